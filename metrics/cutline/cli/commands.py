@@ -1,0 +1,157 @@
+"""One function a command. Each returns the exit status."""
+
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from cutline.cli import inputs, printing
+from cutline.core.errors import InputError, located, missing_extra
+from cutline.core.wording import counted
+from cutline.evaluation import Evaluation
+from cutline.reading.loading import load_dataset
+from cutline.study import how_read
+from cutline.tuning.thresholds import Thresholds, resolve
+
+
+def app(args: Namespace) -> int:
+    from cutline.cli.launching import serve
+
+    return serve(args)
+
+
+def evaluate(args: Namespace) -> int:
+    chosen = inputs.thresholds_of(args)
+    study = inputs.study_of(args, chosen)
+    with located(args.thresholds or args.scores):
+        data, thresholds, cuts = resolve(study.data, chosen or args.threshold)
+    with located(args.scores):
+        evaluation = Evaluation(data, thresholds, cuts, args.weight, inputs.prevalence_of(args))
+    result = evaluation.to_dict() | {"findings": [finding.to_dict() for finding in study.findings(cuts)]}
+    if study.test is not None:
+        result["test"] = study.on_test(cuts).to_dict()
+    if study.training and study.training.dataset:
+        from cutline.diagnosis.overfitting import gaps
+
+        table = gaps(data, cuts, study.training.dataset)
+        result["train"] = table.astype(object).where(table.notna(), None).to_dict("records")
+    if args.json:
+        printing.as_json(result)
+    else:
+        exact = evaluation.exact_match if data.task == "multilabel" and data.has_rows else None
+        printing.evaluation(how_read(data), result, exact)
+    return 0
+
+
+def tune(args: Namespace) -> int:
+    from cutline.tuning.tuner import tune_dataset
+
+    inputs.guard_output(args)
+    study = inputs.study_of(args)
+    keywords = {
+        name: getattr(args, name) for name in ("confidence", "shared", "method", "groups", "seed", "weight", "amount")
+    }
+    with located(args.scores):
+        goals = {"*": args.goal, **dict(args.label_goal)}
+        chosen = tune_dataset(study.data, goals, prevalence=inputs.prevalence_of(args), **keywords)
+    result = chosen.to_dict() | {"reading": dict(study.data.reading), "unmet": chosen.unmet}
+    result["findings"] += [note.to_dict() for note in study.data.notes]
+    if study.test is not None:
+        result["test"] = study.on_test(resolve(study.data, chosen)[2]).to_dict()
+    if args.out:
+        chosen.save(args.out)
+    if args.json:
+        printing.as_json(result)
+    else:
+        printing.tuning(how_read(study.data), result, args.out)
+    if chosen.unmet:
+        printing.complain(f"cutline: the goal cannot be met for {counted(len(chosen.unmet), 'label')}.")
+    return 1 if chosen.unmet else 0
+
+
+def apply(args: Namespace) -> int:
+    from cutline.decisions import decide, write_decisions
+
+    inputs.guard_output(args)
+    frame, decided = decide(args.scores, Thresholds.load(args.thresholds), inputs.options_of(args))
+    write_decisions(frame, decided, args.out)
+    printing.say(f"Wrote decisions for {counted(len(frame), 'row')} to {args.out}.")
+    return 0
+
+
+def check(args: Namespace) -> int:
+    from cutline.diagnosis import gate
+
+    chosen = Thresholds.load(args.thresholds)
+    data = inputs.study_of(args, chosen).data
+    with located(args.thresholds):
+        resolve(data, chosen)
+    result = gate.check(data, chosen, args.require) | {"reading": dict(data.reading)}
+    if args.json:
+        printing.as_json(result)
+    else:
+        printing.gate(how_read(data), result)
+    return 0 if result["passed"] else 1
+
+
+def compare(args: Namespace) -> int:
+    from cutline.diagnosis import comparison
+
+    options, columns = inputs.options_of(args), args.column or [None]
+    models = {}
+    for path in args.models:
+        for column in columns:
+            name = path if len(columns) == 1 else column if len(args.models) == 1 else f"{path}: {column}"
+            name = f"{name} ({len(models) + 1})" if name in models else name
+            models[name] = load_dataset(path, args.truth, replace(options, column=column))
+    result = comparison.compare(models, args.groups, args.seed).to_dict()
+    if args.json:
+        printing.as_json(result)
+    else:
+        printing.comparison(how_read(next(iter(models.values()))), result)
+    return 0
+
+
+def report(args: Namespace) -> int:
+    from cutline.figures.report import report_html
+    from cutline.writing import write_text
+
+    inputs.guard_output(args)
+    chosen = inputs.thresholds_of(args)
+    study = inputs.study_of(args, chosen)
+    with located(args.thresholds or args.scores):
+        _, thresholds, cuts = resolve(study.data, chosen or args.threshold)
+    write_text(args.out, report_html(study, thresholds, cuts, chosen, with_examples=args.examples))
+    printing.say(f"Wrote {args.out}.")
+    return 0
+
+
+def ner(args: Namespace) -> int:
+    try:
+        from cutline.ner.outputs import write_outputs
+        from cutline.ner.running import run_pipeline
+    except ImportError:
+        raise missing_extra("running a pipeline needs spaCy", "ner") from None
+
+    out = Path(args.out)
+    if out.is_file():
+        raise InputError(f"{out}: this is a file, and OUT is a folder. Choose another.")
+    inputs.refuse_overwriting(str(out / "predictions.jsonl"), [args.data])
+    gpu = args.gpu_id if args.gpu_id is not None and args.gpu_id >= 0 else 0 if args.gpu else None
+    run = run_pipeline(args.model, Path(args.data), gpu, args.batch_size, args.spans_key)
+    write_outputs(run, out)
+    printing.entities(run.metrics, out)
+    return 0
+
+
+def summarize(args: Namespace) -> int:
+    from cutline.reading.summary_file import write_summary
+    from cutline.streaming.shards import find_shards
+    from cutline.streaming.summarizing import summarize_shards
+
+    paths = find_shards(args.shards)
+    inputs.refuse_overwriting(args.out, paths)
+    summary = summarize_shards(paths, inputs.options_of(args), args.groups, args.scheduler)
+    write_summary(summary, args.out)
+    printing.facts(how_read(summary))
+    printing.say(f"Wrote {args.out}.")
+    return 0

@@ -1,0 +1,1 @@
+"""Counts, rates and curves. Imports NumPy only: no files, no printing."""

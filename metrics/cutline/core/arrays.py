@@ -1,0 +1,154 @@
+"""Turning what callers hold (tensors, frames, lists) into NumPy, without importing their libraries."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cutline.core import limits
+from cutline.core.errors import InputError
+from cutline.core.parallel import spread
+
+Array = NDArray[Any]
+
+# NumPy has no bfloat16, so such values travel as float32 with their origin noted in the dtype.
+BFLOAT16 = np.dtype(np.float32, metadata={"precision": "bfloat16"})
+
+
+def is_tensor(value: object) -> bool:
+    return hasattr(value, "detach") and hasattr(value, "cpu")
+
+
+def precision_of(array: Array) -> str:
+    """The floating-point format in which these values were stored."""
+    if array.dtype.metadata:
+        return str(array.dtype.metadata.get("precision", array.dtype.name))
+    return array.dtype.name if array.dtype.name in ("float16", "float32") else "float64"
+
+
+def as_array(value: Any) -> Array:
+    """An array for `value`. A list of batches is joined; other ragged lists become a vector of objects."""
+    if is_tensor(value):
+        return _from_tensor(value)
+    if hasattr(value, "to_numpy"):
+        value = value.to_numpy()
+    elif hasattr(value, "toarray"):
+        value = value.toarray()
+    if isinstance(value, np.ma.MaskedArray):
+        return np.ma.filled(value.astype(np.float64), np.nan)
+    if isinstance(value, np.ndarray):
+        if value.dtype.name == "bfloat16":
+            return value.astype(np.float32).view(BFLOAT16)
+        if value.dtype != object or value.ndim != 1 or not len(value) or not is_sequence(value[0]):
+            return value
+    elif not isinstance(value, list | tuple):
+        return np.asarray(value)
+    return _from_parts(list(value))
+
+
+def is_sequence(value: object) -> bool:
+    return isinstance(value, list | tuple | set | frozenset | np.ndarray) or is_tensor(value)
+
+
+def objects(items: Any) -> Array:
+    return np.fromiter(items, dtype=object, count=len(items))
+
+
+def _from_tensor(tensor: Any) -> Array:
+    if tensor.ndim:  # a view can claim any shape over a few stored bytes
+        limits.check_cells(len(tensor), tensor.numel() // max(len(tensor), 1))
+    tensor = tensor.detach().cpu()
+    if tensor.layout.__str__() != "torch.strided":
+        tensor = tensor.to_dense()
+    name = str(tensor.dtype)
+    array: Array = tensor.float().numpy() if "bfloat16" in name or "float8" in name else tensor.numpy()
+    return array.view(BFLOAT16) if "bfloat16" in name else array
+
+
+def _from_parts(parts: list[Any]) -> Array:
+    if parts and all(is_tensor(part) or isinstance(part, np.ndarray) for part in parts):
+        arrays = [as_array(part) for part in parts]
+        first = arrays[0]
+        if first.ndim == 2 and all(array.shape[1:] == first.shape[1:] for array in arrays):
+            limits.check_cells(sum(map(len, arrays)), first.shape[1])
+            return joined(arrays)
+        if all(array.shape == first.shape for array in arrays):
+            limits.check_cells(len(arrays), first.size)
+            return joined([array[None] for array in arrays])
+        return objects(arrays)
+    try:
+        array = np.asarray(parts)
+    except (ValueError, TypeError, RuntimeError):
+        return objects(parts)
+    # NumPy would spell numbers beside strings, NaN among them, as text.
+    return np.asarray(parts, dtype=object) if array.dtype.kind == "U" else array
+
+
+def joined(arrays: list[Array]) -> Array:
+    """Concatenate, keeping a note of bfloat16."""
+    whole = np.concatenate(arrays)
+    return whole.view(BFLOAT16) if precision_of(arrays[0]) == "bfloat16" and whole.dtype == np.float32 else whole
+
+
+def unbatched(array: Array) -> Array:
+    """A vector of 1-D batches, only the last one short, as one vector. Anything else as it is."""
+    if array.dtype != object or array.ndim != 1 or len(array) < 2:
+        return array
+    if not all(isinstance(part, np.ndarray) and part.ndim == 1 and part.dtype.kind in "biuf" for part in array):
+        return array
+    sizes = [len(part) for part in array]
+    return joined(list(array)) if len(set(sizes[:-1])) == 1 and sizes[-1] < sizes[0] else array
+
+
+def column_names(value: object) -> list[str] | None:
+    """A data frame's column names, unless they are the default 0, 1, 2."""
+    columns = list(getattr(value, "columns", ()))
+    return [str(name) for name in columns] if columns and columns != list(range(len(columns))) else None
+
+
+def by_label(matrix: Array, dtype: Any, inspect: Callable[[Array], Any]) -> tuple[Array, list[Any]]:
+    """A labels x rows copy of a rows x labels matrix, and `inspect` of each tile while it is in cache."""
+    rows, labels = matrix.shape
+    out = np.empty((labels, rows), dtype)
+    width = 1 if matrix.strides[0] == matrix.itemsize and rows > 2**16 else min(labels, 256)
+    height = max(256, 2**17 // width) + 16  # off a power of two, which would thrash the cache
+
+    def copy(corner: tuple[int, int]) -> Any:
+        top, left = corner
+        tile = matrix[top : top + height, left : left + width]
+        seen = inspect(tile)
+        with np.errstate(invalid="ignore"):
+            out[left : left + width, top : top + height] = tile.T
+        return seen
+
+    corners = [(top, left) for left in range(0, labels, width) for top in range(0, rows, height)]
+    return out, spread(copy, corners, matrix.size)
+
+
+def as_numbers(array: Array, what: str) -> Array:
+    if array.dtype.kind in "biuf":
+        return array
+    if array.dtype == object and array.size and is_sequence(array.flat[0]):
+        width = len(array.flat[0])
+        for row, cell in enumerate(array.flat):
+            if not is_sequence(cell) or len(cell) != width:
+                found = len(cell) if is_sequence(cell) else "none"
+                raise InputError(f"row 1 has {width} {what} but row {row + 1} has {found}. Save one for every label.")
+    if array.dtype.kind in "OUS":
+        try:
+            return array.astype(np.float64)
+        except (ValueError, TypeError, OverflowError):
+            pass
+    return _cell_by_cell(array, what)
+
+
+def _cell_by_cell(array: Array, what: str) -> Array:
+    numbers = np.empty(array.shape)
+    for at, cell in np.ndenumerate(array.astype(object)):
+        try:
+            numbers[at] = np.nan if str(cell).strip() in ("", "None", "<NA>") else float(cell)
+        except (ValueError, TypeError, OverflowError):
+            row = at[0] + 1 if at else 1
+            raise InputError(f"{what} must be numbers, but row {row} holds {str(cell)[:40]!r}. Correct it.") from None
+    return numbers

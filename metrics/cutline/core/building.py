@@ -1,0 +1,280 @@
+"""From arrays to a dataset: decides the task and the kind of score, and validates once."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from cutline.core import limits, tags
+from cutline.core import truth as truths
+from cutline.core.arrays import Array, as_numbers, by_label, precision_of, unbatched
+from cutline.core.dataset import TASKS, Dataset, Finding
+from cutline.core.errors import InputError
+from cutline.core.grid import ClassGrid, Grid
+from cutline.core.scale import KINDS, Scale, softmax
+from cutline.core.wording import counted, listing, quoted
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the caller, or the file's own names, say about the arrays."""
+
+    names: Sequence[str] | None = None
+    kind: str | None = None
+    task: str | None = None
+    positive: object = None
+    truth_above: float | None = None
+    strict: bool = False
+    overlap: bool = False
+    subject: str | None = None  # what a yes-or-no truth column is about, such as "fraud"
+    scored_class: str | None = None  # the class that a single score column names
+
+    def __post_init__(self) -> None:
+        if self.kind not in (None, *KINDS):
+            raise InputError(f"the kind of score is one of {listing(KINDS)}, not {quoted(self.kind)}.")
+        if self.task not in (None, *TASKS):
+            raise InputError(f"the task is one of {listing(TASKS)}, not {quoted(self.task)}.")
+        if self.names is not None and len(set(self.names)) < len(self.names):
+            twice = [name for name, count in Counter(self.names).items() if count > 1]
+            raise InputError(f"the label {listing(twice)} is named more than once. Give each label its own name.")
+
+
+def build(scores: Array, truth: Array, settings: Settings) -> Dataset:
+    if scores.ndim == 0 or truth.ndim == 0:
+        raise InputError("scores and truth must each be an array, a tensor, a data frame or a list, one entry a row.")
+    if scores.size == 0 or len(truth) == 0:
+        raise InputError(f"there is nothing to evaluate: the scores are empty (shape {scores.shape}). Save some rows.")
+    if scores.ndim == 3 and scores.shape[1] == 1 and truth.shape != scores.shape[:2]:
+        scores, truth = scores[:, 0], truth[:, 0] if truth.ndim == 3 else truth
+    if tags.holds_tokens(scores):
+        _check_rows(scores, truth)
+        if settings.task not in (None, "spans"):
+            raise InputError(f"scores for each token make the task spans, not {settings.task}. Leave --task out.")
+        return tags.build_spans(scores, truth, settings.names, settings.kind, settings.strict, settings.overlap)
+    if settings.task == "spans":
+        raise InputError(f"spans need tags, offsets or rows x tokens x tags scores, not shape {scores.shape}.")
+    if (whole := unbatched(scores)) is not scores or len(scores) != len(truth):
+        scores, truth = whole, unbatched(truth)
+    scores = as_numbers(scores, "scores")
+    if scores.ndim > 2 or truth.ndim > 2:
+        raise InputError(f"scores of shape {scores.shape} and truth of shape {truth.shape} are not rows x labels.")
+    _check_rows(scores, truth)
+    scores = scores.reshape(len(scores), -1)
+    limits.check_shape(*scores.shape)
+    return _build_grid(scores, truths.cut_soft(truth, settings.truth_above), settings)
+
+
+def _check_rows(scores: Array, truth: Array) -> None:
+    if len(scores) != len(truth):
+        turned = scores.ndim == 2 and scores.shape[1] == len(truth)
+        remedy = "Transpose the scores" if turned else "If the last batch was dropped, save both in the same loop"
+        raise InputError(f"{counted(len(scores), 'row')} of scores but {len(truth):,} of truth. {remedy}.")
+
+
+def _build_grid(scores: Array, truth: Array, settings: Settings) -> Grid:
+    width, notes = scores.shape[1], []
+    if settings.names is not None and len(settings.names) != width and (width, len(settings.names)) != (1, 2):
+        raise InputError(f"{counted(len(settings.names), 'name')} for {width} score columns. Give one name a column.")
+    if truth.ndim == 2 and truth.dtype.kind in "OU" and truth.shape[1] > 1 and _names_labels(truth, settings):
+        truth = np.fromiter(map(list, truth), object, len(truth))
+    listed = truths.is_label_lists(truth)
+    if listed:
+        truth, names, unscored = truths.from_label_lists(truth, settings.names, width)
+        settings = replace(settings, names=names)
+        if unscored:
+            message = f"The truth also lists {listing(unscored)}, with no score column, so no figure counts that."
+            notes.append(Finding("labels-left-out", message))
+    elif truth.ndim == 2 and truth.shape[1] == 1:
+        truth = truth[:, 0]
+    if truth.ndim == 2 and truth.shape[1] != width:
+        raise InputError(
+            f"{counted(width, 'column')} of scores but {truth.shape[1]} of truth. Save one truth column for each label."
+        )
+    task = settings.task or ("multilabel" if truth.ndim == 2 else "binary" if width <= 2 else "multiclass")
+    if task == "binary" and width > 2:
+        raise InputError(f"a binary task has one or two score columns, not {width}. Choose one with --column.")
+    if task == "multiclass" and width < 2:
+        raise InputError("a multi-class task needs a score column for each class, and there is only one.")
+    if settings.positive is not None and task != "binary":
+        raise InputError(f"--positive chooses a class of a binary task, and this task is {task}. Leave it out.")
+    if truth.ndim == 2 and task != "multilabel":
+        truth = truth[:, 0] if width == 1 else _one_class_a_row(truth, settings)
+    grid = {"multilabel": _multilabel, "binary": _binary, "multiclass": _multiclass}[task](scores, truth, settings)
+    return grid.described([*notes, *_unknown_truth(grid)])
+
+
+def _names_labels(truth: Array, settings: Settings) -> bool:
+    """Whether a block of words is label lists that happen to be equally long, rather than yes and no."""
+    words = {truths.spelled(cell) for cell in truth[:100].flat}
+    return bool(words & set(settings.names or ())) and not {w.lower() for w in words} <= truths.YES | truths.NO
+
+
+def _one_class_a_row(matrix: Array, settings: Settings) -> Array:
+    names = settings.names or [str(at) for at in range(matrix.shape[1])]
+    truth = truths.yes_or_no(matrix, names)
+    held, unknown = (truth == 1).sum(axis=0), (truth < 0).any(axis=0)
+    bad = np.flatnonzero((held > 1) | ((held == 0) & ~unknown))
+    if len(bad):
+        raise InputError(f"row {bad[0] + 1} has {held[bad[0]]} true labels, not one. Use --task multilabel.")
+    return np.array([*names, ""], object)[np.where(held, truth.argmax(axis=0), -1)]
+
+
+def checked_scores(scores: Array, names: Sequence[str], kind: str | None) -> tuple[Array, str]:
+    """Rows x columns of scores as our own columns x rows copy, and their kind."""
+    narrow = precision_of(scores) != "float64"
+    own, ranges = by_label(scores, np.float32 if narrow else np.float64, lambda tile: (tile.min(), tile.max()))
+    low, high = np.min(ranges), np.max(ranges)
+    if not (np.isfinite(low) and np.isfinite(high)):
+        bad = ~np.isfinite(scores)
+        row, column = np.unravel_index(bad.argmax(), bad.shape)
+        what = "missing (NaN)" if np.isnan(scores[row, column]) else "infinite"
+        more = f", one of {bad.sum():,} such scores" if bad.sum() > 1 else ""
+        raise InputError(
+            f"the score for {quoted(names[column])} in row {row + 1} (counting from 1) is {what}{more}. "
+            "Drop those rows, or score them again; half precision often overflows."
+        )
+    inside = low >= 0 and high <= 1
+    if kind == "probabilities" and not inside:
+        if low < 0 or high > 1 + 1e-6:  # sums of float32 probabilities overshoot by a rounding error
+            raise InputError(
+                f"the scores should be probabilities, but run from {low:.6g} to {high:.6g}, outside 0 to 1. "
+                "Add --scores-are logits, or --scores-are raw for a scale of your own."
+            )
+        own.clip(0, 1, out=own)
+    return own, kind or ("probabilities" if inside else "logits")
+
+
+def ranked_scores(own: Array, kind: str, precision: str, task: str, positive: int | None) -> tuple[Array, Scale]:
+    """What thresholds act on (labels x rows), from the model's columns x rows."""
+    if task == "multiclass" and kind == "logits":
+        return softmax(own, axis=0), Scale("probabilities")
+    if positive is not None and len(own) == 2:
+        if kind == "logits":  # the softmax of two logits is the sigmoid of their difference
+            return np.subtract(own[positive], own[1 - positive], dtype=np.float64)[None], Scale(kind)
+        return own[positive][None], Scale(kind, precision)
+    return own, Scale(kind, precision)
+
+
+def _scored(scores: Array, columns: Sequence[str], settings: Settings, task: str, **rest: Any) -> Grid:
+    own, kind = checked_scores(scores, columns, settings.kind)
+    precision, rows = precision_of(scores), len(scores)
+
+    def as_kind(kind: str) -> Grid:
+        ranked, scale = ranked_scores(own, kind, precision, task, rest.get("positive_column"))
+        shape = ClassGrid if task == "multiclass" else Grid
+        return shape(task=task, kind=kind, scale=scale, rows=rows, scores=ranked, **rest)
+
+    def again(kind: str) -> Grid:
+        if kind == "probabilities":
+            checked_scores(own.T, columns, kind)
+        return as_kind(kind)
+
+    return replace(as_kind(kind), rebuild=None if settings.kind else again)
+
+
+def _guess_note(guess: str | None) -> tuple[Finding, ...]:
+    return (Finding("class-order", f"Assumed: {guess}. If not, list them with --names."),) if guess else ()
+
+
+def _one_hot(indices: Array, width: int) -> Array:
+    truth = np.zeros((width, len(indices)), np.int8)
+    truth[indices, np.arange(len(indices))] = 1
+    truth[:, indices < 0] = -1
+    return truth
+
+
+def _multilabel(scores: Array, truth: Array, settings: Settings) -> Grid:
+    width, guess = scores.shape[1], None
+    names = list(settings.names or (f"label_{at}" for at in range(width)))[-width:]
+    if truth.ndim == 1 and width > 1:
+        indices, names, guess = truths.class_indices(truths.Classes.of(truth), settings.names, width)
+        known = _one_hot(indices, width)
+    else:
+        known = truths.yes_or_no(truth.reshape(len(truth), width), names)
+    rest = {"names": tuple(names), "named": settings.names is not None, "notes": _guess_note(guess)}
+    return _scored(scores, names, settings, "multilabel", truth=known, **rest)
+
+
+def _multiclass(scores: Array, truth: Array, settings: Settings) -> Grid:
+    width = scores.shape[1]
+    indices, names, guess = truths.class_indices(truths.Classes.of(truth), settings.names, width)
+    rest = {"names": tuple(names), "named": names != [str(at) for at in range(width)], "notes": _guess_note(guess)}
+    return _scored(scores, names, settings, "multiclass", truth=_one_hot(indices, width), default=0.0, **rest)
+
+
+def _binary(scores: Array, truth: Array, settings: Settings) -> Grid:
+    classes, width = truths.two_classes(truth), scores.shape[1]
+    if len(classes.names) > 2:
+        raise InputError(
+            f"the truth has {len(classes.names):,} classes ({listing(classes.names)}), but there "
+            f"{'is one score' if width == 1 else 'are two scores'} a row. Save a score for every class, or cut the "
+            "truth with --truth-above X."
+        )
+    plain = all(name.lower() in truths.YES | truths.NO for name in classes.names)
+    pair = settings.names if settings.names and len(settings.names) == 2 else None
+    guess, codes, names = None, classes.codes, classes.names
+    if width == 2 or pair:
+        if plain and not (pair and min(truths.positions_of(names, pair), default=0) >= 0):
+            yes_first = pair is not None and pair[0].lower() in truths.YES
+            codes = np.array([(name.lower() in truths.YES) != yes_first for name in names] + [-1], np.int8)[codes]
+            names = list(pair or ("0", "1"))
+        else:
+            codes, names, guess = truths.class_indices(classes, pair, 2)
+    elif plain and len(names) < 2:
+        names = [*names, "1" if not names or names[0].lower() in truths.NO else "0"]
+    scored = settings.scored_class or (settings.names[0] if settings.names and not pair else None)
+    at = _positive(names, settings.positive, scored, numbered=plain)
+    known = np.array([*(place == at for place in range(len(names))), -1], np.int8)[codes][None]
+    anonymous = names[at].lower() in truths.YES and not pair
+    name = names[at]
+    if anonymous:
+        name = settings.names[0] if settings.names else settings.subject or "positive"
+    rest = {"names": (name,), "named": not anonymous, "truth": known, "notes": _guess_note(guess)}
+    grid = _scored(scores, names if width == 2 else [name], settings, "binary", positive_column=at, **rest)
+    grid = replace(grid, positive_column=at if width == 2 else None).described(positive=names[at])
+    return _turned(grid) if width == 1 and scored and truths.positions_of([scored], names)[0] == 1 - at else grid
+
+
+def _positive(names: list[str], asked: object, scored: str | None, numbered: bool) -> int:
+    """Which of the one or two classes is positive."""
+    yes = [at for at, name in enumerate(names) if name.lower() in truths.YES]
+    if asked is not None:
+        word = truths.spelled(asked)
+        at = truths.positions_of([word], names)[0]
+        if at < 0 and word.lower() in truths.YES | truths.NO and (numbered or yes):
+            at = yes[0] if yes else 1
+            return at if word.lower() in truths.YES else 1 - at
+        if at < 0 and len(names) < 2:
+            names.append(word)
+            return len(names) - 1
+        if at < 0:
+            raise InputError(f"the positive class {quoted(word)} is not in the truth, which has {listing(names)}.")
+        return at
+    if yes or numbered:
+        return yes[0] if yes else 1
+    if scored and (at := truths.positions_of([scored], names)[0]) >= 0:
+        return at
+    if len(names) < 2:
+        raise InputError(f"the truth has only the class {listing(names)}. Name the positive class with --positive.")
+    return max(range(2), key=lambda at: float(names[at]) if all(map(truths.is_number, names)) else names[at])
+
+
+def _turned(grid: Grid) -> Grid:
+    """For a single column that scores the negative class."""
+    scores = 1 - grid.scores.astype(np.float64) if grid.kind == "probabilities" else -grid.scores
+    note = Finding("scores-turned", "The score column names the negative class, so its complement was used.")
+    return replace(grid, scores=scores, scale=Scale(grid.scale.units), rebuild=None).described([note], turned=True)
+
+
+def _unknown_truth(grid: Grid) -> list[Finding]:
+    if grid.truth.min() >= 0:
+        return []
+    unknown = (grid.truth < 0).sum(axis=1)
+    if unknown.sum() == grid.truth.size:
+        raise InputError("all of the truth is blank or unknown. To flag unlabelled scores, use `cutline apply`.")
+    names = tuple(name for name, count in zip(grid.names, unknown, strict=True) if count)
+    what = counted(unknown[0], "row") if grid.task != "multilabel" else f"{counted(unknown.sum(), 'cell')}"
+    where = f" of {listing(names)}, each left out for its own label only" if grid.task == "multilabel" else ", left out"
+    return [Finding("unknown-truth", f"The truth is unknown in {what}{where}.", names)]

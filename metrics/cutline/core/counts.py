@@ -1,0 +1,109 @@
+"""The four counts, and every rate that follows from them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cutline.core.arrays import Array
+
+RATES = ("precision", "recall", "f1")
+
+
+def ratio(top: Any, bottom: Any) -> Array:
+    """top / bottom, and 0 where bottom is 0 (scikit-learn's `zero_division=0`)."""
+    return np.asarray(top / np.where(bottom == 0, 1, bottom))
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Arrays of one shape. Where there are several labels, they run along the last axis."""
+
+    tp: Array
+    fp: Array
+    fn: Array
+    tn: Array
+
+    @classmethod
+    def of(cls, tp: Any, fp: Any, positives: Any, negatives: Any) -> "Counts":
+        return cls(np.asarray(tp), np.asarray(fp), np.asarray(positives - tp), np.asarray(negatives - fp))
+
+    def __iter__(self) -> Any:
+        return iter((self.tp, self.fp, self.fn, self.tn))
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(*(a + b for a, b in zip(self, other, strict=True)))
+
+    def __sub__(self, other: "Counts") -> "Counts":
+        return Counts(*(a - b for a, b in zip(self, other, strict=True)))
+
+    def __getitem__(self, index: Any) -> "Counts":
+        return Counts(*(part[index] for part in self))
+
+    def sum(self, axis: int = -1) -> "Counts":
+        return Counts(*(part.sum(axis=axis) for part in self))
+
+    def with_negatives_times(self, factor: Any) -> "Counts":
+        return Counts(self.tp, self.fp * factor, self.fn, self.tn * factor)
+
+    @property
+    def support(self) -> Array:
+        return np.asarray(self.tp + self.fn)
+
+    @property
+    def negatives(self) -> Array:
+        return np.asarray(self.fp + self.tn)
+
+    @property
+    def flagged(self) -> Array:
+        return np.asarray(self.tp + self.fp)
+
+    @property
+    def total(self) -> Array:
+        return np.asarray(self.support + self.negatives)
+
+    @property
+    def precision(self) -> Array:
+        return ratio(self.tp, self.flagged)
+
+    @property
+    def recall(self) -> Array:
+        return ratio(self.tp, self.support)
+
+    @property
+    def f1(self) -> Array:
+        return ratio(2 * self.tp, 2 * self.tp + self.fp + self.fn)
+
+    @property
+    def fpr(self) -> Array:
+        return ratio(self.fp, self.negatives)
+
+    @property
+    def accuracy(self) -> Array:
+        return ratio(self.tp + self.tn, self.total)
+
+    def rates(self) -> Array:
+        """Precision, recall and F1, stacked on a new first axis."""
+        return np.array([self.precision, self.recall, self.f1])
+
+    def averages(self) -> dict[str, dict[str, float]]:
+        rates, support = self.rates(), self.support
+        table = {
+            "macro": rates.mean(axis=1),
+            "micro": self.sum().rates(),
+            "weighted": ratio((rates * support).sum(axis=1), support.sum()),
+        }
+        return {name: dict(zip(RATES, values.tolist(), strict=True)) for name, values in table.items()}
+
+
+def wilson(hits: Any, trials: Any, z: float = 1.96) -> tuple[Array, Array]:
+    """Wilson's interval for a share; 0 to 1 where there are no trials."""
+    centre = (hits + z * z / 2) / (trials + z * z)
+    half = z * np.sqrt(np.maximum(ratio(hits * (trials - hits), trials), 0) + z * z / 4) / (trials + z * z)
+    return np.clip(centre - half, 0, 1), np.clip(centre + half, 0, 1)
+
+
+def rate_intervals(counts: Counts) -> Array:
+    """95% intervals, shaped rates x (low, high) x labels. F1 is 2J / (1 + J) for the share J = TP / (TP + FP + FN)."""
+    jaccard = np.array(wilson(counts.tp, counts.flagged + counts.fn))
+    return np.array([wilson(counts.tp, counts.flagged), wilson(counts.tp, counts.support), 2 * jaccard / (1 + jaccard)])

@@ -1,0 +1,90 @@
+"""Points to draw and stops to drag over. Every point is exact; only their number is thinned."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cutline.core.arrays import Array
+from cutline.core.counts import Counts
+from cutline.core.ranking import LabelRanking, Ranking
+from cutline.core.wording import threshold_text
+
+_SMALL = [float(f"{digit}e-{power}") for power in (3, 4) for digit in range(1, 10)] + [1e-5, 1e-6, 0.015, 0.025]
+ROUND_THRESHOLDS = np.unique(np.concatenate([np.arange(101) / 100, _SMALL, np.round(1 - np.array(_SMALL), 6)]))
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The counts at ascending `cuts`, from flagging all that can be flagged to flagging nothing."""
+
+    cuts: Array
+    thresholds: Array
+    counts: Counts
+
+
+def curve(label: LabelRanking, size: int = 300) -> Curve:
+    scale, scores = label.scale, label.landmarks(size).astype(np.float64)
+    if not len(scores):
+        cuts = scale.cuts([0.5])
+    elif scale.edges is not None:  # a bin's scores reach up to its upper edge
+        cuts = scale.edges[np.append(0, scale.edges.searchsorted(scores))]
+    else:
+        cuts = np.append(-1.0 if scale.units == "probabilities" else scores[0] - 1 - abs(scores[0]) / 1e6, scores)
+    return Curve(cuts, scale.thresholds(cuts), label.counts(cuts))
+
+
+@dataclass(frozen=True)
+class Track:
+    """Where thresholds lie along a slider, from 0 to 1.
+
+    Probabilities are stretched at both ends (an arcsine), since best thresholds run from 0.002 to 0.996.
+    Raw scores lie evenly from `low` to `high`.
+    """
+
+    raw: bool = False
+    low: float = 0.0
+    high: float = 1.0
+
+    @classmethod
+    def of(cls, ranking: Ranking) -> "Track":
+        if ranking.scale.units != "raw":
+            return cls()
+        sides = (ranking.positives, ranking.negatives)
+        ends = np.concatenate([s.values[at[s.stop > s.start]] for s in sides for at in (s.start, s.stop - 1)])
+        margin = float(np.ptp(ends)) / 100 or 1.0
+        return cls(True, float(ends.min()) - margin, float(ends.max()) + margin)
+
+    def position(self, thresholds: Array) -> Array:
+        share = np.clip((thresholds - self.low) / (self.high - self.low), 0, 1)
+        return np.asarray(share if self.raw else np.arcsin(np.sqrt(share)) * 2 / np.pi)
+
+    def threshold(self, positions: Array) -> Array:
+        return np.asarray(
+            self.low + (self.high - self.low) * positions if self.raw else np.sin(positions * np.pi / 2) ** 2
+        )
+
+    @property
+    def shared_stops(self) -> Array:
+        if not self.raw:
+            return ROUND_THRESHOLDS
+        digits = 2 - int(np.floor(np.log10(self.high - self.low)))
+        return np.unique(np.linspace(self.low, self.high, 151).round(digits))
+
+    @property
+    def ticks(self) -> Array:
+        stops = self.shared_stops
+        return stops[:: max(1, len(stops) // 5)] if self.raw else np.array([0, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1])
+
+    def stops(self, label: LabelRanking) -> Array:
+        """The shared stops, and more where this label's scores lie."""
+        own = [float(threshold_text(value)) for value in label.scale.thresholds(label.landmarks(120)).tolist()]
+        return np.unique(np.concatenate([self.shared_stops, own]))
+
+
+def histograms(label: LabelRanking, track: Track, bins: int = 50) -> tuple[Array, Array, Array]:
+    """Bin edges as thresholds, and how many positives and negatives lie between them."""
+    edges = track.threshold(np.linspace(0, 1, bins + 1))
+    counts = label.counts(label.scale.cuts(edges))
+    tp = np.append(label.positives.weight_from(0), counts.tp[1:])
+    fp = np.append(label.negatives.weight_from(0), counts.fp[1:])
+    return edges, -np.diff(tp), -np.diff(fp)

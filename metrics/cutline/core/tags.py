@@ -1,0 +1,195 @@
+"""Spans from token tags (IOB1, IOB2, BILOU, IOBES), and from token logits."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from cutline.core import limits
+from cutline.core.arrays import Array, as_array, as_numbers, is_sequence
+from cutline.core.dataset import Finding
+from cutline.core.errors import InputError
+from cutline.core.scale import Scale, softmax
+from cutline.core.spans import Spans, SpanSet
+from cutline.core.truth import IGNORED
+from cutline.core.wording import counted, listing, quoted
+
+TAG = re.compile(r"O|[BIELSU][-_].+|[BIES]")
+OUTSIDE, BEGIN, INSIDE, END, SINGLE = range(5)
+ROLES = {"O": OUTSIDE, "B": BEGIN, "I": INSIDE, "E": END, "L": END, "S": SINGLE, "U": SINGLE}
+UNTYPED = "ENTITY"
+
+
+@dataclass(frozen=True)
+class Tagged:
+    """All rows' tokens end to end: each one's place in `tags`, and each row's number of tokens."""
+
+    tags: Sequence[str]
+    codes: Array
+    lengths: Array
+    scores: Array | None = None
+
+    @classmethod
+    def of(cls, rows: Any, names: Sequence[str] | None = None) -> "Tagged":
+        """From one list a row of tags, or of tag numbers with their `names`."""
+        try:
+            lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+            flat = list(chain.from_iterable(rows))
+            places = {tag: at for at, tag in enumerate(dict.fromkeys(flat))}
+        except TypeError:
+            raise InputError("every row needs a list of tags, one for each token.") from None
+        tags = [tag if isinstance(tag, str) else _tag_named(tag, names) for tag in places]
+        return cls(tags, np.fromiter(map(places.__getitem__, flat), np.int64, len(flat)), lengths)
+
+    def types(self) -> set[str]:
+        return {split_tag(tag)[1] for tag in self.tags if tag != "O"}
+
+
+def _tag_named(number: Any, names: Sequence[str] | None) -> str:
+    if names is None or number not in range(len(names)):
+        raise InputError(f"the tag {number} has no name. List the tags in order (O, B-PER, ...) with --names.")
+    return names[int(number)]
+
+
+def split_tag(tag: str) -> tuple[int, str]:
+    """A tag's role and type. A bare type, as in IO tagging, continues or opens an entity."""
+    return (ROLES[tag[0]], tag[2:] or UNTYPED) if TAG.fullmatch(tag) else (INSIDE, tag)
+
+
+def decode(tagged: Tagged, types: Sequence[str], strict: bool = False, closed: bool = False) -> tuple[Spans, int]:
+    """The entities, and how many ill-formed ones `strict` dropped. Otherwise a stray I- opens one, as in conlleval.
+
+    `closed` says that the scheme marks where entities end (BILOU, IOBES).
+    """
+    parts = [split_tag(tag) for tag in tagged.tags]
+    places = {name: at for at, name in enumerate(types)}
+    role = np.array([role for role, _ in parts], np.int8)[tagged.codes]
+    label = np.array([-1 if role == OUTSIDE else places[name] for role, name in parts], np.int64)[tagged.codes]
+    offsets = np.cumsum(tagged.lengths) - tagged.lengths
+    continues = np.zeros(len(role) + 1, bool)
+    open_before, inner = (role[:-1] == BEGIN) | (role[:-1] == INSIDE), (role[1:] == INSIDE) | (role[1:] == END)
+    continues[1:-1] = open_before & inner & (label[:-1] == label[1:])
+    continues[offsets] = False
+    first = np.flatnonzero((role != OUTSIDE) & ~continues[:-1])
+    stop = np.flatnonzero((role != OUTSIDE) & ~continues[1:]) + 1
+    score = np.ones(len(first))
+    if tagged.scores is not None and len(first):
+        sums = np.add.reduceat(np.append(tagged.scores, 0), np.column_stack([first, stop]).ravel())[::2]
+        score = sums / (stop - first)
+    row = offsets.searchsorted(first, side="right") - 1
+    spans = Spans(row, first - offsets[row], stop - offsets[row], label[first], score, first, stop)
+    if not strict:
+        return spans, 0
+    sound = role[first] == BEGIN
+    if closed:
+        sound = (sound & (role[stop - 1] == END)) | (role[first] == SINGLE)
+    return spans[sound], int((~sound).sum())
+
+
+def from_tags(proposed: Tagged, true: Tagged, strict: bool, overlap: bool, **rest: Any) -> SpanSet:
+    differing = np.flatnonzero(proposed.lengths != true.lengths)
+    if len(differing):
+        row = differing[0]
+        raise InputError(
+            f"row {row + 1} has {proposed.lengths[row]} predicted tags but {true.lengths[row]} true ones. "
+            "Save one of each for every token."
+        )
+    types = sorted(proposed.types() | true.types())
+    if not types:
+        raise InputError("no row has a true or a predicted entity, so there is nothing to evaluate.")
+    limits.check_shape(1, len(types))
+    closed = any(split_tag(tag)[0] in (END, SINGLE) for tag in (*proposed.tags, *true.tags))
+    (ours, dropped), (theirs, also) = (decode(side, types, strict, closed) for side in (proposed, true))
+    message = f"Strict decoding dropped {counted(dropped, 'predicted span')} and {also:,} true, as ill-formed."
+    return SpanSet(
+        task="spans",
+        kind=None if proposed.scores is None else "probabilities",
+        scale=Scale("probabilities"),
+        names=tuple(types),
+        open_labels=True,
+        rows=len(true.lengths),
+        true=theirs.distinct(),
+        proposed=ours.distinct(),
+        tokens=int(true.lengths.sum()),
+        notes=(Finding("ill-formed-spans", message),) if dropped or also else (),
+        **rest,
+    ).matched(overlap)
+
+
+def holds_tokens(scores: Array) -> bool:
+    """Whether these are token logits, or tags, rather than one score a label."""
+    if scores.ndim == 3 or (scores.ndim == 2 and scores.dtype.kind in "OU" and _is_tag(scores.flat[0])):
+        return True
+    if scores.dtype != object or scores.ndim != 1:
+        return False
+    first = next((row[0] for row in scores[:1000] if is_sequence(row) and len(row)), None)
+    return _is_tag(first) or is_sequence(first)
+
+
+def _is_tag(value: object) -> bool:
+    return isinstance(value, str) and TAG.fullmatch(value) is not None
+
+
+def build_spans(
+    scores: Array, truth: Array, names: Sequence[str] | None, kind: str | None, strict: bool, overlap: bool
+) -> SpanSet:
+    if _is_tag(next((row[0] for row in scores if is_sequence(row) and len(row)), None)):
+        return from_tags(Tagged.of(scores), Tagged.of(truth, names), strict, overlap)
+    if names is None:
+        raise InputError(
+            "scores of rows x tokens x tags need the tags' names. List them in order (O, B-PER, ...) with --names, "
+            "or give the model's config.json."
+        )
+    if "O" not in names:
+        raise InputError(f"the tags {listing(names)} have no 'O', so they mark no entities. Check --names.")
+    flat, numbers, lengths = _token_table(scores, truth, names)
+    kept = numbers != IGNORED
+    lengths = np.bincount(np.repeat(np.arange(len(lengths)), lengths)[kept], minlength=len(lengths))
+    flat, numbers = flat[kept], numbers[kept]
+    if not len(flat) or not np.isfinite(flat).all():
+        at = np.cumsum(lengths).searchsorted(np.argmin(np.isfinite(flat).all(axis=1)), "right") if len(flat) else 0
+        raise InputError(f"row {at + 1} has no token with finite scores, or has a NaN score. Score it again.")
+    inside = flat.min() >= 0 and flat.max() <= 1
+    if kind == "raw" or (kind == "probabilities" and not inside):
+        raise InputError("token scores must be logits, or probabilities from 0 to 1. Add --scores-are logits.")
+    kind = kind or ("probabilities" if inside else "logits")
+    confidence = (softmax(flat, axis=1) if kind == "logits" else flat).max(axis=1).astype(np.float64)
+    proposed = Tagged(names, flat.argmax(axis=1), lengths, confidence)
+    spans = from_tags(proposed, Tagged(names, numbers, lengths), strict, overlap, default=0.0)
+    return replace(spans, kind=kind)
+
+
+def _token_table(scores: Array, truth: Array, names: Sequence[str]) -> tuple[Array, Array, Array]:
+    """Tokens x tags of scores, each token's true tag number, and each row's length."""
+    if scores.ndim == 3 and truth.ndim == 2 and truth.dtype.kind in "iuf" and scores.shape[:2] == truth.shape:
+        flat, numbers = scores.reshape(-1, scores.shape[2]), truth.reshape(-1)
+        lengths = np.full(len(truth), truth.shape[1])
+    else:
+        if truth.ndim == 1 and truth.dtype != object:
+            raise InputError(f"scores of shape {scores.shape} need a true tag for each token, not {truth.shape}.")
+        rows = [as_array(row) for row in scores]
+        lengths = np.array([len(row) if is_sequence(row) else -1 for row in truth])
+        for at, (row, length) in enumerate(zip(rows, lengths, strict=True)):
+            if row.shape != (length, len(names)) and (length or row.size):
+                raise InputError(
+                    f"row {at + 1} has scores of shape {row.shape} for {length} tokens, {len(names)} tags."
+                )
+        flat = np.concatenate([row.reshape(-1, len(names)) for row in rows])
+        numbers = np.array([_tag_number(tag, names) for row in truth for tag in row], np.int64)
+    if flat.shape[1] != len(names):
+        raise InputError(f"{counted(len(names), 'name')} for {flat.shape[1]} tags. Give one name a tag.")
+    bad = numbers[~np.isin(numbers, [IGNORED, *range(len(names))])]
+    if len(bad):
+        raise InputError(f"the truth holds tag {bad[0]}, but tags run from 0 to {len(names) - 1}. Use -100 to skip.")
+    return as_numbers(flat, "scores"), numbers.astype(np.int64), lengths
+
+
+def _tag_number(tag: Any, names: Sequence[str]) -> int:
+    if isinstance(tag, str) and tag in names:
+        return names.index(tag)
+    if isinstance(tag, str) or not (tag == IGNORED or tag in range(len(names))):
+        raise InputError(f"the true tag {quoted(tag)} is not among {listing(names)}. Check --names.")
+    return int(tag)

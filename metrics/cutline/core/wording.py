@@ -1,0 +1,28 @@
+"""Small pieces of sentences."""
+
+from collections.abc import Iterable
+
+
+def quoted(value: object, longest: int = 60) -> str:
+    text = str(value)
+    return repr(text if len(text) <= longest else text[: longest - 1] + "…")
+
+
+def listing(values: Iterable[object], most: int = 5) -> str:
+    """'a', 'b' and 'c'; or the first few and how many more."""
+    items = list(values)
+    shown = [quoted(item) for item in items[:most]]
+    if len(items) > most:
+        shown.append(f"{len(items) - most:,} more")
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def counted(number: float, noun: str, plural: str = "") -> str:
+    return f"{number:,.0f} {noun if number == 1 else plural or noun + 's'}"
+
+
+def threshold_text(value: float) -> str:
+    """Three digits that matter, counted from the nearer of 0 and 1."""
+    if 0.9 < value < 1:
+        return f"{1 - float(f'{1 - value:.3g}'):.15g}"
+    return f"{value:.3g}" if abs(value) < 1 else f"{value:.6g}"

@@ -1,0 +1,1 @@
+"""Findings, confusion, examples, slices, calibration, comparison and the CI gate."""

@@ -1,0 +1,184 @@
+"""Findings that no threshold changes. They are computed once for a file."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from cutline.core.arrays import Array
+from cutline.core.dataset import Dataset, Finding
+from cutline.core.grid import Grid
+from cutline.core.summary import Summary
+from cutline.core.wording import counted, listing, quoted
+
+FEW = 10
+
+
+def named(dataset: Dataset, labels: Array) -> tuple[str, ...]:
+    return tuple(dataset.names[at] for at in labels)
+
+
+def also(names: tuple[str, ...]) -> str:
+    return f" The same goes for {listing(names[1:], 4)}." if len(names) > 1 else ""
+
+
+def auc_error(auc: Any, positives: Any, negatives: Any) -> Array:
+    """The standard error of an AUC (Hanley and McNeil 1982)."""
+    p, n = np.maximum(positives, 1.0), np.maximum(negatives, 1.0)
+    ties = (p - 1) * (auc / (2 - auc) - auc**2) + (n - 1) * (2 * auc**2 / (1 + auc) - auc**2)
+    return np.asarray(np.sqrt(np.maximum(auc * (1 - auc) + ties, 0) / (p * n)))
+
+
+def _sizes(dataset: Dataset) -> tuple[Array, Array]:
+    return dataset.ranking.positives.total, dataset.ranking.negatives.total
+
+
+def possible_leakage(dataset: Dataset) -> Iterator[Finding]:
+    (auc, precision), (positives, negatives) = dataset.areas, _sizes(dataset)
+    labels = np.flatnonzero((auc >= 0.9999) & (precision >= 0.999) & (np.minimum(positives, negatives) >= 50))
+    if len(labels):
+        first, names = labels[0], named(dataset, labels)
+        message = (
+            f"{quoted(names[0])} is separated almost perfectly (ROC-AUC {auc[first]:.4f} on {positives[first]:,} "
+            f"positives), which is rare on honest data.{also(names)} Check that these rows were not trained on, and "
+            "that no input gives the answer away."
+        )
+        yield Finding("possible-leakage", message, names)
+
+
+def _sample_auc(positives: Array, negatives: Array) -> float:
+    ordered = np.sort(negatives)
+    ranks = ordered.searchsorted(positives) + ordered.searchsorted(positives, side="right")
+    return float(ranks.mean() / (2 * len(ordered)))
+
+
+def columns_misaligned(dataset: Dataset) -> Iterator[Finding]:
+    """For the weakest labels, on a sample: does another column predict their truth better than it does its own?"""
+    if not isinstance(dataset, Grid) or len(dataset.names) < 2:
+        return
+    auc, (positives, negatives) = dataset.areas[0], _sizes(dataset)
+    weak = np.flatnonzero((auc < 0.85) & (np.minimum(positives, negatives) >= FEW))
+    suspects = weak[np.argsort(auc[weak])[:24]]
+    pairs = []
+    for label in suspects:
+        rows = [np.flatnonzero(dataset.truth[label, :500_000] == side) for side in (1, 0)]
+        if min(map(len, rows)) < FEW:
+            rows = [np.flatnonzero(dataset.truth[label] == side) for side in (1, 0)]
+        true, false = (dataset.scores[:, side[:: -(-len(side) // 200)]] for side in rows)
+        above = (true > np.quantile(false, 0.8, axis=1, keepdims=True)).mean(axis=1)
+        for other in np.argsort(-above)[:3]:
+            found = _sample_auc(true[other], false[other])
+            sure = found - 3 * float(auc_error(found, true.shape[1], false.shape[1]))
+            if other != label and found > 0.7 and sure > auc[label] + 0.05 and sure > np.nan_to_num(auc[other], nan=1):
+                pairs.append((found - auc[label], found, label, other))
+                break
+    if pairs:
+        pairs.sort(reverse=True)
+        _, found, label, other = pairs[0]
+        names = named(dataset, np.array([pair[2] for pair in pairs]))
+        message = (
+            f"The scores of {quoted(dataset.names[other])} predict the truth of {quoted(names[0])} far better than its "
+            f"own do (ROC-AUC about {found:.2f} against {auc[label]:.2f}).{also(names)} Check that the scores and the "
+            "truth have their columns in the same order."
+        )
+        yield Finding("columns-misaligned", message, names)
+
+
+def inverted_scores(dataset: Dataset) -> Iterator[Finding]:
+    auc, (positives, negatives) = dataset.areas[0], _sizes(dataset)
+    by_chance = auc_error(0.5, positives, negatives)
+    labels = np.flatnonzero((auc < 0.4) & (auc < 0.5 - 3.5 * by_chance))
+    if len(labels):
+        names = named(dataset, labels)
+        message = (
+            f"{quoted(names[0])} scores its negatives above its positives (ROC-AUC {auc[labels[0]]:.2f}).{also(names)} "
+            "The scores may be those of the other class: check the column, or the positive class."
+        )
+        yield Finding("inverted-scores", message, names)
+
+
+def _score_range(dataset: Dataset) -> tuple[float, float]:
+    sides = (dataset.curve_ranking.positives, dataset.curve_ranking.negatives)
+    ends = np.concatenate([s.values[at[s.stop > s.start]] for s in sides for at in (s.start, s.stop - 1)])
+    return (float(ends.min()), float(ends.max())) if len(ends) else (0.0, 0.0)
+
+
+def wrong_kind(dataset: Dataset) -> Iterator[Finding]:
+    if dataset.task not in ("multilabel", "binary") or dataset.rows < 30:
+        return
+    low, high = _score_range(dataset)
+    if dataset.kind == "probabilities" and 0.5 <= low < 0.55 and 0.6 < high <= 0.7325:
+        message = (
+            f"Every score lies between {low:.3f} and {high:.3f}, which is where a sigmoid of a probability lands. It was "
+            "probably applied twice: save the logits instead. The curves are unharmed, but 0.5 flags everything."
+        )
+        yield Finding("sigmoid-twice", message)
+    elif dataset.kind == "logits" and low >= 0 and high > 0:
+        remedy = "probabilities" if high <= 1 else "raw"
+        message = (
+            f"The scores are read as logits, yet none is negative (they run from {low:.3g} to {high:.3g}), so 0.5 flags "
+            f"nearly everything. If they are not logits, add --scores-are {remedy}."
+        )
+        yield Finding("scores-not-logits", message)
+
+
+def one_label_a_row(dataset: Dataset) -> Iterator[Finding]:
+    if not isinstance(dataset, Grid) or dataset.task != "multilabel" or len(dataset.names) < 2:
+        return
+    if _sizes(dataset)[0].sum() == dataset.rows and (dataset.truth == 1).any(axis=0).all():
+        message = "Every row has exactly one true label. If the model ends in a softmax, add --task multiclass."
+        yield Finding("suggests-multiclass", message)
+
+
+def few_positives(dataset: Dataset) -> Iterator[Finding]:
+    positives = _sizes(dataset)[0]
+    labels = np.flatnonzero(positives < FEW)
+    if len(labels):
+        names = named(dataset, labels[np.argsort(positives[labels], kind="stable")])
+        message = (
+            f"Too few positives to judge {counted(len(names), 'label')} (under {FEW}): {listing(names, 4)}. "
+            "One row can move such a figure by a tenth or more; label more rows before relying on it."
+        )
+        yield Finding("few-positives", message, names)
+
+
+def no_scores(dataset: Dataset) -> Iterator[Finding]:
+    if dataset.kind is None:
+        message = (
+            "These predictions have no scores, so there are counts but no thresholds. Save a score with each span."
+        )
+        yield Finding("no-scores", message)
+    elif dataset.task == "spans" and dataset.default and dataset.kind == "probabilities":
+        low, _ = _score_range(dataset)
+        if low > 0.3 and len(dataset.ranking.positives.values) > 100:
+            message = f"No span scores under {low:.2f}. If lower ones were dropped, lower thresholds cannot be judged."
+            yield Finding("truncated-scores", message)
+
+
+def summarized(dataset: Dataset) -> Iterator[Finding]:
+    if isinstance(dataset, Summary):
+        auc, precision = np.nan_to_num(dataset.area_errors).max(axis=1)
+        message = (
+            "This is a summary: thresholds snap to the nearest bin edge, where counts are exact. "
+            f"ROC-AUC is within {auc:.2g} of the rows' own, and average precision within {precision:.2g}."
+        )
+        yield Finding("summary", message)
+
+
+CHECKS = (
+    columns_misaligned,
+    inverted_scores,
+    wrong_kind,
+    possible_leakage,
+    one_label_a_row,
+    few_positives,
+    no_scores,
+    summarized,
+)
+
+
+def file_findings(dataset: Dataset) -> list[Finding]:
+    if "findings" not in dataset.memo:
+        dataset.memo["findings"] = [*dataset.notes, *(finding for check in CHECKS for finding in check(dataset))]
+    found: list[Finding] = dataset.memo["findings"]
+    return found

@@ -1,0 +1,87 @@
+"""What the figures mean at the current thresholds: a few findings, grouped across labels, the gravest first."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from cutline.core.counts import Counts, ratio
+from cutline.core.dataset import Dataset, Finding
+from cutline.core.wording import quoted, threshold_text
+from cutline.diagnosis.file_findings import FEW, also, file_findings, named
+from cutline.diagnosis.verdicts import best_f1
+
+# Signs of a broken file, then of a misleading figure. All others only inform, and come last.
+GRAVE = ("columns-misaligned", "inverted-scores", "sigmoid-twice", "scores-not-logits", "possible-leakage")
+WARNINGS = (
+    *GRAVE,
+    "unmatched-rows",
+    "labels-left-out",
+    "class-order",
+    "overfit",
+    "accuracy-paradox",
+    "never-flagged",
+    "auc-flatters",
+)
+
+
+def _what_a_threshold_can_do(dataset: Dataset, label: int, now: float) -> str:
+    best, cut = best_f1(dataset, label)
+    if best < now + 0.05:
+        return f"No threshold does much better (the best F1 on these rows is {best:.2f}), so the model must improve."
+    threshold = threshold_text(float(dataset.scale.thresholds(cut)))
+    reach = "" if best >= 0.5 else ", which is still poor"
+    return f"A threshold of {threshold} lifts its F1 from {now:.2f} to {best:.2f} on these rows{reach}: tune it."
+
+
+def accuracy_paradox(dataset: Dataset, counts: Counts) -> Iterator[Finding]:
+    if not dataset.has_negatives:
+        return
+    accuracy, always_no = counts.accuracy, ratio(counts.negatives, counts.total)
+    hardly_better = counts.tp - counts.fp < 0.2 * counts.support  # removes under a fifth of the errors of saying no
+    labels = np.flatnonzero((accuracy >= 0.9) & hardly_better & (counts.f1 < 0.5) & (counts.support >= FEW))
+    if len(labels):
+        labels = labels[np.argsort(-counts.support[labels], kind="stable")]
+        first, names = labels[0], named(dataset, labels)
+        one = counts[first]
+        wrong = f", and {one.fp:,} of its {one.flagged:,} flags are wrong" if one.fp else ""
+        message = (
+            f"{quoted(names[0])} is {accuracy[first]:.1%} accurate, but always saying no scores {always_no[first]:.1%}: "
+            f"it misses {one.fn:,} of {one.support:,} positives{wrong}. "
+            f"{_what_a_threshold_can_do(dataset, first, float(one.f1))}{also(names)}"
+        )
+        yield Finding("accuracy-paradox", message, names)
+
+
+def never_flagged(dataset: Dataset, counts: Counts) -> Iterator[Finding]:
+    labels = np.flatnonzero((counts.flagged == 0) & (counts.support > 0))
+    if len(labels):
+        labels = labels[np.argsort(-counts.support[labels], kind="stable")]
+        first, names = labels[0], named(dataset, labels)
+        advice = _what_a_threshold_can_do(dataset, first, 0.0) if dataset.kind else "Check that the model knows it."
+        message = f"{quoted(names[0])} is never flagged, though it has {counts.support[first]:,} positives. {advice}{also(names)}"
+        yield Finding("never-flagged", message, names)
+
+
+def auc_flatters(dataset: Dataset, counts: Counts) -> Iterator[Finding]:
+    (auc, precision), share = dataset.areas, ratio(counts.support, counts.total)
+    labels = np.flatnonzero((auc >= 0.8) & (share <= 0.05) & (counts.support >= FEW) & (precision < 0.5))
+    if len(labels):
+        labels = labels[np.argsort(precision[labels] - auc[labels], kind="stable")]
+        first, names = labels[0], named(dataset, labels)
+        message = (
+            f"{quoted(names[0])} has a ROC-AUC of {auc[first]:.2f}, but an average precision of {precision[first]:.2f} "
+            f"and an F1 of {counts.f1[first]:.2f}. Only {share[first]:.1%} of rows are positive, so a tiny "
+            f"false-positive rate still swamps the hits: trust the precision-recall curve.{also(names)}"
+        )
+        yield Finding("auc-flatters", message, names)
+
+
+CHECKS = (accuracy_paradox, never_flagged, auc_flatters)
+
+
+def ranked(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda one: WARNINGS.index(one.code) if one.code in WARNINGS else len(WARNINGS))
+
+
+def findings_at(dataset: Dataset, counts: Counts) -> list[Finding]:
+    return ranked([*file_findings(dataset), *(finding for check in CHECKS for finding in check(dataset, counts))])

@@ -1,0 +1,56 @@
+"""Good, poor or in between, for each label."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cutline.core.arrays import Array
+from cutline.core.counts import Counts
+from cutline.core.dataset import Dataset
+from cutline.core.errors import InputError
+
+NAMES = np.array(["poor", "in between", "good", "no positives"])
+
+
+@dataclass(frozen=True)
+class Bands:
+    good: float = 0.8  # precision, recall and F1 all above this
+    accuracy: float = 0.85  # and accuracy above this
+    poor: float = 0.5  # any of the three under this
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.poor <= self.good <= 1 and 0 <= self.accuracy <= 1):
+            raise InputError("the bands lie from 0 to 1, and the one for poor cannot be above the one for good.")
+
+
+def _is_good(counts: Counts, bands: Bands, has_negatives: bool) -> Array:
+    # F1 lies between precision and recall, so those two decide.
+    good = np.minimum(counts.precision, counts.recall) > bands.good
+    return np.asarray(good & (counts.accuracy > bands.accuracy) if has_negatives else good)
+
+
+def verdicts(counts: Counts, bands: Bands, has_negatives: bool) -> Array:
+    poor = np.minimum(counts.precision, counts.recall) < bands.poor
+    grade = np.where(_is_good(counts, bands, has_negatives), 2, np.where(poor, 0, 1))
+    return np.asarray(NAMES[np.where(counts.support > 0, grade, 3)])
+
+
+def best_f1(dataset: Dataset, label: int) -> tuple[float, float]:
+    """A label's best F1 on these rows, and the cut that gives it."""
+    if ("best f1", label) not in dataset.memo:
+        ranking = dataset.ranking[label]
+        sweep = ranking.sweep()
+        step = int(sweep.counts.f1.argmax())
+        dataset.memo["best f1", label] = float(sweep.counts.f1[step]), ranking.cut_under(sweep.lowest[step])
+    found: tuple[float, float] = dataset.memo["best f1", label]
+    return found
+
+
+def good_threshold(dataset: Dataset, label: int, bands: Bands) -> float | None:
+    """The threshold with the best F1 among those that make the label good on these rows, if any does."""
+    ranking = dataset.ranking[label]
+    sweep = ranking.sweep()
+    merit = np.where(_is_good(sweep.counts, bands, dataset.has_negatives), sweep.counts.f1, -1)
+    if merit.max() < 0 or dataset.kind is None:
+        return None
+    return float(dataset.scale.thresholds(ranking.cut_under(sweep.lowest[merit.argmax()])))

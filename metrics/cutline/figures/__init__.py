@@ -1,0 +1,1 @@
+"""Results in, figures out; and the report."""

@@ -1,0 +1,117 @@
+"""Gold documents from Prodigy JSONL or DocBin files."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from spacy.tokens import Doc, DocBin
+from spacy.util import filter_spans
+
+from cutline.core.errors import InputError, located
+from cutline.core.wording import quoted
+from cutline.reading.nested import parse_json
+from cutline.reading.offsets import parse_spans, token_edges
+from cutline.reading.source import Source, damage_as
+
+SPAN_KEYS = ("spans", "entities", "ents", "gold_spans", "label")
+
+
+class Gold:
+    """Counts what it leaves out, in `left_out`, as it goes."""
+
+    def __init__(self, path: Path, nlp: Any, spans_key: str | None) -> None:
+        self.nlp, self.spans_key, self.path = nlp, spans_key, path
+        self.left_out: Counter[str] = Counter()
+        self.misaligned: list[dict[str, Any]] = []
+        self.bins, self.records = [], []
+        if path.is_dir() or path.suffix == ".spacy":
+            for file in sorted(path.rglob("*.spacy")) if path.is_dir() else [path]:
+                source = Source.of(file)
+                with located(str(file)), damage_as("DocBin"):
+                    self.bins.append(DocBin().from_bytes(source.data[:]))
+        else:
+            source = Source.of(path)
+            with located(str(path)):
+                values, _ = parse_json(source.unpacked())
+                self.records = values[0] if len(values) == 1 and isinstance(values[0], list) else values
+        if not len(self):
+            raise InputError(f"{path}: there are no documents in it. Give Prodigy JSONL, or .spacy files.")
+
+    def __len__(self) -> int:
+        return len(self.records) + sum(map(len, self.bins))
+
+    def __iter__(self) -> Iterator[Any]:
+        with located(str(self.path)):
+            for doc in (doc for one in self.bins for doc in one.get_docs(self.nlp.vocab)):
+                if self.spans_key in doc.spans or doc.has_annotation("ENT_IOB"):
+                    yield doc
+                else:
+                    self.left_out["unannotated_documents"] += 1
+            for row, record in enumerate(self.records):
+                if not isinstance(record, dict) or not isinstance(record.get("text"), str):
+                    raise InputError(f'row {row + 1} has no "text". Each line is {{"text": ..., "spans": [...]}}.')
+                spans = next((record[key] for key in SPAN_KEYS if isinstance(record.get(key), list)), None)
+                answer = record.get("answer")
+                if answer in ("reject", "ignore"):
+                    self.left_out["rejected_documents" if answer == "reject" else "ignored_documents"] += 1
+                elif spans is None and answer != "accept":
+                    self.left_out["unannotated_documents"] += 1
+                else:
+                    yield self._annotated(self._tokenized(record), spans or [], row)
+
+    def _tokenized(self, record: dict[str, Any]) -> Any:
+        """With the record's own tokens where it has them, since its spans were drawn on those."""
+        text = record["text"]
+        if len(text) > self.nlp.max_length:
+            raise InputError(f"a text of {len(text):,} characters is past this pipeline's limit. Split it up.")
+        if not record.get("tokens"):
+            return self.nlp.make_doc(text)
+        edges = sorted(
+            {
+                0,
+                len(text),
+                *(at for side in token_edges(text, record["tokens"], ()) for at in side if 0 <= at <= len(text)),
+            }
+        )
+        words: list[str] = []
+        spaces: list[bool] = []
+        for start, end in zip(edges, edges[1:], strict=False):
+            piece = text[start:end]
+            if piece.isspace() and piece[0] == " " and words and not spaces[-1]:
+                spaces[-1], piece = True, piece[1:]
+            if piece:
+                words.append(piece)
+                spaces.append(False)
+        return Doc(self.nlp.vocab, words=words, spaces=spaces)
+
+    def _annotated(self, doc: Any, items: list[Any], row: int) -> Any:
+        """As in spaCy, the tokens under a span that misses their boundaries count as unannotated."""
+        rejected = [isinstance(item, dict) and item.get("answer") in ("reject", "ignore") for item in items]
+        self.left_out["rejected_spans"] += sum(rejected)
+        text, found, unknown = doc.text, [], []
+        for start, end, label, _ in dict.fromkeys(
+            parse_spans([i for i, no in zip(items, rejected, strict=True) if not no], row)
+        ):
+            if not 0 <= start < end <= len(text):
+                raise InputError(
+                    f"row {row + 1} has a {quoted(label)} span from {start} to {end}, outside its text. Correct the offsets."
+                )
+            if (span := doc.char_span(start, end, label)) is not None:
+                found.append(span)
+                continue
+            self.left_out["misaligned_spans"] += 1
+            self.misaligned.append(
+                {"row": row + 1, "start": start, "end": end, "label": label, "text": text[start:end]}
+            )
+            unknown += doc.char_span(start, end, alignment_mode="expand") or []
+        entities = filter_spans(found)
+        if self.spans_key:
+            doc.spans[self.spans_key] = found
+        else:
+            self.left_out["overlapping_spans"] += len(found) - len(entities)
+        inside = {token.i for span in entities for token in span}
+        doc.set_ents(
+            entities, missing=[doc[at : at + 1] for at in {token.i for token in unknown} - inside], default="outside"
+        )
+        return doc

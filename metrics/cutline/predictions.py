@@ -1,0 +1,175 @@
+"""Predictions: made from arrays, loaded from files, or saved to one."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cutline.core.arrays import Array, as_array, column_names, precision_of, unbatched
+from cutline.core.building import Settings, build
+from cutline.core.dataset import Dataset
+from cutline.core.errors import InputError
+from cutline.core.grid import Grid
+from cutline.core.truth import positions_of, spelled
+from cutline.core.wording import counted, listing
+from cutline.writing import atomically
+
+FilePath = str | os.PathLike[str]
+
+
+class Predictions:
+    """A model's scores beside the truth, checked and copied.
+
+    `scores` and `truth` are arrays, tensors, data frames or lists, with one entry a row. For entities they are
+    lists of tags, or logits of rows x tokens x tags. `kind` is "logits", "probabilities" or "raw"; it and `task`
+    are worked out when left out. `columns` maps names to other values for each row, such as ids or groups.
+    """
+
+    __module__ = "cutline"
+
+    def __init__(
+        self,
+        scores: Any,
+        truth: Any,
+        *,
+        names: Any = None,
+        kind: str | None = None,
+        task: str | None = None,
+        positive: Any = None,
+        truth_above: float | None = None,
+        columns: Mapping[str, Any] | None = None,
+    ) -> None:
+        ours, theirs = column_names(scores), column_names(truth)
+        known = _in_score_order(as_array(truth), ours, theirs)
+        settings = Settings(label_names(names) or ours or theirs, kind, task, positive, truth_above)
+        dataset = build(as_array(scores), known, settings)
+        if columns is not None:
+            kept = {str(name): dataset.column(as_array(values)).copy() for name, values in columns.items()}
+            dataset = replace(dataset, columns=kept, id_column="id" if "id" in kept else None)
+        self._dataset = dataset
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self._dataset.names
+
+    @property
+    def task(self) -> str:
+        return self._dataset.task
+
+    @property
+    def kind(self) -> str | None:
+        return self._dataset.kind
+
+    def __len__(self) -> int:
+        return self._dataset.rows
+
+    def __repr__(self) -> str:
+        size = f"{counted(len(self), 'row')}, {counted(len(self.names), 'label')}"
+        return f"<Predictions: {self.task}, {size}, {self.kind or 'no scores'}>"
+
+
+def wrapped(dataset: Dataset) -> Predictions:
+    predictions = Predictions.__new__(Predictions)
+    predictions._dataset = dataset
+    return predictions
+
+
+def dataset_of(predictions: Predictions) -> Dataset:
+    if not isinstance(predictions, Predictions):
+        raise InputError(
+            f"Predictions are needed, not {type(predictions).__name__}. "
+            "Make them with cutline.Predictions(scores, truth) or cutline.load(path)."
+        )
+    return predictions._dataset
+
+
+def label_names(names: Any) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    if isinstance(names, Mapping | os.PathLike):
+        from cutline.reading.options import read_names
+
+        return read_names(names)
+    return (names,) if isinstance(names, str) else tuple(map(str, names))
+
+
+def _in_score_order(truth: Array, ours: list[str] | None, theirs: list[str] | None) -> Array:
+    """Two data frames' columns match by name, when they have names in common."""
+    if not ours or not theirs or len(theirs) == 1:
+        return truth
+    places = positions_of(ours, theirs)
+    if max(places) < 0:
+        return truth
+    if min(places) < 0:
+        missing = [name for name, place in zip(ours, places, strict=True) if place < 0]
+        raise InputError(f"the truth has no column {listing(missing)}. Give both frames the same columns.")
+    return truth[:, places]
+
+
+def load(
+    scores: Any,
+    truth: Any = None,
+    *,
+    names: Any = None,
+    column: str | None = None,
+    truth_column: str | None = None,
+    positive: Any = None,
+    truth_above: float | None = None,
+    scores_are: str | None = None,
+    task: str | None = None,
+    sheet: str | None = None,
+    join: str | None = None,
+    strict: bool = False,
+    overlap: bool = False,
+) -> Predictions:
+    """Open saved predictions: one file, or the scores and the truth in two. The keywords are the CLI's options."""
+    from cutline.reading.loading import load_dataset
+    from cutline.reading.options import Options, read_names
+
+    options = Options(
+        read_names(names), column, truth_column, positive, truth_above, scores_are, task, sheet, join, strict, overlap
+    )
+    return wrapped(load_dataset(scores, truth, options))
+
+
+def save(
+    path: FilePath,
+    scores: Any,
+    truth: Any,
+    *,
+    names: Any = None,
+    kind: str | None = None,
+    columns: Mapping[str, Any] | None = None,
+) -> None:
+    """Write an NPZ file that `load` and the dashboard open. The arguments are those of `Predictions`."""
+    dataset = dataset_of(Predictions(scores, truth, names=names, kind=kind, columns=columns))
+    values, known = unbatched(as_array(scores)), unbatched(as_array(truth))
+    if isinstance(dataset, Grid):
+        values = values if values.dtype.kind == "f" else values.astype(np.float64)
+        if dataset.task == "multilabel":
+            known = np.where(dataset.truth < 0, np.int8(-100), dataset.truth).T
+    elif values.dtype.kind != "f":
+        raise InputError("cutline.save takes token logits padded to one length. Save lists of tags as JSON Lines.")
+    arrays = {kind if kind in ("logits", "probabilities") else "scores": values, "truth": known}
+    if (
+        listed := label_names(names)
+        or column_names(scores)
+        or (dataset.names if dataset.named and dataset.task == "multilabel" else None)
+    ):
+        arrays["names"] = np.array(listed)
+    facts = {"task": dataset.task, "precision": precision_of(values), "kind": kind or "", "cutline_predictions": 1}
+    arrays |= {name: np.array(value) for name, value in facts.items()}
+    if clash := set(dataset.columns) & {*arrays, "names", "scores", "logits", "probabilities", "file", "allow_pickle"}:
+        raise InputError(f"the column name {listing(clash)} is taken in this format. Choose another.")
+    arrays |= dataset.columns
+    with atomically(path) as file:
+        np.savez(file, **{name: _storable(array) for name, array in arrays.items()})  # type: ignore[arg-type]
+
+
+def _storable(array: Array) -> Array:
+    """Text in place of Python objects, which only a pickle could hold."""
+    if array.dtype == object:
+        return np.array([spelled(cell) for cell in array.flat], str).reshape(array.shape)
+    return array.view(np.dtype(array.dtype.str))

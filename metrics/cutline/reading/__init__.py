@@ -1,0 +1,1 @@
+"""One reader a format, then the steps that decide what each column means."""

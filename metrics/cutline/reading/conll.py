@@ -1,0 +1,73 @@
+"""CoNLL columns: one token a line, and a blank line between sentences."""
+
+import re
+
+from cutline.core.arrays import objects
+from cutline.core.errors import InputError
+from cutline.core.tags import TAG
+from cutline.core.truth import is_number
+from cutline.core.wording import quoted
+from cutline.reading.source import Source
+from cutline.reading.table import Field, Table
+
+
+def _cells(line: str) -> list[str]:
+    line = line.strip(" \t")
+    return re.split(r" *\t[\t ]*" if "\t" in line else r" +", line) if line else []
+
+
+def _tag_places(lines: list[list[str]]) -> list[int]:
+    """The columns that hold tags, counted from the right."""
+    width = min(map(len, lines[len(lines) // 2 :]), default=0)
+
+    def holds_tags(at: int) -> bool:
+        cells = [line[at] for line in lines if len(line) >= -at]
+        tags = [cell for cell in cells if TAG.fullmatch(cell)]
+        enough = len(tags) >= max(0.9 * len(cells) - 3, len(cells) / 2)
+        return enough and any(len(tag) > 1 or tag == "O" for tag in tags)
+
+    return [at for at in range(-min(width, 12), 0) if holds_tags(at)]
+
+
+def is_conll(head: str) -> bool:
+    lines = [_cells(line) for line in head.splitlines()[:2000]]
+    filled = [line for line in lines if line]
+    if not filled or not _tag_places(filled):
+        return False
+    return [] in lines[1:-1] or not any("sent" in cell.lower() for cell in filled[0][:-1])  # else: a table of tokens
+
+
+def read_conll(source: Source) -> list[Table]:
+    lines = [_cells(line) for line in source.text().split("\n")]
+    places = _tag_places([line for line in lines[:2000] if line])
+    sentences: list[list[list[str]]] = [[]]
+    header: list[str] = []
+    for number, line in enumerate(lines, 1):
+        tagged = len(line) >= -places[0] and all(TAG.fullmatch(line[at]) for at in places)
+        if not line or line[0] in ("-DOCSTART-", "-X-"):
+            sentences += [[]] if sentences[-1] else []
+        elif tagged:
+            sentences[-1].append(line)
+        elif len(sentences) == 1 and not sentences[0]:
+            header = line
+        elif not line[0].startswith("#"):
+            raise InputError(
+                f"line {number} lacks a tag such as O or B-PER in one of its {len(places)} tag columns: "
+                f"{quoted(' '.join(line))}. If the file was cut off, save it again; else correct that line."
+            )
+    sentences = [sentence for sentence in sentences if sentence]
+    if not sentences:
+        raise InputError("no line has a tag in every tag column. Save one token a line, with its tags.")
+    width = len(sentences[0][0])
+
+    def column(name: str, at: int) -> Field:
+        named = len(header) == width and header[0] != "#"
+        values = objects([[line[at] for line in sentence] for sentence in sentences])
+        return Field(header[at] if named and at < 0 else name, values, named=named)
+
+    fields = [column(f"column {width + at + 1}", at) for at in places]
+    if width > -places[0]:
+        fields.insert(0, column("tokens", int(sentences[0][0][0] in ("0", "1") and width + places[0] > 1)))
+    if places[-1] < -1 and all(is_number(line[-1]) for sentence in sentences for line in sentence):
+        fields.append(Field("scores", objects([[float(line[-1]) for line in sentence] for sentence in sentences])))
+    return [Table.of(fields)]

@@ -1,0 +1,212 @@
+"""CSV, TSV and plain text. We work out the dialect from the first rows; pyarrow does the parsing."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from cutline.core import limits
+from cutline.core.errors import InputError
+from cutline.core.progress import report
+from cutline.core.truth import is_number
+from cutline.core.wording import quoted
+from cutline.reading import words
+from cutline.reading.cells import PADDED
+from cutline.reading.columnar import from_arrow
+from cutline.reading.header import Header, Row, find_header, is_value, usual_width
+from cutline.reading.source import Source, damage_as, decoded
+from cutline.reading.table import Table, check_columns
+
+HEAD = 2**17
+SEPARATORS = (",", ";", "\t", "|", " ")
+ALONE = "\x1f"  # stands in for the separator of a file with one column
+MISSING = ["", "nan", "NaN", "NA", "N/A", "null", "None"]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    header: Header
+    skip: int  # bytes before the first row of data
+    numeric: tuple[bool, ...]
+    quoted: bool
+    longest: int  # line, in bytes
+
+
+def _head(data: Any) -> bytes:
+    """The first whole lines: at least a few, however long they are."""
+    size = HEAD
+    while size < len(data) and max(data[:size].count(b"\n"), data[:size].count(b"\r")) < 8:
+        if size > 4 * limits.LINE_BYTES or (size > limits.LINE_BYTES and not re.search(rb"[\r\n]", data[:size])):
+            raise InputError(f"a line is longer than the limit of {limits.LINE_BYTES >> 20} MiB. Is this a table?")
+        size *= 4
+    head: bytes = data[:size]
+    return head if size >= len(data) else head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1]
+
+
+def _split(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:
+    """The first rows, and how many lines lie before each and after the last."""
+    if separator == " ":
+        lines = [line.strip() for line in lines]
+    if separator != ALONE and lines:
+        check_columns(max(line.count(separator) for line in lines[:8]) // (8 if separator == " " else 1))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows, ends = [], [0]
+    try:
+        for row in islice(reader, 300):
+            rows.append([cell.strip() for cell in row])
+            ends.append(reader.line_num)
+    except csv.Error:  # a cell past the csv module's size limit; pyarrow has none
+        pass
+    return rows, ends
+
+
+def _merit(rows: list[Row], separator: str) -> tuple[float, ...]:
+    filled, width = [row for row in rows if any(row)], usual_width(rows)
+    even = [row for row in filled if len(row) == width]
+    if not even or (width == 1) != (separator == ALONE):
+        return (-1,)
+    late = filled[len(filled) // 2 :]
+    steady = sum(len(row) == width for row in late) / len(late)
+    cells = [cell for row in even[-20:] for cell in row[:200] if cell]
+    values = sum(map(is_value, cells)) / len(cells) if cells else 0
+    if separator == ALONE:  # one column of decimal commas, under its name, is not two columns
+        headed = not is_value(filled[0][0]) and not re.search(r"[,;\t|]", filled[0][0]) and len(filled) > 1
+        named = headed and (words.says_scores(filled[0][0]) or words.truth_strength(filled[0][0]) > 0)
+        named = named and len(words.words(filled[0][0])) < 3 and (" " not in filled[0][0] or values == 1)
+        leftovers = any(re.search(r"[;\t]|,.*,|\..*,", cell) for cell in cells if cell[0] not in "[{")
+        return (1, 2) if named and not (leftovers and len(filled[0][0].split()) > 1) else (0.5, values)
+    if separator == " " and values < 0.3:
+        return (0.4,)
+    return (1 if steady > 0.8 else steady * 0.6, values - (separator == " ") * 0.5, steady)
+
+
+def sniff(data: Any, separator: str | None = None) -> Dialect:
+    head = _head(data)
+    raw = head.splitlines(keepends=True)[:3000]
+    lines = [decoded(line) for line in raw]
+    if lines and (declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
+        separator, lines[0] = declared[1], "\n"
+    options = {one: _split(lines, one) for one in ([separator] if separator else (*SEPARATORS, ALONE))}
+    separator = max(options, key=lambda one: _merit(options[one][0], one))
+    rows, ends = options[separator]
+    if not any(map(any, rows)):
+        raise InputError("there are no rows in it. Save the scores and the truth, and open that file.")
+    header = find_header(rows)
+    body = [row for row in rows[header.first_data :] if len(row) == header.width]
+    names = header.names or ["column"] * header.width
+    numeric = tuple(
+        not words.is_id(names[at])
+        and any(row[at] for row in body)
+        and all(not row[at] or (is_number(row[at]) and not PADDED.fullmatch(row[at])) for row in body)
+        for at in range(header.width)
+    )
+    skip = sum(map(len, raw[: ends[header.first_data]]))
+    skip = skip or len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8)
+    return Dialect(separator, header, skip, numeric, b'"' in head[skip:], max(map(len, raw)))
+
+
+def _options(dialect: Dialect, numbers: Any, careful: bool, block: int = 2**22) -> dict[str, Any]:
+    """For pyarrow. `numbers` is the numeric columns' type, or None to let it choose."""
+
+    def on_odd_row(row: Any) -> str:
+        return "error" if re.sub(r"[\s,;|\x1a]", "", row.text) and not row.text.startswith("#") else "skip"
+
+    types = {str(at): numbers if numeric else pa.string() for at, numeric in enumerate(dialect.numeric)}
+    return {
+        "read_options": pyarrow.csv.ReadOptions(
+            column_names=list(types),
+            use_threads=not careful,
+            block_size=min(max(block, 64 * dialect.longest, limits.LINE_BYTES * careful), 2**30),
+        ),
+        "parse_options": pyarrow.csv.ParseOptions(
+            delimiter=dialect.separator,
+            newlines_in_values=careful or dialect.quoted,
+            invalid_row_handler=on_odd_row if careful else None,
+        ),
+        "convert_options": pyarrow.csv.ConvertOptions(
+            column_types={name: kind for name, kind in types.items() if kind is not None}, null_values=MISSING
+        ),
+    }
+
+
+def _parse(name: str, body: Any, options: dict[str, Any]) -> Any:
+    reader = pa.BufferReader(body)
+    with ThreadPoolExecutor(1) as pool:
+        job = pool.submit(pyarrow.csv.read_csv, reader, **options)
+        while not wait([job], 0.2).done:
+            report(f"Reading {name}", reader.tell() / len(body))
+        return job.result()
+
+
+def read_delimited(source: Source, separator: str | None = None) -> list[Table]:
+    dialect = sniff(source.data, separator)
+    body = pa.py_buffer(source.data)[dialect.skip :]
+    if not re.search(rb"\S", body[:HEAD].to_pybytes()):
+        raise InputError("there is a header but no rows, so the file is empty. Save some rows.")
+    if dialect.separator == " ":
+        body = pa.py_buffer(re.sub(rb" {2,}", b" ", re.sub(rb"(?m)^ +| +(?=\r?$)", b"", body.to_pybytes())))
+    try:
+        parsed = _parse(source.name, body, _options(dialect, None, careful=False))
+        if not any(pa.types.is_binary(kind) for kind in parsed.schema.types):
+            return [_table(parsed, dialect)]
+    except pa.ArrowInvalid:
+        pass
+    # The slow way takes spaces before quotes, stray lines, other encodings and very long cells.
+    text = decoded(body.to_pybytes())
+    text = re.sub(rf'(?<={re.escape(dialect.separator)}) +(?=")', "", text) if dialect.separator != " " else text
+    with damage_as("text"):
+        try:
+            options = _options(replace(dialect, numeric=(False,) * dialect.header.width), None, careful=True)
+            return [_table(_parse(source.name, pa.py_buffer(text.encode()), options), dialect)]
+        except pa.ArrowInvalid as error:
+            if odd := re.search(r"Row #(\d+): Expected (\d+) columns, got (\d+): (.*)", str(error)):
+                raise InputError(
+                    f"row {odd[1]} has {odd[3]} cells where the others have {odd[2]}: {quoted(odd[4])}. "
+                    "If the file was cut off, save it again; else correct or remove that row."
+                ) from None
+            raise
+
+
+def stream_delimited(source: Source, file: Any, block: int) -> Iterator[Table]:
+    """`file` in pieces of `block` bytes. `source` holds its first lines."""
+    dialect = sniff(source.data)
+    file.read(dialect.skip)
+    for batch in pyarrow.csv.open_csv(file, **_options(dialect, pa.float64(), careful=False, block=block)):
+        yield _table(pa.Table.from_batches([batch]), dialect)
+
+
+def _table(parsed: Any, dialect: Dialect) -> Table:
+    """Without blank rows, repeats of the header, and unnamed empty columns."""
+    names = dialect.header.names
+    texts = [pa.types.is_string(kind) for kind in parsed.schema.types]
+    if len(texts) > 1 and all(text or column.null_count for text, column in zip(texts, parsed.columns, strict=True)):
+        blank, heading = np.ones(len(parsed), bool), np.full(len(parsed), names is not None and all(texts))
+        for at, column in enumerate(parsed.columns):
+            cells = pc.utf8_trim_whitespace(column) if texts[at] else None
+            blank &= (column.is_null() if cells is None else pc.equal(cells, "")).to_numpy()
+            if names and heading.any():
+                heading &= pc.equal(cells, names[at]).to_numpy()
+        parsed = parsed.filter(~(blank | heading)) if (blank | heading).any() else parsed
+    titles = names or [f"column {at + 1}" for at in range(len(texts))]
+    table = from_arrow(parsed.rename_columns([title or "index" for title in titles]), named=names is not None)
+    empty = {one for one in table.fields if (names is None or one.title == "index") and one.content == "blank"}
+    fields = tuple(one for one in table.fields if one not in empty or len(empty) == len(table.fields))
+    return replace(table, fields=fields, doubtful_header=dialect.header.doubtful)
+
+
+def read_rows(name: str, rows: Iterator[list[str]]) -> list[Table]:
+    """A spreadsheet's cells, read by the same rules as a CSV file."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return read_delimited(Source(name, text.getvalue().encode()), ",")

@@ -1,0 +1,236 @@
+"""Which fields of a table hold predicted and true entities, as spans, tags or token logits."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cutline.core.arrays import is_sequence, objects
+from cutline.core.building import Settings, build
+from cutline.core.dataset import Dataset, Finding
+from cutline.core.errors import AmbiguityError, InputError
+from cutline.core.spans import SpanSet
+from cutline.core.tags import TAG, Tagged, decode, from_tags, holds_tokens
+from cutline.core.wording import counted, listing, quoted
+from cutline.reading import words
+from cutline.reading.assembly import with_columns
+from cutline.reading.offsets import SCORES, Span, from_offsets, parse_spans, token_edges
+from cutline.reading.options import Options
+from cutline.reading.table import Field, Table
+
+TOKENS = ("tokens", "words", "token", "word")
+NOT_ENTITIES = frozenset({"relations", "tokens", "words", "sents", "sentences", "offsets", "mask"})
+SPAN_WORDS = frozenset({"spans", "ents", "entities", "ner"})
+
+
+def _is_token_scores(one: Field) -> bool:
+    if one.values.ndim == 3:
+        return bool(
+            one.values.shape[1] > 1 and one.content in ("fractions", "integers") and not words.is_other(one.name)
+        )
+    return one.content == "lists" and words.says_scores(one.name) and holds_tokens(one.values)
+
+
+def _is_entities(one: Field) -> bool:
+    return (one.content in ("spans", "tags") and one.name.lower() not in NOT_ENTITIES) or _is_token_scores(one)
+
+
+def by_sentence(table: Table) -> Table:
+    """A table of one token a row as one of a sentence a row; any other table as it is."""
+
+    def holds_tags(one: Field) -> bool:
+        cells = [cell for cell in one.sample if cell] if one.is_text else []
+        return "O" in cells and all(map(TAG.fullmatch, cells)) and any(len(cell) > 2 for cell in cells)
+
+    if not any(map(holds_tags, table.fields)) or any(len(one) != table.rows for one in table.fields):
+        return table
+    keys = [one for one in table.fields if words.has(one.name, frozenset({"sentence", "sent", "doc", "document"}))]
+    keys += [one for one in table.fields if words.is_id(one.name) and len(one.distinct) < table.rows]
+    starts = np.array([], np.int64)
+    if keys:
+        codes = pd.factorize(pd.Series(keys[0].array).replace("", None).ffill())[0]
+        starts = np.flatnonzero(np.diff(codes)) + 1
+    kept = [one for one in table.fields if one.is_vector and one not in keys]
+    fields = (replace(one, values=objects([part.tolist() for part in np.split(one.array, starts)])) for one in kept)
+    return replace(table, fields=tuple(fields))
+
+
+def holds_entities(table: Table, options: Options) -> bool:
+    """Scores for whole rows win over spans that a file merely also has."""
+    if options.task is not None and not any(map(_is_token_scores, table.fields)):
+        return options.task == "spans"
+    found = [one for one in table.fields if _is_entities(one)]
+    scored = any(
+        one.content == "fractions" and one.values.ndim < 3 and words.says_scores(one.name) for one in table.fields
+    )
+    return bool(found) and (not scored or any(words.says_scores(one.name) for one in found))
+
+
+def _has_scores(one: Field) -> bool:
+    items = (item for cell in one.values[:200] if is_sequence(cell) for item in cell)
+    return one.content == "spans" and any(isinstance(item, dict) and item.keys() & set(SCORES) for item in items)
+
+
+def is_predicted(one: Field) -> bool:
+    """Whether these entities are plainly a model's."""
+    return _is_entities(one) and (_is_token_scores(one) or words.says_scores(one.name) or _has_scores(one))
+
+
+def _pick(found: list[Field], merit: Any, asked: str | None, table: Table, option: str, what: str) -> Field:
+    if asked is not None:
+        if asked not in table.by_name:
+            raise InputError(f"there is no column {quoted(asked)}. The columns are {listing(table.by_name, 20)}.")
+        return table.by_name[asked]
+    if not found:
+        raise InputError(
+            f"no {what} entities were found among {listing(table.by_name, 12)}. Give the predictions first and the "
+            f"truth second, or name the column with --{option.replace('_', '-')}. `cutline ner` makes predictions."
+        )
+    best = [one for one in found if merit(one) == max(map(merit, found))]
+    if len(best) > 1 and best[0].named:
+        raise AmbiguityError(f"several columns could be the {what} entities", option, [one.name for one in best])
+    return best[-1]  # CoNLL puts the prediction last, and the truth before it
+
+
+def _fields(table: Table) -> list[Field]:
+    """Fields of entities, and those that would be if any row had one."""
+    return [
+        one
+        for one in table.fields
+        if _is_entities(one)
+        or (
+            one.content == "lists"
+            and words.has(one.name, SPAN_WORDS | words.PREDICTED)
+            and not any(is_sequence(c) and len(c) for c in one.values)
+        )
+    ]
+
+
+def predicted_field(table: Table, options: Options, alone: bool) -> Field:
+    def merit(one: Field) -> tuple[bool, ...]:
+        return _is_token_scores(one), words.has(one.name, words.PREDICTED | words.SCORES), _has_scores(one)
+
+    found = [one for one in _fields(table) if not one.named or words.truth_strength(one.name) < 2]
+    found = [one for one in found if one.name != options.truth_column]
+    if not alone and len(_fields(table)) == 1:
+        found = list(filter(is_predicted, found))
+    return _pick(found, merit, options.column, table, "column", "predicted")
+
+
+def true_field(table: Table, predicted: Field, options: Options) -> Field:
+    def merit(one: Field) -> tuple[int, ...]:
+        return (
+            max(words.truth_strength(one.name), 0) == 2,
+            words.has(one.name, SPAN_WORDS),
+            words.truth_strength(one.name),
+        )
+
+    found = [one for one in _fields(table) if not _is_token_scores(one)]
+    numbered = [
+        one for one in table.fields if one.content == "lists" or (one.values.ndim == 2 and one.content != "fractions")
+    ]
+    if not [one for one in found if one is not predicted]:
+        found = [one for one in numbered if not one.named or words.truth_strength(one.name) > 0]
+    found = [one for one in found if one is not predicted and not words.has(one.name, words.PREDICTED)]
+    return _pick(found, merit, options.truth_column, table, "truth_column", "true")
+
+
+def _named(tables: tuple[Table, ...], names: tuple[str, ...], text: bool) -> Field | None:
+    fields = (one for name in names for table in tables for one in table.fields if one.name.lower() == name)
+    return next((one for one in fields if one.is_text == text and (text or one.values.dtype == object)), None)
+
+
+def judged_rows(truth: Table, true: Field) -> tuple[Any, list[Finding]]:
+    """Which rows have truth: not those that Prodigy rejected or ignored, nor those with no list at all."""
+    answers = truth.by_name.get("answer")
+    answered = np.zeros(len(true), bool) if answers is None else answers.array == "accept"
+    refused = np.zeros(len(true), bool) if answers is None else np.isin(answers.array, ["reject", "ignore"])
+    missing = ~refused & ~answered & np.array([not is_sequence(cell) for cell in true.values])
+    told = {"rejected or ignored": refused.sum(), "not annotated (an empty list would mean no entities)": missing.sum()}
+    said = "; ".join(f"{counted(count, 'row')} {why}" for why, count in told.items() if count)
+    if (refused | missing).all():
+        raise InputError(f"no row can be judged: {said}.")
+    return ~(refused | missing), [Finding("unknown-truth", f"Left out: {said}.")] if said else []
+
+
+def assemble_entities(scores: Table, truth: Table, ours: str, theirs: str | None, options: Options) -> Dataset:
+    """`scores` and `truth` hold the same rows in the same order. With no `theirs`, no entity is true."""
+    notes: list[Finding] = []
+    rows = len(scores.by_name[ours])
+    if theirs is not None:
+        if rows != len(truth.by_name[theirs]):
+            raise InputError(
+                f"{counted(rows, 'row')} of predictions but {len(truth.by_name[theirs]):,} of truth. "
+                "Save the same rows in both, or give both an id."
+            )
+        judged, notes = judged_rows(truth, truth.by_name[theirs])
+        if notes:
+            scores, truth = scores.take(judged), truth.take(judged)
+    predicted, true = scores.by_name[ours], None if theirs is None else truth.by_name[theirs]
+    names = options.names or scores.names or truth.names
+    text, tokens = _named((truth, scores), words.TEXTS, True), _named((truth, scores), TOKENS, False)
+    _check_same_text(scores, truth)
+    dataset: Dataset
+    if _is_token_scores(predicted):
+        known = objects([["O"] * len(row) for row in predicted.values]) if true is None else true.values
+        kind = options.scores_are or words.kind_named(predicted.name)
+        dataset = build(predicted.values, known, Settings(names, kind, options.task, strict=options.strict))
+    elif predicted.content == "tags" and (true is None or true.content != "spans"):
+        tagged = _with_token_scores(Tagged.of(predicted.values, names), scores)
+        blank = Tagged(["O"], np.zeros(len(tagged.codes), np.int64), tagged.lengths)
+        dataset = from_tags(tagged, blank if true is None else Tagged.of(true.values, names), options.strict, False)
+    else:
+        texts = None if text is None else list(text.array)
+        cells = None if tokens is None else tokens.values
+        sides = [_spans(one, len(predicted), texts, cells, names) for one in (predicted, true)]
+        dataset = from_offsets(sides[0], sides[1], texts, cells, options.scores_are)
+    assert isinstance(dataset, SpanSet)
+    if not len(dataset.documents) and tokens is not None:
+        fitting = sum(len(row) for row in tokens.values if is_sequence(row)) == dataset.tokens
+        dataset = replace(dataset, documents=tokens.values if fitting else ())
+    dataset = with_columns(dataset.matched(options.overlap), (scores, truth), {predicted})
+    told = {"scores": quoted(ours), "truth": quoted(theirs), "rows_left_out": rows - dataset.rows}
+    return dataset.described(notes, **told)
+
+
+def _check_same_text(scores: Table, truth: Table) -> None:
+    for names, text in ((words.TEXTS, True), (TOKENS, False)):
+        ours, theirs = _named((scores,), names, text), _named((truth,), names, text)
+        if scores is not truth and ours is not None and theirs is not None and ours is not theirs:
+            for row, (a, b) in enumerate(zip(ours.array, theirs.array, strict=False)):
+                if a != b and (text or (ours.content == theirs.content == "lists" and not ours.named)):
+                    raise InputError(
+                        f"row {row + 1} is {quoted(a)} in the predictions but {quoted(b)} in the truth. "
+                        "Save the same texts in the same order, or give both files an id."
+                    )
+
+
+def _with_token_scores(tagged: Tagged, table: Table) -> Tagged:
+    for one in table.fields:
+        if words.has(one.name, words.SCORES) and not one.is_vector and one.content in ("lists", "fractions"):
+            flat = [item for cell in one.values if is_sequence(cell) for item in cell]
+            if len(flat) == len(tagged.codes) and all(
+                isinstance(item, int | float) and 0 <= item <= 1 for item in flat
+            ):
+                return replace(tagged, scores=np.array(flat, np.float64))
+    return tagged
+
+
+def _spans(one: Field | None, rows: int, texts: list[str] | None, tokens: Any, names: Any) -> list[list[Span]]:
+    if one is None:
+        return [[] for _ in range(rows)]
+    if one.content == "spans" or not any(is_sequence(cell) and len(cell) for cell in one.values):
+        return [parse_spans(cell, row) for row, cell in enumerate(one.values)]
+    tagged = Tagged.of(one.values, names)
+    types = sorted(tagged.types())
+    decoded, _ = decode(tagged, types)
+    spans: list[list[Span]] = [[] for _ in range(rows)]
+    for row, start, end, label in zip(decoded.row, decoded.start, decoded.end, decoded.label, strict=True):
+        if texts:  # tags count tokens, and the other side counts characters
+            starts, ends = token_edges(texts[row], None if tokens is None else tokens[row], ())
+            if len(starts) != tagged.lengths[row]:
+                raise InputError(f"row {row + 1} has {tagged.lengths[row]} tags for {len(starts)} tokens of its text.")
+            start, end = starts[start], ends[end - 1]
+        spans[row].append(Span(int(start), int(end), types[label]))
+    return spans

@@ -1,0 +1,91 @@
+"""Which reader a file needs. Its first bytes decide, not its name."""
+
+import re
+import zipfile
+from collections.abc import Callable
+
+from cutline.core import limits
+from cutline.core.errors import InputError
+from cutline.core.wording import listing
+from cutline.reading.columnar import read_feather, read_parquet
+from cutline.reading.conll import is_conll, read_conll
+from cutline.reading.delimited import read_delimited
+from cutline.reading.nested import read_json
+from cutline.reading.source import Source, check_archive, damage_as, decoded, expansion_limit, pickle_refusal
+from cutline.reading.spreadsheet import read_excel
+from cutline.reading.table import Table
+from cutline.reading.tensors import read_npy, read_npz, read_safetensors, read_torch
+
+Reader = Callable[[Source], list[Table]]
+
+BINARY_SUFFIXES = {".npy", ".npz", ".pt", ".pth", ".safetensors", ".parquet", ".feather", ".xlsx"}
+
+
+def _read_zip(source: Source) -> list[Table]:
+    with damage_as("zip"), source.open() as file, zipfile.ZipFile(file) as archive:
+        names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+        if any(name.endswith("/data.pkl") for name in names):
+            check_archive(archive, limits.FILE_BYTES)
+            return read_torch(source)
+        if all(name.endswith(".npy") for name in names):
+            return read_npz(source)
+        check_archive(archive, expansion_limit(len(source.data)))
+        if "[Content_Types].xml" in names:
+            return read_excel(source)
+        if len(names) != 1:
+            raise InputError(f"this archive holds {listing(names)}. Unpack it, and open the file of predictions.")
+        with archive.open(names[0]) as member:
+            inner = Source(names[0], source.expand(member))
+    if inner.data[:2] == b"PK":
+        raise InputError("this archive holds another. Unpack it first.")
+    return _reader(inner)(inner)
+
+
+def _refuse_pickle(source: Source) -> list[Table]:
+    raise pickle_refusal("pickle.load")
+
+
+def _refuse_old_excel(source: Source) -> list[Table]:
+    raise InputError("this is an old or password-protected Excel file. Save it as .xlsx or CSV.")
+
+
+def _read_text(source: Source) -> list[Table]:
+    source = source.as_utf8()
+    head = source.data[: 2**16]
+    if b"\0" in head or source.suffix in BINARY_SUFFIXES:
+        raise InputError(
+            "this file is damaged, or in no format that cutline reads. Save it as NPZ, PT, safetensors, CSV, Excel, "
+            "Parquet, Feather or JSON."
+        )
+    text = decoded(head[: head.rfind(b"\n") + 1] if len(source.data) > len(head) and b"\n" in head else head)
+    if source.suffix in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(\{\s*"|\[\s*[\[{"\d\]-])', text):
+        return read_json(source)
+    return read_conll(source) if is_conll(text) else read_delimited(source)
+
+
+SIGNATURES: dict[bytes, Reader] = {
+    rb"\x93NUMPY": read_npy,
+    rb"PK[\x03\x05]": _read_zip,
+    rb"PAR1": read_parquet,
+    rb"ARROW1|FEA1|\xff\xff\xff\xff": read_feather,
+    rb"....\0\0\0\0\{": read_safetensors,
+    rb"\x80\x02\x8a\x0al\xfc\x9cF": read_torch,  # the format before PyTorch 1.6
+    rb"\x80[\x02-\x05]|\(dp\d|\(lp\d|c\w+\n\w+\n[(p]": _refuse_pickle,
+    rb"\xd0\xcf\x11\xe0": _refuse_old_excel,
+}
+
+
+def _reader(source: Source) -> Reader:
+    head = source.data[:64]
+    found = (reader for signature, reader in SIGNATURES.items() if re.match(signature, head, re.DOTALL))
+    return next(found, _refuse_pickle if source.suffix in (".pkl", ".pickle", ".joblib") else _read_text)
+
+
+def read_tables(source: Source) -> list[Table]:
+    """The file's tables: one, but for a workbook's sheets or a JSON file's parts."""
+    source = source.unpacked()
+    tables = _reader(source)(source) if len(source.data) else []
+    tables = [table for table in tables if table.rows or table.facts]
+    if not tables:
+        raise InputError("the file is empty: there are no rows in it. Save the scores and the truth, and open that.")
+    return tables

@@ -1,0 +1,49 @@
+"""A summary on disk: an NPZ file of counts. docs/scale.md describes it."""
+
+import json
+import os
+import zipfile
+
+import numpy as np
+
+from cutline.core.errors import InputError
+from cutline.core.scale import Scale
+from cutline.core.summary import FOLDS, Summary
+from cutline.reading.source import Source, damage_as
+from cutline.reading.tensors import npz_arrays
+from cutline.writing import atomically
+
+VERSION = 1
+MARK = "cutline_summary"
+FACTS = ("task", "kind", "named", "rows", "default", "positive_column", "reading")
+
+
+def write_summary(summary: Summary, path: str | os.PathLike[str]) -> None:
+    about = {"version": VERSION, "names": summary.names, "units": summary.scale.units}
+    about |= {name: getattr(summary, name) for name in FACTS}
+    arrays = {MARK: np.array(json.dumps(about)), "edges": summary.scale.edges, "bins": summary.bins}
+    if summary.curve_bins is not None:
+        arrays["curve_bins"] = summary.curve_bins
+    with atomically(path) as file:
+        np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
+
+
+def is_summary(source: Source) -> bool:
+    if source.data[:2] != b"PK":
+        return False
+    with damage_as("zip"), source.open() as file, zipfile.ZipFile(file) as archive:
+        return f"{MARK}.npy" in archive.namelist()
+
+
+def read_summary(source: Source) -> Summary:
+    arrays = npz_arrays(source)
+    with damage_as("summary"):
+        about = json.loads(arrays[MARK].item())
+        if about["version"] > VERSION:
+            raise InputError(f"this summary has format version {about['version']}. Upgrade cutline to open it.")
+        edges, bins, curves = arrays["edges"], arrays["bins"], arrays.get("curve_bins")
+        shape = (FOLDS, 2, len(about["names"]), len(edges))
+        if bins.shape != shape or bins.min() < 0 or (curves is not None and curves.shape != shape[1:]):
+            raise ValueError("its counts do not fit its labels and bins")
+        scale, facts = Scale(about["units"], edges=edges), {name: about[name] for name in FACTS}
+        return Summary(scale=scale, names=tuple(about["names"]), bins=bins, curve_bins=curves, **facts)

@@ -1,0 +1,91 @@
+"""NPY, NPZ, safetensors and torch files. None is ever unpickled."""
+
+import math
+import pickle
+import warnings
+import zipfile
+from dataclasses import replace
+from typing import IO
+
+import numpy as np
+
+from cutline.core import limits
+from cutline.core.arrays import BFLOAT16, Array
+from cutline.core.errors import InputError, missing_extra
+from cutline.core.progress import report
+from cutline.reading.nested import from_tree
+from cutline.reading.source import Source, check_archive, damage_as, pickle_refusal
+from cutline.reading.table import Table
+
+SAFETENSORS_TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2", "BOOL": "?"} | {
+    f"{sign}{8 * size}": f"<{sign.lower()}{size}" for sign in "IU" for size in (1, 2, 4, 8)
+}
+
+
+def _array(file: IO[bytes], size: int) -> Array:
+    """One NPY array, whose header is checked before any memory is set aside for it."""
+    version = np.lib.format.read_magic(file)
+    read_header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
+    shape, _, dtype = read_header(file)
+    if dtype.hasobject:
+        raise pickle_refusal("np.load(path, allow_pickle=True)")
+    if shape:
+        limits.check_cells(shape[0], math.prod(shape[1:]))
+    if math.prod(shape) * dtype.itemsize > size - file.tell():
+        raise InputError(f"this NumPy file is cut off: it is too short for its shape, {shape}. Save or copy it again.")
+    file.seek(0)
+    return np.lib.format.read_array(file, allow_pickle=False)
+
+
+def read_npy(source: Source) -> list[Table]:
+    with damage_as("NumPy"), source.open() as file:
+        array = _array(file, len(source.data))
+    return from_tree({name: array[name] for name in array.dtype.names} if array.dtype.names else array)
+
+
+def npz_arrays(source: Source) -> dict[str, Array]:
+    arrays = {}
+    with damage_as("NumPy"), source.open() as packed, zipfile.ZipFile(packed) as archive:
+        check_archive(archive, limits.FILE_BYTES)
+        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+        for at, member in enumerate(members):
+            report(f"Reading {source.name}", at / len(members))
+            with archive.open(member) as file:
+                arrays[member.filename[:-4]] = _array(file, member.file_size)
+    return arrays
+
+
+def read_npz(source: Source) -> list[Table]:
+    (table,) = from_tree(npz_arrays(source))
+    if table.facts.get("precision") == "bfloat16":  # as cutline.save notes it
+        fields = (
+            replace(f, values=f.values.view(BFLOAT16)) if f.values.dtype == np.float32 else f for f in table.fields
+        )
+        table = replace(table, fields=tuple(fields))
+    return [table]
+
+
+def read_safetensors(source: Source) -> list[Table]:
+    import safetensors
+
+    arrays = {}
+    with damage_as("safetensors"):
+        for name, tensor in sorted(safetensors.deserialize(source.data[:]), key=lambda item: item[0]):
+            array = np.frombuffer(tensor["data"], SAFETENSORS_TYPES[tensor["dtype"]]).reshape(tensor["shape"])
+            arrays[name] = (array.astype(np.uint32) << 16).view(BFLOAT16) if tensor["dtype"] == "BF16" else array
+    return from_tree(arrays)
+
+
+def read_torch(source: Source) -> list[Table]:
+    try:
+        import torch
+    except ImportError:
+        raise missing_extra("opening a .pt file needs PyTorch", "torch") from None
+    with damage_as("PyTorch"), source.open() as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            tree = torch.load(file, map_location="cpu", weights_only=True)
+        except pickle.UnpicklingError:
+            refusal = pickle_refusal("torch.load(path, weights_only=False)")
+            raise InputError(f"it is damaged, or has more than tensors, lists and dicts in it: {refusal}") from None
+        return from_tree(tree)

@@ -1,0 +1,1 @@
+"""Shards too large for memory, folded into a summary."""

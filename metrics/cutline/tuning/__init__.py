@@ -1,0 +1,1 @@
+"""Goals, the search for thresholds, held-out estimates and the thresholds file."""

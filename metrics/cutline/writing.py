@@ -1,0 +1,58 @@
+"""Writing files: whole or not at all, and with text that stays text."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from cutline.core.errors import InputError
+
+FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+PLAIN_NUMBER = r"[+-]?\d+(\.\d+)?"
+
+
+@contextmanager
+def atomically(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` only once all of it is written."""
+    target = Path(os.path.realpath(path))
+    draft = target.parent / f".{uuid.uuid4().hex}.part"
+    try:
+        if target.exists() and not target.is_file() and not target.is_dir():  # a pipe or a device
+            with target.open("wb") as file:
+                yield file
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                draft.chmod(target.stat().st_mode & 0o777)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror or error}). Choose another place.") from None
+
+
+def write_text(path: str | os.PathLike[str], text: str) -> None:
+    with atomically(path) as file:
+        file.write(text.encode(errors="backslashreplace"))
+
+
+def csv_text(frame: Any, separator: str = ",") -> str:
+    """CSV in which a leading apostrophe keeps a spreadsheet from running text such as =1+1."""
+    import pandas as pd
+
+    def guarded(values: Any) -> Any:
+        if pd.api.types.is_numeric_dtype(values):
+            return values
+        text = values.astype("str")
+        return text.where(~text.str.match(FORMULA, na=False) | text.str.fullmatch(PLAIN_NUMBER, na=False), "'" + text)
+
+    safe = pd.DataFrame({at: guarded(frame.iloc[:, at]) for at in range(frame.shape[1])})
+    header = guarded(pd.Series([str(name) for name in frame.columns], dtype="str")).tolist()
+    return str(safe.to_csv(index=False, sep=separator, header=header, lineterminator="\r\n"))
