@@ -17,7 +17,9 @@ import torch
 import transformers
 
 MODEL = "distilbert/distilroberta-base"
-EPOCHS, BATCH, LEARNING_RATE, TRAIN_SAMPLE = 3, 32, 1e-4, 4000
+EPOCHS, BATCH, TRAIN_SAMPLE = 2, 32, 4000
+BODY_RATE, HEAD_RATE = 6e-5, 1e-3
+LIBRARIES_KEPT = 0.4  # half of Debian is called lib-something, and those packages teach little
 
 TAGS = {
     "role::program": "program",
@@ -118,12 +120,21 @@ def main() -> None:
     torch.manual_seed(0)
     packages = read_packages(options.packages)
     train, validation, test = ([p for p in packages if split_of(p) == s] for s in ("train", "validation", "test"))
+    train = [package for package in train if not package.name.startswith("lib") or rng.random() < LIBRARIES_KEPT]
     print(f"{len(train)} training, {len(validation)} validation and {len(test)} test packages", flush=True)
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
     model = transformers.AutoModelForSequenceClassification.from_pretrained(MODEL, num_labels=len(TAGS))
     model.roberta.embeddings.requires_grad_(False)  # half of the weights; freezing them saves CPU time
-    optimizer = torch.optim.AdamW([p for p in model.parameters() if p.requires_grad], LEARNING_RATE, fused=True)
+    # Without these two, a short run learns only to say no to the rare tags.
+    share = torch.tensor([package.truth for package in train], dtype=torch.float32).mean(dim=0)
+    weight = ((1 - share) / share).sqrt()
+    model.classifier.out_proj.bias.data = -weight.log()
+    groups = [
+        {"params": model.roberta.encoder.parameters(), "lr": BODY_RATE},
+        {"params": model.classifier.parameters(), "lr": HEAD_RATE},
+    ]
+    optimizer = torch.optim.AdamW(groups, fused=True)
     steps = EPOCHS * -(-len(train) // BATCH)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: min((step + 1) / 60, 1 - step / steps))
 
@@ -131,7 +142,9 @@ def main() -> None:
         model.train()
         for step, batch in enumerate(batches(train, rng)):
             truth = torch.tensor([package.truth for package in batch], dtype=torch.float32)
-            loss: Any = torch.nn.functional.binary_cross_entropy_with_logits(forward(model, tokenizer, batch), truth)
+            loss: Any = torch.nn.functional.binary_cross_entropy_with_logits(
+                forward(model, tokenizer, batch), truth, pos_weight=weight
+            )
             loss.backward()
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
             optimizer.step()

@@ -37,7 +37,7 @@ class Study:
     def on_test(self, cuts: Array) -> Evaluation:
         assert self.test is not None
         test, own, _ = carried_over(self.data, cuts, self.test)
-        return Evaluation(test, test.scale.thresholds(own).clip(-1e300, 1e300), own)
+        return Evaluation(test, test.scale.thresholds(own), own)
 
     def test_counts(self, cuts: Array) -> Counts:
         """The test file's counts, for the data's labels in the data's order."""

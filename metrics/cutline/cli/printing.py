@@ -16,11 +16,8 @@ from rich.cells import cell_len
 
 from cutline.core import progress
 from cutline.core.counts import RATES
-from cutline.core.wording import counted, listing, threshold_text
+from cutline.core.wording import counted, heading, listing, threshold_text, with_interval
 
-HEADINGS = {"f1": "F1", "roc_auc": "ROC-AUC", "average_precision": "AP", "token_tn": "token TN"} | {
-    name: name.upper() for name in ("tp", "fp", "fn", "tn")
-}
 _bars: list[Any] = []
 
 
@@ -85,7 +82,7 @@ def _cell(value: Any) -> str:
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-    lines = [[HEADINGS.get(name, name) for name in headings], *([_cell(value) for value in row] for row in rows)]
+    lines = [[heading(name) for name in headings], *([_cell(value) for value in row] for row in rows)]
     widths = [max(cell_len(line[at]) for line in lines) for at in range(len(headings))]
     say()
     for line in lines:
@@ -157,11 +154,6 @@ def evaluation(told: Mapping[str, str], result: Mapping[str, Any], exact_match: 
     findings(result["findings"])
 
 
-def _with_interval(figures: Mapping[str, Any], rate: str) -> str:
-    low, high = figures["intervals"][rate]
-    return f"{figures[rate]:.3f} ({low:.2f}-{high:.2f})"
-
-
 def tuning(told: Mapping[str, str], result: Mapping[str, Any], out: str | None) -> None:
     facts(told)
     rows = [
@@ -170,7 +162,7 @@ def tuning(told: Mapping[str, str], result: Mapping[str, Any], out: str | None) 
             label["goal"],
             threshold_text(label["threshold"]),
             label["band"] and " to ".join(map(threshold_text, label["band"])),
-            *(_with_interval(label["expected"], rate) for rate in RATES),
+            *(with_interval(label["expected"], rate) for rate in RATES),
             label["status"],
         ]
         for label in result["labels"]
@@ -185,7 +177,7 @@ def tuning(told: Mapping[str, str], result: Mapping[str, Any], out: str | None) 
         f"best shared threshold, {threshold_text(expected['shared']['threshold'])}": expected["shared"],
         **({"on the test file": result["test"]} if "test" in result else {}),
     }
-    ours = ["expected on new rows", *(_with_interval(expected[mean], "f1") for mean in means)]
+    ours = ["expected on new rows", *(with_interval(expected[mean], "f1") for mean in means)]
     table(
         ["", "macro-F1", "micro-F1"],
         [ours, *([name, *(one[mean]["f1"] for mean in means)] for name, one in rivals.items())],
@@ -246,7 +238,9 @@ def comparison(told: Mapping[str, str], result: Mapping[str, Any]) -> None:
             ]
             for label in one["labels"]
         ]
-        table([f"{one['model']} minus the first", "F1 (95% interval)", "", "AP (95% interval)", ""], rows)
+        say()
+        say(f"{one['model']} minus {one['baseline']}:")
+        table(["label", "F1 (95% interval)", "", "AP (95% interval)", ""], rows)
         say()
         paragraph(f"{one['message']} They disagree on {counted(one['rows_that_disagree'], 'row')}.")
 

@@ -233,7 +233,7 @@ def _binary(scores: Array, truth: Array, settings: Settings) -> Grid:
         name = settings.names[0] if settings.names else settings.subject or "positive"
     rest = {"names": (name,), "named": not anonymous, "truth": known, "notes": _guess_note(guess)}
     grid = _scored(scores, names if width == 2 else [name], settings, "binary", positive_column=at, **rest)
-    grid = replace(grid, positive_column=at if width == 2 else None).described(positive=names[at])
+    grid = replace(grid, positive_column=at if width == 2 else None).described(positive=names[at], classes=list(names))
     return _turned(grid) if width == 1 and scored and truths.positions_of([scored], names)[0] == 1 - at else grid
 
 

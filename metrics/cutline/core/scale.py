@@ -68,7 +68,7 @@ class Scale:
         values = np.asarray(cuts, np.float64)
         if self.units == "logits":
             return sigmoid(values)
-        return values if self.units == "raw" else values.clip(0, 1)
+        return values.clip(-1e300, 1e300) if self.units == "raw" else values.clip(0, 1)  # finite, for JSON
 
     def effective(self, cuts: Any) -> Array:
         """What scores are compared with: `score > effective(cut)` is the whole rule."""

@@ -1,6 +1,7 @@
 """Small pieces of sentences."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 
 def quoted(value: object, longest: int = 60) -> str:
@@ -26,3 +27,14 @@ def threshold_text(value: float) -> str:
     if 0.9 < value < 1:
         return f"{1 - float(f'{1 - value:.3g}'):.15g}"
     return f"{value:.3g}" if abs(value) < 1 else f"{value:.6g}"
+
+
+def heading(key: str) -> str:
+    """One of our own keys, for people: macro_f1 gives 'macro F1'."""
+    key = key.replace("average_precision", "AP").replace("roc_auc", "ROC-AUC").replace("cross_entropy", "cross-entropy")
+    return " ".join(word.upper() if word in ("f1", "tp", "fp", "fn", "tn") else word for word in key.split("_"))
+
+
+def with_interval(figures: Mapping[str, Any], rate: str) -> str:
+    low, high = figures["intervals"][rate]
+    return f"{figures[rate]:.3f} ({low:.2f} to {high:.2f})"

@@ -173,7 +173,7 @@ class Comparison:
             averages: dict[str, Any] = one.counts.averages()
             for key, values in zip(("roc_auc", "average_precision"), one.areas, strict=True):
                 averages["macro"][key] = None if np.isnan(_mean(values)) else _mean(values)
-            thresholds = one.dataset.scale.thresholds(one.cuts[one.labels]).clip(-1e300, 1e300).tolist()
+            thresholds = one.dataset.scale.thresholds(one.cuts[one.labels]).tolist()
             labels = [
                 {"name": n, "threshold": t, "f1": f}
                 for n, t, f in zip(self.names, thresholds, one.counts.f1.tolist(), strict=True)

@@ -150,7 +150,7 @@ def no_scores(dataset: Dataset) -> Iterator[Finding]:
         yield Finding("no-scores", message)
     elif dataset.task == "spans" and dataset.default and dataset.kind == "probabilities":
         low, _ = _score_range(dataset)
-        if low > 0.3 and len(dataset.ranking.positives.values) > 100:
+        if low >= 0.4 and len(dataset.ranking.positives.values) > 100:
             message = f"No span scores under {low:.2f}. If lower ones were dropped, lower thresholds cannot be judged."
             yield Finding("truncated-scores", message)
 

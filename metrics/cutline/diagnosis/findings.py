@@ -6,7 +6,7 @@ import numpy as np
 
 from cutline.core.counts import Counts, ratio
 from cutline.core.dataset import Dataset, Finding
-from cutline.core.wording import quoted, threshold_text
+from cutline.core.wording import counted, quoted, threshold_text
 from cutline.diagnosis.file_findings import FEW, also, file_findings, named
 from cutline.diagnosis.verdicts import best_f1
 
@@ -57,8 +57,8 @@ def never_flagged(dataset: Dataset, counts: Counts) -> Iterator[Finding]:
     if len(labels):
         labels = labels[np.argsort(-counts.support[labels], kind="stable")]
         first, names = labels[0], named(dataset, labels)
-        advice = _what_a_threshold_can_do(dataset, first, 0.0) if dataset.kind else "Check that the model knows it."
-        message = f"{quoted(names[0])} is never flagged, though it has {counts.support[first]:,} positives. {advice}{also(names)}"
+        advice = "Lower the threshold, or tune it." if dataset.kind else "Check that the model knows this type."
+        message = f"{quoted(names[0])} is never flagged, though it has {counted(counts.support[first], 'positive')}.{also(names)} {advice}"
         yield Finding("never-flagged", message, names)
 
 

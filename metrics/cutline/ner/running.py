@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import spacy
 from spacy.pipeline import EntityRecognizer, SpanCategorizer
-from spacy.tokens import Span
+from spacy.tokens import Doc, Span
 from spacy.training import Example
 from spacy.util import minibatch
 
@@ -73,10 +73,14 @@ def _own_spans(doc: Any, key: str | None) -> list[Entity]:
 
 
 def _predict(
-    nlp: Any, scoring: Any, key: str | None, texts: list[str]
+    nlp: Any, scoring: Any, key: str | None, gold: list[Any]
 ) -> Iterator[tuple[Any, dict[tuple[int, int, str], float]]]:
     """Each processed document, and its candidates' scores by character offsets, which outlast any merging of tokens."""
-    docs = [nlp.make_doc(text) for text in texts]
+    # As in `spacy evaluate`: a document saved without its spaces has no true text, so it keeps its own tokens.
+    docs = [
+        Doc(nlp.vocab, [token.text for token in doc]) if doc.has_unknown_spaces else nlp.make_doc(doc.text)
+        for doc in gold
+    ]
     scored: list[Scores] = [{} for _ in docs]
     for _, pipe in nlp.pipeline:
         found = _candidates(pipe, docs) if pipe is scoring else None
@@ -130,9 +134,7 @@ def run_pipeline(model: str, data: Path, gpu: int | None, batch_size: int, spans
     key = spans_key or getattr(scoring, "key", None)
     gold, tally, records = Gold(data, nlp, key), Tally(), []
     for batch in minibatch(gold, batch_size):
-        for reference, (doc, scores) in zip(
-            batch, _predict(nlp, scoring, key, [doc.text for doc in batch]), strict=True
-        ):
+        for reference, (doc, scores) in zip(batch, _predict(nlp, scoring, key, batch), strict=True):
             if key and key not in doc.spans and len(doc):
                 raise InputError(f"{model}: this pipeline sets no spans under {quoted(key)}. Check --spans-key.")
             records.append(_record(Example(doc, reference), key, None if scoring is None else scores, tally))

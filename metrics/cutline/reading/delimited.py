@@ -85,9 +85,9 @@ def _merit(rows: list[Row], separator: str) -> tuple[float, ...]:
         named = headed and (words.says_scores(filled[0][0]) or words.truth_strength(filled[0][0]) > 0)
         named = named and len(words.words(filled[0][0])) < 3 and (" " not in filled[0][0] or values == 1)
         leftovers = any(re.search(r"[;\t]|,.*,|\..*,", cell) for cell in cells if cell[0] not in "[{")
-        return (1, 2) if named and not (leftovers and len(filled[0][0].split()) > 1) else (0.5, values)
+        return (1, 2) if named and not (leftovers and len(filled[0][0].split()) > 1) else (0.25, values)
     if separator == " " and values < 0.3:
-        return (0.4,)
+        return (0.2,)
     return (1 if steady > 0.8 else steady * 0.6, values - (separator == " ") * 0.5, steady)
 
 

@@ -27,6 +27,7 @@ class Training:
 
     dataset: Dataset | None
     columns: Mapping[str, Any]
+    rows: int
 
 
 def load_training(scores: Any, truth: Any, options: Options) -> Training:
@@ -39,8 +40,8 @@ def load_training(scores: Any, truth: Any, options: Options) -> Training:
         scored = any(one.content == "fractions" and words.says_scores(one.name) for one in table.fields)
         if scored or not any(words.is_id(name) or name.lower() in words.TEXTS for name in columns):
             raise
-        return Training(None, columns)
-    return Training(dataset, dataset.columns)
+        return Training(None, columns, table.rows)
+    return Training(dataset, dataset.columns, dataset.rows)
 
 
 def load_history(given: Any) -> Any:

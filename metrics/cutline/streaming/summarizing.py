@@ -75,8 +75,9 @@ def _on_cluster(tasks: Sequence[Any], scheduler: str | None) -> Iterator[tuple[i
             f"no Dask scheduler answers at {scheduler} ({error}). Start one with `dask scheduler`."
         ) from None
     try:
-        places = {future.key: at for at, future in enumerate(futures := client.compute(list(tasks)))}
-        for future in distributed.as_completed(futures):
+        futures = client.compute(list(tasks))
+        places = {future.key: at for at, future in enumerate(futures)}
+        for future in distributed.as_completed(futures, loop=client.loop):
             yield places[future.key], future.result()
             future.release()
     except distributed.KilledWorker as error:

@@ -145,12 +145,13 @@ def _what_can_be_had(label: LabelRanking, goal: Floor, confidence: float | None,
         else (share, bounds[best])
     )
     said = f"These rows can promise about {sure if goal.at_least else 1 - sure:.3f}"
-    growth = np.geomspace(1, 1000, 1400)
+    extra = np.unique(np.geomspace(1, 1e8, 2000).round())
     for step in (best, int(ratio(successes, trials).argmax())):
+        have, what = (label.positives.total, "positive") if goal.at_least else (float(trials[step]), "row")
+        growth = 1 + extra / max(have, 1)
         enough = chance_of_as_many(successes[step] * growth, trials[step] * growth, share) <= risk
         if enough.any():
-            have, what = (label.positives.total, "positive") if goal.at_least else (float(trials[step]), "row")
-            more = max(math.ceil(have * (growth[enough.argmax()] - 1)), 1)
+            more = int(extra[enough.argmax()])
             if goal.rate == "precision":  # the first start of the walk must be reached too
                 more = max(more, math.ceil(have * (1.5 * math.log(risk) / math.log(share) / trials[step] - 1)))
             return f"{said}; it would take about {counted(more, 'more ' + what)} like these."

@@ -85,9 +85,12 @@ def near_best(sweep: Sweep, merit: Merit, factor: float, sizes: tuple[float, flo
     best = int(values.argmax())
     gain, loss = slopes(merit, counts[best])
     hit, false_flag = sizes[0], sizes[1] * factor
-    hits, false_flags = abs(counts.tp - counts.tp[best]), abs(counts.fp - counts.fp[best])
-    spread = np.sqrt(gain**2 * hit * (hits + hit) + loss**2 * false_flag * (false_flags + false_flag))
-    return np.asarray(values[best] - values <= BAND_Z * spread)
+    hits, false_flags = counts.tp - counts.tp[best], counts.fp - counts.fp[best]
+    spread = np.sqrt(gain**2 * hit * (abs(hits) + hit) + loss**2 * false_flag * (abs(false_flags) + false_flag))
+    shortfall = np.maximum(
+        values[best] - values, loss * false_flags - gain * hits
+    )  # a ratio flattens far from its peak
+    return np.asarray(shortfall <= BAND_Z * spread)
 
 
 def span_of(label: LabelRanking, sweep: Sweep, chosen: Array) -> tuple[float, float]:

@@ -209,7 +209,7 @@ def hand_set(dataset: Dataset, cuts: Array, thresholds: Array | None = None) -> 
     if dataset.scale.edges is not None:
         cuts, thresholds = dataset.scale.effective(cuts), None
     if thresholds is None:
-        thresholds = dataset.scale.thresholds(cuts).clip(-np.finfo(float).max, np.finfo(float).max)
+        thresholds = dataset.scale.thresholds(cuts)
         if dataset.scale.units == "logits":  # the cut decides, so its probability may be short
             thresholds = np.array([float(f"{value:.7g}") for value in thresholds])
     counts = np.array(list(dataset.ranking.counts(cuts))).T.tolist()

@@ -124,9 +124,7 @@ def tune_dataset(
                 goal=one.text,
                 status=status,
                 note=chooser.unmet.get(at),
-                band=None
-                if band is None
-                else [float(f"{end:.6g}") for end in dataset.scale.thresholds(band).clip(-1e300, 1e300)],
+                band=None if band is None else [float(f"{end:.6g}") for end in dataset.scale.thresholds(band)],
                 expected=by_label[at],
             )
         )

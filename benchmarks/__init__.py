@@ -1,0 +1,1 @@
+"""cutline beside its peers, in one run: python -m benchmarks"""

@@ -1,0 +1,114 @@
+"""Results as tables for people, shared by the pages and the report."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cutline.core.arrays import Array
+from cutline.core.counts import RATES
+from cutline.core.dataset import Dataset
+from cutline.core.wording import counted, threshold_text, with_interval
+from cutline.diagnosis.verdicts import NAMES, Bands, good_threshold, verdicts
+from cutline.tuning.thresholds import Thresholds
+
+
+def verdict_table(dataset: Dataset, thresholds: Array, cuts: Array, bands: Bands) -> Any:
+    counts = dataset.ranking.counts(cuts)
+    verdict = verdicts(counts, bands, dataset.has_negatives)
+
+    def remedy(label: int) -> str:
+        if verdict[label] in ("good", "no positives"):
+            return ""
+        threshold = good_threshold(dataset, label, bands)
+        return "no" if threshold is None else f"yes, {threshold_text(threshold)}"
+
+    columns = {
+        "label": dataset.names,
+        "verdict": verdict,
+        "good at another threshold?": [remedy(label) for label in range(len(cuts))],
+        "threshold": list(map(threshold_text, thresholds.tolist())) if dataset.kind else "",
+        "support": counts.support,
+        "precision": np.where(counts.flagged > 0, counts.precision, np.nan),
+        "recall": np.where(counts.support > 0, counts.recall, np.nan),
+        "f1": counts.f1,
+        **({"accuracy": counts.accuracy, "roc_auc": dataset.areas[0]} if dataset.has_negatives else {}),
+        "average_precision": dataset.areas[1],
+    }
+    return pd.DataFrame(columns)
+
+
+def verdict_sentence(table: Any) -> str:
+    tally = table.verdict.value_counts()
+    fixable = int(table["good at another threshold?"].str.startswith("yes").sum())
+    if len(table) == 1:
+        after = (
+            ""
+            if tally.get("good")
+            else f" {'Another' if fixable else 'No'} threshold would make it good on these rows."
+        )
+        return f"The verdict is: {table.verdict.iloc[0]}.{after}"
+    parts = [
+        f"{tally[name]:,} {'with ' * (name == 'no positives')}{name}" for name in NAMES[[2, 1, 0, 3]] if name in tally
+    ]
+    after = (
+        f" Another threshold would make {fixable:,} more good on these rows."
+        if fixable
+        else " No threshold would make another good."
+    )
+    return f"Of {counted(len(table), 'label')}: {', '.join(parts)}.{after if tally.get('good', 0) < len(table) else ''}"
+
+
+def expected_table(chosen: Thresholds, on_test: Mapping[str, Any] | None) -> Any:
+    """What to expect on new rows, beside the figures that it should be judged against."""
+    expected = chosen.expected
+    keys = (("macro", "f1"), ("micro", "f1"), ("macro", "precision"), ("macro", "recall"))
+    columns = {"_".join(key): key for key in keys}
+    rivals = {
+        **({"Measured on the test file": on_test} if on_test else {}),
+        "On the rows it was tuned on (flatters)": expected["in_sample"],
+        f"Untuned, at {expected['default']['threshold']:g}": expected["default"],
+        f"Best shared threshold, {threshold_text(expected['shared']['threshold'])}": expected["shared"],
+    }
+    rows = [
+        [
+            "Expected on new rows (95% interval)",
+            *(with_interval(expected[mean], rate) for mean, rate in columns.values()),
+        ]
+    ]
+    rows += [[name, *(f"{one[mean][rate]:.3f}" for mean, rate in columns.values())] for name, one in rivals.items()]
+    return pd.DataFrame(rows, columns=["thresholds", *columns])
+
+
+def tuned_table(chosen: Thresholds) -> Any:
+    rows = [
+        {
+            "label": label.name,
+            "goal": label.goal,
+            "threshold": threshold_text(label.threshold),
+            "band": " to ".join(map(threshold_text, label.band or ())),
+            **{f"expected_{rate}": with_interval(label.expected, rate) if label.expected else "" for rate in RATES},
+            "status": label.status,
+            "note": label.note or "",
+        }
+        for label in chosen.labels
+    ]
+    frame = pd.DataFrame(rows)
+    return frame if frame.note.any() else frame.drop(columns="note")
+
+
+def difference_table(difference: Mapping[str, Any]) -> Any:
+    """One model minus the baseline, for each label."""
+    columns: dict[str, Any] = {"label": [label["name"] for label in difference["labels"]]}
+    for key in ("f1", "average_precision"):
+        found = [label[key] for label in difference["labels"]]
+        low, high = np.array([one["interval"] or [np.nan, np.nan] for one in found]).T
+        values = np.array([one["difference"] for one in found], np.float64)
+        columns |= {
+            key: values,
+            f"{key}_low": low,
+            f"{key}_high": high,
+            f"{key}_verdict": [one["verdict"] for one in found],
+        }
+    return pd.DataFrame(columns).sort_values("f1", ascending=False, kind="stable")

@@ -1,0 +1,1 @@
+"""The state and widgets that the pages share."""

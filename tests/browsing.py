@@ -1,0 +1,75 @@
+"""A dashboard server and a real Chromium, for tests and benchmarks."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+NO_BROWSER = (
+    "These tests need Chromium, and it could not be downloaded. Install it with `sudo apt-get install chromium` or "
+    f"`{sys.executable} -m playwright install --with-deps chromium`, or set CUTLINE_CHROMIUM to a Chrome binary."
+)
+
+
+@contextmanager
+def chromium():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    path = os.environ.get("CUTLINE_CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
+    with sync_playwright() as playwright:
+        missing = path is None and not Path(playwright.chromium.executable_path).exists()
+        if missing and subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"]).returncode:
+            raise RuntimeError(NO_BROWSER)
+        browser = playwright.chromium.launch(executable_path=path, args=QUIET)
+        yield browser
+        browser.close()
+
+
+@contextmanager
+def server(*arguments, python=sys.executable, cwd=None):
+    """Runs `cutline` with these arguments, and gives its address."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [python, "-m", "cutline", *map(str, arguments), "--port", str(port), "--no-browser"]
+    with subprocess.Popen(command, cwd=cwd, stdout=subprocess.DEVNULL) as process:
+        try:
+            for _ in range(900):
+                assert process.poll() is None, "the server stopped"
+                try:
+                    urllib.request.urlopen(f"http://localhost:{port}/_stcore/health", timeout=5).close()
+                    break
+                except OSError:
+                    time.sleep(0.2)
+            yield f"http://localhost:{port}/"
+        finally:
+            process.kill()
+
+
+def visit(browser, address, **settings):
+    """A page in a browser profile of its own."""
+    page = browser.new_context(viewport={"width": 1440, "height": 900}, **settings).new_page()
+    page.set_default_timeout(60_000)
+    page.goto(address)
+    return page
+
+
+def settle(page):
+    page.locator('.board[data-settled="true"]').wait_for()
+    page.locator('[data-test-script-state="notRunning"]').wait_for()
+
+
+def press_slider(page, slider, position):
+    """Press on a slider, and drag to `position` (0 to 1) without letting go."""
+    box = slider.bounding_box()
+    middle = box["y"] + box["height"] / 2
+    page.mouse.move(box["x"] + 7 + (box["width"] - 14) * float(slider.input_value()), middle)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 7 + (box["width"] - 14) * position, middle, steps=8)

@@ -1,0 +1,214 @@
+"""The dashboard in real Chromium: what is on screen must be the package's own figures."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+import cutline
+from browsing import chromium, press_slider, server, settle, visit
+from installing import installs
+from made import AWKWARD, multilabel
+
+SCORES, TRUTH = multilabel(500, len(AWKWARD))
+DATA = cutline.Predictions(SCORES, TRUTH, names=AWKWARD)
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    with server(cwd=tmp_path_factory.mktemp("elsewhere")) as url:
+        yield url
+
+
+def upload(page, *paths):
+    page.locator("input[type=file]").first.set_input_files(paths)
+
+
+@pytest.fixture
+def page(browser, address, tmp_path):
+    """With our own file uploaded. Nothing may fail in the page, or leave the machine."""
+    page, faults = visit(browser, "about:blank"), []
+    page.on("pageerror", faults.append)
+    page.on(
+        "request", lambda request: request.url.startswith((address, "data:", "blob:")) or faults.append(request.url)
+    )
+    page.goto(address)
+    settle(page)
+    cutline.save(tmp_path / "mine.npz", SCORES, TRUTH, names=AWKWARD)
+    upload(page, tmp_path / "mine.npz")
+    expect(page.locator(".label .name")).to_have_text(AWKWARD)
+    settle(page)
+    yield page
+    assert faults == []
+    expect(page.get_by_test_id("stException")).to_have_count(0)
+    page.context.close()
+
+
+def on_screen(page):
+    return [float(box.get_attribute("title")) for box in page.locator(".label .value").all()]
+
+
+def assert_exact(page, chosen, data=DATA):
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    result = cutline.evaluate(data, on_screen(page)).to_dict()
+    for mean in ("macro", "micro"):
+        for rate, title in (("precision", "precision"), ("recall", "recall"), ("f1", "F1")):
+            shown = page.locator(f'[data-figure="{mean.title()} {title}"] b').inner_text()
+            assert float(shown) == pytest.approx(result[mean][rate], abs=5.01e-4)
+    bars = list(map(float, page.locator(".bar.f1 b").all_inner_texts()))
+    assert bars == pytest.approx([label["f1"] for label in result["labels"]], abs=5.01e-4)
+    label = result["labels"][chosen]
+    assert page.locator(".square b").all_inner_texts() == [str(label[key]) for key in ("tp", "fn", "fp", "tn")]
+    assert f"Finds {label['tp']} of {label['support']} {label['name']} rows" in page.locator(".sentence").inner_text()
+
+
+def open_page(page, name):
+    page.get_by_role("link", name=name, exact=True).click()
+
+
+def test_everything_follows_the_pointer_before_release(page):
+    marker = page.locator(".st-key-chart-precision .cutline-marker")
+    before = marker.bounding_box()
+    press_slider(page, page.locator(".label [type=range]").first, 0.2)
+    assert_exact(page, 0)
+    assert on_screen(page)[0] < 0.15 and marker.bounding_box()["x"] > before["x"] + 10
+    page.mouse.up()
+    press_slider(page, page.locator(".shared [type=range]"), 0.75)
+    assert_exact(page, 0)
+    held = on_screen(page)
+    page.mouse.up()
+    settle(page)
+    assert on_screen(page) == held and held[0] < 0.15 and set(held[1:]) == {held[1]} and held[1] > 0.8
+    assert_exact(page, 0)
+
+
+def test_typing_nudging_following_undo_and_reset(page):
+    box = page.locator(".label .value").nth(2)
+    box.fill("0.0018")
+    box.press("Enter")
+    expect(box).to_have_attribute("title", "0.0018")
+    assert_exact(page, 2)
+    for _ in range(3):
+        page.locator(".shared [type=range]").press("ArrowRight")
+    settle(page)
+    assert on_screen(page)[:3] == [0.53, 0.53, 0.0018]
+    for click, wanted in ((".own .link", 0.53), ("[data-action=undo]", 0.0018), ("[data-action=reset]", 0.5)):
+        page.locator(click).click()
+        settle(page)
+        assert on_screen(page)[2] == wanted
+    box.fill("7")
+    box.press("Enter")
+    box.blur()
+    expect(box).to_have_value("0.5")
+    page.locator("[data-action=best-all]").click()
+    expect(page.locator(".remark")).to_contain_text("flatters")
+    best = cutline.tune(DATA, method="exact").expected["in_sample"]["macro"]["f1"]
+    expect(page.locator('[data-figure="Macro F1"] b')).to_have_text(f"{best:.3f}")
+
+
+def test_work_survives_a_switch_a_refresh_and_a_bad_upload_and_stays_private(page, browser, address, tmp_path):
+    press_slider(page, page.locator(".label [type=range]").nth(1), 0.3)
+    page.mouse.up()
+    settle(page)
+    held = on_screen(page)
+    open_page(page, "Export")
+    with page.expect_download() as thresholds:
+        page.get_by_role("button", name="Download thresholds.json").click()
+    assert list(cutline.Thresholds.load(thresholds.value.path()).thresholds.values()) == held
+    with page.expect_download() as table:
+        page.get_by_role("button", name="Download the per-label table").click()
+    assert pd.read_csv(io.BytesIO(table.value.path().read_bytes()), dtype=str)["name"][3] == "'=1+1"
+    open_page(page, "Thresholds")
+    page.reload()
+    settle(page)
+    np.savez(tmp_path / "bad.npz", logits=SCORES, labels=TRUTH[1:])
+    upload(page, tmp_path / "bad.npz")
+    expect(page.get_by_role("alert").first).to_contain_text("500 rows of scores but 499")
+    assert on_screen(page) == held
+    stranger = visit(browser, page.url)
+    expect(stranger.locator(".cutline-title")).to_contain_text("Demo")
+    stranger.context.close()
+
+
+def click_chart(page, name, x, y):
+    plot = page.locator(f".st-key-chart-{name} .js-plotly-plot")
+    plot.locator(".scatterlayer .point").first.wait_for(state="attached")
+    page.wait_for_timeout(500)
+    place = "(p, [x, y]) => [p._fullLayout.xaxis, p._fullLayout.yaxis].map((a, i) => a._offset + a.l2p([x, y][i]))"
+    (left, top), box = plot.evaluate(place, [x, y]), plot.bounding_box()
+    page.mouse.move(box["x"] + left, box["y"] + top, steps=3)
+    page.wait_for_timeout(300)
+    page.mouse.click(box["x"] + left, box["y"] + top, delay=50)
+
+
+def test_clicks_on_a_curve_a_count_and_a_cell(page):
+    curve = cutline.evaluate(DATA).curve(AWKWARD[0])
+    point = curve[curve.recall >= 0.4].iloc[0]
+    click_chart(page, "precision", point.recall, point.precision)
+    expect(page.locator(".label.own")).to_have_count(1)
+    result = cutline.evaluate(DATA, on_screen(page))
+    assert result.per_label.recall.iloc[0] == pytest.approx(0.4, abs=0.03)
+    page.locator("[data-outcome=fn]").click()
+    expect(page.get_by_text(f"Missed (FN) for '007': {result.per_label.fn.iloc[0]}")).to_be_visible()
+    page.get_by_text("Label against label", exact=True).first.click()
+    click_chart(page, "confusion", 3, 2)
+    expect(
+        page.get_by_text(f"Rows with true '<b>x</b>' and flagged '=1+1': {result.confusion.iloc[2, 3]}")
+    ).to_be_visible()
+    assert page.locator(".st-key-chart-confusion .ytick text").all_text_contents()[: len(AWKWARD)] == AWKWARD
+
+
+def test_labels_off_screen_count_in_the_live_figures(page, tmp_path):
+    scores, truth = multilabel(300, 500)
+    np.save(tmp_path / "scores.npy", scores)
+    np.save(tmp_path / "truth.npy", truth)
+    upload(page, tmp_path / "truth.npy", tmp_path / "scores.npy")
+    expect(page.locator(".pager span")).to_have_text("1 to 40 of 500 labels")
+    press_slider(page, page.locator(".shared [type=range]"), 0.2)
+    page.wait_for_timeout(100)
+    wanted = cutline.evaluate(cutline.Predictions(scores, truth), on_screen(page)[0]).to_dict()["macro"]["f1"]
+    expect(page.locator('[data-figure="Macro F1"] b')).to_have_text(f"{wanted:.3f}")
+    page.mouse.up()
+    page.locator(".search").fill("_49")
+    expect(page.locator(".label .name")).to_have_count(11)
+
+
+def test_a_deep_link_to_a_fresh_server_has_the_file_and_the_navigation(browser, tmp_path):
+    cutline.save(tmp_path / "mine.npz", SCORES, TRUTH, names=AWKWARD)
+    with server("mine.npz", cwd=tmp_path) as url:
+        page = visit(browser, url + "data")
+        expect(page.locator(".cutline-title")).to_have_text("mine.npz")
+        open_page(page, "Thresholds")
+        settle(page)
+        assert_exact(page, 0)
+        page.context.close()
+
+
+def test_the_report_draws_offline_and_keeps_names_as_text(browser, cli, folder):
+    cutline.save("mine.npz", SCORES, TRUTH, names=AWKWARD)
+    cli("report", "mine.npz", "--out", "report.html")
+    page = visit(browser, (folder / "report.html").as_uri(), offline=True)
+    expect(page.locator(".js-plotly-plot")).to_have_count(5)
+    assert page.locator("#chart-0 .xtick text").all_text_contents() == AWKWARD
+    assert page.locator("img").count() == 0 and page.get_by_role("cell", name="<b>x</b>").count() == 1
+    page.context.close()
+
+
+def test_a_wheel_and_a_git_url_serve_the_demo_with_no_extras(browser, tmp_path):
+    for python in installs(tmp_path):
+        with server(python=python, cwd=tmp_path) as url:
+            page = visit(browser, url)
+            settle(page)
+            expect(page.locator(".label")).to_have_count(26)
+            expect(page.locator(".js-plotly-plot")).to_have_count(3)
+            page.context.close()

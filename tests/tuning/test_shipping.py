@@ -1,0 +1,135 @@
+"""The thresholds file, and the lines that apply it."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy.special import expit, softmax
+
+import cutline
+from cutline.tuning.snippets import snippet
+from made import NAMES, counts_of, multiclass, multilabel, span_rows
+
+SAMPLES = Path(__file__).parent.parent / "samples"
+HEADS = {
+    "logits": lambda: (*multilabel(3000), {}),
+    "probabilities": lambda: (expit(multilabel(3000)[0]), multilabel(3000)[1], {}),
+    "raw": lambda: (multilabel(3000)[0] * 9 + 50, multilabel(3000)[1], {"kind": "raw"}),
+    "binary": lambda: (multilabel(3000)[0][:, 0], multilabel(3000)[1][:, 0], {}),
+    "two logits": lambda: (*multiclass(3000, 2), {"positive": 0}),
+    "two probabilities": lambda: (softmax(multiclass(3000, 2)[0], axis=1), multiclass(3000, 2)[1], {}),
+    "class logits": lambda: (*multiclass(3000), {}),
+    "class probabilities": lambda: (softmax(multiclass(3000)[0], axis=1), multiclass(3000)[1], {}),
+}
+
+
+def exported(chosen, library):
+    chosen.save("thresholds.json")
+    scope = {}
+    exec(snippet(chosen, library), scope)
+    return scope["flagged"]
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
+@pytest.mark.parametrize("head", HEADS)
+def test_the_exported_lines_make_the_decisions_of_apply(folder, head, dtype):
+    scores, truth, keywords = HEADS[head]()
+    predictions = cutline.Predictions(scores[:300], truth[:300], **keywords)
+    chosen, new = cutline.tune(predictions, "precision>=0.85"), torch.tensor(scores).to(dtype)
+    wanted = chosen.apply(new)
+    assert 0 < wanted.mean() < 1
+    np.testing.assert_array_equal(exported(chosen, "torch")(new), wanted)
+    if dtype != torch.bfloat16:
+        np.testing.assert_array_equal(exported(chosen, "numpy")(new.numpy()), wanted)
+    evaluated = cutline.evaluate(cutline.Predictions(new, truth, **keywords), chosen).per_label
+    np.testing.assert_array_equal(evaluated.tp + evaluated.fp, wanted.sum(axis=0))
+    vectors = json.loads(Path("thresholds.json").read_text())["test_vectors"]
+    flags = exported(chosen, "numpy")(np.array([vector["scores"] for vector in vectors]))
+    assert flags.tolist() == [vector["flagged"] for vector in vectors] and 0 < flags.mean() < 1
+
+
+def test_the_exported_lines_for_spans_and_for_a_turned_score(folder):
+    Path("spans.json").write_text(json.dumps(span_rows()))
+    chosen, spans = (
+        cutline.tune(cutline.load("spans.json")),
+        [s for row in span_rows(seed=1) for s in row["predictions"]],
+    )
+    assert exported(chosen, "numpy")(spans) == chosen.apply(spans).tolist()
+    scores, truth = multilabel(labels=1)
+    pd.DataFrame({"label": truth[:, 0], "prob_0": expit(-scores[:, 0])}).to_csv("val.csv")
+    chosen = cutline.tune(cutline.load("val.csv"))
+    np.testing.assert_array_equal(exported(chosen, "numpy")(expit(-scores)), chosen.apply(expit(-scores)))
+    assert (chosen.apply(expit(-scores)) == truth).mean() > 0.8
+
+
+def test_labels_match_by_name():
+    scores, truth = multilabel()
+    scores += [-2, 0, 1, 3]
+    chosen = cutline.tune(cutline.Predictions(scores, truth, names=NAMES))
+    wanted = counts_of(cutline.evaluate(cutline.Predictions(scores, truth), chosen))
+    reversed_columns = cutline.Predictions(scores[:, ::-1], truth[:, ::-1], names=NAMES[::-1])
+    assert counts_of(cutline.evaluate(reversed_columns, chosen)) == wanted[::-1]
+    np.testing.assert_array_equal(chosen.apply(pd.DataFrame(scores, columns=NAMES)[NAMES[::-1]]), chosen.apply(scores))
+    for names in (["glee", *NAMES[1:]], NAMES[:3]):
+        with pytest.raises(cutline.InputError, match="labels do not match"):
+            cutline.evaluate(cutline.Predictions(scores[:, : len(names)], truth[:, : len(names)], names=names), chosen)
+
+
+def test_the_recorded_kind_wins_over_a_guess_but_not_over_a_statement():
+    chosen = cutline.tune(cutline.Predictions([-2.0, 0.3, 0.7, 3.0], [0, 0, 1, 1]), method="exact")
+    assert counts_of(cutline.evaluate(cutline.Predictions([0.45, 0.55], [0, 1]), chosen)) == [[1, 0, 0, 1]]
+    assert counts_of(cutline.evaluate(cutline.Predictions([0.6, 0.65], [0, 1], kind="probabilities"), chosen)) == [
+        [1, 0, 0, 1]
+    ]
+
+
+def test_a_plain_file_loads_and_saves(folder):
+    Path("plain.json").write_text('{"b": 0.2, "a": 0.9}', encoding="utf-16")
+    cutline.Thresholds.load("plain.json").save("again.json")
+    predictions = cutline.Predictions([[1.0, -1.0]], [[1, 1]], names=["a", "b"])
+    assert cutline.evaluate(predictions, cutline.Thresholds.load("again.json")).per_label.tp.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda d: d.update(version=2), "Upgrade"),
+        (lambda d: d.update(operator=">="), "operator"),
+        (lambda d: d.pop("task"), "damaged"),
+        (lambda d: d["labels"][0].update(threshold=0.123), "delete that label's cut"),
+        (lambda d: d["labels"][0].update(cut="x"), "must be a number"),
+        (lambda d: d["labels"].append(d["labels"][0]), "more than once"),
+    ],
+)
+def test_a_damaged_file_is_refused(folder, change, message):
+    document = json.loads((SAMPLES / "thresholds-v1.json").read_text())
+    change(document)
+    Path("thresholds.json").write_text(json.dumps(document))
+    with pytest.raises(cutline.InputError, match=message):
+        cutline.Thresholds.load("thresholds.json")
+
+
+def test_a_failed_write_leaves_the_old_file(folder, monkeypatch):
+    Path("thresholds.json").write_text("old")
+    monkeypatch.setattr("os.fsync", lambda _: (_ for _ in ()).throw(OSError(28, "No space left on device")))
+    with pytest.raises(cutline.InputError, match="No space"):
+        cutline.Thresholds.load(SAMPLES / "thresholds-v1.json").save("thresholds.json")
+    assert [path.read_text() for path in folder.iterdir()] == ["old"]
+
+
+def test_files_of_format_version_1_open_whole():
+    """The samples are never written again: every later release must read these very bytes."""
+    document = json.loads((SAMPLES / "thresholds-v1.json").read_text())
+    chosen, predictions = (
+        cutline.Thresholds.load(SAMPLES / "thresholds-v1.json"),
+        cutline.load(SAMPLES / "predictions-v1.npz"),
+    )
+    assert chosen.to_dict() == document
+    wanted = [[label["tuned_on"][key] for key in ("tp", "fp", "fn")] for label in document["labels"]]
+    assert [counts[:3] for counts in counts_of(cutline.evaluate(predictions, chosen))] == wanted
+    assert counts_of(cutline.evaluate(cutline.load(SAMPLES / "summary-v1.npz"))) == counts_of(
+        cutline.evaluate(predictions)
+    )
