@@ -17,8 +17,13 @@ def main() -> None:
     sections = parser.parse_args().sections or SECTIONS
     if unknown := set(sections) - set(SECTIONS):
         parser.error(f"no such benchmark: {', '.join(unknown)}")
-    facts = dict(re.findall(r"^(model name|cpu family|model)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
-    print(f"CPU: {facts.get('model name')} (family {facts.get('cpu family')}, model {facts.get('model')}), {cores()} cores")
+    facts = dict(
+        re.findall(r"^(model name|cpu family|model)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    )
+    print(
+        f"CPU: {facts.get('model name')} (family {facts.get('cpu family')}, model {facts.get('model')}), "
+        f"{cores()} cores"
+    )
     for section in sections:
         print(f"\n## {section}\n", flush=True)
         with tempfile.TemporaryDirectory() as folder:

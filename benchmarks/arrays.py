@@ -24,7 +24,9 @@ def with_sklearn(logits: Array, truth: Array) -> Any:
     if truth.shape[1] == 1:
         logits, truth = logits[:, 0], truth[:, 0]
     f1 = metrics.f1_score(truth, logits > 0, average=None if truth.ndim > 1 else "binary")
-    return np.vstack([f1, *(area(truth, logits, average=None) for area in (metrics.roc_auc_score, metrics.average_precision_score))])
+    return np.vstack(
+        [f1, *(area(truth, logits, average=None) for area in (metrics.roc_auc_score, metrics.average_precision_score))]
+    )
 
 
 def with_torchmetrics(logits: Array, truth: Array) -> Any:
@@ -35,7 +37,10 @@ def with_torchmetrics(logits: Array, truth: Array) -> Any:
     scores, true = torch.from_numpy(logits), torch.from_numpy(truth).long()
     if truth.shape[1] == 1:
         return [[getattr(classification, f"binary_{name}")(scores[:, 0], true[:, 0]).item()] for name in names]
-    return [getattr(classification, f"multilabel_{name}")(scores, true, truth.shape[1], average=None).tolist() for name in names]
+    return [
+        getattr(classification, f"multilabel_{name}")(scores, true, truth.shape[1], average=None).tolist()
+        for name in names
+    ]
 
 
 def label_by_label(logits: Array, truth: Array, library: Any) -> Any:
@@ -85,7 +90,15 @@ def run(_: Path) -> None:
             np.testing.assert_allclose(ours.result, theirs.result, atol=tolerance, rtol=0, err_msg=name)
             cells.append(f"{theirs.seconds / ours.seconds:.1f}x, {theirs.megabytes:,.0f} MB")
         share = ours.megabytes / (5 * rows * labels / 1e6)
-        row(f"{rows:,} x {labels:,}", f"{ours.seconds:.3f} s", f"{ours.megabytes:,.0f} MB, {share:.1f}x the input", *cells)
+        row(
+            f"{rows:,} x {labels:,}",
+            f"{ours.seconds:.3f} s",
+            f"{ours.megabytes:,.0f} MB, {share:.1f}x the input",
+            *cells,
+        )
         measured.append(ours)
     small, large = measured[:2]
-    print(f"\nTen times the rows: {large.seconds / small.seconds:.1f}x the time, {large.megabytes / small.megabytes:.1f}x the memory.")
+    print(
+        f"\nTen times the rows: {large.seconds / small.seconds:.1f}x the time, "
+        f"{large.megabytes / small.megabytes:.1f}x the memory."
+    )

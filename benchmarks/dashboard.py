@@ -28,7 +28,8 @@ DRAG = """async (slider) => {
 RELEASE = """(board) => {
   window.released = new Promise((done) => addEventListener("pointerup", async () => {
     const start = performance.now();
-    const busy = () => board.dataset.settled !== "true" || !document.querySelector('[data-test-script-state="notRunning"]');
+    const busy = () => board.dataset.settled !== "true"
+      || !document.querySelector('[data-test-script-state="notRunning"]');
     do await new Promise(requestAnimationFrame); while (busy());
     await new Promise(requestAnimationFrame);
     done(performance.now() - start);

@@ -18,6 +18,12 @@ def run(_: Path) -> None:
     true, predicted = tags[codes[0]].tolist(), tags[np.where(rng.random(codes[0].shape) < 0.9, *codes)].tolist()
     ours = measure(lambda: cutline.evaluate(cutline.Predictions(predicted, true)).to_dict()["labels"])
     theirs = measure(lambda: classification_report(true, predicted, output_dict=True))
-    np.testing.assert_allclose([one["f1"] for one in ours.result], [theirs.result[one["name"]]["f1-score"] for one in ours.result])
+    np.testing.assert_allclose(
+        [one["f1"] for one in ours.result], [theirs.result[one["name"]]["f1-score"] for one in ours.result]
+    )
     heading("sentences", "cutline", "seqeval")
-    row(f"{SENTENCES:,}", f"{ours.seconds:.2f} s, {ours.megabytes:.0f} MB", f"{theirs.seconds / ours.seconds:.1f}x, {theirs.megabytes:.0f} MB")
+    row(
+        f"{SENTENCES:,}",
+        f"{ours.seconds:.2f} s, {ours.megabytes:.0f} MB",
+        f"{theirs.seconds / ours.seconds:.1f}x, {theirs.megabytes:.0f} MB",
+    )

@@ -12,7 +12,10 @@ from benchmarks.arrays import with_cutline
 from benchmarks.measuring import heading, made_up, measure, row
 from cutline.core.arrays import Array
 
-FORMATS = {"csv": (pyarrow.csv.write_csv, pyarrow.csv.read_csv), "parquet": (pyarrow.parquet.write_table, pyarrow.parquet.read_table)}
+FORMATS = {
+    "csv": (pyarrow.csv.write_csv, pyarrow.csv.read_csv),
+    "parquet": (pyarrow.parquet.write_table, pyarrow.parquet.read_table),
+}
 
 
 def as_table(logits: Array, truth: Array) -> Any:

@@ -31,5 +31,8 @@ def run(folder: Path) -> None:
     result = cutline.evaluate(cutline.load(folder / "summary.npz")).per_label
     np.testing.assert_array_equal(result.tp, hits)
     heading("rows x labels", "time", "peak memory, under a 2 GB cap", "summary", "error bound on AUC, AP")
-    size, bounds = (folder / "summary.npz").stat().st_size, f"{result.roc_auc_error.max():.1g}, {result.average_precision_error.max():.1g}"
+    size, bounds = (
+        (folder / "summary.npz").stat().st_size,
+        f"{result.roc_auc_error.max():.1g}, {result.average_precision_error.max():.1g}",
+    )
     row(f"{SHARDS * ROWS:,} x {LABELS}", f"{seconds:.0f} s", f"{peak:.0f} MB", f"{size / 1e3:.0f} kB", bounds)

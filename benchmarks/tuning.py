@@ -14,7 +14,9 @@ from cutline.core.scale import sigmoid
 
 def usual_loop(logits: Array, truth: Array) -> list[float]:
     grid = np.linspace(0.05, 0.95, 19)
-    return [max(f1_score(y, p > t, zero_division=0) for t in grid) for y, p in zip(truth.T, sigmoid(logits).T, strict=True)]
+    return [
+        max(f1_score(y, p > t, zero_division=0) for t in grid) for y, p in zip(truth.T, sigmoid(logits).T, strict=True)
+    ]
 
 
 def _compare(rows: int, labels: int, against_loop: bool) -> None:

@@ -42,7 +42,8 @@ def show_curves() -> None:
             show_chart(chart, chart.title.replace(" ", "-"), workspace.move_to_cut)
     if not data.has_negatives:
         say(
-            "Non-entities cannot be counted, so spans have no ROC curve. Recall counts entities that were never proposed.",
+            "Non-entities cannot be counted, so spans have no ROC curve. Recall counts entities that were never "
+            "proposed.",
             "aside",
         )
 

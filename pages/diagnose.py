@@ -43,7 +43,8 @@ def show_verdicts() -> None:
     if data.has_rows and data.task == "multilabel":
         evaluation = workspace.evaluation()
         say(
-            f"Every label is right in {evaluation.exact_match:.1%} of rows (exact match); {evaluation.hamming_loss:.2%} of all decisions are wrong (Hamming loss).",
+            f"Every label is right in {evaluation.exact_match:.1%} of rows (exact match); "
+            f"{evaluation.hamming_loss:.2%} of all decisions are wrong (Hamming loss).",
             "aside",
         )
 
@@ -82,7 +83,8 @@ def show_calibration() -> None:
         show_chart(bars.reliability(points), "reliability")
         few = " This label has too few positives to recalibrate." * (len(losses) == 1)
         say(
-            f"Platt and isotonic calibration are cross-fitted. They change what a score means, and hardly which thresholds can be reached.{few}",
+            "Platt and isotonic calibration are cross-fitted. They change what a score means, and hardly which "
+            f"thresholds can be reached.{few}",
             "aside",
         )
     with right:

@@ -78,7 +78,8 @@ def label_against_label(tokens: bool = False) -> None:
         )
         if data.task == "multilabel":
             say(
-                "Hits lie on the diagonal. Each missed label (or, with none, each true one) is paired with each wrong flag.",
+                "Hits lie on the diagonal. Each missed label (or, with none, each true one) is paired with each "
+                "wrong flag.",
                 "aside",
             )
         if len(data.names) > heatmaps.MOST_LABELS:

@@ -22,7 +22,8 @@ with about, st.container(gap=None):
     positive = f" · positive class: {data.reading['positive']}" if "positive" in data.reading else ""
     test = f" · test file: {counted(workspace.study.test.rows, 'row')}" if workspace.study.test else ""
     say(
-        f"{data.task} · {counted(data.rows, 'row')} · {counted(len(data.names), 'label')} · {data.kind or 'no scores'}{positive}{test}",
+        f"{data.task} · {counted(data.rows, 'row')} · {counted(len(data.names), 'label')} · "
+        f"{data.kind or 'no scores'}{positive}{test}",
         "aside",
     )
 with drop:

@@ -39,7 +39,9 @@ def server(*arguments, python=sys.executable, cwd=None):
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     command = [python, "-m", "cutline", *map(str, arguments), "--port", str(port), "--no-browser"]
-    with subprocess.Popen(command, cwd=cwd, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        command, cwd=cwd, stdout=subprocess.DEVNULL, env=os.environ | {"STREAMLIT_LOGGER_LEVEL": "warning"}
+    ) as process:
         try:
             for _ in range(900):
                 assert process.poll() is None, "the server stopped"

@@ -102,7 +102,8 @@ def _flags(table: Table, chosen: Thresholds, options: Options) -> tuple[dict[str
         widest = max(candidates, key=lambda one: (one.strength, one.width(table)))
         has = listing(given or widest.names or ()) or counted(widest.width(table), "unnamed column")
         raise InputError(
-            f"labels do not match: the thresholds are for {listing(chosen.names)}, and the scores have {has}. Check --names."
+            f"labels do not match: the thresholds are for {listing(chosen.names)}, and the scores have {has}. "
+            "Check --names."
         )
 
     def merit(fit: tuple[Candidate, list[int]]) -> tuple[int, ...]:
@@ -140,4 +141,4 @@ def write_decisions(frame: Any, decided: list[str], path: str | os.PathLike[str]
                 np.save(file, frame[decided].to_numpy())
             else:
                 ids = {name: np.array(frame[name].tolist()) for name in frame.columns if name not in decided}
-                np.savez(file, **{**ids, "flagged": frame[decided].to_numpy(), "names": np.array(decided)})  # type: ignore[arg-type]
+                np.savez(file, **{**ids, "flagged": frame[decided].to_numpy(), "names": np.array(decided)})

@@ -133,7 +133,7 @@ class Evaluation:
         return confusion(self._dataset, self._cuts).frame()
 
     def curve(self, label: str | None = None) -> "pd.DataFrame":
-        """The precision-recall and ROC curves of `label`, one row for each distinct score; with no label, the micro average."""
+        """The precision-recall and ROC curves of `label` (None: the micro average), a row for each distinct score."""
         import pandas as pd
 
         ranking = self._dataset.curve_ranking

@@ -28,7 +28,7 @@ class Study:
     rivals: Mapping[str, Dataset] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        others = {"the test file": self.test, "the training file": self.training and self.training.dataset}
+        others = {"the test file": self.test, "the training file": self.training.dataset if self.training else None}
         for what, other in others.items():
             if other is not None:
                 with located(what):

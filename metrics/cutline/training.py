@@ -16,7 +16,7 @@ from cutline.predictions import Predictions, label_names
 
 
 def logits_to_onehot(logits: Any, threshold: Any = 0.5) -> Any:
-    """1 where a logit's probability is above `threshold` (one, or one for each label), else 0. Tensor in, tensor out."""
+    """1 where a logit's probability is above `threshold` (one, or one a label), else 0. Tensor in, tensor out."""
     values = as_numbers(as_array(logits), "logits")
     values = values if values.dtype.kind == "f" else values.astype(np.float64)
     cuts = Scale("logits").cuts(as_numbers(as_array(threshold), "thresholds"))
@@ -65,7 +65,7 @@ def micro_f1_score(true_labels: Any, predictions: Any) -> float:
 
 
 def compute_metrics(names: Any = None, thresholds: Any = None) -> Callable[[Any], dict[str, float]]:
-    """The `compute_metrics` of a `transformers.Trainer`: macro_f1, micro_f1 and the like, and f1_LABEL given `names`."""
+    """For a `transformers.Trainer`: reports macro_f1, micro_f1 and the like, and f1_LABEL given `names`."""
     return _Metrics(label_names(names), thresholds)
 
 

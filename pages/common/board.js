@@ -45,6 +45,9 @@ class Board {
     this.sent = 0;
     this.waiting = [];
     this.elements = new Map();
+    this.watcher = new IntersectionObserver((entries) => {
+      for (const entry of entries) entry.target.drawn.inSight = entry.isIntersecting;
+    });
     this.bindSlider(this.find(".shared"), null);
     for (const button of root.querySelectorAll("[data-action]")) button.onclick = () => this.act(button.dataset.action);
     const list = () => this.act("list", this.find(".search").value, this.find(".order").value);
@@ -147,6 +150,7 @@ class Board {
     const release = () => {
       if (!this.moving) return;
       this.moving = false;
+      this.frame ??= requestAnimationFrame(() => this.draw());
       report(value());
     };
     const nudge = (event, keys) => {
@@ -231,7 +235,8 @@ class Board {
       this.act("choose", label);
     };
     this.bindSlider(element, label);
-    return { element, title, link, slider, box, bars: element.querySelectorAll(".bar"), test: element.querySelector(".test") };
+    const [bars, test] = [element.querySelectorAll(".bar"), element.querySelector(".test")];
+    return (element.drawn = { element, title, link, slider, box, bars, test, inSight: true });
   }
 
   list() {
@@ -240,6 +245,8 @@ class Board {
       this.order = listed.join();
       this.elements = new Map(listed.map((label) => [label, this.elements.get(label) ?? this.buildRow(label)]));
       const rows = [...this.elements.values()].map(({ element }) => element);
+      this.watcher.disconnect();
+      for (const row of rows) this.watcher.observe(row);
       this.find(".rows").replaceChildren(...(rows.length ? rows : ["No label has that in its name."]));
     }
     for (const [label, { element, title }] of this.elements) {
@@ -296,8 +303,8 @@ class Board {
     faults.push(faults[0] && faults[1]);
     rates(tp, fp, row.support[0]).forEach((value, at) => {
       const bar = drawn.bars[at];
-      bar.firstChild.style.transform = `scaleX(${value})`;
-      bar.title = faults[at];
+      bar.style.backgroundSize = `${100 * value}% 100%`;
+      if (bar.title !== faults[at]) bar.title = faults[at];
       write(bar.lastChild, faults[at] ? "–" : value.toFixed(3));
     });
     if (test) write(drawn.test, rates(test.tp, test.fp, row.support[1])[F1].toFixed(3));
@@ -318,7 +325,8 @@ class Board {
     this.drawSlider(...this.find(".shared").querySelectorAll("input"), this.shared);
     const left = [...this.rows.values()].filter((row) => row.own && !row.sent.own).length;
     write(this.find(".followers"), `${whole(data.followers - left)} of ${whole(data.labels)} follow it`);
-    for (const [label, drawn] of this.elements) this.drawRow(this.rows.get(label), drawn);
+    // During a drag, rows that are scrolled out of sight wait for the release.
+    for (const [label, drawn] of this.elements) if (!this.moving || drawn.inSight) this.drawRow(this.rows.get(label), drawn);
     const row = this.rows.get(this.chosen);
     // The charts are the server's, so they show the label that it last heard of.
     window.cutlineFocus = { row, unit: data.unit, scored: data.scored, position: this.position(row.threshold), charted: this.chosen === data.chosen, act: (...action) => this.act(...action) };

@@ -147,8 +147,9 @@ def current_workspace() -> Workspace:
         )
     browsers, lock = _browsers()
     with lock:
-        workspace: Workspace = browsers.pop(state["browser"], None) or state.get("workspace") or _first_workspace()
+        workspace: Workspace = browsers.get(state["browser"]) or state.get("workspace") or _first_workspace()
         browsers[state["browser"]] = state["workspace"] = workspace
+        browsers.move_to_end(state["browser"])
         while len(browsers) > MOST_BROWSERS:
             browsers.popitem(last=False)
     st.components.v2.component("cutline_cookie", js=_remember)(key="cookie", data=f"{COOKIE}={state['browser']}")

@@ -161,6 +161,12 @@ def test_bad_spans_are_refused(tmp_path, change, message):
         load_rows(tmp_path, [MIXED | change])
 
 
+def test_two_spellings_of_a_type_are_pointed_out(tmp_path):
+    result = cutline.evaluate(load_rows(tmp_path, [MIXED | {"spans": [[0, 7, "per"], [12, 16, " ORG"]]}])).to_dict()
+    assert [label["name"] for label in result["labels"]] == ["LOC", "ORG", "PER", "per"]
+    assert result["findings"][0]["code"] == "similar-names"
+
+
 def test_files_with_different_texts_are_refused(folder):
     (folder / "pred.jsonl").write_text(json.dumps({"text": MIXED["text"], "predictions": MIXED["predictions"]}))
     (folder / "gold.jsonl").write_text(json.dumps({"text": MIXED["text"].upper(), "spans": MIXED["spans"]}))

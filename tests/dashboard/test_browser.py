@@ -142,7 +142,7 @@ def test_work_survives_a_switch_a_refresh_and_a_bad_upload_and_stays_private(pag
 
 def click_chart(page, name, x, y):
     plot = page.locator(f".st-key-chart-{name} .js-plotly-plot")
-    plot.locator(".scatterlayer .point").first.wait_for(state="attached")
+    plot.locator(".scatterlayer .trace").first.wait_for(state="attached")
     page.wait_for_timeout(500)
     place = "(p, [x, y]) => [p._fullLayout.xaxis, p._fullLayout.yaxis].map((a, i) => a._offset + a.l2p([x, y][i]))"
     (left, top), box = plot.evaluate(place, [x, y]), plot.bounding_box()

@@ -177,6 +177,23 @@ one_file(
         f,
     ),
 )
+one_file(
+    "quoted-numbers.json",
+    lambda s, t, f: text(f, json.dumps({"probs": s.astype(str).tolist(), "labels": t.astype(str).tolist()})),
+)
+one_file(
+    "mixed-case.jsonl",
+    lambda s, t, f: jsonl(
+        [
+            {"scores": a, "labels": [n.upper() if at % 2 else n for n in b]}
+            for at, (a, b) in enumerate(zip(keyed(s), listed(t), strict=True))
+        ],
+        f,
+    ),
+)
+one_file(
+    "spaced-amounts.tsv", lambda s, t, f: wide(s, t, score="prob_{}").assign(amount="1 234 567.5").to_csv(f, sep="\t")
+)
 for orient in ("records", "columns", "index", "split", "table"):
     one_file(f"{orient}.json", lambda s, t, f, orient=orient: wide(s, t, score="prob_{}").to_json(f, orient=orient))
 
@@ -318,6 +335,7 @@ def test_multiclass_layouts(folder, write):
         lambda p, y: {"fraud": y, "alert": (p > 0.5) * 1, "xgb": p},
         lambda p, y: {"y": y, "prob_0": 1 - p, "prob_1": p},
         lambda p, y: {"y": y, "prob_0": 1 - p},
+        lambda p, y: {"label": np.where(y, np.tile(["volé", "Vole\u0301"], 30), "sain"), "score": p},
         lambda p, y: {"label": np.where(y, "abuse", "fine"), "prob_abuse": p},
         lambda p, y: {"label": np.where(y, "spam", "ham"), "spam": p, "ham": 1 - p},
         lambda p, y: {"label": y, "logit": np.log(p / (1 - p)), "probability": p},

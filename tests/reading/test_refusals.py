@@ -83,6 +83,11 @@ def test_a_pickle_is_never_opened(folder, name, write):
         ("label,score\n1,oops\n0,0.1\n1,0.8\n0,0.2\n", "'score'.*row 1 holds 'oops'"),
         ("label,score\n1,0.9\n0,\n1,0.8\n", r"row 2 .*missing"),
         ("id,label,score\na,1,0.9\nb,0,0.1\nc,1,0.8\nd,0\n", "row 4 has 2 cells"),
+        (
+            '{"scores": {"a": 0.1, "b": 0.2}, "labels": ["a"]}\n' * 20
+            + '{"scores": {"a": null, "b": 0.2}, "labels": []}',
+            "row 21 .*missing",
+        ),
         ("label,pred\n1,1\n0,0\n1,0\n", "hard predictions"),
         ("label,amount\n1,0.5\n0,0.25\n", "no scores"),
         ("fold,score\n1,0.5\n0,0.25\n", "no truth"),

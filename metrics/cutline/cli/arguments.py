@@ -82,7 +82,10 @@ def _evaluate(parser: ArgumentParser) -> None:
 
 def _tune(parser: ArgumentParser) -> None:
     _files(parser)
-    goals = "f1 (default), f2, mcc, youden, micro-f1, 'precision>=0.9', 'recall>=0.95', 'fpr<=0.01', 'flagged<=2%%', cost:fp=1,fn=20, fixed:0.35"
+    goals = (
+        "f1 (default), f2, mcc, youden, micro-f1, 'precision>=0.9', 'recall>=0.95', 'fpr<=0.01', 'flagged<=2%%', "
+        "cost:fp=1,fn=20, fixed:0.35"
+    )
     parser.add_argument("--goal", default="f1", help=goals)
     parser.add_argument("--label-goal", nargs=2, metavar=("LABEL", "GOAL"), action="append", default=[])
     parser.add_argument(

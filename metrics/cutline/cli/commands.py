@@ -3,8 +3,10 @@
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from cutline.cli import inputs, printing
+from cutline.core.dataset import Dataset
 from cutline.core.errors import InputError, located, missing_extra
 from cutline.core.wording import counted
 from cutline.evaluation import Evaluation
@@ -53,7 +55,7 @@ def tune(args: Namespace) -> int:
     with located(args.scores):
         goals = {"*": args.goal, **dict(args.label_goal)}
         chosen = tune_dataset(study.data, goals, prevalence=inputs.prevalence_of(args), **keywords)
-    result = chosen.to_dict() | {"reading": dict(study.data.reading), "unmet": chosen.unmet}
+    result: dict[str, Any] = chosen.to_dict() | {"reading": dict(study.data.reading), "unmet": chosen.unmet}
     result["findings"] += [note.to_dict() for note in study.data.notes]
     if study.test is not None:
         result["test"] = study.on_test(resolve(study.data, chosen)[2]).to_dict()
@@ -97,7 +99,7 @@ def compare(args: Namespace) -> int:
     from cutline.diagnosis import comparison
 
     options, columns = inputs.options_of(args), args.column or [None]
-    models = {}
+    models: dict[str, Dataset] = {}
     for path in args.models:
         for column in columns:
             name = path if len(columns) == 1 else column if len(args.models) == 1 else f"{path}: {column}"

@@ -254,7 +254,8 @@ def entities(metrics: Mapping[str, Any], out: Path) -> None:
         say(f"Left out: {count:,} {what.replace('_', ' ')}.")
     if metrics["scores_from"]:
         paragraph(
-            f"These are the pipeline's own predictions. predictions.jsonl also has the spans that it passed over, scored by {metrics['scores_from']}, so its counts at 0.5 can differ."
+            "These are the pipeline's own predictions. predictions.jsonl also has the spans that it passed over, "
+            f"scored by {metrics['scores_from']}, so its counts at 0.5 can differ."
         )
     else:
         paragraph("This pipeline has neither ner nor spancat, so its spans have no scores and no thresholds.")

@@ -128,7 +128,7 @@ def checked_scores(scores: Array, names: Sequence[str], kind: str | None) -> tup
     low, high = np.min(ranges), np.max(ranges)
     if not (np.isfinite(low) and np.isfinite(high)):
         bad = ~np.isfinite(scores)
-        row, column = np.unravel_index(bad.argmax(), bad.shape)
+        row, column = divmod(int(bad.argmax()), bad.shape[1])
         what = "missing (NaN)" if np.isnan(scores[row, column]) else "infinite"
         more = f", one of {bad.sum():,} such scores" if bad.sum() > 1 else ""
         raise InputError(
@@ -226,7 +226,9 @@ def _binary(scores: Array, truth: Array, settings: Settings) -> Grid:
         names = [*names, "1" if not names or names[0].lower() in truths.NO else "0"]
     scored = settings.scored_class or (settings.names[0] if settings.names and not pair else None)
     at = _positive(names, settings.positive, scored, numbered=plain)
-    known = np.array([*(place == at for place in range(len(names))), -1], np.int8)[codes][None]
+    known = (codes == at).view(np.int8)[None]
+    if codes.min() < 0:
+        known[0, codes < 0] = -1
     anonymous = names[at].lower() in truths.YES and not pair
     name = names[at]
     if anonymous:

@@ -63,8 +63,10 @@ class Run:
         if not size:
             return self.values
         if self.mass is None:
-            return self.values[size - 1 - (shares * size).astype(np.int64).clip(0, size - 1)]
-        return self.values[(np.searchsorted(-self.mass, -shares * self.mass[0]) - 1).clip(0, size - 1)]
+            places = size - 1 - (shares * size).astype(np.int64)
+        else:
+            places = np.searchsorted(-self.mass, -shares * self.mass[0]) - 1
+        return np.asarray(self.values.take(places, mode="clip"))
 
 
 @dataclass(frozen=True)
@@ -101,9 +103,9 @@ class LabelRanking:
         """About `size` observed scores, ascending, dense where the counts change most."""
         if len(self.positives.values) + len(self.negatives.values) <= size:
             return distinct(np.sort(np.concatenate([self.positives.values, self.negatives.values])))
-        top = np.geomspace(1 / max(float(self.negatives.weight_from(0)), 2), 1, size // 3)
-        shares = np.concatenate([[0], top, np.linspace(0, 1, size // 6)])
-        picked = [self.positives.quantiles(np.linspace(0, 1, size // 2)), self.negatives.quantiles(shares)]
+        top = max(float(self.negatives.weight_from(0)), 2) ** -_evenly(size // 3)
+        shares = np.concatenate([[0], top, _evenly(size // 6)])
+        picked = [self.positives.quantiles(_evenly(size // 2)), self.negatives.quantiles(shares)]
         return distinct(np.sort(np.concatenate(picked)))
 
     def neighbours(self, cut: float) -> tuple[float, float]:
@@ -140,6 +142,10 @@ class LabelRanking:
             precision += float((weights * (tp / (tp + fp))).sum())
         auc = beaten / positives.total / negatives.total if negatives.total else np.nan
         return auc, precision / positives.total
+
+
+def _evenly(count: int) -> Array:
+    return np.arange(count) / (count - 1)
 
 
 def distinct(ascending: Array) -> Array:

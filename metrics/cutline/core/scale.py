@@ -37,8 +37,8 @@ def rounded(values: Array, precision: str) -> Array:
         if precision != "bfloat16":
             return values.astype(precision).astype(np.float64)
         bits = np.atleast_1d(values).astype(np.float32).view(np.uint32)
-    bits = (bits + 0x7FFF + ((bits >> 16) & 1)) & 0xFFFF0000  # ties to even
-    return np.asarray(bits.view(np.float32), np.float64).reshape(values.shape)
+    nearest = (bits + 0x7FFF + ((bits >> 16) & 1)) & 0xFFFF0000  # ties to even
+    return np.asarray(nearest.view(np.float32), np.float64).reshape(values.shape)
 
 
 def floored(cuts: Array, dtype: Any) -> Array:

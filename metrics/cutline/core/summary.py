@@ -37,7 +37,7 @@ def _histogram(ranking: Ranking, edges: Array) -> Array:
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Summary(Dataset):
-    """`bins` is folds x (negative, positive) x labels x bins. `curve_bins`, with no folds, is for multi-class curves."""
+    """`bins` is folds x (negative, positive) x labels x bins. `curve_bins` has no folds: multi-class curves."""
 
     bins: Array
     curve_bins: Array | None = None

@@ -1,6 +1,7 @@
 """The many ways to write truth, brought to 1, 0, and -1 for unknown."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,7 +21,7 @@ IGNORED = -100
 
 def name_key(name: object) -> str:
     """A name with letter case and separators levelled, for matching when the exact spelling fails."""
-    return re.sub(r"[\s_.\-]+", " ", str(name)).strip().casefold()
+    return re.sub(r"[\s_.\-]+", " ", unicodedata.normalize("NFKC", str(name))).strip().casefold()
 
 
 def spelled(value: Any) -> str:
@@ -32,12 +33,12 @@ def spelled(value: Any) -> str:
     return "" if value is None or type(value).__name__ in ("NAType", "NaTType") else str(value).strip()
 
 
-def positions_of(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
-    """Where each wanted name stands in `names`; -1 where it does not."""
+def positions_of(wanted: Sequence[str], names: Sequence[str], shared: bool = False) -> list[int]:
+    """Where each wanted name stands in `names`; -1 where it does not. With `shared`, Joy and joy may both be joy."""
     exact = {name: at for at, name in enumerate(names)}
     loose: dict[str, int] = {}
     if any(name not in exact for name in wanted):
-        taken = set(wanted)
+        taken = set(() if shared else wanted)
         for at, name in enumerate(names):
             if name not in taken:
                 loose[name_key(name)] = -1 if name_key(name) in loose else at
@@ -54,13 +55,17 @@ class Classes:
     @classmethod
     def of(cls, values: Array) -> "Classes":
         if values.dtype.kind in "biu" and len(values) and -128 < int(values.min()) <= int(values.max()) < 128:
-            small = values.astype(np.int8, copy=False).view(np.uint8)  # no sort for the usual few classes
-            low, high = int(values.min()), int(values.max())
-            seen = [value for value in range(low, high + 1) if value in (low, high) or (values == value).any()]
+            small = values.astype(np.int8)  # no sort for the usual few classes
+            low, high = int(small.min()), int(small.max())
+            if (low, high) == (0, 1):
+                return cls(["0", "1"], small)
+            seen = [value for value in range(low, high + 1) if value in (low, high) or (small == value).any()]
             found: list[Any] = [value for value in seen if value != IGNORED]
             table = np.full(256, -1, np.int16)
             table[found] = range(len(found))
-            return cls([str(value) for value in found], table[small])
+            return cls([str(value) for value in found], table[small.view(np.uint8)])
+        if values.dtype.kind == "f" and len(values) and ((values == 0) | (values == 1)).all():
+            return cls.of(values == 1)
         if values.dtype.kind in "biuf":
             unique, codes = np.unique(values, return_inverse=True)
             names = [spelled(value) for value in unique]
@@ -154,7 +159,10 @@ def two_classes(values: Array) -> Classes:
         real = [name for name in classes.names if name.lower() not in BLANK]
         if len(real) >= 2 or all(name.lower() in YES | NO for name in real):
             first: dict[str, str] = {}
-            changes = {name: first.setdefault(name.lower(), name) if name in real else None for name in classes.names}
+            changes = {
+                name: first.setdefault(unicodedata.normalize("NFKC", name).casefold(), name) if name in real else None
+                for name in classes.names
+            }
             if any(name != new for name, new in changes.items()):
                 classes = classes.renamed(changes)
     if "-1" in classes.names and "0" in classes.names:
@@ -168,7 +176,7 @@ def two_classes(values: Array) -> Classes:
 def class_indices(classes: Classes, names: Sequence[str] | None, width: int) -> tuple[Array, list[str], str | None]:
     """Each row's score column (-1: unknown), the columns' names, and how the two were matched if it was a guess."""
     found, guess = classes.names, None
-    places = positions_of(found, names) if names else [-1] * len(found)
+    places = positions_of(found, names, shared=True) if names else [-1] * len(found)
     odd = [name for name, place in zip(found, places, strict=True) if place < 0 and name.lower() not in BLANK | {"-1"}]
     real = [name for name in found if name.lower() not in BLANK]
     if odd and all(re.fullmatch(r"-?\d+", name) for name in real):
@@ -213,7 +221,7 @@ def from_label_lists(
     if numeric and set(classes.names) == {"0", "1"} and any(len(cell) > len(set(cell)) for cell in cells):
         row = next(row for row, cell in enumerate(cells) if len(cell) != width)
         raise InputError(f"row {row + 1} has {len(cells[row])} truth values for {width} scores. Save one a label.")
-    places = positions_of(classes.names, names or [])
+    places = positions_of(classes.names, names or [], shared=True)
     if numeric and -1 in places:
         places = [int(name) if int(name) < width else -1 for name in classes.names]
     elif names is None and classes.names:

@@ -67,7 +67,8 @@ def _matching_labels(first: Dataset, other: Dataset, names: list[str], rows: Arr
         ours, theirs = first.cells(first.index(name)), other.cells(at)
         if not np.array_equal(np.sort(rows[ours.rows[ours.truth == 1]]), np.sort(theirs.rows[theirs.truth == 1])):
             raise InputError(
-                f"its truth for {quoted(name)} differs from the first model's. Give the same rows in the same order, or an id."
+                f"its truth for {quoted(name)} differs from the first model's. Give the same rows in the same "
+                "order, or an id."
             )
     return places
 

@@ -89,7 +89,7 @@ def _mlcm(grid: Grid, cuts: Array, rows: Array | None) -> Any:
 def _multilabel_matrix(grid: Grid, cuts: Array) -> Any:
     """After a move, only the rows whose decision changed are counted again."""
     before, matrix = grid.memo.get("confusion", (None, None))
-    moved = np.flatnonzero(cuts != before) if before is not None else ()
+    moved = np.flatnonzero(cuts != before).tolist() if before is not None else []
     if before is None or len(moved) > 8:
         matrix = _mlcm(grid, cuts, None)
     elif len(moved):

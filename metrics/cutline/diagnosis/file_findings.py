@@ -9,6 +9,7 @@ from cutline.core.arrays import Array
 from cutline.core.dataset import Dataset, Finding
 from cutline.core.grid import Grid
 from cutline.core.summary import Summary
+from cutline.core.truth import name_key
 from cutline.core.wording import counted, listing, quoted
 
 FEW = 10
@@ -109,14 +110,16 @@ def wrong_kind(dataset: Dataset) -> Iterator[Finding]:
     low, high = _score_range(dataset)
     if dataset.kind == "probabilities" and 0.5 <= low < 0.55 and 0.6 < high <= 0.7325:
         message = (
-            f"Every score lies between {low:.3f} and {high:.3f}, which is where a sigmoid of a probability lands. It was "
+            f"Every score lies between {low:.3f} and {high:.3f}, which is where a sigmoid of a probability lands. "
+            "It was "
             "probably applied twice: save the logits instead. The curves are unharmed, but 0.5 flags everything."
         )
         yield Finding("sigmoid-twice", message)
     elif dataset.kind == "logits" and low >= 0 and high > 0:
         remedy = "probabilities" if high <= 1 else "raw"
         message = (
-            f"The scores are read as logits, yet none is negative (they run from {low:.3g} to {high:.3g}), so 0.5 flags "
+            f"The scores are read as logits, yet none is negative (they run from {low:.3g} to {high:.3g}), so 0.5 "
+            "flags "
             f"nearly everything. If they are not logits, add --scores-are {remedy}."
         )
         yield Finding("scores-not-logits", message)
@@ -155,6 +158,15 @@ def no_scores(dataset: Dataset) -> Iterator[Finding]:
             yield Finding("truncated-scores", message)
 
 
+def similar_names(dataset: Dataset) -> Iterator[Finding]:
+    spellings: dict[str, list[str]] = {}
+    for name in dataset.names if dataset.open_labels else ():
+        spellings.setdefault(name_key(name), []).append(name)
+    if alike := next((names for names in spellings.values() if len(names) > 1), None):
+        message = f"{listing(alike)} count as different labels. If they are one, spell it one way in the file."
+        yield Finding("similar-names", message, tuple(alike))
+
+
 def summarized(dataset: Dataset) -> Iterator[Finding]:
     if isinstance(dataset, Summary):
         auc, precision = np.nan_to_num(dataset.area_errors).max(axis=1)
@@ -170,6 +182,7 @@ CHECKS = (
     inverted_scores,
     wrong_kind,
     possible_leakage,
+    similar_names,
     one_label_a_row,
     few_positives,
     no_scores,

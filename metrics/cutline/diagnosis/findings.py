@@ -17,6 +17,7 @@ WARNINGS = (
     "unmatched-rows",
     "labels-left-out",
     "class-order",
+    "similar-names",
     "overfit",
     "accuracy-paradox",
     "never-flagged",
@@ -45,7 +46,8 @@ def accuracy_paradox(dataset: Dataset, counts: Counts) -> Iterator[Finding]:
         one = counts[first]
         wrong = f", and {one.fp:,} of its {one.flagged:,} flags are wrong" if one.fp else ""
         message = (
-            f"{quoted(names[0])} is {accuracy[first]:.1%} accurate, but always saying no scores {always_no[first]:.1%}: "
+            f"{quoted(names[0])} is {accuracy[first]:.1%} accurate, but always saying no scores "
+            f"{always_no[first]:.1%}: "
             f"it misses {one.fn:,} of {one.support:,} positives{wrong}. "
             f"{_what_a_threshold_can_do(dataset, first, float(one.f1))}{also(names)}"
         )
@@ -58,7 +60,10 @@ def never_flagged(dataset: Dataset, counts: Counts) -> Iterator[Finding]:
         labels = labels[np.argsort(-counts.support[labels], kind="stable")]
         first, names = labels[0], named(dataset, labels)
         advice = "Lower the threshold, or tune it." if dataset.kind else "Check that the model knows this type."
-        message = f"{quoted(names[0])} is never flagged, though it has {counted(counts.support[first], 'positive')}.{also(names)} {advice}"
+        message = (
+            f"{quoted(names[0])} is never flagged, though it has "
+            f"{counted(counts.support[first], 'positive')}.{also(names)} {advice}"
+        )
         yield Finding("never-flagged", message, names)
 
 

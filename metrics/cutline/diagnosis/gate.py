@@ -51,7 +51,8 @@ class Condition:
         figure = ALIASES.get(figure, figure)
         if not match or figure not in FIGURES or (match[1] and scope != "each"):
             raise InputError(
-                f"{quoted(text)} is not a condition. Write macro-f1>=0.6, LABEL:recall>=0.9, or precision>=0.8 for every "
+                f"{quoted(text)} is not a condition. Write macro-f1>=0.6, LABEL:recall>=0.9, or precision>=0.8 "
+                "for every "
                 f"label, in quotes. The figures are {listing(FIGURES, 10)}."
             )
         if not dataset.has_negatives and figure in ("accuracy", "fpr", "flagged", "roc_auc"):
@@ -190,19 +191,22 @@ def check(dataset: Dataset, chosen: Thresholds, requirements: Sequence[str]) -> 
     if worse:
         code, message = (
             "worse-model",
-            f"The model ranks worse on {listing(worse)} ({ranking}). New thresholds will not bring that back: retrain it, or check the inputs.",
+            f"The model ranks worse on {listing(worse)} ({ranking}). New thresholds will not bring that back: "
+            "retrain it, or check the inputs.",
         )
     elif dataset.kind and _tuning_recovers(dataset, goals, factors, conditions, broken):
         same = "" if math.isnan(then) else f"The model ranks about as well as before ({ranking}), but the "
         code, message = (
             "stale-thresholds",
-            f"{same or 'The '}thresholds are stale: tuning again on these rows meets every condition. Run `cutline tune`.",
+            f"{same or 'The '}thresholds are stale: tuning again on these rows meets every condition. Run "
+            "`cutline tune`.",
         )
     else:
         same = "" if math.isnan(then) else f"The model ranks about as well as before ({ranking}). "
         code, message = (
             "out-of-reach",
-            f"{same}Tuning again would not meet the conditions either: they ask more than this model gives on these rows.",
+            f"{same}Tuning again would not meet the conditions either: they ask more than this model gives on "
+            "these rows.",
         )
     return result | {"diagnosis": {"code": code, "message": message}}
 

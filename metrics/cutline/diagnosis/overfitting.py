@@ -112,7 +112,8 @@ def history_findings(history: Any) -> list[Finding]:
         return []
     seen = history.validation.dropna()
     message = (
-        f"The losses part at step {step:g}: the validation loss rises from {seen.min():.4g} there to {seen.iloc[-1]:.4g}, "
+        f"The losses part at step {step:g}: the validation loss rises from {seen.min():.4g} there to "
+        f"{seen.iloc[-1]:.4g}, "
         "while the training loss keeps falling. Compare that checkpoint with the last."
     )
     return [Finding("overfit", message)]

@@ -1,5 +1,6 @@
 """Figures by the values of another column."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ def _buckets(values: Array) -> tuple[Array, list[str]]:
     if values.dtype.kind in "iuf" and len(found) > 20:
         finite = np.isfinite(values)
         edges = np.unique(np.quantile(values[finite], np.arange(RANGES) / RANGES, method="lower"))
-        names = [f"{low:g} to under {high:g}" for low, high in zip(edges, edges[1:], strict=False)]
+        names = [f"{low:g} to under {high:g}" for low, high in pairwise(edges)]
         return np.where(finite, edges.searchsorted(values, side="right") - 1, len(edges)), [
             *names,
             f"{edges[-1]:g} and up",

@@ -20,7 +20,7 @@ def _cell_text(count: float, share: float, as_share: bool) -> str:
 
 
 def label_against_label(matrix: Confusion, as_share: bool) -> Chart:
-    """With many labels, only the most confused are drawn; shares are still of the whole row. A click gives (true, flagged)."""
+    """Of many labels, the most confused are drawn, with shares of the whole row. A click gives (true, flagged)."""
     among = matrix.most_confused(MOST_LABELS)
     places, down, across = matrix.labels(among)
     frame = matrix.frame(among)
@@ -32,7 +32,8 @@ def label_against_label(matrix: Confusion, as_share: bool) -> Chart:
         for row in zip(counts, shares, strict=True)
     ]
     hovers = [
-        f"true: {as_text(down[r], 60)}<br>flagged: {as_text(across[c], 60)}<br>{counts[r, c]:,} ({shares[r, c]:.1%} of the row)"
+        f"true: {as_text(down[r], 60)}<br>flagged: {as_text(across[c], 60)}<br>{counts[r, c]:,} "
+        f"({shares[r, c]:.1%} of the row)"
         for r, c in cells
     ]
     heat = {

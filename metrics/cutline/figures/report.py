@@ -140,7 +140,8 @@ def report_html(
     parts += _examples(study, cuts, counts) if with_examples else ()
     css = files("cutline.figures").joinpath("report.css").read_text(encoding="utf-8")
     return (
-        f'<!doctype html><html lang="en"><head><meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{POLICY}">'
+        '<!doctype html><html lang="en"><head><meta charset="utf-8"><meta http-equiv="Content-Security-Policy" '
+        f'content="{POLICY}">'
         f"<title>cutline: {escape(study.title)}</title><style>{css}</style><script>{get_plotlyjs()}</script></head>"
         f"<body>{''.join(parts)}</body></html>"
     )

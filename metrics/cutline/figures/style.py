@@ -93,8 +93,10 @@ def line(x: Any, y: Any, colour: str, name: str = "", **rest: Any) -> dict[str, 
 
 
 def clickable(x: Any, y: Any, keys: list[Any], texts: list[str], size: int = 12) -> dict[str, Any]:
-    """Invisible markers: Plotly reports a click on these, and not on a bare line or a heatmap cell."""
-    hidden = {"marker": {"opacity": 0}}
+    """Invisible markers: Plotly reports a click on these, and not on a bare line or a heatmap cell.
+
+    It finds them without drawing them, and a thousand drawn ones would slow every frame of a drag.
+    """
     return {
         "type": "scatter",
         "mode": "markers",
@@ -103,8 +105,7 @@ def clickable(x: Any, y: Any, keys: list[Any], texts: list[str], size: int = 12)
         "customdata": keys,
         "hovertext": texts,
         "hoverinfo": "text",
-        "marker": {"size": size, "opacity": 0, "color": NEGATIVE, "symbol": "square"},
-        "selected": hidden,
-        "unselected": hidden,
+        "hoverlabel": {"bgcolor": "#3a3f4b", "font": {"color": "white"}},
+        "marker": {"size": size, "color": "rgba(0,0,0,0)", "maxdisplayed": 1},
         "showlegend": False,
     }

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -76,7 +77,7 @@ class Gold:
         )
         words: list[str] = []
         spaces: list[bool] = []
-        for start, end in zip(edges, edges[1:], strict=False):
+        for start, end in pairwise(edges):
             piece = text[start:end]
             if piece.isspace() and piece[0] == " " and words and not spaces[-1]:
                 spaces[-1], piece = True, piece[1:]
@@ -89,13 +90,14 @@ class Gold:
         """As in spaCy, the tokens under a span that misses their boundaries count as unannotated."""
         rejected = [isinstance(item, dict) and item.get("answer") in ("reject", "ignore") for item in items]
         self.left_out["rejected_spans"] += sum(rejected)
-        text, found, unknown = doc.text, [], []
+        text, found, unknown = doc.text, [], list[Any]()
         for start, end, label, _ in dict.fromkeys(
             parse_spans([i for i, no in zip(items, rejected, strict=True) if not no], row)
         ):
             if not 0 <= start < end <= len(text):
                 raise InputError(
-                    f"row {row + 1} has a {quoted(label)} span from {start} to {end}, outside its text. Correct the offsets."
+                    f"row {row + 1} has a {quoted(label)} span from {start} to {end}, outside its text. Correct "
+                    "the offsets."
                 )
             if (span := doc.char_span(start, end, label)) is not None:
                 found.append(span)

@@ -42,7 +42,8 @@ def load_pipeline(model: str, gpu: int | None) -> Any:
     except Exception as error:
         cause = str(error).strip().split("\n")[0][:200]
         raise InputError(
-            f"{model}: this spaCy pipeline cannot be loaded ({cause}). Give an installed name, or a folder such as model-best."
+            f"{model}: this spaCy pipeline cannot be loaded ({cause}). Give an installed name, or a folder such "
+            "as model-best."
         ) from None
 
 

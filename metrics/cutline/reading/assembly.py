@@ -89,7 +89,7 @@ def _with_unscored(matrix: Array, names: list[str], truth: Array) -> tuple[Array
     """Sparse scores never mention a label that the model never chose; the truth does."""
     cells = [item for cell in truth for item in (cell if is_sequence(cell) else [cell])]
     seen = list(set(map(truths.spelled, cells)) - {"", "-1", "-100"})
-    new = [name for name, at in zip(seen, truths.positions_of(seen, names), strict=True) if at < 0]
+    new = [name for name, at in zip(seen, truths.positions_of(seen, names, shared=True), strict=True) if at < 0]
     if not new or len(new) == len(seen):
         return matrix, names
     names = names + new

@@ -185,12 +185,13 @@ def _label_and_score(item: Any) -> tuple[str, Any] | None:
 
 
 def _matrix_if_even(cells: Array) -> Array:
-    first = next((cell for cell in cells if is_sequence(cell)), ())
-    if len(first) and not isinstance(first[0], str | dict):
+    first: Any = next((cell for cell in cells if is_sequence(cell)), ())
+    spelled_out = all(isinstance(item, str) and re.fullmatch(r"[01]|-?\d+\.\d+(e-?\d+)?", item) for item in first)
+    if len(first) and (not isinstance(first[0], str | dict) or (spelled_out and len(first) > 1)):
         limits.check_cells(len(cells), len(first))
         try:
             matrix = np.array(cells.tolist())
-            if matrix.dtype == object:
+            if matrix.dtype == object or spelled_out:
                 matrix = matrix.astype(np.float64)
             if matrix.dtype.kind in "biuf":
                 return matrix[:, 0] if matrix.shape[1:] == (1,) and matrix.dtype.kind == "f" else matrix
@@ -213,6 +214,7 @@ def _from_mappings(name: str, cells: Array, named: bool) -> Iterator[Field]:
 
 def keyed(name: str, records: Iterable[Mapping[Any, Any]]) -> Field:
     """A matrix from one {label: number} a row, with the labels sorted by name."""
+    records = list(records)
     rows = [{str(key): value for key, value in record.items() if value is not None} for record in records]
     found = {key for row in rows for key in row}
     keys = sorted(found, key=int if all(key.isdecimal() and len(key) < 19 for key in found) else str)
@@ -225,7 +227,8 @@ def keyed(name: str, records: Iterable[Mapping[Any, Any]]) -> Field:
     except (ValueError, TypeError, OverflowError):
         raise InputError(f"column {quoted(name)} pairs a label with something that is no number. Correct it.") from None
     owners = np.repeat(np.arange(len(rows)), sizes)
-    sparse = len(values) < matrix.size
+    # A stray null among full rows is a fault, not a score that was too low to save.
+    sparse = len(values) < 0.95 * matrix.size or sum(map(len, records)) < matrix.size
     if sparse and np.isnan(values).any():
         raise InputError(f"row {owners[np.isnan(values)][0] + 1} of {quoted(name)} has a NaN. Score it again.")
     matrix[owners, np.array([places[key] for row in rows for key in row], np.int64)] = values

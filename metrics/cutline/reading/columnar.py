@@ -27,11 +27,12 @@ def read_parquet(source: Source) -> list[Table]:
         check_columns(meta.num_columns)
         limits.check_cells(meta.num_rows, meta.num_columns // 2)
         groups = [meta.row_group(at) for at in range(meta.num_row_groups)]
-        if sum(group.total_byte_size for group in groups) > limits.FILE_BYTES:
+        size = sum(group.total_byte_size for group in groups)
+        if size > limits.FILE_BYTES:
             raise InputError(too_large(limits.FILE_BYTES))
         if meta.num_columns < 100:  # list columns hide their width
             limits.check_cells(1, sum(g.column(at).num_values for g in groups for at in range(g.num_columns)) // 2)
-        parts, step = [], max(1, len(groups) // 20)
+        parts, step = [], max(1, len(groups) * 2**28 // max(size, 1))
         for at in range(0, len(groups), step):
             report(f"Reading {source.name}", at / len(groups))
             parts.append(file.read_row_groups(range(at, min(at + step, len(groups)))))

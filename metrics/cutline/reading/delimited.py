@@ -98,6 +98,8 @@ def sniff(data: Any, separator: str | None = None) -> Dialect:
     if lines and (declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
         separator, lines[0] = declared[1], "\n"
     options = {one: _split(lines, one) for one in ([separator] if separator else (*SEPARATORS, ALONE))}
+    if any(usual_width(options[one][0]) > 1 for one in ";\t|" if one in options and len(options) > 1):
+        del options[" "]  # beside a real separator, spaces belong to the cells
     separator = max(options, key=lambda one: _merit(options[one][0], one))
     rows, ends = options[separator]
     if not any(map(any, rows)):

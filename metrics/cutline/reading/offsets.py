@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
@@ -44,7 +45,9 @@ def _span(item: Any) -> Span:
         label = next(part for part in item if isinstance(part, str))
         start, end, score = [*(part for part in item if not isinstance(part, str)), None][:3]
     label = label[0] if isinstance(label, list) else label
-    span = Span(int(start), int(end), str(label), None if score is None else float(score))
+    span = Span(
+        int(start), int(end), unicodedata.normalize("NFC", str(label)).strip(), None if score is None else float(score)
+    )
     if label is None or span.start != float(start) or span.end != float(end) or not math.isfinite(span.score or 0):
         raise ValueError
     return span

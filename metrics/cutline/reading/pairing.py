@@ -49,8 +49,15 @@ def pair(scores: Table, truth: Table, options: Options) -> tuple[Pairing, list[s
     ours, theirs = asked_for(options.column, all_scores, scores), asked_for(options.truth_column, all_truth, truth)
     if not ours:
         raise no_scores(scores)
-    fits = (_fit(s, t, scores, truth, options) for s in _foremost(ours) for t in _foremost(theirs))
-    found = _widest([one for one in fits if one])
+
+    def fitting(left: list[Candidate], right: list[Candidate]) -> list[Pairing]:
+        return [one for s in _foremost(left) for t in _foremost(right) if (one := _fit(s, t, scores, truth, options))]
+
+    # Columns that pair up by name as a group are not also tried one by one.
+    groups = fitting(*([one for one in side if len(one.fields) > 1] for side in (ours, theirs)))
+    scored = {(name,) for one in groups if one.by_name for name in one.scores.fields}
+    judged = {(name,) for one in groups if one.by_name for name in one.truth.fields}
+    found = _widest(fitting([s for s in ours if s.fields not in scored], [t for t in theirs if t.fields not in judged]))
     if not found:
         raise _no_fit(ours, theirs, scores, truth)
     menus = [list(dict.fromkeys(one.scores.title for one in found)), list(dict.fromkeys(p.truth.title for p in found))]

@@ -57,6 +57,7 @@ def load_history(given: Any) -> Any:
             frame = pd.DataFrame(
                 {one.name: one.numbers() for one in fields if one.is_vector and one.content in NUMERIC}
             )
+        frame = frame.dropna(axis=1, how="all")
         lossy = [name for name in frame.columns if words.has(name, frozenset({"loss", "losses"}))] or list(
             frame.columns
         )
@@ -68,7 +69,8 @@ def load_history(given: Any) -> Any:
         ]
         if not validation or not train:
             raise InputError(
-                f"a training and a validation loss are needed, as in loss and eval_loss, but it has {listing(frame.columns, 12)}."
+                "a training and a validation loss are needed, as in loss and eval_loss, but it has "
+                f"{listing(frame.columns, 12)}."
             )
         steps = [
             name

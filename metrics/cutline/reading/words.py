@@ -31,6 +31,7 @@ NEITHER = (IDS - {"image", "file", "name", "doc", "key", "path", "img"}) | INDEX
     "thresholds cutoff age price count length len rank correct error match entropy feature features embedding "
     "embeddings hidden input inputs attention mask year month"
 )  # fmt: skip
+TELLING = NEITHER | SCORES | PREDICTED | TRUTH | SURELY_TRUTH
 TEXTS = ("text", "sentence", "content", "document", "source_text", "full_text")
 NAME_LISTS = _set("names classes id2label label2id labelnames classnames targetnames columns labellist tagnames")
 
@@ -52,6 +53,7 @@ def kind_named(name: str) -> str | None:
     return "probabilities" if has(name, PROBABILITIES) else "logits" if has(name, LOGITS) else None
 
 
+@lru_cache(maxsize=2**16)
 def is_other(name: str) -> bool:
     """An id, a fold, an amount and the like. The last telling word decides: fold_prob is a score, prob_rank is not."""
     parts = words(name)
@@ -59,7 +61,7 @@ def is_other(name: str) -> bool:
         TRUTH | SURELY_TRUTH
     ):
         return False
-    telling = [word for word in parts if word in NEITHER | SCORES | PREDICTED | TRUTH | SURELY_TRUTH]
+    telling = [word for word in parts if word in TELLING]
     return not parts or (bool(telling) and telling[-1] in NEITHER)
 
 

@@ -51,7 +51,8 @@ class Recipe:
         for note in dataset.notes:
             if note.code in ("class-order", "truncated-scores"):
                 raise InputError(
-                    "a batch alone cannot show which labels there are. Save every label's score, and list the labels with --names."
+                    "a batch alone cannot show which labels there are. Save every label's score, and list the "
+                    "labels with --names."
                 )
         return Summary.of(dataset, self._folds(table, offset))
 

@@ -31,7 +31,7 @@ def summarize_shard(path: Path, recipe: Recipe | None, tell: Callable[[float], N
                 raise InputError("this is no summary. Shards are Parquet or CSV files, or summaries to add up.")
             return read_summary(source)
         total, offset = None, zlib.crc32(path.name.encode(errors="replace")) << 30
-        for table, share in batches(path, recipe and recipe.columns):
+        for table, share in batches(path, recipe.columns if recipe else None):
             if table.rows and recipe:
                 with located(f"after row {total.rows:,}" if total else ""):
                     total = _added(total, recipe.summarize(table, offset))

@@ -46,4 +46,7 @@ def snippet(chosen: Thresholds, library: str) -> str:
     test = f"scores > {word['here' if widened else 'narrow']}"
     steps.append(f"return ({test}) & {word['top']}" if chosen.task == "multiclass" else f"return {test}")
     body = "".join(f"    {step}\n" for step in steps)
-    return f"import json\n\n{word['import']}\n\n{LOAD}cuts = {word['cuts']}\n\n\ndef flagged(scores):  # {chosen.kind}\n{body}"
+    return (
+        f"import json\n\n{word['import']}\n\n{LOAD}cuts = {word['cuts']}\n\n\ndef flagged(scores):  # "
+        f"{chosen.kind}\n{body}"
+    )

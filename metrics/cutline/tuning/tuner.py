@@ -191,6 +191,9 @@ def _findings(chosen: Thresholds, plan: Plan) -> list[Finding]:
         if names := tuple(one.name for one in chosen.labels if one.status == status):
             found.append(Finding(status, f"Fewer than {FEW_POSITIVES} positives for {listing(names)}: {tail}.", names))
     if plan.confidence:
-        message = f"Each floor holds on new rows with probability {plan.confidence:g}. That is per label, not for all at once."
+        message = (
+            f"Each floor holds on new rows with probability {plan.confidence:g}. That is per label, not for all "
+            "at once."
+        )
         found.append(Finding("promise", message))
     return found
