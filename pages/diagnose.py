@@ -65,7 +65,7 @@ def show_slices() -> None:
         )
         label = None if pooled else choose_label(workspace)
     table = slices(data, cuts, column, label, weight)
-    left, right = st.columns([1, 1.4], gap="medium")
+    left, right = st.columns([1, 2], gap="medium")
     with left:
         show_chart(
             bars.intervals("The worst slices first", table, "slice", "f1", "F1, with its 95% interval", most=30),

@@ -57,11 +57,12 @@ with charts, st.container(gap="xsmall"):
 findings = workspace.study.findings(workspace.cuts)
 with messages:
     show_findings(one for one in findings if one.code in GRAVE[:4])
-show_findings(
-    [one for one in findings if one.code not in GRAVE[:4] and (one.code in WARNINGS or one in data.notes)][:4]
-)
+with sliders:
+    show_findings(
+        [one for one in findings if one.code not in GRAVE[:4] and (one.code in WARNINGS or one in data.notes)][:3]
+    )
 if findings:
-    st.page_link(
+    sliders.page_link(
         page_file("diagnose"),
         label=f"All {counted(len(findings), 'finding')}, and a verdict for each label",
         icon=":material/arrow_forward:",

@@ -10,7 +10,7 @@ const HEADLINE = [
   ["Micro recall", "recall", "The share of all true cases that are found", (f) => f.micro[1]],
 ];
 const ABSTAINING = [
-  ["Accuracy", "precision", "The share of answered rows whose class is right", (f) => f.micro[0]],
+  ["Answered right", "precision", "The share of answered rows whose class is right", (f) => f.micro[0]],
   ["Coverage", "", "The share of rows that are answered; the model abstains on the rest", (f) => f.coverage],
 ];
 const STATUS = {
@@ -200,6 +200,7 @@ class Board {
     this.order = null;
     this.root.classList.toggle("tested", data.sides.length > 1);
     this.root.classList.toggle("unscored", !data.scored);
+    this.root.classList.toggle("single", data.labels === 1);
     this.find(".order").replaceChildren(...data.view.orders.map((order) => new Option(`Sort: ${order}`, order)));
     const ticks = data.track.ticks.map((tick) => {
       const element = Object.assign(document.createElement("span"), { textContent: thresholdText(tick) });
@@ -245,6 +246,7 @@ class Board {
       this.order = listed.join();
       this.elements = new Map(listed.map((label) => [label, this.elements.get(label) ?? this.buildRow(label)]));
       const rows = [...this.elements.values()].map(({ element }) => element);
+      this.root.classList.toggle("long", listed.some((label) => this.rows.get(label).name.length > 17));
       this.watcher.disconnect();
       for (const row of rows) this.watcher.observe(row);
       this.find(".rows").replaceChildren(...(rows.length ? rows : ["No label has that in its name."]));

@@ -3,7 +3,8 @@
 function sentence({ row, unit }) {
   const { tp, fp } = row.counts[0];
   const flags = tp + fp;
-  const finds = row.support[0] ? `Finds ${whole(tp)} of ${whole(row.support[0])} ${row.name} ${unit}` : `There are no ${row.name} ${unit} to find`;
+  const things = /^\d+$/.test(row.name) ? `${unit} of class ${row.name}` : `${row.name} ${unit}`;
+  const finds = row.support[0] ? `Finds ${whole(tp)} of ${whole(row.support[0])} ${things}` : `There are no ${things} to find`;
   if (!flags) return `${finds}; it flags nothing.`;
   if (flags === 1) return `${finds}; its one flag is ${fp ? "wrong" : "right"}.`;
   return `${finds}; ${fp ? whole(fp) : "none"} of its ${whole(flags)} flags ${fp > 1 ? "are" : "is"} wrong.`;
@@ -30,7 +31,7 @@ function draw(root) {
   const { row, charted, position, unit } = focus;
   const { tp, fp, tn } = row.counts[0];
   const [support, spans] = [row.support[0], unit === "entities"];
-  write(root.querySelector(".subject"), focus.scored ? `${row.name} at ${thresholdText(row.threshold)}` : row.name);
+  write(root.querySelector(".subject"), focus.scored ? `${row.name}, at threshold ${thresholdText(row.threshold)}` : row.name);
   write(root.querySelector(".sentence"), sentence(focus));
   const negatives = spans ? 0 : row.negatives;
   const cells = { tp: [tp, support], fn: [support - tp, support], fp: [fp, negatives], tn: [tn, negatives] };

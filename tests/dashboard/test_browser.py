@@ -69,7 +69,7 @@ def assert_exact(page, chosen, data=DATA):
     assert bars == pytest.approx([label["f1"] for label in result["labels"]], abs=5.01e-4)
     label = result["labels"][chosen]
     assert page.locator(".square b").all_inner_texts() == [str(label[key]) for key in ("tp", "fn", "fp", "tn")]
-    assert f"Finds {label['tp']} of {label['support']} {label['name']} rows" in page.locator(".sentence").inner_text()
+    assert f"Finds {label['tp']} of {label['support']} " in page.locator(".sentence").inner_text()
 
 
 def open_page(page, name):

@@ -17,6 +17,7 @@ WARNINGS = (
     "unmatched-rows",
     "labels-left-out",
     "class-order",
+    "truncated-scores",
     "similar-names",
     "overfit",
     "accuracy-paradox",
@@ -27,11 +28,12 @@ WARNINGS = (
 
 def _what_a_threshold_can_do(dataset: Dataset, label: int, now: float) -> str:
     best, cut = best_f1(dataset, label)
+    name = quoted(dataset.names[label])
     if best < now + 0.05:
-        return f"No threshold does much better (the best F1 on these rows is {best:.2f}), so the model must improve."
+        return f"No threshold can save {name} (its best F1 on these rows is {best:.2f}): the model must improve."
     threshold = threshold_text(float(dataset.scale.thresholds(cut)))
     reach = "" if best >= 0.5 else ", which is still poor"
-    return f"A threshold of {threshold} lifts its F1 from {now:.2f} to {best:.2f} on these rows{reach}: tune it."
+    return f"Tune {name}: a threshold of {threshold} lifts its F1 from {now:.2f} to {best:.2f} on these rows{reach}."
 
 
 def accuracy_paradox(dataset: Dataset, counts: Counts) -> Iterator[Finding]:
@@ -48,8 +50,8 @@ def accuracy_paradox(dataset: Dataset, counts: Counts) -> Iterator[Finding]:
         message = (
             f"{quoted(names[0])} is {accuracy[first]:.1%} accurate, but always saying no scores "
             f"{always_no[first]:.1%}: "
-            f"it misses {one.fn:,} of {one.support:,} positives{wrong}. "
-            f"{_what_a_threshold_can_do(dataset, first, float(one.f1))}{also(names)}"
+            f"it misses {one.fn:,} of {one.support:,} positives{wrong}.{also(names)} "
+            f"{_what_a_threshold_can_do(dataset, first, float(one.f1))}"
         )
         yield Finding("accuracy-paradox", message, names)
 
@@ -59,7 +61,10 @@ def never_flagged(dataset: Dataset, counts: Counts) -> Iterator[Finding]:
     if len(labels):
         labels = labels[np.argsort(-counts.support[labels], kind="stable")]
         first, names = labels[0], named(dataset, labels)
-        advice = "Lower the threshold, or tune it." if dataset.kind else "Check that the model knows this type."
+        reachable = dataset.kind and len(dataset.ranking[first].positives.values)
+        advice = (
+            "Lower the threshold, or tune it." if reachable else "No threshold helps: check that the model knows it."
+        )
         message = (
             f"{quoted(names[0])} is never flagged, though it has "
             f"{counted(counts.support[first], 'positive')}.{also(names)} {advice}"

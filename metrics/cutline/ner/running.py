@@ -15,10 +15,10 @@ from spacy.util import minibatch
 from cutline.core.errors import InputError
 from cutline.core.progress import report
 from cutline.core.wording import quoted
+from cutline.ner.beam import scored_entities
 from cutline.ner.gold import Gold
 from cutline.ner.scorer import Entity, Tally, aligned
 
-BEAM_WIDTH, BEAM_DENSITY = 16, 0.0001
 LEAST_SCORE = 0.001
 
 Scores = dict[Entity, float]
@@ -58,7 +58,7 @@ def _candidates(pipe: Any, docs: list[Any]) -> list[Scores]:
     """Called before `pipe` has set its spans, which a beam would take as given."""
     if isinstance(pipe, EntityRecognizer):
         filled = [doc for doc in docs if len(doc)]
-        beams = iter(pipe.scored_ents(pipe.beam_parse(filled, BEAM_WIDTH, beam_density=BEAM_DENSITY)) if filled else ())
+        beams = iter(scored_entities(pipe, filled) if filled else ())
         return [dict(next(beams)) if len(doc) else {} for doc in docs]
     places, scores = pipe.predict(docs)
     edges, scores = pipe.model.ops.to_numpy(places.dataXd), pipe.model.ops.to_numpy(scores)
