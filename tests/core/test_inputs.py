@@ -1,5 +1,7 @@
 """The decision rule, and what Predictions takes and refuses."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -58,6 +60,12 @@ def test_every_container_gives_one_result(form):
     scores, truth = multilabel()
     wanted = counts_of(cutline.evaluate(cutline.Predictions(scores, truth)))
     assert counts_of(cutline.evaluate(cutline.Predictions(*FORMS[form](scores, truth), names=NAMES))) == wanted
+
+
+def test_predictions_and_thresholds_travel_to_other_processes():
+    predictions = cutline.Predictions(*multilabel())
+    sent = predictions, cutline.tune(predictions)
+    assert cutline.evaluate(*pickle.loads(pickle.dumps(sent))).to_dict() == cutline.evaluate(*sent).to_dict()
 
 
 def test_changing_the_input_afterwards_changes_nothing():

@@ -194,6 +194,11 @@ one_file(
 one_file(
     "spaced-amounts.tsv", lambda s, t, f: wide(s, t, score="prob_{}").assign(amount="1 234 567.5").to_csv(f, sep="\t")
 )
+one_file("batch-axis.npz", lambda s, t, f: np.savez(f, s.reshape(5, 8, 4), t.reshape(5, 8, 4)))
+one_file("trainer-tuple.json", lambda s, t, f: text(f, json.dumps([s.tolist(), t.tolist(), {"loss": 0.3}])))
+one_file(
+    "long-by-disease.csv", lambda s, t, f: long(s, t).set_axis(["id", "disease", "prob", "label"], axis=1).to_csv(f)
+)
 for orient in ("records", "columns", "index", "split", "table"):
     one_file(f"{orient}.json", lambda s, t, f, orient=orient: wide(s, t, score="prob_{}").to_json(f, orient=orient))
 
@@ -222,6 +227,40 @@ def shuffled_by_text(s, t):
     texts = [f"text number {row}" for row in range(len(s))]
     truth = [{"text": a, "labels": b} for a, b in zip(texts, listed(t), strict=True)]
     return [csv(pd.DataFrame(s, columns=NAMES).assign(text=texts)), jsonl(truth[::-1])]
+
+
+@layout
+def shuffled_by_an_unheaded_id(s, t):
+    ids = [f"r{row}" for row in range(len(s))]
+    return [
+        csv(pd.DataFrame(side, ids)[::step], f"{step}.csv", index=True, header=False)
+        for side, step in ((s, 1), (t, -1))
+    ]
+
+
+@layout
+def shuffled_by_two_ids(s, t):
+    ids = dict(zip(("user_id", "item_id"), np.divmod(np.arange(len(s)), 8), strict=True))
+    return [
+        csv(pd.DataFrame(side, columns=NAMES).assign(**ids)[::step], f"{step}.csv") for side, step in ((s, 1), (t, -1))
+    ]
+
+
+@layout
+def dictionaries_in_the_models_order(s, t):
+    rows = zip(s.tolist(), t.tolist(), strict=True)
+    return [jsonl([{"probs": dict(zip(NAMES[::-1], a, strict=True)), "labels": b} for a, b in rows])]
+
+
+@layout
+def unheaded_label_numbers(s, t):
+    np.save("s.npy", s)
+    rows = {
+        "text": "some words",
+        "labels": [",".join(map(str, np.flatnonzero(row))) for row in t],
+        "id": [f"r{at}" for at in range(len(t))],
+    }
+    return ["s.npy", csv(pd.DataFrame(rows), "t.tsv", sep="\t", header=False)]
 
 
 @layout
@@ -335,6 +374,8 @@ def test_multiclass_layouts(folder, write):
         lambda p, y: {"fraud": y, "alert": (p > 0.5) * 1, "xgb": p},
         lambda p, y: {"y": y, "prob_0": 1 - p, "prob_1": p},
         lambda p, y: {"y": y, "prob_0": 1 - p},
+        lambda p, y: {"predict": (p > 0.5) * 1, "p0": 1 - p, "p1": p, "label": y},
+        lambda p, y: {"label": y * 1.0, "probability": [[1 - v, v] for v in p], "prediction": (p > 0.5) * 1.0},
         lambda p, y: {"label": np.where(y, np.tile(["volé", "Vole\u0301"], 30), "sain"), "score": p},
         lambda p, y: {"label": np.where(y, "abuse", "fine"), "prob_abuse": p},
         lambda p, y: {"label": np.where(y, "spam", "ham"), "spam": p, "ham": 1 - p},
@@ -357,6 +398,33 @@ def test_binary_layouts(folder, columns):
     )
     assert ours[:3] == wanted[:3]
     assert ours[3] == pytest.approx(wanted[3], abs=2e-3)  # 1 - (1 - p) can break a tie
+
+
+def test_class_numbers_follow_the_given_names_and_not_the_alphabet(folder):
+    logits, classes = multiclass(60)
+    chances, names = softmax(logits, axis=1), NAMES[::-1]
+    rows = [
+        {"label": int(c), "output": [{"label": names[at], "score": p[at]} for at in np.argsort(p)]}
+        for p, c in zip(chances, classes, strict=True)
+    ]
+    assert figures(cutline.load(jsonl(rows), names=names)) == figures(cutline.Predictions(chances, classes))
+    assert "class-order" in str(cutline.evaluate(cutline.load(jsonl(rows))).to_dict()["findings"])
+
+
+def test_equally_long_batches_of_vectors(folder):
+    logits, classes = multiclass(64)
+    torch.save({"logits": list(T(logits).split(16)), "labels": list(T(classes).split(16))}, "classes.pt")
+    assert figures(cutline.load("classes.pt")) == figures(cutline.Predictions(logits, classes))
+    torch.save({"logits": list(T(logits[:, 0]).split(16)), "labels": list(T(classes == 0).split(16))}, "binary.pt")
+    with pytest.raises(cutline.InputError, match="--task"):
+        cutline.load("binary.pt")
+    assert figures(cutline.load("binary.pt", task="binary")) == figures(cutline.Predictions(logits[:, 0], classes == 0))
+
+
+def test_lists_of_50_000_labels_fit_in_cells(folder):
+    scores, truth = multilabel(3, 50_000)
+    predictions = cutline.load(csv(pd.DataFrame({"logits": scores.tolist(), "labels": truth.tolist()})))
+    np.testing.assert_array_equal(predictions._dataset.scores, scores.T)
 
 
 def test_names_and_ids_stay_as_written(folder):

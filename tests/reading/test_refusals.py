@@ -88,6 +88,8 @@ def test_a_pickle_is_never_opened(folder, name, write):
             + '{"scores": {"a": null, "b": 0.2}, "labels": []}',
             "row 21 .*missing",
         ),
+        ("label,score\n1,1\n0,0\n1,0\n", "no scores"),
+        ("alert,score\n" + "1,0.9\n0,0.1\n" * 30, "own predictions"),
         ("label,pred\n1,1\n0,0\n1,0\n", "hard predictions"),
         ("label,amount\n1,0.5\n0,0.25\n", "no scores"),
         ("fold,score\n1,0.5\n0,0.25\n", "no truth"),

@@ -1,8 +1,9 @@
 """From arrays to a dataset: decides the task and the kind of score, and validates once."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,8 @@ def build(scores: Array, truth: Array, settings: Settings) -> Dataset:
         raise InputError(f"there is nothing to evaluate: the scores are empty (shape {scores.shape}). Save some rows.")
     if scores.ndim == 3 and scores.shape[1] == 1 and truth.shape != scores.shape[:2]:
         scores, truth = scores[:, 0], truth[:, 0] if truth.ndim == 3 else truth
+    if scores.ndim == 3 and scores.shape == truth.shape:  # batches x rows x labels
+        scores, truth = (side.reshape(-1, side.shape[2]) for side in (scores, truth))
     if tags.holds_tokens(scores):
         _check_rows(scores, truth)
         if settings.task not in (None, "spans"):
@@ -57,6 +60,10 @@ def build(scores: Array, truth: Array, settings: Settings) -> Dataset:
         raise InputError(f"spans need tags, offsets or rows x tokens x tags scores, not shape {scores.shape}.")
     if (whole := unbatched(scores)) is not scores or len(scores) != len(truth):
         scores, truth = whole, unbatched(truth)
+    if (
+        truth.ndim == 2 and len(truth) != len(scores) == truth.size and len(truth) > 1
+    ):  # equally long batches of classes
+        truth = truth.reshape(-1)
     scores = as_numbers(scores, "scores")
     if scores.ndim > 2 or truth.ndim > 2:
         raise InputError(f"scores of shape {scores.shape} and truth of shape {truth.shape} are not rows x labels.")
@@ -159,19 +166,20 @@ def ranked_scores(own: Array, kind: str, precision: str, task: str, positive: in
 
 def _scored(scores: Array, columns: Sequence[str], settings: Settings, task: str, **rest: Any) -> Grid:
     own, kind = checked_scores(scores, columns, settings.kind)
-    precision, rows = precision_of(scores), len(scores)
+    make = partial(_grid_of, own, precision_of(scores), task, rest)
+    return replace(make(kind), rebuild=None if settings.kind else partial(_checked_again, own, columns, make))
 
-    def as_kind(kind: str) -> Grid:
-        ranked, scale = ranked_scores(own, kind, precision, task, rest.get("positive_column"))
-        shape = ClassGrid if task == "multiclass" else Grid
-        return shape(task=task, kind=kind, scale=scale, rows=rows, scores=ranked, **rest)
 
-    def again(kind: str) -> Grid:
-        if kind == "probabilities":
-            checked_scores(own.T, columns, kind)
-        return as_kind(kind)
+def _grid_of(own: Array, precision: str, task: str, rest: dict[str, Any], kind: str) -> Grid:
+    ranked, scale = ranked_scores(own, kind, precision, task, rest.get("positive_column"))
+    shape = ClassGrid if task == "multiclass" else Grid
+    return shape(task=task, kind=kind, scale=scale, rows=own.shape[1], scores=ranked, **rest)
 
-    return replace(as_kind(kind), rebuild=None if settings.kind else again)
+
+def _checked_again(own: Array, columns: Sequence[str], make: Callable[[str], Grid], kind: str) -> Grid:
+    if kind == "probabilities":
+        checked_scores(own.T, columns, kind)
+    return make(kind)
 
 
 def _guess_note(guess: str | None) -> tuple[Finding, ...]:

@@ -161,7 +161,7 @@ def two_classes(values: Array) -> Classes:
             first: dict[str, str] = {}
             changes = {
                 name: first.setdefault(unicodedata.normalize("NFKC", name).casefold(), name) if name in real else None
-                for name in classes.names
+                for name in reversed(classes.names)
             }
             if any(name != new for name, new in changes.items()):
                 classes = classes.renamed(changes)

@@ -11,7 +11,7 @@ from cutline.core import truth as truths
 from cutline.core.arrays import Array, is_sequence, objects
 from cutline.core.building import Settings, build
 from cutline.core.dataset import Dataset, Finding
-from cutline.core.errors import InputError
+from cutline.core.errors import AmbiguityError, InputError
 from cutline.core.parallel import spread
 from cutline.core.wording import listing, quoted, threshold_text
 from cutline.reading import words
@@ -63,7 +63,9 @@ def _truth_values(pairing: Pairing, table: Table, width: int) -> Array:
         return np.array(lists, object) if spelled_out else objects(lists)
     if fields[0].sparse:
         return np.nan_to_num(values)
-    listed = values.ndim == 2 and values.shape[1] != width > 1 and fields[0].content == "integers"
+    listed = (
+        values.ndim == 2 and values.shape[1] != width > 1 and fields[0].content == "integers" and not fields[0].stacked
+    )
     return objects(values.tolist()) if listed else values
 
 
@@ -110,6 +112,23 @@ def in_number_order(matrix: Array, names: Sequence[str]) -> tuple[Array, list[st
     return matrix if numbers == sorted(numbers) else matrix[:, order], [names[at] for at in order]
 
 
+def _model_order(names: list[str], given: Sequence[str] | None, first: Field) -> Sequence[str] | None:
+    """The order of the labels that truth by number or by position refers to."""
+    listed = given and len(given) == len(names) and min(truths.positions_of(given, names)) >= 0
+    return given if listed else first.order
+
+
+def _unbatched(matrix: Array, known: Array, first: Field, task: str | None) -> tuple[Array, Array]:
+    """A list of equally long vectors is rows of labels, or batches of one score a row."""
+    if not first.stacked or matrix.shape != known.shape:
+        return matrix, known
+    rows, width = matrix.shape
+    if task is None and width >= 8 and (width & (width - 1) == 0 or width > rows):
+        cause = f"these {rows:,} vectors of {width:,} could be batches of a binary task, or rows of labels"
+        raise AmbiguityError(cause, "task", ["binary", "multilabel"])
+    return (matrix.reshape(-1), known.reshape(-1)) if task == "binary" and width > 2 else (matrix, known)
+
+
 def assemble(pairing: Pairing, scores: Table, truth: Table, options: Options) -> Dataset:
     """`scores` and `truth` hold the same rows in the same order."""
     s, t = pairing.scores, pairing.truth
@@ -120,12 +139,20 @@ def assemble(pairing: Pairing, scores: Table, truth: Table, options: Options) ->
     names = list(first.keys or s.names or ()) or None
     width = matrix.shape[1] if matrix.ndim > 1 else 1
     known = _truth_values(pairing, truth, width)
+    matrix, known = _unbatched(matrix, known, first, options.task)
     notes, left_out = [], list(pairing.left_out)
     given = options.names or scores.names or truth.names
     if names and not pairing.by_name and (ordered := in_number_order(matrix, names)):
-        matrix, names = ordered[0], None if given or t.names else ordered[1]
+        matrix, names = ordered[0], None if given or t.names or truth_field.content == "text" else ordered[1]
     elif names and options.names and (ordered := in_number_order(matrix, names)) and known.ndim == 1:
         matrix, names = ordered[0], None
+    elif names and not pairing.by_name and (order := _model_order(names, given, first)):
+        matrix, names = matrix[:, truths.positions_of(order, names)], list(order)
+    elif names and not pairing.by_name and first.keys and width > 2:
+        message = (
+            "Assumed: the truth's numbers follow the labels' names in sorted order. If not, list them with --names."
+        )
+        notes.append(Finding("class-order", message))
     if names and first.sparse and known.ndim == 1:
         matrix, names = _with_unscored(matrix, names, known)
     if first.sparse:

@@ -102,7 +102,8 @@ def _score_strength(one: Field) -> int | None:
 def _scored_in_whole_numbers(one: Field) -> bool:
     """A risk from 0 to 100, or saturated probabilities; never a model's hard predictions."""
     if words.has(one.name, words.SCORES):
-        return not words.has(one.name, words.TRUTH - {"y"}) or bool(words.kind_named(one.name))
+        varied = one.content != "yes-no" and not words.has(one.name, words.TRUTH - {"y"})
+        return varied or bool(words.kind_named(one.name))
     return one.content == "integers" and one.values.dtype.kind == "f" and one.values.ndim > 1
 
 
@@ -134,6 +135,13 @@ def _truth_strength(one: Field) -> int | None:
         return DOUBTFUL if said else None
     if said:
         return SURE if said > 1 else LIKELY
+    if (
+        not one.named
+        and one.is_vector
+        and len(set(one.sample.tolist())) in (1, len(one.sample))
+        and one.content != "yes-no"
+    ):
+        return None  # an id, a text or a constant
     if one.content == "yes-no" or not one.named or one.content == "lists":
         return POSSIBLE
     return UNLIKELY if one.is_vector else None

@@ -20,6 +20,7 @@ from cutline.reading.table import Field, is_span
 
 NUMBER = re.compile(r"[+\-\u2212]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?\s?%?|[+-]?inf(inity)?", re.IGNORECASE)
 GROUPED = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+\.\d+|-?[1-9]\d{0,2}(\.\d{3})+,\d+")
+JOINED = re.compile(r"\d+(,[1-9]\d*)+")  # label numbers, which can look like a decimal comma
 PADDED = re.compile(r"0\d+|\d{16,}")  # reading these as numbers would change them
 WRAPPER = re.compile(r"\b(?:np\.\w+|tensor|array)\(([^()]*?)(?:,\s*(?:dtype|device|grad_fn)=[^()]*)?\)")
 QUOTED = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)\"""")
@@ -42,7 +43,8 @@ def fields_of(name: str, values: Any, named: bool = True) -> Iterator[Field]:
     if array.ndim == 2 and array.shape[1] == 1 and array.dtype.kind != "O":
         array = array[:, 0]
     if array.dtype.kind in "biuf":
-        yield Field(name, array, named=named)
+        stacked = array.ndim == 2 and isinstance(values, list | tuple) and is_tensor(values[0]) and values[0].ndim == 1
+        yield Field(name, array, named=named, stacked=stacked)
     elif array.ndim > 1:
         yield Field(name, objects(array.astype(str).tolist()), named=named)
     elif array.dtype == object and any(isinstance(cell, Mapping) or is_sequence(cell) for cell in array[:5000]):
@@ -91,7 +93,10 @@ def _from_text(name: str, text: Any, named: bool) -> Iterator[Field]:
             else:
                 yield from fields_of(name, parsed, named)
                 return
-        joined_labels = words.truth_strength(name) > 0 and any(re.fullmatch(r"\d+(,[1-9]\d*)+", c) for c in probe)
+        could_be_truth = words.truth_strength(name) > 0 or (
+            not named and 4 * sum(map(str.isdecimal, probe)) > len(probe)
+        )
+        joined_labels = could_be_truth and any(map(JOINED.fullmatch, probe)) and not any(",0" in cell for cell in probe)
         if (
             sum(map(looks_numeric, probe)) > len(probe) / 2
             and not joined_labels
@@ -232,4 +237,5 @@ def keyed(name: str, records: Iterable[Mapping[Any, Any]]) -> Field:
     if sparse and np.isnan(values).any():
         raise InputError(f"row {owners[np.isnan(values)][0] + 1} of {quoted(name)} has a NaN. Score it again.")
     matrix[owners, np.array([places[key] for row in rows for key in row], np.int64)] = values
-    return Field(name, matrix, keys=tuple(keys), sparse=sparse)
+    steady = not sparse and all(list(row) == list(rows[0]) for row in rows)
+    return Field(name, matrix, keys=tuple(keys), sparse=sparse, order=tuple(rows[0]) if steady else None)

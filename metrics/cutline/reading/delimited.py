@@ -94,7 +94,10 @@ def _merit(rows: list[Row], separator: str) -> tuple[float, ...]:
 def sniff(data: Any, separator: str | None = None) -> Dialect:
     head = _head(data)
     raw = head.splitlines(keepends=True)[:3000]
-    lines = [decoded(line) for line in raw]
+    # Only a cell's beginning matters here, and the csv module refuses very long ones.
+    lines = [
+        re.sub(r'"([^"]{0,999})[^"]*"', r'"\1"', decoded(line)) if len(line) > 10**5 else decoded(line) for line in raw
+    ]
     if lines and (declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
         separator, lines[0] = declared[1], "\n"
     options = {one: _split(lines, one) for one in ([separator] if separator else (*SEPARATORS, ALONE))}

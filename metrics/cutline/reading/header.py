@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from cutline.core.truth import BLANK
 from cutline.reading import words
-from cutline.reading.cells import has_role, looks_numeric
+from cutline.reading.cells import JOINED, has_role, looks_numeric
 
 Row = list[str]
 
@@ -20,7 +20,12 @@ class Header:
 
 
 def is_value(cell: str) -> bool:
-    return looks_numeric(cell) or cell.lower() in ("true", "false", "yes", "no") or cell[:1] in ("[", "{")
+    return (
+        looks_numeric(cell)
+        or bool(JOINED.fullmatch(cell))
+        or cell.lower() in ("true", "false", "yes", "no")
+        or cell[:1] in ("[", "{")
+    )
 
 
 def usual_width(rows: list[Row]) -> int:
@@ -74,7 +79,12 @@ def _fits(row: Row, width: int, valued: list[int]) -> bool:
     if not (len(row) == width or (len(row) == width - 1 and width > 2)):
         return False
     filled = sum(map(bool, row))
-    return filled >= len(valued) - 1 and (filled > 1 or width == 1 or not row[0] or (filled == 1 and valued == [0]))
+    unheaded = len(row) == width and sum(not row[at] for at in valued if at) > len(valued) / 2
+    return (
+        not unheaded
+        and filled >= len(valued) - 1
+        and (filled > 1 or width == 1 or not row[0] or (filled == 1 and valued == [0]))
+    )
 
 
 def _repeats(row: Row) -> bool:
@@ -108,6 +118,9 @@ def _header_of_words(rows: list[Row], full: list[int], width: int) -> Header:
     first = next((at for at in full if sum(map(bool, rows[at])) > 1 or not rows[at][0]), full[0])
     top = rows[first]
     recurs = any(rows[at][column] == top[column] for at in full if at > first for column in range(width))
-    if not recurs and (width > 1 or has_role(top[0]) or top[0] == "0"):
+    telling = any(
+        has_role(cell) or words.is_id(cell) or cell.lower() in ("0", *words.TEXTS) for cell in top if len(cell) < 30
+    )
+    if not recurs and (telling or not top[0]):
         return Header(top, first + 1, width)
     return Header(None, first, width, doubtful=not recurs)

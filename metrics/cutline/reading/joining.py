@@ -53,16 +53,12 @@ def _keys(ours: Table, theirs: Table, used: Collection[Field]) -> list[tuple[Fie
         [
             f
             for f in table.fields
-            if f.is_vector
-            and f.named
-            and len(f) == table.rows
-            and f not in used
-            and f.content not in ("blank", "fractions")
+            if f.is_vector and len(f) == table.rows and f not in used and f.content not in ("blank", "fractions")
         ]
         for table in (ours, theirs)
     )
     others = {name_key(one.name): one for one in right}
-    same = [(one, others[name_key(one.name)]) for one in left if name_key(one.name) in others]
+    same = [(one, others[name_key(one.name)]) for one in left if name_key(one.name) in others and one.named]
     ids = [pair for pair in same if words.is_id(pair[0].name)]
     if not ids:
         mine, yours = ([one for one in side if words.is_id(one.name)] for side in (left, right))
@@ -76,7 +72,16 @@ def _keys(ours: Table, theirs: Table, used: Collection[Field]) -> list[tuple[Fie
         if words.is_index(a.name)
         or (pd.Index(a.values).is_unique and pd.Index(b.values).is_unique and np.isin(a.values, b.values).mean() > 0.9)
     ]
-    return ids + texts + numbers
+    return ids + texts + numbers or _alike_by_values(left, right)
+
+
+def _alike_by_values(left: list[Field], right: list[Field]) -> list[tuple[Field, Field]]:
+    """Under different names or none, two columns of distinct values that largely agree are still an id."""
+    ours, theirs = (
+        [one for one in side[:5] if (one.is_text or not one.named) and len(one) > 9 and pd.Index(one.values).is_unique]
+        for side in (left, right)
+    )
+    return [(a, b) for a in ours for b in theirs if pd.Series.isin(*_comparable(a, b)).mean() > 0.5]
 
 
 def join(ours: Table, theirs: Table, used: Collection[Field], asked: str | None) -> Join:
@@ -106,6 +111,12 @@ def join(ours: Table, theirs: Table, used: Collection[Field], asked: str | None)
             f"{a.name} {quoted(side[side.duplicated()].iloc[0])} stands more than once in the {what}, so rows cannot "
             f"be matched. Remove the duplicates, or add --join {POSITION} if both files are in one order."
         )
+    ids = [pair for pair in keys if words.is_id(pair[0].name)]
+    if refusal and len(ids) > 1:  # several ids may be unique together, as a user and an item are
+        sides = zip(*(_comparable(a, b) for a, b in ids), strict=True)
+        left, right = (side[0].str.cat(list(side[1:]), sep=" / ") for side in sides)
+        if left.is_unique and right.is_unique:
+            return _by_key(" / ".join(a.name for a, _ in ids), left, right)
     if refusal:
         raise refusal
     extra = ours.rows - theirs.rows

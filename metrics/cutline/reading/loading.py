@@ -12,7 +12,7 @@ from cutline.reading.formats import read_tables
 from cutline.reading.joining import Join, join
 from cutline.reading.options import Options
 from cutline.reading.pairing import pair
-from cutline.reading.reshaping import reshaped
+from cutline.reading.reshaping import reshaped, without_batch_axis
 from cutline.reading.source import Source, damage_as
 from cutline.reading.table import Table
 from cutline.reading.words import is_other
@@ -89,6 +89,7 @@ def with_saved_facts(options: Options, table: Table) -> Options:
 def interpret(scores: Table, truth: Table, options: Options) -> Dataset:
     """`truth` is `scores` itself when one file holds both."""
     options = with_saved_facts(options, scores) if scores is truth else options
+    scores, truth = without_batch_axis(scores, truth)
     if entities.holds_entities(scores, options):
         predicted = entities.predicted_field(scores, options, alone=scores is not truth)
         true = entities.true_field(truth, predicted, options)

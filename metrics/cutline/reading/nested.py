@@ -95,7 +95,7 @@ def _from_list(tree: Any) -> Iterator[Field]:
 
 def _unlike(parts: list[Any]) -> bool:
     """Whether a short list is scores beside truth, rather than batches or rows of one thing."""
-    if not all(_is_array(part) and part.ndim for part in parts[:2]):
+    if not all(part.ndim if _is_array(part) else isinstance(part, list) and len(part) > 9 for part in parts[:2]):
         return False
     first, second = (next(fields_of("", part)) for part in parts[:2])
     return len(first) == len(second) and (first.content == "fractions") != (second.content == "fractions")

@@ -61,7 +61,13 @@ def pair(scores: Table, truth: Table, options: Options) -> tuple[Pairing, list[s
     if not found:
         raise _no_fit(ours, theirs, scores, truth)
     menus = [list(dict.fromkeys(one.scores.title for one in found)), list(dict.fromkeys(p.truth.title for p in found))]
-    return _choose(found, scores, truth), menus[0], menus[1]
+    chosen = _choose(found, scores, truth)
+    if scores is truth and chosen.truth.strength <= POSSIBLE and _is_thresholded(chosen, scores):
+        raise InputError(
+            f"{quoted(chosen.truth.title)} is just the scores cut at 0.5, so it looks like the model's own predictions. "
+            f"Give the true labels; or, if this is the truth, add --truth-column {quoted(chosen.truth.title)}."
+        )
+    return chosen, menus[0], menus[1]
 
 
 def _soft_or_sole(truth: Table, known: list[Candidate]) -> list[Candidate]:
@@ -114,6 +120,8 @@ def _fit(s: Candidate, t: Candidate, scores: Table, truth: Table, options: Optio
     if len(s.fields) > 1 and scores is truth and len(scores.by_name[s.fields[0]]) != len(truth.by_name[t.fields[0]]):
         return None
     field = truth.by_name[t.fields[0]]
+    if field.stacked and field.values.size == len(scores.by_name[s.fields[0]]):  # batches of classes
+        return Pairing(s, t)
     if len(t.fields) > 1 or (
         field.values.ndim == 2 and (field.content != "integers" or t.width(truth) == s.width(scores))
     ):
@@ -158,7 +166,8 @@ def _fit_columns(
     if s.loose and s.names:
         s = _members(s, lambda name: not words.is_other(name))
     if t.loose:
-        t = _members(t, lambda name: truth.by_name[name].content != "integers" and not words.is_other(name))
+        said = (0,) if scores is truth else (0, 1, 2)  # beside the scores, a column with a role is no mere label
+        t = _members(t, lambda name: truth.by_name[name].content != "integers" and words.truth_strength(name) in said)
     named_loosely = s.loose and t.loose and s.names and t.names and scores is truth
     return Pairing(s, t) if s.width(scores) == t.width(truth) > 1 and not named_loosely else None
 
@@ -324,6 +333,12 @@ def _follows_from_scores(p: Pairing, table: Table) -> bool:
         return all(splits_cleanly(s, t) or len(set(t)) == 1 for s, t in zip(sample.T, given.T, strict=True))
     pairs = set(zip(sample.argmax(axis=1).tolist(), given[:, 0].tolist(), strict=True))
     return given.shape[1] == 1 and len(pairs) == len({a for a, _ in pairs}) == len({b for _, b in pairs})
+
+
+def _is_thresholded(p: Pairing, table: Table) -> bool:
+    sample, given = p.scores.sample(table), p.truth.sample(table)
+    alike = sample.shape == given.shape and sample.size >= 50 and table.by_name[p.truth.fields[0]].named
+    return bool(alike and given.any() and np.array_equal(sample > 0.5 * (sample.min() >= 0), given))
 
 
 def _same_truth(found: list[Candidate], table: Table) -> bool:

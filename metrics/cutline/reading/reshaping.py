@@ -23,6 +23,23 @@ def reshaped(table: Table, truth_only: bool = False) -> Table:
     return _widened(table, truth_only) or table
 
 
+def without_batch_axis(scores: Table, truth: Table) -> tuple[Table, Table]:
+    """Scores and truth of one shape, batches x rows x labels, as rows x labels."""
+    cubes = [one for table in {scores, truth} for one in table.fields if one.values.ndim == 3]
+    shapes = {one.values.shape for one in cubes if one.content == "yes-no" and not words.is_other(one.name)}
+    if not shapes:
+        return scores, truth
+    flat = {
+        one: replace(one, values=one.values.reshape(-1, one.values.shape[2]))
+        for one in cubes
+        if one.values.shape in shapes
+    }
+    tables = {
+        table: replace(table, fields=tuple(flat.get(one, one) for one in table.fields)) for table in (scores, truth)
+    }
+    return tables[scores], tables[truth]
+
+
 def _names_from_short_field(table: Table) -> Table:
     """In an archive, a list of distinct texts as long as the matrix is wide names its columns."""
     widths = {one.values.shape[-1] for one in table.fields if one.values.ndim > 1}
@@ -82,8 +99,16 @@ def _widened(table: Table, truth_only: bool) -> Table | None:
         for one in fields
         if words.is_id(one.name) or words.is_index(one.name) or one.name.lower() in ("text", "sample", "example")
     ]
-    for label in labels:
+    # Under any other name, a column holds the labels only if every id has each of its values.
+    unsaid = [
+        one
+        for one in fields
+        if one.content == "text" and one not in (*labels, *ids) and words.truth_strength(one.name) == 0
+    ]
+    for label in labels + (unsaid if scored or truth_only else []):
         truthful = [one for one in fields if one is not label and words.truth_strength(one.name) > 0]
+        if not ids and label in unsaid:
+            continue
         places, names = pd.factorize(label.values)
         if len(names) < 2 or places.min() < 0:
             continue
@@ -91,6 +116,8 @@ def _widened(table: Table, truth_only: bool) -> Table | None:
             rows, keys = pd.factorize(key.values)
             spread_out = len(keys) <= 0.75 * table.rows or (truth_only and len(fields) == 2 and label.is_text)
             if key is label or rows.min() < 0 or len(keys) == table.rows or not spread_out:
+                continue
+            if label in unsaid and len(keys) * len(names) != table.rows:
                 continue
             repeated = pd.Series(rows * len(names) + places).duplicated().to_numpy()
             if not repeated.any():

@@ -27,6 +27,8 @@ class Field:
     keys: tuple[str, ...] | None = None  # a matrix's column names
     sparse: bool = False  # some of the matrix's entries were not saved, and are NaN
     named: bool = True  # False for a name that a reader made up
+    order: tuple[str, ...] | None = None  # of the keys as saved, if every row agrees on one
+    stacked: bool = False  # made from a list of vectors, which may as well be batches as rows
     heading: str = ""  # the name as written, where a repeat had to be renamed
 
     def __len__(self) -> int:
