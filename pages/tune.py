@@ -8,6 +8,7 @@ import streamlit as st
 from cutline.core.dataset import Finding
 from cutline.figures import tables
 from cutline.tuning.goals import EXAMPLES, Fixed
+from cutline.tuning.thresholds import resolve
 from cutline.tuning.tuner import tune_dataset
 from pages.common.navigation import open_page, page_file
 from pages.common.widgets import need_scores, say, show_findings, show_table, working
@@ -123,7 +124,7 @@ with results:
             "note",
         )
         st.stop()
-    tuned_cuts = pd.Series([label.cut for label in workspace.tuned_labels or ()]).to_numpy()
+    tuned_cuts = resolve(data, tuned)[2]
     moved = (tuned_cuts != workspace.cuts).any()
     say(f"Expect a {'macro ' * (len(data.names) > 1)}F1 of {tuned.expected['macro']['f1']:.3f} on new rows", "title")
     if not moved:

@@ -43,6 +43,7 @@ class Predictions:
     ) -> None:
         ours, theirs = column_names(scores), column_names(truth)
         known = _in_score_order(as_array(truth), ours, theirs)
+        theirs = theirs if theirs and len(theirs) > 1 else None  # a lone column's name is not a label's
         settings = Settings(label_names(names) or ours or theirs, kind, task, positive, truth_above)
         dataset = build(as_array(scores), known, settings)
         if columns is not None:

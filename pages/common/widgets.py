@@ -19,6 +19,16 @@ from cutline.writing import csv_text
 from pages.common.workspace import Workspace
 
 MOST_ROWS = 500
+TERMS = {
+    "precision": "The share of flags that are right",
+    "recall": "The share of true cases that are found",
+    "f1": "The harmonic mean of precision and recall",
+    "accuracy": "The share of decisions that are right. For a rare label, always saying no scores well.",
+    "roc_auc": "The chance that a positive scores above a negative, whatever the threshold",
+    "average_precision": "Average precision: the area under the precision-recall curve",
+    "cross_entropy": "The mean of -log of the probability given to the truth. Lower is better.",
+    "brier": "The mean squared error of the probabilities. Lower is better.",
+}
 
 
 def say(text: str, tone: str = "plain") -> None:
@@ -72,12 +82,12 @@ def show_table(
 ) -> None:
     """`ours` says that the column names are cutline's keys, not the user's."""
     config = {
-        column: st.column_config.NumberColumn(format="%.3f" if ours else "%.4g")
+        heading(column) if ours else column: st.column_config.NumberColumn(
+            format="%.3f" if ours else "%.4g", help=TERMS.get(column) if ours else None
+        )
         for column in frame.columns
         if frame[column].dtype.kind == "f"
     }
-    if ours:
-        config = {heading(column): value for column, value in config.items()}
     shown = frame.rename(columns=heading) if ours else frame
     st.dataframe(shown, hide_index=True, column_config=config, height=height, placeholder="-")
     download(whole or (lambda: frame), name, f"table-{name}", "Download as CSV")

@@ -103,6 +103,11 @@ def test_two_logits_go_through_a_softmax(positive, column):
     assert cutline.evaluate(predictions, 0.7).per_label.tp.item() == ((chances > 0.7) & (classes == column)).sum()
 
 
+def test_classes_may_come_as_a_frame_of_one_column():
+    logits, classes = multiclass()
+    assert cutline.Predictions(logits, pd.DataFrame({"label": classes})).names == ("0", "1", "2", "3")
+
+
 def test_the_task_can_be_overridden():
     logits, classes = multiclass()
     one_hot = np.eye(4)[classes]

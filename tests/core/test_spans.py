@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy.special import softmax
@@ -159,6 +160,32 @@ def test_tags_in_two_files_or_a_table_give_one_result(folder):
 def test_bad_spans_are_refused(tmp_path, change, message):
     with pytest.raises(cutline.InputError, match=message):
         load_rows(tmp_path, [MIXED | change])
+
+
+def test_other_ways_to_save_tags_give_one_result(folder):
+    names = ["O", "B-PER", "I-PER"]
+    true, predicted = [[1, 2, 0, 1], [0, -100, 0]], [[1, 2, 0, 0], [1, 1, 0]]
+    tags = [["B-PER I-PER O B-PER", "O O"], ["B-PER I-PER O O", "B-PER O"]]
+    for name, lines in zip(("true.txt", "pred.txt"), tags, strict=True):
+        (folder / name).write_text("\n".join(lines))
+    (folder / "joined.csv").write_text("labels,predictions\n" + "\n".join(map(",".join, zip(*tags, strict=True))))
+    (folder / "numbers.json").write_text(json.dumps({"labels": true, "predictions": predicted}))
+    batches = {
+        "logits": [torch.eye(3)[row][None] * 3.5 - 1 for row in predicted],
+        "labels": [torch.tensor([row]) for row in true],
+    }
+    torch.save(batches, "batches.pt")
+    (folder / "pairs.json").write_text(
+        json.dumps([["a b c d", {"entities": [[0, 3, "PER"], [6, 7, "PER"]]}], ["e f", {"entities": []}]])
+    )
+    for files in (
+        ["pred.txt", "true.txt"],
+        ["joined.csv"],
+        ["numbers.json"],
+        ["batches.pt"],
+        ["pred.txt", "pairs.json"],
+    ):
+        assert counts_of(cutline.evaluate(cutline.load(*files, names=names))) == [[1, 1, 1, 2]], files
 
 
 def test_two_spellings_of_a_type_are_pointed_out(tmp_path):

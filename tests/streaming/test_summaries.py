@@ -64,7 +64,7 @@ def test_summaries_add_up_and_open_in_every_command(cli):
         "summarize shards/part-[012]* --out a.npz",
         "summarize shards/part-[345]* --out b.npz",
         "summarize a.npz b.npz --out sum.npz",
-        "tune sum.npz --out t.json",
+        "tune sum.npz --label-goal joy fixed:0.31234 --out t.json",
         "check sum.npz --thresholds t.json --require macro-f1>0.5",
         "evaluate sum.npz",
         "report sum.npz --out r.html",

@@ -1,5 +1,6 @@
 """Turning what callers hold (tensors, frames, lists) into NumPy, without importing their libraries."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -70,9 +71,11 @@ def _from_parts(parts: list[Any]) -> Array:
     if parts and all(is_tensor(part) or isinstance(part, np.ndarray) for part in parts):
         arrays = [as_array(part) for part in parts]
         first = arrays[0]
-        if first.ndim == 2 and all(array.shape[1:] == first.shape[1:] for array in arrays):
-            limits.check_cells(sum(map(len, arrays)), first.shape[1])
+        if first.ndim > 1 and all(array.shape[1:] == first.shape[1:] for array in arrays):
+            limits.check_cells(sum(map(len, arrays)), math.prod(first.shape[1:]))
             return joined(arrays)
+        if first.ndim > 1 and all(array.ndim == first.ndim for array in arrays):  # each batch padded on its own
+            return objects([row for array in arrays for row in array])
         if all(array.shape == first.shape for array in arrays):
             limits.check_cells(len(arrays), first.size)
             return joined([array[None] for array in arrays])

@@ -20,7 +20,7 @@ from cutline.core.wording import counted, listing, quoted
 TAG = re.compile(r"O|[BIELSU][-_].+|[BIES]")
 OUTSIDE, BEGIN, INSIDE, END, SINGLE = range(5)
 ROLES = {"O": OUTSIDE, "B": BEGIN, "I": INSIDE, "E": END, "L": END, "S": SINGLE, "U": SINGLE}
-UNTYPED = "ENTITY"
+UNTYPED, SKIP = "ENTITY", str(IGNORED)
 
 
 @dataclass(frozen=True)
@@ -44,11 +44,21 @@ class Tagged:
         tags = [tag if isinstance(tag, str) else _tag_named(tag, names) for tag in places]
         return cls(tags, np.fromiter(map(places.__getitem__, flat), np.int64, len(flat)), lengths)
 
+    def only(self, kept: Array) -> "Tagged":
+        """Without the tokens that `kept` does not mark."""
+        owners = np.repeat(np.arange(len(self.lengths)), self.lengths)
+        used, codes = np.unique(self.codes[kept], return_inverse=True)
+        tags = ["O" if self.tags[at] == SKIP else self.tags[at] for at in used]
+        scores = None if self.scores is None else self.scores[kept]
+        return Tagged(tags, codes, np.bincount(owners[kept], minlength=len(self.lengths)), scores)
+
     def types(self) -> set[str]:
         return {split_tag(tag)[1] for tag in self.tags if tag != "O"}
 
 
 def _tag_named(number: Any, names: Sequence[str] | None) -> str:
+    if number == IGNORED:
+        return SKIP
     if names is None or number not in range(len(names)):
         raise InputError(f"the tag {number} has no name. List the tags in order (O, B-PER, ...) with --names.")
     return names[int(number)]
@@ -97,6 +107,9 @@ def from_tags(proposed: Tagged, true: Tagged, strict: bool, overlap: bool, **res
             f"row {row + 1} has {proposed.lengths[row]} predicted tags but {true.lengths[row]} true ones. "
             "Save one of each for every token."
         )
+    if SKIP in (*true.tags, *proposed.tags):
+        kept = np.array(true.tags)[true.codes] != SKIP
+        proposed, true = proposed.only(kept), true.only(kept)
     types = sorted(proposed.types() | true.types())
     if not types:
         raise InputError("no row has a true or a predicted entity, so there is nothing to evaluate.")

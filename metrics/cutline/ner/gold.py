@@ -11,7 +11,7 @@ from spacy.util import filter_spans
 
 from cutline.core.errors import InputError, located
 from cutline.core.wording import quoted
-from cutline.reading.nested import parse_json
+from cutline.reading.nested import as_records, parse_json
 from cutline.reading.offsets import parse_spans, token_edges
 from cutline.reading.source import Source, damage_as
 
@@ -35,7 +35,7 @@ class Gold:
             source = Source.of(path)
             with located(str(path)):
                 values, _ = parse_json(source.unpacked())
-                self.records = values[0] if len(values) == 1 and isinstance(values[0], list) else values
+                self.records = as_records(values[0] if len(values) == 1 and isinstance(values[0], list) else values)
         if not len(self):
             raise InputError(f"{path}: there are no documents in it. Give Prodigy JSONL, or .spacy files.")
 

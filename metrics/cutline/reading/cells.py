@@ -13,6 +13,7 @@ import pandas as pd
 from cutline.core import limits
 from cutline.core.arrays import Array, as_array, is_sequence, is_tensor, objects, unbatched
 from cutline.core.errors import InputError
+from cutline.core.tags import TAG
 from cutline.core.truth import BLANK, is_number, spelled
 from cutline.core.wording import quoted
 from cutline.reading import words
@@ -69,10 +70,10 @@ def _plain_numbers(cells: Array) -> Any:
 
 
 def _from_cells(cells: Any) -> Array:
-    first = next((cell for cell in cells if cell is not None), None)
+    first: Any = next((cell for cell in cells if cell is not None), None)
     if is_tensor(first) or isinstance(first, np.ndarray):
         array = as_array(cells)
-        return unbatched(array) if is_tensor(first) else array
+        return unbatched(array) if is_tensor(first) and first.ndim == 1 else array
     return objects(cells)
 
 
@@ -93,6 +94,11 @@ def _from_text(name: str, text: Any, named: bool) -> Iterator[Field]:
             else:
                 yield from fields_of(name, parsed, named)
                 return
+        if any(" O " in f" {cell} " and " " in cell for cell in probe) and all(
+            map(TAG.fullmatch, " ".join(probe).split())
+        ):
+            yield Field(name, objects(text.str.split().tolist()), named=named)
+            return
         could_be_truth = words.truth_strength(name) > 0 or (
             not named and 4 * sum(map(str.isdecimal, probe)) > len(probe)
         )

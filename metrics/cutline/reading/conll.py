@@ -32,14 +32,17 @@ def _tag_places(lines: list[list[str]]) -> list[int]:
 def is_conll(head: str) -> bool:
     lines = [_cells(line) for line in head.splitlines()[:2000]]
     filled = [line for line in lines if line]
-    if not filled or not _tag_places(filled):
+    if not filled or (len(filled[0]) == 1 and "," in filled[0][0]) or not _tag_places(filled):
         return False
     return [] in lines[1:-1] or not any("sent" in cell.lower() for cell in filled[0][:-1])  # else: a table of tokens
 
 
 def read_conll(source: Source) -> list[Table]:
     lines = [_cells(line) for line in source.text().split("\n")]
-    places = _tag_places([line for line in lines[:2000] if line])
+    filled = [line for line in lines if line]
+    if max(map(len, filled)) > 2 and all(TAG.fullmatch(cell) for line in filled[:2000] for cell in line):
+        return [Table.of([Field("tags", objects(filled), named=False)])]  # not columns: one sentence a line
+    places = _tag_places(filled[:2000])
     sentences: list[list[list[str]]] = [[]]
     header: list[str] = []
     for number, line in enumerate(lines, 1):

@@ -11,7 +11,7 @@ from cutline.core.building import Settings, build
 from cutline.core.dataset import Dataset, Finding
 from cutline.core.errors import AmbiguityError, InputError
 from cutline.core.spans import SpanSet
-from cutline.core.tags import TAG, Tagged, decode, from_tags, holds_tokens
+from cutline.core.tags import SKIP, TAG, Tagged, decode, from_tags, holds_tokens
 from cutline.core.wording import counted, listing, quoted
 from cutline.reading import words
 from cutline.reading.assembly import with_columns
@@ -54,6 +54,23 @@ def by_sentence(table: Table) -> Table:
     kept = [one for one in table.fields if one.is_vector and one not in keys]
     fields = (replace(one, values=objects([part.tolist() for part in np.split(one.array, starts)])) for one in kept)
     return replace(table, fields=tuple(fields))
+
+
+def with_tags_spelled(table: Table, options: Options) -> Table:
+    """Predicted tag numbers as tags, where the names are tags and there are no token scores."""
+    names = options.names or table.names or ()
+    if "O" not in names or not all(map(TAG.fullmatch, names)) or any(map(_is_token_scores, table.fields)):
+        return table
+
+    def spelled_out(one: Field) -> Field:
+        numbered = not one.is_vector and one.content in ("lists", "integers", "yes-no")
+        if not numbered or (one.named and not words.says_scores(one.name)):
+            return one
+        tagged = Tagged.of(one.values, names)
+        flat = np.array(["O" if tag == SKIP else tag for tag in tagged.tags], object)[tagged.codes]
+        return replace(one, values=objects([row.tolist() for row in np.split(flat, tagged.lengths.cumsum()[:-1])]))
+
+    return replace(table, fields=tuple(map(spelled_out, table.fields)))
 
 
 def holds_entities(table: Table, options: Options) -> bool:

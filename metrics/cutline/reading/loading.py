@@ -90,6 +90,8 @@ def interpret(scores: Table, truth: Table, options: Options) -> Dataset:
     """`truth` is `scores` itself when one file holds both."""
     options = with_saved_facts(options, scores) if scores is truth else options
     scores, truth = without_batch_axis(scores, truth)
+    spelled = entities.with_tags_spelled(scores, options)
+    scores, truth = spelled, spelled if truth is scores else truth
     if entities.holds_entities(scores, options):
         predicted = entities.predicted_field(scores, options, alone=scores is not truth)
         true = entities.true_field(truth, predicted, options)

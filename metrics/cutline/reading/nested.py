@@ -58,6 +58,12 @@ def _is_records(value: Any) -> bool:
     return isinstance(value, list | tuple) and bool(value) and all(isinstance(row, Mapping) for row in value)
 
 
+def as_records(rows: Any) -> Any:
+    """spaCy's (text, annotations) pairs as records; any other rows as they are."""
+    paired = rows and all(isinstance(row, list) and list(map(type, row)) == [str, dict] for row in rows)
+    return [{"text": text, **annotations} for text, annotations in rows] if paired else rows
+
+
 def _is_array(value: Any) -> bool:
     return is_tensor(value) or isinstance(value, np.ndarray)
 
@@ -81,7 +87,7 @@ def _from_list(tree: Any) -> Iterator[Field]:
         raise InputError("it holds a single value, not rows of scores.")
     if _is_array(tree):
         return fields_of("array", tree, named=False)
-    if _is_records(tree):
+    if _is_records(tree := as_records(tree)):
         return _from_records(tree)
     first = tree[0] if len(tree) else None
     if isinstance(first, tuple | list) and 1 < len(first) < 5 and all(map(_is_array, first)):

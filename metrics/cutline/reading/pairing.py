@@ -64,8 +64,7 @@ def pair(scores: Table, truth: Table, options: Options) -> tuple[Pairing, list[s
     chosen = _choose(found, scores, truth)
     if scores is truth and chosen.truth.strength <= POSSIBLE and _is_thresholded(chosen, scores):
         raise InputError(
-            f"{quoted(chosen.truth.title)} is just the scores cut at 0.5, so it looks like the model's own "
-            "predictions. "
+            f"{quoted(chosen.truth.title)} is just the scores cut at 0.5, like a model's own predictions. "
             f"Give the true labels; or, if this is the truth, add --truth-column {quoted(chosen.truth.title)}."
         )
     return chosen, menus[0], menus[1]

@@ -81,6 +81,8 @@ def read_torch(source: Source) -> list[Table]:
         import torch
     except ImportError:
         raise missing_extra("opening a .pt file needs PyTorch", "torch") from None
+    if torch.__version__ < "2.6":  # compares as a version
+        raise InputError("PyTorch before 2.6 can run code from a file even with weights_only. Upgrade it to open this.")
     with damage_as("PyTorch"), source.open() as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:

@@ -25,8 +25,9 @@ class Sliders:
     @classmethod
     def of(cls, dataset: Dataset, chosen: Thresholds) -> "Sliders":
         _, thresholds, cuts = resolve(dataset, chosen)
-        common = cls.at(dataset, float(thresholds[0]) if np.ptp(thresholds) == 0 else dataset.default)
-        return cls(common.shared, cuts != common.cuts, thresholds, cuts)
+        if (cuts == cuts[0]).all():
+            return cls(float(thresholds[0]), np.zeros(len(cuts), bool), thresholds, cuts)
+        return cls(dataset.default, cuts != dataset.scale.cuts(dataset.default), thresholds, cuts)
 
     def with_shared(self, dataset: Dataset, threshold: float) -> "Sliders":
         cut = dataset.scale.cuts(threshold)

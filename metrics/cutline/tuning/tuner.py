@@ -120,7 +120,7 @@ def tune_dataset(
         labels.append(
             replace(
                 label,
-                threshold=one.threshold if isinstance(one, Fixed) else label.threshold,
+                threshold=one.threshold if isinstance(one, Fixed) and dataset.scale.edges is None else label.threshold,
                 goal=one.text,
                 status=status,
                 note=chooser.unmet.get(at),
