@@ -1,0 +1,1 @@
+"""One short file a page. Streamlit runs them; only `common` is imported."""
