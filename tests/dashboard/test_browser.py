@@ -209,6 +209,6 @@ def test_a_wheel_and_a_git_url_serve_the_demo_with_no_extras(browser, tmp_path):
         with server(python=python, cwd=tmp_path) as url:
             page = visit(browser, url)
             settle(page)
-            expect(page.locator(".label")).to_have_count(26)
+            expect(page.locator(".label .name")).to_have_count(26)
             expect(page.locator(".js-plotly-plot")).to_have_count(3)
             page.context.close()

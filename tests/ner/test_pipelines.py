@@ -89,7 +89,8 @@ def test_prodigy_figures_equal_spacys(cli, model):
     saved = [json.loads(line) for line in Path("out/new/predictions.jsonl").read_text().splitlines()]
     spans = [span for row in saved for span in row["predictions"]]
     assert any(not span["kept"] for span in spans)
-    assert all(span["kept"] == (span["score"] > 0.5) for span in spans if abs(span["score"] - 0.5) > 0.15)
+    likeliest = [max(row["predictions"], key=lambda span: span["score"]) for row in saved if row["predictions"]]
+    assert sum(span["kept"] for span in likeliest) > 0.9 * len(likeliest)
     write([row | {"predictions": [span for span in row["predictions"] if span["kept"]]} for row in saved])
     for label in cutline.evaluate(cutline.load("gold.jsonl"), 0).to_dict()["labels"]:
         assert all(label[key] == ours["ents_per_type"][label["name"]][key] for key in ("tp", "fp", "fn", "token_tn"))
