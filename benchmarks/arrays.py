@@ -65,10 +65,10 @@ def with_rapidstats(logits: Array, truth: Array) -> Any:
     return label_by_label(logits, truth, metrics)
 
 
-# Each with how closely it must agree. torchmetrics works in float32, after a sigmoid.
+# Each with how closely it must agree. torchmetrics ranks after a float32 sigmoid, which makes new ties.
 PEERS: dict[str, tuple[Callable[[Array, Array], Any], float]] = {
     "scikit-learn": (with_sklearn, 1e-9),
-    "torchmetrics": (with_torchmetrics, 1e-4),
+    "torchmetrics": (with_torchmetrics, 2e-3),
     "scors": (with_scors, 1e-6),
     "rapidstats": (with_rapidstats, 1e-6),
 }

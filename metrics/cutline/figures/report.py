@@ -35,6 +35,8 @@ def _download(frame: Any, name: str) -> str:
 
 def _table(frame: Any, name: str, ours: bool = True) -> str:
     def cell(value: Any) -> str:
+        if isinstance(value, bool):
+            return "yes" if value else "no"
         if isinstance(value, float):
             return "-" if np.isnan(value) else f"{value:.3f}"
         return f"{value:,}" if isinstance(value, int) else escape(str(value))
