@@ -129,6 +129,7 @@ def test_work_survives_a_switch_a_refresh_and_a_bad_upload_and_stays_private(pag
         page.get_by_role("button", name="Download the per-label table").click()
     assert pd.read_csv(io.BytesIO(table.value.path().read_bytes()), dtype=str)["name"][3] == "'=1+1"
     open_page(page, "Thresholds")
+    settle(page)
     page.reload()
     settle(page)
     np.savez(tmp_path / "bad.npz", logits=SCORES, labels=TRUTH[1:])
