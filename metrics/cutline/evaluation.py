@@ -1,6 +1,7 @@
 """Every figure at one set of thresholds."""
 
 from functools import cached_property
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -102,7 +103,7 @@ class Evaluation:
             "task": dataset.task,
             "rows": dataset.rows,
             "score_kind": dataset.kind,
-            "labels": [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)],
+            "labels": list(map(dict, map(zip, repeat(columns), zip(*columns.values(), strict=True)))),
             **self._averages(),
             **overall(dataset, self._counts),
             "reading": dict(dataset.reading),

@@ -1,6 +1,7 @@
 """The four counts, and every rate that follows from them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ RATES = ("precision", "recall", "f1")
 
 def ratio(top: Any, bottom: Any) -> Array:
     """top / bottom, and 0 where bottom is 0 (scikit-learn's `zero_division=0`)."""
-    return np.asarray(top / np.where(bottom == 0, 1, bottom))
+    return np.asarray(top / (bottom + (bottom == 0)))
 
 
 @dataclass(frozen=True)
@@ -46,39 +47,39 @@ class Counts:
     def with_negatives_times(self, factor: Any) -> "Counts":
         return Counts(self.tp, self.fp * factor, self.fn, self.tn * factor)
 
-    @property
+    @cached_property
     def support(self) -> Array:
         return np.asarray(self.tp + self.fn)
 
-    @property
+    @cached_property
     def negatives(self) -> Array:
         return np.asarray(self.fp + self.tn)
 
-    @property
+    @cached_property
     def flagged(self) -> Array:
         return np.asarray(self.tp + self.fp)
 
-    @property
+    @cached_property
     def total(self) -> Array:
         return np.asarray(self.support + self.negatives)
 
-    @property
+    @cached_property
     def precision(self) -> Array:
         return ratio(self.tp, self.flagged)
 
-    @property
+    @cached_property
     def recall(self) -> Array:
         return ratio(self.tp, self.support)
 
-    @property
+    @cached_property
     def f1(self) -> Array:
         return ratio(2 * self.tp, 2 * self.tp + self.fp + self.fn)
 
-    @property
+    @cached_property
     def fpr(self) -> Array:
         return ratio(self.fp, self.negatives)
 
-    @property
+    @cached_property
     def accuracy(self) -> Array:
         return ratio(self.tp + self.tn, self.total)
 

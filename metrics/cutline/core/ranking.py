@@ -178,11 +178,19 @@ class Runs:
 
     def above(self, cuts: Array) -> Array:
         """The weight above each cut; `cuts` has the labels on its last axis."""
-        at = np.broadcast_to(self.start, cuts.shape)
-        for power in reversed(range(int((self.stop - self.start).max()).bit_length())):
-            probe = np.minimum(at + (1 << power), self.stop)
-            at = np.where(self.values[probe - 1] <= cuts, probe, at)
+        if cuts.ndim == 1 and len(cuts) == len(self.start) < 200:  # so few searches are quicker one by one
+            keys = floored(cuts, self.values.dtype)
+            at = self.start + [run.searchsorted(key, "right") for run, key in zip(self._views, keys, strict=True)]
+        else:
+            at = np.broadcast_to(self.start, cuts.shape)
+            for power in reversed(range(int((self.stop - self.start).max()).bit_length())):
+                probe = np.minimum(at + (1 << power), self.stop)
+                at = np.where(self.values[probe - 1] <= cuts, probe, at)
         return np.asarray(self.stop - at if self.mass is None else self.mass[at])
+
+    @cached_property
+    def _views(self) -> list[Array]:
+        return [self.values[start:stop] for start, stop in zip(self.start, self.stop, strict=True)]
 
     def pooled(self) -> Run:
         runs = [self[label] for label in range(len(self.start))]
