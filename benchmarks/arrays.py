@@ -8,7 +8,7 @@ import numpy as np
 
 import cutline
 from benchmarks.measuring import Measurement, apart, heading, made_up, measure, row
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 
 SHAPES = ((200_000, 50), (2_000_000, 50), (10_000_000, 1), (20_000, 5_000))
 

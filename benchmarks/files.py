@@ -10,7 +10,7 @@ import pyarrow.parquet
 import cutline
 from benchmarks.arrays import with_cutline
 from benchmarks.measuring import heading, made_up, measure, row
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 
 FORMATS = {
     "csv": (pyarrow.csv.write_csv, pyarrow.csv.read_csv),

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from sklearn.metrics import f1_score
 import cutline
 from benchmarks.arrays import with_cutline
 from benchmarks.measuring import heading, made_up, measure, row
-from cutline.core.arrays import Array
-from cutline.core.scale import sigmoid
+from cutline.arrays import Array
+from cutline.rule.scale import sigmoid
 
 
 def usual_loop(logits: Array, truth: Array) -> list[float]:

@@ -6,11 +6,11 @@ from dataclasses import replace
 import pandas as pd
 import streamlit as st
 
-from cutline.core.wording import quoted
 from cutline.diagnosis.comparison import compare
 from cutline.figures import bars, curves, tables
+from cutline.phrases import quoted
 from cutline.reading.loading import load_dataset
-from cutline.reading.options import Options
+from cutline.reading.options import ReadOptions
 from cutline.reading.source import Source
 from pages.common.navigation import open_page
 from pages.common.opening import scores_and_truth, upload_box
@@ -23,14 +23,14 @@ study, data = workspace.study, workspace.data
 need_rows(workspace)
 
 
-def add(name: str, files: Sequence[object], options: Options) -> None:
+def add(name: str, files: Sequence[object], options: ReadOptions) -> None:
     rivals = {**study.rivals, name: load_dataset(files[0], files[1] if len(files) > 1 else None, options)}
     result = compare({THIS: data, **rivals})
     workspace.restudy(replace(study, rivals=rivals))
     workspace.cache["comparison"] = result, result.to_dict()
 
 
-def add_upload(sources: Sequence[Source], options: Options) -> None:
+def add_upload(sources: Sequence[Source], options: ReadOptions) -> None:
     scores, truth, options = scores_and_truth(sources, options)
     shared_truth = [Source.of(file) for file in workspace.files if Source.of(file).name == data.reading["files"][-1]][
         -1:

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import streamlit as st
 
-from cutline.core.wording import counted
 from cutline.diagnosis.examples import preview
-from cutline.reading.options import Options
+from cutline.phrases import counted
+from cutline.reading.options import ReadOptions
 from cutline.reading.source import Source
 from cutline.reading.training_files import load_history, load_training
 from cutline.study import how_read
@@ -21,15 +21,15 @@ workspace = open_page()
 study, data = workspace.study, workspace.data
 
 
-def add_test(sources: Sequence[Source], options: Options) -> None:
+def add_test(sources: Sequence[Source], options: ReadOptions) -> None:
     workspace.restudy(replace(study, test=read(sources, options)))
 
 
-def add_training(sources: Sequence[Source], options: Options) -> None:
+def add_training(sources: Sequence[Source], options: ReadOptions) -> None:
     workspace.restudy(replace(study, training=load_training(*scores_and_truth(sources, options))))
 
 
-def add_history(sources: Sequence[Source], _: Options) -> None:
+def add_history(sources: Sequence[Source], _: ReadOptions) -> None:
     workspace.restudy(replace(study, history=load_history(sources[0])))
 
 

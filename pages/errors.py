@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from cutline.core.spans import SpanSet
-from cutline.core.wording import quoted
+from cutline.core.spans import SpanDataset
 from cutline.diagnosis import examples, span_errors
 from cutline.diagnosis.confusion import confusion, rows_in_cell
 from cutline.figures import heatmaps
+from cutline.phrases import quoted
 from pages.common.navigation import open_page
 from pages.common.rows import show_rows
 from pages.common.widgets import choose_label, choose_view, need_rows, say, show_chart, show_table
@@ -88,7 +88,7 @@ def label_against_label(tokens: bool = False) -> None:
         worst = matrix.worst_pairs(1)
         true, flagged = map(int, state.get(key) or (worst[0][:2] if worst else (0, len(data.names))))
         _, down, across = matrix.labels()
-        nearest = not isinstance(data, SpanSet) and is_nearest()
+        nearest = not isinstance(data, SpanDataset) and is_nearest()
         rows = rows_in_cell(data, workspace.cuts, true, flagged, tokens)
         title = f"Rows with true {quoted(down[true])} and flagged {quoted(across[flagged])}"
         show_rows(
@@ -100,7 +100,7 @@ def label_against_label(tokens: bool = False) -> None:
 
 def by_kind() -> None:
     spans = workspace.data
-    assert isinstance(spans, SpanSet)
+    assert isinstance(spans, SpanDataset)
     judged = span_errors.judged(spans, workspace.cuts)
     left, right = st.columns(2, gap="medium")
     with left:
@@ -130,14 +130,14 @@ def last_move() -> None:
 
 def match_spans() -> None:
     study, overlap = workspace.study, state["matching"] == "Overlap"
-    data, test = (one.matched(overlap) if isinstance(one, SpanSet) else one for one in (study.data, study.test))
+    data, test = (one.matched(overlap) if isinstance(one, SpanDataset) else one for one in (study.data, study.test))
     assert data is not None
     workspace.restudy(replace(study, data=data, test=test))
     workspace.options = replace(workspace.options, overlap=overlap)
 
 
 views: dict[str, Any] = {"Label against label": label_against_label, "Each label's 2x2": each_label}
-if isinstance(workspace.data, SpanSet):
+if isinstance(workspace.data, SpanDataset):
     views = {
         "Entities": label_against_label,
         "Tokens": lambda: label_against_label(True),
@@ -153,7 +153,7 @@ if "wanted rows" in state:
 with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
     view = choose_view("View", views, "errors-view")
     as_share = choose_view("Cells show", ("Counts", "Row shares"), "errors-cells") == "Row shares"
-    if isinstance(workspace.data, SpanSet):
+    if isinstance(workspace.data, SpanDataset):
         state["matching"] = "Overlap" if workspace.data.overlap else "Exact match"
         st.segmented_control(
             "Matching",

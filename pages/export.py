@@ -3,9 +3,9 @@
 import streamlit as st
 
 from cutline.figures.report import report_html
-from cutline.tuning.sliders import as_thresholds
-from cutline.tuning.snippets import snippet
-from cutline.tuning.thresholds_file import to_text
+from cutline.rule.snippets import snippet
+from cutline.rule.thresholds_file import to_text
+from cutline.workspace.sliders import as_thresholds
 from pages.common.navigation import open_page
 from pages.common.opening import open_predictions, upload_box
 from pages.common.widgets import choose_view, download, say

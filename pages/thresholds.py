@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from cutline.core.wording import counted
 from cutline.diagnosis.findings import GRAVE, WARNINGS
 from cutline.figures import curves
+from cutline.phrases import counted
 from pages.common.board import show_board, show_focus
 from pages.common.navigation import open_page, page_file
 from pages.common.opening import open_predictions, upload_box

@@ -7,9 +7,9 @@ import streamlit as st
 
 from cutline.core.dataset import Finding
 from cutline.figures import tables
+from cutline.rule.thresholds import resolve
 from cutline.tuning.goals import EXAMPLES, Fixed
-from cutline.tuning.thresholds import resolve
-from cutline.tuning.tuner import tune_dataset
+from cutline.tuning.tune import tune_dataset
 from pages.common.navigation import open_page, page_file
 from pages.common.widgets import need_scores, say, show_findings, show_table, working
 

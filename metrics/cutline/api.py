@@ -3,7 +3,7 @@
 from typing import Any
 
 from cutline.predictions import FilePath, Predictions, dataset_of, wrapped
-from cutline.tuning.thresholds import Thresholds
+from cutline.rule.thresholds import Thresholds
 
 
 def tune(
@@ -27,7 +27,7 @@ def tune(
     `groups` (rows that stay in one fold), `weight` and `amount` (which scales the cost of a miss) are each a
     column's name, or one value a row.
     """
-    from cutline.tuning.tuner import tune_dataset
+    from cutline.tuning.tune import tune_dataset
 
     return tune_dataset(
         dataset_of(predictions),
@@ -51,11 +51,11 @@ def summarize(
     `shards` is a folder, a glob or a list of Parquet or CSV files, or a Dask DataFrame. With `scheduler`, a Dask
     cluster does the work. `groups` names a column whose rows stay in one fold. Other keywords are those of `load`.
     """
-    from cutline.reading.options import Options, read_names
+    from cutline.reading.options import ReadOptions, read_names
     from cutline.reading.summary_file import write_summary
     from cutline.streaming.summarizing import summarize_shards
 
-    options = Options(**{**reading, "names": read_names(reading.get("names"))})
+    options = ReadOptions(**{**reading, "names": read_names(reading.get("names"))})
     summary = summarize_shards(shards, options, groups, scheduler)
     if out is not None:
         write_summary(summary, out)

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.counts import RATES, Counts, ratio
 from cutline.core.dataset import Dataset, Finding
-from cutline.core.errors import InputError
-from cutline.core.grid import Grid
-from cutline.core.spans import SpanSet
+from cutline.core.matrix import MatrixDataset
+from cutline.core.spans import SpanDataset
 from cutline.core.summary import Summary
 from cutline.diagnosis.findings import findings_at
 from cutline.diagnosis.verdicts import Bands, verdicts
+from cutline.errors import InputError
 from cutline.predictions import Predictions, dataset_of
-from cutline.tuning.thresholds import resolve
+from cutline.rule.thresholds import resolve
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,7 +43,7 @@ class Evaluation:
         self._thresholds = dataset.scale.thresholds(dataset.scale.effective(cuts)).round(14) if snapped else thresholds
         self._counts = ranking.counts(cuts)
         if prevalence is not None:
-            from cutline.tuning.tuner import negative_factors
+            from cutline.tuning.tune import negative_factors
 
             self._counts = self._counts.with_negatives_times(negative_factors(dataset, self._counts, prevalence))
 
@@ -56,7 +56,7 @@ class Evaluation:
     @cached_property
     def _columns(self) -> dict[str, list[Any]]:
         dataset, counts = self._dataset, self._counts
-        spans = isinstance(dataset, SpanSet)
+        spans = isinstance(dataset, SpanDataset)
         arrays = {
             "threshold": self._thresholds,
             "support": counts.support,
@@ -64,7 +64,7 @@ class Evaluation:
             "fp": counts.fp,
             "fn": counts.fn,
         }
-        arrays |= {"token_tn": dataset.token_tn(self._cuts)} if isinstance(dataset, SpanSet) else {"tn": counts.tn}
+        arrays |= {"token_tn": dataset.token_tn(self._cuts)} if isinstance(dataset, SpanDataset) else {"tn": counts.tn}
         arrays |= dict(zip(RATES, counts.rates(), strict=True))
         arrays["accuracy"] = ratio(counts.tp, counts.flagged + counts.fn) if spans else counts.accuracy
         columns = {"name": list(dataset.names), **{key: values.tolist() for key, values in arrays.items()}}
@@ -121,7 +121,7 @@ class Evaluation:
         """The share of rows with every label right."""
         dataset = self._dataset
         dataset.need_rows("The exact-match rate")
-        if isinstance(dataset, Grid):
+        if isinstance(dataset, MatrixDataset):
             return dataset.exact_match(self._cuts)
         counts = dataset.tally(self._cuts, dataset.every_row, dataset.rows).sum()
         return float(np.mean(counts.fp + counts.fn == 0))

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from cutline.core.arrays import Array, as_array, column_names, precision_of, unbatched
-from cutline.core.building import Settings, build
+from cutline.arrays import Array, as_array, column_names, precision_of, unbatched
+from cutline.core.building import ArrayHints, build
 from cutline.core.dataset import Dataset
-from cutline.core.errors import InputError
-from cutline.core.grid import Grid
+from cutline.core.matrix import MatrixDataset
 from cutline.core.truth import positions_of, spelled
-from cutline.core.wording import counted, listing
+from cutline.errors import InputError
+from cutline.phrases import counted, listing
 from cutline.writing import atomically
 
 FilePath = str | os.PathLike[str]
@@ -44,7 +44,7 @@ class Predictions:
         ours, theirs = column_names(scores), column_names(truth)
         known = _in_score_order(as_array(truth), ours, theirs)
         theirs = theirs if theirs and len(theirs) > 1 else None  # a lone column's name is not a label's
-        settings = Settings(label_names(names) or ours or theirs, kind, task, positive, truth_above)
+        settings = ArrayHints(label_names(names) or ours or theirs, kind, task, positive, truth_above)
         dataset = build(as_array(scores), known, settings)
         if columns is not None:
             kept = {str(name): dataset.column(as_array(values)).copy() for name, values in columns.items()}
@@ -127,9 +127,9 @@ def load(
 ) -> Predictions:
     """Open saved predictions: one file, or the scores and the truth in two. The keywords are the CLI's options."""
     from cutline.reading.loading import load_dataset
-    from cutline.reading.options import Options, read_names
+    from cutline.reading.options import ReadOptions, read_names
 
-    options = Options(
+    options = ReadOptions(
         read_names(names), column, truth_column, positive, truth_above, scores_are, task, sheet, join, strict, overlap
     )
     return wrapped(load_dataset(scores, truth, options))
@@ -147,7 +147,7 @@ def save(
     """Write an NPZ file that `load` and the dashboard open. The arguments are those of `Predictions`."""
     dataset = dataset_of(Predictions(scores, truth, names=names, kind=kind, columns=columns))
     values, known = unbatched(as_array(scores)), unbatched(as_array(truth))
-    if isinstance(dataset, Grid):
+    if isinstance(dataset, MatrixDataset):
         values = values if values.dtype.kind == "f" else values.astype(np.float64)
         if dataset.task == "multilabel":
             known = np.where(dataset.truth < 0, np.int8(-100), dataset.truth).T

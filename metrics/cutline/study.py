@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.counts import Counts
 from cutline.core.dataset import Dataset, Finding
-from cutline.core.errors import located
-from cutline.core.wording import counted
 from cutline.diagnosis.findings import findings_at, ranked
 from cutline.diagnosis.overfitting import history_findings, training_findings
+from cutline.errors import located
 from cutline.evaluation import Evaluation
+from cutline.phrases import counted
 from cutline.reading.training_files import Training
-from cutline.tuning.thresholds import carried_over
+from cutline.rule.thresholds import carried_over
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from cutline.core.errors import InputError
+from cutline.errors import InputError
 
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 PLAIN_NUMBER = r"[+-]?\d+(\.\d+)?"

@@ -7,10 +7,10 @@ from typing import Any
 
 import streamlit as st
 
-from cutline.core.errors import InputError
-from cutline.figures.board import ORDERS, PAGE
+from cutline.errors import InputError
 from cutline.figures.style import COLOURS
-from cutline.tuning.sliders import Sliders
+from cutline.workspace.board import ORDERS, PAGE
+from cutline.workspace.sliders import Sliders
 from pages.common.workspace import View, Workspace
 
 

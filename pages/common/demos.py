@@ -5,7 +5,7 @@ from pathlib import Path
 import streamlit as st
 
 from cutline.reading.loading import load_dataset
-from cutline.reading.options import Options
+from cutline.reading.options import ReadOptions
 from cutline.reading.training_files import load_training
 from cutline.study import Study
 
@@ -16,7 +16,7 @@ def _tags(title: str) -> Study:
     validation, test, early = (
         load_dataset(FOLDER / f"debtags-{part}.npz") for part in ("validation", "test", "validation-epoch1")
     )
-    training = load_training(FOLDER / "debtags-train.npz", None, Options())
+    training = load_training(FOLDER / "debtags-train.npz", None, ReadOptions())
     return Study(title, validation, test, training, rivals={"the earlier checkpoint": early})
 
 

@@ -8,18 +8,18 @@ from typing import Any
 import streamlit as st
 
 from cutline.core.dataset import TASKS, Dataset
-from cutline.core.errors import AmbiguityError, InputError, located
-from cutline.core.scale import KINDS
+from cutline.errors import AmbiguityError, InputError, located
 from cutline.reading.loading import load_dataset
-from cutline.reading.options import Options, read_names
+from cutline.reading.options import ReadOptions, read_names
 from cutline.reading.source import Source
 from cutline.reading.uploads import sort_uploads
+from cutline.rule.scale import KINDS
+from cutline.rule.thresholds import Thresholds
 from cutline.study import Study
-from cutline.tuning.thresholds import Thresholds
 from pages.common.widgets import say, working
 from pages.common.workspace import Workspace
 
-Opener = Callable[[Sequence[Source], Options], None]
+Opener = Callable[[Sequence[Source], ReadOptions], None]
 
 FORMATS = (
     "One file, or scores and truth in two: NPZ, NPY, PT, safetensors, CSV, Excel, Parquet, JSON or CoNLL. "
@@ -28,11 +28,11 @@ FORMATS = (
 )
 
 
-def read(sources: Sequence[Source], options: Options) -> Dataset:
+def read(sources: Sequence[Source], options: ReadOptions) -> Dataset:
     return load_dataset(*scores_and_truth(sources, options))
 
 
-def scores_and_truth(sources: Sequence[Source], options: Options) -> tuple[Source, Source | None, Options]:
+def scores_and_truth(sources: Sequence[Source], options: ReadOptions) -> tuple[Source, Source | None, ReadOptions]:
     files = sort_uploads(sources)
     if not files.data:
         raise InputError(f"{sources[0].name}: no predictions are in it. Add the file of scores.")
@@ -40,7 +40,7 @@ def scores_and_truth(sources: Sequence[Source], options: Options) -> tuple[Sourc
     return files.data[0], files.data[1] if len(files.data) > 1 else None, options
 
 
-def reopen(workspace: Workspace, files: Sequence[Any], options: Options, chosen: Thresholds | None = None) -> None:
+def reopen(workspace: Workspace, files: Sequence[Any], options: ReadOptions, chosen: Thresholds | None = None) -> None:
     data = load_dataset(files[0], files[1] if len(files) > 1 else None, options)
     opened = Workspace.on(Study(Path(data.reading["files"][0]).name, data), tuple(files), options)
     if chosen is not None:
@@ -56,7 +56,7 @@ def reopen(workspace: Workspace, files: Sequence[Any], options: Options, chosen:
 
 
 def open_predictions(workspace: Workspace) -> Opener:
-    def opener(sources: Sequence[Source], options: Options) -> None:
+    def opener(sources: Sequence[Source], options: ReadOptions) -> None:
         files = sort_uploads(sources)
         chosen = Thresholds.load(files.thresholds) if files.thresholds else None
         if files.data:
@@ -73,7 +73,7 @@ def open_predictions(workspace: Workspace) -> Opener:
 
 
 def upload_box(
-    label: str, key: str, opener: Opener, start: Options | None = None, messages: Any = None, quiet: bool = False
+    label: str, key: str, opener: Opener, start: ReadOptions | None = None, messages: Any = None, quiet: bool = False
 ) -> None:
     """Files that cannot be read stay in the box, so that a missing one can be added or a question answered."""
     state = st.session_state
@@ -85,7 +85,7 @@ def upload_box(
     if not uploaded:
         state.pop(f"options-{key}", None)
         return
-    options: Options = state.get(f"options-{key}") or start or Options()
+    options: ReadOptions = state.get(f"options-{key}") or start or ReadOptions()
     attempt = ([file.file_id for file in uploaded], options)
     with messages or st.container():
         if state.get(f"refusal-{key}", (None,))[0] != attempt:
@@ -103,7 +103,7 @@ def upload_box(
             st.rerun()
 
 
-def _ask(refusal: InputError | None, options: Options, key: str) -> Options | None:
+def _ask(refusal: InputError | None, options: ReadOptions, key: str) -> ReadOptions | None:
     if isinstance(refusal, AmbiguityError):
         say(f"{refusal.cause[0].upper()}{refusal.cause[1:]}. Which one is meant?", "warning")
         choice: Any = st.selectbox(
@@ -117,7 +117,7 @@ def _ask(refusal: InputError | None, options: Options, key: str) -> Options | No
         return options_form(options, None, key)
 
 
-def options_form(options: Options, data: Dataset | None, key: str) -> Options | None:
+def options_form(options: ReadOptions, data: Dataset | None, key: str) -> ReadOptions | None:
     """The reading options, each blank for 'work it out'. Returns them when the button is pressed."""
     reading = data.reading if data else {}
 
@@ -169,4 +169,4 @@ def options_form(options: Options, data: Dataset | None, key: str) -> Options | 
         if not st.form_submit_button("Read it this way", type="primary"):
             return None
     listed = tuple(name.strip() for name in names.splitlines() if name.strip()) or None
-    return Options(listed, column, truth, positive, above, kind, task, options.sheet, join, strict, options.overlap)
+    return ReadOptions(listed, column, truth, positive, above, kind, task, options.sheet, join, strict, options.overlap)

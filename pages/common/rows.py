@@ -6,7 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from cutline.core.spans import SpanSet
+from cutline.core.spans import SpanDataset
 from cutline.diagnosis.span_errors import marked_row
 from pages.common.widgets import MOST_ROWS, download, say, show_table
 from pages.common.workspace import Workspace
@@ -18,11 +18,11 @@ def show_rows(workspace: Workspace, title: str, find: Callable[[int | None], tup
     """`find` gives how many there are, and a frame of at most so many."""
     total, frame = find(MOST_ROWS)
     data = workspace.data
-    most = MOST_SENTENCES if isinstance(data, SpanSet) else MOST_ROWS
+    most = MOST_SENTENCES if isinstance(data, SpanDataset) else MOST_ROWS
     say(f"{title}: {total:,}" + (f", of which the first {most} are shown" if total > most else ""))
     if not total:
         return
-    if not isinstance(data, SpanSet):
+    if not isinstance(data, SpanDataset):
         show_table(frame, "examples", lambda: find(None)[1], ours=False, height=min(560, 40 + 35 * total))
         return
     download(lambda: find(None)[1], "examples", "examples", "Download as CSV")
@@ -30,7 +30,7 @@ def show_rows(workspace: Workspace, title: str, find: Callable[[int | None], tup
         st.html("".join(_sentence(data, workspace, row - 1) for row in dict.fromkeys(frame["row"][:most])))
 
 
-def _sentence(spans: SpanSet, workspace: Workspace, row: int) -> str:
+def _sentence(spans: SpanDataset, workspace: Workspace, row: int) -> str:
     def piece(text: str, label: str) -> str:
         short = text if len(text) < 300 else f"{text[:120]} … {text[-120:]}"
         return f"<mark>{escape(short)}<small>{escape(label)}</small></mark>" if label else escape(short)

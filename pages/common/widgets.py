@@ -11,10 +11,10 @@ import streamlit as st
 
 from cutline.core import progress
 from cutline.core.dataset import Finding
-from cutline.core.errors import InputError
-from cutline.core.wording import heading
 from cutline.diagnosis.findings import GRAVE, WARNINGS
+from cutline.errors import InputError
 from cutline.figures.style import Chart
+from cutline.phrases import heading
 from cutline.writing import csv_text
 from pages.common.workspace import Workspace
 

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
+from cutline.arrays import Array
 from cutline.cli import launching
-from cutline.core.arrays import Array
 from cutline.core.dataset import Dataset
 from cutline.diagnosis.verdicts import Bands, best_f1
 from cutline.evaluation import Evaluation
-from cutline.figures.board import ORDERS, Board
-from cutline.reading.options import Options
+from cutline.reading.options import ReadOptions
+from cutline.rule.thresholds import LabelThreshold, Thresholds, matched
 from cutline.study import Study
-from cutline.tuning.sliders import Sliders
-from cutline.tuning.thresholds import LabelThreshold, Thresholds, matched
+from cutline.workspace.board import ORDERS, Board
+from cutline.workspace.sliders import Sliders
 from pages.common.demos import DEMOS, demo
 
 COOKIE = "cutline_browser"
@@ -48,7 +48,7 @@ class Workspace:
     sliders: Sliders
     view: View
     files: tuple[Any, ...] = ()  # what the data was read from, to read it again
-    options: Options = field(default_factory=Options)
+    options: ReadOptions = field(default_factory=ReadOptions)
     label: int = 0
     undo: list[Sliders] = field(default_factory=list)
     tuned: Thresholds | None = None
@@ -58,10 +58,14 @@ class Workspace:
     cache: dict[Any, Any] = field(default_factory=dict)
 
     @classmethod
-    def on(cls, study: Study, files: tuple[Any, ...] = (), options: Options | None = None) -> "Workspace":
+    def on(cls, study: Study, files: tuple[Any, ...] = (), options: ReadOptions | None = None) -> "Workspace":
         data = study.data
         return cls(
-            Board(study), Sliders.at(data, data.default), View(np.arange(len(data.names))), files, options or Options()
+            Board(study),
+            Sliders.at(data, data.default),
+            View(np.arange(len(data.names))),
+            files,
+            options or ReadOptions(),
         )
 
     def become(self, other: "Workspace") -> None:

@@ -9,9 +9,9 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 import cutline
-from cutline.figures.board import Board
 from cutline.study import Study
-from cutline.tuning.sliders import Sliders, as_thresholds
+from cutline.workspace.board import Board
+from cutline.workspace.sliders import Sliders, as_thresholds
 from made import AWKWARD, multiclass, multilabel, span_rows, wide
 from pages.common.navigation import PAGES
 

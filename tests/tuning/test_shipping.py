@@ -10,7 +10,7 @@ import torch
 from scipy.special import expit, softmax
 
 import cutline
-from cutline.tuning.snippets import snippet
+from cutline.rule.snippets import snippet
 from made import NAMES, counts_of, multiclass, multilabel, span_rows
 
 SAMPLES = Path(__file__).parent.parent / "samples"

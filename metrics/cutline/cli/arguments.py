@@ -5,7 +5,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 
 from cutline.core.dataset import TASKS
-from cutline.core.scale import KINDS
+from cutline.rule.scale import KINDS
 
 
 def _reading(parser: ArgumentParser, several_columns: bool = False) -> None:

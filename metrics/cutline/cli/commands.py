@@ -7,12 +7,12 @@ from typing import Any
 
 from cutline.cli import inputs, printing
 from cutline.core.dataset import Dataset
-from cutline.core.errors import InputError, located, missing_extra
-from cutline.core.wording import counted
+from cutline.errors import InputError, located, missing_extra
 from cutline.evaluation import Evaluation
+from cutline.phrases import counted
 from cutline.reading.loading import load_dataset
+from cutline.rule.thresholds import Thresholds, resolve
 from cutline.study import how_read
-from cutline.tuning.thresholds import Thresholds, resolve
 
 
 def app(args: Namespace) -> int:
@@ -45,7 +45,7 @@ def evaluate(args: Namespace) -> int:
 
 
 def tune(args: Namespace) -> int:
-    from cutline.tuning.tuner import tune_dataset
+    from cutline.tuning.tune import tune_dataset
 
     inputs.guard_output(args)
     study = inputs.study_of(args)
@@ -71,7 +71,7 @@ def tune(args: Namespace) -> int:
 
 
 def apply(args: Namespace) -> int:
-    from cutline.decisions import decide, write_decisions
+    from cutline.applying import decide, write_decisions
 
     inputs.guard_output(args)
     frame, decided = decide(args.scores, Thresholds.load(args.thresholds), inputs.options_of(args))
@@ -129,8 +129,8 @@ def report(args: Namespace) -> int:
 
 def ner(args: Namespace) -> int:
     try:
-        from cutline.ner.outputs import write_outputs
-        from cutline.ner.running import run_pipeline
+        from cutline.adapters.ner.outputs import write_outputs
+        from cutline.adapters.ner.running import run_pipeline
     except ImportError:
         raise missing_extra("running a pipeline needs spaCy", "ner") from None
 

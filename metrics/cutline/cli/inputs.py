@@ -7,18 +7,18 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from cutline.core.errors import InputError
-from cutline.core.wording import quoted
+from cutline.errors import InputError
+from cutline.phrases import quoted
 from cutline.reading.loading import load_dataset
-from cutline.reading.options import Options, read_names
+from cutline.reading.options import ReadOptions, read_names
 from cutline.reading.training_files import load_history, load_training
+from cutline.rule.thresholds import Thresholds
 from cutline.study import Study
-from cutline.tuning.thresholds import Thresholds
 
 
-def options_of(args: Namespace) -> Options:
-    given = {one.name: getattr(args, one.name) for one in fields(Options)}
-    return Options(**{**given, "names": read_names(args.names)})
+def options_of(args: Namespace) -> ReadOptions:
+    given = {one.name: getattr(args, one.name) for one in fields(ReadOptions)}
+    return ReadOptions(**{**given, "names": read_names(args.names)})
 
 
 def study_of(args: Namespace, chosen: Thresholds | None = None) -> Study:

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cutline.cli import inputs, printing
-from cutline.core.errors import InputError, located
-from cutline.reading.options import Options
+from cutline.errors import InputError, located
+from cutline.reading.options import ReadOptions
+from cutline.rule.thresholds import Thresholds, resolve
 from cutline.study import Study
-from cutline.tuning.thresholds import Thresholds, resolve
 
 
 @dataclass(frozen=True)
 class Launch:
     study: Study
     files: tuple[str, ...]
-    options: Options
+    options: ReadOptions
     thresholds: Thresholds | None
 
 

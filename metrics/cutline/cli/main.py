@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from cutline.cli.arguments import COMMANDS, make_parser
-from cutline.core.errors import InputError
+from cutline.errors import InputError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

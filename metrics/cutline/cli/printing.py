@@ -16,7 +16,7 @@ from rich.cells import cell_len
 
 from cutline.core import progress
 from cutline.core.counts import RATES
-from cutline.core.wording import counted, heading, listing, threshold_text, with_interval
+from cutline.phrases import counted, heading, listing, threshold_text, with_interval
 
 _bars: list[Any] = []
 

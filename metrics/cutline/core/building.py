@@ -8,18 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from cutline.core import limits, tags
+from cutline import limits
+from cutline.arrays import Array, as_numbers, precision_of, unbatched
+from cutline.core import tags
 from cutline.core import truth as truths
-from cutline.core.arrays import Array, as_numbers, by_label, precision_of, unbatched
 from cutline.core.dataset import TASKS, Dataset, Finding
-from cutline.core.errors import InputError
-from cutline.core.grid import ClassGrid, Grid
-from cutline.core.scale import KINDS, Scale, softmax
-from cutline.core.wording import counted, listing, quoted
+from cutline.core.matrix import MatrixDataset, MulticlassDataset
+from cutline.core.transposing import by_label
+from cutline.errors import InputError
+from cutline.phrases import counted, listing, quoted
+from cutline.rule.scale import KINDS, Scale, softmax
 
 
 @dataclass(frozen=True)
-class Settings:
+class ArrayHints:
     """What the caller, or the file's own names, say about the arrays."""
 
     names: Sequence[str] | None = None
@@ -42,7 +44,7 @@ class Settings:
             raise InputError(f"the label {listing(twice)} is named more than once. Give each label its own name.")
 
 
-def build(scores: Array, truth: Array, settings: Settings) -> Dataset:
+def build(scores: Array, truth: Array, hints: ArrayHints) -> Dataset:
     if scores.ndim == 0 or truth.ndim == 0:
         raise InputError("scores and truth must each be an array, a tensor, a data frame or a list, one entry a row.")
     if scores.size == 0 or len(truth) == 0:
@@ -53,10 +55,10 @@ def build(scores: Array, truth: Array, settings: Settings) -> Dataset:
         scores, truth = (side.reshape(-1, side.shape[2]) for side in (scores, truth))
     if tags.holds_tokens(scores):
         _check_rows(scores, truth)
-        if settings.task not in (None, "spans"):
-            raise InputError(f"scores for each token make the task spans, not {settings.task}. Leave --task out.")
-        return tags.build_spans(scores, truth, settings.names, settings.kind, settings.strict, settings.overlap)
-    if settings.task == "spans":
+        if hints.task not in (None, "spans"):
+            raise InputError(f"scores for each token make the task spans, not {hints.task}. Leave --task out.")
+        return tags.build_spans(scores, truth, hints.names, hints.kind, hints.strict, hints.overlap)
+    if hints.task == "spans":
         raise InputError(f"spans need tags, offsets or rows x tokens x tags scores, not shape {scores.shape}.")
     if (whole := unbatched(scores)) is not scores or len(scores) != len(truth):
         scores, truth = whole, unbatched(truth)
@@ -70,7 +72,7 @@ def build(scores: Array, truth: Array, settings: Settings) -> Dataset:
     _check_rows(scores, truth)
     scores = scores.reshape(len(scores), -1)
     limits.check_shape(*scores.shape)
-    return _build_grid(scores, truths.cut_soft(truth, settings.truth_above), settings)
+    return _build_grid(scores, truths.cut_soft(truth, hints.truth_above), hints)
 
 
 def _check_rows(scores: Array, truth: Array) -> None:
@@ -80,16 +82,16 @@ def _check_rows(scores: Array, truth: Array) -> None:
         raise InputError(f"{counted(len(scores), 'row')} of scores but {len(truth):,} of truth. {remedy}.")
 
 
-def _build_grid(scores: Array, truth: Array, settings: Settings) -> Grid:
+def _build_grid(scores: Array, truth: Array, hints: ArrayHints) -> MatrixDataset:
     width, notes = scores.shape[1], []
-    if settings.names is not None and len(settings.names) != width and (width, len(settings.names)) != (1, 2):
-        raise InputError(f"{counted(len(settings.names), 'name')} for {width} score columns. Give one name a column.")
-    if truth.ndim == 2 and truth.dtype.kind in "OU" and truth.shape[1] > 1 and _names_labels(truth, settings):
+    if hints.names is not None and len(hints.names) != width and (width, len(hints.names)) != (1, 2):
+        raise InputError(f"{counted(len(hints.names), 'name')} for {width} score columns. Give one name a column.")
+    if truth.ndim == 2 and truth.dtype.kind in "OU" and truth.shape[1] > 1 and _names_labels(truth, hints):
         truth = np.fromiter(map(list, truth), object, len(truth))
     listed = truths.is_label_lists(truth)
     if listed:
-        truth, names, unscored = truths.from_label_lists(truth, settings.names, width)
-        settings = replace(settings, names=names)
+        truth, names, unscored = truths.from_label_lists(truth, hints.names, width)
+        hints = replace(hints, names=names)
         if unscored:
             message = f"The truth also lists {listing(unscored)}, with no score column, so no figure counts that."
             notes.append(Finding("labels-left-out", message))
@@ -99,27 +101,27 @@ def _build_grid(scores: Array, truth: Array, settings: Settings) -> Grid:
         raise InputError(
             f"{counted(width, 'column')} of scores but {truth.shape[1]} of truth. Save one truth column for each label."
         )
-    task = settings.task or ("multilabel" if truth.ndim == 2 else "binary" if width <= 2 else "multiclass")
+    task = hints.task or ("multilabel" if truth.ndim == 2 else "binary" if width <= 2 else "multiclass")
     if task == "binary" and width > 2:
         raise InputError(f"a binary task has one or two score columns, not {width}. Choose one with --column.")
     if task == "multiclass" and width < 2:
         raise InputError("a multi-class task needs a score column for each class, and there is only one.")
-    if settings.positive is not None and task != "binary":
+    if hints.positive is not None and task != "binary":
         raise InputError(f"--positive chooses a class of a binary task, and this task is {task}. Leave it out.")
     if truth.ndim == 2 and task != "multilabel":
-        truth = truth[:, 0] if width == 1 else _one_class_a_row(truth, settings)
-    grid = {"multilabel": _multilabel, "binary": _binary, "multiclass": _multiclass}[task](scores, truth, settings)
+        truth = truth[:, 0] if width == 1 else _one_class_a_row(truth, hints)
+    grid = {"multilabel": _multilabel, "binary": _binary, "multiclass": _multiclass}[task](scores, truth, hints)
     return grid.described([*notes, *_unknown_truth(grid)])
 
 
-def _names_labels(truth: Array, settings: Settings) -> bool:
+def _names_labels(truth: Array, hints: ArrayHints) -> bool:
     """Whether a block of words is label lists that happen to be equally long, rather than yes and no."""
     words = {truths.spelled(cell) for cell in truth[:100].flat}
-    return bool(words & set(settings.names or ())) and not {w.lower() for w in words} <= truths.YES | truths.NO
+    return bool(words & set(hints.names or ())) and not {w.lower() for w in words} <= truths.YES | truths.NO
 
 
-def _one_class_a_row(matrix: Array, settings: Settings) -> Array:
-    names = settings.names or [str(at) for at in range(matrix.shape[1])]
+def _one_class_a_row(matrix: Array, hints: ArrayHints) -> Array:
+    names = hints.names or [str(at) for at in range(matrix.shape[1])]
     truth = truths.yes_or_no(matrix, names)
     held, unknown = (truth == 1).sum(axis=0), (truth < 0).any(axis=0)
     bad = np.flatnonzero((held > 1) | ((held == 0) & ~unknown))
@@ -164,19 +166,21 @@ def ranked_scores(own: Array, kind: str, precision: str, task: str, positive: in
     return own, Scale(kind, precision)
 
 
-def _scored(scores: Array, columns: Sequence[str], settings: Settings, task: str, **rest: Any) -> Grid:
-    own, kind = checked_scores(scores, columns, settings.kind)
+def _scored(scores: Array, columns: Sequence[str], hints: ArrayHints, task: str, **rest: Any) -> MatrixDataset:
+    own, kind = checked_scores(scores, columns, hints.kind)
     make = partial(_grid_of, own, precision_of(scores), task, rest)
-    return replace(make(kind), rebuild=None if settings.kind else partial(_checked_again, own, columns, make))
+    return replace(make(kind), rebuild=None if hints.kind else partial(_checked_again, own, columns, make))
 
 
-def _grid_of(own: Array, precision: str, task: str, rest: dict[str, Any], kind: str) -> Grid:
+def _grid_of(own: Array, precision: str, task: str, rest: dict[str, Any], kind: str) -> MatrixDataset:
     ranked, scale = ranked_scores(own, kind, precision, task, rest.get("positive_column"))
-    shape = ClassGrid if task == "multiclass" else Grid
+    shape = MulticlassDataset if task == "multiclass" else MatrixDataset
     return shape(task=task, kind=kind, scale=scale, rows=own.shape[1], scores=ranked, **rest)
 
 
-def _checked_again(own: Array, columns: Sequence[str], make: Callable[[str], Grid], kind: str) -> Grid:
+def _checked_again(
+    own: Array, columns: Sequence[str], make: Callable[[str], MatrixDataset], kind: str
+) -> MatrixDataset:
     if kind == "probabilities":
         checked_scores(own.T, columns, kind)
     return make(kind)
@@ -193,26 +197,26 @@ def _one_hot(indices: Array, width: int) -> Array:
     return truth
 
 
-def _multilabel(scores: Array, truth: Array, settings: Settings) -> Grid:
+def _multilabel(scores: Array, truth: Array, hints: ArrayHints) -> MatrixDataset:
     width, guess = scores.shape[1], None
-    names = list(settings.names or (f"label_{at}" for at in range(width)))[-width:]
+    names = list(hints.names or (f"label_{at}" for at in range(width)))[-width:]
     if truth.ndim == 1 and width > 1:
-        indices, names, guess = truths.class_indices(truths.Classes.of(truth), settings.names, width)
+        indices, names, guess = truths.class_indices(truths.Classes.of(truth), hints.names, width)
         known = _one_hot(indices, width)
     else:
         known = truths.yes_or_no(truth.reshape(len(truth), width), names)
-    rest = {"names": tuple(names), "named": settings.names is not None, "notes": _guess_note(guess)}
-    return _scored(scores, names, settings, "multilabel", truth=known, **rest)
+    rest = {"names": tuple(names), "named": hints.names is not None, "notes": _guess_note(guess)}
+    return _scored(scores, names, hints, "multilabel", truth=known, **rest)
 
 
-def _multiclass(scores: Array, truth: Array, settings: Settings) -> Grid:
+def _multiclass(scores: Array, truth: Array, hints: ArrayHints) -> MatrixDataset:
     width = scores.shape[1]
-    indices, names, guess = truths.class_indices(truths.Classes.of(truth), settings.names, width)
+    indices, names, guess = truths.class_indices(truths.Classes.of(truth), hints.names, width)
     rest = {"names": tuple(names), "named": names != [str(at) for at in range(width)], "notes": _guess_note(guess)}
-    return _scored(scores, names, settings, "multiclass", truth=_one_hot(indices, width), default=0.0, **rest)
+    return _scored(scores, names, hints, "multiclass", truth=_one_hot(indices, width), default=0.0, **rest)
 
 
-def _binary(scores: Array, truth: Array, settings: Settings) -> Grid:
+def _binary(scores: Array, truth: Array, hints: ArrayHints) -> MatrixDataset:
     classes, width = truths.two_classes(truth), scores.shape[1]
     if len(classes.names) > 2:
         raise InputError(
@@ -221,7 +225,7 @@ def _binary(scores: Array, truth: Array, settings: Settings) -> Grid:
             "truth with --truth-above X."
         )
     plain = all(name.lower() in truths.YES | truths.NO for name in classes.names)
-    pair = settings.names if settings.names and len(settings.names) == 2 else None
+    pair = hints.names if hints.names and len(hints.names) == 2 else None
     guess, codes, names = None, classes.codes, classes.names
     if width == 2 or pair:
         if plain and not (pair and min(truths.positions_of(names, pair), default=0) >= 0):
@@ -232,17 +236,17 @@ def _binary(scores: Array, truth: Array, settings: Settings) -> Grid:
             codes, names, guess = truths.class_indices(classes, pair, 2)
     elif plain and len(names) < 2:
         names = [*names, "1" if not names or names[0].lower() in truths.NO else "0"]
-    scored = settings.scored_class or (settings.names[0] if settings.names and not pair else None)
-    at = _positive(names, settings.positive, scored, numbered=plain)
+    scored = hints.scored_class or (hints.names[0] if hints.names and not pair else None)
+    at = _positive(names, hints.positive, scored, numbered=plain)
     known = (codes == at).view(np.int8)[None]
     if codes.min() < 0:
         known[0, codes < 0] = -1
     anonymous = names[at].lower() in truths.YES and not pair
     name = names[at]
     if anonymous:
-        name = settings.names[0] if settings.names else settings.subject or "positive"
+        name = hints.names[0] if hints.names else hints.subject or "positive"
     rest = {"names": (name,), "named": not anonymous, "truth": known, "notes": _guess_note(guess)}
-    grid = _scored(scores, names if width == 2 else [name], settings, "binary", positive_column=at, **rest)
+    grid = _scored(scores, names if width == 2 else [name], hints, "binary", positive_column=at, **rest)
     grid = replace(grid, positive_column=at if width == 2 else None).described(positive=names[at], classes=list(names))
     return _turned(grid) if width == 1 and scored and truths.positions_of([scored], names)[0] == 1 - at else grid
 
@@ -271,14 +275,14 @@ def _positive(names: list[str], asked: object, scored: str | None, numbered: boo
     return max(range(2), key=lambda at: float(names[at]) if all(map(truths.is_number, names)) else names[at])
 
 
-def _turned(grid: Grid) -> Grid:
+def _turned(grid: MatrixDataset) -> MatrixDataset:
     """For a single column that scores the negative class."""
     scores = 1 - grid.scores.astype(np.float64) if grid.kind == "probabilities" else -grid.scores
     note = Finding("scores-turned", "The score column names the negative class, so its complement was used.")
     return replace(grid, scores=scores, scale=Scale(grid.scale.units), rebuild=None).described([note], turned=True)
 
 
-def _unknown_truth(grid: Grid) -> list[Finding]:
+def _unknown_truth(grid: MatrixDataset) -> list[Finding]:
     if grid.truth.min() >= 0:
         return []
     unknown = (grid.truth < 0).sum(axis=1)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 
 RATES = ("precision", "recall", "f1")
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.counts import Counts
 from cutline.core.ranking import LabelRanking, Ranking
-from cutline.core.wording import threshold_text
+from cutline.phrases import threshold_text
 
 _SMALL = [float(f"{digit}e-{power}") for power in (3, 4) for digit in range(1, 10)] + [1e-5, 1e-6, 0.015, 0.025]
 ROUND_THRESHOLDS = np.unique(np.concatenate([np.arange(101) / 100, _SMALL, np.round(1 - np.array(_SMALL), 6)]))

@@ -8,13 +8,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.counts import Counts
-from cutline.core.errors import InputError
 from cutline.core.parallel import spread
-from cutline.core.ranking import Ranking, Run
-from cutline.core.scale import Scale, floored
-from cutline.core.wording import listing, quoted
+from cutline.core.ranking import Ranking, SortedScores
+from cutline.errors import InputError
+from cutline.phrases import listing, quoted
+from cutline.rule.scale import Scale, floored
 
 TASKS = ("multilabel", "binary", "multiclass", "spans")
 
@@ -70,11 +70,11 @@ class Dataset:
             weights = np.ones(self.rows)
         positive_weights = weights if amounts is None or weights is None else weights * amounts
 
-        def rank_label(label: int) -> tuple[Run, Run]:
+        def rank_label(label: int) -> tuple[SortedScores, SortedScores]:
             cells = cells_of(label)
             truth = cells.truth if rows is None else np.where(rows[cells.rows], cells.truth, -1)
             positives, negatives = (
-                Run.of(cells.scores[side], None if weight is None else weight[cells.rows[side]])
+                SortedScores.of(cells.scores[side], None if weight is None else weight[cells.rows[side]])
                 for side, weight in ((truth == 1, positive_weights), (truth == 0, weights))
             )
             return positives, negatives

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.counts import Counts
 from cutline.core.parallel import spread
-from cutline.core.scale import Scale, floored
+from cutline.rule.scale import Scale, floored
 
 
 @dataclass(frozen=True)
-class Run:
+class SortedScores:
     """The scores of one label's positives, or of its negatives, ascending.
 
     `mass[i]` is the weight of `values[i:]`, with one more 0 at the end; None means that each weighs 1.
@@ -26,7 +26,7 @@ class Run:
     mass: Array | None = None
 
     @classmethod
-    def of(cls, scores: Array, weights: Array | None = None) -> "Run":
+    def of(cls, scores: Array, weights: Array | None = None) -> "SortedScores":
         """Sort `scores`, in which -inf marks what can never be flagged."""
         live = scores > -np.inf
         if weights is None:
@@ -80,8 +80,8 @@ class Sweep:
 @dataclass(frozen=True)
 class LabelRanking:
     scale: Scale
-    positives: Run
-    negatives: Run
+    positives: SortedScores
+    negatives: SortedScores
 
     def counts(self, cuts: Any) -> Counts:
         effective = self.scale.effective(cuts)
@@ -153,7 +153,7 @@ def distinct(ascending: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Runs:
+class SortedByLabel:
     """Many labels' runs in one buffer, so that one vectorised search serves them all."""
 
     values: Array
@@ -163,7 +163,7 @@ class Runs:
     mass: Array | None = None
 
     @classmethod
-    def of(cls, runs: Sequence[Run]) -> "Runs":
+    def of(cls, runs: Sequence[SortedScores]) -> "SortedByLabel":
         sizes = np.array([len(run.values) for run in runs])
         stop = np.cumsum(sizes + 1) - 1  # a spare slot after each run holds its mass's final 0
         values = np.concatenate([part for run in runs for part in (run.values, np.zeros(1, run.values.dtype))])
@@ -171,10 +171,10 @@ class Runs:
         total = np.array([run.total for run in runs])
         return cls(values, stop - sizes, stop, total, np.concatenate(masses) if masses else None)
 
-    def __getitem__(self, label: int) -> Run:
+    def __getitem__(self, label: int) -> SortedScores:
         start, stop = self.start[label], self.stop[label]
         mass = None if self.mass is None else self.mass[start : stop + 1]
-        return Run(self.values[start:stop], self.total[label].item(), mass)
+        return SortedScores(self.values[start:stop], self.total[label].item(), mass)
 
     def above(self, cuts: Array) -> Array:
         """The weight above each cut; `cuts` has the labels on its last axis."""
@@ -192,22 +192,24 @@ class Runs:
     def _views(self) -> list[Array]:
         return [self.values[start:stop] for start, stop in zip(self.start, self.stop, strict=True)]
 
-    def pooled(self) -> Run:
+    def pooled(self) -> SortedScores:
         runs = [self[label] for label in range(len(self.start))]
         weights = None if self.mass is None else np.concatenate([run.weights for run in runs])
-        run = Run.of(np.concatenate([run.values for run in runs]), weights)
-        return Run(run.values, self.total.sum().item(), run.mass)
+        run = SortedScores.of(np.concatenate([run.values for run in runs]), weights)
+        return SortedScores(run.values, self.total.sum().item(), run.mass)
 
 
 @dataclass(frozen=True)
 class Ranking:
     scale: Scale
-    positives: Runs
-    negatives: Runs
+    positives: SortedByLabel
+    negatives: SortedByLabel
 
     @classmethod
-    def of(cls, scale: Scale, labels: Sequence[tuple[Run, Run]]) -> "Ranking":
-        return cls(scale, Runs.of([pair[0] for pair in labels]), Runs.of([pair[1] for pair in labels]))
+    def of(cls, scale: Scale, labels: Sequence[tuple[SortedScores, SortedScores]]) -> "Ranking":
+        return cls(
+            scale, SortedByLabel.of([pair[0] for pair in labels]), SortedByLabel.of([pair[1] for pair in labels])
+        )
 
     def __len__(self) -> int:
         return len(self.positives.start)
@@ -271,6 +273,6 @@ def rank_matrix(scale: Scale, scores: Array, truth: Array, rows: Array | None = 
     flat, start = buffer.reshape(-1), np.arange(labels) * width
     return Ranking(
         scale,
-        Runs(flat, start + width - positives, start + width, positives),
-        Runs(flat, start, start + negatives, negatives),
+        SortedByLabel(flat, start + width - positives, start + width, positives),
+        SortedByLabel(flat, start, start + negatives, negatives),
     )

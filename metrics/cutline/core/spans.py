@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.dataset import Cells, Dataset
-from cutline.core.ranking import Run, Runs
+from cutline.core.ranking import SortedByLabel, SortedScores
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def overlap_partners(true: Spans, proposed: Spans) -> Array:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class SpanSet(Dataset):
+class SpanDataset(Dataset):
     """`true` and `proposed` are `distinct()`. A row's document is its text, its list of tokens, or None."""
 
     true: Spans
@@ -138,7 +138,7 @@ class SpanSet(Dataset):
         return np.where(np.isnan(self.areas), np.nan, ranking.areas)
 
     @cached_property
-    def outside_tokens(self) -> Runs:
+    def outside_tokens(self) -> SortedByLabel:
         """For each type, the tokens outside its true spans, each scored by the best proposed span over it."""
         runs = []
         for label in range(len(self.names)):
@@ -148,8 +148,8 @@ class SpanSet(Dataset):
             covered, owner = proposed.tokens()
             covered, best = np.unique(covered, return_index=True)
             scores = proposed.score[owner[best]][~np.isin(covered, inside, assume_unique=True)]
-            runs.append(Run(np.sort(scores), self.tokens - len(inside)))
-        return Runs.of(runs)
+            runs.append(SortedScores(np.sort(scores), self.tokens - len(inside)))
+        return SortedByLabel.of(runs)
 
     def token_tn(self, cuts: Array) -> Array:
         """The tokens in neither a true nor a flagged span of each type."""
@@ -158,7 +158,7 @@ class SpanSet(Dataset):
     def kept(self, cuts: Array) -> Array:
         return np.asarray(self.proposed.score > self.scale.effective(cuts)[self.proposed.label])
 
-    def matched(self, overlap: bool) -> "SpanSet":
+    def matched(self, overlap: bool) -> "SpanDataset":
         return replace(self, overlap=overlap).described(matching="overlap" if overlap else "exact")
 
     def pieces(self, row: int, marks: Sequence[tuple[int, int]]) -> list[tuple[str, int, int]]:

@@ -6,14 +6,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from cutline.core import limits
-from cutline.core.arrays import Array
+from cutline import limits
+from cutline.arrays import Array
 from cutline.core.dataset import Dataset
-from cutline.core.errors import InputError
-from cutline.core.grid import ClassGrid, Grid
-from cutline.core.ranking import Ranking, Run, rank_matrix
-from cutline.core.scale import Scale, logit, sigmoid
-from cutline.core.wording import listing
+from cutline.core.matrix import MatrixDataset, MulticlassDataset
+from cutline.core.ranking import Ranking, SortedScores, rank_matrix
+from cutline.errors import InputError
+from cutline.phrases import listing
+from cutline.rule.scale import Scale, logit, sigmoid
 
 FOLDS = 5
 
@@ -48,12 +48,12 @@ class Summary(Dataset):
     @classmethod
     def of(cls, grid: Dataset, folds: Array) -> "Summary":
         """Summarize rows, each of which is in one of `FOLDS` folds."""
-        if not isinstance(grid, Grid) or grid.kind == "raw":
+        if not isinstance(grid, MatrixDataset) or grid.kind == "raw":
             raise InputError("a summary bins logits or probabilities, so it cannot hold raw scores or entity spans.")
         if len(grid.names) > limits.SUMMARY_LABELS:
             raise InputError(f"{len(grid.names):,} labels is past a summary's limit of {limits.SUMMARY_LABELS:,}.")
         edges = bin_edges(grid.scale.units)
-        curves = rank_matrix(grid.scale, grid.scores, grid.truth) if isinstance(grid, ClassGrid) else None
+        curves = rank_matrix(grid.scale, grid.scores, grid.truth) if isinstance(grid, MulticlassDataset) else None
         bins = np.empty((FOLDS, 2, len(grid.names), len(edges)), np.int64)
         for fold in range(FOLDS):
             bins[fold] = _histogram(grid.rank(folds == fold), edges)
@@ -80,7 +80,10 @@ class Summary(Dataset):
 
     def rank_bins(self, table: Array, floor: float = -np.inf) -> Ranking:
         values = np.append(floor, self.scale.bin_centres)
-        labels = [(Run.of(values, table[1, at]), Run.of(values, table[0, at])) for at in range(len(self.names))]
+        labels = [
+            (SortedScores.of(values, table[1, at]), SortedScores.of(values, table[0, at]))
+            for at in range(len(self.names))
+        ]
         return Ranking.of(self.scale, labels)
 
     @cached_property

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from cutline.core import limits
-from cutline.core.arrays import Array, as_array, as_numbers, is_sequence
+from cutline import limits
+from cutline.arrays import Array, as_array, as_numbers, is_sequence
 from cutline.core.dataset import Finding
-from cutline.core.errors import InputError
-from cutline.core.scale import Scale, softmax
-from cutline.core.spans import Spans, SpanSet
+from cutline.core.spans import SpanDataset, Spans
 from cutline.core.truth import IGNORED
-from cutline.core.wording import counted, listing, quoted
+from cutline.errors import InputError
+from cutline.phrases import counted, listing, quoted
+from cutline.rule.scale import Scale, softmax
 
 TAG = re.compile(r"O|[BIELSU][-_].+|[BIES]")
 OUTSIDE, BEGIN, INSIDE, END, SINGLE = range(5)
@@ -99,7 +99,7 @@ def decode(tagged: Tagged, types: Sequence[str], strict: bool = False, closed: b
     return spans[sound], int((~sound).sum())
 
 
-def from_tags(proposed: Tagged, true: Tagged, strict: bool, overlap: bool, **rest: Any) -> SpanSet:
+def from_tags(proposed: Tagged, true: Tagged, strict: bool, overlap: bool, **rest: Any) -> SpanDataset:
     differing = np.flatnonzero(proposed.lengths != true.lengths)
     if len(differing):
         row = differing[0]
@@ -117,7 +117,7 @@ def from_tags(proposed: Tagged, true: Tagged, strict: bool, overlap: bool, **res
     closed = any(split_tag(tag)[0] in (END, SINGLE) for tag in (*proposed.tags, *true.tags))
     (ours, dropped), (theirs, also) = (decode(side, types, strict, closed) for side in (proposed, true))
     message = f"Strict decoding dropped {counted(dropped, 'predicted span')} and {also:,} true, as ill-formed."
-    return SpanSet(
+    return SpanDataset(
         task="spans",
         kind=None if proposed.scores is None else "probabilities",
         scale=Scale("probabilities"),
@@ -148,7 +148,7 @@ def _is_tag(value: object) -> bool:
 
 def build_spans(
     scores: Array, truth: Array, names: Sequence[str] | None, kind: str | None, strict: bool, overlap: bool
-) -> SpanSet:
+) -> SpanDataset:
     if _is_tag(next((row[0] for row in scores if is_sequence(row) and len(row)), None)):
         return from_tags(Tagged.of(scores), Tagged.of(truth, names), strict, overlap)
     if names is None:

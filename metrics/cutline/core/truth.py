@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from cutline.core import limits
-from cutline.core.arrays import Array, by_label, is_sequence
-from cutline.core.errors import InputError
-from cutline.core.wording import listing, quoted
+from cutline import limits
+from cutline.arrays import Array, is_sequence
+from cutline.core.transposing import by_label
+from cutline.errors import InputError
+from cutline.phrases import listing, quoted
 
 YES = frozenset({"1", "+1", "true", "yes", "y", "t", "pos", "positive", "wahr", "vrai", "verdadero", "ja", "oui"})
 NO = frozenset({"0", "-1", "false", "no", "n", "f", "neg", "negative", "falsch", "faux", "falso", "nein", "non"})

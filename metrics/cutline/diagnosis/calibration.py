@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.counts import wilson
 from cutline.core.dataset import Dataset
-from cutline.core.errors import InputError
-from cutline.core.grid import Grid
+from cutline.core.matrix import MatrixDataset
 from cutline.core.parallel import spread
+from cutline.errors import InputError
 
 FOLDS, MOST_ROWS = 5, 200_000
 EPSILON = float(np.finfo(np.float64).eps)
@@ -24,7 +24,7 @@ def scored_cells(dataset: Dataset, label: int) -> tuple[Array, Array]:
     """A label's scores and truth, where both are known. For spans: those that were proposed."""
     if not has_probabilities(dataset):
         raise InputError("calibration needs each row's logit or probability, which this data does not have.")
-    cells = Grid.cells(dataset, label) if isinstance(dataset, Grid) else dataset.cells(label)
+    cells = MatrixDataset.cells(dataset, label) if isinstance(dataset, MatrixDataset) else dataset.cells(label)
     known = (cells.truth >= 0) & (cells.scores > -np.inf)
     return cells.scores[known].astype(np.float64), cells.truth[known] == 1
 

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.counts import Counts, ratio
 from cutline.core.dataset import Dataset
-from cutline.core.errors import InputError, located
-from cutline.core.grid import Grid
+from cutline.core.matrix import MatrixDataset
 from cutline.core.ranking import Ranking
-from cutline.core.wording import listing, quoted
 from cutline.diagnosis.examples import rows_frame
+from cutline.errors import InputError, located
+from cutline.phrases import listing, quoted
 from cutline.reading.joining import id_texts
-from cutline.tuning import estimate
-from cutline.tuning.choosing import Chooser, Plan
+from cutline.tuning import held_out
+from cutline.tuning.cuts_for_goals import Chooser, Plan
 from cutline.tuning.goals import F1
 
 
@@ -73,9 +73,9 @@ def _matching_labels(first: Dataset, other: Dataset, names: list[str], rows: Arr
     return places
 
 
-def _precision_draws(dataset: Dataset, label: int, blocks: estimate.Blocks, times: Array) -> Array:
+def _precision_draws(dataset: Dataset, label: int, blocks: held_out.Blocks, times: Array) -> Array:
     """Average precision under each resampling of the blocks, on scores merged into a few hundred bins."""
-    cells = Grid.cells(dataset, label) if isinstance(dataset, Grid) else dataset.cells(label)
+    cells = MatrixDataset.cells(dataset, label) if isinstance(dataset, MatrixDataset) else dataset.cells(label)
     edges = dataset.curve_ranking[label].landmarks(300)
     place = blocks.of_row[cells.rows] * (len(edges) + 1) + len(edges) - edges.searchsorted(cells.scores, side="right")
     hits, false = (
@@ -87,16 +87,16 @@ def _precision_draws(dataset: Dataset, label: int, blocks: estimate.Blocks, time
     return ratio((hits * precision)[:, :-1].sum(axis=1), hits.sum(axis=1))
 
 
-def _enter(name: str, dataset: Dataset, labels: Array, rows: Array, blocks: estimate.Blocks, seed: int) -> Entrant:
-    own = estimate.Blocks(blocks.of_row[np.argsort(rows)], blocks.count)
+def _enter(name: str, dataset: Dataset, labels: Array, rows: Array, blocks: held_out.Blocks, seed: int) -> Entrant:
+    own = held_out.Blocks(blocks.of_row[np.argsort(rows)], blocks.count)
     size = len(dataset.names)
     plan = Plan([F1] * size, np.ones(size), float(dataset.scale.cuts(dataset.default)))
 
     def procedure(ranking: Ranking, _: Ranking | None = None) -> list[Array]:
         return [Chooser(plan, ranking).cuts if dataset.kind else np.full(size, plan.default_cut)]
 
-    parts = estimate.cross_fit(dataset, procedure, own, None, None)[0][:, labels]
-    times = estimate.resampling(blocks.count, len(labels), seed)  # the same draws for every model: a paired bootstrap
+    parts = held_out.cross_fit(dataset, procedure, own, None, None)[0][:, labels]
+    times = held_out.resampling(blocks.count, len(labels), seed)  # the same draws for every model: a paired bootstrap
     draws = Counts(*(times @ part for part in parts))
     precision = np.array([_precision_draws(dataset, label, own, times) for label in labels]).T
     return Entrant(
@@ -211,7 +211,7 @@ class Comparison:
         right = np.where(ours < theirs, first.name, np.where(theirs < ours, other.name, "neither"))
         columns = {"right": right[:most]}
         for one in (first, other):
-            if isinstance(one.dataset, Grid):
+            if isinstance(one.dataset, MatrixDataset):
                 scores = one.dataset.scores[one.labels[label], one.rows[rows[:most]]]
                 columns[f"score in {one.name}"] = one.dataset.scale.thresholds(scores)
         return len(rows), rows_frame(first.dataset, rows[:most], columns)
@@ -229,7 +229,7 @@ def compare(models: Mapping[str, Dataset], groups: Any = None, seed: int = 0) ->
     if not names:
         raise InputError("the models have no label in common.")
     first.need_rows("A comparison")
-    blocks, entrants = estimate.Blocks.deal(first, groups, seed), []
+    blocks, entrants = held_out.Blocks.deal(first, groups, seed), []
     for name, dataset in models.items():
         with located(name):
             dataset.need_rows("A comparison")

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.dataset import Dataset
-from cutline.core.errors import InputError
-from cutline.core.grid import ClassGrid, Grid
-from cutline.core.spans import SpanSet
+from cutline.core.matrix import MatrixDataset, MulticlassDataset
+from cutline.core.spans import SpanDataset
 from cutline.diagnosis.span_errors import judged, token_labels
+from cutline.errors import InputError
 
 MOST_DENSE = 5_000
 
@@ -60,7 +60,7 @@ def _pair_counts(true: Array, flagged: Array, size: int) -> Any:
     return sparse.coo_array((np.ones(len(true), np.int64), (true, flagged)), shape=(size, size)).tocsr()
 
 
-def _mlcm_sides(grid: Grid, cuts: Array, rows: Array | slice) -> tuple[Array, Array, Array]:
+def _mlcm_sides(grid: MatrixDataset, cuts: Array, rows: Array | slice) -> tuple[Array, Array, Array]:
     """For the multi-label confusion matrix of Heydarian, Doyle and Samavi (2022), each (labels + none) x rows:
     the diagonal's hits, and the two sides whose every pairing within a row is counted."""
     truth = grid.truth[:, rows]
@@ -71,7 +71,7 @@ def _mlcm_sides(grid: Grid, cuts: Array, rows: Array | slice) -> tuple[Array, Ar
     return hits, np.vstack([missed | (true & ~any_missed), no_truth]), np.vstack([extra, any_missed & ~any_extra])
 
 
-def _mlcm(grid: Grid, cuts: Array, rows: Array | None) -> Any:
+def _mlcm(grid: MatrixDataset, cuts: Array, rows: Array | None) -> Any:
     size, step = len(grid.names) + 1, max(1, 2**23 // len(grid.names))
     total = sparse.csr_array((size, size), dtype=np.int64)
     for start in range(0, grid.rows if rows is None else len(rows), step):
@@ -86,7 +86,7 @@ def _mlcm(grid: Grid, cuts: Array, rows: Array | None) -> Any:
     return total
 
 
-def _multilabel_matrix(grid: Grid, cuts: Array) -> Any:
+def _multilabel_matrix(grid: MatrixDataset, cuts: Array) -> Any:
     """After a move, only the rows whose decision changed are counted again."""
     before, matrix = grid.memo.get("confusion", (None, None))
     moved = np.flatnonzero(cuts != before).tolist() if before is not None else []
@@ -100,7 +100,7 @@ def _multilabel_matrix(grid: Grid, cuts: Array) -> Any:
     return matrix
 
 
-def _answers(grid: ClassGrid, cuts: Array) -> Array:
+def _answers(grid: MulticlassDataset, cuts: Array) -> Array:
     """Each row's predicted class; one past the last where it abstains."""
     sure = grid.scores[grid.top, grid.every_row] > grid.scale.effective(cuts)[grid.top]
     return np.where(sure, grid.top, len(grid.names))
@@ -110,22 +110,22 @@ def confusion(dataset: Dataset, cuts: Array, tokens: bool = False) -> Confusion:
     """For spans, `tokens` counts tokens rather than entities."""
     dataset.need_rows("A label-against-label matrix")
     names, size = dataset.names, len(dataset.names) + 1
-    if isinstance(dataset, SpanSet):
+    if isinstance(dataset, SpanDataset):
         if tokens:
             return Confusion(_pair_counts(*token_labels(dataset, cuts), size), names, "O", "O")
         true, flagged, _ = judged(dataset, cuts).cells()
         return Confusion(_pair_counts(true, flagged, size), names, "(spurious)", "(missed)")
-    if isinstance(dataset, ClassGrid):
+    if isinstance(dataset, MulticlassDataset):
         known = dataset.classes >= 0
         matrix = _pair_counts(dataset.classes[known], _answers(dataset, cuts)[known], size)
         return Confusion(matrix, names, "(no true label)", "(abstained)")
-    assert isinstance(dataset, Grid)
+    assert isinstance(dataset, MatrixDataset)
     return Confusion(_multilabel_matrix(dataset, cuts), names, "(no true label)", "(nothing flagged)")
 
 
 def rows_in_cell(dataset: Dataset, cuts: Array, true: int, flagged: int, tokens: bool = False) -> Array:
     """The rows that one cell of `confusion` counts."""
-    if isinstance(dataset, SpanSet):
+    if isinstance(dataset, SpanDataset):
         if tokens:
             down, across = token_labels(dataset, cuts)
             inside = np.append(0, np.cumsum((down == true) & (across == flagged)))
@@ -133,9 +133,9 @@ def rows_in_cell(dataset: Dataset, cuts: Array, true: int, flagged: int, tokens:
             return np.unique(np.concatenate([side.row[inside[side.stop] > inside[side.first]] for side in spans]))
         down, across, rows = judged(dataset, cuts).cells()
         return np.unique(rows[(down == true) & (across == flagged)])
-    if isinstance(dataset, ClassGrid):
+    if isinstance(dataset, MulticlassDataset):
         return np.flatnonzero((dataset.classes == true) & (_answers(dataset, cuts) == flagged))
-    assert isinstance(dataset, Grid)
+    assert isinstance(dataset, MatrixDataset)
     found, step = [], max(1, 2**23 // len(dataset.names))
     for start in range(0, dataset.rows, step):
         hits, down, across = _mlcm_sides(dataset, cuts, slice(start, start + step))

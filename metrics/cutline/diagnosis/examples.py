@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.dataset import Dataset
-from cutline.core.grid import Grid
-from cutline.core.spans import SpanSet
+from cutline.core.matrix import MatrixDataset
+from cutline.core.spans import SpanDataset
 from cutline.core.truth import spelled
 
 # (truth, flagged)
@@ -23,21 +23,21 @@ def rows_frame(dataset: Dataset, rows: Array, first: dict[str, Any] | None = Non
         values = values.iloc[rows].to_numpy() if hasattr(values, "iloc") else values[rows]
         title = f"{name} (saved)" if name in columns else name
         columns[title] = list(map(spelled, values)) if values.dtype == object else values
-    if isinstance(dataset, SpanSet) and len(dataset.documents) and not isinstance(dataset.documents[0], str):
+    if isinstance(dataset, SpanDataset) and len(dataset.documents) and not isinstance(dataset.documents[0], str):
         columns["tokens"] = [" ".join(map(str, dataset.documents[row])) for row in rows]
     return pd.DataFrame(columns)
 
 
 def _cells_frame(dataset: Dataset, label: int, picked: Array, extra: dict[str, Any]) -> Any:
     cells = dataset.cells(label)
-    scores = dataset.scores[label, picked] if isinstance(dataset, Grid) else cells.scores[picked]
+    scores = dataset.scores[label, picked] if isinstance(dataset, MatrixDataset) else cells.scores[picked]
     first = {**extra, "score": np.where(np.isfinite(scores), dataset.scale.thresholds(scores), np.nan)}
-    if isinstance(dataset, SpanSet):
+    if isinstance(dataset, SpanDataset):
         starts, ends = (
             np.concatenate([getattr(s, edge) for s in dataset.spans_of(label)]) for edge in ("start", "end")
         )
         first["span"] = [dataset.text_of(cells.rows[at], starts[at], ends[at]) for at in picked]
-    elif isinstance(dataset, Grid) and len(dataset.names) > 1 and len(picked) * len(dataset.names) < 2**24:
+    elif isinstance(dataset, MatrixDataset) and len(dataset.names) > 1 and len(picked) * len(dataset.names) < 2**24:
         names = np.array(dataset.names, object)
         first["true labels"] = [", ".join(names[truth == 1]) for truth in dataset.truth[:, picked].T]
     return rows_frame(dataset, cells.rows[picked], first)
@@ -50,7 +50,7 @@ def examples(
     dataset.need_rows("A list of examples")
     cells, (truth, flagged) = dataset.cells(label), OUTCOMES[outcome]
     picked = np.flatnonzero((cells.truth == truth) & (dataset.flags(cells, cut) == flagged))
-    scores = dataset.scores[label] if isinstance(dataset, Grid) else cells.scores
+    scores = dataset.scores[label] if isinstance(dataset, MatrixDataset) else cells.scores
     keys = scores[picked] * (-1 if flagged != nearest else 1)
     order = np.argpartition(keys, most)[:most] if most is not None and most < len(keys) else np.arange(len(keys))
     return len(picked), _cells_frame(dataset, label, picked[order[np.argsort(keys[order], kind="stable")]], {})
@@ -81,7 +81,7 @@ def changed(dataset: Dataset, before: Array, after: Array, most: int | None) -> 
 
 def cell_rows_frame(dataset: Dataset, rows: Array, true: int, flagged: int, nearest: bool, most: int | None) -> Any:
     """A confusion cell's rows, with the two labels' scores, the most confident first."""
-    if not isinstance(dataset, Grid):
+    if not isinstance(dataset, MatrixDataset):
         return rows_frame(dataset, rows[:most])
     labels = [label for label in dict.fromkeys((flagged, true)) if label < len(dataset.names)]
     if labels:
@@ -96,7 +96,7 @@ def preview(dataset: Dataset, rows: int = 20, labels: int = 12) -> Any:
     """The first rows as they were understood."""
     shown = np.arange(min(rows, dataset.rows))
     first: dict[str, Any] = {}
-    if isinstance(dataset, SpanSet):
+    if isinstance(dataset, SpanDataset):
         for title, side in (("true spans", dataset.true), ("predicted spans", dataset.proposed)):
             here = [side[side.row == row] for row in shown]
             first[title] = [
@@ -106,7 +106,7 @@ def preview(dataset: Dataset, rows: int = 20, labels: int = 12) -> Any:
                 )
                 for s in here
             ]
-    elif isinstance(dataset, Grid):
+    elif isinstance(dataset, MatrixDataset):
         for at, name in enumerate(dataset.names[:labels]):
             first[f"{name}: score"] = dataset.scores[at, shown]
             first[f"{name}: truth"] = np.array(["no", "yes", "unknown"])[dataset.truth[at, shown]]

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.dataset import Dataset, Finding
-from cutline.core.grid import Grid
+from cutline.core.matrix import MatrixDataset
 from cutline.core.summary import Summary
 from cutline.core.truth import name_key
-from cutline.core.wording import counted, listing, quoted
+from cutline.phrases import counted, listing, quoted
 
 FEW = 10
 
@@ -55,7 +55,7 @@ def _sample_auc(positives: Array, negatives: Array) -> float:
 
 def columns_misaligned(dataset: Dataset) -> Iterator[Finding]:
     """For the weakest labels, on a sample: does another column predict their truth better than it does its own?"""
-    if not isinstance(dataset, Grid) or len(dataset.names) < 2:
+    if not isinstance(dataset, MatrixDataset) or len(dataset.names) < 2:
         return
     auc, (positives, negatives) = dataset.areas[0], _sizes(dataset)
     weak = np.flatnonzero((auc < 0.85) & (np.minimum(positives, negatives) >= FEW))
@@ -126,7 +126,7 @@ def wrong_kind(dataset: Dataset) -> Iterator[Finding]:
 
 
 def one_label_a_row(dataset: Dataset) -> Iterator[Finding]:
-    if not isinstance(dataset, Grid) or dataset.task != "multilabel" or len(dataset.names) < 2:
+    if not isinstance(dataset, MatrixDataset) or dataset.task != "multilabel" or len(dataset.names) < 2:
         return
     if _sizes(dataset)[0].sum() == dataset.rows and (dataset.truth == 1).any(axis=0).all():
         message = "Every row has exactly one true label. If the model ends in a softmax, add --task multiclass."

@@ -6,9 +6,9 @@ import numpy as np
 
 from cutline.core.counts import Counts, ratio
 from cutline.core.dataset import Dataset, Finding
-from cutline.core.wording import counted, quoted, threshold_text
 from cutline.diagnosis.file_findings import FEW, also, file_findings, named
 from cutline.diagnosis.verdicts import best_f1
+from cutline.phrases import counted, quoted, threshold_text
 
 # Signs of a broken file, then of a misleading figure. All others only inform, and come last.
 GRAVE = ("columns-misaligned", "inverted-scores", "sigmoid-twice", "scores-not-logits", "possible-leakage")

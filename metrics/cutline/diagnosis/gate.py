@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 from scipy.stats import betabinom
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.counts import RATES, Counts, ratio
 from cutline.core.dataset import Dataset
-from cutline.core.errors import InputError
-from cutline.core.wording import listing, quoted
 from cutline.diagnosis.file_findings import auc_error
-from cutline.tuning.choosing import Chooser, Plan
+from cutline.errors import InputError
+from cutline.phrases import listing, quoted
+from cutline.rule.thresholds import LabelThreshold, Thresholds, matched
+from cutline.tuning.cuts_for_goals import Chooser, Plan
 from cutline.tuning.floors import chance_of_as_many
 from cutline.tuning.goals import F1, NUMBER, Fixed, Floor, Goal, parse_goal, share_of
-from cutline.tuning.thresholds import LabelThreshold, Thresholds, matched
-from cutline.tuning.tuner import negative_factors
+from cutline.tuning.tune import negative_factors
 
 # The aim is 5% for all floors together. Half is kept back, as a tuned precision is luckier than the test assumes.
 FALSE_ALARMS = 0.025

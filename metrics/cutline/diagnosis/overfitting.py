@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.counts import rate_intervals
 from cutline.core.dataset import Dataset, Finding
-from cutline.core.wording import counted, quoted
 from cutline.diagnosis.calibration import has_probabilities, losses
 from cutline.diagnosis.file_findings import also
-from cutline.reading import words
+from cutline.phrases import counted, quoted
+from cutline.reading import column_names
 from cutline.reading.joining import counts_up, id_texts
 from cutline.reading.training_files import Training
-from cutline.tuning.thresholds import carried_over
+from cutline.rule.thresholds import carried_over
 
 
 def gaps(dataset: Dataset, cuts: Array, train: Dataset) -> Any:
@@ -56,8 +56,8 @@ def shared_rows(dataset: Dataset, train_columns: Mapping[str, Any]) -> tuple[Arr
     """Which rows have an id or a text that the training file has too, and the columns that showed it."""
     shared, by = np.zeros(dataset.rows, bool), []
     for name in dataset.columns:
-        is_text = name.lower() in (*words.TEXTS, "title", "description", "comment", "comment_text")
-        if name not in train_columns or not (is_text or words.is_id(name)):
+        is_text = name.lower() in (*column_names.TEXTS, "title", "description", "comment", "comment_text")
+        if name not in train_columns or not (is_text or column_names.is_id(name)):
             continue
         ours, theirs = (id_texts(side[name]).str.strip() for side in (dataset.columns, train_columns))
         if is_text:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.counts import RATES, rate_intervals
 from cutline.core.dataset import Dataset
 from cutline.core.truth import spelled

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cutline.core.arrays import Array
-from cutline.core.spans import Spans, SpanSet, overlapping, pair_off
+from cutline.arrays import Array
+from cutline.core.spans import SpanDataset, Spans, overlapping, pair_off
 
 KINDS = ("correct", "wrong type", "wrong boundary", "missed", "spurious")
 CORRECT, WRONG_TYPE, WRONG_BOUNDARY, MISSED, SPURIOUS = range(5)
@@ -41,7 +41,7 @@ class Judged:
         )
 
 
-def judged(spans: SpanSet, cuts: Array) -> Judged:
+def judged(spans: SpanDataset, cuts: Array) -> Judged:
     kept, true, none = spans.kept(cuts), spans.true, len(spans.names)
     flagged, matched = spans.proposed[kept], spans.partners[kept]
     theirs, ours, shared = overlapping(true, flagged)
@@ -62,7 +62,7 @@ def judged(spans: SpanSet, cuts: Array) -> Judged:
     )
 
 
-def token_labels(spans: SpanSet, cuts: Array) -> tuple[Array, Array]:
+def token_labels(spans: SpanDataset, cuts: Array) -> tuple[Array, Array]:
     """Each token's true and flagged type; one past the last for O. Where spans overlap, the higher score wins."""
 
     def painted(side: Spans) -> Array:
@@ -75,7 +75,7 @@ def token_labels(spans: SpanSet, cuts: Array) -> tuple[Array, Array]:
     return painted(spans.true), painted(spans.proposed[spans.kept(cuts)])
 
 
-def marked_row(spans: SpanSet, cuts: Array, row: int) -> list[list[tuple[str, str]]]:
+def marked_row(spans: SpanDataset, cuts: Array, row: int) -> list[list[tuple[str, str]]]:
     """A row's text twice, as (text, label or '') pieces: with its true spans, then with its flagged ones."""
     lines = []
     for side, scored in ((spans.true, False), (spans.proposed, spans.kind is not None)):

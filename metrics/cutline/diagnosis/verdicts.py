@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.counts import Counts
 from cutline.core.dataset import Dataset
-from cutline.core.errors import InputError
+from cutline.errors import InputError
 
 NAMES = np.array(["poor", "in between", "good", "no positives"])
 

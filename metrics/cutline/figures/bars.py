@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.counts import RATES, Counts
 from cutline.figures import style
 from cutline.figures.style import COLOURS, FAINT, RATE_NAMES, SERIES, Chart, as_text, line, name_axis, share_axis

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.counts import RATES, Counts, ratio
 from cutline.core.curves import Curve, Track, curve, histograms
 from cutline.core.dataset import Dataset
 from cutline.core.ranking import LabelRanking
-from cutline.core.wording import threshold_text
 from cutline.figures import style
 from cutline.figures.style import COLOURS, FAINT, RATE_NAMES, SERIES, Chart, as_text, clickable, line, share_axis
+from cutline.phrases import threshold_text
 
 MICRO = -1
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.counts import Counts, ratio
 from cutline.core.dataset import Dataset
 from cutline.diagnosis.confusion import Confusion

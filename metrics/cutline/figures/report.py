@@ -10,18 +10,18 @@ import numpy as np
 import pandas as pd
 from plotly.offline import get_plotlyjs
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.counts import Counts
-from cutline.core.wording import heading
 from cutline.diagnosis.confusion import confusion
 from cutline.diagnosis.examples import examples
 from cutline.diagnosis.overfitting import gaps, parting_step
 from cutline.diagnosis.verdicts import Bands
 from cutline.figures import bars, curves, heatmaps, tables
 from cutline.figures.style import Chart
+from cutline.phrases import heading
+from cutline.rule.thresholds import Thresholds
 from cutline.study import Study, how_read
-from cutline.tuning.sliders import as_thresholds
-from cutline.tuning.thresholds import Thresholds
+from cutline.workspace.sliders import as_thresholds
 from cutline.writing import csv_text
 
 POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.counts import RATES
 from cutline.core.dataset import Dataset
-from cutline.core.wording import counted, threshold_text, with_interval
 from cutline.diagnosis.verdicts import NAMES, Bands, good_threshold, verdicts
-from cutline.tuning.thresholds import Thresholds
+from cutline.phrases import counted, threshold_text, with_interval
+from cutline.rule.thresholds import Thresholds
 
 
 def verdict_table(dataset: Dataset, thresholds: Array, cuts: Array, bands: Bands) -> Any:

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from cutline.arrays import Array, is_sequence, objects
 from cutline.core import truth as truths
-from cutline.core.arrays import Array, is_sequence, objects
-from cutline.core.building import Settings, build
+from cutline.core.building import ArrayHints, build
 from cutline.core.dataset import Dataset, Finding
-from cutline.core.errors import AmbiguityError, InputError
 from cutline.core.parallel import spread
-from cutline.core.wording import listing, quoted, threshold_text
-from cutline.reading import words
+from cutline.errors import AmbiguityError, InputError
+from cutline.phrases import listing, quoted, threshold_text
+from cutline.reading import column_names
 from cutline.reading.candidates import Candidate
 from cutline.reading.cells import keyed
-from cutline.reading.options import Options
+from cutline.reading.options import ReadOptions
 from cutline.reading.pairing import Pairing, split_labels, splits_cleanly
 from cutline.reading.table import Field, Table
 
@@ -78,7 +78,7 @@ def _top_class_only(pairing: Pairing, scores: Table, truth: Field) -> Field | No
     if confidence.sample.max() > 1 or confidence.sample.min() < (0 if many else 0.5):
         return None
     for one in scores.fields:
-        named = words.has(one.name, words.PREDICTED | words.TRUTH)
+        named = column_names.has(one.name, column_names.PREDICTED | column_names.TRUTH)
         if one is truth or not named or not one.is_vector or one.content == "fractions" or len(one) != len(confidence):
             continue
         if len(one.distinct) > 1 and (many or not splits_cleanly(confidence.sample, one.sample)):
@@ -129,7 +129,7 @@ def _unbatched(matrix: Array, known: Array, first: Field, task: str | None) -> t
     return (matrix.reshape(-1), known.reshape(-1)) if task == "binary" and width > 2 else (matrix, known)
 
 
-def assemble(pairing: Pairing, scores: Table, truth: Table, options: Options) -> Dataset:
+def assemble(pairing: Pairing, scores: Table, truth: Table, options: ReadOptions) -> Dataset:
     """`scores` and `truth` hold the same rows in the same order."""
     s, t = pairing.scores, pairing.truth
     first, truth_field = scores.by_name[s.fields[0]], truth.by_name[t.fields[0]]
@@ -177,16 +177,18 @@ def assemble(pairing: Pairing, scores: Table, truth: Table, options: Options) ->
     if left_out:
         message = f"Left out, having scores or truth but not both: {listing(dict.fromkeys(left_out))}."
         notes.append(Finding("labels-left-out", message))
-    settings = Settings(
+    settings = ArrayHints(
         names=_final_names(names, theirs if known.ndim == 2 else None, given, options.names),
-        kind=options.scores_are or (words.kind_named(s.title) if first.named and not s.loose else None),
+        kind=options.scores_are or (column_names.kind_named(s.title) if first.named and not s.loose else None),
         task=options.task,
         positive=options.positive,
         truth_above=options.truth_above,
-        subject=words.subject(t.title) if truth_field.named else None,
-        scored_class=words.class_named(s.title) if first.named and width == 1 else None,
+        subject=column_names.subject(t.title) if truth_field.named else None,
+        scored_class=column_names.class_named(s.title) if first.named and width == 1 else None,
     )
-    if settings.scored_class in ("0", "1") and not words.has(s.title, words.PROBABILITIES | {"p", "class"}):
+    if settings.scored_class in ("0", "1") and not column_names.has(
+        s.title, column_names.PROBABILITIES | {"p", "class"}
+    ):
         settings = replace(settings, scored_class=None)  # score_0 may as well be the first model's
     dataset = build(matrix, known, settings)
     used = {scores.by_name[name] for name in s.fields} | {truth.by_name[name] for name in t.fields}
@@ -221,5 +223,5 @@ def with_columns(dataset: Dataset, tables: Sequence[Table], used: Collection[Fie
     for one in (one for table in tables for one in table.fields):
         if one not in used and len(one) == dataset.rows and one.is_vector and one.content != "blank":
             columns.setdefault(one.name, one.values)
-    ids = [name for name in columns if words.is_id(name)]
+    ids = [name for name in columns if column_names.is_id(name)]
     return replace(dataset, columns=columns, id_column=min(ids, key=lambda name: name.lower() != "id", default=None))

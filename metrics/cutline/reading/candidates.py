@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cutline.core.arrays import Array, is_sequence
-from cutline.reading import words
+from cutline.arrays import Array, is_sequence
+from cutline.reading import column_names
 from cutline.reading.table import Field, Table
 
 NUMERIC = ("fractions", "integers", "yes-no", "blank")
@@ -83,36 +83,40 @@ def single(one: Field, strength: int) -> Candidate:
 
 
 def _score_strength(one: Field) -> int | None:
-    if one.named and words.is_other(one.name):
+    if one.named and column_names.is_other(one.name):
         return None
-    says = one.named and words.says_scores(one.name)
+    says = one.named and column_names.says_scores(one.name)
     if one.content == "lists":  # ragged; the refusal will name the row
         return LIKELY if says and any(isinstance(x, float) for c in one.sample if is_sequence(c) for x in c) else None
     if one.content != "fractions" and not (one.content in NUMERIC and says and _scored_in_whole_numbers(one)):
         return None
-    if one.named and not says and words.truth_strength(one.name) > 0:
+    if one.named and not says and column_names.truth_strength(one.name) > 0:
         return UNLIKELY
     if not one.is_vector or one.is_text:
         return LIKELY if says else POSSIBLE
     seen = one.sample[~np.isnan(one.sample)]
-    usual = not len(seen) or seen.min() < 0 or seen.max() <= 1 or words.kind_named(one.name)
+    usual = not len(seen) or seen.min() < 0 or seen.max() <= 1 or column_names.kind_named(one.name)
     return (LIKELY if usual else DOUBTFUL) if says else POSSIBLE if usual or not one.named else None
 
 
 def _scored_in_whole_numbers(one: Field) -> bool:
     """A risk from 0 to 100, or saturated probabilities; never a model's hard predictions."""
-    if words.has(one.name, words.SCORES):
-        varied = one.content != "yes-no" and not words.has(one.name, words.TRUTH - {"y"})
-        return varied or bool(words.kind_named(one.name))
+    if column_names.has(one.name, column_names.SCORES):
+        varied = one.content != "yes-no" and not column_names.has(one.name, column_names.TRUTH - {"y"})
+        return varied or bool(column_names.kind_named(one.name))
     return one.content == "integers" and one.values.dtype.kind == "f" and one.values.ndim > 1
 
 
 def score_candidates(table: Table) -> list[Candidate]:
     def family(pattern: str, members: list[Field]) -> int | None:
         fractions = any(one.content == "fractions" for one in members)
-        if words.says_scores(pattern) and (fractions or words.has(pattern, words.SCORES)):
+        if column_names.says_scores(pattern) and (fractions or column_names.has(pattern, column_names.SCORES)):
             return LIKELY
-        return POSSIBLE if all(one.content == "fractions" for one in members) and not words.is_other(pattern) else None
+        return (
+            POSSIBLE
+            if all(one.content == "fractions" for one in members) and not column_names.is_other(pattern)
+            else None
+        )
 
     vectors = [one for one in table.fields if one.is_vector and one.content in NUMERIC]
     found = [single(one, strength) for one in table.fields if (strength := _score_strength(one)) is not None]
@@ -128,7 +132,7 @@ def score_candidates(table: Table) -> list[Candidate]:
 
 
 def _truth_strength(one: Field) -> int | None:
-    said = words.truth_strength(one.name) if one.named else 0
+    said = column_names.truth_strength(one.name) if one.named else 0
     if said < 0 or one.content in ("spans", "other") or (one.content == "blank" and not said):
         return None
     if one.content == "fractions":
@@ -149,7 +153,7 @@ def _truth_strength(one: Field) -> int | None:
 
 def truth_candidates(table: Table) -> list[Candidate]:
     def family(pattern: str, members: list[Field]) -> int | None:
-        said = words.truth_strength(pattern)
+        said = column_names.truth_strength(pattern)
         if said > 0:
             soft = any(one.content == "fractions" for one in members)
             return DOUBTFUL if soft else SURE if said > 1 else LIKELY

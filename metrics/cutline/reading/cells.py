@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cutline.core import limits
-from cutline.core.arrays import Array, as_array, is_sequence, is_tensor, objects, unbatched
-from cutline.core.errors import InputError
+from cutline import limits
+from cutline.arrays import Array, as_array, is_sequence, is_tensor, objects, unbatched
 from cutline.core.tags import TAG
 from cutline.core.truth import BLANK, is_number, spelled
-from cutline.core.wording import quoted
-from cutline.reading import words
+from cutline.errors import InputError
+from cutline.phrases import quoted
+from cutline.reading import column_names
 from cutline.reading.table import Field, is_span
 
 NUMBER = re.compile(r"[+\-\u2212]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?\s?%?|[+-]?inf(inity)?", re.IGNORECASE)
@@ -32,7 +32,7 @@ def looks_numeric(cell: str) -> bool:
 
 
 def has_role(name: str) -> bool:
-    return words.says_scores(name) or words.truth_strength(name) > 0
+    return column_names.says_scores(name) or column_names.truth_strength(name) > 0
 
 
 def fields_of(name: str, values: Any, named: bool = True) -> Iterator[Field]:
@@ -78,13 +78,13 @@ def _from_cells(cells: Any) -> Array:
 
 
 def _from_text(name: str, text: Any, named: bool) -> Iterator[Field]:
-    if name.lower() in words.TEXTS:  # offsets count from a text's very first character
+    if name.lower() in column_names.TEXTS:  # offsets count from a text's very first character
         yield Field(name, text.fillna(""), named=named)
         return
     text = text.fillna("").str.strip()
     probe = text.iloc[:: max(1, len(text) // 500)].tolist()
     probe = [cell for cell in probe if cell.lower() not in BLANK] or text[text != ""].iloc[:500].tolist()
-    if probe and not words.is_id(name):
+    if probe and not column_names.is_id(name):
         if sum(map(_looks_nested, probe)) > 0.8 * len(probe):
             try:
                 parsed = objects([_parse(cell, name, row) for row, cell in enumerate(text.tolist())])
@@ -99,7 +99,7 @@ def _from_text(name: str, text: Any, named: bool) -> Iterator[Field]:
         ):
             yield Field(name, objects(text.str.split().tolist()), named=named)
             return
-        could_be_truth = words.truth_strength(name) > 0 or (
+        could_be_truth = column_names.truth_strength(name) > 0 or (
             not named and 4 * sum(map(str.isdecimal, probe)) > len(probe)
         )
         joined_labels = could_be_truth and any(map(JOINED.fullmatch, probe)) and not any(",0" in cell for cell in probe)
@@ -188,8 +188,10 @@ def _label_and_score(item: Any) -> tuple[str, Any] | None:
         return (item[0], item[1]) if isinstance(item[1], int | float) else None
     if not isinstance(item, dict) or is_span(item):
         return None
-    score = next((key for key in item if words.has(str(key), words.SCORES)), None)
-    label = next((key for key in item if key != score and words.has(str(key), words.TRUTH | {"name"})), None)
+    score = next((key for key in item if column_names.has(str(key), column_names.SCORES)), None)
+    label = next(
+        (key for key in item if key != score and column_names.has(str(key), column_names.TRUTH | {"name"})), None
+    )
     if score is None or label is None or not isinstance(item[score], int | float) or is_sequence(item[label]):
         return None
     return spelled(item[label]), item[score]

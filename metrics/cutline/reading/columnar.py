@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 import pyarrow.feather
 import pyarrow.parquet
 
-from cutline.core import limits
-from cutline.core.arrays import Array
-from cutline.core.errors import InputError
+from cutline import limits
+from cutline.arrays import Array
 from cutline.core.parallel import spread
 from cutline.core.progress import report
+from cutline.errors import InputError
 from cutline.reading.cells import fields_of
 from cutline.reading.source import Source, damage_as, too_large
 from cutline.reading.table import Field, Table, check_columns

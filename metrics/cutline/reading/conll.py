@@ -2,11 +2,11 @@
 
 import re
 
-from cutline.core.arrays import objects
-from cutline.core.errors import InputError
+from cutline.arrays import objects
 from cutline.core.tags import TAG
 from cutline.core.truth import is_number
-from cutline.core.wording import quoted
+from cutline.errors import InputError
+from cutline.phrases import quoted
 from cutline.reading.source import Source
 from cutline.reading.table import Field, Table
 

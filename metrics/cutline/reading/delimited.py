@@ -15,12 +15,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from cutline.core import limits
-from cutline.core.errors import InputError
+from cutline import limits
 from cutline.core.progress import report
 from cutline.core.truth import is_number
-from cutline.core.wording import quoted
-from cutline.reading import words
+from cutline.errors import InputError
+from cutline.phrases import quoted
+from cutline.reading import column_names
 from cutline.reading.cells import PADDED
 from cutline.reading.columnar import from_arrow
 from cutline.reading.header import Header, Row, find_header, is_value, usual_width
@@ -82,8 +82,8 @@ def _merit(rows: list[Row], separator: str) -> tuple[float, ...]:
     values = sum(map(is_value, cells)) / len(cells) if cells else 0
     if separator == ALONE:  # one column of decimal commas, under its name, is not two columns
         headed = not is_value(filled[0][0]) and not re.search(r"[,;\t|]", filled[0][0]) and len(filled) > 1
-        named = headed and (words.says_scores(filled[0][0]) or words.truth_strength(filled[0][0]) > 0)
-        named = named and len(words.words(filled[0][0])) < 3 and (" " not in filled[0][0] or values == 1)
+        named = headed and (column_names.says_scores(filled[0][0]) or column_names.truth_strength(filled[0][0]) > 0)
+        named = named and len(column_names.words(filled[0][0])) < 3 and (" " not in filled[0][0] or values == 1)
         leftovers = any(re.search(r"[;\t]|,.*,|\..*,", cell) for cell in cells if cell[0] not in "[{")
         return (1, 2) if named and not (leftovers and len(filled[0][0].split()) > 1) else (0.25, values)
     if separator == " " and values < 0.3:
@@ -111,7 +111,7 @@ def sniff(data: Any, separator: str | None = None) -> Dialect:
     body = [row for row in rows[header.first_data :] if len(row) == header.width]
     names = header.names or ["column"] * header.width
     numeric = tuple(
-        not words.is_id(names[at])
+        not column_names.is_id(names[at])
         and any(row[at] for row in body)
         and all(not row[at] or (is_number(row[at]) and not PADDED.fullmatch(row[at])) for row in body)
         for at in range(header.width)

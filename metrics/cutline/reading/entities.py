@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cutline.core.arrays import is_sequence, objects
-from cutline.core.building import Settings, build
+from cutline.arrays import is_sequence, objects
+from cutline.core.building import ArrayHints, build
 from cutline.core.dataset import Dataset, Finding
-from cutline.core.errors import AmbiguityError, InputError
-from cutline.core.spans import SpanSet
+from cutline.core.spans import SpanDataset
 from cutline.core.tags import SKIP, TAG, Tagged, decode, from_tags, holds_tokens
-from cutline.core.wording import counted, listing, quoted
-from cutline.reading import words
+from cutline.errors import AmbiguityError, InputError
+from cutline.phrases import counted, listing, quoted
+from cutline.reading import column_names
 from cutline.reading.assembly import with_columns
 from cutline.reading.offsets import SCORES, Span, from_offsets, parse_spans, token_edges
-from cutline.reading.options import Options
+from cutline.reading.options import ReadOptions
 from cutline.reading.table import Field, Table
 
 TOKENS = ("tokens", "words", "token", "word")
@@ -27,9 +27,9 @@ SPAN_WORDS = frozenset({"spans", "ents", "entities", "ner"})
 def _is_token_scores(one: Field) -> bool:
     if one.values.ndim == 3:
         return bool(
-            one.values.shape[1] > 1 and one.content in ("fractions", "integers") and not words.is_other(one.name)
+            one.values.shape[1] > 1 and one.content in ("fractions", "integers") and not column_names.is_other(one.name)
         )
-    return one.content == "lists" and words.says_scores(one.name) and holds_tokens(one.values)
+    return one.content == "lists" and column_names.says_scores(one.name) and holds_tokens(one.values)
 
 
 def _is_entities(one: Field) -> bool:
@@ -45,8 +45,10 @@ def by_sentence(table: Table) -> Table:
 
     if not any(map(holds_tags, table.fields)) or any(len(one) != table.rows for one in table.fields):
         return table
-    keys = [one for one in table.fields if words.has(one.name, frozenset({"sentence", "sent", "doc", "document"}))]
-    keys += [one for one in table.fields if words.is_id(one.name) and len(one.distinct) < table.rows]
+    keys = [
+        one for one in table.fields if column_names.has(one.name, frozenset({"sentence", "sent", "doc", "document"}))
+    ]
+    keys += [one for one in table.fields if column_names.is_id(one.name) and len(one.distinct) < table.rows]
     starts = np.array([], np.int64)
     if keys:
         codes = pd.factorize(pd.Series(keys[0].array).replace("", None).ffill())[0]
@@ -56,7 +58,7 @@ def by_sentence(table: Table) -> Table:
     return replace(table, fields=tuple(fields))
 
 
-def with_tags_spelled(table: Table, options: Options) -> Table:
+def with_tags_spelled(table: Table, options: ReadOptions) -> Table:
     """Predicted tag numbers as tags, where the names are tags and there are no token scores."""
     names = options.names or table.names or ()
     if "O" not in names or not all(map(TAG.fullmatch, names)) or any(map(_is_token_scores, table.fields)):
@@ -64,7 +66,7 @@ def with_tags_spelled(table: Table, options: Options) -> Table:
 
     def spelled_out(one: Field) -> Field:
         numbered = not one.is_vector and one.content in ("lists", "integers", "yes-no")
-        if not numbered or (one.named and not words.says_scores(one.name)):
+        if not numbered or (one.named and not column_names.says_scores(one.name)):
             return one
         tagged = Tagged.of(one.values, names)
         flat = np.array(["O" if tag == SKIP else tag for tag in tagged.tags], object)[tagged.codes]
@@ -73,15 +75,16 @@ def with_tags_spelled(table: Table, options: Options) -> Table:
     return replace(table, fields=tuple(map(spelled_out, table.fields)))
 
 
-def holds_entities(table: Table, options: Options) -> bool:
+def holds_entities(table: Table, options: ReadOptions) -> bool:
     """Scores for whole rows win over spans that a file merely also has."""
     if options.task is not None and not any(map(_is_token_scores, table.fields)):
         return options.task == "spans"
     found = [one for one in table.fields if _is_entities(one)]
     scored = any(
-        one.content == "fractions" and one.values.ndim < 3 and words.says_scores(one.name) for one in table.fields
+        one.content == "fractions" and one.values.ndim < 3 and column_names.says_scores(one.name)
+        for one in table.fields
     )
-    return bool(found) and (not scored or any(words.says_scores(one.name) for one in found))
+    return bool(found) and (not scored or any(column_names.says_scores(one.name) for one in found))
 
 
 def _has_scores(one: Field) -> bool:
@@ -91,7 +94,7 @@ def _has_scores(one: Field) -> bool:
 
 def is_predicted(one: Field) -> bool:
     """Whether these entities are plainly a model's."""
-    return _is_entities(one) and (_is_token_scores(one) or words.says_scores(one.name) or _has_scores(one))
+    return _is_entities(one) and (_is_token_scores(one) or column_names.says_scores(one.name) or _has_scores(one))
 
 
 def _pick(found: list[Field], merit: Any, asked: str | None, table: Table, option: str, what: str) -> Field:
@@ -118,29 +121,33 @@ def _fields(table: Table) -> list[Field]:
         if _is_entities(one)
         or (
             one.content == "lists"
-            and words.has(one.name, SPAN_WORDS | words.PREDICTED)
+            and column_names.has(one.name, SPAN_WORDS | column_names.PREDICTED)
             and not any(is_sequence(c) and len(c) for c in one.values)
         )
     ]
 
 
-def predicted_field(table: Table, options: Options, alone: bool) -> Field:
+def predicted_field(table: Table, options: ReadOptions, alone: bool) -> Field:
     def merit(one: Field) -> tuple[bool, ...]:
-        return _is_token_scores(one), words.has(one.name, words.PREDICTED | words.SCORES), _has_scores(one)
+        return (
+            _is_token_scores(one),
+            column_names.has(one.name, column_names.PREDICTED | column_names.SCORES),
+            _has_scores(one),
+        )
 
-    found = [one for one in _fields(table) if not one.named or words.truth_strength(one.name) < 2]
+    found = [one for one in _fields(table) if not one.named or column_names.truth_strength(one.name) < 2]
     found = [one for one in found if one.name != options.truth_column]
     if not alone and len(_fields(table)) == 1:
         found = list(filter(is_predicted, found))
     return _pick(found, merit, options.column, table, "column", "predicted")
 
 
-def true_field(table: Table, predicted: Field, options: Options) -> Field:
+def true_field(table: Table, predicted: Field, options: ReadOptions) -> Field:
     def merit(one: Field) -> tuple[int, ...]:
         return (
-            max(words.truth_strength(one.name), 0) == 2,
-            words.has(one.name, SPAN_WORDS),
-            words.truth_strength(one.name),
+            max(column_names.truth_strength(one.name), 0) == 2,
+            column_names.has(one.name, SPAN_WORDS),
+            column_names.truth_strength(one.name),
         )
 
     found = [one for one in _fields(table) if not _is_token_scores(one)]
@@ -148,8 +155,8 @@ def true_field(table: Table, predicted: Field, options: Options) -> Field:
         one for one in table.fields if one.content == "lists" or (one.values.ndim == 2 and one.content != "fractions")
     ]
     if not [one for one in found if one is not predicted]:
-        found = [one for one in numbered if not one.named or words.truth_strength(one.name) > 0]
-    found = [one for one in found if one is not predicted and not words.has(one.name, words.PREDICTED)]
+        found = [one for one in numbered if not one.named or column_names.truth_strength(one.name) > 0]
+    found = [one for one in found if one is not predicted and not column_names.has(one.name, column_names.PREDICTED)]
     return _pick(found, merit, options.truth_column, table, "truth_column", "true")
 
 
@@ -171,7 +178,7 @@ def judged_rows(truth: Table, true: Field) -> tuple[Any, list[Finding]]:
     return ~(refused | missing), [Finding("unknown-truth", f"Left out: {said}.")] if said else []
 
 
-def assemble_entities(scores: Table, truth: Table, ours: str, theirs: str | None, options: Options) -> Dataset:
+def assemble_entities(scores: Table, truth: Table, ours: str, theirs: str | None, options: ReadOptions) -> Dataset:
     """`scores` and `truth` hold the same rows in the same order. With no `theirs`, no entity is true."""
     notes: list[Finding] = []
     rows = len(scores.by_name[ours])
@@ -186,13 +193,13 @@ def assemble_entities(scores: Table, truth: Table, ours: str, theirs: str | None
             scores, truth = scores.take(judged), truth.take(judged)
     predicted, true = scores.by_name[ours], None if theirs is None else truth.by_name[theirs]
     names = options.names or scores.names or truth.names
-    text, tokens = _named((truth, scores), words.TEXTS, True), _named((truth, scores), TOKENS, False)
+    text, tokens = _named((truth, scores), column_names.TEXTS, True), _named((truth, scores), TOKENS, False)
     _check_same_text(scores, truth)
     dataset: Dataset
     if _is_token_scores(predicted):
         known = objects([["O"] * len(row) for row in predicted.values]) if true is None else true.values
-        kind = options.scores_are or words.kind_named(predicted.name)
-        dataset = build(predicted.values, known, Settings(names, kind, options.task, strict=options.strict))
+        kind = options.scores_are or column_names.kind_named(predicted.name)
+        dataset = build(predicted.values, known, ArrayHints(names, kind, options.task, strict=options.strict))
     elif predicted.content == "tags" and (true is None or true.content != "spans"):
         tagged = _with_token_scores(Tagged.of(predicted.values, names), scores)
         blank = Tagged(["O"], np.zeros(len(tagged.codes), np.int64), tagged.lengths)
@@ -202,7 +209,7 @@ def assemble_entities(scores: Table, truth: Table, ours: str, theirs: str | None
         cells = None if tokens is None else tokens.values
         sides = [_spans(one, len(predicted), texts, cells, names) for one in (predicted, true)]
         dataset = from_offsets(sides[0], sides[1], texts, cells, options.scores_are)
-    assert isinstance(dataset, SpanSet)
+    assert isinstance(dataset, SpanDataset)
     if not len(dataset.documents) and tokens is not None:
         fitting = sum(len(row) for row in tokens.values if is_sequence(row)) == dataset.tokens
         dataset = replace(dataset, documents=tokens.values if fitting else ())
@@ -212,7 +219,7 @@ def assemble_entities(scores: Table, truth: Table, ours: str, theirs: str | None
 
 
 def _check_same_text(scores: Table, truth: Table) -> None:
-    for names, text in ((words.TEXTS, True), (TOKENS, False)):
+    for names, text in ((column_names.TEXTS, True), (TOKENS, False)):
         ours, theirs = _named((scores,), names, text), _named((truth,), names, text)
         if scores is not truth and ours is not None and theirs is not None and ours is not theirs:
             for row, (a, b) in enumerate(zip(ours.array, theirs.array, strict=False)):
@@ -225,7 +232,11 @@ def _check_same_text(scores: Table, truth: Table) -> None:
 
 def _with_token_scores(tagged: Tagged, table: Table) -> Tagged:
     for one in table.fields:
-        if words.has(one.name, words.SCORES) and not one.is_vector and one.content in ("lists", "fractions"):
+        if (
+            column_names.has(one.name, column_names.SCORES)
+            and not one.is_vector
+            and one.content in ("lists", "fractions")
+        ):
             flat = [item for cell in one.values if is_sequence(cell) for item in cell]
             if len(flat) == len(tagged.codes) and all(
                 isinstance(item, int | float) and 0 <= item <= 1 for item in flat

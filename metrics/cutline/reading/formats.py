@@ -4,9 +4,9 @@ import re
 import zipfile
 from collections.abc import Callable
 
-from cutline.core import limits
-from cutline.core.errors import InputError
-from cutline.core.wording import listing
+from cutline import limits
+from cutline.errors import InputError
+from cutline.phrases import listing
 from cutline.reading.columnar import read_feather, read_parquet
 from cutline.reading.conll import is_conll, read_conll
 from cutline.reading.delimited import read_delimited

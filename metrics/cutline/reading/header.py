@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from cutline.core.truth import BLANK
-from cutline.reading import words
+from cutline.reading import column_names
 from cutline.reading.cells import JOINED, has_role, looks_numeric
 
 Row = list[str]
@@ -109,7 +109,7 @@ def _numbers_as_names(top: Row, below: list[Row], valued: list[int]) -> bool:
     unheaded_index = top[0] == "" and all(row[0] for row in below)
     if counting and (len(run) > 2 or unheaded_index):
         return True
-    if counting and any(cell.lower() in words.IDS | words.TRUTH - {"y", "real"} for cell in top):
+    if counting and any(cell.lower() in column_names.IDS | column_names.TRUTH - {"y", "real"} for cell in top):
         return True
     return len(set(run)) == len(run) and not any(row[at].isdecimal() for row in below for at in numbered)
 
@@ -119,7 +119,9 @@ def _header_of_words(rows: list[Row], full: list[int], width: int) -> Header:
     top = rows[first]
     recurs = any(rows[at][column] == top[column] for at in full if at > first for column in range(width))
     telling = any(
-        has_role(cell) or words.is_id(cell) or cell.lower() in ("0", *words.TEXTS) for cell in top if len(cell) < 30
+        has_role(cell) or column_names.is_id(cell) or cell.lower() in ("0", *column_names.TEXTS)
+        for cell in top
+        if len(cell) < 30
     )
     if not recurs and (telling or not top[0]):
         return Header(top, first + 1, width)

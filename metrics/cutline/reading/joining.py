@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.dataset import Finding
-from cutline.core.errors import AmbiguityError, InputError
 from cutline.core.truth import name_key, spelled
-from cutline.core.wording import counted, listing, quoted
-from cutline.reading import words
+from cutline.errors import AmbiguityError, InputError
+from cutline.phrases import counted, listing, quoted
+from cutline.reading import column_names
 from cutline.reading.table import Field, Table
 
 POSITION = "position"
@@ -59,9 +59,9 @@ def _keys(ours: Table, theirs: Table, used: Collection[Field]) -> list[tuple[Fie
     )
     others = {name_key(one.name): one for one in right}
     same = [(one, others[name_key(one.name)]) for one in left if name_key(one.name) in others and one.named]
-    ids = [pair for pair in same if words.is_id(pair[0].name)]
+    ids = [pair for pair in same if column_names.is_id(pair[0].name)]
     if not ids:
-        mine, yours = ([one for one in side if words.is_id(one.name)] for side in (left, right))
+        mine, yours = ([one for one in side if column_names.is_id(one.name)] for side in (left, right))
         ids = [(a, b) for a in mine[:5] for b in yours[:5] if pd.Series.isin(*_comparable(a, b)).mean() > 0.5]
     texts = [pair for pair in same if pair not in ids and pair[0].content == "text"]
     texts = [(a, b) for a, b in texts if a.values.nunique() > 0.9 * len(a) and a.values.isin(b.values).mean() > 0.5]
@@ -69,7 +69,7 @@ def _keys(ours: Table, theirs: Table, used: Collection[Field]) -> list[tuple[Fie
     numbers = [
         (a, b)
         for a, b in numbers
-        if words.is_index(a.name)
+        if column_names.is_index(a.name)
         or (pd.Index(a.values).is_unique and pd.Index(b.values).is_unique and np.isin(a.values, b.values).mean() > 0.9)
     ]
     return ids + texts + numbers or _alike_by_values(left, right)
@@ -98,7 +98,7 @@ def join(ours: Table, theirs: Table, used: Collection[Field], asked: str | None)
             return Join(f"by {quoted(a.name)}", everything, everything)
         if left.equals(right):
             continue
-        if not asked and words.is_index(a.name) and (counts_up(left) or counts_up(right)):
+        if not asked and column_names.is_index(a.name) and (counts_up(left) or counts_up(right)):
             if set(left) == set(right):  # a shuffled index beside a fresh one
                 raise AmbiguityError(
                     "the files' indexes are in different orders; rows could match by", "join", [a.name, POSITION]
@@ -111,7 +111,7 @@ def join(ours: Table, theirs: Table, used: Collection[Field], asked: str | None)
             f"{a.name} {quoted(side[side.duplicated()].iloc[0])} stands more than once in the {what}, so rows cannot "
             f"be matched. Remove the duplicates, or add --join {POSITION} if both files are in one order."
         )
-    ids = [pair for pair in keys if words.is_id(pair[0].name)]
+    ids = [pair for pair in keys if column_names.is_id(pair[0].name)]
     if refusal and len(ids) > 1:  # several ids may be unique together, as a user and an item are
         sides = zip(*(_comparable(a, b) for a, b in ids), strict=True)
         left, right = (side[0].str.cat(list(side[1:]), sep=" / ") for side in sides)

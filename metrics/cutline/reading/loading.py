@@ -4,21 +4,21 @@ from dataclasses import replace
 from typing import Any
 
 from cutline.core.dataset import Dataset
-from cutline.core.errors import AmbiguityError, InputError, located
-from cutline.core.wording import listing, quoted
+from cutline.errors import AmbiguityError, InputError, located
+from cutline.phrases import listing, quoted
 from cutline.reading import entities, summary_file
 from cutline.reading.assembly import assemble
+from cutline.reading.column_names import is_other
 from cutline.reading.formats import read_tables
 from cutline.reading.joining import Join, join
-from cutline.reading.options import Options
+from cutline.reading.options import ReadOptions
 from cutline.reading.pairing import pair
 from cutline.reading.reshaping import reshaped, without_batch_axis
 from cutline.reading.source import Source, damage_as
 from cutline.reading.table import Table
-from cutline.reading.words import is_other
 
 
-def tables_in(source: Source, options: Options, truth_only: bool = False) -> list[Table]:
+def tables_in(source: Source, options: ReadOptions, truth_only: bool = False) -> list[Table]:
     with located(source.name), damage_as("data"):
         tables = read_tables(source)
         if options.sheet is not None and any(table.title for table in tables):
@@ -29,14 +29,14 @@ def tables_in(source: Source, options: Options, truth_only: bool = False) -> lis
         return [reshaped(entities.by_sentence(table), truth_only) for table in tables]
 
 
-def load_dataset(scores: Any, truth: Any = None, options: Options | None = None) -> Dataset:
-    options = options or Options()
+def load_dataset(scores: Any, truth: Any = None, options: ReadOptions | None = None) -> Dataset:
+    options = options or ReadOptions()
     sources = [Source.of(given) for given in (scores, truth) if given is not None]
     if not sources:
         raise InputError("a file of scores is needed.")
     with located(sources[0].name):
         if summary_file.is_summary(sources[0]):
-            if truth is not None or options != Options():
+            if truth is not None or options != ReadOptions():
                 raise InputError("a summary already holds its truth and its reading. Give it alone, with no options.")
             return summary_file.read_summary(sources[0]).described(files=[sources[0].name])
     ours = tables_in(sources[0], options)
@@ -53,7 +53,7 @@ def _could_be_scores(tables: list[Table]) -> bool:
     return any((one.content == "fractions" and not is_other(one.name)) or entities.is_predicted(one) for one in fields)
 
 
-def _read_best(ours: list[Table], theirs: list[Table] | None, options: Options) -> Dataset:
+def _read_best(ours: list[Table], theirs: list[Table] | None, options: ReadOptions) -> Dataset:
     """The one sheet, or pair of sheets, that holds predictions."""
     rounds = [[(a, b) for a in ours for b in theirs]] if theirs else [[(a, a) for a in ours]]
     if not theirs and 1 < len(ours) <= 6:
@@ -73,7 +73,7 @@ def _read_best(ours: list[Table], theirs: list[Table] | None, options: Options) 
     raise max(refusals, key=lambda item: item[:2])[2]
 
 
-def with_saved_facts(options: Options, table: Table) -> Options:
+def with_saved_facts(options: ReadOptions, table: Table) -> ReadOptions:
     """A file from `cutline.save` needs no guessing."""
     if "cutline_predictions" not in table.facts:
         return options
@@ -86,7 +86,7 @@ def with_saved_facts(options: Options, table: Table) -> Options:
     )
 
 
-def interpret(scores: Table, truth: Table, options: Options) -> Dataset:
+def interpret(scores: Table, truth: Table, options: ReadOptions) -> Dataset:
     """`truth` is `scores` itself when one file holds both."""
     options = with_saved_facts(options, scores) if scores is truth else options
     scores, truth = without_batch_axis(scores, truth)
@@ -111,7 +111,7 @@ def interpret(scores: Table, truth: Table, options: Options) -> Dataset:
     return dataset.described(joined.notes, joined=joined.how) if joined else dataset
 
 
-def _aligned(scores: Table, truth: Table, used: Any, options: Options) -> tuple[Join | None, Table, Table]:
+def _aligned(scores: Table, truth: Table, used: Any, options: ReadOptions) -> tuple[Join | None, Table, Table]:
     if scores is truth:
         return None, scores, truth
     joined = join(scores, truth, used, options.join)

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from cutline.core import limits
-from cutline.core.arrays import as_array, is_sequence, is_tensor
-from cutline.core.errors import InputError
+from cutline import limits
+from cutline.arrays import as_array, is_sequence, is_tensor
 from cutline.core.progress import report
-from cutline.reading import words
+from cutline.errors import InputError
+from cutline.reading import column_names
 from cutline.reading.cells import fields_of, has_role, keyed
 from cutline.reading.source import Source
 from cutline.reading.table import Field, Table, check_columns
@@ -144,7 +144,7 @@ def listed_names(value: Any) -> tuple[str, ...] | None:
 
 
 def _names_in(tree: Mapping[Any, Any]) -> tuple[str, ...] | None:
-    found = (listed_names(value) for key, value in tree.items() if words.is_name_list(str(key)))
+    found = (listed_names(value) for key, value in tree.items() if column_names.is_name_list(str(key)))
     return next((names for names in found if names and len(set(names)) == len(names)), None)
 
 
@@ -167,7 +167,7 @@ def _from_mapping(tree: Mapping[Any, Any]) -> Table:
     for key, value in _flattened(tree, ""):
         if not is_sequence(value) or (_is_array(value) and not value.ndim):
             facts[key] = value.item() if _is_array(value) else value
-        elif not (names and words.is_name_list(key) and listed_names(value) == names):
+        elif not (names and column_names.is_name_list(key) and listed_names(value) == names):
             fields.extend(fields_of(key, value, named=not re.fullmatch(r"arr_\d+", key)))
     return Table.of(fields, names=names, facts=facts)
 

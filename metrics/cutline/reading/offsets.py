@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline.core import limits
-from cutline.core.arrays import is_sequence
+from cutline import limits
+from cutline.arrays import is_sequence
 from cutline.core.dataset import Finding
-from cutline.core.errors import InputError
-from cutline.core.scale import Scale
-from cutline.core.spans import Spans, SpanSet
+from cutline.core.spans import SpanDataset, Spans
 from cutline.core.tags import END, INSIDE, SINGLE, TAG, split_tag
-from cutline.core.wording import counted, quoted
+from cutline.errors import InputError
+from cutline.phrases import counted, quoted
+from cutline.rule.scale import Scale
 
 STARTS, ENDS = ("start", "start_char", "start_offset", "begin"), ("end", "end_char", "end_offset", "stop")
 TYPES = ("label", "entity_group", "entity", "entity_type", "tag", "labels", "category", "type")
@@ -118,7 +118,7 @@ def from_offsets(
     texts: Sequence[str] | None,
     tokens: Any,
     kind: str | None,
-) -> SpanSet:
+) -> SpanDataset:
     """With `texts`, offsets count characters; without, they count tokens."""
     names = sorted({span.label for side in (proposed, true) for spans in side for span in spans})
     if not names:
@@ -157,7 +157,7 @@ def from_offsets(
     ours, theirs = (_arrays(side) for side in sides)
     kind = _kind(proposed, ours, kind)
     message = f"{counted(misaligned, 'true span')} start or end inside a token. They match by their own offsets."
-    return SpanSet(
+    return SpanDataset(
         task="spans",
         kind=kind,
         scale=Scale(kind or "probabilities"),

@@ -6,16 +6,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from cutline.core.arrays import is_sequence
-from cutline.core.errors import InputError, located
-from cutline.reading import words
+from cutline.arrays import is_sequence
+from cutline.errors import InputError, located
+from cutline.reading import column_names
 from cutline.reading.nested import listed_names, parse_json
 from cutline.reading.source import Source
 from cutline.reading.tensors import read_npy
 
 
 @dataclass(frozen=True)
-class Options:
+class ReadOptions:
     names: tuple[str, ...] | None = None
     column: str | None = None
     truth_column: str | None = None
@@ -53,7 +53,7 @@ def _names_in(source: Source) -> tuple[str, ...] | None:
     if source.suffix == ".json" or text[:1] == "{" or (text[:1] == "[" and '"' in text):
         tree = parse_json(source)[0][0]
         if isinstance(tree, Mapping):
-            keys = [key for key in tree if words.is_name_list(key) or key == "labels"]
+            keys = [key for key in tree if column_names.is_name_list(key) or key == "labels"]
             tree = tree[min(keys, key=lambda key: key != "id2label")] if keys else tree
         return listed_names(tree) if isinstance(tree, Mapping) or is_sequence(tree) else None
     lines = [line.strip() for line in text.split("\n") if line.strip()]

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cutline.arrays import Array, is_sequence
 from cutline.core import truth as truths
-from cutline.core.arrays import Array, is_sequence
-from cutline.core.errors import AmbiguityError, InputError
-from cutline.core.wording import listing, quoted
-from cutline.reading import words
+from cutline.errors import AmbiguityError, InputError
+from cutline.phrases import listing, quoted
+from cutline.reading import column_names
 from cutline.reading.candidates import (
     LIKELY,
     NUMERIC,
@@ -22,7 +22,7 @@ from cutline.reading.candidates import (
     single,
     truth_candidates,
 )
-from cutline.reading.options import Options
+from cutline.reading.options import ReadOptions
 from cutline.reading.table import Field, Table
 
 JOINERS = ("|", ";", ",", " ", "+", "/")
@@ -38,7 +38,7 @@ class Pairing:
     by_name: bool = False
 
 
-def pair(scores: Table, truth: Table, options: Options) -> tuple[Pairing, list[str], list[str]]:
+def pair(scores: Table, truth: Table, options: ReadOptions) -> tuple[Pairing, list[str], list[str]]:
     """The reading, and the titles of all that could have been the scores and the truth."""
     all_scores, all_truth = score_candidates(scores), truth_candidates(truth)
     if truth is not scores:  # a file given as the truth, or as the scores, needs no telling name
@@ -71,7 +71,7 @@ def pair(scores: Table, truth: Table, options: Options) -> tuple[Pairing, list[s
 
 
 def _soft_or_sole(truth: Table, known: list[Candidate]) -> list[Candidate]:
-    fields = [one for one in truth.fields if len(truth.fields) == 1 or not words.is_other(one.name)]
+    fields = [one for one in truth.fields if len(truth.fields) == 1 or not column_names.is_other(one.name)]
     if len(fields) == 1:
         return [] if any(one.fields == (fields[0].name,) for one in known) else [single(fields[0], POSSIBLE)]
     numeric = [one for one in fields if one.is_vector and one.content in NUMERIC]
@@ -96,7 +96,9 @@ def asked_for(name: str | None, found: list[Candidate], table: Table) -> list[Ca
     if not chosen and at >= 0:
         chosen = [single(table.fields[at], SURE)]
     chosen = chosen or [
-        one for one in found if words.words(name) and set(words.words(name)) <= set(words.words(one.title))
+        one
+        for one in found
+        if column_names.words(name) and set(column_names.words(name)) <= set(column_names.words(one.title))
     ]
     if not chosen:
         raise InputError(f"there is no column {quoted(name)}. The columns are {listing(table.by_name, 20)}.")
@@ -104,7 +106,7 @@ def asked_for(name: str | None, found: list[Candidate], table: Table) -> list[Ca
 
 
 def no_scores(table: Table) -> InputError:
-    hard = [one.name for one in table.fields if words.has(one.name, words.PREDICTED) or not one.named]
+    hard = [one.name for one in table.fields if column_names.has(one.name, column_names.PREDICTED) or not one.named]
     hint = f"{listing(hard)}: hard predictions or classes, with nothing to threshold. " if hard else ""
     return InputError(
         f"no scores were found among {listing(table.by_name, 12) or 'its values'}. {hint}Save the logits or "
@@ -112,7 +114,7 @@ def no_scores(table: Table) -> InputError:
     )
 
 
-def _fit(s: Candidate, t: Candidate, scores: Table, truth: Table, options: Options) -> Pairing | None:
+def _fit(s: Candidate, t: Candidate, scores: Table, truth: Table, options: ReadOptions) -> Pairing | None:
     if scores is truth and set(s.fields) & set(t.fields):
         if not s.loose or len(t.fields) > 1:
             return None
@@ -160,14 +162,16 @@ def _fit_columns(
             lost += [] if t.loose and scores is truth else unscored
             s = s.only(shared) if len(s.fields) > 1 else s
             t = t.only([places[at] for at in shared]) if len(t.fields) > 1 else t
-            return Pairing(s, t, None, tuple(name for name in lost if not words.is_other(name)), True)
+            return Pairing(s, t, None, tuple(name for name in lost if not column_names.is_other(name)), True)
         if not (_is_numbered(ours) or _is_numbered(theirs) or not s.names):
             return None
     if s.loose and s.names:
-        s = _members(s, lambda name: not words.is_other(name))
+        s = _members(s, lambda name: not column_names.is_other(name))
     if t.loose:
         said = (0,) if scores is truth else (0, 1, 2)  # beside the scores, a column with a role is no mere label
-        t = _members(t, lambda name: truth.by_name[name].content != "integers" and words.truth_strength(name) in said)
+        t = _members(
+            t, lambda name: truth.by_name[name].content != "integers" and column_names.truth_strength(name) in said
+        )
     named_loosely = s.loose and t.loose and s.names and t.names and scores is truth
     return Pairing(s, t) if s.width(scores) == t.width(truth) > 1 and not named_loosely else None
 
@@ -212,7 +216,7 @@ def _fit_classes(
     if s.loose and s.names:
         s = _without_strangers(s, scores, matched if by_name else set())
     sample, width = s.sample(scores), s.width(scores)
-    plural = words.words(field.name)[-1:] in (("labels",), ("tags",), ("categories",), ("targets",))
+    plural = column_names.words(field.name)[-1:] in (("labels",), ("tags",), ("categories",), ("targets",))
     if (
         joiner is None
         and field.is_text
@@ -238,7 +242,7 @@ def _fit_classes(
 
 def _without_strangers(s: Candidate, table: Table, matched: set[int]) -> Candidate:
     """A column that the truth never names is still a label if its name and its values look like one."""
-    plain = {name for name in s.fields if not words.is_other(name) and not words.says_scores(name)}
+    plain = {name for name in s.fields if not column_names.is_other(name) and not column_names.says_scores(name)}
     if matched:
         known = s.only(sorted(matched))
         sample = known.sample(table)
@@ -279,8 +283,8 @@ def _choose(found: list[Pairing], scores: Table, truth: Table) -> Pairing:
         return scores is not truth or len(scores.by_name[p.scores.fields[0]]) == len(truth.by_name[p.truth.fields[0]])
 
     def shared_words(p: Pairing) -> float:
-        common = set(words.words(p.scores.title)) & set(words.words(p.truth.title))
-        return len(common - words.TRUTH)
+        common = set(column_names.words(p.scores.title)) & set(column_names.words(p.truth.title))
+        return len(common - column_names.TRUTH)
 
     found = _best(found, lambda p: p.by_name and p.scores.width(scores) > 2)
     found = _best(found, lambda p: max(p.scores.strength, LIKELY * p.by_name, LIKELY * (len(p.scores.fields) > 1)))
@@ -305,7 +309,7 @@ def _choose(found: list[Pairing], scores: Table, truth: Table) -> Pairing:
 def same_model(found: list[Candidate], table: Table) -> Candidate | None:
     """The logits, if the other candidates are only their sigmoid or softmax."""
     samples = [one.sample(table) for one in found]
-    first = max(range(len(found)), key=lambda at: words.kind_named(found[at].title) == "logits")
+    first = max(range(len(found)), key=lambda at: column_names.kind_named(found[at].title) == "logits")
     logits = samples[first]
     if not logits.size or any(sample.shape != logits.shape for sample in samples):
         return None

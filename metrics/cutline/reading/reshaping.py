@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cutline.core import limits
-from cutline.core.arrays import Array, is_sequence, objects
-from cutline.core.errors import InputError
+from cutline import limits
+from cutline.arrays import Array, is_sequence, objects
 from cutline.core.truth import spelled, yes_or_no
-from cutline.core.wording import quoted
-from cutline.reading import words
+from cutline.errors import InputError
+from cutline.phrases import quoted
+from cutline.reading import column_names
 from cutline.reading.cells import keyed
 from cutline.reading.table import Field, Table
 
-LABEL_WORDS = words.TRUTH - {"y"} | {"variable", "finding", "task", "target", "emotion", "topic", "code", "term"}
+LABEL_WORDS = column_names.TRUTH - {"y"} | {"variable", "finding", "task", "target", "emotion", "topic", "code", "term"}
 
 
 def reshaped(table: Table, truth_only: bool = False) -> Table:
@@ -26,7 +26,7 @@ def reshaped(table: Table, truth_only: bool = False) -> Table:
 def without_batch_axis(scores: Table, truth: Table) -> tuple[Table, Table]:
     """Scores and truth of one shape, batches x rows x labels, as rows x labels."""
     cubes = [one for table in {scores, truth} for one in table.fields if one.values.ndim == 3]
-    shapes = {one.values.shape for one in cubes if one.content == "yes-no" and not words.is_other(one.name)}
+    shapes = {one.values.shape for one in cubes if one.content == "yes-no" and not column_names.is_other(one.name)}
     if not shapes:
         return scores, truth
     flat = {
@@ -57,15 +57,17 @@ def _zip_labels_with_scores(table: Table) -> Table:
         return [len(cell) if is_sequence(cell) else 0 for cell in one.values]
 
     nested = [one for one in table.fields if one.keys is None and (one.content == "lists" or one.values.ndim == 2)]
-    for scores in (one for one in nested if words.has(one.name, words.SCORES)):
+    for scores in (one for one in nested if column_names.has(one.name, column_names.SCORES)):
         for labels in nested:
             textual = any(isinstance(item, str) for cell in labels.sample[:50] if is_sequence(cell) for item in cell)
-            ranked = words.has(labels.name, frozenset({"top", "topk", "indices"})) or (
-                scores.content == "lists" and words.has(labels.name, words.PREDICTED)
+            ranked = column_names.has(labels.name, frozenset({"top", "topk", "indices"})) or (
+                scores.content == "lists" and column_names.has(labels.name, column_names.PREDICTED)
             )
-            if labels is scores or not (textual or ranked) or words.truth_strength(labels.name) > 1:
+            if labels is scores or not (textual or ranked) or column_names.truth_strength(labels.name) > 1:
                 continue
-            if words.has(labels.name, words.TRUTH | words.PREDICTED | {"indices"}) and sizes(labels) == sizes(scores):
+            if column_names.has(labels.name, column_names.TRUTH | column_names.PREDICTED | {"indices"}) and sizes(
+                labels
+            ) == sizes(scores):
                 rows = zip(labels.values, scores.values, strict=True)
                 merged = keyed(
                     scores.name,
@@ -84,29 +86,31 @@ def _widened(table: Table, truth_only: bool) -> Table | None:
     fields = table.fields
     if not 1 < len(fields) < 40 or not all(one.is_vector and one.named and len(one) == table.rows for one in fields):
         return None
-    scored = [one for one in fields if one.content == "fractions" and not words.is_other(one.name)]
-    if len(scored) > 1 and sum(words.says_scores(one.name) for one in scored) not in (1, 2):
+    scored = [one for one in fields if one.content == "fractions" and not column_names.is_other(one.name)]
+    if len(scored) > 1 and sum(column_names.says_scores(one.name) for one in scored) not in (1, 2):
         return None
     labels = [
         one
         for one in fields
-        if (one.content == "text" or (one.content == "integers" and words.has(one.name, words.TRUTH)))
-        and words.has(one.name, LABEL_WORDS)
-        and not words.has(one.name, words.PREDICTED | words.SURELY_TRUTH - {"target"})
+        if (one.content == "text" or (one.content == "integers" and column_names.has(one.name, column_names.TRUTH)))
+        and column_names.has(one.name, LABEL_WORDS)
+        and not column_names.has(one.name, column_names.PREDICTED | column_names.SURELY_TRUTH - {"target"})
     ]
     ids = [
         one
         for one in fields
-        if words.is_id(one.name) or words.is_index(one.name) or one.name.lower() in ("text", "sample", "example")
+        if column_names.is_id(one.name)
+        or column_names.is_index(one.name)
+        or one.name.lower() in ("text", "sample", "example")
     ]
     # Under any other name, a column holds the labels only if every id has each of its values.
     unsaid = [
         one
         for one in fields
-        if one.content == "text" and one not in (*labels, *ids) and words.truth_strength(one.name) == 0
+        if one.content == "text" and one not in (*labels, *ids) and column_names.truth_strength(one.name) == 0
     ]
     for label in labels + (unsaid if scored or truth_only else []):
-        truthful = [one for one in fields if one is not label and words.truth_strength(one.name) > 0]
+        truthful = [one for one in fields if one is not label and column_names.truth_strength(one.name) > 0]
         if not ids and label in unsaid:
             continue
         places, names = pd.factorize(label.values)
@@ -129,9 +133,17 @@ def _widened(table: Table, truth_only: bool) -> Table | None:
                     "Keep one row for each id and label."
                 )
         sizes = np.bincount(places)
-        if not ids and truthful and scored and (sizes == sizes[0]).all() and words.has(label.name, words.TRUTH):
+        if (
+            not ids
+            and truthful
+            and scored
+            and (sizes == sizes[0]).all()
+            and column_names.has(label.name, column_names.TRUTH)
+        ):
             rows = pd.Series(places).groupby(places).cumcount().to_numpy()
-            if all(one.content == "yes-no" for one in truthful) and not words.has(label.name, frozenset({"category"})):
+            if all(one.content == "yes-no" for one in truthful) and not column_names.has(
+                label.name, frozenset({"category"})
+            ):
                 return _pivot(table, label, rows, places, [spelled(name) for name in names])
     return None
 
@@ -144,7 +156,7 @@ def _pivot(table: Table, label: Field, rows: Array, places: Array, names: list[s
     for one in table.fields:
         codes = pd.factorize(one.values)[0]
         steady = bool((codes == codes[firsts][rows]).all())
-        per_label = words.says_scores(one.name) and one.content == "fractions"
+        per_label = column_names.says_scores(one.name) and one.content == "fractions"
         if one is label:
             continue
         if steady and not per_label:

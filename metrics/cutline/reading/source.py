@@ -15,9 +15,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from cutline.core import limits
-from cutline.core.errors import InputError
+from cutline import limits
 from cutline.core.progress import report
+from cutline.errors import InputError
 
 PACKED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ\0": lzma.open}
 BOMS = {

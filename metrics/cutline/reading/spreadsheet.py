@@ -3,10 +3,10 @@
 import warnings
 from dataclasses import replace
 
-from cutline.core import limits
-from cutline.core.errors import InputError, located
+from cutline import limits
 from cutline.core.progress import report
-from cutline.core.wording import quoted
+from cutline.errors import InputError, located
+from cutline.phrases import quoted
 from cutline.reading.delimited import read_rows
 from cutline.reading.source import Source, damage_as
 from cutline.reading.table import Table

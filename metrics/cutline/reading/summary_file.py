@@ -6,11 +6,11 @@ import zipfile
 
 import numpy as np
 
-from cutline.core.errors import InputError
-from cutline.core.scale import Scale
 from cutline.core.summary import FOLDS, Summary
+from cutline.errors import InputError
 from cutline.reading.source import Source, damage_as
 from cutline.reading.tensors import npz_arrays
+from cutline.rule.scale import Scale
 from cutline.writing import atomically
 
 VERSION = 1

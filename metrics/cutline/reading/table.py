@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cutline.core import limits
-from cutline.core.arrays import Array, as_numbers, is_sequence
-from cutline.core.errors import InputError, located
+from cutline import limits
+from cutline.arrays import Array, as_numbers, is_sequence
 from cutline.core.tags import TAG
 from cutline.core.truth import BLANK, NO, YES, is_number, spelled
-from cutline.core.wording import quoted
+from cutline.errors import InputError, located
+from cutline.phrases import quoted
 
 SAMPLE = 2000
 

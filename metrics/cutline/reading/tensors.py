@@ -9,10 +9,10 @@ from typing import IO
 
 import numpy as np
 
-from cutline.core import limits
-from cutline.core.arrays import BFLOAT16, Array
-from cutline.core.errors import InputError, missing_extra
+from cutline import limits
+from cutline.arrays import BFLOAT16, Array
 from cutline.core.progress import report
+from cutline.errors import InputError, missing_extra
 from cutline.reading.nested import from_tree
 from cutline.reading.source import Source, check_archive, damage_as, pickle_refusal
 from cutline.reading.table import Table

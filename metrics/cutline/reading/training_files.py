@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from cutline.core.dataset import Dataset
-from cutline.core.errors import InputError, located
-from cutline.core.wording import listing
-from cutline.reading import words
+from cutline.errors import InputError, located
+from cutline.phrases import listing
+from cutline.reading import column_names
 from cutline.reading.candidates import NUMERIC
 from cutline.reading.formats import read_tables
 from cutline.reading.loading import load_dataset, tables_in
 from cutline.reading.nested import parse_json
-from cutline.reading.options import Options
+from cutline.reading.options import ReadOptions
 from cutline.reading.source import Source, damage_as
 
 VALIDATION = frozenset({"val", "valid", "validation", "eval", "dev", "test"})
@@ -30,15 +30,15 @@ class Training:
     rows: int
 
 
-def load_training(scores: Any, truth: Any, options: Options) -> Training:
+def load_training(scores: Any, truth: Any, options: ReadOptions) -> Training:
     source = Source.of(scores)
     try:
         dataset = load_dataset(source, truth, options)
     except InputError:
         table = tables_in(source, replace(options, sheet=None))[0]
         columns = {one.name: one.values for one in table.fields if one.is_vector}
-        scored = any(one.content == "fractions" and words.says_scores(one.name) for one in table.fields)
-        if scored or not any(words.is_id(name) or name.lower() in words.TEXTS for name in columns):
+        scored = any(one.content == "fractions" and column_names.says_scores(one.name) for one in table.fields)
+        if scored or not any(column_names.is_id(name) or name.lower() in column_names.TEXTS for name in columns):
             raise
         return Training(None, columns, table.rows)
     return Training(dataset, dataset.columns, dataset.rows)
@@ -58,14 +58,14 @@ def load_history(given: Any) -> Any:
                 {one.name: one.numbers() for one in fields if one.is_vector and one.content in NUMERIC}
             )
         frame = frame.dropna(axis=1, how="all")
-        lossy = [name for name in frame.columns if words.has(name, frozenset({"loss", "losses"}))] or list(
+        lossy = [name for name in frame.columns if column_names.has(name, frozenset({"loss", "losses"}))] or list(
             frame.columns
         )
-        validation = [name for name in lossy if words.has(name, VALIDATION)]
+        validation = [name for name in lossy if column_names.has(name, VALIDATION)]
         train = [
             name
             for name in lossy
-            if name not in validation and words.has(name, frozenset({"loss", "train", "training"}))
+            if name not in validation and column_names.has(name, frozenset({"loss", "train", "training"}))
         ]
         if not validation or not train:
             raise InputError(
@@ -76,7 +76,7 @@ def load_history(given: Any) -> Any:
             name
             for word in ("step", "epoch", "iteration")
             for name in frame.columns
-            if word in words.words(name) and name not in lossy
+            if word in column_names.words(name) and name not in lossy
         ]
         step = frame[steps[0]] if steps else np.arange(1, len(frame) + 1)
         history = pd.DataFrame({"step": step, "train": frame[train[0]], "validation": frame[validation[0]]}).astype(

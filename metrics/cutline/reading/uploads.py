@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cutline.core.errors import InputError
-from cutline.core.wording import listing
+from cutline.errors import InputError
+from cutline.phrases import listing
 from cutline.reading.cells import looks_numeric
 from cutline.reading.source import Source
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from cutline.core.arrays import Array
-from cutline.core.errors import InputError
+from cutline.arrays import Array
 from cutline.core.summary import FOLDS, Summary
 from cutline.core.truth import IGNORED
-from cutline.core.wording import listing
+from cutline.errors import InputError
+from cutline.phrases import listing
 from cutline.reading.assembly import assemble
 from cutline.reading.joining import id_texts
-from cutline.reading.options import Options
+from cutline.reading.options import ReadOptions
 from cutline.reading.pairing import Pairing, pair
 from cutline.reading.table import Table
 
@@ -20,12 +20,12 @@ from cutline.reading.table import Table
 @dataclass(frozen=True)
 class Recipe:
     pairing: Pairing
-    options: Options
+    options: ReadOptions
     groups: str | None
     minus_means_no: bool
 
     @classmethod
-    def of(cls, first: Table, options: Options, groups: str | None) -> "Recipe":
+    def of(cls, first: Table, options: ReadOptions, groups: str | None) -> "Recipe":
         pairing, _, _ = pair(first, first, options)
         dataset = assemble(pairing, first, first, options)
         settled = replace(options, scores_are=dataset.kind, task=dataset.task)

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet
 
-from cutline.core.errors import InputError
+from cutline.errors import InputError
 from cutline.reading.columnar import from_arrow
 from cutline.reading.delimited import stream_delimited
 from cutline.reading.source import Source, damage_as

@@ -8,11 +8,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from cutline.core.errors import InputError, located, missing_extra
 from cutline.core.progress import report
 from cutline.core.summary import Summary
+from cutline.errors import InputError, located, missing_extra
 from cutline.reading.columnar import from_arrow
-from cutline.reading.options import Options
+from cutline.reading.options import ReadOptions
 from cutline.reading.source import Source
 from cutline.reading.summary_file import is_summary, read_summary
 from cutline.reading.table import Table
@@ -50,7 +50,7 @@ def summarize_partition(frame: Any, number: int, recipe: Recipe) -> Summary | No
         return recipe.summarize(_table_of(frame), number << 30) if len(frame) else None
 
 
-def _recipe_for_files(paths: Sequence[Path], options: Options, groups: str | None) -> Recipe | None:
+def _recipe_for_files(paths: Sequence[Path], options: ReadOptions, groups: str | None) -> Recipe | None:
     for path in (path for path in paths if path.suffix != ".npz"):
         with located(str(path)):
             for table, _ in batches(path):
@@ -87,7 +87,7 @@ def _on_cluster(tasks: Sequence[Any], scheduler: str | None) -> Iterator[tuple[i
             client.close()
 
 
-def summarize_shards(shards: Any, options: Options, groups: str | None, scheduler: str | None) -> Summary:
+def summarize_shards(shards: Any, options: ReadOptions, groups: str | None, scheduler: str | None) -> Summary:
     is_frame = hasattr(shards, "to_delayed")
     if is_frame or scheduler:
         try:

@@ -5,12 +5,12 @@ import math
 import numpy as np
 from scipy.special import betainc, betaincinv
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.counts import Counts, ratio, wilson
 from cutline.core.ranking import LabelRanking, Ranking, Sweep
-from cutline.core.wording import counted
+from cutline.phrases import counted
+from cutline.tuning.exact_search import clear_of
 from cutline.tuning.goals import Floor
-from cutline.tuning.search import clear_of
 
 EVERYTHING = -math.inf
 

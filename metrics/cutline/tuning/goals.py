@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.counts import Counts, ratio
 from cutline.core.dataset import Dataset
-from cutline.core.errors import InputError
-from cutline.core.wording import quoted
+from cutline.errors import InputError
+from cutline.phrases import quoted
 
 Merit = Callable[[Counts], Array]
 

@@ -12,12 +12,12 @@ from spacy.tokens import Doc, Span
 from spacy.training import Example
 from spacy.util import minibatch
 
-from cutline.core.errors import InputError
+from cutline.adapters.ner.beam import scored_entities
+from cutline.adapters.ner.gold import Gold
+from cutline.adapters.ner.scorer import Entity, Tally, aligned
 from cutline.core.progress import report
-from cutline.core.wording import quoted
-from cutline.ner.beam import scored_entities
-from cutline.ner.gold import Gold
-from cutline.ner.scorer import Entity, Tally, aligned
+from cutline.errors import InputError
+from cutline.phrases import quoted
 
 LEAST_SCORE = 0.001
 
@@ -25,7 +25,7 @@ Scores = dict[Entity, float]
 
 
 @dataclass(frozen=True)
-class Run:
+class PipelineRun:
     metrics: dict[str, Any]
     tally: Tally
     records: list[dict[str, Any]]
@@ -127,7 +127,7 @@ def _record(example: Any, key: str | None, scores: Scores | None, tally: Tally) 
     }
 
 
-def run_pipeline(model: str, data: Path, gpu: int | None, batch_size: int, spans_key: str | None) -> Run:
+def run_pipeline(model: str, data: Path, gpu: int | None, batch_size: int, spans_key: str | None) -> PipelineRun:
     if batch_size < 1:
         raise InputError(f"the batch size is 1 or more, not {batch_size}.")
     nlp = load_pipeline(model, gpu)
@@ -150,7 +150,7 @@ def run_pipeline(model: str, data: Path, gpu: int | None, batch_size: int, spans
     if key:
         metrics |= {f"spans_{key}_{name}": metrics[f"ents_{name}"] for name in ("p", "r", "f", "per_type")}
     source = None if scoring is None else "spancat" if key else "beam search"
-    return Run(
+    return PipelineRun(
         metrics
         | {"documents": len(records), "scores_from": source, "left_out": left_out, "misaligned_spans": gold.misaligned},
         tally,

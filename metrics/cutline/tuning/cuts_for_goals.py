@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.counts import Counts
-from cutline.core.errors import InputError
 from cutline.core.ranking import Ranking
-from cutline.core.wording import listing
-from cutline.tuning import floors, robust, search
+from cutline.errors import InputError
+from cutline.phrases import listing
+from cutline.tuning import exact_search, floors, pooled_model
 from cutline.tuning.goals import Best, Cost, Fixed, Floor, Goal, Micro, cost
 
 METHODS = ("robust", "exact")
@@ -39,12 +39,12 @@ class Chooser:
         return self.staked if self.staked is not None and isinstance(goal, Cost) else self.ranking
 
     @cached_property
-    def _models(self) -> list[robust.Model]:
-        return robust.calibrate(self.ranking)
+    def _models(self) -> list[pooled_model.Model]:
+        return pooled_model.calibrate(self.ranking)
 
     @cached_property
-    def _staked_models(self) -> list[robust.Model]:
-        return self._models if self.staked is None else robust.calibrate(self.staked)
+    def _staked_models(self) -> list[pooled_model.Model]:
+        return self._models if self.staked is None else pooled_model.calibrate(self.staked)
 
     @property
     def _modelled(self) -> bool:
@@ -78,7 +78,7 @@ class Chooser:
         if self._modelled and len(label.positives.values) + len(label.negatives.values):
             return (self._staked_models if isinstance(goal, Cost) else self._models)[at].cut(goal.merit, factor)
         if len(label.positives.values) or isinstance(goal, Cost):
-            return search.best_cut(label, goal.merit, factor)
+            return exact_search.best_cut(label, goal.merit, factor)
         return self.plan.default_cut  # every cut is as bad as any other
 
     def _counts_of_others(self, labels: Array, cuts: Array) -> Counts:
@@ -88,11 +88,11 @@ class Chooser:
     def _micro(self, labels: Array, cuts: Array) -> list[float]:
         factors, others = self.plan.factors, self._counts_of_others(labels, cuts)
         if self._modelled:
-            _, level = search.micro_steps([self._models[at].expected(factors[at]) for at in labels], others)
+            _, level = exact_search.micro_steps([self._models[at].expected(factors[at]) for at in labels], others)
             return [self._best(at, Best("", cost(level, 2 - level))) for at in labels]
         sweeps = [self.ranking[at].sweep() for at in labels]
         options = [sweep.counts.with_negatives_times(factors[at]) for at, sweep in zip(labels, sweeps, strict=True)]
-        steps, _ = search.micro_steps(options, others)
+        steps, _ = exact_search.micro_steps(options, others)
         return [self.ranking[at].cut_under(s.lowest[step]) for at, s, step in zip(labels, sweeps, steps, strict=True)]
 
     def _shared(self, labels: Array, cuts: Array) -> float:
@@ -109,7 +109,7 @@ class Chooser:
             ours = counts.with_negatives_times(factors)[:, labels]
             return np.asarray(goal.merit(ours).mean(axis=1)) if isinstance(goal, Best) else (ours.sum() + others).f1
 
-        return search.shared_cut(self.ranking_for(goal), labels, merit)
+        return exact_search.shared_cut(self.ranking_for(goal), labels, merit)
 
     def band(self, at: int) -> tuple[float, float] | None:
         """The cuts that these rows cannot tell from the best, or from the floor."""
@@ -122,9 +122,9 @@ class Chooser:
             alike = floors.undecided(sweep, goal, factor)
         else:
             merit = goal.merit if isinstance(goal, Best) else cost(self._micro_f1, 2 - self._micro_f1)
-            weights = robust.mean_weight(label.positives), robust.mean_weight(label.negatives)
-            alike = search.near_best(sweep, merit, factor, weights)
-        low, high = search.span_of(label, sweep, alike) if alike.any() else (cut, cut)
+            weights = pooled_model.mean_weight(label.positives), pooled_model.mean_weight(label.negatives)
+            alike = exact_search.near_best(sweep, merit, factor, weights)
+        low, high = exact_search.span_of(label, sweep, alike) if alike.any() else (cut, cut)
         return (low, high) if self.plan.shared else (min(low, cut), max(high, cut))
 
     @cached_property

@@ -9,26 +9,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cutline.core.arrays import Array
-from cutline.core.errors import AmbiguityError, InputError, located
-from cutline.core.spans import SpanSet
+from cutline.arrays import Array
+from cutline.core.spans import SpanDataset
 from cutline.core.truth import positions_of
-from cutline.core.wording import counted, listing
-from cutline.reading import entities, words
+from cutline.errors import AmbiguityError, InputError, located
+from cutline.phrases import counted, listing
+from cutline.reading import column_names, entities
 from cutline.reading.assembly import filled, in_number_order, score_matrix
 from cutline.reading.candidates import LIKELY, Candidate, score_candidates
 from cutline.reading.loading import tables_in
-from cutline.reading.options import Options
+from cutline.reading.options import ReadOptions
 from cutline.reading.pairing import asked_for, no_scores, same_model, sums_to_one
 from cutline.reading.source import Source, damage_as
 from cutline.reading.table import Table
-from cutline.tuning.thresholds import Thresholds, matched
+from cutline.rule.thresholds import Thresholds, matched
 from cutline.writing import atomically, csv_text, write_text
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet", ".npy", ".npz")
 
 
-def decide(scores: Any, chosen: Thresholds, options: Options) -> tuple[Any, list[str]]:
+def decide(scores: Any, chosen: Thresholds, options: ReadOptions) -> tuple[Any, list[str]]:
     """A frame of each row's ids and decisions, and which of its columns are the decisions."""
     source = Source.of(scores)
     tables = tables_in(source, options)
@@ -40,18 +40,18 @@ def decide(scores: Any, chosen: Thresholds, options: Options) -> tuple[Any, list
         decisions, used = (_kept_spans if spans else _flags)(table, chosen, options)
         rows = len(next(iter(decisions.values())))
         others = [one for one in table.fields if one.is_vector and len(one) == rows and one.name not in used]
-        ids = [one for one in others if words.is_id(one.name)] or [
-            one for one in others if one.named and (words.is_index(one.name) or one.is_text)
+        ids = [one for one in others if column_names.is_id(one.name)] or [
+            one for one in others if one.named and (column_names.is_index(one.name) or one.is_text)
         ]
-        ids += [one for one in others if spans and one.name.lower() in words.TEXTS and one not in ids]
+        ids += [one for one in others if spans and one.name.lower() in column_names.TEXTS and one not in ids]
         kept = {f"{one.name} (saved)" if one.name in decisions else one.name: one.values for one in ids}
         return pd.DataFrame({**kept, **decisions}), list(decisions)
 
 
-def _kept_spans(table: Table, chosen: Thresholds, options: Options) -> tuple[dict[str, Any], set[str]]:
+def _kept_spans(table: Table, chosen: Thresholds, options: ReadOptions) -> tuple[dict[str, Any], set[str]]:
     field = entities.predicted_field(table, options, alone=True)
     spans = entities.assemble_entities(table, table, field.name, None, options)
-    assert isinstance(spans, SpanSet)
+    assert isinstance(spans, SpanDataset)
     kept = spans.proposed[spans.kept(matched(chosen, spans)[2])]
     kept = kept[np.lexsort((kept.start, kept.row))]
     rows: list[list[dict[str, Any]]] = [[] for _ in range(spans.rows)]
@@ -90,7 +90,7 @@ def _columns_for(one: Candidate, table: Table, chosen: Thresholds, given: Any) -
     return None
 
 
-def _flags(table: Table, chosen: Thresholds, options: Options) -> tuple[dict[str, Any], set[str]]:
+def _flags(table: Table, chosen: Thresholds, options: ReadOptions) -> tuple[dict[str, Any], set[str]]:
     candidates = asked_for(options.column, score_candidates(table), table)
     if not candidates:
         raise no_scores(table)
@@ -117,7 +117,7 @@ def _flags(table: Table, chosen: Thresholds, options: Options) -> tuple[dict[str
     matrix = matrix.reshape(len(matrix), -1)
     if table.by_name[picked.fields[0]].sparse:
         matrix = filled(np.column_stack([matrix, np.full(len(matrix), np.nan)]))[0]
-    kind = options.scores_are or (None if picked.loose else words.kind_named(picked.title)) or chosen.kind
+    kind = options.scores_are or (None if picked.loose else column_names.kind_named(picked.title)) or chosen.kind
     flags: Array = replace(chosen, kind=kind).apply(matrix[:, places])
     return dict(zip(chosen.names, flags.T.astype(np.int8), strict=True)), set(picked.fields)
 

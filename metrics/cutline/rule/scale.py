@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from cutline.core.arrays import Array
-from cutline.core.errors import InputError
+from cutline.arrays import Array
+from cutline.errors import InputError
 
 KINDS = ("logits", "probabilities", "raw")
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from cutline.core.arrays import Array, as_array, as_numbers, column_names, precision_of
+from cutline.arrays import Array, as_array, as_numbers, column_names, precision_of
 from cutline.core.building import checked_scores, ranked_scores
 from cutline.core.dataset import Dataset
-from cutline.core.errors import InputError
-from cutline.core.scale import Scale, floored
-from cutline.core.wording import counted, listing, quoted
+from cutline.errors import InputError
+from cutline.phrases import counted, listing, quoted
+from cutline.rule.scale import Scale, floored
 
 
 @dataclass(frozen=True)
@@ -109,12 +109,12 @@ class Thresholds:
 
     def to_dict(self) -> dict[str, Any]:
         """What `save` writes."""
-        from cutline.tuning.thresholds_file import to_document
+        from cutline.rule.thresholds_file import to_document
 
         return to_document(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        from cutline.tuning.thresholds_file import to_text
+        from cutline.rule.thresholds_file import to_text
         from cutline.writing import write_text
 
         write_text(path, to_text(self))
@@ -122,7 +122,7 @@ class Thresholds:
     @classmethod
     def load(cls, path: Any) -> "Thresholds":
         """Open a thresholds file, or a plain {label: threshold} one."""
-        from cutline.tuning.thresholds_file import read_thresholds
+        from cutline.rule.thresholds_file import read_thresholds
 
         return read_thresholds(path)
 

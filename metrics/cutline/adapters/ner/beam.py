@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import logsumexp
 from spacy.pipeline._parser_internals._beam_utils import BeamBatch
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 
 WIDTH = 16
 

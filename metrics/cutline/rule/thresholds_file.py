@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from cutline.core.dataset import TASKS
-from cutline.core.errors import InputError, located
-from cutline.core.scale import KINDS, Scale
-from cutline.core.wording import listing, quoted
-from cutline.tuning.thresholds import LabelThreshold, Thresholds, cuts_on
+from cutline.errors import InputError, located
+from cutline.phrases import listing, quoted
+from cutline.rule.scale import KINDS, Scale
+from cutline.rule.thresholds import LabelThreshold, Thresholds, cuts_on
 
 FORMAT, VERSION = "cutline-thresholds", 1
 LARGEST = sys.float_info.max  # stands for infinity, which JSON cannot hold

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.counts import Counts, ratio
 from cutline.core.dataset import Dataset, Finding
-from cutline.core.errors import InputError
 from cutline.core.progress import report
 from cutline.core.ranking import Ranking
-from cutline.core.wording import listing, quoted
-from cutline.tuning import estimate, search
-from cutline.tuning.choosing import METHODS, Chooser, Plan
+from cutline.errors import InputError
+from cutline.phrases import listing, quoted
+from cutline.rule.thresholds import Thresholds, hand_set
+from cutline.tuning import exact_search, held_out
+from cutline.tuning.cuts_for_goals import METHODS, Chooser, Plan
 from cutline.tuning.goals import F1, Best, Cost, Fixed, Floor, Micro, goals_for
-from cutline.tuning.thresholds import Thresholds, hand_set
 
 FEW_POSITIVES = 10
 
@@ -87,7 +87,7 @@ def tune_dataset(
     factors = negative_factors(dataset, at_default, prevalence)
     plan = Plan(goals_for(dataset, goal), factors, default_cut, confidence, shared, method)
     _check(dataset, plan, weights is not None, amounts is not None, seed)
-    blocks = estimate.Blocks.deal(dataset, groups, seed) if dataset.has_rows or groups is not None else None
+    blocks = held_out.Blocks.deal(dataset, groups, seed) if dataset.has_rows or groups is not None else None
     rows, every = dataset.rows if weights is None else weights.sum(), np.arange(len(dataset.names))
     by_flags = any(isinstance(one, Floor) and one.rate == "flagged" for one in plan.goals)
 
@@ -95,7 +95,9 @@ def tune_dataset(
         return Chooser(plan, _over_rows(dataset, part, round(rows * share)) if by_flags else part, staked)
 
     def best_shared(part: Ranking) -> Array:
-        cut = search.shared_cut(part, every, lambda c: c.with_negatives_times(factors).f1.mean(axis=1), slack=1e-3)
+        cut = exact_search.shared_cut(
+            part, every, lambda c: c.with_negatives_times(factors).f1.mean(axis=1), slack=1e-3
+        )
         return np.full(len(every), cut)
 
     def procedure(part: Ranking, staked: Ranking | None) -> list[Array]:
@@ -104,8 +106,8 @@ def tune_dataset(
     report("Choosing thresholds", 0)
     chooser = chooser_for(ranking, None if amounts is None else dataset.rank(None, weights, amounts), 1)
     cuts = chooser.cuts
-    ours, one_for_all = estimate.cross_fit(dataset, procedure, blocks, weights, amounts)
-    expected, by_label = estimate.with_intervals(ours, factors, seed)
+    ours, one_for_all = held_out.cross_fit(dataset, procedure, blocks, weights, amounts)
+    expected, by_label = held_out.with_intervals(ours, factors, seed)
     rivals = {"in_sample": ranking.counts(cuts), "default": at_default, "shared": one_for_all.sum(axis=0)}
     for name, counts in rivals.items():
         averages = counts.with_negatives_times(factors).averages()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.counts import Counts
 from cutline.core.ranking import LabelRanking, Ranking, Sweep, distinct
 from cutline.tuning.goals import Merit

@@ -7,20 +7,20 @@ from typing import Self
 
 import numpy as np
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.dataset import Cells, Dataset
 from cutline.core.ranking import Ranking, rank_matrix
-from cutline.core.scale import floored
+from cutline.rule.scale import floored
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class Grid(Dataset):
+class MatrixDataset(Dataset):
     """`scores` and `truth` are labels x rows; truth is 1, 0, or -1 for unknown."""
 
     scores: Array
     truth: Array
     positive_column: int | None = None  # of a head with two columns
-    rebuild: "Callable[[str], Grid] | None" = None  # set when the kind of score was a guess
+    rebuild: "Callable[[str], MatrixDataset] | None" = None  # set when the kind of score was a guess
 
     def cells(self, label: int) -> Cells:
         return Cells(self.every_row, self.scores[label], self.truth[label])
@@ -54,7 +54,7 @@ class Grid(Dataset):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class ClassGrid(Grid):
+class MulticlassDataset(MatrixDataset):
     """Multi-class: `scores` are probabilities, and only a row's top class can be flagged."""
 
     @cached_property

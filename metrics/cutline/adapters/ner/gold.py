@@ -9,8 +9,8 @@ from typing import Any
 from spacy.tokens import Doc, DocBin
 from spacy.util import filter_spans
 
-from cutline.core.errors import InputError, located
-from cutline.core.wording import quoted
+from cutline.errors import InputError, located
+from cutline.phrases import quoted
 from cutline.reading.nested import as_records, parse_json
 from cutline.reading.offsets import parse_spans, token_edges
 from cutline.reading.source import Source, damage_as

@@ -1,6 +1,6 @@
 """The most that cutline takes. docs/files.md lists these for users."""
 
-from cutline.core.errors import InputError
+from cutline.errors import InputError
 
 ROWS = 100_000_000
 LABELS = 100_000

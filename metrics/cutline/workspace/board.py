@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.counts import Counts
 from cutline.core.curves import Track
 from cutline.core.dataset import Dataset
-from cutline.core.spans import SpanSet
+from cutline.core.spans import SpanDataset
 from cutline.diagnosis.verdicts import best_f1
+from cutline.rule.thresholds import LabelThreshold, carried_over
 from cutline.study import Study
-from cutline.tuning.sliders import Sliders
-from cutline.tuning.thresholds import LabelThreshold, carried_over
+from cutline.workspace.sliders import Sliders
 
 PAGE = 40
 ORDERS = ("file order", "name", "most positives", "fewest positives", "lowest F1", "highest F1", "room to gain")
@@ -67,7 +67,7 @@ class Side:
         cuts = dataset.scale.cuts(thresholds)
         counts = dataset.ranking[place].counts(cuts)
         table = {"tp": counts.tp.tolist(), "fp": counts.fp.tolist()}
-        if isinstance(dataset, SpanSet):
+        if isinstance(dataset, SpanDataset):
             outside = dataset.outside_tokens[place]
             table["tn"] = (outside.total - outside.above(cuts)).tolist()
         return table
@@ -128,7 +128,7 @@ class Board:
             }
             for side, counts in zip(self.sides, now, strict=True)
         ]
-        tn = data.token_tn(sliders.cuts) if isinstance(data, SpanSet) else now[0].tn
+        tn = data.token_tn(sliders.cuts) if isinstance(data, SpanDataset) else now[0].tn
         rows = [
             {
                 "label": label,

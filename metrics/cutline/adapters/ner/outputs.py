@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from cutline.figures.picture import confusion_png
-from cutline.ner.running import Run
-from cutline.ner.scorer import OUTSIDE
+from cutline.adapters.ner.running import PipelineRun
+from cutline.adapters.ner.scorer import OUTSIDE
+from cutline.figures.confusion_png import confusion_png
 from cutline.writing import atomically, csv_text, write_text
 
 
-def write_outputs(run: Run, folder: Path) -> None:
+def write_outputs(run: PipelineRun, folder: Path) -> None:
     names = [*(name for name in run.tally.types if name != OUTSIDE), OUTSIDE]
     counts = pd.DataFrame([[run.tally.confusion[true, said] for said in names] for true in names], names, names)
     picture = confusion_png(counts)

@@ -1,6 +1,6 @@
 """A few lines that apply a thresholds file where cutline is not installed. Tests run these very lines."""
 
-from cutline.tuning.thresholds import Thresholds
+from cutline.rule.thresholds import Thresholds
 
 LOAD = 'with open("thresholds.json", encoding="utf-8") as file:\n    labels = json.load(file)["labels"]\n'
 WORDS = {

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.dataset import Dataset
-from cutline.tuning.thresholds import Thresholds, hand_set, matched, resolve
+from cutline.rule.thresholds import Thresholds, hand_set, matched, resolve
 
 
 @dataclass(frozen=True, eq=False)

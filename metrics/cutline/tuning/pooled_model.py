@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.counts import Counts
-from cutline.core.ranking import LabelRanking, Ranking, Run, Sweep
-from cutline.core.scale import logit, sigmoid
+from cutline.core.ranking import LabelRanking, Ranking, SortedScores, Sweep
+from cutline.rule.scale import logit, sigmoid
+from cutline.tuning.exact_search import near_best, slopes
 from cutline.tuning.goals import Merit
-from cutline.tuning.search import near_best, slopes
 
 BINS = 180
 ROUNDS = 6
@@ -24,7 +24,7 @@ TYPICAL_PULL = np.array([[0.02, 0.1, 0.25, 0.25, 0.25], [1.0, 1.0, 100.0, 100.0,
 SPREAD, SPREAD_WEIGHT = np.diag([0.5, 0.25, 0.1, 0.1, 0.1]), 2.0
 
 
-def mean_weight(run: Run) -> float:
+def mean_weight(run: SortedScores) -> float:
     """1 for counts. Row weights add no evidence, so they are scaled to a mean of 1 before any fit."""
     weighted = run.mass is not None and run.mass.dtype.kind == "f" and len(run.values)
     return float(run.weight_from(0)) / len(run.values) if weighted else 1.0

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from cutline.core.arrays import Array
+from cutline.arrays import Array
 from cutline.core.counts import RATES, Counts, rate_intervals
 from cutline.core.dataset import Dataset
-from cutline.core.errors import InputError
 from cutline.core.progress import report
 from cutline.core.ranking import Ranking
 from cutline.core.summary import FOLDS, Summary
 from cutline.core.truth import Classes
+from cutline.errors import InputError
 
 BLOCKS, DRAWS = 100, 400
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from cutline.core.arrays import as_array, as_numbers, is_tensor
+from cutline.arrays import as_array, as_numbers, is_tensor
 from cutline.core.building import checked_scores
 from cutline.core.counts import Counts
-from cutline.core.errors import InputError
-from cutline.core.scale import Scale, floored
 from cutline.core.truth import yes_or_no
+from cutline.errors import InputError
 from cutline.evaluation import evaluate
 from cutline.predictions import Predictions, label_names
+from cutline.rule.scale import Scale, floored
 
 
 def logits_to_onehot(logits: Any, threshold: Any = 0.5) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from cutline.core.wording import listing
+from cutline.phrases import listing
 
 
 class InputError(ValueError):

@@ -1,0 +1,1 @@
+"""Where cutline meets other libraries."""
