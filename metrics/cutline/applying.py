@@ -14,9 +14,10 @@ from cutline.core.spans import SpanDataset
 from cutline.core.truth import positions_of
 from cutline.errors import AmbiguityError, InputError, located
 from cutline.phrases import counted, listing
-from cutline.reading import column_names, entities
+from cutline.reading import column_names
 from cutline.reading.assembly import filled, in_number_order, score_matrix
 from cutline.reading.candidates import LIKELY, Candidate, score_candidates
+from cutline.reading.layouts import entities
 from cutline.reading.loading import tables_in
 from cutline.reading.options import ReadOptions
 from cutline.reading.pairing import asked_for, no_scores, same_model, sums_to_one

@@ -1,1 +1,1 @@
-"""One reader a format, then the steps that decide what each column means."""
+"""Files to datasets: `formats` make tables, `layouts` propose readings of them, and the ranker chooses one."""

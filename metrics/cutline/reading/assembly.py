@@ -16,7 +16,7 @@ from cutline.errors import AmbiguityError, InputError
 from cutline.phrases import listing, quoted, threshold_text
 from cutline.reading import column_names
 from cutline.reading.candidates import Candidate
-from cutline.reading.cells import keyed
+from cutline.reading.formats.cells import keyed
 from cutline.reading.options import ReadOptions
 from cutline.reading.pairing import Pairing, split_labels, splits_cleanly
 from cutline.reading.table import Field, Table

@@ -6,14 +6,15 @@ from typing import Any
 from cutline.core.dataset import Dataset
 from cutline.errors import AmbiguityError, InputError, located
 from cutline.phrases import listing, quoted
-from cutline.reading import entities, summary_file
+from cutline.reading import summary_file
 from cutline.reading.assembly import assemble
 from cutline.reading.column_names import is_other
-from cutline.reading.formats import read_tables
+from cutline.reading.formats.detecting import read_tables
 from cutline.reading.joining import Join, join
+from cutline.reading.layouts import entities
+from cutline.reading.layouts.reshaping import reshaped, without_batch_axis
 from cutline.reading.options import ReadOptions
 from cutline.reading.pairing import pair
-from cutline.reading.reshaping import reshaped, without_batch_axis
 from cutline.reading.source import Source, damage_as
 from cutline.reading.table import Table
 

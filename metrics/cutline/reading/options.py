@@ -9,9 +9,9 @@ from typing import Any
 from cutline.arrays import is_sequence
 from cutline.errors import InputError, located
 from cutline.reading import column_names
-from cutline.reading.nested import listed_names, parse_json
+from cutline.reading.formats.nested import listed_names, parse_json
+from cutline.reading.formats.tensors import read_npy
 from cutline.reading.source import Source
-from cutline.reading.tensors import read_npy
 
 
 @dataclass(frozen=True)

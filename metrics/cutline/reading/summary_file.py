@@ -8,8 +8,8 @@ import numpy as np
 
 from cutline.core.summary import FOLDS, Summary
 from cutline.errors import InputError
+from cutline.reading.formats.tensors import npz_arrays
 from cutline.reading.source import Source, damage_as
-from cutline.reading.tensors import npz_arrays
 from cutline.rule.scale import Scale
 from cutline.writing import atomically
 

@@ -12,9 +12,9 @@ from cutline.errors import InputError, located
 from cutline.phrases import listing
 from cutline.reading import column_names
 from cutline.reading.candidates import NUMERIC
-from cutline.reading.formats import read_tables
+from cutline.reading.formats.detecting import read_tables
+from cutline.reading.formats.nested import parse_json
 from cutline.reading.loading import load_dataset, tables_in
-from cutline.reading.nested import parse_json
 from cutline.reading.options import ReadOptions
 from cutline.reading.source import Source, damage_as
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from cutline.errors import InputError
 from cutline.phrases import listing
-from cutline.reading.cells import looks_numeric
+from cutline.reading.formats.cells import looks_numeric
 from cutline.reading.source import Source
 
 SMALL = 2**24

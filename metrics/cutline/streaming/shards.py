@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from cutline.errors import InputError
-from cutline.reading.columnar import from_arrow
-from cutline.reading.delimited import stream_delimited
+from cutline.reading.formats.columnar import from_arrow
+from cutline.reading.formats.delimited import stream_delimited
 from cutline.reading.source import Source, damage_as
 from cutline.reading.table import Table
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from cutline.core.progress import report
 from cutline.core.summary import Summary
 from cutline.errors import InputError, located, missing_extra
-from cutline.reading.columnar import from_arrow
+from cutline.reading.formats.columnar import from_arrow
 from cutline.reading.options import ReadOptions
 from cutline.reading.source import Source
 from cutline.reading.summary_file import is_summary, read_summary

@@ -11,8 +11,8 @@ from spacy.util import filter_spans
 
 from cutline.errors import InputError, located
 from cutline.phrases import quoted
-from cutline.reading.nested import as_records, parse_json
-from cutline.reading.offsets import parse_spans, token_edges
+from cutline.reading.formats.nested import as_records, parse_json
+from cutline.reading.layouts.offsets import parse_spans, token_edges
 from cutline.reading.source import Source, damage_as
 
 SPAN_KEYS = ("spans", "entities", "ents", "gold_spans", "label")

@@ -12,7 +12,7 @@ from cutline.core.truth import spelled, yes_or_no
 from cutline.errors import InputError
 from cutline.phrases import quoted
 from cutline.reading import column_names
-from cutline.reading.cells import keyed
+from cutline.reading.formats.cells import keyed
 from cutline.reading.table import Field, Table
 
 LABEL_WORDS = column_names.TRUTH - {"y"} | {"variable", "finding", "task", "target", "emotion", "topic", "code", "term"}

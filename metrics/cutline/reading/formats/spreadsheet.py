@@ -7,7 +7,7 @@ from cutline import limits
 from cutline.core.progress import report
 from cutline.errors import InputError, located
 from cutline.phrases import quoted
-from cutline.reading.delimited import read_rows
+from cutline.reading.formats.delimited import read_rows
 from cutline.reading.source import Source, damage_as
 from cutline.reading.table import Table
 

@@ -7,14 +7,14 @@ from collections.abc import Callable
 from cutline import limits
 from cutline.errors import InputError
 from cutline.phrases import listing
-from cutline.reading.columnar import read_feather, read_parquet
-from cutline.reading.conll import is_conll, read_conll
-from cutline.reading.delimited import read_delimited
-from cutline.reading.nested import read_json
+from cutline.reading.formats.columnar import read_feather, read_parquet
+from cutline.reading.formats.conll import is_conll, read_conll
+from cutline.reading.formats.delimited import read_delimited
+from cutline.reading.formats.nested import read_json
+from cutline.reading.formats.spreadsheet import read_excel
+from cutline.reading.formats.tensors import read_npy, read_npz, read_safetensors, read_torch
 from cutline.reading.source import Source, check_archive, damage_as, decoded, expansion_limit, pickle_refusal
-from cutline.reading.spreadsheet import read_excel
 from cutline.reading.table import Table
-from cutline.reading.tensors import read_npy, read_npz, read_safetensors, read_torch
 
 Reader = Callable[[Source], list[Table]]
 

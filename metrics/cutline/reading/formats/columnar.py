@@ -15,7 +15,7 @@ from cutline.arrays import Array
 from cutline.core.parallel import spread
 from cutline.core.progress import report
 from cutline.errors import InputError
-from cutline.reading.cells import fields_of
+from cutline.reading.formats.cells import fields_of
 from cutline.reading.source import Source, damage_as, too_large
 from cutline.reading.table import Field, Table, check_columns
 

@@ -21,9 +21,9 @@ from cutline.core.truth import is_number
 from cutline.errors import InputError
 from cutline.phrases import quoted
 from cutline.reading import column_names
-from cutline.reading.cells import PADDED
-from cutline.reading.columnar import from_arrow
-from cutline.reading.header import Header, Row, find_header, is_value, usual_width
+from cutline.reading.formats.cells import PADDED
+from cutline.reading.formats.columnar import from_arrow
+from cutline.reading.formats.header import Header, Row, find_header, is_value, usual_width
 from cutline.reading.source import Source, damage_as, decoded
 from cutline.reading.table import Table, check_columns
 

@@ -13,7 +13,7 @@ from cutline.arrays import as_array, is_sequence, is_tensor
 from cutline.core.progress import report
 from cutline.errors import InputError
 from cutline.reading import column_names
-from cutline.reading.cells import fields_of, has_role, keyed
+from cutline.reading.formats.cells import fields_of, has_role, keyed
 from cutline.reading.source import Source
 from cutline.reading.table import Field, Table, check_columns
 

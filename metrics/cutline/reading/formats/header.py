@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from cutline.core.truth import BLANK
 from cutline.reading import column_names
-from cutline.reading.cells import JOINED, has_role, looks_numeric
+from cutline.reading.formats.cells import JOINED, has_role, looks_numeric
 
 Row = list[str]
 

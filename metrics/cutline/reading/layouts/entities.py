@@ -15,7 +15,7 @@ from cutline.errors import AmbiguityError, InputError
 from cutline.phrases import counted, listing, quoted
 from cutline.reading import column_names
 from cutline.reading.assembly import with_columns
-from cutline.reading.offsets import SCORES, Span, from_offsets, parse_spans, token_edges
+from cutline.reading.layouts.offsets import SCORES, Span, from_offsets, parse_spans, token_edges
 from cutline.reading.options import ReadOptions
 from cutline.reading.table import Field, Table
 

@@ -13,7 +13,7 @@ from cutline import limits
 from cutline.arrays import BFLOAT16, Array
 from cutline.core.progress import report
 from cutline.errors import InputError, missing_extra
-from cutline.reading.nested import from_tree
+from cutline.reading.formats.nested import from_tree
 from cutline.reading.source import Source, check_archive, damage_as, pickle_refusal
 from cutline.reading.table import Table
 

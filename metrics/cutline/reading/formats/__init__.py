@@ -1,0 +1,1 @@
+"""Bytes to tables: one reader a format. Nothing here decides what a column means."""

@@ -1,0 +1,1 @@
+"""Tables to proposed readings: the ways in which people lay out scores and truth."""
