@@ -3,6 +3,7 @@
 import pandas as pd
 import streamlit as st
 
+from cutline.core.population import Population
 from cutline.diagnosis import calibration, overfitting
 from cutline.diagnosis.slices import slices
 from cutline.diagnosis.verdicts import Bands
@@ -20,11 +21,11 @@ from pages.common.widgets import (
 )
 
 workspace = open_page()
-study, data, cuts = workspace.study, workspace.data, workspace.cuts
+study, data, decisions = workspace.study, workspace.data, workspace.decisions
 
 
 def show_verdicts() -> None:
-    findings = study.findings(cuts)
+    findings = study.findings(decisions)
     show_findings(findings)
     if not findings:
         say("Nothing stands out at these thresholds.", "note")
@@ -36,7 +37,7 @@ def show_verdicts() -> None:
         accuracy = st.number_input("Good: accuracy above", 0.0, 1.0, step=0.05, key="band-accuracy")
         poor = st.number_input("Poor: any of the three under", 0.0, 1.0, step=0.05, key="band-poor")
     workspace.bands = Bands(good, accuracy, poor)
-    table = tables.verdict_table(data, workspace.sliders.thresholds, cuts, workspace.bands)
+    table = tables.verdict_table(decisions, workspace.bands)
     with sentence:
         say(tables.verdict_sentence(table), "title")
     show_table(table, "verdicts", height=min(520, 40 + 35 * len(table)))
@@ -64,7 +65,7 @@ def show_slices() -> None:
             and choose_view("Figures of", ("All labels", "One label"), "slices-view") == "All labels"
         )
         label = None if pooled else choose_label(workspace)
-    table = slices(data, cuts, column, label, weight)
+    table = slices(decisions.standing_for(Population(weight)), column, label)
     left, right = st.columns([1, 2], gap="medium")
     with left:
         show_chart(
@@ -97,14 +98,14 @@ def show_training() -> None:
     if study.training is None and study.history is None:
         say("Add training rows or a file of losses on the Data page, to look for overfitting and leaks.", "note")
         return
-    found = [one for one in study.findings(cuts) if one.code in ("overfit", "possible-leakage")]
+    found = [one for one in study.findings(decisions) if one.code in ("overfit", "possible-leakage")]
     show_findings(found)
     if not found:
         say("No sign of overfitting or of leaks.", "note")
     if study.history is not None:
         show_chart(bars.loss_curves(study.history, overfitting.parting_step(study.history)), "losses")
     if study.training and study.training.dataset:
-        table = overfitting.gaps(data, cuts, study.training.dataset)
+        table = overfitting.gaps(decisions, study.training.dataset)
         show_table(table, "training gaps", height=min(620, 40 + 35 * len(table)))
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from cutline.core.spans import SpanDataset
-from cutline.diagnosis import examples, span_errors
-from cutline.diagnosis.confusion import confusion, rows_in_cell
+from cutline.core import span_errors
+from cutline.core.span_dataset import SpanDataset
+from cutline.diagnosis import examples
 from cutline.figures import heatmaps
 from cutline.phrases import quoted
 from pages.common.navigation import open_page
@@ -61,16 +61,14 @@ def each_label() -> None:
             nearest = is_nearest()
         need_rows(workspace)
         title = f"{OUTCOMES[outcome]} for {quoted(data.names[label])}"
-        show_rows(
-            workspace, title, lambda most: examples.examples(data, label, workspace.cuts[label], outcome, nearest, most)
-        )
+        show_rows(workspace, title, lambda most: examples.examples(workspace.decisions, label, outcome, nearest, most))
         say("The most confident mistakes are often wrong labels.", "aside")
 
 
 def label_against_label(tokens: bool = False) -> None:
     need_rows(workspace)
     data, key = workspace.data, f"cell-{workspace.board.key}"
-    matrix = confusion(data, workspace.cuts, tokens)
+    matrix = workspace.decisions.confusion(tokens)
     left, right = st.columns([1.6, 1] if len(data.names) > 12 else 2, gap="medium")
     with left:
         show_chart(
@@ -89,7 +87,7 @@ def label_against_label(tokens: bool = False) -> None:
         true, flagged = map(int, state.get(key) or (worst[0][:2] if worst else (0, len(data.names))))
         _, down, across = matrix.labels()
         nearest = not isinstance(data, SpanDataset) and is_nearest()
-        rows = rows_in_cell(data, workspace.cuts, true, flagged, tokens)
+        rows = workspace.decisions.rows_in_cell(true, flagged, tokens)
         title = f"Rows with true {quoted(down[true])} and flagged {quoted(across[flagged])}"
         show_rows(
             workspace,
@@ -101,7 +99,7 @@ def label_against_label(tokens: bool = False) -> None:
 def by_kind() -> None:
     spans = workspace.data
     assert isinstance(spans, SpanDataset)
-    judged = span_errors.judged(spans, workspace.cuts)
+    judged = spans.judged(workspace.decisions.row_cuts())
     left, right = st.columns(2, gap="medium")
     with left:
         table = pd.DataFrame(judged.by_kind(), columns=span_errors.KINDS)
@@ -120,11 +118,11 @@ def last_move() -> None:
     if not workspace.undo:
         say("Move a threshold, and the rows whose decision changed are listed here.", "note")
         return
-    before, after = workspace.undo[-1].cuts, workspace.cuts
+    before, after = workspace.undo[-1].on(workspace.data), workspace.decisions
     show_rows(
         workspace,
         "Decisions that the last move changed",
-        lambda most: examples.changed(workspace.data, before, after, most),
+        lambda most: examples.changed(before, after, most),
     )
 
 

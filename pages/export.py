@@ -4,8 +4,8 @@ import streamlit as st
 
 from cutline.figures.report import report_html
 from cutline.rule.snippets import snippet
-from cutline.rule.thresholds_file import to_text
-from cutline.workspace.sliders import as_thresholds
+from cutline.rule.thresholds_writing import to_text
+from cutline.tuning.claims import with_claims
 from pages.common.navigation import open_page
 from pages.common.opening import open_predictions, upload_box
 from pages.common.widgets import choose_view, download, say
@@ -18,7 +18,7 @@ study, data, sliders, tuned, bands = (
     workspace.tuned,
     workspace.bands,
 )
-chosen, evaluation = as_thresholds(data, sliders.thresholds, sliders.cuts, tuned), workspace.evaluation()
+chosen, evaluation = with_claims(sliders.on(data), tuned), workspace.evaluation()
 
 files, code = st.columns([1, 1.5], gap="large")
 with files:
@@ -26,7 +26,7 @@ with files:
         say("For your service", "title")
         st.download_button(
             "Download thresholds.json",
-            lambda: to_text(chosen),
+            lambda: to_text(chosen.rule, chosen.record),
             "thresholds.json",
             "application/json",
             on_click="ignore",
@@ -44,7 +44,7 @@ with files:
     with_examples = data.has_rows and st.checkbox("Put example rows in the report, with their texts")
     st.download_button(
         "Download the report",
-        lambda: report_html(study, sliders.thresholds, sliders.cuts, tuned, with_examples, bands),
+        lambda: report_html(study, sliders.on(data), tuned, with_examples, bands),
         "report.html",
         "text/html",
         on_click="ignore",

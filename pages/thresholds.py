@@ -2,7 +2,6 @@
 
 import streamlit as st
 
-from cutline.diagnosis.findings import GRAVE, WARNINGS
 from cutline.figures import curves
 from cutline.phrases import counted
 from pages.common.board import show_board, show_focus
@@ -54,12 +53,12 @@ with charts, st.container(gap="xsmall"):
                 say("Non-entities cannot be counted, so spans have no ROC curve, and TN counts tokens.", "aside")
         show_chart(threshold, "threshold", workspace.move_to_cut, csv=False)
 
-findings = workspace.study.findings(workspace.cuts)
+findings = workspace.study.findings(workspace.decisions)
 with messages:
-    show_findings(one for one in findings if one.code in GRAVE[:4])
+    show_findings(one for one in findings if one.severity == "grave")
 with sliders:
     show_findings(
-        [one for one in findings if one.code not in GRAVE[:4] and (one.code in WARNINGS or one in data.notes)][:3]
+        [one for one in findings if one.severity == "warning" or (one.severity == "note" and one in data.notes)][:3]
     )
 if findings:
     sliders.page_link(

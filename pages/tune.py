@@ -5,9 +5,11 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from cutline.core.dataset import Finding
+from cutline.core.decisions import Decisions
+from cutline.core.finding import Finding
+from cutline.core.population import Population
+from cutline.evaluation import Evaluation
 from cutline.figures import tables
-from cutline.rule.thresholds import resolve
 from cutline.tuning.goals import EXAMPLES, Fixed
 from cutline.tuning.tune import tune_dataset
 from pages.common.navigation import open_page, page_file
@@ -114,7 +116,8 @@ with form:
     chosen_settings = ask_settings(chosen_goals)
     if st.button("Tune", type="primary", width="stretch"):
         with working():
-            workspace.adopt(tune_dataset(data, chosen_goals, **chosen_settings))
+            stands_for = {key: chosen_settings.pop(key, None) for key in ("weight", "prevalence", "amount", "groups")}
+            workspace.adopt(tune_dataset(data.standing_for(Population(**stands_for)), chosen_goals, **chosen_settings))
 
 with results:
     tuned = workspace.tuned
@@ -124,8 +127,8 @@ with results:
             "note",
         )
         st.stop()
-    tuned_cuts = resolve(data, tuned)[2]
-    moved = (tuned_cuts != workspace.cuts).any()
+    at_tuned = Decisions.of(data, tuned)
+    moved = (at_tuned.cuts != workspace.cuts).any()
     say(f"Expect a {'macro ' * (len(data.names) > 1)}F1 of {tuned.expected['macro']['f1']:.3f} on new rows", "title")
     if not moved:
         st.page_link(
@@ -137,8 +140,10 @@ with results:
         workspace.adopt(tuned)
         st.rerun()
     show_table(
-        tables.expected_table(tuned, workspace.study.on_test(tuned_cuts).to_dict() if workspace.study.test else None),
+        tables.expected_table(
+            tuned, Evaluation(workspace.study.on_test(at_tuned)).to_dict() if workspace.study.test else None
+        ),
         "expected",
     )
-    show_findings(Finding(one["code"], one["message"]) for one in tuned.findings)
+    show_findings(map(Finding.from_dict, tuned.findings))
     show_table(tables.tuned_table(tuned), "tuned thresholds")

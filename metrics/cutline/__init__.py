@@ -3,12 +3,16 @@
 The names in `__all__` are the public API. The modules behind them are private, and may change.
 """
 
-from cutline.adapters.trainer import compute_metrics, logits_to_onehot, macro_f1_score, micro_f1_score
-from cutline.api import summarize, tune
-from cutline.errors import InputError
-from cutline.evaluation import Evaluation, evaluate
-from cutline.predictions import Predictions, load, save
-from cutline.rule.thresholds import Thresholds
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cutline.adapters.trainer import compute_metrics, logits_to_onehot, macro_f1_score, micro_f1_score
+    from cutline.errors import InputError
+    from cutline.evaluation import Evaluation, evaluate
+    from cutline.predictions import Predictions, load, save, summarize
+    from cutline.rule.thresholds import Thresholds
+    from cutline.tuner import tune
 
 __all__ = [
     "Evaluation",
@@ -25,3 +29,26 @@ __all__ = [
     "summarize",
     "tune",
 ]
+
+# A name's module loads on first use, so that a service that only applies thresholds needs nothing but NumPy.
+_MODULES = {
+    "adapters.trainer": ("compute_metrics", "logits_to_onehot", "macro_f1_score", "micro_f1_score"),
+    "errors": ("InputError",),
+    "evaluation": ("Evaluation", "evaluate"),
+    "predictions": ("Predictions", "load", "save", "summarize"),
+    "rule.thresholds": ("Thresholds",),
+    "tuner": ("tune",),
+}
+
+if not TYPE_CHECKING:  # a type checker would take any misspelt name for a lazy one
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _MODULES.items():
+            if name in names:
+                value = globals()[name] = getattr(import_module(f"cutline.{module}"), name)
+                return value
+        raise AttributeError(f"module 'cutline' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -2,7 +2,6 @@
 
 import json
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from cutline.arrays import Array
-from cutline.core.spans import SpanDataset
-from cutline.core.truth import positions_of
+from cutline.core.decisions import Decisions
+from cutline.core.span_dataset import SpanDataset
 from cutline.errors import AmbiguityError, InputError, located
 from cutline.phrases import counted, listing
 from cutline.reading import column_names
@@ -23,7 +22,9 @@ from cutline.reading.options import ReadOptions
 from cutline.reading.pairing import asked_for, no_scores, same_model, sums_to_one
 from cutline.reading.source import Source, damage_as
 from cutline.reading.table import Table
-from cutline.rule.thresholds import Thresholds, matched
+from cutline.rule.names import positions_of
+from cutline.rule.spec import kind_in_doubt
+from cutline.rule.thresholds import Thresholds
 from cutline.writing import atomically, csv_text, write_text
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet", ".npy", ".npz")
@@ -53,7 +54,7 @@ def _kept_spans(table: Table, chosen: Thresholds, options: ReadOptions) -> tuple
     field = entities.predicted_field(table, options, alone=True)
     spans = entities.assemble_entities(table, table, field.name, None, options)
     assert isinstance(spans, SpanDataset)
-    kept = spans.proposed[spans.kept(matched(chosen, spans)[2])]
+    kept = spans.proposed[spans.kept(Decisions.of(spans, chosen).settled().row_cuts())]
     kept = kept[np.lexsort((kept.start, kept.row))]
     rows: list[list[dict[str, Any]]] = [[] for _ in range(spans.rows)]
     for row, start, end, label, score in zip(
@@ -65,13 +66,17 @@ def _kept_spans(table: Table, chosen: Thresholds, options: ReadOptions) -> tuple
 
 def _columns_for(one: Candidate, table: Table, chosen: Thresholds, given: Any) -> list[int] | None:
     """Where the thresholds' labels are among a candidate's columns (-1: never saved); None if it does not fit."""
-    width, count = one.width(table), len(chosen.labels)
+    width, count = one.width(table), len(chosen.names)
     names = given if given and len(given) == width else one.names
     if count == 1 and chosen.task in ("binary", None):
-        if width == 2 and names and chosen.named and (at := positions_of(chosen.names, names)[0]) >= 0:
-            return [1 - at, at] if chosen.positive_column != 0 else [at, 1 - at]
+        if width == 2 and names and chosen.rule.spec.named and (at := positions_of(chosen.names, names)[0]) >= 0:
+            return (
+                [1 - at, at] if (chosen.rule.spec.head and chosen.rule.spec.head.positive_column) != 0 else [at, 1 - at]
+            )
         head = width == 2 and (
-            len(one.fields) == 1 or chosen.positive_column is not None or sums_to_one(one.sample(table))
+            len(one.fields) == 1
+            or (chosen.rule.spec.head and chosen.rule.spec.head.positive_column) is not None
+            or sums_to_one(one.sample(table))
         )
         return list(range(width)) if width == 1 or head else None
     places = positions_of(chosen.names, names or ())
@@ -118,8 +123,10 @@ def _flags(table: Table, chosen: Thresholds, options: ReadOptions) -> tuple[dict
     matrix = matrix.reshape(len(matrix), -1)
     if table.by_name[picked.fields[0]].sparse:
         matrix = filled(np.column_stack([matrix, np.full(len(matrix), np.nan)]))[0]
-    kind = options.scores_are or (None if picked.loose else column_names.kind_named(picked.title)) or chosen.kind
-    flags: Array = replace(chosen, kind=kind).apply(matrix[:, places])
+    kind = options.scores_are or (None if picked.loose else column_names.kind_named(picked.title))
+    if kind is None and (question := kind_in_doubt(chosen.kind, matrix.min(), matrix.max(), matrix.size)):
+        raise question
+    flags: Array = chosen.apply(matrix[:, places], kind=kind)
     return dict(zip(chosen.names, flags.T.astype(np.int8), strict=True)), set(picked.fields)
 
 

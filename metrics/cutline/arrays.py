@@ -4,12 +4,14 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike as NumpyArrayLike
 from numpy.typing import NDArray
 
 from cutline import limits
 from cutline.errors import InputError
 
 Array = NDArray[Any]
+ArrayLike = NumpyArrayLike  # which takes in tensors and data frames too
 
 # NumPy has no bfloat16, so such values travel as float32 with their origin noted in the dtype.
 BFLOAT16 = np.dtype(np.float32, metadata={"precision": "bfloat16"})

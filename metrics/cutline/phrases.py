@@ -23,7 +23,12 @@ def counted(number: float, noun: str, plural: str = "") -> str:
 
 
 def threshold_text(value: float) -> str:
-    """Three digits that matter, counted from the nearer of 0 and 1."""
+    """With as many digits as it takes, so that whoever copies a threshold gets the same decisions."""
+    return repr(float(value) + 0.0).removesuffix(".0")
+
+
+def rough_text(value: float) -> str:
+    """A score, or the end of a band: three digits that matter, counted from the nearer of 0 and 1."""
     if 0.9 < value < 1:
         return f"{1 - float(f'{1 - value:.3g}'):.15g}"
     return f"{value:.3g}" if abs(value) < 1 else f"{value:.6g}"

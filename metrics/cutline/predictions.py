@@ -1,22 +1,23 @@
 """Predictions: made from arrays, loaded from files, or saved to one."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from cutline.arrays import Array, as_array, column_names, precision_of, unbatched
+from cutline.arrays import Array, ArrayLike, as_array, column_names, precision_of, unbatched
 from cutline.core.building import ArrayHints, build
 from cutline.core.dataset import Dataset
 from cutline.core.matrix import MatrixDataset
-from cutline.core.truth import positions_of, spelled
 from cutline.errors import InputError
 from cutline.phrases import counted, listing
-from cutline.writing import atomically
+from cutline.rule.names import positions_of, spelled
+from cutline.writing import atomically, refuse_overwriting
 
 FilePath = str | os.PathLike[str]
+Names = Iterable[object] | Mapping[Any, Any] | os.PathLike[str]  # a list, an id2label, or a file of names
 
 
 class Predictions:
@@ -31,21 +32,31 @@ class Predictions:
 
     def __init__(
         self,
-        scores: Any,
-        truth: Any,
+        scores: ArrayLike,
+        truth: ArrayLike,
         *,
-        names: Any = None,
+        names: Names | None = None,
         kind: str | None = None,
         task: str | None = None,
-        positive: Any = None,
+        positive: str | int | None = None,
         truth_above: float | None = None,
-        columns: Mapping[str, Any] | None = None,
+        columns: Mapping[str, ArrayLike] | None = None,
+        lower_is_positive: bool = False,
     ) -> None:
         ours, theirs = column_names(scores), column_names(truth)
         known = _in_score_order(as_array(truth), ours, theirs)
         theirs = theirs if theirs and len(theirs) > 1 else None  # a lone column's name is not a label's
-        settings = ArrayHints(label_names(names) or ours or theirs, kind, task, positive, truth_above)
-        dataset = build(as_array(scores), known, settings)
+        title = getattr(scores, "name", None)  # of a series, such as prob_0
+        hints = ArrayHints(
+            label_names(names) or ours or theirs,
+            kind,
+            task,
+            positive,
+            truth_above,
+            scored_class=title if isinstance(title, str) and names is None else None,
+            lower_is_positive=lower_is_positive,
+        )
+        dataset = build(as_array(scores), known, hints)
         if columns is not None:
             kept = {str(name): dataset.column(as_array(values)).copy() for name, values in columns.items()}
             dataset = replace(dataset, columns=kept, id_column="id" if "id" in kept else None)
@@ -167,6 +178,29 @@ def save(
     arrays |= dataset.columns
     with atomically(path) as file:
         np.savez(file, **{name: _storable(array) for name, array in arrays.items()})  # type: ignore[arg-type]
+
+
+def summarize(
+    shards: Any, *, out: FilePath | None = None, scheduler: str | None = None, groups: str | None = None, **reading: Any
+) -> Predictions:
+    """Fold data of any size into counts that `evaluate` and `tune` take, and write them to `out` if given.
+
+    `shards` is a folder, a glob or a list of Parquet or CSV files, or a Dask DataFrame. With `scheduler`, a Dask
+    cluster does the work. `groups` names a column whose rows stay in one fold. Other keywords are those of `load`.
+    """
+    from cutline.reading.options import ReadOptions, read_names
+    from cutline.reading.summary_file import write_summary
+    from cutline.streaming.shards import find_shards
+    from cutline.streaming.summarizing import summarize_shards
+
+    is_a_dask_frame = hasattr(shards, "to_delayed")
+    shards = shards if is_a_dask_frame else find_shards(shards)
+    refuse_overwriting(out, [reading.get("names"), *([] if is_a_dask_frame else shards)])
+    options = ReadOptions(**{**reading, "names": read_names(reading.get("names"))})
+    summary = summarize_shards(shards, options, groups, scheduler)
+    if out is not None:
+        write_summary(summary, out)
+    return wrapped(summary)
 
 
 def _storable(array: Array) -> Array:

@@ -4,18 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from cutline.arrays import Array
-from cutline.core.counts import Counts
-from cutline.core.dataset import Dataset, Finding
-from cutline.diagnosis.findings import findings_at, ranked
+from cutline.core.dataset import Dataset
+from cutline.core.decisions import Decisions
+from cutline.core.finding import Finding, gravest_first
+from cutline.diagnosis.findings import findings_at
 from cutline.diagnosis.overfitting import history_findings, training_findings
 from cutline.errors import located
-from cutline.evaluation import Evaluation
 from cutline.phrases import counted
 from cutline.reading.training_files import Training
-from cutline.rule.thresholds import carried_over
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,26 +28,19 @@ class Study:
         for what, other in others.items():
             if other is not None:
                 with located(what):
-                    carried_over(self.data, np.zeros(len(self.data.names)), other)
+                    Decisions.of(self.data.raw).on(other)
 
-    def on_test(self, cuts: Array) -> Evaluation:
+    def on_test(self, decisions: Decisions) -> Decisions:
+        """The same rule, standing for the same population, on the test file."""
         assert self.test is not None
-        test, own, _ = carried_over(self.data, cuts, self.test)
-        return Evaluation(test, test.scale.thresholds(own), own)
+        with located("the test file"):
+            return decisions.on(self.test)
 
-    def test_counts(self, cuts: Array) -> Counts:
-        """The test file's counts, for the data's labels in the data's order."""
-        assert self.test is not None
-        test, own, places = carried_over(self.data, cuts, self.test)
-        table = np.zeros((4, len(cuts) + 1), np.int64)
-        table[:, places] = list(test.ranking.counts(own))
-        return Counts(*table[:, :-1])
-
-    def findings(self, cuts: Array) -> list[Finding]:
-        found = findings_at(self.data, self.data.ranking.counts(cuts))
+    def findings(self, decisions: Decisions) -> list[Finding]:
+        found = findings_at(decisions)
         if self.training is not None:
-            found += training_findings(self.data, cuts, self.training)
-        return ranked(found + (history_findings(self.history) if self.history is not None else []))
+            found += training_findings(decisions, self.training)
+        return gravest_first(found + (history_findings(self.history) if self.history is not None else []))
 
 
 def how_read(dataset: Dataset) -> dict[str, str]:
@@ -61,7 +50,8 @@ def how_read(dataset: Dataset) -> dict[str, str]:
     facts = {
         "task": f"{dataset.task}, {counted(len(dataset.names), 'label')}",
         "rows": f"{dataset.rows:,} used{left_out}",
-        "kind of score": dataset.kind or "none",
+        "standing for": dataset.population.in_words() or None,
+        "kind of score": (dataset.kind or "none") + ", lower is positive" * dataset.spec.lower_is_positive,
         "scores": reading.get("scores"),
         "truth": reading.get("truth"),
         "labels from": reading.get("labels_from"),

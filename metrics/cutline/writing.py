@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -13,10 +13,19 @@ FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 PLAIN_NUMBER = r"[+-]?\d+(\.\d+)?"
 
 
+def refuse_overwriting(out: str | os.PathLike[str] | None, inputs: Iterable[object]) -> None:
+    """`inputs` may hold anything; only the paths among them count."""
+    if out is None or not (target := Path(out).expanduser()).is_file():
+        return
+    paths = (Path(one).expanduser() for one in inputs if isinstance(one, str | os.PathLike))
+    if any(os.path.isfile(path) and target.samefile(path) for path in paths):
+        raise InputError(f"{out}: this is also an input, and writing would destroy it. Choose another --out.")
+
+
 @contextmanager
 def atomically(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` only once all of it is written."""
-    target = Path(os.path.realpath(path))
+    target = Path(os.path.realpath(os.path.expanduser(path)))
     draft = target.parent / f".{uuid.uuid4().hex}.part"
     try:
         if target.exists() and not target.is_file() and not target.is_dir():  # a pipe or a device

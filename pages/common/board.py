@@ -9,6 +9,7 @@ import streamlit as st
 
 from cutline.errors import InputError
 from cutline.figures.style import COLOURS
+from cutline.tuning.claims import still_tuned
 from cutline.workspace.board import ORDERS, PAGE
 from cutline.workspace.sliders import Sliders
 from pages.common.workspace import View, Workspace
@@ -81,14 +82,9 @@ def act(workspace: Workspace, message: dict[str, Any] | None) -> None:
 def show_board(workspace: Workspace) -> None:
     view = workspace.view
     listed = view.labels[view.page * PAGE : (view.page + 1) * PAGE].tolist()
-    data = workspace.board.payload(
-        workspace.sliders, list(dict.fromkeys([*listed, workspace.label])), workspace.tuned_labels
-    )
-    tuned = (
-        workspace.tuned
-        if workspace.tuned_labels and [one.cut for one in workspace.tuned_labels] == workspace.cuts.tolist()
-        else None
-    )
+    kept = still_tuned(workspace.decisions, workspace.tuned)
+    data = workspace.board.payload(workspace.sliders, list(dict.fromkeys([*listed, workspace.label])), kept)
+    tuned = workspace.tuned if all(kept) else None
     data |= {
         "listed": listed,
         "chosen": workspace.label,
@@ -102,7 +98,7 @@ def show_board(workspace: Workspace) -> None:
         },
         "canUndo": bool(workspace.undo),
         "flatters": workspace.flattered is workspace.sliders,
-        "expected": tuned and tuned.averages.get("macro"),
+        "expected": tuned and tuned.expected.get("macro"),
         "acknowledged": st.session_state.get("acknowledged", ("", 0)),
     }
     _component("board")(key="board", data=data, on_act_change=lambda: act(workspace, st.session_state["board"].act))

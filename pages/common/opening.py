@@ -7,14 +7,16 @@ from typing import Any
 
 import streamlit as st
 
-from cutline.core.dataset import TASKS, Dataset
+from cutline.core.dataset import Dataset
 from cutline.errors import AmbiguityError, InputError, located
 from cutline.reading.loading import load_dataset
 from cutline.reading.options import ReadOptions, read_names
 from cutline.reading.source import Source
 from cutline.reading.uploads import sort_uploads
 from cutline.rule.scale import KINDS
+from cutline.rule.spec import TASKS
 from cutline.rule.thresholds import Thresholds
+from cutline.rule.thresholds_file import read_thresholds
 from cutline.study import Study
 from pages.common.widgets import say, working
 from pages.common.workspace import Workspace
@@ -58,7 +60,7 @@ def reopen(workspace: Workspace, files: Sequence[Any], options: ReadOptions, cho
 def open_predictions(workspace: Workspace) -> Opener:
     def opener(sources: Sequence[Source], options: ReadOptions) -> None:
         files = sort_uploads(sources)
-        chosen = Thresholds.load(files.thresholds) if files.thresholds else None
+        chosen = Thresholds(*read_thresholds(files.thresholds)) if files.thresholds else None
         if files.data:
             reopen(workspace, files.data, replace(options, names=read_names(files.names) or options.names), chosen)
         elif files.names and workspace.files:

@@ -6,8 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from cutline.core.spans import SpanDataset
-from cutline.diagnosis.span_errors import marked_row
+from cutline.core.span_dataset import SpanDataset
 from pages.common.widgets import MOST_ROWS, download, say, show_table
 from pages.common.workspace import Workspace
 
@@ -35,7 +34,9 @@ def _sentence(spans: SpanDataset, workspace: Workspace, row: int) -> str:
         short = text if len(text) < 300 else f"{text[:120]} … {text[-120:]}"
         return f"<mark>{escape(short)}<small>{escape(label)}</small></mark>" if label else escape(short)
 
-    true, flagged = ("".join(piece(*one) for one in line) for line in marked_row(spans, workspace.cuts, row))
+    true, flagged = (
+        "".join(piece(*one) for one in line) for line in spans.marked_row(workspace.decisions.row_cuts(), row)
+    )
     return (
         f'<div class="cutline-row"><span class="cutline-aside">row {row + 1}, true</span><span>{true}</span>'
         f'<span class="cutline-aside">predicted</span><span>{flagged}</span></div>'

@@ -10,8 +10,7 @@ from typing import Any
 import streamlit as st
 
 from cutline.core import progress
-from cutline.core.dataset import Finding
-from cutline.diagnosis.findings import GRAVE, WARNINGS
+from cutline.core.finding import Finding
 from cutline.errors import InputError
 from cutline.figures.style import Chart
 from cutline.phrases import heading
@@ -40,7 +39,7 @@ def show_findings(findings: Iterable[Finding]) -> None:
     for one in findings:
         say(
             one.message,
-            "error" if one.code in (*GRAVE, "goal-unmet") else "warning" if one.code in WARNINGS else "note",
+            "error" if one.severity == "grave" else one.severity,
         )
 
 

@@ -13,10 +13,11 @@ import streamlit as st
 from cutline.arrays import Array
 from cutline.cli import launching
 from cutline.core.dataset import Dataset
+from cutline.core.decisions import Decisions
 from cutline.diagnosis.verdicts import Bands, best_f1
 from cutline.evaluation import Evaluation
 from cutline.reading.options import ReadOptions
-from cutline.rule.thresholds import LabelThreshold, Thresholds, matched
+from cutline.rule.thresholds import Thresholds
 from cutline.study import Study
 from cutline.workspace.board import ORDERS, Board
 from cutline.workspace.sliders import Sliders
@@ -52,7 +53,6 @@ class Workspace:
     label: int = 0
     undo: list[Sliders] = field(default_factory=list)
     tuned: Thresholds | None = None
-    tuned_labels: list[LabelThreshold] | None = None
     flattered: Sliders | None = None  # the setting that "best F1" made
     bands: Bands = field(default_factory=Bands)
     cache: dict[Any, Any] = field(default_factory=dict)
@@ -83,8 +83,12 @@ class Workspace:
     def cuts(self) -> Array:
         return self.sliders.cuts
 
+    @property
+    def decisions(self) -> Decisions:
+        return self.sliders.on(self.data)
+
     def evaluation(self) -> Evaluation:
-        return Evaluation(self.data, self.sliders.thresholds, self.cuts)
+        return Evaluation(self.decisions)
 
     def restudy(self, study: Study) -> None:
         """The same rows, with other companions."""
@@ -103,7 +107,7 @@ class Workspace:
             if np.isfinite(ranking.neighbours(cut)[0])
             else ranking.cut_under(ranking.neighbours(cut)[1])
         )
-        threshold = float(self.data.scale.thresholds(cut))
+        threshold = float(self.data.scale.stated(cut))
         self.move(
             self.sliders.with_shared(self.data, threshold)
             if label < 0
@@ -114,16 +118,16 @@ class Workspace:
     def move_to_best_f1(self, labels: list[int]) -> None:
         labels = [label for label in labels if best_f1(self.data, label)[0] > 0]
         cuts = np.array([best_f1(self.data, label)[1] for label in labels])
-        self.move(self.sliders.with_own(labels, self.data.scale.thresholds(cuts), cuts))
+        self.move(self.sliders.with_own(labels, self.data.scale.stated(cuts), cuts))
         self.flattered = self.sliders
 
     def adopt(self, chosen: Thresholds) -> None:
         """Put these thresholds on the sliders."""
-        data, labels, _ = matched(chosen, self.data)
+        data = Decisions.of(self.data, chosen).dataset
         if data is not self.data:  # the file knows the kind of score better than our guess did
             self.become(Workspace.on(Study(**{**vars(self.study), "data": data}), self.files, self.options))
         self.move(Sliders.of(data, chosen))
-        self.tuned, self.tuned_labels = chosen, labels
+        self.tuned = chosen
 
 
 @st.cache_resource

@@ -10,8 +10,8 @@ from seqeval import scheme
 from seqeval.metrics import classification_report
 
 import cutline
-from cutline.diagnosis.confusion import confusion, rows_in_cell
-from cutline.diagnosis.span_errors import KINDS, judged, marked_row
+from cutline.core.dataset import RowCuts
+from cutline.core.span_errors import KINDS
 from made import counts_of, span_rows
 
 
@@ -93,21 +93,22 @@ def test_errors_have_kinds_and_cells_have_rows(tmp_path):
         load_rows(tmp_path, [MIXED, {"text": "none", "spans": [], "predictions": []}])._dataset,
         np.full(3, 0.5),
     )
-    assert dict(zip(KINDS, judged(spans, cuts).by_kind().sum(axis=0), strict=True)) == dict.fromkeys(KINDS, 1)
-    assert confusion(spans, cuts).frame().to_numpy().tolist() == [
+    cuts = RowCuts.for_all(cuts)
+    assert dict(zip(KINDS, spans.judged(cuts).by_kind().sum(axis=0), strict=True)) == dict.fromkeys(KINDS, 1)
+    assert spans.confusion(cuts).frame().to_numpy().tolist() == [
         [0, 0, 0, 2],
         [0, 0, 1, 0],
         [0, 0, 1, 0],
         [1, 1, 0, 0],
     ]
-    assert confusion(spans, cuts, tokens=True).frame().to_numpy().tolist() == [
+    assert spans.confusion(cuts, tokens=True).frame().to_numpy().tolist() == [
         [1, 0, 0, 2],
         [0, 0, 1, 0],
         [0, 0, 2, 0],
         [0, 1, 0, 4],
     ]
-    assert rows_in_cell(spans, cuts, 1, 2).tolist() == rows_in_cell(spans, cuts, 1, 2, tokens=True).tolist() == [0]
-    assert marked_row(spans, cuts, 0)[1][:3] == [("Ann Lee", "PER 0.90"), (" met ", ""), ("Acme", "PER 0.80")]
+    assert spans.rows_in_cell(cuts, 1, 2).tolist() == spans.rows_in_cell(cuts, 1, 2, tokens=True).tolist() == [0]
+    assert spans.marked_row(cuts, 0)[1][:3] == [("Ann Lee", "PER 0.90"), (" met ", ""), ("Acme", "PER 0.80")]
 
 
 def test_an_overlapping_true_span_is_found_only_once(tmp_path):

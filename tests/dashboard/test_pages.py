@@ -10,8 +10,9 @@ from streamlit.testing.v1 import AppTest
 
 import cutline
 from cutline.study import Study
+from cutline.tuning.claims import with_claims
 from cutline.workspace.board import Board
-from cutline.workspace.sliders import Sliders, as_thresholds
+from cutline.workspace.sliders import Sliders
 from made import AWKWARD, multiclass, multilabel, span_rows, wide
 from pages.common.navigation import PAGES
 
@@ -145,11 +146,9 @@ def test_an_export_keeps_the_tuners_claims_only_for_unmoved_labels():
     predictions = cutline.Predictions(*multilabel())
     data, tuned = predictions._dataset, cutline.tune(predictions)
     sliders = Sliders.of(data, tuned)
-    assert as_thresholds(data, sliders.thresholds, sliders.cuts, tuned) == tuned
+    assert with_claims(sliders.on(data), tuned) == tuned
     sliders = sliders.with_own(1, 0.9, data.scale.cuts(0.9))
-    moved = cutline.Thresholds.load(
-        io.StringIO(json.dumps(as_thresholds(data, sliders.thresholds, sliders.cuts, tuned).to_dict()))
-    )
+    moved = cutline.Thresholds.load(io.StringIO(json.dumps(with_claims(sliders.on(data), tuned).to_dict())))
     assert (
         list(moved.expected) == ["labels"]
         and "label_1" not in moved.expected["labels"]
@@ -160,6 +159,6 @@ def test_an_export_keeps_the_tuners_claims_only_for_unmoved_labels():
 def test_what_is_sent_to_the_browser_grows_with_neither_rows_nor_labels():
     def size(rows, labels):
         data = cutline.Predictions(*multilabel(rows, labels))._dataset
-        return len(json.dumps(Board(Study("", data)).payload(Sliders.at(data, 0.5), list(range(20)), None)))
+        return len(json.dumps(Board(Study("", data)).payload(Sliders.at(data, 0.5), list(range(20)), [None] * labels)))
 
     assert max(size(100_000, 20), size(1000, 2000)) < 1.5 * size(1000, 20)

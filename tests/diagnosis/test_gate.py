@@ -2,8 +2,13 @@ import numpy as np
 import pytest
 
 import cutline
-from cutline.diagnosis.gate import check
+from cutline.core.decisions import as_recorded
+from cutline.diagnosis import gate
 from made import NAMES, multilabel
+
+
+def check(dataset, chosen, required):
+    return gate.check(as_recorded(dataset, chosen), chosen, required)
 
 
 def predictions(rows=2000, labels=4, **keywords):

@@ -7,9 +7,10 @@ from scipy.special import expit
 from sklearn import metrics
 
 import cutline
+from cutline.core.decisions import Decisions
+from cutline.core.population import Population
 from cutline.diagnosis import calibration
 from cutline.diagnosis.comparison import compare
-from cutline.diagnosis.confusion import confusion, rows_in_cell
 from cutline.diagnosis.examples import changed, examples
 from cutline.diagnosis.slices import slices
 from made import NAMES, multilabel, tables
@@ -47,17 +48,17 @@ def test_the_matrix_and_its_rows_equal_a_plain_loop_after_every_move(table):
             cells_of_row(set(np.flatnonzero(t)), set(np.flatnonzero(s > cuts)), size)
             for s, t in zip(scores, truth, strict=True)
         ]
-        matrix = confusion(data, cuts).frame().to_numpy()
+        matrix = Decisions.at_cuts(data, cuts).confusion().frame().to_numpy()
         for cell in np.ndindex(matrix.shape):
             wanted = [row for row, cells in enumerate(rows) if cell in cells]
-            assert (matrix[cell], rows_in_cell(data, cuts, *cell).tolist()) == (len(wanted), wanted)
+            assert (matrix[cell], Decisions.at_cuts(data, cuts).rows_in_cell(*cell).tolist()) == (len(wanted), wanted)
 
 
 def test_examples_come_most_confident_or_nearest_first():
     data = dataset([0.9, 0.6, 0.7, 0.1, 0.4, 0.8], [0, 0, 0, 1, 1, 1], columns={"text": list("abcdef")})
 
     def texts(outcome, nearest, most=None):
-        return "".join(examples(data, 0, 0.5, outcome, nearest, most)[1]["text"])
+        return "".join(examples(Decisions.of(data), 0, outcome, nearest, most)[1]["text"])
 
     assert [texts("fp", False), texts("fp", True), texts("fn", False), texts("fn", True), texts("fp", False, 2)] == [
         "acb",
@@ -66,7 +67,7 @@ def test_examples_come_most_confident_or_nearest_first():
         "ed",
         "ac",
     ]
-    total, frame = changed(data, np.array([0.5]), np.array([0.85]), None)
+    total, frame = changed(Decisions.of(data), Decisions.of(data, 0.85), None)
     assert (total, "".join(frame["text"]), frame["which is"].tolist()) == (3, "bcf", ["right", "right", "wrong"])
 
 
@@ -75,7 +76,7 @@ def test_slices_equal_sklearn_and_the_worst_comes_first():
     country, weight = np.repeat(["de", "NA", "fr"], 300), np.arange(900) % 3 + 1.0
     scores[300:600] = np.random.default_rng(0).normal(size=(300, 4))
     data = dataset(scores, truth, columns={"country": country, "weight": weight, "age": np.arange(900)})
-    table = slices(data, np.zeros(4), "country", None, "weight")
+    table = slices(Decisions.of(data).standing_for(Population("weight")), "country", None)
     assert table["slice"][0] == "NA"
     for row in table.itertuples():
         inside = country == row.slice
@@ -83,7 +84,7 @@ def test_slices_equal_sklearn_and_the_worst_comes_first():
             metrics.f1_score(truth[inside], scores[inside] > 0, average="micro", sample_weight=weight[inside])
         )
         assert row.f1_low < row.f1 < row.f1_high
-    assert slices(data, np.zeros(4), "age", 0).support.sum() == truth[:, 0].sum()
+    assert slices(Decisions.of(data), "age", 0).support.sum() == truth[:, 0].sum()
 
 
 def test_losses_equal_sklearn_and_recalibration_repairs_overconfidence():

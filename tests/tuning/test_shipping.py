@@ -80,7 +80,7 @@ def test_labels_match_by_name():
 
 def test_the_recorded_kind_wins_over_a_guess_but_not_over_a_statement():
     chosen = cutline.tune(cutline.Predictions([-2.0, 0.3, 0.7, 3.0], [0, 0, 1, 1]), method="exact")
-    assert counts_of(cutline.evaluate(cutline.Predictions([0.45, 0.55], [0, 1]), chosen)) == [[1, 0, 0, 1]]
+    assert counts_of(cutline.evaluate(cutline.Predictions([0.35, 0.55], [0, 1]), chosen)) == [[1, 0, 0, 1]]
     assert counts_of(cutline.evaluate(cutline.Predictions([0.6, 0.65], [0, 1], kind="probabilities"), chosen)) == [
         [1, 0, 0, 1]
     ]
@@ -96,7 +96,7 @@ def test_a_plain_file_loads_and_saves(folder):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d: d.update(version=2), "Upgrade"),
+        (lambda d: d.update(version=3), "Upgrade"),
         (lambda d: d.update(operator=">="), "operator"),
         (lambda d: d.pop("task"), "damaged"),
         (lambda d: d["labels"][0].update(threshold=0.123), "delete that label's cut"),

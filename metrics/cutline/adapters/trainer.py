@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from cutline.arrays import as_array, as_numbers, is_tensor
-from cutline.core.building import checked_scores
 from cutline.core.counts import Counts
 from cutline.core.truth import yes_or_no
 from cutline.errors import InputError
 from cutline.evaluation import evaluate
 from cutline.predictions import Predictions, label_names
-from cutline.rule.scale import Scale, floored
+from cutline.rule.scale import Scale
+from cutline.rule.spec import check_finite
 
 
 def logits_to_onehot(logits: Any, threshold: Any = 0.5) -> Any:
@@ -24,8 +24,8 @@ def logits_to_onehot(logits: Any, threshold: Any = 0.5) -> Any:
         raise InputError(f"{cuts.size} thresholds for logits of shape {values.shape}. Give one, or one for each label.")
     if np.isnan(values).any():
         table = np.where(np.isnan(values), np.nan, 0).reshape(len(values) if values.ndim else 1, -1)
-        checked_scores(table, [f"label_{at}" for at in range(table.shape[1])], "logits")
-    flags = np.asarray(values > floored(cuts, values.dtype)).astype(np.int64)
+        check_finite(table, [f"label_{at}" for at in range(table.shape[1])], "logits", np.nan, np.nan)
+    flags = np.asarray(Scale("logits").flags(values, cuts)).astype(np.int64)
     if is_tensor(logits):
         import torch
 

@@ -4,8 +4,8 @@ from argparse import ArgumentParser
 from collections.abc import Callable
 from importlib.metadata import version
 
-from cutline.core.dataset import TASKS
 from cutline.rule.scale import KINDS
+from cutline.rule.spec import TASKS
 
 
 def _reading(parser: ArgumentParser, several_columns: bool = False) -> None:
@@ -21,6 +21,7 @@ def _reading(parser: ArgumentParser, several_columns: bool = False) -> None:
     add("--positive", metavar="CLASS", help="the positive class of a binary task")
     add("--truth-above", metavar="X", type=float, help="soft truth counts as yes above this")
     add("--scores-are", choices=KINDS)
+    add("--lower-is-positive", action="store_true", help="for distances: a score under the threshold is flagged")
     add("--task", choices=TASKS)
     add("--sheet", metavar="NAME", help="which sheet of a workbook, or part of a JSON file")
     add("--join", metavar="COLUMN", help="what matches the rows of two files: a column, or 'position'")

@@ -7,12 +7,15 @@ from typing import Any
 
 from cutline.cli import inputs, printing
 from cutline.core.dataset import Dataset
+from cutline.core.decisions import Decisions, as_recorded
+from cutline.core.population import Population
 from cutline.errors import InputError, located, missing_extra
 from cutline.evaluation import Evaluation
 from cutline.phrases import counted
 from cutline.reading.loading import load_dataset
-from cutline.rule.thresholds import Thresholds, resolve
+from cutline.rule.thresholds import Thresholds
 from cutline.study import how_read
+from cutline.writing import refuse_overwriting
 
 
 def app(args: Namespace) -> int:
@@ -25,40 +28,41 @@ def evaluate(args: Namespace) -> int:
     chosen = inputs.thresholds_of(args)
     study = inputs.study_of(args, chosen)
     with located(args.thresholds or args.scores):
-        data, thresholds, cuts = resolve(study.data, chosen or args.threshold)
+        decisions = Decisions.of(study.data, chosen or args.threshold)
     with located(args.scores):
-        evaluation = Evaluation(data, thresholds, cuts, args.weight, inputs.prevalence_of(args))
-    result = evaluation.to_dict() | {"findings": [finding.to_dict() for finding in study.findings(cuts)]}
+        decisions = decisions.standing_for(Population(args.weight, inputs.prevalence_of(args)))
+    data, evaluation = decisions.dataset, Evaluation(decisions)
+    result = evaluation.to_dict() | {"findings": [finding.to_dict() for finding in study.findings(decisions)]}
     if study.test is not None:
-        result["test"] = study.on_test(cuts).to_dict()
+        result["test"] = Evaluation(study.on_test(decisions)).to_dict()
     if study.training and study.training.dataset:
         from cutline.diagnosis.overfitting import gaps
 
-        table = gaps(data, cuts, study.training.dataset)
+        table = gaps(decisions, study.training.dataset)
         result["train"] = table.astype(object).where(table.notna(), None).to_dict("records")
     if args.json:
         printing.as_json(result)
     else:
-        exact = evaluation.exact_match if data.task == "multilabel" and data.has_rows else None
+        exact = evaluation.exact_match if data.task == "multilabel" and data.has_rows and not args.prevalence else None
         printing.evaluation(how_read(data), result, exact)
     return 0
 
 
 def tune(args: Namespace) -> int:
+    from cutline.tuner import grave_findings
     from cutline.tuning.tune import tune_dataset
 
     inputs.guard_output(args)
     study = inputs.study_of(args)
-    keywords = {
-        name: getattr(args, name) for name in ("confidence", "shared", "method", "groups", "seed", "weight", "amount")
-    }
+    keywords = {name: getattr(args, name) for name in ("confidence", "shared", "method", "seed")}
     with located(args.scores):
+        data = study.data.standing_for(Population(args.weight, inputs.prevalence_of(args), args.amount, args.groups))
         goals = {"*": args.goal, **dict(args.label_goal)}
-        chosen = tune_dataset(study.data, goals, prevalence=inputs.prevalence_of(args), **keywords)
+        chosen = tune_dataset(data, goals, findings=grave_findings(data), **keywords)
     result: dict[str, Any] = chosen.to_dict() | {"reading": dict(study.data.reading), "unmet": chosen.unmet}
     result["findings"] += [note.to_dict() for note in study.data.notes]
     if study.test is not None:
-        result["test"] = study.on_test(resolve(study.data, chosen)[2]).to_dict()
+        result["test"] = Evaluation(study.on_test(Decisions.of(data, chosen))).to_dict()
     if args.out:
         chosen.save(args.out)
     if args.json:
@@ -86,8 +90,8 @@ def check(args: Namespace) -> int:
     chosen = Thresholds.load(args.thresholds)
     data = inputs.study_of(args, chosen).data
     with located(args.thresholds):
-        resolve(data, chosen)
-    result = gate.check(data, chosen, args.require) | {"reading": dict(data.reading)}
+        decisions = as_recorded(data, chosen)
+    result = gate.check(decisions, chosen, args.require) | {"reading": dict(data.reading)}
     if args.json:
         printing.as_json(result)
     else:
@@ -121,8 +125,8 @@ def report(args: Namespace) -> int:
     chosen = inputs.thresholds_of(args)
     study = inputs.study_of(args, chosen)
     with located(args.thresholds or args.scores):
-        _, thresholds, cuts = resolve(study.data, chosen or args.threshold)
-    write_text(args.out, report_html(study, thresholds, cuts, chosen, with_examples=args.examples))
+        decisions = as_recorded(study.data, chosen) if chosen else Decisions.of(study.data, args.threshold)
+    write_text(args.out, report_html(study, decisions, chosen, with_examples=args.examples))
     printing.say(f"Wrote {args.out}.")
     return 0
 
@@ -137,7 +141,7 @@ def ner(args: Namespace) -> int:
     out = Path(args.out)
     if out.is_file():
         raise InputError(f"{out}: this is a file, and OUT is a folder. Choose another.")
-    inputs.refuse_overwriting(str(out / "predictions.jsonl"), [args.data])
+    refuse_overwriting(str(out / "predictions.jsonl"), [args.data])
     gpu = args.gpu_id if args.gpu_id is not None and args.gpu_id >= 0 else 0 if args.gpu else None
     run = run_pipeline(args.model, Path(args.data), gpu, args.batch_size, args.spans_key)
     write_outputs(run, out)
@@ -151,7 +155,7 @@ def summarize(args: Namespace) -> int:
     from cutline.streaming.summarizing import summarize_shards
 
     paths = find_shards(args.shards)
-    inputs.refuse_overwriting(args.out, paths)
+    refuse_overwriting(args.out, paths)
     summary = summarize_shards(paths, inputs.options_of(args), args.groups, args.scheduler)
     write_summary(summary, args.out)
     printing.facts(how_read(summary))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cutline.cli import inputs, printing
-from cutline.errors import InputError, located
+from cutline.errors import InputError
 from cutline.reading.options import ReadOptions
-from cutline.rule.thresholds import Thresholds, resolve
+from cutline.rule.thresholds import Thresholds
 from cutline.study import Study
 
 
@@ -34,8 +34,6 @@ def serve(args: Namespace) -> int:
     if args.scores:
         chosen = inputs.thresholds_of(args)
         study = inputs.study_of(args, chosen)
-        with located(args.thresholds or args.scores):
-            resolve(study.data, chosen)
         launch = Launch(study, tuple(filter(None, (args.scores, args.truth))), inputs.options_of(args), chosen)
     elif args.test or args.train or args.thresholds or args.history:
         raise InputError("those options go with a file of scores. Name it first: cutline SCORES [TRUTH] ...")

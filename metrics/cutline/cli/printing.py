@@ -16,7 +16,7 @@ from rich.cells import cell_len
 
 from cutline.core import progress
 from cutline.core.counts import RATES
-from cutline.phrases import counted, heading, listing, threshold_text, with_interval
+from cutline.phrases import counted, heading, listing, rough_text, threshold_text, with_interval
 
 _bars: list[Any] = []
 
@@ -161,7 +161,7 @@ def tuning(told: Mapping[str, str], result: Mapping[str, Any], out: str | None) 
             label["name"],
             label["goal"],
             threshold_text(label["threshold"]),
-            label["band"] and " to ".join(map(threshold_text, label["band"])),
+            label["band"] and " to ".join(map(rough_text, label["band"])),
             *(with_interval(label["expected"], rate) for rate in RATES),
             label["status"],
         ]

@@ -1,23 +1,24 @@
 """From arrays to a dataset: decides the task and the kind of score, and validates once."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
 
 import numpy as np
 
 from cutline import limits
-from cutline.arrays import Array, as_numbers, precision_of, unbatched
+from cutline.arrays import Array, as_numbers, unbatched
 from cutline.core import tags
 from cutline.core import truth as truths
-from cutline.core.dataset import TASKS, Dataset, Finding
+from cutline.core.dataset import Dataset
+from cutline.core.finding import Finding
 from cutline.core.matrix import MatrixDataset, MulticlassDataset
-from cutline.core.transposing import by_label
+from cutline.core.scores import Scores
 from cutline.errors import InputError
 from cutline.phrases import counted, listing, quoted
-from cutline.rule.scale import KINDS, Scale, softmax
+from cutline.rule.names import NO, YES, class_of_column, classes_of_columns, place_of_class, positions_of, spelled
+from cutline.rule.scale import KINDS
+from cutline.rule.spec import TASKS, BinaryHead, ScoreSpec
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class ArrayHints:
     overlap: bool = False
     subject: str | None = None  # what a yes-or-no truth column is about, such as "fraud"
     scored_class: str | None = None  # the class that a single score column names
+    lower_is_positive: bool = False
+    guessed: frozenset[str] = frozenset()  # "kind" or "direction", if only a name suggests it: a rule may overrule that
 
     def __post_init__(self) -> None:
         if self.kind not in (None, *KINDS):
@@ -49,6 +52,8 @@ def build(scores: Array, truth: Array, hints: ArrayHints) -> Dataset:
         raise InputError("scores and truth must each be an array, a tensor, a data frame or a list, one entry a row.")
     if scores.size == 0 or len(truth) == 0:
         raise InputError(f"there is nothing to evaluate: the scores are empty (shape {scores.shape}). Save some rows.")
+    if hints.lower_is_positive and hints.kind is None:
+        hints = replace(hints, kind="raw")
     if scores.ndim == 3 and scores.shape[1] == 1 and truth.shape != scores.shape[:2]:
         scores, truth = scores[:, 0], truth[:, 0] if truth.ndim == 3 else truth
     if scores.ndim == 3 and scores.shape == truth.shape:  # batches x rows x labels
@@ -57,6 +62,8 @@ def build(scores: Array, truth: Array, hints: ArrayHints) -> Dataset:
         _check_rows(scores, truth)
         if hints.task not in (None, "spans"):
             raise InputError(f"scores for each token make the task spans, not {hints.task}. Leave --task out.")
+        if hints.lower_is_positive:
+            raise InputError("lower cannot be positive for the scores of tokens. Leave --lower-is-positive out.")
         return tags.build_spans(scores, truth, hints.names, hints.kind, hints.strict, hints.overlap)
     if hints.task == "spans":
         raise InputError(f"spans need tags, offsets or rows x tokens x tags scores, not shape {scores.shape}.")
@@ -94,7 +101,7 @@ def _build_grid(scores: Array, truth: Array, hints: ArrayHints) -> MatrixDataset
         hints = replace(hints, names=names)
         if unscored:
             message = f"The truth also lists {listing(unscored)}, with no score column, so no figure counts that."
-            notes.append(Finding("labels-left-out", message))
+            notes.append(Finding("labels-left-out", message, severity="warning"))
     elif truth.ndim == 2 and truth.shape[1] == 1:
         truth = truth[:, 0]
     if truth.ndim == 2 and truth.shape[1] != width:
@@ -116,8 +123,8 @@ def _build_grid(scores: Array, truth: Array, hints: ArrayHints) -> MatrixDataset
 
 def _names_labels(truth: Array, hints: ArrayHints) -> bool:
     """Whether a block of words is label lists that happen to be equally long, rather than yes and no."""
-    words = {truths.spelled(cell) for cell in truth[:100].flat}
-    return bool(words & set(hints.names or ())) and not {w.lower() for w in words} <= truths.YES | truths.NO
+    words = {spelled(cell) for cell in truth[:100].flat}
+    return bool(words & set(hints.names or ())) and not {w.lower() for w in words} <= YES | NO
 
 
 def _one_class_a_row(matrix: Array, hints: ArrayHints) -> Array:
@@ -130,64 +137,27 @@ def _one_class_a_row(matrix: Array, hints: ArrayHints) -> Array:
     return np.array([*names, ""], object)[np.where(held, truth.argmax(axis=0), -1)]
 
 
-def checked_scores(scores: Array, names: Sequence[str], kind: str | None) -> tuple[Array, str]:
-    """Rows x columns of scores as our own columns x rows copy, and their kind."""
-    narrow = precision_of(scores) != "float64"
-    own, ranges = by_label(scores, np.float32 if narrow else np.float64, lambda tile: (tile.min(), tile.max()))
-    low, high = np.min(ranges), np.max(ranges)
-    if not (np.isfinite(low) and np.isfinite(high)):
-        bad = ~np.isfinite(scores)
-        row, column = divmod(int(bad.argmax()), bad.shape[1])
-        what = "missing (NaN)" if np.isnan(scores[row, column]) else "infinite"
-        more = f", one of {bad.sum():,} such scores" if bad.sum() > 1 else ""
-        raise InputError(
-            f"the score for {quoted(names[column])} in row {row + 1} (counting from 1) is {what}{more}. "
-            "Drop those rows, or score them again; half precision often overflows."
-        )
-    inside = low >= 0 and high <= 1
-    if kind == "probabilities" and not inside:
-        if low < 0 or high > 1 + 1e-6:  # sums of float32 probabilities overshoot by a rounding error
-            raise InputError(
-                f"the scores should be probabilities, but run from {low:.6g} to {high:.6g}, outside 0 to 1. "
-                "Add --scores-are logits, or --scores-are raw for a scale of your own."
-            )
-        own.clip(0, 1, out=own)
-    return own, kind or ("probabilities" if inside else "logits")
-
-
-def ranked_scores(own: Array, kind: str, precision: str, task: str, positive: int | None) -> tuple[Array, Scale]:
-    """What thresholds act on (labels x rows), from the model's columns x rows."""
-    if task == "multiclass" and kind == "logits":
-        return softmax(own, axis=0), Scale("probabilities")
-    if positive is not None and len(own) == 2:
-        if kind == "logits":  # the softmax of two logits is the sigmoid of their difference
-            return np.subtract(own[positive], own[1 - positive], dtype=np.float64)[None], Scale(kind)
-        return own[positive][None], Scale(kind, precision)
-    return own, Scale(kind, precision)
-
-
-def _scored(scores: Array, columns: Sequence[str], hints: ArrayHints, task: str, **rest: Any) -> MatrixDataset:
-    own, kind = checked_scores(scores, columns, hints.kind)
-    make = partial(_grid_of, own, precision_of(scores), task, rest)
-    return replace(make(kind), rebuild=None if hints.kind else partial(_checked_again, own, columns, make))
-
-
-def _grid_of(own: Array, precision: str, task: str, rest: dict[str, Any], kind: str) -> MatrixDataset:
-    ranked, scale = ranked_scores(own, kind, precision, task, rest.get("positive_column"))
-    shape = MulticlassDataset if task == "multiclass" else MatrixDataset
-    return shape(task=task, kind=kind, scale=scale, rows=own.shape[1], scores=ranked, **rest)
-
-
-def _checked_again(
-    own: Array, columns: Sequence[str], make: Callable[[str], MatrixDataset], kind: str
+def _dataset(
+    scores: Array, truth: Array, hints: ArrayHints, task: str, names: Sequence[str], named: bool, guess: str | None
 ) -> MatrixDataset:
-    if kind == "probabilities":
-        checked_scores(own.T, columns, kind)
-    return make(kind)
+    spec = _spec(hints, task, names, named)
+    shape = MulticlassDataset if task == "multiclass" else MatrixDataset
+    return shape.of(Scores.of(scores, spec), truth, notes=_guess_note(guess))
+
+
+def _spec(hints: ArrayHints, task: str, names: Sequence[str], named: bool) -> ScoreSpec:
+    unstated = {"positive"} if hints.positive is None else set()
+    unstated |= set() if hints.lower_is_positive else {"direction"}
+    guessed = hints.guessed | unstated
+    return ScoreSpec(task, hints.kind, tuple(names), named, lower_is_positive=hints.lower_is_positive, guessed=guessed)
 
 
 def _guess_note(guess: str | None) -> tuple[Finding, ...]:
-    return (Finding("class-order", f"Assumed: {guess}. If not, list them with --names."),) if guess else ()
+    return (
+        (Finding("class-order", f"Assumed: {guess}. If not, list them with --names.", severity="warning"),)
+        if guess
+        else ()
+    )
 
 
 def _one_hot(indices: Array, width: int) -> Array:
@@ -205,15 +175,14 @@ def _multilabel(scores: Array, truth: Array, hints: ArrayHints) -> MatrixDataset
         known = _one_hot(indices, width)
     else:
         known = truths.yes_or_no(truth.reshape(len(truth), width), names)
-    rest = {"names": tuple(names), "named": hints.names is not None, "notes": _guess_note(guess)}
-    return _scored(scores, names, hints, "multilabel", truth=known, **rest)
+    return _dataset(scores, known, hints, "multilabel", names, hints.names is not None, guess)
 
 
 def _multiclass(scores: Array, truth: Array, hints: ArrayHints) -> MatrixDataset:
     width = scores.shape[1]
     indices, names, guess = truths.class_indices(truths.Classes.of(truth), hints.names, width)
-    rest = {"names": tuple(names), "named": names != [str(at) for at in range(width)], "notes": _guess_note(guess)}
-    return _scored(scores, names, hints, "multiclass", truth=_one_hot(indices, width), default=0.0, **rest)
+    named = names != [str(at) for at in range(width)]
+    return _dataset(scores, _one_hot(indices, width), hints, "multiclass", names, named, guess)
 
 
 def _binary(scores: Array, truth: Array, hints: ArrayHints) -> MatrixDataset:
@@ -224,42 +193,69 @@ def _binary(scores: Array, truth: Array, hints: ArrayHints) -> MatrixDataset:
             f"{'is one score' if width == 1 else 'are two scores'} a row. Save a score for every class, or cut the "
             "truth with --truth-above X."
         )
-    plain = all(name.lower() in truths.YES | truths.NO for name in classes.names)
+    plain = all(name.lower() in YES | NO for name in classes.names)
     pair = hints.names if hints.names and len(hints.names) == 2 else None
-    guess, codes, names = None, classes.codes, classes.names
-    if width == 2 or pair:
-        if plain and not (pair and min(truths.positions_of(names, pair), default=0) >= 0):
-            yes_first = pair is not None and pair[0].lower() in truths.YES
-            codes = np.array([(name.lower() in truths.YES) != yes_first for name in names] + [-1], np.int8)[codes]
-            names = list(pair or ("0", "1"))
-        else:
-            codes, names, guess = truths.class_indices(classes, pair, 2)
-    elif plain and len(names) < 2:
-        names = [*names, "1" if not names or names[0].lower() in truths.NO else "0"]
+    pair = _classes_in_column_order(pair, classes.names, plain)
+    codes, names, guess = (
+        _in_column_order(classes, pair, plain) if width == 2 or pair else _both_classes(classes, plain)
+    )
     scored = hints.scored_class or (hints.names[0] if hints.names and not pair else None)
     at = _positive(names, hints.positive, scored, numbered=plain)
     known = (codes == at).view(np.int8)[None]
     if codes.min() < 0:
         known[0, codes < 0] = -1
-    anonymous = names[at].lower() in truths.YES and not pair
-    name = names[at]
-    if anonymous:
-        name = hints.names[0] if hints.names else hints.subject or "positive"
-    rest = {"names": (name,), "named": not anonymous, "truth": known, "notes": _guess_note(guess)}
-    grid = _scored(scores, names if width == 2 else [name], hints, "binary", positive_column=at, **rest)
-    grid = replace(grid, positive_column=at if width == 2 else None).described(positive=names[at], classes=list(names))
-    return _turned(grid) if width == 1 and scored and truths.positions_of([scored], names)[0] == 1 - at else grid
+    anonymous = names[at].lower() in YES and not pair
+    name = (hints.names[0] if hints.names else hints.subject or "positive") if anonymous else names[at]
+    spec = _spec(hints, "binary", [name], not anonymous)
+    both = (names[0], names[1] if len(names) > 1 else "")
+    scored_place = _scored_place(scored, both) if width == 1 and not hints.lower_is_positive else None
+    head = BinaryHead(both, at, width, turned=scored_place == 1 - at)
+    spec = replace(spec, head=head, guessed=spec.guessed | ({"scored"} if scored_place is None else set()))
+    return MatrixDataset.of(Scores.of(scores, spec), known, notes=_guess_note(guess))
+
+
+def _classes_in_column_order(pair: Sequence[str] | None, classes: list[str], plain: bool) -> Sequence[str] | None:
+    """Columns called prob_1 and prob_0 stand for the classes 1 and 0. Other names are kept as they are."""
+    both = ["0", "1"] if plain else classes
+    if pair is None or len(both) < 2 or any(place_of_class(name, both) is not None for name in pair):
+        return pair
+    order = classes_of_columns(pair, both)
+    is_as_expected = order == (0, 1) and plain
+    return pair if order is None or is_as_expected else [both[at] for at in order]
+
+
+def _in_column_order(
+    classes: truths.Classes, pair: Sequence[str] | None, plain: bool
+) -> tuple[Array, list[str], str | None]:
+    """Each row's class as a column number, the two columns' classes, and how they were matched if it was a guess."""
+    if not plain or (pair and min(positions_of(classes.names, pair), default=0) >= 0):
+        return truths.class_indices(classes, pair, 2)
+    yes_first = pair is not None and pair[0].lower() in YES
+    columns = np.array([(name.lower() in YES) != yes_first for name in classes.names] + [-1], np.int8)
+    return columns[classes.codes], list(pair or ("0", "1")), None
+
+
+def _both_classes(classes: truths.Classes, plain: bool) -> tuple[Array, list[str], None]:
+    """For a lone score column. A yes-or-no truth has two classes even if only one occurs."""
+    names = list(classes.names)
+    if plain and len(names) < 2:
+        names.append("1" if not names or names[0].lower() in NO else "0")
+    return classes.codes, names, None
+
+
+def _scored_place(scored: str | None, classes: Sequence[str]) -> int | None:
+    return None if scored is None else class_of_column(scored, classes)
 
 
 def _positive(names: list[str], asked: object, scored: str | None, numbered: bool) -> int:
     """Which of the one or two classes is positive."""
-    yes = [at for at, name in enumerate(names) if name.lower() in truths.YES]
+    yes = [at for at, name in enumerate(names) if name.lower() in YES]
     if asked is not None:
-        word = truths.spelled(asked)
-        at = truths.positions_of([word], names)[0]
-        if at < 0 and word.lower() in truths.YES | truths.NO and (numbered or yes):
+        word = spelled(asked)
+        at = positions_of([word], names)[0]
+        if at < 0 and word.lower() in YES | NO and (numbered or yes):
             at = yes[0] if yes else 1
-            return at if word.lower() in truths.YES else 1 - at
+            return at if word.lower() in YES else 1 - at
         if at < 0 and len(names) < 2:
             names.append(word)
             return len(names) - 1
@@ -268,18 +264,11 @@ def _positive(names: list[str], asked: object, scored: str | None, numbered: boo
         return at
     if yes or numbered:
         return yes[0] if yes else 1
-    if scored and (at := truths.positions_of([scored], names)[0]) >= 0:
-        return at
+    if (place := _scored_place(scored, names)) is not None:
+        return place
     if len(names) < 2:
         raise InputError(f"the truth has only the class {listing(names)}. Name the positive class with --positive.")
     return max(range(2), key=lambda at: float(names[at]) if all(map(truths.is_number, names)) else names[at])
-
-
-def _turned(grid: MatrixDataset) -> MatrixDataset:
-    """For a single column that scores the negative class."""
-    scores = 1 - grid.scores.astype(np.float64) if grid.kind == "probabilities" else -grid.scores
-    note = Finding("scores-turned", "The score column names the negative class, so its complement was used.")
-    return replace(grid, scores=scores, scale=Scale(grid.scale.units), rebuild=None).described([note], turned=True)
 
 
 def _unknown_truth(grid: MatrixDataset) -> list[Finding]:

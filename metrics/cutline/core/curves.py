@@ -7,7 +7,7 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.core.counts import Counts
 from cutline.core.ranking import LabelRanking, Ranking
-from cutline.phrases import threshold_text
+from cutline.phrases import rough_text
 
 _SMALL = [float(f"{digit}e-{power}") for power in (3, 4) for digit in range(1, 10)] + [1e-5, 1e-6, 0.015, 0.025]
 ROUND_THRESHOLDS = np.unique(np.concatenate([np.arange(101) / 100, _SMALL, np.round(1 - np.array(_SMALL), 6)]))
@@ -29,7 +29,8 @@ def curve(label: LabelRanking, size: int = 300) -> Curve:
     elif scale.edges is not None:  # a bin's scores reach up to its upper edge
         cuts = scale.edges[np.append(0, scale.edges.searchsorted(scores))]
     else:
-        cuts = np.append(-1.0 if scale.units == "probabilities" else scores[0] - 1 - abs(scores[0]) / 1e6, scores)
+        under_all = scores[0] - 1 - abs(scores[0]) / 1e6
+        cuts = np.append(under_all if scale.units in ("logits", "raw") else scale.between(-np.inf, scores[0]), scores)
     return Curve(cuts, scale.thresholds(cuts), label.counts(cuts))
 
 
@@ -49,10 +50,9 @@ class Track:
     def of(cls, ranking: Ranking) -> "Track":
         if ranking.scale.units != "raw":
             return cls()
-        sides = (ranking.positives, ranking.negatives)
-        ends = np.concatenate([s.values[at[s.stop > s.start]] for s in sides for at in (s.start, s.stop - 1)])
-        margin = float(np.ptp(ends)) / 100 or 1.0
-        return cls(True, float(ends.min()) - margin, float(ends.max()) + margin)
+        low, high = sorted(ranking.scale.thresholds(ranking.score_range).tolist())
+        margin = (high - low) / 100 or 1.0
+        return cls(True, low - margin, high + margin)
 
     def position(self, thresholds: Array) -> Array:
         share = np.clip((thresholds - self.low) / (self.high - self.low), 0, 1)
@@ -77,14 +77,15 @@ class Track:
 
     def stops(self, label: LabelRanking) -> Array:
         """The shared stops, and more where this label's scores lie."""
-        own = [float(threshold_text(value)) for value in label.scale.thresholds(label.landmarks(120)).tolist()]
+        own = [float(rough_text(value)) for value in label.scale.thresholds(label.landmarks(120)).tolist()]
         return np.unique(np.concatenate([self.shared_stops, own]))
 
 
 def histograms(label: LabelRanking, track: Track, bins: int = 50) -> tuple[Array, Array, Array]:
     """Bin edges as thresholds, and how many positives and negatives lie between them."""
     edges = track.threshold(np.linspace(0, 1, bins + 1))
-    counts = label.counts(label.scale.cuts(edges))
+    cuts = np.sort(label.scale.cuts(edges))
+    counts, along_the_track = label.counts(cuts), slice(None, None, -1 if label.scale.lower_is_positive else 1)
     tp = np.append(label.positives.weight_from(0), counts.tp[1:])
     fp = np.append(label.negatives.weight_from(0), counts.fp[1:])
-    return edges, -np.diff(tp), -np.diff(fp)
+    return edges, -np.diff(tp)[along_the_track], -np.diff(fp)[along_the_track]

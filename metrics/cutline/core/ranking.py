@@ -1,7 +1,7 @@
 """Each label's scores, sorted once. The counts at any cut are then two binary searches."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.core.counts import Counts
 from cutline.core.parallel import spread
-from cutline.rule.scale import Scale, floored
+from cutline.rule.scale import Scale, exceeds, floored
 
 
 @dataclass(frozen=True)
@@ -19,11 +19,13 @@ class SortedScores:
 
     `mass[i]` is the weight of `values[i:]`, with one more 0 at the end; None means that each weighs 1.
     `total` also counts what no cut can flag: an entity never proposed, a class that is not the row's top one.
+    `factor` multiplies every weight, and is already in `total`: that is how a stated prevalence enters.
     """
 
     values: Array
     total: float
     mass: Array | None = None
+    factor: float = 1.0
 
     @classmethod
     def of(cls, scores: Array, weights: Array | None = None) -> "SortedScores":
@@ -38,11 +40,18 @@ class SortedScores:
         return cls(values[order], (mass[0] + weights[~live].sum()).item(), mass)
 
     def weight_from(self, index: Any) -> Array:
-        return np.asarray(len(self.values) - index if self.mass is None else self.mass[index])
+        weight = len(self.values) - index if self.mass is None else self.mass[index]
+        return np.asarray(weight if self.factor == 1 else weight * self.factor)
 
     @property
     def weights(self) -> Array:
-        return np.ones(len(self.values), np.int64) if self.mass is None else -np.diff(self.mass)
+        return -np.diff(self.weight_from(np.arange(len(self.values) + 1)))
+
+    @property
+    def mean_weight(self) -> float:
+        """What one row weighs. A summary's whole numbers count rows, and are no weights."""
+        has_weights = self.mass is not None and self.mass.dtype.kind == "f" and len(self.values) > 0
+        return float(self.weight_from(0)) / len(self.values) if has_weights else self.factor
 
     def above(self, cuts: Array) -> Array:
         return self.weight_from(self.values.searchsorted(floored(cuts, self.values.dtype), side="right"))
@@ -53,12 +62,11 @@ class SortedScores:
     def neighbours(self, cut: float) -> tuple[float, float]:
         """The highest score that `cut` does not flag, and the lowest that it does."""
         at = int(self.values.searchsorted(floored(np.array(cut), self.values.dtype), side="right"))
-        return float(self.values[at - 1]) if at else -np.inf, float(self.values[at]) if at < len(
-            self.values
-        ) else np.inf
+        below = float(self.values[at - 1]) if at else -np.inf
+        return below, float(self.values[at]) if at < len(self.values) else np.inf
 
     def quantiles(self, shares: Array) -> Array:
-        """The scores above which lie these shares of the run's weight."""
+        """The scores above which lie these shares of the weight."""
         size = len(self.values)
         if not size:
             return self.values
@@ -82,6 +90,12 @@ class LabelRanking:
     scale: Scale
     positives: SortedScores
     negatives: SortedScores
+    without_prevalence: "LabelRanking | None" = None
+
+    @property
+    def counted(self) -> "LabelRanking":
+        """With the negatives as they were counted, before `negatives.factor`. Promises rest on these."""
+        return self.without_prevalence or self
 
     def counts(self, cuts: Any) -> Counts:
         effective = self.scale.effective(cuts)
@@ -154,13 +168,14 @@ def distinct(ascending: Array) -> Array:
 
 @dataclass(frozen=True)
 class SortedByLabel:
-    """Many labels' runs in one buffer, so that one vectorised search serves them all."""
+    """Many labels' sorted scores in one buffer, so that one vectorised search serves them all."""
 
     values: Array
     start: Array
     stop: Array
     total: Array
     mass: Array | None = None
+    factors: Array | None = None
 
     @classmethod
     def of(cls, runs: Sequence[SortedScores]) -> "SortedByLabel":
@@ -174,7 +189,8 @@ class SortedByLabel:
     def __getitem__(self, label: int) -> SortedScores:
         start, stop = self.start[label], self.stop[label]
         mass = None if self.mass is None else self.mass[start : stop + 1]
-        return SortedScores(self.values[start:stop], self.total[label].item(), mass)
+        factor = 1.0 if self.factors is None else float(self.factors[label])
+        return SortedScores(self.values[start:stop], self.total[label].item(), mass, factor)
 
     def above(self, cuts: Array) -> Array:
         """The weight above each cut; `cuts` has the labels on its last axis."""
@@ -185,8 +201,12 @@ class SortedByLabel:
             at = np.broadcast_to(self.start, cuts.shape)
             for power in reversed(range(int((self.stop - self.start).max()).bit_length())):
                 probe = np.minimum(at + (1 << power), self.stop)
-                at = np.where(self.values[probe - 1] <= cuts, probe, at)
-        return np.asarray(self.stop - at if self.mass is None else self.mass[at])
+                at = np.where(exceeds(self.values[probe - 1], cuts), at, probe)
+        weights = self.stop - at if self.mass is None else self.mass[at]
+        return np.asarray(weights if self.factors is None else weights * self.factors)
+
+    def times(self, factors: Array) -> "SortedByLabel":
+        return replace(self, total=self.total * factors, factors=factors)
 
     @cached_property
     def _views(self) -> list[Array]:
@@ -194,7 +214,8 @@ class SortedByLabel:
 
     def pooled(self) -> SortedScores:
         runs = [self[label] for label in range(len(self.start))]
-        weights = None if self.mass is None else np.concatenate([run.weights for run in runs])
+        is_counted = self.mass is None and self.factors is None
+        weights = None if is_counted else np.concatenate([run.weights for run in runs])
         run = SortedScores.of(np.concatenate([run.values for run in runs]), weights)
         return SortedScores(run.values, self.total.sum().item(), run.mass)
 
@@ -204,6 +225,7 @@ class Ranking:
     scale: Scale
     positives: SortedByLabel
     negatives: SortedByLabel
+    without_prevalence: "Ranking | None" = None
 
     @classmethod
     def of(cls, scale: Scale, labels: Sequence[tuple[SortedScores, SortedScores]]) -> "Ranking":
@@ -215,7 +237,18 @@ class Ranking:
         return len(self.positives.start)
 
     def __getitem__(self, label: int) -> LabelRanking:
-        return LabelRanking(self.scale, self.positives[label], self.negatives[label])
+        counted = None if self.without_prevalence is None else self.without_prevalence[label]
+        return LabelRanking(self.scale, self.positives[label], self.negatives[label], counted)
+
+    def with_negatives_times(self, factors: Array | None) -> "Ranking":
+        return self if factors is None else Ranking(self.scale, self.positives, self.negatives.times(factors), self)
+
+    @cached_property
+    def score_range(self) -> tuple[float, float]:
+        """The lowest and the highest ranked score."""
+        sides = (self.positives, self.negatives)
+        ends = np.concatenate([s.values[at[s.stop > s.start]] for s in sides for at in (s.start, s.stop - 1)])
+        return (float(ends.min()), float(ends.max())) if len(ends) else (0.0, 0.0)
 
     def counts(self, cuts: Array) -> Counts:
         """Counts at `cuts`, whose last axis holds one cut for each label, or one for all."""
@@ -235,6 +268,10 @@ class Ranking:
     def pooled(self) -> LabelRanking:
         """All cells as one label: the micro average."""
         return LabelRanking(self.scale, self.positives.pooled(), self.negatives.pooled())
+
+    @cached_property
+    def pooled_areas(self) -> tuple[float, float]:
+        return self.pooled.areas()
 
 
 def rank_matrix(scale: Scale, scores: Array, truth: Array, rows: Array | None = None) -> Ranking:

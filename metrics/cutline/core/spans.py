@@ -1,16 +1,11 @@
-"""Entity spans: matched once, after which they rank like any other cells."""
+"""Entity spans, and which proposed span matches which true one."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
-from itertools import pairwise
-from typing import Any, ClassVar
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.dataset import Cells, Dataset
-from cutline.core.ranking import SortedByLabel, SortedScores
 
 
 @dataclass(frozen=True)
@@ -92,88 +87,3 @@ def overlap_partners(true: Spans, proposed: Spans) -> Array:
     order = np.lexsort((-shared, -proposed.score[ours]))
     order = order[true.label[theirs[order]] == proposed.label[ours[order]]]
     return pair_off(theirs[order], ours[order], np.full(len(proposed), -1))
-
-
-@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class SpanDataset(Dataset):
-    """`true` and `proposed` are `distinct()`. A row's document is its text, its list of tokens, or None."""
-
-    true: Spans
-    proposed: Spans
-    tokens: int
-    documents: Sequence[Any] = field(default=())
-    overlap: bool = False
-
-    has_negatives: ClassVar[bool] = False
-    unit: ClassVar[str] = "entities"
-
-    @cached_property
-    def partners(self) -> Array:
-        return (overlap_partners if self.overlap else exact_partners)(self.true, self.proposed)
-
-    @cached_property
-    def _never_proposed(self) -> Spans:
-        missed = np.ones(len(self.true), bool)
-        missed[self.partners[self.partners >= 0]] = False
-        return self.true[missed]
-
-    def spans_of(self, label: int) -> tuple[Spans, Spans]:
-        """The spans behind `cells(label)`, in the same order: those proposed, then those never proposed."""
-        return self.proposed[_part(self.proposed, label)], self._never_proposed[_part(self._never_proposed, label)]
-
-    def cells(self, label: int) -> Cells:
-        proposed, missed = self.spans_of(label)
-        return Cells(
-            np.concatenate([proposed.row, missed.row]),
-            np.concatenate([proposed.score, np.full(len(missed), -np.inf)]),
-            np.concatenate([self.partners[_part(self.proposed, label)] >= 0, np.ones(len(missed), bool)]).view(np.int8),
-        )
-
-    @cached_property
-    def areas(self) -> Array:
-        undefined = np.full(len(self.names), np.nan)
-        return np.array([undefined, self.ranking.areas[1] if self.kind else undefined])
-
-    def weighted_areas(self, weights: Array, ranking: Any) -> Array:
-        return np.where(np.isnan(self.areas), np.nan, ranking.areas)
-
-    @cached_property
-    def outside_tokens(self) -> SortedByLabel:
-        """For each type, the tokens outside its true spans, each scored by the best proposed span over it."""
-        runs = []
-        for label in range(len(self.names)):
-            inside = np.unique(self.true[_part(self.true, label)].tokens()[0])
-            proposed = self.proposed[_part(self.proposed, label)]
-            proposed = proposed[np.argsort(-proposed.score)]
-            covered, owner = proposed.tokens()
-            covered, best = np.unique(covered, return_index=True)
-            scores = proposed.score[owner[best]][~np.isin(covered, inside, assume_unique=True)]
-            runs.append(SortedScores(np.sort(scores), self.tokens - len(inside)))
-        return SortedByLabel.of(runs)
-
-    def token_tn(self, cuts: Array) -> Array:
-        """The tokens in neither a true nor a flagged span of each type."""
-        return np.asarray(self.outside_tokens.total - self.outside_tokens.above(self.scale.effective(cuts)))
-
-    def kept(self, cuts: Array) -> Array:
-        return np.asarray(self.proposed.score > self.scale.effective(cuts)[self.proposed.label])
-
-    def matched(self, overlap: bool) -> "SpanDataset":
-        return replace(self, overlap=overlap).described(matching="overlap" if overlap else "exact")
-
-    def pieces(self, row: int, marks: Sequence[tuple[int, int]]) -> list[tuple[str, int, int]]:
-        """A row's text, cut at the edges of `marks`, as (text, start, end)."""
-        document = self.documents[row] if len(self.documents) else None
-        size = len(document) if document is not None else max((end for _, end in marks), default=0)
-        words = document if document is not None else [f"[{at}]" for at in range(size)]
-        edges = sorted({0, size, *(edge for mark in marks for edge in mark)})
-        if isinstance(words, str):
-            return [(words[start:end], start, end) for start, end in pairwise(edges)]
-        return [("".join(f"{word} " for word in words[start:end]), start, end) for start, end in pairwise(edges)]
-
-    def text_of(self, row: int, start: int, end: int) -> str:
-        return next((text for text, at, _ in self.pieces(row, [(start, end)]) if at == start), "").strip()
-
-
-def _part(spans: Spans, label: int) -> slice:
-    return slice(*spans.label.searchsorted([label, label + 1]))

@@ -1,5 +1,6 @@
 """A dataset too large for memory, kept as counts in fixed fine bins of the logit."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
@@ -8,12 +9,13 @@ import numpy as np
 
 from cutline import limits
 from cutline.arrays import Array
-from cutline.core.dataset import Dataset
+from cutline.core.counts import Counts
+from cutline.core.dataset import Dataset, answer_figures
 from cutline.core.matrix import MatrixDataset, MulticlassDataset
-from cutline.core.ranking import Ranking, SortedScores, rank_matrix
+from cutline.core.ranking import Ranking, SortedScores
 from cutline.errors import InputError
 from cutline.phrases import listing
-from cutline.rule.scale import Scale, logit, sigmoid
+from cutline.rule.scale import Scale
 
 FOLDS = 5
 
@@ -23,7 +25,7 @@ def bin_edges(units: str) -> Array:
     fine = np.concatenate([np.arange(-768, 769) / 64, np.arange(-120, 121) / 4])
     small = [float(f"{digit}e-{power}") for power in range(3, 7) for digit in range(1, 10)]
     chosen = np.concatenate([np.arange(201) / 200, small, np.round(1 - np.array(small), 6)])
-    return np.unique(np.concatenate([fine, logit(chosen)] if units == "logits" else [sigmoid(fine), chosen]))
+    return np.unique(np.concatenate([Scale(units).from_log_odds(fine), Scale(units).cuts(chosen)]))
 
 
 def _histogram(ranking: Ranking, edges: Array) -> Array:
@@ -41,7 +43,6 @@ class Summary(Dataset):
 
     bins: Array
     curve_bins: Array | None = None
-    positive_column: int | None = None
 
     has_rows: ClassVar[bool] = False
 
@@ -53,19 +54,15 @@ class Summary(Dataset):
         if len(grid.names) > limits.SUMMARY_LABELS:
             raise InputError(f"{len(grid.names):,} labels is past a summary's limit of {limits.SUMMARY_LABELS:,}.")
         edges = bin_edges(grid.scale.units)
-        curves = rank_matrix(grid.scale, grid.scores, grid.truth) if isinstance(grid, MulticlassDataset) else None
+        curves = grid.curve_ranking if isinstance(grid, MulticlassDataset) else None
         bins = np.empty((FOLDS, 2, len(grid.names), len(edges)), np.int64)
         for fold in range(FOLDS):
             bins[fold] = _histogram(grid.rank(folds == fold), edges)
         return cls(
-            task=grid.task,
-            kind=grid.kind,
+            spec=replace(grid.spec, guessed=frozenset()),  # counts cannot be read again in another way
             scale=Scale(grid.scale.units, edges=edges),
-            names=grid.names,
-            named=grid.named,
             rows=grid.rows,
             default=grid.default,
-            positive_column=grid.positive_column,
             reading=grid.reading,
             bins=bins,
             curve_bins=None if curves is None else _histogram(curves, edges),
@@ -86,9 +83,15 @@ class Summary(Dataset):
         ]
         return Ranking.of(self.scale, labels)
 
-    @cached_property
-    def ranking(self) -> Ranking:
+    def _rank(self, rows: Array | None, weights: Array | None, amounts: Array | None) -> Ranking:
         return self.rank_bins(self.bins.sum(axis=0))
+
+    def rankings_without_a_fold(self) -> Iterator[Ranking]:
+        total = self.bins.sum(axis=0)
+        return (self.rank_bins(total - fold).with_negatives_times(self.negative_factors) for fold in self.bins)
+
+    def overall(self, counts: Counts) -> dict[str, float]:
+        return answer_figures(counts) if self.task == "multiclass" else super().overall(counts)
 
     @cached_property
     def _curve_table(self) -> Array:
@@ -96,12 +99,14 @@ class Summary(Dataset):
 
     @cached_property
     def curve_ranking(self) -> Ranking:
-        return self.rank_bins(self._curve_table, floor=-39.0 if self.scale.units == "logits" else 0.0)
+        below_every_bin = 0.0 if self.scale.units == "probabilities" else -39.0
+        return self.rank_bins(self._curve_table, below_every_bin).with_negatives_times(self.negative_factors)
 
     @cached_property
     def area_errors(self) -> Array:
         """The most by which `areas` can differ from the rows' own, whatever the order inside each bin."""
         negatives, positives = self._curve_table[:, :, ::-1].astype(np.float64)
+        negatives *= 1 if self.negative_factors is None else self.negative_factors[:, None]
         tp, fp = positives.cumsum(axis=1), negatives.cumsum(axis=1)
         first = tp - positives + 1
         with np.errstate(invalid="ignore", divide="ignore"):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
@@ -10,12 +10,13 @@ import numpy as np
 
 from cutline import limits
 from cutline.arrays import Array, as_array, as_numbers, is_sequence
-from cutline.core.dataset import Finding
-from cutline.core.spans import SpanDataset, Spans
+from cutline.core.finding import Finding
+from cutline.core.span_dataset import SpanDataset
+from cutline.core.spans import Spans
 from cutline.core.truth import IGNORED
 from cutline.errors import InputError
 from cutline.phrases import counted, listing, quoted
-from cutline.rule.scale import Scale, softmax
+from cutline.rule.scale import softmax
 
 TAG = re.compile(r"O|[BIELSU][-_].+|[BIES]")
 OUTSIDE, BEGIN, INSIDE, END, SINGLE = range(5)
@@ -117,16 +118,13 @@ def from_tags(proposed: Tagged, true: Tagged, strict: bool, overlap: bool, **res
     closed = any(split_tag(tag)[0] in (END, SINGLE) for tag in (*proposed.tags, *true.tags))
     (ours, dropped), (theirs, also) = (decode(side, types, strict, closed) for side in (proposed, true))
     message = f"Strict decoding dropped {counted(dropped, 'predicted span')} and {also:,} true, as ill-formed."
-    return SpanDataset(
-        task="spans",
-        kind=None if proposed.scores is None else "probabilities",
-        scale=Scale("probabilities"),
-        names=tuple(types),
-        open_labels=True,
+    return SpanDataset.of(
+        types,
+        None if proposed.scores is None else "probabilities",
         rows=len(true.lengths),
         true=theirs.distinct(),
         proposed=ours.distinct(),
-        tokens=int(true.lengths.sum()),
+        tokens_in_row=true.lengths,
         notes=(Finding("ill-formed-spans", message),) if dropped or also else (),
         **rest,
     ).matched(overlap)
@@ -172,7 +170,7 @@ def build_spans(
     confidence = (softmax(flat, axis=1) if kind == "logits" else flat).max(axis=1).astype(np.float64)
     proposed = Tagged(names, flat.argmax(axis=1), lengths, confidence)
     spans = from_tags(proposed, Tagged(names, numbers, lengths), strict, overlap, default=0.0)
-    return replace(spans, kind=kind)
+    return spans.with_spec(kind=kind, from_tokens=True)
 
 
 def _token_table(scores: Array, truth: Array, names: Sequence[str]) -> tuple[Array, Array, Array]:

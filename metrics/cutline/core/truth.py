@@ -13,37 +13,10 @@ from cutline.arrays import Array, is_sequence
 from cutline.core.transposing import by_label
 from cutline.errors import InputError
 from cutline.phrases import listing, quoted
+from cutline.rule.names import NO, YES, positions_of, spelled
 
-YES = frozenset({"1", "+1", "true", "yes", "y", "t", "pos", "positive", "wahr", "vrai", "verdadero", "ja", "oui"})
-NO = frozenset({"0", "-1", "false", "no", "n", "f", "neg", "negative", "falsch", "faux", "falso", "nein", "non"})
 BLANK = frozenset({"", "nan", "none", "null", "<na>", "na", "n/a", "#n/a", "?", "-", "-100"})
 IGNORED = -100
-
-
-def name_key(name: object) -> str:
-    """A name with letter case and separators levelled, for matching when the exact spelling fails."""
-    return re.sub(r"[\s_.\-]+", " ", unicodedata.normalize("NFKC", str(name))).strip().casefold()
-
-
-def spelled(value: Any) -> str:
-    """A class as text: 1.0 and 1 are both '1', and a missing value is ''."""
-    if isinstance(value, float | np.floating):
-        return "" if np.isnan(value) else str(int(value)) if float(value).is_integer() else str(value)
-    if isinstance(value, bytes):
-        return value.decode(errors="replace").strip()
-    return "" if value is None or type(value).__name__ in ("NAType", "NaTType") else str(value).strip()
-
-
-def positions_of(wanted: Sequence[str], names: Sequence[str], shared: bool = False) -> list[int]:
-    """Where each wanted name stands in `names`; -1 where it does not. With `shared`, Joy and joy may both be joy."""
-    exact = {name: at for at, name in enumerate(names)}
-    loose: dict[str, int] = {}
-    if any(name not in exact for name in wanted):
-        taken = set(() if shared else wanted)
-        for at, name in enumerate(names):
-            if name not in taken:
-                loose[name_key(name)] = -1 if name_key(name) in loose else at
-    return [exact[name] if name in exact else loose.get(name_key(name), -1) for name in wanted]
 
 
 @dataclass(frozen=True)

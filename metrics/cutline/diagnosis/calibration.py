@@ -8,8 +8,8 @@ import pandas as pd
 from cutline.arrays import Array
 from cutline.core.counts import wilson
 from cutline.core.dataset import Dataset
-from cutline.core.matrix import MatrixDataset
 from cutline.core.parallel import spread
+from cutline.core.remembering import remembered
 from cutline.errors import InputError
 
 FOLDS, MOST_ROWS = 5, 200_000
@@ -17,14 +17,14 @@ EPSILON = float(np.finfo(np.float64).eps)
 
 
 def has_probabilities(dataset: Dataset) -> bool:
-    return dataset.has_rows and dataset.kind in ("logits", "probabilities")
+    return dataset.has_rows and dataset.kind in ("logits", "probabilities", "logprobs")
 
 
 def scored_cells(dataset: Dataset, label: int) -> tuple[Array, Array]:
     """A label's scores and truth, where both are known. For spans: those that were proposed."""
     if not has_probabilities(dataset):
         raise InputError("calibration needs each row's logit or probability, which this data does not have.")
-    cells = MatrixDataset.cells(dataset, label) if isinstance(dataset, MatrixDataset) else dataset.cells(label)
+    cells = dataset.scored_cells(label)
     known = (cells.truth >= 0) & (cells.scores > -np.inf)
     return cells.scores[known].astype(np.float64), cells.truth[known] == 1
 
@@ -39,6 +39,7 @@ def _losses(probabilities: Array, truth: Array, logits: Array | None = None) -> 
     return float(entropy.mean()), float(((probabilities - truth) ** 2).mean())
 
 
+@remembered
 def losses(dataset: Dataset) -> Array:
     """Cross-entropy and Brier score, 2 x labels."""
 
@@ -46,10 +47,8 @@ def losses(dataset: Dataset) -> Array:
         scores, truth = scored_cells(dataset, label)
         return _losses(dataset.scale.thresholds(scores), truth, scores if dataset.scale.units == "logits" else None)
 
-    if "losses" not in dataset.memo:
-        labels = range(len(dataset.names))
-        dataset.memo["losses"] = np.array(spread(of_label, labels, dataset.rows * len(labels))).T
-    return np.asarray(dataset.memo["losses"])
+    labels = range(len(dataset.names))
+    return np.array(spread(of_label, labels, dataset.rows * len(labels))).T
 
 
 def recalibrated(log_odds: Array, truth: Array) -> dict[str, Array]:
@@ -69,29 +68,27 @@ def recalibrated(log_odds: Array, truth: Array) -> dict[str, Array]:
     return {"Platt": platt, "isotonic": isotonic}
 
 
+@remembered
 def calibration(dataset: Dataset, label: int) -> tuple[Any, Any]:
     """One label's losses under each method, and its reliability diagram's points."""
-    if ("calibration", label) not in dataset.memo:
-        scores, truth = scored_cells(dataset, label)
-        if len(truth) > MOST_ROWS:
-            sample = np.random.default_rng(0).choice(len(truth), MOST_ROWS, replace=False)
-            scores, truth = scores[sample], truth[sample]
-        methods = {
-            "as saved": dataset.scale.thresholds(scores),
-            **recalibrated(dataset.scale.to_log_odds(scores), truth),
-        }
-        summary, points = [], []
-        for method, chances in methods.items():
-            exact = scores if method == "as saved" and dataset.scale.units == "logits" else None
-            summary.append((method, *_losses(chances, truth, exact)))
-            bins = np.minimum(chances * 10, 9).astype(np.int64)
-            for at in np.unique(bins):
-                inside = truth[bins == at]
-                low, high = wilson(inside.sum(), len(inside))
-                points.append((method, chances[bins == at].mean(), inside.mean(), float(low), float(high), len(inside)))
-        dataset.memo["calibration", label] = (
-            pd.DataFrame(summary, columns=["method", "cross_entropy", "brier"]),
-            pd.DataFrame(points, columns=["method", "predicted", "observed", "low", "high", "rows"]),
-        )
-    found: tuple[Any, Any] = dataset.memo["calibration", label]
-    return found
+    scores, truth = scored_cells(dataset, label)
+    if len(truth) > MOST_ROWS:
+        sample = np.random.default_rng(0).choice(len(truth), MOST_ROWS, replace=False)
+        scores, truth = scores[sample], truth[sample]
+    methods = {
+        "as saved": dataset.scale.thresholds(scores),
+        **recalibrated(dataset.scale.to_log_odds(scores), truth),
+    }
+    summary, points = [], []
+    for method, chances in methods.items():
+        exact = scores if method == "as saved" and dataset.scale.units == "logits" else None
+        summary.append((method, *_losses(chances, truth, exact)))
+        bins = np.minimum(chances * 10, 9).astype(np.int64)
+        for at in np.unique(bins):
+            inside = truth[bins == at]
+            low, high = wilson(inside.sum(), len(inside))
+            points.append((method, chances[bins == at].mean(), inside.mean(), float(low), float(high), len(inside)))
+    return (
+        pd.DataFrame(summary, columns=["method", "cross_entropy", "brier"]),
+        pd.DataFrame(points, columns=["method", "predicted", "observed", "low", "high", "rows"]),
+    )

@@ -10,8 +10,7 @@ import pandas as pd
 
 from cutline.arrays import Array
 from cutline.core.counts import Counts, ratio
-from cutline.core.dataset import Dataset
-from cutline.core.matrix import MatrixDataset
+from cutline.core.dataset import Dataset, RowCuts
 from cutline.core.ranking import Ranking
 from cutline.diagnosis.examples import rows_frame
 from cutline.errors import InputError, located
@@ -75,7 +74,7 @@ def _matching_labels(first: Dataset, other: Dataset, names: list[str], rows: Arr
 
 def _precision_draws(dataset: Dataset, label: int, blocks: held_out.Blocks, times: Array) -> Array:
     """Average precision under each resampling of the blocks, on scores merged into a few hundred bins."""
-    cells = MatrixDataset.cells(dataset, label) if isinstance(dataset, MatrixDataset) else dataset.cells(label)
+    cells = dataset.scored_cells(label)
     edges = dataset.curve_ranking[label].landmarks(300)
     place = blocks.of_row[cells.rows] * (len(edges) + 1) + len(edges) - edges.searchsorted(cells.scores, side="right")
     hits, false = (
@@ -90,12 +89,12 @@ def _precision_draws(dataset: Dataset, label: int, blocks: held_out.Blocks, time
 def _enter(name: str, dataset: Dataset, labels: Array, rows: Array, blocks: held_out.Blocks, seed: int) -> Entrant:
     own = held_out.Blocks(blocks.of_row[np.argsort(rows)], blocks.count)
     size = len(dataset.names)
-    plan = Plan([F1] * size, np.ones(size), float(dataset.scale.cuts(dataset.default)))
+    plan = Plan([F1] * size, float(dataset.scale.cuts(dataset.default)))
 
     def procedure(ranking: Ranking, _: Ranking | None = None) -> list[Array]:
         return [Chooser(plan, ranking).cuts if dataset.kind else np.full(size, plan.default_cut)]
 
-    parts = held_out.cross_fit(dataset, procedure, own, None, None)[0][:, labels]
+    parts = held_out.cross_fit(dataset, procedure, own)[0][:, labels]
     times = held_out.resampling(blocks.count, len(labels), seed)  # the same draws for every model: a paired bootstrap
     draws = Counts(*(times @ part for part in parts))
     precision = np.array([_precision_draws(dataset, label, own, times) for label in labels]).T
@@ -174,7 +173,7 @@ class Comparison:
             averages: dict[str, Any] = one.counts.averages()
             for key, values in zip(("roc_auc", "average_precision"), one.areas, strict=True):
                 averages["macro"][key] = None if np.isnan(_mean(values)) else _mean(values)
-            thresholds = one.dataset.scale.thresholds(one.cuts[one.labels]).tolist()
+            thresholds = one.dataset.scale.stated(one.cuts[one.labels]).tolist()
             labels = [
                 {"name": n, "threshold": t, "f1": f}
                 for n, t, f in zip(self.names, thresholds, one.counts.f1.tolist(), strict=True)
@@ -190,9 +189,9 @@ class Comparison:
 
     def _decisions(self, one: Entrant, at: int) -> tuple[Array, Array]:
         """For each of the first model's rows: how many flags of a label this model raises, and how many mistakes."""
-        counts = one.dataset.tally(one.cuts, one.dataset.every_row, one.dataset.rows, None, [one.labels[at]])[
-            one.rows, 0
-        ]
+        counts = one.dataset.tally(
+            RowCuts.for_all(one.cuts), one.dataset.every_row, one.dataset.rows, [one.labels[at]]
+        )[one.rows, 0]
         return counts.flagged, counts.fp + counts.fn
 
     def disagreements(self, other: Entrant, label: int | None = None) -> tuple[Array, Array, Array]:
@@ -211,8 +210,7 @@ class Comparison:
         right = np.where(ours < theirs, first.name, np.where(theirs < ours, other.name, "neither"))
         columns = {"right": right[:most]}
         for one in (first, other):
-            if isinstance(one.dataset, MatrixDataset):
-                scores = one.dataset.scores[one.labels[label], one.rows[rows[:most]]]
+            if (scores := one.dataset.scores_of_rows(one.labels[label], one.rows[rows[:most]])) is not None:
                 columns[f"score in {one.name}"] = one.dataset.scale.thresholds(scores)
         return len(rows), rows_frame(first.dataset, rows[:most], columns)
 

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.dataset import Dataset, Finding
+from cutline.core.dataset import Dataset
+from cutline.core.finding import Finding
 from cutline.core.matrix import MatrixDataset
-from cutline.core.summary import Summary
-from cutline.core.truth import name_key
+from cutline.core.remembering import remembered
 from cutline.phrases import counted, listing, quoted
+from cutline.rule.names import name_key
 
 FEW = 10
 
@@ -44,7 +45,7 @@ def possible_leakage(dataset: Dataset) -> Iterator[Finding]:
             f"positives), which is rare on honest data.{also(names)} Check that these rows were not trained on, and "
             "that no input gives the answer away."
         )
-        yield Finding("possible-leakage", message, names)
+        yield Finding("possible-leakage", message, names, severity="grave")
 
 
 def _sample_auc(positives: Array, negatives: Array) -> float:
@@ -82,7 +83,7 @@ def columns_misaligned(dataset: Dataset) -> Iterator[Finding]:
             f"own do (ROC-AUC about {found:.2f} against {auc[label]:.2f}).{also(names)} Check that the scores and the "
             "truth have their columns in the same order."
         )
-        yield Finding("columns-misaligned", message, names)
+        yield Finding("columns-misaligned", message, names, severity="grave")
 
 
 def inverted_scores(dataset: Dataset) -> Iterator[Finding]:
@@ -93,28 +94,23 @@ def inverted_scores(dataset: Dataset) -> Iterator[Finding]:
         names = named(dataset, labels)
         message = (
             f"{quoted(names[0])} scores its negatives above its positives (ROC-AUC {auc[labels[0]]:.2f}).{also(names)} "
-            "The scores may be those of the other class: check the column, or the positive class."
+            "The scores may be those of the other class: check the column, or the positive class. If they are "
+            "distances, add --lower-is-positive."
         )
-        yield Finding("inverted-scores", message, names)
-
-
-def _score_range(dataset: Dataset) -> tuple[float, float]:
-    sides = (dataset.curve_ranking.positives, dataset.curve_ranking.negatives)
-    ends = np.concatenate([s.values[at[s.stop > s.start]] for s in sides for at in (s.start, s.stop - 1)])
-    return (float(ends.min()), float(ends.max())) if len(ends) else (0.0, 0.0)
+        yield Finding("inverted-scores", message, names, severity="grave")
 
 
 def wrong_kind(dataset: Dataset) -> Iterator[Finding]:
     if dataset.task not in ("multilabel", "binary") or dataset.rows < 30:
         return
-    low, high = _score_range(dataset)
+    low, high = dataset.curve_ranking.score_range
     if dataset.kind == "probabilities" and 0.5 <= low < 0.55 and 0.6 < high <= 0.7325:
         message = (
             f"Every score lies between {low:.3f} and {high:.3f}, which is where a sigmoid of a probability lands. "
             "It was "
             "probably applied twice: save the logits instead. The curves are unharmed, but 0.5 flags everything."
         )
-        yield Finding("sigmoid-twice", message)
+        yield Finding("sigmoid-twice", message, severity="grave")
     elif dataset.kind == "logits" and low >= 0 and high > 0:
         remedy = "probabilities" if high <= 1 else "raw"
         message = (
@@ -122,7 +118,7 @@ def wrong_kind(dataset: Dataset) -> Iterator[Finding]:
             "flags "
             f"nearly everything. If they are not logits, add --scores-are {remedy}."
         )
-        yield Finding("scores-not-logits", message)
+        yield Finding("scores-not-logits", message, severity="grave")
 
 
 def one_label_a_row(dataset: Dataset) -> Iterator[Finding]:
@@ -152,10 +148,10 @@ def no_scores(dataset: Dataset) -> Iterator[Finding]:
         )
         yield Finding("no-scores", message)
     elif dataset.task == "spans" and dataset.default and dataset.kind == "probabilities":
-        low, _ = _score_range(dataset)
+        low, _ = dataset.curve_ranking.score_range
         if low >= 0.4 and len(dataset.ranking.positives.values) > 100:
             message = f"No span scores under {low:.2f}. If lower ones were dropped, lower thresholds cannot be judged."
-            yield Finding("truncated-scores", message)
+            yield Finding("truncated-scores", message, severity="warning")
 
 
 def similar_names(dataset: Dataset) -> Iterator[Finding]:
@@ -164,11 +160,11 @@ def similar_names(dataset: Dataset) -> Iterator[Finding]:
         spellings.setdefault(name_key(name), []).append(name)
     if alike := next((names for names in spellings.values() if len(names) > 1), None):
         message = f"{listing(alike)} count as different labels. If they are one, spell it one way in the file."
-        yield Finding("similar-names", message, tuple(alike))
+        yield Finding("similar-names", message, tuple(alike), severity="warning")
 
 
 def summarized(dataset: Dataset) -> Iterator[Finding]:
-    if isinstance(dataset, Summary):
+    if dataset.area_errors is not None:
         auc, precision = np.nan_to_num(dataset.area_errors).max(axis=1)
         message = (
             "This is a summary: thresholds snap to the nearest bin edge, where counts are exact. "
@@ -190,8 +186,6 @@ CHECKS = (
 )
 
 
+@remembered
 def file_findings(dataset: Dataset) -> list[Finding]:
-    if "findings" not in dataset.memo:
-        dataset.memo["findings"] = [*dataset.notes, *(finding for check in CHECKS for finding in check(dataset))]
-    found: list[Finding] = dataset.memo["findings"]
-    return found
+    return [*dataset.notes, *(finding for check in CHECKS for finding in check(dataset))]

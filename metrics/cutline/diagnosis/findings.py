@@ -1,29 +1,16 @@
 """What the figures mean at the current thresholds: a few findings, grouped across labels, the gravest first."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from cutline.core.counts import Counts, ratio
-from cutline.core.dataset import Dataset, Finding
+from cutline.core.dataset import Dataset
+from cutline.core.decisions import Decisions
+from cutline.core.finding import Finding, gravest_first
 from cutline.diagnosis.file_findings import FEW, also, file_findings, named
 from cutline.diagnosis.verdicts import best_f1
 from cutline.phrases import counted, quoted, threshold_text
-
-# Signs of a broken file, then of a misleading figure. All others only inform, and come last.
-GRAVE = ("columns-misaligned", "inverted-scores", "sigmoid-twice", "scores-not-logits", "possible-leakage")
-WARNINGS = (
-    *GRAVE,
-    "unmatched-rows",
-    "labels-left-out",
-    "class-order",
-    "truncated-scores",
-    "similar-names",
-    "overfit",
-    "accuracy-paradox",
-    "never-flagged",
-    "auc-flatters",
-)
 
 
 def _what_a_threshold_can_do(dataset: Dataset, label: int, now: float) -> str:
@@ -31,7 +18,7 @@ def _what_a_threshold_can_do(dataset: Dataset, label: int, now: float) -> str:
     name = quoted(dataset.names[label])
     if best < now + 0.05:
         return f"No threshold can save {name} (its best F1 on these rows is {best:.2f}): the model must improve."
-    threshold = threshold_text(float(dataset.scale.thresholds(cut)))
+    threshold = threshold_text(float(dataset.scale.stated(cut)))
     reach = "" if best >= 0.5 else ", which is still poor"
     return f"Tune {name}: a threshold of {threshold} lifts its F1 from {now:.2f} to {best:.2f} on these rows{reach}."
 
@@ -53,7 +40,7 @@ def accuracy_paradox(dataset: Dataset, counts: Counts) -> Iterator[Finding]:
             f"it misses {one.fn:,} of {one.support:,} positives{wrong}.{also(names)} "
             f"{_what_a_threshold_can_do(dataset, first, float(one.f1))}"
         )
-        yield Finding("accuracy-paradox", message, names)
+        yield Finding("accuracy-paradox", message, names, "warning")
 
 
 def never_flagged(dataset: Dataset, counts: Counts) -> Iterator[Finding]:
@@ -69,7 +56,7 @@ def never_flagged(dataset: Dataset, counts: Counts) -> Iterator[Finding]:
             f"{quoted(names[0])} is never flagged, though it has "
             f"{counted(counts.support[first], 'positive')}.{also(names)} {advice}"
         )
-        yield Finding("never-flagged", message, names)
+        yield Finding("never-flagged", message, names, "warning")
 
 
 def auc_flatters(dataset: Dataset, counts: Counts) -> Iterator[Finding]:
@@ -83,15 +70,14 @@ def auc_flatters(dataset: Dataset, counts: Counts) -> Iterator[Finding]:
             f"and an F1 of {counts.f1[first]:.2f}. Only {share[first]:.1%} of rows are positive, so a tiny "
             f"false-positive rate still swamps the hits: trust the precision-recall curve.{also(names)}"
         )
-        yield Finding("auc-flatters", message, names)
+        yield Finding("auc-flatters", message, names, "warning")
 
 
 CHECKS = (accuracy_paradox, never_flagged, auc_flatters)
 
 
-def ranked(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda one: WARNINGS.index(one.code) if one.code in WARNINGS else len(WARNINGS))
-
-
-def findings_at(dataset: Dataset, counts: Counts) -> list[Finding]:
-    return ranked([*file_findings(dataset), *(finding for check in CHECKS for finding in check(dataset, counts))])
+def findings_at(decisions: Decisions) -> list[Finding]:
+    """They speak of the rows as they are, whomever those stand for."""
+    dataset, counts = decisions.dataset.raw, decisions.raw.counts
+    at_these_cuts = (finding for check in CHECKS for finding in check(dataset, counts))
+    return gravest_first([*decisions.notes, *file_findings(dataset), *at_these_cuts])

@@ -14,14 +14,15 @@ from scipy.stats import betabinom
 from cutline.arrays import Array
 from cutline.core.counts import RATES, Counts, ratio
 from cutline.core.dataset import Dataset
+from cutline.core.decisions import Decisions
 from cutline.diagnosis.file_findings import auc_error
 from cutline.errors import InputError
 from cutline.phrases import listing, quoted
-from cutline.rule.thresholds import LabelThreshold, Thresholds, matched
+from cutline.rule.record import LabelRecord
+from cutline.rule.thresholds import Thresholds
 from cutline.tuning.cuts_for_goals import Chooser, Plan
 from cutline.tuning.floors import chance_of_as_many
 from cutline.tuning.goals import F1, NUMBER, Fixed, Floor, Goal, parse_goal, share_of
-from cutline.tuning.tune import negative_factors
 
 # The aim is 5% for all floors together. Half is kept back, as a tuned precision is luckier than the test assumes.
 FALSE_ALARMS = 0.025
@@ -65,7 +66,7 @@ class Condition:
         """One value; or one for each label, where every label must pass."""
         micro = self.scope == "micro"
         if self.figure in FIGURES[-2:]:
-            areas = np.array(dataset.curve_ranking.pooled.areas()) if micro else dataset.areas
+            areas = np.array(dataset.curve_ranking.pooled_areas) if micro else dataset.areas
             values = np.asarray(areas[FIGURES[-2:].index(self.figure)])
         else:
             counts = counts.sum() if micro else counts
@@ -89,7 +90,7 @@ class Condition:
         }
 
 
-def _chance_of_so_few(goal: Floor, now: Counts, label: LabelThreshold) -> float:
+def _chance_of_so_few(goal: Floor, now: Counts, label: LabelRecord) -> float:
     """How likely a healthy label is to miss its floor this badly.
 
     The threshold came from a sample too, so its true rate is only known to lie near the floor: a beta-binomial.
@@ -107,11 +108,9 @@ def _chance_of_so_few(goal: Floor, now: Counts, label: LabelThreshold) -> float:
     return chance
 
 
-def _floors(
-    dataset: Dataset, labels: list[LabelThreshold], goals: list[Goal], counts: Counts, settings: Any
-) -> list[dict[str, Any]]:
+def _floors(dataset: Dataset, labels: list[LabelRecord], goals: list[Goal], counts: Counts) -> list[dict[str, Any]]:
     promised = [(at, goal) for at, goal in enumerate(goals) if isinstance(goal, Floor) and labels[at].status != "unmet"]
-    weights = dataset.weights(settings["weight"]) if settings.get("weight") in dataset.columns else None
+    weights = dataset.weights
     shrink = 1.0 if weights is None else weights.sum() / (weights**2).sum()  # Kish's effective number of rows
     found = []
     for at, goal in promised:
@@ -128,7 +127,7 @@ def _floors(
 
 
 def _ranks_worse(
-    dataset: Dataset, labels: list[LabelThreshold], suspects: set[str]
+    dataset: Dataset, labels: list[LabelRecord], suspects: set[str]
 ) -> tuple[list[str], str, float, float]:
     """The suspects (or with none, all labels) whose ranking fell beyond chance, and the mean figure then and now."""
     key = "roc_auc" if dataset.has_negatives else "average_precision"  # only AUC ignores a change in prevalence
@@ -151,24 +150,18 @@ def _ranks_worse(
     return [dataset.names[at] for at in known[worse]], key, float(then[shown].mean()), float(now[shown].mean())
 
 
-def _goal_of(label: LabelThreshold) -> Goal:
+def _goal_of(label: LabelRecord) -> Goal:
     return parse_goal(label.goal) if label.goal else F1
 
 
-def check(dataset: Dataset, chosen: Thresholds, requirements: Sequence[str]) -> dict[str, Any]:
-    dataset, labels, cuts = matched(chosen, dataset)
+def check(decisions: Decisions, chosen: Thresholds, requirements: Sequence[str]) -> dict[str, Any]:
+    dataset, counts = decisions.dataset, decisions.counts
+    labels = [chosen.record.labels[place] for place in decisions.places]
     conditions, goals = [Condition.parse(text, dataset) for text in requirements], list(map(_goal_of, labels))
-    settings, counts = chosen.settings, dataset.ranking.counts(cuts)
-    weighed = (
-        dataset.rank(None, dataset.weights(settings["weight"])).counts(cuts)
-        if settings.get("weight") in dataset.columns
-        else counts
-    )
-    factors = negative_factors(dataset, weighed, settings.get("prevalence"))
-    # Floors were set for the stated prevalence. Shrinking one side, never growing the other, claims no extra evidence.
-    weighed = Counts(*(part / np.maximum(factors, 1) for part in weighed.with_negatives_times(factors)))
+    factors = 1 if dataset.negative_factors is None else dataset.negative_factors
+    weighed = Counts(*(part / np.maximum(factors, 1) for part in counts))
     judged = [condition.judged(dataset, counts) for condition in conditions]
-    floors = _floors(dataset, labels, goals, weighed, settings)
+    floors = _floors(dataset, labels, goals, weighed)
     passed = all(one["passed"] for one in (*judged, *floors))
     result = {
         "passed": passed,
@@ -185,7 +178,7 @@ def check(dataset: Dataset, chosen: Thresholds, requirements: Sequence[str]) -> 
     failed = [one for one in judged if not one["passed"]]
     suspects = {*broken, *(name for one in failed for name in one["failing_labels"])}
     worse, figure, then, now = _ranks_worse(
-        dataset, labels, suspects if all(one["failing_labels"] for one in failed) else set()
+        dataset.raw, labels, suspects if all(one["failing_labels"] for one in failed) else set()
     )
     ranking = f"{'ROC-AUC' if figure == 'roc_auc' else 'average precision'} {then:.3f} when tuned, {now:.3f} now"
     if worse:
@@ -194,7 +187,7 @@ def check(dataset: Dataset, chosen: Thresholds, requirements: Sequence[str]) -> 
             f"The model ranks worse on {listing(worse)} ({ranking}). New thresholds will not bring that back: "
             "retrain it, or check the inputs.",
         )
-    elif dataset.kind and _tuning_recovers(dataset, goals, factors, conditions, broken):
+    elif dataset.kind and _tuning_recovers(dataset, goals, conditions, broken):
         same = "" if math.isnan(then) else f"The model ranks about as well as before ({ranking}), but the "
         code, message = (
             "stale-thresholds",
@@ -211,9 +204,7 @@ def check(dataset: Dataset, chosen: Thresholds, requirements: Sequence[str]) -> 
     return result | {"diagnosis": {"code": code, "message": message}}
 
 
-def _tuning_recovers(
-    dataset: Dataset, goals: list[Goal], factors: Array, conditions: list[Condition], broken: list[str]
-) -> bool:
+def _tuning_recovers(dataset: Dataset, goals: list[Goal], conditions: list[Condition], broken: list[str]) -> bool:
     goals = [F1 if isinstance(goal, Fixed) else goal for goal in goals]
     for condition in conditions:  # a condition on one rate of a label is best met by making it that label's goal
         if condition.figure in ("precision", "recall", "fpr", "flagged") and condition.scope not in (
@@ -224,7 +215,7 @@ def _tuning_recovers(
                 goals[at] = Floor(condition.text, condition.figure, min(max(condition.bound, 0), 1))
         elif condition.figure == "f1" and condition.scope == "micro" and len(conditions) == 1 and not broken:
             goals = [parse_goal("micro-f1")] * len(goals)
-    chooser = Chooser(Plan(goals, factors, float(dataset.scale.cuts(dataset.default))), dataset.ranking)
+    chooser = Chooser(Plan(goals, float(dataset.scale.cuts(dataset.default))), dataset.ranking)
     counts = dataset.ranking.counts(chooser.cuts)
     reachable = not any(dataset.index(name) in chooser.unmet for name in broken)
     return reachable and all(condition.judged(dataset, counts)["passed"] for condition in conditions)

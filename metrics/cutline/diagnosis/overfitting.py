@@ -8,20 +8,23 @@ import pandas as pd
 
 from cutline.arrays import Array
 from cutline.core.counts import rate_intervals
-from cutline.core.dataset import Dataset, Finding
+from cutline.core.dataset import Dataset
+from cutline.core.decisions import Decisions
+from cutline.core.finding import Finding
+from cutline.core.remembering import remembered
 from cutline.diagnosis.calibration import has_probabilities, losses
 from cutline.diagnosis.file_findings import also
 from cutline.phrases import counted, quoted
 from cutline.reading import column_names
 from cutline.reading.joining import counts_up, id_texts
 from cutline.reading.training_files import Training
-from cutline.rule.thresholds import carried_over
 
 
-def gaps(dataset: Dataset, cuts: Array, train: Dataset) -> Any:
+def gaps(decisions: Decisions, train: Dataset) -> Any:
     """Each label's F1 and cross-entropy on the training rows and on these, the widest gap first."""
-    train, train_cuts, places = carried_over(dataset, cuts, train)
-    ours, theirs = dataset.ranking.counts(cuts)[places], train.ranking.counts(train_cuts)
+    here, there = decisions.raw, decisions.raw.on(train)
+    dataset, train, places = here.dataset, there.dataset, there.places
+    ours, theirs = here.counts[places], there.counts
     scored = has_probabilities(dataset) and has_probabilities(train)
     frame = pd.DataFrame(
         {
@@ -37,8 +40,8 @@ def gaps(dataset: Dataset, cuts: Array, train: Dataset) -> Any:
     return frame[places >= 0].sort_values("f1_gap", ascending=False, kind="stable").reset_index(drop=True)
 
 
-def _overfit(dataset: Dataset, cuts: Array, train: Dataset) -> Iterator[Finding]:
-    table = gaps(dataset, cuts, train)
+def _overfit(decisions: Decisions, train: Dataset) -> Iterator[Finding]:
+    table = gaps(decisions, train)
     worse_loss = ~(table.cross_entropy <= 1.25 * table.train_cross_entropy)
     wide = table[table.beyond_chance & (table.f1_gap > 0.1) & worse_loss]
     if len(wide):
@@ -49,7 +52,7 @@ def _overfit(dataset: Dataset, cuts: Array, train: Dataset) -> Iterator[Finding]
             f"{'' if np.isnan(first.cross_entropy) else entropy}.{also(names)} "
             "Try an earlier checkpoint or more data, and never tune thresholds on training rows."
         )
-        yield Finding("overfit", message, names)
+        yield Finding("overfit", message, names, severity="warning")
 
 
 def shared_rows(dataset: Dataset, train_columns: Mapping[str, Any]) -> tuple[Array, list[str]]:
@@ -71,14 +74,19 @@ def shared_rows(dataset: Dataset, train_columns: Mapping[str, Any]) -> tuple[Arr
     return shared, by
 
 
-def _leakage(dataset: Dataset, cuts: Array, training: Training) -> Iterator[Finding]:
-    key = ("without training rows", training)
-    if key not in dataset.memo:
-        shared, by = shared_rows(dataset, training.columns)
-        dataset.memo[key] = int(shared.sum()), by, dataset.rank(~shared) if shared.any() else None
-    count, by, rest = dataset.memo[key]
-    if count:
-        now, clean = (ranking.counts(cuts).averages() for ranking in (dataset.ranking, rest))
+@remembered
+def _shared_with(dataset: Dataset, training: Training) -> tuple[Array, list[str]]:
+    return shared_rows(dataset, training.columns)
+
+
+def _leakage(decisions: Decisions, training: Training) -> Iterator[Finding]:
+    dataset = decisions.dataset
+    shared, by = _shared_with(dataset, training)
+    if count := int(shared.sum()):
+        now, clean = (
+            decisions.counts.averages(),
+            dataset.tally(decisions.row_cuts(), shared.view(np.int8), 2)[0].averages(),
+        )
         without = (
             f"Without them, macro-F1 is {clean['macro']['f1']:.3f}, not {now['macro']['f1']:.3f}, and micro-F1 "
             f"{clean['micro']['f1']:.3f}, not {now['micro']['f1']:.3f}. "
@@ -87,12 +95,12 @@ def _leakage(dataset: Dataset, cuts: Array, training: Training) -> Iterator[Find
             f"{count:,} of {counted(dataset.rows, 'row')} share their {' or '.join(map(quoted, by))} with the training "
             f"file. {without if count < dataset.rows else ''}Split the data so that no such row is on both sides."
         )
-        yield Finding("possible-leakage", message)
+        yield Finding("possible-leakage", message, severity="grave")
 
 
-def training_findings(dataset: Dataset, cuts: Array, training: Training) -> list[Finding]:
-    overfit = _overfit(dataset, cuts, training.dataset) if training.dataset else ()
-    return [*_leakage(dataset, cuts, training), *overfit]
+def training_findings(decisions: Decisions, training: Training) -> list[Finding]:
+    overfit = _overfit(decisions, training.dataset) if training.dataset else ()
+    return [*_leakage(decisions.raw, training), *overfit]
 
 
 def parting_step(history: Any) -> float | None:
@@ -116,4 +124,4 @@ def history_findings(history: Any) -> list[Finding]:
         f"{seen.iloc[-1]:.4g}, "
         "while the training loss keeps falling. Compare that checkpoint with the last."
     )
-    return [Finding("overfit", message)]
+    return [Finding("overfit", message, severity="warning")]

@@ -9,7 +9,9 @@ import pandas as pd
 from cutline.arrays import Array
 from cutline.core.counts import RATES, rate_intervals
 from cutline.core.dataset import Dataset
-from cutline.core.truth import spelled
+from cutline.core.decisions import Decisions
+from cutline.core.remembering import remembered
+from cutline.rule.names import spelled
 
 MOST_SLICES, RANGES = 60, 8
 
@@ -32,19 +34,21 @@ def _buckets(values: Array) -> tuple[Array, list[str]]:
     return places[codes], [*(spelled(found[at]) or "(blank)" for at in common), "(all others)", "(blank)"]
 
 
-def slices(dataset: Dataset, cuts: Array, column: str, label: int | None, weight: str | None = None) -> Any:
+@remembered
+def _buckets_of(dataset: Dataset, column: str) -> tuple[Array, list[str]]:
+    return _buckets(dataset.column(column))
+
+
+def slices(decisions: Decisions, column: str, label: int | None) -> Any:
     """One label's figures for each slice, or with no label all cells', with 95% intervals.
 
     The worst slice comes first, judged by the top of its F1 interval, so that a handful of rows cannot lead.
     """
-    key = ("slices", column)
-    if key not in dataset.memo:
-        dataset.memo[key] = _buckets(dataset.column(column))
-    buckets, names = dataset.memo[key]
-    weights = dataset.weights(weight)
+    dataset, weights = decisions.dataset, decisions.dataset.weights
+    buckets, names = _buckets_of(dataset.raw, column)
     rows = np.bincount(buckets, minlength=len(names))
     labels = range(len(dataset.names)) if label is None else [label]
-    counts = dataset.tally(cuts, buckets, len(names), weights, labels).sum()
+    counts = dataset.tally(decisions.row_cuts(), buckets, len(names), labels).sum()
     evidence = counts
     if weights is not None:  # Kish's effective number of rows
         shrink = np.bincount(buckets, weights, len(names)) / np.maximum(

@@ -7,6 +7,7 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.core.counts import Counts
 from cutline.core.dataset import Dataset
+from cutline.core.remembering import remembered
 from cutline.errors import InputError
 
 NAMES = np.array(["poor", "in between", "good", "no positives"])
@@ -35,15 +36,13 @@ def verdicts(counts: Counts, bands: Bands, has_negatives: bool) -> Array:
     return np.asarray(NAMES[np.where(counts.support > 0, grade, 3)])
 
 
+@remembered
 def best_f1(dataset: Dataset, label: int) -> tuple[float, float]:
     """A label's best F1 on these rows, and the cut that gives it."""
-    if ("best f1", label) not in dataset.memo:
-        ranking = dataset.ranking[label]
-        sweep = ranking.sweep()
-        step = int(sweep.counts.f1.argmax())
-        dataset.memo["best f1", label] = float(sweep.counts.f1[step]), ranking.cut_under(sweep.lowest[step])
-    found: tuple[float, float] = dataset.memo["best f1", label]
-    return found
+    ranking = dataset.ranking[label]
+    sweep = ranking.sweep()
+    step = int(sweep.counts.f1.argmax())
+    return float(sweep.counts.f1[step]), ranking.cut_under(sweep.lowest[step])
 
 
 def good_threshold(dataset: Dataset, label: int, bands: Bands) -> float | None:
@@ -53,4 +52,4 @@ def good_threshold(dataset: Dataset, label: int, bands: Bands) -> float | None:
     merit = np.where(_is_good(sweep.counts, bands, dataset.has_negatives), sweep.counts.f1, -1)
     if merit.max() < 0 or dataset.kind is None:
         return None
-    return float(dataset.scale.thresholds(ranking.cut_under(sweep.lowest[merit.argmax()])))
+    return float(dataset.scale.stated(ranking.cut_under(sweep.lowest[merit.argmax()])))

@@ -15,7 +15,7 @@ from cutline.core.dataset import Dataset
 from cutline.core.ranking import LabelRanking
 from cutline.figures import style
 from cutline.figures.style import COLOURS, FAINT, RATE_NAMES, SERIES, Chart, as_text, clickable, line, share_axis
-from cutline.phrases import threshold_text
+from cutline.phrases import rough_text
 
 MICRO = -1
 
@@ -38,13 +38,11 @@ class Subject:
                 name or dataset.names[label], label, dataset.curve_ranking[label], tuple(dataset.areas[:, label]), now
             )
         pooled = dataset.curve_ranking.pooled
-        if "micro areas" not in dataset.memo:
-            dataset.memo["micro areas"] = pooled.areas()
         return cls(
             name or "micro average",
             MICRO,
             pooled,
-            dataset.memo["micro areas"],
+            dataset.curve_ranking.pooled_areas,
             None if counts is None else counts.sum(),
         )
 
@@ -67,7 +65,7 @@ def _table(name: str, points: Curve) -> Any:
 def _clicks(x: Array, y: Array, label: int, points: Curve, keep: Any = slice(None)) -> dict[str, Any]:
     rates = points.counts.rates().T[keep].tolist()
     texts = [
-        f"threshold {threshold_text(t)}<br>precision {p:.3f}, recall {r:.3f}, F1 {f:.3f}"
+        f"threshold {rough_text(t)}<br>precision {p:.3f}, recall {r:.3f}, F1 {f:.3f}"
         for t, (p, r, f) in zip(points.thresholds[keep].tolist(), rates, strict=True)
     ]
     return clickable(x[keep], y[keep], [[label, cut] for cut in points.cuts[keep].clip(-1e300, 1e300).tolist()], texts)

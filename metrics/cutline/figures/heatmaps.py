@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from cutline.arrays import Array
+from cutline.core.confusion import Confusion
 from cutline.core.counts import Counts, ratio
 from cutline.core.dataset import Dataset
-from cutline.diagnosis.confusion import Confusion
 from cutline.figures import style
 from cutline.figures.style import HEAT, Chart, as_text, clickable, name_axis
 

@@ -10,18 +10,17 @@ import numpy as np
 import pandas as pd
 from plotly.offline import get_plotlyjs
 
-from cutline.arrays import Array
-from cutline.core.counts import Counts
-from cutline.diagnosis.confusion import confusion
+from cutline.core.decisions import Decisions
 from cutline.diagnosis.examples import examples
 from cutline.diagnosis.overfitting import gaps, parting_step
 from cutline.diagnosis.verdicts import Bands
+from cutline.evaluation import Evaluation
 from cutline.figures import bars, curves, heatmaps, tables
 from cutline.figures.style import Chart
 from cutline.phrases import heading
 from cutline.rule.thresholds import Thresholds
 from cutline.study import Study, how_read
-from cutline.workspace.sliders import as_thresholds
+from cutline.tuning.claims import with_claims
 from cutline.writing import csv_text
 
 POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
@@ -54,8 +53,8 @@ def _figure(chart: Chart, number: int) -> str:
     return f"<figure>{drawn}{_download(chart.table, chart.title)}</figure>"
 
 
-def _charts(study: Study, cuts: Array, counts: Counts) -> Iterator[Chart]:
-    data = study.data
+def _charts(study: Study, decisions: Decisions) -> Iterator[Chart]:
+    data, counts = decisions.dataset, decisions.counts
     commonest = np.argsort(-counts.support, kind="stable")
     yield bars.rate_bars(data.names, counts, np.sort(commonest[:MOST_BARS]))
     if data.kind is not None:
@@ -67,43 +66,44 @@ def _charts(study: Study, cuts: Array, counts: Counts) -> Iterator[Chart]:
         if data.task == "multiclass":
             yield curves.accuracy_against_coverage(data, counts)
         elif len(data.names) == 1:
-            yield curves.against_threshold(data, 0, now=float(data.scale.thresholds(cuts[0])))
+            yield curves.against_threshold(data, 0, now=float(decisions.thresholds[0]))
     yield heatmaps.two_by_twos(data, counts, np.sort(commonest[: MOST_BARS + 2]), as_share=False)
     if data.has_rows and len(data.names) > 1:
-        yield heatmaps.label_against_label(confusion(data, cuts), as_share=False)
+        yield heatmaps.label_against_label(decisions.confusion(), as_share=False)
     if study.history is not None:
         yield bars.loss_curves(study.history, parting_step(study.history))
 
 
-def _examples(study: Study, cuts: Array, counts: Counts) -> Iterator[str]:
+def _examples(decisions: Decisions) -> Iterator[str]:
+    counts = decisions.counts
     yield "<h2>The most confident mistakes</h2>"
     for label in np.argsort(-(counts.fp + counts.fn), kind="stable")[:10].tolist():
         for outcome, what in (("fp", "wrongly flagged"), ("fn", "missed")):
-            total, frame = examples(study.data, label, cuts[label], outcome, nearest=False, most=5)
+            total, frame = examples(decisions, label, outcome, nearest=False, most=5)
             if total:
-                yield f"<h3>{escape(study.data.names[label])}: {total:,} {what}</h3>{_table(frame, what, ours=False)}"
+                name = escape(decisions.dataset.names[label])
+                yield f"<h3>{name}: {total:,} {what}</h3>{_table(frame, what, ours=False)}"
 
 
 def report_html(
     study: Study,
-    thresholds: Array,
-    cuts: Array,
+    decisions: Decisions,
     tuned: Thresholds | None,
     with_examples: bool,
     bands: Bands | None = None,
 ) -> str:
     """Nothing from any row is in it, unless `with_examples`."""
-    data, bands = study.data, bands or Bands()
-    counts, chosen = data.ranking.counts(cuts), as_thresholds(data, thresholds, cuts, tuned)
-    verdicts = tables.verdict_table(data, thresholds, cuts, bands)
-    on_test = study.on_test(cuts).to_dict() if study.test else None
+    data, bands = decisions.dataset, bands or Bands()
+    counts, chosen = decisions.counts, with_claims(decisions, tuned)
+    verdicts = tables.verdict_table(decisions, bands)
+    on_test = Evaluation(study.on_test(decisions)).to_dict() if study.test else None
     sets = {"these rows": counts.averages(), **({"test file": on_test} if on_test else {})}
     averages = [
         {"average": f"{mean}, {name}", **{rate: one[mean][rate] for rate in ("precision", "recall", "f1")}}
         for name, one in sets.items()
         for mean in ("macro", "micro")
     ]
-    findings = [one.message for one in study.findings(cuts) if with_examples or one.code != "unmatched-rows"]
+    findings = [one.message for one in study.findings(decisions) if with_examples or one.code != "unmatched-rows"]
     findings += [one["message"] for one in chosen.findings]
     parts = [
         f"<h1>{escape(study.title)}</h1>",
@@ -134,12 +134,12 @@ def report_html(
         )
     parts += ["<h2>Thresholds and figures</h2>", _table(verdicts, "labels")]
     if study.training and study.training.dataset:
-        parts += ["<h2>Against the training rows</h2>", _table(gaps(data, cuts, study.training.dataset), "training")]
+        parts += ["<h2>Against the training rows</h2>", _table(gaps(decisions, study.training.dataset), "training")]
     many = f'<p class="aside">Of the {len(data.names):,} labels, the commonest are drawn.</p>' * (
         len(data.names) >= MOST_CURVES
     )
-    parts += ["<h2>Charts</h2>" + many, *(_figure(chart, at) for at, chart in enumerate(_charts(study, cuts, counts)))]
-    parts += _examples(study, cuts, counts) if with_examples else ()
+    parts += ["<h2>Charts</h2>" + many, *(_figure(chart, at) for at, chart in enumerate(_charts(study, decisions)))]
+    parts += _examples(decisions) if with_examples else ()
     css = files("cutline.figures").joinpath("report.css").read_text(encoding="utf-8")
     return (
         '<!doctype html><html lang="en"><head><meta charset="utf-8"><meta http-equiv="Content-Security-Policy" '

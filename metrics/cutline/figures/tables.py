@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cutline.arrays import Array
 from cutline.core.counts import RATES
-from cutline.core.dataset import Dataset
+from cutline.core.decisions import Decisions
 from cutline.diagnosis.verdicts import NAMES, Bands, good_threshold, verdicts
-from cutline.phrases import counted, threshold_text, with_interval
+from cutline.phrases import counted, rough_text, threshold_text, with_interval
 from cutline.rule.thresholds import Thresholds
 
 
-def verdict_table(dataset: Dataset, thresholds: Array, cuts: Array, bands: Bands) -> Any:
-    counts = dataset.ranking.counts(cuts)
+def verdict_table(decisions: Decisions, bands: Bands) -> Any:
+    dataset, counts = decisions.dataset, decisions.counts
     verdict = verdicts(counts, bands, dataset.has_negatives)
 
     def remedy(label: int) -> str:
@@ -27,8 +26,8 @@ def verdict_table(dataset: Dataset, thresholds: Array, cuts: Array, bands: Bands
     columns = {
         "label": dataset.names,
         "verdict": verdict,
-        "good at another threshold?": [remedy(label) for label in range(len(cuts))],
-        "threshold": list(map(threshold_text, thresholds.tolist())) if dataset.kind else "",
+        "good at another threshold?": [remedy(label) for label in range(len(dataset.names))],
+        "threshold": list(map(threshold_text, decisions.thresholds.tolist())) if dataset.kind else "",
         "support": counts.support,
         "precision": np.where(counts.flagged > 0, counts.precision, np.nan),
         "recall": np.where(counts.support > 0, counts.recall, np.nan),
@@ -87,7 +86,7 @@ def tuned_table(chosen: Thresholds) -> Any:
             "label": label.name,
             "goal": label.goal,
             "threshold": threshold_text(label.threshold),
-            "band": " to ".join(map(threshold_text, label.band or ())),
+            "band": " to ".join(map(rough_text, label.band or ())),
             **{f"expected_{rate}": with_interval(label.expected, rate) if label.expected else "" for rate in RATES},
             "status": label.status,
             "note": label.note or "",

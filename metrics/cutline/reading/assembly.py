@@ -10,16 +10,18 @@ import numpy as np
 from cutline.arrays import Array, is_sequence, objects
 from cutline.core import truth as truths
 from cutline.core.building import ArrayHints, build
-from cutline.core.dataset import Dataset, Finding
+from cutline.core.dataset import Dataset
+from cutline.core.finding import Finding
 from cutline.core.parallel import spread
 from cutline.errors import AmbiguityError, InputError
-from cutline.phrases import listing, quoted, threshold_text
+from cutline.phrases import listing, quoted, rough_text
 from cutline.reading import column_names
 from cutline.reading.candidates import Candidate
 from cutline.reading.formats.cells import keyed
 from cutline.reading.options import ReadOptions
 from cutline.reading.pairing import Pairing, split_labels, splits_cleanly
 from cutline.reading.table import Field, Table
+from cutline.rule.names import positions_of, spelled
 
 NEVER = -1000.0  # a logit whose probability is 0
 
@@ -43,11 +45,13 @@ def filled(matrix: Array) -> tuple[Array, Finding]:
     lowest = float(saved.min(initial=1))
     inside = lowest >= 0 and saved.max(initial=0) <= 1
     message = (
-        f"Only the top scores were saved ({len(saved) / matrix.size:.0%} of all, the lowest {threshold_text(lowest)}), "
+        f"Only the top scores were saved ({len(saved) / matrix.size:.0%} of all, the lowest {rough_text(lowest)}), "
         "and a missing one counts as 0. Lower thresholds cannot be judged, and AUC and AP understate the model. "
         "Save every score to see it all."
     )
-    return np.where(np.isnan(matrix), 0 if inside else NEVER, matrix), Finding("truncated-scores", message)
+    return np.where(np.isnan(matrix), 0 if inside else NEVER, matrix), Finding(
+        "truncated-scores", message, severity="warning"
+    )
 
 
 def _truth_values(pairing: Pairing, table: Table, width: int) -> Array:
@@ -58,7 +62,7 @@ def _truth_values(pairing: Pairing, table: Table, width: int) -> Array:
     if pairing.joiner == "":
         return np.array([list(cell.ljust(width, "?")) for cell in values], object)
     if pairing.joiner:
-        lists = [split_labels(truths.spelled(cell), pairing.joiner) for cell in values]
+        lists = [split_labels(spelled(cell), pairing.joiner) for cell in values]
         spelled_out = all(len(cell) == width and set(cell) <= {"0", "1"} for cell in lists)
         return np.array(lists, object) if spelled_out else objects(lists)
     if fields[0].sparse:
@@ -83,15 +87,15 @@ def _top_class_only(pairing: Pairing, scores: Table, truth: Field) -> Field | No
             continue
         if len(one.distinct) > 1 and (many or not splits_cleanly(confidence.sample, one.sample)):
             pairs = zip(one.array, confidence.values.tolist(), strict=True)
-            return keyed(confidence.name, ({truths.spelled(label): score} for label, score in pairs))
+            return keyed(confidence.name, ({spelled(label): score} for label, score in pairs))
     return None
 
 
 def _with_unscored(matrix: Array, names: list[str], truth: Array) -> tuple[Array, list[str]]:
     """Sparse scores never mention a label that the model never chose; the truth does."""
     cells = [item for cell in truth for item in (cell if is_sequence(cell) else [cell])]
-    seen = list(set(map(truths.spelled, cells)) - {"", "-1", "-100"})
-    new = [name for name, at in zip(seen, truths.positions_of(seen, names, shared=True), strict=True) if at < 0]
+    seen = list(set(map(spelled, cells)) - {"", "-1", "-100"})
+    new = [name for name, at in zip(seen, positions_of(seen, names, shared=True), strict=True) if at < 0]
     if not new or len(new) == len(seen):
         return matrix, names
     names = names + new
@@ -114,7 +118,7 @@ def in_number_order(matrix: Array, names: Sequence[str]) -> tuple[Array, list[st
 
 def _model_order(names: list[str], given: Sequence[str] | None, first: Field) -> Sequence[str] | None:
     """The order of the labels that truth by number or by position refers to."""
-    listed = given and len(given) == len(names) and min(truths.positions_of(given, names)) >= 0
+    listed = given and len(given) == len(names) and min(positions_of(given, names)) >= 0
     return given if listed else first.order
 
 
@@ -147,12 +151,12 @@ def assemble(pairing: Pairing, scores: Table, truth: Table, options: ReadOptions
     elif names and options.names and (ordered := in_number_order(matrix, names)) and known.ndim == 1:
         matrix, names = ordered[0], None
     elif names and not pairing.by_name and (order := _model_order(names, given, first)):
-        matrix, names = matrix[:, truths.positions_of(order, names)], list(order)
+        matrix, names = matrix[:, positions_of(order, names)], list(order)
     elif names and not pairing.by_name and first.keys and width > 2:
         message = (
             "Assumed: the truth's numbers follow the labels' names in sorted order. If not, list them with --names."
         )
-        notes.append(Finding("class-order", message))
+        notes.append(Finding("class-order", message, severity="warning"))
     if names and first.sparse and known.ndim == 1:
         matrix, names = _with_unscored(matrix, names, known)
     if first.sparse:
@@ -169,20 +173,21 @@ def assemble(pairing: Pairing, scores: Table, truth: Table, options: ReadOptions
     theirs = truth_field.keys or t.names
     if pairing.by_name and theirs and known.ndim == 2:
         names = names or list(given or ())
-        places = np.array(truths.positions_of(names, theirs))
+        places = np.array(positions_of(names, theirs))
         if not np.array_equal(places, np.arange(len(theirs))):
             left_out += [name for name, place in zip(names, places, strict=True) if place < 0]
             matrix, known = matrix[:, places >= 0], known[:, places[places >= 0]]
             names = [name for name, place in zip(names, places, strict=True) if place >= 0]
     if left_out:
         message = f"Left out, having scores or truth but not both: {listing(dict.fromkeys(left_out))}."
-        notes.append(Finding("labels-left-out", message))
+        notes.append(Finding("labels-left-out", message, severity="warning"))
     settings = ArrayHints(
         names=_final_names(names, theirs if known.ndim == 2 else None, given, options.names),
         kind=options.scores_are or (column_names.kind_named(s.title) if first.named and not s.loose else None),
         task=options.task,
         positive=options.positive,
         truth_above=options.truth_above,
+        lower_is_positive=options.lower_is_positive,
         subject=column_names.subject(t.title) if truth_field.named else None,
         scored_class=column_names.class_named(s.title) if first.named and width == 1 else None,
     )
@@ -192,7 +197,7 @@ def assemble(pairing: Pairing, scores: Table, truth: Table, options: ReadOptions
         settings = replace(settings, scored_class=None)  # score_0 may as well be the first model's
     dataset = build(matrix, known, settings)
     used = {scores.by_name[name] for name in s.fields} | {truth.by_name[name] for name in t.fields}
-    dataset = with_columns(replace(dataset, open_labels=first.sparse), (scores, truth), used)
+    dataset = with_columns(dataset.with_spec(open_labels=first.sparse), (scores, truth), used)
     return dataset.described(notes, scores=_told(s, first), truth=_told(t, truth_field))
 
 
@@ -203,7 +208,7 @@ def _final_names(
     own = ours or theirs
     if not own or not asked:
         return own or given
-    places = truths.positions_of(own, asked)
+    places = positions_of(own, asked)
     if min(places) >= 0:
         return [asked[at] for at in places]
     if max(places) >= 0 and any(at not in (-1, place) for place, at in enumerate(places)):

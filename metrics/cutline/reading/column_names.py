@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from cutline.core.truth import name_key
+from cutline.rule.names import name_key
 
 
 def _set(text: str) -> frozenset[str]:

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from cutline.arrays import Array
-from cutline.core.dataset import Finding
-from cutline.core.truth import name_key, spelled
+from cutline.core.finding import Finding
 from cutline.errors import AmbiguityError, InputError
 from cutline.phrases import counted, listing, quoted
 from cutline.reading import column_names
 from cutline.reading.table import Field, Table
+from cutline.rule.names import name_key, spelled
 
 POSITION = "position"
 
@@ -136,6 +136,8 @@ def _by_key(name: str, left: Any, right: Any) -> Join:
         )
     lonely = {"scores": left[places < 0], "truth": right[~right.isin(left)]}
     told = [f"{counted(len(ids), 'row')} of {side} ({listing(ids[:3])})" for side, ids in lonely.items() if len(ids)]
-    note = Finding("unmatched-rows", f"Left out, with no partner by {quoted(name)}: {' and '.join(told)}.")
+    note = Finding(
+        "unmatched-rows", f"Left out, with no partner by {quoted(name)}: {' and '.join(told)}.", severity="warning"
+    )
     left_out = sum(map(len, lonely.values()))
     return Join(f"by {quoted(name)}", found, places[found], left_out, (note,) if told else ())

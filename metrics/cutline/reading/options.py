@@ -27,6 +27,7 @@ class ReadOptions:
     join: str | None = None
     strict: bool = False
     overlap: bool = False
+    lower_is_positive: bool = False
 
 
 def read_names(given: Any) -> tuple[str, ...] | None:

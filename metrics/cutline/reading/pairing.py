@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cutline.arrays import Array, is_sequence
-from cutline.core import truth as truths
 from cutline.errors import AmbiguityError, InputError
 from cutline.phrases import listing, quoted
 from cutline.reading import column_names
@@ -24,6 +23,7 @@ from cutline.reading.candidates import (
 )
 from cutline.reading.options import ReadOptions
 from cutline.reading.table import Field, Table
+from cutline.rule.names import YES, positions_of, spelled
 
 JOINERS = ("|", ";", ",", " ", "+", "/")
 MOST_PAIRS = 60  # candidates a side; a file with more has wide groups, which come first
@@ -92,7 +92,7 @@ def asked_for(name: str | None, found: list[Candidate], table: Table) -> list[Ca
     if name is None:
         return found
     chosen = [one for one in found if one.title == name]
-    at = truths.positions_of([name], [one.name for one in table.fields])[0]
+    at = positions_of([name], [one.name for one in table.fields])[0]
     if not chosen and at >= 0:
         chosen = [single(table.fields[at], SURE)]
     chosen = chosen or [
@@ -150,7 +150,7 @@ def _fit_columns(
 ) -> Pairing | None:
     ours, theirs = s.names or scores.names or given, t.names
     if ours and theirs and len(ours) == s.width(scores):
-        places = truths.positions_of(ours, theirs)
+        places = positions_of(ours, theirs)
         shared = [at for at, place in enumerate(places) if place >= 0]
         if len(shared) > 1 or (shared and not s.loose and not t.loose):
             if len(shared) < len(ours) and len(s.fields) == 1:
@@ -183,17 +183,15 @@ def split_labels(cell: str, joiner: str) -> list[str]:
 def _listed(field: Field, names: Sequence[str], width: int) -> tuple[list[str], str | None]:
     """The labels that a truth column mentions, and what joins them within a cell."""
     if not field.is_vector:
-        return list({truths.spelled(item) for cell in field.values if is_sequence(cell) for item in cell}), None
+        return list({spelled(item) for cell in field.values if is_sequence(cell) for item in cell}), None
     cells = field.distinct if len(set(field.sample[:500].tolist())) < 450 or width > 400 else field.distinct[:2000]
-    if field.content != "text" or min(truths.positions_of(cells, names), default=0) >= 0:
+    if field.content != "text" or min(positions_of(cells, names), default=0) >= 0:
         return cells, None
     if all(len(cell) == width and set(cell) <= {"0", "1"} for cell in cells):
         return [], ""
 
     def merit(parts: list[str]) -> float:
-        known = sum(
-            at >= 0 or part.isdecimal() for part, at in zip(parts, truths.positions_of(parts, names), strict=True)
-        )
+        known = sum(at >= 0 or part.isdecimal() for part, at in zip(parts, positions_of(parts, names), strict=True))
         return known / max(len(parts), 1) if names or known else -abs(len(parts) - width)
 
     splits = {j: list({part for cell in cells for part in split_labels(cell, j)}) for j in JOINERS}
@@ -211,7 +209,7 @@ def _fit_classes(
     """Several score columns beside one column of classes, or of label lists."""
     labels, joiner = _listed(field, s.names or given or (), s.width(scores))
     names = s.names or given or ()
-    matched = {at for at in truths.positions_of(labels, names) if at >= 0}
+    matched = {at for at in positions_of(labels, names) if at >= 0}
     by_name = 2 * len(matched) >= min(len(labels), len(names)) and bool(matched)
     if s.loose and s.names:
         s = _without_strangers(s, scores, matched if by_name else set())
@@ -352,9 +350,9 @@ def _same_truth(found: list[Candidate], table: Table) -> bool:
         len(c.fields) == 1 and f.is_vector and len(f) == len(fields[0]) for c, f in zip(found, fields, strict=True)
     ):
         return False
-    rows = set(zip(*(map(truths.spelled, one.array) for one in fields), strict=True))
+    rows = set(zip(*(map(spelled, one.array) for one in fields), strict=True))
     opposed = sum(one.content == "yes-no" for one in fields) > 1 and any(
-        len({c.lower() in truths.YES for c in row}) > 1 for row in rows
+        len({c.lower() in YES for c in row}) > 1 for row in rows
     )
     return not opposed and all(len(rows) == len({row[at] for row in rows}) for at in range(len(fields)))
 

@@ -3,6 +3,7 @@
 import json
 import os
 import zipfile
+from typing import Any
 
 import numpy as np
 
@@ -11,16 +12,18 @@ from cutline.errors import InputError
 from cutline.reading.formats.tensors import npz_arrays
 from cutline.reading.source import Source, damage_as
 from cutline.rule.scale import Scale
+from cutline.rule.spec import BinaryHead, ScoreSpec
 from cutline.writing import atomically
 
 VERSION = 1
 MARK = "cutline_summary"
-FACTS = ("task", "kind", "named", "rows", "default", "positive_column", "reading")
+FACTS = ("rows", "default", "reading")
 
 
 def write_summary(summary: Summary, path: str | os.PathLike[str]) -> None:
     about = {"version": VERSION, "names": summary.names, "units": summary.scale.units}
-    about |= {name: getattr(summary, name) for name in FACTS}
+    about |= {name: getattr(summary, name) for name in ("task", "kind", "named", *FACTS)}
+    about["positive_column"] = summary.spec.head and summary.spec.head.positive_column
     arrays = {MARK: np.array(json.dumps(about)), "edges": summary.scale.edges, "bins": summary.bins}
     if summary.curve_bins is not None:
         arrays["curve_bins"] = summary.curve_bins
@@ -46,4 +49,13 @@ def read_summary(source: Source) -> Summary:
         if bins.shape != shape or bins.min() < 0 or (curves is not None and curves.shape != shape[1:]):
             raise ValueError("its counts do not fit its labels and bins")
         scale, facts = Scale(about["units"], edges=edges), {name: about[name] for name in FACTS}
-        return Summary(scale=scale, names=tuple(about["names"]), bins=bins, curve_bins=curves, **facts)
+        return Summary(spec=_spec(about), scale=scale, bins=bins, curve_bins=curves, **facts)
+
+
+def _spec(about: dict[str, Any]) -> ScoreSpec:
+    names, reading, head = tuple(about["names"]), about["reading"], None
+    if about["task"] == "binary":
+        first, second = [*reading["classes"], ""][:2]
+        columns = 1 if about["positive_column"] is None else 2
+        head = BinaryHead((first, second), int(reading["positive"] != first), columns, bool(reading.get("turned")))
+    return ScoreSpec(about["task"], about["kind"], names, about["named"], head=head)

@@ -11,9 +11,10 @@ import pandas as pd
 from cutline import limits
 from cutline.arrays import Array, as_numbers, is_sequence
 from cutline.core.tags import TAG
-from cutline.core.truth import BLANK, NO, YES, is_number, spelled
+from cutline.core.truth import BLANK, is_number
 from cutline.errors import InputError, located
 from cutline.phrases import quoted
+from cutline.rule.names import NO, YES, spelled
 
 SAMPLE = 2000
 

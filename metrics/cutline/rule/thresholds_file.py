@@ -1,117 +1,72 @@
-"""thresholds.json. docs/thresholds-file.md is its schema."""
+"""Reading thresholds.json. docs/thresholds-file.md is its schema."""
 
 import json
 import math
+import os
 import sys
 from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cutline.core.dataset import TASKS
 from cutline.errors import InputError, located
 from cutline.phrases import listing, quoted
+from cutline.rule.names import NO, YES
+from cutline.rule.record import LabelRecord, Record
+from cutline.rule.rule import Rule
 from cutline.rule.scale import KINDS, Scale
-from cutline.rule.thresholds import LabelThreshold, Thresholds, cuts_on
+from cutline.rule.spec import TASKS, BinaryHead, ScoreSpec
 
-FORMAT, VERSION = "cutline-thresholds", 1
+FILE_NAME, FORMAT = "thresholds.json", "cutline-thresholds"
+VERSIONS = (1, 2)
 LARGEST = sys.float_info.max  # stands for infinity, which JSON cannot hold
 MOST_BYTES = 2**28
 
-
-def to_document(chosen: Thresholds) -> dict[str, Any]:
-    if chosen.task is None:
-        return chosen.thresholds
-    labels = [{**vars(one), "cut": min(max(one.cut or 0.0, -LARGEST), LARGEST)} for one in chosen.labels]
-    return {
-        "format": FORMAT,
-        "version": VERSION,
-        "task": chosen.task,
-        "score_kind": chosen.kind,
-        "operator": ">",
-        "cut_units": chosen.units,
-        "named": chosen.named,
-        "positive_column": chosen.positive_column,
-        "turned": chosen.turned,
-        "labels": labels,
-        "expected": dict(chosen.averages),
-        "tuning": dict(chosen.settings),
-        "findings": list(chosen.findings),
-        "data": dict(chosen.data),
-        "test_vectors": _test_vectors(chosen),
-    }
+RULE_KEYS = ("name", "threshold", "cut", "review", "slices")  # of a label; all others are its record
+RECORD_KEYS = ("goal", "status", "note", "band", "expected", "tuned_on")
+CHOICES = {"task": TASKS, "score_kind": (*KINDS, None), "cut_units": KINDS, "positive_column": (None, 0, 1)}
 
 
-def to_text(chosen: Thresholds) -> str:
-    return _laid_out(to_document(chosen), 0) + "\n"
-
-
-def _laid_out(value: Any, depth: int) -> str:
-    """One key a line down to a label's own keys, so that a diff shows just what moved."""
-    compact = json.dumps(value, ensure_ascii=False, allow_nan=False)
-    listed = isinstance(value, list) and any(isinstance(item, dict) for item in value)
-    if depth > 2 or not value or not (isinstance(value, dict) or listed) or (depth == 2 and len(compact) < 100):
-        return compact
-    inner, outer = "\n" + "  " * (depth + 1), "\n" + "  " * depth
-    if listed:
-        return "[" + ",".join(inner + _laid_out(item, depth + 1) for item in value) + outer + "]"
-    lines = (
-        f"{inner}{json.dumps(key, ensure_ascii=False)}: {_laid_out(item, depth + 1)}" for key, item in value.items()
-    )
-    return "{" + ",".join(lines) + outer + "}"
-
-
-def _test_vectors(chosen: Thresholds) -> list[dict[str, Any]]:
-    """Made-up rows on both sides of the cuts, with their decisions. They hold none of the user's data."""
-    scale = Scale(chosen.units or "probabilities")
-    cuts = np.nan_to_num(cuts_on(chosen, scale), posinf=0, neginf=0)
-    centre = scale.to_log_odds(cuts).clip(-13, 13) if scale.units == "probabilities" else cuts
-    turns = np.where(np.arange(len(cuts)) % 2, -1, 1)
-    margin = np.maximum(0.02, abs(centre) / 1000)
-    rows = scale.from_log_odds([centre + margin, centre - margin, centre + turns * 20 * margin])
-    if chosen.task == "multiclass":
-        tops = np.arange(3) % len(cuts)
-        top = rows[range(3), tops].clip(1.01 / len(cuts), 0.9999)[:, None]
-        rows = np.where(np.arange(len(cuts)) == tops[:, None], top, (1 - top) / (len(cuts) - 1))
-        rows = np.log(rows) if chosen.kind == "logits" else rows
-    elif chosen.turned or chosen.positive_column is not None:
-        other = 1 - rows if chosen.kind == "probabilities" else -rows if chosen.turned else 0 * rows
-        rows = other if chosen.turned else np.hstack([other, rows] if chosen.positive_column else [rows, other])
-    vectors = []
-    for row in rows.tolist():
-        scores: list[Any] = [float(f"{value:.7g}") for value in row]
-        if chosen.task == "spans":
-            scores = [{"label": name, "score": score} for name, score in zip(chosen.names, scores, strict=True)]
-        flagged = chosen.apply(scores if chosen.task == "spans" else [scores])
-        vectors.append({"scores": scores, "flagged": flagged.reshape(-1).astype(int).tolist()})
-    return vectors
-
-
-def read_thresholds(given: Any) -> Thresholds:
-    from cutline.reading.source import Source
-
-    source = Source.of(given)
-    with located(source.name):
-        if len(source.data) > MOST_BYTES:
+def read_thresholds(given: Any) -> tuple[Rule, Record]:
+    """From a path, a folder, or an open file."""
+    name, data = _contents(given)
+    with located(name):
+        if len(data) > MOST_BYTES:
             raise InputError(f"a thresholds file is at most {MOST_BYTES >> 20} MiB. Is this the right file?")
+        return from_document(_parsed(data))
+
+
+def _contents(given: Any) -> tuple[str, Any]:
+    if hasattr(given, "read"):
+        data = given.getvalue() if hasattr(given, "getvalue") else given.read(MOST_BYTES + 1)
+        return Path(str(getattr(given, "name", "input"))).name, data
+    if hasattr(given, "name") and hasattr(given, "data"):  # an upload
+        return given.name, given.data[: MOST_BYTES + 1]
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"a path is needed, not {type(given).__name__}.")
+    path = Path(given).expanduser()
+    name, path = (os.path.join(given, FILE_NAME), path / FILE_NAME) if path.is_dir() else (str(given), path)
+    try:
+        with path.open("rb") as file:
+            return name, file.read(MOST_BYTES + 1)
+    except FileNotFoundError:
+        raise InputError(f"{name}: there is no such file. Check the path.") from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"{name}: cannot be read ({getattr(error, 'strerror', error)}).") from None
+
+
+def _parsed(data: str | bytes) -> Any:
+    try:
         try:
-            document = json.loads(source.text(), object_pairs_hook=_once_each)
-        except InputError:
-            raise
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"this is not whole JSON ({error}). Write it again with `cutline tune --out`.") from None
-        if not isinstance(document, dict) or not document:
-            raise InputError('a thresholds file is cutline\'s own, or a plain {"label": threshold} object.')
-        if not isinstance(document.get("labels"), list) and document.get("format") != FORMAT:
-            return Thresholds(
-                tuple(LabelThreshold(k, _number(v, f"the threshold of {quoted(k)}")) for k, v in document.items())
-            )
-        try:
-            return _from_document(document)
-        except (KeyError, TypeError, AttributeError) as error:
-            raise InputError(
-                f"this thresholds file is damaged ({error!r}). Write it again with `cutline tune`."
-            ) from None
+            return json.loads(data.lstrip("\ufeff") if isinstance(data, str) else data, object_pairs_hook=_once_each)
+        except UnicodeDecodeError as error:  # json knows UTF-8, 16 and 32, and this is what else Notepad writes
+            return json.loads(error.object.decode("cp1252", errors="replace"), object_pairs_hook=_once_each)
+    except InputError:
+        raise
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"this is not whole JSON ({error}). Write it again with `cutline tune --out`.") from None
 
 
 def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -132,59 +87,112 @@ def _number(value: Any, what: str) -> float:
     return float(value)
 
 
-def _from_document(document: dict[str, Any]) -> Thresholds:
-    if document["version"] != VERSION:
-        raise InputError(
-            f"it has format version {quoted(document['version'])}; this cutline reads {VERSION}. Upgrade cutline."
-        )
-    choices = {
-        "task": TASKS,
-        "score_kind": (*KINDS, None),
-        "cut_units": KINDS,
-        "operator": (">",),
-        "positive_column": (None, 0, 1),
-    }
-    for key, allowed in choices.items():
+def from_document(document: Any) -> tuple[Rule, Record]:
+    if not isinstance(document, dict) or not document:
+        raise InputError('a thresholds file is cutline\'s own, or a plain {"label": threshold} object.')
+    if not isinstance(document.get("labels"), list) and document.get("format") != FORMAT:
+        thresholds = [_number(value, f"the threshold of {quoted(name)}") for name, value in document.items()]
+        rule = Rule(ScoreSpec(None, None, tuple(document)), np.array([[thresholds]]), None)
+        return rule, Record((LabelRecord(),) * len(thresholds))
+    try:
+        _check_header(document)
+        return _rule(document), _record(document)
+    except (KeyError, TypeError, AttributeError, IndexError) as error:
+        raise InputError(f"this thresholds file is damaged ({error!r}). Write it again with `cutline tune`.") from None
+
+
+def _check_header(document: Mapping[str, Any]) -> None:
+    version = document["version"]
+    if version not in VERSIONS:
+        raise InputError(f"it has format version {quoted(version)}; this cutline reads 1 and 2. Upgrade cutline.")
+    for key, allowed in {**CHOICES, "operator": (">",) if version == 1 else (">", "<")}.items():
         if document[key] not in allowed:
             raise InputError(f"its {key} is {quoted(document[key])}, not one of {listing(allowed)}.")
-    scale = Scale(document["cut_units"])
-    labels = tuple(_label(entry, scale) for entry in document["labels"])
-    if not labels:
+    if not document["labels"]:
         raise InputError("it has no labels. Write it again with `cutline tune`.")
-    _refuse_repeats([label.name for label in labels])
-    return Thresholds(
-        labels,
-        document["task"],
-        document["score_kind"],
-        scale.units,
-        bool(document.get("named", True)),
-        document["positive_column"],
-        bool(document.get("turned")),
-        {**document.get("expected", {})},
-        {**document.get("tuning", {})},
-        {**document.get("data", {})},
-        tuple(
-            {"code": one["code"], "message": one["message"], "labels": one["labels"]}
-            for one in document.get("findings", ())
-        ),
-    )
+    _refuse_repeats([str(label["name"]) for label in document["labels"]])
 
 
-def _label(entry: dict[str, Any], scale: Scale) -> LabelThreshold:
-    name = str(entry["name"])
-    threshold = _number(entry["threshold"], f"the threshold of {quoted(name)}")
-    cut = (
-        float(scale.cuts(threshold))
-        if entry.get("cut") is None
-        else _number(entry["cut"], f"the cut of {quoted(name)}")
+def implied_head(name: str, named: bool, positive_column: int | None, turned: bool) -> BinaryHead:
+    """What a file with no `classes` says of them: the one label is the positive class, or else that is 1."""
+    positive = name if named else "1"
+    other = "0" if positive.lower() in YES else "1" if positive.lower() in NO else ""
+    place = int(positive.lower() not in NO) if positive_column is None else positive_column
+    classes = (other, positive) if place else (positive, other)
+    return BinaryHead(classes, place, 1 if positive_column is None else 2, turned)
+
+
+def _spec(document: Mapping[str, Any]) -> ScoreSpec:
+    names, named = tuple(str(label["name"]) for label in document["labels"]), bool(document.get("named", True))
+    task, kind, head = document["task"], document["score_kind"], None
+    if task == "binary":
+        head = implied_head(names[0], named, document["positive_column"], bool(document.get("turned")))
+        if "classes" in document:
+            classes = str(document["classes"][0]), str(document["classes"][1])
+            positive = [classes[0] == document["positive_class"], classes[1] == document["positive_class"]]
+            if sum(positive) != 1 or document["positive_column"] not in (None, positive.index(True)):
+                raise InputError("its positive_class does not agree with its classes and its positive_column.")
+            head = BinaryHead(classes, positive.index(True), head.columns, head.turned)
+    from_tokens = task == "spans" and kind not in (None, document["cut_units"])
+    spec = ScoreSpec(
+        task, kind, names, named, head=head, lower_is_positive=document["operator"] == "<", from_tokens=from_tokens
     )
-    if not math.isclose(float(scale.thresholds(cut)), threshold, rel_tol=1e-5, abs_tol=1e-12):
+    if spec.units != document["cut_units"]:
+        raise InputError(f"its cut_units is {quoted(document['cut_units'])}, which does not suit {task} {kind} scores.")
+    return spec
+
+
+def _rule(document: Mapping[str, Any]) -> Rule:
+    spec, labels = _spec(document), document["labels"]
+    scale, slices = spec.scale(), tuple(map(str, document.get("slices", ())))
+    _refuse_repeats(list(slices))
+    levels = 2 if any("review" in label for label in labels) else 1
+    if document["version"] == 1 and (slices or levels > 1):
+        raise InputError("it has slices or review cuts, which belong to format version 2.")
+    table = np.empty((2, 1 + len(slices), levels, len(labels)))
+    for at, (name, label) in enumerate(zip(spec.names, labels, strict=True)):
+        if unlisted := set(label.get("slices", ())) - set(slices):
+            raise InputError(f"{quoted(name)} has cuts for {listing(sorted(unlisted))}, which `slices` does not list.")
+        for number, entry in enumerate([label, *(label["slices"][one] for one in slices)]):
+            what = quoted(name) + (f" in {quoted(slices[number - 1])}" if number else "")
+            for level, part in enumerate([entry, entry.get("review", entry)][:levels]):
+                table[:, number, level, at] = _threshold_and_cut(part, what, scale)
+            if table[1, number, -1, at] > table[1, number, 0, at]:
+                raise InputError(f"the review threshold of {what} is stricter than the one that flags. Swap them.")
+    return Rule(spec, table[0], table[1], document.get("by"), slices)
+
+
+def _threshold_and_cut(entry: Mapping[str, Any], what: str, scale: Scale) -> tuple[float, float]:
+    threshold = _number(entry["threshold"], f"the threshold of {what}")
+    if entry.get("cut") is None:
+        return threshold, float(scale.cuts(threshold))
+    written = _number(entry["cut"], f"the cut of {what}")
+    cut = 0.0 - written if scale.lower_is_positive else written
+    cut = cut * math.inf if abs(cut) == LARGEST else cut
+    implied = float(scale.thresholds(cut))
+    both_flag_everything = scale.units != "raw" and max(implied, threshold) <= 0
+    if not (both_flag_everything or math.isclose(implied, threshold, rel_tol=1e-5, abs_tol=1e-12)):
         raise InputError(
-            f"the threshold of {quoted(name)} ({threshold:g}) no longer agrees with its cut ({cut:g}), which decides. "
+            f"the threshold of {what} ({threshold:g}) no longer agrees with its cut ({written:g}), which decides. "
             "After editing a threshold by hand, delete that label's cut."
         )
-    band = entry.get("band") and [_number(end, f"the band of {quoted(name)}") for end in entry["band"]]
+    return threshold, cut
+
+
+def _record(document: Mapping[str, Any]) -> Record:
+    findings = tuple(
+        {**one, "code": one["code"], "message": one["message"], "labels": one["labels"]}
+        for one in document.get("findings", ())
+    )
+    expected, settings, reading, data = ({**document.get(key, {})} for key in ("expected", "tuning", "reading", "data"))
+    return Record(tuple(map(_label_record, document["labels"])), expected, settings, reading, data, findings)
+
+
+def _label_record(entry: Mapping[str, Any]) -> LabelRecord:
+    name = quoted(entry["name"])
+    for end in entry.get("band") or ():
+        _number(end, f"the band of {name}")
     for key, value in entry.get("tuned_on", {}).items():
-        _number(value or 0, f"{key} of {quoted(name)}")
-    rest = {key: entry[key] for key in ("goal", "status", "note", "expected", "tuned_on") if key in entry}
-    return LabelThreshold(name, threshold, cut * math.inf if abs(cut) == LARGEST else cut, band=band, **rest)
+        _number(value or 0, f"{key} of {name}")
+    more = {key: value for key, value in entry.items() if key not in (*RULE_KEYS, *RECORD_KEYS)}
+    return LabelRecord(**{key: entry[key] for key in RECORD_KEYS if key in entry}, more=more)

@@ -19,7 +19,6 @@ METHODS = ("robust", "exact")
 @dataclass(frozen=True)
 class Plan:
     goals: list[Goal]
-    factors: Array  # how much more each label's negatives will weigh in production
     default_cut: float
     confidence: float | None = None
     shared: bool = False
@@ -66,7 +65,7 @@ class Chooser:
             if isinstance(goal, Best):
                 cuts[at] = self._best(at, goal)
             elif isinstance(goal, Floor):
-                cuts[at], fault = floors.floor_cut(self.ranking[at], goal, self.plan.confidence, self.plan.factors[at])
+                cuts[at], fault = floors.floor_cut(self.ranking[at], goal, self.plan.confidence)
                 self.unmet |= {at: fault} if fault else {}
         pooled = np.flatnonzero([isinstance(goal, Micro) for goal in goals])
         if len(pooled):
@@ -74,24 +73,24 @@ class Chooser:
         return cuts
 
     def _best(self, at: int, goal: Best) -> float:
-        label, factor = self.ranking_for(goal)[at], self.plan.factors[at]
+        label = self.ranking_for(goal)[at]
         if self._modelled and len(label.positives.values) + len(label.negatives.values):
-            return (self._staked_models if isinstance(goal, Cost) else self._models)[at].cut(goal.merit, factor)
+            return (self._staked_models if isinstance(goal, Cost) else self._models)[at].cut(goal.merit)
         if len(label.positives.values) or isinstance(goal, Cost):
-            return exact_search.best_cut(label, goal.merit, factor)
+            return exact_search.best_cut(label, goal.merit)
         return self.plan.default_cut  # every cut is as bad as any other
 
     def _counts_of_others(self, labels: Array, cuts: Array) -> Counts:
         others = np.setdiff1d(np.arange(len(cuts)), labels)
-        return self.ranking.counts(cuts).with_negatives_times(self.plan.factors)[others].sum()
+        return self.ranking.counts(cuts)[others].sum()
 
     def _micro(self, labels: Array, cuts: Array) -> list[float]:
-        factors, others = self.plan.factors, self._counts_of_others(labels, cuts)
+        others = self._counts_of_others(labels, cuts)
         if self._modelled:
-            _, level = exact_search.micro_steps([self._models[at].expected(factors[at]) for at in labels], others)
+            _, level = exact_search.micro_steps([self._models[at].expected() for at in labels], others)
             return [self._best(at, Best("", cost(level, 2 - level))) for at in labels]
         sweeps = [self.ranking[at].sweep() for at in labels]
-        options = [sweep.counts.with_negatives_times(factors[at]) for at, sweep in zip(labels, sweeps, strict=True)]
+        options = [sweep.counts for sweep in sweeps]
         steps, _ = exact_search.micro_steps(options, others)
         return [self.ranking[at].cut_under(s.lowest[step]) for at, s, step in zip(labels, sweeps, steps, strict=True)]
 
@@ -99,34 +98,34 @@ class Chooser:
         texts = {self.plan.goals[at].text for at in labels}
         if len(texts) > 1:
             raise InputError(f"one shared threshold serves one goal, not {listing(sorted(texts))}. Keep one of them.")
-        goal, factors = self.plan.goals[labels[0]], self.plan.factors
+        goal = self.plan.goals[labels[0]]
         if isinstance(goal, Floor):
-            cut, self.unmet = floors.shared_floor_cut(self.ranking, labels, goal, self.plan.confidence, factors)
+            cut, self.unmet = floors.shared_floor_cut(self.ranking, labels, goal, self.plan.confidence)
             return cut
         others = self._counts_of_others(labels, cuts)
 
         def merit(counts: Counts) -> Array:
-            ours = counts.with_negatives_times(factors)[:, labels]
+            ours = counts[:, labels]
             return np.asarray(goal.merit(ours).mean(axis=1)) if isinstance(goal, Best) else (ours.sum() + others).f1
 
         return exact_search.shared_cut(self.ranking_for(goal), labels, merit)
 
     def band(self, at: int) -> tuple[float, float] | None:
         """The cuts that these rows cannot tell from the best, or from the floor."""
-        goal, factor, cut = self.plan.goals[at], self.plan.factors[at], float(self.cuts[at])
+        goal, cut = self.plan.goals[at], float(self.cuts[at])
         label = self.ranking_for(goal)[at]
         if isinstance(goal, Fixed) or at in self.unmet or not len(label.positives.values):
             return None
         sweep = label.sweep(label.landmarks(600))
         if isinstance(goal, Floor):
-            alike = floors.undecided(sweep, goal, factor)
+            alike = floors.undecided(sweep, goal, label.negatives.factor)
         else:
             merit = goal.merit if isinstance(goal, Best) else cost(self._micro_f1, 2 - self._micro_f1)
-            weights = pooled_model.mean_weight(label.positives), pooled_model.mean_weight(label.negatives)
-            alike = exact_search.near_best(sweep, merit, factor, weights)
+            weights = label.positives.mean_weight, label.negatives.mean_weight
+            alike = exact_search.near_best(sweep, merit, weights)
         low, high = exact_search.span_of(label, sweep, alike) if alike.any() else (cut, cut)
         return (low, high) if self.plan.shared else (min(low, cut), max(high, cut))
 
     @cached_property
     def _micro_f1(self) -> float:
-        return float(self.ranking.counts(self.cuts).with_negatives_times(self.plan.factors).sum().f1)
+        return float(self.ranking.counts(self.cuts).sum().f1)

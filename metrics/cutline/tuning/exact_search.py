@@ -12,10 +12,10 @@ from cutline.tuning.goals import Merit
 BAND_Z = 2.0
 
 
-def best_cut(label: LabelRanking, merit: Merit, factor: float = 1.0) -> float:
-    """The in-sample optimum; of equals, the one that flags least. `factor` weighs the negatives."""
+def best_cut(label: LabelRanking, merit: Merit) -> float:
+    """The in-sample optimum; of equals, the one that flags least."""
     sweep = label.sweep()
-    return label.cut_under(sweep.lowest[merit(sweep.counts.with_negatives_times(factor)).argmax()])
+    return label.cut_under(sweep.lowest[merit(sweep.counts).argmax()])
 
 
 def micro_steps(options: Sequence[Counts], others: Counts) -> tuple[list[int], float]:
@@ -74,17 +74,17 @@ def slopes(merit: Merit, at: Counts) -> tuple[float, float]:
     return max(float(hit - here), 0) * 1e3, max(float(here - false_flag), 0) * 1e3
 
 
-def near_best(sweep: Sweep, merit: Merit, factor: float, sizes: tuple[float, float] = (1.0, 1.0)) -> Array:
+def near_best(sweep: Sweep, merit: Merit, sizes: tuple[float, float] = (1.0, 1.0)) -> Array:
     """Which steps fall short of the best by no more than chance explains.
 
     Two cuts differ only in the cells between them, so their difference varies as those two Poisson counts do.
     `sizes` is the mean weight of a positive and of a negative.
     """
-    counts = sweep.counts.with_negatives_times(factor)
+    counts = sweep.counts
     values = merit(counts)
     best = int(values.argmax())
     gain, loss = slopes(merit, counts[best])
-    hit, false_flag = sizes[0], sizes[1] * factor
+    hit, false_flag = sizes
     hits, false_flags = counts.tp - counts.tp[best], counts.fp - counts.fp[best]
     spread = np.sqrt(gain**2 * hit * (abs(hits) + hit) + loss**2 * false_flag * (abs(false_flags) + false_flag))
     shortfall = np.maximum(

@@ -72,12 +72,13 @@ def allowed(sweep: Sweep, goal: Floor, confidence: float | None, factor: float) 
     return np.asarray(met & (sure | (goal.bound == (0 if goal.at_least else 1))))
 
 
-def floor_cut(label: LabelRanking, goal: Floor, confidence: float | None, factor: float) -> tuple[float, str | None]:
+def floor_cut(label: LabelRanking, goal: Floor, confidence: float | None) -> tuple[float, str | None]:
     """The best cut that meets the floor. If none does: the cut that errs on its side, and what can be had."""
+    label, factor = label.counted, label.negatives.factor
     sweep = label.sweep() if confidence is None and label.positives.total else _sweep(label, goal, factor)
     steps = np.flatnonzero(allowed(sweep, goal, confidence, factor))
     if not len(steps):
-        safe = label.scale.between(EVERYTHING, 0) if goal.rate == "recall" else label.cut_under(math.inf)
+        safe = label.scale.everything if goal.rate == "recall" else label.cut_under(math.inf)
         return safe, _shortfall(label, goal, confidence, factor)
     counts = sweep.counts[steps]
     if goal.rate == "recall":
@@ -88,9 +89,11 @@ def floor_cut(label: LabelRanking, goal: Floor, confidence: float | None, factor
 
 
 def shared_floor_cut(
-    ranking: Ranking, labels: Array, goal: Floor, confidence: float | None, factors: Array
+    ranking: Ranking, labels: Array, goal: Floor, confidence: float | None
 ) -> tuple[float, dict[int, str]]:
     """The one cut under which the most `labels` meet the floor, and what is wrong for the rest."""
+    factors = np.ones(len(ranking)) if ranking.negatives.factors is None else ranking.negatives.factors
+    ranking = ranking.without_prevalence or ranking
     ranges, faults = {}, {}
     for at in labels.tolist():
         sweep = _sweep(ranking[at], goal, factors[at])
@@ -160,6 +163,6 @@ def _what_can_be_had(label: LabelRanking, goal: Floor, confidence: float | None,
 
 def undecided(sweep: Sweep, goal: Floor, factor: float) -> Array:
     """Which steps' rates cannot be told from the floor itself."""
-    low, high = wilson(*goal.share(sweep.counts.with_negatives_times(factor if goal.rate == "flagged" else 1)))
+    low, high = wilson(*goal.share(sweep.counts.with_negatives_times(1 if goal.rate == "flagged" else 1 / factor)))
     bound = _odds_scaled(goal.bound, factor) if goal.rate == "precision" else goal.bound
     return np.asarray((low <= bound) & (bound <= high))

@@ -36,6 +36,9 @@ class Goal:
     text: str
 
 
+GoalsLike = str | Goal | Mapping[str, str | Goal]  # one for all labels, or by label with "*" for the rest
+
+
 @dataclass(frozen=True)
 class Best(Goal):
     """Maximise `merit`, which never falls with more hits nor rises with more false flags."""

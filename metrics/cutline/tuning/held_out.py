@@ -8,10 +8,10 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.core.counts import RATES, Counts, rate_intervals
-from cutline.core.dataset import Dataset
+from cutline.core.dataset import Dataset, RowCuts
 from cutline.core.progress import report
 from cutline.core.ranking import Ranking
-from cutline.core.summary import FOLDS, Summary
+from cutline.core.summary import FOLDS
 from cutline.core.truth import Classes
 from cutline.errors import InputError
 
@@ -27,6 +27,12 @@ class Blocks:
 
     of_row: Array
     count: int
+
+    @classmethod
+    def of(cls, dataset: Dataset, seed: int) -> "Blocks | None":
+        """None for a summary, which stores folds of its own."""
+        groups = dataset.population.groups
+        return cls.deal(dataset, groups, seed) if dataset.has_rows or groups is not None else None
 
     @classmethod
     def deal(cls, dataset: Dataset, groups: Any, seed: int) -> "Blocks":
@@ -46,13 +52,10 @@ class Blocks:
         return min(FOLDS, self.count)
 
 
-def cross_fit(
-    dataset: Dataset, procedure: Procedure, blocks: Blocks | None, weights: Array | None, amounts: Array | None
-) -> list[Counts]:
+def cross_fit(dataset: Dataset, procedure: Procedure, blocks: Blocks | None) -> list[Counts]:
     """For each rival, held-out counts, parts x labels. The first rival's parts are blocks; others' are folds."""
-    whole = dataset.ranking if weights is None else dataset.rank(None, weights)
-    cuts, held_out = [], []
-    for fold, (ranking, staked) in enumerate(_training_sets(dataset, blocks, weights, amounts)):
+    whole, cuts, held_out = dataset.ranking, [], []
+    for fold, (ranking, staked) in enumerate(_training_sets(dataset, blocks)):
         report("Estimating on held-out rows", (fold + 1) / (FOLDS + 1))
         cuts.append(np.array(procedure(ranking, staked)))
         held_out.append(whole.counts(cuts[-1]) - ranking.counts(cuts[-1]))
@@ -60,22 +63,18 @@ def cross_fit(
     rivals = [by_fold[rival] for rival in range(len(cuts[0]))]
     if blocks is not None:
         by_block = np.array(cuts)[np.arange(blocks.count) % blocks.folds, 0]
-        rivals[0] = dataset.tally(by_block, blocks.of_row, blocks.count, weights)
+        rivals[0] = dataset.tally(RowCuts(by_block, blocks.of_row), blocks.of_row, blocks.count)
     return rivals
 
 
-def _training_sets(
-    dataset: Dataset, blocks: Blocks | None, weights: Array | None, amounts: Array | None
-) -> Iterator[tuple[Ranking, Ranking | None]]:
+def _training_sets(dataset: Dataset, blocks: Blocks | None) -> Iterator[tuple[Ranking, Ranking | None]]:
     if blocks is None:
-        assert isinstance(dataset, Summary)
-        total = dataset.bins.sum(axis=0)
-        yield from ((dataset.rank_bins(total - fold), None) for fold in dataset.bins)
+        yield from ((ranking, None) for ranking in dataset.rankings_without_a_fold())
         return
     folds = blocks.of_row % blocks.folds
     for fold in range(blocks.folds):
         rows = folds != fold
-        yield dataset.rank(rows, weights), None if amounts is None else dataset.rank(rows, weights, amounts)
+        yield dataset.rank(rows), None if dataset.amounts is None else dataset.rank(rows, staked=True)
 
 
 def resampling(blocks: int, labels: int, seed: int) -> Array:
@@ -92,10 +91,11 @@ def resampled(parts: Counts, seed: int) -> Counts:
     return Counts(*(times @ part for part in parts))
 
 
-def with_intervals(parts: Counts, factors: Array, seed: int) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+def with_intervals(parts: Counts, factors: Array | None, seed: int) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """Macro and micro figures, then each label's, with 95% intervals."""
-    pooled = parts.sum(axis=0)
-    counts, draws = pooled.with_negatives_times(factors), resampled(parts, seed).with_negatives_times(factors)
+    factors = np.ones(parts.tp.shape[1]) if factors is None else factors
+    counts = parts.sum(axis=0)
+    draws = resampled(parts.with_negatives_times(1 / factors), seed).with_negatives_times(factors)
     rates, drawn = counts.rates(), draws.rates()
 
     def around(value: Array, samples: Array) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.core.counts import Counts
-from cutline.core.ranking import LabelRanking, Ranking, SortedScores, Sweep
+from cutline.core.ranking import LabelRanking, Ranking, Sweep
 from cutline.rule.scale import logit, sigmoid
 from cutline.tuning.exact_search import near_best, slopes
 from cutline.tuning.goals import Merit
@@ -22,12 +22,6 @@ ROUNDS = 6
 TYPICAL = np.array([-1.0, 1.5, 0.0, 0.0, 0.0])
 TYPICAL_PULL = np.array([[0.02, 0.1, 0.25, 0.25, 0.25], [1.0, 1.0, 100.0, 100.0, 100.0]])
 SPREAD, SPREAD_WEIGHT = np.diag([0.5, 0.25, 0.1, 0.1, 0.1]), 2.0
-
-
-def mean_weight(run: SortedScores) -> float:
-    """1 for counts. Row weights add no evidence, so they are scaled to a mean of 1 before any fit."""
-    weighted = run.mass is not None and run.mass.dtype.kind == "f" and len(run.values)
-    return float(run.weight_from(0)) / len(run.values) if weighted else 1.0
 
 
 @dataclass(frozen=True)
@@ -42,20 +36,20 @@ class Model:
 
     @property
     def weights(self) -> tuple[float, float]:
-        return mean_weight(self.label.positives), mean_weight(self.label.negatives)
+        return self.label.positives.mean_weight, self.label.negatives.mean_weight
 
-    def expected(self, factor: float) -> Counts:
+    def expected(self) -> Counts:
         """The counts that the model expects at each step of `sweep`."""
         chance, (hit, false_flag), last = sigmoid(self.log_odds), self.weights, self.sweep.counts[-1]
         tp = np.append(0, np.cumsum(self.sizes * chance)) * hit
         fp = np.append(0, np.cumsum(self.sizes * (1 - chance))) * false_flag
-        return Counts.of(tp, fp, tp[-1] + last.fn, fp[-1] + last.tn).with_negatives_times(factor)
+        return Counts.of(tp, fp, tp[-1] + last.fn, fp[-1] + last.tn)
 
-    def cut(self, merit: Merit, factor: float) -> float:
-        counts = self.expected(factor)
+    def cut(self, merit: Merit) -> float:
+        counts = self.expected()
         step = int(merit(counts).argmax())
         if self.label.positives.total:  # where the rows plainly contradict the model, the rows win
-            credible = np.flatnonzero(near_best(self.sweep, merit, factor, self.weights))
+            credible = np.flatnonzero(near_best(self.sweep, merit, self.weights))
             if step not in credible:
                 return self.label.cut_under(self.sweep.lowest[credible[abs(credible - step).argmin()]])
         if step in (0, len(self.centres)):
@@ -63,7 +57,7 @@ class Model:
         # Between two bins, cut where flagging a row breaks even.
         gain, loss = slopes(merit, counts[step])
         hit, false_flag = self.weights
-        even = np.log((loss * false_flag * factor + 1e-300) / (gain * hit + 1e-300))
+        even = np.log((loss * false_flag + 1e-300) / (gain * hit + 1e-300))
         over, under = max(self.log_odds[step - 1] - even, 1e-3), max(even - self.log_odds[step], 1e-3)
         share = min(max(over / (over + under), 0.02), 0.98)
         centre = self.centres[step - 1] + share * (self.centres[step] - self.centres[step - 1])
@@ -87,8 +81,8 @@ def calibrate(ranking: Ranking) -> list[Model]:
     centres, hits, sizes = np.zeros((3, len(labels), max(*lengths, 1)))
     for at, (label, sweep, length) in enumerate(zip(labels, sweeps, lengths, strict=True)):
         centres[at, :length] = _centres(label, sweep.lowest)
-        hits[at, :length] = np.diff(sweep.counts.tp) / mean_weight(label.positives)
-        sizes[at, :length] = hits[at, :length] + np.diff(sweep.counts.fp) / mean_weight(label.negatives)
+        hits[at, :length] = np.diff(sweep.counts.tp) / label.positives.mean_weight
+        sizes[at, :length] = hits[at, :length] + np.diff(sweep.counts.fp) / label.negatives.mean_weight
     log_odds = _fit(*_terms(centres, hits, sizes), hits, sizes)
     return [
         Model(label, sweep, centres[at, :length], sizes[at, :length], log_odds[at, :length])

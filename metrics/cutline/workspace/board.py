@@ -15,9 +15,10 @@ from cutline.arrays import Array
 from cutline.core.counts import Counts
 from cutline.core.curves import Track
 from cutline.core.dataset import Dataset
-from cutline.core.spans import SpanDataset
+from cutline.core.decisions import Decisions
+from cutline.core.span_dataset import SpanDataset
 from cutline.diagnosis.verdicts import best_f1
-from cutline.rule.thresholds import LabelThreshold, carried_over
+from cutline.rule.record import LabelRecord
 from cutline.study import Study
 from cutline.workspace.sliders import Sliders
 
@@ -81,7 +82,8 @@ class Board:
         labels = np.arange(len(self.data.names))
         self.sides = [Side(self.data, labels, self.stops)]
         if study.test is not None:
-            test, _, theirs = carried_over(self.data, np.zeros(len(labels)), study.test)
+            there = study.on_test(Decisions.of(self.data))
+            test, theirs = there.dataset, there.places
             places = np.full(len(labels) + 1, -1)
             places[theirs] = range(len(theirs))
             self.sides.append(Side(test, places[:-1], self.stops))
@@ -91,7 +93,7 @@ class Board:
         scale = self.data.scale
         if scale.edges is None:
             return thresholds
-        return np.unique(scale.thresholds(scale.effective(scale.cuts(thresholds))).round(14))
+        return np.unique(scale.stated(scale.effective(scale.cuts(thresholds))))
 
     def _table(self, label: int) -> str:
         """As text, made once; the browser parses it only when that slider moves."""
@@ -115,9 +117,10 @@ class Board:
         }
         return labels[np.argsort(keys[order]()[labels], kind="stable")] if order in keys else labels
 
-    def payload(self, sliders: Sliders, shown: list[int], tuned: list[LabelThreshold] | None) -> dict[str, Any]:
+    def payload(self, sliders: Sliders, shown: list[int], tuned: list[LabelRecord | None]) -> dict[str, Any]:
         data, own = self.data, sliders.own
-        now = [data.ranking.counts(sliders.cuts), *([self.study.test_counts(sliders.cuts)] if self.study.test else [])]
+        decisions = sliders.on(data)
+        now = [decisions.counts, *([self.study.on_test(decisions).counts_for(len(own))] if self.study.test else [])]
         untuned = _parts(self.sides[0].counts(np.array([data.default]))).sum(axis=-1)[:, 0]
         sides = [
             {
@@ -128,7 +131,7 @@ class Board:
             }
             for side, counts in zip(self.sides, now, strict=True)
         ]
-        tn = data.token_tn(sliders.cuts) if isinstance(data, SpanDataset) else now[0].tn
+        (tn,) = data.true_negatives(decisions.row_cuts(), now[0]).values()
         rows = [
             {
                 "label": label,
@@ -138,10 +141,8 @@ class Board:
                 "counts": [{"tp": int(c.tp[label]), "fp": int(c.fp[label]), "tn": int(tn[label])} for c in now],
                 "support": [int(c.tp[label] + c.fn[label]) for c in now],
                 "negatives": int(now[0].fp[label] + now[0].tn[label]),
-                "band": tuned[label].band if tuned else None,
-                "status": tuned[label].status
-                if tuned and tuned[label].threshold == sliders.thresholds[label]
-                else None,
+                "band": record.band if (record := tuned[label]) else None,
+                "status": record.status if record else None,
                 "table": self._table(label),
             }
             for label in shown

@@ -7,7 +7,8 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.core.dataset import Dataset
-from cutline.rule.thresholds import Thresholds, hand_set, matched, resolve
+from cutline.core.decisions import Decisions
+from cutline.rule.thresholds import Thresholds
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,15 +20,19 @@ class Sliders:
 
     @classmethod
     def at(cls, dataset: Dataset, threshold: float) -> "Sliders":
-        _, thresholds, cuts = resolve(dataset, threshold)
-        return cls(threshold, np.zeros(len(cuts), bool), thresholds, cuts)
+        at = Decisions.of(dataset, threshold)
+        return cls(threshold, np.zeros(len(at.cuts), bool), at.thresholds, at.cuts)
 
     @classmethod
     def of(cls, dataset: Dataset, chosen: Thresholds) -> "Sliders":
-        _, thresholds, cuts = resolve(dataset, chosen)
+        decisions = Decisions.of(dataset, chosen)
+        thresholds, cuts = decisions.thresholds, decisions.cuts
         if (cuts == cuts[0]).all():
             return cls(float(thresholds[0]), np.zeros(len(cuts), bool), thresholds, cuts)
         return cls(dataset.default, cuts != dataset.scale.cuts(dataset.default), thresholds, cuts)
+
+    def on(self, dataset: Dataset) -> Decisions:
+        return Decisions.at_cuts(dataset, self.cuts, self.thresholds)
 
     def with_shared(self, dataset: Dataset, threshold: float) -> "Sliders":
         cut = dataset.scale.cuts(threshold)
@@ -50,19 +55,3 @@ class Sliders:
             and np.array_equal(self.own, other.own)
             and np.array_equal(self.cuts, other.cuts)
         )
-
-
-def as_thresholds(dataset: Dataset, thresholds: Array, cuts: Array, tuned: Thresholds | None) -> Thresholds:
-    """For export. What tuning said is kept only for the labels that have not moved since."""
-    plain = hand_set(dataset, cuts, thresholds)
-    if tuned is None or tuned.units != dataset.scale.units:
-        return plain
-    _, labels, tuned_cuts = matched(tuned, dataset)
-    unmoved = tuned_cuts == cuts
-    kept = tuple(
-        replace(old, name=new.name) if same else new
-        for old, new, same in zip(labels, plain.labels, unmoved, strict=True)
-    )
-    if unmoved.all():
-        return replace(tuned, labels=kept, named=plain.named)
-    return replace(plain, labels=kept, settings=tuned.settings if unmoved.any() else {})

@@ -13,11 +13,12 @@ import pandas as pd
 from cutline import limits
 from cutline.arrays import Array, as_array, is_sequence, is_tensor, objects, unbatched
 from cutline.core.tags import TAG
-from cutline.core.truth import BLANK, is_number, spelled
+from cutline.core.truth import BLANK, is_number
 from cutline.errors import InputError
 from cutline.phrases import quoted
 from cutline.reading import column_names
 from cutline.reading.table import Field, is_span
+from cutline.rule.names import spelled
 
 NUMBER = re.compile(r"[+\-\u2212]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?\s?%?|[+-]?inf(inity)?", re.IGNORECASE)
 GROUPED = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+\.\d+|-?[1-9]\d{0,2}(\.\d{3})+,\d+")

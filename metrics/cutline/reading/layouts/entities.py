@@ -8,8 +8,9 @@ import pandas as pd
 
 from cutline.arrays import is_sequence, objects
 from cutline.core.building import ArrayHints, build
-from cutline.core.dataset import Dataset, Finding
-from cutline.core.spans import SpanDataset
+from cutline.core.dataset import Dataset
+from cutline.core.finding import Finding
+from cutline.core.span_dataset import SpanDataset
 from cutline.core.tags import SKIP, TAG, Tagged, decode, from_tags, holds_tokens
 from cutline.errors import AmbiguityError, InputError
 from cutline.phrases import counted, listing, quoted

@@ -12,12 +12,12 @@ import numpy as np
 
 from cutline import limits
 from cutline.arrays import is_sequence
-from cutline.core.dataset import Finding
-from cutline.core.spans import SpanDataset, Spans
+from cutline.core.finding import Finding
+from cutline.core.span_dataset import SpanDataset
+from cutline.core.spans import Spans
 from cutline.core.tags import END, INSIDE, SINGLE, TAG, split_tag
 from cutline.errors import InputError
 from cutline.phrases import counted, quoted
-from cutline.rule.scale import Scale
 
 STARTS, ENDS = ("start", "start_char", "start_offset", "begin"), ("end", "end_char", "end_offset", "stop")
 TYPES = ("label", "entity_group", "entity", "entity_type", "tag", "labels", "category", "type")
@@ -127,6 +127,7 @@ def from_offsets(
     places = {name: at for at, name in enumerate(names)}
     sides: tuple[list[tuple[float, ...]], ...] = ([], [])
     total = misaligned = 0
+    lengths = []
     for row, both in enumerate(zip(proposed, true, strict=True)):
         given, every = None if tokens is None else tokens[row], [*both[0], *both[1]]
         size = len(texts[row]) if texts else len(given) if is_sequence(given) else limits.ROWS  # type: ignore[arg-type]
@@ -154,19 +155,17 @@ def from_offsets(
                 if side is sides[1] and (first == stop or (starts[first], ends[stop - 1]) != span[:2]):
                     misaligned += 1
         total += len(starts)
+        lengths.append(len(starts))
     ours, theirs = (_arrays(side) for side in sides)
-    kind = _kind(proposed, ours, kind)
     message = f"{counted(misaligned, 'true span')} start or end inside a token. They match by their own offsets."
-    return SpanDataset(
-        task="spans",
-        kind=kind,
-        scale=Scale(kind or "probabilities"),
-        names=tuple(names),
-        open_labels=True,
+    return SpanDataset.of(
+        names,
+        _kind(proposed, ours, kind),
+        guessed=kind is None,
         rows=len(true),
         true=theirs.distinct(),
         proposed=ours.distinct(),
-        tokens=total,
+        tokens_in_row=np.array(lengths, np.int64),
         documents=texts or (() if tokens is None else tokens),
         notes=(Finding("misaligned-spans", message),) if misaligned else (),
     )

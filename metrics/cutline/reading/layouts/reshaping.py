@@ -8,12 +8,13 @@ import pandas as pd
 
 from cutline import limits
 from cutline.arrays import Array, is_sequence, objects
-from cutline.core.truth import spelled, yes_or_no
+from cutline.core.truth import yes_or_no
 from cutline.errors import InputError
 from cutline.phrases import quoted
 from cutline.reading import column_names
 from cutline.reading.formats.cells import keyed
 from cutline.reading.table import Field, Table
+from cutline.rule.names import spelled
 
 LABEL_WORDS = column_names.TRUTH - {"y"} | {"variable", "finding", "task", "target", "emotion", "topic", "code", "term"}
 

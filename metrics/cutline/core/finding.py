@@ -1,0 +1,28 @@
+"""Something that the user should know."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+# Grave: a sign of a broken file, or a goal that was not met. Warning: a figure may mislead. Note: it only informs.
+Severity = Literal["grave", "warning", "note"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: str
+    message: str
+    labels: tuple[str, ...] = ()
+    severity: Severity = "note"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"code": self.code, "message": self.message, "labels": list(self.labels), "severity": self.severity}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "Finding":
+        severity: Severity = stored["severity"] if stored.get("severity") in get_args(Severity) else "note"
+        return cls(str(stored["code"]), str(stored["message"]), tuple(stored.get("labels", ())), severity)
+
+
+def gravest_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda one: get_args(Severity).index(one.severity))

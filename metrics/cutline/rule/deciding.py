@@ -1,0 +1,119 @@
+"""A rule at work in a service: a batch of scores in, decisions out."""
+
+import warnings
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cutline.arrays import Array, as_array, precision_of
+from cutline.errors import InputError
+from cutline.phrases import listing, quoted
+from cutline.rule.batch import batch_of, spans_of, spec_of_columns
+from cutline.rule.rule import Rule
+from cutline.rule.scale import KINDS, Scale
+from cutline.rule.spec import check_finite, check_range, guessed_kind, kind_in_doubt
+
+MOST_LAYOUTS = 64  # a service sees one or two; the limit is for a caller whose column names never repeat
+
+
+class Layout(NamedTuple):
+    """A rule matched to one way of handing in scores."""
+
+    rule: Rule  # in the order of their columns
+    scale: Scale
+    back: Array | None  # from that order to the original rule's, if they differ
+    doubts: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Decider:
+    """Matching takes far longer than deciding one row, so each layout is matched once."""
+
+    rule: Rule
+    _layouts: dict[tuple[Any, ...], Layout] = field(default_factory=dict, init=False, repr=False)
+
+    def passing(self, scores: Any, kind: str | None, by: Any, levels: tuple[int, ...]) -> list[Array]:
+        """For each of the `levels`, which scores pass its cut: rows x labels, or one flag for each span."""
+        if kind is not None and kind not in KINDS:
+            raise InputError(f"the kind of score is one of {listing(KINDS)}, not {quoted(kind)}.")
+        if self.rule.spec.task == "spans":
+            return self._passing_spans(scores, kind, by, levels)
+        values, columns = batch_of(scores, self.rule.spec)
+        low, high = _range(values)
+        read_as = kind or self._kind_unless_told(low, high, values.size)
+        key = values.shape[1], columns, read_as, values.dtype, bool(values.dtype.metadata)
+        rule, scale, back, doubts = self._layouts.get(key) or self._layout(key, precision_of(values))
+        check_finite(values, rule.spec.column_names, read_as, low, high)
+        check_range(read_as, low, high)
+        for doubt in doubts:
+            _warn(doubt)
+        if read_as == "probabilities" and high > 1:
+            values = np.minimum(values, 1)
+        ranked, slice_of_row = rule.spec.ranked(values.T), self._slices(by, len(values))
+        passed = [rule.decide(ranked, scale, slice_of_row, level).T for level in levels]
+        return passed if back is None else [one[:, back] for one in passed]
+
+    def _kind_unless_told(self, low: float, high: float, count: int) -> str:
+        recorded = self.rule.spec.kind
+        if recorded is not None:
+            if question := kind_in_doubt(recorded, low, high, count):
+                _warn(f'{question.cause} read as logits. If they are not, add kind="probabilities".')
+            return recorded
+        if (guess := guessed_kind(low, high)) == "logits":
+            _warn(
+                "These thresholds do not say what the scores are, and some lie outside 0 to 1, so they are read as "
+                'logits. A batch within 0 to 1 would not be: add kind="logits".'
+            )
+        return guess
+
+    def _layout(self, key: tuple[Any, ...], precision: str) -> Layout:
+        width, columns, kind = key[:3]
+        given, assumed = spec_of_columns(self.rule.spec, width, columns, kind, kind_is_guessed=False)
+        spec, places, doubts = self.rule.spec.align(given)
+        in_order = np.array_equal(places, np.arange(len(places)))
+        rule = self.rule.for_labels(spec, places)
+        layout = Layout(rule, spec.scale(precision), None if in_order else np.argsort(places), (*assumed, *doubts))
+        if len(self._layouts) < MOST_LAYOUTS:
+            self._layouts[key] = layout
+        return layout
+
+    def _slices(self, by: Any, rows: int) -> Array | None:
+        rule = self.rule
+        if by is None and not rule.slices:
+            return None
+        if by is None:
+            column = f" ({quoted(rule.by)})" if rule.by else ""
+            raise InputError(f"these thresholds differ by slice{column}. Give each row's with by=.")
+        if not rule.slices:
+            raise InputError("these thresholds have no slices, so by= would change nothing. Leave it out.")
+        values = as_array(by)
+        if values.shape not in ((), (rows,)):
+            raise InputError(f"by= takes one value, or one for each of the {rows:,} rows, not shape {values.shape}.")
+        if values.ndim == 0 and by == rule.by and by not in rule.slices:
+            raise InputError(f"by= takes the values of the column {quoted(by)}, not its name.")
+        return np.broadcast_to(rule.slice_of(values.reshape(-1)), rows)
+
+    def _passing_spans(self, spans: Any, kind: str | None, by: Any, levels: tuple[int, ...]) -> list[Array]:
+        names, scores = spans_of(spans)
+        recorded, (low, high) = self.rule.spec, _range(scores)
+        if kind is None and (question := kind_in_doubt(recorded.units, low, high, len(scores))):
+            _warn(f'{question.cause} read as logits. If they are not, add kind="probabilities".')
+        types = tuple(dict.fromkeys(names))
+        given = replace(recorded, kind=kind or recorded.units, from_tokens=False, names=types, open_labels=True)
+        check_finite(scores[:, None], ["score"], given.kind, low, high)
+        check_range(given.kind, low, high)
+        spec, places, _ = recorded.align(replace(given, guessed=frozenset()))
+        scale, label_of = spec.scale(), dict(zip(types, places.tolist(), strict=True))
+        labels, slices = [label_of[name] for name in names], self._slices(by, len(names))
+        cuts = self.rule.cuts_on(scale)[0 if slices is None else slices, :, labels]
+        return [scale.flags(spec.ranked(scores), cuts[:, level]) for level in levels]
+
+
+def _range(values: Array) -> tuple[float, float]:
+    """The lowest and highest value, or NaN if there is one. On one row, argmin takes a fifth of the time of min."""
+    return (values.item(values.argmin()), values.item(values.argmax())) if values.size else (0.0, 0.0)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, UserWarning, stacklevel=2)

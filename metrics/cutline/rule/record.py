@@ -1,0 +1,28 @@
+"""What is known about a rule: what it was chosen for, on which data, and what it should score."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class LabelRecord:
+    goal: str | None = None
+    status: str = "fixed"  # or tuned, borrowed, few-positives, unmet
+    note: str | None = None
+    band: list[float] | None = None
+    expected: dict[str, Any] | None = None
+    tuned_on: dict[str, Any] = field(default_factory=dict)  # counts and areas, for `cutline check`
+    more: Mapping[str, Any] = field(default_factory=dict)  # further keys of the label in the file
+
+
+@dataclass(frozen=True)
+class Record:
+    """Each field is a part of the thresholds file, which docs/thresholds-file.md describes."""
+
+    labels: tuple[LabelRecord, ...]
+    expected: Mapping[str, Any] = field(default_factory=dict)  # for all labels together
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    reading: Mapping[str, Any] = field(default_factory=dict)  # the reading options that the user gave
+    data: Mapping[str, Any] = field(default_factory=dict)
+    findings: tuple[dict[str, Any], ...] = ()

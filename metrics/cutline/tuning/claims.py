@@ -1,0 +1,80 @@
+"""Thresholds with only those claims that are still true of them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cutline.arrays import Array
+from cutline.core.decisions import Decisions, recorded_population
+from cutline.errors import InputError
+from cutline.rule.record import LabelRecord, Record
+from cutline.rule.rule import FLAG, OVERALL
+from cutline.rule.thresholds import Thresholds
+from cutline.tuning.advice import about_labels
+
+
+def hand_set(decisions: Decisions) -> Thresholds:
+    """These cuts, with what they score on these rows and no claim about new ones."""
+    dataset, thresholds = decisions.dataset, decisions.rule.thresholds.copy()
+    thresholds[OVERALL, FLAG] = decisions.thresholds
+    counts = np.array(list(decisions.raw.counts)).T.tolist()
+    areas = [[None if np.isnan(value) else round(value, 6) for value in pair] for pair in dataset.raw.areas.T.tolist()]
+    keys = ("tp", "fp", "fn", "tn") if dataset.has_negatives else ("tp", "fp", "fn")
+    labels = tuple(
+        LabelRecord(
+            goal=f"fixed:{threshold!r}",
+            tuned_on={**dict(zip(keys, four, strict=False)), "roc_auc": auc, "average_precision": precision},
+        )
+        for threshold, four, (auc, precision) in zip(decisions.thresholds.tolist(), counts, areas, strict=True)
+    )
+    settings = {} if dataset.population.is_plain else dataset.population.to_settings()
+    record = Record(labels, settings=settings, data={"rows": dataset.rows, "fingerprint": dataset.fingerprint})
+    return Thresholds(replace(decisions.rule, thresholds=thresholds), record)
+
+
+def was_tuned_on(decisions: Decisions, tuned: Thresholds) -> bool:
+    """Whether `tuned` came from these very scores and truth, standing for the same population."""
+    dataset = decisions.dataset
+    try:
+        spec, places, _ = tuned.rule.spec.align(dataset.spec)
+        recorded, now = recorded_population(tuned, dataset, weight=_values_or_none(decisions)), dataset.population
+    except InputError:
+        return False
+    same_population = (
+        recorded.shares == now.shares and tuned.record.settings.get("weight") == now.to_settings()["weight"]
+    )
+    same_scores = spec == dataset.spec and len(places) == len(tuned.names)
+    fingerprint = dataset.fingerprint_as(tuned.names, np.argsort(places))
+    return same_population and same_scores and fingerprint == tuned.record.data.get("fingerprint")
+
+
+def _values_or_none(decisions: Decisions) -> Array | None:
+    return None if isinstance(decisions.dataset.population.weight, str) else decisions.dataset.weights
+
+
+def still_tuned(decisions: Decisions, tuned: Thresholds | None) -> list[LabelRecord | None]:
+    """For each label, what tuning said of it; None if its cuts have moved, or the data is not what was tuned on."""
+    dataset, now = decisions.dataset, decisions.rule
+    if tuned is None or not was_tuned_on(decisions, tuned):
+        return [None] * len(dataset.names)
+    places = tuned.rule.spec.align(dataset.spec).places
+    then = tuned.rule.for_labels(dataset.spec, places)
+    if (then.slices, then.has_review) != (now.slices, now.has_review):
+        return [None] * len(dataset.names)
+    unmoved = (then.cuts_on(dataset.scale) == now.cuts_on(dataset.scale)).all(axis=(0, 1))
+    return [tuned.record.labels[place] if same else None for place, same in zip(places, unmoved, strict=True)]
+
+
+def with_claims(decisions: Decisions, tuned: Thresholds | None) -> Thresholds:
+    """For export. What tuning said is kept label by label, and what it said of the whole only if nothing moved."""
+    plain, kept = hand_set(decisions), still_tuned(decisions, tuned)
+    if tuned is None or not any(kept):
+        return plain
+    labels = tuple(old or new for old, new in zip(kept, plain.record.labels, strict=True))
+    if all(kept):
+        return Thresholds(
+            plain.rule, replace(tuned.record, labels=labels, data={**tuned.record.data, **plain.record.data})
+        )
+    findings = about_labels(plain.names, labels, tuned.record.settings.get("confidence"))
+    record = replace(tuned.record, labels=labels, expected={}, data={**tuned.record.data, **plain.record.data})
+    return Thresholds(plain.rule, replace(record, findings=tuple(one.to_dict() for one in findings)))
