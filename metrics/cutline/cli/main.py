@@ -2,29 +2,51 @@
 
 import os
 import sys
-from collections.abc import Sequence
+import warnings
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from importlib import import_module
+from importlib.metadata import version
 
-from cutline.cli.arguments import COMMANDS, make_parser
+from cutline.cli.commands import PURPOSES
 from cutline.errors import InputError
+
+BAD_INPUT, INTERRUPTED, READER_GONE = 2, 130, 141  # the last two are the shell's, for SIGINT and SIGPIPE
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     given = list(sys.argv[1:] if arguments is None else arguments)
     first = given[0] if given else ""
-    is_word = first.isalpha() and not os.path.exists(first)  # a mistyped command, not a file
-    if first not in (*COMMANDS, "-h", "--help", "--version") and not is_word:
+    is_a_mistyped_command = first.isalpha() and not os.path.exists(first)
+    if first not in (*PURPOSES, "-h", "--help", "--version") and not is_a_mistyped_command:
         given.insert(0, "app")
-    args = (
-        make_parser(given[0]).parse_intermixed_args(given[1:])
-        if given[0] in COMMANDS
-        else make_parser(None).parse_args(given)
-    )
+    if given[0] not in PURPOSES:
+        _overview().parse_args(given)  # which prints and exits
+    name, purpose = given[0], PURPOSES[given[0]]
+    command = import_module(f"cutline.cli.commands.{name}")
+    parser = ArgumentParser(f"cutline {name}", description=f"{purpose[0].upper()}{purpose[1:]}.", allow_abbrev=False)
+    command.add_arguments(parser)
+    return _status_of(command.run, parser.parse_intermixed_args(given[1:]), is_slow=name in ("ner", "summarize"))
 
-    from cutline.cli import commands, printing
+
+def _overview() -> ArgumentParser:
+    statuses = "Exit status: 0; 1 when a check fails or a goal cannot be met; 2 for bad input."
+    parser = ArgumentParser("cutline", description="Choose a classifier's decision thresholds.", epilog=statuses)
+    parser.add_argument("--version", action="version", version=version("cutline"))
+    listed = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, purpose in PURPOSES.items():
+        listed.add_parser(name, help=purpose)
+    return parser
+
+
+def _status_of(run: Callable[[Namespace], int], args: Namespace, is_slow: bool) -> int:
+    from cutline.cli import printing
 
     try:
-        with printing.progress_bars(always=given[0] in ("ner", "summarize")):
-            status: int = getattr(commands, given[0])(args)
+        with printing.progress_bars(always=is_slow), warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: printing.complain(f"cutline: warning: {message}")
+            status = run(args)
         sys.stdout.flush()
         return status
     except InputError as error:
@@ -32,8 +54,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         printing.complain("cutline: this needs more memory than there is. For large data, see `cutline summarize`.")
     except KeyboardInterrupt:
-        return 130
+        return INTERRUPTED
     except BrokenPipeError:
+        _discard_output()
+        return READER_GONE
+    except OSError as error:  # such as a full disk under standard output; 1 would read as a failed check
+        _discard_output()
+        printing.complain(f"cutline: {error.filename or 'the output cannot be written'}: {error.strerror or error}.")
+    return BAD_INPUT
+
+
+def _discard_output() -> None:
+    """Or Python would try to flush it again on its way out, and change the status."""
+    with suppress(OSError, ValueError):  # it may be no file at all
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
-    return 2

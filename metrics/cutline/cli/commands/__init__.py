@@ -1,0 +1,13 @@
+"""One module a command, with `add_arguments(parser)` and `run(args)`, which returns the exit status."""
+
+PURPOSES = {
+    "app": "open the dashboard (the default); with no file, on the demo",
+    "evaluate": "print every figure at given thresholds",
+    "tune": "choose thresholds, and say what they will score on new rows",
+    "apply": "write decisions for unlabelled scores",
+    "check": "a CI gate: exit with 1 if thresholds no longer deliver",
+    "compare": "compare models on the same rows",
+    "report": "write one self-contained HTML report",
+    "ner": "run a spaCy pipeline, and write its counts, confusion matrix and scores",
+    "summarize": "fold shards of any size into a small summary",
+}
