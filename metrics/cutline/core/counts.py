@@ -9,6 +9,8 @@ import numpy as np
 from cutline.arrays import Array
 
 RATES = ("precision", "recall", "f1")
+Z_95 = 1.959963984540054
+NEED_NEGATIVES = ("specificity", "npv", "fpr", "mcc", "flagged")  # further figures, which spans do not have
 
 
 def ratio(top: Any, bottom: Any) -> Array:
@@ -83,6 +85,27 @@ class Counts:
     def accuracy(self) -> Array:
         return ratio(self.tp + self.tn, self.total)
 
+    @cached_property
+    def specificity(self) -> Array:
+        return ratio(self.tn, self.negatives)
+
+    @cached_property
+    def npv(self) -> Array:
+        return ratio(self.tn, self.tn + self.fn)
+
+    @cached_property
+    def mcc(self) -> Array:
+        tp, fp, fn, tn = (np.asarray(part, np.float64) for part in self)
+        return ratio(tp * tn - fp * fn, np.sqrt(np.maximum((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn), 0)))
+
+    @cached_property
+    def flagged_share(self) -> Array:
+        return ratio(self.flagged, self.total)
+
+    def figure(self, key: str) -> Array:
+        """By its name in results, where "flagged" is a share."""
+        return np.asarray(getattr(self, "flagged_share" if key == "flagged" else key))
+
     def rates(self) -> Array:
         """Precision, recall and F1, stacked on a new first axis."""
         return np.array([self.precision, self.recall, self.f1])
@@ -97,7 +120,7 @@ class Counts:
         return {name: dict(zip(RATES, values.tolist(), strict=True)) for name, values in table.items()}
 
 
-def wilson(hits: Any, trials: Any, z: float = 1.96) -> tuple[Array, Array]:
+def wilson(hits: Any, trials: Any, z: float = Z_95) -> tuple[Array, Array]:
     """Wilson's interval for a share; 0 to 1 where there are no trials."""
     centre = (hits + z * z / 2) / (trials + z * z)
     half = z * np.sqrt(np.maximum(ratio(hits * (trials - hits), trials), 0) + z * z / 4) / (trials + z * z)

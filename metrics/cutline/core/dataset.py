@@ -15,6 +15,7 @@ from cutline.core.finding import Finding
 from cutline.core.parallel import spread
 from cutline.core.population import Column, Population, checked_weights, negative_factors
 from cutline.core.ranking import Ranking, SortedScores
+from cutline.core.truth import Classes
 from cutline.errors import AmbiguityError, InputError
 from cutline.phrases import listing, quoted
 from cutline.rule.scale import Scale, exceeds
@@ -152,7 +153,12 @@ class Dataset:
         if population.shares and not self.has_negatives:
             raise InputError("spans have no true negatives, so they have no prevalence to change.")
         reweighted = replace(self.raw, population=population, unweighted=self.raw)
-        _ = reweighted.weights, reweighted.amounts, reweighted._shares  # bad input is refused here, not at first use
+        _ = (
+            reweighted.weights,
+            reweighted.amounts,
+            reweighted._shares,
+            reweighted.group_of_row,
+        )  # bad input is refused here, not at first use
         return reweighted
 
     @property
@@ -172,6 +178,15 @@ class Dataset:
     @cached_property
     def amounts(self) -> Array | None:
         return self._weights_from(self.population.amount)
+
+    @cached_property
+    def group_of_row(self) -> Array | None:
+        """Numbered from 0. A row with no group is a group of its own."""
+        if self.population.groups is None:
+            return None
+        groups = Classes.of(self.column(self.population.groups))
+        alone = groups.codes < 0
+        return np.where(alone, len(groups.names) + np.cumsum(alone) - 1, groups.codes).astype(np.int64)
 
     @cached_property
     def _shares(self) -> Array | None:
