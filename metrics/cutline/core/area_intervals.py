@@ -16,17 +16,17 @@ from cutline.core.ranking import LabelRanking, SortedScores
 
 # A small sample often lacks its rare, costly rows: a positive among the negatives, or the reverse. So each class gets
 # this much of an imagined one. It is set by simulation, and its part of the variance fades as one over the rows.
-IMAGINED_ROWS = 0.3
-IMAGINED_PLACES = np.linspace(0.025, 0.975, 20)  # quantiles of the other class's scores
+IMAGINED_ROWS = np.array([0.2, 0.5])  # for ROC-AUC, and for AP
+IMAGINED_PLACES = (np.arange(200) + 0.5) / 200  # quantiles of the other class's scores
 
 
 def area_intervals(dataset: Dataset) -> Array:
     """(ROC-AUC, AP) x (low, high) x labels; NaN where the area is undefined."""
     areas, labels = dataset.areas, range(len(dataset.names))
     found = spread(lambda label: _spread_of(dataset, label), labels, dataset.rows * len(labels))
-    variances, fewest = (np.array(part).T for part in zip(*found, strict=True))
-    is_perfect = areas * (1 - areas) < 1e-12  # and so shows no variance
-    trials = np.where(is_perfect, fewest, ratio(areas * (1 - areas), variances))
+    variances, shifts = (np.array(part).T for part in zip(*found, strict=True))
+    smoothed = (areas + shifts).clip(1e-12, 1 - 1e-12)
+    trials = ratio(smoothed * (1 - smoothed), variances)
     low, high = wilson(areas * trials, trials, Z_95)
     margin = 0 if dataset.area_errors is None else dataset.area_errors
     return np.stack([np.minimum(low, areas) - margin, np.maximum(high, areas) + margin], axis=1).clip(0, 1)
@@ -68,20 +68,24 @@ class _Side(NamedTuple):
         return np.asarray(self.weights * self.repeats)
 
     @property
+    def typical_weight(self) -> float:
+        return float(ratio((self.weights * self.mass).sum(), self.mass.sum()))
+
+    @property
     def effective_rows(self) -> float:
         """Kish's, of the rows or of their groups."""
         squares = self.weights * self.mass if self.groups is None else np.bincount(self.groups, self.mass) ** 2
         return float(ratio(self.mass.sum() ** 2, squares.sum()))
 
 
-def _spread_of(dataset: Dataset, label: int) -> tuple[Array, float]:
-    """The variances of a label's two areas, and the effective rows of its smaller class."""
+def _spread_of(dataset: Dataset, label: int) -> tuple[Array, Array]:
+    """The variances of a label's two areas, and how far the imagined rows would move them."""
     ranking, areas = dataset.curve_ranking[label], np.nan_to_num(dataset.areas[:, label])
-    variances, by_group, sizes = np.zeros(2), np.zeros((2, 1)), []
-    for positive, other in ((True, ranking.negatives), (False, ranking.positives)):
-        side = _side(dataset, label, positive)
-        sizes.append(size := side.effective_rows)
-        if not size:
+    ranked = {True: ranking.positives, False: ranking.negatives}
+    sides = {positive: _side(dataset, label, positive) for positive in ranked}
+    variances, shifts, by_group = np.zeros(2), np.zeros(2), np.zeros((2, 1))
+    for positive, side in sides.items():
+        if not (size := side.effective_rows):
             continue
         influences = _influences(ranking, areas, side.scores, positive)
         if dataset.negative_factors is not None:  # the prevalence is stated, so it does not vary
@@ -91,10 +95,15 @@ def _spread_of(dataset: Dataset, label: int) -> tuple[Array, float]:
             variances += (side.weights * side.mass * influences**2).sum(axis=1)
         else:
             by_group = by_group + [np.bincount(side.groups, side.mass * one, dataset.rows) for one in influences]
-        if len(other.values):
-            imagined = _influences(ranking, areas, other.quantiles(IMAGINED_PLACES), positive)
-            variances += IMAGINED_ROWS * (side.mass.sum() / size) ** 2 * (imagined**2).mean(axis=1)
-    return variances + (by_group**2).sum(axis=1), min(sizes)
+        other = ranked[not positive]
+        if len(other.values):  # a sample's weights follow the score, so the imagined row weighs what its neighbours do
+            weight = max(
+                side.mass.sum() / size, sides[not positive].typical_weight / other.factor * ranked[positive].factor
+            )
+            imagined = weight * _influences(ranking, areas, other.quantiles(IMAGINED_PLACES), positive)
+            variances += IMAGINED_ROWS * (imagined**2).mean(axis=1)
+            shifts += IMAGINED_ROWS * imagined.mean(axis=1)
+    return variances + (by_group**2).sum(axis=1), shifts
 
 
 def _side(dataset: Dataset, label: int, positive: bool) -> _Side:

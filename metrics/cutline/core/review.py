@@ -63,7 +63,8 @@ def review_sentence(figures: dict[str, Any]) -> str:
     rows = "A summary cannot count the rows that go to review."
     if figures["review"] is not None:
         automatic, queued = figures["automatic"], figures["review"]
-        rows = f"{automatic:.1%} of rows are decided without a person, and {queued:.1%} go to review."return (
+        rows = f"{automatic:.1%} of rows are decided without a person, and {queued:.1%} go to review."
+    return (
         f"{rows} What is acted on has a precision of {figures['precision']:.3f}. Neither cut catches "
         f"{figures['missed']:,.0f} positives ({figures['missed_share']:.1%})."
     )
