@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from cutline.adapters.estimator import TunedClassifier
     from cutline.adapters.trainer import compute_metrics, logits_to_onehot, macro_f1_score, micro_f1_score
     from cutline.errors import InputError
     from cutline.evaluation import Evaluation, evaluate
@@ -19,6 +20,7 @@ __all__ = [
     "InputError",
     "Predictions",
     "Thresholds",
+    "TunedClassifier",
     "compute_metrics",
     "evaluate",
     "load",
@@ -32,6 +34,7 @@ __all__ = [
 
 # A name's module loads on first use, so that a service that only applies thresholds needs nothing but NumPy.
 _MODULES = {
+    "adapters.estimator": ("TunedClassifier",),
     "adapters.trainer": ("compute_metrics", "logits_to_onehot", "macro_f1_score", "micro_f1_score"),
     "errors": ("InputError",),
     "evaluation": ("Evaluation", "evaluate"),

@@ -1,18 +1,22 @@
 """Helpers for a training script."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from cutline.arrays import as_array, as_numbers, is_tensor
-from cutline.core.counts import Counts
+from cutline.core.counts import RATES, Counts
+from cutline.core.decisions import ThresholdsLike
 from cutline.core.truth import yes_or_no
 from cutline.errors import InputError
 from cutline.evaluation import evaluate
-from cutline.predictions import Predictions, label_names
+from cutline.predictions import Names, Predictions, dataset_of, label_names
 from cutline.rule.scale import Scale
 from cutline.rule.spec import check_finite
+from cutline.rule.thresholds import Thresholds
+from cutline.tuner import tune
+from cutline.tuning.goals import parse_goal
 
 
 def logits_to_onehot(logits: Any, threshold: Any = 0.5) -> Any:
@@ -64,24 +68,94 @@ def micro_f1_score(true_labels: Any, predictions: Any) -> float:
     return _counts(true_labels, predictions).averages()["micro"]["f1"]
 
 
-def compute_metrics(names: Any = None, thresholds: Any = None) -> Callable[[Any], dict[str, float]]:
-    """For a `transformers.Trainer`: reports macro_f1, micro_f1 and the like, and f1_LABEL given `names`."""
-    return _Metrics(label_names(names), thresholds)
+def compute_metrics(
+    names: Names | None = None, thresholds: ThresholdsLike = None, *, goal: str | Mapping[str, str] | None = None
+) -> Callable[[Any], dict[str, float]]:
+    """The `compute_metrics` of a `transformers.Trainer`.
+
+    It reports macro_f1, micro_precision, weighted_recall, macro_roc_auc and the like. A binary model also gets the
+    positive class's f1, precision and recall; with two logits, its averages are over both classes, as scikit-learn's.
+
+    Parameters
+    ----------
+    names : sequence of str, or an id2label mapping, optional
+        With names, each label also gets f1_LABEL.
+    thresholds : optional
+        As for `cutline.evaluate`.
+    goal : str or mapping, optional
+        Also tune for this goal at each evaluation, and report the cross-fitted tuned_macro_f1 and the like. As the
+        `metric_for_best_model`, that picks the checkpoint that will do best at its own thresholds, not at 0.5.
+
+    Examples
+    --------
+    >>> metrics = cutline.compute_metrics(names, goal="f1")((logits, truth))
+    >>> metrics["tuned_macro_f1"] > metrics["macro_f1"]
+    True
+    """
+    for one in goal.values() if isinstance(goal, Mapping) else [] if goal is None else [goal]:
+        parse_goal(one)  # a misspelt goal should not wait for the end of the first epoch
+    return _Metrics(label_names(names), thresholds, goal)
 
 
 class _Metrics:
     """A class, not a closure, so that a Trainer that holds it can be sent to other processes."""
 
-    def __init__(self, names: tuple[str, ...] | None, thresholds: Any) -> None:
-        self.names, self.thresholds = names, thresholds
+    def __init__(
+        self, names: tuple[str, ...] | None, thresholds: ThresholdsLike, goal: str | Mapping[str, str] | None
+    ) -> None:
+        self.names, self.thresholds, self.goal = names, thresholds, goal
 
     def __call__(self, output: Any) -> dict[str, float]:
         logits, truth = (output.predictions, output.label_ids) if hasattr(output, "label_ids") else output[:2]
         logits = logits[0] if isinstance(logits, tuple) else logits  # some models return hidden states too
-        result = evaluate(Predictions(logits, truth, names=self.names, kind="logits"), self.thresholds).to_dict()
-        figures = {
-            f"{mean}_{rate}": value for mean in ("macro", "micro", "weighted") for rate, value in result[mean].items()
-        }
+        predictions = Predictions(logits, truth, names=self.names, kind="logits")
+        figures = self._at_thresholds(predictions)
+        if self.goal is not None:
+            figures |= {f"tuned_{name}": value for name, value in _expected(tune(predictions, self.goal)).items()}
+        return {name: value for name, value in figures.items() if value is not None}
+
+    def _at_thresholds(self, predictions: Predictions) -> dict[str, float]:
+        result, head = evaluate(predictions, self.thresholds).to_dict(), dataset_of(predictions).spec.head
+        figures = _flattened({mean: result[mean] for mean in ("macro", "micro", "weighted")})
         if self.names is not None:
             figures |= {f"f1_{label['name']}": label["f1"] for label in result["labels"]}
-        return {name: value for name, value in figures.items() if value is not None}
+        if head is None:
+            return figures
+        label = result["labels"][0]
+        figures |= {rate: label[rate] for rate in (*RATES, "accuracy", "roc_auc", "average_precision")}
+        if head.columns == 1:
+            return figures
+        both = _both_classes(*(label[count] for count in ("tp", "fp", "fn", "tn")))
+        if self.names is not None:
+            figures[f"f1_{head.classes[1 - head.positive]}"] = float(both.f1[1])
+        return figures | _flattened(_averages_of_those_seen(both))
+
+
+def _expected(chosen: Thresholds) -> dict[str, float]:
+    """The cross-fitted figures, under the names of their twins at fixed thresholds."""
+    expected, head = chosen.expected, chosen.rule.spec.head
+    averages = {mean: {rate: expected[mean][rate] for rate in RATES} for mean in ("macro", "micro")}
+    if head is None:
+        return _flattened(averages)
+    rates, seen = averages["micro"], chosen.labels[0].tuned_on
+    if head.columns == 2:
+        positives, negatives = seen["tp"] + seen["fn"], seen["fp"] + seen["tn"]
+        tp = rates["recall"] * positives
+        fp = min(tp / rates["precision"] - tp, negatives) if rates["precision"] else seen["fp"]
+        of_both = _averages_of_those_seen(_both_classes(tp, fp, positives - tp, negatives - fp))
+        averages = {mean: of_both[mean] for mean in averages}
+    return _flattened(averages) | rates
+
+
+def _both_classes(tp: float, fp: float, fn: float, tn: float) -> Counts:
+    """The positive class's counts, then the other's."""
+    return Counts(*map(np.array, ([tp, tn], [fp, fn], [fn, fp], [tn, tp])))
+
+
+def _averages_of_those_seen(classes: Counts) -> dict[str, dict[str, float]]:
+    """scikit-learn leaves out a class that is neither true nor predicted."""
+    return classes[classes.support + classes.flagged > 0].averages()
+
+
+def _flattened(averages: Mapping[str, Mapping[str, float]]) -> dict[str, float]:
+    return {f"{mean}_{rate}": value for mean, rates in averages.items() for rate, value in rates.items()}

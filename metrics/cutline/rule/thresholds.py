@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,12 @@ from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
 from cutline.rule.thresholds_file import FILE_NAME, read_thresholds
 
 ScoresLike = ArrayLike | Mapping[str, Any] | Sequence[Mapping[str, Any]]
+PipelineOutput = Sequence[Sequence[Mapping[str, Any]]]
+
+
+class ModelOutput(Protocol):
+    @property
+    def logits(self) -> ArrayLike: ...
 
 
 class LabelThreshold(NamedTuple):
@@ -96,6 +102,29 @@ class Thresholds:
         """Which cells go to a person: not flagged, but above the review cut. It takes what `apply` takes."""
         flagged, doubtful = self._decider.passing(scores, kind, by, (FLAG, REVIEW if self.rule.has_review else FLAG))
         return np.asarray(doubtful & ~flagged)
+
+    def labels_for(
+        self, scores: ScoresLike | PipelineOutput | ModelOutput, *, kind: str | None = None, by: ArrayLike | None = None
+    ) -> list[list[str]]:
+        """For each row, the names that are flagged.
+
+        Parameters
+        ----------
+        scores
+            What `apply` takes, a list of {label: score}, a model's output with `logits`, or the output of a Hugging
+            Face pipeline. That is read as probabilities, and refused if it comes from another activation than was
+            tuned on, or if `top_k` cut off a score that could be flagged.
+        kind, by
+            As for `apply`.
+
+        Examples
+        --------
+        >>> chosen.labels_for([[{"label": "joy", "score": 0.93}, {"label": "fear", "score": 0.01}]])
+        [['joy']]
+        """
+        from cutline.rule.naming import flagged_names
+
+        return flagged_names(self._decider, scores, kind, by)
 
     def to_dict(self) -> dict[str, Any]:
         """What `save` writes."""

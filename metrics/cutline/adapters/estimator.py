@@ -1,0 +1,250 @@
+"""A scikit-learn classifier whose thresholds are tuned on out-of-fold scores."""
+
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Protocol, Self
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import get_tags, indexable
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from cutline.adapters.folds import out_of_fold, splits_of
+from cutline.adapters.targets import RESPONSES, Target
+from cutline.arrays import Array, ArrayLike, as_array
+from cutline.core.dataset import column_of
+from cutline.core.population import Prevalence
+from cutline.errors import InputError
+from cutline.phrases import listing, quoted
+from cutline.predictions import Names, label_names, wrapped
+from cutline.rule.thresholds import Thresholds
+from cutline.tuner import tune
+from cutline.tuning.goals import goals_for
+
+
+class Splitter(Protocol):
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterable[tuple[ArrayLike, ArrayLike]]: ...
+
+
+def _estimator_has(method: str) -> Callable[["TunedClassifier"], bool]:
+    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+
+
+class TunedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    """A binary or multi-label classifier that predicts at tuned thresholds.
+
+    `fit` scores each row with a model that did not see it, tunes on those scores, and fits once more on all rows.
+
+    Parameters
+    ----------
+    estimator : classifier
+        One with `predict_proba` or `decision_function`. A `FrozenEstimator` is not fitted again: the thresholds are
+        tuned on its scores for the rows given to `fit`, which it must not have been trained on.
+    goal : str or mapping
+        As for `cutline.tune`.
+    cv : int, splitter or iterable of (train, test)
+        A number of folds, which are stratified and keep `groups` together; or any scikit-learn splitter.
+    pos_label : class, optional
+        The class that a binary goal speaks of. By default the last in sorted order, as in scikit-learn.
+    names : sequence of str, optional
+        The labels of a multi-label `y`. By default its column names, or label_0, label_1 and so on.
+    response_method : "auto", "predict_proba" or "decision_function"
+        Where the scores come from. "auto" takes the first of the two that the estimator has.
+    confidence, shared, method, prevalence, seed
+        As for `cutline.tune`.
+    n_jobs : int, optional
+        How many folds are fitted at once.
+
+    Attributes
+    ----------
+    thresholds_ : Thresholds
+        With what to expect of them on new rows. They can be saved, and applied without scikit-learn.
+    estimator_ : classifier
+        Fitted on all rows.
+    classes_, n_features_in_, feature_names_in_
+        Those of `estimator_`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = make_classification(2000, weights=[0.9], random_state=0)
+    >>> model = cutline.TunedClassifier(LogisticRegression(), "recall>=0.9").fit(X, y)
+    >>> model.thresholds_.thresholds["positive"] < 0.5
+    True
+    >>> model.predict(X).shape
+    (2000,)
+    """
+
+    __module__ = "cutline"
+
+    def __init__(
+        self,
+        estimator: BaseEstimator,
+        goal: str | Mapping[str, str] = "f1",
+        *,
+        cv: int | Splitter | Iterable[tuple[ArrayLike, ArrayLike]] = 5,
+        pos_label: str | float | None = None,
+        names: Names | None = None,
+        response_method: str = "auto",
+        confidence: float | None = None,
+        shared: bool = False,
+        method: str = "robust",
+        prevalence: Prevalence | None = None,
+        seed: int = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator, self.goal, self.cv = estimator, goal, cv
+        self.pos_label, self.names, self.response_method = pos_label, names, response_method
+        self.confidence, self.shared, self.method, self.prevalence = confidence, shared, method, prevalence
+        self.seed, self.n_jobs = seed, n_jobs
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        amount: ArrayLike | None = None,
+        **params: object,
+    ) -> Self:
+        """Tune the thresholds, and fit the estimator.
+
+        Parameters
+        ----------
+        X : what the estimator takes
+        y : array, data frame or sparse matrix
+            One of two classes for each row, or rows x labels.
+        sample_weight : array, optional
+            Weighs the rows in the tuning, and in the estimator's `fit` if that takes it.
+        groups : array, optional
+            Rows of one group stay in one fold, and count as one piece of evidence.
+        amount : array, optional
+            What is at stake in each row. It scales the cost of a miss.
+        **params
+            For the estimator's `fit`. Those with one value a row are split with the rows.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import make_multilabel_classification
+        >>> from sklearn.neighbors import KNeighborsClassifier
+        >>> X, Y = make_multilabel_classification(300, n_classes=3, random_state=0)
+        >>> model = cutline.TunedClassifier(KNeighborsClassifier(), names=["a", "b", "c"])
+        >>> model.fit(X, Y, groups=np.arange(300) // 3).thresholds_.names
+        ('a', 'b', 'c')
+        """
+        target, truth = Target.of(y, label_names(self.names), self.pos_label, self._response())
+        X, y = indexable(X, y if hasattr(y, "iloc") or target.sparse_type else np.asarray(y))
+        given = {"weight": sample_weight, "groups": groups, "amount": amount}
+        columns = {key: column_of({}, len(truth), as_array(one)) for key, one in given.items() if one is not None}
+        goals_for(target.dataset(np.zeros((len(truth), target.spec.width)), truth), self.goal)  # before any fitting
+
+        if isinstance(self.estimator, FrozenEstimator):
+            fitted = self.estimator
+            target.check_classes_of(fitted)
+            rows, scores = np.arange(len(truth)), target.scores_from(fitted, X)
+        else:
+            params = self._with_weights(params, columns.get("weight"))
+            fitted = clone(self.estimator).fit(X, y, **params)
+            splits = splits_of(self.cv, X, y, truth, columns.get("groups"))
+            rows, scores = out_of_fold(self.estimator, X, y, params, splits, target.scores_from, self.n_jobs)
+
+        self.thresholds_ = self._tuned(target, scores, truth, rows, columns)
+        self.estimator_, self._target = fitted, target
+        return self
+
+    def _response(self) -> str:
+        if self.response_method not in ("auto", *RESPONSES):
+            allowed = listing(["auto", *RESPONSES])
+            raise InputError(f"response_method is one of {allowed}, not {quoted(self.response_method)}.")
+        wanted = list(RESPONSES) if self.response_method == "auto" else [self.response_method]
+        for method in wanted:
+            if hasattr(self.estimator, method):
+                return method
+        raise InputError(f"{type(self.estimator).__name__} has no {' or '.join(wanted)}, so no scores to tune on.")
+
+    def _with_weights(self, params: dict[str, object], weights: Array | None) -> dict[str, object]:
+        """The parameters of the estimator's `fit`."""
+        if weights is None or any(name.endswith("__sample_weight") for name in params):
+            return params
+        is_routed = get_config()["enable_metadata_routing"] and hasattr(self.estimator.get_metadata_routing(), "add")
+        if is_routed or has_fit_parameter(self.estimator, "sample_weight"):
+            return params | {"sample_weight": weights}
+        message = (
+            f"{type(self.estimator).__name__}.fit takes no sample_weight, so the weights act on the thresholds only. "
+            "To weigh a pipeline's step too, also pass STEP__sample_weight."
+        )
+        warnings.warn(message, UserWarning, stacklevel=3)
+        return params
+
+    def _tuned(self, target: Target, scores: Array, truth: Array, rows: Array, columns: dict[str, Array]) -> Thresholds:
+        """`rows` says which row each line of `scores` is for."""
+        columns = {key: values[rows] for key, values in columns.items()}
+        if len(np.unique(rows)) < len(rows):  # a row that several splits score is still one piece of evidence
+            columns.setdefault("groups", rows)
+        chosen = tune(
+            wrapped(target.dataset(scores, truth[rows])),
+            self.goal,
+            confidence=self.confidence,
+            shared=self.shared,
+            method=self.method,
+            seed=self.seed,
+            prevalence=self.prevalence,
+            groups=columns.get("groups"),
+            weight=columns.get("weight"),
+            amount=columns.get("amount"),
+        )
+        if chosen.unmet:
+            message = f"No threshold meets the goal of {listing(chosen.unmet)}. See thresholds_.unmet."
+            warnings.warn(message, UserWarning, stacklevel=3)
+        return chosen
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The decisions for the rows `X` at the tuned thresholds, in the classes and the shape of `y`.
+
+        Examples
+        --------
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> X, y = np.arange(100)[:, None], ["clean"] * 80 + ["fraud"] * 20
+        >>> cutline.TunedClassifier(LogisticRegression()).fit(X, y).predict([[3], [97]]).tolist()
+        ['clean', 'fraud']
+        """
+        check_is_fitted(self)
+        return self._target.like_y(self.thresholds_.apply(self._target.scores_from(self.estimator_, X)))
+
+    @available_if(_estimator_has("predict_proba"))  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: ArrayLike) -> Array | list[Array]:
+        """The estimator's own probabilities for the rows `X`, which the thresholds do not change."""
+        check_is_fitted(self)
+        return self.estimator_.predict_proba(X)  # type: ignore[no-any-return]
+
+    @available_if(_estimator_has("decision_function"))  # type: ignore[untyped-decorator]
+    def decision_function(self, X: ArrayLike) -> Array:
+        """The estimator's own margins for the rows `X`, which the thresholds do not change."""
+        check_is_fitted(self)
+        return self.estimator_.decision_function(X)  # type: ignore[no-any-return]
+
+    @property
+    def classes_(self) -> Array | list[Array]:
+        return self.estimator_.classes_  # type: ignore[no-any-return]
+
+    @property
+    def n_features_in_(self) -> int:
+        return int(self.estimator_.n_features_in_)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        return np.asarray(self.estimator_.feature_names_in_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
+        tags.input_tags = inner.input_tags
+        tags.target_tags.single_output = inner.target_tags.single_output
+        tags.target_tags.multi_output = inner.target_tags.multi_output
+        tags.classifier_tags.multi_class = False
+        tags.classifier_tags.multi_label = bool(inner.classifier_tags and inner.classifier_tags.multi_label)
+        return tags

@@ -1,0 +1,132 @@
+"""Between scikit-learn's `y` and scores, and our truth and labels."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.utils import check_array
+from sklearn.utils.multiclass import check_classification_targets
+
+from cutline.arrays import Array, column_names
+from cutline.core.matrix import MatrixDataset
+from cutline.core.scores import Scores
+from cutline.errors import InputError
+from cutline.phrases import counted, listing, quoted
+from cutline.rule.names import YES, spelled
+from cutline.rule.spec import BinaryHead, ScoreSpec
+
+RESPONSES = {"predict_proba": "probabilities", "decision_function": "raw"}  # the kind of score that each gives
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """What `y` looked like. An estimator states its classes, so nothing here is guessed as it is for a file."""
+
+    spec: ScoreSpec
+    response: str
+    classes: Array  # labels x 2, sorted
+    row_shape: tuple[int, ...]
+    sparse_type: type | None
+
+    @classmethod
+    def of(cls, y: Any, names: tuple[str, ...] | None, pos_label: Any, response: str) -> tuple["Target", Array]:
+        """Also the truth, as booleans of rows x labels."""
+        if y is None:
+            raise InputError("TunedClassifier requires y to be passed, but the target y is None.")
+        values = check_array(y.toarray() if issparse(y) else y, ensure_2d=False, dtype=None, input_name="y")
+        check_classification_targets(values)
+        table = values.reshape(len(values), -1)
+        classes = _two_classes_each(table)
+        if table.shape[1] == 1:
+            spec = _binary_spec(table[:, 0], classes[0], names, pos_label, RESPONSES[response])
+        else:
+            spec = _multilabel_spec(table.shape[1], names or column_names(y), pos_label, RESPONSES[response])
+        target = cls(spec, response, classes, values.shape[1:], type(y) if issparse(y) else None)
+        return target, table == classes[:, target._positive]
+
+    @property
+    def _positive(self) -> int:
+        return self.spec.head.positive if self.spec.head else 1
+
+    def dataset(self, scores: Array, truth: Array) -> MatrixDataset:
+        default = 0.0 if self.spec.kind == "raw" else 0.5  # where the estimator's own `predict` cuts
+        known = np.ascontiguousarray(truth.T, np.int8)
+        return MatrixDataset.of(Scores.of(scores, self.spec), known, default=default)
+
+    def check_classes_of(self, fitted: Any) -> None:
+        """A frozen estimator may have learnt other classes than these."""
+        theirs = fitted.classes_
+        if self.spec.head and not self.row_shape and list(theirs) != self.classes[0].tolist():
+            raise InputError(
+                f"the estimator knows the classes {listing(theirs)}, and y has {listing(self.classes[0])}."
+            )
+
+    def scores_from(self, fitted: Any, X: Any) -> Array:
+        """Rows x the columns of `spec`."""
+        scores = getattr(fitted, self.response)(X)
+        is_one_table_a_label = isinstance(scores, list)
+        tables, seen = (scores, fitted.classes_) if is_one_table_a_label else ([scores], [fitted.classes_])
+        if self.spec.head and self.spec.head.columns == 2:
+            return np.column_stack([_probability_of(one, tables[0], seen[0]) for one in self.classes[0]])
+        width = len(tables) if is_one_table_a_label else np.size(scores[0])
+        if width != len(self.classes):
+            raise InputError(f"the estimator scores {counted(width, 'label')}, and y has {len(self.classes):,}.")
+        if is_one_table_a_label:
+            return np.column_stack(list(map(_probability_of, self.classes[:, 1], tables, seen)))
+        return np.asarray(scores).reshape(-1, width)
+
+    def like_y(self, flags: Array) -> Array:
+        """Decisions, rows x labels, in the classes and the shape of `y`."""
+        answers = np.where(flags, self.classes[:, self._positive], self.classes[:, 1 - self._positive])
+        answers = answers.reshape(len(flags), *self.row_shape)
+        return answers if self.sparse_type is None else self.sparse_type(answers)
+
+
+def _probability_of(wanted: Any, table: Array, seen: Any) -> Array:
+    """An estimator has no column for a class that its rows lacked."""
+    places = np.flatnonzero(np.asarray(seen) == wanted)
+    return table[:, places[0]] if len(places) else np.zeros(len(table), table.dtype)
+
+
+def _two_classes_each(table: Array) -> Array:
+    """Labels x 2. A label that never occurs takes the classes of the others."""
+    shared = np.unique(table)
+    if len(shared) == 2:
+        return np.tile(shared, (table.shape[1], 1))
+    by_label = [np.unique(column) for column in table.T]
+    for classes in by_label:
+        if len(classes) > 2:
+            raise InputError(  # scikit-learn's estimator checks look for the first sentence
+                f"Only binary classification is supported. That is two classes for each label, and y has "
+                f"{listing(classes)}. Multi-class thresholds abstain, which predict cannot say: use cutline.tune."
+            )
+        if len(classes) < 2:
+            raise InputError(f"y has only one class, {listing(classes)}, so there is no threshold to tune.")
+    return np.array(by_label, table.dtype)
+
+
+def _binary_spec(y: Array, classes: Array, names: tuple[str, ...] | None, pos_label: Any, kind: str) -> ScoreSpec:
+    if names is not None and len(names) != 1:
+        raise InputError(f"{counted(len(names), 'name')} for one label. A binary y names its own classes.")
+    if pos_label is not None and pos_label not in classes.tolist():
+        raise InputError(f"pos_label is {quoted(pos_label)}, and y has the classes {listing(classes)}.")
+    positive = 1 if pos_label is None else classes.tolist().index(pos_label)
+    both = spelled(classes[0]), spelled(classes[1])
+    says_yes = both[positive].lower() in YES
+    if pos_label is None and not says_yes and (y == classes[positive]).mean() > 0.5:
+        message = f"The goal is taken to speak of {quoted(both[positive])}, the commoner class. Say so with pos_label."
+        warnings.warn(message, UserWarning, stacklevel=4)
+    is_a_margin = kind == "raw"  # one column, which favours the last class
+    head = BinaryHead(both, positive, columns=1 if is_a_margin else 2, turned=is_a_margin and positive == 0)
+    unnamed = ("positive",) if says_yes else (both[positive],)
+    return ScoreSpec("binary", kind, names or unnamed, named=bool(names) or not says_yes, head=head)
+
+
+def _multilabel_spec(width: int, names: Any, pos_label: Any, kind: str) -> ScoreSpec:
+    if pos_label is not None:
+        raise InputError("pos_label is for a binary y. In a multi-label one, each column's last class is positive.")
+    if names is not None and not len(names) == len(set(names)) == width:
+        raise InputError(f"y has {width:,} labels, and the names are {listing(names)}. Give each its own.")
+    return ScoreSpec("multilabel", kind, tuple(names or (f"label_{at}" for at in range(width))), names is not None)
