@@ -5,6 +5,7 @@ import streamlit as st
 
 from cutline.core.population import Population
 from cutline.diagnosis import calibration, overfitting
+from cutline.diagnosis.loss_history import parting_step
 from cutline.diagnosis.slices import slices
 from cutline.diagnosis.verdicts import Bands
 from cutline.figures import bars, tables
@@ -103,7 +104,7 @@ def show_training() -> None:
     if not found:
         say("No sign of overfitting or of leaks.", "note")
     if study.history is not None:
-        show_chart(bars.loss_curves(study.history, overfitting.parting_step(study.history)), "losses")
+        show_chart(bars.loss_curves(study.history, parting_step(study.history)), "losses")
     if study.training and study.training.dataset:
         table = overfitting.gaps(decisions, study.training.dataset)
         show_table(table, "training gaps", height=min(620, 40 + 35 * len(table)))

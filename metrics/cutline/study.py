@@ -8,9 +8,11 @@ from cutline.core.dataset import Dataset
 from cutline.core.decisions import Decisions
 from cutline.core.finding import Finding, gravest_first
 from cutline.diagnosis.findings import findings_at
-from cutline.diagnosis.overfitting import history_findings, training_findings
+from cutline.diagnosis.leaks import columns_to_compare, test_findings
+from cutline.diagnosis.loss_history import can_be_judged, history_findings
+from cutline.diagnosis.overfitting import training_findings
 from cutline.errors import located
-from cutline.phrases import counted
+from cutline.phrases import counted, quoted
 from cutline.reading.training_files import Training
 
 
@@ -38,9 +40,34 @@ class Study:
 
     def findings(self, decisions: Decisions) -> list[Finding]:
         found = findings_at(decisions)
+        if self.test is not None:
+            found += test_findings(self.data.raw, self.test)
         if self.training is not None:
             found += training_findings(decisions, self.training)
         return gravest_first(found + (history_findings(self.history) if self.history is not None else []))
+
+    def training_checks(self) -> tuple[list[str], list[str]]:
+        """What the training files let us look for, and what they do not, each with the reason."""
+        training, history = self.training, self.history
+        compared = columns_to_compare(self.data.raw, training.columns) if training else []
+        no_file, no_scores = "no training file is open", "its file has no scores and truth that can be read"
+        checks = [
+            (
+                f"rows that share their {' or '.join(map(quoted, compared))} with the training file"
+                if compared
+                else "",
+                f"leaks: {'the files have no id or text column in common' if training else no_file}",
+            ),
+            (
+                "labels that score far better on the training rows" if training and training.dataset else "",
+                f"a gap to the training rows: {no_scores if training else no_file}",
+            ),
+            (
+                "a validation loss that rises again" if history is not None and can_be_judged(history) else "",
+                f"the losses: {'no file of them is open' if history is None else 'it takes two validation losses'}",
+            ),
+        ]
+        return [done for done, _ in checks if done], [why for done, why in checks if not done]
 
 
 def how_read(dataset: Dataset) -> dict[str, str]:

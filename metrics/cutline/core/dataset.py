@@ -114,7 +114,9 @@ class Dataset:
         return {}
 
     def _read_as(self, spec: ScoreSpec) -> Self:
-        raise NotImplementedError
+        """This serves a dataset that guessed nothing, such as a summary: its counts stay as they are."""
+        assert replace(spec, tie_order=self.spec.tie_order) == self.spec
+        return self
 
     def kind_in_doubt(self, spec: ScoreSpec) -> AmbiguityError | None:
         """The question to ask before `read_as`, if the scores plainly are not of that kind."""

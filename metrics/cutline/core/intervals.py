@@ -4,7 +4,7 @@ A share gets Wilson's interval on its effective number of trials: as many indepe
 vary as much as these do (Korn and Graubard 1998). For plain rows that is the count itself.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,7 +45,7 @@ class Evidence:
     sides_are_fixed: bool = False  # a stated prevalence settles the total of positives and of negatives
 
     @classmethod
-    def of_rows(cls, counts: Counts, factors: Array | None = None) -> "Evidence":
+    def of_rows(cls, counts: Counts, factors: Array | float | None = None) -> "Evidence":
         """For independent rows of weight 1, whose negatives have been multiplied by `factors`."""
         table = np.array(list(counts), np.float64)
         heft = np.ones_like(table)
@@ -55,15 +55,32 @@ class Evidence:
     @classmethod
     def of(cls, dataset: Dataset, cuts: RowCuts, staked: bool = False, rows: Array | None = None) -> "Evidence":
         """At these cuts, for the population that `dataset` stands for; of the rows under the mask `rows`, if given."""
-        factors, staked = dataset.negative_factors, staked and dataset.amounts is not None
+        staked = staked and dataset.amounts is not None
         if dataset.weights is None and dataset.group_of_row is None and not staked and rows is None:
-            return cls.of_rows(dataset.counts(cuts), factors)
-        labels = [_of_label(dataset, cuts, label, staked, rows) for label in range(len(dataset.names))]
-        table, products, heft = (np.array(part) for part in zip(*labels, strict=True))
-        scaling = np.ones_like(table)
-        scaling[:, [FP, TN]] = 1 if factors is None else factors[:, None]
-        products = products * scaling[:, :, None] * scaling[:, None, :]
-        return cls(Counts(*(table * scaling).T), products, (heft * scaling).T, factors is not None)
+            return cls.of_rows(dataset.counts(cuts), dataset.negative_factors)
+        each = (_Outcomes.of(dataset, cuts, label, staked) for label in range(len(dataset.names)))
+        return cls._of_parts((one if rows is None else one[rows[one.rows]] for one in each), dataset)
+
+    @classmethod
+    def by_slice(cls, dataset: Dataset, cuts: RowCuts, slice_of_row: Array, size: int, label: int | None) -> "Evidence":
+        """One label's, with slices in place of labels. With no `label`, all labels' cells together."""
+        labels = range(len(dataset.names)) if label is None else [label]
+        if dataset.weights is None and dataset.group_of_row is None and len(labels) == 1:
+            factors = None if dataset.negative_factors is None else dataset.negative_factors[labels[0]]
+            return cls.of_rows(dataset.tally(cuts, slice_of_row, size, labels)[:, 0], factors)
+        each = [_Outcomes.of(dataset, cuts, at, False) for at in labels]
+        whole = _Outcomes(*map(np.concatenate, zip(*(vars(one).values() for one in each), strict=True)))
+        slices = slice_of_row[whole.rows]
+        order, stops = np.argsort(slices, kind="stable"), np.cumsum(np.bincount(slices, minlength=size))
+        return cls._of_parts([whole[part] for part in np.split(order, stops[:-1])], dataset)
+
+    @classmethod
+    def _of_parts(cls, parts: Iterable["_Outcomes"], dataset: Dataset) -> "Evidence":
+        sums = zip(*(part.summed(dataset.group_of_row) for part in parts), strict=True)
+        table, products, heft = (np.array(one) for one in sums)
+        is_counted = dataset.weights is None and dataset.negative_factors is None and (table == table.round()).all()
+        counts = Counts(*(table.T.astype(np.int64) if is_counted else table.T))
+        return cls(counts, products, heft.T, dataset.negative_factors is not None)
 
     @property
     def _smoothed(self) -> Counts:
@@ -111,35 +128,55 @@ class Evidence:
         return np.array([np.minimum(value, smoothed) - margin, np.maximum(value, smoothed) + margin])
 
 
-def _of_label(
-    dataset: Dataset, cuts: RowCuts, label: int, staked: bool, rows: Array | None
-) -> tuple[Array, Array, Array]:
-    """One label's four counts, their products and their heft, before any prevalence."""
-    cells = dataset.cells(label)
-    known = np.flatnonzero((cells.truth >= 0) if rows is None else (cells.truth >= 0) & rows[cells.rows])
-    flagged, positive, row = dataset.flags(cuts, label, cells)[known], cells.truth[known] == 1, cells.rows[known]
-    outcome = 2 * ~flagged + ~positive
-    weights = np.ones(len(row)) if dataset.weights is None else dataset.weights[row]
-    heft = _heft_by_decision(weights, flagged)
-    if staked and dataset.amounts is not None:
-        weights = np.where(positive, weights * dataset.amounts[row], weights)
-        heft[[TP, FN]] = _typical(weights[positive], heft[TP])
-    if dataset.group_of_row is None:
-        return np.bincount(outcome, weights, 4), np.diag(np.bincount(outcome, weights**2, 4)), heft
-    groups = dataset.group_of_row[row]
-    by_group = np.bincount(4 * groups + outcome, weights, 4 * (groups.max(initial=0) + 1)).reshape(-1, 4)
-    table, products = by_group.sum(axis=0), by_group.T @ by_group
-    lumps = ratio(np.diag(products), table)  # how much of a count one group tends to hold
-    heft[[TP, FN]] = np.maximum(heft[[TP, FN]], np.where(table[[TP, FN]] > 0, lumps[[TP, FN]], lumps[[FN, TP]]))
-    heft[[FP, TN]] = np.maximum(heft[[FP, TN]], np.where(table[[FP, TN]] > 0, lumps[[FP, TN]], lumps[[TN, FP]]))
-    return table, products, heft
+@dataclass(frozen=True)
+class _Outcomes:
+    """Cells with known truth: the row of each, which of the four counts it is in, and its weight."""
 
+    rows: Array
+    outcomes: Array
+    weights: Array
+    if_positive: Array  # what it would weigh as a positive
+    if_negative: Array
 
-def _heft_by_decision(weights: Array, flagged: Array) -> Array:
-    """A sample's weights follow the score, so a miss that was not drawn would weigh what unflagged rows do."""
-    overall = _typical(weights, 1.0)
-    above, below = _typical(weights[flagged], overall), _typical(weights[~flagged], overall)
-    return np.array([above, above, below, below])
+    @classmethod
+    def of(cls, dataset: Dataset, cuts: RowCuts, label: int, staked: bool) -> "_Outcomes":
+        cells = dataset.cells(label)
+        known = np.flatnonzero(cells.truth >= 0)
+        flagged, positive, rows = dataset.flags(cuts, label, cells)[known], cells.truth[known] == 1, cells.rows[known]
+        plain = np.ones(len(rows)) if dataset.weights is None else dataset.weights[rows]
+        if_negative = plain if dataset.negative_factors is None else plain * dataset.negative_factors[label]
+        if_positive = plain * dataset.amounts[rows] if staked and dataset.amounts is not None else plain
+        return cls(
+            rows, 2 * ~flagged + ~positive, np.where(positive, if_positive, if_negative), if_positive, if_negative
+        )
+
+    def __getitem__(self, picked: Array) -> "_Outcomes":
+        return _Outcomes(*(part[picked] for part in vars(self).values()))
+
+    def summed(self, group_of_row: Array | None) -> tuple[Array, Array, Array]:
+        """The four counts, their products and their heft."""
+        table, heft = np.bincount(self.outcomes, self.weights, 4), self._heft()
+        if group_of_row is None:
+            return table, np.diag(np.bincount(self.outcomes, self.weights**2, 4)), heft
+        groups = group_of_row[self.rows]
+        if groups.max(initial=0) > 4 * len(groups):  # a small slice of many groups
+            groups = np.unique(groups, return_inverse=True)[1]
+        by_group = np.bincount(4 * groups + self.outcomes, self.weights, 4 * groups.max(initial=0) + 4).reshape(-1, 4)
+        products = by_group.T @ by_group
+        lumps = ratio(np.diag(products), table)  # how much of a count one group tends to hold
+        of_the_same_truth = lumps[[FN, TN, TP, FP]]
+        return table, products, np.maximum(heft, np.where(table > 0, lumps, of_the_same_truth))
+
+    def _heft(self) -> Array:
+        """A sample's weights follow the score, so a miss that was not drawn would weigh what unflagged rows do."""
+        flagged = self.outcomes <= FP
+        return np.array(
+            [
+                _typical(weights[zone], _typical(weights, 1.0))
+                for zone in (flagged, ~flagged)
+                for weights in (self.if_positive, self.if_negative)
+            ]
+        )
 
 
 def _typical(weights: Array, otherwise: float) -> float:

@@ -138,7 +138,7 @@ class MulticlassDataset(MatrixDataset):
     @cached_property
     def top(self) -> Array:
         step = max(1, 2**20 // len(self.names))
-        return np.concatenate([self.scores[:, at : at + step].argmax(axis=0) for at in range(0, self.rows, step)])
+        return np.concatenate([self.spec.top_class(self.scores[:, at : at + step]) for at in range(0, self.rows, step)])
 
     @cached_property
     def classes(self) -> Array:

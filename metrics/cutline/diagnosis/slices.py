@@ -7,31 +7,35 @@ import numpy as np
 import pandas as pd
 
 from cutline.arrays import Array
-from cutline.core.counts import RATES, rate_intervals
+from cutline.core.counts import RATES
 from cutline.core.dataset import Dataset
 from cutline.core.decisions import Decisions
+from cutline.core.intervals import Evidence
 from cutline.core.remembering import remembered
 from cutline.rule.names import spelled
 
-MOST_SLICES, RANGES = 60, 8
+MOST_SLICES, MOST_NUMBERS, RANGES = 60, 20, 8  # as many as a chart can name
 
 
 def _buckets(values: Array) -> tuple[Array, list[str]]:
-    """Each row's slice, and the slices' names: ranges for many numbers, else the commonest values."""
+    """Each row's slice, and the slices' names: ranges for many numbers or times, else the commonest values."""
     codes, found = pd.factorize(values)
-    if values.dtype.kind in "iuf" and len(found) > 20:
-        finite = np.isfinite(values)
-        edges = np.unique(np.quantile(values[finite], np.arange(RANGES) / RANGES, method="lower"))
-        names = [f"{low:g} to under {high:g}" for low, high in pairwise(edges)]
-        return np.where(finite, edges.searchsorted(values, side="right") - 1, len(edges)), [
-            *names,
-            f"{edges[-1]:g} and up",
-            "(blank)",
-        ]
+    if values.dtype.kind in "iufM" and len(found) > MOST_NUMBERS:
+        return _ranges(values)
     common = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:MOST_SLICES]
     places = np.full(len(found) + 1, len(common))
     places[common], places[-1] = range(len(common)), len(common) + 1
     return places[codes], [*(spelled(found[at]) or "(blank)" for at in common), "(all others)", "(blank)"]
+
+
+def _ranges(values: Array) -> tuple[Array, list[str]]:
+    """Their edges are values of the user's, and are written in full."""
+    finite = np.isfinite(values)
+    ordered = np.sort(values[finite])
+    edges = np.unique(ordered[np.arange(RANGES) * (len(ordered) - 1) // RANGES])
+    texts = np.datetime_as_string(edges, unit="auto") if values.dtype.kind == "M" else list(map(spelled, edges))
+    names = [*(f"{low} to under {high}" for low, high in pairwise(texts)), f"{texts[-1]} and up", "(blank)"]
+    return np.where(finite, edges.searchsorted(values, side="right") - 1, len(edges)), names
 
 
 @remembered
@@ -44,21 +48,14 @@ def slices(decisions: Decisions, column: str, label: int | None) -> Any:
 
     The worst slice comes first, judged by the top of its F1 interval, so that a handful of rows cannot lead.
     """
-    dataset, weights = decisions.dataset, decisions.dataset.weights
+    dataset = decisions.dataset
     buckets, names = _buckets_of(dataset.raw, column)
     rows = np.bincount(buckets, minlength=len(names))
-    labels = range(len(dataset.names)) if label is None else [label]
-    counts = dataset.tally(decisions.row_cuts(), buckets, len(names), labels).sum()
-    evidence = counts
-    if weights is not None:  # Kish's effective number of rows
-        shrink = np.bincount(buckets, weights, len(names)) / np.maximum(
-            np.bincount(buckets, weights**2, len(names)), 1e-300
-        )
-        evidence = type(counts)(*(part * shrink for part in counts))
+    evidence = Evidence.by_slice(dataset, decisions.row_cuts(), buckets, len(names), label)
+    counts = evidence.counts
     columns = {"slice": names, "rows": rows, "support": counts.support, "fp": counts.fp, "fn": counts.fn}
-    for rate, values, (low, high) in zip(RATES, counts.rates(), rate_intervals(evidence), strict=True):
-        defined = {"precision": counts.flagged, "recall": counts.support, "f1": counts.flagged + counts.support}[
-            rate
-        ] > 0
+    trials = {"precision": counts.flagged, "recall": counts.support, "f1": counts.flagged + counts.support}
+    for rate, values in zip(RATES, counts.rates(), strict=True):
+        defined, (low, high) = trials[rate] > 0, evidence.interval(rate)
         columns |= {rate: np.where(defined, values, np.nan), f"{rate}_low": low, f"{rate}_high": high}
     return pd.DataFrame(columns)[rows > 0].sort_values(["f1_high", "f1"], kind="stable").reset_index(drop=True)

@@ -12,7 +12,8 @@ from plotly.offline import get_plotlyjs
 
 from cutline.core.decisions import Decisions
 from cutline.diagnosis.examples import examples
-from cutline.diagnosis.overfitting import gaps, parting_step
+from cutline.diagnosis.loss_history import parting_step
+from cutline.diagnosis.overfitting import gaps
 from cutline.diagnosis.verdicts import Bands
 from cutline.evaluation import Evaluation
 from cutline.figures import bars, curves, heatmaps, tables

@@ -89,5 +89,5 @@ class Rule:
             limits = self._limits[key] = scale.limits(self.cuts_on(scale)[:, level].T, ranked.dtype)
         passed = exceeds(ranked, limits[:, :1] if slice_of_row is None else limits[:, slice_of_row])
         if self.spec.task == "multiclass":
-            passed &= np.arange(len(ranked))[:, None] == ranked.argmax(axis=0)
+            passed &= np.arange(len(ranked))[:, None] == self.spec.top_class(ranked)
         return passed

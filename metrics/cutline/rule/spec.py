@@ -65,6 +65,7 @@ class ScoreSpec:
     head: BinaryHead | None = None
     lower_is_positive: bool = False
     from_tokens: bool = False  # spans whose scores are their tokens' mean probability
+    tie_order: tuple[int, ...] | None = None  # of the classes, where a tie for the top does not go to the first column
     guessed: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
@@ -123,6 +124,12 @@ class ScoreSpec:
                 return np.asarray(np.maximum(np.log(-np.expm1(np.minimum(wide, 0))), LOG_OF_ZERO))
         return 1 - wide if self.kind == "probabilities" else -wide
 
+    def top_class(self, ranked: Array) -> Array:
+        """Of each row, from classes x rows."""
+        if self.tie_order is None:
+            return np.asarray(ranked.argmax(axis=0))
+        return np.asarray(np.array(self.tie_order)[ranked[list(self.tie_order)].argmax(axis=0)])
+
     def align(self, scores: "ScoreSpec", spare_labels: bool = False) -> Alignment:
         """How `scores` must be read for a rule made for this spec, and which of its labels each of theirs is.
 
@@ -136,7 +143,12 @@ class ScoreSpec:
         if self.head is not None and scores.head is not None:
             return self._align_classes(self.head, scores, scores.head)
         places, doubts = self._places(scores, spare_labels)
-        return Alignment(scores, np.array(places, np.int64), doubts)
+        order = np.array(places, np.int64)
+        if self.task == "multiclass":  # half precision often ties, and the order of columns must not decide
+            rank = order if self.tie_order is None else np.argsort(self.tie_order)[order]
+            ties = None if (np.diff(rank) > 0).all() else tuple(np.argsort(rank).tolist())
+            scores = scores if ties == scores.tie_order else replace(scores, tie_order=ties)
+        return Alignment(scores, order, doubts)
 
     def _with_our_kind(self, scores: "ScoreSpec") -> "ScoreSpec":
         if self.kind is None or scores.kind is None:
