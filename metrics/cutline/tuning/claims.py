@@ -6,6 +6,7 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.core.decisions import Decisions, recorded_population
+from cutline.core.histogram import histograms_of
 from cutline.errors import InputError
 from cutline.rule.record import LabelRecord, Record
 from cutline.rule.rule import FLAG, OVERALL
@@ -24,8 +25,11 @@ def hand_set(decisions: Decisions) -> Thresholds:
         LabelRecord(
             goal=f"fixed:{threshold!r}",
             tuned_on={**dict(zip(keys, four, strict=False)), "roc_auc": auc, "average_precision": precision},
+            more={"histogram": histogram.to_dict()} if histogram else {},
         )
-        for threshold, four, (auc, precision) in zip(decisions.thresholds.tolist(), counts, areas, strict=True)
+        for threshold, four, (auc, precision), histogram in zip(
+            decisions.thresholds.tolist(), counts, areas, histograms_of(decisions), strict=True
+        )
     )
     settings = {} if dataset.population.is_plain else dataset.population.to_settings()
     record = Record(labels, settings=settings, data={"rows": dataset.rows, "fingerprint": dataset.fingerprint})
