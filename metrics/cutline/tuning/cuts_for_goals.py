@@ -1,131 +1,213 @@
-"""One pass of the whole procedure: a ranking and a plan in, a cut for each label out."""
+"""One pass of the procedure: ranked rows and a plan in, a cut for each label out."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.counts import Counts
-from cutline.core.ranking import Ranking
+from cutline.core.counts import Counts, ratio
+from cutline.core.ranking import Ranking, Sweep
 from cutline.errors import InputError
 from cutline.phrases import listing
-from cutline.tuning import exact_search, floors, pooled_model
-from cutline.tuning.goals import Best, Cost, Fixed, Floor, Goal, Micro, cost
+from cutline.tuning import exact_search, floors, pooled_model, shared_cut
+from cutline.tuning.floors import Steps
+from cutline.tuning.goal_figures import F1_FIGURE, Cost, Merit
+from cutline.tuning.goals import Goal
+from cutline.tuning.ranked_rows import RankedRows
+from cutline.tuning.shortfalls import shortfall
 
 METHODS = ("robust", "exact")
+BAND_STEPS = 600  # at which a band is sought
 
 
 @dataclass(frozen=True)
 class Plan:
+    """`as_near_as_can_be` is for folds: a floor that all the rows meet is not given up because a fold just misses it."""
+
     goals: list[Goal]
-    default_cut: float
     confidence: float | None = None
     shared: bool = False
     method: str = "robust"
+    as_near_as_can_be: bool = False
+
+    @cached_property
+    def free(self) -> Array:
+        return np.flatnonzero([not goal.is_fixed for goal in self.goals])
+
+    @cached_property
+    def pooled(self) -> Array:
+        return np.flatnonzero([goal.pooled for goal in self.goals])
+
+
+def share_of_micro_f1(level: float) -> Merit:
+    """Where micro-F1 is at its best, `level`, each label has the best of this merit on its own (Dinkelbach 1967)."""
+    return Cost(fp=level, fn=2 - level).merit
 
 
 @dataclass
 class Chooser:
-    """`staked` is the ranking with positives weighed by the amount at stake, which cost goals use."""
+    """`unmet` says, once `cuts` are chosen, which labels miss their floors and why."""
 
     plan: Plan
-    ranking: Ranking
-    staked: Ranking | None = None
+    rows: RankedRows
     unmet: dict[int, str] = field(default_factory=dict, init=False)
 
-    def ranking_for(self, goal: Goal) -> Ranking:
-        return self.staked if self.staked is not None and isinstance(goal, Cost) else self.ranking
-
-    @cached_property
-    def _models(self) -> list[pooled_model.Model]:
-        return pooled_model.calibrate(self.ranking)
-
-    @cached_property
-    def _staked_models(self) -> list[pooled_model.Model]:
-        return self._models if self.staked is None else pooled_model.calibrate(self.staked)
-
     @property
-    def _modelled(self) -> bool:
+    def ranking(self) -> Ranking:
+        return self.rows.ranking
+
+    def ranking_for(self, goal: Goal) -> Ranking:
+        return self.rows.staked if goal.cost else self.ranking
+
+    @cached_property
+    def default_cut(self) -> float:
+        return float(self.ranking.scale.cuts(self.rows.dataset.default))
+
+    @cached_property
+    def _models(self) -> dict[int, list[pooled_model.Model]]:
+        return {}
+
+    def models_of(self, ranking: Ranking) -> list[pooled_model.Model]:
+        if id(ranking) not in self._models:
+            self._models[id(ranking)] = pooled_model.calibrate(ranking)
+        return self._models[id(ranking)]
+
+    @cached_property
+    def is_modelled(self) -> bool:
         return self.plan.method == "robust" and bool(self.ranking.positives.total.any())
+
+    def steps(self, at: int, every_cut: bool = False) -> Steps:
+        goal = self.plan.goals[at]
+        all_rows = self.rows.of_all_rows(at) if any(floor.rate == "flagged" for floor in goal.floors) else None
+        effect = partial(self.rows.design_effect, at) if self.rows.dataset.population.groups is not None else None
+        return Steps(self.ranking[at], goal.floors, self.plan.confidence, all_rows, effect, every_cut)
+
+    def merit(self, at: int) -> Merit:
+        """What the label maximises, on the counts of `ranking_for` its goal."""
+        goal = self.plan.goals[at]
+        if goal.pooled:
+            return share_of_micro_f1(self._micro_f1)
+        if goal.cost and self.rows.dataset.amounts is not None:
+            mean_amount = ratio(self.rows.staked.positives.total[at], self.ranking.positives.total[at])
+            return goal.cost.on_staked_counts(float(mean_amount)).merit
+        return (goal.aim or F1_FIGURE).merit
 
     @cached_property
     def cuts(self) -> Array:
-        goals = self.plan.goals
-        cuts = np.full(len(goals), self.plan.default_cut)
-        for at, goal in enumerate(goals):
-            if isinstance(goal, Fixed):
-                cuts[at] = self.ranking.scale.cuts(goal.threshold) if goal.cut is None else goal.cut
-        free = np.flatnonzero([not isinstance(goal, Fixed) for goal in goals])
+        cuts, free = self._unpooled_cuts.copy(), self.plan.free
         if self.plan.shared and len(free):
-            cuts[free] = self._shared(free, cuts)
-            return cuts
-        for at in free.tolist():
-            goal = goals[at]
-            if isinstance(goal, Best):
-                cuts[at] = self._best(at, goal)
-            elif isinstance(goal, Floor):
-                cuts[at], fault = floors.floor_cut(self.ranking[at], goal, self.plan.confidence)
-                self.unmet |= {at: fault} if fault else {}
-        pooled = np.flatnonzero([isinstance(goal, Micro) for goal in goals])
-        if len(pooled):
-            cuts[pooled] = self._micro(pooled, cuts)
+            cuts[free] = self._shared(free)
+        else:
+            cuts[self.plan.pooled] = [self._cut(at) for at in self.plan.pooled.tolist()]
         return cuts
 
-    def _best(self, at: int, goal: Best) -> float:
-        label = self.ranking_for(goal)[at]
-        if self._modelled and len(label.positives.values) + len(label.negatives.values):
-            return (self._staked_models if isinstance(goal, Cost) else self._models)[at].cut(goal.merit)
-        if len(label.positives.values) or isinstance(goal, Cost):
-            return exact_search.best_cut(label, goal.merit)
-        return self.plan.default_cut  # every cut is as bad as any other
+    @cached_property
+    def _unpooled_cuts(self) -> Array:
+        """Those that do not depend on other labels' cuts."""
+        cuts = np.full(len(self.plan.goals), self.default_cut)
+        for at, goal in enumerate(self.plan.goals):
+            if (fixed := goal.fixed_cut(self.ranking.scale)) is not None:
+                cuts[at] = fixed
+            elif not (goal.pooled or self.plan.shared):
+                cuts[at] = self._cut(at)
+        return cuts
 
-    def _counts_of_others(self, labels: Array, cuts: Array) -> Counts:
-        others = np.setdiff1d(np.arange(len(cuts)), labels)
-        return self.ranking.counts(cuts)[others].sum()
+    def _cut(self, at: int) -> float:
+        goal = self.plan.goals[at]
+        if not goal.floors:
+            return self._modelled_cut(at) if self._has_a_model(at) else self._exact_cut(at, self.ranking[at].sweep())
+        steps = self.steps(at)
+        if not len(steps.allowed):
+            self.unmet[at] = "" if self.plan.as_near_as_can_be else shortfall(steps)
+            return steps.fallback(self.plan.as_near_as_can_be)
+        if goal.aim is None:
+            return steps.cut_at(steps.least_given_up(steps.allowed))
+        if self._has_a_model(at):
+            return steps.nearest_to(self._modelled_cut(at), steps.allowed)
+        return self._exact_cut(at, self._options(at))
 
-    def _micro(self, labels: Array, cuts: Array) -> list[float]:
-        others = self._counts_of_others(labels, cuts)
-        if self._modelled:
-            _, level = exact_search.micro_steps([self._models[at].expected() for at in labels], others)
-            return [self._best(at, Best("", cost(level, 2 - level))) for at in labels]
-        sweeps = [self.ranking[at].sweep() for at in labels]
-        options = [sweep.counts for sweep in sweeps]
-        steps, _ = exact_search.micro_steps(options, others)
-        return [self.ranking[at].cut_under(s.lowest[step]) for at, s, step in zip(labels, sweeps, steps, strict=True)]
+    def _has_a_model(self, at: int) -> bool:
+        label = self.ranking_for(self.plan.goals[at])[at]
+        return self.is_modelled and len(label.positives.values) + len(label.negatives.values) > 0
 
-    def _shared(self, labels: Array, cuts: Array) -> float:
+    def _modelled_cut(self, at: int) -> float:
+        return self.models_of(self.ranking_for(self.plan.goals[at]))[at].cut(self.merit(at))
+
+    def _options(self, at: int) -> Sweep:
+        """The steps that an exact search may take."""
+        if not self.plan.goals[at].floors:
+            return self.ranking[at].sweep()
+        steps = self.steps(at)
+        taken = steps.allowed if len(steps.allowed) else np.array([steps.step_of(steps.fallback())])
+        return Sweep(steps.sweep.lowest[taken], steps.sweep.counts[taken].with_negatives_times(steps.factor))
+
+    def _exact_cut(self, at: int, options: Sweep) -> float:
+        """The in-sample optimum; of equals, the one that flags least."""
+        goal, label = self.plan.goals[at], self.ranking[at]
+        if goal.cost:
+            staked = self.rows.staked[at].positives
+            at_stake = Counts.of(staked.at_least(options.lowest), 0, staked.total, 0)
+            return label.cut_under(options.lowest[goal.cost.total(options.counts, at_stake).argmin()])
+        if not len(label.positives.values) and not (goal.floors or goal.pooled):
+            return self.default_cut  # every cut is as bad as any other
+        return label.cut_under(options.lowest[self.merit(at)(options.counts).argmax()])
+
+    def _counts_of_others(self, labels: Array) -> Counts:
+        others = np.setdiff1d(np.arange(len(self.plan.goals)), labels)
+        return self.ranking.counts(self._unpooled_cuts)[others].sum()
+
+    @cached_property
+    def _micro_f1(self) -> float:
+        """The best that can be had."""
+        labels = self.plan.pooled
+        if self.plan.shared:
+            return float(self.ranking.counts(self.cuts).sum().f1)
+        if self.is_modelled:
+            options = [self.models_of(self.ranking)[at].expected() for at in labels]
+        else:
+            options = [self._options(at).counts for at in labels]
+        return exact_search.best_micro_f1(options, self._counts_of_others(labels))
+
+    def _shared(self, labels: Array) -> float:
         texts = {self.plan.goals[at].text for at in labels}
         if len(texts) > 1:
             raise InputError(f"one shared threshold serves one goal, not {listing(sorted(texts))}. Keep one of them.")
         goal = self.plan.goals[labels[0]]
-        if isinstance(goal, Floor):
-            cut, self.unmet = floors.shared_floor_cut(self.ranking, labels, goal, self.plan.confidence)
-            return cut
-        others = self._counts_of_others(labels, cuts)
+        cuts = shared_cut.under_each_positive(self.ranking, labels)
+        if not goal.floors:
+            return shared_cut.clear_of([self.ranking[at] for at in labels], self._best_shared(goal, labels, cuts))
+        steps = {at: self.steps(at, every_cut=True) for at in labels.tolist()}
+        floors_met = shared_cut.SharedFloors(goal, steps)
+        cuts = floors_met.meeting_most(cuts)
+        cut = floors_met.least_given_up(cuts) if goal.aim is None else self._best_shared(goal, labels, cuts)
+        self.unmet = floors_met.faults(cut)
+        return shared_cut.clear_of([one.all_rows or one.label for one in steps.values()], cut)
+
+    def _best_shared(self, goal: Goal, labels: Array, cuts: Array) -> float:
+        others, figure = self._counts_of_others(labels), goal.aim or F1_FIGURE
 
         def merit(counts: Counts) -> Array:
             ours = counts[:, labels]
-            return np.asarray(goal.merit(ours).mean(axis=1)) if isinstance(goal, Best) else (ours.sum() + others).f1
+            return (ours.sum() + others).f1 if goal.pooled else np.asarray(figure.merit(ours).mean(axis=1))
 
-        return exact_search.shared_cut(self.ranking_for(goal), labels, merit)
+        return shared_cut.best_of(self.ranking_for(goal), cuts, merit)
 
     def band(self, at: int) -> tuple[float, float] | None:
-        """The cuts that these rows cannot tell from the best, or from the floor."""
+        """The cuts that these rows cannot tell from the best, or from a floor."""
         goal, cut = self.plan.goals[at], float(self.cuts[at])
         label = self.ranking_for(goal)[at]
-        if isinstance(goal, Fixed) or at in self.unmet or not len(label.positives.values):
+        if goal.is_fixed or at in self.unmet or not len(label.positives.values):
             return None
-        sweep = label.sweep(label.landmarks(600))
-        if isinstance(goal, Floor):
-            alike = floors.undecided(sweep, goal, label.negatives.factor)
+        landmarks = label.landmarks(BAND_STEPS)
+        sweep = label.sweep(landmarks)
+        if goal.aim is None:
+            alike = floors.undecided((self.steps(at).all_rows or label).sweep(landmarks), goal, label.negatives.factor)
         else:
-            merit = goal.merit if isinstance(goal, Best) else cost(self._micro_f1, 2 - self._micro_f1)
+            if goal.floors:
+                allowed = np.flatnonzero(goal.met(self.ranking[at].sweep(landmarks).counts))
+                sweep = Sweep(sweep.lowest[allowed], sweep.counts[allowed]) if len(allowed) > 1 else sweep
             weights = label.positives.mean_weight, label.negatives.mean_weight
-            alike = exact_search.near_best(sweep, merit, weights)
+            alike = exact_search.near_best(sweep, self.merit(at), weights)
         low, high = exact_search.span_of(label, sweep, alike) if alike.any() else (cut, cut)
         return (low, high) if self.plan.shared else (min(low, cut), max(high, cut))
-
-    @cached_property
-    def _micro_f1(self) -> float:
-        return float(self.ranking.counts(self.cuts).sum().f1)

@@ -1,70 +1,29 @@
 """Exact searches over every observed score, and the band of cuts that the data cannot tell apart."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from cutline.arrays import Array
 from cutline.core.counts import Counts
-from cutline.core.ranking import LabelRanking, Ranking, Sweep, distinct
-from cutline.tuning.goals import Merit
+from cutline.core.ranking import LabelRanking, Sweep
+from cutline.tuning.goal_figures import Merit
 
-BAND_Z = 2.0
-
-
-def best_cut(label: LabelRanking, merit: Merit) -> float:
-    """The in-sample optimum; of equals, the one that flags least."""
-    sweep = label.sweep()
-    return label.cut_under(sweep.lowest[merit(sweep.counts).argmax()])
+BAND_Z = 2.0  # standard errors
 
 
-def micro_steps(options: Sequence[Counts], others: Counts) -> tuple[list[int], float]:
-    """Which of its `options` each label takes for the best pooled F1, and that F1. `others` is already settled.
+def best_micro_f1(options: Sequence[Counts], others: Counts) -> float:
+    """The best pooled F1 when each label takes one of its `options`. `others` is already settled.
 
     Dinkelbach's iteration: at the optimum F, every label maximises (2 - F) TP - F FP on its own.
     """
     level = 0.0
     while True:
-        steps = [int(((2 - level) * one.tp - level * one.fp).argmax()) for one in options]
-        reached = float(sum((one[step] for one, step in zip(options, steps, strict=True)), others).f1)
+        taken = (one[int(((2 - level) * one.tp - level * one.fp).argmax())] for one in options)
+        reached = float(sum(taken, others).f1)
         if reached <= level + 1e-13:
-            return steps, reached
+            return reached
         level = reached
-
-
-def shared_cut(ranking: Ranking, labels: Array, merit: Callable[[Counts], Array], slack: float = 0.0) -> float:
-    """The one cut for `labels` with the best `merit` of all labels' counts, or within `slack` of it.
-
-    Branch and bound over every positive's score: between two cuts, nothing beats the hits of the lower
-    with the false flags of the higher.
-    """
-    scores = np.append(distinct(np.sort(np.concatenate([ranking.positives[at].values for at in labels]))), np.inf)
-    cuts = np.nextafter(scores, -np.inf).astype(np.float64)
-    positives, negatives = ranking.positives, ranking.negatives
-    batch = max(8, 2**20 // len(ranking))
-
-    def measure(at: Array) -> Counts:
-        limits = np.broadcast_to(cuts[at, None], (len(at), len(ranking)))
-        return Counts.of(positives.above(limits), negatives.above(limits), positives.total, negatives.total)
-
-    best, best_at = -np.inf, 0
-    waiting = [(np.inf, 0, len(scores) - 1)]
-    while waiting := sorted(gap for gap in waiting if gap[0] > best + slack):
-        taken, waiting = waiting[-(batch // 8) :], waiting[: -(batch // 8)]
-        at = np.concatenate([np.linspace(low, high, 8).round().astype(np.int64) for _, low, high in taken])
-        counts = measure(at)
-        values = merit(counts)
-        best, best_at = max((best, best_at), *zip(values.tolist(), at.tolist(), strict=True))
-        bounds = merit(Counts(counts.tp[:-1], counts.fp[1:], counts.fn[:-1], counts.tn[1:]))
-        inside = np.flatnonzero((np.diff(at) > 1) & (np.arange(len(at) - 1) % 8 != 7))
-        waiting += zip(bounds[inside].tolist(), at[inside].tolist(), at[inside + 1].tolist(), strict=True)
-    return clear_of(ranking, labels, float(cuts[best_at]) if np.isfinite(scores[best_at]) else np.inf)
-
-
-def clear_of(ranking: Ranking, labels: Array, cut: float) -> float:
-    """A cut with the same decisions for all `labels`, clear of their scores."""
-    below, above = zip(*(ranking[at].neighbours(cut) for at in labels), strict=True)
-    return ranking.scale.between(max(below), min(above))
 
 
 def slopes(merit: Merit, at: Counts) -> tuple[float, float]:

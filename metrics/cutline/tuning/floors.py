@@ -1,168 +1,177 @@
-"""Cuts under a floor: met on these rows, or on new rows with a stated confidence."""
+"""One label's cuts under floors: met on these rows, or on new rows with a stated confidence."""
 
 import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy.special import betainc, betaincinv
 
 from cutline.arrays import Array
-from cutline.core.counts import Counts, ratio, wilson
-from cutline.core.ranking import LabelRanking, Ranking, Sweep
-from cutline.phrases import counted
-from cutline.tuning.exact_search import clear_of
-from cutline.tuning.goals import Floor
+from cutline.core.counts import Counts, wilson
+from cutline.core.ranking import LabelRanking, Sweep
+from cutline.tuning import promises
+from cutline.tuning.goals import Floor, Goal
 
-EVERYTHING = -math.inf
-
-
-def chance_of_as_many(successes: Array, trials: Array, share: float) -> Array:
-    """The binomial p-value of `successes` or more, were the true share only `share`."""
-    return np.where(successes > 0, betainc(np.maximum(successes, 1), trials - successes + 1, share), 1.0)
+# From a floor and a cut, to how many of a label's rows are worth one independent row there.
+DesignEffect = Callable[[Floor, float], float]
 
 
-def _sweep(label: LabelRanking, goal: Floor, factor: float) -> Sweep:
-    """Every step that could meet the floor, and the first past them."""
-    positives, negatives = label.positives, label.negatives
-    room = {
-        "precision": positives.total * (1 - goal.bound) / max(goal.bound * factor, 1e-12),
-        "recall": 0,
-        "fpr": goal.bound * negatives.total,
-        "flagged": goal.bound * (positives.total / factor + negatives.total),
-    }[goal.rate]
-    count = len(negatives.values)
-    top = negatives.values[count - int(min(room + 2, count)) :] if negatives.mass is None else negatives.values
-    return label.sweep(np.sort(np.concatenate([positives.values, top])))
+@dataclass(frozen=True)
+class Steps:
+    """Every cut that one label could take under its floors, from the top down, and which of them meet each floor.
 
-
-def _odds_scaled(share: float, factor: float) -> float:
-    return share * factor / (share * factor + 1 - share)
-
-
-def _certified_precision(counts: Counts, bound: float, risk: float) -> Array:
-    """Learn then Test (Angelopoulos et al. 2021): walk down from a few starts while each binomial test passes.
-
-    The starts depend on the number of flags alone, never on the truth. Each has a share of the risk,
-    and a walk that reaches the next start hands its share on.
+    `all_rows` is the ranking of which a flagged share is a share, if that is not `label`.
     """
-    passed = np.zeros(len(counts.tp), bool)
-    if not 0 < bound < 1:
-        return passed | (bound == 0)
-    chances = chance_of_as_many(counts.tp, counts.flagged, bound)
-    fewest = math.log(risk / 3) / math.log(bound)  # flags needed to pass with none wrong
-    last = max(8 * fewest, math.sqrt(fewest * float(counts.total[0])) / 2)
-    starts = counts.flagged.searchsorted(np.ceil([1.5 * fewest, math.sqrt(1.5 * fewest * last), last])).tolist()
-    held = 0.0
-    for start, stop in zip(starts, [*starts[1:], len(passed)], strict=True):
-        held += risk / 3
-        walk = np.logical_and.accumulate(chances[start:stop] <= held)
-        passed[start:stop] = walk
-        held *= bool(walk.all())
-    return passed
+
+    label: LabelRanking
+    floors: tuple[Floor, ...]
+    confidence: float | None = None
+    all_rows: LabelRanking | None = None
+    design_effect: DesignEffect | None = None
+    every_cut: bool = False  # also the steps that add only false flags, which this label alone would never take
+
+    @property
+    def factor(self) -> float:
+        return self.label.negatives.factor
+
+    @property
+    def _has_unjudged_rows(self) -> bool:
+        return self.all_rows is not None and len(self.all_rows.negatives.values) > len(self.label.negatives.values)
+
+    @property
+    def _goes_past_the_last_hit(self) -> bool:
+        """A promise lets a cut go as low as it reaches, and so does a label whose hits are not all known."""
+        return bool(self.confidence) or not self.label.positives.total or self._has_unjudged_rows
+
+    @cached_property
+    def sweep(self) -> Sweep:
+        """With the rows as they were counted, before any prevalence."""
+        label = self.label.counted
+        if not (self.every_cut or self._goes_past_the_last_hit):
+            return label.sweep()
+        negatives = (self.all_rows or label).counted.negatives
+        count, room = len(negatives.values), max(self._room(floor) for floor in self.floors)
+        within_reach = negatives.values[count - int(min(room + 2, count)) :]
+        top = within_reach if negatives.mass is None else negatives.values
+        return label.sweep(np.sort(np.concatenate([label.positives.values, top])))
+
+    def _room(self, floor: Floor) -> float:
+        """The most negatives that a cut can flag and still meet the floor."""
+        if self._has_unjudged_rows or floor.rate == "npv":
+            return math.inf
+        positives, negatives = self.label.positives.total, (self.all_rows or self.label).counted.negatives.total
+        return {
+            "precision": positives * (1 - floor.bound) / max(floor.bound * self.factor, 1e-12),
+            "recall": 0,
+            "fpr": floor.bound * negatives,
+            "specificity": (1 - floor.bound) * negatives,
+            "flagged": floor.bound * (positives / self.factor + negatives),
+        }[floor.rate]
+
+    def counted(self, floor: Floor) -> Counts:
+        """The rows that `floor` is judged on, at each step."""
+        if floor.rate != "flagged" or self.all_rows is None:
+            return self.sweep.counts
+        return self.all_rows.counted.sweep(self.sweep.lowest[:0:-1]).counts
+
+    def weighed(self, floor: Floor) -> Counts:
+        counts = self.counted(floor)
+        return counts if self.factor == 1 else counts.with_negatives_times(self.factor)
+
+    @cached_property
+    def design_effects(self) -> dict[Floor, float]:
+        """Each is measured where its floor is only just met, since the promise is decided near there."""
+        if self.design_effect is None:
+            return dict.fromkeys(self.floors, 1.0)
+        edges = {floor: self._edge(floor, self.closest(floor)) for floor in self.floors}
+        return {floor: self.design_effect(floor, self.cut_at(step)) for floor, step in edges.items()}
+
+    @staticmethod
+    def _edge(floor: Floor, steps: Array) -> int:
+        return int(steps[0 if floor.asks_for_flags else -1])
+
+    @cached_property
+    def meeting(self) -> dict[Floor, Array]:
+        """For each floor, a mask of the steps."""
+        masks = {floor: floor.holds(self.weighed(floor)) for floor in self.floors}
+        for floor in self.floors if self.confidence else ():
+            effect = self.design_effects[floor]
+            masks[floor] &= promises.certified(floor, self.counted(floor), self.confidence or 0, self.factor, effect)
+        return masks
+
+    def meeting_all(self, floors: Sequence[Floor]) -> Array:
+        return np.all([np.ones(len(self.sweep.lowest), bool), *(self.meeting[floor] for floor in floors)], axis=0)
+
+    @cached_property
+    def allowed(self) -> Array:
+        """The steps that meet every floor."""
+        return np.flatnonzero(self.meeting_all(self.floors))
+
+    @cached_property
+    def kept(self) -> tuple[Floor, ...]:
+        """As many floors as can hold together, those written first before the others."""
+        kept: tuple[Floor, ...] = ()
+        for floor in self.floors:
+            if self.meeting_all([*kept, floor]).any():
+                kept += (floor,)
+        return kept
+
+    def closest(self, floor: Floor, beside: Sequence[Floor] = ()) -> Array:
+        """Of the steps that meet the floors `beside`, those that meet this one on these rows, or come closest."""
+        steps = np.flatnonzero(self.meeting_all(beside)) if beside else np.arange(len(self.sweep.lowest))
+        shortfall = np.maximum(-floor.margin(self.weighed(floor)[steps]), 0)
+        return steps[shortfall == shortfall.min()]
+
+    def unpromised(self) -> "Steps":
+        return replace(self, confidence=None, design_effect=None)
+
+    def cut_at(self, step: int) -> float:
+        return self.label.cut_under(self.sweep.lowest[step])
+
+    def step_of(self, cut: float) -> int:
+        """The last step all of whose cells `cut` flags."""
+        return int(self.label.scale.flags(self.sweep.lowest[1:], cut).sum())
+
+    def least_given_up(self, steps: Array) -> int:
+        """For floors that all pull one way: the one of `steps` that gives up least for them."""
+        counts = self.sweep.counts[steps]
+        if not self.floors[0].asks_for_flags:
+            return int(steps[-1] if self._goes_past_the_last_hit else steps[counts.tp.argmax()])
+        if self.floors[0].word != "recall":  # the clinical floors are paid for in specificity
+            return int(steps[np.flatnonzero(counts.fp == counts.fp[0])[-1]])
+        return int(steps[::-1][counts.with_negatives_times(self.factor).precision[::-1].argmax()])
+
+    def nearest_to(self, cut: float, steps: Array) -> float:
+        """`cut` if it meets what `steps` meet, and else the nearest of them."""
+        at = self.step_of(cut)
+        is_between_two = at in steps and (at + 1 in steps or not self.confidence) and self._hold_at(cut)
+        return cut if is_between_two else self.cut_at(int(steps[abs(steps - at).argmin()]))
+
+    def _hold_at(self, cut: float) -> bool:
+        counts, of_all = self.label.counts(cut), (self.all_rows or self.label).counts(cut)
+        return all(floor.holds(of_all if floor.rate == "flagged" else counts) for floor in self.floors)
+
+    def fallback(self, as_near_as_can_be: bool = False) -> float:
+        """Where no step meets every floor: keep those that can be kept, and come as near as can be to the next.
+
+        If none can be kept, the cut errs on the side of the first, unless `as_near_as_can_be`.
+        """
+        dropped = next(floor for floor in self.floors if floor not in self.kept)
+        if not self.kept and not as_near_as_can_be:
+            return self.label.scale.everything if dropped.asks_for_flags else self.label.cut_under(math.inf)
+        steps = self.closest(dropped, self.kept)
+        if self.kept and dropped.holds(self.weighed(dropped)[steps[0]]):  # it holds, but cannot be promised
+            return self.cut_at(int(steps[-1 if dropped.asks_for_flags else 0]))
+        return self.cut_at(self._edge(dropped, steps))
 
 
-def allowed(sweep: Sweep, goal: Floor, confidence: float | None, factor: float) -> Array:
-    """Which steps meet the floor."""
-    met = goal.holds(sweep.counts.with_negatives_times(factor))
-    if confidence is None:
-        return met
-    if goal.rate == "precision":
-        return np.asarray(met & _certified_precision(sweep.counts, _odds_scaled(goal.bound, factor), 1 - confidence))
-    # These rates move one way with the cut, so this is a bound on an order statistic (Tong, Feng and Li 2018).
-    sure = chance_of_as_many(*goal.successes(sweep.counts)) <= 1 - confidence
-    return np.asarray(met & (sure | (goal.bound == (0 if goal.at_least else 1))))
-
-
-def floor_cut(label: LabelRanking, goal: Floor, confidence: float | None) -> tuple[float, str | None]:
-    """The best cut that meets the floor. If none does: the cut that errs on its side, and what can be had."""
-    label, factor = label.counted, label.negatives.factor
-    sweep = label.sweep() if confidence is None and label.positives.total else _sweep(label, goal, factor)
-    steps = np.flatnonzero(allowed(sweep, goal, confidence, factor))
-    if not len(steps):
-        safe = label.scale.everything if goal.rate == "recall" else label.cut_under(math.inf)
-        return safe, _shortfall(label, goal, confidence, factor)
-    counts = sweep.counts[steps]
-    if goal.rate == "recall":
-        step = steps[::-1][counts.with_negatives_times(factor).precision[::-1].argmax()]
-    else:  # a promise lets us go as low as it reaches; else the last hit is the place to stop
-        step = steps[-1] if confidence or not label.positives.total else steps[counts.tp.argmax()]
-    return label.cut_under(sweep.lowest[step]), None
-
-
-def shared_floor_cut(
-    ranking: Ranking, labels: Array, goal: Floor, confidence: float | None
-) -> tuple[float, dict[int, str]]:
-    """The one cut under which the most `labels` meet the floor, and what is wrong for the rest."""
-    factors = np.ones(len(ranking)) if ranking.negatives.factors is None else ranking.negatives.factors
-    ranking = ranking.without_prevalence or ranking
-    ranges, faults = {}, {}
-    for at in labels.tolist():
-        sweep = _sweep(ranking[at], goal, factors[at])
-        edges = np.flatnonzero(np.diff(allowed(sweep, goal, confidence, factors[at]), prepend=False, append=False))
-        ranges[at] = np.append(sweep.lowest.astype(np.float64), EVERYTHING)[edges][::-1]  # [from, to) in turn
-        if not len(edges):
-            faults[at] = _shortfall(ranking[at], goal, confidence, factors[at])
-    ends = np.unique(np.concatenate([[EVERYTHING], *ranges.values()]))
-    cuts = ends[ends < math.inf]
-    met = np.zeros(len(cuts), np.int64)
-    for edges in ranges.values():
-        met += edges.searchsorted(cuts, side="right") % 2
-    cut = float(cuts[met.argmax()]) if met.any() or goal.rate == "recall" else math.inf
-    if goal.rate == "recall" and met.any():
-        highest = min(edges[-1] for edges in ranges.values() if len(edges))
-        scores = np.unique(np.concatenate([ranking.positives[at].values for at in labels]))
-        scores = np.append(scores[scores <= highest], highest)
-        sweeps = (ranking[at].sweep(scores).counts.with_negatives_times(factors[at]) for at in labels)
-        pooled = sum(sweeps, next(sweeps))
-        cut = float(np.nextafter(np.unique(scores)[pooled.precision[:0:-1].argmax()], -np.inf))
-    for at, edges in ranges.items():
-        if at not in faults and not edges.searchsorted(cut, side="right") % 2:
-            faults[at] = f"No one threshold meets {goal.text} for it and the others. Give it its own."
-    return clear_of(ranking, labels, cut), faults
-
-
-def _shortfall(label: LabelRanking, goal: Floor, confidence: float | None, factor: float) -> str:
-    done = "flags everything" if goal.rate == "recall" else "flags nothing"
-    promise = f" with {100 * confidence:g}% confidence" if confidence else ""
-    return f"No threshold meets {goal.text}{promise}, so it {done}. {_what_can_be_had(label, goal, confidence, factor)}"
-
-
-def _what_can_be_had(label: LabelRanking, goal: Floor, confidence: float | None, factor: float) -> str:
-    if goal.at_least and not label.positives.total:
-        return "It has no positives; label some."
-    counts = label.sweep().counts
-    weighed = counts.with_negatives_times(factor)
-    values = ratio(*goal.share(weighed))
-    if confidence is None or not goal.holds(weighed).any():
-        best = len(values) - 1 - int(values[::-1].argmax())
-        other = f", at a recall of {weighed.recall[best]:.3f}" if goal.rate == "precision" else ""
-        return f"The best {goal.rate} on these rows is {values[best]:.3f}{other}."
-    successes, trials, share = goal.successes(counts)
-    if share >= 1:
-        return "No number of rows can promise that nothing ever goes wrong; allow a little."
-    risk = (1 - confidence) / (3 if goal.rate == "precision" else 1)
-    bounds = np.where(successes > 0, betaincinv(np.maximum(successes, 1), trials - successes + 1, risk), 0)
-    best = int(bounds.argmax())
-    share, sure = (
-        (_odds_scaled(share, factor), _odds_scaled(bounds[best], 1 / factor))
-        if goal.rate == "precision"
-        else (share, bounds[best])
-    )
-    said = f"These rows can promise about {sure if goal.at_least else 1 - sure:.3f}"
-    extra = np.unique(np.geomspace(1, 1e8, 2000).round())
-    for step in (best, int(ratio(successes, trials).argmax())):
-        have, what = (label.positives.total, "positive") if goal.at_least else (float(trials[step]), "row")
-        growth = 1 + extra / max(have, 1)
-        enough = chance_of_as_many(successes[step] * growth, trials[step] * growth, share) <= risk
-        if enough.any():
-            more = int(extra[enough.argmax()])
-            if goal.rate == "precision":  # the first start of the walk must be reached too
-                more = max(more, math.ceil(have * (1.5 * math.log(risk) / math.log(share) / trials[step] - 1)))
-            return f"{said}; it would take about {counted(more, 'more ' + what)} like these."
-    return f"{said}."
-
-
-def undecided(sweep: Sweep, goal: Floor, factor: float) -> Array:
-    """Which steps' rates cannot be told from the floor itself."""
-    low, high = wilson(*goal.share(sweep.counts.with_negatives_times(1 if goal.rate == "flagged" else 1 / factor)))
-    bound = _odds_scaled(goal.bound, factor) if goal.rate == "precision" else goal.bound
-    return np.asarray((low <= bound) & (bound <= high))
+def undecided(sweep: Sweep, goal: Goal, factor: float) -> Array:
+    """Which steps' rates cannot be told from one of the floors."""
+    alike = np.zeros(len(sweep.lowest), bool)
+    for floor in goal.floors:
+        counts = sweep.counts.with_negatives_times(1 if floor.rate == "flagged" else 1 / factor)
+        low, high = wilson(*floor.share(counts))
+        bound = promises.odds_scaled(floor.bound, promises.odds_factor(floor, factor))
+        alike |= (low <= bound) & (bound <= high)
+    return alike

@@ -14,7 +14,7 @@ from cutline.core.counts import Counts
 from cutline.core.ranking import LabelRanking, Ranking, Sweep
 from cutline.rule.scale import logit, sigmoid
 from cutline.tuning.exact_search import near_best, slopes
-from cutline.tuning.goals import Merit
+from cutline.tuning.goal_figures import Merit
 
 BINS = 180
 ROUNDS = 6

@@ -1,0 +1,82 @@
+"""The rows that cuts are chosen on, ranked in each way that some goal needs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from cutline.arrays import Array
+from cutline.core.dataset import Dataset
+from cutline.core.missing_truth import labels_with_gaps
+from cutline.core.ranking import LabelRanking, Ranking, SortedScores
+from cutline.tuning.goals import Floor
+from cutline.tuning.groups import design_effect
+
+
+@dataclass(frozen=True, eq=False)
+class RankedRows:
+    """Those of the dataset's rows where `mask` is true, or all. A summary has no rows, but `stored` rankings."""
+
+    dataset: Dataset
+    mask: Array | None = None
+    stored: Ranking | None = None
+
+    @classmethod
+    def without_each_fold(cls, dataset: Dataset, fold_of_row: Array | None) -> Iterator["RankedRows"]:
+        if fold_of_row is None:
+            return (cls(dataset, stored=ranking) for ranking in dataset.rankings_without_a_fold())
+        return (cls(dataset, fold_of_row != fold) for fold in range(int(fold_of_row.max()) + 1))
+
+    def within(self, mask: Array) -> "RankedRows":
+        return RankedRows(self.dataset, mask if self.mask is None else mask & self.mask)
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        if self.stored is not None:
+            return self.stored
+        return self.dataset.ranking if self.mask is None else self.dataset.rank(self.mask)
+
+    @cached_property
+    def staked(self) -> Ranking:
+        """With each positive weighed by the amount at stake."""
+        if self.dataset.amounts is None:
+            return self.ranking
+        return self.dataset.staked_ranking if self.mask is None else self.dataset.rank(self.mask, staked=True)
+
+    @cached_property
+    def weight(self) -> float:
+        """Of these rows together."""
+        weights = self.dataset.weights
+        if weights is None:
+            return self.dataset.rows if self.mask is None else int(self.mask.sum())
+        return float((weights if self.mask is None else weights[self.mask]).sum())
+
+    @cached_property
+    def _gaps(self) -> frozenset[int]:
+        """A prevalence can rescale only the rows whose truth is known, so the others then stay out."""
+        return frozenset(() if self.dataset.population.shares else labels_with_gaps(self.dataset).tolist())
+
+    def of_all_rows(self, label: int) -> LabelRanking | None:
+        """The ranking of which a flagged share is a share, where that is not the label's own.
+
+        Rows without truth are flagged like any others. For spans the rows stand in for the negatives.
+        """
+        own, weights = self.ranking[label], self.dataset.weights
+        if not self.dataset.has_negatives:
+            return replace(own, negatives=replace(own.negatives, total=self.weight - own.positives.total))
+        if label not in self._gaps:
+            return None
+        cells = self.dataset.cells(label)
+        others = cells.truth != 1 if self.mask is None else (cells.truth != 1) & self.mask
+        return replace(own, negatives=SortedScores.of(cells.scores[others], None if weights is None else weights[others]))
+
+    def design_effect(self, label: int, floor: Floor, cut: float) -> float:
+        groups = self.dataset.group_of_row
+        if groups is None:
+            return 1.0
+        cells = self.dataset.cells(label)
+        truth = np.maximum(cells.truth, 0) if floor.rate == "flagged" and label in self._gaps else cells.truth
+        counted = np.flatnonzero(truth >= 0 if self.mask is None else (truth >= 0) & self.mask[cells.rows])
+        flagged = self.dataset.scale.flags(cells.scores[counted], cut)
+        return design_effect(floor, groups[cells.rows[counted]], truth[counted] == 1, flagged)
