@@ -9,10 +9,15 @@ from cutline.core.finding import Finding
 from cutline.phrases import listing, quoted, threshold_text
 from cutline.rule.record import LabelRecord
 from cutline.rule.rule import Rule
+from cutline.tuning.goal_figures import F1_FIGURE
+from cutline.tuning.goals import Goal, leading_goal
+from cutline.tuning.headline import figure_phrase, figure_text
+from cutline.tuning.outcome import Outcome
 
 FEW_POSITIVES = 10
 MOST_UNMET_TOLD = 5
-NO_GAIN = 0.002  # of macro-F1: less is not worth a threshold for each label
+NO_GAIN = 0.002  # of F1 and its like: less is not worth a tuned threshold
+NO_SAVING = 0.005  # of a cost, likewise
 REAL_LOSS = 0.02  # of micro-F1
 ROUGH = {"borrowed": "their thresholds lean on the other labels", "few-positives": "treat their thresholds as rough"}
 
@@ -23,12 +28,17 @@ def about_labels(names: Sequence[str], labels: Sequence[LabelRecord], confidence
     for status, tail in ROUGH.items():
         if rough := tuple(name for name, one in zip(names, labels, strict=True) if one.status == status):
             found.append(Finding(status, f"Fewer than {FEW_POSITIVES} positives for {listing(rough)}: {tail}.", rough))
-    if confidence and any("=" in (one.goal or "") for one in labels):
+    if confidence and any(_is_promised(one) for one in labels):
         message = (
             f"Each floor holds on new rows with probability {confidence:g}. That is per label, not for all at once."
         )
         found.append(Finding("promise", message))
     return found
+
+
+def _is_promised(label: LabelRecord) -> bool:
+    goals = f"{label.goal} {label.more.get('review_goal')}"
+    return label.status != "unmet" and (">=" in goals or "<=" in goals)
 
 
 def _unmet(notes: Mapping[str, str]) -> list[Finding]:
@@ -42,26 +52,65 @@ def _unmet(notes: Mapping[str, str]) -> list[Finding]:
     ]
 
 
-def about_the_whole(expected: Mapping[str, Any], goals: Sequence[str], is_shared: bool) -> Iterator[Finding]:
-    macro, micro = (expected[mean]["f1"] for mean in ("macro", "micro"))
-    default, shared, all_f1 = expected["default"], expected["shared"], set(goals) == {"f1"}
-    if all_f1 and macro <= default["macro"]["f1"] + NO_GAIN:
+def unverifiable(outcome: Outcome, goals: Sequence[Goal]) -> dict[int, str]:
+    """A note for each label with a floor that the rows with truth cannot speak to."""
+    return {
+        at: f"Having truth depends on the score, so these rows cannot say whether {floor.text} holds for all rows. "
+        "The threshold meets it only among the rows with truth."
+        for floor in dict.fromkeys(floor for goal in goals for floor in goal.floors)
+        for at in outcome.cannot_give(floor.figure)
+        if floor in goals[at].floors
+    }
+
+
+def about_the_whole(expected: Mapping[str, Any], goals: Sequence[Goal], is_shared: bool) -> Iterator[Finding]:
+    """Whether something simpler does as well, in the goal's own figure. A floor has no rival: it holds or not."""
+    goal, figure = leading_goal(goals)[0], expected["goal"]["figures"][0]
+    if goal.floors or figure["value"] is None or expected["goal"]["other_labels"] or all(g.is_fixed for g in goals):
+        return
+    simpler = list(_about_no_tuning(goal, figure, expected["default"]["threshold"]))
+    yield from simpler
+    if goal.figure == F1_FIGURE and not goal.pooled and len(goals) > 1:
+        if not simpler and not is_shared:
+            yield from _about_one_threshold(expected)
+        yield from _about_micro_f1(expected)
+
+
+def _about_no_tuning(goal: Goal, figure: Mapping[str, Any], default: float) -> Iterator[Finding]:
+    def beats(rival: float) -> bool:
+        return bool(figure["value"] < rival - NO_SAVING * abs(rival) if goal.cost else figure["value"] > rival + NO_GAIN)
+
+    expect = f"expect {figure_phrase(figure | {'interval': None})}"
+    if figure.get("no_model") is not None and not beats(figure["no_model"]):
         message = (
-            f"Tuning does not help here: expect a macro-F1 of {macro:.3f}, against {default['macro']['f1']:.3f} at "
-            f"the default threshold of {default['threshold']:g}. Keep the default, or tune on more rows."
+            f"The model saves nothing at these costs: {expect}, against {figure_text(figure['no_model'])} by "
+            "flagging every row or none."
+        )
+        yield Finding("model-does-not-pay", message, severity="warning")
+    elif not beats(figure["default"]):
+        message = (
+            f"Tuning does not help here: {expect}, against {figure_text(figure['default'])} at the default threshold "
+            f"of {default:g}. Keep the default, or tune on more rows."
         )
         yield Finding("tuning-does-not-help", message)
-    elif all_f1 and macro <= shared["macro"]["f1"] + NO_GAIN and len(goals) > 1 and not is_shared:
+
+
+def _about_one_threshold(expected: Mapping[str, Any]) -> Iterator[Finding]:
+    macro, shared = expected["macro"]["f1"], expected["shared"]
+    if macro <= shared["macro"]["f1"] + NO_GAIN:
         message = (
             f"A threshold for each label does not help here: expect a macro-F1 of {macro:.3f}, against "
             f"{shared['macro']['f1']:.3f} with {threshold_text(shared['threshold'])} for all. "
             "The shared one is simpler."
         )
         yield Finding("per-label-does-not-help", message)
-    best_micro = max(default["micro"]["f1"], shared["micro"]["f1"])
-    if micro < best_micro - REAL_LOSS and len(goals) > 1:
+
+
+def _about_micro_f1(expected: Mapping[str, Any]) -> Iterator[Finding]:
+    micro, best = expected["micro"]["f1"], max(expected[rival]["micro"]["f1"] for rival in ("default", "shared"))
+    if micro < best - REAL_LOSS:
         message = (
-            f"These thresholds cost micro-F1: expect {micro:.3f}, where one threshold for all gives {best_micro:.3f}. "
+            f"These thresholds cost micro-F1: expect {micro:.3f}, where one threshold for all gives {best:.3f}. "
             "If every decision counts alike, use the goal micro-f1."
         )
         yield Finding("costs-micro-f1", message)

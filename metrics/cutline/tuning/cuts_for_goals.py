@@ -100,6 +100,9 @@ class Chooser:
             cuts[free] = self._shared(free)
         else:
             cuts[self.plan.pooled] = [self._cut(at) for at in self.plan.pooled.tolist()]
+        for at, lowest in self.rows.lowest_judged_cuts.items():
+            if self.plan.goals[at].needs_truth and at not in self.unmet and not self.plan.shared:
+                cuts[at] = max(cuts[at], lowest)
         return cuts
 
     @cached_property

@@ -127,7 +127,7 @@ class Steps:
         return replace(self, confidence=None, design_effect=None)
 
     def cut_at(self, step: int) -> float:
-        return self.label.cut_under(self.sweep.lowest[step])
+        return (self.all_rows or self.label).cut_under(self.sweep.lowest[step])
 
     def step_of(self, cut: float) -> int:
         """The last step all of whose cells `cut` flags."""

@@ -143,21 +143,23 @@ class Goal:
         """The one that leads."""
         return self.figures[0]
 
+    @property
+    def needs_truth(self) -> bool:
+        return self.merit is not None or any(floor.rate != "flagged" for floor in self.floors)
+
     def met(self, counts: Counts) -> Array:
         """Where every floor holds; so everywhere, if there is none."""
         return np.all([np.ones(np.shape(counts.tp), bool), *(floor.holds(counts) for floor in self.floors)], axis=0)
 
-    def of_all(self, figure: Figure, counts: Counts, staked: Counts | None = None) -> Array:
-        """One of `figures` for all the labels along the last axis: a macro average, micro-F1, or the summed cost."""
-        if self.pooled and figure == self.merit:
-            return figure.of(counts.sum())
-        return figure.of_all(figure.of(counts, staked))
+    def pools(self, figure: Figure) -> bool:
+        """Whether this one of `figures` is over all labels' cells together."""
+        return self.pooled and figure == self.merit
 
     def title_of_all(self, figure: Figure, labels: int) -> str:
-        """What to call `of_all`."""
+        """What to call one of `figures` for so many labels together."""
         if labels == 1 or figure == self.cost:
             return figure.title
-        if self.pooled and figure == self.merit:
+        if self.pools(figure):
             return "micro-F1"
         return f"macro-{figure.title}" if isinstance(figure, FBeta) else f"mean {figure.title}"
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.core.dataset import Dataset
-from cutline.core.missing_truth import labels_with_gaps
+from cutline.core.missing_truth import labels_with_gaps, lopsided_labels
 from cutline.core.ranking import LabelRanking, Ranking, SortedScores
 from cutline.tuning.goals import Floor
 from cutline.tuning.groups import design_effect
@@ -70,6 +70,18 @@ class RankedRows:
         cells = self.dataset.cells(label)
         others = cells.truth != 1 if self.mask is None else (cells.truth != 1) & self.mask
         return replace(own, negatives=SortedScores.of(cells.scores[others], None if weights is None else weights[others]))
+
+    @cached_property
+    def lowest_judged_cuts(self) -> dict[int, float]:
+        """Where only the higher scores have truth: the cut below which nothing is known of a label's flags."""
+        found = {}
+        for label in lopsided_labels(self.dataset):
+            own = self.ranking[label]
+            lowest = min(side.neighbours(-np.inf)[1] for side in (own.positives, own.negatives))
+            if np.isfinite(lowest):
+                scores = self.dataset.cells(label).scores
+                found[label] = own.scale.between(float(scores[scores < lowest].max(initial=-np.inf)), lowest)
+        return found
 
     def design_effect(self, label: int, floor: Floor, cut: float) -> float:
         groups = self.dataset.group_of_row
