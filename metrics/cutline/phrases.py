@@ -41,5 +41,7 @@ def heading(key: str) -> str:
 
 
 def with_interval(figures: Mapping[str, Any], rate: str) -> str:
+    if figures[rate] is None:
+        return "unknown"
     low, high = figures["intervals"][rate]
     return f"{figures[rate]:.3f} ({low:.2f} to {high:.2f})"

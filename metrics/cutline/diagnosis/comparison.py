@@ -11,7 +11,6 @@ import pandas as pd
 from cutline.arrays import Array
 from cutline.core.counts import Counts, ratio
 from cutline.core.dataset import Dataset, RowCuts
-from cutline.core.ranking import Ranking
 from cutline.diagnosis.examples import rows_frame
 from cutline.errors import InputError, located
 from cutline.phrases import listing, quoted
@@ -19,6 +18,7 @@ from cutline.reading.joining import id_texts
 from cutline.tuning import held_out
 from cutline.tuning.cuts_for_goals import Chooser, Plan
 from cutline.tuning.goals import F1
+from cutline.tuning.ranked_rows import RankedRows
 
 
 @dataclass(frozen=True)
@@ -89,12 +89,12 @@ def _precision_draws(dataset: Dataset, label: int, blocks: held_out.Blocks, time
 def _enter(name: str, dataset: Dataset, labels: Array, rows: Array, blocks: held_out.Blocks, seed: int) -> Entrant:
     own = held_out.Blocks(blocks.of_row[np.argsort(rows)], blocks.count)
     size = len(dataset.names)
-    plan = Plan([F1] * size, float(dataset.scale.cuts(dataset.default)))
 
-    def procedure(ranking: Ranking, _: Ranking | None = None) -> list[Array]:
-        return [Chooser(plan, ranking).cuts if dataset.kind else np.full(size, plan.default_cut)]
+    def procedure(part: RankedRows) -> Array:
+        chooser = Chooser(Plan([F1] * size), part)
+        return chooser.cuts if dataset.kind else np.full(size, chooser.default_cut)
 
-    parts = held_out.cross_fit(dataset, procedure, own)[0][:, labels]
+    parts = held_out.cross_fit(dataset, procedure, own).parts[:, labels]
     times = held_out.resampling(blocks.count, len(labels), seed)  # the same draws for every model: a paired bootstrap
     draws = Counts(*(times @ part for part in parts))
     precision = np.array([_precision_draws(dataset, label, own, times) for label in labels]).T
@@ -103,7 +103,7 @@ def _enter(name: str, dataset: Dataset, labels: Array, rows: Array, blocks: held
         dataset,
         labels,
         rows,
-        procedure(dataset.ranking)[0],
+        procedure(RankedRows(dataset)),
         parts.sum(axis=0),
         draws.f1,
         draws.sum().f1,

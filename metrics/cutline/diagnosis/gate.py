@@ -21,8 +21,9 @@ from cutline.phrases import listing, quoted
 from cutline.rule.record import LabelRecord
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.cuts_for_goals import Chooser, Plan
-from cutline.tuning.floors import chance_of_as_many
-from cutline.tuning.goals import F1, NUMBER, Fixed, Floor, Goal, parse_goal, share_of
+from cutline.tuning.goals import F1, NUMBER, Floor, Goal, parse_goal, share_of
+from cutline.tuning.promises import chance_of_as_many
+from cutline.tuning.ranked_rows import RankedRows
 
 # The aim is 5% for all floors together. Half is kept back, as a tuned precision is luckier than the test assumes.
 FALSE_ALARMS = 0.025
@@ -109,7 +110,7 @@ def _chance_of_so_few(goal: Floor, now: Counts, label: LabelRecord) -> float:
 
 
 def _floors(dataset: Dataset, labels: list[LabelRecord], goals: list[Goal], counts: Counts) -> list[dict[str, Any]]:
-    promised = [(at, goal) for at, goal in enumerate(goals) if isinstance(goal, Floor) and labels[at].status != "unmet"]
+    promised = [(at, floor) for at, goal in enumerate(goals) for floor in goal.floors if labels[at].status != "unmet"]
     weights = dataset.weights
     shrink = 1.0 if weights is None else weights.sum() / (weights**2).sum()  # Kish's effective number of rows
     found = []
@@ -205,17 +206,17 @@ def check(decisions: Decisions, chosen: Thresholds, requirements: Sequence[str])
 
 
 def _tuning_recovers(dataset: Dataset, goals: list[Goal], conditions: list[Condition], broken: list[str]) -> bool:
-    goals = [F1 if isinstance(goal, Fixed) else goal for goal in goals]
+    goals = [F1 if goal.is_fixed else goal for goal in goals]
     for condition in conditions:  # a condition on one rate of a label is best met by making it that label's goal
         if condition.figure in ("precision", "recall", "fpr", "flagged") and condition.scope not in (
             "micro",
             "weighted",
         ):
             for at in [condition.scope] if isinstance(condition.scope, int) else range(len(goals)):
-                goals[at] = Floor(condition.text, condition.figure, min(max(condition.bound, 0), 1))
+                goals[at] = Goal.under(Floor(condition.text, condition.figure, min(max(condition.bound, 0), 1)))
         elif condition.figure == "f1" and condition.scope == "micro" and len(conditions) == 1 and not broken:
             goals = [parse_goal("micro-f1")] * len(goals)
-    chooser = Chooser(Plan(goals, float(dataset.scale.cuts(dataset.default))), dataset.ranking)
+    chooser = Chooser(Plan(goals), RankedRows(dataset))
     counts = dataset.ranking.counts(chooser.cuts)
     reachable = not any(dataset.index(name) in chooser.unmet for name in broken)
     return reachable and all(condition.judged(dataset, counts)["passed"] for condition in conditions)

@@ -78,9 +78,11 @@ def about_the_whole(expected: Mapping[str, Any], goals: Sequence[Goal], is_share
 
 def _about_no_tuning(goal: Goal, figure: Mapping[str, Any], default: float) -> Iterator[Finding]:
     def beats(rival: float) -> bool:
-        return bool(figure["value"] < rival - NO_SAVING * abs(rival) if goal.cost else figure["value"] > rival + NO_GAIN)
+        return bool(
+            figure["value"] < rival - NO_SAVING * abs(rival) if goal.cost else figure["value"] > rival + NO_GAIN
+        )
 
-    expect = f"expect {figure_phrase(figure | {'interval': None})}"
+    expect = f"expect {figure_phrase({**figure, 'interval': None})}"
     if figure.get("no_model") is not None and not beats(figure["no_model"]):
         message = (
             f"The model saves nothing at these costs: {expect}, against {figure_text(figure['no_model'])} by "

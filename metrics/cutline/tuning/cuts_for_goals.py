@@ -18,12 +18,13 @@ from cutline.tuning.ranked_rows import RankedRows
 from cutline.tuning.shortfalls import shortfall
 
 METHODS = ("robust", "exact")
+MOST_FLAGGED_BLINDLY = 0.5  # of the rows, by a label that has no positives
 BAND_STEPS = 600  # at which a band is sought
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`as_near_as_can_be` is for folds: a floor that all the rows meet is not given up because a fold just misses it."""
+    """`as_near_as_can_be` is for folds: what all the rows meet is not given up because a fold just misses it."""
 
     goals: list[Goal]
     confidence: float | None = None
@@ -135,7 +136,12 @@ class Chooser:
         return self.is_modelled and len(label.positives.values) + len(label.negatives.values) > 0
 
     def _modelled_cut(self, at: int) -> float:
-        return self.models_of(self.ranking_for(self.plan.goals[at]))[at].cut(self.merit(at))
+        cut, label = self.models_of(self.ranking_for(self.plan.goals[at]))[at].cut(self.merit(at)), self.ranking[at]
+        if label.positives.total:
+            return cut
+        # Any flag beats none for an F1 that the model expects, even where all scores are tied at 0.
+        sparing = (one for one in (cut, self.default_cut) if label.counts(one).flagged_share <= MOST_FLAGGED_BLINDLY)
+        return next(sparing, label.cut_under(np.inf))
 
     def _options(self, at: int) -> Sweep:
         """The steps that an exact search may take."""

@@ -9,7 +9,6 @@ from cutline.arrays import Array
 from cutline.core.counts import Z_95, Counts, wilson
 from cutline.core.intervals import SHARES, Evidence
 from cutline.core.missing_truth import labels_with_gaps
-from cutline.core.summary import FOLDS
 from cutline.tuning.goal_figures import Cost, Figure, with_rows_as_total
 from cutline.tuning.goals import Goal
 from cutline.tuning.held_out import HeldOut, resampling
@@ -72,13 +71,14 @@ class Estimates:
 
     @cached_property
     def _times(self) -> Array:
-        return resampling(*self.held_out.parts.tp.shape, self.seed)
+        blocks, labels = self.held_out.parts.tp.shape
+        return resampling(blocks, labels, self.seed)
 
     @cached_property
     def draws(self) -> Counts:
         """Bootstrap draws x labels. Blocks are resampled; a summary's counts vary as Poisson ones do."""
         dataset, parts = self.held_out.dataset, self.held_out.parts
-        if self.held_out.blocks is not None or len(parts.tp) > FOLDS:
+        if self.held_out.blocks is not None:
             return with_rows_as_total(dataset, Counts(*(self._times @ part for part in parts)))
         factors = 1.0 if dataset.negative_factors is None else dataset.negative_factors
         counted, rng = parts.sum(axis=0).with_negatives_times(1 / factors), np.random.default_rng(self.seed)
@@ -109,7 +109,10 @@ class Estimates:
     def micro(self, figure: Figure, labels: Array) -> Array:
         own = self.evidence
         counts = Counts(*(part[labels].sum(keepdims=True) for part in own.counts))
-        products, heft = own.products[labels].sum(axis=0, keepdims=True), own.heft[:, labels].mean(axis=1, keepdims=True)
+        products, heft = (
+            own.products[labels].sum(axis=0, keepdims=True),
+            own.heft[:, labels].mean(axis=1, keepdims=True),
+        )
         low, high = _interval_of(replace(own, counts=counts, products=products, heft=heft), figure)[:, 0]
         return self._widened(figure, labels, True, np.array([self.held_out.outcome.pooled(figure, labels), low, high]))
 

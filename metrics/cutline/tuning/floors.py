@@ -101,7 +101,8 @@ class Steps:
         return masks
 
     def meeting_all(self, floors: Sequence[Floor]) -> Array:
-        return np.all([np.ones(len(self.sweep.lowest), bool), *(self.meeting[floor] for floor in floors)], axis=0)
+        masks = [np.ones(len(self.sweep.lowest), bool), *(self.meeting[floor] for floor in floors)]
+        return np.asarray(np.all(masks, axis=0))
 
     @cached_property
     def allowed(self) -> Array:
@@ -121,7 +122,7 @@ class Steps:
         """Of the steps that meet the floors `beside`, those that meet this one on these rows, or come closest."""
         steps = np.flatnonzero(self.meeting_all(beside)) if beside else np.arange(len(self.sweep.lowest))
         shortfall = np.maximum(-floor.margin(self.weighed(floor)[steps]), 0)
-        return steps[shortfall == shortfall.min()]
+        return np.asarray(steps[shortfall == shortfall.min()])
 
     def unpromised(self) -> "Steps":
         return replace(self, confidence=None, design_effect=None)

@@ -16,6 +16,7 @@ from cutline.core.dataset import Dataset
 from cutline.core.intervals import SHARES
 from cutline.errors import InputError
 from cutline.phrases import quoted
+from cutline.rule.record import LabelRecord
 from cutline.rule.scale import Scale
 from cutline.tuning.goal_figures import (
     F1_FIGURE,
@@ -149,7 +150,8 @@ class Goal:
 
     def met(self, counts: Counts) -> Array:
         """Where every floor holds; so everywhere, if there is none."""
-        return np.all([np.ones(np.shape(counts.tp), bool), *(floor.holds(counts) for floor in self.floors)], axis=0)
+        masks = [np.ones(np.shape(counts.tp), bool), *(floor.holds(counts) for floor in self.floors)]
+        return np.asarray(np.all(masks, axis=0))
 
     def pools(self, figure: Figure) -> bool:
         """Whether this one of `figures` is over all labels' cells together."""
@@ -258,6 +260,12 @@ def parse_goal(given: object) -> Goal:
         )
     floors = tuple(floor for part in parts for floor in part.floors)
     return replace(merits[0], text=text, floors=floors) if merits else Goal(text, floors=floors)
+
+
+def recorded_goals(labels: Sequence[LabelRecord]) -> list[Goal]:
+    """Those of a thresholds file. A plain file names none, and is judged by F1."""
+    parsed = {text: parse_goal(text or F1) for text in {label.goal for label in labels}}
+    return [parsed[label.goal] for label in labels]
 
 
 def goals_for(dataset: Dataset, given: object, otherwise: Goal = F1) -> list[Goal]:

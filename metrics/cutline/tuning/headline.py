@@ -31,8 +31,8 @@ def figure_phrase(figure: Mapping[str, Any]) -> str:
     return f"{article} {figure['title']} of {value}{' a row' * (figure['key'] == 'cost')} {interval}".rstrip()
 
 
-def _leading(expected: Mapping[str, Any]) -> Mapping[str, Any]:
-    """An older file names no goal, and speaks of F1."""
+def leading_figures(expected: Mapping[str, Any]) -> Mapping[str, Any]:
+    """`expected["goal"]`. An older file has none, and speaks of F1."""
     if "goal" in expected:
         return expected["goal"]  # type: ignore[no-any-return]
     f1 = {
@@ -41,15 +41,16 @@ def _leading(expected: Mapping[str, Any]) -> Mapping[str, Any]:
         "value": expected["macro"]["f1"],
         "interval": expected["macro"]["intervals"]["f1"],
         "default": expected["default"]["macro"]["f1"],
+        "in_sample": expected["in_sample"]["macro"]["f1"],
     }
-    return {"other_labels": 0, "figures": [f1]}
+    return {"text": "f1", "other_labels": 0, "figures": [f1]}
 
 
 def headline(expected: Mapping[str, Any]) -> str:
     """From `Thresholds.expected`; empty if that makes no claim about the whole."""
     if "macro" not in expected:
         return ""
-    goal = _leading(expected)
+    goal = leading_figures(expected)
     known = [figure for figure in goal["figures"] if figure["value"] is not None]
     unknown = [figure["title"] for figure in goal["figures"] if figure["value"] is None]
     sentences = [_expectation(goal, known, expected["default"]["threshold"])] if known else []

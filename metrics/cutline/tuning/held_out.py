@@ -56,7 +56,8 @@ class Blocks:
 
 def training_sets(dataset: Dataset, blocks: Blocks | None) -> Iterator[RankedRows]:
     """The rows without each fold in turn."""
-    for fold, rows in enumerate(RankedRows.without_each_fold(dataset, blocks and blocks.fold_of_row)):
+    fold_of_row = None if blocks is None else blocks.fold_of_row
+    for fold, rows in enumerate(RankedRows.without_each_fold(dataset, fold_of_row)):
         report("Estimating on held-out rows", (fold + 1) / (FOLDS + 1))
         yield rows
 

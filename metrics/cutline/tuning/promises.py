@@ -38,7 +38,9 @@ def fewest_trials(floor: Floor, confidence: float, factor: float = 1.0) -> float
     share = odds_scaled(floor.bound if floor.at_least else 1 - floor.bound, odds_factor(floor, factor))
     if not 0 < share < 1:
         return math.inf if share else 0.0
-    return math.log(risk_of_one_test(floor, confidence)) / math.log(share) * (FIRST_START if floor.rate in WALKED else 1)
+    return (
+        math.log(risk_of_one_test(floor, confidence)) / math.log(share) * (FIRST_START if floor.rate in WALKED else 1)
+    )
 
 
 def certified(floor: Floor, counts: Counts, confidence: float, factor: float, design_effect: float = 1.0) -> Array:

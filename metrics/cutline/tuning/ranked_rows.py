@@ -69,7 +69,9 @@ class RankedRows:
             return None
         cells = self.dataset.cells(label)
         others = cells.truth != 1 if self.mask is None else (cells.truth != 1) & self.mask
-        return replace(own, negatives=SortedScores.of(cells.scores[others], None if weights is None else weights[others]))
+        return replace(
+            own, negatives=SortedScores.of(cells.scores[others], None if weights is None else weights[others])
+        )
 
     @cached_property
     def lowest_judged_cuts(self) -> dict[int, float]:

@@ -54,7 +54,12 @@ def tune_dataset(
         *advice.about_the_whole(whole, plan.goals, shared),
         *advice.about_the_cuts(plain.rule),
     ]
-    asked = {"method": method, "shared": bool(shared), "confidence": confidence and float(confidence), "seed": int(seed)}
+    asked = {
+        "method": method,
+        "shared": bool(shared),
+        "confidence": confidence and float(confidence),
+        "seed": int(seed),
+    }
     record = replace(
         plain.record,
         labels=labels,
@@ -75,7 +80,7 @@ def _best_shared(ranking: Ranking) -> float:
     every = np.arange(len(ranking))
     cuts = shared_cut.under_each_positive(ranking, every)
     cut = shared_cut.best_of(ranking, cuts, lambda counts: counts.f1.mean(axis=1), SHARED_SLACK)
-    return shared_cut.clear_of([ranking[at] for at in every], cut)
+    return shared_cut.clear_of([ranking[at] for at in every.tolist()], cut)
 
 
 def _plan_for_folds(chooser: Chooser) -> Plan:

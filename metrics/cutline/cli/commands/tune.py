@@ -1,29 +1,29 @@
 """`cutline tune`."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cutline.cli import arguments, inputs, printing
-from cutline.cli.printing import facts, findings, say, table
-from cutline.core.counts import RATES
+from cutline.cli.printing import facts, findings, paragraph, say, table
 from cutline.core.decisions import Decisions
 from cutline.core.population import Population
 from cutline.errors import located
 from cutline.evaluation import Evaluation
-from cutline.phrases import counted, rough_text, threshold_text, with_interval
+from cutline.phrases import counted
+from cutline.rule.thresholds import Thresholds
 from cutline.study import how_read
 from cutline.tuner import grave_findings
+from cutline.tuning.goals import EXAMPLES
+from cutline.tuning.headline import headline
+from cutline.tuning.result_tables import label_table, rival_table
 from cutline.tuning.tune import tune_dataset
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     arguments.add_files(parser)
-    goals = (
-        "f1 (default), f2, mcc, youden, micro-f1, 'precision>=0.9', 'recall>=0.95', 'fpr<=0.01', 'flagged<=2%%', "
-        "cost:fp=1,fn=20, fixed:0.35"
-    )
-    parser.add_argument("--goal", default="f1", help=goals)
+    goals = f"{EXAMPLES.replace('%', '%%')}. The default is f1. Given twice, it asks for both"
+    parser.add_argument("--goal", action="append", help=goals)
     parser.add_argument("--label-goal", nargs=2, metavar=("LABEL", "GOAL"), action="append", default=[])
     parser.add_argument(
         "--confidence", metavar="C", type=float, help="each floor holds on new rows with this probability"
@@ -46,51 +46,41 @@ def run(args: Namespace) -> int:
     keywords = {name: getattr(args, name) for name in ("confidence", "shared", "method", "seed")}
     with located(args.scores):
         data = study.data.standing_for(Population(args.weight, inputs.prevalence_of(args), args.amount, args.groups))
-        goals = {"*": args.goal, **dict(args.label_goal)}
-        chosen = tune_dataset(data, goals, findings=grave_findings(data), **keywords)
+        chosen = tune_dataset(data, _goals(args), findings=grave_findings(data), **keywords)
     result: dict[str, Any] = chosen.to_dict() | {"reading": dict(study.data.reading), "unmet": chosen.unmet}
     result["findings"] += [note.to_dict() for note in study.data.notes]
-    if study.test is not None:
-        result["test"] = Evaluation(study.on_test(Decisions.of(data, chosen))).to_dict()
+    on_test = None if study.test is None else study.on_test(Decisions.of(data, chosen))
+    if on_test is not None:
+        result["test"] = Evaluation(on_test).to_dict()
     if args.out:
         chosen.save(args.out)
     if args.json:
         printing.as_json(result)
     else:
-        _show(how_read(study.data), result, args.out)
+        _show(how_read(study.data), chosen, on_test)
+        findings(result["findings"])
+        say()
+        say(f"Wrote {args.out}." if args.out else "Add --out thresholds.json to keep these.")
     if chosen.unmet:
         printing.complain(f"cutline: the goal cannot be met for {counted(len(chosen.unmet), 'label')}.")
     return 1 if chosen.unmet else 0
 
 
-def _show(told: Mapping[str, str], result: Mapping[str, Any], out: str | None) -> None:
+def _joined(goals: Sequence[str]) -> str:
+    return " and ".join(goals)
+
+
+def _goals(args: Namespace) -> dict[str, str]:
+    """A goal that is given twice, for all labels or for one, asks for both."""
+    by_label: dict[str, list[str]] = {"*": args.goal or ["f1"]}
+    for name, goal in args.label_goal:
+        by_label.setdefault(name, []).append(goal)
+    return {name: _joined(goals) for name, goals in by_label.items()}
+
+
+def _show(told: Mapping[str, str], chosen: Thresholds, on_test: Decisions | None) -> None:
     facts(told)
-    rows = [
-        [
-            label["name"],
-            label["goal"],
-            threshold_text(label["threshold"]),
-            label["band"] and " to ".join(map(rough_text, label["band"])),
-            *(with_interval(label["expected"], rate) for rate in RATES),
-            label["status"],
-        ]
-        for label in result["labels"]
-    ]
-    table(
-        ["label", "goal", "threshold", "band", "expected precision", "expected recall", "expected F1", "status"], rows
-    )
-    expected, means = result["expected"], ("macro", "micro")
-    rivals = {
-        "on these rows (flatters)": expected["in_sample"],
-        f"at the default, {expected['default']['threshold']:g}": expected["default"],
-        f"best shared threshold, {threshold_text(expected['shared']['threshold'])}": expected["shared"],
-        **({"on the test file": result["test"]} if "test" in result else {}),
-    }
-    ours = ["expected on new rows", *(with_interval(expected[mean], "f1") for mean in means)]
-    table(
-        ["", "macro-F1", "micro-F1"],
-        [ours, *([name, *(one[mean]["f1"] for mean in means)] for name, one in rivals.items())],
-    )
-    findings(result["findings"])
     say()
-    say(f"Wrote {out}." if out else "Add --out thresholds.json to keep these.")
+    paragraph(headline(chosen.expected))
+    table(*label_table(chosen))
+    table(*rival_table(chosen, on_test))
