@@ -13,7 +13,7 @@ from cutline.core.confusion import Confusion
 from cutline.core.counts import Counts, ratio
 from cutline.core.finding import Finding
 from cutline.core.parallel import spread
-from cutline.core.population import Column, Population, checked_weights, negative_factors
+from cutline.core.population import SAMPLE_WEIGHT, Column, Population, checked_weights, negative_factors
 from cutline.core.ranking import Ranking, SortedScores
 from cutline.core.truth import Classes
 from cutline.errors import AmbiguityError, InputError
@@ -106,7 +106,8 @@ class Dataset:
         if spec == self.spec:
             return self
         if spec not in self._other_readings:
-            self._other_readings[spec] = self.raw._read_as(spec).standing_for(self.population)
+            other = self.raw._read_as(spec)
+            self._other_readings[spec] = other if self.raw is self else other.standing_for(self.population)
         return self._other_readings[spec]
 
     @cached_property
@@ -149,7 +150,12 @@ class Dataset:
     # Whom the rows stand for
 
     def standing_for(self, population: Population) -> Self:
-        """These rows, reweighted in every ranking, count, curve and matrix. It replaces any earlier population."""
+        """These rows, reweighted in every ranking, count, curve and matrix. It replaces any earlier population.
+
+        A sample's rows never stand for themselves: without another weight, they take their own.
+        """
+        if population.weight is None and SAMPLE_WEIGHT in self.columns:
+            population = replace(population, weight=SAMPLE_WEIGHT)
         if population.is_plain:
             return self.raw
         if population.shares and not self.has_negatives:
@@ -175,7 +181,12 @@ class Dataset:
 
     @cached_property
     def weights(self) -> Array | None:
-        return self._weights_from(self.population.weight)
+        """In a sample, another column of weights multiplies the sample's own."""
+        source = self.population.weight
+        weights, is_another_column = self._weights_from(source), isinstance(source, str) and source != SAMPLE_WEIGHT
+        if weights is not None and is_another_column and SAMPLE_WEIGHT in self.columns:
+            weights = weights * checked_weights(self.column(SAMPLE_WEIGHT), quoted(SAMPLE_WEIGHT))
+        return weights
 
     @cached_property
     def amounts(self) -> Array | None:

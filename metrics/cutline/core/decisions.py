@@ -13,7 +13,7 @@ from cutline.core.confusion import Confusion
 from cutline.core.counts import Counts
 from cutline.core.dataset import Dataset, RowCuts
 from cutline.core.finding import Finding
-from cutline.core.population import GIVEN_AS_VALUES, Column, Population
+from cutline.core.population import GIVEN_AS_VALUES, SAMPLE_WEIGHT, Column, Population
 from cutline.errors import AmbiguityError, InputError
 from cutline.phrases import counted, quoted
 from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
@@ -90,7 +90,7 @@ class Decisions:
             renamed.get(name, name): share for name, share in population.shares.items() if name in {"*", *renamed}
         }
         amount, groups = (_if_kept(one, theirs) for one in (population.amount, population.groups))
-        return Population(population.weight, shares or None, amount, groups)
+        return Population(_unless_a_samples(population.weight), shares or None, amount, groups)
 
     @property
     def cuts(self) -> Array:
@@ -161,6 +161,11 @@ def _slicing(rule: Rule, by: Column | None) -> Column:
     return rule.by
 
 
+def _unless_a_samples(weight: Any) -> Any:
+    """A sample's weights make it stand for rows that stand for themselves, so other rows need none."""
+    return None if isinstance(weight, str) and weight == SAMPLE_WEIGHT else weight
+
+
 def _if_kept(column: Any, dataset: Dataset) -> str | None:
     return column if isinstance(column, str) and column in dataset.columns else None
 
@@ -171,7 +176,7 @@ def recorded_population(chosen: Thresholds, dataset: Dataset, weight: Column | N
     The decisions are the same without an amount or groups, so those are left out if the data lacks them.
     """
     settings = chosen.record.settings
-    recorded = settings.get("weight")
+    recorded = _unless_a_samples(settings.get("weight"))
     if weight is None and recorded is not None and recorded not in dataset.columns:
         was = (
             "weights that were given as values" if recorded == GIVEN_AS_VALUES else f"the weights in {quoted(recorded)}"
@@ -181,7 +186,9 @@ def recorded_population(chosen: Thresholds, dataset: Dataset, weight: Column | N
             "speak of other rows. Save that column beside the scores, or name another with --weight."
         )
     amount, groups = (_if_kept(settings.get(key), dataset) for key in ("amount", "groups"))
-    return Population(recorded if weight is None else weight, _prevalence_for(chosen, dataset), amount, groups)
+    shows_the_real_prevalence = SAMPLE_WEIGHT in dataset.columns and settings.get("weight") != SAMPLE_WEIGHT
+    prevalence = None if shows_the_real_prevalence else _prevalence_for(chosen, dataset)
+    return Population(recorded if weight is None else weight, prevalence, amount, groups)
 
 
 def _prevalence_for(chosen: Thresholds, dataset: Dataset) -> Any:

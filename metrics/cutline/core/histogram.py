@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from cutline.arrays import Array
+from cutline.core.dataset import Dataset
 from cutline.core.decisions import Decisions
 from cutline.core.intervals import Evidence
 from cutline.core.missing_truth import labels_with_gaps
 from cutline.core.parallel import spread
-from cutline.core.ranking import Ranking, SortedByLabel
+from cutline.core.ranking import SortedByLabel
 from cutline.rule.scale import Scale, floored
 
 BINS = 20
@@ -119,7 +120,7 @@ def effective_rows(decisions: Decisions) -> Array:
 def bins_for(decisions: Decisions) -> list[Bins]:
     """Even bins of a round width, laid out from each label's cut, so that no edge gives away a row's score."""
     scale = decisions.dataset.scale
-    low, high = _bulk(decisions.dataset.raw.ranking)
+    low, high = _bulk(decisions.dataset.raw)
     span = np.where(high > low, high - low, 1.0)
     cut = _on_the_axis(scale, decisions.cuts).clip(low - span, high + span)
     low, high = np.minimum(low, cut), np.maximum(high, cut)
@@ -137,8 +138,9 @@ def _on_the_axis(scale: Scale, scores: Array) -> Array:
     return log_odds if scale.units in ("logits", "raw") else log_odds.clip(-SATURATED, SATURATED)
 
 
-def _bulk(ranking: Ranking) -> tuple[Array, Array]:
-    """Between which log-odds nearly all of each label's positives and negatives lie."""
+def _bulk(dataset: Dataset) -> tuple[Array, Array]:
+    """Between which log-odds nearly all of each label's positives, negatives and rows with no truth lie."""
+    ranking = dataset.ranking
 
     def quantile(side: SortedByLabel, share: float, if_empty: float) -> Array:
         sizes = side.stop - side.start
@@ -148,6 +150,11 @@ def _bulk(ranking: Ranking) -> tuple[Array, Array]:
     sides = (ranking.positives, ranking.negatives)
     low = np.min([quantile(side, TAIL, np.inf) for side in sides], axis=0)
     high = np.max([quantile(side, 1 - TAIL, -np.inf) for side in sides], axis=0)
+    for label in labels_with_gaps(dataset).tolist():
+        scores = dataset.cells(label).scores
+        if len(scores := scores[scores > -np.inf]):
+            least, most = _on_the_axis(ranking.scale, np.quantile(scores, [TAIL, 1 - TAIL], method="lower"))
+            low[label], high[label] = min(low[label], least), max(high[label], most)
     return np.where(low <= high, low, 0.0), np.where(low <= high, high, 0.0)
 
 

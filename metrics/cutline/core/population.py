@@ -16,6 +16,7 @@ Column = str | ArrayLike  # a column's name, or one value a row
 Prevalence = float | Mapping[str, float]  # for all labels, or by label with "*" for the rest
 
 GIVEN_AS_VALUES = "(given as values)"  # what a thresholds file records in place of a column's name
+SAMPLE_WEIGHT = "cutline_weight"  # how many rows each one of a sample stands for
 COLUMNS = ("groups", "weight", "amount")
 
 

@@ -95,7 +95,7 @@ def _chance_positive(dataset: Dataset, label: int, then: Histogram | None) -> Ar
     scores = dataset.scored_cells(label).scores
     shares = share_positive(then) if then and len(then.bins) > 2 else None
     if then and shares is not None and dataset.task != "multiclass":
-        return np.interp(dataset.scale.to_log_odds(scores), _centres(then), _never_sure(then, shares))
+        return np.asarray(np.interp(dataset.scale.to_log_odds(scores), _centres(then), _never_sure(then, shares)))
     if dataset.scale.units != "raw":
         return sigmoid(dataset.scale.to_log_odds(scores))
     ascending = np.sort(scores)

@@ -33,6 +33,13 @@ class LikelyPrecision(NamedTuple):
         hardest = np.clip(0.5, both.min(axis=0), both.max(axis=0)).clip(CLOSEST, 1 - CLOSEST)
         return np.asarray(np.ceil(hardest * (1 - hardest) * (Z_95 / self.margin) ** 2))
 
+    def at(self, period: int) -> dict[str, float] | None:
+        if np.isnan(self.if_calibration_holds[period]):
+            return None
+        one = LikelyPrecision(*(np.asarray(part[period]) for part in self))
+        figures = {key: float(value) for key, value in one._asdict().items()}
+        return figures | {"flagged_rows_to_label": int(one.flagged_rows_to_label), "margin": float(one.margin)}
+
 
 def share_positive(then: Histogram) -> Array | None:
     """In each bin, smoothed to rise with the score on each side of the cut. None unless both classes were seen."""

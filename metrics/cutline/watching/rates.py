@@ -1,0 +1,113 @@
+"""Each label's flag rate now, beside the one that it was tuned to."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cutline.arrays import Array
+from cutline.core.counts import ratio
+from cutline.core.decisions import Decisions
+from cutline.core.histogram import Histogram, effective_rows
+from cutline.core.parallel import spread
+from cutline.rule.thresholds import Thresholds
+from cutline.watching.baseline import FLAGGED_OR_NOT, baselines
+from cutline.watching.chance import chance_of_a_rise, last_that_holds
+from cutline.watching.periods import Periods
+
+MATTERS = 1.25  # the factor by which the odds of a flag must move: from 3% to 3.7%, or from 50% to 56%
+SHIFT_ALARMS = 0.02  # on healthy data, for all labels and periods together; budgets take as much again
+
+
+@dataclass(frozen=True, eq=False)
+class Rates:
+    """Arrays are stretches x labels. Stretch 0 is all the rows, and stretch k + 1 is period k."""
+
+    names: tuple[str, ...]
+    then: list[Histogram | None]
+    tallies: list[Array]  # for each label, stretches x the bins of `then`
+    rows: Array  # of each stretch
+    effective_rows: Array
+    effective_rows_then: Array  # one for each label
+
+    @classmethod
+    def of(cls, decisions: Decisions, chosen: Thresholds, periods: Periods | None = None) -> "Rates":
+        dataset, then = decisions.dataset, baselines(decisions, chosen)
+        buckets, size = (periods.of_row, len(periods.starts)) if periods else (None, 1)
+
+        def tally(label: int) -> Array:
+            histogram = then[label]
+            table = (histogram.bins if histogram else FLAGGED_OR_NOT).tally(decisions, label, buckets, size)
+            return np.vstack([table.sum(axis=0), table]) if periods else table
+
+        tallies = spread(tally, range(len(then)), dataset.rows * len(then) * dataset.has_rows)
+        rows = np.array([dataset.rows, *(np.bincount(periods.of_row) if periods else ())])
+        weight = np.array([table.sum(axis=1) for table in tallies]).T
+        now, before = _effective_rows(decisions, chosen, then)
+        return cls(dataset.names, then, tallies, rows, now * ratio(weight, weight[0]), before)
+
+    @cached_property
+    def now(self) -> Array:
+        firsts = [(one.bins if one else FLAGGED_OR_NOT).flagged_from for one in self.then]
+        each = zip(self.tallies, firsts, strict=True)
+        return np.array([ratio(table[:, first:].sum(axis=1), table.sum(axis=1)) for table, first in each]).T
+
+    @cached_property
+    def compared(self) -> Array:
+        """A mask of the labels that the file remembers."""
+        return np.array([one is not None for one in self.then])
+
+    @cached_property
+    def before(self) -> Array:
+        """One for each label; 0 where it is not `compared`."""
+        return np.array([one.flag_rate if one else 0.0 for one in self.then])
+
+    def allowance(self, alarms: float, tests: int) -> Array:
+        """The chance of a false alarm that each of a stretch's `tests` gets. The whole takes half, the periods half."""
+        periods = len(self.rows) - 1
+        shares = np.array([0.5, *[0.5 / periods] * periods] if periods else [1.0])
+        return np.asarray(alarms * shares[:, None] / max(tests, 1))
+
+    def chance_of_moving_to(self, rate: Array) -> Array:
+        """Two-sided."""
+        then, now = (self.before, self.effective_rows_then), (rate, self.effective_rows)
+        return np.asarray(2 * np.minimum(chance_of_a_rise(*then, *now), chance_of_a_rise(*now, *then)))
+
+    def _is_a_shift(self, rate: Array) -> Array:
+        odds_now, odds_then = rate * (1 - self.before), self.before * (1 - rate)
+        matters = (odds_now > MATTERS * odds_then) | (odds_then > MATTERS * odds_now)
+        beyond_chance = self.chance_of_moving_to(rate) < self.allowance(SHIFT_ALARMS, int(self.compared.sum()))
+        return np.asarray(self.compared & matters & beyond_chance)
+
+    @cached_property
+    def shifted(self) -> Array:
+        return self._is_a_shift(self.now)
+
+    @cached_property
+    def band(self) -> Array:
+        """(low, high) x stretches x labels: the rates that would be no shift."""
+        before = np.broadcast_to(self.before, self.now.shape)
+        return np.array(
+            [last_that_holds(lambda rate: ~self._is_a_shift(rate), before, np.array(end)) for end in (0, 1)]
+        )
+
+    @cached_property
+    def most_moved(self) -> Array:
+        """The labels: those that shifted first, and then by how unlikely their worst move is."""
+        chance = self.chance_of_moving_to(self.now).min(axis=0)
+        size = abs(np.arcsin(np.sqrt(self.now[0])) - np.arcsin(np.sqrt(self.before)))  # for chances that round to 0
+        return np.lexsort((-size, chance, ~self.compared, ~self.shifted.any(axis=0)))
+
+
+def _effective_rows(decisions: Decisions, chosen: Thresholds, then: list[Histogram | None]) -> tuple[Array, Array]:
+    """Now and then. Where only one side knows how alike a group's rows are, the other is taken to be the same."""
+    dataset, now = decisions.dataset, effective_rows(decisions)
+    before = np.array([one.effective_rows if one else 0.0 for one in then])
+    has_histogram = np.array([one is not None and one.bins is not FLAGGED_OR_NOT for one in then])
+    known_then = has_histogram & (chosen.record.settings.get("groups") is not None)
+    if dataset.group_of_row is not None:
+        return now, np.where(known_then, before, before * np.minimum(now / dataset.rows, 1))
+    rows_then = chosen.record.data.get("rows")
+    if isinstance(rows_then, int) and rows_then > 0:
+        return np.where(known_then, np.minimum(now, dataset.rows * before / rows_then), now), before
+    return now, before

@@ -1,0 +1,107 @@
+"""What watching found, in words."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from cutline.arrays import Array
+from cutline.core.decisions import Decisions
+from cutline.core.finding import Finding
+from cutline.phrases import counted, listing, quoted
+from cutline.rule.thresholds import Thresholds
+from cutline.watching.baseline import FLAGGED_OR_NOT
+from cutline.watching.budgets import Tested
+from cutline.watching.periods import Periods
+from cutline.watching.rates import Rates
+
+FEW_ROWS = 100  # effective ones: with fewer, a flag rate of 5% could triple unnoticed
+
+
+def percent(share: float) -> str:
+    """With three digits that matter, since a flag rate may be 0.004%."""
+    return np.format_float_positional(100 * share, precision=3, fractional=False, trim="-") + "%"
+
+
+def _when(stretch: int, periods: Periods | None) -> str:
+    if not stretch or periods is None:
+        return ""
+    start = periods.starts[stretch - 1]
+    return f" on {start}" if periods.every == "day" else f" in the week of {start}"
+
+
+def _worst_stretch(failing: Array) -> int:
+    """All rows if they fail together; else the latest period that does."""
+    return 0 if failing[0] else int(np.flatnonzero(failing)[-1])
+
+
+def _how_often(failing: Array, periods: Periods | None) -> str:
+    if periods is None or not failing[1:].any():
+        return ""
+    first = _when(int(failing[1:].argmax()) + 1, periods)
+    return f" That shows in {failing[1:].sum():,} of {counted(len(periods.starts), periods.every)}, first{first}."
+
+
+def about_shifts(rates: Rates, periods: Periods | None = None) -> Iterator[Finding]:
+    moved = [label for label in rates.most_moved.tolist() if rates.shifted[:, label].any()]
+    if not moved:
+        return
+    label, names = moved[0], tuple(rates.names[at] for at in moved)
+    stretch = _worst_stretch(rates.shifted[:, label])
+    others = f" The flag rate of {listing(names[1:], 4)} has moved too." if len(names) > 1 else ""
+    message = (
+        f"{quoted(names[0])} flags {percent(rates.now[stretch, label])} of rows{_when(stretch, periods)}, and flagged "
+        f"{percent(rates.before[label])} when it was tuned.{_how_often(rates.shifted[:, label], periods)}{others} "
+        "The scores have shifted, so the tuned figures may no longer hold. Check the model's inputs, and label a few "
+        "rows with `cutline sample`."
+    )
+    yield Finding("scores-shifted", message, names, "grave")
+
+
+def about_budgets(tests: Sequence[tuple[Tested, Array]], periods: Periods | None) -> Iterator[Finding]:
+    """Each test comes with the stretches in which it is broken."""
+    broken = sorted((pair for pair in tests if pair[1].any()), key=lambda pair: pair[0].chances.min())
+    if not broken:
+        return
+    (test, failing), names = broken[0], tuple(dict.fromkeys(one.label for one, _ in broken if one.label is not None))
+    stretch = _worst_stretch(failing)
+    who = "The labels flag on average" if test.label is None else f"{quoted(test.label)} flags"
+    where = "" if test.slice is None else f" in {quoted(test.slice)}"
+    others = f" {counted(len(broken) - 1, 'other bound is', 'other bounds are')} broken too." * (len(broken) > 1)
+    remedy = " `cutline tune` can meet a budget on these scores, with no truth." * test.at_most
+    message = (
+        f"{who} {percent(test.rates[stretch])} of rows{where}{_when(stretch, periods)}, which breaks "
+        f"{quoted(test.text)} beyond chance.{_how_often(failing, periods)}{others}{remedy}"
+    )
+    yield Finding("budget-broken", message, names, "grave")
+
+
+def about_blind_spots(rates: Rates, decisions: Decisions, chosen: Thresholds) -> Iterator[Finding]:
+    if forgotten := tuple(name for name, then in zip(rates.names, rates.then, strict=True) if then is None):
+        message = (
+            f"The thresholds do not say what share of rows {listing(forgotten)} flagged at the present threshold, so "
+            "a shift there goes unnoticed. Write the file again with `cutline tune`."
+        )
+        yield Finding("not-compared", message, forgotten, "warning")
+    has_only_counts = any(then and then.bins is FLAGGED_OR_NOT for then in rates.then)
+    if has_only_counts and chosen.record.settings.get("groups") and decisions.dataset.group_of_row is None:
+        message = (
+            "The thresholds were tuned on grouped rows, and these have no groups, so chance is underrated and an "
+            "alarm may be false. Name their column with --groups."
+        )
+        yield Finding("groups-missing", message, severity="warning")
+    if rates.effective_rows[0].max() < FEW_ROWS:
+        message = f"With {counted(rates.rows[0], 'row')}, only a very large move can be told from chance."
+        yield Finding("few-rows", message, severity="warning")
+
+
+def likely_in_words(label: Mapping[str, Any]) -> str | None:
+    """From one of `Watch.labels_in`."""
+    if (likely := label["likely_precision"]) is None:
+        return None
+    return (
+        f"The precision of {quoted(label['name'])} is likely {likely['if_calibration_holds']:.2f} if calibration holds "
+        f"(a score means what it meant), or {likely['if_only_prevalence_moved']:.2f} if only the share of positives "
+        f"moved (to {percent(likely['prevalence'])}). Neither need be so: the truth of about "
+        f"{counted(likely['flagged_rows_to_label'], 'flagged row')} would settle it to within {likely['margin']:.2f}."
+    )
