@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cutline.cli import inputs, printing
+from cutline.cli.server_flags import server_flags
 from cutline.errors import InputError
 from cutline.reading.options import ReadOptions
 from cutline.rule.thresholds import Thresholds
@@ -31,6 +32,7 @@ def app_folder() -> Path:
 
 def serve(args: Namespace) -> int:
     global launch
+    flags = server_flags(args)
     if args.scores:
         chosen = inputs.thresholds_of(args)
         study = inputs.study_of(args, chosen)
@@ -39,10 +41,6 @@ def serve(args: Namespace) -> int:
         raise InputError("those options go with a file of scores. Name it first: cutline SCORES [TRUTH] ...")
     from streamlit.web.cli import main as streamlit
 
-    flags = [
-        *([f"--server.port={args.port}"] if args.port else []),
-        *(["--server.headless=true"] if args.no_browser else []),
-    ]
     printing.say(f"Opening {args.scores or 'the demo'}. Stop with Ctrl-C.")
     streamlit(["run", str(app_folder() / "app.py"), *flags], prog_name="streamlit", standalone_mode=False)
     return 0
