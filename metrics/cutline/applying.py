@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,144 +11,144 @@ import numpy as np
 import pandas as pd
 
 from cutline.arrays import Array
+from cutline.core.dataset import column_of
 from cutline.core.decisions import Decisions
+from cutline.core.scores import Scores
 from cutline.core.span_dataset import SpanDataset
-from cutline.errors import AmbiguityError, InputError, located
-from cutline.phrases import counted, listing
+from cutline.errors import InputError, located
+from cutline.phrases import counted, listing, quoted
 from cutline.reading import column_names
-from cutline.reading.assembly import filled, in_number_order, score_matrix
-from cutline.reading.candidates import LIKELY, Candidate, score_candidates
-from cutline.reading.layouts import entities
-from cutline.reading.loading import tables_in
+from cutline.reading.loading import load_scores
 from cutline.reading.options import ReadOptions
-from cutline.reading.pairing import asked_for, no_scores, same_model, sums_to_one
-from cutline.reading.source import Source, damage_as
-from cutline.reading.table import Table
-from cutline.rule.names import positions_of
-from cutline.rule.spec import kind_in_doubt
-from cutline.rule.thresholds import Thresholds
-from cutline.writing import atomically, csv_text, write_text
+from cutline.reading.source import Source
+from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
+from cutline.writing import atomically, csv_text, guarded_columns, write_text
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet", ".npy", ".npz")
+VERDICTS = ("pass", "review", "flag")  # by how many of the two cuts a score passes
 
 
-def decide(scores: Any, chosen: Thresholds, options: ReadOptions) -> tuple[Any, list[str]]:
-    """A frame of each row's ids and decisions, and which of its columns are the decisions."""
-    source = Source.of(scores)
-    tables = tables_in(source, options)
-    with located(source.name), damage_as("data"):
-        if len(tables) > 1:
-            raise AmbiguityError("several sheets or parts hold rows", "sheet", [table.title for table in tables])
-        table = tables[0]
-        spans = chosen.task == "spans" or (chosen.task is None and entities.holds_entities(table, options))
-        decisions, used = (_kept_spans if spans else _flags)(table, chosen, options)
-        rows = len(next(iter(decisions.values())))
-        others = [one for one in table.fields if one.is_vector and len(one) == rows and one.name not in used]
-        ids = [one for one in others if column_names.is_id(one.name)] or [
-            one for one in others if one.named and (column_names.is_index(one.name) or one.is_text)
-        ]
-        ids += [one for one in others if spans and one.name.lower() in column_names.TEXTS and one not in ids]
-        kept = {f"{one.name} (saved)" if one.name in decisions else one.name: one.values for one in ids}
-        return pd.DataFrame({**kept, **decisions}), list(decisions)
+@dataclass(frozen=True)
+class Applied:
+    frame: Any  # each row's ids, then its decisions
+    decided: list[str]  # the columns of decisions
+    notes: list[str]  # what the user should hear
 
 
-def _kept_spans(table: Table, chosen: Thresholds, options: ReadOptions) -> tuple[dict[str, Any], set[str]]:
-    field = entities.predicted_field(table, options, alone=True)
-    spans = entities.assemble_entities(table, table, field.name, None, options)
-    assert isinstance(spans, SpanDataset)
-    kept = spans.proposed[spans.kept(Decisions.of(spans, chosen).settled().row_cuts())]
+def decide(file: Any, rule: Rule, options: ReadOptions, by: str | None = None) -> Applied:
+    """`by` names the column of slices, if not the one that the rule names."""
+    source = Source.of(file)
+    scores = load_scores(source, options, rule.spec)
+    with located(source.name):
+        if by is not None and not rule.slices:
+            raise InputError("these thresholds have no slices, so --by would change nothing. Leave it out.")
+        if rule.slices and (by := by or rule.by) is None:
+            raise InputError("these thresholds differ by slice, and name no column for it. Give one with --by.")
+        decisions, notes = (
+            _kept_spans(scores, rule, by) if isinstance(scores, SpanDataset) else _flags(scores, rule, by)
+        )
+    ids = _identifying(scores.columns, with_texts=isinstance(scores, SpanDataset))
+    kept = {f"{name} (saved)" if name in decisions else name: scores.columns[name] for name in ids}
+    assumed = [note.message for note in scores.notes if note.code == "matched-by-position"]
+    return Applied(pd.DataFrame({**kept, **decisions}), list(decisions), assumed + notes)
+
+
+def _identifying(columns: Mapping[str, Any], with_texts: bool) -> list[str]:
+    """The ids; failing those, whatever could tell the rows apart."""
+
+    def could_identify(name: str) -> bool:
+        values = pd.Series(columns[name])
+        is_numbering = (
+            pd.api.types.is_integer_dtype(values) and values.dropna().is_unique and not column_names.has_role(name)
+        )
+        return column_names.is_index(name) or pd.api.types.is_string_dtype(values) or bool(is_numbering)
+
+    ids = list(filter(column_names.is_id, columns)) or list(filter(could_identify, columns))
+    return ids + [name for name in columns if with_texts and name.lower() in column_names.TEXTS and name not in ids]
+
+
+def _flags(scores: Scores, rule: Rule, by: str | None) -> tuple[dict[str, Any], list[str]]:
+    spec, places, doubts = rule.spec.align(scores.spec)
+    if question := scores.kind_in_doubt(spec):
+        raise question
+    scores, own, notes = scores.read_as(spec), rule.for_labels(spec, places), list(doubts)
+    slice_of_row = None if by is None else rule.slice_of(column_of(scores.columns, scores.rows, by))
+    if slice_of_row is not None and (unseen := (slice_of_row == OVERALL).sum()):
+        notes.append(
+            f"{counted(unseen, 'row')} with a blank slice, or one that was not tuned on, took the overall cuts."
+        )
+    passed = np.zeros((len(rule.spec.names), scores.rows), np.int8)
+    passed[places] = own.decide(scores.ranked, scores.scale, slice_of_row, FLAG)
+    if not rule.has_review:
+        return dict(zip(rule.spec.names, passed, strict=True)), notes
+    passed[places] = np.where(passed[places], 2, own.decide(scores.ranked, scores.scale, slice_of_row, REVIEW))
+    verdicts = (pd.Categorical.from_codes(codes, VERDICTS) for codes in passed)
+    return dict(zip(rule.spec.names, verdicts, strict=True)), notes
+
+
+def _kept_spans(spans: SpanDataset, rule: Rule, by: str | None) -> tuple[dict[str, Any], list[str]]:
+    decisions = Decisions.of(spans, rule, by).settled()
+    flagged, doubtful = (_passing(decisions, level) for level in (FLAG, REVIEW))
+    columns = {"predictions": _by_row(spans, flagged)}
+    if rule.has_review:
+        columns["review"] = _by_row(spans, doubtful & ~flagged)
+    return columns, [note.message for note in decisions.notes]
+
+
+def _passing(decisions: Decisions, level: int) -> Array:
+    assert isinstance(decisions.dataset, SpanDataset)
+    return decisions.dataset.kept(decisions.row_cuts(level))
+
+
+def _by_row(spans: SpanDataset, which: Array) -> list[list[dict[str, Any]]]:
+    kept = spans.proposed[which]
     kept = kept[np.lexsort((kept.start, kept.row))]
     rows: list[list[dict[str, Any]]] = [[] for _ in range(spans.rows)]
     for row, start, end, label, score in zip(
         *(part.tolist() for part in (kept.row, kept.start, kept.end, kept.label, kept.score)), strict=True
     ):
         rows[row].append({"start": start, "end": end, "label": spans.names[label], "score": score})
-    return {"predictions": rows}, {field.name}
+    return rows
 
 
-def _columns_for(one: Candidate, table: Table, chosen: Thresholds, given: Any) -> list[int] | None:
-    """Where the thresholds' labels are among a candidate's columns (-1: never saved); None if it does not fit."""
-    width, count = one.width(table), len(chosen.names)
-    names = given if given and len(given) == width else one.names
-    if count == 1 and chosen.task in ("binary", None):
-        if width == 2 and names and chosen.rule.spec.named and (at := positions_of(chosen.names, names)[0]) >= 0:
-            return (
-                [1 - at, at] if (chosen.rule.spec.head and chosen.rule.spec.head.positive_column) != 0 else [at, 1 - at]
-            )
-        head = width == 2 and (
-            len(one.fields) == 1
-            or (chosen.rule.spec.head and chosen.rule.spec.head.positive_column) is not None
-            or sums_to_one(one.sample(table))
-        )
-        return list(range(width)) if width == 1 or head else None
-    places = positions_of(chosen.names, names or ())
-    sparse = table.by_name[one.fields[0]].sparse
-    if names and (min(places) >= 0 or sparse):
-        extra = (
-            [name for at, name in enumerate(names) if at not in set(places)]
-            if len(names) + places.count(-1) > count
-            else []
-        )
-        if extra and not one.loose:
-            raise InputError(f"labels do not match: there is no threshold for {listing(extra)}.")
-        return places
-    numbered = in_number_order(np.arange(width)[None], names) if names else None
-    if width == count and (numbered or not names) and chosen.task:
-        return list(numbered[0][0]) if numbered else list(range(width))
-    return None
-
-
-def _flags(table: Table, chosen: Thresholds, options: ReadOptions) -> tuple[dict[str, Any], set[str]]:
-    candidates = asked_for(options.column, score_candidates(table), table)
-    if not candidates:
-        raise no_scores(table)
-    given = options.names or table.names
-    fits = [
-        (one, places) for one in candidates[-200:] if (places := _columns_for(one, table, chosen, given)) is not None
-    ]
-    if not fits:
-        widest = max(candidates, key=lambda one: (one.strength, one.width(table)))
-        has = listing(given or widest.names or ()) or counted(widest.width(table), "unnamed column")
-        raise InputError(
-            f"labels do not match: the thresholds are for {listing(chosen.names)}, and the scores have {has}. "
-            "Check --names."
-        )
-
-    def merit(fit: tuple[Candidate, list[int]]) -> tuple[int, ...]:
-        return max(fit[0].strength, LIKELY * (len(fit[1]) > 1)), len(fit[1]), not fit[0].loose
-
-    best = {one.title: (one, places) for one, places in fits if merit((one, places)) == max(map(merit, fits))}
-    picked = next(iter(best.values()))[0] if len(best) == 1 else same_model([one for one, _ in best.values()], table)
-    if picked is None:
-        raise AmbiguityError("several columns could be the scores", "column", list(best))
-    matrix, places = score_matrix(picked, table), best[picked.title][1]
-    matrix = matrix.reshape(len(matrix), -1)
-    if table.by_name[picked.fields[0]].sparse:
-        matrix = filled(np.column_stack([matrix, np.full(len(matrix), np.nan)]))[0]
-    kind = options.scores_are or (None if picked.loose else column_names.kind_named(picked.title))
-    if kind is None and (question := kind_in_doubt(chosen.kind, matrix.min(), matrix.max(), matrix.size)):
-        raise question
-    flags: Array = chosen.apply(matrix[:, places], kind=kind)
-    return dict(zip(chosen.names, flags.T.astype(np.int8), strict=True)), set(picked.fields)
-
-
-def write_decisions(frame: Any, decided: list[str], path: str | os.PathLike[str]) -> None:
-    suffix, spans = Path(path).suffix.lower(), frame[decided[0]].dtype == object
-    allowed = (".jsonl", ".json", ".parquet") if spans else SUFFIXES
+def write_decisions(applied: Applied, path: str | os.PathLike[str]) -> list[str]:
+    """Returns what the user should hear about the file."""
+    frame, suffix = applied.frame, Path(path).suffix.lower()
+    allowed = (".jsonl", ".json", ".parquet") if frame[applied.decided[0]].dtype == object else SUFFIXES
     if suffix not in allowed:
         raise InputError(f"{path}: end the name with one of {', '.join(allowed)}, which says what to write.")
     if suffix in (".csv", ".tsv"):
         write_text(path, csv_text(frame, "," if suffix == ".csv" else "\t"))
-    elif suffix in (".json", ".jsonl"):
+        return _guard_notes(frame)
+    if suffix in (".json", ".jsonl"):
         records = frame.astype(object).where(frame.notna(), None).to_dict("records")
-        lines = [json.dumps(record, ensure_ascii=False) for record in records]
+        lines = [json.dumps(record, ensure_ascii=False, default=str) for record in records]
         write_text(path, "\n".join(lines) + "\n" if suffix == ".jsonl" else "[\n" + ",\n".join(lines) + "\n]\n")
-    else:
-        with atomically(path) as file:
-            if suffix == ".parquet":
-                frame.to_parquet(file, index=False)
-            elif suffix == ".npy":
-                np.save(file, frame[decided].to_numpy())
-            else:
-                ids = {name: np.array(frame[name].tolist()) for name in frame.columns if name not in decided}
-                np.savez(file, **{**ids, "flagged": frame[decided].to_numpy(), "names": np.array(decided)})
+        return []
+    with atomically(path) as file:
+        if suffix == ".parquet":
+            frame.to_parquet(file, index=False)
+        elif suffix == ".npy":
+            np.save(file, _plain(frame[applied.decided]))
+        else:
+            ids = {name: _plain(frame[name]) for name in frame.columns if name not in applied.decided}
+            np.savez(file, **{**ids, "flagged": _plain(frame[applied.decided]), "names": np.array(applied.decided)})
+    return []
+
+
+def _plain(values: Any) -> Array:
+    """Without Python objects, which only a pickle could hold. Ids with gaps become text, which keeps every digit."""
+    array = np.asarray(values)
+    is_whole = array.dtype != object and not (values.ndim == 1 and values.hasnans and values.dtype.kind in "iu")
+    return array if is_whole else np.asarray(values.astype(object).where(values.notna(), "")).astype(str)
+
+
+def _guard_notes(frame: Any) -> list[str]:
+    altered = guarded_columns(frame)
+    if not altered:
+        return []
+    first = next(iter(altered.values()))
+    return [
+        f"In {listing(altered)}, text such as {quoted(first)} got a leading apostrophe, so that a spreadsheet does not "
+        "run it. cutline takes that off when it reads the file; .parquet and .jsonl keep the text as it is."
+    ]

@@ -32,13 +32,18 @@ def as_array(value: Any) -> Array:
     """An array for `value`. A list of batches is joined; other ragged lists become a vector of objects."""
     if is_tensor(value):
         return _from_tensor(value)
-    if hasattr(value, "to_numpy"):
+    if type(value).__module__.startswith("pyarrow"):
+        value = _from_arrow(value)
+    elif hasattr(value, "to_numpy"):
         value = value.to_numpy()
     elif hasattr(value, "toarray"):
+        limits.check_cells(value.shape[0], math.prod(value.shape[1:]))
         value = value.toarray()
     if isinstance(value, np.ma.MaskedArray):
         return np.ma.filled(value.astype(np.float64), np.nan)
     if isinstance(value, np.ndarray):
+        if not value.dtype.isnative:
+            return value.astype(value.dtype.newbyteorder("="))
         if value.dtype.name == "bfloat16":
             return value.astype(np.float32).view(BFLOAT16)
         if value.dtype != object or value.ndim != 1 or not len(value) or not is_sequence(value[0]):
@@ -65,6 +70,12 @@ def _from_tensor(tensor: Any) -> Array:
     name = str(tensor.dtype)
     array: Array = tensor.float().numpy() if "bfloat16" in name or "float8" in name else tensor.numpy()
     return array.view(BFLOAT16) if "bfloat16" in name else array
+
+
+def _from_arrow(value: Any) -> Any:
+    if hasattr(value, "column_names"):
+        return np.column_stack([_from_arrow(column) for column in value.columns])
+    return value.to_numpy(zero_copy_only=False) if hasattr(value, "null_count") else np.asarray(value)
 
 
 def _from_parts(parts: list[Any]) -> Array:
@@ -104,9 +115,25 @@ def unbatched(array: Array) -> Array:
     return joined(list(array)) if len(set(sizes[:-1])) == 1 and sizes[-1] < sizes[0] else array
 
 
+def positive_columns(scores: Any, rows: int, labels: int) -> Array | None:
+    """Rows x labels from what a multi-output `predict_proba` gives: rows x (no, yes) for each label. Else None.
+
+    A label that was never true in training has only the column for no.
+    """
+    is_listed = isinstance(scores, list | tuple) or getattr(scores, "ndim", 0) == 3
+    if (
+        not is_listed
+        or len(scores) != labels
+        or any(getattr(part, "shape", ()) not in ((rows, 2), (rows, 1)) for part in scores)
+    ):
+        return None
+    parts = list(map(as_array, scores))
+    return np.column_stack([part[:, 1] if part.shape[1] == 2 else 1 - part[:, 0] for part in parts])
+
+
 def column_names(value: object) -> list[str] | None:
     """A data frame's column names, unless they are the default 0, 1, 2."""
-    columns = list(getattr(value, "columns", ()))
+    columns = list(getattr(value, "column_names", None) or getattr(value, "columns", ()))
     return [str(name) for name in columns] if columns and columns != list(range(len(columns))) else None
 
 

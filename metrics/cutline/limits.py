@@ -6,6 +6,8 @@ ROWS = 100_000_000
 LABELS = 100_000
 CELLS = 1_000_000_000
 COLUMNS = 3 * LABELS + 100
+TABLE_CELLS = 2 * CELLS  # scores and truth side by side
+RECORD_CELLS = CELLS // 8  # each is a Python object
 NESTING = 32
 FILE_BYTES = 16 * 2**30
 TEXT_BYTES = 4 * 2**30  # JSON, CoNLL and Excel become Python objects, many times their size
@@ -16,17 +18,27 @@ SHEET_CELLS = 20_000_000
 SUMMARY_LABELS = 5_000
 
 
-def check_shape(rows: int, labels: int) -> None:
+def check_labels(labels: int) -> None:
     if labels > LABELS:
         raise InputError(
             f"{labels:,} labels is past the limit of {LABELS:,}. If rows and labels changed places, transpose."
         )
+
+
+def check_shape(rows: int, labels: int) -> None:
+    check_labels(labels)
     check_cells(rows, labels)
 
 
-def check_cells(rows: int, width: int) -> None:
-    if rows > ROWS or rows * width > CELLS:
+def check_cells(rows: int, width: int, most: int = CELLS) -> None:
+    if rows > ROWS or rows * width > most:
+        passed = f"{ROWS:,} rows" if rows > ROWS else f"{most:,} cells"
         raise InputError(
-            f"{rows:,} rows by {width:,} is past the limit of {ROWS:,} rows or {CELLS:,} cells. "
+            f"{rows:,} rows by {width:,} is past the limit of {passed}. "
             "Save Parquet or CSV shards and run `cutline summarize`."
         )
+
+
+def check_columns(count: int) -> None:
+    if count > COLUMNS:
+        raise InputError(f"{count:,} columns is past the limit of {COLUMNS:,}. Are rows and columns swapped?")

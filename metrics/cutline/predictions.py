@@ -1,14 +1,14 @@
 """Predictions: made from arrays, loaded from files, or saved to one."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from cutline.arrays import Array, ArrayLike, as_array, column_names, precision_of, unbatched
-from cutline.core.building import ArrayHints, build
+from cutline.arrays import Array, ArrayLike, as_array, column_names, positive_columns, precision_of, unbatched
+from cutline.core.building import ArrayHints, are_batches, build
 from cutline.core.dataset import Dataset
 from cutline.core.matrix import MatrixDataset
 from cutline.errors import InputError
@@ -24,8 +24,9 @@ class Predictions:
     """A model's scores beside the truth, checked and copied.
 
     `scores` and `truth` are arrays, tensors, data frames or lists, with one entry a row. For entities they are
-    lists of tags, or logits of rows x tokens x tags. `kind` is "logits", "probabilities" or "raw"; it and `task`
-    are worked out when left out. `columns` maps names to other values for each row, such as ids or groups.
+    lists of tags, or logits of rows x tokens x tags. `kind` is "logits", "probabilities", "logprobs" or "raw";
+    it and `task` are worked out when left out. `columns` maps names to other values for each row, such as ids or
+    groups. `lower_is_positive` suits distances. `blank` says whether a NaN in the truth is "no" or "unknown".
     """
 
     __module__ = "cutline"
@@ -42,21 +43,24 @@ class Predictions:
         truth_above: float | None = None,
         columns: Mapping[str, ArrayLike] | None = None,
         lower_is_positive: bool = False,
+        blank: str | None = None,
     ) -> None:
         ours, theirs = column_names(scores), column_names(truth)
-        known = _in_score_order(as_array(truth), ours, theirs)
-        theirs = theirs if theirs and len(theirs) > 1 else None  # a lone column's name is not a label's
+        listed = label_names(names) or ours or (theirs if theirs and len(theirs) > 1 else None)  # not a lone column's
+        values, known = _arrays(scores, truth, task, listed)
         title = getattr(scores, "name", None)  # of a series, such as prob_0
         hints = ArrayHints(
-            label_names(names) or ours or theirs,
+            listed,
             kind,
             task,
             positive,
             truth_above,
             scored_class=title if isinstance(title, str) and names is None else None,
             lower_is_positive=lower_is_positive,
+            are_headings=names is None,
+            blank=blank,
         )
-        dataset = build(as_array(scores), known, hints)
+        dataset = build(values, _in_score_order(known, ours, theirs), hints)
         if columns is not None:
             kept = {str(name): dataset.column(as_array(values)).copy() for name, values in columns.items()}
             dataset = replace(dataset, columns=kept, id_column="id" if "id" in kept else None)
@@ -107,6 +111,27 @@ def label_names(names: Any) -> tuple[str, ...] | None:
     return (names,) if isinstance(names, str) else tuple(map(str, names))
 
 
+def _arrays(scores: Any, truth: Any, task: str | None, names: Sequence[str] | None) -> tuple[Array, Array]:
+    """From the shapes in which other libraries hand over their outputs."""
+    known = as_array(truth)
+    if known.ndim == 2 and (by_label := positive_columns(scores, *known.shape)) is not None:
+        return by_label, known
+    is_a_models_tuple = isinstance(scores, tuple) and len(scores) > 1 and getattr(scores[0], "ndim", 0) > 0
+    if (
+        is_a_models_tuple
+        and len(scores[0]) == len(known)
+        and any(np.shape(scores[0]) != getattr(part, "shape", None) for part in scores)
+    ):
+        scores = scores[0]  # a Trainer's logits come before hidden states and the like
+    values = as_array(scores)
+    are_vectors = all(
+        isinstance(side, list | tuple) and side and getattr(side[0], "ndim", 0) == 1 for side in (scores, truth)
+    )
+    if are_vectors and values.ndim == 2 and values.shape == known.shape and are_batches(values.shape, task, names):
+        return values.reshape(-1), known.reshape(-1)
+    return values, known
+
+
 def _in_score_order(truth: Array, ours: list[str] | None, theirs: list[str] | None) -> Array:
     """Two data frames' columns match by name, when they have names in common."""
     if not ours or not theirs or len(theirs) == 1:
@@ -135,49 +160,77 @@ def load(
     join: str | None = None,
     strict: bool = False,
     overlap: bool = False,
+    lower_is_positive: bool = False,
+    blank: str | None = None,
 ) -> Predictions:
     """Open saved predictions: one file, or the scores and the truth in two. The keywords are the CLI's options."""
     from cutline.reading.loading import load_dataset
     from cutline.reading.options import ReadOptions, read_names
 
     options = ReadOptions(
-        read_names(names), column, truth_column, positive, truth_above, scores_are, task, sheet, join, strict, overlap
+        names=read_names(names),
+        column=column,
+        truth_column=truth_column,
+        positive=positive,
+        truth_above=truth_above,
+        scores_are=scores_are,
+        task=task,
+        sheet=sheet,
+        join=join,
+        strict=strict,
+        overlap=overlap,
+        lower_is_positive=lower_is_positive,
+        blank=blank,
     )
     return wrapped(load_dataset(scores, truth, options))
 
 
 def save(
     path: FilePath,
-    scores: Any,
-    truth: Any,
+    scores: ArrayLike,
+    truth: ArrayLike,
     *,
-    names: Any = None,
+    names: Names | None = None,
     kind: str | None = None,
-    columns: Mapping[str, Any] | None = None,
+    columns: Mapping[str, ArrayLike] | None = None,
+    task: str | None = None,
+    lower_is_positive: bool = False,
 ) -> None:
     """Write an NPZ file that `load` and the dashboard open. The arguments are those of `Predictions`."""
-    dataset = dataset_of(Predictions(scores, truth, names=names, kind=kind, columns=columns))
-    values, known = unbatched(as_array(scores)), unbatched(as_array(truth))
+    keywords: dict[str, Any] = {"kind": kind, "task": task, "lower_is_positive": lower_is_positive}
+    dataset = dataset_of(Predictions(scores, truth, names=names, columns=columns, **keywords))
+    listed = label_names(names) or column_names(scores)
+    listed = listed or (dataset.names if dataset.named and dataset.task == "multilabel" else None)
+    values, known = map(unbatched, _arrays(scores, truth, dataset.task, listed))
     if isinstance(dataset, MatrixDataset):
         values = values if values.dtype.kind == "f" else values.astype(np.float64)
-        if dataset.task == "multilabel":
-            known = np.where(dataset.truth < 0, np.int8(-100), dataset.truth).T
+        values = values if len(values) == dataset.rows else values.reshape(dataset.rows, -1)
+        known, listed = _truth_to_save(dataset, known, listed, are_headings=names is None)
     elif values.dtype.kind != "f":
         raise InputError("cutline.save takes token logits padded to one length. Save lists of tags as JSON Lines.")
     arrays = {kind if kind in ("logits", "probabilities") else "scores": values, "truth": known}
-    if (
-        listed := label_names(names)
-        or column_names(scores)
-        or (dataset.names if dataset.named and dataset.task == "multilabel" else None)
-    ):
+    if listed:
         arrays["names"] = np.array(listed)
     facts = {"task": dataset.task, "precision": precision_of(values), "kind": kind or "", "cutline_predictions": 1}
+    facts |= {"lower_is_positive": True} if lower_is_positive else {}
     arrays |= {name: np.array(value) for name, value in facts.items()}
     if clash := set(dataset.columns) & {*arrays, "names", "scores", "logits", "probabilities", "file", "allow_pickle"}:
         raise InputError(f"the column name {listing(clash)} is taken in this format. Choose another.")
     arrays |= dataset.columns
     with atomically(path) as file:
         np.savez(file, **{name: _storable(array) for name, array in arrays.items()})  # type: ignore[arg-type]
+
+
+def _truth_to_save(
+    dataset: MatrixDataset, given: Array, names: Sequence[str] | None, are_headings: bool
+) -> tuple[Array, Sequence[str] | None]:
+    """The truth and the names, in a form that is read back as it was read now."""
+    head = dataset.spec.head
+    if dataset.task == "multilabel":
+        return np.where(dataset.truth < 0, np.int8(-100), dataset.truth).T, names
+    if head and head.columns == 2 and names and are_headings and head.positive == 0:  # numbers would index the names
+        return np.array([head.classes[1], head.classes[0], ""])[dataset.truth[0]], head.classes
+    return given if len(given) == dataset.rows else given.reshape(-1), names
 
 
 def summarize(

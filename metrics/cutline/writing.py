@@ -60,8 +60,18 @@ def csv_text(frame: Any, separator: str = ",") -> str:
         if pd.api.types.is_numeric_dtype(values):
             return values
         text = values.astype("str")
-        return text.where(~text.str.match(FORMULA, na=False) | text.str.fullmatch(PLAIN_NUMBER, na=False), "'" + text)
+        return text.where(~_could_run(text), "'" + text)
 
     safe = pd.DataFrame({at: guarded(frame.iloc[:, at]) for at in range(frame.shape[1])})
     header = guarded(pd.Series([str(name) for name in frame.columns], dtype="str")).tolist()
     return str(safe.to_csv(index=False, sep=separator, header=header, lineterminator="\r\n"))
+
+
+def guarded_columns(frame: Any) -> dict[str, str]:
+    """The columns whose text `csv_text` alters, each with an example."""
+    texts = {name: frame[name].astype("str") for name in frame.select_dtypes(exclude="number")}
+    return {str(name): found.iloc[0] for name, text in texts.items() if len(found := text[_could_run(text)])}
+
+
+def _could_run(text: Any) -> Any:
+    return text.str.match(FORMULA, na=False) & ~text.str.fullmatch(PLAIN_NUMBER, na=False)

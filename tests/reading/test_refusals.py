@@ -119,7 +119,7 @@ OVERSIZED = {
     "deep.json": (lambda f: Path(f).write_text("[" * 10**6), "nested"),
     "wide.csv": (lambda f: Path(f).write_text("0.5," * 10**6), "limit"),
     "sparse.jsonl": (
-        lambda f: Path(f).write_text("".join(f'{{"scores": {{"n{n}": 0.5}}, "labels": []}}\n' for n in range(50_000))),
+        lambda f: Path(f).write_text("".join(f'{{"scores": {{"n{n}": 0.5}}, "labels": []}}\n' for n in range(100_001))),
         "limit",
     ),
 }

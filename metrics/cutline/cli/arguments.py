@@ -19,6 +19,7 @@ def add_reading(parser: ArgumentParser, several_columns: bool = False) -> None:
     add("--positive", metavar="CLASS", help="the positive class of a binary task")
     add("--truth-above", metavar="X", type=float, help="soft truth counts as yes above this")
     add("--scores-are", choices=KINDS)
+    add("--blank", choices=("no", "unknown"), help="what a blank in the truth means")
     add("--lower-is-positive", action="store_true", help="for distances: a score under the threshold is flagged")
     add("--task", choices=TASKS)
     add("--sheet", metavar="NAME", help="which sheet of a workbook, or part of a JSON file")

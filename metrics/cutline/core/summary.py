@@ -50,7 +50,10 @@ class Summary(Dataset):
     def of(cls, grid: Dataset, folds: Array) -> "Summary":
         """Summarize rows, each of which is in one of `FOLDS` folds."""
         if not isinstance(grid, MatrixDataset) or grid.kind == "raw":
-            raise InputError("a summary bins logits or probabilities, so it cannot hold raw scores or entity spans.")
+            raise InputError(
+                "a summary bins logits or probabilities, so it cannot hold raw scores or entity spans. "
+                "If these are logits, add --scores-are logits."
+            )
         if len(grid.names) > limits.SUMMARY_LABELS:
             raise InputError(f"{len(grid.names):,} labels is past a summary's limit of {limits.SUMMARY_LABELS:,}.")
         edges = bin_edges(grid.scale.units)
@@ -64,6 +67,7 @@ class Summary(Dataset):
             rows=grid.rows,
             default=grid.default,
             reading=grid.reading,
+            notes=grid.notes,
             bins=bins,
             curve_bins=None if curves is None else _histogram(curves, edges),
         )
@@ -73,7 +77,9 @@ class Summary(Dataset):
             ours, theirs = (f"{part.task} {part.kind} for {listing(part.names)}" for part in (self, other))
             raise InputError(f"it holds {theirs}, but the others hold {ours}. Only like summaries add up.")
         curves = None if self.curve_bins is None or other.curve_bins is None else self.curve_bins + other.curve_bins
-        return replace(self, rows=self.rows + other.rows, bins=self.bins + other.bins, curve_bins=curves)
+        codes = {note.code for note in self.notes}
+        notes = (*self.notes, *(note for note in other.notes if note.code not in codes))
+        return replace(self, rows=self.rows + other.rows, bins=self.bins + other.bins, curve_bins=curves, notes=notes)
 
     def rank_bins(self, table: Array, floor: float = -np.inf) -> Ranking:
         values = np.append(floor, self.scale.bin_centres)

@@ -1,6 +1,7 @@
 """Spans from token tags (IOB1, IOB2, BILOU, IOBES), and from token logits."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -65,6 +66,15 @@ def _tag_named(number: Any, names: Sequence[str] | None) -> str:
     return names[int(number)]
 
 
+def are_bare_tags(tags: Sequence[str]) -> bool:
+    """Whether these are types with no B- or I-, as in IO tagging: O is the commonest, and the rest are a few words."""
+    counts = Counter(tags)
+    types = [tag for tag in counts if tag != "O"]
+    is_outside_usual = counts["O"] >= max(len(tags) / 5, *(counts[tag] / 2 for tag in types), 1)
+    are_words = all(re.fullmatch(r"[^\W\d][\w./-]+", tag) for tag in types) and 0 < len(types) <= 3 + len(tags) / 10
+    return is_outside_usual and are_words and not any(map(TAG.fullmatch, types))
+
+
 def split_tag(tag: str) -> tuple[int, str]:
     """A tag's role and type. A bare type, as in IO tagging, continues or opens an entity."""
     return (ROLES[tag[0]], tag[2:] or UNTYPED) if TAG.fullmatch(tag) else (INSIDE, tag)
@@ -114,7 +124,7 @@ def from_tags(proposed: Tagged, true: Tagged, strict: bool, overlap: bool, **res
     types = sorted(proposed.types() | true.types())
     if not types:
         raise InputError("no row has a true or a predicted entity, so there is nothing to evaluate.")
-    limits.check_shape(1, len(types))
+    limits.check_labels(len(types))
     closed = any(split_tag(tag)[0] in (END, SINGLE) for tag in (*proposed.tags, *true.tags))
     (ours, dropped), (theirs, also) = (decode(side, types, strict, closed) for side in (proposed, true))
     message = f"Strict decoding dropped {counted(dropped, 'predicted span')} and {also:,} true, as ill-formed."

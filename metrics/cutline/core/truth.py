@@ -3,20 +3,31 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from cutline import limits
 from cutline.arrays import Array, is_sequence
+from cutline.core.finding import Finding
+from cutline.core.hints import ArrayHints
+from cutline.core.sparse import Sparse
 from cutline.core.transposing import by_label
 from cutline.errors import InputError
-from cutline.phrases import listing, quoted
+from cutline.phrases import counted, listing, quoted
 from cutline.rule.names import NO, YES, positions_of, spelled
+from cutline.rule.spec import ScoreSpec
 
 BLANK = frozenset({"", "nan", "none", "null", "<na>", "na", "n/a", "#n/a", "?", "-", "-100"})
 IGNORED = -100
+BLANK_IS_NO = Finding(
+    "blank-means-no",
+    "The truth holds only one value and blanks, so a blank is read as no. If it means unknown, add --blank unknown.",
+)
+
+
+class NoTruthError(InputError):
+    """There are scores, but no truth or only blank truth. They can still be read alone."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +38,17 @@ class Classes:
     codes: Array
 
     @classmethod
-    def of(cls, values: Array) -> "Classes":
+    def of(cls, values: Array, seen: Sequence[str] = ()) -> "Classes":
+        """`seen` are classes that count even if no row here has them."""
+        own = cls._own(values)
+        others = [name for name in seen if name not in ("", str(IGNORED), *own.names)]
+        if not others:
+            return own
+        names = [*own.names, *others]
+        return cls(names, np.where(own.codes < 0, len(names), own.codes)).renamed({})
+
+    @classmethod
+    def _own(cls, values: Array) -> "Classes":
         if values.dtype.kind in "biu" and len(values) and -128 < int(values.min()) <= int(values.max()) < 128:
             small = values.astype(np.int8)  # no sort for the usual few classes
             low, high = int(small.min()), int(small.max())
@@ -39,7 +60,7 @@ class Classes:
             table[found] = range(len(found))
             return cls([str(value) for value in found], table[small.view(np.uint8)])
         if values.dtype.kind == "f" and len(values) and ((values == 0) | (values == 1)).all():
-            return cls.of(values == 1)
+            return cls._own(values == 1)
         if values.dtype.kind in "biuf":
             unique, codes = np.unique(values, return_inverse=True)
             names = [spelled(value) for value in unique]
@@ -65,16 +86,73 @@ def is_number(text: str) -> bool:
     return re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", text) is not None
 
 
-def cut_soft(values: Array, above: float | None) -> Array:
-    """Soft truth as 0 and 1, with unknowns kept."""
-    if above is None or values.dtype.kind not in "biuf":
-        return values
+def places_of(found: Sequence[str], names: Sequence[str]) -> list[int]:
+    """Each class's place among `names`, or -1. A code that was read as a number still matches: 250 is 250.00."""
+    places = positions_of(found, names, shared=True)
+    if min(places, default=0) >= 0:
+        return places
+    by_value: dict[float, int] = {}
+    for at, name in enumerate(names):
+        if "." in name and is_number(name):
+            by_value[float(name)] = -1 if float(name) in by_value else at
+    pairs = zip(found, places, strict=True)
+    return [by_value.get(float(name), -1) if at < 0 and is_number(name) else at for name, at in pairs]
+
+
+def settled(
+    truth: Array | Sparse, is_yes_or_no: bool, hints: ArrayHints
+) -> tuple[Array | Sparse, tuple[str, ...], list[Finding]]:
+    """With soft values cut, and blanks at 0 where they mean no; `hints.seen` to match; and what was assumed."""
+    values = np.append(truth.values, truth.fill) if isinstance(truth, Sparse) else truth
+    seen, notes = hints.seen, []
+    blanks = None if hints.blank == "unknown" else _blanks(values)
+    if hints.blank == "no":
+        seen = tuple(name or "0" for name in seen)
+    if blanks is not None and blanks.any():
+        if hints.blank == "no" and not is_yes_or_no:
+            raise InputError("--blank no needs a truth of yes and no, and this one names classes. Leave it out.")
+        if hints.blank == "no" or (is_yes_or_no and _is_one_mark([*seen, *Classes.of(values[~blanks]).names])):
+            values = np.where(blanks, "0" if values.dtype.kind == "U" else 0, values)
+            seen, notes = tuple(name or "0" for name in seen), [BLANK_IS_NO] * (hints.blank is None)
+    if hints.truth_above is not None and values.dtype.kind in "biuf":
+        values, seen = _cut_soft(values, hints.truth_above, seen), ("0", "1") * bool(seen)
+    if isinstance(truth, Sparse):
+        return replace(truth, values=values[:-1], fill=values[-1]), seen, notes
+    return values, seen, notes
+
+
+def _blanks(values: Array) -> Array | None:
+    if values.dtype.kind in "OU":
+        flat = values.reshape(-1)
+        return np.fromiter((not spelled(cell) for cell in flat), bool, len(flat)).reshape(values.shape)
+    return np.isnan(values) if values.dtype.kind == "f" else None
+
+
+def _is_one_mark(names: Sequence[str]) -> bool:
+    """Whether only what holds was written down, as 1, yes or x."""
+    marks = {name.lower() for name in names} - BLANK
+    return bool(marks) and marks <= YES | {"x", "1.0"}
+
+
+def _cut_soft(values: Array, above: float, seen: Sequence[str]) -> Array:
     if not np.isfinite(above):
         raise InputError(f"--truth-above takes a number, not {above}.")
     unknown = (values != values) | (values == IGNORED)
     if above >= 0 and values[~unknown].min(initial=0) == -1 and not ((values > -1) & (values < 0)).any():
-        unknown |= (values == -1) & (values == 0).any()
+        unknown |= (values == -1) & ("0" in seen or (values == 0).any())
     return np.where(unknown, IGNORED, values > above).astype(np.int8)
+
+
+def unknown_truth(spec: ScoreSpec, rows: int, known: Array) -> list[Finding]:
+    """From each label's number of rows with known truth."""
+    if not known.any():
+        raise NoTruthError("all of the truth is blank or unknown. To flag unlabelled scores, use `cutline apply`.")
+    unknown = rows - known
+    names = tuple(name for name, count in zip(spec.names, unknown, strict=True) if count)
+    where = f"{counted(unknown[0], 'row')}, left out"
+    if spec.task == "multilabel":
+        where = f"{counted(unknown.sum(), 'cell')} of {listing(names)}, each left out for its own label only"
+    return [Finding("unknown-truth", f"The truth is unknown in {where}.", names)] if names else []
 
 
 def not_yes_or_no(value: str, place: str) -> InputError:
@@ -89,8 +167,8 @@ def not_yes_or_no(value: str, place: str) -> InputError:
     )
 
 
-def yes_or_no(matrix: Array, names: Sequence[str]) -> Array:
-    """Rows x labels of truth, as int8 labels x rows."""
+def yes_or_no(matrix: Array, names: Sequence[str], seen: Sequence[str] = ()) -> Array:
+    """Rows x labels of truth, as int8 labels x rows. -1 is no, unless there is a 0 here or among `seen`."""
     if matrix.dtype.kind not in "biuf":
         matrix = _words_as_numbers(matrix, names)
     truth, plain = by_label(matrix, np.int8, _is_plain)
@@ -103,9 +181,20 @@ def yes_or_no(matrix: Array, names: Sequence[str]) -> Array:
     if bad.any():
         label, row = np.unravel_index(bad.argmax(), bad.shape)
         raise not_yes_or_no(spelled(by_row[label, row]), f"row {row + 1} of {quoted(names[label])}")
-    truth[minus] = -1 if zero.any() else 0
+    truth[minus] = -1 if zero.any() or any(name.lower() in NO - {"-1"} for name in seen) else 0
     truth[unknown] = -1
     return truth
+
+
+def sparse_yes_or_no(matrix: Sparse, names: Sequence[str]) -> Sparse:
+    """As `yes_or_no`. What was not saved is no, or unknown."""
+    saved = np.append(matrix.values, matrix.fill)
+    bad = ~(np.isin(saved, (0, 1, -1, IGNORED)) | np.isnan(saved))
+    if bad.any():
+        at = int(bad.argmax())
+        raise not_yes_or_no(spelled(saved[at]), f"row {matrix.lines[at] + 1} of {quoted(names[matrix.places[at]])}")
+    truth = yes_or_no(saved[:, None], names[:1])[0]
+    return replace(matrix, values=truth[:-1], fill=int(truth[-1])).T
 
 
 def _is_plain(tile: Array) -> bool:
@@ -119,6 +208,7 @@ def _words_as_numbers(matrix: Array, names: Sequence[str]) -> Array:
     numbers = []
     for at, word in enumerate(classes.names):
         lower = word.lower()
+        lower = "1" if lower == "x" else lower
         if not (is_number(word) or lower in YES or lower in NO or lower in BLANK):
             row, label = divmod(int(np.argmax(classes.codes == at)), matrix.shape[1])
             raise not_yes_or_no(word, f"row {row + 1} of {quoted(names[label])}")
@@ -126,9 +216,9 @@ def _words_as_numbers(matrix: Array, names: Sequence[str]) -> Array:
     return np.array([*numbers, np.nan])[classes.codes].reshape(matrix.shape)
 
 
-def two_classes(values: Array) -> Classes:
+def two_classes(values: Array, seen: Sequence[str] = ()) -> Classes:
     """The classes of a binary task, with spellings of yes and no merged and unknowns taken out."""
-    classes = Classes.of(values)
+    classes = Classes.of(values, seen)
     if len(classes.names) > 1:
         real = [name for name in classes.names if name.lower() not in BLANK]
         if len(real) >= 2 or all(name.lower() in YES | NO for name in real):
@@ -150,22 +240,17 @@ def two_classes(values: Array) -> Classes:
 def class_indices(classes: Classes, names: Sequence[str] | None, width: int) -> tuple[Array, list[str], str | None]:
     """Each row's score column (-1: unknown), the columns' names, and how the two were matched if it was a guess."""
     found, guess = classes.names, None
-    places = positions_of(found, names, shared=True) if names else [-1] * len(found)
-    odd = [name for name, place in zip(found, places, strict=True) if place < 0 and name.lower() not in BLANK | {"-1"}]
+    places = places_of(found, names or ())
     real = [name for name in found if name.lower() not in BLANK]
-    if odd and all(re.fullmatch(r"-?\d+", name) for name in real):
-        numbers = [int(name) if name in real else -1 for name in found]
-        start = int(max(numbers) == width and 0 not in numbers)
-        if start:
-            guess = f"class numbers run from 1, so 1 is the first of the {width} score columns"
-        places = [number - start if number != -1 else -1 for number in numbers]
-        for name, number, place in zip(found, numbers, places, strict=True):
-            if number != -1 and not 0 <= place < width:
-                raise InputError(
-                    f"row {classes.row_of(name)} has class {name}, but there are {width} score columns, numbered from "
-                    "0. Renumber the classes, or list them in column order with --names."
-                )
-    elif odd and names is None and len(found) == width and not any(map(is_number, found)):
+    odd = [name for name, place in zip(found, places, strict=True) if place < 0 and name in real]
+    if odd and all(re.fullmatch(r"-?\d+", name) for name in real) and (odd != ["-1"] or max(places) < 0):
+        places, guess = _by_number(classes, real, width)
+    elif (
+        (odd := [name for name in odd if name != "-1"])
+        and names is None
+        and len(found) == width
+        and not any(map(is_number, found))
+    ):
         names, places = found, list(range(width))
         guess = "the score columns have no names, so they are the classes in sorted order, as in scikit-learn"
     elif odd:
@@ -179,13 +264,30 @@ def class_indices(classes: Classes, names: Sequence[str] | None, width: int) -> 
     return np.array([*places, -1])[classes.codes], list(names or map(str, range(width))), guess
 
 
+def _by_number(classes: Classes, real: list[str], width: int) -> tuple[list[int], str | None]:
+    """Classes are numbered from 0, and -1 is unknown; unless only a start at 1 or at -1 fills the columns."""
+    numbers = sorted(map(int, real))
+    start = (
+        -1 if numbers == list(range(-1, width - 1)) and width > 2 else int(numbers[-1] == width and 0 not in numbers)
+    )
+    places = [int(name) - start if name in real and (name != "-1" or start < 0) else -1 for name in classes.names]
+    for name, place in zip(classes.names, places, strict=True):
+        if name in real and name != "-1" and not 0 <= place < width:
+            raise InputError(
+                f"row {classes.row_of(name)} has class {name}, but there are {width} score columns, numbered from "
+                "0. Renumber the classes, or list them in column order with --names."
+            )
+    guess = f"class numbers run from {start}, so {start} is the first of the {width} score columns"
+    return places, guess if start else None
+
+
 def is_label_lists(values: Array) -> bool:
     return values.dtype == object and values.ndim == 1 and any(is_sequence(cell) for cell in values[:1000])
 
 
 def from_label_lists(
-    lists: Array, names: Sequence[str] | None, width: int
-) -> tuple[Array, list[str] | None, list[str]]:
+    lists: Array, names: Sequence[str] | None, width: int, blank: str | None
+) -> tuple[Sparse, list[str] | None, list[str]]:
     """Rows x labels of truth, the labels' names, and the listed labels that have no score column."""
     cells = [list(cell) if is_sequence(cell) else [cell] if spelled(cell) else [] for cell in lists]
     rows = np.repeat(np.arange(len(cells)), [len(cell) for cell in cells])
@@ -195,7 +297,7 @@ def from_label_lists(
     if numeric and set(classes.names) == {"0", "1"} and any(len(cell) > len(set(cell)) for cell in cells):
         row = next(row for row, cell in enumerate(cells) if len(cell) != width)
         raise InputError(f"row {row + 1} has {len(cells[row])} truth values for {width} scores. Save one a label.")
-    places = positions_of(classes.names, names or [], shared=True)
+    places = places_of(classes.names, names or [])
     if numeric and -1 in places:
         places = [int(name) if int(name) < width else -1 for name in classes.names]
     elif names is None and classes.names:
@@ -208,8 +310,11 @@ def from_label_lists(
     unscored = [name for name, place in zip(classes.names, places, strict=True) if place < 0]
     if unscored and len(unscored) == len(places):
         raise InputError(f"the truth lists {listing(unscored)}, and no score column has such a name. Check --names.")
-    limits.check_shape(len(cells), width)
     labels = np.array([*places, -1])[classes.codes]
-    matrix = np.zeros((len(cells), width), np.int8)
-    matrix[rows[labels >= 0], labels[labels >= 0]] = 1
-    return matrix, None if names is None else list(names), unscored
+    rows, labels = rows[labels >= 0], labels[labels >= 0]
+    values = np.ones(len(rows), np.int8)
+    if blank == "unknown":  # a cell with no list at all, unlike an empty list
+        absent = np.flatnonzero([not is_sequence(cell) and not spelled(cell) for cell in lists])
+        rows, labels = np.append(rows, absent.repeat(width)), np.append(labels, np.tile(np.arange(width), len(absent)))
+        values = np.append(values, np.full(len(absent) * width, IGNORED, np.int8))
+    return Sparse.of((len(cells), width), rows, labels, values, 0), None if names is None else list(names), unscored

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from cutline.arrays import Array
+from cutline.core.chance import skill_of
 from cutline.core.dataset import Dataset
 from cutline.core.finding import Finding
 from cutline.core.matrix import MatrixDataset
@@ -100,6 +101,22 @@ def inverted_scores(dataset: Dataset) -> Iterator[Finding]:
         yield Finding("inverted-scores", message, names, severity="grave")
 
 
+def no_better_than_chance(dataset: Dataset) -> Iterator[Finding]:
+    skill = skill_of(dataset)
+    if not skill.is_chance:
+        return
+    suspect = (
+        "The rows were joined by position: if either file was shuffled or sorted, give both an id."
+        if str(dataset.reading.get("joined")).startswith("by position")
+        else "If scores and truth were joined by position after a shuffle, their rows are out of step."
+    )
+    message = (
+        f"The scores predict this truth no better than chance (ROC-AUC {skill.auc:.2f}), so no threshold will help. "
+        f"{suspect} Check also that these are the right columns."
+    )
+    yield Finding("no-better-than-chance", message, severity="grave")
+
+
 def wrong_kind(dataset: Dataset) -> Iterator[Finding]:
     if dataset.task not in ("multilabel", "binary") or dataset.rows < 30:
         return
@@ -121,10 +138,18 @@ def wrong_kind(dataset: Dataset) -> Iterator[Finding]:
         yield Finding("scores-not-logits", message, severity="grave")
 
 
+def _every_row_has_a_label(dataset: Dataset) -> bool:
+    has_one = np.zeros(dataset.rows, bool)
+    for label in range(len(dataset.names)):
+        cells = dataset.cells(label)
+        has_one[cells.rows[cells.truth == 1]] = True
+    return bool(has_one.all())
+
+
 def one_label_a_row(dataset: Dataset) -> Iterator[Finding]:
-    if not isinstance(dataset, MatrixDataset) or dataset.task != "multilabel" or len(dataset.names) < 2:
+    if not dataset.has_rows or dataset.task != "multilabel" or len(dataset.names) < 2:
         return
-    if _sizes(dataset)[0].sum() == dataset.rows and (dataset.truth == 1).any(axis=0).all():
+    if _sizes(dataset)[0].sum() == dataset.rows and _every_row_has_a_label(dataset):
         message = "Every row has exactly one true label. If the model ends in a softmax, add --task multiclass."
         yield Finding("suggests-multiclass", message)
 
@@ -176,6 +201,7 @@ def summarized(dataset: Dataset) -> Iterator[Finding]:
 CHECKS = (
     columns_misaligned,
     inverted_scores,
+    no_better_than_chance,
     wrong_kind,
     possible_leakage,
     similar_names,

@@ -1,52 +1,98 @@
-"""Files in, a dataset out."""
+"""Files in; a dataset, or scores alone, out."""
 
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from cutline.core.dataset import Dataset
+from cutline.core.scores import Scores
+from cutline.core.span_dataset import SpanDataset
+from cutline.core.truth import NoTruthError
 from cutline.errors import AmbiguityError, InputError, located
 from cutline.phrases import listing, quoted
-from cutline.reading import summary_file
-from cutline.reading.assembly import assemble
+from cutline.reading import ranker, refusals, summary_file
+from cutline.reading.assembly import assemble, assemble_scores, other_columns
 from cutline.reading.column_names import is_other
 from cutline.reading.formats.detecting import read_tables
 from cutline.reading.joining import Join, join
-from cutline.reading.layouts import entities
+from cutline.reading.layouts import entities, prodigy
+from cutline.reading.layouts.long_tables import widened, with_long_headings
+from cutline.reading.layouts.proposal import Proposal, Tables
 from cutline.reading.layouts.reshaping import reshaped, without_batch_axis
-from cutline.reading.options import ReadOptions
-from cutline.reading.pairing import pair
+from cutline.reading.layouts.two_classes import as_one_table
+from cutline.reading.options import ReadOptions, is_model_config, read_names
 from cutline.reading.source import Source, damage_as
-from cutline.reading.table import Table
+from cutline.reading.table import Field, Table
+from cutline.rule.spec import ScoreSpec
 
+__all__ = ["NoTruthError", "load_dataset", "load_scores", "naming_columns", "tables_in"]
 
-def tables_in(source: Source, options: ReadOptions, truth_only: bool = False) -> list[Table]:
-    with located(source.name), damage_as("data"):
-        tables = read_tables(source)
-        if options.sheet is not None and any(table.title for table in tables):
-            titles = [table.title for table in tables]
-            if options.sheet not in titles and not truth_only:
-                raise InputError(f"there is no sheet or part {quoted(options.sheet)}. It has {listing(titles, 12)}.")
-            tables = [table for table in tables if table.title == options.sheet] or tables
-        return [reshaped(entities.by_sentence(table), truth_only) for table in tables]
+Result = TypeVar("Result")
+
+MOST_SHEETS_PAIRED = 6
 
 
 def load_dataset(scores: Any, truth: Any = None, options: ReadOptions | None = None) -> Dataset:
+    """Scores and truth, from one file or two. A file with no truth, or only blank truth, raises `NoTruthError`."""
     options = options or ReadOptions()
     sources = [Source.of(given) for given in (scores, truth) if given is not None]
     if not sources:
         raise InputError("a file of scores is needed.")
+    if len(sources) > 1 and is_model_config(sources[1]):
+        options = replace(options, names=options.names or read_names(sources[1]))
+        del sources[1]
     with located(sources[0].name):
         if summary_file.is_summary(sources[0]):
             if truth is not None or options != ReadOptions():
                 raise InputError("a summary already holds its truth and its reading. Give it alone, with no options.")
             return summary_file.read_summary(sources[0]).described(files=[sources[0].name])
-    ours = tables_in(sources[0], options)
-    theirs = tables_in(sources[1], options, truth_only=True) if len(sources) > 1 else None
     files = [source.name for source in sources]
+    held = [tables_in(source, options, is_truth=at > 0) for at, source in enumerate(sources)]
     with located(" and ".join(files)), damage_as("data"):
-        if theirs and _could_be_scores(theirs) and not _could_be_scores(ours):  # an upload has no order
-            ours, theirs, files = theirs, tables_in(sources[0], options, truth_only=True), files[::-1]
-        return _read_best(ours, theirs, options).described(files=files)
+        if len(held) > 1 and (both := as_one_table(held, files, options)):
+            dataset = _read(both.table, both.table, replace(options, positive=None, truth_column=both.truth))
+            return dataset.described(files=files, truth=both.told)
+        if len(held) > 1 and _could_be_scores(held[1]) and not _could_be_scores(held[0]):  # an upload has no order
+            held, files = held[::-1], files[::-1]
+        title, dataset = _from_one_part(_pairs_of_parts(*held), lambda ours, theirs: _read(ours, theirs, options))
+        return dataset.described(files=files, **({"sheet": title} if title else {}))
+
+
+def load_scores(file: Any, options: ReadOptions | None = None, wanted: ScoreSpec | None = None) -> Scores | SpanDataset:
+    """Scores without their truth; for entities, a dataset in which none is true.
+
+    `wanted`, a rule's spec, is evidence for which columns to read. Matching them to the rule is left to `align`.
+    """
+    source, given = Source.of(file), options or ReadOptions()
+    with located(source.name):
+        if summary_file.is_summary(source):
+            raise InputError("a summary holds counts, not each row's scores. Give one of its shards.")
+    parts = [(table, table) for table in tables_in(source, given)]
+    with located(source.name), damage_as("data"):
+        return _from_one_part([parts], lambda table, _: _read_scores(table, given, wanted))[1]
+
+
+def tables_in(source: Source, options: ReadOptions, is_truth: bool = False) -> list[Table]:
+    with located(source.name), damage_as("data"):
+        tables = read_tables(source)
+        if options.sheet is not None and any(table.title for table in tables):
+            titles = [table.title for table in tables]
+            if options.sheet not in titles and not is_truth:
+                raise InputError(f"there is no sheet or part {quoted(options.sheet)}. It has {listing(titles, 12)}.")
+            tables = [table for table in tables if table.title == options.sheet] or tables
+        return [reshaped(entities.by_sentence(table)) for table in tables]
+
+
+@contextmanager
+def naming_columns(proposal: Proposal) -> Iterator[None]:
+    """End any refusal raised inside by saying which columns were being read."""
+    try:
+        yield
+    except InputError as error:
+        if not isinstance(error, AmbiguityError):
+            error.args = (f"{error} {refusals.as_read(proposal)}",)
+        raise
 
 
 def _could_be_scores(tables: list[Table]) -> bool:
@@ -54,27 +100,34 @@ def _could_be_scores(tables: list[Table]) -> bool:
     return any((one.content == "fractions" and not is_other(one.name)) or entities.is_predicted(one) for one in fields)
 
 
-def _read_best(ours: list[Table], theirs: list[Table] | None, options: ReadOptions) -> Dataset:
-    """The one sheet, or pair of sheets, that holds predictions."""
-    rounds = [[(a, b) for a in ours for b in theirs]] if theirs else [[(a, a) for a in ours]]
-    if not theirs and 1 < len(ours) <= 6:
-        rounds.append([(a, b) for a in ours for b in ours if a is not b])
-    refusals = []
+def _pairs_of_parts(ours: list[Table], theirs: list[Table] | None = None) -> list[list[tuple[Table, Table]]]:
+    """Where scores and truth may be, in rounds: in one sheet, and failing that in two."""
+    if theirs:
+        return [[(a, b) for a in ours for b in theirs]]
+    across = [(a, b) for a in ours for b in ours if a is not b] if len(ours) <= MOST_SHEETS_PAIRED else []
+    return [[(a, a) for a in ours], across]
+
+
+def _from_one_part(
+    rounds: list[list[tuple[Table, Table]]], read: Callable[[Table, Table], Result]
+) -> tuple[str, Result]:
+    """The title and the reading of the one sheet, or pair of sheets, that holds predictions."""
+    refused = []
     for pairs in rounds:
         found = {}
-        for a, b in pairs:
+        for ours, theirs in pairs:
             try:
-                found[a.title or b.title] = interpret(a, b, options)
+                found[ours.title or theirs.title] = read(ours, theirs)
             except InputError as refusal:
-                refusals.append((isinstance(refusal, AmbiguityError), a.rows, refusal))
+                refused.append((isinstance(refusal, AmbiguityError), ours.rows, refusal))
         if len(found) > 1:
             raise AmbiguityError("several sheets or parts hold predictions", "sheet", list(found))
-        for title, dataset in found.items():
-            return dataset.described(sheet=title) if title else dataset
-    raise max(refusals, key=lambda item: item[:2])[2]
+        if found:
+            return found.popitem()
+    raise max(refused, key=lambda item: item[:2])[2]
 
 
-def with_saved_facts(options: ReadOptions, table: Table) -> ReadOptions:
+def _with_saved_facts(options: ReadOptions, table: Table) -> ReadOptions:
     """A file from `cutline.save` needs no guessing."""
     if "cutline_predictions" not in table.facts:
         return options
@@ -84,40 +137,68 @@ def with_saved_facts(options: ReadOptions, table: Table) -> ReadOptions:
         truth_column=options.truth_column or ("truth" if "truth" in table.by_name else None),
         scores_are=options.scores_are or table.facts.get("kind") or None,
         task=options.task or table.facts.get("task"),
+        lower_is_positive=options.lower_is_positive or bool(table.facts.get("lower_is_positive")),
     )
 
 
-def interpret(scores: Table, truth: Table, options: ReadOptions) -> Dataset:
+def _prepared(scores: Table, truth: Table, options: ReadOptions) -> Tables:
+    """With one row for each example."""
+    if scores is truth:
+        options = _with_saved_facts(options, scores)
+    ours, theirs = without_batch_axis(*with_long_headings(scores, truth))
+    ours = entities.with_tags_spelled(widened(ours), options)
+    return Tables(ours, ours if scores is truth else widened(theirs, is_truth=True), options)
+
+
+def _read(scores: Table, truth: Table, options: ReadOptions) -> Dataset:
     """`truth` is `scores` itself when one file holds both."""
-    options = with_saved_facts(options, scores) if scores is truth else options
-    scores, truth = without_batch_axis(scores, truth)
-    spelled = entities.with_tags_spelled(scores, options)
-    scores, truth = spelled, spelled if truth is scores else truth
-    if entities.holds_entities(scores, options):
-        predicted = entities.predicted_field(scores, options, alone=scores is not truth)
-        true = entities.true_field(truth, predicted, options)
-        joined, ours, theirs = _aligned(scores, truth, {predicted, true}, options)
-        dataset = entities.assemble_entities(ours, theirs, predicted.name, true.name, options)
-    else:
-        pairing, score_menu, truth_menu = pair(scores, truth, options)
-        used = {scores.by_name[name] for name in pairing.scores.fields}
-        used |= {truth.by_name[name] for name in pairing.truth.fields}
-        joined, ours, theirs = _aligned(scores, truth, used, options)
-        dataset = assemble(pairing, ours, theirs, options)
-        dataset = dataset.described(could_be_scores=score_menu, could_be_truth=truth_menu)
-    if "long" in scores.facts:
-        dataset = dataset.described(labels_from=quoted(scores.facts["long"]))
+    tables = _prepared(scores, truth, options)
+    joined, dataset = (_read_entities if entities.holds_entities(tables.scores, tables.options) else _read_labels)(
+        tables
+    )
+    if "long" in tables.scores.facts:
+        dataset = dataset.described(labels_from=quoted(tables.scores.facts["long"]))
     left_out = dataset.reading.get("rows_left_out", 0) + (joined.left_out if joined else 0)
     dataset = dataset.described(rows_left_out=left_out)
     return dataset.described(joined.notes, joined=joined.how) if joined else dataset
 
 
-def _aligned(scores: Table, truth: Table, used: Any, options: ReadOptions) -> tuple[Join | None, Table, Table]:
-    if scores is truth:
-        return None, scores, truth
-    joined = join(scores, truth, used, options.join)
+def _in_step(tables: Tables, used: Collection[Field] = ()) -> tuple[Join | None, Tables]:
+    if tables.is_one_file:
+        return None, tables
+    joined = join(tables.scores, tables.truth, used, tables.options.join)
     ours, theirs = (
         table if isinstance(rows, slice) and rows == slice(None) else table.take(rows)
-        for table, rows in ((scores, joined.ours), (truth, joined.theirs))
+        for table, rows in ((tables.scores, joined.ours), (tables.truth, joined.theirs))
     )
-    return joined, ours, theirs
+    return joined, replace(tables, scores=ours, truth=theirs)
+
+
+def _read_labels(tables: Tables) -> tuple[Join | None, Dataset]:
+    joined, tables = _in_step(tables)
+    choice = ranker.choose(tables)
+    with naming_columns(choice.proposal):
+        dataset = assemble(choice.proposal, tables)
+    used = {one for side in choice.proposal.sides for one in side.fields}
+    dataset = replace(dataset, **other_columns((tables.scores, tables.truth), dataset.rows, used))
+    menus: dict[str, Any] = {"could_be_scores": choice.could_be_scores, "could_be_truth": choice.could_be_truth}
+    return joined, dataset.described(choice.notes, **menus)
+
+
+def _read_entities(tables: Tables) -> tuple[Join | None, Dataset]:
+    predicted = entities.predicted_field(tables.scores, tables.options, alone=not tables.is_one_file)
+    true = entities.true_field(tables.truth, predicted, tables.options)
+    joined, tables = _in_step(prodigy.with_answers_merged(tables, true.name), {predicted, true})
+    return joined, entities.assemble_entities(tables.scores, tables.truth, predicted.name, true.name, tables.options)
+
+
+def _read_scores(table: Table, options: ReadOptions, wanted: ScoreSpec | None) -> Scores | SpanDataset:
+    tables = replace(_prepared(table, table, options), wanted=wanted)
+    task = wanted.task if wanted else None
+    if task == "spans" or (task is None and entities.holds_entities(tables.scores, tables.options)):
+        predicted = entities.predicted_field(tables.scores, tables.options, alone=True)
+        return entities.assemble_entities(tables.scores, tables.scores, predicted.name, None, tables.options)
+    proposal = ranker.choose_scores(tables)
+    with naming_columns(proposal):
+        scores = assemble_scores(proposal.scores, tables)
+    return replace(scores, **other_columns([tables.scores], scores.rows, proposal.scores.members))

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,8 +11,11 @@ from cutline.arrays import is_sequence
 from cutline.errors import InputError, located
 from cutline.reading import column_names
 from cutline.reading.formats.nested import listed_names, parse_json
-from cutline.reading.formats.tensors import read_npy
+from cutline.reading.formats.tensors import npy_array
 from cutline.reading.source import Source
+
+HEADINGS = column_names.TRUTH | column_names.TARGETS | column_names.INDEXES | {"name", "names", "code", "codes", "id"}
+UNNAMED_PAIR = ("LABEL_0", "LABEL_1")  # transformers leaves these, its defaults, out of config.json
 
 
 @dataclass(frozen=True)
@@ -28,12 +32,17 @@ class ReadOptions:
     strict: bool = False
     overlap: bool = False
     lower_is_positive: bool = False
+    blank: str | None = None
+
+
+class HeadedNames(tuple[str, ...]):
+    """A table's column of names. If there is one too many, the first is its header."""
 
 
 def read_names(given: Any) -> tuple[str, ...] | None:
-    """From a list, an id2label, or a file: text with one a line, a JSON list, or a model's config.json."""
-    if given is None:
-        return None
+    """From a list, an id2label, or a file: text or CSV with one a line, NPY, a JSON list, or a model's config.json."""
+    if given is None or isinstance(given, HeadedNames):
+        return given
     if not isinstance(given, str | os.PathLike | Source) and not hasattr(given, "read"):
         names = listed_names(given) if isinstance(given, Mapping) else tuple(map(str, given))
         if not names:
@@ -47,18 +56,43 @@ def read_names(given: Any) -> tuple[str, ...] | None:
         return names
 
 
+def is_model_config(source: Source) -> bool:
+    """Whether this is the config.json of a transformers model."""
+    is_small_json = source.suffix == ".json" and len(source.data) < 2**24 and source.data[:64].lstrip()[:1] == b"{"
+    return is_small_json and re.search(rb'"(architectures|transformers_version)"\s*:', source.data[:]) is not None
+
+
 def _names_in(source: Source) -> tuple[str, ...] | None:
     if source.data[:6] == b"\x93NUMPY":
-        return tuple(map(str, read_npy(source)[0].fields[0].array))
+        return listed_names(npy_array(source).reshape(-1))
     text = source.text().strip()
     if source.suffix == ".json" or text[:1] == "{" or (text[:1] == "[" and '"' in text):
-        tree = parse_json(source)[0][0]
-        if isinstance(tree, Mapping):
-            keys = [key for key in tree if column_names.is_name_list(key) or key == "labels"]
-            tree = tree[min(keys, key=lambda key: key != "id2label")] if keys else tree
-        return listed_names(tree) if isinstance(tree, Mapping) or is_sequence(tree) else None
+        return _names_in_json(source)
     lines = [line.strip() for line in text.split("\n") if line.strip()]
+    separator = max(",;\t", key=lines[0].count) if lines else ","
     if len(lines) == 1:
-        separator = max(",;\t", key=lines[0].count)
         return tuple(name.strip() for name in next(csv.reader(lines, delimiter=separator)))
-    return tuple(lines)
+    return _names_in_table(lines, separator) if source.suffix in (".csv", ".tsv") else tuple(lines)
+
+
+def _names_in_json(source: Source) -> tuple[str, ...] | None:
+    tree = parse_json(source)[0][0]
+    if isinstance(tree, Mapping):
+        keys = [key for key in tree if column_names.is_name_list(key) or key == "labels"]
+        if not keys and (is_model_config(source) or "model_type" in tree):
+            return UNNAMED_PAIR
+        tree = tree[min(keys, key=lambda key: key != "id2label")] if keys else tree
+    return listed_names(tree) if isinstance(tree, Mapping) or is_sequence(tree) else None
+
+
+def _names_in_table(lines: list[str], separator: str) -> tuple[str, ...]:
+    """One column, with or without a header and a column that numbers the names."""
+    rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator)]
+    numbers = [row[0] for row in rows[1:]]
+    is_numbered = any(numbers == [str(at + start) for at in range(len(numbers))] for start in (0, 1, 2))
+    if all(len(row) == 2 for row in rows) and is_numbered:
+        return tuple(row[1] for row in rows if row[0].isdecimal())
+    first, *rest = [row[0] for row in rows] if all(len(row) == 1 for row in rows) else lines
+    is_pandas_default = first == "0" and not any(name.isdecimal() for name in rest)
+    is_heading = bool(column_names.words(first)) and set(column_names.words(first)) <= HEADINGS
+    return tuple(rest) if is_heading or is_pandas_default else HeadedNames((first, *rest))

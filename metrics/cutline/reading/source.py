@@ -19,7 +19,7 @@ from cutline import limits
 from cutline.core.progress import report
 from cutline.errors import InputError
 
-PACKED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ\0": lzma.open}
+PACKED: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open, rb"\xfd7zXZ\0": lzma.open}
 BOMS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -51,7 +51,7 @@ class Source:
             with path.open("rb") as file:
                 size = os.fstat(file.fileno()).st_size
                 if size > limits.FILE_BYTES:
-                    raise InputError(f"{given}: {too_large(limits.FILE_BYTES)}")
+                    raise InputError(f"{given}: {too_large(limits.FILE_BYTES, size)}")
                 if size < 2**24:  # a pipe has no size
                     return cls(str(given), b"".join(_capped(file, limits.TEXT_BYTES)), path if size else None)
                 return cls(str(given), mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), path)
@@ -72,11 +72,10 @@ class Source:
         return self.path.open("rb") if self.path and not isinstance(self.data, bytes) else io.BytesIO(self.data)
 
     def unpacked(self) -> "Source":
-        for magic, opener in PACKED.items():
-            if self.data[: len(magic)] == magic:
-                with damage_as("compressed"), self.open() as packed, opener(packed) as file:
-                    return Source(self.name, self.expand(file))
-        return self
+        if (opener := unpacker(self.data[:16])) is None:
+            return self
+        with damage_as("compressed"), self.open() as packed, opener(packed) as file:
+            return Source(self.name, self.expand(file))
 
     def expand(self, file: IO[bytes]) -> bytes:
         parts = []
@@ -98,8 +97,13 @@ class Source:
 
     def text(self) -> str:
         if len(self.data) > limits.TEXT_BYTES:
-            raise InputError(too_large(limits.TEXT_BYTES))
+            raise InputError(too_large(limits.TEXT_BYTES, len(self.data)))
         return decoded(self.as_utf8().data[:]).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def unpacker(head: bytes) -> Any:
+    """The function that opens a packed file which begins with these bytes; None for any other file."""
+    return next((opener for magic, opener in PACKED.items() if re.match(magic, head)), None)
 
 
 def decoded(data: bytes) -> str:
@@ -113,9 +117,11 @@ def expansion_limit(size: int) -> int:
     return min(limits.TEXT_BYTES, max(limits.EXPANSION_ALLOWANCE, limits.EXPANSION * size))
 
 
-def too_large(limit: int) -> str:
+def too_large(limit: int, size: int | None = None) -> str:
+    """`size` is None where unpacking was stopped at the limit."""
+    amount = "it unpacks to more than" if size is None else f"its {size / 2**20:,.0f} MiB of data are past"
     return (
-        f"the data is larger than the limit of {limit / 2**20:,.0f} MiB for this file, once unpacked. "
+        f"{amount} the limit of {limit / 2**20:,.0f} MiB for this file. "
         "Save it as Parquet, or as shards for `cutline summarize`."
     )
 
@@ -130,8 +136,8 @@ def _capped(file: IO[bytes], limit: int) -> Iterator[bytes]:
 
 
 def check_archive(archive: zipfile.ZipFile, limit: int) -> None:
-    if sum(member.file_size for member in archive.infolist()) > limit:
-        raise InputError(too_large(limit))
+    if (size := sum(member.file_size for member in archive.infolist())) > limit:
+        raise InputError(too_large(limit, size))
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from cutline.core.finding import Finding
 from cutline.core.summary import FOLDS, Summary
 from cutline.errors import InputError
 from cutline.reading.formats.tensors import npz_arrays
@@ -24,6 +25,7 @@ def write_summary(summary: Summary, path: str | os.PathLike[str]) -> None:
     about = {"version": VERSION, "names": summary.names, "units": summary.scale.units}
     about |= {name: getattr(summary, name) for name in ("task", "kind", "named", *FACTS)}
     about["positive_column"] = summary.spec.head and summary.spec.head.positive_column
+    about["findings"] = [note.to_dict() for note in summary.notes]
     arrays = {MARK: np.array(json.dumps(about)), "edges": summary.scale.edges, "bins": summary.bins}
     if summary.curve_bins is not None:
         arrays["curve_bins"] = summary.curve_bins
@@ -49,7 +51,8 @@ def read_summary(source: Source) -> Summary:
         if bins.shape != shape or bins.min() < 0 or (curves is not None and curves.shape != shape[1:]):
             raise ValueError("its counts do not fit its labels and bins")
         scale, facts = Scale(about["units"], edges=edges), {name: about[name] for name in FACTS}
-        return Summary(spec=_spec(about), scale=scale, bins=bins, curve_bins=curves, **facts)
+        notes = tuple(map(Finding.from_dict, about.get("findings", ())))
+        return Summary(spec=_spec(about), scale=scale, bins=bins, curve_bins=curves, notes=notes, **facts)
 
 
 def _spec(about: dict[str, Any]) -> ScoreSpec:

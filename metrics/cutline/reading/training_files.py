@@ -11,14 +11,16 @@ from cutline.core.dataset import Dataset
 from cutline.errors import InputError, located
 from cutline.phrases import listing
 from cutline.reading import column_names
-from cutline.reading.candidates import NUMERIC
+from cutline.reading.column_names import has
 from cutline.reading.formats.detecting import read_tables
 from cutline.reading.formats.nested import parse_json
 from cutline.reading.loading import load_dataset, tables_in
 from cutline.reading.options import ReadOptions
 from cutline.reading.source import Source, damage_as
+from cutline.reading.table import NUMERIC
 
 VALIDATION = frozenset({"val", "valid", "validation", "eval", "dev", "test"})
+TRAINING = frozenset({"train", "training"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,15 +60,11 @@ def load_history(given: Any) -> Any:
                 {one.name: one.numbers() for one in fields if one.is_vector and one.content in NUMERIC}
             )
         frame = frame.dropna(axis=1, how="all")
-        lossy = [name for name in frame.columns if column_names.has(name, frozenset({"loss", "losses"}))] or list(
-            frame.columns
-        )
-        validation = [name for name in lossy if column_names.has(name, VALIDATION)]
-        train = [
-            name
-            for name in lossy
-            if name not in validation and column_names.has(name, frozenset({"loss", "train", "training"}))
-        ]
+        lossy = [name for name in frame.columns if has(name, frozenset({"loss", "losses"}))] or list(frame.columns)
+        # With several evaluation sets, a Trainer logs eval_train_loss beside eval_validation_loss.
+        validation = [name for name in lossy if has(name, VALIDATION) and not has(name, TRAINING)]
+        validation.sort(key=lambda name: "test" in column_names.words(name))
+        train = [name for name in lossy if name not in validation and has(name, TRAINING | {"loss"})]
         if not validation or not train:
             raise InputError(
                 "a training and a validation loss are needed, as in loss and eval_loss, but it has "

@@ -4,13 +4,18 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from cutline.errors import InputError
 from cutline.phrases import listing
+from cutline.reading import column_names
 from cutline.reading.formats.cells import looks_numeric
+from cutline.reading.formats.tensors import npy_array
+from cutline.reading.options import is_model_config
 from cutline.reading.source import Source
 
 SMALL = 2**24
+NAME_FILES = frozenset({"names", "classes", "labels", "codes", "vocab"})
 
 
 @dataclass(frozen=True)
@@ -21,24 +26,43 @@ class Uploads:
 
 
 def _role(source: Source) -> str:
-    head = source.data[:200]
-    if b"cutline-thresholds" in head:
+    if b"cutline-thresholds" in source.data[:200]:
         return "thresholds"
-    if len(source.data) > SMALL or source.suffix not in (".json", ".txt", ".csv", ".names", ""):
+    if len(source.data) > SMALL:
         return "data"
-    text = source.text()
+    if is_model_config(source) or _is_array_of_names(source):
+        return "names"
+    if source.suffix not in (".json", ".txt", ".csv", ".names", ""):
+        return "data"
     try:
-        tree = json.loads(text)
+        return _role_of_json(json.loads(source.text()))
     except (ValueError, RecursionError):
-        lines = [line.strip() for line in text.split("\n") if line.strip()]
-        listed = len(set(lines)) == len(lines) and (source.suffix != ".csv" or len(lines) == 1 or "," not in text)
-        cells = [cell for line in lines[:1000] for cell in re.split(r"[,; ]+", line)]
-        wordy = 2 * sum(map(looks_numeric, cells)) < len(cells) and not re.search(r"[\0\t{]|\d\.\d", text)
-        return "names" if listed and wordy else "data"
+        return "names" if _is_list_of_names(source) else "data"
+
+
+def _is_array_of_names(source: Source) -> bool:
+    if source.data[:6] != b"\x93NUMPY" or not re.search(rb"'descr': '[<>|][US]", source.data[:200]):
+        return False
+    names = npy_array(source)
+    return names.ndim == 1 and len(set(names)) == len(names)
+
+
+def _is_list_of_names(source: Source) -> bool:
+    text = source.text()
+    lines = [line.strip() for line in text.split("\n") if line.strip()]
+    is_a_list = len(set(lines)) == len(lines) and (source.suffix != ".csv" or len(lines) == 1 or "," not in text)
+    cells = [cell for line in lines[:1000] for cell in re.split(r"[,; ]+", line)]
+    are_words = 2 * sum(map(looks_numeric, cells)) < len(cells) and not re.search(r"\d\.\d", text)
+    is_called_so = column_names.has(Path(source.name).stem, NAME_FILES)  # codes such as 401.9 look like scores
+    return is_a_list and (are_words or is_called_so) and not re.search(r"[\0\t{]", text)
+
+
+def _role_of_json(tree: object) -> str:
     values = list(tree.values()) if isinstance(tree, dict) else tree if isinstance(tree, list) else []
     if values and all(isinstance(value, str) for value in values):
         return "names" if len(set(values)) == len(values) else "data"
-    if isinstance(tree, dict) and "id2label" in tree and not any(isinstance(v, list) and len(v) > 20 for v in values):
+    has_rows = any(isinstance(value, list) and len(value) > 20 for value in values)
+    if isinstance(tree, dict) and tree.keys() & {"id2label", "model_type"} and not has_rows:
         return "names"
     if isinstance(tree, dict) and values and all(isinstance(value, int | float) for value in values):
         return "names" if sorted(values) == list(range(len(values))) else "thresholds"

@@ -1,4 +1,4 @@
-"""How the first batch was read, so that every other batch, on any machine, is read the same way."""
+"""How some first rows were read, so that every batch, on any machine, is read as one whole file would be."""
 
 from dataclasses import dataclass, replace
 
@@ -6,70 +6,105 @@ import numpy as np
 import pandas as pd
 
 from cutline.arrays import Array
+from cutline.core.dataset import Dataset
+from cutline.core.finding import Finding
 from cutline.core.summary import FOLDS, Summary
-from cutline.core.truth import IGNORED
+from cutline.core.truth import BLANK, IGNORED
 from cutline.errors import InputError
 from cutline.phrases import listing
+from cutline.reading import ranker
 from cutline.reading.assembly import assemble
 from cutline.reading.joining import id_texts
+from cutline.reading.layouts.long_tables import widened
+from cutline.reading.layouts.proposal import Proposal, Tables
+from cutline.reading.layouts.reshaping import reshaped
+from cutline.reading.loading import naming_columns
 from cutline.reading.options import ReadOptions
-from cutline.reading.pairing import Pairing, pair
 from cutline.reading.table import Table
+from cutline.rule.names import spelled
+
+YES_AND_NO = ("0", "1")
 
 
 @dataclass(frozen=True)
 class Recipe:
-    pairing: Pairing
+    """What a value of the truth means can depend on the others: -1 is no, unless there is a 0. Hence `seen`."""
+
+    proposal: Proposal  # with no rows in it
     options: ReadOptions
     groups: str | None
-    minus_means_no: bool
+    columns: tuple[str, ...] | None  # to read; None for all
+    classes: int  # so many distinct values leave no doubt about what each means; 0 if none can be in doubt
+    seen: tuple[str, ...] = ()
+    notes: tuple[Finding, ...] = ()
 
     @classmethod
     def of(cls, first: Table, options: ReadOptions, groups: str | None) -> "Recipe":
-        pairing, _, _ = pair(first, first, options)
-        dataset = assemble(pairing, first, first, options)
-        settled = replace(options, scores_are=dataset.kind, task=dataset.task)
-        if dataset.named and dataset.task == "binary":
-            settled = replace(settled, positive=dataset.reading["positive"])
-        truth = [first.by_name[name].values for name in pairing.truth.fields if not first.by_name[name].is_text]
-        numeric = [values for values in truth if values.dtype != object]
-        signs = any((values == np.int64(-1)).any() for values in numeric) and not any((v == 0).any() for v in numeric)
-        return cls(pairing, settled, groups, signs)
+        table = reshaped(first)
+        if "long" in widened(table).facts:
+            raise InputError("a long table's ids may straddle shards. Save one row for each id, and a column a label.")
+        choice = ranker.choose(Tables(table, table, options))
+        scores, truth = choice.proposal.sides
+        is_listed = truth.convert is not None or truth.first.values.dtype == object or truth.first.is_sparse
+        is_by_class = truth.first.is_vector and not truth.is_group
+        is_named = choice.proposal.by_name and is_by_class and truth.first.content == "text" and scores.width > 2
+        is_plain = is_listed or is_named or options.truth_above is not None
+        used = [one.name for one in (*scores.fields, *truth.fields)]
+        return cls(
+            choice.proposal.with_fields(lambda one: replace(one, values=np.empty(0), exact=None)),
+            replace(options, blank=options.blank or Tables(table, table, options).usual_blank),
+            groups,
+            tuple(dict.fromkeys([*used, *filter(None, [groups])])) if table is first else None,
+            0 if is_plain else max(2, scores.width if is_by_class else 2),
+            notes=choice.notes,
+        )
 
     @property
-    def columns(self) -> list[str]:
-        return list(
-            dict.fromkeys([*self.pairing.scores.fields, *self.pairing.truth.fields, *filter(None, [self.groups])])
-        )
+    def is_settled(self) -> bool:
+        return len({value.lower() for value in self.seen} - BLANK - {"-1"}) >= self.classes
+
+    def values_in(self, table: Table) -> set[str]:
+        """Those of the truth."""
+        truth = self._on(reshaped(table)).sides[1]
+        return {spelled(value) for one in truth.fields for value in pd.unique(_as_written(one.array))}
+
+    def seeing(self, values: set[str]) -> "Recipe":
+        return replace(self, seen=tuple(sorted({*self.seen, *values})))
+
+    def with_kind_of(self, table: Table) -> "Recipe":
+        """With the kind of score that these rows show. A batch on its own might suggest another."""
+        dataset = self._dataset(reshaped(table))
+        guesses = [note for note in dataset.notes if note.code == "scores-not-logits"]
+        options = replace(self.options, scores_are=dataset.kind, task=dataset.task)
+        return replace(self, options=options, notes=(*self.notes, *guesses))
 
     def summarize(self, table: Table, offset: int) -> Summary:
         """`offset` numbers the first row. It decides the folds, so they do not depend on who reads the batch."""
-        if missing := [name for name in self.columns if name not in table.by_name]:
-            raise InputError(f"it has no column {listing(missing)}. Every shard needs the same columns.")
-        table = self._with_minus_settled(table)
-        dataset = assemble(self.pairing, table, table, self.options)
-        for note in dataset.notes:
-            if note.code in ("class-order", "truncated-scores"):
-                raise InputError(
-                    "a batch alone cannot show which labels there are. Save every label's score, and list the "
-                    "labels with --names."
-                )
-        return Summary.of(dataset, self._folds(table, offset))
+        table = reshaped(table)
+        return Summary.of(self._dataset(table).described(self.notes), self._folds(table, offset))
 
-    def _with_minus_settled(self, table: Table) -> Table:
-        """Whether -1 means no or unknown depends on whether there are zeros, which one batch cannot tell."""
-        fields = []
-        for one in table.fields:
-            if one.name in self.pairing.truth.fields and not one.is_text and one.values.dtype.kind in "if":
-                if self.minus_means_no and (one.values == 0).any():
-                    raise InputError("its truth has 0, where the first rows had only -1 and +1. Write no in one way.")
-                if not self.minus_means_no and not one.values.min() > -1 and self.options.truth_above is None:
-                    one = replace(one, values=np.where(one.values == -1, IGNORED, one.values))
-            fields.append(one)
-        return replace(table, fields=tuple(fields))
+    def _on(self, table: Table) -> Proposal:
+        needed = [one.name for side in self.proposal.sides for one in side.fields] + [self.groups] * bool(self.groups)
+        if missing := [name for name in needed if name not in table.by_name]:
+            raise InputError(f"it has no column {listing(missing)}. Every shard needs the same columns.")
+        return self.proposal.with_fields(lambda one: table.by_name[one.name])
+
+    def _dataset(self, table: Table) -> Dataset:
+        proposal, is_soft = self._on(table), self.options.truth_above is not None
+        with naming_columns(proposal):
+            dataset = assemble(
+                proposal, Tables(table, table, self.options), self.seen or (YES_AND_NO if is_soft else (str(IGNORED),))
+            )
+        if dataset.open_labels and not self.options.names:
+            raise InputError("a batch of top scores cannot show which labels there are. List them with --names.")
+        return dataset
 
     def _folds(self, table: Table, offset: int) -> Array:
         keys = np.arange(offset, offset + table.rows)
         if self.groups:
             keys = id_texts(table.by_name[self.groups].values).to_numpy(object)
         return np.asarray(pd.util.hash_array(keys) % FOLDS, np.int8)
+
+
+def _as_written(truth: Array) -> Array:
+    return (truth.view(np.int8) if truth.dtype == bool else truth).reshape(-1)

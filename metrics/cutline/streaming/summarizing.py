@@ -1,8 +1,10 @@
 """Map each shard to a summary and add them up: in this process, or on a Dask cluster."""
 
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +12,19 @@ import pyarrow as pa
 
 from cutline.core.progress import report
 from cutline.core.summary import Summary
+from cutline.core.truth import unknown_truth
 from cutline.errors import InputError, located, missing_extra
 from cutline.reading.formats.columnar import from_arrow
 from cutline.reading.options import ReadOptions
 from cutline.reading.source import Source
 from cutline.reading.summary_file import is_summary, read_summary
-from cutline.reading.table import Table
+from cutline.reading.table import Table, stacked
 from cutline.streaming.recipe import Recipe
-from cutline.streaming.shards import batches, find_shards
+from cutline.streaming.shards import GLIMPSE, batches, find_shards
+
+GLIMPSED_SHARDS = 8
+
+Results = Iterator[tuple[int, Summary | None]]  # each shard's place, and its summary if it has rows
 
 
 def _added(total: Summary | None, part: Summary | None) -> Summary | None:
@@ -50,16 +57,57 @@ def summarize_partition(frame: Any, number: int, recipe: Recipe) -> Summary | No
         return recipe.summarize(_table_of(frame), number << 30) if len(frame) else None
 
 
-def _recipe_for_files(paths: Sequence[Path], options: ReadOptions, groups: str | None) -> Recipe | None:
-    for path in (path for path in paths if path.suffix != ".npz"):
+def truth_values_of_shard(path: Path, recipe: Recipe) -> set[str]:
+    with located(str(path)):
+        for table, _ in batches(path, recipe.columns):
+            if (recipe := recipe.seeing(recipe.values_in(table))).is_settled:
+                break
+    return set(recipe.seen)
+
+
+def truth_values_of_partition(frame: Any, recipe: Recipe) -> set[str]:
+    return recipe.values_in(_table_of(frame)) if len(frame) else set()
+
+
+def _first_rows(paths: Sequence[Path]) -> dict[str, Table]:
+    """Of a few shards from all over the list, since neighbours often hold one day, or one class."""
+    found, step = {}, -(-len(paths) // GLIMPSED_SHARDS)
+    for path in sorted(paths, key={path: at % step for at, path in enumerate(paths)}.__getitem__):
         with located(str(path)):
-            for table, _ in batches(path):
-                if table.rows:
-                    return Recipe.of(table, options, groups)
-    return None
+            if table := next((table for table, _ in batches(path, smaller=GLIMPSE) if table.rows), None):
+                found[str(path)] = table
+        if len(found) == GLIMPSED_SHARDS:
+            break
+    return found
 
 
-def _on_cluster(tasks: Sequence[Any], scheduler: str | None) -> Iterator[tuple[int, Summary | None]]:
+def _recipe(
+    glimpses: Mapping[str, Table],
+    options: ReadOptions,
+    groups: str | None,
+    scan: Callable[[Recipe], Iterator[set[str]]],
+) -> Recipe | None:
+    """`scan` gives each shard's values of the truth. It is run only as far as their meaning is in doubt."""
+    if not glimpses:
+        return None
+    place, first = next(iter(glimpses.items()))
+    together = stacked([table for table in glimpses.values() if first.by_name.keys() <= table.by_name.keys()])
+    with located(place):
+        recipe = Recipe.of(together, options, groups)
+        recipe = recipe if recipe.is_settled else recipe.seeing(recipe.values_in(together))
+    for values in () if recipe.is_settled else scan(recipe):
+        if (recipe := recipe.seeing(values)).is_settled:
+            break
+    try:
+        return recipe.with_kind_of(together)
+    except InputError:
+        for place, table in glimpses.items():  # to name the shard and its own row
+            with located(place):
+                recipe.with_kind_of(table)
+        raise
+
+
+def _on_cluster(tasks: Sequence[Any], scheduler: str | None) -> Iterator[tuple[int, Any]]:
     """Dask runs a lost worker's tasks again, and each result is added once, so the sum stays exact."""
     import distributed
 
@@ -87,33 +135,55 @@ def _on_cluster(tasks: Sequence[Any], scheduler: str | None) -> Iterator[tuple[i
             client.close()
 
 
+def _of_frame(frame: Any, options: ReadOptions, groups: str | None, scheduler: str | None) -> tuple[list[str], Results]:
+    import dask
+
+    parts = frame.to_delayed()
+    names = [f"partition {at}" for at in range(len(parts))]
+    heads = ((name, part.head(200_000).compute()) for name, part in zip(names, parts, strict=True))
+    glimpses = {name: _table_of(head) for name, head in islice(((n, h) for n, h in heads if len(h)), 1)}
+
+    def run(job: Callable[..., Any], arguments: Iterable[tuple[Any, ...]], recipe: Recipe | None) -> Any:
+        shared = dask.delayed(recipe, traverse=False)
+        return _on_cluster([dask.delayed(job)(*own, shared) for own in arguments], scheduler)
+
+    def scan(recipe: Recipe) -> Iterator[set[str]]:
+        return (values for _, values in run(truth_values_of_partition, zip(parts), recipe))
+
+    recipe = _recipe(glimpses, options, groups, scan)
+    return names, run(summarize_partition, zip(parts, range(len(parts)), strict=True), recipe) if recipe else iter(())
+
+
+def _of_files(
+    shards: Any, options: ReadOptions, groups: str | None, scheduler: str | None
+) -> tuple[list[str], Results]:
+    paths = find_shards(shards)
+    tables = [path for path in paths if path.suffix != ".npz"]
+
+    def on_cluster(job: Callable[..., Any], files: Sequence[Path], recipe: Recipe | None) -> Any:
+        import dask
+
+        shared = dask.delayed(recipe, traverse=False)
+        return _on_cluster([dask.delayed(job)(path, shared) for path in files], scheduler)
+
+    def scan(recipe: Recipe) -> Iterator[set[str]]:
+        if scheduler:
+            return (values for _, values in on_cluster(truth_values_of_shard, tables, recipe))
+        return (truth_values_of_shard(path, recipe) for path in tables)
+
+    def here(at: int) -> tuple[int, Summary | None]:
+        return at, summarize_shard(paths[at], recipe, lambda share: report("Summarizing", (at + share) / len(paths)))
+
+    recipe = _recipe(_first_rows(tables) if tables else {}, options, groups, scan)
+    results = on_cluster(summarize_shard, paths, recipe) if scheduler else map(here, range(len(paths)))
+    return list(map(str, paths)), results
+
+
 def summarize_shards(shards: Any, options: ReadOptions, groups: str | None, scheduler: str | None) -> Summary:
     is_frame = hasattr(shards, "to_delayed")
-    if is_frame or scheduler:
-        try:
-            import dask
-            import distributed  # noqa: F401
-        except ImportError:
-            raise missing_extra("running on a cluster needs Dask", "dask") from None
-    if is_frame:
-        parts = shards.to_delayed()
-        first = next((frame for part in parts if len(frame := part.head(200_000).compute())), None)
-        recipe = None if first is None else Recipe.of(_table_of(first), options, groups)
-        names = [f"partition {at}" for at in range(len(parts))]
-        tasks = [dask.delayed(summarize_partition)(part, at, recipe) for at, part in enumerate(parts)] if recipe else []
-        results = _on_cluster(tasks, scheduler)
-    else:
-        paths = find_shards(shards)
-        recipe, names = _recipe_for_files(paths, options, groups), list(map(str, paths))
-        if scheduler:
-            results = _on_cluster(
-                [dask.delayed(summarize_shard)(path, dask.delayed(recipe, traverse=False)) for path in paths], scheduler
-            )
-        else:
-            results = (
-                (at, summarize_shard(path, recipe, lambda share: report("Summarizing", (at + share) / len(paths))))  # noqa: B023
-                for at, path in enumerate(paths)
-            )
+    if (is_frame or scheduler) and not (find_spec("dask") and find_spec("distributed")):
+        raise missing_extra("running on a cluster needs Dask", "dask")
+    names, results = (_of_frame if is_frame else _of_files)(shards, options, groups, scheduler)
     total = None
     for done, (at, part) in enumerate(results, 1):
         with located(names[at]):
@@ -121,4 +191,6 @@ def summarize_shards(shards: Any, options: ReadOptions, groups: str | None, sche
         report("Summarizing", done / len(names))
     if total is None:
         raise InputError("the shards have no rows.")
-    return replace(total, reading={**total.reading, "shards": len(names)})
+    unknown = unknown_truth(total.spec, total.rows, total.bins.sum(axis=(0, 1, 3)))
+    notes = (*(note for note in total.notes if note.code != "unknown-truth"), *unknown)
+    return replace(total, reading={**total.reading, "shards": len(names)}, notes=notes)

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from cutline.applying import decide, write_decisions
 from cutline.cli import arguments, inputs
-from cutline.cli.printing import say
+from cutline.cli.printing import complain, say
 from cutline.phrases import counted
 from cutline.rule.thresholds import Thresholds
 
@@ -15,13 +15,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--out", metavar="FILE", required=True, help=".csv, .tsv, .jsonl, .json, .parquet, .npy or .npz"
     )
+    parser.add_argument("--by", metavar="COLUMN", help="each row's slice, if not in the column that was tuned by")
     arguments.add_reading(parser)
 
 
 def run(args: Namespace) -> int:
-
     inputs.guard_output(args)
-    frame, decided = decide(args.scores, Thresholds.load(args.thresholds), inputs.options_of(args))
-    write_decisions(frame, decided, args.out)
-    say(f"Wrote decisions for {counted(len(frame), 'row')} to {args.out}.")
+    applied = decide(args.scores, Thresholds.load(args.thresholds).rule, inputs.options_of(args), args.by)
+    for note in applied.notes + write_decisions(applied, args.out):
+        complain(f"cutline: warning: {note}")
+    say(f"Wrote decisions for {counted(len(applied.frame), 'row')} to {args.out}.")
     return 0

@@ -22,9 +22,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-
     paths = find_shards(args.shards)
-    refuse_overwriting(args.out, paths)
+    refuse_overwriting(args.out, [*paths, args.names])
     summary = summarize_shards(paths, inputs.options_of(args), args.groups, args.scheduler)
     write_summary(summary, args.out)
     facts(how_read(summary))

@@ -3,7 +3,7 @@
 import ast
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,7 @@ import pandas as pd
 
 from cutline import limits
 from cutline.arrays import Array, as_array, is_sequence, is_tensor, objects, unbatched
+from cutline.core.sparse import Sparse
 from cutline.core.tags import TAG
 from cutline.core.truth import BLANK, is_number
 from cutline.errors import InputError
@@ -23,17 +24,15 @@ from cutline.rule.names import spelled
 NUMBER = re.compile(r"[+\-\u2212]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?\s?%?|[+-]?inf(inity)?", re.IGNORECASE)
 GROUPED = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+\.\d+|-?[1-9]\d{0,2}(\.\d{3})+,\d+")
 JOINED = re.compile(r"\d+(,[1-9]\d*)+")  # label numbers, which can look like a decimal comma
+JOINED_CODES = re.compile(r"\d{2,}\.\d+([ ,;|]+\w[\w.]+)+")
 PADDED = re.compile(r"0\d+|\d{16,}")  # reading these as numbers would change them
 WRAPPER = re.compile(r"\b(?:np\.\w+|tensor|array)\(([^()]*?)(?:,\s*(?:dtype|device|grad_fn)=[^()]*)?\)")
+SPARK_VECTOR = {"type", "size", "indices", "values"}
 QUOTED = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)\"""")
 
 
 def looks_numeric(cell: str) -> bool:
     return bool(NUMBER.fullmatch(cell) or GROUPED.fullmatch(cell))
-
-
-def has_role(name: str) -> bool:
-    return column_names.says_scores(name) or column_names.truth_strength(name) > 0
 
 
 def fields_of(name: str, values: Any, named: bool = True) -> Iterator[Field]:
@@ -52,7 +51,7 @@ def fields_of(name: str, values: Any, named: bool = True) -> Iterator[Field]:
     elif array.dtype == object and any(isinstance(cell, Mapping) or is_sequence(cell) for cell in array[:5000]):
         yield from _from_nested(name, array, named)
     elif array.dtype == object and all(cell is None or isinstance(cell, int | float) for cell in array):
-        yield Field(name, _plain_numbers(array), named=named)
+        yield Field(name, _plain_numbers(array), named=named, exact=_whole_numbers_with_gaps(name, array))
     else:
         yield from _from_text(name, pd.Series([_as_text(cell) for cell in array], dtype="str"), named)
 
@@ -70,6 +69,18 @@ def _plain_numbers(cells: Array) -> Any:
         return pd.Series([spelled(cell) for cell in cells], dtype="str")
 
 
+def _whole_numbers_with_gaps(name: str, cells: Array) -> Any:
+    """Ids that floats would change."""
+    present = [cell for cell in cells if cell is not None]
+    if len(present) == len(cells) or not all(type(cell) is int and abs(cell) < 2**63 for cell in present):
+        return None
+    return pd.Series(cells, dtype="Int64") if is_exact_id(name, max(map(abs, present), default=0)) else None
+
+
+def is_exact_id(name: str, largest: int) -> bool:
+    return column_names.is_id(name) or column_names.is_index(name) or largest > 2**53
+
+
 def _from_cells(cells: Any) -> Array:
     first: Any = next((cell for cell in cells if cell is not None), None)
     if is_tensor(first) or isinstance(first, np.ndarray):
@@ -78,40 +89,46 @@ def _from_cells(cells: Any) -> Array:
     return objects(cells)
 
 
-def _from_text(name: str, text: Any, named: bool) -> Iterator[Field]:
+def _from_text(name: str, saved: Any, named: bool) -> Iterator[Field]:
     if name.lower() in column_names.TEXTS:  # offsets count from a text's very first character
-        yield Field(name, text.fillna(""), named=named)
+        yield Field(name, saved.fillna(""), named=named)
         return
-    text = text.fillna("").str.strip()
+    text = saved.fillna("").str.strip()
     probe = text.iloc[:: max(1, len(text) // 500)].tolist()
     probe = [cell for cell in probe if cell.lower() not in BLANK] or text[text != ""].iloc[:500].tolist()
-    if probe and not column_names.is_id(name):
-        if sum(map(_looks_nested, probe)) > 0.8 * len(probe):
-            try:
-                parsed = objects([_parse(cell, name, row) for row, cell in enumerate(text.tolist())])
-            except InputError:
-                if has_role(name):
-                    raise
-            else:
-                yield from fields_of(name, parsed, named)
-                return
-        if any(" O " in f" {cell} " and " " in cell for cell in probe) and all(
-            map(TAG.fullmatch, " ".join(probe).split())
-        ):
-            yield Field(name, objects(text.str.split().tolist()), named=named)
-            return
-        could_be_truth = column_names.truth_strength(name) > 0 or (
-            not named and 4 * sum(map(str.isdecimal, probe)) > len(probe)
-        )
-        joined_labels = could_be_truth and any(map(JOINED.fullmatch, probe)) and not any(",0" in cell for cell in probe)
-        if (
-            sum(map(looks_numeric, probe)) > len(probe) / 2
-            and not joined_labels
-            and not any(map(PADDED.fullmatch, probe))
-        ):
-            yield Field(name, _numbers_or_text(text, probe), named=named)
-            return
-    yield Field(name, text, named=named)
+    if column_names.is_id(name):
+        yield Field(name, text, named=named, exact=saved)
+    elif not probe or _are_label_codes(name, probe, named):
+        yield Field(name, text, named=named)
+    elif (parsed := _parsed_cells(name, text, probe)) is not None:
+        yield from fields_of(name, parsed, named)
+    elif any(" O " in f" {cell} " and " " in cell for cell in probe) and all(
+        map(TAG.fullmatch, " ".join(probe).split())
+    ):
+        yield Field(name, objects(text.str.split().tolist()), named=named)
+    elif sum(map(looks_numeric, probe)) > len(probe) / 2 and not any(map(PADDED.fullmatch, probe)):
+        yield Field(name, _numbers_or_text(text, probe), named=named)
+    else:
+        yield Field(name, text, named=named)
+
+
+def _are_label_codes(name: str, probe: list[str], named: bool) -> bool:
+    """Labels that only look like decimals: the numbers 3,17 or the codes 401.9;250.00."""
+    is_named = named and column_names.says_truth(name)
+    could_be_truth = is_named or (not named and 4 * sum(map(str.isdecimal, probe)) > len(probe))
+    are_numbers = could_be_truth and any(map(JOINED.fullmatch, probe)) and not any(",0" in cell for cell in probe)
+    return are_numbers or (is_named and any(map(JOINED_CODES.fullmatch, probe)))
+
+
+def _parsed_cells(name: str, text: Any, probe: list[str]) -> Array | None:
+    if sum(map(_looks_nested, probe)) <= 0.8 * len(probe):
+        return None
+    try:
+        return objects([_parse(cell, name, row) for row, cell in enumerate(text.tolist())])
+    except InputError:
+        if column_names.has_role(name):
+            raise
+        return None
 
 
 def _numbers_or_text(text: Any, probe: list[str]) -> Any:
@@ -172,16 +189,28 @@ def _from_nested(name: str, cells: Array, named: bool) -> Iterator[Field]:
         pairs = [dict(filter(None, map(_label_and_score, cell))) if is_sequence(cell) else {} for cell in cells]
         yield replace(keyed(name, pairs), named=named)
     else:
-        yield Field(name, _matrix_if_even(cells), named=named)
+        yield Field(name, _matrix_if_even(cells, may_be_codes=column_names.says_truth(name)), named=named)
 
 
 def _unwrapped(cell: Any) -> Any:
     """Plain Python for a cell. A pipeline wraps one text's answers in a second list, or gives the top one bare."""
+    if isinstance(cell, dict) and {"type", "values"} <= cell.keys() <= SPARK_VECTOR:
+        return _spark_vector(cell)
     if isinstance(cell, np.ndarray | set | frozenset):
         cell = cell.tolist() if isinstance(cell, np.ndarray) else sorted(cell, key=str)
     if isinstance(cell, list) and len(cell) == 1 and isinstance(cell[0], list) and cell[0] and not is_span(cell[0]):
         return cell[0] if isinstance(cell[0][0], dict) else cell
     return [cell] if isinstance(cell, dict) and len(cell) == 2 and _label_and_score(cell) else cell
+
+
+def _spark_vector(cell: dict[str, Any]) -> list[float]:
+    """Type 1 is dense. Type 0 lists only the entries that are not 0."""
+    if cell["type"] != 0:
+        return list(cell["values"])
+    limits.check_labels(cell["size"])
+    vector = np.zeros(cell["size"])
+    vector[list(cell["indices"])] = cell["values"]
+    return list(vector.tolist())
 
 
 def _label_and_score(item: Any) -> tuple[str, Any] | None:
@@ -191,16 +220,18 @@ def _label_and_score(item: Any) -> tuple[str, Any] | None:
         return None
     score = next((key for key in item if column_names.has(str(key), column_names.SCORES)), None)
     label = next(
-        (key for key in item if key != score and column_names.has(str(key), column_names.TRUTH | {"name"})), None
+        (key for key in item if key != score and column_names.has(str(key), column_names.TRUTH | {"name", "target"})),
+        None,
     )
     if score is None or label is None or not isinstance(item[score], int | float) or is_sequence(item[label]):
         return None
     return spelled(item[label]), item[score]
 
 
-def _matrix_if_even(cells: Array) -> Array:
+def _matrix_if_even(cells: Array, may_be_codes: bool) -> Array:
     first: Any = next((cell for cell in cells if is_sequence(cell)), ())
-    spelled_out = all(isinstance(item, str) and re.fullmatch(r"[01]|-?\d+\.\d+(e-?\d+)?", item) for item in first)
+    number = r"[01](\.\d+)?" if may_be_codes else r"[01]|-?\d+\.\d+(e-?\d+)?"
+    spelled_out = all(isinstance(item, str) and re.fullmatch(number, item) for item in first)
     if len(first) and (not isinstance(first[0], str | dict) or (spelled_out and len(first) > 1)):
         limits.check_cells(len(cells), len(first))
         try:
@@ -218,33 +249,35 @@ def _from_mappings(name: str, cells: Array, named: bool) -> Iterator[Field]:
     records = [cell if isinstance(cell, Mapping) else {} for cell in cells]
     keys = dict.fromkeys(key for record in records for key in record)
     flat = all(value is None or isinstance(value, int | float) for record in records for value in record.values())
-    if flat and not all(has_role(str(key)) for key in keys):
+    if flat and not all(column_names.has_role(str(key)) for key in keys):
         yield replace(keyed(name, records), named=named)
         return
-    limits.check_cells(len(records), 8 * len(keys))
+    limits.check_cells(len(records), len(keys), limits.RECORD_CELLS)
     for key in keys:
         yield from fields_of(f"{name}.{key}" if named else str(key), [record.get(key) for record in records])
 
 
-def keyed(name: str, records: Iterable[Mapping[Any, Any]]) -> Field:
-    """A matrix from one {label: number} a row, with the labels sorted by name."""
+def keyed(name: str, records: Iterable[Mapping[Any, Any]], sparse: bool = False) -> Field:
+    """A matrix from one {label: number} a row, with the labels sorted by name. It is sparse if rows lack labels."""
     records = list(records)
     rows = [{str(key): value for key, value in record.items() if value is not None} for record in records]
-    found = {key for row in rows for key in row}
-    keys = sorted(found, key=int if all(key.isdecimal() and len(key) < 19 for key in found) else str)
-    limits.check_shape(len(rows), len(keys))
-    places = {key: at for at, key in enumerate(keys)}
-    matrix = np.full((len(rows), len(keys)), np.nan)
-    sizes = [len(row) for row in rows]
+    keys = sorted_labels({key for row in rows for key in row})
+    limits.check_labels(len(keys))
     try:
         values = np.array([value for row in rows for value in row.values()], np.float64)
     except (ValueError, TypeError, OverflowError):
         raise InputError(f"column {quoted(name)} pairs a label with something that is no number. Correct it.") from None
-    owners = np.repeat(np.arange(len(rows)), sizes)
+    places = {key: at for at, key in enumerate(keys)}
+    owners = np.repeat(np.arange(len(rows)), [len(row) for row in rows])
+    matrix = Sparse.of((len(rows), len(keys)), owners, np.array([places[k] for row in rows for k in row], int), values)
     # A stray null among full rows is a fault, not a score that was too low to save.
-    sparse = len(values) < 0.95 * matrix.size or sum(map(len, records)) < matrix.size
-    if sparse and np.isnan(values).any():
-        raise InputError(f"row {owners[np.isnan(values)][0] + 1} of {quoted(name)} has a NaN. Score it again.")
-    matrix[owners, np.array([places[key] for row in rows for key in row], np.int64)] = values
-    steady = not sparse and all(list(row) == list(rows[0]) for row in rows)
-    return Field(name, matrix, keys=tuple(keys), sparse=sparse, order=tuple(rows[0]) if steady else None)
+    if sparse or len(values) < 0.95 * matrix.size or sum(map(len, records)) < matrix.size:
+        return Field(name, matrix, keys=tuple(keys), is_sorted=True)
+    is_steady = all(list(row) == list(rows[0]) for row in rows)
+    return Field(
+        name, np.asarray(matrix), keys=tuple(keys), is_sorted=True, order=tuple(rows[0]) if is_steady else None
+    )
+
+
+def sorted_labels(labels: Collection[str]) -> list[str]:
+    return sorted(labels, key=int if all(label.isdecimal() and len(label) < 19 for label in labels) else str)

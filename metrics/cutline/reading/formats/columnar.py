@@ -15,38 +15,57 @@ from cutline.arrays import Array
 from cutline.core.parallel import spread
 from cutline.core.progress import report
 from cutline.errors import InputError
-from cutline.reading.formats.cells import fields_of
+from cutline.reading.formats.cells import SPARK_VECTOR, fields_of, is_exact_id
 from cutline.reading.source import Source, damage_as, too_large
-from cutline.reading.table import Field, Table, check_columns
+from cutline.reading.table import Field, Table
+
+FEW_COLUMNS = 100
 
 
 def read_parquet(source: Source) -> list[Table]:
     with damage_as("Parquet"):
         file = pyarrow.parquet.ParquetFile(pa.BufferReader(pa.py_buffer(source.data)))
         meta = file.metadata
-        check_columns(meta.num_columns)
-        limits.check_cells(meta.num_rows, meta.num_columns // 2)
+        limits.check_columns(meta.num_columns)
         groups = [meta.row_group(at) for at in range(meta.num_row_groups)]
+        width = meta.num_columns
+        if width < FEW_COLUMNS:  # list columns hide their width
+            width = sum(g.column(at).num_values for g in groups for at in range(width)) // max(meta.num_rows, 1)
+        limits.check_cells(meta.num_rows, width, limits.TABLE_CELLS)
         size = sum(group.total_byte_size for group in groups)
         if size > limits.FILE_BYTES:
-            raise InputError(too_large(limits.FILE_BYTES))
-        if meta.num_columns < 100:  # list columns hide their width
-            limits.check_cells(1, sum(g.column(at).num_values for g in groups for at in range(g.num_columns)) // 2)
+            raise InputError(too_large(limits.FILE_BYTES, size))
         parts, step = [], max(1, len(groups) * 2**28 // max(size, 1))
         for at in range(0, len(groups), step):
             report(f"Reading {source.name}", at / len(groups))
             parts.append(file.read_row_groups(range(at, min(at + step, len(groups)))))
-        return [from_arrow(pa.concat_tables(parts) if parts else file.read())]
+        return [from_arrow(_with_index(pa.concat_tables(parts) if parts else file.read()))]
 
 
 def read_feather(source: Source) -> list[Table]:
     with damage_as("Feather"):
         buffer = pa.py_buffer(source.data)
+        if source.data[:6] == b"ARROW1":  # its size is known before it is unpacked
+            from pyarrow.dataset import IpcFileFormat
+
+            file = IpcFileFormat().make_fragment(buffer)
+            limits.check_cells(file.count_rows(), len(file.physical_schema), limits.TABLE_CELLS)
         streamed = source.data[:4] == b"\xff\xff\xff\xff"
         table = pa.ipc.open_stream(buffer).read_all() if streamed else pyarrow.feather.read_table(buffer)
         table.validate(full=True)
-        limits.check_cells(table.num_rows, table.num_columns // 2)
-        return [from_arrow(table)]
+        limits.check_cells(table.num_rows, table.num_columns, limits.TABLE_CELLS)
+        return [from_arrow(_with_index(table))]
+
+
+def _with_index(table: Any) -> Any:
+    """pandas stores an index of evenly spaced numbers in the metadata alone, even one that is the rows' id."""
+    for index in (table.schema.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(index, dict) and (index["name"] is not None or (index["start"], index["step"]) != (0, 1)):
+            numbers = range(index["start"], index["stop"], index["step"])
+            if len(numbers) == table.num_rows:
+                name = "index" if index["name"] is None else str(index["name"])
+                table = table.add_column(0, name, pa.array(np.arange(numbers.start, numbers.stop, numbers.step)))
+    return table
 
 
 def from_arrow(table: Any, named: bool = True) -> Table:
@@ -60,16 +79,21 @@ def _fields(name: str, column: Any, named: bool) -> Iterator[Field]:
     if pa.types.is_dictionary(kind):
         return _fields(name, column.cast(kind.value_type), named)
     if pa.types.is_decimal(kind) or pa.types.is_null(kind) or (pa.types.is_boolean(kind) and column.null_count):
-        column = column.cast(pa.float64())
-    if _is_number(column.type):
-        return fields_of(name, column.to_numpy(), named)
-    if not pa.types.is_nested(kind):
+        numbers = column.cast(pa.float64()).to_numpy()
+    elif _is_number(kind):
+        numbers = column.to_numpy()
+    elif pa.types.is_nested(kind):
+        matrix = _matrix(column)
+        return fields_of(name, column.to_pylist() if matrix is None else matrix, named)
+    else:
         try:
             return fields_of(name, pd.Series(column.cast(pa.large_string()), dtype="str"), named)
         except pa.ArrowException:
             return iter(())  # images and other bytes
-    matrix = _matrix(column)
-    return fields_of(name, column.to_pylist() if matrix is None else matrix, named)
+    is_rounded = pa.types.is_decimal(kind) or (pa.types.is_integer(kind) and column.null_count)
+    if is_rounded and is_exact_id(name, np.nanmax(abs(numbers), initial=0) + 2):
+        return iter([Field(name, numbers, named=named, exact=pd.Series(column, dtype=pd.ArrowDtype(kind)))])
+    return fields_of(name, numbers, named)
 
 
 def _is_number(kind: Any) -> bool:
@@ -78,6 +102,9 @@ def _is_number(kind: Any) -> bool:
 
 def _matrix(column: Any) -> Array | None:
     """Lists of numbers, all equally long, without a Python object for each."""
+    if pa.types.is_struct(column.type) and {part.name for part in column.type} == SPARK_VECTOR:
+        is_dense = pc.all(pc.equal(pc.struct_field(column, "type"), 1)).as_py()
+        column = pc.struct_field(column, "values") if is_dense else column
     if not _is_number(getattr(column.type, "value_type", pa.null())) or column.null_count or not len(column):
         return None
     lengths = pc.list_value_length(column).to_numpy()

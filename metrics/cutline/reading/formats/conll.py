@@ -3,10 +3,11 @@
 import re
 
 from cutline.arrays import objects
-from cutline.core.tags import TAG
+from cutline.core.tags import TAG, are_bare_tags
 from cutline.core.truth import is_number
 from cutline.errors import InputError
 from cutline.phrases import quoted
+from cutline.reading import column_names
 from cutline.reading.source import Source
 from cutline.reading.table import Field, Table
 
@@ -19,14 +20,13 @@ def _cells(line: str) -> list[str]:
 def _tag_places(lines: list[list[str]]) -> list[int]:
     """The columns that hold tags, counted from the right."""
     width = min(map(len, lines[len(lines) // 2 :]), default=0)
+    return [at for at in range(-min(width, 12), 0) if _holds_tags([line[at] for line in lines if len(line) >= -at])]
 
-    def holds_tags(at: int) -> bool:
-        cells = [line[at] for line in lines if len(line) >= -at]
-        tags = [cell for cell in cells if TAG.fullmatch(cell)]
-        enough = len(tags) >= max(0.9 * len(cells) - 3, len(cells) / 2)
-        return enough and any(len(tag) > 1 or tag == "O" for tag in tags)
 
-    return [at for at in range(-min(width, 12), 0) if holds_tags(at)]
+def _holds_tags(cells: list[str]) -> bool:
+    tags = [cell for cell in cells if TAG.fullmatch(cell)]
+    is_enough = len(tags) >= max(0.9 * len(cells) - 3, len(cells) / 2)
+    return (is_enough and any(len(tag) > 1 or tag == "O" for tag in tags)) or are_bare_tags(cells)
 
 
 def is_conll(head: str) -> bool:
@@ -34,7 +34,10 @@ def is_conll(head: str) -> bool:
     filled = [line for line in lines if line]
     if not filled or (len(filled[0]) == 1 and "," in filled[0][0]) or not _tag_places(filled):
         return False
-    return [] in lines[1:-1] or not any("sent" in cell.lower() for cell in filled[0][:-1])  # else: a table of tokens
+    is_a_table = any("sent" in cell.lower() for cell in filled[0][:-1])
+    has_prefixes = any(len(cell) > 2 and TAG.fullmatch(cell) for line in filled for cell in line[1:] or line)
+    is_headed = any(map(column_names.has_role, filled[0])) or len(_tag_places(filled)) < 2
+    return [] in lines[1:-1] or not (is_a_table if has_prefixes else is_headed)
 
 
 def read_conll(source: Source) -> list[Table]:
@@ -43,10 +46,15 @@ def read_conll(source: Source) -> list[Table]:
     if max(map(len, filled)) > 2 and all(TAG.fullmatch(cell) for line in filled[:2000] for cell in line):
         return [Table.of([Field("tags", objects(filled), named=False)])]  # not columns: one sentence a line
     places = _tag_places(filled[:2000])
+    bare = {at for at in places if are_bare_tags([line[at] for line in filled[:2000] if len(line) >= -at])}
     sentences: list[list[list[str]]] = [[]]
     header: list[str] = []
     for number, line in enumerate(lines, 1):
-        tagged = len(line) >= -places[0] and all(TAG.fullmatch(line[at]) for at in places)
+        tagged = len(line) >= -places[0] and all(at in bare or TAG.fullmatch(line[at]) for at in places)
+        is_comment_or_header = (line[:1] == ["#"] and len(line) != len(filled[-1])) or (
+            line is filled[0] and column_names.has_role(line[-1])
+        )
+        tagged = tagged and not (bare and is_comment_or_header)
         if not line or line[0] in ("-DOCSTART-", "-X-"):
             sentences += [[]] if sentences[-1] else []
         elif tagged:

@@ -4,11 +4,11 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from cutline import limits
-from cutline.core.progress import report
+from cutline.core.progress import listening, report
 from cutline.core.truth import is_number
 from cutline.errors import InputError
 from cutline.phrases import quoted
@@ -25,11 +25,14 @@ from cutline.reading.formats.cells import PADDED
 from cutline.reading.formats.columnar import from_arrow
 from cutline.reading.formats.header import Header, Row, find_header, is_value, usual_width
 from cutline.reading.source import Source, damage_as, decoded
-from cutline.reading.table import Table, check_columns
+from cutline.reading.table import Table
+from cutline.writing import FORMULA
 
-HEAD = 2**17
+HEAD, BLOCK = 2**17, 2**22
 SEPARATORS = (",", ";", "\t", "|", " ")
 ALONE = "\x1f"  # stands in for the separator of a file with one column
+GUARD = "^'" + FORMULA.removeprefix("^")  # the apostrophe with which our own CSV files keep text from running
+MOST_LINES_IN_A_CELL = 10_000
 MISSING = ["", "nan", "NaN", "NA", "N/A", "null", "None"]
 
 
@@ -41,6 +44,7 @@ class Dialect:
     numeric: tuple[bool, ...]
     quoted: bool
     longest: int  # line, in bytes
+    wanted: Collection[str] | None = None  # the only columns to make fields of
 
 
 def _head(data: Any) -> bytes:
@@ -59,7 +63,8 @@ def _split(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:
     if separator == " ":
         lines = [line.strip() for line in lines]
     if separator != ALONE and lines:
-        check_columns(max(line.count(separator) for line in lines[:8]) // (8 if separator == " " else 1))
+        widest = max(lines[:8], key=lambda line: line.count(separator))
+        limits.check_columns(len(widest.split()) if separator == " " else widest.count(separator) + 1)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows, ends = [], [0]
     try:
@@ -82,7 +87,7 @@ def _merit(rows: list[Row], separator: str) -> tuple[float, ...]:
     values = sum(map(is_value, cells)) / len(cells) if cells else 0
     if separator == ALONE:  # one column of decimal commas, under its name, is not two columns
         headed = not is_value(filled[0][0]) and not re.search(r"[,;\t|]", filled[0][0]) and len(filled) > 1
-        named = headed and (column_names.says_scores(filled[0][0]) or column_names.truth_strength(filled[0][0]) > 0)
+        named = headed and column_names.has_role(filled[0][0])
         named = named and len(column_names.words(filled[0][0])) < 3 and (" " not in filled[0][0] or values == 1)
         leftovers = any(re.search(r"[;\t]|,.*,|\..*,", cell) for cell in cells if cell[0] not in "[{")
         return (1, 2) if named and not (leftovers and len(filled[0][0].split()) > 1) else (0.25, values)
@@ -107,7 +112,7 @@ def sniff(data: Any, separator: str | None = None) -> Dialect:
     rows, ends = options[separator]
     if not any(map(any, rows)):
         raise InputError("there are no rows in it. Save the scores and the truth, and open that file.")
-    header = find_header(rows)
+    header = find_header(rows, is_like_r=separator in " \t" or head.lstrip(codecs.BOM_UTF8).startswith(b'"'))
     body = [row for row in rows[header.first_data :] if len(row) == header.width]
     names = header.names or ["column"] * header.width
     numeric = tuple(
@@ -121,27 +126,25 @@ def sniff(data: Any, separator: str | None = None) -> Dialect:
     return Dialect(separator, header, skip, numeric, b'"' in head[skip:], max(map(len, raw)))
 
 
-def _options(dialect: Dialect, numbers: Any, careful: bool, block: int = 2**22) -> dict[str, Any]:
-    """For pyarrow. `numbers` is the numeric columns' type, or None to let it choose."""
+def _options(dialect: Dialect, careful: bool) -> dict[str, Any]:
+    """For pyarrow, which chooses the numeric columns' types."""
 
     def on_odd_row(row: Any) -> str:
         return "error" if re.sub(r"[\s,;|\x1a]", "", row.text) and not row.text.startswith("#") else "skip"
 
-    types = {str(at): numbers if numeric else pa.string() for at, numeric in enumerate(dialect.numeric)}
+    texts = {str(at): pa.string() for at, numeric in enumerate(dialect.numeric) if careful or not numeric}
     return {
         "read_options": pyarrow.csv.ReadOptions(
-            column_names=list(types),
+            column_names=list(map(str, range(dialect.header.width))),
             use_threads=not careful,
-            block_size=min(max(block, 64 * dialect.longest, limits.LINE_BYTES * careful), 2**30),
+            block_size=min(max(BLOCK, 64 * dialect.longest, limits.LINE_BYTES * careful), 2**30),
         ),
         "parse_options": pyarrow.csv.ParseOptions(
             delimiter=dialect.separator,
             newlines_in_values=careful or dialect.quoted,
             invalid_row_handler=on_odd_row if careful else None,
         ),
-        "convert_options": pyarrow.csv.ConvertOptions(
-            column_types={name: kind for name, kind in types.items() if kind is not None}, null_values=MISSING
-        ),
+        "convert_options": pyarrow.csv.ConvertOptions(column_types=texts, null_values=MISSING),
     }
 
 
@@ -159,12 +162,16 @@ def read_delimited(source: Source, separator: str | None = None) -> list[Table]:
     body = pa.py_buffer(source.data)[dialect.skip :]
     if not re.search(rb"\S", body[:HEAD].to_pybytes()):
         raise InputError("there is a header but no rows, so the file is empty. Save some rows.")
+    return [_read_body(source.name, body, dialect)]
+
+
+def _read_body(name: str, body: Any, dialect: Dialect) -> Table:
     if dialect.separator == " ":
         body = pa.py_buffer(re.sub(rb" {2,}", b" ", re.sub(rb"(?m)^ +| +(?=\r?$)", b"", body.to_pybytes())))
     try:
-        parsed = _parse(source.name, body, _options(dialect, None, careful=False))
+        parsed = _parse(name, body, _options(dialect, careful=False))
         if not any(pa.types.is_binary(kind) for kind in parsed.schema.types):
-            return [_table(parsed, dialect)]
+            return _table(parsed, dialect)
     except pa.ArrowInvalid:
         pass
     # The slow way takes spaces before quotes, stray lines, other encodings and very long cells.
@@ -172,8 +179,7 @@ def read_delimited(source: Source, separator: str | None = None) -> list[Table]:
     text = re.sub(rf'(?<={re.escape(dialect.separator)}) +(?=")', "", text) if dialect.separator != " " else text
     with damage_as("text"):
         try:
-            options = _options(replace(dialect, numeric=(False,) * dialect.header.width), None, careful=True)
-            return [_table(_parse(source.name, pa.py_buffer(text.encode()), options), dialect)]
+            return _table(_parse(name, pa.py_buffer(text.encode()), _options(dialect, careful=True)), dialect)
         except pa.ArrowInvalid as error:
             if odd := re.search(r"Row #(\d+): Expected (\d+) columns, got (\d+): (.*)", str(error)):
                 raise InputError(
@@ -183,12 +189,38 @@ def read_delimited(source: Source, separator: str | None = None) -> list[Table]:
             raise
 
 
-def stream_delimited(source: Source, file: Any, block: int) -> Iterator[Table]:
-    """`file` in pieces of `block` bytes. `source` holds its first lines."""
-    dialect = sniff(source.data)
-    file.read(dialect.skip)
-    for batch in pyarrow.csv.open_csv(file, **_options(dialect, pa.float64(), careful=False, block=block)):
-        yield _table(pa.Table.from_batches([batch]), dialect)
+def stream_delimited(name: str, file: IO[bytes], block: int, columns: Collection[str] | None) -> Iterator[Table]:
+    """A UTF-8 or Windows-1252 `file` in pieces of about `block` bytes, each read as a whole file's rows are."""
+    rest = file.read(max(block, 4 * HEAD))
+    dialect = sniff(rest)
+    dialect = replace(
+        dialect,
+        wanted=columns if columns and len(set(dialect.header.names or ()) & set(columns)) == len(columns) else None,
+    )
+    rest = rest[dialect.skip :]
+    while rest:
+        more = file.read(block)
+        end = _end_of_rows(rest) if more else len(rest)
+        if not end and len(rest) > limits.LINE_BYTES:
+            raise InputError(f"a line is longer than the limit of {limits.LINE_BYTES >> 20} MiB. Is this a table?")
+        if re.search(rb"\S", rows := rest[:end]):
+            with listening(lambda *_: None):  # the caller tells how far all the shards are
+                table = _read_body(name, pa.py_buffer(rows), dialect)
+            yield table
+        rest = rest[end:] + more
+
+
+def _end_of_rows(data: bytes) -> int:
+    """Just past the last line break that is not inside quotes."""
+    newline = b"\n" if b"\n" in data else b"\r"
+    last = end = data.rfind(newline) + 1
+    quotes = data.count(b'"', 0, end)
+    for _ in range(MOST_LINES_IN_A_CELL):
+        if quotes % 2 == 0:
+            return end
+        end, before = data.rfind(newline, 0, end - 1) + 1, end
+        quotes -= data.count(b'"', end, before)
+    return last  # a lone quote, as in 5" disk
 
 
 def _table(parsed: Any, dialect: Dialect) -> Table:
@@ -203,11 +235,19 @@ def _table(parsed: Any, dialect: Dialect) -> Table:
             if names and heading.any():
                 heading &= pc.equal(cells, names[at]).to_numpy()
         parsed = parsed.filter(~(blank | heading)) if (blank | heading).any() else parsed
-    titles = names or [f"column {at + 1}" for at in range(len(texts))]
-    table = from_arrow(parsed.rename_columns([title or "index" for title in titles]), named=names is not None)
+    titles = [re.sub(GUARD, r"\1", name) or "index" for name in names or ()]
+    titles = titles or [f"column {at + 1}" for at in range(len(texts))]
+    kept = [at for at, title in enumerate(titles) if dialect.wanted is None or title in dialect.wanted]
+    columns = pa.Table.from_arrays([_unguarded(parsed.column(at)) for at in kept], [titles[at] for at in kept])
+    table = from_arrow(columns, named=names is not None)
     empty = {one for one in table.fields if (names is None or one.title == "index") and one.content == "blank"}
     fields = tuple(one for one in table.fields if one not in empty or len(empty) == len(table.fields))
     return replace(table, fields=fields, doubtful_header=dialect.header.doubtful)
+
+
+def _unguarded(column: Any) -> Any:
+    is_guarded = pa.types.is_string(column.type) and pc.any(pc.starts_with(column, "'")).as_py()
+    return pc.replace_substring_regex(column, GUARD, r"\1") if is_guarded else column
 
 
 def read_rows(name: str, rows: Iterator[list[str]]) -> list[Table]:

@@ -4,11 +4,18 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from cutline.core.truth import BLANK
+import numpy as np
+
+from cutline.core.truth import BLANK, is_number
+from cutline.errors import InputError
+from cutline.phrases import listing
 from cutline.reading import column_names
-from cutline.reading.formats.cells import JOINED, has_role, looks_numeric
+from cutline.reading.column_names import has_role
+from cutline.reading.formats.cells import JOINED, looks_numeric
 
 Row = list[str]
+
+CODE_FACTOR = 3
 
 
 @dataclass(frozen=True)
@@ -33,7 +40,8 @@ def usual_width(rows: list[Row]) -> int:
     return max(widths, key=lambda width: (widths[width], width), default=0)
 
 
-def find_header(rows: list[Row]) -> Header:
+def find_header(rows: list[Row], is_like_r: bool) -> Header:
+    """`is_like_r`: the dialect is one of R's `write.table`, which leaves its row names unheaded."""
     width = usual_width(rows)
     full = [at for at, row in enumerate(rows) if len(row) == width and any(row)]
     body = [rows[at] for at in full[len(full) // 2 :]]
@@ -48,7 +56,7 @@ def find_header(rows: list[Row]) -> Header:
     first = next((at for at, row in enumerate(rows) if 2 * len(row) > width and is_data(row)), full[0])
     above = [at for at in range(first) if any(rows[at])]
     top, below = rows[first], [rows[at] for at in full if at > first]
-    if len(top) == width and _numbers_as_names(top, below, valued):
+    if len(top) == width and (_numbers_as_names(top, below, valued) or _codes_as_names(top, below, valued)):
         return Header(top, first + 1, width)
     # Damaged rows between the header and the first sound one are data too, and get their refusal later.
     fitting = [
@@ -61,11 +69,35 @@ def find_header(rows: list[Row]) -> Header:
             return Header(_two_lines(rows[at], rows[at + 1]), at + 2, width)
         if at - 1 >= 0 and len(rows[at - 1]) == width == len(rows[at]) and _repeats(rows[at]):
             return Header(_two_lines(rows[at - 1], rows[at]), at + 1, width)
-        names = [""] * (width - len(rows[at])) + rows[at][-width:]  # R leaves its row names unheaded
+        if len(rows[at]) < width:
+            _check_row_names(rows[at], [rows[later] for later in full if later > at], is_like_r)
+        names = [""] * (width - len(rows[at])) + rows[at][-width:]
         return Header([re.sub(r"^#\s*", "", names[0]) or names[0], *names[1:]], at + 1, width)
     if len(top) == width and any(top[at].lower() not in BLANK and not is_value(top[at]) for at in valued):
         return Header(top, first + 1, width)
     return Header(None, first, width, doubtful=top == [str(at) for at in range(width)])
+
+
+def _check_row_names(names: Row, body: list[Row], is_like_r: bool) -> None:
+    """A header that is one name short is sound only if the first column holds row names."""
+    firsts, seconds = ([row[at] for row in body] for at in (0, 1))
+    counts_up = any(firsts == [str(at + start) for at in range(len(firsts))] for start in (0, 1))
+    is_id_shifted = column_names.is_id(names[0]) and len(set(seconds)) < len(seconds) / 2
+    if len(set(firsts)) < len(firsts) or is_id_shifted or not (is_like_r or counts_up):
+        raise InputError(
+            f"the header has {len(names):,} names ({listing(names, 8)}), but the rows have {len(names) + 1:,} cells. "
+            "Two names may have run together: give every column one."
+        )
+
+
+def _codes_as_names(top: Row, below: list[Row], valued: list[int]) -> bool:
+    """Whether a row of decimals is a header of codes such as 401.9: distinct, and far above all that follows."""
+    cells = [top[at] for at in valued]
+    if len(set(cells)) < max(len(cells), 2) or len(below) < 2 or not all(map(is_number, cells)):
+        return False
+    largest = np.array([max((abs(float(row[at])) for row in below if is_number(row[at])), default=0) for at in valued])
+    codes = np.array(cells, float)
+    return bool((codes > 1).all() and np.median(codes / np.maximum(largest, 1)) > CODE_FACTOR)
 
 
 def _some(row: Row, places: list[int]) -> Row:
@@ -109,7 +141,9 @@ def _numbers_as_names(top: Row, below: list[Row], valued: list[int]) -> bool:
     unheaded_index = top[0] == "" and all(row[0] for row in below)
     if counting and (len(run) > 2 or unheaded_index):
         return True
-    if counting and any(cell.lower() in column_names.IDS | column_names.TRUTH - {"y", "real"} for cell in top):
+    if counting and any(
+        cell.lower() in column_names.IDS | (column_names.TRUTH | column_names.TARGETS) - {"y", "real"} for cell in top
+    ):
         return True
     return len(set(run)) == len(run) and not any(row[at].isdecimal() for row in below for at in numbered)
 

@@ -13,9 +13,11 @@ from cutline.arrays import as_array, is_sequence, is_tensor
 from cutline.core.progress import report
 from cutline.errors import InputError
 from cutline.reading import column_names
-from cutline.reading.formats.cells import fields_of, has_role, keyed
+from cutline.reading.column_names import has_role
+from cutline.reading.formats.cells import fields_of, keyed
 from cutline.reading.source import Source
-from cutline.reading.table import Field, Table, check_columns
+from cutline.reading.table import Field, Table
+from cutline.rule.names import spelled
 
 STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
 SPACE = re.compile(r"\s*")
@@ -109,12 +111,12 @@ def _unlike(parts: list[Any]) -> bool:
 
 def _from_records(records: Any) -> Iterator[Field]:
     keys = dict.fromkeys(key for record in records for key in record)
-    check_columns(len(keys))
-    limits.check_cells(len(records), 8 * len(keys))  # each cell is a Python object
+    limits.check_columns(len(keys))
     sparse = sum(map(len, records)) < len(records) * len(keys) and not any(has_role(str(key)) for key in keys)
     if sparse and all(isinstance(value, float) for record in records for value in record.values()):
         yield replace(keyed("scores", records), named=False)
         return
+    limits.check_cells(len(records), len(keys), limits.RECORD_CELLS)
     for key in keys:
         cells = [record.get(key) for record in records]
         if all(is_tensor(cell) and cell.ndim == 1 for cell in cells) and any(
@@ -138,9 +140,9 @@ def listed_names(value: Any) -> tuple[str, ...] | None:
             raise InputError("the labels' numbers have gaps or repeats. Number them 0, 1, 2 in column order.")
         value = [name for _, name in sorted(pairs, key=lambda pair: pair[0])]
     if isinstance(value, np.ndarray):
-        value = value.astype(str).tolist() if value.ndim == 1 and value.dtype.kind in "US" else None
-    plain = isinstance(value, list | tuple) and all(isinstance(name, str | int) for name in value)
-    return tuple(map(str, value)) if plain and value else None
+        value = (value.astype(str) if value.dtype.kind == "S" else value).tolist()
+    plain = isinstance(value, list | tuple) and all(isinstance(name, str | int | float) for name in value)
+    return tuple(name if isinstance(name, str) else spelled(name) for name in value) if plain and value else None
 
 
 def _names_in(tree: Mapping[Any, Any]) -> tuple[str, ...] | None:

@@ -13,9 +13,23 @@ from cutline.reading.table import Table
 
 
 def read_excel(source: Source) -> list[Table]:
+    sheets, tables = _sheets(source), []
+    for title, rows in sheets.items():
+        if len(rows) > 1:
+            try:
+                with located(f"sheet {quoted(title)}"):
+                    tables.append(replace(_table(source.name, rows), title=title))
+            except InputError:
+                if len(sheets) == 1:
+                    raise
+    return tables
+
+
+def _sheets(source: Source) -> dict[str, list[dict[int, str]]]:
+    """Each sheet's rows, as their filled cells by column."""
     import openpyxl
 
-    sheets: dict[str, list[list[str]]] = {}
+    sheets: dict[str, list[dict[int, str]]] = {}
     cells = 0
     with damage_as("Excel"), source.open() as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about styles and extensions, which we do not read
@@ -23,24 +37,21 @@ def read_excel(source: Source) -> list[Table]:
             height, rows = sheet.max_row or 1, sheets.setdefault(sheet.title, [])
             sheet.reset_dimensions()  # the stated size is often wrong
             for at, row in enumerate(sheet.iter_rows(values_only=True)):
-                if any(cell is not None for cell in row):
-                    rows.append(["" if cell is None else str(cell) for cell in row])
+                if filled := {column: str(cell) for column, cell in enumerate(row) if cell is not None}:
+                    rows.append(filled)
                 cells += len(row) + 1
                 if cells > limits.SHEET_CELLS:
-                    raise InputError(f"more than {limits.SHEET_CELLS:,} cells is past the limit. Save it as CSV.")
+                    raise InputError(
+                        f"row {at + 1:,} of sheet {quoted(sheet.title)} passes the limit of {limits.SHEET_CELLS:,} "
+                        "cells. Save it as CSV."
+                    )
                 if at % 2000 == 0:
                     report(f"Reading {source.name}", at / height)
-    tables = []
-    for title, rows in sheets.items():
-        if len(rows) > 1:
-            width = max(map(len, rows))
-            if width * len(rows) > limits.SHEET_CELLS:
-                raise InputError(f"sheet {quoted(title)} spans more than {limits.SHEET_CELLS:,} cells. Save it as CSV.")
-            try:
-                with located(f"sheet {quoted(title)}"):
-                    (table,) = read_rows(source.name, (row + [""] * (width - len(row)) for row in rows))
-                tables.append(replace(table, title=title))
-            except InputError:
-                if len(sheets) == 1:
-                    raise
-    return tables
+    return sheets
+
+
+def _table(name: str, rows: list[dict[int, str]]) -> Table:
+    """Without the empty columns, of which a stray cell far to the right makes thousands."""
+    used = sorted({column for row in rows for column in row})
+    limits.check_cells(len(rows), len(used), limits.SHEET_CELLS)
+    return read_rows(name, ([row.get(column, "") for column in used] for row in rows))[0]

@@ -12,10 +12,11 @@ import numpy as np
 from cutline import limits
 from cutline.arrays import BFLOAT16, Array
 from cutline.core.progress import report
+from cutline.core.sparse import Sparse
 from cutline.errors import InputError, missing_extra
 from cutline.reading.formats.nested import from_tree
 from cutline.reading.source import Source, check_archive, damage_as, pickle_refusal
-from cutline.reading.table import Table
+from cutline.reading.table import Field, Table
 
 SAFETENSORS_TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2", "BOOL": "?"} | {
     f"{sign}{8 * size}": f"<{sign.lower()}{size}" for sign in "IU" for size in (1, 2, 4, 8)
@@ -34,12 +35,17 @@ def _array(file: IO[bytes], size: int) -> Array:
     if math.prod(shape) * dtype.itemsize > size - file.tell():
         raise InputError(f"this NumPy file is cut off: it is too short for its shape, {shape}. Save or copy it again.")
     file.seek(0)
-    return np.lib.format.read_array(file, allow_pickle=False)
+    array = np.lib.format.read_array(file, allow_pickle=False)
+    return array.astype(dtype.newbyteorder("="), copy=False)
+
+
+def npy_array(source: Source) -> Array:
+    with damage_as("NumPy"), source.open() as file:
+        return _array(file, len(source.data))
 
 
 def read_npy(source: Source) -> list[Table]:
-    with damage_as("NumPy"), source.open() as file:
-        array = _array(file, len(source.data))
+    array = npy_array(source)
     return from_tree({name: array[name] for name in array.dtype.names} if array.dtype.names else array)
 
 
@@ -56,13 +62,29 @@ def npz_arrays(source: Source) -> dict[str, Array]:
 
 
 def read_npz(source: Source) -> list[Table]:
-    (table,) = from_tree(npz_arrays(source))
+    arrays = npz_arrays(source)
+    if {"format", "shape", "data"} <= arrays.keys():
+        return [Table.of([_scipy_matrix(source, arrays["shape"])])]
+    (table,) = from_tree(arrays)
     if table.facts.get("precision") == "bfloat16":  # as cutline.save notes it
         fields = (
             replace(f, values=f.values.view(BFLOAT16)) if f.values.dtype == np.float32 else f for f in table.fields
         )
         table = replace(table, fields=tuple(fields))
     return [table]
+
+
+def _scipy_matrix(source: Source, shape: Array) -> Field:
+    """As `scipy.sparse.save_npz` writes it. What it leaves out is 0: a no, or a score too low to save."""
+    import scipy.sparse
+
+    with damage_as("scipy.sparse"), source.open() as file:
+        limits.check_cells(int(shape[0]), 1)
+        limits.check_labels(int(shape[1]))
+        matrix = scipy.sparse.load_npz(file)
+        if hasattr(matrix, "check_format"):  # converting would follow damaged indices out of bounds
+            matrix.check_format(full_check=True)
+        return Field("array", Sparse.from_scipy(matrix), named=False)
 
 
 def read_safetensors(source: Source) -> list[Table]:
@@ -81,8 +103,10 @@ def read_torch(source: Source) -> list[Table]:
         import torch
     except ImportError:
         raise missing_extra("opening a .pt file needs PyTorch", "torch") from None
-    if torch.__version__ < "2.6":  # compares as a version
-        raise InputError("PyTorch before 2.6 can run code from a file even with weights_only. Upgrade it to open this.")
+    if torch.__version__ < "2.10":  # compares as a version
+        raise InputError(
+            "PyTorch before 2.10 can run code from a file even with weights_only. Upgrade it to open this."
+        )
     with damage_as("PyTorch"), source.open() as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:

@@ -1,27 +1,30 @@
 """Which fields of a table hold predicted and true entities, as spans, tags or token logits."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cutline.arrays import is_sequence, objects
+from cutline.arrays import Array, is_sequence, objects
 from cutline.core.building import ArrayHints, build
-from cutline.core.dataset import Dataset
 from cutline.core.finding import Finding
 from cutline.core.span_dataset import SpanDataset
-from cutline.core.tags import SKIP, TAG, Tagged, decode, from_tags, holds_tokens
+from cutline.core.tags import SKIP, TAG, Tagged, are_bare_tags, decode, from_tags, holds_tokens
+from cutline.core.truth import IGNORED, NoTruthError
 from cutline.errors import AmbiguityError, InputError
 from cutline.phrases import counted, listing, quoted
 from cutline.reading import column_names
-from cutline.reading.assembly import with_columns
-from cutline.reading.layouts.offsets import SCORES, Span, from_offsets, parse_spans, token_edges
+from cutline.reading.assembly import other_columns
+from cutline.reading.column_names import Claim
+from cutline.reading.layouts import prodigy
+from cutline.reading.layouts.offsets import SCORES, Span, from_offsets, parse_spans, token_edges, trimmed
 from cutline.reading.options import ReadOptions
 from cutline.reading.table import Field, Table
 
 TOKENS = ("tokens", "words", "token", "word")
-NOT_ENTITIES = frozenset({"relations", "tokens", "words", "sents", "sentences", "offsets", "mask"})
+NOT_ENTITIES = frozenset({"relations", "tokens", "words", "sents", "sentences", "offsets", "mask", prodigy.REJECTED})
 SPAN_WORDS = frozenset({"spans", "ents", "entities", "ner"})
 
 
@@ -40,9 +43,12 @@ def _is_entities(one: Field) -> bool:
 def by_sentence(table: Table) -> Table:
     """A table of one token a row as one of a sentence a row; any other table as it is."""
 
+    has_tokens = any(name.lower() in TOKENS for name in table.by_name)
+
     def holds_tags(one: Field) -> bool:
         cells = [cell for cell in one.sample if cell] if one.is_text else []
-        return "O" in cells and all(map(TAG.fullmatch, cells)) and any(len(cell) > 2 for cell in cells)
+        are_prefixed = "O" in cells and all(map(TAG.fullmatch, cells)) and any(len(cell) > 2 for cell in cells)
+        return are_prefixed or (has_tokens and are_bare_tags(cells))
 
     if not any(map(holds_tags, table.fields)) or any(len(one) != table.rows for one in table.fields):
         return table
@@ -104,7 +110,7 @@ def _pick(found: list[Field], merit: Any, asked: str | None, table: Table, optio
             raise InputError(f"there is no column {quoted(asked)}. The columns are {listing(table.by_name, 20)}.")
         return table.by_name[asked]
     if not found:
-        raise InputError(
+        raise (NoTruthError if what == "true" else InputError)(
             f"no {what} entities were found among {listing(table.by_name, 12)}. Give the predictions first and the "
             f"truth second, or name the column with --{option.replace('_', '-')}. `cutline ner` makes predictions."
         )
@@ -136,7 +142,7 @@ def predicted_field(table: Table, options: ReadOptions, alone: bool) -> Field:
             _has_scores(one),
         )
 
-    found = [one for one in _fields(table) if not one.named or column_names.truth_strength(one.name) < 2]
+    found = [one for one in _fields(table) if not one.named or column_names.truth_claim(one.name) != Claim.CERTAIN]
     found = [one for one in found if one.name != options.truth_column]
     if not alone and len(_fields(table)) == 1:
         found = list(filter(is_predicted, found))
@@ -146,9 +152,9 @@ def predicted_field(table: Table, options: ReadOptions, alone: bool) -> Field:
 def true_field(table: Table, predicted: Field, options: ReadOptions) -> Field:
     def merit(one: Field) -> tuple[int, ...]:
         return (
-            max(column_names.truth_strength(one.name), 0) == 2,
+            column_names.truth_claim(one.name) == Claim.CERTAIN,
             column_names.has(one.name, SPAN_WORDS),
-            column_names.truth_strength(one.name),
+            column_names.truth_claim(one.name) or 0,
         )
 
     found = [one for one in _fields(table) if not _is_token_scores(one)]
@@ -156,7 +162,7 @@ def true_field(table: Table, predicted: Field, options: ReadOptions) -> Field:
         one for one in table.fields if one.content == "lists" or (one.values.ndim == 2 and one.content != "fractions")
     ]
     if not [one for one in found if one is not predicted]:
-        found = [one for one in numbered if not one.named or column_names.truth_strength(one.name) > 0]
+        found = [one for one in numbered if not one.named or column_names.says_truth(one.name)]
     found = [one for one in found if one is not predicted and not column_names.has(one.name, column_names.PREDICTED)]
     return _pick(found, merit, options.truth_column, table, "truth_column", "true")
 
@@ -175,12 +181,14 @@ def judged_rows(truth: Table, true: Field) -> tuple[Any, list[Finding]]:
     told = {"rejected or ignored": refused.sum(), "not annotated (an empty list would mean no entities)": missing.sum()}
     said = "; ".join(f"{counted(count, 'row')} {why}" for why, count in told.items() if count)
     if (refused | missing).all():
-        raise InputError(f"no row can be judged: {said}.")
+        raise (InputError if refused.any() else NoTruthError)(f"no row can be judged: {said}.")
     return ~(refused | missing), [Finding("unknown-truth", f"Left out: {said}.")] if said else []
 
 
-def assemble_entities(scores: Table, truth: Table, ours: str, theirs: str | None, options: ReadOptions) -> Dataset:
+def assemble_entities(scores: Table, truth: Table, ours: str, theirs: str | None, options: ReadOptions) -> SpanDataset:
     """`scores` and `truth` hold the same rows in the same order. With no `theirs`, no entity is true."""
+    if options.lower_is_positive or options.blank:
+        raise InputError("--lower-is-positive and --blank do not apply to entities. Leave them out.")
     notes: list[Finding] = []
     rows = len(scores.by_name[ours])
     if theirs is not None:
@@ -193,30 +201,54 @@ def assemble_entities(scores: Table, truth: Table, ours: str, theirs: str | None
         if notes:
             scores, truth = scores.take(judged), truth.take(judged)
     predicted, true = scores.by_name[ours], None if theirs is None else truth.by_name[theirs]
-    names = options.names or scores.names or truth.names
-    text, tokens = _named((truth, scores), column_names.TEXTS, True), _named((truth, scores), TOKENS, False)
     _check_same_text(scores, truth)
-    dataset: Dataset
-    if _is_token_scores(predicted):
-        known = objects([["O"] * len(row) for row in predicted.values]) if true is None else true.values
-        kind = options.scores_are or column_names.kind_named(predicted.name)
-        dataset = build(predicted.values, known, ArrayHints(names, kind, options.task, strict=options.strict))
-    elif predicted.content == "tags" and (true is None or true.content != "spans"):
-        tagged = _with_token_scores(Tagged.of(predicted.values, names), scores)
-        blank = Tagged(["O"], np.zeros(len(tagged.codes), np.int64), tagged.lengths)
-        dataset = from_tags(tagged, blank if true is None else Tagged.of(true.values, names), options.strict, False)
-    else:
-        texts = None if text is None else list(text.array)
-        cells = None if tokens is None else tokens.values
-        sides = [_spans(one, len(predicted), texts, cells, names) for one in (predicted, true)]
-        dataset = from_offsets(sides[0], sides[1], texts, cells, options.scores_are)
-    assert isinstance(dataset, SpanDataset)
+    dataset = _dataset(scores, truth, predicted, true, options)
+    tokens = _named((truth, scores), TOKENS, False)
     if not len(dataset.documents) and tokens is not None:
         fitting = sum(len(row) for row in tokens.values if is_sequence(row)) == dataset.tokens
         dataset = replace(dataset, documents=tokens.values if fitting else ())
-    dataset = with_columns(dataset.matched(options.overlap), (scores, truth), {predicted})
+    dataset = replace(dataset.matched(options.overlap), **other_columns((scores, truth), dataset.rows, {predicted}))
     told = {"scores": quoted(ours), "truth": quoted(theirs), "rows_left_out": rows - dataset.rows}
-    return dataset.described(notes, **told)
+    return dataset.described(notes + [prodigy.NOTE] * (prodigy.REJECTED in truth.by_name), **told)
+
+
+def _dataset(scores: Table, truth: Table, predicted: Field, true: Field | None, options: ReadOptions) -> SpanDataset:
+    names = options.names or scores.names or truth.names
+    if _is_token_scores(predicted):
+        known = _outside_or_padding(scores, predicted, names) if true is None else true.values
+        kind = options.scores_are or column_names.kind_named(predicted.name)
+        dataset = build(predicted.values, known, ArrayHints(names, kind, options.task, strict=options.strict))
+        assert isinstance(dataset, SpanDataset)
+        return dataset
+    if predicted.content == "tags" and (true is None or true.content != "spans"):
+        tagged = _with_token_scores(Tagged.of(predicted.values, names), scores)
+        blank = Tagged(["O"], np.zeros(len(tagged.codes), np.int64), tagged.lengths)
+        return from_tags(tagged, blank if true is None else Tagged.of(true.values, names), options.strict, False)
+    text, tokens = _named((truth, scores), column_names.TEXTS, True), _named((truth, scores), TOKENS, False)
+    texts, cells = None if text is None else list(text.array), None if tokens is None else tokens.values
+    ours, theirs = (_spans(one, len(predicted), texts, cells, names) for one in (predicted, true))
+    if texts and cells is None:  # given tokens may be spaces, and spans are then meant as they stand
+        ours, theirs = (list(map(trimmed, side, texts)) for side in (ours, theirs))
+    if rejected := truth.by_name.get(prodigy.REJECTED):
+        ours = list(map(prodigy.judged, ours, theirs, rejected.values, range(len(ours))))
+    return from_offsets(ours, theirs, texts, cells, options.scores_are)
+
+
+def _outside_or_padding(table: Table, predicted: Field, names: Sequence[str] | None) -> Array:
+    """A truth with no entities, which skips the tokens that the file marks as padding or as pieces of words."""
+    outside = list(names).index("O") if names and "O" in names else 0
+    lengths = [len(row) for row in predicted.values]
+    rows = [
+        np.where(np.all(np.asarray(row) == IGNORED, axis=-1), IGNORED, outside) if len(row) else np.zeros(0, int)
+        for row in predicted.values
+    ]
+    for one in table.fields:
+        is_mask = {"attention", "mask"} <= set(column_names.words(one.name))
+        is_by_token = one is not predicted and not one.is_vector and one.content in ("lists", "integers", "yes-no")
+        if is_by_token and [len(row) if is_sequence(row) else -1 for row in one.values] == lengths:
+            for row, marks in zip(rows, one.values, strict=True):
+                row[np.asarray(marks) == (0 if is_mask else IGNORED)] = IGNORED
+    return np.array(rows) if predicted.values.ndim == 3 else objects(rows)
 
 
 def _check_same_text(scores: Table, truth: Table) -> None:

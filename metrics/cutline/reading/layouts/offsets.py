@@ -94,6 +94,18 @@ def _merged_tokens(tokens: list[Span], items: Sequence[dict[str, Any]]) -> list[
     ]
 
 
+def trimmed(spans: list[Span], text: str) -> list[Span]:
+    """Without spaces at their edges. SentencePiece and BPE count the space before a word into its token."""
+
+    def trim(span: Span) -> Span:
+        covered = text[span.start : span.end]
+        if not covered.strip() or not 0 <= span.start < span.end <= len(text):
+            return span
+        return span._replace(start=span.end - len(covered.lstrip()), end=span.start + len(covered.rstrip()))
+
+    return list(map(trim, spans))
+
+
 def token_edges(text: str, tokens: Any, spans: Sequence[Span]) -> tuple[list[int], list[int]]:
     """Where each token starts and ends: the given ones, else the text split on whitespace and span edges."""
     found: list[tuple[int, int]] = []
@@ -123,7 +135,7 @@ def from_offsets(
     names = sorted({span.label for side in (proposed, true) for spans in side for span in spans})
     if not names:
         raise InputError("no row has a true or a predicted entity, so there is nothing to evaluate.")
-    limits.check_shape(1, len(names))
+    limits.check_labels(len(names))
     places = {name: at for at, name in enumerate(names)}
     sides: tuple[list[tuple[float, ...]], ...] = ([], [])
     total = misaligned = 0

@@ -1,0 +1,111 @@
+"""What the values say about a proposal, found by reading some of its rows in earnest."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from cutline.core.chance import Skill, skill_of
+from cutline.core.dataset import Dataset
+from cutline.errors import InputError
+from cutline.reading import column_names
+from cutline.reading.assembly import assemble
+from cutline.reading.layouts.proposal import Proposal, Side, Tables
+from cutline.rule.names import YES, spelled
+from cutline.rule.scale import sigmoid, softmax
+
+TRIAL_ROWS, TRIAL_CELLS = 20_000, 2_000_000
+FEWEST_ROWS, FEWEST_OF_A_CLASS = 30, 5  # under these, a fair model often separates the classes by luck
+TIES = 0.05  # the share of rows that rounding may put on both sides of a cut
+ROUNDING = 6e-3  # of scores that were saved with two digits
+
+
+class Trial:
+    def __init__(self, proposal: Proposal, tables: Tables) -> None:
+        self.proposal, self.tables = proposal, tables
+
+    @cached_property
+    def dataset(self) -> Dataset | None:
+        """None if these rows are refused. Should the proposal win, reading all of them will say why."""
+        scores = self.proposal.scores
+        step = max(1, len(scores.first) // TRIAL_ROWS, len(scores.first) * scores.width // TRIAL_CELLS)
+        try:
+            return assemble(self.proposal.with_fields(lambda one: one.take(slice(None, None, step))), self.tables)
+        except InputError:
+            return None
+
+    @cached_property
+    def skill(self) -> Skill:
+        return skill_of(self.dataset) if self.dataset else Skill(np.nan, np.inf, False)
+
+    @cached_property
+    def margin(self) -> float | None:
+        """If cutting the scores gives this very truth, the empty share of their range around the cut; else None.
+
+        Hard predictions leave next to no margin. A flawless model may leave a wide one.
+        """
+        dataset = self.dataset
+        if dataset is None or dataset.rows < FEWEST_ROWS:
+            return None
+        margins, positives, negatives = [], 0, 0
+        for label in range(len(dataset.names)):
+            cells = dataset.cells(label)
+            true, false = cells.scores[cells.truth == 1], cells.scores[cells.truth == 0]
+            positives, negatives = positives + len(true), negatives + len(false)
+            if len(true) and len(false):
+                margins.append(_margin(true, false))
+                if margins[-1] is None:
+                    return None
+        is_telling = margins and min(positives, negatives) >= FEWEST_OF_A_CLASS
+        return min(filter(None, margins), default=0.0) if is_telling else None
+
+    @property
+    def is_default_decision(self) -> bool:
+        """Whether this truth is just what the default threshold flags."""
+        if self.dataset is None or self.margin is None:
+            return False
+        counts = self.dataset.ranking.counts(self.dataset.scale.cuts([self.dataset.default]))
+        return not (counts.fp + counts.fn).any()
+
+
+def _margin(true: np.ndarray, false: np.ndarray) -> float | None:
+    if true.min() > -np.inf and np.isneginf(false).all():  # only a row's top class has a score
+        return float(max(2 * true.min() - 1, 0))
+    low, high = (false, true) if false.max() <= true.min() else (true, false)
+    tied = (low == high.min()).sum() + (high == low.max()).sum()
+    if low.max() > high.min() or tied > TIES * (len(low) + len(high)) or np.isneginf(low).any():
+        return None
+    return float((high.min() - low.max()) / (high.max() - low.min()))
+
+
+def same_model(sides: Sequence[Side]) -> Side | None:
+    """The most telling of these, if the others are only its sigmoid, softmax, logarithm, percentage or confidence."""
+    if len({len(side.first) for side in sides}) > 1 or not all(side.sample.size for side in sides):
+        return None
+    preferred = sorted(sides, key=lambda side: (column_names.kind_named(side.title) != "logits", -side.width))
+    return next((side for side in preferred if all(_follows(other, side) for other in sides)), None)
+
+
+def _follows(other: Side, side: Side) -> bool:
+    values = side.sample
+    chances = [values, sigmoid(values), softmax(values, axis=1)]
+    forms = [*chances, *(np.maximum(p, 1 - p) if side.width == 1 else p.max(axis=1, keepdims=True) for p in chances)]
+    forms += [p[:, 1:] for p in chances if side.width == 2]
+    theirs = (other.sample, other.sample / 100, np.exp(other.sample.clip(max=1)))
+    return any(a.shape == b.shape and np.allclose(a, b, atol=ROUNDING) for a in forms for b in theirs)
+
+
+def same_truth(first: Side, second: Side) -> bool:
+    """Whether these are one truth in two spellings, such as class numbers beside class names."""
+    if first.members == second.members:
+        return True
+    ours, theirs = first.first, second.first
+    if first.is_group or second.is_group or not (ours.is_vector and theirs.is_vector) or len(ours) != len(theirs):
+        return False
+    if len(ours.distinct) != len(theirs.distinct):
+        return False
+    pairs = set(zip(map(spelled, ours.array), map(spelled, theirs.array), strict=True))
+    are_opposed = ours.content == theirs.content == "yes-no" and any(
+        (a.lower() in YES) != (b.lower() in YES) for a, b in pairs
+    )
+    return not are_opposed and len(pairs) == len({a for a, _ in pairs}) == len({b for _, b in pairs})

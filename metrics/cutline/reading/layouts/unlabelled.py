@@ -1,0 +1,77 @@
+"""Scores with no truth beside them. What some thresholds are for stands in for it, as evidence."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from cutline.reading import column_names
+from cutline.reading.column_names import Claim, has, is_other
+from cutline.reading.layouts.pairings import foremost, is_one_models, with_predicted_class
+from cutline.reading.layouts.proposal import Proposal, Side, Tables
+from cutline.rule.names import positions_of
+from cutline.rule.spec import ScoreSpec
+
+ENOUGH_ROWS = 20  # to believe that scores never fall under 0.5
+
+
+def proposals(score_sides: list[Side], tables: Tables) -> list[Proposal]:
+    wanted = tables.wanted
+    named = [side for side in score_sides if wanted and _scores_the_label(side, wanted)]
+    sides = [side.claiming(Claim.CERTAIN) for side in named]
+    for side in foremost([side for side in score_sides if side not in named]):
+        sides += [*_top_class(side, tables), _as_wanted(side, wanted) if wanted else _on_its_own(side)]
+    return [Proposal(side) for side in sides]
+
+
+def _scores_the_label(side: Side, wanted: ScoreSpec) -> bool:
+    if side.width != 1 or len(wanted.names) != 1 or not wanted.named or side.names:
+        return False
+    return positions_of(wanted.names, [side.title, column_names.class_named(side.title) or ""])[0] >= 0
+
+
+def _top_class(side: Side, tables: Tables) -> Iterator[Side]:
+    """A predicted class beside the confidence in it; or a pipeline's `label` and `score`."""
+    is_many = tables.wanted is not None and tables.wanted.task == "multiclass"
+    for both in with_predicted_class(side, tables, is_many):
+        confidence, classes = both.fields
+        is_a_pipelines = (classes.name, confidence.name) == ("label", "score") and classes.is_text
+        is_telling = is_many or len(classes) >= ENOUGH_ROWS
+        is_predicted = has(classes.name, column_names.SURELY_PREDICTED) and (
+            is_telling or has(confidence.name, frozenset({"confidence"}))
+        )
+        if is_predicted or (is_a_pipelines and is_telling):
+            yield both
+            return
+
+
+def _without_bookkeeping(side: Side) -> Side:
+    return side.where(lambda one: not is_other(one.name)) if side.loose and side.names else side
+
+
+def _on_its_own(side: Side) -> Side:
+    side = _without_bookkeeping(side)
+    if side.width > 1 and side.claim >= Claim.NAMED:
+        return side.claiming(Claim.CERTAIN)
+    return side.claiming(Claim.NAMED) if side.width > 1 and side.sums_to_one else side
+
+
+def _as_wanted(side: Side, wanted: ScoreSpec) -> Side:
+    """A side that does not fit stays, as the last resort: the thresholds then say how it differs."""
+    places = positions_of(wanted.column_names, side.names or ())
+    if len(places) > 1 and (min(places) >= 0 or side.first.is_sparse):
+        has_other_classes = wanted.task == "multiclass" and side.sums_to_one
+        return (side.only(places) if side.loose and not has_other_classes else side).claiming(Claim.CERTAIN)
+    side = _on_its_own(side)
+    is_head = side.width == 2 and (
+        not side.is_group or is_one_models(side, 2) or (wanted.width == 2 and not side.loose)
+    )
+    fits = side.width == len(wanted.names) or side.first.is_sparse or (len(wanted.names) == 1 and is_head)
+    return (
+        side
+        if fits
+        else replace(
+            side,
+            claim=Claim(
+                min(side.claim, Claim.UNLIKELY if side.claim >= Claim.NAMED and side.width > 1 else Claim.HOLLOW)
+            ),
+        )
+    )

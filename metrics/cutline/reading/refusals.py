@@ -1,0 +1,88 @@
+"""What is said when no reading is possible: the columns that came closest, and a remedy that fits."""
+
+from cutline.core.truth import NoTruthError
+from cutline.errors import InputError
+from cutline.phrases import listing, quoted
+from cutline.reading import column_names
+from cutline.reading.column_names import Claim
+from cutline.reading.layouts.proposal import Proposal, Side, Tables
+
+GENERATED_TEXT = (
+    "this is generated text beside references, with nothing to threshold. BLEU (sacrebleu) or ROUGE (rouge-score) "
+    "suit it. A column of such scores beside a yes-or-no truth can be thresholded here."
+)
+
+
+def _is_generated_text(tables: Tables) -> bool:
+    fields = {*tables.scores.fields, *tables.truth.fields}
+    prose = [one.name for one in fields if one.is_prose]
+    written = column_names.PREDICTED | {"generated", "generation", "candidate", "response", "summary", "translation"}
+    has_both = any(column_names.has(name, written) or column_names.says_truth(name) for name in prose)
+    return len(prose) > 1 and (has_both or not tables.is_one_file)
+
+
+def no_scores(tables: Tables) -> InputError:
+    if _is_generated_text(tables):
+        return InputError(GENERATED_TEXT)
+    table = tables.scores
+    hard = [one.name for one in table.fields if column_names.has(one.name, column_names.PREDICTED) or not one.named]
+    hint = f"{listing(hard)}: hard predictions or classes, with nothing to threshold. " if hard else ""
+    return InputError(
+        f"no scores were found among {listing(table.by_name, 12) or 'its values'}. {hint}Save the logits or "
+        "probabilities, or name their column with --column."
+    )
+
+
+def no_truth(tables: Tables) -> InputError:
+    found = f"no truth was found among {listing(tables.truth.by_name, 12)}."
+    if not tables.is_one_file:
+        return InputError(f"{found} Name its column with --truth-column.")
+    return NoTruthError(
+        f"{found} Give a file of true labels after the scores, or name their column with --truth-column."
+    )
+
+
+def own_predictions(truth: Side) -> InputError:
+    return NoTruthError(
+        f"{quoted(truth.title)} is just the scores cut at the default threshold, like a model's own predictions. "
+        f"Give the true labels; or, if this is the truth, add --truth-column {quoted(truth.title)}."
+    )
+
+
+def as_read(proposal: Proposal) -> str:
+    """The sentence that ends a refusal."""
+    truth = f", and the truth from {proposal.truth}" if proposal.truth else ""
+    return f"The scores were taken from {proposal.scores}{truth}."
+
+
+def objected(proposal: Proposal, tables: Tables) -> InputError:
+    if proposal.truth and proposal.truth.first.is_prose and _is_generated_text(tables):
+        return InputError(GENERATED_TEXT)
+    return InputError(f"{proposal.objection} {as_read(proposal)}")
+
+
+def nothing_fits(proposed: list[Proposal], ours: list[Side], theirs: list[Side], tables: Tables) -> InputError:
+    least = Claim.NAMED if tables.is_one_file else Claim.UNLIKELY
+
+    def is_meant(truth: Side | None) -> bool:
+        return truth is not None and (truth.claim >= least or not truth.first.named or not tables.is_one_file)
+
+    scores = max(ours, key=lambda side: (side.claim, len(side.fields)))
+    meant = [one for one in proposed if is_meant(one.truth) or one.by_name]
+    theirs = [side for side in theirs if is_meant(side) and side.members.isdisjoint(scores.members)]
+    truth = max(theirs, key=lambda side: (side.claim, len(side.fields)), default=None)
+    closest = max(meant, key=lambda one: (one.points, len(one.scores.fields)), default=None)
+    is_only_a_part = closest and scores.is_group and not scores.loose and not closest.scores.is_group
+    if closest and not (is_only_a_part and truth):
+        return objected(closest, tables)
+    if truth is None:
+        return no_truth(tables)
+
+    def told(side: Side) -> str:
+        held = side.names or (side.first.distinct if side.first.is_vector and side is truth else ())
+        return f"{quoted(side.title)}, {side.width} wide" + (f": {listing(held)}" if held else "")
+
+    return InputError(
+        f"the scores ({told(scores)}) do not match the truth ({told(truth)}). Give each label one name in both, list "
+        "the classes in column order with --names, or choose other columns with --column and --truth-column."
+    )
