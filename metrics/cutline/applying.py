@@ -131,8 +131,9 @@ def write_decisions(applied: Applied, path: str | os.PathLike[str]) -> list[str]
         elif suffix == ".npy":
             np.save(file, _plain(frame[applied.decided]))
         else:
-            ids = {name: _plain(frame[name]) for name in frame.columns if name not in applied.decided}
-            np.savez(file, **{**ids, "flagged": _plain(frame[applied.decided]), "names": np.array(applied.decided)})
+            ids: dict[str, Any] = {name: _plain(frame[name]) for name in frame.columns if name not in applied.decided}
+            ids |= {"flagged": _plain(frame[applied.decided]), "names": np.array(applied.decided)}
+            np.savez(file, **ids)
     return []
 
 

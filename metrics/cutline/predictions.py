@@ -199,7 +199,7 @@ def save(
     """Write an NPZ file that `load` and the dashboard open. The arguments are those of `Predictions`."""
     keywords: dict[str, Any] = {"kind": kind, "task": task, "lower_is_positive": lower_is_positive}
     dataset = dataset_of(Predictions(scores, truth, names=names, columns=columns, **keywords))
-    listed = label_names(names) or column_names(scores)
+    listed: Sequence[str] | None = label_names(names) or column_names(scores)
     listed = listed or (dataset.names if dataset.named and dataset.task == "multilabel" else None)
     values, known = map(unbatched, _arrays(scores, truth, dataset.task, listed))
     if isinstance(dataset, MatrixDataset):

@@ -56,7 +56,7 @@ def load_dataset(scores: Any, truth: Any = None, options: ReadOptions | None = N
         if len(held) > 1 and _could_be_scores(held[1]) and not _could_be_scores(held[0]):  # an upload has no order
             held, files = held[::-1], files[::-1]
         title, dataset = _from_one_part(_pairs_of_parts(*held), lambda ours, theirs: _read(ours, theirs, options))
-        return dataset.described(files=files, **({"sheet": title} if title else {}))
+        return dataset.described(files=files, sheet=title) if title else dataset.described(files=files)
 
 
 def load_scores(file: Any, options: ReadOptions | None = None, wanted: ScoreSpec | None = None) -> Scores | SpanDataset:

@@ -90,8 +90,8 @@ class _Ranker:
             offered = sorted([chosen, *doubts], key=lambda one: -self.trial(one).skill.lead)
             raise AmbiguityError("several columns could be the truth", "truth_column", _titles(map(_truth, offered)))
         self._refuse_if_unfounded(chosen)
-        menus = (_titles(one.sides[at] for one in self.possible) for at in (0, 1))
-        return Choice(chosen, *menus, (*self._guess_notes(chosen), *self._unused_pairs(chosen)))
+        scores, truths = (_titles(one.sides[at] for one in self.possible) for at in (0, 1))
+        return Choice(chosen, scores, truths, (*self._guess_notes(chosen), *self._unused_pairs(chosen)))
 
     def _leaders(self) -> list[Proposal]:
         """Values only ever lower a claim, so the proposals far behind by name need no trial."""

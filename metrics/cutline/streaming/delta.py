@@ -50,7 +50,7 @@ def _live_files(table: Path) -> set[Path]:
 
 
 def _renames_columns(metadata: dict[str, Any]) -> bool:
-    return dict(metadata.get("configuration") or ()).get("delta.columnMapping.mode", "none") != "none"
+    return bool(dict(metadata.get("configuration") or ()).get("delta.columnMapping.mode", "none") != "none")
 
 
 def _actions(log: Path) -> Iterator[dict[str, Any]]:

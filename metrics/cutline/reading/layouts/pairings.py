@@ -210,10 +210,12 @@ def is_one_models(scores: Side, classes: int, is_listed: bool = False) -> bool:
         return True
     if classes > 2:
         return not scores.loose or classes == scores.width or not scores.names
-    are_class_logits = column_names.kind_named(scores.title) in ("logits", "logprobs") and "0" in (scores.names or ())
+    is_by_class = has(scores.title, column_names.LOGITS | column_names.LOGPROBS | {"class"})
+    if is_by_class and "0" in (scores.names or ()):
+        return True
     sample = scores.sample
     is_measurable = scores.width == 2 and len(sample) > 2 and sample.std(axis=0).all()
-    return are_class_logits or bool(is_measurable and np.corrcoef(sample.T)[0, 1] < OPPOSED)
+    return bool(is_measurable and np.corrcoef(sample.T)[0, 1] < OPPOSED)
 
 
 def _lists_at_most_one(truth: Field, scores: Side) -> bool:

@@ -99,9 +99,14 @@ def _scores_in_whole_numbers(one: Field) -> bool:
     if one.content not in NUMERIC:
         return False
     if has(one.name, column_names.SCORES | column_names.MEASURES):
-        is_varied = one.content != "yes-no" and not has(one.name, column_names.TRUTH - {"y"})
+        is_varied = one.content != "yes-no" and not _ends_as_truth(one.name)
         return is_varied or bool(column_names.kind_named(one.name))
     return one.content == "integers" and one.values.dtype.kind == "f" and one.values.ndim > 1
+
+
+def _ends_as_truth(name: str) -> bool:
+    """As risk_class does, and score_class_1 does not."""
+    return not (column_names.TRUTH - {"y"}).isdisjoint(column_names.words(name)[-1:])
 
 
 def _truth_claim(one: Field, tables: Tables) -> Claim | None:
@@ -158,11 +163,7 @@ def _as_scores(family: Side) -> Side | None:
     if not any(fractions) and not has(family.title, column_names.SCORES):
         return None
     # tidymodels writes its hard prediction, .pred_class, beside .pred_yes and .pred_no.
-    hard = [
-        not is_fraction and has(stem, column_names.TRUTH)
-        for is_fraction, stem in zip(fractions, family.names or (), strict=True)
-    ]
-    kept = [at for at, is_hard in enumerate(hard) if not is_hard]
+    kept = [at for at, stem in enumerate(family.names or ()) if fractions[at] or not _ends_as_truth(stem)]
     return replace(family.only(kept), claim=Claim.NAMED, loose=False) if len(kept) > 1 else None
 
 
