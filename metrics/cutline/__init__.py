@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cutline.adapters.estimator import TunedClassifier
     from cutline.adapters.trainer import compute_metrics, logits_to_onehot, macro_f1_score, micro_f1_score
+    from cutline.checking import check
     from cutline.errors import InputError
     from cutline.evaluation import Evaluation, evaluate
     from cutline.predictions import Predictions, load, save, summarize
@@ -21,6 +22,7 @@ __all__ = [
     "Predictions",
     "Thresholds",
     "TunedClassifier",
+    "check",
     "compute_metrics",
     "evaluate",
     "load",
@@ -36,6 +38,7 @@ __all__ = [
 _MODULES = {
     "adapters.estimator": ("TunedClassifier",),
     "adapters.trainer": ("compute_metrics", "logits_to_onehot", "macro_f1_score", "micro_f1_score"),
+    "checking": ("check",),
     "errors": ("InputError",),
     "evaluation": ("Evaluation", "evaluate"),
     "predictions": ("Predictions", "load", "save", "summarize"),

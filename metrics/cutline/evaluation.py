@@ -1,30 +1,37 @@
 """Every figure at one set of thresholds."""
 
 import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
-from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cutline.arrays import Array
 from cutline.core.counts import RATES, ratio
-from cutline.core.decisions import Decisions, ThresholdsLike
-from cutline.core.levels import flagged_levels, levels_of
+from cutline.core.decisions import Decisions, ThresholdsLike, opened
+from cutline.core.finding import Finding, gravest_first
 from cutline.core.population import Column, Population, Prevalence
+from cutline.core.review import Review
+from cutline.core.slicing import Slicing
 from cutline.diagnosis.findings import findings_at
-from cutline.diagnosis.verdicts import Bands, verdicts
+from cutline.diagnosis.goal_results import GoalResults
+from cutline.diagnosis.label_figures import (
+    AREAS,
+    Columns,
+    SliceFigures,
+    flattened,
+    label_columns,
+    label_intervals,
+    records,
+)
+from cutline.diagnosis.verdicts import Bands, verdicts_at
 from cutline.errors import InputError
 from cutline.predictions import Predictions, dataset_of
+from cutline.rule.thresholds import Thresholds
 
 if TYPE_CHECKING:
     import pandas as pd
-
-AREAS = ("roc_auc", "average_precision")
-
-
-def or_none(values: Array) -> list[float | None]:
-    return [None if value != value else value for value in values.tolist()]
 
 
 class Evaluation:
@@ -32,41 +39,66 @@ class Evaluation:
 
     __module__ = "cutline"
 
-    def __init__(self, decisions: Decisions) -> None:
+    def __init__(
+        self,
+        decisions: Decisions,
+        goals: GoalResults | None = None,
+        *,
+        intervals: bool = False,
+        slicing: Slicing | None = None,
+        notes: Sequence[Finding] = (),
+    ) -> None:
         self._decisions, self._dataset, self._counts = decisions, decisions.dataset, decisions.counts
+        self._goals, self._intervals, self._slicing, self._notes = goals, intervals, slicing, notes
+
+    @property
+    def decisions(self) -> Decisions:
+        """Private to cutline, as is `elsewhere`."""
+        return self._decisions
+
+    def elsewhere(self, decisions: Decisions) -> "Evaluation":
+        """The same questions, of what `Decisions.on` gives for other rows."""
+        goals = self._goals and self._goals.elsewhere(decisions)
+        return Evaluation(decisions, goals, intervals=self._intervals)
 
     @cached_property
-    def _columns(self) -> dict[str, list[Any]]:
-        decisions, dataset, counts = self._decisions, self._dataset, self._counts
-        arrays = {
-            "threshold": decisions.thresholds,
-            "support": counts.support,
-            "tp": counts.tp,
-            "fp": counts.fp,
-            "fn": counts.fn,
-            **dataset.true_negatives(decisions.row_cuts(), counts),
-            **dict(zip(RATES, counts.rates(), strict=True)),
-            "accuracy": dataset.accuracy(counts),
-        }
-        columns = {"name": list(dataset.names), **{key: values.tolist() for key, values in arrays.items()}}
-        columns |= dict(zip(AREAS, map(or_none, dataset.areas), strict=True))
-        if dataset.area_errors is not None:
-            columns |= {f"{key}_error": or_none(errors) for key, errors in zip(AREAS, dataset.area_errors, strict=True)}
-        if levels_of(dataset.raw) is not None:
-            columns["flags"] = [flagged_levels(dataset.raw, at, cut) for at, cut in enumerate(decisions.cuts)]
-        columns["verdict"] = verdicts(counts, Bands(), dataset.has_negatives).tolist()
+    def _columns(self) -> Columns:
+        columns = label_columns(self._decisions)
+        columns["verdict"] = verdicts_at(self._decisions, Bands(), self._goals).tolist()
+        if self._goals is not None:
+            columns["goal"] = self._goals.by_label()
+        if self._intervals:
+            columns["intervals"] = label_intervals(self._decisions, columns)
         return columns
+
+    @cached_property
+    def _slices(self) -> list[dict[str, Any]]:
+        if self._slicing is None:
+            raise InputError("there are no slices. Ask for them with evaluate(..., by=COLUMN).")
+        return SliceFigures(self._decisions, self._slicing).to_list()
 
     @property
     def per_label(self) -> "pd.DataFrame":
-        """One row for each label, indexed by name."""
+        """One row for each label, indexed by name. An interval is two columns, such as recall_low and recall_high."""
         import pandas as pd
 
-        frame = pd.DataFrame(self._columns, index=list(self._dataset.names))
+        frame = pd.DataFrame(map(flattened, records(self._columns)), index=list(self._dataset.names))
         return frame.astype(dict.fromkeys(AREAS, float))
 
+    @property
+    def per_slice(self) -> "pd.DataFrame":
+        """With `by`: one row for each slice and label, indexed by both, the largest slice first."""
+        import pandas as pd
+
+        rows = [
+            {"slice": one["name"], "rows": one["rows"], **flattened(label)}
+            for one in self._slices
+            for label in one["labels"]
+        ]
+        return pd.DataFrame(rows).set_index(["slice", "name"])
+
     def _averages(self) -> dict[str, dict[str, Any]]:
-        averages: dict[str, dict[str, Any]] = dict(self._counts.averages())
+        averages: dict[str, dict[str, Any]] = dict(self._dataset.averages(self._counts))
         for key, values in zip(AREAS, self._dataset.areas, strict=True):
             defined = ~np.isnan(values)
             known, support = values[defined], self._counts.support[defined]
@@ -76,16 +108,19 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         """What `cutline evaluate --json` prints."""
-        dataset, columns = self._dataset, self._columns
+        decisions, dataset, goals, slicing = self._decisions, self._dataset, self._goals, self._slicing
         return {
             "task": dataset.task,
             "rows": dataset.rows,
             "score_kind": dataset.kind,
-            "labels": list(map(dict, map(zip, repeat(columns), zip(*columns.values(), strict=True)))),
+            **({"goal": goals.to_dict()} if goals else {}),
+            "labels": records(self._columns),
             **self._averages(),
             **dataset.overall(self._counts),
+            **({"review": Review.of(decisions).to_dict()} if decisions.rule.has_review else {}),
+            **({"by": slicing.column, "slices": self._slices} if slicing else {}),
             "reading": dict(dataset.reading),
-            "findings": [finding.to_dict() for finding in findings_at(self._decisions)],
+            "findings": [one.to_dict() for one in gravest_first([*findings_at(decisions, goals), *self._notes])],
         }
 
     @property
@@ -125,7 +160,9 @@ class Evaluation:
         return pd.DataFrame(columns | ({"fpr": counts.fpr} if dataset.has_negatives else {}))
 
     def __repr__(self) -> str:
-        averages = self._counts.averages()
+        averages = self._dataset.averages(self._counts)
+        if len(self._dataset.names) == 1:
+            return f"<Evaluation: F1 {averages['macro']['f1']:.3f}>"
         return f"<Evaluation: macro-F1 {averages['macro']['f1']:.3f}, micro-F1 {averages['micro']['f1']:.3f}>"
 
 
@@ -137,18 +174,58 @@ def with_warnings(decisions: Decisions) -> Decisions:
     return decisions
 
 
+def evaluation_of(
+    decisions: Decisions,
+    chosen: Thresholds | None,
+    population: Population,
+    by: Column | None = None,
+    intervals: bool = False,
+    notes: Sequence[Finding] = (),
+) -> Evaluation:
+    """For the `population` that was asked for. A recorded amount is part of a cost, and is used unasked."""
+    settings = chosen.record.settings if chosen else {}
+    if population.amount is None and settings.get("amount") in decisions.dataset.columns:
+        population = replace(population, amount=settings["amount"])
+    decisions = decisions.standing_for(population)
+    return Evaluation(
+        decisions,
+        GoalResults.if_tuned(decisions, chosen),
+        intervals=intervals or population.groups is not None,  # which is all that groups change
+        slicing=None if by is None else Slicing.of(decisions.dataset, by),
+        notes=[*notes, *_what_was_not_asked(settings, population, intervals or by is not None)],
+    )
+
+
+def _what_was_not_asked(settings: Mapping[str, Any], asked: Population, has_intervals: bool) -> Iterator[Finding]:
+    keys = ("weight", "prevalence", "groups") if has_intervals else ("weight", "prevalence")
+    if left_out := [key for key in keys if settings.get(key) is not None and getattr(asked, key) is None]:
+        message = (
+            f"The thresholds were tuned with {' and '.join(left_out)}, and these figures are without. "
+            f"Add {' and '.join(f'--{key}' for key in left_out)} to speak of the same population."
+        )
+        yield Finding("not-as-tuned", message, severity="warning")
+
+
 def evaluate(
     predictions: Predictions,
     thresholds: ThresholdsLike = None,
     *,
     weight: Column | None = None,
     prevalence: Prevalence | None = None,
+    amount: Column | None = None,
+    groups: Column | None = None,
+    by: Column | None = None,
+    intervals: bool = False,
 ) -> Evaluation:
     """Score `predictions` where `score > threshold`.
 
     `thresholds` is None (0.5; argmax for multi-class), one number, one for each label, a {label: threshold} mapping
-    (others take its "*", or the default), or `Thresholds`. `weight` is a column's name, or a weight for each row.
+    (others take its "*", or the default), or `Thresholds`, whose goals are then reported too.
     `prevalence`, one share or a mapping, rescales the negatives to what production will see.
+    `intervals` adds 95% intervals. The rest are each a column's name, or one value a row: `weight`; the `amount` at
+    stake; `groups` of rows that belong together, which widen the intervals; and `by`, the slices to report on.
     """
-    decisions = with_warnings(Decisions.of(dataset_of(predictions), thresholds))
-    return Evaluation(decisions.standing_for(Population(weight, prevalence)))
+    given = opened(thresholds)
+    decisions = with_warnings(Decisions.of(dataset_of(predictions), given, by))
+    chosen = given if isinstance(given, Thresholds) else None
+    return evaluation_of(decisions, chosen, Population(weight, prevalence, amount, groups), by, intervals)

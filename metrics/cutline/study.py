@@ -8,10 +8,12 @@ from cutline.core.dataset import Dataset
 from cutline.core.decisions import Decisions
 from cutline.core.finding import Finding, gravest_first
 from cutline.diagnosis.findings import findings_at
+from cutline.diagnosis.goal_results import GoalResults
 from cutline.diagnosis.leaks import columns_to_compare, test_findings
 from cutline.diagnosis.loss_history import can_be_judged, history_findings
 from cutline.diagnosis.overfitting import training_findings
 from cutline.errors import located
+from cutline.evaluation import Evaluation
 from cutline.phrases import counted, quoted
 from cutline.reading.training_files import Training
 
@@ -38,13 +40,19 @@ class Study:
         with located("the test file"):
             return decisions.on(self.test)
 
-    def findings(self, decisions: Decisions) -> list[Finding]:
-        found = findings_at(decisions)
-        if self.test is not None:
-            found += test_findings(self.data.raw, self.test)
-        if self.training is not None:
-            found += training_findings(decisions, self.training)
-        return gravest_first(found + (history_findings(self.history) if self.history is not None else []))
+    def evaluate_test(self, evaluation: Evaluation) -> Evaluation:
+        return evaluation.elsewhere(self.on_test(evaluation.decisions))
+
+    def of_companions(self, decisions: Decisions) -> list[Finding]:
+        """What the test, training and loss files show."""
+        return [
+            *(test_findings(self.data.raw, self.test) if self.test is not None else ()),
+            *(training_findings(decisions, self.training) if self.training is not None else ()),
+            *(history_findings(self.history) if self.history is not None else ()),
+        ]
+
+    def findings(self, decisions: Decisions, goals: GoalResults | None = None) -> list[Finding]:
+        return gravest_first([*findings_at(decisions, goals), *self.of_companions(decisions)])
 
     def training_checks(self) -> tuple[list[str], list[str]]:
         """What the training files let us look for, and what they do not, each with the reason."""

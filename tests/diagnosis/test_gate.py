@@ -2,13 +2,11 @@ import numpy as np
 import pytest
 
 import cutline
-from cutline.core.decisions import as_recorded
-from cutline.diagnosis import gate
 from made import NAMES, multilabel
 
 
-def check(dataset, chosen, required):
-    return gate.check(as_recorded(dataset, chosen), chosen, required)
+def check(data, chosen, required):
+    return cutline.check(data, chosen, required).to_dict()
 
 
 def predictions(rows=2000, labels=4, **keywords):
@@ -21,7 +19,7 @@ def test_a_healthy_model_seldom_fails_though_it_nearly_always_misses_some_floor(
     for seed in range(20):
         chosen = cutline.tune(predictions(1500, 14, seed=seed, prevalence=0.08), goal)
         for trial in range(5):
-            result = check(predictions(4000, 14, seed=100 + 5 * seed + trial, prevalence=0.08)._dataset, chosen, [])
+            result = check(predictions(4000, 14, seed=100 + 5 * seed + trial, prevalence=0.08), chosen, [])
             alarms += not result["passed"]
             literal += any(floor["p_value"] < 1 for floor in result["floors"])
     assert alarms < 5 and literal > 90
@@ -35,8 +33,7 @@ def test_stale_thresholds_are_told_from_a_worse_model(goal, required):
     scores, truth = multilabel(2000, seed=1)
     blurred = scores + np.random.default_rng(0).normal(size=scores.shape) * 7
     results = [
-        check(cutline.Predictions(s, truth, names=NAMES)._dataset, chosen, required)
-        for s in (scores, scores - 4, blurred)
+        check(cutline.Predictions(s, truth, names=NAMES), chosen, required) for s in (scores, scores - 4, blurred)
     ]
     assert [result["diagnosis"] and result["diagnosis"]["code"] for result in results] == [
         None,
@@ -50,13 +47,13 @@ def test_conditions_hold_as_written():
     chosen = cutline.tune(data)
     f1 = cutline.evaluate(data, chosen).to_dict()["macro"]["f1"]
     result = check(
-        data._dataset,
+        data,
         chosen,
         [f"macro-f1>={f1!r}", f"macro-f1>{f1!r}", "micro-auc>0.9", "precision>=0.999", "fear:fpr<=0.2"],
     )
     assert [one["passed"] for one in result["conditions"]] == [True, False, True, False, True]
     assert result["conditions"][3]["failing_labels"] == NAMES
-    assert check(data._dataset, chosen, ["macro-f1>=0.99"])["diagnosis"]["code"] == "out-of-reach"
+    assert check(data, chosen, ["macro-f1>=0.99"])["diagnosis"]["code"] == "out-of-reach"
     for text in ("macro-f1=0.6", "glee:f1>0.5", "speed>3"):
         with pytest.raises(cutline.InputError):
-            check(data._dataset, chosen, [text])
+            check(data, chosen, [text])

@@ -4,7 +4,7 @@ from argparse import Namespace
 from dataclasses import fields, replace
 from pathlib import Path
 
-from cutline.core.decisions import Decisions
+from cutline.core.decisions import read_for
 from cutline.errors import InputError, located
 from cutline.phrases import quoted
 from cutline.reading.loading import load_dataset
@@ -29,7 +29,7 @@ def study_of(args: Namespace, chosen: Thresholds | None = None) -> Study:
         data = load_dataset(args.scores, args.truth, options := replace(options, task=task))
     if chosen is not None:
         with located(args.thresholds):
-            data = Decisions.of(data, chosen).settled().dataset
+            data = read_for(data, chosen)
     given = vars(args)
     return Study(
         Path(args.scores).name,

@@ -78,10 +78,12 @@ def _cell(value: Any) -> str:
     return "-" if value is None else f"{value:,}" if isinstance(value, int) else _plain(str(value))
 
 
-def table(headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+def table(headings: Sequence[str], rows: Sequence[Sequence[Any]], title: str = "") -> None:
     lines = [[heading(name) for name in headings], *([_cell(value) for value in row] for row in rows)]
     widths = [max(cell_len(line[at]) for line in lines) for at in range(len(headings))]
     say()
+    if title:
+        say(title)
     for line in lines:
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
         say(

@@ -110,10 +110,10 @@ class Counts:
         """Precision, recall and F1, stacked on a new first axis."""
         return np.array([self.precision, self.recall, self.f1])
 
-    def averages(self) -> dict[str, dict[str, float]]:
+    def averages(self, in_macro: Array | slice = slice(None)) -> dict[str, dict[str, float]]:
         rates, support = self.rates(), self.support
         table = {
-            "macro": rates.mean(axis=1),
+            "macro": rates[:, in_macro].mean(axis=1),
             "micro": self.sum().rates(),
             "weighted": ratio((rates * support).sum(axis=1), support.sum()),
         }

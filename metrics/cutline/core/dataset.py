@@ -365,6 +365,14 @@ class Dataset:
     def accuracy(self, counts: Counts) -> Array:
         return counts.accuracy
 
+    def in_macro(self, counts: Counts) -> Array:
+        """The labels in a macro average. As in scikit-learn, a class in neither truth nor predictions is not."""
+        occurs = counts.support + counts.flagged > 0
+        return np.asarray(occurs if self.task == "multiclass" and occurs.any() else np.ones(len(occurs), bool))
+
+    def averages(self, counts: Counts) -> dict[str, dict[str, float]]:
+        return counts.averages(self.in_macro(counts))
+
     def overall(self, counts: Counts) -> dict[str, float]:
         """The figures for the whole that follow from the counts and suit the task."""
         total = counts.sum()

@@ -36,10 +36,10 @@ class Decisions:
     @classmethod
     def of(cls, dataset: Dataset, given: ThresholdsLike | Rule = None, by: Column | None = None) -> "Decisions":
         """From anything that `evaluate` takes. `by` gives the rows' slices, if not the column that the rule names."""
-        if isinstance(given, os.PathLike) or (isinstance(given, str) and given.endswith(".json")):
-            given = Thresholds.load(given)
-        if isinstance(given, Thresholds | Rule):
-            return cls._aligned(dataset, given if isinstance(given, Rule) else given.rule, by)
+        if isinstance(given, Rule):
+            return cls._aligned(dataset, given, by)
+        if isinstance(given := opened(given), Thresholds):
+            return cls._aligned(dataset, given.rule, by)
         return cls._own(dataset, Rule.at_thresholds(dataset.spec, _threshold_for_each(dataset, given)))
 
     @classmethod
@@ -58,7 +58,7 @@ class Decisions:
         spec, places, doubts = rule.spec.align(dataset.spec, spare_labels)
         question, dataset = dataset.kind_in_doubt(spec), dataset.read_as(spec)
         own = _snapped(rule.for_labels(spec, places, dataset.default), dataset)
-        slice_of_row = rule.slice_of(dataset.column(_slicing(rule, by))) if rule.slices else None
+        slice_of_row = rule.slice_of(dataset.column(_slicing(rule, by, dataset))) if rule.slices else None
         return cls(dataset, own, places, slice_of_row, doubts, question)
 
     def settled(self) -> "Decisions":
@@ -128,6 +128,11 @@ class Decisions:
         table[:, self.places] = list(self.counts)
         return Counts(*table[:, :-1])
 
+    def at_review(self) -> "Decisions":
+        """As if the review cuts were those that flag."""
+        cuts = self.rule.cuts_on(self.dataset.scale)
+        return replace(self, rule=replace(self.rule, thresholds=self.rule.thresholds[:, -1:], cuts=cuts[:, -1:]))
+
     def flags(self, label: int, level: int = FLAG) -> Array:
         """Which of the label's `cells` pass."""
         return self.dataset.flags(self.row_cuts(level), label, self.dataset.cells(label))
@@ -153,8 +158,24 @@ class Decisions:
         return found
 
 
-def _slicing(rule: Rule, by: Column | None) -> Column:
-    if by is not None:
+def read_for(dataset: Dataset, chosen: Thresholds) -> Dataset:
+    """With the kind of score and the positive class that `chosen` records; or a question, if that is in doubt."""
+    spec = chosen.rule.spec.align(dataset.spec).spec
+    if question := dataset.kind_in_doubt(spec):
+        raise question
+    return dataset.read_as(spec)
+
+
+def opened(given: ThresholdsLike) -> ThresholdsLike:
+    """A path gives the thresholds that it holds. Anything else stays as it is."""
+    if isinstance(given, os.PathLike) or (isinstance(given, str) and (given.endswith(".json") or os.path.isdir(given))):
+        return Thresholds.load(given)
+    return given
+
+
+def _slicing(rule: Rule, by: Column | None, dataset: Dataset) -> Column:
+    """Figures may be asked for by another column than the rule's, which then still decides."""
+    if by is not None and not (isinstance(by, str) and rule.by in dataset.columns):
         return by
     if rule.by is None:
         raise InputError("these thresholds differ by slice, and name no column for it. Give one with --by.")

@@ -81,13 +81,19 @@ def unsupported(dataset: Dataset, cuts: RowCuts) -> dict[int, tuple[str, ...]]:
     return found
 
 
-def flagged_of_all_rows(dataset: Dataset, cuts: RowCuts, of_known: Array) -> Array:
-    """Each label's flagged share, rows with no truth included. `of_known` is that share among the rest."""
-    shares = np.array(of_known, np.float64)
+def flagged_of_all_rows(dataset: Dataset, cuts: RowCuts, of_known: Array, slice_of_row: Array | None = None) -> Array:
+    """Each label's flagged share, rows with no truth included. `of_known` is that share among the rest.
+
+    With `slice_of_row`, both are slices x labels.
+    """
+    shares = np.array(of_known, np.float64, ndmin=2)
     if dataset.negative_factors is None:  # a prevalence can rescale only rows whose truth is known
         for label in labels_with_gaps(dataset).tolist():
-            shares[label] = np.average(dataset.flags(cuts, label, dataset.cells(label)), weights=dataset.weights)
-    return shares
+            slices = np.zeros(dataset.rows, np.int64) if slice_of_row is None else slice_of_row
+            flags = dataset.flags(cuts, label, dataset.cells(label))
+            passed, flagged = np.bincount(2 * slices + flags, dataset.weights, 2 * len(shares)).reshape(-1, 2).T
+            shares[:, label] = ratio(flagged, flagged + passed)
+    return shares.reshape(np.shape(of_known))
 
 
 def missing_truth_findings(dataset: Dataset) -> Iterator[Finding]:

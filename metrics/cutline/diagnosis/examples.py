@@ -9,9 +9,17 @@ from cutline.arrays import Array
 from cutline.core.dataset import Dataset
 from cutline.core.decisions import Decisions
 from cutline.rule.names import spelled
+from cutline.rule.rule import REVIEW
 
-# (truth, flagged)
-OUTCOMES = {"fp": (0, True), "fn": (1, False), "tp": (1, True), "tn": (0, False)}
+# (truth, flagged, in review)
+OUTCOMES = {
+    "fp": (0, True, False),
+    "fn": (1, False, False),
+    "tp": (1, True, False),
+    "tn": (0, False, False),
+    "review-true": (1, False, True),
+    "review-false": (0, False, True),
+}
 
 
 def rows_frame(dataset: Dataset, rows: Array, first: dict[str, Any] | None = None) -> Any:
@@ -36,8 +44,10 @@ def examples(decisions: Decisions, label: int, outcome: str, nearest: bool, most
     """How many cells have this outcome, and the first `most`: the most confident, or those `nearest` the cut."""
     dataset = decisions.dataset
     dataset.need_rows("A list of examples")
-    cells, (truth, flagged) = dataset.scored_cells(label), OUTCOMES[outcome]
-    picked = np.flatnonzero((cells.truth == truth) & (decisions.flags(label) == flagged))
+    cells, (truth, flagged, in_review) = dataset.scored_cells(label), OUTCOMES[outcome]
+    flags = decisions.flags(label)
+    in_band = decisions.flags(label, REVIEW) & ~flags
+    picked = np.flatnonzero((cells.truth == truth) & (flags == flagged) & (in_band == in_review))
     scores = cells.scores
     keys = scores[picked] * (-1 if flagged != nearest else 1)
     order = np.argpartition(keys, most)[:most] if most is not None and most < len(keys) else np.arange(len(keys))

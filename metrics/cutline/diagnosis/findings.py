@@ -4,11 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cutline.arrays import Array
 from cutline.core.counts import Counts, ratio
 from cutline.core.dataset import Dataset
 from cutline.core.decisions import Decisions
 from cutline.core.finding import Finding, gravest_first
+from cutline.core.missing_truth import lopsided_labels, missing_truth_findings
 from cutline.diagnosis.file_findings import FEW, also, file_findings, named
+from cutline.diagnosis.goal_results import GoalResults
 from cutline.diagnosis.verdicts import best_f1
 from cutline.phrases import counted, quoted, threshold_text
 
@@ -23,12 +26,12 @@ def _what_a_threshold_can_do(dataset: Dataset, label: int, now: float) -> str:
     return f"Tune {name}: a threshold of {threshold} lifts its F1 from {now:.2f} to {best:.2f} on these rows{reach}."
 
 
-def accuracy_paradox(dataset: Dataset, counts: Counts) -> Iterator[Finding]:
+def accuracy_paradox(dataset: Dataset, counts: Counts, about_f1: Array) -> Iterator[Finding]:
     if not dataset.has_negatives:
         return
     accuracy, always_no = counts.accuracy, ratio(counts.negatives, counts.total)
     hardly_better = counts.tp - counts.fp < 0.2 * counts.support  # removes under a fifth of the errors of saying no
-    labels = np.flatnonzero((accuracy >= 0.9) & hardly_better & (counts.f1 < 0.5) & (counts.support >= FEW))
+    labels = np.flatnonzero((accuracy >= 0.9) & hardly_better & (counts.f1 < 0.5) & (counts.support >= FEW) & about_f1)
     if len(labels):
         labels = labels[np.argsort(-counts.support[labels], kind="stable")]
         first, names = labels[0], named(dataset, labels)
@@ -43,7 +46,7 @@ def accuracy_paradox(dataset: Dataset, counts: Counts) -> Iterator[Finding]:
         yield Finding("accuracy-paradox", message, names, "warning")
 
 
-def never_flagged(dataset: Dataset, counts: Counts) -> Iterator[Finding]:
+def never_flagged(dataset: Dataset, counts: Counts, about_f1: Array) -> Iterator[Finding]:
     labels = np.flatnonzero((counts.flagged == 0) & (counts.support > 0))
     if len(labels):
         labels = labels[np.argsort(-counts.support[labels], kind="stable")]
@@ -59,9 +62,9 @@ def never_flagged(dataset: Dataset, counts: Counts) -> Iterator[Finding]:
         yield Finding("never-flagged", message, names, "warning")
 
 
-def auc_flatters(dataset: Dataset, counts: Counts) -> Iterator[Finding]:
+def auc_flatters(dataset: Dataset, counts: Counts, about_f1: Array) -> Iterator[Finding]:
     (auc, precision), share = dataset.areas, ratio(counts.support, counts.total)
-    labels = np.flatnonzero((auc >= 0.8) & (share <= 0.05) & (counts.support >= FEW) & (precision < 0.5))
+    labels = np.flatnonzero((auc >= 0.8) & (share <= 0.05) & (counts.support >= FEW) & (precision < 0.5) & about_f1)
     if len(labels):
         labels = labels[np.argsort(precision[labels] - auc[labels], kind="stable")]
         first, names = labels[0], named(dataset, labels)
@@ -76,8 +79,11 @@ def auc_flatters(dataset: Dataset, counts: Counts) -> Iterator[Finding]:
 CHECKS = (accuracy_paradox, never_flagged, auc_flatters)
 
 
-def findings_at(decisions: Decisions) -> list[Finding]:
-    """They speak of the rows as they are, whomever those stand for."""
+def findings_at(decisions: Decisions, goals: GoalResults | None = None) -> list[Finding]:
+    """They speak of the rows as they are, whomever those stand for. F1 is not held against another goal."""
     dataset, counts = decisions.dataset.raw, decisions.raw.counts
-    at_these_cuts = (finding for check in CHECKS for finding in check(dataset, counts))
-    return gravest_first([*decisions.notes, *file_findings(dataset), *at_these_cuts])
+    about_f1 = np.ones(len(dataset.names), bool) if goals is None else ~goals.are_not_f1
+    about_f1[lopsided_labels(decisions.dataset)] = False
+    at_these_cuts = (finding for check in CHECKS for finding in check(dataset, counts, about_f1))
+    found = [*decisions.notes, *file_findings(dataset), *missing_truth_findings(decisions.dataset), *at_these_cuts]
+    return gravest_first([*found, *(goals.findings() if goals else ())])

@@ -76,8 +76,8 @@ def leakage_findings(decisions: Decisions, training: Training) -> Iterator[Findi
     dataset = decisions.dataset
     shared, by = _shared_with(dataset, training)
     if count := int(shared.sum()):
-        now = decisions.counts.averages()
-        clean = dataset.tally(decisions.row_cuts(), shared.astype(np.int64), 2)[0].averages()
+        now = dataset.averages(decisions.counts)
+        clean = dataset.averages(dataset.tally(decisions.row_cuts(), shared.astype(np.int64), 2)[0])
         without = (
             f"Without them, macro-F1 is {clean['macro']['f1']:.3f}, not {now['macro']['f1']:.3f}, and micro-F1 "
             f"{clean['micro']['f1']:.3f}, not {now['micro']['f1']:.3f}. "

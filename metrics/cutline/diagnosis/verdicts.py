@@ -7,10 +7,14 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.core.counts import Counts
 from cutline.core.dataset import Dataset
+from cutline.core.decisions import Decisions
+from cutline.core.missing_truth import lopsided_labels
 from cutline.core.remembering import remembered
+from cutline.diagnosis.goal_results import GoalResults
 from cutline.errors import InputError
 
 NAMES = np.array(["poor", "in between", "good", "no positives"])
+MEETS, NEAR, MISSES, UNKNOWN = "meets its goal", "near its goal", "misses its goal", "cannot tell"
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,30 @@ def verdicts(counts: Counts, bands: Bands, has_negatives: bool) -> Array:
     poor = np.minimum(counts.precision, counts.recall) < bands.poor
     grade = np.where(_is_good(counts, bands, has_negatives), 2, np.where(poor, 0, 1))
     return np.asarray(NAMES[np.where(counts.support > 0, grade, 3)])
+
+
+def verdicts_at(decisions: Decisions, bands: Bands, goals: GoalResults | None = None) -> Array:
+    """A label that was tuned for something other than F1 is judged by that."""
+    found = verdicts(decisions.counts, bands, decisions.dataset.has_negatives).astype(object)
+    by_goal = np.flatnonzero(goals.are_not_f1 & (decisions.counts.support > 0)).tolist() if goals else []
+    if goals and len(by_goal):
+        within_chance = goals.within_chance_of_floors()
+        for at in by_goal:
+            verdict = _by_its_goal(goals, at, within_chance[at], bands)
+            found[at] = found[at] if (found[at], verdict) == ("good", MEETS) else verdict
+    found[lopsided_labels(decisions.dataset)] = UNKNOWN
+    return found
+
+
+def _by_its_goal(goals: GoalResults, label: int, is_within_chance: bool, bands: Bands) -> str:
+    goal, (value, _, no_model) = goals.goals[label], goals.leading_values[:, label]
+    if goal.floors:
+        return MEETS if goals.margins[label] >= 0 else NEAR if is_within_chance else MISSES
+    if np.isnan(value):
+        return UNKNOWN
+    if goal.cost:
+        return MEETS if value < no_model else MISSES  # a cost is worth having if it beats having no model
+    return "good" if value > bands.good else "poor" if value < bands.poor else "in between"
 
 
 @remembered

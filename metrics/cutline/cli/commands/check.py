@@ -4,10 +4,15 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
 from typing import Any
 
+from cutline.checking import for_the_check
 from cutline.cli import arguments, inputs, printing
-from cutline.cli.printing import facts, findings, say, table
-from cutline.core.decisions import as_recorded
-from cutline.diagnosis import gate
+from cutline.cli.printing import facts, findings, paragraph, say, table
+from cutline.core.decisions import Decisions
+from cutline.core.review import review_sentence
+from cutline.diagnosis.gate.conditions import Judged
+from cutline.diagnosis.gate.floors import FloorResult
+from cutline.diagnosis.gate.labelled import check_labelled
+from cutline.diagnosis.gate.result import CheckResult
 from cutline.errors import located
 from cutline.phrases import listing
 from cutline.rule.thresholds import Thresholds
@@ -17,43 +22,53 @@ from cutline.study import how_read
 def add_arguments(parser: ArgumentParser) -> None:
     arguments.add_files(parser)
     parser.add_argument("--thresholds", metavar="FILE", required=True)
-    forms = "'macro-f1>=0.6', 'LABEL:recall>=0.9', or 'precision>=0.8' for every label"
+    forms = "'macro-f1>=0.6', 'LABEL:recall>=0.9', 'cost<=0.4', or 'precision>=0.8' for every label"
     parser.add_argument("--require", metavar="CONDITION", action="append", default=[], help=forms)
+    parser.add_argument("--by", metavar="COLUMN", help="conditions and floors must hold in each of its slices too")
+    parser.add_argument("--weight", metavar="COLUMN", help="in place of the weights that the file records")
+    parser.add_argument("--groups", metavar="COLUMN", help="in place of the groups that the file records")
     arguments.add_json(parser)
 
 
 def run(args: Namespace) -> int:
-
     chosen = Thresholds.load(args.thresholds)
     data = inputs.study_of(args, chosen).data
-    with located(args.thresholds):
-        decisions = as_recorded(data, chosen)
-    result = gate.check(decisions, chosen, args.require) | {"reading": dict(data.reading)}
+    with located(args.scores):
+        decisions = for_the_check(Decisions.of(data, chosen, args.by), chosen, args.weight, args.groups)
+        result = check_labelled(decisions, chosen, args.require, args.by)
     if args.json:
-        printing.as_json(result)
+        printing.as_json(result.to_dict())
     else:
-        _show(how_read(data), result)
-    return 0 if result["passed"] else 1
+        _show(how_read(decisions.dataset), result)
+    return 0 if result.passed else 1
 
 
-def _show(told: Mapping[str, str], result: Mapping[str, Any]) -> None:
+def _condition_row(one: Judged) -> list[Any]:
+    where = f" in {listing(one.failing_slices)}" if one.failing_slices else ""
+    return [one.condition, one.value, "ok" if one.passed else f"FAILED {listing(one.failing_labels)}".strip() + where]
+
+
+def _floor_row(one: FloorResult) -> list[Any]:
+    where = "" if one.slice is None else f" in {one.slice or '(blank)'}"
+    outcome = "FAILED" if not one.passed else "ok" if one.p_value == 1 else "ok (short, but within chance)"
+    return [f"{one.label}{where}: {one.goal}{' with review' * (one.level is not None)}", one.value, outcome]
+
+
+def _show(told: Mapping[str, str], result: CheckResult) -> None:
     facts(told)
-    rows = [
-        [one["condition"], one["value"], "ok" if one["passed"] else f"FAILED {listing(one['failing_labels'])}"]
-        for one in result["conditions"]
-    ]
-    for one in result["floors"]:
-        outcome = "FAILED" if not one["passed"] else "ok" if one["p_value"] == 1 else "ok (short, but within chance)"
-        rows.append([f"{one['label']}: {one['goal']}", one["value"], outcome])
-    if rows:
+    if "goal" in result.figures:
+        say()
+        paragraph(result.figures["goal"]["message"])
+    if "review" in result.figures:
+        paragraph(review_sentence(result.figures["review"]))
+    worth_a_row = [one for one in result.floors if one.slice is None or not one.passed]
+    if rows := [*map(_condition_row, result.conditions), *map(_floor_row, worth_a_row)]:
         table(["condition", "value", "result"], rows)
+    if unlisted := len(result.floors) - len(worth_a_row):
+        say(f"Floors in slices that hold, or fall short within chance: {unlisted:,}.")
+    findings([one.to_dict() for one in (result.diagnosis, *result.findings) if one])
     say()
-    if result["diagnosis"]:
-        findings([result["diagnosis"]])
-    say(
-        "Passed."
-        if result["passed"] and rows
-        else "Failed."
-        if rows
-        else "Nothing to check: the file has no floors. Add --require."
-    )
+    if not result.passed:
+        say("Failed.")
+    else:
+        say("Passed." if rows else "Passed, but with no floor to check. Add --require.")
