@@ -17,6 +17,7 @@ from benchmarks.measuring import heading, row
 from cutline.arrays import Array
 
 NEW_ROWS = 20_000
+FOLDS = 5  # the default of both tuners
 
 
 def binary(rows: int, seed: int) -> tuple[Array, Array]:
@@ -41,6 +42,8 @@ def _rivals(is_binary: bool) -> list[Any]:
 def _trial(X: Array, y: Array, rows: int) -> list[tuple[float, float]]:
     """For each rival, seconds and F1."""
     results = []
+    if y.ndim == 2:
+        y = y[:, y[:rows].sum(axis=0) >= FOLDS]  # scikit-learn's tuner fails on a rarer label
     for model in _rivals(y.ndim == 1):
         start = time.process_time()
         model.fit(X[:rows], y[:rows])

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+import urllib.error
 import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
@@ -47,6 +48,8 @@ def server(*arguments, python=sys.executable, cwd=None):
                 assert process.poll() is None, "the server stopped"
                 try:
                     urllib.request.urlopen(f"http://localhost:{port}/_stcore/health", timeout=5).close()
+                    break
+                except urllib.error.HTTPError:  # it answers, under a base path
                     break
                 except OSError:
                     time.sleep(0.2)

@@ -1,5 +1,8 @@
 """Small pieces of sentences."""
 
+import os
+import re
+import shlex
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -16,6 +19,14 @@ def listing(values: Iterable[object], most: int = 5) -> str:
     if len(items) > most:
         shown.append(f"{len(items) - most:,} more")
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def shell_word(path: object, on_windows: bool = os.name == "nt") -> str:
+    """A path as one word of a command to copy. cmd.exe knows only double quotes, which no path there can hold."""
+    text = str(path)
+    if not on_windows:
+        return shlex.quote(text)
+    return text if re.fullmatch(r"[\w.:/\\-]+", text) else f'"{text}"'
 
 
 def counted(number: float, noun: str, plural: str = "") -> str:

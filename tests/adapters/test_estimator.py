@@ -35,8 +35,12 @@ EXCUSED = {
     "check_classifiers_train": "it wants predict to be the argmax of predict_proba, which a moved threshold is not",
     "check_classifier_multioutput": "it wants the same of each label",
 }
+if sklearn.__version__.startswith("1.6."):
+    reason = "this release makes y binary after shuffling one copy, and so gives the two fits different truths"
+    EXCUSED |= {f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")}
 
 
+@pytest.mark.filterwarnings("ignore:The goal is taken to speak of")
 @parametrize_with_checks(
     [TunedClassifier(LogisticRegression()), TunedClassifier(DecisionTreeClassifier(random_state=0))],
     expected_failed_checks=lambda _: EXCUSED,
@@ -102,14 +106,18 @@ def test_answers_have_the_classes_and_the_shape_of_y():
     assert TunedClassifier(DecisionTreeClassifier()).fit(X, y[:, None]).predict(X).shape == (len(y), 1)
 
 
-def test_a_rare_label_in_neighbouring_rows_is_left_in_every_training_fold():
-    rare = np.column_stack([YY, np.arange(len(YY)) < 2])
-    assert TunedClassifier(MultiOutputClassifier(LogisticRegression())).fit(XX, rare).predict(XX).shape == rare.shape
+@pytest.mark.parametrize(
+    ("positives", "groups", "scored"), [(2, None, 400), (1, None, 399), (2, np.arange(400) // 4, 396)]
+)
+def test_a_rare_label_is_left_in_every_training_fold(positives, groups, scored):
+    rare = np.column_stack([YY, np.arange(len(YY)) < positives])
+    model = TunedClassifier(MultiOutputClassifier(LogisticRegression())).fit(XX, rare, groups=groups)
+    assert model.thresholds_.to_dict()["data"]["rows"] == scored
 
 
-def test_a_label_that_never_occurs_has_a_score_of_0():
+def test_a_label_that_never_occurs_is_never_flagged():
     empty = np.column_stack([YY, np.zeros(len(YY), int)])
-    model = TunedClassifier(KNeighborsClassifier(), {"label_3": "fixed:0"}).fit(XX, empty)
+    model = TunedClassifier(KNeighborsClassifier()).fit(XX, empty)
     assert not model.predict(XX)[:, 3].any()
 
 

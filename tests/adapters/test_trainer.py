@@ -73,6 +73,7 @@ def test_a_two_logit_head_has_scikit_learns_averages(rows):
 def test_tuned_figures_are_their_twins_when_the_goal_moves_nothing(made):
     got = cutline.compute_metrics(thresholds=0.6, goal="fixed:0.6")(made)
     tuned = {name.removeprefix("tuned_"): value for name, value in got.items() if name.startswith("tuned_")}
+    tuned.pop("f1")  # the goal's own figure, which has a twin only in a binary task
     assert "macro_f1" in tuned and tuned == pytest.approx({name: got[name] for name in tuned}, abs=1e-5)
 
 
@@ -80,6 +81,13 @@ def test_a_goal_prefers_the_checkpoint_that_ranks_better_to_the_one_that_suits_a
     (sharp, truth), (blunt, _) = multilabel(1000, separation=3), multilabel(1000, separation=2)
     shifted, calibrated = (cutline.compute_metrics(goal="f1")((logits, truth)) for logits in (sharp - 6, blunt))
     assert shifted["macro_f1"] < calibrated["macro_f1"] and shifted["tuned_macro_f1"] > calibrated["tuned_macro_f1"]
+
+
+def test_a_cost_goal_reports_the_cost_of_a_row():
+    logits, truth = multilabel(5000)
+    flagged = logits > -np.log(5)  # the best cut for calibrated logits
+    wanted = ((flagged & (truth == 0)).sum() + 5 * (~flagged & (truth == 1)).sum()) / len(truth)
+    assert cutline.compute_metrics(goal="cost:fp=1,fn=5")((logits, truth))["tuned_cost"] == pytest.approx(wanted, 0.05)
 
 
 def test_a_misspelt_goal_is_refused_before_training():

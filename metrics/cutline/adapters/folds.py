@@ -31,7 +31,8 @@ def splits_of(cv: Any, X: Any, y: Any, truth: Array, groups: Array | None) -> li
         warnings.filterwarnings("ignore", "The groups parameter is ignored")  # `_check_apart` speaks for it
         if cv is None or isinstance(cv, Integral):
             stratified = StratifiedKFold if groups is None else StratifiedGroupKFold
-            found = list(stratified(5 if cv is None else cv).split(X, _rarest_label(truth), groups))
+            folds = stratified(5 if cv is None else cv).split(X, _rarest_label(truth), groups)
+            found = [_with_both_classes(fold, truth, groups) for fold in folds]
         else:
             found = list(check_cv(cv).split(X, y, groups))
     every_row = np.arange(len(truth))
@@ -47,6 +48,20 @@ def _rarest_label(truth: Array) -> Array:
     """Of each row; -1 if it has none. Stratifying on it leaves every fold some of a rare label to learn from."""
     rarest_first = np.argsort(truth.sum(axis=0), kind="stable")
     return np.where(truth.any(axis=1), truth[:, rarest_first].argmax(axis=1), -1)
+
+
+def _with_both_classes(split: Split, truth: Array, groups: Array | None) -> Split:
+    """Many estimators cannot fit a label without a positive, so a label's only one is learnt from, and not scored."""
+    train, test = split
+    if not len(test):
+        return split
+    lent = np.zeros(len(test), bool)
+    for side in (truth, ~truth):
+        only_in_test = side[test].any(axis=0) & ~side[train].any(axis=0)
+        lent[side[test][:, only_in_test].argmax(axis=0)] = True
+    if groups is not None:
+        lent |= np.isin(groups[test], groups[test[lent]])
+    return np.union1d(train, test[lent]), test[~lent]
 
 
 def _check_apart(split: Split, units: Array, unit: str) -> None:

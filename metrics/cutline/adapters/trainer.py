@@ -85,6 +85,7 @@ def compute_metrics(
     goal : str or mapping, optional
         Also tune for this goal at each evaluation, and report the cross-fitted tuned_macro_f1 and the like. As the
         `metric_for_best_model`, that picks the checkpoint that will do best at its own thresholds, not at 0.5.
+        The goal's own figure is there too, such as tuned_f2 or tuned_cost.
 
     Examples
     --------
@@ -135,16 +136,17 @@ def _expected(chosen: Thresholds) -> dict[str, float]:
     """The cross-fitted figures, under the names of their twins at fixed thresholds."""
     expected, head = chosen.expected, chosen.rule.spec.head
     averages = {mean: {rate: expected[mean][rate] for rate in RATES} for mean in ("macro", "micro")}
+    goals_own = {figure["key"]: figure["value"] for figure in expected.get("goal", {}).get("figures", ())}
     if head is None:
-        return _flattened(averages)
+        return _flattened(averages) | goals_own
     rates, seen = averages["micro"], chosen.labels[0].tuned_on
-    if head.columns == 2:
+    if head.columns == 2 and None not in rates.values():
         positives, negatives = seen["tp"] + seen["fn"], seen["fp"] + seen["tn"]
         tp = rates["recall"] * positives
         fp = min(tp / rates["precision"] - tp, negatives) if rates["precision"] else seen["fp"]
         of_both = _averages_of_those_seen(_both_classes(tp, fp, positives - tp, negatives - fp))
         averages = {mean: of_both[mean] for mean in averages}
-    return _flattened(averages) | rates
+    return _flattened(averages) | rates | goals_own
 
 
 def _both_classes(tp: float, fp: float, fn: float, tn: float) -> Counts:

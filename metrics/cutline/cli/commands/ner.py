@@ -1,6 +1,5 @@
 """`cutline ner`."""
 
-import shlex
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 from cutline.cli.printing import paragraph, say, table
 from cutline.core.counts import RATES
 from cutline.errors import InputError, missing_extra
+from cutline.phrases import shell_word
 from cutline.writing import refuse_overwriting
 
 
@@ -54,4 +54,4 @@ def _show(metrics: Mapping[str, Any], out: Path) -> None:
         )
     else:
         paragraph("This pipeline has neither ner nor spancat, so its spans have no scores and no thresholds.")
-    say(f"Wrote {out}. Open it with: cutline {shlex.quote(str(out / 'predictions.jsonl'))}")
+    say(f"Wrote {out}. Open it with: cutline {shell_word(out / 'predictions.jsonl')}")
