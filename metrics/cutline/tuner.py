@@ -23,6 +23,8 @@ def tune(
     prevalence: Prevalence | None = None,
     weight: Column | None = None,
     amount: Column | None = None,
+    review: str | Mapping[str, str] | None = None,
+    by: Column | None = None,
 ) -> Thresholds:
     """Choose thresholds for `goal`, and estimate what they will score on new rows.
 
@@ -35,7 +37,15 @@ def tune(
     dataset = dataset_of(predictions).standing_for(Population(weight, prevalence, amount, groups))
     findings = grave_findings(dataset)
     return tune_dataset(
-        dataset, goal, confidence=confidence, shared=shared, method=method, seed=seed, findings=findings
+        dataset,
+        goal,
+        review=review,
+        by=by,
+        confidence=confidence,
+        shared=shared,
+        method=method,
+        seed=seed,
+        findings=findings,
     )
 
 

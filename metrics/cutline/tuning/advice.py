@@ -8,7 +8,7 @@ import numpy as np
 from cutline.core.finding import Finding
 from cutline.phrases import listing, quoted, threshold_text
 from cutline.rule.record import LabelRecord
-from cutline.rule.rule import Rule
+from cutline.rule.rule import FLAG, REVIEW, Rule
 from cutline.tuning.goal_figures import F1_FIGURE
 from cutline.tuning.goals import Goal, leading_goal
 from cutline.tuning.headline import figure_phrase, figure_text
@@ -116,6 +116,16 @@ def _about_micro_f1(expected: Mapping[str, Any]) -> Iterator[Finding]:
             "If every decision counts alike, use the goal micro-f1."
         )
         yield Finding("costs-micro-f1", message)
+
+
+def about_the_review(rule: Rule, labels: Sequence[LabelRecord]) -> Iterator[Finding]:
+    if not rule.has_review:
+        return
+    is_closed = (rule.thresholds[:, FLAG] == rule.thresholds[:, REVIEW]).all(axis=0)
+    names = tuple(rule.spec.names[at] for at in np.flatnonzero(is_closed) if "review_goal" in labels[at].more)
+    if names:
+        message = f"Nothing goes to review for {listing(names)}: the review goal leads to no lower threshold."
+        yield Finding("nothing-to-review", message, names)
 
 
 def about_the_cuts(rule: Rule) -> Iterator[Finding]:

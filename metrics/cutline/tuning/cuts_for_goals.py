@@ -1,4 +1,4 @@
-"""One pass of the procedure: ranked rows and a plan in, a cut for each label out."""
+"""Ranked rows and a plan in, one cut for each label out."""
 
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -10,7 +10,8 @@ from cutline.core.counts import Counts, ratio
 from cutline.core.ranking import Ranking, Sweep
 from cutline.errors import InputError
 from cutline.phrases import listing
-from cutline.tuning import exact_search, floors, pooled_model, shared_cut
+from cutline.tuning import shared_cut
+from cutline.tuning.exact_search import at_steps, best_micro_f1
 from cutline.tuning.floors import Steps
 from cutline.tuning.goal_figures import F1_FIGURE, Cost, Merit
 from cutline.tuning.goals import Goal
@@ -19,18 +20,18 @@ from cutline.tuning.shortfalls import shortfall
 
 METHODS = ("robust", "exact")
 MOST_FLAGGED_BLINDLY = 0.5  # of the rows, by a label that has no positives
-BAND_STEPS = 600  # at which a band is sought
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`as_near_as_can_be` is for folds: what all the rows meet is not given up because a fold just misses it."""
+    """A plan `for_a_fold` gives cuts that are only counted at. They need not be short, nor their failures explained,
+    and a floor that all the rows meet is not given up because the fold just misses it."""
 
     goals: list[Goal]
     confidence: float | None = None
     shared: bool = False
     method: str = "robust"
-    as_near_as_can_be: bool = False
+    for_a_fold: bool = False
 
     @cached_property
     def free(self) -> Array:
@@ -40,9 +41,17 @@ class Plan:
     def pooled(self) -> Array:
         return np.flatnonzero([goal.pooled for goal in self.goals])
 
+    @cached_property
+    def by_goal(self) -> list[tuple[Goal, Array]]:
+        """Each goal that is not fixed, with its labels."""
+        labels: dict[str, list[int]] = {}
+        for at in self.free.tolist():
+            labels.setdefault(self.goals[at].text, []).append(at)
+        return [(self.goals[some[0]], np.array(some)) for some in labels.values()]
+
 
 def share_of_micro_f1(level: float) -> Merit:
-    """Where micro-F1 is at its best, `level`, each label has the best of this merit on its own (Dinkelbach 1967)."""
+    """Where micro-F1 is at its best, `level`, each label has the best of this merit on its own."""
     return Cost(fp=level, fn=2 - level).merit
 
 
@@ -53,26 +62,15 @@ class Chooser:
     plan: Plan
     rows: RankedRows
     unmet: dict[int, str] = field(default_factory=dict, init=False)
+    _modelled: dict[str, Array] = field(default_factory=dict, init=False)
 
     @property
     def ranking(self) -> Ranking:
         return self.rows.ranking
 
-    def ranking_for(self, goal: Goal) -> Ranking:
-        return self.rows.staked if goal.cost else self.ranking
-
     @cached_property
     def default_cut(self) -> float:
         return float(self.ranking.scale.cuts(self.rows.dataset.default))
-
-    @cached_property
-    def _models(self) -> dict[int, list[pooled_model.Model]]:
-        return {}
-
-    def models_of(self, ranking: Ranking) -> list[pooled_model.Model]:
-        if id(ranking) not in self._models:
-            self._models[id(ranking)] = pooled_model.calibrate(ranking)
-        return self._models[id(ranking)]
 
     @cached_property
     def is_modelled(self) -> bool:
@@ -84,14 +82,12 @@ class Chooser:
         effect = partial(self.rows.design_effect, at) if self.rows.dataset.population.groups is not None else None
         return Steps(self.ranking[at], goal.floors, self.plan.confidence, all_rows, effect, every_cut)
 
-    def merit(self, at: int) -> Merit:
-        """What the label maximises, on the counts of `ranking_for` its goal."""
-        goal = self.plan.goals[at]
+    def merit(self, goal: Goal) -> Merit:
+        """What the goal maximises, on all labels' counts in the ranking `for_goal`."""
         if goal.pooled:
             return share_of_micro_f1(self._micro_f1)
         if goal.cost and self.rows.dataset.amounts is not None:
-            mean_amount = ratio(self.rows.staked.positives.total[at], self.ranking.positives.total[at])
-            return goal.cost.on_staked_counts(float(mean_amount)).merit
+            return goal.cost.staked_merit(ratio(self.rows.staked.positives.total, self.ranking.positives.total))
         return (goal.aim or F1_FIGURE).merit
 
     @cached_property
@@ -99,11 +95,15 @@ class Chooser:
         cuts, free = self._unpooled_cuts.copy(), self.plan.free
         if self.plan.shared and len(free):
             cuts[free] = self._shared(free)
-        else:
-            cuts[self.plan.pooled] = [self._cut(at) for at in self.plan.pooled.tolist()]
+            return cuts
+        cuts[self.plan.pooled] = [self._cut(at) for at in self.plan.pooled.tolist()]
+        return self.within_what_is_known(cuts)
+
+    def within_what_is_known(self, cuts: Array) -> Array:
+        """Where only the higher scores have truth, no goal has a reason to flag the rest."""
         for at, lowest in self.rows.lowest_judged_cuts.items():
-            if self.plan.goals[at].needs_truth and at not in self.unmet and not self.plan.shared:
-                cuts[at] = max(cuts[at], lowest)
+            if self.plan.goals[at].needs_truth and at not in self.unmet:
+                cuts[at] = np.maximum(cuts[at], lowest)
         return cuts
 
     @cached_property
@@ -119,31 +119,45 @@ class Chooser:
 
     def _cut(self, at: int) -> float:
         goal = self.plan.goals[at]
-        if not goal.floors:
-            return self._modelled_cut(at) if self._has_a_model(at) else self._exact_cut(at, self.ranking[at].sweep())
-        steps = self.steps(at)
+        wanted = self.modelled_cut(at) if goal.aim and self.has_a_model(at) else None
+        if goal.floors:
+            return self.under_floors(at, self.steps(at), wanted)
+        return self._exact_cut(at) if wanted is None else wanted
+
+    def under_floors(self, at: int, steps: Steps, wanted: float | None) -> float:
+        """The allowed cut that is nearest to the `wanted` one; with none wanted, the best on these rows."""
         if not len(steps.allowed):
-            self.unmet[at] = "" if self.plan.as_near_as_can_be else shortfall(steps)
-            return steps.fallback(self.plan.as_near_as_can_be)
-        if goal.aim is None:
-            return steps.cut_at(steps.least_given_up(steps.allowed))
-        if self._has_a_model(at):
-            return steps.nearest_to(self._modelled_cut(at), steps.allowed)
-        return self._exact_cut(at, self._options(at))
+            self.unmet[at] = "" if self.plan.for_a_fold else shortfall(steps)
+            return steps.fallback(as_near_as_can_be=self.plan.for_a_fold)
+        if wanted is not None:
+            return steps.nearest_to(wanted, steps.allowed)
+        return self._exact_cut(at) if self.plan.goals[at].aim else steps.cut_at(steps.least_given_up(steps.allowed))
 
-    def _has_a_model(self, at: int) -> bool:
-        label = self.ranking_for(self.plan.goals[at])[at]
-        return self.is_modelled and len(label.positives.values) + len(label.negatives.values) > 0
+    def has_a_model(self, at: int) -> bool:
+        return self.is_modelled and bool(self.rows.model_for(self.plan.goals[at]).bins.lengths[at])
 
-    def _modelled_cut(self, at: int) -> float:
-        cut, label = self.models_of(self.ranking_for(self.plan.goals[at]))[at].cut(self.merit(at)), self.ranking[at]
-        if label.positives.total:
-            return cut
+    def modelled_cut(self, at: int) -> float:
+        """The best for the label's merit, whatever its floors."""
+        goal = self.plan.goals[at]
+        if goal.text not in self._modelled:
+            self._modelled[goal.text] = self.rows.model_for(goal).cuts(self.merit(goal))
+        cut = float(self._modelled[goal.text][at])
+        if self.ranking.positives.total[at]:
+            return self.shortened(at, cut)
         # Any flag beats none for an F1 that the model expects, even where all scores are tied at 0.
-        sparing = (one for one in (cut, self.default_cut) if label.counts(one).flagged_share <= MOST_FLAGGED_BLINDLY)
+        label, cuts = self.ranking[at], (self.shortened(at, cut), self.default_cut)
+        sparing = (one for one in cuts if label.counts(one).flagged_share <= MOST_FLAGGED_BLINDLY)
         return next(sparing, label.cut_under(np.inf))
 
-    def _options(self, at: int) -> Sweep:
+    def shortened(self, at: int, cut: float) -> float:
+        """A cut with the same decisions on these rows, clear of their scores and short as a threshold."""
+        if self.plan.for_a_fold:
+            return cut
+        below, above = self.ranking[at].neighbours(cut)
+        is_at_an_end = not np.isfinite(cut) or self.ranking.scale.thresholds(cut) in (-1, 0, 1)
+        return cut if is_at_an_end and np.isinf(above - below) else self.ranking.scale.between(below, above, near=cut)
+
+    def options(self, at: int) -> Sweep:
         """The steps that an exact search may take."""
         if not self.plan.goals[at].floors:
             return self.ranking[at].sweep()
@@ -151,16 +165,20 @@ class Chooser:
         taken = steps.allowed if len(steps.allowed) else np.array([steps.step_of(steps.fallback())])
         return Sweep(steps.sweep.lowest[taken], steps.sweep.counts[taken].with_negatives_times(steps.factor))
 
-    def _exact_cut(self, at: int, options: Sweep) -> float:
+    def costs(self, at: int, cost: Cost, options: Sweep) -> Array:
+        staked = self.rows.staked[at].positives
+        return cost.total(options.counts, Counts.of(staked.at_least(options.lowest), 0, staked.total, 0))
+
+    def _exact_cut(self, at: int) -> float:
         """The in-sample optimum; of equals, the one that flags least."""
-        goal, label = self.plan.goals[at], self.ranking[at]
-        if goal.cost:
-            staked = self.rows.staked[at].positives
-            at_stake = Counts.of(staked.at_least(options.lowest), 0, staked.total, 0)
-            return label.cut_under(options.lowest[goal.cost.total(options.counts, at_stake).argmin()])
-        if not len(label.positives.values) and not (goal.floors or goal.pooled):
+        goal, label, options = self.plan.goals[at], self.ranking[at], self.options(at)
+        if not (len(label.positives.values) or goal.floors or goal.pooled or goal.cost):
             return self.default_cut  # every cut is as bad as any other
-        return label.cut_under(options.lowest[self.merit(at)(options.counts).argmax()])
+        values = -self.costs(at, goal.cost, options) if goal.cost else self.merit(goal)(options.counts)
+        return self.cut_under(at, options.lowest[values.argmax()])
+
+    def cut_under(self, at: int, score: float) -> float:
+        return (self.steps(at).all_rows or self.ranking[at]).cut_under(score)
 
     def _counts_of_others(self, labels: Array) -> Counts:
         others = np.setdiff1d(np.arange(len(self.plan.goals)), labels)
@@ -169,29 +187,36 @@ class Chooser:
     @cached_property
     def _micro_f1(self) -> float:
         """The best that can be had."""
-        labels = self.plan.pooled
         if self.plan.shared:
             return float(self.ranking.counts(self.cuts).sum().f1)
+        labels = self.plan.pooled
+        others = self._counts_of_others(labels)
         if self.is_modelled:
-            options = [self.models_of(self.ranking)[at].expected() for at in labels]
+            options = [self.rows.model.expected[:, labels]]
         else:
-            options = [self._options(at).counts for at in labels]
-        return exact_search.best_micro_f1(options, self._counts_of_others(labels))
+            options = [self.options(at).counts[:, None] for at in labels.tolist()]
+
+        def best_counts(level: float) -> Counts:
+            return sum((at_steps(one, share_of_micro_f1(level)(one).argmax(axis=0)).sum() for one in options), others)
+
+        return best_micro_f1(best_counts)
 
     def _shared(self, labels: Array) -> float:
-        texts = {self.plan.goals[at].text for at in labels}
-        if len(texts) > 1:
-            raise InputError(f"one shared threshold serves one goal, not {listing(sorted(texts))}. Keep one of them.")
+        if len(self.plan.by_goal) > 1:
+            texts = sorted(goal.text for goal, _ in self.plan.by_goal)
+            raise InputError(f"one shared threshold serves one goal, not {listing(texts)}. Keep one of them.")
         goal = self.plan.goals[labels[0]]
         cuts = shared_cut.under_each_positive(self.ranking, labels)
         if not goal.floors:
-            return shared_cut.clear_of([self.ranking[at] for at in labels], self._best_shared(goal, labels, cuts))
+            return shared_cut.clear_of(self.ranking, labels, self._best_shared(goal, labels, cuts))
         steps = {at: self.steps(at, every_cut=True) for at in labels.tolist()}
         floors_met = shared_cut.SharedFloors(goal, steps)
         cuts = floors_met.meeting_most(cuts)
         cut = floors_met.least_given_up(cuts) if goal.aim is None else self._best_shared(goal, labels, cuts)
         self.unmet = floors_met.faults(cut)
-        return shared_cut.clear_of([one.all_rows or one.label for one in steps.values()], cut)
+        ranked = [(one.all_rows or one.label) for one in steps.values()]
+        ranking = Ranking.of(self.ranking.scale, [(one.positives, one.negatives) for one in ranked])
+        return shared_cut.clear_of(ranking, np.arange(len(labels)), cut)
 
     def _best_shared(self, goal: Goal, labels: Array, cuts: Array) -> float:
         others, figure = self._counts_of_others(labels), goal.aim or F1_FIGURE
@@ -200,23 +225,4 @@ class Chooser:
             ours = counts[:, labels]
             return (ours.sum() + others).f1 if goal.pooled else np.asarray(figure.merit(ours).mean(axis=1))
 
-        return shared_cut.best_of(self.ranking_for(goal), cuts, merit)
-
-    def band(self, at: int) -> tuple[float, float] | None:
-        """The cuts that these rows cannot tell from the best, or from a floor."""
-        goal, cut = self.plan.goals[at], float(self.cuts[at])
-        label = self.ranking_for(goal)[at]
-        if goal.is_fixed or at in self.unmet or not len(label.positives.values):
-            return None
-        landmarks = label.landmarks(BAND_STEPS)
-        sweep = label.sweep(landmarks)
-        if goal.aim is None:
-            alike = floors.undecided((self.steps(at).all_rows or label).sweep(landmarks), goal, label.negatives.factor)
-        else:
-            if goal.floors:
-                allowed = np.flatnonzero(goal.met(self.ranking[at].sweep(landmarks).counts))
-                sweep = Sweep(sweep.lowest[allowed], sweep.counts[allowed]) if len(allowed) > 1 else sweep
-            weights = label.positives.mean_weight, label.negatives.mean_weight
-            alike = exact_search.near_best(sweep, self.merit(at), weights)
-        low, high = exact_search.span_of(label, sweep, alike) if alike.any() else (cut, cut)
-        return (low, high) if self.plan.shared else (min(low, cut), max(high, cut))
+        return shared_cut.best_of(self.rows.ranking_for(goal), cuts, merit)

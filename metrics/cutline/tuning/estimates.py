@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.counts import Z_95, Counts, wilson
+from cutline.core.counts import Z_95, Counts, ratio, wilson
 from cutline.core.intervals import SHARES, Evidence
 from cutline.core.missing_truth import labels_with_gaps
 from cutline.tuning.goal_figures import Cost, Figure, with_rows_as_total
@@ -47,11 +47,8 @@ class Estimates:
         rows = np.maximum(outcome.of_rows.total, np.finfo(float).tiny)
         if isinstance(figure, Cost) and (outcome.staked is not None or not dataset.has_negatives):
             evidence = self.evidence if outcome.staked is None else self._evidence(staked=True)
-            mean_amount = (evidence.counts.support + (outcome.counts.support == 0)) / np.maximum(
-                outcome.counts.support, outcome.counts.support == 0
-            )
-            total = replace(figure, tp=figure.tp / mean_amount).total
-            return np.asarray(values + (evidence.around(total) - total(evidence.counts)) / rows)
+            merit = figure.staked_merit(ratio(evidence.counts.support, outcome.counts.support))
+            return np.asarray(values - (evidence.around(merit)[::-1] - merit(evidence.counts)) / rows)
         if figure.key == "flagged" and not dataset.has_negatives:
             return np.asarray(self.evidence.around(lambda counts: counts.flagged) / rows)
         bounds = _interval_of(self.evidence, figure)

@@ -1,59 +1,58 @@
-"""Exact searches over every observed score, and the band of cuts that the data cannot tell apart."""
+"""What one more flag is worth, the best micro-F1, and which cuts the rows cannot tell from the best."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 
 import numpy as np
 
 from cutline.arrays import Array
 from cutline.core.counts import Counts
-from cutline.core.ranking import LabelRanking, Sweep
 from cutline.tuning.goal_figures import Merit
 
 BAND_Z = 2.0  # standard errors
+NUDGE = 1e-3  # of a row, for a merit's slopes
+SETTLED = 1e-13  # a rise in F1 that is only rounding
 
 
-def best_micro_f1(options: Sequence[Counts], others: Counts) -> float:
-    """The best pooled F1 when each label takes one of its `options`. `others` is already settled.
+def best_micro_f1(best_counts: Callable[[float], Counts]) -> float:
+    """Dinkelbach's iteration: at the best pooled F1, F, every label maximises (2 - F) TP - F FP on its own.
 
-    Dinkelbach's iteration: at the optimum F, every label maximises (2 - F) TP - F FP on its own.
+    `best_counts` gives the pooled counts when they all do so for some F.
     """
     level = 0.0
-    while True:
-        taken = (one[int(((2 - level) * one.tp - level * one.fp).argmax())] for one in options)
-        reached = float(sum(taken, others).f1)
-        if reached <= level + 1e-13:
-            return reached
+    while (reached := float(best_counts(level).f1)) > level + SETTLED:
         level = reached
+    return reached
 
 
-def slopes(merit: Merit, at: Counts) -> tuple[float, float]:
+def slopes(merit: Merit, at: Counts) -> tuple[Array, Array]:
     """What one more hit adds to the merit, and what one more false flag takes from it."""
-    ahead = np.array([0.0, 1e-3, 0.0]), np.array([0.0, 0.0, 1e-3])
-    here, hit, false_flag = merit(Counts.of(at.tp + ahead[0], at.fp + ahead[1], at.support, at.negatives))
-    return max(float(hit - here), 0) * 1e3, max(float(here - false_flag), 0) * 1e3
+    here = merit(at)
+    hit = merit(Counts(at.tp + NUDGE, at.fp, at.fn - NUDGE, at.tn))
+    false_flag = merit(Counts(at.tp, at.fp + NUDGE, at.fn, at.tn - NUDGE))
+    return np.maximum(hit - here, 0) / NUDGE, np.maximum(here - false_flag, 0) / NUDGE
 
 
-def near_best(sweep: Sweep, merit: Merit, sizes: tuple[float, float] = (1.0, 1.0)) -> Array:
-    """Which steps fall short of the best by no more than chance explains.
+def at_steps(counts: Counts, steps: Array) -> Counts:
+    """From counts with steps on their first axis, one step for each place on the others."""
+    return Counts(*(np.take_along_axis(part, steps[None], axis=0)[0] for part in counts))
+
+
+def near_best(counts: Counts, merit: Merit, hit: Array, false_flag: Array, z: float = BAND_Z) -> Array:
+    """Which steps, along the first axis, fall short of the best by no more than chance explains.
 
     Two cuts differ only in the cells between them, so their difference varies as those two Poisson counts do.
-    `sizes` is the mean weight of a positive and of a negative.
+    `hit` and `false_flag` are the mean weight of a positive and of a negative.
     """
-    counts = sweep.counts
     values = merit(counts)
-    best = int(values.argmax())
-    gain, loss = slopes(merit, counts[best])
-    hit, false_flag = sizes
-    hits, false_flags = counts.tp - counts.tp[best], counts.fp - counts.fp[best]
+    best = at_steps(counts, values.argmax(axis=0))
+    gain, loss = slopes(merit, best)
+    hits, false_flags = counts.tp - best.tp, counts.fp - best.fp
     spread = np.sqrt(gain**2 * hit * (abs(hits) + hit) + loss**2 * false_flag * (abs(false_flags) + false_flag))
-    shortfall = np.maximum(
-        values[best] - values, loss * false_flags - gain * hits
-    )  # a ratio flattens far from its peak
-    return np.asarray(shortfall <= BAND_Z * spread)
+    along_the_slopes = loss * false_flags - gain * hits  # a ratio flattens far from its peak
+    return np.asarray(np.maximum(values.max(axis=0) - values, along_the_slopes) <= z * spread)
 
 
-def span_of(label: LabelRanking, sweep: Sweep, chosen: Array) -> tuple[float, float]:
-    """The lowest and the highest cut among the `chosen` steps."""
-    steps = sweep.lowest[chosen]
-    highest = steps[0] if np.isfinite(steps[0]) or len(sweep.lowest) == 1 else None
-    return label.cut_under(steps[-1]), float(sweep.lowest[1]) if highest is None else label.cut_under(highest)
+def nearest_among(allowed: Array, steps: Array) -> Array:
+    """For each of `steps`, the nearest at which the mask `allowed` is true along its first axis."""
+    distance = abs(np.arange(len(allowed)).reshape(-1, *[1] * steps.ndim) - steps)
+    return np.asarray(np.where(allowed, distance, len(allowed)).argmin(axis=0))

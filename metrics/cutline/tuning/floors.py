@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.counts import Counts, wilson
+from cutline.core.counts import Counts
 from cutline.core.ranking import LabelRanking, Sweep
 from cutline.tuning import promises
-from cutline.tuning.goals import Floor, Goal
+from cutline.tuning.goals import Floor
 
 # From a floor and a cut, to how many of a label's rows are worth one independent row there.
 DesignEffect = Callable[[Floor, float], float]
@@ -74,6 +74,12 @@ class Steps:
         if floor.rate != "flagged" or self.all_rows is None:
             return self.sweep.counts
         return self.all_rows.counted.sweep(self.sweep.lowest[:0:-1]).counts
+
+    def at_scores(self, lowest: Array, of_all_rows: bool = False) -> Counts:
+        """The counts when every score from each of `lowest` up is flagged."""
+        label = (self.all_rows or self.label) if of_all_rows else self.label
+        positives, negatives = label.positives, label.negatives
+        return Counts.of(positives.at_least(lowest), negatives.at_least(lowest), positives.total, negatives.total)
 
     def weighed(self, floor: Floor) -> Counts:
         counts = self.counted(floor)
@@ -165,14 +171,3 @@ class Steps:
         if self.kept and dropped.holds(self.weighed(dropped)[steps[0]]):  # it holds, but cannot be promised
             return self.cut_at(int(steps[-1 if dropped.asks_for_flags else 0]))
         return self.cut_at(self._edge(dropped, steps))
-
-
-def undecided(sweep: Sweep, goal: Goal, factor: float) -> Array:
-    """Which steps' rates cannot be told from one of the floors."""
-    alike = np.zeros(len(sweep.lowest), bool)
-    for floor in goal.floors:
-        counts = sweep.counts.with_negatives_times(1 if floor.rate == "flagged" else 1 / factor)
-        low, high = wilson(*floor.share(counts))
-        bound = promises.odds_scaled(floor.bound, promises.odds_factor(floor, factor))
-        alike |= (low <= bound) & (bound <= high)
-    return alike

@@ -108,9 +108,10 @@ class Cost(Figure):
     def of_all(self, values: Array) -> Array:
         return np.asarray(values.sum(axis=-1))
 
-    def on_staked_counts(self, mean_amount: float) -> "Cost":
-        """The prices for counts in which a hit weighs its amount too, if every hit had this one."""
-        return replace(self, tp=self.tp / mean_amount) if mean_amount else self
+    def staked_merit(self, mean_amounts: Array) -> "Merit":
+        """For counts in which a hit weighs its amount too. A hit's price is spread as if each had the mean amount."""
+        unpriced = replace(self, tp=0.0)
+        return lambda counts: unpriced.merit(counts) - self.tp * ratio(counts.tp, mean_amounts)
 
 
 Merit = Callable[[Counts], Array]

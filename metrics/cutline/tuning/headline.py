@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from cutline.core.review import review_sentence
 from cutline.phrases import counted
 
 SPOKEN_WITH_A_VOWEL = ("F", "MCC", "NPV")
@@ -59,7 +60,15 @@ def headline(expected: Mapping[str, Any]) -> str:
     if expected.get("coverage") is not None:
         answered, right = expected["coverage"], expected["accuracy_when_answered"]
         sentences.append(f"{answered:.1%} of rows get an answer, and {right:.1%} of those answers are right.")
+    if "review_figures" in expected:
+        sentences.append(_about_review(expected["review_figures"]))
     return " ".join(sentences)
+
+
+def _about_review(figures: Mapping[str, Any]) -> str:
+    if figures["precision"] is None or figures["missed"] is None:
+        return f"{figures['review']:.1%} of rows go to review."
+    return review_sentence(dict(figures))
 
 
 def _expectation(goal: Mapping[str, Any], figures: Sequence[Mapping[str, Any]], default: float) -> str:

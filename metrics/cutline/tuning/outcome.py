@@ -10,6 +10,7 @@ from cutline.core.counts import Counts
 from cutline.core.dataset import Dataset, RowCuts
 from cutline.core.decisions import Decisions
 from cutline.core.missing_truth import flagged_of_all_rows, unsupported
+from cutline.rule.rule import FLAG
 from cutline.tuning.goal_figures import Figure, with_rows_as_total
 from cutline.tuning.goals import Goal
 
@@ -23,8 +24,9 @@ class Outcome:
     counts: Counts
 
     @classmethod
-    def of(cls, decisions: Decisions) -> "Outcome":
-        return cls(decisions.dataset, decisions.row_cuts(), decisions.counts)
+    def of(cls, decisions: Decisions, level: int = FLAG) -> "Outcome":
+        counts = decisions.counts if level == FLAG else decisions.counts_with_review
+        return cls(decisions.dataset, decisions.row_cuts(level), counts)
 
     @cached_property
     def staked(self) -> Counts | None:

@@ -10,8 +10,10 @@ from cutline.arrays import Array
 from cutline.core.dataset import Dataset
 from cutline.core.missing_truth import labels_with_gaps, lopsided_labels
 from cutline.core.ranking import LabelRanking, Ranking, SortedScores
-from cutline.tuning.goals import Floor
+from cutline.core.slicing import Slicing
+from cutline.tuning.goals import Floor, Goal
 from cutline.tuning.groups import design_effect
+from cutline.tuning.pooled_model import Model
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +30,16 @@ class RankedRows:
             return (cls(dataset, stored=ranking) for ranking in dataset.rankings_without_a_fold())
         return (cls(dataset, fold_of_row != fold) for fold in range(int(fold_of_row.max()) + 1))
 
-    def within(self, mask: Array) -> "RankedRows":
-        return RankedRows(self.dataset, mask if self.mask is None else mask & self.mask)
+    def of_slice(self, slicing: Slicing, number: int) -> "RankedRows":
+        """Kept, since both levels of a rule ask. A tuning has one slicing."""
+        if number not in self._slices:
+            mask = slicing.of_row == number
+            self._slices[number] = RankedRows(self.dataset, mask if self.mask is None else mask & self.mask)
+        return self._slices[number]
+
+    @cached_property
+    def _slices(self) -> dict[int, "RankedRows"]:
+        return {}
 
     @cached_property
     def ranking(self) -> Ranking:
@@ -43,6 +53,20 @@ class RankedRows:
         if self.dataset.amounts is None:
             return self.ranking
         return self.dataset.staked_ranking if self.mask is None else self.dataset.rank(self.mask, staked=True)
+
+    def ranking_for(self, goal: Goal) -> Ranking:
+        return self.staked if goal.cost else self.ranking
+
+    @cached_property
+    def model(self) -> Model:
+        return Model.of(self.ranking)
+
+    @cached_property
+    def _staked_model(self) -> Model:
+        return self.model if self.dataset.amounts is None else Model.of(self.staked)
+
+    def model_for(self, goal: Goal) -> Model:
+        return self._staked_model if goal.cost else self.model
 
     @cached_property
     def weight(self) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 
 from cutline.core.decisions import Decisions
 from cutline.phrases import rough_text, threshold_text
+from cutline.rule.rule import OVERALL
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning import expected
 from cutline.tuning.goal_figures import F1_FIGURE, Figure
@@ -35,19 +36,38 @@ def _estimate(figures: Mapping[str, Any] | None, key: str) -> str:
 
 def label_table(chosen: Thresholds) -> Table:
     """Each label's threshold, and what to expect of it in its goal's figures."""
-    figures = _figures(chosen)
+    figures, rule = _figures(chosen), chosen.rule
+    review = ["review from"] if rule.has_review else []
     rows = [
         [
             label.name,
             label.goal or "",
-            threshold_text(label.threshold),
+            *map(threshold_text, rule.thresholds[OVERALL, :, at]),
             " to ".join(map(rough_text, label.band or ())),
             *(_estimate(label.expected, figure.key) for figure in figures),
             label.status,
         ]
-        for label in chosen.labels
+        for at, label in enumerate(chosen.labels)
     ]
-    return ["label", "goal", "threshold", "band", *(f"expected {one.title}" for one in figures), "status"], rows
+    expecting = (f"expected {figure.title}" for figure in figures)
+    return ["label", "goal", "threshold", *review, "band", *expecting, "status"], rows
+
+
+def slice_table(chosen: Thresholds) -> Table:
+    """For thresholds that were tuned by slice: each slice's held-out figures, with and without slicing."""
+    rule, figures = chosen.rule, chosen.expected["goal"]["figures"]
+    levels = ["threshold", "review from"][: rule.thresholds.shape[1]] if len(chosen.names) == 1 else []
+    rows = [
+        [
+            name,
+            f"{one['rows']:,}",
+            *map(threshold_text, rule.thresholds[number, : len(levels), 0]),
+            *(figure_text(side[figure["key"]]) for figure in figures for side in (one, one["unsliced"])),
+        ]
+        for number, (name, one) in enumerate(chosen.expected["slices"]["each"].items(), 1)
+    ]
+    titles = (title for figure in figures for title in (f"expected {figure['title']}", "unsliced"))
+    return [rule.by or "slice", "rows", *levels, *titles], rows
 
 
 def rival_table(chosen: Thresholds, on_test: Decisions | None = None) -> Table:

@@ -4,13 +4,18 @@ from collections.abc import Sequence
 from numbers import Integral, Real
 
 from cutline.core.dataset import Dataset
+from cutline.core.slicing import Slicing
 from cutline.errors import InputError
 from cutline.phrases import listing, quoted
 from cutline.tuning.cuts_for_goals import METHODS, Plan
 from cutline.tuning.goals import Goal
+from cutline.tuning.review import budget_of
+
+MOST_CUTS = 125_000  # slices x labels; the fit then holds about 1 GB
 
 
-def check(dataset: Dataset, plan: Plan, seed: object) -> None:
+def check(dataset: Dataset, plans: Sequence[Plan], slicing: Slicing | None, seed: object) -> None:
+    plan, goals = plans[0], [goal for level in plans for goal in level.goals]
     if dataset.kind is None:
         raise InputError(
             "these predictions have no scores, so there is no threshold to tune. Save a score for each span."
@@ -20,9 +25,33 @@ def check(dataset: Dataset, plan: Plan, seed: object) -> None:
     if not isinstance(seed, Integral) or int(seed) < 0:
         raise InputError(f"the seed is a whole number, 0 or more, not {quoted(seed)}.")
     if dataset.amounts is not None:
-        _check_amount(plan.goals, plan.shared)
+        _check_amount(goals, plan.shared)
     if plan.confidence is not None:
-        _check_promise(dataset, plan.goals, plan.confidence)
+        _check_promise(dataset, goals, plan.confidence)
+    if len(plans) > 1:
+        _check_review(dataset, plans[1])
+    if slicing is not None:
+        _check_slices(dataset, slicing, plan.shared)
+
+
+def _check_review(dataset: Dataset, review: Plan) -> None:
+    if dataset.task == "multiclass":
+        raise InputError(
+            "a multi-class rule already abstains on the rows under its thresholds, so it has no review band. "
+            "Send those rows to review, and leave --review out."
+        )
+    if review.shared and len(dataset.names) > 1 and any(map(budget_of, review.goals)):
+        raise InputError("a queue of a given size is filled label by label, so it cannot be shared. Leave one out.")
+
+
+def _check_slices(dataset: Dataset, slicing: Slicing, shared: bool) -> None:
+    if shared and len(dataset.names) > 1:
+        raise InputError("--shared asks for one threshold, and --by for one in each slice. Leave one of them out.")
+    if len(slicing.names) * len(dataset.names) > MOST_CUTS:
+        raise InputError(
+            f"{len(slicing.names):,} slices of {len(dataset.names):,} labels need more than the {MOST_CUTS:,} "
+            "thresholds that a tuning may have. Merge some slices."
+        )
 
 
 def _check_amount(goals: Sequence[Goal], shared: bool) -> None:

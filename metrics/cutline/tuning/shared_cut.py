@@ -1,13 +1,14 @@
 """One cut for many labels."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from cutline.arrays import Array
 from cutline.core.counts import Counts
-from cutline.core.ranking import LabelRanking, Ranking, distinct
+from cutline.core.ranking import Ranking, distinct
+from cutline.rule.scale import floored
 from cutline.tuning.floors import Steps
 from cutline.tuning.goals import Goal
 from cutline.tuning.shortfalls import shortfall
@@ -47,10 +48,18 @@ def best_of(ranking: Ranking, cuts: Array, merit: Callable[[Counts], Array], sla
     return float(cuts[best_at])
 
 
-def clear_of(labels: Sequence[LabelRanking], cut: float) -> float:
+def clear_of(ranking: Ranking, labels: Array, cut: float) -> float:
     """A cut with the same decisions for all `labels`, clear of their scores."""
-    below, above = zip(*(label.neighbours(cut) for label in labels), strict=True)
-    return labels[0].scale.between(max(below), min(above))
+    below, above = -math.inf, math.inf
+    for side in (ranking.positives, ranking.negatives):
+        start, stop = side.start[labels], side.stop[labels]
+        limit = floored(np.array(cut), side.values.dtype)
+        at = start + [
+            side.values[first:last].searchsorted(limit, "right") for first, last in zip(start, stop, strict=True)
+        ]
+        below = max(below, float(side.values[at[at > start] - 1].max(initial=-np.inf)))
+        above = min(above, float(side.values[at[at < stop]].min(initial=np.inf)))
+    return ranking.scale.between(below, above)
 
 
 class SharedFloors:

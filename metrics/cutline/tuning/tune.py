@@ -1,36 +1,51 @@
 """Tuning from end to end: choose the cuts, estimate them, and say what the user should know."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.counts import Counts
 from cutline.core.dataset import Dataset
 from cutline.core.decisions import Decisions
 from cutline.core.finding import Finding, gravest_first
 from cutline.core.missing_truth import missing_truth_findings
+from cutline.core.population import Column
 from cutline.core.progress import report
-from cutline.core.ranking import Ranking
+from cutline.core.slicing import Slicing
+from cutline.phrases import threshold_text
 from cutline.rule.record import LabelRecord
+from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
 from cutline.rule.thresholds import Thresholds
-from cutline.tuning import advice, expected, held_out, settings, shared_cut
+from cutline.tuning import advice, settings, slice_gain
+from cutline.tuning.bands import bands
 from cutline.tuning.claims import hand_set
-from cutline.tuning.cuts_for_goals import Chooser, Plan
-from cutline.tuning.estimates import Estimates
-from cutline.tuning.goals import Fixed, GoalsLike, goals_for
+from cutline.tuning.cuts_for_goals import Plan
+from cutline.tuning.forecast import Forecast
+from cutline.tuning.goals import Fixed, Goal, GoalsLike, goals_for
+from cutline.tuning.held_out import Blocks
 from cutline.tuning.outcome import Outcome
+from cutline.tuning.procedure import Choice, Procedure
 from cutline.tuning.ranked_rows import RankedRows
+from cutline.tuning.review import NO_REVIEW, without_its_budget
+from cutline.tuning.slice_model import SlicedCells
 
-SHARED_SLACK = 1e-3  # of macro-F1: the best shared threshold is only a rival, so it need not be found exactly
+
+class Locks(NamedTuple):
+    """These `labels` keep every cut that they have in `rule`, which is in the dataset's units and label order."""
+
+    rule: Rule
+    labels: Collection[int]
 
 
 def tune_dataset(
     dataset: Dataset,
     goal: GoalsLike = "f1",
     *,
+    review: GoalsLike | None = None,
+    by: Column | None = None,
+    locks: Locks | None = None,
     confidence: float | None = None,
     shared: bool = False,
     method: str = "robust",
@@ -38,103 +53,116 @@ def tune_dataset(
     findings: Sequence[Finding] = (),
 ) -> Thresholds:
     """Tune for the population that `dataset` stands for. `findings` about the data are repeated in the result."""
-    plan = Plan(goals_for(dataset, goal), confidence, shared, method)
-    settings.check(dataset, plan, seed)
-    blocks = held_out.Blocks.of(dataset, seed)
+    slicing = None if by is None else Slicing.of(dataset, by)
+    goals = [goals_for(dataset, goal), *([] if review is None else [goals_for(dataset, review, NO_REVIEW)])]
+    goals, held = _with_locks(dataset, goals, slicing, locks)
+    plans = tuple(Plan(level, confidence, shared, method) for level in goals)
+    settings.check(dataset, plans, slicing, seed)
+    blocks = Blocks.of(dataset, seed)
+
     report("Choosing thresholds", 0)
-    chooser = Chooser(plan, RankedRows(dataset))
-    decisions = Decisions.at_cuts(dataset, chooser.cuts, _thresholds(dataset, chooser))
-    whole, by_label = _expected(decisions, chooser, blocks, seed)
-    plain, unmet = hand_set(decisions), advice.unverifiable(Outcome.of(decisions), plan.goals) | chooser.unmet
-    labels = tuple(_label_record(chooser, at, one, by_label[at], unmet) for at, one in enumerate(plain.record.labels))
-    said = [
-        *findings,
-        *missing_truth_findings(dataset),
-        *advice.about_labels(dataset.names, labels, confidence),
-        *advice.about_the_whole(whole, plan.goals, shared),
-        *advice.about_the_cuts(plain.rule),
-    ]
-    asked = {
-        "method": method,
-        "shared": bool(shared),
-        "confidence": confidence and float(confidence),
-        "seed": int(seed),
-    }
+    choice = Choice(Procedure(plans, held, slicing and SlicedCells(dataset, slicing)), RankedRows(dataset))
+    decisions = _decisions(choice, slicing)
+    forecast = Forecast.of(choice, decisions, blocks, seed)
+
+    plain = hand_set(decisions)
+    labels = _label_records(choice, decisions, plain.record.labels, forecast.of_labels())
+    expected = forecast.of_the_whole()
+    said = [*findings, *missing_truth_findings(dataset), *_advice(choice, plain.rule, labels, expected)]
+    asked = {"method": method, "shared": bool(shared), "confidence": confidence and float(confidence)}
     record = replace(
         plain.record,
         labels=labels,
-        expected=whole,
-        settings=asked | dataset.population.to_settings(),
+        expected=expected,
+        settings=asked | {"seed": int(seed)} | dataset.population.to_settings(),
         findings=tuple(one.to_dict() for one in gravest_first(dict.fromkeys(said))),
     )
     return Thresholds(plain.rule, record)
 
 
-def _thresholds(dataset: Dataset, chooser: Chooser) -> Array:
+def _with_locks(
+    dataset: Dataset, goals: list[list[Goal]], slicing: Slicing | None, locks: Locks | None
+) -> tuple[list[list[Goal]], Array]:
+    """Each level's goals with the locked labels fixed, and `Procedure.held`."""
+    names = slicing.names if slicing else ()
+    held = np.full((len(names) + 1, len(goals), len(dataset.names)), np.nan)
+    if locks is None:
+        return goals, held
+    rule, cuts = locks.rule, locks.rule.cuts_on(dataset.scale)
+    is_sliced_alike = slicing is not None and rule.by == slicing.column
+    lines = [OVERALL, *(rule.slice_of(np.array(names, object)) if is_sliced_alike else [OVERALL] * len(names))]
+    for level in range(min(len(goals), cuts.shape[1])):
+        for at in locks.labels:
+            threshold = float(rule.thresholds[OVERALL, level, at])
+            goals[level][at] = Fixed(f"fixed:{threshold_text(threshold)}", threshold, float(cuts[OVERALL, level, at]))
+            held[:, level, at] = cuts[lines, level, at]
+    return goals, held
+
+
+def _decisions(choice: Choice, slicing: Slicing | None) -> Decisions:
     """A fixed threshold stays as it was written."""
-    stated = zip(chooser.plan.goals, dataset.scale.stated(chooser.cuts), strict=True)
-    return np.array([goal.threshold if isinstance(goal, Fixed) else threshold for goal, threshold in stated])
+    dataset, cuts = choice.rows.dataset, choice.cuts
+    rule = Rule.at_cuts(dataset.spec, cuts, *((slicing.column, slicing.names) if slicing else ()))
+    for level, plan in enumerate(choice.procedure.plans):
+        for at, goal in enumerate(plan.goals):
+            if isinstance(goal, Fixed) and goal != NO_REVIEW:
+                rule.thresholds[cuts[:, level, at] == goal.fixed_cut(dataset.scale), level, at] = goal.threshold
+    if dataset.scale.edges is not None:  # a summary's cuts lie on the edges of its bins
+        return Decisions.of(dataset, rule)
+    return Decisions(dataset, rule, np.arange(len(dataset.names)), slicing.of_row if slicing else None)
 
 
-def _best_shared(ranking: Ranking) -> float:
-    every = np.arange(len(ranking))
-    cuts = shared_cut.under_each_positive(ranking, every)
-    cut = shared_cut.best_of(ranking, cuts, lambda counts: counts.f1.mean(axis=1), SHARED_SLACK)
-    return shared_cut.clear_of([ranking[at] for at in every.tolist()], cut)
+def _notes(choice: Choice, decisions: Decisions) -> dict[int, str]:
+    """For each label that misses a floor at either level."""
+    notes: dict[int, str] = {}
+    for level, plan in enumerate(choice.procedure.plans):
+        goals = plan.goals if level == FLAG else list(map(without_its_budget, plan.goals))
+        unmet = advice.unverifiable(Outcome.of(decisions, level), goals) | choice.unmet[level]
+        for at, note in unmet.items():
+            notes[at] = note if level == FLAG else f"{notes.get(at, '')} For review: {note}".lstrip()
+    return notes
 
 
-def _plan_for_folds(chooser: Chooser) -> Plan:
-    """A fold often cannot promise what all the rows can, and would then be judged at a cut that nobody ships.
+def _label_records(
+    choice: Choice, decisions: Decisions, plain: Sequence[LabelRecord], expected: Sequence[dict[str, Any]]
+) -> tuple[LabelRecord, ...]:
+    notes, found, scale = _notes(choice, decisions), bands(choice.chooser), decisions.dataset.scale
+    plans, slices = choice.procedure.plans, decisions.rule.slices
 
-    So a promised cut, and one that could not meet its floors, is the same in every fold.
-    """
-    plan = chooser.plan
-    goals = [
-        Fixed(goal.text, np.nan, float(cut)) if at in chooser.unmet or (plan.confidence and goal.floors) else goal
-        for at, (goal, cut) in enumerate(zip(plan.goals, chooser.cuts, strict=True))
-    ]
-    return replace(plan, goals=goals, confidence=None, as_near_as_can_be=True)
+    def record(at: int, one: LabelRecord) -> LabelRecord:
+        more = dict(one.more)
+        if decisions.rule.has_review and plans[REVIEW].goals[at] != NO_REVIEW:
+            more["review_goal"] = plans[REVIEW].goals[at].text
+        if at in choice.too_small:
+            more["small_slices"] = [slices[number] for number in sorted(choice.too_small[at])]
+        band = sorted(float(f"{end:.6g}") for end in scale.thresholds(found[at])) if at in found else None
+        status = "unmet" if at in notes else _status(choice, at, one.tuned_on["tp"] + one.tuned_on["fn"])
+        goal = plans[FLAG].goals[at].text
+        return replace(one, goal=goal, status=status, note=notes.get(at), band=band, expected=expected[at], more=more)
 
-
-def _expected(
-    decisions: Decisions, chooser: Chooser, blocks: held_out.Blocks | None, seed: int
-) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    """What to expect of the whole, beside its rivals, and of each label."""
-    dataset, plan, goals = decisions.dataset, _plan_for_folds(chooser), chooser.plan.goals
-    one_for_all: list[Counts] = []
-
-    def procedure(rows: RankedRows) -> Array:
-        one_for_all.append(held_out.counts_left_out(rows, np.array([_best_shared(rows.ranking)])))
-        return Chooser(plan, rows).cuts
-
-    estimates = Estimates(held_out.cross_fit(dataset, procedure, blocks), seed)
-    whole = expected.of_the_whole(estimates, goals, Outcome.of(decisions), Outcome.of(Decisions.of(dataset)))
-    shared = Decisions.at_cuts(dataset, np.full(len(goals), _best_shared(dataset.ranking)))
-    held_out_shared = Outcome(dataset, shared.row_cuts(), sum(one_for_all[1:], one_for_all[0]))
-    whole["shared"] = expected.averages(held_out_shared) | {"threshold": float(shared.thresholds[0])}
-    return whole, expected.of_labels(estimates, goals)
+    return tuple(record(at, one) for at, one in enumerate(plain))
 
 
-def _label_record(
-    chooser: Chooser, at: int, plain: LabelRecord, expectation: dict[str, Any], unmet: dict[int, str]
-) -> LabelRecord:
-    band = None if at in unmet else chooser.band(at)
-    return replace(
-        plain,
-        goal=chooser.plan.goals[at].text,
-        status="unmet" if at in unmet else _status(chooser, at, plain.tuned_on["tp"] + plain.tuned_on["fn"]),
-        note=unmet.get(at),
-        band=None if band is None else sorted(float(f"{end:.6g}") for end in chooser.ranking.scale.thresholds(band)),
-        expected=expectation,
-    )
-
-
-def _status(chooser: Chooser, at: int, support: float) -> str:
-    goal, plan = chooser.plan.goals[at], chooser.plan
+def _status(choice: Choice, at: int, support: float) -> str:
+    plan, positives = choice.chooser.plan, choice.rows.ranking.positives.total
+    goal = plan.goals[at]
     if goal.is_fixed:
         return "fixed"
     if support >= advice.FEW_POSITIVES or plan.shared or not (goal.needs_truth or support):
         return "tuned"
-    others_have_positives = chooser.ranking.positives.total.sum() > chooser.ranking.positives.total[at]
-    borrows = goal.aim is not None and plan.method == "robust" and others_have_positives
+    borrows = goal.aim is not None and plan.method == "robust" and positives.sum() > positives[at]
     return "borrowed" if borrows else "few-positives"
+
+
+def _advice(choice: Choice, rule: Rule, labels: Sequence[LabelRecord], expected: dict[str, Any]) -> list[Finding]:
+    plans, names = choice.procedure.plans, rule.spec.names
+    small = {at: one.more["small_slices"] for at, one in enumerate(labels) if "small_slices" in one.more}
+    has_floors = any(plan.goals[at].floors for plan in plans for at in small)
+    return [
+        *advice.about_labels(names, labels, plans[FLAG].confidence),
+        *advice.about_the_whole(expected, plans[FLAG].goals, plans[FLAG].shared),
+        *(slice_gain.about_slicing(expected["slices"], expected["goal"]["text"]) if rule.slices else ()),
+        *slice_gain.about_small_slices(names, small, has_floors),
+        *advice.about_the_review(rule, labels),
+        *advice.about_the_cuts(rule),
+    ]

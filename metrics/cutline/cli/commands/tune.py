@@ -16,7 +16,7 @@ from cutline.study import how_read
 from cutline.tuner import grave_findings
 from cutline.tuning.goals import EXAMPLES
 from cutline.tuning.headline import headline
-from cutline.tuning.result_tables import label_table, rival_table
+from cutline.tuning.result_tables import label_table, rival_table, slice_table
 from cutline.tuning.tune import tune_dataset
 
 
@@ -25,6 +25,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     goals = f"{EXAMPLES.replace('%', '%%')}. The default is f1. Given twice, it asks for both"
     parser.add_argument("--goal", action="append", help=goals)
     parser.add_argument("--label-goal", nargs=2, metavar=("LABEL", "GOAL"), action="append", default=[])
+    parser.add_argument(
+        "--review",
+        metavar="GOAL",
+        action="append",
+        help="the goal of a second, lower threshold, from which rows go to a person: 'recall>=0.95', or 'flagged<=5%%' "
+        "for the size of the queue",
+    )
+    parser.add_argument("--by", metavar="COLUMN", help="thresholds for each value of this column, such as a language")
     parser.add_argument(
         "--confidence", metavar="C", type=float, help="each floor holds on new rows with this probability"
     )
@@ -43,10 +51,11 @@ def run(args: Namespace) -> int:
 
     inputs.guard_output(args)
     study = inputs.study_of(args)
-    keywords = {name: getattr(args, name) for name in ("confidence", "shared", "method", "seed")}
+    keywords = {name: getattr(args, name) for name in ("confidence", "shared", "method", "seed", "by")}
+    review = args.review and _joined(args.review)
     with located(args.scores):
         data = study.data.standing_for(Population(args.weight, inputs.prevalence_of(args), args.amount, args.groups))
-        chosen = tune_dataset(data, _goals(args), findings=grave_findings(data), **keywords)
+        chosen = tune_dataset(data, _goals(args), review=review, findings=grave_findings(data), **keywords)
     result: dict[str, Any] = chosen.to_dict() | {"reading": dict(study.data.reading), "unmet": chosen.unmet}
     result["findings"] += [note.to_dict() for note in study.data.notes]
     on_test = None if study.test is None else study.on_test(Decisions.of(data, chosen))
@@ -83,4 +92,6 @@ def _show(told: Mapping[str, str], chosen: Thresholds, on_test: Decisions | None
     say()
     paragraph(headline(chosen.expected))
     table(*label_table(chosen))
+    if chosen.rule.slices:
+        table(*slice_table(chosen))
     table(*rival_table(chosen, on_test))

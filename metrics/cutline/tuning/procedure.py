@@ -1,0 +1,133 @@
+"""The whole procedure, which is run on all the rows and again without each fold: rows in, every cut of a rule out."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from cutline.arrays import Array
+from cutline.core.ranking import LabelRanking
+from cutline.phrases import quoted
+from cutline.rule.rule import FLAG, OVERALL, REVIEW
+from cutline.tuning import review
+from cutline.tuning.cuts_for_goals import Chooser, Plan
+from cutline.tuning.goals import Fixed, Floor, Goal
+from cutline.tuning.ranked_rows import RankedRows
+from cutline.tuning.slice_model import SlicedCells
+from cutline.tuning.slices import SliceChooser
+
+
+@dataclass(frozen=True, eq=False)
+class Procedure:
+    """`plans` has one for the cuts that flag, and one more if there is review.
+
+    `held` is slices x levels x labels: the cuts that stay as they are, and NaN for the others.
+    """
+
+    plans: tuple[Plan, ...]
+    held: Array
+    cells: SlicedCells | None = None
+
+    def for_folds(self, choice: "Choice") -> "Procedure":
+        """A fold often cannot promise what all the rows can, and would then be judged at a cut that nobody ships.
+
+        So a promised cut, and one that could not meet its floors, is the same in every fold.
+        """
+        held, plans = self.held.copy(), []
+        for level, plan in enumerate(self.plans):
+            goals = list(plan.goals)
+            for at, goal in enumerate(plan.goals):
+                if at in choice.unmet[level] or (plan.confidence and goal.floors):
+                    held[:, level, at] = choice.cuts[:, level, at]
+                    goals[at] = Fixed(goal.text, np.nan, float(held[OVERALL, level, at]))
+            plans.append(replace(plan, goals=goals, confidence=None, for_a_fold=True))
+        return Procedure(tuple(plans), held, self.cells)
+
+
+@dataclass
+class Choice:
+    """The procedure on some rows. Once `cuts` are chosen, `unmet` has each level's notes by label, and `too_small`
+    each label's slices that have too few rows to tell."""
+
+    procedure: Procedure
+    rows: RankedRows
+    unmet: tuple[dict[int, str], dict[int, str]] = field(default_factory=lambda: ({}, {}), init=False)
+    too_small: dict[int, set[int]] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def chooser(self) -> Chooser:
+        """Of the overall cuts that flag."""
+        return Chooser(self.procedure.plans[FLAG], self.rows)
+
+    @cached_property
+    def cuts(self) -> Array:
+        """Slices x levels x labels."""
+        flagging = self._level(self.chooser, FLAG)
+        if len(self.procedure.plans) == 1:
+            return flagging[:, None]
+        return np.stack([flagging, self._review_cuts(flagging)], axis=1)
+
+    def _level(self, chooser: Chooser, level: int) -> Array:
+        cuts, held = chooser.cuts[None], self.procedure.held[:, level]
+        self.unmet[level].update(chooser.unmet)
+        if self.procedure.cells is not None:
+            sliced = SliceChooser(chooser, self.procedure.cells)
+            cuts = sliced.cuts
+            self.unmet[level].update(sliced.unmet)
+            for label, slices in sliced.too_small.items():
+                self.too_small.setdefault(label, set()).update(slices)
+        return np.where(np.isnan(held), cuts, held)
+
+    def _review_cuts(self, flagging: Array) -> Array:
+        plan = self.procedure.plans[REVIEW]
+        chooser = Chooser(replace(plan, goals=list(map(review.without_its_budget, plan.goals))), self.rows)
+        cuts = np.minimum(np.maximum(self._level(chooser, REVIEW), self.rows.dataset.scale.everything), flagging)
+        budgets = [review.budget_of(goal) for goal in plan.goals]
+        for budget in dict.fromkeys(filter(None, budgets)):
+            labels = np.flatnonzero([own == budget for own in budgets])
+            for number in range(len(cuts)):
+                cuts[number, labels] = self._within(budget, number, labels, flagging[number], cuts[number])
+        return cuts
+
+    def _within(self, budget: Floor, number: int, labels: Array, flagging: Array, wanted: Array) -> Array:
+        """These labels' review cuts in one slice, raised as far as the budget needs."""
+        plan, cells = self.procedure.plans[REVIEW], self.procedure.cells
+        rows = self.rows if cells is None or number == OVERALL else self.rows.of_slice(cells.slicing, number)
+        where = (
+            "" if cells is None or number == OVERALL else f"In the slice {quoted(cells.slicing.names[number - 1])}: "
+        )
+        if not rows.weight:
+            return np.asarray(flagging[labels])
+        share = review.promised_share(rows, budget.bound, plan.confidence) if plan.confidence else budget.bound
+        for at in labels.tolist() if share is None else ():
+            if number == OVERALL:
+                self.unmet[REVIEW][at] = f"These rows are too few to promise {budget.text}. It holds only on them."
+            else:
+                self.too_small.setdefault(at, set()).add(number - 1)
+        queue = review.Queue(self.rows, rows, labels, flagging[labels], wanted[labels])
+        cuts = queue.cuts(budget.bound if share is None else share)
+        if plan.for_a_fold:
+            return cuts
+        raised = [place for place, at in enumerate(labels) if wanted[at] < cuts[place]]
+        for place, at in zip(raised, labels[raised].tolist(), strict=True):
+            label = self.rows.of_all_rows(at) or self.rows.ranking[at]
+            if cuts[place] < flagging[at]:
+                cuts[place] = min(label.cut_near(cuts[place]), flagging[at])
+            if note := _conflict(plan.goals[at], budget, rows, at, wanted[at], cuts[place], plan.confidence):
+                self.unmet[REVIEW].setdefault(at, where + note)
+        return cuts
+
+
+def _conflict(
+    goal: Goal, budget: Floor, rows: RankedRows, at: int, wanted: float, cut: float, confidence: float | None
+) -> str | None:
+    """If the budget has raised a review cut so far that another of its floors is lost."""
+    for floor in review.without_its_budget(goal).floors:
+        label: LabelRanking = rows.ranking[at]
+        now, before = label.counts(cut), label.counts(wanted)
+        if floor.holds(before) and (not floor.holds(now) or (confidence and now.tp < before.tp)):
+            return (
+                f"{floor.text} conflicts with {budget.text}. A queue of that size reaches a {floor.figure.title} of "
+                f"{floor.figure.of(now):.3f} on these rows. The threshold keeps {budget.text}."
+            )
+    return None
