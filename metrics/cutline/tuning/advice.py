@@ -122,7 +122,7 @@ def about_the_review(rule: Rule, labels: Sequence[LabelRecord]) -> Iterator[Find
     if not rule.has_review:
         return
     is_closed = (rule.thresholds[:, FLAG] == rule.thresholds[:, REVIEW]).all(axis=0)
-    names = tuple(rule.spec.names[at] for at in np.flatnonzero(is_closed) if "review_goal" in labels[at].more)
+    names = tuple(rule.spec.names[at] for at in np.flatnonzero(is_closed).tolist() if "review_goal" in labels[at].more)
     if names:
         message = f"Nothing goes to review for {listing(names)}: the review goal leads to no lower threshold."
         yield Finding("nothing-to-review", message, names)

@@ -98,6 +98,7 @@ class Estimates:
 
     def macro(self, figure: Figure, labels: Array) -> Array:
         """The labels' own margins add in squares (Zou and Donner 2008)."""
+        labels = self.held_out.outcome.averaged(labels)
         values, low, high = self.by_label(figure)[:, labels]
         value, each = figure.of_all(values), figure.of_all(np.ones(len(labels))) / len(labels)
         under, over = (each * np.sqrt(((end - values) ** 2).sum()) for end in (low, high))

@@ -47,7 +47,7 @@ def of_labels(estimates: Estimates, goals: Sequence[Goal]) -> list[dict[str, Any
 def averages(outcome: Outcome) -> dict[str, Any]:
     every = np.arange(len(outcome.dataset.names))
     return {
-        "macro": {figure.key: stored(outcome.by_label(figure).mean()) for figure in USUAL},
+        "macro": {figure.key: stored(outcome.by_label(figure)[outcome.averaged(every)].mean()) for figure in USUAL},
         "micro": {figure.key: stored(outcome.pooled(figure, every)) for figure in USUAL},
     }
 

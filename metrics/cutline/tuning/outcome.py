@@ -67,7 +67,12 @@ class Outcome:
         """One of the goal's figures for these labels together: a macro average, micro-F1, or the summed cost."""
         if goal.pools(figure):
             return self.pooled(figure, labels)
-        return float(figure.of_all(self.by_label(figure)[labels]))
+        return float(figure.of_all(self.by_label(figure)[self.averaged(labels)]))
+
+    def averaged(self, labels: Array) -> Array:
+        """Those of `labels` that count in a macro average."""
+        counting = labels[self.dataset.in_macro(self.counts)[labels]]
+        return np.asarray(counting if len(counting) else labels)
 
     def without_a_model(self, figure: Figure, labels: Array) -> float | None:
         values = figure.without_a_model(self.of_rows, self.staked)

@@ -91,8 +91,8 @@ class Queue:
         best = np.full(dataset.rows, -np.inf)
         for label, flagging, lowest, curve in zip(self.labels, self.flagging, self.lowest, self._curves, strict=True):
             cells = dataset.cells(label)
-            waiting = scale.flags(cells.scores, lowest) & ~scale.flags(cells.scores, flagging)
-            waiting = np.flatnonzero(waiting if self.rows.mask is None else waiting & self.rows.mask[cells.rows])
+            between = scale.flags(cells.scores, lowest) & ~scale.flags(cells.scores, flagging)
+            waiting = np.flatnonzero(between if self.rows.mask is None else between & self.rows.mask[cells.rows])
             np.maximum.at(best, cells.rows[waiting], np.interp(scale.to_log_odds(cells.scores[waiting]), *curve))
         weights = dataset.row_weights()
         weights = np.ones(dataset.rows) if weights is None else weights

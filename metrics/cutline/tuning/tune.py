@@ -61,7 +61,8 @@ def tune_dataset(
     blocks = Blocks.of(dataset, seed)
 
     report("Choosing thresholds", 0)
-    choice = Choice(Procedure(plans, held, slicing and SlicedCells(dataset, slicing)), RankedRows(dataset))
+    cells = None if slicing is None else SlicedCells(dataset, slicing)
+    choice = Choice(Procedure(plans, held, cells), RankedRows(dataset))
     decisions = _decisions(choice, slicing)
     forecast = Forecast.of(choice, decisions, blocks, seed)
 
