@@ -45,7 +45,7 @@ def _measure(browser: Any, *arguments: Path) -> tuple[float, float, float]:
         page.goto(address)
         settle(page)
         page.locator(".st-key-chart-threshold .cutline-marker").wait_for()
-        sliders, times = (page.locator(".shared [type=range]"), page.locator(".label [type=range]").first), []
+        sliders, times = (page.locator(".shared input.flag"), page.locator(".label input.flag").first), []
         frames = statistics.median(sliders[0].evaluate(DRAG) for _ in range(3))
         received.clear()
         for turn in range(12):

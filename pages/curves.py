@@ -1,62 +1,86 @@
 """Bars for all labels, and curves for one, several, or the micro average."""
 
+import numpy as np
 import streamlit as st
 
-from cutline.figures import bars, curves
-from cutline.figures.style import SERIES
+from cutline.figures import bars, curves, tables
+from cutline.figures.style import SERIES, Chart
+from cutline.rule.rule import FLAG
+from cutline.workspace.charts import label_charts
+from pages.common.board import show_markers
 from pages.common.navigation import open_page
-from pages.common.widgets import choose_label, choose_view, need_scores, say, show_chart
+from pages.common.widgets import bound, choose_view, label_with_slider, need_scores, say, show_chart, show_table
 
 MOST_BARS = 80
+HEIGHT = 400
 
 workspace = open_page()
-data = workspace.data
-counts = data.ranking.counts(workspace.cuts)
+work, view, data = workspace.work, workspace.view, workspace.work.data
+counts = work.decisions.counts
+
+
+def one_label() -> dict[str, Chart]:
+    label_with_slider(workspace)
+    show_markers()
+    return label_charts(workspace, HEIGHT)
+
+
+def _overlaid(labels: list[int]) -> dict[str, Chart]:
+    subjects = [curves.Subject.of(data, label, counts) for label in labels]
+    charts = {"precisions": curves.precision_recall(subjects, HEIGHT, no_skill=data.has_negatives)}
+    return charts | ({"rocs": curves.roc(subjects, HEIGHT)} if data.has_negatives else {})
+
+
+def several() -> dict[str, Chart]:
+    picks = view.picks
+    names = picks.get("several") or list(dict.fromkeys([data.names[view.label], *data.names[:3]]))[:3]
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        menu = {"options": data.names, "max_selections": len(SERIES) - 1, "key": f"several-{workspace.opening}"}
+        bound(st.multiselect, "Labels", picks.get("several", names), lambda new: picks.update(several=new), **menu)
+        with_micro = bound(
+            st.toggle, "With the micro average", picks.get("micro", False), lambda new: picks.update(micro=new)
+        )
+    return _overlaid([*map(data.index, names), *[curves.MICRO] * with_micro])
+
+
+def micro_average() -> dict[str, Chart]:
+    against = curves.against_threshold(data, curves.MICRO, HEIGHT, float(work.sliders.shared[FLAG]))
+    return _overlaid([curves.MICRO]) | {"micro-threshold": against}
 
 
 def show_curves() -> None:
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        view = choose_view(
-            "Curves of", ("One label", "Several", "Micro average")[: 3 if len(data.names) > 1 else 1], "curves-view"
-        )
-        if view == "Several":
-            start = dict.fromkeys([data.names[workspace.label], *data.names[:3]])
-            picked = st.multiselect(
-                "Labels", data.names, list(start)[:3], max_selections=len(SERIES), key=f"several-{workspace.board.key}"
-            )
-            labels = [data.index(name) for name in picked] or [workspace.label]
-        else:
-            labels = [choose_label(workspace) if view == "One label" else curves.MICRO]
-    moves = "the global threshold" if labels == [curves.MICRO] else "that label's threshold"
-    multiclass = (
-        " Curves are one class against the rest; a marker can lie off its curve, as only a row's top class is flagged."
-    )
-    say(f"Click a point to set {moves}.{multiclass * (data.task == 'multiclass')}", "aside")
-    subjects = [curves.Subject.of(data, label, counts) for label in labels]
-    now = workspace.sliders.shared if labels[0] == curves.MICRO else float(workspace.sliders.thresholds[labels[0]])
-    charts = [curves.precision_recall(subjects, 400, no_skill=data.has_negatives)]
-    charts += [curves.roc(subjects, 400)] if data.has_negatives else []
-    charts += [curves.against_threshold(data, labels[0], 400, now)] if len(labels) == 1 else []
-    for column, chart in zip(st.columns(len(charts)), charts, strict=True):
+    views = {"One label": one_label, "Several": several, "Micro average": micro_average}
+    chosen = choose_view("Curves of", views, "curves-view") if len(data.names) > 1 else "One label"
+    charts = views[chosen]()
+    for column, (key, chart) in zip(st.columns(len(charts)), charts.items(), strict=True):
         with column:
-            show_chart(chart, chart.title.replace(" ", "-"), workspace.move_to_cut)
-    if not data.has_negatives:
-        say(
-            "Non-entities cannot be counted, so spans have no ROC curve. Recall counts entities that were never "
-            "proposed.",
-            "aside",
+            show_chart(chart, key, workspace.move_to_point)
+    asides = ["Click a point to move that label's threshold there. The micro average moves the global one."]
+    if data.curve_ranking is not data.ranking:
+        asides.append(
+            "Curves are one class against the rest. Only a row's top class is flagged, so a marker can lie off them."
         )
+    if not data.has_negatives:
+        asides.append(
+            "Non-entities cannot be counted, so there is no ROC curve. Recall counts entities never proposed."
+        )
+    say(" ".join(asides), "aside")
+    if (
+        levels := tables.levels_table(data, view.label, work.decisions.cuts[view.label])
+    ) is not None and chosen == "One label":
+        show_table(levels, "levels")
 
 
 if data.kind is not None:
     show_curves()
-if data.task == "multiclass":
-    show_chart(curves.accuracy_against_coverage(data, counts, 320), "coverage", workspace.move_to_cut)
-listed = workspace.view.labels if len(workspace.view.labels) else workspace.board.ordered(workspace.sliders, "", "")
-show_chart(bars.rate_bars(data.names, counts, listed[:MOST_BARS]), "bars")
-if len(listed[:MOST_BARS]) < len(data.names):
+if "coverage" in data.overall(counts):
+    show_chart(curves.accuracy_against_coverage(data, counts, 320), "coverage", workspace.move_to_point)
+listed = (view.labels if len(view.labels) else np.arange(len(data.names)))[:MOST_BARS]
+if len(data.names) > 1 or data.kind is None:
+    show_chart(bars.rate_bars(data.names, counts, listed), "bars")
+if len(listed) < len(data.names):
     say(
-        f"{len(listed[:MOST_BARS])} of {len(data.names):,} labels, as searched and sorted on the Thresholds page.",
+        f"{len(listed)} of {len(data.names):,} labels, as searched and sorted on the Thresholds page. The CSV has all.",
         "aside",
     )
 need_scores(workspace)

@@ -1,19 +1,23 @@
 """Is the model good enough? Findings and verdicts, slices, calibration, and the training run."""
 
+from dataclasses import replace
+from functools import partial
+
 import pandas as pd
 import streamlit as st
 
-from cutline.core.population import Population
 from cutline.diagnosis import calibration, overfitting
 from cutline.diagnosis.loss_history import parting_step
 from cutline.diagnosis.slices import slices
-from cutline.diagnosis.verdicts import Bands
+from cutline.evaluation import Evaluation
 from cutline.figures import bars, tables
 from pages.common.navigation import open_page
 from pages.common.widgets import (
+    bound,
     choose_label,
     choose_view,
     need_rows,
+    pick,
     say,
     show_chart,
     show_findings,
@@ -21,8 +25,18 @@ from pages.common.widgets import (
     working,
 )
 
+BANDS = {
+    "good": "Good: precision, recall and F1 above",
+    "accuracy": "Good: accuracy above",
+    "poor": "Poor: any of the three under",
+}
+
 workspace = open_page()
-study, data, decisions = workspace.study, workspace.data, workspace.decisions
+study, data, decisions = workspace.work.study, workspace.work.data, workspace.work.decisions
+
+
+def set_band(name: str, value: float) -> None:
+    workspace.view.bands = replace(workspace.view.bands, **{name: value})
 
 
 def show_verdicts() -> None:
@@ -32,18 +46,22 @@ def show_verdicts() -> None:
         say("Nothing stands out at these thresholds.", "note")
     sentence, settings = st.columns([6, 1], vertical_alignment="center")
     with settings, st.popover("Bands", width="stretch"):
-        for name, value in vars(workspace.bands).items():
-            st.session_state.setdefault(f"band-{name}", value)
-        good = st.number_input("Good: precision, recall and F1 above", 0.0, 1.0, step=0.05, key="band-good")
-        accuracy = st.number_input("Good: accuracy above", 0.0, 1.0, step=0.05, key="band-accuracy")
-        poor = st.number_input("Poor: any of the three under", 0.0, 1.0, step=0.05, key="band-poor")
-    workspace.bands = Bands(good, accuracy, poor)
-    table = tables.verdict_table(decisions, workspace.bands)
+        for name, title in BANDS.items():
+            bound(
+                st.number_input,
+                title,
+                getattr(workspace.view.bands, name),
+                partial(set_band, name),
+                min_value=0.0,
+                max_value=1.0,
+                step=0.05,
+            )
+    table = tables.verdict_table(decisions, workspace.view.bands)
     with sentence:
         say(tables.verdict_sentence(table), "title")
     show_table(table, "verdicts", height=min(520, 40 + 35 * len(table)))
     if data.has_rows and data.task == "multilabel":
-        evaluation = workspace.evaluation()
+        evaluation = Evaluation(decisions)
         say(
             f"Every label is right in {evaluation.exact_match:.1%} of rows (exact match); "
             f"{evaluation.hamming_loss:.2%} of all decisions are wrong (Hamming loss).",
@@ -58,15 +76,13 @@ def show_slices() -> None:
         return
     columns = sorted(data.columns, key=lambda name: name == data.id_column or name.lower() in ("text", "title"))
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        column = st.selectbox("Slice by", columns, width=240)
-        numbers = [name for name in columns if getattr(data.columns[name].dtype, "kind", "") in ("i", "u", "f")]
-        weight = st.selectbox("Row weight", numbers, None, placeholder="none", width=200) if numbers else None
+        column = pick("Slice by", columns, "slice-by", width=240)
         pooled = (
             len(data.names) > 1
             and choose_view("Figures of", ("All labels", "One label"), "slices-view") == "All labels"
         )
         label = None if pooled else choose_label(workspace)
-    table = slices(decisions.standing_for(Population(weight)), column, label)
+    table = slices(decisions, column, label)
     left, right = st.columns([1, 2], gap="medium")
     with left:
         show_chart(
@@ -96,13 +112,13 @@ def show_calibration() -> None:
 
 
 def show_training() -> None:
-    if study.training is None and study.history is None:
-        say("Add training rows or a file of losses on the Data page, to look for overfitting and leaks.", "note")
-        return
+    checked, unchecked = study.training_checks()
     found = [one for one in study.findings(decisions) if one.code in ("overfit", "possible-leakage")]
     show_findings(found)
-    if not found:
-        say("No sign of overfitting or of leaks.", "note")
+    if checked:
+        say(f"{'Looked for' if found else 'No sign of'}: {'; '.join(checked)}.", "note")
+    if unchecked:
+        say(f"Not checked: {'; '.join(unchecked)}. Files are added on the Data page.", "note")
     if study.history is not None:
         show_chart(bars.loss_curves(study.history, parting_step(study.history)), "losses")
     if study.training and study.training.dataset:

@@ -1,68 +1,66 @@
-"""The first screen: the sliders, and the chosen label's curves."""
+"""The first screen: the goal, the sliders, and the chosen label's curves."""
 
 import streamlit as st
 
-from cutline.figures import curves
+from cutline.figures import tables
 from cutline.phrases import counted
+from cutline.rule.rule import FLAG
+from cutline.workspace.charts import label_charts
 from pages.common.board import show_board, show_focus
-from pages.common.navigation import open_page, page_file
-from pages.common.opening import open_predictions, upload_box
-from pages.common.widgets import say, show_chart, show_findings
+from pages.common.downloads import download_thresholds
+from pages.common.navigation import open_page, page_file, show_masthead
+from pages.common.opening import upload_box
+from pages.common.widgets import say, show_chart, show_findings, show_table
 
-workspace = open_page()
-data, label = workspace.data, workspace.label
-if "wanted rows" in st.session_state:
+WIDTHS = [1.45, 1]
+MOST_FINDINGS = 3
+
+workspace = open_page(masthead=False)
+work, view, data = workspace.work, workspace.view, workspace.work.data
+if view.wanted_rows:
     st.switch_page(page_file("errors"))
 
-about, drop = st.columns([1.35, 1], vertical_alignment="center")
-messages = st.container()
-with about, st.container(gap=None):
-    say(workspace.study.title, "title")
-    positive = f" · positive class: {data.reading['positive']}" if "positive" in data.reading else ""
-    test = f" · test file: {counted(workspace.study.test.rows, 'row')}" if workspace.study.test else ""
-    say(
-        f"{data.task} · {counted(data.rows, 'row')} · {counted(len(data.names), 'label')} · "
-        f"{data.kind or 'no scores'}{positive}{test}",
-        "aside",
-    )
-with drop:
-    upload_box("Open your own predictions", "open", open_predictions(workspace), messages=messages, quiet=True)
 
-sliders, charts = st.columns([1.35, 1])
+def show_charts() -> None:
+    drawn = label_charts(workspace, 270)
+    levels = tables.levels_table(data, view.label, work.sliders.cuts[view.at_slice, FLAG, view.label])
+    below = "cost" if "cost" in drawn else "threshold"
+    above = [name for name in ("precision", "roc") if name in drawn]
+    for column, name in zip(st.columns(len(above)), above, strict=True):
+        with column:
+            show_chart(drawn[name], name, workspace.move_to_point, saves=False)
+    if levels is None or view.at_slice:
+        show_chart(drawn[below], below, workspace.move_to_point, saves=False)
+    else:
+        show_table(levels, "levels")
+    if not data.has_negatives:
+        say("Non-entities cannot be counted, so spans have no ROC curve, and TN counts tokens.", "aside")
+
+
+about, files = st.columns(WIDTHS, vertical_alignment="center")
+messages = st.container()
+with about:
+    show_masthead(workspace)
+with files, st.container(horizontal=True, vertical_alignment="center"):
+    upload_box("Open your own predictions", "open", workspace.open, messages, quiet=True)
+    download_thresholds(workspace, primary=False)
+
+sliders, charts = st.columns(WIDTHS)
 with sliders:
     show_board(workspace)
 with charts, st.container(gap="xsmall"):
     show_focus()
     if data.kind is not None:
-        if workspace.cache.get("charted") != label:  # no threshold changes these; only their markers move
-            subject = [curves.Subject.of(data, label)]
-            workspace.cache["charts"] = (
-                curves.precision_recall(subject, 270, no_skill=data.has_negatives),
-                curves.roc(subject, 270) if data.has_negatives else None,
-                curves.against_threshold(data, label, 300),
-            )
-            workspace.cache["charted"] = label
-        precision, roc, threshold = workspace.cache["charts"]
-        left, right = st.columns(2) if roc else (st.container(), st.container())
-        with left:
-            show_chart(precision, "precision", workspace.move_to_cut, csv=False)
-        with right:
-            if roc:
-                show_chart(roc, "roc", workspace.move_to_cut, csv=False)
-            else:
-                say("Non-entities cannot be counted, so spans have no ROC curve, and TN counts tokens.", "aside")
-        show_chart(threshold, "threshold", workspace.move_to_cut, csv=False)
+        show_charts()
 
-findings = workspace.study.findings(workspace.decisions)
+findings = work.study.findings(work.decisions)
 with messages:
     show_findings(one for one in findings if one.severity == "grave")
+    if trouble := workspace.board.test_trouble(work):
+        say(f"No figures are shown for {trouble}", "warning")
 with sliders:
-    show_findings(
-        [one for one in findings if one.severity == "warning" or (one.severity == "note" and one in data.notes)][:3]
-    )
-if findings:
-    sliders.page_link(
-        page_file("diagnose"),
-        label=f"All {counted(len(findings), 'finding')}, and a verdict for each label",
-        icon=":material/arrow_forward:",
-    )
+    lesser = [one for one in findings if one.severity == "warning" or (one.severity == "note" and one in data.notes)]
+    show_findings(lesser[:MOST_FINDINGS])
+    if findings:
+        label = f"All {counted(len(findings), 'finding')}, and a verdict for each label"
+        st.page_link(page_file("diagnose"), label=label, icon=":material/arrow_forward:")

@@ -1,149 +1,243 @@
-"""Choose a goal, and the tuner's thresholds land on the sliders."""
+"""The tuner's every setting, and what its thresholds should score."""
 
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 import streamlit as st
 
-from cutline.core.decisions import Decisions
 from cutline.core.finding import Finding
-from cutline.core.population import Population
-from cutline.evaluation import Evaluation
-from cutline.figures import tables
-from cutline.tuning.goals import EXAMPLES, Fixed
-from cutline.tuning.tune import tune_dataset
+from cutline.tuning.goals import EXAMPLES
+from cutline.tuning.result_tables import Table, label_table, rival_table
+from cutline.workspace.aim import GOAL_FORMS, USUAL_CONFIDENCE, USUAL_REVIEW, form_of, forms_for
+from cutline.workspace.measures import Prices
+from cutline.workspace.remarks import on_the_tuning
+from cutline.workspace.wording import FIELDS, as_a_sentence
+from pages.common.downloads import download_thresholds
 from pages.common.navigation import open_page, page_file
-from pages.common.widgets import need_scores, say, show_findings, show_table, working
-
-# In the user's terms: the goal, and the number to ask for.
-GOALS: dict[str, tuple[str, str | None, float]] = {
-    "Balance misses and false alarms, for each label (F1)": ("f1", None, 0),
-    "Balance them over all decisions together (micro-F1)": ("micro-f1", None, 0),
-    "A false alarm is costly, as with spam": ("precision>={:g}%", "At least this % of flags must be right", 90),
-    "A miss is costly, as with fraud or a diagnosis": ("recall>={:g}%", "Find at least this % of true cases", 95),
-    "We can review only a share of the rows": ("flagged<={:g}%", "Flag at most this % of rows, for each label", 2),
-    "Few innocent rows may be flagged": ("fpr<={:g}%", "Flag at most this % of negatives", 1),
-    "We know what each mistake costs": ("cost:fp=1,fn={:g}", "A miss costs as much as this many false alarms", 20),
-    "Favour recall, or precision (F-beta)": ("f{:g}", "Recall matters this many times as much", 2),
-    "Matthews correlation": ("mcc", None, 0),
-    "Youden's J: recall minus the false-positive rate": ("youden", None, 0),
-}
+from pages.common.widgets import act, bound, need_scores, say, show_findings, show_table, working
 
 workspace = open_page()
 need_scores(workspace)
-data, sliders = workspace.data, workspace.sliders
+work = workspace.work
+data, aim, sliders = work.data, work.aim, work.sliders
 
 
-def ask_goals() -> dict[str, Any]:
-    offered = [
-        name
-        for name, (form, _, _) in GOALS.items()
-        if data.has_negatives or not form.startswith(("fpr", "mcc", "youden"))
-    ]
-    form, question, usual = GOALS[st.selectbox("What matters most?", offered)]
-    goals: dict[str, Any] = {
-        "*": form.format(st.number_input(question, 0.0, value=float(usual), step=1.0, format="%g"))
-        if question
-        else form
+def ask_goal() -> None:
+    forms, form = forms_for(data), form_of(aim.goal)[0]
+    menu = {"options": forms, "format_func": lambda at: GOAL_FORMS[at].title, "placeholder": "A goal of your own"}
+    bound(
+        st.selectbox,
+        "What matters most?",
+        form if form in forms else None,
+        lambda at: workspace.fill_goal_form(at or 0, None),
+        **menu,
+    )
+    bound(
+        st.text_input,
+        "The goal, to edit",
+        aim.goal,
+        lambda goal: workspace.aim_at(goal=goal.strip()),
+        help=f"`{EXAMPLES}`",
+    )
+    if trouble := aim.trouble(data):
+        say(as_a_sentence(trouble), "error")
+
+
+def ask_own_goals() -> None:
+    """The editor holds changes to the table that it began with, so it begins anew when the work changes elsewhere."""
+    state, now = st.session_state, (workspace.opening, dict(aim.own_goals), sliders.locked.tolist())
+    turn, start, last = state.get("goals-editor", (0, None, None))
+    if now != last or f"goals-{turn}" not in state:
+        goals = [aim.own_goals.get(label, "") for label in range(len(data.names))]
+        turn, start = turn + 1, pd.DataFrame({"label": data.names, "goal": goals, "locked": sliders.locked})
+        state["goals-editor"] = turn, start, now
+
+    def edited() -> None:
+        table = start.copy()
+        for label, changes in state.get(f"goals-{turn}", {}).get("edited_rows", {}).items():
+            table.loc[int(label), list(changes)] = list(changes.values())
+        workspace.set_goals_and_locks(table.goal.fillna("").tolist(), table.locked.tolist())
+        after = workspace.work
+        state["goals-editor"] = (
+            turn,
+            start,
+            (workspace.opening, dict(after.aim.own_goals), after.sliders.locked.tolist()),
+        )
+
+    config = {
+        "goal": st.column_config.TextColumn(help=f"`{EXAMPLES}`"),
+        "locked": st.column_config.CheckboxColumn(help="Keep its threshold where it is"),
     }
-    if len(data.names) > 1:
-        with st.expander("Other goals for some labels, and locks"):
-            blank = pd.DataFrame({"label": data.names, "goal": "", "locked": False})
-            config = {
-                "goal": st.column_config.TextColumn(help=f"`{EXAMPLES}`"),
-                "locked": st.column_config.CheckboxColumn(help="Keep its threshold where it is"),
-            }
-            edited = st.data_editor(
-                blank,
-                hide_index=True,
-                disabled=["label"],
-                column_config=config,
-                key=f"goals-{workspace.board.key}",
-                height=280,
-            )
-        for at, (name, goal, locked) in enumerate(edited.itertuples(index=False)):
-            threshold = float(sliders.thresholds[at])
-            if locked or (isinstance(goal, str) and goal.strip()):
-                goals[name] = Fixed(f"fixed:{threshold!r}", threshold, float(sliders.cuts[at])) if locked else goal
-    return goals
+    st.data_editor(
+        start,
+        hide_index=True,
+        disabled=["label"],
+        column_config=config,
+        key=f"goals-{turn}",
+        height=280,
+        on_change=edited,
+    )
 
 
-def ask_settings(goals: dict[str, Any]) -> dict[str, Any]:
-    settings: dict[str, Any] = {}
-    has_floor = any(isinstance(goal, str) and ("<=" in goal or ">=" in goal) for goal in goals.values())
-    if has_floor and st.toggle(
+def ask_promise() -> None:
+    about = "A floor that is only just met here is missed on new rows half of the time."
+    if bound(
+        st.toggle,
         "Promise it on new rows",
-        True,
-        help="A floor that is only just met here is missed on new rows half of the time.",
+        aim.confidence is not None,
+        lambda on: workspace.aim_at(confidence=USUAL_CONFIDENCE if on else None),
+        help=about,
     ):
-        settings["confidence"] = (
-            st.number_input("With this % confidence, for each label", 50.0, 99.9, 90.0, 1.0, "%g") / 100
+        percent, limits = (
+            round(100 * (aim.confidence or 0), 9),
+            {"min_value": 0.0, "max_value": 100.0, "step": 1.0, "format": "%g"},
         )
-    settings["shared"] = len(data.names) > 1 and st.toggle("One threshold for all labels")
-    with st.expander("More settings"):
-        settings["method"] = (
-            "exact"
-            if st.toggle("Use the plain in-sample optimum", help="It scores more here, and less on new rows.")
-            else "robust"
+        bound(
+            st.number_input,
+            f"{FIELDS['confidence']}, in %, for each label",
+            percent,
+            lambda new: workspace.aim_at(confidence=new / 100),
+            **limits,
         )
-        numbers = [
-            name for name, values in data.columns.items() if getattr(values.dtype, "kind", "") in ("i", "u", "f")
-        ]
-        for key, title, columns in (
-            ("groups", "Keep rows together that share", list(data.columns)),
-            ("weight", "Row weight", numbers),
-            ("amount", "Amount at stake, which scales the cost of a miss", numbers),
-        ):
-            settings[key] = st.selectbox(title, columns, None, placeholder="none") if columns else None
-        if data.has_negatives:
-            share = st.number_input(
-                "% of rows that are positive in production",
-                0.0,
-                100.0,
-                None,
-                format="%g",
-                placeholder="as in this file",
-                help="For every label. It moves precision and costs.",
-            )
-            settings["prevalence"] = None if share is None else share / 100
-        settings["seed"] = st.number_input("Seed", 0, value=0)
-    return settings
 
 
-form, results = st.columns([1, 2.1], gap="large")
-with form:
-    chosen_goals = ask_goals()
-    chosen_settings = ask_settings(chosen_goals)
-    if st.button("Tune", type="primary", width="stretch"):
-        with working():
-            stands_for = {key: chosen_settings.pop(key, None) for key in ("weight", "prevalence", "amount", "groups")}
-            workspace.adopt(tune_dataset(data.standing_for(Population(**stands_for)), chosen_goals, **chosen_settings))
+def ask_column(label: str, now: object, columns: list[str], change: Any, about: str) -> None:
+    if columns:
+        menu = {
+            "options": [None, *columns],
+            "format_func": lambda name: "none" if name is None else name,
+            "help": about,
+        }
+        bound(
+            st.selectbox,
+            label,
+            now if isinstance(now, str) else None,
+            change,
+            key=f"{label}-{workspace.opening}",
+            **menu,
+        )
 
-with results:
-    tuned = workspace.tuned
-    if tuned is None or "macro" not in tuned.expected:
+
+def ask_rule() -> None:
+    if bound(
+        st.toggle,
+        "Send doubtful rows to review",
+        sliders.rule.has_review,
+        lambda on: workspace.set_review(USUAL_REVIEW if on else None),
+    ):
+        about = "What flags and review must catch together (`recall>=95%`), or the queue's size (`flagged<=5%`)"
+        bound(st.text_input, FIELDS["review"], aim.review or USUAL_REVIEW, workspace.set_review, help=about)
+    about = "A column such as a language or a site. Thresholds by a protected attribute may be unlawful."
+    ask_column(f"{FIELDS['by']} value of", sliders.rule.by, list(data.columns), workspace.slice_by, about)
+    if len(data.names) > 1:
+        bound(st.toggle, "One threshold for all labels", aim.shared, lambda on: workspace.aim_at(shared=on))
+
+
+def stand_for(**change: Any) -> None:
+    workspace.stand_for(replace(workspace.work.data.population, **change))
+
+
+def ask_population() -> None:
+    population = data.population
+    numbers = [name for name, values in data.columns.items() if getattr(values.dtype, "kind", "") in ("i", "u", "f")]
+    ask_column(
+        FIELDS["weight"],
+        population.weight,
+        numbers,
+        lambda name: stand_for(weight=name),
+        "How many rows each stands for",
+    )
+    if Prices.of(aim) or population.amount is not None:
+        ask_column(
+            FIELDS["amount"],
+            population.amount,
+            numbers,
+            lambda name: stand_for(amount=name),
+            "It scales the cost of a miss",
+        )
+    ask_column(
+        FIELDS["groups"],
+        population.groups,
+        list(data.columns),
+        lambda name: stand_for(groups=name),
+        "Such as a patient's id",
+    )
+    if data.has_negatives:
+        share = population.shares.get("*")
+        box = {
+            "min_value": 0.0,
+            "max_value": 100.0,
+            "format": "%g",
+            "placeholder": "as in this file",
+            "help": "For every label. It moves precision and costs.",
+        }
+        bound(
+            st.number_input,
+            f"{FIELDS['prevalence']}, in %",
+            share and round(100 * share, 12),
+            lambda new: stand_for(prevalence=None if new is None else new / 100),
+            **box,
+        )
+
+
+def ask_method() -> None:
+    about = "It scores more here, and less on new rows."
+    bound(
+        st.toggle,
+        "Use the plain in-sample optimum",
+        aim.method == "exact",
+        lambda on: workspace.aim_at(method="exact" if on else "robust"),
+        help=about,
+    )
+    bound(st.number_input, "Seed", aim.seed, lambda seed: workspace.aim_at(seed=seed), min_value=0)
+
+
+def show_results() -> None:
+    remark, tuned = on_the_tuning(work), work.tuned
+    if remark is None or tuned is None:
         say(
             "Tuning moves the sliders, and says what the thresholds will score on rows that they were not tuned on.",
             "note",
         )
-        st.stop()
-    at_tuned = Decisions.of(data, tuned)
-    moved = (at_tuned.cuts != workspace.cuts).any()
-    say(f"Expect a {'macro ' * (len(data.names) > 1)}F1 of {tuned.expected['macro']['f1']:.3f} on new rows", "title")
-    if not moved:
-        st.page_link(
-            page_file("thresholds"),
-            label="These thresholds are on the sliders. See them there",
-            icon=":material/arrow_forward:",
-        )
-    elif st.button("The sliders have moved since. Put these thresholds back"):
-        workspace.adopt(tuned)
-        st.rerun()
-    show_table(
-        tables.expected_table(
-            tuned, Evaluation(workspace.study.on_test(at_tuned)).to_dict() if workspace.study.test else None
-        ),
-        "expected",
-    )
-    show_findings(map(Finding.from_dict, tuned.findings))
-    show_table(tables.tuned_table(tuned), "tuned thresholds")
+        return
+    say(remark.text, "warning" if remark.tone == "warning" else "lead")
+    if not work.was_tuned_here:
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        download_thresholds(workspace, primary=False)
+        st.page_link(page_file("thresholds"), label="See them on the sliders", icon=":material/arrow_forward:")
+        if not all(work.claims):
+            st.button("Put the tuned thresholds back", on_click=act, args=(workspace.put_tuning_back,))
+    chosen = workspace.thresholds()
+    if "macro" in chosen.expected:
+        _show_texts(rival_table(chosen, workspace.board.on_test(work)), "expected")
+    show_findings(map(Finding.from_dict, chosen.findings))
+    _show_texts(label_table(chosen), "tuned thresholds")
+
+
+def _show_texts(table: Table, name: str) -> None:
+    headings, rows = table
+    show_table(pd.DataFrame(rows, columns=headings), name, ours=False)
+
+
+form, results = st.columns([1, 2.1], gap="large")
+with form:
+    ask_goal()
+    if aim.has_floor(range(len(data.names))):
+        ask_promise()
+    if st.button("Tune", type="primary", width="stretch"):
+        with working():
+            workspace.tune()
+            st.rerun()
+    sections = {
+        **({"Other goals for some labels, and locks": ask_own_goals} if len(data.names) > 1 else {}),
+        "Review, slices, or one threshold for all": ask_rule,
+        "Whom the rows stand for: weights and prevalence": ask_population,
+        "Method": ask_method,
+    }
+    for title, ask in sections.items():
+        with st.expander(title):
+            ask()
+with results:
+    show_results()

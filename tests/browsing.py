@@ -34,17 +34,18 @@ def chromium():
 
 
 @contextmanager
-def server(*arguments, python=sys.executable, cwd=None):
+def server(*arguments, python=sys.executable, cwd=None, port=0):
     """Runs `cutline` with these arguments, and gives its address."""
     with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        probe.bind(("127.0.0.1", port))
         port = probe.getsockname()[1]
     command = [python, "-m", "cutline", *map(str, arguments), "--port", str(port), "--no-browser"]
     with subprocess.Popen(
         command, cwd=cwd, stdout=subprocess.DEVNULL, env=os.environ | {"STREAMLIT_LOGGER_LEVEL": "warning"}
     ) as process:
         try:
-            for _ in range(900):
+            for _ in range(3600):
                 assert process.poll() is None, "the server stopped"
                 try:
                     urllib.request.urlopen(f"http://localhost:{port}/_stcore/health", timeout=5).close()
@@ -52,7 +53,7 @@ def server(*arguments, python=sys.executable, cwd=None):
                 except urllib.error.HTTPError:  # it answers, under a base path
                     break
                 except OSError:
-                    time.sleep(0.2)
+                    time.sleep(0.05)
             yield f"http://localhost:{port}/"
         finally:
             process.kill()
@@ -69,6 +70,22 @@ def visit(browser, address, **settings):
 def settle(page):
     page.locator('.board[data-settled="true"]').wait_for()
     page.locator('[data-test-script-state="notRunning"]').wait_for()
+
+
+def next_frame(page):
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+
+def open_page(page, name):
+    page.get_by_role("link", name=name, exact=True).click()
+
+
+def upload(page, *paths):
+    page.locator("input[type=file]").first.set_input_files(paths)
+
+
+def on_screen(page, box=".value"):
+    return [float(text) for text in page.locator(f".label {box} + span").all_inner_texts()]
 
 
 def press_slider(page, slider, position):

@@ -1,27 +1,28 @@
 """The demos. data/README.md says how they were made."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import streamlit as st
 
-from cutline.reading.loading import load_dataset
-from cutline.reading.options import ReadOptions
-from cutline.reading.training_files import load_training
-from cutline.study import Study
+from cutline.workspace.files import Files, Opened
 
 FOLDER = Path(__file__).resolve().parent.parent.parent / "data"
 
 
-def _tags(title: str) -> Study:
-    validation, test, early = (
-        load_dataset(FOLDER / f"debtags-{part}.npz") for part in ("validation", "test", "validation-epoch1")
-    )
-    training = load_training(FOLDER / "debtags-train.npz", None, ReadOptions())
-    return Study(title, validation, test, training, rivals={"the earlier checkpoint": early})
+def _opened(name: str) -> Opened:
+    return Opened((FOLDER / name,))
 
 
-def _entities(title: str) -> Study:
-    return Study(title, load_dataset(FOLDER / "entities.jsonl"))
+def _tags() -> Files:
+    files = Files.read(_opened("debtags-validation.npz"))
+    files = files.with_companion("test", _opened("debtags-test.npz"))
+    files = files.with_companion("training", _opened("debtags-train.npz"))
+    return files.with_rival("the earlier checkpoint", _opened("debtags-validation-epoch1.npz"))
+
+
+def _entities() -> Files:
+    return Files.read(_opened("entities.jsonl"))
 
 
 DEMOS = {
@@ -31,5 +32,6 @@ DEMOS = {
 
 
 @st.cache_resource(show_spinner=False)
-def demo(title: str) -> Study:
-    return DEMOS[title](title)
+def demo(title: str) -> Files:
+    files = DEMOS[title]()
+    return replace(files, study=replace(files.study, title=title))

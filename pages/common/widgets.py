@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from html import escape
 from typing import Any
@@ -14,10 +14,14 @@ from cutline.core.finding import Finding
 from cutline.errors import InputError
 from cutline.figures.style import Chart
 from cutline.phrases import heading
+from cutline.workspace.wording import as_a_sentence, for_a_page
+from cutline.workspace.workspace import Notice, Workspace
 from cutline.writing import csv_text
-from pages.common.workspace import Workspace
+from pages.common.board import show_board
+from pages.common.session import current_workspace
 
 MOST_ROWS = 500
+DERIVED = re.compile(r"score( of .*)?", re.DOTALL)  # our columns among the user's, such as a sigmoid of their logits
 TERMS = {
     "precision": "The share of flags that are right",
     "recall": "The share of true cases that are found",
@@ -31,16 +35,13 @@ TERMS = {
 
 
 def say(text: str, tone: str = "plain") -> None:
-    """`tone` is a class in page.css: plain, title, aside, note, warning or error."""
+    """`tone` is a class in page.css: plain, title, lead, aside, note, warning or error."""
     st.html(f'<div class="cutline-{tone}" role="{"alert" if tone == "error" else "note"}">{escape(text)}</div>')
 
 
 def show_findings(findings: Iterable[Finding]) -> None:
     for one in findings:
-        say(
-            one.message,
-            "error" if one.severity == "grave" else one.severity,
-        )
+        say(for_a_page(one.message), "error" if one.severity == "grave" else one.severity)
 
 
 @contextmanager
@@ -57,18 +58,80 @@ def working() -> Iterator[None]:
             yield
     except (InputError, MemoryError) as error:
         with place:
-            say(str(error) or "This needs more memory than there is.", "error")
+            say(as_a_sentence(str(error)) or "This needs more memory than there is.", "error")
     else:
         place.empty()
 
 
+def act(action: Callable[..., None], *arguments: object) -> None:
+    """For a widget's callback, where a refusal has no place on the page yet."""
+    try:
+        action(*arguments)
+    except InputError as refusal:
+        current_workspace().notice = Notice(as_a_sentence(str(refusal)), is_warning=True, can_be_undone=False)
+
+
+def bound(widget: Callable[..., Any], label: str, value: Any, change: Callable[[Any], None], **settings: Any) -> Any:
+    """A widget that shows a value of the workspace's, and hands it any change. Widgets alone forget with the page."""
+    key = settings.pop("key", f"bound-{label}")
+
+    def changed() -> None:
+        if key in st.session_state:
+            act(change, st.session_state[key])
+
+    st.session_state[key] = value
+    widget(label, key=key, on_change=changed, **settings)
+    return value
+
+
+def pick(
+    label: str, options: Sequence[Any], name: str, widget: Callable[..., Any] = st.selectbox, **settings: Any
+) -> Any:
+    """A menu that stays where it was left, under `name`. It starts at its first option."""
+    picks = current_workspace().view.picks
+    value = picks[name] if name in picks and picks[name] in options else options[0]
+    return bound(widget, label, value, lambda new: picks.update({name: new}), options=options, key=name, **settings)
+
+
+def choose_view(label: str, views: Iterable[str], name: str) -> str:
+    return str(pick(label, list(views), name, st.segmented_control, required=True, label_visibility="collapsed"))
+
+
+def choose_label(workspace: Workspace) -> int:
+    """The chosen label follows the user through every page."""
+    data = workspace.work.data
+    if len(data.names) > 1:
+        name, key = data.names[workspace.view.label], f"label-{workspace.opening}"
+        bound(
+            st.selectbox,
+            "Label",
+            name,
+            lambda new: workspace.choose(data.index(new)),
+            options=data.names,
+            key=key,
+            width=240,
+        )
+    return workspace.view.label
+
+
+def label_with_slider(workspace: Workspace) -> int:
+    """To choose a label, and move its threshold where its effect is seen."""
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        label = choose_label(workspace)
+        show_board(workspace, one_row=True)
+    return label
+
+
+def file_name(title: str) -> str:
+    return re.sub(r"\W+", "-", title.lower()).strip("-")
+
+
 def download(frame: Callable[[], Any], name: str, key: str, label: str = "CSV", kind: Any = "tertiary") -> None:
     """The table is only made when the button is pressed."""
-    file_name = re.sub(r"\W+", "-", name.lower()).strip("-") + ".csv"
     st.download_button(
         label,
         lambda: csv_text(frame()).encode("utf-8-sig", "replace"),
-        file_name,
+        f"{file_name(name)}.csv",
         "text/csv",
         key=f"csv-{key}",
         on_click="ignore",
@@ -79,28 +142,31 @@ def download(frame: Callable[[], Any], name: str, key: str, label: str = "CSV", 
 def show_table(
     frame: Any, name: str, whole: Callable[[], Any] | None = None, ours: bool = True, height: Any = "auto"
 ) -> None:
-    """`ours` says that the column names are cutline's keys, not the user's."""
-    config = {
-        heading(column) if ours else column: st.column_config.NumberColumn(
-            format="%.3f" if ours else "%.4g", help=TERMS.get(column) if ours else None
-        )
-        for column in frame.columns
-        if frame[column].dtype.kind == "f"
-    }
-    shown = frame.rename(columns=heading) if ours else frame
+    """`ours` says that the columns are cutline's figures. The user's own numbers are shown with every digit."""
+    fractions = [column for column in frame.columns if frame[column].dtype.kind == "f"]
+    if ours:
+        shown = frame.rename(columns=heading)
+        config = {heading(key): st.column_config.NumberColumn(format="%.3f", help=TERMS.get(key)) for key in fractions}
+    else:
+        # Through text, so that a float32 of 0.1 does not read 0.10000000149.
+        shown = frame.astype(dict.fromkeys(fractions, str)).astype(dict.fromkeys(fractions, float))
+        config = {
+            column: st.column_config.NumberColumn(format="%.5g" if DERIVED.fullmatch(column) else "plain")
+            for column in fractions
+        }
     st.dataframe(shown, hide_index=True, column_config=config, height=height, placeholder="-")
     download(whole or (lambda: frame), name, f"table-{name}", "Download as CSV")
 
 
-def show_chart(chart: Chart, key: str, on_click: Callable[..., None] | None = None, csv: bool = True) -> None:
-    """`on_click` gets the clicked point's custom data as its arguments."""
+def show_chart(chart: Chart, key: str, on_click: Callable[..., None] | None = None, saves: bool = True) -> None:
+    """`on_click` gets the clicked point's custom data as its arguments. `saves` offers the table and the picture."""
     # A fresh key after each click clears Plotly's selection, so that the same point can be clicked again.
     widget = f"{key}-{st.session_state.get(f'clicks-{key}', 0)}"
 
     def clicked() -> None:
-        for point in st.session_state[widget].selection.points[:1]:
+        for point in st.session_state[widget].selection.points[:1] if widget in st.session_state else ():
             if on_click and (data := point.get("customdata")):
-                on_click(*(data.values() if isinstance(data, dict) else data))
+                act(on_click, *(data.values() if isinstance(data, dict) else data))
                 st.session_state[f"clicks-{key}"] = st.session_state.get(f"clicks-{key}", 0) + 1
 
     if chart.figure.data[0].type == "heatmap":  # its cells are see-through, so Plotly cannot pick the ink itself
@@ -110,31 +176,20 @@ def show_chart(chart: Chart, key: str, on_click: Callable[..., None] | None = No
         st.plotly_chart(
             chart.figure, key=widget, on_select=select, selection_mode="points", config={"displayModeBar": False}
         )
-        if csv:
-            download(lambda: chart.table, chart.title, key)
+        if saves:
+            _offer_saving(chart, key)
 
 
-def choose_label(workspace: Workspace) -> int:
-    """The chosen label follows the user through every page."""
-    names, key = workspace.data.names, f"label-{workspace.board.key}"
-
-    def chosen() -> None:
-        workspace.label = workspace.data.index(st.session_state[key])
-
-    st.session_state[key] = names[workspace.label]
-    st.selectbox("Label", names, key=key, on_change=chosen, width=280)
-    return workspace.label
-
-
-def choose_view(label: str, views: Iterable[str], key: str) -> str:
-    options = list(views)
-    if st.session_state.get(key) not in options:
-        st.session_state[key] = options[0]
-    return str(st.segmented_control(label, options, key=key, required=True, label_visibility="collapsed"))
+def _offer_saving(chart: Chart, key: str) -> None:
+    """The pictures are made in the browser, by courier.js."""
+    with st.container(horizontal=True, vertical_alignment="center"):
+        download(lambda: chart.table, chart.title, key)
+        button = '<button class="cutline-save" data-save="{0}" data-name="{1}">{2}</button>'
+        st.html("".join(button.format(kind, file_name(chart.title), kind.upper()) for kind in ("svg", "png")))
 
 
 def need_scores(workspace: Workspace) -> None:
-    if workspace.data.kind is None:
+    if workspace.work.data.kind is None:
         say(
             "These predictions have no scores, so there are no curves and no thresholds. Errors has their counts.",
             "note",
@@ -143,6 +198,6 @@ def need_scores(workspace: Workspace) -> None:
 
 
 def need_rows(workspace: Workspace) -> None:
-    if not workspace.data.has_rows:
+    if not workspace.work.data.has_rows:
         say("This view needs the rows, and a summary holds only counts. Open one of its shards to see it.", "note")
         st.stop()

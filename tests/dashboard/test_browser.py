@@ -8,82 +8,47 @@ import pytest
 from playwright.sync_api import expect
 
 import cutline
-from browsing import chromium, press_slider, server, settle, visit
+from browsing import next_frame, on_screen, open_page, press_slider, server, settle, upload, visit
 from installing import installs
 from made import AWKWARD, multilabel
 
 SCORES, TRUTH = multilabel(500, len(AWKWARD))
 DATA = cutline.Predictions(SCORES, TRUTH, names=AWKWARD)
 
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def address(tmp_path_factory):
-    with server(cwd=tmp_path_factory.mktemp("elsewhere")) as url:
-        yield url
-
-
-def upload(page, *paths):
-    page.locator("input[type=file]").first.set_input_files(paths)
-
 
 @pytest.fixture
-def page(browser, address, tmp_path):
-    """With our own file uploaded. Nothing may fail in the page, or leave the machine."""
-    page, faults = visit(browser, "about:blank"), []
-    page.on("pageerror", faults.append)
-    page.on(
-        "request", lambda request: request.url.startswith((address, "data:", "blob:")) or faults.append(request.url)
-    )
-    page.goto(address)
-    settle(page)
+def page(demo, tmp_path):
+    """With our own file uploaded."""
+    page = demo
     cutline.save(tmp_path / "mine.npz", SCORES, TRUTH, names=AWKWARD)
     upload(page, tmp_path / "mine.npz")
     expect(page.locator(".label .name")).to_have_text(AWKWARD)
     settle(page)
-    yield page
-    assert faults == []
-    expect(page.get_by_test_id("stException")).to_have_count(0)
-    page.context.close()
-
-
-def on_screen(page):
-    return [float(box.get_attribute("title")) for box in page.locator(".label .value").all()]
+    return page
 
 
 def assert_exact(page, chosen, data=DATA):
-    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    next_frame(page)
     result = cutline.evaluate(data, on_screen(page)).to_dict()
     for mean in ("macro", "micro"):
         for rate, title in (("precision", "precision"), ("recall", "recall"), ("f1", "F1")):
             shown = page.locator(f'[data-figure="{mean.title()} {title}"] b').inner_text()
             assert float(shown) == pytest.approx(result[mean][rate], abs=5.01e-4)
-    bars = list(map(float, page.locator(".bar.f1 b").all_inner_texts()))
+    bars = list(map(float, page.locator(".bar b").all_inner_texts()[2::3]))
     assert bars == pytest.approx([label["f1"] for label in result["labels"]], abs=5.01e-4)
     label = result["labels"][chosen]
-    assert page.locator(".square b").all_inner_texts() == [str(label[key]) for key in ("tp", "fn", "fp", "tn")]
+    assert page.locator(".square b:visible").all_inner_texts() == [str(label[key]) for key in ("tp", "fn", "fp", "tn")]
     assert f"Finds {label['tp']} of {label['support']} " in page.locator(".sentence").inner_text()
-
-
-def open_page(page, name):
-    page.get_by_role("link", name=name, exact=True).click()
 
 
 def test_everything_follows_the_pointer_before_release(page):
     marker = page.locator(".st-key-chart-precision .cutline-marker")
     before = marker.bounding_box()
-    press_slider(page, page.locator(".label [type=range]").first, 0.2)
+    press_slider(page, page.locator(".label input.flag").first, 0.2)
     assert_exact(page, 0)
     assert on_screen(page)[0] < 0.15 and marker.bounding_box()["x"] > before["x"] + 10
     page.mouse.up()
-    press_slider(page, page.locator(".shared [type=range]"), 0.75)
+    press_slider(page, page.locator(".shared input.flag"), 0.75)
     assert_exact(page, 0)
     held = on_screen(page)
     page.mouse.up()
@@ -99,7 +64,7 @@ def test_typing_nudging_following_undo_and_reset(page):
     expect(box).to_have_attribute("title", "0.0018")
     assert_exact(page, 2)
     for _ in range(3):
-        page.locator(".shared [type=range]").press("ArrowRight")
+        page.locator(".shared input.flag").press("ArrowRight")
     settle(page)
     assert on_screen(page)[:3] == [0.53, 0.53, 0.0018]
     for click, wanted in ((".own .link", 0.53), ("[data-action=undo]", 0.0018), ("[data-action=reset]", 0.5)):
@@ -117,7 +82,7 @@ def test_typing_nudging_following_undo_and_reset(page):
 
 
 def test_work_survives_a_switch_a_refresh_and_a_bad_upload_and_stays_private(page, browser, address, tmp_path):
-    press_slider(page, page.locator(".label [type=range]").nth(1), 0.3)
+    press_slider(page, page.locator(".label input.flag").nth(1), 0.3)
     page.mouse.up()
     settle(page)
     held = on_screen(page)
@@ -144,11 +109,11 @@ def test_work_survives_a_switch_a_refresh_and_a_bad_upload_and_stays_private(pag
 def click_chart(page, name, x, y):
     plot = page.locator(f".st-key-chart-{name} .js-plotly-plot")
     plot.locator(".scatterlayer .trace").first.wait_for(state="attached")
-    page.wait_for_timeout(500)
+    settle(page)
     place = "(p, [x, y]) => [p._fullLayout.xaxis, p._fullLayout.yaxis].map((a, i) => a._offset + a.l2p([x, y][i]))"
     (left, top), box = plot.evaluate(place, [x, y]), plot.bounding_box()
     page.mouse.move(box["x"] + left, box["y"] + top, steps=3)
-    page.wait_for_timeout(300)
+    plot.locator(".hovertext").wait_for()
     page.mouse.click(box["x"] + left, box["y"] + top, delay=50)
 
 
@@ -175,8 +140,8 @@ def test_labels_off_screen_count_in_the_live_figures(page, tmp_path):
     np.save(tmp_path / "truth.npy", truth)
     upload(page, tmp_path / "truth.npy", tmp_path / "scores.npy")
     expect(page.locator(".pager span")).to_have_text("1 to 40 of 500 labels")
-    press_slider(page, page.locator(".shared [type=range]"), 0.2)
-    page.wait_for_timeout(100)
+    press_slider(page, page.locator(".shared input.flag"), 0.2)
+    next_frame(page)
     wanted = cutline.evaluate(cutline.Predictions(scores, truth), on_screen(page)[0]).to_dict()["macro"]["f1"]
     expect(page.locator('[data-figure="Macro F1"] b')).to_have_text(f"{wanted:.3f}")
     page.mouse.up()

@@ -1,18 +1,16 @@
 """Every view of every page, for every task, with Streamlit's AppTest."""
 
-import io
+import html
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from streamlit.testing.v1 import AppTest
 
 import cutline
-from cutline.study import Study
-from cutline.tuning.claims import with_claims
-from cutline.workspace.board import Board
-from cutline.workspace.sliders import Sliders
+from cutline.tuning.headline import headline
 from made import AWKWARD, multiclass, multilabel, span_rows, wide
 from pages.common.navigation import PAGES
 
@@ -36,6 +34,10 @@ FILES = {
     "many labels": lambda: saved(*multilabel(60, 120, prevalence=0.02)),
     "binary": lambda: saved(*multiclass(labels=2)),
     "raw": lambda: saved(multilabel()[0] * 100, multilabel()[1], kind="raw"),
+    "distances": lambda: csv(
+        "val.csv", pd.DataFrame({"distance": 20 - multilabel()[0][:, 0], "label": multilabel()[1][:, 0]})
+    ),
+    "levels": lambda: saved(multilabel()[0].clip(-4, 5).round() + 5, multilabel()[1], kind="raw"),
     "one row": lambda: saved([[0.2, 0.9]], [[0, 0]]),
     "multiclass": lambda: saved(*multiclass()),
     "spans": lambda: ("val.json", json.dumps(span_rows(40)).encode(), "application/json"),
@@ -55,6 +57,10 @@ def start(*files):
     return drop(app, *files) if files else app
 
 
+def workspace_of(app):
+    return app.session_state["keeper"].workspace
+
+
 def drop(app, *files, box=0):
     app.file_uploader[box].set_value(list(files))
     return run(app)
@@ -65,7 +71,9 @@ def go(app, page):
 
 
 def text(app):
-    return " ".join(element.proto.body for element in app.get("html"))
+    return html.unescape(
+        " ".join(element.proto.body for element in app.get("html") if "<style" not in element.proto.body)
+    )
 
 
 def press(app, label):
@@ -81,12 +89,12 @@ def select(app, label, value):
 @pytest.mark.parametrize("name", FILES)
 def test_every_view_of_every_page_draws(folder, name):
     app = start(FILES[name]()) if FILES[name] else start()
-    workspace = app.session_state["workspace"]
-    assert workspace.study.title.startswith("Demo") == (name == "demo")
+    workspace = workspace_of(app)
+    assert workspace.work.study.title.startswith("Demo") == (name == "demo")
     if name not in ("tags", "one row"):
         press(go(app, "tune"), "Tune")
-        assert f"{workspace.tuned.expected['macro']['f1']:.3f} on new rows" in text(app)
-        assert workspace.sliders.thresholds.tolist() == list(workspace.tuned.thresholds.values())
+        assert headline(workspace.work.tuned.expected) in text(app)
+        assert workspace.work.decisions.thresholds.tolist() == list(workspace.work.tuned.thresholds.values())
     for page in PAGES:
         go(app, page)
         for key, options in [(control.key, control.options) for control in app.button_group]:
@@ -100,20 +108,20 @@ def test_an_ambiguous_file_asks_in_a_menu_and_the_other_column_can_be_compared()
     app = start(
         csv("oof.csv", pd.DataFrame({"label": truth[:, 0], "xgb_score": scores[:, 1], "lgbm_score": scores[:, 0]}))
     )
-    workspace = app.session_state["workspace"]
-    assert workspace.study.title.startswith("Demo") and app.selectbox[0].options == ["xgb_score", "lgbm_score"]
+    workspace = workspace_of(app)
+    assert workspace.work.study.title.startswith("Demo") and app.selectbox[0].options == ["xgb_score", "lgbm_score"]
     run(select(app, "Choose one", "lgbm_score"))
-    assert workspace.data.reading["scores"] == "'lgbm_score'"
+    assert workspace.work.data.reading["scores"] == "'lgbm_score'"
     assert "is worse than" in text(run(select(go(app, "compare"), "Or another column of this file", "xgb_score")))
 
 
 def test_a_guess_can_be_corrected_and_a_wrong_correction_loses_nothing():
     app = go(start(csv("val.csv", wide(*multilabel(), score="score_{}"))), "data")
-    workspace = app.session_state["workspace"]
+    workspace = workspace_of(app)
     press(select(app, "Kind of score", "probabilities"), "Read it this way")
-    assert "outside 0 to 1" in text(app) and workspace.data.kind == "logits"
+    assert "outside 0 to 1" in text(app) and workspace.work.data.kind == "logits"
     press(select(app, "Kind of score", "raw"), "Read it this way")
-    assert workspace.data.kind == "raw"
+    assert workspace.work.data.kind == "raw"
 
 
 def test_names_thresholds_and_companions_arrive_by_upload():
@@ -123,14 +131,14 @@ def test_names_thresholds_and_companions_arrive_by_upload():
         ("t.json", b'{"a": 0.1, "b c": 0.2, "007": 0.3, "d": 0.5}', "text/plain"),
     )
     app = start(csv("truth.csv", frames[1]), plain, names, csv("scores.csv", frames[0]))
-    workspace = app.session_state["workspace"]
-    assert (workspace.data.names, workspace.sliders.own.tolist()) == (
+    workspace = workspace_of(app)
+    assert (workspace.work.data.names, workspace.work.sliders.own[0].tolist()) == (
         ("a", "b c", "007", "d"),
         [True, True, True, False],
     )
-    drop(go(app, "data"), csv("test.csv", wide(*multilabel(90), workspace.data.names)), box=1)
+    drop(go(app, "data"), csv("test.csv", wide(*multilabel(90), workspace.work.data.names)), box=1)
     drop(app, csv("losses.csv", pd.DataFrame({"loss": [0.9, 0.5, 0.2], "val_loss": [0.8, 0.6, 0.9]})), box=3)
-    assert workspace.study.test.rows == 90 and workspace.sliders.thresholds[0] == 0.1
+    assert workspace.work.study.test.rows == 90 and workspace.work.decisions.thresholds[0] == 0.1
     assert "part at step 2" in text(go(app, "diagnose"))
     drop(go(app, "compare"), csv("other.csv", frames[0] + 1))
     assert "is noise" in text(app)
@@ -138,27 +146,53 @@ def test_names_thresholds_and_companions_arrive_by_upload():
 
 def test_a_floor_in_the_users_terms_lands_on_the_sliders():
     app = go(start(csv("val.csv", wide(*multilabel(2000)))), "tune")
-    press(run(select(app, "What matters most?", "A miss is costly, as with fraud or a diagnosis")), "Tune")
-    assert (app.session_state["workspace"].evaluation().per_label.recall > 0.95).all()
+    press(run(select(app, "What matters most?", 3)), "Tune")
+    assert (workspace_of(app).work.decisions.counts.recall > 0.95).all()
 
 
-def test_an_export_keeps_the_tuners_claims_only_for_unmoved_labels():
-    predictions = cutline.Predictions(*multilabel())
-    data, tuned = predictions._dataset, cutline.tune(predictions)
-    sliders = Sliders.of(data, tuned)
-    assert with_claims(sliders.on(data), tuned) == tuned
-    sliders = sliders.with_own(1, 0.9, data.scale.cuts(0.9))
-    moved = cutline.Thresholds.load(io.StringIO(json.dumps(with_claims(sliders.on(data), tuned).to_dict())))
-    assert (
-        list(moved.expected) == ["labels"]
-        and "label_1" not in moved.expected["labels"]
-        and moved.thresholds["label_1"] == 0.9
-    )
+def test_a_prevalence_is_shown_on_every_page_and_moves_the_figures():
+    scores, truth = multilabel(600)
+    app = go(start(csv("val.csv", wide(scores, truth))), "tune")
+    next(box for box in app.number_input if "in production" in box.label).set_value(2.0)
+    run(app)
+    assert all("2% positive" in text(go(app, page)) for page in PAGES)
+    wanted = cutline.evaluate(cutline.Predictions(scores, truth), prevalence=0.02).per_label.precision
+    assert workspace_of(app).work.decisions.counts.precision == pytest.approx(wanted)
 
 
-def test_what_is_sent_to_the_browser_grows_with_neither_rows_nor_labels():
-    def size(rows, labels):
-        data = cutline.Predictions(*multilabel(rows, labels))._dataset
-        return len(json.dumps(Board(Study("", data)).payload(Sliders.at(data, 0.5), list(range(20)), [None] * labels)))
+def test_the_training_view_says_what_could_not_be_checked():
+    app = go(start(csv("val.csv", wide(*multilabel()))), "data")
+    drop(app, csv("train.csv", wide(*multilabel(seed=1))), box=2)
+    go(app, "diagnose").button_group("diagnose-view").set_value("Training")
+    said, unchecked = text(run(app)).split("Not checked:")
+    assert "leaks: the files have no id or text column" in unchecked and "leak" not in said
 
-    assert max(size(100_000, 20), size(1000, 2000)) < 1.5 * size(1000, 20)
+
+def test_row_tables_keep_every_digit_of_the_users_numbers():
+    frame = wide(*multilabel()).assign(amount=39575.27, small=np.float32(0.1))
+    table = go(start(csv("val.csv", frame)), "errors").dataframe[0]
+    assert (table.value.amount[0], table.value.small[0]) == (39575.27, 0.1)
+    assert json.loads(table.proto.columns)["amount"]["type_config"]["format"] == "plain"
+
+
+def test_a_bad_file_leaves_the_box_and_does_not_block_the_next():
+    app = start(("bad.csv", b"a,b\n0.5,x\n", "text/csv"))
+    assert "bad.csv" in text(app) and "--" not in text(app) and not app.file_uploader[0].value
+    drop(app, csv("val.csv", wide(*multilabel())))
+    assert "val.csv" in text(app) and "bad.csv" not in text(app)
+
+
+def test_picked_labels_and_the_micro_average_are_remembered(folder):
+    app = go(start(csv("val.csv", wide(*multilabel()))), "curves")
+    app.button_group("curves-view").set_value("Several")
+    run(app)
+    app.multiselect[0].set_value(["joy", "fear"])
+    run(app)
+    app.toggle[0].set_value(True)
+    run(app)
+    chart = json.loads(go(go(app, "data"), "curves").get("plotly_chart")[0].proto.spec)
+    assert [trace["name"].split(",")[0] for trace in chart["data"] if trace.get("name")] == [
+        "joy",
+        "fear",
+        "micro average",
+    ]

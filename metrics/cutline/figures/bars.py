@@ -11,8 +11,11 @@ from cutline.core.counts import RATES, Counts
 from cutline.figures import style
 from cutline.figures.style import COLOURS, FAINT, RATE_NAMES, SERIES, Chart, as_text, line, name_axis, share_axis
 
+GAIN, LOSS = COLOURS["f1"], SERIES[1]
+
 
 def rate_bars(names: Sequence[str], counts: Counts, labels: Array) -> Chart:
+    """The chart draws `labels`, and its table holds them all."""
     shown, rates = [names[at] for at in labels], counts[labels].rates()
     hovers = [as_text(name, 60) for name in shown]
     traces = [
@@ -34,43 +37,45 @@ def rate_bars(names: Sequence[str], counts: Counts, labels: Array) -> Chart:
         "showlegend": True,
         "legend": {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
     }
-    title, table = "Precision, recall and F1", pd.DataFrame({"label": shown, **dict(zip(RATES, rates, strict=True))})
+    title, table = (
+        "Precision, recall and F1",
+        pd.DataFrame({"label": names, **dict(zip(RATES, counts.rates(), strict=True))}),
+    )
     return Chart(title, style.figure(traces, title, 360, **layout, **legend), table)
 
 
-def intervals(
-    title: str, table: Any, name: str, value: str, axis: str, colour: str = COLOURS["f1"], most: int = 40
-) -> Chart:
-    """A dot for `value` in each row of `table`, with whiskers from its `_low` to its `_high` column."""
-    shown = table.dropna(subset=value).head(most)
-    whiskers = {
-        "array": shown[f"{value}_high"] - shown[value],
-        "arrayminus": shown[value] - shown[f"{value}_low"],
-        "width": 0,
-        "color": colour,
-    }
-    dots = {
-        "type": "scatter",
-        "mode": "markers",
-        "x": shown[value],
-        "error_x": whiskers,
-        "marker": {"color": colour, "size": 8},
-    }
-    dots |= {
-        "hovertext": [as_text(one, 60) for one in shown[name]],
-        "hovertemplate": "%{hovertext}: %{x:.3f}<extra></extra>",
-    }
+def intervals(title: str, table: Any, name: str, value: str, axis: str, signed: bool = False, most: int = 40) -> Chart:
+    """A dot for `value` in each row of `table`, with whiskers from its `_low` to its `_high` column.
+
+    A `signed` value is a gain or a loss: zero is in view, and only an interval that is clear of it has a colour.
+    """
+    shown = table.dropna(subset=value)
+    shown = shown.iloc[np.r_[: most // 2, -most // 2 : 0]] if signed and len(shown) > most else shown.head(most)
+    low, high = shown[f"{value}_low"], shown[f"{value}_high"]
+    colours = np.select([low > 0, high < 0], [GAIN, LOSS], style.NEGATIVE) if signed else np.full(len(shown), GAIN)
+    traces = []
+    for colour in (GAIN, LOSS, style.NEGATIVE):
+        places = np.flatnonzero(colours == colour)
+        part = shown.iloc[places]
+        whiskers = {"array": part[f"{value}_high"] - part[value], "arrayminus": part[value] - part[f"{value}_low"]}
+        dots = {
+            "type": "scatter",
+            "mode": "markers",
+            "x": part[value],
+            "y": places,
+            "marker": {"color": colour, "size": 8},
+        }
+        hover = {
+            "hovertext": [as_text(one, 60) for one in part[name]],
+            "hovertemplate": "%{hovertext}: %{x:.3f}<extra></extra>",
+        }
+        traces.append(dots | hover | {"error_x": whiskers | {"width": 0, "color": colour}})
+    zero = {"zeroline": True, "zerolinecolor": style.NEGATIVE, "rangemode": "tozero" if signed else "normal"}
     layout = {
-        "xaxis": {
-            "title": {"text": axis},
-            "fixedrange": True,
-            "showgrid": True,
-            "zeroline": True,
-            "zerolinecolor": style.NEGATIVE,
-        },
+        "xaxis": {"title": {"text": axis}, "fixedrange": True, "showgrid": True, **zero},
         "yaxis": name_axis(list(shown[name]), range=[len(shown) - 0.4, -0.6]),
     }
-    return Chart(title, style.figure([dots], title, max(200, 90 + 19 * len(shown)), **layout), table)
+    return Chart(title, style.figure(traces, title, max(200, 90 + 19 * len(shown)), **layout), table)
 
 
 def reliability(points: Any) -> Chart:

@@ -18,6 +18,7 @@ from cutline.figures.style import COLOURS, FAINT, RATE_NAMES, SERIES, Chart, as_
 from cutline.phrases import rough_text
 
 MICRO = -1
+STEEP = 10  # where the dearest threshold costs this many times the cheapest, a plain axis would hide the dip
 
 
 @dataclass(frozen=True)
@@ -62,10 +63,10 @@ def _table(name: str, points: Curve) -> Any:
     return pd.DataFrame({"curve": name, **columns})
 
 
-def _clicks(x: Array, y: Array, label: int, points: Curve, keep: Any = slice(None)) -> dict[str, Any]:
+def _clicks(x: Array, y: Array, name: str, label: int, points: Curve, keep: Any = slice(None)) -> dict[str, Any]:
     rates = points.counts.rates().T[keep].tolist()
     texts = [
-        f"threshold {rough_text(t)}<br>precision {p:.3f}, recall {r:.3f}, F1 {f:.3f}"
+        f"{as_text(name, 90)}<br>threshold {rough_text(t)}<br>precision {p:.3f}, recall {r:.3f}, F1 {f:.3f}"
         for t, (p, r, f) in zip(points.thresholds[keep].tolist(), rates, strict=True)
     ]
     return clickable(x[keep], y[keep], [[label, cut] for cut in points.cuts[keep].clip(-1e300, 1e300).tolist()], texts)
@@ -81,7 +82,7 @@ def _curves(
         keep = counts.flagged > 0 if y == "precision" else slice(None)
         xs, ys = getattr(counts, x), getattr(counts, y)
         traces.append(line(xs[keep], ys[keep], colour, f"{as_text(one.name, 24)}, {short} {value}", hoverinfo="skip"))
-        traces.append(_clicks(xs, ys, one.label, one.curve, keep))
+        traces.append(_clicks(xs, ys, one.name, one.label, one.curve, keep))
         if one.now is not None and (y != "precision" or one.now.flagged):
             marker = {"color": colour, "size": 11, "line": {"color": "white", "width": 1.5}}
             place = {"x": [float(getattr(one.now, x))], "y": [float(getattr(one.now, y))]}
@@ -107,16 +108,19 @@ def precision_recall(subjects: Sequence[Subject], height: int = 420, no_skill: b
     for level in (0.2, 0.4, 0.6, 0.8):
         recall = np.geomspace(level / (2 - level), 1, 30)
         guides.append(line(recall, level * recall / (2 * recall - level), FAINT, width=1, dash="dot", hoverinfo="skip"))
-        notes.append({"x": 1, "y": level / (2 - level), "text": f"F1 {level}", "xanchor": "right", "yshift": 8})
+        # Beyond the plot's edge, where no curve can run over them.
+        notes.append({"x": 1, "xref": "paper", "y": level / (2 - level), "text": f"F1 {level}", "xanchor": "left"})
     for at, one in enumerate(subjects if no_skill else ()):
         share = float(ratio(one.ranking.positives.total, one.ranking.positives.total + one.ranking.negatives.total))
         guides.append(line([0, 1], [share, share], SERIES[at % len(SERIES)], width=1, dash="dash", hoverinfo="skip"))
         notes += [{"x": 0, "y": share, "text": "no skill", "xanchor": "left", "yshift": 8}] if at == 0 else []
     annotations = [{**note, "showarrow": False, "font": {"size": 10, "color": style.NEGATIVE}} for note in notes]
     axes = {"xaxis": share_axis("recall"), "yaxis": share_axis("precision", showgrid=False)}
-    return _curves(
+    chart = _curves(
         subjects, "recall", "precision", 1, "Precision-recall", guides, height, annotations=annotations, **axes
     )
+    chart.figure.layout.margin.r = 38
+    return chart
 
 
 def roc(subjects: Sequence[Subject], height: int = 420) -> Chart:
@@ -130,9 +134,22 @@ def _threshold_axis(track: Track) -> dict[str, Any]:
     return share_axis("threshold", range=[0, 1], **ticks)
 
 
-def against_threshold(dataset: Dataset, label: int, height: int = 380, now: float | None = None) -> Chart:
-    """Precision, recall and F1 against the threshold, over the scores of the positives and the negatives."""
-    ranking, track = dataset.ranking.pooled if label == MICRO else dataset.ranking[label], Track.of(dataset.ranking)
+def _rule_at(track: Track, threshold: float | None) -> list[dict[str, Any]]:
+    if threshold is None:
+        return []
+    at = float(track.position(np.array(threshold)))
+    return [{"type": "line", "x0": at, "x1": at, "y0": 0, "y1": 1, "yref": "paper", "line": {"color": style.NEGATIVE}}]
+
+
+def against_threshold(
+    dataset: Dataset, label: int, height: int = 380, now: float | None = None, ranking: LabelRanking | None = None
+) -> Chart:
+    """Precision, recall and F1 against the threshold, over the scores of the positives and the negatives.
+
+    `ranking` stands in for the label's own, to draw one slice.
+    """
+    ranking = ranking or (dataset.ranking.pooled if label == MICRO else dataset.ranking[label])
+    name, track = "micro average" if label == MICRO else dataset.names[label], Track.of(dataset.ranking)
     thresholds = track.stops(ranking)
     points = Curve(dataset.scale.cuts(thresholds), thresholds, ranking.counts(dataset.scale.cuts(thresholds)))
     x, (edges, *sides) = track.position(thresholds), histograms(ranking, track)
@@ -153,16 +170,8 @@ def against_threshold(dataset: Dataset, label: int, height: int = 380, now: floa
         keep = points.counts.flagged > 0 if rate == "precision" else slice(None)
         traces += [
             line(x[keep], values[keep], COLOURS[rate], RATE_NAMES[rate], hoverinfo="skip"),
-            _clicks(x, values, label, points, keep),
+            _clicks(x, values, name, label, points, keep),
         ]
-    at = None if now is None else float(track.position(np.array(now)))
-    shapes = (
-        []
-        if at is None
-        else [
-            {"type": "line", "x0": at, "x1": at, "y0": 0, "y1": 1, "yref": "paper", "line": {"color": style.NEGATIVE}}
-        ]
-    )
     rows = {
         "type": "log",
         "side": "right",
@@ -180,12 +189,27 @@ def against_threshold(dataset: Dataset, label: int, height: int = 380, now: floa
         "bargap": 0.05,
     }
     title = "Against the threshold"
-    name = "micro average" if label == MICRO else dataset.names[label]
     return Chart(
         title,
-        style.figure(traces, title, height, shapes=shapes, **layout, **style.legend_below(0)),
+        style.figure(traces, title, height, shapes=_rule_at(track, now), **layout, **style.legend_below(0)),
         _table(name, points),
     )
+
+
+def cost_against_threshold(
+    dataset: Dataset, label: int, points: Curve, costs: Array, height: int = 380, now: float | None = None
+) -> Chart:
+    """`costs` are for each row, at the `points`."""
+    track, title = Track.of(dataset.ranking), "Cost against the threshold"
+    x, name = track.position(points.thresholds), dataset.names[label]
+    clicks = _clicks(x, costs, name, label, points)
+    clicks["hovertext"] = [f"{text}<br>cost {cost:.4g}" for text, cost in zip(clicks["hovertext"], costs, strict=True)]
+    is_steep = 0 < STEEP * costs.min() < costs.max()
+    scale = {"type": "log", "dtick": "D2", "tickformat": ".3~g"} if is_steep else {"rangemode": "tozero"}
+    axes = {"xaxis": _threshold_axis(track), "yaxis": {"title": {"text": "cost a row"}, "fixedrange": True, **scale}}
+    traces = [line(x, costs, SERIES[1], hoverinfo="skip"), clicks]
+    figure = style.figure(traces, title, height, shapes=_rule_at(track, now), **axes)
+    return Chart(title, figure, _table(name, points).assign(cost=costs))
 
 
 def accuracy_against_coverage(dataset: Dataset, now: Counts | None, height: int = 420) -> Chart:
@@ -194,7 +218,7 @@ def accuracy_against_coverage(dataset: Dataset, now: Counts | None, height: int 
     counts = points.counts
     keep = counts.flagged > 0
     x, y = ratio(counts.flagged, counts.support), counts.precision
-    traces = [line(x[keep], y[keep], SERIES[0], hoverinfo="skip"), _clicks(x, y, MICRO, points, keep)]
+    traces = [line(x[keep], y[keep], SERIES[0], hoverinfo="skip"), _clicks(x, y, "all classes", MICRO, points, keep)]
     if now is not None and (total := now.sum()).flagged:
         place = {"x": [float(total.flagged / total.support)], "y": [float(total.precision)]}
         traces.append(

@@ -19,7 +19,7 @@ def _cell_text(count: float, share: float, as_share: bool) -> str:
     return f"{count:,.0f}" if count < 100_000 else f"{count / 1e3:.0f}k" if count < 1e7 else f"{count / 1e6:.0f}M"
 
 
-def label_against_label(matrix: Confusion, as_share: bool) -> Chart:
+def label_against_label(matrix: Confusion, as_share: bool, marked: tuple[int, int] | None = None) -> Chart:
     """Of many labels, the most confused are drawn, with shares of the whole row. A click gives (true, flagged)."""
     among = matrix.most_confused(MOST_LABELS)
     places, down, across = matrix.labels(among)
@@ -32,7 +32,7 @@ def label_against_label(matrix: Confusion, as_share: bool) -> Chart:
         for row in zip(counts, shares, strict=True)
     ]
     hovers = [
-        f"true: {as_text(down[r], 60)}<br>flagged: {as_text(across[c], 60)}<br>{counts[r, c]:,} "
+        f"true: {as_text(down[r], 60)}<br>flagged: {as_text(across[c], 60)}<br>{counts[r, c]:,.0f} "
         f"({shares[r, c]:.1%} of the row)"
         for r, c in cells
     ]
@@ -59,11 +59,20 @@ def label_against_label(matrix: Confusion, as_share: bool) -> Chart:
         "xaxis": name_axis(across, title={"text": "flagged"}, tickangle=-40, range=[-0.5, len(places) - 0.5]),
         "yaxis": name_axis(down, title={"text": "true"}, range=[len(places) - 0.5, -0.5]),
     }
-    figure = style.figure([heat, clicks], title, max(380, 150 + 20 * len(places)), hoverdistance=-1, **layout)
+    shapes = [style.outline(c, r) for r, c in cells if (places[r], places[c]) == marked]
+    height = max(380, 150 + 20 * len(places))
+    figure = style.figure([heat, clicks], title, height, hoverdistance=-1, shapes=shapes, **layout)
     return Chart(title, figure, frame.reset_index(names="true", allow_duplicates=True))
 
 
-def two_by_twos(dataset: Dataset, counts: Counts, labels: Array, as_share: bool, across: int = 4) -> Chart:
+def two_by_twos(
+    dataset: Dataset,
+    counts: Counts,
+    labels: Array,
+    as_share: bool,
+    across: int = 4,
+    marked: tuple[int, str] | None = None,
+) -> Chart:
     """Each label's 2x2, true down and flagged across. A click gives (label, outcome)."""
     across = min(across, len(labels))
     down = -(-len(labels) // across)
@@ -112,9 +121,10 @@ def two_by_twos(dataset: Dataset, counts: Counts, labels: Array, as_share: bool,
         title,
         max(300, 50 + 84 * down),
         annotations=titles,
+        shapes=[style.outline(x, y) for x, y, key in zip(xs, ys, keys, strict=True) if tuple(key) == marked],
         hoverdistance=-1,
         **layout,
     )
     figure.update_layout(margin={"l": 0, "b": 0})
-    columns = {name: getattr(counts, name)[labels] for name in ("tp", "fp", "fn", "tn")[: 3 + dataset.has_negatives]}
-    return Chart(title, figure, pd.DataFrame({"label": [dataset.names[at] for at in labels], **columns}))
+    columns = {name: getattr(counts, name) for name in ("tp", "fp", "fn", "tn")[: 3 + dataset.has_negatives]}
+    return Chart(title, figure, pd.DataFrame({"label": dataset.names, **columns}))

@@ -26,7 +26,9 @@ class Chart:
 def as_text(name: object, longest: int = 32) -> str:
     """A user's name, safe from Plotly's markup, its templates and TeX."""
     text = str(name)
-    text = html.escape(text if len(text) <= longest else text[: longest - 1] + "…", quote=False)
+    ending = longest * 2 // 5  # a long name loses its middle, so that names that begin alike stay apart
+    text = text if len(text) <= longest else f"{text[: longest - ending - 1]}…{text[-ending:]}"
+    text = html.escape(text, quote=False)
     return text.replace("$", "&#36;").replace("%{", "&#37;{")
 
 
@@ -89,6 +91,18 @@ def line(x: Any, y: Any, colour: str, name: str = "", **rest: Any) -> dict[str, 
         "name": name,
         "showlegend": bool(name),
         **rest,
+    }
+
+
+def outline(x: float, y: float) -> dict[str, Any]:
+    """Marks the cell of a heatmap."""
+    return {
+        "type": "rect",
+        "x0": x - 0.5,
+        "x1": x + 0.5,
+        "y0": y - 0.5,
+        "y1": y + 0.5,
+        "line": {"color": SERIES[1], "width": 2.5},
     }
 
 

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from cutline.core.counts import RATES
+from cutline.core.dataset import Dataset
 from cutline.core.decisions import Decisions
+from cutline.core.levels import flagged_levels, level_table
 from cutline.diagnosis.verdicts import NAMES, Bands, good_threshold, verdicts
 from cutline.phrases import counted, rough_text, threshold_text, with_interval
 from cutline.rule.thresholds import Thresholds
@@ -64,6 +66,8 @@ def expected_table(chosen: Thresholds, on_test: Mapping[str, Any] | None) -> Any
     expected = chosen.expected
     keys = (("macro", "f1"), ("micro", "f1"), ("macro", "precision"), ("macro", "recall"))
     columns = {"_".join(key): key for key in keys}
+    if len(chosen.names) == 1:  # it has no macro and micro twins
+        columns = {rate: (mean, rate) for mean, rate in keys if mean == "macro"}
     rivals = {
         **({"Measured on the test file": on_test} if on_test else {}),
         "On the rows it was tuned on (flatters)": expected["in_sample"],
@@ -95,6 +99,20 @@ def tuned_table(chosen: Thresholds) -> Any:
     ]
     frame = pd.DataFrame(rows)
     return frame if frame.note.any() else frame.drop(columns="note")
+
+
+def levels_table(dataset: Dataset, label: int, cut: float) -> Any:
+    """Every rule that scores with few levels allow; None for other scores. `cut` is marked."""
+    if (found := level_table(dataset, label)) is None:
+        return None
+    words, cuts, counts = found
+    now = flagged_levels(dataset, label, cut)
+    columns = {
+        "flag": [f"{one} (now)" if one == now else one for one in words],
+        "threshold": list(map(threshold_text, dataset.scale.stated(cuts).tolist())),
+        **{name: getattr(counts, name) for name in ("tp", "fp", "fn", *RATES)},
+    }
+    return pd.DataFrame(columns)
 
 
 def difference_table(difference: Mapping[str, Any]) -> Any:

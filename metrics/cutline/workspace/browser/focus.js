@@ -1,0 +1,48 @@
+// The chosen label's sentence and its 2x2, which is a 2x3 with a review band.
+
+function sentence(row, unit) {
+  const [{ tp, fp }, withReview] = row.counts.map(([here]) => here);
+  const [flags, { positives }] = [tp + fp, row.totals[0]];
+  const things = /^\d+$/.test(row.name) ? `${unit} of class ${row.name}` : `${row.name} ${unit}`;
+  const finds = positives ? `Finds ${whole(tp)} of ${whole(positives)} ${things}` : `There are no ${things} to find`;
+  const review = withReview ? ` Review gets ${whole(withReview.tp + withReview.fp - flags)}, and finds ${whole(withReview.tp - tp)} more.` : "";
+  if (!flags) return `${finds}; it flags nothing.${review}`;
+  if (flags === 1) return `${finds}; its one flag is ${fp ? "wrong" : "right"}.${review}`;
+  return `${finds}; ${fp ? whole(fp) : "none"} of its ${whole(flags)} flags ${fp > 1 ? "are" : "is"} wrong.${review}`;
+}
+
+// Each cell's count, and the total of its line.
+function cells(row, hasNegatives) {
+  const [flagged, passed] = [row.counts[FLAG][0], row.counts.at(-1)[0]];
+  const { positives, negatives } = row.totals[0];
+  const line = hasNegatives ? negatives : 0;
+  return {
+    tp: [flagged.tp, positives],
+    "review-true": [passed.tp - flagged.tp, positives],
+    fn: [positives - passed.tp, positives],
+    fp: [flagged.fp, line],
+    "review-false": [passed.fp - flagged.fp, line],
+    tn: [hasNegatives ? negatives - passed.fp : (passed.tn ?? NaN), line],
+  };
+}
+
+export function mountFocus(element) {
+  const root = shadowIn(element, FOCUS_HTML);
+  return ({ live, row, act }) => {
+    const { unit, scored, hasNegatives, listsRows } = live.data;
+    const at = row.words[FLAG] ? `, flagged at ${row.words[FLAG]}` : `, at threshold ${row.thresholds[FLAG]}`;
+    root.classList.toggle("reviewed", live.levels.length > 1);
+    write(root.querySelector(".subject span"), row.name);
+    write(root.querySelector(".subject span + span"), scored ? at : "");
+    write(root.querySelector(".sentence"), sentence(row, unit));
+    for (const [outcome, [count, line]] of Object.entries(cells(row, hasNegatives))) {
+      const button = root.querySelector(`[data-outcome=${outcome}]`);
+      const countsTokens = outcome === "tn" && !hasNegatives;
+      write(button.lastChild, Number.isNaN(count) ? "–" : whole(count));
+      if (outcome === "tn") write(button.firstChild, countsTokens ? "TN, in tokens" : "TN");
+      button.style.background = `rgba(124, 107, 214, ${(0.08 + 0.45 * share(count, line)).toFixed(2)})`;
+      button.disabled = countsTokens || !listsRows;
+      button.onclick = () => act("rows", outcome);
+    }
+  };
+}

@@ -1,0 +1,162 @@
+"""The figures that bars and headline can show. browser/figures.js has the same formulas, under the same names."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from cutline.arrays import Array
+from cutline.core.counts import Counts, ratio
+from cutline.core.dataset import Dataset
+from cutline.figures.style import COLOURS, SERIES
+from cutline.tuning.goal_figures import Cost, FBeta, Figure
+from cutline.workspace.aim import Aim, understood
+
+
+class Tally(NamedTuple):
+    """Labels run along the last axis."""
+
+    counts: Counts
+    cost: Array
+    rows: Array
+
+
+FORMULAS: dict[str, Callable[[Tally, float], Array]] = {
+    "precision": lambda tally, _: tally.counts.precision,
+    "recall": lambda tally, _: tally.counts.recall,
+    "fbeta": lambda tally, beta: FBeta("", "", beta).of(tally.counts),
+    "fpr": lambda tally, _: tally.counts.fpr,
+    "specificity": lambda tally, _: tally.counts.specificity,
+    "npv": lambda tally, _: tally.counts.npv,
+    "youden": lambda tally, _: tally.counts.recall - tally.counts.fpr,
+    "mcc": lambda tally, _: tally.counts.mcc,
+    "flagged": lambda tally, volume: volume * ratio(tally.counts.flagged, tally.rows),
+    "coverage": lambda tally, _: ratio(tally.counts.flagged, tally.counts.support),
+    "cost": lambda tally, _: ratio(tally.cost, tally.rows),
+}
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str  # as it reads within a sentence
+    formula: str
+    help: str
+    colour: str = SERIES[0]
+    format: Literal["rate", "percent", "count", "amount"] = "rate"
+    factor: float = 1.0  # beta, or the rows a day
+    full: float | None = 1.0  # what fills a bar; None for a cost, whose scale is each label's own
+    adds_up: bool = False  # over labels, where a rate is averaged
+    over: Literal["flag", "review", "band"] = "flag"
+
+    @property
+    def title(self) -> str:
+        return self.name[0].upper() + self.name[1:]
+
+    def of(self, tally: Tally) -> Array:
+        return FORMULAS[self.formula](tally, self.factor)
+
+
+PRECISION = Measure("precision", "precision", "The share of flags that are right", COLOURS["precision"])
+RECALL = Measure("recall", "recall", "The share of true cases that are found", COLOURS["recall"])
+F1 = Measure("F1", "fbeta", "The harmonic mean of precision and recall", COLOURS["f1"])
+SENSITIVITY, PPV = replace(RECALL, name="sensitivity"), replace(PRECISION, name="PPV")
+SPECIFICITY = Measure("specificity", "specificity", "The share of negatives that are not flagged")
+NPV = Measure("NPV", "npv", "The share of rows not flagged that are truly negative", SERIES[2])
+FPR = Measure("FPR", "fpr", "The false-positive rate: the share of negatives that are flagged", format="percent")
+FLAGGED = Measure("flagged", "flagged", "The share of rows that are flagged", format="percent")
+COST = Measure(
+    "cost", "cost", "The cost for each row, at the goal's prices", SERIES[1], "amount", full=None, adds_up=True
+)
+MCC = Measure("MCC", "mcc", "Matthews correlation")
+YOUDEN = Measure("Youden's J", "youden", "Recall minus the false-positive rate")
+COVERAGE = Measure("coverage", "coverage", "The share of rows that are answered; the model abstains on the rest")
+IN_REVIEW = replace(FLAGGED, name="in review", help="The share of rows that go to a person", over="band")
+CAUGHT = replace(RECALL, name="caught", help="The share of true cases that are flagged or reviewed", over="review")
+
+BY_KEY = {one.formula: one for one in (PRECISION, RECALL, SPECIFICITY, NPV, FPR, FLAGGED, COST, MCC, YOUDEN)}
+BY_CLINICAL_TITLE = {one.name: one for one in (SENSITIVITY, PPV)}
+FOR_THE_GOAL, USUAL, CLINICAL, WORKLOAD = (
+    "the goal's figures",
+    "precision, recall, F1",
+    "sensitivity, specificity, NPV",
+    "workload",
+)
+RATES = (PRECISION, RECALL, F1)
+CLINICAL_MEASURES = (SENSITIVITY, SPECIFICITY, NPV, PPV)
+
+
+def _measure_of(figure: Figure) -> Measure:
+    if not isinstance(figure, FBeta):
+        return BY_CLINICAL_TITLE.get(figure.title) or BY_KEY[figure.key]
+    weighing = f"F-beta: recall matters {figure.beta:g} times as much as precision"
+    return F1 if figure.beta == 1 else replace(F1, name=figure.title, help=weighing, factor=figure.beta)
+
+
+def named_by(goal: str) -> list[Measure]:
+    """The figures that tell how a goal fares, the leading one first."""
+    parsed = understood(goal)
+    return [] if parsed is None else list(map(_measure_of, parsed.figures))
+
+
+def offered(data: Dataset) -> list[str]:
+    return [FOR_THE_GOAL, USUAL, *[CLINICAL] * data.has_negatives, WORKLOAD]
+
+
+@dataclass(frozen=True)
+class Shown:
+    """`headline` leads with the figure that matters most; `bars` are three."""
+
+    headline: tuple[Measure, ...]
+    bars: tuple[Measure, ...]
+
+    @classmethod
+    def of(cls, choice: str, goal: str, has_review: bool, volume: float | None) -> "Shown":
+        if choice == CLINICAL:
+            return cls(CLINICAL_MEASURES, CLINICAL_MEASURES[:3])
+        if choice == WORKLOAD:
+            load = (FLAGGED, PRECISION, RECALL) if volume is None else (_a_day(volume), FLAGGED, PRECISION, RECALL)
+            return cls(load, (load[0], PRECISION, RECALL))
+        if choice == FOR_THE_GOAL and has_review:
+            return cls((PRECISION, RECALL, IN_REVIEW, CAUGHT), (PRECISION, IN_REVIEW, CAUGHT))
+        named = named_by(goal) if choice == FOR_THE_GOAL else []
+        speaks_clinically = any(one in CLINICAL_MEASURES for one in named)
+        rest = CLINICAL_MEASURES if speaks_clinically else RATES
+        leading = tuple(dict.fromkeys([*(named or [F1]), *rest]))[:3]
+        return cls(leading, RATES if set(leading) == set(RATES) else leading)
+
+    @property
+    def measures(self) -> tuple[Measure, ...]:
+        return tuple(dict.fromkeys([*self.headline, *self.bars, PRECISION, COVERAGE]))
+
+
+def _a_day(volume: float) -> Measure:
+    about = f"Flags a day, among {volume:,.0f} rows"
+    return Measure("flags a day", "flagged", about, SERIES[3], "count", volume, full=volume, adds_up=True)
+
+
+@dataclass(frozen=True)
+class Prices:
+    """Each label's cost goal. One that has another goal is priced as the common goal says."""
+
+    common: Cost
+    own: tuple[tuple[int, Cost], ...]
+
+    @classmethod
+    def of(cls, aim: Aim) -> "Prices | None":
+        if (common := _cost_in(aim.goal)) is None:
+            return None
+        return cls(common, tuple((label, cost) for label, goal in aim.own_goals.items() if (cost := _cost_in(goal))))
+
+    def cost(self, counts: Counts, staked: Counts, labels: Sequence[int]) -> Array:
+        """The counts hold these `labels` on their last axis. In `staked`, each positive weighs its amount."""
+        costs, own = np.array(self.common.total(counts, staked), np.float64), dict(self.own)
+        for at, label in enumerate(labels):
+            if label in own:
+                costs[..., at] = own[label].total(counts[..., at], staked[..., at])
+        return costs
+
+
+def _cost_in(goal: str) -> Cost | None:
+    parsed = understood(goal)
+    return parsed.cost if parsed else None

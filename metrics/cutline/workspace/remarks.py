@@ -1,0 +1,78 @@
+"""The one line under the headline: what may be said of the thresholds as they stand, and no more."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cutline.phrases import counted, listing
+from cutline.tuning.headline import headline
+from cutline.workspace.aim import understood
+from cutline.workspace.wording import as_a_sentence
+from cutline.workspace.work import Work
+
+
+class Remark(NamedTuple):
+    text: str
+    tone: str = "plain"  # or tuned, warning, error
+
+
+def remark_on(work: Work) -> Remark:
+    if work.data.kind is None:
+        return Remark("These predictions have no scores, so there is nothing to slide. Save a score with each span.")
+    if trouble := work.aim.trouble(work.data):
+        return Remark(as_a_sentence(trouble), "error")
+    if work.flatters:
+        return Remark(
+            "The best F1 on these rows flatters: new rows will score less. Tune for one that holds.", "warning"
+        )
+    return on_the_tuning(work) or Remark(_at_any_threshold(work))
+
+
+def on_the_tuning(work: Work) -> Remark | None:
+    """None if nothing was ever claimed."""
+    if work.tuned is None or not work.tuned.expected:
+        return None
+    if not work.was_tuned_here:
+        text = "These thresholds were tuned on other scores or weights, so what they promised does not hold here."
+        return Remark(text, "warning")
+    names, claims = work.data.names, work.claims
+    moved = [name for name, claim in zip(names, claims, strict=True) if claim is None]
+    unmet = [name for name, claim in zip(names, claims, strict=True) if claim and claim.status == "unmet"]
+    confidence = work.tuned.record.settings.get("confidence")
+    surely = f" with {100 * confidence:g}% confidence" if confidence else ""
+    warnings = [f"No threshold meets the goal of {listing(unmet, 3)}{surely}."] * bool(unmet)
+    warnings += ["The goal has changed since: press Tune."] * _goal_has_changed(work)
+    if len(moved) == len(names):
+        return Remark("The thresholds have moved since tuning, so nothing is claimed for new rows.")
+    if moved:
+        said = f"Moved since tuning: {listing(moved, 3)}. {_of_the_rest(work)}"
+    elif "macro" in work.tuned.expected:
+        said = headline(work.tuned.expected)
+    else:
+        said = f"A locked threshold that was set on these rows has no estimate of its own. {_of_the_rest(work)}"
+    return Remark(" ".join([said, *warnings]), "warning" if warnings else "plain" if moved else "tuned")
+
+
+def _of_the_rest(work: Work) -> str:
+    expected = [
+        claim.expected["f1"] for claim in work.claims if claim and claim.expected and claim.expected["f1"] is not None
+    ]
+    if not expected:
+        return "Nothing is claimed for new rows."
+    return f"For {counted(len(expected), 'tuned label')}, expect a mean F1 of {np.mean(expected):.3f} on new rows."
+
+
+def _goal_has_changed(work: Work) -> bool:
+    pairs = {
+        (work.aim.goal_of(label), claim.goal)
+        for label, claim in enumerate(work.claims)
+        if claim and claim.expected and not work.sliders.locked[label]
+    }
+    return any((wanted := understood(now)) is not None and wanted.text != then for now, then in pairs)
+
+
+def _at_any_threshold(work: Work) -> str:
+    macro = "macro " * (len(work.data.names) > 1)
+    areas = zip(("ROC-AUC", "average precision"), work.data.areas, strict=True)
+    known = [f"{macro}{name} {np.nanmean(values):.3f}" for name, values in areas if not np.isnan(values).all()]
+    return f"At any threshold: {', '.join(known) or 'no label has positives'}."

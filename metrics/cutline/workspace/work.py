@@ -1,0 +1,125 @@
+"""The user's work at one moment. It never changes: each step gives a new one, so any step can be undone."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from cutline.arrays import Array
+from cutline.core.dataset import Dataset
+from cutline.core.decisions import Decisions
+from cutline.core.population import Population
+from cutline.errors import InputError
+from cutline.rule.record import LabelRecord
+from cutline.rule.thresholds import Thresholds
+from cutline.study import Study
+from cutline.tuning.advice import about_labels
+from cutline.tuning.claims import still_tuned, was_tuned_on
+from cutline.workspace.aim import Aim
+from cutline.workspace.files import Files
+from cutline.workspace.sliders import Sliders
+
+
+@dataclass(frozen=True, eq=False)
+class Work:
+    files: Files
+    sliders: Sliders
+    aim: Aim = field(default_factory=Aim)
+    tuned: Thresholds | None = None  # the last tuning, or the last file loaded; `claims` says what of it still holds
+    best_cuts: Array | None = None  # where "best F1" put each label, or NaN
+
+    @classmethod
+    def on(cls, files: Files) -> Self:
+        return cls(files, Sliders.at_default(files.study.data))
+
+    @property
+    def study(self) -> Study:
+        return self.files.study
+
+    @property
+    def data(self) -> Dataset:
+        """The open rows, standing for the population in force."""
+        return self.sliders.data
+
+    @cached_property
+    def decisions(self) -> Decisions:
+        return Decisions.of(self.data, self.sliders.rule)
+
+    @cached_property
+    def claims(self) -> list[LabelRecord | None]:
+        """What tuning said of each label, where that is still true."""
+        return still_tuned(self.decisions, self.tuned)
+
+    @cached_property
+    def was_tuned_here(self) -> bool:
+        return self.tuned is not None and was_tuned_on(self.decisions, self.tuned)
+
+    @cached_property
+    def bands(self) -> list[list[float] | None]:
+        """The thresholds that the data cannot tell from the tuned one. A move leaves that true."""
+        if self.tuned is None or not self.was_tuned_here:
+            return [None] * len(self.data.names)
+        return [self.tuned.record.labels[place].band for place in self.tuned.rule.spec.align(self.data.spec).places]
+
+    @property
+    def flatters(self) -> bool:
+        return self.best_cuts is not None and bool((self.best_cuts == self.decisions.cuts).any())
+
+    def same_as(self, other: "Work") -> bool:
+        same_data = self.files is other.files and self.data is other.data
+        return same_data and self.tuned is other.tuned and self.aim == other.aim and self.sliders.same_as(other.sliders)
+
+    def standing_for(self, population: Population) -> Self:
+        if population.to_settings() == self.data.population.to_settings():
+            return self
+        return replace(self, sliders=replace(self.sliders, data=self.study.data.standing_for(population)))
+
+    def carried_to(self, files: Files) -> tuple[Self, list[str]]:
+        """The work on another reading of the same file, and what could not come along."""
+        if files.study.data is self.study.data:
+            return replace(self, files=files), []
+        data, left = files.study.data, []
+        try:
+            data = data.standing_for(self.data.population)
+        except InputError:
+            left.append("the weights and prevalence")
+        places = _places(self.data, data)
+        own_goals = {at: self.aim.own_goals[old] for at, old in enumerate(places.tolist()) if old in self.aim.own_goals}
+        sliders = self._sliders_on(data, places)
+        if sliders is None and not self.sliders.same_as(Sliders.at_default(self.data)):
+            left.append("the thresholds")
+        if len(own_goals) < len(self.aim.own_goals):
+            left.append("the labels' own goals")
+        aim, tuned = replace(self.aim, own_goals=own_goals), self._tuning_renamed(data, places)
+        return type(self)(files, sliders or Sliders.at_default(data), aim, tuned if sliders else None), left
+
+    def _sliders_on(self, data: Dataset, places: Array) -> Sliders | None:
+        """A threshold keeps its meaning between logits and probabilities, but not on a raw scale."""
+        before, now = ((one.spec.units == "raw", one.spec.lower_is_positive) for one in (self.data, data))
+        if before != now or (places < 0).all():
+            return None
+        sliders = self.sliders if self.sliders.rule.by in data.columns else self.sliders.with_slices(None, ())
+        return sliders.carried_to(data, places)
+
+    def _tuning_renamed(self, data: Dataset, places: Array) -> Thresholds | None:
+        """New names for the same scores leave every claim true."""
+        tuned, old = self.tuned, self.data
+        if tuned is None or not self.was_tuned_here or data.names == old.names or tuned.names != old.names:
+            return tuned
+        in_order = np.arange(len(old.names))
+        if not np.array_equal(places, in_order) or data.fingerprint_as(old.names, in_order) != old.fingerprint:
+            return tuned
+        record = tuned.record
+        about_none = [one for one in record.findings if not one.get("labels") and one["code"] != "promise"]
+        renamed = about_labels(data.names, record.labels, record.settings.get("confidence"))
+        findings = (*(one.to_dict() for one in renamed), *about_none)
+        record = replace(record, data={**record.data, "fingerprint": data.fingerprint}, findings=findings)
+        return Thresholds(replace(tuned.rule, spec=data.spec), record)
+
+
+def _places(before: Dataset, now: Dataset) -> Array:
+    """Where each label stood before, or -1: by name, but by position if the labels were just given other names."""
+    if len(before.names) == len(now.names) and set(before.names) != set(now.names):
+        return np.arange(len(now.names))
+    return np.array([before.positions.get(name, -1) for name in now.names])

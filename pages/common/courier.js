@@ -1,0 +1,106 @@
+// It stands on every page, so what the sliders say reaches the server even if their page is left in the same moment.
+// It also sets the browser's cookie, keeps the work in its storage, and saves charts as pictures.
+
+const PREFIX = "cutline:";
+const MOST_KEPT = 20;
+const DOWNLOAD = '[data-testid="stDownloadButton"] button';
+
+function keptEntries() {
+  const keys = Object.keys(localStorage).filter((key) => key.startsWith(PREFIX));
+  return keys.map((key) => ({ key, at: JSON.parse(localStorage[key]).at })).sort((a, b) => b.at - a.at);
+}
+
+class Courier {
+  constructor() {
+    this.outbox = {};
+    document.addEventListener("click", (event) => this.holdDownload(event), true);
+    document.addEventListener("click", ({ target }) => target.dataset?.save && savePicture(target));
+  }
+
+  send(message) {
+    this.outbox[message.client] = message;
+    this.post();
+  }
+
+  post() {
+    this.setState("mail", { outbox: Object.values(this.outbox), found: this.found ?? null });
+  }
+
+  receive(data, setState) {
+    this.setState = setState;
+    document.cookie = `${data.cookie}; path=/; SameSite=Strict`;
+    for (const [client, { actions }] of Object.entries(this.outbox)) {
+      if (actions.at(-1)[0] <= (data.acknowledged[client] ?? 0)) delete this.outbox[client];
+    }
+    const isNewData = data.opening !== this.work?.opening;
+    this.work = data;
+    if (isNewData) this.lookForEarlierWork();
+    this.store();
+    if (this.heldDownload && !Object.keys(this.outbox).length) this.releaseDownload();
+  }
+
+  // A file that is made while a move is still on its way would lack that move.
+  holdDownload(event) {
+    const button = event.target.closest?.(DOWNLOAD);
+    if (!button || !Object.keys(this.outbox).length) return;
+    event.stopPropagation();
+    this.heldDownload = button.closest('[class*="st-key-"]').className.match(/st-key-\S+/)[0];
+  }
+
+  releaseDownload() {
+    const selector = `.${this.heldDownload} ${DOWNLOAD}`;
+    this.heldDownload = null;
+    const click = () => {
+      if (!document.querySelector('[data-test-script-state="notRunning"]')) return requestAnimationFrame(click);
+      document.querySelector(selector)?.click();
+    };
+    click();
+  }
+
+  // Storage can be full, switched off or hold something else. None of that may stop the page.
+
+  lookForEarlierWork() {
+    const { opening, fingerprints } = this.work;
+    try {
+      const kept = JSON.parse(localStorage.getItem(PREFIX + fingerprints[0]));
+      if (!kept || kept.memo === this.work.memo) return;
+      this.found = { opening, fingerprint: fingerprints[0], memo: kept.memo, tuning: kept.tuning };
+      this.post();
+    } catch (error) {
+      console.warn("cutline could not read the browser's storage", error);
+    }
+  }
+
+  store() {
+    const { memo, fingerprints } = this.work ?? {};
+    if (!memo || (memo === this.stored?.memo && this.tuning === this.stored.tuning)) return;
+    this.stored = { memo, tuning: this.tuning };
+    for (const tuning of [this.tuning ?? null, null]) {
+      try {
+        for (const fingerprint of fingerprints) localStorage.setItem(PREFIX + fingerprint, JSON.stringify({ at: Date.now(), memo, tuning }));
+        if (localStorage.length > MOST_KEPT) for (const { key } of keptEntries().slice(MOST_KEPT)) localStorage.removeItem(key);
+        return;
+      } catch (error) {
+        console.warn("cutline could not keep all of the work in the browser's storage", error);
+      }
+    }
+  }
+}
+
+// In black on white, whatever the theme, since it is meant for paper.
+function savePicture(button) {
+  const plot = button.closest('[class*="st-key-chart-"]').querySelector(".js-plotly-plot");
+  const layout = { ...plot.layout, template: {}, paper_bgcolor: "white", plot_bgcolor: "white", font: { color: "#1f2430" } };
+  const data = plot.data.map((trace) => (trace.textfont ? { ...trace, textfont: { ...trace.textfont, color: "#1f2430" } } : trace));
+  const { save: format, name: filename } = button.dataset;
+  const size = { width: plot._fullLayout.width, height: plot._fullLayout.height, scale: format === "png" ? 3 : 1 };
+  window.Plotly.downloadImage({ data, layout }, { format, filename, ...size });
+}
+
+export default function ({ data, setStateValue }) {
+  const courier = (window.cutlineCourier ??= new Courier());
+  if ("tuning" in data) {
+    courier.tuning = data.tuning;
+    courier.store();
+  } else courier.receive(data, setStateValue);
+}
