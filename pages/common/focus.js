@@ -16,27 +16,15 @@ function mark(chart, level, x, y) {
   if (y === undefined) style.height = `${yaxis._length}px`;
 }
 
-function markCharts({ live, row }) {
-  for (const level of [FLAG, REVIEW]) {
-    // The charts are the server's, so they show the label that it last heard of.
-    const isCharted = live.chosen === live.data.chosen && level in live.levels;
-    const [counts, totals] = [(row.counts[level] ?? row.counts[FLAG])[0], row.totals[0]];
-    const [precision, recall, fpr] = ["precision", "recall", "fpr"].map((name) => FORMULAS[name](counts, totals));
-    mark("precision", level, isCharted && counts.tp + counts.fp ? recall : null, precision);
-    mark("roc", level, isCharted ? fpr : null, recall);
-    for (const chart of ["threshold", "cost"]) mark(chart, level, isCharted ? live.position(row.thresholds[level]) : null);
-  }
-}
-
 export default function ({ data, parentElement }) {
   const drawFocus = data.panel ? (parentElement.drawFocus ??= mountFocus(parentElement)) : null;
   const redraw = () => {
     if (!window.cutlineFocus) return;
     drawFocus?.(window.cutlineFocus);
-    markCharts(window.cutlineFocus);
+    placeMarkers(window.cutlineFocus, mark);
   };
   // Streamlit draws, resizes and replaces the charts without telling us, so the markers also check in by themselves.
-  const timer = setInterval(() => window.cutlineFocus && markCharts(window.cutlineFocus), 150);
+  const timer = setInterval(() => window.cutlineFocus && placeMarkers(window.cutlineFocus, mark), 150);
   window.addEventListener("cutline-focus", redraw);
   redraw();
   return () => {

@@ -4,8 +4,10 @@
                                  `send(message)` must reach `Workspace.receive(message)`.
     mountFocus(element)          gives a function that draws the chosen label's sentence and counts. It takes the
                                  `detail` of the "cutline-focus" events that rise from a mounted board.
+    placeMarkers(detail, mark)   says where the label's thresholds lie on its charts.
 
-A host may set --cutline-accent, --cutline-text, --cutline-background and --cutline-font.
+A host may set --cutline-accent, --cutline-text, --cutline-background, --cutline-font, and --cutline-rows for the
+height of the list.
 """
 
 import json

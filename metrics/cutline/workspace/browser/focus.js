@@ -46,3 +46,16 @@ export function mountFocus(element) {
     }
   };
 }
+
+// `mark(chart, level, x, y)` puts a dot on a chart, or a rule if there is no y. A null x hides it.
+export function placeMarkers({ live, row }, mark) {
+  for (const level of [FLAG, REVIEW]) {
+    // The charts are the server's, so they show the label that it last heard of.
+    const isCharted = live.chosen === live.data.chosen && level in live.levels;
+    const [counts, totals] = [(row.counts[level] ?? row.counts[FLAG])[0], row.totals[0]];
+    const [precision, recall, fpr] = ["precision", "recall", "fpr"].map((name) => FORMULAS[name](counts, totals));
+    mark("precision", level, isCharted && counts.tp + counts.fp ? recall : null, precision);
+    mark("roc", level, isCharted ? fpr : null, recall);
+    for (const chart of ["threshold", "cost"]) mark(chart, level, isCharted ? live.position(row.thresholds[level]) : null);
+  }
+}
