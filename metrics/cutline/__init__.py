@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from cutline.evaluation import Evaluation, evaluate
     from cutline.predictions import Predictions, load, save, summarize
     from cutline.rule.thresholds import Thresholds
+    from cutline.sampling import sample
     from cutline.tuner import tune
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "logits_to_onehot",
     "macro_f1_score",
     "micro_f1_score",
+    "sample",
     "save",
     "summarize",
     "tune",
@@ -43,6 +45,7 @@ _MODULES = {
     "evaluation": ("Evaluation", "evaluate"),
     "predictions": ("Predictions", "load", "save", "summarize"),
     "rule.thresholds": ("Thresholds",),
+    "sampling": ("sample",),
     "tuner": ("tune",),
 }
 

@@ -2,41 +2,87 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from cutline.core.dataset import Dataset
 from cutline.core.decisions import Decisions, opened, recorded_population
 from cutline.core.population import Column
+from cutline.core.slicing import Slicing
+from cutline.core.unlabelled import has_truth
+from cutline.diagnosis.gate import unlabelled
 from cutline.diagnosis.gate.labelled import check_labelled
 from cutline.diagnosis.gate.result import CheckResult
 from cutline.errors import InputError
 from cutline.evaluation import with_warnings
-from cutline.predictions import Predictions, dataset_of
 from cutline.rule.thresholds import Thresholds
+from cutline.scores_alone import AnyScores, any_scores
+from cutline.watching.live import in_production
+from cutline.watching.periods import Periods
+from cutline.watching.watch import Watch
 
 
 def check(
-    predictions: Predictions,
+    predictions: AnyScores,
     thresholds: Thresholds | str | os.PathLike[str],
     require: str | Sequence[str] = (),
     *,
     by: Column | None = None,
     weight: Column | None = None,
     groups: Column | None = None,
+    time: Column | None = None,
+    every: str | None = None,
+    kind: str | None = None,
 ) -> CheckResult:
     """Whether shipped thresholds still deliver on new rows. The result has `passed` and `to_dict()`.
 
-    It fails if a condition in `require`, such as "macro-f1>=0.6", does not hold; if one of the thresholds' own floors
-    is missed by more than chance explains; or if the ranking has collapsed. With `by`, each slice must pass too.
-    The rows stand for the population that the thresholds record; `weight` and `groups` replace its columns.
+    With truth, it fails if a condition in `require`, such as "macro-f1>=0.6", does not hold; if one of the thresholds'
+    own floors is missed by more than chance explains; or if the ranking has collapsed.
+
+    `predictions` may also be scores with no truth: an array, a data frame or a file, of the `kind` that was tuned on
+    unless that is given. It then fails if a label's flag rate has shifted, or a bound on it is broken beyond chance.
+
+    With `by`, each slice must pass too. With `time`, so must the flag rates of each period, which `every` sets to
+    "day" or "week". The rows stand for the population that the thresholds record; `weight` and `groups` replace its
+    columns.
     """
     chosen = opened(thresholds)
     if not isinstance(chosen, Thresholds):
         raise InputError(f"check takes Thresholds, or the path of their file, not {type(thresholds).__name__}.")
-    decisions = with_warnings(Decisions.of(dataset_of(predictions), chosen, by))
-    conditions = [require] if isinstance(require, str) else require
-    return check_labelled(for_the_check(decisions, chosen, weight, groups), chosen, conditions, by)
+    asked = Asked([require] if isinstance(require, str) else require, by, weight, groups, time, every)
+    decisions = asked.decisions(any_scores(predictions, chosen.rule.spec, kind), chosen)
+    return asked.result(with_warnings(decisions), chosen)
 
 
-def for_the_check(decisions: Decisions, chosen: Thresholds, weight: Column | None, groups: Column | None) -> Decisions:
-    population = recorded_population(chosen, decisions.dataset, weight)
-    return decisions.standing_for(population if groups is None else replace(population, groups=groups))
+@dataclass(frozen=True, eq=False)
+class Asked:
+    """The options of one check."""
+
+    require: Sequence[str] = ()
+    by: Column | None = None
+    weight: Column | None = None
+    groups: Column | None = None
+    time: Column | None = None
+    every: str | None = None
+
+    def decisions(self, dataset: Dataset, chosen: Thresholds) -> Decisions:
+        if not has_truth(dataset):
+            return in_production(dataset, chosen, self.weight, self.groups, self.by)
+        decisions = Decisions.of(dataset, chosen, self.by)
+        population = recorded_population(chosen, decisions.dataset, self.weight)
+        return decisions.standing_for(population if self.groups is None else replace(population, groups=self.groups))
+
+    def result(self, decisions: Decisions, chosen: Thresholds) -> CheckResult:
+        if self.every is not None and self.time is None:
+            raise InputError("a length of period needs a column of times. Name one with --time.")
+        if not has_truth(decisions.dataset):
+            return unlabelled.result_of(self._watch(decisions, chosen, has_truth=False))
+        result = check_labelled(decisions, chosen, self.require, self.by)
+        if self.time is None:
+            return result
+        flags_alone = in_production(decisions.dataset, chosen, self.weight, self.groups, self.by)
+        return unlabelled.with_periods(result, self._watch(flags_alone, chosen, has_truth=True))
+
+    def _watch(self, decisions: Decisions, chosen: Thresholds, has_truth: bool) -> Watch:
+        periods = None if self.time is None else Periods.of(decisions.dataset, self.time, self.every)
+        slicing = None if self.by is None else Slicing.of(decisions.dataset, self.by)
+        return Watch.of(decisions, chosen, unlabelled.bounds_of(self.require, decisions, has_truth), periods, slicing)

@@ -11,6 +11,7 @@ from cutline.arrays import Array, ArrayLike, as_array, column_names, positive_co
 from cutline.core.building import ArrayHints, are_batches, build
 from cutline.core.dataset import Dataset
 from cutline.core.matrix import MatrixDataset
+from cutline.core.unlabelled import need_truth
 from cutline.errors import InputError
 from cutline.phrases import counted, listing
 from cutline.rule.names import positions_of, spelled
@@ -98,6 +99,7 @@ def dataset_of(predictions: Predictions) -> Dataset:
             f"Predictions are needed, not {type(predictions).__name__}. "
             "Make them with cutline.Predictions(scores, truth) or cutline.load(path)."
         )
+    need_truth(predictions._dataset)
     return predictions._dataset
 
 

@@ -25,7 +25,7 @@ from cutline.rule.batch import spec_of_columns
 from cutline.rule.names import NO, YES, spelled
 from cutline.rule.spec import BinaryHead, ScoreSpec
 
-__all__ = ["ArrayHints", "are_batches", "build", "build_scores", "row_mismatch"]
+__all__ = ["ArrayHints", "are_batches", "build", "build_scores", "made_up_names", "row_mismatch"]
 
 Matrix = Array | Sparse
 
@@ -61,7 +61,7 @@ def build_scores(matrix: Matrix, hints: ArrayHints, wanted: ScoreSpec | None, su
     is_one_label = len(wanted.names) == 1 if wanted else width == 1 or sums_to_one
     guess = "binary" if is_one_label and width <= 2 else "multiclass" if sums_to_one and not wanted else "multilabel"
     task = hints.task or (wanted.task if wanted and (wanted.task != "binary" or width <= 2) else None) or guess
-    spec = hints.spec(task, names or _made_up_names(task, width), names is not None)
+    spec = hints.spec(task, names or made_up_names(task, width), names is not None)
     if task == "binary":
         columns = names if names and len(names) == width else [hints.scored_class] if hints.scored_class else None
         like = wanted if wanted and wanted.head else _binary_spec(names, width, hints)
@@ -219,13 +219,13 @@ def _one_class_a_row(matrix: Array, hints: ArrayHints) -> Array:
     return np.array([*names, ""], object)[np.where(held, truth.argmax(axis=0), -1)]
 
 
-def _made_up_names(task: str, width: int) -> list[str]:
+def made_up_names(task: str, width: int) -> list[str]:
     return [f"label_{at}" if task == "multilabel" else str(at) for at in range(width)]
 
 
 def _read_labels(truth: Matrix, width: int, task: str, hints: ArrayHints) -> tuple[ScoreSpec, Matrix, str | None]:
     """The spec of a multi-label or multi-class task, its truth as labels x rows, and what was assumed."""
-    names, guess = list(hints.names or _made_up_names(task, width))[-width:], None
+    names, guess = list(hints.names or made_up_names(task, width))[-width:], None
     known: Matrix
     if isinstance(truth, Sparse):
         known = truths.sparse_yes_or_no(truth, names)
@@ -234,7 +234,7 @@ def _read_labels(truth: Matrix, width: int, task: str, hints: ArrayHints) -> tup
         known = _one_hot(indices, width)
     else:
         known = truths.yes_or_no(truth.reshape(len(truth), width), names, hints.seen)
-    named = hints.names is not None if task == "multilabel" else names != _made_up_names(task, width)
+    named = hints.names is not None if task == "multilabel" else names != made_up_names(task, width)
     return hints.spec(task, names, named), known, guess
 
 

@@ -13,6 +13,7 @@ from cutline.core.counts import Counts
 from cutline.core.dataset import Dataset, answer_figures
 from cutline.core.matrix import MatrixDataset, MulticlassDataset
 from cutline.core.ranking import Ranking, SortedScores
+from cutline.core.unlabelled import has_truth
 from cutline.errors import InputError
 from cutline.phrases import listing
 from cutline.rule.scale import Scale
@@ -76,6 +77,8 @@ class Summary(Dataset):
         if (self.task, self.kind, self.names) != (other.task, other.kind, other.names):
             ours, theirs = (f"{part.task} {part.kind} for {listing(part.names)}" for part in (self, other))
             raise InputError(f"it holds {theirs}, but the others hold {ours}. Only like summaries add up.")
+        if has_truth(self) != has_truth(other):
+            raise InputError("some of these have truth and some have none. Only like summaries add up.")
         curves = None if self.curve_bins is None or other.curve_bins is None else self.curve_bins + other.curve_bins
         codes = {note.code for note in self.notes}
         notes = (*self.notes, *(note for note in other.notes if note.code not in codes))

@@ -68,7 +68,6 @@ TELLING = NEITHER | ROLES | MEASURES
 FILLERS = vocabulary("is has ground val valid validation dev eval test train all of column arr item id ids log")
 TEXTS = ("text", "sentence", "content", "document", "source_text", "full_text")
 NAME_LISTS = vocabulary("names classes id2label label2id labelnames classnames targetnames columns labellist tagnames")
-WEIGHT = "cutline_weight"
 
 
 @lru_cache(maxsize=2**16)

@@ -9,6 +9,7 @@ from cutline.core.dataset import Dataset
 from cutline.core.scores import Scores
 from cutline.core.span_dataset import SpanDataset
 from cutline.core.truth import NoTruthError
+from cutline.core.unlabelled import need_truth
 from cutline.errors import AmbiguityError, InputError, located
 from cutline.phrases import listing, quoted
 from cutline.reading import ranker, refusals, summary_file
@@ -20,13 +21,14 @@ from cutline.reading.layouts import entities, prodigy
 from cutline.reading.layouts.long_tables import widened, with_long_headings
 from cutline.reading.layouts.proposal import Proposal, Tables
 from cutline.reading.layouts.reshaping import reshaped, without_batch_axis
+from cutline.reading.layouts.samples import SampleTable, weighted_if_a_sample
 from cutline.reading.layouts.two_classes import as_one_table
 from cutline.reading.options import ReadOptions, is_model_config, read_names
 from cutline.reading.source import Source, damage_as
 from cutline.reading.table import Field, Table
 from cutline.rule.spec import ScoreSpec
 
-__all__ = ["NoTruthError", "load_dataset", "load_scores", "naming_columns", "tables_in"]
+__all__ = ["NoTruthError", "load_dataset", "load_scores", "naming_columns", "read_scores", "tables_in"]
 
 Result = TypeVar("Result")
 
@@ -44,19 +46,20 @@ def load_dataset(scores: Any, truth: Any = None, options: ReadOptions | None = N
         del sources[1]
     with located(sources[0].name):
         if summary_file.is_summary(sources[0]):
+            need_truth(summary := summary_file.read_summary(sources[0]))
             if truth is not None or options != ReadOptions():
                 raise InputError("a summary already holds its truth and its reading. Give it alone, with no options.")
-            return summary_file.read_summary(sources[0]).described(files=[sources[0].name])
+            return summary.described(files=[sources[0].name])
     files = [source.name for source in sources]
     held = [tables_in(source, options, is_truth=at > 0) for at, source in enumerate(sources)]
     with located(" and ".join(files)), damage_as("data"):
         if len(held) > 1 and (both := as_one_table(held, files, options)):
             dataset = _read(both.table, both.table, replace(options, positive=None, truth_column=both.truth))
-            return dataset.described(files=files, truth=both.told)
+            return weighted_if_a_sample(dataset.described(files=files, truth=both.told))
         if len(held) > 1 and _could_be_scores(held[1]) and not _could_be_scores(held[0]):  # an upload has no order
             held, files = held[::-1], files[::-1]
         title, dataset = _from_one_part(_pairs_of_parts(*held), lambda ours, theirs: _read(ours, theirs, options))
-        return dataset.described(files=files, sheet=title) if title else dataset.described(files=files)
+        return weighted_if_a_sample((dataset.described(sheet=title) if title else dataset).described(files=files))
 
 
 def load_scores(file: Any, options: ReadOptions | None = None, wanted: ScoreSpec | None = None) -> Scores | SpanDataset:
@@ -70,7 +73,7 @@ def load_scores(file: Any, options: ReadOptions | None = None, wanted: ScoreSpec
             raise InputError("a summary holds counts, not each row's scores. Give one of its shards.")
     parts = [(table, table) for table in tables_in(source, given)]
     with located(source.name), damage_as("data"):
-        return _from_one_part([parts], lambda table, _: _read_scores(table, given, wanted))[1]
+        return _from_one_part([parts], lambda table, _: read_scores(table, given, wanted))[1]
 
 
 def tables_in(source: Source, options: ReadOptions, is_truth: bool = False) -> list[Table]:
@@ -152,6 +155,8 @@ def _prepared(scores: Table, truth: Table, options: ReadOptions) -> Tables:
 
 def _read(scores: Table, truth: Table, options: ReadOptions) -> Dataset:
     """`truth` is `scores` itself when one file holds both."""
+    if scores is truth and (sample := SampleTable.of(scores, options)):
+        return sample.dataset(options)
     tables = _prepared(scores, truth, options)
     joined, dataset = (_read_entities if entities.holds_entities(tables.scores, tables.options) else _read_labels)(
         tables
@@ -192,7 +197,9 @@ def _read_entities(tables: Tables) -> tuple[Join | None, Dataset]:
     return joined, entities.assemble_entities(tables.scores, tables.truth, predicted.name, true.name, tables.options)
 
 
-def _read_scores(table: Table, options: ReadOptions, wanted: ScoreSpec | None) -> Scores | SpanDataset:
+def read_scores(table: Table, options: ReadOptions, wanted: ScoreSpec | None) -> Scores | SpanDataset:
+    if sample := SampleTable.of(table, options):
+        return sample.scores()
     tables = replace(_prepared(table, table, options), wanted=wanted)
     task = wanted.task if wanted else None
     if task == "spans" or (task is None and entities.holds_entities(tables.scores, tables.options)):

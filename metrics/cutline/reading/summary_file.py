@@ -9,6 +9,7 @@ import numpy as np
 
 from cutline.core.finding import Finding
 from cutline.core.summary import FOLDS, Summary
+from cutline.core.unlabelled import has_truth
 from cutline.errors import InputError
 from cutline.reading.formats.tensors import npz_arrays
 from cutline.reading.source import Source, damage_as
@@ -16,13 +17,13 @@ from cutline.rule.scale import Scale
 from cutline.rule.spec import BinaryHead, ScoreSpec
 from cutline.writing import atomically
 
-VERSION = 1
+VERSION = 2  # only of a summary with no truth, which a reader of version 1 would take for all negatives
 MARK = "cutline_summary"
 FACTS = ("rows", "default", "reading")
 
 
 def write_summary(summary: Summary, path: str | os.PathLike[str]) -> None:
-    about = {"version": VERSION, "names": summary.names, "units": summary.scale.units}
+    about = {"version": 1 if has_truth(summary) else VERSION, "names": summary.names, "units": summary.scale.units}
     about |= {name: getattr(summary, name) for name in ("task", "kind", "named", *FACTS)}
     about["positive_column"] = summary.spec.head and summary.spec.head.positive_column
     about["findings"] = [note.to_dict() for note in summary.notes]

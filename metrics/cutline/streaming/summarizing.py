@@ -10,9 +10,10 @@ from typing import Any
 
 import pyarrow as pa
 
+from cutline.core.population import SAMPLE_WEIGHT
 from cutline.core.progress import report
 from cutline.core.summary import Summary
-from cutline.core.truth import unknown_truth
+from cutline.core.truth import NoTruthError, unknown_truth
 from cutline.errors import InputError, located, missing_extra
 from cutline.reading.formats.columnar import from_arrow
 from cutline.reading.options import ReadOptions
@@ -21,6 +22,7 @@ from cutline.reading.summary_file import is_summary, read_summary
 from cutline.reading.table import Table, stacked
 from cutline.streaming.recipe import Recipe
 from cutline.streaming.shards import GLIMPSE, batches, find_shards
+from cutline.streaming.unlabelled import UnlabelledRecipe
 
 GLIMPSED_SHARDS = 8
 
@@ -81,6 +83,17 @@ def _first_rows(paths: Sequence[Path]) -> dict[str, Table]:
     return found
 
 
+def _labelled_or_not(first: Table, options: ReadOptions, groups: str | None) -> Recipe:
+    if SAMPLE_WEIGHT in first.by_name:
+        raise InputError(f"a summary counts each row once, so it cannot hold a {SAMPLE_WEIGHT}. Open the file itself.")
+    try:
+        return Recipe.of(first, options, groups)
+    except NoTruthError:
+        if options.truth_column is not None:
+            raise
+        return UnlabelledRecipe.of(first, options, groups)
+
+
 def _recipe(
     glimpses: Mapping[str, Table],
     options: ReadOptions,
@@ -93,7 +106,7 @@ def _recipe(
     place, first = next(iter(glimpses.items()))
     together = stacked([table for table in glimpses.values() if first.by_name.keys() <= table.by_name.keys()])
     with located(place):
-        recipe = Recipe.of(together, options, groups)
+        recipe = _labelled_or_not(together, options, groups)
         recipe = recipe if recipe.is_settled else recipe.seeing(recipe.values_in(together))
     for values in () if recipe.is_settled else scan(recipe):
         if (recipe := recipe.seeing(values)).is_settled:

@@ -1,51 +1,38 @@
-"""Scores with no truth, as a dataset.
-
-Counting flags needs no truth, so every row is given the same one. Slices, weights, groups and summaries then work as
-they do anywhere else. Only `flagged` and `total` mean anything in the counts of such a dataset.
-"""
+"""Shipped thresholds on production's scores."""
 
 from dataclasses import replace
 
-import numpy as np
-
 from cutline.core.dataset import Dataset
 from cutline.core.decisions import Decisions, recorded_population
-from cutline.core.matrix import MatrixDataset, MulticlassDataset
 from cutline.core.population import Column
-from cutline.core.scores import Scores
+from cutline.core.unlabelled import has_truth, without_truth
 from cutline.errors import InputError
+from cutline.phrases import quoted
 from cutline.rule.thresholds import Thresholds
 
 
-def without_truth(scores: Scores | Dataset, truth: int = 0) -> Dataset:
-    """Any truth that a dataset has is set aside. A summary's is left, since its bins add up all the same."""
-    if isinstance(scores, MatrixDataset):
-        every = np.broadcast_to(np.int8(truth), scores.truth.shape)
-        return replace(scores.raw, truth=every)
-    if isinstance(scores, Dataset):
-        if not scores.has_negatives:
-            raise InputError(
-                "entity spans cannot be watched, sampled or tuned without their truth: their flags are no share of "
-                "the rows. Label some texts, and give those."
-            )
-        return scores.raw
-    if not scores.rows:
-        raise InputError("there are no rows of scores.")
-    shape = len(scores.spec.names), scores.rows
-    kind = MulticlassDataset if scores.spec.task == "multiclass" else MatrixDataset
-    rest = {"columns": scores.columns, "id_column": scores.id_column, "notes": scores.notes}
-    return kind.of(scores, np.broadcast_to(np.int8(truth), shape), **rest)
-
-
 def in_production(
-    scores: Scores | Dataset,
+    dataset: Dataset,
     chosen: Thresholds,
     weight: Column | None = None,
     groups: Column | None = None,
     by: Column | None = None,
 ) -> Decisions:
-    """The rule on these scores. They are what a recorded prevalence stood for, so it does not rescale them."""
-    decisions = Decisions.of(without_truth(scores), chosen, by)
+    """These rows are what a recorded prevalence stood for, so it does not rescale them."""
+    _refuse_a_summary_of_the_other_class(dataset, chosen)
+    decisions = Decisions.of(without_truth(dataset), chosen, by)
     recorded = recorded_population(chosen, decisions.dataset, weight)
     groups = recorded.groups if groups is None else groups
     return decisions.standing_for(replace(recorded, prevalence=None, amount=None, groups=groups))
+
+
+def _refuse_a_summary_of_the_other_class(dataset: Dataset, chosen: Thresholds) -> None:
+    """With no truth to go by, `summarize` took a lone column for the positive class's, and counts cannot be turned."""
+    ours, theirs = chosen.rule.spec.head, dataset.spec.head
+    if dataset.has_rows or has_truth(dataset) or ours is None or theirs is None:
+        return
+    if ours.turned and theirs.columns == 1 and not theirs.turned:
+        raise InputError(
+            f"the thresholds were tuned on a score of the negative class, {quoted(ours.classes[ours.scored])}, and "
+            "this summary took its column for the positive class's. Name that column prob_0, or check the shards."
+        )

@@ -105,7 +105,8 @@ def _chance_positive(dataset: Dataset, label: int, then: Histogram | None) -> Ar
 
 def _centres(then: Histogram) -> Array:
     edges = then.bins.edges
-    return np.append(edges, edges[-1] + edges[1] - edges[0]) - (edges[1] - edges[0]) / 2
+    width = float(edges[1] - edges[0])
+    return np.asarray(np.append(edges, edges[-1] + width) - width / 2)
 
 
 def _never_sure(then: Histogram, shares: Array) -> Array:

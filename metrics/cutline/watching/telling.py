@@ -10,6 +10,7 @@ from cutline.core.decisions import Decisions
 from cutline.core.finding import Finding
 from cutline.phrases import counted, listing, quoted
 from cutline.rule.thresholds import Thresholds
+from cutline.tuning.goals import recorded_goals
 from cutline.watching.baseline import FLAGGED_OR_NOT
 from cutline.watching.budgets import Tested
 from cutline.watching.periods import Periods
@@ -65,13 +66,15 @@ def about_budgets(tests: Sequence[tuple[Tested, Array]], periods: Periods | None
         return
     (test, failing), names = broken[0], tuple(dict.fromkeys(one.label for one, _ in broken if one.label is not None))
     stretch = _worst_stretch(failing)
-    who = "The labels flag on average" if test.label is None else f"{quoted(test.label)} flags"
+    of_all = "The labels flag on average" if test.bound.labels else "The thresholds send to review"
+    who = of_all if test.label is None else f"{quoted(test.label)} flags"
     where = "" if test.slice is None else f" in {quoted(test.slice)}"
     others = f" {counted(len(broken) - 1, 'other bound is', 'other bounds are')} broken too." * (len(broken) > 1)
-    remedy = " `cutline tune` can meet a budget on these scores, with no truth." * test.at_most
+    is_a_budget = test.bound.at_most and bool(test.bound.labels)
+    remedy = " `cutline tune` can meet a budget on these scores, with no truth." * is_a_budget
     message = (
         f"{who} {percent(test.rates[stretch])} of rows{where}{_when(stretch, periods)}, which breaks "
-        f"{quoted(test.text)} beyond chance.{_how_often(failing, periods)}{others}{remedy}"
+        f"{quoted(test.bound.text)} beyond chance.{_how_often(failing, periods)}{others}{remedy}"
     )
     yield Finding("budget-broken", message, names, "grave")
 
@@ -83,6 +86,11 @@ def about_blind_spots(rates: Rates, decisions: Decisions, chosen: Thresholds) ->
             "a shift there goes unnoticed. Write the file again with `cutline tune`."
         )
         yield Finding("not-compared", message, forgotten, "warning")
+    goals = dict(zip(chosen.names, recorded_goals(chosen.record.labels), strict=True))
+    floors = {name: one.text for name, goal in goals.items() for one in goal.floors if one.rate != "flagged"}
+    if floors:
+        message = f"Not checked, as that takes truth: {next(iter(floors.values()))} for {listing(floors)}."
+        yield Finding("floor-not-checked", message, tuple(floors), "warning")
     has_only_counts = any(then and then.bins is FLAGGED_OR_NOT for then in rates.then)
     if has_only_counts and chosen.record.settings.get("groups") and decisions.dataset.group_of_row is None:
         message = (

@@ -10,11 +10,11 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.core.decisions import Decisions
 from cutline.core.finding import Finding, gravest_first
-from cutline.core.review import Review
+from cutline.core.slicing import Slicing
 from cutline.errors import InputError
 from cutline.rule.thresholds import Thresholds
 from cutline.watching import telling
-from cutline.watching.budgets import Bound, Tested, condition_tests, goal_tests
+from cutline.watching.budgets import Bound, Budgets, Tested
 from cutline.watching.periods import Periods
 from cutline.watching.precision import LikelyPrecision, likely_precision
 from cutline.watching.rates import Rates
@@ -35,30 +35,36 @@ class Watch:
 
     @classmethod
     def of(
-        cls, decisions: Decisions, chosen: Thresholds, bounds: Sequence[Bound] = (), periods: Periods | None = None
+        cls,
+        decisions: Decisions,
+        chosen: Thresholds,
+        bounds: Sequence[Bound] = (),
+        periods: Periods | None = None,
+        by: Slicing | None = None,
     ) -> "Watch":
         rates = Rates.of(decisions, chosen, periods)
-        goals = list(goal_tests(decisions, chosen, rates, periods.of_row if periods else None))
+        budgets = Budgets(decisions, rates, periods, by)
+        goals = list(budgets.of_goals(chosen))
         if not (rates.compared.any() or goals or bounds):
             raise InputError(
                 "these thresholds do not say what share of rows they flagged when they were chosen, so scores with no "
                 "truth have nothing to be compared with. Write the file with `cutline tune`, or add a condition such "
                 "as --require 'flagged<=3%'."
             )
-        return cls(decisions, chosen, periods, rates, goals, [list(condition_tests(one, rates)) for one in bounds])
+        return cls(decisions, chosen, periods, rates, goals, [list(budgets.of_condition(one)) for one in bounds])
 
     @cached_property
-    def _budgets(self) -> list[Tested]:
+    def budgets(self) -> list[Tested]:
         return [*self.goals, *(test for tests in self.conditions for test in tests)]
 
     def broken(self, test: Tested) -> Array:
         """In each stretch, whether the bound is missed beyond chance."""
-        return np.asarray(test.chances < self.rates.allowance(BUDGET_ALARMS, len(self._budgets))[:, 0])
+        return np.asarray(test.chances < self.rates.allowance(BUDGET_ALARMS, len(self.budgets))[:, 0])
 
     @cached_property
     def failing(self) -> Array:
         """For each stretch."""
-        return np.asarray(np.any([self.rates.shifted.any(axis=1), *map(self.broken, self._budgets)], axis=0))
+        return np.asarray(np.any([self.rates.shifted.any(axis=1), *map(self.broken, self.budgets)], axis=0))
 
     @property
     def passed(self) -> bool:
@@ -74,29 +80,16 @@ class Watch:
         ]
 
     @cached_property
-    def findings(self) -> list[Finding]:
-        found = [
-            *telling.about_shifts(self.rates, self.periods),
-            *telling.about_budgets([(test, self.broken(test)) for test in self._budgets], self.periods),
-            *telling.about_blind_spots(self.rates, self.decisions, self.chosen),
-            *self.decisions.notes,
-            *self.decisions.dataset.notes,
-        ]
-        return gravest_first(found)
+    def alarms(self) -> list[Finding]:
+        """Why it did not pass."""
+        budgets = [(test, self.broken(test)) for test in self.budgets]
+        return [*telling.about_shifts(self.rates, self.periods), *telling.about_budgets(budgets, self.periods)]
 
-    def to_dict(self) -> dict[str, Any]:
-        """docs/watching.md lists the keys."""
-        return {
-            "passed": self.passed,
-            "labelled": False,
-            "rows": self.decisions.dataset.rows,
-            "conditions": list(map(self._condition, self.conditions)),
-            "floors": list(map(self._floor, self.goals)),
-            "labels": self.labels_in(0),
-            **self._review(),
-            **({"every": self.periods.every, "periods": self._periods(self.periods)} if self.periods else {}),
-            "findings": [finding.to_dict() for finding in self.findings],
-        }
+    @cached_property
+    def findings(self) -> list[Finding]:
+        decisions = self.decisions
+        blind_spots = telling.about_blind_spots(self.rates, decisions, self.chosen)
+        return gravest_first([*self.alarms, *blind_spots, *decisions.notes, *decisions.dataset.notes])
 
     def labels_in(self, stretch: int) -> list[dict[str, Any]]:
         rates = self.rates
@@ -111,50 +104,3 @@ class Watch:
             }
             for at, name in enumerate(rates.names)
         ]
-
-    def _periods(self, periods: Periods) -> list[dict[str, Any]]:
-        return [
-            {
-                "start": start,
-                "rows": int(self.rates.rows[at]),
-                "passed": not self.failing[at],
-                "labels": self.labels_in(at),
-            }
-            for at, start in enumerate(periods.starts, 1)
-        ]
-
-    def _review(self) -> dict[str, Any]:
-        if not self.decisions.rule.has_review:
-            return {}
-        now = Review.of(self.decisions).share_of_rows
-        return {"review": {"now": now, "when_tuned": self.chosen.expected.get("review")}}
-
-    def _floor(self, test: Tested) -> dict[str, Any]:
-        return {
-            "label": test.label,
-            **({} if test.slice is None else {"slice": test.slice}),
-            "goal": test.text,
-            "value": float(test.rates[0]),
-            "p_value": float(test.chances[0]),
-            "passed": not self.broken(test).any(),
-            **self._overflows([test]),
-        }
-
-    def _condition(self, tests: list[Tested]) -> dict[str, Any]:
-        worst, failing = max if tests[0].at_most else min, [test for test in tests if self.broken(test).any()]
-        return {
-            "condition": tests[0].text,
-            "value": worst(float(test.rates[0]) for test in tests),
-            "p_value": min(float(test.chances[0]) for test in tests),
-            "passed": not failing,
-            "failing_labels": [test.label for test in failing if test.label is not None],
-            **self._overflows(tests),
-        }
-
-    def _overflows(self, tests: list[Tested]) -> dict[str, int]:
-        if self.periods is None:
-            return {}
-        missed, broken = (
-            np.any(masks, axis=0)[1:] for masks in zip(*((t.missed, self.broken(t)) for t in tests), strict=True)
-        )
-        return {"periods_missed": int(missed.sum()), "periods_broken": int(broken.sum())}

@@ -6,6 +6,7 @@ PURPOSES = {
     "tune": "choose thresholds, and say what they will score on new rows",
     "apply": "write decisions for unlabelled scores",
     "check": "a CI gate: exit with 1 if thresholds no longer deliver",
+    "sample": "pick the rows whose truth would tell the most, for someone to label",
     "compare": "compare models on the same rows",
     "report": "write one self-contained HTML report",
     "ner": "run a spaCy pipeline, and write its counts, confusion matrix and scores",

@@ -4,19 +4,21 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
 from typing import Any
 
-from cutline.checking import for_the_check
-from cutline.cli import arguments, inputs, printing
+from cutline.checking import Asked
+from cutline.cli import arguments, inputs, printing, watch_printing
 from cutline.cli.printing import facts, findings, paragraph, say, table
-from cutline.core.decisions import Decisions
+from cutline.core.dataset import Dataset
 from cutline.core.review import review_sentence
+from cutline.core.truth import NoTruthError
 from cutline.diagnosis.gate.conditions import Judged
 from cutline.diagnosis.gate.floors import FloorResult
-from cutline.diagnosis.gate.labelled import check_labelled
 from cutline.diagnosis.gate.result import CheckResult
 from cutline.errors import located
 from cutline.phrases import listing
+from cutline.reading.unlabelled import file_alone
 from cutline.rule.thresholds import Thresholds
 from cutline.study import how_read
+from cutline.watching.periods import DAYS_IN
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -27,15 +29,26 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--by", metavar="COLUMN", help="conditions and floors must hold in each of its slices too")
     parser.add_argument("--weight", metavar="COLUMN", help="in place of the weights that the file records")
     parser.add_argument("--groups", metavar="COLUMN", help="in place of the groups that the file records")
+    parser.add_argument("--time", metavar="COLUMN", help="dates or timestamps: check each period's flag rates too")
+    parser.add_argument("--every", choices=tuple(DAYS_IN), help="the period (default: a day, up to 45 of them)")
     arguments.add_json(parser)
+
+
+def _data(args: Namespace, chosen: Thresholds) -> Dataset:
+    try:
+        return inputs.study_of(args, chosen).data
+    except NoTruthError:
+        if args.truth or args.truth_column:  # truth was meant to be there, and a pass without it would mislead
+            raise
+        return file_alone(args.scores, inputs.options_of(args), chosen.rule.spec)
 
 
 def run(args: Namespace) -> int:
     chosen = Thresholds.load(args.thresholds)
-    data = inputs.study_of(args, chosen).data
+    data, asked = _data(args, chosen), Asked(args.require, args.by, args.weight, args.groups, args.time, args.every)
     with located(args.scores):
-        decisions = for_the_check(Decisions.of(data, chosen, args.by), chosen, args.weight, args.groups)
-        result = check_labelled(decisions, chosen, args.require, args.by)
+        decisions = asked.decisions(data, chosen).settled()
+        result = asked.result(decisions, chosen)
     if args.json:
         printing.as_json(result.to_dict())
     else:
@@ -50,7 +63,7 @@ def _condition_row(one: Judged) -> list[Any]:
 
 def _floor_row(one: FloorResult) -> list[Any]:
     where = "" if one.slice is None else f" in {one.slice or '(blank)'}"
-    outcome = "FAILED" if not one.passed else "ok" if one.p_value == 1 else "ok (short, but within chance)"
+    outcome = "FAILED" if not one.passed else "ok" if one.p_value == 1 else "ok (missed, but within chance)"
     return [f"{one.label}{where}: {one.goal}{' with review' * (one.level is not None)}", one.value, outcome]
 
 
@@ -59,16 +72,21 @@ def _show(told: Mapping[str, str], result: CheckResult) -> None:
     if "goal" in result.figures:
         say()
         paragraph(result.figures["goal"]["message"])
-    if "review" in result.figures:
+    is_labelled = result.figures.get("labelled", True)
+    if "review" in result.figures and is_labelled:
         paragraph(review_sentence(result.figures["review"]))
+    if "labels" in result.figures:
+        watch_printing.show(result.figures, is_labelled)
     worth_a_row = [one for one in result.floors if one.slice is None or not one.passed]
     if rows := [*map(_condition_row, result.conditions), *map(_floor_row, worth_a_row)]:
         table(["condition", "value", "result"], rows)
     if unlisted := len(result.floors) - len(worth_a_row):
         say(f"Floors in slices that hold, or fall short within chance: {unlisted:,}.")
-    findings([one.to_dict() for one in (result.diagnosis, *result.findings) if one])
+    findings([one.to_dict() for one in dict.fromkeys((result.diagnosis, *result.findings)) if one])
     say()
     if not result.passed:
         say("Failed.")
+    elif not is_labelled:
+        say("Passed, as far as scores with no truth can tell.")
     else:
         say("Passed." if rows else "Passed, but with no floor to check. Add --require.")

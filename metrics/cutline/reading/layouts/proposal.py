@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from cutline.arrays import Array
+from cutline.core.population import SAMPLE_WEIGHT
 from cutline.core.sparse import Sparse
 from cutline.phrases import quoted
-from cutline.reading.column_names import WEIGHT, Claim
+from cutline.reading.column_names import Claim
 from cutline.reading.options import ReadOptions
 from cutline.reading.table import Field, Table
 from cutline.rule.spec import ScoreSpec
@@ -34,7 +35,7 @@ class Tables:
     @property
     def usual_blank(self) -> str | None:
         """In a sample that is being labelled, a blank is not yet known, even if only 1s are filled in so far."""
-        return "unknown" if WEIGHT in self.scores.by_name or WEIGHT in self.truth.by_name else None
+        return "unknown" if SAMPLE_WEIGHT in self.scores.by_name or SAMPLE_WEIGHT in self.truth.by_name else None
 
     @property
     def names(self) -> tuple[str, ...] | None:

@@ -1,0 +1,121 @@
+"""`sample` beside random sampling, and how often `check` raises an alarm on scores with no truth.
+
+`python -m benchmarks.watching FILE...` measures the gain of `sample` on labelled files of your own.
+"""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import cutline
+from benchmarks.measuring import heading, made_up, measure, row
+from cutline.arrays import Array
+from cutline.core.counts import Counts
+from cutline.core.matrix import MatrixDataset
+from cutline.predictions import dataset_of
+
+DEMO = Path(__file__).resolve().parent.parent / "data"
+LABELLED, DRAWS = 500, 400
+TUNED_ON = 0.3  # of a file's rows; the rest stand for production
+GROUP = 8  # rows, which share their truth and 70% of their noise
+GAIN_HEADINGS = ("data", "rows x labels", "a label's F1", "macro-F1", "micro-F1", "F1 intervals cover")
+
+Rows = tuple[Array, Array, dict[str, Any]]  # logits, truth and other columns
+
+
+def _f1s(flagged: Array, truth: Array, weights: Array) -> Array:
+    """Each label's, then the macro and the micro average."""
+    counts = Counts.of(weights @ (flagged & truth), weights @ (flagged & ~truth), weights @ truth, weights @ ~truth)
+    return np.append(counts.f1, [counts.f1.mean(), counts.sum().f1])
+
+
+def _gain(title: str, scores: Array, truth: Array) -> None:
+    """How many times as many random rows give the same mean squared error."""
+    rng = np.random.default_rng(0)
+    tuning, rest = np.split(rng.permutation(len(scores)), [int(TUNED_ON * len(scores))])
+    chosen = cutline.tune(cutline.Predictions(scores[tuning], truth[tuning]))
+    scores, truth = scores[rest], truth[rest] == 1
+    flagged = chosen.apply(scores)
+    real = _f1s(flagged, truth, np.ones(len(truth)))
+    ours, theirs, covered = [], [], []
+    for seed in range(DRAWS):
+        picked = cutline.sample(scores, chosen, LABELLED, seed=seed)
+        at, weights = picked["row"].to_numpy(), picked["cutline_weight"].to_numpy()
+        ours.append(_f1s(flagged[at], truth[at], weights))
+        result = cutline.evaluate(cutline.Predictions(scores[at], truth[at]), chosen, weight=weights, intervals=True)
+        low, high = np.array([label["intervals"]["f1"] for label in result.to_dict()["labels"]]).T
+        covered.append((low <= real[:-2]) & (real[:-2] <= high))
+        at = rng.choice(len(truth), LABELLED, replace=False)
+        theirs.append(_f1s(flagged[at], truth[at], np.ones(LABELLED)))
+    errors = [((np.array(estimates) - real) ** 2).mean(axis=0) for estimates in (theirs, ours)]
+    random, sampled = (np.append(error[:-2].mean(), error[-2:]) for error in errors)
+    gains = (f"{gain:.1f}x" for gain in random / sampled)
+    row(title, f"{len(truth):,} x {truth.shape[1]}", *gains, f"{np.mean(covered):.0%}")
+
+
+def _of_files(*paths: str | Path) -> tuple[Array, Array]:
+    datasets = [dataset_of(cutline.load(path)) for path in paths]
+    matrices = [(one.scores.T, one.truth.T) for one in datasets if isinstance(one, MatrixDataset)]
+    return np.vstack([pair[0] for pair in matrices]), np.vstack([pair[1] for pair in matrices])
+
+
+def _plain(rows: int, labels: int, seed: int) -> Rows:
+    return *made_up(rows, labels, seed), {}
+
+
+def _grouped(rows: int, labels: int, seed: int) -> Rows:
+    shared, truth = (np.repeat(part, GROUP, axis=0) for part in made_up(rows // GROUP, labels, seed))
+    centre, own = 4 * truth - 4, np.random.default_rng([seed, 1]).normal(0, 1.5, truth.shape)
+    return centre + 0.7**0.5 * (shared - centre) + 0.3**0.5 * own, truth, {"patient": np.arange(rows) // GROUP}
+
+
+def _alarms(make: Callable[[int, int, int], Rows], then: int, now: int, labels: int, goal: str, runs: int) -> None:
+    """Each run tunes anew, since the luck of the tuning rows is part of chance."""
+    failed = []
+    for run in range(runs):
+        logits, truth, columns = make(then, labels, 2 * run)
+        tuned_on = cutline.Predictions(logits, truth, kind="logits", columns=columns)
+        chosen = cutline.tune(tuned_on, goal, groups=next(iter(columns), None))
+        healthy = make(now, labels, 2 * run + 1)[0]
+        shifted = healthy + np.eye(labels, dtype=np.float32)[-1]
+        failed.append([not cutline.check(scores, chosen).passed for scores in (healthy, shifted)])
+    rows = f"{then:,}, then {now:,}" + f", in groups of {GROUP}" * (make is _grouped)
+    row(rows, labels, f"`{goal}`", runs, *(f"{share:.1%}" for share in np.mean(failed, axis=0)))
+
+
+def false_alarms() -> None:
+    heading("rows", "labels", "goal", "runs", "fails when healthy", "fails when one label's logits rise by 1")
+    _alarms(_plain, 5_000, 5_000, 1, "flagged<=3%", 400)
+    _alarms(_plain, 5_000, 1_000_000, 1, "flagged<=3%", 200)
+    _alarms(_plain, 5_000, 20_000, 100, "f1", 100)
+    _alarms(_plain, 5_000, 20_000, 100, "flagged<=3%", 100)
+    _alarms(_grouped, 8_000, 8_000, 5, "flagged<=3%", 200)
+    _alarms(_grouped, 8_000, 8_000, 5, "recall>=0.9", 200)
+
+
+def _speed(rows: int, labels: int) -> None:
+    logits, truth = made_up(rows, labels)
+    chosen = cutline.tune(cutline.Predictions(logits[:20_000], truth[:20_000]))
+    peer = measure(lambda: cutline.evaluate(cutline.Predictions(logits, truth), chosen).to_dict())
+    ours = [measure(lambda: cutline.check(logits, chosen).to_dict()), measure(lambda: cutline.sample(logits, chosen))]
+    row(f"{rows:,} x {labels}", *(f"{one.seconds:.2f} s, {one.seconds / peer.seconds:.1f}x `evaluate`" for one in ours))
+
+
+def run(_: Path) -> None:
+    heading(*GAIN_HEADINGS)
+    _gain("made up, 3% positive", *made_up(50_000, 1))
+    _gain("the demo", *_of_files(DEMO / "debtags-validation.npz", DEMO / "debtags-test.npz"))
+    print()
+    false_alarms()
+    print()
+    heading("rows x labels", "`check` with no truth", "`sample`")
+    _speed(1_000_000, 100)
+
+
+if __name__ == "__main__":
+    heading(*GAIN_HEADINGS)
+    for file in sys.argv[1:]:
+        _gain(Path(file).name, *_of_files(file))

@@ -1,0 +1,61 @@
+"""Scores with no truth, as a dataset.
+
+Counting flags needs no truth, so every row stands in as a negative. Slices, weights, groups and summaries then work as
+they do anywhere else. Only `flagged` and `total` mean anything in the counts of such a dataset.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cutline.core.dataset import Dataset
+from cutline.core.matrix import MatrixDataset, MulticlassDataset
+from cutline.core.scores import Scores
+from cutline.core.sparse import Sparse
+from cutline.core.truth import NoTruthError
+from cutline.errors import InputError
+
+NO_TRUTH = "none"  # as the truth of a dataset's `reading`, where a column's name would be in quotes
+NOT_FOR_SPANS = (
+    "entity spans cannot be checked, sampled or tuned without their truth, since their flags are no share of the rows. "
+    "Label some texts, and give those."
+)
+
+
+def has_truth(dataset: Dataset) -> bool:
+    return dataset.reading.get("truth") != NO_TRUTH
+
+
+def need_truth(dataset: Dataset) -> None:
+    if not has_truth(dataset):
+        raise NoTruthError(
+            "this summary is of scores with no truth. `cutline check` takes it, and so does `cutline tune` with a "
+            "budget such as flagged<=3%. If the shards do have truth, summarize them with --truth-column."
+        )
+
+
+def without_truth(scores: Scores | Dataset) -> Dataset:
+    """Any truth that the rows have is set aside. A summary's stays, since its bins add up all the same."""
+    if isinstance(scores, Scores):
+        return _of_scores(scores)
+    if not scores.has_negatives:
+        raise InputError(NOT_FOR_SPANS)
+    if not isinstance(scores, MatrixDataset) or not has_truth(scores):
+        return scores.raw
+    return replace(scores.raw, truth=_all_negative(scores.truth), notes=scores.given.notes).described(truth=NO_TRUTH)
+
+
+def _all_negative(like: Any) -> Any:
+    if isinstance(like, Sparse):
+        return replace(like, values=np.zeros_like(like.values), fill=0)
+    return np.broadcast_to(np.int8(0), like.shape)
+
+
+def _of_scores(scores: Scores) -> Dataset:
+    if not scores.rows:
+        raise InputError("there are no rows of scores.")
+    truth = np.broadcast_to(np.int8(0), (len(scores.spec.names), scores.rows))
+    kind = MulticlassDataset if scores.spec.task == "multiclass" else MatrixDataset
+    rest = {"columns": scores.columns, "id_column": scores.id_column, "notes": scores.notes}
+    return kind.of(scores, truth, reading={"truth": NO_TRUTH}, **rest)

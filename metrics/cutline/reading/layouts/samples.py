@@ -1,0 +1,114 @@
+"""A sample from `cutline sample`, filled in wholly or in part."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cutline.arrays import Array
+from cutline.core import samples
+from cutline.core import truth as truths
+from cutline.core.dataset import Dataset
+from cutline.core.finding import Finding
+from cutline.core.hints import ArrayHints
+from cutline.core.matrix import MatrixDataset, MulticlassDataset
+from cutline.core.population import SAMPLE_WEIGHT, Population
+from cutline.core.scores import Scores
+from cutline.errors import AmbiguityError, InputError
+from cutline.phrases import counted, listing, quoted
+from cutline.reading.assembly import other_columns
+from cutline.reading.options import ReadOptions
+from cutline.reading.table import Field, Table
+from cutline.rule.spec import ScoreSpec
+
+
+@dataclass(frozen=True)
+class SampleTable:
+    table: Table
+    spec: ScoreSpec
+    score_fields: list[Field]
+    truth_fields: list[Field]
+
+    @classmethod
+    def of(cls, table: Table, options: ReadOptions) -> "SampleTable | None":
+        """None for any other table, and where the user asks for another reading than its columns' names give."""
+        found = samples.read_columns(list(table.by_name)) if SAMPLE_WEIGHT in table.by_name else None
+        if found is None or not table.rows or not _agrees(options, found[0]):
+            return None
+        spec, columns = found
+        truth = [table.by_name[samples.TRUTH + name] for name in spec.names]
+        return cls(table, spec, [table.by_name[name] for name in columns], truth)
+
+    def scores(self) -> Scores:
+        matrix = np.stack([one.numbers() for one in self.score_fields], axis=1).astype(np.float64)
+        others = other_columns([self.table], len(matrix), {*self.score_fields, *self.truth_fields})
+        return replace(Scores.of(matrix, self.spec), **others)
+
+    def dataset(self, options: ReadOptions) -> Dataset:
+        scores, truth = self.scores(), self._truth(options)
+        told = {"scores": _titles(self.score_fields), "truth": _titles(self.truth_fields)}
+        if not (truth >= 0).any():
+            raise truths.NoTruthError(f"this sample has no truth yet. Put 1 for yes or 0 for no under {told['truth']}.")
+        notes = truths.unknown_truth(self.spec, scores.rows, (truth >= 0).sum(axis=1))
+        kind = MulticlassDataset if self.spec.task == "multiclass" else MatrixDataset
+        return kind.of(scores, truth, columns=scores.columns, id_column=scores.id_column).described(notes, **told)
+
+    def _truth(self, options: ReadOptions) -> Array:
+        if options.truth_above is None:
+            cells = np.stack([one.array.astype(object) for one in self.truth_fields], axis=1)
+        else:
+            soft = np.stack([one.numbers() for one in self.truth_fields], axis=1)
+            hints = ArrayHints(truth_above=options.truth_above, blank="unknown")
+            cells = np.asarray(truths.settled(soft, True, hints)[0])
+        truth = truths.yes_or_no(cells, [one.name for one in self.truth_fields])
+        if self.spec.task == "multiclass":
+            return _one_class_a_row(truth)
+        has_only_marks = (truth == 1).any() and (truth < 0).any() and not (truth == 0).any()
+        if has_only_marks and options.blank is None:
+            cause = "its truth has only yes and blanks. A blank is no if every row was read, and else unknown"
+            raise AmbiguityError(cause, "blank", ["no", "unknown"])
+        return np.maximum(truth, 0) if options.blank == "no" and (truth >= 0).any() else truth
+
+
+def _titles(fields: list[Field]) -> str:
+    return listing((one.name for one in fields), 3)
+
+
+def _agrees(options: ReadOptions, spec: ScoreSpec) -> bool:
+    chooses_columns = options.column or options.truth_column
+    same_names = options.names in (None, spec.names, spec.column_names)
+    same_class = options.positive is None or bool(spec.head and str(options.positive) == spec.head.positive_class)
+    same_scores = options.scores_are in (None, spec.kind) and options.lower_is_positive <= spec.lower_is_positive
+    return not chooses_columns and same_names and same_class and same_scores and options.task in (None, spec.task)
+
+
+def _one_class_a_row(truth: Array) -> Array:
+    """One mark says all: the row's other classes are then no."""
+    marks = (truth == 1).sum(axis=0)
+    if (marks > 1).any():
+        raise InputError(f"row {int((marks > 1).argmax()) + 1} is marked as several classes. Keep one.")
+    return np.where(marks == 1, truth == 1, -1).astype(np.int8)
+
+
+def _rows_with_truth(dataset: Dataset) -> Array:
+    if not dataset.has_negatives:
+        return np.ones(dataset.rows, bool)
+    has_truth = np.zeros(dataset.rows, bool)
+    for label in range(len(dataset.names)):
+        has_truth |= dataset.cells(label).truth >= 0
+    return has_truth
+
+
+def weighted_if_a_sample(dataset: Dataset) -> Dataset:
+    """Any file with the column is weighted by it. Rows that nobody got to hand their weight to those that were read."""
+    if SAMPLE_WEIGHT not in dataset.columns:
+        return dataset
+    weights, is_read = dataset.standing_for(Population()).weights, _rows_with_truth(dataset)
+    assert weights is not None
+    message = (
+        f"This is a sample, weighted by {quoted(SAMPLE_WEIGHT)}: the figures from its "
+        f"{counted(is_read.sum(), 'labelled row')} speak for {counted(weights.sum(), 'row')}."
+    )
+    if not is_read.all() and weights[is_read].any():
+        weights = weights * weights.sum() / weights[is_read].sum()
+        dataset = replace(dataset, columns={**dataset.columns, SAMPLE_WEIGHT: weights})
+    return dataset.described([Finding("weighted-sample", message)]).standing_for(Population())

@@ -1,0 +1,44 @@
+"""`cutline.sample`."""
+
+import os
+from typing import TYPE_CHECKING
+
+from cutline.core.decisions import opened
+from cutline.core.population import Column
+from cutline.errors import InputError
+from cutline.evaluation import with_warnings
+from cutline.rule.thresholds import Thresholds
+from cutline.scores_alone import AnyScores, any_scores
+from cutline.watching.sample_file import sample_frame, sampled_from
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def sample(
+    scores: AnyScores,
+    thresholds: Thresholds | str | os.PathLike[str] | None = None,
+    rows: int = 500,
+    *,
+    seed: int = 0,
+    kind: str | None = None,
+    by: Column | None = None,
+    weight: Column | None = None,
+) -> "pd.DataFrame":
+    """Pick the `rows` rows whose truth would tell the most about all of `scores`, in shuffled order.
+
+    `scores` is an array, a data frame (its ids and texts are kept), a file or `Predictions`. Without `thresholds`, the
+    rows suit tuning for F1. `kind` and `by` are as for `Thresholds.apply`. `weight` names a column of weights, in
+    place of one that the thresholds record.
+
+    The result has `row` (the position in `scores`, from 0), the other columns, the scores, `cutline_weight`, and an
+    empty `true_LABEL` for each label. Fill those in and save it: `load` then opens it, weighted.
+
+    >>> todo = cutline.sample(live_scores, chosen, rows=500)  # doctest: +SKIP
+    >>> todo.to_csv("todo.csv", index=False)  # doctest: +SKIP
+    """
+    chosen = opened(thresholds)
+    if chosen is not None and not isinstance(chosen, Thresholds):
+        raise InputError(f"sample takes Thresholds, the path of their file, or None, not {type(thresholds).__name__}.")
+    dataset = any_scores(scores, chosen.rule.spec if chosen else None, kind)
+    return sample_frame(with_warnings(sampled_from(dataset, chosen, by, weight)), chosen, rows, seed)

@@ -1,0 +1,57 @@
+"""What `check`, `sample` and `tune` take besides `Predictions`: scores that may have no truth."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cutline.arrays import as_array, as_numbers, column_names
+from cutline.core.building import ArrayHints, build_scores
+from cutline.core.dataset import Dataset
+from cutline.core.finding import Finding
+from cutline.core.scores import Scores
+from cutline.core.unlabelled import NOT_FOR_SPANS, without_truth
+from cutline.errors import InputError
+from cutline.predictions import Predictions
+from cutline.reading.options import ReadOptions
+from cutline.rule.batch import batch_of, spec_of_columns
+from cutline.rule.spec import ScoreSpec
+from cutline.rule.thresholds import ScoresLike
+
+AnyScores = Predictions | ScoresLike | str | os.PathLike[str]
+ROUNDING = 1e-3  # by which a row of saved probabilities may miss a sum of 1
+
+
+def any_scores(given: AnyScores, wanted: ScoreSpec | None = None, kind: str | None = None) -> Dataset:
+    """With its truth if it has any; else as `without_truth` gives it. `wanted` is what some thresholds are for."""
+    from cutline.reading.unlabelled import frame_alone, labelled_or_not
+
+    if isinstance(given, Predictions):
+        if kind not in (None, given.kind):
+            raise InputError(f"these Predictions are {given.kind}, not {kind}. Give their kind when you make them.")
+        return given._dataset
+    options = ReadOptions(scores_are=ArrayHints(kind=kind).kind)  # which refuses an unknown kind
+    if isinstance(given, str | os.PathLike):
+        return labelled_or_not(given, options, wanted)
+    if column_names(given) and hasattr(given, "iloc"):
+        return frame_alone(given, options, wanted)
+    return without_truth(_unmatched(given, kind) if wanted is None else _as_apply_reads(given, wanted, kind))
+
+
+def _unmatched(given: Any, kind: str | None) -> Scores:
+    matrix = as_numbers(as_array(given), "scores")
+    sums_to_one = matrix.ndim == 2 and matrix.shape[1] > 1 and bool(np.all(abs(matrix.sum(axis=1) - 1) < ROUNDING))
+    return build_scores(matrix, ArrayHints(column_names(given), kind), None, sums_to_one)
+
+
+def _as_apply_reads(given: Any, wanted: ScoreSpec, kind: str | None) -> Scores:
+    if wanted.task == "spans":
+        raise InputError(NOT_FOR_SPANS)
+    values, columns = batch_of(given, wanted)
+    if wanted.task is None:  # a plain file says nothing of the scores
+        return build_scores(values, ArrayHints(columns or wanted.names, kind), wanted, False)
+    recorded = None if wanted.kind == "logits" else wanted.kind  # left to a guess, so that a doubt about it is raised
+    spec, doubts = spec_of_columns(wanted, values.shape[1], columns, kind or "raw", kind is None)
+    assumed = tuple(Finding("matched-by-position", doubt, severity="warning") for doubt in doubts)
+    return replace(Scores.of(values, replace(spec, kind=kind or recorded)), notes=assumed)
