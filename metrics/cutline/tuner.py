@@ -1,52 +1,103 @@
 """`cutline.tune`."""
 
+import os
 from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
 
 from cutline.core.dataset import Dataset
+from cutline.core.decisions import Decisions
 from cutline.core.finding import Finding
-from cutline.core.population import Column, Population, Prevalence
+from cutline.core.population import Column, Prevalence
 from cutline.diagnosis.file_findings import file_findings
 from cutline.predictions import Predictions, dataset_of
 from cutline.rule.thresholds import Thresholds
+from cutline.tuning.moves import Moves
+from cutline.tuning.request import Request, on_new_rows
 from cutline.tuning.tune import tune_dataset
 
 
 def tune(
     predictions: Predictions,
-    goal: str | Mapping[str, str] = "f1",
+    goal: str | Mapping[str, str] | None = None,
     *,
     confidence: float | None = None,
-    shared: bool = False,
-    method: str = "robust",
+    shared: bool | None = None,
+    method: str | None = None,
     groups: Column | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     prevalence: Prevalence | None = None,
     weight: Column | None = None,
     amount: Column | None = None,
     review: str | Mapping[str, str] | None = None,
     by: Column | None = None,
+    like: Thresholds | str | os.PathLike[str] | None = None,
 ) -> Thresholds:
     """Choose thresholds for `goal`, and estimate what they will score on new rows.
 
-    `goal` is a string such as "f1" or "recall>=0.95", or a {label: goal} mapping with "*" for the rest.
-    With `confidence`, each floor holds on new rows with that probability. `shared` gives all labels one threshold.
-    `method` is "robust", or "exact" for the in-sample optimum. `prevalence` is the share of positives in production.
-    `groups` (rows that stay in one fold), `weight` and `amount` (which scales the cost of a miss) are each a
-    column's name, or one value a row.
+    Args:
+        predictions: Scores with their truth.
+        goal: "f1" (the default), "recall>=0.95", "cost:fp=1,fn=20", "f2 and precision>=0.2" and the like, or a
+            {label: goal} mapping with "*" for the rest. docs/tuning.md lists them all.
+        confidence: Each floor holds on new rows with this probability.
+        shared: One threshold for all labels.
+        method: "robust" (the default), or "exact" for the in-sample optimum.
+        groups: Rows of one group, such as a patient, are not independent. Folds, intervals and promises allow for it.
+        seed: Of the folds; 0 by default.
+        prevalence: The share of positives in production, for all labels or by label.
+        weight: What each row stands for.
+        amount: What is at stake in each row. It scales the cost of a miss.
+        review: The goal of a second, lower threshold, from which rows go to a person: "recall>=0.95", or
+            "flagged<=5%" for the share of rows in the queue.
+        by: Each of its values, such as a language, gets thresholds of its own.
+        like: Earlier thresholds, or their file. Their goals, locks and settings fill in what is not given here, and
+            the finding `thresholds-moved` says what changed.
+
+    `groups`, `weight`, `amount` and `by` are each a column's name, or one value a row.
+
+    Example:
+        >>> import cutline
+        >>> val = cutline.Predictions([0.1, 0.2, 0.4, 0.6, 0.7, 0.9], [0, 0, 1, 0, 1, 1])
+        >>> cutline.tune(val, "recall>=1").thresholds
+        {'positive': 0.3}
     """
-    dataset = dataset_of(predictions).standing_for(Population(weight, prevalence, amount, groups))
-    findings = grave_findings(dataset)
-    return tune_dataset(
-        dataset,
+    request = Request(
         goal,
-        review=review,
-        by=by,
+        review,
+        by,
         confidence=confidence,
         shared=shared,
         method=method,
         seed=seed,
-        findings=findings,
+        weight=weight,
+        prevalence=prevalence,
+        amount=amount,
+        groups=groups,
     )
+    old = like if like is None or isinstance(like, Thresholds) else Thresholds.load(like)
+    return tuning_of(dataset_of(predictions), request, old).chosen
+
+
+class Tuning(NamedTuple):
+    chosen: Thresholds
+    decisions: Decisions  # on the rows that it was tuned on, standing for its population
+    moves: Moves | None  # since the thresholds that it is like
+
+
+def tuning_of(dataset: Dataset, request: Request, old: Thresholds | None = None) -> Tuning:
+    """For Python and the command alike."""
+    before = None if old is None else on_new_rows(old, dataset, request.by)
+    if old is not None and before is not None:
+        dataset, request = before.dataset, request.like(old, before)
+    dataset = dataset.standing_for(request.population)
+    chosen = tune_dataset(dataset, findings=grave_findings(dataset), **request.for_tuning())
+    now = Decisions.of(dataset, chosen, request.by)
+    if old is None or before is None:
+        return Tuning(chosen, now, None)
+    moves = Moves(replace(before, dataset=dataset), now, chosen)
+    findings = (*chosen.findings, moves.finding().to_dict())
+    record = replace(chosen.record, findings=findings, reading=old.record.reading)
+    return Tuning(Thresholds(chosen.rule, record), now, moves)
 
 
 def grave_findings(dataset: Dataset) -> list[Finding]:

@@ -4,7 +4,7 @@ import csv
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from cutline.arrays import is_sequence
@@ -33,6 +33,21 @@ class ReadOptions:
     overlap: bool = False
     lower_is_positive: bool = False
     blank: str | None = None
+
+    def to_record(self) -> dict[str, Any]:
+        """The options that are not left to be worked out, for a thresholds file."""
+        given = {name: value for name, value in vars(self).items() if value is not None and value is not False}
+        return given | ({"names": list(self.names)} if self.names else {})
+
+    @classmethod
+    def from_record(cls, stored: Mapping[str, Any]) -> "ReadOptions":
+        """What this version does not know, or what is of no option's type, is passed over."""
+        known = {one.name for one in fields(cls)} - {"names"}
+        given: dict[str, Any] = {
+            name: stored[name] for name in known if isinstance(stored.get(name), str | int | float)
+        }
+        names = stored.get("names")
+        return cls(**given, names=tuple(map(str, names)) if isinstance(names, list | tuple) else None)
 
 
 class HeadedNames(tuple[str, ...]):
