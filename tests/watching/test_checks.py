@@ -296,3 +296,21 @@ def test_spans_are_refused_by_name(folder, cli):
     cli("tune", "val.jsonl", "--out", "t.json")
     outcome = cli("check", "live.jsonl", "--thresholds", "t.json")
     assert outcome.status == 2 and "entity spans cannot be checked" in outcome.err
+
+
+def test_the_budget_of_a_review_queue_is_watched():
+    chosen = tuned("precision>=0.9", labels=2, count=20_000, review="flagged<=10%")
+    healthy, vaguer = (cutline.check(scores, chosen) for scores in (rows(20_000, 2), np.maximum(rows(20_000, 2), 0)))
+    assert healthy.passed and healthy.floors[0].value == chosen.for_review(rows(20_000, 2)).any(axis=1).mean()
+    assert vaguer.diagnosis.code == "budget-broken" and "send to review" in vaguer.diagnosis.message
+
+
+@pytest.mark.parametrize("review", [None, "recall>=0.95"])
+def test_apply_mentions_a_flag_rate_far_from_the_tuned_one(cli, review):
+    chosen = tuned("flagged<=3%", review=review)
+    chosen.save("t.json")
+    for move in (0, 4):
+        pd.DataFrame({"logit": rows(3000)[:, 0] + move}).to_csv("live.csv", index=False)
+        outcome = cli("apply", "live.csv", "--thresholds", "t.json", "--out", "flags.csv")
+        said = f"flags {100 * chosen.apply(rows(3000) + move).mean():.3g}% of rows, and flagged 3% when it was tuned"
+        assert outcome.status == 0 and (said in outcome.err if move else outcome.err == "")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cutline.core.decisions import Decisions
+from cutline.arrays import Array
 from cutline.core.histogram import Bins, Histogram
 from cutline.errors import InputError
 from cutline.phrases import quoted
@@ -15,10 +15,10 @@ from cutline.rule.thresholds import Thresholds
 FLAGGED_OR_NOT = Bins(np.zeros(1), 1)  # the decision alone says which bin, so the edge means nothing
 
 
-def baselines(decisions: Decisions, chosen: Thresholds) -> list[Histogram | None]:
-    """For each of the data's labels. None where the file kept nothing, or its threshold was edited since."""
+def baselines(chosen: Thresholds, places: Array) -> list[Histogram | None]:
+    """For the labels at these places. None where the file kept nothing, or its threshold was edited since."""
     thresholds = list(chosen.thresholds.values())
-    return [_baseline(chosen, place, thresholds[place]) for place in decisions.places.tolist()]
+    return [_baseline(chosen, place, thresholds[place]) for place in places.tolist()]
 
 
 def _baseline(chosen: Thresholds, place: int, threshold: float) -> Histogram | None:

@@ -1,8 +1,9 @@
 """Bounds on the flag rate: the goals that a file records, and the conditions that a user adds."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,9 +12,11 @@ from cutline.core.counts import ratio
 from cutline.core.decisions import Decisions
 from cutline.core.review import rows_in_review
 from cutline.core.slicing import Slicing
+from cutline.rule.record import LabelRecord
 from cutline.rule.rule import REVIEW
 from cutline.rule.thresholds import Thresholds
-from cutline.tuning.goals import recorded_goals
+from cutline.tuning.goals import parse_goal, recorded_goals
+from cutline.tuning.review import budget_of
 from cutline.watching.chance import chance_of_a_rise, chance_of_so_high
 from cutline.watching.periods import Periods
 from cutline.watching.rates import Rates
@@ -23,13 +26,13 @@ BLANK_SLICE = ""
 
 @dataclass(frozen=True)
 class Bound:
-    """On the flag rate of each of `labels`, or on their mean; with no labels, on the share of rows in review."""
+    """On the flag rate of each of `labels`, on their mean one, or on the share of rows that they send to review."""
 
     text: str
     share: float
     labels: tuple[int, ...]
     at_most: bool = True
-    of_their_mean: bool = False
+    on: Literal["each", "mean", "review"] = "each"
 
 
 class Series(NamedTuple):
@@ -65,6 +68,15 @@ def _chance_of_missing(bound: Bound, rates: Array, rows: Array) -> Array:
     return np.where(_misses(bound, rates, rows > 0), chance_of_so_high(share, rising, rows), 1.0)
 
 
+def queue_budgets(records: Sequence[LabelRecord]) -> Iterator[Bound]:
+    """The labels that have one review goal share its budget."""
+    texts = [record.more.get("review_goal") for record in records]
+    for text in dict.fromkeys(str(text) for text in texts if text):
+        if budget := budget_of(parse_goal(text)):
+            labels = tuple(label for label, own in enumerate(texts) if own == text)
+            yield Bound(budget.text, budget.bound, labels, on="review")
+
+
 @dataclass(frozen=True, eq=False)
 class Budgets:
     """`asked` are slices in each of which every bound must hold. A rule's own slices hold its goals unasked."""
@@ -76,21 +88,27 @@ class Budgets:
 
     def of_condition(self, bound: Bound) -> Iterator[Tested]:
         """A mean of rates varies no more than one rate would, however the labels go together."""
-        together = bound.of_their_mean or not bound.labels
-        for labels in [list(bound.labels)] if together else [[label] for label in bound.labels]:
-            rows = self.rates.effective_rows[:, labels or slice(None)].min(axis=1)
-            name = None if together else self.rates.names[labels[0]]
-            for one in self._series(labels, self.asked):
+        for labels in [[label] for label in bound.labels] if bound.on == "each" else [list(bound.labels)]:
+            rows = self.rates.effective_rows[:, labels].min(axis=1)
+            name = self.rates.names[labels[0]] if bound.on == "each" else None
+            for one in self._series(labels, self.asked, bound.on == "review"):
                 yield Tested(bound, name, one.slice, one.rates, _chance_of_missing(bound, one.rates, rows * one.part))
 
     def of_goals(self, chosen: Thresholds) -> Iterator[Tested]:
-        goals = recorded_goals(chosen.record.labels)
-        for label, place in enumerate(self.decisions.places.tolist()):
-            floors = () if chosen.record.labels[place].status == "unmet" else goals[place].floors
-            for floor in (one for one in floors if one.rate == "flagged"):
-                yield from self._of_goal(Bound(floor.text, floor.bound, (label,)), label)
+        """A summary cannot count the rows in review."""
+        records = [chosen.record.labels[place] for place in self.decisions.places]
+        for label, (record, goal) in enumerate(zip(records, recorded_goals(records), strict=True)):
+            for floor in (one for one in goal.floors if one.rate == "flagged" and record.status != "unmet"):
+                bound = Bound(floor.text, floor.bound, (label,))
+                yield from self._of_goal(bound, label, record.more.get("small_slices", ()))
+        for bound in queue_budgets(records) if self.decisions.dataset.has_rows else ():
+            rows_then = self.rates.effective_rows_then[list(bound.labels)].min()
+            rows = self.rates.effective_rows[:, list(bound.labels)].min(axis=1)
+            for test in self.of_condition(bound):
+                by_luck = chance_of_a_rise(bound.share, rows_then, test.rates, rows)
+                yield replace(test, chances=np.maximum(test.chances, by_luck))
 
-    def _of_goal(self, bound: Bound, label: int) -> Iterator[Tested]:
+    def _of_goal(self, bound: Bound, label: int, not_promised: Sequence[str]) -> Iterator[Tested]:
         """A threshold came from a sample too, so a budget is broken only by a rate that tuning could not have led to.
 
         A slice is taken to have been at its budget, and to have had the same part of the tuning rows as of these.
@@ -98,7 +116,7 @@ class Budgets:
         rates, rule, of_row = self.rates, self.decisions.rule, self.decisions.slice_of_row
         own = None if of_row is None else Slicing(rule.by, rule.slices, of_row)
         for one in self._series([label], self.asked or own):
-            if one.slice == BLANK_SLICE and self.asked is None:
+            if one.slice in (BLANK_SLICE, *not_promised) and self.asked is None:
                 continue
             rows = rates.effective_rows[:, label] * one.part
             chances = _chance_of_missing(bound, one.rates, rows)
@@ -108,23 +126,25 @@ class Budgets:
                 chances = np.maximum(chances, chance_of_a_rise(then, rows_then, one.rates, rows))
             yield Tested(bound, rates.names[label], one.slice, one.rates, chances)
 
-    def _series(self, labels: Sequence[int], slicing: Slicing | None) -> Iterator[Series]:
+    def _series(self, labels: Sequence[int], slicing: Slicing | None, in_review: bool = False) -> Iterator[Series]:
         """For all rows, and then for each slice that occurs."""
         whole = np.ones(len(self.rates.rows))
-        if labels:
-            yield Series(None, self.rates.now[:, labels].mean(axis=1), whole)
+        of_rows = self._in_review if in_review else self._flagged
+        if in_review:
+            yield Series(None, self._by_slice(of_rows(labels), 0, 1)[0][:, 0], whole)
         else:
-            yield Series(None, self._by_slice(self._of_rows(labels), 0, 1)[0][:, 0], whole)
+            yield Series(None, self.rates.now[:, labels].mean(axis=1), whole)
         if slicing is not None:
             names = (BLANK_SLICE, *slicing.names)
-            rates, parts = self._by_slice(self._of_rows(labels), slicing.of_row, len(names))
+            rates, parts = self._by_slice(of_rows(labels), slicing.of_row, len(names))
             yield from (Series(name, rates[:, at], parts[:, at]) for at, name in enumerate(names) if parts[0, at])
 
-    def _of_rows(self, labels: Sequence[int]) -> Array:
-        decisions = self.decisions
-        if not labels:
-            return rows_in_review(decisions.dataset, decisions.row_cuts(), decisions.row_cuts(REVIEW))
-        return np.asarray(sum(decisions.flags(label) / len(labels) for label in labels))
+    def _flagged(self, labels: Sequence[int]) -> Array:
+        return np.asarray(sum(self.decisions.flags(label) / len(labels) for label in labels))
+
+    def _in_review(self, labels: Sequence[int]) -> Array:
+        dataset, cuts = self.decisions.dataset, (self.decisions.row_cuts(), self.decisions.row_cuts(REVIEW))
+        return np.asarray(reduce(np.logical_or, (rows_in_review(dataset, *cuts, label) for label in labels)))
 
     def _by_slice(self, values: Array, slice_of_row: Array | int, slices: int) -> tuple[Array, Array]:
         """The mean of the rows' values, and the part of the weight: stretches x slices."""

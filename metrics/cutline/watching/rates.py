@@ -1,5 +1,6 @@
 """Each label's flag rate now, beside the one that it was tuned to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +9,7 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.core.counts import ratio
 from cutline.core.decisions import Decisions
-from cutline.core.histogram import Histogram, effective_rows
+from cutline.core.histogram import Bins, Histogram, effective_rows
 from cutline.core.parallel import spread
 from cutline.rule.thresholds import Thresholds
 from cutline.watching.baseline import FLAGGED_OR_NOT, baselines
@@ -32,23 +33,33 @@ class Rates:
 
     @classmethod
     def of(cls, decisions: Decisions, chosen: Thresholds, periods: Periods | None = None) -> "Rates":
-        dataset, then = decisions.dataset, baselines(decisions, chosen)
+        dataset, then = decisions.dataset, baselines(chosen, decisions.places)
         buckets, size = (periods.of_row, len(periods.starts)) if periods else (None, 1)
 
         def tally(label: int) -> Array:
-            histogram = then[label]
-            table = (histogram.bins if histogram else FLAGGED_OR_NOT).tally(decisions, label, buckets, size)
+            table = _bins(then[label]).tally(decisions, label, buckets, size)
             return np.vstack([table.sum(axis=0), table]) if periods else table
 
         tallies = spread(tally, range(len(then)), dataset.rows * len(then) * dataset.has_rows)
         rows = np.array([dataset.rows, *(np.bincount(periods.of_row) if periods else ())])
         weight = np.array([table.sum(axis=1) for table in tallies]).T
-        now, before = _effective_rows(decisions, chosen, then)
+        has_groups = dataset.group_of_row is not None
+        now, before = _with_groups_shared(chosen, then, effective_rows(decisions), dataset.rows, has_groups)
         return cls(dataset.names, then, tallies, rows, now * ratio(weight, weight[0]), before)
+
+    @classmethod
+    def of_counts(cls, chosen: Thresholds, flagged: Sequence[int], rows: int) -> "Rates":
+        """From how many of the rows each of the rule's labels flagged."""
+        then, tallies = baselines(chosen, np.arange(len(flagged))), []
+        for histogram, count in zip(then, flagged, strict=True):
+            tallies.append(np.zeros((1, len(_bins(histogram)))))
+            tallies[-1][0, [0, -1]] = rows - count, count
+        now, before = _with_groups_shared(chosen, then, np.full(len(then), float(rows)), rows, has_groups=False)
+        return cls(chosen.names, then, tallies, np.array([rows]), now[None], before)
 
     @cached_property
     def now(self) -> Array:
-        firsts = [(one.bins if one else FLAGGED_OR_NOT).flagged_from for one in self.then]
+        firsts = [_bins(one).flagged_from for one in self.then]
         each = zip(self.tallies, firsts, strict=True)
         return np.array([ratio(table[:, first:].sum(axis=1), table.sum(axis=1)) for table, first in each]).T
 
@@ -99,15 +110,20 @@ class Rates:
         return np.lexsort((-size, chance, ~self.compared, ~self.shifted.any(axis=0)))
 
 
-def _effective_rows(decisions: Decisions, chosen: Thresholds, then: list[Histogram | None]) -> tuple[Array, Array]:
-    """Now and then. Where only one side knows how alike a group's rows are, the other is taken to be the same."""
-    dataset, now = decisions.dataset, effective_rows(decisions)
+def _bins(then: Histogram | None) -> Bins:
+    return then.bins if then else FLAGGED_OR_NOT
+
+
+def _with_groups_shared(
+    chosen: Thresholds, then: list[Histogram | None], now: Array, rows: int, has_groups: bool
+) -> tuple[Array, Array]:
+    """Effective rows now and then. Where only one side knows how alike a group's rows are, it speaks for both."""
     before = np.array([one.effective_rows if one else 0.0 for one in then])
     has_histogram = np.array([one is not None and one.bins is not FLAGGED_OR_NOT for one in then])
     known_then = has_histogram & (chosen.record.settings.get("groups") is not None)
-    if dataset.group_of_row is not None:
-        return now, np.where(known_then, before, before * np.minimum(now / dataset.rows, 1))
+    if has_groups:
+        return now, np.where(known_then, before, before * np.minimum(now / rows, 1))
     rows_then = chosen.record.data.get("rows")
     if isinstance(rows_then, int) and rows_then > 0:
-        return np.where(known_then, np.minimum(now, dataset.rows * before / rows_then), now), before
+        return np.where(known_then, np.minimum(now, rows * before / rows_then), now), before
     return now, before

@@ -63,7 +63,7 @@ def sample_frame(decisions: Decisions, chosen: Thresholds | None, rows: int, see
             f"{rows:,} rows by {len(dataset.names):,} labels is past a sample's limit of {MOST_CELLS:,} cells. "
             "Ask for fewer rows."
         )
-    picked = pick(influence_of(decisions, baselines(decisions, chosen) if chosen else None), rows, seed)
+    picked = pick(influence_of(decisions, baselines(chosen, decisions.places) if chosen else None), rows, seed)
     columns = {
         samples.ROW: picked.rows,
         **_other_columns(dataset, picked),

@@ -8,11 +8,13 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.core.decisions import Decisions
 from cutline.core.finding import Finding
+from cutline.core.population import SAMPLE_WEIGHT
+from cutline.errors import InputError
 from cutline.phrases import counted, listing, quoted
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.goals import recorded_goals
 from cutline.watching.baseline import FLAGGED_OR_NOT
-from cutline.watching.budgets import Tested
+from cutline.watching.budgets import Tested, queue_budgets
 from cutline.watching.periods import Periods
 from cutline.watching.rates import Rates
 
@@ -66,11 +68,11 @@ def about_budgets(tests: Sequence[tuple[Tested, Array]], periods: Periods | None
         return
     (test, failing), names = broken[0], tuple(dict.fromkeys(one.label for one, _ in broken if one.label is not None))
     stretch = _worst_stretch(failing)
-    of_all = "The labels flag on average" if test.bound.labels else "The thresholds send to review"
+    of_all = "The labels flag on average" if test.bound.on == "mean" else "The thresholds send to review"
     who = of_all if test.label is None else f"{quoted(test.label)} flags"
     where = "" if test.slice is None else f" in {quoted(test.slice)}"
     others = f" {counted(len(broken) - 1, 'other bound is', 'other bounds are')} broken too." * (len(broken) > 1)
-    is_a_budget = test.bound.at_most and bool(test.bound.labels)
+    is_a_budget = test.bound.at_most and test.bound.on != "review"
     remedy = " `cutline tune` can meet a budget on these scores, with no truth." * is_a_budget
     message = (
         f"{who} {percent(test.rates[stretch])} of rows{where}{_when(stretch, periods)}, which breaks "
@@ -91,6 +93,9 @@ def about_blind_spots(rates: Rates, decisions: Decisions, chosen: Thresholds) ->
     if floors:
         message = f"Not checked, as that takes truth: {next(iter(floors.values()))} for {listing(floors)}."
         yield Finding("floor-not-checked", message, tuple(floors), "warning")
+    for bound in () if decisions.dataset.has_rows else queue_budgets(chosen.record.labels):
+        message = f"Not checked, as a summary cannot count the rows in review: {bound.text} for the review queue."
+        yield Finding("floor-not-checked", message, severity="warning")
     has_only_counts = any(then and then.bins is FLAGGED_OR_NOT for then in rates.then)
     if has_only_counts and chosen.record.settings.get("groups") and decisions.dataset.group_of_row is None:
         message = (
@@ -101,6 +106,16 @@ def about_blind_spots(rates: Rates, decisions: Decisions, chosen: Thresholds) ->
     if rates.effective_rows[0].max() < FEW_ROWS:
         message = f"With {counted(rates.rows[0], 'row')}, only a very large move can be told from chance."
         yield Finding("few-rows", message, severity="warning")
+
+
+def far_from_tuned(chosen: Thresholds, flagged: Sequence[int], rows: int) -> list[str]:
+    """For `apply`, from how many rows each label flagged. It knows no weights, and a word is never worth a failure."""
+    if chosen.task == "spans" or not rows or chosen.record.settings.get("weight") not in (None, SAMPLE_WEIGHT):
+        return []
+    try:
+        return [finding.message for finding in about_shifts(Rates.of_counts(chosen, flagged, rows))]
+    except InputError:
+        return []
 
 
 def likely_in_words(label: Mapping[str, Any]) -> str | None:

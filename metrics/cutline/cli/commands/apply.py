@@ -2,11 +2,12 @@
 
 from argparse import ArgumentParser, Namespace
 
-from cutline.applying import decide, write_decisions
+from cutline.applying import VERDICTS, Applied, decide, write_decisions
 from cutline.cli import arguments, inputs
 from cutline.cli.printing import complain, say
 from cutline.phrases import counted
 from cutline.rule.thresholds import Thresholds
+from cutline.watching.telling import far_from_tuned
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,10 +20,18 @@ def add_arguments(parser: ArgumentParser) -> None:
     arguments.add_reading(parser)
 
 
+def _about_the_flag_rates(applied: Applied, chosen: Thresholds) -> list[str]:
+    if tuple(applied.decided) != chosen.names:  # spans
+        return []
+    flagged = applied.frame[applied.decided] == (VERDICTS[-1] if chosen.rule.has_review else 1)
+    return far_from_tuned(chosen, flagged.sum().tolist(), len(flagged))
+
+
 def run(args: Namespace) -> int:
     inputs.guard_output(args)
-    applied = decide(args.scores, Thresholds.load(args.thresholds).rule, inputs.options_of(args), args.by)
-    for note in applied.notes + write_decisions(applied, args.out):
+    chosen = Thresholds.load(args.thresholds)
+    applied = decide(args.scores, chosen.rule, inputs.options_of(args), args.by)
+    for note in applied.notes + write_decisions(applied, args.out) + _about_the_flag_rates(applied, chosen):
         complain(f"cutline: warning: {note}")
     say(f"Wrote decisions for {counted(len(applied.frame), 'row')} to {args.out}.")
     return 0

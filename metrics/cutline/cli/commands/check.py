@@ -13,6 +13,7 @@ from cutline.core.truth import NoTruthError
 from cutline.diagnosis.gate.conditions import Judged
 from cutline.diagnosis.gate.floors import FloorResult
 from cutline.diagnosis.gate.result import CheckResult
+from cutline.diagnosis.gate.unlabelled import THE_QUEUE
 from cutline.errors import located
 from cutline.phrases import listing
 from cutline.reading.unlabelled import file_alone
@@ -64,7 +65,11 @@ def _condition_row(one: Judged) -> list[Any]:
 def _floor_row(one: FloorResult) -> list[Any]:
     where = "" if one.slice is None else f" in {one.slice or '(blank)'}"
     outcome = "FAILED" if not one.passed else "ok" if one.p_value == 1 else "ok (missed, but within chance)"
-    return [f"{one.label}{where}: {one.goal}{' with review' * (one.level is not None)}", one.value, outcome]
+    return [
+        f"{one.label}{where}: {one.goal}{' with review' * (one.level is not None and one.label != THE_QUEUE)}",
+        one.value,
+        outcome,
+    ]
 
 
 def _show(told: Mapping[str, str], result: CheckResult) -> None:

@@ -17,6 +17,8 @@ from cutline.phrases import quoted
 from cutline.watching.budgets import Bound, Tested
 from cutline.watching.watch import Watch
 
+THE_QUEUE = "(review queue)"  # in place of a label, for a budget that several may share
+
 
 def bounds_of(require: Sequence[str], decisions: Decisions, has_truth: bool = False) -> list[Bound]:
     """With `has_truth`, the conditions that need it are another check's, and are left out. Else they are refused."""
@@ -38,9 +40,9 @@ def _bound(condition: Condition, decisions: Decisions) -> Bound:
         if not decisions.rule.has_review:
             raise InputError(f"{quoted(condition.text)} needs review cuts, and these thresholds have none.")
         decisions.dataset.need_rows(f"Without truth, {quoted(condition.text)}")
-        labels = ()
     labels = (scope,) if isinstance(scope, int) else labels
-    return Bound(condition.text, condition.bound, labels, "<" in condition.comparison, not condition.is_about_labels)
+    bound = Bound(condition.text, condition.bound, labels, "<" in condition.comparison)
+    return bound if condition.is_about_labels else replace(bound, on="review" if scope == "whole" else "mean")
 
 
 def result_of(watch: Watch) -> CheckResult:
@@ -68,7 +70,8 @@ def with_periods(labelled: CheckResult, watch: Watch) -> CheckResult:
 
 def _floor(watch: Watch, test: Tested) -> FloorResult:
     value, chance, passed = float(test.rates[0]), float(test.chances[0]), not watch.broken(test).any()
-    return FloorResult(str(test.label), test.bound.text, value, chance, passed, test.slice)
+    level = "review" if test.bound.on == "review" else None
+    return FloorResult(test.label or THE_QUEUE, test.bound.text, value, chance, passed, test.slice, level)
 
 
 def _judged(watch: Watch, tests: Sequence[Tested]) -> Judged:
