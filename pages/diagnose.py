@@ -6,6 +6,7 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
+from cutline.core.review import Review, review_sentence
 from cutline.diagnosis import calibration, overfitting
 from cutline.diagnosis.loss_history import parting_step
 from cutline.diagnosis.slices import slices
@@ -40,10 +41,14 @@ def set_band(name: str, value: float) -> None:
 
 
 def show_verdicts() -> None:
-    findings = study.findings(decisions)
+    findings = workspace.work.findings
     show_findings(findings)
     if not findings:
         say("Nothing stands out at these thresholds.", "note")
+    if goals := workspace.work.goal_results:
+        say(goals.to_dict()["message"], "lead")
+    if decisions.rule.has_review:
+        say(review_sentence(Review.of(decisions).to_dict()), "lead")
     sentence, settings = st.columns([6, 1], vertical_alignment="center")
     with settings, st.popover("Bands", width="stretch"):
         for name, title in BANDS.items():
@@ -56,11 +61,11 @@ def show_verdicts() -> None:
                 max_value=1.0,
                 step=0.05,
             )
-    table = tables.verdict_table(decisions, workspace.view.bands)
+    table = tables.verdict_table(decisions, workspace.view.bands, goals)
     with sentence:
-        say(tables.verdict_sentence(table), "title")
+        say(tables.verdict_sentence(table), "lead")
     show_table(table, "verdicts", height=min(520, 40 + 35 * len(table)))
-    if data.has_rows and data.task == "multilabel":
+    if data.has_rows and data.task == "multilabel" and not data.population.shares:
         evaluation = Evaluation(decisions)
         say(
             f"Every label is right in {evaluation.exact_match:.1%} of rows (exact match); "
@@ -74,7 +79,8 @@ def show_slices() -> None:
     if not data.columns:
         say("This file has no other columns. Save some beside the scores, such as a country or a source.", "note")
         return
-    columns = sorted(data.columns, key=lambda name: name == data.id_column or name.lower() in ("text", "title"))
+    last = [name for name in data.columns if name == data.id_column or name.lower() in ("text", "title")]
+    columns = sorted(data.columns, key=lambda name: (name != decisions.rule.by, name in last))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         column = pick("Slice by", columns, "slice-by", width=240)
         pooled = (
@@ -113,7 +119,7 @@ def show_calibration() -> None:
 
 def show_training() -> None:
     checked, unchecked = study.training_checks()
-    found = [one for one in study.findings(decisions) if one.code in ("overfit", "possible-leakage")]
+    found = [one for one in workspace.work.findings if one.code in ("overfit", "possible-leakage")]
     show_findings(found)
     if checked:
         say(f"{'Looked for' if found else 'No sign of'}: {'; '.join(checked)}.", "note")

@@ -143,6 +143,6 @@ with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
     as_share = choose_view("Cells show", ("Counts", "Row shares"), "errors-cells") == "Row shares"
     if isinstance(data, SpanDataset):
         bound(st.toggle, "Match spans by overlap", data.overlap, workspace.match_spans)
-    say("Click a cell to see its rows.", "aside")
+    say("Click a cell to see its rows." + " Cells count the rows of every slice." * bool(view.at_slice), "aside")
 label_with_slider(workspace)
 views[chosen]()

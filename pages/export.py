@@ -1,8 +1,12 @@
 """Take the thresholds away: the file, the table, the report, and the lines that apply them."""
 
+from functools import partial
+
 import streamlit as st
 
+from cutline.core.slicing import Slicing
 from cutline.evaluation import Evaluation
+from cutline.figures.paper_table import WRITERS, paper_table
 from cutline.figures.report import report_html
 from cutline.rule.snippets import snippet
 from cutline.workspace.remarks import on_the_tuning
@@ -11,10 +15,30 @@ from pages.common.navigation import open_page
 from pages.common.opening import upload_box
 from pages.common.widgets import choose_view, download, say
 
+PAPER_FORMATS = {".csv": "CSV", ".md": "Markdown", ".tex": "LaTeX"}
 FLOOR_TO_CHECK = 0.9  # of today's F1: a start for the user's own floor
 
 workspace = open_page()
 work, data = workspace.work, workspace.work.data
+
+
+def paper_text(suffix: str) -> str:
+    by = work.sliders.rule.by
+    evaluation = Evaluation(work.decisions, intervals=True, slicing=Slicing.of(data, by) if by else None)
+    return WRITERS[suffix](paper_table(evaluation.to_dict()))
+
+
+def offer_paper_table() -> None:
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        say("A table for a paper, with 95% intervals:")
+        for suffix, title in PAPER_FORMATS.items():
+            st.download_button(
+                title, partial(paper_text, suffix), f"table{suffix}", key=f"paper-{title}", on_click="ignore"
+            )
+    if work.was_tuned_here:
+        say(
+            "These rows were tuned on, so they flatter. For a paper, open other rows with the thresholds file.", "aside"
+        )
 
 
 def show_files() -> None:
@@ -30,8 +54,13 @@ def show_files() -> None:
         say(f"{claims} With the data, this file is all that you need to go on another day.", "aside")
     say("For people", "title")
     download(
-        lambda: Evaluation(work.decisions).per_label, "labels", "labels", "Download the per-label table", "secondary"
+        lambda: Evaluation(work.decisions, work.goal_results).per_label,
+        "labels",
+        "labels",
+        "Download the per-label table",
+        "secondary",
     )
+    offer_paper_table()
     with_examples = data.has_rows and st.checkbox("Put example rows in the report, with their texts")
     st.download_button(
         "Download the report",

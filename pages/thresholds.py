@@ -53,7 +53,7 @@ with charts, st.container(gap="xsmall"):
     if data.kind is not None:
         show_charts()
 
-findings = work.study.findings(work.decisions)
+findings = work.findings
 with messages:
     show_findings(one for one in findings if one.severity == "grave")
     if trouble := workspace.board.test_trouble(work):

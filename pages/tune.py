@@ -8,11 +8,12 @@ import streamlit as st
 
 from cutline.core.finding import Finding
 from cutline.tuning.goals import EXAMPLES
-from cutline.tuning.result_tables import Table, label_table, rival_table
+from cutline.tuning.result_tables import Table, label_table, rival_table, slice_table
 from cutline.workspace.aim import GOAL_FORMS, USUAL_CONFIDENCE, USUAL_REVIEW, form_of, forms_for
 from cutline.workspace.measures import Prices
 from cutline.workspace.remarks import on_the_tuning
 from cutline.workspace.wording import FIELDS, as_a_sentence
+from cutline.workspace.work import can_be_reviewed
 from pages.common.downloads import download_thresholds
 from pages.common.navigation import open_page, page_file
 from pages.common.widgets import act, bound, need_scores, say, show_findings, show_table, working
@@ -119,7 +120,7 @@ def ask_column(label: str, now: object, columns: list[str], change: Any, about: 
         )
 
 
-def ask_rule() -> None:
+def ask_review() -> None:
     if bound(
         st.toggle,
         "Send doubtful rows to review",
@@ -128,10 +129,15 @@ def ask_rule() -> None:
     ):
         about = "What flags and review must catch together (`recall>=95%`), or the queue's size (`flagged<=5%`)"
         bound(st.text_input, FIELDS["review"], aim.review or USUAL_REVIEW, workspace.set_review, help=about)
-    about = "A column such as a language or a site. Thresholds by a protected attribute may be unlawful."
-    ask_column(f"{FIELDS['by']} value of", sliders.rule.by, list(data.columns), workspace.slice_by, about)
+
+
+def ask_rule() -> None:
+    if can_be_reviewed(data):
+        ask_review()
+    about = "Thresholds for each language or site, say. By a protected attribute, they may be unlawful."
+    ask_column(FIELDS["by"], sliders.rule.by, list(data.columns), workspace.slice_by, about)
     if len(data.names) > 1:
-        bound(st.toggle, "One threshold for all labels", aim.shared, lambda on: workspace.aim_at(shared=on))
+        bound(st.toggle, FIELDS["shared"], aim.shared, lambda on: workspace.aim_at(shared=on))
 
 
 def stand_for(**change: Any) -> None:
@@ -213,12 +219,19 @@ def show_results() -> None:
     if "macro" in chosen.expected:
         _show_texts(rival_table(chosen, workspace.board.on_test(work)), "expected")
     show_findings(map(Finding.from_dict, chosen.findings))
+    if "slices" in chosen.expected:
+        _show_texts(slice_table(chosen), "slices")
     _show_texts(label_table(chosen), "tuned thresholds")
 
 
 def _show_texts(table: Table, name: str) -> None:
+    """A heading that comes twice gets a space, since a table's columns must differ."""
     headings, rows = table
-    show_table(pd.DataFrame(rows, columns=headings), name, ours=False)
+    show_table(
+        pd.DataFrame(rows, columns=[one + " " * headings[:at].count(one) for at, one in enumerate(headings)]),
+        name,
+        ours=False,
+    )
 
 
 form, results = st.columns([1, 2.1], gap="large")

@@ -21,7 +21,9 @@ from pages.common.board import show_board
 from pages.common.session import current_workspace
 
 MOST_ROWS = 500
-DERIVED = re.compile(r"score( of .*)?", re.DOTALL)  # our columns among the user's, such as a sigmoid of their logits
+DERIVED = re.compile(
+    r"score( (of|in) .*)?", re.DOTALL
+)  # our columns among the user's, such as a sigmoid of their logits
 TERMS = {
     "precision": "The share of flags that are right",
     "recall": "The share of true cases that are found",
@@ -151,7 +153,7 @@ def show_table(
         # Through text, so that a float32 of 0.1 does not read 0.10000000149.
         shown = frame.astype(dict.fromkeys(fractions, str)).astype(dict.fromkeys(fractions, float))
         config = {
-            column: st.column_config.NumberColumn(format="%.5g" if DERIVED.fullmatch(column) else "plain")
+            column: st.column_config.NumberColumn(format="%.5g" if DERIVED.fullmatch(str(column)) else "plain")
             for column in fractions
         }
     st.dataframe(shown, hide_index=True, column_config=config, height=height, placeholder="-")

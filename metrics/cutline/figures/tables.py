@@ -10,26 +10,46 @@ from cutline.core.counts import RATES
 from cutline.core.dataset import Dataset
 from cutline.core.decisions import Decisions
 from cutline.core.levels import flagged_levels, level_table
-from cutline.diagnosis.verdicts import NAMES, Bands, good_threshold, verdicts
+from cutline.diagnosis.goal_results import GoalResults
+from cutline.diagnosis.verdicts import MEETS, MISSES, NEAR, UNKNOWN, Bands, good_threshold, verdicts_at
 from cutline.phrases import counted, rough_text, threshold_text, with_interval
 from cutline.rule.thresholds import Thresholds
+from cutline.tuning.headline import figure_text
+
+REMEDY = "good at another threshold?"
+VERDICT_WORDS = {
+    "good": "good",
+    MEETS: "at their goal",
+    "in between": "in between",
+    NEAR: "near their goal",
+    "poor": "poor",
+    MISSES: "short of their goal",
+    UNKNOWN: "that cannot be judged",
+    "no positives": "with no positives",
+}
 
 
-def verdict_table(decisions: Decisions, bands: Bands) -> Any:
+def verdict_table(decisions: Decisions, bands: Bands, goals: GoalResults | None = None) -> Any:
+    """A label with a goal other than F1 is judged by that, and gets no advice about F1."""
     dataset, counts = decisions.dataset, decisions.counts
-    verdict = verdicts(counts, bands, dataset.has_negatives)
+    verdict = verdicts_at(decisions, bands, goals)
+    wants_advice = np.isin(verdict, ("poor", "in between")) & (True if goals is None else ~goals.are_not_f1)
 
     def remedy(label: int) -> str:
-        if verdict[label] in ("good", "no positives"):
-            return ""
         threshold = good_threshold(dataset, label, bands)
         return "no" if threshold is None else f"yes, {threshold_text(threshold)}"
 
+    def threshold(label: int) -> str:
+        levels, exact = flagged_levels(dataset, label, cuts[label]), threshold_text(decisions.thresholds[label])
+        return f"{exact} ({levels})" if levels else exact
+
+    labels, cuts = range(len(dataset.names)), decisions.cuts
     columns = {
         "label": dataset.names,
         "verdict": verdict,
-        "good at another threshold?": [remedy(label) for label in range(len(dataset.names))],
-        "threshold": list(map(threshold_text, decisions.thresholds.tolist())) if dataset.kind else "",
+        **(_goal_columns(goals) if goals and goals.are_not_f1.any() else {}),
+        **({REMEDY: [remedy(at) if wants_advice[at] else "" for at in labels]} if wants_advice.any() else {}),
+        "threshold": list(map(threshold, labels)) if dataset.kind else "",
         "support": counts.support,
         "precision": np.where(counts.flagged > 0, counts.precision, np.nan),
         "recall": np.where(counts.support > 0, counts.recall, np.nan),
@@ -40,25 +60,27 @@ def verdict_table(decisions: Decisions, bands: Bands) -> Any:
     return pd.DataFrame(columns)
 
 
+def _goal_columns(goals: GoalResults) -> dict[str, list[str]]:
+    found = goals.by_label()
+    return {
+        "goal": [one["goal"] if one else "" for one in found],
+        "its figure": [f"{one['title']} {figure_text(one['value'])}" if one else "" for one in found],
+    }
+
+
 def verdict_sentence(table: Any) -> str:
     tally = table.verdict.value_counts()
-    fixable = int(table["good at another threshold?"].str.startswith("yes").sum())
+    fixable = int(table[REMEDY].str.startswith("yes").sum()) if REMEDY in table else None
     if len(table) == 1:
-        after = (
-            ""
-            if tally.get("good")
-            else f" {'Another' if fixable else 'No'} threshold would make it good on these rows."
-        )
-        return f"The verdict is: {table.verdict.iloc[0]}.{after}"
-    parts = [
-        f"{tally[name]:,} {'with ' * (name == 'no positives')}{name}" for name in NAMES[[2, 1, 0, 3]] if name in tally
-    ]
+        after = f" {'Another' if fixable else 'No'} threshold would make it good on these rows."
+        return f"The verdict is: {table.verdict.iloc[0]}.{'' if fixable is None else after}"
+    parts = [f"{tally[name]:,} {words}" for name, words in VERDICT_WORDS.items() if name in tally]
     after = (
         f" Another threshold would make {fixable:,} more good on these rows."
         if fixable
         else " No threshold would make another good."
     )
-    return f"Of {counted(len(table), 'label')}: {', '.join(parts)}.{after if tally.get('good', 0) < len(table) else ''}"
+    return f"Of {counted(len(table), 'label')}: {', '.join(parts)}.{'' if fixable is None else after}"
 
 
 def expected_table(chosen: Thresholds, on_test: Mapping[str, Any] | None) -> Any:

@@ -9,6 +9,7 @@ from typing import Any, Self
 from cutline.core.dataset import Dataset
 from cutline.errors import InputError
 from cutline.phrases import quoted
+from cutline.rule.rule import Rule
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.goals import Goal, goals_for, parse_goal
 
@@ -78,6 +79,14 @@ class Aim:
     def goal_of(self, label: int) -> str:
         return self.own_goals.get(label, self.goal)
 
+    def by_name(self, names: Sequence[str]) -> dict[str, str]:
+        """The goals as the tuner takes them."""
+        return {"*": self.goal} | {names[label]: goal for label, goal in self.own_goals.items()}
+
+    def for_rule(self, rule: Rule) -> Self:
+        """With a review goal just if the rule has review cuts."""
+        return replace(self, review=(self.review or USUAL_REVIEW) if rule.has_review else None)
+
     def with_goal_of(self, label: int, goal: str) -> Self:
         """A blank goal hands the label back to the common one."""
         goals = {**self.own_goals, label: goal.strip()}
@@ -89,7 +98,7 @@ class Aim:
     def trouble(self, data: Dataset) -> str | None:
         """What is wrong with the first goal that the tuner would refuse."""
         owners = {goal: f"{quoted(data.names[label])}: " for label, goal in self.own_goals.items()} | {self.goal: ""}
-        for goal, owner in owners.items():
+        for goal, owner in (({self.review: "the review goal: "} if self.review else {}) | owners).items():
             try:
                 goals_for(data, goal)
             except InputError as refusal:
@@ -116,8 +125,17 @@ class Aim:
             return cls()
         common = Counter(goals.values()).most_common(1)[0][0]
         own = {name: goal for name, goal in goals.items() if goal != common}
-        aim = cls.from_dict({**vars(cls()), **tuned.record.settings, "goal": common, "own_goals": own}, labels)
+        review = next(filter(None, review_goals(tuned)), None)
+        aim = cls.from_dict(
+            {**vars(cls()), **tuned.record.settings, "goal": common, "own_goals": own, "review": review}, labels
+        )
         return aim if aim.has_floor(list(labels.values())) else replace(aim, confidence=USUAL_CONFIDENCE)
+
+
+def review_goals(tuned: Thresholds) -> list[str | None]:
+    """Those of its tuned labels, the commonest first."""
+    goals = Counter(one.more.get("review_goal") for one in tuned.record.labels if one.status != "fixed")
+    return [goal for goal, _ in goals.most_common()]
 
 
 def understood(goal: str) -> Goal | None:

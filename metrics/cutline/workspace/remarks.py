@@ -63,10 +63,16 @@ def _of_the_rest(work: Work) -> str:
 
 
 def _goal_has_changed(work: Work) -> bool:
-    pairs = {
-        (work.aim.goal_of(label), claim.goal)
+    free = [
+        (label, claim)
         for label, claim in enumerate(work.claims)
         if claim and claim.expected and not work.sliders.locked[label]
+    ]
+    pairs = {(work.aim.goal_of(label), claim.goal) for label, claim in free if claim.status != "fixed"}
+    pairs |= {
+        (work.aim.review or "", claim.more["review_goal"])
+        for _, claim in free
+        if claim.status != "fixed" and "review_goal" in claim.more
     }
     return any((wanted := understood(now)) is not None and wanted.text != then for now, then in pairs)
 

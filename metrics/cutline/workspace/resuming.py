@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from cutline.arrays import Array
 from cutline.core.decisions import Decisions, recorded_population
 from cutline.core.population import Population
 from cutline.errors import InputError
@@ -17,7 +18,7 @@ from cutline.rule.record import LabelRecord, Record
 from cutline.rule.rule import OVERALL, Rule
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.claims import with_claims
-from cutline.workspace.aim import Aim
+from cutline.workspace.aim import Aim, review_goals
 from cutline.workspace.files import Files, options_from, stated
 from cutline.workspace.sliders import Sliders
 from cutline.workspace.work import Work
@@ -75,10 +76,13 @@ def adopted(files: Files, chosen: Thresholds, aim: Aim) -> tuple[Work, list[str]
                 name for name, one in zip(chosen.names, chosen.record.labels, strict=True) if one.status == "fixed"
             ]
             aim, sliders = Aim.behind(chosen, labels), sliders.with_lock(_among(fixed, labels))
+    aim = aim.for_rule(sliders.rule)
+    if not stored and len(review_goals(chosen)) > 1:
+        remarks.append(f"Its labels have different review goals. Tuning again gives them all {aim.review}.")
     return Work(files, sliders, aim, chosen), remarks
 
 
-def _among(names: list[str], labels: Mapping[str, int]) -> Any:
+def _among(names: list[str], labels: Mapping[str, int]) -> Array:
     return np.array([labels[name] for name in names if name in labels], np.int64)
 
 

@@ -11,13 +11,12 @@ from cutline.diagnosis.verdicts import best_f1
 from cutline.errors import InputError
 from cutline.phrases import listing
 from cutline.rule.record import LabelRecord
-from cutline.rule.rule import FLAG, OVERALL
 from cutline.rule.thresholds import Thresholds
 from cutline.tuner import grave_findings
 from cutline.tuning.advice import about_labels
 from cutline.tuning.claims import hand_set
-from cutline.tuning.goals import Fixed, Goal
-from cutline.tuning.tune import tune_dataset
+from cutline.tuning.goals import parse_goal
+from cutline.tuning.tune import Locks, tune_dataset
 from cutline.workspace.sliders import Sliders
 from cutline.workspace.work import Work
 
@@ -29,13 +28,18 @@ def tuned(work: Work) -> Work:
         raise InputError("every label is locked, so there is nothing to tune. Unlock some first.")
     if trouble := aim.trouble(data):
         raise InputError(trouble)
-    if data.amounts is not None and not any("cost" in aim.goal_of(label).lower() for label in free):
+    confidence = aim.confidence if aim.has_floor(free) else None
+    if confidence is not None and data.weights is not None:
+        raise InputError("a floor cannot be promised for weighted rows. Switch the promise off on the Tune page.")
+    if data.amounts is not None and not any(parse_goal(goal).cost for goal in set(map(aim.goal_of, free))):
         data = data.standing_for(replace(data.population, amount=None))
-    goals = {name: _goal(work, label) for label, name in enumerate(data.names)}
     result = tune_dataset(
         data,
-        goals,
-        confidence=aim.confidence if aim.has_floor(free) else None,
+        aim.by_name(data.names),
+        review=aim.review,
+        by=sliders.rule.by,
+        locks=Locks(sliders.rule, np.flatnonzero(sliders.locked).tolist()),
+        confidence=confidence,
         shared=aim.shared,
         method=aim.method,
         seed=aim.seed,
@@ -49,14 +53,7 @@ def put_back(work: Work) -> Work:
     """The last tuning's thresholds, but for the labels that are locked."""
     assert work.tuned is not None
     moved = Sliders.of(work.data, Decisions.of(work.data, work.tuned).rule).keeping_locked(work.sliders)
-    return replace(work, sliders=moved, best_cuts=None)
-
-
-def _goal(work: Work, label: int) -> str | Goal:
-    if not work.sliders.locked[label]:
-        return work.aim.goal_of(label)
-    threshold, cut = (float(table[OVERALL, FLAG, label]) for table in (work.sliders.rule.thresholds, work.sliders.cuts))
-    return Fixed(f"fixed:{threshold!r}", threshold, cut)
+    return replace(work, sliders=moved, aim=work.aim.for_rule(moved.rule), best_cuts=None)
 
 
 def _without_claims_for_locks(work: Work, moved: Sliders, result: Thresholds) -> Thresholds:
@@ -69,11 +66,10 @@ def _without_claims_for_locks(work: Work, moved: Sliders, result: Thresholds) ->
     seen = np.flatnonzero(moved.locked & has_left_the_default).tolist()
     if not seen:
         return result
-    same_shape = moved.cuts.shape == work.sliders.cuts.shape
     plain = hand_set(Decisions.of(data, moved.rule))
     labels: list[LabelRecord] = list(result.record.labels)
     for label in seen:
-        labels[label] = (same_shape and work.claims[label]) or plain.record.labels[label]
+        labels[label] = work.claims[label] or plain.record.labels[label]
     names = tuple(data.names[label] for label in seen)
     message = (
         f"Nothing is expected of all labels together: the locked thresholds of {listing(names)} were set in sight of "

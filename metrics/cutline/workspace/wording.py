@@ -21,8 +21,9 @@ FIELDS = {
     "amount": "Amount at stake",
     "groups": "Rows that belong together",
     "confidence": "Confidence",
+    "shared": "One threshold for all labels",
     "review": "Review goal",
-    "by": "Thresholds for each",
+    "by": "Slice by",
 }
 _FLAG = "--(" + "|".join(name.replace("_", "-") for name in FIELDS) + r")(?![\w-])"
 _VALUE = r"('[^']*'|logits|probabilities|raw|logprobs|position|multi\w+|binary|spans|no\b|unknown)"

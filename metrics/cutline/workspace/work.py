@@ -9,13 +9,16 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.core.dataset import Dataset
 from cutline.core.decisions import Decisions
+from cutline.core.finding import Finding
 from cutline.core.population import Population
+from cutline.diagnosis.goal_results import GoalResults
 from cutline.errors import InputError
 from cutline.rule.record import LabelRecord
 from cutline.rule.thresholds import Thresholds
 from cutline.study import Study
 from cutline.tuning.advice import about_labels
 from cutline.tuning.claims import still_tuned, was_tuned_on
+from cutline.tuning.goals import goals_for
 from cutline.workspace.aim import Aim
 from cutline.workspace.files import Files
 from cutline.workspace.sliders import Sliders
@@ -62,6 +65,17 @@ class Work:
             return [None] * len(self.data.names)
         return [self.tuned.record.labels[place].band for place in self.tuned.rule.spec.align(self.data.spec).places]
 
+    @cached_property
+    def goal_results(self) -> GoalResults | None:
+        """How the thresholds fare in the user's goals. None while those are plain F1, or have a slip."""
+        if (self.aim.goal, self.aim.own_goals) == (Aim.goal, {}) or self.aim.trouble(self.data):
+            return None
+        return GoalResults(self.decisions, goals_for(self.data, self.aim.by_name(self.data.names)))
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return self.study.findings(self.decisions, self.goal_results)
+
     @property
     def flatters(self) -> bool:
         return self.best_cuts is not None and bool((self.best_cuts == self.decisions.cuts).any())
@@ -91,8 +105,9 @@ class Work:
             left.append("the thresholds")
         if len(own_goals) < len(self.aim.own_goals):
             left.append("the labels' own goals")
-        aim, tuned = replace(self.aim, own_goals=own_goals), self._tuning_renamed(data, places)
-        return type(self)(files, sliders or Sliders.at_default(data), aim, tuned if sliders else None), left
+        tuned = self._tuning_renamed(data, places) if sliders else None
+        sliders = sliders or Sliders.at_default(data)
+        return type(self)(files, sliders, replace(self.aim, own_goals=own_goals).for_rule(sliders.rule), tuned), left
 
     def _sliders_on(self, data: Dataset, places: Array) -> Sliders | None:
         """A threshold keeps its meaning between logits and probabilities, but not on a raw scale."""
@@ -100,7 +115,7 @@ class Work:
         if before != now or (places < 0).all():
             return None
         sliders = self.sliders if self.sliders.rule.by in data.columns else self.sliders.with_slices(None, ())
-        return sliders.carried_to(data, places)
+        return sliders.with_review(sliders.rule.has_review and can_be_reviewed(data)).carried_to(data, places)
 
     def _tuning_renamed(self, data: Dataset, places: Array) -> Thresholds | None:
         """New names for the same scores leave every claim true."""
@@ -116,6 +131,11 @@ class Work:
         findings = (*(one.to_dict() for one in renamed), *about_none)
         record = replace(record, data={**record.data, "fingerprint": data.fingerprint}, findings=findings)
         return Thresholds(replace(tuned.rule, spec=data.spec), record)
+
+
+def can_be_reviewed(data: Dataset) -> bool:
+    """A multi-class rule already abstains on doubtful rows."""
+    return data.task != "multiclass"
 
 
 def _places(before: Dataset, now: Dataset) -> Array:

@@ -21,7 +21,7 @@ from cutline.rule.thresholds import Thresholds
 from cutline.rule.thresholds_file import read_thresholds
 from cutline.rule.thresholds_writing import to_text
 from cutline.workspace import resuming, tuning
-from cutline.workspace.aim import GOAL_FORMS, Aim
+from cutline.workspace.aim import GOAL_FORMS, USUAL_REVIEW, Aim
 from cutline.workspace.board import Board
 from cutline.workspace.files import COMPANIONS, NO_OPTIONS, Files, Opened, stated
 from cutline.workspace.history import History
@@ -30,7 +30,7 @@ from cutline.workspace.remarks import Remark, remark_on
 from cutline.workspace.sliders import Sliders
 from cutline.workspace.view import View
 from cutline.workspace.wording import as_a_sentence
-from cutline.workspace.work import Work
+from cutline.workspace.work import Work, can_be_reviewed
 
 MOST_CLIENTS = 50  # each visit to a page with sliders is one
 
@@ -172,6 +172,9 @@ class Workspace:
 
     def set_review(self, goal: str | None) -> None:
         """With a goal for the review cut, every slider has a second handle."""
+        if goal is not None and not can_be_reviewed(self.work.data):
+            raise InputError("a multi-class rule already abstains on doubtful rows, so it has no review band.")
+        goal = None if goal is None else goal.strip() or USUAL_REVIEW
         aim, sliders = replace(self.work.aim, review=goal), self.work.sliders.with_review(goal is not None)
         self.take("change the review band", replace(self.work, aim=aim, sliders=sliders))
 

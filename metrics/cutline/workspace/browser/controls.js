@@ -1,6 +1,10 @@
 // Everything around the sliders: the goal and Tune, the remark, the tools and the pager.
 
 const TYPED_GOAL = "typed";
+const SLICE_HINTS = [
+  "These are the overall thresholds. A grey tick is a slice that has its own, and stays there: pick the slice to move it.",
+  "These are the slice's thresholds and figures. The grey tick is the overall threshold.",
+];
 
 class Controls {
   constructor(board) {
@@ -64,6 +68,8 @@ class Controls {
     offer(this.find(".show"), figures.offered.map((name) => [name, `Show: ${name}`]), figures.shown);
     offer(this.find(".slice"), slices.names.map((name, at) => [at, name]), slices.shown);
     this.find(".slice").hidden = slices.names.length < 2;
+    this.find(".slice-hint").hidden = slices.names.length < 2;
+    write(this.find(".slice-hint"), SLICE_HINTS[Math.min(slices.shown, 1)]);
     this.find(".volume").hidden = !figures.asksVolume;
     fill(this.find(".volume input"), figures.volume ?? "");
   }
