@@ -4,6 +4,7 @@ from functools import partial
 
 import streamlit as st
 
+from cutline.core.decisions import Decisions
 from cutline.core.slicing import Slicing
 from cutline.evaluation import Evaluation
 from cutline.figures.paper_table import WRITERS, paper_table
@@ -22,23 +23,21 @@ workspace = open_page()
 work, data = workspace.work, workspace.work.data
 
 
-def paper_text(suffix: str) -> str:
-    by = work.sliders.rule.by
-    evaluation = Evaluation(work.decisions, intervals=True, slicing=Slicing.of(data, by) if by else None)
+def paper_text(decisions: Decisions, suffix: str) -> str:
+    by = decisions.rule.by
+    evaluation = Evaluation(decisions, intervals=True, slicing=Slicing.of(decisions.dataset, by) if by else None)
     return WRITERS[suffix](paper_table(evaluation.to_dict()))
 
 
 def offer_paper_table() -> None:
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        say("A table for a paper, with 95% intervals:")
+    on_test = workspace.board.on_test(work)
+    say(f"A table for a paper, with 95% intervals, of {'the test file' if on_test else 'these rows'}")
+    with st.container(horizontal=True, gap="xsmall"):
         for suffix, title in PAPER_FORMATS.items():
-            st.download_button(
-                title, partial(paper_text, suffix), f"table{suffix}", key=f"paper-{title}", on_click="ignore"
-            )
-    if work.was_tuned_here:
-        say(
-            "These rows were tuned on, so they flatter. For a paper, open other rows with the thresholds file.", "aside"
-        )
+            text = partial(paper_text, on_test or work.decisions, suffix)
+            st.download_button(title, text, f"table{suffix}", key=f"paper-{title}", on_click="ignore")
+    if on_test is None and work.was_tuned_here:
+        say("The thresholds were chosen on these rows, so they flatter. Add a test file on the Data page.", "aside")
 
 
 def show_files() -> None:
@@ -80,10 +79,11 @@ def show_code() -> None:
     st.code(snippet(workspace.thresholds(), {"NumPy": "numpy", "PyTorch": "torch"}[library]), "python")
     say("Or with it", "title")
     floor = FLOOR_TO_CHECK * data.averages(work.decisions.counts)["macro"]["f1"]
+    require = "" if work.goal_results else f' --require "macro-f1>={floor:.2f}"'
     out = "csv" if data.has_negatives else "jsonl"
     st.code(
         f"cutline apply new-scores.{out} --thresholds thresholds.json --out decisions.{out}\n"
-        f'cutline check new-labelled.{out} --thresholds thresholds.json --require "macro-f1>={floor:.2f}"',
+        f"cutline check new-labelled.{out} --thresholds thresholds.json{require}",
         "bash",
     )
 

@@ -236,13 +236,16 @@ def _show_texts(table: Table, name: str) -> None:
 
 form, results = st.columns([1, 2.1], gap="large")
 with form:
-    ask_goal()
-    if aim.has_floor(range(len(data.names))):
-        ask_promise()
-    if st.button("Tune", type="primary", width="stretch"):
-        with working():
-            workspace.tune()
-            st.rerun()
+    # In containers, so that the sections below keep their places, and stay open.
+    with st.container():
+        ask_goal()
+        if aim.has_floor(range(len(data.names))):
+            ask_promise()
+    with st.container():
+        if st.button("Tune", type="primary", width="stretch"):
+            with working():
+                workspace.tune()
+                st.rerun()
     sections = {
         **({"Other goals for some labels, and locks": ask_own_goals} if len(data.names) > 1 else {}),
         "Review, slices, or one threshold for all": ask_rule,

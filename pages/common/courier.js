@@ -87,14 +87,38 @@ class Courier {
   }
 }
 
+const LEAST_WIDTH = 560;
+const INK = "#1f2430";
+const AXIS = { automargin: true, gridcolor: "#e8e9ed" };
+
+// The live markers lie over the chart, and are no part of it.
+function markerShapes(plot) {
+  const markers = [...plot.querySelectorAll(":scope > :is(.dot, .rule)")].filter(({ point }) => point.x !== null);
+  return markers.map((marker) => {
+    const [{ x, y }, color] = [marker.point, getComputedStyle(marker).backgroundColor];
+    if (y === undefined) return { type: "line", x0: x, x1: x, y0: 0, y1: 1, yref: "paper", line: { color } };
+    const size = { xsizemode: "pixel", ysizemode: "pixel", x0: -5, x1: 5, y0: -5, y1: 5 };
+    return { type: "circle", xanchor: x, yanchor: y, ...size, fillcolor: color, line: { color } };
+  });
+}
+
 // In black on white, whatever the theme, since it is meant for paper.
 function savePicture(button) {
   const plot = button.closest('[class*="st-key-chart-"]').querySelector(".js-plotly-plot");
-  const layout = { ...plot.layout, template: {}, paper_bgcolor: "white", plot_bgcolor: "white", font: { color: "#1f2430" } };
-  const data = plot.data.map((trace) => (trace.textfont ? { ...trace, textfont: { ...trace.textfont, color: "#1f2430" } } : trace));
+  const { title, meta: subject, shapes = [] } = plot.layout;
+  const layout = {
+    ...plot.layout,
+    title: { ...title, text: subject ? `${subject}: ${title.text}` : title.text, pad: { t: 6, l: 6 } },
+    shapes: [...shapes, ...markerShapes(plot)],
+    template: { layout: { xaxis: AXIS, yaxis: AXIS } },
+    paper_bgcolor: "white",
+    plot_bgcolor: "white",
+    font: { color: INK },
+  };
+  const data = plot.data.map((trace) => (trace.textfont ? { ...trace, textfont: { ...trace.textfont, color: INK } } : trace));
   const { save: format, name: filename } = button.dataset;
-  const size = { width: plot._fullLayout.width, height: plot._fullLayout.height, scale: format === "png" ? 3 : 1 };
-  window.Plotly.downloadImage({ data, layout }, { format, filename, ...size });
+  const size = { width: Math.max(plot._fullLayout.width, LEAST_WIDTH), height: plot._fullLayout.height };
+  window.Plotly.downloadImage({ data, layout }, { format, filename, ...size, scale: format === "png" ? 3 : 1 });
 }
 
 export default function ({ data, setStateValue }) {

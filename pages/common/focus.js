@@ -10,7 +10,7 @@ function mark(chart, level, x, y) {
     plot[kind] = plot.appendChild(make("div", { className: `${kind} ${y === undefined ? "rule" : "dot"}` }));
     plot.style.position = "relative";
   }
-  const { style } = plot[kind];
+  const { style } = Object.assign(plot[kind], { point: { x, y } });
   style.display = x === null ? "none" : "";
   style.transform = `translate(${xaxis._offset + xaxis.l2p(x)}px, ${yaxis._offset + (y === undefined ? 0 : yaxis.l2p(y))}px)`;
   if (y === undefined) style.height = `${yaxis._length}px`;

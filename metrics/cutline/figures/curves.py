@@ -98,7 +98,7 @@ def _curves(
             )
         tables.append(_table(one.name, one.curve).assign(**{x: xs}))
     several = len(subjects) > 1
-    layout |= style.legend_below((len(subjects) + 1) // 2) if several else {}
+    layout |= style.legend_below((len(subjects) + 1) // 2) if several else {"meta": as_text(subjects[0].name)}
     heading = title if several else f"{title} · {short} {figures[0]}"
     return Chart(title, style.figure(traces, heading, height, **layout), pd.concat(tables))
 
@@ -191,7 +191,9 @@ def against_threshold(
     title = "Against the threshold"
     return Chart(
         title,
-        style.figure(traces, title, height, shapes=_rule_at(track, now), **layout, **style.legend_below(0)),
+        style.figure(
+            traces, title, height, shapes=_rule_at(track, now), meta=as_text(name), **layout, **style.legend_below(0)
+        ),
         _table(name, points),
     )
 
@@ -208,7 +210,7 @@ def cost_against_threshold(
     scale = {"type": "log", "dtick": "D2", "tickformat": ".3~g"} if is_steep else {"rangemode": "tozero"}
     axes = {"xaxis": _threshold_axis(track), "yaxis": {"title": {"text": "cost a row"}, "fixedrange": True, **scale}}
     traces = [line(x, costs, SERIES[1], hoverinfo="skip"), clicks]
-    figure = style.figure(traces, title, height, shapes=_rule_at(track, now), **axes)
+    figure = style.figure(traces, title, height, shapes=_rule_at(track, now), meta=as_text(name), **axes)
     return Chart(title, figure, _table(name, points).assign(cost=costs))
 
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from typing import Any, Self
 
 from cutline.core.dataset import Dataset
@@ -25,6 +26,8 @@ class GoalForm:
 
     def number_in(self, goal: str) -> str | None:
         """What fills this form to give `goal`; None if nothing does."""
+        if self.goal.endswith("%") and (share := re.fullmatch(r"(.*=)(0?\.\d+)", goal)):
+            goal = f"{share[1]}{(Decimal(share[2]) * 100).normalize():f}%"
         match = re.fullmatch(re.escape(self.goal).replace(r"\{\}", r"([\d.]+)"), goal)
         return match and (match[1] if self.words else "")
 

@@ -1,7 +1,7 @@
 """The open files, with what it takes to read them again."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -25,17 +25,9 @@ OPEN_MODEL = "the open model"
 NO_OPTIONS = ReadOptions()
 
 
-def stated(options: ReadOptions) -> dict[str, Any]:
-    """The options that are not left to be worked out."""
-    return {name: value for name, value in vars(options).items() if value is not None and value is not False}
-
-
-def options_from(stored: Mapping[str, Any]) -> ReadOptions:
-    """From a thresholds file. What this version does not know, or what is of no option's type, is passed over."""
-    known = {one.name for one in fields(ReadOptions)} - {"names"}
-    given = {name: value for name, value in stored.items() if name in known and isinstance(value, str | int | float)}
-    names = stored.get("names")
-    return ReadOptions(**given, names=tuple(map(str, names)) if isinstance(names, list | tuple) else None)  # type: ignore[arg-type]
+def overlaid(options: ReadOptions, stated: ReadOptions) -> ReadOptions:
+    """Whatever `stated` does not leave to be worked out wins."""
+    return replace(options, **{name: getattr(stated, name) for name in stated.to_record()})
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,12 +57,12 @@ class Opened:
         fewer = [like, *(replace(like, **{name: None}) for name in ABOUT_ONE_FILE), about_the_model, NO_OPTIONS]  # type: ignore[arg-type]
         scores, truth = (*self.sources, None)[:2]
         refusals = {}
-        for options in dict.fromkeys(replace(hints, **stated(self.options)) for hints in fewer):
+        for options in dict.fromkeys(overlaid(hints, self.options) for hints in fewer):
             try:
                 return load(scores, truth, options), options
             except InputError as refusal:
                 refusals[options] = refusal
-        raise refusals[replace(about_the_model, **stated(self.options))]
+        raise refusals[overlaid(about_the_model, self.options)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,7 @@ from cutline.rule.rule import OVERALL, Rule
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.claims import with_claims
 from cutline.workspace.aim import Aim, review_goals
-from cutline.workspace.files import Files, options_from, stated
+from cutline.workspace.files import Files, overlaid
 from cutline.workspace.sliders import Sliders
 from cutline.workspace.work import Work
 
@@ -30,11 +30,7 @@ def exported(work: Work) -> Thresholds:
     """The thresholds, the claims that still hold, and all that is needed to go on from here."""
     chosen = with_claims(work.decisions, work.tuned)
     settings = {**chosen.record.settings, KEY: _in_progress(work)}
-    return Thresholds(chosen.rule, replace(chosen.record, settings=settings, reading=_reading(work)))
-
-
-def _reading(work: Work) -> dict[str, Any]:
-    return {name: list(value) if name == "names" else value for name, value in stated(work.files.options).items()}
+    return Thresholds(chosen.rule, replace(chosen.record, settings=settings, reading=work.files.options.to_record()))
 
 
 def _in_progress(work: Work) -> dict[str, Any]:
@@ -51,7 +47,7 @@ def _in_progress(work: Work) -> dict[str, Any]:
 
 def reading_of(chosen: Thresholds) -> ReadOptions:
     """How the file that these thresholds came from was read."""
-    return options_from(chosen.record.reading)
+    return ReadOptions.from_record(chosen.record.reading)
 
 
 def adopted(files: Files, chosen: Thresholds, aim: Aim) -> tuple[Work, list[str]]:
@@ -96,7 +92,7 @@ def _read_as_recorded(files: Files, chosen: Thresholds) -> Files:
     spec, recorded = chosen.rule.spec, reading_of(chosen)
     if spec.task not in (None, "spans", files.study.data.task):
         recorded = replace(recorded, task=spec.task)
-    if files.main and stated(recorded).keys() - stated(files.options).keys():
+    if files.main and overlaid(recorded, files.options) != files.options:
         files = files.read_again(files.options, like=recorded)
     guessed = files.study.data
     data, options = Decisions.of(guessed, chosen).settled().dataset, dict[str, Any]()
@@ -123,7 +119,7 @@ def _damage_refused() -> Iterator[None]:
 def memo(work: Work) -> str:
     """All but the tuner's claims, small enough to send to the browser after every move. It holds no row."""
     rule = work.sliders.rule
-    facts = {"by": rule.by, "slices": rule.slices, "reading": _reading(work), KEY: _in_progress(work)}
+    facts = {"by": rule.by, "slices": rule.slices, "reading": work.files.options.to_record(), KEY: _in_progress(work)}
     # Followers are left out, so that a memo grows with the work and not with the labels.
     moved = np.flatnonzero(work.sliders.own.any(axis=0))
     own = {"moved": moved.tolist(), "thresholds": rule.thresholds[..., moved].tolist()}
@@ -134,7 +130,7 @@ def recalled(files: Files, kept: str, tuning: str | None) -> tuple[Work, list[st
     """From a `memo`, and the text of the thresholds file of the last tuning."""
     with _damage_refused():
         facts = json.loads(kept)
-        if files.main and (options := options_from(facts["reading"])) != files.options:
+        if files.main and (options := ReadOptions.from_record(facts["reading"])) != files.options:
             files = files.read_again(options)
         data, shared = files.study.data, np.array(facts[KEY]["global"])
         thresholds = np.tile(shared[:, None], (1 + len(facts["slices"]), 1, len(data.names)))

@@ -23,7 +23,7 @@ from cutline.rule.thresholds_writing import to_text
 from cutline.workspace import resuming, tuning
 from cutline.workspace.aim import GOAL_FORMS, USUAL_REVIEW, Aim
 from cutline.workspace.board import Board
-from cutline.workspace.files import COMPANIONS, NO_OPTIONS, Files, Opened, stated
+from cutline.workspace.files import COMPANIONS, NO_OPTIONS, Files, Opened, overlaid
 from cutline.workspace.history import History
 from cutline.workspace.measures import FOR_THE_GOAL, offered
 from cutline.workspace.remarks import Remark, remark_on
@@ -202,8 +202,8 @@ class Workspace:
         if dropped.data:
             recorded = resuming.reading_of(chosen) if chosen else NO_OPTIONS
             work = Work.on(Files.read(Opened(dropped.data, options), recorded))
-        elif stated(options):
-            work, warnings = self._corrected(replace(work.files.options, **stated(options)))
+        elif options != NO_OPTIONS:
+            work, warnings = self._corrected(overlaid(work.files.options, options))
         if chosen is not None and dropped.thresholds is not None:
             with located(dropped.thresholds.name):
                 work, warnings = resuming.adopted(work.files, chosen, work.aim)

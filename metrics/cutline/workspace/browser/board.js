@@ -61,6 +61,7 @@ class Board {
   build() {
     this.moving = this.order = null;
     this.rows.clear();
+    this.find(".remark").style.minHeight = "";
     this.shared = new Handles(this, this.find(".shared"), null, null);
   }
 

@@ -1,9 +1,10 @@
 // Everything around the sliders: the goal and Tune, the remark, the tools and the pager.
 
 const TYPED_GOAL = "typed";
+const REMARK_HEIGHT = 38; // two lines
 const SLICE_HINTS = [
   "These are the overall thresholds. A grey tick is a slice that has its own, and stays there: pick the slice to move it.",
-  "These are the slice's thresholds and figures. The grey tick is the overall threshold.",
+  "These are the slice's thresholds and figures; the remark above is about all rows. A grey tick is the overall threshold.",
 ];
 
 class Controls {
@@ -36,6 +37,8 @@ class Controls {
     const remark = this.find(".remark");
     write(remark, data.remark.text);
     remark.dataset.tone = data.remark.tone;
+    // It never shrinks, so that no slider jumps when a move shortens it.
+    if (!data.oneRow) remark.style.minHeight = `${Math.max(remark.offsetHeight, REMARK_HEIGHT)}px`;
     this.find(".heads .test").title = `${data.measures[data.lead].short} on the test file, at the same threshold`;
     this.find(".heads .test").style.color = data.measures[data.lead].colour;
     this.find(".heads").querySelectorAll(".measure").forEach((head, at) => {
