@@ -10,9 +10,11 @@ if TYPE_CHECKING:
     from cutline.adapters.estimator import TunedClassifier
     from cutline.adapters.trainer import compute_metrics, logits_to_onehot, macro_f1_score, micro_f1_score
     from cutline.checking import check
+    from cutline.comparing import compare
     from cutline.errors import InputError
     from cutline.evaluation import Evaluation, evaluate
     from cutline.predictions import Predictions, load, save, summarize
+    from cutline.reporting import report
     from cutline.rule.thresholds import Thresholds
     from cutline.sampling import sample
     from cutline.tuner import tune
@@ -24,12 +26,14 @@ __all__ = [
     "Thresholds",
     "TunedClassifier",
     "check",
+    "compare",
     "compute_metrics",
     "evaluate",
     "load",
     "logits_to_onehot",
     "macro_f1_score",
     "micro_f1_score",
+    "report",
     "sample",
     "save",
     "summarize",
@@ -41,9 +45,11 @@ _MODULES = {
     "adapters.estimator": ("TunedClassifier",),
     "adapters.trainer": ("compute_metrics", "logits_to_onehot", "macro_f1_score", "micro_f1_score"),
     "checking": ("check",),
+    "comparing": ("compare",),
     "errors": ("InputError",),
     "evaluation": ("Evaluation", "evaluate"),
     "predictions": ("Predictions", "load", "save", "summarize"),
+    "reporting": ("report",),
     "rule.thresholds": ("Thresholds",),
     "sampling": ("sample",),
     "tuner": ("tune",),

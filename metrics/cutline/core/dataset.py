@@ -161,12 +161,8 @@ class Dataset:
         if population.shares and not self.has_negatives:
             raise InputError("spans have no true negatives, so they have no prevalence to change.")
         reweighted = replace(self.raw, population=population, unweighted=self.raw)
-        _ = (
-            reweighted.weights,
-            reweighted.amounts,
-            reweighted._shares,
-            reweighted.group_of_row,
-        )  # bad input is refused here, not at first use
+        for part in ("weights", "amounts", "_shares", "group_of_row"):  # bad input is refused here, not at first use
+            getattr(reweighted, part)
         return reweighted
 
     @property

@@ -168,17 +168,21 @@ class _Outcomes:
         return table, products, np.maximum(heft, np.where(table > 0, lumps, of_the_same_truth))
 
     def _heft(self) -> Array:
-        """A sample's weights follow the score, so a miss that was not drawn would weigh what unflagged rows do."""
         flagged = self.outcomes <= FP
-        return np.array(
-            [
-                _typical(weights[zone], _typical(weights, 1.0))
-                for zone in (flagged, ~flagged)
-                for weights in (self.if_positive, self.if_negative)
-            ]
-        )
+        (tp, fn), (fp, tn) = (_typical(weights, flagged) for weights in (self.if_positive, self.if_negative))
+        return np.array([tp, fp, fn, tn])
 
 
-def _typical(weights: Array, otherwise: float) -> float:
-    """The weight of the row that a random unit of weight belongs to."""
-    return float((weights**2).sum() / weights.sum()) if weights.any() else otherwise
+def _typical(weights: Array, flagged: Array) -> tuple[float, float]:
+    """Among the flagged rows and among the rest, the weight of the row that a random unit of weight belongs to.
+
+    A sample's weights follow the score, so a miss that was not drawn would weigh what unflagged rows do. How uneven
+    weights are is judged on both zones too, since the smaller one may have drawn none of the heavy ones.
+    """
+    zones = [zone if zone.any() else weights for zone in (weights[flagged], weights[~flagged])]
+    if not weights.any():
+        return 1.0, 1.0
+    unevenness = [float(np.mean(zone**2) / zone.mean() ** 2) for zone in zones]
+    pooled = float(np.average(unevenness, weights=[len(zone) for zone in zones]))
+    above, below = (float(zone.mean()) * max(own, pooled) for zone, own in zip(zones, unevenness, strict=True))
+    return above, below

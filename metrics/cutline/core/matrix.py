@@ -47,7 +47,10 @@ class MatrixDataset(Dataset):
         given, truth = self.given.read_as(spec), self.truth
         if spec.head and self.spec.head and spec.head.positive != self.spec.head.positive:
             truth = np.where(truth < 0, truth, 1 - truth)
-        return replace(self, spec=spec, scale=given.scale, given=given, truth=truth)._with_head_told()
+        overruled = {"scores-not-logits"} if spec.kind != self.kind else set()  # notes on guesses that no longer hold
+        overruled |= {"lower-is-positive"} if spec.lower_is_positive != self.spec.lower_is_positive else set()
+        notes = tuple(note for note in self.notes if note.code not in overruled)
+        return replace(self, spec=spec, scale=given.scale, given=given, truth=truth, notes=notes)._with_head_told()
 
     def _with_head_told(self) -> Self:
         head = self.spec.head

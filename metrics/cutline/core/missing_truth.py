@@ -53,8 +53,9 @@ def _least_even(dataset: Dataset, label: int, among: Array | None = None) -> Spl
         for under in [side.searchsorted(splits, "right")]
     )
     z = NormalDist().inv_cdf(1 - FALSE_ALARMS / (len(splits) * len(dataset.names)))
-    high, share = wilson(with_truth, rows, z)[1], ratio(with_truth, rows)
-    evenness = np.where(share[::-1] > 0, ratio(high, wilson(with_truth, rows, 1)[0][::-1] + 1e-12), np.inf).min(axis=0)
+    # One row more, and one fewer, since Wilson's interval is too bold for a count of 1 or 2.
+    high, low = wilson(np.minimum(with_truth + 1, rows), rows, z)[1], wilson(np.maximum(with_truth - 1, 0), rows, z)[0]
+    evenness, share = (high / np.maximum(low[::-1], 1e-12)).min(axis=0), ratio(with_truth, rows)
     at = int(evenness.argmin())
     return Split(float(evenness[at]), float(share[0, at]), float(share[1, at]))
 

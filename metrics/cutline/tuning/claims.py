@@ -1,5 +1,7 @@
 """Thresholds with only those claims that are still true of them."""
 
+from cutline.core.dataset import Dataset
+from cutline.core.levels import flagged_levels
 from dataclasses import replace
 
 import numpy as np
@@ -21,14 +23,15 @@ def hand_set(decisions: Decisions) -> Thresholds:
     counts = np.array(list(decisions.raw.counts)).T.tolist()
     areas = [[None if np.isnan(value) else round(value, 6) for value in pair] for pair in dataset.raw.areas.T.tolist()]
     keys = ("tp", "fp", "fn", "tn") if dataset.has_negatives else ("tp", "fp", "fn")
+    levels = [flagged_levels(dataset.raw, at, cut) for at, cut in enumerate(decisions.cuts)]
     labels = tuple(
         LabelRecord(
             goal=f"fixed:{threshold!r}",
             tuned_on={**dict(zip(keys, four, strict=False)), "roc_auc": auc, "average_precision": precision},
-            more={"histogram": histogram.to_dict()} if histogram else {},
+            more={key: one for key, one in (("flags", words), ("histogram", histogram and histogram.to_dict())) if one},
         )
-        for threshold, four, (auc, precision), histogram in zip(
-            decisions.thresholds.tolist(), counts, areas, histograms_of(decisions), strict=True
+        for threshold, four, (auc, precision), words, histogram in zip(
+            decisions.thresholds.tolist(), counts, areas, levels, histograms_of(decisions), strict=True
         )
     )
     settings = {} if dataset.population.is_plain else dataset.population.to_settings()
@@ -72,13 +75,26 @@ def still_tuned(decisions: Decisions, tuned: Thresholds | None) -> list[LabelRec
 def with_claims(decisions: Decisions, tuned: Thresholds | None) -> Thresholds:
     """For export. What tuning said is kept label by label, and what it said of the whole only if nothing moved."""
     plain, kept = hand_set(decisions), still_tuned(decisions, tuned)
-    if tuned is None or not any(kept):
+    if tuned is None:
         return plain
     labels = tuple(old or new for old, new in zip(kept, plain.record.labels, strict=True))
-    if all(kept):
-        return Thresholds(
-            plain.rule, replace(tuned.record, labels=labels, data={**tuned.record.data, **plain.record.data})
-        )
-    findings = about_labels(plain.names, labels, tuned.record.settings.get("confidence"))
-    record = replace(tuned.record, labels=labels, expected={}, data={**tuned.record.data, **plain.record.data})
-    return Thresholds(plain.rule, replace(record, findings=tuple(one.to_dict() for one in findings)))
+    record = replace(tuned.record, labels=labels, data={**tuned.record.data, **plain.record.data})
+    if not any(kept):
+        record = plain.record
+    elif not all(kept):
+        findings = about_labels(plain.names, labels, tuned.record.settings.get("confidence"))
+        record = replace(record, expected={}, findings=tuple(one.to_dict() for one in findings))
+    return _in_the_order_of(tuned, Thresholds(plain.rule, record), decisions.dataset)
+
+
+def _in_the_order_of(old: Thresholds, new: Thresholds, dataset: Dataset) -> Thresholds:
+    """A service that hands bare arrays to the old file must be able to hand them to the new one."""
+    then, now = old.rule.spec.head, new.rule.spec.head
+    if then and now and (then.columns, then.positive_class) == (now.columns, now.positive_class):
+        return Thresholds(replace(new.rule, spec=replace(new.rule.spec, head=then)), new.record)
+    if old.task is None or not dataset.named or old.names == new.names or set(old.names) != set(new.names):
+        return new
+    places = np.array([dataset.index(name) for name in old.names])
+    rule = new.rule.for_labels(replace(new.rule.spec, names=old.names, tie_order=None), places)
+    data = {**new.record.data, "fingerprint": dataset.fingerprint_as(old.names, places)}
+    return Thresholds(rule, replace(new.record, labels=tuple(new.record.labels[at] for at in places), data=data))

@@ -38,10 +38,13 @@ def label_table(chosen: Thresholds) -> Table:
     """Each label's threshold, and what to expect of it in its goal's figures."""
     figures, rule = _figures(chosen), chosen.rule
     review = ["review from"] if rule.has_review else []
+    levels = [one.more.get("flags", "") for one in chosen.record.labels]
+    flags = ["flags"] if any(levels) else []
     rows = [
         [
             label.name,
             label.goal or "",
+            *[levels[at]] * len(flags),
             *map(threshold_text, rule.thresholds[OVERALL, :, at]),
             " to ".join(map(rough_text, label.band or ())),
             *(_estimate(label.expected, figure.key) for figure in figures),
@@ -50,7 +53,7 @@ def label_table(chosen: Thresholds) -> Table:
         for at, label in enumerate(chosen.labels)
     ]
     expecting = (f"expected {figure.title}" for figure in figures)
-    return ["label", "goal", "threshold", *review, "band", *expecting, "status"], rows
+    return ["label", "goal", *flags, "threshold", *review, "band", *expecting, "status"], rows
 
 
 def slice_table(chosen: Thresholds) -> Table:

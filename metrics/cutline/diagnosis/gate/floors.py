@@ -1,7 +1,7 @@
 """The file's own floors, which fail only when they are missed by more than chance explains."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,10 +10,13 @@ from scipy.stats import betabinom, binom
 
 from cutline.arrays import Array
 from cutline.core.counts import Counts, ratio
+from cutline.core.dataset import Dataset
 from cutline.core.decisions import Decisions
 from cutline.core.intervals import Evidence
+from cutline.core.review import Review, rows_in_review
 from cutline.diagnosis.label_figures import SliceFigures
 from cutline.rule.record import LabelRecord
+from cutline.rule.rule import REVIEW
 from cutline.tuning.goal_figures import with_rows_as_total
 from cutline.tuning.goals import Floor
 from cutline.tuning.outcome import Outcome
@@ -29,13 +32,14 @@ class Promise:
     label: int
     floor: Floor
     tuned_on: Counts
+    small_slices: Collection[str]  # in which it was not promised
 
     @classmethod
     def of(cls, label: int, floor: Floor, record: LabelRecord, tuned_rows: int) -> "Promise":
         tp, fp, fn = (record.tuned_on.get(key) or 0 for key in ("tp", "fp", "fn"))
         counts_rows = floor.rate == "flagged" or "tn" not in record.tuned_on
         tn = max(tuned_rows - tp - fp - fn, 0) if counts_rows else record.tuned_on["tn"] or 0
-        return cls(label, floor, Counts(*map(np.array, (tp, fp, fn, tn))))
+        return cls(label, floor, Counts(*map(np.array, (tp, fp, fn, tn))), record.more.get("small_slices", ()))
 
 
 @dataclass(frozen=True)
@@ -101,10 +105,33 @@ def in_slices(slices: SliceFigures, promises: Sequence[Promise], with_blank: boo
         trials = slices.rows if is_a_budget else floor.share(raw)[1]
         tuned = float(floor.share(promise.tuned_on)[1]) * ratio(trials, trials.sum())
         for number in range(0 if with_blank else 1, size):
-            if trials[number]:
+            if trials[number] and slices.names[number] not in promise.small_slices:
                 value = float(values[number])
                 chance = _chance_of_so_few(floor, value, trials[number] * worth[number], tuned[number] * worth[number])
                 yield FloorResult(dataset.names[at], floor.text, value, chance, slice=slices.names[number])
+
+
+def of_the_queue(decisions: Decisions, budget: Floor, labels: Sequence[int], tuned_rows: int) -> Iterator[FloorResult]:
+    """A budget for review bounds the share of rows that any of these labels sends there."""
+    dataset, cuts = decisions.dataset, (decisions.row_cuts(), decisions.row_cuts(REVIEW))
+    if dataset.has_rows:
+        queued = np.any([rows_in_review(dataset, *cuts, label) for label in labels], axis=0)
+        weights = dataset.row_weights()
+        value, worth = float(np.average(queued, weights=weights)), _worth_of_a_row(dataset, weights)
+    elif (share := Review.of(decisions).share_of_rows) is not None:
+        value, worth = share, 1.0
+    else:
+        return
+    chance = _chance_of_so_few(budget, value, dataset.rows * worth, tuned_rows * worth)
+    name = dataset.names[labels[0]] if len(labels) == 1 else "(the queue)"
+    yield FloorResult(name, budget.text, value, chance, level="review")
+
+
+def _worth_of_a_row(dataset: Dataset, weights: Array | None) -> float:
+    """Kish's, with the rows of a group counted as copies."""
+    each = np.ones(dataset.rows) if weights is None else weights
+    units = each if dataset.group_of_row is None else np.bincount(dataset.group_of_row, each)
+    return float(units.sum() ** 2 / (units**2).sum() / dataset.rows)
 
 
 def judged_together(results: Sequence[FloorResult]) -> list[FloorResult]:

@@ -1,6 +1,7 @@
 """The check on rows that have truth."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from cutline.core.counts import RATES
@@ -20,9 +21,10 @@ from cutline.diagnosis.gate.result import CheckResult
 from cutline.diagnosis.goal_results import GoalResults
 from cutline.diagnosis.label_figures import SliceFigures
 from cutline.phrases import listing, quoted
-from cutline.rule.record import LabelRecord
 from cutline.rule.thresholds import Thresholds
+from cutline.tuning.goals import F1, Goal, parse_goal
 from cutline.tuning.outcome import Outcome
+from cutline.tuning.review import budget_of, without_its_budget
 
 
 def check_labelled(
@@ -35,25 +37,52 @@ def check_labelled(
     slicing = None if by is None else Slicing.of(dataset, by)
     slices = None if slicing is None else SliceFigures(decisions, slicing)
     judged = [condition.judged(goals, slices) for condition in conditions]
-    promises, unchecked = _supported(goals.now, _promises(goals, records, chosen))
-    results = floors.judged_together(_floor_results(decisions, promises, slices))
+    tested, unchecked = _tested(decisions, goals.goals, chosen, slices)
+    of_review, also_unchecked = _tested_at_review(decisions, chosen, slicing)
+    results = floors.judged_together([*tested, *of_review])
     decay, diagnosis = Decay.of(decisions, records), None
     if len(collapsed := decay.collapsed()):
         diagnosis = collapse(decay, collapsed)
     elif not all(one.passed for one in judged) or not all(one.passed for one in results):
         diagnosis = diagnose(goals, decay, conditions, judged, results)
-    findings = gravest_first([*_findings(goals, chosen), *unchecked])
+    findings = gravest_first([*_findings(goals, chosen), *unchecked, *also_unchecked])
     return CheckResult(diagnosis is None, dataset.rows, judged, results, diagnosis, findings, _figures(goals, chosen))
 
 
-def _promises(goals: GoalResults, records: Sequence[LabelRecord], chosen: Thresholds) -> list[Promise]:
-    tuned_rows = chosen.record.data.get("rows") or 0
-    return [
+def _tested(
+    decisions: Decisions, goals: Sequence[Goal], chosen: Thresholds, slices: SliceFigures | None
+) -> tuple[list[FloorResult], list[Finding]]:
+    records, tuned_rows = (
+        (chosen.record.labels[place] for place in decisions.places),
+        chosen.record.data.get("rows") or 0,
+    )
+    promised = [
         Promise.of(at, floor, record, tuned_rows)
-        for at, (goal, record) in enumerate(zip(goals.goals, records, strict=True))
+        for at, (goal, record) in enumerate(zip(goals, records, strict=True))
         for floor in goal.floors
         if record.status != "unmet"
     ]
+    promises, unchecked = _supported(Outcome.of(decisions), promised)
+    return _floor_results(decisions, promises, slices), unchecked
+
+
+def _tested_at_review(
+    decisions: Decisions, chosen: Thresholds, slicing: Slicing | None
+) -> tuple[list[FloorResult], list[Finding]]:
+    """The floors on what both cuts catch together, and the budgets for the queue."""
+    if not decisions.rule.has_review:
+        return [], []
+    records = [chosen.record.labels[place] for place in decisions.places]
+    goals = [parse_goal(one.more.get("review_goal", F1) if one.status != "unmet" else F1) for one in records]
+    caught = decisions.at_review()
+    slices = None if slicing is None else SliceFigures(caught, slicing)
+    tested, unchecked = _tested(caught, list(map(without_its_budget, goals)), chosen, slices)
+    results = [replace(one, level="review") for one in tested]
+    for text, budget in {goal.text: budget_of(goal) for goal in goals}.items():
+        if budget is not None:
+            labels = [at for at, goal in enumerate(goals) if goal.text == text]
+            results += floors.of_the_queue(decisions, budget, labels, chosen.record.data.get("rows") or 0)
+    return results, unchecked
 
 
 def _supported(outcome: Outcome, promises: Sequence[Promise]) -> tuple[list[Promise], list[Finding]]:

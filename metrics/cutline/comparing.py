@@ -1,0 +1,59 @@
+"""`cutline.compare`, and opening a model that is to be compared with another."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cutline.core.dataset import Dataset
+from cutline.core.matrix import MatrixDataset, MulticlassDataset
+from cutline.core.population import Column
+from cutline.core.scores import Scores
+from cutline.core.truth import NoTruthError
+from cutline.diagnosis import comparison
+from cutline.diagnosis.comparison import Comparison
+from cutline.diagnosis.row_matching import match_rows
+from cutline.errors import located
+from cutline.predictions import Predictions, dataset_of
+from cutline.reading.loading import load_dataset, load_scores
+from cutline.reading.options import ReadOptions
+from cutline.reading.source import Source
+
+
+def compare(
+    models: Mapping[str, Predictions] | Sequence[Predictions],
+    goal: str = "f1",
+    *,
+    groups: Column | None = None,
+    seed: int = 0,
+) -> Comparison:
+    """Whether models that scored the same rows really differ, each at its own thresholds for `goal`.
+
+    `models` is a {name: predictions} mapping, or a list; the first is the baseline. Rows match by id where they have
+    one. `groups` (a column's name, or one value a row of the first) keeps rows together. The result has `to_dict()`.
+    """
+    listed = [models] if isinstance(models, Predictions) else models
+    named = listed if isinstance(listed, Mapping) else {f"model {at}": one for at, one in enumerate(listed, 1)}
+    return comparison.compare({str(name): dataset_of(one) for name, one in named.items()}, groups, seed, goal)
+
+
+def load_rival(first: Dataset, file: Any, truth: Any, options: ReadOptions) -> Dataset:
+    """A file of ids and scores alone takes the truth of the `first` model."""
+    source = Source.of(file)
+    try:
+        return load_dataset(source, truth, options)
+    except NoTruthError:
+        if not first.has_rows or not first.has_negatives:
+            raise
+    head = first.spec.head and replace(first.spec.head, turned=False)
+    labels_only = replace(first.spec, kind=None, lower_is_positive=False, head=head)  # its scores may be of any kind
+    scores = load_scores(source, replace(options, truth_column=None), labels_only)
+    assert isinstance(scores, Scores)
+    with located(source.name):
+        spec, places, _ = labels_only.align(scores.spec)
+        our_rows = np.argsort(match_rows(first, scores).places)
+        known = np.array([first.cells(label).truth[our_rows] for label in places])
+        shape = MulticlassDataset if first.task == "multiclass" else MatrixDataset
+        kept: dict[str, Any] = {"columns": scores.columns, "id_column": scores.id_column, "notes": scores.notes}
+        return shape.of(scores.read_as(spec), known, **kept).described(files=[source.name])
