@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -183,4 +185,29 @@ def test_the_report_holds_row_texts_only_when_asked(cli, files):
             == 0
         )
         page = Path("r.html").read_text(encoding="utf-8")
-        assert ("private words" in page, "Expected on new rows" in page) == (holds, True)
+        assert ("private words" in page, "expected on new rows" in page) == (holds, True)
+
+
+def test_no_route_overwrites_an_input_even_through_a_tilde(cli, files, folder, monkeypatch):
+    monkeypatch.setenv("HOME", str(folder))
+    before = Path("val.csv").read_bytes()
+    for command in (["tune"], ["evaluate"], ["summarize"], ["apply", "--thresholds", "thresholds.json"]):
+        for given, out in (("~/val.csv", "val.csv"), ("val.csv", "~/val.csv")):
+            assert "also an input" in cli(*command, given, "--out", out).err
+    with pytest.raises(cutline.InputError, match="also an input"):
+        cutline.summarize(folder, out="val.csv")
+    assert Path("val.csv").read_bytes() == before and not Path("~").exists()
+
+
+def test_a_report_named_pdf_is_told_that_it_is_html(cli, files):
+    outcome = cli("report", "val.csv", "--out", "report.pdf")
+    assert outcome.status == 2 and "HTML" in outcome.err and not Path("report.pdf").exists()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="only Linux has a device that is always full")
+def test_a_full_disk_under_standard_output_exits_with_2(files):
+    with open("/dev/full", "w") as full:
+        run = subprocess.run(
+            [sys.executable, "-m", "cutline", "evaluate", "val.csv"], stdout=full, stderr=subprocess.PIPE, text=True
+        )
+    assert run.returncode == 2 and "No space left" in run.stderr and "Traceback" not in run.stderr

@@ -1,14 +1,14 @@
 """Thresholds with only those claims that are still true of them."""
 
-from cutline.core.dataset import Dataset
-from cutline.core.levels import flagged_levels
 from dataclasses import replace
 
 import numpy as np
 
 from cutline.arrays import Array
+from cutline.core.dataset import Dataset
 from cutline.core.decisions import Decisions, recorded_population
 from cutline.core.histogram import histograms_of
+from cutline.core.levels import flagged_levels
 from cutline.errors import InputError
 from cutline.rule.record import LabelRecord, Record
 from cutline.rule.rule import FLAG, OVERALL

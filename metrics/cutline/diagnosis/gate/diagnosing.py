@@ -51,7 +51,9 @@ def diagnose(
             f"{as_before}All rows together pass, but not {listing(dict.fromkeys(slices))}. Run `cutline tune --by`."
         )
         return Finding("slices-differ", message, severity="grave")
-    if goals.decisions.dataset.kind and _tuning_recovers(goals, conditions, {one.label for one in missed if one.level is None}):
+    if goals.decisions.dataset.kind and _tuning_recovers(
+        goals, conditions, {one.label for one in missed if one.level is None}
+    ):
         message = (
             f"{as_before}The thresholds are stale: tuning again on these rows meets every condition. "
             "Run `cutline tune`."

@@ -133,3 +133,61 @@ def test_files_of_format_version_1_open_whole():
     assert counts_of(cutline.evaluate(cutline.load(SAMPLES / "summary-v1.npz"))) == counts_of(
         cutline.evaluate(predictions)
     )
+
+
+@pytest.mark.parametrize("name", ["thresholds-v2.json", "thresholds-v2-distances.json"])
+def test_files_of_format_version_2_open_whole(name):
+    """The samples are never written again: every later release must read these very bytes."""
+    document, chosen = json.loads((SAMPLES / name).read_text()), cutline.Thresholds.load(SAMPLES / name)
+    assert chosen.to_dict() == document and document["version"] == 2
+    for vector in document["test_vectors"]:
+        by = {"by": [vector["slice"]]} if "slice" in vector else {}
+        assert chosen.apply([vector["scores"]], **by)[0].tolist() == vector["flagged"]
+        assert chosen.for_review([vector["scores"]], **by)[0].tolist() == vector.get("review", [0])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda d: d.update(version=1), "belong to format version 2"),
+        (lambda d: d["labels"][0]["review"].update(threshold=0.9999, cut=None), "stricter than the one that flags"),
+        (lambda d: d["labels"][0]["slices"]["de"].update(threshold=0.123), "in 'de' .* no longer agrees"),
+        (lambda d: d["labels"][0]["slices"].pop("de"), "damaged"),
+        (lambda d: d["slices"].remove("de"), "does not list"),
+    ],
+)
+def test_a_damaged_file_of_version_2_is_refused(folder, change, message):
+    document = json.loads((SAMPLES / "thresholds-v2.json").read_text())
+    change(document)
+    Path("thresholds.json").write_text(json.dumps(document))
+    with pytest.raises(cutline.InputError, match=message):
+        cutline.Thresholds.load("thresholds.json")
+
+
+def test_slices_are_never_left_out_or_given_in_vain():
+    sliced, plain = (cutline.Thresholds.load(SAMPLES / f"thresholds-v{version}.json") for version in (2, 1))
+    scores = multilabel(200, 2)[0]
+    for by, message in ((None, "differ by slice"), ("language", "not its name"), (["de"] * 3, "each of the 200 rows")):
+        with pytest.raises(cutline.InputError, match=message):
+            sliced.apply(scores, by=by)
+    with pytest.raises(cutline.InputError, match="no slices"):
+        plain.apply(multilabel()[0], by="de")
+    overall = expit(scores) > list(sliced.thresholds.values())
+    for unseen in ("fi", "", [None] * 200, np.full(200, np.nan)):
+        np.testing.assert_array_equal(sliced.apply(scores, by=unseen), overall)
+    assert (sliced.apply(scores, by="tr") != overall).any()
+
+
+def test_spans_with_slices_and_review_decide_alike_everywhere(folder):
+    rows = [row | {"source": ("news", "chat")[at % 2]} for at, row in enumerate(span_rows(400))]
+    Path("spans.json").write_text(json.dumps(rows))
+    predictions = cutline.load("spans.json")
+    chosen = cutline.tune(predictions, "precision>=0.95", review="recall>=0.85", by="source")
+    spans, by = zip(*((span, row["source"]) for row in rows for span in row["predictions"]), strict=True)
+    flagged, queued, scope = chosen.apply(spans, by=by), chosen.for_review(spans, by=by), {}
+    chosen.save("thresholds.json")
+    exec(snippet(chosen, "numpy"), scope)
+    assert (scope["flagged"](spans, by), scope["for_review"](spans, by)) == (flagged.tolist(), queued.tolist())
+    table = cutline.evaluate(predictions, chosen).per_label
+    assert (table.tp + table.fp).sum() == flagged.sum() > 0
+    assert (table.review_positives + table.review_negatives).sum() == queued.sum() > 0
