@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cutline.adapters.estimator import TunedClassifier
+    from cutline.adapters.notebook import show
     from cutline.adapters.trainer import compute_metrics, logits_to_onehot, macro_f1_score, micro_f1_score
     from cutline.checking import check
     from cutline.comparing import compare
@@ -36,6 +37,7 @@ __all__ = [
     "report",
     "sample",
     "save",
+    "show",
     "summarize",
     "tune",
 ]
@@ -43,6 +45,7 @@ __all__ = [
 # A name's module loads on first use, so that a service that only applies thresholds needs nothing but NumPy.
 _MODULES = {
     "adapters.estimator": ("TunedClassifier",),
+    "adapters.notebook": ("show",),
     "adapters.trainer": ("compute_metrics", "logits_to_onehot", "macro_f1_score", "micro_f1_score"),
     "checking": ("check",),
     "comparing": ("compare",),

@@ -32,6 +32,7 @@ from cutline.rule.thresholds import Thresholds
 
 if TYPE_CHECKING:
     import pandas as pd
+    import plotly.graph_objects as go
 
 
 class Evaluation:
@@ -158,6 +159,31 @@ class Evaluation:
         )
         columns = {**last, "tp": counts.tp, "fp": counts.fp, **dict(zip(RATES, counts.rates(), strict=True))}
         return pd.DataFrame(columns | ({"fpr": counts.fpr} if dataset.has_negatives else {}))
+
+    def chart(self, name: str = "precision-recall", label: str | None = None) -> "go.Figure":
+        """One of the dashboard's charts, as a Plotly figure.
+
+        Parameters
+        ----------
+        name : str
+            "precision-recall", "roc", "threshold" (the rates against it), "bars", "counts" (each label's 2x2) or
+            "confusion" (label against label).
+        label : str, optional
+            Without one, the commonest labels are drawn, and curves have the micro average.
+
+        Examples
+        --------
+        >>> cutline.evaluate(val).chart("roc", "joy").layout.xaxis.title.text
+        'false-positive rate'
+        """
+        from cutline.figures.result_charts import of_an_evaluation
+
+        return of_an_evaluation(self._decisions, name, label)
+
+    def _repr_html_(self) -> str:
+        from cutline.figures.notebook_tables import of_an_evaluation
+
+        return of_an_evaluation(self.to_dict())
 
     def __repr__(self) -> str:
         averages = self._dataset.averages(self._counts)

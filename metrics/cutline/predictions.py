@@ -11,6 +11,7 @@ from cutline.arrays import Array, ArrayLike, as_array, column_names, positive_co
 from cutline.core.building import ArrayHints, are_batches, build
 from cutline.core.dataset import Dataset
 from cutline.core.matrix import MatrixDataset
+from cutline.core.subsets import subset
 from cutline.core.unlabelled import need_truth
 from cutline.errors import InputError
 from cutline.phrases import counted, listing
@@ -78,6 +79,28 @@ class Predictions:
     @property
     def kind(self) -> str | None:
         return self._dataset.kind
+
+    def column(self, name: str) -> Array:
+        """A copy of the column `name` that was saved beside the scores, with one value a row.
+
+        Examples
+        --------
+        >>> val.column("site")[:3].tolist()
+        ['north', 'south', 'north']
+        """
+        return self._dataset.column(str(name)).copy()
+
+    def __getitem__(self, rows: ArrayLike | slice) -> "Predictions":
+        """Some `rows`: a mask, a slice, or a list of positions from 0.
+
+        Examples
+        --------
+        >>> val[val.column("site") == "north"]
+        <Predictions: multilabel, 500 rows, 2 labels, logits>
+        """
+        return wrapped(subset(self._dataset, rows))
+
+    __iter__ = None  # or Python would try `__getitem__` with 0, 1, 2
 
     def __len__(self) -> int:
         return self._dataset.rows

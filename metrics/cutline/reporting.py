@@ -1,7 +1,9 @@
 """`cutline.report`."""
 
 import os
+from html import escape
 from pathlib import Path
+from typing import Any
 
 from cutline.core.dataset import Dataset
 from cutline.core.decisions import Decisions, ThresholdsLike, as_recorded, opened
@@ -15,6 +17,17 @@ from cutline.study import Study
 from cutline.writing import refuse_overwriting, write_text
 
 OTHER_FORMATS = (".pdf", ".docx", ".doc", ".pptx", ".xlsx", ".md", ".tex", ".png", ".svg", ".csv", ".json")
+
+
+class Page(str):
+    """HTML text. A notebook shows the page, and not its megabytes of source."""
+
+    def _repr_html_(self) -> str:
+        frame = 'sandbox="allow-scripts allow-downloads" style="width: 100%; height: 700px; border: 0"'
+        return f'<iframe {frame} srcdoc="{escape(self)}"></iframe>'
+
+    def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
+        printer.text(f"<Report: {len(self):,} characters of HTML>")
 
 
 def report(
@@ -42,7 +55,7 @@ def report(
     html = report_html(study, decisions, given if isinstance(given, Thresholds) else None, examples)
     if out is not None:
         write_text(out, html)
-    return html
+    return Page(html)
 
 
 def for_the_report(dataset: Dataset, given: ThresholdsLike, weight: Column | None) -> Decisions:

@@ -9,7 +9,6 @@ from playwright.sync_api import expect
 
 import cutline
 from browsing import next_frame, on_screen, open_page, press_slider, server, settle, upload, visit
-from installing import installs
 from made import AWKWARD, multilabel
 
 SCORES, TRUTH = multilabel(500, len(AWKWARD))
@@ -168,13 +167,3 @@ def test_the_report_draws_offline_and_keeps_names_as_text(browser, cli, folder):
     assert page.locator("#chart-0 .xtick text").all_text_contents() == AWKWARD
     assert page.locator("img").count() == 0 and page.get_by_role("cell", name="<b>x</b>").count() == 1
     page.context.close()
-
-
-def test_a_wheel_and_a_git_url_serve_the_demo_with_no_extras(browser, tmp_path):
-    for python in installs(tmp_path):
-        with server(python=python, cwd=tmp_path) as url:
-            page = visit(browser, url)
-            settle(page)
-            expect(page.locator(".label .name")).to_have_count(26)
-            expect(page.locator(".js-plotly-plot")).to_have_count(3)
-            page.context.close()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,9 @@ from cutline.tuning.cuts_for_goals import Chooser, Plan
 from cutline.tuning.goal_figures import F1_FIGURE, Figure, with_rows_as_total
 from cutline.tuning.goals import F1, Goal, goals_for
 from cutline.tuning.ranked_rows import RankedRows
+
+if TYPE_CHECKING:
+    import plotly.graph_objects as go
 
 AP_BINS = 300  # for resampling average precision; its point value comes from every score
 
@@ -256,6 +259,23 @@ class Comparison:
             "models": list(map(self._told, self.entrants)),
             "differences": list(map(self.against_first, self.entrants[1:])),
         }
+
+    def chart(self, model: str | None = None) -> "go.Figure":
+        """A Plotly figure of each label's difference from the baseline, for the `model` of that name or the first.
+
+        Examples
+        --------
+        >>> cutline.compare({"old": weaker, "new": val}).chart("new").layout.title.text
+        'new minus old'
+        """
+        from cutline.figures.result_charts import of_a_comparison
+
+        return of_a_comparison(self.to_dict(), model, self.figure.lower_is_better)
+
+    def _repr_html_(self) -> str:
+        from cutline.figures.notebook_tables import of_a_comparison
+
+        return of_a_comparison(self.to_dict())
 
     def __repr__(self) -> str:
         return f"<Comparison: {' '.join(self.against_first(other)['message'] for other in self.entrants[1:])}>"

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, NamedTuple, Protocol
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,9 @@ from cutline.rule.deciding import Decider
 from cutline.rule.record import Record
 from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
 from cutline.rule.thresholds_file import FILE_NAME, read_thresholds
+
+if TYPE_CHECKING:
+    import plotly.graph_objects as go
 
 ScoresLike = ArrayLike | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 PipelineOutput = Sequence[Sequence[Mapping[str, Any]]]
@@ -144,6 +147,23 @@ class Thresholds:
     def load(cls, path: str | os.PathLike[str] | IO[Any]) -> "Thresholds":
         """Open a thresholds file, a plain {label: threshold} one, or a folder that holds thresholds.json."""
         return cls(*read_thresholds(path))
+
+    def chart(self) -> "go.Figure":
+        """A Plotly figure of what to expect of each label in its goal's figure, with 95% intervals.
+
+        Examples
+        --------
+        >>> chosen.chart().layout.title.text
+        'Expected on new rows'
+        """
+        from cutline.figures.result_charts import of_thresholds
+
+        return of_thresholds(self)
+
+    def _repr_html_(self) -> str:
+        from cutline.figures.notebook_tables import of_thresholds
+
+        return of_thresholds(self)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Thresholds) and self.to_dict() == other.to_dict()

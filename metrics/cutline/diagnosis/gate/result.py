@@ -37,6 +37,11 @@ class CheckResult:
         """So that `assert cutline.check(...)` can fail."""
         return self.passed
 
+    def _repr_html_(self) -> str:
+        from cutline.figures.notebook_tables import of_a_check
+
+        return of_a_check(self)
+
     def __repr__(self) -> str:
         return (
             f"<Check: {'passed' if self.passed else 'failed'}{f'. {self.diagnosis.message}' if self.diagnosis else ''}>"

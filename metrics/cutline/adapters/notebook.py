@@ -1,0 +1,46 @@
+"""`cutline.show`."""
+
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from cutline.core.decisions import Decisions, ThresholdsLike, opened
+from cutline.errors import missing_extra
+from cutline.predictions import Predictions, dataset_of
+from cutline.rule.thresholds import Thresholds
+from cutline.study import Study
+from cutline.tuning.claims import hand_set
+from cutline.workspace.files import Files
+from cutline.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from cutline.adapters.widget import Widget
+
+
+def show(predictions: Predictions, thresholds: ThresholdsLike = None, *, test: Predictions | None = None) -> "Widget":
+    """The dashboard's live sliders, bars, 2x2 and curves in a notebook's cell. It needs the extra `notebook`.
+
+    Parameters
+    ----------
+    predictions : Predictions
+    thresholds : optional
+        Where the sliders start, as for `cutline.evaluate`.
+    test : Predictions, optional
+        Other rows, whose figures follow every move. They are never tuned on.
+
+    Returns
+    -------
+    A widget, whose `thresholds` are those that its sliders show.
+
+    Examples
+    --------
+    >>> widget = cutline.show(val, 0.3)
+    >>> widget.thresholds
+    <Thresholds {'joy': 0.3, 'fear': 0.3}>
+    """
+    if find_spec("anywidget") is None:
+        raise missing_extra("cutline.show needs anywidget", "notebook")
+    from cutline.adapters.widget import Widget
+
+    data, given = dataset_of(predictions), opened(thresholds)
+    chosen = given if given is None or isinstance(given, Thresholds) else hand_set(Decisions.of(data, given))
+    return Widget(Workspace(Files(Study("Predictions", data, None if test is None else dataset_of(test))), chosen))

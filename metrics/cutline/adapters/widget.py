@@ -1,0 +1,109 @@
+"""A `Workspace` in a notebook. The kernel's own channel carries its messages, so there is no server and no port."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import anywidget
+import numpy as np
+import traitlets
+
+from cutline.errors import InputError
+from cutline.figures.style import Chart
+from cutline.rule.thresholds import Thresholds
+from cutline.workspace import browser
+from cutline.workspace.charts import label_charts
+from cutline.workspace.wording import as_a_sentence
+from cutline.workspace.workspace import Workspace
+
+CHART_HEIGHT = 230
+
+
+def _asset(name: str) -> str:
+    return (Path(__file__).parent / name).read_text(encoding="utf-8")
+
+
+class Widget(anywidget.AnyWidget):
+    """What `cutline.show` returns."""
+
+    _esm = "\n".join([browser.module(), _asset("widget_charts.js"), _asset("widget.js")])
+    _css = _asset("widget.css")
+
+    # As JSON text, which ipywidgets passes on without searching it for buffers.
+    _board = traitlets.Unicode().tag(sync=True)
+    _charts = traitlets.Unicode("{}").tag(sync=True)
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._charted = workspace, dict[str, Chart]()
+        super().__init__()
+        self._publish()
+        self.on_msg(self._receive)
+
+    @property
+    def thresholds(self) -> Thresholds:
+        """What the sliders show now. After Tune, what to expect of each label is kept until its slider moves."""
+        return self._workspace.thresholds()
+
+    def _receive(self, _widget: object, message: Mapping[str, Any], _buffers: object) -> None:
+        workspace = self._workspace
+        with workspace.lock:
+            try:
+                if "point" in message:
+                    workspace.move_to_point(*message["point"])
+                else:
+                    workspace.receive(message)
+            except InputError as refusal:
+                workspace.refusal = as_a_sentence(str(refusal))
+            self._publish()
+
+    def _publish(self) -> None:
+        workspace = self._workspace
+        charts = label_charts(workspace, CHART_HEIGHT) if workspace.work.data.kind else {}
+        with self.hold_sync():
+            if charts is not self._charted:
+                self._charted, self._charts = charts, json.dumps({name: _outline(one) for name, one in charts.items()})
+            self._board = json.dumps(workspace.payload() | {"warnings": _warnings(workspace)})
+
+    def __repr__(self) -> str:
+        return "<cutline's sliders. They show in a running notebook that has anywidget.>"
+
+
+def _warnings(workspace: Workspace) -> list[str]:
+    """What the dashboard would say above its sliders."""
+    work, notice = workspace.work, workspace.notice
+    told = [one.message for one in work.study.findings(work.decisions) if one.severity == "grave"]
+    if trouble := workspace.board.test_trouble(work):
+        told.append(f"No figures are shown for {trouble}")
+    return [*told, notice.text] if notice and notice.is_warning else told
+
+
+def _outline(chart: Chart) -> dict[str, Any]:
+    """A Plotly figure's lines, axes and points to click. Plotly itself would add 5 MB to every widget."""
+    layout, traces = chart.figure.layout, [trace for trace in chart.figure.data if trace.type == "scatter"]
+
+    def points(trace: Any) -> Any:
+        return np.column_stack([trace.x, trace.y]).astype(float).round(5).tolist()
+
+    lines = [
+        {"points": points(one), "colour": one.line.color, "isGuide": one.line.dash != "solid", "name": one.name}
+        for one in traces
+        if one.mode == "lines"
+    ]
+    clicks = [
+        [*place, *key]
+        for one in traces
+        if one.customdata is not None
+        for place, key in zip(points(one), one.customdata, strict=True)
+    ]
+    across = layout.xaxis
+    return {
+        "title": layout.title.text,
+        "across": across.title.text,
+        "up": layout.yaxis.title.text,
+        "ticks": across.ticktext and list(zip(map(float, across.tickvals), across.ticktext, strict=True)),
+        "isShare": layout.yaxis.range is not None,
+        "isLog": layout.yaxis.type == "log",
+        "lines": lines,
+        "clicks": clicks,
+    }
