@@ -1,5 +1,9 @@
 """The dashboard: streamlit run app.py"""
 
-from pages.common.navigation import navigate
+from pages.common.starting import start
+
+start()
+
+from pages.common.navigation import navigate  # noqa: E402
 
 navigate().run()

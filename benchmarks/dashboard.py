@@ -1,7 +1,8 @@
-"""Frames a second while dragging, and the time from release to the redrawn first page, in Chromium."""
+"""In Chromium: from the command to the first chart, frames a second in a drag, and from release to redrawn."""
 
 import statistics
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -37,12 +38,14 @@ RELEASE = """(board) => {
 }"""
 
 
-def _measure(browser: Any, *arguments: Path) -> tuple[float, float, float]:
+def _measure(browser: Any, *arguments: Path) -> tuple[float, float, float, float]:
     received: list[int] = []
+    page, started = visit(browser, "about:blank"), time.perf_counter()
     with server(*arguments) as address:
-        page = visit(browser, "about:blank")
         page.on("websocket", lambda socket: socket.on("framereceived", lambda frame: received.append(len(frame))))
         page.goto(address)
+        page.locator(".st-key-chart-precision .scatterlayer .trace").first.wait_for(state="attached")
+        first_chart = time.perf_counter() - started
         settle(page)
         page.locator(".st-key-chart-threshold .cutline-marker").wait_for()
         sliders, times = (page.locator(".shared input.flag"), page.locator(".label input.flag").first), []
@@ -54,16 +57,18 @@ def _measure(browser: Any, *arguments: Path) -> tuple[float, float, float]:
             page.mouse.up()
             times.append(page.evaluate("window.released"))
         page.context.close()
-    return frames, statistics.median(times), sum(received) / len(times)
+    return first_chart, frames, statistics.median(times), sum(received) / len(times)
 
 
 def run(folder: Path) -> None:
-    heading("data", "frames a second, moving every label", "release to redrawn", "against the demo", "sent on release")
+    drags = "frames a second, moving every label", "release to redrawn", "against the demo", "sent on release"
+    heading("data", "command to first chart", *drags)
     with chromium() as browser:
         demo = _measure(browser)
         for shape in (None, *SHAPES):
             if shape:
                 cutline.save(folder / "val.npz", *made_up(*shape), kind="logits")
-            frames, release, size = _measure(browser, folder / "val.npz") if shape else demo
+            start, frames, release, size = _measure(browser, folder / "val.npz") if shape else demo
             name = f"{shape[0]:,} x {shape[1]:,}" if shape else "the demo"
-            row(name, f"{frames:.0f}", f"{release:.0f} ms", f"{release / demo[1]:.2f}x", f"{size / 1e3:.0f} kB")
+            after = f"{release:.0f} ms", f"{release / demo[2]:.2f}x", f"{size / 1e3:.0f} kB"
+            row(name, f"{start:.1f} s", f"{frames:.0f}", *after)

@@ -85,8 +85,7 @@ def show_disagreements(comparison: Comparison, rival: int, label: int) -> None:
 
 
 def show_comparison() -> None:
-    comparison = files.comparison
-    result = workspace.board.kept("comparison", id(comparison), lambda: (comparison, comparison.to_dict()))[1]
+    comparison, result = workspace.board.comparison(workspace.work)
     with summary:
         show_models(result)
     with st.container(horizontal=True, vertical_alignment="bottom"):

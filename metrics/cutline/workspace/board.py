@@ -1,17 +1,22 @@
 """The costly parts of what the sliders draw, kept from one move to the next."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from cutline.core.decisions import Decisions
 from cutline.errors import InputError
 from cutline.workspace import payload
+from cutline.workspace.aim import Aim, understood
 from cutline.workspace.counting import Counter, Side
 from cutline.workspace.measures import Prices, Shown
 from cutline.workspace.view import View
 from cutline.workspace.work import Work
 
+if TYPE_CHECKING:
+    from cutline.diagnosis.comparison import Comparison
+
 Kept = TypeVar("Kept")
+OPEN_MODEL = "the open model"
 
 
 class Board:
@@ -42,6 +47,20 @@ class Board:
     def test_trouble(self, work: Work) -> str | None:
         """Why the test file cannot be reported on, such as a weight column that it lacks."""
         return self._sides(work)[1]
+
+    def comparison(self, work: Work) -> "tuple[Comparison, dict[str, Any]]":
+        """Of the open model and its rivals, each tuned for the common goal; and its `to_dict()`."""
+        from cutline.diagnosis.comparison import compare  # with SciPy, which the first screen need not wait for
+
+        study, groups = work.study, work.data.population.groups
+        parsed = understood(work.aim.goal)
+        goal = Aim.goal if parsed is None or parsed.is_fixed else parsed.text
+
+        def make() -> "tuple[Comparison, dict[str, Any]]":
+            found = compare({OPEN_MODEL: study.data, **study.rivals}, groups, goal=goal)
+            return found, found.to_dict()
+
+        return self.kept("comparison", (study.data, study.rivals, goal, work.data.population), make)
 
     def shown(self, work: Work, view: View) -> Shown:
         return Shown.of(view.figures, work.aim.goal, work.sliders.rule.has_review, view.volume)

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from cutline.core.dataset import Dataset
-from cutline.diagnosis.comparison import Comparison, compare
 from cutline.diagnosis.leaks import is_the_same_data
 from cutline.errors import InputError
 from cutline.reading.loading import load_dataset
@@ -21,7 +19,6 @@ Read = TypeVar("Read")
 
 COMPANIONS = {"test": "test file", "training": "training file", "history": "file of losses"}
 ABOUT_ONE_FILE = ("column", "truth_column", "sheet", "join")  # the other options are about the model
-OPEN_MODEL = "the open model"
 NO_OPTIONS = ReadOptions()
 
 
@@ -115,10 +112,6 @@ class Files:
         name = f"{name} ({len(self.study.rivals) + 1})" if name in self.study.rivals else name
         rival = opened.read(load_dataset, replace(self.options, column=None))[0]
         return replace(self, study=replace(self.study, rivals={**self.study.rivals, name: rival}))
-
-    @cached_property
-    def comparison(self) -> Comparison:
-        return compare({OPEN_MODEL: self.study.data, **self.study.rivals})
 
     def without_rivals(self) -> Self:
         return replace(self, study=replace(self.study, rivals={}))

@@ -12,16 +12,17 @@ from cutline.errors import InputError
 from cutline.phrases import listing
 from cutline.rule.record import LabelRecord
 from cutline.rule.thresholds import Thresholds
-from cutline.tuner import grave_findings
 from cutline.tuning.advice import about_labels
 from cutline.tuning.claims import hand_set
 from cutline.tuning.goals import parse_goal
-from cutline.tuning.tune import Locks, tune_dataset
 from cutline.workspace.sliders import Sliders
 from cutline.workspace.work import Work
 
 
 def tuned(work: Work) -> Work:
+    from cutline.tuner import grave_findings  # with SciPy, which the first screen need not wait for
+    from cutline.tuning.tune import Locks, tune_dataset
+
     aim, sliders, data = work.aim, work.sliders, work.data
     free = np.flatnonzero(~sliders.locked).tolist()
     if not free:

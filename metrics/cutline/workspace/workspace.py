@@ -236,7 +236,7 @@ class Workspace:
 
     def add_rival(self, name: str, opened: Opened) -> None:
         files = self.work.files.with_rival(name, opened)
-        _ = files.comparison  # a model that cannot be compared is refused here
+        self.board.comparison(replace(self.work, files=files))  # a model that cannot be compared is refused here
         self.take(f"add {name}", replace(self.work, files=files), f"Added {name} to the comparison.")
 
     def remove_rivals(self) -> None:
