@@ -51,21 +51,34 @@ def show_models(result: dict[str, Any]) -> None:
     keys = [("macro", "f1"), ("micro", "f1"), ("macro", "roc_auc"), ("macro", "average_precision")]
     columns = {f"{mean}_{key}" if len(data.names) > 1 else key: (mean, key) for mean, key in keys}
     rows = [
-        {"model": one["name"]} | {title: one[mean][key] for title, (mean, key) in columns.items()}
+        {"model": one["name"]}
+        | {figure["title"]: figure["value"] for figure in one["figures"] if figure["figure"] != "f1"}
+        | {title: one[mean][key] for title, (mean, key) in columns.items()}
         for one in result["models"]
     ]
     show_table(pd.DataFrame(rows), "models")
+    matching = [
+        f"The rows of {quoted(one['model'])} were matched {one['rows_matched']}." for one in result["differences"]
+    ]
+    unweighted = " Weights and prevalence play no part here." * workspace.work.data.population.reweighs
+    say(
+        f"Each is at its cross-fitted thresholds for {result['goal']['goal']}.{unweighted} {' '.join(matching)}",
+        "aside",
+    )
 
 
-def show_differences(difference: dict[str, Any]) -> None:
-    table = tables.difference_table(difference)
+def show_differences(comparison: Comparison, difference: dict[str, Any]) -> None:
+    figure = comparison.figure
+    table = tables.difference_table(difference, figure)
     left, right = st.columns([1, 1.3], gap="medium")
     with left:
-        axis = "difference, with its 95% interval"
-        show_chart(bars.intervals("F1, minus the open model's", table, "label", "f1", axis, signed=True), "differences")
+        title, axis = f"{figure.title}, minus the open model's", "difference, with its 95% interval"
+        gain = -1 if figure.lower_is_better else 1
+        show_chart(bars.intervals(title, table, "label", figure.key, axis, gain=gain), "differences")
     with right:
         show_table(table, "differences", height=min(560, 40 + 35 * len(table)))
-        say("Each model is at its own cross-fitted thresholds. 'Maybe' could be luck among this many labels.", "aside")
+        if len(table) > 1:
+            say("'Maybe' could be luck among this many labels.", "aside")
 
 
 def show_curves(comparison: Comparison, label: int) -> None:
@@ -96,7 +109,7 @@ def show_comparison() -> None:
     if name not in comparison.names:
         say(f"Not every model has the label {quoted(name)}.", "note")
     elif view == "Differences":
-        show_differences(result["differences"][rival])
+        show_differences(comparison, result["differences"][rival])
     elif view == "Curves":
         show_curves(comparison, comparison.names.index(name))
     else:

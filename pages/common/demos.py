@@ -5,6 +5,7 @@ from pathlib import Path
 
 import streamlit as st
 
+from cutline.reading.loading import load_dataset
 from cutline.workspace.files import Files, Opened
 
 FOLDER = Path(__file__).resolve().parent.parent.parent / "data"
@@ -18,7 +19,8 @@ def _tags() -> Files:
     files = Files.read(_opened("debtags-validation.npz"))
     files = files.with_companion("test", _opened("debtags-test.npz"))
     files = files.with_companion("training", _opened("debtags-train.npz"))
-    return files.with_rival("the earlier checkpoint", _opened("debtags-validation-epoch1.npz"))
+    earlier = load_dataset(FOLDER / "debtags-validation-epoch1.npz")
+    return replace(files, study=replace(files.study, rivals={"the earlier checkpoint": earlier}))
 
 
 def _entities() -> Files:

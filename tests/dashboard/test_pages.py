@@ -29,7 +29,9 @@ def saved(*arrays, **keywords):
 FILES = {
     "demo": None,
     "awkward names": lambda: saved(
-        *multilabel(labels=len(AWKWARD)), names=AWKWARD, columns={"row": range(200), "score": ["a"] * 200}
+        *multilabel(labels=len(AWKWARD)),
+        names=AWKWARD,
+        columns={"row": range(200), "score": ["a"] * 200, "site": ["<i>", "b"] * 100},
     ),
     "many labels": lambda: saved(*multilabel(60, 120, prevalence=0.02)),
     "binary": lambda: saved(*multiclass(labels=2)),
@@ -95,6 +97,12 @@ def test_every_view_of_every_page_draws(folder, name):
         press(go(app, "tune"), "Tune")
         assert headline(workspace.work.tuned.expected) in text(app)
         assert workspace.work.decisions.thresholds.tolist() == list(workspace.work.tuned.thresholds.values())
+        if name == "awkward names":  # with all that a rule can have, and another goal
+            workspace.aim_at(goal="cost:fp=1,fn=5")
+            workspace.set_review("flagged<=10%")
+            workspace.slice_by("site")
+            workspace.tune()
+            workspace.pick_slice(1)
     for page in PAGES:
         go(app, page)
         for key, options in [(control.key, control.options) for control in app.button_group]:
@@ -142,6 +150,16 @@ def test_names_thresholds_and_companions_arrive_by_upload():
     assert "part at step 2" in text(go(app, "diagnose"))
     drop(go(app, "compare"), csv("other.csv", frames[0] + 1))
     assert "is noise" in text(app)
+
+
+def test_a_rival_of_ids_and_scores_alone_is_matched_by_the_id_that_does_not_repeat():
+    scores, truth = multilabel(300, 1)
+    ids = {"patient_id": [f"p{at // 3}" for at in range(300)], "scan_id": [f"s{at}" for at in range(300)]}
+    frame = pd.DataFrame({**ids, "score": scores[:, 0], "label": truth[:, 0]})
+    app = drop(go(start(csv("val.csv", frame)), "compare"), csv("copy.csv", frame.drop(columns="label")[::-1]))
+    assert "were matched by 'scan_id'" in text(app) and "macro" not in " ".join(app.dataframe[0].value.columns)
+    app.button_group("compare-view").set_value("Rows on which they disagree")
+    assert "differently: 0" in text(run(app))
 
 
 def test_a_floor_in_the_users_terms_lands_on_the_sliders():

@@ -235,7 +235,7 @@ def test_losses_are_not_drawn_as_gains_and_zero_is_in_view():
     table = pd.DataFrame(
         {"label": [*"abc"], "f1": [0.2, 0.1, -0.2], "f1_low": [0.1, -0.1, -0.3], "f1_high": [0.3, 0.2, -0.1]}
     )
-    figure = bars.intervals("", table, "label", "f1", "", signed=True).figure
+    figure = bars.intervals("", table, "label", "f1", "", gain=1).figure
     colours = {trace.hovertext[0]: trace.marker.color for trace in figure.data}
     assert (
         colours == {"a": bars.GAIN, "b": style.NEGATIVE, "c": bars.LOSS} and figure.layout.xaxis.rangemode == "tozero"

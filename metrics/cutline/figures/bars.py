@@ -44,15 +44,17 @@ def rate_bars(names: Sequence[str], counts: Counts, labels: Array) -> Chart:
     return Chart(title, style.figure(traces, title, 360, **layout, **legend), table)
 
 
-def intervals(title: str, table: Any, name: str, value: str, axis: str, signed: bool = False, most: int = 40) -> Chart:
+def intervals(title: str, table: Any, name: str, value: str, axis: str, gain: int = 0, most: int = 40) -> Chart:
     """A dot for `value` in each row of `table`, with whiskers from its `_low` to its `_high` column.
 
-    A `signed` value is a gain or a loss: zero is in view, and only an interval that is clear of it has a colour.
+    For a difference, `gain` is the sign that is good: zero is in view, and only what is clear of it has a colour.
     """
     shown = table.dropna(subset=value)
-    shown = shown.iloc[np.r_[: most // 2, -most // 2 : 0]] if signed and len(shown) > most else shown.head(most)
+    shown = shown.iloc[np.r_[: most // 2, -most // 2 : 0]] if gain and len(shown) > most else shown.head(most)
     low, high = shown[f"{value}_low"], shown[f"{value}_high"]
-    colours = np.select([low > 0, high < 0], [GAIN, LOSS], style.NEGATIVE) if signed else np.full(len(shown), GAIN)
+    colours = (
+        np.select([low > 0, high < 0], [GAIN, LOSS][::gain], style.NEGATIVE) if gain else np.full(len(shown), GAIN)
+    )
     traces = []
     for colour in (GAIN, LOSS, style.NEGATIVE):
         places = np.flatnonzero(colours == colour)
@@ -70,7 +72,7 @@ def intervals(title: str, table: Any, name: str, value: str, axis: str, signed: 
             "hovertemplate": "%{hovertext}: %{x:.3f}<extra></extra>",
         }
         traces.append(dots | hover | {"error_x": whiskers | {"width": 0, "color": colour}})
-    zero = {"zeroline": True, "zerolinecolor": style.NEGATIVE, "rangemode": "tozero" if signed else "normal"}
+    zero = {"zeroline": True, "zerolinecolor": style.NEGATIVE, "rangemode": "tozero" if gain else "normal"}
     layout = {
         "xaxis": {"title": {"text": axis}, "fixedrange": True, "showgrid": True, **zero},
         "yaxis": name_axis(list(shown[name]), range=[len(shown) - 0.4, -0.6]),

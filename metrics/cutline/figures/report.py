@@ -251,7 +251,7 @@ class _Report:
 
     @cached_property
     def verdicts(self) -> Any:
-        return tables.verdict_table(self.decisions, self.bands)
+        return tables.verdict_table(self.decisions, self.bands, self.goals)
 
 
 def report_html(

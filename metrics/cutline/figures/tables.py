@@ -12,8 +12,8 @@ from cutline.core.decisions import Decisions
 from cutline.core.levels import flagged_levels, level_table
 from cutline.diagnosis.goal_results import GoalResults
 from cutline.diagnosis.verdicts import MEETS, MISSES, NEAR, UNKNOWN, Bands, good_threshold, verdicts_at
-from cutline.phrases import counted, rough_text, threshold_text, with_interval
-from cutline.rule.thresholds import Thresholds
+from cutline.phrases import counted, threshold_text
+from cutline.tuning.goal_figures import Figure
 from cutline.tuning.headline import figure_text
 
 REMEDY = "good at another threshold?"
@@ -83,46 +83,6 @@ def verdict_sentence(table: Any) -> str:
     return f"Of {counted(len(table), 'label')}: {', '.join(parts)}.{'' if fixable is None else after}"
 
 
-def expected_table(chosen: Thresholds, on_test: Mapping[str, Any] | None) -> Any:
-    """What to expect on new rows, beside the figures that it should be judged against."""
-    expected = chosen.expected
-    keys = (("macro", "f1"), ("micro", "f1"), ("macro", "precision"), ("macro", "recall"))
-    columns = {"_".join(key): key for key in keys}
-    if len(chosen.names) == 1:  # it has no macro and micro twins
-        columns = {rate: (mean, rate) for mean, rate in keys if mean == "macro"}
-    rivals = {
-        **({"Measured on the test file": on_test} if on_test else {}),
-        "On the rows it was tuned on (flatters)": expected["in_sample"],
-        f"Untuned, at {expected['default']['threshold']:g}": expected["default"],
-        f"Best shared threshold, {threshold_text(expected['shared']['threshold'])}": expected["shared"],
-    }
-    rows = [
-        [
-            "Expected on new rows (95% interval)",
-            *(with_interval(expected[mean], rate) for mean, rate in columns.values()),
-        ]
-    ]
-    rows += [[name, *(f"{one[mean][rate]:.3f}" for mean, rate in columns.values())] for name, one in rivals.items()]
-    return pd.DataFrame(rows, columns=["thresholds", *columns])
-
-
-def tuned_table(chosen: Thresholds) -> Any:
-    rows = [
-        {
-            "label": label.name,
-            "goal": label.goal,
-            "threshold": threshold_text(label.threshold),
-            "band": " to ".join(map(rough_text, label.band or ())),
-            **{f"expected_{rate}": with_interval(label.expected, rate) if label.expected else "" for rate in RATES},
-            "status": label.status,
-            "note": label.note or "",
-        }
-        for label in chosen.labels
-    ]
-    frame = pd.DataFrame(rows)
-    return frame if frame.note.any() else frame.drop(columns="note")
-
-
 def levels_table(dataset: Dataset, label: int, cut: float) -> Any:
     """Every rule that scores with few levels allow; None for other scores. `cut` is marked."""
     if (found := level_table(dataset, label)) is None:
@@ -137,11 +97,11 @@ def levels_table(dataset: Dataset, label: int, cut: float) -> Any:
     return pd.DataFrame(columns)
 
 
-def difference_table(difference: Mapping[str, Any]) -> Any:
-    """One model minus the baseline, for each label."""
+def difference_table(difference: Mapping[str, Any], figure: Figure) -> Any:
+    """One model minus the baseline, for each label, in the `figure` that they compete in."""
     columns: dict[str, Any] = {"label": [label["name"] for label in difference["labels"]]}
-    for key in ("f1", "average_precision"):
-        found = [label[key] for label in difference["labels"]]
+    for key, part in ((figure.key, "goal"), ("average_precision", "average_precision")):
+        found = [label[part] for label in difference["labels"]]
         low, high = np.array([one["interval"] or [np.nan, np.nan] for one in found]).T
         values = np.array([one["difference"] for one in found], np.float64)
         columns |= {
@@ -150,4 +110,4 @@ def difference_table(difference: Mapping[str, Any]) -> Any:
             f"{key}_high": high,
             f"{key}_verdict": [one["verdict"] for one in found],
         }
-    return pd.DataFrame(columns).sort_values("f1", ascending=False, kind="stable")
+    return pd.DataFrame(columns).sort_values(figure.key, ascending=figure.lower_is_better, kind="stable")

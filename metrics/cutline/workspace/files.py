@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -106,11 +107,13 @@ class Files:
 
     def with_rival(self, name: str, opened: Opened) -> Self:
         """Scores that come alone are judged by the open file's truth."""
+        from cutline.comparing import load_rival  # with SciPy, which the first screen need not wait for
+
         if len(opened.sources) == 1 and self.main and len(self.main.sources) > 1:
             truth = [one for one in self.main.sources if Source.of(one).name == self.study.data.reading["files"][-1]]
             opened = replace(opened, sources=(*opened.sources, truth[-1]))
         name = f"{name} ({len(self.study.rivals) + 1})" if name in self.study.rivals else name
-        rival = opened.read(load_dataset, replace(self.options, column=None))[0]
+        rival = opened.read(partial(load_rival, self.study.data.raw), replace(self.options, column=None))[0]
         return replace(self, study=replace(self.study, rivals={**self.study.rivals, name: rival}))
 
     def without_rivals(self) -> Self:
