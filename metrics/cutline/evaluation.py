@@ -6,8 +6,6 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from cutline.core.counts import RATES, ratio
 from cutline.core.decisions import Decisions, ThresholdsLike, opened
 from cutline.core.finding import Finding, gravest_first
@@ -23,6 +21,7 @@ from cutline.diagnosis.label_figures import (
     flattened,
     label_columns,
     label_intervals,
+    mean_areas,
     records,
 )
 from cutline.diagnosis.verdicts import Bands, verdicts_at
@@ -100,11 +99,8 @@ class Evaluation:
 
     def _averages(self) -> dict[str, dict[str, Any]]:
         averages: dict[str, dict[str, Any]] = dict(self._dataset.averages(self._counts))
-        for key, values in zip(AREAS, self._dataset.areas, strict=True):
-            defined = ~np.isnan(values)
-            known, support = values[defined], self._counts.support[defined]
-            averages["macro"][key] = float(known.mean()) if len(known) else None
-            averages["weighted"][key] = float((known * support).sum() / support.sum()) if len(known) else None
+        for mean, areas in mean_areas(self._dataset).items():
+            averages[mean] |= areas
         return averages
 
     def to_dict(self) -> dict[str, Any]:

@@ -112,12 +112,14 @@ class Counts:
 
     def averages(self, in_macro: Array | slice = slice(None)) -> dict[str, dict[str, float]]:
         rates, support = self.rates(), self.support
+        tp, fp, fn, _ = (part.sum().item() for part in self)  # as plain numbers: this runs after every move
+        among = rates[:, in_macro]
         table = {
-            "macro": rates[:, in_macro].mean(axis=1),
-            "micro": self.sum().rates(),
-            "weighted": ratio((rates * support).sum(axis=1), support.sum()),
+            "macro": (among.sum(axis=1) / among.shape[1]).tolist(),
+            "micro": [tp / (tp + fp or 1), tp / (tp + fn or 1), 2 * tp / (2 * tp + fp + fn or 1)],
+            "weighted": (rates @ support / (tp + fn or 1)).tolist(),
         }
-        return {name: dict(zip(RATES, values.tolist(), strict=True)) for name, values in table.items()}
+        return {name: dict(zip(RATES, values, strict=True)) for name, values in table.items()}
 
 
 def wilson(hits: Any, trials: Any, z: float = Z_95) -> tuple[Array, Array]:

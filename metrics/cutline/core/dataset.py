@@ -367,7 +367,7 @@ class Dataset:
         return np.asarray(occurs if self.task == "multiclass" and occurs.any() else np.ones(len(occurs), bool))
 
     def averages(self, counts: Counts) -> dict[str, dict[str, float]]:
-        return counts.averages(self.in_macro(counts))
+        return counts.averages(self.in_macro(counts) if self.task == "multiclass" else slice(None))
 
     def overall(self, counts: Counts) -> dict[str, float]:
         """The figures for the whole that follow from the counts and suit the task."""

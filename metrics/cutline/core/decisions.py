@@ -32,6 +32,7 @@ class Decisions:
     slice_of_row: Array | None = None
     doubts: tuple[str, ...] = ()  # what matching the two had to assume
     question: AmbiguityError | None = None  # set if the scores plainly are not of the rule's kind
+    is_as_stated: bool = False  # the cuts were made from the thresholds just now, so the two cannot differ
 
     @classmethod
     def of(cls, dataset: Dataset, given: ThresholdsLike | Rule = None, by: Column | None = None) -> "Decisions":
@@ -40,7 +41,8 @@ class Decisions:
             return cls._aligned(dataset, given, by)
         if isinstance(given := opened(given), Thresholds):
             return cls._aligned(dataset, given.rule, by)
-        return cls._own(dataset, Rule.at_thresholds(dataset.spec, _threshold_for_each(dataset, given)))
+        rule = _snapped(Rule.at_thresholds(dataset.spec, _threshold_for_each(dataset, given)), dataset)
+        return cls(dataset, rule, np.arange(len(dataset.names)), is_as_stated=True)
 
     @classmethod
     def at_cuts(cls, dataset: Dataset, cuts: Array, thresholds: Array | None = None) -> "Decisions":
@@ -68,7 +70,8 @@ class Decisions:
         return self
 
     def standing_for(self, population: Population) -> "Decisions":
-        return replace(self, dataset=self.dataset.standing_for(population))
+        dataset = self.dataset.standing_for(population)
+        return self if dataset is self.dataset else replace(self, dataset=dataset)
 
     @property
     def raw(self) -> "Decisions":
@@ -101,7 +104,7 @@ class Decisions:
     def thresholds(self) -> Array:
         """Each label's overall threshold. A file may hold one rounded so far that it would decide otherwise."""
         scale, stated = self.dataset.scale, self.rule.thresholds[OVERALL, FLAG]
-        if np.array_equal(implied := scale.cuts(stated), self.cuts):
+        if self.is_as_stated or np.array_equal(implied := scale.cuts(stated), self.cuts):
             return np.asarray(stated)
         ranking = self.dataset.raw.ranking
         return np.where(

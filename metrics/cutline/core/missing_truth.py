@@ -30,6 +30,7 @@ class Split(NamedTuple):
     below: float
 
 
+@remembered
 def labels_with_gaps(dataset: Dataset) -> Array:
     """The labels whose truth is unknown in some row. A summary has dropped such rows, and spans have none."""
     if not (dataset.has_rows and dataset.has_negatives):

@@ -1,8 +1,10 @@
 """Each label's scores, sorted once. The counts at any cut are then two binary searches."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,8 @@ from cutline.arrays import Array
 from cutline.core.counts import Counts
 from cutline.core.parallel import spread
 from cutline.rule.scale import Scale, exceeds, floored
+
+FEW_SEARCHES = 300  # fewer are quicker one by one than all at once
 
 
 @dataclass(frozen=True)
@@ -194,9 +198,9 @@ class SortedByLabel:
 
     def above(self, cuts: Array) -> Array:
         """The weight above each cut; `cuts` has the labels on its last axis."""
-        if cuts.ndim == 1 and len(cuts) == len(self.start) < 200:  # so few searches are quicker one by one
-            keys = floored(cuts, self.values.dtype)
-            at = self.start + [run.searchsorted(key, "right") for run, key in zip(self._views, keys, strict=True)]
+        if cuts.ndim == 1 and len(cuts) == len(self.start) < FEW_SEARCHES:
+            values = repeat(self.values.data)  # as Python floats, which need no rounding of the cuts
+            at = np.fromiter(map(bisect_right, values, cuts.tolist(), *self._bounds), np.int64, len(cuts))
         else:
             at = np.broadcast_to(self.start, cuts.shape)
             for power in reversed(range(int((self.stop - self.start).max()).bit_length())):
@@ -209,8 +213,8 @@ class SortedByLabel:
         return replace(self, total=self.total * factors, factors=factors)
 
     @cached_property
-    def _views(self) -> list[Array]:
-        return [self.values[start:stop] for start, stop in zip(self.start, self.stop, strict=True)]
+    def _bounds(self) -> tuple[list[int], list[int]]:
+        return self.start.tolist(), self.stop.tolist()
 
     def pooled(self) -> SortedScores:
         runs = [self[label] for label in range(len(self.start))]

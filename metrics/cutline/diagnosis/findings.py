@@ -10,18 +10,24 @@ from cutline.core.dataset import Dataset
 from cutline.core.decisions import Decisions
 from cutline.core.finding import Finding, gravest_first
 from cutline.core.missing_truth import lopsided_labels, missing_truth_findings
+from cutline.core.remembering import remembered
 from cutline.diagnosis.file_findings import FEW, also, file_findings, named
 from cutline.diagnosis.goal_results import GoalResults
 from cutline.diagnosis.verdicts import best_f1
 from cutline.phrases import counted, quoted, threshold_text
 
 
-def _what_a_threshold_can_do(dataset: Dataset, label: int, now: float) -> str:
+@remembered
+def _best_threshold(dataset: Dataset, label: int) -> tuple[float, str]:
     best, cut = best_f1(dataset, label)
+    return best, threshold_text(float(dataset.scale.stated(cut)))
+
+
+def _what_a_threshold_can_do(dataset: Dataset, label: int, now: float) -> str:
+    best, threshold = _best_threshold(dataset, label)
     name = quoted(dataset.names[label])
     if best < now + 0.05:
         return f"No threshold can save {name} (its best F1 on these rows is {best:.2f}): the model must improve."
-    threshold = threshold_text(float(dataset.scale.stated(cut)))
     reach = "" if best >= 0.5 else ", which is still poor"
     return f"Tune {name}: a threshold of {threshold} lifts its F1 from {now:.2f} to {best:.2f} on these rows{reach}."
 

@@ -15,6 +15,7 @@ from cutline.core.decisions import Decisions
 from cutline.core.intervals import Evidence
 from cutline.core.levels import flagged_levels, levels_of
 from cutline.core.missing_truth import flagged_of_all_rows, unsupported
+from cutline.core.remembering import remembered
 from cutline.core.review import Review
 from cutline.core.slicing import Slicing
 from cutline.rule.rule import FLAG, OVERALL, REVIEW
@@ -65,6 +66,18 @@ def label_columns(decisions: Decisions) -> Columns:
     if doubtful := unsupported(dataset, cuts):
         columns["unsupported"] = [list(doubtful.get(label, ())) for label in range(len(dataset.names))]
     return columns | _amount_columns(decisions) | _review_columns(decisions)
+
+
+@remembered
+def mean_areas(dataset: Dataset) -> dict[str, dict[str, float | None]]:
+    """The macro and weighted averages, over the labels for which an area is defined."""
+    means: dict[str, dict[str, float | None]] = {"macro": {}, "weighted": {}}
+    for key, values in zip(AREAS, dataset.areas, strict=True):
+        defined = ~np.isnan(values)
+        known, support = values[defined], dataset.ranking.positives.total[defined]
+        means["macro"][key] = float(known.mean()) if len(known) else None
+        means["weighted"][key] = float((known * support).sum() / support.sum()) if len(known) else None
+    return means
 
 
 def _amount_columns(decisions: Decisions) -> Columns:
