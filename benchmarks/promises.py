@@ -1,0 +1,163 @@
+"""Do intervals cover, and do promises hold? The scores are simulated, so what any cut truly scores is known."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.stats import norm
+
+import cutline
+from benchmarks.measuring import heading, row
+from cutline.arrays import Array
+from cutline.core.counts import Counts
+from cutline.tuning.goals import parse_goal
+
+TRIALS = 400  # a rate of 5% is then known to within about 2 points
+ROUNDING = 1e-4  # of a stored interval's ends
+
+
+@dataclass(frozen=True)
+class World:
+    """Normal scores, with the positives' `apart` standard deviations above the negatives'."""
+
+    rows: int = 2000
+    prevalence: float = 0.1
+    apart: float = 2.0
+    group: int = 1  # rows of a group share their truth, and `shared` of their noise
+    shared: float = 0.7
+    weight_spread: float = 0.0  # the standard deviation of the weights' logarithm
+    amount_spread: float = 0.0  # likewise; the amounts' mean is 1
+
+    def draw(self, rng: np.random.Generator, labels: int = 1) -> cutline.Predictions:
+        shape = self.rows // self.group, labels
+        truth = np.repeat(rng.random(shape) < self.prevalence, self.group, axis=0)
+        noise = np.repeat(rng.normal(size=shape), self.group, axis=0)
+        if self.group > 1:
+            noise = self.shared**0.5 * noise + (1 - self.shared) ** 0.5 * rng.normal(size=truth.shape)
+        columns = {
+            "groups": np.arange(len(truth)) // self.group,
+            "weight": rng.lognormal(0, self.weight_spread, len(truth)),
+            "amount": rng.lognormal(-(self.amount_spread**2) / 2, self.amount_spread, len(truth)),
+        }
+        return cutline.Predictions(noise + self.apart * truth, truth, kind="raw", columns=columns)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        used = {"groups": self.group > 1, "weight": self.weight_spread, "amount": self.amount_spread}
+        return {name: name for name, is_used in used.items() if is_used}
+
+    def truly(self, cuts: Any) -> Counts:
+        hits, false_flags = self.prevalence * norm.sf(cuts - self.apart), (1 - self.prevalence) * norm.sf(cuts)
+        return Counts.of(hits, false_flags, self.prevalence, 1 - self.prevalence)
+
+
+PLAIN = World()
+RARE = World(prevalence=0.04, apart=3)
+WEIGHTED = World(weight_spread=2)
+GROUPED = World(rows=8000, apart=2.5, group=8)
+
+
+def _cuts(chosen: cutline.Thresholds) -> Array:
+    return np.array(list(chosen.thresholds.values()))
+
+
+def _covers(interval: list[float], value: float) -> bool:
+    return bool(interval[0] - ROUNDING <= value <= interval[1] + ROUNDING)
+
+
+def expected_covers(world: World, goal: str, confidence: float | None, trials: int, labels: int = 1) -> dict[str, float]:
+    """How often `expected`'s interval holds what the returned thresholds truly score, for each figure."""
+    rng, figures = np.random.default_rng(0), parse_goal(goal).figures
+    covered = {key: 0.0 for key in (*(figure.key for figure in figures), "f1", "recall")}
+    for _ in range(trials):
+        chosen = cutline.tune(world.draw(rng, labels), goal, confidence=confidence, **world.options)
+        counts = world.truly(_cuts(chosen))
+        found = {key: (chosen.expected["macro"]["intervals"][key], counts.figure(key).mean()) for key in ("f1", "recall")}
+        for figure, told in zip(figures, chosen.expected["goal"]["figures"], strict=True):
+            found[figure.key] = told["interval"], figure.of_all(figure.of(counts))
+        for key, (interval, value) in found.items():
+            covered[key] += _covers(interval, value) / trials
+    return covered
+
+
+def evaluate_covers(world: World, trials: int) -> dict[str, float]:
+    """The same for `evaluate(intervals=True)`, at a threshold that was fixed beforehand."""
+    rng, cut = np.random.default_rng(0), world.apart / 2
+    true = {key: float(world.truly(cut).figure(key)) for key in ("precision", "recall", "f1", "specificity", "npv", "mcc")}
+    true["roc_auc"] = norm.cdf(world.apart / 2**0.5)
+    grid = world.truly(np.linspace(12, -8, 20_001))
+    true["average_precision"] = (np.diff(grid.recall) * grid.precision[1:]).sum()
+    covered = dict.fromkeys(true, 0.0)
+    for _ in range(trials):
+        label = cutline.evaluate(world.draw(rng), cut, intervals=True, **world.options).to_dict()["labels"][0]
+        for key, value in true.items():
+            covered[key] += _covers(label["intervals"][key], value) / trials
+    return covered
+
+
+def promise_broken(world: World, floor: str, trials: int) -> tuple[float, float]:
+    """How often a floor at 90% confidence fails, and what share of the ideal it keeps of what it gives up."""
+    goal = parse_goal(floor)
+    chosen = cutline.tune(world.draw(np.random.default_rng(0), trials), floor, confidence=0.9, **world.options)
+    counts, ideal = world.truly(_cuts(chosen)), world.truly(np.linspace(-6, 8, 5601))
+    is_promised = np.array([label.status != "unmet" for label in chosen.labels])
+    given_up = goal.figures[-1]
+    return float((~goal.met(counts) & is_promised).mean()), float(
+        given_up.of(counts).mean() / given_up.of(ideal)[goal.met(ideal)].max()
+    )
+
+
+def false_alarms(world: World, trials: int, labels: int = 5) -> float:
+    """How often `check` fails new rows that are drawn as the tuning rows were."""
+    rng, failed = np.random.default_rng(0), 0
+    for _ in range(trials):
+        chosen = cutline.tune(world.draw(rng, labels), "recall>=0.9", **world.options)
+        failed += not cutline.check(world.draw(rng, labels), chosen).passed
+    return failed / trials
+
+
+def _least(covered: dict[str, float]) -> str:
+    return f"{min(covered.values()):.0%} to {max(covered.values()):.0%}"
+
+
+def _coverages() -> Iterator[tuple[str, Callable[[], dict[str, float]]]]:
+    cases = {
+        "`f1`": (PLAIN, "f1", None),
+        "`f1`, uneven weights": (WEIGHTED, "f1", None),
+        "`f1`, groups": (replace(GROUPED, rows=2400), "f1", None),
+        "`precision>=0.8`, 80 positives": (RARE, "precision>=0.8", None),
+        "the same at 90% confidence": (RARE, "precision>=0.8", 0.9),
+        "`sensitivity>=0.9`": (PLAIN, "sensitivity>=0.9", None),
+        "`f2 and precision>=0.5`": (PLAIN, "f2 and precision>=0.5", None),
+        "`cost:fp=1,fn=20`": (PLAIN, "cost:fp=1,fn=20", None),
+        "the same with amounts": (World(amount_spread=1), "cost:fp=1,fn=20", None),
+    }
+    for title, case in cases.items():
+        yield f"`tune`: {title}", lambda case=case: expected_covers(*case, TRIALS)  # type: ignore[misc]
+    yield "`tune`: `f1`, 20 labels of 20 positives", lambda: expected_covers(World(1000, 0.02, 2.5), "f1", None, TRIALS, 20)
+    for title, world in {"plain rows": PLAIN, "uneven weights": WEIGHTED, "groups": GROUPED}.items():
+        yield f"`evaluate`: {title}", lambda world=world: evaluate_covers(world, TRIALS)  # type: ignore[misc]
+
+
+def run(_: Path) -> None:
+    warnings.simplefilter("ignore")
+    heading("95% interval of", "covers, from its worst figure to its best")
+    for title, simulate in _coverages():
+        row(title, _least(simulate()))
+    print()
+    worlds = {
+        "2,000 rows": World(apart=2.5),
+        "1,000 groups of 8, alike": GROUPED,
+        "40 groups of 200, hardly alike": World(8000, 0.5, 2.5, 200, 0.02),
+    }
+    heading("floor at 90% confidence: broken, and kept of the ideal", *worlds)
+    for floor in ("precision>=0.8", "recall>=0.9", "fpr<=0.02", "npv>=0.98"):
+        results = (promise_broken(world, floor, TRIALS) for world in worlds.values())
+        row(f"`{floor}`", *(f"{broken:.0%}, {kept:.0%}" for broken, kept in results))
+    print()
+    heading("`check` of 5 labels on healthy", "false alarms")
+    row("plain rows", f"{false_alarms(PLAIN, TRIALS):.1%}")
+    row("300 groups of 8", f"{false_alarms(replace(GROUPED, rows=2400), TRIALS):.1%}")
