@@ -68,14 +68,18 @@ def _covers(interval: list[float], value: float) -> bool:
     return bool(interval[0] - ROUNDING <= value <= interval[1] + ROUNDING)
 
 
-def expected_covers(world: World, goal: str, confidence: float | None, trials: int, labels: int = 1) -> dict[str, float]:
+def expected_covers(
+    world: World, goal: str, confidence: float | None, trials: int, labels: int = 1
+) -> dict[str, float]:
     """How often `expected`'s interval holds what the returned thresholds truly score, for each figure."""
     rng, figures = np.random.default_rng(0), parse_goal(goal).figures
-    covered = {key: 0.0 for key in (*(figure.key for figure in figures), "f1", "recall")}
+    covered = dict.fromkeys((*(figure.key for figure in figures), "f1", "recall"), 0.0)
     for _ in range(trials):
         chosen = cutline.tune(world.draw(rng, labels), goal, confidence=confidence, **world.options)
         counts = world.truly(_cuts(chosen))
-        found = {key: (chosen.expected["macro"]["intervals"][key], counts.figure(key).mean()) for key in ("f1", "recall")}
+        found = {
+            key: (chosen.expected["macro"]["intervals"][key], counts.figure(key).mean()) for key in ("f1", "recall")
+        }
         for figure, told in zip(figures, chosen.expected["goal"]["figures"], strict=True):
             found[figure.key] = told["interval"], figure.of_all(figure.of(counts))
         for key, (interval, value) in found.items():
@@ -86,7 +90,9 @@ def expected_covers(world: World, goal: str, confidence: float | None, trials: i
 def evaluate_covers(world: World, trials: int) -> dict[str, float]:
     """The same for `evaluate(intervals=True)`, at a threshold that was fixed beforehand."""
     rng, cut = np.random.default_rng(0), world.apart / 2
-    true = {key: float(world.truly(cut).figure(key)) for key in ("precision", "recall", "f1", "specificity", "npv", "mcc")}
+    true = {
+        key: float(world.truly(cut).figure(key)) for key in ("precision", "recall", "f1", "specificity", "npv", "mcc")
+    }
     true["roc_auc"] = norm.cdf(world.apart / 2**0.5)
     grid = world.truly(np.linspace(12, -8, 20_001))
     true["average_precision"] = (np.diff(grid.recall) * grid.precision[1:]).sum()
@@ -119,7 +125,7 @@ def false_alarms(world: World, trials: int, labels: int = 5) -> float:
     return failed / trials
 
 
-def _least(covered: dict[str, float]) -> str:
+def _range(covered: dict[str, float]) -> str:
     return f"{min(covered.values()):.0%} to {max(covered.values()):.0%}"
 
 
@@ -137,7 +143,10 @@ def _coverages() -> Iterator[tuple[str, Callable[[], dict[str, float]]]]:
     }
     for title, case in cases.items():
         yield f"`tune`: {title}", lambda case=case: expected_covers(*case, TRIALS)  # type: ignore[misc]
-    yield "`tune`: `f1`, 20 labels of 20 positives", lambda: expected_covers(World(1000, 0.02, 2.5), "f1", None, TRIALS, 20)
+    yield (
+        "`tune`: `f1`, 20 labels of 20 positives",
+        lambda: expected_covers(World(1000, 0.02, 2.5), "f1", None, TRIALS, 20),
+    )
     for title, world in {"plain rows": PLAIN, "uneven weights": WEIGHTED, "groups": GROUPED}.items():
         yield f"`evaluate`: {title}", lambda world=world: evaluate_covers(world, TRIALS)  # type: ignore[misc]
 
@@ -146,7 +155,7 @@ def run(_: Path) -> None:
     warnings.simplefilter("ignore")
     heading("95% interval of", "covers, from its worst figure to its best")
     for title, simulate in _coverages():
-        row(title, _least(simulate()))
+        row(title, _range(simulate()))
     print()
     worlds = {
         "2,000 rows": World(apart=2.5),

@@ -1,4 +1,4 @@
-"""`tune` with its estimate, beside the usual loop and beside `evaluate`."""
+"""`tune` with its estimate, beside the usual loop and beside `evaluate`; and with slices, beside itself."""
 
 from pathlib import Path
 
@@ -10,6 +10,8 @@ from benchmarks.arrays import with_cutline
 from benchmarks.measuring import heading, made_up, measure, row
 from cutline.arrays import Array
 from cutline.rule.scale import sigmoid
+
+SLICES = 20
 
 
 def usual_loop(logits: Array, truth: Array) -> list[float]:
@@ -27,8 +29,20 @@ def _compare(rows: int, labels: int, against_loop: bool) -> None:
     row(f"{rows:,} x {labels:,}", f"{ours.seconds:.2f} s", f"{ours.seconds / peer.seconds:.2f}x the time of {what}")
 
 
+def _by_slice(rows: int, labels: int, goal: str) -> None:
+    (logits, truth), slices = made_up(rows, labels), np.random.default_rng(1).integers(SLICES, size=rows)
+    logits += np.linspace(-1, 1, SLICES, dtype=np.float32)[slices, None]
+    ours = measure(lambda: cutline.tune(cutline.Predictions(logits, truth, kind="logits"), goal, by=slices))
+    plain = measure(lambda: cutline.tune(cutline.Predictions(logits, truth, kind="logits"), goal))
+    title = f"{rows:,} x {labels:,}, `{goal}` in {SLICES} slices"
+    row(title, f"{ours.seconds:.2f} s", f"{ours.seconds / plain.seconds:.2f}x the time of one threshold a label")
+
+
 def run(_: Path) -> None:
     heading("rows x labels", "`tune`", "which is")
     _compare(5_000, 100, against_loop=True)
     _compare(1_000_000, 100, against_loop=False)
     _compare(20_000, 5_000, against_loop=False)
+    for rows, labels in ((5_000, 100), (200_000, 100)):
+        for goal in ("f1", "recall>=0.9"):
+            _by_slice(rows, labels, goal)

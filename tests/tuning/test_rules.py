@@ -24,6 +24,11 @@ def shifted(rows, shifts, labels=1, seed=0, shares=None, prevalence=0.1):
     return scores + np.array(shifts)[slices, None], truth, slices
 
 
+def summary_of(folder, scores, truth):
+    wide(scores, truth, NAMES[: scores.shape[1]]).to_parquet(folder / "shard.parquet")
+    return cutline.summarize([folder / "shard.parquet"])
+
+
 def codes(chosen):
     return {finding["code"]: finding["message"] for finding in chosen.findings}
 
@@ -81,13 +86,12 @@ def test_a_label_without_a_review_goal_or_with_one_already_met_sends_nothing():
 @pytest.mark.parametrize("review", ["recall>=0.97", "flagged<=5%"])
 def test_a_summary_takes_a_review_goal(tmp_path, labels, review):
     scores, truth = multilabel(5000, labels)
-    cutline.save(tmp_path / "shard.npz", scores, truth, kind="logits")
-    chosen = cutline.tune(cutline.summarize([tmp_path / "shard.npz"]), "precision>=0.95", review=review)
+    chosen = cutline.tune(summary_of(tmp_path, scores, truth), "precision>=0.95", review=review)
     queued = chosen.for_review(scores)
     if review == "flagged<=5%":
         assert 0.04 < queued.any(axis=1).mean() <= 0.05
     else:
-        assert (metrics.recall_score(truth, queued | chosen.apply(scores), average=None) >= 0.97)[-labels:].all()
+        assert (((queued | chosen.apply(scores)) * truth).sum(axis=0) >= 0.97 * truth.sum(axis=0)).all()
     assert chosen.expected["review"] == (pytest.approx(queued.mean(), abs=0.01) if labels == 1 else None)
 
 
@@ -193,13 +197,12 @@ def test_the_command_prints_and_saves_both(tmp_path, capsys):
 
 def test_what_cannot_be_honoured_is_refused(tmp_path):
     val, halves = cutline.Predictions(*multilabel(600)), np.arange(600) % 2
-    cutline.save(tmp_path / "shard.npz", *multilabel(600))
     for data, keywords, message in [
         (val, {"by": np.arange(600)}, "at most 250 slices"),
         (val, {"by": "site"}, "no column 'site'"),
         (val, {"by": halves, "shared": True}, "one threshold"),
         (val, {"review": "flagged<=5%", "shared": True}, "cannot be shared"),
-        (cutline.summarize([tmp_path / "shard.npz"]), {"by": "site"}, "needs the rows"),
+        (summary_of(tmp_path, *multilabel(600)), {"by": "site"}, "needs the rows"),
         (cutline.Predictions(*multiclass()), {"review": "recall>=0.9"}, "already abstains"),
     ]:
         with pytest.raises(cutline.InputError, match=message):

@@ -12,14 +12,21 @@ from cutline.core.missing_truth import labels_with_gaps
 from cutline.tuning.goal_figures import Cost, Figure, with_rows_as_total
 from cutline.tuning.goals import Goal
 from cutline.tuning.held_out import HeldOut, resampling
+from cutline.tuning.outcome import Outcome
 
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
-    """Each comes as (value, low, high) along a first axis; NaN where the rows cannot give it."""
+    """Each comes as (value, low, high) along a first axis; NaN where the rows cannot give it.
+
+    A cut under a floor sits on one row, and so may lie well apart from the folds' cuts. For the labels `under_floors`
+    the interval therefore also reaches as far as it would about `returned`, the outcome of the cuts that are shipped.
+    """
 
     held_out: HeldOut
     seed: int
+    returned: Outcome | None = None
+    under_floors: tuple[int, ...] = ()
 
     def _evidence(self, staked: bool) -> Evidence:
         dataset = self.held_out.dataset
@@ -38,7 +45,11 @@ class Estimates:
     def by_label(self, figure: Figure) -> Array:
         if figure not in self._known:
             values = self.held_out.outcome.by_label(figure)
-            low, high = self._interval(figure, values).clip(*figure.limits)
+            bounds = self._interval(figure, values)
+            if self.returned is not None and (labels := list(self.under_floors)):
+                apart = np.nan_to_num(self.returned.by_label(figure) - values)[labels]
+                bounds[:, labels] += [np.minimum(apart, 0), np.maximum(apart, 0)]
+            low, high = bounds.clip(*figure.limits)
             self._known[figure] = np.array([values, np.minimum(low, values), np.maximum(high, values)])
         return self._known[figure]
 
@@ -123,5 +134,9 @@ class Estimates:
 
 
 def _interval_of(evidence: Evidence, figure: Figure) -> Array:
+    """The wider of two. The variance that uneven weights show is too low whenever no heavy row fell in a count, so
+    the other takes each count to hold rows of the typical weight (Kish 1965). For plain rows they are one."""
+    typical = replace(evidence, products=(np.array(list(evidence.counts)) * evidence.heft).T[:, :, None] * np.eye(4))
     has_its_own = figure.key in (*SHARES, "f1", "mcc")
-    return evidence.interval(figure.key) if has_its_own else evidence.around(figure.of)
+    seen, kish = (one.interval(figure.key) if has_its_own else one.around(figure.of) for one in (evidence, typical))
+    return np.array([np.minimum(seen[0], kish[0]), np.maximum(seen[1], kish[1])])

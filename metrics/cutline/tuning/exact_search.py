@@ -37,8 +37,13 @@ def at_steps(counts: Counts, steps: Array) -> Counts:
     return Counts(*(np.take_along_axis(part, steps[None], axis=0)[0] for part in counts))
 
 
-def near_best(counts: Counts, merit: Merit, hit: Array, false_flag: Array, z: float = BAND_Z) -> Array:
-    """Which steps, along the first axis, fall short of the best by no more than chance explains.
+def near_best(counts: Counts, merit: Merit, hit: Array, false_flag: Array) -> Array:
+    """Which steps fall short of the best by no more than chance explains."""
+    return np.asarray(errors_behind(counts, merit, hit, false_flag) <= BAND_Z)
+
+
+def errors_behind(counts: Counts, merit: Merit, hit: Array, false_flag: Array) -> Array:
+    """By how many standard errors each step, along the first axis, falls short of the best.
 
     Two cuts differ only in the cells between them, so their difference varies as those two Poisson counts do.
     `hit` and `false_flag` are the mean weight of a positive and of a negative.
@@ -49,7 +54,8 @@ def near_best(counts: Counts, merit: Merit, hit: Array, false_flag: Array, z: fl
     hits, false_flags = counts.tp - best.tp, counts.fp - best.fp
     spread = np.sqrt(gain**2 * hit * (abs(hits) + hit) + loss**2 * false_flag * (abs(false_flags) + false_flag))
     along_the_slopes = loss * false_flags - gain * hits  # a ratio flattens far from its peak
-    return np.asarray(np.maximum(values.max(axis=0) - values, along_the_slopes) <= z * spread)
+    shortfall = np.maximum(values.max(axis=0) - values, along_the_slopes)
+    return np.divide(shortfall, spread, out=np.where(shortfall > 0, np.inf, 0.0), where=spread > 0)
 
 
 def nearest_among(allowed: Array, steps: Array) -> Array:

@@ -50,17 +50,19 @@ class Forecast:
             shared.append(counts_left_out(rows, np.array([_best_shared(rows.ranking)])))
         return cls(choice, decisions, blocks, seed, np.array(table), sum(shared[1:], shared[0]))
 
-    def _estimates(self, table: Array, slice_of_row: Array | None) -> Estimates:
-        return Estimates(HeldOut(self.decisions.dataset, self.blocks, table, slice_of_row), self.seed)
+    def _estimates(self, level: int) -> Estimates:
+        held_out = HeldOut(self.decisions.dataset, self.blocks, self.table[:, :, level], self.decisions.slice_of_row)
+        under_floors = tuple(at for at, goal in enumerate(self.choice.procedure.plans[level].goals) if goal.floors)
+        return Estimates(held_out, self.seed, Outcome.of(self.decisions, level), under_floors)
 
     @cached_property
     def flagged(self) -> Estimates:
-        return self._estimates(self.table[:, :, FLAG], self.decisions.slice_of_row)
+        return self._estimates(FLAG)
 
     @cached_property
     def caught(self) -> Estimates:
         """As if what goes to review were flagged too."""
-        return self._estimates(self.table[:, :, REVIEW], self.decisions.slice_of_row)
+        return self._estimates(REVIEW)
 
     def of_labels(self) -> list[dict[str, Any]]:
         plans = self.choice.procedure.plans
@@ -79,7 +81,7 @@ class Forecast:
         if self.decisions.rule.has_review:
             told |= self._of_the_review()
         if cells is not None:
-            unsliced = self._estimates(self.table[:, [OVERALL], FLAG], None)
+            unsliced = Estimates(HeldOut(dataset, self.blocks, self.table[:, [OVERALL], FLAG]), self.seed)
             told["slices"] = of_the_slices(self.flagged, unsliced, cells.slicing, goals)
         return told
 

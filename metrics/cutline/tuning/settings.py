@@ -24,6 +24,7 @@ def check(dataset: Dataset, plans: Sequence[Plan], slicing: Slicing | None, seed
         raise InputError(f"the method is {listing(METHODS).replace('and', 'or')}, not {quoted(plan.method)}.")
     if not isinstance(seed, Integral) or int(seed) < 0:
         raise InputError(f"the seed is a whole number, 0 or more, not {quoted(seed)}.")
+    _check_prices(goals, dataset.amounts is not None)
     if dataset.amounts is not None:
         _check_amount(goals, plan.shared)
     if plan.confidence is not None:
@@ -52,6 +53,15 @@ def _check_slices(dataset: Dataset, slicing: Slicing, shared: bool) -> None:
             f"{len(slicing.names):,} slices of {len(dataset.names):,} labels need more than the {MOST_CUTS:,} "
             "thresholds that a tuning may have. Merge some slices."
         )
+
+
+def _check_prices(goals: Sequence[Goal], has_amounts: bool) -> None:
+    for goal in goals:
+        if (cost := goal.cost) and (cost.tn > cost.fp or (cost.tp > cost.fn and not has_amounts)):
+            raise InputError(
+                f"in the goal {quoted(goal.text)}, a right decision must cost less than the mistake in its place: "
+                "tp at most fn, and tn at most fp. A gain is a negative cost."
+            )
 
 
 def _check_amount(goals: Sequence[Goal], shared: bool) -> None:

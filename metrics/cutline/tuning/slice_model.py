@@ -13,7 +13,7 @@ from cutline.core.parallel import spread
 from cutline.core.slicing import Slicing
 from cutline.rule.scale import logit, sigmoid
 from cutline.tuning.bins import Bins
-from cutline.tuning.exact_search import near_best, nearest_among
+from cutline.tuning.exact_search import at_steps, errors_behind, nearest_among
 from cutline.tuning.pooled_model import LONGEST_STEP, Model, break_even, running
 
 COARSE_BINS = 48  # a shift is one number, so it needs far fewer than a label's own curve
@@ -22,6 +22,7 @@ FIRST_WIDTH, LEAST_WIDTH = 1.0, 0.01  # of the priors, in log-odds
 # Slices that differ flatten a label's overall curve, so the curve may steepen again: by this much of their width.
 TILT = 0.25
 CONTRADICTED = 3.0  # standard errors. More than for a label, since every slice of every label is put to this test
+AGREED = 0.5  # standard errors. Once the model has failed for a slice, the cut comes this near to its own best
 LEVEL_ROUNDS = 3  # the break-even odds settle as fast as Dinkelbach's iteration does
 LEAST_RISE = 1e-6  # of a curve from bin to bin, so that it can be inverted
 SURE = 1e-12
@@ -135,7 +136,7 @@ class SliceModel:
         start = anchored[0, 0]
         (even, counts), (plain, _) = (self._level(one, start, slopes) for one in (sliced, log_odds[:, None]))
         curves = ((fine - anchored) * tilts[:, None]).sum(axis=0) + fine[0] - start
-        return self._where_the_rows_agree(self._crossings(curves, even - plain - shifts), *slopes(counts))
+        return self._where_the_rows_agree(self._crossings(curves, even - plain - shifts), counts, slopes)
 
     def _level(self, log_odds: Array, even: Array, slopes: Slopes) -> tuple[Array, Counts]:
         """The log-odds above which flagging serves the merit of all rows together, and the counts expected there."""
@@ -170,18 +171,29 @@ class SliceModel:
             cuts[:, label] = np.where(target > 0, np.maximum(moved, overall), np.minimum(moved, overall))
         return cuts
 
-    def _where_the_rows_agree(self, cuts: Array, gain: Array, loss: Array) -> Array:
+    def _where_the_rows_agree(self, cuts: Array, expected: Counts, slopes: Slopes) -> Array:
         """Where a slice's own rows plainly contradict its cut, they win."""
-        bins, (fp, tp) = self.model.bins, (running(side[:-1]) for side in self.table)
-        counts = Counts.of(tp, fp, tp[-1], fp[-1])
-        credible = near_best(counts, lambda at: gain * at.tp - loss * at.fp, bins.hit, bins.false_flag, CONTRADICTED)
+        fp, tp = (running(side[:-1]) for side in self.table)
+        counts = Counts.of(tp, fp, self.table[1].sum(axis=0), self.table[0].sum(axis=0))
         steps = (self.coarse.lowest[1:, None] > cuts).sum(axis=0)
-        credible[:-1] |= credible[1:]  # a cut lies between two steps
-        nearest = nearest_among(credible, steps)
-        for at, label in zip(*np.nonzero(nearest != steps), strict=True):
-            step = nearest[at, label] + (nearest[at, label] > steps[at, label])
-            cuts[at, label] = self.coarse.cut_at(label, min(step, self.coarse.lengths[label]))
+        is_contradicted, moved = self._contradictions(counts, steps, *slopes(expected))
+        if (failed := is_contradicted.any(axis=0)).any():  # the model's slopes are then not to be trusted either
+            seen = at_steps(counts, moved).sum(axis=0)
+            trusted = Counts(*np.where(failed, list(seen), list(expected)))
+            is_contradicted, moved = self._contradictions(counts, steps, *slopes(trusted))
+        for at, label in zip(*np.nonzero(is_contradicted), strict=True):
+            cuts[at, label] = self.coarse.cut_at(label, min(moved[at, label], self.coarse.lengths[label]))
         return cuts
+
+    def _contradictions(self, counts: Counts, steps: Array, gain: Array, loss: Array) -> tuple[Array, Array]:
+        """Which `steps` the counts speak against, and the steps with each of those moved to where they do not."""
+        bins = self.model.bins
+        behind = errors_behind(counts, lambda at: gain * at.tp - loss * at.fp, bins.hit, bins.false_flag)
+        either_side = np.array([steps, np.minimum(steps + 1, len(behind) - 1)])  # a cut lies between two steps
+        is_contradicted = np.take_along_axis(behind, either_side, axis=0).min(axis=0) > CONTRADICTED
+        moved = steps.copy()
+        moved[is_contradicted] = nearest_among(behind[:, is_contradicted] <= AGREED, steps[is_contradicted])
+        return is_contradicted, moved
 
 
 def _fit(log_odds: Array, terms: Array, hits: Array, sizes: Array) -> tuple[Array, Array]:

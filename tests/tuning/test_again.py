@@ -1,0 +1,98 @@
+"""Tuning like an earlier file."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn import metrics
+
+import cutline
+from cutline.cli.main import main
+from made import NAMES, multilabel, wide
+
+
+def rows(seed, shift=0.0, order=slice(None)):
+    scores, truth = multilabel(2000, seed=seed)
+    columns = {"lang": np.array(["de", "tr"])[np.arange(2000) % 2], "patient": np.arange(2000) // 2}
+    return cutline.Predictions((scores + shift)[:, order], truth[:, order], names=NAMES[order], columns=columns)
+
+
+SETTINGS = {"review": "recall>=0.97", "by": "lang", "confidence": 0.8, "groups": "patient", "seed": 3}
+GOALS = {"anger": "precision>=0.9", "fear": "fixed:0.35", "*": "f2"}
+
+
+def test_like_equals_saying_it_all_again_whatever_the_order_of_labels(tmp_path):
+    cutline.tune(rows(0), GOALS, prevalence={"joy": 0.1}, **SETTINGS).save(tmp_path / "old.json")
+    new = rows(1, shift=1, order=slice(None, None, -1))
+    again = cutline.tune(new, like=tmp_path / "old.json").to_dict()
+    assert again["findings"].pop()["code"] == "thresholds-moved"
+    assert again == cutline.tune(new, GOALS, prevalence={"joy": 0.1}, **SETTINGS).to_dict()
+
+
+def test_what_is_given_wins_and_a_lock_stays_unless_it_is_named():
+    old = cutline.tune(rows(0), GOALS, confidence=0.9)
+    assert [one.goal for one in cutline.tune(rows(1), "mcc", like=old).labels] == ["mcc", "fixed:0.35", "mcc", "mcc"]
+    again = cutline.tune(rows(1), {"fear": "f1"}, like=old, confidence=0.7)
+    assert [one.goal for one in again.labels] == ["precision>=0.9", "f1", "f2", "f2"]
+    assert again.to_dict()["tuning"]["confidence"] == 0.7
+
+
+def test_a_lock_from_the_dashboard_keeps_every_cut_and_a_moved_slider_is_tuned_again():
+    old = cutline.tune(rows(0), "f2", review="recall>=0.99", by="lang")
+    moved = tuple(replace(one, goal="fixed:0.5", status="fixed", more={}) for one in old.record.labels)
+    workspace = {"goal": "f2", "own_goals": {"joy": "mcc"}, "review": "recall>=0.99", "locked": ["fear"]}
+    old = cutline.Thresholds(old.rule, replace(old.record, labels=moved, settings={"workspace": workspace}))
+    again = cutline.tune(rows(1, shift=2), like=old)
+    assert (again.rule.cuts == old.rule.cuts).all(axis=(0, 1)).tolist() == [False, True, False, False]
+    assert [one.goal for one in again.labels][2:] == ["mcc", "f2"]
+
+
+def test_scores_of_another_kind_are_tuned_in_their_own_units():
+    scores, truth = multilabel(2000)
+    old = cutline.tune(cutline.Predictions(scores, truth), "recall>=0.9")
+    again = cutline.tune(cutline.Predictions(expit(scores), truth), like=old)
+    assert again.kind == "probabilities" and "changes 0 decisions" in again.findings[-1]["message"]
+
+
+@pytest.mark.parametrize("setting", ["groups", "weight", "by"])
+def test_a_recorded_column_that_is_missing_is_an_error(setting):
+    old = cutline.tune(rows(0), **{setting: "lang" if setting == "by" else "patient"})
+    with pytest.raises(cutline.InputError, match=r"'lang'|'patient'"):
+        cutline.tune(cutline.Predictions(*multilabel(), names=NAMES), like=old)
+
+
+def test_the_command_reads_as_last_time_and_says_what_moved(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, seed in (("first", 0), ("second", 1)):
+        scores, truth = (part[:, 0] for part in multilabel(2000, 1, seed))
+        classes = np.where(truth, "cat", "dog")
+        pd.DataFrame({"score_a": scores + seed, "score_b": -scores, "label": classes}).to_csv(
+            f"{name}.csv", index=False
+        )
+    reading = ["--column", "score_a", "--positive", "cat", "--scores-are", "raw"]
+    assert main(["tune", "first.csv", *reading, "--goal", "recall>=0.9", "--out", "old.json"]) == 0
+    capsys.readouterr()
+    assert main(["tune", "second.csv", "--like", "old.json", "--out", "new.json", "--json"]) == 0
+    moved = json.loads(capsys.readouterr().out)["moved"]
+    old, new = (cutline.Thresholds.load(name) for name in ("old.json", "new.json"))
+    assert new.to_dict()["reading"] == {"column": "score_a", "positive": "cat", "scores_are": "raw"}
+    assert moved["rows_changed"] == (old.apply(scores + 1) != new.apply(scores + 1)).sum() > 0
+    before = moved["labels"][0]["figures"]["recall"]["before"]
+    assert before == pytest.approx(metrics.recall_score(truth, old.apply(scores + 1)), abs=1e-6)
+    assert main(["tune", "second.csv", "--like", "old.json"]) == 0
+    assert "decisions changed" in capsys.readouterr().out
+    assert main(["tune", "second.csv", "--like", "old.json", "--out", "old.json"]) == 2
+
+
+@pytest.mark.parametrize("shift", [0.3, 4])
+def test_a_summary_counts_the_changed_decisions_as_its_rows_do(tmp_path, shift):
+    old, (scores, truth) = cutline.tune(rows(0), review="recall>=0.97"), multilabel(2000, seed=1)
+    wide(scores + shift, truth).to_parquet(tmp_path / "shard.parquet")
+    summary = cutline.summarize([tmp_path / "shard.parquet"])
+    old = cutline.tune(summary, like=old, goal="f0.5", review="recall>=0.9" if shift < 1 else "recall>=0.5")
+    new = cutline.tune(summary, like=old, goal="f2", review="recall>=0.99")
+    outcomes = [2 * one.apply(scores + shift) + one.for_review(scores + shift) for one in (old, new)]
+    assert f"changes {(outcomes[0] != outcomes[1]).sum():,} decisions" in new.findings[-1]["message"]
