@@ -15,7 +15,7 @@ from cutline.diagnosis.gate.result import CheckResult
 from cutline.errors import InputError
 from cutline.evaluation import with_warnings
 from cutline.rule.thresholds import Thresholds
-from cutline.scores_alone import AnyScores, any_scores
+from cutline.scores_alone import AnyScores, any_scores, expecting_for
 from cutline.watching.live import in_production
 from cutline.watching.periods import Periods
 from cutline.watching.watch import Watch
@@ -49,7 +49,8 @@ def check(
     if not isinstance(chosen, Thresholds):
         raise InputError(f"check takes Thresholds, or the path of their file, not {type(thresholds).__name__}.")
     asked = Asked([require] if isinstance(require, str) else require, by, weight, groups, time, every)
-    decisions = asked.decisions(any_scores(predictions, chosen.rule.spec, kind), chosen)
+    dataset = any_scores(predictions, expecting_for(chosen, by, weight, groups, time), kind)
+    decisions = asked.decisions(dataset, chosen)
     return asked.result(with_warnings(decisions), chosen)
 
 

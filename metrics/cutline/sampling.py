@@ -8,7 +8,7 @@ from cutline.core.population import Column
 from cutline.errors import InputError
 from cutline.evaluation import with_warnings
 from cutline.rule.thresholds import Thresholds
-from cutline.scores_alone import AnyScores, any_scores
+from cutline.scores_alone import AnyScores, any_scores, expecting_for
 from cutline.watching.sample_file import sample_frame, sampled_from
 
 if TYPE_CHECKING:
@@ -40,5 +40,5 @@ def sample(
     chosen = opened(thresholds)
     if chosen is not None and not isinstance(chosen, Thresholds):
         raise InputError(f"sample takes Thresholds, the path of their file, or None, not {type(thresholds).__name__}.")
-    dataset = any_scores(scores, chosen.rule.spec if chosen else None, kind)
+    dataset = any_scores(scores, expecting_for(chosen), kind, takes_truth=False)
     return sample_frame(with_warnings(sampled_from(dataset, chosen, by, weight)), chosen, rows, seed)

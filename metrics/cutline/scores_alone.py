@@ -10,30 +10,43 @@ from cutline.arrays import as_array, as_numbers, column_names
 from cutline.core.building import ArrayHints, build_scores
 from cutline.core.dataset import Dataset
 from cutline.core.finding import Finding
+from cutline.core.population import COLUMNS
 from cutline.core.scores import Scores
 from cutline.core.unlabelled import NOT_FOR_SPANS, without_truth
 from cutline.errors import InputError
 from cutline.predictions import Predictions
 from cutline.reading.options import ReadOptions
+from cutline.reading.truth_or_none import Expecting
+from cutline.reading.unlabelled import file_alone, frame_alone, labelled_or_not
 from cutline.rule.batch import batch_of, spec_of_columns
 from cutline.rule.spec import ScoreSpec
-from cutline.rule.thresholds import ScoresLike
+from cutline.rule.thresholds import ScoresLike, Thresholds
+from cutline.tuning.goals import recorded_goals
 
 AnyScores = Predictions | ScoresLike | str | os.PathLike[str]
 ROUNDING = 1e-3  # by which a row of saved probabilities may miss a sum of 1
 
 
-def any_scores(given: AnyScores, wanted: ScoreSpec | None = None, kind: str | None = None) -> Dataset:
-    """With its truth if it has any; else as `without_truth` gives it. `wanted` is what some thresholds are for."""
-    from cutline.reading.unlabelled import frame_alone, labelled_or_not
+def expecting_for(chosen: Thresholds | None, *columns: object) -> Expecting:
+    """`columns` are those that the user gave other roles."""
+    if chosen is None:
+        return Expecting(spoken_for=[one for one in columns if isinstance(one, str)])
+    recorded = (chosen.rule.by, *map(chosen.record.settings.get, COLUMNS))
+    floors = (floor for goal in recorded_goals(chosen.record.labels) for floor in goal.floors)
+    has_a_use = any(floor.rate != "flagged" for floor in floors)
+    return Expecting(chosen.rule.spec, [one for one in (*recorded, *columns) if isinstance(one, str)], has_a_use)
 
+
+def any_scores(given: AnyScores, expecting: Expecting, kind: str | None = None, takes_truth: bool = True) -> Dataset:
+    """With its truth, if it is `Predictions` or a file that has any; else as `without_truth` gives it."""
+    wanted = expecting.wanted
     if isinstance(given, Predictions):
         if kind not in (None, given.kind):
             raise InputError(f"these Predictions are {given.kind}, not {kind}. Give their kind when you make them.")
         return given._dataset
     options = ReadOptions(scores_are=ArrayHints(kind=kind).kind)  # which refuses an unknown kind
     if isinstance(given, str | os.PathLike):
-        return labelled_or_not(given, options, wanted)
+        return labelled_or_not(given, options, expecting) if takes_truth else file_alone(given, options, wanted)
     if column_names(given) and hasattr(given, "iloc"):
         return frame_alone(given, options, wanted)
     return without_truth(_unmatched(given, kind) if wanted is None else _as_apply_reads(given, wanted, kind))

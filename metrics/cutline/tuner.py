@@ -9,16 +9,19 @@ from cutline.core.dataset import Dataset
 from cutline.core.decisions import Decisions
 from cutline.core.finding import Finding
 from cutline.core.population import Column, Prevalence
+from cutline.core.unlabelled import has_truth
 from cutline.diagnosis.file_findings import file_findings
-from cutline.predictions import Predictions, dataset_of
+from cutline.errors import InputError
 from cutline.rule.thresholds import Thresholds
+from cutline.scores_alone import AnyScores, any_scores, expecting_for
 from cutline.tuning.moves import Moves
 from cutline.tuning.request import Request, on_new_rows
 from cutline.tuning.tune import tune_dataset
+from cutline.watching.budget_tuning import tune_budgets
 
 
 def tune(
-    predictions: Predictions,
+    predictions: AnyScores,
     goal: str | Mapping[str, str] | None = None,
     *,
     confidence: float | None = None,
@@ -36,7 +39,8 @@ def tune(
     """Choose thresholds for `goal`, and estimate what they will score on new rows.
 
     Args:
-        predictions: Scores with their truth.
+        predictions: Scores with their truth. For a budget such as "flagged<=3%", scores alone will do: an array, a
+            data frame or a file.
         goal: "f1" (the default), "recall>=0.95", "cost:fp=1,fn=20", "f2 and precision>=0.2" and the like, or a
             {label: goal} mapping with "*" for the rest. docs/tuning.md lists them all.
         confidence: Each floor holds on new rows with this probability.
@@ -75,7 +79,7 @@ def tune(
         groups=groups,
     )
     old = like if like is None or isinstance(like, Thresholds) else Thresholds.load(like)
-    return tuning_of(dataset_of(predictions), request, old).chosen
+    return tuning_of(any_scores(predictions, expecting_for(old, by, weight, amount, groups)), request, old).chosen
 
 
 class Tuning(NamedTuple):
@@ -86,11 +90,17 @@ class Tuning(NamedTuple):
 
 def tuning_of(dataset: Dataset, request: Request, old: Thresholds | None = None) -> Tuning:
     """For Python and the command alike."""
+    if request.prevalence is not None and not has_truth(dataset):
+        raise InputError("a prevalence rescales the negatives, and these scores have no truth. Leave it out.")
     before = None if old is None else on_new_rows(old, dataset, request.by)
     if old is not None and before is not None:
         dataset, request = before.dataset, request.like(old, before)
-    dataset = dataset.standing_for(request.population)
-    chosen = tune_dataset(dataset, findings=grave_findings(dataset), **request.for_tuning())
+    if has_truth(dataset):
+        dataset = dataset.standing_for(request.population)
+        chosen = tune_dataset(dataset, findings=grave_findings(dataset), **request.for_tuning())
+    else:  # these rows are what a prevalence in `old` stood for
+        dataset = dataset.standing_for(replace(request.population, prevalence=None))
+        chosen = tune_budgets(dataset, request)
     now = Decisions.of(dataset, chosen, request.by)
     if old is None or before is None:
         return Tuning(chosen, now, None)

@@ -314,3 +314,49 @@ def test_apply_mentions_a_flag_rate_far_from_the_tuned_one(cli, review):
         outcome = cli("apply", "live.csv", "--thresholds", "t.json", "--out", "flags.csv")
         said = f"flags {100 * chosen.apply(rows(3000) + move).mean():.3g}% of rows, and flagged 3% when it was tuned"
         assert outcome.status == 0 and (said in outcome.err if move else outcome.err == "")
+
+
+def production(labels, **others):
+    scores, truth = made.multilabel(3000, labels, 1, 0.1)
+    rng = np.random.default_rng(0)
+    columns = {
+        "language": rng.choice(["de", "tr"], 3000),
+        "country": rng.choice(["de", "tr", "fr"], 3000),
+        "is_mobile": rng.integers(2, size=3000),
+        "band": np.where(scores[:, 0] + rng.normal(size=3000) > 0, "high", "low"),
+        "amount": rng.lognormal(3, 1, 3000).round(2),
+        "chargeback": truth[:, 0],
+    }
+    names = [f"logit_{name}" for name in made.NAMES[:labels]] if labels > 1 else ["logit"]
+    frame = pd.DataFrame(scores, columns=names).assign(**{name: columns[source] for name, source in others.items()})
+    frame.to_csv("live.csv", index=False)
+
+
+@pytest.mark.parametrize("labels", [1, 4])
+@pytest.mark.parametrize(
+    "others", [["language"], ["country"], ["is_mobile"], ["band"], ["language", "country", "is_mobile", "amount"]]
+)
+def test_a_column_that_merely_could_be_truth_is_not_taken_for_it(cli, labels, others):
+    tuned(labels=labels).save("t.json")
+    production(labels, **dict(zip(others, others, strict=True)))
+    outcome = cli("check", "live.csv", "--thresholds", "t.json", "--json")
+    assert outcome.status == 0 and outcome.json["labelled"] is False
+    assert cutline.check("live.csv", "t.json").to_dict() == outcome.json
+
+
+def test_an_unnamed_truth_that_the_scores_predict_is_still_the_truth_unless_told(cli):
+    tuned().save("t.json")
+    production(1, chargeback="chargeback", language="language")
+    arguments = ("check", "live.csv", "--thresholds", "t.json", "--json")
+    assert cli(*arguments).json["reading"]["truth"] == "'chargeback'"
+    assert cli(*arguments, "--truth-column", "none").json["labelled"] is False
+
+
+def test_a_broken_model_does_not_pass_for_want_of_truth(cli):
+    tuned("recall>=0.9").save("t.json")
+    for name, status in (("label", 1), ("chargeback", 2)):
+        production(1, **{name: "is_mobile"})
+        outcome = cli("check", "live.csv", "--thresholds", "t.json")
+        assert outcome.status == status
+    assert "'chargeback' and 'none'" in outcome.err
+    assert "If 'chargeback' is their truth" in cutline.check("live.csv", tuned()).findings[0].message

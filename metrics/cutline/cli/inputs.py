@@ -4,11 +4,13 @@ from argparse import Namespace
 from dataclasses import fields, replace
 from pathlib import Path
 
+from cutline.core.dataset import Dataset
 from cutline.core.decisions import read_for
 from cutline.errors import InputError, located
 from cutline.phrases import quoted
 from cutline.reading.loading import load_dataset
 from cutline.reading.options import ReadOptions, read_names
+from cutline.reading.source import Source
 from cutline.reading.training_files import load_history, load_training
 from cutline.rule.thresholds import Thresholds
 from cutline.study import Study
@@ -20,16 +22,22 @@ def options_of(args: Namespace) -> ReadOptions:
     return ReadOptions(**{**given, "names": read_names(args.names)})
 
 
-def study_of(args: Namespace, chosen: Thresholds | None = None) -> Study:
+def data_of(scores: str | Source, args: Namespace, chosen: Thresholds | None) -> tuple[Dataset, ReadOptions]:
+    """With the options that read it."""
     options = options_of(args)
-    data = load_dataset(args.scores, args.truth, options)
+    data = load_dataset(scores, args.truth, options)
     task = chosen.task if chosen else None
     only_guessed_another = options.task is None and task not in (None, data.task) and "spans" not in (task, data.task)
     if only_guessed_another and data.has_rows:
-        data = load_dataset(args.scores, args.truth, options := replace(options, task=task))
+        data = load_dataset(scores, args.truth, options := replace(options, task=task))
     if chosen is not None:
         with located(args.thresholds):
             data = read_for(data, chosen)
+    return data, options
+
+
+def study_of(args: Namespace, chosen: Thresholds | None = None) -> Study:
+    data, options = data_of(args.scores, args, chosen)
     given = vars(args)
     return Study(
         Path(args.scores).name,

@@ -16,7 +16,7 @@ from cutline.core.sparse import Sparse
 from cutline.core.truth import NoTruthError
 from cutline.errors import InputError
 
-NO_TRUTH = "none"  # as the truth of a dataset's `reading`, where a column's name would be in quotes
+NO_TRUTH = "none"  # as --truth-column, and as the truth of a dataset's `reading`, where a name would be in quotes
 NOT_FOR_SPANS = (
     "entity spans cannot be checked, sampled or tuned without their truth, since their flags are no share of the rows. "
     "Label some texts, and give those."

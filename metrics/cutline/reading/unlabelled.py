@@ -1,19 +1,24 @@
 """Files and data frames of scores that may have no truth."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
 from cutline.core.dataset import Dataset
+from cutline.core.finding import Finding
 from cutline.core.truth import NoTruthError
-from cutline.core.unlabelled import without_truth
+from cutline.core.unlabelled import NO_TRUTH, without_truth
 from cutline.errors import InputError, located
 from cutline.reading.formats.columnar import from_arrow
+from cutline.reading.layouts.long_tables import widened
 from cutline.reading.layouts.reshaping import reshaped
-from cutline.reading.loading import load_dataset, load_scores, read_scores
+from cutline.reading.loading import load_dataset, load_scores, read_scores, tables_in
 from cutline.reading.options import ReadOptions
-from cutline.reading.source import Source
+from cutline.reading.source import Source, damage_as
 from cutline.reading.summary_file import is_summary, read_summary
+from cutline.reading.truth_or_none import Expecting
 from cutline.rule.spec import ScoreSpec
 
 
@@ -28,12 +33,42 @@ def file_alone(file: Any, options: ReadOptions, wanted: ScoreSpec | None = None)
         return read_summary(source).described(files=[source.name])
 
 
-def labelled_or_not(file: Any, options: ReadOptions, wanted: ScoreSpec | None = None) -> Dataset:
-    source = Source.of(file)
+def labelled_or_not(
+    file: Any, options: ReadOptions, expecting: Expecting, read: Callable[[Source], Dataset] | None = None
+) -> Dataset:
+    """`read` stands in for `load_dataset`. With the truth's column given as "none", there is none."""
+    source, read = Source.of(file), read or (lambda source: load_dataset(source, None, options))
+    is_for_spans = expecting.wanted is not None and expecting.wanted.task == "spans"
+    if options.truth_column == NO_TRUTH:
+        return file_alone(source, replace(options, truth_column=None), expecting.wanted)
+    if options.truth_column is not None:
+        return read(source)
     try:
-        return load_dataset(source, None, options)
+        dataset = read(source)
     except NoTruthError:
-        return file_alone(source, options, wanted)
+        return file_alone(source, options, expecting.wanted)
+    except InputError as refusal:
+        if is_for_spans or is_summary(source):
+            raise
+        if not _holds_truth(source, options, expecting):
+            return file_alone(source, options, expecting.wanted)
+        refusal.args = (f"{refusal} If these rows have no truth, add --truth-column {NO_TRUTH}.",)
+        raise
+    truth = str(dataset.reading.get("truth"))
+    is_plain = not (dataset.has_rows and dataset.has_negatives) or expecting.is_named_as_truth(truth.strip("'"))
+    if is_plain or _holds_truth(source, options, expecting):  # the first spares most files a second reading
+        return dataset
+    message = f"Assumed: these rows have no truth. If {truth} is their truth, name it with --truth-column."
+    is_another_column = truth.strip("'") in expecting.spoken_for
+    notes = [] if is_another_column else [Finding("truth-passed-over", message, severity="warning")]
+    return file_alone(source, options, expecting.wanted).described(notes)
+
+
+def _holds_truth(source: Source, options: ReadOptions, expecting: Expecting) -> bool:
+    tables = tables_in(source, options)
+    with located(source.name), damage_as("data"):
+        is_one_plain_table = len(tables) == 1 and "long" not in widened(tables[0]).facts
+        return not is_one_plain_table or expecting.holds_truth(tables[0], options)
 
 
 def frame_alone(frame: Any, options: ReadOptions, wanted: ScoreSpec | None) -> Dataset:

@@ -23,6 +23,7 @@ from cutline.reading.options import ReadOptions
 from cutline.reading.table import Table
 from cutline.rule.names import spelled
 
+LONG_TABLES = "a long table's ids may straddle shards. Save one row for each id, and a column a label."
 YES_AND_NO = ("0", "1")
 
 
@@ -42,7 +43,7 @@ class Recipe:
     def of(cls, first: Table, options: ReadOptions, groups: str | None) -> "Recipe":
         table = reshaped(first)
         if "long" in widened(table).facts:
-            raise InputError("a long table's ids may straddle shards. Save one row for each id, and a column a label.")
+            raise InputError(LONG_TABLES)
         choice = ranker.choose(Tables(table, table, options))
         scores, truth = choice.proposal.sides
         is_listed = truth.convert is not None or truth.first.values.dtype == object or truth.first.is_sparse

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from importlib.util import find_spec
 from itertools import islice
@@ -14,12 +15,15 @@ from cutline.core.population import SAMPLE_WEIGHT
 from cutline.core.progress import report
 from cutline.core.summary import Summary
 from cutline.core.truth import NoTruthError, unknown_truth
+from cutline.core.unlabelled import NO_TRUTH
 from cutline.errors import InputError, located, missing_extra
 from cutline.reading.formats.columnar import from_arrow
+from cutline.reading.layouts.reshaping import reshaped
 from cutline.reading.options import ReadOptions
 from cutline.reading.source import Source
 from cutline.reading.summary_file import is_summary, read_summary
 from cutline.reading.table import Table, stacked
+from cutline.reading.truth_or_none import Expecting
 from cutline.streaming.recipe import Recipe
 from cutline.streaming.shards import GLIMPSE, batches, find_shards
 from cutline.streaming.unlabelled import UnlabelledRecipe
@@ -86,12 +90,12 @@ def _first_rows(paths: Sequence[Path]) -> dict[str, Table]:
 def _labelled_or_not(first: Table, options: ReadOptions, groups: str | None) -> Recipe:
     if SAMPLE_WEIGHT in first.by_name:
         raise InputError(f"a summary counts each row once, so it cannot hold a {SAMPLE_WEIGHT}. Open the file itself.")
-    try:
+    if options.truth_column not in (None, NO_TRUTH):
         return Recipe.of(first, options, groups)
-    except NoTruthError:
-        if options.truth_column is not None:
-            raise
-        return UnlabelledRecipe.of(first, options, groups)
+    if options.truth_column is None and Expecting(spoken_for=[groups]).holds_truth(reshaped(first), options):
+        with suppress(NoTruthError):
+            return Recipe.of(first, options, groups)
+    return UnlabelledRecipe.of(first, replace(options, truth_column=None), groups)
 
 
 def _recipe(

@@ -9,12 +9,13 @@ from cutline.core.unlabelled import without_truth
 from cutline.errors import InputError
 from cutline.reading import ranker
 from cutline.reading.assembly import assemble_scores
+from cutline.reading.layouts.long_tables import widened
 from cutline.reading.layouts.proposal import Tables
 from cutline.reading.layouts.reshaping import reshaped
 from cutline.reading.loading import naming_columns
 from cutline.reading.options import ReadOptions
 from cutline.reading.table import Table
-from cutline.streaming.recipe import Recipe
+from cutline.streaming.recipe import LONG_TABLES, Recipe
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class UnlabelledRecipe(Recipe):
     @classmethod
     def of(cls, first: Table, options: ReadOptions, groups: str | None) -> "UnlabelledRecipe":
         table = reshaped(first)
+        if "long" in widened(table).facts:
+            raise InputError(LONG_TABLES)
         proposal = ranker.choose_scores(Tables(table, table, options))
         used = [*(one.name for one in proposal.scores.fields), *filter(None, [groups])]
         with naming_columns(proposal):

@@ -1,6 +1,5 @@
 """Tuning on scores with no truth, which can meet a budget and claim nothing else."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -10,49 +9,57 @@ from cutline.errors import InputError
 from cutline.phrases import quoted
 from cutline.rule.record import LabelRecord
 from cutline.rule.thresholds import Thresholds
-from cutline.tuning.goals import Goal
+from cutline.tuning.goals import F1, goals_for
+from cutline.tuning.request import Request
+from cutline.tuning.review import NO_REVIEW
+from cutline.tuning.tune import tune_dataset
 
-NEEDS_NO_TRUTH = {"flagged", "threshold", "review", "coverage"}
+NEED_NO_TRUTH = {"flagged", "threshold", "review", "rows"}  # keys of `expected`
+SAID_OF_THE_TRUTH = ("review_figures", "coverage", "accuracy_when_answered")  # told in sentences that need them all
+FINDINGS_OF_THE_TRUTH = ("slicing-helps", "slicing-does-not-help")
 NO_TRUTH = Finding(
     "no-truth",
     "These scores have no truth, so nothing is known of precision or recall. `cutline sample` picks rows to label.",
 )
 
 
-def refuse_what_needs_truth(dataset: Dataset, goals: Iterable[Goal]) -> None:
-    for goal in goals:
-        if goal.needs_truth:
-            raise InputError(
-                f"the goal {quoted(goal.text)} needs truth, and these scores have none. Give the truth, label a few "
-                "rows with `cutline sample`, or tune for a budget such as flagged<=3%."
-            )
-    if dataset.population.shares:
-        raise InputError("a prevalence rescales the negatives, and these scores have no truth. Leave it out.")
-
-
-def without_claims(tuned: Thresholds) -> Thresholds:
-    """`tuned` on a dataset from `without_truth`, less all that rests on the truth that stood in."""
+def tune_budgets(dataset: Dataset, request: Request) -> Thresholds:
+    """`dataset` is from `without_truth`. The tuner sees only negatives, and all that rests on those is taken out."""
+    _refuse_what_needs_truth(dataset, request)
+    tuned = tune_dataset(dataset, **request.for_tuning())
+    expected = {key: value for key, value in tuned.record.expected.items() if key not in SAID_OF_THE_TRUTH}
     record = replace(
         tuned.record,
         labels=tuple(map(_label, tuned.record.labels)),
-        expected={key: _unknown(key, value) for key, value in tuned.record.expected.items()},
+        expected=_without_figures("", expected),
         data={key: value for key, value in tuned.record.data.items() if key != "fingerprint"},
-        findings=(*tuned.record.findings, NO_TRUTH.to_dict()),
+        findings=(*(one for one in tuned.findings if one["code"] not in FINDINGS_OF_THE_TRUTH), NO_TRUTH.to_dict()),
     )
     return Thresholds(tuned.rule, record)
+
+
+def _refuse_what_needs_truth(dataset: Dataset, request: Request) -> None:
+    locked = request.locks.labels if request.locks else ()
+    for level in goals_for(dataset, request.goal or F1), goals_for(dataset, request.review or NO_REVIEW, NO_REVIEW):
+        if goal := next((one for at, one in enumerate(level) if one.needs_truth and at not in locked), None):
+            raise InputError(
+                f"no truth was found, and the goal {quoted(goal.text)} needs it. Give a file of true labels, or name "
+                "their column with --truth-column; label a few rows with `cutline sample`; or tune for a budget, such "
+                "as flagged<=3%. In Python, truth comes with cutline.Predictions(scores, truth)."
+            )
 
 
 def _label(label: LabelRecord) -> LabelRecord:
     more = dict(label.more)
     if histogram := more.get("histogram"):
         more["histogram"] = {"unknown" if key == "negatives" else key: value for key, value in histogram.items()}
-    return replace(label, band=None, expected=_unknown("", label.expected), tuned_on={}, more=more)
+    return replace(label, band=None, expected=_without_figures("", label.expected), tuned_on={}, more=more)
 
 
-def _unknown(key: str, value: Any) -> Any:
+def _without_figures(key: str, value: Any) -> Any:
     """The same keys, with None for each figure that needs truth."""
-    if key == "goal":
-        return value | {"figures": [figure for figure in value["figures"] if figure["key"] in NEEDS_NO_TRUTH]}
+    if key == "goal" and "figures" in value:
+        return value | {"figures": [figure for figure in value["figures"] if figure["key"] in NEED_NO_TRUTH]}
     if isinstance(value, dict):
-        return {inner: _unknown(inner, part) for inner, part in value.items()}
-    return value if key in NEEDS_NO_TRUTH else None
+        return {inner: _without_figures(inner, part) for inner, part in value.items()}
+    return value if key in NEED_NO_TRUTH else None

@@ -5,18 +5,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from cutline.checking import Asked
-from cutline.cli import arguments, inputs, printing, watch_printing
+from cutline.cli import arguments, printing, watch_printing
 from cutline.cli.printing import facts, findings, paragraph, say, table
-from cutline.core.dataset import Dataset
+from cutline.cli.unlabelled import study_with_or_without_truth
 from cutline.core.review import review_sentence
-from cutline.core.truth import NoTruthError
 from cutline.diagnosis.gate.conditions import Judged
 from cutline.diagnosis.gate.floors import FloorResult
 from cutline.diagnosis.gate.result import CheckResult
 from cutline.diagnosis.gate.unlabelled import THE_QUEUE
 from cutline.errors import located
 from cutline.phrases import listing
-from cutline.reading.unlabelled import file_alone
 from cutline.rule.thresholds import Thresholds
 from cutline.study import how_read
 from cutline.watching.periods import DAYS_IN
@@ -35,18 +33,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     arguments.add_json(parser)
 
 
-def _data(args: Namespace, chosen: Thresholds) -> Dataset:
-    try:
-        return inputs.study_of(args, chosen).data
-    except NoTruthError:
-        if args.truth or args.truth_column:  # truth was meant to be there, and a pass without it would mislead
-            raise
-        return file_alone(args.scores, inputs.options_of(args), chosen.rule.spec)
-
-
 def run(args: Namespace) -> int:
     chosen = Thresholds.load(args.thresholds)
-    data, asked = _data(args, chosen), Asked(args.require, args.by, args.weight, args.groups, args.time, args.every)
+    data = study_with_or_without_truth(args, chosen).data
+    asked = Asked(args.require, args.by, args.weight, args.groups, args.time, args.every)
     with located(args.scores):
         decisions = asked.decisions(data, chosen).settled()
         result = asked.result(decisions, chosen)

@@ -7,8 +7,10 @@ from typing import Any
 
 from cutline.cli import arguments, inputs, printing
 from cutline.cli.printing import facts, findings, paragraph, say, table
+from cutline.cli.unlabelled import study_with_or_without_truth
 from cutline.core.dataset import Dataset
 from cutline.core.decisions import Decisions
+from cutline.core.unlabelled import has_truth
 from cutline.errors import located
 from cutline.evaluation import Evaluation
 from cutline.phrases import counted
@@ -16,7 +18,7 @@ from cutline.reading.options import HeadedNames, ReadOptions
 from cutline.rule.thresholds import Thresholds
 from cutline.study import how_read
 from cutline.tuner import tuning_of
-from cutline.tuning.goals import EXAMPLES
+from cutline.tuning.goals import EXAMPLES, F1, parse_goal, recorded_goals
 from cutline.tuning.headline import headline
 from cutline.tuning.moves import Moves
 from cutline.tuning.request import Request
@@ -61,7 +63,7 @@ def run(args: Namespace) -> int:
     old = Thresholds.load(args.like) if args.like else None
     if old is not None:
         args = _reading_like(args, old)
-    study = inputs.study_of(args)
+    study = inputs.study_of(args) if _needs_truth(args, old) else study_with_or_without_truth(args, None, old)
     with located(args.scores):
         chosen, decisions, moves = tuning_of(study.data, _request(args), old)
     chosen = Thresholds(chosen.rule, replace(chosen.record, reading=_reading_to_record(args, study.data)))
@@ -81,6 +83,12 @@ def run(args: Namespace) -> int:
     return 1 if chosen.unmet else 0
 
 
+def _needs_truth(args: Namespace, old: Thresholds | None) -> bool:
+    """Judged by the goals for all labels. The tuner refuses the rest, if the truth turns out to be missing."""
+    recorded = recorded_goals(old.record.labels) if old else [F1]
+    return any(goal.needs_truth for goal in (map(parse_goal, args.goal) if args.goal else recorded))
+
+
 def _reading_like(args: Namespace, old: Thresholds) -> Namespace:
     """The reading options that `old` records, where none is given now."""
     recorded = ReadOptions.from_record(old.record.reading).to_record()
@@ -96,7 +104,7 @@ def _reading_to_record(args: Namespace, data: Dataset) -> dict[str, Any]:
         *(head.classes if head else ()),
     ):
         options = replace(options, names=options.names[1:])
-    return options.to_record()
+    return (options if has_truth(data) else replace(options, truth_column=None)).to_record()
 
 
 def _request(args: Namespace) -> Request:
