@@ -25,6 +25,7 @@ from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
 from cutline.writing import atomically, csv_text, guarded_columns, write_text
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet", ".npy", ".npz")
+CELLS_AT_ONCE = 2**22
 VERDICTS = ("pass", "review", "flag")  # by how many of the two cuts a score passes
 
 
@@ -38,7 +39,7 @@ class Applied:
 def decide(file: Any, rule: Rule, options: ReadOptions, by: str | None = None) -> Applied:
     """`by` names the column of slices, if not the one that the rule names."""
     source = Source.of(file)
-    scores = load_scores(source, options, rule.spec)
+    scores = load_scores(source, options, rule.spec, may_stay_sparse=True)
     with located(source.name):
         if by is not None and not rule.slices:
             raise InputError("these thresholds have no slices, so --by would change nothing. Leave it out.")
@@ -78,10 +79,15 @@ def _flags(scores: Scores, rule: Rule, by: str | None) -> tuple[dict[str, Any], 
             f"{counted(unseen, 'row')} with a blank slice, or one that was not tuned on, took the overall cuts."
         )
     passed = np.zeros((len(rule.spec.names), scores.rows), np.int8)
-    passed[places] = own.decide(scores.ranked, scores.scale, slice_of_row, FLAG)
+    step = max(1, CELLS_AT_ONCE // len(places))
+    for part in (slice(start, start + step) for start in range(0, scores.rows, step)):
+        ranked, slices = scores.ranked[:, part], None if slice_of_row is None else slice_of_row[part]
+        flagged = own.decide(ranked, scores.scale, slices, FLAG)
+        passed[places, part] = (
+            np.where(flagged, 2, own.decide(ranked, scores.scale, slices, REVIEW)) if rule.has_review else flagged
+        )
     if not rule.has_review:
         return dict(zip(rule.spec.names, passed, strict=True)), notes
-    passed[places] = np.where(passed[places], 2, own.decide(scores.ranked, scores.scale, slice_of_row, REVIEW))
     verdicts = (pd.Categorical.from_codes(codes, VERDICTS) for codes in passed)
     return dict(zip(rule.spec.names, verdicts, strict=True)), notes
 

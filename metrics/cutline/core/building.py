@@ -53,7 +53,9 @@ def build(scores: Matrix, truth: Matrix, hints: ArrayHints) -> Dataset:
     return dataset.described([*dataset.given.notes, *_unknown_truth(dataset, is_a_part=bool(hints.seen))])
 
 
-def build_scores(matrix: Matrix, hints: ArrayHints, wanted: ScoreSpec | None, sums_to_one: bool) -> Scores:
+def build_scores(
+    matrix: Matrix, hints: ArrayHints, wanted: ScoreSpec | None, sums_to_one: bool, may_stay_sparse: bool
+) -> Scores:
     """Scores with no truth. What their own shape and names leave open is taken from `wanted`, if given."""
     matrix = _as_matrix(matrix if isinstance(matrix, Sparse) else unbatched(matrix))
     width, names, doubts = matrix.shape[1], hints.names, tuple[str, ...]()
@@ -68,7 +70,7 @@ def build_scores(matrix: Matrix, hints: ArrayHints, wanted: ScoreSpec | None, su
         headed, doubts = spec_of_columns(like, width, columns, "raw", False)
         spec = replace(spec, names=headed.names, named=headed.named, head=headed.head)
         spec = replace(spec, guessed=spec.guessed | (headed.guessed & {"scored"}))
-    scores = checked_scores(matrix, spec)
+    scores = checked_scores(matrix, spec, may_stay_sparse and task != "binary")
     assumed = (Finding("matched-by-position", doubt, severity="warning") for doubt in doubts)
     return replace(scores, notes=(*scores.notes, *assumed))
 

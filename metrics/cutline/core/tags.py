@@ -80,10 +80,10 @@ def split_tag(tag: str) -> tuple[int, str]:
     return (ROLES[tag[0]], tag[2:] or UNTYPED) if TAG.fullmatch(tag) else (INSIDE, tag)
 
 
-def decode(tagged: Tagged, types: Sequence[str], strict: bool = False, closed: bool = False) -> tuple[Spans, int]:
-    """The entities, and how many ill-formed ones `strict` dropped. Otherwise a stray I- opens one, as in conlleval.
+def decode(tagged: Tagged, types: Sequence[str], must: frozenset[int] = frozenset()) -> tuple[Spans, int]:
+    """The entities, and how many ill-formed ones were dropped. Without `must`, a stray I- opens one, as in conlleval.
 
-    `closed` says that the scheme marks where entities end (BILOU, IOBES).
+    `must` holds BEGIN if the scheme marks where every entity starts, and END if it marks where each one ends.
     """
     parts = [split_tag(tag) for tag in tagged.tags]
     places = {name: at for at, name in enumerate(types)}
@@ -102,12 +102,20 @@ def decode(tagged: Tagged, types: Sequence[str], strict: bool = False, closed: b
         score = sums / (stop - first)
     row = offsets.searchsorted(first, side="right") - 1
     spans = Spans(row, first - offsets[row], stop - offsets[row], label[first], score, first, stop)
-    if not strict:
-        return spans, 0
-    sound = role[first] == BEGIN
-    if closed:
-        sound = (sound & (role[stop - 1] == END)) | (role[first] == SINGLE)
+    sound = np.ones(len(first), bool)
+    for mark, at in ((BEGIN, first), (END, stop - 1)):
+        if mark in must:
+            sound &= (role[at] == mark) | (role[at] == SINGLE)
     return spans[sound], int((~sound).sum())
+
+
+def _marks_of_scheme(tags: Sequence[str]) -> frozenset[int]:
+    """IOB2 marks starts, IOE2 ends, and BILOU and IOBES both. Tags with no prefix mark nothing."""
+    roles = {split_tag(tag)[0] for tag in tags}
+    if SINGLE in roles:
+        return frozenset({BEGIN, END})
+    has_prefixes = any(TAG.fullmatch(tag) and tag != "O" for tag in tags)
+    return frozenset(roles & {BEGIN, END} or {BEGIN} if has_prefixes else ())
 
 
 def from_tags(proposed: Tagged, true: Tagged, strict: bool, overlap: bool, **rest: Any) -> SpanDataset:
@@ -125,8 +133,8 @@ def from_tags(proposed: Tagged, true: Tagged, strict: bool, overlap: bool, **res
     if not types:
         raise InputError("no row has a true or a predicted entity, so there is nothing to evaluate.")
     limits.check_labels(len(types))
-    closed = any(split_tag(tag)[0] in (END, SINGLE) for tag in (*proposed.tags, *true.tags))
-    (ours, dropped), (theirs, also) = (decode(side, types, strict, closed) for side in (proposed, true))
+    must = _marks_of_scheme([*proposed.tags, *true.tags]) if strict else frozenset()
+    (ours, dropped), (theirs, also) = (decode(side, types, must) for side in (proposed, true))
     message = f"Strict decoding dropped {counted(dropped, 'predicted span')} and {also:,} true, as ill-formed."
     return SpanDataset.of(
         types,

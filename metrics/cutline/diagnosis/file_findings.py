@@ -55,34 +55,52 @@ def _sample_auc(positives: Array, negatives: Array) -> float:
     return float(ranks.mean() / (2 * len(ordered)))
 
 
+def _better_column(dataset: MatrixDataset, label: int) -> tuple[int, float] | None:
+    """On a sample: another column that predicts this truth better than its own does, and better than its own truth."""
+    auc, sizes = dataset.areas[0], _sizes(dataset)
+    rows = [np.flatnonzero(dataset.truth[label, :500_000] == side) for side in (1, 0)]
+    if min(map(len, rows)) < FEW:
+        rows = [np.flatnonzero(dataset.truth[label] == side) for side in (1, 0)]
+    true, false = (dataset.scores[:, side[:: -(-len(side) // 200)]] for side in rows)
+    above = (true > np.quantile(false, 0.8, axis=1, keepdims=True)).mean(axis=1)
+    for other in np.argsort(-above)[:3]:
+        found = _sample_auc(true[other], false[other])
+        sure = found - 3 * float(auc_error(found, true.shape[1], false.shape[1]))
+        at_home = auc[other] + auc_error(auc[other], *(side[other] for side in sizes))
+        if other != label and found > 0.7 and sure > auc[label] + 0.05 and sure > np.nan_to_num(at_home, nan=1):
+            return int(other), found
+    return None
+
+
+def _predicts_better(dataset: MatrixDataset, column: int, label: int) -> bool:
+    """Whether `column` predicts the truth of `label` clearly better than it does its own."""
+    true, false = (dataset.scores[column, np.flatnonzero(dataset.truth[label] == side)[:2000]] for side in (1, 0))
+    if not len(true) or not len(false):
+        return False
+    found = _sample_auc(true, false)
+    return bool(
+        found - 2 * auc_error(found, len(true), len(false)) > np.max(dataset.areas[0][[column, label]], initial=0.6)
+    )
+
+
 def columns_misaligned(dataset: Dataset) -> Iterator[Finding]:
-    """For the weakest labels, on a sample: does another column predict their truth better than it does its own?"""
+    """One weak label may well be predicted better by a related label's column. Misplaced columns come in numbers."""
     if not isinstance(dataset, MatrixDataset) or len(dataset.names) < 2:
         return
-    auc, (positives, negatives) = dataset.areas[0], _sizes(dataset)
-    weak = np.flatnonzero((auc < 0.85) & (np.minimum(positives, negatives) >= FEW))
-    suspects = weak[np.argsort(auc[weak])[:24]]
-    pairs = []
-    for label in suspects:
-        rows = [np.flatnonzero(dataset.truth[label, :500_000] == side) for side in (1, 0)]
-        if min(map(len, rows)) < FEW:
-            rows = [np.flatnonzero(dataset.truth[label] == side) for side in (1, 0)]
-        true, false = (dataset.scores[:, side[:: -(-len(side) // 200)]] for side in rows)
-        above = (true > np.quantile(false, 0.8, axis=1, keepdims=True)).mean(axis=1)
-        for other in np.argsort(-above)[:3]:
-            found = _sample_auc(true[other], false[other])
-            sure = found - 3 * float(auc_error(found, true.shape[1], false.shape[1]))
-            if other != label and found > 0.7 and sure > auc[label] + 0.05 and sure > np.nan_to_num(auc[other], nan=1):
-                pairs.append((found - auc[label], found, label, other))
-                break
-    if pairs:
-        pairs.sort(reverse=True)
-        _, found, label, other = pairs[0]
-        names = named(dataset, np.array([pair[2] for pair in pairs]))
+    auc = dataset.areas[0]
+    weak = np.flatnonzero((auc < 0.85) & (np.minimum(*_sizes(dataset)) >= FEW))
+    suspects = weak[np.argsort(auc[weak])[:24]].tolist()
+    better = {label: found for label in suspects if (found := _better_column(dataset, label))}
+    swapped = [label for label, (other, _) in better.items() if _predicts_better(dataset, label, other)]
+    columns = {other for other, _ in better.values()}
+    are_most_misplaced = len(columns) > max(1, len(suspects) / 3) and np.nanmedian(auc) < 0.7
+    labels = sorted(better if are_most_misplaced else swapped, key=lambda label: auc[label] - better[label][1])
+    if labels:
+        (other, found), names = better[labels[0]], named(dataset, np.array(labels))
         message = (
             f"The scores of {quoted(dataset.names[other])} predict the truth of {quoted(names[0])} far better than its "
-            f"own do (ROC-AUC about {found:.2f} against {auc[label]:.2f}).{also(names)} Check that the scores and the "
-            "truth have their columns in the same order."
+            f"own do (ROC-AUC about {found:.2f} against {auc[labels[0]]:.2f}).{also(names)} Check that the scores and "
+            "the truth have their columns in the same order."
         )
         yield Finding("columns-misaligned", message, names, severity="grave")
 
@@ -124,16 +142,14 @@ def wrong_kind(dataset: Dataset) -> Iterator[Finding]:
     if dataset.kind == "probabilities" and 0.5 <= low < 0.55 and 0.6 < high <= 0.7325:
         message = (
             f"Every score lies between {low:.3f} and {high:.3f}, which is where a sigmoid of a probability lands. "
-            "It was "
-            "probably applied twice: save the logits instead. The curves are unharmed, but 0.5 flags everything."
+            "It was probably applied twice: save the logits instead. The curves are unharmed, but 0.5 flags everything."
         )
         yield Finding("sigmoid-twice", message, severity="grave")
     elif dataset.kind == "logits" and low >= 0 and high > 0:
         remedy = "probabilities" if high <= 1 else "raw"
         message = (
             f"The scores are read as logits, yet none is negative (they run from {low:.3g} to {high:.3g}), so 0.5 "
-            "flags "
-            f"nearly everything. If they are not logits, add --scores-are {remedy}."
+            f"flags nearly everything. If they are not logits, add --scores-are {remedy}."
         )
         yield Finding("scores-not-logits", message, severity="grave")
 

@@ -65,7 +65,7 @@ def assemble(proposal: Proposal, tables: Tables, seen: Sequence[str] = ()) -> Da
     return dataset.described(notes, scores=str(proposal.scores), truth=str(proposal.truth))
 
 
-def assemble_scores(side: Side, tables: Tables) -> Scores:
+def assemble_scores(side: Side, tables: Tables, may_stay_sparse: bool) -> Scores:
     scores, wanted = _one_field(side, True), tables.wanted
     given = _given_names(tables, scores)
     if scores.keys and (numbers := placeholder_numbers(scores.keys)) and given and not scores.is_sparse:
@@ -75,7 +75,7 @@ def assemble_scores(side: Side, tables: Tables) -> Scores:
         classes = wanted.head.classes if wanted and wanted.head else ()
         scores = scores if wanted and wanted.task == "multilabel" else _with_other_class(_widened(scores, classes))
     hints = _hints(side, scores, _final_names(scores.keys, given, tables.options.names), given, tables)
-    return build_scores(scores.values, hints, wanted, side.sums_to_one)
+    return build_scores(scores.values, hints, wanted, side.sums_to_one, may_stay_sparse)
 
 
 def other_columns(tables: Sequence[Table], rows: int, used: Collection[Field]) -> dict[str, Any]:

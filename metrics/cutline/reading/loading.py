@@ -62,10 +62,13 @@ def load_dataset(scores: Any, truth: Any = None, options: ReadOptions | None = N
         return weighted_if_a_sample((dataset.described(sheet=title) if title else dataset).described(files=files))
 
 
-def load_scores(file: Any, options: ReadOptions | None = None, wanted: ScoreSpec | None = None) -> Scores | SpanDataset:
+def load_scores(
+    file: Any, options: ReadOptions | None = None, wanted: ScoreSpec | None = None, may_stay_sparse: bool = False
+) -> Scores | SpanDataset:
     """Scores without their truth; for entities, a dataset in which none is true.
 
     `wanted`, a rule's spec, is evidence for which columns to read. Matching them to the rule is left to `align`.
+    With `may_stay_sparse`, a large file of top scores gives a `Sparse` in place of an array.
     """
     source, given = Source.of(file), options or ReadOptions()
     with located(source.name):
@@ -73,7 +76,7 @@ def load_scores(file: Any, options: ReadOptions | None = None, wanted: ScoreSpec
             raise InputError("a summary holds counts, not each row's scores. Give one of its shards.")
     parts = [(table, table) for table in tables_in(source, given)]
     with located(source.name), damage_as("data"):
-        return _from_one_part([parts], lambda table, _: read_scores(table, given, wanted))[1]
+        return _from_one_part([parts], lambda table, _: read_scores(table, given, wanted, may_stay_sparse))[1]
 
 
 def tables_in(source: Source, options: ReadOptions, is_truth: bool = False) -> list[Table]:
@@ -197,7 +200,9 @@ def _read_entities(tables: Tables) -> tuple[Join | None, Dataset]:
     return joined, entities.assemble_entities(tables.scores, tables.truth, predicted.name, true.name, tables.options)
 
 
-def read_scores(table: Table, options: ReadOptions, wanted: ScoreSpec | None) -> Scores | SpanDataset:
+def read_scores(
+    table: Table, options: ReadOptions, wanted: ScoreSpec | None, may_stay_sparse: bool = False
+) -> Scores | SpanDataset:
     if sample := SampleTable.of(table, options):
         return sample.scores()
     tables = replace(_prepared(table, table, options), wanted=wanted)
@@ -207,5 +212,5 @@ def read_scores(table: Table, options: ReadOptions, wanted: ScoreSpec | None) ->
         return entities.assemble_entities(tables.scores, tables.scores, predicted.name, None, tables.options)
     proposal = ranker.choose_scores(tables)
     with naming_columns(proposal):
-        scores = assemble_scores(proposal.scores, tables)
+        scores = assemble_scores(proposal.scores, tables, may_stay_sparse)
     return replace(scores, **other_columns([tables.scores], scores.rows, proposal.scores.members))

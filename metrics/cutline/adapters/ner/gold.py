@@ -9,10 +9,12 @@ from typing import Any
 from spacy.tokens import Doc, DocBin
 from spacy.util import filter_spans
 
+from cutline.adapters.ner.scorer import REJECTED
 from cutline.errors import InputError, located
 from cutline.phrases import quoted
 from cutline.reading.formats.nested import as_records, parse_json
-from cutline.reading.layouts.offsets import parse_spans, token_edges
+from cutline.reading.layouts.offsets import Span, parse_spans, token_edges
+from cutline.reading.layouts.prodigy import merged
 from cutline.reading.source import Source, damage_as
 
 SPAN_KEYS = ("spans", "entities", "ents", "gold_spans", "label")
@@ -45,16 +47,20 @@ class Gold:
     def __iter__(self) -> Iterator[Any]:
         with located(str(self.path)):
             for doc in (doc for one in self.bins for doc in one.get_docs(self.nlp.vocab)):
-                if self.spans_key in doc.spans or doc.has_annotation("ENT_IOB"):
+                if self.spans_key in doc.spans if self.spans_key else doc.has_annotation("ENT_IOB"):
                     yield doc
                 else:
                     self.left_out["unannotated_documents"] += 1
             for row, record in enumerate(self.records):
                 if not isinstance(record, dict) or not isinstance(record.get("text"), str):
                     raise InputError(f'row {row + 1} has no "text". Each line is {{"text": ..., "spans": [...]}}.')
+            for row, accepted, rejected in merged(self.records):
+                record = self.records[row]
                 spans = next((record[key] for key in SPAN_KEYS if isinstance(record.get(key), list)), None)
                 answer = record.get("answer")
-                if answer in ("reject", "ignore"):
+                if accepted is not None:
+                    yield self._annotated(self._tokenized(record), accepted, row, parse_spans(rejected, row))
+                elif answer in ("reject", "ignore"):
                     self.left_out["rejected_documents" if answer == "reject" else "ignored_documents"] += 1
                 elif spans is None and answer != "accept":
                     self.left_out["unannotated_documents"] += 1
@@ -86,8 +92,11 @@ class Gold:
                 spaces.append(False)
         return Doc(self.nlp.vocab, words=words, spaces=spaces)
 
-    def _annotated(self, doc: Any, items: list[Any], row: int) -> Any:
-        """As in spaCy, the tokens under a span that misses their boundaries count as unannotated."""
+    def _annotated(self, doc: Any, items: list[Any], row: int, wrong: list[Span] | None = None) -> Any:
+        """As in spaCy, the tokens under a span that misses their boundaries count as unannotated.
+
+        `wrong` are the spans that binary answers rejected. With those, nothing is known of the other tokens.
+        """
         rejected = [isinstance(item, dict) and item.get("answer") in ("reject", "ignore") for item in items]
         self.left_out["rejected_spans"] += sum(rejected)
         text, found, unknown = doc.text, [], list[Any]()
@@ -113,7 +122,9 @@ class Gold:
         else:
             self.left_out["overlapping_spans"] += len(found) - len(entities)
         inside = {token.i for span in entities for token in span}
-        doc.set_ents(
-            entities, missing=[doc[at : at + 1] for at in {token.i for token in unknown} - inside], default="outside"
-        )
+        missing = [doc[at : at + 1] for at in {token.i for token in unknown} - inside]
+        doc.set_ents(entities, missing=missing, default="outside" if wrong is None else "missing")
+        if wrong is not None:
+            spans = (doc.char_span(*span[:3]) for span in wrong)
+            doc.user_data[REJECTED] = {(span.start, span.end, span.label_) for span in spans if span is not None}
         return doc

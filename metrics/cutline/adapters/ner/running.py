@@ -14,7 +14,7 @@ from spacy.util import minibatch
 
 from cutline.adapters.ner.beam import scored_entities
 from cutline.adapters.ner.gold import Gold
-from cutline.adapters.ner.scorer import Entity, Tally, aligned
+from cutline.adapters.ner.scorer import REJECTED, Entity, Tally, aligned
 from cutline.core.progress import report
 from cutline.errors import InputError
 from cutline.phrases import quoted
@@ -94,8 +94,10 @@ def _predict(
 
 def _record(example: Any, key: str | None, scores: Scores | None, tally: Tally) -> dict[str, Any]:
     doc, gold = example.predicted, example.reference
-    true = _own_spans(gold, key if key in gold.spans else None)
-    known = [token.i for token in gold if key or token.ent_iob]
+    true = _own_spans(gold, key)
+    is_partial = REJECTED in gold.user_data
+    in_rejected = {at for start, end, _ in gold.user_data.get(REJECTED, ()) for at in range(start, end)}
+    known = [token.i for token in gold if (key and not is_partial) or token.ent_iob or token.i in in_rejected]
     own = [Span(doc, *entity) for entity in dict.fromkeys(_own_spans(doc, key))]
     predicted = [entity for span in own if (entity := aligned(example, span, bool(key)))]
     tally.add(true, predicted, known)

@@ -8,6 +8,7 @@ from typing import Any
 Entity = tuple[int, int, str]  # first token, one past the last, and type, in the gold document's tokens
 
 OUTSIDE = "O"
+REJECTED = "cutline.rejected"  # in the user_data of a document that has only binary answers: its wrong entities
 
 
 def aligned(example: Any, span: Any, whole_tokens: bool) -> Entity | None:
@@ -15,6 +16,8 @@ def aligned(example: Any, span: Any, whole_tokens: bool) -> Entity | None:
 
     For `ner`, that is over unannotated tokens. `spancat`'s scorer instead wants `whole_tokens`.
     """
+    if REJECTED in example.reference.user_data:
+        return _settled_by_answers(example, span)
     if whole_tokens:
         found = example.get_aligned_spans_x2y([span], allow_overlap=True)
         return (found[0].start, found[0].end, span.label_) if found else None
@@ -22,6 +25,16 @@ def aligned(example: Any, span: Any, whole_tokens: bool) -> Entity | None:
     if not len(places) or any(token.ent_iob == 0 for token in example.reference[places[0] : places[-1] + 1]):
         return None
     return int(places[0]), int(places[-1]) + 1, span.label_
+
+
+def _settled_by_answers(example: Any, span: Any) -> Entity | None:
+    """Binary answers judge a span that they rejected, and any that overlaps one which they accepted."""
+    places, gold = example.alignment.x2y[span.start : span.end], example.reference
+    if not len(places):
+        return None
+    entity = int(places[0]), int(places[-1]) + 1, span.label_
+    is_judged = entity in gold.user_data[REJECTED] or any(token.ent_iob for token in gold[entity[0] : entity[1]])
+    return entity if is_judged else None
 
 
 @dataclass
@@ -42,7 +55,8 @@ class Tally:
         sides = [[(at, name) for start, end, name in side for at in range(start, end)] for side in (gold, predicted)]
         down, across = map(dict, sides)
         self.confusion.update((down.get(at, OUTSIDE), across.get(at, OUTSIDE)) for at in known)
-        self.covered.update(name for _, name in {*sides[0], *sides[1]})
+        counted = set(known)
+        self.covered.update(name for at, name in {*sides[0], *sides[1]} if at in counted)
         self.tokens += len(known)
 
     @property
