@@ -148,3 +148,35 @@ def test_bad_gold_is_refused_and_nothing_is_written(cli, model):
     for data, message in ((write([{"spans": []}]), 'no "text"'), ("bad.spacy", "damaged")):
         outcome = cli("ner", model, data, "out")
         assert (outcome.status, message in outcome.err, Path("out").exists()) == (2, True, False)
+
+
+def ruler(**config):
+    nlp = spacy.blank("en")
+    patterns = [{"label": "PER", "pattern": name} for name in ("Ann", "Bob", "met", "Cy")]
+    nlp.add_pipe("span_ruler" if config else "entity_ruler", config=config).add_patterns(patterns)
+    nlp.to_disk("ruler")
+    return nlp
+
+
+def test_binary_answers_judge_one_span_each_and_merge_by_input_hash(cli):
+    ruler()
+    answers = [
+        {"_view_id": "ner", "_input_hash": 7, "text": "Ann met Bob and Cy", "answer": answer}
+        | {"spans": [{"start": start, "end": start + 3, "label": "PER"}]}
+        for start, answer in ((0, "accept"), (4, "reject"), (8, "accept"))
+    ]
+    metrics = run(cli, "ruler", write(answers))
+    assert [metrics[key] for key in ("documents", "ents_tp", "ents_fp", "ents_fn")] == [1, 2, 1, 0]
+    assert cutline.evaluate(cutline.load("out/new/predictions.jsonl")).per_label.precision.item() == 2 / 3
+
+
+def test_a_document_without_the_spans_key_is_skipped_as_spacy_skips_it(cli):
+    nlp = ruler(spans_key="sc")
+    keyed, unkeyed = nlp.make_doc("Ann met Dee"), nlp.make_doc("Bob and Cy")
+    keyed.spans["sc"], unkeyed.ents = [keyed.char_span(0, 3, "PER")], [unkeyed.char_span(0, 3, "PER")]
+    DocBin(docs=[keyed, unkeyed]).to_disk("gold.spacy")
+    assert cli("ner", "ruler", "gold.spacy", "out", "--spans-key", "sc").status == 0
+    examples = [Example(nlp(doc.text), doc) for doc in (keyed, unkeyed)]
+    keywords = {"getter": lambda doc, _: doc.spans.get("sc", []), "has_annotation": lambda doc: "sc" in doc.spans}
+    theirs = Scorer.score_spans(examples, "spans_sc", allow_overlap=True, **keywords)
+    assert_same_scores(json.loads(Path("out/metrics.json").read_text()), theirs, "spans_sc")

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -129,3 +130,97 @@ def test_a_dask_frame_is_summarized_with_or_without_a_cluster(cluster):
     )
     for scheduler in (None, cluster.scheduler_address):
         assert counts_of(cutline.evaluate(cutline.summarize(frame, scheduler=scheduler))) == wanted
+
+
+@pytest.mark.parametrize(
+    "truths",
+    [
+        ([1, 1], [-1, -1, 1]),
+        ([1, -1], [1, 0]),
+        ([1, 2], [2, 2]),
+        ([1, 0], [-100]),
+        ([1, ""], [1, 1]),
+        ([1, ""], [0, 1]),
+        (["ham"], ["spam", "ham"]),
+    ],
+)
+@pytest.mark.parametrize("glimpsed", [1, 8])
+def test_the_truth_means_what_it_would_in_one_file(folder, monkeypatch, truths, glimpsed):
+    monkeypatch.setattr("cutline.streaming.summarizing.GLIMPSED_SHARDS", glimpsed)
+    parts = ["".join(f"{truth},0.{3 + 4 * at % 7}\n" for at, truth in enumerate(part)) for part in truths]
+    for name, rows in zip(("a.csv", "b.csv", "all.csv"), (*parts, "".join(parts)), strict=True):
+        Path(name).write_text("label,prob\n" + rows)
+    cutline.summarize(["a.csv", "b.csv"], out="summary.npz")
+    ours, theirs = (cutline.evaluate(cutline.load(name)) for name in ("summary.npz", "all.csv"))
+    pd.testing.assert_frame_equal(*(one.per_label[["tp", "fp", "fn", "tn"]] for one in (ours, theirs)))
+    assert cutline.load("summary.npz")._dataset.notes == cutline.load("all.csv")._dataset.notes
+
+
+def test_class_numbers_from_one_sorted_into_hive_partitions(cli):
+    logits, classes = multiclass(900)
+    frame = pd.DataFrame(logits, columns=NAMES).add_prefix("logit_").assign(label=classes + 1, site="a/b")
+    frame.to_parquet("table", partition_cols=["site", "label"])
+    Path("table/_SUCCESS").touch()
+    wanted = counts_of(cutline.evaluate(cutline.Predictions(logits, classes)))
+    for given in ("table", "table/*", sorted(Path("table").iterdir()), "table/**/*.parquet"):
+        summary = cutline.summarize(given, groups="site")
+        assert counts_of(cutline.evaluate(summary)) == wanted
+        assert np.count_nonzero(summary._dataset.bins.sum(axis=(1, 2, 3))) == 1
+
+
+def test_a_shard_is_read_as_a_whole_file_is_however_it_is_cut(folder, monkeypatch):
+    monkeypatch.setattr("cutline.streaming.shards.CSV_BLOCK", 2**14)
+    notes = [7] * 9000 + ['late "text",\nover two lines'] * 3000
+    frame = wide(SCORES, TRUTH).assign(note=notes)
+    frame.to_csv("a.csv", index=False)
+    frame.to_csv("b.csv.bz2", index=False, sep=";", decimal=",", encoding="utf-16")
+    for name in ("a.csv", "b.csv.bz2"):
+        assert counts_of(cutline.evaluate(cutline.summarize(name))) == counts_of(cutline.evaluate(cutline.load(name)))
+
+
+def delta_table(*commits):
+    Path("table/_delta_log").mkdir(parents=True)
+    for name, rows in (("old", 50), ("new part", 70), ("more", 30), ("uncommitted", 9)):
+        wide(SCORES[:rows], TRUTH[:rows]).to_parquet(f"table/{name}.parquet")
+    for version, actions in enumerate(commits):
+        Path(f"table/_delta_log/{version:020}.json").write_text("\n".join(map(json.dumps, actions)))
+
+
+def test_a_delta_table_counts_only_what_its_log_keeps(folder):
+    added = [{"add": {"path": name}} for name in ("old.parquet", "new%20part.parquet", "more.parquet")]
+    delta_table(added[:1], [{"remove": {"path": "old.parquet"}}, added[1]], added[2:])
+    assert len(cutline.summarize("table")) == len(cutline.summarize("table/*.parquet")) == 100
+    Path(f"table/_delta_log/{0:020}.json").unlink()
+    with pytest.raises(cutline.InputError, match="lacks version 0"):
+        cutline.summarize("table")
+    pd.DataFrame(added[1:2]).to_parquet(f"table/_delta_log/{1:020}.checkpoint.parquet")
+    assert len(cutline.summarize("table")) == 100
+    Path("table/more.parquet").unlink()
+    with pytest.raises(cutline.InputError, match=r"more\.parquet.*missing"):
+        cutline.summarize("table")
+
+
+def test_a_delta_table_with_deletion_vectors_is_refused(folder):
+    delta_table([{"add": {"path": "old.parquet", "deletionVector": {"cardinality": 3}}}])
+    with pytest.raises(cutline.InputError, match="deletion vectors"):
+        cutline.summarize("table")
+
+
+def test_a_long_table_is_refused_rather_than_read_as_one_label(folder):
+    rows = {
+        "id": np.arange(400) // 4,
+        "label": NAMES * 100,
+        "score": SCORES[:100].ravel(),
+        "y_true": TRUTH[:100].ravel(),
+    }
+    with pytest.raises(cutline.InputError, match="long table"):
+        cutline.summarize(shard(pd.DataFrame(rows)))
+
+
+def test_a_shard_is_never_overwritten_even_through_a_quoted_tilde(cli, folder, monkeypatch):
+    monkeypatch.setenv("HOME", str(folder))
+    wide(SCORES, TRUTH).to_csv("a.csv")
+    before = Path("a.csv").read_bytes()
+    with pytest.raises(cutline.InputError, match="also an input"):
+        cutline.summarize("*.csv", out="~/a.csv")
+    assert cli("summarize", "~/a.csv", "--out", "~/a.csv").status == 2 and Path("a.csv").read_bytes() == before
