@@ -59,7 +59,7 @@ def csv_text(frame: Any, separator: str = ",") -> str:
     def guarded(values: Any) -> Any:
         if pd.api.types.is_numeric_dtype(values):
             return values
-        text = values.astype("str")
+        text = values.astype("string")
         return text.where(~_could_run(text), "'" + text)
 
     safe = pd.DataFrame({at: guarded(frame.iloc[:, at]) for at in range(frame.shape[1])})
@@ -69,7 +69,7 @@ def csv_text(frame: Any, separator: str = ",") -> str:
 
 def guarded_columns(frame: Any) -> dict[str, str]:
     """The columns whose text `csv_text` alters, each with an example."""
-    texts = {name: frame[name].astype("str") for name in frame.select_dtypes(exclude="number")}
+    texts = {name: frame[name].astype("string") for name in frame.select_dtypes(exclude="number")}
     return {str(name): found.iloc[0] for name, text in texts.items() if len(found := text[_could_run(text)])}
 
 

@@ -86,6 +86,12 @@ UNAIDED = {
         "konfidenz": SURE,
     },
     "BLEU beside a verdict": {"prediction": WORDS, "reference": WORDS[::-1], "bleu": 100 * P, "acceptable": Y},
+    "a confidence in percent": {"true_label": Y, "predicted_label": HARD, "confidence": 100 * SURE},
+    "outcomes beside the truth": {"y": Y, "p": P, "true_positive": Y & HARD, "false_positive": (1 - Y) & HARD},
+    "a text called target": {"source": WORDS, "target": WORDS, "label": Y, "score": P},
+    "a spread beside the mean": {"label": Y, "prob_mean": P, "prob_std": NOISE / 10},
+    "a loss and nothing else": {"loss": 40 * P, "is_anomaly": Y},
+    "a summary among the classes": {"label": Y, "class_0_prob": 1 - P, "class_1_prob": P, "max_prob": SURE},
     "ones and blanks": {"label": np.where(Y, 1, np.nan), "score": P},
     "crosses and blanks": {"fraud": np.where(Y, "x", ""), "score": P},
 }
@@ -115,6 +121,13 @@ def test_doubt_is_a_question_that_offers_only_what_could_be_right(folder, trait)
         cutline.load(path)
     assert (asked.value.option, set(asked.value.candidates)) == ("truth_column", {"gone", rival})
     assert_reads_y_and_p(path, truth_column="gone")
+
+
+def test_a_pipelines_label_is_not_taken_for_the_truth_beside_another(folder):
+    path = written({"label": np.where(HARD, "POS", "NEG"), "score": SURE, "mood": np.where(Y, "pos", "neg")})
+    with pytest.raises(AmbiguityError, match="'mood' and 'label'"):
+        cutline.load(path)
+    assert_reads_y_and_p(path, truth_column="mood")
 
 
 def test_doubt_reaches_a_second_file_in_another_order(folder):
@@ -198,8 +211,11 @@ def test_chance_is_named_nearly_always_and_a_fair_model_never(folder):
 
 
 def test_a_second_pair_that_goes_unused_is_named(folder):
-    second = {"sarcasm_label": COIN, "sarcasm_score": (NOISE + COIN) / 2}
-    assert "'sarcasm_score' and 'sarcasm_label'" in findings(written({"y_true": Y, "prob": P} | second))["unused-pair"]
+    second = {"sarcasm_label": COIN, "sarcasm_score": (2 * NOISE + COIN) / 3}
+    labels = {"true_a": Y, "true_b": OTHER, "prob_a": P, "prob_b": MORE_NOISE}
+    assert "'sarcasm_score' and 'sarcasm_label'" in findings(written(labels | second))["unused-pair"]
+    both = written({"y_true": Y, "prob": P} | second)
+    assert result(both, column="sarcasm_score")["reading"]["truth"] == "'sarcasm_label'"
     assert "unused-pair" not in findings(written({"y_true": Y, "prob": P, "logit": logit(P), "label": Y}))
 
 
@@ -310,7 +326,7 @@ def test_a_header_that_lost_a_name_is_refused_but_rs_row_names_are_read(folder):
     with pytest.raises(cutline.InputError):
         cutline.load("lost.csv")
     Path("lost.csv").write_text("patient,agelabel,score\n" + "".join(f"p{at},40,{row}" for at, row in enumerate(rows)))
-    with pytest.raises(cutline.InputError, match="3 names.*4 cells"):
+    with pytest.raises(cutline.InputError, match=r"3 names.*4 cells"):
         cutline.load("lost.csv")
     Path("r.csv").write_text('"label","score"\n' + "".join(f'"{3 * at}",{row}' for at, row in enumerate(rows)))
     assert counts_of(cutline.evaluate(cutline.load("r.csv"))) == counts_of(cutline.evaluate(cutline.Predictions(P, Y)))

@@ -80,8 +80,8 @@ def test_codes_head_columns_and_fill_cells(folder, cell):
 
 def test_a_code_as_the_class_is_no_soft_truth(folder):
     logits, classes = multiclass(60)
-    frame = pd.DataFrame(logits, columns=CODES[1:] + ["584.9"]).add_prefix("logit_")
-    path = text("val.csv", frame.assign(label=np.array(CODES[1:] + ["584.9"])[classes]).to_csv(index=False))
+    frame = pd.DataFrame(logits, columns=CODES).add_prefix("logit_")
+    path = text("val.csv", frame.assign(label=np.array(CODES)[classes]).to_csv(index=False))
     assert counts(cutline.load(path)) == counts(cutline.Predictions(logits, classes))
 
 

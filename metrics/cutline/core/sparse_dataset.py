@@ -125,8 +125,9 @@ class SparseMulticlassDataset(SparseDataset, MulticlassDataset):
     @cached_property
     def top(self) -> Array:
         saved: Any = self.scores
-        best_last = np.lexsort((-saved.lines, saved.values))
-        top = np.zeros(self.rows, np.int64)
+        order = np.array(self.spec.tie_order or range(len(self.names)))
+        best_last = np.lexsort((-np.argsort(order)[saved.lines], saved.values))
+        top = np.full(self.rows, order[0])
         top[saved.places[best_last]] = saved.lines[best_last]
         return top
 

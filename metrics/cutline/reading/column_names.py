@@ -41,10 +41,12 @@ MEASURES = COSINES | DISTANCES | vocabulary(
     "similarity similarities sim bleu rouge chrf bertscore anomaly reconstruction recon perplexity"
 )  # fmt: skip
 SURELY_PREDICTED = vocabulary(
-    "pred preds prediction predictions predicted predict hat yhat ypred oof argmax hyp hypothesis topk predit predite "
+    "pred preds prediction predictions predicted predict hat yhat ypred oof argmax hyp hypothesis topk scored predit predite "
     "prediccion predicho predicha predicao previsao previsto prevista predizione vorhersage vorhergesagt voorspelling"
 )
-PREDICTED = SURELY_PREDICTED | vocabulary("output outputs out decision decisions flagged guess top sys system model")
+PREDICTED = SURELY_PREDICTED | vocabulary(
+    "output outputs out decision decisions flagged guess detected top sys system model"
+)
 SURELY_TRUTH = vocabulary("true truth truths gold golds actual actuals gt gts groundtruth ytrue trues vrai verite wahr")
 TARGETS = vocabulary("target targets reference references")
 LABELS = vocabulary("label labels lbl lbls etiqueta etiquette")
@@ -57,12 +59,16 @@ VERDICTS = vocabulary("correct incorrect wrong error hit")  # on a prediction, m
 IDS = vocabulary("id ids uid uuid guid key filename fname file path image img name doc qid pmid")
 INDEXES = vocabulary("index idx indices unnamed row rownum")
 BOOKKEEPING = (IDS - {"image", "file", "name", "doc", "key", "path", "img"}) | INDEXES | vocabulary(
-    "fold folds kfold cv split weight weights epoch step seed threshold thresholds cutoff input inputs attention mask"
+    "fold folds kfold cv split weight weights epoch step seed thr thresh threshold thresholds cutoff input inputs "
+    "attention mask"
 )  # fmt: skip
 NEITHER = BOOKKEEPING | vocabulary(
     "amount amt time timestamp date loss losses age price count length len rank correct error match entropy feature "
-    "features embedding embeddings hidden year month"
+    "features embedding embeddings hidden year month "
+    "std stddev sd var variance lower upper uncertainty"
 )
+FAULTS = vocabulary("loss error entropy uncertainty variance")  # scores only where a file has no other
+SUMMARIES = vocabulary("max min mean avg best sum")
 ROLES = SCORES | PREDICTED | ANY_TRUTH
 TELLING = NEITHER | ROLES | MEASURES
 FILLERS = vocabulary("is has ground val valid validation dev eval test train all of column arr item id ids log")

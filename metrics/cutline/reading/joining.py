@@ -29,7 +29,7 @@ class Join:
 
 def id_texts(values: Any) -> Any:
     if isinstance(values, pd.Series) or values.dtype.kind in "iuU":
-        return pd.Series(values).astype("str")
+        return (given := pd.Series(values)).astype("str").where(given.notna())
     return pd.Series([spelled(value) for value in values], dtype="str")
 
 

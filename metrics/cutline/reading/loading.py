@@ -14,7 +14,7 @@ from cutline.errors import AmbiguityError, InputError, located
 from cutline.phrases import listing, quoted
 from cutline.reading import ranker, refusals, summary_file
 from cutline.reading.assembly import assemble, assemble_scores, other_columns
-from cutline.reading.column_names import is_other
+from cutline.reading.column_names import is_other, says_scores, says_truth
 from cutline.reading.formats.detecting import read_tables
 from cutline.reading.joining import Join, join
 from cutline.reading.layouts import entities, prodigy
@@ -56,7 +56,7 @@ def load_dataset(scores: Any, truth: Any = None, options: ReadOptions | None = N
         if len(held) > 1 and (both := as_one_table(held, files, options)):
             dataset = _read(both.table, both.table, replace(options, positive=None, truth_column=both.truth))
             return weighted_if_a_sample(dataset.described(files=files, truth=both.told))
-        if len(held) > 1 and _could_be_scores(held[1]) and not _could_be_scores(held[0]):  # an upload has no order
+        if len(held) > 1 and _likeness_to_scores(held[1]) > _likeness_to_scores(held[0]):  # an upload has no order
             held, files = held[::-1], files[::-1]
         title, dataset = _from_one_part(_pairs_of_parts(*held), lambda ours, theirs: _read(ours, theirs, options))
         return weighted_if_a_sample((dataset.described(sheet=title) if title else dataset).described(files=files))
@@ -101,9 +101,14 @@ def naming_columns(proposal: Proposal) -> Iterator[None]:
         raise
 
 
-def _could_be_scores(tables: list[Table]) -> bool:
+def _likeness_to_scores(tables: list[Table]) -> int:
+    """0 with nothing like scores; 1 with fractions beside a column that is named as the truth; else 2."""
     fields = [one for table in tables for one in table.fields]
-    return any((one.content == "fractions" and not is_other(one.name)) or entities.is_predicted(one) for one in fields)
+    fractions = [one for one in fields if one.content == "fractions" and not is_other(one.name)]
+    if any(map(entities.is_predicted, fields)) or any(says_scores(one.name) for one in fractions):
+        return 2
+    has_truth = any(one.content == "yes-no" and says_truth(one.name) for one in fields)
+    return 0 if not fractions else 1 if has_truth else 2
 
 
 def _pairs_of_parts(ours: list[Table], theirs: list[Table] | None = None) -> list[list[tuple[Table, Table]]]:

@@ -8,7 +8,7 @@ from cutline.core.finding import Finding
 from cutline.errors import AmbiguityError
 from cutline.phrases import listing, quoted
 from cutline.reading import column_names, refusals
-from cutline.reading.column_names import Claim
+from cutline.reading.column_names import Claim, has
 from cutline.reading.evidence import Trial, same_model, same_truth
 from cutline.reading.layouts import pairings, unlabelled
 from cutline.reading.layouts.proposal import Proposal, Side, Tables
@@ -59,14 +59,18 @@ def _truth(proposal: Proposal) -> Side:
     return proposal.truth
 
 
+def _shared_subject(proposal: Proposal) -> float:
+    return column_names.shared_subject(proposal.scores.title, _truth(proposal).title)
+
+
 def _on_one_model(tied: list[Proposal]) -> list[Proposal]:
     """Those of the tied proposals that read the scores to use; a question if they are several models'."""
     tied = [one for one in tied if not any(one.is_part_of(other) for other in tied)]
-    models = {one.scores.members: one.scores for one in sorted(tied, key=lambda one: not one.scores.loose)}
+    models = {one.scores.model: one.scores for one in sorted(tied, key=lambda one: not one.scores.loose)}
     chosen = tied[0].scores if len(models) == 1 else same_model(list(models.values()))
     if chosen is None:
         raise AmbiguityError("several columns could be the scores", "column", _titles(models.values()))
-    return sorted((one for one in tied if one.scores.members == chosen.members), key=lambda one: one.scores.loose)
+    return sorted((one for one in tied if one.scores.model == chosen.model), key=lambda one: one.scores.loose)
 
 
 class _Ranker:
@@ -80,8 +84,9 @@ class _Ranker:
 
     def choice(self) -> Choice:
         tied = _on_one_model(self._leaders())
-        tied = _best(tied, lambda one: column_names.shared_subject(one.scores.title, _truth(one).title))
-        rivals = [one for one in self.possible if one.scores.members == tied[0].scores.members]
+        rivals = [one for one in self.possible if one.scores.model == tied[0].scores.model]
+        namesakes = [one for one in rivals if _shared_subject(one) == 1 and self._standing(one) >= Claim.NAMED]
+        tied = _best(_best([*tied, *namesakes], _shared_subject), self._standing)
         chosen = max(tied, key=lambda one: one.by_name)
         others = [one for one in rivals if not same_truth(_truth(one), _truth(chosen))]
         chosen = next((one for one in rivals if one.by_name and not chosen.by_name and one not in others), chosen)
@@ -143,7 +148,7 @@ class _Ranker:
         """Readings of a column that is named as the truth and was ruled out, where the chosen one is not so named."""
         if self._said(chosen) >= Claim.HINTED:
             return []
-        alike = (one for one in self.proposed if one.scores.members == chosen.scores.members)
+        alike = (one for one in self.proposed if one.scores.model == chosen.scores.model)
         return [one for one in alike if one.objection and _truth(one).claim >= Claim.NAMED]
 
     def _is_echo(self, chosen: Proposal) -> bool:
@@ -167,7 +172,11 @@ class _Ranker:
             why = f"{_truth(passed_over[0])} cannot be"
         elif self._is_echo(chosen):
             why = "it is also just the scores cut at a threshold"
-        elif self._said(chosen) == Claim.UNLIKELY and self.tables.is_one_file:
+        elif (
+            self._said(chosen) == Claim.UNLIKELY
+            and self.tables.is_one_file
+            and not has(truth.title, column_names.VERDICTS)
+        ):
             why = "its name suggests a model's output"
         else:
             return

@@ -47,6 +47,8 @@ class Source:
         if not isinstance(given, str | os.PathLike):
             raise InputError(f"a path is needed, not {type(given).__name__}. For arrays, use cutline.Predictions.")
         path = Path(given).expanduser()
+        if os.path.isdir(path):
+            raise InputError(f"{given}: this is a folder. Name a file, or run `cutline summarize` on shards.")
         try:
             with path.open("rb") as file:
                 size = os.fstat(file.fileno()).st_size
@@ -57,8 +59,6 @@ class Source:
                 return cls(str(given), mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), path)
         except FileNotFoundError:
             raise InputError(f"{given}: there is no such file. Check the path.") from None
-        except IsADirectoryError:
-            raise InputError(f"{given}: this is a folder. Name a file, or run `cutline summarize` on shards.") from None
         except (OSError, ValueError) as error:
             if isinstance(error, InputError):
                 raise
@@ -86,11 +86,7 @@ class Source:
 
     def as_utf8(self) -> "Source":
         """With UTF-16 and UTF-32 converted. Other bytes stay, as checking them all would cost a pass."""
-        head = self.data[:4096]
-        encoding = next((name for bom, name in BOMS.items() if head.startswith(bom)), None)
-        if encoding is None and len(head) > 3 and head.count(0) > len(head) // 4 and b"\0\0\0" not in head:
-            encoding = "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
-        if encoding is None:
+        if (encoding := wide_encoding(self.data[:4096])) is None:
             return self
         with damage_as(encoding.upper()):
             return Source(self.name, self.data[:].decode(encoding).encode())
@@ -104,6 +100,14 @@ class Source:
 def unpacker(head: bytes) -> Any:
     """The function that opens a packed file which begins with these bytes; None for any other file."""
     return next((opener for magic, opener in PACKED.items() if re.match(magic, head)), None)
+
+
+def wide_encoding(head: bytes) -> str | None:
+    """UTF-16 or UTF-32, if a text that begins so is in one of them."""
+    encoding = next((name for bom, name in BOMS.items() if head.startswith(bom)), None)
+    if encoding is None and len(head) > 3 and head.count(0) > len(head) // 4 and b"\0\0\0" not in head:
+        return "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
+    return encoding
 
 
 def decoded(data: bytes) -> str:

@@ -18,7 +18,7 @@ from cutline.errors import InputError
 from cutline.reading.formats.cells import fields_of
 from cutline.reading.formats.columnar import from_arrow
 from cutline.reading.formats.delimited import stream_delimited
-from cutline.reading.source import BOMS, damage_as, unpacker
+from cutline.reading.source import damage_as, unpacker, wide_encoding
 from cutline.reading.table import Table
 from cutline.streaming.delta import current_files
 
@@ -94,8 +94,7 @@ def _text_batches(
     opener, size = unpacker(raw.read(16)), max(path.stat().st_size, 1)
     raw.seek(0)
     file: Any = opener(raw) if opener else raw
-    head = file.peek(4)
-    if encoding := next((name for bom, name in BOMS.items() if head.startswith(bom)), None):
+    if encoding := wide_encoding(file.peek(4096)[:4096]):
         file = codecs.EncodedFile(file, "utf-8", encoding)
     for table in stream_delimited(str(path), file, CSV_BLOCK // smaller, columns):
         yield table, raw.tell() / size

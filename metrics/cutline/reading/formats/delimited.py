@@ -91,7 +91,8 @@ def _merit(rows: list[Row], separator: str) -> tuple[float, ...]:
         named = named and len(column_names.words(filled[0][0])) < 3 and (" " not in filled[0][0] or values == 1)
         leftovers = any(re.search(r"[;\t]|,.*,|\..*,", cell) for cell in cells if cell[0] not in "[{")
         return (1, 2) if named and not (leftovers and len(filled[0][0].split()) > 1) else (0.25, values)
-    if separator == " " and values < 0.3:
+    is_a_list_of_keys = len(even) == len(filled) >= 10 and width <= 4 and len(set(map(tuple, even))) == len(even)
+    if separator == " " and values < 0.3 and not is_a_list_of_keys:
         return (0.2,)
     return (1 if steady > 0.8 else steady * 0.6, values - (separator == " ") * 0.5, steady)
 

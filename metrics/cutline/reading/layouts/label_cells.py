@@ -8,7 +8,6 @@ import numpy as np
 
 from cutline.arrays import is_sequence, objects
 from cutline.core.truth import places_of
-from cutline.reading.formats.cells import keyed
 from cutline.reading.table import Field
 from cutline.rule.names import spelled
 
@@ -59,9 +58,3 @@ def split_cells(joiner: str, width: int, truth: Field) -> Field:
 def as_lists(truth: Field) -> Field:
     """For lists of label numbers that happen to be equally long."""
     return replace(truth, values=objects(truth.values.tolist()))
-
-
-def top_scores(confidence: Field, predicted: Field) -> Field:
-    """Rows x classes in which only each row's predicted class has a score."""
-    pairs = zip(predicted.array, confidence.values.tolist(), strict=True)
-    return keyed(confidence.name, [{spelled(label): score} for label, score in pairs], sparse=True)

@@ -12,7 +12,7 @@ from cutline.core.truth import places_of
 from cutline.phrases import counted, listing
 from cutline.reading import column_names
 from cutline.reading.column_names import Claim, has, is_other, says_scores
-from cutline.reading.layouts import label_cells
+from cutline.reading.layouts import confidences, label_cells
 from cutline.reading.layouts.proposal import Proposal, Side, Tables
 from cutline.reading.table import Field
 from cutline.rule.names import placeholder_numbers, positions_of
@@ -20,7 +20,6 @@ from cutline.rule.names import placeholder_numbers, positions_of
 MOST_GROUPS, MOST_SINGLES = 20, 30  # tried on each side, the likeliest first
 OPPOSED = -0.5  # the correlation under which two columns are one model's two classes, not two models
 LOGIT_REACH = 20  # how far under the other labels' logits a rare label's may lie
-AGREEING = 0.2  # the least share of rows in which a predicted class number is right, unlike a predicted amount
 
 
 def one_score(scores: Side, truth: Side, tables: Tables) -> Proposal | None:
@@ -45,49 +44,18 @@ def one_score(scores: Side, truth: Side, tables: Tables) -> Proposal | None:
 
 def top_class(scores: Side, truth: Side, tables: Tables) -> Proposal | None:
     """The predicted class and the confidence in it, which is not the positive class's score."""
-    if truth.is_group or not truth.first.is_vector or truth.first.content == "fractions":
+    field = truth.first
+    if truth.is_group or not field.is_vector or field.content == "fractions" or field.is_prose:
         return None
-    is_many = truth.first.content != "yes-no" and truth.first.classes > 2
-    for side in with_predicted_class(scores, tables, is_many):
+    for side in confidences.with_predicted_class(
+        scores, tables, is_many=field.content != "yes-no" and field.usual_classes > 2
+    ):
         predicted = side.fields[1]
-        if predicted is not truth.first and _predicts(predicted, truth.first, is_many):
-            by_name = max(positions_of(predicted.distinct, truth.first.distinct, shared=True)) >= 0
-            return Proposal(side, truth, by_name)
+        if predicted is not field and confidences.predicts(side, field):
+            is_either_way = truth.claim in (Claim.ODD, Claim.UNSAID) and column_names.says_truth(predicted.name)
+            by_name = max(positions_of(predicted.distinct, field.distinct, shared=True)) >= 0
+            return Proposal(side, truth.claiming(Claim.NAMED) if is_either_way else truth, by_name)
     return None
-
-
-def with_predicted_class(scores: Side, tables: Tables, is_many: bool) -> Iterator[Side]:
-    """This column as a confidence, beside each column that could hold the class which it is about."""
-    least = 0 if is_many else 0.5
-    if scores.width != 1 or not len(scores.sample) or not least <= scores.sample.min() <= scores.sample.max() <= 1:
-        return
-    others = [one for one in tables.scores.fields if one.is_vector and len(one) == len(scores.first)]
-    for one in sorted(others, key=lambda one: not has(one.name, column_names.PREDICTED)):
-        could_be_class = one.content not in ("fractions", "blank") and not has(one.name, column_names.SURELY_TRUTH)
-        if could_be_class and (is_many or (one.classes <= 2 and not _is_cut_of(scores.first, one))):
-            yield replace(scores, fields=(scores.first, one), convert=label_cells.top_scores)
-
-
-def _is_cut_of(scores: Field, classes: Field) -> bool:
-    sides = [scores.sample[classes.sample == value] for value in set(classes.sample.tolist()) if value == value]
-    return len(sides) == 2 and bool(sides[0].max() <= sides[1].min() or sides[1].max() <= sides[0].min())
-
-
-def _predicts(predicted: Field, truth: Field, is_many: bool) -> bool:
-    if len(predicted) != len(truth) or predicted.is_constant:
-        return False
-    agrees = np.mean(predicted.sample == truth.sample) >= AGREEING
-    if not has(predicted.name, column_names.PREDICTED | column_names.TRUTH):  # in any language, its classes tell
-        return bool(agrees and predicted.content == "text")
-    is_comparable = predicted.is_text == truth.is_text
-    return bool(
-        agrees
-        or not is_many
-        or (
-            has(predicted.name, column_names.PREDICTED | column_names.LABELS)
-            and (predicted.is_text or not is_comparable)
-        )
-    )
 
 
 def columns_by_name(scores: Side, truth: Side, tables: Tables) -> Proposal | None:
@@ -185,7 +153,7 @@ def _classes_by_position(
 ) -> Proposal | None:
     is_listed = truth.convert is not None or not truth.first.is_vector
     if truth.claim <= Claim.UNSAID and truth.first.named and not is_listed:  # only its values can speak for it
-        fills_the_columns = scores.width / 2 < len(labels) <= scores.width
+        fills_the_columns = max(scores.width / 2, min(scores.width - 1, 2)) < len(labels) <= scores.width
         if not fills_the_columns or not (are_numbers or scores.width == len(labels)):
             return None
     if scores.is_group and not (are_numbers or not _has_real_names(scores)):

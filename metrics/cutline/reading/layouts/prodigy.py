@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from cutline.arrays import is_sequence, objects
 from cutline.core.finding import Finding
@@ -64,7 +65,10 @@ def with_answers_merged(tables: Tables, key: str) -> Tables:
         key: objects([columns[key][one.row] if one.accepted is None else one.accepted for one in answers]),
         REJECTED: objects([one.rejected for one in answers]),
     }
-    kept = [one for one in truth.take(rows).fields if one.name != key]
+    if "answer" in columns:
+        said = (columns["answer"][one.row] if one.accepted is None else "accept" for one in answers)
+        changed["answer"] = pd.Series(said, dtype="str")
+    kept = [one for one in truth.take(rows).fields if one.name not in changed]
     whole = replace(truth, fields=(*kept, *(Field(name, values) for name, values in changed.items())))
     scores = (
         whole if tables.is_one_file else tables.scores.take(rows) if tables.scores.rows == truth.rows else tables.scores

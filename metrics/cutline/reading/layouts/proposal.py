@@ -71,6 +71,11 @@ class Side:
         return frozenset(self.fields)
 
     @property
+    def model(self) -> frozenset[Field]:
+        """The columns of scores among the members, which may also hold a predicted class."""
+        return frozenset(self.fields[:1]) if self.convert else self.members
+
+    @property
     def width(self) -> int:
         return len(self.fields) if self.is_group else self.first.width
 

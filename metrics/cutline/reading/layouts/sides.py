@@ -14,9 +14,10 @@ from cutline.reading import column_names
 from cutline.reading.column_names import Claim, has, is_other, says_scores, truth_claim
 from cutline.reading.layouts.proposal import Side, Tables
 from cutline.reading.table import NUMERIC, Field, Table
-from cutline.rule.names import positions_of
+from cutline.rule.names import placeholder_numbers, positions_of
 
 SEPARATOR = re.compile(r"[\s_.:\-/|(\[]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d+$)")
+OUTCOME = re.compile(r"(is.?)?(true|false).?(pos|neg)\w*", re.IGNORECASE)
 MOST_SPLITS = 12  # of one name; a longer one is a sentence
 
 
@@ -64,7 +65,8 @@ def _asked_for(name: str | None, found: list[Side], table: Table) -> list[Side]:
 
 def _score_claim(one: Field, table: Table) -> Claim | None:
     if one.named and is_other(one.name):
-        return None
+        is_a_last_resort = has(one.name, column_names.FAULTS) and one.is_vector and one.content == "fractions"
+        return Claim.UNLIKELY if is_a_last_resort and _is_alone(one, table) else None
     is_named, is_measure = one.named and says_scores(one.name), has(one.name, column_names.MEASURES)
     if one.content == "lists":  # ragged; the refusal will name the row
         has_fractions = any(isinstance(item, float) for cell in one.sample if is_sequence(cell) for item in cell)
@@ -76,14 +78,20 @@ def _score_claim(one: Field, table: Table) -> Claim | None:
     if is_named:
         is_plain = column_names.kind_named(one.name) or is_measure or _has_usual_range(one)
         is_true_score = has(one.name, column_names.SURELY_TRUTH) and not column_names.kind_named(one.name)
-        return Claim.NAMED if is_plain and not is_true_score else Claim.HINTED
+        is_sparks_margin = column_names.words(one.name) == ("raw", "prediction")  # which is no logit
+        return Claim.NAMED if is_plain and not (is_true_score or is_sparks_margin) else Claim.HINTED
     if one.named and column_names.says_truth(one.name):
         return Claim.UNLIKELY
     if is_measure:
         return Claim.HINTED
     if not one.named or _has_usual_range(one):
         return Claim.UNSAID
-    return Claim.ODD if len(table.fields) <= 3 and not any(says_scores(name) for name in table.by_name) else None
+    return Claim.ODD if _is_alone(one, table) else None
+
+
+def _is_alone(one: Field, table: Table) -> bool:
+    """Beside no more than an id and the truth, and so hardly a feature."""
+    return len(table.fields) <= 3 and not any(says_scores(other.name) for other in table.fields if other is not one)
 
 
 def _has_usual_range(one: Field) -> bool:
@@ -111,7 +119,7 @@ def _ends_as_truth(name: str) -> bool:
 
 def _truth_claim(one: Field, tables: Tables) -> Claim | None:
     said = truth_claim(one.name) if one.named else Claim.UNSAID
-    if one.content in ("spans", "other"):
+    if one.content in ("spans", "other") or _is_an_outcome(one, tables.truth):
         return None
     if not tables.is_one_file and len(tables.truth.fields) == 1:
         return max(said or Claim.UNSAID, Claim.UNSAID)
@@ -120,13 +128,20 @@ def _truth_claim(one: Field, tables: Tables) -> Claim | None:
     is_soft_by_request = tables.options.truth_above is not None and one.content in ("fractions", "integers")
     if said >= Claim.HINTED or is_soft_by_request:
         return said
-    if one.content == "blank" or (one.content == "fractions" and tables.is_one_file):
+    is_a_setting = one.named and one.is_constant
+    if one.content == "blank" or (tables.is_one_file and (one.content == "fractions" or is_a_setting)):
         return None
     if one.content in ("yes-no", "lists") or not (one.named or one.is_vector):
         return said
     if not one.is_vector or (one.is_identifying and one.content != "fractions"):
         return None
     return min(said, Claim.ODD if one.named or one.content == "fractions" else Claim.UNSAID)
+
+
+def _is_an_outcome(one: Field, table: Table) -> bool:
+    """true_positive, beside false_positive."""
+    is_like_one = OUTCOME.fullmatch(one.name) is not None
+    return is_like_one and any(OUTCOME.fullmatch(name) and "false" in name.lower() for name in table.by_name)
 
 
 def _numeric_vectors(table: Table) -> list[Field]:
@@ -159,12 +174,23 @@ def _families(fields: list[Field]) -> Iterator[Side]:
 def _as_scores(family: Side) -> Side | None:
     fractions = [one.content == "fractions" for one in family.fields]
     if not says_scores(family.title):
-        return family if all(fractions) and not is_other(family.title) else None
+        is_other_thing = column_names.words(family.title) and is_other(family.title)
+        return family if all(fractions) and not is_other_thing else None
     if not any(fractions) and not has(family.title, column_names.SCORES):
         return None
     # tidymodels writes its hard prediction, .pred_class, beside .pred_yes and .pred_no.
     kept = [at for at, stem in enumerate(family.names or ()) if fractions[at] or not _ends_as_truth(stem)]
-    return replace(family.only(kept), claim=Claim.NAMED, loose=False) if len(kept) > 1 else None
+    return replace(_without_summaries(family.only(kept)), claim=Claim.NAMED, loose=False) if len(kept) > 1 else None
+
+
+def _without_summaries(family: Side) -> Side:
+    """max_prob and pred_prob are no classes, if the other columns plainly are all of them."""
+    summing = column_names.SUMMARIES | column_names.ROLES
+    rest = family.only(
+        [at for at, stem in enumerate(family.names or ()) if not set(column_names.words(stem)) <= summing]
+    )
+    is_shorter = 1 < len(rest.fields) < len(family.fields) and not family.sums_to_one
+    return rest if is_shorter and (rest.sums_to_one or placeholder_numbers(rest.names or ())) else family
 
 
 def _as_truth(family: Side) -> Side | None:

@@ -1,16 +1,14 @@
 """Scores with no truth beside them. What some thresholds are for stands in for it, as evidence."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from cutline.reading import column_names
-from cutline.reading.column_names import Claim, has, is_other
-from cutline.reading.layouts.pairings import foremost, is_one_models, with_predicted_class
+from cutline.reading.column_names import Claim, is_other
+from cutline.reading.layouts.confidences import is_a_prediction, with_predicted_class
+from cutline.reading.layouts.pairings import foremost, is_one_models
 from cutline.reading.layouts.proposal import Proposal, Side, Tables
 from cutline.rule.names import positions_of
 from cutline.rule.spec import ScoreSpec
-
-ENOUGH_ROWS = 20  # to believe that scores never fall under 0.5
 
 
 def proposals(score_sides: list[Side], tables: Tables) -> list[Proposal]:
@@ -28,19 +26,9 @@ def _scores_the_label(side: Side, wanted: ScoreSpec) -> bool:
     return positions_of(wanted.names, [side.title, column_names.class_named(side.title) or ""])[0] >= 0
 
 
-def _top_class(side: Side, tables: Tables) -> Iterator[Side]:
-    """A predicted class beside the confidence in it; or a pipeline's `label` and `score`."""
+def _top_class(side: Side, tables: Tables) -> list[Side]:
     is_many = tables.wanted is not None and tables.wanted.task == "multiclass"
-    for both in with_predicted_class(side, tables, is_many):
-        confidence, classes = both.fields
-        is_a_pipelines = (classes.name, confidence.name) == ("label", "score") and classes.is_text
-        is_telling = is_many or len(classes) >= ENOUGH_ROWS
-        is_predicted = has(classes.name, column_names.SURELY_PREDICTED) and (
-            is_telling or has(confidence.name, frozenset({"confidence"}))
-        )
-        if is_predicted or (is_a_pipelines and is_telling):
-            yield both
-            return
+    return [both for both in with_predicted_class(side, tables, is_many) if is_a_prediction(both, is_many)][:1]
 
 
 def _without_bookkeeping(side: Side) -> Side:
