@@ -40,12 +40,14 @@ def _with_likeliest_kind(scores: Scores) -> Scores:
     is_like_cosines = low > -1 and high <= 1
     if not is_like_cosines:
         _refuse_strays(values)
-    if spec.task == "multiclass" or spec.width > len(spec.names):  # a softmax takes any range
+    takes_a_softmax = spec.task == "multiclass" or spec.width > len(spec.names)
+    are_percentages = low >= 0 and np.allclose(values[:, :1000].sum(axis=0), 100, atol=2)
+    if takes_a_softmax and not are_percentages:
         return scores
     if NEARLY_CERTAIN < high <= 0 and low < -1:
         kind, told = "logprobs", "log-probabilities"
     elif low >= 0 or (low >= -1 and high <= 1):
-        kind, told = "raw", "raw scores, such as cosines, with thresholds in their own units"
+        kind, told = "raw", "raw scores, with thresholds in their own units"
     else:
         return scores
     message = f"The scores run from {low:.3g} to {high:.3g}, so they are read as {told}. If not, add --scores-are."

@@ -41,8 +41,9 @@ MEASURES = COSINES | DISTANCES | vocabulary(
     "similarity similarities sim bleu rouge chrf bertscore anomaly reconstruction recon perplexity"
 )  # fmt: skip
 SURELY_PREDICTED = vocabulary(
-    "pred preds prediction predictions predicted predict hat yhat ypred oof argmax hyp hypothesis topk scored predit predite "
-    "prediccion predicho predicha predicao previsao previsto prevista predizione vorhersage vorhergesagt voorspelling"
+    "pred preds prediction predictions predicted predict hat yhat ypred oof argmax hyp hypothesis topk scored predit "
+    "predite prediccion predicho predicha predicao previsao previsto prevista predizione vorhersage vorhergesagt "
+    "voorspelling"
 )
 PREDICTED = SURELY_PREDICTED | vocabulary(
     "output outputs out decision decisions flagged guess detected top sys system model"
@@ -64,8 +65,7 @@ BOOKKEEPING = (IDS - {"image", "file", "name", "doc", "key", "path", "img"}) | I
 )  # fmt: skip
 NEITHER = BOOKKEEPING | vocabulary(
     "amount amt time timestamp date loss losses age price count length len rank correct error match entropy feature "
-    "features embedding embeddings hidden year month "
-    "std stddev sd var variance lower upper uncertainty"
+    "features embedding embeddings hidden year month std stddev sd var variance lower upper uncertainty"
 )
 FAULTS = vocabulary("loss error entropy uncertainty variance")  # scores only where a file has no other
 SUMMARIES = vocabulary("max min mean avg best sum")

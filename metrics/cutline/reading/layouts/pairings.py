@@ -156,6 +156,7 @@ def _classes_by_position(
         fills_the_columns = max(scores.width / 2, min(scores.width - 1, 2)) < len(labels) <= scores.width
         if not fills_the_columns or not (are_numbers or scores.width == len(labels)):
             return None
+        truth = truth.claiming(Claim.UNSAID)
     if scores.is_group and not (are_numbers or not _has_real_names(scores)):
         return None
     if scores.is_group and not is_one_models(scores, len(labels), is_listed):
