@@ -30,7 +30,7 @@ def test_a_cost_leads_beside_the_default_and_no_model():
     wanted = {"value": now, "default": cost(LOGITS > 0), "no_model": no_model}
     for result in (cutline.evaluate(predictions, chosen).to_dict(), cutline.check(predictions, chosen).to_dict()):
         assert {key: result["goal"]["figures"][0][key] for key in wanted} == pytest.approx(wanted)
-    assert f"cost is {now:.3f} a row" in cutline.report(predictions, chosen)
+    assert f"cost is {now:.3f} a row" in cutline.report(predictions, chosen) and "flatters" in result["goal"]["message"]
     assert [cutline.check(predictions, chosen, f"cost<={now + more}").passed for more in (0.01, -0.01)] == [True, False]
     without = cutline.Predictions(LOGITS, TRUTH)
     result = cutline.evaluate(without, chosen).to_dict()

@@ -14,6 +14,7 @@ from cutline.core.intervals import Evidence
 from cutline.errors import InputError
 from cutline.phrases import counted, quoted, threshold_text
 from cutline.rule.thresholds import Thresholds
+from cutline.tuning.claims import has_the_rows_of
 from cutline.tuning.goal_figures import Figure
 from cutline.tuning.goals import F1, Goal, leading_goal, recorded_goals
 from cutline.tuning.headline import figure_text
@@ -27,6 +28,7 @@ class GoalResults:
     decisions: Decisions
     goals: Sequence[Goal]
     missing_amount: str | None = None
+    was_tuned_on: bool = False
 
     @classmethod
     def if_tuned(cls, decisions: Decisions, chosen: Thresholds | None) -> "GoalResults | None":
@@ -42,9 +44,8 @@ class GoalResults:
     def of(cls, decisions: Decisions, chosen: Thresholds) -> "GoalResults":
         recorded = recorded_goals(chosen.record.labels)
         goals = [recorded[place] if place >= 0 else F1 for place in decisions.places]
-        return cls(
-            decisions, goals, chosen.record.settings.get("amount") if decisions.dataset.amounts is None else None
-        )
+        amount = chosen.record.settings.get("amount") if decisions.dataset.amounts is None else None
+        return cls(decisions, goals, amount, bool(chosen.expected) and has_the_rows_of(decisions.dataset, chosen))
 
     def elsewhere(self, decisions: Decisions) -> "GoalResults":
         """For what `Decisions.on` gives for other rows."""
@@ -145,7 +146,8 @@ class GoalResults:
             return f"{one['title']} is {figure_text(one['value'])}{a_row}{f', against {against}' if against else ''}"
 
         whose = "" if labels == len(self.goals) else f" of {counted(labels, 'label')}"
-        return f"For the goal {goal.text}{whose}: {'; '.join(map(told, figures))}."
+        caution = " These are the rows that were tuned on, which flatters." * self.was_tuned_on
+        return f"For the goal {goal.text}{whose}: {'; '.join(map(told, figures))}.{caution}"
 
     def findings(self) -> Iterator[Finding]:
         if self.missing_amount is not None:

@@ -117,8 +117,12 @@ def _examples(decisions: Decisions) -> Iterator[str]:
 def _verdict(report: "_Report") -> Iterator[str]:
     decisions, goals, bands = report.decisions, report.goals, report.bands
     yield "<h2>Verdict</h2>"
-    yield _paragraph(goals.to_dict()["message"] if goals else "", "verdict")
-    yield _paragraph(review_sentence(Review.of(decisions).to_dict()) if decisions.rule.has_review else "", "verdict")
+    yield _paragraph(headline(report.chosen.expected), "verdict")
+    on_these_rows = "aside" if "macro" in report.chosen.expected else "verdict"
+    yield _paragraph(goals.to_dict()["message"] if goals else "", on_these_rows)
+    yield _paragraph(
+        review_sentence(Review.of(decisions).to_dict()) if decisions.rule.has_review else "", on_these_rows
+    )
     yield _paragraph(tables.verdict_sentence(report.verdicts), "verdict")
     if not lopsided_labels(decisions.dataset):
         yield _table(
@@ -160,7 +164,6 @@ def _expected(report: "_Report") -> Iterator[str]:
     chosen, tuned = report.chosen, report.tuned
     yield "<h2>What to expect on new rows</h2>"
     if "macro" in chosen.expected:
-        yield _paragraph(headline(chosen.expected), "verdict")
         yield _text_table(rival_table(chosen, report.on_test), "expected")
     elif "labels" in chosen.expected:
         moved = [label.name for label in chosen.labels if not label.expected]

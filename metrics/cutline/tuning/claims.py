@@ -39,20 +39,29 @@ def hand_set(decisions: Decisions) -> Thresholds:
     return Thresholds(replace(decisions.rule, thresholds=thresholds), record)
 
 
-def was_tuned_on(decisions: Decisions, tuned: Thresholds) -> bool:
-    """Whether `tuned` came from these very scores and truth, standing for the same population."""
-    dataset = decisions.dataset
+def has_the_rows_of(dataset: Dataset, tuned: Thresholds) -> bool:
+    """Whether `tuned` came from these very scores and truth."""
+    if dataset.rows != tuned.record.data.get("rows"):
+        return False
     try:
         spec, places, _ = tuned.rule.spec.align(dataset.spec)
+    except InputError:
+        return False
+    same_scores = spec == dataset.spec and len(places) == len(tuned.names)
+    return same_scores and dataset.fingerprint_as(tuned.names, np.argsort(places)) == tuned.record.data.get(
+        "fingerprint"
+    )
+
+
+def was_tuned_on(decisions: Decisions, tuned: Thresholds) -> bool:
+    """Whether `tuned` came from these rows, standing for the same population."""
+    dataset = decisions.dataset
+    try:
         recorded, now = recorded_population(tuned, dataset, weight=_values_or_none(decisions)), dataset.population
     except InputError:
         return False
-    same_population = (
-        recorded.shares == now.shares and tuned.record.settings.get("weight") == now.to_settings()["weight"]
-    )
-    same_scores = spec == dataset.spec and len(places) == len(tuned.names)
-    fingerprint = dataset.fingerprint_as(tuned.names, np.argsort(places))
-    return same_population and same_scores and fingerprint == tuned.record.data.get("fingerprint")
+    same_weights = tuned.record.settings.get("weight") == now.to_settings()["weight"]
+    return same_weights and recorded.shares == now.shares and has_the_rows_of(dataset, tuned)
 
 
 def _values_or_none(decisions: Decisions) -> Array | None:
