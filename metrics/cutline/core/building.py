@@ -54,7 +54,7 @@ def build(scores: Matrix, truth: Matrix, hints: ArrayHints) -> Dataset:
 
 
 def build_scores(
-    matrix: Matrix, hints: ArrayHints, wanted: ScoreSpec | None, sums_to_one: bool, may_stay_sparse: bool
+    matrix: Matrix, hints: ArrayHints, wanted: ScoreSpec | None, sums_to_one: bool, may_stay_sparse: bool = False
 ) -> Scores:
     """Scores with no truth. What their own shape and names leave open is taken from `wanted`, if given."""
     matrix = _as_matrix(matrix if isinstance(matrix, Sparse) else unbatched(matrix))

@@ -90,7 +90,7 @@ def columns_misaligned(dataset: Dataset) -> Iterator[Finding]:
     auc = dataset.areas[0]
     weak = np.flatnonzero((auc < 0.85) & (np.minimum(*_sizes(dataset)) >= FEW))
     suspects = weak[np.argsort(auc[weak])[:24]].tolist()
-    better = {label: found for label in suspects if (found := _better_column(dataset, label))}
+    better = {label: best for label in suspects if (best := _better_column(dataset, label))}
     swapped = [label for label, (other, _) in better.items() if _predicts_better(dataset, label, other)]
     columns = {other for other, _ in better.values()}
     are_most_misplaced = len(columns) > max(1, len(suspects) / 3) and np.nanmedian(auc) < 0.7

@@ -65,7 +65,7 @@ def assemble(proposal: Proposal, tables: Tables, seen: Sequence[str] = ()) -> Da
     return dataset.described(notes, scores=str(proposal.scores), truth=str(proposal.truth))
 
 
-def assemble_scores(side: Side, tables: Tables, may_stay_sparse: bool) -> Scores:
+def assemble_scores(side: Side, tables: Tables, may_stay_sparse: bool = False) -> Scores:
     scores, wanted = _one_field(side, True), tables.wanted
     given = _given_names(tables, scores)
     if scores.keys and (numbers := placeholder_numbers(scores.keys)) and given and not scores.is_sparse:
