@@ -175,6 +175,14 @@ def test_span_scores_are_checked_and_converted(folder):
             chosen.apply(bad)
 
 
+@pytest.mark.parametrize("labels", [2, 4])
+def test_a_multi_output_predict_proba_is_told_from_a_list_of_batches(labels):
+    probabilities = expit(LOGITS[:, :labels])
+    chosen = cutline.tune(cutline.Predictions(probabilities, TRUTH[:, :labels]))
+    for scores in ([np.column_stack([1 - one, one]) for one in probabilities.T], np.split(probabilities, labels)):
+        np.testing.assert_array_equal(chosen.apply(scores), chosen.apply(probabilities))
+
+
 def test_thresholds_survive_being_sent_to_another_process():
     chosen = cutline.tune(cutline.Predictions(LOGITS, TRUTH))
     flags = chosen.apply(LOGITS)

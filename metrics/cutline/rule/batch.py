@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline.arrays import Array, as_array, as_numbers, column_names
+from cutline.arrays import Array, as_array, as_numbers, column_names, positive_columns
 from cutline.errors import InputError
 from cutline.phrases import counted, listing, quoted
 from cutline.rule.names import class_of_column, classes_of_columns, placeholder_numbers
@@ -22,6 +22,8 @@ def batch_of(scores: Any, wanted: ScoreSpec) -> Batch:
     """Of named columns, only those that `wanted` has a use for are kept, in its order."""
     if type(scores) is np.ndarray and scores.ndim == 2 and scores.dtype.kind == "f":
         return Batch(scores, None)
+    if (by_label := _of_a_multi_output_model(scores, wanted)) is not None:
+        return Batch(by_label, None)
     values, columns = _named_values(scores, wanted)
     if columns and (places := wanted_columns(wanted, columns)) is not None:
         values, columns = values[:, places], [columns[at] for at in places]
@@ -32,6 +34,15 @@ def batch_of(scores: Any, wanted: ScoreSpec) -> Batch:
     if values.ndim > 2:
         raise _wrong_shape(wanted, values.shape)
     return Batch(values if values.dtype.kind == "f" else values.astype(np.float64), tuple(columns) if columns else None)
+
+
+def _of_a_multi_output_model(scores: Any, wanted: ScoreSpec) -> Array | None:
+    """scikit-learn's `predict_proba` gives rows x (no, yes) for each label. With two labels, so may two batches."""
+    is_a_list_of_tables = isinstance(scores, list | tuple) and len(scores) > 1 and getattr(scores[0], "ndim", 0) == 2
+    if wanted.task != "multilabel" or not is_a_list_of_tables:
+        return None
+    found = positive_columns(scores, len(scores[0]), len(wanted.names))
+    return found if found is not None and all(np.allclose(as_array(one).sum(axis=1), 1) for one in scores) else None
 
 
 def _named_values(scores: Any, wanted: ScoreSpec) -> tuple[Array, list[str] | None]:
