@@ -10,6 +10,7 @@ import time
 from contextlib import contextmanager, suppress
 
 import nbformat
+from playwright.sync_api import expect
 
 from browsing import visit
 
@@ -71,7 +72,11 @@ def run_cell(page, number):
     cell = page.locator(".jp-Notebook .jp-CodeCell").nth(number)
     prompt = cell.locator(".jp-InputPrompt")
     before = prompt.inner_text()
-    cell.locator(".cm-content").click()
-    page.keyboard.press("Control+Enter")
+    for _ in range(10):  # just after it opens, JupyterLab may still move the focus and drop a key
+        cell.locator(".cm-content").click()
+        page.keyboard.press("Control+Enter")
+        with suppress(AssertionError):
+            expect(prompt).not_to_have_text(before, timeout=5_000)
+            break
     prompt.filter(has_not_text=before).filter(has_not_text="*").filter(has_text="]").wait_for()
     return cell.locator(".jp-OutputArea")

@@ -2,6 +2,7 @@
 
 const PLOT = { width: 280, height: 210, left: 42, right: 270, top: 24, bottom: 174 };
 const QUARTERS = [0, 0.25, 0.5, 0.75, 1];
+const ROOM_FOR_A_TICK = 0.09; // of the axis; one that is nearer to an end would run into the end's own
 
 function svg(tag, attributes, ...children) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -34,6 +35,7 @@ class Plot {
   axes({ title, across, up, ticks, lines }, levels) {
     const text = (words, x, y, anchor, more) => svg("text", { x, y, "text-anchor": anchor, ...more }, words ?? "");
     const legend = lines.filter((line) => ticks && line.name).map((line) => svg("tspan", { fill: line.colour, dx: 7 }, line.name));
+    const hasRoom = ([at]) => [0, 1].every((end) => at === end || Math.abs(at - end) > ROOM_FOR_A_TICK);
     const [middle, centre] = [(PLOT.top + PLOT.bottom) / 2, (PLOT.left + PLOT.right) / 2];
     return [
       text(title, PLOT.left, 13, "start", { class: "title" }),
@@ -41,7 +43,7 @@ class Plot {
         svg("line", { class: "grid", x1: PLOT.left, x2: PLOT.right, y1: this.y(level), y2: this.y(level) }),
         text(Number(level.toPrecision(2)), PLOT.left - 4, this.y(level) + 3, "end"),
       ]),
-      ...(ticks ?? QUARTERS.map((share) => [share, share])).map(([at, words]) => text(words, this.x(at), PLOT.bottom + 13, "middle")),
+      ...(ticks?.filter(hasRoom) ?? QUARTERS.map((share) => [share, share])).map(([at, words]) => text(words, this.x(at), PLOT.bottom + 13, "middle")),
       svg("text", { x: centre, y: PLOT.height - 7, "text-anchor": "middle" }, across, ...legend),
       text(up, 0, 0, "middle", { transform: `translate(10 ${middle}) rotate(-90)` }),
     ];
