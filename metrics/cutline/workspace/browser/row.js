@@ -19,7 +19,9 @@ class Row {
     this.goal.ariaLabel = `Goal of ${name}`;
     this.lock.ariaLabel = `Lock ${name}`;
     this.goal.onchange = () => board.act("goal-of", label, this.goal.value);
-    this.goal.onkeydown = (event) => event.key === "Enter" && this.goal.blur();
+    this.goal.onkeydown = (event) => {
+      if (event.key === "Enter") this.goal.blur(); // a handler that returned false would swallow the key
+    };
     this.lock.onclick = () => board.act("lock", label, this.lock.ariaPressed !== "true");
     this.link.onclick = () => board.act("follow", label);
     this.element.onclick = () => board.choose(label);
