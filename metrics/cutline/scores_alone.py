@@ -55,7 +55,7 @@ def any_scores(given: AnyScores, expecting: Expecting, kind: str | None = None, 
 def _unmatched(given: Any, kind: str | None) -> Scores:
     matrix = as_numbers(as_array(given), "scores")
     sums_to_one = matrix.ndim == 2 and matrix.shape[1] > 1 and bool(np.all(abs(matrix.sum(axis=1) - 1) < ROUNDING))
-    return build_scores(matrix, ArrayHints(column_names(given), kind), None, sums_to_one)
+    return build_scores(matrix, ArrayHints(column_names(given), kind), None, sums_to_one, may_stay_sparse=False)
 
 
 def _as_apply_reads(given: Any, wanted: ScoreSpec, kind: str | None) -> Scores:
@@ -63,7 +63,9 @@ def _as_apply_reads(given: Any, wanted: ScoreSpec, kind: str | None) -> Scores:
         raise InputError(NOT_FOR_SPANS)
     values, columns = batch_of(given, wanted)
     if wanted.task is None:  # a plain file says nothing of the scores
-        return build_scores(values, ArrayHints(columns or wanted.names, kind), wanted, False)
+        return build_scores(
+            values, ArrayHints(columns or wanted.names, kind), wanted, sums_to_one=False, may_stay_sparse=False
+        )
     recorded = None if wanted.kind == "logits" else wanted.kind  # left to a guess, so that a doubt about it is raised
     spec, doubts = spec_of_columns(wanted, values.shape[1], columns, kind or "raw", kind is None)
     assumed = tuple(Finding("matched-by-position", doubt, severity="warning") for doubt in doubts)

@@ -16,7 +16,7 @@ from pages.common.session import current_keeper, current_workspace
 from pages.common.widgets import act, say
 
 FOLDER = Path(__file__).resolve().parent.parent
-PAGES = ("data", "thresholds", "tune", "curves", "errors", "diagnose", "compare", "export")
+PAGES = ("data", "thresholds", "tune", "curves", "errors", "diagnose", "compare", "export", "watch")
 FIRST_SCREEN = "thresholds"
 
 

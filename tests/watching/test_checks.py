@@ -312,7 +312,7 @@ def test_apply_mentions_a_flag_rate_far_from_the_tuned_one(cli, review):
     for move in (0, 4):
         pd.DataFrame({"logit": rows(3000)[:, 0] + move}).to_csv("live.csv", index=False)
         outcome = cli("apply", "live.csv", "--thresholds", "t.json", "--out", "flags.csv")
-        said = f"flags {100 * chosen.apply(rows(3000) + move).mean():.3g}% of rows, and flagged 3% when it was tuned"
+        said = f"flags {100 * chosen.apply(rows(3000) + move).mean():.3g}% of rows, and flagged 3% when"
         assert outcome.status == 0 and (said in outcome.err if move else outcome.err == "")
 
 

@@ -7,7 +7,10 @@ from sklearn.metrics import f1_score, precision_score, recall_score
 
 import cutline
 import made
+from cutline.core.decisions import Decisions
+from cutline.predictions import dataset_of
 from cutline.rule.scale import sigmoid, softmax
+from cutline.tuning.claims import hand_set
 from cutline.watching.picking import Influence, chances_for, pick
 
 
@@ -204,3 +207,18 @@ def test_what_cannot_be_sampled_is_refused(shipped, cli, arguments, said):
     pd.DataFrame(made.span_rows()).to_json("spans.jsonl", orient="records", lines=True)
     outcome = cli("sample", *arguments, "--out", "todo.csv")
     assert outcome.status == 2 and said in " ".join(outcome.err.split())
+
+
+def test_top_scores_of_many_labels_are_checked_and_sampled_without_filling_in_the_rest(folder):
+    rng = np.random.default_rng(0)
+    tops = [{f"tag{(row + step) % 1500}": rng.random() for step in (0, 7, 90)} for row in range(3000)]
+    frame = pd.DataFrame({"predictions": [[{"label": k, "score": v} for k, v in top.items()] for top in tops]})
+    frame.to_json("live.jsonl", orient="records", lines=True, double_precision=15)
+    frame["labels"] = [[f"tag{row % 1500}"] for row in range(3000)]
+    frame.to_json("val.jsonl", orient="records", lines=True, double_precision=15)
+    chosen = hand_set(Decisions.of(dataset_of(cutline.load("val.jsonl", task="multilabel")), 0.5))
+    labels = cutline.check("live.jsonl", chosen).to_dict()["labels"]
+    assert sum(one["flagged"] for one in labels) * 3000 == pytest.approx(sum(v > 0.5 for t in tops for v in t.values()))
+    first = cutline.sample("live.jsonl", chosen, 20).iloc[0]
+    saved = {f"prob_{name}": score for name, score in tops[int(first["row"])].items()}
+    assert first.filter(like="prob_").loc[lambda scores: scores > 0].to_dict() == pytest.approx(saved)

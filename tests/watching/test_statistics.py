@@ -70,7 +70,7 @@ def test_the_rows_to_label_give_an_interval_of_the_stated_margin():
     got, _ = likely(calibrated(np.random.default_rng(1), 50_000, 0.02)[0])
     low, high = binom.interval(0.95, got["flagged_rows_to_label"], 0.5)
     assert (high - low) / 2 / got["flagged_rows_to_label"] == pytest.approx(got["margin"], abs=0.02)
-    assert got["margin"] == pytest.approx(abs(got["if_calibration_holds"] - got["if_only_prevalence_moved"]) / 2)
+    assert got["margin"] <= abs(got["if_calibration_holds"] - got["if_only_prevalence_moved"]) / 2
 
 
 def periods(values, every=None):

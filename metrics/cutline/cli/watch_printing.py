@@ -5,7 +5,7 @@ from typing import Any
 
 from cutline.cli.printing import paragraph, say, table
 from cutline.phrases import counted, listing
-from cutline.watching.telling import likely_in_words, percent
+from cutline.watching.telling import likely_in_words, overflows_in_words, percent
 
 Figures = Mapping[str, Any]
 
@@ -74,9 +74,5 @@ def _show_periods(figures: Figures, guesses: bool) -> None:
     table([every, "rows", *headings, "result"], rows)
     if len(periods) > MOST_PERIODS:
         say(f"--json also lists the {counted(len(periods) - MOST_PERIODS, every)} before these.")
-    for one in sorted(figures["overflows"], key=lambda one: -one["periods"])[:MOST_LABELS]:
-        whose = "" if one["label"] is None or is_one_label else f"{one['label']}: "
-        say(
-            f"{whose}{one['bound']} was missed in {one['periods']:,} of {counted(len(periods), every)}, "
-            f"{one['beyond_chance']:,} of them beyond chance."
-        )
+    for sentence in overflows_in_words(figures["overflows"], len(periods), every)[:MOST_LABELS]:
+        say(sentence)

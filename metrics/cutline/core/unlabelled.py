@@ -13,6 +13,7 @@ from cutline.core.dataset import Dataset
 from cutline.core.matrix import MatrixDataset, MulticlassDataset
 from cutline.core.scores import Scores
 from cutline.core.sparse import Sparse
+from cutline.core.sparse_dataset import SparseDataset, SparseMulticlassDataset, SparseScores
 from cutline.core.truth import NoTruthError
 from cutline.errors import InputError
 
@@ -43,19 +44,25 @@ def without_truth(scores: Scores | Dataset) -> Dataset:
         raise InputError(NOT_FOR_SPANS)
     if not isinstance(scores, MatrixDataset) or not has_truth(scores):
         return scores.raw
-    return replace(scores.raw, truth=_all_negative(scores.truth), notes=scores.given.notes).described(truth=NO_TRUTH)
+    return replace(scores.raw, truth=_all_negative(scores.given), notes=scores.given.notes).described(truth=NO_TRUTH)
 
 
-def _all_negative(like: Any) -> Any:
-    if isinstance(like, Sparse):
-        return replace(like, values=np.zeros_like(like.values), fill=0)
-    return np.broadcast_to(np.int8(0), like.shape)
+def _all_negative(scores: Scores) -> Any:
+    shape, nowhere = (len(scores.spec.names), scores.rows), np.zeros(0, np.int64)
+    if isinstance(scores, SparseScores):
+        return Sparse(shape, nowhere, nowhere, np.zeros(0, np.int8), 0)
+    return np.broadcast_to(np.int8(0), shape)
 
 
 def _of_scores(scores: Scores) -> Dataset:
     if not scores.rows:
         raise InputError("there are no rows of scores.")
-    truth = np.broadcast_to(np.int8(0), (len(scores.spec.names), scores.rows))
-    kind = MulticlassDataset if scores.spec.task == "multiclass" else MatrixDataset
+    kinds = (
+        (SparseDataset, SparseMulticlassDataset)
+        if isinstance(scores, SparseScores)
+        else (MatrixDataset, MulticlassDataset)
+    )
     rest = {"columns": scores.columns, "id_column": scores.id_column, "notes": scores.notes}
-    return kind.of(scores, truth, reading={"truth": NO_TRUTH}, **rest)
+    return kinds[scores.spec.task == "multiclass"].of(
+        scores, _all_negative(scores), reading={"truth": NO_TRUTH}, **rest
+    )

@@ -27,7 +27,8 @@ def file_alone(file: Any, options: ReadOptions, wanted: ScoreSpec | None = None)
     source = Source.of(file)
     with located(source.name):
         if not is_summary(source):
-            return without_truth(load_scores(source, options, wanted)).described(files=[source.name])
+            scores = load_scores(source, options, wanted, may_stay_sparse=True)
+            return without_truth(scores).described(files=[source.name])
         if options != ReadOptions():
             raise InputError("a summary already holds its reading. Give it with no options.")
         return read_summary(source).described(files=[source.name])

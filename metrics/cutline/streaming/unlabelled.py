@@ -28,7 +28,7 @@ class UnlabelledRecipe(Recipe):
         proposal = ranker.choose_scores(Tables(table, table, options))
         used = [*(one.name for one in proposal.scores.fields), *filter(None, [groups])]
         with naming_columns(proposal):
-            task = assemble_scores(proposal.scores, Tables(table, table, options)).spec.task
+            task = assemble_scores(proposal.scores, Tables(table, table, options), may_stay_sparse=False).spec.task
         return cls(
             proposal.with_fields(lambda one: replace(one, values=np.empty(0), exact=None)),
             replace(options, task=task),
@@ -40,7 +40,7 @@ class UnlabelledRecipe(Recipe):
     def _dataset(self, table: Table) -> Dataset:
         proposal = self._on(table)
         with naming_columns(proposal):
-            scores = assemble_scores(proposal.scores, Tables(table, table, self.options))
+            scores = assemble_scores(proposal.scores, Tables(table, table, self.options), may_stay_sparse=False)
         if scores.spec.open_labels and not self.options.names:
             raise InputError("a batch of top scores cannot show which labels there are. List them with --names.")
         return without_truth(scores).described(scores=str(proposal.scores))

@@ -1,6 +1,7 @@
 """A column of times as days or weeks."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ MOST_DAYS_SHOWN = 45  # a longer stretch goes by week, unless days are asked for
 MOST_PERIODS = 1_000
 A_MONDAY = np.datetime64("1970-01-05")
 EPOCH_UNITS = {"s": 1e8, "ms": 1e11, "us": 1e14, "ns": 1e17}  # the least count in each: 1973, and a 1000 times is 5138
+FIRST_ROWS = 200
 COMPACT_DATES = (19000101, 29991231)
 
 
@@ -42,6 +44,17 @@ class Periods:
                 f"{called} spans {len(numbers):,} {every}s, past the limit of {MOST_PERIODS:,}. Give a shorter stretch."
             )
         return cls(every, tuple(map(str, A_MONDAY + numbers * DAYS_IN[every])), of_row)
+
+
+def holds_times(values: Any) -> bool:
+    """Judged by a column's first rows. Numbers count only if they are dates of this century, as few ids are."""
+    first = np.asarray(values[:FIRST_ROWS])
+    try:
+        days = _days(first, "")
+    except (InputError, TypeError, ValueError):
+        return False
+    is_a_number = first.dtype.kind in "iuf" or str(first[0]).isdecimal()
+    return not is_a_number or bool(np.datetime64("2000") <= days.min() <= days.max() <= np.datetime64("today") + 366)
 
 
 def _days(values: Array, called: str) -> Array:

@@ -11,7 +11,7 @@ from cutline.core.histogram import Histogram
 from cutline.watching.chance import last_that_holds
 
 NEVER_SURE = 1e-9  # keeps a bin that held one class only from ruling the other out
-CLOSEST = 0.05  # of precision: nobody needs labels to tell two figures that are nearer than this
+CLOSEST, ROUGHEST = 0.05, 0.1  # of precision: nobody needs it closer, and a rougher one settles nothing
 
 
 class LikelyPrecision(NamedTuple):
@@ -24,7 +24,9 @@ class LikelyPrecision(NamedTuple):
     @property
     def margin(self) -> Array:
         """How closely labels must give the precision to rule one of the two out."""
-        return np.asarray(np.maximum(abs(self.if_calibration_holds - self.if_only_prevalence_moved) / 2, CLOSEST))
+        return np.asarray(
+            np.clip(abs(self.if_calibration_holds - self.if_only_prevalence_moved) / 2, CLOSEST, ROUGHEST)
+        )
 
     @property
     def flagged_rows_to_label(self) -> Array:

@@ -102,12 +102,10 @@ class Rates:
             [last_that_holds(lambda rate: ~self._is_a_shift(rate), before, np.array(end)) for end in (0, 1)]
         )
 
-    @cached_property
-    def most_moved(self) -> Array:
-        """The labels: those that shifted first, and then by how unlikely their worst move is."""
-        chance = self.chance_of_moving_to(self.now).min(axis=0)
-        size = abs(np.arcsin(np.sqrt(self.now[0])) - np.arcsin(np.sqrt(self.before)))  # for chances that round to 0
-        return np.lexsort((-size, chance, ~self.compared, ~self.shifted.any(axis=0)))
+    def most_moved(self, stretch: int) -> Array:
+        """The labels: those that shifted first. On the scale of the arcsine, chance moves all rates alike."""
+        size = abs(np.arcsin(np.sqrt(self.now[stretch])) - np.arcsin(np.sqrt(self.before))) * self.compared
+        return np.lexsort((-size, ~self.shifted.any(axis=0), ~self.shifted[stretch]))
 
 
 def _bins(then: Histogram | None) -> Bins:

@@ -51,11 +51,8 @@ def how_to_fill_in(dataset: Dataset) -> str:
     return f"{marks} Work from the top: the rows are shuffled, so you may stop anywhere."
 
 
-def sample_frame(decisions: Decisions, chosen: Thresholds | None, rows: int, seed: int) -> pd.DataFrame:
-    """`decisions` are from `sampled_from`."""
-    dataset = decisions.dataset
+def check_sample(dataset: Dataset, rows: int) -> None:
     dataset.need_rows("A sample")
-    assert isinstance(dataset, MatrixDataset)
     if SAMPLE_WEIGHT in dataset.columns:
         raise InputError(f"these rows are a sample already: they have a {SAMPLE_WEIGHT}. Give the file they came from.")
     if isinstance(rows, int) and min(rows, dataset.rows) * len(dataset.names) > MOST_CELLS:
@@ -63,6 +60,13 @@ def sample_frame(decisions: Decisions, chosen: Thresholds | None, rows: int, see
             f"{rows:,} rows by {len(dataset.names):,} labels is past a sample's limit of {MOST_CELLS:,} cells. "
             "Ask for fewer rows."
         )
+
+
+def sample_frame(decisions: Decisions, chosen: Thresholds | None, rows: int, seed: int) -> pd.DataFrame:
+    """`decisions` are from `sampled_from`."""
+    dataset = decisions.dataset
+    check_sample(dataset, rows)
+    assert isinstance(dataset, MatrixDataset)
     picked = pick(influence_of(decisions, baselines(chosen, decisions.places) if chosen else None), rows, seed)
     columns = {
         samples.ROW: picked.rows,

@@ -26,37 +26,38 @@ def percent(share: float) -> str:
     return np.format_float_positional(100 * share, precision=3, fractional=False, trim="-") + "%"
 
 
-def _when(stretch: int, periods: Periods | None) -> str:
+def when(stretch: int, periods: Periods | None) -> str:
+    """Empty for all rows; else with a space in front."""
     if not stretch or periods is None:
         return ""
     start = periods.starts[stretch - 1]
     return f" on {start}" if periods.every == "day" else f" in the week of {start}"
 
 
-def _worst_stretch(failing: Array) -> int:
-    """All rows if they fail together; else the latest period that does."""
-    return 0 if failing[0] else int(np.flatnonzero(failing)[-1])
+def worst_stretch(failing: Array) -> int:
+    """The latest period that fails, unless that is over and all rows fail together."""
+    return 0 if failing[0] and not failing[-1] else int(np.flatnonzero(failing)[-1])
 
 
 def _how_often(failing: Array, periods: Periods | None) -> str:
     if periods is None or not failing[1:].any():
         return ""
-    first = _when(int(failing[1:].argmax()) + 1, periods)
+    first = when(int(failing[1:].argmax()) + 1, periods)
     return f" That shows in {failing[1:].sum():,} of {counted(len(periods.starts), periods.every)}, first{first}."
 
 
 def about_shifts(rates: Rates, periods: Periods | None = None) -> Iterator[Finding]:
-    moved = [label for label in rates.most_moved.tolist() if rates.shifted[:, label].any()]
-    if not moved:
+    if not rates.shifted.any():
         return
+    stretch = worst_stretch(np.asarray(rates.shifted.any(axis=1)))
+    moved = [label for label in rates.most_moved(stretch).tolist() if rates.shifted[:, label].any()]
     label, names = moved[0], tuple(rates.names[at] for at in moved)
-    stretch = _worst_stretch(rates.shifted[:, label])
     others = f" The flag rate of {listing(names[1:], 4)} has moved too." if len(names) > 1 else ""
     message = (
-        f"{quoted(names[0])} flags {percent(rates.now[stretch, label])} of rows{_when(stretch, periods)}, and flagged "
-        f"{percent(rates.before[label])} when it was tuned.{_how_often(rates.shifted[:, label], periods)}{others} "
-        "The scores have shifted, so the tuned figures may no longer hold. Check the model's inputs, and label a few "
-        "rows with `cutline sample`."
+        f"{quoted(names[0])} flags {percent(rates.now[stretch, label])} of rows{when(stretch, periods)}, and flagged "
+        f"{percent(rates.before[label])} when its threshold was chosen."
+        f"{_how_often(rates.shifted[:, label], periods)}{others} The scores have shifted, so the tuned figures may no "
+        "longer hold. Check the model's inputs, and label a few rows (`cutline sample`)."
     )
     yield Finding("scores-shifted", message, names, "grave")
 
@@ -67,15 +68,15 @@ def about_budgets(tests: Sequence[tuple[Tested, Array]], periods: Periods | None
     if not broken:
         return
     (test, failing), names = broken[0], tuple(dict.fromkeys(one.label for one, _ in broken if one.label is not None))
-    stretch = _worst_stretch(failing)
+    stretch = worst_stretch(failing)
     of_all = "The labels flag on average" if test.bound.on == "mean" else "The thresholds send to review"
     who = of_all if test.label is None else f"{quoted(test.label)} flags"
     where = "" if test.slice is None else f" in {quoted(test.slice)}"
     others = f" {counted(len(broken) - 1, 'other bound is', 'other bounds are')} broken too." * (len(broken) > 1)
     is_a_budget = test.bound.at_most and test.bound.on != "review"
-    remedy = " `cutline tune` can meet a budget on these scores, with no truth." * is_a_budget
+    remedy = " A budget can be tuned again on these scores, with no truth (`cutline tune --like`)." * is_a_budget
     message = (
-        f"{who} {percent(test.rates[stretch])} of rows{where}{_when(stretch, periods)}, which breaks "
+        f"{who} {percent(test.rates[stretch])} of rows{where}{when(stretch, periods)}, which breaks "
         f"{quoted(test.bound.text)} beyond chance.{_how_often(failing, periods)}{others}{remedy}"
     )
     yield Finding("budget-broken", message, names, "grave")
@@ -85,7 +86,7 @@ def about_blind_spots(rates: Rates, decisions: Decisions, chosen: Thresholds) ->
     if forgotten := tuple(name for name, then in zip(rates.names, rates.then, strict=True) if then is None):
         message = (
             f"The thresholds do not say what share of rows {listing(forgotten)} flagged at the present threshold, so "
-            "a shift there goes unnoticed. Write the file again with `cutline tune`."
+            "a shift there goes unnoticed. Tune again (`cutline tune --like`)."
         )
         yield Finding("not-compared", message, forgotten, "warning")
     goals = dict(zip(chosen.names, recorded_goals(chosen.record.labels), strict=True))
@@ -118,13 +119,22 @@ def far_from_tuned(chosen: Thresholds, flagged: Sequence[int], rows: int) -> lis
         return []
 
 
-def likely_in_words(label: Mapping[str, Any]) -> str | None:
+def overflows_in_words(overflows: Sequence[Mapping[str, Any]], periods: int, every: str) -> list[str]:
+    """From `Watch.overflows`, the most frequent first."""
+    return [
+        f"{one['bound']}{'' if one['label'] is None else ' for ' + quoted(one['label'])} was missed in "
+        f"{one['periods']:,} of {counted(periods, every)}, {one['beyond_chance']:,} of them beyond chance."
+        for one in sorted(overflows, key=lambda one: (-one["beyond_chance"], -one["periods"]))
+    ]
+
+
+def likely_in_words(label: Mapping[str, Any], at: str = "") -> str | None:
     """From one of `Watch.labels_in`."""
     if (likely := label["likely_precision"]) is None:
         return None
     return (
-        f"The precision of {quoted(label['name'])} is likely {likely['if_calibration_holds']:.2f} if calibration holds "
-        f"(a score means what it meant), or {likely['if_only_prevalence_moved']:.2f} if only the share of positives "
-        f"moved (to {percent(likely['prevalence'])}). Neither need be so: the truth of about "
+        f"The precision of {quoted(label['name'])}{at} is likely {likely['if_calibration_holds']:.2f} if calibration "
+        f"holds (a score means what it meant), or {likely['if_only_prevalence_moved']:.2f} if only the share of "
+        f"positives moved (to {percent(likely['prevalence'])}). Neither need be so: the truth of about "
         f"{counted(likely['flagged_rows_to_label'], 'flagged row')} would settle it to within {likely['margin']:.2f}."
     )

@@ -91,6 +91,24 @@ class Watch:
         blind_spots = telling.about_blind_spots(self.rates, decisions, self.chosen)
         return gravest_first([*self.alarms, *blind_spots, *decisions.notes, *decisions.dataset.notes])
 
+    @property
+    def focus(self) -> int:
+        """The stretch most worth a look."""
+        return telling.worst_stretch(self.failing) if self.failing.any() else 0
+
+    @property
+    def overflows(self) -> list[dict[str, Any]]:
+        """For each bound on all rows: in how many periods it was missed, and in how many of those beyond chance."""
+        return [
+            {
+                "label": test.label,
+                "bound": test.bound.text,
+                "periods": int(np.count_nonzero(test.missed[1:])),
+                "beyond_chance": int(np.count_nonzero(self.broken(test)[1:])),
+            }
+            for test in {(one.label, one.bound): one for one in self.budgets if one.slice is None}.values()
+        ]
+
     def labels_in(self, stretch: int) -> list[dict[str, Any]]:
         rates = self.rates
         return [

@@ -26,6 +26,7 @@ from cutline.workspace.board import Board
 from cutline.workspace.files import COMPANIONS, NO_OPTIONS, Files, Opened, overlaid
 from cutline.workspace.history import History
 from cutline.workspace.measures import FOR_THE_GOAL, offered
+from cutline.workspace.production import Production
 from cutline.workspace.remarks import Remark, remark_on
 from cutline.workspace.sliders import Sliders
 from cutline.workspace.view import View
@@ -52,6 +53,7 @@ class Workspace:
         self.view, self.opening = View(np.arange(len(work.data.names))), uuid.uuid4().hex
         self.notice = Notice(" ".join(remarks), is_warning=True, can_be_undone=False) if remarks else None
         self.refusal: str | None = None  # of the last action from the sliders
+        self.production: Production | None = None  # watched beside the work, and no part of it
         self.acknowledged: dict[str, int] = {}
         self.lock = threading.RLock()
 

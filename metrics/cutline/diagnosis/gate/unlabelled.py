@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from cutline.core.decisions import Decisions
 from cutline.core.finding import gravest_first
 from cutline.core.review import Review
@@ -97,17 +95,4 @@ def _figures(watch: Watch) -> dict[str, Any]:
         }
         for at, start in enumerate(watch.periods.starts, 1)
     ]
-    return figures | {"every": watch.periods.every, "periods": periods, "overflows": _overflows(watch)}
-
-
-def _overflows(watch: Watch) -> list[dict[str, Any]]:
-    """For each bound on all rows: in how many periods it was missed, and in how many of those beyond chance."""
-    return [
-        {
-            "label": test.label,
-            "bound": test.bound.text,
-            "periods": int(np.count_nonzero(test.missed[1:])),
-            "beyond_chance": int(np.count_nonzero(watch.broken(test)[1:])),
-        }
-        for test in {(one.label, one.bound.text): one for one in watch.budgets if one.slice is None}.values()
-    ]
+    return figures | {"every": watch.periods.every, "periods": periods, "overflows": watch.overflows}

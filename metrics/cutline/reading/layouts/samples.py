@@ -106,7 +106,7 @@ def weighted_if_a_sample(dataset: Dataset) -> Dataset:
     assert weights is not None
     message = (
         f"This is a sample, weighted by {quoted(SAMPLE_WEIGHT)}: the figures from its "
-        f"{counted(is_read.sum(), 'labelled row')} speak for {counted(weights.sum(), 'row')}."
+        f"{counted(is_read.sum(), 'labelled row')} speak for about {counted(float(f'{weights.sum():.2g}'), 'row')}."
     )
     if not is_read.all() and weights[is_read].any():
         weights = weights * weights.sum() / weights[is_read].sum()
