@@ -191,7 +191,12 @@ def test_rows_that_differ_get_the_remedy_that_fits(folder, shape, true_rows, rem
 
 @pytest.mark.parametrize(
     "columns",
-    [{"id": DAYS, "score": P}, {"label": "", "male": COIN, "score": P}, {"alert": HARD, "score": P, "active": 1}],
+    [
+        {"id": DAYS, "score": P},
+        {"label": "", "male": COIN, "score": P},
+        {"label": "", "cat": P, "dog": NOISE},
+        {"alert": HARD, "score": P, "active": 1},
+    ],
 )
 def test_a_file_with_no_truth_has_its_own_error(folder, columns):
     with pytest.raises(NoTruthError):

@@ -1,15 +1,18 @@
-"""What the values say about a proposal, found by reading some of its rows in earnest."""
+"""What names and values say about a proposal. Values are heard by reading some of its rows in earnest."""
 
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
+from cutline.arrays import Array
 from cutline.core.chance import Skill, skill_of
 from cutline.core.dataset import Dataset
+from cutline.core.decisions import Decisions
 from cutline.errors import InputError
 from cutline.reading import column_names
 from cutline.reading.assembly import assemble
+from cutline.reading.column_names import Claim
 from cutline.reading.layouts.proposal import Proposal, Side, Tables
 from cutline.rule.names import YES, spelled
 from cutline.rule.scale import sigmoid, softmax
@@ -21,13 +24,34 @@ ROUNDING = 6e-3  # of scores that were saved with two digits
 
 
 class Trial:
-    def __init__(self, proposal: Proposal, tables: Tables) -> None:
-        self.proposal, self.tables = proposal, tables
+    """A proposal with its truth, and what speaks for it. Nothing is measured until the ranker asks."""
+
+    def __init__(self, proposal: Proposal, tables: Tables, score_titles: Sequence[str] = ()) -> None:
+        self.proposal, self.tables, (self.scores, self.truth) = proposal, tables, proposal.sides
+        self.shared_subject = column_names.shared_subject(self.scores.title, self.truth.title)
+        is_scored = any(column_names.shared_subject(self.truth.title, title) for title in score_titles)
+        is_hinted = is_scored and self.truth.first.named and not self.truth.loose  # as churned is by churn_score
+        self.said = max(self.truth.claim, Claim.HINTED) if is_hinted else self.truth.claim
+        self.points_by_name = self.scores.claim + self.said
+
+    @property
+    def points(self) -> int:
+        return self.scores.claim + self.standing
+
+    @cached_property
+    def standing(self) -> Claim:
+        """The truth's claim once its values are heard: a constant, or a cut of the scores, says nothing."""
+        is_named = self.truth.claim >= Claim.NAMED
+        if self.truth.is_constant:  # a file may well hold only one class
+            return Claim.HINTED if is_named and self.truth.first.content == "yes-no" else Claim.HOLLOW
+        if self.truth.claim < Claim.CERTAIN and self.margin is not None:  # a model may well be flawless
+            return Claim.HINTED if is_named else Claim.HOLLOW
+        return self.said
 
     @cached_property
     def dataset(self) -> Dataset | None:
         """None if these rows are refused. Should the proposal win, reading all of them will say why."""
-        scores = self.proposal.scores
+        scores = self.scores
         step = max(1, len(scores.first) // TRIAL_ROWS, len(scores.first) * scores.width // TRIAL_CELLS)
         try:
             return assemble(self.proposal.with_fields(lambda one: one.take(slice(None, None, step))), self.tables)
@@ -64,11 +88,11 @@ class Trial:
         """Whether this truth is just what the default threshold flags."""
         if self.dataset is None or self.margin is None:
             return False
-        counts = self.dataset.ranking.counts(self.dataset.scale.cuts([self.dataset.default]))
+        counts = Decisions.of(self.dataset).counts
         return not (counts.fp + counts.fn).any()
 
 
-def _margin(true: np.ndarray, false: np.ndarray) -> float | None:
+def _margin(true: Array, false: Array) -> float | None:
     if true.min() > -np.inf and np.isneginf(false).all():  # only a row's top class has a score
         return float(max(2 * true.min() - 1, 0))
     low, high = (false, true) if false.max() <= true.min() else (true, false)

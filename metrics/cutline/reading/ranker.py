@@ -1,14 +1,13 @@
 """The one place that chooses among the layouts' proposals. docs/files.md explains it in a paragraph."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
 
 from cutline.core.finding import Finding
 from cutline.errors import AmbiguityError
-from cutline.phrases import listing, quoted
+from cutline.phrases import listing, shell_word
 from cutline.reading import column_names, refusals
-from cutline.reading.column_names import Claim, has
+from cutline.reading.column_names import Claim
 from cutline.reading.evidence import Trial, same_model, same_truth
 from cutline.reading.layouts import pairings, unlabelled
 from cutline.reading.layouts.proposal import Proposal, Side, Tables
@@ -29,168 +28,131 @@ class Choice:
 def choose(tables: Tables) -> Choice:
     """The scores and the truth; a question where the evidence leaves several; a refusal where it leaves none."""
     ours, theirs = score_sides(tables), truth_sides(tables)
-    if not ours:
-        raise refusals.no_scores(tables)
+    refusals.check_both_are_there(ours, theirs, tables)
     proposed = pairings.proposals(ours, theirs, tables)
-    ranker = _Ranker(proposed, tables)
-    if not ranker.possible:
+    possible = _possible(proposed, tables)
+    if not possible:
         raise refusals.nothing_fits(proposed, ours, theirs, tables)
-    return ranker.choice()
+    leaders = _leaders(possible)
+    model = _one_model([one.proposal for one in leaders]).model
+    chosen = _one_truth([one for one in possible if one.scores.model == model], leaders)
+    notes = (*_assumptions(chosen, proposed, tables), *_unused_pair(chosen, possible))
+    return Choice(
+        chosen.proposal, _titles(one.scores for one in possible), _titles(one.truth for one in possible), notes
+    )
 
 
 def choose_scores(tables: Tables) -> Proposal:
     """The scores alone, by the same evidence."""
     if not (sides := score_sides(tables)):
         raise refusals.no_scores(tables)
-    return _on_one_model(_best(unlabelled.proposals(sides, tables), lambda one: one.points))[0]
-
-
-def _best(found: list[Proposal], merit: Callable[[Proposal], float]) -> list[Proposal]:
-    merits = list(map(merit, found))
-    return [one for one, value in zip(found, merits, strict=True) if value == max(merits)]
+    proposed = unlabelled.proposals(sides, tables)
+    most = max(one.points for one in proposed)
+    return Proposal(_one_model([one for one in proposed if one.points == most]))
 
 
 def _titles(sides: Iterable[Side]) -> list[str]:
     return list(dict.fromkeys(side.title for side in sides))
 
 
-def _truth(proposal: Proposal) -> Side:
-    assert proposal.truth is not None
-    return proposal.truth
+def _best(found: list[Trial], merit: Callable[[Trial], float]) -> list[Trial]:
+    most = max(map(merit, found))
+    return [one for one in found if merit(one) == most]
 
 
-def _shared_subject(proposal: Proposal) -> float:
-    return column_names.shared_subject(proposal.scores.title, _truth(proposal).title)
+def _possible(proposed: list[Proposal], tables: Tables) -> list[Trial]:
+    """Without what the values rule out, and without parts of a reading whose labels match by name."""
+    allowed = [one for one in proposed if one.objection is None]
+    matched = [one for one in allowed if one.by_name]
+    score_titles = _titles(one.scores for one in allowed if one.scores.claim >= Claim.NAMED)
+    return [Trial(one, tables, score_titles) for one in allowed if not any(map(one.is_part_of, matched))]
 
 
-def _on_one_model(tied: list[Proposal]) -> list[Proposal]:
-    """Those of the tied proposals that read the scores to use; a question if they are several models'."""
-    tied = [one for one in tied if not any(one.is_part_of(other) for other in tied)]
-    models = {one.scores.model: one.scores for one in sorted(tied, key=lambda one: not one.scores.loose)}
-    chosen = tied[0].scores if len(models) == 1 else same_model(list(models.values()))
+def _leaders(possible: list[Trial]) -> list[Trial]:
+    """Those with the most points. Values only ever lower a claim, so one that is behind by name is not even tried."""
+    tried: list[Trial] = []
+    for one in sorted(possible, key=lambda one: -one.points_by_name):
+        if tried and one.points_by_name < max(other.points for other in tried):
+            break
+        tried.append(one)
+    best = _best(tried, lambda one: one.points) if len(tried) > 1 else tried
+    return [one for one in best if not any(one.proposal.is_part_of(other.proposal) for other in best)]
+
+
+def _one_model(tied: list[Proposal]) -> Side:
+    """The scores of the widest of these; a question if they are several models'."""
+    widest = [one.scores for one in tied if not any(map(one.is_part_of, tied))]
+    models = list({side.model: side for side in sorted(widest, key=lambda side: not side.loose)}.values())
+    chosen = models[0] if len(models) == 1 else same_model(models)
     if chosen is None:
-        raise AmbiguityError("several columns could be the scores", "column", _titles(models.values()))
-    return sorted((one for one in tied if one.scores.model == chosen.model), key=lambda one: one.scores.loose)
+        raise AmbiguityError("several columns could be the scores", "column", _titles(models))
+    return chosen
 
 
-class _Ranker:
-    def __init__(self, proposed: list[Proposal], tables: Tables) -> None:
-        self.proposed, self.tables = proposed, tables
-        self.trial = cache(lambda proposal: Trial(proposal, tables))
-        allowed = [one for one in proposed if one.objection is None]
-        matched = [one for one in allowed if one.by_name]
-        self.possible = [one for one in allowed if not any(one.is_part_of(wider) for wider in matched)]
-        self.score_titles = _titles(one.scores for one in allowed if one.scores.claim >= Claim.NAMED)
+def _one_truth(rivals: list[Trial], leaders: list[Trial]) -> Trial:
+    """Of readings that share their scores. A truth with the scores' very subject joins the leaders."""
+    tied = [one for one in rivals if one in leaders or (one.shared_subject == 1 and one.standing >= Claim.NAMED)]
+    if len(tied) > 1:
+        tied = _best(_best(tied, lambda one: one.shared_subject), lambda one: one.standing)
+    spellings = [one for one in rivals if same_truth(one.truth, tied[0].truth)]
+    chosen = max(spellings, key=lambda one: (one.proposal.by_name, one in tied, not one.scores.loose))
+    doubts = [one for one in rivals if one not in spellings and (one in tied or _casts_doubt(one, chosen))]
+    if doubts:
+        offered = sorted([chosen, *doubts], key=lambda one: -one.skill.lead)
+        raise AmbiguityError(
+            "several columns could be the truth", "truth_column", _titles(one.truth for one in offered)
+        )
+    return chosen
 
-    def choice(self) -> Choice:
-        tied = _on_one_model(self._leaders())
-        rivals = [one for one in self.possible if one.scores.model == tied[0].scores.model]
-        namesakes = [one for one in rivals if _shared_subject(one) == 1 and self._standing(one) >= Claim.NAMED]
-        tied = _best(_best([*tied, *namesakes], _shared_subject), self._standing)
-        chosen = max(tied, key=lambda one: one.by_name)
-        others = [one for one in rivals if not same_truth(_truth(one), _truth(chosen))]
-        chosen = next((one for one in rivals if one.by_name and not chosen.by_name and one not in others), chosen)
-        doubts = [one for one in others if one in tied or self._casts_doubt(one, chosen)]
-        if doubts:
-            offered = sorted([chosen, *doubts], key=lambda one: -self.trial(one).skill.lead)
-            raise AmbiguityError("several columns could be the truth", "truth_column", _titles(map(_truth, offered)))
-        self._refuse_if_unfounded(chosen)
-        scores, truths = (_titles(one.sides[at] for one in self.possible) for at in (0, 1))
-        return Choice(chosen, scores, truths, (*self._guess_notes(chosen), *self._unused_pairs(chosen)))
 
-    def _leaders(self) -> list[Proposal]:
-        """Values only ever lower a claim, so the proposals far behind by name need no trial."""
-        leaders, most = self.possible[:1], None
-        for one in sorted(self.possible, key=lambda one: -one.scores.claim - self._said(one)) * (
-            len(self.possible) > 1
-        ):
-            if most is not None and one.scores.claim + self._said(one) < most:
-                break
-            points = one.scores.claim + self._standing(one)
-            if most is None or points > most:
-                leaders, most = [], points
-            leaders += [one] * (points == most)
-        return leaders
+def _casts_doubt(rival: Trial, chosen: Trial) -> bool:
+    """Being well predicted never makes a column the truth, but it can be reason to ask."""
+    is_one_class = not chosen.skill.lead
+    if chosen.dataset is None or (is_one_class and chosen.truth.claim == Claim.CERTAIN):
+        return False
+    is_unproven, is_weakly_named = chosen.skill.is_chance or is_one_class, chosen.standing <= Claim.HINTED
+    if not (is_unproven or is_weakly_named):
+        return False
+    if rival.margin is not None:
+        return rival.margin > WIDE_MARGIN
+    if not rival.skill.is_clear:
+        return is_unproven and is_weakly_named and rival.truth.claim >= Claim.NAMED
+    return is_unproven or chosen.margin is not None or rival.skill.lead > chosen.skill.lead + CLEARLY_BETTER
 
-    def _said(self, proposal: Proposal) -> Claim:
-        """What names say for this truth: its own, and a score column's on the same subject."""
-        truth = _truth(proposal)
-        is_scored = any(column_names.shared_subject(truth.title, title) for title in self.score_titles)
-        return max(truth.claim, Claim.HINTED) if is_scored and truth.first.named and not truth.loose else truth.claim
 
-    def _standing(self, proposal: Proposal) -> Claim:
-        """The truth's claim once its values are heard: a constant, or a cut of the scores, says nothing."""
-        truth, said = _truth(proposal), self._said(proposal)
-        if all(one.is_constant for one in truth.fields):  # a file may well hold one class, or no truth yet
-            could_be_truth = truth.claim >= Claim.NAMED and truth.first.content in ("yes-no", "blank")
-        elif truth.claim < Claim.CERTAIN and self.trial(proposal).margin is not None:
-            could_be_truth = truth.claim >= Claim.NAMED
-        else:
-            return said
-        return Claim.HINTED if could_be_truth else Claim.HOLLOW
-
-    def _casts_doubt(self, rival: Proposal, chosen: Proposal) -> bool:
-        """Being well predicted never makes a column the truth, but it can be reason to ask."""
-        standing, ours, theirs = self._standing(chosen), self.trial(chosen), self.trial(rival)
-        if ours.dataset is None:  # its refusal comes next
-            return False
-        is_unproven = ours.skill.is_chance or not ours.skill.lead
-        is_weakly_named = standing <= Claim.HINTED
-        if not (is_unproven or is_weakly_named) or (_truth(chosen).claim == Claim.CERTAIN and not ours.skill.lead):
-            return False
-        if theirs.margin is not None:
-            return theirs.margin > WIDE_MARGIN
-        if not theirs.skill.is_clear:
-            return is_unproven and is_weakly_named and _truth(rival).claim >= Claim.NAMED
-        return is_unproven or ours.margin is not None or theirs.skill.lead > ours.skill.lead + CLEARLY_BETTER
-
-    def _passed_over(self, chosen: Proposal) -> list[Proposal]:
-        """Readings of a column that is named as the truth and was ruled out, where the chosen one is not so named."""
-        if self._said(chosen) >= Claim.HINTED:
-            return []
-        alike = (one for one in self.proposed if one.scores.model == chosen.scores.model)
-        return [one for one in alike if one.objection and _truth(one).claim >= Claim.NAMED]
-
-    def _is_echo(self, chosen: Proposal) -> bool:
-        truth = _truth(chosen)
-        is_unnamed = self.tables.is_one_file and truth.first.named and truth.claim < Claim.NAMED
-        return is_unnamed and self.trial(chosen).margin is not None
-
-    def _refuse_if_unfounded(self, chosen: Proposal) -> None:
-        passed_over, truth = self._passed_over(chosen), _truth(chosen)
-        is_echo = self._is_echo(chosen) and self.trial(chosen).is_default_decision
-        if passed_over and (is_echo or not self.trial(chosen).skill.is_clear):
-            raise refusals.objected(passed_over[0], self.tables)
-        if is_echo:
-            raise refusals.own_predictions(truth)
-        if self.tables.is_one_file and truth.claim < Claim.HINTED and all(one.is_constant for one in truth.fields):
-            raise refusals.no_truth(self.tables)
-
-    def _guess_notes(self, chosen: Proposal) -> Iterable[Finding]:
-        truth = _truth(chosen)
-        if passed_over := self._passed_over(chosen):
-            why = f"{_truth(passed_over[0])} cannot be"
-        elif self._is_echo(chosen):
-            why = "it is also just the scores cut at a threshold"
-        elif (
-            self._said(chosen) == Claim.UNLIKELY
-            and self.tables.is_one_file
-            and not has(truth.title, column_names.VERDICTS)
-        ):
-            why = "its name suggests a model's output"
-        else:
+def _assumptions(chosen: Trial, proposed: list[Proposal], tables: Tables) -> Iterator[Finding]:
+    """For a truth that is not named as one: why it was taken all the same, or a refusal if nothing speaks for it."""
+    truth = chosen.truth
+    if truth.claim >= Claim.NAMED:
+        return
+    ruled_out = [one for one in proposed if one.objection and one.scores.model == chosen.scores.model]
+    named = [one for one in ruled_out if one.sides[1].claim >= Claim.NAMED and chosen.said < Claim.HINTED]
+    is_a_cut = tables.is_one_file and truth.first.named and chosen.margin is not None
+    is_the_decision = is_a_cut and chosen.is_default_decision
+    if named and (is_the_decision or not chosen.skill.is_clear):
+        raise refusals.objected(named[0], tables)
+    if is_the_decision:
+        raise refusals.own_predictions(truth)
+    if tables.is_one_file and truth.claim < Claim.HINTED and truth.is_constant:
+        raise refusals.no_truth(tables)
+    is_an_output = chosen.said == Claim.UNLIKELY and not column_names.has(truth.title, column_names.VERDICTS)
+    for holds, why in (
+        (named, f"since {named and named[0].truth} cannot be"),
+        (is_a_cut, "though it is also just the scores cut at a threshold"),
+        (is_an_output and tables.is_one_file, "though its name suggests a model's output"),
+    ):
+        if holds:
+            message = f"Assumed: the truth is {truth}, {why}. If not, name it with --truth-column."
+            yield Finding("truth-assumed", message, severity="warning")
             return
-        message = f"Assumed: the truth is {truth}, though {why}. If not, name it with --truth-column."
-        yield Finding("truth-assumed", message.replace("though", "since") if passed_over else message)
 
-    def _unused_pairs(self, chosen: Proposal) -> Iterable[Finding]:
-        for one in sorted(self.possible, key=lambda one: -one.points):
-            is_apart = all(a.members.isdisjoint(b.members) for a, b in zip(one.sides, chosen.sides, strict=True))
-            is_a_pair = one.scores.claim >= Claim.HINTED and self._said(one) >= Claim.HINTED
-            if not is_apart or not is_a_pair or same_model([chosen.scores, one.scores]):
-                continue
-            if not same_truth(_truth(one), _truth(chosen)) and self.trial(one).margin is None:
-                flags = f"--column {quoted(one.scores.title)} --truth-column {quoted(_truth(one).title)}"
-                message = f"The file also pairs {listing(_titles(one.sides))}, left unused. For those, add {flags}."
-                yield Finding("unused-pair", message)
-                return
+
+def _unused_pair(chosen: Trial, possible: list[Trial]) -> Iterator[Finding]:
+    for one in sorted(possible, key=lambda one: -one.points_by_name):
+        is_named = min(one.scores.claim, one.said) >= Claim.HINTED
+        is_apart = one.scores.members.isdisjoint(chosen.scores.members) and not same_truth(one.truth, chosen.truth)
+        if is_named and is_apart and not same_model([chosen.scores, one.scores]) and one.margin is None:
+            flags = f"--column {shell_word(one.scores.title)} --truth-column {shell_word(one.truth.title)}"
+            pair = listing([one.scores.title, one.truth.title])
+            yield Finding("unused-pair", f"The file also pairs {pair}, which were left unused. For those, add {flags}.")
+            return

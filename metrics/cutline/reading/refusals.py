@@ -1,8 +1,8 @@
-"""What is said when no reading is possible: the columns that came closest, and a remedy that fits."""
+"""Why values rule a reading out, and what is said when none is left: the closest columns, and a remedy that fits."""
 
 from cutline.core.truth import NoTruthError
 from cutline.errors import InputError
-from cutline.phrases import listing, quoted
+from cutline.phrases import counted, listing, quoted
 from cutline.reading import column_names
 from cutline.reading.column_names import Claim
 from cutline.reading.layouts.proposal import Proposal, Side, Tables
@@ -11,6 +11,44 @@ GENERATED_TEXT = (
     "this is generated text beside references, with nothing to threshold. BLEU (sacrebleu) or ROUGE (rouge-score) "
     "suit it. A column of such scores beside a yes-or-no truth can be thresholded here."
 )
+
+
+def softness(truth: Side, tables: Tables) -> str | None:
+    """The objection to a truth of fractions, unless the user has said where to cut it."""
+    is_soft = any(one.content == "fractions" and not one.is_text and one.usual_classes > 2 for one in truth.fields)
+    if not is_soft or tables.options.truth_above is not None:
+        return None
+    said = (
+        "truth must be 0 or 1, and this one holds fractions. If it is soft, say where to cut it with --truth-above 0.5."
+    )
+    return said if tables.is_one_file else f"{said} If each file holds one class's scores, add --positive FILE."
+
+
+def truth_objection(scores: Side, truth: Side, tables: Tables) -> str | None:
+    """To one column of classes: it is soft, or has more classes than these scores can tell apart."""
+    field, is_cut = truth.first, tables.options.truth_above is not None and not truth.first.is_text
+    if is_cut or field.content == "yes-no" or scores.first.is_sparse:
+        return None
+    # A column that is named as the truth may have a few damaged cells, which its own refusal will point out.
+    classes = field.usual_classes if truth.claim >= Claim.NAMED else field.classes
+    if classes <= scores.width + 1:  # one score tells two classes apart; beside several, one more may be "unknown"
+        return softness(truth, tables)
+    cut = "" if field.is_text or scores.width > 2 else ", or cut the truth with --truth-above X"
+    return softness(truth, tables) or (
+        f"the truth has {len(field.distinct):,} classes ({listing(field.distinct)}), but a row has only "
+        f"{counted(scores.width, 'score')}. Save a score for every class{cut}."
+    )
+
+
+def check_both_are_there(scores: list[Side], truths: list[Side], tables: Tables) -> None:
+    if not scores:
+        raise no_scores(tables)
+    named = [side for side in truths if side.claim >= Claim.NAMED]
+    if named and all(one.content == "blank" for side in named for one in side.fields):
+        raise NoTruthError(
+            f"all of the truth ({named[-1]}) is blank. To flag unlabelled scores, use `cutline apply`; or name "
+            "another column with --truth-column."
+        )
 
 
 def _is_generated_text(tables: Tables) -> bool:
@@ -62,10 +100,8 @@ def objected(proposal: Proposal, tables: Tables) -> InputError:
 
 
 def nothing_fits(proposed: list[Proposal], ours: list[Side], theirs: list[Side], tables: Tables) -> InputError:
-    least = Claim.NAMED if tables.is_one_file else Claim.UNLIKELY
-
     def is_meant(truth: Side | None) -> bool:
-        return truth is not None and (truth.claim >= least or not truth.first.named or not tables.is_one_file)
+        return truth is not None and (truth.claim >= Claim.NAMED or not truth.first.named or not tables.is_one_file)
 
     scores = max(ours, key=lambda side: (side.claim, len(side.fields)))
     meant = [one for one in proposed if is_meant(one.truth) or one.by_name]

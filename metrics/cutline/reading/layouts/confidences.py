@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
+from cutline.arrays import Array
 from cutline.reading import column_names
-from cutline.reading.column_names import has
+from cutline.reading.column_names import Claim, has
 from cutline.reading.formats.cells import keyed
 from cutline.reading.layouts.proposal import Side, Tables
 from cutline.reading.table import Field
@@ -36,7 +36,7 @@ def with_predicted_class(scores: Side, tables: Tables, is_many: bool) -> Iterato
             yield replace(scores, fields=(scores.first, one), convert=top_scores)
 
 
-def _as_chances(confidences: np.ndarray) -> np.ndarray:
+def _as_chances(confidences: Array) -> Array:
     return confidences / 100 if confidences.max() > 10 else confidences
 
 
@@ -58,9 +58,10 @@ def predicts(side: Side, truth: Field) -> bool:
     if is_telling and (ours == theirs).mean() > by_chance + ABOVE_CHANCE * (1 - by_chance):
         return True
     if truth.classes <= 2:
-        is_named_as_truth = column_names.truth_claim(truth.name) or 0
-        return has(predicted.name, column_names.PREDICTED) or (
-            has(predicted.name, column_names.TRUTH) and is_named_as_truth >= column_names.Claim.NAMED
+        is_the_truth_named = (column_names.truth_claim(truth.name) or 0) >= Claim.NAMED
+        return has(
+            predicted.name,
+            column_names.PREDICTED | column_names.TRUTH if is_the_truth_named else column_names.PREDICTED,
         )
     is_an_amount = not predicted.is_text and not truth.is_text and truth.classes > ENOUGH_ROWS
     is_spelled_otherwise = not by_chance and predicted.classes > 2 and has(predicted.name, column_names.LABELS)

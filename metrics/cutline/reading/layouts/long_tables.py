@@ -102,10 +102,8 @@ def _rows_by_id(
 ) -> Array | None:
     rows, keys = pd.factorize(key.values)
     width = int(places.max()) + 1
-    lists_positives = is_truth and len(table.fields) == 2 and label.content != "yes-no"
-    is_repeating = len(keys) <= REPEATING * table.rows or (
-        lists_positives and len(keys) < table.rows and (label.is_text or width > 2)
-    )
+    lists_positives = is_truth and len(table.fields) == 2 and label.content != "yes-no" and (label.is_text or width > 2)
+    is_repeating = len(keys) < table.rows if lists_positives else len(keys) <= REPEATING * table.rows
     if key is label or rows.min() < 0 or not is_repeating or (must_be_full and len(keys) * width != table.rows):
         return None
     repeated = pd.Series(rows * width + places).duplicated().to_numpy()

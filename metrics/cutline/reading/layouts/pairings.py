@@ -1,45 +1,28 @@
 """The layouts: each is a way in which scores and truth go together. A new one is a function and a line in LAYOUTS."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from cutline.core.building import row_mismatch
-from cutline.core.truth import places_of
-from cutline.phrases import counted, listing
 from cutline.reading import column_names
-from cutline.reading.column_names import Claim, has, is_other, says_scores
-from cutline.reading.layouts import confidences, label_cells
+from cutline.reading.column_names import Claim, is_other
+from cutline.reading.layouts import confidences
+from cutline.reading.layouts.classes import classes_by_name, classes_by_position
 from cutline.reading.layouts.proposal import Proposal, Side, Tables
+from cutline.reading.refusals import softness, truth_objection
 from cutline.reading.table import Field
-from cutline.rule.names import placeholder_numbers, positions_of
+from cutline.rule.names import positions_of
 
 MOST_GROUPS, MOST_SINGLES = 20, 30  # tried on each side, the likeliest first
-OPPOSED = -0.5  # the correlation under which two columns are one model's two classes, not two models
-LOGIT_REACH = 20  # how far under the other labels' logits a rare label's may lie
 
 
 def one_score(scores: Side, truth: Side, tables: Tables) -> Proposal | None:
     """A binary task: `is_fraud, fraud_prob`."""
-    field = truth.first
-    if scores.width != 1 or truth.is_group or not field.is_vector:
+    if scores.width != 1 or truth.is_group or not truth.first.is_vector:
         return None
-    # A column that is named as the truth may have a few damaged cells, which its refusal will point out.
-    is_two = field.content == "yes-no" or (field.usual_classes if truth.claim >= Claim.NAMED else field.classes) <= 2
-    if is_two or (tables.options.truth_above is not None and not field.is_text):
-        return Proposal(scores, truth, objection=_too_soft(truth, tables))
-    objection = _too_soft(truth, tables) or (
-        f"the truth has {len(field.distinct):,} classes ({listing(field.distinct)}), but there is one score a row. "
-        + (
-            "Save a score for every class."
-            if field.is_text
-            else "Save a score for every class, or cut the truth with --truth-above X."
-        )
-    )
-    return Proposal(scores, truth, objection=objection)
+    return Proposal(scores, truth, objection=truth_objection(scores, truth, tables))
 
 
 def top_class(scores: Side, truth: Side, tables: Tables) -> Proposal | None:
@@ -47,9 +30,8 @@ def top_class(scores: Side, truth: Side, tables: Tables) -> Proposal | None:
     field = truth.first
     if truth.is_group or not field.is_vector or field.content == "fractions" or field.is_prose:
         return None
-    for side in confidences.with_predicted_class(
-        scores, tables, is_many=field.content != "yes-no" and field.usual_classes > 2
-    ):
+    is_many = field.content != "yes-no" and field.usual_classes > 2
+    for side in confidences.with_predicted_class(scores, tables, is_many):
         predicted = side.fields[1]
         if predicted is not field and confidences.predicts(side, field):
             is_either_way = truth.claim in (Claim.ODD, Claim.UNSAID) and column_names.says_truth(predicted.name)
@@ -70,14 +52,14 @@ def columns_by_name(scores: Side, truth: Side, tables: Tables) -> Proposal | Non
         places = {at: place for at, place in places.items() if not _is_amount(truth.fields[place])} or places
     scores, truth = scores.claiming(Claim.CERTAIN), truth.claiming(Claim.HINTED)
     if not scores.is_group and len(places) < len(ours):  # a matrix is narrowed when it is assembled
-        return Proposal(scores, truth, True, objection=_too_soft(truth, tables))
+        return Proposal(scores, truth, True, objection=softness(truth, tables))
     left_out = [
         *_unmatched(scores, ours, set(places), tables),
         *_unmatched(truth, theirs, set(places.values()), tables),
     ]
     scores = scores.only(list(places)) if scores.is_group else scores
     truth = truth.only(list(places.values())) if truth.is_group else truth
-    return Proposal(scores, truth, True, tuple(left_out), _too_soft(truth, tables))
+    return Proposal(scores, truth, True, tuple(left_out), softness(truth, tables))
 
 
 def _is_amount(one: Field) -> bool:
@@ -95,7 +77,7 @@ def columns_by_position(scores: Side, truth: Side, tables: Tables) -> Proposal |
     """As many truth columns as score columns, with no names to match: two arrays."""
     if not truth.is_group and truth.first.values.ndim != 2:
         return None
-    are_names_at_odds = _has_real_names(scores) and _has_real_names(truth)
+    are_names_at_odds = scores.has_real_names and truth.has_real_names
     are_both_leftovers = tables.is_one_file and all(side.loose and side.names for side in (scores, truth))
     if are_names_at_odds or are_both_leftovers or columns_by_name(scores, truth, tables):
         return None
@@ -105,11 +87,7 @@ def columns_by_position(scores: Side, truth: Side, tables: Tables) -> Proposal |
         truth = truth.where(lambda one: one.content != "integers" and _is_plain_label(one, tables))
     if scores.width != truth.width or scores.width < 2:
         return None
-    return Proposal(scores, truth, objection=_too_soft(truth, tables))
-
-
-def _has_real_names(side: Side) -> bool:
-    return bool(side.names) and placeholder_numbers(side.names or ()) is None
+    return Proposal(scores, truth, objection=softness(truth, tables))
 
 
 def _is_plain_label(one: Field, tables: Tables) -> bool:
@@ -123,109 +101,6 @@ def batches_of_classes(scores: Side, truth: Side, tables: Tables) -> Proposal | 
     return Proposal(scores, truth) if is_batches else None
 
 
-def classes_or_lists(scores: Side, truth: Side, tables: Tables) -> Proposal | None:
-    """Several score columns beside one column that names each row's class or labels: `label, cat, dog, bird`."""
-    field, names = truth.first, scores.names or tables.options.names or tables.scores.names or ()
-    is_even_lists = field.content == "integers" and field.width != scores.width and not field.stacked
-    if scores.width < 2 or truth.is_group or (field.values.ndim > 1 and not is_even_lists):
-        return None
-    labels, joiner = label_cells.labels_mentioned(field, names, scores.width)
-    matched = {at for at in places_of(labels, names) if at >= 0}
-    are_numbers = field.content == "yes-no" or all(re.fullmatch(r"-?\d+", label) for label in labels)
-    # Numbers match by accident: x1 and x2 are no classes just because the truth has a 1.
-    by_name = 2 * len(matched) >= max(min(len(labels), len(names)), 1) and not (are_numbers and scores.loose)
-    if scores.is_group and scores.names:
-        scores = _without_strangers(scores, matched if by_name else set())
-    if joiner is None and by_name and _lists_at_most_one(field, scores):
-        joiner = "|"
-    if joiner is not None or field.values.ndim > 1:
-        split = label_cells.as_lists if joiner is None else partial(label_cells.split_cells, joiner, scores.width)
-        truth = replace(truth, convert=split)
-    if scores.width < 2:
-        return None
-    if by_name and not are_numbers:
-        return Proposal(scores.claiming(Claim.CERTAIN), truth.claiming(Claim.HINTED), True)
-    return _classes_by_position(scores, truth, tables, labels, are_numbers, by_name)
-
-
-def _classes_by_position(
-    scores: Side, truth: Side, tables: Tables, labels: list[str], are_numbers: bool, by_name: bool
-) -> Proposal | None:
-    is_listed = truth.convert is not None or not truth.first.is_vector
-    if truth.claim <= Claim.UNSAID and truth.first.named and not is_listed:  # only its values can speak for it
-        fills_the_columns = max(scores.width / 2, min(scores.width - 1, 2)) < len(labels) <= scores.width
-        if not fills_the_columns or not (are_numbers or scores.width == len(labels)):
-            return None
-        truth = truth.claiming(Claim.UNSAID)
-    if scores.is_group and not (are_numbers or not _has_real_names(scores)):
-        return None
-    if scores.is_group and not is_one_models(scores, len(labels), is_listed):
-        return None
-    scores = scores.claiming(
-        Claim.CERTAIN if scores.claim >= Claim.NAMED else Claim.NAMED if scores.sums_to_one else Claim.UNSAID
-    )
-    objection = _too_soft(truth, tables)
-    if not is_listed and not scores.first.is_sparse and truth.first.usual_classes > scores.width + 1:
-        objection = objection or (
-            f"the truth has {len(truth.first.distinct):,} classes ({listing(labels)}), but there are "
-            f"{counted(scores.width, 'score')} a row. Save a score for every class."
-        )
-    return Proposal(scores, truth, by_name, objection=None if tables.options.truth_above is not None else objection)
-
-
-def is_one_models(scores: Side, classes: int, is_listed: bool = False) -> bool:
-    """Whether these columns are one model's classes, rather than several models, or features."""
-    if scores.sums_to_one or (is_listed and not scores.loose):
-        return True
-    if classes > 2:
-        return not scores.loose or classes == scores.width or not scores.names
-    is_by_class = has(scores.title, column_names.LOGITS | column_names.LOGPROBS | {"class"})
-    if is_by_class and "0" in (scores.names or ()):
-        return True
-    sample = scores.sample
-    is_measurable = scores.width == 2 and len(sample) > 2 and sample.std(axis=0).all()
-    return bool(is_measurable and np.corrcoef(sample.T)[0, 1] < OPPOSED)
-
-
-def _lists_at_most_one(truth: Field, scores: Side) -> bool:
-    """A column of label lists in which no row happens to have two."""
-    is_plural = column_names.words(truth.name)[-1:] in (("labels",), ("tags",), ("categories",), ("targets",))
-    return is_plural and truth.is_text and bool((truth.sample == "").any()) and not scores.sums_to_one
-
-
-def _without_strangers(scores: Side, matched: set[int]) -> Side:
-    """A column that the truth never names is still a label if its name and its values look like one."""
-    known = scores.only(sorted(matched))
-    if len(matched) > 1 and known.sums_to_one and not scores.sums_to_one:
-        return known
-    if not scores.loose:
-        return scores
-    low, high = -np.inf, np.inf
-    if matched and len(sample := known.sample):
-        low, high = (0, 1) if sample.min() >= 0 and sample.max() <= 1 else (sample.min() - LOGIT_REACH, sample.max())
-
-    def is_label(one: Field) -> bool:
-        is_in_range = one.sample.dtype != object and not ((one.sample < low) | (one.sample > high)).any()
-        is_plain = not is_other(one.name) and (says_scores(scores.title) or not says_scores(one.name))
-        return one in known.members or (is_plain and is_in_range)
-
-    return scores.where(is_label)
-
-
-def _too_soft(truth: Side, tables: Tables) -> str | None:
-    soft = [one for one in truth.fields if one.content == "fractions" and not one.is_text and one.usual_classes > 2]
-    if not soft or tables.options.truth_above is not None:
-        return None
-    return (
-        "truth must be 0 or 1, and this one holds fractions. If it is soft, say where to cut it with --truth-above 0.5."
-        + (
-            ""
-            if tables.is_one_file
-            else " If the files hold the scores of positives and of negatives, add --positive FILE."
-        )
-    )
-
-
 Layout = Callable[[Side, Side, Tables], Proposal | None]
 
 LAYOUTS: tuple[Layout, ...] = (
@@ -234,7 +109,8 @@ LAYOUTS: tuple[Layout, ...] = (
     columns_by_name,
     columns_by_position,
     batches_of_classes,
-    classes_or_lists,
+    classes_by_name,
+    classes_by_position,
 )
 
 

@@ -70,10 +70,11 @@ def with_answers_merged(tables: Tables, key: str) -> Tables:
         changed["answer"] = pd.Series(said, dtype="str")
     kept = [one for one in truth.take(rows).fields if one.name not in changed]
     whole = replace(truth, fields=(*kept, *(Field(name, values) for name, values in changed.items())))
-    scores = (
-        whole if tables.is_one_file else tables.scores.take(rows) if tables.scores.rows == truth.rows else tables.scores
+    if tables.is_one_file:
+        return replace(tables, scores=whole, truth=whole)
+    return replace(
+        tables, scores=tables.scores.take(rows) if tables.scores.rows == truth.rows else tables.scores, truth=whole
     )
-    return replace(tables, scores=scores, truth=whole)
 
 
 def judged(proposed: list[Span], accepted: list[Span], rejected: Any, row: int) -> list[Span]:

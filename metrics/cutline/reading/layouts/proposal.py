@@ -13,6 +13,7 @@ from cutline.phrases import quoted
 from cutline.reading.column_names import Claim
 from cutline.reading.options import ReadOptions
 from cutline.reading.table import Field, Table
+from cutline.rule.names import placeholder_numbers
 from cutline.rule.spec import ScoreSpec
 
 SAMPLED_COLUMNS = 2000
@@ -78,6 +79,15 @@ class Side:
     @property
     def width(self) -> int:
         return len(self.fields) if self.is_group else self.first.width
+
+    @property
+    def has_real_names(self) -> bool:
+        """Rather than none, or placeholders such as LABEL_0."""
+        return bool(self.names) and placeholder_numbers(self.names or ()) is None
+
+    @property
+    def is_constant(self) -> bool:
+        return all(one.is_constant for one in self.fields)
 
     def claiming(self, least: Claim) -> "Side":
         return replace(self, claim=max(self.claim, least))

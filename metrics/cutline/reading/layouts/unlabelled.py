@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from cutline.reading import column_names
 from cutline.reading.column_names import Claim, is_other
+from cutline.reading.layouts.classes import is_one_models
 from cutline.reading.layouts.confidences import is_a_prediction, with_predicted_class
-from cutline.reading.layouts.pairings import foremost, is_one_models
+from cutline.reading.layouts.pairings import foremost
 from cutline.reading.layouts.proposal import Proposal, Side, Tables
 from cutline.rule.names import positions_of
 from cutline.rule.spec import ScoreSpec
@@ -49,17 +50,9 @@ def _as_wanted(side: Side, wanted: ScoreSpec) -> Side:
         has_other_classes = wanted.task == "multiclass" and side.sums_to_one
         return (side.only(places) if side.loose and not has_other_classes else side).claiming(Claim.CERTAIN)
     side = _on_its_own(side)
-    is_head = side.width == 2 and (
-        not side.is_group or is_one_models(side, 2) or (wanted.width == 2 and not side.loose)
-    )
-    fits = side.width == len(wanted.names) or side.first.is_sparse or (len(wanted.names) == 1 and is_head)
-    return (
-        side
-        if fits
-        else replace(
-            side,
-            claim=Claim(
-                min(side.claim, Claim.UNLIKELY if side.claim >= Claim.NAMED and side.width > 1 else Claim.HOLLOW)
-            ),
-        )
-    )
+    is_a_pair = not side.is_group or is_one_models(side, 2) or (wanted.width == 2 and not side.loose)
+    is_a_binary_head = len(wanted.names) == 1 and side.width == 2 and is_a_pair
+    if side.width == len(wanted.names) or side.first.is_sparse or is_a_binary_head:
+        return side
+    is_named_group = side.claim >= Claim.NAMED and side.width > 1
+    return replace(side, claim=Claim.UNLIKELY if is_named_group else Claim.HOLLOW)
