@@ -249,6 +249,11 @@ def test_truth_that_was_asked_for_is_never_done_without(fortnight, cli):
     pd.read_csv("live.csv").assign(label=np.nan).to_csv("blank.csv", index=False)
     assert cli("check", "blank.csv", "--thresholds", "t.json").status == 0
     assert cli("check", "blank.csv", "--thresholds", "t.json", "--truth-column", "label").status == 2
+    tuned("recall>=0.9").save("floor.json")
+    cutline.sample("live.csv").to_csv("todo.csv", index=False)
+    for file, thresholds in (("blank.csv", "floor.json"), ("todo.csv", "t.json")):
+        outcome = cli("check", file, "--thresholds", thresholds)
+        assert outcome.status == 2 and "--truth-column none" in outcome.err
     assert "--time" in cli("check", "live.csv", "--thresholds", "t.json", "--every", "day").err
 
 

@@ -33,10 +33,13 @@ class Expecting:
         is_a_label = bool(self.wanted and subject and positions_of([subject], self.wanted.names)[0] >= 0)
         return claim is not None and name not in self.spoken_for and (claim >= Claim.NAMED or is_a_label)
 
+    def names_a_truth(self, table: Table) -> bool:
+        could_be_truth = (one for one in table.fields if one.named and one.content != "fractions")
+        return any(self.is_named_as_truth(one.name) for one in could_be_truth)
+
     def holds_truth(self, table: Table, options: ReadOptions) -> bool:
         """A column whose name says nothing must have fitting values, and be one that the scores predict."""
-        could_be_truth = (one for one in table.fields if one.content != "fractions")
-        if any(one.named and self.is_named_as_truth(one.name) for one in could_be_truth):
+        if self.names_a_truth(table):
             return True
         table = replace(table, fields=tuple(one for one in table.fields if one.name not in self.spoken_for))
         tables = Tables(table, table, options)

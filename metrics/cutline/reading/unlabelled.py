@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from cutline.core.dataset import Dataset
 from cutline.core.finding import Finding
+from cutline.core.population import SAMPLE_WEIGHT
 from cutline.core.truth import NoTruthError
 from cutline.core.unlabelled import NO_TRUTH, without_truth
 from cutline.errors import InputError, located
@@ -46,15 +47,18 @@ def labelled_or_not(
         return read(source)
     try:
         dataset = read(source)
-    except NoTruthError:
-        return file_alone(source, options, expecting.wanted)
+    except NoTruthError as refusal:
+        alone = file_alone(source, options, expecting.wanted)
+        needs_it = expecting.has_a_use_for_truth or SAMPLE_WEIGHT in alone.columns
+        if needs_it and alone.has_rows and _names_a_truth(source, options, expecting):  # as after a join that failed
+            raise _with_a_way_out(refusal) from None
+        return alone
     except InputError as refusal:
         if is_for_spans or is_summary(source):
             raise
         if not _holds_truth(source, options, expecting):
             return file_alone(source, options, expecting.wanted)
-        refusal.args = (f"{refusal} If these rows have no truth, add --truth-column {NO_TRUTH}.",)
-        raise
+        raise _with_a_way_out(refusal) from None
     truth = str(dataset.reading.get("truth"))
     is_plain = not (dataset.has_rows and dataset.has_negatives) or expecting.is_named_as_truth(truth.strip("'"))
     if is_plain or _holds_truth(source, options, expecting):  # the first spares most files a second reading
@@ -63,6 +67,15 @@ def labelled_or_not(
     is_another_column = truth.strip("'") in expecting.spoken_for
     notes = [] if is_another_column else [Finding("truth-passed-over", message, severity="warning")]
     return file_alone(source, options, expecting.wanted).described(notes)
+
+
+def _with_a_way_out(refusal: InputError) -> InputError:
+    refusal.args = (f"{refusal} To go by the scores alone, add --truth-column {NO_TRUTH}.",)
+    return refusal
+
+
+def _names_a_truth(source: Source, options: ReadOptions, expecting: Expecting) -> bool:
+    return any(map(expecting.names_a_truth, tables_in(source, options)))
 
 
 def _holds_truth(source: Source, options: ReadOptions, expecting: Expecting) -> bool:

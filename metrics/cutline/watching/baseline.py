@@ -23,6 +23,8 @@ def baselines(chosen: Thresholds, places: Array) -> list[Histogram | None]:
 
 def _baseline(chosen: Thresholds, place: int, threshold: float) -> Histogram | None:
     label = chosen.record.labels[place]
+    if label.more.get("edited"):
+        return None
     if "histogram" not in label.more:
         is_weighted = chosen.record.settings.get("weight") is not None  # and its four counts are not
         counted = None if is_weighted else _from_counts(label, threshold)
