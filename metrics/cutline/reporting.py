@@ -1,13 +1,15 @@
 """`cutline.report`."""
 
 import os
+import warnings
+from dataclasses import replace
 from html import escape
 from pathlib import Path
 from typing import Any
 
 from cutline.core.dataset import Dataset
 from cutline.core.decisions import Decisions, ThresholdsLike, as_recorded, opened
-from cutline.core.population import Column, Population
+from cutline.core.population import GIVEN_AS_VALUES, Column, Population
 from cutline.errors import InputError
 from cutline.evaluation import with_warnings
 from cutline.figures.report import report_html
@@ -16,7 +18,7 @@ from cutline.rule.thresholds import Thresholds
 from cutline.study import Study
 from cutline.writing import refuse_overwriting, write_text
 
-OTHER_FORMATS = (".pdf", ".docx", ".doc", ".pptx", ".xlsx", ".md", ".tex", ".png", ".svg", ".csv", ".json")
+NOT_TEXT = (".pdf", ".docx", ".doc", ".pptx", ".xlsx", ".png", ".jpg")  # no program would open HTML under these names
 
 
 class Page(str):
@@ -48,7 +50,7 @@ def report(
     others = None if test is None else dataset_of(test)
     files = [name for one in (dataset, others) if one for name in one.reading.get("files", ())]
     if out is not None:
-        refuse_other_formats(out)
+        check_name(out)
         refuse_overwriting(out, [thresholds, *files])
     decisions = with_warnings(for_the_report(dataset, given, weight))
     study = Study(Path(dataset.reading.get("files", ["Predictions"])[0]).name, decisions.dataset.raw, others)
@@ -59,14 +61,19 @@ def report(
 
 
 def for_the_report(dataset: Dataset, given: ThresholdsLike, weight: Column | None) -> Decisions:
-    if isinstance(given, Thresholds):
-        return as_recorded(dataset, given, weight)
-    return Decisions.of(dataset, given).standing_for(Population(weight))
+    if not isinstance(given, Thresholds):
+        return Decisions.of(dataset, given).standing_for(Population(weight))
+    if weight is None and given.record.settings.get("weight") == GIVEN_AS_VALUES:  # no column can be missing
+        unweighted = Thresholds(given.rule, replace(given.record, settings={**given.record.settings, "weight": None}))
+        decisions = as_recorded(dataset, unweighted)
+        doubt = "The thresholds were tuned with weights that were given as values, and these figures are without them."
+        return replace(decisions, doubts=(*decisions.doubts, doubt))
+    return as_recorded(dataset, given, weight)
 
 
-def refuse_other_formats(out: str | os.PathLike[str]) -> None:
-    if (suffix := Path(out).suffix.lower()) in OTHER_FORMATS:
-        raise InputError(
-            f"{out}: the report is HTML, not {suffix[1:].upper()}. End the name with .html; "
-            "a browser can print it to PDF."
-        )
+def check_name(out: str | os.PathLike[str]) -> None:
+    suffix, remedy = Path(out).suffix.lower(), "End the name with .html; a browser can print it to PDF."
+    if suffix in NOT_TEXT:
+        raise InputError(f"{out}: the report is HTML, not {suffix[1:].upper()}. {remedy}")
+    if suffix not in ("", ".html", ".htm"):
+        warnings.warn(f"{out}: the report is HTML, whatever its name. {remedy}", UserWarning, stacklevel=3)

@@ -9,15 +9,22 @@ from typing import IO, Any
 
 from cutline.errors import InputError
 
+THRESHOLDS_FILE = "thresholds.json"
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 PLAIN_NUMBER = r"[+-]?\d+(\.\d+)?"
 
 
+def _file_at(given: str | os.PathLike[str]) -> Path:
+    """A model's folder stands for the thresholds file in it."""
+    path = Path(given).expanduser()
+    return path / THRESHOLDS_FILE if os.path.isdir(path) else path
+
+
 def refuse_overwriting(out: str | os.PathLike[str] | None, inputs: Iterable[object]) -> None:
     """`inputs` may hold anything; only the paths among them count."""
-    if out is None or not (target := Path(out).expanduser()).is_file():
+    if out is None or not os.path.isfile(target := _file_at(out)):
         return
-    paths = (Path(one).expanduser() for one in inputs if isinstance(one, str | os.PathLike))
+    paths = (_file_at(one) for one in inputs if isinstance(one, str | os.PathLike))
     if any(os.path.isfile(path) and target.samefile(path) for path in paths):
         raise InputError(f"{out}: this is also an input, and writing would destroy it. Choose another --out.")
 

@@ -196,12 +196,16 @@ def test_no_route_overwrites_an_input_even_through_a_tilde(cli, files, folder, m
             assert "also an input" in cli(*command, given, "--out", out).err
     with pytest.raises(cutline.InputError, match="also an input"):
         cutline.summarize(folder, out="val.csv")
+    for command, given, out in (("apply", "--thresholds", "thresholds.json"), ("tune", "--like", ".")):
+        assert "also an input" in cli(command, "val.csv", given, ".", "--out", out).err
     assert Path("val.csv").read_bytes() == before and not Path("~").exists()
 
 
 def test_a_report_named_pdf_is_told_that_it_is_html(cli, files):
     outcome = cli("report", "val.csv", "--out", "report.pdf")
     assert outcome.status == 2 and "HTML" in outcome.err and not Path("report.pdf").exists()
+    outcome = cli("report", "val.csv", "--out", "report.md")
+    assert outcome.status == 0 and "HTML" in outcome.err
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="only Linux has a device that is always full")

@@ -69,11 +69,26 @@ def test_check_and_the_report_use_the_recorded_population_and_evaluate_says_when
     for use in (cutline.check, cutline.report):
         with pytest.raises(cutline.InputError, match="weights in 'w'"):
             use(bare, chosen)
-        with pytest.raises(cutline.InputError, match="given as values"):
-            use(bare, cutline.tune(bare, weight=weights))
+    with_values = cutline.tune(bare, weight=weights)
+    with pytest.raises(cutline.InputError, match="given as values"):
+        cutline.check(bare, with_values)
+    with pytest.warns(UserWarning, match="given as values"):
+        page = cutline.report(bare, with_values)
+    assert "these figures are without them" in page and "On new rows" not in page
 
 
 def test_a_multiclass_macro_average_leaves_out_a_class_that_never_occurs():
     scores, classes = multiclass()
     result = cutline.evaluate(cutline.Predictions(np.column_stack([scores, np.full(200, -9)]), classes)).to_dict()
     assert result["macro"]["f1"] == pytest.approx(metrics.f1_score(classes, scores.argmax(1), average="macro"))
+
+
+def test_weights_given_as_values_reach_neither_other_rows_nor_another_populations_estimates():
+    predictions, weights = cutline.Predictions(*multilabel()), np.arange(200) % 5 + 1.0
+    with pytest.raises(cutline.InputError, match="say nothing of other rows"):
+        cutline.report(predictions, weight=weights, test=cutline.Predictions(*multilabel(seed=1)))
+    chosen = cutline.tune(predictions, weight=weights)
+    assert ["On new rows" in cutline.report(predictions, chosen, weight=one) for one in (weights, 1 / weights)] == [
+        True,
+        False,
+    ]

@@ -44,7 +44,7 @@ def test_the_class_that_a_column_names_decides_in_every_shape():
     ):
         np.testing.assert_array_equal(chosen.apply(scores), wanted)
     assert chosen.apply(pd.Series({"spam": 0.99, "ham": 0.01})).tolist() == [[True]]
-    with pytest.warns(UserWarning, match="'b' is taken for it"):
+    with pytest.warns(UserWarning, match="'b' is taken for 'spam'"):
         chosen.apply(pd.DataFrame({"a": 1 - P, "b": P}))
 
 
@@ -54,6 +54,47 @@ def test_numbered_columns_in_any_order_are_read_alike_by_apply_and_by_prediction
     for scores in (backwards, backwards[["prob_0"]], backwards["prob_0"]):
         wanted = counts_of(cutline.evaluate(cutline.Predictions(P, Y), chosen))
         assert counts_of(cutline.evaluate(cutline.Predictions(scores, Y), chosen)) == wanted
+
+
+@pytest.mark.parametrize("name", ["negative", "LABEL_0", "logit_0", "F", "prob_negative"])
+def test_a_lone_label_whose_name_only_sounds_like_no_is_not_turned(name):
+    plain, frame = cutline.tune(cutline.Predictions(P, Y)), pd.DataFrame({name: P})
+    for chosen in (
+        plain,
+        cutline.tune(cutline.Predictions(P, Y, names=[name])),
+        cutline.tune(cutline.Predictions(frame, Y)),
+    ):
+        np.testing.assert_array_equal(chosen.apply(frame), plain.apply(P))
+        np.testing.assert_array_equal(chosen.apply(P), plain.apply(P))
+
+
+def test_other_columns_beside_a_lone_score_are_never_taken_for_scores():
+    logits, others = LOGITS[:, 0], {"id": np.arange(600), "t": np.arange(600)}
+    for truth, column in ((WORDS, "spam"), (WORDS, "logit"), (Y, "score")):
+        chosen = cutline.tune(cutline.Predictions(logits, truth))
+        for scores in ({"id": others["id"], column: logits}, pd.DataFrame({**others, column: logits})):
+            np.testing.assert_array_equal(chosen.apply(scores), chosen.apply(logits))
+    with pytest.raises(cutline.InputError, match="not clear which"):
+        chosen.apply(pd.DataFrame({**others, "x": logits}))
+
+
+def test_log_probabilities_or_another_scale_never_meet_the_cuts_in_silence(cli):
+    chosen, percent = (cutline.tune(cutline.Predictions(scores, TRUTH)) for scores in (LOGITS, 100 * expit(LOGITS)))
+    for rule, scores, doubt in (
+        (chosen, log_expit(LOGITS), "log-probabilities"),
+        (percent, expit(LOGITS), "their scale"),
+    ):
+        with pytest.warns(UserWarning, match=doubt):
+            rule.apply(scores)
+        with pytest.warns(UserWarning, match=doubt):
+            cutline.evaluate(cutline.Predictions(scores, TRUTH), rule)
+        rule.save("t.json")
+        np.savez("new.npz", scores=scores, labels=TRUTH)
+        assert doubt in " ".join(cli("check", "new.npz", "--thresholds", "t.json").out.split())
+    np.savez("val.npz", scores=LOGITS, labels=TRUTH)
+    np.savez("test.npz", scores=log_expit(LOGITS), labels=TRUTH)
+    result = cli("evaluate", "val.npz", "--test", "test.npz", "--json").json
+    assert result["test"]["macro"]["f1"] == result["macro"]["f1"]
 
 
 def test_a_stated_class_or_direction_that_contradicts_the_thresholds_is_refused():
@@ -121,6 +162,8 @@ def test_a_plain_file_warns_when_it_guesses_logits(folder):
     assert plain.apply([[0.3, 0.6]], kind="logits").all()
     with pytest.warns(UserWarning, match="read as logits"):
         assert plain.apply([[0.3, -0.6]]).tolist() == [[True, False]]
+    Path("t.json").write_text('{"grade": 6}')
+    assert cutline.Thresholds.load("t.json").apply([6, 7]).tolist() == [[False], [True]]
 
 
 def test_a_tie_for_the_top_class_goes_the_same_way_in_any_order_of_columns():

@@ -1,6 +1,7 @@
 """The thresholds file, and the lines that apply it."""
 
 import json
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -174,7 +175,8 @@ def test_slices_are_never_left_out_or_given_in_vain():
         plain.apply(multilabel()[0], by="de")
     overall = expit(scores) > list(sliced.thresholds.values())
     for unseen in ("fi", "", [None] * 200, np.full(200, np.nan)):
-        np.testing.assert_array_equal(sliced.apply(scores, by=unseen), overall)
+        with pytest.warns(UserWarning, match="takes the overall cuts") if len(unseen) == 200 else nullcontext():
+            np.testing.assert_array_equal(sliced.apply(scores, by=unseen), overall)
     assert (sliced.apply(scores, by="tr") != overall).any()
 
 
@@ -191,3 +193,25 @@ def test_spans_with_slices_and_review_decide_alike_everywhere(folder):
     table = cutline.evaluate(predictions, chosen).per_label
     assert (table.tp + table.fp).sum() == flagged.sum() > 0
     assert (table.review_positives + table.review_negatives).sum() == queued.sum() > 0
+
+
+def test_the_exported_lines_take_whole_scores_and_slices_that_are_numbers(folder):
+    logits, truth = multilabel(900, 2)
+    site = np.arange(900) % 2 + 1.0
+    steps = (9 - logits - 3 * site[:, None]).round().astype(int)
+    chosen = cutline.tune(cutline.Predictions(steps, truth, lower_is_positive=True), by=site)
+    for library, as_array in (("numpy", np.array), ("torch", torch.tensor)):
+        np.testing.assert_array_equal(
+            exported(chosen, library)(as_array(steps), as_array(site)), chosen.apply(steps, by=site)
+        )
+
+
+@pytest.mark.parametrize("cut", [None, float(np.log(9))])
+def test_a_threshold_edited_by_hand_keeps_its_goal_and_loses_its_estimates(folder, cut):
+    predictions = cutline.Predictions(*multilabel(900), names=NAMES)
+    document = cutline.tune(predictions, "recall>=0.9").to_dict()
+    document["labels"][0].update(threshold=0.9, cut=cut)
+    Path("edited.json").write_text(json.dumps(document))
+    edited = cutline.Thresholds.load("edited.json")
+    assert cut or (list(edited.expected), list(edited.expected["labels"])) == (["labels"], NAMES[1:])
+    assert "On new rows" not in cutline.report(predictions, edited) and not cutline.check(predictions, edited).passed

@@ -12,7 +12,7 @@ from cutline.core import truth as truths
 from cutline.core.hints import ArrayHints
 from cutline.errors import InputError
 from cutline.phrases import listing, quoted
-from cutline.rule.names import NO, YES, class_of_column, classes_of_columns, place_of_class, positions_of, spelled
+from cutline.rule.names import NO, YES, class_of_lone_column, classes_of_columns, place_of_class, positions_of, spelled
 from cutline.rule.spec import BinaryHead, ScoreSpec
 
 NEGATED = re.compile(r"(no|not|non)[ _-]", re.IGNORECASE)
@@ -38,7 +38,7 @@ def read_binary(truth: Array, width: int, hints: ArrayHints) -> tuple[ScoreSpec,
     name = (hints.names[0] if hints.names else hints.subject or "positive") if is_anonymous else names[at]
     spec, both = hints.spec("binary", [name], not is_anonymous), (names[0], names[1] if len(names) > 1 else "")
     can_be_turned = scored is not None and width == 1 and not hints.lower_is_positive
-    scored_place = class_of_column(scored, both) if scored and can_be_turned else None
+    scored_place = class_of_lone_column(scored, both) if scored and can_be_turned else None
     head = BinaryHead(both, at, width, turned=scored_place == 1 - at)
     guessed = spec.guessed | ({"scored"} if scored_place is None else set())
     return replace(spec, head=head, guessed=guessed), known, guess

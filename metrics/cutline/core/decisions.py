@@ -17,6 +17,7 @@ from cutline.core.population import GIVEN_AS_VALUES, SAMPLE_WEIGHT, Column, Popu
 from cutline.errors import AmbiguityError, InputError
 from cutline.phrases import counted, quoted
 from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
+from cutline.rule.spec import LIKE_LOGPROBS
 from cutline.rule.thresholds import Thresholds
 
 ThresholdsLike = Thresholds | float | Mapping[str, float] | ArrayLike | os.PathLike[str] | None
@@ -61,6 +62,8 @@ class Decisions:
         question, dataset = dataset.kind_in_doubt(spec), dataset.read_as(spec)
         own = _snapped(rule.for_labels(spec, places, dataset.default), dataset)
         slice_of_row = rule.slice_of(dataset.column(_slicing(rule, by, dataset))) if rule.slices else None
+        if rule.spec.kind == "raw" and (doubt := rule.doubt_about_scale(*_raw_range(dataset), dataset.rows)):
+            doubts = (*doubts, doubt)
         return cls(dataset, own, places, slice_of_row, doubts, question)
 
     def settled(self) -> "Decisions":
@@ -81,13 +84,17 @@ class Decisions:
     def on(self, other: Dataset) -> "Decisions":
         """The same rule and population on other rows, such as a test file's. Its `places` are our labels."""
         there = self._aligned(other, self.rule, None, spare_labels=True)
-        if there.question is not None:  # saved as probabilities, where ours are logits: convert the cuts
+        if there.question is not None or LIKE_LOGPROBS in there.doubts:  # plainly another kind: convert the cuts
             stated = other.with_spec(guessed=other.spec.guessed - {"kind"})
             there = self._aligned(stated, self.rule, None, spare_labels=True)
         return there.standing_for(there._population_like(self.dataset))
 
     def _population_like(self, ours: Dataset) -> Population:
         population, theirs = ours.population, self.dataset
+        if not isinstance(population.weight, str | None):
+            raise InputError(
+                "weights given as values say nothing of other rows. Keep them in a column of both, and name it."
+            )
         renamed = {ours.names[place]: name for place, name in zip(self.places, theirs.names, strict=True) if place >= 0}
         shares = {
             renamed.get(name, name): share for name, share in population.shares.items() if name in {"*", *renamed}
@@ -149,7 +156,7 @@ class Decisions:
     @property
     def notes(self) -> list[Finding]:
         """What the user should hear about how the rule met these rows."""
-        found = [Finding("matched-by-position", doubt, severity="warning") for doubt in self.doubts]
+        found = list(map(_finding_of, self.doubts))
         if self.question is not None:
             message = f"{self.question.cause} read as logits. If they are not, say that they are probabilities."
             found.append(Finding("scores-not-logits", message[0].upper() + message[1:], severity="grave"))
@@ -161,12 +168,21 @@ class Decisions:
         return found
 
 
+def _finding_of(doubt: str) -> Finding:
+    return Finding("scores-not-logits" if doubt == LIKE_LOGPROBS else "assumed-match", doubt, severity="warning")
+
+
+def _raw_range(dataset: Dataset) -> list[float]:
+    return sorted(dataset.scale.thresholds(dataset.raw.curve_ranking.score_range).tolist())
+
+
 def read_for(dataset: Dataset, chosen: Thresholds) -> Dataset:
     """With the kind of score and the positive class that `chosen` records; or a question, if that is in doubt."""
-    spec = chosen.rule.spec.align(dataset.spec).spec
+    spec, _, doubts = chosen.rule.spec.align(dataset.spec)
     if question := dataset.kind_in_doubt(spec):
         raise question
-    return dataset.read_as(spec)
+    read = dataset.read_as(spec)
+    return read.described([_finding_of(LIKE_LOGPROBS)]) if LIKE_LOGPROBS in doubts else read
 
 
 def opened(given: ThresholdsLike) -> ThresholdsLike:

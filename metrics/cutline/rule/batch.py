@@ -9,7 +9,13 @@ import numpy as np
 from cutline.arrays import Array, as_array, as_numbers, column_names, positive_columns
 from cutline.errors import InputError
 from cutline.phrases import counted, listing, quoted
-from cutline.rule.names import class_of_column, classes_of_columns, placeholder_numbers
+from cutline.rule.names import (
+    class_of_column,
+    class_of_lone_column,
+    classes_of_columns,
+    is_a_score,
+    placeholder_numbers,
+)
 from cutline.rule.spec import BinaryHead, ScoreSpec
 
 
@@ -73,14 +79,32 @@ def wanted_columns(wanted: ScoreSpec, columns: Sequence[str]) -> list[int] | Non
     """Where a rule's labels are among named `columns`, which may hold ids too. None: take them as they stand."""
     places = {name: at for at, name in enumerate(columns)}
     if wanted.head is not None:
-        telling = [at for at, name in enumerate(columns) if class_of_column(name, wanted.head.classes) is not None]
-        return telling if len(columns) > 2 and 0 < len(telling) <= 2 else None
+        return _columns_of_a_head(wanted, wanted.head, columns)
     missing = [name for name in wanted.names if name not in places]
     if not missing:
         return [places[name] for name in wanted.names]
     if not wanted.named or (wanted.task and len(columns) == len(wanted.names) and placeholder_numbers(columns)):
         return None
     raise InputError(f"labels do not match: the scores have no column {listing(missing)}, only {listing(columns)}.")
+
+
+def _columns_of_a_head(wanted: ScoreSpec, head: BinaryHead, columns: Sequence[str]) -> list[int] | None:
+    """The pair that names both classes, or else the one column that is plainly the score."""
+    classes = [class_of_column(name, head.classes) for name in columns]
+    if len(columns) == 1 or (len(columns) == 2 and set(classes) == {0, 1}):
+        return None
+    if classes.count(0) == classes.count(1) == 1 and min(len(columns[classes.index(at)]) for at in (0, 1)) > 1:
+        return [classes.index(0), classes.index(1)]
+    own = [
+        at for at, name in enumerate(columns) if class_of_lone_column(name, (*head.classes, *wanted.names)) is not None
+    ]
+    scores = [at for at, name in enumerate(columns) if is_a_score(name)]
+    may_be_a_pair = len(columns) == 2 and (head.columns == 2 or len(scores) == 2)
+    if len(found := own or scores) == 1 and not may_be_a_pair:
+        return found
+    if len(columns) > 2:
+        raise InputError(f"it is not clear which of {listing(columns)} are the scores. Give only those columns.")
+    return None
 
 
 def spec_of_columns(
@@ -107,7 +131,8 @@ def _class_named(column: str, spec: ScoreSpec, head: BinaryHead) -> int | None:
 def _of_one_column(
     spec: ScoreSpec, head: BinaryHead, columns: Sequence[str] | None
 ) -> tuple[ScoreSpec, tuple[str, ...]]:
-    scored = class_of_column(columns[0], head.classes) if columns else None
+    is_as_tuned = not columns or (not spec.named and columns[0] == spec.names[0])
+    scored = None if is_as_tuned or not columns else class_of_lone_column(columns[0], head.classes)
     if scored is None:
         return replace(spec, head=replace(head, columns=1), guessed=spec.guessed | {"scored"}), ()
     return replace(spec, head=replace(head, columns=1, turned=scored != head.positive)), ()
@@ -122,11 +147,11 @@ def _of_two_columns(
         is_reversed = numbers == [1, 0]
         is_sure = numbers is not None and (head.columns == 2 or head.positive == 1 or head.classes == ("0", "1"))
     else:
-        is_reversed, is_sure = first == 1 or second == 0, True
+        is_reversed, is_sure = first == 1 or second == 0, None not in (first, second) or "" in head.classes
     classes = (head.classes[1], head.classes[0]) if is_reversed else head.classes
     positive = 1 - head.positive if is_reversed else head.positive
     column = quoted(columns[positive]) if columns else f"column {positive} (counting from 0)"
-    doubt = f"No column is named for the class {quoted(head.positive_class)}, so {column} is taken for it."
+    doubt = f"The two columns do not name both classes, so {column} is taken for {quoted(head.positive_class)}."
     return replace(spec, head=BinaryHead(classes, positive, columns=2)), () if is_sure else (doubt,)
 
 

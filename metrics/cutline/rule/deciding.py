@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +12,11 @@ from cutline.errors import InputError
 from cutline.phrases import listing, quoted
 from cutline.rule.batch import batch_of, spans_of, spec_of_columns
 from cutline.rule.rule import Rule
-from cutline.rule.scale import KINDS, Scale
-from cutline.rule.spec import check_finite, check_range, guessed_kind, kind_in_doubt
+from cutline.rule.scale import FLAG_EVERYTHING, KINDS, Scale
+from cutline.rule.spec import LIKE_LOGPROBS, MANY_SCORES, check_finite, check_range, guessed_kind, kind_in_doubt
 
+# The highest of a few logits often lies just under 0 by chance; that of so many hardly ever does.
+MANY_LOGPROBS, JUST_UNDER_ZERO = 200, -0.02
 MOST_LAYOUTS = 64  # a service sees one or two; the limit is for a caller whose column names never repeat
 
 
@@ -59,13 +62,30 @@ class Decider:
         if recorded is not None:
             if question := kind_in_doubt(recorded, low, high, count):
                 _warn(f'{question.cause} read as logits. If they are not, add kind="probabilities".')
+            elif doubt := self._doubt(low, high, count):
+                _warn(doubt)
             return recorded
+        if not self._are_probabilities:
+            return "raw"
         if (guess := guessed_kind(low, high)) == "logits":
             _warn(
                 "These thresholds do not say what the scores are, and some lie outside 0 to 1, so they are read as "
                 'logits. A batch within 0 to 1 would not be: add kind="logits".'
             )
         return guess
+
+    @cached_property
+    def _are_probabilities(self) -> bool:
+        """Whether the thresholds of a plain file could be."""
+        thresholds = self.rule.thresholds
+        return bool((((thresholds >= 0) & (thresholds <= 1)) | (thresholds == FLAG_EVERYTHING)).all())
+
+    def _doubt(self, low: float, high: float, count: int) -> str | None:
+        spec = self.rule.spec
+        stop_just_under_zero = count >= MANY_LOGPROBS and JUST_UNDER_ZERO < high <= 0 and low < -1
+        if stop_just_under_zero and spec.kind == "logits" and not spec.ends_in_a_softmax:
+            return LIKE_LOGPROBS
+        return self.rule.doubt_about_scale(low, high, count)
 
     def _layout(self, key: tuple[Any, ...], precision: str) -> Layout:
         width, columns, kind = key[:3]
@@ -92,7 +112,10 @@ class Decider:
             raise InputError(f"by= takes one value, or one for each of the {rows:,} rows, not shape {values.shape}.")
         if values.ndim == 0 and by == rule.by and by not in rule.slices:
             raise InputError(f"by= takes the values of the column {quoted(by)}, not its name.")
-        return np.broadcast_to(rule.slice_of(values.reshape(-1)), rows)
+        slices = rule.slice_of(values.reshape(-1))
+        if len(slices) >= MANY_SCORES and not slices.any():
+            _warn(f"No value of by= is among the slices {listing(rule.slices)}, so every row takes the overall cuts.")
+        return np.broadcast_to(slices, rows)
 
     def _passing_spans(self, spans: Any, kind: str | None, by: Any, levels: tuple[int, ...]) -> list[Array]:
         names, scores = spans_of(spans)

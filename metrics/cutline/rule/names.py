@@ -11,11 +11,11 @@ YES = frozenset({"1", "+1", "true", "yes", "y", "t", "pos", "positive", "wahr", 
 NO = frozenset({"0", "-1", "false", "no", "n", "f", "neg", "negative", "falsch", "faux", "falso", "nein", "non"})
 
 # Beside one of these, a number is a class (prob_0). Beside the others it may be a model or a fold (score_0).
-CLASS_WORDS = frozenset(
-    ["p", "pr", "prob", "probs", "proba", "probability", "logit", "logits", "logprob", "logp", "class", "label"]
-)
-SCORE_WORDS = CLASS_WORDS | frozenset(
-    ["score", "scores", "pred", "predicted", "prediction", "confidence", "log", "is", "of", "y"]
+CLASS_WORDS = frozenset(("p", "pr", "prob", "probs", "proba", "probability", "logprob", "logp", "class"))
+HEAD_WORDS = frozenset(("logit", "logits", "label"))  # LABEL_0 is a class of two, but also a one-logit head's only one
+MEASURE_WORDS = (CLASS_WORDS - {"class"}) | frozenset(("logit", "logits", "score", "scores", "confidence"))
+SCORE_WORDS = (
+    CLASS_WORDS | HEAD_WORDS | MEASURE_WORDS | frozenset(("pred", "predicted", "prediction", "log", "is", "of", "y"))
 )
 
 
@@ -65,14 +65,33 @@ def place_of_class(name: str, classes: Sequence[str]) -> int | None:
     return alike[0] if len(alike) == 1 else None
 
 
+def _words(column: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column).casefold())
+
+
+def is_a_score(column: str) -> bool:
+    return not MEASURE_WORDS.isdisjoint(_words(column))
+
+
 def class_of_column(column: str, classes: Sequence[str]) -> int | None:
-    """Which of two `classes` a score column's name speaks of: spam for prob_spam, and 1 for p1."""
+    """Which of two `classes` one of a pair of score columns speaks of: spam for prob_spam, and 1 for p1 or positive."""
     if column.lower() not in SCORE_WORDS and (at := place_of_class(column, classes)) is not None:
         return at
-    words = re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column).casefold())
+    words = _words(column)
     rest = " ".join(word for word in words if word not in SCORE_WORDS)
-    may_be_a_model = rest.isdecimal() and CLASS_WORDS.isdisjoint(words)
+    may_be_a_model = rest.isdecimal() and (CLASS_WORDS | HEAD_WORDS).isdisjoint(words)
     return None if may_be_a_model else place_of_class(rest, classes)
+
+
+def class_of_lone_column(column: str, classes: Sequence[str]) -> int | None:
+    """Warier than `class_of_column`: alone, 'negative' may be a sentiment whose truth is 1, and LABEL_0 anything."""
+    if column and (at := positions_of([column], classes)[0]) >= 0:
+        return at
+    words = _words(column)
+    rest = " ".join(word for word in words if word not in SCORE_WORDS)
+    if rest.isdecimal():
+        return place_of_class(rest, classes) if not CLASS_WORDS.isdisjoint(words) or words == [rest] else None
+    return at if rest and (at := positions_of([rest], classes)[0]) >= 0 else None
 
 
 def classes_of_columns(columns: Sequence[str], classes: Sequence[str]) -> tuple[int, int] | None:

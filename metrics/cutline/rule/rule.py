@@ -10,11 +10,12 @@ from cutline.arrays import Array
 from cutline.errors import InputError
 from cutline.phrases import quoted
 from cutline.rule.names import spelled
-from cutline.rule.scale import Scale, exceeds
-from cutline.rule.spec import ScoreSpec
+from cutline.rule.scale import FAR, Scale, exceeds
+from cutline.rule.spec import MANY_SCORES, ScoreSpec
 
 OVERALL = 0  # the slice of rows that have no cuts of their own
 FLAG, REVIEW = 0, 1  # the levels
+OTHER_SCALE = 2.0  # a raw threshold this far above 1 was not made for scores within 0 to 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +63,18 @@ class Rule:
                 "from 1. Give the logits."
             )
         return scale.cuts(self.thresholds)
+
+    def doubt_about_scale(self, low: float, high: float, count: int) -> str | None:
+        """For `count` raw scores from `low` to `high`, which are shares where the rule was made for percentages."""
+        if self.spec.kind != "raw" or count < MANY_SCORES or not 0 <= low < high <= 1:
+            return None
+        least = float(self.thresholds.min())
+        is_beyond_them = OTHER_SCALE < least < FAR
+        return (
+            f"All these scores lie within 0 to 1, and no threshold is under {least:g}. Check their scale."
+            if is_beyond_them
+            else None
+        )
 
     def for_labels(self, spec: ScoreSpec, places: Array, default: float = 0.5) -> "Rule":
         """This rule in the units and the label order of `spec`. A label whose place is -1 gets the `default`."""

@@ -29,7 +29,7 @@ LIBRARIES = {
         imported="import numpy as np",
         array="np.array({})",
         widened="scores.astype(np.float64)",
-        cuts_like_scores="cuts.astype(scores.dtype)",
+        cuts_like_scores='cuts.astype(scores.dtype if scores.dtype.kind == "f" else float)',
         cuts_beside_scores="cuts",
         exp="np.exp(scores)",
         softmax="np.exp(scores - scores.max(1, keepdims=True))\n    scores /= scores.sum(1, keepdims=True)",
@@ -40,7 +40,7 @@ LIBRARIES = {
         imported="import torch",
         array="torch.tensor({}, dtype=torch.float64)",
         widened="scores.double()",
-        cuts_like_scores="cuts.to(scores)",
+        cuts_like_scores="cuts.to(scores if scores.is_floating_point() else scores.device)",
         cuts_beside_scores="cuts.to(scores.device)",
         exp="scores.exp()",
         softmax="scores.softmax(1)",
@@ -69,9 +69,12 @@ def _function(signature: str, steps: list[str], comment: str = "") -> str:
 
 def _cut_of(rule: Rule) -> str:
     """A function that looks one cut up."""
-    steps = ['label = label["slices"].get(str(value).strip(), label)  # any other value: the overall cut'] * bool(
-        rule.slices
-    )
+    in_its_slice = [
+        'value = value.item() if hasattr(value, "item") else value',
+        "value = int(value) if isinstance(value, float) and value.is_integer() else value",
+        'label = label["slices"].get(str(value).strip(), label)  # any other value: the overall cut',
+    ]
+    steps = in_its_slice if rule.slices else []
     steps += ['return label["review"]["cut"] if review else label["cut"]' if rule.has_review else 'return label["cut"]']
     return _function(f"cut_of(label{', value' * bool(rule.slices)}{', review' * rule.has_review})", steps)
 

@@ -17,6 +17,10 @@ from cutline.rule.scale import LOG_OF_ZERO, Scale, softmax
 TASKS = ("multilabel", "binary", "multiclass", "spans")
 
 MANY_SCORES = 20  # real logits hardly ever keep this many values within 0 to 1
+LIKE_LOGPROBS = (
+    "These scores look like log-probabilities, but the thresholds are for logits, and they are read as such. If they "
+    'are log-probabilities, say so with kind="logprobs" or --scores-are logprobs.'
+)
 OVERSHOOT = 1e-6  # by which a sum of float32 probabilities may pass 1
 
 
@@ -88,6 +92,11 @@ class ScoreSpec:
         return self.head.columns if self.head else len(self.names)
 
     @property
+    def ends_in_a_softmax(self) -> bool:
+        """Then logits and log-probabilities decide alike."""
+        return self.task == "multiclass" or self.width > len(self.names)
+
+    @property
     def column_names(self) -> tuple[str, ...]:
         return self.head.classes if self.head and self.head.columns == 2 else self.names
 
@@ -139,16 +148,19 @@ class ScoreSpec:
         is_one_label_either_way = {self.task, scores.task} == {"binary", "multilabel"}
         if self.task not in (None, scores.task) and not is_one_label_either_way:
             raise InputError(f"the thresholds are for a {self.task} task, and the data is {scores.task}. Check --task.")
+        looked_like_logprobs = scores.kind == "logprobs" and not scores.ends_in_a_softmax
         scores = self._with_our_kind(scores)
+        of_kind = (LIKE_LOGPROBS,) if looked_like_logprobs and scores.kind == "logits" else ()
         if self.head is not None and scores.head is not None:
-            return self._align_classes(self.head, scores, scores.head)
+            aligned = self._align_classes(self.head, scores, scores.head)
+            return aligned._replace(doubts=(*of_kind, *aligned.doubts))
         places, doubts = self._places(scores, spare_labels)
         order = np.array(places, np.int64)
         if self.task == "multiclass":  # half precision often ties, and the order of columns must not decide
             rank = order if self.tie_order is None else np.argsort(self.tie_order)[order]
             ties = None if (np.diff(rank) > 0).all() else tuple(np.argsort(rank).tolist())
             scores = scores if ties == scores.tie_order else replace(scores, tie_order=ties)
-        return Alignment(scores, order, doubts)
+        return Alignment(scores, order, (*of_kind, *doubts))
 
     def _with_our_kind(self, scores: "ScoreSpec") -> "ScoreSpec":
         if self.kind is None or scores.kind is None:

@@ -6,6 +6,7 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -185,7 +186,16 @@ def _record(document: Mapping[str, Any]) -> Record:
         for one in document.get("findings", ())
     )
     expected, settings, reading, data = ({**document.get(key, {})} for key in ("expected", "tuning", "reading", "data"))
-    return Record(tuple(map(_label_record, document["labels"])), expected, settings, reading, data, findings)
+    labels = tuple(map(_label_record, document["labels"]))
+    if edited := {str(entry["name"]) for entry in document["labels"] if _was_edited(entry)}:
+        expected, findings = {}, tuple(one for one in findings if one["labels"] and edited.isdisjoint(one["labels"]))
+    return Record(labels, expected, settings, reading, data, findings)
+
+
+def _was_edited(label: Mapping[str, Any]) -> bool:
+    """Deleting a cut is how a threshold is edited by hand."""
+    slices = [label, *label.get("slices", {}).values()]
+    return any(part.get("cut") is None for entry in slices for part in (entry, entry.get("review", entry)))
 
 
 def _label_record(entry: Mapping[str, Any]) -> LabelRecord:
@@ -195,4 +205,9 @@ def _label_record(entry: Mapping[str, Any]) -> LabelRecord:
     for key, value in entry.get("tuned_on", {}).items():
         _number(value or 0, f"{key} of {name}")
     more = {key: value for key, value in entry.items() if key not in (*RULE_KEYS, *RECORD_KEYS)}
-    return LabelRecord(**{key: entry[key] for key in RECORD_KEYS if key in entry}, more=more)
+    record = LabelRecord(**{key: entry[key] for key in RECORD_KEYS if key in entry}, more=more)
+    if not _was_edited(entry):
+        return record
+    # Its goal stays, for `cutline check` to hold it to. What was expected of the old threshold does not.
+    kept = {key: value for key, value in more.items() if key != "flags"}
+    return replace(record, status="fixed", note=None, expected=None, more=kept | {"edited": True})

@@ -35,8 +35,18 @@ def hand_set(decisions: Decisions) -> Thresholds:
         )
     )
     settings = {} if dataset.population.is_plain else dataset.population.to_settings()
-    record = Record(labels, settings=settings, data={"rows": dataset.rows, "fingerprint": dataset.fingerprint})
+    data = {"rows": dataset.rows, "fingerprint": dataset.fingerprint}
+    record = Record(
+        labels, settings=settings, data=data | ({"weights": totals} if (totals := _weight_totals(dataset)) else {})
+    )
     return Thresholds(replace(decisions.rule, thresholds=thresholds), record)
+
+
+def _weight_totals(dataset: Dataset) -> list[float] | None:
+    """Of all rows, and of the positives."""
+    if dataset.weights is None:
+        return None
+    return [float(f"{total:.9g}") for total in (dataset.weights.sum(), dataset.ranking.positives.total.sum())]
 
 
 def has_the_rows_of(dataset: Dataset, tuned: Thresholds) -> bool:
@@ -61,6 +71,8 @@ def was_tuned_on(decisions: Decisions, tuned: Thresholds) -> bool:
     except InputError:
         return False
     same_weights = tuned.record.settings.get("weight") == now.to_settings()["weight"]
+    totals = tuned.record.data.get("weights")  # two sets of values go by one name, so their sums are compared too
+    same_weights &= totals is None or totals == _weight_totals(dataset)
     return same_weights and recorded.shares == now.shares and has_the_rows_of(dataset, tuned)
 
 
@@ -78,7 +90,15 @@ def still_tuned(decisions: Decisions, tuned: Thresholds | None) -> list[LabelRec
     if (then.slices, then.has_review) != (now.slices, now.has_review):
         return [None] * len(dataset.names)
     unmoved = (then.cuts_on(dataset.scale) == now.cuts_on(dataset.scale)).all(axis=(0, 1))
-    return [tuned.record.labels[place] if same else None for place, same in zip(places, unmoved, strict=True)]
+    records, flagged = (tuned.record.labels[place] for place in places), decisions.raw.counts.flagged.tolist()
+    return [
+        one if same and flags == _flags_when_tuned(one) else None  # a file's cut may have been edited too
+        for one, same, flags in zip(records, unmoved, flagged, strict=True)
+    ]
+
+
+def _flags_when_tuned(label: LabelRecord) -> int:
+    return int((label.tuned_on.get("tp") or 0) + (label.tuned_on.get("fp") or 0))
 
 
 def with_claims(decisions: Decisions, tuned: Thresholds | None) -> Thresholds:

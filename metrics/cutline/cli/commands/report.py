@@ -6,7 +6,7 @@ from cutline.cli import arguments, inputs
 from cutline.cli.printing import say
 from cutline.errors import located
 from cutline.figures.report import report_html
-from cutline.reporting import for_the_report, refuse_other_formats
+from cutline.reporting import check_name, for_the_report
 from cutline.writing import write_text
 
 
@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    refuse_other_formats(args.out)
+    check_name(args.out)
     inputs.guard_output(args)
     chosen = inputs.thresholds_of(args)
     study = inputs.study_of(args, chosen)
