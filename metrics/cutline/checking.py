@@ -35,15 +35,25 @@ def check(
 ) -> CheckResult:
     """Whether shipped thresholds still deliver on new rows. The result has `passed` and `to_dict()`.
 
-    With truth, it fails if a condition in `require`, such as "macro-f1>=0.6", does not hold; if one of the thresholds'
-    own floors is missed by more than chance explains; or if the ranking has collapsed.
+    With truth, it fails if a condition does not hold; if one of the thresholds' own floors is missed by more than
+    chance explains; or if the ranking has collapsed. Without truth, it fails if a label's flag rate has shifted, or a
+    bound on it is broken beyond chance. The rows stand for the population that the thresholds record.
 
-    `predictions` may also be scores with no truth: an array, a data frame or a file, of the `kind` that was tuned on
-    unless that is given. It then fails if a label's flag rate has shifted, or a bound on it is broken beyond chance.
+    Args:
+        predictions: Scores with their truth, or alone: an array, a data frame or a file.
+        thresholds: `Thresholds`, or their file.
+        require: Conditions such as "macro-f1>=0.6", "fraud:recall>=0.9", or "precision>=0.8" for every label.
+        by: Each of its slices must pass too.
+        weight, groups: In place of the columns that the thresholds record.
+        time: Dates or timestamps. The flag rates of each period must pass too.
+        every: The period: "day" or "week".
+        kind: What scores without truth are, if not what was tuned on.
 
-    With `by`, each slice must pass too. With `time`, so must the flag rates of each period, which `every` sets to
-    "day" or "week". The rows stand for the population that the thresholds record; `weight` and `groups` replace its
-    columns.
+    Example:
+        >>> val = cutline.Predictions([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1])
+        >>> chosen = cutline.tune(val, "fixed:0.3")
+        >>> cutline.check(val, chosen, "recall>=0.9").passed, cutline.check(val, chosen, "precision>=0.9").passed
+        (True, False)
     """
     chosen = opened(thresholds)
     if not isinstance(chosen, Thresholds):

@@ -30,8 +30,21 @@ def compare(
 ) -> Comparison:
     """Whether models that scored the same rows really differ, each at its own thresholds for `goal`.
 
-    `models` is a {name: predictions} mapping, or a list; the first is the baseline. Rows match by id where they have
-    one. `groups` (a column's name, or one value a row of the first) keeps rows together. The result has `to_dict()`.
+    Args:
+        models: A {name: predictions} mapping, or a list; the first is the baseline. Rows match by id if they have one.
+        goal: What each model is tuned for and judged by, as for `cutline.tune`.
+        groups: A column's name, or one value a row of the first model. Rows of one group stay together.
+        seed: Of the folds and the resampling.
+
+    Returns:
+        A result with `to_dict()`, which is what `cutline compare --json` prints, and `chart()`.
+
+    Example:
+        >>> truth = np.arange(200) % 2
+        >>> noise = np.random.default_rng(0).normal(size=200)
+        >>> old, new = (cutline.Predictions(noise + gap * truth, truth) for gap in (1, 4))
+        >>> cutline.compare({"old": old, "new": new}).to_dict()["differences"][0]["goal"]["verdict"]
+        'better'
     """
     listed = [models] if isinstance(models, Predictions) else models
     named = listed if isinstance(listed, Mapping) else {f"model {at}": one for at, one in enumerate(listed, 1)}

@@ -8,7 +8,13 @@ from cutline.phrases import listing
 
 
 class InputError(ValueError):
-    """Input that cutline refuses. The message names the place, the cause and the remedy."""
+    """Input that cutline refuses. The message names the place, the cause and the remedy.
+
+    Example:
+        >>> cutline.Predictions([0.1, 0.4, 0.6], [0, 1])  # doctest: +ELLIPSIS
+        Traceback (most recent call last):
+        cutline.InputError: 3 rows of scores but 2 of truth. ...
+    """
 
     __module__ = "cutline"
 

@@ -35,7 +35,14 @@ if TYPE_CHECKING:
 
 
 class Evaluation:
-    """What `cutline.evaluate` returns. Figures that need a pass over the rows are computed when asked for."""
+    """What `cutline.evaluate` returns. Figures that need a pass over the rows are computed when asked for.
+
+    Example:
+        >>> val = cutline.Predictions([[2.0, -1.0], [-3.0, 0.5]], [[1, 0], [0, 1]], names=["joy", "fear"])
+        >>> result = cutline.evaluate(val, 0.7)
+        >>> result.per_label.recall.to_dict(), result.exact_match, result.hamming_loss
+        ({'joy': 1.0, 'fear': 0.0}, 0.5, 0.25)
+    """
 
     __module__ = "cutline"
 
@@ -104,7 +111,13 @@ class Evaluation:
         return averages
 
     def to_dict(self) -> dict[str, Any]:
-        """What `cutline evaluate --json` prints."""
+        """What `cutline evaluate --json` prints.
+
+        Example:
+            >>> val = cutline.Predictions([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1])
+            >>> cutline.evaluate(val).to_dict()["labels"][0]["roc_auc"]
+            0.75
+        """
         decisions, dataset, goals, slicing = self._decisions, self._dataset, self._goals, self._slicing
         return {
             "task": dataset.task,
@@ -141,7 +154,13 @@ class Evaluation:
         return self._decisions.confusion().frame()
 
     def curve(self, label: str | None = None) -> "pd.DataFrame":
-        """The precision-recall and ROC curves of `label` (None: the micro average), a row for each distinct score."""
+        """The precision-recall and ROC curves of `label` (None: the micro average), a row for each distinct score.
+
+        Example:
+            >>> val = cutline.Predictions([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1])
+            >>> cutline.evaluate(val).curve("positive").set_index("lowest_flagged").recall[0.6].item()
+            0.5
+        """
         import pandas as pd
 
         dataset = self._dataset
@@ -159,18 +178,15 @@ class Evaluation:
     def chart(self, name: str = "precision-recall", label: str | None = None) -> "go.Figure":
         """One of the dashboard's charts, as a Plotly figure.
 
-        Parameters
-        ----------
-        name : str
-            "precision-recall", "roc", "threshold" (the rates against it), "bars", "counts" (each label's 2x2) or
-            "confusion" (label against label).
-        label : str, optional
-            Without one, the commonest labels are drawn, and curves have the micro average.
+        Args:
+            name: "precision-recall", "roc", "threshold" (the rates against it), "bars", "counts" (each label's 2x2) or
+                "confusion" (label against label).
+            label: Without one, the commonest labels are drawn, and curves have the micro average.
 
-        Examples
-        --------
-        >>> cutline.evaluate(val).chart("roc", "joy").layout.xaxis.title.text
-        'false-positive rate'
+        Example:
+            >>> val = cutline.Predictions([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1])
+            >>> cutline.evaluate(val).chart("roc").layout.title.text
+            'ROC · AUC 0.750'
         """
         from cutline.figures.result_charts import of_an_evaluation
 
@@ -241,11 +257,23 @@ def evaluate(
 ) -> Evaluation:
     """Score `predictions` where `score > threshold`.
 
-    `thresholds` is None (0.5; argmax for multi-class), one number, one for each label, a {label: threshold} mapping
-    (others take its "*", or the default), or `Thresholds`, whose goals are then reported too.
-    `prevalence`, one share or a mapping, rescales the negatives to what production will see.
-    `intervals` adds 95% intervals. The rest are each a column's name, or one value a row: `weight`; the `amount` at
-    stake; `groups` of rows that belong together, which widen the intervals; and `by`, the slices to report on.
+    Args:
+        predictions: Scores with their truth.
+        thresholds: None (0.5; argmax for multi-class), one number, one for each label, a {label: threshold} mapping
+            (others take its "*", or the default), or `Thresholds` or their file, whose goals are then reported too.
+        weight: What each row stands for.
+        prevalence: The share of positives in production, for all labels or by label. The negatives are rescaled to it.
+        amount: What is at stake in each row. It scales the cost of a miss.
+        groups: Rows of one group, such as a patient, are not independent, which widens the intervals.
+        by: Also report on each of its values, in `per_slice`.
+        intervals: Add 95% intervals.
+
+    `weight`, `amount`, `groups` and `by` are each a column's name, or one value a row.
+
+    Example:
+        >>> val = cutline.Predictions([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1])
+        >>> cutline.evaluate(val), cutline.evaluate(val, 0.3)
+        (<Evaluation: F1 0.500>, <Evaluation: F1 0.800>)
     """
     given = opened(thresholds)
     decisions = with_warnings(Decisions.of(dataset_of(predictions), given, by))

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -25,10 +25,23 @@ Names = Iterable[object] | Mapping[Any, Any] | os.PathLike[str]  # a list, an id
 class Predictions:
     """A model's scores beside the truth, checked and copied.
 
-    `scores` and `truth` are arrays, tensors, data frames or lists, with one entry a row. For entities they are
-    lists of tags, or logits of rows x tokens x tags. `kind` is "logits", "probabilities", "logprobs" or "raw";
-    it and `task` are worked out when left out. `columns` maps names to other values for each row, such as ids or
-    groups. `lower_is_positive` suits distances. `blank` says whether a NaN in the truth is "no" or "unknown".
+    Args:
+        scores: An array, tensor, data frame or list, with one entry a row, or a list of batches. For entities, lists of
+            tags, or logits of rows x tokens x tags.
+        truth: 0 or 1 for each row and label, each row's class, or each row's list of labels or tags.
+        names: The labels in column order: a list, an id2label mapping, or the `Path` of a file of names. By default, a
+            data frame's column names.
+        kind: "logits", "probabilities", "logprobs" or "raw". Worked out if left out.
+        task: "multilabel", "binary", "multiclass" or "spans". Worked out if left out.
+        positive: The positive class of a binary task.
+        truth_above: Soft truth is yes above this value.
+        columns: {name: one value a row}, such as ids, groups, weights or slices.
+        lower_is_positive: Low scores are flagged, as suits a distance.
+        blank: Whether a NaN in the truth is "no" or "unknown".
+
+    Example:
+        >>> cutline.Predictions([[2.0, -1.0], [-3.0, 0.5]], [[1, 0], [0, 1]], names=["joy", "fear"])
+        <Predictions: multilabel, 2 rows, 2 labels, logits>
     """
 
     __module__ = "cutline"
@@ -70,33 +83,35 @@ class Predictions:
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The labels. A binary task has one, for its positive class."""
         return self._dataset.names
 
     @property
     def task(self) -> str:
+        """One of "multilabel", "binary", "multiclass" and "spans"."""
         return self._dataset.task
 
     @property
     def kind(self) -> str | None:
+        """One of "logits", "probabilities", "logprobs" and "raw"; None for spans that have no scores."""
         return self._dataset.kind
 
     def column(self, name: str) -> Array:
         """A copy of the column `name` that was saved beside the scores, with one value a row.
 
-        Examples
-        --------
-        >>> val.column("site")[:3].tolist()
-        ['north', 'south', 'north']
+        Example:
+            >>> cutline.Predictions([0.1, 0.9], [0, 1], columns={"site": ["a", "b"]}).column("site").tolist()
+            ['a', 'b']
         """
         return self._dataset.column(str(name)).copy()
 
     def __getitem__(self, rows: ArrayLike | slice) -> "Predictions":
         """Some `rows`: a mask, a slice, or a list of positions from 0.
 
-        Examples
-        --------
-        >>> val[val.column("site") == "north"]
-        <Predictions: multilabel, 500 rows, 2 labels, logits>
+        Example:
+            >>> val = cutline.Predictions([0.1, 0.6, 0.9], [0, 0, 1], columns={"site": ["a", "b", "b"]})
+            >>> val[val.column("site") == "b"]
+            <Predictions: binary, 2 rows, 1 label, probabilities>
         """
         return wrapped(subset(self._dataset, rows))
 
@@ -171,13 +186,13 @@ def _in_score_order(truth: Array, ours: list[str] | None, theirs: list[str] | No
 
 
 def load(
-    scores: Any,
-    truth: Any = None,
+    scores: FilePath | IO[Any],
+    truth: FilePath | IO[Any] | None = None,
     *,
-    names: Any = None,
+    names: Names | None = None,
     column: str | None = None,
     truth_column: str | None = None,
-    positive: Any = None,
+    positive: str | int | None = None,
     truth_above: float | None = None,
     scores_are: str | None = None,
     task: str | None = None,
@@ -188,7 +203,31 @@ def load(
     lower_is_positive: bool = False,
     blank: str | None = None,
 ) -> Predictions:
-    """Open saved predictions: one file, or the scores and the truth in two. The keywords are the CLI's options."""
+    """Open saved predictions, in any format and layout of docs/files.md. What is left out is worked out, or asked for.
+
+    Args:
+        scores: A path or an open file. It may hold the truth too.
+        truth: Another file, if the truth is apart.
+        names: The labels in column order: a list, an id2label mapping, or a file of names.
+        column: Which scores, where the file holds several models.
+        truth_column: Which truth.
+        positive: The positive class of a binary task.
+        truth_above: Soft truth is yes above this value.
+        scores_are: "logits", "probabilities", "logprobs" or "raw".
+        task: "multilabel", "binary", "multiclass" or "spans".
+        sheet: Which sheet of a workbook, or which part of a JSON file.
+        join: The column by which two files' rows match, or "position".
+        strict: For entities, drop tag sequences that are ill-formed, and do not mend them.
+        overlap: For entities, a span need only overlap a true one of its type.
+        lower_is_positive: Low scores are flagged, as suits a distance.
+        blank: Whether a blank in the truth is "no" or "unknown".
+
+    Example:
+        >>> import pandas as pd
+        >>> pd.DataFrame({"prob_spam": [0.9, 0.2], "label": ["spam", "ham"]}).to_csv("val.csv", index=False)
+        >>> cutline.load("val.csv").names
+        ('spam',)
+    """
     from cutline.reading.loading import load_dataset
     from cutline.reading.options import ReadOptions, read_names
 
@@ -221,7 +260,17 @@ def save(
     task: str | None = None,
     lower_is_positive: bool = False,
 ) -> None:
-    """Write an NPZ file that `load` and the dashboard open. The arguments are those of `Predictions`."""
+    """Write an NPZ file that `load` and the dashboard open. Bad input is refused now, while it can still be mended.
+
+    Args:
+        path: Where to write. A file that is there is replaced whole, or not at all.
+        scores, truth, names, kind, columns, task, lower_is_positive: As for `Predictions`.
+
+    Example:
+        >>> cutline.save("val.npz", [[2.0, -1.0], [-3.0, 0.5]], [[1, 0], [0, 1]], names=["joy", "fear"], kind="logits")
+        >>> cutline.load("val.npz")
+        <Predictions: multilabel, 2 rows, 2 labels, logits>
+    """
     keywords: dict[str, Any] = {"kind": kind, "task": task, "lower_is_positive": lower_is_positive}
     dataset = dataset_of(Predictions(scores, truth, names=names, columns=columns, **keywords))
     listed: Sequence[str] | None = label_names(names) or column_names(scores)
@@ -261,10 +310,21 @@ def _truth_to_save(
 def summarize(
     shards: Any, *, out: FilePath | None = None, scheduler: str | None = None, groups: str | None = None, **reading: Any
 ) -> Predictions:
-    """Fold data of any size into counts that `evaluate` and `tune` take, and write them to `out` if given.
+    """Fold data of any size into counts that `evaluate` and `tune` take.
 
-    `shards` is a folder, a glob or a list of Parquet or CSV files, or a Dask DataFrame. With `scheduler`, a Dask
-    cluster does the work. `groups` names a column whose rows stay in one fold. Other keywords are those of `load`.
+    Args:
+        shards: A folder, a glob or a list of Parquet or CSV files, or a Dask DataFrame.
+        out: Where to write the summary, for `load` and the dashboard.
+        scheduler: The address of a Dask cluster, which then does the work.
+        groups: The name of a column whose rows stay in one fold.
+        **reading: The keywords of `load`.
+
+    Example:
+        >>> import pandas as pd
+        >>> for part in ("a", "b"):
+        ...     pd.DataFrame({"score": [0.9, 0.2], "label": [1, 0]}).to_parquet(f"{part}.parquet")
+        >>> len(cutline.summarize("*.parquet"))
+        4
     """
     from cutline.reading.options import ReadOptions, read_names
     from cutline.reading.summary_file import write_summary

@@ -41,10 +41,20 @@ def report(
     weight: Column | None = None,
     examples: bool = False,
 ) -> str:
-    """One self-contained HTML page about `predictions` at `thresholds`, which is written to `out` if given.
+    """One self-contained HTML page, as text. A notebook shows it as the page.
 
-    `thresholds` are as for `evaluate`; the rows stand for the population that they record, with `weight` in place of
-    its weights. `test` holds other rows to report on. Nothing from any row is in the page, unless `examples`.
+    Args:
+        predictions: Scores with their truth. The rows stand for the population that the thresholds record.
+        thresholds: As for `evaluate`.
+        out: Where to write it too.
+        test: Other rows to report on.
+        weight: In place of the weights that the thresholds record.
+        examples: List the most confident mistakes. Without this, nothing from any row is in the page.
+
+    Example:
+        >>> val = cutline.Predictions([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1])
+        >>> cutline.report(val, 0.3, out="report.html")[:15]
+        '<!doctype html>'
     """
     dataset, given = dataset_of(predictions), opened(thresholds)
     others = None if test is None else dataset_of(test)

@@ -25,17 +25,24 @@ def sample(
     by: Column | None = None,
     weight: Column | None = None,
 ) -> "pd.DataFrame":
-    """Pick the `rows` rows whose truth would tell the most about all of `scores`, in shuffled order.
+    """Pick the rows whose truth would tell the most about all of `scores`, in shuffled order.
 
-    `scores` is an array, a data frame (its ids and texts are kept), a file or `Predictions`. Without `thresholds`, the
-    rows suit tuning for F1. `kind` and `by` are as for `Thresholds.apply`. `weight` names a column of weights, in
-    place of one that the thresholds record.
+    Args:
+        scores: An array, a data frame (its ids and texts are kept), a file or `Predictions`.
+        thresholds: Those to be judged, or their file. Without them, the rows suit tuning for F1.
+        rows: How many to pick.
+        seed: Of the draw.
+        kind, by: As for `Thresholds.apply`.
+        weight: A column of weights, in place of one that the thresholds record.
 
-    The result has `row` (the position in `scores`, from 0), the other columns, the scores, `cutline_weight`, and an
-    empty `true_LABEL` for each label. Fill those in and save it: `load` then opens it, weighted.
+    Returns:
+        A data frame with `row` (the position in `scores`, from 0), the other columns, the scores, `cutline_weight`, and
+        an empty `true_LABEL` for each label. Fill those in and save it: `load` then opens it, weighted.
 
-    >>> todo = cutline.sample(live_scores, chosen, rows=500)  # doctest: +SKIP
-    >>> todo.to_csv("todo.csv", index=False)  # doctest: +SKIP
+    Example:
+        >>> todo = cutline.sample(np.linspace(0, 1, 10_000) ** 8, rows=200)
+        >>> len(todo), list(todo.columns)
+        (200, ['row', 'prob_positive', 'cutline_weight', 'true_positive'])
     """
     chosen = opened(thresholds)
     if chosen is not None and not isinstance(chosen, Thresholds):

@@ -6,8 +6,7 @@ from sklearn.metrics import f1_score, precision_recall_fscore_support
 
 import cutline
 from made import NAMES, multiclass, multilabel
-
-TINY = {"vocab_size": 20, "hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+from tiny_tagger import TINY, tiny_tagger
 
 
 def test_onehot_gives_a_tensor_for_a_tensor():
@@ -96,28 +95,20 @@ def test_a_misspelt_goal_is_refused_before_training():
 
 
 def test_a_shipped_folder_gives_a_pipeline_the_labels_that_the_trainers_logits_had(tmp_path):
-    transformers.set_seed(0)
-    rng, words = np.random.default_rng(0), [*NAMES, "a", "b", "c", "d", "e"]
-    vocabulary = {word: at for at, word in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words])}
-    tokenizer = transformers.BertTokenizer(vocab=vocabulary)
-    texts = [" ".join(rng.choice(words, 4)) for _ in range(240)]
-    rows = [
-        {**tokenizer(text), "labels": [float(name in text and rng.random() < 0.8) for name in NAMES]} for text in texts
-    ]
-    config = transformers.BertConfig(id2label=dict(enumerate(NAMES)), problem_type="multi_label_classification", **TINY)
+    model, tokenizer, texts, rows = tiny_tagger()
     schedule = {"num_train_epochs": 3, "learning_rate": 0.02, "eval_strategy": "epoch", "save_strategy": "epoch"}
     best = {"load_best_model_at_end": True, "metric_for_best_model": "tuned_macro_f1"}
     trainer = transformers.Trainer(
-        transformers.BertForSequenceClassification(config),
+        model,
         transformers.TrainingArguments(tmp_path / "run", report_to=[], use_cpu=True, **schedule, **best),
         train_dataset=rows[:120],
         eval_dataset=rows[120:],
         processing_class=tokenizer,
-        compute_metrics=cutline.compute_metrics(config.id2label, goal="f1"),
+        compute_metrics=cutline.compute_metrics(model.config.id2label, goal="f1"),
     )
     trainer.train()
     output = trainer.predict(rows[120:])
-    chosen = cutline.tune(cutline.Predictions(*output[:2], names=config.id2label, kind="logits"))
+    chosen = cutline.tune(cutline.Predictions(*output[:2], names=model.config.id2label, kind="logits"))
     assert trainer.state.best_metric == pytest.approx(chosen.expected["macro"]["f1"])
     trainer.save_model(tmp_path / "model")
     chosen.save(tmp_path / "model")

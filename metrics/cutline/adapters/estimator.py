@@ -34,49 +34,32 @@ def _estimator_has(method: str) -> Callable[["TunedClassifier"], bool]:
 
 
 class TunedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
-    """A binary or multi-label classifier that predicts at tuned thresholds.
+    """A binary or multi-label scikit-learn classifier that predicts at tuned thresholds.
 
     `fit` scores each row with a model that did not see it, tunes on those scores, and fits once more on all rows.
 
-    Parameters
-    ----------
-    estimator : classifier
-        One with `predict_proba` or `decision_function`. A `FrozenEstimator` is not fitted again: the thresholds are
-        tuned on its scores for the rows given to `fit`, which it must not have been trained on.
-    goal : str or mapping
-        As for `cutline.tune`.
-    cv : int, splitter or iterable of (train, test)
-        A number of folds, which are stratified and keep `groups` together; or any scikit-learn splitter.
-    pos_label : class, optional
-        The class that a binary goal speaks of. By default the last in sorted order, as in scikit-learn.
-    names : sequence of str, optional
-        The labels of a multi-label `y`. By default its column names, or label_0, label_1 and so on.
-    response_method : "auto", "predict_proba" or "decision_function"
-        Where the scores come from. "auto" takes the first of the two that the estimator has.
-    confidence, shared, method, prevalence, seed
-        As for `cutline.tune`.
-    n_jobs : int, optional
-        How many folds are fitted at once.
+    Args:
+        estimator: A classifier with `predict_proba` or `decision_function`. A `FrozenEstimator` is not fitted again:
+            the thresholds are tuned on its scores for the rows given to `fit`, which it must not have been trained on.
+        goal, confidence, shared, method, prevalence, seed: As for `cutline.tune`.
+        cv: A number of folds, which are stratified and keep `groups` together; or any scikit-learn splitter.
+        pos_label: The class that a binary goal speaks of. By default the last in sorted order, as in scikit-learn.
+        names: The labels of a multi-label `y`. By default its column names, or label_0, label_1 and so on.
+        response_method: "predict_proba", "decision_function", or "auto" for the first of them that the estimator has.
+        n_jobs: How many folds are fitted at once.
 
-    Attributes
-    ----------
-    thresholds_ : Thresholds
-        With what to expect of them on new rows. They can be saved, and applied without scikit-learn.
-    estimator_ : classifier
-        Fitted on all rows.
-    classes_, n_features_in_, feature_names_in_
-        Those of `estimator_`.
+    Attributes:
+        thresholds_: `Thresholds`, with what to expect of them. They can be saved, and applied without scikit-learn.
+        estimator_: The classifier, fitted on all rows.
+        classes_, n_features_in_, feature_names_in_: Those of `estimator_`.
 
-    Examples
-    --------
-    >>> from sklearn.datasets import make_classification
-    >>> from sklearn.linear_model import LogisticRegression
-    >>> X, y = make_classification(2000, weights=[0.9], random_state=0)
-    >>> model = cutline.TunedClassifier(LogisticRegression(), "recall>=0.9").fit(X, y)
-    >>> model.thresholds_.thresholds["positive"] < 0.5
-    True
-    >>> model.predict(X).shape
-    (2000,)
+    Example:
+        >>> from sklearn.datasets import make_classification
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> X, y = make_classification(2000, weights=[0.9], class_sep=0.5, random_state=0)
+        >>> model = cutline.TunedClassifier(LogisticRegression(), "recall>=0.9").fit(X, y)
+        >>> model.thresholds_.thresholds["positive"] < 0.5, model.predict(X).shape
+        (True, (2000,))
     """
 
     __module__ = "cutline"
@@ -114,28 +97,21 @@ class TunedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
     ) -> Self:
         """Tune the thresholds, and fit the estimator.
 
-        Parameters
-        ----------
-        X : what the estimator takes
-        y : array, data frame or sparse matrix
-            One of two classes for each row, or rows x labels.
-        sample_weight : array, optional
-            Weighs the rows in the tuning, and in the estimator's `fit` if that takes it.
-        groups : array, optional
-            Rows of one group stay in one fold, and count as one piece of evidence.
-        amount : array, optional
-            What is at stake in each row. It scales the cost of a miss.
-        **params
-            For the estimator's `fit`. Those with one value a row are split with the rows.
+        Args:
+            X: Whatever the estimator takes.
+            y: One of two classes for each row, or for each row and label.
+            sample_weight: Weighs the rows in the tuning, and in the estimator's `fit` if that takes it.
+            groups: Rows of one group stay in one fold, and are not taken for independent evidence.
+            amount: What is at stake in each row. It scales the cost of a miss.
+            **params: For the estimator's `fit`. Those with one value a row are split with the rows.
 
-        Examples
-        --------
-        >>> from sklearn.datasets import make_multilabel_classification
-        >>> from sklearn.neighbors import KNeighborsClassifier
-        >>> X, Y = make_multilabel_classification(300, n_classes=3, random_state=0)
-        >>> model = cutline.TunedClassifier(KNeighborsClassifier(), names=["a", "b", "c"])
-        >>> model.fit(X, Y, groups=np.arange(300) // 3).thresholds_.names
-        ('a', 'b', 'c')
+        Example:
+            >>> from sklearn.datasets import make_multilabel_classification
+            >>> from sklearn.neighbors import KNeighborsClassifier
+            >>> X, Y = make_multilabel_classification(300, n_classes=3, random_state=0)
+            >>> model = cutline.TunedClassifier(KNeighborsClassifier(), names=["a", "b", "c"])
+            >>> model.fit(X, Y, groups=np.arange(300) // 3).thresholds_.names
+            ('a', 'b', 'c')
         """
         target, truth = Target.of(y, label_names(self.names), self.pos_label, self._response())
         X, y = indexable(X, y if hasattr(y, "iloc") or target.sparse_type else np.asarray(y))
@@ -206,25 +182,38 @@ class TunedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
     def predict(self, X: ArrayLike) -> Array:
         """The decisions for the rows `X` at the tuned thresholds, in the classes and the shape of `y`.
 
-        Examples
-        --------
-        >>> from sklearn.linear_model import LogisticRegression
-        >>> X, y = np.arange(100)[:, None], ["clean"] * 80 + ["fraud"] * 20
-        >>> cutline.TunedClassifier(LogisticRegression()).fit(X, y).predict([[3], [97]]).tolist()
-        ['clean', 'fraud']
+        Example:
+            >>> from sklearn.linear_model import LogisticRegression
+            >>> X, y = np.arange(100)[:, None], ["clean"] * 80 + ["fraud"] * 20
+            >>> cutline.TunedClassifier(LogisticRegression()).fit(X, y).predict([[3], [97]]).tolist()
+            ['clean', 'fraud']
         """
         check_is_fitted(self)
         return self._target.like_y(self.thresholds_.apply(self._target.scores_from(self.estimator_, X)))
 
     @available_if(_estimator_has("predict_proba"))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: ArrayLike) -> Array | list[Array]:
-        """The estimator's own probabilities for the rows `X`, which the thresholds do not change."""
+        """The estimator's own probabilities for the rows `X`, which the thresholds do not change.
+
+        Example:
+            >>> from sklearn.linear_model import LogisticRegression
+            >>> X, y = np.arange(100)[:, None], ["clean"] * 80 + ["fraud"] * 20
+            >>> cutline.TunedClassifier(LogisticRegression()).fit(X, y).predict_proba([[3], [97]]).round(2).tolist()
+            [[1.0, 0.0], [0.0, 1.0]]
+        """
         check_is_fitted(self)
         return self.estimator_.predict_proba(X)  # type: ignore[no-any-return]
 
     @available_if(_estimator_has("decision_function"))  # type: ignore[untyped-decorator]
     def decision_function(self, X: ArrayLike) -> Array:
-        """The estimator's own margins for the rows `X`, which the thresholds do not change."""
+        """The estimator's own margins for the rows `X`, which the thresholds do not change.
+
+        Example:
+            >>> from sklearn.linear_model import LogisticRegression
+            >>> X, y = np.arange(100)[:, None], ["clean"] * 80 + ["fraud"] * 20
+            >>> cutline.TunedClassifier(LogisticRegression()).fit(X, y).decision_function([[3], [97]]).shape
+            (2,)
+        """
         check_is_fitted(self)
         return self.estimator_.decision_function(X)  # type: ignore[no-any-return]
 

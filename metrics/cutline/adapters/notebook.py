@@ -19,23 +19,18 @@ if TYPE_CHECKING:
 def show(predictions: Predictions, thresholds: ThresholdsLike = None, *, test: Predictions | None = None) -> "Widget":
     """The dashboard's live sliders, bars, 2x2 and curves in a notebook's cell. It needs the extra `notebook`.
 
-    Parameters
-    ----------
-    predictions : Predictions
-    thresholds : optional
-        Where the sliders start, as for `cutline.evaluate`.
-    test : Predictions, optional
-        Other rows, whose figures follow every move. They are never tuned on.
+    Args:
+        predictions: Scores with their truth.
+        thresholds: Where the sliders start, as for `cutline.evaluate`.
+        test: Other rows, whose figures follow every move. They are never tuned on.
 
-    Returns
-    -------
-    A widget, whose `thresholds` are those that its sliders show.
+    Returns:
+        A widget, whose `thresholds` are those that its sliders show.
 
-    Examples
-    --------
-    >>> widget = cutline.show(val, 0.3)
-    >>> widget.thresholds
-    <Thresholds {'joy': 0.3, 'fear': 0.3}>
+    Example:
+        >>> val = cutline.Predictions([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1])
+        >>> cutline.show(val, 0.3).thresholds
+        <Thresholds {'positive': 0.3}>
     """
     if find_spec("anywidget") is None:
         raise missing_extra("cutline.show needs anywidget", "notebook")

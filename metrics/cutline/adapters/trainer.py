@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cutline.arrays import as_array, as_numbers, is_tensor
+from cutline.arrays import ArrayLike, as_array, as_numbers, is_tensor
 from cutline.core.counts import RATES, Counts
 from cutline.core.decisions import ThresholdsLike
 from cutline.core.truth import yes_or_no
@@ -19,8 +19,17 @@ from cutline.tuner import tune
 from cutline.tuning.goals import parse_goal
 
 
-def logits_to_onehot(logits: Any, threshold: Any = 0.5) -> Any:
-    """1 where a logit's probability is above `threshold` (one, or one a label), else 0. Tensor in, tensor out."""
+def logits_to_onehot(logits: ArrayLike, threshold: ArrayLike = 0.5) -> Any:
+    """1 where a logit's probability is above the threshold, else 0.
+
+    Args:
+        logits: An array or a tensor. A tensor gives a tensor, on the same device.
+        threshold: One probability, or one for each label.
+
+    Example:
+        >>> cutline.logits_to_onehot([[-1.0, 0.0, 2.0]], 0.3).tolist()
+        [[0, 1, 1]]
+    """
     values = as_numbers(as_array(logits), "logits")
     values = values if values.dtype.kind == "f" else values.astype(np.float64)
     cuts = Scale("logits").cuts(as_numbers(as_array(threshold), "thresholds"))
@@ -33,7 +42,7 @@ def logits_to_onehot(logits: Any, threshold: Any = 0.5) -> Any:
     if is_tensor(logits):
         import torch
 
-        return torch.from_numpy(flags).to(logits.device)
+        return torch.from_numpy(flags).to(getattr(logits, "device", None))
     return flags
 
 
@@ -58,13 +67,29 @@ def _counts(true_labels: Any, predictions: Any) -> Counts:
     )
 
 
-def macro_f1_score(true_labels: Any, predictions: Any) -> float:
-    """The mean of the labels' F1, as scikit-learn's `f1_score(average="macro", zero_division=0)`."""
+def macro_f1_score(true_labels: ArrayLike, predictions: ArrayLike) -> float:
+    """The mean of the labels' F1, as scikit-learn's `f1_score(average="macro", zero_division=0)`.
+
+    Args:
+        true_labels, predictions: 0 or 1 for each row and label, or each row's class.
+
+    Example:
+        >>> cutline.macro_f1_score([[1, 0], [1, 1]], [[1, 0], [1, 0]])
+        0.5
+    """
     return _counts(true_labels, predictions).averages()["macro"]["f1"]
 
 
-def micro_f1_score(true_labels: Any, predictions: Any) -> float:
-    """F1 over all cells together, as scikit-learn's `f1_score(average="micro", zero_division=0)`."""
+def micro_f1_score(true_labels: ArrayLike, predictions: ArrayLike) -> float:
+    """F1 over all cells together, as scikit-learn's `f1_score(average="micro", zero_division=0)`.
+
+    Args:
+        true_labels, predictions: 0 or 1 for each row and label, or each row's class.
+
+    Example:
+        >>> cutline.micro_f1_score([[1, 0], [1, 1]], [[1, 0], [1, 0]])
+        0.8
+    """
     return _counts(true_labels, predictions).averages()["micro"]["f1"]
 
 
@@ -76,22 +101,18 @@ def compute_metrics(
     It reports macro_f1, micro_precision, weighted_recall, macro_roc_auc and the like. A binary model also gets the
     positive class's f1, precision and recall; with two logits, its averages are over both classes, as scikit-learn's.
 
-    Parameters
-    ----------
-    names : sequence of str, or an id2label mapping, optional
-        With names, each label also gets f1_LABEL.
-    thresholds : optional
-        As for `cutline.evaluate`.
-    goal : str or mapping, optional
-        Also tune for this goal at each evaluation, and report the cross-fitted tuned_macro_f1 and the like. As the
-        `metric_for_best_model`, that picks the checkpoint that will do best at its own thresholds, not at 0.5.
-        The goal's own figure is there too, such as tuned_f2 or tuned_cost.
+    Args:
+        names: The labels, or an id2label mapping. With names, each label also gets f1_LABEL.
+        thresholds: As for `cutline.evaluate`.
+        goal: Also tune for this goal at each evaluation, and report the cross-fitted tuned_macro_f1 and the like, and
+            the goal's own figure, such as tuned_cost. As the `metric_for_best_model`, that picks the checkpoint that
+            will do best at its own thresholds, not at 0.5.
 
-    Examples
-    --------
-    >>> metrics = cutline.compute_metrics(names, goal="f1")((logits, truth))
-    >>> metrics["tuned_macro_f1"] > metrics["macro_f1"]
-    True
+    Example:
+        >>> truth = np.tile([[1, 0], [0, 1]], (50, 1))
+        >>> metrics = cutline.compute_metrics(["joy", "fear"], goal="f1")((3.0 * truth - 5, truth))
+        >>> metrics["macro_f1"], metrics["tuned_macro_f1"]
+        (0.0, 1.0)
     """
     for one in goal.values() if isinstance(goal, Mapping) else [] if goal is None else [goal]:
         parse_goal(one)  # a misspelt goal should not wait for the end of the first epoch

@@ -263,10 +263,12 @@ class Comparison:
     def chart(self, model: str | None = None) -> "go.Figure":
         """A Plotly figure of each label's difference from the baseline, for the `model` of that name or the first.
 
-        Examples
-        --------
-        >>> cutline.compare({"old": weaker, "new": val}).chart("new").layout.title.text
-        'new minus old'
+        Example:
+            >>> truth = np.arange(200) % 2
+            >>> noise = np.random.default_rng(0).normal(size=200)
+            >>> old, new = (cutline.Predictions(noise + gap * truth, truth) for gap in (1, 4))
+            >>> cutline.compare({"old": old, "new": new}).chart("new").layout.title.text
+            'new minus old'
         """
         from cutline.figures.result_charts import of_a_comparison
 

@@ -42,7 +42,16 @@ class LabelThreshold(NamedTuple):
 
 
 class Thresholds:
-    """A threshold for each label, and what it should score. Made by `cutline.tune` or `Thresholds.load`."""
+    """A threshold for each label, and what it should score. Made by `cutline.tune` or `Thresholds.load`.
+
+    Example:
+        >>> val = cutline.Predictions([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1])
+        >>> chosen = cutline.tune(val, "recall>=1")
+        >>> chosen.thresholds["positive"] < 0.4, chosen.unmet
+        (True, {})
+        >>> sorted(chosen.expected["macro"])
+        ['f1', 'intervals', 'precision', 'recall']
+    """
 
     __module__ = "cutline"
 
@@ -56,10 +65,12 @@ class Thresholds:
 
     @property
     def task(self) -> str | None:
+        """As `Predictions.task`; None for a plain {label: threshold} file."""
         return self.rule.spec.task
 
     @property
     def kind(self) -> str | None:
+        """The kind of score that was tuned on; None for a plain {label: threshold} file."""
         return self.rule.spec.kind
 
     @property
@@ -92,17 +103,38 @@ class Thresholds:
         return {**self.record.expected, **({"labels": by_label} if by_label else {})}
 
     def apply(self, scores: ScoresLike, *, kind: str | None = None, by: ArrayLike | None = None) -> NDArray[np.bool_]:
-        """Which cells are flagged, rows x labels. For spans: one flag for each {"label": ..., "score": ...}.
+        """Which cells are flagged, rows x labels.
 
-        The columns of a data frame, and the keys of a series or a mapping, match by name. `kind` says what these
-        scores are, if not what was tuned on, and the cuts are converted. `by` is each row's slice.
+        Args:
+            scores: Rows x labels, or one row. A data frame's columns, and the keys of a series or a mapping, match by
+                name. For spans, a list of {"label": ..., "score": ...}, each of which gets one flag.
+            kind: What these scores are, if not what was tuned on. The cuts are converted.
+            by: Each row's slice, or one for all rows, if the thresholds differ by slice.
+
+        Example:
+            >>> val = cutline.Predictions([[2.0, -1.0], [-3.0, 0.5]], [[1, 0], [0, 1]], names=["joy", "fear"])
+            >>> chosen = cutline.tune(val, {"joy": "fixed:0.3", "fear": "fixed:0.8"})
+            >>> chosen.apply([[0.0, 0.0], [-2.0, 3.0]]).tolist()
+            [[True, False], [False, True]]
+            >>> chosen.apply({"fear": 0.9, "joy": 0.1}, kind="probabilities").tolist()
+            [[False, True]]
         """
         return self._decider.passing(scores, kind, by, (FLAG,))[0]
 
     def for_review(
         self, scores: ScoresLike, *, kind: str | None = None, by: ArrayLike | None = None
     ) -> NDArray[np.bool_]:
-        """Which cells go to a person: not flagged, but above the review cut. It takes what `apply` takes."""
+        """Which cells go to a person: not flagged, but above the review cut.
+
+        Args:
+            scores, kind, by: As for `apply`.
+
+        Example:
+            >>> val = cutline.Predictions([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1])
+            >>> chosen = cutline.tune(val, "fixed:0.8", review="recall>=1")
+            >>> chosen.for_review([0.1, 0.5, 0.9]).tolist()
+            [[False], [True], [False]]
+        """
         flagged, doubtful = self._decider.passing(scores, kind, by, (FLAG, REVIEW if self.rule.has_review else FLAG))
         return np.asarray(doubtful & ~flagged)
 
@@ -111,32 +143,45 @@ class Thresholds:
     ) -> list[list[str]]:
         """For each row, the names that are flagged.
 
-        Parameters
-        ----------
-        scores
-            What `apply` takes, a list of {label: score}, a model's output with `logits`, or the output of a Hugging
-            Face pipeline. That is read as probabilities, and refused if it comes from another activation than was
-            tuned on, or if `top_k` cut off a score that could be flagged.
-        kind, by
-            As for `apply`.
+        Args:
+            scores: What `apply` takes, a list of {label: score}, a model's output with `logits`, or the output of a
+                Hugging Face pipeline. That is read as probabilities, and refused if it comes from another activation
+                than was tuned on, or if `top_k` cut off a score that could be flagged.
+            kind, by: As for `apply`.
 
-        Examples
-        --------
-        >>> chosen.labels_for([[{"label": "joy", "score": 0.93}, {"label": "fear", "score": 0.01}]])
-        [['joy']]
+        Example:
+            >>> val = cutline.Predictions([[2.0, -1.0], [-3.0, 0.5]], [[1, 0], [0, 1]], names=["joy", "fear"])
+            >>> chosen = cutline.tune(val, {"joy": "fixed:0.3", "fear": "fixed:0.8"})
+            >>> chosen.labels_for([[{"label": "fear", "score": 0.7}, {"label": "joy", "score": 0.4}]])
+            [['joy']]
         """
         from cutline.rule.naming import flagged_names
 
         return flagged_names(self._decider, scores, kind, by)
 
     def to_dict(self) -> dict[str, Any]:
-        """What `save` writes."""
+        """What `save` writes, as docs/thresholds-file.md describes it.
+
+        Example:
+            >>> val = cutline.Predictions([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1])
+            >>> cutline.tune(val, "fixed:0.3").to_dict()["labels"][0]["threshold"]
+            0.3
+        """
         from cutline.rule.thresholds_writing import to_document
 
         return to_document(self.rule, self.record)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the thresholds file, whole or not at all. Into a folder, it goes as thresholds.json."""
+        """Write the thresholds file to `path`, whole or not at all.
+
+        Into a folder that exists, such as a model's, or a path that ends with a slash, it goes as thresholds.json.
+
+        Example:
+            >>> val = cutline.Predictions([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1])
+            >>> cutline.tune(val, "fixed:0.3").save("model/")
+            >>> cutline.Thresholds.load("model/thresholds.json")
+            <Thresholds {'positive': 0.3}>
+        """
         from cutline.rule.thresholds_writing import to_text
         from cutline.writing import write_text
 
@@ -145,16 +190,22 @@ class Thresholds:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | IO[Any]) -> "Thresholds":
-        """Open a thresholds file, a plain {label: threshold} one, or a folder that holds thresholds.json."""
+        """Open the thresholds file at `path`, a plain {label: threshold} one, or a folder that holds thresholds.json.
+
+        Example:
+            >>> import io
+            >>> cutline.Thresholds.load(io.StringIO('{"joy": 0.3, "fear": 0.8}'))
+            <Thresholds {'joy': 0.3, 'fear': 0.8}>
+        """
         return cls(*read_thresholds(path))
 
     def chart(self) -> "go.Figure":
         """A Plotly figure of what to expect of each label in its goal's figure, with 95% intervals.
 
-        Examples
-        --------
-        >>> chosen.chart().layout.title.text
-        'Expected on new rows'
+        Example:
+            >>> val = cutline.Predictions([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1])
+            >>> cutline.tune(val).chart().layout.title.text
+            'Expected on new rows'
         """
         from cutline.figures.result_charts import of_thresholds
 
