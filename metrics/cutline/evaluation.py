@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from cutline.core.counts import RATES, ratio
 from cutline.core.decisions import Decisions, ThresholdsLike, opened
 from cutline.core.finding import Finding, gravest_first
+from cutline.core.missing_truth import lopsided_labels
 from cutline.core.population import Column, Population, Prevalence
 from cutline.core.review import Review
 from cutline.core.slicing import Slicing
@@ -199,6 +200,8 @@ class Evaluation:
 
     def __repr__(self) -> str:
         averages = self._dataset.averages(self._counts)
+        if lopsided_labels(self._dataset):
+            return "<Evaluation: the rows with truth do not speak for the rest>"
         if len(self._dataset.names) == 1:
             return f"<Evaluation: F1 {averages['macro']['f1']:.3f}>"
         return f"<Evaluation: macro-F1 {averages['macro']['f1']:.3f}, micro-F1 {averages['micro']['f1']:.3f}>"

@@ -1,5 +1,7 @@
 """evaluate, check and compare speak in the goal's own figure, by slice, and only of what the rows support."""
 
+import io
+import json
 import re
 from pathlib import Path
 
@@ -75,6 +77,33 @@ def test_rows_picked_by_their_score_give_the_flagged_share_and_precision_but_no_
     label = cutline.evaluate(predictions, chosen, intervals=True).to_dict()["labels"][0]
     assert label["flagged"] == pytest.approx(flagged.mean()) and label["verdict"] == "cannot tell"
     assert "recall" in label["unsupported"] and label["intervals"]["recall"] is None and label["intervals"]["precision"]
+
+
+def test_rows_picked_by_their_score_cannot_say_what_a_review_band_misses():
+    predictions = only_flagged_rows_reviewed()[0]
+    chosen = cutline.tune(cutline.Predictions(LOGITS, TRUTH), "flagged<=2%", review="flagged<=3%")
+    result, page = cutline.evaluate(predictions, chosen).to_dict(), cutline.report(predictions, chosen)
+    assert result["review"]["missed"] is None and result["labels"][0]["missed"] is None
+    assert "Neither cut catches" not in page and f"<td>{result['labels'][0]['recall']:.3f}</td>" not in page
+
+
+def test_a_goal_that_is_unmet_in_one_place_is_still_checked_in_the_others():
+    predictions, scores, truth, site = by_site()
+    document = cutline.tune(predictions, "precision>=0.9", review="recall>=0.95", by="site").to_dict()
+    for label in document["labels"]:
+        label.update(status="unmet", unmet_at=[{"level": "flag", "slice": "east"}, {"level": "review", "slice": None}])
+    chosen = cutline.Thresholds.load(io.StringIO(json.dumps(document)))
+    result = cutline.check(cutline.Predictions(scores + 4, truth, names=NAMES, columns={"site": site}), chosen)
+    assert {(one.level, one.slice) for one in result.floors if not one.passed} == {(None, None), (None, "west")}
+    assert "floor-not-checked" in codes(result.to_dict())
+
+
+def test_slices_to_report_on_never_replace_those_that_decide():
+    predictions = by_site(3.0)[0]
+    chosen = cutline.tune(predictions, by="site")
+    assert cutline.evaluate(predictions, chosen, by=np.arange(3000) % 5).per_label.equals(
+        cutline.evaluate(predictions, chosen).per_label
+    )
 
 
 def test_truth_that_is_missing_at_random_raises_no_alarm():

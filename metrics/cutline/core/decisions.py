@@ -172,8 +172,9 @@ def _finding_of(doubt: str) -> Finding:
     return Finding("scores-not-logits" if doubt == LIKE_LOGPROBS else "assumed-match", doubt, severity="warning")
 
 
-def _raw_range(dataset: Dataset) -> list[float]:
-    return sorted(dataset.scale.thresholds(dataset.raw.curve_ranking.score_range).tolist())
+def _raw_range(dataset: Dataset) -> tuple[float, float]:
+    ends = dataset.scale.thresholds(dataset.raw.curve_ranking.score_range)
+    return float(ends.min()), float(ends.max())
 
 
 def read_for(dataset: Dataset, chosen: Thresholds) -> Dataset:
@@ -194,7 +195,7 @@ def opened(given: ThresholdsLike) -> ThresholdsLike:
 
 def _slicing(rule: Rule, by: Column | None, dataset: Dataset) -> Column:
     """Figures may be asked for by another column than the rule's, which then still decides."""
-    if by is not None and not (isinstance(by, str) and rule.by in dataset.columns):
+    if by is not None and rule.by not in dataset.columns:
         return by
     if rule.by is None:
         raise InputError("these thresholds differ by slice, and name no column for it. Give one with --by.")

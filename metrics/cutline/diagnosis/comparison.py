@@ -81,9 +81,12 @@ def _precision_draws(dataset: Dataset, label: int, blocks: held_out.Blocks, time
     cells = dataset.scored_cells(label)
     edges = dataset.curve_ranking[label].landmarks(AP_BINS)
     place = blocks.of_row[cells.rows] * (len(edges) + 1) + len(edges) - edges.searchsorted(cells.scores, side="right")
+    weights = np.ones(len(place)) if dataset.weights is None else dataset.weights[cells.rows]
     hits, false = (
         times
-        @ np.bincount(place[cells.truth == side], minlength=blocks.count * (len(edges) + 1)).reshape(blocks.count, -1)
+        @ np.bincount(
+            place[cells.truth == side], weights[cells.truth == side], minlength=blocks.count * (len(edges) + 1)
+        ).reshape(blocks.count, -1)
         for side in (1, 0)
     )
     precision = ratio(hits.cumsum(axis=1), (hits + false).cumsum(axis=1))

@@ -14,7 +14,7 @@ from cutline.core.dataset import Dataset
 from cutline.core.decisions import Decisions
 from cutline.core.intervals import Evidence
 from cutline.core.levels import flagged_levels, levels_of
-from cutline.core.missing_truth import flagged_of_all_rows, unsupported
+from cutline.core.missing_truth import flagged_of_all_rows, lopsided_labels, unsupported
 from cutline.core.remembering import remembered
 from cutline.core.review import Review
 from cutline.core.slicing import Slicing
@@ -93,7 +93,10 @@ def _review_columns(decisions: Decisions) -> Columns:
         return {}
     band = Review(decisions.counts, decisions.counts_with_review, None).by_label()
     thresholds = decisions.rule.thresholds[OVERALL, REVIEW].tolist()
-    return {"review_threshold": thresholds, **{key: values.tolist() for key, values in band.items()}}
+    columns = {"review_threshold": thresholds, **{key: values.tolist() for key, values in band.items()}}
+    for label in lopsided_labels(decisions.dataset):
+        columns["missed"][label] = None
+    return columns
 
 
 def label_intervals(decisions: Decisions, columns: Columns) -> list[dict[str, list[float] | None]]:

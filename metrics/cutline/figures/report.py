@@ -51,6 +51,8 @@ def _table(frame: Any, name: str, ours: bool = True, whole: Any = None) -> str:
     """`whole` is for the download, if only a part is shown."""
 
     def cell(value: Any) -> str:
+        if value is None:
+            return "-"
         if isinstance(value, bool):
             return "yes" if value else "no"
         if isinstance(value, float):

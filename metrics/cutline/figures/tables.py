@@ -10,6 +10,7 @@ from cutline.core.counts import RATES
 from cutline.core.dataset import Dataset
 from cutline.core.decisions import Decisions
 from cutline.core.levels import flagged_levels, level_table
+from cutline.core.missing_truth import unsupported
 from cutline.diagnosis.goal_results import GoalResults
 from cutline.diagnosis.verdicts import MEETS, MISSES, NEAR, UNKNOWN, Bands, good_threshold, verdicts_at
 from cutline.phrases import counted, threshold_text
@@ -57,7 +58,10 @@ def verdict_table(decisions: Decisions, bands: Bands, goals: GoalResults | None 
         **({"accuracy": counts.accuracy, "roc_auc": dataset.areas[0]} if dataset.has_negatives else {}),
         "average_precision": dataset.areas[1],
     }
-    return pd.DataFrame(columns)
+    table = pd.DataFrame(columns)
+    for label, keys in unsupported(dataset, decisions.row_cuts()).items():
+        table.loc[label, table.columns.intersection(keys)] = np.nan
+    return table
 
 
 def _goal_columns(goals: GoalResults) -> dict[str, list[str]]:

@@ -15,6 +15,11 @@ class LabelRecord:
     tuned_on: dict[str, Any] = field(default_factory=dict)  # counts and areas, for `cutline check`
     more: Mapping[str, Any] = field(default_factory=dict)  # further keys of the label in the file
 
+    def is_unmet(self, level: str = "flag", slice_name: str | None = None) -> bool:
+        """Whether tuning could not meet the goal of this level ("flag" or "review"), overall or in one slice."""
+        places = self.more.get("unmet_at")
+        return self.status == "unmet" and (places is None or {"level": level, "slice": slice_name} in places)
+
 
 @dataclass(frozen=True)
 class Record:

@@ -116,7 +116,9 @@ class Condition:
             raise InputError(f"{quoted(self.text)} needs thresholds with review cuts. Tune them with --review.")
         share = Review.of(decisions).share_of_rows
         if share is None:
-            raise InputError(f"{quoted(self.text)} counts rows, and a summary holds only each label's counts.")
+            raise InputError(
+                f"{quoted(self.text)} counts rows, which neither a summary nor a prevalence for each label can."
+            )
         return share
 
     def _costs(self, goals: GoalResults) -> Array:

@@ -1,7 +1,7 @@
 """The file's own floors, which fail only when they are missed by more than chance explains."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from cutline.core.counts import Counts, ratio
 from cutline.core.dataset import Dataset
 from cutline.core.decisions import Decisions
 from cutline.core.intervals import Evidence
-from cutline.core.review import Review, rows_in_review
+from cutline.core.review import Review, can_count_rows, rows_in_review
 from cutline.diagnosis.label_figures import SliceFigures
 from cutline.rule.record import LabelRecord
 from cutline.rule.rule import REVIEW
@@ -32,14 +32,20 @@ class Promise:
     label: int
     floor: Floor
     tuned_on: Counts
-    small_slices: Collection[str]  # in which it was not promised
+    record: LabelRecord
+    level: str  # "flag" or "review"
 
     @classmethod
-    def of(cls, label: int, floor: Floor, record: LabelRecord, tuned_rows: int) -> "Promise":
+    def of(cls, label: int, floor: Floor, record: LabelRecord, level: str, tuned_rows: int) -> "Promise":
         tp, fp, fn = (record.tuned_on.get(key) or 0 for key in ("tp", "fp", "fn"))
         counts_rows = floor.rate == "flagged" or "tn" not in record.tuned_on
         tn = max(tuned_rows - tp - fp - fn, 0) if counts_rows else record.tuned_on["tn"] or 0
-        return cls(label, floor, Counts(*map(np.array, (tp, fp, fn, tn))), record.more.get("small_slices", ()))
+        return cls(label, floor, Counts(*map(np.array, (tp, fp, fn, tn))), record, level)
+
+    def was_made(self, slice_name: str | None = None) -> bool:
+        """Not where tuning could not meet it, nor in a slice that was too small to tell."""
+        is_small = slice_name in self.record.more.get("small_slices", ())
+        return not (is_small or self.record.is_unmet(self.level, slice_name))
 
 
 @dataclass(frozen=True)
@@ -83,7 +89,7 @@ def overall(decisions: Decisions, promises: Sequence[Promise]) -> Iterator[Floor
     floors = {promise.floor for promise in promises}
     worth = {floor: _worth_of_a_trial(floor, evidence, raw, dataset.has_negatives) for floor in floors}
     values = {floor: outcome.by_label(floor.figure) for floor in floors}
-    for promise in promises:
+    for promise in filter(Promise.was_made, promises):
         at, floor = promise.label, promise.floor
         counts_every_row = floor.rate == "flagged" and dataset.has_rows
         trials = dataset.rows if counts_every_row else float(floor.share(with_rows_as_total(dataset.raw, raw[at]))[1])
@@ -105,7 +111,7 @@ def in_slices(slices: SliceFigures, promises: Sequence[Promise], with_blank: boo
         trials = slices.rows if is_a_budget else floor.share(raw)[1]
         tuned = float(floor.share(promise.tuned_on)[1]) * ratio(trials, trials.sum())
         for number in range(0 if with_blank else 1, size):
-            if trials[number] and slices.names[number] not in promise.small_slices:
+            if trials[number] and promise.was_made(slices.names[number]):
                 value = float(values[number])
                 chance = _chance_of_so_few(floor, value, trials[number] * worth[number], tuned[number] * worth[number])
                 yield FloorResult(dataset.names[at], floor.text, value, chance, slice=slices.names[number])
@@ -114,7 +120,7 @@ def in_slices(slices: SliceFigures, promises: Sequence[Promise], with_blank: boo
 def of_the_queue(decisions: Decisions, budget: Floor, labels: Sequence[int], tuned_rows: int) -> Iterator[FloorResult]:
     """A budget for review bounds the share of rows that any of these labels sends there."""
     dataset, cuts = decisions.dataset, (decisions.row_cuts(), decisions.row_cuts(REVIEW))
-    if dataset.has_rows:
+    if can_count_rows(dataset):
         queued = np.any([rows_in_review(dataset, *cuts, label) for label in labels], axis=0)
         weights = dataset.row_weights()
         value, worth = float(np.average(queued, weights=weights)), _worth_of_a_row(dataset, weights)

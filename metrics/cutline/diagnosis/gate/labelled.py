@@ -50,17 +50,13 @@ def check_labelled(
 
 
 def _tested(
-    decisions: Decisions, goals: Sequence[Goal], chosen: Thresholds, slices: SliceFigures | None
+    decisions: Decisions, goals: Sequence[Goal], chosen: Thresholds, slices: SliceFigures | None, level: str = "flag"
 ) -> tuple[list[FloorResult], list[Finding]]:
-    records, tuned_rows = (
-        (chosen.record.labels[place] for place in decisions.places),
-        chosen.record.data.get("rows") or 0,
-    )
+    records, tuned_rows = [chosen.record.labels[place] for place in decisions.places], chosen.record.data.get("rows")
     promised = [
-        Promise.of(at, floor, record, tuned_rows)
+        Promise.of(at, floor, record, level, tuned_rows or 0)
         for at, (goal, record) in enumerate(zip(goals, records, strict=True))
         for floor in goal.floors
-        if record.status != "unmet"
     ]
     promises, unchecked = _supported(Outcome.of(decisions), promised)
     return _floor_results(decisions, promises, slices), unchecked
@@ -73,10 +69,10 @@ def _tested_at_review(
     if not decisions.rule.has_review:
         return [], []
     records = [chosen.record.labels[place] for place in decisions.places]
-    goals = [parse_goal(one.more.get("review_goal", F1) if one.status != "unmet" else F1) for one in records]
+    goals = [parse_goal(one.more.get("review_goal", F1)) for one in records]
     caught = decisions.at_review()
     slices = None if slicing is None else SliceFigures(caught, slicing)
-    tested, unchecked = _tested(caught, list(map(without_its_budget, goals)), chosen, slices)
+    tested, unchecked = _tested(caught, list(map(without_its_budget, goals)), chosen, slices, "review")
     results = [replace(one, level="review") for one in tested]
     for text, budget in {goal.text: budget_of(goal) for goal in goals}.items():
         if budget is not None:
@@ -114,6 +110,9 @@ def _findings(goals: GoalResults, chosen: Thresholds) -> Iterator[Finding]:
     decisions, dataset = goals.decisions, goals.decisions.dataset
     yield from (*decisions.notes, *missing_truth_findings(dataset), *goals.findings())
     yield from (one for one in file_findings(dataset.raw) if one.severity == "grave" or one in dataset.notes)
+    if chosen.unmet:
+        message = f"Tuning could not meet the goal of {listing(chosen.unmet)}, so it is not checked where it was unmet."
+        yield Finding("floor-not-checked", message, tuple(chosen.unmet), "warning")
     if (groups := chosen.record.settings.get("groups")) is not None and dataset.population.groups is None:
         message = (
             f"The thresholds were tuned on groups of rows ({quoted(groups)}), which this data does not name. Its rows "
