@@ -1,7 +1,7 @@
 """Do intervals cover, and do promises hold? The scores are simulated, so what any cut truly scores is known."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -129,7 +129,7 @@ def _range(covered: dict[str, float]) -> str:
     return f"{min(covered.values()):.0%} to {max(covered.values()):.0%}"
 
 
-def _coverages() -> Iterator[tuple[str, Callable[[], dict[str, float]]]]:
+def _coverages() -> Iterator[tuple[str, dict[str, float]]]:
     cases = {
         "`f1`": (PLAIN, "f1", None),
         "`f1`, uneven weights": (WEIGHTED, "f1", None),
@@ -141,21 +141,21 @@ def _coverages() -> Iterator[tuple[str, Callable[[], dict[str, float]]]]:
         "`cost:fp=1,fn=20`": (PLAIN, "cost:fp=1,fn=20", None),
         "the same with amounts": (World(amount_spread=1), "cost:fp=1,fn=20", None),
     }
-    for title, case in cases.items():
-        yield f"`tune`: {title}", lambda case=case: expected_covers(*case, TRIALS)  # type: ignore[misc]
+    for title, (world, goal, confidence) in cases.items():
+        yield f"`tune`: {title}", expected_covers(world, goal, confidence, TRIALS)
     yield (
         "`tune`: `f1`, 20 labels of 20 positives",
-        lambda: expected_covers(World(1000, 0.02, 2.5), "f1", None, TRIALS, 20),
+        expected_covers(World(1000, 0.02, 2.5), "f1", None, TRIALS, 20),
     )
     for title, world in {"plain rows": PLAIN, "uneven weights": WEIGHTED, "groups": GROUPED}.items():
-        yield f"`evaluate`: {title}", lambda world=world: evaluate_covers(world, TRIALS)  # type: ignore[misc]
+        yield f"`evaluate`: {title}", evaluate_covers(world, TRIALS)
 
 
 def run(_: Path) -> None:
     warnings.simplefilter("ignore")
     heading("95% interval of", "covers, from its worst figure to its best")
-    for title, simulate in _coverages():
-        row(title, _range(simulate()))
+    for title, covered in _coverages():
+        row(title, _range(covered))
     print()
     worlds = {
         "2,000 rows": World(apart=2.5),

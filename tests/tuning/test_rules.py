@@ -12,6 +12,7 @@ from sklearn import metrics
 
 import cutline
 from cutline.cli.main import main
+from cutline.tuning.claims import unpromised_slices
 from made import NAMES, multiclass, multilabel, span_rows, tables, wide
 
 pytestmark = pytest.mark.filterwarnings("ignore:the thresholds are for logits")
@@ -142,23 +143,26 @@ def test_the_exact_search_by_slice_equals_brute_force(table, beta):
 
 
 @given(
-    tables(most_rows=40, least_rows=6),
+    tables(most_rows=70, most_labels=3, least_rows=16),
     st.sampled_from(["recall>=0.7", "f2 and fpr<=0.3", "flagged<=40%", "f1", "micro-f1", "cost:fp=1,fn=4"]),
     st.sampled_from([None, "recall>=0.9", "flagged<=25%"]),
     st.sampled_from(["logits", "probabilities", "raw"]),
 )
 def test_floors_hold_in_every_slice_and_the_file_decides_alike(tmp_path, table, goal, review, kind):
     scores = (np.tanh(table[0]) + 1) / 2 if kind == "probabilities" else table[0]
-    truth, slices = table[1] == 1, np.arange(len(scores)) % 3
+    truth, slices = table[1] == 1, np.arange(len(scores)) % 2
     cutline.tune(cutline.Predictions(scores, table[1], kind=kind), goal, review=review, by=slices).save(tmp_path)
     chosen = cutline.Thresholds.load(tmp_path)
     flagged, queued = chosen.apply(scores, by=slices), chosen.for_review(scores, by=slices)
     assert (flagged & truth).sum(axis=0).tolist() == [label.tuned_on["tp"] for label in chosen.labels]
-    for y, f, q in ((truth[slices == one], flagged[slices == one], queued[slices == one]) for one in range(3)):
-        assert goal != "recall>=0.7" or ((y & f).sum(axis=0) >= 0.7 * y.sum(axis=0)).all()
-        assert goal != "f2 and fpr<=0.3" or ((~y & f).sum(axis=0) <= 0.3 * (~y).sum(axis=0)).all()
-        assert goal != "flagged<=40%" or (f.mean(axis=0) <= 0.4).all()
-        assert review != "recall>=0.9" or ((y & (f | q)).sum(axis=0) >= 0.9 * y.sum(axis=0)).all()
+    for one in range(2):
+        y, f, q = truth[slices == one], flagged[slices == one], queued[slices == one]
+        named = np.array([str(one) in label.get("small_slices", ()) for label in chosen.to_dict()["labels"]])
+        assert not (named & (y.sum(axis=0) >= 10) & ((~y).sum(axis=0) >= 10)).any()
+        assert goal != "recall>=0.7" or (named | ((y & f).sum(axis=0) >= 0.7 * y.sum(axis=0))).all()
+        assert goal != "f2 and fpr<=0.3" or (named | ((~y & f).sum(axis=0) <= 0.3 * (~y).sum(axis=0))).all()
+        assert goal != "flagged<=40%" or (named | (f.mean(axis=0) <= 0.4)).all()
+        assert review != "recall>=0.9" or (named | ((y & (f | q)).sum(axis=0) >= 0.9 * y.sum(axis=0))).all()
         assert review != "flagged<=25%" or q.any(axis=1).mean() <= 0.25
 
 
@@ -172,8 +176,18 @@ def test_a_promise_holds_in_every_slice_and_a_small_one_is_named():
     for one in (0, 1):
         recalls = metrics.recall_score(truth[slices == one], flagged[slices == one], average=None)
         assert (recalls < 0.9).mean() <= 0.18 and recalls.mean() < 0.945
-    assert not chosen.unmet and "1 slice ('fi')" in codes(chosen)["slices-too-small"]
+    assert not chosen.unmet and "1 slice: 'fi'" in codes(chosen)["slices-too-small"]
     assert "would break recall>=0.9 in 'tr'" in codes(chosen)["slicing-helps"]
+
+
+def test_a_small_slice_keeps_the_overall_threshold_unless_its_rows_plainly_break_the_floor():
+    scores, truth = multilabel(2000, 1)
+    positives, slices = np.flatnonzero(truth)[:14], np.full(2000, "large", object)
+    slices[positives[:7]], slices[positives[7:]] = "unlucky", "apart"
+    scores[positives], scores[positives[[0, 7, 8, 9, 10, 11]]] = 3, -6
+    label = cutline.tune(cutline.Predictions(scores, truth), "recall>=0.9", by=slices).to_dict()["labels"][0]
+    assert label["small_slices"] == ["apart", "unlucky"]
+    assert label["slices"]["unlucky"]["cut"] == label["cut"] and label["slices"]["apart"]["cut"] < -6
 
 
 def test_a_floor_that_one_slice_cannot_meet_names_it():
@@ -181,6 +195,7 @@ def test_a_floor_that_one_slice_cannot_meet_names_it():
     scores[slices == 1] = np.round(np.random.default_rng(0).random((slices.sum(), 1)))
     chosen = cutline.tune(cutline.Predictions(scores, truth), "precision>=0.8", by=np.array(["ok", "bad"])[slices])
     assert chosen.unmet["positive"].startswith("In the slice 'bad': No threshold meets precision>=0.8")
+    assert unpromised_slices(chosen.record.labels[0]) == ("bad",)
 
 
 def test_the_command_prints_and_saves_both(tmp_path, capsys):

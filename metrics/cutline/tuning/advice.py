@@ -30,7 +30,7 @@ def about_labels(names: Sequence[str], labels: Sequence[LabelRecord], confidence
             found.append(Finding(status, f"Fewer than {FEW_POSITIVES} positives for {listing(rough)}: {tail}.", rough))
     if confidence and any(_is_promised(one) for one in labels):
         message = (
-            f"Each floor holds on new rows with probability {confidence:g}. That is per label, not for all at once."
+            f"Each floor holds on new rows with probability {confidence:g}. That is for each, not for all at once."
         )
         found.append(Finding("promise", message))
     return found
@@ -132,11 +132,11 @@ def about_the_cuts(rule: Rule) -> Iterator[Finding]:
     """Beyond a logit of about 30, probabilities lie too close to 1 for a threshold to name every cut."""
     scale = rule.spec.scale()
     cuts = rule.cuts_on(scale)
-    unnamed = np.flatnonzero(~np.isclose(scale.cuts(rule.thresholds), cuts, rtol=1e-9, atol=1e-9).all(axis=(0, 1)))
-    if scale.units == "logits" and len(unnamed):
-        names = tuple(rule.spec.names[at] for at in unnamed)
+    unnamed = ~np.isclose(scale.cuts(rule.thresholds), cuts, rtol=1e-9, atol=1e-9)
+    if scale.units == "logits" and unnamed.any():
+        names = tuple(rule.spec.names[at] for at in np.flatnonzero(unnamed.any(axis=(0, 1))))
         message = (
-            f"No probability can name the cut of {listing(names)} (a logit of {cuts[0, 0, unnamed[0]]:g}), so its "
+            f"No probability can name the cut of {listing(names)} (a logit of {cuts[unnamed][0]:g}), so its "
             "threshold alone would decide otherwise. Use the thresholds file, or read the scores as raw."
         )
         yield Finding("threshold-saturates", message, names, "warning")

@@ -1,5 +1,6 @@
 """Thresholds with only those claims that are still true of them."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,8 @@ from cutline.rule.record import LabelRecord, Record
 from cutline.rule.rule import FLAG, OVERALL
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.advice import about_labels
+
+LEVEL_NAMES = ("flag", "review")  # in a label's `unmet_in`, where "" stands for the overall cut
 
 
 def hand_set(decisions: Decisions) -> Thresholds:
@@ -61,6 +64,15 @@ def has_the_rows_of(dataset: Dataset, tuned: Thresholds) -> bool:
     return same_scores and dataset.fingerprint_as(tuned.names, np.argsort(places)) == tuned.record.data.get(
         "fingerprint"
     )
+
+
+def unpromised_slices(label: LabelRecord, level: int = FLAG) -> Collection[str] | None:
+    """The slices in which the label's floors at this level are not claimed; None if they are claimed nowhere."""
+    small, unmet_in = label.more.get("small_slices", ()), label.more.get("unmet_in")
+    if label.status != "unmet":
+        return tuple(small)
+    unmet = unmet_in.get(LEVEL_NAMES[level], ()) if isinstance(unmet_in, Mapping) else ("",)
+    return None if "" in unmet else (*small, *unmet)
 
 
 def was_tuned_on(decisions: Decisions, tuned: Thresholds) -> bool:

@@ -95,6 +95,7 @@ class Chooser:
         cuts, free = self._unpooled_cuts.copy(), self.plan.free
         if self.plan.shared and len(free):
             cuts[free] = self._shared(free)
+            cuts[free] = self.within_what_is_known(cuts)[free].max()
             return cuts
         cuts[self.plan.pooled] = [self._cut(at) for at in self.plan.pooled.tolist()]
         return self.within_what_is_known(cuts)

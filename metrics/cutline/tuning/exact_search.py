@@ -55,7 +55,7 @@ def errors_behind(counts: Counts, merit: Merit, hit: Array, false_flag: Array) -
     spread = np.sqrt(gain**2 * hit * (abs(hits) + hit) + loss**2 * false_flag * (abs(false_flags) + false_flag))
     along_the_slopes = loss * false_flags - gain * hits  # a ratio flattens far from its peak
     shortfall = np.maximum(values.max(axis=0) - values, along_the_slopes)
-    return np.divide(shortfall, spread, out=np.where(shortfall > 0, np.inf, 0.0), where=spread > 0)
+    return np.asarray(np.divide(shortfall, spread, out=np.where(shortfall > 0, np.inf, 0.0), where=spread > 0))
 
 
 def nearest_among(allowed: Array, steps: Array) -> Array:

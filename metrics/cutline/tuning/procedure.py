@@ -7,7 +7,6 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.core.ranking import LabelRanking
-from cutline.phrases import quoted
 from cutline.rule.rule import FLAG, OVERALL, REVIEW
 from cutline.tuning import review
 from cutline.tuning.cuts_for_goals import Chooser, Plan
@@ -15,6 +14,8 @@ from cutline.tuning.goals import Fixed, Floor, Goal
 from cutline.tuning.ranked_rows import RankedRows
 from cutline.tuning.slice_model import SlicedCells
 from cutline.tuning.slices import SliceChooser
+
+Notes = dict[int, dict[int, str]]  # by label, then by slice: why a floor is not met
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,21 +38,23 @@ class Procedure:
         for level, plan in enumerate(self.plans):
             goals = list(plan.goals)
             for at, goal in enumerate(plan.goals):
-                if at in choice.unmet[level] or (plan.confidence and goal.floors):
-                    held[:, level, at] = choice.cuts[:, level, at]
-                    goals[at] = Fixed(goal.text, np.nan, float(held[OVERALL, level, at]))
+                slices = list(choice.unmet[level].get(at, ()))
+                if OVERALL in slices or (plan.confidence and goal.floors):
+                    slices = list(range(len(held)))
+                    goals[at] = Fixed(goal.text, np.nan, float(choice.cuts[OVERALL, level, at]))
+                held[slices, level, at] = choice.cuts[slices, level, at]
             plans.append(replace(plan, goals=goals, confidence=None, for_a_fold=True))
         return Procedure(tuple(plans), held, self.cells)
 
 
 @dataclass
 class Choice:
-    """The procedure on some rows. Once `cuts` are chosen, `unmet` has each level's notes by label, and `too_small`
+    """The procedure on some rows. Once `cuts` are chosen, `unmet` has each level's notes, and `too_small`
     each label's slices that have too few rows to tell."""
 
     procedure: Procedure
     rows: RankedRows
-    unmet: tuple[dict[int, str], dict[int, str]] = field(default_factory=lambda: ({}, {}), init=False)
+    unmet: tuple[Notes, Notes] = field(default_factory=lambda: ({}, {}), init=False)
     too_small: dict[int, set[int]] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -69,11 +72,12 @@ class Choice:
 
     def _level(self, chooser: Chooser, level: int) -> Array:
         cuts, held = chooser.cuts[None], self.procedure.held[:, level]
-        self.unmet[level].update(chooser.unmet)
+        self.unmet[level].update({at: {OVERALL: note} for at, note in chooser.unmet.items()})
         if self.procedure.cells is not None:
             sliced = SliceChooser(chooser, self.procedure.cells)
             cuts = sliced.cuts
-            self.unmet[level].update(sliced.unmet)
+            for label, notes in sliced.unmet.items():
+                self.unmet[level].setdefault(label, {}).update(notes)
             for label, slices in sliced.too_small.items():
                 self.too_small.setdefault(label, set()).update(slices)
         return np.where(np.isnan(held), cuts, held)
@@ -93,37 +97,34 @@ class Choice:
         """These labels' review cuts in one slice, raised as far as the budget needs."""
         plan, cells = self.procedure.plans[REVIEW], self.procedure.cells
         rows = self.rows if cells is None or number == OVERALL else self.rows.of_slice(cells.slicing, number)
-        where = (
-            "" if cells is None or number == OVERALL else f"In the slice {quoted(cells.slicing.names[number - 1])}: "
-        )
         if not rows.weight:
             return np.asarray(flagging[labels])
-        share = review.promised_share(rows, budget.bound, plan.confidence) if plan.confidence else budget.bound
+        queue = review.Queue(self.rows, rows, labels, flagging[labels], wanted[labels])
+        cuts = queue.cuts(self._share_to_fill(budget, rows, number, labels))
+        for place, at in () if plan.for_a_fold else enumerate(labels.tolist()):
+            if wanted[at] < cuts[place] < flagging[at]:
+                cuts[place] = min((rows.of_all_rows(at) or rows.ranking[at]).cut_near(cuts[place]), flagging[at])
+            if note := _conflict(plan.goals[at], budget, rows.ranking[at], wanted[at], cuts[place], plan.confidence):
+                self.unmet[REVIEW].setdefault(at, {}).setdefault(number, note)
+        return cuts
+
+    def _share_to_fill(self, budget: Floor, rows: RankedRows, number: int, labels: Array) -> float:
+        confidence = self.procedure.plans[REVIEW].confidence
+        share = review.promised_share(rows, budget.bound, confidence) if confidence else budget.bound
         for at in labels.tolist() if share is None else ():
             if number == OVERALL:
-                self.unmet[REVIEW][at] = f"These rows are too few to promise {budget.text}. It holds only on them."
+                note = f"These rows are too few to promise {budget.text}. It holds only on them."
+                self.unmet[REVIEW].setdefault(at, {})[OVERALL] = note
             else:
-                self.too_small.setdefault(at, set()).add(number - 1)
-        queue = review.Queue(self.rows, rows, labels, flagging[labels], wanted[labels])
-        cuts = queue.cuts(budget.bound if share is None else share)
-        if plan.for_a_fold:
-            return cuts
-        raised = [place for place, at in enumerate(labels) if wanted[at] < cuts[place]]
-        for place, at in zip(raised, labels[raised].tolist(), strict=True):
-            label = self.rows.of_all_rows(at) or self.rows.ranking[at]
-            if cuts[place] < flagging[at]:
-                cuts[place] = min(label.cut_near(cuts[place]), flagging[at])
-            if note := _conflict(plan.goals[at], budget, rows, at, wanted[at], cuts[place], plan.confidence):
-                self.unmet[REVIEW].setdefault(at, where + note)
-        return cuts
+                self.too_small.setdefault(at, set()).add(number)
+        return budget.bound if share is None else share
 
 
 def _conflict(
-    goal: Goal, budget: Floor, rows: RankedRows, at: int, wanted: float, cut: float, confidence: float | None
+    goal: Goal, budget: Floor, label: LabelRanking, wanted: float, cut: float, confidence: float | None
 ) -> str | None:
     """If the budget has raised a review cut so far that another of its floors is lost."""
     for floor in review.without_its_budget(goal).floors:
-        label: LabelRanking = rows.ranking[at]
         now, before = label.counts(cut), label.counts(wanted)
         if floor.holds(before) and (not floor.holds(now) or (confidence and now.tp < before.tp)):
             return (

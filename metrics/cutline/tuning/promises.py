@@ -1,6 +1,7 @@
 """Which cuts meet a floor on new rows too, with a stated confidence."""
 
 import math
+from typing import TypeVar
 
 import numpy as np
 from scipy.special import betainc
@@ -14,19 +15,21 @@ WALKED, STARTS = ("precision", "npv"), 3
 FIRST_START = 1.5  # times the fewest trials that could pass, so that one early mistake does not end the walk
 LAST_START = 8  # at least so many times those
 
+Factor = TypeVar("Factor", float, Array)
 
-def chance_of_as_many(successes: Array, trials: Array, share: float) -> Array:
+
+def chance_of_as_many(successes: Array, trials: Array, share: float | Array) -> Array:
     """The binomial p-value of `successes` or more, were the true share only `share`."""
     return np.where(successes > 0, betainc(np.where(successes > 0, successes, 1), trials - successes + 1, share), 1.0)
 
 
-def odds_scaled(share: float, factor: float) -> float:
+def odds_scaled(share: float, factor: Factor) -> Factor:
     return share * factor / (share * factor + 1 - share)
 
 
-def odds_factor(floor: Floor, factor: float) -> float:
+def odds_factor(floor: Floor, factor: Factor) -> Factor:
     """The floor's odds among the counted rows, over its odds once the negatives are multiplied by `factor`."""
-    return {"precision": factor, "npv": 1 / factor}.get(floor.rate, 1.0)
+    return {"precision": factor, "npv": 1 / factor}.get(floor.rate, factor**0)
 
 
 def risk_of_one_test(floor: Floor, confidence: float) -> float:

@@ -69,11 +69,15 @@ class RankedRows:
         return self._staked_model if goal.cost else self.model
 
     @cached_property
+    def count(self) -> int:
+        return self.dataset.rows if self.mask is None else int(self.mask.sum())
+
+    @cached_property
     def weight(self) -> float:
         """Of these rows together."""
         weights = self.dataset.weights
         if weights is None:
-            return self.dataset.rows if self.mask is None else int(self.mask.sum())
+            return self.count
         return float((weights if self.mask is None else weights[self.mask]).sum())
 
     @cached_property

@@ -1,6 +1,7 @@
 """A tuning as tables of text, (headings, rows), for the command, the pages and the report alike."""
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -57,20 +58,22 @@ def label_table(chosen: Thresholds) -> Table:
 
 
 def slice_table(chosen: Thresholds) -> Table:
-    """For thresholds that were tuned by slice: each slice's held-out figures, with and without slicing."""
-    rule, figures = chosen.rule, chosen.expected["goal"]["figures"]
-    levels = ["threshold", "review from"][: rule.thresholds.shape[1]] if len(chosen.names) == 1 else []
+    """For thresholds that were tuned by slice, the largest first: held-out figures, with and without slicing."""
+    rule, each, is_one_label = chosen.rule, chosen.expected["slices"]["each"], len(chosen.names) == 1
+    figures = leading_goal(recorded_goals(chosen.record.labels))[0].figures
+    levels = ["threshold", "review from"][: rule.thresholds.shape[1]] if is_one_label else []
     rows = [
         [
             name,
-            f"{one['rows']:,}",
-            *map(threshold_text, rule.thresholds[number, : len(levels), 0]),
-            *(figure_text(side[figure["key"]]) for figure in figures for side in (one, one["unsliced"])),
+            f"{each[name]['rows']:,}",
+            *map(threshold_text, rule.thresholds[rule.slices.index(name) + 1, : len(levels), 0]),
+            *(figure_text(side[figure.key]) for figure in figures for side in (each[name], each[name]["unsliced"])),
         ]
-        for number, (name, one) in enumerate(chosen.expected["slices"]["each"].items(), 1)
+        for name in sorted(each, key=lambda name: -each[name]["rows"])
     ]
-    titles = (title for figure in figures for title in (f"expected {figure['title']}", "unsliced"))
-    return [rule.by or "slice", "rows", *levels, *titles], rows
+    pooled = ("" if is_one_label or figure.key == "cost" else "micro-" for figure in figures)
+    titles = [[f"expected {mean}{figure.title}", "unsliced"] for mean, figure in zip(pooled, figures, strict=True)]
+    return [rule.by or "slice", "rows", *levels, *chain(*titles)], rows
 
 
 def rival_table(chosen: Thresholds, on_test: Decisions | None = None) -> Table:

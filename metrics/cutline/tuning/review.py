@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import bdtrik
 
 from cutline.arrays import Array
+from cutline.core.missing_truth import labels_with_gaps
 from cutline.tuning.goals import Fixed, Floor, Goal
 from cutline.tuning.ranked_rows import RankedRows
 
@@ -61,10 +62,20 @@ class Queue:
     lowest: Array
 
     @cached_property
+    def _ends(self) -> Array:
+        """The lowest and the highest score, in log-odds."""
+        dataset = self.ranked.dataset
+        ranges = [dataset.raw.ranking.score_range]
+        for label in labels_with_gaps(dataset).tolist():
+            scores = dataset.cells(label).scores
+            ranges += [(scores[scores > -np.inf].min(initial=ranges[0][0]), scores.max())]
+        return dataset.scale.to_log_odds([np.min(ranges), np.max(ranges)])
+
+    @cached_property
     def _curves(self) -> list[tuple[Array, Array]]:
         """For each label, ascending knots: scores in log-odds, and their priority."""
         ranking = self.ranked.ranking
-        ends = ranking.scale.to_log_odds(ranking.score_range)
+        ends = self._ends
         far = ends.mean() + FAR * max(float(np.ptp(ends)), 1.0) * np.array([-1, 1])
         if len(self.labels) == 1 or not ranking.positives.total.any():
             return [(far, far)] * len(self.labels)
@@ -77,8 +88,10 @@ class Queue:
         return curves
 
     def _cuts_at(self, priority: float) -> Array:
-        cuts = self.ranked.ranking.scale.from_log_odds([np.interp(priority, own, knots) for knots, own in self._curves])
-        return np.asarray(np.minimum(np.maximum(cuts, self.lowest), self.flagging))
+        scale = self.ranked.ranking.scale
+        cuts = np.array([np.interp(priority, own, knots) for knots, own in self._curves])
+        raised = np.minimum(np.maximum(scale.from_log_odds(cuts), self.lowest), self.flagging)
+        return np.where(cuts > self._ends[1], self.flagging, raised)  # past every score, the band is closed
 
     def cuts(self, share: float) -> Array:
         """The review cuts that queue at most this share of the rows."""

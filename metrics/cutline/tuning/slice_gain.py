@@ -1,6 +1,8 @@
 """Whether thresholds by slice do better on held-out rows than one threshold a label."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from cutline.core.finding import Finding
 from cutline.core.missing_truth import labels_with_gaps
 from cutline.core.slicing import Slicing
 from cutline.phrases import counted, listing, quoted
+from cutline.rule.record import LabelRecord
 from cutline.tuning.estimates import Estimates
 from cutline.tuning.expected import stored
 from cutline.tuning.goal_figures import Figure, with_rows_as_total
@@ -18,6 +21,7 @@ from cutline.tuning.goals import Floor, Goal, leading_goal
 from cutline.tuning.headline import figure_phrase, figure_text
 from cutline.tuning.held_out import HeldOut
 from cutline.tuning.promises import chance_of_as_many
+from cutline.tuning.slices import FEW
 
 FALSE_ALARMS = 0.05  # that a floor is said to break in some slice, over all slices and labels
 
@@ -30,6 +34,7 @@ def _by_slice(held_out: HeldOut, slicing: Slicing, staked: bool = False) -> Coun
 
 
 def _figures_by_slice(held_out: HeldOut, slicing: Slicing, goal: Goal, labels: Array) -> dict[str, list[float | None]]:
+    """Over all the labels' cells together, since a slice may hold only a few of the labels."""
     dataset, counts = held_out.dataset, _by_slice(held_out, slicing)[:, labels]
     staked = None if dataset.amounts is None else _by_slice(held_out, slicing, staked=True)[:, labels]
 
@@ -37,7 +42,7 @@ def _figures_by_slice(held_out: HeldOut, slicing: Slicing, goal: Goal, labels: A
         lacking = labels_with_gaps(dataset) if figure.key == "flagged" else held_out.outcome.cannot_give(figure)
         if np.isin(lacking, labels).any():
             return np.full(len(slicing.names), np.nan)
-        return figure.of(counts.sum()) if goal.pools(figure) else figure.of_all(figure.of(counts, staked))
+        return figure.of_all(figure.of(counts, staked)) if figure == goal.cost else figure.of(counts.sum())
 
     return {figure.key: list(map(stored, values(figure).tolist())) for figure in goal.figures}
 
@@ -68,6 +73,8 @@ def of_the_slices(sliced: Estimates, unsliced: Estimates, slicing: Slicing, goal
     broken = _broken_slices(unsliced.held_out, slicing, goal.floors, labels) if goal.floors else []
     with_slices, without = (_figures_by_slice(one.held_out, slicing, goal, labels) for one in (sliced, unsliced))
     rows = np.bincount(slicing.of_row, minlength=len(slicing.names) + 1)[1:].tolist()
+    raw = sliced.held_out.dataset.raw
+    most_positives = _by_slice(replace(sliced.held_out, dataset=raw), slicing).support.max(axis=1).tolist()
     return {
         "key": figure.key,
         "title": goal.title_of_all(figure, len(labels)),
@@ -80,6 +87,7 @@ def of_the_slices(sliced: Estimates, unsliced: Estimates, slicing: Slicing, goal
         "each": {
             name: {
                 "rows": rows[at],
+                "most_positives": most_positives[at],
                 **{key: values[at] for key, values in with_slices.items()},
                 "unsliced": {key: values[at] for key, values in without.items()},
             }
@@ -108,19 +116,35 @@ def about_slicing(told: Mapping[str, Any], goal_text: str) -> Iterator[Finding]:
         yield Finding("slicing-does-not-help", f"Slicing does not help here: {both}. Leave --by out; that is simpler.")
 
 
-def about_small_slices(names: Sequence[str], small: Mapping[int, Sequence[str]], has_floors: bool) -> Iterator[Finding]:
-    """`small` has each label's slices with too few positives to tell."""
-    if not small:
-        return
-    times: dict[str, int] = {}
-    for slices in small.values():
-        times |= {name: times.get(name, 0) + 1 for name in slices}
-    worst = sorted(times, key=lambda name: -times[name])
-    whose = f"for {quoted(names[next(iter(small))])}" if len(small) == 1 else f"for {counted(len(small), 'label')}"
-    kept = "A floor is met on their own few rows, and is not promised there." if has_floors else ""
-    message = (
-        f"Too few positives to tell in {counted(len(worst), 'slice')} ({listing(worst)}), {whose}. "
-        f"Their thresholds stay near the overall ones. {kept}"
-    )
-    labels = tuple(names[at] for at in small)
-    yield Finding("slices-too-small", message.rstrip(), labels, "warning" if has_floors else "note")
+def about_small_slices(
+    told: Mapping[str, Any], names: Sequence[str], labels: Sequence[LabelRecord]
+) -> Iterator[Finding]:
+    """Name the slices with too few positives to tell: for a floor, or else for every label."""
+    small = {
+        name: one.more["small_slices"] for name, one in zip(names, labels, strict=True) if "small_slices" in one.more
+    }
+    times = Counter(name for slices in small.values() for name in slices)
+    if throughout := [name for name, count in times.items() if count == len(small)]:
+        whose = "" if len(small) == len(names) else f" for {listing(small)}"
+        where = f"Too few positives to tell{whose} in {counted(len(throughout), 'slice')}: {listing(throughout)}."
+        yield _about_floors(where, tuple(small))
+    if rest := times.total() - len(throughout) * len(small):
+        label, name = next((label, one) for label, slices in small.items() for one in slices if one not in throughout)
+        where = (
+            f"In {rest:,} of the {(len(told['each']) - len(throughout)) * len(names):,} {'other ' * bool(throughout)}"
+            f"pairs of a label and a slice there are too few positives to tell, "
+            f"as for {quoted(label)} in {quoted(name)}."
+        )
+        yield _about_floors(where, tuple(small))
+    sparse = [name for name, one in told["each"].items() if one["most_positives"] < FEW]
+    if sparse and not small:
+        message = (
+            f"Too few positives to tell in {counted(len(sparse), 'slice')}: {listing(sparse)}. "
+            "Their thresholds stay near the overall ones."
+        )
+        yield Finding("slices-too-small", message)
+
+
+def _about_floors(where: str, labels: tuple[str, ...]) -> Finding:
+    message = f"{where} There the threshold stays near the overall one, and no floor is promised."
+    return Finding("slices-too-small", message, labels, "warning")

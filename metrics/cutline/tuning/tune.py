@@ -16,19 +16,18 @@ from cutline.core.progress import report
 from cutline.core.slicing import Slicing
 from cutline.phrases import threshold_text
 from cutline.rule.record import LabelRecord
-from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
+from cutline.rule.rule import FLAG, OVERALL, Rule
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning import advice, settings, slice_gain
-from cutline.tuning.bands import bands
 from cutline.tuning.claims import hand_set
 from cutline.tuning.cuts_for_goals import Plan
 from cutline.tuning.forecast import Forecast
 from cutline.tuning.goals import Fixed, Goal, GoalsLike, goals_for
 from cutline.tuning.held_out import Blocks
-from cutline.tuning.outcome import Outcome
+from cutline.tuning.label_records import label_records
 from cutline.tuning.procedure import Choice, Procedure
 from cutline.tuning.ranked_rows import RankedRows
-from cutline.tuning.review import NO_REVIEW, without_its_budget
+from cutline.tuning.review import NO_REVIEW
 from cutline.tuning.slice_model import SlicedCells
 
 
@@ -67,7 +66,7 @@ def tune_dataset(
     forecast = Forecast.of(choice, decisions, blocks, seed)
 
     plain = hand_set(decisions)
-    labels = _label_records(choice, decisions, plain.record.labels, forecast.of_labels())
+    labels = label_records(choice, decisions, plain.record.labels, forecast.of_labels())
     expected = forecast.of_the_whole()
     said = [*findings, *missing_truth_findings(dataset), *_advice(choice, plain.rule, labels, expected)]
     asked = {"method": method, "shared": bool(shared), "confidence": confidence and float(confidence)}
@@ -113,57 +112,13 @@ def _decisions(choice: Choice, slicing: Slicing | None) -> Decisions:
     return Decisions(dataset, rule, np.arange(len(dataset.names)), slicing.of_row if slicing else None)
 
 
-def _notes(choice: Choice, decisions: Decisions) -> dict[int, str]:
-    """For each label that misses a floor at either level."""
-    notes: dict[int, str] = {}
-    for level, plan in enumerate(choice.procedure.plans):
-        goals = plan.goals if level == FLAG else list(map(without_its_budget, plan.goals))
-        unmet = advice.unverifiable(Outcome.of(decisions, level), goals) | choice.unmet[level]
-        for at, note in unmet.items():
-            notes[at] = note if level == FLAG else f"{notes.get(at, '')} For review: {note}".lstrip()
-    return notes
-
-
-def _label_records(
-    choice: Choice, decisions: Decisions, plain: Sequence[LabelRecord], expected: Sequence[dict[str, Any]]
-) -> tuple[LabelRecord, ...]:
-    notes, found, scale = _notes(choice, decisions), bands(choice.chooser), decisions.dataset.scale
-    plans, slices = choice.procedure.plans, decisions.rule.slices
-
-    def record(at: int, one: LabelRecord) -> LabelRecord:
-        more = dict(one.more)
-        if decisions.rule.has_review and plans[REVIEW].goals[at] != NO_REVIEW:
-            more["review_goal"] = plans[REVIEW].goals[at].text
-        if at in choice.too_small:
-            more["small_slices"] = [slices[number] for number in sorted(choice.too_small[at])]
-        band = sorted(float(f"{end:.6g}") for end in scale.thresholds(found[at])) if at in found else None
-        status = "unmet" if at in notes else _status(choice, at, one.tuned_on["tp"] + one.tuned_on["fn"])
-        goal = plans[FLAG].goals[at].text
-        return replace(one, goal=goal, status=status, note=notes.get(at), band=band, expected=expected[at], more=more)
-
-    return tuple(record(at, one) for at, one in enumerate(plain))
-
-
-def _status(choice: Choice, at: int, support: float) -> str:
-    plan, positives = choice.chooser.plan, choice.rows.ranking.positives.total
-    goal = plan.goals[at]
-    if goal.is_fixed:
-        return "fixed"
-    if support >= advice.FEW_POSITIVES or plan.shared or not (goal.needs_truth or support):
-        return "tuned"
-    borrows = goal.aim is not None and plan.method == "robust" and positives.sum() > positives[at]
-    return "borrowed" if borrows else "few-positives"
-
-
 def _advice(choice: Choice, rule: Rule, labels: Sequence[LabelRecord], expected: dict[str, Any]) -> list[Finding]:
     plans, names = choice.procedure.plans, rule.spec.names
-    small = {at: one.more["small_slices"] for at, one in enumerate(labels) if "small_slices" in one.more}
-    has_floors = any(plan.goals[at].floors for plan in plans for at in small)
     return [
         *advice.about_labels(names, labels, plans[FLAG].confidence),
         *advice.about_the_whole(expected, plans[FLAG].goals, plans[FLAG].shared),
         *(slice_gain.about_slicing(expected["slices"], expected["goal"]["text"]) if rule.slices else ()),
-        *slice_gain.about_small_slices(names, small, has_floors),
+        *(slice_gain.about_small_slices(expected["slices"], names, labels) if rule.slices else ()),
         *advice.about_the_review(rule, labels),
         *advice.about_the_cuts(rule),
     ]

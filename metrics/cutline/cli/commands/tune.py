@@ -25,6 +25,8 @@ from cutline.tuning.request import Request
 from cutline.tuning.result_tables import label_table, rival_table, slice_table
 from cutline.writing import refuse_overwriting
 
+SLICES_SHOWN = 15
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     arguments.add_files(parser)
@@ -135,7 +137,10 @@ def _show(told: Mapping[str, str], chosen: Thresholds, on_test: Decisions | None
     paragraph(headline(chosen.expected))
     table(*label_table(chosen))
     if chosen.rule.slices:
-        table(*slice_table(chosen))
+        headings, rows = slice_table(chosen)
+        table(headings, rows[:SLICES_SHOWN])
+        if len(rows) > SLICES_SHOWN:
+            say(f"--json has {counted(len(rows) - SLICES_SHOWN, 'smaller slice')} more.")
     table(*rival_table(chosen, on_test))
     if moves is not None:
         table(*moves.table())

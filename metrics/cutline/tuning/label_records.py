@@ -1,0 +1,76 @@
+"""What a tuning records of each label."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from cutline.core.decisions import Decisions
+from cutline.phrases import counted, quoted
+from cutline.rule.record import LabelRecord
+from cutline.rule.rule import FLAG, OVERALL, REVIEW
+from cutline.tuning import advice
+from cutline.tuning.bands import bands
+from cutline.tuning.claims import LEVEL_NAMES
+from cutline.tuning.outcome import Outcome
+from cutline.tuning.procedure import Choice, Notes
+from cutline.tuning.review import NO_REVIEW, without_its_budget
+
+
+def label_records(
+    choice: Choice, decisions: Decisions, plain: Sequence[LabelRecord], expected: Sequence[dict[str, Any]]
+) -> tuple[LabelRecord, ...]:
+    """`plain` are the records of the same cuts, had they been set by hand."""
+    unmet, found, scale = _unmet(choice, decisions), bands(choice.chooser), decisions.dataset.scale
+    plans, slices = choice.procedure.plans, ("", *decisions.rule.slices)
+
+    def record(at: int, one: LabelRecord) -> LabelRecord:
+        more, notes = dict(one.more), {level: own[at] for level, own in enumerate(unmet) if at in own}
+        if decisions.rule.has_review and plans[REVIEW].goals[at] != NO_REVIEW:
+            more["review_goal"] = plans[REVIEW].goals[at].text
+        if at in choice.too_small:
+            more["small_slices"] = [slices[number] for number in sorted(choice.too_small[at])]
+        if notes and decisions.rule.thresholds[..., at].size > 1:
+            more["unmet_in"] = {LEVEL_NAMES[level]: [slices[n] for n in sorted(own)] for level, own in notes.items()}
+        return replace(
+            one,
+            goal=plans[FLAG].goals[at].text,
+            status="unmet" if notes else _status(choice, at, one.tuned_on["tp"] + one.tuned_on["fn"]),
+            note=" ".join("For review: " * level + _note(own, slices) for level, own in notes.items()) or None,
+            band=sorted(float(f"{end:.6g}") for end in scale.thresholds(found[at])) if at in found else None,
+            expected=expected[at],
+            more=more,
+        )
+
+    return tuple(record(at, one) for at, one in enumerate(plain))
+
+
+def _unmet(choice: Choice, decisions: Decisions) -> list[Notes]:
+    """For each level: the floors that no cut meets, and those that the rows with truth cannot speak to."""
+    found = []
+    for level, plan in enumerate(choice.procedure.plans):
+        goals = plan.goals if level == FLAG else list(map(without_its_budget, plan.goals))
+        unverifiable = advice.unverifiable(Outcome.of(decisions, level), goals)
+        found.append(choice.unmet[level] | {at: {OVERALL: note} for at, note in unverifiable.items()})
+    return found
+
+
+def _note(by_slice: Mapping[int, str], slices: Sequence[str]) -> str:
+    first, others = min(by_slice), len(by_slice) - 1
+    if len(slices) == 1:
+        return by_slice[first]
+    where = (
+        "Outside the slices that meet it on their own" if first == OVERALL else f"In the slice {quoted(slices[first])}"
+    )
+    also = f" It is also unmet in {counted(others, 'more slice')}." if others and first != OVERALL else ""
+    return f"{where}: {by_slice[first]}{also}"
+
+
+def _status(choice: Choice, at: int, support: float) -> str:
+    plan, positives = choice.chooser.plan, choice.rows.ranking.positives.total
+    goal = plan.goals[at]
+    if goal.is_fixed:
+        return "fixed"
+    if support >= advice.FEW_POSITIVES or plan.shared or not (goal.needs_truth or support):
+        return "tuned"
+    borrows = goal.aim is not None and plan.method == "robust" and positives.sum() > positives[at]
+    return "borrowed" if borrows else "few-positives"
