@@ -1,6 +1,7 @@
 """`cutline.tune`."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from cutline.diagnosis.file_findings import file_findings
 from cutline.errors import InputError
 from cutline.rule.thresholds import Thresholds
 from cutline.scores_alone import AnyScores, any_scores, expecting_for
-from cutline.tuning.moves import Moves
+from cutline.tuning.moves import Moves, reordering
 from cutline.tuning.request import Request, on_new_rows
 from cutline.tuning.tune import tune_dataset
 from cutline.watching.budget_tuning import tune_budgets
@@ -79,7 +80,10 @@ def tune(
         groups=groups,
     )
     old = like if like is None or isinstance(like, Thresholds) else Thresholds.load(like)
-    return tuning_of(any_scores(predictions, expecting_for(old, by, weight, amount, groups)), request, old).chosen
+    chosen = tuning_of(any_scores(predictions, expecting_for(old, by, weight, amount, groups)), request, old).chosen
+    if old is not None and (reordered := reordering(old, chosen)):
+        warnings.warn(reordered.message, stacklevel=2)
+    return chosen
 
 
 class Tuning(NamedTuple):
@@ -105,7 +109,7 @@ def tuning_of(dataset: Dataset, request: Request, old: Thresholds | None = None)
     if old is None or before is None:
         return Tuning(chosen, now, None)
     moves = Moves(replace(before, dataset=dataset), now, chosen)
-    findings = (*chosen.findings, moves.finding().to_dict())
+    findings = (*chosen.findings, *(one.to_dict() for one in (reordering(old, chosen), moves.finding()) if one))
     record = replace(chosen.record, findings=findings, reading=old.record.reading)
     return Tuning(Thresholds(chosen.rule, record), now, moves)
 

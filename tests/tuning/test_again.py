@@ -27,9 +27,19 @@ GOALS = {"anger": "precision>=0.9", "fear": "fixed:0.35", "*": "f2"}
 def test_like_equals_saying_it_all_again_whatever_the_order_of_labels(tmp_path):
     cutline.tune(rows(0), GOALS, prevalence={"joy": 0.1}, **SETTINGS).save(tmp_path / "old.json")
     new = rows(1, shift=1, order=slice(None, None, -1))
-    again = cutline.tune(new, like=tmp_path / "old.json").to_dict()
-    assert again["findings"].pop()["code"] == "thresholds-moved"
+    with pytest.warns(UserWarning, match="follow the new order"):
+        again = cutline.tune(new, like=tmp_path / "old.json").to_dict()
+    assert [again["findings"].pop()["code"] for _ in range(2)] == ["thresholds-moved", "columns-reordered"]
     assert again == cutline.tune(new, GOALS, prevalence={"joy": 0.1}, **SETTINGS).to_dict()
+
+
+def test_two_classes_that_changed_places_are_noticed():
+    scores, truth = (part[:, 0] for part in multilabel(500, 1))
+    frame, classes = pd.DataFrame({"ham": -scores, "spam": scores}), np.where(truth, "spam", "ham")
+    old = cutline.tune(cutline.Predictions(frame, classes, positive="spam"))
+    assert "reordered" not in str(cutline.tune(cutline.Predictions(frame, classes), like=old).findings)
+    with pytest.warns(UserWarning, match="now 'spam' and 'ham'"):
+        assert cutline.tune(cutline.Predictions(frame[["spam", "ham"]], classes), like=old).thresholds == old.thresholds
 
 
 def test_what_is_given_wins_and_a_lock_stays_unless_it_is_named():

@@ -9,7 +9,7 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.core.decisions import Decisions
 from cutline.core.finding import Finding
-from cutline.phrases import counted, threshold_text
+from cutline.phrases import counted, listing, threshold_text
 from cutline.rule.rule import FLAG, OVERALL, REVIEW
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.expected import stored
@@ -17,6 +17,22 @@ from cutline.tuning.goals import recorded_goals
 from cutline.tuning.headline import figure_text
 from cutline.tuning.outcome import Outcome
 from cutline.tuning.result_tables import Table
+
+
+def reordering(old: Thresholds, new: Thresholds) -> Finding | None:
+    """A service that passes bare arrays matches columns by position, so it must hear when that order changes."""
+    then, now = old.rule.spec, new.rule.spec
+    if then.task in (None, "spans"):
+        return None
+    if then.head and now.head:
+        differs = (then.head.positive_column, then.head.turned) != (now.head.positive_column, now.head.turned)
+    else:
+        differs = then.align(now).places.tolist() != list(range(len(now.names)))
+    message = (
+        f"The score columns are now {listing(now.column_names)}, and in the old file were {listing(then.column_names)}. "
+        "The new thresholds follow the new order: scores that are passed without names must come in it."
+    )
+    return Finding("columns-reordered", message, severity="warning") if differs else None
 
 
 @dataclass(frozen=True, eq=False)
