@@ -1,15 +1,17 @@
 """From a large file to its result, beside pyarrow's bare read."""
 
+import json
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
 import cutline
 from benchmarks.arrays import with_cutline
-from benchmarks.measuring import heading, made_up, measure, row
+from benchmarks.measuring import apart, heading, made_up, measure, memory, row
 from cutline.arrays import Array
 
 FORMATS = {
@@ -33,8 +35,40 @@ def _compare(path: Path, rows: int, labels: int) -> None:
     row(f"{rows:,} x {labels}, {path.suffix[1:]}", *times, f"{(ours.seconds - evaluation.seconds) / bare.seconds:.2f}x")
 
 
+def _write_top_five(path: Path, rows: int, labels: int) -> None:
+    rng = np.random.default_rng(0)
+    with path.open("w") as file:
+        for _ in range(rows):
+            top = {f"l{label}": round(rng.random(), 3) for label in rng.choice(labels, 5, replace=False)}
+            print(json.dumps({"scores": top, "labels": [name for name in top if rng.random() < top[name]]}), file=file)
+
+
+def _evaluate_alone(path: Path) -> tuple[float, float, float]:
+    """Seconds, the seconds of only parsing the lines, and the whole process's peak memory."""
+    ours = measure(lambda: cutline.evaluate(cutline.load(path)).to_dict()["rows"], patience=0.1)
+    peak = memory("VmHWM")
+    return (
+        ours.seconds,
+        measure(lambda: len([json.loads(line) for line in path.read_text().splitlines()])).seconds,
+        peak,
+    )
+
+
+def _top_scores(folder: Path) -> None:
+    print()
+    heading(
+        "top-5 scores in JSON Lines", "file", "load and evaluate", "against json.loads", "peak memory of the process"
+    )
+    for rows, labels in ((15_000, 3_000), (150_000, 30_000)):
+        _write_top_five(path := folder / "top.jsonl", rows, labels)
+        seconds, parsing, peak = apart(_evaluate_alone, path)
+        size = f"{path.stat().st_size / 1e6:.1f} MB"
+        row(f"{rows:,} x {labels:,}", size, f"{seconds:.1f} s", f"{seconds / parsing:.0f}x", f"{peak:.0f} MB")
+
+
 def run(folder: Path) -> None:
     heading("file", "load and evaluate", "bare read", "evaluation alone", "reading, against the bare read")
     for suffix in FORMATS:
         for shape in ((1_000_000, 50), (10_000_000, 1)):
             _compare(folder / f"big.{suffix}", *shape)
+    _top_scores(folder)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cutline.arrays import Array
+from cutline.core.checking_scores import BY_RANGE
 from cutline.core.dataset import column_of
 from cutline.core.decisions import Decisions
 from cutline.core.scores import Scores
@@ -26,6 +27,10 @@ from cutline.writing import atomically, csv_text, guarded_columns, write_text
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet", ".npy", ".npz")
 CELLS_AT_ONCE = 2**22
+HARMLESS = (
+    "truncated-scores",
+    BY_RANGE,
+)  # to decisions: the one is about curves, and a rule's kind overrules the other
 VERDICTS = ("pass", "review", "flag")  # by how many of the two cuts a score passes
 
 
@@ -50,7 +55,12 @@ def decide(file: Any, rule: Rule, options: ReadOptions, by: str | None = None) -
         )
     ids = _identifying(scores.columns, with_texts=isinstance(scores, SpanDataset))
     kept = {f"{name} (saved)" if name in decisions else name: scores.columns[name] for name in ids}
-    assumed = [note.message for note in scores.notes if note.code == "matched-by-position"]
+    assumed = [note.message for note in scores.notes if note.severity != "note" and note.code not in HARMLESS]
+    if rule.spec.kind is None and "kind" in scores.spec.guessed and scores.spec.kind != "probabilities":
+        assumed.append(
+            f"These thresholds do not say what the scores are, and their range or name suggests {scores.spec.kind}. "
+            "Another batch may suggest otherwise: add --scores-are."
+        )
     return Applied(pd.DataFrame({**kept, **decisions}), list(decisions), assumed + notes)
 
 

@@ -335,3 +335,20 @@ def test_a_header_that_lost_a_name_is_refused_but_rs_row_names_are_read(folder):
         cutline.load("lost.csv")
     Path("r.csv").write_text('"label","score"\n' + "".join(f'"{3 * at}",{row}' for at, row in enumerate(rows)))
     assert counts_of(cutline.evaluate(cutline.load("r.csv"))) == counts_of(cutline.evaluate(cutline.Predictions(P, Y)))
+
+
+def test_weak_logits_stay_logits_with_a_warning_and_a_rounding_error_is_no_stray(folder):
+    assert result(path := written({"label": Y, "score": 1.6 * P - 0.8}))["score_kind"] == "logits"
+    assert "--scores-are raw" in findings(path)["scores-not-logits"]
+    assert result(written({"label": Y, "score": np.append(P[1:], 1.0000001)}))["score_kind"] == "probabilities"
+
+
+def test_a_weak_model_with_related_labels_is_not_called_misaligned():
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        causes = rng.normal(size=(3000, 2)) @ rng.normal(size=(2, 12))
+        truth = 1.5 * causes + rng.normal(size=causes.shape) > rng.uniform(1, 6, 12)
+        scores = causes * rng.uniform(0, 1, 12) ** 2 + 0.7 * rng.normal(size=causes.shape) - 1
+        assert "columns-misaligned" not in str(
+            cutline.evaluate(cutline.Predictions(scores, truth)).to_dict()["findings"]
+        )

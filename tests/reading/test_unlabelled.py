@@ -103,3 +103,32 @@ def test_padding_gives_no_entities(cli, marked_by):
     np.savez("new.npz", logits=logits, names=["O", "B-X"], **{marked_by: marks})
     assert cli("apply", "new.npz", "--thresholds", "t.json", "--out", "o.jsonl").status == 0
     assert [len(json.loads(line)["predictions"]) for line in Path("o.jsonl").read_text().splitlines()] == [2, 2, 2]
+
+
+@pytest.mark.parametrize("keys", [["+123", "1e5", "1.10"], ["NA", "1", "2"], [" a", "b ", "c"]])
+def test_a_key_under_any_name_comes_back_as_written(cli, keys):
+    Path("t.json").write_text('{"positive": 0.5}')
+    applied(cli, pd.DataFrame({"artikel": keys, "prob": [0.1, 0.9, 0.6]}), "o.jsonl")
+    assert [json.loads(line)["artikel"] for line in Path("o.jsonl").read_text().splitlines()] == keys
+
+
+def test_a_guessed_kind_is_a_warning_only_under_thresholds_that_record_none(cli):
+    Path("t.json").write_text('{"positive": 0.5}')
+    frame = pd.DataFrame({"score": LOGITS[:, 0]})
+    assert "suggests logits" in applied(cli, frame).err
+    cutline.tune(cutline.Predictions(LOGITS[:, 0], Y)).save("t.json")
+    assert applied(cli, frame).err == applied(cli, abs(frame)).err == ""
+
+
+def test_review_and_slices_are_written_as_python_decides_them(cli):
+    logits, truth = (side[:, 0] for side in multilabel(2000, separation=1.5))
+    site = np.resize(["a", "b"], 2000)
+    val = cutline.Predictions(logits + (site == "a"), truth, columns={"site": site})
+    chosen = cutline.tune(val, "precision>=0.8", review="recall>=0.95", by="site")
+    chosen.save("t.json")
+    site[:7] = "c"
+    assert "7 rows" in applied(cli, pd.DataFrame({"logit": logits, "place": site}), "o.csv", "--by", "place").err
+    flagged, doubtful = (decide(logits, by=site).ravel() for decide in (chosen.apply, chosen.for_review))
+    wanted = np.where(flagged, "flag", np.where(doubtful, "review", "pass"))
+    assert pd.read_csv("o.csv").positive.tolist() == wanted.tolist() and len(set(wanted)) == 3
+    assert "no column 'site'" in cli("apply", "new.csv", "--thresholds", "t.json", "--out", "o.csv").err

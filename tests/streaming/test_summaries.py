@@ -224,3 +224,8 @@ def test_a_shard_is_never_overwritten_even_through_a_quoted_tilde(cli, folder, m
     with pytest.raises(cutline.InputError, match="also an input"):
         cutline.summarize("*.csv", out="~/a.csv")
     assert cli("summarize", "~/a.csv", "--out", "~/a.csv").status == 2 and Path("a.csv").read_bytes() == before
+
+
+def test_scores_that_only_their_range_calls_raw_are_summarized_as_logits_with_a_warning(folder):
+    summary = cutline.summarize(shard(pd.DataFrame({"label": TRUTH[:, 0], "score": 5 * expit(SCORES[:, 0])})))
+    assert summary.kind == "logits" and "a summary cannot hold" in str(cutline.evaluate(summary).to_dict()["findings"])

@@ -11,11 +11,13 @@ from cutline.core.sparse import Sparse
 from cutline.core.sparse_dataset import SparseScores
 from cutline.errors import InputError
 from cutline.phrases import counted, rough_text
-from cutline.rule.spec import ScoreSpec
+from cutline.rule.spec import OVERSHOOT, ScoreSpec
 
 ENOUGH = 30  # scores, to tell their kind by their range
 STRAYS = 0.02  # the share of scores outside 0 to 1 under which the rest are plainly probabilities
 NEARLY_CERTAIN = -0.05  # a log-probability that a fair model reaches, and logits that stay under 0 do not
+LOPSIDED = 1.5  # cosines reach so much further above 0 than under it; a weak model's logits do not
+BY_RANGE = "scores-not-logits"  # the finding that says which kind their range suggested
 NEVER = -1000.0  # a logit whose probability is 0
 DENSE_CELLS, DENSE_SHARE = 2**22, 0.2  # under this size, or over this share saved, a dense matrix is no burden
 
@@ -35,25 +37,25 @@ def stays_sparse(matrix: Array | Sparse) -> bool:
 def _with_likeliest_kind(scores: Scores) -> Scores:
     """Scores outside 0 to 1 are logits, unless their range is one that logits do not keep to."""
     spec, low, high, values = scores.spec, scores.low, scores.high, scores.values
+    if low >= 0 and high <= 1 + OVERSHOOT:
+        return scores.read_as(replace(spec, kind="probabilities"))
     if values.size < ENOUGH:
         return scores
-    is_like_cosines = low > -1 and high <= 1
-    if not is_like_cosines:
+    if low <= -1 or high > 1:
         _refuse_strays(values)
     takes_a_softmax = spec.task == "multiclass" or spec.width > len(spec.names)
     are_percentages = low >= 0 and np.allclose(values[:, :1000].sum(axis=0), 100, atol=2)
+    are_like_cosines = LOPSIDED * -low < high and 0.5 <= high <= 1
     if takes_a_softmax and not are_percentages:
         return scores
     if NEARLY_CERTAIN < high <= 0 and low < -1:
         kind, told = "logprobs", "log-probabilities"
-    elif low >= 0 or (low >= -1 and high <= 1):
+    elif low >= 0 or are_like_cosines:
         kind, told = "raw", "raw scores, with thresholds in their own units"
     else:
         return scores
     message = f"The scores run from {low:.3g} to {high:.3g}, so they are read as {told}. If not, add --scores-are."
-    return replace(
-        scores.read_as(replace(spec, kind=kind)), notes=(Finding("scores-not-logits", message, (), "warning"),)
-    )
+    return replace(scores.read_as(replace(spec, kind=kind)), notes=(Finding(BY_RANGE, message, severity="warning"),))
 
 
 def _refuse_strays(values: Array) -> None:

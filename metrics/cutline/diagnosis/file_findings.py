@@ -7,6 +7,7 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.core.chance import skill_of
+from cutline.core.checking_scores import BY_RANGE
 from cutline.core.dataset import Dataset
 from cutline.core.finding import Finding
 from cutline.core.matrix import MatrixDataset
@@ -152,6 +153,12 @@ def wrong_kind(dataset: Dataset) -> Iterator[Finding]:
             f"flags nearly everything. If they are not logits, add --scores-are {remedy}."
         )
         yield Finding("scores-not-logits", message, severity="grave")
+    elif dataset.kind == "logits" and "kind" in dataset.spec.guessed and -1 <= low < high <= 1:
+        message = (
+            f"The scores are read as logits, though they keep within {low:.3g} to {high:.3g}. If they are cosines, add "
+            "--scores-are raw, so that thresholds are in their own units."
+        )
+        yield Finding("scores-not-logits", message, severity="warning")
 
 
 def _every_row_has_a_label(dataset: Dataset) -> bool:
@@ -230,4 +237,6 @@ CHECKS = (
 
 @remembered
 def file_findings(dataset: Dataset) -> list[Finding]:
-    return [*dataset.notes, *(finding for check in CHECKS for finding in check(dataset))]
+    is_overruled = dataset.has_rows and dataset.kind in ("logits", "probabilities")  # by what a rule records
+    notes = [note for note in dataset.notes if not (note.code == BY_RANGE and is_overruled)]
+    return [*notes, *(finding for check in CHECKS for finding in check(dataset))]

@@ -88,6 +88,14 @@ def other_columns(tables: Sequence[Table], rows: int, used: Collection[Field]) -
     return {"columns": columns, "id_column": min(ids, key=lambda name: name.lower() != "id", default=None)}
 
 
+def with_key_as_written(table: Table) -> Table:
+    """For handing rows back: a first column of distinct values is their key, whatever its name, and stays as it is."""
+    key, *rest = table.fields
+    if key.written is None or key.exact is not None or not (key.is_identifying or len(key) < 3):
+        return table
+    return replace(table, fields=(replace(key, exact=key.written), *rest))
+
+
 def _one_field(side: Side, as_numbers: bool) -> Field:
     if side.convert:
         return side.convert(*side.fields)

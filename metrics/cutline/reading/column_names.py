@@ -57,7 +57,7 @@ TRUTH = LABELS | vocabulary(
 )
 ANY_TRUTH = TRUTH | TARGETS | SURELY_TRUTH
 VERDICTS = vocabulary("correct incorrect wrong error hit")  # on a prediction, mostly; the truth only of a confidence
-IDS = vocabulary("id ids uid uuid guid key filename fname file path image img name doc qid pmid")
+IDS = vocabulary("id ids uid uuid guid key filename fname file path image img name doc qid pmid sku isbn barcode")
 INDEXES = vocabulary("index idx indices unnamed row rownum")
 BOOKKEEPING = (IDS - {"image", "file", "name", "doc", "key", "path", "img"}) | INDEXES | vocabulary(
     "fold folds kfold cv split weight weights epoch step seed thr thresh threshold thresholds cutoff input inputs "

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from cutline.arrays import Array
 from cutline.core.chance import Skill, skill_of
@@ -126,10 +127,13 @@ def same_truth(first: Side, second: Side) -> bool:
     ours, theirs = first.first, second.first
     if first.is_group or second.is_group or not (ours.is_vector and theirs.is_vector) or len(ours) != len(theirs):
         return False
-    if len(ours.distinct) != len(theirs.distinct):
+    (left, left_values), (right, right_values) = (
+        pd.factorize(one.values, use_na_sentinel=False) for one in (ours, theirs)
+    )
+    if not np.array_equal(left, right):  # both number their values in the order of first appearance
         return False
-    pairs = set(zip(map(spelled, ours.array), map(spelled, theirs.array), strict=True))
+    pairs = zip(map(spelled, left_values), map(spelled, right_values), strict=True)
     are_opposed = ours.content == theirs.content == "yes-no" and any(
         (a.lower() in YES) != (b.lower() in YES) for a, b in pairs
     )
-    return not are_opposed and len(pairs) == len({a for a, _ in pairs}) == len({b for _, b in pairs})
+    return not are_opposed

@@ -13,7 +13,7 @@ from cutline.core.unlabelled import need_truth
 from cutline.errors import AmbiguityError, InputError, located
 from cutline.phrases import listing, quoted
 from cutline.reading import ranker, refusals, summary_file
-from cutline.reading.assembly import assemble, assemble_scores, other_columns
+from cutline.reading.assembly import assemble, assemble_scores, other_columns, with_key_as_written
 from cutline.reading.column_names import is_other, says_scores, says_truth
 from cutline.reading.formats.detecting import read_tables
 from cutline.reading.joining import Join, join
@@ -210,6 +210,7 @@ def read_scores(
 ) -> Scores | SpanDataset:
     if sample := SampleTable.of(table, options):
         return sample.scores()
+    table = with_key_as_written(table) if table.fields else table
     tables = replace(_prepared(table, table, options), wanted=wanted)
     task = wanted.task if wanted else None
     if task == "spans" or (task is None and entities.holds_entities(tables.scores, tables.options)):

@@ -150,8 +150,13 @@ def _assumptions(chosen: Trial, proposed: list[Proposal], tables: Tables) -> Ite
 def _unused_pair(chosen: Trial, possible: list[Trial]) -> Iterator[Finding]:
     for one in sorted(possible, key=lambda one: -one.points_by_name):
         is_named = min(one.scores.claim, one.said) >= Claim.HINTED
-        is_apart = one.scores.members.isdisjoint(chosen.scores.members) and not same_truth(one.truth, chosen.truth)
-        if is_named and is_apart and not same_model([chosen.scores, one.scores]) and one.margin is None:
+        if not is_named or not one.scores.members.isdisjoint(chosen.scores.members):
+            continue
+        if (
+            not same_truth(one.truth, chosen.truth)
+            and not same_model([chosen.scores, one.scores])
+            and one.margin is None
+        ):
             flags = f"--column {shell_word(one.scores.title)} --truth-column {shell_word(one.truth.title)}"
             pair = listing([one.scores.title, one.truth.title])
             yield Finding("unused-pair", f"The file also pairs {pair}, which were left unused. For those, add {flags}.")

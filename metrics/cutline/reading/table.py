@@ -37,6 +37,7 @@ class Field:
     stacked: bool = False  # made from a list of vectors, which may as well be batches as rows
     heading: str = ""  # the name as written, where a repeat had to be renamed
     exact: Any = None  # a pandas Series of an id as it was saved, where `values` differ from that
+    written: Any = None  # a pandas Series of the text from which `values` were made
 
     def __len__(self) -> int:
         return len(self.values)
@@ -72,7 +73,9 @@ class Field:
             return as_numbers(self.array, "scores")
 
     def take(self, rows: Array | slice) -> "Field":
-        return replace(self, values=_taken(self.values, rows), exact=_taken(self.exact, rows))
+        return replace(
+            self, values=_taken(self.values, rows), exact=_taken(self.exact, rows), written=_taken(self.written, rows)
+        )
 
     def columns(self, places: Sequence[int], keys: Sequence[str] | None) -> "Field":
         """A matrix's columns in another order. In a sparse one, -1 is a column with nothing saved."""
@@ -239,7 +242,7 @@ def stacked(tables: Sequence[Table]) -> Table:
             values = objects([row for one in parts for row in one.array.tolist()])
         else:
             values = arrays.joined([one.array for one in parts])
-        return replace(parts[0], values=values, exact=None)
+        return replace(parts[0], values=values, exact=None, written=None)
 
     shared = [name for name in tables[0].by_name if all(name in table.by_name for table in tables)]
     return replace(tables[0], fields=tuple(joined([table.by_name[name] for table in tables]) for name in shared))

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cutline.arrays import Array
+from cutline.core.checking_scores import BY_RANGE
 from cutline.core.dataset import Dataset
 from cutline.core.finding import Finding
 from cutline.core.summary import FOLDS, Summary
@@ -25,6 +26,12 @@ from cutline.rule.names import spelled
 
 LONG_TABLES = "a long table's ids may straddle shards. Save one row for each id, and a column a label."
 YES_AND_NO = ("0", "1")
+AS_LOGITS = Finding(
+    BY_RANGE,
+    "The scores' range is that of raw scores, which a summary cannot hold, so they are read as logits. If they are "
+    "not, scale them to 0 to 1 first.",
+    severity="warning",
+)
 
 
 @dataclass(frozen=True)
@@ -52,7 +59,7 @@ class Recipe:
         is_plain = is_listed or is_named or options.truth_above is not None
         used = [one.name for one in (*scores.fields, *truth.fields)]
         return cls(
-            choice.proposal.with_fields(lambda one: replace(one, values=np.empty(0), exact=None)),
+            choice.proposal.with_fields(lambda one: replace(one, values=np.empty(0), exact=None, written=None)),
             replace(options, blank=options.blank or Tables(table, table, options).usual_blank),
             groups,
             tuple(dict.fromkeys([*used, *filter(None, [groups])])) if table is first else None,
@@ -75,9 +82,15 @@ class Recipe:
     def with_kind_of(self, table: Table) -> "Recipe":
         """With the kind of score that these rows show. A batch on its own might suggest another."""
         dataset = self._dataset(reshaped(table))
-        guesses = [note for note in dataset.notes if note.code == "scores-not-logits"]
-        options = replace(self.options, scores_are=dataset.kind, task=dataset.task)
-        return replace(self, options=options, notes=(*self.notes, *guesses))
+        kind, notes = dataset.kind, [note for note in dataset.notes if note.code == BY_RANGE]
+        if kind == "raw" and "kind" in dataset.spec.guessed and not dataset.spec.lower_is_positive:
+            low, high = dataset.curve_ranking.score_range
+            if low >= 0 and high <= 1:
+                kind = "probabilities"
+            elif notes:  # no name says that they are cosines
+                kind, notes = "logits", [AS_LOGITS]
+        options = replace(self.options, scores_are=kind, task=dataset.task)
+        return replace(self, options=options, notes=(*self.notes, *notes))
 
     def summarize(self, table: Table, offset: int) -> Summary:
         """`offset` numbers the first row. It decides the folds, so they do not depend on who reads the batch."""

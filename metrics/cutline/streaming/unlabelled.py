@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cutline.core.checking_scores import BY_RANGE
 from cutline.core.dataset import Dataset
 from cutline.core.unlabelled import without_truth
 from cutline.errors import InputError
@@ -30,7 +31,7 @@ class UnlabelledRecipe(Recipe):
         with naming_columns(proposal):
             task = assemble_scores(proposal.scores, Tables(table, table, options), may_stay_sparse=False).spec.task
         return cls(
-            proposal.with_fields(lambda one: replace(one, values=np.empty(0), exact=None)),
+            proposal.with_fields(lambda one: replace(one, values=np.empty(0), exact=None, written=None)),
             replace(options, task=task),
             groups,
             tuple(dict.fromkeys(used)) if table is first else None,
@@ -43,4 +44,6 @@ class UnlabelledRecipe(Recipe):
             scores = assemble_scores(proposal.scores, Tables(table, table, self.options), may_stay_sparse=False)
         if scores.spec.open_labels and not self.options.names:
             raise InputError("a batch of top scores cannot show which labels there are. List them with --names.")
-        return without_truth(scores).described(scores=str(proposal.scores))
+        return without_truth(scores).described(
+            [note for note in scores.notes if note.code == BY_RANGE], scores=str(proposal.scores)
+        )

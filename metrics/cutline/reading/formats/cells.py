@@ -107,9 +107,13 @@ def _from_text(name: str, saved: Any, named: bool) -> Iterator[Field]:
     ):
         yield Field(name, objects(text.str.split().tolist()), named=named)
     elif sum(map(looks_numeric, probe)) > len(probe) / 2 and not any(map(PADDED.fullmatch, probe)):
-        yield Field(name, _numbers_or_text(text, probe), named=named)
+        yield Field(name, _numbers_or_text(text, probe), named=named, written=saved if could_be_a_key(name) else None)
     else:
-        yield Field(name, text, named=named)
+        yield Field(name, text, named=named, written=saved)
+
+
+def could_be_a_key(name: str) -> bool:
+    return not column_names.has(name, column_names.TELLING)
 
 
 def _are_label_codes(name: str, probe: list[str], named: bool) -> bool:

@@ -21,11 +21,12 @@ from cutline.core.truth import is_number
 from cutline.errors import InputError
 from cutline.phrases import quoted
 from cutline.reading import column_names
-from cutline.reading.formats.cells import PADDED
+from cutline.reading.formats.cells import PADDED, could_be_a_key
 from cutline.reading.formats.columnar import from_arrow
 from cutline.reading.formats.header import Header, Row, find_header, is_value, usual_width
 from cutline.reading.source import Source, damage_as, decoded
 from cutline.reading.table import Table
+from cutline.rule.names import spelled
 from cutline.writing import FORMULA
 
 HEAD, BLOCK = 2**17, 2**22
@@ -122,6 +123,11 @@ def sniff(data: Any, separator: str | None = None) -> Dialect:
         and all(not row[at] or (is_number(row[at]) and not PADDED.fullmatch(row[at])) for row in body)
         for at in range(header.width)
     )
+    is_respelled = numeric[0] and any(
+        spelled(float(row[0] or "nan")) != row[0] for row in body
+    )  # as 1.10 or +12 would be
+    if is_respelled and header.names and header.width > 1 and could_be_a_key(names[0]):
+        numeric = (False, *numeric[1:])
     skip = sum(map(len, raw[: ends[header.first_data]]))
     skip = skip or len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8)
     return Dialect(separator, header, skip, numeric, b'"' in head[skip:], max(map(len, raw)))

@@ -69,6 +69,8 @@ def widened(table: Table, is_truth: bool = False) -> Table:
         f for f in fields if f.content == "text" and f not in (*labels, *ids) and not column_names.has_role(f.name)
     ]
     for label in labels + (unsaid if ids and (scored or is_truth) else []):
+        if label in unsaid and label.is_identifying:
+            continue
         places, names = pd.factorize(label.values)
         if len(names) < 2 or places.min() < 0:
             continue

@@ -13,7 +13,7 @@ from cutline.phrases import listing, quoted
 from cutline.reading import column_names
 from cutline.reading.column_names import Claim, has, is_other, says_scores, truth_claim
 from cutline.reading.layouts.proposal import Side, Tables
-from cutline.reading.table import NUMERIC, Field, Table
+from cutline.reading.table import NUMERIC, USUAL, Field, Table
 from cutline.rule.names import placeholder_numbers, positions_of
 
 SEPARATOR = re.compile(r"[\s_.:\-/|(\[]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d+$)")
@@ -99,7 +99,7 @@ def _has_usual_range(one: Field) -> bool:
     if not one.is_vector or one.is_text:
         return True
     seen = one.sample[~np.isnan(one.sample)]
-    return not len(seen) or bool(seen.min() < 0 or np.quantile(seen, 0.95, method="lower") <= 1)
+    return not len(seen) or bool(seen.min() < 0 or (seen <= 1).sum() >= USUAL * len(seen))
 
 
 def _scores_in_whole_numbers(one: Field) -> bool:
