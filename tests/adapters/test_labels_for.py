@@ -88,6 +88,13 @@ def test_a_lone_score_comes_from_a_model_with_one_output_or_from_its_class():
         chosen.labels_for(piped(np.hstack([1 - p, p]), PLACEHOLDERS[:2], top_k=1))
 
 
+@pytest.mark.parametrize("label", ["LABEL_0", "ham"])
+def test_the_other_classs_top_score_is_never_taken_for_the_lone_one(label):
+    chosen = tuned(expit(LOGITS[:, 0]), TRUTH[:, 0], kind="probabilities")
+    with pytest.raises(cutline.InputError):
+        chosen.labels_for([{"label": label, "score": 0.99}])
+
+
 def test_a_softmax_where_sigmoids_were_tuned_on_is_noticed():
     chosen, rows = tuned(names=NAMES), piped(softmax(LOGITS.astype(np.float32), axis=1))
     with pytest.raises(cutline.InputError, match='function_to_apply="sigmoid"'):

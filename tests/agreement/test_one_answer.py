@@ -169,6 +169,23 @@ def test_check_in_python(tuned):
     tuned.assert_figures(cutline.check(predictions, tuned.chosen).to_dict())
 
 
+def test_labels_for_and_a_pipelines_output(tuned):
+    case, chosen = tuned.case, tuned.chosen
+    wanted = [[name for name, flag in zip(chosen.names, row, strict=True) if flag] for row in tuned.flagged]
+    assert chosen.labels_for(case.scores, **tuned.by()) == wanted
+    labels = case.columns if case.named else [f"LABEL_{at}" for at in range(len(case.columns))]
+    piped = [[{"label": labels[at], "score": row[at]} for at in np.argsort(-row)] for row in case.scores]
+    assert chosen.labels_for(piped, kind=case.kind, **tuned.by()) == wanted
+
+
+def test_the_widget_and_picked_rows(tuned):
+    case = tuned.case
+    shown = cutline.show(case.predictions(case.order), tuned.chosen).thresholds
+    np.testing.assert_array_equal(shown.apply(case.scores, **tuned.by()), tuned.flagged)
+    backwards = case.predictions(case.order)[::-1]
+    tuned.assert_counts(cutline.evaluate(backwards, tuned.chosen, **case.population).to_dict()["labels"])
+
+
 def test_the_dashboards_numbers_and_its_export(tuned):
     case = tuned.case
     workspace = Workspace(Files(Study("", case.predictions(case.order)._dataset)), tuned.chosen)

@@ -61,7 +61,7 @@ def _flags_of_a_pipeline(decider: Decider, rows: list[dict[str, Any]], stated: s
             "the thresholds are for raw scores, and a pipeline gives probabilities. Call it with "
             'function_to_apply="none", and add kind="raw".'
         )
-    table, hidden = table_of(rows, spec, kind)
+    table, hidden = table_of(rows, spec, stated)
     if stated is None:
         check_activation(table, hidden, spec)
     flags = decider.passing(table, kind, by, (FLAG,))[0]

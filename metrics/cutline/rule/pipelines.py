@@ -73,10 +73,13 @@ def _is_one_row(items: Sequence[Mapping[str, Any]], spec: ScoreSpec) -> bool:
     return could_be_one
 
 
-def table_of(rows: Sequence[Row], spec: ScoreSpec, kind: str) -> tuple[Array, Array]:
-    """Rows x the model's columns, and which cells were left out. Those hold what they must, or the most they can."""
+def table_of(rows: Sequence[Row], spec: ScoreSpec, stated: str | None) -> tuple[Array, Array]:
+    """Rows x the model's columns, and which cells were left out. Those hold what they must, or the most they can.
+
+    `stated` is the kind of score, if the caller gave one.
+    """
     labels = list(dict.fromkeys(label for row in rows for label in row))
-    width, places = _columns_of(labels, max(map(len, rows)), spec)
+    width, places = _columns_of(labels, max(map(len, rows)), spec, stated)
     column_of = dict(zip(labels, places, strict=True))
     sizes = [len(row) for row in rows]
     row_of_cell = np.repeat(np.arange(len(rows)), sizes)
@@ -96,18 +99,18 @@ def table_of(rows: Sequence[Row], spec: ScoreSpec, kind: str) -> tuple[Array, Ar
             f"labels do not match: the pipeline gives {listing(spare)}, and the thresholds are for "
             f"{listing(spec.column_names)}. Its order says nothing, so tune with names=model.config.id2label."
         )
-    if hidden.any() and _one_class_a_row(spec) and kind != "probabilities":
+    if hidden.any() and _one_class_a_row(spec) and stated not in (None, "probabilities"):
         raise InputError(f"scores that are not probabilities are needed for every class. {ASK_FOR_ALL}")
     return table, hidden
 
 
-def _columns_of(labels: list[str], longest_row: int, spec: ScoreSpec) -> tuple[int, list[int]]:
+def _columns_of(labels: list[str], longest_row: int, spec: ScoreSpec, stated: str | None) -> tuple[int, list[int]]:
     """How many columns the model has, and which one each label is; -1 if none."""
     numbers = [int(match[1]) if (match := re.fullmatch(r"LABEL_(\d{1,9})", label)) else -1 for label in labels]
     head = spec.head
     if head is None:
         width, places = spec.width, positions_of(labels, spec.names)
-    elif head.columns == 1 and longest_row == 1 and _is_the_lone_column(labels, spec):
+    elif head.columns == 1 and longest_row == 1 and _is_the_lone_column(labels, spec, stated):
         return 1, [0]
     else:
         width, places = 2, [_column_of_class(label, spec) for label in labels]
@@ -120,11 +123,16 @@ def _columns_of(labels: list[str], longest_row: int, spec: ScoreSpec) -> tuple[i
     return width, places
 
 
-def _is_the_lone_column(labels: list[str], spec: ScoreSpec) -> bool:
+def _is_the_lone_column(labels: list[str], spec: ScoreSpec, stated: str | None) -> bool:
     """Whether a model with one output gave these, and not one with two classes that gave only its top one."""
-    if "LABEL_1" in labels:  # a batch with only LABEL_0 would be read the other way
-        raise InputError(f"the thresholds are for one score a row, and this is the top one of two. {ASK_FOR_ALL}")
-    return len(labels) == 1 and _column_of_class(labels[0], spec) < 0
+    assert spec.head is not None
+    could_be_half_a_softmax = spec.kind != "logits" and stated is None
+    if "LABEL_1" in labels or (labels == ["LABEL_0"] and could_be_half_a_softmax):
+        raise InputError(
+            f"the thresholds are for one score a row, and this may be the top one of two. {ASK_FOR_ALL} "
+            'If the model has only one output, add kind="probabilities".'
+        )
+    return labels == ["LABEL_0"] or [_column_of_class(label, spec) for label in labels] == [spec.head.scored]
 
 
 def _column_of_class(label: str, spec: ScoreSpec) -> int:
