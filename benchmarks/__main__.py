@@ -8,7 +8,18 @@ from pathlib import Path
 
 from cutline.core.parallel import cores
 
-SECTIONS = ("arrays", "serving", "entities", "tuning", "promises", "estimator", "files", "dashboard", "shards")
+SECTIONS = (
+    "arrays",
+    "serving",
+    "entities",
+    "tuning",
+    "promises",
+    "estimator",
+    "files",
+    "dashboard",
+    "shards",
+    "watching",
+)
 
 
 def main() -> None:

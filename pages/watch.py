@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
+from cutline.checking import sample_estimates
 from cutline.core.counts import RATES
 from cutline.diagnosis.gate.labelled import check_labelled
-from cutline.evaluation import Evaluation
 from cutline.figures import watch as charts
 from cutline.phrases import counted, heading
 from cutline.reading.options import ReadOptions
@@ -133,9 +133,7 @@ def show_labelled(held: Production, chosen: Thresholds) -> None:
     rows = [
         {"label": label["name"], **{heading(rate): _estimate(label, rate) for rate in RATES}}
         | {"F1 expected when tuned": _estimate(chosen.record.labels[place].expected or {}, "f1")}
-        for label, place in zip(
-            Evaluation(decisions, intervals=True).to_dict()["labels"], decisions.places, strict=True
-        )
+        for label, place in zip(sample_estimates(decisions), decisions.places, strict=True)
     ]
     show_table(pd.DataFrame(rows).replace("", None).dropna(axis=1, how="all"), "sample figures")
     assert held.labelled is not None

@@ -3,17 +3,19 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
+from cutline.core.counts import RATES
 from cutline.core.dataset import Dataset
 from cutline.core.decisions import Decisions, opened, recorded_population
-from cutline.core.population import Column
+from cutline.core.population import SAMPLE_WEIGHT, Column
 from cutline.core.slicing import Slicing
 from cutline.core.unlabelled import has_truth
 from cutline.diagnosis.gate import unlabelled
 from cutline.diagnosis.gate.labelled import check_labelled
 from cutline.diagnosis.gate.result import CheckResult
 from cutline.errors import InputError
-from cutline.evaluation import with_warnings
+from cutline.evaluation import Evaluation, with_warnings
 from cutline.rule.thresholds import Thresholds
 from cutline.scores_alone import AnyScores, any_scores, expecting_for
 from cutline.watching.live import in_production
@@ -64,6 +66,18 @@ def check(
     return asked.result(with_warnings(decisions), chosen)
 
 
+def sample_estimates(decisions: Decisions) -> list[dict[str, Any]]:
+    """A condition is judged as it is written, so a sample's figures come with how far they may be off."""
+    return [
+        {
+            "name": label["name"],
+            **{rate: label[rate] for rate in RATES},
+            "intervals": {rate: label["intervals"][rate] for rate in RATES},
+        }
+        for label in Evaluation(decisions, intervals=True).to_dict()["labels"]
+    ]
+
+
 @dataclass(frozen=True, eq=False)
 class Asked:
     """The options of one check."""
@@ -88,6 +102,8 @@ class Asked:
         if not has_truth(decisions.dataset):
             return unlabelled.result_of(self._watch(decisions, chosen, has_truth=False))
         result = check_labelled(decisions, chosen, self.require, self.by)
+        if SAMPLE_WEIGHT in decisions.dataset.columns:
+            result = replace(result, figures={**result.figures, "estimates": sample_estimates(decisions)})
         if self.time is None:
             return result
         flags_alone = in_production(decisions.dataset, chosen, self.weight, self.groups, self.by)

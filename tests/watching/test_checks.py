@@ -307,7 +307,18 @@ def test_the_budget_of_a_review_queue_is_watched():
     chosen = tuned("precision>=0.9", labels=2, count=20_000, review="flagged<=10%")
     healthy, vaguer = (cutline.check(scores, chosen) for scores in (rows(20_000, 2), np.maximum(rows(20_000, 2), 0)))
     assert healthy.passed and healthy.floors[0].value == chosen.for_review(rows(20_000, 2)).any(axis=1).mean()
-    assert vaguer.diagnosis.code == "budget-broken" and "send to review" in vaguer.diagnosis.message
+    assert codes(vaguer)[:2] == ["scores-shifted", "budget-broken"] and "send to review" in vaguer.findings[1].message
+    sites = np.random.default_rng(0).integers(20, size=20_000)
+    assert cutline.check(rows(20_000, 2), chosen, by=sites).passed
+
+
+def test_a_review_queue_that_grows_is_a_shift_though_no_flag_rate_moves():
+    chosen, scores = tuned("precision>=0.9", review="recall>=0.9"), rows(5000)
+    flagging, reviewing = chosen.rule.cuts[0, :, 0]
+    grown = np.where((reviewing - 2 < scores) & (scores < reviewing), (flagging + reviewing) / 2, scores)
+    result = cutline.check(grown, chosen)
+    assert cutline.check(scores, chosen).passed and not result.to_dict()["labels"][0]["shifted"]
+    assert f"{100 * chosen.for_review(grown).mean():.3g}% of rows go to review" in result.diagnosis.message
 
 
 @pytest.mark.parametrize("review", [None, "recall>=0.95"])

@@ -222,3 +222,18 @@ def test_top_scores_of_many_labels_are_checked_and_sampled_without_filling_in_th
     first = cutline.sample("live.jsonl", chosen, 20).iloc[0]
     saved = {f"prob_{name}": score for name, score in tops[int(first["row"])].items()}
     assert first.filter(like="prob_").loc[lambda scores: scores > 0].to_dict() == pytest.approx(saved)
+
+
+def test_a_sharp_models_sample_is_mostly_hard_rows_which_is_no_collapse(folder, cli):
+    cutline.tune(cutline.Predictions(*made.multilabel(20_000, 1, separation=3.5))).save("t.json")
+    scores, truth = made.multilabel(100_000, 1, seed=1, separation=3.5)
+    todo = filled(cutline.sample(scores, "t.json", 1500), truth, ["positive"])
+    todo.to_csv("todo.csv", index=False)
+    got = cli("check", "todo.csv", "--thresholds", "t.json", "--require", "f1>=0.999", "--json").json
+    low, high = got["estimates"][0]["intervals"]["f1"]
+    assert low < f1_score(truth, cutline.Thresholds.load("t.json").apply(scores)) < high
+    assert got["diagnosis"]["code"] == "out-of-reach"
+    todo.assign(true_positive=np.random.default_rng(0).permutation(todo["true_positive"])).to_csv(
+        "todo.csv", index=False
+    )
+    assert cli("check", "todo.csv", "--thresholds", "t.json").status == 1

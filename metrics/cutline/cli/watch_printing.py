@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cutline.cli.printing import paragraph, say, table
-from cutline.phrases import counted, listing
+from cutline.core.counts import RATES
+from cutline.phrases import counted, heading, listing
+from cutline.tuning.headline import estimate_text
 from cutline.watching.telling import likely_in_words, overflows_in_words, percent
 
 Figures = Mapping[str, Any]
@@ -23,10 +25,23 @@ def show(figures: Figures, is_labelled: bool) -> None:
         say()
         paragraph(sentence)
     if not is_labelled and (review := figures.get("review")) and review["review"] is not None:
-        then = "" if review["when_tuned"] is None else f", where tuning expected {percent(review['when_tuned'])}"
+        then = "" if review["when_tuned"] is None else f", and {percent(review['when_tuned'])} did then"
         paragraph(f"{percent(review['review'])} of rows go to review{then}.")
     if "periods" in figures:
         _show_periods(figures, guesses)
+
+
+def show_estimates(labels: Sequence[Figures]) -> None:
+    rows = [[one["name"], *(estimate_text(one[rate], one["intervals"][rate]) for rate in RATES)] for one in labels]
+    table(["label", *map(heading, RATES)], rows)
+
+
+def in_periods(figures: Figures, label: str, bound: str) -> str:
+    """A budget that holds for all rows together may fail in a period."""
+    for one in figures.get("overflows", ()):
+        if (one["label"], one["bound"]) == (label, bound) and one["beyond_chance"]:
+            return f" in {counted(one['beyond_chance'], figures['every'])}"
+    return ""
 
 
 def _moved(label: Figures) -> float:

@@ -31,7 +31,9 @@ class Expecting:
     def is_named_as_truth(self, name: str) -> bool:
         claim, subject = column_names.truth_claim(name), column_names.subject(name)
         is_a_label = bool(self.wanted and subject and positions_of([subject], self.wanted.names)[0] >= 0)
-        return claim is not None and name not in self.spoken_for and (claim >= Claim.NAMED or is_a_label)
+        if claim is None or name in self.spoken_for:
+            return False
+        return claim >= Claim.NAMED or (is_a_label and not column_names.says_scores(name))
 
     def names_a_truth(self, table: Table) -> bool:
         could_be_truth = (one for one in table.fields if one.named and one.content != "fractions")

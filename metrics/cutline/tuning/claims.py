@@ -10,6 +10,8 @@ from cutline.core.dataset import Dataset
 from cutline.core.decisions import Decisions, recorded_population
 from cutline.core.histogram import histograms_of
 from cutline.core.levels import flagged_levels
+from cutline.core.population import Population
+from cutline.core.review import Review
 from cutline.errors import InputError
 from cutline.rule.record import LabelRecord, Record
 from cutline.rule.rule import FLAG, OVERALL
@@ -24,7 +26,8 @@ def hand_set(decisions: Decisions) -> Thresholds:
     dataset, thresholds = decisions.dataset, decisions.rule.thresholds.copy()
     thresholds[OVERALL, FLAG] = decisions.thresholds
     counts = np.array(list(decisions.raw.counts)).T.tolist()
-    areas = [[None if np.isnan(value) else round(value, 6) for value in pair] for pair in dataset.raw.areas.T.tolist()]
+    ranked = dataset.raw.standing_for(Population()).areas  # a sample's rows are the hard ones, and need their weights
+    areas = [[None if np.isnan(value) else round(value, 6) for value in pair] for pair in ranked.T.tolist()]
     keys = ("tp", "fp", "fn", "tn") if dataset.has_negatives else ("tp", "fp", "fn")
     levels = [flagged_levels(dataset.raw, at, cut) for at, cut in enumerate(decisions.cuts)]
     labels = tuple(
@@ -38,7 +41,7 @@ def hand_set(decisions: Decisions) -> Thresholds:
         )
     )
     settings = {} if dataset.population.is_plain else dataset.population.to_settings()
-    data = {"rows": dataset.rows, "fingerprint": dataset.fingerprint}
+    data = {"rows": dataset.rows, "fingerprint": dataset.fingerprint, **_share_in_review(decisions)}
     record = Record(
         labels, settings=settings, data=data | ({"weights": totals} if (totals := _weight_totals(dataset)) else {})
     )
@@ -50,6 +53,15 @@ def _weight_totals(dataset: Dataset) -> list[float] | None:
     if dataset.weights is None:
         return None
     return [float(f"{total:.9g}") for total in (dataset.weights.sum(), dataset.ranking.positives.total.sum())]
+
+
+def _share_in_review(decisions: Decisions) -> dict[str, float]:
+    """For `check` to compare with. A prevalence for each of several labels says nothing of whole rows."""
+    dataset = decisions.dataset
+    if not decisions.rule.has_review or (dataset.population.shares and len(dataset.names) > 1):
+        return {}
+    share = Review.of(decisions).share_of_rows
+    return {} if share is None else {"in_review": round(share, 9)}
 
 
 def has_the_rows_of(dataset: Dataset, tuned: Thresholds) -> bool:

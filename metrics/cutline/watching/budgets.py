@@ -1,7 +1,7 @@
 """Bounds on the flag rate: the goals that a file records, and the conditions that a user adds."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from typing import Literal, NamedTuple
 
@@ -102,11 +102,18 @@ class Budgets:
                 bound = Bound(floor.text, floor.bound, (label,))
                 yield from self._of_goal(bound, label, record.more.get("small_slices", ()))
         for bound in queue_budgets(records) if self.decisions.dataset.has_rows else ():
-            rows_then = self.rates.effective_rows_then[list(bound.labels)].min()
-            rows = self.rates.effective_rows[:, list(bound.labels)].min(axis=1)
-            for test in self.of_condition(bound):
-                by_luck = chance_of_a_rise(bound.share, rows_then, test.rates, rows)
-                yield replace(test, chances=np.maximum(test.chances, by_luck))
+            yield self._of_a_queue(bound)
+
+    def _of_a_queue(self, bound: Bound) -> Tested:
+        """Its budget is for all rows together, whatever the slices."""
+        labels = list(bound.labels)
+        now, rows = self.share_in_review(labels), self.rates.effective_rows[:, labels].min(axis=1)
+        by_luck = chance_of_a_rise(bound.share, self.rates.effective_rows_then[labels].min(), now, rows)
+        return Tested(bound, None, None, now, np.maximum(_chance_of_missing(bound, now, rows), by_luck))
+
+    def share_in_review(self, labels: Sequence[int]) -> Array:
+        """Of each stretch's rows, those that some of these labels send there."""
+        return self._by_slice(self._in_review(labels), 0, 1)[0][:, 0]
 
     def _of_goal(self, bound: Bound, label: int, not_promised: Sequence[str]) -> Iterator[Tested]:
         """A threshold came from a sample too, so a budget is broken only by a rate that tuning could not have led to.
@@ -131,7 +138,7 @@ class Budgets:
         whole = np.ones(len(self.rates.rows))
         of_rows = self._in_review if in_review else self._flagged
         if in_review:
-            yield Series(None, self._by_slice(of_rows(labels), 0, 1)[0][:, 0], whole)
+            yield Series(None, self.share_in_review(labels), whole)
         else:
             yield Series(None, self.rates.now[:, labels].mean(axis=1), whole)
         if slicing is not None:

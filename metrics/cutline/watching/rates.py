@@ -18,6 +18,7 @@ from cutline.watching.periods import Periods
 
 MATTERS = 1.25  # the factor by which the odds of a flag must move: from 3% to 3.7%, or from 50% to 56%
 SHIFT_ALARMS = 0.02  # on healthy data, for all labels and periods together; budgets take as much again
+QUEUE_ALARMS = 0.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,7 @@ class Rates:
     rows: Array  # of each stretch
     effective_rows: Array
     effective_rows_then: Array  # one for each label
+    alarms: float = SHIFT_ALARMS
 
     @classmethod
     def of(cls, decisions: Decisions, chosen: Thresholds, periods: Periods | None = None) -> "Rates":
@@ -56,6 +58,13 @@ class Rates:
             tallies[-1][0, [0, -1]] = rows - count, count
         now, before = _with_groups_shared(chosen, then, np.full(len(then), float(rows)), rows, has_groups=False)
         return cls(chosen.names, then, tallies, np.array([rows]), now[None], before)
+
+    def of_the_queue(self, before: float, now: Array) -> "Rates":
+        """The share of rows in review as one more label, which varies no more than the least certain of these."""
+        rows_then, nothing = self.effective_rows_then.min(keepdims=True), np.zeros(2)
+        then = Histogram(FLAGGED_OR_NOT, np.array([1 - before, before]), nothing, nothing, rows_then.item(), np.nan)
+        rows_now = self.effective_rows.min(axis=1, keepdims=True)
+        return Rates(("",), [then], [np.c_[1 - now, now]], self.rows, rows_now, rows_then, QUEUE_ALARMS)
 
     @cached_property
     def now(self) -> Array:
@@ -87,7 +96,7 @@ class Rates:
     def _is_a_shift(self, rate: Array) -> Array:
         odds_now, odds_then = rate * (1 - self.before), self.before * (1 - rate)
         matters = (odds_now > MATTERS * odds_then) | (odds_then > MATTERS * odds_now)
-        beyond_chance = self.chance_of_moving_to(rate) < self.allowance(SHIFT_ALARMS, int(self.compared.sum()))
+        beyond_chance = self.chance_of_moving_to(rate) < self.allowance(self.alarms, int(self.compared.sum()))
         return np.asarray(self.compared & matters & beyond_chance)
 
     @cached_property

@@ -43,7 +43,8 @@ def _how_often(failing: Array, periods: Periods | None) -> str:
     if periods is None or not failing[1:].any():
         return ""
     first = when(int(failing[1:].argmax()) + 1, periods)
-    return f" That shows in {failing[1:].sum():,} of {counted(len(periods.starts), periods.every)}, first{first}."
+    since = f", first{first}" if failing[1:].sum() > 1 or worst_stretch(failing) == 0 else ""
+    return f" That shows in {failing[1:].sum():,} of {counted(len(periods.starts), periods.every)}{since}."
 
 
 def about_shifts(rates: Rates, periods: Periods | None = None) -> Iterator[Finding]:
@@ -60,6 +61,16 @@ def about_shifts(rates: Rates, periods: Periods | None = None) -> Iterator[Findi
         "longer hold. Check the model's inputs, and label a few rows (`cutline sample`)."
     )
     yield Finding("scores-shifted", message, names, "grave")
+
+
+def about_the_queue(queue: Rates, periods: Periods | None) -> Iterator[Finding]:
+    if (shifted := queue.shifted[:, 0]).any():
+        stretch = worst_stretch(shifted)
+        message = (
+            f"{percent(queue.now[stretch, 0])} of rows go to review{when(stretch, periods)}, and "
+            f"{percent(queue.before[0])} did when the thresholds were chosen.{_how_often(shifted, periods)}"
+        )
+        yield Finding("scores-shifted", message, severity="grave")
 
 
 def about_budgets(tests: Sequence[tuple[Tested, Array]], periods: Periods | None) -> Iterator[Finding]:

@@ -32,6 +32,7 @@ class Watch:
     rates: Rates
     goals: list[Tested]
     conditions: list[list[Tested]]
+    queue: Rates | None  # the share of rows in review, if the file remembers it
 
     @classmethod
     def of(
@@ -51,7 +52,8 @@ class Watch:
                 "truth have nothing to be compared with. Write the file with `cutline tune`, or add a condition such "
                 "as --require 'flagged<=3%'."
             )
-        return cls(decisions, chosen, periods, rates, goals, [list(budgets.of_condition(one)) for one in bounds])
+        conditions = [list(budgets.of_condition(one)) for one in bounds]
+        return cls(decisions, chosen, periods, rates, goals, conditions, _queue(budgets, chosen))
 
     @cached_property
     def budgets(self) -> list[Tested]:
@@ -64,7 +66,8 @@ class Watch:
     @cached_property
     def failing(self) -> Array:
         """For each stretch."""
-        return np.asarray(np.any([self.rates.shifted.any(axis=1), *map(self.broken, self.budgets)], axis=0))
+        shifted = [rates.shifted.any(axis=1) for rates in (self.rates, self.queue) if rates]
+        return np.asarray(np.any([*shifted, *map(self.broken, self.budgets)], axis=0))
 
     @property
     def passed(self) -> bool:
@@ -83,7 +86,12 @@ class Watch:
     def alarms(self) -> list[Finding]:
         """Why it did not pass."""
         budgets = [(test, self.broken(test)) for test in self.budgets]
-        return [*telling.about_shifts(self.rates, self.periods), *telling.about_budgets(budgets, self.periods)]
+        of_the_queue = telling.about_the_queue(self.queue, self.periods) if self.queue else ()
+        return [
+            *telling.about_shifts(self.rates, self.periods),
+            *of_the_queue,
+            *telling.about_budgets(budgets, self.periods),
+        ]
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -122,3 +130,11 @@ class Watch:
             }
             for at, name in enumerate(rates.names)
         ]
+
+
+def _queue(budgets: Budgets, chosen: Thresholds) -> Rates | None:
+    rates, decisions, before = budgets.rates, budgets.decisions, chosen.record.data.get("in_review")
+    is_remembered = isinstance(before, float) and 0 <= before <= 1 and rates.compared.all()
+    if not (decisions.rule.has_review and decisions.dataset.has_rows and is_remembered):
+        return None
+    return rates.of_the_queue(chosen.record.data["in_review"], budgets.share_in_review(range(len(rates.names))))

@@ -52,9 +52,10 @@ def _condition_row(one: Judged) -> list[Any]:
     return [one.condition, one.value, "ok" if one.passed else f"FAILED {listing(one.failing_labels)}".strip() + where]
 
 
-def _floor_row(one: FloorResult) -> list[Any]:
+def _floor_row(one: FloorResult, figures: Mapping[str, Any]) -> list[Any]:
     where = "" if one.slice is None else f" in {one.slice or '(blank)'}"
     outcome = "FAILED" if not one.passed else "ok" if one.p_value == 1 else "ok (missed, but within chance)"
+    outcome += watch_printing.in_periods(figures, one.label, one.goal) if one.slice is None else ""
     return [
         f"{one.label}{where}: {one.goal}{' with review' * (one.level is not None and one.label != THE_QUEUE)}",
         one.value,
@@ -70,10 +71,12 @@ def _show(told: Mapping[str, str], result: CheckResult) -> None:
     is_labelled = result.figures.get("labelled", True)
     if "review" in result.figures and is_labelled:
         paragraph(review_sentence(result.figures["review"]))
+    if "estimates" in result.figures:
+        watch_printing.show_estimates(result.figures["estimates"])
     if "labels" in result.figures:
         watch_printing.show(result.figures, is_labelled)
     worth_a_row = [one for one in result.floors if one.slice is None or not one.passed]
-    if rows := [*map(_condition_row, result.conditions), *map(_floor_row, worth_a_row)]:
+    if rows := [*map(_condition_row, result.conditions), *(_floor_row(one, result.figures) for one in worth_a_row)]:
         table(["condition", "value", "result"], rows)
     if unlisted := len(result.floors) - len(worth_a_row):
         say(f"Floors in slices that hold, or fall short within chance: {unlisted:,}.")

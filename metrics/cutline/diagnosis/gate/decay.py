@@ -8,8 +8,10 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.core.counts import ratio
+from cutline.core.dataset import Dataset
 from cutline.core.decisions import Decisions
 from cutline.core.missing_truth import lopsided_labels
+from cutline.core.population import Population
 from cutline.diagnosis.file_findings import auc_error
 from cutline.rule.record import LabelRecord
 
@@ -38,7 +40,7 @@ class Decay:
         dataset = decisions.dataset
         raw, is_auc = dataset.raw, dataset.has_negatives
         then = np.array([one.tuned_on.get("roc_auc" if is_auc else "average_precision") for one in records], np.float64)
-        now = raw.areas[0 if is_auc else 1].copy()
+        now = raw.standing_for(Population()).areas[0 if is_auc else 1].copy()  # a sample's, by its weights
         now[lopsided_labels(dataset)] = np.nan  # rows picked by their score always rank worse
         sizes = np.array(
             [[one.tuned_on.get(key) or 0 for key in ("tp", "fn", "fp", "tn")] for one in records], np.float64
@@ -46,7 +48,7 @@ class Decay:
         middle = np.nan_to_num((then + now) / 2, nan=0.5)
         old = np.where(np.isnan(then), 0, auc_error(middle, sizes[:, :2].sum(axis=1), sizes[:, 2:].sum(axis=1)))
         new = auc_error(middle, raw.ranking.positives.total, raw.ranking.negatives.total)
-        error = np.hypot(old, new) * np.sqrt(_design_effects(decisions))
+        error = np.hypot(old, new) * np.sqrt(_design_effects(decisions) * _of_a_samples_weights(raw))
         return cls(dataset.names, "ROC-AUC" if is_auc else "average precision", 0.5 * is_auc, then, now, error)
 
     def _beyond_chance(self, drop: Array, labels: Array) -> Array:
@@ -89,6 +91,17 @@ class Decay:
             return ""
         then, now = self.then[labels].mean(), self.now[labels].mean()
         return f"{self.title} {now:.3f}" if np.isnan(then) else f"{self.title} {then:.3f} when tuned, {now:.3f} now"
+
+
+def _of_a_samples_weights(raw: Dataset) -> Array:
+    """Kish's design effect among each label's positives; 1 unless the rows are a sample."""
+    weights, effects = raw.standing_for(Population()).weights, np.ones(len(raw.names))
+    if weights is not None:
+        for label in range(len(raw.names)):
+            cells = raw.cells(label)
+            own = weights[cells.rows[cells.truth == 1]]
+            effects[label] = max(float(ratio(len(own) * (own**2).sum(), own.sum() ** 2)), 1.0)
+    return effects
 
 
 def _design_effects(decisions: Decisions) -> Array:

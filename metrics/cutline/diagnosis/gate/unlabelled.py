@@ -48,7 +48,7 @@ def result_of(watch: Watch) -> CheckResult:
     figures = {"labelled": False, **_figures(watch), "population": dataset.population.to_settings()}
     if watch.decisions.rule.has_review:
         share = Review.of(watch.decisions).share_of_rows
-        figures["review"] = {"review": share, "when_tuned": watch.chosen.expected.get("review")}
+        figures["review"] = {"review": share, "when_tuned": watch.chosen.record.data.get("in_review")}
     conditions, floors = [_judged(watch, tests) for tests in watch.conditions], [_floor(watch, t) for t in watch.goals]
     figures["reading"] = dict(dataset.reading)
     return CheckResult(watch.passed, dataset.rows, conditions, floors, diagnosis, watch.findings, figures)
