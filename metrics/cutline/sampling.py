@@ -23,7 +23,7 @@ def sample(
     seed: int = 0,
     kind: str | None = None,
     by: Column | None = None,
-    weight: Column | None = None,
+    weight: str | None = None,
 ) -> "pd.DataFrame":
     """Pick the rows whose truth would tell the most about all of `scores`, in shuffled order.
 
@@ -33,7 +33,7 @@ def sample(
         rows: How many to pick.
         seed: Of the draw.
         kind, by: As for `Thresholds.apply`.
-        weight: A column of weights, in place of one that the thresholds record.
+        weight: The name of a column of weights, in place of one that the thresholds record.
 
     Returns:
         A data frame with `row` (the position in `scores`, from 0), the other columns, the scores, `cutline_weight`, and
@@ -47,5 +47,7 @@ def sample(
     chosen = opened(thresholds)
     if chosen is not None and not isinstance(chosen, Thresholds):
         raise InputError(f"sample takes Thresholds, the path of their file, or None, not {type(thresholds).__name__}.")
+    if not isinstance(weight, str | None):
+        raise InputError("a sample carries its rows' weights as a column. Give a data frame, and that column's name.")
     dataset = any_scores(scores, expecting_for(chosen), kind, takes_truth=False)
     return sample_frame(with_warnings(sampled_from(dataset, chosen, by, weight)), chosen, rows, seed)

@@ -1,6 +1,6 @@
 """Bounds on the flag rate: the goals that a file records, and the conditions that a user adds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Literal, NamedTuple
@@ -15,6 +15,7 @@ from cutline.core.slicing import Slicing
 from cutline.rule.record import LabelRecord
 from cutline.rule.rule import REVIEW
 from cutline.rule.thresholds import Thresholds
+from cutline.tuning.claims import unpromised_slices
 from cutline.tuning.goals import parse_goal, recorded_goals
 from cutline.tuning.review import budget_of
 from cutline.watching.chance import chance_of_a_rise, chance_of_so_high
@@ -98,9 +99,10 @@ class Budgets:
         """A summary cannot count the rows in review."""
         records = [chosen.record.labels[place] for place in self.decisions.places]
         for label, (record, goal) in enumerate(zip(records, recorded_goals(records), strict=True)):
-            for floor in (one for one in goal.floors if one.rate == "flagged" and record.status != "unmet"):
-                bound = Bound(floor.text, floor.bound, (label,))
-                yield from self._of_goal(bound, label, record.more.get("small_slices", ()))
+            if (not_promised := unpromised_slices(record)) is None:
+                continue
+            for floor in (one for one in goal.floors if one.rate == "flagged"):
+                yield from self._of_goal(Bound(floor.text, floor.bound, (label,)), label, not_promised)
         for bound in queue_budgets(records) if self.decisions.dataset.has_rows else ():
             yield self._of_a_queue(bound)
 
@@ -115,7 +117,7 @@ class Budgets:
         """Of each stretch's rows, those that some of these labels send there."""
         return self._by_slice(self._in_review(labels), 0, 1)[0][:, 0]
 
-    def _of_goal(self, bound: Bound, label: int, not_promised: Sequence[str]) -> Iterator[Tested]:
+    def _of_goal(self, bound: Bound, label: int, not_promised: Collection[str]) -> Iterator[Tested]:
         """A threshold came from a sample too, so a budget is broken only by a rate that tuning could not have led to.
 
         A slice is taken to have been at its budget, and to have had the same part of the tuning rows as of these.
