@@ -10,7 +10,7 @@ from cutline.core.counts import RATES, ratio
 from cutline.core.decisions import Decisions, ThresholdsLike, opened
 from cutline.core.finding import Finding, gravest_first
 from cutline.core.missing_truth import lopsided_labels
-from cutline.core.population import Column, Population, Prevalence
+from cutline.core.population import SAMPLE_WEIGHT, Column, Population, Prevalence
 from cutline.core.review import Review
 from cutline.core.slicing import Slicing
 from cutline.diagnosis.findings import findings_at
@@ -227,11 +227,16 @@ def evaluation_of(
     settings = chosen.record.settings if chosen else {}
     if population.amount is None and settings.get("amount") in decisions.dataset.columns:
         population = replace(population, amount=settings["amount"])
-    decisions = decisions.standing_for(population)
+    decisions, is_a_sample = decisions.standing_for(population), SAMPLE_WEIGHT in decisions.dataset.columns
+    if settings.get("weight") == SAMPLE_WEIGHT:  # which stood for rows that stand for themselves
+        settings = {**settings, "weight": None}
+    if is_a_sample:  # which shows the prevalence that a recorded one stood for
+        settings = {**settings, "prevalence": None}
     return Evaluation(
         decisions,
         GoalResults.if_tuned(decisions, chosen),
-        intervals=intervals or population.groups is not None,  # which is all that groups change
+        # Intervals are all that groups change, and a sample's counts look far surer than they are.
+        intervals=intervals or population.groups is not None or is_a_sample,
         slicing=None if by is None else Slicing.of(decisions.dataset, by),
         notes=[*notes, *_what_was_not_asked(settings, population, intervals or by is not None)],
     )

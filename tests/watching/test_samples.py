@@ -82,7 +82,7 @@ def test_the_command_keeps_ids_and_texts_and_its_file_opens_weighted(shipped, cl
     assert todo["row"].tolist() == cutline.sample("live.csv", "t.json", 900)["row"].tolist()
     assert todo["id"].tolist() == [f"{at:05}" for at in todo["row"]] and todo["text"].str.startswith("'=text").all()
     filled(todo, truth, made.NAMES).to_csv("todo.csv", index=False)
-    got = cli("evaluate", "todo.csv", "--thresholds", "t.json", "--intervals", "--json").json
+    got = cli("evaluate", "todo.csv", "--thresholds", "t.json", "--json").json
     at, weights = todo["row"], todo["cutline_weight"]
     by_sklearn = f1_score(truth[at], chosen.apply(scores)[at], average=None, sample_weight=weights)
     assert [label["f1"] for label in got["labels"]] == pytest.approx(by_sklearn)
@@ -101,6 +101,7 @@ def test_thresholds_tuned_on_a_sample_ask_no_weights_of_other_rows(shipped, cli)
     assert cli("tune", "todo.csv", "--goal", "precision>=0.6", "--test", "all.csv", "--out", "new.json").status == 0
     flagged = cutline.Thresholds.load("new.json").apply(scores)
     assert precision_score(truth, flagged, average="macro") == pytest.approx(0.6, abs=0.05)
+    assert "not-as-tuned" not in cli("evaluate", "all.csv", "--thresholds", "new.json").out
     assert [cli("check", file, "--thresholds", "new.json").status for file in ("live.csv", "all.csv")] == [0, 0]
 
 
