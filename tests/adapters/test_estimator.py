@@ -154,6 +154,8 @@ def test_a_frozen_estimator_is_tuned_on_the_given_rows_and_not_fitted_again():
     assert (model.predict_proba(X) == trained.predict_proba(X)).all()
     with pytest.raises(cutline.InputError, match="knows the classes '0' and '1'"):
         TunedClassifier(FrozenEstimator(trained)).fit(X, y + 1)
+    with pytest.raises(cutline.InputError, match="knows the classes '1' and '2'"):
+        TunedClassifier(FrozenEstimator(KNeighborsClassifier().fit(XX, YY + 1))).fit(XX, YY)
 
 
 def test_a_precomputed_kernel_is_split_both_ways():

@@ -46,6 +46,7 @@ def spans(tmp_path):
         lambda: cutline.evaluate(VAL, CHOSEN, by="site", intervals=True),
         lambda: cutline.check(VAL, cutline.tune(VAL, "recall>=0.8"), "f1>=0.99", by="site"),
         lambda: cutline.check(LOGITS, cutline.tune(VAL, "flagged<=20%")),
+        lambda: cutline.check(LOGITS, CHOSEN),
         lambda: cutline.compare({"<i>old": WEAKER, "<i>new": VAL}),
     ],
 )
@@ -117,6 +118,14 @@ def test_the_widget_starts_at_what_it_is_given_with_its_claims(spans):
     assert cutline.show(spans, {"ORG": 0.2}).thresholds.thresholds == {"ORG": 0.2, "PER": 0.5}
     tags = cutline.Predictions([["B-PER", "O"]], [["B-PER", "B-ORG"]])
     assert json.loads(cutline.show(tags)._board)["scored"] is False
+
+
+def test_the_widget_asks_what_scores_are_if_they_cannot_be_what_was_tuned_on():
+    probabilities = 1 / (1 + np.exp(-LOGITS))
+    with pytest.raises(cutline.InputError, match='kind="probabilities"'):
+        cutline.show(cutline.Predictions(probabilities, TRUTH, names=AWKWARD), CHOSEN)
+    stated = cutline.Predictions(probabilities, TRUTH, names=AWKWARD, kind="probabilities")
+    assert (cutline.show(stated, CHOSEN).thresholds.apply(probabilities) == CHOSEN.apply(LOGITS)).all()
 
 
 def test_the_widget_warns_of_a_broken_file():

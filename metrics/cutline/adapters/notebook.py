@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from cutline.core.decisions import Decisions, ThresholdsLike, opened
-from cutline.errors import missing_extra
+from cutline.errors import InputError, missing_extra
 from cutline.predictions import Predictions, dataset_of
 from cutline.rule.thresholds import Thresholds
 from cutline.study import Study
@@ -37,5 +37,7 @@ def show(predictions: Predictions, thresholds: ThresholdsLike = None, *, test: P
     from cutline.adapters.widget import Widget
 
     data, given = dataset_of(predictions), opened(thresholds)
+    if question := Decisions.of(data, given).question:
+        raise InputError(f'{question.cause} not stated to be logits. Make them with kind="probabilities" or "logits".')
     chosen = given if given is None or isinstance(given, Thresholds) else hand_set(Decisions.of(data, given))
     return Widget(Workspace(Files(Study("Predictions", data, None if test is None else dataset_of(test))), chosen))

@@ -58,10 +58,11 @@ class Target:
     def check_classes_of(self, fitted: Any) -> None:
         """A frozen estimator may have learnt other classes than these."""
         theirs = fitted.classes_
-        if self.spec.head and not self.row_shape and list(theirs) != self.classes[0].tolist():
-            raise InputError(
-                f"the estimator knows the classes {listing(theirs)}, and y has {listing(self.classes[0])}."
-            )
+        if self.spec.head is None and not isinstance(theirs, list):  # those are the labels' numbers
+            return
+        for known, ours in zip(theirs if isinstance(theirs, list) else [theirs], self.classes, strict=False):
+            if not set(known.tolist()) <= set(ours.tolist()):
+                raise InputError(f"the estimator knows the classes {listing(known)}, and y has {listing(ours)}.")
 
     def scores_from(self, fitted: Any, X: Any) -> Array:
         """Rows x the columns of `spec`."""
