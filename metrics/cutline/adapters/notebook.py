@@ -38,6 +38,6 @@ def show(predictions: Predictions, thresholds: ThresholdsLike = None, *, test: P
 
     data, given = dataset_of(predictions), opened(thresholds)
     if question := Decisions.of(data, given).question:
-        raise InputError(f'{question.cause} not stated to be logits. Make them with kind="probabilities" or "logits".')
+        raise InputError(f'{question.cause} of no stated kind. Give `Predictions` kind="probabilities" or "logits".')
     chosen = given if given is None or isinstance(given, Thresholds) else hand_set(Decisions.of(data, given))
     return Widget(Workspace(Files(Study("Predictions", data, None if test is None else dataset_of(test))), chosen))

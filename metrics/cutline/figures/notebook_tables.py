@@ -130,9 +130,17 @@ def of_a_check(result: "CheckResult") -> str:
         [f"{one.label}{'' if one.slice is None else f' in {one.slice}'}: {one.goal}", one.value, outcome(one.passed)]
         for one in sorted(result.floors, key=lambda one: one.passed)
     ]
-    verdict = "Failed." if not result.passed else "Passed." if rows else "Passed, with no condition or floor to check."
+    flag_rates = [
+        [one["name"], one["flagged"], one["flagged_when_tuned"], "shifted" if one["shifted"] else "ok"]
+        for one in sorted(result.figures.get("labels", ()), key=lambda one: not one["shifted"])
+    ]
+    passed = "Passed." if rows else "Passed, with no condition or floor to check."
+    if not result.figures.get("labelled", True):
+        passed = "Passed, as far as scores with no truth can tell."
+    verdict = passed if result.passed else "Failed."
     findings = [one.to_dict() for one in (result.diagnosis, *result.findings) if one]
     table = _table(["condition", "value", "result"], rows)
+    table += _table(["label", "share flagged", "when tuned", "result"], flag_rates)
     return _output([f"<p><b>{verdict}</b></p>", *_sentences(result.figures), table, _findings(findings)])
 
 
