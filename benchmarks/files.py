@@ -1,6 +1,7 @@
 """From a large file to its result, beside pyarrow's bare read."""
 
 import json
+import time
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from benchmarks.arrays import with_cutline
 from benchmarks.measuring import apart, heading, made_up, measure, memory, row
 from cutline.arrays import Array
 
+DEMO = Path(__file__).parent.parent / "data" / "debtags-test.npz"
 FORMATS = {
     "csv": (pyarrow.csv.write_csv, pyarrow.csv.read_csv),
     "parquet": (pyarrow.parquet.write_table, pyarrow.parquet.read_table),
@@ -44,21 +46,18 @@ def _write_top_five(path: Path, rows: int, labels: int) -> None:
 
 
 def _evaluate_alone(path: Path) -> tuple[float, float, float]:
-    """Seconds, the seconds of only parsing the lines, and the whole process's peak memory."""
-    ours = measure(lambda: cutline.evaluate(cutline.load(path)).to_dict()["rows"], patience=0.1)
-    peak = memory("VmHWM")
-    return (
-        ours.seconds,
-        measure(lambda: len([json.loads(line) for line in path.read_text().splitlines()])).seconds,
-        peak,
-    )
+    """CPU seconds, those of only parsing the lines, and the whole process's peak memory."""
+    cutline.load(DEMO)  # so that imports are not timed
+    start = time.process_time()
+    cutline.evaluate(cutline.load(path)).to_dict()
+    middle, peak = time.process_time(), memory("VmHWM")
+    _ = [json.loads(line) for line in path.read_text().splitlines()]
+    return middle - start, time.process_time() - middle, peak
 
 
 def _top_scores(folder: Path) -> None:
     print()
-    heading(
-        "top-5 scores in JSON Lines", "file", "load and evaluate", "against json.loads", "peak memory of the process"
-    )
+    heading("top-5 scores in JSON Lines", "file", "CPU time", "against json.loads", "peak memory of the process")
     for rows, labels in ((15_000, 3_000), (150_000, 30_000)):
         _write_top_five(path := folder / "top.jsonl", rows, labels)
         seconds, parsing, peak = apart(_evaluate_alone, path)

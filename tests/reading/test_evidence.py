@@ -352,3 +352,34 @@ def test_a_weak_model_with_related_labels_is_not_called_misaligned():
         assert "columns-misaligned" not in str(
             cutline.evaluate(cutline.Predictions(scores, truth)).to_dict()["findings"]
         )
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "n,true_a,true_bprob_a,prob_b",
+        "n,true_a,true,b,prob_a,prob_b",
+        "n,a_true,b_truea_prob,b_prob",
+        "n,true_a true_b prob_a,prob_b",
+    ],
+)
+def test_a_header_that_does_not_fit_its_rows_is_never_shifted_or_skipped(folder, header):
+    rows = pd.DataFrame({"a": Y, "b": COIN, "c": P, "d": NOISE}).to_csv(header=False)
+    Path("val.csv").write_text(f"{header}\n{rows}")
+    with pytest.raises(cutline.InputError, match="the rows have 5 cells"):
+        cutline.load("val.csv")
+
+
+def test_two_classes_as_whole_numbers_or_as_two_arrays(folder):
+    for name, side in (("genuine.txt", 1), ("impostor.txt", 0)):
+        np.savetxt(name, 10_000 * P[side == Y], "%.0f")
+    assert_reads_y_and_p("impostor.txt", "genuine.txt")
+    np.savez("both.npz", neg_scores=P[Y == 0], pos_scores=P[Y == 1])
+    assert_reads_y_and_p("both.npz")
+
+
+@pytest.mark.parametrize("score", [P, SURE])
+def test_a_predicted_label_with_its_confidence_or_with_the_positive_score(folder, score):
+    said = [{"label": label, "score": value} for label, value in zip(HARD.tolist(), score.tolist(), strict=True)]
+    pd.DataFrame({"gold": Y, "pred": said}).to_json("val.jsonl", orient="records", lines=True)
+    assert_reads_y_and_p("val.jsonl")

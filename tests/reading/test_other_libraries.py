@@ -85,10 +85,11 @@ def test_a_code_as_the_class_is_no_soft_truth(folder):
     assert counts(cutline.load(path)) == counts(cutline.Predictions(logits, classes))
 
 
-def test_headerless_triples_with_the_positive_pairs(folder):
+@pytest.mark.parametrize("mark", ["", "\t1"])
+def test_headerless_triples_with_the_positive_pairs(folder, mark):
     cells = [(f"doc{row}", f"K:{label}", row, label) for row in range(60) for label in range(4) if TRUTH[row].any()]
     text("s.tsv", "".join(f"{doc}\t{name}\t{CHANCES[row, label]}\n" for doc, name, row, label in cells))
-    text("t.tsv", "".join(f"{doc}\t{name}\n" for doc, name, row, label in cells[::-1] if TRUTH[row, label]))
+    text("t.tsv", "".join(f"{doc}\t{name}{mark}\n" for doc, name, row, label in cells[::-1] if TRUTH[row, label]))
     kept = TRUTH.any(axis=1)
     assert counts(cutline.load("s.tsv", "t.tsv")) == counts(cutline.Predictions(LOGITS[kept], TRUTH[kept]))
 

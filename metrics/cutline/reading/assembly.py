@@ -174,9 +174,14 @@ def _with_other_class(scores: Field) -> Field:
     """Of two classes, the top one's probability gives the other's."""
     saved: Sparse = scores.values
     is_one_a_row = np.array_equal(saved.lines, np.arange(len(saved)))
-    if scores.width != 2 or not is_one_a_row or not 0.5 <= saved.values.min() <= saved.values.max() <= 1:
+    if scores.width != 2 or not is_one_a_row or not 0 <= saved.values.min() <= saved.values.max() <= 1:
         return scores
-    both = np.where(saved.places[:, None] == [0, 1], saved.values[:, None], 1 - saved.values[:, None])
+    scored = saved.places
+    if saved.values.min() < 0.5:  # then it is one class's probability throughout, if the top class follows from it
+        scored = saved.places[[saved.values.argmax()]]
+        if saved.values[saved.places != scored].max(initial=0) > saved.values[saved.places == scored].min():
+            return scores
+    both = np.where(scored[:, None] == [0, 1], saved.values[:, None], 1 - saved.values[:, None])
     return replace(scores, values=both)
 
 

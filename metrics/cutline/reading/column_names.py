@@ -36,7 +36,9 @@ SCORES = LOGITS | LOGPROBS | PROBABILITIES | vocabulary(
 )  # fmt: skip
 # Scores on a scale of their own. A feature may be one too, so they yield to anything that is named as a score.
 COSINES = vocabulary("cosine cos cosines cossim")
-DISTANCES = vocabulary("distance distances dist euclidean mahalanobis hamming levenshtein pvalue pval evalue qvalue")
+DISTANCES = vocabulary(
+    "distance distances dist dissimilarity euclidean mahalanobis hamming levenshtein pvalue pval evalue qvalue"
+)
 MEASURES = COSINES | DISTANCES | vocabulary(
     "similarity similarities sim bleu rouge chrf bertscore anomaly reconstruction recon perplexity"
 )  # fmt: skip

@@ -53,8 +53,8 @@ def load_dataset(scores: Any, truth: Any = None, options: ReadOptions | None = N
     files = [source.name for source in sources]
     held = [tables_in(source, options, is_truth=at > 0) for at, source in enumerate(sources)]
     with located(" and ".join(files)), damage_as("data"):
-        if len(held) > 1 and (both := as_one_table(held, files, options)):
-            dataset = _read(both.table, both.table, replace(options, positive=None, truth_column=both.truth))
+        if both := as_one_table(held, files, options):
+            dataset = _read(both.table, both.table, both.options)
             return weighted_if_a_sample(dataset.described(files=files, truth=both.told))
         if len(held) > 1 and _likeness_to_scores(held[1]) > _likeness_to_scores(held[0]):  # an upload has no order
             held, files = held[::-1], files[::-1]

@@ -56,7 +56,8 @@ def _is_generated_text(tables: Tables) -> bool:
     prose = [one.name for one in fields if one.is_prose]
     written = column_names.PREDICTED | {"generated", "generation", "candidate", "response", "summary", "translation"}
     has_both = any(column_names.has(name, written) or column_names.says_truth(name) for name in prose)
-    return len(prose) > 1 and (has_both or not tables.is_one_file)
+    answers = [one for one in fields if one.is_text and one.is_identifying and column_names.has(one.name, written)]
+    return bool(prose and answers) or (len(prose) > 1 and (has_both or not tables.is_one_file))
 
 
 def no_scores(tables: Tables) -> InputError:

@@ -22,9 +22,19 @@ from cutline.reading.table import Field, Table
 FEW_COLUMNS = 100
 
 
+def arrow_buffer(data: Source | bytes) -> Any:
+    """Memory that Arrow owns. Its threads may let go of Python's after the interpreter has begun to exit, and abort."""
+    if isinstance(data, Source) and data.path and not isinstance(data.data, bytes):
+        return pa.memory_map(str(data.path)).read_buffer()
+    held = data.data if isinstance(data, Source) else data
+    buffer = pa.allocate_buffer(len(held))
+    memoryview(buffer).cast("B")[:] = held
+    return buffer
+
+
 def read_parquet(source: Source) -> list[Table]:
     with damage_as("Parquet"):
-        file = pyarrow.parquet.ParquetFile(pa.BufferReader(pa.py_buffer(source.data)))
+        file = pyarrow.parquet.ParquetFile(pa.BufferReader(arrow_buffer(source)))
         meta = file.metadata
         limits.check_columns(meta.num_columns)
         groups = [meta.row_group(at) for at in range(meta.num_row_groups)]
@@ -44,7 +54,7 @@ def read_parquet(source: Source) -> list[Table]:
 
 def read_feather(source: Source) -> list[Table]:
     with damage_as("Feather"):
-        buffer = pa.py_buffer(source.data)
+        buffer = arrow_buffer(source)
         if source.data[:6] == b"ARROW1":  # its size is known before it is unpacked
             from pyarrow.dataset import IpcFileFormat
 

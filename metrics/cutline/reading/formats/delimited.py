@@ -22,7 +22,7 @@ from cutline.errors import InputError
 from cutline.phrases import quoted
 from cutline.reading import column_names
 from cutline.reading.formats.cells import PADDED, could_be_a_key
-from cutline.reading.formats.columnar import from_arrow
+from cutline.reading.formats.columnar import arrow_buffer, from_arrow
 from cutline.reading.formats.header import Header, Row, find_header, is_value, usual_width
 from cutline.reading.source import Source, damage_as, decoded
 from cutline.reading.table import Table
@@ -166,7 +166,7 @@ def _parse(name: str, body: Any, options: dict[str, Any]) -> Any:
 
 def read_delimited(source: Source, separator: str | None = None) -> list[Table]:
     dialect = sniff(source.data, separator)
-    body = pa.py_buffer(source.data)[dialect.skip :]
+    body = arrow_buffer(source)[dialect.skip :]
     if not re.search(rb"\S", body[:HEAD].to_pybytes()):
         raise InputError("there is a header but no rows, so the file is empty. Save some rows.")
     return [_read_body(source.name, body, dialect)]
@@ -174,7 +174,7 @@ def read_delimited(source: Source, separator: str | None = None) -> list[Table]:
 
 def _read_body(name: str, body: Any, dialect: Dialect) -> Table:
     if dialect.separator == " ":
-        body = pa.py_buffer(re.sub(rb" {2,}", b" ", re.sub(rb"(?m)^ +| +(?=\r?$)", b"", body.to_pybytes())))
+        body = arrow_buffer(re.sub(rb" {2,}", b" ", re.sub(rb"(?m)^ +| +(?=\r?$)", b"", body.to_pybytes())))
     try:
         parsed = _parse(name, body, _options(dialect, careful=False))
         if not any(pa.types.is_binary(kind) for kind in parsed.schema.types):
@@ -186,7 +186,7 @@ def _read_body(name: str, body: Any, dialect: Dialect) -> Table:
     text = re.sub(rf'(?<={re.escape(dialect.separator)}) +(?=")', "", text) if dialect.separator != " " else text
     with damage_as("text"):
         try:
-            return _table(_parse(name, pa.py_buffer(text.encode()), _options(dialect, careful=True)), dialect)
+            return _table(_parse(name, arrow_buffer(text.encode()), _options(dialect, careful=True)), dialect)
         except pa.ArrowInvalid as error:
             if odd := re.search(r"Row #(\d+): Expected (\d+) columns, got (\d+): (.*)", str(error)):
                 raise InputError(
@@ -212,7 +212,7 @@ def stream_delimited(name: str, file: IO[bytes], block: int, columns: Collection
             raise InputError(f"a line is longer than the limit of {limits.LINE_BYTES >> 20} MiB. Is this a table?")
         if re.search(rb"\S", rows := rest[:end]):
             with listening(lambda *_: None):  # the caller tells how far all the shards are
-                table = _read_body(name, pa.py_buffer(rows), dialect)
+                table = _read_body(name, arrow_buffer(rows), dialect)
             yield table
         rest = rest[end:] + more
 

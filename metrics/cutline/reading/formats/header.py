@@ -15,7 +15,8 @@ from cutline.reading.formats.cells import JOINED, looks_numeric
 
 Row = list[str]
 
-CODE_FACTOR = 3
+CODE_FACTOR = 3  # how many times larger than the values under it a code typically is, at least
+AFFIXES = re.compile(r"^[^_]{3,}_"), re.compile(r"_[^_]{3,}$")
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ def usual_width(rows: list[Row]) -> int:
 def find_header(rows: list[Row], is_like_r: bool) -> Header:
     """`is_like_r`: the dialect is one of R's `write.table`, which leaves its row names unheaded."""
     width = usual_width(rows)
+    rows = [row[:width] if len(row) > width and not any(row[width:]) else row for row in rows]
     full = [at for at, row in enumerate(rows) if len(row) == width and any(row)]
     body = [rows[at] for at in full[len(full) // 2 :]]
     valued = [at for at in range(width) if 2 * sum(is_value(row[at]) for row in body) > sum(bool(r[at]) for r in body)]
@@ -75,6 +77,8 @@ def find_header(rows: list[Row], is_like_r: bool) -> Header:
         return Header([re.sub(r"^#\s*", "", names[0]) or names[0], *names[1:]], at + 1, width)
     if len(top) == width and any(top[at].lower() not in BLANK and not is_value(top[at]) for at in valued):
         return Header(top, first + 1, width)
+    if above and 2 * len(rows[above[-1]]) > width and _is_like_a_header(rows[above[-1]]):
+        raise _misfit(rows[above[-1]], width)
     return Header(None, first, width, doubtful=top == [str(at) for at in range(width)])
 
 
@@ -83,11 +87,27 @@ def _check_row_names(names: Row, body: list[Row], is_like_r: bool) -> None:
     firsts, seconds = ([row[at] for row in body] for at in (0, 1))
     counts_up = any(firsts == [str(at + start) for at in range(len(firsts))] for start in (0, 1))
     is_id_shifted = column_names.is_id(names[0]) and len(set(seconds)) < len(seconds) / 2
-    if len(set(firsts)) < len(firsts) or is_id_shifted or not (is_like_r or counts_up):
-        raise InputError(
-            f"the header has {len(names):,} names ({listing(names, 8)}), but the rows have {len(names) + 1:,} cells. "
-            "Two names may have run together: give every column one."
-        )
+    if len(set(firsts)) < len(firsts) or is_id_shifted or _has_glued_name(names) or not (is_like_r or counts_up):
+        raise _misfit(names, len(names) + 1)
+
+
+def _has_glued_name(names: Row) -> bool:
+    """As true_angerprob_joy is, beside prob_fear: another name's prefix or suffix lies in its middle."""
+    affixes = {found[0] for name in names for affix in AFFIXES if (found := affix.search(name)) and has_role(found[0])}
+    middles = (re.sub(r"^[^_]*_|_[^_]*$", "_", name)[1:-1] for name in names if name.count("_") > 1)
+    return any(affix.strip("_") in middle != affix.strip("_") for middle in middles for affix in affixes)
+
+
+def _is_like_a_header(row: Row) -> bool:
+    telling = [cell for cell in row if has_role(cell)]
+    return len(telling) > 1 and not row[0].startswith("#") and any(" " not in cell for cell in telling)
+
+
+def _misfit(names: Row, width: int) -> InputError:
+    return InputError(
+        f"the header has {len(names):,} names ({listing(names, 8)}), but the rows have {width:,} cells. "
+        "A separator may have been lost or added: give every column one name."
+    )
 
 
 def _codes_as_names(top: Row, below: list[Row], valued: list[int]) -> bool:

@@ -33,6 +33,8 @@ def with_long_headings(scores: Table, truth: Table) -> tuple[Table, Table]:
         return (_headed(scores, "id", "label"),) * 2 if is_long else (scores, truth)
     if any(one.named or not one.is_vector for one in truth.fields) or len(truth.fields) not in (2, 3):
         return (_headed(scores, "id", "label") if len(truth.fields) > 1 and not is_headed else scores), truth
+    if len(truth.fields) == 3 and truth.fields[2].distinct == ["1"]:  # it lists only the pairs that hold
+        truth = replace(truth, fields=truth.fields[:2])
     if is_headed:
         return scores, _headed(truth, "id", "label") if "long" in widened(scores).facts else truth
     keys = ("id", "label") if is_full or len(truth.fields) == 2 else ("first id", "second id")  # else: pairs on trial
@@ -85,7 +87,7 @@ def widened(table: Table, is_truth: bool = False) -> Table:
 
 
 def _names_labels(one: Field) -> bool:
-    is_numbered = one.content in ("integers", "fractions") and has(one.name, column_names.TRUTH | {"code"})
+    is_numbered = one.content in ("integers", "fractions") and has(one.name, column_names.TRUTH | {"code", "term"})
     is_a_code = one.content != "fractions" or (not one.is_text and not says_scores(one.name) and one.sample.min() > 1)
     is_a_verdict = has(one.name, column_names.PREDICTED | column_names.SURELY_TRUTH)
     return (one.content == "text" or (is_numbered and is_a_code)) and has(one.name, LABEL_WORDS) and not is_a_verdict
@@ -104,7 +106,12 @@ def _rows_by_id(
 ) -> Array | None:
     rows, keys = pd.factorize(key.values)
     width = int(places.max()) + 1
-    lists_positives = is_truth and len(table.fields) == 2 and label.content != "yes-no" and (label.is_text or width > 2)
+    lists_positives = (
+        is_truth
+        and all(one.is_constant and one.distinct == ["1"] for one in table.fields if one not in (key, label))
+        and label.content != "yes-no"
+        and (label.is_text or width > 2)
+    )
     is_repeating = len(keys) < table.rows if lists_positives else len(keys) <= REPEATING * table.rows
     if key is label or rows.min() < 0 or not is_repeating or (must_be_full and len(keys) * width != table.rows):
         return None

@@ -1,4 +1,4 @@
-"""The scores of the positives in one file, and those of the negatives in another."""
+"""The scores of the positives in one file or array, and those of the negatives in another."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -27,14 +27,23 @@ TRUTH = "(the file)"
 
 class OneTable(NamedTuple):
     table: Table
-    truth: str  # the name of the column that was added
+    options: ReadOptions
     told: str
 
 
 def as_one_table(held: Sequence[list[Table]], files: Sequence[str], options: ReadOptions) -> OneTable | None:
-    """None unless both files have the same columns, with scores and no truth."""
+    """None unless two files have the same columns, or one has two arrays, with scores and no truth."""
     if any(len(tables) > 1 for tables in held) or options.truth_above is not None or options.truth_column:
         return None
+    if len(held) == 1:
+        arrays = held[0][0].fields
+        if (
+            len(arrays) != 2
+            or len(arrays[0]) == len(arrays[1])
+            or _positive_file([one.name for one in arrays], None) is None
+        ):
+            return None
+        held, files = [[Table.of([replace(one, name="scores")])] for one in arrays], [one.name for one in arrays]
     first, second = (tables[0] for tables in held)
     if first.by_name.keys() != second.by_name.keys() or not all(map(_is_scores_alone, (first, second))):
         return None
@@ -47,7 +56,9 @@ def as_one_table(held: Sequence[list[Table]], files: Sequence[str], options: Rea
     table = stacked([first, second])
     truth = Field(TRUTH, np.repeat([positive == 0, positive == 1], [first.rows, second.rows]))
     told = f"yes for the rows of {quoted(files[positive])}"
-    return OneTable(replace(table, fields=(*table.fields, truth)), TRUTH, told)
+    column = options.column or (table.fields[0].name if len(table.fields) == 1 else None)
+    options = replace(options, positive=None, column=column, truth_column=TRUTH)
+    return OneTable(replace(table, fields=(*table.fields, truth)), options, told)
 
 
 def _is_scores_alone(table: Table) -> bool:
