@@ -1,18 +1,19 @@
 """What `check`, `sample` and `tune` take besides `Predictions`: scores that may have no truth."""
 
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from cutline.arrays import as_array, as_numbers, column_names
+from cutline.arrays import Array, as_array, as_numbers, column_names
 from cutline.core.building import ArrayHints, build_scores
 from cutline.core.dataset import Dataset
 from cutline.core.finding import Finding
 from cutline.core.population import COLUMNS
 from cutline.core.scores import Scores
-from cutline.core.unlabelled import NOT_FOR_SPANS, without_truth
+from cutline.core.unlabelled import NO_ROWS, NOT_FOR_SPANS, without_truth
 from cutline.errors import InputError
 from cutline.predictions import Predictions
 from cutline.reading.options import ReadOptions
@@ -47,21 +48,33 @@ def any_scores(given: AnyScores, expecting: Expecting, kind: str | None = None, 
     options = ReadOptions(scores_are=ArrayHints(kind=kind).kind)  # which refuses an unknown kind
     if isinstance(given, str | os.PathLike):
         return labelled_or_not(given, options, expecting) if takes_truth else file_alone(given, options, wanted)
+    if isinstance(given, Mapping) and wanted is None:
+        return without_truth(_unmatched(*_columns_of(given), kind))
     if column_names(given) and hasattr(given, "iloc"):
         return frame_alone(given, options, wanted)
-    return without_truth(_unmatched(given, kind) if wanted is None else _as_apply_reads(given, wanted, kind))
+    return without_truth(
+        _unmatched(given, column_names(given), kind) if wanted is None else _as_apply_reads(given, wanted, kind)
+    )
 
 
-def _unmatched(given: Any, kind: str | None) -> Scores:
+def _columns_of(given: Mapping[str, Any]) -> tuple[Array, Sequence[str] | None]:
+    return batch_of(given, ScoreSpec(None, None, tuple(map(str, given))))
+
+
+def _unmatched(given: Any, names: Sequence[str] | None, kind: str | None) -> Scores:
     matrix = as_numbers(as_array(given), "scores")
+    if not matrix.ndim or not matrix.size:
+        raise InputError(NO_ROWS)
     sums_to_one = matrix.ndim == 2 and matrix.shape[1] > 1 and bool(np.all(abs(matrix.sum(axis=1) - 1) < ROUNDING))
-    return build_scores(matrix, ArrayHints(column_names(given), kind), None, sums_to_one, may_stay_sparse=False)
+    return build_scores(matrix, ArrayHints(names, kind), None, sums_to_one, may_stay_sparse=False)
 
 
 def _as_apply_reads(given: Any, wanted: ScoreSpec, kind: str | None) -> Scores:
     if wanted.task == "spans":
         raise InputError(NOT_FOR_SPANS)
     values, columns = batch_of(given, wanted)
+    if not values.size:
+        raise InputError(NO_ROWS)
     if wanted.task is None:  # a plain file says nothing of the scores
         return build_scores(
             values, ArrayHints(columns or wanted.names, kind), wanted, sums_to_one=False, may_stay_sparse=False

@@ -238,3 +238,14 @@ def test_a_sharp_models_sample_is_mostly_hard_rows_which_is_no_collapse(folder, 
         "todo.csv", index=False
     )
     assert cli("check", "todo.csv", "--thresholds", "t.json").status == 1
+
+
+@pytest.mark.parametrize("nothing", [None, [], np.zeros((0, 3)), pd.DataFrame({"prob": []})])
+def test_no_scores_are_refused(nothing):
+    with pytest.raises(cutline.InputError):
+        cutline.sample(nothing)
+
+
+def test_a_frames_named_index_and_mixed_ids_come_along():
+    frame = pd.DataFrame({"prob": [0.2, 0.7], "ref": [7, "b"]}, index=pd.Index([40, 50], name="id"))
+    assert cutline.sample(frame).sort_values("row")[["id", "ref"]].to_numpy().tolist() == [[40, "7"], [50, "b"]]

@@ -18,6 +18,7 @@ from cutline.core.truth import NoTruthError
 from cutline.errors import InputError
 
 NO_TRUTH = "none"  # as --truth-column, and as the truth of a dataset's `reading`, where a name would be in quotes
+NO_ROWS = "there are no rows of scores."
 NOT_FOR_SPANS = (
     "entity spans cannot be checked, sampled or tuned without their truth, since their flags are no share of the rows. "
     "Label some texts, and give those."
@@ -56,7 +57,7 @@ def _all_negative(scores: Scores) -> Any:
 
 def _of_scores(scores: Scores) -> Dataset:
     if not scores.rows:
-        raise InputError("there are no rows of scores.")
+        raise InputError(NO_ROWS)
     kinds = (
         (SparseDataset, SparseMulticlassDataset)
         if isinstance(scores, SparseScores)

@@ -10,7 +10,7 @@ from cutline.core.dataset import Dataset
 from cutline.core.finding import Finding
 from cutline.core.population import SAMPLE_WEIGHT
 from cutline.core.truth import NoTruthError
-from cutline.core.unlabelled import NO_TRUTH, without_truth
+from cutline.core.unlabelled import NO_ROWS, NO_TRUTH, without_truth
 from cutline.errors import InputError, located
 from cutline.reading.formats.columnar import from_arrow
 from cutline.reading.layouts.long_tables import widened
@@ -87,8 +87,17 @@ def _holds_truth(source: Source, options: ReadOptions, expecting: Expecting) -> 
 
 def frame_alone(frame: Any, options: ReadOptions, wanted: ScoreSpec | None) -> Dataset:
     """Its scores are found as a file's are, and its other columns are kept."""
+    if frame.empty:
+        raise InputError(NO_ROWS)
+    if frame.index.name is not None and frame.index.name not in frame.columns:
+        frame = frame.reset_index()
+    columns = [_as_arrow(frame.iloc[:, at]) for at in range(frame.shape[1])]
+    table = from_arrow(pa.Table.from_arrays(columns, list(map(str, frame.columns))))
+    return without_truth(read_scores(reshaped(table), options, wanted))
+
+
+def _as_arrow(column: Any) -> Any:
     try:
-        table = pa.Table.from_pandas(frame.rename(columns=str), preserve_index=None if frame.index.name else False)
-    except (pa.ArrowException, ValueError) as error:
-        raise InputError(f"this data frame cannot be read ({error}). Give each column one name and one type.") from None
-    return without_truth(read_scores(reshaped(from_arrow(table)), options, wanted))
+        return pa.array(column, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # of mixed types, as ids can be
+        return pa.array(column.map(str, na_action="ignore"), from_pandas=True)

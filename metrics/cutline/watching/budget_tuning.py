@@ -26,7 +26,8 @@ NO_TRUTH = Finding(
 def tune_budgets(dataset: Dataset, request: Request) -> Thresholds:
     """`dataset` is from `without_truth`. The tuner sees only negatives, and all that rests on those is taken out."""
     _refuse_what_needs_truth(dataset, request)
-    tuned = tune_dataset(dataset, **request.for_tuning())
+    assumed = [note for note in dataset.notes if note.severity != "note"]
+    tuned = tune_dataset(dataset, findings=assumed, **request.for_tuning())
     expected = {key: value for key, value in tuned.record.expected.items() if key not in SAID_OF_THE_TRUTH}
     record = replace(
         tuned.record,
