@@ -29,7 +29,7 @@ def reordering(old: Thresholds, new: Thresholds) -> Finding | None:
     else:
         differs = then.align(now).places.tolist() != list(range(len(now.names)))
     message = (
-        f"The score columns are now {listing(now.column_names)}, and in the old file were {listing(then.column_names)}. "
+        f"The score columns are now {listing(now.column_names)}, and before were {listing(then.column_names)}. "
         "The new thresholds follow the new order: scores that are passed without names must come in it."
     )
     return Finding("columns-reordered", message, severity="warning") if differs else None
