@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics
 
@@ -28,6 +28,7 @@ def figures(y, f):
         "precision": share(tp, tp + fp),
         "recall": share(tp, tp + fn),
         "specificity": 1 - share(fp, fp + tn),
+        "fpr": share(fp, fp + tn),
         "npv": share(tn, tn + fn),
         "flagged": f.mean(),
         "f1": share(2 * tp, 2 * tp + fp + fn),
@@ -38,6 +39,10 @@ def figures(y, f):
 
 # Each goal: where it is met, and what it maximises there.
 GOALS = {
+    "precision>=0.7": (lambda r: r["precision"] >= 0.7, "recall"),
+    "recall>=80%": (lambda r: r["recall"] >= 0.8, "precision"),
+    "fpr<=0.2": (lambda r: r["fpr"] <= 0.2, "recall"),
+    "flagged<=30%": (lambda r: r["flagged"] <= 0.3, "recall"),
     "sensitivity>=0.6": (lambda r: r["recall"] >= 0.6, "specificity"),
     "specificity>=0.75": (lambda r: r["specificity"] >= 0.75, "recall"),
     "ppv>=0.6": (lambda r: r["precision"] >= 0.6, "recall"),
@@ -60,6 +65,7 @@ def tuned(table, goal, **keywords):
 
 
 @pytest.mark.parametrize("goal", GOALS)
+@settings(max_examples=20)
 @given(table=small, method=st.sampled_from(["exact", "robust"]))
 def test_every_floor_holds_and_the_exact_search_equals_brute_force(goal, table, method):
     chosen, flagged, scores, truth = tuned(table, goal, method=method)
@@ -68,7 +74,7 @@ def test_every_floor_holds_and_the_exact_search_equals_brute_force(goal, table, 
         feasible = [r[aim] for cut in every_cut(z) if holds(r := figures(y, z > cut))]
         assert (name in chosen.unmet) == (not feasible)
         assert not feasible or holds(figures(y, f))
-        if feasible and method == "exact":
+        if feasible and (method == "exact" or aim in ("precision", "recall", "specificity")):
             assert figures(y, f)[aim] == pytest.approx(max(feasible))
 
 

@@ -196,6 +196,9 @@ def test_a_floor_that_one_slice_cannot_meet_names_it():
     chosen = cutline.tune(cutline.Predictions(scores, truth), "precision>=0.8", by=np.array(["ok", "bad"])[slices])
     assert chosen.unmet["positive"].startswith("In the slice 'bad': No threshold meets precision>=0.8")
     assert unpromised_slices(chosen.record.labels[0]) == ("bad",)
+    scores[slices == 0] += 3
+    later = cutline.Predictions(scores, truth, columns={"site": np.array(["ok", "bad"])[slices]})
+    assert not cutline.check(later, chosen, by="site").passed, "the other slice is still held to the floor"
 
 
 def test_the_command_prints_and_saves_both(tmp_path, capsys):

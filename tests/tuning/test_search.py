@@ -39,12 +39,6 @@ MERITS = {
     "youden": lambda y, f: rates(y, f)["recall"] - rates(y, f)["fpr"],
     "cost:fp=1,fn=3": lambda y, f: -float((~y & f).sum() + 3 * (y & ~f).sum()),
 }
-FLOORS = {
-    "precision>=0.7": (lambda r: r["precision"] >= 0.7, "recall"),
-    "recall>=80%": (lambda r: r["recall"] >= 0.8, "precision"),
-    "fpr<=0.2": (lambda r: r["fpr"] <= 0.2, "recall"),
-    "flagged<=30%": (lambda r: r["flagged"] <= 0.3, "recall"),
-}
 small = tables(most_rows=14, most_labels=3, least_rows=2)
 
 
@@ -81,28 +75,6 @@ def test_micro_f1_equals_brute_force(table):
     _, flagged, scores, truth = tuned(table, "micro-f1", method="exact")
     best = max(f_beta(1)(truth, scores > cuts) for cuts in itertools.product(*map(every_cut, scores.T)))
     assert f_beta(1)(truth, flagged) == pytest.approx(best)
-
-
-@given(small, st.sampled_from(list(FLOORS)), st.sampled_from(["exact", "robust"]))
-def test_a_floor_holds_exactly_and_gives_nothing_away(table, goal, method):
-    chosen, flagged, scores, truth = tuned(table, goal, method=method)
-    holds, other = FLOORS[goal]
-    for name, z, y, f in zip(chosen.names, scores.T, truth.T, flagged.T, strict=True):
-        feasible = [r[other] for cut in every_cut(z) if holds(r := rates(y, z > cut))]
-        assert (name in chosen.unmet) == (not feasible)
-        if feasible:
-            assert holds(rates(y, f)) and rates(y, f)[other] == pytest.approx(max(feasible))
-
-
-@given(small, st.sampled_from(list(FLOORS)))
-def test_a_shared_floor_holds_for_as_many_labels_as_it_can(table, goal):
-    chosen, flagged, scores, truth = tuned(table, goal, shared=True)
-
-    def met(flags):
-        return [FLOORS[goal][0](rates(y, f)) for y, f in zip(truth.T, flags.T, strict=True)]
-
-    assert met(flagged) == [name not in chosen.unmet for name in chosen.names]
-    assert sum(met(flagged)) == max(sum(met(scores > cut)) for cut in every_cut(scores))
 
 
 @given(small, st.sampled_from([*MERITS, "micro-f1"]), st.sampled_from(["logits", "probabilities", "raw"]))

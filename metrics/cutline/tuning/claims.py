@@ -1,6 +1,6 @@
 """Thresholds with only those claims that are still true of them."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +18,7 @@ from cutline.rule.rule import FLAG, OVERALL
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.advice import about_labels
 
-LEVEL_NAMES = ("flag", "review")  # in a label's `unmet_in`, where "" stands for the overall cut
+LEVEL_NAMES = ("flag", "review")  # in a label's `unmet_at`
 
 
 def hand_set(decisions: Decisions) -> Thresholds:
@@ -80,11 +80,10 @@ def has_the_rows_of(dataset: Dataset, tuned: Thresholds) -> bool:
 
 def unpromised_slices(label: LabelRecord, level: int = FLAG) -> Collection[str] | None:
     """The slices in which the label's floors at this level are not claimed; None if they are claimed nowhere."""
-    small, unmet_in = label.more.get("small_slices", ()), label.more.get("unmet_in")
-    if label.status != "unmet":
-        return tuple(small)
-    unmet = unmet_in.get(LEVEL_NAMES[level], ()) if isinstance(unmet_in, Mapping) else ("",)
-    return None if "" in unmet else (*small, *unmet)
+    if label.is_unmet(LEVEL_NAMES[level]):
+        return None
+    unmet = (place["slice"] for place in label.more.get("unmet_at", ()) if place["level"] == LEVEL_NAMES[level])
+    return (*label.more.get("small_slices", ()), *unmet)
 
 
 def was_tuned_on(decisions: Decisions, tuned: Thresholds) -> bool:

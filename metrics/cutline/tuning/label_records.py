@@ -21,7 +21,7 @@ def label_records(
 ) -> tuple[LabelRecord, ...]:
     """`plain` are the records of the same cuts, had they been set by hand."""
     unmet, found, scale = _unmet(choice, decisions), bands(choice.chooser), decisions.dataset.scale
-    plans, slices = choice.procedure.plans, ("", *decisions.rule.slices)
+    plans, slices = choice.procedure.plans, (None, *decisions.rule.slices)
 
     def record(at: int, one: LabelRecord) -> LabelRecord:
         more, notes = dict(one.more), {level: own[at] for level, own in enumerate(unmet) if at in own}
@@ -30,7 +30,8 @@ def label_records(
         if at in choice.too_small:
             more["small_slices"] = [slices[number] for number in sorted(choice.too_small[at])]
         if notes and decisions.rule.thresholds[..., at].size > 1:
-            more["unmet_in"] = {LEVEL_NAMES[level]: [slices[n] for n in sorted(own)] for level, own in notes.items()}
+            places = ((level, number) for level, own in notes.items() for number in sorted(own))
+            more["unmet_at"] = [{"level": LEVEL_NAMES[level], "slice": slices[number]} for level, number in places]
         return replace(
             one,
             goal=plans[FLAG].goals[at].text,
@@ -54,7 +55,7 @@ def _unmet(choice: Choice, decisions: Decisions) -> list[Notes]:
     return found
 
 
-def _note(by_slice: Mapping[int, str], slices: Sequence[str]) -> str:
+def _note(by_slice: Mapping[int, str], slices: Sequence[str | None]) -> str:
     first, others = min(by_slice), len(by_slice) - 1
     if len(slices) == 1:
         return by_slice[first]

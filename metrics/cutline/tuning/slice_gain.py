@@ -113,7 +113,8 @@ def about_slicing(told: Mapping[str, Any], goal_text: str) -> Iterator[Finding]:
     elif told["helps"]:
         yield Finding("slicing-helps", f"Slicing helps: {both}.")
     else:
-        yield Finding("slicing-does-not-help", f"Slicing does not help here: {both}. Leave --by out; that is simpler.")
+        message = f"Slicing does not help {goal_text} beyond chance: {both}. Without --by the rule is simpler."
+        yield Finding("slicing-does-not-help", message)
 
 
 def about_small_slices(
