@@ -4,8 +4,8 @@ import streamlit as st
 
 from cutline.figures import tables
 from cutline.phrases import counted
-from cutline.rule.rule import FLAG
 from cutline.workspace.charts import label_charts
+from cutline.workspace.remarks import advice_on_the_tuning
 from pages.common.board import show_board, show_focus
 from pages.common.downloads import download_thresholds
 from pages.common.navigation import open_page, page_file, show_masthead
@@ -22,17 +22,19 @@ if view.wanted_rows:
 
 
 def show_charts() -> None:
+    """One label leaves room under its slider, so there the chart along the threshold stands."""
     drawn = label_charts(workspace, 270)
-    levels = tables.levels_table(data, view.label, work.sliders.cuts[view.at_slice, FLAG, view.label])
-    below = "cost" if "cost" in drawn else "threshold"
-    above = [name for name in ("precision", "roc") if name in drawn]
-    for column, name in zip(st.columns(len(above)), above, strict=True):
+    beside = [name for name in ("precision", "roc") if name in drawn]
+    for column, name in zip(st.columns(len(beside)), beside, strict=True):
         with column:
             show_chart(drawn[name], name, workspace.move_to_point, saves=False)
-    if levels is None or view.at_slice:
-        show_chart(drawn[below], below, workspace.move_to_point, saves=False)
-    else:
-        show_table(levels, "levels")
+    along = "cost" if "cost" in drawn else "threshold"
+    levels = None if view.at_slice else tables.levels_table(data, view.label, work.decisions.cuts[view.label])
+    with sliders if len(data.names) == 1 else st.container():
+        if levels is None:
+            show_chart(drawn[along], along, workspace.move_to_point, saves=False)
+        else:
+            show_table(levels, "levels")
     if not data.has_negatives:
         say("Non-entities cannot be counted, so spans have no ROC curve, and TN counts tokens.", "aside")
 
@@ -60,7 +62,7 @@ with messages:
         say(f"No figures are shown for {trouble}", "warning")
 with sliders:
     lesser = [one for one in findings if one.severity == "warning" or (one.severity == "note" and one in data.notes)]
-    show_findings(lesser[:MOST_FINDINGS])
+    show_findings([*advice_on_the_tuning(work), *lesser][:MOST_FINDINGS])
     if findings:
-        label = f"All {counted(len(findings), 'finding')}, and a verdict for each label"
+        label = f"{counted(len(findings), 'finding')}, and a verdict for each label"
         st.page_link(page_file("diagnose"), label=label, icon=":material/arrow_forward:")

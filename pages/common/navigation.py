@@ -32,6 +32,7 @@ def navigate() -> StreamlitPage:
     st.html(FOLDER / "common" / "page.css")
     st.logo(FOLDER / "common" / "logo.svg")
     keeper = current_keeper()
+    _forget_confirmations(keeper.workspace, page.title)
     with st.container(key="frame"):
         exchange_mail(keeper)
         _show_notices(keeper)
@@ -67,6 +68,13 @@ def show_masthead(workspace: Workspace) -> None:
         + "".join(f'<span class="cutline-in-force">{escape(words)}</span>' for words in in_force if words)
         + f'<span class="cutline-aside">{escape(" · ".join(facts))}</span></div>'
     )
+
+
+def _forget_confirmations(workspace: Workspace, page: str) -> None:
+    """They stay on the page where they were given. A warning follows the user until it is closed."""
+    if st.session_state.get("page", page) != page and workspace.notice and not workspace.notice.is_warning:
+        workspace.notice = None
+    st.session_state["page"] = page
 
 
 def _show_notices(keeper: Keeper) -> None:

@@ -1,6 +1,7 @@
 """The dashboard in real Chromium: what is on screen must be the package's own figures."""
 
 import io
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -80,6 +81,17 @@ def test_typing_nudging_following_undo_and_reset(page):
     expect(page.locator('[data-figure="Macro F1"] b')).to_have_text(f"{best:.3f}")
 
 
+def test_typing_the_present_value_pins_it_and_an_arrow_key_steps_from_what_was_typed(page):
+    first, second = (page.locator(".label .value").nth(at) for at in range(2))
+    first.fill("0.5")
+    first.press("Enter")
+    expect(page.locator(".label.own")).to_have_count(1)
+    second.fill("0.0001")
+    second.press("ArrowUp")
+    settle(page)
+    assert on_screen(page)[0] == 0.5 and 0.0001 < on_screen(page)[1] <= 0.0002
+
+
 def test_work_survives_a_switch_a_refresh_and_a_bad_upload_and_stays_private(page, browser, address, tmp_path):
     press_slider(page, page.locator(".label input.flag").nth(1), 0.3)
     page.mouse.up()
@@ -130,6 +142,10 @@ def test_clicks_on_a_curve_a_count_and_a_cell(page):
     expect(
         page.get_by_text(f"Rows with true '<b>x</b>' and flagged '=1+1': {result.confusion.iloc[2, 3]}")
     ).to_be_visible()
+    page.wait_for_function("document.querySelector('.js-plotly-plot')?.layout?.shapes[0].x0 === 2.5")
+    page.locator(".label .value").fill("1")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Rows with true '<b>x</b>' and flagged '=1+1': 0")).to_be_visible()
     assert page.locator(".st-key-chart-confusion .ytick text").all_text_contents()[: len(AWKWARD)] == AWKWARD
 
 
@@ -146,6 +162,20 @@ def test_labels_off_screen_count_in_the_live_figures(page, tmp_path):
     page.mouse.up()
     page.locator(".search").fill("_49")
     expect(page.locator(".label .name")).to_have_count(11)
+
+
+def test_a_chart_is_saved_as_svg_and_png_with_its_labels_name_as_text(page):
+    page.locator(".label .name").nth(2).click()
+    open_page(page, "Curves")
+    chart = page.locator(".st-key-chart-precision:has(.cutline-save)")
+    chart.locator(".cutline-marker").wait_for()
+    saved = {}
+    for kind in ("SVG", "PNG"):
+        with page.expect_download() as file:
+            chart.get_by_role("button", name=kind).click()
+        saved[kind] = file.value.path().read_bytes()
+    assert "<b>x</b>: Precision-recall" in "".join(ElementTree.fromstring(saved["SVG"]).itertext())
+    assert saved["PNG"].startswith(b"\x89PNG")
 
 
 def test_a_deep_link_to_a_fresh_server_has_the_file_and_the_navigation(browser, tmp_path):

@@ -190,6 +190,31 @@ def test_a_move_after_tuning_ends_only_that_labels_claims():
     assert "Moved since tuning: 'anger'" in remark(workspace) and "precision&gt;=0.9999" in report(workspace)
 
 
+def test_what_still_holds_is_told_in_the_goals_own_figure():
+    workspace = opened(VALIDATION)
+    workspace.aim_at(goal="cost:fp=1,fn=5")
+    workspace.tune()
+    workspace.set_own(0, 0.9)
+    cost = sum(label["cost"] for label in workspace.thresholds().expected["labels"].values())
+    assert f"For 3 tuned labels, expect a cost of {cost:.3f} a row" in remark(workspace)
+
+
+@pytest.mark.parametrize("rule", [{"review": "recall>=0.95"}, {"by": "site"}, {"review": "flagged<=5%", "by": "site"}])
+def test_review_and_slices_are_tuned_as_python_tunes_them(rule):
+    scores, truth = multilabel(400)
+    site = ["north", "south"] * 200
+    workspace = opened(csv("val.csv", wide(scores, truth).assign(site=site)))
+    workspace.aim_at(goal="precision>=0.9", confidence=None)
+    workspace.set_review(rule.get("review"))
+    workspace.slice_by(rule.get("by"))
+    workspace.tune()
+    wanted = cutline.tune(
+        cutline.Predictions(scores, truth, names=NAMES, columns={"site": site}), "precision>=0.9", **rule
+    )
+    assert np.array_equal(workspace.thresholds().rule.cuts, wanted.rule.cuts)
+    assert workspace.thresholds().expected == wanted.expected
+
+
 def test_a_threshold_locked_at_its_best_f1_is_not_expected_on_new_rows():
     workspace = opened(VALIDATION)
     workspace.move_to_best_f1(range(4))
@@ -260,6 +285,14 @@ def test_scores_and_truth_can_be_dropped_one_after_the_other():
     for name, values in zip(("scores.csv", "truth.csv"), multilabel(77), strict=True):
         tray.drop([csv(name, pd.DataFrame(values, columns=NAMES))], workspace.open)
     assert tray.refusal is None and workspace.work.data.rows == 77
+
+
+def test_thresholds_that_are_dropped_before_their_data_wait_for_it():
+    first, workspace, tray = opened(VALIDATION), opened(npz("demo.npz", *multiclass())), Tray()
+    first.set_own(1, 0.2)
+    for source in (exported(first), VALIDATION):
+        tray.drop([source], workspace.open)
+    assert thresholds(workspace) == thresholds(first)
 
 
 def test_the_browser_keeps_corrected_work_under_the_files_first_reading_and_no_row():

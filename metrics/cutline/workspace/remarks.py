@@ -1,11 +1,14 @@
 """The one line under the headline: what may be said of the thresholds as they stand, and no more."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from cutline.core.finding import Finding
 from cutline.phrases import counted, listing
-from cutline.tuning.headline import headline
+from cutline.tuning.goals import F1, leading_goal
+from cutline.tuning.headline import figure_phrase, headline
 from cutline.workspace.aim import understood
 from cutline.workspace.wording import as_a_sentence
 from cutline.workspace.work import Work
@@ -26,6 +29,14 @@ def remark_on(work: Work) -> Remark:
             "The best F1 on these rows flatters: new rows will score less. Tune for one that holds.", "warning"
         )
     return on_the_tuning(work) or Remark(_at_any_threshold(work))
+
+
+def advice_on_the_tuning(work: Work) -> list[Finding]:
+    """Such as that tuning does not help. What is about single labels is on their rows."""
+    if work.tuned is None or not all(work.claims):
+        return []
+    found = map(Finding.from_dict, work.tuned.findings)
+    return [one for one in found if not one.labels and one.code != "promise" and one.severity != "grave"]
 
 
 def on_the_tuning(work: Work) -> Remark | None:
@@ -54,12 +65,17 @@ def on_the_tuning(work: Work) -> Remark | None:
 
 
 def _of_the_rest(work: Work) -> str:
-    expected = [
-        claim.expected["f1"] for claim in work.claims if claim and claim.expected and claim.expected["f1"] is not None
-    ]
-    if not expected:
+    """The leading figure of the commonest goal, for the labels whose claims stand."""
+    claims = [claim for claim in work.claims if claim and claim.expected and claim.status != "fixed"]
+    goal, labels = leading_goal([understood(claim.goal or "") or F1 for claim in claims])
+    values = [(claims[at].expected or {}).get(goal.figure.key) for at in labels.tolist()]
+    if not values or None in values:
         return "Nothing is claimed for new rows."
-    return f"For {counted(len(expected), 'tuned label')}, expect a mean F1 of {np.mean(expected):.3f} on new rows."
+    title = replace(goal, pooled=False).title_of_all(goal.figure, len(values))
+    phrase = figure_phrase(
+        {"key": goal.figure.key, "title": title, "value": goal.figure.of_all(np.array(values)).item(), "interval": None}
+    )
+    return f"For {counted(len(values), 'tuned label')}, expect {phrase} on new rows."
 
 
 def _goal_has_changed(work: Work) -> bool:

@@ -20,11 +20,11 @@ class Tray:
     refusal_together: InputError | None = None  # of these files along with those that waited before
 
     def drop(self, sources: Sequence[Source], opener: Opener) -> None:
-        """New predictions are first tried alone. Names or thresholds belong to the files that wait, if any do."""
+        """Predictions after predictions are first tried alone. Names and thresholds first go with the others."""
         waiting = tuple(one for one in self.sources if one.name not in {new.name for new in sources})
-        if waiting and not _holds_predictions(sources):
+        if waiting and not (_holds_predictions(sources) and _holds_predictions(waiting)):
             self._open((*waiting, *sources), self.options, opener)
-            if self.refusal is None:
+            if self.refusal is None or isinstance(self.refusal, AmbiguityError):
                 return
         self._open(tuple(sources), NO_OPTIONS, opener)
         alone = self.refusal

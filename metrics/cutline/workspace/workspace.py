@@ -291,17 +291,24 @@ class Workspace:
             for number, name, *arguments in message["actions"]:
                 if number <= self.acknowledged.get(client, 0):
                     continue
-                if message["opening"] == self.opening:
-                    self._act(name, arguments)
-                self.acknowledged.pop(client, None)
-                self.acknowledged = dict([*self.acknowledged.items(), (client, number)][-MOST_CLIENTS:])
+                try:
+                    if message["opening"] == self.opening:
+                        self._act(name, arguments)
+                except Exception:  # or it would come again, and fail again, for ever
+                    self._acknowledge(client, number)
+                    raise
+                self._acknowledge(client, number)
+
+    def _acknowledge(self, client: str, number: int) -> None:
+        others = [(one, done) for one, done in self.acknowledged.items() if one != client]
+        self.acknowledged = dict([*others, (client, number)][-MOST_CLIENTS:])
 
     def _act(self, name: str, arguments: Sequence[Any]) -> None:
         self.refusal = None
         try:
             ACTIONS[name](self, *arguments)
-        except InputError as refusal:
-            self.refusal = as_a_sentence(str(refusal))
+        except (InputError, MemoryError) as refusal:
+            self.refusal = as_a_sentence(str(refusal) or "this needs more memory than there is.")
 
 
 def _why_off_the_curve(work: Work, label: int, flagged_on_the_curve: float) -> list[str]:

@@ -27,6 +27,7 @@ const FORMULAS = {
 const UNDEFINED = {
   precision: (c) => !(c.tp + c.fp) && "Nothing is flagged",
   recall: (c, t) => !t.positives && "It has no positives",
+  npv: (c, t) => c.tp + c.fp >= t.positives + t.negatives && "Everything is flagged",
   fbeta: (c, t) => !(c.tp + c.fp + t.positives) && "It has no positives, and nothing is flagged",
 };
 

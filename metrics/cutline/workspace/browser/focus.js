@@ -30,7 +30,8 @@ export function mountFocus(element) {
   const root = shadowIn(element, FOCUS_HTML);
   return ({ live, row, act }) => {
     const { unit, scored, hasNegatives, listsRows } = live.data;
-    const at = row.words[FLAG] ? `, flagged at ${row.words[FLAG]}` : `, at threshold ${row.thresholds[FLAG]}`;
+    const words = row.words[FLAG] ?? (live.flagsEverything(row.thresholds[FLAG]) ? "everything" : null);
+    const at = words ? `: flags ${words}` : `, at threshold ${row.thresholds[FLAG]}`;
     root.classList.toggle("reviewed", live.levels.length > 1);
     write(root.querySelector(".subject span"), row.name);
     write(root.querySelector(".subject span + span"), scored ? at : "");

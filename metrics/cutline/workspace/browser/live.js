@@ -1,6 +1,8 @@
 // The thresholds and counts while the pointer moves. They are only looked up, in tables that the server sent.
 // A "side" is the open file or the test file, and a null label is the global slider.
 
+const FLAG_EVERYTHING = -1;
+
 function nearest(stops, value) {
   let [low, high] = [0, stops.length - 1];
   while (high - low > 1) {
@@ -37,6 +39,10 @@ class Live {
   threshold(position) {
     const { raw, low, high } = this.data.track;
     return raw ? low + (high - low) * position : Math.sin((position * Math.PI) / 2) ** 2;
+  }
+
+  flagsEverything(threshold) {
+    return threshold === FLAG_EVERYTHING && !this.data.track.raw;
   }
 
   table(row) {

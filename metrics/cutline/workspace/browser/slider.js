@@ -3,7 +3,6 @@
 
 const VERTICAL_KEYS = { ArrowUp: 1, ArrowDown: -1, PageUp: 10, PageDown: -10 };
 const SLIDER_KEYS = { ...VERTICAL_KEYS, ArrowRight: 1, ArrowLeft: -1 };
-const FLAG_EVERYTHING = -1;
 
 class Slider {
   constructor(board, row, label, level, name) {
@@ -121,7 +120,7 @@ class Slider {
     if (!this.board.moving) this.range.value = position;
     this.range.ariaValueText = words ?? text;
     if (!this.isTyping && this.box.value !== text) this.box.value = text;
-    this.box.title = text;
+    this.box.title = this.live.flagsEverything(this.value) ? `${text} flags every row, even one that scores 0` : text;
   }
 
   disable(isDisabled) {
