@@ -142,7 +142,9 @@ def test_clicks_on_a_curve_a_count_and_a_cell(page):
     expect(
         page.get_by_text(f"Rows with true '<b>x</b>' and flagged '=1+1': {result.confusion.iloc[2, 3]}")
     ).to_be_visible()
-    page.wait_for_function("document.querySelector('.js-plotly-plot')?.layout?.shapes[0].x0 === 2.5")
+    page.wait_for_function(
+        "document.querySelector('.st-key-chart-confusion .js-plotly-plot')?.layout?.shapes[0].x0 === 2.5"
+    )
     page.locator(".label .value").fill("1")
     page.keyboard.press("Enter")
     expect(page.get_by_text("Rows with true '<b>x</b>' and flagged '=1+1': 0")).to_be_visible()

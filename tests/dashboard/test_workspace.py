@@ -288,7 +288,7 @@ def test_scores_and_truth_can_be_dropped_one_after_the_other():
 
 
 def test_thresholds_that_are_dropped_before_their_data_wait_for_it():
-    first, workspace, tray = opened(VALIDATION), opened(npz("demo.npz", *multiclass())), Tray()
+    first, workspace, tray = opened(VALIDATION), opened(npz("demo.npz", *multiclass(labels=7))), Tray()
     first.set_own(1, 0.2)
     for source in (exported(first), VALIDATION):
         tray.drop([source], workspace.open)

@@ -21,6 +21,7 @@ class Controls {
     on(".slice", "onchange", (slice) => ["slice", Number(slice)]);
     on(".volume input", "onchange", (volume) => ["volume", volume]);
     on(".goal-text", "onchange", (text) => ["goal", text]);
+    this.find(".goal-text").oninput = () => (this.isTypingGoal = true);
     on(".goal-number input", "onchange", (number) => ["goal-form", Number(this.find(".goal-form").value), number]);
     this.find(".goal-form").onchange = ({ target }) => {
       this.isTypingGoal = target.value === TYPED_GOAL;
