@@ -123,9 +123,10 @@ def click_chart(page, name, x, y):
     settle(page)
     place = "(p, [x, y]) => [p._fullLayout.xaxis, p._fullLayout.yaxis].map((a, i) => a._offset + a.l2p([x, y][i]))"
     (left, top), box = plot.evaluate(place, [x, y]), plot.bounding_box()
-    page.mouse.move(box["x"] + left, box["y"] + top, steps=3)
+    page.mouse.move(box["x"] + left, box["y"] + top)  # once: Plotly drops a click while a second hover is pending
     plot.locator(".hovertext").wait_for()
-    page.mouse.click(box["x"] + left, box["y"] + top, delay=50)
+    page.mouse.down()
+    page.mouse.up()
 
 
 def test_clicks_on_a_curve_a_count_and_a_cell(page):

@@ -3,7 +3,8 @@
 function sentence(row, unit) {
   const [{ tp, fp }, withReview] = row.counts.map(([here]) => here);
   const [flags, { positives }] = [tp + fp, row.totals[0]];
-  const things = /^\d+$/.test(row.name) ? `${unit} of class ${row.name}` : `${row.name} ${unit}`;
+  const named = /^\d+$/.test(row.name) ? `${unit} of class ${row.name}` : `${row.name} ${unit}`;
+  const things = row.name.length > LONG_NAME ? `true ${unit}` : named;
   const finds = positives ? `Finds ${whole(tp)} of ${whole(positives)} ${things}` : `There are no ${things} to find`;
   const review = withReview ? ` Review gets ${whole(withReview.tp + withReview.fp - flags)}, and finds ${whole(withReview.tp - tp)} more.` : "";
   if (!flags) return `${finds}; it flags nothing.${review}`;
@@ -28,13 +29,14 @@ function cells(row, hasNegatives) {
 
 export function mountFocus(element) {
   const root = shadowIn(element, FOCUS_HTML);
+  const name = root.querySelector(".name");
   return ({ live, row, act }) => {
     const { unit, scored, hasNegatives, listsRows } = live.data;
     const words = row.words[FLAG] ?? (live.flagsEverything(row.thresholds[FLAG]) ? "everything" : null);
-    const at = words ? `: flags ${words}` : `, at threshold ${row.thresholds[FLAG]}`;
+    const at = words ? `flags ${words}` : `at threshold ${row.thresholds[FLAG]}`;
     root.classList.toggle("reviewed", live.levels.length > 1);
-    write(root.querySelector(".subject span"), row.name);
-    write(root.querySelector(".subject span + span"), scored ? at : "");
+    if (name.title !== row.name) writeName(Object.assign(name, { title: row.name }), row.name);
+    write(root.querySelector(".at"), scored ? at : "");
     write(root.querySelector(".sentence"), sentence(row, unit));
     for (const [outcome, [count, line]] of Object.entries(cells(row, hasNegatives))) {
       const button = root.querySelector(`[data-outcome=${outcome}]`);
