@@ -1,9 +1,9 @@
 """The dashboard: streamlit run app.py"""
 
-from pages.common.starting import start
+from pages.common.starting import fetching_plotly
 
-start()
+with fetching_plotly():
+    from pages.common.navigation import navigate
 
-from pages.common.navigation import navigate  # noqa: E402
-
-navigate().run()
+    page = navigate()
+page.run()

@@ -14,6 +14,7 @@ from browsing import next_frame, on_screen, press_slider, settle, upload
 from made import NAMES, multiclass, multilabel, wide
 
 SCORES, TRUTH = multilabel(600)
+DASH = "\N{EN DASH}"
 RNG = np.random.default_rng(0)
 FRAME = wide(SCORES, TRUTH).assign(
     w=RNG.integers(1, 5, 600), eur=RNG.integers(1, 90, 600), site=["north", "south"] * 300
@@ -162,6 +163,14 @@ def test_distances_flag_what_lies_below_and_grades_read_as_grades(demo, tmp_path
     drag(demo, ".label input.flag", 0.5)
     expect(demo.locator(".label .value + span")).to_have_text("6 or more")
     assert square(demo) == metrics.confusion_matrix(true, grades >= 6, labels=[1, 0]).ravel().tolist()
+
+
+def test_no_recall_is_shown_where_only_high_scores_have_truth(demo, tmp_path):
+    scores, true = (side[:, 0] for side in multilabel(3000, 1))
+    cutline.save(tmp_path / "val.npz", scores, np.where(scores > -1, true, np.nan), kind="logits")
+    upload(demo, tmp_path / "val.npz")
+    expect(demo.locator(".bar b")).to_have_text([f"{true[scores > 0].mean():.3f}", DASH, DASH])
+    expect(demo.locator('[data-figure="Recall"] b')).to_have_text(DASH)
 
 
 def test_a_class_that_never_occurs_is_left_out_of_the_macro_average(demo, tmp_path):

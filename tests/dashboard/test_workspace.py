@@ -123,6 +123,15 @@ def test_the_main_files_answer_is_not_forced_on_a_test_file_without_that_column(
     assert workspace.work.study.test.reading["scores"] == "'score'"
 
 
+def test_a_test_file_without_the_amounts_gives_no_cost():
+    workspace = opened(csv("val.csv", wide(*multilabel()).assign(eur=30)))
+    workspace.add("test", [csv("test.csv", wide(*multilabel(seed=1)))])
+    workspace.stand_for(Population(amount="eur"))
+    assert len(workspace.payload()["sides"]) == 1 and "lacks the amounts" in workspace.board.test_trouble(
+        workspace.work
+    )
+
+
 def test_the_open_rows_are_refused_as_their_own_test_file():
     workspace = opened(VALIDATION)
     with pytest.raises(cutline.InputError, match="the very rows that are open"):

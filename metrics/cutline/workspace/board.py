@@ -36,6 +36,11 @@ class Board:
                 files += [work.study.on_test(work.decisions)] if work.study.test else []
             except InputError as refusal:
                 trouble = str(refusal)
+            if work.data.amounts is not None and files[-1].dataset.amounts is None:
+                files, trouble = (
+                    files[:1],
+                    "the test file: it lacks the amounts at stake, so its costs would be others.",
+                )
             return [Side(one, work.data.scale, len(work.data.names)) for one in files], trouble
 
         return self.kept("sides", (work.data, work.study.test, work.sliders.rule.by, work.sliders.rule.slices), make)

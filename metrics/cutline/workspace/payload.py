@@ -8,16 +8,28 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.core.counts import ratio
 from cutline.core.levels import flagged_levels
+from cutline.core.missing_truth import unsupported
 from cutline.core.review import rows_in_review
 from cutline.phrases import threshold_text
 from cutline.rule.rule import FLAG, OVERALL, REVIEW
 from cutline.workspace.aim import GOAL_FORMS, form_of, forms_for
 from cutline.workspace.counting import Counter, Side
-from cutline.workspace.measures import COVERAGE, IN_REVIEW, PRECISION, WORKLOAD, Measure, Shown, Tally, offered
+from cutline.workspace.measures import (
+    COVERAGE,
+    FORMULAS,
+    IN_REVIEW,
+    PRECISION,
+    WORKLOAD,
+    Measure,
+    Shown,
+    Tally,
+    offered,
+)
 from cutline.workspace.view import ORDERS, PAGE, View
 from cutline.workspace.work import Work
 
 MOST_TILES = 6
+ONE_SIDED = ("precision", "npv")  # they need the truth on only one side of the cut
 MEANS = {"macro": "the mean over labels, so that every label counts alike", "micro": "over all decisions together"}
 
 
@@ -124,6 +136,7 @@ def about_the_sliders(work: Work, view: View, counter: Counter, labels: list[int
         ]
 
     now = [tallies_of(side) for side in counter.sides]
+    lacking = _unsupported(work)
     sides = [
         {
             "totals": {name: float(values.sum()) for name, values in _totals(tallies[FLAG]).items()},
@@ -142,7 +155,16 @@ def about_the_sliders(work: Work, view: View, counter: Counter, labels: list[int
         "shared": {"thresholds": sliders.shared.tolist(), "stops": counter.stops.tolist()},
         "followers": int((~own).sum()),
         "sides": sides,
-        "rows": [_row(work, line, counter, now, label) for label in labels],
+        "unsupported": sorted({formula for formulas in lacking.values() for formula in formulas}),
+        "rows": [_row(work, line, counter, now, label) | {"unsupported": lacking.get(label, [])} for label in labels],
+    }
+
+
+def _unsupported(work: Work) -> dict[int, list[str]]:
+    """By label, the formulas that would mislead, since whether a row has truth depends on its score."""
+    return {
+        label: [formula for formula in FORMULAS if formula not in ONE_SIDED or formula in keys]
+        for label, keys in unsupported(work.data, work.decisions.row_cuts()).items()
     }
 
 

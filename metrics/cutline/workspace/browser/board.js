@@ -134,12 +134,13 @@ class Board {
     const sums = sides.map((_, side) => live.levels.map((level) => live.sums(side, level)));
     tiles.forEach((tile, at) => {
       const [, value, change, test] = this.tiles[at].children;
-      const { format, over: cut } = measures[tile.measure];
+      const { format, formula, over: cut } = measures[tile.measure];
       // A figure that counts rows across labels is the server's, and waits for the release.
       const [here, there] = tile.counted ?? sums.map((ofSide, side) => live.overall(tile, ofSide, side));
       this.tiles[at].classList.toggle("stale", Boolean(tile.counted) && live.hasMoved);
-      write(value, FORMATS[format](here));
-      const isCompared = scored && cut === "flag";
+      const isSupported = !live.data.unsupported.includes(formula);
+      write(value, isSupported ? FORMATS[format](here) : "–");
+      const isCompared = isSupported && scored && cut === "flag";
       write(change, isCompared ? `${changeText(here - live.overall(tile, [untuned], 0), format)} from ${live.data.default}` : "");
       write(test, there === undefined ? "" : `test ${FORMATS[format](there)}`);
     });

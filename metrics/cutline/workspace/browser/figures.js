@@ -31,6 +31,8 @@ const UNDEFINED = {
   fbeta: (c, t) => !(c.tp + c.fp + t.positives) && "It has no positives, and nothing is flagged",
 };
 
+const UNSUPPORTED = "Whether a row has truth depends on its score, so these rows cannot tell";
+
 const figure = (measure, counts, totals) => FORMULAS[measure.formula](counts, totals, measure.factor);
 
 // A measure is taken at the cut that flags, at the review cut, or over the band between the two.

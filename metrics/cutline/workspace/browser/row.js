@@ -61,8 +61,9 @@ class Row {
     this.bars.forEach((bar, at) => {
       const measure = measures[bars[at]];
       const value = live.ofRow(row, measure, 0);
-      const fault = UNDEFINED[measure.formula]?.(row.counts[FLAG][0], row.totals[0]) || "";
-      bar.firstChild.style.width = `${Math.max(0, Math.min(100, (100 * value) / (measure.full ?? row.dearest)))}%`;
+      const isUnsupported = row.unsupported.includes(measure.formula);
+      const fault = isUnsupported ? UNSUPPORTED : UNDEFINED[measure.formula]?.(row.counts[FLAG][0], row.totals[0]) || "";
+      bar.firstChild.style.width = `${fault ? 0 : Math.max(0, Math.min(100, (100 * value) / (measure.full ?? row.dearest)))}%`;
       if (bar.title !== fault) bar.title = fault;
       write(bar.lastChild, fault ? "–" : FORMATS[measure.format](value));
     });
