@@ -59,7 +59,8 @@ def test_a_file_is_tuned_and_exported_in_three_clicks(demo, tmp_path):
 
 def test_a_value_that_is_only_typed_survives_a_click_on_a_link_or_on_download(demo, tmp_path):
     for label, page in enumerate(("Data", "Tune", "Export")):
-        demo.locator(".label .value").nth(label).press_sequentially("0.77")
+        demo.locator(".label .value").nth(label).click()
+        demo.keyboard.type("0.77")
         open_page(demo, page)
         expect(demo.locator(".board")).to_have_count(0)
         go_to_the_sliders(demo)
