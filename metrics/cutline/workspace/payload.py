@@ -9,7 +9,7 @@ from cutline.arrays import Array
 from cutline.core.counts import ratio
 from cutline.core.levels import flagged_levels
 from cutline.core.missing_truth import unsupported
-from cutline.core.review import rows_in_review
+from cutline.core.review import can_count_rows, rows_in_review
 from cutline.phrases import threshold_text
 from cutline.rule.rule import FLAG, OVERALL, REVIEW
 from cutline.workspace.aim import GOAL_FORMS, form_of, forms_for
@@ -101,7 +101,7 @@ def _tiles(work: Work, shown: Shown) -> list[tuple[str, str, str, Measure]]:
     def tile(measure: Measure, mean: str) -> tuple[str, str, str, Measure]:
         if len(work.data.names) == 1 or measure.adds_up:
             return measure.title, measure.help, "sum", measure
-        if measure == IN_REVIEW and all(one.has_rows for one in (work.data, work.study.test) if one):
+        if measure == IN_REVIEW and can_count_rows(work.data) and (work.study.test or work.data).has_rows:
             return "Rows in review", f"{measure.help}. A row counts once, however many labels send it.", "rows", measure
         return f"{mean.title()} {measure.name}", f"{measure.help}: {MEANS[mean]}", mean, measure
 
