@@ -5,5 +5,5 @@ choosing         procedure, over ranked_rows. It calls cuts_for_goals for each l
   for a merit    pooled_model and slice_model, on bins; or exact_search, exact_slices and shared_cut
   under floors   floors, with promises and groups for a confidence, and shortfalls where none can be met
 estimating       forecast, from held_out, estimates and outcome, into expected and slice_gain
-telling          label_records, bands, advice, headline, result_tables, moves; claims keeps what still holds after a move
+telling          label_records, bands, advice, headline, result_tables, moves; claims keeps what holds after a move
 """
