@@ -173,7 +173,7 @@ def test_a_shard_is_read_as_a_whole_file_is_however_it_is_cut(folder, monkeypatc
     notes = [7] * 9000 + ['late "text",\nover two lines'] * 3000
     frame = wide(SCORES, TRUTH).assign(note=notes)
     frame.to_csv("a.csv", index=False)
-    frame.to_csv("b.csv.bz2", index=False, sep=";", decimal=",", encoding="utf-16")
+    frame.to_csv("b.csv.bz2", index=False, sep=";", decimal=",", encoding="utf-16-le")
     for name in ("a.csv", "b.csv.bz2"):
         assert counts_of(cutline.evaluate(cutline.summarize(name))) == counts_of(cutline.evaluate(cutline.load(name)))
 
