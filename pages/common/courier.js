@@ -3,11 +3,26 @@
 
 const PREFIX = "cutline:";
 const MOST_KEPT = 20;
+const LONGEST_KEPT = 2e6; // characters; what is longer might not fit even alone, so nothing makes room for it
 const DOWNLOAD = '[data-testid="stDownloadButton"] button';
 
-function keptEntries() {
+function oldestFirst() {
   const keys = Object.keys(localStorage).filter((key) => key.startsWith(PREFIX));
-  return keys.map((key) => ({ key, at: JSON.parse(localStorage[key]).at })).sort((a, b) => b.at - a.at);
+  const times = new Map(keys.map((key) => [key, JSON.parse(localStorage[key]).at]));
+  return keys.sort((a, b) => times.get(a) - times.get(b));
+}
+
+// The oldest work makes room for the newest.
+function keep(key, text) {
+  if (!(key in localStorage)) for (const old of oldestFirst().slice(0, 1 - MOST_KEPT)) localStorage.removeItem(old);
+  try {
+    localStorage.setItem(key, text);
+  } catch (error) {
+    const oldest = oldestFirst().find((other) => other !== key);
+    if (!oldest || text.length > LONGEST_KEPT) throw error;
+    localStorage.removeItem(oldest);
+    keep(key, text);
+  }
 }
 
 class Courier {
@@ -75,14 +90,11 @@ class Courier {
     const { memo, fingerprints } = this.work ?? {};
     if (!memo || (memo === this.stored?.memo && this.tuning === this.stored.tuning)) return;
     this.stored = { memo, tuning: this.tuning };
-    for (const tuning of [this.tuning ?? null, null]) {
-      try {
-        for (const fingerprint of fingerprints) localStorage.setItem(PREFIX + fingerprint, JSON.stringify({ at: Date.now(), memo, tuning }));
-        if (localStorage.length > MOST_KEPT) for (const { key } of keptEntries().slice(MOST_KEPT)) localStorage.removeItem(key);
-        return;
-      } catch (error) {
-        console.warn("cutline could not keep all of the work in the browser's storage", error);
-      }
+    const text = JSON.stringify({ at: Date.now(), memo, tuning: this.tuning ?? null });
+    try {
+      for (const fingerprint of fingerprints) keep(PREFIX + fingerprint, text);
+    } catch (error) {
+      console.warn("cutline could not keep the work in the browser's storage", error);
     }
   }
 }

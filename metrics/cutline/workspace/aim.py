@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, Self
 
 from cutline.core.dataset import Dataset
@@ -141,6 +142,7 @@ def review_goals(tuned: Thresholds) -> list[str | None]:
     return [goal for goal, _ in goals.most_common()]
 
 
+@lru_cache(maxsize=1024)  # asked for every label after every move
 def understood(goal: str) -> Goal | None:
     try:
         return parse_goal(goal)

@@ -9,6 +9,8 @@ from cutline.workspace import resuming
 from cutline.workspace.work import Work
 from cutline.workspace.workspace import Workspace
 
+LONGEST_TUNING = 500_000  # characters, or about 500 labels; a browser stores some 5 million in all
+
 
 @dataclass(frozen=True)
 class Kept:
@@ -47,7 +49,8 @@ class Keeper:
     def tuning_to_store(self) -> str | None:
         tuned = self.workspace.work.tuned
         if tuned is not self._tuning[0]:
-            self._tuning = tuned, None if tuned is None else to_text(tuned.rule, tuned.record)
+            text = None if tuned is None else to_text(tuned.rule, tuned.record)
+            self._tuning = tuned, text if text and len(text) <= LONGEST_TUNING else None
         return self._tuning[1]
 
     def found(self, opening: str, kept: Kept) -> None:

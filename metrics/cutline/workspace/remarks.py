@@ -68,12 +68,13 @@ def _of_the_rest(work: Work) -> str:
     """The leading figure of the commonest goal, for the labels whose claims stand."""
     claims = [claim for claim in work.claims if claim and claim.expected and claim.status != "fixed"]
     goal, labels = leading_goal([understood(claim.goal or "") or F1 for claim in claims])
-    values = [(claims[at].expected or {}).get(goal.figure.key) for at in labels.tolist()]
+    key = goal.figure.key
+    values = [(claims[at].expected or {}).get(key) for at in labels.tolist()]
     if not values or None in values:
         return "Nothing is claimed for new rows."
     title = replace(goal, pooled=False).title_of_all(goal.figure, len(values))
     phrase = figure_phrase(
-        {"key": goal.figure.key, "title": title, "value": goal.figure.of_all(np.array(values)).item(), "interval": None}
+        {"key": key, "title": title, "value": goal.figure.of_all(np.array(values)).item(), "interval": None}
     )
     return f"For {counted(len(values), 'tuned label')}, expect {phrase} on new rows."
 
