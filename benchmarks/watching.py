@@ -72,17 +72,21 @@ def _grouped(rows: int, labels: int, seed: int) -> Rows:
     return centre + 0.7**0.5 * (shared - centre) + 0.3**0.5 * own, truth, {"patient": np.arange(rows) // GROUP}
 
 
-def _alarms(make: Callable[[int, int, int], Rows], then: int, now: int, labels: int, goal: str, runs: int) -> None:
+def _alarms(
+    make: Callable[[int, int, int], Rows], then: int, now: int, labels: int, goal: str, runs: int, days: int = 0
+) -> None:
     """Each run tunes anew, since the luck of the tuning rows is part of chance."""
-    failed = []
+    failed, time = [], np.datetime64("2025-01-01") + np.arange(now) % days if days else None
     for run in range(runs):
         logits, truth, columns = make(then, labels, 2 * run)
         tuned_on = cutline.Predictions(logits, truth, kind="logits", columns=columns)
         chosen = cutline.tune(tuned_on, goal, groups=next(iter(columns), None))
         healthy = make(now, labels, 2 * run + 1)[0]
         shifted = healthy + np.eye(labels, dtype=np.float32)[-1]
-        failed.append([not cutline.check(scores, chosen).passed for scores in (healthy, shifted)])
-    rows = f"{then:,}, then {now:,}" + f", in groups of {GROUP}" * (make is _grouped)
+        failed.append([not cutline.check(scores, chosen, time=time).passed for scores in (healthy, shifted)])
+    rows = (
+        f"{then:,}, then {now:,}" + f", in groups of {GROUP}" * (make is _grouped) + f", over {days} days" * bool(days)
+    )
     row(rows, labels, f"`{goal}`", runs, *(f"{share:.1%}" for share in np.mean(failed, axis=0)))
 
 
@@ -94,6 +98,7 @@ def false_alarms() -> None:
     _alarms(_plain, 5_000, 20_000, 100, "flagged<=3%", 100)
     _alarms(_grouped, 8_000, 8_000, 5, "flagged<=3%", 200)
     _alarms(_grouped, 8_000, 8_000, 5, "recall>=0.9", 200)
+    _alarms(_plain, 5_000, 28_000, 5, "flagged<=3%", 200, days=28)
 
 
 def _speed(rows: int, labels: int) -> None:

@@ -109,12 +109,15 @@ def _short(weights: Array) -> list[float]:
 def effective_rows(decisions: Decisions) -> Array:
     """For each label's flag rate."""
     dataset = decisions.dataset
-    known = np.asarray(decisions.raw.counts.total, np.float64)
-    every = np.full(len(known), float(dataset.rows)) if dataset.has_rows else known
+    every = np.full(len(dataset.names), float(dataset.rows)) if dataset.has_rows else 1.0 * decisions.raw.counts.total
     if dataset.weights is None and dataset.group_of_row is None and dataset.negative_factors is None:
         return every
     of_known = Evidence.of(dataset, decisions.row_cuts()).effective_trials("flagged")
-    return of_known if dataset.negative_factors is not None else of_known * every / np.maximum(known, 1)
+    return (
+        of_known
+        if dataset.negative_factors is not None
+        else of_known * every / np.maximum(decisions.raw.counts.total, 1)
+    )
 
 
 def bins_for(decisions: Decisions) -> list[Bins]:

@@ -22,7 +22,16 @@ def _dots(x: Any, y: Any, is_alarm: Any, **rest: Any) -> dict[str, Any]:
     """An alarm differs in shape as well as in colour."""
     colours, shapes = np.where(is_alarm, ALARM, NOW).tolist(), np.where(is_alarm, "diamond", "circle").tolist()
     marker = {"color": colours, "symbol": shapes, "size": 10}
-    return {"type": "scatter", "mode": "markers", "x": x, "y": y, "marker": marker, "showlegend": False, **rest}
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "x": x,
+        "y": y,
+        "marker": marker,
+        "showlegend": False,
+        "cliponaxis": False,
+        **rest,
+    }
 
 
 def over_time(watch: Watch, label: int) -> Chart:
