@@ -35,7 +35,8 @@ def expecting_for(chosen: Thresholds | None, *columns: object) -> Expecting:
     recorded = (chosen.rule.by, *map(chosen.record.settings.get, COLUMNS))
     floors = (floor for goal in recorded_goals(chosen.record.labels) for floor in goal.floors)
     has_a_use = any(floor.rate != "flagged" for floor in floors)
-    return Expecting(chosen.rule.spec, [one for one in (*recorded, *columns) if isinstance(one, str)], has_a_use)
+    spoken_for = [one for one in (*recorded, *columns) if isinstance(one, str)]
+    return Expecting(chosen.rule.spec, spoken_for, has_a_use, chosen.record.column)
 
 
 def any_scores(given: AnyScores, expecting: Expecting, kind: str | None = None, takes_truth: bool = True) -> Dataset:
@@ -45,7 +46,8 @@ def any_scores(given: AnyScores, expecting: Expecting, kind: str | None = None, 
         if kind not in (None, given.kind):
             raise InputError(f"these Predictions are {given.kind}, not {kind}. Give their kind when you make them.")
         return given._dataset
-    options = ReadOptions(scores_are=ArrayHints(kind=kind).kind)  # which refuses an unknown kind
+    kind = ArrayHints(kind=kind).kind  # which refuses an unknown kind
+    options = ReadOptions(scores_are=kind, tuned_column=expecting.tuned_column)
     if isinstance(given, str | os.PathLike):
         return labelled_or_not(given, options, expecting) if takes_truth else file_alone(given, options, wanted)
     if isinstance(given, Mapping) and wanted is None:
@@ -81,5 +83,5 @@ def _as_apply_reads(given: Any, wanted: ScoreSpec, kind: str | None) -> Scores:
         )
     recorded = None if wanted.kind == "logits" else wanted.kind  # left to a guess, so that a doubt about it is raised
     spec, doubts = spec_of_columns(wanted, values.shape[1], columns, kind or "raw", kind is None)
-    assumed = tuple(Finding("matched-by-position", doubt, severity="warning") for doubt in doubts)
+    assumed = tuple(Finding("assumed-match", doubt, severity="warning") for doubt in doubts)
     return replace(Scores.of(values, replace(spec, kind=kind or recorded)), notes=assumed)

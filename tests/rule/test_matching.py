@@ -97,6 +97,30 @@ def test_log_probabilities_or_another_scale_never_meet_the_cuts_in_silence(cli):
     assert result["test"]["macro"]["f1"] == result["macro"]["f1"]
 
 
+@pytest.mark.parametrize("flags", [["--column", "xgb"], []])
+def test_the_column_that_was_tuned_on_decides_beside_one_that_sounds_more_like_a_score(cli, flags):
+    frame = pd.DataFrame({"label": Y, "xgb": P, "risk_score": P[::-1]})
+    frame.to_csv("new.csv", index=False)
+    frame.drop(columns=[] if flags else ["risk_score"]).to_csv("val.csv", index=False)
+    cli("tune", "val.csv", *flags, "--out", "t.json")
+    assert cli("apply", "new.csv", "--thresholds", "t.json", "--out", "o.npy").status == 0
+    np.testing.assert_array_equal(np.load("o.npy"), cutline.Thresholds.load("t.json").apply(P))
+    np.testing.assert_array_equal(np.load("o.npy"), cutline.Thresholds.load("t.json").apply(frame))
+    assert cli("check", "new.csv", "--thresholds", "t.json").status == 0
+    assert cutline.check("new.csv", "t.json").passed
+
+
+@pytest.mark.parametrize("classes", [("Not Fraud", "Fraud"), ("non-hate", "hate"), ("No Churn", "Churn")])
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_a_class_is_positive_beside_its_negation_also_in_a_file_with_decimal_commas(folder, classes, separator):
+    pd.DataFrame({"label": np.array(classes)[Y], "score": P.round(4)}).to_csv(
+        "val.csv", sep=separator, decimal=",", index=False
+    )
+    predictions = cutline.load("val.csv")
+    assert predictions.names == classes[1:]
+    assert counts_of(cutline.evaluate(predictions)) == counts_of(cutline.evaluate(cutline.Predictions(P.round(4), Y)))
+
+
 def test_a_stated_class_or_direction_that_contradicts_the_thresholds_is_refused():
     chosen = cutline.tune(cutline.Predictions(P, WORDS, kind="raw"))
     with pytest.raises(cutline.InputError, match="for the class 'spam'"):

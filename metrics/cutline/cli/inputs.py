@@ -17,14 +17,16 @@ from cutline.study import Study
 from cutline.writing import refuse_overwriting
 
 
-def options_of(args: Namespace) -> ReadOptions:
-    given = {one.name: getattr(args, one.name) for one in fields(ReadOptions)}
-    return ReadOptions(**{**given, "names": read_names(args.names)})
+def options_of(args: Namespace, chosen: Thresholds | None = None) -> ReadOptions:
+    given = {one.name: getattr(args, one.name) for one in fields(ReadOptions) if one.name in args}
+    return ReadOptions(
+        **{**given, "names": read_names(args.names)}, tuned_column=chosen.record.column if chosen else None
+    )
 
 
 def data_of(scores: str | Source, args: Namespace, chosen: Thresholds | None) -> tuple[Dataset, ReadOptions]:
     """With the options that read it."""
-    options = options_of(args)
+    options = options_of(args, chosen)
     data = load_dataset(scores, args.truth, options)
     task = chosen.task if chosen else None
     only_guessed_another = options.task is None and task not in (None, data.task) and "spans" not in (task, data.task)

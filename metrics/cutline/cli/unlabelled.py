@@ -20,6 +20,6 @@ def study_with_or_without_truth(args: Namespace, chosen: Thresholds | None, hint
     expecting = expecting_for(chosen or hint, *map(vars(args).get, OTHER_ROLES))
     expecting = expecting if chosen else replace(expecting, has_a_use_for_truth=False)
     data = labelled_or_not(
-        args.scores, inputs.options_of(args), expecting, lambda source: inputs.data_of(source, args, chosen)[0]
+        args.scores, inputs.options_of(args, chosen), expecting, lambda source: inputs.data_of(source, args, chosen)[0]
     )
     return Study(Path(args.scores).name, data)

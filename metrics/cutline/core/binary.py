@@ -108,4 +108,7 @@ def _positive(names: list[str], asked: object, scored: str | None, usual: int | 
         return at
     if len(names) < 2:
         raise InputError(f"the truth has only the class {listing(names)}. Name the positive class with --positive.")
+    negated = [name.lower() in NO or NEGATED.match(name) is not None for name in names]
+    if sum(negated) == 1:  # Fraud beside Not Fraud
+        return negated.index(False)
     return max(range(2), key=lambda at: float(names[at]) if all(map(truths.is_number, names)) else names[at])

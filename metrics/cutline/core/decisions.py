@@ -169,7 +169,7 @@ class Decisions:
 
 
 def _finding_of(doubt: str) -> Finding:
-    return Finding("scores-not-logits" if doubt == LIKE_LOGPROBS else "assumed-match", doubt, severity="warning")
+    return Finding("assumed-match", doubt, severity="warning")
 
 
 def _raw_range(dataset: Dataset) -> tuple[float, float]:

@@ -195,7 +195,9 @@ def _read_labels(tables: Tables) -> tuple[Join | None, Dataset]:
     used = {one for side in choice.proposal.sides for one in side.fields}
     dataset = replace(dataset, **other_columns((tables.scores, tables.truth), dataset.rows, used))
     menus: dict[str, Any] = {"could_be_scores": choice.could_be_scores, "could_be_truth": choice.could_be_truth}
-    return joined, dataset.described(choice.notes, **menus)
+    first, *others = choice.proposal.scores.fields
+    lone = {"column": first.name} if first.named and first.is_vector and not others else {}
+    return joined, dataset.described(choice.notes, **menus, **lone)
 
 
 def _read_entities(tables: Tables) -> tuple[Join | None, Dataset]:

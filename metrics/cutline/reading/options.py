@@ -4,7 +4,7 @@ import csv
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from cutline.arrays import is_sequence
@@ -33,10 +33,12 @@ class ReadOptions:
     overlap: bool = False
     lower_is_positive: bool = False
     blank: str | None = None
+    tuned_column: str | None = field(default=None, compare=False)  # holds the scores, wherever a file has it
 
     def to_record(self) -> dict[str, Any]:
         """The options that are not left to be worked out, for a thresholds file."""
         given = {name: value for name, value in vars(self).items() if value is not None and value is not False}
+        given.pop("tuned_column", None)
         return given | ({"names": list(self.names)} if self.names else {})
 
     @classmethod

@@ -27,6 +27,7 @@ class Expecting:
     wanted: ScoreSpec | None = None  # what some thresholds are for
     spoken_for: Collection[object] = ()  # columns with another role, such as the slices
     has_a_use_for_truth: bool = False  # so that a doubt is a question, where it would else be no truth
+    tuned_column: str | None = None  # as in `ReadOptions`
 
     def is_named_as_truth(self, name: str) -> bool:
         claim, subject = column_names.truth_claim(name), column_names.subject(name)

@@ -24,14 +24,16 @@ class Batch(NamedTuple):
     columns: tuple[str, ...] | None  # their names, if they came with any
 
 
-def batch_of(scores: Any, wanted: ScoreSpec) -> Batch:
+def batch_of(scores: Any, wanted: ScoreSpec, tuned_column: str | None = None) -> Batch:
     """Of named columns, only those that `wanted` has a use for are kept, in its order."""
     if type(scores) is np.ndarray and scores.ndim == 2 and scores.dtype.kind == "f":
         return Batch(scores, None)
     if (by_label := _of_a_multi_output_model(scores, wanted)) is not None:
         return Batch(by_label, None)
     values, columns = _named_values(scores, wanted)
-    if columns and (places := wanted_columns(wanted, columns)) is not None:
+    if columns and wanted.head and wanted.width == 1 and tuned_column in columns:
+        values, columns = values[:, [columns.index(tuned_column)]], [tuned_column]
+    elif columns and (places := wanted_columns(wanted, columns)) is not None:
         values, columns = values[:, places], [columns[at] for at in places]
     values = as_numbers(values, "scores")
     if values.ndim < 2:

@@ -34,6 +34,7 @@ class Decider:
     """Matching takes far longer than deciding one row, so each layout is matched once."""
 
     rule: Rule
+    tuned_column: str | None = None
     _layouts: dict[tuple[Any, ...], Layout] = field(default_factory=dict, init=False, repr=False)
 
     def passing(self, scores: Any, kind: str | None, by: Any, levels: tuple[int, ...]) -> list[Array]:
@@ -42,7 +43,7 @@ class Decider:
             raise InputError(f"the kind of score is one of {listing(KINDS)}, not {quoted(kind)}.")
         if self.rule.spec.task == "spans":
             return self._passing_spans(scores, kind, by, levels)
-        values, columns = batch_of(scores, self.rule.spec)
+        values, columns = batch_of(scores, self.rule.spec, self.tuned_column)
         low, high = _range(values)
         read_as = kind or self._kind_unless_told(low, high, values.size)
         key = values.shape[1], columns, read_as, values.dtype, bool(values.dtype.metadata)

@@ -31,3 +31,9 @@ class Record:
     reading: Mapping[str, Any] = field(default_factory=dict)  # the reading options that the user gave
     data: Mapping[str, Any] = field(default_factory=dict)
     findings: tuple[dict[str, Any], ...] = ()
+
+    @property
+    def column(self) -> str | None:
+        """The lone column of scores that was tuned on, if it had a name."""
+        column = self.data.get("column") or self.reading.get("column")
+        return column if isinstance(column, str) else None

@@ -56,7 +56,7 @@ class Thresholds:
     __module__ = "cutline"
 
     def __init__(self, rule: Rule, record: Record) -> None:
-        self.rule, self.record, self._decider = rule, record, Decider(rule)
+        self.rule, self.record, self._decider = rule, record, Decider(rule, record.column)
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -30,7 +30,7 @@ def _about_the_flag_rates(applied: Applied, chosen: Thresholds) -> list[str]:
 def run(args: Namespace) -> int:
     inputs.guard_output(args)
     chosen = Thresholds.load(args.thresholds)
-    applied = decide(args.scores, chosen.rule, inputs.options_of(args), args.by)
+    applied = decide(args.scores, chosen.rule, inputs.options_of(args, chosen), args.by)
     for note in applied.notes + write_decisions(applied, args.out) + _about_the_flag_rates(applied, chosen):
         complain(f"cutline: warning: {note}")
     say(f"Wrote decisions for {counted(len(applied.frame), 'row')} to {args.out}.")

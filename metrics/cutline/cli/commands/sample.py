@@ -26,7 +26,7 @@ def run(args: Namespace) -> int:
     inputs.guard_output(args)
     check_destination(args.out)
     chosen = inputs.thresholds_of(args)
-    data = file_alone(args.scores, inputs.options_of(args), chosen.rule.spec if chosen else None)
+    data = file_alone(args.scores, inputs.options_of(args, chosen), chosen.rule.spec if chosen else None)
     with located(args.scores):
         decisions = sampled_from(data, chosen, args.by, args.weight).settled()
         frame = sample_frame(decisions, chosen, args.rows, args.seed)

@@ -98,6 +98,11 @@ def _merit(rows: list[Row], separator: str) -> tuple[float, ...]:
     return (1 if steady > 0.8 else steady * 0.6, values - (separator == " ") * 0.5, steady)
 
 
+def _splits_every_line(rows: list[Row]) -> bool:
+    widths = {len(row) for row in rows if any(row)}
+    return len(widths) == 1 and widths != {1}
+
+
 def sniff(data: Any, separator: str | None = None) -> Dialect:
     head = _head(data)
     raw = head.splitlines(keepends=True)[:3000]
@@ -110,6 +115,10 @@ def sniff(data: Any, separator: str | None = None) -> Dialect:
     options = {one: _split(lines, one) for one in ([separator] if separator else (*SEPARATORS, ALONE))}
     if any(usual_width(options[one][0]) > 1 for one in ";\t|" if one in options and len(options) > 1):
         del options[" "]  # beside a real separator, spaces belong to the cells
+    if "," in options and len(options) > 1 and any(_splits_every_line(options[one][0]) for one in ";\t"):
+        has_a_header_without_commas = len(next(filter(any, options[","][0]), ())) == 1
+        if has_a_header_without_commas:  # so those below it are decimal commas
+            del options[","]
     separator = max(options, key=lambda one: _merit(options[one][0], one))
     rows, ends = options[separator]
     if not any(map(any, rows)):

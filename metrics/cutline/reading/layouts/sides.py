@@ -34,7 +34,7 @@ def score_sides(tables: Tables) -> list[Side]:
     is_given_as_scores = len(table.fields) == 1 and table.fields[0].content in ("integers", "blank", "lists")
     if is_given_as_scores and not found:
         found = [Side.of(table.fields[0], Claim.UNSAID)]
-    return _asked_for(tables.options.column, found, table)
+    return _asked_for(tables.options.column or _tuned_on(tables.options.tuned_column, table), found, table)
 
 
 def truth_sides(tables: Tables) -> list[Side]:
@@ -46,6 +46,11 @@ def truth_sides(tables: Tables) -> list[Side]:
     if not tables.is_one_file and any(one.content == "fractions" for one in vectors):
         found += _bare("the columns", [one for one in vectors if not (one.named and is_other(one.name))])
     return _asked_for(tables.options.truth_column, found, table)
+
+
+def _tuned_on(column: str | None, table: Table) -> str | None:
+    holds_numbers = column in table.by_name and table.by_name[column].content in ("fractions", "integers", "yes-no")
+    return column if holds_numbers else None
 
 
 def _asked_for(name: str | None, found: list[Side], table: Table) -> list[Side]:
