@@ -147,6 +147,16 @@ def test_files_of_format_version_2_open_whole(name):
         assert chosen.for_review([vector["scores"]], **by)[0].tolist() == vector.get("review", [0])
 
 
+def test_a_summary_of_format_version_2_opens_whole():
+    """It holds the scores of predictions-v1.npz, without their truth."""
+    rule, summary = SAMPLES / "thresholds-v1.json", cutline.load(SAMPLES / "summary-v2.npz")
+    with_truth = counts_of(cutline.evaluate(cutline.load(SAMPLES / "summary-v1.npz"), rule))
+    shares = [label["flagged"] for label in cutline.check(summary, rule).to_dict()["labels"]]
+    assert shares == pytest.approx([(tp + fp) / 300 for tp, fp, *_ in with_truth])
+    with pytest.raises(cutline.InputError, match="no truth"):
+        cutline.evaluate(summary)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
