@@ -92,6 +92,10 @@ UNAIDED = {
     "a spread beside the mean": {"label": Y, "prob_mean": P, "prob_std": NOISE / 10},
     "a loss and nothing else": {"loss": 40 * P, "is_anomaly": Y},
     "a summary among the classes": {"label": Y, "class_0_prob": 1 - P, "class_1_prob": P, "max_prob": SURE},
+    "KNIME, the positive first": {"Churn": Y, "P (Churn=1)": P, "P (Churn=0)": 1 - P, "Prediction (Churn)": HARD},
+    "DataRobot": {"bad": Y, "bad_1_PREDICTION": P, "bad_0_PREDICTION": 1 - P, "bad_PREDICTION": HARD},
+    "a probability in percent": {"label": Y, "probability": 100 * P},
+    "a comparison in a name": {"label": Y, "prob": P, "age_gt_65": COIN},
     "ones and blanks": {"label": np.where(Y, 1, np.nan), "score": P},
     "crosses and blanks": {"fraud": np.where(Y, "x", ""), "score": P},
 }
@@ -383,3 +387,45 @@ def test_a_predicted_label_with_its_confidence_or_with_the_positive_score(folder
     said = [{"label": label, "score": value} for label, value in zip(HARD.tolist(), score.tolist(), strict=True)]
     pd.DataFrame({"gold": Y, "pred": said}).to_json("val.jsonl", orient="records", lines=True)
     assert_reads_y_and_p("val.jsonl")
+
+
+@pytest.mark.parametrize("names", [("label", "score"), ("Class", "confidence")])
+def test_a_pipelines_confidence_is_read_alike_with_truth_and_without(cli, names):
+    said = dict(zip(names, (np.where(HARD, "LABEL_1", "LABEL_0"), SURE), strict=True))
+    with pytest.raises(AmbiguityError, match="human"):
+        cutline.load(path := written({"human": Y} | said))
+    assert_reads_y_and_p(path, truth_column="human")
+    chosen = cutline.tune(cutline.load(path, truth_column="human"))
+    chosen.save("t.json")
+    assert cli("apply", written(said, "new.csv"), "--thresholds", "t.json", "--out", "o.npy").status == 0
+    np.testing.assert_array_equal(np.load("o.npy"), chosen.apply(P))
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"label": Y, "prob": P, "gold_member": COIN},
+        {"y": Y, "prob": P, "is_true_positive": Y & HARD},
+        {"human": Y, "score": P, "gpt4_label": np.where(NOISE < 0.9, Y, COIN)},
+        {"died": Y, "prob": P, "target": HARD},
+        {"label": Y, "xgb": P, "apache_score": DAYS % 9 + 2 * Y},
+    ],
+)
+def test_a_fragment_of_a_name_never_wins_in_silence(folder, columns):
+    with pytest.raises(AmbiguityError):
+        cutline.load(written(columns))
+
+
+def test_a_label_that_is_the_decision_and_rows_of_several_runs_are_findings(folder):
+    assert "model's own output" in findings(written({"label": HARD, "prob": P}))["truth-assumed"]
+    runs = {"epoch": np.arange(ROWS) % 2, "id": np.arange(ROWS) // 2, "y": Y, "p": P}
+    assert "'epoch'" in findings(written(runs))["rows-pooled"]
+    np.savez("splits.npz", val_probs=P, val_labels=Y, test_probs=NOISE, test_labels=COIN)
+    with pytest.raises(AmbiguityError, match="val_probs"):
+        cutline.load("splits.npz")
+
+
+def test_scores_sorted_within_each_row_are_refused(folder):
+    logits, classes = multiclass(ROWS)
+    with pytest.raises(cutline.InputError, match="best first"):
+        cutline.load(written(pd.DataFrame(-np.sort(-logits)).add_prefix("logit_").assign(label=classes)))

@@ -240,6 +240,13 @@ def _kind_named(title: str, side: Side) -> str | None:
     kind, sample = column_names.kind_named(title), side.sample
     if kind == "logprobs" and sample.max(initial=0) > 1e-6:  # of a density
         return "raw"
+    if (
+        kind == "probabilities"
+        and sample.size > 2
+        and 0 <= sample.min() <= sample.max() <= 100
+        and np.median(sample) > 1.5
+    ):
+        return "raw"  # percentages
     is_in_unit_range = sample.min(initial=0) >= 0 and sample.max(initial=0) <= 1
     return "raw" if kind is None and column_names.has(title, column_names.MEASURES) and not is_in_unit_range else kind
 

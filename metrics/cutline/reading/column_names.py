@@ -71,6 +71,8 @@ NEITHER = BOOKKEEPING | vocabulary(
 )
 FAULTS = vocabulary("loss error entropy uncertainty variance")  # scores only where a file has no other
 SUMMARIES = vocabulary("max min mean avg best sum")
+SPLITS = vocabulary("train training val valid validation dev eval test")
+RUNS = vocabulary("model epoch step seed run checkpoint")
 ROLES = SCORES | PREDICTED | ANY_TRUTH
 TELLING = NEITHER | ROLES | MEASURES
 FILLERS = vocabulary("is has ground val valid validation dev eval test train all of column arr item id ids log")
@@ -133,13 +135,13 @@ def truth_claim(name: str) -> Claim | None:
     is_bookkeeping = is_other(name) and (not parts or parts[-1] in BOOKKEEPING or set(parts) <= NEITHER - VERDICTS)
     if (is_bookkeeping and parts != ("match",)) or has(name, SURELY_PREDICTED | PROBABILITIES | LOGITS | LOGPROBS):
         return None
-    if has(name, SURELY_TRUTH):
-        return Claim.CERTAIN
+    is_whole_name = not (subject(name) or "").strip("0123456789 ")
+    if has(name, SURELY_TRUTH) and "gt" not in parts[1:-1]:  # age_gt_65 is a comparison
+        return Claim.CERTAIN if is_whole_name else Claim.NAMED
     if has(name, PREDICTED | SCORES - {"risk", "p", "pr"}) or (has(name, VERDICTS) and not has(name, ANY_TRUTH)):
         return Claim.UNLIKELY
     if parts[-1] == "y" and subject(name):  # what a pandas merge appends
         return Claim.UNSAID if not has(name, ANY_TRUTH - {"y"}) else Claim.HINTED
-    is_whole_name = not (subject(name) or "").strip("0123456789 ")
     if is_whole_name and has(name, TARGETS):
         return Claim.CERTAIN
     if has(name, LABELS | TARGETS) or parts[0] == "y" or (is_whole_name and has(name, TRUTH)):

@@ -39,13 +39,24 @@ class Trial:
     def points(self) -> int:
         return self.scores.claim + self.standing
 
+    @property
+    def could_be_output(self) -> bool:
+        """A model's own classes get saved as label, or even as target; never as true."""
+        return self.truth.claim < Claim.ASKED and not column_names.has(self.truth.title, column_names.SURELY_TRUTH)
+
+    @property
+    def is_named_in_passing(self) -> bool:
+        """As prior_label is: the name is about something that no score's is about."""
+        is_about_something = column_names.subject(self.truth.title) is not None and not self.truth.is_group
+        return self.truth.claim == Claim.NAMED and is_about_something and not self.shared_subject
+
     @cached_property
     def standing(self) -> Claim:
         """The truth's claim once its values are heard: a constant, or a cut of the scores, says nothing."""
         is_named = self.truth.claim >= Claim.NAMED
         if self.truth.is_constant:  # a file may well hold only one class
             return Claim.HINTED if is_named and self.truth.first.content == "yes-no" else Claim.HOLLOW
-        if self.truth.claim < Claim.CERTAIN and self.margin is not None:  # a model may well be flawless
+        if self.could_be_output and self.margin is not None:  # a model may well be flawless
             return Claim.HINTED if is_named else Claim.HOLLOW
         return self.said
 

@@ -3,15 +3,18 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+import pandas as pd
+
 from cutline.core.finding import Finding
 from cutline.errors import AmbiguityError
-from cutline.phrases import listing, shell_word
+from cutline.phrases import listing, quoted, shell_word
 from cutline.reading import column_names, refusals
 from cutline.reading.column_names import Claim
 from cutline.reading.evidence import Trial, same_model, same_truth
 from cutline.reading.layouts import pairings, unlabelled
 from cutline.reading.layouts.proposal import Proposal, Side, Tables
 from cutline.reading.layouts.sides import score_sides, truth_sides
+from cutline.reading.table import Table
 
 WIDE_MARGIN = 0.3  # of the scores' range: so clean a split may be a flawless model's, and not a cut
 CLEARLY_BETTER = 0.1  # in ROC-AUC
@@ -36,7 +39,13 @@ def choose(tables: Tables) -> Choice:
     leaders = _leaders(possible)
     model = _one_model([one.proposal for one in leaders]).model
     chosen = _one_truth([one for one in possible if one.scores.model == model], leaders)
-    notes = (*_assumptions(chosen, proposed, tables), *_unused_pair(chosen, possible))
+    _ask_if_a_feature(chosen, possible)
+    notes = (
+        *_own_output(chosen),
+        *_assumptions(chosen, proposed, tables),
+        *_unused_pair(chosen, possible),
+        *_pooled(tables.scores),
+    )
     return Choice(
         chosen.proposal, _titles(one.scores for one in possible), _titles(one.truth for one in possible), notes
     )
@@ -112,12 +121,60 @@ def _casts_doubt(rival: Trial, chosen: Trial) -> bool:
         return False
     is_unproven, is_weakly_named = chosen.skill.is_chance or is_one_class, chosen.standing <= Claim.HINTED
     if not (is_unproven or is_weakly_named):
-        return False
+        is_rivalled = chosen.is_named_in_passing and rival.margin is None and rival.skill.is_clear
+        return is_rivalled and rival.standing >= Claim.ODD and rival.skill.lead > chosen.skill.lead - CLEARLY_BETTER
     if rival.margin is not None:
         return rival.margin > WIDE_MARGIN
     if not rival.skill.is_clear:
         return is_unproven and is_weakly_named and rival.truth.claim >= Claim.NAMED
     return is_unproven or chosen.margin is not None or rival.skill.lead > chosen.skill.lead + CLEARLY_BETTER
+
+
+def _ask_if_a_feature(chosen: Trial, possible: list[Trial]) -> None:
+    """credit_score may be a feature. The model's own column then predicts the truth better, under any name."""
+    scores = chosen.scores
+    is_named_in_passing = column_names.subject(scores.title) and not column_names.kind_named(scores.title)
+    if scores.width > 1 or scores.claim > Claim.NAMED or chosen.shared_subject or not is_named_in_passing:
+        return
+    others = (one for one in possible if one.truth.members == chosen.truth.members and one.scores.model != scores.model)
+    better = [one for one in others if one.skill.is_clear and one.skill.lead > chosen.skill.lead + CLEARLY_BETTER / 2]
+    if better:
+        raise AmbiguityError(
+            "several columns could be the scores", "column", _titles(one.scores for one in (*better, chosen))
+        )
+
+
+def _own_output(chosen: Trial) -> Iterator[Finding]:
+    """For a truth that is named as one, and yet is just what the scores decide."""
+    truth = chosen.truth
+    is_open_to_doubt = chosen.tables.is_one_file and truth.claim >= Claim.NAMED and chosen.could_be_output
+    if is_open_to_doubt and not truth.is_group and chosen.is_default_decision and (chosen.margin or 0) <= WIDE_MARGIN:
+        message = (
+            f"In every row, {truth} is exactly what the scores predict, as a model's own output is. If it is that, "
+            "these figures mean nothing: give the true labels, or name them with --truth-column."
+        )
+        yield Finding("truth-assumed", message, severity="grave")
+
+
+def _pooled(table: Table) -> Iterator[Finding]:
+    """Several models, epochs or splits, one under another."""
+    vectors = [
+        one for one in table.fields if one.named and one.is_vector and one.content in ("text", "integers", "yes-no")
+    ]
+    for one in vectors:
+        words = set(column_names.words(one.name))
+        is_by_run = words <= column_names.RUNS | {"name"} and words & column_names.RUNS
+        if (is_by_run or words == {"split"}) and not one.is_constant:
+            are_ids_repeated = any(
+                column_names.is_id(key.name) and not pd.Index(key.values).is_unique for key in vectors
+            )
+            if are_ids_repeated or (words == {"split"} and one.is_text):
+                message = (
+                    f"The rows of every {quoted(one.name)} ({listing(one.distinct)}) are counted together. Keep only "
+                    f"one, or see each with --by {shell_word(one.name)}."
+                )
+                yield Finding("rows-pooled", message, severity="warning")
+                return
 
 
 def _assumptions(chosen: Trial, proposed: list[Proposal], tables: Tables) -> Iterator[Finding]:

@@ -24,6 +24,18 @@ def softness(truth: Side, tables: Tables) -> str | None:
     return said if tables.is_one_file else f"{said} If each file holds one class's scores, add --positive FILE."
 
 
+def sortedness(scores: Side) -> str | None:
+    """The objection to scores that are listed best first, and so belong to other classes in every row."""
+    sample = scores.sample
+    is_telling = scores.claim < Claim.ASKED and scores.width > 2 and len(sample) >= 30
+    if not is_telling or not (sample[:, :-1] >= sample[:, 1:]).all() or (sample[:, 1:] == sample[0, 1:]).all():
+        return None
+    return (
+        "every row's scores are sorted, best first, so a column is not one class. Save a score for each class in a "
+        "fixed order, or each row's labels as a list beside its scores. If the order is fixed, name them with --column."
+    )
+
+
 def truth_objection(scores: Side, truth: Side, tables: Tables) -> str | None:
     """To one column of classes: it is soft, or has more classes than these scores can tell apart."""
     field, is_cut = truth.first, tables.options.truth_above is not None and not truth.first.is_text

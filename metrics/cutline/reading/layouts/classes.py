@@ -50,7 +50,7 @@ def classes_by_position(scores: Side, truth: Side, tables: Tables) -> Proposal |
         return None
     if scores.claim >= Claim.NAMED or scores.sums_to_one:
         scores = scores.claiming(Claim.CERTAIN if scores.claim >= Claim.NAMED else Claim.NAMED)
-    objection = None if is_listed else refusals.truth_objection(scores, truth, tables)
+    objection = refusals.sortedness(scores) or (None if is_listed else refusals.truth_objection(scores, truth, tables))
     return Proposal(scores, truth.claiming(Claim.UNSAID) if has_only_its_values else truth, by_name, (), objection)
 
 

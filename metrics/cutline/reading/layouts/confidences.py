@@ -45,7 +45,7 @@ def _is_cut(scores: Field, classes: Field) -> bool:
     return len(sides) == 2 and bool(sides[0].max() <= sides[1].min() or sides[1].max() <= sides[0].min())
 
 
-def predicts(side: Side, truth: Field) -> bool:
+def predicts(side: Side, truth: Field, claim: Claim) -> bool:
     """Whether the classes of `side` are predictions of this truth: by agreeing with it, or by their name."""
     confidence, predicted = side.fields
     if len(predicted) != len(truth) or predicted.is_constant or (truth.is_identifying and len(truth) > ENOUGH_ROWS):
@@ -58,23 +58,26 @@ def predicts(side: Side, truth: Field) -> bool:
     if is_telling and (ours == theirs).mean() > by_chance + ABOVE_CHANCE * (1 - by_chance):
         return True
     if truth.classes <= 2:
-        is_the_truth_named = (column_names.truth_claim(truth.name) or 0) >= Claim.NAMED
-        return has(
-            predicted.name,
-            column_names.PREDICTED | column_names.TRUTH if is_the_truth_named else column_names.PREDICTED,
-        )
+        is_a_class = has(predicted.name, column_names.TRUTH)
+        are_both_varied = is_telling and ours.nunique() > 1 and theirs.nunique() > 1
+        is_related = (
+            are_both_varied and abs((ours == ours[0]).corr(theirs == theirs[0])) > ABOVE_CHANCE
+        )  # spelled apart
+        return has(predicted.name, column_names.PREDICTED) or (is_a_class and (claim >= Claim.NAMED or is_related))
     is_an_amount = not predicted.is_text and not truth.is_text and truth.classes > ENOUGH_ROWS
     is_spelled_otherwise = not by_chance and predicted.classes > 2 and has(predicted.name, column_names.LABELS)
     return not is_an_amount and (has(predicted.name, column_names.SURELY_PREDICTED) or is_spelled_otherwise)
 
 
-def is_a_prediction(side: Side, is_many: bool) -> bool:
+def is_a_prediction(side: Side, tables: Tables, is_many: bool) -> bool:
     """With no truth to agree with, only names tell: a predicted class, or a pipeline's `label` and `score`."""
     confidence, classes = side.fields
     is_telling = is_many or len(classes) >= ENOUGH_ROWS
     if has(classes.name, column_names.SURELY_PREDICTED):
         return is_telling or "confidence" in column_names.words(confidence.name)
-    return is_telling and classes.is_text and (classes.name, confidence.name) == ("label", "score")
+    is_another_the_truth = any(column_names.says_truth(name) for name in tables.scores.by_name if name != classes.name)
+    is_a_class = has(classes.name, column_names.LABELS | {"class"}) and (classes.is_text or is_another_the_truth)
+    return is_telling and is_a_class and column_names.subject(confidence.name) is None
 
 
 def top_scores(confidence: Field, predicted: Field) -> Field:

@@ -120,6 +120,11 @@ def _pick(found: list[Field], merit: Any, asked: str | None, table: Table, optio
     return best[-1]  # CoNLL puts the prediction last, and the truth before it
 
 
+def _is_surely_true(one: Field) -> bool:
+    is_truth = (column_names.truth_claim(one.name) or 0) >= Claim.NAMED
+    return is_truth and column_names.has(one.name, column_names.SURELY_TRUTH | column_names.TARGETS)
+
+
 def _fields(table: Table) -> list[Field]:
     """Fields of entities, and those that would be if any row had one."""
     return [
@@ -142,7 +147,7 @@ def predicted_field(table: Table, options: ReadOptions, alone: bool) -> Field:
             _has_scores(one),
         )
 
-    found = [one for one in _fields(table) if not one.named or column_names.truth_claim(one.name) != Claim.CERTAIN]
+    found = [one for one in _fields(table) if not one.named or not _is_surely_true(one)]
     found = [one for one in found if one.name != options.truth_column]
     if not alone and len(_fields(table)) == 1:
         found = list(filter(is_predicted, found))
@@ -152,7 +157,7 @@ def predicted_field(table: Table, options: ReadOptions, alone: bool) -> Field:
 def true_field(table: Table, predicted: Field, options: ReadOptions) -> Field:
     def merit(one: Field) -> tuple[int, ...]:
         return (
-            column_names.truth_claim(one.name) == Claim.CERTAIN,
+            _is_surely_true(one),
             column_names.has(one.name, SPAN_WORDS),
             column_names.truth_claim(one.name) or 0,
         )

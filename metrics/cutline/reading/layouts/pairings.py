@@ -33,7 +33,7 @@ def top_class(scores: Side, truth: Side, tables: Tables) -> Proposal | None:
     is_many = field.content != "yes-no" and field.usual_classes > 2
     for side in confidences.with_predicted_class(scores, tables, is_many):
         predicted = side.fields[1]
-        if predicted is not field and confidences.predicts(side, field):
+        if predicted is not field and confidences.predicts(side, field, truth.claim):
             is_either_way = truth.claim in (Claim.ODD, Claim.UNSAID) and column_names.says_truth(predicted.name)
             by_name = max(positions_of(predicted.distinct, field.distinct, shared=True)) >= 0
             return Proposal(side, truth.claiming(Claim.NAMED) if is_either_way else truth, by_name)

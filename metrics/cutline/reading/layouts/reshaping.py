@@ -63,7 +63,7 @@ def _zip_labels_with_scores(table: Table) -> Table:
 
 
 def _lists_the_labels_of(scores: Field, labels: Field) -> bool:
-    is_named = has(labels.name, column_names.TRUTH | column_names.PREDICTED | RANKED)
+    is_named = has(labels.name, column_names.TRUTH | column_names.PREDICTED | RANKED | {"names"})
     if not is_named or labels.content == "fractions" or has(labels.name, column_names.SURELY_TRUTH):
         return False
     is_text = any(isinstance(item, str) for cell in labels.sample[:50] if is_sequence(cell) for item in cell)

@@ -172,7 +172,8 @@ def _families(fields: list[Field]) -> Iterator[Side]:
             groups[pattern.casefold(), len(one)].append((pattern, one, stem))
     for group in (group for group in groups.values() if len(group) > 1):
         patterns, members, stems = zip(*group, strict=True)
-        if len(set(stems)) == len(stems):
+        are_splits = {stem.lower() for stem in stems} <= column_names.SPLITS
+        if len(set(stems)) == len(stems) and not are_splits:
             yield Side(patterns[0], members, Claim.UNSAID, stems, loose=True)
 
 
@@ -185,7 +186,18 @@ def _as_scores(family: Side) -> Side | None:
         return None
     # tidymodels writes its hard prediction, .pred_class, beside .pred_yes and .pred_no.
     kept = [at for at, stem in enumerate(family.names or ()) if fractions[at] or not _ends_as_truth(stem)]
+    soft = family.only([at for at in kept if fractions[at]])
+    has_a_third_class = any(family.fields[at].is_constant for at in kept if not fractions[at])
+    if len(soft.fields) == 2 and soft.sums_to_one and not has_a_third_class:
+        return replace(soft, names=_two_classes(soft.names or ()), claim=Claim.NAMED, loose=False)
     return replace(_without_summaries(family.only(kept)), claim=Claim.NAMED, loose=False) if len(kept) > 1 else None
+
+
+def _two_classes(stems: tuple[str, ...]) -> tuple[str, ...]:
+    """Churn=1 and Churn=0, as KNIME writes them, are the classes 1 and 0."""
+    parts = [re.fullmatch(r"(.*)(?:=(.+)|_([01]))", stem) for stem in stems]
+    found = [match for match in parts if match]
+    return tuple(match[2] or match[3] for match in found) if len(found) == 2 and found[0][1] == found[1][1] else stems
 
 
 def _without_summaries(family: Side) -> Side:

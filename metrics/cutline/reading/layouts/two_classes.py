@@ -37,11 +37,10 @@ def as_one_table(held: Sequence[list[Table]], files: Sequence[str], options: Rea
         return None
     if len(held) == 1:
         arrays = held[0][0].fields
-        if (
-            len(arrays) != 2
-            or len(arrays[0]) == len(arrays[1])
-            or _positive_file([one.name for one in arrays], None) is None
-        ):
+        is_named = len(arrays) == 2 and _positive_file([one.name for one in arrays], options.positive) is not None
+        if not is_named or (len(arrays[0]) == len(arrays[1]) and options.positive is None):
+            return None
+        if not all(one.content == "fractions" for one in arrays) and len(arrays[0]) == len(arrays[1]):
             return None
         held, files = [[Table.of([replace(one, name="scores")])] for one in arrays], [one.name for one in arrays]
     first, second = (tables[0] for tables in held)

@@ -29,7 +29,7 @@ def _scores_the_label(side: Side, wanted: ScoreSpec) -> bool:
 
 def _top_class(side: Side, tables: Tables) -> list[Side]:
     is_many = tables.wanted is not None and tables.wanted.task == "multiclass"
-    return [both for both in with_predicted_class(side, tables, is_many) if is_a_prediction(both, is_many)][:1]
+    return [both for both in with_predicted_class(side, tables, is_many) if is_a_prediction(both, tables, is_many)][:1]
 
 
 def _without_bookkeeping(side: Side) -> Side:
