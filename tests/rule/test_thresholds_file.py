@@ -149,7 +149,7 @@ def test_files_of_format_version_2_open_whole(name):
 
 def test_a_summary_of_format_version_2_opens_whole():
     """It holds the scores of predictions-v1.npz, without their truth."""
-    rule, summary = SAMPLES / "thresholds-v1.json", cutline.load(SAMPLES / "summary-v2.npz")
+    rule, summary = SAMPLES / "thresholds-v1.json", SAMPLES / "summary-v2.npz"
     with_truth = counts_of(cutline.evaluate(cutline.load(SAMPLES / "summary-v1.npz"), rule))
     shares = [label["flagged"] for label in cutline.check(summary, rule).to_dict()["labels"]]
     assert shares == pytest.approx([(tp + fp) / 300 for tp, fp, *_ in with_truth])
