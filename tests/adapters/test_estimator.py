@@ -76,6 +76,8 @@ def test_the_goal_speaks_of_pos_label_whatever_the_classes(estimator, classes, t
 def test_a_commoner_class_is_not_taken_for_positive_in_silence():
     with pytest.warns(UserWarning, match="'legit', the commoner class"):
         TunedClassifier(LogisticRegression()).fit(X, np.where(y, "fraud", "legit"))
+    with pytest.warns(UserWarning, match="'ok', the commoner class"):
+        TunedClassifier(KNeighborsClassifier()).fit(XX, np.where(YY, "defect", "ok"))
 
 
 @pytest.mark.parametrize(
@@ -191,6 +193,7 @@ def test_weights_that_cannot_reach_the_estimator_and_goals_that_cannot_be_met_wa
     [
         (TunedClassifier(LogisticRegression()), np.arange(600) % 3, "Multi-class"),
         (TunedClassifier(LogisticRegression()), np.zeros(600), "only one class"),
+        (TunedClassifier(FrozenEstimator(LogisticRegression().fit(X, y)), cv=3), y, "'cv' would do nothing"),
         (TunedClassifier(LinearRegression()), y, "no scores to tune on"),
         (TunedClassifier(LogisticRegression(), "best"), y, "not a goal"),
         (TunedClassifier(LogisticRegression(), cv="prefit"), y, "FrozenEstimator"),

@@ -95,6 +95,11 @@ def test_the_other_classs_top_score_is_never_taken_for_the_lone_one(label):
         chosen.labels_for([{"label": label, "score": 0.99}])
 
 
+def test_one_dictionary_of_probabilities_is_not_read_as_logits_in_silence():
+    with pytest.warns(UserWarning, match="within 0 to 1"):
+        tuned(names=NAMES).labels_for(dict.fromkeys(NAMES, 0.01))
+
+
 def test_a_softmax_where_sigmoids_were_tuned_on_is_noticed():
     chosen, rows = tuned(names=NAMES), piped(softmax(LOGITS.astype(np.float32), axis=1))
     with pytest.raises(cutline.InputError, match='function_to_apply="sigmoid"'):

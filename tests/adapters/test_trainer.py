@@ -92,6 +92,8 @@ def test_a_cost_goal_reports_the_cost_of_a_row():
 def test_a_misspelt_goal_is_refused_before_training():
     with pytest.raises(cutline.InputError, match="not a goal"):
         cutline.compute_metrics(goal={"joy": "recal>=0.9"})
+    with pytest.raises(cutline.InputError, match="names 'jyo'"):
+        cutline.compute_metrics(NAMES, goal={"jyo": "f2"})
 
 
 def test_a_shipped_folder_gives_a_pipeline_the_labels_that_the_trainers_logits_had(tmp_path):

@@ -68,7 +68,9 @@ def test_rows_are_picked_by_a_column_and_keep_the_kind_of_the_whole():
     assert part.kind == "logits" and 0 < len(part) < ROWS and part.column("mild").all()
 
 
-@pytest.mark.parametrize("picked", [3, "site", [True, False], [], [ROWS], [0.5], np.zeros(ROWS, bool)])
+@pytest.mark.parametrize(
+    "picked", [3, "site", [True, False], [], [ROWS], [0.5], np.arange(ROWS) % 2, np.zeros(ROWS, bool)]
+)
 def test_what_picks_no_rows_is_refused(picked):
     with pytest.raises(cutline.InputError):
         MAKERS["binary"](np.arange(ROWS))[picked]

@@ -12,7 +12,7 @@ from sklearn.utils import get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from cutline.adapters.folds import out_of_fold, splits_of
+from cutline.adapters.folds import FOLDS, out_of_fold, splits_of
 from cutline.adapters.targets import RESPONSES, Target
 from cutline.arrays import Array, ArrayLike, as_array
 from cutline.core.dataset import column_of
@@ -69,7 +69,7 @@ class TunedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
         estimator: BaseEstimator,
         goal: str | Mapping[str, str] = "f1",
         *,
-        cv: int | Splitter | Iterable[tuple[ArrayLike, ArrayLike]] = 5,
+        cv: int | Splitter | Iterable[tuple[ArrayLike, ArrayLike]] = FOLDS,
         pos_label: str | float | None = None,
         names: Names | None = None,
         response_method: str = "auto",
@@ -120,6 +120,8 @@ class TunedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
         goals_for(target.dataset(np.zeros((len(truth), target.spec.width)), truth), self.goal)  # before any fitting
 
         if isinstance(self.estimator, FrozenEstimator):
+            if params or self.cv not in (None, FOLDS):
+                raise InputError(f"a frozen estimator is not fitted, so {listing(params or ['cv'])} would do nothing.")
             fitted = self.estimator
             target.check_classes_of(fitted)
             rows, scores = np.arange(len(truth)), target.scores_from(fitted, X)

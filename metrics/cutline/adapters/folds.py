@@ -15,6 +15,8 @@ from cutline.arrays import Array
 from cutline.errors import InputError
 from cutline.phrases import quoted
 
+FOLDS = 5  # scikit-learn's default
+
 Split = tuple[Array, Array]  # the rows to fit on, and the rows to score
 Scorer = Callable[[Any, Any], Array]  # from a fitted estimator and some rows of X
 
@@ -31,7 +33,7 @@ def splits_of(cv: Any, X: Any, y: Any, truth: Array, groups: Array | None) -> li
         warnings.filterwarnings("ignore", "The groups parameter is ignored")  # `_check_apart` speaks for it
         if cv is None or isinstance(cv, Integral):
             stratified = StratifiedKFold if groups is None else StratifiedGroupKFold
-            folds = stratified(5 if cv is None else cv).split(X, _rarest_label(truth), groups)
+            folds = stratified(FOLDS if cv is None else cv).split(X, _rarest_label(truth), groups)
             found = [_with_both_classes(fold, truth, groups) for fold in folds]
         else:
             found = list(check_cv(cv).split(X, y, groups))

@@ -40,11 +40,14 @@ class Target:
         table = values.reshape(len(values), -1)
         classes = _two_classes_each(table)
         if table.shape[1] == 1:
-            spec = _binary_spec(table[:, 0], classes[0], names, pos_label, RESPONSES[response])
+            spec = _binary_spec(classes[0], names, pos_label, RESPONSES[response])
         else:
             spec = _multilabel_spec(table.shape[1], names or column_names(y), pos_label, RESPONSES[response])
         target = cls(spec, response, classes, values.shape[1:], type(y) if issparse(y) else None)
-        return target, table == classes[:, target._positive]
+        truth = table == classes[:, target._positive]
+        if pos_label is None:
+            _warn_of_common_positives(truth, classes[:, 1])
+        return target, truth
 
     @property
     def _positive(self) -> int:
@@ -108,7 +111,16 @@ def _two_classes_each(table: Array) -> Array:
     return np.array(by_label, table.dtype)
 
 
-def _binary_spec(y: Array, classes: Array, names: tuple[str, ...] | None, pos_label: Any, kind: str) -> ScoreSpec:
+def _warn_of_common_positives(truth: Array, positives: Array) -> None:
+    """Sorted order makes "ok" positive, where a goal would more likely speak of "defect"."""
+    common = dict.fromkeys(map(spelled, positives[truth.mean(axis=0) > 0.5]))
+    if doubtful := [name for name in common if name.lower() not in YES]:
+        remedy = "Say so with pos_label" if len(positives) == 1 else "If it is the other, give y as 0 and 1"
+        message = f"The goal is taken to speak of {listing(doubtful)}, the commoner class. {remedy}."
+        warnings.warn(message, UserWarning, stacklevel=4)
+
+
+def _binary_spec(classes: Array, names: tuple[str, ...] | None, pos_label: Any, kind: str) -> ScoreSpec:
     if names is not None and len(names) != 1:
         raise InputError(f"{counted(len(names), 'name')} for one label. A binary y names its own classes.")
     if pos_label is not None and pos_label not in classes.tolist():
@@ -116,9 +128,6 @@ def _binary_spec(y: Array, classes: Array, names: tuple[str, ...] | None, pos_la
     positive = 1 if pos_label is None else classes.tolist().index(pos_label)
     both = spelled(classes[0]), spelled(classes[1])
     says_yes = both[positive].lower() in YES
-    if pos_label is None and not says_yes and (y == classes[positive]).mean() > 0.5:
-        message = f"The goal is taken to speak of {quoted(both[positive])}, the commoner class. Say so with pos_label."
-        warnings.warn(message, UserWarning, stacklevel=4)
     is_a_margin = kind == "raw"  # one column, which favours the last class
     head = BinaryHead(both, positive, columns=1 if is_a_margin else 2, turned=is_a_margin and positive == 0)
     unnamed = ("positive",) if says_yes else (both[positive],)

@@ -11,6 +11,7 @@ from cutline.core.decisions import ThresholdsLike
 from cutline.core.truth import yes_or_no
 from cutline.errors import InputError
 from cutline.evaluation import evaluate
+from cutline.phrases import listing
 from cutline.predictions import Names, Predictions, dataset_of, label_names
 from cutline.rule.scale import Scale
 from cutline.rule.spec import check_finite
@@ -106,7 +107,7 @@ def compute_metrics(
         thresholds: As for `cutline.evaluate`.
         goal: Also tune for this goal at each evaluation, and report the cross-fitted tuned_macro_f1 and the like, and
             the goal's own figure, such as tuned_cost. As the `metric_for_best_model`, that picks the checkpoint that
-            will do best at its own thresholds, not at 0.5.
+            will do best at its own thresholds, not at 0.5. For a cost, also set `greater_is_better=False`.
 
     Example:
         >>> truth = np.tile([[1, 0], [0, 1]], (50, 1))
@@ -116,7 +117,10 @@ def compute_metrics(
     """
     for one in goal.values() if isinstance(goal, Mapping) else [] if goal is None else [goal]:
         parse_goal(one)  # a misspelt goal should not wait for the end of the first epoch
-    return _Metrics(label_names(names), thresholds, goal)
+    listed = label_names(names)
+    if listed and isinstance(goal, Mapping) and (unknown := [name for name in goal if str(name) not in ("*", *listed)]):
+        raise InputError(f"the goal names {listing(unknown)}, and the labels are {listing(listed, 12)}.")
+    return _Metrics(listed, thresholds, goal)
 
 
 class _Metrics:

@@ -37,6 +37,8 @@ def _positions(picked: Any, count: int) -> Array:
         raise InputError("rows are picked with a mask of booleans, a slice, or a list of positions.")
     if given.dtype == bool and len(given) != count:
         raise InputError(f"a mask needs one value for each of the {count:,} rows, not {len(given):,}.")
+    if given.dtype != bool and len(given) == count > 2 and np.isin(given, (0, 1)).all():
+        raise InputError("a 0 or 1 for each row would pick rows 0 and 1 over and over. For a mask, add `== 1`.")
     rows = np.flatnonzero(given) if given.dtype == bool else given.astype(np.int64)
     if not len(rows):
         raise InputError("no rows were picked, so there is nothing to evaluate.")

@@ -1,5 +1,6 @@
 """From whatever a model hands back to the names of the flagged labels."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,10 +9,11 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.errors import InputError
 from cutline.phrases import listing
+from cutline.rule.batch import batch_of
 from cutline.rule.deciding import Decider
 from cutline.rule.pipelines import check_activation, check_nothing_hidden, pipeline_rows, table_of
 from cutline.rule.rule import FLAG
-from cutline.rule.spec import ScoreSpec
+from cutline.rule.spec import MANY_SCORES, ScoreSpec
 
 
 def flagged_names(decider: Decider, scores: Any, kind: str | None, by: Any) -> list[list[str]]:
@@ -24,7 +26,21 @@ def flagged_names(decider: Decider, scores: Any, kind: str | None, by: Any) -> l
         return _named(spec, _flags_of_a_pipeline(decider, rows, kind, by))
     elif _is_a_list_of(Mapping, scores):
         scores = _by_label(scores)
-    return _named(spec, decider.passing(scores, kind, by, (FLAG,))[0])
+    flags = decider.passing(scores, kind, by, (FLAG,))[0]
+    if kind is None and isinstance(scores, Mapping):
+        _warn_of_probabilities(scores, spec)
+    return _named(spec, flags)
+
+
+def _warn_of_probabilities(scores: Mapping[str, Any], spec: ScoreSpec) -> None:
+    """Dictionaries mostly hold probabilities, so even a few are doubted. `passing` doubts many by itself."""
+    values = batch_of(scores, spec).values
+    if spec.kind == "logits" and 0 < values.size < MANY_SCORES and 0 <= values.min() <= values.max() <= 1:
+        message = (
+            "The thresholds are for logits, but these scores all lie within 0 to 1. They are read as logits. "
+            'Say what they are with kind="probabilities" or kind="logits".'
+        )
+        warnings.warn(message, UserWarning, stacklevel=4)
 
 
 def _named(spec: ScoreSpec, flags: Array) -> list[list[str]]:
