@@ -87,7 +87,8 @@ class Courier {
   }
 
   store() {
-    const { memo, fingerprints } = this.work ?? {};
+    const { memo, fingerprints, opening, heard } = this.work ?? {};
+    if (this.found?.opening === opening && !heard) return; // the server has yet to offer what was found
     if (!memo || (memo === this.stored?.memo && this.tuning === this.stored.tuning)) return;
     this.stored = { memo, tuning: this.tuning };
     const text = JSON.stringify({ at: Date.now(), memo, tuning: this.tuning ?? null });

@@ -2,6 +2,7 @@
 
 import re
 import time
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from html import escape
@@ -75,13 +76,18 @@ def act(action: Callable[..., None], *arguments: object) -> None:
 
 def bound(widget: Callable[..., Any], label: str, value: Any, change: Callable[[Any], None], **settings: Any) -> Any:
     """A widget that shows a value of the workspace's, and hands it any change. Widgets alone forget with the page."""
-    key = settings.pop("key", f"bound-{label}")
+    state, name = st.session_state, settings.pop("key", f"bound-{label}")
+    key = state.get(f"key-of-{name}", name)
+    if key in state and state[key] != value:
+        # A new widget. Until it is redrawn the browser goes on sending the old value, which would pass for a change.
+        key = state[f"key-of-{name}"] = f"{name}-{uuid.uuid4().hex}"
 
     def changed() -> None:
-        if key in st.session_state:
-            act(change, st.session_state[key])
+        if key in state:
+            act(change, state[key])
 
-    st.session_state[key] = value
+    if key not in state:
+        state[key] = value
     widget(label, key=key, on_change=changed, **settings)
     return value
 

@@ -199,6 +199,15 @@ def test_a_move_after_tuning_ends_only_that_labels_claims():
     assert "Moved since tuning: 'anger'" in remark(workspace) and "precision&gt;=0.9999" in report(workspace)
 
 
+def test_a_promise_that_is_asked_for_after_tuning_asks_for_another_tuning():
+    workspace = opened(VALIDATION)
+    workspace.aim_at(goal="recall>=0.8", confidence=None)
+    workspace.tune()
+    assert "press Tune" not in remark(workspace)
+    workspace.aim_at(confidence=0.9)
+    assert "press Tune" in remark(workspace)
+
+
 def test_what_still_holds_is_told_in_the_goals_own_figure():
     workspace = opened(VALIDATION)
     workspace.aim_at(goal="cost:fp=1,fn=5")
@@ -317,6 +326,8 @@ def test_the_browser_keeps_corrected_work_under_the_files_first_reading_and_no_r
     after = Keeper(opened(csv("val.csv", frame)))
     assert after.to_store()["fingerprints"] == stored["fingerprints"][:1]
     after.found(after.workspace.opening, Kept(stored["fingerprints"][0], stored["memo"], tuning))
+    after.workspace.set_own(0, 0.9)
+    assert after.to_store()["memo"] is None
     after.accept()
     assert after.workspace.thresholds() == before.workspace.thresholds() and after.offer is None
 

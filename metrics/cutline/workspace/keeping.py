@@ -42,9 +42,16 @@ class Keeper:
         return was_worked_on or history.now.tuned is not None or history.now.files.first_fingerprint is not None
 
     def to_store(self) -> dict[str, Any]:
-        memo = resuming.memo(self.workspace.work) if self._has_work() else None
+        """Nothing replaces earlier work until its offer is answered."""
+        opening = self.workspace.opening
+        memo = resuming.memo(self.workspace.work) if self._has_work() and self.offer is None else None
         self._sent.add(hash(memo))
-        return {"fingerprints": self._fingerprints(), "memo": memo, "opening": self.workspace.opening}
+        return {
+            "fingerprints": self._fingerprints(),
+            "memo": memo,
+            "opening": opening,
+            "heard": opening in self._looked_at,
+        }
 
     def tuning_to_store(self) -> str | None:
         tuned = self.workspace.work.tuned

@@ -52,7 +52,9 @@ def on_the_tuning(work: Work) -> Remark | None:
     confidence = work.tuned.record.settings.get("confidence")
     surely = f" with {100 * confidence:g}% confidence" if confidence else ""
     warnings = [f"No threshold meets the goal of {listing(unmet, 3)}{surely}."] * bool(unmet)
-    warnings += ["The goal has changed since: press Tune."] * _goal_has_changed(work)
+    warnings += ["The goal or a setting has changed since: press Tune."] * (
+        _goal_has_changed(work) or _settings_have_changed(work)
+    )
     if len(moved) == len(names):
         return Remark("The thresholds have moved since tuning, so nothing is claimed for new rows.")
     if moved:
@@ -92,6 +94,15 @@ def _goal_has_changed(work: Work) -> bool:
         if claim.status != "fixed" and "review_goal" in claim.more
     }
     return any((wanted := understood(now)) is not None and wanted.text != then for now, then in pairs)
+
+
+def _settings_have_changed(work: Work) -> bool:
+    assert work.tuned is not None
+    aim, then = work.aim, work.tuned.record.settings
+    now: dict[str, object] = {"method": aim.method, "shared": aim.shared}
+    if aim.has_floor(np.flatnonzero(~work.sliders.locked).tolist()):
+        now["confidence"] = aim.confidence
+    return any(then.get(name, value) != value for name, value in now.items())
 
 
 def _at_any_threshold(work: Work) -> str:
