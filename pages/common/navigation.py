@@ -13,7 +13,7 @@ from cutline.workspace.wording import for_a_page
 from cutline.workspace.workspace import Workspace
 from pages.common.courier import exchange_mail
 from pages.common.session import current_keeper, current_workspace
-from pages.common.widgets import act, say
+from pages.common.widgets import act, hand_over_changes, say
 
 FOLDER = Path(__file__).resolve().parent.parent
 PAGES = ("data", "thresholds", "tune", "curves", "errors", "diagnose", "compare", "export", "watch")
@@ -32,6 +32,7 @@ def navigate() -> StreamlitPage:
     st.html(FOLDER / "common" / "page.css")
     st.logo(FOLDER / "common" / "logo.svg")
     keeper = current_keeper()
+    hand_over_changes()
     _forget_confirmations(keeper.workspace, page.title)
     with st.container(key="frame"):
         exchange_mail(keeper)
@@ -44,6 +45,7 @@ def open_page(masthead: bool = True) -> Workspace:
         # A deep link to a fresh server skips app.py. Declaring the navigation makes the next run go through it.
         navigate()
         st.rerun()
+    hand_over_changes()  # for a run that skipped app.py
     workspace = current_workspace()
     if masthead:
         show_masthead(workspace)

@@ -5,6 +5,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from html import escape
 from typing import Any
 
@@ -74,21 +75,34 @@ def act(action: Callable[..., None], *arguments: object) -> None:
         current_workspace().notice = Notice(as_a_sentence(str(refusal)), is_warning=True, can_be_undone=False)
 
 
+@dataclass
+class Binding:
+    key: str
+    value: Any  # of the widget, as the workspace last heard it
+    change: Callable[[Any], None]
+
+
+def hand_over_changes() -> None:
+    """Before a page is drawn. Not in callbacks: those are lost when the next click cuts their run short."""
+    state = st.session_state
+    for binding in list(state.get("bindings", {}).values()):
+        if (now := state.get(binding.key, binding.value)) != binding.value:
+            act(binding.change, now)
+            binding.value = now
+
+
 def bound(widget: Callable[..., Any], label: str, value: Any, change: Callable[[Any], None], **settings: Any) -> Any:
     """A widget that shows a value of the workspace's, and hands it any change. Widgets alone forget with the page."""
     state, name = st.session_state, settings.pop("key", f"bound-{label}")
-    key = state.get(f"key-of-{name}", name)
+    bindings = state.setdefault("bindings", {})
+    key = bindings[name].key if name in bindings else name
     if key in state and state[key] != value:
         # A new widget. Until it is redrawn the browser goes on sending the old value, which would pass for a change.
-        key = state[f"key-of-{name}"] = f"{name}-{uuid.uuid4().hex}"
-
-    def changed() -> None:
-        if key in state:
-            act(change, state[key])
-
+        key = f"{name}-{uuid.uuid4().hex}"
     if key not in state:
         state[key] = value
-    widget(label, key=key, on_change=changed, **settings)
+    bindings[name] = Binding(key, value, change)
+    widget(label, key=key, **settings)
     return value
 
 
