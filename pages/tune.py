@@ -16,7 +16,7 @@ from cutline.workspace.wording import FIELDS, as_a_sentence
 from cutline.workspace.work import can_be_reviewed
 from pages.common.downloads import download_thresholds
 from pages.common.navigation import open_page, page_file
-from pages.common.widgets import act, bound, need_scores, say, show_findings, show_table, working
+from pages.common.widgets import act, bound, follow_widget, need_scores, say, show_findings, show_table, working
 
 workspace = open_page()
 need_scores(workspace)
@@ -54,9 +54,9 @@ def ask_own_goals() -> None:
         turn, start = turn + 1, pd.DataFrame({"label": data.names, "goal": goals, "locked": sliders.locked})
         state["goals-editor"] = turn, start, now
 
-    def edited() -> None:
+    def edited(edits: dict[str, Any]) -> None:
         table = start.copy()
-        for label, changes in state.get(f"goals-{turn}", {}).get("edited_rows", {}).items():
+        for label, changes in edits["edited_rows"].items():
             table.loc[int(label), list(changes)] = list(changes.values())
         workspace.set_goals_and_locks(table.goal.fillna("").tolist(), table.locked.tolist())
         after = workspace.work
@@ -70,15 +70,8 @@ def ask_own_goals() -> None:
         "goal": st.column_config.TextColumn(help=f"`{EXAMPLES}`"),
         "locked": st.column_config.CheckboxColumn(help="Keep its threshold where it is"),
     }
-    st.data_editor(
-        start,
-        hide_index=True,
-        disabled=["label"],
-        column_config=config,
-        key=f"goals-{turn}",
-        height=280,
-        on_change=edited,
-    )
+    st.data_editor(start, hide_index=True, disabled=["label"], column_config=config, key=f"goals-{turn}", height=280)
+    follow_widget(f"goals-{turn}", edited)
 
 
 def ask_promise() -> None:

@@ -91,6 +91,11 @@ def hand_over_changes() -> None:
             binding.value = now
 
 
+def follow_widget(key: str, change: Callable[[Any], None]) -> None:
+    """For a widget that has just been drawn, and whose value cannot be set."""
+    st.session_state.setdefault("bindings", {})[key] = Binding(key, st.session_state[key], change)
+
+
 def bound(widget: Callable[..., Any], label: str, value: Any, change: Callable[[Any], None], **settings: Any) -> Any:
     """A widget that shows a value of the workspace's, and hands it any change. Widgets alone forget with the page."""
     state, name = st.session_state, settings.pop("key", f"bound-{label}")
