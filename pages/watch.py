@@ -1,7 +1,7 @@
 """Production's scores beside those that the thresholds were chosen on, and the rows that are worth labelling."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +10,7 @@ import streamlit as st
 
 from cutline.checking import sample_estimates
 from cutline.core.counts import RATES
+from cutline.core.finding import Finding
 from cutline.diagnosis.gate.labelled import check_labelled
 from cutline.figures import watch as charts
 from cutline.phrases import counted, heading
@@ -31,7 +32,7 @@ DEMO_TITLE, DEMO_SECTION = next(iter(DEMOS)), "games"
 NO_TIME, USUAL_PERIOD = "(none)", "as suits the dates"
 USUAL_ROWS, MOST_ROWS = 500, 100_000
 MOST_BUDGETS = 3
-COMMAND = re.compile(r" \(`cutline [a-z -]+`\)")  # which a finding names for the terminal
+COMMAND = re.compile(r" \(`cutline [a-z -]+`\)| Run `cutline [a-z -]+`\.")  # which a finding names for the terminal
 
 workspace = open_page()
 picks = workspace.view.picks
@@ -45,7 +46,11 @@ def on_the_sliders() -> Thresholds:
 def hold(new: Production | None) -> None:
     if new is None or production is None or new.dataset is not production.dataset:
         picks.pop("watched label", None)  # so that the label that moved most comes first
-    workspace.production = new
+    workspace.production = new and replace(new, beside=workspace.work.study.data)
+
+
+def show_without_commands(findings: Iterable[Finding]) -> None:
+    show_findings(replace(one, message=COMMAND.sub("", one.message)) for one in findings)
 
 
 def add_scores(sources: Sequence[Source], options: ReadOptions) -> None:
@@ -65,6 +70,10 @@ def open_the_sample(held: Production, chosen: Thresholds) -> None:
     assert held.labelled is not None
     thresholds = Source("thresholds.json", to_text(chosen.rule, chosen.record).encode())
     workspace.open([held.labelled.source, thresholds], held.labelled.options)
+    hold(replace(held, shipped=chosen, shipped_title=held.shipped_title or "the sliders before the sample was opened"))
+    work, told = workspace.work, "Opened the sample. Its rows are weighted, so floors are tuned with no promise."
+    if work.aim.confidence is not None:
+        workspace.take("switch the promise off", replace(work, aim=replace(work.aim, confidence=None)), told)
 
 
 def show_verdict(held: Production, watch: Watch) -> None:
@@ -72,7 +81,7 @@ def show_verdict(held: Production, watch: Watch) -> None:
     say(f"{held.title}: {counted(held.dataset.rows, 'row')}. The thresholds are {whose}. {held.remark}".strip())
     if watch.passed:
         say("No flag rate has shifted, and no budget is broken.", "lead")
-    show_findings(replace(one, message=COMMAND.sub("", one.message)) for one in watch.findings)
+    show_without_commands(watch.findings)
     if periods := watch.periods:
         for sentence in telling.overflows_in_words(watch.overflows, len(periods.starts), periods.every)[:MOST_BUDGETS]:
             say(sentence, "note")
@@ -127,7 +136,7 @@ def show_sample_box(held: Production, watch: Watch) -> None:
 def show_labelled(held: Production, chosen: Thresholds) -> None:
     decisions = held.on_the_sample(chosen)
     result = check_labelled(decisions, chosen)
-    show_findings(dict.fromkeys(one for one in (result.diagnosis, *result.findings) if one))
+    show_without_commands(dict.fromkeys(one for one in (result.diagnosis, *result.findings) if one))
     if result.floors and result.passed:
         say("Every floor holds, or is missed by no more than chance explains.")
     rows = [
@@ -178,6 +187,10 @@ if production is None:
             "You will see each label's share of flags beside the one that it was tuned to, over time if there is a "
             "column of dates, and get the few rows that are most worth labelling."
         )
+elif not production.fits(workspace.work.study.data):
+    with summary:
+        say(f"{production.title} was added beside other data than is open now, so it may be another model's.", "note")
+        st.button("Watch it under these sliders", on_click=hold, args=(production,))
 else:
     menus = st.container(horizontal=True, vertical_alignment="bottom")
     with working():

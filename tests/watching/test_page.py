@@ -1,14 +1,19 @@
 """The Watch page, in a real browser."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
 from sklearn.metrics import precision_score
+from streamlit.testing.v1 import AppTest
 
 import cutline
 import made
 from browsing import chromium, open_page, server, settle, upload, visit
+from cutline.reading.source import Source
 
 expect.set_options(timeout=60_000)
 
@@ -72,3 +77,35 @@ def test_scores_go_in_a_sample_comes_out_and_its_labels_come_back(page, folder):
 
     page.get_by_role("button", name="Open the sample, to tune again").click()
     expect(page.locator(".cutline-masthead")).to_contain_text("rows weighted by 'cutline_weight'")
+
+
+def test_what_is_opened_later_does_not_change_what_the_scores_are_compared_with(folder):
+    def said():
+        assert not app.run().exception
+        return " ".join(one.proto.body for one in app.get("html"))
+
+    def drop(name, box):
+        app.file_uploader[box].set_value([(name, Path(name).read_bytes(), "text/csv")])
+        return said()
+
+    def press(label):
+        next(button for button in app.button if button.label.startswith(label)).click()
+        return said()
+
+    scores, truth = made.multilabel(3000, seed=1)
+    made.wide(*made.multilabel(3000)).to_csv("val.csv", index=False)
+    made.wide(scores + 3, truth).filter(like="logit").to_csv("live.csv", index=False)
+    todo = cutline.sample("live.csv")
+    todo[[f"true_{name}" for name in made.NAMES]] = truth[todo["row"]]
+    todo.to_csv("todo.csv", index=False)
+    app = AppTest.from_file(Path(__file__).parents[2] / "app.py", default_timeout=120).run()
+    workspace = app.session_state["keeper"].workspace
+    workspace.open([Source.of("val.csv")])
+    app.switch_page("pages/watch.py").run()
+    then = re.search(r"and flagged [\d.]+%", drop("live.csv", 0))[0]
+    workspace.open([Source.of("val.csv")])
+    assert "may be another model" in said() and then in press("Watch it under")
+    assert "cutline tune" not in drop("todo.csv", 1) and then in press("Open the sample")
+    workspace.aim_at(goal="recall>=0.8")
+    workspace.tune()
+    assert workspace.work.tuned.record.settings["weight"] == "cutline_weight"

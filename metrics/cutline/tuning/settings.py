@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from numbers import Integral, Real
 
 from cutline.core.dataset import Dataset
+from cutline.core.population import SAMPLE_WEIGHT
 from cutline.core.slicing import Slicing
 from cutline.errors import InputError
 from cutline.phrases import listing, quoted
@@ -78,6 +79,12 @@ def _check_promise(dataset: Dataset, goals: Sequence[Goal], confidence: object) 
         raise InputError(f"confidence is a probability between 0 and 1, such as 0.9, not {quoted(confidence)}.")
     if not floors:
         raise InputError("confidence is for floors, such as precision>=0.9, and no label has one. Leave it out.")
+    if SAMPLE_WEIGHT in dataset.columns:
+        raise InputError(
+            f"a promise rests on counting rows, and these are weighted by {SAMPLE_WEIGHT}. Tune for the floor with no "
+            "confidence, and raise it until its interval is where you need it. If the confidence comes from --like, "
+            "give the goal in place of that."
+        )
     mixes_both_sides = dataset.negative_factors is not None and any(floor.rate == "flagged" for floor in floors)
     if dataset.weights is not None or mixes_both_sides:
         raise InputError("a promise rests on counting rows, so it cannot be made for reweighted ones. Leave one out.")

@@ -47,6 +47,7 @@ class Production:
     shipped: Thresholds | None = None
     shipped_title: str = ""
     labelled: Labelled | None = None
+    beside: Dataset | None = None  # the file that was open when these came, whose model they are taken to be from
     remark: str = ""  # on how the demo was made
 
     @classmethod
@@ -85,6 +86,10 @@ class Production:
         )
         shipped = None if open_now.data is demo.data else tune_dataset(demo.data)
         return cls("The demo", without_truth(scores), shipped, "the demo's own tuning", remark=remark)
+
+    def fits(self, open_now: Dataset) -> bool:
+        """The sliders of a file that was opened later may be another model's."""
+        return self.shipped is not None or self.beside is open_now
 
     @property
     def is_the_demo(self) -> bool:
