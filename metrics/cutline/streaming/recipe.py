@@ -53,7 +53,8 @@ class Recipe:
             raise InputError(LONG_TABLES)
         choice = ranker.choose(Tables(table, table, options))
         scores, truth = choice.proposal.sides
-        is_listed = truth.convert is not None or truth.first.values.dtype == object or truth.first.is_sparse
+        holds_lists = truth.first.values.dtype == object and not truth.first.is_text  # pandas 2 keeps text as objects
+        is_listed = truth.convert is not None or holds_lists or truth.first.is_sparse
         is_by_class = truth.first.is_vector and not truth.is_group
         is_named = choice.proposal.by_name and is_by_class and truth.first.content == "text" and scores.width > 2
         is_plain = is_listed or is_named or options.truth_above is not None
