@@ -238,8 +238,22 @@ def evaluation_of(
         # Intervals are all that groups change, and a sample's counts look far surer than they are.
         intervals=intervals or population.groups is not None or is_a_sample,
         slicing=None if by is None else Slicing.of(decisions.dataset, by),
-        notes=[*notes, *_what_was_not_asked(settings, population, intervals or by is not None)],
+        notes=[
+            *notes,
+            *_what_was_not_asked(settings, population, intervals or by is not None),
+            *_spans_matched_otherwise(chosen, decisions),
+        ],
     )
+
+
+def _spans_matched_otherwise(chosen: Thresholds | None, decisions: Decisions) -> Iterator[Finding]:
+    then, now = chosen and chosen.record.data.get("matching"), decisions.dataset.reading.get("matching")
+    if then and now and then != now:
+        message = (
+            f"The thresholds were tuned with {then} matching of spans, and these figures are with {now} matching. "
+            f"{'Add' if then == 'overlap' else 'Leave out'} --overlap to count as they were tuned."
+        )
+        yield Finding("not-as-tuned", message, severity="warning")
 
 
 def _what_was_not_asked(settings: Mapping[str, Any], asked: Population, has_intervals: bool) -> Iterator[Finding]:

@@ -115,6 +115,13 @@ def test_an_overlapping_true_span_is_found_only_once(tmp_path):
     assert counts_of(cutline.evaluate(load_rows(tmp_path, [MIXED], overlap=True), 0.1))[0] == [1, 1, 1, 2]
 
 
+def test_thresholds_tuned_by_overlap_say_so_when_spans_are_matched_exactly(tmp_path):
+    exact, by_overlap = (load_rows(tmp_path, [MIXED] * 10, overlap=overlap) for overlap in (False, True))
+    chosen = cutline.tune(by_overlap)
+    told = [str(cutline.evaluate(one, chosen).to_dict()["findings"]) for one in (exact, by_overlap)]
+    assert "Add --overlap" in told[0] and "--overlap" not in told[1]
+
+
 def test_rejected_and_unannotated_rows_are_left_out_but_empty_ones_count(tmp_path):
     guess = {"text": "Acme", "predictions": [{"start": 0, "end": 4, "label": "ORG"}]}
     rows = [

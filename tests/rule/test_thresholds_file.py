@@ -154,7 +154,7 @@ def test_a_summary_of_format_version_2_opens_whole():
     shares = [label["flagged"] for label in cutline.check(summary, rule).to_dict()["labels"]]
     assert shares == pytest.approx([(tp + fp) / 300 for tp, fp, *_ in with_truth])
     with pytest.raises(cutline.InputError, match="no truth"):
-        cutline.evaluate(summary)
+        cutline.load(summary)
 
 
 @pytest.mark.parametrize(

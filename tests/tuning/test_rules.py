@@ -180,6 +180,18 @@ def test_a_promise_holds_in_every_slice_and_a_small_one_is_named():
     assert "would break recall>=0.9 in 'tr'" in codes(chosen)["slicing-helps"]
 
 
+def test_a_precision_promised_in_many_slices_is_not_expected_at_its_lucky_value():
+    def drawn(rows, seed):
+        scores, truth, slices = shifted(rows, (0,) * 10, 20, seed, prevalence=0.2)
+        return cutline.Predictions(scores, truth, columns={"site": slices})
+
+    chosen = cutline.tune(drawn(3000, 0), "precision>=0.7", confidence=0.9, by="site")
+    true = cutline.evaluate(drawn(40_000, 1), chosen).to_dict()["micro"]["precision"]
+    low, high = chosen.expected["micro"]["intervals"]["precision"]
+    assert low <= true <= high
+    assert abs(chosen.expected["micro"]["precision"] - true) < chosen.expected["in_sample"]["micro"]["precision"] - true
+
+
 def test_a_small_slice_keeps_the_overall_threshold_unless_its_rows_plainly_break_the_floor():
     scores, truth = multilabel(2000, 1)
     positives, slices = np.flatnonzero(truth)[:14], np.full(2000, "large", object)

@@ -42,7 +42,7 @@ def hand_set(decisions: Decisions) -> Thresholds:
     )
     settings = {} if dataset.population.is_plain else dataset.population.to_settings()
     data = {"rows": dataset.rows, "fingerprint": dataset.fingerprint, **_share_in_review(decisions)}
-    data |= {"column": dataset.reading["column"]} if "column" in dataset.reading else {}
+    data |= {key: dataset.reading[key] for key in ("column", "matching") if key in dataset.reading}
     record = Record(
         labels, settings=settings, data=data | ({"weights": totals} if (totals := _weight_totals(dataset)) else {})
     )

@@ -25,7 +25,7 @@ MOST_FLAGGED_BLINDLY = 0.5  # of the rows, by a label that has no positives
 @dataclass(frozen=True)
 class Plan:
     """A plan `for_a_fold` gives cuts that are only counted at. They need not be short, nor their failures explained,
-    and a floor that all the rows meet is not given up because the fold just misses it."""
+    and a floor that all the rows meet is not given up because the fold just misses it, unless it is promised."""
 
     goals: list[Goal]
     confidence: float | None = None
@@ -129,7 +129,7 @@ class Chooser:
         """The allowed cut that is nearest to the `wanted` one; with none wanted, the best on these rows."""
         if not len(steps.allowed):
             self.unmet[at] = "" if self.plan.for_a_fold else shortfall(steps)
-            return steps.fallback(as_near_as_can_be=self.plan.for_a_fold)
+            return steps.fallback(as_near_as_can_be=self.plan.for_a_fold and not self.plan.confidence)
         if wanted is not None:
             return steps.nearest_to(wanted, steps.allowed)
         return self._exact_cut(at) if self.plan.goals[at].aim else steps.cut_at(steps.least_given_up(steps.allowed))

@@ -11,6 +11,7 @@ from cutline.rule.rule import FLAG, OVERALL, REVIEW
 from cutline.tuning import review
 from cutline.tuning.cuts_for_goals import Chooser, Plan
 from cutline.tuning.goals import Fixed, Floor, Goal
+from cutline.tuning.promises import WALKED
 from cutline.tuning.ranked_rows import RankedRows
 from cutline.tuning.slice_model import SlicedCells
 from cutline.tuning.slices import SliceChooser
@@ -32,18 +33,23 @@ class Procedure:
     def for_folds(self, choice: "Choice") -> "Procedure":
         """A fold often cannot promise what all the rows can, and would then be judged at a cut that nobody ships.
 
-        So a promised cut, and one that could not meet its floors, is the same in every fold.
+        So a promised cut, and one that could not meet its floors, is the same in every fold. The exception is a
+        precision or NPV that is promised by slice: among so many tests the luckiest pass, and only folds that run
+        the tests again can show what those score on other rows.
         """
         held, plans = self.held.copy(), []
         for level, plan in enumerate(self.plans):
-            goals = list(plan.goals)
+            goals, promises_by_slice = list(plan.goals), plan.confidence and self.cells is not None
             for at, goal in enumerate(plan.goals):
+                if promises_by_slice and any(floor.rate in WALKED for floor in goal.floors):
+                    continue
                 slices = list(choice.unmet[level].get(at, ()))
                 if OVERALL in slices or (plan.confidence and goal.floors):
                     slices = list(range(len(held)))
                     goals[at] = Fixed(goal.text, np.nan, float(choice.cuts[OVERALL, level, at]))
                 held[slices, level, at] = choice.cuts[slices, level, at]
-            plans.append(replace(plan, goals=goals, confidence=None, for_a_fold=True))
+            confidence = plan.confidence if promises_by_slice else None
+            plans.append(replace(plan, goals=goals, confidence=confidence, for_a_fold=True))
         return Procedure(tuple(plans), held, self.cells)
 
 

@@ -67,6 +67,8 @@ def _what_can_be_promised(steps: Steps, floor: Floor, confidence: float) -> str:
     best = int(bounds.argmax())
     sure = promises.odds_scaled(float(bounds[best]), 1 / odds)
     said = f"These rows can promise about {sure if floor.at_least else 1 - sure:.3f}"
+    if sure >= share:  # the tests follow a fixed order, and ended before they reached that threshold
+        return "Only a narrow range of thresholds looks good enough, and that may be luck. Label more rows."
     rests_on_positives = floor.rate in ("precision", "recall")
     have = steps.label.positives.total if rests_on_positives else float(steps.counted(floor).total[0])
     extra = np.unique(np.geomspace(1, MOST_ROWS_ASKED_FOR, 2000).round())
