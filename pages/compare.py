@@ -60,7 +60,7 @@ def show_models(result: dict[str, Any]) -> None:
     matching = [
         f"The rows of {quoted(one['model'])} were matched {one['rows_matched']}." for one in result["differences"]
     ]
-    unweighted = " Weights and prevalence play no part here." * workspace.work.data.population.reweighs
+    unweighted = " Weights, promises, review and slices play no part here."
     say(
         f"Each is at its cross-fitted thresholds for {result['goal']['goal']}.{unweighted} {' '.join(matching)}",
         "aside",

@@ -12,6 +12,7 @@ from pages.common.navigation import open_page
 from pages.common.widgets import bound, choose_view, label_with_slider, need_scores, say, show_chart, show_table
 
 MOST_BARS = 80
+MOST_ACROSS = 3
 HEIGHT = 400
 
 workspace = open_page()
@@ -52,10 +53,14 @@ def show_curves() -> None:
     views = {"One label": one_label, "Several": several, "Micro average": micro_average}
     chosen = choose_view("Curves of", views, "curves-view") if len(data.names) > 1 else "One label"
     charts = views[chosen]()
-    for column, (key, chart) in zip(st.columns(len(charts)), charts.items(), strict=True):
-        with column:
+    across = 2 if len(charts) > MOST_ACROSS else len(charts)
+    columns = st.columns(across)
+    for at, (key, chart) in enumerate(charts.items()):
+        with columns[at % across]:
             show_chart(chart, key, workspace.move_to_point)
-    asides = ["Click a point to move that label's threshold there. The micro average moves the global one."]
+    asides = ["Click a point to move the threshold there."]
+    if chosen != "One label":
+        asides.append("The micro average moves the global one.")
     if data.curve_ranking is not data.ranking:
         asides.append(
             "Curves are one class against the rest. Only a row's top class is flagged, so a marker can lie off them."

@@ -12,6 +12,7 @@ from cutline.diagnosis.loss_history import parting_step
 from cutline.diagnosis.slices import slices
 from cutline.evaluation import Evaluation
 from cutline.figures import bars, tables
+from cutline.workspace.remarks import unmet_goals
 from pages.common.navigation import open_page
 from pages.common.widgets import (
     bound,
@@ -41,7 +42,7 @@ def set_band(name: str, value: float) -> None:
 
 
 def show_verdicts() -> None:
-    findings = workspace.work.findings
+    findings = [*unmet_goals(workspace.work), *workspace.work.findings]
     show_findings(findings)
     if not findings:
         say("Nothing stands out at these thresholds.", "note")
@@ -61,7 +62,7 @@ def show_verdicts() -> None:
                 max_value=1.0,
                 step=0.05,
             )
-    table = tables.verdict_table(decisions, workspace.view.bands, goals)
+    table = tables.verdict_table(decisions, workspace.view.bands, goals, workspace.work.unmet)
     with sentence:
         say(tables.verdict_sentence(table), "lead")
     show_table(table, "verdicts", height=min(520, 40 + 35 * len(table)))

@@ -232,8 +232,10 @@ with form:
     # In containers, so that the sections below keep their places, and stay open.
     with st.container():
         ask_goal()
-        if aim.has_floor(range(len(data.names))):
+        if work.has_floor and data.weights is None:
             ask_promise()
+        elif work.has_floor:
+            say("The floor is met on these rows, but not promised: a promise cannot rest on weighted rows.", "aside")
     with st.container():
         if st.button("Tune", type="primary", width="stretch"):
             with working():

@@ -61,6 +61,7 @@ def show_masthead(workspace: Workspace) -> None:
         counted(data.rows, "row"),
         f"positive class: {head.positive_class}" if head else counted(len(data.names), "label"),
         (data.kind or "no scores") + ", lower is positive" * data.spec.lower_is_positive,
+        *(["spans match by overlap"] if data.reading.get("matching") == "overlap" else []),
         *(f"{role}: {name}" for role in COMPANIONS if (name := files.name_of(role))),
     ]
     amount = data.population.amount

@@ -162,6 +162,14 @@ def test_a_rival_of_ids_and_scores_alone_is_matched_by_the_id_that_does_not_repe
     assert "differently: 0" in text(run(app))
 
 
+def test_a_goal_that_cannot_be_promised_is_not_said_to_be_met():
+    app = start(csv("val.csv", wide(*multilabel(60))))
+    workspace_of(app).aim_at(goal="recall>=0.99")
+    workspace_of(app).tune()
+    assert "No threshold meets recall>=0.99" in text(go(app, "diagnose"))
+    assert set(app.dataframe[0].value.verdict) == {"misses its goal"}
+
+
 def test_a_floor_in_the_users_terms_lands_on_the_sliders():
     app = go(start(csv("val.csv", wide(*multilabel(2000)))), "tune")
     press(run(select(app, "What matters most?", 3)), "Tune")

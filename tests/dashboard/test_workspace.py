@@ -208,6 +208,16 @@ def test_a_promise_that_is_asked_for_after_tuning_asks_for_another_tuning():
     assert "press Tune" in remark(workspace)
 
 
+def test_a_floor_on_weighted_rows_is_tuned_and_said_to_be_no_promise():
+    workspace = opened(csv("val.csv", wide(*multilabel(400)).assign(w=[1, 3] * 200)))
+    workspace.aim_at(goal="recall>=0.8")
+    assert workspace.payload()["goal"]["promise"] == "with 90% confidence"
+    workspace.stand_for(Population("w"))
+    workspace.tune()
+    assert workspace.payload()["goal"]["promise"] == "not promised: rows are weighted"
+    assert workspace.thresholds().to_dict()["tuning"]["confidence"] is None and "press Tune" not in remark(workspace)
+
+
 def test_what_still_holds_is_told_in_the_goals_own_figure():
     workspace = opened(VALIDATION)
     workspace.aim_at(goal="cost:fp=1,fn=5")

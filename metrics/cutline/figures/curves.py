@@ -130,7 +130,7 @@ def roc(subjects: Sequence[Subject], height: int = 420) -> Chart:
 
 
 def _threshold_axis(track: Track) -> dict[str, Any]:
-    ticks = {"tickvals": track.position(track.ticks), "ticktext": [f"{tick:g}" for tick in track.ticks]}
+    ticks = {"tickvals": track.position(track.ticks), "ticktext": [f"{tick + 0.0:g}" for tick in track.ticks]}
     return share_axis("threshold", range=[0, 1], **ticks)
 
 

@@ -1,6 +1,6 @@
 """Results as tables for people, shared by the pages and the report."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,10 +30,16 @@ VERDICT_WORDS = {
 }
 
 
-def verdict_table(decisions: Decisions, bands: Bands, goals: GoalResults | None = None) -> Any:
-    """A label with a goal other than F1 is judged by that, and gets no advice about F1."""
+def verdict_table(
+    decisions: Decisions, bands: Bands, goals: GoalResults | None = None, unmet: Sequence[int] = ()
+) -> Any:
+    """A label with a goal other than F1 is judged by that, and gets no advice about F1.
+
+    The `unmet` labels miss their goal whatever these rows show: the tuner could not promise it.
+    """
     dataset, counts = decisions.dataset, decisions.counts
     verdict = verdicts_at(decisions, bands, goals)
+    verdict[list(unmet)] = MISSES
     wants_advice = np.isin(verdict, ("poor", "in between")) & (True if goals is None else ~goals.are_not_f1)
 
     def remedy(label: int) -> str:

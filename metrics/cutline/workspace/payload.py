@@ -42,7 +42,7 @@ def about_the_data(work: Work, counter: Counter) -> dict[str, Any]:
         "labels": len(data.names),
         "skipsAbsentLabels": counter.skips_absent_labels,
         "default": data.default,
-        "track": {**vars(track), "ticks": track.ticks.tolist(), "lowerIsPositive": data.spec.lower_is_positive},
+        "track": {**vars(track), "ticks": (track.ticks + 0.0).tolist(), "lowerIsPositive": data.spec.lower_is_positive},
     }
 
 
@@ -58,6 +58,7 @@ def about_the_controls(work: Work, view: View) -> dict[str, Any]:
             "form": form if form in forms else None,
             "number": number,
             "text": work.aim.goal,
+            "promise": work.promise,
             "examples": [one.goal.format(one.usual) for one in forms.values()],
         },
         "view": {

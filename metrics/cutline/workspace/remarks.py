@@ -7,6 +7,7 @@ import numpy as np
 
 from cutline.core.finding import Finding
 from cutline.phrases import counted, listing
+from cutline.tuning.advice import about_labels
 from cutline.tuning.goals import F1, leading_goal
 from cutline.tuning.headline import figure_phrase, headline
 from cutline.workspace.aim import understood
@@ -31,6 +32,11 @@ def remark_on(work: Work) -> Remark:
     return on_the_tuning(work) or Remark(_at_any_threshold(work))
 
 
+def unmet_goals(work: Work) -> list[Finding]:
+    names, records = [work.data.names[at] for at in work.unmet], filter(None, (work.claims[at] for at in work.unmet))
+    return about_labels(names, list(records), None)
+
+
 def advice_on_the_tuning(work: Work) -> list[Finding]:
     """Such as that tuning does not help. What is about single labels is on their rows."""
     if work.tuned is None or not all(work.claims):
@@ -44,11 +50,14 @@ def on_the_tuning(work: Work) -> Remark | None:
     if work.tuned is None or not work.tuned.expected:
         return None
     if not work.was_tuned_here:
-        text = "These thresholds were tuned on other scores or weights, so what they promised does not hold here."
+        text = "These thresholds were tuned on other scores, weights or matching, so what they promised does not hold."
         return Remark(text, "warning")
+    then, now = ((rule.slices, rule.has_review) for rule in (work.tuned.rule, work.sliders.rule))
+    if then != now:
+        return Remark("The slices or the review band have changed since tuning: press Tune.", "warning")
     names, claims = work.data.names, work.claims
     moved = [name for name, claim in zip(names, claims, strict=True) if claim is None]
-    unmet = [name for name, claim in zip(names, claims, strict=True) if claim and claim.status == "unmet"]
+    unmet = [names[label] for label in work.unmet]
     confidence = work.tuned.record.settings.get("confidence")
     surely = f" with {100 * confidence:g}% confidence" if confidence else ""
     warnings = [f"No threshold meets the goal of {listing(unmet, 3)}{surely}."] * bool(unmet)
@@ -99,9 +108,9 @@ def _goal_has_changed(work: Work) -> bool:
 def _settings_have_changed(work: Work) -> bool:
     assert work.tuned is not None
     aim, then = work.aim, work.tuned.record.settings
-    now: dict[str, object] = {"method": aim.method, "shared": aim.shared}
-    if aim.has_floor(np.flatnonzero(~work.sliders.locked).tolist()):
-        now["confidence"] = aim.confidence
+    now = {"method": aim.method, "shared": aim.shared, "confidence": work.confidence}
+    if not work.has_floor:
+        del now["confidence"]
     return any(then.get(name, value) != value for name, value in now.items())
 
 

@@ -29,9 +29,6 @@ def tuned(work: Work) -> Work:
         raise InputError("every label is locked, so there is nothing to tune. Unlock some first.")
     if trouble := aim.trouble(data):
         raise InputError(trouble)
-    confidence = aim.confidence if aim.has_floor(free) else None
-    if confidence is not None and data.weights is not None:
-        raise InputError("a floor cannot be promised for weighted rows. Switch the promise off on the Tune page.")
     if data.amounts is not None and not any(parse_goal(goal).cost for goal in set(map(aim.goal_of, free))):
         data = data.standing_for(replace(data.population, amount=None))
     result = tune_dataset(
@@ -40,7 +37,7 @@ def tuned(work: Work) -> Work:
         review=aim.review,
         by=sliders.rule.by,
         locks=Locks(sliders.rule, np.flatnonzero(sliders.locked).tolist()),
-        confidence=confidence,
+        confidence=work.confidence,
         shared=aim.shared,
         method=aim.method,
         seed=aim.seed,

@@ -30,6 +30,8 @@ _VALUE = r"('[^']*'|logits|probabilities|raw|logprobs|position|multi\w+|binary|s
 _REWORDINGS = (
     (rf"(?:Add|Use) {_FLAG} {_VALUE}", "Set “{}” to {}"),
     (rf"(?:add |use )?{_FLAG} {_VALUE}", "set “{}” to {}"),
+    (rf"\badd {_FLAG}(?: [A-Z]+\b)?", "set “{}”"),
+    (rf"\bAdd {_FLAG}(?: [A-Z]+\b)?", "Set “{}”"),
     (rf"{_FLAG} out\b", "“{}” blank"),
     (rf"{_FLAG}(?: [A-Z]+\b)?", "“{}”"),
 )

@@ -74,7 +74,35 @@ class Work:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        return self.study.findings(self.decisions, self.goal_results)
+        """A label that the tuner silenced, since no threshold meets its goal, is not told to lower its threshold."""
+        found, unmet = (
+            self.study.findings(self.decisions, self.goal_results),
+            {self.data.names[at] for at in self.unmet},
+        )
+        return [one for one in found if not (one.code == "never-flagged" and unmet.issuperset(one.labels))]
+
+    @property
+    def unmet(self) -> list[int]:
+        """The labels whose goal the tuner could not meet, and that have not moved since."""
+        return [label for label, claim in enumerate(self.claims) if claim and claim.status == "unmet"]
+
+    @property
+    def has_floor(self) -> bool:
+        return self.aim.has_floor(np.flatnonzero(~self.sliders.locked).tolist())
+
+    @property
+    def confidence(self) -> float | None:
+        """With which the floors will be promised. A promise rests on counting rows, so weighted ones get none."""
+        return self.aim.confidence if self.has_floor and self.data.weights is None else None
+
+    @property
+    def promise(self) -> str:
+        """In words, for beside the goal; empty if no goal has a floor."""
+        if not self.has_floor:
+            return ""
+        if self.confidence is not None:
+            return f"with {100 * self.confidence:g}% confidence"
+        return "not promised" + ": rows are weighted" * (self.data.weights is not None)
 
     @property
     def flatters(self) -> bool:

@@ -140,7 +140,7 @@ class Board {
       this.tiles[at].classList.toggle("stale", Boolean(tile.counted) && live.hasMoved);
       const isSupported = !live.data.unsupported.includes(formula);
       write(value, isSupported ? FORMATS[format](here) : "–");
-      const isCompared = isSupported && scored && cut === "flag";
+      const isCompared = isSupported && scored && live.isOnTheTrack(live.data.default) && cut === "flag";
       write(change, isCompared ? `${changeText(here - live.overall(tile, [untuned], 0), format)} from ${live.data.default}` : "");
       write(test, there === undefined ? "" : `test ${FORMATS[format](there)}`);
     });

@@ -4,7 +4,7 @@ const TYPED_GOAL = "typed";
 const REMARK_HEIGHT = 38; // two lines
 const SLICE_HINTS = [
   "These are the overall thresholds. A grey tick is a slice that has its own, and stays there: pick the slice to move it.",
-  "These are the slice's thresholds and figures; the remark above is about all rows. A grey tick is the overall threshold.",
+  "These are the slice's thresholds and figures; what is expected is for all rows. A grey tick is the overall threshold.",
 ];
 
 class Controls {
@@ -48,7 +48,8 @@ class Controls {
     });
   }
 
-  drawGoal({ forms, form, number, text, examples }) {
+  drawGoal({ forms, form, number, text, examples, promise }) {
+    write(this.find(".promise"), promise);
     const isTyped = form === null || this.isTypingGoal;
     const options = [...forms.map(({ id, title }) => [id, title]), [TYPED_GOAL, "Another goal, typed…"]];
     offer(this.find(".goal-form"), options, isTyped ? TYPED_GOAL : form);

@@ -41,6 +41,10 @@ class Live {
     return raw ? low + (high - low) * position : Math.sin((position * Math.PI) / 2) ** 2;
   }
 
+  isOnTheTrack(threshold) {
+    return threshold >= this.data.track.low && threshold <= this.data.track.high;
+  }
+
   flagsEverything(threshold) {
     return threshold === FLAG_EVERYTHING && !this.data.track.raw;
   }
