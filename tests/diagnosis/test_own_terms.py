@@ -245,3 +245,10 @@ def test_binary_output_has_no_macro_and_micro_twins(cli):
     assert all(outputs) and not any(
         re.search("m[ai]cro", re.sub('href="[^"]*"', "", out), re.IGNORECASE) for out in outputs
     )
+
+
+def test_the_report_does_not_call_a_floor_met_that_could_not_be_promised():
+    predictions = cutline.Predictions([0.9] * 5 + [0.1] * 20, [1] * 5 + [0] * 20)
+    assert "misses its goal" not in cutline.report(predictions, cutline.tune(predictions, "recall>=0.9"))
+    unmet = cutline.tune(predictions, "recall>=0.9", confidence=0.9)
+    assert unmet.unmet and "misses its goal" in cutline.report(predictions, unmet)

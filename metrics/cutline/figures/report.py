@@ -256,7 +256,8 @@ class _Report:
 
     @cached_property
     def verdicts(self) -> Any:
-        return tables.verdict_table(self.decisions, self.bands, self.goals)
+        unmet = [at for at, label in enumerate(self.chosen.record.labels) if label.status == "unmet"]
+        return tables.verdict_table(self.decisions, self.bands, self.goals, unmet)
 
 
 def report_html(
