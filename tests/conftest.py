@@ -1,4 +1,5 @@
 import json
+import sys
 from dataclasses import dataclass
 
 import pytest
@@ -10,6 +11,15 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+MAIN = sys.modules["__main__"]
+
+
+@pytest.fixture(autouse=True)
+def main_module_restored():
+    """Streamlit's AppTest leaves the app as `__main__`, which every process spawned later would run again."""
+    yield
+    sys.modules["__main__"] = MAIN
 
 
 @dataclass

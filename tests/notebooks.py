@@ -48,15 +48,23 @@ def notebook(browser, folder, cells, python=sys.executable):
     own = {f"JUPYTER_{name}_DIR": str(folder / name) for name in ("CONFIG", "DATA", "RUNTIME")}
     own |= {"IPYTHONDIR": str(folder / "IPYTHON"), "JUPYTER_TOKEN": token}
     options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", f"--port={port}", "--log-level=ERROR", *OFFLINE]
+    options += ["--KernelSpecManager.allowed_kernelspecs=tested", "--MappingKernelManager.default_kernel_name=tested"]
     with subprocess.Popen([sys.executable, "-m", "jupyterlab", *options], cwd=folder, env=os.environ | own) as lab:
         try:
             _wait_for(port, lab)
             page = visit(browser, f"http://127.0.0.1:{port}/doc/tree/test.ipynb?token={token}")
+            page.add_locator_handler(page.locator(".jp-Dialog"), _accept)
             page.locator('.jp-Notebook-ExecutionIndicator[data-status="idle"]').wait_for()
             yield page
             page.context.close()
         finally:
             lab.terminate()  # which stops the kernel too
+
+
+def _accept(dialog):
+    """On a busy machine JupyterLab may open with a question, such as which kernel to use. There is only ours."""
+    print(f"JupyterLab asked: {dialog.inner_text()}")
+    dialog.locator("button.jp-mod-accept").last.click()
 
 
 def _wait_for(port, process):
