@@ -6,7 +6,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from cutline.core.parallel import cores
+from cutline.parallel import cores
 
 SECTIONS = (
     "arrays",

@@ -12,7 +12,7 @@ from scipy.stats import norm
 import cutline
 from benchmarks.measuring import heading, row
 from cutline.arrays import Array
-from cutline.core.counts import Counts
+from cutline.measures.counts import Counts
 from cutline.tuning.goals import parse_goal
 
 TRIALS = 400  # a rate of 5% is then known to within about 2 points

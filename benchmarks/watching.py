@@ -12,10 +12,10 @@ import numpy as np
 
 import cutline
 from benchmarks.measuring import heading, made_up, measure, row
+from cutline.api.predictions import dataset_of
 from cutline.arrays import Array
-from cutline.core.counts import Counts
-from cutline.core.matrix import MatrixDataset
-from cutline.predictions import dataset_of
+from cutline.data.dense import MatrixDataset
+from cutline.measures.counts import Counts
 
 DEMO = Path(__file__).resolve().parent.parent / "data"
 LABELLED, DRAWS = 500, 400

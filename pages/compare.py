@@ -8,10 +8,11 @@ import pandas as pd
 import streamlit as st
 
 from cutline.diagnosis.comparison import Comparison
-from cutline.figures import bars, curves, tables
 from cutline.phrases import quoted
 from cutline.reading.options import ReadOptions
 from cutline.reading.source import Source
+from cutline.render import tables
+from cutline.render.charts import bars, curves
 from cutline.workspace.files import Opened
 from pages.common.navigation import open_page
 from pages.common.opening import upload_box

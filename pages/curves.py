@@ -3,8 +3,9 @@
 import numpy as np
 import streamlit as st
 
-from cutline.figures import bars, curves, tables
-from cutline.figures.style import SERIES, Chart
+from cutline.render import tables
+from cutline.render.charts import bars, curves
+from cutline.render.charts.style import SERIES, Chart
 from cutline.rule.rule import FLAG
 from cutline.workspace.charts import label_charts
 from pages.common.board import show_markers

@@ -5,7 +5,7 @@ from functools import partial
 import streamlit as st
 
 from cutline.diagnosis.examples import preview
-from cutline.study import how_read
+from cutline.diagnosis.study import how_read
 from cutline.workspace.wording import for_a_page
 from pages.common.demos import DEMOS, demo
 from pages.common.navigation import open_page

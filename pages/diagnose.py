@@ -6,12 +6,14 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from cutline.core.review import Review, review_sentence
-from cutline.diagnosis import calibration, overfitting
-from cutline.diagnosis.loss_history import parting_step
+from cutline.api.evaluate import Evaluation
+from cutline.diagnosis import overfitting
+from cutline.diagnosis.overfitting import parting_step
 from cutline.diagnosis.slices import slices
-from cutline.evaluation import Evaluation
-from cutline.figures import bars, tables
+from cutline.render import tables
+from cutline.render.charts import bars
+from cutline.stats import calibration
+from cutline.tuning.outcome import Review, review_sentence
 from cutline.workspace.remarks import unmet_goals
 from pages.common.navigation import open_page
 from pages.common.widgets import (

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from cutline.core import span_errors
-from cutline.core.span_dataset import SpanDataset
+from cutline.data import span_matching
+from cutline.data.spans import SpanDataset
 from cutline.diagnosis import examples
-from cutline.figures import heatmaps
 from cutline.phrases import quoted
+from cutline.render.charts import heatmaps
 from pages.common.navigation import open_page
 from pages.common.rows import show_rows
 from pages.common.widgets import bound, choose_view, label_with_slider, need_rows, pick, say, show_chart, show_table
@@ -105,13 +105,13 @@ def by_kind() -> None:
     judged = data.judged(decisions.row_cuts())
     left, right = st.columns(2, gap="medium")
     with left:
-        table = pd.DataFrame(judged.by_kind(), columns=span_errors.KINDS)
+        table = pd.DataFrame(judged.by_kind(), columns=span_matching.KINDS)
         table.insert(0, "type", data.names)
         show_table(table, "errors by kind")
     with right:
-        right_kind, *wrong_kinds = span_errors.KINDS
+        right_kind, *wrong_kinds = span_matching.KINDS
         kind = pick("Kind", [*wrong_kinds, right_kind], "kind", width=190)
-        rows = np.unique(judged.row[(judged.label == view.label) & (judged.kind == span_errors.KINDS.index(kind))])
+        rows = np.unique(judged.row[(judged.label == view.label) & (judged.kind == span_matching.KINDS.index(kind))])
         show_rows(workspace, "Rows", lambda most: (len(rows), examples.rows_frame(data, rows[:most])))
 
 

@@ -4,11 +4,11 @@ from functools import partial
 
 import streamlit as st
 
-from cutline.core.decisions import Decisions
-from cutline.core.slicing import Slicing
-from cutline.evaluation import Evaluation
-from cutline.figures.paper_table import WRITERS, paper_table
-from cutline.figures.report import report_html
+from cutline.api.evaluate import Evaluation
+from cutline.data.decisions import Decisions
+from cutline.data.slicing import Slicing
+from cutline.render.paper_table import WRITERS, paper_table
+from cutline.render.report import report_html
 from cutline.rule.snippets import snippet
 from cutline.workspace.remarks import on_the_tuning
 from pages.common.downloads import download_thresholds

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from cutline.figures import tables
 from cutline.phrases import counted
+from cutline.render import tables
 from cutline.workspace.charts import label_charts
 from cutline.workspace.remarks import advice_on_the_tuning
 from pages.common.board import show_board, show_focus

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from cutline.core.finding import Finding
+from cutline.finding import Finding
 from cutline.tuning.goals import EXAMPLES
 from cutline.tuning.result_tables import Table, label_table, rival_table, slice_table
 from cutline.workspace.aim import GOAL_FORMS, USUAL_CONFIDENCE, USUAL_REVIEW, form_of, forms_for

@@ -8,20 +8,20 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from cutline.checking import sample_estimates
-from cutline.core.counts import RATES
-from cutline.core.finding import Finding
-from cutline.diagnosis.gate.labelled import check_labelled
-from cutline.figures import watch as charts
+from cutline.api.check import sample_estimates
+from cutline.finding import Finding
+from cutline.measures.counts import RATES
+from cutline.monitoring import alarms
+from cutline.monitoring.checks import check_labelled
+from cutline.monitoring.drift import Watch
+from cutline.monitoring.sample_file import check_sample, how_to_fill_in, sample_frame
 from cutline.phrases import counted, heading
 from cutline.reading.options import ReadOptions
 from cutline.reading.source import Source
+from cutline.render.charts import drift as charts
 from cutline.rule.thresholds import Thresholds
 from cutline.rule.thresholds_writing import to_text
 from cutline.tuning.headline import estimate_text
-from cutline.watching import telling
-from cutline.watching.sample_file import check_sample, how_to_fill_in, sample_frame
-from cutline.watching.watch import Watch
 from cutline.workspace.production import Production
 from pages.common.demos import DEMOS, demo
 from pages.common.navigation import open_page
@@ -83,7 +83,7 @@ def show_verdict(held: Production, watch: Watch) -> None:
         say("No flag rate has shifted, and no budget is broken.", "lead")
     show_without_commands(watch.findings)
     if periods := watch.periods:
-        for sentence in telling.overflows_in_words(watch.overflows, len(periods.starts), periods.every)[:MOST_BUDGETS]:
+        for sentence in alarms.overflows_in_words(watch.overflows, len(periods.starts), periods.every)[:MOST_BUDGETS]:
             say(sentence, "note")
 
 
@@ -99,9 +99,7 @@ def show_charts(watch: Watch, label: int) -> None:
     for chart, column in zip(shown, columns, strict=True):
         with column:
             show_chart(chart, f"watch-{shown.index(chart)}")
-    if sentence := telling.likely_in_words(
-        watch.labels_in(watch.focus)[label], telling.when(watch.focus, watch.periods)
-    ):
+    if sentence := alarms.likely_in_words(watch.labels_in(watch.focus)[label], alarms.when(watch.focus, watch.periods)):
         say(sentence, "note")
     if len(names) > 1:
         with st.expander("Every label"):

@@ -10,15 +10,15 @@ if TYPE_CHECKING:
     from cutline.adapters.estimator import TunedClassifier
     from cutline.adapters.notebook import show
     from cutline.adapters.trainer import compute_metrics, logits_to_onehot, macro_f1_score, micro_f1_score
-    from cutline.checking import check
-    from cutline.comparing import compare
+    from cutline.api.check import check
+    from cutline.api.compare import compare
+    from cutline.api.evaluate import Evaluation, evaluate
+    from cutline.api.predictions import Predictions, load, save, summarize
+    from cutline.api.report import report
+    from cutline.api.sample import sample
+    from cutline.api.tune import tune
     from cutline.errors import InputError
-    from cutline.evaluation import Evaluation, evaluate
-    from cutline.predictions import Predictions, load, save, summarize
-    from cutline.reporting import report
     from cutline.rule.thresholds import Thresholds
-    from cutline.sampling import sample
-    from cutline.tuner import tune
 
 __all__ = [
     "Evaluation",
@@ -47,15 +47,15 @@ _MODULES = {
     "adapters.estimator": ("TunedClassifier",),
     "adapters.notebook": ("show",),
     "adapters.trainer": ("compute_metrics", "logits_to_onehot", "macro_f1_score", "micro_f1_score"),
-    "checking": ("check",),
-    "comparing": ("compare",),
+    "api.check": ("check",),
+    "api.compare": ("compare",),
     "errors": ("InputError",),
-    "evaluation": ("Evaluation", "evaluate"),
-    "predictions": ("Predictions", "load", "save", "summarize"),
-    "reporting": ("report",),
+    "api.evaluate": ("Evaluation", "evaluate"),
+    "api.predictions": ("Predictions", "load", "save", "summarize"),
+    "api.report": ("report",),
     "rule.thresholds": ("Thresholds",),
-    "sampling": ("sample",),
-    "tuner": ("tune",),
+    "api.sample": ("sample",),
+    "api.tune": ("tune",),
 }
 
 if not TYPE_CHECKING:  # a type checker would take any misspelt name for a lazy one

@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from cutline.core.dataset import Dataset
+from cutline.data.dataset import Dataset
 from cutline.errors import AmbiguityError
 from cutline.reading.options import ReadOptions
 from cutline.reading.source import Source

@@ -6,7 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from cutline.core.span_dataset import SpanDataset
+from cutline.data.spans import SpanDataset
 from cutline.workspace.workspace import Workspace
 from pages.common.widgets import MOST_ROWS, download, say, show_table
 

@@ -11,11 +11,11 @@ from typing import Any
 
 import streamlit as st
 
-from cutline.core import progress
-from cutline.core.finding import Finding
+from cutline import progress
 from cutline.errors import InputError
-from cutline.figures.style import Chart
+from cutline.finding import Finding
 from cutline.phrases import heading
+from cutline.render.charts.style import Chart
 from cutline.workspace.wording import as_a_sentence, for_a_page
 from cutline.workspace.workspace import Notice, Workspace
 from cutline.writing import csv_text

@@ -14,9 +14,9 @@ from sklearn.metrics import confusion_matrix
 
 import cutline
 from agreement.drawing import KINDS, TASKS, Case, draw
-from cutline.evaluation import Evaluation
+from cutline.api.evaluate import Evaluation
+from cutline.diagnosis.study import Study
 from cutline.rule.snippets import snippet
-from cutline.study import Study
 from cutline.workspace.files import Files
 from cutline.workspace.workspace import Workspace
 

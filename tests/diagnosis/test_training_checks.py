@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 import cutline
-from cutline.core.decisions import Decisions
-from cutline.diagnosis.loss_history import parting_step
+from cutline.data.decisions import Decisions
+from cutline.diagnosis.overfitting import parting_step
 from cutline.diagnosis.slices import slices
+from cutline.diagnosis.study import Study
 from cutline.reading.training_files import Training
-from cutline.study import Study
 from made import multilabel
 
 

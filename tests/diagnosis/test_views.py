@@ -7,12 +7,12 @@ from scipy.special import expit
 from sklearn import metrics
 
 import cutline
-from cutline.core.decisions import Decisions
-from cutline.core.population import Population
-from cutline.diagnosis import calibration
+from cutline.data.decisions import Decisions
+from cutline.data.population import Population
 from cutline.diagnosis.comparison import compare
 from cutline.diagnosis.examples import changed, examples
 from cutline.diagnosis.slices import slices
+from cutline.stats import calibration
 from made import NAMES, multilabel, tables
 
 

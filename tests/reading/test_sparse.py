@@ -11,8 +11,8 @@ from scipy.special import expit, softmax
 from sklearn.metrics import f1_score, roc_auc_score
 
 import cutline
-from cutline.core.decisions import Decisions
-from cutline.core.sparse_dataset import SparseDataset
+from cutline.data.decisions import Decisions
+from cutline.data.sparse import SparseDataset
 from made import counts_of, multiclass, multilabel
 
 ROWS, LABELS, TOP = 300, 40, 4
@@ -40,7 +40,7 @@ def top_file(task, logits=False):
 
 @pytest.fixture(autouse=True)
 def small_files_stay_sparse(monkeypatch):
-    monkeypatch.setattr("cutline.core.checking_scores.DENSE_CELLS", 0)
+    monkeypatch.setattr("cutline.data.score_kinds.DENSE_CELLS", 0)
 
 
 @pytest.mark.parametrize("task", ["multilabel", "multiclass"])

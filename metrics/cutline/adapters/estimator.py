@@ -14,14 +14,14 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from cutline.adapters.folds import FOLDS, out_of_fold, splits_of
 from cutline.adapters.targets import RESPONSES, Target
+from cutline.api.predictions import Names, label_names, wrapped
+from cutline.api.tune import tune
 from cutline.arrays import Array, ArrayLike, as_array
-from cutline.core.dataset import column_of
-from cutline.core.population import Prevalence
+from cutline.data.dataset import column_of
+from cutline.data.population import Prevalence
 from cutline.errors import InputError
 from cutline.phrases import listing, quoted
-from cutline.predictions import Names, label_names, wrapped
 from cutline.rule.thresholds import Thresholds
-from cutline.tuner import tune
 from cutline.tuning.goals import goals_for
 
 

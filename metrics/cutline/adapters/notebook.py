@@ -3,11 +3,11 @@
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from cutline.core.decisions import Decisions, ThresholdsLike, opened
+from cutline.api.predictions import Predictions, dataset_of
+from cutline.data.decisions import Decisions, ThresholdsLike, opened
+from cutline.diagnosis.study import Study
 from cutline.errors import InputError, missing_extra
-from cutline.predictions import Predictions, dataset_of
 from cutline.rule.thresholds import Thresholds
-from cutline.study import Study
 from cutline.tuning.claims import hand_set
 from cutline.workspace.files import Files
 from cutline.workspace.workspace import Workspace

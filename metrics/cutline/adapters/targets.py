@@ -10,8 +10,8 @@ from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 
 from cutline.arrays import Array, column_names
-from cutline.core.matrix import MatrixDataset
-from cutline.core.scores import Scores
+from cutline.data.dense import MatrixDataset
+from cutline.data.scores import Scores
 from cutline.errors import InputError
 from cutline.phrases import counted, listing, quoted
 from cutline.rule.names import YES, spelled

@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from cutline.api.evaluate import evaluate
+from cutline.api.predictions import Names, Predictions, dataset_of, label_names
+from cutline.api.tune import tune
 from cutline.arrays import ArrayLike, as_array, as_numbers, is_tensor
-from cutline.core.counts import RATES, Counts
-from cutline.core.decisions import ThresholdsLike
-from cutline.core.truth import yes_or_no
+from cutline.data.decisions import ThresholdsLike
+from cutline.data.truth import yes_or_no
 from cutline.errors import InputError
-from cutline.evaluation import evaluate
+from cutline.measures.counts import RATES, Counts
 from cutline.phrases import listing
-from cutline.predictions import Names, Predictions, dataset_of, label_names
 from cutline.rule.scale import Scale
 from cutline.rule.spec import check_finite
 from cutline.rule.thresholds import Thresholds
-from cutline.tuner import tune
 from cutline.tuning.goals import parse_goal
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import traitlets
 
 from cutline.errors import InputError
-from cutline.figures.style import Chart
+from cutline.render.charts.style import Chart
 from cutline.rule.thresholds import Thresholds
 from cutline.workspace import browser
 from cutline.workspace.charts import label_charts

@@ -4,8 +4,9 @@ from argparse import Namespace
 from dataclasses import fields, replace
 from pathlib import Path
 
-from cutline.core.dataset import Dataset
-from cutline.core.decisions import read_for
+from cutline.data.dataset import Dataset
+from cutline.data.decisions import read_for
+from cutline.diagnosis.study import Study
 from cutline.errors import InputError, located
 from cutline.phrases import quoted
 from cutline.reading.loading import load_dataset
@@ -13,7 +14,6 @@ from cutline.reading.options import ReadOptions, read_names
 from cutline.reading.source import Source
 from cutline.reading.training_files import load_history, load_training
 from cutline.rule.thresholds import Thresholds
-from cutline.study import Study
 from cutline.writing import refuse_overwriting
 
 

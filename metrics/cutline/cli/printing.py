@@ -12,7 +12,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from cutline.core import progress
+from cutline import progress
 from cutline.phrases import heading
 
 _bars: list[Any] = []

@@ -4,11 +4,11 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
+from cutline.api.inputs import expecting_for
 from cutline.cli import inputs
-from cutline.reading.unlabelled import labelled_or_not
+from cutline.diagnosis.study import Study
+from cutline.reading.optional_truth import labelled_or_not
 from cutline.rule.thresholds import Thresholds
-from cutline.scores_alone import expecting_for
-from cutline.study import Study
 
 OTHER_ROLES = ("by", "weight", "amount", "groups", "time")
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cutline.cli.printing import paragraph, say, table
-from cutline.core.counts import RATES
+from cutline.measures.counts import RATES
+from cutline.monitoring.alarms import likely_in_words, overflows_in_words, percent
 from cutline.phrases import counted, heading, listing
 from cutline.tuning.headline import estimate_text
-from cutline.watching.telling import likely_in_words, overflows_in_words, percent
 
 Figures = Mapping[str, Any]
 

@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.counts import Z_95, Counts, ratio
-from cutline.core.dataset import Dataset, RowCuts
-from cutline.core.decisions import Decisions
-from cutline.core.missing_truth import missing_truth_findings
-from cutline.core.population import Column
+from cutline.data.dataset import Dataset, RowCuts
+from cutline.data.decisions import Decisions
+from cutline.data.population import Column
 from cutline.diagnosis.examples import rows_frame
 from cutline.diagnosis.row_matching import match_rows
 from cutline.errors import InputError, located
+from cutline.measures.counts import Z_95, Counts, ratio
 from cutline.phrases import listing, quoted
+from cutline.stats.missing_truth import missing_truth_findings
 from cutline.tuning import held_out
-from cutline.tuning.cuts_for_goals import Chooser, Plan
 from cutline.tuning.goal_figures import F1_FIGURE, Figure, with_rows_as_total
 from cutline.tuning.goals import F1, Goal, goals_for
 from cutline.tuning.ranked_rows import RankedRows
+from cutline.tuning.search import Chooser, Plan
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -273,12 +273,12 @@ class Comparison:
             >>> cutline.compare({"old": old, "new": new}).chart("new").layout.title.text
             'new minus old'
         """
-        from cutline.figures.result_charts import of_a_comparison
+        from cutline.render.charts.results import of_a_comparison
 
         return of_a_comparison(self.to_dict(), model, self.figure.lower_is_better)
 
     def _repr_html_(self) -> str:
-        from cutline.figures.notebook_tables import of_a_comparison
+        from cutline.render.notebook_tables import of_a_comparison
 
         return of_a_comparison(self.to_dict())
 

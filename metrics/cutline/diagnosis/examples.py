@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from cutline.arrays import Array
-from cutline.core.dataset import Dataset
-from cutline.core.decisions import Decisions
+from cutline.data.dataset import Dataset
+from cutline.data.decisions import Decisions
 from cutline.rule.names import spelled
 from cutline.rule.rule import REVIEW
 

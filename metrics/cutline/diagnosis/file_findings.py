@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.chance import skill_of
-from cutline.core.checking_scores import BY_RANGE
-from cutline.core.dataset import Dataset
-from cutline.core.finding import Finding
-from cutline.core.matrix import MatrixDataset
-from cutline.core.remembering import remembered
+from cutline.caching import remembered
+from cutline.data.dataset import Dataset
+from cutline.data.dense import MatrixDataset
+from cutline.data.score_kinds import BY_RANGE
+from cutline.finding import Finding
 from cutline.phrases import counted, listing, quoted
 from cutline.rule.names import name_key
+from cutline.stats.areas import skill_of
 
 FEW = 10
 

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.counts import Counts, ratio
-from cutline.core.dataset import Dataset
-from cutline.core.decisions import Decisions
-from cutline.core.finding import Finding, gravest_first
-from cutline.core.missing_truth import lopsided_labels, missing_truth_findings
-from cutline.core.remembering import remembered
+from cutline.caching import remembered
+from cutline.data.dataset import Dataset
+from cutline.data.decisions import Decisions
 from cutline.diagnosis.file_findings import FEW, also, file_findings, named
 from cutline.diagnosis.goal_results import GoalResults
 from cutline.diagnosis.verdicts import best_f1
+from cutline.finding import Finding, gravest_first
+from cutline.measures.counts import Counts, ratio
 from cutline.phrases import counted, quoted, threshold_text
+from cutline.stats.missing_truth import lopsided_labels, missing_truth_findings
 
 
 @remembered

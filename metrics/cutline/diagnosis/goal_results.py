@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.decisions import Decisions
-from cutline.core.finding import Finding
-from cutline.core.intervals import Evidence
+from cutline.data.decisions import Decisions
 from cutline.errors import InputError
+from cutline.finding import Finding
 from cutline.phrases import counted, quoted, threshold_text
 from cutline.rule.thresholds import Thresholds
+from cutline.stats.intervals import Evidence
 from cutline.tuning.claims import has_the_rows_of
 from cutline.tuning.goal_figures import Figure
 from cutline.tuning.goals import F1, Goal, leading_goal, recorded_goals

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from cutline.arrays import Array
-from cutline.core.dataset import Dataset
-from cutline.core.decisions import Decisions
-from cutline.core.finding import Finding
-from cutline.core.remembering import remembered
+from cutline.caching import remembered
+from cutline.data.dataset import Dataset
+from cutline.data.decisions import Decisions
+from cutline.finding import Finding
 from cutline.phrases import counted, quoted
 from cutline.reading import column_names
 from cutline.reading.joining import id_texts

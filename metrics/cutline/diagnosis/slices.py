@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from cutline.arrays import Array
-from cutline.core.counts import RATES
-from cutline.core.dataset import Dataset
-from cutline.core.decisions import Decisions
-from cutline.core.intervals import Evidence
-from cutline.core.remembering import remembered
+from cutline.caching import remembered
+from cutline.data.dataset import Dataset
+from cutline.data.decisions import Decisions
+from cutline.measures.counts import RATES
 from cutline.rule.names import spelled
+from cutline.stats.intervals import Evidence
 
 MOST_SLICES, MOST_NUMBERS, RANGES = 60, 20, 8  # as many as a chart can name
 

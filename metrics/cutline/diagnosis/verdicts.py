@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.counts import Counts
-from cutline.core.dataset import Dataset
-from cutline.core.decisions import Decisions
-from cutline.core.missing_truth import lopsided_labels
-from cutline.core.remembering import remembered
+from cutline.caching import remembered
+from cutline.data.dataset import Dataset
+from cutline.data.decisions import Decisions
 from cutline.diagnosis.goal_results import GoalResults
 from cutline.errors import InputError
+from cutline.measures.counts import Counts
+from cutline.stats.missing_truth import lopsided_labels
 
 NAMES = np.array(["poor", "in between", "good", "no positives"])
 MEETS, NEAR, MISSES, UNKNOWN = "meets its goal", "near its goal", "misses its goal", "cannot tell"

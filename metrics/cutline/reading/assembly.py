@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from cutline.arrays import Array, is_sequence
-from cutline.core.building import ArrayHints, are_batches, build, build_scores
-from cutline.core.chance import skill_of
-from cutline.core.dataset import Dataset
-from cutline.core.finding import Finding
-from cutline.core.parallel import spread
-from cutline.core.scores import Scores
-from cutline.core.sparse import Sparse
+from cutline.data.building import ArrayHints, are_batches, build, build_scores
+from cutline.data.dataset import Dataset
+from cutline.data.scores import Scores
+from cutline.data.sparse_matrix import Sparse
 from cutline.errors import InputError
+from cutline.finding import Finding
+from cutline.parallel import spread
 from cutline.phrases import listing, quoted
 from cutline.reading import column_names
 from cutline.reading.formats.cells import sorted_labels
@@ -22,6 +21,7 @@ from cutline.reading.layouts.proposal import Proposal, Side, Tables
 from cutline.reading.options import HeadedNames
 from cutline.reading.table import Field, Table
 from cutline.rule.names import placeholder_numbers, positions_of, spelled
+from cutline.stats.areas import skill_of
 
 SORTED_ORDER = Finding(
     "class-order",

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from cutline.arrays import Array
-from cutline.core.chance import Skill, skill_of
-from cutline.core.dataset import Dataset
-from cutline.core.decisions import Decisions
+from cutline.data.dataset import Dataset
+from cutline.data.decisions import Decisions
 from cutline.errors import InputError
 from cutline.reading import column_names
 from cutline.reading.assembly import assemble
@@ -17,6 +16,7 @@ from cutline.reading.column_names import Claim
 from cutline.reading.layouts.proposal import Proposal, Side, Tables
 from cutline.rule.names import YES, spelled
 from cutline.rule.scale import sigmoid, softmax
+from cutline.stats.areas import Skill, skill_of
 
 TRIAL_ROWS, TRIAL_CELLS = 20_000, 2_000_000
 FEWEST_ROWS, FEWEST_OF_A_CLASS = 30, 5  # under these, a fair model often separates the classes by luck

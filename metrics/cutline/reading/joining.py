@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from cutline.arrays import Array
-from cutline.core.finding import Finding
 from cutline.errors import AmbiguityError, InputError
+from cutline.finding import Finding
 from cutline.phrases import counted, listing, quoted
 from cutline.reading import column_names
 from cutline.reading.table import Field, Table

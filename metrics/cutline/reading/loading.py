@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from cutline.core.dataset import Dataset
-from cutline.core.scores import Scores
-from cutline.core.span_dataset import SpanDataset
-from cutline.core.truth import NoTruthError
-from cutline.core.unlabelled import need_truth
+from cutline.data.dataset import Dataset
+from cutline.data.scores import Scores
+from cutline.data.spans import SpanDataset
+from cutline.data.truth import NoTruthError
+from cutline.data.unlabelled import need_truth
 from cutline.errors import AmbiguityError, InputError, located
 from cutline.phrases import listing, quoted
 from cutline.reading import ranker, refusals, summary_file

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from cutline.core.finding import Finding
 from cutline.errors import AmbiguityError
+from cutline.finding import Finding
 from cutline.phrases import listing, quoted, shell_word
 from cutline.reading import column_names, refusals
 from cutline.reading.column_names import Claim
 from cutline.reading.evidence import Trial, same_model, same_truth
-from cutline.reading.layouts import pairings, unlabelled
+from cutline.reading.layouts import pairings, scores_only
 from cutline.reading.layouts.proposal import Proposal, Side, Tables
 from cutline.reading.layouts.sides import score_sides, truth_sides
 from cutline.reading.table import Table
@@ -55,7 +55,7 @@ def choose_scores(tables: Tables) -> Proposal:
     """The scores alone, by the same evidence."""
     if not (sides := score_sides(tables)):
         raise refusals.no_scores(tables)
-    proposed = unlabelled.proposals(sides, tables)
+    proposed = scores_only.proposals(sides, tables)
     most = max(one.points for one in proposed)
     return Proposal(_one_model([one for one in proposed if one.points == most]))
 

@@ -1,6 +1,6 @@
 """Why values rule a reading out, and what is said when none is left: the closest columns, and a remedy that fits."""
 
-from cutline.core.truth import NoTruthError
+from cutline.data.truth import NoTruthError
 from cutline.errors import InputError
 from cutline.phrases import counted, listing, quoted
 from cutline.reading import column_names

@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from cutline import limits
-from cutline.core.progress import report
 from cutline.errors import InputError
+from cutline.progress import report
 
 PACKED: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open, rb"\xfd7zXZ\0": lzma.open}
 BOMS = {

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from cutline.core.finding import Finding
-from cutline.core.summary import FOLDS, Summary
-from cutline.core.unlabelled import has_truth
+from cutline.data.summary import FOLDS, Summary
+from cutline.data.unlabelled import has_truth
 from cutline.errors import InputError
+from cutline.finding import Finding
 from cutline.reading.formats.tensors import npz_arrays
 from cutline.reading.source import Source, damage_as
 from cutline.rule.scale import Scale

@@ -11,9 +11,9 @@ import pandas as pd
 
 from cutline import arrays, limits
 from cutline.arrays import Array, as_numbers, is_sequence, objects
-from cutline.core.sparse import Sparse
-from cutline.core.tags import TAG, are_bare_tags
-from cutline.core.truth import BLANK, is_number
+from cutline.data.sparse_matrix import Sparse
+from cutline.data.tags import TAG, are_bare_tags
+from cutline.data.truth import BLANK, is_number
 from cutline.errors import located
 from cutline.phrases import quoted
 from cutline.rule.names import NO, YES, name_key, spelled

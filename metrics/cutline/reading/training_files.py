@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cutline.core.dataset import Dataset
+from cutline.data.dataset import Dataset
 from cutline.errors import InputError, located
 from cutline.phrases import listing
 from cutline.reading import column_names

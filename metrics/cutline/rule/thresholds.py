@@ -155,7 +155,7 @@ class Thresholds:
             >>> chosen.labels_for([[{"label": "fear", "score": 0.7}, {"label": "joy", "score": 0.4}]])
             [['joy']]
         """
-        from cutline.rule.naming import flagged_names
+        from cutline.rule.model_outputs import flagged_names
 
         return flagged_names(self._decider, scores, kind, by)
 
@@ -207,12 +207,12 @@ class Thresholds:
             >>> cutline.tune(val).chart().layout.title.text
             'Expected on new rows'
         """
-        from cutline.figures.result_charts import of_thresholds
+        from cutline.render.charts.results import of_thresholds
 
         return of_thresholds(self)
 
     def _repr_html_(self) -> str:
-        from cutline.figures.notebook_tables import of_thresholds
+        from cutline.render.notebook_tables import of_thresholds
 
         return of_thresholds(self)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cutline.core.finding import Finding
+from cutline.finding import Finding
 from cutline.phrases import listing, quoted, threshold_text
 from cutline.rule.record import LabelRecord
 from cutline.rule.rule import FLAG, REVIEW, Rule

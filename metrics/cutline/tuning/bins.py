@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.counts import Counts
-from cutline.core.ranking import Ranking, SortedByLabel
+from cutline.measures.counts import Counts
+from cutline.measures.ranking import Ranking, SortedByLabel
 
 
 @dataclass(frozen=True, eq=False)

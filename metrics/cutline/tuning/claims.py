@@ -6,17 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.dataset import Dataset
-from cutline.core.decisions import Decisions, recorded_population
-from cutline.core.histogram import histograms_of
-from cutline.core.levels import flagged_levels
-from cutline.core.population import Population
-from cutline.core.review import Review
+from cutline.data.dataset import Dataset
+from cutline.data.decisions import Decisions, recorded_population
+from cutline.data.population import Population
+from cutline.data.score_levels import flagged_levels
 from cutline.errors import InputError
 from cutline.rule.record import LabelRecord, Record
 from cutline.rule.rule import FLAG, OVERALL
 from cutline.rule.thresholds import Thresholds
+from cutline.stats.histogram import histograms_of
 from cutline.tuning.advice import about_labels
+from cutline.tuning.outcome import Review
 
 LEVEL_NAMES = ("flag", "review")  # in a label's `unmet_at`
 

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.counts import Z_95, Counts, ratio, wilson
-from cutline.core.intervals import SHARES, Evidence
-from cutline.core.missing_truth import labels_with_gaps
+from cutline.measures.counts import Z_95, Counts, ratio, wilson
+from cutline.stats.intervals import SHARES, Evidence
+from cutline.stats.missing_truth import labels_with_gaps
 from cutline.tuning.goal_figures import Cost, Figure, with_rows_as_total
 from cutline.tuning.goals import Goal
 from cutline.tuning.held_out import HeldOut, resampling

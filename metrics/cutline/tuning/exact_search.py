@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.counts import Counts
+from cutline.measures.counts import Counts
 from cutline.tuning.goal_figures import Merit
 
 BAND_Z = 2.0  # standard errors

@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.counts import Counts
-from cutline.core.decisions import Decisions
-from cutline.core.ranking import Ranking
-from cutline.core.review import Review, rows_in_review
+from cutline.data.decisions import Decisions
+from cutline.measures.counts import Counts
+from cutline.measures.ranking import Ranking
 from cutline.rule.rule import FLAG, OVERALL, REVIEW
 from cutline.tuning import expected, shared_cut
 from cutline.tuning.estimates import Estimates
 from cutline.tuning.goal_figures import PRECISION, RECALL
 from cutline.tuning.held_out import Blocks, HeldOut, counts_left_out, training_sets
-from cutline.tuning.outcome import Outcome
+from cutline.tuning.outcome import Outcome, Review, rows_in_review
 from cutline.tuning.procedure import Choice
 from cutline.tuning.review import without_its_budget
 from cutline.tuning.slice_gain import of_the_slices

@@ -7,8 +7,8 @@ from typing import ClassVar
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.counts import Counts, ratio
-from cutline.core.dataset import Dataset
+from cutline.data.dataset import Dataset
+from cutline.measures.counts import Counts, ratio
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.counts import Counts, ratio
-from cutline.core.dataset import Dataset
-from cutline.core.intervals import SHARES
+from cutline.data.dataset import Dataset
 from cutline.errors import InputError
+from cutline.measures.counts import Counts, ratio
 from cutline.phrases import quoted
 from cutline.rule.record import LabelRecord
 from cutline.rule.scale import Scale
+from cutline.stats.intervals import SHARES
 from cutline.tuning.goal_figures import (
     F1_FIGURE,
     PRECISION,

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import gammaincinv
 
 from cutline.arrays import Array
-from cutline.core.counts import Counts
+from cutline.measures.counts import Counts
 from cutline.tuning.goals import Floor
 
 # The groups' variance is itself estimated, and comes out low just when the rows look better than they are.

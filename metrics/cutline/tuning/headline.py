@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from cutline.core.review import review_sentence
 from cutline.phrases import counted
+from cutline.tuning.outcome import review_sentence
 
 SPOKEN_WITH_A_VOWEL = ("F", "MCC", "NPV")
 

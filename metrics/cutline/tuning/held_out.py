@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.counts import Counts
-from cutline.core.dataset import Dataset, RowCuts
-from cutline.core.population import Column, Population
-from cutline.core.progress import report
-from cutline.core.summary import FOLDS
+from cutline.data.dataset import Dataset, RowCuts
+from cutline.data.population import Column, Population
+from cutline.data.summary import FOLDS
 from cutline.errors import InputError
+from cutline.measures.counts import Counts
+from cutline.progress import report
 from cutline.tuning.outcome import Outcome
 from cutline.tuning.ranked_rows import RankedRows
 

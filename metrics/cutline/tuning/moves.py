@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.decisions import Decisions
-from cutline.core.finding import Finding
+from cutline.data.decisions import Decisions
+from cutline.finding import Finding
 from cutline.phrases import counted, listing, threshold_text
 from cutline.rule.rule import FLAG, OVERALL, REVIEW
 from cutline.rule.thresholds import Thresholds

@@ -11,9 +11,9 @@ from functools import cached_property
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.counts import Counts
-from cutline.core.parallel import spread
-from cutline.core.ranking import Ranking
+from cutline.measures.counts import Counts
+from cutline.measures.ranking import Ranking
+from cutline.parallel import spread
 from cutline.rule.scale import logit, sigmoid
 from cutline.tuning.bins import Bins
 from cutline.tuning.exact_search import at_steps, near_best, nearest_among, slopes

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.ranking import LabelRanking
+from cutline.measures.ranking import LabelRanking
 from cutline.rule.rule import FLAG, OVERALL, REVIEW
 from cutline.tuning import review
-from cutline.tuning.cuts_for_goals import Chooser, Plan
 from cutline.tuning.goals import Fixed, Floor, Goal
-from cutline.tuning.promises import WALKED
+from cutline.tuning.guarantees import WALKED
 from cutline.tuning.ranked_rows import RankedRows
+from cutline.tuning.search import Chooser, Plan
 from cutline.tuning.slice_model import SlicedCells
 from cutline.tuning.slices import SliceChooser
 

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.dataset import Dataset
-from cutline.core.missing_truth import labels_with_gaps, lopsided_labels
-from cutline.core.ranking import LabelRanking, Ranking, SortedScores
-from cutline.core.slicing import Slicing
+from cutline.data.dataset import Dataset
+from cutline.data.slicing import Slicing
+from cutline.measures.ranking import LabelRanking, Ranking, SortedScores
+from cutline.stats.missing_truth import labels_with_gaps, lopsided_labels
 from cutline.tuning.goals import Floor, Goal
 from cutline.tuning.groups import design_effect
 from cutline.tuning.pooled_model import Model

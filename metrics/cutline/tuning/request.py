@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cutline.core.dataset import Dataset
-from cutline.core.decisions import Decisions, recorded_population
-from cutline.core.population import GIVEN_AS_VALUES, Column, Population, Prevalence
+from cutline.data.dataset import Dataset
+from cutline.data.decisions import Decisions, recorded_population
+from cutline.data.population import GIVEN_AS_VALUES, Column, Population, Prevalence
 from cutline.errors import InputError
 from cutline.phrases import quoted
 from cutline.rule.record import LabelRecord

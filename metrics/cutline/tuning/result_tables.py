@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cutline.core.decisions import Decisions
+from cutline.data.decisions import Decisions
 from cutline.phrases import rough_text, threshold_text
 from cutline.rule.rule import OVERALL
 from cutline.rule.thresholds import Thresholds

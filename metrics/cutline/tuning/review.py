@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import bdtrik
 
 from cutline.arrays import Array
-from cutline.core.missing_truth import labels_with_gaps
+from cutline.stats.missing_truth import labels_with_gaps
 from cutline.tuning.goals import Fixed, Floor, Goal
 from cutline.tuning.ranked_rows import RankedRows
 

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from numbers import Integral, Real
 
-from cutline.core.dataset import Dataset
-from cutline.core.population import SAMPLE_WEIGHT
-from cutline.core.slicing import Slicing
+from cutline.data.dataset import Dataset
+from cutline.data.population import SAMPLE_WEIGHT
+from cutline.data.slicing import Slicing
 from cutline.errors import InputError
 from cutline.phrases import listing, quoted
-from cutline.tuning.cuts_for_goals import METHODS, Plan
 from cutline.tuning.goals import Goal
 from cutline.tuning.review import budget_of
+from cutline.tuning.search import METHODS, Plan
 
 MOST_CUTS = 125_000  # slices x labels; the fit then holds about 1 GB
 

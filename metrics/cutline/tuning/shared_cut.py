@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.counts import Counts
-from cutline.core.ranking import Ranking, distinct
+from cutline.measures.counts import Counts
+from cutline.measures.ranking import Ranking, distinct
 from cutline.rule.scale import floored
-from cutline.tuning.floors import Steps
+from cutline.tuning.constraints import Steps
 from cutline.tuning.goals import Goal
-from cutline.tuning.shortfalls import shortfall
+from cutline.tuning.unmet import shortfall
 
 PROBES = 8  # cuts measured in each gap that is opened
 CELLS_AT_ONCE = 2**20  # cuts x labels

@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.counts import Z_95, Counts
-from cutline.core.finding import Finding
-from cutline.core.missing_truth import labels_with_gaps
-from cutline.core.slicing import Slicing
+from cutline.data.slicing import Slicing
+from cutline.finding import Finding
+from cutline.measures.counts import Z_95, Counts
 from cutline.phrases import counted, listing, quoted
 from cutline.rule.record import LabelRecord
+from cutline.stats.missing_truth import labels_with_gaps
 from cutline.tuning.estimates import Estimates
 from cutline.tuning.expected import stored
 from cutline.tuning.goal_figures import Figure, with_rows_as_total
 from cutline.tuning.goals import Floor, Goal, leading_goal
+from cutline.tuning.guarantees import chance_of_as_many
 from cutline.tuning.headline import figure_phrase, figure_text
 from cutline.tuning.held_out import HeldOut
-from cutline.tuning.promises import chance_of_as_many
 from cutline.tuning.slices import FEW
 
 FALSE_ALARMS = 0.05  # that a floor is said to break in some slice, over all slices and labels

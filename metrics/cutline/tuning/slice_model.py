@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.counts import Counts, ratio
-from cutline.core.dataset import Dataset
-from cutline.core.parallel import spread
-from cutline.core.slicing import Slicing
+from cutline.data.dataset import Dataset
+from cutline.data.slicing import Slicing
+from cutline.measures.counts import Counts, ratio
+from cutline.parallel import spread
 from cutline.rule.scale import logit, sigmoid
 from cutline.tuning.bins import Bins
 from cutline.tuning.exact_search import at_steps, errors_behind, nearest_among

@@ -1,18 +1,21 @@
 """A cut for each slice and label. Floors hold in every slice; merits are the best over all rows together."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.counts import Counts
-from cutline.tuning import exact_slices, promises
-from cutline.tuning.cuts_for_goals import Chooser, share_of_micro_f1
+from cutline.measures.counts import Counts
+from cutline.measures.ranking import Sweep
+from cutline.rule.rule import OVERALL
+from cutline.tuning import guarantees
+from cutline.tuning.constraints import Steps
 from cutline.tuning.exact_search import slopes
-from cutline.tuning.floors import Steps
 from cutline.tuning.goals import Floor, Goal
-from cutline.tuning.slice_model import SlicedCells, SliceModel
+from cutline.tuning.search import Chooser, share_of_micro_f1
+from cutline.tuning.slice_model import SlicedCells, SliceModel, Slopes
 
 FEW = 10  # positives, or other trials of a floor: with fewer, a slice cannot tell where its cut belongs
 BEYOND_CHANCE = 0.05  # so seldom would a small slice that meets its floor look as bad; only then does its cut move
@@ -56,7 +59,7 @@ class SliceChooser:
     def _best(self, goal: Goal, labels: Array) -> Array:
         if self.overall.is_modelled:
             return self._modelled(goal, labels)
-        return exact_slices.best_cuts(self.overall, self._choosers, labels, partial(self._slopes, goal))
+        return best_cuts(self.overall, self._choosers, labels, partial(self._slopes, goal))
 
     def _modelled(self, goal: Goal, labels: Array) -> Array:
         chooser, rows = self.overall, self.overall.rows
@@ -131,8 +134,8 @@ def _first_look(chooser: Chooser, goal: Goal, cuts: Array) -> tuple[Array, Array
             continue
         can_tell &= _evidence(floor, counts) >= FEW * one_row
         successes, trials, share = floor.successes(counts)
-        shares = promises.odds_scaled(share, promises.odds_factor(floor, factors))
-        chance = promises.chance_of_as_many((trials - successes) / one_row, trials / one_row, 1 - shares)
+        shares = guarantees.odds_scaled(share, guarantees.odds_factor(floor, factors))
+        chance = guarantees.chance_of_as_many((trials - successes) / one_row, trials / one_row, 1 - shares)
         is_contradicted |= (chance < BEYOND_CHANCE) & ~floor.holds(weighed)
     return can_tell, is_contradicted
 
@@ -140,7 +143,7 @@ def _first_look(chooser: Chooser, goal: Goal, cuts: Array) -> tuple[Array, Array
 def _could_promise(steps: Steps) -> bool:
     """False if some floor has too few trials for the promise, even if all of them succeed."""
     for floor in steps.floors if steps.confidence else ():
-        needed = promises.fewest_trials(floor, steps.confidence or 0, steps.factor) * steps.design_effects[floor]
+        needed = guarantees.fewest_trials(floor, steps.confidence or 0, steps.factor) * steps.design_effects[floor]
         if np.isfinite(needed) and _evidence(floor, steps.counted(floor))[0] < needed:
             return False
     return True
@@ -154,3 +157,38 @@ def _near(steps: Steps, cut: float) -> float:
         return cut
     label = steps.all_rows or steps.label
     return label.cut_near(label.neighbours(np.inf)[0]) if label.counts(cut).flagged else cut
+
+
+MOST_ROUNDS = 30  # Dinkelbach's iteration needs a handful
+
+
+def best_cuts(overall: Chooser, slices: Sequence[Chooser], labels: Array, slopes: Slopes) -> Array:
+    """Slices x `labels`. Each slice takes its best step along the merit's slopes, until the slopes settle.
+
+    `slices` start with the rows that are in none, which keep the overall cuts.
+    """
+    pairs = [(number, at) for number in range(1, len(slices)) for at in labels.tolist()]
+    options = {(number, at): slices[number].options(at) for number, at in pairs}
+    counts, taken = overall.ranking.counts(overall.cuts), dict[tuple[int, int], int]()
+    settled = np.array(list(counts), np.float64)
+    settled[:, labels] = list(slices[OVERALL].ranking.counts(overall.cuts)[labels])
+    for _ in range(MOST_ROUNDS):
+        gain, loss = slopes(counts)
+        steps = {(n, at): _best_step(slices[n], at, options[n, at], gain[at], loss[at]) for n, at in pairs}
+        if steps == taken:
+            break
+        table, taken = settled.copy(), steps
+        for (number, at), step in steps.items():
+            table[:, at] += list(options[number, at].counts[step])
+        counts = Counts(*table)
+    cuts = np.tile(overall.cuts, (len(slices), 1))
+    for (number, at), step in taken.items():
+        lowest = options[number, at].lowest[step]
+        if slices[number].ranking[at].neighbours(cuts[number, at])[1] != lowest:  # else the overall cut decides alike
+            cuts[number, at] = slices[number].cut_under(at, lowest)
+    return cuts[:, labels]
+
+
+def _best_step(chooser: Chooser, at: int, options: Sweep, gain: float, loss: float) -> int:
+    cost, counts = chooser.plan.goals[at].cost, options.counts
+    return int((-chooser.costs(at, cost, options) if cost else gain * counts.tp - loss * counts.fp).argmax())

@@ -7,20 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.dataset import Dataset
-from cutline.core.decisions import Decisions
-from cutline.core.finding import Finding, gravest_first
-from cutline.core.missing_truth import missing_truth_findings
-from cutline.core.population import Column
-from cutline.core.progress import report
-from cutline.core.slicing import Slicing
+from cutline.data.dataset import Dataset
+from cutline.data.decisions import Decisions
+from cutline.data.population import Column
+from cutline.data.slicing import Slicing
+from cutline.finding import Finding, gravest_first
 from cutline.phrases import threshold_text
+from cutline.progress import report
 from cutline.rule.record import LabelRecord
 from cutline.rule.rule import FLAG, OVERALL, Rule
 from cutline.rule.thresholds import Thresholds
+from cutline.stats.missing_truth import missing_truth_findings
 from cutline.tuning import advice, settings, slice_gain
 from cutline.tuning.claims import hand_set
-from cutline.tuning.cuts_for_goals import Plan
 from cutline.tuning.forecast import Forecast
 from cutline.tuning.goals import Fixed, Goal, GoalsLike, goals_for
 from cutline.tuning.held_out import Blocks
@@ -28,6 +27,7 @@ from cutline.tuning.label_records import label_records
 from cutline.tuning.procedure import Choice, Procedure
 from cutline.tuning.ranked_rows import RankedRows
 from cutline.tuning.review import NO_REVIEW
+from cutline.tuning.search import Plan
 from cutline.tuning.slice_model import SlicedCells
 
 

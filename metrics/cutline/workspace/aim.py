@@ -8,7 +8,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any, Self
 
-from cutline.core.dataset import Dataset
+from cutline.data.dataset import Dataset
 from cutline.errors import InputError
 from cutline.phrases import quoted
 from cutline.rule.rule import Rule

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from cutline.core.decisions import Decisions
+from cutline.data.decisions import Decisions
 from cutline.errors import InputError
 from cutline.workspace import payload
 from cutline.workspace.aim import Aim, understood

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from cutline.core.curves import Curve
-from cutline.figures import curves
-from cutline.figures.style import Chart
+from cutline.measures.curves import Curve
+from cutline.render.charts import curves
+from cutline.render.charts.style import Chart
 from cutline.rule.rule import FLAG, OVERALL
 from cutline.workspace.measures import COST
 from cutline.workspace.workspace import Workspace

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.counts import Counts
-from cutline.core.curves import Track
-from cutline.core.decisions import Decisions
-from cutline.core.levels import flagged_levels, level_table
-from cutline.core.ranking import Ranking
-from cutline.core.span_dataset import SpanDataset
+from cutline.data.decisions import Decisions
+from cutline.data.score_levels import flagged_levels, level_table
+from cutline.data.spans import SpanDataset
+from cutline.measures.counts import Counts
+from cutline.measures.curves import Track
+from cutline.measures.ranking import Ranking
 from cutline.rule.rule import OVERALL, Rule
 from cutline.rule.scale import Scale
 from cutline.workspace.measures import COST, Measure, Prices, Tally

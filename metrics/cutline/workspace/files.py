@@ -6,15 +6,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from cutline.core.dataset import Dataset
+from cutline.data.dataset import Dataset
 from cutline.diagnosis.leaks import is_the_same_data
+from cutline.diagnosis.study import Study
 from cutline.errors import InputError
 from cutline.reading.loading import load_dataset
 from cutline.reading.options import ReadOptions, read_names
 from cutline.reading.source import Source
 from cutline.reading.training_files import load_history, load_training
 from cutline.reading.uploads import sort_uploads
-from cutline.study import Study
 
 Read = TypeVar("Read")
 
@@ -107,7 +107,7 @@ class Files:
 
     def with_rival(self, name: str, opened: Opened) -> Self:
         """Scores that come alone are judged by the open file's truth."""
-        from cutline.comparing import load_rival  # with SciPy, which the first screen need not wait for
+        from cutline.api.compare import load_rival  # with SciPy, which the first screen need not wait for
 
         if len(opened.sources) == 1 and self.main and len(self.main.sources) > 1:
             truth = [one for one in self.main.sources if Source.of(one).name == self.study.data.reading["files"][-1]]

@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.counts import Counts, ratio
-from cutline.core.dataset import Dataset
-from cutline.figures.style import COLOURS, SERIES
+from cutline.data.dataset import Dataset
+from cutline.measures.counts import Counts, ratio
+from cutline.render.charts.style import COLOURS, SERIES
 from cutline.tuning.goal_figures import Cost, FBeta, Figure
 from cutline.workspace.aim import Aim, understood
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.counts import ratio
-from cutline.core.levels import flagged_levels
-from cutline.core.missing_truth import unsupported
-from cutline.core.review import can_count_rows, rows_in_review
+from cutline.data.score_levels import flagged_levels
+from cutline.measures.counts import ratio
 from cutline.phrases import threshold_text
 from cutline.rule.rule import FLAG, OVERALL, REVIEW
+from cutline.stats.missing_truth import unsupported
+from cutline.tuning.outcome import can_count_rows, rows_in_review
 from cutline.workspace.aim import GOAL_FORMS, form_of, forms_for
 from cutline.workspace.counting import Counter, Side
 from cutline.workspace.measures import (

@@ -7,24 +7,24 @@ from typing import Self
 
 import numpy as np
 
-from cutline.core.dataset import Dataset
-from cutline.core.decisions import Decisions, as_recorded
-from cutline.core.matrix import MatrixDataset
-from cutline.core.population import SAMPLE_WEIGHT
-from cutline.core.unlabelled import without_truth
+from cutline.data.dataset import Dataset
+from cutline.data.decisions import Decisions, as_recorded
+from cutline.data.dense import MatrixDataset
+from cutline.data.population import SAMPLE_WEIGHT
+from cutline.data.unlabelled import without_truth
+from cutline.diagnosis.study import Study
 from cutline.errors import InputError, located
+from cutline.monitoring.drift import Watch
+from cutline.monitoring.live import in_production
+from cutline.monitoring.periods import Periods, holds_times
 from cutline.reading.loading import load_dataset
+from cutline.reading.optional_truth import file_alone
 from cutline.reading.options import ReadOptions, read_names
 from cutline.reading.source import Source
-from cutline.reading.unlabelled import file_alone
 from cutline.reading.uploads import sort_uploads
 from cutline.rule.thresholds import Thresholds
 from cutline.rule.thresholds_file import read_thresholds
-from cutline.study import Study
 from cutline.tuning.tune import tune_dataset
-from cutline.watching.live import in_production
-from cutline.watching.periods import Periods, holds_times
-from cutline.watching.watch import Watch
 
 REPLAY_START, REPLAY_DAYS, SHIFTED_DAYS = np.datetime64("2025-03-03"), 12, 3
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline.core.finding import Finding
+from cutline.finding import Finding
 from cutline.phrases import counted, listing
 from cutline.tuning.advice import about_labels
 from cutline.tuning.goals import F1, leading_goal

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.decisions import Decisions, recorded_population
-from cutline.core.population import Population
+from cutline.data.decisions import Decisions, recorded_population
+from cutline.data.population import Population
 from cutline.errors import InputError
 from cutline.reading.options import ReadOptions
 from cutline.rule.record import LabelRecord, Record

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.curves import Track
-from cutline.core.dataset import Dataset
+from cutline.data.dataset import Dataset
+from cutline.measures.curves import Track
 from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
 
 NEW_BAND = 0.12  # of a slider's length: a new review band is wide enough to see and to take hold of

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from cutline.core.decisions import Decisions
-from cutline.core.finding import Finding
+from cutline.data.decisions import Decisions
 from cutline.diagnosis.verdicts import best_f1
 from cutline.errors import InputError
+from cutline.finding import Finding
 from cutline.phrases import listing
 from cutline.rule.record import LabelRecord
 from cutline.rule.thresholds import Thresholds
@@ -20,7 +20,7 @@ from cutline.workspace.work import Work
 
 
 def tuned(work: Work) -> Work:
-    from cutline.tuner import grave_findings  # with SciPy, which the first screen need not wait for
+    from cutline.api.tune import grave_findings  # with SciPy, which the first screen need not wait for
     from cutline.tuning.tune import Locks, tune_dataset
 
     aim, sliders, data = work.aim, work.sliders, work.data

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.decisions import Decisions
+from cutline.data.decisions import Decisions
 from cutline.diagnosis.verdicts import Bands, best_f1
 from cutline.rule.rule import OVERALL
 from cutline.workspace.measures import FOR_THE_GOAL

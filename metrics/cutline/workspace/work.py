@@ -7,15 +7,15 @@ from typing import Self
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.dataset import Dataset
-from cutline.core.decisions import Decisions
-from cutline.core.finding import Finding
-from cutline.core.population import Population
+from cutline.data.dataset import Dataset
+from cutline.data.decisions import Decisions
+from cutline.data.population import Population
 from cutline.diagnosis.goal_results import GoalResults
+from cutline.diagnosis.study import Study
 from cutline.errors import InputError
+from cutline.finding import Finding
 from cutline.rule.record import LabelRecord
 from cutline.rule.thresholds import Thresholds
-from cutline.study import Study
 from cutline.tuning.advice import about_labels
 from cutline.tuning.claims import still_tuned, was_tuned_on
 from cutline.tuning.goals import goals_for

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline.core.population import Population
-from cutline.core.slicing import Slicing
-from cutline.core.span_dataset import SpanDataset
+from cutline.data.population import Population
+from cutline.data.slicing import Slicing
+from cutline.data.spans import SpanDataset
 from cutline.errors import InputError, located
 from cutline.phrases import quoted, threshold_text
 from cutline.reading.options import ReadOptions, read_names

@@ -7,7 +7,7 @@ import pandas as pd
 
 from cutline.adapters.ner.running import PipelineRun
 from cutline.adapters.ner.scorer import OUTSIDE
-from cutline.figures.confusion_png import confusion_png
+from cutline.render.charts.confusion_png import confusion_png
 from cutline.writing import atomically, csv_text, write_text
 
 

@@ -15,9 +15,9 @@ from spacy.util import minibatch
 from cutline.adapters.ner.beam import scored_entities
 from cutline.adapters.ner.gold import Gold
 from cutline.adapters.ner.scorer import REJECTED, Entity, Tally, aligned
-from cutline.core.progress import report
 from cutline.errors import InputError
 from cutline.phrases import quoted
+from cutline.progress import report
 
 LEAST_SCORE = 0.001
 

@@ -2,12 +2,12 @@
 
 from argparse import ArgumentParser, Namespace
 
-from cutline.applying import VERDICTS, Applied, decide, write_decisions
+from cutline.api.apply import VERDICTS, Applied, decide, write_decisions
 from cutline.cli import arguments, inputs
 from cutline.cli.printing import complain, say
+from cutline.monitoring.alarms import far_from_tuned
 from cutline.phrases import counted
 from cutline.rule.thresholds import Thresholds
-from cutline.watching.telling import far_from_tuned
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -4,20 +4,20 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
 from typing import Any
 
-from cutline.checking import Asked
+from cutline.api.check import Asked
 from cutline.cli import arguments, printing, watch_printing
 from cutline.cli.printing import facts, findings, paragraph, say, table
 from cutline.cli.unlabelled import study_with_or_without_truth
-from cutline.core.review import review_sentence
-from cutline.diagnosis.gate.conditions import Judged
-from cutline.diagnosis.gate.floors import FloorResult
-from cutline.diagnosis.gate.result import CheckResult
-from cutline.diagnosis.gate.unlabelled import THE_QUEUE
+from cutline.diagnosis.study import how_read
 from cutline.errors import located
+from cutline.monitoring.checks_without_truth import THE_QUEUE
+from cutline.monitoring.conditions import Judged
+from cutline.monitoring.constraints import FloorResult
+from cutline.monitoring.periods import DAYS_IN
+from cutline.monitoring.result import CheckResult
 from cutline.phrases import listing
 from cutline.rule.thresholds import Thresholds
-from cutline.study import how_read
-from cutline.watching.periods import DAYS_IN
+from cutline.tuning.outcome import review_sentence
 
 
 def add_arguments(parser: ArgumentParser) -> None:

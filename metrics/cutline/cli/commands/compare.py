@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from cutline.api.compare import load_rival
 from cutline.cli import arguments, inputs, printing
 from cutline.cli.printing import facts, paragraph, say, table
-from cutline.comparing import load_rival
-from cutline.core.dataset import Dataset
+from cutline.data.dataset import Dataset
 from cutline.diagnosis import comparison
+from cutline.diagnosis.study import how_read
 from cutline.phrases import counted
 from cutline.reading.loading import load_dataset
-from cutline.study import how_read
 
 
 def add_arguments(parser: ArgumentParser) -> None:

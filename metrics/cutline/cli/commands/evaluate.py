@@ -4,20 +4,20 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
 from typing import Any
 
+from cutline.api.evaluate import Evaluation, evaluation_of
 from cutline.cli import arguments, inputs, printing
 from cutline.cli.printing import facts, findings, paragraph, say, table
-from cutline.core.counts import RATES
-from cutline.core.decisions import Decisions
-from cutline.core.levels import level_table
-from cutline.core.population import Population
-from cutline.core.review import review_sentence
-from cutline.diagnosis.label_figures import AREAS
+from cutline.data.decisions import Decisions
+from cutline.data.population import Population
+from cutline.data.score_levels import level_table
+from cutline.diagnosis.label_metrics import AREAS
 from cutline.diagnosis.overfitting import gaps
+from cutline.diagnosis.study import Study, how_read
 from cutline.errors import located
-from cutline.evaluation import Evaluation, evaluation_of
-from cutline.figures.paper_table import estimate, figure_or_none, paper_table, writer_for
+from cutline.measures.counts import RATES
 from cutline.phrases import threshold_text
-from cutline.study import Study, how_read
+from cutline.render.paper_table import estimate, figure_or_none, paper_table, writer_for
+from cutline.tuning.outcome import review_sentence
 from cutline.writing import write_text
 
 Result = Mapping[str, Any]

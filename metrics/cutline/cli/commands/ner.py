@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from cutline.cli.printing import paragraph, say, table
-from cutline.core.counts import RATES
 from cutline.errors import InputError, missing_extra
+from cutline.measures.counts import RATES
 from cutline.phrases import shell_word
 from cutline.writing import refuse_overwriting
 

@@ -2,11 +2,11 @@
 
 from argparse import ArgumentParser, Namespace
 
+from cutline.api.report import check_name, for_the_report
 from cutline.cli import arguments, inputs
 from cutline.cli.printing import say
 from cutline.errors import located
-from cutline.figures.report import report_html
-from cutline.reporting import check_name, for_the_report
+from cutline.render.report import report_html
 from cutline.writing import write_text
 
 

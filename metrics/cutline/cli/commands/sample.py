@@ -4,11 +4,11 @@ from argparse import ArgumentParser, Namespace
 
 from cutline.cli import arguments, inputs
 from cutline.cli.printing import facts, findings, paragraph, say
+from cutline.diagnosis.study import how_read
 from cutline.errors import located
+from cutline.monitoring.sample_file import check_destination, how_to_fill_in, sample_frame, sampled_from, write_sample
 from cutline.phrases import counted, shell_word
-from cutline.reading.unlabelled import file_alone
-from cutline.study import how_read
-from cutline.watching.sample_file import check_destination, how_to_fill_in, sample_frame, sampled_from, write_sample
+from cutline.reading.optional_truth import file_alone
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -4,10 +4,10 @@ from argparse import ArgumentParser, Namespace
 
 from cutline.cli import arguments, inputs
 from cutline.cli.printing import facts, say
+from cutline.diagnosis.study import how_read
+from cutline.reading.shards.discovery import find_shards
+from cutline.reading.shards.summarizing import summarize_shards
 from cutline.reading.summary_file import write_summary
-from cutline.streaming.shards import find_shards
-from cutline.streaming.summarizing import summarize_shards
-from cutline.study import how_read
 from cutline.writing import refuse_overwriting
 
 

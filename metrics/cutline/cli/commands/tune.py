@@ -5,19 +5,19 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from cutline.api.evaluate import Evaluation
+from cutline.api.tune import tuning_of
 from cutline.cli import arguments, inputs, printing
 from cutline.cli.printing import facts, findings, paragraph, say, table
 from cutline.cli.unlabelled import study_with_or_without_truth
-from cutline.core.dataset import Dataset
-from cutline.core.decisions import Decisions
-from cutline.core.unlabelled import has_truth
+from cutline.data.dataset import Dataset
+from cutline.data.decisions import Decisions
+from cutline.data.unlabelled import has_truth
+from cutline.diagnosis.study import how_read
 from cutline.errors import located
-from cutline.evaluation import Evaluation
 from cutline.phrases import counted
 from cutline.reading.options import HeadedNames, ReadOptions
 from cutline.rule.thresholds import Thresholds
-from cutline.study import how_read
-from cutline.tuner import tuning_of
 from cutline.tuning.goals import EXAMPLES, F1, parse_goal, recorded_goals
 from cutline.tuning.headline import headline
 from cutline.tuning.moves import Moves

@@ -12,9 +12,9 @@ import pandas as pd
 
 from cutline import limits
 from cutline.arrays import Array, as_array, is_sequence, is_tensor, objects, unbatched
-from cutline.core.sparse import Sparse
-from cutline.core.tags import TAG
-from cutline.core.truth import BLANK, is_number
+from cutline.data.sparse_matrix import Sparse
+from cutline.data.tags import TAG
+from cutline.data.truth import BLANK, is_number
 from cutline.errors import InputError
 from cutline.phrases import quoted
 from cutline.reading import column_names

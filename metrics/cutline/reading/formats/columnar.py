@@ -12,9 +12,9 @@ import pyarrow.parquet
 
 from cutline import limits
 from cutline.arrays import Array
-from cutline.core.parallel import spread
-from cutline.core.progress import report
 from cutline.errors import InputError
+from cutline.parallel import spread
+from cutline.progress import report
 from cutline.reading.formats.cells import SPARK_VECTOR, fields_of, is_exact_id
 from cutline.reading.source import Source, damage_as, too_large
 from cutline.reading.table import Field, Table

@@ -3,8 +3,8 @@
 import re
 
 from cutline.arrays import objects
-from cutline.core.tags import TAG, are_bare_tags
-from cutline.core.truth import is_number
+from cutline.data.tags import TAG, are_bare_tags
+from cutline.data.truth import is_number
 from cutline.errors import InputError
 from cutline.phrases import quoted
 from cutline.reading import column_names

@@ -16,10 +16,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from cutline import limits
-from cutline.core.progress import listening, report
-from cutline.core.truth import is_number
+from cutline.data.truth import is_number
 from cutline.errors import InputError
 from cutline.phrases import quoted
+from cutline.progress import listening, report
 from cutline.reading import column_names
 from cutline.reading.formats.cells import PADDED, could_be_a_key
 from cutline.reading.formats.columnar import arrow_buffer, from_arrow

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cutline.core.truth import BLANK, is_number
+from cutline.data.truth import BLANK, is_number
 from cutline.errors import InputError
 from cutline.phrases import listing
 from cutline.reading import column_names

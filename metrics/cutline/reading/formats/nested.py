@@ -10,8 +10,8 @@ import numpy as np
 
 from cutline import limits
 from cutline.arrays import as_array, is_sequence, is_tensor
-from cutline.core.progress import report
 from cutline.errors import InputError
+from cutline.progress import report
 from cutline.reading import column_names
 from cutline.reading.column_names import has_role
 from cutline.reading.formats.cells import fields_of, keyed

@@ -4,9 +4,9 @@ import warnings
 from dataclasses import replace
 
 from cutline import limits
-from cutline.core.progress import report
 from cutline.errors import InputError, located
 from cutline.phrases import quoted
+from cutline.progress import report
 from cutline.reading.formats.delimited import read_rows
 from cutline.reading.source import Source, damage_as
 from cutline.reading.table import Table

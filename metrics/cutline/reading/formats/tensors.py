@@ -11,9 +11,9 @@ import numpy as np
 
 from cutline import limits
 from cutline.arrays import BFLOAT16, Array
-from cutline.core.progress import report
-from cutline.core.sparse import Sparse
+from cutline.data.sparse_matrix import Sparse
 from cutline.errors import InputError, missing_extra
+from cutline.progress import report
 from cutline.reading.formats.nested import from_tree
 from cutline.reading.source import Source, check_archive, damage_as, pickle_refusal
 from cutline.reading.table import Field, Table

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline.core.truth import places_of
+from cutline.data.truth import places_of
 from cutline.reading import column_names, refusals
 from cutline.reading.column_names import Claim, has, is_other, says_scores
 from cutline.reading.layouts import label_cells

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from cutline.arrays import Array, is_sequence, objects
-from cutline.core.building import ArrayHints, build
-from cutline.core.finding import Finding
-from cutline.core.span_dataset import SpanDataset
-from cutline.core.tags import SKIP, TAG, Tagged, are_bare_tags, decode, from_tags, holds_tokens
-from cutline.core.truth import IGNORED, NoTruthError
+from cutline.data.building import ArrayHints, build
+from cutline.data.spans import SpanDataset
+from cutline.data.tags import SKIP, TAG, Tagged, are_bare_tags, decode, from_tags, holds_tokens
+from cutline.data.truth import IGNORED, NoTruthError
 from cutline.errors import AmbiguityError, InputError
+from cutline.finding import Finding
 from cutline.phrases import counted, listing, quoted
 from cutline.reading import column_names
 from cutline.reading.assembly import other_columns

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cutline.arrays import is_sequence, objects
-from cutline.core.truth import places_of
+from cutline.data.truth import places_of
 from cutline.reading.table import Field
 from cutline.rule.names import spelled
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from cutline import limits
 from cutline.arrays import Array, objects
-from cutline.core.sparse import Sparse
-from cutline.core.truth import yes_or_no
+from cutline.data.sparse_matrix import Sparse
+from cutline.data.truth import yes_or_no
 from cutline.errors import InputError
 from cutline.phrases import quoted
 from cutline.reading import column_names

@@ -12,11 +12,11 @@ import numpy as np
 
 from cutline import limits
 from cutline.arrays import is_sequence
-from cutline.core.finding import Finding
-from cutline.core.span_dataset import SpanDataset
-from cutline.core.spans import Spans
-from cutline.core.tags import END, INSIDE, SINGLE, TAG, split_tag
+from cutline.data.span_matching import Spans
+from cutline.data.spans import SpanDataset
+from cutline.data.tags import END, INSIDE, SINGLE, TAG, split_tag
 from cutline.errors import InputError
+from cutline.finding import Finding
 from cutline.phrases import counted, quoted
 
 STARTS, ENDS = ("start", "start_char", "start_offset", "begin"), ("end", "end_char", "end_offset", "stop")

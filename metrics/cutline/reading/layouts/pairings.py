@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cutline.core.building import row_mismatch
+from cutline.data.building import row_mismatch
 from cutline.reading import column_names
 from cutline.reading.column_names import Claim, is_other
 from cutline.reading.layouts import confidences

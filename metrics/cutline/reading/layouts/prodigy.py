@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cutline.arrays import is_sequence, objects
-from cutline.core.finding import Finding
+from cutline.finding import Finding
 from cutline.reading.layouts.offsets import Span, parse_spans
 from cutline.reading.layouts.proposal import Tables
 from cutline.reading.table import Field

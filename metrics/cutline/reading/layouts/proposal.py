@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core.population import SAMPLE_WEIGHT
-from cutline.core.sparse import Sparse
+from cutline.data.population import SAMPLE_WEIGHT
+from cutline.data.sparse_matrix import Sparse
 from cutline.phrases import quoted
 from cutline.reading.column_names import Claim
 from cutline.reading.options import ReadOptions

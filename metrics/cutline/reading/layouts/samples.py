@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.core import samples
-from cutline.core import truth as truths
-from cutline.core.dataset import Dataset
-from cutline.core.finding import Finding
-from cutline.core.hints import ArrayHints
-from cutline.core.matrix import MatrixDataset, MulticlassDataset
-from cutline.core.population import SAMPLE_WEIGHT, Population
-from cutline.core.scores import Scores
+from cutline.data import sample_columns
+from cutline.data import truth as truths
+from cutline.data.dataset import Dataset
+from cutline.data.dense import MatrixDataset, MulticlassDataset
+from cutline.data.hints import ArrayHints
+from cutline.data.population import SAMPLE_WEIGHT, Population
+from cutline.data.scores import Scores
 from cutline.errors import AmbiguityError, InputError
+from cutline.finding import Finding
 from cutline.phrases import counted, listing, quoted
 from cutline.reading.assembly import other_columns
 from cutline.reading.options import ReadOptions
@@ -31,11 +31,11 @@ class SampleTable:
     @classmethod
     def of(cls, table: Table, options: ReadOptions) -> "SampleTable | None":
         """None for any other table, and where the user asks for another reading than its columns' names give."""
-        found = samples.read_columns(list(table.by_name)) if SAMPLE_WEIGHT in table.by_name else None
+        found = sample_columns.read_columns(list(table.by_name)) if SAMPLE_WEIGHT in table.by_name else None
         if found is None or not table.rows or not _agrees(options, found[0]):
             return None
         spec, columns = found
-        truth = [table.by_name[samples.TRUTH + name] for name in spec.names]
+        truth = [table.by_name[sample_columns.TRUTH + name] for name in spec.names]
         return cls(table, spec, [table.by_name[name] for name in columns], truth)
 
     def scores(self) -> Scores:

@@ -1,1 +1,0 @@
-"""Counts, rates and curves. Imports NumPy only: no files, no printing."""

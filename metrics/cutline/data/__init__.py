@@ -1,0 +1,1 @@
+"""Datasets (dense, sparse, spans, summaries, unlabelled), true labels and row weights."""

@@ -1,0 +1,258 @@
+"""From arrays to a dataset: decides the task, and validates once."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cutline import limits
+from cutline.arrays import Array, as_numbers, objects, unbatched
+from cutline.data import tags
+from cutline.data import truth as truths
+from cutline.data.binary import read_binary
+from cutline.data.dataset import Dataset
+from cutline.data.dense import MatrixDataset, MulticlassDataset
+from cutline.data.hints import ArrayHints
+from cutline.data.score_kinds import checked_scores, stays_sparse
+from cutline.data.scores import Scores
+from cutline.data.sparse import SparseDataset, SparseMulticlassDataset
+from cutline.data.sparse_matrix import Sparse
+from cutline.errors import AmbiguityError, InputError
+from cutline.finding import Finding
+from cutline.phrases import counted, listing
+from cutline.rule.batch import spec_of_columns
+from cutline.rule.names import NO, YES, spelled
+from cutline.rule.spec import BinaryHead, ScoreSpec
+
+__all__ = ["ArrayHints", "are_batches", "build", "build_scores", "made_up_names", "row_mismatch"]
+
+Matrix = Array | Sparse
+
+SMALLEST_BATCH, LARGEST_BATCH = 8, 1024
+MOST_DEVICES = 8
+
+
+def build(scores: Matrix, truth: Matrix, hints: ArrayHints) -> Dataset:
+    if scores.ndim == 0 or truth.ndim == 0:
+        raise InputError("scores and truth must each be an array, a tensor, a data frame or a list, one entry a row.")
+    if scores.size == 0 or len(truth) == 0:
+        raise InputError(f"there is nothing to evaluate: the scores are empty (shape {scores.shape}). Save some rows.")
+    if not isinstance(scores, Sparse) and not isinstance(truth, Sparse):
+        scores, truth = _without_batch_axis(scores, truth)
+        if tags.holds_tokens(scores):
+            return _build_spans(scores, truth, hints)
+        scores, truth = _in_rows(scores, truth)
+    if hints.task == "spans":
+        raise InputError(f"spans need tags, offsets or rows x tokens x tags scores, not shape {scores.shape}.")
+    scores = _as_matrix(scores)
+    if truth.ndim > 2:
+        raise InputError(f"scores of shape {scores.shape} and truth of shape {truth.shape} are not rows x labels.")
+    _check_rows(scores, truth)
+    dataset = _build_matrix(scores, truth, hints)
+    return dataset.described([*dataset.given.notes, *_unknown_truth(dataset, is_a_part=bool(hints.seen))])
+
+
+def build_scores(
+    matrix: Matrix, hints: ArrayHints, wanted: ScoreSpec | None, sums_to_one: bool, may_stay_sparse: bool = False
+) -> Scores:
+    """Scores with no truth. What their own shape and names leave open is taken from `wanted`, if given."""
+    matrix = _as_matrix(matrix if isinstance(matrix, Sparse) else unbatched(matrix))
+    width, names, doubts = matrix.shape[1], hints.names, tuple[str, ...]()
+    _check_names(names, width)
+    is_one_label = len(wanted.names) == 1 if wanted else width == 1 or sums_to_one
+    guess = "binary" if is_one_label and width <= 2 else "multiclass" if sums_to_one and not wanted else "multilabel"
+    task = hints.task or (wanted.task if wanted and (wanted.task != "binary" or width <= 2) else None) or guess
+    spec = hints.spec(task, names or made_up_names(task, width), names is not None)
+    if task == "binary":
+        columns = names if names and len(names) == width else [hints.scored_class] if hints.scored_class else None
+        like = wanted if wanted and wanted.head else _binary_spec(names, width, hints)
+        headed, doubts = spec_of_columns(like, width, columns, "raw", False)
+        spec = replace(spec, names=headed.names, named=headed.named, head=headed.head)
+        spec = replace(spec, guessed=spec.guessed | (headed.guessed & {"scored"}))
+    scores = checked_scores(matrix, spec, may_stay_sparse and task != "binary")
+    assumed = (Finding("matched-by-position", doubt, severity="warning") for doubt in doubts)
+    return replace(scores, notes=(*scores.notes, *assumed))
+
+
+def _binary_spec(names: Sequence[str] | None, width: int, hints: ArrayHints) -> ScoreSpec:
+    """As it would be beside a truth of 0 and 1."""
+    spec = read_binary(np.array([0, 1]), width, replace(hints, names=names))[0]
+    return replace(spec, head=replace(spec.head or BinaryHead(), turned=False))
+
+
+def are_batches(shape: tuple[int, ...], task: str | None, names: Sequence[str] | None) -> bool:
+    """Whether lists of equally long vectors, of scores and of truth, are batches of a binary task."""
+    rows, width = shape
+    is_like_a_batch = width >= SMALLEST_BATCH and (width.bit_count() == 1 or width > rows)
+    if task is None and is_like_a_batch and len(names or ()) != width:
+        cause = f"these {rows:,} vectors of {width:,} could be batches of a binary task, or rows of labels"
+        raise AmbiguityError(cause, "task", ["binary", "multilabel"])
+    return task == "binary" and width > 2
+
+
+def row_mismatch(rows: int, true_rows: int, width: int) -> str:
+    """The refusal for scores and truth of different lengths, with the remedy that their sizes suggest."""
+    fewer, more = sorted((rows, true_rows))
+    if width == true_rows > 1:
+        remedy = "Transpose the scores"
+    elif more == fewer * width and width > 1:
+        remedy = "One of them was flattened: save both as rows x labels"
+    elif fewer % SMALLEST_BATCH == 0 and more - fewer < min(fewer & -fewer, LARGEST_BATCH) and rows < true_rows:
+        remedy = "If the last batch was dropped, save both in the same loop"
+    elif more - fewer == 1:
+        remedy = "One may have a header that was read as a row, or have lost a row"
+    elif 0 < rows - true_rows < MOST_DEVICES and rows % 2 == 0:
+        remedy = "If several devices padded the last batch, drop the repeated rows; else give both an id"
+    else:
+        remedy = "They may be of different splits. Save the same rows in both, or give both an id"
+    return f"{counted(rows, 'row')} of scores but {true_rows:,} of truth. {remedy}."
+
+
+def _check_rows(scores: Matrix, truth: Matrix) -> None:
+    if len(scores) != len(truth):
+        raise InputError(row_mismatch(len(scores), len(truth), scores.shape[1] if scores.ndim == 2 else 1))
+
+
+def _check_names(names: Sequence[str] | None, width: int) -> None:
+    if names is not None and len(names) != width and (width, len(names)) != (1, 2):
+        raise InputError(f"{counted(len(names), 'name')} for {width} score columns. Give one name a column.")
+
+
+def _without_batch_axis(scores: Array, truth: Array) -> tuple[Array, Array]:
+    if scores.ndim == 3 and scores.shape[1] == 1 and truth.shape != scores.shape[:2]:
+        scores, truth = scores[:, 0], truth[:, 0] if truth.ndim == 3 else truth
+    if scores.ndim == 3 and scores.shape == truth.shape:  # batches x rows x labels
+        scores, truth = (side.reshape(-1, side.shape[2]) for side in (scores, truth))
+    return scores, truth
+
+
+def _in_rows(scores: Array, truth: Array) -> tuple[Array, Array]:
+    if (whole := unbatched(scores)) is not scores or len(scores) != len(truth):
+        scores, truth = whole, unbatched(truth)
+    are_batches_of_classes = truth.ndim == 2 and len(truth) != len(scores) == truth.size and len(truth) > 1
+    return scores, truth.reshape(-1) if are_batches_of_classes else truth
+
+
+def _as_matrix(scores: Matrix) -> Matrix:
+    if not isinstance(scores, Sparse):
+        scores = as_numbers(scores, "scores")
+        if scores.ndim > 2:
+            raise InputError(f"scores of shape {scores.shape} are not rows x labels.")
+        scores = scores.reshape(len(scores), -1)
+        limits.check_cells(*scores.shape)
+    limits.check_labels(scores.shape[1])
+    return scores
+
+
+def _build_spans(scores: Array, truth: Array, hints: ArrayHints) -> Dataset:
+    _check_rows(scores, truth)
+    if hints.task not in (None, "spans"):
+        raise InputError(f"scores for each token make the task spans, not {hints.task}. Leave --task out.")
+    if hints.lower_is_positive:
+        raise InputError("lower cannot be positive for the scores of tokens. Leave --lower-is-positive out.")
+    return tags.build_spans(scores, truth, hints.names, hints.kind, hints.strict, hints.overlap)
+
+
+def _build_matrix(scores: Matrix, truth: Matrix, hints: ArrayHints) -> MatrixDataset:
+    width, notes = scores.shape[1], list[Finding]()
+    _check_names(hints.names, width)
+    if not isinstance(truth, Sparse) and _are_label_lists(truth, hints):
+        lists = truth if truth.ndim == 1 else objects(list(map(list, truth)))
+        truth, names, unscored = truths.from_label_lists(lists, hints.names, width, hints.blank)
+        hints = replace(hints, names=names, blank=None, truth_above=None)
+        if unscored:
+            message = f"The truth also lists {listing(unscored)}, with no score column, so no figure counts that."
+            notes.append(Finding("labels-left-out", message, severity="warning"))
+    elif truth.ndim == 2 and truth.shape[1] == 1:
+        truth = truth[:, 0]
+    task = _task(width, truth, hints)
+    truth, seen, blank_notes = truths.settled(truth, task == "binary" or truth.ndim == 2 or width == 1, hints)
+    hints = replace(hints, seen=seen)
+    if truth.ndim == 2 and task != "multilabel":
+        truth = _one_class_a_row(np.asarray(truth), hints)
+    spec, known, guess = (
+        read_binary(np.asarray(truth), width, hints) if task == "binary" else _read_labels(truth, width, task, hints)
+    )
+    if guess:
+        notes.append(Finding("class-order", f"Assumed: {guess}. If not, list them with --names.", severity="warning"))
+    is_sparse = stays_sparse(scores) and task != "binary"
+    given = checked_scores(scores, spec, is_sparse)
+    if is_sparse:
+        shape = SparseMulticlassDataset if task == "multiclass" else SparseDataset
+        saved: Any = known if isinstance(known, Sparse) else Sparse.from_dense(known)
+        return shape.of(given, saved, notes=(*blank_notes, *notes))
+    dense = MulticlassDataset if task == "multiclass" else MatrixDataset
+    return dense.of(given, np.asarray(known), notes=(*blank_notes, *notes))
+
+
+def _task(width: int, truth: Matrix, hints: ArrayHints) -> str:
+    if truth.ndim == 2 and truth.shape[1] != width:
+        raise InputError(
+            f"{counted(width, 'column')} of scores but {truth.shape[1]} of truth. Save one truth column for each label."
+        )
+    task = hints.task or ("multilabel" if truth.ndim == 2 else "binary" if width <= 2 else "multiclass")
+    if task == "binary" and width > 2:
+        raise InputError(f"a binary task has one or two score columns, not {width}. Choose one with --column.")
+    if task == "multiclass" and width < 2:
+        raise InputError("a multi-class task needs a score column for each class, and there is only one.")
+    if hints.positive is not None and task != "binary":
+        raise InputError(f"--positive chooses a class of a binary task, and this task is {task}. Leave it out.")
+    return task
+
+
+def _are_label_lists(truth: Array, hints: ArrayHints) -> bool:
+    """A block of words is label lists that happen to be equally long, unless the words are yes and no."""
+    if truth.ndim < 2 or truth.dtype.kind not in "OU" or truth.shape[1] < 2:
+        return truths.is_label_lists(truth)
+    words = {spelled(cell) for cell in truth[:100].flat}
+    return bool(words & set(hints.names or ())) and not {word.lower() for word in words} <= YES | NO | truths.BLANK
+
+
+def _one_class_a_row(matrix: Array, hints: ArrayHints) -> Array:
+    if matrix.shape[1] == 1:
+        return matrix[:, 0]
+    names = hints.names or [str(at) for at in range(matrix.shape[1])]
+    truth = truths.yes_or_no(matrix, names)
+    held, unknown = (truth == 1).sum(axis=0), (truth < 0).any(axis=0)
+    bad = np.flatnonzero((held > 1) | ((held == 0) & ~unknown))
+    if len(bad):
+        raise InputError(f"row {bad[0] + 1} has {held[bad[0]]} true labels, not one. Use --task multilabel.")
+    return np.array([*names, ""], object)[np.where(held, truth.argmax(axis=0), -1)]
+
+
+def made_up_names(task: str, width: int) -> list[str]:
+    return [f"label_{at}" if task == "multilabel" else str(at) for at in range(width)]
+
+
+def _read_labels(truth: Matrix, width: int, task: str, hints: ArrayHints) -> tuple[ScoreSpec, Matrix, str | None]:
+    """The spec of a multi-label or multi-class task, its truth as labels x rows, and what was assumed."""
+    names, guess = list(hints.names or made_up_names(task, width))[-width:], None
+    known: Matrix
+    if isinstance(truth, Sparse):
+        known = truths.sparse_yes_or_no(truth, names)
+    elif truth.ndim == 1 and width > 1:
+        indices, names, guess = truths.class_indices(truths.Classes.of(truth, hints.seen), hints.names, width)
+        known = _one_hot(indices, width)
+    else:
+        known = truths.yes_or_no(truth.reshape(len(truth), width), names, hints.seen)
+    named = hints.names is not None if task == "multilabel" else names != made_up_names(task, width)
+    return hints.spec(task, names, named), known, guess
+
+
+def _one_hot(indices: Array, width: int) -> Matrix:
+    rows = np.arange(len(indices))
+    if indices.min() >= 0 and width > 100:  # among few classes, the dense form is the smaller one
+        return Sparse.of((width, len(rows)), indices, rows, np.ones(len(rows), np.int8), 0)
+    truth = np.zeros((width, len(rows)), np.int8)
+    truth[indices, rows] = 1
+    truth[:, indices < 0] = -1
+    return truth
+
+
+def _unknown_truth(dataset: MatrixDataset, is_a_part: bool) -> list[Finding]:
+    """Some of a larger table's rows may well be all unknown, and are counted with the others."""
+    if is_a_part or dataset.truth.min() >= 0:
+        return []
+    ranking = dataset.ranking
+    return truths.unknown_truth(dataset.spec, dataset.rows, ranking.positives.total + ranking.negatives.total)

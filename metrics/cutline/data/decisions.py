@@ -1,0 +1,282 @@
+"""A rule laid over a dataset. Everything that counts at thresholds starts here."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cutline.arrays import Array, ArrayLike, as_array
+from cutline.data.dataset import Dataset, RowCuts
+from cutline.data.population import GIVEN_AS_VALUES, SAMPLE_WEIGHT, Column, Population
+from cutline.errors import AmbiguityError, InputError
+from cutline.finding import Finding
+from cutline.measures.confusion import Confusion
+from cutline.measures.counts import Counts
+from cutline.phrases import counted, quoted
+from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
+from cutline.rule.spec import LIKE_LOGPROBS
+from cutline.rule.thresholds import Thresholds
+
+ThresholdsLike = Thresholds | float | Mapping[str, float] | ArrayLike | os.PathLike[str] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Decisions:
+    """`rule` is in the dataset's own units and label order."""
+
+    dataset: Dataset
+    rule: Rule
+    places: Array  # of each of the dataset's labels in the rule as it was given; -1 if that lacked it
+    slice_of_row: Array | None = None
+    doubts: tuple[str, ...] = ()  # what matching the two had to assume
+    question: AmbiguityError | None = None  # set if the scores plainly are not of the rule's kind
+    is_as_stated: bool = False  # the cuts were made from the thresholds just now, so the two cannot differ
+
+    @classmethod
+    def of(cls, dataset: Dataset, given: ThresholdsLike | Rule = None, by: Column | None = None) -> "Decisions":
+        """From anything that `evaluate` takes. `by` gives the rows' slices, if not the column that the rule names."""
+        if isinstance(given, Rule):
+            return cls._aligned(dataset, given, by)
+        if isinstance(given := opened(given), Thresholds):
+            return cls._aligned(dataset, given.rule, by)
+        rule = _snapped(Rule.at_thresholds(dataset.spec, _threshold_for_each(dataset, given)), dataset)
+        return cls(dataset, rule, np.arange(len(dataset.names)), is_as_stated=True)
+
+    @classmethod
+    def at_cuts(cls, dataset: Dataset, cuts: Array, thresholds: Array | None = None) -> "Decisions":
+        """One cut for each label. `thresholds` are how they were stated, if they were."""
+        if thresholds is None:
+            return cls._own(dataset, Rule.at_cuts(dataset.spec, cuts))
+        return cls._own(dataset, Rule(dataset.spec, thresholds.reshape(1, 1, -1), cuts.reshape(1, 1, -1)))
+
+    @classmethod
+    def _own(cls, dataset: Dataset, rule: Rule) -> "Decisions":
+        return cls(dataset, _snapped(rule, dataset), np.arange(len(dataset.names)))
+
+    @classmethod
+    def _aligned(cls, dataset: Dataset, rule: Rule, by: Column | None, spare_labels: bool = False) -> "Decisions":
+        spec, places, doubts = rule.spec.align(dataset.spec, spare_labels)
+        question, dataset = dataset.kind_in_doubt(spec), dataset.read_as(spec)
+        own = _snapped(rule.for_labels(spec, places, dataset.default), dataset)
+        slice_of_row = rule.slice_of(dataset.column(_slicing(rule, by, dataset))) if rule.slices else None
+        if rule.spec.kind == "raw" and (doubt := rule.doubt_about_scale(*_raw_range(dataset), dataset.rows)):
+            doubts = (*doubts, doubt)
+        return cls(dataset, own, places, slice_of_row, doubts, question)
+
+    def settled(self) -> "Decisions":
+        """These decisions, unless the kind of score is in doubt: a command or a page asks, where Python warns."""
+        if self.question is not None:
+            raise self.question
+        return self
+
+    def standing_for(self, population: Population) -> "Decisions":
+        dataset = self.dataset.standing_for(population)
+        return self if dataset is self.dataset else replace(self, dataset=dataset)
+
+    @property
+    def raw(self) -> "Decisions":
+        """On the rows standing for themselves."""
+        return self if self.dataset.raw is self.dataset else replace(self, dataset=self.dataset.raw)
+
+    def on(self, other: Dataset) -> "Decisions":
+        """The same rule and population on other rows, such as a test file's. Its `places` are our labels."""
+        there = self._aligned(other, self.rule, None, spare_labels=True)
+        if there.question is not None or LIKE_LOGPROBS in there.doubts:  # plainly another kind: convert the cuts
+            stated = other.with_spec(guessed=other.spec.guessed - {"kind"})
+            there = self._aligned(stated, self.rule, None, spare_labels=True)
+        return there.standing_for(there._population_like(self.dataset))
+
+    def _population_like(self, ours: Dataset) -> Population:
+        population, theirs = ours.population, self.dataset
+        if not isinstance(population.weight, str | None):
+            raise InputError(
+                "weights given as values say nothing of other rows. Keep them in a column of both, and name it."
+            )
+        renamed = {ours.names[place]: name for place, name in zip(self.places, theirs.names, strict=True) if place >= 0}
+        shares = {
+            renamed.get(name, name): share for name, share in population.shares.items() if name in {"*", *renamed}
+        }
+        amount, groups = (_if_kept(one, theirs) for one in (population.amount, population.groups))
+        return Population(_unless_a_samples(population.weight), shares or None, amount, groups)
+
+    @property
+    def cuts(self) -> Array:
+        """Each label's overall cut."""
+        return self.rule.cuts_on(self.dataset.scale)[OVERALL, FLAG]  # type: ignore[no-any-return]
+
+    @cached_property
+    def thresholds(self) -> Array:
+        """Each label's overall threshold. A file may hold one rounded so far that it would decide otherwise."""
+        scale, stated = self.dataset.scale, self.rule.thresholds[OVERALL, FLAG]
+        if self.is_as_stated or np.array_equal(implied := scale.cuts(stated), self.cuts):
+            return np.asarray(stated)
+        ranking = self.dataset.raw.ranking
+        return np.where(
+            ranking.counts(implied).flagged == ranking.counts(self.cuts).flagged, stated, scale.stated(self.cuts)
+        )
+
+    def row_cuts(self, level: int = FLAG) -> RowCuts:
+        """Without review cuts, the review level is the one that flags."""
+        table = self.rule.cuts_on(self.dataset.scale)
+        return RowCuts(table[:, min(level, table.shape[1] - 1)], self.slice_of_row)
+
+    @cached_property
+    def counts(self) -> Counts:
+        return self.dataset.counts(self.row_cuts())
+
+    @cached_property
+    def counts_with_review(self) -> Counts:
+        """As if what goes to review were flagged too."""
+        return self.dataset.counts(self.row_cuts(REVIEW))
+
+    def counts_for(self, labels: int) -> Counts:
+        """`counts` in the order of the given rule's labels, with 0 for a label that this dataset lacks."""
+        table = np.zeros((4, labels + 1), np.result_type(*self.counts))
+        table[:, self.places] = list(self.counts)
+        return Counts(*table[:, :-1])
+
+    def at_review(self) -> "Decisions":
+        """As if the review cuts were those that flag."""
+        cuts = self.rule.cuts_on(self.dataset.scale)
+        return replace(self, rule=replace(self.rule, thresholds=self.rule.thresholds[:, -1:], cuts=cuts[:, -1:]))
+
+    def flags(self, label: int, level: int = FLAG) -> Array:
+        """Which of the label's `cells` pass."""
+        return self.dataset.flags(self.row_cuts(level), label, self.dataset.cells(label))
+
+    def confusion(self, tokens: bool = False) -> Confusion:
+        return self.dataset.confusion(self.row_cuts(), tokens)
+
+    def rows_in_cell(self, true: int, flagged: int, tokens: bool = False) -> Array:
+        return self.dataset.rows_in_cell(self.row_cuts(), true, flagged, tokens)
+
+    @property
+    def notes(self) -> list[Finding]:
+        """What the user should hear about how the rule met these rows."""
+        found = list(map(_finding_of, self.doubts))
+        if self.question is not None:
+            message = f"{self.question.cause} read as logits. If they are not, say that they are probabilities."
+            found.append(Finding("scores-not-logits", message[0].upper() + message[1:], severity="grave"))
+        if self.slice_of_row is not None and (unseen := int((self.slice_of_row == OVERALL).sum())):
+            message = (
+                f"{counted(unseen, 'row')} with a blank slice, or one that was not tuned on, took the overall cuts."
+            )
+            found.append(Finding("unseen-slices", message))
+        return found
+
+
+def _finding_of(doubt: str) -> Finding:
+    return Finding("assumed-match", doubt, severity="warning")
+
+
+def _raw_range(dataset: Dataset) -> tuple[float, float]:
+    ends = dataset.scale.thresholds(dataset.raw.curve_ranking.score_range)
+    return float(ends.min()), float(ends.max())
+
+
+def read_for(dataset: Dataset, chosen: Thresholds) -> Dataset:
+    """With the kind of score and the positive class that `chosen` records; or a question, if that is in doubt."""
+    spec, _, doubts = chosen.rule.spec.align(dataset.spec)
+    if question := dataset.kind_in_doubt(spec):
+        raise question
+    read = dataset.read_as(spec)
+    return read.described([_finding_of(LIKE_LOGPROBS)]) if LIKE_LOGPROBS in doubts else read
+
+
+def opened(given: ThresholdsLike) -> ThresholdsLike:
+    """A path gives the thresholds that it holds. Anything else stays as it is."""
+    if isinstance(given, os.PathLike) or (isinstance(given, str) and (given.endswith(".json") or os.path.isdir(given))):
+        return Thresholds.load(given)
+    return given
+
+
+def _slicing(rule: Rule, by: Column | None, dataset: Dataset) -> Column:
+    """Figures may be asked for by another column than the rule's, which then still decides."""
+    if by is not None and rule.by not in dataset.columns:
+        return by
+    if rule.by is None:
+        raise InputError("these thresholds differ by slice, and name no column for it. Give one with --by.")
+    return rule.by
+
+
+def _unless_a_samples(weight: Any) -> Any:
+    """A sample's weights make it stand for rows that stand for themselves, so other rows need none."""
+    return None if isinstance(weight, str) and weight == SAMPLE_WEIGHT else weight
+
+
+def _if_kept(column: Any, dataset: Dataset) -> str | None:
+    return column if isinstance(column, str) and column in dataset.columns else None
+
+
+def recorded_population(chosen: Thresholds, dataset: Dataset, weight: Column | None = None) -> Population:
+    """Whom the thresholds were tuned for. `weight` stands in for the recorded weights.
+
+    The decisions are the same without an amount or groups, so those are left out if the data lacks them.
+    """
+    settings = chosen.record.settings
+    recorded = _unless_a_samples(settings.get("weight"))
+    if weight is None and recorded is not None and recorded not in dataset.columns:
+        was = (
+            "weights that were given as values" if recorded == GIVEN_AS_VALUES else f"the weights in {quoted(recorded)}"
+        )
+        raise InputError(
+            f"the thresholds were tuned with {was}, which this data does not have. Without them its figures would "
+            "speak of other rows. Save that column beside the scores, or name another with --weight."
+        )
+    amount, groups = (_if_kept(settings.get(key), dataset) for key in ("amount", "groups"))
+    shows_the_real_prevalence = SAMPLE_WEIGHT in dataset.columns and settings.get("weight") != SAMPLE_WEIGHT
+    prevalence = None if shows_the_real_prevalence else _prevalence_for(chosen, dataset)
+    return Population(recorded if weight is None else weight, prevalence, amount, groups)
+
+
+def _prevalence_for(chosen: Thresholds, dataset: Dataset) -> Any:
+    """The recorded prevalence, under the names that the dataset gives the labels."""
+    prevalence = chosen.record.settings.get("prevalence")
+    if not isinstance(prevalence, Mapping):
+        return prevalence
+    places = chosen.rule.spec.align(dataset.spec).places
+    renamed = {"*": "*"} | {chosen.names[place]: name for place, name in zip(places, dataset.names, strict=True)}
+    return {renamed[name]: share for name, share in prevalence.items() if name in renamed}
+
+
+def as_recorded(
+    dataset: Dataset, chosen: Thresholds, weight: Column | None = None, by: Column | None = None
+) -> Decisions:
+    """The thresholds on this data, standing for the population that they record."""
+    decisions = Decisions.of(dataset, chosen, by)
+    return decisions.standing_for(recorded_population(chosen, decisions.dataset, weight))
+
+
+def _snapped(rule: Rule, dataset: Dataset) -> Rule:
+    """A summary knows its counts only at the edges of its bins."""
+    scale = dataset.scale
+    if scale.edges is None:
+        return rule
+    return Rule.at_cuts(rule.spec, scale.effective(rule.cuts_on(scale)), rule.by, rule.slices)
+
+
+def _threshold_for_each(dataset: Dataset, given: Any) -> Array:
+    count = len(dataset.names)
+    is_a_series_by_label = hasattr(given, "to_dict") and not all(
+        isinstance(key, int) for key in getattr(given, "index", ())
+    )
+    if is_a_series_by_label:
+        given = given.to_dict()
+    if isinstance(given, Mapping):
+        listed = [given.get("*", dataset.default)] * count
+        for name, value in given.items():
+            if name != "*" or name in dataset.positions:
+                listed[dataset.index(name)] = value
+        given = listed
+    try:
+        thresholds = as_array(dataset.default if given is None else given).astype(np.float64)
+    except (ValueError, TypeError):
+        raise InputError(f"thresholds must be numbers, not {quoted(given)}.") from None
+    if thresholds.shape not in ((), (count,)):
+        raise InputError(
+            f"{counted(thresholds.size, 'threshold')} for {counted(count, 'label')}. Give one, or one each."
+        )
+    return np.broadcast_to(thresholds, count)

@@ -1,0 +1,185 @@
+"""Tasks with one score for every row and label: multi-label, binary and multi-class."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from cutline.arrays import Array
+from cutline.data.dataset import Cells, Dataset, RowCuts, answer_figures
+from cutline.data.scores import Scores
+from cutline.errors import AmbiguityError
+from cutline.finding import Finding
+from cutline.measures.confusion import Confusion, Sides, pair_counts
+from cutline.measures.counts import Counts
+from cutline.measures.ranking import Ranking, rank_matrix
+from cutline.rule.spec import ScoreSpec
+
+CELLS_AT_ONCE = 2**23  # bounds the memory of a pass over all labels
+FEW_MOVED = 8  # beyond so many moved labels, finding the changed rows costs more than counting all again
+TURNED = Finding("scores-turned", "The score column is that of the negative class, so its complement was used.")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class MatrixDataset(Dataset):
+    """`truth` is labels x rows: 1, 0, or -1 for unknown."""
+
+    given: Scores
+    truth: Array
+
+    @classmethod
+    def of(cls, given: Scores, truth: Array, **rest: Any) -> Self:
+        return cls(
+            spec=given.spec, scale=given.scale, rows=given.rows, given=given, truth=truth, **rest
+        )._with_head_told()
+
+    @property
+    def scores(self) -> Array:
+        """Ranked, labels x rows."""
+        return self.given.ranked
+
+    def kind_in_doubt(self, spec: ScoreSpec) -> AmbiguityError | None:
+        return self.given.kind_in_doubt(spec)
+
+    def _read_as(self, spec: ScoreSpec) -> Self:
+        given, truth = self.given.read_as(spec), self.truth
+        if spec.head and self.spec.head and spec.head.positive != self.spec.head.positive:
+            truth = np.where(truth < 0, truth, 1 - truth)
+        overruled = {"scores-not-logits"} if spec.kind != self.kind else set()  # notes on guesses that no longer hold
+        overruled |= {"lower-is-positive"} if spec.lower_is_positive != self.spec.lower_is_positive else set()
+        notes = tuple(note for note in self.notes if note.code not in overruled)
+        return replace(self, spec=spec, scale=given.scale, given=given, truth=truth, notes=notes)._with_head_told()
+
+    def _with_head_told(self) -> Self:
+        head = self.spec.head
+        if head is None:
+            return self
+        reading = {key: value for key, value in self.reading.items() if key != "turned"}
+        reading |= {"positive": head.positive_class, "classes": list(filter(None, head.classes))}
+        notes = tuple(note for note in self.notes if note != TURNED)
+        if head.turned:
+            return replace(self, reading=reading | {"turned": True}, notes=(*notes, TURNED))
+        return replace(self, reading=reading, notes=notes)
+
+    def cells(self, label: int) -> Cells:
+        return self.scored_cells(label)
+
+    def scored_cells(self, label: int) -> Cells:
+        return Cells(self.every_row, self.scores[label], self.truth[label])
+
+    def _rank(self, rows: Array | None, weights: Array | None, amounts: Array | None) -> Ranking:
+        if weights is not None or amounts is not None:
+            return self._rank_cells(self.cells, rows, weights, amounts)
+        return rank_matrix(self.scale, self.scores, self.truth, None if rows is None else np.flatnonzero(rows))
+
+    def _judged_rows(self) -> Array:
+        return np.asarray(self.truth.max(axis=0) >= 0)
+
+    def _sides(self, cuts: RowCuts, rows: Array | None) -> Iterator[tuple[Any, Sides]]:
+        """In pieces of rows."""
+        labels, step = np.arange(len(self.names))[:, None], max(1, CELLS_AT_ONCE // len(self.names))
+        for start in range(0, self.rows if rows is None else len(rows), step):
+            part = slice(start, start + step) if rows is None else rows[start : start + step]
+            yield part, Sides.of(self.truth[:, part], cuts.flags(self.scale, self.scores[:, part], labels, part))
+
+    def _pairs(self, cuts: RowCuts, rows: Array | None = None) -> Any:
+        weights = self.weights
+        return sum(sides.matrix(None if weights is None else weights[part]) for part, sides in self._sides(cuts, rows))
+
+    @cached_property
+    def _last_pairs(self) -> list[tuple[RowCuts, Any]]:
+        return []
+
+    def _pairs_after_a_move(self, cuts: RowCuts, before: RowCuts, matrix: Any) -> Any:
+        """Only the rows whose decision changed are counted again."""
+        moved = np.flatnonzero(cuts.table[0] != before.table[0]).tolist()
+        if len(moved) > FEW_MOVED:
+            return self._pairs(cuts)
+        changed = [self.flags(cuts, at, self.cells(at)) != self.flags(before, at, self.cells(at)) for at in moved]
+        rows = np.flatnonzero(np.any(changed, axis=0))
+        return matrix + self._pairs(cuts, rows) - self._pairs(before, rows) if len(rows) else matrix
+
+    def confusion(self, cuts: RowCuts, tokens: bool = False) -> Confusion:
+        if cuts.line_of_row is not None or self.weights is not None:  # sums of weights would drift from move to move
+            matrix = self._pairs(cuts)
+        else:
+            matrix = self._pairs_after_a_move(cuts, *self._last_pairs[0]) if self._last_pairs else self._pairs(cuts)
+            self._last_pairs[:] = [(RowCuts(cuts.table.copy()), matrix)]
+        plain = Confusion(matrix, self.names, "(no true label)", "(nothing flagged)")
+        return plain.with_negatives_times(self.negative_factors)
+
+    def rows_in_cell(self, cuts: RowCuts, true: int, flagged: int, tokens: bool = False) -> Array:
+        return np.concatenate(
+            [part.start + sides.rows_in_cell(true, flagged) for part, sides in self._sides(cuts, None)]
+        )
+
+    def cell_details(self, label: int, picked: Array) -> dict[str, Any]:
+        if len(self.names) == 1 or len(picked) * len(self.names) > 2 * CELLS_AT_ONCE:
+            return {}
+        names = np.array(self.names, object)
+        return {"true labels": [", ".join(names[truth == 1]) for truth in self.truth[:, picked].T]}
+
+    def scores_of_rows(self, label: int, rows: Array) -> Array:
+        return np.asarray(self.scores[label, rows])
+
+    def as_understood(self, rows: Array, labels: int) -> dict[str, Any]:
+        columns: dict[str, Any] = {}
+        for at, name in enumerate(self.names[:labels]):
+            columns[f"{name}: score"] = -self.scores[at, rows] if self.spec.lower_is_positive else self.scores[at, rows]
+            columns[f"{name}: truth"] = np.array(["no", "yes", "unknown"])[self.truth[at, rows]]
+        return columns
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class MulticlassDataset(MatrixDataset):
+    """`scores` are probabilities, unless raw, and only a row's top class can be flagged."""
+
+    default: float = 0.0
+
+    @cached_property
+    def top(self) -> Array:
+        step = max(1, 2**20 // len(self.names))
+        return np.concatenate([self.spec.top_class(self.scores[:, at : at + step]) for at in range(0, self.rows, step)])
+
+    @cached_property
+    def classes(self) -> Array:
+        """Each row's true class; -1 where unknown."""
+        classes = np.full(self.rows, -1)
+        for label, truth in enumerate(self.truth):
+            classes[truth == 1] = label
+        return classes
+
+    def cells(self, label: int) -> Cells:
+        return Cells(self.every_row, np.where(self.top == label, self.scores[label], -np.inf), self.truth[label])
+
+    def _rank(self, rows: Array | None, weights: Array | None, amounts: Array | None) -> Ranking:
+        return self._rank_cells(self.cells, rows, weights, amounts)
+
+    @cached_property
+    def curve_ranking(self) -> Ranking:
+        if self.weights is None:
+            ranking = rank_matrix(self.scale, self.scores, self.truth)
+        else:
+            ranking = self._rank_cells(self.scored_cells, None, self.weights, None)
+        return ranking.with_negatives_times(self.negative_factors)
+
+    def overall(self, counts: Counts) -> dict[str, float]:
+        return answer_figures(counts)
+
+    def _answers(self, cuts: RowCuts) -> Array:
+        """Each row's predicted class; one past the last where it abstains."""
+        sure = cuts.flags(self.scale, self.scores[self.top, self.every_row], self.top, self.every_row)
+        return np.where(sure, self.top, len(self.names))
+
+    def confusion(self, cuts: RowCuts, tokens: bool = False) -> Confusion:
+        known = self.classes >= 0
+        weights = None if self.weights is None else self.weights[known]
+        matrix = pair_counts(self.classes[known], self._answers(cuts)[known], len(self.names) + 1, weights)
+        return Confusion(matrix, self.names, "(no true label)", "(abstained)").with_negatives_times(
+            self.negative_factors
+        )
+
+    def rows_in_cell(self, cuts: RowCuts, true: int, flagged: int, tokens: bool = False) -> Array:
+        return np.flatnonzero((self.classes == true) & (self._answers(cuts) == flagged))

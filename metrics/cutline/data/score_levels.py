@@ -1,0 +1,67 @@
+"""Scores that take only a few values, such as a judge's grades from 1 to 10."""
+
+import numpy as np
+
+from cutline.arrays import Array
+from cutline.caching import remembered
+from cutline.data.dataset import Dataset
+from cutline.measures.counts import Counts
+from cutline.measures.ranking import LabelRanking, SortedScores
+
+MOST_LEVELS = 21  # 0 to 100 in steps of 5
+ROWS_A_LEVEL = 3  # with fewer, the scores are few because the rows are
+
+
+def _distinct(scores: SortedScores) -> list[float]:
+    """Stops at one more than `MOST_LEVELS`."""
+    found: list[float] = []
+    at = 0
+    while at < len(scores.values) and len(found) <= MOST_LEVELS:
+        found.append(float(scores.values[at]))
+        at = int(scores.values.searchsorted(scores.values[at], side="right"))
+    return found
+
+
+def _levels(label: LabelRanking) -> Array | None:
+    levels = np.unique(_distinct(label.positives) + _distinct(label.negatives))
+    rows = len(label.positives.values) + len(label.negatives.values)
+    return levels if 0 < len(levels) <= min(MOST_LEVELS, rows / ROWS_A_LEVEL) else None
+
+
+@remembered
+def levels_of(dataset: Dataset) -> list[Array] | None:
+    """Each label's distinct ranked scores, ascending, if every label has few and they read as they were saved."""
+    if dataset.kind not in ("raw", "probabilities") or not dataset.has_rows:
+        return None
+    found = []
+    for label in range(len(dataset.names)):
+        if (levels := _levels(dataset.raw.ranking[label])) is None:
+            return None
+        found.append(levels)
+    return found
+
+
+def level_text(dataset: Dataset, lowest_flagged: float) -> str:
+    """Such as '6 or more'. Six digits hide the noise of a level that was stored as float32."""
+    level = float(dataset.scale.thresholds(lowest_flagged))
+    return f"{level:.6g} or {'less' if dataset.spec.lower_is_positive else 'more'}"
+
+
+def flagged_levels(dataset: Dataset, label: int, cut: float) -> str | None:
+    """What a cut flags, in words; None unless the scores have few levels."""
+    if (levels := levels_of(dataset)) is None:
+        return None
+    passing = levels[label][dataset.scale.flags(levels[label], cut)]
+    return level_text(dataset, passing[0]) if len(passing) else "nothing"
+
+
+def level_table(dataset: Dataset, label: int) -> tuple[list[str], Array, Counts] | None:
+    """Every distinct rule for a label, the strictest first: its words, a cut that gives it, and its counts."""
+    if (levels := levels_of(dataset)) is None:
+        return None
+    ranking, lowest = dataset.raw.ranking[label], levels[label][::-1].tolist()
+    cuts = np.array([ranking.cut_under(level) for level in lowest])
+    if np.isinf(cuts[-1]):  # nothing lies under the lowest raw level, so go one step below it
+        step = lowest[-2] - lowest[-1] if len(lowest) > 1 else 1.0
+        cuts[-1] = dataset.scale.between(lowest[-1] - step, lowest[-1])
+    return [level_text(dataset, level) for level in lowest], cuts, dataset.ranking[label].counts(cuts)

@@ -1,0 +1,211 @@
+"""Entities as a dataset: spans are matched once, after which they rank like any other cells."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from cutline.arrays import Array
+from cutline.data.dataset import Cells, Dataset, RowCuts
+from cutline.data.span_matching import Judged, Spans, exact_partners, overlap_partners
+from cutline.errors import AmbiguityError
+from cutline.measures.confusion import Confusion, pair_counts
+from cutline.measures.counts import Counts, ratio
+from cutline.measures.ranking import SortedByLabel, SortedScores
+from cutline.rule.spec import ScoreSpec, check_range, kind_in_doubt
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class SpanDataset(Dataset):
+    """`true` and `proposed` are `distinct()`. A row's document is its text, its list of tokens, or None."""
+
+    true: Spans
+    proposed: Spans
+    tokens_in_row: Array
+    documents: Sequence[Any] = field(default=())
+    overlap: bool = False
+
+    has_negatives: ClassVar[bool] = False
+    unit: ClassVar[str] = "entities"
+
+    @classmethod
+    def of(
+        cls, names: Sequence[str], kind: str | None, guessed: bool = False, from_tokens: bool = False, **rest: Any
+    ) -> Self:
+        """`guessed` says that nobody stated the `kind`."""
+        guesses = frozenset({"kind"} if guessed else ())
+        spec = ScoreSpec("spans", kind, tuple(names), open_labels=True, from_tokens=from_tokens, guessed=guesses)
+        return cls(spec=spec, scale=spec.scale(), **rest)
+
+    @property
+    def tokens(self) -> int:
+        return int(self.tokens_in_row.sum())
+
+    def _score_range(self) -> tuple[float, float]:
+        return float(self.proposed.score.min()), float(self.proposed.score.max())
+
+    def kind_in_doubt(self, spec: ScoreSpec) -> AmbiguityError | None:
+        return None if spec.kind == self.kind else kind_in_doubt(spec.kind, *self._score_range(), len(self.proposed))
+
+    def _read_as(self, spec: ScoreSpec) -> Self:
+        check_range(spec.kind, *self._score_range())
+        return replace(self, spec=spec, scale=spec.scale())
+
+    @cached_property
+    def partners(self) -> Array:
+        return (overlap_partners if self.overlap else exact_partners)(self.true, self.proposed)
+
+    @cached_property
+    def _never_proposed(self) -> Spans:
+        missed = np.ones(len(self.true), bool)
+        missed[self.partners[self.partners >= 0]] = False
+        return self.true[missed]
+
+    def spans_of(self, label: int) -> tuple[Spans, Spans]:
+        """The spans behind `cells(label)`, in the same order: those proposed, then those never proposed."""
+        return self.proposed[_part(self.proposed, label)], self._never_proposed[_part(self._never_proposed, label)]
+
+    def cells(self, label: int) -> Cells:
+        proposed, missed = self.spans_of(label)
+        return Cells(
+            np.concatenate([proposed.row, missed.row]),
+            np.concatenate([proposed.score, np.full(len(missed), -np.inf)]),
+            np.concatenate([self.partners[_part(self.proposed, label)] >= 0, np.ones(len(missed), bool)]).view(np.int8),
+        )
+
+    @cached_property
+    def areas(self) -> Array:
+        undefined = np.full(len(self.names), np.nan)
+        return np.array([undefined, self.ranking.areas[1] if self.kind else undefined])
+
+    @cached_property
+    def outside_tokens(self) -> SortedByLabel:
+        """For each type, the tokens outside its true spans, each scored by the best proposed span over it."""
+        runs = []
+        for label in range(len(self.names)):
+            inside = np.unique(self.true[_part(self.true, label)].tokens()[0])
+            proposed = self.proposed[_part(self.proposed, label)]
+            proposed = proposed[np.argsort(-proposed.score)]
+            covered, owner = proposed.tokens()
+            covered, best = np.unique(covered, return_index=True)
+            scores = proposed.score[owner[best]][~np.isin(covered, inside, assume_unique=True)]
+            runs.append(SortedScores(np.sort(scores), self.tokens - len(inside)))
+        return SortedByLabel.of(runs)
+
+    def true_negatives(self, cuts: RowCuts, counts: Counts) -> dict[str, Array]:
+        """The tokens in neither a true nor a flagged span of each type. They are counted, never weighted."""
+        if cuts.line_of_row is None:
+            outside = self.outside_tokens
+            return {"token_tn": outside.total - outside.above(self.scale.effective(cuts.table[0]))}
+        sides = (self.true, self.proposed[self.kept(cuts)])
+        covered = [
+            len(np.unique(np.concatenate([side[_part(side, label)].tokens()[0] for side in sides])))
+            for label in range(len(self.names))
+        ]
+        return {"token_tn": self.tokens - np.array(covered)}
+
+    def accuracy(self, counts: Counts) -> Array:
+        return ratio(counts.tp, counts.flagged + counts.fn)
+
+    def overall(self, counts: Counts) -> dict[str, float]:
+        return {}
+
+    def kept(self, cuts: RowCuts) -> Array:
+        """Which proposed spans are flagged."""
+        return cuts.flags(self.scale, self.proposed.score, self.proposed.label, self.proposed.row)
+
+    def matched(self, overlap: bool) -> Self:
+        matched = replace(self.raw, overlap=overlap).described(matching="overlap" if overlap else "exact")
+        return matched.standing_for(self.population)
+
+    def judged(self, cuts: RowCuts) -> Judged:
+        kept = self.kept(cuts)
+        return Judged.of(self.true, self.proposed[kept], self.partners[kept], len(self.names))
+
+    def _token_labels(self, cuts: RowCuts) -> tuple[Array, Array]:
+        """Each token's true and flagged type; one past the last for O. Where spans overlap, the higher score wins."""
+
+        def painted(side: Spans) -> Array:
+            side = side[np.argsort(side.score, kind="stable")]
+            labels = np.full(self.tokens, len(self.names))
+            covered, owner = side.tokens()
+            labels[covered] = side.label[owner]
+            return labels
+
+        return painted(self.true), painted(self.proposed[self.kept(cuts)])
+
+    @cached_property
+    def row_of_token(self) -> Array:
+        return np.repeat(self.every_row, self.tokens_in_row)
+
+    def _pairs(self, cuts: RowCuts, tokens: bool) -> tuple[Array, Array, Array]:
+        """The true type, the flagged type and the row of each entity, or of each token."""
+        return (*self._token_labels(cuts), self.row_of_token) if tokens else self.judged(cuts).cells()
+
+    def confusion(self, cuts: RowCuts, tokens: bool = False) -> Confusion:
+        true, flagged, rows = self._pairs(cuts, tokens)
+        matrix = pair_counts(true, flagged, len(self.names) + 1, None if self.weights is None else self.weights[rows])
+        return Confusion(matrix, self.names, *(("O", "O") if tokens else ("(spurious)", "(missed)")))
+
+    def rows_in_cell(self, cuts: RowCuts, true: int, flagged: int, tokens: bool = False) -> Array:
+        down, across, rows = self._pairs(cuts, tokens)
+        return np.unique(rows[(down == true) & (across == flagged)])
+
+    def cell_details(self, label: int, picked: Array) -> dict[str, Any]:
+        rows, starts, ends = (
+            np.concatenate([getattr(side, part) for side in self.spans_of(label)]) for part in ("row", "start", "end")
+        )
+        return {"span": [self.text_of(rows[at], starts[at], ends[at]) for at in picked]}
+
+    def row_details(self, rows: Array) -> dict[str, Any]:
+        has_token_lists = len(self.documents) > 0 and not isinstance(self.documents[0], str)
+        return {"tokens": [" ".join(map(str, self.documents[row])) for row in rows]} if has_token_lists else {}
+
+    def as_understood(self, rows: Array, labels: int) -> dict[str, Any]:
+        def told(spans: Spans) -> str:
+            each = zip(spans.row, spans.start, spans.end, spans.label, strict=True)
+            return "; ".join(
+                f"{self.text_of(row, start, end)} ({self.names[label]})" for row, start, end, label in each
+            )
+
+        sides = {"true spans": self.true, "predicted spans": self.proposed}
+        return {title: [told(side[side.row == row]) for row in rows] for title, side in sides.items()}
+
+    def marked_row(self, cuts: RowCuts, row: int) -> list[list[tuple[str, str]]]:
+        """A row's text twice, as (text, label or '') pieces: with its true spans, then with its flagged ones."""
+        flagged = self.proposed[(self.proposed.row == row) & self.kept(cuts)]
+        return [self._marked(row, self.true[self.true.row == row], False), self._marked(row, flagged, bool(self.kind))]
+
+    def _marked(self, row: int, spans: Spans, scored: bool) -> list[tuple[str, str]]:
+        places, scores = (
+            list(zip(spans.start.tolist(), spans.end.tolist(), strict=True)),
+            self.scale.thresholds(spans.score),
+        )
+        tags = [self.names[label] + f" {score:.2f}" * scored for label, score in zip(spans.label, scores, strict=True)]
+        return [
+            (
+                text,
+                ", ".join(tag for (low, high), tag in zip(places, tags, strict=True) if low <= start and end <= high),
+            )
+            for text, start, end in self.pieces(row, places)
+        ]
+
+    def pieces(self, row: int, marks: Sequence[tuple[int, int]]) -> list[tuple[str, int, int]]:
+        """A row's text, cut at the edges of `marks`, as (text, start, end)."""
+        document = self.documents[row] if len(self.documents) else None
+        size = len(document) if document is not None else max((end for _, end in marks), default=0)
+        words = document if document is not None else [f"[{at}]" for at in range(size)]
+        edges = sorted({0, size, *(edge for mark in marks for edge in mark)})
+        if isinstance(words, str):
+            return [(words[start:end], start, end) for start, end in pairwise(edges)]
+        return [("".join(f"{word} " for word in words[start:end]), start, end) for start, end in pairwise(edges)]
+
+    def text_of(self, row: int, start: int, end: int) -> str:
+        return next((text for text, at, _ in self.pieces(row, [(start, end)]) if at == start), "").strip()
+
+
+def _part(spans: Spans, label: int) -> slice:
+    return slice(*spans.label.searchsorted([label, label + 1]))

@@ -1,0 +1,125 @@
+"""A dataset too large for memory, kept as counts in fixed fine bins of the logit."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from cutline import limits
+from cutline.arrays import Array
+from cutline.data.dataset import Dataset, answer_figures
+from cutline.data.dense import MatrixDataset, MulticlassDataset
+from cutline.data.unlabelled import has_truth
+from cutline.errors import InputError
+from cutline.measures.counts import Counts
+from cutline.measures.ranking import Ranking, SortedScores
+from cutline.phrases import listing
+from cutline.rule.scale import Scale
+
+FOLDS = 5
+
+
+def bin_edges(units: str) -> Array:
+    """Steps of 1/64 in the logit out to 12, then of 1/4 out to 30, and the round thresholds."""
+    fine = np.concatenate([np.arange(-768, 769) / 64, np.arange(-120, 121) / 4])
+    small = [float(f"{digit}e-{power}") for power in range(3, 7) for digit in range(1, 10)]
+    chosen = np.concatenate([np.arange(201) / 200, small, np.round(1 - np.array(small), 6)])
+    return np.unique(np.concatenate([Scale(units).from_log_odds(fine), Scale(units).cuts(chosen)]))
+
+
+def _histogram(ranking: Ranking, edges: Array) -> Array:
+    """(negative, positive) x labels x bins. Bin 0 holds what no cut flags; bin k lies above edge k - 1."""
+    cuts, table = ranking.scale.effective(edges), np.empty((2, len(ranking), len(edges)), np.int64)
+    for label in range(len(ranking)):
+        for side, runs in enumerate((ranking.negatives, ranking.positives)):
+            table[side, label] = -np.diff(runs[label].above(cuts), prepend=runs.total[label])
+    return table
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Summary(Dataset):
+    """`bins` is folds x (negative, positive) x labels x bins. `curve_bins` has no folds: multi-class curves."""
+
+    bins: Array
+    curve_bins: Array | None = None
+
+    has_rows: ClassVar[bool] = False
+
+    @classmethod
+    def of(cls, grid: Dataset, folds: Array) -> "Summary":
+        """Summarize rows, each of which is in one of `FOLDS` folds."""
+        if not isinstance(grid, MatrixDataset) or grid.kind == "raw":
+            raise InputError(
+                "a summary bins logits or probabilities, so it cannot hold raw scores or entity spans. "
+                "If these are logits, add --scores-are logits."
+            )
+        if len(grid.names) > limits.SUMMARY_LABELS:
+            raise InputError(f"{len(grid.names):,} labels is past a summary's limit of {limits.SUMMARY_LABELS:,}.")
+        edges = bin_edges(grid.scale.units)
+        curves = grid.curve_ranking if isinstance(grid, MulticlassDataset) else None
+        bins = np.empty((FOLDS, 2, len(grid.names), len(edges)), np.int64)
+        for fold in range(FOLDS):
+            bins[fold] = _histogram(grid.rank(folds == fold), edges)
+        return cls(
+            spec=replace(grid.spec, guessed=frozenset()),  # counts cannot be read again in another way
+            scale=Scale(grid.scale.units, edges=edges),
+            rows=grid.rows,
+            default=grid.default,
+            reading=grid.reading,
+            notes=grid.notes,
+            bins=bins,
+            curve_bins=None if curves is None else _histogram(curves, edges),
+        )
+
+    def __add__(self, other: "Summary") -> "Summary":
+        if (self.task, self.kind, self.names) != (other.task, other.kind, other.names):
+            ours, theirs = (f"{part.task} {part.kind} for {listing(part.names)}" for part in (self, other))
+            raise InputError(f"it holds {theirs}, but the others hold {ours}. Only like summaries add up.")
+        if has_truth(self) != has_truth(other):
+            raise InputError("some of these have truth and some have none. Only like summaries add up.")
+        curves = None if self.curve_bins is None or other.curve_bins is None else self.curve_bins + other.curve_bins
+        codes = {note.code for note in self.notes}
+        notes = (*self.notes, *(note for note in other.notes if note.code not in codes))
+        return replace(self, rows=self.rows + other.rows, bins=self.bins + other.bins, curve_bins=curves, notes=notes)
+
+    def rank_bins(self, table: Array, floor: float = -np.inf) -> Ranking:
+        values = np.append(floor, self.scale.bin_centres)
+        labels = [
+            (SortedScores.of(values, table[1, at]), SortedScores.of(values, table[0, at]))
+            for at in range(len(self.names))
+        ]
+        return Ranking.of(self.scale, labels)
+
+    def _rank(self, rows: Array | None, weights: Array | None, amounts: Array | None) -> Ranking:
+        return self.rank_bins(self.bins.sum(axis=0))
+
+    def rankings_without_a_fold(self) -> Iterator[Ranking]:
+        total = self.bins.sum(axis=0)
+        return (self.rank_bins(total - fold).with_negatives_times(self.negative_factors) for fold in self.bins)
+
+    def overall(self, counts: Counts) -> dict[str, float]:
+        return answer_figures(counts) if self.task == "multiclass" else super().overall(counts)
+
+    @cached_property
+    def _curve_table(self) -> Array:
+        return np.asarray(self.bins.sum(axis=0) if self.curve_bins is None else self.curve_bins)
+
+    @cached_property
+    def curve_ranking(self) -> Ranking:
+        below_every_bin = 0.0 if self.scale.units == "probabilities" else -39.0
+        return self.rank_bins(self._curve_table, below_every_bin).with_negatives_times(self.negative_factors)
+
+    @cached_property
+    def area_errors(self) -> Array:
+        """The most by which `areas` can differ from the rows' own, whatever the order inside each bin."""
+        negatives, positives = self._curve_table[:, :, ::-1].astype(np.float64)
+        negatives *= 1 if self.negative_factors is None else self.negative_factors[:, None]
+        tp, fp = positives.cumsum(axis=1), negatives.cumsum(axis=1)
+        first = tp - positives + 1
+        with np.errstate(invalid="ignore", divide="ignore"):
+            auc = (positives * negatives).sum(axis=1) / (2 * tp[:, -1] * fp[:, -1])
+            worst = (positives * first / (first + fp)).sum(axis=1) / tp[:, -1]
+            best = (positives * tp / np.maximum(tp + fp - negatives, 1)).sum(axis=1) / tp[:, -1]
+        return np.array([auc, np.maximum(best - self.areas[1], self.areas[1] - worst)])

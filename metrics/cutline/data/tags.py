@@ -1,0 +1,224 @@
+"""Spans from token tags (IOB1, IOB2, BILOU, IOBES), and from token logits."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from cutline import limits
+from cutline.arrays import Array, as_array, as_numbers, is_sequence
+from cutline.data.span_matching import Spans
+from cutline.data.spans import SpanDataset
+from cutline.data.truth import IGNORED
+from cutline.errors import InputError
+from cutline.finding import Finding
+from cutline.phrases import counted, listing, quoted
+from cutline.rule.scale import softmax
+
+TAG = re.compile(r"O|[BIELSU][-_].+|[BIES]")
+OUTSIDE, BEGIN, INSIDE, END, SINGLE = range(5)
+ROLES = {"O": OUTSIDE, "B": BEGIN, "I": INSIDE, "E": END, "L": END, "S": SINGLE, "U": SINGLE}
+UNTYPED, SKIP = "ENTITY", str(IGNORED)
+
+
+@dataclass(frozen=True)
+class Tagged:
+    """All rows' tokens end to end: each one's place in `tags`, and each row's number of tokens."""
+
+    tags: Sequence[str]
+    codes: Array
+    lengths: Array
+    scores: Array | None = None
+
+    @classmethod
+    def of(cls, rows: Any, names: Sequence[str] | None = None) -> "Tagged":
+        """From one list a row of tags, or of tag numbers with their `names`."""
+        try:
+            lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+            flat = list(chain.from_iterable(rows))
+            places = {tag: at for at, tag in enumerate(dict.fromkeys(flat))}
+        except TypeError:
+            raise InputError("every row needs a list of tags, one for each token.") from None
+        tags = [tag if isinstance(tag, str) else _tag_named(tag, names) for tag in places]
+        return cls(tags, np.fromiter(map(places.__getitem__, flat), np.int64, len(flat)), lengths)
+
+    def only(self, kept: Array) -> "Tagged":
+        """Without the tokens that `kept` does not mark."""
+        owners = np.repeat(np.arange(len(self.lengths)), self.lengths)
+        used, codes = np.unique(self.codes[kept], return_inverse=True)
+        tags = ["O" if self.tags[at] == SKIP else self.tags[at] for at in used]
+        scores = None if self.scores is None else self.scores[kept]
+        return Tagged(tags, codes, np.bincount(owners[kept], minlength=len(self.lengths)), scores)
+
+    def types(self) -> set[str]:
+        return {split_tag(tag)[1] for tag in self.tags if tag != "O"}
+
+
+def _tag_named(number: Any, names: Sequence[str] | None) -> str:
+    if number == IGNORED:
+        return SKIP
+    if names is None or number not in range(len(names)):
+        raise InputError(f"the tag {number} has no name. List the tags in order (O, B-PER, ...) with --names.")
+    return names[int(number)]
+
+
+def are_bare_tags(tags: Sequence[str]) -> bool:
+    """Whether these are types with no B- or I-, as in IO tagging: O is the commonest, and the rest are a few words."""
+    counts = Counter(tags)
+    types = [tag for tag in counts if tag != "O"]
+    is_outside_usual = counts["O"] >= max(len(tags) / 5, *(counts[tag] / 2 for tag in types), 1)
+    are_words = all(re.fullmatch(r"[^\W\d][\w./-]+", tag) for tag in types) and 0 < len(types) <= 3 + len(tags) / 10
+    return is_outside_usual and are_words and not any(map(TAG.fullmatch, types))
+
+
+def split_tag(tag: str) -> tuple[int, str]:
+    """A tag's role and type. A bare type, as in IO tagging, continues or opens an entity."""
+    return (ROLES[tag[0]], tag[2:] or UNTYPED) if TAG.fullmatch(tag) else (INSIDE, tag)
+
+
+def decode(tagged: Tagged, types: Sequence[str], must: frozenset[int] = frozenset()) -> tuple[Spans, int]:
+    """The entities, and how many ill-formed ones were dropped. Without `must`, a stray I- opens one, as in conlleval.
+
+    `must` holds BEGIN if the scheme marks where every entity starts, and END if it marks where each one ends.
+    """
+    parts = [split_tag(tag) for tag in tagged.tags]
+    places = {name: at for at, name in enumerate(types)}
+    role = np.array([role for role, _ in parts], np.int8)[tagged.codes]
+    label = np.array([-1 if role == OUTSIDE else places[name] for role, name in parts], np.int64)[tagged.codes]
+    offsets = np.cumsum(tagged.lengths) - tagged.lengths
+    continues = np.zeros(len(role) + 1, bool)
+    open_before, inner = (role[:-1] == BEGIN) | (role[:-1] == INSIDE), (role[1:] == INSIDE) | (role[1:] == END)
+    continues[1:-1] = open_before & inner & (label[:-1] == label[1:])
+    continues[offsets] = False
+    first = np.flatnonzero((role != OUTSIDE) & ~continues[:-1])
+    stop = np.flatnonzero((role != OUTSIDE) & ~continues[1:]) + 1
+    score = np.ones(len(first))
+    if tagged.scores is not None and len(first):
+        sums = np.add.reduceat(np.append(tagged.scores, 0), np.column_stack([first, stop]).ravel())[::2]
+        score = sums / (stop - first)
+    row = offsets.searchsorted(first, side="right") - 1
+    spans = Spans(row, first - offsets[row], stop - offsets[row], label[first], score, first, stop)
+    sound = np.ones(len(first), bool)
+    for mark, at in ((BEGIN, first), (END, stop - 1)):
+        if mark in must:
+            sound &= (role[at] == mark) | (role[at] == SINGLE)
+    return spans[sound], int((~sound).sum())
+
+
+def _marks_of_scheme(tags: Sequence[str]) -> frozenset[int]:
+    """IOB2 marks starts, IOE2 ends, and BILOU and IOBES both. Tags with no prefix mark nothing."""
+    roles = {split_tag(tag)[0] for tag in tags}
+    if SINGLE in roles:
+        return frozenset({BEGIN, END})
+    has_prefixes = any(TAG.fullmatch(tag) and tag != "O" for tag in tags)
+    return frozenset(roles & {BEGIN, END} or {BEGIN} if has_prefixes else ())
+
+
+def from_tags(proposed: Tagged, true: Tagged, strict: bool, overlap: bool, **rest: Any) -> SpanDataset:
+    differing = np.flatnonzero(proposed.lengths != true.lengths)
+    if len(differing):
+        row = differing[0]
+        raise InputError(
+            f"row {row + 1} has {proposed.lengths[row]} predicted tags but {true.lengths[row]} true ones. "
+            "Save one of each for every token."
+        )
+    if SKIP in (*true.tags, *proposed.tags):
+        kept = np.array(true.tags)[true.codes] != SKIP
+        proposed, true = proposed.only(kept), true.only(kept)
+    types = sorted(proposed.types() | true.types())
+    if not types:
+        raise InputError("no row has a true or a predicted entity, so there is nothing to evaluate.")
+    limits.check_labels(len(types))
+    must = _marks_of_scheme([*proposed.tags, *true.tags]) if strict else frozenset()
+    (ours, dropped), (theirs, also) = (decode(side, types, must) for side in (proposed, true))
+    message = f"Strict decoding dropped {counted(dropped, 'predicted span')} and {also:,} true, as ill-formed."
+    return SpanDataset.of(
+        types,
+        None if proposed.scores is None else "probabilities",
+        rows=len(true.lengths),
+        true=theirs.distinct(),
+        proposed=ours.distinct(),
+        tokens_in_row=true.lengths,
+        notes=(Finding("ill-formed-spans", message),) if dropped or also else (),
+        **rest,
+    ).matched(overlap)
+
+
+def holds_tokens(scores: Array) -> bool:
+    """Whether these are token logits, or tags, rather than one score a label."""
+    if scores.ndim == 3 or (scores.ndim == 2 and scores.dtype.kind in "OU" and _is_tag(scores.flat[0])):
+        return True
+    if scores.dtype != object or scores.ndim != 1:
+        return False
+    first = next((row[0] for row in scores[:1000] if is_sequence(row) and len(row)), None)
+    return _is_tag(first) or is_sequence(first)
+
+
+def _is_tag(value: object) -> bool:
+    return isinstance(value, str) and TAG.fullmatch(value) is not None
+
+
+def build_spans(
+    scores: Array, truth: Array, names: Sequence[str] | None, kind: str | None, strict: bool, overlap: bool
+) -> SpanDataset:
+    if _is_tag(next((row[0] for row in scores if is_sequence(row) and len(row)), None)):
+        return from_tags(Tagged.of(scores), Tagged.of(truth, names), strict, overlap)
+    if names is None:
+        raise InputError(
+            "scores of rows x tokens x tags need the tags' names. List them in order (O, B-PER, ...) with --names, "
+            "or give the model's config.json."
+        )
+    if "O" not in names:
+        raise InputError(f"the tags {listing(names)} have no 'O', so they mark no entities. Check --names.")
+    flat, numbers, lengths = _token_table(scores, truth, names)
+    kept = numbers != IGNORED
+    lengths = np.bincount(np.repeat(np.arange(len(lengths)), lengths)[kept], minlength=len(lengths))
+    flat, numbers = flat[kept], numbers[kept]
+    if not len(flat) or not np.isfinite(flat).all():
+        at = np.cumsum(lengths).searchsorted(np.argmin(np.isfinite(flat).all(axis=1)), "right") if len(flat) else 0
+        raise InputError(f"row {at + 1} has no token with finite scores, or has a NaN score. Score it again.")
+    inside = flat.min() >= 0 and flat.max() <= 1
+    if kind == "raw" or (kind == "probabilities" and not inside):
+        raise InputError("token scores must be logits, or probabilities from 0 to 1. Add --scores-are logits.")
+    kind = kind or ("probabilities" if inside else "logits")
+    confidence = (softmax(flat, axis=1) if kind == "logits" else flat).max(axis=1).astype(np.float64)
+    proposed = Tagged(names, flat.argmax(axis=1), lengths, confidence)
+    spans = from_tags(proposed, Tagged(names, numbers, lengths), strict, overlap, default=0.0)
+    return spans.with_spec(kind=kind, from_tokens=True)
+
+
+def _token_table(scores: Array, truth: Array, names: Sequence[str]) -> tuple[Array, Array, Array]:
+    """Tokens x tags of scores, each token's true tag number, and each row's length."""
+    if scores.ndim == 3 and truth.ndim == 2 and truth.dtype.kind in "iuf" and scores.shape[:2] == truth.shape:
+        flat, numbers = scores.reshape(-1, scores.shape[2]), truth.reshape(-1)
+        lengths = np.full(len(truth), truth.shape[1])
+    else:
+        if truth.ndim == 1 and truth.dtype != object:
+            raise InputError(f"scores of shape {scores.shape} need a true tag for each token, not {truth.shape}.")
+        rows = [as_array(row) for row in scores]
+        lengths = np.array([len(row) if is_sequence(row) else -1 for row in truth])
+        for at, (row, length) in enumerate(zip(rows, lengths, strict=True)):
+            if row.shape != (length, len(names)) and (length or row.size):
+                raise InputError(
+                    f"row {at + 1} has scores of shape {row.shape} for {length} tokens, {len(names)} tags."
+                )
+        flat = np.concatenate([row.reshape(-1, len(names)) for row in rows])
+        numbers = np.array([_tag_number(tag, names) for row in truth for tag in row], np.int64)
+    if flat.shape[1] != len(names):
+        raise InputError(f"{counted(len(names), 'name')} for {flat.shape[1]} tags. Give one name a tag.")
+    bad = numbers[~np.isin(numbers, [IGNORED, *range(len(names))])]
+    if len(bad):
+        raise InputError(f"the truth holds tag {bad[0]}, but tags run from 0 to {len(names) - 1}. Use -100 to skip.")
+    return as_numbers(flat, "scores"), numbers.astype(np.int64), lengths
+
+
+def _tag_number(tag: Any, names: Sequence[str]) -> int:
+    if isinstance(tag, str) and tag in names:
+        return names.index(tag)
+    if isinstance(tag, str) or not (tag == IGNORED or tag in range(len(names))):
+        raise InputError(f"the true tag {quoted(tag)} is not among {listing(names)}. Check --names.")
+    return int(tag)

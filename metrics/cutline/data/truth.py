@@ -1,0 +1,320 @@
+"""The many ways to write truth, brought to 1, 0, and -1 for unknown."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from cutline.arrays import Array, is_sequence
+from cutline.data.hints import ArrayHints
+from cutline.data.sparse_matrix import Sparse
+from cutline.errors import InputError
+from cutline.finding import Finding
+from cutline.parallel import by_label
+from cutline.phrases import counted, listing, quoted
+from cutline.rule.names import NO, YES, positions_of, spelled
+from cutline.rule.spec import ScoreSpec
+
+BLANK = frozenset({"", "nan", "none", "null", "<na>", "na", "n/a", "#n/a", "?", "-", "-100"})
+IGNORED = -100
+BLANK_IS_NO = Finding(
+    "blank-means-no",
+    "The truth holds only one value and blanks, so a blank is read as no. If it means unknown, add --blank unknown.",
+)
+
+
+class NoTruthError(InputError):
+    """There are scores, but no truth or only blank truth. They can still be read alone."""
+
+
+@dataclass(frozen=True)
+class Classes:
+    """One class a row: the sorted distinct `names`, and each row's place among them (-1: blank)."""
+
+    names: list[str]
+    codes: Array
+
+    @classmethod
+    def of(cls, values: Array, seen: Sequence[str] = ()) -> "Classes":
+        """`seen` are classes that count even if no row here has them."""
+        own = cls._own(values)
+        others = [name for name in seen if name not in ("", str(IGNORED), *own.names)]
+        if not others:
+            return own
+        names = [*own.names, *others]
+        return cls(names, np.where(own.codes < 0, len(names), own.codes)).renamed({})
+
+    @classmethod
+    def _own(cls, values: Array) -> "Classes":
+        if values.dtype.kind in "biu" and len(values) and -128 < int(values.min()) <= int(values.max()) < 128:
+            small = values.astype(np.int8)  # no sort for the usual few classes
+            low, high = int(small.min()), int(small.max())
+            if (low, high) == (0, 1):
+                return cls(["0", "1"], small)
+            seen = [value for value in range(low, high + 1) if value in (low, high) or (small == value).any()]
+            found: list[Any] = [value for value in seen if value != IGNORED]
+            table = np.full(256, -1, np.int16)
+            table[found] = range(len(found))
+            return cls([str(value) for value in found], table[small.view(np.uint8)])
+        if values.dtype.kind == "f" and len(values) and ((values == 0) | (values == 1)).all():
+            return cls._own(values == 1)
+        if values.dtype.kind in "biuf":
+            unique, codes = np.unique(values, return_inverse=True)
+            names = [spelled(value) for value in unique]
+        else:
+            places: dict[str, int] = {}
+            codes = np.fromiter((places.setdefault(spelled(v), len(places)) for v in values), np.int64, len(values))
+            names = list(places)
+        return cls(names, codes).renamed({"": None, str(IGNORED): None})
+
+    def renamed(self, changes: dict[str, str | None]) -> "Classes":
+        """With some classes merged into others, or (None) made unknown."""
+        after = [changes.get(name, name) for name in self.names]
+        kept = {name for name in after if name is not None}
+        names = sorted(kept, key=float if all(map(is_number, kept)) else str)
+        places = {name: at for at, name in enumerate(names)}
+        return Classes(names, np.array([-1 if name is None else places[name] for name in after] + [-1])[self.codes])
+
+    def row_of(self, name: str) -> int:
+        return int(np.argmax(self.codes == self.names.index(name))) + 1
+
+
+def is_number(text: str) -> bool:
+    return re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", text) is not None
+
+
+def places_of(found: Sequence[str], names: Sequence[str]) -> list[int]:
+    """Each class's place among `names`, or -1. A code that was read as a number still matches: 250 is 250.00."""
+    places = positions_of(found, names, shared=True)
+    if min(places, default=0) >= 0:
+        return places
+    by_value: dict[float, int] = {}
+    for at, name in enumerate(names):
+        if "." in name and is_number(name):
+            by_value[float(name)] = -1 if float(name) in by_value else at
+    pairs = zip(found, places, strict=True)
+    return [by_value.get(float(name), -1) if at < 0 and is_number(name) else at for name, at in pairs]
+
+
+def settled(
+    truth: Array | Sparse, is_yes_or_no: bool, hints: ArrayHints
+) -> tuple[Array | Sparse, tuple[str, ...], list[Finding]]:
+    """With soft values cut, and blanks at 0 where they mean no; `hints.seen` to match; and what was assumed."""
+    values = np.append(truth.values, truth.fill) if isinstance(truth, Sparse) else truth
+    seen, notes = hints.seen, []
+    blanks = None if hints.blank == "unknown" else _blanks(values)
+    if hints.blank == "no":
+        seen = tuple(name or "0" for name in seen)
+    if blanks is not None and blanks.any():
+        if hints.blank == "no" and not is_yes_or_no:
+            raise InputError("--blank no needs a truth of yes and no, and this one names classes. Leave it out.")
+        if hints.blank == "no" or (is_yes_or_no and _is_one_mark([*seen, *Classes.of(values[~blanks]).names])):
+            values = np.where(blanks, "0" if values.dtype.kind == "U" else 0, values)
+            seen, notes = tuple(name or "0" for name in seen), [BLANK_IS_NO] * (hints.blank is None)
+    if hints.truth_above is not None and values.dtype.kind in "biuf":
+        values, seen = _cut_soft(values, hints.truth_above, seen), ("0", "1") * bool(seen)
+    if isinstance(truth, Sparse):
+        return replace(truth, values=values[:-1], fill=values[-1]), seen, notes
+    return values, seen, notes
+
+
+def _blanks(values: Array) -> Array | None:
+    if values.dtype.kind in "OU":
+        flat = values.reshape(-1)
+        return np.fromiter((not spelled(cell) for cell in flat), bool, len(flat)).reshape(values.shape)
+    return np.isnan(values) if values.dtype.kind == "f" else None
+
+
+def _is_one_mark(names: Sequence[str]) -> bool:
+    """Whether only what holds was written down, as 1, yes or x."""
+    marks = {name.lower() for name in names} - BLANK
+    return bool(marks) and marks <= YES | {"x", "1.0"}
+
+
+def _cut_soft(values: Array, above: float, seen: Sequence[str]) -> Array:
+    if not np.isfinite(above):
+        raise InputError(f"--truth-above takes a number, not {above}.")
+    unknown = (values != values) | (values == IGNORED)
+    if above >= 0 and values[~unknown].min(initial=0) == -1 and not ((values > -1) & (values < 0)).any():
+        unknown |= (values == -1) & ("0" in seen or (values == 0).any())
+    return np.where(unknown, IGNORED, values > above).astype(np.int8)
+
+
+def unknown_truth(spec: ScoreSpec, rows: int, known: Array) -> list[Finding]:
+    """From each label's number of rows with known truth."""
+    if not known.any():
+        raise NoTruthError("all of the truth is blank or unknown. To flag unlabelled scores, use `cutline apply`.")
+    unknown = rows - known
+    names = tuple(name for name, count in zip(spec.names, unknown, strict=True) if count)
+    where = f"{counted(unknown[0], 'row')}, left out"
+    if spec.task == "multilabel":
+        where = f"{counted(unknown.sum(), 'cell')} of {listing(names)}, each left out for its own label only"
+    return [Finding("unknown-truth", f"The truth is unknown in {where}.", names)] if names else []
+
+
+def not_yes_or_no(value: str, place: str) -> InputError:
+    if is_number(value) and not float(value).is_integer():
+        return InputError(
+            f"truth must be 0 or 1, but {place} holds the fraction {float(value):.4g}. If the truth is soft, say where "
+            "to cut it with --truth-above 0.5. If these are the scores, give them first."
+        )
+    return InputError(
+        f"truth must be 0 or 1 (or true/false, yes/no), but {place} holds {quoted(value)}. Leave unknown truth blank "
+        "or at -100; cut counts or ratings with --truth-above X."
+    )
+
+
+def yes_or_no(matrix: Array, names: Sequence[str], seen: Sequence[str] = ()) -> Array:
+    """Rows x labels of truth, as int8 labels x rows. -1 is no, unless there is a 0 here or among `seen`."""
+    if matrix.dtype.kind not in "biuf":
+        matrix = _words_as_numbers(matrix, names)
+    truth, plain = by_label(matrix, np.int8, _is_plain)
+    if all(plain):
+        return truth
+    by_row = matrix.T
+    unknown = (by_row != by_row) | (by_row == np.int64(IGNORED))
+    minus, zero = by_row == np.int64(-1), by_row == 0
+    bad = ~(unknown | minus | zero | (by_row == 1))
+    if bad.any():
+        label, row = np.unravel_index(bad.argmax(), bad.shape)
+        raise not_yes_or_no(spelled(by_row[label, row]), f"row {row + 1} of {quoted(names[label])}")
+    truth[minus] = -1 if zero.any() or any(name.lower() in NO - {"-1"} for name in seen) else 0
+    truth[unknown] = -1
+    return truth
+
+
+def sparse_yes_or_no(matrix: Sparse, names: Sequence[str]) -> Sparse:
+    """As `yes_or_no`. What was not saved is no, or unknown."""
+    saved = np.append(matrix.values, matrix.fill)
+    bad = ~(np.isin(saved, (0, 1, -1, IGNORED)) | np.isnan(saved))
+    if bad.any():
+        at = int(bad.argmax())
+        raise not_yes_or_no(spelled(saved[at]), f"row {matrix.lines[at] + 1} of {quoted(names[matrix.places[at]])}")
+    truth = yes_or_no(saved[:, None], names[:1])[0]
+    return replace(matrix, values=truth[:-1], fill=int(truth[-1])).T
+
+
+def _is_plain(tile: Array) -> bool:
+    if tile.dtype.kind == "f":
+        return bool(((tile == 0) | (tile == 1)).all())
+    return tile.dtype.kind == "b" or bool(tile.min() >= 0 and tile.max() <= 1)
+
+
+def _words_as_numbers(matrix: Array, names: Sequence[str]) -> Array:
+    classes = Classes.of(matrix.reshape(-1))
+    numbers = []
+    for at, word in enumerate(classes.names):
+        lower = word.lower()
+        lower = "1" if lower == "x" else lower
+        if not (is_number(word) or lower in YES or lower in NO or lower in BLANK):
+            row, label = divmod(int(np.argmax(classes.codes == at)), matrix.shape[1])
+            raise not_yes_or_no(word, f"row {row + 1} of {quoted(names[label])}")
+        numbers.append(float(word) if is_number(word) else np.nan if lower in BLANK else float(lower in YES))
+    return np.array([*numbers, np.nan])[classes.codes].reshape(matrix.shape)
+
+
+def two_classes(values: Array, seen: Sequence[str] = ()) -> Classes:
+    """The classes of a binary task, with spellings of yes and no merged and unknowns taken out."""
+    classes = Classes.of(values, seen)
+    if len(classes.names) > 1:
+        real = [name for name in classes.names if name.lower() not in BLANK]
+        if len(real) >= 2 or all(name.lower() in YES | NO for name in real):
+            first: dict[str, str] = {}
+            changes = {
+                name: first.setdefault(unicodedata.normalize("NFKC", name).casefold(), name) if name in real else None
+                for name in reversed(classes.names)
+            }
+            if any(name != new for name, new in changes.items()):
+                classes = classes.renamed(changes)
+    if "-1" in classes.names and "0" in classes.names:
+        classes = classes.renamed({"-1": None})
+    for name in classes.names:
+        if is_number(name) and not float(name).is_integer():
+            raise not_yes_or_no(name, f"row {classes.row_of(name)}")
+    return classes
+
+
+def class_indices(classes: Classes, names: Sequence[str] | None, width: int) -> tuple[Array, list[str], str | None]:
+    """Each row's score column (-1: unknown), the columns' names, and how the two were matched if it was a guess."""
+    found, guess = classes.names, None
+    places = places_of(found, names or ())
+    real = [name for name in found if name.lower() not in BLANK]
+    odd = [name for name, place in zip(found, places, strict=True) if place < 0 and name in real]
+    if odd and all(re.fullmatch(r"-?\d+", name) for name in real) and (odd != ["-1"] or max(places) < 0):
+        places, guess = _by_number(classes, real, width)
+    elif (
+        (odd := [name for name in odd if name != "-1"])
+        and names is None
+        and len(found) == width
+        and not any(map(is_number, found))
+    ):
+        names, places = found, list(range(width))
+        guess = "the score columns have no names, so they are the classes in sorted order, as in scikit-learn"
+    elif odd:
+        if is_number(odd[0]) and not float(odd[0]).is_integer():
+            raise not_yes_or_no(odd[0], f"row {classes.row_of(odd[0])}")
+        have = f"the score columns are {listing(names)}" if names else f"the {width} score columns have no names"
+        raise InputError(
+            f"row {classes.row_of(odd[0])} has class {quoted(odd[0])}, but {have}. "
+            "List the classes in column order with --names."
+        )
+    return np.array([*places, -1])[classes.codes], list(names or map(str, range(width))), guess
+
+
+def _by_number(classes: Classes, real: list[str], width: int) -> tuple[list[int], str | None]:
+    """Classes are numbered from 0, and -1 is unknown; unless only a start at 1 or at -1 fills the columns."""
+    numbers = sorted(map(int, real))
+    start = (
+        -1 if numbers == list(range(-1, width - 1)) and width > 2 else int(numbers[-1] == width and 0 not in numbers)
+    )
+    places = [int(name) - start if name in real and (name != "-1" or start < 0) else -1 for name in classes.names]
+    for name, place in zip(classes.names, places, strict=True):
+        if name in real and name != "-1" and not 0 <= place < width:
+            raise InputError(
+                f"row {classes.row_of(name)} has class {name}, but there are {width} score columns, numbered from "
+                "0. Renumber the classes, or list them in column order with --names."
+            )
+    guess = f"class numbers run from {start}, so {start} is the first of the {width} score columns"
+    return places, guess if start else None
+
+
+def is_label_lists(values: Array) -> bool:
+    return values.dtype == object and values.ndim == 1 and any(is_sequence(cell) for cell in values[:1000])
+
+
+def from_label_lists(
+    lists: Array, names: Sequence[str] | None, width: int, blank: str | None
+) -> tuple[Sparse, list[str] | None, list[str]]:
+    """Rows x labels of truth, the labels' names, and the listed labels that have no score column."""
+    cells = [list(cell) if is_sequence(cell) else [cell] if spelled(cell) else [] for cell in lists]
+    rows = np.repeat(np.arange(len(cells)), [len(cell) for cell in cells])
+    flat = [item.item() if hasattr(item, "item") else item for cell in cells for item in cell]
+    classes = Classes.of(np.fromiter(flat, object, len(flat)))
+    numeric = all(name.isdecimal() for name in classes.names)
+    if numeric and set(classes.names) == {"0", "1"} and any(len(cell) > len(set(cell)) for cell in cells):
+        row = next(row for row, cell in enumerate(cells) if len(cell) != width)
+        raise InputError(f"row {row + 1} has {len(cells[row])} truth values for {width} scores. Save one a label.")
+    places = places_of(classes.names, names or [])
+    if numeric and -1 in places:
+        places = [int(name) if int(name) < width else -1 for name in classes.names]
+    elif names is None and classes.names:
+        if len(classes.names) != width:
+            raise InputError(
+                f"the truth names {len(classes.names)} labels, but the {width} score columns have no names. "
+                "List the labels in column order with --names."
+            )
+        names, places = classes.names, list(range(width))
+    unscored = [name for name, place in zip(classes.names, places, strict=True) if place < 0]
+    if unscored and len(unscored) == len(places):
+        raise InputError(f"the truth lists {listing(unscored)}, and no score column has such a name. Check --names.")
+    labels = np.array([*places, -1])[classes.codes]
+    rows, labels = rows[labels >= 0], labels[labels >= 0]
+    values = np.ones(len(rows), np.int8)
+    if blank == "unknown":  # a cell with no list at all, unlike an empty list
+        absent = np.flatnonzero([not is_sequence(cell) and not spelled(cell) for cell in lists])
+        rows, labels = np.append(rows, absent.repeat(width)), np.append(labels, np.tile(np.arange(width), len(absent)))
+        values = np.append(values, np.full(len(absent) * width, IGNORED, np.int8))
+    return Sparse.of((len(cells), width), rows, labels, values, 0), None if names is None else list(names), unscored

@@ -1,1 +1,0 @@
-"""The CI gate on labelled data: do shipped thresholds still deliver, and if not, why?"""

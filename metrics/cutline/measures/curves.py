@@ -1,0 +1,91 @@
+"""Points to draw and stops to drag over. Every point is exact; only their number is thinned."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cutline.arrays import Array
+from cutline.measures.counts import Counts
+from cutline.measures.ranking import LabelRanking, Ranking
+from cutline.phrases import rough_text
+
+_SMALL = [float(f"{digit}e-{power}") for power in (3, 4) for digit in range(1, 10)] + [1e-5, 1e-6, 0.015, 0.025]
+ROUND_THRESHOLDS = np.unique(np.concatenate([np.arange(101) / 100, _SMALL, np.round(1 - np.array(_SMALL), 6)]))
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The counts at ascending `cuts`, from flagging all that can be flagged to flagging nothing."""
+
+    cuts: Array
+    thresholds: Array
+    counts: Counts
+
+
+def curve(label: LabelRanking, size: int = 300) -> Curve:
+    scale, scores = label.scale, label.landmarks(size).astype(np.float64)
+    if not len(scores):
+        cuts = scale.cuts([0.5])
+    elif scale.edges is not None:  # a bin's scores reach up to its upper edge
+        cuts = scale.edges[np.append(0, scale.edges.searchsorted(scores))]
+    else:
+        under_all = scores[0] - 1 - abs(scores[0]) / 1e6
+        cuts = np.append(under_all if scale.units in ("logits", "raw") else scale.between(-np.inf, scores[0]), scores)
+    return Curve(cuts, scale.thresholds(cuts), label.counts(cuts))
+
+
+@dataclass(frozen=True)
+class Track:
+    """Where thresholds lie along a slider, from 0 to 1.
+
+    Probabilities are stretched at both ends (an arcsine), since best thresholds run from 0.002 to 0.996.
+    Raw scores lie evenly from `low` to `high`.
+    """
+
+    raw: bool = False
+    low: float = 0.0
+    high: float = 1.0
+
+    @classmethod
+    def of(cls, ranking: Ranking) -> "Track":
+        if ranking.scale.units != "raw":
+            return cls()
+        low, high = sorted(ranking.scale.thresholds(ranking.score_range).tolist())
+        margin = (high - low) / 100 or 1.0
+        return cls(True, low - margin, high + margin)
+
+    def position(self, thresholds: Array) -> Array:
+        share = np.clip((thresholds - self.low) / (self.high - self.low), 0, 1)
+        return np.asarray(share if self.raw else np.arcsin(np.sqrt(share)) * 2 / np.pi)
+
+    def threshold(self, positions: Array) -> Array:
+        return np.asarray(
+            self.low + (self.high - self.low) * positions if self.raw else np.sin(positions * np.pi / 2) ** 2
+        )
+
+    @property
+    def shared_stops(self) -> Array:
+        if not self.raw:
+            return ROUND_THRESHOLDS
+        digits = 2 - int(np.floor(np.log10(self.high - self.low)))
+        return np.unique(np.linspace(self.low, self.high, 151).round(digits))
+
+    @property
+    def ticks(self) -> Array:
+        stops = self.shared_stops
+        return stops[:: max(1, len(stops) // 5)] if self.raw else np.array([0, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1])
+
+    def stops(self, label: LabelRanking) -> Array:
+        """The shared stops, and more where this label's scores lie."""
+        own = [float(rough_text(value)) for value in label.scale.thresholds(label.landmarks(120)).tolist()]
+        return np.unique(np.concatenate([self.shared_stops, own]))
+
+
+def histograms(label: LabelRanking, track: Track, bins: int = 50) -> tuple[Array, Array, Array]:
+    """Bin edges as thresholds, and how many positives and negatives lie between them."""
+    edges = track.threshold(np.linspace(0, 1, bins + 1))
+    cuts = np.sort(label.scale.cuts(edges))
+    counts, along_the_track = label.counts(cuts), slice(None, None, -1 if label.scale.lower_is_positive else 1)
+    tp = np.append(label.positives.weight_from(0), counts.tp[1:])
+    fp = np.append(label.negatives.weight_from(0), counts.fp[1:])
+    return edges, -np.diff(tp)[along_the_track], -np.diff(fp)[along_the_track]

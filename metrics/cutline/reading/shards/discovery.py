@@ -1,0 +1,116 @@
+"""Finding shards, and reading one in batches that fit in memory."""
+
+import codecs
+import glob
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, Any
+from urllib.parse import unquote
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+
+from cutline.errors import InputError
+from cutline.reading.formats.cells import fields_of
+from cutline.reading.formats.columnar import from_arrow
+from cutline.reading.formats.delimited import stream_delimited
+from cutline.reading.shards.delta import current_files
+from cutline.reading.source import damage_as, unpacker, wide_encoding
+from cutline.reading.table import Table
+
+BATCH_CELLS = 2**22
+CSV_BLOCK = 2**23
+GLIMPSE = 16  # times smaller than a batch: enough rows to see how shards are laid out
+PARQUET = (".parquet", ".pq")
+SUFFIXES = (*PARQUET, *(f".{text}{packed}" for text in ("csv", "tsv") for packed in ("", ".gz", ".bz2", ".xz")))
+HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+def find_shards(given: Any) -> list[Path]:
+    """From a folder, a glob, a file, or a list of them."""
+    found: list[Path] = []
+    for one in [given] if isinstance(given, str | os.PathLike) else given:
+        path = Path(os.path.abspath(Path(one).expanduser()))
+        matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))
+        files = [file for match in matches if not _is_bookkeeping(match, match == path) for file in _files_in(match)]
+        if not files and not (path.exists() and _is_bookkeeping(path, True)):
+            raise InputError(f"{one}: no Parquet or CSV shards are there. Check the path, and quote a glob.")
+        found += files
+    if not (found := current_files(list(dict.fromkeys(found)))):
+        raise InputError("no shards were given, but for files that Spark or a Delta table does not count.")
+    return found
+
+
+def _is_bookkeeping(path: Path, is_named: bool) -> bool:
+    """Spark leaves _SUCCESS, .crc files and logs beside its shards, and a shell's * hands them all over."""
+    if {"_delta_log", "_temporary"} & set(path.parts):
+        return True
+    is_hidden = path.name.startswith((".", "_")) and "=" not in path.name
+    return is_hidden and not (is_named and (path.is_dir() or path.name.lower().endswith((*SUFFIXES, ".npz"))))
+
+
+def _files_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    inside = (file for file in path.rglob("*") if file.name.lower().endswith(SUFFIXES) and not file.is_dir())
+    shown = [f for f in inside if not any(_is_bookkeeping(Path(part), False) for part in f.relative_to(path).parts)]
+    return current_files(sorted(shown), path)
+
+
+def batches(path: Path, columns: Sequence[str] | None = None, smaller: int = 1) -> Iterator[tuple[Table, float]]:
+    """Each batch, with the share of the shard that is read so far. Other `columns` may be left unread."""
+    partition = {key: value for key, _, value in (part.partition("=") for part in path.parent.parts) if value}
+    partition = {key: unquote(value) for key, value in partition.items() if columns is None or key in columns}
+    stored = columns and [name for name in columns if name not in partition]
+    with damage_as("shard"), path.open("rb") as raw:
+        is_parquet = raw.read(4) == b"PAR1" or path.suffix.lower() in PARQUET
+        parts = (
+            _parquet_batches(path, columns, stored, smaller)
+            if is_parquet
+            else _text_batches(path, raw, columns, smaller)
+        )
+        for table, share in parts:
+            yield _with_partition(table, partition), share
+
+
+def _with_partition(table: Table, partition: dict[str, str]) -> Table:
+    """Hive and Spark keep a partition's column only in the name of its folder, as in country=fr."""
+    added = []
+    for name, value in partition.items():
+        if name not in table.by_name:
+            cell = next(fields_of(name, pd.Series(["" if value == HIVE_NULL else value], dtype="str")))
+            added.append(cell.take(np.zeros(table.rows, np.int64)))
+    return replace(table, fields=(*table.fields, *added)) if added else table
+
+
+def _text_batches(
+    path: Path, raw: IO[bytes], columns: Sequence[str] | None, smaller: int
+) -> Iterator[tuple[Table, float]]:
+    raw.seek(0)
+    opener, size = unpacker(raw.read(16)), max(path.stat().st_size, 1)
+    raw.seek(0)
+    file: Any = opener(raw) if opener else raw
+    if encoding := wide_encoding(file.peek(4096)[:4096]):
+        file = codecs.EncodedFile(file, "utf-8", encoding)
+    for table in stream_delimited(str(path), file, CSV_BLOCK // smaller, columns):
+        yield table, raw.tell() / size
+
+
+def _parquet_batches(
+    path: Path, columns: Sequence[str] | None, stored: Sequence[str] | None, smaller: int
+) -> Iterator[tuple[Table, float]]:
+    with pa.OSFile(str(path)) as raw:
+        file = pyarrow.parquet.ParquetFile(raw, buffer_size=2**16, pre_buffer=False)
+        meta, names, done = file.metadata, set(file.schema_arrow.names), 0
+        if not meta.num_rows:
+            return
+        first = next(meta.row_group(at) for at in range(meta.num_row_groups) if meta.row_group(at).num_rows)
+        width = sum(first.column(at).num_values for at in range(first.num_columns)) // first.num_rows
+        wanted = [name for name in columns if name in names] if columns and set(stored or ()) <= names else None
+        for batch in file.iter_batches(max(2000, BATCH_CELLS // smaller // max(width, 2)), columns=wanted):
+            done += len(batch)
+            yield from_arrow(pa.Table.from_batches([batch])), done / meta.num_rows

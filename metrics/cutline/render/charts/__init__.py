@@ -1,0 +1,1 @@
+"""Plotly charts, each with the table of what it shows."""

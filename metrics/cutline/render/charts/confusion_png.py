@@ -1,0 +1,36 @@
+"""A confusion matrix as a PNG, drawn with no browser."""
+
+import io
+import warnings
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from cutline.measures.counts import ratio
+
+
+def confusion_png(counts: Any) -> bytes:
+    """`counts` is a frame with true types down and predicted types across. Cells show row shares."""
+    values, size = counts.to_numpy(), len(counts)
+    shares = ratio(values, values.sum(axis=1, keepdims=True))
+    side = min(max(5.5, 2.5 + 0.48 * size), 30)
+    figure = Figure(figsize=(side + 1, side), layout="constrained")
+    axes = figure.add_subplot()
+    figure.colorbar(
+        axes.imshow(shares, cmap="Blues", vmin=0, vmax=1), shrink=0.6, label="share of the true type's tokens"
+    )
+    down = [f"{name[:30]} ({total:,})" for name, total in zip(counts.index, values.sum(axis=1), strict=True)]
+    across = [name[:30] for name in counts.columns]
+    axes.set_yticks(range(size), down, parse_math=False)
+    axes.set_xticks(range(size), across, rotation=45, ha="right", rotation_mode="anchor", parse_math=False)
+    axes.set(xlabel="predicted", ylabel="true (tokens)", title="Token-level confusion")
+    for row, column in zip(*np.nonzero(values * (size <= 60)), strict=True):
+        share = shares[row, column]
+        text = f"{share:.0%}" if share >= 0.005 else "<1%"
+        axes.text(column, row, text, ha="center", va="center", size=9, color="white" if share > 0.55 else "black")
+    file = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # about glyphs that the font lacks
+        figure.savefig(file, format="png", dpi=130)
+    return file.getvalue()

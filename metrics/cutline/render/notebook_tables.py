@@ -1,0 +1,165 @@
+"""Results as a notebook shows them: a sentence, tables and findings, in the notebook's own style."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cutline.measures.counts import RATES
+from cutline.phrases import heading, listing, threshold_text
+from cutline.render.paper_table import estimate, figure_or_none
+from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
+from cutline.rule.thresholds import Thresholds
+from cutline.tuning.headline import estimate_text, figure_text, headline
+from cutline.tuning.outcome import review_sentence
+from cutline.tuning.result_tables import label_table, rival_table
+
+if TYPE_CHECKING:
+    from cutline.monitoring.result import CheckResult
+
+Result = Mapping[str, Any]  # from a `to_dict`
+
+MOST_ROWS = 60  # as pandas shows
+AREAS = ("roc_auc", "average_precision")
+
+
+def _output(parts: Iterable[str]) -> str:
+    """The classes keep MathJax from typesetting a name such as $x$."""
+    return f'<div class="mathjax_ignore tex2jax_ignore">{"".join(parts)}</div>'
+
+
+def _paragraph(text: str) -> str:
+    return f"<p>{escape(text)}</p>" if text else ""
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return figure_text(value)
+    return "-" if value is None else f"{value:,}" if isinstance(value, int) else escape(str(value))
+
+
+def _table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    head = "".join(f"<th>{escape(one)}</th>" for one in headings)
+    body = "".join(f"<tr>{''.join(f'<td>{_cell(one)}</td>' for one in row)}</tr>" for row in rows[:MOST_ROWS])
+    more = f"The first {MOST_ROWS} rows of {len(rows):,}. to_dict() has them all." * (len(rows) > MOST_ROWS)
+    return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{_paragraph(more)}" if rows else ""
+
+
+def _findings(findings: Iterable[Result]) -> str:
+    items = "".join(f"<li>{escape(message)}</li>" for message in dict.fromkeys(one["message"] for one in findings))
+    return f"<ul>{items}</ul>" if items else ""
+
+
+def of_thresholds(chosen: Thresholds) -> str:
+    parts = [_paragraph(headline(chosen.expected))]
+    if "labels" in chosen.expected:
+        parts.append(_table(*label_table(chosen)))
+    if "labels" not in chosen.expected or chosen.rule.slices:
+        parts.append(_rule_table(chosen.rule))
+    if "macro" in chosen.expected:
+        parts.append(_table(*rival_table(chosen)))
+    return _output([*parts, _findings(chosen.findings)])
+
+
+def _rule_table(rule: Rule) -> str:
+    """Each label's overall thresholds, and those of the slices that differ."""
+    levels = {"threshold": FLAG, **({"review threshold": REVIEW} if rule.has_review else {})}
+    is_listed = (rule.thresholds != rule.thresholds[OVERALL]).any(axis=1)
+    is_listed[OVERALL] = True
+    rows = [
+        [
+            rule.spec.names[label],
+            *[("overall", *rule.slices)[line]] * bool(rule.slices),
+            *(threshold_text(rule.thresholds[line, level, label]) for level in levels.values()),
+        ]
+        for label, line in np.argwhere(is_listed.T).tolist()
+    ]
+    return _table(["label", *[rule.by or "slice"] * bool(rule.slices), *levels], rows)
+
+
+def of_an_evaluation(result: Result) -> str:
+    return _output([*_sentences(result), *_evaluation_tables(result), _findings(result["findings"])])
+
+
+def _sentences(result: Result) -> Iterator[str]:
+    if "goal" in result:
+        yield _paragraph(result["goal"]["message"])
+    if "review" in result and result.get("labelled", True):
+        yield _paragraph(review_sentence(result["review"]))
+
+
+def _evaluation_tables(result: Result) -> Iterator[str]:
+    labels = result["labels"]
+    clinical = ("specificity", "npv") if "intervals" in labels[0] else ()
+    keys = [key for key in (*RATES, *clinical, *AREAS) if any(one.get(key) is not None for one in labels)]
+    counts = ("support", "tp", "fp", "fn")
+
+    def row(label: Result) -> list[object]:
+        threshold = threshold_text(label["threshold"]) if result["score_kind"] else None
+        figures = [estimate(label, key) for key in keys]
+        return [label["name"], threshold, *(label[key] for key in counts), *figures, label["verdict"]]
+
+    yield _table(["label", "threshold", *map(heading, (*counts, *keys)), "verdict"], list(map(row, labels)))
+    if len(labels) > 1 and all(figure_or_none(one, "recall") is not None or not one["support"] for one in labels):
+        rows = [[mean, *(result[mean].get(key) for key in (*RATES, *AREAS))] for mean in ("macro", "micro", "weighted")]
+        yield _table(["average", *map(heading, (*RATES, *AREAS))], rows)
+    by_slice = [
+        [
+            one["name"] or "(blank)",
+            one["rows"],
+            label["name"],
+            label["support"],
+            *(estimate(label, key) for key in RATES),
+        ]
+        for one in result.get("slices", ())
+        for label in one["labels"]
+    ]
+    yield _table([result.get("by") or "slice", "rows", "label", "support", *map(heading, RATES)], by_slice)
+
+
+def of_a_check(result: "CheckResult") -> str:
+    def outcome(passed: bool, *where: Sequence[str] | None) -> str:
+        return "ok" if passed else " ".join(["FAILED", *(listing(names) for names in where if names)])
+
+    rows = [
+        [one.condition, one.value, outcome(one.passed, one.failing_labels, one.failing_slices)]
+        for one in result.conditions
+    ]
+    rows += [
+        [f"{one.label}{'' if one.slice is None else f' in {one.slice}'}: {one.goal}", one.value, outcome(one.passed)]
+        for one in sorted(result.floors, key=lambda one: one.passed)
+    ]
+    flag_rates = [
+        [one["name"], one["flagged"], one["flagged_when_tuned"], "shifted" if one["shifted"] else "ok"]
+        for one in sorted(result.figures.get("labels", ()), key=lambda one: not one["shifted"])
+    ]
+    passed = "Passed." if rows else "Passed, with no condition or floor to check."
+    if not result.figures.get("labelled", True):
+        passed = "Passed, as far as scores with no truth can tell."
+    verdict = passed if result.passed else "Failed."
+    findings = [one.to_dict() for one in (result.diagnosis, *result.findings) if one]
+    table = _table(["condition", "value", "result"], rows)
+    table += _table(["label", "share flagged", "when tuned", "result"], flag_rates)
+    return _output([f"<p><b>{verdict}</b></p>", *_sentences(result.figures), table, _findings(findings)])
+
+
+def of_a_comparison(result: Result) -> str:
+    models, title = result["models"], result["goal"]["title"]
+    headings = ["model, at its own cross-fitted thresholds", *(one["title"] for one in models[0]["figures"])]
+    rows = [
+        [model["name"], *(one["value"] for one in model["figures"]), *(model["macro"][key] for key in AREAS)]
+        for model in models
+    ]
+    parts = [_table([*headings, *map(heading, AREAS)], rows)]
+    for one in result["differences"]:
+        by_label = [
+            [
+                label["name"],
+                estimate_text(label["goal"]["difference"], label["goal"]["interval"]),
+                label["goal"]["verdict"],
+            ]
+            for label in one["labels"]
+        ]
+        parts += [_paragraph(one["message"]), _table(["label", f"difference in {title}", "verdict"], by_label)]
+    return _output(parts)

@@ -1,0 +1,1 @@
+"""Statistics: intervals, effective sample sizes, significance tests, folds and calibration."""
