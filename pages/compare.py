@@ -61,9 +61,9 @@ def show_models(result: dict[str, Any]) -> None:
     matching = [
         f"The rows of {quoted(one['model'])} were matched {one['rows_matched']}." for one in result["differences"]
     ]
-    unweighted = " Weights, promises, review and slices play no part here."
+    original = " Weights, promises, review and slices play no part here."
     say(
-        f"Each is at its cross-fitted thresholds for {result['goal']['goal']}.{unweighted} {' '.join(matching)}",
+        f"Each is at its cross-fitted thresholds for {result['goal']['goal']}.{original} {' '.join(matching)}",
         "aside",
     )
 

@@ -13,7 +13,7 @@ from cutline.finding import Finding
 from cutline.measures.counts import RATES
 from cutline.monitoring import alarms
 from cutline.monitoring.checks import check_labelled
-from cutline.monitoring.drift import Watch
+from cutline.monitoring.drift import DriftCheck
 from cutline.monitoring.sample_file import check_sample, how_to_fill_in, sample_frame
 from cutline.phrases import counted, heading
 from cutline.reading.options import ReadOptions
@@ -76,7 +76,7 @@ def open_the_sample(held: Production, chosen: Thresholds) -> None:
         workspace.take("switch the promise off", replace(work, aim=replace(work.aim, confidence=None)), told)
 
 
-def show_verdict(held: Production, watch: Watch) -> None:
+def show_verdict(held: Production, watch: DriftCheck) -> None:
     whose = f"those of {held.shipped_title}" if held.shipped else "those on the sliders"
     say(f"{held.title}: {counted(held.dataset.rows, 'row')}. The thresholds are {whose}. {held.remark}".strip())
     if watch.passed:
@@ -87,7 +87,7 @@ def show_verdict(held: Production, watch: Watch) -> None:
             say(sentence, "note")
 
 
-def show_charts(watch: Watch, label: int) -> None:
+def show_charts(watch: DriftCheck, label: int) -> None:
     names, then = watch.rates.names, watch.rates.then[label]
     shown = [charts.over_time(watch, label)] if watch.periods else []
     shown += [charts.then_and_now(watch, label)] if then and len(then.bins) > 2 else []
@@ -106,7 +106,7 @@ def show_charts(watch: Watch, label: int) -> None:
             show_table(charts.moves_table(watch), "flag rates")
 
 
-def show_sample_box(held: Production, watch: Watch) -> None:
+def show_sample_box(held: Production, watch: DriftCheck) -> None:
     say("Label a few", "lead")
     if not held.dataset.has_rows:
         say("A sample needs the rows, and a summary holds only counts. Drop one of its shards.", "note")

@@ -15,6 +15,13 @@ settings.load_profile("seeded")
 MAIN = sys.modules["__main__"]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("end_to_end"):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(autouse=True)
 def main_module_restored():
     """Streamlit's AppTest leaves the app as `__main__`, which every process spawned later would run again."""
@@ -23,7 +30,7 @@ def main_module_restored():
 
 
 @dataclass
-class Outcome:
+class CommandResult:
     status: int
     out: str
     err: str
@@ -48,6 +55,6 @@ def cli(folder, capsys):
             status = main([str(argument) for argument in arguments])
         except SystemExit as stop:
             status = stop.code
-        return Outcome(status, *capsys.readouterr())
+        return CommandResult(status, *capsys.readouterr())
 
     return run

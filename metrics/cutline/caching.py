@@ -10,7 +10,7 @@ Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
 
 
-def remembered(
+def cached_per_object(
     compute: Callable[Concatenate[Subject, Arguments], Result],
 ) -> Callable[Concatenate[Subject, Arguments], Result]:
     """Like `functools.cache`, but results go when the first argument does. So they must not refer to it."""

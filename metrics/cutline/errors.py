@@ -4,11 +4,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from cutline.messages import Message, Option
 from cutline.phrases import listing
 
 
 class InputError(ValueError):
     """Input that cutline refuses. The message names the place, the cause and the remedy.
+
+    Inside the package it is raised with the parts of a `Message`, so that each surface can spell the options it names.
 
     Example:
         >>> cutline.Predictions([0.1, 0.4, 0.6], [0, 1])  # doctest: +ELLIPSIS
@@ -18,27 +21,39 @@ class InputError(ValueError):
 
     __module__ = "cutline"
 
+    def __init__(self, *parts: str | Option) -> None:
+        super().__init__(Message(*parts))
+
 
 class AmbiguityError(InputError):
-    """Several readings remain. Setting `option` to one of `candidates` settles it."""
+    """The input can be read in several ways. Setting `option` to one of `candidates` chooses between them."""
 
     def __init__(self, cause: str, option: str, candidates: Sequence[str]) -> None:
-        flag = "--" + option.replace("_", "-")
-        super().__init__(f"{cause}: {listing(candidates, 20)}. Choose one with {flag} NAME.")
+        super().__init__(f"{cause}: {listing(candidates, 20)}. Choose one with ", Option(option), ".")
         self.cause, self.option, self.candidates = cause, option, tuple(candidates)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return InputError, self.args
 
 
+def message_of(error: BaseException) -> Message:
+    """Return an error's text with its options still apart, which `str(error)` would lose."""
+    return Message(error.args[0] if isinstance(error, InputError) else str(error))
+
+
+def reword(error: InputError, *parts: str | Option) -> None:
+    """Replace the text of an error that is being handled. It keeps its class and its traceback."""
+    error.args = (Message(*parts),)
+
+
 @contextmanager
 def located(place: str) -> Iterator[None]:
-    """Put `place` in front of any refusal raised inside."""
+    """Put `place`, such as a file's name, in front of any `InputError` that is raised inside."""
     try:
         yield
     except InputError as error:
         if not str(error).startswith(place):
-            error.args = (f"{place}: {error}",)
+            reword(error, f"{place}: ", message_of(error))
         raise
     except MemoryError:
         raise InputError(
@@ -47,4 +62,5 @@ def located(place: str) -> Iterator[None]:
 
 
 def missing_extra(need: str, extra: str) -> InputError:
+    """Return the error for an optional dependency that is absent. `need` says what needs which package."""
     return InputError(f'{need}, which is not installed. In cutline\'s folder, run: pip install ".[{extra}]"')

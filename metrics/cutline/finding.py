@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
+from cutline.messages import in_a_document, spell
+
 # Grave: a sign of a broken file, or a goal that was not met. Warning: a figure may mislead. Note: it only informs.
 Severity = Literal["grave", "warning", "note"]
 
@@ -16,7 +18,8 @@ class Finding:
     severity: Severity = "note"
 
     def to_dict(self) -> dict[str, Any]:
-        return {"code": self.code, "message": self.message, "labels": list(self.labels), "severity": self.severity}
+        message = spell(self.message, in_a_document)
+        return {"code": self.code, "message": message, "labels": list(self.labels), "severity": self.severity}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Finding":
@@ -24,5 +27,5 @@ class Finding:
         return cls(str(stored["code"]), str(stored["message"]), tuple(stored.get("labels", ())), severity)
 
 
-def gravest_first(findings: Iterable[Finding]) -> list[Finding]:
+def most_severe_first(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda one: get_args(Severity).index(one.severity))

@@ -19,7 +19,7 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def spread(work: Callable[[Job], Result], jobs: Sequence[Job], cells: int) -> list[Result]:
+def parallel_map(work: Callable[[Job], Result], jobs: Sequence[Job], cells: int) -> list[Result]:
     """`[work(job) for job in jobs]`, on every core when the jobs cover enough `cells` to pay for threads."""
     workers = min(cores(), len(jobs))
     if workers < 2 or cells < WORTH_THREADS:
@@ -46,4 +46,4 @@ def by_label(matrix: Array, dtype: Any, inspect: Callable[[Array], Any]) -> tupl
         return seen
 
     corners = [(top, left) for left in range(0, labels, width) for top in range(0, rows, height)]
-    return out, spread(copy, corners, matrix.size)
+    return out, parallel_map(copy, corners, matrix.size)

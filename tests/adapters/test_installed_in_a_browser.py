@@ -1,8 +1,11 @@
+import pytest
 from playwright.sync_api import expect
 
 from browsing import chromium, server, settle, visit
 from installing import install, installs
 from notebooks import notebook, run_cell
+
+pytestmark = pytest.mark.end_to_end
 
 CELL = """import cutline
 print(cutline.__file__)

@@ -13,6 +13,8 @@ from spacy.training import Example
 
 import cutline
 
+pytestmark = pytest.mark.end_to_end
+
 THINGS = {"ORG": ["Acme", "Big Shop", "Paris"], "GEO-AREA": ["Old Town", "Paris", "Rome"]}
 
 

@@ -2,12 +2,15 @@ import ast
 from urllib.parse import urlsplit
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 from scipy.special import expit
 
 from browsing import chromium, press_slider
 from made import multilabel
 from notebooks import notebook, run_cell
+
+pytestmark = pytest.mark.end_to_end
 
 NAMES = ["joy", "<b>anger</b>", "$x$"]
 CELLS = [

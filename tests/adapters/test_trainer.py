@@ -8,6 +8,8 @@ import cutline
 from made import NAMES, multiclass, multilabel
 from tiny_tagger import TINY, tiny_tagger
 
+pytestmark = pytest.mark.end_to_end
+
 
 def test_onehot_gives_a_tensor_for_a_tensor():
     logits = torch.tensor([[-1.0, 0.0, 2.0]], dtype=torch.bfloat16, requires_grad=True)

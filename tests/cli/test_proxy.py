@@ -12,6 +12,8 @@ import pytest
 
 from browsing import chromium, server, settle, visit
 
+pytestmark = pytest.mark.end_to_end
+
 PREFIX = "/user/me/proxy/8501"
 
 

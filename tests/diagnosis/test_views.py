@@ -76,7 +76,7 @@ def test_slices_equal_sklearn_and_the_worst_comes_first():
     country, weight = np.repeat(["de", "NA", "fr"], 300), np.arange(900) % 3 + 1.0
     scores[300:600] = np.random.default_rng(0).normal(size=(300, 4))
     data = dataset(scores, truth, columns={"country": country, "weight": weight, "age": np.arange(900)})
-    table = slices(Decisions.of(data).standing_for(Population("weight")), "country", None)
+    table = slices(Decisions.of(data).with_population(Population("weight")), "country", None)
     assert table["slice"][0] == "NA"
     for row in table.itertuples():
         inside = country == row.slice

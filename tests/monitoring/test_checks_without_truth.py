@@ -13,7 +13,7 @@ from cutline.api.predictions import dataset_of
 from cutline.data.decisions import Decisions
 from cutline.rule.rule import Rule
 from cutline.rule.scale import sigmoid
-from cutline.tuning.claims import hand_set
+from cutline.tuning.claims import untuned_thresholds
 
 OLD_FILE = Path(__file__).parent.parent / "samples" / "thresholds-v1.json"
 
@@ -191,7 +191,7 @@ def with_cuts(cuts, goal, folder):
     dataset = dataset_of(cutline.Predictions(scores, truth, columns={"language": language}))
     slices = ("de", "tr") if len(cuts) > 1 else ()
     rule = Rule.at_cuts(dataset.spec, np.array(cuts, float)[..., None], "language" if slices else None, slices)
-    document = hand_set(Decisions.of(dataset, rule)).to_dict()
+    document = untuned_thresholds(Decisions.of(dataset, rule)).to_dict()
     document["labels"][0]["goal"] = goal
     return reloaded(document), language
 

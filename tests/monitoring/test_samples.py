@@ -11,7 +11,7 @@ from cutline.api.predictions import dataset_of
 from cutline.data.decisions import Decisions
 from cutline.monitoring.sampling import Influence, chances_for, pick
 from cutline.rule.scale import sigmoid, softmax
-from cutline.tuning.claims import hand_set
+from cutline.tuning.claims import untuned_thresholds
 
 
 def filled(todo, truth, names):
@@ -217,7 +217,7 @@ def test_top_scores_of_many_labels_are_checked_and_sampled_without_filling_in_th
     frame.to_json("live.jsonl", orient="records", lines=True, double_precision=15)
     frame["labels"] = [[f"tag{row % 1500}"] for row in range(3000)]
     frame.to_json("val.jsonl", orient="records", lines=True, double_precision=15)
-    chosen = hand_set(Decisions.of(dataset_of(cutline.load("val.jsonl", task="multilabel")), 0.5))
+    chosen = untuned_thresholds(Decisions.of(dataset_of(cutline.load("val.jsonl", task="multilabel")), 0.5))
     labels = cutline.check("live.jsonl", chosen).to_dict()["labels"]
     assert sum(one["flagged"] for one in labels) * 3000 == pytest.approx(sum(v > 0.5 for t in tops for v in t.values()))
     first = cutline.sample("live.jsonl", chosen, 20).iloc[0]

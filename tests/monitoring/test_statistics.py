@@ -12,7 +12,7 @@ from cutline.monitoring.likely_precision import likely_precision
 from cutline.monitoring.periods import Periods
 from cutline.rule.scale import sigmoid
 from cutline.stats.histogram import histograms_of
-from cutline.stats.tests import chance_of_a_rise, chance_of_so_high
+from cutline.stats.tests import chance_of_so_high, p_value_of_rise
 
 
 @pytest.mark.parametrize(
@@ -21,14 +21,12 @@ from cutline.stats.tests import chance_of_a_rise, chance_of_so_high
 )
 def test_the_chance_of_a_rise_follows_fishers_exact_test(then, rows_then, now, rows_now):
     exact = fisher_exact([[now, rows_now - now], [then, rows_then - then]], alternative="greater").pvalue
-    ours = chance_of_a_rise(then / rows_then, rows_then, now / rows_now, rows_now)
+    ours = p_value_of_rise(then / rows_then, rows_then, now / rows_now, rows_now)
     assert 0.6 < ours / exact < 2
 
 
 def test_no_rows_and_no_flags_are_no_evidence():
-    assert (
-        chance_of_a_rise([0, 0, 1, 0.3], [100, 0, 100, 100], [0, 0.5, 1, 0], [100, 100, 100, 0]).tolist() == [0.5] * 4
-    )
+    assert p_value_of_rise([0, 0, 1, 0.3], [100, 0, 100, 100], [0, 0.5, 1, 0], [100, 100, 100, 0]).tolist() == [0.5] * 4
 
 
 def test_the_chance_of_so_high_a_rate_is_the_binomial_tail():

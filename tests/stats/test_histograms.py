@@ -62,10 +62,10 @@ def test_rows_with_unknown_truth_count_in_the_flag_rate():
 def test_weights_and_a_prevalence_are_in_the_histogram():
     scores, truth = made.multilabel(1000, 1)
     weights, dataset = np.random.default_rng(0).lognormal(size=1000), dataset_of(cutline.Predictions(scores, truth))
-    (weighted,) = histograms_of(Decisions.of(dataset.standing_for(Population(weights)), 0.5))
+    (weighted,) = histograms_of(Decisions.of(dataset.with_population(Population(weights)), 0.5))
     assert weighted.flag_rate == pytest.approx(np.average(scores[:, 0] > 0, weights=weights))
     assert weighted.effective_rows < 600
-    (rare,) = histograms_of(Decisions.of(dataset.standing_for(Population(prevalence=0.01)), 0.5))
+    (rare,) = histograms_of(Decisions.of(dataset.with_population(Population(prevalence=0.01)), 0.5))
     recall, fpr = ((scores[truth == side] > 0).mean() for side in (1, 0))
     assert rare.flag_rate == pytest.approx(0.01 * recall + 0.99 * fpr)
 

@@ -21,6 +21,8 @@ from cutline.workspace.keeping import Keeper
 from cutline.workspace.workspace import Workspace
 from made import NAMES, multilabel, wide
 
+pytestmark = pytest.mark.end_to_end
+
 LABELS = st.integers(0, len(NAMES) - 1)
 THRESHOLDS = st.sampled_from([0.03, 0.3, 0.5, 0.77, 0.123456789])
 GOALS = st.sampled_from(["f1", "f2", "recall>=0.8", "cost:fp=1,fn=5"])
@@ -187,7 +189,7 @@ class Working(RuleBasedStateMachine):
     def the_export_decides_as_shown_and_claims_only_what_was_tuned(self):
         chosen, table = self.workspace.thresholds(), self.work.sliders.rule.thresholds
         flags = chosen.apply(FRAME.filter(like="logit_").to_numpy(), by=FRAME.site if chosen.rule.slices else None)
-        assert flags.sum(axis=0).tolist() == self.work.decisions.raw.counts.flagged.tolist()
+        assert flags.sum(axis=0).tolist() == self.work.decisions.unweighted.counts.flagged.tolist()
         same_rows = [then for weight, then in self.tunings if weight == self.work.data.population.weight]
         for name in chosen.expected.get("labels", ()):
             label = NAMES.index(name)

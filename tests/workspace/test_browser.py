@@ -12,6 +12,8 @@ import cutline
 from browsing import next_frame, on_screen, open_page, press_slider, server, settle, upload, visit
 from made import AWKWARD, multilabel
 
+pytestmark = pytest.mark.end_to_end
+
 SCORES, TRUTH = multilabel(500, len(AWKWARD))
 DATA = cutline.Predictions(SCORES, TRUTH, names=AWKWARD)
 

@@ -4,11 +4,14 @@ from urllib.parse import urlparse
 
 import numpy as np
 import pandas as pd
+import pytest
 from playwright.sync_api import expect
 
 import cutline
 from browsing import on_screen, open_page, server, settle, upload, visit
 from made import NAMES, multiclass, multilabel
+
+pytestmark = pytest.mark.end_to_end
 
 
 def save(path, scores, truth):

@@ -13,6 +13,8 @@ import cutline
 from browsing import next_frame, on_screen, press_slider, settle, upload
 from made import NAMES, multiclass, multilabel, wide
 
+pytestmark = pytest.mark.end_to_end
+
 SCORES, TRUTH = multilabel(600)
 DASH = "\N{EN DASH}"
 RNG = np.random.default_rng(0)

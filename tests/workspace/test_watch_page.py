@@ -15,6 +15,8 @@ import made
 from browsing import chromium, open_page, server, settle, upload, visit
 from cutline.reading.source import Source
 
+pytestmark = pytest.mark.end_to_end
+
 expect.set_options(timeout=60_000)
 
 

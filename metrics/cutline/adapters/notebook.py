@@ -8,7 +8,7 @@ from cutline.data.decisions import Decisions, ThresholdsLike, opened
 from cutline.diagnosis.study import Study
 from cutline.errors import InputError, missing_extra
 from cutline.rule.thresholds import Thresholds
-from cutline.tuning.claims import hand_set
+from cutline.tuning.claims import untuned_thresholds
 from cutline.workspace.files import Files
 from cutline.workspace.workspace import Workspace
 
@@ -39,5 +39,5 @@ def show(predictions: Predictions, thresholds: ThresholdsLike = None, *, test: P
     data, given = dataset_of(predictions), opened(thresholds)
     if question := Decisions.of(data, given).question:
         raise InputError(f'{question.cause} of no stated kind. Give `Predictions` kind="probabilities" or "logits".')
-    chosen = given if given is None or isinstance(given, Thresholds) else hand_set(Decisions.of(data, given))
+    chosen = given if given is None or isinstance(given, Thresholds) else untuned_thresholds(Decisions.of(data, given))
     return Widget(Workspace(Files(Study("Predictions", data, None if test is None else dataset_of(test))), chosen))

@@ -14,7 +14,7 @@ from cutline.data.dense import MatrixDataset
 from cutline.data.scores import Scores
 from cutline.errors import InputError
 from cutline.phrases import counted, listing, quoted
-from cutline.rule.names import YES, spelled
+from cutline.rule.names import YES, value_text
 from cutline.rule.spec import BinaryHead, ScoreSpec
 
 RESPONSES = {"predict_proba": "probabilities", "decision_function": "raw"}  # the kind of score that each gives
@@ -113,7 +113,7 @@ def _two_classes_each(table: Array) -> Array:
 
 def _warn_of_common_positives(truth: Array, positives: Array) -> None:
     """Sorted order makes "ok" positive, where a goal would more likely speak of "defect"."""
-    common = dict.fromkeys(map(spelled, positives[truth.mean(axis=0) > 0.5]))
+    common = dict.fromkeys(map(value_text, positives[truth.mean(axis=0) > 0.5]))
     if doubtful := [name for name in common if name.lower() not in YES]:
         remedy = "Say so with pos_label" if len(positives) == 1 else "If it is the other, give y as 0 and 1"
         message = f"The goal is taken to speak of {listing(doubtful)}, the commoner class. {remedy}."
@@ -126,7 +126,7 @@ def _binary_spec(classes: Array, names: tuple[str, ...] | None, pos_label: Any, 
     if pos_label is not None and pos_label not in classes.tolist():
         raise InputError(f"pos_label is {quoted(pos_label)}, and y has the classes {listing(classes)}.")
     positive = 1 if pos_label is None else classes.tolist().index(pos_label)
-    both = spelled(classes[0]), spelled(classes[1])
+    both = value_text(classes[0]), value_text(classes[1])
     says_yes = both[positive].lower() in YES
     is_a_margin = kind == "raw"  # one column, which favours the last class
     head = BinaryHead(both, positive, columns=1 if is_a_margin else 2, turned=is_a_margin and positive == 0)

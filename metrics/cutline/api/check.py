@@ -16,7 +16,7 @@ from cutline.errors import InputError
 from cutline.measures.counts import RATES
 from cutline.monitoring import checks_without_truth
 from cutline.monitoring.checks import check_labelled
-from cutline.monitoring.drift import Watch
+from cutline.monitoring.drift import DriftCheck
 from cutline.monitoring.live import in_production
 from cutline.monitoring.periods import Periods
 from cutline.monitoring.result import CheckResult
@@ -94,7 +94,7 @@ class Asked:
             return in_production(dataset, chosen, self.weight, self.groups, self.by)
         decisions = Decisions.of(dataset, chosen, self.by)
         population = recorded_population(chosen, decisions.dataset, self.weight)
-        return decisions.standing_for(population if self.groups is None else replace(population, groups=self.groups))
+        return decisions.with_population(population if self.groups is None else replace(population, groups=self.groups))
 
     def result(self, decisions: Decisions, chosen: Thresholds) -> CheckResult:
         if self.every is not None and self.time is None:
@@ -109,9 +109,9 @@ class Asked:
         flags_alone = in_production(decisions.dataset, chosen, self.weight, self.groups, self.by)
         return checks_without_truth.with_periods(result, self._watch(flags_alone, chosen, has_truth=True))
 
-    def _watch(self, decisions: Decisions, chosen: Thresholds, has_truth: bool) -> Watch:
+    def _watch(self, decisions: Decisions, chosen: Thresholds, has_truth: bool) -> DriftCheck:
         periods = None if self.time is None else Periods.of(decisions.dataset, self.time, self.every)
         slicing = None if self.by is None else Slicing.of(decisions.dataset, self.by)
-        return Watch.of(
+        return DriftCheck.of(
             decisions, chosen, checks_without_truth.bounds_of(self.require, decisions, has_truth), periods, slicing
         )

@@ -69,4 +69,4 @@ def load_rival(first: Dataset, file: Any, truth: Any, options: ReadOptions) -> D
         known = np.array([first.cells(label).truth[our_rows] for label in places])
         shape = MulticlassDataset if first.task == "multiclass" else MatrixDataset
         kept: dict[str, Any] = {"columns": scores.columns, "id_column": scores.id_column, "notes": scores.notes}
-        return shape.of(scores.read_as(spec), known, **kept).described(files=[source.name])
+        return shape.of(scores.read_as(spec), known, **kept).with_reading(files=[source.name])

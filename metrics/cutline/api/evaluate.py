@@ -15,7 +15,7 @@ from cutline.diagnosis.goal_results import GoalResults
 from cutline.diagnosis.label_metrics import (
     AREAS,
     Columns,
-    SliceFigures,
+    SliceMetrics,
     flattened,
     label_columns,
     label_intervals,
@@ -24,10 +24,10 @@ from cutline.diagnosis.label_metrics import (
 )
 from cutline.diagnosis.verdicts import Bands, verdicts_at
 from cutline.errors import InputError
-from cutline.finding import Finding, gravest_first
+from cutline.finding import Finding, most_severe_first
 from cutline.measures.counts import RATES, ratio
 from cutline.rule.thresholds import Thresholds
-from cutline.stats.missing_truth import lopsided_labels
+from cutline.stats.missing_truth import labels_with_biased_truth
 from cutline.tuning.outcome import Review
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ class Evaluation:
     def _slices(self) -> list[dict[str, Any]]:
         if self._slicing is None:
             raise InputError("there are no slices. Ask for them with evaluate(..., by=COLUMN).")
-        return SliceFigures(self._decisions, self._slicing).to_list()
+        return SliceMetrics(self._decisions, self._slicing).to_list()
 
     @property
     def per_label(self) -> "pd.DataFrame":
@@ -131,7 +131,7 @@ class Evaluation:
             **({"review": Review.of(decisions).to_dict()} if decisions.rule.has_review else {}),
             **({"by": slicing.column, "slices": self._slices} if slicing else {}),
             "reading": dict(dataset.reading),
-            "findings": [one.to_dict() for one in gravest_first([*findings_at(decisions, goals), *self._notes])],
+            "findings": [one.to_dict() for one in most_severe_first([*findings_at(decisions, goals), *self._notes])],
         }
 
     @property
@@ -200,7 +200,7 @@ class Evaluation:
 
     def __repr__(self) -> str:
         averages = self._dataset.averages(self._counts)
-        if lopsided_labels(self._dataset):
+        if labels_with_biased_truth(self._dataset):
             return "<Evaluation: the rows with truth do not speak for the rest>"
         if len(self._dataset.names) == 1:
             return f"<Evaluation: F1 {averages['macro']['f1']:.3f}>"
@@ -227,7 +227,7 @@ def evaluation_of(
     settings = chosen.record.settings if chosen else {}
     if population.amount is None and settings.get("amount") in decisions.dataset.columns:
         population = replace(population, amount=settings["amount"])
-    decisions, is_a_sample = decisions.standing_for(population), SAMPLE_WEIGHT in decisions.dataset.columns
+    decisions, is_a_sample = decisions.with_population(population), SAMPLE_WEIGHT in decisions.dataset.columns
     if settings.get("weight") == SAMPLE_WEIGHT:  # which stood for rows that stand for themselves
         settings = {**settings, "weight": None}
     if is_a_sample:  # which shows the prevalence that a recorded one stood for

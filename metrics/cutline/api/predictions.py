@@ -15,7 +15,7 @@ from cutline.data.subsets import subset
 from cutline.data.unlabelled import need_truth
 from cutline.errors import InputError
 from cutline.phrases import counted, listing
-from cutline.rule.names import positions_of, spelled
+from cutline.rule.names import positions_of, value_text
 from cutline.writing import atomically, refuse_overwriting
 
 FilePath = str | os.PathLike[str]
@@ -344,5 +344,5 @@ def summarize(
 def _storable(array: Array) -> Array:
     """Text in place of Python objects, which only a pickle could hold."""
     if array.dtype == object:
-        return np.array([spelled(cell) for cell in array.flat], str).reshape(array.shape)
+        return np.array([value_text(cell) for cell in array.flat], str).reshape(array.shape)
     return array.view(np.dtype(array.dtype.str))

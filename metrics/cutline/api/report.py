@@ -63,7 +63,7 @@ def report(
         check_name(out)
         refuse_overwriting(out, [thresholds, *files])
     decisions = with_warnings(for_the_report(dataset, given, weight))
-    study = Study(Path(dataset.reading.get("files", ["Predictions"])[0]).name, decisions.dataset.raw, others)
+    study = Study(Path(dataset.reading.get("files", ["Predictions"])[0]).name, decisions.dataset.unweighted, others)
     html = report_html(study, decisions, given if isinstance(given, Thresholds) else None, examples)
     if out is not None:
         write_text(out, html)
@@ -72,10 +72,10 @@ def report(
 
 def for_the_report(dataset: Dataset, given: ThresholdsLike, weight: Column | None) -> Decisions:
     if not isinstance(given, Thresholds):
-        return Decisions.of(dataset, given).standing_for(Population(weight))
+        return Decisions.of(dataset, given).with_population(Population(weight))
     if weight is None and given.record.settings.get("weight") == GIVEN_AS_VALUES:  # no column can be missing
-        unweighted = Thresholds(given.rule, replace(given.record, settings={**given.record.settings, "weight": None}))
-        decisions = as_recorded(dataset, unweighted)
+        original = Thresholds(given.rule, replace(given.record, settings={**given.record.settings, "weight": None}))
+        decisions = as_recorded(dataset, original)
         doubt = "The thresholds were tuned with weights that were given as values, and these figures are without them."
         return replace(decisions, doubts=(*decisions.doubts, doubt))
     return as_recorded(dataset, given, weight)

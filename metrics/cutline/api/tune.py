@@ -100,10 +100,10 @@ def tuning_of(dataset: Dataset, request: Request, old: Thresholds | None = None)
     if old is not None and before is not None:
         dataset, request = before.dataset, request.like(old, before)
     if has_truth(dataset):
-        dataset = dataset.standing_for(request.population)
+        dataset = dataset.with_population(request.population)
         chosen = tune_dataset(dataset, findings=grave_findings(dataset), **request.for_tuning())
     else:  # these rows are what a prevalence in `old` stood for
-        dataset = dataset.standing_for(replace(request.population, prevalence=None))
+        dataset = dataset.with_population(replace(request.population, prevalence=None))
         chosen = tune_budgets(dataset, request)
     now = Decisions.of(dataset, chosen, request.by)
     if old is None or before is None:
@@ -116,4 +116,4 @@ def tuning_of(dataset: Dataset, request: Request, old: Thresholds | None = None)
 
 def grave_findings(dataset: Dataset) -> list[Finding]:
     """Signs of a broken file. Thresholds tuned on one look as sound as any, so a tuning repeats these."""
-    return [finding for finding in file_findings(dataset.raw) if finding.severity == "grave"]
+    return [finding for finding in file_findings(dataset.unweighted) if finding.severity == "grave"]

@@ -10,7 +10,7 @@ from importlib import import_module
 from importlib.metadata import version
 
 from cutline.cli.commands import PURPOSES
-from cutline.errors import InputError
+from cutline.errors import InputError, message_of
 
 BAD_INPUT, INTERRUPTED, READER_GONE = 2, 130, 141  # the last two are the shell's, for SIGINT and SIGPIPE
 
@@ -50,7 +50,7 @@ def _status_of(run: Callable[[Namespace], int], args: Namespace, is_slow: bool) 
         sys.stdout.flush()
         return status
     except InputError as error:
-        printing.complain(f"cutline: {error}")
+        printing.complain("cutline: " + message_of(error))
     except MemoryError:
         printing.complain("cutline: this needs more memory than there is. For large data, see `cutline summarize`.")
     except KeyboardInterrupt:

@@ -13,6 +13,7 @@ from typing import Any
 from rich.cells import cell_len
 
 from cutline import progress
+from cutline.messages import in_a_command, spell
 from cutline.phrases import heading
 
 _bars: list[Any] = []
@@ -20,7 +21,7 @@ _bars: list[Any] = []
 
 def _plain(text: str) -> str:
     """A user's text cannot steer the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], spell(text, in_a_command))
 
 
 def _write(text: str, stream: Any) -> None:

@@ -12,7 +12,15 @@ from cutline.data import truth as truths
 from cutline.data.hints import ArrayHints
 from cutline.errors import InputError
 from cutline.phrases import listing, quoted
-from cutline.rule.names import NO, YES, class_of_lone_column, classes_of_columns, place_of_class, positions_of, spelled
+from cutline.rule.names import (
+    NO,
+    YES,
+    class_of_lone_column,
+    classes_of_columns,
+    place_of_class,
+    positions_of,
+    value_text,
+)
 from cutline.rule.spec import BinaryHead, ScoreSpec
 
 NEGATED = re.compile(r"(no|not|non)[ _-]", re.IGNORECASE)
@@ -93,7 +101,7 @@ def _classes_in_column_order(pair: Sequence[str] | None, classes: list[str], is_
 def _positive(names: list[str], asked: object, scored: str | None, usual: int | None) -> int:
     """Which of the one or two classes is positive. One that was asked for and never occurs is added to `names`."""
     if asked is not None:
-        word = spelled(asked)
+        word = value_text(asked)
         if (at := positions_of([word], names)[0]) >= 0:
             return at
         if word.lower() in YES | NO and usual is not None:

@@ -22,7 +22,7 @@ from cutline.errors import AmbiguityError, InputError
 from cutline.finding import Finding
 from cutline.phrases import counted, listing
 from cutline.rule.batch import spec_of_columns
-from cutline.rule.names import NO, YES, spelled
+from cutline.rule.names import NO, YES, value_text
 from cutline.rule.spec import BinaryHead, ScoreSpec
 
 __all__ = ["ArrayHints", "are_batches", "build", "build_scores", "made_up_names", "row_mismatch"]
@@ -50,7 +50,7 @@ def build(scores: Matrix, truth: Matrix, hints: ArrayHints) -> Dataset:
         raise InputError(f"scores of shape {scores.shape} and truth of shape {truth.shape} are not rows x labels.")
     _check_rows(scores, truth)
     dataset = _build_matrix(scores, truth, hints)
-    return dataset.described([*dataset.given.notes, *_unknown_truth(dataset, is_a_part=bool(hints.seen))])
+    return dataset.with_reading([*dataset.given.notes, *_unknown_truth(dataset, is_a_part=bool(hints.seen))])
 
 
 def build_scores(
@@ -205,7 +205,7 @@ def _are_label_lists(truth: Array, hints: ArrayHints) -> bool:
     """A block of words is label lists that happen to be equally long, unless the words are yes and no."""
     if truth.ndim < 2 or truth.dtype.kind not in "OU" or truth.shape[1] < 2:
         return truths.is_label_lists(truth)
-    words = {spelled(cell) for cell in truth[:100].flat}
+    words = {value_text(cell) for cell in truth[:100].flat}
     return bool(words & set(hints.names or ())) and not {word.lower() for word in words} <= YES | NO | truths.BLANK
 
 
@@ -232,7 +232,7 @@ def _read_labels(truth: Matrix, width: int, task: str, hints: ArrayHints) -> tup
     if isinstance(truth, Sparse):
         known = truths.sparse_yes_or_no(truth, names)
     elif truth.ndim == 1 and width > 1:
-        indices, names, guess = truths.class_indices(truths.Classes.of(truth, hints.seen), hints.names, width)
+        indices, names, guess = truths.class_indices(truths.ClassCodes.of(truth, hints.seen), hints.names, width)
         known = _one_hot(indices, width)
     else:
         known = truths.yes_or_no(truth.reshape(len(truth), width), names, hints.seen)

@@ -10,13 +10,13 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.data.population import SAMPLE_WEIGHT, Column, Population, checked_weights, negative_factors
-from cutline.data.truth import Classes
+from cutline.data.truth import ClassCodes
 from cutline.errors import AmbiguityError, InputError
 from cutline.finding import Finding
 from cutline.measures.confusion import Confusion
 from cutline.measures.counts import Counts, ratio
 from cutline.measures.ranking import Ranking, SortedScores
-from cutline.parallel import spread
+from cutline.parallel import parallel_map
 from cutline.phrases import listing, quoted
 from cutline.rule.scale import Scale, exceeds
 from cutline.rule.spec import ScoreSpec
@@ -62,7 +62,7 @@ class Dataset:
     reading: Mapping[str, Any] = field(default_factory=dict)  # how the input was read, for showing
     notes: tuple[Finding, ...] = ()
     population: Population = field(default_factory=Population)
-    unweighted: "Self | None" = None  # set by `standing_for`
+    original: "Self | None" = None  # set by `with_population`
 
     has_rows: ClassVar[bool] = True
     has_negatives: ClassVar[bool] = True
@@ -94,20 +94,20 @@ class Dataset:
 
     def with_spec(self, **changes: Any) -> Self:
         """With other names, or other facts that leave the ranked scores as they are."""
-        unweighted = self.unweighted and self.unweighted.with_spec(**changes)
-        return replace(self, spec=replace(self.spec, **changes), unweighted=unweighted)
+        original = self.original and self.original.with_spec(**changes)
+        return replace(self, spec=replace(self.spec, **changes), original=original)
 
-    def described(self, notes: Sequence[Finding] = (), **reading: Any) -> Self:
-        unweighted = self.unweighted and self.unweighted.described(notes, **reading)
-        return replace(self, reading={**self.reading, **reading}, notes=(*self.notes, *notes), unweighted=unweighted)
+    def with_reading(self, notes: Sequence[Finding] = (), **reading: Any) -> Self:
+        original = self.original and self.original.with_reading(notes, **reading)
+        return replace(self, reading={**self.reading, **reading}, notes=(*self.notes, *notes), original=original)
 
     def read_as(self, spec: ScoreSpec) -> Self:
         """These rows with the kind of score and the positive class of `spec`, as `ScoreSpec.align` gives it."""
         if spec == self.spec:
             return self
         if spec not in self._other_readings:
-            other = self.raw._read_as(spec)
-            self._other_readings[spec] = other if self.raw is self else other.standing_for(self.population)
+            other = self.unweighted._read_as(spec)
+            self._other_readings[spec] = other if self.unweighted is self else other.with_population(self.population)
         return self._other_readings[spec]
 
     @cached_property
@@ -149,7 +149,7 @@ class Dataset:
 
     # Whom the rows stand for
 
-    def standing_for(self, population: Population) -> Self:
+    def with_population(self, population: Population) -> Self:
         """These rows, reweighted in every ranking, count, curve and matrix. It replaces any earlier population.
 
         A sample's rows never stand for themselves: without another weight, they take their own.
@@ -157,18 +157,18 @@ class Dataset:
         if population.weight is None and SAMPLE_WEIGHT in self.columns:
             population = replace(population, weight=SAMPLE_WEIGHT)
         if population.is_plain:
-            return self.raw
+            return self.unweighted
         if population.shares and not self.has_negatives:
             raise InputError("spans have no true negatives, so they have no prevalence to change.")
-        reweighted = replace(self.raw, population=population, unweighted=self.raw)
+        reweighted = replace(self.unweighted, population=population, original=self.unweighted)
         for part in ("weights", "amounts", "_shares", "group_of_row"):  # bad input is refused here, not at first use
             getattr(reweighted, part)
         return reweighted
 
     @property
-    def raw(self) -> Self:
+    def unweighted(self) -> Self:
         """These rows standing for themselves. Intervals and promises rest on its counts."""
-        return self.unweighted or self
+        return self.original or self
 
     def _weights_from(self, source: Column | None) -> Array | None:
         if source is None:
@@ -193,7 +193,7 @@ class Dataset:
         """Numbered from 0. A row with no group is a group of its own."""
         if self.population.groups is None:
             return None
-        groups = Classes.of(self.column(self.population.groups))
+        groups = ClassCodes.of(self.column(self.population.groups))
         alone = groups.codes < 0
         return np.where(alone, len(groups.names) + np.cumsum(alone) - 1, groups.codes).astype(np.int64)
 
@@ -243,11 +243,11 @@ class Dataset:
             )
             return positives, negatives
 
-        return Ranking.of(self.scale, spread(rank_label, range(len(self.names)), self.rows * len(self.names)))
+        return Ranking.of(self.scale, parallel_map(rank_label, range(len(self.names)), self.rows * len(self.names)))
 
-    def rank(self, rows: Array | None = None, staked: bool = False) -> Ranking:
-        """Rank the rows where the mask `rows` is true. If `staked`, a positive also weighs its row's amount."""
-        ranking = self._rank(rows, self.weights, self.amounts if staked else None)
+    def rank(self, rows: Array | None = None, by_amount: bool = False) -> Ranking:
+        """Rank the rows where the mask `rows` is true. If `by_amount`, a positive also weighs its row's amount."""
+        ranking = self._rank(rows, self.weights, self.amounts if by_amount else None)
         return ranking.with_negatives_times(self.negative_factors)
 
     def rankings_without_a_fold(self) -> Iterator[Ranking]:
@@ -256,8 +256,8 @@ class Dataset:
 
     @cached_property
     def _ranking_by_weight(self) -> Ranking:
-        if self.unweighted is not None and self.weights is None:
-            return self.unweighted.ranking
+        if self.original is not None and self.weights is None:
+            return self.original.ranking
         return self._rank(None, self.weights, None)
 
     @cached_property
@@ -266,9 +266,9 @@ class Dataset:
         return self._ranking_by_weight.with_negatives_times(self.negative_factors)
 
     @cached_property
-    def staked_ranking(self) -> Ranking:
+    def ranking_by_amount(self) -> Ranking:
         """`ranking`, in which a positive also weighs the amount at stake. Costs come from it."""
-        return self.ranking if self.amounts is None else self.rank(staked=True)
+        return self.ranking if self.amounts is None else self.rank(by_amount=True)
 
     @property
     def curve_ranking(self) -> Ranking:
@@ -293,7 +293,7 @@ class Dataset:
     def fingerprint_as(self, names: Sequence[str], labels: Array) -> str:
         """The fingerprint that these `labels`, in this order and under these names, would have."""
         digest = hashlib.sha256("\0".join(names).encode(errors="replace"))
-        for part in self.raw._fingerprinted:
+        for part in self.unweighted._fingerprinted:
             digest.update(np.ascontiguousarray(part[:, labels], "<f8").tobytes())
         return f"sha256:{digest.hexdigest()}"
 
@@ -313,21 +313,21 @@ class Dataset:
         return self.tally(cuts, np.zeros(self.rows, np.int64), 1)[0]
 
     def tally(
-        self, cuts: RowCuts, buckets: Array, size: int, labels: Sequence[int] | None = None, staked: bool = False
+        self, cuts: RowCuts, buckets: Array, size: int, labels: Sequence[int] | None = None, by_amount: bool = False
     ) -> Counts:
-        """Counts, buckets x labels, where `buckets` gives each row's. `staked` is as for `rank`."""
+        """Counts, buckets x labels, where `buckets` gives each row's. `by_amount` is as for `rank`."""
 
         def tally_label(label: int) -> Array:
             cells = self.cells(label)
             bucket = buckets if cells.rows is self.every_row else buckets[cells.rows]
             outcome = (cells.truth + 1) * 2 + self.flags(cuts, label, cells)
             weight = None if self.weights is None else self.weights[cells.rows]
-            if staked and self.amounts is not None:
+            if by_amount and self.amounts is not None:
                 weight = np.where(cells.truth == 1, self.amounts[cells.rows], 1) * (1 if weight is None else weight)
             return np.bincount(bucket * 6 + outcome, weight, 6 * size).reshape(size, 6)
 
         labels = range(len(self.names)) if labels is None else labels
-        table = np.stack(spread(tally_label, labels, self.rows * len(labels)), axis=-1)
+        table = np.stack(parallel_map(tally_label, labels, self.rows * len(labels)), axis=-1)
         counts = Counts(table[:, 5], table[:, 3], table[:, 4], table[:, 2])
         factors = self.negative_factors
         return counts if factors is None else counts.with_negatives_times(factors[list(labels)])

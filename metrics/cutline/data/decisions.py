@@ -72,14 +72,14 @@ class Decisions:
             raise self.question
         return self
 
-    def standing_for(self, population: Population) -> "Decisions":
-        dataset = self.dataset.standing_for(population)
+    def with_population(self, population: Population) -> "Decisions":
+        dataset = self.dataset.with_population(population)
         return self if dataset is self.dataset else replace(self, dataset=dataset)
 
     @property
-    def raw(self) -> "Decisions":
+    def unweighted(self) -> "Decisions":
         """On the rows standing for themselves."""
-        return self if self.dataset.raw is self.dataset else replace(self, dataset=self.dataset.raw)
+        return self if self.dataset.unweighted is self.dataset else replace(self, dataset=self.dataset.unweighted)
 
     def on(self, other: Dataset) -> "Decisions":
         """The same rule and population on other rows, such as a test file's. Its `places` are our labels."""
@@ -87,7 +87,7 @@ class Decisions:
         if there.question is not None or LIKE_LOGPROBS in there.doubts:  # plainly another kind: convert the cuts
             stated = other.with_spec(guessed=other.spec.guessed - {"kind"})
             there = self._aligned(stated, self.rule, None, spare_labels=True)
-        return there.standing_for(there._population_like(self.dataset))
+        return there.with_population(there._population_like(self.dataset))
 
     def _population_like(self, ours: Dataset) -> Population:
         population, theirs = ours.population, self.dataset
@@ -113,7 +113,7 @@ class Decisions:
         scale, stated = self.dataset.scale, self.rule.thresholds[OVERALL, FLAG]
         if self.is_as_stated or np.array_equal(implied := scale.cuts(stated), self.cuts):
             return np.asarray(stated)
-        ranking = self.dataset.raw.ranking
+        ranking = self.dataset.unweighted.ranking
         return np.where(
             ranking.counts(implied).flagged == ranking.counts(self.cuts).flagged, stated, scale.stated(self.cuts)
         )
@@ -173,7 +173,7 @@ def _finding_of(doubt: str) -> Finding:
 
 
 def _raw_range(dataset: Dataset) -> tuple[float, float]:
-    ends = dataset.scale.thresholds(dataset.raw.curve_ranking.score_range)
+    ends = dataset.scale.thresholds(dataset.unweighted.curve_ranking.score_range)
     return float(ends.min()), float(ends.max())
 
 
@@ -183,7 +183,7 @@ def read_for(dataset: Dataset, chosen: Thresholds) -> Dataset:
     if question := dataset.kind_in_doubt(spec):
         raise question
     read = dataset.read_as(spec)
-    return read.described([_finding_of(LIKE_LOGPROBS)]) if LIKE_LOGPROBS in doubts else read
+    return read.with_reading([_finding_of(LIKE_LOGPROBS)]) if LIKE_LOGPROBS in doubts else read
 
 
 def opened(given: ThresholdsLike) -> ThresholdsLike:
@@ -247,7 +247,7 @@ def as_recorded(
 ) -> Decisions:
     """The thresholds on this data, standing for the population that they record."""
     decisions = Decisions.of(dataset, chosen, by)
-    return decisions.standing_for(recorded_population(chosen, decisions.dataset, weight))
+    return decisions.with_population(recorded_population(chosen, decisions.dataset, weight))
 
 
 def _snapped(rule: Rule, dataset: Dataset) -> Rule:

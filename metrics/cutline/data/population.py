@@ -22,7 +22,7 @@ COLUMNS = ("groups", "weight", "amount")
 
 @dataclass(frozen=True, eq=False)
 class Population:
-    """`Dataset.standing_for` applies it, once, and everything counted on that dataset follows."""
+    """`Dataset.with_population` applies it, once, and everything counted on that dataset follows."""
 
     weight: Column | None = None
     prevalence: Prevalence | None = None  # the share of positives, which the negatives are rescaled to give

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.caching import remembered
+from cutline.caching import cached_per_object
 from cutline.data.dataset import Dataset
 from cutline.measures.counts import Counts
 from cutline.measures.ranking import LabelRanking, SortedScores
@@ -28,14 +28,14 @@ def _levels(label: LabelRanking) -> Array | None:
     return levels if 0 < len(levels) <= min(MOST_LEVELS, rows / ROWS_A_LEVEL) else None
 
 
-@remembered
+@cached_per_object
 def levels_of(dataset: Dataset) -> list[Array] | None:
     """Each label's distinct ranked scores, ascending, if every label has few and they read as they were saved."""
     if dataset.kind not in ("raw", "probabilities") or not dataset.has_rows:
         return None
     found = []
     for label in range(len(dataset.names)):
-        if (levels := _levels(dataset.raw.ranking[label])) is None:
+        if (levels := _levels(dataset.unweighted.ranking[label])) is None:
             return None
         found.append(levels)
     return found
@@ -59,7 +59,7 @@ def level_table(dataset: Dataset, label: int) -> tuple[list[str], Array, Counts]
     """Every distinct rule for a label, the strictest first: its words, a cut that gives it, and its counts."""
     if (levels := levels_of(dataset)) is None:
         return None
-    ranking, lowest = dataset.raw.ranking[label], levels[label][::-1].tolist()
+    ranking, lowest = dataset.unweighted.ranking[label], levels[label][::-1].tolist()
     cuts = np.array([ranking.cut_under(level) for level in lowest])
     if np.isinf(cuts[-1]):  # nothing lies under the lowest raw level, so go one step below it
         step = lowest[-2] - lowest[-1] if len(lowest) > 1 else 1.0

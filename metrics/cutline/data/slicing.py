@@ -7,7 +7,7 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
 from cutline.data.population import Column
-from cutline.data.truth import Classes
+from cutline.data.truth import ClassCodes
 from cutline.errors import InputError
 from cutline.phrases import quoted
 
@@ -28,8 +28,8 @@ class Slicing:
     def of(cls, dataset: Dataset, by: Column) -> "Slicing":
         dataset.need_rows("Slicing")
         column, values = by if isinstance(by, str) else None, dataset.column(by)
-        _refuse_ids(column, len(Classes.of(values[:FIRST_ROWS]).names), dataset.rows)
-        classes = Classes.of(values.astype(object) if values.dtype.kind == "b" else values)
+        _refuse_ids(column, len(ClassCodes.of(values[:FIRST_ROWS]).names), dataset.rows)
+        classes = ClassCodes.of(values.astype(object) if values.dtype.kind == "b" else values)
         _refuse_ids(column, len(classes.names), dataset.rows)
         if not classes.names:
             raise InputError(f"{_called(column)} is blank in every row, so there are no slices. Choose another column.")

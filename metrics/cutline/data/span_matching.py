@@ -94,7 +94,7 @@ CORRECT, WRONG_TYPE, WRONG_BOUNDARY, MISSED, SPURIOUS = range(5)
 
 
 @dataclass(frozen=True)
-class Judged:
+class SpanOutcomes:
     """One entry for each flagged span, then one for each true span that none accounts for."""
 
     row: Array
@@ -104,7 +104,7 @@ class Judged:
     none: int
 
     @classmethod
-    def of(cls, true: Spans, flagged: Spans, matched: Array, none: int) -> "Judged":
+    def of(cls, true: Spans, flagged: Spans, matched: Array, none: int) -> "SpanOutcomes":
         """`matched` is the true span that each flagged one is right about, or -1."""
         theirs, ours, shared = overlapping(true, flagged)
         same_place = (true.start[theirs] == flagged.start[ours]) & (true.end[theirs] == flagged.end[ours])

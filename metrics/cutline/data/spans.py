@@ -10,7 +10,7 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.data.dataset import Cells, Dataset, RowCuts
-from cutline.data.span_matching import Judged, Spans, exact_partners, overlap_partners
+from cutline.data.span_matching import SpanOutcomes, Spans, exact_partners, overlap_partners
 from cutline.errors import AmbiguityError
 from cutline.measures.confusion import Confusion, pair_counts
 from cutline.measures.counts import Counts, ratio
@@ -118,12 +118,12 @@ class SpanDataset(Dataset):
         return cuts.flags(self.scale, self.proposed.score, self.proposed.label, self.proposed.row)
 
     def matched(self, overlap: bool) -> Self:
-        matched = replace(self.raw, overlap=overlap).described(matching="overlap" if overlap else "exact")
-        return matched.standing_for(self.population)
+        matched = replace(self.unweighted, overlap=overlap).with_reading(matching="overlap" if overlap else "exact")
+        return matched.with_population(self.population)
 
-    def judged(self, cuts: RowCuts) -> Judged:
+    def judged(self, cuts: RowCuts) -> SpanOutcomes:
         kept = self.kept(cuts)
-        return Judged.of(self.true, self.proposed[kept], self.partners[kept], len(self.names))
+        return SpanOutcomes.of(self.true, self.proposed[kept], self.partners[kept], len(self.names))
 
     def _token_labels(self, cuts: RowCuts) -> tuple[Array, Array]:
         """Each token's true and flagged type; one past the last for O. Where spans overlap, the higher score wins."""

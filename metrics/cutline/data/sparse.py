@@ -73,7 +73,7 @@ class SparseDataset(MatrixDataset):
         counted = np.ones(self.rows, np.int64) if weights is None else weights
         counted = counted if rows is None else counted * rows
         weight, count = counted[cells.rows], len(self.names)
-        staked = weight if amounts is None else weight * amounts[cells.rows]
+        by_amount = weight if amounts is None else weight * amounts[cells.rows]
         unlisted = np.maximum(counted.sum() - np.bincount(cells.labels, weight, count), 0) * (self.truth.fill == 0)
         bounds, rest = cells.labels.searchsorted(np.arange(count + 1)), np.array([cells.rest], cells.scores.dtype)
 
@@ -82,7 +82,7 @@ class SparseDataset(MatrixDataset):
             true, false = (part[cells.truth[part] == side] for side in (1, 0))
             false_weights = np.append(weight[false], unlisted[label].astype(weight.dtype))
             negatives = SortedScores.of(np.append(cells.scores[false], rest), false_weights)
-            return SortedScores.of(cells.scores[true], staked[true]), negatives
+            return SortedScores.of(cells.scores[true], by_amount[true]), negatives
 
         return Ranking.of(self.scale, [rank_label(label) for label in range(count)])
 
@@ -91,10 +91,10 @@ class SparseDataset(MatrixDataset):
         return bool(self.scale.flags(rest, cuts.table).any())
 
     def tally(
-        self, cuts: RowCuts, buckets: Array, size: int, labels: Sequence[int] | None = None, staked: bool = False
+        self, cuts: RowCuts, buckets: Array, size: int, labels: Sequence[int] | None = None, by_amount: bool = False
     ) -> Counts:
-        if labels is not None or staked or self._flags_the_rest(cuts):
-            return super().tally(cuts, buckets, size, labels, staked)
+        if labels is not None or by_amount or self._flags_the_rest(cuts):
+            return super().tally(cuts, buckets, size, labels, by_amount)
         cells, count = self._listed, len(self.names)
         outcome = (cells.truth + 1) * 2 + cuts.flags(self.scale, cells.scores, cells.labels, cells.rows)
         weight = None if self.weights is None else self.weights[cells.rows]

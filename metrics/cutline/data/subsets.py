@@ -23,12 +23,12 @@ def subset(dataset: Dataset, picked: Any) -> Dataset:
     dataset.need_rows("Picking rows")
     rows = _positions(picked, dataset.rows)
     return replace(
-        dataset.raw,
+        dataset.unweighted,
         rows=len(rows),
         columns={name: _column_at(values, rows) for name, values in dataset.columns.items()},
         notes=tuple(map(_of_the_whole, dataset.notes)),
-        **_own_fields(dataset.raw, rows),
-    ).standing_for(dataset.population)
+        **_own_fields(dataset.unweighted, rows),
+    ).with_population(dataset.population)
 
 
 def _positions(picked: Any, count: int) -> Array:

@@ -15,7 +15,7 @@ from cutline.errors import InputError
 from cutline.finding import Finding
 from cutline.parallel import by_label
 from cutline.phrases import counted, listing, quoted
-from cutline.rule.names import NO, YES, positions_of, spelled
+from cutline.rule.names import NO, YES, positions_of, value_text
 from cutline.rule.spec import ScoreSpec
 
 BLANK = frozenset({"", "nan", "none", "null", "<na>", "na", "n/a", "#n/a", "?", "-", "-100"})
@@ -31,14 +31,14 @@ class NoTruthError(InputError):
 
 
 @dataclass(frozen=True)
-class Classes:
+class ClassCodes:
     """One class a row: the sorted distinct `names`, and each row's place among them (-1: blank)."""
 
     names: list[str]
     codes: Array
 
     @classmethod
-    def of(cls, values: Array, seen: Sequence[str] = ()) -> "Classes":
+    def of(cls, values: Array, seen: Sequence[str] = ()) -> "ClassCodes":
         """`seen` are classes that count even if no row here has them."""
         own = cls._own(values)
         others = [name for name in seen if name not in ("", str(IGNORED), *own.names)]
@@ -48,7 +48,7 @@ class Classes:
         return cls(names, np.where(own.codes < 0, len(names), own.codes)).renamed({})
 
     @classmethod
-    def _own(cls, values: Array) -> "Classes":
+    def _own(cls, values: Array) -> "ClassCodes":
         if values.dtype.kind in "biu" and len(values) and -128 < int(values.min()) <= int(values.max()) < 128:
             small = values.astype(np.int8)  # no sort for the usual few classes
             low, high = int(small.min()), int(small.max())
@@ -63,20 +63,20 @@ class Classes:
             return cls._own(values == 1)
         if values.dtype.kind in "biuf":
             unique, codes = np.unique(values, return_inverse=True)
-            names = [spelled(value) for value in unique]
+            names = [value_text(value) for value in unique]
         else:
             places: dict[str, int] = {}
-            codes = np.fromiter((places.setdefault(spelled(v), len(places)) for v in values), np.int64, len(values))
+            codes = np.fromiter((places.setdefault(value_text(v), len(places)) for v in values), np.int64, len(values))
             names = list(places)
         return cls(names, codes).renamed({"": None, str(IGNORED): None})
 
-    def renamed(self, changes: dict[str, str | None]) -> "Classes":
+    def renamed(self, changes: dict[str, str | None]) -> "ClassCodes":
         """With some classes merged into others, or (None) made unknown."""
         after = [changes.get(name, name) for name in self.names]
         kept = {name for name in after if name is not None}
         names = sorted(kept, key=float if all(map(is_number, kept)) else str)
         places = {name: at for at, name in enumerate(names)}
-        return Classes(names, np.array([-1 if name is None else places[name] for name in after] + [-1])[self.codes])
+        return ClassCodes(names, np.array([-1 if name is None else places[name] for name in after] + [-1])[self.codes])
 
     def row_of(self, name: str) -> int:
         return int(np.argmax(self.codes == self.names.index(name))) + 1
@@ -111,7 +111,7 @@ def settled(
     if blanks is not None and blanks.any():
         if hints.blank == "no" and not is_yes_or_no:
             raise InputError("--blank no needs a truth of yes and no, and this one names classes. Leave it out.")
-        if hints.blank == "no" or (is_yes_or_no and _is_one_mark([*seen, *Classes.of(values[~blanks]).names])):
+        if hints.blank == "no" or (is_yes_or_no and _is_one_mark([*seen, *ClassCodes.of(values[~blanks]).names])):
             values = np.where(blanks, "0" if values.dtype.kind == "U" else 0, values)
             seen, notes = tuple(name or "0" for name in seen), [BLANK_IS_NO] * (hints.blank is None)
     if hints.truth_above is not None and values.dtype.kind in "biuf":
@@ -124,7 +124,7 @@ def settled(
 def _blanks(values: Array) -> Array | None:
     if values.dtype.kind in "OU":
         flat = values.reshape(-1)
-        return np.fromiter((not spelled(cell) for cell in flat), bool, len(flat)).reshape(values.shape)
+        return np.fromiter((not value_text(cell) for cell in flat), bool, len(flat)).reshape(values.shape)
     return np.isnan(values) if values.dtype.kind == "f" else None
 
 
@@ -180,7 +180,7 @@ def yes_or_no(matrix: Array, names: Sequence[str], seen: Sequence[str] = ()) -> 
     bad = ~(unknown | minus | zero | (by_row == 1))
     if bad.any():
         label, row = np.unravel_index(bad.argmax(), bad.shape)
-        raise not_yes_or_no(spelled(by_row[label, row]), f"row {row + 1} of {quoted(names[label])}")
+        raise not_yes_or_no(value_text(by_row[label, row]), f"row {row + 1} of {quoted(names[label])}")
     truth[minus] = -1 if zero.any() or any(name.lower() in NO - {"-1"} for name in seen) else 0
     truth[unknown] = -1
     return truth
@@ -192,7 +192,7 @@ def sparse_yes_or_no(matrix: Sparse, names: Sequence[str]) -> Sparse:
     bad = ~(np.isin(saved, (0, 1, -1, IGNORED)) | np.isnan(saved))
     if bad.any():
         at = int(bad.argmax())
-        raise not_yes_or_no(spelled(saved[at]), f"row {matrix.lines[at] + 1} of {quoted(names[matrix.places[at]])}")
+        raise not_yes_or_no(value_text(saved[at]), f"row {matrix.lines[at] + 1} of {quoted(names[matrix.places[at]])}")
     truth = yes_or_no(saved[:, None], names[:1])[0]
     return replace(matrix, values=truth[:-1], fill=int(truth[-1])).T
 
@@ -204,7 +204,7 @@ def _is_plain(tile: Array) -> bool:
 
 
 def _words_as_numbers(matrix: Array, names: Sequence[str]) -> Array:
-    classes = Classes.of(matrix.reshape(-1))
+    classes = ClassCodes.of(matrix.reshape(-1))
     numbers = []
     for at, word in enumerate(classes.names):
         lower = word.lower()
@@ -216,9 +216,9 @@ def _words_as_numbers(matrix: Array, names: Sequence[str]) -> Array:
     return np.array([*numbers, np.nan])[classes.codes].reshape(matrix.shape)
 
 
-def two_classes(values: Array, seen: Sequence[str] = ()) -> Classes:
+def two_classes(values: Array, seen: Sequence[str] = ()) -> ClassCodes:
     """The classes of a binary task, with spellings of yes and no merged and unknowns taken out."""
-    classes = Classes.of(values, seen)
+    classes = ClassCodes.of(values, seen)
     if len(classes.names) > 1:
         real = [name for name in classes.names if name.lower() not in BLANK]
         if len(real) >= 2 or all(name.lower() in YES | NO for name in real):
@@ -237,7 +237,7 @@ def two_classes(values: Array, seen: Sequence[str] = ()) -> Classes:
     return classes
 
 
-def class_indices(classes: Classes, names: Sequence[str] | None, width: int) -> tuple[Array, list[str], str | None]:
+def class_indices(classes: ClassCodes, names: Sequence[str] | None, width: int) -> tuple[Array, list[str], str | None]:
     """Each row's score column (-1: unknown), the columns' names, and how the two were matched if it was a guess."""
     found, guess = classes.names, None
     places = places_of(found, names or ())
@@ -264,7 +264,7 @@ def class_indices(classes: Classes, names: Sequence[str] | None, width: int) -> 
     return np.array([*places, -1])[classes.codes], list(names or map(str, range(width))), guess
 
 
-def _by_number(classes: Classes, real: list[str], width: int) -> tuple[list[int], str | None]:
+def _by_number(classes: ClassCodes, real: list[str], width: int) -> tuple[list[int], str | None]:
     """Classes are numbered from 0, and -1 is unknown; unless only a start at 1 or at -1 fills the columns."""
     numbers = sorted(map(int, real))
     start = (
@@ -289,10 +289,10 @@ def from_label_lists(
     lists: Array, names: Sequence[str] | None, width: int, blank: str | None
 ) -> tuple[Sparse, list[str] | None, list[str]]:
     """Rows x labels of truth, the labels' names, and the listed labels that have no score column."""
-    cells = [list(cell) if is_sequence(cell) else [cell] if spelled(cell) else [] for cell in lists]
+    cells = [list(cell) if is_sequence(cell) else [cell] if value_text(cell) else [] for cell in lists]
     rows = np.repeat(np.arange(len(cells)), [len(cell) for cell in cells])
     flat = [item.item() if hasattr(item, "item") else item for cell in cells for item in cell]
-    classes = Classes.of(np.fromiter(flat, object, len(flat)))
+    classes = ClassCodes.of(np.fromiter(flat, object, len(flat)))
     numeric = all(name.isdecimal() for name in classes.names)
     if numeric and set(classes.names) == {"0", "1"} and any(len(cell) > len(set(cell)) for cell in cells):
         row = next(row for row, cell in enumerate(cells) if len(cell) != width)
@@ -314,7 +314,7 @@ def from_label_lists(
     rows, labels = rows[labels >= 0], labels[labels >= 0]
     values = np.ones(len(rows), np.int8)
     if blank == "unknown":  # a cell with no list at all, unlike an empty list
-        absent = np.flatnonzero([not is_sequence(cell) and not spelled(cell) for cell in lists])
+        absent = np.flatnonzero([not is_sequence(cell) and not value_text(cell) for cell in lists])
         rows, labels = np.append(rows, absent.repeat(width)), np.append(labels, np.tile(np.arange(width), len(absent)))
         values = np.append(values, np.full(len(absent) * width, IGNORED, np.int8))
     return Sparse.of((len(cells), width), rows, labels, values, 0), None if names is None else list(names), unscored

@@ -44,8 +44,10 @@ def without_truth(scores: Scores | Dataset) -> Dataset:
     if not scores.has_negatives:
         raise InputError(NOT_FOR_SPANS)
     if not isinstance(scores, MatrixDataset) or not has_truth(scores):
-        return scores.raw
-    return replace(scores.raw, truth=_all_negative(scores.given), notes=scores.given.notes).described(truth=NO_TRUTH)
+        return scores.unweighted
+    return replace(scores.unweighted, truth=_all_negative(scores.given), notes=scores.given.notes).with_reading(
+        truth=NO_TRUTH
+    )
 
 
 def _all_negative(scores: Scores) -> Any:

@@ -22,7 +22,7 @@ from cutline.tuning import held_out
 from cutline.tuning.goal_figures import F1_FIGURE, Figure, with_rows_as_total
 from cutline.tuning.goals import F1, Goal, goals_for
 from cutline.tuning.ranked_rows import RankedRows
-from cutline.tuning.search import Chooser, Plan
+from cutline.tuning.search import CutSearch, SearchPlan
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -101,14 +101,14 @@ def _enter(name: str, other: Dataset, first: Dataset, names: list[str], contest:
     rows, matched = (first.every_row, "") if other is first else match_rows(first, dataset)
     labels = _matching_labels(first, dataset, names, rows)
     blocks = held_out.Blocks(contest.blocks.of_row[np.argsort(rows)], contest.blocks.count)
-    plan = Plan([contest.goal] * len(dataset.names))
+    plan = SearchPlan([contest.goal] * len(dataset.names))
 
-    def cuts_of(chooser: Chooser) -> Array:
+    def cuts_of(chooser: CutSearch) -> Array:
         return chooser.cuts if dataset.kind else np.full(len(dataset.names), chooser.default_cut)
 
-    parts = held_out.cross_fit(dataset, lambda part: cuts_of(Chooser(plan, part)), blocks).parts[:, labels]
+    parts = held_out.cross_fit(dataset, lambda part: cuts_of(CutSearch(plan, part)), blocks).parts[:, labels]
     parts = with_rows_as_total(dataset, parts, np.bincount(blocks.of_row, minlength=blocks.count)[:, None])
-    chooser, times = Chooser(plan, RankedRows(dataset)), contest.times
+    chooser, times = CutSearch(plan, RankedRows(dataset)), contest.times
     return Entrant(
         name=name,
         dataset=dataset,

@@ -8,7 +8,7 @@ import pandas as pd
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
-from cutline.rule.names import spelled
+from cutline.rule.names import value_text
 from cutline.rule.rule import REVIEW
 
 # (truth, flagged, in review)
@@ -29,7 +29,7 @@ def rows_frame(dataset: Dataset, rows: Array, first: dict[str, Any] | None = Non
         values = dataset.columns[name]
         values = values.iloc[rows].to_numpy() if hasattr(values, "iloc") else values[rows]
         title = f"{name} (saved)" if name in columns else name
-        columns[title] = list(map(spelled, values)) if values.dtype == object else values
+        columns[title] = list(map(value_text, values)) if values.dtype == object else values
     return pd.DataFrame(columns | dataset.row_details(rows))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.caching import remembered
+from cutline.caching import cached_per_object
 from cutline.data.dataset import Dataset
 from cutline.data.dense import MatrixDataset
 from cutline.data.score_kinds import BY_RANGE
@@ -235,7 +235,7 @@ CHECKS = (
 )
 
 
-@remembered
+@cached_per_object
 def file_findings(dataset: Dataset) -> list[Finding]:
     is_overruled = dataset.has_rows and dataset.kind in ("logits", "probabilities")  # by what a rule records
     notes = [note for note in dataset.notes if not (note.code == BY_RANGE and is_overruled)]

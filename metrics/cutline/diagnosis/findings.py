@@ -5,19 +5,19 @@ from collections.abc import Iterator
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.caching import remembered
+from cutline.caching import cached_per_object
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.diagnosis.file_findings import FEW, also, file_findings, named
 from cutline.diagnosis.goal_results import GoalResults
 from cutline.diagnosis.verdicts import best_f1
-from cutline.finding import Finding, gravest_first
+from cutline.finding import Finding, most_severe_first
 from cutline.measures.counts import Counts, ratio
 from cutline.phrases import counted, quoted, threshold_text
-from cutline.stats.missing_truth import lopsided_labels, missing_truth_findings
+from cutline.stats.missing_truth import labels_with_biased_truth, missing_truth_findings
 
 
-@remembered
+@cached_per_object
 def _best_threshold(dataset: Dataset, label: int) -> tuple[float, str]:
     best, cut = best_f1(dataset, label)
     return best, threshold_text(float(dataset.scale.stated(cut)))
@@ -87,9 +87,9 @@ CHECKS = (accuracy_paradox, never_flagged, auc_flatters)
 
 def findings_at(decisions: Decisions, goals: GoalResults | None = None) -> list[Finding]:
     """They speak of the rows as they are, whomever those stand for. F1 is not held against another goal."""
-    dataset, counts = decisions.dataset.raw, decisions.raw.counts
+    dataset, counts = decisions.dataset.unweighted, decisions.unweighted.counts
     about_f1 = np.ones(len(dataset.names), bool) if goals is None else ~goals.are_not_f1
-    about_f1[lopsided_labels(decisions.dataset)] = False
+    about_f1[labels_with_biased_truth(decisions.dataset)] = False
     at_these_cuts = (finding for check in CHECKS for finding in check(dataset, counts, about_f1))
     found = [*decisions.notes, *file_findings(dataset), *missing_truth_findings(decisions.dataset), *at_these_cuts]
-    return gravest_first([*found, *(goals.findings() if goals else ())])
+    return most_severe_first([*found, *(goals.findings() if goals else ())])

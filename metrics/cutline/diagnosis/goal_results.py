@@ -13,12 +13,12 @@ from cutline.errors import InputError
 from cutline.finding import Finding
 from cutline.phrases import counted, quoted, threshold_text
 from cutline.rule.thresholds import Thresholds
-from cutline.stats.intervals import Evidence
+from cutline.stats.intervals import CountsWithVariance
 from cutline.tuning.claims import has_the_rows_of
 from cutline.tuning.goal_figures import Figure
 from cutline.tuning.goals import F1, Goal, leading_goal, recorded_goals
-from cutline.tuning.headline import figure_text
-from cutline.tuning.outcome import Outcome
+from cutline.tuning.headline import metric_text
+from cutline.tuning.outcome import MetricsAtCuts
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +54,12 @@ class GoalResults:
         return GoalResults(decisions, goals, amount if decisions.dataset.amounts is None else None)
 
     @cached_property
-    def now(self) -> Outcome:
-        return Outcome.of(self.decisions)
+    def now(self) -> MetricsAtCuts:
+        return MetricsAtCuts.of(self.decisions)
 
     @cached_property
-    def at_default(self) -> Outcome:
-        return Outcome.of(Decisions.of(self.decisions.dataset))
+    def at_default(self) -> MetricsAtCuts:
+        return MetricsAtCuts.of(Decisions.of(self.decisions.dataset))
 
     def _labels_by_goal(self) -> Iterator[tuple[Goal, Array]]:
         texts = np.array(["" if goal.is_fixed else goal.text for goal in self.goals])
@@ -67,7 +67,7 @@ class GoalResults:
             labels = np.flatnonzero(texts == text)
             yield self.goals[labels[0]], labels
 
-    def values(self, figure: Figure, outcome: Outcome) -> Array:
+    def values(self, figure: Figure, outcome: MetricsAtCuts) -> Array:
         cannot_be_priced = figure.key == "cost" and self.missing_amount is not None
         return np.full(len(self.goals), np.nan) if cannot_be_priced else outcome.by_label(figure)
 
@@ -77,7 +77,7 @@ class GoalResults:
         table = np.full((3, len(self.goals)), np.nan)
         for goal, labels in self._labels_by_goal():
             table[:2, labels] = [self.values(goal.figure, one)[labels] for one in (self.now, self.at_default)]
-            if (baseline := goal.figure.without_a_model(self.now.of_rows, self.now.staked)) is not None:
+            if (baseline := goal.figure.without_a_model(self.now.of_rows, self.now.by_amount)) is not None:
                 table[2, labels] = np.where(np.isnan(table[0, labels]), np.nan, baseline[labels])
         return table
 
@@ -95,7 +95,7 @@ class GoalResults:
     def within_chance_of_floors(self) -> Array:
         """The labels for which every floor lies within, or on the right side of, its figure's 95% interval."""
         dataset, within = self.decisions.dataset, np.ones(len(self.goals), bool)
-        evidence = Evidence.of(dataset, self.decisions.row_cuts())
+        evidence = CountsWithVariance.of(dataset, self.decisions.row_cuts())
         for goal, labels in self._labels_by_goal():
             for floor in goal.floors:
                 value, (low, high) = evidence.counts.figure(floor.rate), evidence.interval(floor.rate)
@@ -140,10 +140,10 @@ class GoalResults:
                 return f"{one['title']} cannot be told from these rows"
             rivals = {f"at {default}": one["default"], "with no model": one["no_model"]}
             against = " and ".join(
-                f"{figure_text(value)} {where}" for where, value in rivals.items() if value is not None
+                f"{metric_text(value)} {where}" for where, value in rivals.items() if value is not None
             )
             a_row = " a row" if one["figure"] == "cost" else ""
-            return f"{one['title']} is {figure_text(one['value'])}{a_row}{f', against {against}' if against else ''}"
+            return f"{one['title']} is {metric_text(one['value'])}{a_row}{f', against {against}' if against else ''}"
 
         whose = "" if labels == len(self.goals) else f" of {counted(labels, 'label')}"
         caution = " These are the rows that were tuned on, which flatters." * self.was_tuned_on

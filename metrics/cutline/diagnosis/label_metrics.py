@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.caching import remembered
+from cutline.caching import cached_per_object
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.data.score_levels import flagged_levels, levels_of
@@ -16,8 +16,8 @@ from cutline.data.slicing import Slicing
 from cutline.measures.counts import NEED_NEGATIVES, RATES, Counts, wilson
 from cutline.rule.rule import FLAG, OVERALL, REVIEW
 from cutline.stats.areas import area_intervals
-from cutline.stats.intervals import Evidence
-from cutline.stats.missing_truth import flagged_of_all_rows, lopsided_labels, unsupported
+from cutline.stats.intervals import CountsWithVariance
+from cutline.stats.missing_truth import flagged_of_all_rows, labels_with_biased_truth, unsupported
 from cutline.tuning.outcome import Review
 
 AREAS = ("roc_auc", "average_precision")
@@ -61,14 +61,14 @@ def label_columns(decisions: Decisions) -> Columns:
     columns |= dict(zip(AREAS, map(or_none, dataset.areas), strict=True))
     if dataset.area_errors is not None:
         columns |= {f"{key}_error": or_none(errors) for key, errors in zip(AREAS, dataset.area_errors, strict=True)}
-    if levels_of(dataset.raw) is not None:
-        columns["flags"] = [flagged_levels(dataset.raw, at, cut) for at, cut in enumerate(decisions.cuts)]
+    if levels_of(dataset.unweighted) is not None:
+        columns["flags"] = [flagged_levels(dataset.unweighted, at, cut) for at, cut in enumerate(decisions.cuts)]
     if doubtful := unsupported(dataset, cuts):
         columns["unsupported"] = [list(doubtful.get(label, ())) for label in range(len(dataset.names))]
     return columns | _amount_columns(decisions) | _review_columns(decisions)
 
 
-@remembered
+@cached_per_object
 def mean_areas(dataset: Dataset) -> dict[str, dict[str, float | None]]:
     """The macro and weighted averages, over the labels for which an area is defined."""
     means: dict[str, dict[str, float | None]] = {"macro": {}, "weighted": {}}
@@ -84,8 +84,8 @@ def _amount_columns(decisions: Decisions) -> Columns:
     dataset = decisions.dataset
     if dataset.amounts is None:
         return {}
-    staked = dataset.tally(decisions.row_cuts(), np.zeros(dataset.rows, np.int64), 1, staked=True)[0]
-    return {"amount_found": staked.tp.tolist(), "amount_missed": staked.fn.tolist()}
+    by_amount = dataset.tally(decisions.row_cuts(), np.zeros(dataset.rows, np.int64), 1, by_amount=True)[0]
+    return {"amount_found": by_amount.tp.tolist(), "amount_missed": by_amount.fn.tolist()}
 
 
 def _review_columns(decisions: Decisions) -> Columns:
@@ -94,7 +94,7 @@ def _review_columns(decisions: Decisions) -> Columns:
     band = Review(decisions.counts, decisions.counts_with_review, None).by_label()
     thresholds = decisions.rule.thresholds[OVERALL, REVIEW].tolist()
     columns = {"review_threshold": thresholds, **{key: values.tolist() for key, values in band.items()}}
-    for label in lopsided_labels(decisions.dataset):
+    for label in labels_with_biased_truth(decisions.dataset):
         columns["missed"][label] = None
     return columns
 
@@ -102,7 +102,7 @@ def _review_columns(decisions: Decisions) -> Columns:
 def label_intervals(decisions: Decisions, columns: Columns) -> list[dict[str, list[float] | None]]:
     """For each label, {figure: [low, high]}; None where the figure is undefined, or the rows cannot support it."""
     dataset = decisions.dataset
-    evidence = Evidence.of(dataset, decisions.row_cuts())
+    evidence = CountsWithVariance.of(dataset, decisions.row_cuts())
     bounds = {key: evidence.interval(key) for key in figure_keys(dataset)}
     if dataset.has_negatives:
         trials = evidence.effective_trials("flagged") * _rows_for_each_known(dataset)
@@ -115,7 +115,7 @@ def label_intervals(decisions: Decisions, columns: Columns) -> list[dict[str, li
 
 
 def _rows_for_each_known(dataset: Dataset) -> Array:
-    ranking = dataset.raw.ranking
+    ranking = dataset.unweighted.ranking
     known = np.maximum(ranking.positives.total + ranking.negatives.total, 1)
     return np.asarray(dataset.rows / known if dataset.has_rows and dataset.negative_factors is None else known / known)
 
@@ -128,7 +128,7 @@ def _by_position(bounds: dict[str, Array]) -> list[dict[str, list[float] | None]
 
 
 @dataclass(frozen=True, eq=False)
-class SliceFigures:
+class SliceMetrics:
     """Slice 0 holds the rows that are in none of `slicing.names`."""
 
     decisions: Decisions
@@ -143,11 +143,13 @@ class SliceFigures:
         return ("", *self.slicing.names)
 
     @cached_property
-    def evidence(self) -> list[Evidence]:
+    def evidence(self) -> list[CountsWithVariance]:
         """For each label, with slices in place of labels."""
         dataset, cuts = self.decisions.dataset, self.decisions.row_cuts()
         labels = range(len(dataset.names))
-        return [Evidence.by_slice(dataset, cuts, self.slicing.of_row, len(self.rows), label) for label in labels]
+        return [
+            CountsWithVariance.by_slice(dataset, cuts, self.slicing.of_row, len(self.rows), label) for label in labels
+        ]
 
     @cached_property
     def counts(self) -> Counts:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cutline.arrays import Array
-from cutline.caching import remembered
+from cutline.caching import cached_per_object
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.finding import Finding
@@ -65,7 +65,7 @@ def columns_to_compare(dataset: Dataset, others: Mapping[str, Any]) -> list[str]
     return list(_telling_columns(dataset, others))
 
 
-@remembered
+@cached_per_object
 def _shared_with(dataset: Dataset, other: Training | Dataset) -> tuple[Array, str]:
     """Which rows have an id or a text that the other file has too, and the columns that showed it."""
     found = {name: rows for name, rows in _telling_columns(dataset, other.columns).items() if rows.any()}

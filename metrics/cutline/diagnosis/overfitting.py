@@ -23,7 +23,7 @@ WIDE_GAP, WORSE_LOSS = 0.1, 1.25
 
 def gaps(decisions: Decisions, train: Dataset) -> Any:
     """Each label's F1 and cross-entropy on the training rows and on these, the widest gap first."""
-    here, there = decisions.raw, decisions.raw.on(train)
+    here, there = decisions.unweighted, decisions.unweighted.on(train)
     dataset, train, places = here.dataset, there.dataset, there.places
     ours, theirs = here.counts[places], there.counts
     scored = has_probabilities(dataset) and has_probabilities(train)
@@ -58,7 +58,7 @@ def _overfit(decisions: Decisions, train: Dataset) -> Iterator[Finding]:
 
 def training_findings(decisions: Decisions, training: Training) -> list[Finding]:
     overfit = _overfit(decisions, training.dataset) if training.dataset else ()
-    return [*leakage_findings(decisions.raw, training), *overfit]
+    return [*leakage_findings(decisions.unweighted, training), *overfit]
 
 
 WORTH_TELLING = 0.03  # a smaller rise, as a share of the loss, is no reason to change checkpoints

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from cutline.arrays import Array
-from cutline.caching import remembered
+from cutline.caching import cached_per_object
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.measures.counts import RATES
-from cutline.rule.names import spelled
-from cutline.stats.intervals import Evidence
+from cutline.rule.names import value_text
+from cutline.stats.intervals import CountsWithVariance
 
 MOST_SLICES, MOST_NUMBERS, RANGES = 60, 20, 8  # as many as a chart can name
 
@@ -25,7 +25,7 @@ def _buckets(values: Array) -> tuple[Array, list[str]]:
     common = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:MOST_SLICES]
     places = np.full(len(found) + 1, len(common))
     places[common], places[-1] = range(len(common)), len(common) + 1
-    return places[codes], [*(spelled(found[at]) or "(blank)" for at in common), "(all others)", "(blank)"]
+    return places[codes], [*(value_text(found[at]) or "(blank)" for at in common), "(all others)", "(blank)"]
 
 
 def _ranges(values: Array) -> tuple[Array, list[str]]:
@@ -33,12 +33,12 @@ def _ranges(values: Array) -> tuple[Array, list[str]]:
     finite = np.isfinite(values)
     ordered = np.sort(values[finite])
     edges = np.unique(ordered[np.arange(RANGES) * (len(ordered) - 1) // RANGES])
-    texts = np.datetime_as_string(edges, unit="auto") if values.dtype.kind == "M" else list(map(spelled, edges))
+    texts = np.datetime_as_string(edges, unit="auto") if values.dtype.kind == "M" else list(map(value_text, edges))
     names = [*(f"{low} to under {high}" for low, high in pairwise(texts)), f"{texts[-1]} and up", "(blank)"]
     return np.where(finite, edges.searchsorted(values, side="right") - 1, len(edges)), names
 
 
-@remembered
+@cached_per_object
 def _buckets_of(dataset: Dataset, column: str) -> tuple[Array, list[str]]:
     return _buckets(dataset.column(column))
 
@@ -49,9 +49,9 @@ def slices(decisions: Decisions, column: str, label: int | None) -> Any:
     The worst slice comes first, judged by the top of its F1 interval, so that a handful of rows cannot lead.
     """
     dataset = decisions.dataset
-    buckets, names = _buckets_of(dataset.raw, column)
+    buckets, names = _buckets_of(dataset.unweighted, column)
     rows = np.bincount(buckets, minlength=len(names))
-    evidence = Evidence.by_slice(dataset, decisions.row_cuts(), buckets, len(names), label)
+    evidence = CountsWithVariance.by_slice(dataset, decisions.row_cuts(), buckets, len(names), label)
     counts = evidence.counts
     columns = {"slice": names, "rows": rows, "support": counts.support, "fp": counts.fp, "fn": counts.fn}
     trials = {"precision": counts.flagged, "recall": counts.support, "f1": counts.flagged + counts.support}

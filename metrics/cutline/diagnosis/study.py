@@ -12,7 +12,7 @@ from cutline.diagnosis.goal_results import GoalResults
 from cutline.diagnosis.leaks import columns_to_compare, test_findings
 from cutline.diagnosis.overfitting import can_be_judged, history_findings, training_findings
 from cutline.errors import located
-from cutline.finding import Finding, gravest_first
+from cutline.finding import Finding, most_severe_first
 from cutline.phrases import counted, quoted
 from cutline.reading.training_files import Training
 
@@ -31,7 +31,7 @@ class Study:
         for what, other in others.items():
             if other is not None:
                 with located(what):
-                    Decisions.of(self.data.raw).on(other)
+                    Decisions.of(self.data.unweighted).on(other)
 
     def on_test(self, decisions: Decisions) -> Decisions:
         """The same rule, standing for the same population, on the test file."""
@@ -45,18 +45,18 @@ class Study:
     def of_companions(self, decisions: Decisions) -> list[Finding]:
         """What the test, training and loss files show."""
         return [
-            *(test_findings(self.data.raw, self.test) if self.test is not None else ()),
+            *(test_findings(self.data.unweighted, self.test) if self.test is not None else ()),
             *(training_findings(decisions, self.training) if self.training is not None else ()),
             *(history_findings(self.history) if self.history is not None else ()),
         ]
 
     def findings(self, decisions: Decisions, goals: GoalResults | None = None) -> list[Finding]:
-        return gravest_first([*findings_at(decisions, goals), *self.of_companions(decisions)])
+        return most_severe_first([*findings_at(decisions, goals), *self.of_companions(decisions)])
 
     def training_checks(self) -> tuple[list[str], list[str]]:
         """What the training files let us look for, and what they do not, each with the reason."""
         training, history = self.training, self.history
-        compared = columns_to_compare(self.data.raw, training.columns) if training else []
+        compared = columns_to_compare(self.data.unweighted, training.columns) if training else []
         no_file, no_scores = "no training file is open", "its file has no scores and truth that can be read"
         checks = [
             (

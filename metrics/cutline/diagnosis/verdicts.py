@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.caching import remembered
+from cutline.caching import cached_per_object
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.diagnosis.goal_results import GoalResults
 from cutline.errors import InputError
 from cutline.measures.counts import Counts
-from cutline.stats.missing_truth import lopsided_labels
+from cutline.stats.missing_truth import labels_with_biased_truth
 
 NAMES = np.array(["poor", "in between", "good", "no positives"])
 MEETS, NEAR, MISSES, UNKNOWN = "meets its goal", "near its goal", "misses its goal", "cannot tell"
@@ -49,7 +49,7 @@ def verdicts_at(decisions: Decisions, bands: Bands, goals: GoalResults | None = 
         for at in by_goal:
             verdict = _by_its_goal(goals, at, within_chance[at], bands)
             found[at] = found[at] if (found[at], verdict) == ("good", MEETS) else verdict
-    found[lopsided_labels(decisions.dataset)] = UNKNOWN
+    found[labels_with_biased_truth(decisions.dataset)] = UNKNOWN
     return found
 
 
@@ -64,7 +64,7 @@ def _by_its_goal(goals: GoalResults, label: int, is_within_chance: bool, bands: 
     return "good" if value > bands.good else "poor" if value < bands.poor else "in between"
 
 
-@remembered
+@cached_per_object
 def best_f1(dataset: Dataset, label: int) -> tuple[float, float]:
     """A label's best F1 on these rows, and the cut that gives it."""
     ranking = dataset.ranking[label]

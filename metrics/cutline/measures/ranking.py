@@ -11,7 +11,7 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.measures.counts import Counts
-from cutline.parallel import spread
+from cutline.parallel import parallel_map
 from cutline.rule.scale import Scale, exceeds, floored
 
 FEW_SEARCHES = 300  # fewer are quicker one by one than all at once
@@ -266,7 +266,7 @@ class Ranking:
         """ROC-AUC and average precision, 2 x labels."""
         busy = int(self.positives.total.sum())
         cells = 20 * busy if busy > 2000 * len(self) else 0  # with few positives a label, threads fight over the GIL
-        return np.array(spread(lambda label: self[label].areas(), range(len(self)), cells)).T
+        return np.array(parallel_map(lambda label: self[label].areas(), range(len(self)), cells)).T
 
     @cached_property
     def pooled(self) -> LabelRanking:
@@ -310,7 +310,7 @@ def rank_matrix(scale: Scale, scores: Array, truth: Array, rows: Array | None = 
             found[start:stop].sort()
             line[width - (stop - start) :] = found[start:stop]
 
-    spread(rank_block, range(0, labels, height), buffer.size)
+    parallel_map(rank_block, range(0, labels, height), buffer.size)
     flat, start = buffer.reshape(-1), np.arange(labels) * width
     return Ranking(
         scale,

@@ -11,7 +11,7 @@ from cutline.data.population import SAMPLE_WEIGHT
 from cutline.errors import InputError
 from cutline.finding import Finding
 from cutline.monitoring.budgets import Tested, queue_budgets
-from cutline.monitoring.flag_rates import FLAGGED_OR_NOT, Rates
+from cutline.monitoring.flag_rates import FLAGGED_OR_NOT, FlagRates
 from cutline.monitoring.periods import Periods
 from cutline.phrases import counted, listing, quoted
 from cutline.rule.thresholds import Thresholds
@@ -46,7 +46,7 @@ def _how_often(failing: Array, periods: Periods | None) -> str:
     return f" That shows in {failing[1:].sum():,} of {counted(len(periods.starts), periods.every)}{since}."
 
 
-def about_shifts(rates: Rates, periods: Periods | None = None) -> Iterator[Finding]:
+def about_shifts(rates: FlagRates, periods: Periods | None = None) -> Iterator[Finding]:
     if not rates.shifted.any():
         return
     stretch = worst_stretch(np.asarray(rates.shifted.any(axis=1)))
@@ -62,7 +62,7 @@ def about_shifts(rates: Rates, periods: Periods | None = None) -> Iterator[Findi
     yield Finding("scores-shifted", message, names, "grave")
 
 
-def about_the_queue(queue: Rates, periods: Periods | None) -> Iterator[Finding]:
+def about_the_queue(queue: FlagRates, periods: Periods | None) -> Iterator[Finding]:
     if (shifted := queue.shifted[:, 0]).any():
         stretch = worst_stretch(shifted)
         message = (
@@ -92,7 +92,7 @@ def about_budgets(tests: Sequence[tuple[Tested, Array]], periods: Periods | None
     yield Finding("budget-broken", message, names, "grave")
 
 
-def about_blind_spots(rates: Rates, decisions: Decisions, chosen: Thresholds) -> Iterator[Finding]:
+def about_blind_spots(rates: FlagRates, decisions: Decisions, chosen: Thresholds) -> Iterator[Finding]:
     if forgotten := tuple(name for name, then in zip(rates.names, rates.then, strict=True) if then is None):
         message = (
             f"The thresholds do not say what share of rows {listing(forgotten)} flagged at the present threshold, so "
@@ -124,13 +124,13 @@ def far_from_tuned(chosen: Thresholds, flagged: Sequence[int], rows: int) -> lis
     if chosen.task == "spans" or not rows or chosen.record.settings.get("weight") not in (None, SAMPLE_WEIGHT):
         return []
     try:
-        return [finding.message for finding in about_shifts(Rates.of_counts(chosen, flagged, rows))]
+        return [finding.message for finding in about_shifts(FlagRates.of_counts(chosen, flagged, rows))]
     except InputError:
         return []
 
 
 def overflows_in_words(overflows: Sequence[Mapping[str, Any]], periods: int, every: str) -> list[str]:
-    """From `Watch.overflows`, the most frequent first."""
+    """From `DriftCheck.overflows`, the most frequent first."""
     return [
         f"{one['bound']}{'' if one['label'] is None else ' for ' + quoted(one['label'])} was missed in "
         f"{one['periods']:,} of {counted(periods, every)}, {one['beyond_chance']:,} of them beyond chance."
@@ -139,7 +139,7 @@ def overflows_in_words(overflows: Sequence[Mapping[str, Any]], periods: int, eve
 
 
 def likely_in_words(label: Mapping[str, Any], at: str = "") -> str | None:
-    """From one of `Watch.labels_in`."""
+    """From one of `DriftCheck.labels_in`."""
     if (likely := label["likely_precision"]) is None:
         return None
     return (

@@ -11,13 +11,13 @@ from cutline.arrays import Array
 from cutline.data.decisions import Decisions
 from cutline.data.slicing import Slicing
 from cutline.measures.counts import ratio
-from cutline.monitoring.flag_rates import Rates
+from cutline.monitoring.flag_rates import FlagRates
 from cutline.monitoring.periods import Periods
 from cutline.rule.record import LabelRecord
 from cutline.rule.rule import REVIEW
 from cutline.rule.thresholds import Thresholds
-from cutline.stats.tests import chance_of_a_rise, chance_of_so_high
-from cutline.tuning.claims import unpromised_slices
+from cutline.stats.tests import chance_of_so_high, p_value_of_rise
+from cutline.tuning.claims import slices_without_guarantee
 from cutline.tuning.goals import parse_goal, recorded_goals
 from cutline.tuning.outcome import rows_in_review
 from cutline.tuning.review import budget_of
@@ -83,7 +83,7 @@ class Budgets:
     """`asked` are slices in each of which every bound must hold. A rule's own slices hold its goals unasked."""
 
     decisions: Decisions
-    rates: Rates
+    rates: FlagRates
     periods: Periods | None = None
     asked: Slicing | None = None
 
@@ -99,7 +99,7 @@ class Budgets:
         """A summary cannot count the rows in review."""
         records = [chosen.record.labels[place] for place in self.decisions.places]
         for label, (record, goal) in enumerate(zip(records, recorded_goals(records), strict=True)):
-            if (not_promised := unpromised_slices(record)) is None:
+            if (not_promised := slices_without_guarantee(record)) is None:
                 continue
             for floor in (one for one in goal.floors if one.rate == "flagged"):
                 yield from self._of_goal(Bound(floor.text, floor.bound, (label,)), label, not_promised)
@@ -110,7 +110,7 @@ class Budgets:
         """Its budget is for all rows together, whatever the slices."""
         labels = list(bound.labels)
         now, rows = self.share_in_review(labels), self.rates.effective_rows[:, labels].min(axis=1)
-        by_luck = chance_of_a_rise(bound.share, self.rates.effective_rows_then[labels].min(), now, rows)
+        by_luck = p_value_of_rise(bound.share, self.rates.effective_rows_then[labels].min(), now, rows)
         return Tested(bound, None, None, now, np.maximum(_chance_of_missing(bound, now, rows), by_luck))
 
     def share_in_review(self, labels: Sequence[int]) -> Array:
@@ -132,7 +132,7 @@ class Budgets:
             if rates.compared[label]:
                 then = rates.before[label] if one.slice is None else bound.share
                 rows_then = rates.effective_rows_then[label] * one.part[0]
-                chances = np.maximum(chances, chance_of_a_rise(then, rows_then, one.rates, rows))
+                chances = np.maximum(chances, p_value_of_rise(then, rows_then, one.rates, rows))
             yield Tested(bound, rates.names[label], one.slice, one.rates, chances)
 
     def _series(self, labels: Sequence[int], slicing: Slicing | None, in_review: bool = False) -> Iterator[Series]:

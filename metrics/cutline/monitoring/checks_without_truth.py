@@ -6,11 +6,11 @@ from typing import Any
 
 from cutline.data.decisions import Decisions
 from cutline.errors import InputError
-from cutline.finding import gravest_first
+from cutline.finding import most_severe_first
 from cutline.monitoring.budgets import Bound, Tested
-from cutline.monitoring.conditions import Condition, Judged
-from cutline.monitoring.constraints import FloorResult
-from cutline.monitoring.drift import Watch
+from cutline.monitoring.conditions import Condition, ConditionResult
+from cutline.monitoring.constraints import ConstraintResult
+from cutline.monitoring.drift import DriftCheck
 from cutline.monitoring.result import CheckResult
 from cutline.phrases import quoted
 from cutline.tuning.outcome import Review
@@ -43,7 +43,7 @@ def _bound(condition: Condition, decisions: Decisions) -> Bound:
     return bound if condition.is_about_labels else replace(bound, on="review" if scope == "whole" else "mean")
 
 
-def result_of(watch: Watch) -> CheckResult:
+def result_of(watch: DriftCheck) -> CheckResult:
     dataset, diagnosis = watch.decisions.dataset, next(iter(watch.alarms), None)
     figures = {"labelled": False, **_figures(watch), "population": dataset.population.to_settings()}
     if watch.decisions.rule.has_review:
@@ -54,35 +54,35 @@ def result_of(watch: Watch) -> CheckResult:
     return CheckResult(watch.passed, dataset.rows, conditions, floors, diagnosis, watch.findings, figures)
 
 
-def with_periods(labelled: CheckResult, watch: Watch) -> CheckResult:
+def with_periods(labelled: CheckResult, watch: DriftCheck) -> CheckResult:
     """Rows with truth are judged by it as a whole, and by their flag rates in each period."""
     said = {one.code for one in labelled.findings} | {"floor-not-checked"}
     return replace(
         labelled,
         passed=labelled.passed and watch.passed,
         diagnosis=labelled.diagnosis or next(iter(watch.alarms), None),
-        findings=gravest_first([*labelled.findings, *(one for one in watch.findings if one.code not in said)]),
+        findings=most_severe_first([*labelled.findings, *(one for one in watch.findings if one.code not in said)]),
         figures={**labelled.figures, **_figures(watch)},
     )
 
 
-def _floor(watch: Watch, test: Tested) -> FloorResult:
+def _floor(watch: DriftCheck, test: Tested) -> ConstraintResult:
     value, chance, passed = float(test.rates[0]), float(test.chances[0]), not watch.broken(test).any()
     level = "review" if test.bound.on == "review" else None
-    return FloorResult(test.label or THE_QUEUE, test.bound.text, value, chance, passed, test.slice, level)
+    return ConstraintResult(test.label or THE_QUEUE, test.bound.text, value, chance, passed, test.slice, level)
 
 
-def _judged(watch: Watch, tests: Sequence[Tested]) -> Judged:
+def _judged(watch: DriftCheck, tests: Sequence[Tested]) -> ConditionResult:
     bound, failing = tests[0].bound, [test for test in tests if watch.broken(test).any()]
     worst = (max if bound.at_most else min)(float(test.rates[0]) for test in tests)
     labels = list(dict.fromkeys(test.label for test in failing if test.label is not None))
     slices = list(dict.fromkeys(test.slice for test in failing if test.slice is not None))
-    return Judged(
+    return ConditionResult(
         bound.text, worst, not failing, labels, slices if len(tests) > len({t.label for t in tests}) else None
     )
 
 
-def _figures(watch: Watch) -> dict[str, Any]:
+def _figures(watch: DriftCheck) -> dict[str, Any]:
     figures: dict[str, Any] = {"labels": watch.labels_in(0)}
     if watch.periods is None:
         return figures

@@ -12,14 +12,14 @@ from cutline.arrays import Array
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.diagnosis.goal_results import GoalResults
-from cutline.diagnosis.label_metrics import AREAS, SliceFigures
+from cutline.diagnosis.label_metrics import AREAS, SliceMetrics
 from cutline.errors import InputError
 from cutline.measures.counts import Counts
 from cutline.phrases import listing, quoted
 from cutline.stats.intervals import SHARES
 from cutline.tuning.goal_figures import Figure
 from cutline.tuning.goals import NUMBER, parse_goal, share_of
-from cutline.tuning.outcome import Outcome, Review
+from cutline.tuning.outcome import MetricsAtCuts, Review
 
 OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 AVERAGES = ("macro", "micro", "weighted")
@@ -31,7 +31,7 @@ FORM = re.compile(rf"(?:(.+):)?\s*([\w\-. ]+?)\s*([<>]=?)\s*({NUMBER})\s*(%?)\s*
 
 
 @dataclass(frozen=True)
-class Judged:
+class ConditionResult:
     condition: str
     value: float | None  # the worst
     passed: bool
@@ -100,7 +100,7 @@ class Condition:
             return np.array([np.average(np.nan_to_num(values), weights=weights) if weights.any() else np.nan])
         return np.atleast_1d(values[self.scope] if isinstance(self.scope, int) else values)
 
-    def _refuse_unsupported(self, outcome: Outcome) -> None:
+    def _refuse_unsupported(self, outcome: MetricsAtCuts) -> None:
         doubtful = [
             at for at in outcome.cannot_give(self.figure) if not isinstance(self.scope, int) or at == self.scope
         ]
@@ -129,7 +129,7 @@ class Condition:
             raise InputError(f"{quoted(self.text)} cannot be checked. {finding.message}")
         return np.array([goals.leading_values[0, labels].sum()])
 
-    def judged(self, goals: GoalResults, slices: SliceFigures | None = None) -> Judged:
+    def judged(self, goals: GoalResults, slices: SliceMetrics | None = None) -> ConditionResult:
         """With `slices`, it must hold in each of them too, wherever a slice has anything to count."""
         names = goals.decisions.dataset.names
         table = self.values(goals)[None]
@@ -142,7 +142,9 @@ class Condition:
             table, failing = np.vstack([table, np.where(missed, sliced, table)]), np.vstack([failing, missed])
         worst = float(table.min() if ">" in self.comparison else table.max())
         at_fault = self._labels(names)[failing.any(axis=0)].tolist() if self.is_about_labels else []
-        return Judged(self.text, None if np.isnan(worst) else worst, not failing.any(), at_fault, failing_slices)
+        return ConditionResult(
+            self.text, None if np.isnan(worst) else worst, not failing.any(), at_fault, failing_slices
+        )
 
     @property
     def is_about_labels(self) -> bool:
@@ -151,7 +153,7 @@ class Condition:
     def _labels(self, names: Sequence[str]) -> Array:
         return np.array([names[self.scope]] if isinstance(self.scope, int) else names, object)
 
-    def _in_slices(self, slices: SliceFigures) -> Array:
+    def _in_slices(self, slices: SliceMetrics) -> Array:
         """Slices x values; NaN where a slice has nothing to count."""
         key, counts, dataset = self.figure.key, slices.counts, slices.decisions.dataset
         if key in (*AREAS, *OF_THE_WHOLE):

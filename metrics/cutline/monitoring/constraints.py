@@ -11,14 +11,14 @@ from scipy.stats import betabinom, binom
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
-from cutline.diagnosis.label_metrics import SliceFigures
+from cutline.diagnosis.label_metrics import SliceMetrics
 from cutline.measures.counts import Counts, ratio
 from cutline.rule.record import LabelRecord
 from cutline.rule.rule import REVIEW
-from cutline.stats.intervals import Evidence
+from cutline.stats.intervals import CountsWithVariance
 from cutline.tuning.goal_figures import with_rows_as_total
-from cutline.tuning.goals import Floor
-from cutline.tuning.outcome import Outcome, Review, can_count_rows, rows_in_review
+from cutline.tuning.goals import Constraint
+from cutline.tuning.outcome import MetricsAtCuts, Review, can_count_rows, rows_in_review
 
 # The aim is 5% for all floors together. Half is kept back, as a tuned precision is luckier than the test assumes.
 FALSE_ALARMS = 0.025
@@ -29,13 +29,13 @@ class Promise:
     """One floor of one label, with the counts that it was tuned on."""
 
     label: int
-    floor: Floor
+    floor: Constraint
     tuned_on: Counts
     record: LabelRecord
     level: str  # "flag" or "review"
 
     @classmethod
-    def of(cls, label: int, floor: Floor, record: LabelRecord, level: str, tuned_rows: int) -> "Promise":
+    def of(cls, label: int, floor: Constraint, record: LabelRecord, level: str, tuned_rows: int) -> "Promise":
         tp, fp, fn = (record.tuned_on.get(key) or 0 for key in ("tp", "fp", "fn"))
         counts_rows = floor.rate == "flagged" or "tn" not in record.tuned_on
         tn = max(tuned_rows - tp - fp - fn, 0) if counts_rows else record.tuned_on["tn"] or 0
@@ -48,7 +48,7 @@ class Promise:
 
 
 @dataclass(frozen=True)
-class FloorResult:
+class ConstraintResult:
     label: str
     goal: str
     value: float | None
@@ -61,7 +61,7 @@ class FloorResult:
         return {key: value for key, value in vars(self).items() if key not in ("slice", "level") or value is not None}
 
 
-def _chance_of_so_few(floor: Floor, value: float, trials: float, tuned_trials: float) -> float:
+def _chance_of_so_few(floor: Constraint, value: float, trials: float, tuned_trials: float) -> float:
     """The threshold came from a sample too, so its true rate is only known to lie near the floor: a beta-binomial."""
     rate, needed = (value, floor.bound) if floor.at_least else (1 - value, 1 - floor.bound)
     whole = round(trials)
@@ -75,33 +75,35 @@ def _chance_of_so_few(floor: Floor, value: float, trials: float, tuned_trials: f
     return chance
 
 
-def _worth_of_a_trial(floor: Floor, evidence: Evidence, raw: Counts, has_negatives: bool) -> Array:
+def _worth_of_a_trial(floor: Constraint, evidence: CountsWithVariance, raw: Counts, has_negatives: bool) -> Array:
     """Under weights or groups a row is less than one independent trial. The tuning rows are taken to be alike."""
     key = floor.rate if has_negatives or floor.rate != "flagged" else "jaccard"
     counted = raw.flagged + raw.fn if key == "jaccard" else floor.share(raw)[1]
     return np.where(counted > 0, np.minimum(ratio(evidence.effective_trials(key), counted), 1), 1)
 
 
-def overall(decisions: Decisions, promises: Sequence[Promise]) -> Iterator[FloorResult]:
-    dataset, outcome = decisions.dataset, Outcome.of(decisions)
-    evidence, raw = Evidence.of(dataset, decisions.row_cuts()), decisions.raw.counts
+def overall(decisions: Decisions, promises: Sequence[Promise]) -> Iterator[ConstraintResult]:
+    dataset, outcome = decisions.dataset, MetricsAtCuts.of(decisions)
+    evidence, raw = CountsWithVariance.of(dataset, decisions.row_cuts()), decisions.unweighted.counts
     floors = {promise.floor for promise in promises}
     worth = {floor: _worth_of_a_trial(floor, evidence, raw, dataset.has_negatives) for floor in floors}
     values = {floor: outcome.by_label(floor.figure) for floor in floors}
     for promise in filter(Promise.was_made, promises):
         at, floor = promise.label, promise.floor
         counts_every_row = floor.rate == "flagged" and dataset.has_rows
-        trials = dataset.rows if counts_every_row else float(floor.share(with_rows_as_total(dataset.raw, raw[at]))[1])
+        trials = (
+            dataset.rows if counts_every_row else float(floor.share(with_rows_as_total(dataset.unweighted, raw[at]))[1])
+        )
         value, tuned = float(values[floor][at]), float(floor.share(promise.tuned_on)[1])
         chance = _chance_of_so_few(floor, value, trials * worth[floor][at], tuned * worth[floor][at])
-        yield FloorResult(dataset.names[at], floor.text, value if trials else None, chance)
+        yield ConstraintResult(dataset.names[at], floor.text, value if trials else None, chance)
 
 
-def in_slices(slices: SliceFigures, promises: Sequence[Promise], with_blank: bool) -> Iterator[FloorResult]:
+def in_slices(slices: SliceMetrics, promises: Sequence[Promise], with_blank: bool) -> Iterator[ConstraintResult]:
     """A slice is taken to have had the same share of the tuning rows as it has of these."""
     decisions = slices.decisions
     dataset, of_row, size = decisions.dataset, slices.slicing.of_row, len(slices.rows)
-    raw_counts, flagged = dataset.raw.tally(decisions.row_cuts(), of_row, size), slices.flagged_shares()
+    raw_counts, flagged = dataset.unweighted.tally(decisions.row_cuts(), of_row, size), slices.flagged_shares()
     for promise in promises:
         at, floor, raw = promise.label, promise.floor, raw_counts[:, promise.label]
         worth = _worth_of_a_trial(floor, slices.evidence[at], raw, dataset.has_negatives)
@@ -113,10 +115,12 @@ def in_slices(slices: SliceFigures, promises: Sequence[Promise], with_blank: boo
             if trials[number] and promise.was_made(slices.names[number]):
                 value = float(values[number])
                 chance = _chance_of_so_few(floor, value, trials[number] * worth[number], tuned[number] * worth[number])
-                yield FloorResult(dataset.names[at], floor.text, value, chance, slice=slices.names[number])
+                yield ConstraintResult(dataset.names[at], floor.text, value, chance, slice=slices.names[number])
 
 
-def of_the_queue(decisions: Decisions, budget: Floor, labels: Sequence[int], tuned_rows: int) -> Iterator[FloorResult]:
+def of_the_queue(
+    decisions: Decisions, budget: Constraint, labels: Sequence[int], tuned_rows: int
+) -> Iterator[ConstraintResult]:
     """A budget for review bounds the share of rows that any of these labels sends there."""
     dataset, cuts = decisions.dataset, (decisions.row_cuts(), decisions.row_cuts(REVIEW))
     if can_count_rows(dataset):
@@ -129,7 +133,7 @@ def of_the_queue(decisions: Decisions, budget: Floor, labels: Sequence[int], tun
         return
     chance = _chance_of_so_few(budget, value, dataset.rows * worth, tuned_rows * worth)
     name = dataset.names[labels[0]] if len(labels) == 1 else "(the queue)"
-    yield FloorResult(name, budget.text, value, chance, level="review")
+    yield ConstraintResult(name, budget.text, value, chance, level="review")
 
 
 def _worth_of_a_row(dataset: Dataset, weights: Array | None) -> float:
@@ -139,6 +143,6 @@ def _worth_of_a_row(dataset: Dataset, weights: Array | None) -> float:
     return float(units.sum() ** 2 / (units**2).sum() / dataset.rows)
 
 
-def judged_together(results: Sequence[FloorResult]) -> list[FloorResult]:
+def judged_together(results: Sequence[ConstraintResult]) -> list[ConstraintResult]:
     """With Bonferroni's correction."""
     return [replace(one, passed=one.p_value >= FALSE_ALARMS / len(results)) for one in results]

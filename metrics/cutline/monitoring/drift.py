@@ -11,10 +11,10 @@ from cutline.arrays import Array
 from cutline.data.decisions import Decisions
 from cutline.data.slicing import Slicing
 from cutline.errors import InputError
-from cutline.finding import Finding, gravest_first
+from cutline.finding import Finding, most_severe_first
 from cutline.monitoring import alarms as telling
 from cutline.monitoring.budgets import Bound, Budgets, Tested
-from cutline.monitoring.flag_rates import Rates
+from cutline.monitoring.flag_rates import FlagRates
 from cutline.monitoring.likely_precision import LikelyPrecision, likely_precision
 from cutline.monitoring.periods import Periods
 from cutline.rule.thresholds import Thresholds
@@ -23,16 +23,16 @@ BUDGET_ALARMS = 0.02  # on healthy data, for all goals and conditions together
 
 
 @dataclass(frozen=True, eq=False)
-class Watch:
+class DriftCheck:
     """`decisions` are from `in_production`. `conditions` holds the tests of each bound that the user gave."""
 
     decisions: Decisions
     chosen: Thresholds
     periods: Periods | None
-    rates: Rates
+    rates: FlagRates
     goals: list[Tested]
     conditions: list[list[Tested]]
-    queue: Rates | None  # the share of rows in review, if the file remembers it
+    queue: FlagRates | None  # the share of rows in review, if the file remembers it
 
     @classmethod
     def of(
@@ -42,8 +42,8 @@ class Watch:
         bounds: Sequence[Bound] = (),
         periods: Periods | None = None,
         by: Slicing | None = None,
-    ) -> "Watch":
-        rates = Rates.of(decisions, chosen, periods)
+    ) -> "DriftCheck":
+        rates = FlagRates.of(decisions, chosen, periods)
         budgets = Budgets(decisions, rates, periods, by)
         goals = list(budgets.of_goals(chosen))
         if not (rates.compared.any() or goals or bounds):
@@ -97,7 +97,7 @@ class Watch:
     def findings(self) -> list[Finding]:
         decisions = self.decisions
         blind_spots = telling.about_blind_spots(self.rates, decisions, self.chosen)
-        return gravest_first([*self.alarms, *blind_spots, *decisions.notes, *decisions.dataset.notes])
+        return most_severe_first([*self.alarms, *blind_spots, *decisions.notes, *decisions.dataset.notes])
 
     @property
     def focus(self) -> int:
@@ -132,7 +132,7 @@ class Watch:
         ]
 
 
-def _queue(budgets: Budgets, chosen: Thresholds) -> Rates | None:
+def _queue(budgets: Budgets, chosen: Thresholds) -> FlagRates | None:
     rates, decisions, before = budgets.rates, budgets.decisions, chosen.record.data.get("in_review")
     is_remembered = isinstance(before, float) and 0 <= before <= 1 and rates.compared.all()
     if not (decisions.rule.has_review and decisions.dataset.has_rows and is_remembered):

@@ -9,13 +9,13 @@ from cutline.arrays import Array
 from cutline.data.decisions import Decisions
 from cutline.diagnosis.goal_results import GoalResults
 from cutline.finding import Finding
-from cutline.monitoring.conditions import Condition, Judged
-from cutline.monitoring.constraints import FloorResult
+from cutline.monitoring.conditions import Condition, ConditionResult
+from cutline.monitoring.constraints import ConstraintResult
 from cutline.monitoring.ranking_decay import Decay
 from cutline.phrases import listing
-from cutline.tuning.goals import F1, FLOOR_WORDS, Floor, Goal, parse_goal
+from cutline.tuning.goals import F1, FLOOR_WORDS, Constraint, Goal, parse_goal
 from cutline.tuning.ranked_rows import RankedRows
-from cutline.tuning.search import Chooser, Plan
+from cutline.tuning.search import CutSearch, SearchPlan
 
 RETRAIN = "New thresholds will not bring that back: retrain it, or check the inputs."
 
@@ -30,8 +30,8 @@ def diagnose(
     goals: GoalResults,
     decay: Decay,
     conditions: Sequence[Condition],
-    judged: Sequence[Judged],
-    floors: Sequence[FloorResult],
+    judged: Sequence[ConditionResult],
+    floors: Sequence[ConstraintResult],
 ) -> Finding:
     failed, missed = [one for one in judged if not one.passed], [one for one in floors if not one.passed]
     suspects = {*(one.label for one in missed), *(name for one in failed for name in one.failing_labels)}
@@ -68,7 +68,7 @@ def diagnose(
 
 def _tuning_recovers(goals: GoalResults, conditions: Sequence[Condition], broken: Collection[str]) -> bool:
     dataset = goals.decisions.dataset
-    chooser = Chooser(Plan(_goals_to_meet(goals.goals, conditions, bool(broken))), RankedRows(dataset))
+    chooser = CutSearch(SearchPlan(_goals_to_meet(goals.goals, conditions, bool(broken))), RankedRows(dataset))
     again = replace(goals, decisions=Decisions.at_cuts(dataset, chooser.cuts))
     reachable = not any(dataset.index(name) in chooser.unmet for name in broken)
     return reachable and all(one.judged(again).passed for one in conditions if one.figure.key != "review")
@@ -80,7 +80,7 @@ def _goals_to_meet(recorded: Sequence[Goal], conditions: Sequence[Condition], fl
     if [(one.scope, one.figure.key) for one in conditions] == [("micro", "f1")] and not floors_broke:
         return [parse_goal("micro-f1")] * len(goals)
     for one in conditions:
-        floor = Floor(one.text, one.figure.key, float(np.clip(one.bound, 0, 1)))
+        floor = Constraint(one.text, one.figure.key, float(np.clip(one.bound, 0, 1)))
         if (
             floor.word in FLOOR_WORDS
             and one.scope not in ("micro", "weighted")

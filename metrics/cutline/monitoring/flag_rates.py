@@ -12,12 +12,12 @@ from cutline.data.decisions import Decisions
 from cutline.errors import InputError
 from cutline.measures.counts import ratio
 from cutline.monitoring.periods import Periods
-from cutline.parallel import spread
+from cutline.parallel import parallel_map
 from cutline.phrases import quoted
 from cutline.rule.record import LabelRecord
 from cutline.rule.thresholds import Thresholds
-from cutline.stats.histogram import Bins, Histogram, effective_rows
-from cutline.stats.tests import chance_of_a_rise, last_that_holds
+from cutline.stats.histogram import Histogram, HistogramBins, effective_rows
+from cutline.stats.tests import last_that_holds, p_value_of_rise
 
 MATTERS = 1.25  # the factor by which the odds of a flag must move: from 3% to 3.7%, or from 50% to 56%
 SHIFT_ALARMS = 0.02  # on healthy data, for all labels and periods together; budgets take as much again
@@ -25,7 +25,7 @@ QUEUE_ALARMS = 0.005
 
 
 @dataclass(frozen=True, eq=False)
-class Rates:
+class FlagRates:
     """Arrays are stretches x labels. Stretch 0 is all the rows, and stretch k + 1 is period k."""
 
     names: tuple[str, ...]
@@ -37,7 +37,7 @@ class Rates:
     alarms: float = SHIFT_ALARMS
 
     @classmethod
-    def of(cls, decisions: Decisions, chosen: Thresholds, periods: Periods | None = None) -> "Rates":
+    def of(cls, decisions: Decisions, chosen: Thresholds, periods: Periods | None = None) -> "FlagRates":
         dataset, then = decisions.dataset, baselines(chosen, decisions.places)
         buckets, size = (periods.of_row, len(periods.starts)) if periods else (None, 1)
 
@@ -45,7 +45,7 @@ class Rates:
             table = _bins(then[label]).tally(decisions, label, buckets, size)
             return np.vstack([table.sum(axis=0), table]) if periods else table
 
-        tallies = spread(tally, range(len(then)), dataset.rows * len(then) * dataset.has_rows)
+        tallies = parallel_map(tally, range(len(then)), dataset.rows * len(then) * dataset.has_rows)
         rows = np.array([dataset.rows, *(np.bincount(periods.of_row) if periods else ())])
         weight = np.array([table.sum(axis=1) for table in tallies]).T
         has_groups = dataset.group_of_row is not None
@@ -53,7 +53,7 @@ class Rates:
         return cls(dataset.names, then, tallies, rows, now * ratio(weight, weight[0]), before)
 
     @classmethod
-    def of_counts(cls, chosen: Thresholds, flagged: Sequence[int], rows: int) -> "Rates":
+    def of_counts(cls, chosen: Thresholds, flagged: Sequence[int], rows: int) -> "FlagRates":
         """From how many of the rows each of the rule's labels flagged."""
         then, tallies = baselines(chosen, np.arange(len(flagged))), []
         for histogram, count in zip(then, flagged, strict=True):
@@ -62,12 +62,12 @@ class Rates:
         now, before = _with_groups_shared(chosen, then, np.full(len(then), float(rows)), rows, has_groups=False)
         return cls(chosen.names, then, tallies, np.array([rows]), now[None], before)
 
-    def of_the_queue(self, before: float, now: Array) -> "Rates":
+    def of_the_queue(self, before: float, now: Array) -> "FlagRates":
         """The share of rows in review as one more label, which varies no more than the least certain of these."""
         rows_then, nothing = self.effective_rows_then.min(keepdims=True), np.zeros(2)
         then = Histogram(FLAGGED_OR_NOT, np.array([1 - before, before]), nothing, nothing, rows_then.item(), np.nan)
         rows_now = self.effective_rows.min(axis=1, keepdims=True)
-        return Rates(("",), [then], [np.c_[1 - now, now]], self.rows, rows_now, rows_then, QUEUE_ALARMS)
+        return FlagRates(("",), [then], [np.c_[1 - now, now]], self.rows, rows_now, rows_then, QUEUE_ALARMS)
 
     @cached_property
     def now(self) -> Array:
@@ -94,7 +94,7 @@ class Rates:
     def chance_of_moving_to(self, rate: Array) -> Array:
         """Two-sided."""
         then, now = (self.before, self.effective_rows_then), (rate, self.effective_rows)
-        return np.asarray(2 * np.minimum(chance_of_a_rise(*then, *now), chance_of_a_rise(*now, *then)))
+        return np.asarray(2 * np.minimum(p_value_of_rise(*then, *now), p_value_of_rise(*now, *then)))
 
     def _is_a_shift(self, rate: Array) -> Array:
         odds_now, odds_then = rate * (1 - self.before), self.before * (1 - rate)
@@ -120,7 +120,7 @@ class Rates:
         return np.lexsort((-size, ~self.shifted.any(axis=0), ~self.shifted[stretch]))
 
 
-def _bins(then: Histogram | None) -> Bins:
+def _bins(then: Histogram | None) -> HistogramBins:
     return then.bins if then else FLAGGED_OR_NOT
 
 
@@ -139,7 +139,7 @@ def _with_groups_shared(
     return now, before
 
 
-FLAGGED_OR_NOT = Bins(np.zeros(1), 1)  # the decision alone says which bin, so the edge means nothing
+FLAGGED_OR_NOT = HistogramBins(np.zeros(1), 1)  # the decision alone says which bin, so the edge means nothing
 
 
 def baselines(chosen: Thresholds, places: Array) -> list[Histogram | None]:

@@ -23,7 +23,7 @@ def in_production(
     decisions = Decisions.of(without_truth(dataset), chosen, by)
     recorded = recorded_population(chosen, decisions.dataset, weight)
     groups = recorded.groups if groups is None else groups
-    return decisions.standing_for(replace(recorded, prevalence=None, amount=None, groups=groups))
+    return decisions.with_population(replace(recorded, prevalence=None, amount=None, groups=groups))
 
 
 def _refuse_a_summary_of_the_other_class(dataset: Dataset, chosen: Thresholds) -> None:

@@ -13,7 +13,7 @@ from cutline.data.population import Population
 from cutline.diagnosis.file_findings import auc_error
 from cutline.measures.counts import ratio
 from cutline.rule.record import LabelRecord
-from cutline.stats.missing_truth import lopsided_labels
+from cutline.stats.missing_truth import labels_with_biased_truth
 
 FALSE_ALARMS = 0.005  # for each of the two tests: of single labels, and of their sum
 COLLAPSED = 0.5  # of its lead over chance: a ranking that keeps less has collapsed, whatever the goal
@@ -38,10 +38,10 @@ class Decay:
     @classmethod
     def of(cls, decisions: Decisions, records: Sequence[LabelRecord]) -> "Decay":
         dataset = decisions.dataset
-        raw, is_auc = dataset.raw, dataset.has_negatives
+        raw, is_auc = dataset.unweighted, dataset.has_negatives
         then = np.array([one.tuned_on.get("roc_auc" if is_auc else "average_precision") for one in records], np.float64)
-        now = raw.standing_for(Population()).areas[0 if is_auc else 1].copy()  # a sample's, by its weights
-        now[lopsided_labels(dataset)] = np.nan  # rows picked by their score always rank worse
+        now = raw.with_population(Population()).areas[0 if is_auc else 1].copy()  # a sample's, by its weights
+        now[labels_with_biased_truth(dataset)] = np.nan  # rows picked by their score always rank worse
         sizes = np.array(
             [[one.tuned_on.get(key) or 0 for key in ("tp", "fn", "fp", "tn")] for one in records], np.float64
         )
@@ -95,7 +95,7 @@ class Decay:
 
 def _of_a_samples_weights(raw: Dataset) -> Array:
     """Kish's design effect among each label's positives; 1 unless the rows are a sample."""
-    weights, effects = raw.standing_for(Population()).weights, np.ones(len(raw.names))
+    weights, effects = raw.with_population(Population()).weights, np.ones(len(raw.names))
     if weights is not None:
         for label in range(len(raw.names)):
             cells = raw.cells(label)

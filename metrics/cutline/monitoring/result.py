@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from cutline.finding import Finding
-from cutline.monitoring.conditions import Judged
-from cutline.monitoring.constraints import FloorResult
+from cutline.monitoring.conditions import ConditionResult
+from cutline.monitoring.constraints import ConstraintResult
 
 
 @dataclass(frozen=True, repr=False)
@@ -15,8 +15,8 @@ class CheckResult:
 
     passed: bool
     rows: int
-    conditions: list[Judged]
-    floors: list[FloorResult]
+    conditions: list[ConditionResult]
+    floors: list[ConstraintResult]
     diagnosis: Finding | None  # why it failed
     findings: list[Finding]
     figures: Mapping[str, Any]  # the averages, the goal's own figures, and how the file was read

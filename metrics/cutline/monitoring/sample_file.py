@@ -38,7 +38,7 @@ def sampled_from(
         raise InputError("only thresholds with slices have a use for --by. Leave it out.")
     if chosen is not None:
         return in_production(dataset, chosen, weight, by=by)
-    return Decisions.of(without_truth(dataset)).standing_for(Population(weight))
+    return Decisions.of(without_truth(dataset)).with_population(Population(weight))
 
 
 def how_to_fill_in(dataset: Dataset) -> str:

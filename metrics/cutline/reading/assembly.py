@@ -13,14 +13,14 @@ from cutline.data.scores import Scores
 from cutline.data.sparse_matrix import Sparse
 from cutline.errors import InputError
 from cutline.finding import Finding
-from cutline.parallel import spread
+from cutline.parallel import parallel_map
 from cutline.phrases import listing, quoted
 from cutline.reading import column_names
 from cutline.reading.formats.cells import sorted_labels
 from cutline.reading.layouts.proposal import Proposal, Side, Tables
 from cutline.reading.options import HeadedNames
 from cutline.reading.table import Field, Table
-from cutline.rule.names import placeholder_numbers, positions_of, spelled
+from cutline.rule.names import placeholder_numbers, positions_of, value_text
 from cutline.stats.areas import skill_of
 
 SORTED_ORDER = Finding(
@@ -62,7 +62,7 @@ def assemble(proposal: Proposal, tables: Tables, seen: Sequence[str] = ()) -> Da
     dataset = build(scores.values, truth.values if truth.is_sparse else truth.array, hints)
     if _is_distance(proposal.scores) and not options.lower_is_positive:
         dataset = _facing_its_truth(dataset, proposal.scores)
-    return dataset.described(notes, scores=str(proposal.scores), truth=str(proposal.truth))
+    return dataset.with_reading(notes, scores=str(proposal.scores), truth=str(proposal.truth))
 
 
 def assemble_scores(side: Side, tables: Tables, may_stay_sparse: bool = False) -> Scores:
@@ -111,7 +111,7 @@ def _side_by_side(columns: list[Array]) -> Array:
     """Rows x columns, laid out column by column as the core wants it."""
     kinds = {column.dtype for column in columns}
     out = np.empty((len(columns), len(columns[0])), np.result_type(*kinds) if len(kinds) > 1 else columns[0].dtype)
-    spread(lambda at: np.copyto(out[at], columns[at]), range(len(columns)), out.size)
+    parallel_map(lambda at: np.copyto(out[at], columns[at]), range(len(columns)), out.size)
     return out.T
 
 
@@ -165,7 +165,7 @@ def _widened(scores: Field, labels: Sequence[str]) -> Field:
 def _with_unscored(scores: Field, truth: Field) -> Field:
     """Sparse scores never mention a label that the model never chose; the truth does."""
     cells = (item for cell in truth.array for item in (cell if is_sequence(cell) else [cell]))
-    true, names = list(set(map(spelled, cells)) - {"", "-1", "-100"}), scores.keys or ()
+    true, names = list(set(map(value_text, cells)) - {"", "-1", "-100"}), scores.keys or ()
     new = [name for name, at in zip(true, positions_of(true, names, shared=True), strict=True) if at < 0]
     return _widened(scores, sorted_labels([*names, *new])) if 0 < len(new) < len(true) else scores
 
@@ -262,4 +262,4 @@ def _facing_its_truth(dataset: Dataset, side: Side) -> Dataset:
         return dataset
     message = f"Lower is positive for {quoted(side.title)}, so a score under its threshold is flagged."
     lower = dataset.read_as(replace(dataset.spec, lower_is_positive=True))
-    return lower.described([Finding("lower-is-positive", message)])
+    return lower.with_reading([Finding("lower-is-positive", message)])

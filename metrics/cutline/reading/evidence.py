@@ -14,7 +14,7 @@ from cutline.reading import column_names
 from cutline.reading.assembly import assemble
 from cutline.reading.column_names import Claim
 from cutline.reading.layouts.proposal import Proposal, Side, Tables
-from cutline.rule.names import YES, spelled
+from cutline.rule.names import YES, value_text
 from cutline.rule.scale import sigmoid, softmax
 from cutline.stats.areas import Skill, skill_of
 
@@ -143,7 +143,7 @@ def same_truth(first: Side, second: Side) -> bool:
     )
     if not np.array_equal(left, right):  # both number their values in the order of first appearance
         return False
-    pairs = zip(map(spelled, left_values), map(spelled, right_values), strict=True)
+    pairs = zip(map(value_text, left_values), map(value_text, right_values), strict=True)
     are_opposed = ours.content == theirs.content == "yes-no" and any(
         (a.lower() in YES) != (b.lower() in YES) for a, b in pairs
     )

@@ -13,7 +13,7 @@ from cutline.finding import Finding
 from cutline.phrases import counted, listing, quoted
 from cutline.reading import column_names
 from cutline.reading.table import Field, Table
-from cutline.rule.names import name_key, spelled
+from cutline.rule.names import name_key, value_text
 
 POSITION = "position"
 
@@ -30,7 +30,7 @@ class Join:
 def id_texts(values: Any) -> Any:
     if isinstance(values, pd.Series) or values.dtype.kind in "iuU":
         return (given := pd.Series(values)).astype("str").where(given.notna())
-    return pd.Series([spelled(value) for value in values], dtype="str")
+    return pd.Series([value_text(value) for value in values], dtype="str")
 
 
 def _comparable(ours: Field, theirs: Field) -> tuple[Any, Any]:

@@ -10,7 +10,7 @@ from cutline.data.scores import Scores
 from cutline.data.spans import SpanDataset
 from cutline.data.truth import NoTruthError
 from cutline.data.unlabelled import need_truth
-from cutline.errors import AmbiguityError, InputError, located
+from cutline.errors import AmbiguityError, InputError, located, message_of, reword
 from cutline.phrases import listing, quoted
 from cutline.reading import ranker, refusals, summary_file
 from cutline.reading.assembly import assemble, assemble_scores, other_columns, with_key_as_written
@@ -49,17 +49,17 @@ def load_dataset(scores: Any, truth: Any = None, options: ReadOptions | None = N
             need_truth(summary := summary_file.read_summary(sources[0]))
             if truth is not None or options != ReadOptions():
                 raise InputError("a summary already holds its truth and its reading. Give it alone, with no options.")
-            return summary.described(files=[sources[0].name])
+            return summary.with_reading(files=[sources[0].name])
     files = [source.name for source in sources]
     held = [tables_in(source, options, is_truth=at > 0) for at, source in enumerate(sources)]
     with located(" and ".join(files)), damage_as("data"):
         if both := as_one_table(held, files, options):
             dataset = _read(both.table, both.table, both.options)
-            return weighted_if_a_sample(dataset.described(files=files, truth=both.told))
+            return weighted_if_a_sample(dataset.with_reading(files=files, truth=both.told))
         if len(held) > 1 and _likeness_to_scores(held[1]) > _likeness_to_scores(held[0]):  # an upload has no order
             held, files = held[::-1], files[::-1]
         title, dataset = _from_one_part(_pairs_of_parts(*held), lambda ours, theirs: _read(ours, theirs, options))
-        return weighted_if_a_sample((dataset.described(sheet=title) if title else dataset).described(files=files))
+        return weighted_if_a_sample((dataset.with_reading(sheet=title) if title else dataset).with_reading(files=files))
 
 
 def load_scores(
@@ -97,7 +97,7 @@ def naming_columns(proposal: Proposal) -> Iterator[None]:
         yield
     except InputError as error:
         if not isinstance(error, AmbiguityError):
-            error.args = (f"{error} {refusals.as_read(proposal)}",)
+            reword(error, message_of(error), " ", refusals.as_read(proposal))
         raise
 
 
@@ -170,10 +170,10 @@ def _read(scores: Table, truth: Table, options: ReadOptions) -> Dataset:
         tables
     )
     if "long" in tables.scores.facts:
-        dataset = dataset.described(labels_from=quoted(tables.scores.facts["long"]))
+        dataset = dataset.with_reading(labels_from=quoted(tables.scores.facts["long"]))
     left_out = dataset.reading.get("rows_left_out", 0) + (joined.left_out if joined else 0)
-    dataset = dataset.described(rows_left_out=left_out)
-    return dataset.described(joined.notes, joined=joined.how) if joined else dataset
+    dataset = dataset.with_reading(rows_left_out=left_out)
+    return dataset.with_reading(joined.notes, joined=joined.how) if joined else dataset
 
 
 def _in_step(tables: Tables, used: Collection[Field] = ()) -> tuple[Join | None, Tables]:
@@ -197,7 +197,7 @@ def _read_labels(tables: Tables) -> tuple[Join | None, Dataset]:
     menus: dict[str, Any] = {"could_be_scores": choice.could_be_scores, "could_be_truth": choice.could_be_truth}
     first, *others = choice.proposal.scores.fields
     lone = {"column": first.name} if first.named and first.is_vector and not others else {}
-    return joined, dataset.described(choice.notes, **menus, **lone)
+    return joined, dataset.with_reading(choice.notes, **menus, **lone)
 
 
 def _read_entities(tables: Tables) -> tuple[Join | None, Dataset]:

@@ -10,8 +10,9 @@ from cutline.data.dataset import Dataset
 from cutline.data.population import SAMPLE_WEIGHT
 from cutline.data.truth import NoTruthError
 from cutline.data.unlabelled import NO_ROWS, NO_TRUTH, without_truth
-from cutline.errors import AmbiguityError, InputError, located
+from cutline.errors import AmbiguityError, InputError, located, message_of, reword
 from cutline.finding import Finding
+from cutline.messages import Option
 from cutline.phrases import quoted
 from cutline.reading import column_names, ranker
 from cutline.reading.column_names import Claim
@@ -83,10 +84,10 @@ def file_alone(file: Any, options: ReadOptions, wanted: ScoreSpec | None = None)
     with located(source.name):
         if not is_summary(source):
             scores = load_scores(source, options, wanted, may_stay_sparse=True)
-            return without_truth(scores).described(files=[source.name])
+            return without_truth(scores).with_reading(files=[source.name])
         if options != ReadOptions():
             raise InputError("a summary already holds its reading. Give it with no options.")
-        return read_summary(source).described(files=[source.name])
+        return read_summary(source).with_reading(files=[source.name])
 
 
 def labelled_or_not(
@@ -120,11 +121,11 @@ def labelled_or_not(
     message = f"Assumed: these rows have no truth. If {truth} is their truth, name it with --truth-column."
     is_another_column = truth.strip("'") in expecting.spoken_for
     notes = [] if is_another_column else [Finding("truth-passed-over", message, severity="warning")]
-    return file_alone(source, options, expecting.wanted).described(notes)
+    return file_alone(source, options, expecting.wanted).with_reading(notes)
 
 
 def _with_a_way_out(refusal: InputError) -> InputError:
-    refusal.args = (f"{refusal} To go by the scores alone, add --truth-column {NO_TRUTH}.",)
+    reword(refusal, message_of(refusal), " To use the scores alone, set ", Option("truth_column", NO_TRUTH), ".")
     return refusal
 
 

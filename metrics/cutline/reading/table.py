@@ -16,7 +16,7 @@ from cutline.data.tags import TAG, are_bare_tags
 from cutline.data.truth import BLANK, is_number
 from cutline.errors import located
 from cutline.phrases import quoted
-from cutline.rule.names import NO, YES, name_key, spelled
+from cutline.rule.names import NO, YES, name_key, value_text
 
 SAMPLE = 2000
 NUMERIC = ("fractions", "integers", "yes-no", "blank")
@@ -94,14 +94,14 @@ class Field:
     @cached_property
     def distinct(self) -> list[str]:
         """The values that a vector holds, blanks aside."""
-        return [text for text in map(spelled, pd.unique(self.values)) if text not in ("", "-100")]
+        return [text for text in map(value_text, pd.unique(self.values)) if text not in ("", "-100")]
 
     @cached_property
     def _class_sizes(self) -> list[int]:
         """In the sample, largest first, with letter case levelled and blanks left out."""
         sizes: Counter[str] = Counter()
         for value, count in pd.Series(self.sample.reshape(-1)[: 10 * SAMPLE]).value_counts().items():
-            if (text := spelled(value)).lower() not in BLANK:
+            if (text := value_text(value)).lower() not in BLANK:
                 sizes[name_key(text) if self.is_text else text] += count
         return [count for _, count in sizes.most_common()]
 
@@ -236,7 +236,9 @@ def stacked(tables: Sequence[Table]) -> Table:
     def joined(parts: list[Field]) -> Field:
         values: Any
         if any(one.is_text for one in parts):
-            texts = (one.values if one.is_text else pd.Series(map(spelled, one.values), dtype="str") for one in parts)
+            texts = (
+                one.values if one.is_text else pd.Series(map(value_text, one.values), dtype="str") for one in parts
+            )
             values = pd.concat(texts, ignore_index=True)
         elif len({one.values.shape[1:] for one in parts}) > 1:
             values = objects([row for one in parts for row in one.array.tolist()])

@@ -8,10 +8,10 @@ import numpy as np
 
 from cutline.measures.counts import RATES
 from cutline.phrases import heading, listing, threshold_text
-from cutline.render.paper_table import estimate, figure_or_none
+from cutline.render.paper_table import estimate, metric_or_none
 from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
 from cutline.rule.thresholds import Thresholds
-from cutline.tuning.headline import estimate_text, figure_text, headline
+from cutline.tuning.headline import estimate_text, headline, metric_text
 from cutline.tuning.outcome import review_sentence
 from cutline.tuning.result_tables import label_table, rival_table
 
@@ -35,7 +35,7 @@ def _paragraph(text: str) -> str:
 
 def _cell(value: object) -> str:
     if isinstance(value, float):
-        return figure_text(value)
+        return metric_text(value)
     return "-" if value is None else f"{value:,}" if isinstance(value, int) else escape(str(value))
 
 
@@ -101,7 +101,7 @@ def _evaluation_tables(result: Result) -> Iterator[str]:
         return [label["name"], threshold, *(label[key] for key in counts), *figures, label["verdict"]]
 
     yield _table(["label", "threshold", *map(heading, (*counts, *keys)), "verdict"], list(map(row, labels)))
-    if len(labels) > 1 and all(figure_or_none(one, "recall") is not None or not one["support"] for one in labels):
+    if len(labels) > 1 and all(metric_or_none(one, "recall") is not None or not one["support"] for one in labels):
         rows = [[mean, *(result[mean].get(key) for key in (*RATES, *AREAS))] for mean in ("macro", "micro", "weighted")]
         yield _table(["average", *map(heading, (*RATES, *AREAS))], rows)
     by_slice = [

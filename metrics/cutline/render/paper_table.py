@@ -37,7 +37,7 @@ LATEX = {
 }
 
 
-def figure_or_none(label: Mapping[str, Any], key: str) -> float | None:
+def metric_or_none(label: Mapping[str, Any], key: str) -> float | None:
     """None where nothing was counted, or the rows with truth cannot support it."""
     is_empty = key in DENOMINATORS and not sum(label[part] for part in DENOMINATORS[key])
     return None if is_empty or key in label.get("unsupported", ()) else label.get(key)
@@ -45,7 +45,7 @@ def figure_or_none(label: Mapping[str, Any], key: str) -> float | None:
 
 def estimate(label: Mapping[str, Any], key: str) -> str:
     """Such as 0.910 (0.842 to 0.951), from one label of `evaluate`."""
-    value, ends = figure_or_none(label, key), label.get("intervals", {}).get(key)
+    value, ends = metric_or_none(label, key), label.get("intervals", {}).get(key)
     return "-" if value is None else f"{value:.3f}" + (f" ({ends[0]:.3f} to {ends[1]:.3f})" if ends else "")
 
 

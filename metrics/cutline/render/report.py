@@ -17,11 +17,11 @@ from cutline.data.decisions import Decisions
 from cutline.data.slicing import Slicing
 from cutline.diagnosis.examples import examples
 from cutline.diagnosis.goal_results import GoalResults
-from cutline.diagnosis.label_metrics import SliceFigures, label_columns
+from cutline.diagnosis.label_metrics import SliceMetrics, label_columns
 from cutline.diagnosis.overfitting import gaps, parting_step
 from cutline.diagnosis.study import Study, how_read
 from cutline.diagnosis.verdicts import Bands
-from cutline.finding import Finding, gravest_first
+from cutline.finding import Finding, most_severe_first
 from cutline.measures.counts import RATES
 from cutline.phrases import heading, listing, rough_text, threshold_text
 from cutline.render import tables
@@ -29,7 +29,7 @@ from cutline.render.charts import bars, curves, heatmaps
 from cutline.render.charts.style import Chart
 from cutline.render.paper_table import estimate
 from cutline.rule.thresholds import Thresholds
-from cutline.stats.missing_truth import lopsided_labels
+from cutline.stats.missing_truth import labels_with_biased_truth
 from cutline.tuning.claims import was_tuned_on, with_claims
 from cutline.tuning.goals import Fixed
 from cutline.tuning.headline import headline
@@ -126,7 +126,7 @@ def _verdict(report: "_Report") -> Iterator[str]:
         review_sentence(Review.of(decisions).to_dict()) if decisions.rule.has_review else "", on_these_rows
     )
     yield _paragraph(tables.verdict_sentence(report.verdicts), "verdict")
-    if not lopsided_labels(decisions.dataset):
+    if not labels_with_biased_truth(decisions.dataset):
         yield _table(
             _averages({"these rows": decisions, **({"test file": report.on_test} if report.on_test else {})}),
             "averages",
@@ -157,7 +157,7 @@ def _averages(sets: Mapping[str, Decisions]) -> Any:
 
 def _findings(report: "_Report", with_examples: bool) -> Iterator[str]:
     found = [*report.study.findings(report.decisions, report.goals), *map(Finding.from_dict, report.chosen.findings)]
-    told = dict.fromkeys(one.message for one in gravest_first(found) if with_examples or one.code not in QUOTE_ROWS)
+    told = dict.fromkeys(one.message for one in most_severe_first(found) if with_examples or one.code not in QUOTE_ROWS)
     yield "<h2>Findings</h2>"
     yield f"<ul>{''.join(f'<li>{escape(one)}</li>' for one in told)}</ul>" if told else "<p>Nothing stands out.</p>"
 
@@ -216,7 +216,7 @@ def _slices(decisions: Decisions, slice_of_row: Array) -> Iterator[str]:
             "support": label["support"],
             **{rate: estimate(label, rate) for rate in RATES},
         }
-        for one in SliceFigures(decisions, Slicing(rule.by, rule.slices, slice_of_row)).to_list()
+        for one in SliceMetrics(decisions, Slicing(rule.by, rule.slices, slice_of_row)).to_list()
         for label in one["labels"]
     ]
     frame = pd.DataFrame(rows)

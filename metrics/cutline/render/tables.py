@@ -15,7 +15,7 @@ from cutline.measures.counts import RATES
 from cutline.phrases import counted, threshold_text
 from cutline.stats.missing_truth import unsupported
 from cutline.tuning.goal_figures import Figure
-from cutline.tuning.headline import figure_text
+from cutline.tuning.headline import metric_text
 
 REMEDY = "good at another threshold?"
 VERDICT_WORDS = {
@@ -74,7 +74,7 @@ def _goal_columns(goals: GoalResults) -> dict[str, list[str]]:
     found = goals.by_label()
     return {
         "goal": [one["goal"] if one else "" for one in found],
-        "its figure": [f"{one['title']} {figure_text(one['value'])}" if one else "" for one in found],
+        "its figure": [f"{one['title']} {metric_text(one['value'])}" if one else "" for one in found],
     }
 
 

@@ -24,7 +24,7 @@ def name_key(name: object) -> str:
     return re.sub(r"[\s_.\-]+", " ", unicodedata.normalize("NFKC", str(name))).strip().casefold()
 
 
-def spelled(value: Any) -> str:
+def value_text(value: Any) -> str:
     """A class as text: 1.0 and 1 are both '1', and a missing value is ''."""
     if isinstance(value, float | np.floating):
         return "" if np.isnan(value) else str(int(value)) if float(value).is_integer() else str(value)

@@ -9,7 +9,7 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.errors import InputError
 from cutline.phrases import quoted
-from cutline.rule.names import spelled
+from cutline.rule.names import value_text
 from cutline.rule.scale import FAR, Scale, exceeds
 from cutline.rule.spec import MANY_SCORES, ScoreSpec
 
@@ -92,7 +92,7 @@ class Rule:
         if values.dtype.kind in "biufU":
             seen, codes = np.unique(values, return_inverse=True)
             return np.asarray(self.slice_of(np.array(seen.tolist(), object))[codes])
-        numbers, names = self._slice_numbers, map(spelled, values)
+        numbers, names = self._slice_numbers, map(value_text, values)
         return np.fromiter((numbers.get(name, OVERALL) for name in names), np.int64, len(values))
 
     def decide(self, ranked: Array, scale: Scale, slice_of_row: Array | None = None, level: int = FLAG) -> Array:

@@ -12,7 +12,7 @@ from cutline.arrays import Array
 from cutline.data.dataset import Dataset
 from cutline.measures.counts import Z_95, ratio, wilson
 from cutline.measures.ranking import LabelRanking, SortedScores
-from cutline.parallel import spread
+from cutline.parallel import parallel_map
 
 # A small sample often lacks its rare, costly rows: a positive among the negatives, or the reverse. So each class gets
 # this much of an imagined one. It is set by simulation, and its part of the variance fades as one over the rows.
@@ -23,7 +23,7 @@ IMAGINED_PLACES = (np.arange(200) + 0.5) / 200  # quantiles of the other class's
 def area_intervals(dataset: Dataset) -> Array:
     """(ROC-AUC, AP) x (low, high) x labels; NaN where the area is undefined."""
     areas, labels = dataset.areas, range(len(dataset.names))
-    found = spread(lambda label: _spread_of(dataset, label), labels, dataset.rows * len(labels))
+    found = parallel_map(lambda label: _spread_of(dataset, label), labels, dataset.rows * len(labels))
     variances, shifts = (np.array(part).T for part in zip(*found, strict=True))
     smoothed = (areas + shifts).clip(1e-12, 1 - 1e-12)
     trials = ratio(smoothed * (1 - smoothed), variances)

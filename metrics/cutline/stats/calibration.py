@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from cutline.arrays import Array
-from cutline.caching import remembered
+from cutline.caching import cached_per_object
 from cutline.data.dataset import Dataset
 from cutline.errors import InputError
 from cutline.measures.counts import wilson
-from cutline.parallel import spread
+from cutline.parallel import parallel_map
 
 FOLDS, MOST_ROWS = 5, 200_000
 EPSILON = float(np.finfo(np.float64).eps)
@@ -39,7 +39,7 @@ def _losses(probabilities: Array, truth: Array, logits: Array | None = None) -> 
     return float(entropy.mean()), float(((probabilities - truth) ** 2).mean())
 
 
-@remembered
+@cached_per_object
 def losses(dataset: Dataset) -> Array:
     """Cross-entropy and Brier score, 2 x labels."""
 
@@ -48,7 +48,7 @@ def losses(dataset: Dataset) -> Array:
         return _losses(dataset.scale.thresholds(scores), truth, scores if dataset.scale.units == "logits" else None)
 
     labels = range(len(dataset.names))
-    return np.array(spread(of_label, labels, dataset.rows * len(labels))).T
+    return np.array(parallel_map(of_label, labels, dataset.rows * len(labels))).T
 
 
 def recalibrated(log_odds: Array, truth: Array) -> dict[str, Array]:
@@ -68,7 +68,7 @@ def recalibrated(log_odds: Array, truth: Array) -> dict[str, Array]:
     return {"Platt": platt, "isotonic": isotonic}
 
 
-@remembered
+@cached_per_object
 def calibration(dataset: Dataset, label: int) -> tuple[Any, Any]:
     """One label's losses under each method, and its reliability diagram's points."""
     scores, truth = scored_cells(dataset, label)

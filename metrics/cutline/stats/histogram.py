@@ -10,10 +10,10 @@ from cutline.arrays import Array
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.measures.ranking import SortedByLabel
-from cutline.parallel import spread
+from cutline.parallel import parallel_map
 from cutline.rule.scale import Scale, floored
-from cutline.stats.intervals import Evidence
-from cutline.stats.missing_truth import labels_with_gaps
+from cutline.stats.intervals import CountsWithVariance
+from cutline.stats.missing_truth import labels_with_unknown_truth
 
 BINS = 20
 FEWEST_A_SIDE = 4  # bins on each side of the cut, so that a move either way has somewhere to show
@@ -24,7 +24,7 @@ SIDES = ("unknown", "negatives", "positives")  # in the order of the truth: -1, 
 
 
 @dataclass(frozen=True, eq=False)
-class Bins:
+class HistogramBins:
     """Bin k lies above `edges[k - 1]`, in log-odds (for raw scores, as they are ranked).
 
     The bins from `flagged_from` up hold exactly the flagged rows. A row that its slice's cut decides against its score
@@ -63,7 +63,7 @@ class Bins:
 class Histogram:
     """The weight in each bin, by truth, of the population that `threshold` was chosen for."""
 
-    bins: Bins
+    bins: HistogramBins
     unknown: Array
     negatives: Array
     positives: Array
@@ -90,7 +90,7 @@ class Histogram:
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Histogram":
         """Raises KeyError, TypeError or ValueError if it is damaged."""
-        bins = Bins(np.array(stored["edges"], np.float64), int(stored["flagged_from"]))
+        bins = HistogramBins(np.array(stored["edges"], np.float64), int(stored["flagged_from"]))
         table = np.array([stored.get(side, [0] * len(bins)) for side in SIDES], np.float64)
         rows = float(stored["effective_rows"])
         is_ordered = bins.edges.ndim == 1 and (np.diff(bins.edges) >= 0).all() and np.isfinite(bins.edges).all()
@@ -109,21 +109,25 @@ def _short(weights: Array) -> list[float]:
 def effective_rows(decisions: Decisions) -> Array:
     """For each label's flag rate."""
     dataset = decisions.dataset
-    every = np.full(len(dataset.names), float(dataset.rows)) if dataset.has_rows else 1.0 * decisions.raw.counts.total
+    every = (
+        np.full(len(dataset.names), float(dataset.rows))
+        if dataset.has_rows
+        else 1.0 * decisions.unweighted.counts.total
+    )
     if dataset.weights is None and dataset.group_of_row is None and dataset.negative_factors is None:
         return every
-    of_known = Evidence.of(dataset, decisions.row_cuts()).effective_trials("flagged")
+    of_known = CountsWithVariance.of(dataset, decisions.row_cuts()).effective_trials("flagged")
     return (
         of_known
         if dataset.negative_factors is not None
-        else of_known * every / np.maximum(decisions.raw.counts.total, 1)
+        else of_known * every / np.maximum(decisions.unweighted.counts.total, 1)
     )
 
 
-def bins_for(decisions: Decisions) -> list[Bins]:
+def bins_for(decisions: Decisions) -> list[HistogramBins]:
     """Even bins of a round width, laid out from each label's cut, so that no edge gives away a row's score."""
     scale = decisions.dataset.scale
-    low, high = _bulk(decisions.dataset.raw)
+    low, high = _bulk(decisions.dataset.unweighted)
     span = np.where(high > low, high - low, 1.0)
     cut = _on_the_axis(scale, decisions.cuts).clip(low - span, high + span)
     low, high = np.minimum(low, cut), np.maximum(high, cut)
@@ -133,7 +137,10 @@ def bins_for(decisions: Decisions) -> list[Bins]:
     under = (np.ceil((cut - low) / width) + 1).clip(FEWEST_A_SIDE, BINS - FEWEST_A_SIDE).astype(np.int64)
     edges = cut[:, None] + width[:, None] * (np.arange(1, BINS) - under[:, None])
     digits = (2 - np.log10(decade)).round().astype(np.int64).tolist()
-    return [Bins(line.round(places), first) for line, places, first in zip(edges, digits, under.tolist(), strict=True)]
+    return [
+        HistogramBins(line.round(places), first)
+        for line, places, first in zip(edges, digits, under.tolist(), strict=True)
+    ]
 
 
 def _on_the_axis(scale: Scale, scores: Array) -> Array:
@@ -153,7 +160,7 @@ def _bulk(dataset: Dataset) -> tuple[Array, Array]:
     sides = (ranking.positives, ranking.negatives)
     low = np.min([quantile(side, TAIL, np.inf) for side in sides], axis=0)
     high = np.max([quantile(side, 1 - TAIL, -np.inf) for side in sides], axis=0)
-    for label in labels_with_gaps(dataset).tolist():
+    for label in labels_with_unknown_truth(dataset).tolist():
         scores = dataset.cells(label).scores
         if len(scores := scores[scores > -np.inf]):
             least, most = _on_the_axis(ranking.scale, np.quantile(scores, [TAIL, 1 - TAIL], method="lower"))
@@ -168,7 +175,7 @@ def _between(above: Array, flagged: Array, total: Array, flagged_from: Array) ->
     return np.asarray(np.maximum(-np.diff(above, prepend=total[:, None], append=0), 0), np.float64)
 
 
-def _by_truth(decisions: Decisions, bins: list[Bins]) -> Array:
+def _by_truth(decisions: Decisions, bins: list[HistogramBins]) -> Array:
     """Labels x `SIDES` x bins."""
     dataset, counts = decisions.dataset, decisions.counts
     table = np.zeros((len(bins), len(SIDES), BINS))
@@ -182,8 +189,10 @@ def _by_truth(decisions: Decisions, bins: list[Bins]) -> Array:
         if dataset.negative_factors is not None:  # a prevalence can rescale only rows whose truth is known
             table[label] *= np.array([[0], [dataset.negative_factors[label]], [1]])
 
-    not_in_the_ranking = range(len(bins)) if decisions.slice_of_row is not None else labels_with_gaps(dataset).tolist()
-    spread(from_the_rows, not_in_the_ranking, dataset.rows * len(not_in_the_ranking))
+    not_in_the_ranking = (
+        range(len(bins)) if decisions.slice_of_row is not None else labels_with_unknown_truth(dataset).tolist()
+    )
+    parallel_map(from_the_rows, not_in_the_ranking, dataset.rows * len(not_in_the_ranking))
     return table
 
 

@@ -32,7 +32,7 @@ NUDGE = 1e-6  # of a count, for a figure's slope
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class CountsWithVariance:
     """Each label's counts, with what says how far they would vary on other rows.
 
     `products` is labels x 4 x 4: over the independent units (rows, or groups), the sum of the products of their own
@@ -45,7 +45,7 @@ class Evidence:
     sides_are_fixed: bool = False  # a stated prevalence settles the total of positives and of negatives
 
     @classmethod
-    def of_rows(cls, counts: Counts, factors: Array | float | None = None) -> "Evidence":
+    def of_rows(cls, counts: Counts, factors: Array | float | None = None) -> "CountsWithVariance":
         """For independent rows of weight 1, whose negatives have been multiplied by `factors`."""
         table = np.array(list(counts), np.float64)
         heft = np.ones_like(table)
@@ -53,16 +53,20 @@ class Evidence:
         return cls(counts, (table * heft).T[:, :, None] * np.eye(4), heft, factors is not None)
 
     @classmethod
-    def of(cls, dataset: Dataset, cuts: RowCuts, staked: bool = False, rows: Array | None = None) -> "Evidence":
+    def of(
+        cls, dataset: Dataset, cuts: RowCuts, by_amount: bool = False, rows: Array | None = None
+    ) -> "CountsWithVariance":
         """At these cuts, for the population that `dataset` stands for; of the rows under the mask `rows`, if given."""
-        staked = staked and dataset.amounts is not None
-        if dataset.weights is None and dataset.group_of_row is None and not staked and rows is None:
+        by_amount = by_amount and dataset.amounts is not None
+        if dataset.weights is None and dataset.group_of_row is None and not by_amount and rows is None:
             return cls.of_rows(dataset.counts(cuts), dataset.negative_factors)
-        each = (_Outcomes.of(dataset, cuts, label, staked) for label in range(len(dataset.names)))
+        each = (_Outcomes.of(dataset, cuts, label, by_amount) for label in range(len(dataset.names)))
         return cls._of_parts((one if rows is None else one[rows[one.rows]] for one in each), dataset)
 
     @classmethod
-    def by_slice(cls, dataset: Dataset, cuts: RowCuts, slice_of_row: Array, size: int, label: int | None) -> "Evidence":
+    def by_slice(
+        cls, dataset: Dataset, cuts: RowCuts, slice_of_row: Array, size: int, label: int | None
+    ) -> "CountsWithVariance":
         """One label's, with slices in place of labels. With no `label`, all labels' cells together."""
         labels = range(len(dataset.names)) if label is None else [label]
         if dataset.weights is None and dataset.group_of_row is None and len(labels) == 1:
@@ -75,7 +79,7 @@ class Evidence:
         return cls._of_parts([whole[part] for part in np.split(order, stops[:-1])], dataset)
 
     @classmethod
-    def _of_parts(cls, parts: Iterable["_Outcomes"], dataset: Dataset) -> "Evidence":
+    def _of_parts(cls, parts: Iterable["_Outcomes"], dataset: Dataset) -> "CountsWithVariance":
         sums = zip(*(part.summed(dataset.group_of_row) for part in parts), strict=True)
         table, products, heft = (np.array(one) for one in sums)
         is_counted = dataset.weights is None and dataset.negative_factors is None and (table == table.round()).all()
@@ -139,13 +143,13 @@ class _Outcomes:
     if_negative: Array
 
     @classmethod
-    def of(cls, dataset: Dataset, cuts: RowCuts, label: int, staked: bool) -> "_Outcomes":
+    def of(cls, dataset: Dataset, cuts: RowCuts, label: int, by_amount: bool) -> "_Outcomes":
         cells = dataset.cells(label)
         known = np.flatnonzero(cells.truth >= 0)
         flagged, positive, rows = dataset.flags(cuts, label, cells)[known], cells.truth[known] == 1, cells.rows[known]
         plain = np.ones(len(rows)) if dataset.weights is None else dataset.weights[rows]
         if_negative = plain if dataset.negative_factors is None else plain * dataset.negative_factors[label]
-        if_positive = plain * dataset.amounts[rows] if staked and dataset.amounts is not None else plain
+        if_positive = plain * dataset.amounts[rows] if by_amount and dataset.amounts is not None else plain
         return cls(
             rows, 2 * ~flagged + ~positive, np.where(positive, if_positive, if_negative), if_positive, if_negative
         )

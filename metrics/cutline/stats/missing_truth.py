@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.caching import remembered
+from cutline.caching import cached_per_object
 from cutline.data.dataset import Dataset, RowCuts
 from cutline.finding import Finding
 from cutline.measures.counts import ratio, wilson
@@ -30,12 +30,12 @@ class Split(NamedTuple):
     below: float
 
 
-@remembered
-def labels_with_gaps(dataset: Dataset) -> Array:
+@cached_per_object
+def labels_with_unknown_truth(dataset: Dataset) -> Array:
     """The labels whose truth is unknown in some row. A summary has dropped such rows, and spans have none."""
     if not (dataset.has_rows and dataset.has_negatives):
         return np.zeros(0, np.int64)
-    ranking = dataset.raw.ranking
+    ranking = dataset.unweighted.ranking
     return np.flatnonzero(ranking.positives.total + ranking.negatives.total < dataset.rows)
 
 
@@ -61,13 +61,17 @@ def _least_even(dataset: Dataset, label: int, among: Array | None = None) -> Spl
     return Split(float(evenness[at]), float(share[0, at]), float(share[1, at]))
 
 
-@remembered
+@cached_per_object
 def _splits(dataset: Dataset) -> dict[int, Split]:
-    has_some_truth = dataset.raw.ranking.positives.total + dataset.raw.ranking.negatives.total > 0
-    return {label: _least_even(dataset, label) for label in labels_with_gaps(dataset).tolist() if has_some_truth[label]}
+    has_some_truth = dataset.unweighted.ranking.positives.total + dataset.unweighted.ranking.negatives.total > 0
+    return {
+        label: _least_even(dataset, label)
+        for label in labels_with_unknown_truth(dataset).tolist()
+        if has_some_truth[label]
+    }
 
 
-def lopsided_labels(dataset: Dataset) -> list[int]:
+def labels_with_biased_truth(dataset: Dataset) -> list[int]:
     """The labels for which having truth depends so much on the score that no figure of all rows can be had."""
     return [label for label, split in _splits(dataset).items() if split.evenness < LOPSIDED]
 
@@ -75,7 +79,7 @@ def lopsided_labels(dataset: Dataset) -> list[int]:
 def unsupported(dataset: Dataset, cuts: RowCuts) -> dict[int, tuple[str, ...]]:
     """By label, the figures that the rows with truth cannot give for all rows. The flagged share needs no truth."""
     found = {}
-    for label in lopsided_labels(dataset):
+    for label in labels_with_biased_truth(dataset):
         flagged = dataset.flags(cuts, label, dataset.cells(label))
         sides = {"precision": flagged, "npv": ~flagged}
         uneven = [key for key, side in sides.items() if _least_even(dataset, label, side).evenness < UNEVEN]
@@ -90,7 +94,7 @@ def flagged_of_all_rows(dataset: Dataset, cuts: RowCuts, of_known: Array, slice_
     """
     shares = np.array(of_known, np.float64, ndmin=2)
     if dataset.negative_factors is None:  # a prevalence can rescale only rows whose truth is known
-        for label in labels_with_gaps(dataset).tolist():
+        for label in labels_with_unknown_truth(dataset).tolist():
             slices = np.zeros(dataset.rows, np.int64) if slice_of_row is None else slice_of_row
             flags = dataset.flags(cuts, label, dataset.cells(label))
             passed, flagged = np.bincount(2 * slices + flags, dataset.weights, 2 * len(shares)).reshape(-1, 2).T

@@ -12,7 +12,7 @@ from cutline.measures.counts import ratio
 HALVINGS = 40  # of a range of rates: to about 1e-12
 
 
-def chance_of_a_rise(then: Any, rows_then: Any, now: Any, rows_now: Any) -> Array:
+def p_value_of_rise(then: Any, rows_then: Any, now: Any, rows_now: Any) -> Array:
     """How likely a rate is to come out this much higher in a second sample of the same population.
 
     Fisher's exact test needs whole rows. This is the signed root of the likelihood ratio with a continuity

@@ -11,8 +11,8 @@ from cutline.rule.record import LabelRecord
 from cutline.rule.rule import FLAG, REVIEW, Rule
 from cutline.tuning.goal_figures import F1_FIGURE
 from cutline.tuning.goals import Goal, leading_goal
-from cutline.tuning.headline import figure_phrase, figure_text
-from cutline.tuning.outcome import Outcome
+from cutline.tuning.headline import metric_phrase, metric_text
+from cutline.tuning.outcome import MetricsAtCuts
 
 FEW_POSITIVES = 10
 MOST_UNMET_TOLD = 5
@@ -52,7 +52,7 @@ def _unmet(notes: Mapping[str, str]) -> list[Finding]:
     ]
 
 
-def unverifiable(outcome: Outcome, goals: Sequence[Goal]) -> dict[int, str]:
+def unverifiable(outcome: MetricsAtCuts, goals: Sequence[Goal]) -> dict[int, str]:
     """A note for each label with a floor that the rows with truth cannot speak to."""
     return {
         at: f"Having truth depends on the score, so these rows cannot say whether {floor.text} holds for all rows. "
@@ -82,16 +82,16 @@ def _about_no_tuning(goal: Goal, figure: Mapping[str, Any], default: float) -> I
             figure["value"] < rival - NO_SAVING * abs(rival) if goal.cost else figure["value"] > rival + NO_GAIN
         )
 
-    expect = f"expect {figure_phrase({**figure, 'interval': None})}"
+    expect = f"expect {metric_phrase({**figure, 'interval': None})}"
     if figure.get("no_model") is not None and not beats(figure["no_model"]):
         message = (
-            f"The model saves nothing at these costs: {expect}, against {figure_text(figure['no_model'])} by "
+            f"The model saves nothing at these costs: {expect}, against {metric_text(figure['no_model'])} by "
             "flagging every row or none."
         )
         yield Finding("model-does-not-pay", message, severity="warning")
     elif not beats(figure["default"]):
         message = (
-            f"Tuning does not help here: {expect}, against {figure_text(figure['default'])} at the default threshold "
+            f"Tuning does not help here: {expect}, against {metric_text(figure['default'])} at the default threshold "
             f"of {default:g}. Keep the default, or tune on more rows."
         )
         yield Finding("tuning-does-not-help", message)

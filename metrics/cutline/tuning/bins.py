@@ -11,7 +11,7 @@ from cutline.measures.ranking import Ranking, SortedByLabel
 
 
 @dataclass(frozen=True, eq=False)
-class Bins:
+class ScoreBins:
     """Arrays are steps x labels, from the top score down. Step 0 flags nothing, and step k flags bins 0 to k - 1.
 
     Step k flags the scores from `lowest[k]` up, and `below[k]` is the highest that it leaves. A label has
@@ -27,7 +27,7 @@ class Bins:
     false_flag: Array
 
     @classmethod
-    def of(cls, ranking: Ranking, size: int) -> "Bins":
+    def of(cls, ranking: Ranking, size: int) -> "ScoreBins":
         """About `size` bins a label, narrow where the counts change most."""
         labels = [ranking[at] for at in range(len(ranking))]
         edges = [label.landmarks(size)[::-1] for label in labels]

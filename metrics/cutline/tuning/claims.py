@@ -21,15 +21,17 @@ from cutline.tuning.outcome import Review
 LEVEL_NAMES = ("flag", "review")  # in a label's `unmet_at`
 
 
-def hand_set(decisions: Decisions) -> Thresholds:
+def untuned_thresholds(decisions: Decisions) -> Thresholds:
     """These cuts, with what they score on these rows and no claim about new ones."""
     dataset, thresholds = decisions.dataset, decisions.rule.thresholds.copy()
     thresholds[OVERALL, FLAG] = decisions.thresholds
-    counts = np.array(list(decisions.raw.counts)).T.tolist()
-    ranked = dataset.raw.standing_for(Population()).areas  # a sample's rows are the hard ones, and need their weights
+    counts = np.array(list(decisions.unweighted.counts)).T.tolist()
+    ranked = dataset.unweighted.with_population(
+        Population()
+    ).areas  # a sample's rows are the hard ones, and need their weights
     areas = [[None if np.isnan(value) else round(value, 6) for value in pair] for pair in ranked.T.tolist()]
     keys = ("tp", "fp", "fn", "tn") if dataset.has_negatives else ("tp", "fp", "fn")
-    levels = [flagged_levels(dataset.raw, at, cut) for at, cut in enumerate(decisions.cuts)]
+    levels = [flagged_levels(dataset.unweighted, at, cut) for at, cut in enumerate(decisions.cuts)]
     labels = tuple(
         LabelRecord(
             goal=f"fixed:{threshold!r}",
@@ -79,7 +81,7 @@ def has_the_rows_of(dataset: Dataset, tuned: Thresholds) -> bool:
     )
 
 
-def unpromised_slices(label: LabelRecord, level: int = FLAG) -> Collection[str] | None:
+def slices_without_guarantee(label: LabelRecord, level: int = FLAG) -> Collection[str] | None:
     """The slices in which the label's floors at this level are not claimed; None if they are claimed nowhere."""
     if label.is_unmet(LEVEL_NAMES[level]):
         return None
@@ -114,7 +116,7 @@ def still_tuned(decisions: Decisions, tuned: Thresholds | None) -> list[LabelRec
     if (then.slices, then.has_review) != (now.slices, now.has_review):
         return [None] * len(dataset.names)
     unmoved = (then.cuts_on(dataset.scale) == now.cuts_on(dataset.scale)).all(axis=(0, 1))
-    records, flagged = (tuned.record.labels[place] for place in places), decisions.raw.counts.flagged.tolist()
+    records, flagged = (tuned.record.labels[place] for place in places), decisions.unweighted.counts.flagged.tolist()
     return [
         one if same and flags == _flags_when_tuned(one) else None  # a file's cut may have been edited too
         for one, same, flags in zip(records, unmoved, flagged, strict=True)
@@ -127,7 +129,7 @@ def _flags_when_tuned(label: LabelRecord) -> int:
 
 def with_claims(decisions: Decisions, tuned: Thresholds | None) -> Thresholds:
     """For export. What tuning said is kept label by label, and what it said of the whole only if nothing moved."""
-    plain, kept = hand_set(decisions), still_tuned(decisions, tuned)
+    plain, kept = untuned_thresholds(decisions), still_tuned(decisions, tuned)
     if tuned is None:
         return plain
     labels = tuple(old or new for old, new in zip(kept, plain.record.labels, strict=True))

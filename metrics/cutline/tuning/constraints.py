@@ -11,21 +11,21 @@ from cutline.arrays import Array
 from cutline.measures.counts import Counts
 from cutline.measures.ranking import LabelRanking, Sweep
 from cutline.tuning import guarantees
-from cutline.tuning.goals import Floor
+from cutline.tuning.goals import Constraint
 
 # From a floor and a cut, to how many of a label's rows are worth one independent row there.
-DesignEffect = Callable[[Floor, float], float]
+DesignEffect = Callable[[Constraint, float], float]
 
 
 @dataclass(frozen=True)
-class Steps:
+class ConstrainedCuts:
     """Every cut that one label could take under its floors, from the top down, and which of them meet each floor.
 
     `all_rows` is the ranking of which a flagged share is a share, if that is not `label`.
     """
 
     label: LabelRanking
-    floors: tuple[Floor, ...]
+    floors: tuple[Constraint, ...]
     confidence: float | None = None
     all_rows: LabelRanking | None = None
     design_effect: DesignEffect | None = None
@@ -56,7 +56,7 @@ class Steps:
         top = within_reach if negatives.mass is None else negatives.values
         return label.sweep(np.sort(np.concatenate([label.positives.values, top])))
 
-    def _room(self, floor: Floor) -> float:
+    def _room(self, floor: Constraint) -> float:
         """The most negatives that a cut can flag and still meet the floor."""
         if self._has_unjudged_rows or floor.rate == "npv":
             return math.inf
@@ -69,7 +69,7 @@ class Steps:
             "flagged": floor.bound * (positives / self.factor + negatives),
         }[floor.rate]
 
-    def counted(self, floor: Floor) -> Counts:
+    def counted(self, floor: Constraint) -> Counts:
         """The rows that `floor` is judged on, at each step."""
         if floor.rate != "flagged" or self.all_rows is None:
             return self.sweep.counts
@@ -81,12 +81,12 @@ class Steps:
         positives, negatives = label.positives, label.negatives
         return Counts.of(positives.at_least(lowest), negatives.at_least(lowest), positives.total, negatives.total)
 
-    def weighed(self, floor: Floor) -> Counts:
+    def weighed(self, floor: Constraint) -> Counts:
         counts = self.counted(floor)
         return counts if self.factor == 1 else counts.with_negatives_times(self.factor)
 
     @cached_property
-    def design_effects(self) -> dict[Floor, float]:
+    def design_effects(self) -> dict[Constraint, float]:
         """Each is measured where its floor is only just met, since the promise is decided near there."""
         if self.design_effect is None:
             return dict.fromkeys(self.floors, 1.0)
@@ -94,11 +94,11 @@ class Steps:
         return {floor: self.design_effect(floor, self.cut_at(step)) for floor, step in edges.items()}
 
     @staticmethod
-    def _edge(floor: Floor, steps: Array) -> int:
+    def _edge(floor: Constraint, steps: Array) -> int:
         return int(steps[0 if floor.asks_for_flags else -1])
 
     @cached_property
-    def meeting(self) -> dict[Floor, Array]:
+    def meeting(self) -> dict[Constraint, Array]:
         """For each floor, a mask of the steps."""
         masks = {floor: floor.holds(self.weighed(floor)) for floor in self.floors}
         for floor in self.floors if self.confidence else ():
@@ -106,7 +106,7 @@ class Steps:
             masks[floor] &= guarantees.certified(floor, self.counted(floor), self.confidence or 0, self.factor, effect)
         return masks
 
-    def meeting_all(self, floors: Sequence[Floor]) -> Array:
+    def meeting_all(self, floors: Sequence[Constraint]) -> Array:
         masks = [np.ones(len(self.sweep.lowest), bool), *(self.meeting[floor] for floor in floors)]
         return np.asarray(np.all(masks, axis=0))
 
@@ -116,21 +116,21 @@ class Steps:
         return np.flatnonzero(self.meeting_all(self.floors))
 
     @cached_property
-    def kept(self) -> tuple[Floor, ...]:
+    def kept(self) -> tuple[Constraint, ...]:
         """As many floors as can hold together, those written first before the others."""
-        kept: tuple[Floor, ...] = ()
+        kept: tuple[Constraint, ...] = ()
         for floor in self.floors:
             if self.meeting_all([*kept, floor]).any():
                 kept += (floor,)
         return kept
 
-    def closest(self, floor: Floor, beside: Sequence[Floor] = ()) -> Array:
+    def closest(self, floor: Constraint, beside: Sequence[Constraint] = ()) -> Array:
         """Of the steps that meet the floors `beside`, those that meet this one on these rows, or come closest."""
         steps = np.flatnonzero(self.meeting_all(beside)) if beside else np.arange(len(self.sweep.lowest))
         shortfall = np.maximum(-floor.margin(self.weighed(floor)[steps]), 0)
         return np.asarray(steps[shortfall == shortfall.min()])
 
-    def unpromised(self) -> "Steps":
+    def unpromised(self) -> "ConstrainedCuts":
         return replace(self, confidence=None, design_effect=None)
 
     def cut_at(self, step: int) -> float:

@@ -7,12 +7,12 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.measures.counts import Z_95, Counts, ratio, wilson
-from cutline.stats.intervals import SHARES, Evidence
-from cutline.stats.missing_truth import labels_with_gaps
+from cutline.stats.intervals import SHARES, CountsWithVariance
+from cutline.stats.missing_truth import labels_with_unknown_truth
 from cutline.tuning.goal_figures import Cost, Figure, with_rows_as_total
 from cutline.tuning.goals import Goal
 from cutline.tuning.held_out import HeldOut, resampling
-from cutline.tuning.outcome import Outcome
+from cutline.tuning.outcome import MetricsAtCuts
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,18 +25,18 @@ class Estimates:
 
     held_out: HeldOut
     seed: int
-    returned: Outcome | None = None
+    returned: MetricsAtCuts | None = None
     under_floors: tuple[int, ...] = ()
 
-    def _evidence(self, staked: bool) -> Evidence:
+    def _evidence(self, by_amount: bool) -> CountsWithVariance:
         dataset = self.held_out.dataset
-        if dataset.weights is None and dataset.group_of_row is None and not staked:
-            return Evidence.of_rows(self.held_out.outcome.counts, dataset.negative_factors)
-        return Evidence.of(dataset, self.held_out.cuts, staked)
+        if dataset.weights is None and dataset.group_of_row is None and not by_amount:
+            return CountsWithVariance.of_rows(self.held_out.outcome.counts, dataset.negative_factors)
+        return CountsWithVariance.of(dataset, self.held_out.cuts, by_amount)
 
     @cached_property
-    def evidence(self) -> Evidence:
-        return self._evidence(staked=False)
+    def evidence(self) -> CountsWithVariance:
+        return self._evidence(by_amount=False)
 
     @cached_property
     def _known(self) -> dict[Figure, Array]:
@@ -56,14 +56,18 @@ class Estimates:
     def _interval(self, figure: Figure, values: Array) -> Array:
         outcome, dataset = self.held_out.outcome, self.held_out.dataset
         rows = np.maximum(outcome.of_rows.total, np.finfo(float).tiny)
-        if isinstance(figure, Cost) and (outcome.staked is not None or not dataset.has_negatives):
-            evidence = self.evidence if outcome.staked is None else self._evidence(staked=True)
+        if isinstance(figure, Cost) and (outcome.by_amount is not None or not dataset.has_negatives):
+            evidence = self.evidence if outcome.by_amount is None else self._evidence(by_amount=True)
             merit = figure.staked_merit(ratio(evidence.counts.support, outcome.counts.support))
             return np.asarray(values - (evidence.around(merit)[::-1] - merit(evidence.counts)) / rows)
         if figure.key == "flagged" and not dataset.has_negatives:
             return np.asarray(self.evidence.around(lambda counts: counts.flagged) / rows)
         bounds = _interval_of(self.evidence, figure)
-        if figure.key == "flagged" and not dataset.population.shares and len(gaps := labels_with_gaps(dataset)):
+        if (
+            figure.key == "flagged"
+            and not dataset.population.shares
+            and len(gaps := labels_with_unknown_truth(dataset))
+        ):
             bounds[:, gaps] = self.of_rows(values[gaps])[1:]
         return bounds
 
@@ -133,7 +137,7 @@ class Estimates:
         return np.array([value, np.minimum(ends[0], value), np.maximum(ends[1], value)])
 
 
-def _interval_of(evidence: Evidence, figure: Figure) -> Array:
+def _interval_of(evidence: CountsWithVariance, figure: Figure) -> Array:
     """The wider of two. The variance that uneven weights show is too low whenever no heavy row fell in a count, so
     the other takes each count to hold rows of the typical weight (Kish 1965). For plain rows they are one."""
     typical = replace(evidence, products=(np.array(list(evidence.counts)) * evidence.heft).T[:, :, None] * np.eye(4))

@@ -10,7 +10,7 @@ from cutline.arrays import Array
 from cutline.tuning.estimates import Estimates
 from cutline.tuning.goal_figures import F1_FIGURE, PRECISION, RECALL, Figure
 from cutline.tuning.goals import Goal, leading_goal
-from cutline.tuning.outcome import Outcome
+from cutline.tuning.outcome import MetricsAtCuts
 
 USUAL = (PRECISION, RECALL, F1_FIGURE)
 ANSWER_KEYS = ("coverage", "accuracy_when_answered")
@@ -44,7 +44,7 @@ def of_labels(estimates: Estimates, goals: Sequence[Goal]) -> list[dict[str, Any
     return [told({one.key: tables[one][at] for one in figures[goal.text]}) for at, goal in enumerate(goals)]
 
 
-def averages(outcome: Outcome) -> dict[str, Any]:
+def averages(outcome: MetricsAtCuts) -> dict[str, Any]:
     every = np.arange(len(outcome.dataset.names))
     return {
         "macro": {figure.key: stored(outcome.by_label(figure)[outcome.averaged(every)].mean()) for figure in USUAL},
@@ -52,7 +52,9 @@ def averages(outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def of_the_whole(estimates: Estimates, goals: Sequence[Goal], in_sample: Outcome, default: Outcome) -> dict[str, Any]:
+def of_the_whole(
+    estimates: Estimates, goals: Sequence[Goal], in_sample: MetricsAtCuts, default: MetricsAtCuts
+) -> dict[str, Any]:
     every, dataset = np.arange(len(goals)), in_sample.dataset
     overall = dataset.overall(estimates.held_out.outcome.counts)
     return {
@@ -65,7 +67,9 @@ def of_the_whole(estimates: Estimates, goals: Sequence[Goal], in_sample: Outcome
     }
 
 
-def of_the_goal(estimates: Estimates, goals: Sequence[Goal], in_sample: Outcome, default: Outcome) -> dict[str, Any]:
+def of_the_goal(
+    estimates: Estimates, goals: Sequence[Goal], in_sample: MetricsAtCuts, default: MetricsAtCuts
+) -> dict[str, Any]:
     """The leading goal's own figures, each beside what it is on these rows and at the default threshold."""
     goal, labels = leading_goal(goals)
 

@@ -15,8 +15,8 @@ from cutline.tuning import expected, shared_cut
 from cutline.tuning.estimates import Estimates
 from cutline.tuning.goal_figures import PRECISION, RECALL
 from cutline.tuning.held_out import Blocks, HeldOut, counts_left_out, training_sets
-from cutline.tuning.outcome import Outcome, Review, rows_in_review
-from cutline.tuning.procedure import Choice
+from cutline.tuning.outcome import MetricsAtCuts, Review, rows_in_review
+from cutline.tuning.procedure import ChosenCuts
 from cutline.tuning.review import without_its_budget
 from cutline.tuning.slice_gain import of_the_slices
 
@@ -31,10 +31,10 @@ def _best_shared(ranking: Ranking) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Forecast:
+class CrossValidation:
     """`table` is folds x slices x levels x labels. `one_for_all` are the held-out counts of the best shared cut."""
 
-    choice: Choice
+    choice: ChosenCuts
     decisions: Decisions
     blocks: Blocks | None
     seed: int
@@ -42,17 +42,17 @@ class Forecast:
     one_for_all: Counts
 
     @classmethod
-    def of(cls, choice: Choice, decisions: Decisions, blocks: Blocks | None, seed: int) -> "Forecast":
+    def of(cls, choice: ChosenCuts, decisions: Decisions, blocks: Blocks | None, seed: int) -> "CrossValidation":
         procedure, table, shared = choice.procedure.for_folds(choice), [], []
         for rows in training_sets(decisions.dataset, blocks):
-            table.append(Choice(procedure, rows).cuts)
+            table.append(ChosenCuts(procedure, rows).cuts)
             shared.append(counts_left_out(rows, np.array([_best_shared(rows.ranking)])))
         return cls(choice, decisions, blocks, seed, np.array(table), sum(shared[1:], shared[0]))
 
     def _estimates(self, level: int) -> Estimates:
         held_out = HeldOut(self.decisions.dataset, self.blocks, self.table[:, :, level], self.decisions.slice_of_row)
         under_floors = tuple(at for at, goal in enumerate(self.choice.procedure.plans[level].goals) if goal.floors)
-        return Estimates(held_out, self.seed, Outcome.of(self.decisions, level), under_floors)
+        return Estimates(held_out, self.seed, MetricsAtCuts.of(self.decisions, level), under_floors)
 
     @cached_property
     def flagged(self) -> Estimates:
@@ -73,9 +73,11 @@ class Forecast:
 
     def of_the_whole(self) -> dict[str, Any]:
         dataset, goals, cells = self.decisions.dataset, self.choice.chooser.plan.goals, self.choice.procedure.cells
-        told = expected.of_the_whole(self.flagged, goals, Outcome.of(self.decisions), Outcome.of(Decisions.of(dataset)))
+        told = expected.of_the_whole(
+            self.flagged, goals, MetricsAtCuts.of(self.decisions), MetricsAtCuts.of(Decisions.of(dataset))
+        )
         shared = Decisions.at_cuts(dataset, np.full(len(goals), _best_shared(dataset.ranking)))
-        held_out_shared = Outcome(dataset, shared.row_cuts(), self.one_for_all)
+        held_out_shared = MetricsAtCuts(dataset, shared.row_cuts(), self.one_for_all)
         told["shared"] = expected.averages(held_out_shared) | {"threshold": float(shared.thresholds[0])}
         if self.decisions.rule.has_review:
             told |= self._of_the_review()

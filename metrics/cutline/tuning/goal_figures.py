@@ -29,15 +29,15 @@ class Figure:
         """The least and the most that it can be."""
         return (-1.0 if self.key in ("mcc", "youden") else 0.0), 1.0
 
-    def of(self, counts: Counts, staked: Counts | None = None) -> Array:
-        """Its value. `staked` are the same counts with each positive weighed by its amount, which only a cost uses."""
+    def of(self, counts: Counts, by_amount: Counts | None = None) -> Array:
+        """Return its value. `by_amount` holds the counts with positives weighted by amount, for a cost."""
         return counts.figure(self.key)
 
     def merit(self, counts: Counts) -> Array:
         """What a search maximises. It never falls with more hits, nor rises with more false flags."""
         return self.of(counts)
 
-    def without_a_model(self, counts: Counts, staked: Counts | None = None) -> Array | None:
+    def without_a_model(self, counts: Counts, by_amount: Counts | None = None) -> Array | None:
         """The best that can be had by flagging every row or none, where that is worth knowing."""
         return None
 
@@ -57,14 +57,14 @@ class Burden(Figure):
 class FBeta(Figure):
     beta: float = 1.0
 
-    def of(self, counts: Counts, staked: Counts | None = None) -> Array:
+    def of(self, counts: Counts, by_amount: Counts | None = None) -> Array:
         weight = self.beta * self.beta
         return ratio((1 + weight) * counts.tp, (1 + weight) * counts.tp + weight * counts.fn + counts.fp)
 
 
 @dataclass(frozen=True)
 class Youden(Figure):
-    def of(self, counts: Counts, staked: Counts | None = None) -> Array:
+    def of(self, counts: Counts, by_amount: Counts | None = None) -> Array:
         return np.asarray(counts.recall - counts.fpr)
 
 
@@ -89,18 +89,18 @@ class Cost(Figure):
     def limits(self) -> tuple[float, float]:
         return (-np.inf if min(self.tp, self.tn) < 0 else 0.0), np.inf
 
-    def total(self, counts: Counts, staked: Counts | None = None) -> Array:
-        missed = (counts if staked is None else staked).fn
+    def total(self, counts: Counts, by_amount: Counts | None = None) -> Array:
+        missed = (counts if by_amount is None else by_amount).fn
         return np.asarray(self.tp * counts.tp + self.fp * counts.fp + self.fn * missed + self.tn * counts.tn)
 
-    def of(self, counts: Counts, staked: Counts | None = None) -> Array:
-        return ratio(self.total(counts, staked), counts.total)
+    def of(self, counts: Counts, by_amount: Counts | None = None) -> Array:
+        return ratio(self.total(counts, by_amount), counts.total)
 
     def merit(self, counts: Counts) -> Array:
         return -self.total(counts)
 
-    def without_a_model(self, counts: Counts, staked: Counts | None = None) -> Array:
-        at_stake = (counts if staked is None else staked).support
+    def without_a_model(self, counts: Counts, by_amount: Counts | None = None) -> Array:
+        at_stake = (counts if by_amount is None else by_amount).support
         flag_none = self.fn * at_stake + self.tn * counts.negatives
         flag_all = self.tp * counts.support + self.fp * counts.negatives
         return ratio(np.minimum(flag_none, flag_all), counts.total)

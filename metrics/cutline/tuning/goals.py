@@ -58,7 +58,7 @@ FLOOR_WORDS = {
 
 
 @dataclass(frozen=True)
-class Floor:
+class Constraint:
     """A bound on one share. `word` is one of `FLOOR_WORDS`."""
 
     text: str
@@ -110,11 +110,11 @@ class Goal:
     text: str
     _: KW_ONLY
     merit: Figure | None = None
-    floors: tuple[Floor, ...] = ()
+    floors: tuple[Constraint, ...] = ()
     pooled: bool = False
 
     @classmethod
-    def under(cls, *floors: Floor) -> "Goal":
+    def under(cls, *floors: Constraint) -> "Goal":
         return cls(" and ".join(floor.text for floor in floors), floors=floors)
 
     @property
@@ -194,7 +194,7 @@ def share_of(number: str, percent: str) -> float:
 
 
 def _floor(text: str, word: str, operator: str, number: str, percent: str) -> Goal:
-    floor = Floor(text, word, share_of(number, percent))
+    floor = Constraint(text, word, share_of(number, percent))
     wanted = ">=" if floor.at_least else "<="
     if operator != wanted:
         raise InputError(f"the goal {quoted(text)} points the wrong way. Write {word}{wanted}{number}{percent}.")

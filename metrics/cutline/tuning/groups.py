@@ -5,14 +5,14 @@ from scipy.special import gammaincinv
 
 from cutline.arrays import Array
 from cutline.measures.counts import Counts
-from cutline.tuning.goals import Floor
+from cutline.tuning.goals import Constraint
 
 # The groups' variance is itself estimated, and comes out low just when the rows look better than they are.
 # So a promise uses an upper bound of it, which is too low this often. `python -m benchmarks promises` tests the result.
 VARIANCE_RISK = 0.1
 
 
-def design_effect(floor: Floor, groups: Array, positive: Array, flagged: Array) -> float:
+def design_effect(floor: Constraint, groups: Array, positive: Array, flagged: Array) -> float:
     """How many of these cells are worth one independent trial of the floor's share (Kish 1965).
 
     It lies between 1 and what it would be if the rows of a group were copies of each other.

@@ -8,7 +8,7 @@ from scipy.special import betainc
 
 from cutline.arrays import Array
 from cutline.measures.counts import Counts
-from cutline.tuning.goals import Floor
+from cutline.tuning.goals import Constraint
 
 # Precision and NPV can move either way with the cut. Their tests walk from a few starts, which share the risk.
 WALKED, STARTS = ("precision", "npv"), 3
@@ -27,16 +27,16 @@ def odds_scaled(share: float, factor: Factor) -> Factor:
     return share * factor / (share * factor + 1 - share)
 
 
-def odds_factor(floor: Floor, factor: Factor) -> Factor:
+def odds_factor(floor: Constraint, factor: Factor) -> Factor:
     """The floor's odds among the counted rows, over its odds once the negatives are multiplied by `factor`."""
     return {"precision": factor, "npv": 1 / factor}.get(floor.rate, factor**0)
 
 
-def risk_of_one_test(floor: Floor, confidence: float) -> float:
+def risk_of_one_test(floor: Constraint, confidence: float) -> float:
     return (1 - confidence) / (STARTS if floor.rate in WALKED else 1)
 
 
-def fewest_trials(floor: Floor, confidence: float, factor: float = 1.0) -> float:
+def fewest_trials(floor: Constraint, confidence: float, factor: float = 1.0) -> float:
     """With fewer independent trials the floor cannot be promised, though every one of them succeeds."""
     share = odds_scaled(floor.bound if floor.at_least else 1 - floor.bound, odds_factor(floor, factor))
     if not 0 < share < 1:
@@ -46,7 +46,7 @@ def fewest_trials(floor: Floor, confidence: float, factor: float = 1.0) -> float
     )
 
 
-def certified(floor: Floor, counts: Counts, confidence: float, factor: float, design_effect: float = 1.0) -> Array:
+def certified(floor: Constraint, counts: Counts, confidence: float, factor: float, design_effect: float = 1.0) -> Array:
     """Which steps of a sweep can be promised. `counts` are of rows, `design_effect` of which make one trial."""
     successes, trials, share = floor.successes(counts)
     successes, trials = successes / design_effect, trials / design_effect

@@ -9,7 +9,7 @@ from cutline.tuning.outcome import review_sentence
 SPOKEN_WITH_A_VOWEL = ("F", "MCC", "NPV")
 
 
-def figure_text(value: float | None) -> str:
+def metric_text(value: float | None) -> str:
     """Three decimals, or three digits that matter if it is small."""
     if value is None:
         return "unknown"
@@ -19,14 +19,14 @@ def figure_text(value: float | None) -> str:
 
 
 def estimate_text(value: float | None, interval: Sequence[float] | None) -> str:
-    return figure_text(value) + (f" ({figure_text(interval[0])} to {figure_text(interval[1])})" if interval else "")
+    return metric_text(value) + (f" ({metric_text(interval[0])} to {metric_text(interval[1])})" if interval else "")
 
 
 def _and(parts: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
-def figure_phrase(figure: Mapping[str, Any]) -> str:
+def metric_phrase(figure: Mapping[str, Any]) -> str:
     article = "an" if figure["title"].startswith(SPOKEN_WITH_A_VOWEL) else "a"
     value, _, interval = estimate_text(figure["value"], figure["interval"]).partition(" ")
     return f"{article} {figure['title']} of {value}{' a row' * (figure['key'] == 'cost')} {interval}".rstrip()
@@ -73,11 +73,11 @@ def _about_review(figures: Mapping[str, Any]) -> str:
 
 def _expectation(goal: Mapping[str, Any], figures: Sequence[Mapping[str, Any]], default: float) -> str:
     whose = f" for the {counted(goal['labels'], 'label')} with the goal {goal['text']}" if goal["other_labels"] else ""
-    rivals = [f"{_and([figure_text(figure['default']) for figure in figures])} at {default:g}"]
+    rivals = [f"{_and([metric_text(figure['default']) for figure in figures])} at {default:g}"]
     if all(figure["default"] is None for figure in figures):
         rivals = []
     if (no_model := figures[0].get("no_model")) is not None:
         cost = "" if len(figures) == 1 else "a cost of "
-        rivals.append(f"{cost}{figure_text(no_model)} with no model")
+        rivals.append(f"{cost}{metric_text(no_model)} with no model")
     against = f", against {' and '.join(rivals)}" if rivals else ""
-    return f"On new rows, expect {_and(list(map(figure_phrase, figures)))}{whose}{against}."
+    return f"On new rows, expect {_and(list(map(metric_phrase, figures)))}{whose}{against}."

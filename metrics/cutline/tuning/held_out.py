@@ -13,7 +13,7 @@ from cutline.data.summary import FOLDS
 from cutline.errors import InputError
 from cutline.measures.counts import Counts
 from cutline.progress import report
-from cutline.tuning.outcome import Outcome
+from cutline.tuning.outcome import MetricsAtCuts
 from cutline.tuning.ranked_rows import RankedRows
 
 BLOCKS = 100  # enough that a standard error from them is off by about 7%
@@ -34,7 +34,7 @@ class Blocks:
 
     @classmethod
     def deal(cls, dataset: Dataset, groups: Column | None, seed: int) -> "Blocks":
-        return cls._of_units(dataset.rows, dataset.standing_for(Population(groups=groups)).group_of_row, seed)
+        return cls._of_units(dataset.rows, dataset.with_population(Population(groups=groups)).group_of_row, seed)
 
     @classmethod
     def _of_units(cls, rows: int, group_of_row: Array | None, seed: int) -> "Blocks":
@@ -97,11 +97,11 @@ class HeldOut:
     def staked_parts(self) -> Counts | None:
         if self.blocks is None or self.dataset.amounts is None:
             return None
-        return self.dataset.tally(self.cuts, self.blocks.of_row, self.blocks.count, staked=True)
+        return self.dataset.tally(self.cuts, self.blocks.of_row, self.blocks.count, by_amount=True)
 
     @cached_property
-    def outcome(self) -> Outcome:
-        return Outcome(self.dataset, self.cuts, self.parts.sum(axis=0))
+    def outcome(self) -> MetricsAtCuts:
+        return MetricsAtCuts(self.dataset, self.cuts, self.parts.sum(axis=0))
 
 
 def cross_fit(dataset: Dataset, procedure: Callable[[RankedRows], Array], blocks: Blocks | None) -> HeldOut:

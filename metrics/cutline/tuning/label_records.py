@@ -13,19 +13,19 @@ from cutline.phrases import counted, quoted
 from cutline.rule.record import LabelRecord
 from cutline.rule.rule import FLAG, OVERALL, REVIEW
 from cutline.tuning import advice, guarantees
-from cutline.tuning.bins import Bins
+from cutline.tuning.bins import ScoreBins
 from cutline.tuning.claims import LEVEL_NAMES
 from cutline.tuning.exact_search import near_best
 from cutline.tuning.goal_figures import Merit
 from cutline.tuning.goals import Goal
-from cutline.tuning.outcome import Outcome
-from cutline.tuning.procedure import Choice, Notes
+from cutline.tuning.outcome import MetricsAtCuts
+from cutline.tuning.procedure import ChosenCuts, Notes
 from cutline.tuning.review import NO_REVIEW, without_its_budget
-from cutline.tuning.search import Chooser
+from cutline.tuning.search import CutSearch
 
 
 def label_records(
-    choice: Choice, decisions: Decisions, plain: Sequence[LabelRecord], expected: Sequence[dict[str, Any]]
+    choice: ChosenCuts, decisions: Decisions, plain: Sequence[LabelRecord], expected: Sequence[dict[str, Any]]
 ) -> tuple[LabelRecord, ...]:
     """`plain` are the records of the same cuts, had they been set by hand."""
     unmet, found, scale = _unmet(choice, decisions), bands(choice.chooser), decisions.dataset.scale
@@ -53,12 +53,12 @@ def label_records(
     return tuple(record(at, one) for at, one in enumerate(plain))
 
 
-def _unmet(choice: Choice, decisions: Decisions) -> list[Notes]:
+def _unmet(choice: ChosenCuts, decisions: Decisions) -> list[Notes]:
     """For each level: the floors that no cut meets, and those that the rows with truth cannot speak to."""
     found = []
     for level, plan in enumerate(choice.procedure.plans):
         goals = plan.goals if level == FLAG else list(map(without_its_budget, plan.goals))
-        unverifiable = advice.unverifiable(Outcome.of(decisions, level), goals)
+        unverifiable = advice.unverifiable(MetricsAtCuts.of(decisions, level), goals)
         found.append(choice.unmet[level] | {at: {OVERALL: note} for at, note in unverifiable.items()})
     return found
 
@@ -74,7 +74,7 @@ def _note(by_slice: Mapping[int, str], slices: Sequence[str | None]) -> str:
     return f"{where}: {by_slice[first]}{also}"
 
 
-def _status(choice: Choice, at: int, support: float) -> str:
+def _status(choice: ChosenCuts, at: int, support: float) -> str:
     plan, positives = choice.chooser.plan, choice.rows.ranking.positives.total
     goal = plan.goals[at]
     if goal.is_fixed:
@@ -88,14 +88,14 @@ def _status(choice: Choice, at: int, support: float) -> str:
 BAND_STEPS = 600  # at which a band is sought
 
 
-def bands(chooser: Chooser) -> dict[int, tuple[float, float]]:
+def bands(chooser: CutSearch) -> dict[int, tuple[float, float]]:
     """By label. One that is fixed or unmet, or has no positives, has none."""
     found: dict[int, tuple[float, float]] = {}
-    binned: dict[bool, Bins] = {}
+    binned: dict[bool, ScoreBins] = {}
     for goal, labels in chooser.plan.by_goal:
-        if (staked := goal.cost is not None) not in binned:
-            binned[staked] = Bins.of(chooser.rows.ranking_for(goal), BAND_STEPS)
-        bins = binned[staked]
+        if (by_amount := goal.cost is not None) not in binned:
+            binned[by_amount] = ScoreBins.of(chooser.rows.ranking_for(goal), BAND_STEPS)
+        bins = binned[by_amount]
         alike = None if goal.aim is None else _near_the_best(bins, chooser.merit(goal))
         for at in labels.tolist():
             if at not in chooser.unmet and bins.counts.tp[-1, at] > 0:
@@ -104,16 +104,16 @@ def bands(chooser: Chooser) -> dict[int, tuple[float, float]]:
     return found
 
 
-def _near_the_best(bins: Bins, merit: Merit) -> Array:
+def _near_the_best(bins: ScoreBins, merit: Merit) -> Array:
     return near_best(bins.counts, merit, bins.hit, bins.false_flag)
 
 
-def _allowed(chooser: Chooser, bins: Bins, at: int, alike: Array) -> Array:
+def _allowed(chooser: CutSearch, bins: ScoreBins, at: int, alike: Array) -> Array:
     goal: Goal = chooser.plan.goals[at]
     return np.asarray(alike & goal.met(chooser.steps(at).at_scores(bins.lowest[:, at]))) if goal.floors else alike
 
 
-def _near_a_floor(chooser: Chooser, bins: Bins, at: int) -> Array:
+def _near_a_floor(chooser: CutSearch, bins: ScoreBins, at: int) -> Array:
     steps, alike = chooser.steps(at), np.zeros(len(bins.lowest), bool)
     for floor in steps.floors:
         counts = steps.at_scores(bins.lowest[:, at], of_all_rows=floor.rate == "flagged")
@@ -125,7 +125,7 @@ def _near_a_floor(chooser: Chooser, bins: Bins, at: int) -> Array:
     return alike
 
 
-def _span(chooser: Chooser, bins: Bins, at: int, steps: Array) -> tuple[float, float]:
+def _span(chooser: CutSearch, bins: ScoreBins, at: int, steps: Array) -> tuple[float, float]:
     cut = float(chooser.cuts[at])
     if not len(steps):
         return cut, cut

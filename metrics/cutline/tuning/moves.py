@@ -14,8 +14,8 @@ from cutline.rule.rule import FLAG, OVERALL, REVIEW
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.expected import stored
 from cutline.tuning.goals import recorded_goals
-from cutline.tuning.headline import figure_text
-from cutline.tuning.outcome import Outcome
+from cutline.tuning.headline import metric_text
+from cutline.tuning.outcome import MetricsAtCuts
 from cutline.tuning.result_tables import Table
 
 
@@ -46,7 +46,7 @@ class Moves:
     @cached_property
     def _changes(self) -> tuple[Array, int | None]:
         """For each label the decisions that change, and the rows with some change. A summary cannot count rows."""
-        before, now, dataset = self.before.raw, self.now.raw, self.now.dataset
+        before, now, dataset = self.before.unweighted, self.now.unweighted, self.now.dataset
         if not dataset.has_rows:
             return self._changes_in_counts(), None
         changed, rows = [], np.zeros(dataset.rows, bool)
@@ -60,7 +60,7 @@ class Moves:
 
     def _changes_in_counts(self) -> Array:
         """In the order of the scores, each level changes one run of rows, and the two runs may overlap."""
-        sides = (self.before.raw, self.now.raw)
+        sides = (self.before.unweighted, self.now.unweighted)
         flags = np.sort([side.counts.flagged for side in sides], axis=0)
         reviews = np.sort([side.counts_with_review.flagged for side in sides], axis=0)
         return np.asarray(flags[1] - flags[0] + reviews[1] - reviews[0] - np.maximum(flags[1] - reviews[0], 0))
@@ -68,7 +68,7 @@ class Moves:
     @cached_property
     def labels(self) -> list[dict[str, Any]]:
         """The old thresholds have not seen these rows, so their figures stand beside what is expected of the new."""
-        outcome, goals = Outcome.of(self.before), recorded_goals(self.chosen.record.labels)
+        outcome, goals = MetricsAtCuts.of(self.before), recorded_goals(self.chosen.record.labels)
         values = {figure: outcome.by_label(figure) for figure in {one for goal in goals for one in goal.figures}}
 
         def told(at: int) -> dict[str, Any]:
@@ -114,7 +114,7 @@ class Moves:
             return ", review from ".join(map(threshold_text, side.values()))
 
         def figures(label: dict[str, Any], when: str) -> str:
-            return ", ".join(f"{one['title']} {figure_text(one[when])}" for one in label["figures"].values())
+            return ", ".join(f"{one['title']} {metric_text(one[when])}" for one in label["figures"].values())
 
         rows = [
             [

@@ -17,7 +17,7 @@ from cutline.tuning.goals import Goal
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class MetricsAtCuts:
     """`counts` are the dataset's at `cuts`. A figure that the rows with truth cannot give for all rows is NaN."""
 
     dataset: Dataset
@@ -25,18 +25,18 @@ class Outcome:
     counts: Counts
 
     @classmethod
-    def of(cls, decisions: Decisions, level: int = FLAG) -> "Outcome":
+    def of(cls, decisions: Decisions, level: int = FLAG) -> "MetricsAtCuts":
         counts = decisions.counts if level == FLAG else decisions.counts_with_review
         return cls(decisions.dataset, decisions.row_cuts(level), counts)
 
     @cached_property
-    def staked(self) -> Counts | None:
+    def by_amount(self) -> Counts | None:
         """`counts` with each positive weighed by its amount, if there is one."""
         if self.dataset.amounts is None:
             return None
         if self.cuts.line_of_row is None:
-            return self.dataset.staked_ranking.counts(self.cuts.table[0])
-        return self.dataset.tally(self.cuts, np.zeros(self.dataset.rows, np.int64), 1, staked=True)[0]
+            return self.dataset.ranking_by_amount.counts(self.cuts.table[0])
+        return self.dataset.tally(self.cuts, np.zeros(self.dataset.rows, np.int64), 1, by_amount=True)[0]
 
     @cached_property
     def of_rows(self) -> Counts:
@@ -53,7 +53,7 @@ class Outcome:
         return [] if figure.key == "flagged" else lacking
 
     def by_label(self, figure: Figure) -> Array:
-        values = np.array(figure.of(self.of_rows, self.staked), np.float64)
+        values = np.array(figure.of(self.of_rows, self.by_amount), np.float64)
         if figure.key == "flagged":
             return flagged_of_all_rows(self.dataset, self.cuts, values)
         values[self.cannot_give(figure)] = np.nan
@@ -76,7 +76,7 @@ class Outcome:
         return np.asarray(counting if len(counting) else labels)
 
     def without_a_model(self, figure: Figure, labels: Array) -> float | None:
-        values = figure.without_a_model(self.of_rows, self.staked)
+        values = figure.without_a_model(self.of_rows, self.by_amount)
         if values is None:
             return None
         return np.nan if np.isin(self.cannot_give(figure), labels).any() else float(figure.of_all(values[labels]))

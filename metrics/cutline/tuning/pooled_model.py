@@ -13,9 +13,9 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.measures.counts import Counts
 from cutline.measures.ranking import Ranking
-from cutline.parallel import spread
+from cutline.parallel import parallel_map
 from cutline.rule.scale import logit, sigmoid
-from cutline.tuning.bins import Bins
+from cutline.tuning.bins import ScoreBins
 from cutline.tuning.exact_search import at_steps, near_best, nearest_among, slopes
 from cutline.tuning.goal_figures import Merit
 
@@ -47,16 +47,16 @@ TINY = 1e-300
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class PooledModel:
     """For each bin and label, its log-odds of being true, and its score in standard units."""
 
-    bins: Bins
+    bins: ScoreBins
     log_odds: Array
     scores: Array
 
     @classmethod
-    def of(cls, ranking: Ranking) -> "Model":
-        bins = Bins.of(ranking, BINS)
+    def of(cls, ranking: Ranking) -> "PooledModel":
+        bins = ScoreBins.of(ranking, BINS)
         centres, hits, sizes = (np.ascontiguousarray(part.T) for part in (bins.centres, bins.hits, bins.sizes))
         terms, traits = _terms(centres, hits, sizes)
         return cls(bins, _fit(terms, traits, hits, sizes).T, terms[..., 1].T)
@@ -134,7 +134,7 @@ def _fit(terms: Array, traits: Array, hits: Array, sizes: Array) -> Array:
 
     for round_number in range(1, ROUNDS + 1):
         pull = np.linalg.inv(covariance)
-        spread(fit_labels, range(0, count, LABELS_AT_ONCE), terms.size)
+        parallel_map(fit_labels, range(0, count, LABELS_AT_ONCE), terms.size)
         if round_number < ROUNDS:
             moved = _prior_means(traits, weights, doubt, means, pull)
             weights += (doubt @ ((moved - means) @ pull)[..., None])[..., 0]

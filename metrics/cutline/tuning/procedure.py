@@ -9,10 +9,10 @@ from cutline.arrays import Array
 from cutline.measures.ranking import LabelRanking
 from cutline.rule.rule import FLAG, OVERALL, REVIEW
 from cutline.tuning import review
-from cutline.tuning.goals import Fixed, Floor, Goal
+from cutline.tuning.goals import Constraint, Fixed, Goal
 from cutline.tuning.guarantees import WALKED
 from cutline.tuning.ranked_rows import RankedRows
-from cutline.tuning.search import Chooser, Plan
+from cutline.tuning.search import CutSearch, SearchPlan
 from cutline.tuning.slice_model import SlicedCells
 from cutline.tuning.slices import SliceChooser
 
@@ -26,11 +26,11 @@ class Procedure:
     `held` is slices x levels x labels: the cuts that stay as they are, and NaN for the others.
     """
 
-    plans: tuple[Plan, ...]
+    plans: tuple[SearchPlan, ...]
     held: Array
     cells: SlicedCells | None = None
 
-    def for_folds(self, choice: "Choice") -> "Procedure":
+    def for_folds(self, choice: "ChosenCuts") -> "Procedure":
         """A fold often cannot promise what all the rows can, and would then be judged at a cut that nobody ships.
 
         So a promised cut, and one that could not meet its floors, is the same in every fold. The exception is a
@@ -54,7 +54,7 @@ class Procedure:
 
 
 @dataclass
-class Choice:
+class ChosenCuts:
     """The procedure on some rows. Once `cuts` are chosen, `unmet` has each level's notes, and `too_small`
     each label's slices that have too few rows to tell."""
 
@@ -64,9 +64,9 @@ class Choice:
     too_small: dict[int, set[int]] = field(default_factory=dict, init=False)
 
     @cached_property
-    def chooser(self) -> Chooser:
+    def chooser(self) -> CutSearch:
         """Of the overall cuts that flag."""
-        return Chooser(self.procedure.plans[FLAG], self.rows)
+        return CutSearch(self.procedure.plans[FLAG], self.rows)
 
     @cached_property
     def cuts(self) -> Array:
@@ -76,7 +76,7 @@ class Choice:
             return flagging[:, None]
         return np.stack([flagging, self._review_cuts(flagging)], axis=1)
 
-    def _level(self, chooser: Chooser, level: int) -> Array:
+    def _level(self, chooser: CutSearch, level: int) -> Array:
         cuts, held = chooser.cuts[None], self.procedure.held[:, level]
         self.unmet[level].update({at: {OVERALL: note} for at, note in chooser.unmet.items()})
         if self.procedure.cells is not None:
@@ -90,7 +90,7 @@ class Choice:
 
     def _review_cuts(self, flagging: Array) -> Array:
         plan = self.procedure.plans[REVIEW]
-        chooser = Chooser(replace(plan, goals=list(map(review.without_its_budget, plan.goals))), self.rows)
+        chooser = CutSearch(replace(plan, goals=list(map(review.without_its_budget, plan.goals))), self.rows)
         cuts = np.minimum(np.maximum(self._level(chooser, REVIEW), self.rows.dataset.scale.everything), flagging)
         budgets = [review.budget_of(goal) for goal in plan.goals]
         for budget in dict.fromkeys(filter(None, budgets)):
@@ -99,7 +99,7 @@ class Choice:
                 cuts[number, labels] = self._within(budget, number, labels, flagging[number], cuts[number])
         return cuts
 
-    def _within(self, budget: Floor, number: int, labels: Array, flagging: Array, wanted: Array) -> Array:
+    def _within(self, budget: Constraint, number: int, labels: Array, flagging: Array, wanted: Array) -> Array:
         """These labels' review cuts in one slice, raised as far as the budget needs."""
         plan, cells = self.procedure.plans[REVIEW], self.procedure.cells
         rows = self.rows if cells is None or number == OVERALL else self.rows.of_slice(cells.slicing, number)
@@ -114,7 +114,7 @@ class Choice:
                 self.unmet[REVIEW].setdefault(at, {}).setdefault(number, note)
         return cuts
 
-    def _share_to_fill(self, budget: Floor, rows: RankedRows, number: int, labels: Array) -> float:
+    def _share_to_fill(self, budget: Constraint, rows: RankedRows, number: int, labels: Array) -> float:
         confidence = self.procedure.plans[REVIEW].confidence
         share = review.promised_share(rows, budget.bound, confidence) if confidence else budget.bound
         for at in labels.tolist() if share is None else ():
@@ -127,7 +127,7 @@ class Choice:
 
 
 def _conflict(
-    goal: Goal, budget: Floor, label: LabelRanking, wanted: float, cut: float, confidence: float | None
+    goal: Goal, budget: Constraint, label: LabelRanking, wanted: float, cut: float, confidence: float | None
 ) -> str | None:
     """If the budget has raised a review cut so far that another of its floors is lost."""
     for floor in review.without_its_budget(goal).floors:

@@ -10,10 +10,10 @@ from cutline.arrays import Array
 from cutline.data.dataset import Dataset
 from cutline.data.slicing import Slicing
 from cutline.measures.ranking import LabelRanking, Ranking, SortedScores
-from cutline.stats.missing_truth import labels_with_gaps, lopsided_labels
-from cutline.tuning.goals import Floor, Goal
+from cutline.stats.missing_truth import labels_with_biased_truth, labels_with_unknown_truth
+from cutline.tuning.goals import Constraint, Goal
 from cutline.tuning.groups import design_effect
-from cutline.tuning.pooled_model import Model
+from cutline.tuning.pooled_model import PooledModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,24 +48,24 @@ class RankedRows:
         return self.dataset.ranking if self.mask is None else self.dataset.rank(self.mask)
 
     @cached_property
-    def staked(self) -> Ranking:
+    def by_amount(self) -> Ranking:
         """With each positive weighed by the amount at stake."""
         if self.dataset.amounts is None:
             return self.ranking
-        return self.dataset.staked_ranking if self.mask is None else self.dataset.rank(self.mask, staked=True)
+        return self.dataset.ranking_by_amount if self.mask is None else self.dataset.rank(self.mask, by_amount=True)
 
     def ranking_for(self, goal: Goal) -> Ranking:
-        return self.staked if goal.cost else self.ranking
+        return self.by_amount if goal.cost else self.ranking
 
     @cached_property
-    def model(self) -> Model:
-        return Model.of(self.ranking)
+    def model(self) -> PooledModel:
+        return PooledModel.of(self.ranking)
 
     @cached_property
-    def _staked_model(self) -> Model:
-        return self.model if self.dataset.amounts is None else Model.of(self.staked)
+    def _staked_model(self) -> PooledModel:
+        return self.model if self.dataset.amounts is None else PooledModel.of(self.by_amount)
 
-    def model_for(self, goal: Goal) -> Model:
+    def model_for(self, goal: Goal) -> PooledModel:
         return self._staked_model if goal.cost else self.model
 
     @cached_property
@@ -83,7 +83,7 @@ class RankedRows:
     @cached_property
     def _gaps(self) -> frozenset[int]:
         """A prevalence can rescale only the rows whose truth is known, so the others then stay out."""
-        return frozenset(() if self.dataset.population.shares else labels_with_gaps(self.dataset).tolist())
+        return frozenset(() if self.dataset.population.shares else labels_with_unknown_truth(self.dataset).tolist())
 
     def of_all_rows(self, label: int) -> LabelRanking | None:
         """The ranking of which a flagged share is a share, where that is not the label's own.
@@ -105,7 +105,7 @@ class RankedRows:
     def lowest_judged_cuts(self) -> dict[int, float]:
         """Where only the higher scores have truth: the cut below which nothing is known of a label's flags."""
         found = {}
-        for label in lopsided_labels(self.dataset):
+        for label in labels_with_biased_truth(self.dataset):
             own = self.ranking[label]
             lowest = min(side.neighbours(-np.inf)[1] for side in (own.positives, own.negatives))
             if np.isfinite(lowest):
@@ -113,7 +113,7 @@ class RankedRows:
                 found[label] = own.scale.between(float(scores[scores < lowest].max(initial=-np.inf)), lowest)
         return found
 
-    def design_effect(self, label: int, floor: Floor, cut: float) -> float:
+    def design_effect(self, label: int, floor: Constraint, cut: float) -> float:
         groups = self.dataset.group_of_row
         if groups is None:
             return 1.0

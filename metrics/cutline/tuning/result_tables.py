@@ -13,8 +13,8 @@ from cutline.rule.thresholds import Thresholds
 from cutline.tuning import expected
 from cutline.tuning.goal_figures import F1_FIGURE, Figure
 from cutline.tuning.goals import leading_goal, recorded_goals
-from cutline.tuning.headline import estimate_text, figure_text, leading_figures
-from cutline.tuning.outcome import Outcome
+from cutline.tuning.headline import estimate_text, leading_figures, metric_text
+from cutline.tuning.outcome import MetricsAtCuts
 
 Table = tuple[list[str], list[list[str]]]
 
@@ -67,7 +67,7 @@ def slice_table(chosen: Thresholds) -> Table:
             name,
             f"{each[name]['rows']:,}",
             *map(threshold_text, rule.thresholds[rule.slices.index(name) + 1, : len(levels), 0]),
-            *(figure_text(side[figure.key]) for figure in figures for side in (each[name], each[name]["unsliced"])),
+            *(metric_text(side[figure.key]) for figure in figures for side in (each[name], each[name]["unsliced"])),
         ]
         for name in sorted(each, key=lambda name: -each[name]["rows"])
     ]
@@ -94,7 +94,7 @@ def rival_table(chosen: Thresholds, on_test: Decisions | None = None) -> Table:
     }
     rows = [["expected on new rows", *(estimate_text(one["value"], one["interval"]) for one in columns.values())]]
     rows += [
-        [title, *(figure_text(one[key]) if key in one else "" for one in columns.values())]
+        [title, *(metric_text(one[key]) if key in one else "" for one in columns.values())]
         for key, title in rivals.items()
         if any(key in one for one in columns.values())
     ]
@@ -105,7 +105,7 @@ def _on_test(chosen: Thresholds, on_test: Decisions | None) -> list[float | None
     if on_test is None:
         return []
     goal, labels = leading_goal(recorded_goals(chosen.record.labels))
-    outcome, there = Outcome.of(on_test), np.flatnonzero(np.isin(on_test.places, labels))
+    outcome, there = MetricsAtCuts.of(on_test), np.flatnonzero(np.isin(on_test.places, labels))
     lacks_the_amounts = chosen.record.settings.get("amount") is not None and on_test.dataset.amounts is None
     return [
         None if lacks_the_amounts and figure == goal.cost else expected.stored(outcome.of_all(goal, figure, there))
@@ -116,4 +116,4 @@ def _on_test(chosen: Thresholds, on_test: Decisions | None) -> list[float | None
 def _mean_f1(told: Mapping[str, Any], mean: str, on_test: Decisions | None) -> dict[str, Any]:
     column = {"value": told[mean]["f1"], "interval": told[mean]["intervals"]["f1"]}
     column |= {rival: told[rival][mean]["f1"] for rival in ("in_sample", "default", "shared")}
-    return column if on_test is None else column | {"test": expected.averages(Outcome.of(on_test))[mean]["f1"]}
+    return column if on_test is None else column | {"test": expected.averages(MetricsAtCuts.of(on_test))[mean]["f1"]}

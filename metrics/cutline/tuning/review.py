@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import bdtrik
 
 from cutline.arrays import Array
-from cutline.stats.missing_truth import labels_with_gaps
-from cutline.tuning.goals import Fixed, Floor, Goal
+from cutline.stats.missing_truth import labels_with_unknown_truth
+from cutline.tuning.goals import Constraint, Fixed, Goal
 from cutline.tuning.ranked_rows import RankedRows
 
 NO_REVIEW = Fixed("", np.nan, np.inf)  # a review cut is never above the one that flags, so this makes them equal
@@ -18,7 +18,7 @@ FAR = 1e3  # times the range of the scores: where a priority's curve ends
 HALVINGS = 60  # of the range of priorities, which is about as fine as float64
 
 
-def budget_of(goal: Goal) -> Floor | None:
+def budget_of(goal: Goal) -> Constraint | None:
     """In a review goal, `flagged<=` bounds the share of rows in the queue."""
     return min((floor for floor in goal.floors if floor.rate == "flagged"), key=lambda floor: floor.bound, default=None)
 
@@ -65,8 +65,8 @@ class Queue:
     def _ends(self) -> Array:
         """The lowest and the highest score, in log-odds."""
         dataset = self.ranked.dataset
-        ranges = [dataset.raw.ranking.score_range]
-        for label in labels_with_gaps(dataset).tolist():
+        ranges = [dataset.unweighted.ranking.score_range]
+        for label in labels_with_unknown_truth(dataset).tolist():
             scores = dataset.cells(label).scores
             ranges += [(scores[scores > -np.inf].min(initial=ranges[0][0]), scores.max())]
         return dataset.scale.to_log_odds([np.min(ranges), np.max(ranges)])

@@ -11,7 +11,7 @@ from cutline.measures.counts import Counts, ratio
 from cutline.measures.ranking import Ranking, Sweep
 from cutline.phrases import listing
 from cutline.tuning import shared_cut
-from cutline.tuning.constraints import Steps
+from cutline.tuning.constraints import ConstrainedCuts
 from cutline.tuning.exact_search import at_steps, best_micro_f1
 from cutline.tuning.goal_figures import F1_FIGURE, Cost, Merit
 from cutline.tuning.goals import Goal
@@ -23,7 +23,7 @@ MOST_FLAGGED_BLINDLY = 0.5  # of the rows, by a label that has no positives
 
 
 @dataclass(frozen=True)
-class Plan:
+class SearchPlan:
     """A plan `for_a_fold` gives cuts that are only counted at. They need not be short, nor their failures explained,
     and a floor that all the rows meet is not given up because the fold just misses it, unless it is promised."""
 
@@ -56,10 +56,10 @@ def share_of_micro_f1(level: float) -> Merit:
 
 
 @dataclass
-class Chooser:
+class CutSearch:
     """`unmet` says, once `cuts` are chosen, which labels miss their floors and why."""
 
-    plan: Plan
+    plan: SearchPlan
     rows: RankedRows
     unmet: dict[int, str] = field(default_factory=dict, init=False)
     _modelled: dict[str, Array] = field(default_factory=dict, init=False)
@@ -76,18 +76,18 @@ class Chooser:
     def is_modelled(self) -> bool:
         return self.plan.method == "robust" and bool(self.ranking.positives.total.any())
 
-    def steps(self, at: int, every_cut: bool = False) -> Steps:
+    def steps(self, at: int, every_cut: bool = False) -> ConstrainedCuts:
         goal = self.plan.goals[at]
         all_rows = self.rows.of_all_rows(at) if any(floor.rate == "flagged" for floor in goal.floors) else None
         effect = partial(self.rows.design_effect, at) if self.rows.dataset.population.groups is not None else None
-        return Steps(self.ranking[at], goal.floors, self.plan.confidence, all_rows, effect, every_cut)
+        return ConstrainedCuts(self.ranking[at], goal.floors, self.plan.confidence, all_rows, effect, every_cut)
 
     def merit(self, goal: Goal) -> Merit:
         """What the goal maximises, on all labels' counts in the ranking `for_goal`."""
         if goal.pooled:
             return share_of_micro_f1(self._micro_f1)
         if goal.cost and self.rows.dataset.amounts is not None:
-            return goal.cost.staked_merit(ratio(self.rows.staked.positives.total, self.ranking.positives.total))
+            return goal.cost.staked_merit(ratio(self.rows.by_amount.positives.total, self.ranking.positives.total))
         return (goal.aim or F1_FIGURE).merit
 
     @cached_property
@@ -125,7 +125,7 @@ class Chooser:
             return self.under_floors(at, self.steps(at), wanted)
         return self._exact_cut(at) if wanted is None else wanted
 
-    def under_floors(self, at: int, steps: Steps, wanted: float | None) -> float:
+    def under_floors(self, at: int, steps: ConstrainedCuts, wanted: float | None) -> float:
         """The allowed cut that is nearest to the `wanted` one; with none wanted, the best on these rows."""
         if not len(steps.allowed):
             self.unmet[at] = "" if self.plan.for_a_fold else shortfall(steps)
@@ -167,8 +167,8 @@ class Chooser:
         return Sweep(steps.sweep.lowest[taken], steps.sweep.counts[taken].with_negatives_times(steps.factor))
 
     def costs(self, at: int, cost: Cost, options: Sweep) -> Array:
-        staked = self.rows.staked[at].positives
-        return cost.total(options.counts, Counts.of(staked.at_least(options.lowest), 0, staked.total, 0))
+        by_amount = self.rows.by_amount[at].positives
+        return cost.total(options.counts, Counts.of(by_amount.at_least(options.lowest), 0, by_amount.total, 0))
 
     def _exact_cut(self, at: int) -> float:
         """The in-sample optimum; of equals, the one that flags least."""

@@ -10,12 +10,12 @@ from cutline.errors import InputError
 from cutline.phrases import listing, quoted
 from cutline.tuning.goals import Goal
 from cutline.tuning.review import budget_of
-from cutline.tuning.search import METHODS, Plan
+from cutline.tuning.search import METHODS, SearchPlan
 
 MOST_CUTS = 125_000  # slices x labels; the fit then holds about 1 GB
 
 
-def check(dataset: Dataset, plans: Sequence[Plan], slicing: Slicing | None, seed: object) -> None:
+def check(dataset: Dataset, plans: Sequence[SearchPlan], slicing: Slicing | None, seed: object) -> None:
     plan, goals = plans[0], [goal for level in plans for goal in level.goals]
     if dataset.kind is None:
         raise InputError(
@@ -36,7 +36,7 @@ def check(dataset: Dataset, plans: Sequence[Plan], slicing: Slicing | None, seed
         _check_slices(dataset, slicing, plan.shared)
 
 
-def _check_review(dataset: Dataset, review: Plan) -> None:
+def _check_review(dataset: Dataset, review: SearchPlan) -> None:
     if dataset.task == "multiclass":
         raise InputError(
             "a multi-class rule already abstains on the rows under its thresholds, so it has no review band. "

@@ -9,7 +9,7 @@ from cutline.arrays import Array
 from cutline.measures.counts import Counts
 from cutline.measures.ranking import Ranking, distinct
 from cutline.rule.scale import floored
-from cutline.tuning.constraints import Steps
+from cutline.tuning.constraints import ConstrainedCuts
 from cutline.tuning.goals import Goal
 from cutline.tuning.unmet import shortfall
 
@@ -65,12 +65,12 @@ def clear_of(ranking: Ranking, labels: Array, cut: float) -> float:
 class SharedFloors:
     """Which cuts meet one goal's floors for which labels. `steps` hold `every_cut`."""
 
-    def __init__(self, goal: Goal, steps: Mapping[int, Steps]) -> None:
+    def __init__(self, goal: Goal, steps: Mapping[int, ConstrainedCuts]) -> None:
         self.goal, self.steps = goal, steps
         self.ranges = {at: self._ranges(one) for at, one in steps.items()}
 
     @staticmethod
-    def _ranges(steps: Steps) -> Array:
+    def _ranges(steps: ConstrainedCuts) -> Array:
         """The ends of the allowed ranges of cuts, ascending: [from, to) in turn."""
         edges = np.flatnonzero(np.diff(steps.meeting_all(steps.floors), prepend=False, append=False))
         return np.append(steps.sweep.lowest.astype(np.float64), -np.inf)[edges][::-1]
@@ -87,7 +87,7 @@ class SharedFloors:
         return np.asarray(cuts[met == met.max()])
 
     def least_given_up(self, cuts: Array) -> float:
-        """As `Steps.least_given_up`, for all the labels' cells together."""
+        """As `ConstrainedCuts.least_given_up`, for all the labels' cells together."""
         first = self.goal.floors[0]
         if not first.asks_for_flags or first.word != "recall":
             return float(cuts[-1 if first.asks_for_flags else 0])

@@ -13,41 +13,43 @@ from cutline.finding import Finding
 from cutline.measures.counts import Z_95, Counts
 from cutline.phrases import counted, listing, quoted
 from cutline.rule.record import LabelRecord
-from cutline.stats.missing_truth import labels_with_gaps
+from cutline.stats.missing_truth import labels_with_unknown_truth
 from cutline.tuning.estimates import Estimates
 from cutline.tuning.expected import stored
 from cutline.tuning.goal_figures import Figure, with_rows_as_total
-from cutline.tuning.goals import Floor, Goal, leading_goal
+from cutline.tuning.goals import Constraint, Goal, leading_goal
 from cutline.tuning.guarantees import chance_of_as_many
-from cutline.tuning.headline import figure_phrase, figure_text
+from cutline.tuning.headline import metric_phrase, metric_text
 from cutline.tuning.held_out import HeldOut
 from cutline.tuning.slices import FEW
 
 FALSE_ALARMS = 0.05  # that a floor is said to break in some slice, over all slices and labels
 
 
-def _by_slice(held_out: HeldOut, slicing: Slicing, staked: bool = False) -> Counts:
+def _by_slice(held_out: HeldOut, slicing: Slicing, by_amount: bool = False) -> Counts:
     """Slices x labels, without the rows that are in none."""
     dataset, size = held_out.dataset, len(slicing.names) + 1
-    counts = dataset.tally(held_out.cuts, slicing.of_row, size, staked=staked)
+    counts = dataset.tally(held_out.cuts, slicing.of_row, size, by_amount=by_amount)
     return with_rows_as_total(dataset, counts, np.bincount(slicing.of_row, dataset.weights, size)[:, None])[1:]
 
 
 def _figures_by_slice(held_out: HeldOut, slicing: Slicing, goal: Goal, labels: Array) -> dict[str, list[float | None]]:
     """Over all the labels' cells together, since a slice may hold only a few of the labels."""
     dataset, counts = held_out.dataset, _by_slice(held_out, slicing)[:, labels]
-    staked = None if dataset.amounts is None else _by_slice(held_out, slicing, staked=True)[:, labels]
+    by_amount = None if dataset.amounts is None else _by_slice(held_out, slicing, by_amount=True)[:, labels]
 
     def values(figure: Figure) -> Array:
-        lacking = labels_with_gaps(dataset) if figure.key == "flagged" else held_out.outcome.cannot_give(figure)
+        lacking = (
+            labels_with_unknown_truth(dataset) if figure.key == "flagged" else held_out.outcome.cannot_give(figure)
+        )
         if np.isin(lacking, labels).any():
             return np.full(len(slicing.names), np.nan)
-        return figure.of_all(figure.of(counts, staked)) if figure == goal.cost else figure.of(counts.sum())
+        return figure.of_all(figure.of(counts, by_amount)) if figure == goal.cost else figure.of(counts.sum())
 
     return {figure.key: list(map(stored, values(figure).tolist())) for figure in goal.figures}
 
 
-def _broken_slices(unsliced: HeldOut, slicing: Slicing, floors: Sequence[Floor], labels: Array) -> list[str]:
+def _broken_slices(unsliced: HeldOut, slicing: Slicing, floors: Sequence[Constraint], labels: Array) -> list[str]:
     """Those in which one threshold a label misses a floor beyond chance."""
     dataset, counts = unsliced.dataset, _by_slice(unsliced, slicing)[:, labels]
     weights = np.ones(dataset.rows) if dataset.weights is None else dataset.weights
@@ -73,7 +75,7 @@ def of_the_slices(sliced: Estimates, unsliced: Estimates, slicing: Slicing, goal
     broken = _broken_slices(unsliced.held_out, slicing, goal.floors, labels) if goal.floors else []
     with_slices, without = (_figures_by_slice(one.held_out, slicing, goal, labels) for one in (sliced, unsliced))
     rows = np.bincount(slicing.of_row, minlength=len(slicing.names) + 1)[1:].tolist()
-    raw = sliced.held_out.dataset.raw
+    raw = sliced.held_out.dataset.unweighted
     most_positives = _by_slice(replace(sliced.held_out, dataset=raw), slicing).support.max(axis=1).tolist()
     return {
         "key": figure.key,
@@ -102,8 +104,8 @@ def about_slicing(told: Mapping[str, Any], goal_text: str) -> Iterator[Finding]:
         return
     low, high = told["interval"]
     both = (
-        f"expect {figure_phrase({**told, 'interval': None})}, against {figure_text(told['unsliced'])} with one "
-        f"threshold a label, a gain of {figure_text(told['gain'])} ({figure_text(low)} to {figure_text(high)})"
+        f"expect {metric_phrase({**told, 'interval': None})}, against {metric_text(told['unsliced'])} with one "
+        f"threshold a label, a gain of {metric_text(told['gain'])} ({metric_text(low)} to {metric_text(high)})"
     )
     if broken := told["floor_broken_unsliced"]:
         message = (

@@ -10,11 +10,11 @@ from cutline.arrays import Array
 from cutline.data.dataset import Dataset
 from cutline.data.slicing import Slicing
 from cutline.measures.counts import Counts, ratio
-from cutline.parallel import spread
+from cutline.parallel import parallel_map
 from cutline.rule.scale import logit, sigmoid
-from cutline.tuning.bins import Bins
+from cutline.tuning.bins import ScoreBins
 from cutline.tuning.exact_search import at_steps, errors_behind, nearest_among
-from cutline.tuning.pooled_model import LONGEST_STEP, Model, break_even, running
+from cutline.tuning.pooled_model import LONGEST_STEP, PooledModel, break_even, running
 
 COARSE_BINS = 48  # a shift is one number, so it needs far fewer than a label's own curve
 ROUNDS = 10  # of one Newton step and one update of the priors' widths
@@ -39,8 +39,8 @@ class SlicedCells:
     slicing: Slicing
 
     @cached_property
-    def bins(self) -> Bins:
-        return Bins.of(self.dataset.ranking, COARSE_BINS)
+    def bins(self) -> ScoreBins:
+        return ScoreBins.of(self.dataset.ranking, COARSE_BINS)
 
     @cached_property
     def _codes(self) -> list[tuple[Array, Array]]:
@@ -55,9 +55,9 @@ class SlicedCells:
             return (3 * place + cells.truth + 1).astype(np.uint8), cells.rows
 
         labels = len(self.dataset.names)
-        return spread(of_label, range(labels), self.dataset.rows * labels)
+        return parallel_map(of_label, range(labels), self.dataset.rows * labels)
 
-    def _tally(self, rows: Array | None, staked: bool) -> Array:
+    def _tally(self, rows: Array | None, by_amount: bool) -> Array:
         dataset, width = self.dataset, 3 * len(self.bins.lowest)
         size, first = (len(self.slicing.names) + 1) * width, self.slicing.of_row * width
         listed = None if rows is None else np.flatnonzero(rows)
@@ -68,22 +68,22 @@ class SlicedCells:
                 taken = listed if row is dataset.every_row else np.flatnonzero(rows[row])
                 codes, row = codes[taken], row[taken]
             weights = None if dataset.weights is None else dataset.weights[row]
-            if staked and dataset.amounts is not None:
+            if by_amount and dataset.amounts is not None:
                 weights = np.where(codes % 3 == 2, dataset.amounts[row], 1) * (1 if weights is None else weights)
             return np.bincount(first[row] + codes, weights, size).reshape(-1, width // 3, 3)[..., 1:]
 
-        table = np.stack(spread(of_label, range(len(dataset.names)), dataset.rows * len(dataset.names)), axis=-1)
+        table = np.stack(parallel_map(of_label, range(len(dataset.names)), dataset.rows * len(dataset.names)), axis=-1)
         return table.transpose(2, 1, 0, 3).astype(np.float64, order="C")
 
     @cached_property
     def _of_all_rows(self) -> dict[bool, Array]:
         return {}
 
-    def table(self, rows: Array | None, staked: bool) -> Array:
+    def table(self, rows: Array | None, by_amount: bool) -> Array:
         """(negatives, positives) x bins x slices x labels, by weight, of the rows under the mask `rows`."""
-        if staked not in self._of_all_rows:
-            self._of_all_rows[staked] = self._tally(None, staked)
-        table = np.maximum(self._of_all_rows[staked] - (0 if rows is None else self._tally(~rows, staked)), 0)
+        if by_amount not in self._of_all_rows:
+            self._of_all_rows[by_amount] = self._tally(None, by_amount)
+        table = np.maximum(self._of_all_rows[by_amount] - (0 if rows is None else self._tally(~rows, by_amount)), 0)
         table[0] *= 1 if self.dataset.negative_factors is None else self.dataset.negative_factors
         return np.asarray(table)
 
@@ -92,8 +92,8 @@ class SlicedCells:
 class SliceModel:
     """`model` is of all slices together, `table` is `SlicedCells.table` for its rows, and `overall` its best cuts."""
 
-    model: Model
-    coarse: Bins
+    model: PooledModel
+    coarse: ScoreBins
     table: Array
     overall: Array
 

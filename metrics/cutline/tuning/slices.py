@@ -11,10 +11,10 @@ from cutline.measures.counts import Counts
 from cutline.measures.ranking import Sweep
 from cutline.rule.rule import OVERALL
 from cutline.tuning import guarantees
-from cutline.tuning.constraints import Steps
+from cutline.tuning.constraints import ConstrainedCuts
 from cutline.tuning.exact_search import slopes
-from cutline.tuning.goals import Floor, Goal
-from cutline.tuning.search import Chooser, share_of_micro_f1
+from cutline.tuning.goals import Constraint, Goal
+from cutline.tuning.search import CutSearch, share_of_micro_f1
 from cutline.tuning.slice_model import SlicedCells, SliceModel, Slopes
 
 FEW = 10  # positives, or other trials of a floor: with fewer, a slice cannot tell where its cut belongs
@@ -28,16 +28,16 @@ class SliceChooser:
     """Once `cuts` are chosen, `unmet` has a note for each label and slice that misses a floor, and `too_small` each
     label's slices that have too few rows to be held to its floors. Slices are numbered as in a `Rule`."""
 
-    overall: Chooser
+    overall: CutSearch
     cells: SlicedCells
     unmet: dict[int, dict[int, str]] = field(default_factory=dict, init=False)
     too_small: dict[int, list[int]] = field(default_factory=dict, init=False)
 
     @cached_property
-    def _choosers(self) -> list[Chooser]:
+    def _choosers(self) -> list[CutSearch]:
         """One for each slice's own rows, after one for the rows that are in none."""
         slices = range(len(self.cells.slicing.names) + 1)
-        return [Chooser(self.overall.plan, self.overall.rows.of_slice(self.cells.slicing, at)) for at in slices]
+        return [CutSearch(self.overall.plan, self.overall.rows.of_slice(self.cells.slicing, at)) for at in slices]
 
     @cached_property
     def cuts(self) -> Array:
@@ -66,7 +66,7 @@ class SliceChooser:
         overall = chooser.cuts.copy()
         if goal.floors:
             overall[labels] = [chooser.modelled_cut(at) if chooser.has_a_model(at) else overall[at] for at in labels]
-        table = self.cells.table(rows.mask, staked=goal.cost is not None)
+        table = self.cells.table(rows.mask, by_amount=goal.cost is not None)
         model = SliceModel(rows.model_for(goal), self.cells.bins, table, overall)
         cuts = model.cuts(partial(self._slopes, goal))[:, labels]
         cuts = np.where(chooser.ranking.positives.total[labels] > 0, cuts, overall[labels])
@@ -112,14 +112,14 @@ def _rounded(thresholds: Array, is_raw: bool) -> Array:
     return np.array([short(value) for value in thresholds.ravel().tolist()]).reshape(thresholds.shape)
 
 
-def _evidence(floor: Floor, counts: Counts) -> Array:
+def _evidence(floor: Constraint, counts: Counts) -> Array:
     """The most trials on which a floor could be met. A precision needs hits, however many rows are flagged."""
     return {"precision": counts.support, "recall": counts.support, "flagged": counts.total}.get(
         floor.rate, counts.negatives
     )
 
 
-def _first_look(chooser: Chooser, goal: Goal, cuts: Array) -> tuple[Array, Array]:
+def _first_look(chooser: CutSearch, goal: Goal, cuts: Array) -> tuple[Array, Array]:
     """For each label: whether the slice has enough rows to place a cut, and whether they miss a floor at `cuts`
     beyond chance. Rows are counted here, whatever they weigh."""
     dataset, rows = chooser.rows.dataset, chooser.rows
@@ -140,7 +140,7 @@ def _first_look(chooser: Chooser, goal: Goal, cuts: Array) -> tuple[Array, Array
     return can_tell, is_contradicted
 
 
-def _could_promise(steps: Steps) -> bool:
+def _could_promise(steps: ConstrainedCuts) -> bool:
     """False if some floor has too few trials for the promise, even if all of them succeed."""
     for floor in steps.floors if steps.confidence else ():
         needed = guarantees.fewest_trials(floor, steps.confidence or 0, steps.factor) * steps.design_effects[floor]
@@ -149,7 +149,7 @@ def _could_promise(steps: Steps) -> bool:
     return True
 
 
-def _near(steps: Steps, cut: float) -> float:
+def _near(steps: ConstrainedCuts, cut: float) -> float:
     """For a small slice: `cut`, moved only as far as its own rows need to meet the floors."""
     if len(steps.allowed):
         return steps.nearest_to(cut, steps.allowed)
@@ -162,7 +162,7 @@ def _near(steps: Steps, cut: float) -> float:
 MOST_ROUNDS = 30  # Dinkelbach's iteration needs a handful
 
 
-def best_cuts(overall: Chooser, slices: Sequence[Chooser], labels: Array, slopes: Slopes) -> Array:
+def best_cuts(overall: CutSearch, slices: Sequence[CutSearch], labels: Array, slopes: Slopes) -> Array:
     """Slices x `labels`. Each slice takes its best step along the merit's slopes, until the slopes settle.
 
     `slices` start with the rows that are in none, which keep the overall cuts.
@@ -189,6 +189,6 @@ def best_cuts(overall: Chooser, slices: Sequence[Chooser], labels: Array, slopes
     return cuts[:, labels]
 
 
-def _best_step(chooser: Chooser, at: int, options: Sweep, gain: float, loss: float) -> int:
+def _best_step(chooser: CutSearch, at: int, options: Sweep, gain: float, loss: float) -> int:
     cost, counts = chooser.plan.goals[at].cost, options.counts
     return int((-chooser.costs(at, cost, options) if cost else gain * counts.tp - loss * counts.fp).argmax())

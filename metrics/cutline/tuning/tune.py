@@ -11,7 +11,7 @@ from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.data.population import Column
 from cutline.data.slicing import Slicing
-from cutline.finding import Finding, gravest_first
+from cutline.finding import Finding, most_severe_first
 from cutline.phrases import threshold_text
 from cutline.progress import report
 from cutline.rule.record import LabelRecord
@@ -19,15 +19,15 @@ from cutline.rule.rule import FLAG, OVERALL, Rule
 from cutline.rule.thresholds import Thresholds
 from cutline.stats.missing_truth import missing_truth_findings
 from cutline.tuning import advice, settings, slice_gain
-from cutline.tuning.claims import hand_set
-from cutline.tuning.forecast import Forecast
+from cutline.tuning.claims import untuned_thresholds
+from cutline.tuning.forecast import CrossValidation
 from cutline.tuning.goals import Fixed, Goal, GoalsLike, goals_for
 from cutline.tuning.held_out import Blocks
 from cutline.tuning.label_records import label_records
-from cutline.tuning.procedure import Choice, Procedure
+from cutline.tuning.procedure import ChosenCuts, Procedure
 from cutline.tuning.ranked_rows import RankedRows
 from cutline.tuning.review import NO_REVIEW
-from cutline.tuning.search import Plan
+from cutline.tuning.search import SearchPlan
 from cutline.tuning.slice_model import SlicedCells
 
 
@@ -55,17 +55,17 @@ def tune_dataset(
     slicing = None if by is None else Slicing.of(dataset, by)
     goals = [goals_for(dataset, goal), *([] if review is None else [goals_for(dataset, review, NO_REVIEW)])]
     goals, held = _with_locks(dataset, goals, slicing, locks)
-    plans = tuple(Plan(level, confidence, shared, method) for level in goals)
+    plans = tuple(SearchPlan(level, confidence, shared, method) for level in goals)
     settings.check(dataset, plans, slicing, seed)
     blocks = Blocks.of(dataset, seed)
 
     report("Choosing thresholds", 0)
     cells = None if slicing is None else SlicedCells(dataset, slicing)
-    choice = Choice(Procedure(plans, held, cells), RankedRows(dataset))
+    choice = ChosenCuts(Procedure(plans, held, cells), RankedRows(dataset))
     decisions = _decisions(choice, slicing)
-    forecast = Forecast.of(choice, decisions, blocks, seed)
+    forecast = CrossValidation.of(choice, decisions, blocks, seed)
 
-    plain = hand_set(decisions)
+    plain = untuned_thresholds(decisions)
     labels = label_records(choice, decisions, plain.record.labels, forecast.of_labels())
     expected = forecast.of_the_whole()
     said = [*findings, *missing_truth_findings(dataset), *_advice(choice, plain.rule, labels, expected)]
@@ -75,7 +75,7 @@ def tune_dataset(
         labels=labels,
         expected=expected,
         settings=asked | {"seed": int(seed)} | dataset.population.to_settings(),
-        findings=tuple(one.to_dict() for one in gravest_first(dict.fromkeys(said))),
+        findings=tuple(one.to_dict() for one in most_severe_first(dict.fromkeys(said))),
     )
     return Thresholds(plain.rule, record)
 
@@ -99,7 +99,7 @@ def _with_locks(
     return goals, held
 
 
-def _decisions(choice: Choice, slicing: Slicing | None) -> Decisions:
+def _decisions(choice: ChosenCuts, slicing: Slicing | None) -> Decisions:
     """A fixed threshold stays as it was written."""
     dataset, cuts = choice.rows.dataset, choice.cuts
     rule = Rule.at_cuts(dataset.spec, cuts, *((slicing.column, slicing.names) if slicing else ()))
@@ -112,7 +112,7 @@ def _decisions(choice: Choice, slicing: Slicing | None) -> Decisions:
     return Decisions(dataset, rule, np.arange(len(dataset.names)), slicing.of_row if slicing else None)
 
 
-def _advice(choice: Choice, rule: Rule, labels: Sequence[LabelRecord], expected: dict[str, Any]) -> list[Finding]:
+def _advice(choice: ChosenCuts, rule: Rule, labels: Sequence[LabelRecord], expected: dict[str, Any]) -> list[Finding]:
     plans, names = choice.procedure.plans, rule.spec.names
     return [
         *advice.about_labels(names, labels, plans[FLAG].confidence),

@@ -9,13 +9,13 @@ from scipy.special import betaincinv
 from cutline.measures.counts import ratio
 from cutline.phrases import counted
 from cutline.tuning import guarantees
-from cutline.tuning.constraints import Steps
-from cutline.tuning.goals import FLOOR_WORDS, Floor
+from cutline.tuning.constraints import ConstrainedCuts
+from cutline.tuning.goals import FLOOR_WORDS, Constraint
 
 MOST_ROWS_ASKED_FOR = 1e8
 
 
-def shortfall(steps: Steps, falls_back: bool = True) -> str:
+def shortfall(steps: ConstrainedCuts, falls_back: bool = True) -> str:
     """For a label none of whose steps is allowed. If it `falls_back`, this also says what its threshold does."""
     dropped = [floor for floor in steps.floors if floor not in steps.kept]
     promise = f" with {100 * steps.confidence:g}% confidence" if steps.confidence else ""
@@ -34,17 +34,17 @@ def shortfall(steps: Steps, falls_back: bool = True) -> str:
     )
 
 
-def _joined(floors: Sequence[Floor]) -> str:
+def _joined(floors: Sequence[Constraint]) -> str:
     return " and ".join(floor.text for floor in floors)
 
 
-def _best_beside(steps: Steps, floor: Floor, beside: Sequence[Floor]) -> str:
+def _best_beside(steps: ConstrainedCuts, floor: Constraint, beside: Sequence[Constraint]) -> str:
     values = floor.figure.of(steps.weighed(floor)[steps.meeting_all(beside)])
     best = values.max() if floor.at_least else values.min()
     return f"With {_joined(beside)}, the best {floor.figure.title} on these rows is {best:.3f}."
 
 
-def _what_can_be_had(steps: Steps, floor: Floor) -> str:
+def _what_can_be_had(steps: ConstrainedCuts, floor: Constraint) -> str:
     if floor.rate in ("precision", "recall") and not steps.label.positives.total:
         return "It has no positives; label some."
     if steps.confidence and floor.holds(steps.weighed(floor)).any():
@@ -57,7 +57,7 @@ def _what_can_be_had(steps: Steps, floor: Floor) -> str:
     return f"The best {floor.figure.title} on these rows is {floor.figure.of(best):.3f}{price}."
 
 
-def _what_can_be_promised(steps: Steps, floor: Floor, confidence: float) -> str:
+def _what_can_be_promised(steps: ConstrainedCuts, floor: Constraint, confidence: float) -> str:
     successes, trials, share = floor.successes(steps.unpromised().counted(floor))
     if share >= 1:
         return "No number of rows can promise that nothing ever goes wrong; allow a little."

@@ -48,15 +48,15 @@ class Side:
         slice_of_row = self.decisions.slice_of_row
         return None if slice_of_row is None else np.asarray(slice_of_row == line)
 
-    def ranking(self, line: int, staked: bool = False) -> Ranking:
+    def ranking(self, line: int, by_amount: bool = False) -> Ranking:
         """Of one slice's rows. The overall slice holds those that belong to no other."""
         dataset = self.decisions.dataset
-        key = line, staked and dataset.amounts is not None
+        key = line, by_amount and dataset.amounts is not None
         if key not in self._rankings:
             rows = self._rows_of(line)
             whole = rows is None
             self._rankings[key] = (
-                (dataset.staked_ranking if key[1] else dataset.ranking) if whole else dataset.rank(rows, key[1])
+                (dataset.ranking_by_amount if key[1] else dataset.ranking) if whole else dataset.rank(rows, key[1])
             )
         return self._rankings[key]
 
@@ -71,9 +71,9 @@ class Side:
         scale = self.decisions.dataset.scale
         return cuts if scale.units == self.scale.units else scale.cuts(thresholds)
 
-    def counts(self, line: int, cuts: Array, label: int | None, staked: bool = False) -> Counts:
+    def counts(self, line: int, cuts: Array, label: int | None, by_amount: bool = False) -> Counts:
         """`cuts` has all labels on its last axis, or only `label`."""
-        ranking = self.ranking(line, staked)
+        ranking = self.ranking(line, by_amount)
         places = self.places if label is None else self.places[[label]]
         if label is None:
             counts = ranking.counts(cuts[..., self.decisions.places])[..., places]
@@ -120,17 +120,17 @@ class Counter:
         """With the sliders on view at these thresholds, which have all labels on their last axis, or only `label`."""
         labels = np.arange(side.labels) if label is None else np.array([label])
 
-        def counted(staked: bool) -> Counts:
+        def counted(by_amount: bool) -> Counts:
             parts = []
             for line in self.lines:
                 stays_at = side.cuts(self.rule.thresholds[line, level, labels], self.cuts[line, level, labels])
                 there = np.where(self.staying[line, labels], stays_at, side.cuts(thresholds, cuts))
-                parts.append(side.counts(line, there, label, staked))
+                parts.append(side.counts(line, there, label, by_amount))
             return sum(parts[1:], parts[0])
 
-        counts, dataset = counted(staked=False), side.decisions.dataset
-        staked = counted(staked=True) if self.prices and dataset.amounts is not None else counts
-        cost = self.prices.cost(counts, staked, labels.tolist()) if self.prices else np.zeros(counts.tp.shape)
+        counts, dataset = counted(by_amount=False), side.decisions.dataset
+        by_amount = counted(by_amount=True) if self.prices and dataset.amounts is not None else counts
+        cost = self.prices.cost(counts, by_amount, labels.tolist()) if self.prices else np.zeros(counts.tp.shape)
         rows = counts.total if dataset.has_negatives else np.full(counts.tp.shape, side.rows_by_slice[self.lines].sum())
         return Tally(counts, cost, rows)
 

@@ -113,7 +113,7 @@ class Files:
             truth = [one for one in self.main.sources if Source.of(one).name == self.study.data.reading["files"][-1]]
             opened = replace(opened, sources=(*opened.sources, truth[-1]))
         name = f"{name} ({len(self.study.rivals) + 1})" if name in self.study.rivals else name
-        rival = opened.read(partial(load_rival, self.study.data.raw), replace(self.options, column=None))[0]
+        rival = opened.read(partial(load_rival, self.study.data.unweighted), replace(self.options, column=None))[0]
         return replace(self, study=replace(self.study, rivals={**self.study.rivals, name: rival}))
 
     def without_rivals(self) -> Self:

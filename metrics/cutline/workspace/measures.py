@@ -148,12 +148,12 @@ class Prices:
             return None
         return cls(common, tuple((label, cost) for label, goal in aim.own_goals.items() if (cost := _cost_in(goal))))
 
-    def cost(self, counts: Counts, staked: Counts, labels: Sequence[int]) -> Array:
-        """The counts hold these `labels` on their last axis. In `staked`, each positive weighs its amount."""
-        costs, own = np.array(self.common.total(counts, staked), np.float64), dict(self.own)
+    def cost(self, counts: Counts, by_amount: Counts, labels: Sequence[int]) -> Array:
+        """The counts hold these `labels` on their last axis. In `by_amount`, each positive weighs its amount."""
+        costs, own = np.array(self.common.total(counts, by_amount), np.float64), dict(self.own)
         for at, label in enumerate(labels):
             if label in own:
-                costs[..., at] = own[label].total(counts[..., at], staked[..., at])
+                costs[..., at] = own[label].total(counts[..., at], by_amount[..., at])
         return costs
 
 

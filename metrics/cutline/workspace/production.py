@@ -14,7 +14,7 @@ from cutline.data.population import SAMPLE_WEIGHT
 from cutline.data.unlabelled import without_truth
 from cutline.diagnosis.study import Study
 from cutline.errors import InputError, located
-from cutline.monitoring.drift import Watch
+from cutline.monitoring.drift import DriftCheck
 from cutline.monitoring.live import in_production
 from cutline.monitoring.periods import Periods, holds_times
 from cutline.reading.loading import load_dataset
@@ -99,11 +99,13 @@ class Production:
     def time_columns(self) -> list[str]:
         return [name for name, values in self.dataset.columns.items() if holds_times(values)]
 
-    def watch(self, sliders: Thresholds, time: str | None, every: str | None) -> Watch:
+    def watch(self, sliders: Thresholds, time: str | None, every: str | None) -> DriftCheck:
         chosen = self.shipped or sliders
         with located(self.title):
             decisions = in_production(self.dataset, chosen).settled()
-            return Watch.of(decisions, chosen, periods=Periods.of(decisions.dataset, time, every) if time else None)
+            return DriftCheck.of(
+                decisions, chosen, periods=Periods.of(decisions.dataset, time, every) if time else None
+            )
 
     def with_labels(self, sources: Sequence[Source], options: ReadOptions, sliders: Thresholds) -> Self:
         if len(sources) > 1:

@@ -9,7 +9,7 @@ from cutline.finding import Finding
 from cutline.phrases import counted, listing
 from cutline.tuning.advice import about_labels
 from cutline.tuning.goals import F1, leading_goal
-from cutline.tuning.headline import figure_phrase, headline
+from cutline.tuning.headline import headline, metric_phrase
 from cutline.workspace.aim import understood
 from cutline.workspace.wording import as_a_sentence
 from cutline.workspace.work import Work
@@ -84,7 +84,7 @@ def _of_the_rest(work: Work) -> str:
     if not values or None in values:
         return "Nothing is claimed for new rows."
     title = replace(goal, pooled=False).title_of_all(goal.figure, len(values))
-    phrase = figure_phrase(
+    phrase = metric_phrase(
         {"key": key, "title": title, "value": goal.figure.of_all(np.array(values)).item(), "interval": None}
     )
     return f"For {counted(len(values), 'tuned label')}, expect {phrase} on new rows."

@@ -59,7 +59,7 @@ def adopted(files: Files, chosen: Thresholds, aim: Aim) -> tuple[Work, list[str]
     stored = chosen.record.settings.get(KEY)
     with _damage_refused():
         try:
-            data = data.standing_for(
+            data = data.with_population(
                 Population(**stored["population"]) if stored else recorded_population(chosen, data)
             )
         except InputError:

@@ -13,7 +13,7 @@ from cutline.phrases import listing
 from cutline.rule.record import LabelRecord
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.advice import about_labels
-from cutline.tuning.claims import hand_set
+from cutline.tuning.claims import untuned_thresholds
 from cutline.tuning.goals import parse_goal
 from cutline.workspace.sliders import Sliders
 from cutline.workspace.work import Work
@@ -30,7 +30,7 @@ def tuned(work: Work) -> Work:
     if trouble := aim.trouble(data):
         raise InputError(trouble)
     if data.amounts is not None and not any(parse_goal(goal).cost for goal in set(map(aim.goal_of, free))):
-        data = data.standing_for(replace(data.population, amount=None))
+        data = data.with_population(replace(data.population, amount=None))
     result = tune_dataset(
         data,
         aim.by_name(data.names),
@@ -64,7 +64,7 @@ def _without_claims_for_locks(work: Work, moved: Sliders, result: Thresholds) ->
     seen = np.flatnonzero(moved.locked & has_left_the_default).tolist()
     if not seen:
         return result
-    plain = hand_set(Decisions.of(data, moved.rule))
+    plain = untuned_thresholds(Decisions.of(data, moved.rule))
     labels: list[LabelRecord] = list(result.record.labels)
     for label in seen:
         labels[label] = work.claims[label] or plain.record.labels[label]

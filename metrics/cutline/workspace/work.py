@@ -112,10 +112,10 @@ class Work:
         same_data = self.files is other.files and self.data is other.data
         return same_data and self.tuned is other.tuned and self.aim == other.aim and self.sliders.same_as(other.sliders)
 
-    def standing_for(self, population: Population) -> Self:
+    def with_population(self, population: Population) -> Self:
         if population.to_settings() == self.data.population.to_settings():
             return self
-        return replace(self, sliders=replace(self.sliders, data=self.study.data.standing_for(population)))
+        return replace(self, sliders=replace(self.sliders, data=self.study.data.with_population(population)))
 
     def carried_to(self, files: Files) -> tuple[Self, list[str]]:
         """The work on another reading of the same file, and what could not come along."""
@@ -123,7 +123,7 @@ class Work:
             return replace(self, files=files), []
         data, left = files.study.data, []
         try:
-            data = data.standing_for(self.data.population)
+            data = data.with_population(self.data.population)
         except InputError:
             left.append("the weights and prevalence")
         places = _places(self.data, data)

@@ -185,7 +185,7 @@ class Workspace:
         self._slide("change the slices", self.work.sliders.with_slices(column, slices))
 
     def stand_for(self, population: Population) -> None:
-        self.take("change whom the rows stand for", self.work.standing_for(population))
+        self.take("change whom the rows stand for", self.work.with_population(population))
 
     def tune(self) -> None:
         self.take("tune", tuning.tuned(self.work))

@@ -11,8 +11,8 @@ from cutline.cli.unlabelled import study_with_or_without_truth
 from cutline.diagnosis.study import how_read
 from cutline.errors import located
 from cutline.monitoring.checks_without_truth import THE_QUEUE
-from cutline.monitoring.conditions import Judged
-from cutline.monitoring.constraints import FloorResult
+from cutline.monitoring.conditions import ConditionResult
+from cutline.monitoring.constraints import ConstraintResult
 from cutline.monitoring.periods import DAYS_IN
 from cutline.monitoring.result import CheckResult
 from cutline.phrases import listing
@@ -47,12 +47,12 @@ def run(args: Namespace) -> int:
     return 0 if result.passed else 1
 
 
-def _condition_row(one: Judged) -> list[Any]:
+def _condition_row(one: ConditionResult) -> list[Any]:
     where = f" in {listing(one.failing_slices)}" if one.failing_slices else ""
     return [one.condition, one.value, "ok" if one.passed else f"FAILED {listing(one.failing_labels)}".strip() + where]
 
 
-def _floor_row(one: FloorResult, figures: Mapping[str, Any]) -> list[Any]:
+def _floor_row(one: ConstraintResult, figures: Mapping[str, Any]) -> list[Any]:
     where = "" if one.slice is None else f" in {one.slice or '(blank)'}"
     outcome = "FAILED" if not one.passed else "ok" if one.p_value == 1 else "ok (missed, but within chance)"
     outcome += watch_printing.in_periods(figures, one.label, one.goal) if one.slice is None else ""

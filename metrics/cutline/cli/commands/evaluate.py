@@ -16,7 +16,7 @@ from cutline.diagnosis.study import Study, how_read
 from cutline.errors import located
 from cutline.measures.counts import RATES
 from cutline.phrases import threshold_text
-from cutline.render.paper_table import estimate, figure_or_none, paper_table, writer_for
+from cutline.render.paper_table import estimate, metric_or_none, paper_table, writer_for
 from cutline.tuning.outcome import review_sentence
 from cutline.writing import write_text
 
@@ -114,7 +114,7 @@ def _show_labels(result: Result) -> None:
             label["name"],
             threshold_text(label["threshold"]) if result["score_kind"] else None,
             *(label[key] for key in (*flags, *counts)),
-            *(figure_or_none(label, key) for key in figures),
+            *(metric_or_none(label, key) for key in figures),
             label["verdict"],
         ]
         for label in result["labels"]
@@ -165,7 +165,7 @@ def _show_averages(result: Result) -> None:
     if is_one and len(sets) > 1:
         titles = ("these rows", "test file")
         rows = [
-            [title, *(figure_or_none(one["labels"][0], key) for key in keys)]
+            [title, *(metric_or_none(one["labels"][0], key) for key in keys)]
             for title, one in zip(titles, sets.values(), strict=True)
         ]
         table(["", *keys], rows)

@@ -19,7 +19,7 @@ from cutline.errors import InputError
 from cutline.phrases import quoted
 from cutline.reading import column_names
 from cutline.reading.table import Field, is_span
-from cutline.rule.names import spelled
+from cutline.rule.names import value_text
 
 NUMBER = re.compile(r"[+\-\u2212]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?\s?%?|[+-]?inf(inity)?", re.IGNORECASE)
 GROUPED = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+\.\d+|-?[1-9]\d{0,2}(\.\d{3})+,\d+")
@@ -57,7 +57,7 @@ def fields_of(name: str, values: Any, named: bool = True) -> Iterator[Field]:
 
 
 def _as_text(cell: Any) -> str:
-    text = cell if isinstance(cell, str) else spelled(cell)
+    text = cell if isinstance(cell, str) else value_text(cell)
     return text if text.isascii() else text.encode(errors="replace").decode()  # JSON can hold half a character
 
 
@@ -66,7 +66,7 @@ def _plain_numbers(cells: Array) -> Any:
     try:
         return cells.astype(np.int64 if whole else np.float64)
     except OverflowError:
-        return pd.Series([spelled(cell) for cell in cells], dtype="str")
+        return pd.Series([value_text(cell) for cell in cells], dtype="str")
 
 
 def _whole_numbers_with_gaps(name: str, cells: Array) -> Any:
@@ -229,7 +229,7 @@ def _label_and_score(item: Any) -> tuple[str, Any] | None:
     )
     if score is None or label is None or not isinstance(item[score], int | float) or is_sequence(item[label]):
         return None
-    return spelled(item[label]), item[score]
+    return value_text(item[label]), item[score]
 
 
 def _matrix_if_even(cells: Array, may_be_codes: bool) -> Array:

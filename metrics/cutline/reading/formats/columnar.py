@@ -13,7 +13,7 @@ import pyarrow.parquet
 from cutline import limits
 from cutline.arrays import Array
 from cutline.errors import InputError
-from cutline.parallel import spread
+from cutline.parallel import parallel_map
 from cutline.progress import report
 from cutline.reading.formats.cells import SPARK_VECTOR, fields_of, is_exact_id
 from cutline.reading.source import Source, damage_as, too_large
@@ -80,7 +80,7 @@ def _with_index(table: Any) -> Any:
 
 def from_arrow(table: Any, named: bool = True) -> Table:
     jobs = list(zip(table.column_names, table.columns, strict=True))
-    made = spread(lambda job: list(_fields(job[0], job[1], named)), jobs, table.num_rows * len(jobs))
+    made = parallel_map(lambda job: list(_fields(job[0], job[1], named)), jobs, table.num_rows * len(jobs))
     return Table.of(one for fields in made for one in fields)
 
 

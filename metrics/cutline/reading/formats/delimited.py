@@ -26,7 +26,7 @@ from cutline.reading.formats.columnar import arrow_buffer, from_arrow
 from cutline.reading.formats.header import Header, Row, find_header, is_value, usual_width
 from cutline.reading.source import Source, damage_as, decoded
 from cutline.reading.table import Table
-from cutline.rule.names import spelled
+from cutline.rule.names import value_text
 from cutline.writing import FORMULA
 
 HEAD, BLOCK = 2**17, 2**22
@@ -133,7 +133,7 @@ def sniff(data: Any, separator: str | None = None) -> Dialect:
         for at in range(header.width)
     )
     is_respelled = numeric[0] and any(
-        spelled(float(row[0] or "nan")) != row[0] for row in body
+        value_text(float(row[0] or "nan")) != row[0] for row in body
     )  # as 1.10 or +12 would be
     if is_respelled and header.names and header.width > 1 and could_be_a_key(names[0]):
         numeric = (False, *numeric[1:])

@@ -17,7 +17,7 @@ from cutline.reading.column_names import has_role
 from cutline.reading.formats.cells import fields_of, keyed
 from cutline.reading.source import Source
 from cutline.reading.table import Field, Table
-from cutline.rule.names import spelled
+from cutline.rule.names import value_text
 
 STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
 SPACE = re.compile(r"\s*")
@@ -142,7 +142,7 @@ def listed_names(value: Any) -> tuple[str, ...] | None:
     if isinstance(value, np.ndarray):
         value = (value.astype(str) if value.dtype.kind == "S" else value).tolist()
     plain = isinstance(value, list | tuple) and all(isinstance(name, str | int | float) for name in value)
-    return tuple(name if isinstance(name, str) else spelled(name) for name in value) if plain and value else None
+    return tuple(name if isinstance(name, str) else value_text(name) for name in value) if plain and value else None
 
 
 def _names_in(tree: Mapping[Any, Any]) -> tuple[str, ...] | None:

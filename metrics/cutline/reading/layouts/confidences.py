@@ -11,7 +11,7 @@ from cutline.reading.column_names import Claim, has
 from cutline.reading.formats.cells import keyed
 from cutline.reading.layouts.proposal import Side, Tables
 from cutline.reading.table import Field
-from cutline.rule.names import name_key, spelled
+from cutline.rule.names import name_key, value_text
 
 ABOVE_CHANCE = 0.15  # by which a column must agree with the truth to show, whatever its name, that it predicts it
 SURE = 0.9  # a confidence that any model reaches, and a sigmoid that was applied twice does not
@@ -52,7 +52,7 @@ def predicts(side: Side, truth: Field, claim: Claim) -> bool:
         return False
     if truth.usual_classes > 2 >= predicted.classes and not has(predicted.name, column_names.SURELY_PREDICTED):
         return False
-    ours, theirs = (pd.Series([name_key(spelled(cell)) for cell in one.sample]) for one in (predicted, truth))
+    ours, theirs = (pd.Series([name_key(value_text(cell)) for cell in one.sample]) for one in (predicted, truth))
     by_chance = (ours.value_counts(normalize=True) * theirs.value_counts(normalize=True)).sum()
     is_telling = len(truth) >= ENOUGH_ROWS and (truth.classes > 2 or _as_chances(confidence.sample).max() > SURE)
     if is_telling and (ours == theirs).mean() > by_chance + ABOVE_CHANCE * (1 - by_chance):
@@ -83,4 +83,4 @@ def is_a_prediction(side: Side, tables: Tables, is_many: bool) -> bool:
 def top_scores(confidence: Field, predicted: Field) -> Field:
     """Rows x classes in which only each row's predicted class has a score."""
     pairs = zip(predicted.array, _as_chances(confidence.values).tolist(), strict=True)
-    return keyed(confidence.name, [{spelled(label): score} for label, score in pairs], sparse=True)
+    return keyed(confidence.name, [{value_text(label): score} for label, score in pairs], sparse=True)

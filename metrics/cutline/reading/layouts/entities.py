@@ -214,7 +214,7 @@ def assemble_entities(scores: Table, truth: Table, ours: str, theirs: str | None
         dataset = replace(dataset, documents=tokens.values if fitting else ())
     dataset = replace(dataset.matched(options.overlap), **other_columns((scores, truth), dataset.rows, {predicted}))
     told = {"scores": quoted(ours), "truth": quoted(theirs), "rows_left_out": rows - dataset.rows}
-    return dataset.described(notes + [prodigy.NOTE] * (prodigy.REJECTED in truth.by_name), **told)
+    return dataset.with_reading(notes + [prodigy.NOTE] * (prodigy.REJECTED in truth.by_name), **told)
 
 
 def _dataset(scores: Table, truth: Table, predicted: Field, true: Field | None, options: ReadOptions) -> SpanDataset:

@@ -9,7 +9,7 @@ import numpy as np
 from cutline.arrays import is_sequence, objects
 from cutline.data.truth import places_of
 from cutline.reading.table import Field
-from cutline.rule.names import spelled
+from cutline.rule.names import value_text
 
 JOINERS = ("|", ";", ",", " ", "+", "/")
 MOST_CELLS = 2000  # distinct ones that are enough to tell the joiner
@@ -27,7 +27,7 @@ def _split(cell: str, joiner: str) -> list[str]:
 def labels_mentioned(truth: Field, names: Sequence[str], width: int) -> Mentioned:
     """The labels in a column of truth, and what joins them within a cell."""
     if not truth.is_vector:
-        return Mentioned(list({spelled(item) for cell in truth.values if is_sequence(cell) for item in cell}))
+        return Mentioned(list({value_text(item) for cell in truth.values if is_sequence(cell) for item in cell}))
     cells = truth.distinct[: max(MOST_CELLS, 2 * width)]
     if not truth.is_text or min(places_of(cells, names), default=0) >= 0:
         return Mentioned(cells)
@@ -48,7 +48,7 @@ def split_cells(joiner: str, width: int, truth: Field) -> Field:
     """A list of labels a row; or rows x labels, where each cell spells out a 0 or 1 for every label."""
     if not joiner:
         return replace(truth, values=np.array([list(cell.ljust(width, "?")) for cell in truth.array], object))
-    lists = [_split(spelled(cell), joiner) or None for cell in truth.array]
+    lists = [_split(value_text(cell), joiner) or None for cell in truth.array]
     is_spelled_out = all(cell and len(cell) == width and set(cell) <= {"0", "1"} for cell in lists)
     if is_spelled_out:
         return replace(truth, values=np.array(lists, object))

@@ -14,7 +14,7 @@ from cutline.phrases import quoted
 from cutline.reading import column_names
 from cutline.reading.column_names import has, says_scores, says_truth
 from cutline.reading.table import Field, Table
-from cutline.rule.names import spelled
+from cutline.rule.names import value_text
 
 LABEL_WORDS = column_names.TRUTH - {"y"} | {"variable", "finding", "task", "target", "emotion", "topic", "code", "term"}
 MOST_COLUMNS = 40
@@ -82,7 +82,7 @@ def widened(table: Table, is_truth: bool = False) -> Table:
         else:
             rows = _rows_by_turn(table, label, places) if scored else None
         if rows is not None:
-            return _pivot(table, label, rows, places, [spelled(name) for name in names])
+            return _pivot(table, label, rows, places, [value_text(name) for name in names])
     return table
 
 

@@ -7,7 +7,7 @@ from cutline.reading import column_names
 from cutline.reading.column_names import has
 from cutline.reading.formats.cells import keyed
 from cutline.reading.table import Field, Table
-from cutline.rule.names import spelled
+from cutline.rule.names import value_text
 
 RANKED = frozenset({"top", "topk", "indices"})
 
@@ -54,7 +54,7 @@ def _zip_labels_with_scores(table: Table) -> Table:
         for labels in (one for one in nested if one is not scores and _lists_the_labels_of(scores, one)):
             pairs = zip(labels.values, scores.values, strict=True)
             rows = (
-                dict(zip(map(spelled, a), b, strict=True)) if is_sequence(a) and is_sequence(b) else {}
+                dict(zip(map(value_text, a), b, strict=True)) if is_sequence(a) and is_sequence(b) else {}
                 for a, b in pairs
             )
             others = tuple(one for one in table.fields if one is not scores and one is not labels)

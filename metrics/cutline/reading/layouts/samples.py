@@ -50,7 +50,7 @@ class SampleTable:
             raise truths.NoTruthError(f"this sample has no truth yet. Put 1 for yes or 0 for no under {told['truth']}.")
         notes = truths.unknown_truth(self.spec, scores.rows, (truth >= 0).sum(axis=1))
         kind = MulticlassDataset if self.spec.task == "multiclass" else MatrixDataset
-        return kind.of(scores, truth, columns=scores.columns, id_column=scores.id_column).described(notes, **told)
+        return kind.of(scores, truth, columns=scores.columns, id_column=scores.id_column).with_reading(notes, **told)
 
     def _truth(self, options: ReadOptions) -> Array:
         if options.truth_above is None:
@@ -102,7 +102,7 @@ def weighted_if_a_sample(dataset: Dataset) -> Dataset:
     """Any file with the column is weighted by it. Rows that nobody got to hand their weight to those that were read."""
     if SAMPLE_WEIGHT not in dataset.columns:
         return dataset
-    weights, is_read = dataset.standing_for(Population()).weights, _rows_with_truth(dataset)
+    weights, is_read = dataset.with_population(Population()).weights, _rows_with_truth(dataset)
     assert weights is not None
     message = (
         f"This is a sample, weighted by {quoted(SAMPLE_WEIGHT)}: the figures from its "
@@ -111,4 +111,4 @@ def weighted_if_a_sample(dataset: Dataset) -> Dataset:
     if not is_read.all() and weights[is_read].any():
         weights = weights * weights.sum() / weights[is_read].sum()
         dataset = replace(dataset, columns={**dataset.columns, SAMPLE_WEIGHT: weights})
-    return dataset.described([Finding("weighted-sample", message)]).standing_for(Population())
+    return dataset.with_reading([Finding("weighted-sample", message)]).with_population(Population())

@@ -23,7 +23,7 @@ from cutline.reading.layouts.reshaping import reshaped
 from cutline.reading.loading import naming_columns
 from cutline.reading.options import ReadOptions
 from cutline.reading.table import Table
-from cutline.rule.names import spelled
+from cutline.rule.names import value_text
 
 LONG_TABLES = "a long table's ids may straddle shards. Save one row for each id, and a column a label."
 YES_AND_NO = ("0", "1")
@@ -76,7 +76,7 @@ class Recipe:
     def values_in(self, table: Table) -> set[str]:
         """Those of the truth."""
         truth = self._on(reshaped(table)).sides[1]
-        return {spelled(value) for one in truth.fields for value in pd.unique(_as_written(one.array))}
+        return {value_text(value) for one in truth.fields for value in pd.unique(_as_written(one.array))}
 
     def seeing(self, values: set[str]) -> "Recipe":
         return replace(self, seen=tuple(sorted({*self.seen, *values})))
@@ -97,7 +97,7 @@ class Recipe:
     def summarize(self, table: Table, offset: int) -> Summary:
         """`offset` numbers the first row. It decides the folds, so they do not depend on who reads the batch."""
         table = reshaped(table)
-        return Summary.of(self._dataset(table).described(self.notes), self._folds(table, offset))
+        return Summary.of(self._dataset(table).with_reading(self.notes), self._folds(table, offset))
 
     def _on(self, table: Table) -> Proposal:
         needed = [one.name for side in self.proposal.sides for one in side.fields] + [self.groups] * bool(self.groups)
@@ -151,6 +151,6 @@ class UnlabelledRecipe(Recipe):
             scores = assemble_scores(proposal.scores, Tables(table, table, self.options), may_stay_sparse=False)
         if scores.spec.open_labels and not self.options.names:
             raise InputError("a batch of top scores cannot show which labels there are. List them with --names.")
-        return without_truth(scores).described(
+        return without_truth(scores).with_reading(
             [note for note in scores.notes if note.code == BY_RANGE], scores=str(proposal.scores)
         )

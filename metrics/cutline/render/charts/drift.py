@@ -7,7 +7,7 @@ import pandas as pd
 
 from cutline.measures.counts import ratio
 from cutline.monitoring.alarms import when
-from cutline.monitoring.drift import Watch
+from cutline.monitoring.drift import DriftCheck
 from cutline.phrases import rough_text
 from cutline.render.charts import style
 from cutline.render.charts.style import FAINT, NEGATIVE, SERIES, Chart, as_text, line, name_axis
@@ -34,7 +34,7 @@ def _dots(x: Any, y: Any, is_alarm: Any, **rest: Any) -> dict[str, Any]:
     }
 
 
-def over_time(watch: Watch, label: int) -> Chart:
+def over_time(watch: DriftCheck, label: int) -> Chart:
     assert watch.periods is not None
     rates, starts = watch.rates, list(watch.periods.starts)
     now, (low, high) = rates.now[1:, label], rates.band[:, 1:, label]
@@ -60,7 +60,7 @@ def over_time(watch: Watch, label: int) -> Chart:
     return Chart(title, style.figure(traces, title, HEIGHT, **layout, **style.legend_below()), table)
 
 
-def then_and_now(watch: Watch, label: int) -> Chart:
+def then_and_now(watch: DriftCheck, label: int) -> Chart:
     """On a log scale, since the few rows above the threshold are those that matter."""
     then, scale = watch.rates.then[label], watch.decisions.dataset.scale
     assert then is not None
@@ -97,7 +97,7 @@ def then_and_now(watch: Watch, label: int) -> Chart:
     return Chart(title, style.figure(traces, title, HEIGHT, **layout, **style.legend_below()), table)
 
 
-def moves_table(watch: Watch) -> pd.DataFrame:
+def moves_table(watch: DriftCheck) -> pd.DataFrame:
     """Every label, those that moved most first."""
     labels, shifted = watch.labels_in(watch.focus), watch.rates.shifted[watch.focus]
     keys = ("if_calibration_holds", "if_only_prevalence_moved")
@@ -114,7 +114,7 @@ def moves_table(watch: Watch) -> pd.DataFrame:
     return pd.DataFrame(rows).astype({key: float for key in rows[0] if key not in ("label", "shifted")})
 
 
-def most_moved(watch: Watch) -> Chart:
+def most_moved(watch: DriftCheck) -> Chart:
     """A click on a label's dot gives its position."""
     rates = watch.rates
     labels = rates.most_moved(watch.focus)[:MOST_LABELS]
