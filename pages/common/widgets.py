@@ -16,7 +16,7 @@ from cutline.errors import InputError
 from cutline.finding import Finding
 from cutline.phrases import heading
 from cutline.render.charts.style import Chart
-from cutline.workspace.wording import as_a_sentence, for_a_page
+from cutline.workspace.wording import error_sentence, for_a_page
 from cutline.workspace.workspace import Notice, Workspace
 from cutline.writing import csv_text
 from pages.common.board import show_board
@@ -62,7 +62,7 @@ def working() -> Iterator[None]:
             yield
     except (InputError, MemoryError) as error:
         with place:
-            say(as_a_sentence(str(error)) or "This needs more memory than there is.", "error")
+            say(error_sentence(error), "error")
     else:
         place.empty()
 
@@ -72,7 +72,7 @@ def act(action: Callable[..., None], *arguments: object) -> None:
     try:
         action(*arguments)
     except InputError as refusal:
-        current_workspace().notice = Notice(as_a_sentence(str(refusal)), is_warning=True, can_be_undone=False)
+        current_workspace().notice = Notice(error_sentence(refusal), is_warning=True, can_be_undone=False)
 
 
 @dataclass

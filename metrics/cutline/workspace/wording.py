@@ -1,7 +1,11 @@
-"""Messages as a page says them: in the words of its forms, where the command line has flags."""
+"""How a page spells the options in a message: as the labels of its form fields."""
 
 import re
 
+from cutline.errors import message_of
+from cutline.messages import Option, in_a_command, spell
+
+# The label of each option's field. The forms take their labels from here, so a message always names a real field.
 FIELDS = {
     "task": "Task",
     "scores_are": "Kind of score",
@@ -9,8 +13,8 @@ FIELDS = {
     "column": "Scores",
     "truth_column": "Truth",
     "positive": "Positive class",
-    "truth_above": "Soft truth is yes above",
-    "blank": "A blank truth is",
+    "truth_above": "Truth counts as yes above",
+    "blank": "Blank truth means",
     "names": "Label names",
     "sheet": "Sheet",
     "join": "Match two files by",
@@ -25,6 +29,40 @@ FIELDS = {
     "review": "Review goal",
     "by": "Slice by",
 }
+
+
+def on_a_page(option: Option) -> str:
+    """Spell an option as its field's label, such as `“Kind of score” to logits`.
+
+    An option that has no field can only be set on the command line, so it is spelled as a flag and says so.
+    """
+    if option.name not in FIELDS:
+        return f"the command-line option {in_a_command(option)}"
+    label = f"“{FIELDS[option.name]}”"
+    return label if option.value is None or option.value is True else f"{label} to {option.value}"
+
+
+def for_a_page(message: str) -> str:
+    """Return a message as plain text, with its options spelled as field labels."""
+    return _without_flags(spell(message, on_a_page))
+
+
+def as_a_sentence(message: str) -> str:
+    """Return `for_a_page(message)` with a capital first letter.
+
+    Errors start in lower case so that they can follow a file's name. If the message starts with a file's name, that
+    name keeps its case.
+    """
+    text = for_a_page(message)
+    starts_with_a_word = re.match(r"[a-z]+ (?!and |\+ )", text)
+    return text[0].upper() + text[1:] if starts_with_a_word else text
+
+
+def error_sentence(error: BaseException) -> str:
+    """Return the sentence that a page shows for an `InputError` or a `MemoryError`."""
+    return as_a_sentence(message_of(error)) or "There is not enough memory for this."
+
+
 _FLAG = "--(" + "|".join(name.replace("_", "-") for name in FIELDS) + r")(?![\w-])"
 _VALUE = r"('[^']*'|logits|probabilities|raw|logprobs|position|multi\w+|binary|spans|no\b|unknown)"
 _REWORDINGS = (
@@ -37,7 +75,7 @@ _REWORDINGS = (
 )
 
 
-def for_a_page(message: str) -> str:
+def _without_flags(message: str) -> str:  # TRANSITIONAL
     for pattern, words in _REWORDINGS:
         message = re.sub(pattern, lambda match, words=words: _reworded(words, match), message)  # type: ignore[misc]
     return message.replace(" Quote them in a shell.", "")
@@ -46,9 +84,3 @@ def for_a_page(message: str) -> str:
 def _reworded(words: str, match: re.Match[str]) -> str:
     flag, *value = match.groups()
     return words.format(FIELDS[flag.replace("-", "_")], *value)
-
-
-def as_a_sentence(message: str) -> str:
-    """Refusals start in lower case, to follow a file's name. A name itself keeps its case."""
-    starts_with_a_word = re.match(r"[a-z]+ (?!and |\+ )", message)
-    return for_a_page(message[0].upper() + message[1:] if starts_with_a_word else message)

@@ -30,7 +30,7 @@ from cutline.workspace.production import Production
 from cutline.workspace.remarks import Remark, remark_on
 from cutline.workspace.sliders import Sliders
 from cutline.workspace.view import View
-from cutline.workspace.wording import as_a_sentence
+from cutline.workspace.wording import error_sentence
 from cutline.workspace.work import Work, can_be_reviewed
 
 MOST_CLIENTS = 50  # each visit to a page with sliders is one
@@ -308,7 +308,7 @@ class Workspace:
         try:
             ACTIONS[name](self, *arguments)
         except (InputError, MemoryError) as refusal:
-            self.refusal = as_a_sentence(str(refusal) or "this needs more memory than there is.")
+            self.refusal = error_sentence(refusal)
 
 
 def _why_off_the_curve(work: Work, label: int, flagged_on_the_curve: float) -> list[str]:
