@@ -1,4 +1,4 @@
-"""Results as plain text."""
+"""Writing to the terminal: lines, JSON, progress bars, and the blocks of a result."""
 
 import json
 import re
@@ -6,21 +6,26 @@ import shutil
 import sys
 import textwrap
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, assert_never
 
 from rich.cells import cell_len
 
 from cutline import progress
 from cutline.messages import in_a_command, spell
 from cutline.phrases import heading
+from cutline.render.blocks import Block, Facts, Findings, Heading, Paragraph, ResultTable
+
+WIDEST_PARAGRAPH = 120
+TABLE_WIDTH_IN_A_PIPE = 160  # the usual tables fit, so that a script finds each label on one line
+COLUMN_GAP = "  "
 
 _bars: list[Any] = []
 
 
 def _plain(text: str) -> str:
-    """A user's text cannot steer the terminal."""
+    """Spell options as flags, and escape control characters so that a user's text cannot steer the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], spell(text, in_a_command))
 
 
@@ -32,23 +37,29 @@ def _write(text: str, stream: Any) -> None:
 
 
 def say(text: str = "") -> None:
+    """Print one line on standard output."""
     _write(_plain(text), sys.stdout)
 
 
 def complain(text: str) -> None:
+    """Print one line on standard error."""
     _write(_plain(text), sys.stderr)
 
 
 def as_json(result: Mapping[str, Any]) -> None:
+    """Print a result's `to_dict()` as JSON on standard output."""
     _write(json.dumps(result, allow_nan=False, indent=1), sys.stdout)
 
 
 @contextmanager
 def progress_bars(always: bool) -> Iterator[None]:
-    """A bar on standard error once work has taken a second, on a terminal; or `always`."""
+    """Show the progress of the work inside as a bar on standard error.
+
+    The bar appears only on a terminal, and only once the work has taken a second, unless `always` is set.
+    """
     started = time.monotonic()
 
-    def show(what: str, share: float) -> None:
+    def update(task: str, share: float) -> None:
         if not _bars and (always or (sys.stderr.isatty() and time.monotonic() - started > 1)):
             from rich.console import Console
             from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -63,45 +74,92 @@ def progress_bars(always: bool) -> Iterator[None]:
             _bars[0].add_task("", total=1)
             _bars[0].start()
         for bar in _bars:
-            bar.update(bar.task_ids[0], description=_plain(what), completed=share)
+            bar.update(bar.task_ids[0], description=_plain(task), completed=share)
 
     try:
-        with progress.listening(show):
+        with progress.listening(update):
             yield
     finally:
         while _bars:
             _bars.pop().stop()
 
 
-def _cell(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:,.3f}"
-    return "-" if value is None else f"{value:,}" if isinstance(value, int) else _plain(str(value))
+def show(blocks: Iterable[Block]) -> None:
+    """Print the blocks of a result, with an empty line between each two."""
+    drawn = [lines for lines in map(_lines, blocks) if lines]
+    if drawn:
+        _write("\n\n".join("\n".join(lines) for lines in drawn), sys.stdout)
 
 
+def _lines(block: Block) -> list[str]:
+    match block:
+        case Heading() | Paragraph() | Facts():
+            return _wrapped(block.text)
+        case Findings():
+            items = (finding.message + f" [{finding.code}]" for finding in block.distinct())
+            return [line for item in items for line in _wrapped(item, bullet="* ")]
+        case ResultTable():
+            return _table_lines(block) if len(block) else []
+    assert_never(block)
+
+
+def _wrapped(text: str, bullet: str = "") -> list[str]:
+    width = min(shutil.get_terminal_size((WIDEST_PARAGRAPH, 0)).columns, WIDEST_PARAGRAPH)
+    indent = " " * len(bullet)
+    return textwrap.wrap(_plain(text), width, initial_indent=bullet, subsequent_indent=indent, break_on_hyphens=False)
+
+
+def _table_lines(table: ResultTable) -> list[str]:
+    """Return the lines of a table. One that is wider than the terminal is drawn in parts, one under the other."""
+    shown = table.head()
+    columns = [
+        _padded([column.heading, *column.texts()], align_left=place < table.naming_columns)
+        for place, column in enumerate(shown.columns)
+    ]
+    lines = [_plain(table.title)] if table.title else []
+    for number, part in enumerate(_parts_that_fit(columns, table.naming_columns)):
+        if number:
+            lines.append("")
+        lines += [COLUMN_GAP.join(cells).rstrip() for cells in zip(*part, strict=True)]
+    if len(shown) < len(table):
+        lines.append(f"These are the first {len(shown):,} rows of {len(table):,}. --json has them all.")
+    return lines
+
+
+def _padded(texts: Sequence[str], align_left: bool) -> list[str]:
+    """Return the cells of one column, all padded to the same width on the screen."""
+    cells = list(map(_plain, texts))
+    lengths = list(map(cell_len, cells))
+    width = max(lengths)
+    gaps = (" " * (width - length) for length in lengths)
+    return [cell + gap if align_left else gap + cell for cell, gap in zip(cells, gaps, strict=True)]
+
+
+def _parts_that_fit(columns: Sequence[list[str]], repeated: int) -> list[list[list[str]]]:
+    """Split padded columns into groups that fit the terminal. Each group starts with the first `repeated` columns."""
+    available = shutil.get_terminal_size((TABLE_WIDTH_IN_A_PIPE, 0)).columns
+    parts = [list(columns[:repeated])]
+    for column in columns[repeated:]:
+        header = COLUMN_GAP.join(cells[0] for cells in (*parts[-1], column))
+        if cell_len(header) > available and len(parts[-1]) > repeated:
+            parts.append(list(columns[:repeated]))
+        parts[-1].append(column)
+    return parts
+
+
+# TRANSITIONAL: everything below. Use `show`.
 def table(headings: Sequence[str], rows: Sequence[Sequence[Any]], title: str = "") -> None:
-    lines = [[heading(name) for name in headings], *([_cell(value) for value in row] for row in rows)]
-    widths = [max(cell_len(line[at]) for line in lines) for at in range(len(headings))]
     say()
-    if title:
-        say(title)
-    for line in lines:
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
-        say(
-            "  ".join([line[0] + gaps[0], *(gap + cell for gap, cell in zip(gaps[1:], line[1:], strict=True))]).rstrip()
-        )
+    show([ResultTable.from_rows(list(map(heading, headings)), rows, title=title)])
 
 
 def paragraph(text: str, first: str = "") -> None:
-    width = min(shutil.get_terminal_size((120, 0)).columns, 120)
-    for line in textwrap.wrap(
-        _plain(text), width, initial_indent=first, subsequent_indent=" " * len(first), break_on_hyphens=False
-    ):
+    for line in _wrapped(text, first):
         say(line)
 
 
 def facts(told: Mapping[str, str]) -> None:
-    paragraph("; ".join(f"{name}: {value}" for name, value in told.items()))
+    show([Facts(told)])
 
 
 def findings(found: Sequence[Mapping[str, Any]]) -> None:
