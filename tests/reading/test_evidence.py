@@ -163,9 +163,9 @@ def test_class_predictions_under_any_name_are_not_the_truth(folder):
     ("columns", "message"),
     [
         ({"label": DAYS % 3, "male": COIN, "score": P}, "3 classes.*scores were taken from 'score'.*from 'label'"),
-        ({"target": NOISE, "male": COIN, "score": P}, "--truth-above.*from 'target'"),
+        ({"target": NOISE, "male": COIN, "score": P}, "truth_above=.*from 'target'"),
         ({"label": np.where(DAYS[7] == DAYS, 2, Y), "male": Y | COIN, "score": P}, "3 classes.*from 'label'"),
-        ({"label": Y, "score": np.where(np.arange(ROWS) == 7, -1, P)}, "-1 in row 8.*--scores-are"),
+        ({"label": Y, "score": np.where(np.arange(ROWS) == 7, -1, P)}, "-1 in row 8.*(kind=|--scores-are)"),
         ({"prediction": WORDS, "reference": WORDS[::-1]}, "BLEU .sacrebleu.*ROUGE .rouge-score.*yes-or-no"),
         ({"hyp": WORDS, "ref": WORDS[::-1], "bleu": P}, "BLEU.*yes-or-no"),
     ],
@@ -276,7 +276,7 @@ def test_positives_in_one_file_and_negatives_in_another(folder, files):
 
 def test_files_of_two_classes_with_silent_names_are_asked_about(folder):
     files = [written({"id": np.flatnonzero(side == Y), "score": P[side == Y]}, f"{'ab'[side]}.csv") for side in (0, 1)]
-    with pytest.raises(AmbiguityError, match=r"a.csv.*b.csv.*--positive"):
+    with pytest.raises(AmbiguityError, match=r"a.csv.*b.csv.*positive="):
         cutline.load(*files)
     assert_reads_y_and_p(*files, positive="b.csv")
 
@@ -317,7 +317,7 @@ def test_what_a_blank_means(folder, values, options, support, negatives):
 def test_a_blank_class_cannot_mean_no(folder):
     logits, classes = multiclass(ROWS)
     frame = pd.DataFrame(logits, columns=NAMES).assign(label=np.array([*NAMES[:3], ""])[classes])
-    with pytest.raises(cutline.InputError, match="--blank no"):
+    with pytest.raises(cutline.InputError, match=r"blank='no'|--blank no"):
         cutline.load(written(frame), blank="no")
 
 

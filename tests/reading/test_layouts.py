@@ -416,7 +416,7 @@ def test_equally_long_batches_of_vectors(folder):
     torch.save({"logits": list(T(logits).split(16)), "labels": list(T(classes).split(16))}, "classes.pt")
     assert figures(cutline.load("classes.pt")) == figures(cutline.Predictions(logits, classes))
     torch.save({"logits": list(T(logits[:, 0]).split(16)), "labels": list(T(classes == 0).split(16))}, "binary.pt")
-    with pytest.raises(cutline.InputError, match="--task"):
+    with pytest.raises(cutline.InputError, match="task="):
         cutline.load("binary.pt")
     assert figures(cutline.load("binary.pt", task="binary")) == figures(cutline.Predictions(logits[:, 0], classes == 0))
 
@@ -475,7 +475,7 @@ def test_rows_and_labels_with_no_partner_are_reported(folder):
 def test_soft_truth_is_cut_where_the_user_says(folder):
     scores, truth = table(0)
     path = csv(wide(scores, truth * 0.5 + 0.25, score="prob_{}"))
-    with pytest.raises(cutline.InputError, match="--truth-above"):
+    with pytest.raises(cutline.InputError, match=r"truth.above"):
         cutline.load(path)
     assert figures(cutline.load(path, truth_above=0.5)) == figures(cutline.Predictions(scores, truth))
 
@@ -495,13 +495,13 @@ def test_two_readings_are_put_to_the_user(folder):
         csv(pd.DataFrame(truth, shuffled, NAMES), "t.csv", index=True),
     ]
     for files, message, answer in (
-        ([csv(both)], "bert_prob_.*lstm_prob_.*--column", {"column": "bert"}),
-        (["splits.npz"], "val_probs.*test_probs.*--column", {"column": "val_probs"}),
-        ([text("parts.json", json.dumps(parts))], "val.*test.*--sheet", {"sheet": "val"}),
-        (indexed, "position.*--join", {"join": "position"}),
+        ([csv(both)], "bert_prob_.*lstm_prob_.*column=", {"column": "bert"}),
+        (["splits.npz"], "val_probs.*test_probs.*column=", {"column": "val_probs"}),
+        ([text("parts.json", json.dumps(parts))], "val.*test.*sheet=", {"sheet": "val"}),
+        (indexed, "position.*join=", {"join": "position"}),
     ):
         with pytest.raises(cutline.InputError, match=message):
             cutline.load(*files)
         assert figures(cutline.load(*files, **answer)) == wanted
-    with pytest.raises(cutline.InputError, match=r"churned.*returned.*--truth-column"):
+    with pytest.raises(cutline.InputError, match=r"churned.*returned.*truth_column="):
         cutline.load(csv(pd.DataFrame({"churned": truth[:, 0], "returned": noise[:, 0], "score": scores[:, 0]})))

@@ -13,6 +13,7 @@ from cutline.data.scores import Scores
 from cutline.data.sparse_matrix import Sparse
 from cutline.errors import InputError
 from cutline.finding import Finding
+from cutline.messages import Message, Option
 from cutline.parallel import parallel_map
 from cutline.phrases import listing, quoted
 from cutline.reading import column_names
@@ -25,7 +26,11 @@ from cutline.stats.areas import skill_of
 
 SORTED_ORDER = Finding(
     "class-order",
-    "Assumed: the truth's numbers follow the labels' names in sorted order. If not, list them with --names.",
+    Message(
+        "Assumed: the truth's numbers follow the labels' names in sorted order. If not, list them with ",
+        Option("names"),
+        ".",
+    ),
     severity="warning",
 )
 
@@ -214,7 +219,11 @@ def _final_names(
     if min(places) >= 0:
         return [given[at] for at in places]
     if any(at not in (-1, place) for place, at in enumerate(places)):
-        raise InputError(f"--names gives {listing(given)}, but the columns are {listing(own)}. Leave --names out.")
+        raise InputError(
+            f"the given names are {listing(given)}, but the columns are {listing(own)}. Leave ",
+            Option("names"),
+            " out.",
+        )
     return given
 
 

@@ -10,12 +10,14 @@ import pandas as pd
 from cutline.arrays import Array
 from cutline.errors import AmbiguityError, InputError
 from cutline.finding import Finding
+from cutline.messages import Option
 from cutline.phrases import counted, listing, quoted
 from cutline.reading import column_names
 from cutline.reading.table import Field, Table
 from cutline.rule.names import name_key, value_text
 
 POSITION = "position"
+BY_POSITION = Option("join", POSITION)
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ def join(ours: Table, theirs: Table, used: Collection[Field], asked: str | None)
     keys = [] if asked == POSITION else _keys(ours, theirs, used)
     if asked not in (None, POSITION):
         if asked not in ours.by_name or asked not in theirs.by_name:
-            raise InputError(f"both files need a column {quoted(asked)} to join on. Or use --join {POSITION}.")
+            raise InputError(f"both files need a column {quoted(asked)} to join on. Or set ", BY_POSITION, ".")
         keys = [(ours.by_name[asked], theirs.by_name[asked])]
     refusal = None
     for a, b in keys:
@@ -109,7 +111,9 @@ def join(ours: Table, theirs: Table, used: Collection[Field], asked: str | None)
         side, what = (left, "scores") if not left.is_unique else (right, "truth")
         refusal = refusal or InputError(
             f"{a.name} {quoted(side[side.duplicated()].iloc[0])} stands more than once in the {what}, so rows cannot "
-            f"be matched. Remove the duplicates, or add --join {POSITION} if both files are in one order."
+            "be matched. Remove the duplicates, or set ",
+            BY_POSITION,
+            " if both files are in the same order.",
         )
     ids = [pair for pair in keys if column_names.is_id(pair[0].name)]
     if refusal and len(ids) > 1:  # several ids may be unique together, as a user and an item are
@@ -132,7 +136,9 @@ def _by_key(name: str, left: Any, right: Any) -> Join:
     if not len(found):
         raise InputError(
             f"no {name} of the scores ({listing(left[:3])}) is among the truth's ({listing(right[:3])}). Check that "
-            f"both files hold the same rows; if they are in one order, add --join {POSITION}."
+            "both files hold the same rows. If they are in the same order, set ",
+            BY_POSITION,
+            ".",
         )
     lonely = {"scores": left[places < 0], "truth": right[~right.isin(left)]}
     told = [f"{counted(len(ids), 'row')} of {side} ({listing(ids[:3])})" for side, ids in lonely.items() if len(ids)]

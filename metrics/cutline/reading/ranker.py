@@ -7,7 +7,8 @@ import pandas as pd
 
 from cutline.errors import AmbiguityError
 from cutline.finding import Finding
-from cutline.phrases import listing, quoted, shell_word
+from cutline.messages import Message, Option
+from cutline.phrases import listing, quoted
 from cutline.reading import column_names, refusals
 from cutline.reading.column_names import Claim
 from cutline.reading.evidence import Trial, same_model, same_truth
@@ -149,9 +150,11 @@ def _own_output(chosen: Trial) -> Iterator[Finding]:
     truth = chosen.truth
     is_open_to_doubt = chosen.tables.is_one_file and truth.claim >= Claim.NAMED and chosen.could_be_output
     if is_open_to_doubt and not truth.is_group and chosen.is_default_decision and (chosen.margin or 0) <= WIDE_MARGIN:
-        message = (
+        message = Message(
             f"In every row, {truth} is exactly what the scores predict, as a model's own output is. If it is that, "
-            "these figures mean nothing: give the true labels, or name them with --truth-column."
+            "these metrics mean nothing: give the true labels, or name them with ",
+            Option("truth_column"),
+            ".",
         )
         yield Finding("truth-assumed", message, severity="grave")
 
@@ -169,9 +172,11 @@ def _pooled(table: Table) -> Iterator[Finding]:
                 column_names.is_id(key.name) and not pd.Index(key.values).is_unique for key in vectors
             )
             if are_ids_repeated or (words == {"split"} and one.is_text):
-                message = (
+                message = Message(
                     f"The rows of every {quoted(one.name)} ({listing(one.distinct)}) are counted together. Keep only "
-                    f"one, or see each with --by {shell_word(one.name)}."
+                    "one, or set ",
+                    Option("by", one.name),
+                    " to see each.",
                 )
                 yield Finding("rows-pooled", message, severity="warning")
                 return
@@ -199,7 +204,9 @@ def _assumptions(chosen: Trial, proposed: list[Proposal], tables: Tables) -> Ite
         (is_an_output and tables.is_one_file, "though its name suggests a model's output"),
     ):
         if holds:
-            message = f"Assumed: the truth is {truth}, {why}. If not, name it with --truth-column."
+            message = Message(
+                f"Assumed: the truth is {truth}, {why}. If not, name it with ", Option("truth_column"), "."
+            )
             yield Finding("truth-assumed", message, severity="warning")
             return
 
@@ -214,7 +221,10 @@ def _unused_pair(chosen: Trial, possible: list[Trial]) -> Iterator[Finding]:
             and not same_model([chosen.scores, one.scores])
             and one.margin is None
         ):
-            flags = f"--column {shell_word(one.scores.title)} --truth-column {shell_word(one.truth.title)}"
+            flags = Message(Option("column", one.scores.title), " and ", Option("truth_column", one.truth.title))
             pair = listing([one.scores.title, one.truth.title])
-            yield Finding("unused-pair", f"The file also pairs {pair}, which were left unused. For those, add {flags}.")
+            yield Finding(
+                "unused-pair",
+                Message(f"The file also pairs {pair}, which were left unused. For those, set ", flags, "."),
+            )
             return

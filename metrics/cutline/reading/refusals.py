@@ -2,6 +2,7 @@
 
 from cutline.data.truth import NoTruthError
 from cutline.errors import InputError
+from cutline.messages import Message, Option
 from cutline.phrases import counted, listing, quoted
 from cutline.reading import column_names
 from cutline.reading.column_names import Claim
@@ -18,10 +19,16 @@ def softness(truth: Side, tables: Tables) -> str | None:
     is_soft = any(one.content == "fractions" and not one.is_text and one.usual_classes > 2 for one in truth.fields)
     if not is_soft or tables.options.truth_above is not None:
         return None
-    said = (
-        "truth must be 0 or 1, and this one holds fractions. If it is soft, say where to cut it with --truth-above 0.5."
+    said = Message(
+        "truth must be 0 or 1, and this one holds fractions. To cut soft truth, set ", Option("truth_above", 0.5), "."
     )
-    return said if tables.is_one_file else f"{said} If each file holds one class's scores, add --positive FILE."
+    return (
+        said
+        if tables.is_one_file
+        else Message(
+            said, " If each file holds one class's scores, name the positives' file with ", Option("positive"), "."
+        )
+    )
 
 
 def sortedness(scores: Side) -> str | None:
@@ -30,9 +37,11 @@ def sortedness(scores: Side) -> str | None:
     is_telling = scores.claim < Claim.ASKED and scores.width > 2 and len(sample) >= 30
     if not is_telling or not (sample[:, :-1] >= sample[:, 1:]).all() or (sample[:, 1:] == sample[0, 1:]).all():
         return None
-    return (
+    return Message(
         "every row's scores are sorted, best first, so a column is not one class. Save a score for each class in a "
-        "fixed order, or each row's labels as a list beside its scores. If the order is fixed, name them with --column."
+        "fixed order, or each row's labels as a list beside its scores. If the order is fixed, name them with ",
+        Option("column"),
+        ".",
     )
 
 
@@ -45,10 +54,12 @@ def truth_objection(scores: Side, truth: Side, tables: Tables) -> str | None:
     classes = field.usual_classes if truth.claim >= Claim.NAMED else field.classes
     if classes <= scores.width + 1:  # one score tells two classes apart; beside several, one more may be "unknown"
         return softness(truth, tables)
-    cut = "" if field.is_text or scores.width > 2 else ", or cut the truth with --truth-above X"
-    return softness(truth, tables) or (
+    cut = "" if field.is_text or scores.width > 2 else Message(", or cut the truth with ", Option("truth_above"))
+    return softness(truth, tables) or Message(
         f"the truth has {len(field.distinct):,} classes ({listing(field.distinct)}), but a row has only "
-        f"{counted(scores.width, 'score')}. Save a score for every class{cut}."
+        f"{counted(scores.width, 'score')}. Save a score for every class",
+        cut,
+        ".",
     )
 
 
@@ -59,7 +70,9 @@ def check_both_are_there(scores: list[Side], truths: list[Side], tables: Tables)
     if named and all(one.content == "blank" for side in named for one in side.fields):
         raise NoTruthError(
             f"all of the truth ({named[-1]}) is blank. To flag unlabelled scores, use `cutline apply`; or name "
-            "another column with --truth-column."
+            "another column with ",
+            Option("truth_column"),
+            ".",
         )
 
 
@@ -80,23 +93,27 @@ def no_scores(tables: Tables) -> InputError:
     hint = f"{listing(hard)}: hard predictions or classes, with nothing to threshold. " if hard else ""
     return InputError(
         f"no scores were found among {listing(table.by_name, 12) or 'its values'}. {hint}Save the logits or "
-        "probabilities, or name their column with --column."
+        "probabilities, or name their column with ",
+        Option("column"),
+        ".",
     )
 
 
 def no_truth(tables: Tables) -> InputError:
     found = f"no truth was found among {listing(tables.truth.by_name, 12)}."
     if not tables.is_one_file:
-        return InputError(f"{found} Name its column with --truth-column.")
+        return InputError(f"{found} Name its column with ", Option("truth_column"), ".")
     return NoTruthError(
-        f"{found} Give a file of true labels after the scores, or name their column with --truth-column."
+        f"{found} Give a file of true labels after the scores, or name their column with ", Option("truth_column"), "."
     )
 
 
 def own_predictions(truth: Side) -> InputError:
     return NoTruthError(
         f"{quoted(truth.title)} is just the scores cut at the default threshold, like a model's own predictions. "
-        f"Give the true labels; or, if this is the truth, add --truth-column {quoted(truth.title)}."
+        "Give the true labels. If this column is the truth, set ",
+        Option("truth_column", truth.title),
+        ".",
     )
 
 
@@ -109,7 +126,7 @@ def as_read(proposal: Proposal) -> str:
 def objected(proposal: Proposal, tables: Tables) -> InputError:
     if proposal.truth and proposal.truth.first.is_prose and _is_generated_text(tables):
         return InputError(GENERATED_TEXT)
-    return InputError(f"{proposal.objection} {as_read(proposal)}")
+    return InputError(proposal.objection or "", " ", as_read(proposal))
 
 
 def nothing_fits(proposed: list[Proposal], ours: list[Side], theirs: list[Side], tables: Tables) -> InputError:
@@ -133,5 +150,11 @@ def nothing_fits(proposed: list[Proposal], ours: list[Side], theirs: list[Side],
 
     return InputError(
         f"the scores ({told(scores)}) do not match the truth ({told(truth)}). Give each label one name in both, list "
-        "the classes in column order with --names, or choose other columns with --column and --truth-column."
+        "the classes in column order with ",
+        Option("names"),
+        ", or choose other columns with ",
+        Option("column"),
+        " and ",
+        Option("truth_column"),
+        ".",
     )

@@ -14,6 +14,7 @@ from cutline.data.tags import SKIP, TAG, Tagged, are_bare_tags, decode, from_tag
 from cutline.data.truth import IGNORED, NoTruthError
 from cutline.errors import AmbiguityError, InputError
 from cutline.finding import Finding
+from cutline.messages import Option
 from cutline.phrases import counted, listing, quoted
 from cutline.reading import column_names
 from cutline.reading.assembly import other_columns
@@ -112,7 +113,9 @@ def _pick(found: list[Field], merit: Any, asked: str | None, table: Table, optio
     if not found:
         raise (NoTruthError if what == "true" else InputError)(
             f"no {what} entities were found among {listing(table.by_name, 12)}. Give the predictions first and the "
-            f"truth second, or name the column with --{option.replace('_', '-')}. `cutline ner` makes predictions."
+            "truth second, or name the column with ",
+            Option(option),
+            ". `cutline ner` makes predictions.",
         )
     best = [one for one in found if merit(one) == max(map(merit, found))]
     if len(best) > 1 and best[0].named:
@@ -193,7 +196,9 @@ def judged_rows(truth: Table, true: Field) -> tuple[Any, list[Finding]]:
 def assemble_entities(scores: Table, truth: Table, ours: str, theirs: str | None, options: ReadOptions) -> SpanDataset:
     """`scores` and `truth` hold the same rows in the same order. With no `theirs`, no entity is true."""
     if options.lower_is_positive or options.blank:
-        raise InputError("--lower-is-positive and --blank do not apply to entities. Leave them out.")
+        raise InputError(
+            "entities take neither ", Option("lower_is_positive"), " nor ", Option("blank"), ". Leave them out."
+        )
     notes: list[Finding] = []
     rows = len(scores.by_name[ours])
     if theirs is not None:

@@ -17,6 +17,7 @@ from cutline.data.spans import SpanDataset
 from cutline.data.tags import END, INSIDE, SINGLE, TAG, split_tag
 from cutline.errors import InputError
 from cutline.finding import Finding
+from cutline.messages import Option
 from cutline.phrases import counted, quoted
 
 STARTS, ENDS = ("start", "start_char", "start_offset", "begin"), ("end", "end_char", "end_offset", "stop")
@@ -196,7 +197,13 @@ def _kind(proposed: Sequence[list[Span]], ours: Spans, asked: str | None) -> str
         raise InputError(f"a predicted span in row {bare[0] + 1} has no score, but others do. Score all or none.")
     inside = ours.score.min() >= 0 and ours.score.max() <= 1 + 1e-6
     if asked == "probabilities" and not inside:
-        raise InputError("some span scores lie outside 0 to 1. Add --scores-are logits, or --scores-are raw.")
+        raise InputError(
+            "some span scores lie outside 0 to 1. Set ",
+            Option("scores_are", "logits"),
+            " or ",
+            Option("scores_are", "raw"),
+            ".",
+        )
     kind = asked or ("probabilities" if inside else "logits")
     if kind == "probabilities":
         ours.score.clip(0, 1, out=ours.score)
