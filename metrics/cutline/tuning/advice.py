@@ -38,7 +38,7 @@ def about_labels(names: Sequence[str], labels: Sequence[LabelRecord], confidence
 
 def _is_promised(label: LabelRecord) -> bool:
     goals = f"{label.goal} {label.more.get('review_goal')}"
-    return label.status != "unmet" and (">=" in goals or "<=" in goals)
+    return label.status != "unmet" and label.expected is not None and (">=" in goals or "<=" in goals)
 
 
 def _unmet(notes: Mapping[str, str]) -> list[Finding]:

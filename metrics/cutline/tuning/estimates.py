@@ -99,7 +99,7 @@ class Estimates:
 
     @cached_property
     def _staked_draws(self) -> Counts | None:
-        parts = self.held_out.staked_parts
+        parts = self.held_out.parts_by_amount
         return None if parts is None else Counts(*(self._times @ part for part in parts))
 
     def drawn(self, figure: Figure, labels: Array, pooled: bool) -> Array:

@@ -94,7 +94,7 @@ class HeldOut:
         return Counts(*map(np.stack, zip(*(counts_left_out(rows, cuts) for rows, cuts in folds), strict=True)))
 
     @cached_property
-    def staked_parts(self) -> Counts | None:
+    def parts_by_amount(self) -> Counts | None:
         if self.blocks is None or self.dataset.amounts is None:
             return None
         return self.dataset.tally(self.cuts, self.blocks.of_row, self.blocks.count, by_amount=True)

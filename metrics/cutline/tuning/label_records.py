@@ -14,7 +14,7 @@ from cutline.rule.record import LabelRecord
 from cutline.rule.rule import FLAG, OVERALL, REVIEW
 from cutline.tuning import advice, guarantees
 from cutline.tuning.bins import ScoreBins
-from cutline.tuning.claims import LEVEL_NAMES
+from cutline.tuning.current import LEVEL_NAMES
 from cutline.tuning.exact_search import near_best
 from cutline.tuning.goal_figures import Merit
 from cutline.tuning.goals import Goal

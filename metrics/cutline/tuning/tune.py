@@ -19,10 +19,10 @@ from cutline.rule.rule import FLAG, OVERALL, Rule
 from cutline.rule.thresholds import Thresholds
 from cutline.stats.missing_truth import missing_truth_findings
 from cutline.tuning import advice, settings, slice_gain
-from cutline.tuning.claims import untuned_thresholds
+from cutline.tuning.current import untuned_thresholds
 from cutline.tuning.forecast import CrossValidation
 from cutline.tuning.goals import Fixed, Goal, GoalsLike, goals_for
-from cutline.tuning.held_out import Blocks
+from cutline.tuning.held_out import Blocks, HeldOut, cross_fit
 from cutline.tuning.label_records import label_records
 from cutline.tuning.procedure import ChosenCuts, Procedure
 from cutline.tuning.ranked_rows import RankedRows
@@ -78,6 +78,41 @@ def tune_dataset(
         findings=tuple(one.to_dict() for one in most_severe_first(dict.fromkeys(said))),
     )
     return Thresholds(plain.rule, record)
+
+
+class HeldOutTuning(NamedTuple):
+    """One cut for each label, chosen on all rows, with the held-out counts of the procedure that chose them."""
+
+    cuts: Array
+    unmet: frozenset[int]  # the labels for which no cut meets the goal
+    held_out: HeldOut
+
+
+def held_out_tuning(
+    dataset: Dataset,
+    goals: Sequence[Goal],
+    blocks: Blocks,
+    *,
+    confidence: float | None = None,
+    shared: bool = False,
+    method: str = "robust",
+) -> HeldOutTuning:
+    """Tune and cross-validate as `tune_dataset` does, but on the given `blocks`, so that models can share their folds.
+
+    `goals` has one goal for each label. Weights, prevalence, amounts and groups come from the dataset's population.
+    Predictions without scores have nothing to tune, and are counted at the default threshold.
+    """
+    labels = len(dataset.names)
+    if dataset.kind is None:
+        default_cuts = dataset.scale.cuts(np.full(labels, dataset.default))
+        return HeldOutTuning(default_cuts, frozenset(), cross_fit(dataset, lambda rows: default_cuts, blocks))
+    plans = (SearchPlan(list(goals), confidence, shared, method),)
+    settings.check(dataset, plans, None, 0)
+    chosen = ChosenCuts(Procedure(plans, np.full((1, 1, labels), np.nan)), RankedRows(dataset))
+    cuts = chosen.cuts[OVERALL, FLAG]
+    for_folds = chosen.procedure.for_folds(chosen)
+    held_out = cross_fit(dataset, lambda rows: ChosenCuts(for_folds, rows).cuts[OVERALL, FLAG], blocks)
+    return HeldOutTuning(cuts, frozenset(chosen.unmet[FLAG]), held_out)
 
 
 def _with_locks(
