@@ -214,11 +214,11 @@ class CurrentTuning:
         record, last_record = self.records[label], self._last[0][label]
         if record and _comes_from_tuning(record):
             return record
-        more = dict(untuned.more)
-        if last_record and self.decisions.rule.has_review and "review_goal" in last_record.more:
-            if not last_record.more["review_goal"].startswith("fixed:"):
-                more["review_goal"] = last_record.more["review_goal"]
-        return replace(untuned, goal=self.goals[label].text, more=more)
+        more = dict((record or untuned).more)
+        review_goal = last_record and last_record.more.get("review_goal")
+        if review_goal and self.decisions.rule.has_review and not review_goal.startswith("fixed:"):
+            more["review_goal"] = review_goal
+        return replace(record or untuned, goal=self.goals[label].text, more=more)
 
 
 def _comes_from_tuning(record: LabelRecord) -> bool:
