@@ -175,7 +175,7 @@ class CurrentTuning:
         """
         dataset, (last_records, unmoved) = self.decisions.dataset, self._last
         set_goals = self.set_goals or [None] * len(dataset.names)
-        last_goals = [record and record.goal for record in last_records]
+        last_goals = [record.goal if record else None for record in last_records]
         parsed = {text: _goal_or_none(dataset, text) for text in {*set_goals, *last_goals}}
         goals = []
         for label, threshold in enumerate(self.decisions.thresholds.tolist()):
