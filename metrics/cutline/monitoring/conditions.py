@@ -1,8 +1,8 @@
-"""The conditions of `--require`, which hold or fail as they are written."""
+"""The conditions that a user requires of `check`. Each passes or fails as written, with no allowance for chance."""
 
 import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,28 +12,37 @@ from cutline.arrays import Array
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.diagnosis.goal_results import GoalResults
-from cutline.diagnosis.label_metrics import AREAS, SliceMetrics
+from cutline.diagnosis.label_metrics import SliceMetrics
 from cutline.errors import InputError
 from cutline.measures.counts import Counts
+from cutline.measures.grammar import AVERAGES, Clause, parse_clauses
+from cutline.measures.metrics import (
+    ACCURACY,
+    AREA_KEYS,
+    COST,
+    COVERAGE,
+    FLAGGED,
+    JACCARD,
+    NAMES,
+    RECALL,
+    REVIEW_SHARE,
+    Metric,
+    metric_named,
+)
+from cutline.messages import Option
 from cutline.phrases import listing, quoted
-from cutline.stats.intervals import SHARES
-from cutline.tuning.goal_figures import Figure
-from cutline.tuning.goals import NUMBER, parse_goal, share_of
+from cutline.tuning.goals import Constraint
 from cutline.tuning.outcome import MetricsAtCuts, Review
 
 OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
-AVERAGES = ("macro", "micro", "weighted")
-OF_COUNTS = ("precision", "recall", "f1", "accuracy", "specificity", "npv", "fpr", "mcc", "flagged")
-OF_THE_WHOLE = ("cost", "review")
-SYNONYMS = {"auc": "roc_auc", "ap": "average_precision", "sensitivity": "recall", "ppv": "precision"}
-NOT_FOR_SPANS = ("accuracy", "specificity", "npv", "fpr", "mcc", "youden", "flagged", "roc_auc")
-FORM = re.compile(rf"(?:(.+):)?\s*([\w\-. ]+?)\s*([<>]=?)\s*({NUMBER})\s*(%?)\s*", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class ConditionResult:
+    """Whether one condition holds. `value` is the worst value among the labels and slices that it covers."""
+
     condition: str
-    value: float | None  # the worst
+    value: float | None
     passed: bool
     failing_labels: list[str]
     failing_slices: list[str] | None = None
@@ -44,132 +53,189 @@ class ConditionResult:
 
 @dataclass(frozen=True)
 class Condition:
+    """One bound on one metric. `parse_conditions` makes these.
+
+    Attributes:
+        text: The condition as the user wrote it.
+        scope: What the bound is on: one of `AVERAGES`, "each" label, the "whole" dataset, or one label's index.
+        metric: The metric under its own key, whichever synonym was written.
+        comparison: One of `OPERATORS`.
+        bound: The number that the metric is compared with.
+    """
+
     text: str
-    scope: str | int  # one of AVERAGES; "each" label; "whole"; or a label
-    figure: Figure
+    scope: str | int
+    metric: Metric
     comparison: str
     bound: float
 
     @classmethod
-    def parse(cls, text: str, dataset: Dataset) -> "Condition":
-        match = FORM.fullmatch(text.replace("≥", ">=").replace("≤", "<="))
-        label, name = (match[1], re.sub(r"[- ]", "_", match[2].lower())) if match else (None, "")
-        average, _, rest = name.partition("_")
-        scope, key = (average, rest) if average in AVERAGES else ("each", name)
-        figure = _figure(SYNONYMS.get(key, key))
-        if (
-            not match
-            or figure is None
-            or (scope != "each" and (label or key in OF_THE_WHOLE))
-            or (label and key == "review")
-        ):
-            raise InputError(
-                f"{quoted(text)} is not a condition. Write macro-f1>=0.6, LABEL:recall>=0.9, or precision>=0.8 for "
-                f"every label, in quotes. The figures are {listing((*OF_COUNTS, *SYNONYMS, 'f2', *OF_THE_WHOLE), 20)}."
-            )
-        if not dataset.has_negatives and figure.key in NOT_FOR_SPANS:
-            raise InputError(f"spans have no true negatives, so {quoted(text)} cannot be checked.")
-        if key == "accuracy" and scope == "each" and not label and dataset.task == "multiclass":
-            scope, figure = "micro", Figure("recall", "accuracy")  # the share of rows that are right
-        where = dataset.index(label) if label else "whole" if key in OF_THE_WHOLE else scope
-        return cls(text, where, figure, match[3], share_of(match[4], match[5]))
+    def parse(cls, text: str, dataset: Dataset) -> "Condition":  # TRANSITIONAL
+        (condition,) = parse_conditions([text], dataset)
+        return condition
+
+    @property
+    def figure(self) -> Metric:  # TRANSITIONAL
+        return self.metric
+
+    @property
+    def is_about_labels(self) -> bool:
+        """Whether single labels pass or fail it, rather than an average or the whole dataset."""
+        return self.scope == "each" or isinstance(self.scope, int)
+
+    @property
+    def needs_truth(self) -> bool:
+        """Whether it can be checked only with true labels. A weighted average needs them for its weights."""
+        return self.metric.needs_truth or self.scope == "weighted"
+
+    def as_constraint(self) -> Constraint | None:
+        """Return the constraint that meets this condition if its labels are tuned for it, or None if there is none."""
+        points_the_right_way = self.metric.lower_is_better == ("<" in self.comparison)
+        if not (self.metric.is_constraint and points_the_right_way) or self.scope in ("micro", "weighted"):
+            return None
+        return Constraint(self.text, self.metric.key, float(np.clip(self.bound, 0, 1)))
 
     def holds(self, values: Array) -> Array:
+        """Return a mask of the values that satisfy the comparison. NaN never does."""
         return np.asarray(OPERATORS[self.comparison](values, self.bound))
 
+    def judged(self, goals: GoalResults, slices: SliceMetrics | None = None) -> ConditionResult:
+        """Check the condition on all rows. With `slices`, also check it in each slice that has anything to count."""
+        values = self.values(goals)[None]
+        failing = ~self.holds(values)
+        failing_slices = None
+        if slices is not None:
+            sliced = self._values_by_slice(slices)
+            missed = ~self.holds(sliced) & ~np.isnan(sliced)
+            failing_slices = [slices.names[index] for index in np.flatnonzero(missed.any(axis=1))]
+            values, failing = np.vstack([values, np.where(missed, sliced, values)]), np.vstack([failing, missed])
+        worst = float(values.min() if ">" in self.comparison else values.max())
+        failing_labels = self._names_where(np.asarray(failing.any(axis=0)), goals.decisions.dataset.names)
+        return ConditionResult(
+            self.text, None if np.isnan(worst) else worst, not failing.any(), failing_labels, failing_slices
+        )
+
     def values(self, goals: GoalResults) -> Array:
-        """One value; or one for each label, where every label must pass."""
-        dataset, outcome, key = goals.decisions.dataset, goals.now, self.figure.key
-        if key == "review":
+        """Return the values that must pass: one for each label if the scope is "each", and otherwise just one."""
+        dataset, outcome, metric = goals.decisions.dataset, goals.now, self.metric
+        if metric == REVIEW_SHARE:
             return np.array([self._share_in_review(goals.decisions)])
-        self._refuse_unsupported(outcome)
-        if key == "cost":
-            return self._costs(goals)
-        if self.scope == "micro" and key in AREAS:
-            return np.array([dataset.curve_ranking.pooled_areas[AREAS.index(key)]])
-        values = dataset.areas[AREAS.index(key)] if key in AREAS else outcome.by_label(self.figure)
-        return self._in_scope(values, outcome.counts, dataset)
+        self._refuse_biased_truth(outcome)
+        if metric == COST:
+            return np.array([self._cost(goals)])
+        if metric == COVERAGE:
+            return np.atleast_1d(metric.of(outcome.counts.sum()))
+        if metric.source == "counts":
+            return self._in_scope(outcome.by_label(metric), outcome.counts, dataset)
+        area = AREA_KEYS.index(metric.key)
+        if self.scope == "micro":
+            return np.array([dataset.curve_ranking.pooled_areas[area]])
+        return self._in_scope(dataset.areas[area], outcome.counts, dataset)
 
     def _in_scope(self, values: Array, counts: Counts, dataset: Dataset) -> Array:
+        """Reduce one value for each label to the values that the scope covers."""
         if self.scope == "micro":
-            return np.atleast_1d(values.mean() if self.figure.key == "flagged" else self.figure.of(counts.sum()))
+            return np.atleast_1d(values.mean() if self.metric == FLAGGED else self.metric.of(counts.sum()))
         if self.scope in AVERAGES:
-            weights = np.where(
-                np.isnan(values), 0, counts.support if self.scope == "weighted" else dataset.in_macro(counts)
-            )
+            weights = counts.support if self.scope == "weighted" else dataset.in_macro(counts)
+            weights = np.where(np.isnan(values), 0, weights)
             return np.array([np.average(np.nan_to_num(values), weights=weights) if weights.any() else np.nan])
         return np.atleast_1d(values[self.scope] if isinstance(self.scope, int) else values)
 
-    def _refuse_unsupported(self, outcome: MetricsAtCuts) -> None:
-        doubtful = [
-            at for at in outcome.cannot_give(self.figure) if not isinstance(self.scope, int) or at == self.scope
-        ]
-        if names := [outcome.dataset.names[label] for label in doubtful]:
+    def _names_where(self, failing: Array, names: Sequence[str]) -> list[str]:
+        """Return the names of the labels whose values fail. An average that fails names no label."""
+        covered = [names[self.scope]] if isinstance(self.scope, int) else names
+        return [covered[index] for index in np.flatnonzero(failing).tolist()] if self.is_about_labels else []
+
+    def _refuse_biased_truth(self, outcome: MetricsAtCuts) -> None:
+        biased = outcome.cannot_give(self.metric)
+        if isinstance(self.scope, int):
+            biased = [label for label in biased if label == self.scope]
+        if names := [outcome.dataset.names[label] for label in biased]:
             raise InputError(
                 f"{quoted(self.text)} cannot be checked: whether a row has truth for {listing(names)} depends on its "
-                "score, so those rows do not speak for the rest. Label rows from all over the range of scores."
+                "score, so those rows do not represent the rest. Label rows from all over the range of scores."
             )
 
     def _share_in_review(self, decisions: Decisions) -> float:
         if not decisions.rule.has_review:
-            raise InputError(f"{quoted(self.text)} needs thresholds with review cuts. Tune them with --review.")
+            raise InputError(
+                f"{quoted(self.text)} needs thresholds with review cuts. Tune them with ", Option("review"), "."
+            )
         share = Review.of(decisions).share_of_rows
         if share is None:
             raise InputError(
-                f"{quoted(self.text)} counts rows, which neither a summary nor a prevalence for each label can."
+                f"{quoted(self.text)} needs to count whole rows, which is not possible with a summary or with a "
+                "prevalence for each label."
             )
         return share
 
-    def _costs(self, goals: GoalResults) -> Array:
-        priced = [at for at, goal in enumerate(goals.goals) if goal.cost]
-        labels = priced if self.scope == "whole" else [at for at in priced if at == self.scope]
+    def _cost(self, goals: GoalResults) -> float:
+        """Return the total cost per row of the labels in scope, each at the prices of its own goal."""
+        labels = [label for label, goal in enumerate(goals.goals) if goal.cost and self.scope in ("whole", label)]
         if not labels:
             raise InputError(f"{quoted(self.text)} takes its prices from a cost goal, and the thresholds have none.")
         for finding in goals.findings():
-            raise InputError(f"{quoted(self.text)} cannot be checked. {finding.message}")
-        return np.array([goals.leading_values[0, labels].sum()])
+            raise InputError(f"{quoted(self.text)} cannot be checked. ", finding.message)
+        return float(goals.leading_values[0, labels].sum())
 
-    def judged(self, goals: GoalResults, slices: SliceMetrics | None = None) -> ConditionResult:
-        """With `slices`, it must hold in each of them too, wherever a slice has anything to count."""
-        names = goals.decisions.dataset.names
-        table = self.values(goals)[None]
-        failing = ~self.holds(table)
-        failing_slices = None
-        if slices is not None:
-            sliced = self._in_slices(slices)
-            missed = ~self.holds(sliced) & ~np.isnan(sliced)
-            failing_slices = [slices.names[number] for number in np.flatnonzero(missed.any(axis=1))]
-            table, failing = np.vstack([table, np.where(missed, sliced, table)]), np.vstack([failing, missed])
-        worst = float(table.min() if ">" in self.comparison else table.max())
-        at_fault = self._labels(names)[failing.any(axis=0)].tolist() if self.is_about_labels else []
-        return ConditionResult(
-            self.text, None if np.isnan(worst) else worst, not failing.any(), at_fault, failing_slices
-        )
-
-    @property
-    def is_about_labels(self) -> bool:
-        return self.scope == "each" or isinstance(self.scope, int)
-
-    def _labels(self, names: Sequence[str]) -> Array:
-        return np.array([names[self.scope]] if isinstance(self.scope, int) else names, object)
-
-    def _in_slices(self, slices: SliceMetrics) -> Array:
-        """Slices x values; NaN where a slice has nothing to count."""
-        key, counts, dataset = self.figure.key, slices.counts, slices.decisions.dataset
-        if key in (*AREAS, *OF_THE_WHOLE):
-            raise InputError(f"{quoted(self.text)} cannot be checked by slice. Check it in a run without --by.")
-        values = slices.flagged_shares() if key == "flagged" else self.figure.of(counts)
-        values = np.where(slices.rows[:, None] > 0 if key == "flagged" else _trials(key, counts) > 0, values, np.nan)
-        found = np.array([self._in_scope(values[number], counts[number], dataset) for number in range(len(values))])
-        has_nothing = np.isnan(values).all(axis=1, keepdims=True)
-        return np.where(has_nothing, np.nan, found)
+    def _values_by_slice(self, slices: SliceMetrics) -> Array:
+        """Return slices x values, with NaN where a slice has nothing to count."""
+        metric, counts, dataset = self.metric, slices.counts, slices.decisions.dataset
+        if metric.source != "counts" or metric == COST:
+            raise InputError(f"{quoted(self.text)} cannot be checked by slice. Leave ", Option("by"), " out for it.")
+        if metric == FLAGGED:
+            values = np.where(slices.rows[:, None] > 0, slices.flagged_shares(), np.nan)
+        else:
+            # A metric that is not a share has nothing to count where no row is flagged or positive.
+            is_empty = (metric if metric.share else JACCARD).is_undefined(counts)
+            values = np.where(is_empty, np.nan, metric.of(counts))
+        in_scope = np.array([self._in_scope(values[index], counts[index], dataset) for index in range(len(values))])
+        return np.where(np.isnan(values).all(axis=1, keepdims=True), np.nan, in_scope)
 
 
-def _trials(key: str, counts: Counts) -> Array:
-    return SHARES[key if key in SHARES else "jaccard"](counts)[1]
+def parse_conditions(texts: Iterable[str], dataset: Dataset) -> list[Condition]:
+    """Return the conditions in these texts. A text that joins several with "and" gives one `Condition` for each."""
+    is_label = dataset.positions.__contains__
+    clauses = (clause for text in texts for clause in parse_clauses(text, _not_a_condition, is_label))
+    return [_condition_of(clause, dataset) for clause in clauses]
 
 
-def _figure(key: str) -> Figure | None:
-    if key in (*OF_COUNTS, *AREAS, *OF_THE_WHOLE):
-        return Figure(key, key)
-    return parse_goal(key).merit if re.fullmatch(r"youden|f\d+(\.\d+)?", key) else None
+def _not_a_condition(written: str, reason: str = "") -> InputError:
+    because = f": {reason}" if reason else ""
+    return InputError(
+        f"{quoted(written)} is not a condition{because}. Write macro-f1>=0.6, LABEL:recall>=0.9, or precision>=0.8 "
+        f"for every label, in quotes. The metrics are {', '.join(NAMES)}, and F-scores such as f2."
+    )
+
+
+def _condition_of(clause: Clause, dataset: Dataset) -> Condition:
+    """Return the condition that one clause describes, or refuse a clause that cannot be checked on this data."""
+    text, metric = clause.written, clause.metric
+    if metric is None or not clause.comparison:
+        raise _not_a_condition(text, "it needs a metric and a bound")
+    if re.search(r"[\d.]\s+[\d.]", text.rpartition(":")[2]):
+        raise _not_a_condition(text, "a number has a space in it")
+    if metric.name != metric.key:
+        metric = metric_named(metric.key)
+    scope = _scope_of(clause, metric, dataset)
+    if not dataset.has_negatives and (metric.needs_negatives or metric == FLAGGED):
+        raise InputError(f"spans have no true negatives, so {quoted(text)} cannot be checked.")
+    if metric == COVERAGE and dataset.task != "multiclass":
+        raise InputError(f"{quoted(text)} cannot be checked: only a multi-class model has a coverage.")
+    if metric == ACCURACY and scope == "each" and dataset.task == "multiclass":
+        scope, metric = "micro", RECALL  # which is the share of rows that get the right class
+    return Condition(text, scope, metric, clause.comparison, clause.number)
+
+
+def _scope_of(clause: Clause, metric: Metric, dataset: Dataset) -> str | int:
+    is_one_number = metric.source == "rows" or metric == COST
+    if clause.average and clause.label:
+        raise _not_a_condition(clause.written, "it names both a label and an average")
+    if clause.average and is_one_number:
+        raise _not_a_condition(clause.written, f"the {metric.title} has no {clause.average} average")
+    if clause.label and metric.source == "rows":
+        raise _not_a_condition(clause.written, f"the {metric.title} is for all labels together")
+    if clause.label:
+        return dataset.index(clause.label)
+    return "whole" if is_one_number else clause.average or "each"

@@ -4,7 +4,7 @@ A share gets Wilson's interval on its effective number of trials: as many indepe
 vary as much as these do (Korn and Graubard 1998). For plain rows that is the count itself.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,20 +12,9 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset, RowCuts
 from cutline.measures.counts import Z_95, Counts, ratio, wilson
+from cutline.measures.metrics import JACCARD, METRICS, Formula, Metric, metric_named
 
-Figure = Callable[[Counts], Array]
-
-# Each share as (hits, trials). F1 is 2J / (1 + J) for the share J, Jaccard's index.
-SHARES: dict[str, Callable[[Counts], tuple[Array, Array]]] = {
-    "precision": lambda c: (c.tp, c.flagged),
-    "recall": lambda c: (c.tp, c.support),
-    "jaccard": lambda c: (c.tp, c.flagged + c.fn),
-    "specificity": lambda c: (c.tn, c.negatives),
-    "npv": lambda c: (c.tn, c.tn + c.fn),
-    "fpr": lambda c: (c.fp, c.negatives),
-    "flagged": lambda c: (c.flagged, c.total),
-    "accuracy": lambda c: (c.tp + c.tn, c.total),
-}
+SHARES = {m.key: m.fraction for m in (*METRICS, JACCARD) if m.share and m.source == "counts"}  # TRANSITIONAL
 TP, FP, FN, TN = range(4)
 IMAGINED_ROWS = 1.0  # in each of the four counts, since what never happened has a variance too
 NUDGE = 1e-6  # of a count, for a figure's slope
@@ -90,7 +79,7 @@ class CountsWithVariance:
     def _smoothed(self) -> Counts:
         return Counts(*(np.array(list(self.counts)) + IMAGINED_ROWS * self.heft))
 
-    def variance(self, figure: Figure) -> Array:
+    def variance(self, figure: Formula) -> Array:
         """Of any smooth figure of one label's counts, by the delta method."""
         at = np.array(list(self._smoothed))
         steps = NUDGE * at * np.eye(4)[:, :, None]
@@ -103,30 +92,35 @@ class CountsWithVariance:
         seen = np.einsum("il,lij,jl->l", slopes, self.products, slopes)
         return np.asarray(seen + IMAGINED_ROWS * ((slopes * self.heft) ** 2).sum(axis=0))
 
-    def effective_trials(self, key: str) -> Array:
-        """For one of `SHARES`."""
-        hits, trials = SHARES[key](self._smoothed)
-        variance = self.variance(lambda counts: ratio(*SHARES[key](counts)))
-        seen = SHARES[key](self.counts)[1] / trials
-        return np.asarray(seen * ratio(hits / trials * (1 - hits / trials), variance))
+    def effective_trials(self, metric: Metric | str) -> Array:
+        """Return, for each label, how many independent and equally weighted trials would make this share as certain."""
+        if isinstance(metric, str):  # TRANSITIONAL
+            metric = JACCARD if metric == "jaccard" else metric_named(metric)
+        hits, trials = metric.fraction(self._smoothed)
+        observed_part = metric.fraction(self.counts)[1] / trials
+        return np.asarray(observed_part * ratio(hits / trials * (1 - hits / trials), self.variance(metric.of)))
 
-    def interval(self, key: str, z: float = Z_95) -> Array:
-        """(low, high) x labels, for "f1", "mcc" or one of `SHARES`."""
-        if key == "f1":
-            jaccard = self.interval("jaccard", z)
+    def interval(self, metric: Metric | str, z: float = Z_95) -> Array:
+        """Return the interval of any metric of the four counts, as (low, high) x labels."""
+        if isinstance(metric, str):  # TRANSITIONAL
+            metric = metric_named(metric)
+        if metric.interval == "wilson":
+            trials = self.effective_trials(metric)
+            return np.array(wilson(metric.of(self.counts) * trials, trials, z))
+        if metric.interval == "jaccard":
+            jaccard = self.interval(JACCARD, z)
             return np.asarray(2 * jaccard / (1 + jaccard))
-        if key == "mcc":
-            return self._of_correlation(z)
-        trials = self.effective_trials(key)
-        return np.array(wilson(ratio(*SHARES[key](self.counts)) * trials, trials, z))
+        if metric.interval == "fisher":
+            return self._correlation_interval(metric, z)
+        return self.around(metric.of, z).clip(*metric.limits)
 
-    def _of_correlation(self, z: float) -> Array:
-        """On Fisher's scale, where a correlation varies about evenly."""
-        centre, value = np.arctanh(self._smoothed.mcc), self.counts.mcc
-        margin = z * np.sqrt(self.variance(lambda counts: np.arctanh(counts.mcc)))
+    def _correlation_interval(self, metric: Metric, z: float) -> Array:
+        """Compute the interval on Fisher's z scale, where a correlation's variance hardly depends on its value."""
+        centre, value = np.arctanh(metric.of(self._smoothed)), metric.of(self.counts)
+        margin = z * np.sqrt(self.variance(lambda counts: np.arctanh(metric.of(counts))))
         return np.array([np.minimum(np.tanh(centre - margin), value), np.maximum(np.tanh(centre + margin), value)])
 
-    def around(self, figure: Figure, z: float = Z_95) -> Array:
+    def around(self, figure: Formula, z: float = Z_95) -> Array:
         """(low, high) x labels for any other figure, such as a cost for each row. It has no bounds of its own."""
         value, smoothed, margin = figure(self.counts), figure(self._smoothed), z * np.sqrt(self.variance(figure))
         return np.array([np.minimum(value, smoothed) - margin, np.maximum(value, smoothed) + margin])

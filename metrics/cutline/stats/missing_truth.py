@@ -14,6 +14,7 @@ from cutline.caching import cached_per_object
 from cutline.data.dataset import Dataset, RowCuts
 from cutline.finding import Finding
 from cutline.measures.counts import ratio, wilson
+from cutline.measures.metrics import METRICS
 from cutline.phrases import listing, quoted
 
 # A score splits the rows in two, and one part has truth less often than the other, by this factor beyond chance.
@@ -21,7 +22,7 @@ UNEVEN = 0.9  # worth a warning
 LOPSIDED = 0.6  # figures that span both parts say nothing of all rows
 FALSE_ALARMS = 0.01  # over all labels and splits
 SPLITS = np.concatenate([1 - np.geomspace(0.001, 0.5, 10), np.geomspace(0.001, 0.25, 9)])  # quantiles of the scores
-OF_ALL_ROWS = ("recall", "f1", "specificity", "fpr", "mcc", "accuracy", "roc_auc", "average_precision")
+OF_ALL_ROWS = tuple(metric.key for metric in METRICS if metric.is_reported and metric.truth_needed == "all")
 
 
 class Split(NamedTuple):

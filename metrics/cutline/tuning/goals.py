@@ -1,177 +1,202 @@
-"""What a threshold is chosen for: at most one merit to maximise, under any floors."""
+"""Goals: what a threshold is chosen for. A goal has at most one objective, and any number of constraints."""
 
-import math
-import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from decimal import Decimal
-from typing import NamedTuple
 
 import numpy as np
 
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
 from cutline.errors import InputError
-from cutline.measures.counts import Counts, ratio
+from cutline.measures import metrics
+from cutline.measures.counts import Counts
+from cutline.measures.grammar import Clause, parse_clauses
+from cutline.measures.metrics import COST, METRICS, RECALL, SPECIFICITY, Cost, FBeta, Metric, metric_named
 from cutline.phrases import quoted
 from cutline.rule.record import LabelRecord
 from cutline.rule.scale import Scale
-from cutline.stats.intervals import SHARES
-from cutline.tuning.goal_figures import (
-    F1_FIGURE,
-    PRECISION,
-    RECALL,
-    SENSITIVITY,
-    SPECIFICITY,
-    Burden,
-    Cost,
-    FBeta,
-    Figure,
-    Youden,
-)
 
-NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?"
+# The objectives that a goal names by one word, such as "mcc". F-scores and costs take numbers too.
+PLAIN_OBJECTIVES = tuple(metric for metric in METRICS if metric.is_objective and not isinstance(metric, FBeta | Cost))
 EXAMPLES = (
-    "f1, f2, mcc, youden, micro-f1, precision>=0.9, recall>=0.95, specificity>=0.9, npv>=0.99, fpr<=0.01, flagged<=2%, "
-    "cost:fp=1,fn=20, fixed:0.35, or several joined, as in f2 and precision>=0.2"
+    f"f1, f2, {', '.join(metric.key.replace('_', '-') for metric in PLAIN_OBJECTIVES)}, micro-f1, precision>=0.9, "
+    "recall>=0.95, specificity>=0.9, npv>=0.99, fpr<=0.01, flagged<=2%, cost:fp=1,fn=20, fixed:0.35, or several "
+    "joined, as in f2 and precision>=0.2"
 )
-LARGEST_BETA = 1e6  # its square must stay far from overflow
 
 
-class FloorWord(NamedTuple):
-    figure: Figure
-    other_side: Figure  # what is given up to meet the floor
-    asks_for_flags: bool  # a lower cut tends to meet it; a higher one meets the others
+class _FloorWord:  # TRANSITIONAL
+    def __init__(self, metric: Metric) -> None:
+        self.other_side = metric_named(metric.trade_off or "")
 
 
-FLOOR_WORDS = {
-    "precision": FloorWord(PRECISION, RECALL, False),
-    "ppv": FloorWord(Figure("precision", "PPV"), SENSITIVITY, False),
-    "recall": FloorWord(RECALL, PRECISION, True),
-    "sensitivity": FloorWord(SENSITIVITY, SPECIFICITY, True),
-    "specificity": FloorWord(SPECIFICITY, SENSITIVITY, False),
-    "npv": FloorWord(Figure("npv", "NPV"), SPECIFICITY, True),
-    "fpr": FloorWord(Burden("fpr", "false-positive rate"), RECALL, False),
-    "flagged": FloorWord(Burden("flagged", "flagged share"), RECALL, False),
-}
+FLOOR_WORDS = {n: _FloorWord(metric_named(n)) for n in metrics.NAMES if metric_named(n).is_constraint}  # TRANSITIONAL
 
 
 @dataclass(frozen=True)
 class Constraint:
-    """A bound on one share. `word` is one of `FLOOR_WORDS`."""
+    """A bound on a metric that is a share, such as recall>=0.9. `text` is its normal form."""
 
     text: str
-    word: str
+    word: str  # TRANSITIONAL: becomes the field `metric`
     bound: float
 
     @property
-    def figure(self) -> Figure:
-        return FLOOR_WORDS[self.word].figure
+    def metric(self) -> Metric:
+        return metric_named(self.word)
 
     @property
-    def rate(self) -> str:
-        """The figure's key, whichever synonym was written."""
-        return self.figure.key
+    def figure(self) -> Metric:  # TRANSITIONAL
+        return self.metric
+
+    @property
+    def rate(self) -> str:  # TRANSITIONAL
+        return self.metric.key
+
+    @property
+    def trade_off(self) -> Metric:
+        """The metric that is given up to meet this constraint."""
+        return metric_named(str(self.metric.trade_off))
 
     @property
     def at_least(self) -> bool:
-        return not self.figure.lower_is_better
+        """Whether the bound is a lower one."""
+        return not self.metric.lower_is_better
 
     @property
     def asks_for_flags(self) -> bool:
-        return FLOOR_WORDS[self.word].asks_for_flags
+        """Whether a lower threshold tends to meet it. Otherwise a higher one does."""
+        return self.metric.asks_for_flags
 
     def share(self, counts: Counts) -> tuple[Array, Array]:
-        """The figure as (hits, trials)."""
-        return SHARES[self.rate](counts)
+        """Return the numerator and the denominator of its metric."""
+        return self.metric.fraction(counts)
 
     def successes(self, counts: Counts) -> tuple[Array, Array, float]:
-        """The floor as 'at least this share of these trials succeed'."""
+        """Restate it as a lower bound, and return the successes, the trials and the share that must succeed."""
         hits, trials = self.share(counts)
         return (hits, trials, self.bound) if self.at_least else (trials - hits, trials, 1 - self.bound)
 
     def margin(self, counts: Counts) -> Array:
-        """By how much the figure clears the bound; negative where it falls short."""
-        hits, trials = self.share(counts)
-        value = ratio(hits, trials)
-        if self.rate == "specificity":  # with no negatives none is flagged, as fpr<=0 would have it
-            value = value + (trials == 0)
+        """Return by how much the metric clears the bound. The margin is negative where the constraint is missed."""
+        value = self.metric.of(counts)
+        if self.metric == SPECIFICITY:  # with no negatives, none is flagged; fpr<=0 is met then too
+            value = value + self.metric.is_undefined(counts)
         return np.asarray(value - self.bound if self.at_least else self.bound - value)
 
     def holds(self, counts: Counts) -> Array:
+        """Return a mask of where the constraint is met, in the shape of `counts`."""
         return np.asarray(self.margin(counts) >= 0)
 
 
 @dataclass(frozen=True)
 class Goal:
-    """Without a `merit`, as little as possible is given up for the `floors`. `pooled` is for micro-F1."""
+    """What one label's threshold is chosen for.
+
+    Attributes:
+        text: The normal form, which thresholds files store.
+        objective: The metric to make as good as possible. Without one, the search meets the constraints and gives up
+            as little as it can for them.
+        constraints: The bounds that the threshold must meet.
+        is_micro: Whether the objective is computed on all labels' counts added together, as micro-F1 is.
+    """
 
     text: str
     _: KW_ONLY
-    merit: Figure | None = None
+    merit: Metric | None = None  # TRANSITIONAL: these three fields take their new names
     floors: tuple[Constraint, ...] = ()
     pooled: bool = False
 
+    @property
+    def objective(self) -> Metric | None:
+        return self.merit
+
+    @property
+    def constraints(self) -> tuple[Constraint, ...]:
+        return self.floors
+
+    @property
+    def is_micro(self) -> bool:
+        return self.pooled
+
     @classmethod
-    def under(cls, *floors: Constraint) -> "Goal":
-        return cls(" and ".join(floor.text for floor in floors), floors=floors)
+    def under(cls, *constraints: Constraint) -> "Goal":
+        """Return the goal that has these constraints and no objective."""
+        return cls(" and ".join(constraint.text for constraint in constraints), floors=constraints)
+
+    def with_constraints(self, constraints: Iterable[Constraint]) -> "Goal":
+        """Return a copy that has these constraints in place of its own. Its text stays the same."""
+        return replace(self, floors=tuple(constraints))
 
     @property
     def is_fixed(self) -> bool:
         return False
 
     @property
-    def aim(self) -> Figure | None:
-        """What is maximised under the floors: the merit, or F1 where floors bound the cut from both sides."""
-        pull_both_ways = len({floor.asks_for_flags for floor in self.floors}) > 1
-        return self.merit or (F1_FIGURE if pull_both_ways else None)
+    def optimised(self) -> Metric | None:
+        """The metric that the search optimises: the objective, or F1 if constraints bound the cut from both sides."""
+        pull_both_ways = len({constraint.asks_for_flags for constraint in self.constraints}) > 1
+        return self.objective or (metrics.F1 if pull_both_ways else None)
 
     @property
     def cost(self) -> Cost | None:
-        return self.merit if isinstance(self.merit, Cost) else None
+        """The objective, if it is a cost."""
+        return self.objective if isinstance(self.objective, Cost) else None
 
     @property
-    def figures(self) -> tuple[Figure, ...]:
-        """Those that tell how the goal fares, the leading one first."""
-        named = [*filter(None, [self.merit]), *(floor.figure for floor in self.floors)]
-        if self.floors and self.aim is None:
-            named.append(FLOOR_WORDS[self.floors[0].word].other_side)
-        return tuple({figure.key: figure for figure in named}.values()) or (F1_FIGURE,)
+    def metrics(self) -> tuple[Metric, ...]:
+        """The metrics that show how well the goal is met, the main one first."""
+        named = [self.objective] if self.objective else []
+        named += [constraint.metric for constraint in self.constraints]
+        if self.constraints and self.optimised is None:
+            named.append(self.constraints[0].trade_off)
+        return tuple({metric.key: metric for metric in named}.values()) or (metrics.F1,)
 
     @property
-    def figure(self) -> Figure:
-        """The one that leads."""
-        return self.figures[0]
+    def main_metric(self) -> Metric:
+        return self.metrics[0]
 
     @property
     def needs_truth(self) -> bool:
-        return self.merit is not None or any(floor.rate != "flagged" for floor in self.floors)
+        return self.objective is not None or any(constraint.metric.needs_truth for constraint in self.constraints)
 
     def met(self, counts: Counts) -> Array:
-        """Where every floor holds; so everywhere, if there is none."""
-        masks = [np.ones(np.shape(counts.tp), bool), *(floor.holds(counts) for floor in self.floors)]
+        """Return a mask of where every constraint holds, in the shape of `counts`."""
+        masks = [np.ones(np.shape(counts.tp), bool), *(constraint.holds(counts) for constraint in self.constraints)]
         return np.asarray(np.all(masks, axis=0))
 
-    def pools(self, figure: Figure) -> bool:
-        """Whether this one of `figures` is over all labels' cells together."""
-        return self.pooled and figure == self.merit
+    def micro_averages(self, metric: Metric) -> bool:
+        """Say whether this one of its metrics is computed on all labels' counts added together."""
+        return self.is_micro and metric == self.objective
 
-    def title_of_all(self, figure: Figure, labels: int) -> str:
-        """What to call one of `figures` for so many labels together."""
-        if labels == 1 or figure == self.cost:
-            return figure.title
-        if self.pools(figure):
-            return "micro-F1"
-        return f"macro-{figure.title}" if isinstance(figure, FBeta) else f"mean {figure.title}"
+    def title_over_labels(self, metric: Metric, labels: int) -> str:
+        """Return the title of one of its metrics when that many labels are combined, such as "macro-F1"."""
+        return f"micro-{metric.title}" if labels > 1 and self.micro_averages(metric) else metric.title_over(labels)
 
     def fixed_cut(self, scale: Scale) -> float | None:
+        """Return the cut that the goal fixes, or None if the search chooses it."""
         return None
+
+    # TRANSITIONAL, all five
+    pools, title_of_all = micro_averages, title_over_labels
+
+    @property
+    def aim(self) -> Metric | None:
+        return self.optimised
+
+    @property
+    def figures(self) -> tuple[Metric, ...]:
+        return self.metrics
+
+    @property
+    def figure(self) -> Metric:
+        return self.main_metric
 
 
 @dataclass(frozen=True)
 class Fixed(Goal):
-    """`cut` is for a threshold that came from one, and may not lead back to it."""
+    """A threshold that is kept as it is. Give `cut` too if it is known, since a threshold may round it."""
 
     threshold: float
     cut: float | None = None
@@ -184,115 +209,117 @@ class Fixed(Goal):
         return float(scale.cuts(self.threshold)) if self.cut is None else self.cut
 
 
-GoalsLike = str | Goal | Mapping[str, str | Goal]  # one for all labels, or by label with "*" for the rest
+GoalsLike = str | Goal | Mapping[str, str | Goal]  # one goal for all labels, or goals by label with "*" for the rest
 
-F1 = Goal("f1", merit=F1_FIGURE)
-
-
-def share_of(number: str, percent: str) -> float:
-    return float(Decimal(number) / 100 if percent else number)
-
-
-def _floor(text: str, word: str, operator: str, number: str, percent: str) -> Goal:
-    floor = Constraint(text, word, share_of(number, percent))
-    wanted = ">=" if floor.at_least else "<="
-    if operator != wanted:
-        raise InputError(f"the goal {quoted(text)} points the wrong way. Write {word}{wanted}{number}{percent}.")
-    if not 0 <= floor.bound <= 1:
-        raise InputError(
-            f"the goal {quoted(text)} needs a share from 0 to 1, or a percentage such as {word}{wanted}90%."
-        )
-    return Goal.under(floor)
-
-
-def _cost(text: str, listed: str) -> Goal:
-    pairs = [pair.split("=") for pair in listed.split(",")]
-    prices = {outcome: float(price) for outcome, price in pairs}
-    mistakes = [prices.get(outcome, math.nan) for outcome in ("fp", "fn")]
-    if len(prices) < len(pairs) or not all(map(math.isfinite, prices.values())):
-        raise InputError(f"the goal {quoted(text)} needs one finite cost for each outcome that it names.")
-    if not all(price >= 0 for price in mistakes) or not any(prices.values()):
-        raise InputError(f"the goal {quoted(text)} needs a cost for fp and for fn, neither negative, not both 0.")
-    tp, fp, fn, tn = (prices.get(outcome, 0.0) for outcome in ("tp", "fp", "fn", "tn"))
-    return Goal(text, merit=Cost(tp=tp, fp=fp, fn=fn, tn=tn))
-
-
-def _f_beta(text: str, beta: str) -> Goal:
-    if not 0 < float(beta) < LARGEST_BETA:
-        raise InputError(f"the goal {quoted(text)} needs a beta above 0, as in f1, f2 or f0.5.")
-    return Goal(text, merit=FBeta(f"f{float(beta):g}", f"F{float(beta):g}", float(beta)))
-
-
-PRICE = rf"[tf][pn]={NUMBER}"
-FORMS: dict[str, Callable[..., Goal]] = {
-    rf"(?:macro[-_]?)?f({NUMBER})": _f_beta,
-    r"mcc": lambda text: Goal(text, merit=Figure("mcc", "MCC")),
-    r"youden": lambda text: Goal(text, merit=Youden("youden", "Youden's J")),
-    r"micro[-_]?f1": lambda text: Goal(text, merit=F1_FIGURE, pooled=True),
-    rf"({'|'.join(FLOOR_WORDS)})([<>]=?)({NUMBER})(%?)": _floor,
-    rf"cost:({PRICE}(?:,{PRICE})*)": _cost,
-    rf"fixed:({NUMBER})": lambda text, number: Fixed(text, float(number)),
-}
-
-
-def _parse_part(part: str) -> Goal:
-    text = re.sub(r"\s", "", part).lower().replace("≥", ">=").replace("≤", "<=")
-    for form, make in FORMS.items():
-        if match := re.fullmatch(form, text):
-            return make(text, *match.groups())
-    raise InputError(f"{quoted(part.strip())} is not a goal. Goals look like: {EXAMPLES}. Quote them in a shell.")
+DEFAULT_GOAL = Goal("f1", merit=metrics.F1)
+F1 = DEFAULT_GOAL  # TRANSITIONAL
 
 
 def parse_goal(given: object) -> Goal:
+    """Return the goal that a text such as "f2 and precision>=0.2" describes. A `Goal` is returned as it is."""
     if isinstance(given, Goal):
         return given
-    written = re.split(r"\s+and\s+", str(given), flags=re.IGNORECASE)
-    parts = list({part.text: part for part in map(_parse_part, written)}.values())
+    parts = list({part.text: part for part in map(_goal_of, parse_clauses(str(given), _not_a_goal))}.values())
     if len(parts) == 1:
         return parts[0]
-    text, merits = " and ".join(part.text for part in parts), [part for part in parts if part.merit]
+    text, objectives = " and ".join(part.text for part in parts), [part for part in parts if part.objective]
     if any(part.is_fixed for part in parts):
         raise InputError(f"the goal {quoted(text)} fixes the threshold, which leaves nothing to choose. Keep one part.")
-    if len(merits) > 1:
+    if len(objectives) > 1:
         raise InputError(
-            f"one threshold cannot be the best for both {quoted(merits[0].text)} and {quoted(merits[1].text)}. Keep "
-            "one, and join floors to it, as in f2 and precision>=0.2."
+            f"one threshold cannot be the best for both {quoted(objectives[0].text)} and {quoted(objectives[1].text)}. "
+            "Keep one, and join constraints to it, as in f2 and precision>=0.2."
         )
-    floors = tuple(floor for part in parts for floor in part.floors)
-    return replace(merits[0], text=text, floors=floors) if merits else Goal(text, floors=floors)
+    joined = replace(objectives[0], text=text) if objectives else Goal(text)
+    return joined.with_constraints(constraint for part in parts for constraint in part.constraints)
+
+
+def _not_a_goal(written: str, reason: str = "") -> InputError:
+    because = f": {reason}" if reason else ""
+    return InputError(
+        f"{quoted(written.strip())} is not a goal{because}. Goals look like: {EXAMPLES}. Quote them in a shell."
+    )
+
+
+def _goal_of(clause: Clause) -> Goal:
+    """Return the goal that one clause describes, or refuse a clause that only a condition supports."""
+    metric = clause.metric
+    if clause.label is not None:
+        raise _not_a_goal(clause.written, "a label's own goal is given beside its name, not inside the goal")
+    if metric is None:
+        return Fixed(clause.subject, clause.number)
+    if clause.comparison:
+        return Goal.under(_constraint_of(clause, metric))
+    if metric == COST:
+        raise _not_a_goal(clause.written, "a cost needs prices")
+    if not metric.is_objective:
+        reason = "needs a bound" if metric.is_constraint else "cannot be tuned for"
+        raise _not_a_goal(clause.written, f"{metric.title} {reason}")
+    is_micro = clause.average == "micro" and metric == metrics.F1
+    if clause.average not in (None, "macro") and not is_micro:
+        raise _not_a_goal(clause.written, f"the {clause.average} average of {metric.title} cannot be tuned for")
+    return Goal(clause.subject, merit=metric, pooled=is_micro)
+
+
+def _constraint_of(clause: Clause, metric: Metric) -> Constraint:
+    """Return the constraint that a clause with a bound describes. In a goal, > means >= and < means <=."""
+    if not metric.is_constraint:
+        raise _not_a_goal(clause.written, f"a goal cannot put a bound on {metric.title}")
+    if clause.average:
+        raise _not_a_goal(clause.written, "a constraint holds for each label, not for an average")
+    comparison, wanted = clause.comparison[0] + "=", "<=" if metric.lower_is_better else ">="
+    text = f"{clause.subject}{comparison}{clause.value}"
+    if comparison != wanted:
+        raise InputError(f"the goal {quoted(text)} points the wrong way. Write {metric.name}{wanted}{clause.value}.")
+    if not 0 <= clause.number <= 1:
+        raise InputError(
+            f"the goal {quoted(text)} needs a share from 0 to 1, or a percentage such as {metric.name}{wanted}90%."
+        )
+    return Constraint(text, metric.name, clause.number)
 
 
 def recorded_goals(labels: Sequence[LabelRecord]) -> list[Goal]:
-    """Those of a thresholds file. A plain file names none, and is judged by F1."""
-    parsed = {text: parse_goal(text or F1) for text in {label.goal for label in labels}}
+    """Return each label's goal, as a thresholds file records it. A label that has none is judged by F1."""
+    parsed = {text: parse_goal(text or DEFAULT_GOAL) for text in {label.goal for label in labels}}
     return [parsed[label.goal] for label in labels]
 
 
-def goals_for(dataset: Dataset, given: object, otherwise: Goal = F1) -> list[Goal]:
-    """One goal for each label. A mapping's other labels take its "*", or else `otherwise`."""
+def goals_for(dataset: Dataset, given: object, otherwise: Goal = DEFAULT_GOAL) -> list[Goal]:
+    """Return one goal for each label of the dataset.
+
+    `given` is one goal for all labels, or a mapping from label to goal. The labels that a mapping leaves out take its
+    "*" entry, or else `otherwise`.
+    """
     by_label = dict(given) if isinstance(given, Mapping) else {"*": given}
     goals = [parse_goal(by_label.pop("*", otherwise))] * len(dataset.names)
     for name, goal in by_label.items():
         goals[dataset.index(name)] = parse_goal(goal)
-    return goals if dataset.has_negatives else [_for_spans(goal) for goal in goals]
+    return goals if dataset.has_negatives else [_without_negatives(goal) for goal in goals]
 
 
-def _for_spans(goal: Goal) -> Goal:
-    floors = tuple(replace(floor, word="recall") if floor.rate == "recall" else floor for floor in goal.floors)
-    goal = replace(goal, floors=floors)  # sensitivity is told beside specificity, which spans lack
-    if any(figure.needs_negatives for figure in goal.figures):
+def _without_negatives(goal: Goal) -> Goal:
+    """Return the goal for data that has no true negatives, or refuse it if it needs them."""
+    # Sensitivity is shown beside specificity, which needs negatives. As recall, it is shown beside precision.
+    goal = goal.with_constraints(
+        replace(constraint, word=RECALL.key) if constraint.metric.key == RECALL.key else constraint
+        for constraint in goal.constraints
+    )
+    if any(metric.needs_negatives for metric in goal.metrics):
         raise InputError(
             f"the goal {quoted(goal.text)} needs true negatives, and spans have none, since the non-entities "
-            "cannot be counted. Use f1, a precision or recall floor, or a cost."
+            "cannot be counted. Use f1, a constraint on precision or recall, or a cost."
         )
     return goal
 
 
 def leading_goal(goals: Sequence[Goal]) -> tuple[Goal, Array]:
-    """The goal that speaks for a tuning, which is the commonest, and its labels. Fixed labels count towards it."""
-    free = Counter(goal.text for goal in goals if not goal.is_fixed)
-    if not free:
-        return F1, np.arange(len(goals))
-    text = free.most_common(1)[0][0]
+    """Return the commonest goal, by which a tuning is summarised, and the indices of its labels.
+
+    Labels with a fixed threshold are counted among those labels.
+    """
+    tuned = Counter(goal.text for goal in goals if not goal.is_fixed)
+    if not tuned:
+        return DEFAULT_GOAL, np.arange(len(goals))
+    text = tuned.most_common(1)[0][0]
     leader = next(goal for goal in goals if goal.text == text)
     return leader, np.flatnonzero([goal.text == text or goal.is_fixed for goal in goals])
