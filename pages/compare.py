@@ -29,12 +29,12 @@ from pages.common.widgets import (
 )
 
 workspace = open_page()
-files, study, data = workspace.work.files, workspace.work.study, workspace.work.study.data
+files, study, data = workspace.state.files, workspace.state.study, workspace.state.study.data
 need_rows(workspace)
 
 
 def add_upload(sources: Sequence[Source], options: ReadOptions) -> None:
-    workspace.add_rival(sources[0].name, Opened.dropped(sources, options))
+    workspace.add_other_model(sources[0].name, Opened.dropped(sources, options))
 
 
 def other_columns() -> list[str]:
@@ -99,7 +99,8 @@ def show_disagreements(comparison: Comparison, rival: int, label: int) -> None:
 
 
 def show_comparison() -> None:
-    comparison, result = workspace.board.comparison(workspace.work)
+    comparison = workspace.comparison()
+    result = comparison.to_dict()
     with summary:
         show_models(result)
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -126,10 +127,10 @@ with boxes:
         )
         if column:
             with working():
-                workspace.add_rival(column, replace(files.main, options=replace(files.options, column=column)))
+                workspace.add_other_model(column, replace(files.main, options=replace(files.options, column=column)))
                 st.rerun()
     if study.rivals:
-        st.button("Remove the other models", type="tertiary", on_click=workspace.remove_rivals)
+        st.button("Remove the other models", type="tertiary", on_click=workspace.remove_other_models)
 if study.rivals:
     with working():
         show_comparison()

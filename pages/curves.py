@@ -17,8 +17,8 @@ MOST_ACROSS = 3
 HEIGHT = 400
 
 workspace = open_page()
-work, view, data = workspace.work, workspace.view, workspace.work.data
-counts = work.decisions.counts
+state, view, data = workspace.state, workspace.view, workspace.state.data
+counts = state.decisions.counts
 
 
 def one_label() -> dict[str, Chart]:
@@ -34,19 +34,19 @@ def _overlaid(labels: list[int]) -> dict[str, Chart]:
 
 
 def several() -> dict[str, Chart]:
-    picks = view.picks
-    names = picks.get("several") or list(dict.fromkeys([data.names[view.label], *data.names[:3]]))[:3]
+    choices = view.choices
+    names = choices.get("several") or list(dict.fromkeys([data.names[view.label], *data.names[:3]]))[:3]
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        menu = {"options": data.names, "max_selections": len(SERIES) - 1, "key": f"several-{workspace.opening}"}
-        bound(st.multiselect, "Labels", picks.get("several", names), lambda new: picks.update(several=new), **menu)
+        menu = {"options": data.names, "max_selections": len(SERIES) - 1, "key": f"several-{workspace.data_id}"}
+        bound(st.multiselect, "Labels", choices.get("several", names), lambda new: choices.update(several=new), **menu)
         with_micro = bound(
-            st.toggle, "With the micro average", picks.get("micro", False), lambda new: picks.update(micro=new)
+            st.toggle, "With the micro average", choices.get("micro", False), lambda new: choices.update(micro=new)
         )
     return _overlaid([*map(data.index, names), *[curves.MICRO] * with_micro])
 
 
 def micro_average() -> dict[str, Chart]:
-    against = curves.against_threshold(data, curves.MICRO, HEIGHT, float(work.sliders.shared[FLAG]))
+    against = curves.against_threshold(data, curves.MICRO, HEIGHT, float(state.sliders.global_thresholds[FLAG]))
     return _overlaid([curves.MICRO]) | {"micro-threshold": against}
 
 
@@ -72,7 +72,7 @@ def show_curves() -> None:
         )
     say(" ".join(asides), "aside")
     if (
-        levels := tables.levels_table(data, view.label, work.decisions.cuts[view.label])
+        levels := tables.levels_table(data, view.label, state.decisions.cuts[view.label])
     ) is not None and chosen == "One label":
         show_table(levels, "levels")
 

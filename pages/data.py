@@ -19,11 +19,11 @@ BOXES = {
 }
 
 workspace = open_page()
-files, study, data = workspace.work.files, workspace.work.study, workspace.work.data
+files, study, data = workspace.state.files, workspace.state.study, workspace.state.data
 
 
 def show_companion(role: str) -> None:
-    upload_box(BOXES[role], role, partial(workspace.add, role))
+    upload_box(BOXES[role], role, partial(workspace.add_companion, role))
     name = files.name_of(role)
     if name is None and role not in files.set_aside:
         return
@@ -34,7 +34,7 @@ def show_companion(role: str) -> None:
             say(f"{name}: {study.test.rows:,} rows, with the scores in {study.test.reading['scores']}", "aside")
         else:
             say(str(name), "aside")
-        st.button("Remove", key=f"remove-{role}", type="tertiary", on_click=workspace.remove, args=(role,))
+        st.button("Remove", key=f"remove-{role}", type="tertiary", on_click=workspace.remove_companion, args=(role,))
 
 
 boxes, reading = st.columns([1, 2.2], gap="large")
@@ -53,9 +53,9 @@ with reading:
     show_findings(data.notes)
     if files.main and data.has_rows:
         with st.expander("Correct a guess", expanded=True):
-            if (corrected := options_form(files.options, data, workspace.opening)) is not None:
+            if (corrected := options_form(files.options, data, workspace.data_id)) is not None:
                 with working():
-                    workspace.correct(corrected)
+                    workspace.read_again(corrected)
                     st.rerun()
     if data.has_rows:
         say("The first rows, as cutline understood them", "aside")

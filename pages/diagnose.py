@@ -14,7 +14,7 @@ from cutline.render import tables
 from cutline.render.charts import bars
 from cutline.stats import calibration
 from cutline.tuning.outcome import Review, review_sentence
-from cutline.workspace.remarks import unmet_goals
+from cutline.workspace.status_line import unmet_goals
 from pages.common.navigation import open_page
 from pages.common.widgets import (
     bound,
@@ -36,7 +36,7 @@ BANDS = {
 }
 
 workspace = open_page()
-study, data, decisions = workspace.work.study, workspace.work.data, workspace.work.decisions
+study, data, decisions = workspace.state.study, workspace.state.data, workspace.state.decisions
 
 
 def set_band(name: str, value: float) -> None:
@@ -44,11 +44,11 @@ def set_band(name: str, value: float) -> None:
 
 
 def show_verdicts() -> None:
-    findings = [*unmet_goals(workspace.work), *workspace.work.findings]
+    findings = [*unmet_goals(workspace.state), *workspace.state.findings]
     show_findings(findings)
     if not findings:
         say("Nothing stands out at these thresholds.", "note")
-    if goals := workspace.work.goal_results:
+    if goals := workspace.state.goal_results:
         say(goals.to_dict()["message"], "lead")
     if decisions.rule.has_review:
         say(review_sentence(Review.of(decisions).to_dict()), "lead")
@@ -64,7 +64,7 @@ def show_verdicts() -> None:
                 max_value=1.0,
                 step=0.05,
             )
-    table = tables.verdict_table(decisions, workspace.view.bands, goals, workspace.work.unmet)
+    table = tables.verdict_table(decisions, workspace.view.bands, goals, workspace.state.unmet)
     with sentence:
         say(tables.verdict_sentence(table), "lead")
     show_table(table, "verdicts", height=min(520, 40 + 35 * len(table)))
@@ -122,7 +122,7 @@ def show_calibration() -> None:
 
 def show_training() -> None:
     checked, unchecked = study.training_checks()
-    found = [one for one in workspace.work.findings if one.code in ("overfit", "possible-leakage")]
+    found = [one for one in workspace.state.findings if one.code in ("overfit", "possible-leakage")]
     show_findings(found)
     if checked:
         say(f"{'Looked for' if found else 'No sign of'}: {'; '.join(checked)}.", "note")

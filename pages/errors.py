@@ -28,7 +28,7 @@ EACH_LABEL = "Each label's 2x2"
 SQUARES = 28
 
 workspace = open_page()
-data, decisions, view, picks = workspace.work.data, workspace.work.decisions, workspace.view, workspace.view.picks
+data, decisions, view, choices = workspace.state.data, workspace.state.decisions, workspace.view, workspace.view.choices
 
 
 def is_nearest() -> bool:
@@ -37,12 +37,12 @@ def is_nearest() -> bool:
 
 def pick_outcome(label: int, outcome: str) -> None:
     workspace.choose(int(label))
-    picks["outcome"] = outcome
+    choices["outcome"] = outcome
 
 
 def pick_cell(true: int, flagged: int) -> None:
     """The slider follows to the label whose threshold makes this cell."""
-    picks["cell"] = true, flagged = int(true), int(flagged)
+    choices["cell"] = true, flagged = int(true), int(flagged)
     if labels := [label for label in (flagged, true) if label < len(data.names)]:
         workspace.choose(labels[0])
 
@@ -77,7 +77,7 @@ def label_against_label(tokens: bool = False) -> None:
     need_rows(workspace)
     matrix = decisions.confusion(tokens)
     worst = matrix.worst_pairs(1)
-    true, flagged = picks.get("cell") or (worst[0][:2] if worst else (0, len(data.names)))
+    true, flagged = choices.get("cell") or (worst[0][:2] if worst else (0, len(data.names)))
     left, right = st.columns([1.6, 1] if len(data.names) > 12 else 2, gap="medium")
     with left:
         show_chart(heatmaps.label_against_label(matrix, as_share, (true, flagged)), "confusion", pick_cell)
@@ -135,14 +135,14 @@ def views_of_this_data() -> dict[str, Callable[[], None]]:
     return {**({"Label against label": label_against_label} if has_pairs else {}), EACH_LABEL: each_label}
 
 
-if view.wanted_rows:
-    picks["errors-view"], picks["outcome"], view.wanted_rows = EACH_LABEL, view.wanted_rows, None
+if view.clicked_outcome:
+    choices["errors-view"], choices["outcome"], view.clicked_outcome = EACH_LABEL, view.clicked_outcome, None
 views = views_of_this_data() | {"Changed by the last move": last_move}
 with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
     chosen = choose_view("View", views, "errors-view")
     as_share = choose_view("Cells show", ("Counts", "Row shares"), "errors-cells") == "Row shares"
     if isinstance(data, SpanDataset):
         bound(st.toggle, "Match spans by overlap", data.overlap, workspace.match_spans)
-    say("Click a cell to see its rows." + " Cells count the rows of every slice." * bool(view.at_slice), "aside")
+    say("Click a cell to see its rows." + " Cells count the rows of every slice." * bool(view.slice_index), "aside")
 label_with_slider(workspace)
 views[chosen]()

@@ -5,7 +5,7 @@ import streamlit as st
 from cutline.phrases import counted
 from cutline.render import tables
 from cutline.workspace.charts import label_charts
-from cutline.workspace.remarks import advice_on_the_tuning
+from cutline.workspace.status_line import advice_on_the_tuning
 from pages.common.board import show_board, show_focus
 from pages.common.downloads import download_thresholds
 from pages.common.navigation import open_page, page_file, show_masthead
@@ -16,8 +16,8 @@ WIDTHS = [1.45, 1]
 MOST_FINDINGS = 3
 
 workspace = open_page(masthead=False)
-work, view, data = workspace.work, workspace.view, workspace.work.data
-if view.wanted_rows:
+state, view, data = workspace.state, workspace.view, workspace.state.data
+if view.clicked_outcome:
     st.switch_page(page_file("errors"))
 
 
@@ -29,7 +29,7 @@ def show_charts() -> None:
         with column:
             show_chart(drawn[name], name, workspace.move_to_point, saves=False)
     along = "cost" if "cost" in drawn else "threshold"
-    levels = None if view.at_slice else tables.levels_table(data, view.label, work.decisions.cuts[view.label])
+    levels = None if view.slice_index else tables.levels_table(data, view.label, state.decisions.cuts[view.label])
     with sliders if len(data.names) == 1 else st.container():
         if levels is None:
             show_chart(drawn[along], along, workspace.move_to_point, saves=False)
@@ -55,14 +55,14 @@ with charts, st.container(gap="xsmall"):
     if data.kind is not None:
         show_charts()
 
-findings = work.findings
+findings = state.findings
 with messages:
     show_findings(one for one in findings if one.severity == "grave")
-    if trouble := workspace.board.test_trouble(work):
-        say(f"No figures are shown for {trouble}", "warning")
+    if trouble := workspace.test_file_problem():
+        say(trouble, "warning")
 with sliders:
     lesser = [one for one in findings if one.severity == "warning" or (one.severity == "note" and one in data.notes)]
-    show_findings([*advice_on_the_tuning(work), *lesser][:MOST_FINDINGS])
+    show_findings([*advice_on_the_tuning(state), *lesser][:MOST_FINDINGS])
     if findings:
         label = f"{counted(len(findings), 'finding')}, and a verdict for each label"
         st.page_link(page_file("diagnose"), label=label, icon=":material/arrow_forward:")

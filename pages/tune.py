@@ -5,27 +5,28 @@ from typing import Any
 
 import pandas as pd
 import streamlit as st
+from cutline.workspace.session import can_be_reviewed
 
 from cutline.finding import Finding
 from cutline.tuning.goals import EXAMPLES
 from cutline.tuning.result_tables import Table, label_table, rival_table, slice_table
-from cutline.workspace.aim import GOAL_FORMS, USUAL_CONFIDENCE, USUAL_REVIEW, form_of, forms_for
-from cutline.workspace.measures import Prices
-from cutline.workspace.remarks import on_the_tuning
+from cutline.workspace.displayed_metrics import LabelCosts
+from cutline.workspace.goal_settings import DEFAULT_CONFIDENCE, DEFAULT_REVIEW_GOAL, GOAL_FORMS, form_of, forms_for
+from cutline.workspace.status_line import on_the_tuning
 from cutline.workspace.wording import FIELDS, as_a_sentence
-from cutline.workspace.work import can_be_reviewed
 from pages.common.downloads import download_thresholds
 from pages.common.navigation import open_page, page_file
 from pages.common.widgets import act, bound, follow_widget, need_scores, say, show_findings, show_table, working
 
 workspace = open_page()
 need_scores(workspace)
-work = workspace.work
-data, aim, sliders = work.data, work.aim, work.sliders
+state = workspace.state
+data, settings, sliders = state.data, state.settings, state.sliders
 
 
 def ask_goal() -> None:
-    forms, form = forms_for(data), form_of(aim.goal)[0]
+    forms = forms_for(data)
+    form = form_of(settings.goal, forms)[0]
     menu = {"options": forms, "format_func": lambda at: GOAL_FORMS[at].title, "placeholder": "A goal of your own"}
     bound(
         st.selectbox,
@@ -37,33 +38,33 @@ def ask_goal() -> None:
     bound(
         st.text_input,
         "The goal, to edit",
-        aim.goal,
-        lambda goal: workspace.aim_at(goal=goal.strip()),
+        settings.goal,
+        lambda goal: workspace.change_settings(goal=goal.strip()),
         help=f"`{EXAMPLES}`",
     )
-    if trouble := aim.trouble(data):
-        say(as_a_sentence(trouble), "error")
+    if first_error := settings.first_error(data):
+        say(as_a_sentence(first_error), "error")
 
 
 def ask_own_goals() -> None:
     """The editor holds changes to the table that it began with, so it begins anew when the work changes elsewhere."""
-    state, now = st.session_state, (workspace.opening, dict(aim.own_goals), sliders.locked.tolist())
-    turn, start, last = state.get("goals-editor", (0, None, None))
-    if now != last or f"goals-{turn}" not in state:
-        goals = [aim.own_goals.get(label, "") for label in range(len(data.names))]
+    session, now = st.session_state, (workspace.data_id, dict(settings.own_goals), sliders.locked.tolist())
+    turn, start, last = session.get("goals-editor", (0, None, None))
+    if now != last or f"goals-{turn}" not in session:
+        goals = [settings.own_goals.get(label, "") for label in range(len(data.names))]
         turn, start = turn + 1, pd.DataFrame({"label": data.names, "goal": goals, "locked": sliders.locked})
-        state["goals-editor"] = turn, start, now
+        session["goals-editor"] = turn, start, now
 
     def edited(edits: dict[str, Any]) -> None:
         table = start.copy()
         for label, changes in edits["edited_rows"].items():
             table.loc[int(label), list(changes)] = list(changes.values())
         workspace.set_goals_and_locks(table.goal.fillna("").tolist(), table.locked.tolist())
-        after = workspace.work
-        state["goals-editor"] = (
+        after = workspace.state
+        session["goals-editor"] = (
             turn,
             start,
-            (workspace.opening, dict(after.aim.own_goals), after.sliders.locked.tolist()),
+            (workspace.data_id, dict(after.settings.own_goals), after.sliders.locked.tolist()),
         )
 
     config = {
@@ -79,19 +80,19 @@ def ask_promise() -> None:
     if bound(
         st.toggle,
         "Promise it on new rows",
-        aim.confidence is not None,
-        lambda on: workspace.aim_at(confidence=USUAL_CONFIDENCE if on else None),
+        settings.confidence is not None,
+        lambda on: workspace.change_settings(confidence=DEFAULT_CONFIDENCE if on else None),
         help=about,
     ):
         percent, limits = (
-            round(100 * (aim.confidence or 0), 9),
+            round(100 * (settings.confidence or 0), 9),
             {"min_value": 0.0, "max_value": 100.0, "step": 1.0, "format": "%g"},
         )
         bound(
             st.number_input,
             f"{FIELDS['confidence']}, in %, for each label",
             percent,
-            lambda new: workspace.aim_at(confidence=new / 100),
+            lambda new: workspace.change_settings(confidence=new / 100),
             **limits,
         )
 
@@ -108,7 +109,7 @@ def ask_column(label: str, now: object, columns: list[str], change: Any, about: 
             label,
             now if isinstance(now, str) else None,
             change,
-            key=f"{label}-{workspace.opening}",
+            key=f"{label}-{workspace.data_id}",
             **menu,
         )
 
@@ -118,10 +119,10 @@ def ask_review() -> None:
         st.toggle,
         "Send doubtful rows to review",
         sliders.rule.has_review,
-        lambda on: workspace.set_review(USUAL_REVIEW if on else None),
+        lambda on: workspace.set_review(DEFAULT_REVIEW_GOAL if on else None),
     ):
         about = "What flags and review must catch together (`recall>=95%`), or the queue's size (`flagged<=5%`)"
-        bound(st.text_input, FIELDS["review"], aim.review or USUAL_REVIEW, workspace.set_review, help=about)
+        bound(st.text_input, FIELDS["review"], settings.review or DEFAULT_REVIEW_GOAL, workspace.set_review, help=about)
 
 
 def ask_rule() -> None:
@@ -130,11 +131,11 @@ def ask_rule() -> None:
     about = "Thresholds for each language or site, say. By a protected attribute, they may be unlawful."
     ask_column(FIELDS["by"], sliders.rule.by, list(data.columns), workspace.slice_by, about)
     if len(data.names) > 1:
-        bound(st.toggle, FIELDS["shared"], aim.shared, lambda on: workspace.aim_at(shared=on))
+        bound(st.toggle, FIELDS["shared"], settings.shared, lambda on: workspace.change_settings(shared=on))
 
 
-def stand_for(**change: Any) -> None:
-    workspace.stand_for(replace(workspace.work.data.population, **change))
+def set_population(**change: Any) -> None:
+    workspace.set_population(replace(workspace.state.data.population, **change))
 
 
 def ask_population() -> None:
@@ -144,22 +145,22 @@ def ask_population() -> None:
         FIELDS["weight"],
         population.weight,
         numbers,
-        lambda name: stand_for(weight=name),
+        lambda name: set_population(weight=name),
         "How many rows each stands for",
     )
-    if Prices.of(aim) or population.amount is not None:
+    if LabelCosts.of(settings) or population.amount is not None:
         ask_column(
             FIELDS["amount"],
             population.amount,
             numbers,
-            lambda name: stand_for(amount=name),
+            lambda name: set_population(amount=name),
             "It scales the cost of a miss",
         )
     ask_column(
         FIELDS["groups"],
         population.groups,
         list(data.columns),
-        lambda name: stand_for(groups=name),
+        lambda name: set_population(groups=name),
         "Such as a patient's id",
     )
     if data.has_negatives:
@@ -175,7 +176,7 @@ def ask_population() -> None:
             st.number_input,
             f"{FIELDS['prevalence']}, in %",
             share and round(100 * share, 12),
-            lambda new: stand_for(prevalence=None if new is None else new / 100),
+            lambda new: set_population(prevalence=None if new is None else new / 100),
             **box,
         )
 
@@ -185,15 +186,15 @@ def ask_method() -> None:
     bound(
         st.toggle,
         "Use the plain in-sample optimum",
-        aim.method == "exact",
-        lambda on: workspace.aim_at(method="exact" if on else "robust"),
+        settings.method == "exact",
+        lambda on: workspace.change_settings(method="exact" if on else "robust"),
         help=about,
     )
-    bound(st.number_input, "Seed", aim.seed, lambda seed: workspace.aim_at(seed=seed), min_value=0)
+    bound(st.number_input, "Seed", settings.seed, lambda seed: workspace.change_settings(seed=seed), min_value=0)
 
 
 def show_results() -> None:
-    remark, tuned = on_the_tuning(work), work.tuned
+    remark, tuned = on_the_tuning(state), state.tuned
     if remark is None or tuned is None:
         say(
             "Tuning moves the sliders, and says what the thresholds will score on rows that they were not tuned on.",
@@ -201,16 +202,16 @@ def show_results() -> None:
         )
         return
     say(remark.text, "warning" if remark.tone == "warning" else "lead")
-    if not work.was_tuned_here:
+    if not state.was_tuned_on_this_data:
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         download_thresholds(workspace, primary=False)
         st.page_link(page_file("thresholds"), label="See them on the sliders", icon=":material/arrow_forward:")
-        if not all(work.claims):
-            st.button("Put the tuned thresholds back", on_click=act, args=(workspace.put_tuning_back,))
+        if not all(state.tuned_records):
+            st.button("Put the tuned thresholds back", on_click=act, args=(workspace.restore_tuned_thresholds,))
     chosen = workspace.thresholds()
     if "macro" in chosen.expected:
-        _show_texts(rival_table(chosen, workspace.board.on_test(work)), "expected")
+        _show_texts(rival_table(chosen, workspace.test_decisions()), "expected")
     show_findings(map(Finding.from_dict, chosen.findings))
     if "slices" in chosen.expected:
         _show_texts(slice_table(chosen), "slices")
@@ -232,9 +233,9 @@ with form:
     # In containers, so that the sections below keep their places, and stay open.
     with st.container():
         ask_goal()
-        if work.has_floor and data.weights is None:
+        if state.has_constraint and data.weights is None:
             ask_promise()
-        elif work.has_floor:
+        elif state.has_constraint:
             say("The floor is met on these rows, but not promised: a promise cannot rest on weighted rows.", "aside")
     with st.container():
         if st.button("Tune", type="primary", width="stretch"):

@@ -7,7 +7,7 @@ from cutline.workspace.workspace import Workspace
 
 def download_thresholds(workspace: Workspace, primary: bool) -> None:
     """The file is made when the button is pressed, from what the sliders show then."""
-    if workspace.work.data.kind is not None:
+    if workspace.state.data.kind is not None:
         st.download_button(
             "Download thresholds.json",
             workspace.thresholds_text,

@@ -7,12 +7,12 @@ import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
 from cutline.phrases import counted
+from cutline.workspace.browser_storage import BrowserStorage
 from cutline.workspace.files import COMPANIONS
-from cutline.workspace.keeping import Keeper
 from cutline.workspace.wording import for_a_page
 from cutline.workspace.workspace import Workspace
 from pages.common.courier import exchange_mail
-from pages.common.session import current_keeper, current_workspace
+from pages.common.session import current_storage, current_workspace
 from pages.common.widgets import act, hand_over_changes, say
 
 FOLDER = Path(__file__).resolve().parent.parent
@@ -31,12 +31,12 @@ def navigate() -> StreamlitPage:
     page = st.navigation(pages, position="top")
     st.html(FOLDER / "common" / "page.css")
     st.logo(FOLDER / "common" / "logo.svg")
-    keeper = current_keeper()
+    storage = current_storage()
     hand_over_changes()
-    _forget_confirmations(keeper.workspace, page.title)
+    _forget_confirmations(storage.workspace, page.title)
     with st.container(key="frame"):
-        exchange_mail(keeper)
-        _show_notices(keeper)
+        exchange_mail(storage)
+        _show_notices(storage)
     return page
 
 
@@ -54,7 +54,7 @@ def open_page(masthead: bool = True) -> Workspace:
 
 def show_masthead(workspace: Workspace) -> None:
     """Which files are open, and whom their rows stand for."""
-    files, data = workspace.work.files, workspace.work.data
+    files, data = workspace.state.files, workspace.state.data
     head = data.spec.head
     facts = [
         data.task,
@@ -80,15 +80,15 @@ def _forget_confirmations(workspace: Workspace, page: str) -> None:
     st.session_state["page"] = page
 
 
-def _show_notices(keeper: Keeper) -> None:
+def _show_notices(storage: BrowserStorage) -> None:
     """They float above the page, so that no slider jumps under the pointer when one comes or goes."""
-    workspace, notice = keeper.workspace, keeper.workspace.notice
+    workspace, notice = storage.workspace, storage.workspace.notice
     with st.container(key="notices"):
-        if keeper.offer is not None:
+        if storage.offer is not None:
             with st.container(key="notice-offer", horizontal=True, vertical_alignment="center"):
                 say("This browser kept thresholds and goals from your earlier work on this data.")
-                st.button("Restore them", type="primary", on_click=act, args=(keeper.accept,))
-                st.button("No, thanks", on_click=keeper.decline)
+                st.button("Restore them", type="primary", on_click=act, args=(storage.accept_offer,))
+                st.button("No, thanks", on_click=storage.decline_offer)
         if notice is not None:
             kind = "warning" if notice.is_warning else "done"
             with st.container(key=f"notice-{kind}", horizontal=True, vertical_alignment="center"):

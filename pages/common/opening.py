@@ -28,8 +28,8 @@ def upload_box(
     label: str, key: str, opener: Opener, messages: DeltaGenerator | None = None, quiet: bool = False
 ) -> None:
     """The box empties itself after every drop. What could not be read waits in a tray, below it or in `messages`."""
-    state = st.session_state
-    tray, turn = state.setdefault(f"tray-{key}", Tray()), state.get(f"turn-{key}", 0)
+    session = st.session_state
+    tray, turn = session.setdefault(f"tray-{key}", Tray()), session.get(f"turn-{key}", 0)
     uploaded = st.file_uploader(
         label,
         accept_multiple_files=True,
@@ -42,7 +42,7 @@ def upload_box(
     with messages or st.container(), working():
         if uploaded:
             tray.drop([Source(file.name, file.getvalue()) for file in uploaded], opener)
-            state[f"turn-{key}"] = turn + 1
+            session[f"turn-{key}"] = turn + 1
             st.rerun()
         if (answer := _ask(tray, f"{key}-{turn}")) is not None:
             tray.answer(answer, opener)

@@ -16,7 +16,7 @@ MOST_SENTENCES = 25
 def show_rows(workspace: Workspace, title: str, find: Callable[[int | None], tuple[int, Any]]) -> None:
     """`find` gives how many there are, and a frame of at most so many."""
     total, frame = find(MOST_ROWS)
-    data = workspace.work.data
+    data = workspace.state.data
     most = MOST_SENTENCES if isinstance(data, SpanDataset) else MOST_ROWS
     say(f"{title}: {total:,}" + (f", of which the first {most} are shown" if total > most else ""))
     if not total:
@@ -35,7 +35,7 @@ def _sentence(spans: SpanDataset, workspace: Workspace, row: int) -> str:
         return f"<mark>{escape(short)}<small>{escape(label)}</small></mark>" if label else escape(short)
 
     true, flagged = (
-        "".join(piece(*one) for one in line) for line in spans.marked_row(workspace.work.decisions.row_cuts(), row)
+        "".join(piece(*one) for one in line) for line in spans.marked_row(workspace.state.decisions.row_cuts(), row)
     )
     return (
         f'<div class="cutline-row"><span class="cutline-aside">row {row + 1}, true</span><span>{true}</span>'

@@ -8,7 +8,7 @@ from collections import OrderedDict
 import streamlit as st
 
 from cutline.workspace import launch
-from cutline.workspace.keeping import Keeper
+from cutline.workspace.browser_storage import BrowserStorage
 from cutline.workspace.workspace import Workspace
 from pages.common.demos import DEMOS, demo
 
@@ -17,7 +17,7 @@ MOST_BROWSERS = 16
 
 
 @st.cache_resource(show_spinner=False)
-def _browsers() -> tuple[OrderedDict[str, Keeper], threading.Lock]:
+def _browsers() -> tuple[OrderedDict[str, BrowserStorage], threading.Lock]:
     return OrderedDict(), threading.Lock()
 
 
@@ -36,16 +36,18 @@ def browser_name() -> str:
     return str(st.session_state["browser"])
 
 
-def current_keeper() -> Keeper:
+def current_storage() -> BrowserStorage:
     name, (browsers, lock) = browser_name(), _browsers()
     with lock:
-        keeper: Keeper = browsers.get(name) or st.session_state.get("keeper") or Keeper(_first_workspace())
-        browsers[name] = st.session_state["keeper"] = keeper
+        storage: BrowserStorage = (
+            browsers.get(name) or st.session_state.get("storage") or BrowserStorage(_first_workspace())
+        )
+        browsers[name] = st.session_state["storage"] = storage
         browsers.move_to_end(name)
         while len(browsers) > MOST_BROWSERS:
             browsers.popitem(last=False)
-    return keeper
+    return storage
 
 
 def current_workspace() -> Workspace:
-    return current_keeper().workspace
+    return current_storage().workspace

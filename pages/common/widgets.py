@@ -40,7 +40,9 @@ TERMS = {
 
 def say(text: str, tone: str = "plain") -> None:
     """`tone` is a class in page.css: plain, title, lead, aside, note, warning or error."""
-    st.html(f'<div class="cutline-{tone}" role="{"alert" if tone == "error" else "note"}">{escape(text)}</div>')
+    st.html(
+        f'<div class="cutline-{tone}" role="{"alert" if tone == "error" else "note"}">{escape(for_a_page(text))}</div>'
+    )
 
 
 def show_findings(findings: Iterable[Finding]) -> None:
@@ -84,9 +86,9 @@ class Binding:
 
 def hand_over_changes() -> None:
     """Before a page is drawn. Not in callbacks: those are lost when the next click cuts their run short."""
-    state = st.session_state
-    for binding in list(state.get("bindings", {}).values()):
-        if (now := state.get(binding.key, binding.value)) != binding.value:
+    session = st.session_state
+    for binding in list(session.get("bindings", {}).values()):
+        if (now := session.get(binding.key, binding.value)) != binding.value:
             act(binding.change, now)
             binding.value = now
 
@@ -98,14 +100,14 @@ def follow_widget(key: str, change: Callable[[Any], None]) -> None:
 
 def bound(widget: Callable[..., Any], label: str, value: Any, change: Callable[[Any], None], **settings: Any) -> Any:
     """A widget that shows a value of the workspace's, and hands it any change. Widgets alone forget with the page."""
-    state, name = st.session_state, settings.pop("key", f"bound-{label}")
-    bindings = state.setdefault("bindings", {})
+    session, name = st.session_state, settings.pop("key", f"bound-{label}")
+    bindings = session.setdefault("bindings", {})
     key = bindings[name].key if name in bindings else name
-    if key in state and state[key] != value:
+    if key in session and session[key] != value:
         # A new widget. Until it is redrawn the browser goes on sending the old value, which would pass for a change.
         key = f"{name}-{uuid.uuid4().hex}"
-    if key not in state:
-        state[key] = value
+    if key not in session:
+        session[key] = value
     bindings[name] = Binding(key, value, change)
     widget(label, key=key, **settings)
     return value
@@ -115,9 +117,9 @@ def pick(
     label: str, options: Sequence[Any], name: str, widget: Callable[..., Any] = st.selectbox, **settings: Any
 ) -> Any:
     """A menu that stays where it was left, under `name`. It starts at its first option."""
-    picks = current_workspace().view.picks
-    value = picks[name] if name in picks and picks[name] in options else options[0]
-    return bound(widget, label, value, lambda new: picks.update({name: new}), options=options, key=name, **settings)
+    choices = current_workspace().view.choices
+    value = choices[name] if name in choices and choices[name] in options else options[0]
+    return bound(widget, label, value, lambda new: choices.update({name: new}), options=options, key=name, **settings)
 
 
 def choose_view(label: str, views: Iterable[str], name: str) -> str:
@@ -126,9 +128,9 @@ def choose_view(label: str, views: Iterable[str], name: str) -> str:
 
 def choose_label(workspace: Workspace) -> int:
     """The chosen label follows the user through every page."""
-    data = workspace.work.data
+    data = workspace.state.data
     if len(data.names) > 1:
-        name, key = data.names[workspace.view.label], f"label-{workspace.opening}"
+        name, key = data.names[workspace.view.label], f"label-{workspace.data_id}"
         bound(
             st.selectbox,
             "Label",
@@ -216,7 +218,7 @@ def _offer_saving(chart: Chart, key: str) -> None:
 
 
 def need_scores(workspace: Workspace) -> None:
-    if workspace.work.data.kind is None:
+    if workspace.state.data.kind is None:
         say(
             "These predictions have no scores, so there are no curves and no thresholds. Errors has their counts.",
             "note",
@@ -225,6 +227,6 @@ def need_scores(workspace: Workspace) -> None:
 
 
 def need_rows(workspace: Workspace) -> None:
-    if not workspace.work.data.has_rows:
+    if not workspace.state.data.has_rows:
         say("This view needs the rows, and a summary holds only counts. Open one of its shards to see it.", "note")
         st.stop()

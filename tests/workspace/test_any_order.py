@@ -15,9 +15,9 @@ import cutline
 from cutline.data.population import Population
 from cutline.reading.options import ReadOptions
 from cutline.reading.source import Source
-from cutline.workspace import resuming
+from cutline.workspace import saving
+from cutline.workspace.browser_storage import BrowserStorage
 from cutline.workspace.files import Files, Opened
-from cutline.workspace.keeping import Keeper
 from cutline.workspace.workspace import Workspace
 from made import NAMES, multilabel, wide
 
@@ -42,10 +42,16 @@ def made(seed):
 
 def state_of(workspace):
     """Everything that a user would call their work."""
-    work = workspace.work
-    sliders = work.sliders
-    tables = (sliders.rule.thresholds, sliders.shared, sliders.own[0], sliders.locked)
-    return work.data.names, work.aim, work.data.population.weight, sliders.rule.by, [table.tolist() for table in tables]
+    state = workspace.state
+    sliders = state.sliders
+    tables = (sliders.rule.thresholds, sliders.global_thresholds, sliders.custom[0], sliders.locked)
+    return (
+        state.data.names,
+        state.settings,
+        state.data.population.weight,
+        sliders.rule.by,
+        [table.tolist() for table in tables],
+    )
 
 
 class Working(RuleBasedStateMachine):
@@ -55,56 +61,56 @@ class Working(RuleBasedStateMachine):
         self.tunings = []  # each one's weights and thresholds
 
     @property
-    def work(self):
-        return self.workspace.work
+    def state(self):
+        return self.workspace.state
 
     def overall(self):
-        return self.work.sliders.rule.thresholds[0, 0].copy()
+        return self.state.sliders.rule.thresholds[0, 0].copy()
 
     def do(self, action, *arguments, **keywords):
         """Whatever an action changes, Undo brings back and Redo does again. A refusal changes nothing."""
-        before, was = self.work, state_of(self.workspace)
+        before, was = self.state, state_of(self.workspace)
         try:
             action(*arguments, **keywords)
         except cutline.InputError:
-            assert self.work is before
+            assert self.state is before
             return False
-        if self.work is not before:
+        if self.state is not before:
             now = state_of(self.workspace)
             self.workspace.undo()
             assert state_of(self.workspace) == was
             self.workspace.redo()
             assert state_of(self.workspace) == now
-        locked = before.sliders.locked & self.work.sliders.locked
+        locked = before.sliders.locked & self.state.sliders.locked
         assert (self.overall() == before.sliders.rule.thresholds[0, 0])[locked].all()
         return True
 
     @rule(label=LABELS, threshold=THRESHOLDS)
     def move_a_label(self, label, threshold):
-        wanted, is_locked = self.overall(), self.work.sliders.locked[label]
-        assert self.do(self.workspace.set_own, label, threshold) != is_locked
+        wanted, is_locked = self.overall(), self.state.sliders.locked[label]
+        assert self.do(self.workspace.set_threshold, label, threshold) != is_locked
         if not is_locked:
-            assert self.work.sliders.rule.thresholds[self.workspace.view.at_slice, 0, label] == threshold
-            wanted[label] = threshold if self.workspace.view.at_slice == 0 else wanted[label]
+            assert self.state.sliders.rule.thresholds[self.workspace.view.slice_index, 0, label] == threshold
+            wanted[label] = threshold if self.workspace.view.slice_index == 0 else wanted[label]
         assert (self.overall() == wanted).all()
 
     @rule(threshold=THRESHOLDS)
     def move_the_global_one(self, threshold):
-        wanted = np.where(self.work.sliders.own[0], self.overall(), threshold)
-        assert self.do(self.workspace.set_shared, threshold) and (self.overall() == wanted).all()
+        wanted = np.where(self.state.sliders.custom[0], self.overall(), threshold)
+        assert self.do(self.workspace.set_global_threshold, threshold) and (self.overall() == wanted).all()
 
-    @precondition(lambda self: self.work.sliders.rule.has_review)
+    @precondition(lambda self: self.state.sliders.rule.has_review)
     @rule(label=LABELS, threshold=THRESHOLDS)
     def move_a_review_cut(self, label, threshold):
         before = self.overall()
-        self.do(self.workspace.set_own, label, threshold, 1)
+        self.do(self.workspace.set_threshold, label, threshold, 1)
         assert (self.overall() == before).all()
 
     @rule(label=LABELS, action=st.sampled_from(["follow", "lock", "unlock", "best", "reset"]))
     def press(self, label, action):
         workspace = self.workspace
         actions = {
-            "follow": lambda: workspace.follow(label),
+            "follow": lambda: workspace.reset_label(label),
             "lock": lambda: workspace.set_lock(label, True),
             "unlock": lambda: workspace.set_lock(label, False),
             "best": lambda: workspace.move_to_best_f1([label]),
@@ -114,42 +120,46 @@ class Working(RuleBasedStateMachine):
 
     @rule(label=LABELS, goal=GOALS, common=st.booleans())
     def set_a_goal(self, label, goal, common):
-        assert self.do(self.workspace.aim_at, goal=goal) if common else self.do(self.workspace.set_goal_of, label, goal)
+        assert (
+            self.do(self.workspace.change_settings, goal=goal)
+            if common
+            else self.do(self.workspace.set_goal_of, label, goal)
+        )
 
     @rule(weight=st.sampled_from([None, "w"]))
     def weigh(self, weight):
-        assert self.do(self.workspace.stand_for, Population(weight))
+        assert self.do(self.workspace.set_population, Population(weight))
 
     @rule(review=st.sampled_from([None, "recall>=0.95"]), by=st.sampled_from([None, "site"]), line=st.integers(0, 2))
     def change_the_rule(self, review, by, line):
         assert self.do(self.workspace.set_review, review) and self.do(self.workspace.slice_by, by)
-        self.workspace.pick_slice(line if by else 0)
+        self.workspace.choose_slice(line if by else 0)
 
     @rule()
     def tune(self):
-        aim = self.work.aim
+        settings = self.state.settings
         if self.do(self.workspace.tune):
-            self.tunings.append((self.work.data.population.weight, self.work.sliders.rule.thresholds))
-            for label in np.flatnonzero(~self.work.sliders.locked):
-                assert self.work.claims[label].goal == aim.goal_of(label)
-        assert self.work.aim == aim
+            self.tunings.append((self.state.data.population.weight, self.state.sliders.rule.thresholds))
+            for label in np.flatnonzero(~self.state.sliders.locked):
+                assert self.state.tuned_records[label].goal == settings.goal_of(label)
+        assert self.state.settings == settings
 
     @rule()
     def add_a_test_file(self):
-        assert self.do(self.workspace.add, "test", [TEST])
+        assert self.do(self.workspace.add_companion, "test", [TEST])
 
     @rule(kind=st.sampled_from([None, "logits", "probabilities"]))
     def correct_a_guess(self, kind):
-        before, had_a_test = state_of(self.workspace), self.work.study.test is not None
-        assert self.do(self.workspace.correct, ReadOptions(scores_are=kind)) == (kind != "probabilities")
-        assert state_of(self.workspace) == before and (self.work.study.test is not None) == had_a_test
+        before, had_a_test = state_of(self.workspace), self.state.study.test is not None
+        assert self.do(self.workspace.read_again, ReadOptions(scores_are=kind)) == (kind != "probabilities")
+        assert state_of(self.workspace) == before and (self.state.study.test is not None) == had_a_test
 
     @rule()
     def open_another_file_by_mistake(self):
-        before = self.work
+        before = self.state
         self.workspace.open([OTHER])
         self.workspace.undo()
-        assert self.work is before
+        assert self.state is before
 
     @rule(by_file=st.booleans())
     def come_back_tomorrow(self, by_file):
@@ -157,24 +167,24 @@ class Working(RuleBasedStateMachine):
         if by_file:
             fresh.open([Source("thresholds.json", self.workspace.thresholds_text().encode())])
         else:
-            kept = resuming.memo(self.work), Keeper(self.workspace).tuning_to_store()
-            fresh.take("restore", resuming.recalled(fresh.work.files, *kept)[0])
+            kept = saving.to_memo(self.state), BrowserStorage(self.workspace).tuning_text()
+            fresh.commit("restore", saving.from_memo(fresh.state.files, *kept)[0])
         assert state_of(fresh) == state_of(self.workspace)
         assert fresh.thresholds().expected == self.workspace.thresholds().expected
         self.workspace = fresh
 
     @invariant()
     def the_sliders_show_what_their_thresholds_count(self):
-        payload, line = json.loads(json.dumps(self.workspace.payload())), self.workspace.view.at_slice
-        table = self.work.sliders.rule.thresholds
+        payload, line = json.loads(json.dumps(self.workspace.payload())), self.workspace.view.slice_index
+        table = self.state.sliders.rule.thresholds
         assert (table[:, -1] <= table[:, 0]).all()
         for side, frame in enumerate([FRAME, TEST_FRAME][: len(payload["sides"])]):
             lines = (
-                frame.site.map({name: at for at, name in enumerate(self.work.sliders.rule.slices, 1)})
+                frame.site.map({name: at for at, name in enumerate(self.state.sliders.rule.slices, 1)})
                 .fillna(0)
                 .astype(int)
             )
-            weights = (frame.w if self.work.data.population.weight else 1) * ((lines == line) | (line == 0))
+            weights = (frame.w if self.state.data.population.weight else 1) * ((lines == line) | (line == 0))
             for row in payload["rows"]:
                 true, stops = frame[f"true_{row['name']}"] == 1, json.loads(row["table"])
                 for level, threshold in enumerate(row["thresholds"]):
@@ -187,10 +197,10 @@ class Working(RuleBasedStateMachine):
 
     @invariant()
     def the_export_decides_as_shown_and_claims_only_what_was_tuned(self):
-        chosen, table = self.workspace.thresholds(), self.work.sliders.rule.thresholds
+        chosen, table = self.workspace.thresholds(), self.state.sliders.rule.thresholds
         flags = chosen.apply(FRAME.filter(like="logit_").to_numpy(), by=FRAME.site if chosen.rule.slices else None)
-        assert flags.sum(axis=0).tolist() == self.work.decisions.unweighted.counts.flagged.tolist()
-        same_rows = [then for weight, then in self.tunings if weight == self.work.data.population.weight]
+        assert flags.sum(axis=0).tolist() == self.state.decisions.unweighted.counts.flagged.tolist()
+        same_rows = [then for weight, then in self.tunings if weight == self.state.data.population.weight]
         for name in chosen.expected.get("labels", ()):
             label = NAMES.index(name)
             assert any(np.array_equal(then[..., label], table[..., label]) for then in same_rows)

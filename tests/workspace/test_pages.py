@@ -60,7 +60,7 @@ def start(*files):
 
 
 def workspace_of(app):
-    return app.session_state["keeper"].workspace
+    return app.session_state["storage"].workspace
 
 
 def drop(app, *files, box=0):
@@ -92,17 +92,17 @@ def select(app, label, value):
 def test_every_view_of_every_page_draws(folder, name):
     app = start(FILES[name]()) if FILES[name] else start()
     workspace = workspace_of(app)
-    assert workspace.work.study.title.startswith("Demo") == (name == "demo")
+    assert workspace.state.study.title.startswith("Demo") == (name == "demo")
     if name not in ("tags", "one row"):
         press(go(app, "tune"), "Tune")
-        assert headline(workspace.work.tuned.expected) in text(app)
-        assert workspace.work.decisions.thresholds.tolist() == list(workspace.work.tuned.thresholds.values())
+        assert headline(workspace.state.tuned.expected) in text(app)
+        assert workspace.state.decisions.thresholds.tolist() == list(workspace.state.tuned.thresholds.values())
         if name == "awkward names":  # with all that a rule can have, and another goal
-            workspace.aim_at(goal="cost:fp=1,fn=5")
+            workspace.change_settings(goal="cost:fp=1,fn=5")
             workspace.set_review("flagged<=10%")
             workspace.slice_by("site")
             workspace.tune()
-            workspace.pick_slice(1)
+            workspace.choose_slice(1)
     for page in PAGES:
         go(app, page)
         for key, options in [(control.key, control.options) for control in app.button_group]:
@@ -117,9 +117,9 @@ def test_an_ambiguous_file_asks_in_a_menu_and_the_other_column_can_be_compared()
         csv("oof.csv", pd.DataFrame({"label": truth[:, 0], "xgb_score": scores[:, 1], "lgbm_score": scores[:, 0]}))
     )
     workspace = workspace_of(app)
-    assert workspace.work.study.title.startswith("Demo") and app.selectbox[0].options == ["xgb_score", "lgbm_score"]
+    assert workspace.state.study.title.startswith("Demo") and app.selectbox[0].options == ["xgb_score", "lgbm_score"]
     run(select(app, "Choose one", "lgbm_score"))
-    assert workspace.work.data.reading["scores"] == "'lgbm_score'"
+    assert workspace.state.data.reading["scores"] == "'lgbm_score'"
     assert "is worse than" in text(run(select(go(app, "compare"), "Or another column of this file", "xgb_score")))
 
 
@@ -127,9 +127,9 @@ def test_a_guess_can_be_corrected_and_a_wrong_correction_loses_nothing():
     app = go(start(csv("val.csv", wide(*multilabel(), score="score_{}"))), "data")
     workspace = workspace_of(app)
     press(select(app, "Kind of score", "probabilities"), "Read it this way")
-    assert "outside 0 to 1" in text(app) and workspace.work.data.kind == "logits"
+    assert "outside 0 to 1" in text(app) and workspace.state.data.kind == "logits"
     press(select(app, "Kind of score", "raw"), "Read it this way")
-    assert workspace.work.data.kind == "raw"
+    assert workspace.state.data.kind == "raw"
 
 
 def test_names_thresholds_and_companions_arrive_by_upload():
@@ -140,13 +140,13 @@ def test_names_thresholds_and_companions_arrive_by_upload():
     )
     app = start(csv("truth.csv", frames[1]), plain, names, csv("scores.csv", frames[0]))
     workspace = workspace_of(app)
-    assert (workspace.work.data.names, workspace.work.sliders.own[0].tolist()) == (
+    assert (workspace.state.data.names, workspace.state.sliders.custom[0].tolist()) == (
         ("a", "b c", "007", "d"),
         [True, True, True, False],
     )
-    drop(go(app, "data"), csv("test.csv", wide(*multilabel(90), workspace.work.data.names)), box=1)
+    drop(go(app, "data"), csv("test.csv", wide(*multilabel(90), workspace.state.data.names)), box=1)
     drop(app, csv("losses.csv", pd.DataFrame({"loss": [0.9, 0.5, 0.2], "val_loss": [0.8, 0.6, 0.9]})), box=3)
-    assert workspace.work.study.test.rows == 90 and workspace.work.decisions.thresholds[0] == 0.1
+    assert workspace.state.study.test.rows == 90 and workspace.state.decisions.thresholds[0] == 0.1
     assert "part at step 2" in text(go(app, "diagnose"))
     drop(go(app, "compare"), csv("other.csv", frames[0] + 1))
     assert "is noise" in text(app)
@@ -164,7 +164,7 @@ def test_a_rival_of_ids_and_scores_alone_is_matched_by_the_id_that_does_not_repe
 
 def test_a_goal_that_cannot_be_promised_is_not_said_to_be_met():
     app = start(csv("val.csv", wide(*multilabel(60))))
-    workspace_of(app).aim_at(goal="recall>=0.99")
+    workspace_of(app).change_settings(goal="recall>=0.99")
     workspace_of(app).tune()
     assert "No threshold meets recall>=0.99" in text(go(app, "diagnose"))
     assert set(app.dataframe[0].value.verdict) == {"misses its goal"}
@@ -173,7 +173,7 @@ def test_a_goal_that_cannot_be_promised_is_not_said_to_be_met():
 def test_a_floor_in_the_users_terms_lands_on_the_sliders():
     app = go(start(csv("val.csv", wide(*multilabel(2000)))), "tune")
     press(run(select(app, "What matters most?", 3)), "Tune")
-    assert (workspace_of(app).work.decisions.counts.recall > 0.95).all()
+    assert (workspace_of(app).state.decisions.counts.recall > 0.95).all()
 
 
 def test_a_prevalence_is_shown_on_every_page_and_moves_the_figures():
@@ -183,7 +183,7 @@ def test_a_prevalence_is_shown_on_every_page_and_moves_the_figures():
     run(app)
     assert all("2% positive" in text(go(app, page)) for page in PAGES)
     wanted = cutline.evaluate(cutline.Predictions(scores, truth), prevalence=0.02).per_label.precision
-    assert workspace_of(app).work.decisions.counts.precision == pytest.approx(wanted)
+    assert workspace_of(app).state.decisions.counts.precision == pytest.approx(wanted)
 
 
 def test_the_training_view_says_what_could_not_be_checked():

@@ -15,8 +15,8 @@ from cutline.reading.options import ReadOptions
 from cutline.reading.source import Source
 from cutline.render.charts import bars, curves, heatmaps, style
 from cutline.render.report import report_html
+from cutline.workspace.browser_storage import BrowserStorage, SavedWork
 from cutline.workspace.files import Files, Opened
-from cutline.workspace.keeping import Keeper, Kept
 from cutline.workspace.tray import Tray
 from cutline.workspace.wording import for_a_page
 from cutline.workspace.workspace import Workspace
@@ -46,11 +46,11 @@ def remark(workspace):
 
 
 def thresholds(workspace):
-    return workspace.work.decisions.thresholds.tolist()
+    return workspace.state.decisions.thresholds.tolist()
 
 
 def report(workspace):
-    return report_html(workspace.work.study, workspace.work.decisions, workspace.work.tuned, False)
+    return report_html(workspace.state.study, workspace.state.decisions, workspace.state.tuned, False)
 
 
 def two_models(seed):
@@ -66,7 +66,7 @@ def test_an_action_is_done_once_however_often_it_is_sent_and_never_on_other_data
     workspace = opened(VALIDATION)
     message = {
         "client": "a",
-        "opening": workspace.opening,
+        "opening": workspace.data_id,
         "actions": [[1, "set", 0, 0.2], [2, "set", 0, 0.3], [3, "undo"]],
     }
     for _ in range(2):
@@ -80,62 +80,58 @@ def test_an_action_is_done_once_however_often_it_is_sent_and_never_on_other_data
 def test_a_goal_with_a_slip_is_kept_and_stops_the_tuner():
     workspace = opened(VALIDATION)
     workspace.receive(
-        {"client": "a", "opening": workspace.opening, "actions": [[1, "goal-of", 2, "recal>=0.9"], [2, "tune"]]}
+        {"client": "a", "opening": workspace.data_id, "actions": [[1, "goal-of", 2, "recal>=0.9"], [2, "tune"]]}
     )
-    assert workspace.work.tuned is None and remark(workspace).startswith("'joy': 'recal>=0.9' is not a goal")
+    assert workspace.state.tuned is None and remark(workspace).startswith("'joy': 'recal>=0.9' is not a goal")
     assert workspace.payload()["rows"][2]["goal"] == "recal>=0.9"
 
 
 def test_names_keep_the_companions_the_thresholds_and_the_claims():
     workspace = opened(npz("val.npz", *multilabel(400)))
-    workspace.add("test", [npz("test.npz", *multilabel(seed=1))])
+    workspace.add_companion("test", [npz("test.npz", *multilabel(seed=1))])
     workspace.tune()
     before = thresholds(workspace), remark(workspace)
     workspace.open([NAMES_FILE])
-    assert list(workspace.work.data.names) == list(workspace.work.study.test.names) == NAMES
+    assert list(workspace.state.data.names) == list(workspace.state.study.test.names) == NAMES
     assert (thresholds(workspace), remark(workspace)) == before
 
 
 def test_thresholds_that_cannot_follow_a_correction_are_named_and_come_back_with_undo():
     workspace = opened(VALIDATION)
-    workspace.set_own(1, 0.2)
-    workspace.correct(ReadOptions(scores_are="raw"))
+    workspace.set_threshold(1, 0.2)
+    workspace.read_again(ReadOptions(scores_are="raw"))
     assert workspace.notice.is_warning and "The thresholds do not fit" in workspace.notice.text
     workspace.undo()
-    assert workspace.work.data.kind == "logits" and thresholds(workspace)[1] == 0.2
+    assert workspace.state.data.kind == "logits" and thresholds(workspace)[1] == 0.2
 
 
 def test_the_test_file_follows_a_corrected_score_column():
     test = two_models(1)
     workspace = opened(csv("val.csv", two_models(0)), column="xgb_score")
-    workspace.add("test", [csv("test.csv", test)])
-    workspace.correct(ReadOptions(column="lgbm_score"))
-    assert workspace.board.on_test(workspace.work).counts.f1[0] == pytest.approx(
-        f1_score(test.label, test.lgbm_score > 0)
-    )
+    workspace.add_companion("test", [csv("test.csv", test)])
+    workspace.read_again(ReadOptions(column="lgbm_score"))
+    assert workspace.test_decisions().counts.f1[0] == pytest.approx(f1_score(test.label, test.lgbm_score > 0))
 
 
 def test_the_main_files_answer_is_not_forced_on_a_test_file_without_that_column():
     workspace = opened(csv("val.csv", two_models(0)), column="lgbm_score")
-    workspace.add(
+    workspace.add_companion(
         "test", [csv("test.csv", two_models(1)[["label", "lgbm_score"]].rename(columns={"lgbm_score": "score"}))]
     )
-    assert workspace.work.study.test.reading["scores"] == "'score'"
+    assert workspace.state.study.test.reading["scores"] == "'score'"
 
 
 def test_a_test_file_without_the_amounts_gives_no_cost():
     workspace = opened(csv("val.csv", wide(*multilabel()).assign(eur=30)))
-    workspace.add("test", [csv("test.csv", wide(*multilabel(seed=1)))])
-    workspace.stand_for(Population(amount="eur"))
-    assert len(workspace.payload()["sides"]) == 1 and "lacks the amounts" in workspace.board.test_trouble(
-        workspace.work
-    )
+    workspace.add_companion("test", [csv("test.csv", wide(*multilabel(seed=1)))])
+    workspace.set_population(Population(amount="eur"))
+    assert len(workspace.payload()["sides"]) == 1 and "lacks the amounts" in workspace.test_file_problem()
 
 
 def test_the_open_rows_are_refused_as_their_own_test_file():
     workspace = opened(VALIDATION)
     with pytest.raises(cutline.InputError, match="the very rows that are open"):
-        workspace.add("test", [csv("copy.csv", wide(*multilabel(400))[::-1])])
+        workspace.add_companion("test", [csv("copy.csv", wide(*multilabel(400))[::-1])])
 
 
 def test_a_file_answers_the_question_that_its_data_would_ask():
@@ -143,7 +139,7 @@ def test_a_file_answers_the_question_that_its_data_would_ask():
     first = opened(source, column="lgbm_score")
     first.tune()
     workspace.open([exported(first), source])
-    assert workspace.work.data.reading["scores"] == "'lgbm_score'" and remark(workspace) == remark(first)
+    assert workspace.state.data.reading["scores"] == "'lgbm_score'" and remark(workspace) == remark(first)
 
 
 def test_a_file_from_python_brings_its_goals_locks_and_names():
@@ -152,16 +148,16 @@ def test_a_file_from_python_brings_its_goals_locks_and_names():
     chosen = cutline.tune(cutline.Predictions(scores, truth, names=NAMES), goals, confidence=0.8)
     workspace = opened(npz("val.npz", scores, truth))
     workspace.open([Source("thresholds.json", json.dumps(chosen.to_dict()).encode())])
-    aim = workspace.work.aim
-    assert (aim.goal, aim.own_goals, aim.confidence) == ("f2", {2: "recall>=0.9"}, 0.8)
-    assert workspace.work.sliders.locked.tolist() == [False, True, False, False]
+    settings = workspace.state.settings
+    assert (settings.goal, settings.own_goals, settings.confidence) == ("f2", {2: "recall>=0.9"}, 0.8)
+    assert workspace.state.sliders.locked.tolist() == [False, True, False, False]
     workspace.tune()
     assert workspace.thresholds().thresholds == chosen.thresholds
 
 
 def test_a_damaged_record_of_goals_is_refused_and_nothing_is_lost():
     workspace = opened(VALIDATION)
-    workspace.set_own(0, 0.2)
+    workspace.set_threshold(0, 0.2)
     document = workspace.thresholds().to_dict()
     document["tuning"]["workspace"]["own_goals"] = 7
     with pytest.raises(cutline.InputError, match=r"t\.json: its record of goals and locks is damaged"):
@@ -182,9 +178,9 @@ def test_thresholds_over_another_models_scores_promise_nothing():
 def test_other_weights_end_the_claims_and_the_old_ones_bring_them_back():
     workspace = opened(VALIDATION)
     workspace.tune()
-    workspace.stand_for(Population(prevalence=0.01))
+    workspace.set_population(Population(prevalence=0.01))
     assert not workspace.thresholds().expected
-    workspace.stand_for(Population())
+    workspace.set_population(Population())
     assert "macro" in workspace.thresholds().expected
 
 
@@ -192,7 +188,7 @@ def test_a_move_after_tuning_ends_only_that_labels_claims():
     workspace = opened(VALIDATION)
     workspace.set_goal_of(2, "precision>=0.9999")
     workspace.tune()
-    workspace.set_own(0, 0.9)
+    workspace.set_threshold(0, 0.9)
     chosen = workspace.thresholds()
     assert list(chosen.expected) == ["labels"] and list(chosen.expected["labels"]) == NAMES[1:]
     assert list(chosen.unmet) == ["joy"] and "goal-unmet" in [one["code"] for one in chosen.findings]
@@ -201,28 +197,28 @@ def test_a_move_after_tuning_ends_only_that_labels_claims():
 
 def test_a_promise_that_is_asked_for_after_tuning_asks_for_another_tuning():
     workspace = opened(VALIDATION)
-    workspace.aim_at(goal="recall>=0.8", confidence=None)
+    workspace.change_settings(goal="recall>=0.8", confidence=None)
     workspace.tune()
     assert "press Tune" not in remark(workspace)
-    workspace.aim_at(confidence=0.9)
+    workspace.change_settings(confidence=0.9)
     assert "press Tune" in remark(workspace)
 
 
 def test_a_floor_on_weighted_rows_is_tuned_and_said_to_be_no_promise():
     workspace = opened(csv("val.csv", wide(*multilabel(400)).assign(w=[1, 3] * 200)))
-    workspace.aim_at(goal="recall>=0.8")
+    workspace.change_settings(goal="recall>=0.8")
     assert workspace.payload()["goal"]["promise"] == "with 90% confidence"
-    workspace.stand_for(Population("w"))
+    workspace.set_population(Population("w"))
     workspace.tune()
-    assert workspace.payload()["goal"]["promise"] == "not promised: rows are weighted"
+    assert workspace.payload()["goal"]["promise"] == "no guarantee: rows are weighted"
     assert workspace.thresholds().to_dict()["tuning"]["confidence"] is None and "press Tune" not in remark(workspace)
 
 
 def test_what_still_holds_is_told_in_the_goals_own_figure():
     workspace = opened(VALIDATION)
-    workspace.aim_at(goal="cost:fp=1,fn=5")
+    workspace.change_settings(goal="cost:fp=1,fn=5")
     workspace.tune()
-    workspace.set_own(0, 0.9)
+    workspace.set_threshold(0, 0.9)
     cost = sum(label["cost"] for label in workspace.thresholds().expected["labels"].values())
     assert f"For 3 tuned labels, expect a cost of {cost:.3f} a row" in remark(workspace)
 
@@ -232,7 +228,7 @@ def test_review_and_slices_are_tuned_as_python_tunes_them(rule):
     scores, truth = multilabel(400)
     site = ["north", "south"] * 200
     workspace = opened(csv("val.csv", wide(scores, truth).assign(site=site)))
-    workspace.aim_at(goal="precision>=0.9", confidence=None)
+    workspace.change_settings(goal="precision>=0.9", confidence=None)
     workspace.set_review(rule.get("review"))
     workspace.slice_by(rule.get("by"))
     workspace.tune()
@@ -259,7 +255,7 @@ def test_a_threshold_locked_at_its_best_f1_is_not_expected_on_new_rows():
 
 
 def click_on_the_curve(workspace, label, recall):
-    ranking = workspace.work.data.curve_ranking
+    ranking = workspace.state.data.curve_ranking
     points = curve(ranking.pooled if label < 0 else ranking[label])
     workspace.move_to_point(label, points.cuts[np.argmin(abs(points.counts.recall - recall))])
     return workspace.notice and workspace.notice.text
@@ -273,14 +269,14 @@ def test_a_click_that_cannot_land_on_its_point_says_why():
 
 
 def test_a_charts_table_holds_the_labels_that_it_does_not_draw():
-    decisions = opened(npz("val.npz", *multilabel(50, 500))).work.decisions
+    decisions = opened(npz("val.npz", *multilabel(50, 500))).state.decisions
     data, counts, drawn = decisions.dataset, decisions.counts, np.arange(20)
     assert len(bars.rate_bars(data.names, counts, drawn).table) == 500
     assert heatmaps.two_by_twos(data, counts, drawn, False).table.tp.tolist() == counts.tp.tolist()
 
 
 def test_the_cell_of_tokens_outside_every_entity_lists_its_rows():
-    decisions = opened(Source("out.conll", b"Ann B-PER B-PER\nsat O O\n\nBob B-PER B-PER\n\n")).work.decisions
+    decisions = opened(Source("out.conll", b"Ann B-PER B-PER\nsat O O\n\nBob B-PER B-PER\n\n")).state.decisions
     assert decisions.rows_in_cell(1, 1, tokens=True).tolist() == [0]
 
 
@@ -312,12 +308,12 @@ def test_scores_and_truth_can_be_dropped_one_after_the_other():
     workspace, tray = opened(VALIDATION), Tray()
     for name, values in zip(("scores.csv", "truth.csv"), multilabel(77), strict=True):
         tray.drop([csv(name, pd.DataFrame(values, columns=NAMES))], workspace.open)
-    assert tray.refusal is None and workspace.work.data.rows == 77
+    assert tray.refusal is None and workspace.state.data.rows == 77
 
 
 def test_thresholds_that_are_dropped_before_their_data_wait_for_it():
     first, workspace, tray = opened(VALIDATION), opened(npz("demo.npz", *multiclass(labels=7))), Tray()
-    first.set_own(1, 0.2)
+    first.set_threshold(1, 0.2)
     for source in (exported(first), VALIDATION):
         tray.drop([source], workspace.open)
     assert thresholds(workspace) == thresholds(first)
@@ -325,20 +321,20 @@ def test_thresholds_that_are_dropped_before_their_data_wait_for_it():
 
 def test_the_browser_keeps_corrected_work_under_the_files_first_reading_and_no_row():
     frame = two_models(0).drop(columns="xgb_score").assign(text="a private note")
-    before = Keeper(opened(csv("val.csv", frame)))
-    assert before.to_store()["memo"] is None
-    before.workspace.correct(ReadOptions(positive="0"))
-    before.workspace.aim_at(goal="f2")
+    before = BrowserStorage(opened(csv("val.csv", frame)))
+    assert before.request()["memo"] is None
+    before.workspace.read_again(ReadOptions(positive="0"))
+    before.workspace.change_settings(goal="f2")
     before.workspace.tune()
-    stored, tuning = before.to_store(), before.tuning_to_store()
+    stored, tuning = before.request(), before.tuning_text()
     assert "private" not in stored["memo"] + tuning
 
-    after = Keeper(opened(csv("val.csv", frame)))
-    assert after.to_store()["fingerprints"] == stored["fingerprints"][:1]
-    after.found(after.workspace.opening, Kept(stored["fingerprints"][0], stored["memo"], tuning))
-    after.workspace.set_own(0, 0.9)
-    assert after.to_store()["memo"] is None
-    after.accept()
+    after = BrowserStorage(opened(csv("val.csv", frame)))
+    assert after.request()["fingerprints"] == stored["fingerprints"][:1]
+    after.receive(after.workspace.data_id, SavedWork(stored["fingerprints"][0], stored["memo"], tuning))
+    after.workspace.set_threshold(0, 0.9)
+    assert after.request()["memo"] is None
+    after.accept_offer()
     assert after.workspace.thresholds() == before.workspace.thresholds() and after.offer is None
 
 

@@ -1,1 +1,1 @@
-"""A user's work in progress, and the actions on it. Nothing here knows of Streamlit."""
+"""The state of the dashboard and the actions on it. Nothing in this package imports Streamlit."""

@@ -1,6 +1,6 @@
-"""What the browser needs to follow a drag by itself: exact counts at every stop of the sliders on screen.
+"""Exact counts at every stop of the sliders on screen, which let the browser follow a drag without the server.
 
-Labels off screen reach it only as sums, so what is sent grows with neither the rows nor the number of labels.
+Labels that are off screen are sent only as sums. The payload therefore grows with neither the rows nor the labels.
 """
 
 import json
@@ -14,197 +14,238 @@ from cutline.arrays import Array
 from cutline.data.decisions import Decisions
 from cutline.data.score_levels import flagged_levels, level_table
 from cutline.data.spans import SpanDataset
+from cutline.errors import InputError, message_of
 from cutline.measures.counts import Counts
 from cutline.measures.curves import Track
 from cutline.measures.ranking import Ranking
-from cutline.rule.rule import OVERALL, Rule
+from cutline.rule.rule import FLAG, OVERALL, Rule
 from cutline.rule.scale import Scale
-from cutline.workspace.measures import COST, Measure, Prices, Tally
+from cutline.workspace.displayed_metrics import COST, CountsAndCost, DisplayedMetric, LabelCosts
 from cutline.workspace.sliders import Sliders
+from cutline.workspace.state import WorkspaceState
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
-    """The open file or the test file, ranked slice by slice. Figures come in the open file's order of labels."""
+class RankedFile:
+    """The open file or the test file, with each slice's scores sorted once. Counts are in the open file's label order.
 
-    decisions: Decisions  # only its dataset, places and slices are used, so it outlasts every move
-    scale: Scale  # of the open file
-    labels: int
+    Attributes:
+        decisions: Gives the dataset, its labels' positions and each row's slice. Its thresholds are not used, so a
+            `RankedFile` stays valid when a slider moves.
+        open_scale: The scale of the open file's scores.
+        label_count: The number of labels in the open file.
+    """
+
+    decisions: Decisions
+    open_scale: Scale
+    label_count: int
     _rankings: dict[tuple[int, bool], Ranking] = field(default_factory=dict)
 
     @cached_property
-    def places(self) -> Array:
-        """Where each of the open file's labels is in this one, or -1."""
-        places = np.full(self.labels + 1, -1)
-        places[self.decisions.places] = range(len(self.decisions.places))
-        return places[:-1]
+    def indices(self) -> Array:
+        """The index in this file of each label of the open file, or -1."""
+        indices = np.full(self.label_count + 1, -1)  # The last entry takes the labels that the open file lacks.
+        indices[self.decisions.places] = range(len(self.decisions.places))
+        return indices[:-1]
 
-    def at(self, rule: Rule) -> Decisions:
-        """The open file's rule on this one."""
-        there = self.decisions
-        return replace(there, rule=rule.for_labels(there.dataset.spec, there.places, there.dataset.default))
-
-    def _rows_of(self, line: int) -> Array | None:
-        slice_of_row = self.decisions.slice_of_row
-        return None if slice_of_row is None else np.asarray(slice_of_row == line)
-
-    def ranking(self, line: int, by_amount: bool = False) -> Ranking:
-        """Of one slice's rows. The overall slice holds those that belong to no other."""
+    def decisions_at(self, rule: Rule) -> Decisions:
+        """Apply `rule`, which is for the open file, to this file."""
         dataset = self.decisions.dataset
-        key = line, by_amount and dataset.amounts is not None
-        if key not in self._rankings:
-            rows = self._rows_of(line)
-            whole = rows is None
-            self._rankings[key] = (
-                (dataset.ranking_by_amount if key[1] else dataset.ranking) if whole else dataset.rank(rows, key[1])
-            )
-        return self._rankings[key]
+        return replace(self.decisions, rule=rule.for_labels(dataset.spec, self.decisions.places, dataset.default))
+
+    def ranking(self, slice_index: int, by_amount: bool = False) -> Ranking:
+        """Return the ranking of one slice's rows. The overall slice has the rows that belong to no other slice."""
+        dataset, slice_of_row = self.decisions.dataset, self.decisions.slice_of_row
+        by_amount = by_amount and dataset.amounts is not None
+        if slice_of_row is None:
+            return dataset.ranking_by_amount if by_amount else dataset.ranking
+        if (slice_index, by_amount) not in self._rankings:
+            self._rankings[slice_index, by_amount] = dataset.rank(np.asarray(slice_of_row == slice_index), by_amount)
+        return self._rankings[slice_index, by_amount]
 
     @cached_property
     def rows_by_slice(self) -> Array:
+        """The weighted number of rows in each slice."""
         dataset, slice_of_row = self.decisions.dataset, self.decisions.slice_of_row
         if slice_of_row is None:
             return np.array([dataset.rows if dataset.weights is None else dataset.weights.sum()])
         return np.bincount(slice_of_row, dataset.weights, len(self.decisions.rule.thresholds))
 
-    def cuts(self, thresholds: Array, cuts: Array) -> Array:
+    def cuts(self, thresholds: Array, open_cuts: Array) -> Array:
+        """Return the cuts of `thresholds` in this file's units, given their cuts in the open file's units."""
         scale = self.decisions.dataset.scale
-        return cuts if scale.units == self.scale.units else scale.cuts(thresholds)
+        return open_cuts if scale.units == self.open_scale.units else scale.cuts(thresholds)
 
-    def counts(self, line: int, cuts: Array, label: int | None, by_amount: bool = False) -> Counts:
-        """`cuts` has all labels on its last axis, or only `label`."""
-        ranking = self.ranking(line, by_amount)
-        places = self.places if label is None else self.places[[label]]
+    def counts(self, slice_index: int, cuts: Array, label: int | None, by_amount: bool = False) -> Counts:
+        """Count one slice at `cuts`, of shape (..., labels), or (..., 1) for one `label`. A missing label counts 0."""
+        ranking = self.ranking(slice_index, by_amount)
+        indices = self.indices if label is None else self.indices[[label]]
         if label is None:
-            counts = ranking.counts(cuts[..., self.decisions.places])[..., places]
+            counts = ranking.counts(cuts[..., self.decisions.places])[..., indices]
         else:
-            counts = ranking[int(places[0])].counts(cuts)
-        return Counts(*(part * (places >= 0) for part in counts))
+            counts = ranking[int(indices[0])].counts(cuts)
+        return Counts(*(count * (indices >= 0) for count in counts))
 
 
-class Counter:
-    """Counts for the rows on view, all or one slice's, as the sliders on view move.
+def ranked_files(state: WorkspaceState) -> tuple[list[RankedFile], str | None]:
+    """Return the open file, followed by the test file if it can be used. If it cannot, also return the cause."""
+    decisions, cause = [state.decisions], None
+    if state.study.test:
+        try:
+            on_test = state.study.on_test(state.decisions)
+            if state.data.amounts is not None and on_test.dataset.amounts is None:
+                raise InputError("the test file: it lacks the amounts at stake, so its costs would not be comparable.")
+            decisions.append(on_test)
+        except InputError as error:
+            cause = message_of(error)
+    return [RankedFile(each, state.data.scale, len(state.data.names)) for each in decisions], cause
 
-    With all rows on view, a slice that has thresholds of its own stays at them.
+
+class SliderCounter:
+    """Counts the rows in view at any position of the sliders in view.
+
+    The view is either one slice or all rows. With all rows in view, the sliders move the overall thresholds, and a
+    slice with a custom threshold stays where it is.
+
+    Attributes:
+        slices: The indices of the slices whose rows are in view.
+        unmoved: Which cuts the sliders in view do not move, as booleans of shape (slices, labels).
+        global_stops: The thresholds at which the global slider can stop.
     """
 
     def __init__(
-        self, sides: list[Side], sliders: Sliders, at_slice: int, measures: tuple[Measure, ...], prices: Prices | None
+        self,
+        files: list[RankedFile],
+        sliders: Sliders,
+        slice_index: int,
+        metrics: tuple[DisplayedMetric, ...],
+        costs: LabelCosts | None,
     ) -> None:
-        self.sides, self.measures, self.prices, self.data = sides, measures, prices, sliders.data
-        self.rule, self.cuts, self.levels = sliders.rule, sliders.cuts, range(len(sliders.shared))
-        self.lines = [at_slice] if at_slice != OVERALL else list(range(len(sliders.own)))
-        self.staying = self._staying(sliders, at_slice)
+        self.files, self.metrics, self.costs = files, metrics, costs
+        self.data, self.rule, self.cuts = sliders.data, sliders.rule, sliders.cuts
+        self.levels = range(len(sliders.global_thresholds))
+        self.slices = [slice_index] if slice_index != OVERALL else list(range(len(sliders.custom)))
+        self.unmoved = _unmoved_cuts(sliders, slice_index)
         self.track = Track.of(self.data.ranking)
-        self.stops = self._snapped(self.track.shared_stops)
-        self._tables: dict[int, str] = {}
-        self._at_stops: dict[tuple[int, int], Array] = {}
-        self._following: dict[tuple[int, int], tuple[bytes, list[list[float]]]] = {}
+        self.global_stops = self._at_bin_edges(self.track.shared_stops)
+        self._label_tables: dict[int, str] = {}
+        self._terms_at_stops: dict[tuple[int, int], Array] = {}
+        self._sums_at_stops: dict[tuple[int, int], tuple[bytes, list[list[float]]]] = {}
 
     @staticmethod
-    def _staying(sliders: Sliders, at_slice: int) -> Array:
-        """Slices x labels: whose cuts the sliders on view do not move."""
-        return np.asarray(sliders.own & (np.arange(len(sliders.own)) != OVERALL)[:, None] & (at_slice == OVERALL))
+    def cache_key(sliders: Sliders, slice_index: int) -> tuple[object, ...]:
+        """Return all that a counter depends on in `sliders`. A counter can be reused while this stays equal."""
+        unmoved = _unmoved_cuts(sliders, slice_index)
+        return slice_index, sliders.cuts.shape, unmoved.tobytes(), sliders.cuts.swapaxes(1, 2)[unmoved].tobytes()
 
-    @classmethod
-    def key(cls, sliders: Sliders, at_slice: int) -> tuple[object, ...]:
-        """What a counter takes from the sliders. While that stays the same, so do its tables."""
-        staying = cls._staying(sliders, at_slice)
-        return at_slice, sliders.cuts.shape, staying.tobytes(), sliders.cuts.swapaxes(1, 2)[staying].tobytes()
-
-    def _snapped(self, thresholds: Array) -> Array:
+    def _at_bin_edges(self, thresholds: Array) -> Array:
+        """For a summary, which has counts only at the edges of its bins, move `thresholds` to those edges."""
         scale = self.data.scale
         return thresholds if scale.edges is None else np.unique(scale.stated(scale.effective(scale.cuts(thresholds))))
 
-    def tally(self, side: Side, level: int, thresholds: Array, cuts: Array, label: int | None = None) -> Tally:
-        """With the sliders on view at these thresholds, which have all labels on their last axis, or only `label`."""
-        labels = np.arange(side.labels) if label is None else np.array([label])
+    def count(
+        self, file: RankedFile, level: int, thresholds: Array, cuts: Array, label: int | None = None
+    ) -> CountsAndCost:
+        """Count `file` with the sliders at `thresholds` and `cuts`, of shape (..., labels) or (..., 1) for `label`."""
+        labels = np.arange(file.label_count) if label is None else np.array([label])
 
-        def counted(by_amount: bool) -> Counts:
+        def sum_over_slices(by_amount: bool) -> Counts:
             parts = []
-            for line in self.lines:
-                stays_at = side.cuts(self.rule.thresholds[line, level, labels], self.cuts[line, level, labels])
-                there = np.where(self.staying[line, labels], stays_at, side.cuts(thresholds, cuts))
-                parts.append(side.counts(line, there, label, by_amount))
+            for index in self.slices:
+                slice_cuts = file.cuts(self.rule.thresholds[index, level, labels], self.cuts[index, level, labels])
+                used_cuts = np.where(self.unmoved[index, labels], slice_cuts, file.cuts(thresholds, cuts))
+                parts.append(file.counts(index, used_cuts, label, by_amount))
             return sum(parts[1:], parts[0])
 
-        counts, dataset = counted(by_amount=False), side.decisions.dataset
-        by_amount = counted(by_amount=True) if self.prices and dataset.amounts is not None else counts
-        cost = self.prices.cost(counts, by_amount, labels.tolist()) if self.prices else np.zeros(counts.tp.shape)
-        rows = counts.total if dataset.has_negatives else np.full(counts.tp.shape, side.rows_by_slice[self.lines].sum())
-        return Tally(counts, cost, rows)
+        counts, dataset = sum_over_slices(by_amount=False), file.decisions.dataset
+        shape = counts.tp.shape
+        by_amount = sum_over_slices(by_amount=True) if self.costs and dataset.amounts is not None else counts
+        cost = self.costs.total(counts, by_amount, labels.tolist()) if self.costs else np.zeros(shape)
+        rows = counts.total if dataset.has_negatives else np.full(shape, file.rows_by_slice[self.slices].sum())
+        return CountsAndCost(counts, cost, rows)
 
-    def parts(self, tally: Tally) -> Array:
-        """What adds up over labels, on a new first axis: TP, FP, the cost, a 1 for the mean, and then each measure."""
-        counts = tally.counts
-        counted = (counts.support + counts.flagged > 0) | (not self.skips_absent_labels)
-        return np.array(
-            [counts.tp, counts.fp, tally.cost, counted, *(one.of(tally) * counted for one in self.measures)]
-        )
+    def terms(self, counted: CountsAndCost) -> Array:
+        """Return the terms whose sums over the labels give the averages, in shape (4 + metrics, ..., labels).
+
+        They are TP, FP, the cost, a 1 if the label is part of the macro average, and then each metric's value.
+        """
+        counts = counted.counts
+        in_macro = (counts.support + counts.flagged > 0) | (not self.skips_absent_labels)
+        values = (metric.of(counted) * in_macro for metric in self.metrics)
+        return np.array([counts.tp, counts.fp, counted.cost, in_macro, *values])
 
     @cached_property
     def skips_absent_labels(self) -> bool:
-        """Whether a macro average leaves out a label that is neither true nor flagged."""
-        one_absent = Counts.of(np.array([1, 0]), np.zeros(2), np.array([1, 0]), 1)
-        return not self.data.in_macro(one_absent).all()
+        """Whether a macro average leaves out a label that is neither true nor flagged on any row."""
+        with_an_absent_label = Counts.of(np.array([1, 0]), np.zeros(2), np.array([1, 0]), 1)
+        return not self.data.in_macro(with_an_absent_label).all()
 
-    def following(self, side: int, level: int, own: Array) -> list[list[float]]:
-        """At each global stop, `parts` summed over the labels that follow it."""
-        key, stops = (side, level), self.stops[:, None]
-        if key not in self._at_stops:
-            self._at_stops[key] = self.parts(self.tally(self.sides[side], level, stops, self.data.scale.cuts(stops)))
-        if self._following.get(key, (None,))[0] != own.tobytes():
-            self._following[key] = own.tobytes(), (self._at_stops[key] @ ~own).T.round(9).tolist()
-        return self._following[key][1]
+    def sums_at_global_stops(self, file_index: int, level: int, custom: Array) -> list[list[float]]:
+        """Return, for each stop of the global slider, `terms` summed over the labels that are not `custom`."""
+        key, stops = (file_index, level), self.global_stops[:, None]
+        if key not in self._terms_at_stops:
+            counted = self.count(self.files[file_index], level, stops, self.data.scale.cuts(stops))
+            self._terms_at_stops[key] = self.terms(counted)
+        if key not in self._sums_at_stops or self._sums_at_stops[key][0] != custom.tobytes():
+            sums = self._terms_at_stops[key] @ ~custom
+            self._sums_at_stops[key] = custom.tobytes(), sums.T.round(9).tolist()
+        return self._sums_at_stops[key][1]
 
     @cached_property
-    def untuned(self) -> Array:
-        """`parts` for all labels, with every slice at the default threshold."""
-        at_default = Sliders.at_default(self.data).with_slices(self.rule.by, self.rule.slices)
-        plain = Counter(self.sides, at_default, self.lines[0], self.measures, self.prices)
-        tally = plain.tally(self.sides[0], 0, at_default.rule.thresholds[0, 0], at_default.cuts[0, 0])
-        return np.asarray(self.parts(tally).sum(axis=-1))
+    def sums_at_default(self) -> Array:
+        """The open file's `terms`, summed over all labels, with every slice at the default threshold."""
+        sliders = Sliders.at_default(self.data).with_slices(self.rule.by, self.rule.slices)
+        counter = SliderCounter(self.files, sliders, self.slices[0], self.metrics, self.costs)
+        counted = counter.count(
+            self.files[0], FLAG, sliders.rule.thresholds[OVERALL, FLAG], sliders.cuts[OVERALL, FLAG]
+        )
+        return np.asarray(self.terms(counted).sum(axis=-1))
 
-    def dearest(self, label: int) -> float:
-        """What fills a bar of cost: that of flagging nothing, for each row."""
-        if self.prices is None:
+    def full_bar_cost(self, label: int) -> float:
+        """Return the cost per row that fills the label's bar, which is the cost of flagging nothing."""
+        if self.costs is None:
             return 1.0
-        nothing = np.array([np.inf])
-        tally = self.tally(self.sides[0], 0, nothing, nothing, label)
-        return abs(COST.of(tally).item()) or 1.0
+        infinity = np.array([np.inf])
+        return abs(COST.of(self.count(self.files[0], FLAG, infinity, infinity, label)).item()) or 1.0
 
-    def outside_tokens(self, label: int, cuts: Array) -> Array | None:
-        """What stands in for the true negatives of spans. It is known only for all rows at one cut."""
+    def true_negative_tokens(self, label: int, cuts: Array) -> Array | None:
+        """For spans, return the unflagged tokens outside every true entity. None for other data, or with slices."""
         if not isinstance(self.data, SpanDataset) or self.rule.slices:
             return None
         outside = self.data.outside_tokens[label]
         return np.asarray(outside.total - outside.above(cuts))
 
-    def table(self, label: int) -> str:
-        """As text, made once; the browser parses it only when that slider moves."""
-        if label not in self._tables:
-            self._tables[label] = json.dumps(self._table(label), separators=(",", ":"))
-        return self._tables[label]
+    def label_table(self, label: int) -> str:
+        """Return the label's counts at each of its stops. It is JSON text, which the browser parses only on a drag."""
+        if label not in self._label_tables:
+            self._label_tables[label] = json.dumps(self._label_table(label), separators=(",", ":"))
+        return self._label_tables[label]
 
-    def _table(self, label: int) -> dict[str, Any]:
-        scale, levels = self.data.scale, level_table(self.data, label)
-        steps = None if levels is None else np.unique(scale.stated(levels[1]))
-        stops = (
-            self._snapped(self.track.stops(self.data.ranking[label]))
-            if steps is None
-            else np.union1d(self.stops, steps)
-        )
-        cuts = scale.cuts(stops)
-        table: dict[str, Any] = {"stops": stops.tolist(), "levels": []}
-        for level in self.levels:
-            tallies = (self.tally(side, level, stops[:, None], cuts[:, None], label) for side in self.sides)
-            table["levels"].append([self._columns(tally) for tally in tallies])
-            if (tokens := self.outside_tokens(label, cuts)) is not None:
-                table["levels"][level][0]["tn"] = tokens.tolist()
-        if steps is not None:
-            table |= {"steps": steps.tolist(), "words": [flagged_levels(self.data, label, cut) for cut in cuts]}
-        return table
+    def _label_table(self, label: int) -> dict[str, Any]:
+        scale, score_levels = self.data.scale, level_table(self.data, label)
+        table: dict[str, Any] = {}
+        if score_levels is None:
+            stops = self._at_bin_edges(self.track.stops(self.data.ranking[label]))
+        else:  # The scores take only a few values, so the slider steps from one to the next.
+            steps = np.unique(scale.stated(score_levels[1]))
+            stops = np.union1d(self.global_stops, steps)
+            words = [flagged_levels(self.data, label, cut) for cut in scale.cuts(stops)]
+            table = {"steps": steps.tolist(), "words": words}
+        levels = [self._counts_at_stops(label, level, stops) for level in self.levels]
+        return table | {"stops": stops.tolist(), "levels": levels}
 
-    def _columns(self, tally: Tally) -> dict[str, list[float]]:
-        columns = {"tp": tally.counts.tp, "fp": tally.counts.fp, **({"cost": tally.cost} if self.prices else {})}
-        return {name: values[:, 0].tolist() for name, values in columns.items()}
+    def _counts_at_stops(self, label: int, level: int, stops: Array) -> list[dict[str, list[float]]]:
+        """Return, for each file, the label's TP, FP and any cost at each of `stops`."""
+        cuts, by_file = self.data.scale.cuts(stops), []
+        for file in self.files:
+            counts, cost, _ = self.count(file, level, stops[:, None], cuts[:, None], label)
+            columns = {"tp": counts.tp, "fp": counts.fp} | ({"cost": cost} if self.costs else {})
+            by_file.append({name: values[:, 0].tolist() for name, values in columns.items()})
+        if (tokens := self.true_negative_tokens(label, cuts)) is not None:
+            by_file[0]["tn"] = tokens.tolist()
+        return by_file
+
+
+def _unmoved_cuts(sliders: Sliders, slice_index: int) -> Array:
+    is_named_slice = np.arange(len(sliders.custom)) != OVERALL
+    return np.asarray(sliders.custom & is_named_slice[:, None] & (slice_index == OVERALL))

@@ -1,30 +1,36 @@
-"""What the command line opened. The server runs in its process, so the pages find it here; no visitor names a path."""
+"""The files that were named on the command line.
+
+The server runs in the command's own process, so the pages find the files here. A visitor can never name a path.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from cutline.errors import located
 from cutline.rule.thresholds import Thresholds
-from cutline.workspace.aim import Aim
 from cutline.workspace.files import NO_OPTIONS, Files, Opened
-from cutline.workspace.resuming import adopted, reading_of
+from cutline.workspace.goal_settings import GoalSettings
+from cutline.workspace.saving import load_thresholds, recorded_options
 
 
 @dataclass(frozen=True)
 class Launch:
+    """The files and the thresholds that every new browser starts with."""
+
     files: Files
     thresholds: Thresholds | None
 
     @classmethod
-    def of(cls, main: Opened, companions: Mapping[str, Opened], chosen: Thresholds | None) -> "Launch":
-        """Whatever is wrong with the files is refused here, before a server starts."""
-        files = Files.read(main, reading_of(chosen) if chosen else NO_OPTIONS)
-        if chosen is not None:
+    def of(cls, main: Opened, companions: Mapping[str, Opened], thresholds: Thresholds | None) -> "Launch":
+        """Read all the files now, so that any error is reported before the server starts."""
+        files = Files.read(main, recorded_options(thresholds) if thresholds else NO_OPTIONS)
+        if thresholds is not None:
             with located("the thresholds file"):
-                files = adopted(files, chosen, Aim())[0].files
+                state, _ = load_thresholds(files, thresholds, GoalSettings())
+            files = state.files
         for role, opened in companions.items():
             files = files.with_companion(role, opened)
-        return cls(files, chosen)
+        return cls(files, thresholds)
 
 
 launch: Launch | None = None

@@ -1,7 +1,10 @@
-"""The work as the sliders' JavaScript takes it."""
+"""The JSON data that the sliders in the browser draw. Its keys are the names that the JavaScript uses.
+
+A "side" is the open file or the test file. A "level" is the cut that flags, or the review cut.
+"""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Literal, NamedTuple, TypedDict
 
 import numpy as np
 
@@ -12,29 +15,87 @@ from cutline.phrases import threshold_text
 from cutline.rule.rule import FLAG, OVERALL, REVIEW
 from cutline.stats.missing_truth import unsupported
 from cutline.tuning.outcome import can_count_rows, rows_in_review
-from cutline.workspace.aim import GOAL_FORMS, form_of, forms_for
-from cutline.workspace.counting import Counter, Side
-from cutline.workspace.measures import (
+from cutline.workspace.counting import SliderCounter
+from cutline.workspace.displayed_metrics import (
     COVERAGE,
-    FORMULAS,
     IN_REVIEW,
     PRECISION,
     WORKLOAD,
-    Measure,
-    Shown,
-    Tally,
-    offered,
+    CountsAndCost,
+    DisplayedMetric,
+    MetricLayout,
+    layouts_for,
 )
-from cutline.workspace.view import ORDERS, PAGE, View
-from cutline.workspace.work import Work
+from cutline.workspace.goal_settings import form_of, forms_for
+from cutline.workspace.state import WorkspaceState
+from cutline.workspace.view import LABELS_PER_PAGE, ORDERS, View
 
-MOST_TILES = 6
-ONE_SIDED = ("precision", "npv")  # they need the truth on only one side of the cut
-MEANS = {"macro": "the mean over labels, so that every label counts alike", "micro": "over all decisions together"}
+MAX_TILES = 6
+ONE_SIDED_METRICS = ("precision", "npv")  # They need the truth on only one side of the cut.
+AVERAGE_HELP = {"macro": "the mean over labels, so every label counts equally", "micro": "over all decisions together"}
+
+# How a tile combines the labels. "rows" is counted by the server, since a row counts once for all its labels.
+Average = Literal["macro", "micro", "sum", "rows"]
 
 
-def about_the_data(work: Work, counter: Counter) -> dict[str, Any]:
-    data, track = work.data, counter.track
+class Tile(NamedTuple):
+    """One of the large numbers above the sliders."""
+
+    title: str
+    help: str
+    average: Average
+    metric: DisplayedMetric
+
+
+class LabelRow(TypedDict):
+    """One label's row of the sliders.
+
+    Attributes:
+        own: Whether its threshold is custom.
+        words: For each level, the threshold in words ("6 or more") if the scores take only a few values.
+        counts: TP, FP, TN and the cost, for each level and then each side.
+        totals: The positives, negatives and rows of each side.
+        dearest: The cost that fills its bar.
+        marks: The position and the tooltip of each grey tick, which shows the threshold of another slice.
+        table: See `SliderCounter.label_table`.
+        unsupported: The formulas that this label's truth cannot support.
+    """
+
+    label: int
+    name: str
+    own: bool
+    locked: bool
+    goal: str | None
+    thresholds: list[float]
+    words: list[str | None]
+    counts: list[list[dict[str, float | None]]]
+    totals: list[dict[str, float]]
+    dearest: float
+    band: list[float] | None
+    status: str | None
+    note: str | None
+    marks: list[tuple[float, str]]
+    table: str
+    unsupported: list[str]
+
+
+def board_payload(
+    state: WorkspaceState, view: View, layout: MetricLayout, counter: SliderCounter, listed: list[int]
+) -> dict[str, Any]:
+    """Return the payload for the `listed` labels. The chosen label's row is sent too, even if it is not listed."""
+    return {
+        **_data_part(state, counter),
+        **_controls_part(state, view),
+        **_metrics_part(state, view, layout, counter),
+        **_sliders_part(state, view, counter, list(dict.fromkeys([*listed, view.label]))),
+        "listed": listed,
+        "chosen": view.label,
+    }
+
+
+def _data_part(state: WorkspaceState, counter: SliderCounter) -> dict[str, Any]:
+    data, track = state.data, counter.track
+    ticks = (track.ticks + 0.0).tolist()  # Adding 0.0 turns -0.0 into 0.0.
     return {
         "unit": data.unit,
         "scored": data.kind is not None,
@@ -42,170 +103,196 @@ def about_the_data(work: Work, counter: Counter) -> dict[str, Any]:
         "labels": len(data.names),
         "skipsAbsentLabels": counter.skips_absent_labels,
         "default": data.default,
-        "track": {**vars(track), "ticks": (track.ticks + 0.0).tolist(), "lowerIsPositive": data.spec.lower_is_positive},
+        "track": {**vars(track), "ticks": ticks, "lowerIsPositive": data.spec.lower_is_positive},
     }
 
 
-def about_the_controls(work: Work, view: View) -> dict[str, Any]:
-    rule, (form, number) = work.sliders.rule, form_of(work.aim.goal)
-    forms = {at: GOAL_FORMS[at] for at in forms_for(work.data)}
+def _controls_part(state: WorkspaceState, view: View) -> dict[str, Any]:
+    rule, forms = state.sliders.rule, forms_for(state.data)
+    form_index, number = form_of(state.settings.goal, forms)
     return {
         "goal": {
             "forms": [
-                {"id": at, "title": one.title, "around": one.words and one.words.split("{}")}
-                for at, one in forms.items()
+                {"id": index, "title": form.title, "around": form.prompt and form.prompt.split("{}")}
+                for index, form in forms.items()
             ],
-            "form": form if form in forms else None,
+            "form": form_index,
             "number": number,
-            "text": work.aim.goal,
-            "promise": work.promise,
-            "examples": [one.goal.format(one.usual) for one in forms.values()],
+            "text": state.settings.goal,
+            "promise": _guarantee_text(state),
+            "examples": [form.example for form in forms.values()],
         },
         "view": {
             "search": view.search,
             "order": view.order,
             "orders": list(ORDERS),
             "page": view.page,
-            "size": PAGE,
+            "size": LABELS_PER_PAGE,
             "found": len(view.labels),
         },
         "figures": {
-            "offered": offered(work.data),
-            "shown": view.figures,
-            "asksVolume": view.figures == WORKLOAD,
-            "volume": view.volume,
+            "offered": layouts_for(state.data),
+            "shown": view.layout,
+            "asksVolume": view.layout == WORKLOAD,
+            "volume": view.rows_per_day,
         },
-        "slices": {"names": ["All rows", *(f"{rule.by}: {name}" for name in rule.slices)], "shown": view.at_slice},
-        "leader": "global" if view.at_slice == OVERALL else "overall",
+        "slices": {"names": ["All rows", *(f"{rule.by}: {name}" for name in rule.slices)], "shown": view.slice_index},
+        "leader": "global" if view.slice_index == OVERALL else "overall",
     }
 
 
-def about_the_figures(work: Work, view: View, shown: Shown, counter: Counter) -> dict[str, Any]:
-    measures = counter.measures
+def _guarantee_text(state: WorkspaceState) -> str:
+    """Return the words beside the goal that say whether its constraints will be guaranteed."""
+    if not state.has_constraint:
+        return ""
+    if state.confidence is not None:
+        return f"with {100 * state.confidence:g}% confidence"
+    return "no guarantee" if state.data.weights is None else "no guarantee: rows are weighted"
+
+
+def _metrics_part(state: WorkspaceState, view: View, layout: MetricLayout, counter: SliderCounter) -> dict[str, Any]:
+    metrics = counter.metrics
     tiles = [
-        {"title": title, "help": about, "mean": mean, "measure": measures.index(measure)}
-        | ({"counted": _rows_in_review(work, view, counter)} if mean == "rows" else {})
-        for title, about, mean, measure in _tiles(work, shown)
+        {"title": tile.title, "help": tile.help, "mean": tile.average, "measure": metrics.index(tile.metric)}
+        | ({"counted": _shares_in_review(state, view, counter)} if tile.average == "rows" else {})
+        for tile in _tiles(state, layout)
     ]
     return {
-        "measures": [{**asdict(one), "short": one.title} for one in measures],
-        "bars": [measures.index(one) for one in shown.bars],
-        "lead": measures.index(shown.headline[0]),
+        "measures": [{**asdict(metric), "short": metric.title} for metric in metrics],
+        "bars": [metrics.index(metric) for metric in layout.bars],
+        "lead": metrics.index(layout.headline[0]),
         "tiles": tiles,
-        "untuned": counter.untuned.tolist(),
+        "untuned": counter.sums_at_default.tolist(),
     }
 
 
-def _tiles(work: Work, shown: Shown) -> list[tuple[str, str, str, Measure]]:
-    """Each one's title, help, way of joining the labels, and measure. One label has no macro and micro twins."""
+def _tiles(state: WorkspaceState, layout: MetricLayout) -> list[Tile]:
+    """Return the macro and the micro average of each headline metric, or one tile each if there is one label."""
+    data = state.data
 
-    def tile(measure: Measure, mean: str) -> tuple[str, str, str, Measure]:
-        if len(work.data.names) == 1 or measure.adds_up:
-            return measure.title, measure.help, "sum", measure
-        if measure == IN_REVIEW and can_count_rows(work.data) and (work.study.test or work.data).has_rows:
-            return "Rows in review", f"{measure.help}. A row counts once, however many labels send it.", "rows", measure
-        return f"{mean.title()} {measure.name}", f"{measure.help}: {MEANS[mean]}", mean, measure
+    def tile(metric: DisplayedMetric, average: Average) -> Tile:
+        if len(data.names) == 1 or metric.adds_up:
+            return Tile(metric.title, metric.help, "sum", metric)
+        if metric == IN_REVIEW and can_count_rows(data) and (state.study.test or data).has_rows:
+            help_text = f"{metric.help}. A row counts once, however many labels send it."
+            return Tile("Rows in review", help_text, "rows", metric)
+        return Tile(f"{average.title()} {metric.name}", f"{metric.help}: {AVERAGE_HELP[average]}", average, metric)
 
-    means = ("micro", "macro") if "micro" in work.aim.goal.lower() else ("macro", "micro")
-    tiles = list(dict.fromkeys(tile(measure, mean) for mean in means for measure in shown.headline))
-    if "coverage" in work.data.overall(work.data.ranking.counts(work.sliders.cuts[OVERALL, FLAG])):
-        right = "Answered right", "The share of answered rows whose class is right", "micro", PRECISION
-        tiles[len(shown.headline) :] = [right, (COVERAGE.title, COVERAGE.help, "micro", COVERAGE)]
-    return tiles[:MOST_TILES]
+    averages: list[Average] = ["micro", "macro"] if "micro" in state.settings.goal.lower() else ["macro", "micro"]
+    tiles = list(dict.fromkeys(tile(metric, average) for average in averages for metric in layout.headline))
+    if "coverage" in data.overall(data.ranking.counts(state.sliders.cuts[OVERALL, FLAG])):
+        tiles[len(layout.headline) :] = [
+            Tile("Answered right", "The share of answered rows whose class is right", "micro", PRECISION),
+            Tile(COVERAGE.title, COVERAGE.help, "micro", COVERAGE),
+        ]
+    return tiles[:MAX_TILES]
 
 
-def _rows_in_review(work: Work, view: View, counter: Counter) -> list[float]:
-    """The share of the rows on view, for each side."""
+def _shares_in_review(state: WorkspaceState, view: View, counter: SliderCounter) -> list[float]:
+    """Return, for each side, the weighted share of the rows in view that go to review."""
     shares = []
-    for side in counter.sides:
-        decisions = side.at(work.sliders.rule)
+    for file in counter.files:
+        decisions = file.decisions_at(state.sliders.rule)
         dataset, weights = decisions.dataset, decisions.dataset.row_weights()
-        queued = rows_in_review(dataset, decisions.row_cuts(), decisions.row_cuts(REVIEW))
+        in_review = rows_in_review(dataset, decisions.row_cuts(), decisions.row_cuts(REVIEW))
         weights = np.ones(dataset.rows) if weights is None else weights
-        weights = weights if view.at_slice == OVERALL else weights * (decisions.slice_of_row == view.at_slice)
-        shares.append(float(ratio(weights @ queued, weights.sum())))
+        if view.slice_index != OVERALL:
+            weights = weights * (decisions.slice_of_row == view.slice_index)
+        shares.append(float(ratio(weights @ in_review, weights.sum())))
     return shares
 
 
-def about_the_sliders(work: Work, view: View, counter: Counter, labels: list[int]) -> dict[str, Any]:
-    sliders, line = work.sliders, view.at_slice
-    own = sliders.own[line]
-
-    def tallies_of(side: Side) -> list[Tally]:
-        return [
-            counter.tally(side, at, sliders.rule.thresholds[line, at], sliders.cuts[line, at]) for at in counter.levels
-        ]
-
-    now = [tallies_of(side) for side in counter.sides]
-    lacking = _unsupported(work)
+def _sliders_part(state: WorkspaceState, view: View, counter: SliderCounter, labels: list[int]) -> dict[str, Any]:
+    sliders, slice_index = state.sliders, view.slice_index
+    thresholds, cuts, custom = (array[slice_index] for array in (sliders.rule.thresholds, sliders.cuts, sliders.custom))
+    counted = [
+        [counter.count(file, level, thresholds[level], cuts[level]) for level in counter.levels]
+        for file in counter.files
+    ]
     sides = [
         {
-            "totals": {name: float(values.sum()) for name, values in _totals(tallies[FLAG]).items()},
+            "totals": {name: float(values.sum()) for name, values in _totals(by_level[FLAG]).items()},
             "levels": [
                 {
-                    "now": parts.sum(axis=1).tolist(),
-                    "own": (parts @ own).tolist(),
-                    "following": counter.following(side, level, own),
+                    "now": terms.sum(axis=1).tolist(),
+                    "own": (terms @ custom).tolist(),
+                    "following": counter.sums_at_global_stops(file_index, level, custom),
                 }
-                for level, parts in enumerate(map(counter.parts, tallies))
+                for level, terms in enumerate(map(counter.terms, by_level))
             ],
         }
-        for side, tallies in enumerate(now)
+        for file_index, by_level in enumerate(counted)
     ]
+    misleading = _misleading_formulas(state, counter)
     return {
-        "shared": {"thresholds": sliders.shared.tolist(), "stops": counter.stops.tolist()},
-        "followers": int((~own).sum()),
+        "shared": {"thresholds": sliders.global_thresholds.tolist(), "stops": counter.global_stops.tolist()},
+        "followers": int((~custom).sum()),
         "sides": sides,
-        "unsupported": sorted({formula for formulas in lacking.values() for formula in formulas}),
-        "rows": [_row(work, line, counter, now, label) | {"unsupported": lacking.get(label, [])} for label in labels],
+        "unsupported": sorted({formula for formulas in misleading.values() for formula in formulas}),
+        "rows": [
+            _label_row(state, slice_index, counter, counted, label, misleading.get(label, [])) for label in labels
+        ],
     }
 
 
-def _unsupported(work: Work) -> dict[int, list[str]]:
-    """By label, the formulas that would mislead, since whether a row has truth depends on its score."""
+def _misleading_formulas(state: WorkspaceState, counter: SliderCounter) -> dict[int, list[str]]:
+    """Return, by label, the formulas that would mislead because only rows with certain scores have truth."""
+    formulas = [metric.formula for metric in counter.metrics]
     return {
-        label: [formula for formula in FORMULAS if formula not in ONE_SIDED or formula in keys]
-        for label, keys in unsupported(work.data, work.decisions.row_cuts()).items()
+        label: [formula for formula in formulas if formula not in ONE_SIDED_METRICS or formula in keys]
+        for label, keys in unsupported(state.data, state.decisions.row_cuts()).items()
     }
 
 
-def _totals(tally: Tally) -> dict[str, Array]:
-    return {"positives": tally.counts.support, "negatives": tally.counts.negatives, "rows": tally.rows}
+def _totals(counted: CountsAndCost) -> dict[str, Array]:
+    return {"positives": counted.counts.support, "negatives": counted.counts.negatives, "rows": counted.rows}
 
 
-def _row(work: Work, line: int, counter: Counter, now: list[list[Tally]], label: int) -> dict[str, Any]:
-    sliders, claim = work.sliders, work.claims[label]
-    cuts = sliders.cuts[line, :, label]
-    tokens = counter.outside_tokens(label, cuts)
+def _label_row(
+    state: WorkspaceState,
+    slice_index: int,
+    counter: SliderCounter,
+    counted: list[list[CountsAndCost]],
+    label: int,
+    misleading: list[str],
+) -> LabelRow:
+    """Return one label's row. `counted` has the present counts of all labels, for each side and then each level."""
+    sliders, record = state.sliders, state.tuned_records[label]
+    cuts = sliders.cuts[slice_index, :, label]
+    tokens = counter.true_negative_tokens(label, cuts)
 
-    def counts(tally: Tally, level: int) -> dict[str, float | None]:
-        found = {"tp": tally.counts.tp, "fp": tally.counts.fp, "cost": tally.cost}
-        return {name: values[label].item() for name, values in found.items()} | {
-            "tn": None if tokens is None else tokens[level].item()
-        }
+    def label_counts(by_level: list[CountsAndCost], level: int) -> dict[str, float | None]:
+        counts, cost, _ = by_level[level]
+        tn = None if tokens is None else tokens[level].item()
+        return {"tp": counts.tp[label].item(), "fp": counts.fp[label].item(), "cost": cost[label].item(), "tn": tn}
 
-    return {
-        "label": label,
-        "name": work.data.names[label],
-        "own": bool(sliders.own[line, label]),
-        "locked": bool(sliders.locked[label]),
-        "goal": work.aim.own_goals.get(label),
-        "thresholds": sliders.rule.thresholds[line, :, label].tolist(),
-        "words": [flagged_levels(work.data, label, cut) for cut in cuts],
-        "counts": [[counts(tallies[level], level) for tallies in now] for level in counter.levels],
-        "totals": [{name: values[label].item() for name, values in _totals(one[FLAG]).items()} for one in now],
-        "dearest": counter.dearest(label),
-        "band": work.bands[label] if line == OVERALL else None,
-        "status": claim and claim.status,
-        "note": claim and claim.note,
-        "marks": _marks(work, line, label),
-        "table": counter.table(label),
-    }
+    return LabelRow(
+        label=label,
+        name=state.data.names[label],
+        own=bool(sliders.custom[slice_index, label]),
+        locked=bool(sliders.locked[label]),
+        goal=state.settings.own_goals.get(label),
+        thresholds=sliders.rule.thresholds[slice_index, :, label].tolist(),
+        words=[flagged_levels(state.data, label, cut) for cut in cuts],
+        counts=[[label_counts(by_level, level) for by_level in counted] for level in counter.levels],
+        totals=[{name: values[label].item() for name, values in _totals(side[FLAG]).items()} for side in counted],
+        dearest=counter.full_bar_cost(label),
+        band=state.bands[label] if slice_index == OVERALL else None,
+        status=record.status if record else None,
+        note=record.note if record else None,
+        marks=_other_slices_marks(state, slice_index, label),
+        table=counter.label_table(label),
+        unsupported=misleading,
+    )
 
 
-def _marks(work: Work, line: int, label: int) -> list[tuple[float, str]]:
-    """Beside a slice's threshold, the overall one; beside the overall one, those of the slices that have left it."""
-    rule = work.sliders.rule
-    others = [OVERALL] if line != OVERALL else np.flatnonzero(work.sliders.own[:, label]).tolist()
+def _other_slices_marks(state: WorkspaceState, slice_index: int, label: int) -> list[tuple[float, str]]:
+    """On a slice's slider, mark the overall threshold. On the overall slider, mark the slices' custom thresholds."""
+    rule = state.sliders.rule
+    marked = [OVERALL] if slice_index != OVERALL else np.flatnonzero(state.sliders.custom[:, label]).tolist()
     names, thresholds = ("overall", *rule.slices), rule.thresholds[:, FLAG, label].tolist()
-    return [(thresholds[at], f"{names[at]}: {threshold_text(thresholds[at])}") for at in others if at != line]
+    return [
+        (thresholds[index], f"{names[index]}: {threshold_text(thresholds[index])}")
+        for index in marked
+        if index != slice_index
+    ]

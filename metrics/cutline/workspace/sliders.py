@@ -1,4 +1,4 @@
-"""Thresholds as a person sets them: a global one, the labels that have left it, and the labels that are locked."""
+"""The thresholds as the sliders hold them: a global threshold, custom thresholds and locks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,132 +11,162 @@ from cutline.data.dataset import Dataset
 from cutline.measures.curves import Track
 from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
 
-NEW_BAND = 0.12  # of a slider's length: a new review band is wide enough to see and to take hold of
+NEW_BAND_WIDTH = 0.12  # As a share of a slider's length. A new review band must be wide enough to see and to drag.
 
 
 @dataclass(frozen=True, eq=False)
 class Sliders:
-    """A label follows `shared` until it has a threshold of its own, and a slice follows its label's overall one."""
+    """The position of every slider. Each method that moves one returns new `Sliders`.
+
+    A label uses the global threshold until it gets a custom one. In the same way, a slice uses its label's overall
+    threshold until it gets a custom one. A level is the cut that flags (`FLAG`), or the review cut (`REVIEW`).
+
+    Attributes:
+        rule: The thresholds and cuts that result, each of shape (slices, levels, labels).
+        global_thresholds: Shape (levels,).
+        custom: Which thresholds are custom, as booleans of shape (slices, labels).
+        locked: Booleans of shape (labels,). The overall threshold of a locked label is always custom.
+    """
 
     data: Dataset
     rule: Rule
-    shared: Array  # a threshold for each level
-    own: Array  # slices x labels
-    locked: Array  # labels; a locked label has its own threshold
+    global_thresholds: Array
+    custom: Array
+    locked: Array
 
     @classmethod
     def at_default(cls, data: Dataset) -> Self:
         return cls.of(data, Rule.at_thresholds(data.spec, np.full(len(data.names), data.default)))
 
     @classmethod
-    def of(cls, data: Dataset, rule: Rule, shared: Sequence[float] | None = None) -> Self:
-        """`rule` is in the data's units and order. Whatever stands just where its leader does, follows it."""
+    def of(cls, data: Dataset, rule: Rule, global_thresholds: Sequence[float] | None = None) -> Self:
+        """Put the sliders at `rule`, which must be in the units and the label order of `data`.
+
+        A threshold becomes custom only if it differs from the one that it would otherwise use.
+        """
         cuts = rule.cuts_on(data.scale)
-        if shared is None or len(shared) != cuts.shape[1]:
-            all_alike = (cuts[OVERALL] == cuts[OVERALL, :, :1]).all()
-            shared = rule.thresholds[OVERALL, :, 0].tolist() if all_alike else [data.default] * cuts.shape[1]
-        thresholds, shared_cuts = _settled(data, np.array(shared, np.float64))
-        own = (cuts != cuts[OVERALL]).any(axis=1)
-        own[OVERALL] = (cuts[OVERALL] != shared_cuts[:, None]).any(axis=0)
-        return cls(data, replace(rule, cuts=cuts), thresholds, own, np.zeros(len(data.names), bool))
+        levels = cuts.shape[1]
+        if global_thresholds is None or len(global_thresholds) != levels:
+            all_equal = (cuts[OVERALL] == cuts[OVERALL, :, :1]).all()
+            global_thresholds = rule.thresholds[OVERALL, :, 0].tolist() if all_equal else [data.default] * levels
+        thresholds, global_cuts = _thresholds_and_cuts(data, np.array(global_thresholds, np.float64))
+        custom = (cuts != cuts[OVERALL]).any(axis=1)
+        custom[OVERALL] = (cuts[OVERALL] != global_cuts[:, None]).any(axis=0)
+        return cls(data, replace(rule, cuts=cuts), thresholds, custom, np.zeros(len(data.names), bool))
 
     @property
     def cuts(self) -> Array:
-        """Slices x levels x labels."""
+        """The thresholds in the scores' own units, of shape (slices, levels, labels)."""
         assert self.rule.cuts is not None
         return self.rule.cuts
 
     def same_as(self, other: "Sliders") -> bool:
-        ours, theirs = ((one.shared, one.own, one.locked, one.cuts) for one in (self, other))
-        return self.rule.by == other.rule.by and all(map(np.array_equal, ours, theirs))
+        arrays = ("global_thresholds", "custom", "locked", "cuts")
+        same_arrays = all(np.array_equal(getattr(self, name), getattr(other, name)) for name in arrays)
+        return same_arrays and self.rule.by == other.rule.by
 
-    def with_shared(self, threshold: float, level: int = FLAG) -> Self:
-        shared = self.shared.copy()
-        shared[level] = threshold
-        shared, cuts = _settled(self.data, shared)
-        _keep_review_below(shared, cuts)
-        return replace(self, shared=shared)._followed()
+    def with_global(self, threshold: float, level: int = FLAG) -> Self:
+        thresholds = self.global_thresholds.copy()
+        thresholds[level] = threshold
+        thresholds, cuts = _thresholds_and_cuts(self.data, thresholds)
+        _clip_review_cuts(thresholds, cuts)
+        return replace(self, global_thresholds=thresholds)._propagated()
 
-    def with_own(self, labels: Array, thresholds: Array, level: int = FLAG, at_slice: int = OVERALL) -> Self:
-        return self.with_cuts(labels, *_settled(self.data, thresholds), level, at_slice)
+    def with_thresholds(self, labels: Array, thresholds: Array, level: int = FLAG, slice_index: int = OVERALL) -> Self:
+        """Give `labels` these custom thresholds. Locked labels do not move."""
+        return self.with_cuts(labels, *_thresholds_and_cuts(self.data, thresholds), level, slice_index)
 
     def with_cuts(
-        self, labels: Array, thresholds: Array, cuts: Array, level: int = FLAG, at_slice: int = OVERALL
+        self, labels: Array, thresholds: Array, cuts: Array, level: int = FLAG, slice_index: int = OVERALL
     ) -> Self:
-        """Locked labels stay where they are."""
-        free = ~self.locked[labels]
-        place = at_slice, level, labels[free]
-        all_thresholds, all_cuts, own = self.rule.thresholds.copy(), self.cuts.copy(), self.own.copy()
-        all_thresholds[place], all_cuts[place], own[at_slice, labels[free]] = thresholds[free], cuts[free], True
-        _keep_review_below(all_thresholds[at_slice], all_cuts[at_slice])
-        return self._with_tables(all_thresholds, all_cuts, own)
+        """Do the same as `with_thresholds`, for a caller that knows the exact cuts."""
+        unlocked = ~self.locked[labels]
+        index = slice_index, level, labels[unlocked]
+        all_thresholds, all_cuts, custom = self.rule.thresholds.copy(), self.cuts.copy(), self.custom.copy()
+        all_thresholds[index], all_cuts[index] = thresholds[unlocked], cuts[unlocked]
+        custom[slice_index, labels[unlocked]] = True
+        _clip_review_cuts(all_thresholds[slice_index], all_cuts[slice_index])
+        return self._with_arrays(all_thresholds, all_cuts, custom)
 
-    def following(self, label: int, at_slice: int = OVERALL) -> Self:
-        own = self.own.copy()
-        own[at_slice, label] &= self.locked[label]
-        return replace(self, own=own)._followed()
+    def without_custom(self, label: int, slice_index: int = OVERALL) -> Self:
+        """Drop the custom threshold of `label` in one slice, unless the label is locked."""
+        custom = self.custom.copy()
+        custom[slice_index, label] &= self.locked[label]
+        return replace(self, custom=custom)._propagated()
 
     def with_lock(self, labels: Array, locked: bool = True) -> Self:
-        own, locks = self.own.copy(), self.locked.copy()
+        custom, locks = self.custom.copy(), self.locked.copy()
         locks[labels] = locked
-        own[OVERALL] |= locks
-        return replace(self, own=own, locked=locks)
+        custom[OVERALL] |= locks
+        return replace(self, custom=custom, locked=locks)
 
     def reset(self) -> Self:
-        """The default threshold for all that is not locked, with an empty review band."""
-        shared, _ = _settled(self.data, np.full(len(self.shared), self.data.default))
-        return replace(self, shared=shared, own=self.own & self.locked)._followed()
+        """Put every unlocked label at the default threshold, with an empty review band."""
+        thresholds, _ = _thresholds_and_cuts(self.data, np.full(len(self.global_thresholds), self.data.default))
+        return replace(self, global_thresholds=thresholds, custom=self.custom & self.locked)._propagated()
 
-    def with_review(self, wanted: bool) -> Self:
-        if wanted == self.rule.has_review:
+    def with_review(self, has_review: bool) -> Self:
+        """Add or remove the review level. A new review band starts with a width of `NEW_BAND_WIDTH`."""
+        if has_review == self.rule.has_review:
             return self
-        if not wanted:
-            unreviewed = replace(self, shared=self.shared[:REVIEW])
-            return unreviewed._with_tables(self.rule.thresholds[:, :REVIEW], self.cuts[:, :REVIEW], self.own)
-        thresholds, cuts = _settled(self.data, _a_little_easier(self.data, self.rule.thresholds))
-        shared, _ = _settled(self.data, np.append(self.shared, _a_little_easier(self.data, self.shared)))
-        both = np.hstack([self.rule.thresholds, thresholds]), np.hstack([self.cuts, cuts])
-        _keep_review_below(*(table.swapaxes(0, 1) for table in both))
-        return replace(self, shared=shared)._with_tables(*both, self.own).with_shared(self.shared[FLAG])
+        if not has_review:
+            one_level = replace(self, global_thresholds=self.global_thresholds[:REVIEW])
+            return one_level._with_arrays(self.rule.thresholds[:, :REVIEW], self.cuts[:, :REVIEW], self.custom)
+        data = self.data
+        review_thresholds, review_cuts = _thresholds_and_cuts(data, _new_review_thresholds(data, self.rule.thresholds))
+        thresholds, cuts = np.hstack([self.rule.thresholds, review_thresholds]), np.hstack([self.cuts, review_cuts])
+        _clip_review_cuts(thresholds.swapaxes(0, 1), cuts.swapaxes(0, 1))
+        both_globals = np.append(self.global_thresholds, _new_review_thresholds(data, self.global_thresholds))
+        two_levels = replace(self, global_thresholds=_thresholds_and_cuts(data, both_globals)[0])
+        return two_levels._with_arrays(thresholds, cuts, self.custom).with_global(self.global_thresholds[FLAG])
 
     def with_slices(self, by: str | None, slices: tuple[str, ...]) -> Self:
-        """Each slice starts out following the overall thresholds."""
+        """Slice the rule by another column. Every slice starts at the overall thresholds."""
         if (by, slices) == (self.rule.by, self.rule.slices):
             return self
-        lines = [OVERALL] * (1 + len(slices))
-        own = self.own[lines] & (np.arange(len(lines)) == OVERALL)[:, None]
+        overall = [OVERALL] * (1 + len(slices))
+        custom = self.custom[overall] & (np.arange(len(overall)) == OVERALL)[:, None]
         sliced = replace(self, rule=replace(self.rule, by=by, slices=slices))
-        return sliced._with_tables(self.rule.thresholds[lines], self.cuts[lines], own)
+        return sliced._with_arrays(self.rule.thresholds[overall], self.cuts[overall], custom)
 
     def keeping_locked(self, earlier: "Sliders") -> Self:
-        """These thresholds, but for the labels that are locked in `earlier`."""
-        kept = earlier.with_review(self.rule.has_review).with_slices(self.rule.by, self.rule.slices)
-        tables = ((kept.rule.thresholds, self.rule.thresholds), (kept.cuts, self.cuts), (kept.own, self.own))
-        return replace(self, locked=kept.locked)._with_tables(*(np.where(kept.locked, *pair) for pair in tables))
+        """Return these sliders, except that the labels locked in `earlier` stay as they were there."""
+        earlier = earlier.with_review(self.rule.has_review).with_slices(self.rule.by, self.rule.slices)
+        thresholds = np.where(earlier.locked, earlier.rule.thresholds, self.rule.thresholds)
+        cuts = np.where(earlier.locked, earlier.cuts, self.cuts)
+        custom = np.where(earlier.locked, earlier.custom, self.custom)
+        return replace(self, locked=earlier.locked)._with_arrays(thresholds, cuts, custom)
 
-    def carried_to(self, data: Dataset, places: Array) -> Self:
-        """The same thresholds on another reading of the file, whose labels are at `places` among ours, or -1."""
-        known = places >= 0
-        rule = self.rule.for_labels(data.spec, places, data.default)
-        carried = replace(
-            self, data=data, rule=rule, own=self.own[:, places] & known, locked=self.locked[places] & known
-        )
-        return carried._followed()
+    def with_data(self, data: Dataset, old_indices: Array) -> Self:
+        """Carry the thresholds over to `data`, which is the same file read with other options.
 
-    def _with_tables(self, thresholds: Array, cuts: Array, own: Array) -> Self:
-        return replace(self, rule=replace(self.rule, thresholds=thresholds, cuts=cuts), own=own)._followed()
+        `old_indices` has the index in the present data of each label of `data`, or -1 for a new label.
+        """
+        is_known = old_indices >= 0
+        rule = self.rule.for_labels(data.spec, old_indices, data.default)
+        custom, locked = self.custom[:, old_indices] & is_known, self.locked[old_indices] & is_known
+        return replace(self, data=data, rule=rule, custom=custom, locked=locked)._propagated()
 
-    def _followed(self) -> Self:
-        def followed(table: Array, shared: Array) -> Array:
-            overall = np.where(self.own[OVERALL], table[OVERALL], shared[:, None])
-            return np.where(self.own[:, None], table, overall)
+    def _with_arrays(self, thresholds: Array, cuts: Array, custom: Array) -> Self:
+        return replace(self, rule=replace(self.rule, thresholds=thresholds, cuts=cuts), custom=custom)._propagated()
 
-        thresholds, cuts = map(followed, (self.rule.thresholds, self.cuts), _settled(self.data, self.shared))
+    def _propagated(self) -> Self:
+        """Fill in every threshold that is not custom: a label's from the global one, and a slice's from its label's."""
+
+        def filled(values: Array, global_values: Array) -> Array:
+            overall = np.where(self.custom[OVERALL], values[OVERALL], global_values[:, None])
+            return np.where(self.custom[:, None], values, overall)
+
+        global_thresholds, global_cuts = _thresholds_and_cuts(self.data, self.global_thresholds)
+        thresholds, cuts = filled(self.rule.thresholds, global_thresholds), filled(self.cuts, global_cuts)
         return replace(self, rule=replace(self.rule, thresholds=thresholds, cuts=cuts))
 
 
-def _settled(data: Dataset, thresholds: Array) -> tuple[Array, Array]:
-    """Thresholds and their cuts. A summary knows its counts only at the edges of its bins, so they go there."""
+def _thresholds_and_cuts(data: Dataset, thresholds: Array) -> tuple[Array, Array]:
+    """Return a copy of `thresholds`, and their cuts.
+
+    A summary has counts only at the edges of its bins, so for a summary both are moved to an edge.
+    """
     scale = data.scale
     cuts = np.array(scale.cuts(thresholds))
     if scale.edges is None:
@@ -144,15 +174,16 @@ def _settled(data: Dataset, thresholds: Array) -> tuple[Array, Array]:
     return scale.stated(scale.effective(cuts)), scale.effective(cuts)
 
 
-def _keep_review_below(thresholds: Array, cuts: Array) -> None:
-    """In place. Levels run along the first axis."""
+def _clip_review_cuts(thresholds: Array, cuts: Array) -> None:
+    """Lower, in place, any review cut that is above the cut that flags. Both arrays have shape (levels, ...)."""
     crossed = cuts[REVIEW:] > cuts[FLAG]
-    for table in (thresholds, cuts):
-        table[REVIEW:] = np.where(crossed, table[FLAG], table[REVIEW:])
+    for values in (thresholds, cuts):
+        values[REVIEW:] = np.where(crossed, values[FLAG], values[REVIEW:])
 
 
-def _a_little_easier(data: Dataset, thresholds: Array) -> Array:
+def _new_review_thresholds(data: Dataset, thresholds: Array) -> Array:
+    """Return the slider stops that lie `NEW_BAND_WIDTH` from `thresholds`, on the side that lets more rows pass."""
     track = Track.of(data.ranking)
-    step = NEW_BAND if data.spec.lower_is_positive else -NEW_BAND
-    stops = track.shared_stops
-    return np.asarray(stops.take(track.position(stops).searchsorted(track.position(thresholds) + step), mode="clip"))
+    step = NEW_BAND_WIDTH if data.spec.lower_is_positive else -NEW_BAND_WIDTH
+    stop_indices = track.position(track.shared_stops).searchsorted(track.position(thresholds) + step)
+    return np.asarray(track.shared_stops.take(stop_indices, mode="clip"))

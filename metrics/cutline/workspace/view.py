@@ -1,4 +1,4 @@
-"""What the user is looking at. None of it is work, so none of it is undone or exported."""
+"""What the user is looking at: the chosen label and slice, and the search, order and page of the list of labels."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,16 +10,17 @@ from cutline.arrays import Array
 from cutline.data.decisions import Decisions
 from cutline.diagnosis.verdicts import Bands, best_f1
 from cutline.rule.rule import OVERALL
-from cutline.workspace.measures import FOR_THE_GOAL
+from cutline.workspace.displayed_metrics import FOR_THE_GOAL
 
-PAGE = 40
+LABELS_PER_PAGE = 40
 
 
-def _room_to_gain(decisions: Decisions) -> Array:
+def _possible_f1_gain(decisions: Decisions) -> Array:
     best = [best_f1(decisions.dataset, label)[0] for label in range(len(decisions.dataset.names))]
-    return np.asarray(decisions.counts.f1 - best)
+    return np.asarray(best - decisions.counts.f1)
 
 
+# Each function returns a sort key for every label.
 ORDERS: dict[str, Callable[[Decisions], Array]] = {
     "file order": lambda decisions: np.arange(len(decisions.dataset.names)),
     "name": lambda decisions: np.array([name.casefold() for name in decisions.dataset.names]),
@@ -27,32 +28,50 @@ ORDERS: dict[str, Callable[[Decisions], Array]] = {
     "fewest positives": lambda decisions: decisions.counts.support,
     "lowest F1": lambda decisions: decisions.counts.f1,
     "highest F1": lambda decisions: -decisions.counts.f1,
-    "room to gain": _room_to_gain,
+    "most F1 to gain": lambda decisions: -_possible_f1_gain(decisions),
 }
 
 
 @dataclass
 class View:
-    labels: Array  # as searched and sorted. The order is fixed when chosen, so that rows never jump under the pointer.
+    """The choices that change only what is shown. They are neither undone nor exported.
+
+    Attributes:
+        labels: The indices of the labels that match `search`, in `order`. They are sorted only when the user asks, so
+            that a row never jumps away from the pointer during a drag.
+        label: The index of the chosen label.
+        layout: Which metrics the sliders show. It is one of `layouts_for(data)`.
+        clicked_outcome: The cell of the 2x2 that was clicked, such as "fp", until the Errors page has listed its rows.
+        choices: The last value of each menu on the pages, by the menu's name.
+    """
+
+    labels: Array
     search: str = ""
     order: str = next(iter(ORDERS))
     page: int = 0
     label: int = 0
-    at_slice: int = OVERALL
-    figures: str = FOR_THE_GOAL
-    volume: float | None = None  # rows a day
+    slice_index: int = OVERALL
+    layout: str = FOR_THE_GOAL
+    rows_per_day: float | None = None
     bands: Bands = field(default_factory=Bands)
-    wanted_rows: str | None = None  # the cell of the 2x2 that was clicked, until a page has listed it
-    picks: dict[str, Any] = field(default_factory=dict)  # what the pages' own menus were left at
+    clicked_outcome: str | None = None
+    choices: dict[str, Any] = field(default_factory=dict)
 
     @property
-    def listed(self) -> list[int]:
-        return list(self.labels[self.page * PAGE : (self.page + 1) * PAGE].tolist())
+    def picks(self) -> dict[str, Any]:  # TRANSITIONAL
+        return self.choices
 
-    def list_by(self, decisions: Decisions, search: str, order: str) -> None:
-        found = np.flatnonzero([search.casefold() in name.casefold() for name in decisions.dataset.names])
-        self.labels = found[np.argsort(ORDERS[order](decisions)[found], kind="stable")]
+    @property
+    def labels_on_page(self) -> list[int]:
+        first = self.page * LABELS_PER_PAGE
+        return list(self.labels[first : first + LABELS_PER_PAGE].tolist())
+
+    def filter_and_sort(self, decisions: Decisions, search: str, order: str) -> None:
+        """List the labels whose names contain `search`, sorted by one of `ORDERS`, and go to the first page."""
+        matches = np.flatnonzero([search.casefold() in name.casefold() for name in decisions.dataset.names])
+        self.labels = matches[np.argsort(ORDERS[order](decisions)[matches], kind="stable")]
         self.search, self.order, self.page = search, order, 0
 
-    def turn_to(self, page: int) -> None:
-        self.page = max(0, min(page, (len(self.labels) - 1) // PAGE))
+    def go_to_page(self, page: int) -> None:
+        last_page = (len(self.labels) - 1) // LABELS_PER_PAGE
+        self.page = max(0, min(page, last_page))

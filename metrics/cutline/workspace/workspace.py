@@ -1,17 +1,19 @@
-"""One person's work and every action on it. The pages and the notebook widget only draw it."""
+"""One user's workspace: its state, and every action on it. The pages and the notebook widget only draw it."""
 
 import threading
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from cutline.data.decisions import Decisions
 from cutline.data.population import Population
 from cutline.data.slicing import Slicing
 from cutline.data.spans import SpanDataset
 from cutline.errors import InputError, located
+from cutline.messages import Message
 from cutline.phrases import quoted, threshold_text
 from cutline.reading.options import ReadOptions, read_names
 from cutline.reading.source import Source
@@ -20,24 +22,28 @@ from cutline.rule.rule import FLAG, OVERALL
 from cutline.rule.thresholds import Thresholds
 from cutline.rule.thresholds_file import read_thresholds
 from cutline.rule.thresholds_writing import to_text
-from cutline.workspace import resuming, tuning
-from cutline.workspace.aim import GOAL_FORMS, USUAL_REVIEW, Aim
-from cutline.workspace.board import Board
+from cutline.workspace import saving, tuning
+from cutline.workspace.counting import RankedFile, SliderCounter, ranked_files
+from cutline.workspace.displayed_metrics import FOR_THE_GOAL, LabelCosts, MetricLayout, layouts_for
 from cutline.workspace.files import COMPANIONS, NO_OPTIONS, Files, Opened, overlaid
-from cutline.workspace.history import History
-from cutline.workspace.measures import FOR_THE_GOAL, offered
+from cutline.workspace.goal_settings import DEFAULT_REVIEW_GOAL, GOAL_FORMS, GoalSettings
+from cutline.workspace.payload import board_payload
 from cutline.workspace.production import Production
-from cutline.workspace.remarks import Remark, remark_on
 from cutline.workspace.sliders import Sliders
+from cutline.workspace.state import UndoHistory, WorkspaceState, can_be_reviewed
+from cutline.workspace.status_line import StatusLine, status_line
 from cutline.workspace.view import View
-from cutline.workspace.wording import error_sentence
-from cutline.workspace.work import Work, can_be_reviewed
+from cutline.workspace.wording import error_sentence, for_a_page
 
-MOST_CLIENTS = 50  # each visit to a page with sliders is one
+if TYPE_CHECKING:
+    from cutline.diagnosis.comparison import Comparison
+
+Result = TypeVar("Result")
+MAX_CLIENTS = 50  # Each visit to a page that has sliders is a new client.
 
 
 class Notice(NamedTuple):
-    """What the last action did, where the screen alone would not show it."""
+    """A message about the last action, for a result that the screen alone would not show."""
 
     text: str
     is_warning: bool = False
@@ -45,302 +51,413 @@ class Notice(NamedTuple):
 
 
 class Workspace:
-    """An action does all it should, or raises `InputError` and changes nothing. Whatever it did can be undone."""
+    """The state of one user's session, with the actions that change it.
 
-    def __init__(self, files: Files, chosen: Thresholds | None = None) -> None:
-        work, remarks = (Work.on(files), []) if chosen is None else resuming.adopted(files, chosen, Aim())
-        self.history, self.board = History(work), Board()
-        self.view, self.opening = View(np.arange(len(work.data.names))), uuid.uuid4().hex
-        self.notice = Notice(" ".join(remarks), is_warning=True, can_be_undone=False) if remarks else None
-        self.refusal: str | None = None  # of the last action from the sliders
-        self.production: Production | None = None  # watched beside the work, and no part of it
+    An action either completes or raises `InputError` and changes nothing. Every change to `state` can be undone.
+
+    Attributes:
+        view: What the user is looking at. It is neither undone nor exported.
+        data_id: A random id that changes whenever other data is opened. An action from the browser carries the id that
+            it was made under, and is dropped if that is no longer current.
+        refusal: The error of the last action from the sliders, if that action failed.
+        production: The production scores on the Watch page. They are not part of `state`.
+        acknowledged: For each client, the number of its last action that has been handled.
+    """
+
+    def __init__(self, files: Files, thresholds: Thresholds | None = None) -> None:
+        state, warnings = WorkspaceState.at_default(files), list[str]()
+        if thresholds is not None:
+            state, warnings = saving.load_thresholds(files, thresholds, GoalSettings())
+        self.history = UndoHistory(state)
+        self.view = View(np.arange(len(state.data.names)))
+        self.data_id = uuid.uuid4().hex
+        self.notice = Notice(_paragraph(warnings), is_warning=True, can_be_undone=False) if warnings else None
+        self.refusal: str | None = None
+        self.production: Production | None = None
         self.acknowledged: dict[str, int] = {}
         self.lock = threading.RLock()
+        self._cache: dict[str, tuple[object, Any]] = {}
 
     @property
-    def work(self) -> Work:
-        return self.history.now
+    def state(self) -> WorkspaceState:
+        return self.history.current
 
     def thresholds(self) -> Thresholds:
-        """What the sliders show, as it is exported."""
+        """Return the thresholds on the sliders, as they are exported."""
         with self.lock:
-            return resuming.exported(self.work)
+            return saving.export_thresholds(self.state)
 
     def thresholds_text(self) -> str:
-        chosen = self.thresholds()
-        return to_text(chosen.rule, chosen.record)
+        """Return the content of the thresholds.json that the user downloads."""
+        thresholds = self.thresholds()
+        return to_text(thresholds.rule, thresholds.record)
 
-    # Steps
+    # Results that are slow to compute, and are kept from one move of a slider to the next
 
-    def take(self, what: str, work: Work, notice: str = "", warnings: Sequence[str] = ()) -> None:
-        before = self.work
-        self._changing(lambda: self.history.take(what, work))
+    def cached(self, name: str, key: object, compute: Callable[[], Result]) -> Result:
+        """Return the result that is kept under `name`. It is computed again whenever `key` changes."""
+        if name not in self._cache or self._cache[name][0] != key:
+            self._cache[name] = key, compute()
+        result: Result = self._cache[name][1]
+        return result
+
+    def _ranked_files(self) -> tuple[list[RankedFile], str | None]:
+        state, rule = self.state, self.state.sliders.rule
+        key = state.data, state.study.test, rule.by, rule.slices
+        return self.cached("ranked files", key, lambda: ranked_files(state))
+
+    def test_decisions(self) -> Decisions | None:
+        """Return the sliders' thresholds applied to the test file, or None if there is no usable test file."""
+        files, _ = self._ranked_files()
+        return files[1].decisions_at(self.state.sliders.rule) if len(files) > 1 else None
+
+    def test_file_problem(self) -> str | None:
+        """Return a sentence on why the test file has no metrics, such as a weight column that it lacks."""
+        _, cause = self._ranked_files()
+        return cause and Message("No metrics are shown for ", cause)
+
+    def comparison(self, state: WorkspaceState | None = None) -> "Comparison":
+        """Compare the open model with the other models, in `state` or else in the current state."""
+        state = state or self.state
+        key = state.data, state.study.rivals, state.settings
+        return self.cached("comparison", key, lambda: tuning.compare_models(state))
+
+    def _layout(self) -> MetricLayout:
+        state, view = self.state, self.view
+        return MetricLayout.of(view.layout, state.settings.goal, state.sliders.rule.has_review, view.rows_per_day)
+
+    def counter(self) -> SliderCounter:
+        """Return the counter for the rows and the metrics in view."""
+        files, _ = self._ranked_files()
+        sliders, slice_index = self.state.sliders, self.view.slice_index
+        metrics, costs = self._layout().metrics, LabelCosts.of(self.state.settings)
+        key = files, metrics, costs, SliderCounter.cache_key(sliders, slice_index)
+        return self.cached("counter", key, lambda: SliderCounter(files, sliders, slice_index, metrics, costs))
+
+    # Undo and redo
+
+    def commit(self, action: str, state: WorkspaceState, notice: str = "", warnings: Sequence[str] = ()) -> None:
+        """Make `state` the current state, as one step that can be undone.
+
+        Args:
+            action: Names the step on the Undo button, such as "move 'joy'".
+            notice: A confirmation to show. Any `warnings` follow it.
+        """
+        before = self.state
+        self._change_state(lambda: self.history.push(action, state))
         if notice or warnings:
-            self.notice = Notice(" ".join([notice, *warnings]).strip(), bool(warnings), self.work is not before)
+            self.notice = Notice(_paragraph([notice, *warnings]), bool(warnings), self.state is not before)
 
     def undo(self) -> None:
-        self._changing(self.history.undo)
+        self._change_state(self.history.undo)
 
     def redo(self) -> None:
-        self._changing(self.history.redo)
+        self._change_state(self.history.redo)
 
-    def _changing(self, change: Callable[[], None]) -> None:
+    def _change_state(self, change: Callable[[], None]) -> None:
+        """Run `change`, and then reset the parts of the view that no longer fit the state."""
         with self.lock:
-            before = self.work
+            before = self.state
             change()
             self.notice = self.refusal = None
-            now, view = self.work, self.view
-            if now.study.data is not before.study.data:  # actions still on their way were meant for other labels
-                self.opening = uuid.uuid4().hex
-            if now.data.names != before.data.names:
-                figures = view.figures if view.figures in offered(now.data) else FOR_THE_GOAL
-                self.view = View(np.arange(len(now.data.names)), figures=figures, volume=view.volume, bands=view.bands)
-            if now.sliders.rule.slices != before.sliders.rule.slices:
-                self.view.at_slice = OVERALL
+            after, view = self.state, self.view
+            if after.study.data is not before.study.data:
+                self.data_id = uuid.uuid4().hex
+            if after.data.names != before.data.names:
+                layout = view.layout if view.layout in layouts_for(after.data) else FOR_THE_GOAL
+                labels = np.arange(len(after.data.names))
+                self.view = View(labels, layout=layout, rows_per_day=view.rows_per_day, bands=view.bands)
+            if after.sliders.rule.slices != before.sliders.rule.slices:
+                self.view.slice_index = OVERALL
 
-    def _slide(self, what: str, sliders: Sliders) -> None:
-        self.take(what, replace(self.work, sliders=sliders))
+    def _commit_sliders(self, action: str, sliders: Sliders) -> None:
+        self.commit(action, replace(self.state, sliders=sliders))
 
-    def _name(self, label: int) -> str:
-        return quoted(self.work.data.names[label])
+    def _quoted_name(self, label: int) -> str:
+        return quoted(self.state.data.names[label])
 
     # Thresholds
 
-    def set_shared(self, threshold: float, level: int = FLAG) -> None:
-        self._slide("move the global threshold", self.work.sliders.with_shared(threshold, level))
+    def set_global_threshold(self, threshold: float, level: int = FLAG) -> None:
+        self._commit_sliders("move the global threshold", self.state.sliders.with_global(threshold, level))
 
-    def set_own(self, label: int, threshold: float, level: int = FLAG) -> None:
-        self._need_unlocked(label)
-        moved = self.work.sliders.with_own(np.array([label]), np.array([threshold], float), level, self.view.at_slice)
-        self._slide(f"move {self._name(label)}", moved)
+    def set_threshold(self, label: int, threshold: float, level: int = FLAG) -> None:
+        """Give `label` a custom threshold in the slice that is in view, and choose that label."""
+        self._require_unlocked(label)
+        labels, thresholds = np.array([label]), np.array([threshold], float)
+        moved = self.state.sliders.with_thresholds(labels, thresholds, level, self.view.slice_index)
+        self._commit_sliders(f"move {self._quoted_name(label)}", moved)
         self.choose(label)
 
-    def _need_unlocked(self, label: int) -> None:
-        if self.work.sliders.locked[label]:
-            raise InputError(f"{self._name(label)} is locked. Unlock it to move it.")
+    def _require_unlocked(self, label: int) -> None:
+        if self.state.sliders.locked[label]:
+            raise InputError(f"{self._quoted_name(label)} is locked. Unlock it to move it.")
 
-    def follow(self, label: int) -> None:
-        self._slide(f"hand {self._name(label)} back", self.work.sliders.following(label, self.view.at_slice))
+    def reset_label(self, label: int) -> None:
+        """Drop the custom threshold of `label` in the slice that is in view."""
+        sliders = self.state.sliders.without_custom(label, self.view.slice_index)
+        self._commit_sliders(f"reset {self._quoted_name(label)}", sliders)
 
     def set_lock(self, label: int, locked: bool) -> None:
-        what = f"{'lock' if locked else 'unlock'} {self._name(label)}"
-        self._slide(what, self.work.sliders.with_lock(np.array([label]), locked))
+        action = f"{'lock' if locked else 'unlock'} {self._quoted_name(label)}"
+        self._commit_sliders(action, self.state.sliders.with_lock(np.array([label]), locked))
 
     def reset(self) -> None:
-        self.take("reset", replace(self.work, sliders=self.work.sliders.reset(), best_cuts=None))
+        self.commit("reset", replace(self.state, sliders=self.state.sliders.reset(), best_f1_cuts=None))
 
     def move_to_point(self, label: int, cut: float) -> None:
-        """After a click on a curve, whose point lies at `cut`. A negative `label` is the micro average."""
-        data, sliders = self.work.data, self.work.sliders
+        """Move a threshold to the point of a curve that the user clicked, which lies at `cut`.
+
+        A negative `label` means the curve of the micro average, and moves the global threshold.
+        """
+        data, sliders, slice_index = self.state.data, self.state.sliders, self.view.slice_index
         ranking = data.curve_ranking.pooled if label < 0 else data.curve_ranking[label]
-        below, above = ranking.neighbours(cut)
-        cut = ranking.cut_near(cut) if np.isfinite(below) else ranking.cut_under(above)
+        score_below, score_above = ranking.neighbours(cut)
+        cut = ranking.cut_near(cut) if np.isfinite(score_below) else ranking.cut_under(score_above)
         threshold = float(data.scale.stated(cut))
         if label < 0:
-            moved = sliders.with_shared(threshold)
+            moved = sliders.with_global(threshold)
         else:
-            self._need_unlocked(label)
-            place = np.array([label]), np.array([threshold]), np.array([cut])
-            moved = sliders.with_cuts(*place, at_slice=self.view.at_slice)
+            self._require_unlocked(label)
+            moved = sliders.with_cuts(np.array([label]), np.array([threshold]), np.array([cut]), FLAG, slice_index)
             self.choose(label)
-        work = replace(self.work, sliders=moved)
-        on_the_curve = float(ranking.counts(cut).flagged)
-        reasons = _why_off_the_curve(work, label, on_the_curve) if self.view.at_slice == OVERALL else []
-        told = f"The threshold is now {threshold_text(threshold)}, but the marker lies off the curve:" * bool(reasons)
-        self.take("click on a curve", work, told, reasons)
+        state, warnings = replace(self.state, sliders=moved), []
+        if slice_index == OVERALL and (cause := _why_off_the_curve(state, label, float(ranking.counts(cut).flagged))):
+            warnings = [f"The threshold is now {threshold_text(threshold)}, but its marker is off the curve: {cause}"]
+        self.commit("click on a curve", state, warnings=warnings)
 
     def move_to_best_f1(self, labels: Sequence[int]) -> None:
-        self.take("best F1", tuning.at_best_f1(self.work, labels))
+        self.commit("best F1", tuning.move_to_best_f1(self.state, labels))
 
-    # Goals
+    # Goals and tuning
 
-    def aim_at(self, **changes: Any) -> None:
-        """Change fields of the `Aim`."""
-        self.take("change the goal", replace(self.work, aim=replace(self.work.aim, **changes)))
+    def change_settings(self, **changes: Any) -> None:
+        """Change the named fields of the `GoalSettings`."""
+        self.commit("change the goal", replace(self.state, settings=replace(self.state.settings, **changes)))
 
     def set_goal_of(self, label: int, goal: str) -> None:
-        self.aim_at(own_goals=self.work.aim.with_goal_of(label, goal).own_goals)
+        """Give `label` its own goal. A blank `goal` returns it to the common goal."""
+        self.change_settings(own_goals=_without_blanks({**self.state.settings.own_goals, label: goal}))
 
-    def fill_goal_form(self, form: int, number: str | None) -> None:
-        chosen = GOAL_FORMS[form]
-        self.aim_at(goal=chosen.goal.format((number or chosen.usual).strip(" %").replace(",", ".")))
+    def fill_goal_form(self, form_index: int, number: str | None) -> None:
+        """Set the common goal from one of `GOAL_FORMS`, and the number that the user typed into it."""
+        form = GOAL_FORMS[form_index]
+        number = (number or form.default_number).strip(" %").replace(",", ".")
+        self.change_settings(goal=form.template.format(number))
 
     def set_goals_and_locks(self, goals: Sequence[str], locked: Sequence[bool]) -> None:
-        """One of each for every label."""
-        aim = replace(self.work.aim, own_goals={at: goal.strip() for at, goal in enumerate(goals) if goal.strip()})
+        """Set every label's own goal (blank for none) and its lock, as one step."""
+        settings = replace(self.state.settings, own_goals=_without_blanks(dict(enumerate(goals))))
         locks = np.array(locked, bool)
-        sliders = self.work.sliders.with_lock(np.flatnonzero(locks)).with_lock(np.flatnonzero(~locks), False)
-        self.take("change goals and locks", replace(self.work, aim=aim, sliders=sliders))
+        sliders = self.state.sliders.with_lock(np.flatnonzero(locks)).with_lock(np.flatnonzero(~locks), False)
+        self.commit("change goals and locks", replace(self.state, settings=settings, sliders=sliders))
 
     def set_review(self, goal: str | None) -> None:
-        """With a goal for the review cut, every slider has a second handle."""
-        if goal is not None and not can_be_reviewed(self.work.data):
+        """Set the goal of the review cut, which gives every slider a second handle. None turns review off."""
+        if goal is not None and not can_be_reviewed(self.state.data):
             raise InputError("a multi-class rule already abstains on doubtful rows, so it has no review band.")
-        goal = None if goal is None else goal.strip() or USUAL_REVIEW
-        aim, sliders = replace(self.work.aim, review=goal), self.work.sliders.with_review(goal is not None)
-        self.take("change the review band", replace(self.work, aim=aim, sliders=sliders))
+        goal = None if goal is None else goal.strip() or DEFAULT_REVIEW_GOAL
+        settings, sliders = replace(self.state.settings, review=goal), self.state.sliders.with_review(goal is not None)
+        self.commit("change the review band", replace(self.state, settings=settings, sliders=sliders))
 
     def slice_by(self, column: str | None) -> None:
-        slices = () if column is None else Slicing.of(self.work.data, column).names
-        self._slide("change the slices", self.work.sliders.with_slices(column, slices))
+        slices = () if column is None else Slicing.of(self.state.data, column).names
+        self._commit_sliders("change the slices", self.state.sliders.with_slices(column, slices))
 
-    def stand_for(self, population: Population) -> None:
-        self.take("change whom the rows stand for", self.work.with_population(population))
+    def set_population(self, population: Population) -> None:
+        self.commit("change the row weights or the class balance", self.state.with_population(population))
 
     def tune(self) -> None:
-        self.take("tune", tuning.tuned(self.work))
+        self.commit("tune", tuning.tune(self.state))
 
-    def put_tuning_back(self) -> None:
-        self.take("put the tuned thresholds back", tuning.put_back(self.work))
+    def restore_tuned_thresholds(self) -> None:
+        self.commit("restore the tuned thresholds", tuning.restore_tuned_thresholds(self.state))
 
     # Files
 
     def open(self, sources: Sequence[Source], options: ReadOptions = NO_OPTIONS) -> None:
-        """Files that were dropped together: predictions, label names and thresholds, or any of them."""
-        dropped = sort_uploads(sources)
-        chosen = Thresholds(*read_thresholds(dropped.thresholds)) if dropped.thresholds else None
-        options = replace(options, names=read_names(dropped.names) or options.names)
-        work, warnings = self.work, list[str]()
-        if dropped.data:
-            recorded = resuming.reading_of(chosen) if chosen else NO_OPTIONS
-            work = Work.on(Files.read(Opened(dropped.data, options), recorded))
+        """Open files that were uploaded together: any of predictions, label names and a thresholds file."""
+        uploads = sort_uploads(sources)
+        thresholds = Thresholds(*read_thresholds(uploads.thresholds)) if uploads.thresholds else None
+        options = replace(options, names=read_names(uploads.names) or options.names)
+        state, warnings = self.state, list[str]()
+        if uploads.data:
+            recorded = saving.recorded_options(thresholds) if thresholds else NO_OPTIONS
+            state = WorkspaceState.at_default(Files.read(Opened(uploads.data, options), recorded))
         elif options != NO_OPTIONS:
-            work, warnings = self._corrected(overlaid(work.files.options, options))
-        if chosen is not None and dropped.thresholds is not None:
-            with located(dropped.thresholds.name):
-                work, warnings = resuming.adopted(work.files, chosen, work.aim)
+            state, warnings = self._state_read_with(overlaid(state.files.options, options))
+        if thresholds is not None and uploads.thresholds is not None:
+            with located(uploads.thresholds.name):
+                state, warnings = saving.load_thresholds(state.files, thresholds, state.settings)
         names = ", ".join(source.name for source in sources)
-        self.take(f"open {names}", work, f"Opened {names}.", warnings)
+        self.commit(f"open {names}", state, f"Opened {names}.", warnings)
 
     def open_files(self, files: Files) -> None:
-        self.take(f"open {files.study.title}", Work.on(files), f"Opened {files.study.title}.")
+        """Start afresh on files that are already read, such as a demo."""
+        self.commit(f"open {files.study.title}", WorkspaceState.at_default(files), f"Opened {files.study.title}.")
 
-    def correct(self, options: ReadOptions) -> None:
-        work, warnings = self._corrected(options)
-        self.take("read the file another way", work, "The file was read again.", warnings)
+    def read_again(self, options: ReadOptions) -> None:
+        """Read the open files with other options, and keep as much of the work as still fits."""
+        state, warnings = self._state_read_with(options)
+        self.commit("read the file with other options", state, "The file was read again.", warnings)
 
-    def _corrected(self, options: ReadOptions) -> tuple[Work, list[str]]:
-        work, left = self.work.carried_to(self.work.files.read_again(options))
-        warnings = [f"{what.capitalize()} do not fit this reading; Undo brings them back." for what in left]
-        return work, warnings + [f"The {COMPANIONS[role]} is set aside." for role in work.files.set_aside]
+    def _state_read_with(self, options: ReadOptions) -> tuple[WorkspaceState, list[str]]:
+        state, dropped = self.state.with_files(self.state.files.read_again(options))
+        warnings = [
+            f"{part.capitalize()} do not fit the data as it is now read. Undo restores them." for part in dropped
+        ]
+        return state, warnings + [f"The {COMPANIONS[role]} is set aside." for role in state.files.set_aside]
 
-    def add(self, role: str, sources: Sequence[Source], options: ReadOptions = NO_OPTIONS) -> None:
-        """`role` is a key of `COMPANIONS`."""
+    def add_companion(self, role: str, sources: Sequence[Source], options: ReadOptions = NO_OPTIONS) -> None:
+        """Add a test file, a training file or a file of losses. `role` is a key of `COMPANIONS`."""
         opened = Opened(tuple(sources), options) if role == "history" else Opened.dropped(sources, options)
-        files = self.work.files.with_companion(role, opened)
-        self.take(
-            f"add {opened.name}", replace(self.work, files=files), f"Added {opened.name} as the {COMPANIONS[role]}."
-        )
+        state = replace(self.state, files=self.state.files.with_companion(role, opened))
+        self.commit(f"add {opened.name}", state, f"Added {opened.name} as the {COMPANIONS[role]}.")
 
-    def remove(self, role: str) -> None:
-        work = replace(self.work, files=self.work.files.with_companion(role, None))
-        self.take(f"remove the {COMPANIONS[role]}", work, f"Removed the {COMPANIONS[role]}.")
+    def remove_companion(self, role: str) -> None:
+        state = replace(self.state, files=self.state.files.with_companion(role, None))
+        self.commit(f"remove the {COMPANIONS[role]}", state, f"Removed the {COMPANIONS[role]}.")
 
-    def add_rival(self, name: str, opened: Opened) -> None:
-        files = self.work.files.with_rival(name, opened)
-        self.board.comparison(replace(self.work, files=files))  # a model that cannot be compared is refused here
-        self.take(f"add {name}", replace(self.work, files=files), f"Added {name} to the comparison.")
+    def add_other_model(self, name: str, opened: Opened) -> None:
+        state = replace(self.state, files=self.state.files.with_rival(name, opened))
+        self.comparison(state)  # This refuses a model that cannot be compared, before it is added.
+        self.commit(f"add {name}", state, f"Added {name} to the comparison.")
 
-    def remove_rivals(self) -> None:
-        work = replace(self.work, files=self.work.files.without_rivals())
-        self.take("remove the other models", work, "Removed the other models.")
+    def remove_other_models(self) -> None:
+        state = replace(self.state, files=self.state.files.without_rivals())
+        self.commit("remove the other models", state, "Removed the other models.")
 
     def match_spans(self, overlap: bool) -> None:
-        study = self.work.study
-        data, test = (one.matched(overlap) if isinstance(one, SpanDataset) else one for one in (study.data, study.test))
-        assert data is not None
-        self.take(
-            "match spans another way", self.work.carried_to(self.work.files.holding(data, test, overlap=overlap))[0]
-        )
+        """Match predicted spans to true ones by overlap, or else exactly, in the open file and in the test file."""
+        data, test = self.state.study.data, self.state.study.test
+        assert isinstance(data, SpanDataset)
+        test = test.matched(overlap) if isinstance(test, SpanDataset) else test
+        state, _ = self.state.with_files(self.state.files.holding(data.matched(overlap), test, overlap=overlap))
+        self.commit("change how spans are matched", state)
 
-    # The view
+    # The view. Indexing a `range` rejects an index that is out of bounds.
 
     def choose(self, label: int) -> None:
-        self.view.label = range(len(self.work.data.names))[label]
+        self.view.label = range(len(self.state.data.names))[label]
 
-    def pick_slice(self, line: int) -> None:
-        self.view.at_slice = range(len(self.work.sliders.own))[line]
+    def choose_slice(self, slice_index: int) -> None:
+        self.view.slice_index = range(len(self.state.sliders.custom))[slice_index]
 
-    def set_volume(self, text: str) -> None:
+    def set_rows_per_day(self, text: str) -> None:
         digits = text.replace(",", "").replace(" ", "")
         if digits and not (digits.isdecimal() and 0 < float(digits) < 1e15):
-            raise InputError(f"the rows a day are a whole number above 0, not {quoted(text)}.")
-        self.view.volume = float(digits) if digits else None
+            raise InputError(f"the number of rows a day must be a whole number above 0, not {quoted(text)}.")
+        self.view.rows_per_day = float(digits) if digits else None
 
-    # Talking to the sliders
+    # Messages to and from the sliders in the browser
 
     def payload(self, one_row: bool = False, lists_rows: bool = False) -> dict[str, Any]:
-        """For `mount`. `one_row` draws only the chosen label; `lists_rows` says that the host lists a count's rows."""
+        """Return the JSON data that the sliders in the browser draw.
+
+        Args:
+            one_row: Draw only the slider of the chosen label.
+            lists_rows: The host can list the rows behind a count, so the counts may be clicked.
+        """
         with self.lock:
-            work, (done, undone) = self.work, (self.history.done, self.history.undone)
-            remark = Remark(self.refusal, "error") if self.refusal else remark_on(work)
-            return self.board.payload(work, self.view, [self.view.label] if one_row else self.view.listed) | {
-                "opening": self.opening,
+            state, history = self.state, self.history
+            status = StatusLine(self.refusal, "error") if self.refusal else status_line(state)
+            listed = [self.view.label] if one_row else self.view.labels_on_page
+            return board_payload(state, self.view, self._layout(), self.counter(), listed) | {
+                "opening": self.data_id,
                 "acknowledged": dict(self.acknowledged),
-                "undo": done[-1].what if done else None,
-                "redo": undone[-1].what if undone else None,
-                "remark": remark._asdict(),
+                "undo": history.done[-1].action if history.done else None,
+                "redo": history.undone[-1].action if history.undone else None,
+                "remark": status._asdict(),
                 "oneRow": one_row,
-                "listsRows": lists_rows and work.data.has_rows,
+                "listsRows": lists_rows and state.data.has_rows,
             }
 
     def receive(self, message: Mapping[str, Any]) -> None:
-        """The sliders repeat their numbered actions until these are acknowledged. Each is done once."""
+        """Run the actions in a message from the sliders, each of them exactly once.
+
+        The browser numbers its actions, and sends each again until the payload acknowledges it.
+        """
         client = message["client"]
         with self.lock:
             for number, name, *arguments in message["actions"]:
                 if number <= self.acknowledged.get(client, 0):
                     continue
                 try:
-                    if message["opening"] == self.opening:
-                        self._act(name, arguments)
-                except Exception:  # or it would come again, and fail again, for ever
+                    if message["opening"] == self.data_id:
+                        self._run_action(name, arguments)
+                except Exception:
+                    # Without an acknowledgement, the browser would repeat the failing action for ever. This is not a
+                    # `finally`, because an action that Streamlit interrupts (with a BaseException) must come again.
                     self._acknowledge(client, number)
                     raise
                 self._acknowledge(client, number)
 
     def _acknowledge(self, client: str, number: int) -> None:
-        others = [(one, done) for one, done in self.acknowledged.items() if one != client]
-        self.acknowledged = dict([*others, (client, number)][-MOST_CLIENTS:])
+        others = [entry for entry in self.acknowledged.items() if entry[0] != client]
+        self.acknowledged = dict([*others, (client, number)][-MAX_CLIENTS:])
 
-    def _act(self, name: str, arguments: Sequence[Any]) -> None:
+    def _run_action(self, name: str, arguments: Sequence[Any]) -> None:
         self.refusal = None
         try:
             ACTIONS[name](self, *arguments)
-        except (InputError, MemoryError) as refusal:
-            self.refusal = error_sentence(refusal)
+        except (InputError, MemoryError) as error:
+            self.refusal = error_sentence(error)
+
+    # TRANSITIONAL
+    work = state
+    take = commit
+    aim_at = change_settings
+
+    @property
+    def board(self) -> "Workspace":  # TRANSITIONAL
+        return self
+
+    kept = cached
+
+    def test_trouble(self, _: object) -> str | None:  # TRANSITIONAL
+        return self._ranked_files()[1]
 
 
-def _why_off_the_curve(work: Work, label: int, flagged_on_the_curve: float) -> list[str]:
-    counts, own = work.decisions.counts, work.sliders.own
-    if np.isclose(counts.flagged.sum() if label < 0 else counts.flagged[label], flagged_on_the_curve):
-        return []
-    if label < 0 and own[OVERALL].any():
-        return [f"{own[OVERALL].sum():,} of the labels keep their own thresholds. Reset hands them back."]
-    if work.sliders.rule.slices:
-        return ["the curve is for one threshold on all rows, and the slices have their own."]
-    return ["the curve is one class against the rest, and a row is only ever flagged as its top class."]
+def _paragraph(sentences: Sequence[str]) -> str:
+    return " ".join(for_a_page(sentence) for sentence in sentences if sentence)
 
 
+def _without_blanks(goals: Mapping[int, str]) -> dict[int, str]:
+    return {label: goal.strip() for label, goal in sorted(goals.items()) if goal.strip()}
+
+
+def _why_off_the_curve(state: WorkspaceState, label: int, flagged_on_curve: float) -> str | None:
+    """Explain why the thresholds flag another number of rows than the clicked point does. None if they agree."""
+    flagged, custom = state.decisions.counts.flagged, state.sliders.custom[OVERALL]
+    if np.isclose(flagged.sum() if label < 0 else flagged[label], flagged_on_curve):
+        return None
+    if label < 0 and custom.any():
+        return f"{custom.sum():,} of the labels keep a custom threshold. Press Reset to give them the global one."
+    if state.sliders.rule.slices:
+        return "the curve uses one threshold for all rows, but the slices have their own."
+    return "the curve is for one class against the rest, but a row can only be flagged as its top class."
+
+
+# The actions that the browser can send, under the names that it uses.
 ACTIONS: dict[str, Callable[..., None]] = {
-    "set": Workspace.set_own,
-    "share": Workspace.set_shared,
-    "follow": Workspace.follow,
+    "set": Workspace.set_threshold,
+    "share": Workspace.set_global_threshold,
+    "follow": Workspace.reset_label,
     "lock": Workspace.set_lock,
     "reset": Workspace.reset,
     "best": lambda workspace: workspace.move_to_best_f1([workspace.view.label]),
-    "best-all": lambda workspace: workspace.move_to_best_f1(range(len(workspace.work.data.names))),
-    "goal": lambda workspace, goal: workspace.aim_at(goal=goal.strip()),
+    "best-all": lambda workspace: workspace.move_to_best_f1(range(len(workspace.state.data.names))),
+    "goal": lambda workspace, goal: workspace.change_settings(goal=goal.strip()),
     "goal-form": Workspace.fill_goal_form,
     "goal-of": Workspace.set_goal_of,
     "tune": Workspace.tune,
     "undo": Workspace.undo,
     "redo": Workspace.redo,
     "choose": Workspace.choose,
-    "slice": Workspace.pick_slice,
-    "volume": Workspace.set_volume,
-    "show": lambda workspace, figures: setattr(workspace.view, "figures", figures),
-    "rows": lambda workspace, outcome: setattr(workspace.view, "wanted_rows", outcome),
-    "list": lambda workspace, search, order: workspace.view.list_by(workspace.work.decisions, search, order),
-    "page": lambda workspace, page: workspace.view.turn_to(page),
+    "slice": Workspace.choose_slice,
+    "volume": Workspace.set_rows_per_day,
+    "show": lambda workspace, layout: setattr(workspace.view, "layout", layout),
+    "rows": lambda workspace, outcome: setattr(workspace.view, "clicked_outcome", outcome),
+    "list": lambda workspace, search, order: workspace.view.filter_and_sort(workspace.state.decisions, search, order),
+    "page": lambda workspace, page: workspace.view.go_to_page(page),
 }

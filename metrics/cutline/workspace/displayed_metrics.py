@@ -11,10 +11,10 @@ from cutline.data.dataset import Dataset
 from cutline.measures.counts import Counts, ratio
 from cutline.render.charts.style import COLOURS, SERIES
 from cutline.tuning.goal_figures import Cost, FBeta, Figure
-from cutline.workspace.aim import Aim, understood
+from cutline.workspace.goal_settings import GoalSettings, parsed_goal
 
 
-class Tally(NamedTuple):
+class CountsAndCost(NamedTuple):
     """Labels run along the last axis."""
 
     counts: Counts
@@ -22,7 +22,7 @@ class Tally(NamedTuple):
     rows: Array
 
 
-FORMULAS: dict[str, Callable[[Tally, float], Array]] = {
+FORMULAS: dict[str, Callable[[CountsAndCost, float], Array]] = {
     "precision": lambda tally, _: tally.counts.precision,
     "recall": lambda tally, _: tally.counts.recall,
     "fbeta": lambda tally, beta: FBeta("", "", beta).of(tally.counts),
@@ -38,7 +38,7 @@ FORMULAS: dict[str, Callable[[Tally, float], Array]] = {
 
 
 @dataclass(frozen=True)
-class Measure:
+class DisplayedMetric:
     name: str  # as it reads within a sentence
     formula: str
     help: str
@@ -53,24 +53,28 @@ class Measure:
     def title(self) -> str:
         return self.name[0].upper() + self.name[1:]
 
-    def of(self, tally: Tally) -> Array:
+    def of(self, tally: CountsAndCost) -> Array:
         return FORMULAS[self.formula](tally, self.factor)
 
 
-PRECISION = Measure("precision", "precision", "The share of flags that are right", COLOURS["precision"])
-RECALL = Measure("recall", "recall", "The share of true cases that are found", COLOURS["recall"])
-F1 = Measure("F1", "fbeta", "The harmonic mean of precision and recall", COLOURS["f1"])
+PRECISION = DisplayedMetric("precision", "precision", "The share of flags that are right", COLOURS["precision"])
+RECALL = DisplayedMetric("recall", "recall", "The share of true cases that are found", COLOURS["recall"])
+F1 = DisplayedMetric("F1", "fbeta", "The harmonic mean of precision and recall", COLOURS["f1"])
 SENSITIVITY, PPV = replace(RECALL, name="sensitivity"), replace(PRECISION, name="PPV")
-SPECIFICITY = Measure("specificity", "specificity", "The share of negatives that are not flagged")
-NPV = Measure("NPV", "npv", "The share of rows not flagged that are truly negative", SERIES[2])
-FPR = Measure("FPR", "fpr", "The false-positive rate: the share of negatives that are flagged", format="percent")
-FLAGGED = Measure("flagged", "flagged", "The share of rows that are flagged", format="percent")
-COST = Measure(
+SPECIFICITY = DisplayedMetric("specificity", "specificity", "The share of negatives that are not flagged")
+NPV = DisplayedMetric("NPV", "npv", "The share of rows not flagged that are truly negative", SERIES[2])
+FPR = DisplayedMetric(
+    "FPR", "fpr", "The false-positive rate: the share of negatives that are flagged", format="percent"
+)
+FLAGGED = DisplayedMetric("flagged", "flagged", "The share of rows that are flagged", format="percent")
+COST = DisplayedMetric(
     "cost", "cost", "The cost for each row, at the goal's prices", SERIES[1], "amount", full=None, adds_up=True
 )
-MCC = Measure("MCC", "mcc", "Matthews correlation")
-YOUDEN = Measure("Youden's J", "youden", "Recall minus the false-positive rate")
-COVERAGE = Measure("coverage", "coverage", "The share of rows that are answered; the model abstains on the rest")
+MCC = DisplayedMetric("MCC", "mcc", "Matthews correlation")
+YOUDEN = DisplayedMetric("Youden's J", "youden", "Recall minus the false-positive rate")
+COVERAGE = DisplayedMetric(
+    "coverage", "coverage", "The share of rows that are answered; the model abstains on the rest"
+)
 IN_REVIEW = replace(FLAGGED, name="in review", help="The share of rows that go to a person", over="band")
 CAUGHT = replace(RECALL, name="caught", help="The share of true cases that are flagged or reviewed", over="review")
 
@@ -86,32 +90,32 @@ RATES = (PRECISION, RECALL, F1)
 CLINICAL_MEASURES = (SENSITIVITY, SPECIFICITY, NPV, PPV)
 
 
-def _measure_of(figure: Figure) -> Measure:
+def _measure_of(figure: Figure) -> DisplayedMetric:
     if not isinstance(figure, FBeta):
         return BY_CLINICAL_TITLE.get(figure.title) or BY_KEY[figure.key]
     weighing = f"F-beta: recall matters {figure.beta:g} times as much as precision"
     return F1 if figure.beta == 1 else replace(F1, name=figure.title, help=weighing, factor=figure.beta)
 
 
-def named_by(goal: str) -> list[Measure]:
+def named_by(goal: str) -> list[DisplayedMetric]:
     """The figures that tell how a goal fares, the leading one first."""
-    parsed = understood(goal)
+    parsed = parsed_goal(goal)
     return [] if parsed is None else list(map(_measure_of, parsed.figures))
 
 
-def offered(data: Dataset) -> list[str]:
+def layouts_for(data: Dataset) -> list[str]:
     return [FOR_THE_GOAL, USUAL, *[CLINICAL] * data.has_negatives, WORKLOAD]
 
 
 @dataclass(frozen=True)
-class Shown:
+class MetricLayout:
     """`headline` leads with the figure that matters most; `bars` are three."""
 
-    headline: tuple[Measure, ...]
-    bars: tuple[Measure, ...]
+    headline: tuple[DisplayedMetric, ...]
+    bars: tuple[DisplayedMetric, ...]
 
     @classmethod
-    def of(cls, choice: str, goal: str, has_review: bool, volume: float | None) -> "Shown":
+    def of(cls, choice: str, goal: str, has_review: bool, volume: float | None) -> "MetricLayout":
         if choice == CLINICAL:
             return cls(CLINICAL_MEASURES, CLINICAL_MEASURES[:3])
         if choice == WORKLOAD:
@@ -126,29 +130,31 @@ class Shown:
         return cls(leading, RATES if set(leading) == set(RATES) else leading)
 
     @property
-    def measures(self) -> tuple[Measure, ...]:
+    def metrics(self) -> tuple[DisplayedMetric, ...]:
         return tuple(dict.fromkeys([*self.headline, *self.bars, PRECISION, COVERAGE]))
 
 
-def _a_day(volume: float) -> Measure:
+def _a_day(volume: float) -> DisplayedMetric:
     about = f"Flags a day, among {volume:,.0f} rows"
-    return Measure("flags a day", "flagged", about, SERIES[3], "count", volume, full=volume, adds_up=True)
+    return DisplayedMetric("flags a day", "flagged", about, SERIES[3], "count", volume, full=volume, adds_up=True)
 
 
 @dataclass(frozen=True)
-class Prices:
+class LabelCosts:
     """Each label's cost goal. One that has another goal is priced as the common goal says."""
 
     common: Cost
     own: tuple[tuple[int, Cost], ...]
 
     @classmethod
-    def of(cls, aim: Aim) -> "Prices | None":
-        if (common := _cost_in(aim.goal)) is None:
+    def of(cls, settings: GoalSettings) -> "LabelCosts | None":
+        if (common := _cost_in(settings.goal)) is None:
             return None
-        return cls(common, tuple((label, cost) for label, goal in aim.own_goals.items() if (cost := _cost_in(goal))))
+        return cls(
+            common, tuple((label, cost) for label, goal in settings.own_goals.items() if (cost := _cost_in(goal)))
+        )
 
-    def cost(self, counts: Counts, by_amount: Counts, labels: Sequence[int]) -> Array:
+    def total(self, counts: Counts, by_amount: Counts, labels: Sequence[int]) -> Array:
         """The counts hold these `labels` on their last axis. In `by_amount`, each positive weighs its amount."""
         costs, own = np.array(self.common.total(counts, by_amount), np.float64), dict(self.own)
         for at, label in enumerate(labels):
@@ -158,5 +164,5 @@ class Prices:
 
 
 def _cost_in(goal: str) -> Cost | None:
-    parsed = understood(goal)
+    parsed = parsed_goal(goal)
     return parsed.cost if parsed else None

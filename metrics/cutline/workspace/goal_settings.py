@@ -1,0 +1,181 @@
+"""The goals and the tuner's settings, as the user entered them, and the ready-made goals in the menu."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any, Self
+
+from cutline.data.dataset import Dataset
+from cutline.errors import InputError, message_of
+from cutline.messages import Message
+from cutline.phrases import quoted
+from cutline.rule.rule import Rule
+from cutline.rule.thresholds import Thresholds
+from cutline.tuning.goals import Goal, goals_for, parse_goal
+
+DEFAULT_CONFIDENCE = 0.9
+DEFAULT_REVIEW_GOAL = "recall>=95%"
+
+
+@dataclass(frozen=True)
+class GoalForm:
+    """One entry in the menu of goals.
+
+    Attributes:
+        template: The goal's text, with `{}` in place of the number that the user types.
+        prompt: The words around the box for that number, with `{}` in place of the box. Empty if there is no number.
+    """
+
+    title: str
+    template: str
+    prompt: str = ""
+    default_number: str = ""
+
+    @property
+    def example(self) -> str:
+        return self.template.format(self.default_number)
+
+    def number_in(self, goal: str) -> str | None:
+        """Return the number that turns the template into `goal`: "" if it needs none, and None if none would."""
+        if self.template.endswith("%") and (fraction := re.fullmatch(r"(.*=)(0?\.\d+)", goal)):
+            goal = f"{fraction[1]}{(Decimal(fraction[2]) * 100).normalize():f}%"
+        match = re.fullmatch(re.escape(self.template).replace(r"\{\}", r"([\d.]+)"), goal)
+        return match and (match[1] if self.prompt else "")
+
+
+GOAL_FORMS = (
+    GoalForm("Balance misses and false alarms (F1)", "f1"),
+    GoalForm("Balance them over all labels (micro-F1)", "micro-f1"),
+    GoalForm("False alarms are costly", "precision>={}%", "precision ≥{}%", "90"),
+    GoalForm("Misses are costly", "recall>={}%", "recall ≥{}%", "95"),
+    GoalForm("Only a few rows can be reviewed", "flagged<={}%", "flag ≤{}% of rows", "2"),
+    GoalForm("Few negatives may be flagged", "fpr<={}%", "flag ≤{}% of them", "1"),
+    GoalForm("The lowest cost", "cost:fp=1,fn={}", "a miss costs{}false alarms", "20"),
+    GoalForm("Favour recall or precision (F-beta)", "f{}", "beta{}", "2"),
+    GoalForm("Matthews correlation", "mcc"),
+    GoalForm("Youden's J", "youden"),
+)
+
+
+def forms_for(data: Dataset) -> dict[int, GoalForm]:
+    """Return the entries of `GOAL_FORMS` that `data` can be tuned for, by their index."""
+    return {
+        index: form
+        for index, form in enumerate(GOAL_FORMS)
+        if _goal_error(data, form.example) is None and (len(data.names) > 1 or form.template != "micro-f1")
+    }
+
+
+def form_of(goal: str, forms: Mapping[int, GoalForm]) -> tuple[int | None, str | None]:
+    """Return the index of the form that gives `goal`, and the number in it. Both are None if no form does."""
+    for index, form in forms.items():
+        if (number := form.number_in(goal)) is not None:
+            return index, number
+    return None, None
+
+
+@lru_cache(maxsize=1024)  # It is called for every label after every move.
+def parsed_goal(goal: str) -> Goal | None:
+    """Parse a goal, or return None if it is not valid."""
+    try:
+        return parse_goal(goal)
+    except InputError:
+        return None
+
+
+def _goal_error(data: Dataset, goal: str) -> Message | None:
+    try:
+        goals_for(data, goal)
+    except InputError as error:
+        return message_of(error)
+    return None
+
+
+@dataclass(frozen=True)
+class GoalSettings:
+    """What the user asks of the tuner.
+
+    Goals are kept as they were typed. A goal with a typing error can then be corrected, and is never silently ignored.
+
+    Attributes:
+        goal: The common goal, for every label that has none of its own.
+        own_goals: The labels' own goals, by the label's index.
+        review: The goal of the review cut, or None if the rule has no review band.
+        confidence: The confidence with which constraints are guaranteed, or None for no guarantee.
+        shared: Whether to tune one threshold for all labels.
+    """
+
+    goal: str = "f1"
+    own_goals: Mapping[int, str] = field(default_factory=dict)
+    review: str | None = None
+    confidence: float | None = DEFAULT_CONFIDENCE
+    shared: bool = False
+    method: str = "robust"
+    seed: int = 0
+
+    def goal_of(self, label: int) -> str:
+        return self.own_goals.get(label, self.goal)
+
+    def goals_by_name(self, names: Sequence[str]) -> dict[str, str]:
+        """Return the goals as `cutline.tune` takes them, with the common goal under "*"."""
+        return {"*": self.goal} | {names[label]: goal for label, goal in self.own_goals.items()}
+
+    def for_rule(self, rule: Rule) -> Self:
+        """Return these settings with a review goal if `rule` has review cuts, and without one if not."""
+        return replace(self, review=(self.review or DEFAULT_REVIEW_GOAL) if rule.has_review else None)
+
+    def has_constraint(self, labels: Sequence[int]) -> bool:
+        """Tell whether the review goal, or the goal of any of `labels`, has a constraint such as `recall>=0.9`."""
+        goals = map(parsed_goal, {self.review or "", *map(self.goal_of, labels)})
+        return any(goal.floors for goal in goals if goal)
+
+    def first_error(self, data: Dataset) -> Message | None:
+        """Return the error of the first goal that the tuner would refuse for `data`, or None if all are valid."""
+        prefixes = {self.review: "the review goal: "} if self.review else {}
+        prefixes |= {goal: f"{quoted(data.names[label])}: " for label, goal in self.own_goals.items()}
+        prefixes[self.goal] = ""
+        for goal, prefix in prefixes.items():
+            if error := _goal_error(data, goal):
+                return prefix + error
+        return None
+
+    def to_dict(self, names: Sequence[str]) -> dict[str, Any]:
+        return {**vars(self), "own_goals": {names[label]: goal for label, goal in self.own_goals.items()}}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any], indices: Mapping[str, int]) -> Self:
+        """Read what `to_dict` wrote. `indices` maps each label name in `stored` to its index in the open data."""
+        return cls(
+            goal=str(stored["goal"]),
+            own_goals={indices[name]: str(goal) for name, goal in stored["own_goals"].items() if name in indices},
+            review=stored["review"] and str(stored["review"]),
+            confidence=stored["confidence"] and float(stored["confidence"]),
+            shared=bool(stored["shared"]),
+            method=str(stored["method"]),
+            seed=int(stored["seed"]),
+        )
+
+    @classmethod
+    def from_tuning(cls, tuned: Thresholds, indices: Mapping[str, int]) -> Self:
+        """Recover the settings of a tuning made in Python or by a command. Its most frequent goal is the common one."""
+        records = zip(tuned.names, tuned.record.labels, strict=True)
+        goals = {name: record.goal for name, record in records if record.goal and record.status != "fixed"}
+        if not goals:
+            return cls()
+        common = Counter(goals.values()).most_common(1)[0][0]
+        own = {name: goal for name, goal in goals.items() if goal != common}
+        review = next(filter(None, review_goals(tuned)), None)
+        stored = {**vars(cls()), **tuned.record.settings, "goal": common, "own_goals": own, "review": review}
+        settings = cls.from_dict(stored, indices)
+        if settings.has_constraint(list(indices.values())):
+            return settings
+        return replace(settings, confidence=DEFAULT_CONFIDENCE)
+
+
+def review_goals(tuned: Thresholds) -> list[str | None]:
+    """Return the distinct review goals of the tuned labels, the most frequent first."""
+    goals = Counter(record.more.get("review_goal") for record in tuned.record.labels if record.status != "fixed")
+    return [goal for goal, _ in goals.most_common()]

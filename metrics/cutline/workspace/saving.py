@@ -1,0 +1,160 @@
+"""Saving a workspace's state and restoring it: in a thresholds file, and in a memo for the browser's storage."""
+
+import io
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cutline.arrays import Array
+from cutline.data.decisions import Decisions, recorded_population
+from cutline.data.population import Population
+from cutline.errors import InputError
+from cutline.reading.options import ReadOptions
+from cutline.rule.record import LabelRecord, Record
+from cutline.rule.rule import OVERALL, Rule
+from cutline.rule.thresholds import Thresholds
+from cutline.tuning.claims import with_claims
+from cutline.workspace.files import Files, overlaid
+from cutline.workspace.goal_settings import GoalSettings, review_goals
+from cutline.workspace.sliders import Sliders
+from cutline.workspace.state import WorkspaceState
+
+KEY = "workspace"  # within the file's tuning settings
+
+
+def export_thresholds(state: WorkspaceState) -> Thresholds:
+    """Return the sliders' thresholds, with the tuner's estimates that still hold and all that is needed to resume."""
+    thresholds = with_claims(state.decisions, state.tuned)
+    settings = {**thresholds.record.settings, KEY: _workspace_entry(state)}
+    record = replace(thresholds.record, settings=settings, reading=state.files.options.to_record())
+    return Thresholds(thresholds.rule, record)
+
+
+def _workspace_entry(state: WorkspaceState) -> dict[str, Any]:
+    """Return, as JSON, the part of the state that the thresholds themselves do not show.
+
+    A label is "pinned" if its threshold is custom, but happens to equal the global one.
+    """
+    sliders, names = state.sliders, np.array(state.data.names, object)
+    equals_global = (sliders.rule.thresholds[OVERALL] == sliders.global_thresholds[:, None]).all(axis=0)
+    return {
+        **state.settings.to_dict(state.data.names),
+        "global": sliders.global_thresholds.tolist(),
+        "pinned": names[sliders.custom[OVERALL] & equals_global].tolist(),
+        "locked": names[sliders.locked].tolist(),
+        "population": state.data.population.to_settings(),
+    }
+
+
+def recorded_options(thresholds: Thresholds) -> ReadOptions:
+    """Return the options with which the data of these thresholds was read."""
+    return ReadOptions.from_record(thresholds.record.reading)
+
+
+def load_thresholds(files: Files, thresholds: Thresholds, settings: GoalSettings) -> tuple[WorkspaceState, list[str]]:
+    """Return a state with `thresholds` on the sliders, and any warnings for the user.
+
+    The goals, locks and weights come from `thresholds`. `settings` are used only if it records no goals.
+    """
+    files = _read_as_recorded(files, thresholds)
+    decisions = Decisions.of(files.study.data, thresholds).settled()
+    data, warnings = decisions.dataset, list(decisions.doubts)
+    indices = {thresholds.names[index]: label for label, index in enumerate(decisions.places.tolist()) if index >= 0}
+    entry = thresholds.record.settings.get(KEY)
+    with _refusing_damage():
+        try:
+            population = Population(**entry["population"]) if entry else recorded_population(thresholds, data)
+            data = data.with_population(population)
+        except InputError:
+            warnings.append("The thresholds file names weights that this data lacks, so the rows are not weighted.")
+        sliders = Sliders.of(data, decisions.rule, entry and entry["global"])
+        if entry:
+            settings = GoalSettings.from_dict(entry, indices)
+            pinned, locked = _indices_of(entry["pinned"], indices), _indices_of(entry["locked"], indices)
+            sliders = (
+                sliders.with_lock(pinned).with_lock(pinned, False).with_lock(locked)
+            )  # Unlocking leaves it custom.
+        elif thresholds.expected:
+            settings = GoalSettings.from_tuning(thresholds, indices)
+            records = zip(thresholds.names, thresholds.record.labels, strict=True)
+            fixed = [name for name, record in records if record.status == "fixed"]
+            sliders = sliders.with_lock(_indices_of(fixed, indices))
+    settings = settings.for_rule(sliders.rule)
+    if not entry and len(review_goals(thresholds)) > 1:
+        warnings.append(f"The labels have different review goals. Tuning again gives them all {settings.review}.")
+    return WorkspaceState(files, sliders, settings, thresholds), warnings
+
+
+def _indices_of(names: list[str], indices: Mapping[str, int]) -> Array:
+    return np.array([indices[name] for name in names if name in indices], np.int64)
+
+
+def _read_as_recorded(files: Files, thresholds: Thresholds) -> Files:
+    """Replace what was only guessed about the data with what `thresholds` records.
+
+    That covers the reading options, the kind of score, the positive class and the label names.
+    """
+    spec, recorded = thresholds.rule.spec, recorded_options(thresholds)
+    if spec.task not in (None, "spans", files.study.data.task):
+        recorded = replace(recorded, task=spec.task)
+    if files.main and overlaid(recorded, files.options) != files.options:
+        files = files.read_again(files.options, like=recorded)
+    guessed = files.study.data
+    data, options = Decisions.of(guessed, thresholds).settled().dataset, dict[str, Any]()
+    if (data.kind, data.spec.lower_is_positive) != (guessed.kind, guessed.spec.lower_is_positive):
+        options |= {"scores_are": data.kind, "lower_is_positive": data.spec.lower_is_positive}
+    if data.spec.head and data.spec.head != guessed.spec.head:
+        options["positive"] = data.spec.head.positive_class
+    if spec.task and spec.named and not data.named:
+        data = data.with_spec(names=spec.names, named=True)
+        options |= {} if data.spec.head or not data.has_rows else {"names": spec.names}
+    return files if data is guessed else files.holding(data, **options)
+
+
+@contextmanager
+def _refusing_damage() -> Iterator[None]:
+    """Turn the errors that a missing key or a wrong type in saved JSON causes into an `InputError`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError, AttributeError, IndexError):
+        raise InputError("its record of goals and locks is damaged. Export it again.") from None
+
+
+def to_memo(state: WorkspaceState) -> str:
+    """Return the thresholds, goals and locks as JSON that is small enough to send to the browser after every move.
+
+    The memo holds no row of the data, and none of the tuner's estimates. It lists only the labels that have a custom
+    threshold, so it stays small with many labels.
+    """
+    rule = state.sliders.rule
+    moved = np.flatnonzero(state.sliders.custom.any(axis=0))
+    memo = {
+        "by": rule.by,
+        "slices": rule.slices,
+        "reading": state.files.options.to_record(),
+        KEY: _workspace_entry(state),
+        "moved": moved.tolist(),
+        "thresholds": rule.thresholds[..., moved].tolist(),
+    }
+    return json.dumps(memo, separators=(",", ":"))
+
+
+def from_memo(files: Files, memo: str, tuning: str | None) -> tuple[WorkspaceState, list[str]]:
+    """Return the state that `to_memo` saved, and any warnings. `tuning` is the text of the last tuning's file."""
+    with _refusing_damage():
+        saved = json.loads(memo)
+        if files.main and (options := ReadOptions.from_record(saved["reading"])) != files.options:
+            files = files.read_again(options)
+        data, global_thresholds = files.study.data, np.array(saved[KEY]["global"])
+        thresholds = np.tile(global_thresholds[:, None], (1 + len(saved["slices"]), 1, len(data.names)))
+        thresholds[..., saved["moved"]] = saved["thresholds"]
+        rule = Rule(data.spec, thresholds, data.scale.cuts(thresholds), saved["by"], tuple(saved["slices"]))
+        record = Record((LabelRecord(),) * len(data.names), settings={KEY: saved[KEY]})
+    state, warnings = load_thresholds(files, Thresholds(rule, record), GoalSettings())
+    return replace(state, tuned=Thresholds.load(io.StringIO(tuning)) if tuning else None), warnings

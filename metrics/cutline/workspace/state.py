@@ -1,0 +1,240 @@
+"""The state of a workspace at one moment, and the history of such states for undo and redo."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from cutline.arrays import Array
+from cutline.data.dataset import Dataset
+from cutline.data.decisions import Decisions
+from cutline.data.population import Population
+from cutline.diagnosis.goal_results import GoalResults
+from cutline.diagnosis.study import Study
+from cutline.errors import InputError
+from cutline.finding import Finding
+from cutline.rule.record import LabelRecord
+from cutline.rule.thresholds import Thresholds
+from cutline.tuning.advice import about_labels
+from cutline.tuning.claims import still_tuned, was_tuned_on
+from cutline.tuning.goals import goals_for
+from cutline.workspace.files import Files
+from cutline.workspace.goal_settings import GoalSettings
+from cutline.workspace.sliders import Sliders
+
+MAX_UNDO_STEPS = 100
+MAX_DATASETS_IN_HISTORY = 3  # Each one stays in memory.
+
+
+@dataclass(frozen=True, eq=False)
+class WorkspaceState:
+    """The open files, the thresholds and the goals. It is immutable, so that any step can be undone.
+
+    Attributes:
+        tuned: The result of the last tuning, or the last thresholds file that was loaded. The sliders may have moved
+            since, and `tuned_records` has the part that is still true.
+        best_f1_cuts: The cut at which the "Best F1" button put each label, or NaN. Shape (labels,).
+    """
+
+    files: Files
+    sliders: Sliders
+    settings: GoalSettings = field(default_factory=GoalSettings)
+    tuned: Thresholds | None = None
+    best_f1_cuts: Array | None = None
+
+    @classmethod
+    def at_default(cls, files: Files) -> Self:
+        return cls(files, Sliders.at_default(files.study.data))
+
+    @property
+    def aim(self) -> GoalSettings:  # TRANSITIONAL
+        return self.settings
+
+    @property
+    def study(self) -> Study:
+        return self.files.study
+
+    @property
+    def data(self) -> Dataset:
+        """The open data, with the weights, prevalence and amounts that the user chose."""
+        return self.sliders.data
+
+    @cached_property
+    def decisions(self) -> Decisions:
+        return Decisions.of(self.data, self.sliders.rule)
+
+    @cached_property
+    def tuned_records(self) -> list[LabelRecord | None]:
+        """What the tuner recorded for each label, or None if the label's threshold or the data has changed since."""
+        return still_tuned(self.decisions, self.tuned)
+
+    @cached_property
+    def was_tuned_on_this_data(self) -> bool:
+        return self.tuned is not None and was_tuned_on(self.decisions, self.tuned)
+
+    @cached_property
+    def bands(self) -> list[list[float] | None]:
+        """For each label, the range of thresholds that do about as well as the tuned one. It outlasts a move."""
+        if self.tuned is None or not self.was_tuned_on_this_data:
+            return [None] * len(self.data.names)
+        return [self.tuned.record.labels[index].band for index in self.tuned.rule.spec.align(self.data.spec).places]
+
+    @cached_property
+    def goal_results(self) -> GoalResults | None:
+        """How the thresholds fare in the user's goals. None while those are plain F1, or have a slip."""
+        settings = self.settings
+        if (settings.goal, settings.own_goals) == (GoalSettings.goal, {}) or settings.first_error(self.data):
+            return None
+        return GoalResults(self.decisions, goals_for(self.data, settings.goals_by_name(self.data.names)))
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """A label that the tuner silenced, since no threshold meets its goal, is not told to lower its threshold."""
+        found, unmet = (
+            self.study.findings(self.decisions, self.goal_results),
+            {self.data.names[at] for at in self.unmet},
+        )
+        return [one for one in found if not (one.code == "never-flagged" and unmet.issuperset(one.labels))]
+
+    @property
+    def unmet(self) -> list[int]:
+        """The labels whose goal the tuner could not meet, and that have not moved since."""
+        return [label for label, record in enumerate(self.tuned_records) if record and record.status == "unmet"]
+
+    @property
+    def unlocked_labels(self) -> list[int]:
+        return list(np.flatnonzero(~self.sliders.locked).tolist())
+
+    @property
+    def has_constraint(self) -> bool:
+        return self.settings.has_constraint(self.unlocked_labels)
+
+    @property
+    def confidence(self) -> float | None:
+        """The confidence of the next tuning's guarantee. A guarantee counts rows, so weighted rows cannot have one."""
+        return self.settings.confidence if self.has_constraint and self.data.weights is None else None
+
+    @property
+    def is_at_best_f1(self) -> bool:
+        """Whether any label is still where the "Best F1" button put it."""
+        return self.best_f1_cuts is not None and bool((self.best_f1_cuts == self.decisions.cuts).any())
+
+    def same_as(self, other: "WorkspaceState") -> bool:
+        same_objects = self.files is other.files and self.data is other.data and self.tuned is other.tuned
+        return same_objects and self.settings == other.settings and self.sliders.same_as(other.sliders)
+
+    def with_population(self, population: Population) -> Self:
+        if population.to_settings() == self.data.population.to_settings():
+            return self
+        return replace(self, sliders=replace(self.sliders, data=self.study.data.with_population(population)))
+
+    def with_files(self, files: Files) -> tuple[Self, list[str]]:
+        """Carry the state over to the same files, read with other options.
+
+        Returns:
+            The new state, and the names of the parts that no longer fit and were dropped, such as "the thresholds".
+        """
+        if files.study.data is self.study.data:
+            return replace(self, files=files), []
+        data, dropped = files.study.data, []
+        try:
+            data = data.with_population(self.data.population)
+        except InputError:
+            dropped.append("the weights and prevalence")
+        old_indices = _old_indices(self.data, data)
+        sliders = self._sliders_for(data, old_indices)
+        if sliders is None and not self.sliders.same_as(Sliders.at_default(self.data)):
+            dropped.append("the thresholds")
+        old_goals = self.settings.own_goals
+        own_goals = {label: old_goals[old] for label, old in enumerate(old_indices.tolist()) if old in old_goals}
+        if len(own_goals) < len(old_goals):
+            dropped.append("the labels' own goals")
+        tuned = self._tuning_for(data, old_indices) if sliders else None
+        sliders = sliders or Sliders.at_default(data)
+        settings = replace(self.settings, own_goals=own_goals).for_rule(sliders.rule)
+        return type(self)(files, sliders, settings, tuned), dropped
+
+    def _sliders_for(self, data: Dataset, old_indices: Array) -> Sliders | None:
+        """Return the sliders for `data`, or None if the thresholds would mean something else there.
+
+        A threshold keeps its meaning between logits and probabilities, but not between those and raw scores.
+        """
+        before, after = ((spec.units == "raw", spec.lower_is_positive) for spec in (self.data.spec, data.spec))
+        if before != after or (old_indices < 0).all():
+            return None
+        sliders = self.sliders if self.sliders.rule.by in data.columns else self.sliders.with_slices(None, ())
+        return sliders.with_review(sliders.rule.has_review and can_be_reviewed(data)).with_data(data, old_indices)
+
+    def _tuning_for(self, data: Dataset, old_indices: Array) -> Thresholds | None:
+        """Return the last tuning. If `data` only renames the labels, rename them there too, so that it stays valid."""
+        tuned, old = self.tuned, self.data
+        if tuned is None or not self.was_tuned_on_this_data or data.names == old.names or tuned.names != old.names:
+            return tuned
+        in_order = np.arange(len(old.names))
+        if not np.array_equal(old_indices, in_order) or data.fingerprint_as(old.names, in_order) != old.fingerprint:
+            return tuned
+        record = tuned.record
+        about_none = [one for one in record.findings if not one.get("labels") and one["code"] != "promise"]
+        renamed = about_labels(data.names, record.labels, record.settings.get("confidence"))
+        findings = (*(one.to_dict() for one in renamed), *about_none)
+        record = replace(record, data={**record.data, "fingerprint": data.fingerprint}, findings=findings)
+        return Thresholds(replace(tuned.rule, spec=data.spec), record)
+
+
+def can_be_reviewed(data: Dataset) -> bool:
+    """A multi-class rule already abstains on doubtful rows."""
+    return data.task != "multiclass"
+
+
+def _old_indices(old: Dataset, new: Dataset) -> Array:
+    """Return the index in `old` of each label of `new`, or -1. Labels match by name, or by position if renamed."""
+    if len(old.names) == len(new.names) and set(old.names) != set(new.names):
+        return np.arange(len(new.names))
+    return np.array([old.positions.get(name, -1) for name in new.names])
+
+
+class UndoStep(NamedTuple):
+    """An action, such as "move 'joy'", and the state that undoing or redoing it leads to."""
+
+    action: str
+    state: WorkspaceState
+
+
+@dataclass
+class UndoHistory:
+    """The current state, with the steps that can be undone and redone. The next step of each list is its last."""
+
+    current: WorkspaceState
+    done: list[UndoStep] = field(default_factory=list)
+    undone: list[UndoStep] = field(default_factory=list)
+
+    def push(self, action: str, state: WorkspaceState) -> None:
+        """Make `state` current, unless it changes nothing. The oldest steps are forgotten to limit memory."""
+        if state.same_as(self.current):
+            return
+        self.done = [*self.done, UndoStep(action, self.current)][-MAX_UNDO_STEPS:]
+        self.current, self.undone = state, []
+        while len({id(state.study.data), *(id(step.state.study.data) for step in self.done)}) > MAX_DATASETS_IN_HISTORY:
+            del self.done[0]
+
+    def undo(self) -> None:
+        self._move_step(self.done, self.undone)
+
+    def redo(self) -> None:
+        self._move_step(self.undone, self.done)
+
+    def _move_step(self, source: list[UndoStep], target: list[UndoStep]) -> None:
+        if source:
+            step = source.pop()
+            target.append(UndoStep(step.action, self.current))
+            self.current = step.state
+
+    def before_the_last_move(self) -> WorkspaceState | None:
+        """Return the latest state that has the same data but other thresholds, if there is one."""
+        for _, state in reversed(self.done):
+            if state.study.data is not self.current.study.data:
+                break
+            if state.sliders.cuts.tobytes() != self.current.sliders.cuts.tobytes():
+                return state
+        return None
