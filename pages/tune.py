@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 import streamlit as st
-from cutline.workspace.session import can_be_reviewed
 
 from cutline.finding import Finding
 from cutline.tuning.goals import EXAMPLES
 from cutline.tuning.result_tables import Table, label_table, rival_table, slice_table
 from cutline.workspace.displayed_metrics import LabelCosts
 from cutline.workspace.goal_settings import DEFAULT_CONFIDENCE, DEFAULT_REVIEW_GOAL, GOAL_FORMS, form_of, forms_for
+from cutline.workspace.state import can_be_reviewed
 from cutline.workspace.status_line import on_the_tuning
 from cutline.workspace.wording import FIELDS, as_a_sentence
 from pages.common.downloads import download_thresholds

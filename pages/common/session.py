@@ -42,11 +42,11 @@ def current_storage() -> BrowserStorage:
         storage: BrowserStorage = (
             browsers.get(name) or st.session_state.get("storage") or BrowserStorage(_first_workspace())
         )
-        browsers[name] = st.session_state["storage"] = storage
+        browsers[name] = st.session_state["storage"] = st.session_state["keeper"] = storage
         browsers.move_to_end(name)
         while len(browsers) > MOST_BROWSERS:
             browsers.popitem(last=False)
-    return storage
+    return storage  # TRANSITIONAL: the key "keeper" above
 
 
 def current_workspace() -> Workspace:
