@@ -1,86 +1,230 @@
-"""What `check`, `sample` and `tune` take besides `Predictions`: scores that may have no truth."""
+"""The one way in. Python's functions, the commands and the dashboard all turn their input into a dataset here."""
 
 import os
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from cutline.api.predictions import Predictions
-from cutline.arrays import Array, as_array, as_numbers, column_names
-from cutline.data.building import ArrayHints, build_scores
+from cutline.api.predictions import Predictions, dataset_of
+from cutline.arrays import as_array, as_numbers, column_names
+from cutline.data.building import ArrayHints, build_scores, with_truth
 from cutline.data.dataset import Dataset
 from cutline.data.population import COLUMNS
 from cutline.data.scores import Scores
-from cutline.data.unlabelled import NO_ROWS, NOT_FOR_SPANS, without_truth
-from cutline.errors import InputError
+from cutline.data.truth import NoTruthError
+from cutline.data.unlabelled import NO_ROWS, SPANS_NEED_TRUTH, without_truth
+from cutline.diagnosis.row_matching import match_rows
+from cutline.errors import InputError, located
 from cutline.finding import Finding
-from cutline.reading.optional_truth import Expecting, file_alone, frame_alone, labelled_or_not
-from cutline.reading.options import ReadOptions
+from cutline.phrases import listing
+from cutline.reading.loading import Frame, load_dataset, load_scores, source_of, with_origin
+from cutline.reading.optional_truth import Expecting, load_unlabelled, load_with_any_truth
+from cutline.reading.source import Source
 from cutline.rule.batch import batch_of, spec_of_columns
+from cutline.rule.read_options import NO_OPTIONS, ReadOptions
 from cutline.rule.spec import ScoreSpec
 from cutline.rule.thresholds import ScoresLike, Thresholds
 from cutline.tuning.goals import recorded_goals
 
 AnyScores = Predictions | ScoresLike | str | os.PathLike[str]
-ROUNDING = 1e-3  # by which a row of saved probabilities may miss a sum of 1
+TruthUse = Literal["required", "optional", "ignored"]
+Result = TypeVar("Result")
+
+ROUNDING = 1e-3  # a row of saved probabilities may miss a sum of 1 by this much
+FILE_OPTIONS = ("column", "truth_column", "sheet", "join")  # these describe one file; the others describe the model
 
 
-def expecting_for(chosen: Thresholds | None, *columns: object) -> Expecting:
-    """`columns` are those that the user gave other roles."""
-    if chosen is None:
-        return Expecting(spoken_for=[one for one in columns if isinstance(one, str)])
-    recorded = (chosen.rule.by, *map(chosen.record.settings.get, COLUMNS))
-    floors = (floor for goal in recorded_goals(chosen.record.labels) for floor in goal.floors)
-    has_a_use = any(floor.rate != "flagged" for floor in floors)
-    spoken_for = [one for one in (*recorded, *columns) if isinstance(one, str)]
-    return Expecting(chosen.rule.spec, spoken_for, has_a_use, chosen.record.column)
+def open_data(
+    given: Any,
+    truth_file: Any = None,
+    options: ReadOptions = NO_OPTIONS,
+    *,
+    truth: TruthUse = "required",
+    thresholds: Thresholds | None = None,
+    like: Thresholds | None = None,
+    other_columns: Iterable[object] = (),
+    truth_from: Dataset | None = None,
+) -> Dataset:
+    """Turn any input into a dataset.
 
-
-def any_scores(given: AnyScores, expecting: Expecting, kind: str | None = None, takes_truth: bool = True) -> Dataset:
-    """With its truth, if it is `Predictions` or a file that has any; else as `without_truth` gives it."""
-    wanted = expecting.wanted
+    Args:
+        given: A path, an open file, an upload, a data frame, an array of scores, or `Predictions`. A data frame is
+            read as its file would be.
+        truth_file: A second file, if the truth is apart from the scores.
+        options: The reading options that the user set. Arrays and `Predictions` take only `scores_are`.
+        truth: "required" refuses scores that have no truth. "optional" uses the truth if there is any. "ignored"
+            looks only for scores, though `Predictions` and summaries keep the truth that they have.
+        thresholds: The thresholds that will be applied. They supply the task, the labels and the score column where
+            the input leaves those open. `Decisions.of` then applies their kind of score and their positive class.
+        like: Earlier thresholds that are being tuned again. Their recorded reading options fill in for unset ones.
+            Those that do not fit this input are dropped, with a warning.
+        other_columns: The columns that the user gave another role, such as the slices. They are not taken for the
+            truth. Entries that are not names are skipped.
+        truth_from: Another model's dataset for the same rows. Its truth is used if `given` has none.
+    """
     if isinstance(given, Predictions):
-        if kind not in (None, given.kind):
-            raise InputError(f"these Predictions are {given.kind}, not {kind}. Give their kind when you make them.")
-        return given._dataset
-    kind = ArrayHints(kind=kind).kind  # which refuses an unknown kind
-    options = ReadOptions(scores_are=kind, tuned_column=expecting.tuned_column)
-    if isinstance(given, str | os.PathLike):
-        return labelled_or_not(given, options, expecting) if takes_truth else file_alone(given, options, wanted)
-    if isinstance(given, Mapping) and wanted is None:
-        return without_truth(_unmatched(*_columns_of(given), kind))
-    if column_names(given) and hasattr(given, "iloc"):
-        return frame_alone(given, options, wanted)
-    return without_truth(
-        _unmatched(given, column_names(given), kind) if wanted is None else _as_apply_reads(given, wanted, kind)
+        return _from_predictions(given, options.scores_are, truth)
+    ArrayHints(kind=options.scores_are)  # refuses an unknown kind
+    known = thresholds or like
+    if not _is_file(given) and not _is_frame(given):
+        if truth == "required":
+            return dataset_of(given)  # refuses it, and says how to add the truth
+        return without_truth(_scores_from_array(given, known.rule.spec if known else None, options.scores_are))
+
+    # A pipe or an open file can be read only once, so keep its bytes for every attempt.
+    source = Frame.of(given) if _is_frame(given) else source_of(given)
+    truth_source = None if truth_file is None else Source.of(truth_file)
+    if known is not None:
+        options = replace(options, tuned_column=known.record.column)
+    expecting = _expecting(known, other_columns, will_be_checked=thresholds is not None)
+
+    def read(options: ReadOptions) -> Dataset:
+        labelled = partial(_labelled, source, truth_source, options, thresholds.task if thresholds else None)
+        if truth_from is not None:
+            return _own_or_shared_truth(labelled, source, options, truth_from)
+        if truth == "ignored":
+            return load_unlabelled(source, options, expecting.wanted)
+        if truth == "optional" and truth_source is None:
+            return load_with_any_truth(source, options, expecting, labelled)
+        return labelled()
+
+    if like is None:
+        return read(options)
+    recorded = ReadOptions.from_record(like.record.reading)
+    dataset, used = read_leniently(read, options, recorded)
+    if dropped := [name for name in recorded.stated if name not in used.stated]:
+        warnings.warn(_dropped_options_warning(source.name, dropped), UserWarning, stacklevel=3)
+    return dataset
+
+
+def read_leniently(
+    read: Callable[[ReadOptions], Result], options: ReadOptions, suggested: ReadOptions
+) -> tuple[Result, ReadOptions]:
+    """Call `read` with `options` and as many of the `suggested` options as fit, which were meant for another file.
+
+    Returns:
+        What `read` returned, and the options that it took.
+    """
+    model_options = suggested.without(*FILE_OPTIONS)
+    attempts = [
+        suggested,
+        *(suggested.without(name) for name in FILE_OPTIONS),
+        model_options,
+        *(suggested.without(name) for name in model_options.stated),
+        NO_OPTIONS,
+    ]
+    refusals = {}
+    for attempt in dict.fromkeys(options.with_defaults(defaults) for defaults in attempts):
+        try:
+            return read(attempt), attempt
+        except InputError as refusal:
+            refusals[attempt] = refusal
+    raise refusals[options.with_defaults(model_options)]
+
+
+def _dropped_options_warning(place: str, names: Sequence[str]) -> str:
+    options = listing((name.replace("_", "-") for name in names), len(names))
+    return (
+        f"{place} does not fit the reading options that the earlier thresholds record. It was read without {options}."
     )
 
 
-def _columns_of(given: Mapping[str, Any]) -> tuple[Array, Sequence[str] | None]:
-    return batch_of(given, ScoreSpec(None, None, tuple(map(str, given))))
+def _is_file(given: object) -> bool:
+    return isinstance(given, str | os.PathLike | Source) or hasattr(given, "read")
 
 
-def _unmatched(given: Any, names: Sequence[str] | None, kind: str | None) -> Scores:
+def _is_frame(given: object) -> bool:
+    """Return whether `given` is a pandas or Polars data frame, or an Arrow table, whose columns have names."""
+    is_arrow_table = type(given).__module__.startswith("pyarrow") and hasattr(given, "to_batches")
+    is_table = hasattr(given, "iloc") or hasattr(given, "to_arrow") or is_arrow_table
+    return is_table and column_names(given) is not None
+
+
+def _expecting(known: Thresholds | None, other_columns: Iterable[object], will_be_checked: bool) -> Expecting:
+    """Collect what the thresholds and the user's options say about a file before it is read."""
+    recorded = (known.rule.by, *map(known.record.settings.get, COLUMNS)) if known else ()
+    taken = [name for name in (*recorded, *other_columns) if isinstance(name, str)]
+    if known is None:
+        return Expecting(spoken_for=taken)
+    constraints = (constraint for goal in recorded_goals(known.record.labels) for constraint in goal.floors)
+    needs_truth = will_be_checked and any(constraint.rate != "flagged" for constraint in constraints)
+    return Expecting(known.rule.spec, taken, needs_truth)
+
+
+def _from_predictions(predictions: Predictions, kind: str | None, truth: TruthUse) -> Dataset:
+    if kind not in (None, predictions.kind):
+        raise InputError(f"these Predictions are {predictions.kind}, not {kind}. Give their kind when you make them.")
+    return dataset_of(predictions, needs_truth=truth == "required")
+
+
+def _labelled(source: Source | Frame, truth_source: Source | None, options: ReadOptions, task: str | None) -> Dataset:
+    """Read scores and truth. If their task was only guessed, and the thresholds have another `task`, that one wins."""
+    dataset = load_dataset(source, truth_source, options)
+    is_guess_overruled = options.task is None and task not in (None, dataset.task, "spans")
+    if is_guess_overruled and dataset.has_score_matrix:
+        return load_dataset(source, truth_source, replace(options, task=task))
+    return dataset
+
+
+def _own_or_shared_truth(
+    load_labelled: Callable[[], Dataset], source: Source | Frame, options: ReadOptions, first: Dataset
+) -> Dataset:
+    """Read a second model. If its file has only ids and scores, it takes the truth of the `first` model."""
+    try:
+        return load_labelled()
+    except NoTruthError:
+        if not first.has_score_matrix:
+            raise
+    head = first.spec.head and replace(first.spec.head, turned=False)
+    labels_only = replace(first.spec, kind=None, lower_is_positive=False, head=head)  # its scores may be of any kind
+    scores = load_scores(source, options.without("truth_column"), labels_only)
+    assert isinstance(scores, Scores)
+    with located(source.name):
+        spec, labels, _ = labels_only.align(scores.spec)
+        rows = np.argsort(match_rows(first, scores).places)
+        truth = np.array([first.cells(label).truth[rows] for label in labels])
+        return with_origin(with_truth(scores.read_as(spec), truth, scores.notes), [source], options)
+
+
+def _scores_from_array(given: Any, wanted: ScoreSpec | None, kind: str | None) -> Scores:
+    """Read an array, a tensor, a list or a {label: scores} mapping. `wanted` is the spec of some thresholds."""
+    if wanted is not None:
+        return _scores_as_apply_reads_them(given, wanted, kind)
+    names: Sequence[str] | None = column_names(given)
+    if isinstance(given, Mapping):
+        given, names = batch_of(given, ScoreSpec(None, None, tuple(map(str, given))))
     matrix = as_numbers(as_array(given), "scores")
     if not matrix.ndim or not matrix.size:
         raise InputError(NO_ROWS)
     sums_to_one = matrix.ndim == 2 and matrix.shape[1] > 1 and bool(np.all(abs(matrix.sum(axis=1) - 1) < ROUNDING))
-    return build_scores(matrix, ArrayHints(names, kind), None, sums_to_one, may_stay_sparse=False)
+    return build_scores(matrix, ArrayHints(names, kind), None, sums_to_one)
 
 
-def _as_apply_reads(given: Any, wanted: ScoreSpec, kind: str | None) -> Scores:
+def _scores_as_apply_reads_them(given: Any, wanted: ScoreSpec, kind: str | None) -> Scores:
     if wanted.task == "spans":
-        raise InputError(NOT_FOR_SPANS)
+        raise InputError(SPANS_NEED_TRUTH)
     values, columns = batch_of(given, wanted)
     if not values.size:
         raise InputError(NO_ROWS)
     if wanted.task is None:  # a plain file says nothing of the scores
-        return build_scores(
-            values, ArrayHints(columns or wanted.names, kind), wanted, sums_to_one=False, may_stay_sparse=False
-        )
+        return build_scores(values, ArrayHints(columns or wanted.names, kind), wanted, sums_to_one=False)
     recorded = None if wanted.kind == "logits" else wanted.kind  # left to a guess, so that a doubt about it is raised
     spec, doubts = spec_of_columns(wanted, values.shape[1], columns, kind or "raw", kind is None)
     assumed = tuple(Finding("assumed-match", doubt, severity="warning") for doubt in doubts)
     return replace(Scores.of(values, replace(spec, kind=kind or recorded)), notes=assumed)
+
+
+# TRANSITIONAL
+def expecting_for(chosen: Thresholds | None, *columns: object) -> Any:
+    return chosen, columns
+
+
+# TRANSITIONAL
+def any_scores(given: AnyScores, expecting: Any, kind: str | None = None, takes_truth: bool = True) -> Dataset:
+    truth: TruthUse = "optional" if takes_truth else "ignored"
+    options = ReadOptions(scores_are=kind)
+    return open_data(given, None, options, truth=truth, thresholds=expecting[0], other_columns=expecting[1])

@@ -4,49 +4,57 @@ from argparse import Namespace
 from dataclasses import fields, replace
 from pathlib import Path
 
-from cutline.data.dataset import Dataset
+from cutline.api.inputs import TruthUse, open_data
 from cutline.data.decisions import read_for
 from cutline.diagnosis.study import Study
 from cutline.errors import InputError, located
 from cutline.phrases import quoted
-from cutline.reading.loading import load_dataset
 from cutline.reading.options import ReadOptions, read_names
-from cutline.reading.source import Source
 from cutline.reading.training_files import load_history, load_training
 from cutline.rule.thresholds import Thresholds
 from cutline.writing import refuse_overwriting
 
+COLUMN_FLAGS = ("by", "weight", "amount", "groups", "time")  # each names a column that is neither scores nor truth
+INPUT_FLAGS = ("scores", "truth", "names", "thresholds", "test", "test_truth", "train", "train_truth", "history")
+
 
 def options_of(args: Namespace, chosen: Thresholds | None = None) -> ReadOptions:
-    given = {one.name: getattr(args, one.name) for one in fields(ReadOptions) if one.name in args}
+    """Return the reading options that the command line sets."""
+    given = {option.name: getattr(args, option.name) for option in fields(ReadOptions) if option.name in args}
+    # TRANSITIONAL: `chosen`
     return ReadOptions(
         **{**given, "names": read_names(args.names)}, tuned_column=chosen.record.column if chosen else None
     )
 
 
-def data_of(scores: str | Source, args: Namespace, chosen: Thresholds | None) -> tuple[Dataset, ReadOptions]:
-    """With the options that read it."""
-    options = options_of(args, chosen)
-    data = load_dataset(scores, args.truth, options)
-    task = chosen.task if chosen else None
-    only_guessed_another = options.task is None and task not in (None, data.task) and "spans" not in (task, data.task)
-    if only_guessed_another and data.has_rows:
-        data = load_dataset(scores, args.truth, options := replace(options, task=task))
-    if chosen is not None:
+def study_of(
+    args: Namespace, chosen: Thresholds | None = None, *, truth: TruthUse = "required", like: Thresholds | None = None
+) -> Study:
+    """Open the file of predictions, and any test, training and loss files that the command line names.
+
+    `chosen`, `truth` and `like` are the `thresholds`, `truth` and `like` of `open_data`. A test file makes the truth
+    required. Where Python would warn that the kind of score is in doubt, a command stops and asks.
+    """
+    flags = vars(args)
+    data = open_data(
+        args.scores,
+        flags.get("truth"),
+        options_of(args),
+        truth="required" if flags.get("test") else truth,
+        thresholds=chosen,
+        like=like,
+        other_columns=map(flags.get, COLUMN_FLAGS),
+    )
+    if chosen is not None and data.has_truth and truth != "ignored":
         with located(args.thresholds):
             data = read_for(data, chosen)
-    return data, options
-
-
-def study_of(args: Namespace, chosen: Thresholds | None = None) -> Study:
-    data, options = data_of(args.scores, args, chosen)
-    given = vars(args)
+    options = replace(data.reading.options, tuned_column=chosen.record.column if chosen else None)
     return Study(
         Path(args.scores).name,
         data,
-        load_dataset(args.test, args.test_truth, options) if given.get("test") else None,
-        load_training(args.train, args.train_truth, options) if given.get("train") else None,
-        load_history(args.history) if given.get("history") else None,
+        open_data(args.test, args.test_truth, options) if flags.get("test") else None,
+        load_training(args.train, args.train_truth, options) if flags.get("train") else None,
+        load_history(args.history) if flags.get("history") else None,
     )
 
 
@@ -66,5 +74,4 @@ def prevalence_of(args: Namespace) -> dict[str, float] | None:
 
 
 def guard_output(args: Namespace) -> None:
-    names = ("scores", "truth", "names", "thresholds", "test", "test_truth", "train", "train_truth", "history")
-    refuse_overwriting(args.out, map(vars(args).get, names))
+    refuse_overwriting(args.out, map(vars(args).get, INPUT_FLAGS))

@@ -16,7 +16,7 @@ from cutline.data.dense import MatrixDataset, MulticlassDataset
 from cutline.data.hints import ArrayHints
 from cutline.data.score_kinds import checked_scores, stays_sparse
 from cutline.data.scores import Scores
-from cutline.data.sparse import SparseDataset, SparseMulticlassDataset
+from cutline.data.sparse import SparseDataset, SparseMulticlassDataset, SparseScores
 from cutline.data.sparse_matrix import Sparse
 from cutline.errors import AmbiguityError, InputError
 from cutline.finding import Finding
@@ -25,7 +25,7 @@ from cutline.rule.batch import spec_of_columns
 from cutline.rule.names import NO, YES, value_text
 from cutline.rule.spec import BinaryHead, ScoreSpec
 
-__all__ = ["ArrayHints", "are_batches", "build", "build_scores", "made_up_names", "row_mismatch"]
+__all__ = ["ArrayHints", "are_batches", "build", "build_scores", "made_up_names", "row_mismatch", "with_truth"]
 
 Matrix = Array | Sparse
 
@@ -178,12 +178,17 @@ def _build_matrix(scores: Matrix, truth: Matrix, hints: ArrayHints) -> MatrixDat
         notes.append(Finding("class-order", f"Assumed: {guess}. If not, list them with --names.", severity="warning"))
     is_sparse = stays_sparse(scores) and task != "binary"
     given = checked_scores(scores, spec, is_sparse)
-    if is_sparse:
-        shape = SparseMulticlassDataset if task == "multiclass" else SparseDataset
-        saved: Any = known if isinstance(known, Sparse) else Sparse.from_dense(known)
-        return shape.of(given, saved, notes=(*blank_notes, *notes))
-    dense = MulticlassDataset if task == "multiclass" else MatrixDataset
-    return dense.of(given, np.asarray(known), notes=(*blank_notes, *notes))
+    return with_truth(given, known, [*blank_notes, *notes])
+
+
+def with_truth(scores: Scores, truth: Matrix, notes: Sequence[Finding] = ()) -> MatrixDataset:
+    """Pair checked scores with their truth, which is labels x rows of 1, 0, or -1 for unknown."""
+    is_multiclass = scores.spec.task == "multiclass"
+    rest = {"columns": scores.columns, "id_column": scores.id_column, "notes": tuple(notes)}
+    if isinstance(scores, SparseScores):
+        sparse_truth: Any = truth if isinstance(truth, Sparse) else Sparse.from_dense(truth)
+        return (SparseMulticlassDataset if is_multiclass else SparseDataset).of(scores, sparse_truth, **rest)
+    return (MulticlassDataset if is_multiclass else MatrixDataset).of(scores, np.asarray(truth), **rest)
 
 
 def _task(width: int, truth: Matrix, hints: ArrayHints) -> str:

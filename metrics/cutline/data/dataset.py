@@ -8,18 +8,22 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from cutline.arrays import Array
+from cutline.arrays import Array, as_array
 from cutline.data.population import SAMPLE_WEIGHT, Column, Population, checked_weights, negative_factors
-from cutline.data.truth import ClassCodes
+from cutline.data.reading import Reading
+from cutline.data.truth import ClassCodes, NoTruthError
 from cutline.errors import AmbiguityError, InputError
 from cutline.finding import Finding
 from cutline.measures.confusion import Confusion
 from cutline.measures.counts import Counts, ratio
 from cutline.measures.ranking import Ranking, SortedScores
+from cutline.messages import Option
 from cutline.parallel import parallel_map
 from cutline.phrases import listing, quoted
 from cutline.rule.scale import Scale, exceeds
 from cutline.rule.spec import ScoreSpec
+
+NOTES_THAT_COUNT = ("unknown-truth", "unmatched-rows", "ill-formed-spans", "misaligned-spans")
 
 
 @dataclass(frozen=True)
@@ -59,13 +63,16 @@ class Dataset:
     default: float = 0.5
     columns: Mapping[str, Any] = field(default_factory=dict)  # ids, texts and the like, one value a row
     id_column: str | None = None
-    reading: Mapping[str, Any] = field(default_factory=dict)  # how the input was read, for showing
+    reading: Reading = field(default_factory=Reading)
     notes: tuple[Finding, ...] = ()
     population: Population = field(default_factory=Population)
     original: "Self | None" = None  # set by `with_population`
 
-    has_rows: ClassVar[bool] = True
-    has_negatives: ClassVar[bool] = True
+    has_truth: ClassVar[bool] = True
+    has_rows: ClassVar[bool] = True  # a summary has only counts
+    has_negatives: ClassVar[bool] = True  # spans have no true negatives
+    has_spans: ClassVar[bool] = False
+    has_score_matrix: ClassVar[bool] = False  # a score for every row and label
     unit: ClassVar[str] = "rows"
 
     # What the scores are
@@ -92,6 +99,41 @@ class Dataset:
     def open_labels(self) -> bool:
         return self.spec.open_labels
 
+    @property
+    def has_exclusive_labels(self) -> bool:
+        """Whether each row has one class (multi-class). Only its top class can be flagged, or else it abstains."""
+        return self.task == "multiclass"
+
+    @property
+    def has_label_sets(self) -> bool:
+        """Whether a row can have any number of the labels (multi-label)."""
+        return self.task == "multilabel"
+
+    @property
+    def has_independent_scores(self) -> bool:
+        """Whether each label's score is a yes-or-no answer of its own (binary and multi-label)."""
+        return not self.has_exclusive_labels and not self.has_spans
+
+    @property
+    def allows_review(self) -> bool:
+        """Whether a rule can have a review threshold. A multi-class rule already abstains on doubtful rows."""
+        return not self.has_exclusive_labels
+
+    def need_truth(self) -> None:
+        """Refuse a dataset that has no truth."""
+        if self.has_truth:
+            return
+        if self.has_rows:
+            cause, remedy = "these scores have no truth", "If they do have truth, name its column with "
+        else:
+            cause, remedy = "this summary is of scores with no truth", "If the shards have truth, summarize them with "
+        uses = "They can be checked, sampled, or tuned for a budget such as flagged<=3%."
+        raise NoTruthError(f"{cause}. {uses} {remedy}", Option("truth_column"), ".")
+
+    def matched(self, overlap: bool) -> Self:
+        """Return this dataset with spans matched exactly or by overlap. It changes nothing for other tasks."""
+        return self
+
     def with_spec(self, **changes: Any) -> Self:
         """With other names, or other facts that leave the ranked scores as they are."""
         original = self.original and self.original.with_spec(**changes)
@@ -99,7 +141,7 @@ class Dataset:
 
     def with_reading(self, notes: Sequence[Finding] = (), **reading: Any) -> Self:
         original = self.original and self.original.with_reading(notes, **reading)
-        return replace(self, reading={**self.reading, **reading}, notes=(*self.notes, *notes), original=original)
+        return replace(self, reading=replace(self.reading, **reading), notes=(*self.notes, *notes), original=original)
 
     def read_as(self, spec: ScoreSpec) -> Self:
         """These rows with the kind of score and the positive class of `spec`, as `ScoreSpec.align` gives it."""
@@ -146,6 +188,22 @@ class Dataset:
         """One value a row: the kept column that `source` names, or `source` itself."""
         self.need_rows("A column")
         return column_of(self.columns, self.rows, source)
+
+    def subset(self, picked: Any) -> Self:
+        """Return some rows as a dataset. `picked` is a mask, a slice, or positions in any order."""
+        self.need_rows("Picking rows")
+        rows, whole = _row_positions(picked, self.rows), self.unweighted
+        return replace(
+            whole,
+            rows=len(rows),
+            columns={name: values_at(values, rows) for name, values in self.columns.items()},
+            notes=tuple(map(_note_about_all_rows, self.notes)),
+            **whole._fields_for_rows(rows),
+        ).with_population(self.population)
+
+    def _fields_for_rows(self, rows: Array) -> dict[str, Any]:
+        """Return the fields that hold the scores and the truth, for these row positions only."""
+        raise NotImplementedError
 
     # Whom the rows stand for
 
@@ -364,13 +422,15 @@ class Dataset:
     def in_macro(self, counts: Counts) -> Array:
         """The labels in a macro average. As in scikit-learn, a class in neither truth nor predictions is not."""
         occurs = counts.support + counts.flagged > 0
-        return np.asarray(occurs if self.task == "multiclass" and occurs.any() else np.ones(len(occurs), bool))
+        return np.asarray(occurs if self.has_exclusive_labels and occurs.any() else np.ones(len(occurs), bool))
 
     def averages(self, counts: Counts) -> dict[str, dict[str, float]]:
-        return counts.averages(self.in_macro(counts) if self.task == "multiclass" else slice(None))
+        return counts.averages(self.in_macro(counts) if self.has_exclusive_labels else slice(None))
 
     def overall(self, counts: Counts) -> dict[str, float]:
         """The figures for the whole that follow from the counts and suit the task."""
+        if self.has_exclusive_labels:
+            return answer_figures(counts)
         total = counts.sum()
         return {"hamming_loss": float(ratio(total.fp + total.fn, total.total))}
 
@@ -401,6 +461,44 @@ class Dataset:
     def as_understood(self, rows: Array, labels: int) -> dict[str, Any]:
         """Columns that show how these rows' scores and truth were read, for at most so many labels."""
         return {}
+
+
+class Unlabelled:
+    """The mixin of every dataset that has no truth.
+
+    Its rankings keep all rows on the negative side, so that slices, weights, groups and summaries work as usual. Only
+    `flagged` and `total` have a meaning in its counts. Ask `Dataset.supports` before computing a metric.
+    """
+
+    has_truth: ClassVar[bool] = False
+
+
+def _row_positions(picked: Any, count: int) -> Array:
+    given = np.arange(count)[picked] if isinstance(picked, slice) else as_array(picked)
+    if given.ndim != 1 or (given.size and given.dtype.kind not in "biu"):
+        raise InputError("rows are picked with a mask of booleans, a slice, or a list of positions.")
+    if given.dtype == bool and len(given) != count:
+        raise InputError(f"a mask needs one value for each of the {count:,} rows, not {len(given):,}.")
+    if given.dtype != bool and len(given) == count > 2 and np.isin(given, (0, 1)).all():
+        raise InputError("a 0 or 1 for each row would pick rows 0 and 1 over and over. For a mask, add `== 1`.")
+    rows = np.flatnonzero(given) if given.dtype == bool else given.astype(np.int64)
+    if not len(rows):
+        raise InputError("no rows were picked, so there is nothing to evaluate.")
+    if len(beyond := rows[(rows < -count) | (rows >= count)]):
+        raise InputError(f"there is no row {beyond[0]:,} among {count:,}, counting from 0.")
+    return rows % count
+
+
+def values_at(values: Any, rows: Array) -> Any:
+    if hasattr(values, "iloc"):
+        return values.iloc[rows].reset_index(drop=True)
+    return values[rows] if isinstance(values, np.ndarray) else [values[row] for row in rows.tolist()]
+
+
+def _note_about_all_rows(note: Finding) -> Finding:
+    suffix = " That was before these rows were picked."
+    is_outdated = note.code in NOTES_THAT_COUNT and not note.message.endswith(suffix)
+    return replace(note, message=note.message + suffix) if is_outdated else note
 
 
 def column_of(columns: Mapping[str, Any], rows: int, source: Column) -> Array:

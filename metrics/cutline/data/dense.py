@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.data.dataset import Cells, Dataset, RowCuts, answer_figures
+from cutline.data.dataset import Cells, Dataset, RowCuts
 from cutline.data.scores import Scores
+from cutline.data.sparse_matrix import Sparse
 from cutline.errors import AmbiguityError
 from cutline.finding import Finding
 from cutline.measures.confusion import Confusion, Sides, pair_counts
-from cutline.measures.counts import Counts
 from cutline.measures.ranking import Ranking, rank_matrix
 from cutline.rule.spec import ScoreSpec
 
@@ -28,6 +28,8 @@ class MatrixDataset(Dataset):
 
     given: Scores
     truth: Array
+
+    has_score_matrix: ClassVar[bool] = True
 
     @classmethod
     def of(cls, given: Scores, truth: Array, **rest: Any) -> Self:
@@ -46,7 +48,7 @@ class MatrixDataset(Dataset):
     def _read_as(self, spec: ScoreSpec) -> Self:
         given, truth = self.given.read_as(spec), self.truth
         if spec.head and self.spec.head and spec.head.positive != self.spec.head.positive:
-            truth = np.where(truth < 0, truth, 1 - truth)
+            truth = self._truth_of_the_other_class()
         overruled = {"scores-not-logits"} if spec.kind != self.kind else set()  # notes on guesses that no longer hold
         overruled |= {"lower-is-positive"} if spec.lower_is_positive != self.spec.lower_is_positive else set()
         notes = tuple(note for note in self.notes if note.code not in overruled)
@@ -56,12 +58,19 @@ class MatrixDataset(Dataset):
         head = self.spec.head
         if head is None:
             return self
-        reading = {key: value for key, value in self.reading.items() if key != "turned"}
-        reading |= {"positive": head.positive_class, "classes": list(filter(None, head.classes))}
+        classes = tuple(filter(None, head.classes))
+        reading = replace(self.reading, positive=head.positive_class, classes=classes, turned=head.turned)
         notes = tuple(note for note in self.notes if note != TURNED)
-        if head.turned:
-            return replace(self, reading=reading | {"turned": True}, notes=(*notes, TURNED))
-        return replace(self, reading=reading, notes=notes)
+        return replace(self, reading=reading, notes=(*notes, TURNED) if head.turned else notes)
+
+    def _truth_of_the_other_class(self) -> Array:
+        return np.where(self.truth < 0, self.truth, 1 - self.truth)
+
+    def _fields_for_rows(self, rows: Array) -> dict[str, Any]:
+        def take(by_label: Any) -> Any:
+            return by_label.T.take_lines(rows).T if isinstance(by_label, Sparse) else by_label.take(rows, axis=1)
+
+        return {"given": replace(self.given, values=take(self.given.values), columns={}), "truth": take(self.truth)}
 
     def cells(self, label: int) -> Cells:
         return self.scored_cells(label)
@@ -164,9 +173,6 @@ class MulticlassDataset(MatrixDataset):
         else:
             ranking = self._rank_cells(self.scored_cells, None, self.weights, None)
         return ranking.with_negatives_times(self.negative_factors)
-
-    def overall(self, counts: Counts) -> dict[str, float]:
-        return answer_figures(counts)
 
     def _answers(self, cuts: RowCuts) -> Array:
         """Each row's predicted class; one past the last where it abstains."""

@@ -9,8 +9,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.data.dataset import Cells, Dataset, RowCuts
+from cutline.data.dataset import Cells, Dataset, RowCuts, values_at
 from cutline.data.span_matching import SpanOutcomes, Spans, exact_partners, overlap_partners
+from cutline.data.sparse_matrix import Sparse
 from cutline.errors import AmbiguityError
 from cutline.measures.confusion import Confusion, pair_counts
 from cutline.measures.counts import Counts, ratio
@@ -29,6 +30,7 @@ class SpanDataset(Dataset):
     overlap: bool = False
 
     has_negatives: ClassVar[bool] = False
+    has_spans: ClassVar[bool] = True
     unit: ClassVar[str] = "entities"
 
     @classmethod
@@ -53,6 +55,20 @@ class SpanDataset(Dataset):
     def _read_as(self, spec: ScoreSpec) -> Self:
         check_range(spec.kind, *self._score_range())
         return replace(self, spec=spec, scale=spec.scale())
+
+    def _fields_for_rows(self, rows: Array) -> dict[str, Any]:
+        before, after = self.tokens_in_row, self.tokens_in_row[rows]
+        shift = (np.cumsum(after) - after) - (np.cumsum(before) - before)[rows]  # tokens are numbered through all rows
+
+        def take(spans: Spans) -> Spans:
+            numbers = np.arange(len(spans))
+            taken = Sparse.of((self.rows, max(len(spans), 1)), spans.row, numbers, numbers).take_lines(rows)
+            kept, moved = spans[taken.values], shift[taken.lines]
+            return replace(kept, row=taken.lines, first=kept.first + moved, stop=kept.stop + moved).distinct()
+
+        documents = values_at(self.documents, rows) if len(self.documents) else ()
+        spans = {"true": take(self.true), "proposed": take(self.proposed)}
+        return spans | {"tokens_in_row": after, "documents": documents}
 
     @cached_property
     def partners(self) -> Array:

@@ -9,11 +9,8 @@ import numpy as np
 
 from cutline import limits
 from cutline.arrays import Array
-from cutline.data.dataset import Dataset, answer_figures
-from cutline.data.dense import MatrixDataset, MulticlassDataset
-from cutline.data.unlabelled import has_truth
+from cutline.data.dataset import Dataset, Unlabelled
 from cutline.errors import InputError
-from cutline.measures.counts import Counts
 from cutline.measures.ranking import Ranking, SortedScores
 from cutline.phrases import listing
 from cutline.rule.scale import Scale
@@ -47,10 +44,10 @@ class Summary(Dataset):
 
     has_rows: ClassVar[bool] = False
 
-    @classmethod
-    def of(cls, grid: Dataset, folds: Array) -> "Summary":
+    @staticmethod
+    def of(grid: Dataset, folds: Array) -> "Summary":
         """Summarize rows, each of which is in one of `FOLDS` folds."""
-        if not isinstance(grid, MatrixDataset) or grid.kind == "raw":
+        if not grid.has_score_matrix or grid.kind == "raw":
             raise InputError(
                 "a summary bins logits or probabilities, so it cannot hold raw scores or entity spans. "
                 "If these are logits, add --scores-are logits."
@@ -58,11 +55,11 @@ class Summary(Dataset):
         if len(grid.names) > limits.SUMMARY_LABELS:
             raise InputError(f"{len(grid.names):,} labels is past a summary's limit of {limits.SUMMARY_LABELS:,}.")
         edges = bin_edges(grid.scale.units)
-        curves = grid.curve_ranking if isinstance(grid, MulticlassDataset) else None
+        curves = grid.curve_ranking if grid.has_exclusive_labels else None
         bins = np.empty((FOLDS, 2, len(grid.names), len(edges)), np.int64)
         for fold in range(FOLDS):
             bins[fold] = _histogram(grid.rank(folds == fold), edges)
-        return cls(
+        return summary_class(grid.has_truth)(
             spec=replace(grid.spec, guessed=frozenset()),  # counts cannot be read again in another way
             scale=Scale(grid.scale.units, edges=edges),
             rows=grid.rows,
@@ -77,7 +74,7 @@ class Summary(Dataset):
         if (self.task, self.kind, self.names) != (other.task, other.kind, other.names):
             ours, theirs = (f"{part.task} {part.kind} for {listing(part.names)}" for part in (self, other))
             raise InputError(f"it holds {theirs}, but the others hold {ours}. Only like summaries add up.")
-        if has_truth(self) != has_truth(other):
+        if self.has_truth != other.has_truth:
             raise InputError("some of these have truth and some have none. Only like summaries add up.")
         curves = None if self.curve_bins is None or other.curve_bins is None else self.curve_bins + other.curve_bins
         codes = {note.code for note in self.notes}
@@ -98,9 +95,6 @@ class Summary(Dataset):
     def rankings_without_a_fold(self) -> Iterator[Ranking]:
         total = self.bins.sum(axis=0)
         return (self.rank_bins(total - fold).with_negatives_times(self.negative_factors) for fold in self.bins)
-
-    def overall(self, counts: Counts) -> dict[str, float]:
-        return answer_figures(counts) if self.task == "multiclass" else super().overall(counts)
 
     @cached_property
     def _curve_table(self) -> Array:
@@ -123,3 +117,13 @@ class Summary(Dataset):
             worst = (positives * first / (first + fp)).sum(axis=1) / tp[:, -1]
             best = (positives * tp / np.maximum(tp + fp - negatives, 1)).sum(axis=1) / tp[:, -1]
         return np.array([auc, np.maximum(best - self.areas[1], self.areas[1] - worst)])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class UnlabelledSummary(Unlabelled, Summary):
+    """A summary of scores that have no truth."""
+
+
+def summary_class(has_truth: bool) -> type[Summary]:
+    """Return the class for a summary with or without truth."""
+    return Summary if has_truth else UnlabelledSummary

@@ -1,71 +1,90 @@
-"""Scores with no truth, as a dataset.
+"""Datasets of scores that have no truth."""
 
-Counting flags needs no truth, so every row stands in as a negative. Slices, weights, groups and summaries then work as
-they do anywhere else. Only `flagged` and `total` mean anything in the counts of such a dataset.
-"""
-
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
-from cutline.data.dataset import Dataset
+from cutline.arrays import Array
+from cutline.data.dataset import Dataset, Unlabelled
 from cutline.data.dense import MatrixDataset, MulticlassDataset
+from cutline.data.reading import NO_TRUTH, Reading
 from cutline.data.scores import Scores
 from cutline.data.sparse import SparseDataset, SparseMulticlassDataset, SparseScores
 from cutline.data.sparse_matrix import Sparse
-from cutline.data.truth import NoTruthError
 from cutline.errors import InputError
 
-NO_TRUTH = "none"  # as --truth-column, and as the truth of a dataset's `reading`, where a name would be in quotes
 NO_ROWS = "there are no rows of scores."
-NOT_FOR_SPANS = (
-    "entity spans cannot be checked, sampled or tuned without their truth, since their flags are no share of the rows. "
+SPANS_NEED_TRUTH = (
+    "entity spans cannot be checked, sampled or tuned without their truth, because they have no flag rate per row. "
     "Label some texts, and give those."
 )
 
 
-def has_truth(dataset: Dataset) -> bool:
-    return dataset.reading.get("truth") != NO_TRUTH
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class UnlabelledMatrix(Unlabelled, MatrixDataset):
+    """Multi-label or binary scores with no truth."""
+
+    def _truth_of_the_other_class(self) -> Array:
+        return self.truth
 
 
-def need_truth(dataset: Dataset) -> None:
-    if not has_truth(dataset):
-        raise NoTruthError(
-            "this summary is of scores with no truth. `cutline check` takes it, and so does `cutline tune` with a "
-            "budget such as flagged<=3%. If the shards do have truth, summarize them with --truth-column."
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class UnlabelledMulticlass(Unlabelled, MulticlassDataset):
+    """Multi-class scores with no truth."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class UnlabelledSparse(Unlabelled, SparseDataset):
+    """The top multi-label scores of each row, with no truth."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class UnlabelledSparseMulticlass(Unlabelled, SparseMulticlassDataset):
+    """The top multi-class scores of each row, with no truth."""
+
+
+def without_truth(given: Scores | Dataset) -> Dataset:
+    """Return the scores of `given` as an unweighted dataset with no truth. Spans are refused.
+
+    A summary keeps its truth. Its flag counts are the same either way.
+    """
+    if isinstance(given, Scores):
+        if not given.rows:
+            raise InputError(NO_ROWS)
+        return _class_for(given).of(
+            given,
+            _zeros(given),
+            reading=Reading(truth=NO_TRUTH),
+            columns=given.columns,
+            id_column=given.id_column,
+            notes=given.notes,
         )
+    if given.has_spans:
+        raise InputError(SPANS_NEED_TRUTH)
+    if not isinstance(given, MatrixDataset) or not given.has_truth:
+        return given.unweighted
+    scores, labelled = given.given, given.unweighted
+    kept = {field.name: getattr(labelled, field.name) for field in fields(labelled)}
+    reading = replace(labelled.reading, truth=NO_TRUTH, truth_column=None)
+    kept.update(truth=_zeros(scores), notes=scores.notes, reading=reading)
+    return _class_for(scores)(**kept)
 
 
-def without_truth(scores: Scores | Dataset) -> Dataset:
-    """Any truth that the rows have is set aside. A summary's stays, since its bins add up all the same."""
-    if isinstance(scores, Scores):
-        return _of_scores(scores)
-    if not scores.has_negatives:
-        raise InputError(NOT_FOR_SPANS)
-    if not isinstance(scores, MatrixDataset) or not has_truth(scores):
-        return scores.unweighted
-    return replace(scores.unweighted, truth=_all_negative(scores.given), notes=scores.given.notes).with_reading(
-        truth=NO_TRUTH
-    )
-
-
-def _all_negative(scores: Scores) -> Any:
-    shape, nowhere = (len(scores.spec.names), scores.rows), np.zeros(0, np.int64)
+def _class_for(scores: Scores) -> type[MatrixDataset]:
+    is_multiclass = scores.spec.task == "multiclass"
     if isinstance(scores, SparseScores):
-        return Sparse(shape, nowhere, nowhere, np.zeros(0, np.int8), 0)
+        return UnlabelledSparseMulticlass if is_multiclass else UnlabelledSparse
+    return UnlabelledMulticlass if is_multiclass else UnlabelledMatrix
+
+
+def _zeros(scores: Scores) -> Any:
+    """Return labels x rows of zeros that take no memory. They put every row on one side of the ranking."""
+    shape, no_cells = (len(scores.spec.names), scores.rows), np.zeros(0, np.int64)
+    if isinstance(scores, SparseScores):
+        return Sparse(shape, no_cells, no_cells, np.zeros(0, np.int8), 0)
     return np.broadcast_to(np.int8(0), shape)
 
 
-def _of_scores(scores: Scores) -> Dataset:
-    if not scores.rows:
-        raise InputError(NO_ROWS)
-    kinds = (
-        (SparseDataset, SparseMulticlassDataset)
-        if isinstance(scores, SparseScores)
-        else (MatrixDataset, MulticlassDataset)
-    )
-    rest = {"columns": scores.columns, "id_column": scores.id_column, "notes": scores.notes}
-    return kinds[scores.spec.task == "multiclass"].of(
-        scores, _all_negative(scores), reading={"truth": NO_TRUTH}, **rest
-    )
+def has_truth(dataset: Dataset) -> bool:  # TRANSITIONAL
+    return dataset.has_truth

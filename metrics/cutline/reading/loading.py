@@ -1,20 +1,24 @@
 """Files in; a dataset, or scores alone, out."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
+
+import pyarrow as pa
 
 from cutline.data.dataset import Dataset
 from cutline.data.scores import Scores
 from cutline.data.spans import SpanDataset
 from cutline.data.truth import NoTruthError
-from cutline.data.unlabelled import need_truth
+from cutline.data.unlabelled import NO_ROWS
 from cutline.errors import AmbiguityError, InputError, located, message_of, reword
 from cutline.phrases import listing, quoted
 from cutline.reading import ranker, refusals, summary_file
 from cutline.reading.assembly import assemble, assemble_scores, other_columns, with_key_as_written
 from cutline.reading.column_names import is_other, says_scores, says_truth
+from cutline.reading.formats.columnar import from_arrow
 from cutline.reading.formats.detecting import read_tables
 from cutline.reading.joining import Join, join
 from cutline.reading.layouts import entities, prodigy
@@ -23,65 +27,125 @@ from cutline.reading.layouts.proposal import Proposal, Tables
 from cutline.reading.layouts.reshaping import reshaped, without_batch_axis
 from cutline.reading.layouts.samples import SampleTable, weighted_if_a_sample
 from cutline.reading.layouts.two_classes import as_one_table
-from cutline.reading.options import ReadOptions, is_model_config, read_names
+from cutline.reading.options import HeadedNames, is_model_config, read_names
 from cutline.reading.source import Source, damage_as
 from cutline.reading.table import Field, Table
+from cutline.rule.read_options import NO_OPTIONS, ReadOptions
 from cutline.rule.spec import ScoreSpec
 
-__all__ = ["NoTruthError", "load_dataset", "load_scores", "naming_columns", "read_scores", "tables_in"]
+__all__ = ["NoTruthError"]  # TRANSITIONAL
 
 Result = TypeVar("Result")
 
 MOST_SHEETS_PAIRED = 6
+SUMMARY_TAKES_NOTHING = "a summary already holds its truth and how it was read. Give it alone, with no options."
 
 
-def load_dataset(scores: Any, truth: Any = None, options: ReadOptions | None = None) -> Dataset:
-    """Scores and truth, from one file or two. A file with no truth, or only blank truth, raises `NoTruthError`."""
-    options = options or ReadOptions()
-    sources = [Source.of(given) for given in (scores, truth) if given is not None]
+@dataclass(frozen=True)
+class Frame:
+    """A data frame, held as the table that its Parquet file would give."""
+
+    table: Table
+    name: str = "the data frame"
+
+    @classmethod
+    def of(cls, frame: Any) -> "Frame":
+        """Convert a pandas or Polars data frame, or an Arrow table. A pandas index is kept if it has a name."""
+        if 0 in frame.shape:
+            raise InputError(NO_ROWS)
+        if not hasattr(frame, "iloc"):
+            return cls(from_arrow(frame if isinstance(frame, pa.Table) else frame.to_arrow()))
+        if frame.index.name is not None and frame.index.name not in frame.columns:
+            frame = frame.reset_index()
+        columns = [_arrow_column(frame.iloc[:, position]) for position in range(frame.shape[1])]
+        return cls(from_arrow(pa.Table.from_arrays(columns, list(map(str, frame.columns)))))
+
+
+def _arrow_column(column: Any) -> Any:
+    try:
+        return pa.array(column, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # the values have mixed types, as ids can
+        return pa.array(column.map(str, na_action="ignore"), from_pandas=True)
+
+
+def source_of(given: Any) -> Source | Frame:
+    """Open a path or a file object. A `Source` or a `Frame` is returned as it is."""
+    return given if isinstance(given, Frame) else Source.of(given)
+
+
+def summary_in(source: Source | Frame, options: ReadOptions) -> Dataset | None:
+    """Return the summary that `source` holds, or None for any other input."""
+    with located(source.name):
+        if isinstance(source, Frame) or not summary_file.is_summary(source):
+            return None
+        if options != NO_OPTIONS:
+            raise InputError(SUMMARY_TAKES_NOTHING)
+        return summary_file.read_summary(source).with_reading(files=(source.name,))
+
+
+def with_origin(dataset: Dataset, sources: Sequence[Source | Frame], options: ReadOptions) -> Dataset:
+    """Record the files and the options that gave `dataset`."""
+    names, classes = options.names, (*dataset.names, *dataset.reading.classes)
+    if isinstance(names, HeadedNames):
+        names = tuple(names) if names[0] in classes else names[1:]  # a heading is not a label's name
+    files = tuple(source.name for source in sources if isinstance(source, Source))
+    return dataset.with_reading(files=files, options=replace(options, names=names, tuned_column=None))
+
+
+def load_dataset(scores: Any, truth: Any = None, options: ReadOptions = NO_OPTIONS) -> Dataset:
+    """Read scores and truth from one file or two.
+
+    Raises:
+        NoTruthError: There is no truth, or all of it is blank.
+    """
+    sources = [source_of(given) for given in (scores, truth) if given is not None]
     if not sources:
         raise InputError("a file of scores is needed.")
-    if len(sources) > 1 and is_model_config(sources[1]):
+    if (summary := summary_in(sources[0], options)) is not None:
+        with located(sources[0].name):
+            summary.need_truth()
+            if truth is not None:
+                raise InputError(SUMMARY_TAKES_NOTHING)
+        return summary
+    if len(sources) > 1 and isinstance(sources[1], Source) and is_model_config(sources[1]):
         options = replace(options, names=options.names or read_names(sources[1]))
         del sources[1]
-    with located(sources[0].name):
-        if summary_file.is_summary(sources[0]):
-            need_truth(summary := summary_file.read_summary(sources[0]))
-            if truth is not None or options != ReadOptions():
-                raise InputError("a summary already holds its truth and its reading. Give it alone, with no options.")
-            return summary.with_reading(files=[sources[0].name])
     files = [source.name for source in sources]
-    held = [tables_in(source, options, is_truth=at > 0) for at, source in enumerate(sources)]
+    tables = [tables_in(source, options, is_truth=position > 0) for position, source in enumerate(sources)]
     with located(" and ".join(files)), damage_as("data"):
-        if both := as_one_table(held, files, options):
-            dataset = _read(both.table, both.table, both.options)
-            return weighted_if_a_sample(dataset.with_reading(files=files, truth=both.told))
-        if len(held) > 1 and _likeness_to_scores(held[1]) > _likeness_to_scores(held[0]):  # an upload has no order
-            held, files = held[::-1], files[::-1]
-        title, dataset = _from_one_part(_pairs_of_parts(*held), lambda ours, theirs: _read(ours, theirs, options))
-        return weighted_if_a_sample((dataset.with_reading(sheet=title) if title else dataset).with_reading(files=files))
+        if both := as_one_table(tables, files, options):
+            dataset = _read(both.table, both.table, both.options).with_reading(truth=both.told, truth_column=None)
+        else:
+            # Uploads have no order.
+            if len(tables) > 1 and _likeness_to_scores(tables[1]) > _likeness_to_scores(tables[0]):
+                tables, sources = tables[::-1], sources[::-1]
+            title, dataset = _from_one_part(_pairs_of_parts(*tables), partial(_read, options=options))
+            dataset = dataset.with_reading(sheet=title or None)
+        return weighted_if_a_sample(with_origin(dataset, sources, options))
 
 
 def load_scores(
-    file: Any, options: ReadOptions | None = None, wanted: ScoreSpec | None = None, may_stay_sparse: bool = False
+    file: Any, options: ReadOptions = NO_OPTIONS, wanted: ScoreSpec | None = None, may_stay_sparse: bool = False
 ) -> Scores | SpanDataset:
-    """Scores without their truth; for entities, a dataset in which none is true.
+    """Read the scores of a file, and ignore any truth. Entities give a dataset with no true spans.
 
-    `wanted`, a rule's spec, is evidence for which columns to read. Matching them to the rule is left to `align`.
-    With `may_stay_sparse`, a large file of top scores gives a `Sparse` in place of an array.
+    Args:
+        wanted: The spec of some thresholds. It helps to choose the columns. `ScoreSpec.align` does the matching.
+        may_stay_sparse: A large file of top scores may give a `Sparse` in place of an array.
     """
-    source, given = Source.of(file), options or ReadOptions()
+    source = source_of(file)
     with located(source.name):
-        if summary_file.is_summary(source):
+        if isinstance(source, Source) and summary_file.is_summary(source):
             raise InputError("a summary holds counts, not each row's scores. Give one of its shards.")
-    parts = [(table, table) for table in tables_in(source, given)]
+    parts = [(table, table) for table in tables_in(source, options)]
     with located(source.name), damage_as("data"):
-        return _from_one_part([parts], lambda table, _: read_scores(table, given, wanted, may_stay_sparse))[1]
+        return _from_one_part([parts], lambda table, _: _read_scores(table, options, wanted, may_stay_sparse))[1]
 
 
-def tables_in(source: Source, options: ReadOptions, is_truth: bool = False) -> list[Table]:
+def tables_in(source: Source | Frame, options: ReadOptions, is_truth: bool = False) -> list[Table]:
+    """Return the tables of `source`: one, or one for each sheet. `options.sheet` need not exist in a file of truth."""
     with located(source.name), damage_as("data"):
-        tables = read_tables(source)
+        tables = [source.table] if isinstance(source, Frame) else read_tables(source)
         if options.sheet is not None and any(table.title for table in tables):
             titles = [table.title for table in tables]
             if options.sheet not in titles and not is_truth:
@@ -171,9 +235,13 @@ def _read(scores: Table, truth: Table, options: ReadOptions) -> Dataset:
     )
     if "long" in tables.scores.facts:
         dataset = dataset.with_reading(labels_from=quoted(tables.scores.facts["long"]))
-    left_out = dataset.reading.get("rows_left_out", 0) + (joined.left_out if joined else 0)
+    left_out = (dataset.reading.rows_left_out or 0) + (joined.left_out if joined else 0)
     dataset = dataset.with_reading(rows_left_out=left_out)
-    return dataset.with_reading(joined.notes, joined=joined.how) if joined else dataset
+    if joined is None:
+        return dataset
+    return dataset.with_reading(
+        joined.notes, joined=joined.how, joined_by_position=joined.how.startswith("by position")
+    )
 
 
 def _in_step(tables: Tables, used: Collection[Field] = ()) -> tuple[Join | None, Tables]:
@@ -194,10 +262,16 @@ def _read_labels(tables: Tables) -> tuple[Join | None, Dataset]:
         dataset = assemble(choice.proposal, tables)
     used = {one for side in choice.proposal.sides for one in side.fields}
     dataset = replace(dataset, **other_columns((tables.scores, tables.truth), dataset.rows, used))
-    menus: dict[str, Any] = {"could_be_scores": choice.could_be_scores, "could_be_truth": choice.could_be_truth}
-    first, *others = choice.proposal.scores.fields
-    lone = {"column": first.name} if first.named and first.is_vector and not others else {}
-    return joined, dataset.with_reading(choice.notes, **menus, **lone)
+    scores, truth = choice.proposal.sides
+    is_one_named_column = len(scores.fields) == 1 and scores.first.named and scores.first.is_vector
+    return joined, dataset.with_reading(
+        choice.notes,
+        scores_title=scores.title,
+        could_be_scores=tuple(choice.could_be_scores),
+        could_be_truth=tuple(choice.could_be_truth),
+        column=scores.first.name if is_one_named_column else None,
+        truth_column=truth.first.name,
+    )
 
 
 def _read_entities(tables: Tables) -> tuple[Join | None, Dataset]:
@@ -207,7 +281,7 @@ def _read_entities(tables: Tables) -> tuple[Join | None, Dataset]:
     return joined, entities.assemble_entities(tables.scores, tables.truth, predicted.name, true.name, tables.options)
 
 
-def read_scores(
+def _read_scores(
     table: Table, options: ReadOptions, wanted: ScoreSpec | None, may_stay_sparse: bool = False
 ) -> Scores | SpanDataset:
     if sample := SampleTable.of(table, options):

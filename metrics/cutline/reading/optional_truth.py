@@ -4,27 +4,24 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
-import pyarrow as pa
-
 from cutline.data.dataset import Dataset
 from cutline.data.population import SAMPLE_WEIGHT
+from cutline.data.reading import NO_TRUTH
 from cutline.data.truth import NoTruthError
-from cutline.data.unlabelled import NO_ROWS, NO_TRUTH, without_truth
+from cutline.data.unlabelled import without_truth
 from cutline.errors import AmbiguityError, InputError, located, message_of, reword
 from cutline.finding import Finding
-from cutline.messages import Option
+from cutline.messages import Message, Option
 from cutline.phrases import quoted
 from cutline.reading import column_names, ranker
 from cutline.reading.column_names import Claim
 from cutline.reading.evidence import Trial
-from cutline.reading.formats.columnar import from_arrow
 from cutline.reading.layouts.long_tables import widened
 from cutline.reading.layouts.proposal import Side, Tables
-from cutline.reading.layouts.reshaping import reshaped
-from cutline.reading.loading import load_dataset, load_scores, read_scores, tables_in
+from cutline.reading.loading import Frame, load_scores, source_of, summary_in, tables_in, with_origin
 from cutline.reading.options import ReadOptions
 from cutline.reading.source import Source, damage_as
-from cutline.reading.summary_file import is_summary, read_summary
+from cutline.reading.summary_file import is_summary
 from cutline.reading.table import Table
 from cutline.rule.names import positions_of
 from cutline.rule.spec import ScoreSpec
@@ -78,50 +75,66 @@ class Expecting:
         return max(positions_of(truth.first.distinct, classes), default=-1) >= 0
 
 
-def file_alone(file: Any, options: ReadOptions, wanted: ScoreSpec | None = None) -> Dataset:
-    """As `without_truth` gives it. `wanted` is what some thresholds are for."""
-    source = Source.of(file)
+def load_unlabelled(file: Any, options: ReadOptions, wanted: ScoreSpec | None = None) -> Dataset:
+    """Read the scores of a file, and ignore any truth. `wanted` is the spec of some thresholds.
+
+    Entities give a dataset with no true spans, and a summary is returned as it is.
+    """
+    source, options = source_of(file), options.without("truth_column") if options.truth_column == NO_TRUTH else options
+    if (summary := summary_in(source, options)) is not None:
+        return summary
+    scores = load_scores(source, options, wanted, may_stay_sparse=True)
     with located(source.name):
-        if not is_summary(source):
-            scores = load_scores(source, options, wanted, may_stay_sparse=True)
-            return without_truth(scores).with_reading(files=[source.name])
-        if options != ReadOptions():
-            raise InputError("a summary already holds its reading. Give it with no options.")
-        return read_summary(source).with_reading(files=[source.name])
+        dataset = scores if isinstance(scores, Dataset) else without_truth(scores)
+    return with_origin(dataset, [source], options.without("truth_column"))
 
 
-def labelled_or_not(
-    file: Any, options: ReadOptions, expecting: Expecting, read: Callable[[Source], Dataset] | None = None
+def file_alone(file: Any, options: ReadOptions, wanted: ScoreSpec | None = None) -> Dataset:  # TRANSITIONAL
+    source = source_of(file)
+    dataset = load_unlabelled(source, options, wanted)
+    with located(source.name):
+        return without_truth(dataset)
+
+
+def load_with_any_truth(
+    source: Source | Frame, options: ReadOptions, expecting: Expecting, load_labelled: Callable[[], Dataset]
 ) -> Dataset:
-    """`read` stands in for `load_dataset`. With the truth's column given as "none", there is none."""
-    source, read = Source.of(file), read or (lambda source: load_dataset(source, None, options))
-    is_for_spans = expecting.wanted is not None and expecting.wanted.task == "spans"
-    if options.truth_column == NO_TRUTH:
-        return file_alone(source, replace(options, truth_column=None), expecting.wanted)
+    """Return what `load_labelled` reads if `source` has truth, and otherwise its scores alone."""
+
+    def scores_alone() -> Dataset:
+        dataset = load_unlabelled(source, options, expecting.wanted)
+        with located(source.name):
+            return without_truth(dataset)
+
     if options.truth_column is not None:
-        return read(source)
+        return scores_alone() if options.truth_column == NO_TRUTH else load_labelled()
     try:
-        dataset = read(source)
+        dataset = load_labelled()
     except NoTruthError as refusal:
-        alone = file_alone(source, options, expecting.wanted)
-        needs_it = expecting.has_a_use_for_truth or SAMPLE_WEIGHT in alone.columns
-        if needs_it and alone.has_rows and _names_a_truth(source, options, expecting):  # as after a join that failed
-            raise _with_a_way_out(refusal) from None
-        return alone
+        unlabelled = scores_alone()
+        needs_truth = expecting.has_a_use_for_truth or SAMPLE_WEIGHT in unlabelled.columns
+        if needs_truth and unlabelled.has_rows and _names_a_truth(source, options, expecting):
+            raise _with_a_way_out(refusal) from None  # a blank truth column may come from a join that failed
+        return unlabelled
     except InputError as refusal:
-        if is_for_spans or is_summary(source):
+        is_for_spans = expecting.wanted is not None and expecting.wanted.task == "spans"
+        if is_for_spans or (isinstance(source, Source) and is_summary(source)):
             raise
         if not _holds_truth(source, options, expecting):
-            return file_alone(source, options, expecting.wanted)
+            return scores_alone()
         raise _with_a_way_out(refusal) from None
-    truth = str(dataset.reading.get("truth"))
-    is_plain = not (dataset.has_rows and dataset.has_negatives) or expecting.is_named_as_truth(truth.strip("'"))
-    if is_plain or _holds_truth(source, options, expecting):  # the first spares most files a second reading
+    column = dataset.reading.truth_column
+    is_certain = not dataset.has_score_matrix or (column is not None and expecting.is_named_as_truth(column))
+    if is_certain or _holds_truth(source, options, expecting):  # the first test spares most files a second reading
         return dataset
-    message = f"Assumed: these rows have no truth. If {truth} is their truth, name it with --truth-column."
-    is_another_column = truth.strip("'") in expecting.spoken_for
-    notes = [] if is_another_column else [Finding("truth-passed-over", message, severity="warning")]
-    return file_alone(source, options, expecting.wanted).with_reading(notes)
+    if column in expecting.spoken_for:
+        return scores_alone()
+    message = Message(
+        f"Assumed: these rows have no truth. If {dataset.reading.truth} is their truth, name it with ",
+        Option("truth_column"),
+        ".",
+    )
+    return scores_alone().with_reading([Finding("truth-passed-over", message, severity="warning")])
 
 
 def _with_a_way_out(refusal: InputError) -> InputError:
@@ -129,30 +142,12 @@ def _with_a_way_out(refusal: InputError) -> InputError:
     return refusal
 
 
-def _names_a_truth(source: Source, options: ReadOptions, expecting: Expecting) -> bool:
+def _names_a_truth(source: Source | Frame, options: ReadOptions, expecting: Expecting) -> bool:
     return any(map(expecting.names_a_truth, tables_in(source, options)))
 
 
-def _holds_truth(source: Source, options: ReadOptions, expecting: Expecting) -> bool:
+def _holds_truth(source: Source | Frame, options: ReadOptions, expecting: Expecting) -> bool:
     tables = tables_in(source, options)
     with located(source.name), damage_as("data"):
         is_one_plain_table = len(tables) == 1 and "long" not in widened(tables[0]).facts
         return not is_one_plain_table or expecting.holds_truth(tables[0], options)
-
-
-def frame_alone(frame: Any, options: ReadOptions, wanted: ScoreSpec | None) -> Dataset:
-    """Its scores are found as a file's are, and its other columns are kept."""
-    if frame.empty:
-        raise InputError(NO_ROWS)
-    if frame.index.name is not None and frame.index.name not in frame.columns:
-        frame = frame.reset_index()
-    columns = [_as_arrow(frame.iloc[:, at]) for at in range(frame.shape[1])]
-    table = from_arrow(pa.Table.from_arrays(columns, list(map(str, frame.columns))))
-    return without_truth(read_scores(reshaped(table), options, wanted))
-
-
-def _as_arrow(column: Any) -> Any:
-    try:
-        return pa.array(column, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # of mixed types, as ids can be
-        return pa.array(column.map(str, na_action="ignore"), from_pandas=True)

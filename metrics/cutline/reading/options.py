@@ -4,7 +4,6 @@ import csv
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
 from typing import Any
 
 from cutline.arrays import is_sequence
@@ -13,43 +12,10 @@ from cutline.reading import column_names
 from cutline.reading.formats.nested import listed_names, parse_json
 from cutline.reading.formats.tensors import npy_array
 from cutline.reading.source import Source
+from cutline.rule.read_options import ReadOptions as ReadOptions  # TRANSITIONAL
 
 HEADINGS = column_names.TRUTH | column_names.TARGETS | column_names.INDEXES | {"name", "names", "code", "codes", "id"}
 UNNAMED_PAIR = ("LABEL_0", "LABEL_1")  # transformers leaves these, its defaults, out of config.json
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    names: tuple[str, ...] | None = None
-    column: str | None = None
-    truth_column: str | None = None
-    positive: Any = None
-    truth_above: float | None = None
-    scores_are: str | None = None
-    task: str | None = None
-    sheet: str | None = None
-    join: str | None = None
-    strict: bool = False
-    overlap: bool = False
-    lower_is_positive: bool = False
-    blank: str | None = None
-    tuned_column: str | None = field(default=None, compare=False)  # holds the scores, wherever a file has it
-
-    def to_record(self) -> dict[str, Any]:
-        """The options that are not left to be worked out, for a thresholds file."""
-        given = {name: value for name, value in vars(self).items() if value is not None and value is not False}
-        given.pop("tuned_column", None)
-        return given | ({"names": list(self.names)} if self.names else {})
-
-    @classmethod
-    def from_record(cls, stored: Mapping[str, Any]) -> "ReadOptions":
-        """What this version does not know, or what is of no option's type, is passed over."""
-        known = {one.name for one in fields(cls)} - {"names"}
-        given: dict[str, Any] = {
-            name: stored[name] for name in known if isinstance(stored.get(name), str | int | float)
-        }
-        names = stored.get("names")
-        return cls(**given, names=tuple(map(str, names)) if isinstance(names, list | tuple) else None)
 
 
 class HeadedNames(tuple[str, ...]):

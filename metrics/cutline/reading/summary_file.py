@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cutline.data.summary import FOLDS, Summary
-from cutline.data.unlabelled import has_truth
+from cutline.data.reading import NO_TRUTH, Reading
+from cutline.data.summary import FOLDS, Summary, summary_class
 from cutline.errors import InputError
 from cutline.finding import Finding
 from cutline.reading.formats.tensors import npz_arrays
@@ -19,12 +19,12 @@ from cutline.writing import atomically
 
 VERSION = 2  # only of a summary with no truth, which a reader of version 1 would take for all negatives
 MARK = "cutline_summary"
-FACTS = ("rows", "default", "reading")
 
 
 def write_summary(summary: Summary, path: str | os.PathLike[str]) -> None:
-    about = {"version": 1 if has_truth(summary) else VERSION, "names": summary.names, "units": summary.scale.units}
-    about |= {name: getattr(summary, name) for name in ("task", "kind", "named", *FACTS)}
+    about = {"version": 1 if summary.has_truth else VERSION, "names": summary.names, "units": summary.scale.units}
+    about |= {name: getattr(summary, name) for name in ("task", "kind", "named", "rows", "default")}
+    about["reading"] = summary.reading.to_dict()
     about["positive_column"] = summary.spec.head and summary.spec.head.positive_column
     about["findings"] = [note.to_dict() for note in summary.notes]
     arrays = {MARK: np.array(json.dumps(about)), "edges": summary.scale.edges, "bins": summary.bins}
@@ -51,15 +51,23 @@ def read_summary(source: Source) -> Summary:
         shape = (FOLDS, 2, len(about["names"]), len(edges))
         if bins.shape != shape or bins.min() < 0 or (curves is not None and curves.shape != shape[1:]):
             raise ValueError("its counts do not fit its labels and bins")
-        scale, facts = Scale(about["units"], edges=edges), {name: about[name] for name in FACTS}
-        notes = tuple(map(Finding.from_dict, about.get("findings", ())))
-        return Summary(spec=_spec(about), scale=scale, bins=bins, curve_bins=curves, notes=notes, **facts)
+        reading = Reading.from_dict(about["reading"])
+        return summary_class(has_truth=about["reading"].get("truth") != NO_TRUTH)(
+            spec=_spec(about, reading),
+            scale=Scale(about["units"], edges=edges),
+            rows=about["rows"],
+            default=about["default"],
+            reading=reading,
+            notes=tuple(map(Finding.from_dict, about.get("findings", ()))),
+            bins=bins,
+            curve_bins=curves,
+        )
 
 
-def _spec(about: dict[str, Any]) -> ScoreSpec:
-    names, reading, head = tuple(about["names"]), about["reading"], None
+def _spec(about: dict[str, Any], reading: Reading) -> ScoreSpec:
+    head = None
     if about["task"] == "binary":
-        first, second = [*reading["classes"], ""][:2]
+        first, second = [*reading.classes, ""][:2]
         columns = 1 if about["positive_column"] is None else 2
-        head = BinaryHead((first, second), int(reading["positive"] != first), columns, bool(reading.get("turned")))
-    return ScoreSpec(about["task"], about["kind"], names, about["named"], head=head)
+        head = BinaryHead((first, second), int(reading.positive != first), columns, bool(reading.turned))
+    return ScoreSpec(about["task"], about["kind"], tuple(about["names"]), about["named"], head=head)

@@ -6,26 +6,25 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from cutline.api.inputs import open_data, read_leniently
 from cutline.data.dataset import Dataset
 from cutline.diagnosis.leaks import is_the_same_data
 from cutline.diagnosis.study import Study
-from cutline.errors import InputError
-from cutline.reading.loading import load_dataset
-from cutline.reading.options import ReadOptions, read_names
+from cutline.errors import InputError, message_of
+from cutline.reading.options import read_names
 from cutline.reading.source import Source
 from cutline.reading.training_files import load_history, load_training
 from cutline.reading.uploads import sort_uploads
+from cutline.rule.read_options import NO_OPTIONS as NO_OPTIONS  # TRANSITIONAL
+from cutline.rule.read_options import ReadOptions
 
 Read = TypeVar("Read")
 
 COMPANIONS = {"test": "test file", "training": "training file", "history": "file of losses"}
-ABOUT_ONE_FILE = ("column", "truth_column", "sheet", "join")  # the other options are about the model
-NO_OPTIONS = ReadOptions()
 
 
-def overlaid(options: ReadOptions, stated: ReadOptions) -> ReadOptions:
-    """Whatever `stated` does not leave to be worked out wins."""
-    return replace(options, **{name: getattr(stated, name) for name in stated.to_record()})
+def overlaid(options: ReadOptions, stated: ReadOptions) -> ReadOptions:  # TRANSITIONAL
+    return stated.with_defaults(options)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,16 +50,8 @@ class Opened:
         self, load: Callable[[Any, Any, ReadOptions], Read], like: ReadOptions = NO_OPTIONS
     ) -> tuple[Read, ReadOptions]:
         """With the options that did it. Those of `like` were meant for another file, and hold as far as they fit."""
-        about_the_model = replace(like, **dict.fromkeys(ABOUT_ONE_FILE))  # type: ignore[arg-type]
-        fewer = [like, *(replace(like, **{name: None}) for name in ABOUT_ONE_FILE), about_the_model, NO_OPTIONS]  # type: ignore[arg-type]
         scores, truth = (*self.sources, None)[:2]
-        refusals = {}
-        for options in dict.fromkeys(overlaid(hints, self.options) for hints in fewer):
-            try:
-                return load(scores, truth, options), options
-            except InputError as refusal:
-                refusals[options] = refusal
-        raise refusals[overlaid(about_the_model, self.options)]
+        return read_leniently(partial(load, scores, truth), self.options, like)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +64,8 @@ class Files:
 
     @classmethod
     def read(cls, main: Opened, like: ReadOptions = NO_OPTIONS) -> Self:
-        data, options = main.read(load_dataset, like)
-        return cls(Study(Path(data.reading["files"][0]).name, data), replace(main, options=options))
+        data, options = main.read(open_data, like)
+        return cls(Study(Path(data.reading.files[0]).name, data), replace(main, options=options))
 
     @property
     def options(self) -> ReadOptions:
@@ -97,7 +88,7 @@ class Files:
             return load_history(opened.sources[0])
         if role == "training":
             return opened.read(load_training, self.options)[0]
-        test = opened.read(load_dataset, self.options)[0]
+        test = opened.read(open_data, self.options)[0]
         if is_the_same_data(self.study.data, test):
             raise InputError(
                 f"{opened.name} holds the very rows that are open, so it cannot test thresholds that are chosen on "
@@ -107,13 +98,13 @@ class Files:
 
     def with_rival(self, name: str, opened: Opened) -> Self:
         """Scores that come alone are judged by the open file's truth."""
-        from cutline.api.compare import load_rival  # with SciPy, which the first screen need not wait for
-
         if len(opened.sources) == 1 and self.main and len(self.main.sources) > 1:
-            truth = [one for one in self.main.sources if Source.of(one).name == self.study.data.reading["files"][-1]]
+            truth = [one for one in self.main.sources if Source.of(one).name == self.study.data.reading.files[-1]]
             opened = replace(opened, sources=(*opened.sources, truth[-1]))
         name = f"{name} ({len(self.study.rivals) + 1})" if name in self.study.rivals else name
-        rival = opened.read(partial(load_rival, self.study.data.unweighted), replace(self.options, column=None))[0]
+        rival = opened.read(
+            partial(open_data, truth_from=self.study.data.unweighted), replace(self.options, column=None)
+        )[0]
         return replace(self, study=replace(self.study, rivals={**self.study.rivals, name: rival}))
 
     def without_rivals(self) -> Self:
@@ -132,7 +123,7 @@ class Files:
             try:
                 files = files.with_companion(role, opened)
             except InputError as refusal:
-                files = replace(files, set_aside={**files.set_aside, role: str(refusal)})
+                files = replace(files, set_aside={**files.set_aside, role: message_of(refusal)})
         return replace(files, study=replace(files.study, rivals=self.study.rivals))
 
     def holding(self, data: Dataset, test: Dataset | None = None, **options: Any) -> Self:

@@ -7,7 +7,7 @@ from cutline.errors import AmbiguityError, InputError
 from cutline.reading.options import ReadOptions
 from cutline.reading.source import Source
 from cutline.reading.uploads import sort_uploads
-from cutline.workspace.files import NO_OPTIONS
+from cutline.rule.read_options import NO_OPTIONS
 
 Opener = Callable[[Sequence[Source], ReadOptions], None]
 

@@ -12,9 +12,9 @@ from typing import Any
 import pyarrow as pa
 
 from cutline.data.population import SAMPLE_WEIGHT
+from cutline.data.reading import NO_TRUTH
 from cutline.data.summary import Summary
 from cutline.data.truth import NoTruthError, unknown_truth
-from cutline.data.unlabelled import NO_TRUTH
 from cutline.errors import InputError, located, missing_extra
 from cutline.progress import report
 from cutline.reading.formats.columnar import from_arrow
@@ -209,4 +209,4 @@ def summarize_shards(shards: Any, options: ReadOptions, groups: str | None, sche
         raise InputError("the shards have no rows.")
     unknown = unknown_truth(total.spec, total.rows, total.bins.sum(axis=(0, 1, 3)))
     notes = (*(note for note in total.notes if note.code != "unknown-truth"), *unknown)
-    return replace(total, reading={**total.reading, "shards": len(names)}, notes=notes)
+    return replace(total, notes=notes).with_reading(shards=len(names))

@@ -1,0 +1,80 @@
+"""`cutline.load`."""
+
+from typing import IO, Any
+
+from cutline.api.inputs import open_data
+from cutline.api.predictions import FilePath, Names, Predictions, wrapped
+from cutline.data.reading import NO_TRUTH
+from cutline.errors import InputError, message_of
+from cutline.messages import Message, as_keyword
+from cutline.reading.options import read_names
+from cutline.reading.source import Source
+from cutline.rule.read_options import ReadOptions
+
+
+def load(
+    scores: FilePath | IO[Any],
+    truth: FilePath | IO[Any] | None = None,
+    *,
+    names: Names | None = None,
+    column: str | None = None,
+    truth_column: str | None = None,
+    positive: str | int | None = None,
+    truth_above: float | None = None,
+    scores_are: str | None = None,
+    task: str | None = None,
+    sheet: str | None = None,
+    join: str | None = None,
+    strict: bool = False,
+    overlap: bool = False,
+    lower_is_positive: bool = False,
+    blank: str | None = None,
+) -> Predictions:
+    """Open saved predictions, in any format and layout of docs/files.md. What is left out is worked out, or asked for.
+
+    Args:
+        scores: A path or an open file. It may hold the truth too.
+        truth: Another file, if the truth is apart.
+        names: The labels in column order: a list, an id2label mapping, or a file of names.
+        column: Which scores, where the file holds several models.
+        truth_column: Which truth, or "none" to read the scores alone for `check`, `sample` or a budget.
+        positive: The positive class of a binary task.
+        truth_above: Soft truth is yes above this value.
+        scores_are: "logits", "probabilities", "logprobs" or "raw".
+        task: "multilabel", "binary", "multiclass" or "spans".
+        sheet: Which sheet of a workbook, or which part of a JSON file.
+        join: The column by which two files' rows match, or "position".
+        strict: For entities, drop tag sequences that are ill-formed, and do not mend them.
+        overlap: For entities, a span need only overlap a true one of its type.
+        lower_is_positive: Low scores are flagged, as suits a distance.
+        blank: Whether a blank in the truth is "no" or "unknown".
+
+    Example:
+        >>> import pandas as pd
+        >>> pd.DataFrame({"prob_spam": [0.9, 0.2], "label": ["spam", "ham"]}).to_csv("val.csv", index=False)
+        >>> cutline.load("val.csv").names
+        ('spam',)
+    """
+    options = ReadOptions(
+        names=read_names(names),
+        column=column,
+        truth_column=truth_column,
+        positive=positive,
+        truth_above=truth_above,
+        scores_are=scores_are,
+        task=task,
+        sheet=sheet,
+        join=join,
+        strict=strict,
+        overlap=overlap,
+        lower_is_positive=lower_is_positive,
+        blank=blank,
+    )
+    files = [None if file is None else Source.of(file) for file in (scores, truth)]
+    try:
+        return wrapped(
+            open_data(files[0], files[1], options, truth="optional" if truth_column == NO_TRUTH else "required")
+        )
+    except InputError as error:
+        error.args = (Message(message_of(error), spelling=as_keyword),)
+        raise

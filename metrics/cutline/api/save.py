@@ -1,0 +1,79 @@
+"""`cutline.save`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from cutline.api.predictions import FilePath, Names, Predictions, dataset_of, label_names, plain_arrays
+from cutline.arrays import Array, ArrayLike, column_names, precision_of, unbatched
+from cutline.data.dense import MatrixDataset
+from cutline.errors import InputError
+from cutline.phrases import listing
+from cutline.rule.names import value_text
+from cutline.writing import atomically
+
+
+def save(
+    path: FilePath,
+    scores: ArrayLike,
+    truth: ArrayLike,
+    *,
+    names: Names | None = None,
+    kind: str | None = None,
+    columns: Mapping[str, ArrayLike] | None = None,
+    task: str | None = None,
+    lower_is_positive: bool = False,
+) -> None:
+    """Write an NPZ file that `load` and the dashboard open. Bad input is refused now, while it can still be mended.
+
+    Args:
+        path: Where to write. A file that is there is replaced whole, or not at all.
+        scores, truth, names, kind, columns, task, lower_is_positive: As for `Predictions`.
+
+    Example:
+        >>> cutline.save("val.npz", [[2.0, -1.0], [-3.0, 0.5]], [[1, 0], [0, 1]], names=["joy", "fear"], kind="logits")
+        >>> cutline.load("val.npz")
+        <Predictions: multilabel, 2 rows, 2 labels, logits>
+    """
+    keywords: dict[str, Any] = {"kind": kind, "task": task, "lower_is_positive": lower_is_positive}
+    dataset = dataset_of(Predictions(scores, truth, names=names, columns=columns, **keywords))
+    listed: Sequence[str] | None = label_names(names) or column_names(scores)
+    listed = listed or (dataset.names if dataset.named and dataset.task == "multilabel" else None)
+    values, known = map(unbatched, plain_arrays(scores, truth, dataset.task, listed))
+    if isinstance(dataset, MatrixDataset):
+        values = values if values.dtype.kind == "f" else values.astype(np.float64)
+        values = values if len(values) == dataset.rows else values.reshape(dataset.rows, -1)
+        known, listed = _truth_to_save(dataset, known, listed, are_headings=names is None)
+    elif values.dtype.kind != "f":
+        raise InputError("cutline.save takes token logits padded to one length. Save lists of tags as JSON Lines.")
+    arrays = {kind if kind in ("logits", "probabilities") else "scores": values, "truth": known}
+    if listed:
+        arrays["names"] = np.array(listed)
+    facts = {"task": dataset.task, "precision": precision_of(values), "kind": kind or "", "cutline_predictions": 1}
+    facts |= {"lower_is_positive": True} if lower_is_positive else {}
+    arrays |= {name: np.array(value) for name, value in facts.items()}
+    if clash := set(dataset.columns) & {*arrays, "names", "scores", "logits", "probabilities", "file", "allow_pickle"}:
+        raise InputError(f"the column name {listing(clash)} is taken in this format. Choose another.")
+    arrays |= dataset.columns
+    with atomically(path) as file:
+        np.savez(file, **{name: _storable(array) for name, array in arrays.items()})  # type: ignore[arg-type]
+
+
+def _truth_to_save(
+    dataset: MatrixDataset, given: Array, names: Sequence[str] | None, are_headings: bool
+) -> tuple[Array, Sequence[str] | None]:
+    """The truth and the names, in a form that is read back as it was read now."""
+    head = dataset.spec.head
+    if dataset.task == "multilabel":
+        return np.where(dataset.truth < 0, np.int8(-100), dataset.truth).T, names
+    if head and head.columns == 2 and names and are_headings and head.positive == 0:  # numbers would index the names
+        return np.array([head.classes[1], head.classes[0], ""])[dataset.truth[0]], head.classes
+    return given if len(given) == dataset.rows else given.reshape(-1), names
+
+
+def _storable(array: Array) -> Array:
+    """Text in place of Python objects, which only a pickle could hold."""
+    if array.dtype == object:
+        return np.array([value_text(cell) for cell in array.flat], str).reshape(array.shape)
+    return array.view(np.dtype(array.dtype.str))
