@@ -1,19 +1,20 @@
-"""Small pieces of sentences."""
+"""Writes values, lists and numbers for use in sentences."""
 
 import os
 import re
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 
 def quoted(value: object, longest: int = 60) -> str:
+    """Put a value in quotes, cutting it short with "…" if it has more than `longest` characters."""
     text = str(value)
     return repr(text if len(text) <= longest else text[: longest - 1] + "…")
 
 
 def listing(values: Iterable[object], most: int = 5) -> str:
-    """'a', 'b' and 'c'; or the first few and how many more."""
+    """List values in quotes: 'a', 'b' and 'c'. After the first `most`, say only how many more there are."""
     items = list(values)
     shown = [quoted(item) for item in items[:most]]
     if len(items) > most:
@@ -22,7 +23,10 @@ def listing(values: Iterable[object], most: int = 5) -> str:
 
 
 def shell_word(path: object, on_windows: bool = os.name == "nt") -> str:
-    """A path as one word of a command to copy. cmd.exe knows only double quotes, which no path there can hold."""
+    """Quote a path or a value so that a shell takes it as one word.
+
+    cmd.exe knows only double quotes, which a Windows path cannot contain.
+    """
     text = str(path)
     if not on_windows:
         return shlex.quote(text)
@@ -30,23 +34,38 @@ def shell_word(path: object, on_windows: bool = os.name == "nt") -> str:
 
 
 def counted(number: float, noun: str, plural: str = "") -> str:
+    """Write a number with its noun in the singular or the plural: "1 row", "1,200 rows"."""
     return f"{number:,.0f} {noun if number == 1 else plural or noun + 's'}"
 
 
 def threshold_text(value: float) -> str:
-    """With as many digits as it takes, so that whoever copies a threshold gets the same decisions."""
+    """Write a threshold without rounding it, so that whoever copies a threshold gets the same decisions."""
     return repr(float(value) + 0.0).removesuffix(".0")
 
 
 def rough_text(value: float) -> str:
-    """A score, or the end of a band: three digits that matter, counted from the nearer of 0 and 1."""
+    """Round a score to three significant digits, counted from the nearer of 0 and 1: 0.0123 or 0.99877."""
     if 0.9 < value < 1:
         return f"{1 - float(f'{1 - value:.3g}'):.15g}"
     return f"{value:.3g}" if abs(value) < 1 else f"{value:.6g}"
 
 
+def metric_text(value: float | None) -> str:
+    """Write a metric with three decimals, or with three significant digits if it is small. None is "unknown"."""
+    if value is None:
+        return "unknown"
+    if abs(value) >= 100:
+        return f"{value:,.0f}"
+    return f"{value:.3f}" if abs(value) >= 0.01 or value == 0 else f"{value:.3g}"
+
+
+def estimate_text(value: float | None, interval: Sequence[float] | None) -> str:
+    """Write a metric with its interval, if it has one: "0.600 (0.579 to 0.623)"."""
+    return metric_text(value) + (f" ({metric_text(interval[0])} to {metric_text(interval[1])})" if interval else "")
+
+
 def heading(key: str) -> str:
-    """One of our own keys, for people: macro_f1 gives 'macro F1'."""
+    """Turn a key of our JSON into a heading: "macro_f1" becomes "macro F1"."""
     key = key.replace("average_precision", "AP").replace("roc_auc", "ROC-AUC").replace("cross_entropy", "cross-entropy")
     return " ".join(word.upper() if word in ("f1", "tp", "fp", "fn", "tn") else word for word in key.split("_"))
 

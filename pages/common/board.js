@@ -1,8 +1,17 @@
-// Streamlit's glue for the sliders, which follows their module.
+// Shows the sliders as a Streamlit component.
 
-// The focus panel may be drawn after the board has spoken.
-window.addEventListener("cutline-focus", ({ detail }) => (window.cutlineFocus = detail), true);
+import { mountBoard } from "cutline/board.js";
 
+// The chosen label's panel may load after the board has raised its event, so the last one is kept for it.
+window.addEventListener(
+  "cutline-focus",
+  ({ detail }) => {
+    window.cutlineFocus = detail;
+  },
+  true,
+);
+
+/** @param {ComponentArguments<Payload>} component */
 export default function ({ data, parentElement }) {
-  mount(parentElement, data, (message) => window.cutlineCourier.send(message));
+  mountBoard(parentElement, data, (message) => window.cutlineConnection.send(message));
 }

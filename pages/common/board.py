@@ -1,30 +1,31 @@
 """The live sliders in Streamlit. They redraw themselves while the pointer moves, and report on release."""
 
-from functools import cache
 from pathlib import Path
 
 import streamlit as st
 
-from cutline.workspace import browser
+from cutline.workspace.browser import linked_module
 from cutline.workspace.workspace import Workspace
 
-
-@cache
-def _script(glue: str) -> str:
-    return browser.module() + (Path(__file__).parent / glue).read_text(encoding="utf-8")
+FOLDER = Path(__file__).parent
 
 
 def show_board(workspace: Workspace, one_row: bool = False) -> None:
-    """`one_row` draws only the chosen label's slider."""
-    board = st.components.v2.component("cutline_board", js=_script("board.js"))
+    """Draw the sliders of all listed labels or, with `one_row`, only the chosen label's."""
+    board = st.components.v2.component("cutline_board", js=linked_module(FOLDER / "board.js"))
     board(key="board", data=workspace.payload(one_row, lists_rows=True))
 
 
 def show_focus() -> None:
-    """The chosen label's sentence and 2x2, and the markers on its charts. The board feeds it in the browser."""
-    st.components.v2.component("cutline_focus", js=_script("focus.js"))(key="focus", data={"panel": True})
+    """Draw the chosen label's sentence, confusion matrix and chart markers, which follow the sliders in the browser."""
+    _focus_component(key="focus", has_panel=True)
 
 
 def show_markers() -> None:
-    """Only the markers."""
-    st.components.v2.component("cutline_focus", js=_script("focus.js"))(key="markers", data={"panel": False})
+    """Draw only the markers that show the chosen label's thresholds on its charts."""
+    _focus_component(key="markers", has_panel=False)
+
+
+def _focus_component(key: str, has_panel: bool) -> None:
+    component = st.components.v2.component("cutline_focus", js=linked_module(FOLDER / "focus.js"))
+    component(key=key, data={"panel": has_panel})

@@ -128,14 +128,16 @@ function savePicture(button) {
     plot_bgcolor: "white",
     font: { color: INK },
   };
-  const data = plot.data.map((trace) => (trace.textfont ? { ...trace, textfont: { ...trace.textfont, color: INK } } : trace));
+  const data = plot.data.map((trace) =>
+    trace.textfont ? { ...trace, textfont: { ...trace.textfont, color: INK } } : trace,
+  );
   const { save: format, name: filename } = button.dataset;
   const size = { width: Math.max(plot._fullLayout.width, LEAST_WIDTH), height: plot._fullLayout.height };
   window.Plotly.downloadImage({ data, layout }, { format, filename, ...size, scale: format === "png" ? 3 : 1 });
 }
 
 export default function ({ data, setStateValue }) {
-  const courier = (window.cutlineCourier ??= new Courier());
+  const courier = (window.cutlineConnection ??= new Courier());
   if ("tuning" in data) {
     courier.tuning = data.tuning;
     courier.store();

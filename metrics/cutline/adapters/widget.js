@@ -1,32 +1,58 @@
-// anywidget's glue for the sliders, which follows their module.
+// Shows the sliders, the chosen label's panel and its charts in a notebook, through anywidget.
 
+import { mountBoard } from "cutline/board.js";
+import { createElement } from "cutline/elements.js";
+import { mountFocus, placeMarkers } from "cutline/focus.js";
+import { SvgChart } from "./widget_charts.js";
+
+/**
+ * @typedef {object} Model The part of anywidget's model that is used here.
+ * @property {(name: string) => string} get
+ * @property {(message: object) => void} send
+ * @property {(event: string, listener: () => void) => void} on
+ * @property {(event: string, listener: () => void) => void} off
+ */
+
+/** @param {{ model: Model, el: HTMLElement }} widget */
 function render({ model, el }) {
-  const [warnings, board, focus, charts] = ["warnings", "board", "focus", "charts"].map((part) => make("div", { className: `cutline-${part}` }));
+  const [warnings, board, focus, chartArea] = ["warnings", "board", "focus", "charts"].map((part) =>
+    createElement("div", { className: `cutline-${part}` }),
+  );
   el.classList.add("cutline-widget", "mathjax_ignore", "tex2jax_ignore");
   el.dataset.lmSuppressShortcuts = "true"; // or JupyterLab takes what is typed into a shadow root for its commands
-  el.append(warnings, board, focus, charts);
+  el.append(warnings, board, focus, chartArea);
 
   const drawFocus = mountFocus(focus);
-  let [plots, latest] = [{}, null];
-  const mark = () => latest && placeMarkers(latest, (chart, ...place) => plots[chart]?.mark(...place));
-  board.addEventListener("cutline-focus", ({ detail }) => {
-    drawFocus((latest = detail));
-    mark();
-  });
+  /** @type {Map<string, SvgChart>} */
+  const charts = new Map();
+  /** @type {ChosenLabel | null} */
+  let chosen = null;
+
+  function drawMarkers() {
+    if (chosen) placeMarkers(chosen, (name, level, x, y) => charts.get(name)?.placeMarker(level, x, y));
+  }
 
   function drawCharts() {
-    const outlines = Object.entries(JSON.parse(model.get("_charts")));
-    plots = Object.fromEntries(outlines.map(([name, outline]) => [name, new Plot(name, outline, (point) => model.send({ point }))]));
-    charts.replaceChildren(...Object.values(plots).map((plot) => plot.element));
-    mark();
+    charts.clear();
+    for (const [name, outline] of Object.entries(JSON.parse(model.get("_charts")))) {
+      charts.set(name, new SvgChart(name, outline, (point) => model.send({ point })));
+    }
+    chartArea.replaceChildren(...[...charts.values()].map((chart) => chart.element));
+    drawMarkers();
   }
 
   function drawBoard() {
+    /** @type {Payload & { warnings: string[] }} */
     const data = JSON.parse(model.get("_board"));
-    warnings.replaceChildren(...data.warnings.map((text) => make("p", { textContent: text })));
-    mount(board, data, (message) => model.send(message));
+    warnings.replaceChildren(...data.warnings.map((text) => createElement("p", { textContent: text })));
+    mountBoard(board, data, (message) => model.send(message));
   }
 
+  board.addEventListener("cutline-focus", ({ detail }) => {
+    chosen = detail;
+    drawFocus(detail);
+    drawMarkers();
+  });
   model.on("change:_charts", drawCharts);
   model.on("change:_board", drawBoard);
   drawCharts();

@@ -1,69 +1,134 @@
 // The chosen label's curves as plain SVG. A drag moves only their markers.
 
-const PLOT = { width: 280, height: 210, left: 42, right: 270, top: 24, bottom: 174 };
-const QUARTERS = [0, 0.25, 0.5, 0.75, 1];
-const ROOM_FOR_A_TICK = 0.09; // of the axis; one that is nearer to an end would run into the end's own
+/**
+ * @typedef {{ points: number[][], colour: string, isGuide: boolean, name: string | null }} Line
+ *
+ * @typedef {object} Outline What widget.py keeps of a Plotly chart.
+ * @property {string} title
+ * @property {string} across The title of the x axis.
+ * @property {string} up The title of the y axis.
+ * @property {[position: number, text: string][] | null} ticks Only if the x axis shows thresholds.
+ * @property {boolean} isShare Whether the y axis runs from 0 to 1.
+ * @property {boolean} isLog
+ * @property {Line[]} lines
+ * @property {number[][]} clicks The x, y, label and cut of each point that can be clicked.
+ */
 
+const AREA = { width: 280, height: 210, left: 42, right: 270, top: 24, bottom: 174 };
+const QUARTERS = [0, 0.25, 0.5, 0.75, 1];
+const TICK_MARGIN = 0.09; // a tick that is nearer than this to an end of the axis would overlap the end's own tick
+
+/**
+ * @param {string} tag
+ * @param {Record<string, string | number>} attributes
+ * @param {(Node | string)[]} children
+ */
 function svg(tag, attributes, ...children) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
   element.append(...children);
   return element;
 }
 
-class Plot {
-  // `outline` is the kernel's. `moveTo` takes the label and the cut of a point that was clicked.
-  constructor(name, outline, moveTo) {
-    const scaled = outline.isLog ? Math.log : (value) => value;
-    const heights = outline.lines.flatMap((line) => line.points.map(([, y]) => scaled(y)));
-    const [low, high] = outline.isShare ? [0, 1] : [Math.min(...heights), Math.max(...heights)];
-    this.x = (x) => PLOT.left + x * (PLOT.right - PLOT.left);
-    this.y = (y) => PLOT.bottom - ((scaled(y) - low) / (high - low || 1)) * (PLOT.bottom - PLOT.top);
-    const levels = QUARTERS.map((share) => low + share * (high - low)).map(outline.isLog ? Math.exp : Number);
+/**
+ * @param {string | number | null} words
+ * @param {Record<string, string | number>} attributes
+ */
+function text(words, attributes) {
+  return svg("text", { "text-anchor": "middle", ...attributes }, String(words ?? ""));
+}
 
-    this.isOverThresholds = Boolean(outline.ticks);
+export class SvgChart {
+  /**
+   * @param {string} name
+   * @param {Outline} outline
+   * @param {(labelAndCut: number[]) => void} onClick
+   */
+  constructor(name, outline, onClick) {
+    this.outline = outline;
+    const heights = outline.lines.flatMap((line) => line.points.map(([, y]) => this.scaled(y)));
+    this.low = outline.isShare ? 0 : Math.min(...heights);
+    this.high = outline.isShare ? 1 : Math.max(...heights);
     this.markers = ["flag", "review"].map((level) =>
-      this.isOverThresholds
-        ? svg("line", { class: `marker ${level}`, y1: PLOT.top, y2: PLOT.bottom })
+      outline.ticks
+        ? svg("line", { class: `marker ${level}`, y1: AREA.top, y2: AREA.bottom })
         : svg("circle", { class: `marker ${level}`, r: 5 }),
     );
-    const box = { viewBox: `0 0 ${PLOT.width} ${PLOT.height}`, role: "img", "aria-label": outline.title, "data-chart": name };
-    this.element = svg("svg", box, ...this.axes(outline, levels), ...outline.lines.map((line) => this.line(line)), ...this.markers);
-    this.element.onclick = (event) => outline.clicks.length && moveTo(this.nearest(outline.clicks, event).slice(2));
+    this.element = svg(
+      "svg",
+      { viewBox: `0 0 ${AREA.width} ${AREA.height}`, role: "img", "aria-label": outline.title, "data-chart": name },
+      text(outline.title, { class: "title", x: AREA.left, y: 13, "text-anchor": "start" }),
+      ...this.yAxis(),
+      ...this.xAxis(),
+      ...outline.lines.map((line) => this.polyline(line)),
+      ...this.markers,
+    );
+    if (outline.clicks.length) this.element.onclick = (event) => onClick(this.nearestPoint(event).slice(2));
   }
 
-  axes({ title, across, up, ticks, lines }, levels) {
-    const text = (words, x, y, anchor, more) => svg("text", { x, y, "text-anchor": anchor, ...more }, words ?? "");
-    const legend = lines.filter((line) => ticks && line.name).map((line) => svg("tspan", { fill: line.colour, dx: 7 }, line.name));
-    const hasRoom = ([at]) => [0, 1].every((end) => at === end || Math.abs(at - end) > ROOM_FOR_A_TICK);
-    const [middle, centre] = [(PLOT.top + PLOT.bottom) / 2, (PLOT.left + PLOT.right) / 2];
-    return [
-      text(title, PLOT.left, 13, "start", { class: "title" }),
-      ...levels.flatMap((level) => [
-        svg("line", { class: "grid", x1: PLOT.left, x2: PLOT.right, y1: this.y(level), y2: this.y(level) }),
-        text(Number(level.toPrecision(2)), PLOT.left - 4, this.y(level) + 3, "end"),
-      ]),
-      ...(ticks?.filter(hasRoom) ?? QUARTERS.map((share) => [share, share])).map(([at, words]) => text(words, this.x(at), PLOT.bottom + 13, "middle")),
-      svg("text", { x: centre, y: PLOT.height - 7, "text-anchor": "middle" }, across, ...legend),
-      text(up, 0, 0, "middle", { transform: `translate(10 ${middle}) rotate(-90)` }),
-    ];
+  /** @param {number} y */
+  scaled(y) {
+    return this.outline.isLog ? Math.log(y) : y;
   }
 
-  line({ points, colour, isGuide }) {
-    const path = points.map(([x, y]) => `${this.x(x).toFixed(1)},${this.y(y).toFixed(1)}`).join(" ");
+  /** @param {number} x From 0 to 1. */
+  pixelX(x) {
+    return AREA.left + x * (AREA.right - AREA.left);
+  }
+
+  /** @param {number} y */
+  pixelY(y) {
+    return AREA.bottom - ((this.scaled(y) - this.low) / (this.high - this.low || 1)) * (AREA.bottom - AREA.top);
+  }
+
+  yAxis() {
+    const gridLines = QUARTERS.flatMap((share) => {
+      const height = this.low + share * (this.high - this.low);
+      const value = this.outline.isLog ? Math.exp(height) : height;
+      const y = this.pixelY(value);
+      return [
+        svg("line", { class: "grid", x1: AREA.left, x2: AREA.right, y1: y, y2: y }),
+        text(Number(value.toPrecision(2)), { x: AREA.left - 4, y: y + 3, "text-anchor": "end" }),
+      ];
+    });
+    const middle = (AREA.top + AREA.bottom) / 2;
+    return [...gridLines, text(this.outline.up, { transform: `translate(10 ${middle}) rotate(-90)` })];
+  }
+
+  /** Return the ticks and the title. On a chart over thresholds, the title is followed by the legend. */
+  xAxis() {
+    const { across, ticks, lines } = this.outline;
+    const title = text(across, { x: this.pixelX(0.5), y: AREA.height - 7 });
+    const y = AREA.bottom + 13;
+    if (!ticks) return [title, ...QUARTERS.map((x) => text(x, { x: this.pixelX(x), y }))];
+    for (const { name, colour } of lines) if (name) title.append(svg("tspan", { fill: colour, dx: 7 }, name));
+    const withRoom = ticks.filter(([x]) => [0, 1].every((end) => x === end || Math.abs(x - end) > TICK_MARGIN));
+    return [title, ...withRoom.map(([x, words]) => text(words, { x: this.pixelX(x), y }))];
+  }
+
+  /** @param {Line} line */
+  polyline({ points, colour, isGuide }) {
+    const path = points.map(([x, y]) => `${this.pixelX(x).toFixed(1)},${this.pixelY(y).toFixed(1)}`).join(" ");
     return svg("polyline", { class: isGuide ? "guide" : "curve", points: path, stroke: colour });
   }
 
-  nearest(clicks, event) {
-    const at = new DOMPoint(event.clientX, event.clientY).matrixTransform(this.element.getScreenCTM().inverse());
-    const distance = ([x, y]) => Math.hypot(this.x(x) - at.x, this.y(y) - at.y);
-    return clicks.reduce((best, point) => (distance(point) < distance(best) ? point : best));
+  /** @param {MouseEvent} event */
+  nearestPoint(event) {
+    const toChart = /** @type {SVGSVGElement} */ (this.element).getScreenCTM()?.inverse();
+    const click = new DOMPoint(event.clientX, event.clientY).matrixTransform(toChart);
+    /** @type {(point: number[]) => number} */
+    const distance = ([x, y]) => Math.hypot(this.pixelX(x) - click.x, this.pixelY(y) - click.y);
+    return this.outline.clicks.reduce((nearest, point) => (distance(point) < distance(nearest) ? point : nearest));
   }
 
-  // A null `x` hides the marker.
-  mark(level, x, y) {
+  /**
+   * @param {number} level
+   * @param {number | null} x Null hides the marker.
+   * @param {number} [y] A vertical line has none.
+   */
+  placeMarker(level, x, y) {
     const { style } = this.markers[level];
     style.display = x === null ? "none" : "";
-    if (x !== null) style.transform = `translate(${this.x(x)}px, ${this.isOverThresholds ? 0 : this.y(y)}px)`;
+    if (x !== null) style.transform = `translate(${this.pixelX(x)}px, ${y === undefined ? 0 : this.pixelY(y)}px)`;
   }
 }

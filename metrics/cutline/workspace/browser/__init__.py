@@ -1,29 +1,47 @@
-"""The sliders as one JavaScript module, for any host that can pass JSON both ways.
+"""The sliders, as ES modules that run in any host that can pass JSON both ways.
 
-    mount(element, data, send)   draws `Workspace.payload()`. Call it again with each new payload.
-                                 `send(message)` must reach `Workspace.receive(message)`.
-    mountFocus(element)          gives a function that draws the chosen label's sentence and counts. It takes the
-                                 `detail` of the "cutline-focus" events that rise from a mounted board.
-    placeMarkers(detail, mark)   says where the label's thresholds lie on its charts.
-
-A host may set --cutline-accent, --cutline-text, --cutline-background, --cutline-font, and --cutline-rows for the
-height of the list.
+A host writes a small entry module that imports `mountBoard` from "cutline/board.js", and perhaps `mountFocus` and
+`placeMarkers` from "cutline/focus.js". "cutline/" names this folder. Importing an HTML or CSS file gives its text.
 """
 
 import json
+import re
 from functools import cache
 from pathlib import Path
 
-SCRIPTS = ("figures.js", "elements.js", "live.js", "slider.js", "row.js", "controls.js", "board.js", "focus.js")
-ASSETS = {"BOARD_HTML": "board.html", "FOCUS_HTML": "focus.html", "STYLE": "board.css"}
+FOLDER = Path(__file__).parent
+_IMPORTED_PATH = re.compile(r'^((?:import|\}) [^"\n]*?from ")([^"]+)', re.MULTILINE)
 
 
 @cache
-def module() -> str:
-    """The source of the module. It has no default export, so that a host can append its own."""
+def linked_module(entry: Path) -> str:
+    """Return the source of one module that carries `entry` and all that it imports, and has its default export.
 
-    def read(name: str) -> str:
-        return (Path(__file__).parent / name).read_text(encoding="utf-8")
+    Streamlit and anywidget each take a single text and serve no files beside it. The modules therefore travel inside
+    that text, and linker.js loads them in the browser, each with its own scope. Users need no build step.
+    """
+    modules: dict[Path, list[str | int]] = {}
+    _add_with_imports(entry, modules)
+    linker = (FOLDER / "linker.js").read_text(encoding="utf-8")
+    return f"{linker}\nexport default (await importFromText({json.dumps(list(modules.values()))})).default;\n"
 
-    constants = [f"const {constant} = {json.dumps(read(name))};" for constant, name in ASSETS.items()]
-    return "\n".join([*constants, *map(read, SCRIPTS)])
+
+def _add_with_imports(path: Path, modules: dict[Path, list[str | int]]) -> int:
+    """Add a file to `modules`, after the files that it imports, in the form that linker.js takes. Return its index."""
+    if path not in modules:
+        source = path.read_text(encoding="utf-8")
+        if path.suffix != ".js":
+            source = f"export default {json.dumps(source)};"
+        pieces: list[str | int] = []
+        start = 0
+        for match in _IMPORTED_PATH.finditer(source):
+            name = match[2]
+            imported = FOLDER / name.removeprefix("cutline/") if name.startswith("cutline/") else path.parent / name
+            pieces += [source[start : match.start(2)], _add_with_imports(imported, modules)]
+            start = match.end(2)
+        modules[path] = [*pieces, source[start:]]
+    return list(modules).index(path)
+
+
+def module() -> str:  # TRANSITIONAL
+    return ""

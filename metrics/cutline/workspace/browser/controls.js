@@ -1,89 +1,158 @@
-// Everything around the sliders: the goal and Tune, the remark, the tools and the pager.
+// Everything around the sliders: the goal and its Tune button, the remark, the tools, the headings and the pager.
 
-const TYPED_GOAL = "typed";
-const REMARK_HEIGHT = 38; // two lines
-const SLICE_HINTS = [
-  "These are the overall thresholds. A grey tick is a slice that has its own, and stays there: pick the slice to move it.",
-  "These are the slice's thresholds and figures; what is expected is for all rows. A grey tick is the overall threshold.",
-];
+/** @import { Board } from "./board.js" */
 
-class Controls {
+import { find, findAll, findControl, setOptions, setText, setValueUnlessFocused } from "./elements.js";
+import { countText } from "./formats.js";
+
+const TYPED_GOAL = "typed"; // the last option of the menu of goals
+const REMARK_HEIGHT = 38; // two lines, in pixels
+const OVERALL_HINT =
+  "These are the overall thresholds. A grey tick marks a slice that has its own threshold. Choose that slice to move it.";
+const SLICE_HINT =
+  "These are the slice's thresholds and metrics, but the expected scores are for all rows. A grey tick marks the overall threshold.";
+
+export class Controls {
+  /** @param {Board} board */
   constructor(board) {
-    this.find = board.find;
-    const on = (selector, event, action) => (this.find(selector)[event] = ({ target }) => board.act(...action(target.value)));
-    const list = () => ["list", this.find(".search").value, this.find(".order").value];
-    for (const button of board.root.querySelectorAll("[data-action]")) button.onclick = () => board.act(button.dataset.action);
-    on(".search", "oninput", list);
-    on(".order", "onchange", list);
-    on(".back", "onclick", () => ["page", board.live.data.view.page - 1]);
-    on(".next", "onclick", () => ["page", board.live.data.view.page + 1]);
-    on(".show", "onchange", (figures) => ["show", figures]);
-    on(".slice", "onchange", (slice) => ["slice", Number(slice)]);
-    on(".volume input", "onchange", (volume) => ["volume", volume]);
-    on(".goal-text", "onchange", (text) => ["goal", text]);
-    this.find(".goal-text").oninput = () => (this.isTypingGoal = true);
-    on(".goal-number input", "onchange", (number) => ["goal-form", Number(this.find(".goal-form").value), number]);
-    this.find(".goal-form").onchange = ({ target }) => {
-      this.isTypingGoal = target.value === TYPED_GOAL;
-      if (!this.isTypingGoal) return board.act("goal-form", Number(target.value), null);
-      this.drawGoal(board.live.data.goal);
-      this.find(".goal-text").select();
+    this.board = board;
+    this.root = board.root;
+    this.isTypingGoal = false;
+    this.listenToTools();
+    this.listenToGoal();
+  }
+
+  /** @param {string} selector */
+  control(selector) {
+    return findControl(this.root, selector);
+  }
+
+  /**
+   * Send the server an action whenever a control has an event.
+   * @param {string} selector
+   * @param {string} event
+   * @param {(value: string) => Action} actionFor It is given the control's value.
+   */
+  actOn(selector, event, actionFor) {
+    const control = this.control(selector);
+    control.addEventListener(event, () => this.board.act(...actionFor(control.value)));
+  }
+
+  listenToTools() {
+    for (const button of findAll(this.root, "[data-action]")) {
+      button.onclick = () => this.board.act(String(button.dataset.action));
+    }
+    this.actOn(".search", "input", (search) => ["list", search, this.control(".order").value]);
+    this.actOn(".order", "change", (order) => ["list", this.control(".search").value, order]);
+    this.actOn(".back", "click", () => ["page", this.board.live.data.view.page - 1]);
+    this.actOn(".next", "click", () => ["page", this.board.live.data.view.page + 1]);
+    this.actOn(".show", "change", (metrics) => ["show", metrics]);
+    this.actOn(".slice", "change", (slice) => ["slice", Number(slice)]);
+    this.actOn(".volume input", "change", (volume) => ["volume", volume]);
+  }
+
+  listenToGoal() {
+    const menu = this.control(".goal-form");
+    this.actOn(".goal-text", "change", (text) => ["goal", text]);
+    this.actOn(".goal-number input", "change", (number) => ["goal-form", Number(menu.value), number]);
+    this.control(".goal-text").oninput = () => {
+      this.isTypingGoal = true;
+    };
+    menu.onchange = () => {
+      this.isTypingGoal = menu.value === TYPED_GOAL;
+      if (this.isTypingGoal) {
+        this.drawGoal(this.board.live.data.goal);
+        this.control(".goal-text").select();
+      } else {
+        this.board.act("goal-form", Number(menu.value), null);
+      }
     };
   }
 
+  /** @param {Payload} data */
   draw(data) {
     this.drawGoal(data.goal);
+    this.drawRemark(data);
     this.drawTools(data);
+    this.drawHeadings(data);
     this.drawPager(data.view);
-    const remark = this.find(".remark");
-    write(remark, data.remark.text);
-    remark.dataset.tone = data.remark.tone;
-    // It never shrinks, so that no slider jumps when a move shortens it.
-    if (!data.oneRow) remark.style.minHeight = `${Math.max(remark.offsetHeight, REMARK_HEIGHT)}px`;
-    this.find(".heads .test").title = `${data.measures[data.lead].short} on the test file, at the same threshold`;
-    this.find(".heads .test").style.color = data.measures[data.lead].colour;
-    this.find(".heads").querySelectorAll(".measure").forEach((head, at) => {
-      const { short, help, colour } = data.measures[data.bars[at]];
-      Object.assign(head, { textContent: short, title: help }).style.color = colour;
-    });
   }
 
+  /** @param {Payload["goal"]} goal */
   drawGoal({ forms, form, number, text, examples, promise }) {
-    write(this.find(".promise"), promise);
+    setText(find(this.root, ".promise"), promise);
     const isTyped = form === null || this.isTypingGoal;
-    const options = [...forms.map(({ id, title }) => [id, title]), [TYPED_GOAL, "Another goal, typed…"]];
-    offer(this.find(".goal-form"), options, isTyped ? TYPED_GOAL : form);
-    const asked = !isTyped && forms.find(({ id }) => id === form).around;
-    this.find(".goal-number").hidden = !asked;
-    this.find(".goal-text").hidden = !isTyped;
-    this.find(".goal-number input").value = number ?? "";
-    fill(this.find(".goal-text"), text);
-    if (asked) this.find(".goal-number").querySelectorAll("span").forEach((span, at) => write(span, asked[at]));
-    offer(this.find("datalist"), examples.map((example) => [example, ""]));
-  }
+    const options = [...forms.map(({ id, title }) => [id, title]), [TYPED_GOAL, "Type another goal…"]];
+    setOptions(this.control(".goal-form"), options, isTyped ? TYPED_GOAL : form);
+    this.control(".goal-text").hidden = !isTyped;
+    setValueUnlessFocused(this.control(".goal-text"), text);
+    const suggestions = examples.map((example) => [example, ""]);
+    setOptions(this.control("datalist"), suggestions);
 
-  drawTools({ view, undo, redo, labels, slices, figures }) {
-    for (const [action, what] of Object.entries({ undo, redo })) {
-      const button = this.find(`[data-action=${action}]`);
-      Object.assign(button, { disabled: !what, title: what ? `${button.ariaLabel}: ${what}` : "" });
+    const wordsAroundNumber = isTyped ? null : forms.find(({ id }) => id === form)?.around;
+    find(this.root, ".goal-number").hidden = !wordsAroundNumber;
+    this.control(".goal-number input").value = number ?? "";
+    if (!wordsAroundNumber) return;
+    for (const [index, span] of findAll(this.root, ".goal-number span").entries()) {
+      setText(span, wordsAroundNumber[index]);
     }
-    for (const selector of [".search", ".order", "[data-action=best-all]"]) this.find(selector).hidden = labels === 1;
-    fill(this.find(".search"), view.search);
-    offer(this.find(".order"), view.orders.map((order) => [order, `Sort: ${order}`]), view.order);
-    offer(this.find(".show"), figures.offered.map((name) => [name, `Show: ${name}`]), figures.shown);
-    offer(this.find(".slice"), slices.names.map((name, at) => [at, name]), slices.shown);
-    this.find(".slice").hidden = slices.names.length < 2;
-    this.find(".slice-hint").hidden = slices.names.length < 2;
-    write(this.find(".slice-hint"), SLICE_HINTS[Math.min(slices.shown, 1)]);
-    this.find(".volume").hidden = !figures.asksVolume;
-    fill(this.find(".volume input"), figures.volume ?? "");
   }
 
+  /** @param {Payload} data */
+  drawRemark({ remark, oneRow }) {
+    const element = find(this.root, ".remark");
+    setText(element, remark.text);
+    element.dataset.tone = remark.tone;
+    // It never shrinks, so that the sliders under it do not jump when a move shortens it.
+    if (!oneRow) element.style.minHeight = `${Math.max(element.offsetHeight, REMARK_HEIGHT)}px`;
+  }
+
+  /** @param {Payload} data */
+  drawTools({ view, undo, redo, labels, slices, figures }) {
+    for (const [action, description] of Object.entries({ undo, redo })) {
+      const button = this.control(`[data-action=${action}]`);
+      button.disabled = !description;
+      button.title = description ? `${button.ariaLabel}: ${description}` : "";
+    }
+    for (const selector of [".search", ".order", "[data-action=best-all]"]) {
+      this.control(selector).hidden = labels === 1;
+    }
+    setValueUnlessFocused(this.control(".search"), view.search);
+    const orders = view.orders.map((order) => [order, `Sort: ${order}`]);
+    setOptions(this.control(".order"), orders, view.order);
+
+    const metricSets = figures.offered.map((name) => [name, `Show: ${name}`]);
+    setOptions(this.control(".show"), metricSets, figures.shown);
+    find(this.root, ".volume").hidden = !figures.asksVolume;
+    setValueUnlessFocused(this.control(".volume input"), figures.volume ?? "");
+
+    const sliceNames = slices.names.map((name, index) => [index, name]);
+    setOptions(this.control(".slice"), sliceNames, slices.shown);
+    for (const element of findAll(this.root, ".slice, .slice-hint")) element.hidden = slices.names.length < 2;
+    setText(find(this.root, ".slice-hint"), slices.shown ? SLICE_HINT : OVERALL_HINT);
+  }
+
+  /** @param {Payload} data */
+  drawHeadings({ measures, bars, lead }) {
+    const testHeading = find(this.root, ".heads .test");
+    testHeading.title = `${measures[lead].short} on the test file, at the same threshold`;
+    testHeading.style.color = measures[lead].colour;
+    for (const [index, heading] of findAll(this.root, ".heads .measure").entries()) {
+      const { short, help, colour } = measures[bars[index]];
+      heading.textContent = short;
+      heading.title = help;
+      heading.style.color = colour;
+    }
+  }
+
+  /** @param {Payload["view"]} view */
   drawPager({ page, size, found }) {
-    const [first, last] = [page * size, Math.min((page + 1) * size, found)];
-    this.find(".pager").hidden = found <= size;
-    write(this.find(".pager span"), `${whole(first + 1)} to ${whole(last)} of ${whole(found)} labels`);
-    this.find(".back").disabled = first === 0;
-    this.find(".next").disabled = last === found;
+    const first = page * size;
+    const last = Math.min(first + size, found);
+    find(this.root, ".pager").hidden = found <= size;
+    const range = `${countText(first + 1)} to ${countText(last)}`;
+    setText(find(this.root, ".pager span"), `${range} of ${countText(found)} labels`);
+    this.control(".back").disabled = first === 0;
+    this.control(".next").disabled = last === found;
   }
 }

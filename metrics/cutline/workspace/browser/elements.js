@@ -1,40 +1,110 @@
-// Small steps on the DOM. A user's text only ever goes in as text.
+// Helpers for the DOM. A user's text is only ever inserted as text, never as HTML.
 
-// A shadow root keeps the host's styles out, and ours in.
-function shadowIn(element, html) {
-  const host = element.appendChild(document.createElement("div"));
-  host.attachShadow({ mode: "open" }).innerHTML = `<style>${STYLE}</style>${html}`;
-  return host.shadowRoot.lastElementChild;
+import STYLE from "./board.css";
+
+const KEPT_ENDING = 9; // how many of a long name's last letters always show
+
+/**
+ * Draw our own HTML inside `parent` and return its root. A shadow root keeps our styles and the host's apart.
+ * @param {Element} parent
+ * @param {string} html
+ */
+export function addShadowRoot(parent, html) {
+  const shadow = parent.appendChild(document.createElement("div")).attachShadow({ mode: "open" });
+  shadow.innerHTML = `<style>${STYLE}</style>${html}`;
+  return /** @type {HTMLElement} */ (shadow.lastElementChild);
 }
 
-const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
+/**
+ * Return the first element that matches. The selectors name parts of our own HTML, so there is always one.
+ * @param {Element} parent
+ * @param {string} selector
+ */
+export function find(parent, selector) {
+  return /** @type {HTMLElement} */ (parent.querySelector(selector));
+}
 
-// Changing a text node costs less than replacing it, and writing the same text again would still cost a layout.
-function write(element, text) {
+/**
+ * Like `find`, for an input, a menu or a button.
+ * @param {Element} parent
+ * @param {string} selector
+ */
+export function findControl(parent, selector) {
+  return /** @type {HTMLInputElement} */ (parent.querySelector(selector));
+}
+
+/**
+ * @param {Element} parent
+ * @param {string} selector
+ */
+export function findAll(parent, selector) {
+  return /** @type {HTMLElement[]} */ ([...parent.querySelectorAll(selector)]);
+}
+
+/**
+ * @param {string} tag
+ * @param {Record<string, unknown>} properties
+ * @returns {HTMLElement}
+ */
+export function createElement(tag, properties) {
+  return Object.assign(document.createElement(tag), properties);
+}
+
+/**
+ * Set an element's text cheaply enough to do it in every frame of a drag. Changing a text node costs less than
+ * replacing it, and writing the same text again would still cost a layout.
+ * @param {Element} element
+ * @param {string} text
+ */
+export function setText(element, text) {
   if (!element.firstChild) element.append(text);
-  else if (element.firstChild.data !== text) element.firstChild.data = text;
+  else if (element.firstChild.nodeValue !== text) element.firstChild.nodeValue = text;
 }
 
-const isFocused = (element) => element.getRootNode().activeElement === element;
-
-// What someone is typing is theirs until they leave the box.
-function fill(input, value) {
-  if (!isFocused(input)) input.value = value;
+/**
+ * Set an input's value, unless someone is typing in it.
+ * @param {HTMLInputElement} input
+ * @param {string | number} value
+ */
+export function setValueUnlessFocused(input, value) {
+  const root = /** @type {ShadowRoot} */ (input.getRootNode());
+  if (root.activeElement !== input) input.value = String(value);
 }
 
-function offer(select, options, chosen) {
+/**
+ * Fill a menu. Options that have not changed are left alone, since replacing them would close an open menu.
+ * @param {HTMLInputElement} menu
+ * @param {(string | number)[][]} options Each option's value and text.
+ * @param {string | number | null} chosen
+ */
+export function setOptions(menu, options, chosen = null) {
   const key = JSON.stringify(options);
-  if (select.offered !== key) select.replaceChildren(...options.map(([value, text]) => new Option(text, value)));
-  select.offered = key;
-  select.value = chosen;
+  if (menu.dataset.options !== key) {
+    menu.replaceChildren(...options.map(([value, text]) => new Option(String(text), String(value))));
+    menu.dataset.options = key;
+  }
+  menu.value = String(chosen);
 }
 
-const KEPT_ENDING = 9;
-
-// Only the first span can shrink, so a long name loses its middle, and names that begin alike stay apart.
-function writeName(element, name) {
+/**
+ * Write a label's name as two spans. Only the first can shrink, so a long name loses its middle, and names that
+ * begin alike can still be told apart.
+ * @param {Element} element
+ * @param {string} name
+ */
+export function setName(element, name) {
   const letters = [...name];
-  const cut = letters.length > 2 * KEPT_ENDING ? -KEPT_ENDING : letters.length;
-  const parts = [letters.slice(0, cut), letters.slice(cut)];
-  element.replaceChildren(...parts.map((part) => make("span", { textContent: part.join("") })));
+  const split = letters.length > 2 * KEPT_ENDING ? -KEPT_ENDING : letters.length;
+  const parts = [letters.slice(0, split), letters.slice(split)];
+  element.replaceChildren(...parts.map((part) => createElement("span", { textContent: part.join("") })));
+}
+
+/**
+ * Make an element cover the part of a track between two positions, each from 0 to 1.
+ * @param {HTMLElement} element
+ * @param {number[]} ends
+ */
+export function spanBetween(element, ends) {
+  element.style.left = `${100 * Math.min(...ends)}%`;
+  element.style.width = `${100 * Math.abs(ends[1] - ends[0])}%`;
 }

@@ -1,64 +1,118 @@
-// The chosen label's sentence and its 2x2, which is a 2x3 with a review band.
+// The chosen label: a sentence about it, its confusion matrix, and its markers on the charts.
 
-function sentence(row, unit) {
-  const [{ tp, fp }, withReview] = row.counts.map(([here]) => here);
-  const [flags, { positives }] = [tp + fp, row.totals[0]];
+import { LONG_NAME } from "./board.js";
+import { addShadowRoot, find, findControl, setName, setText } from "./elements.js";
+import FOCUS_HTML from "./focus.html";
+import { countText } from "./formats.js";
+import { FLAG, FORMULAS, REVIEW, ratio } from "./metrics.js";
+
+/**
+ * Say what the threshold finds: "Finds 293 of 424 spam rows; 228 of its 521 flags are wrong."
+ * @param {LiveLabel} row
+ * @param {string} unit "rows" or "entities".
+ */
+function summarySentence(row, unit) {
+  const [{ tp, fp }, withReview] = row.counts.map(([ofOpenFile]) => ofOpenFile);
+  const { positives } = row.totals[0];
   const named = /^\d+$/.test(row.name) ? `${unit} of class ${row.name}` : `${row.name} ${unit}`;
-  const things = row.name.length > LONG_NAME ? `true ${unit}` : named;
-  const finds = positives ? `Finds ${whole(tp)} of ${whole(positives)} ${things}` : `There are no ${things} to find`;
-  const review = withReview ? ` Review gets ${whole(withReview.tp + withReview.fp - flags)}, and finds ${whole(withReview.tp - tp)} more.` : "";
-  if (!flags) return `${finds}; it flags nothing.${review}`;
-  if (flags === 1) return `${finds}; its one flag is ${fp ? "wrong" : "right"}.${review}`;
-  return `${finds}; ${fp ? whole(fp) : "none"} of its ${whole(flags)} flags ${fp > 1 ? "are" : "is"} wrong.${review}`;
+  const cases = row.name.length > LONG_NAME ? `true ${unit}` : named;
+  const found = positives
+    ? `Finds ${countText(tp)} of ${countText(positives)} ${cases}`
+    : `There are no ${cases} to find`;
+  const sentence = `${found}; ${wrongFlagsText(tp + fp, fp)}.`;
+  if (!withReview) return sentence;
+  const reviewed = withReview.tp + withReview.fp - (tp + fp);
+  return `${sentence} Review gets ${countText(reviewed)}, and finds ${countText(withReview.tp - tp)} more.`;
 }
 
-// Each cell's count, and the total of its line.
-function cells(row, hasNegatives) {
-  const [flagged, passed] = [row.counts[FLAG][0], row.counts.at(-1)[0]];
-  const { positives, negatives } = row.totals[0];
-  const line = hasNegatives ? negatives : 0;
+/**
+ * @param {number} flags
+ * @param {number} wrong
+ */
+function wrongFlagsText(flags, wrong) {
+  if (!flags) return "it flags nothing";
+  if (flags === 1) return `its one flag is ${wrong ? "wrong" : "right"}`;
+  return `${wrong ? countText(wrong) : "none"} of its ${countText(flags)} flags ${wrong > 1 ? "are" : "is"} wrong`;
+}
+
+/**
+ * Return, for each cell of the confusion matrix, its count and the total of its line. A review band adds a column.
+ * @param {LiveLabel} row
+ * @param {boolean} hasNegatives
+ */
+function confusionCells(row, hasNegatives) {
+  const flagged = row.counts[FLAG][0];
+  const flaggedOrReviewed = (row.counts[REVIEW] ?? row.counts[FLAG])[0];
+  const { positives } = row.totals[0];
+  const negatives = hasNegatives ? row.totals[0].negatives : 0;
   return {
     tp: [flagged.tp, positives],
-    "review-true": [passed.tp - flagged.tp, positives],
-    fn: [positives - passed.tp, positives],
-    fp: [flagged.fp, line],
-    "review-false": [passed.fp - flagged.fp, line],
-    tn: [hasNegatives ? negatives - passed.fp : (passed.tn ?? NaN), line],
+    "review-true": [flaggedOrReviewed.tp - flagged.tp, positives],
+    fn: [positives - flaggedOrReviewed.tp, positives],
+    fp: [flagged.fp, negatives],
+    "review-false": [flaggedOrReviewed.fp - flagged.fp, negatives],
+    tn: [hasNegatives ? negatives - flaggedOrReviewed.fp : (flaggedOrReviewed.tn ?? Number.NaN), negatives],
   };
 }
 
+/**
+ * @param {HTMLElement} root
+ * @param {ChosenLabel} chosen
+ */
+function drawConfusion(root, { live, row, act }) {
+  const { hasNegatives, listsRows } = live.data;
+  for (const [outcome, [count, lineTotal]] of Object.entries(confusionCells(row, hasNegatives))) {
+    const button = findControl(root, `[data-outcome=${outcome}]`);
+    const [caption, value] = button.children;
+    const countsTokens = outcome === "tn" && !hasNegatives;
+    setText(value, Number.isNaN(count) ? "–" : countText(count));
+    if (outcome === "tn") setText(caption, countsTokens ? "TN, in tokens" : "TN");
+    button.style.background = `rgba(124, 107, 214, ${(0.08 + 0.45 * ratio(count, lineTotal)).toFixed(2)})`;
+    button.disabled = countsTokens || !listsRows;
+    button.onclick = () => act("rows", outcome);
+  }
+}
+
+/**
+ * Add the chosen label's panel to `element`, and return a function that draws it from a "cutline-focus" event's detail.
+ * @param {Element} element
+ * @returns {(chosen: ChosenLabel) => void}
+ */
 export function mountFocus(element) {
-  const root = shadowIn(element, FOCUS_HTML);
-  const name = root.querySelector(".name");
-  return ({ live, row, act }) => {
-    const { unit, scored, hasNegatives, listsRows } = live.data;
-    const words = row.words[FLAG] ?? (live.flagsEverything(row.thresholds[FLAG]) ? "everything" : null);
-    const at = words ? `flags ${words}` : `at threshold ${row.thresholds[FLAG]}`;
+  const root = addShadowRoot(element, FOCUS_HTML);
+  const name = find(root, ".name");
+  return (chosen) => {
+    const { live, row } = chosen;
+    const flaggedScores = row.words[FLAG] ?? (live.flagsEverything(row.thresholds[FLAG]) ? "everything" : null);
+    const thresholdText = flaggedScores ? `flags ${flaggedScores}` : `at threshold ${row.thresholds[FLAG]}`;
     root.classList.toggle("reviewed", live.levels.length > 1);
-    if (name.title !== row.name) writeName(Object.assign(name, { title: row.name }), row.name);
-    write(root.querySelector(".at"), scored ? at : "");
-    write(root.querySelector(".sentence"), sentence(row, unit));
-    for (const [outcome, [count, line]] of Object.entries(cells(row, hasNegatives))) {
-      const button = root.querySelector(`[data-outcome=${outcome}]`);
-      const countsTokens = outcome === "tn" && !hasNegatives;
-      write(button.lastChild, Number.isNaN(count) ? "–" : whole(count));
-      if (outcome === "tn") write(button.firstChild, countsTokens ? "TN, in tokens" : "TN");
-      button.style.background = `rgba(124, 107, 214, ${(0.08 + 0.45 * share(count, line)).toFixed(2)})`;
-      button.disabled = countsTokens || !listsRows;
-      button.onclick = () => act("rows", outcome);
+    if (name.title !== row.name) {
+      name.title = row.name;
+      setName(name, row.name);
     }
+    setText(find(root, ".at"), live.data.scored ? thresholdText : "");
+    setText(find(root, ".sentence"), summarySentence(row, live.data.unit));
+    drawConfusion(root, chosen);
   };
 }
 
-// `mark(chart, level, x, y)` puts a dot on a chart, or a rule if there is no y. A null x hides it.
-export function placeMarkers({ live, row }, mark) {
+/**
+ * Show where the chosen label's thresholds lie on each of its charts.
+ * @param {ChosenLabel} chosen
+ * @param {PlaceMarker} placeMarker
+ */
+export function placeMarkers({ live, row }, placeMarker) {
   for (const level of [FLAG, REVIEW]) {
-    // The charts are the server's, so they show the label that it last heard of.
+    // The server draws the charts, so they show the label that it last knew to be chosen.
     const isCharted = live.chosen === live.data.chosen && level in live.levels;
-    const [counts, totals] = [(row.counts[level] ?? row.counts[FLAG])[0], row.totals[0]];
-    const [precision, recall, fpr] = ["precision", "recall", "fpr"].map((name) => FORMULAS[name](counts, totals));
-    mark("precision", level, isCharted && counts.tp + counts.fp ? recall : null, precision);
-    mark("roc", level, isCharted ? fpr : null, recall);
-    for (const chart of ["threshold", "cost"]) mark(chart, level, isCharted ? live.position(row.thresholds[level]) : null);
+    const counts = (row.counts[level] ?? row.counts[FLAG])[0];
+    const [precision, recall, fpr] = ["precision", "recall", "fpr"].map((key) =>
+      FORMULAS[key](counts, row.totals[0], 1),
+    );
+    const position = isCharted ? live.positionOf(row.thresholds[level]) : null;
+    placeMarker("precision", level, isCharted && counts.tp + counts.fp ? recall : null, precision);
+    placeMarker("roc", level, isCharted ? fpr : null, recall);
+    placeMarker("threshold", level, position);
+    placeMarker("cost", level, position);
   }
 }

@@ -1,43 +1,64 @@
-// One handle and its value box. The range input is invisible, and takes the pointer, the keys and screen readers;
-// what shows is a knob and a text that can be moved without laying out a form control in every frame.
+// A slider's handles and their value boxes. The range input is invisible, and serves the pointer, the keyboard and
+// screen readers. What shows is a knob and a text, which can move without laying out a form control in every frame.
 
-const VERTICAL_KEYS = { ArrowUp: 1, ArrowDown: -1, PageUp: 10, PageDown: -10 };
-const SLIDER_KEYS = { ...VERTICAL_KEYS, ArrowRight: 1, ArrowLeft: -1 };
+/** @import { Board } from "./board.js" */
 
-class Slider {
-  constructor(board, row, label, level, name) {
-    Object.assign(this, { board, label, level });
+import { find, findControl, setText, spanBetween } from "./elements.js";
+import { FLAG_EVERYTHING, nearestStop, stepFrom } from "./live.js";
+import { FLAG } from "./metrics.js";
+
+/** @type {Record<string, number>} How many stops each key moves. */
+const BOX_KEYS = { ArrowUp: 1, ArrowDown: -1, PageUp: 10, PageDown: -10 };
+const RANGE_KEYS = { ...BOX_KEYS, ArrowRight: 1, ArrowLeft: -1 };
+
+/** One handle, with the box in which its threshold can be typed. */
+export class Handle {
+  /**
+   * @param {Board} board
+   * @param {HTMLElement} element The line that holds the slider.
+   * @param {number | null} label
+   * @param {number} level
+   */
+  constructor(board, element, label, level) {
+    this.board = board;
+    this.label = label;
+    this.level = level;
+    this.isTyping = false;
+    /** @type {number | null} A typed threshold that the server has not yet acknowledged. */
+    this.entered = null;
     const kind = level === FLAG ? "flag" : "review";
-    this.range = row.querySelector(`.track input.${kind}`);
-    this.knob = row.querySelector(`.knob.${kind}`);
-    this.box = row.querySelector(`.entry.${kind} input`);
-    this.shown = row.querySelector(`.entry.${kind} span`);
-    const what = `${level === FLAG ? "" : "review "}threshold`;
+    this.range = findControl(element, `.track input.${kind}`);
+    this.knob = find(element, `.knob.${kind}`);
+    this.box = findControl(element, `.entry.${kind} input`);
+    this.text = find(element, `.entry.${kind} span`);
+    const what = level === FLAG ? "threshold" : "review threshold";
+    const name = label === null ? null : board.live.row(label).name;
     this.range.ariaLabel = name === null ? `Global ${what}` : `The ${what} of ${name}`;
     this.box.ariaLabel = name === null ? `Type the global ${what}` : `Type the ${what} of ${name}`;
-    this.bindRange();
-    this.bindBox();
+    this.listenToRange();
+    this.listenToBox();
   }
 
   get live() {
     return this.board.live;
   }
 
-  get value() {
+  get threshold() {
     return this.live.thresholds(this.label)[this.level];
   }
 
-  bindRange() {
+  listenToRange() {
     const { range } = this;
     range.oninput = () => {
       const stops = this.live.stops(this.label);
-      this.slide(stops[nearest(stops, this.live.threshold(Number(range.value)))]);
+      this.slideTo(stops[nearestStop(stops, this.live.thresholdAt(Number(range.value)))]);
     };
-    range.onkeydown = (event) => this.nudge(event, SLIDER_KEYS);
+    range.onkeydown = (event) => this.stepByKey(event, RANGE_KEYS);
+    // Assigned, not added, so that a new handle on the same input replaces the old one's handlers.
     range.onchange = range.onpointerup = range.onpointercancel = range.onkeyup = range.onblur = () => this.release();
   }
 
-  bindBox() {
+  listenToBox() {
     const { box } = this;
     box.onfocus = () => box.select();
     box.oninput = () => {
@@ -45,104 +66,131 @@ class Slider {
       box.setCustomValidity("");
     };
     box.onkeydown = (event) => {
-      if (event.key === "Enter") this.enter();
+      if (event.key === "Enter") this.submitTyped();
       else if (event.key === "Escape") this.stopTyping();
-      else this.nudge(event, VERTICAL_KEYS);
+      else this.stepByKey(event, BOX_KEYS);
     };
     box.onkeyup = () => this.release();
     box.onblur = () => {
       this.release();
-      if (this.isTyping && this.typed() !== null) this.enter();
+      if (this.isTyping && this.typedThreshold() !== null) this.submitTyped();
       else if (this.isTyping) this.stopTyping();
     };
   }
 
-  typed() {
+  /** Return the number in the box, or null if it is not a valid threshold. */
+  typedThreshold() {
     const text = this.box.value.trim().replace(",", ".");
-    const value = text ? Number(text) : NaN;
+    const value = text ? Number(text) : Number.NaN;
     const isProbability = (value >= 0 && value <= 1) || value === FLAG_EVERYTHING;
     return Number.isFinite(value) && (this.live.data.track.raw || isProbability) ? value : null;
   }
 
-  // Also when the value is the present one: that gives the label a threshold of its own.
-  enter() {
-    const typed = this.typed();
-    if (typed === null) {
+  /** Send the typed threshold, even if it is the present one: that gives the label a threshold of its own. */
+  submitTyped() {
+    const threshold = this.typedThreshold();
+    if (threshold === null) {
       this.box.setCustomValidity(this.live.data.track.raw ? "Type a number." : "Type a probability from 0 to 1.");
-      return this.box.reportValidity();
+      this.box.reportValidity();
+      return;
     }
     this.isTyping = false;
-    this.entered = typed;
-    write(this.shown, String(typed));
-    this.report(typed);
+    this.entered = threshold;
+    setText(this.text, String(threshold));
+    this.send(threshold);
   }
 
   stopTyping() {
     this.isTyping = false;
     this.box.setCustomValidity("");
-    this.box.value = String(this.entered ?? this.value);
+    this.box.value = String(this.entered ?? this.threshold);
   }
 
-  nudge(event, keys) {
+  /**
+   * @param {KeyboardEvent} event
+   * @param {Record<string, number>} keys
+   */
+  stepByKey(event, keys) {
     if (!(event.key in keys)) return;
     event.preventDefault();
-    const from = (this.isTyping ? this.typed() : null) ?? this.entered ?? this.value;
-    this.slide(stepFrom(this.live.stops(this.label), from, keys[event.key] * (event.shiftKey ? 10 : 1)));
+    const start = (this.isTyping ? this.typedThreshold() : null) ?? this.entered ?? this.threshold;
+    const steps = keys[event.key] * (event.shiftKey ? 10 : 1);
+    this.slideTo(stepFrom(this.live.stops(this.label), start, steps));
     this.stopTyping();
   }
 
-  slide(threshold) {
+  /**
+   * Move in the browser only. The server is told on release.
+   * @param {number} threshold
+   */
+  slideTo(threshold) {
     this.entered = null;
-    this.board.moving = this;
+    this.board.movingHandle = this;
     this.live.move(this.label, this.level, threshold);
     this.board.drawSoon();
   }
 
   release() {
-    if (this.board.moving !== this) return;
-    this.board.moving = null;
+    if (this.board.movingHandle !== this) return;
+    this.board.movingHandle = null;
     this.board.drawSoon();
-    this.report(this.value);
+    this.send(this.threshold);
   }
 
-  report(threshold) {
+  /** @param {number} threshold */
+  send(threshold) {
     if (this.label === null) this.board.act("share", threshold, this.level);
     else this.board.act("set", this.label, threshold, this.level);
   }
 
-  // A threshold is shown whole, never rounded: whoever copies it gets the same decisions.
+  /**
+   * Draw the knob and the value. The value is never rounded, so that whoever copies it gets the same decisions.
+   * @param {string | null | undefined} words Shown in place of the number if the scores are grades: "6 or more".
+   */
   draw(words) {
-    if (!this.board.waiting.length) this.entered = null;
-    const [text, position] = [String(this.entered ?? this.value), this.live.position(this.value)];
+    const { movingHandle, unacknowledged } = this.board;
+    if (!unacknowledged.length) this.entered = null;
+    const value = String(this.entered ?? this.threshold);
+    const position = this.live.positionOf(this.threshold);
     this.knob.style.left = `${100 * position}%`;
-    write(this.shown, words ?? text);
-    if (this.board.moving && this.board.moving !== this) return;
-    if (!this.board.moving) this.range.value = position;
-    this.range.ariaValueText = words ?? text;
-    if (!this.isTyping && this.box.value !== text) this.box.value = text;
-    this.box.title = this.live.flagsEverything(this.value) ? `${text} flags every row, even one that scores 0` : text;
-  }
-
-  disable(isDisabled) {
-    this.range.disabled = this.box.disabled = isDisabled;
+    setText(this.text, words ?? value);
+    if (movingHandle && movingHandle !== this) return;
+    if (!movingHandle) this.range.value = String(position);
+    this.range.ariaValueText = words ?? value;
+    if (!this.isTyping && this.box.value !== value) this.box.value = value;
+    const flagsEverything = this.live.flagsEverything(this.threshold);
+    this.box.title = flagsEverything ? `${value} flags every row, even one that scores 0` : value;
   }
 }
 
-// The one or two handles of a row, and the stretch between them.
-class Handles {
-  constructor(board, row, label, name) {
-    Object.assign(this, { board, label, between: row.querySelector(".between") });
-    this.sliders = board.live.levels.map((level) => new Slider(board, row, label, level, name));
+/** A track with one handle, or with two and the review band between them. */
+export class Slider {
+  /**
+   * @param {Board} board
+   * @param {HTMLElement} element The line that holds the slider.
+   * @param {number | null} label
+   */
+  constructor(board, element, label) {
+    this.board = board;
+    this.label = label;
+    this.reviewBand = find(element, ".between");
+    this.handles = board.live.levels.map((level) => new Handle(board, element, label, level));
   }
 
-  draw(words = []) {
+  /** @param {SentLabel["words"]} wordsByLevel */
+  draw(wordsByLevel = []) {
     const { live } = this.board;
-    for (const slider of this.sliders) slider.draw(words[slider.level]);
-    if (this.sliders.length > 1) stretch(this.between, live.thresholds(this.label).map((end) => live.position(end)));
+    for (const handle of this.handles) handle.draw(wordsByLevel[handle.level]);
+    if (this.handles.length === 1) return;
+    const ends = live.thresholds(this.label).map((threshold) => live.positionOf(threshold));
+    spanBetween(this.reviewBand, ends);
   }
-}
 
-function stretch(element, ends) {
-  element.style.left = `${100 * Math.min(...ends)}%`;
-  element.style.width = `${100 * Math.abs(ends[1] - ends[0])}%`;
+  /** @param {boolean} isDisabled */
+  setDisabled(isDisabled) {
+    for (const { range, box } of this.handles) {
+      range.disabled = isDisabled;
+      box.disabled = isDisabled;
+    }
+  }
 }
