@@ -1,39 +1,324 @@
-"""What is known about a rule: what it was chosen for, on which data, and what it should score."""
+"""What a thresholds file records beside its rule: the goals, the settings, the tuning data and the estimates.
+
+No decision depends on the record. docs/thresholds-file.md describes its keys.
+"""
+
+# ruff: noqa: RUF009, RUF012  # `optional` returns a dataclass field, and `JSON_KEYS` is a class variable
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import InitVar, dataclass, field
+from typing import TYPE_CHECKING, Any, Self
+
+from cutline.finding import Finding
+from cutline.rule.codec import JsonRecord, decoded_at, decoder_for, optional
+from cutline.rule.expected import Expected, ExpectedMetrics
+
+LEVEL_NAMES = ("flag", "review")  # how the file writes the levels `FLAG` and `REVIEW`
+
+_WITH_POPULATION = ("method", "groups", "weight", "amount", "prevalence")
+_ALWAYS_IN_A_LABEL = ("goal", "status", "note", "band", "expected", "tuned_on")
 
 
 @dataclass(frozen=True)
-class LabelRecord:
+class TunedOn(JsonRecord):
+    """A label's unweighted counts and its areas on the tuning rows. It is empty, and false, if they had no truth."""
+
+    tp: float | None = optional(None)
+    fp: float | None = optional(None)
+    fn: float | None = optional(None)
+    tn: float | None = optional(None)  # None for spans
+    roc_auc: float | None = optional(None, written_with=("tp",))
+    average_precision: float | None = optional(None, written_with=("tp",))
+
+    @property
+    def counts(self) -> tuple[float, float, float, float]:
+        """The counts tp, fp, fn and tn, with 0 for any that is not known."""
+        return self.tp or 0, self.fp or 0, self.fn or 0, self.tn or 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class HistogramRecord(JsonRecord):
+    """A label's scores on the tuning rows, as the weight in each bin. `stats.histogram` builds and reads it.
+
+    Attributes:
+        threshold: The label's threshold when the histogram was made.
+        edges: The inner edges of the bins, in log-odds. There is one more bin than there are edges.
+        flagged_from: The first bin that holds flagged rows.
+        positives, negatives, unknown: The weight in each bin, by truth. One is empty if it has no weight at all.
+        effective_rows: The effective sample size of the flag rate.
+    """
+
+    threshold: float
+    edges: tuple[float, ...]
+    flagged_from: int
+    positives: tuple[float, ...] = optional(())
+    negatives: tuple[float, ...] = optional(())
+    unknown: tuple[float, ...] = optional(())
+    effective_rows: float
+
+
+@dataclass(frozen=True)
+class UnmetPlace(JsonRecord):
+    """Where a goal could not be met: at the level "flag" or "review", and in one slice or overall (None)."""
+
+    level: str
+    slice: str | None
+
+
+@dataclass(frozen=True)
+class LabelRecord(JsonRecord):
+    """What is recorded about one label.
+
+    Attributes:
+        goal, review_goal: The goals of its two cuts, as text such as "recall>=0.95".
+        status: "tuned", "fixed", "borrowed", "few-positives" or "unmet".
+        note: For an unmet goal, what can be reached instead.
+        band: The lowest and highest threshold that the tuning rows cannot tell apart.
+        expected: The label's held-out estimates.
+        tuned_on, histogram: Its counts and its scores on the tuning rows, which `check` compares with.
+        flags: For scores with few distinct values, the rule in words, such as "6 or more".
+        small_slices: The slices that have too few rows for its constraints to be guaranteed there.
+        unmet_at: Where its goal is unmet. None means everywhere, if the status is "unmet".
+        edited: Whether its threshold was edited in the file.
+    """
+
     goal: str | None = None
-    status: str = "fixed"  # or tuned, borrowed, few-positives, unmet
+    status: str = "fixed"
     note: str | None = None
-    band: list[float] | None = None
-    expected: dict[str, Any] | None = None
-    tuned_on: dict[str, Any] = field(default_factory=dict)  # counts and areas, for `cutline check`
-    more: Mapping[str, Any] = field(default_factory=dict)  # further keys of the label in the file
+    band: tuple[float, ...] | Any | None = None  # TRANSITIONAL: Any, here and below
+    expected: ExpectedMetrics | Any | None = None
+    tuned_on: TunedOn | Any = field(default_factory=TunedOn)
+    flags: str | None = optional(None)
+    histogram: HistogramRecord | None = optional(None)
+    review_goal: str | None = optional(None)
+    small_slices: tuple[str, ...] = optional(())
+    unmet_at: tuple[UnmetPlace, ...] | None = optional(None)
+    edited: bool = optional(False)
+    if TYPE_CHECKING:  # TRANSITIONAL
+        more: Mapping[str, Any] = field(default_factory=dict)
+    else:
+        more: InitVar[Any] = None
+
+        def __post_init__(self, more: Any) -> None:
+            if more is not None and not isinstance(more, _CurrentMore):
+                given = LabelRecord.from_dict(more)
+                for name in ("flags", "histogram", "review_goal", "small_slices", "unmet_at", "edited", "extra"):
+                    object.__setattr__(self, name, getattr(given, name))
+            super().__post_init__()
 
     def is_unmet(self, level: str = "flag", slice_name: str | None = None) -> bool:
-        """Whether tuning could not meet the goal of this level ("flag" or "review"), overall or in one slice."""
-        places = self.more.get("unmet_at")
-        return self.status == "unmet" and (places is None or {"level": level, "slice": slice_name} in places)
+        """Return whether tuning failed to meet the goal of a level ("flag" or "review"), overall or in one slice."""
+        return self.status == "unmet" and (self.unmet_at is None or UnmetPlace(level, slice_name) in self.unmet_at)
+
+    @classmethod
+    def from_dict(cls, document: Any) -> Self:
+        """Build the record from a label's keys. The first six keys are written again even if they were missing."""
+        record = super().from_dict(document)
+        object.__setattr__(record, "loaded_keys", None)
+        return record
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle the record in the layout of the first release, which does not depend on the classes above."""
+        document = self.to_dict()
+        return {key: document.pop(key) for key in _ALWAYS_IN_A_LABEL} | {"more": document}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        document = {key: state[key] for key in _ALWAYS_IN_A_LABEL} | dict(state["more"])
+        vars(self).update(vars(self.from_dict(document)))
+        dict.update(self, self.to_dict())  # TRANSITIONAL
+
+
+class _CurrentMore(dict[str, Any]):  # TRANSITIONAL
+    pass
+
+
+setattr(  # noqa: B010  # TRANSITIONAL
+    LabelRecord,
+    "more",
+    property(lambda self: _CurrentMore({key: value for key, value in self.items() if key not in _ALWAYS_IN_A_LABEL})),
+)
+
+
+@dataclass(frozen=True)
+class PopulationRecord(JsonRecord):
+    """The columns of groups, weights and amounts by name, and the prevalence for all labels or for each."""
+
+    groups: str | None = None
+    weight: str | None = None
+    amount: str | None = None
+    prevalence: Mapping[str, float] | float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkspaceRecord(JsonRecord):
+    """The controls of the dashboard when the file was exported, from which the user can resume.
+
+    Attributes:
+        goal, own_goals, review: The common goal, the goals of single labels by name, and the goal of the review cut.
+        confidence, shared, method, seed: The settings for the next tuning.
+        global_thresholds: The global slider of each level.
+        pinned: The labels that have a threshold of their own which equals the global one.
+        locked: The labels that tuning must not move.
+        population: The weights and the prevalence that were in use.
+    """
+
+    JSON_KEYS = {"global_thresholds": "global"}
+
+    goal: str = "f1"
+    own_goals: Mapping[str, str]
+    review: str | None = None
+    confidence: float | None = None
+    shared: bool = False
+    method: str = "robust"
+    seed: int = 0
+    global_thresholds: tuple[float, ...] | None = None
+    pinned: tuple[str, ...] = ()
+    locked: tuple[str, ...]
+    population: PopulationRecord = field(default_factory=PopulationRecord)
+
+
+@dataclass(frozen=True)
+class TuningSettings(JsonRecord):
+    """The arguments that `tune` was called with, under the file's key "tuning". Hand-set thresholds have no `method`.
+
+    The fields from `groups` to `prevalence` are those of `PopulationRecord`.
+    """
+
+    method: str | None = optional(None)
+    shared: bool | None = optional(None, written_with=("method",))
+    confidence: float | None = optional(None, written_with=("method",))
+    seed: int | None = optional(None, written_with=("method",))
+    groups: str | None = optional(None, written_with=_WITH_POPULATION)
+    weight: str | None = optional(None, written_with=_WITH_POPULATION)
+    amount: str | None = optional(None, written_with=_WITH_POPULATION)
+    prevalence: Mapping[str, float] | float | None = optional(None, written_with=_WITH_POPULATION)
+    workspace: WorkspaceRecord | None = optional(None)
+
+
+@dataclass(frozen=True)
+class TuningData(JsonRecord):
+    """Facts about the tuning rows, under the file's key "data".
+
+    Attributes:
+        rows, fingerprint: The number of rows, and a hash that recognises the same scores and truth.
+        in_review: The share of rows that went to review.
+        column: The name of the score column, if there was only one.
+        matching: How predicted spans were matched to true ones.
+        weights: The total weight of all rows, and that of the positives.
+    """
+
+    rows: int | None = optional(None)
+    fingerprint: str | None = optional(None)
+    in_review: float | None = optional(None)
+    column: str | None = optional(None)
+    matching: str | None = optional(None)
+    weights: tuple[float, ...] | None = optional(None)
+
+
+@dataclass(frozen=True)
+class _FindingKeys(JsonRecord):
+    code: str
+    message: str
+    labels: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class LoadedFinding(Finding):
+    """A finding from a file. It equals any `Finding` with the same fields, and is written again as it was read."""
+
+    document: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "LoadedFinding":
+        _FindingKeys.from_dict(stored)
+        return cls(**vars(Finding.from_dict(stored)), document=stored)
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(self.document) if self == Finding.from_dict(self.document) else super().to_dict()
+
+    def __eq__(self, other: object) -> bool:
+        return Finding(self.code, self.message, self.labels, self.severity) == other
+
+    def __hash__(self) -> int:
+        return super().__hash__()
+
+    def __getitem__(self, key: str) -> Any:  # TRANSITIONAL
+        return self.to_dict()[key]
+
+    def get(self, key: str) -> Any:  # TRANSITIONAL
+        return self.to_dict().get(key)
 
 
 @dataclass(frozen=True)
 class Record:
-    """Each field is a part of the thresholds file, which docs/thresholds-file.md describes."""
+    """Everything in a thresholds file but its rule.
+
+    Attributes:
+        labels: One record for each label, in the rule's order.
+        expected: The estimates for all labels together.
+        settings, data: How, and on which rows, the thresholds were tuned.
+        reading: The options that the user gave for reading those rows.
+        findings: What the user should know about the tuning.
+        extra: The file's top-level keys that this release does not know.
+    """
 
     labels: tuple[LabelRecord, ...]
-    expected: Mapping[str, Any] = field(default_factory=dict)  # for all labels together
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    reading: Mapping[str, Any] = field(default_factory=dict)  # the reading options that the user gave
-    data: Mapping[str, Any] = field(default_factory=dict)
-    findings: tuple[dict[str, Any], ...] = ()
+    expected: Expected | Any = field(default_factory=Expected)  # TRANSITIONAL: Any, here and below
+    settings: TuningSettings | Any = field(default_factory=TuningSettings)
+    reading: Mapping[str, Any] = field(default_factory=dict)
+    data: TuningData | Any = field(default_factory=TuningData)
+    findings: tuple[Any, ...] = ()  # TRANSITIONAL: tuple[Finding, ...]
+    extra: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:  # TRANSITIONAL
+        for name, part in (("expected", Expected), ("settings", TuningSettings), ("data", TuningData)):
+            if type(getattr(self, name)) is dict:
+                object.__setattr__(self, name, part.from_dict(getattr(self, name)))
+        findings = (LoadedFinding.from_dict(found) if isinstance(found, dict) else found for found in self.findings)
+        object.__setattr__(self, "findings", tuple(findings))
 
     @property
     def column(self) -> str | None:
-        """The lone column of scores that was tuned on, if it had a name."""
-        column = self.data.get("column") or self.reading.get("column")
+        """The name of the only score column of the tuning data, if it had one."""
+        column = self.data.column or self.reading.get("column")
         return column if isinstance(column, str) else None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the top-level keys of the file that hold the record. The labels are written with their cuts."""
+        return {
+            "expected": self.expected.to_dict(),
+            "tuning": self.settings.to_dict(),
+            **({"reading": dict(self.reading)} if self.reading else {}),
+            "findings": [finding.to_dict() for finding in self.findings],
+            "data": self.data.to_dict(),
+            **self.extra,
+        }
+
+    @classmethod
+    def from_dict(cls, document: Mapping[str, Any], labels: tuple[LabelRecord, ...]) -> Self:
+        """Build the record from the keys that `to_dict` gives. Raise `DecodeError` if one does not fit."""
+        extra = dict(document)
+
+        def take(key: str, annotation: Any, default: Any) -> Any:
+            return decoded_at(key, decoder_for(annotation), extra.pop(key, default))
+
+        return cls(
+            labels,
+            expected=take("expected", Expected, {}),
+            settings=take("tuning", TuningSettings, {}),
+            reading={**extra.pop("reading", {})},
+            data=take("data", TuningData, {}),
+            findings=take("findings", tuple[LoadedFinding, ...], ()),
+            extra=extra,
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle the record in the layout of the first release, which does not depend on the classes above."""
+        state = {"labels": self.labels, "reading": {}, **self.to_dict()}
+        state["settings"], state["findings"] = state.pop("tuning"), tuple(state["findings"])
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        document = dict(state)
+        labels, document["tuning"] = document.pop("labels"), document.pop("settings")
+        vars(self).update(vars(self.from_dict(document, labels)))

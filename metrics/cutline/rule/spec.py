@@ -80,6 +80,26 @@ class ScoreSpec:
                 f"lower cannot be positive in a {self.task} task. Negate the scores, and read them as raw."
             )
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether this comes from a plain {label: threshold} file, which does not say what the scores are."""
+        return self.task is None
+
+    @property
+    def classes_compete(self) -> bool:
+        """Whether a row gets at most one of the labels, its top class. This is so for multi-class data."""
+        return self.task == "multiclass"
+
+    @property
+    def allows_many_labels(self) -> bool:
+        """Whether a row can have any number of the labels. This is so for multi-label data."""
+        return self.task == "multilabel"
+
+    @property
+    def scores_spans(self) -> bool:
+        """Whether a score belongs to a span of text, and not to a row and a label. Spans have no true negatives."""
+        return self.task == "spans"
+
     @cached_property
     def units(self) -> str:
         """Of the ranked scores, and so of the cuts."""

@@ -82,8 +82,18 @@ class Thresholds:
     def labels(self) -> tuple[LabelThreshold, ...]:
         cuts = [None] * len(self.names) if self.rule.cuts is None else self.rule.cuts[OVERALL, FLAG].tolist()
         return tuple(
-            LabelThreshold(name, threshold, cut, one.goal, one.status, one.note, one.band, one.expected, one.tuned_on)
-            for (name, threshold), cut, one in zip(self.thresholds.items(), cuts, self.record.labels, strict=True)
+            LabelThreshold(
+                name,
+                threshold,
+                cut,
+                label.goal,
+                label.status,
+                label.note,
+                band=None if label.band is None else list(label.band),
+                expected=None if label.expected is None else label.expected.to_dict(),
+                tuned_on=label.tuned_on.to_dict(),
+            )
+            for (name, threshold), cut, label in zip(self.thresholds.items(), cuts, self.record.labels, strict=True)
         )
 
     @property
@@ -94,13 +104,13 @@ class Thresholds:
     @property
     def findings(self) -> tuple[dict[str, Any], ...]:
         """What to know about this tuning, each with a `code`, a `message` and its `labels`."""
-        return self.record.findings
+        return tuple(finding.to_dict() for finding in self.record.findings)
 
     @cached_property
     def expected(self) -> dict[str, Any]:
         """What to expect on new rows, under "macro", "micro" and "labels". Empty unless tuned."""
         by_label = {label.name: label.expected for label in self.labels if label.expected}
-        return {**self.record.expected, **({"labels": by_label} if by_label else {})}
+        return {**self.record.expected.to_dict(), **({"labels": by_label} if by_label else {})}
 
     def apply(self, scores: ScoresLike, *, kind: str | None = None, by: ArrayLike | None = None) -> NDArray[np.bool_]:
         """Which cells are flagged, rows x labels.

@@ -14,6 +14,8 @@ import numpy as np
 
 from cutline.errors import InputError, located
 from cutline.phrases import listing, quoted
+from cutline.rule.codec import DecodeError
+from cutline.rule.expected import Expected
 from cutline.rule.names import NO, YES
 from cutline.rule.record import LabelRecord, Record
 from cutline.rule.rule import Rule
@@ -25,8 +27,12 @@ VERSIONS = (1, 2)
 LARGEST = sys.float_info.max  # stands for infinity, which JSON cannot hold
 MOST_BYTES = 2**28
 
-RULE_KEYS = ("name", "threshold", "cut", "review", "slices")  # of a label; all others are its record
-RECORD_KEYS = ("goal", "status", "note", "band", "expected", "tuned_on")
+# The keys of the file, and of each label, that hold the rule. All other keys hold the record.
+RULE_KEYS = (
+    *("format", "version", "task", "score_kind", "operator", "cut_units", "named", "positive_column", "turned"),
+    *("classes", "positive_class", "by", "slices", "labels", "test_vectors"),
+)
+LABEL_RULE_KEYS = ("name", "threshold", "cut", "review", "slices")
 CHOICES = {"task": TASKS, "score_kind": (*KINDS, None), "cut_units": KINDS, "positive_column": (None, 0, 1)}
 
 
@@ -181,33 +187,37 @@ def _threshold_and_cut(entry: Mapping[str, Any], what: str, scale: Scale) -> tup
 
 
 def _record(document: Mapping[str, Any]) -> Record:
-    findings = tuple(
-        {**one, "code": one["code"], "message": one["message"], "labels": one["labels"]}
-        for one in document.get("findings", ())
-    )
-    expected, settings, reading, data = ({**document.get(key, {})} for key in ("expected", "tuning", "reading", "data"))
-    labels = tuple(map(_label_record, document["labels"]))
-    if edited := {str(entry["name"]) for entry in document["labels"] if _was_edited(entry)}:
-        expected, findings = {}, tuple(one for one in findings if one["labels"] and edited.isdisjoint(one["labels"]))
-    return Record(labels, expected, settings, reading, data, findings)
+    entries = document["labels"]
+    labels = tuple(_label_record(entry, position) for position, entry in enumerate(entries))
+    try:
+        record = Record.from_dict({key: document[key] for key in document if key not in RULE_KEYS}, labels)
+    except DecodeError as error:
+        in_workspace = error.path[:2] == ("tuning", "workspace")
+        raise _damaged("its record of goals and locks" if in_workspace else "this thresholds file", error) from None
+    edited = {str(entry["name"]) for entry in entries if _was_edited(entry)}
+    if not edited:
+        return record
+    findings = tuple(finding for finding in record.findings if finding.labels and edited.isdisjoint(finding.labels))
+    return replace(record, expected=Expected(), findings=findings)
+
+
+def _label_record(entry: Mapping[str, Any], position: int) -> LabelRecord:
+    try:
+        record = LabelRecord.from_dict({key: entry[key] for key in entry if key not in LABEL_RULE_KEYS})
+    except DecodeError as error:
+        part = f"the {error.path[0]} of {quoted(entry['name'])}"
+        raise _damaged(part, error.inside("labels", position)) from None
+    if not _was_edited(entry):
+        return record
+    # The goal stays, so that `check` still tests it. The estimates were for the old threshold.
+    return replace(record, status="fixed", note=None, expected=None, flags=None, edited=True)
 
 
 def _was_edited(label: Mapping[str, Any]) -> bool:
-    """Deleting a cut is how a threshold is edited by hand."""
+    """Return whether one of the label's cuts was deleted, which is how a user edits a threshold by hand."""
     slices = [label, *label.get("slices", {}).values()]
     return any(part.get("cut") is None for entry in slices for part in (entry, entry.get("review", entry)))
 
 
-def _label_record(entry: Mapping[str, Any]) -> LabelRecord:
-    name = quoted(entry["name"])
-    for end in entry.get("band") or ():
-        _number(end, f"the band of {name}")
-    for key, value in entry.get("tuned_on", {}).items():
-        _number(value or 0, f"{key} of {name}")
-    more = {key: value for key, value in entry.items() if key not in (*RULE_KEYS, *RECORD_KEYS)}
-    record = LabelRecord(**{key: entry[key] for key in RECORD_KEYS if key in entry}, more=more)
-    if not _was_edited(entry):
-        return record
-    # Its goal stays, for `cutline check` to hold it to. What was expected of the old threshold does not.
-    kept = {key: value for key, value in more.items() if key != "flags"}
-    return replace(record, status="fixed", note=None, expected=None, more=kept | {"edited": True})
+def _damaged(part: str, error: DecodeError) -> InputError:
+    return InputError(f"{part} is damaged: {error}. Correct it, or write the file again with `cutline tune`.")

@@ -10,7 +10,7 @@ from cutline.rule.deciding import Decider
 from cutline.rule.record import Record
 from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
 from cutline.rule.spec import ScoreSpec
-from cutline.rule.thresholds_file import FORMAT, LARGEST, RECORD_KEYS, implied_head
+from cutline.rule.thresholds_file import FORMAT, LARGEST, implied_head
 
 SLICES_WITH_VECTORS = 3
 SHORT_LINE = 100  # characters
@@ -26,8 +26,8 @@ def to_document(rule: Rule, record: Record) -> dict[str, Any]:
     if spec.task is None:
         return dict(zip(spec.names, rule.thresholds[OVERALL, FLAG].tolist(), strict=True))
     labels = [
-        {"name": name, **cuts, **{key: getattr(one, key) for key in RECORD_KEYS}, **one.more}
-        for name, cuts, one in zip(spec.names, _cuts_by_label(rule), record.labels, strict=True)
+        {"name": name, **cuts, **label.to_dict()}
+        for name, cuts, label in zip(spec.names, _cuts_by_label(rule), record.labels, strict=True)
     ]
     return {
         "format": FORMAT,
@@ -35,11 +35,7 @@ def to_document(rule: Rule, record: Record) -> dict[str, Any]:
         **_about_scores(spec),
         **({"by": rule.by, "slices": list(rule.slices)} if rule.slices else {}),
         "labels": labels,
-        "expected": dict(record.expected),
-        "tuning": dict(record.settings),
-        **({"reading": dict(record.reading)} if record.reading else {}),
-        "findings": list(record.findings),
-        "data": dict(record.data),
+        **record.to_dict(),
         "test_vectors": _test_vectors(rule),
     }
 
