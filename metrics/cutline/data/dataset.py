@@ -16,6 +16,7 @@ from cutline.errors import AmbiguityError, InputError
 from cutline.finding import Finding
 from cutline.measures.confusion import Confusion
 from cutline.measures.counts import Counts, ratio
+from cutline.measures.metrics import Metric
 from cutline.measures.ranking import Ranking, SortedScores
 from cutline.messages import Option
 from cutline.parallel import parallel_map
@@ -118,6 +119,10 @@ class Dataset:
     def allows_review(self) -> bool:
         """Whether a rule can have a review threshold. A multi-class rule already abstains on doubtful rows."""
         return not self.has_exclusive_labels
+
+    def supports(self, metric: Metric) -> bool:
+        """Return whether `metric` has a meaning here. Some metrics need truth, and some need true negatives."""
+        return (self.has_truth or not metric.needs_truth) and (self.has_negatives or not metric.needs_negatives)
 
     def need_truth(self) -> None:
         """Refuse a dataset that has no truth."""
@@ -389,6 +394,13 @@ class Dataset:
         counts = Counts(table[:, 5], table[:, 3], table[:, 4], table[:, 2])
         factors = self.negative_factors
         return counts if factors is None else counts.with_negatives_times(factors[list(labels)])
+
+    def with_rows_as_total(self, counts: Counts, rows: float | Array | None = None) -> Counts:
+        """Return counts whose total is the number of rows, as a flag rate or a cost per row needs.
+
+        Only the counts of spans change. `rows` is the weight of the rows that were counted, if not all were.
+        """
+        return counts
 
     def row_weights(self) -> Array | None:
         """What each whole row stands for. A prevalence says that only where there is one label."""

@@ -15,6 +15,7 @@ from cutline.errors import AmbiguityError, InputError
 from cutline.finding import Finding
 from cutline.measures.confusion import Confusion
 from cutline.measures.counts import Counts
+from cutline.messages import Option
 from cutline.phrases import counted, quoted
 from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
 from cutline.rule.spec import LIKE_LOGPROBS
@@ -36,12 +37,25 @@ class Decisions:
     is_as_stated: bool = False  # the cuts were made from the thresholds just now, so the two cannot differ
 
     @classmethod
-    def of(cls, dataset: Dataset, given: ThresholdsLike | Rule = None, by: Column | None = None) -> "Decisions":
-        """From anything that `evaluate` takes. `by` gives the rows' slices, if not the column that the rule names."""
-        if isinstance(given, Rule):
-            return cls._aligned(dataset, given, by)
-        if isinstance(given := opened(given), Thresholds):
-            return cls._aligned(dataset, given.rule, by)
+    def of(
+        cls,
+        dataset: Dataset,
+        given: ThresholdsLike | Rule = None,
+        by: Column | None = None,
+        *,
+        by_replaces_column: bool = False,
+    ) -> "Decisions":
+        """Apply thresholds, in any form that `evaluate` takes, to `dataset`.
+
+        Args:
+            by: Each row's slice, for a rule whose own column of slices the dataset lacks. A column's name is used only
+                if the rule names no column, since `evaluate` and `check` take `by` to break down their results.
+            by_replaces_column: The user named `by` as the rule's column, as in `apply` and `sample`.
+        """
+        loaded = given if isinstance(given, Rule) else opened(given)
+        if isinstance(loaded, Rule | Thresholds):
+            rule = loaded if isinstance(loaded, Rule) else loaded.rule
+            return cls._aligned(dataset, rule, _slice_values(rule, dataset, by, by_replaces_column))
         rule = _snapped(Rule.at_thresholds(dataset.spec, _threshold_for_each(dataset, given)), dataset)
         return cls(dataset, rule, np.arange(len(dataset.names)), is_as_stated=True)
 
@@ -57,11 +71,11 @@ class Decisions:
         return cls(dataset, _snapped(rule, dataset), np.arange(len(dataset.names)))
 
     @classmethod
-    def _aligned(cls, dataset: Dataset, rule: Rule, by: Column | None, spare_labels: bool = False) -> "Decisions":
+    def _aligned(cls, dataset: Dataset, rule: Rule, slices: Array | None, spare_labels: bool = False) -> "Decisions":
         spec, places, doubts = rule.spec.align(dataset.spec, spare_labels)
         question, dataset = dataset.kind_in_doubt(spec), dataset.read_as(spec)
         own = _snapped(rule.for_labels(spec, places, dataset.default), dataset)
-        slice_of_row = rule.slice_of(dataset.column(_slicing(rule, by, dataset))) if rule.slices else None
+        slice_of_row = None if slices is None else rule.slice_of(slices)
         if rule.spec.kind == "raw" and (doubt := rule.doubt_about_scale(*_raw_range(dataset), dataset.rows)):
             doubts = (*doubts, doubt)
         return cls(dataset, own, places, slice_of_row, doubts, question)
@@ -83,10 +97,11 @@ class Decisions:
 
     def on(self, other: Dataset) -> "Decisions":
         """The same rule and population on other rows, such as a test file's. Its `places` are our labels."""
-        there = self._aligned(other, self.rule, None, spare_labels=True)
+        slices = _slice_values(self.rule, other)
+        there = self._aligned(other, self.rule, slices, spare_labels=True)
         if there.question is not None or LIKE_LOGPROBS in there.doubts:  # plainly another kind: convert the cuts
             stated = other.with_spec(guessed=other.spec.guessed - {"kind"})
-            there = self._aligned(stated, self.rule, None, spare_labels=True)
+            there = self._aligned(stated, self.rule, slices, spare_labels=True)
         return there.with_population(there._population_like(self.dataset))
 
     def _population_like(self, ours: Dataset) -> Population:
@@ -193,13 +208,25 @@ def opened(given: ThresholdsLike) -> ThresholdsLike:
     return given
 
 
-def _slicing(rule: Rule, by: Column | None, dataset: Dataset) -> Column:
-    """Figures may be asked for by another column than the rule's, which then still decides."""
-    if by is not None and rule.by not in dataset.columns:
-        return by
+def _slice_values(
+    rule: Rule, dataset: Dataset, by: Column | None = None, by_replaces_column: bool = False
+) -> Array | None:
+    """Return each row's value in the rule's column of slices, or None for a rule with no slices."""
+    if not rule.slices:
+        return None
+    if rule.by is not None and rule.by in dataset.columns:
+        return dataset.column(rule.by)
+    if by is not None and (by_replaces_column or rule.by is None or not isinstance(by, str)):
+        return dataset.column(by)
     if rule.by is None:
-        raise InputError("these thresholds differ by slice, and name no column for it. Give one with --by.")
-    return rule.by
+        raise InputError(
+            "these thresholds differ by slice, and name no column for it. Give one with ", Option("by"), "."
+        )
+    dataset.need_rows("A rule with slices")
+    raise InputError(
+        f"the thresholds differ by {quoted(rule.by)}, and there is no column {quoted(rule.by)} beside the scores. "
+        "Save that column with the scores."
+    )
 
 
 def _unless_a_samples(weight: Any) -> Any:

@@ -123,6 +123,11 @@ class SpanDataset(Dataset):
         ]
         return {"token_tn": self.tokens - np.array(covered)}
 
+    def with_rows_as_total(self, counts: Counts, rows: float | Array | None = None) -> Counts:
+        if rows is None:
+            rows = self.rows if self.weights is None else float(self.weights.sum())
+        return Counts(counts.tp, counts.fp, counts.fn, np.asarray(rows - counts.flagged - counts.fn))
+
     def accuracy(self, counts: Counts) -> Array:
         return ratio(counts.tp, counts.flagged + counts.fn)
 
