@@ -36,7 +36,7 @@ def offer_paper_table() -> None:
         for suffix, title in PAPER_FORMATS.items():
             text = partial(paper_text, on_test or state.decisions, suffix)
             st.download_button(title, text, f"table{suffix}", key=f"paper-{title}", on_click="ignore")
-    if on_test is None and state.was_tuned_on_this_data:
+    if on_test is None and state.current_tuning.is_same_data:
         say("The thresholds were chosen on these rows, so they flatter. Add a test file on the Data page.", "aside")
 
 

@@ -202,12 +202,12 @@ def show_results() -> None:
         )
         return
     say(remark.text, "warning" if remark.tone == "warning" else "lead")
-    if not state.was_tuned_on_this_data:
+    if not state.current_tuning.is_same_data:
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         download_thresholds(workspace, primary=False)
         st.page_link(page_file("thresholds"), label="See them on the sliders", icon=":material/arrow_forward:")
-        if not all(state.tuned_records):
+        if not all(state.current_tuning.records):
             st.button("Put the tuned thresholds back", on_click=act, args=(workspace.restore_tuned_thresholds,))
     chosen = workspace.thresholds()
     if "macro" in chosen.expected:

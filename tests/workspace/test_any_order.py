@@ -141,7 +141,7 @@ class Working(RuleBasedStateMachine):
         if self.do(self.workspace.tune):
             self.tunings.append((self.state.data.population.weight, self.state.sliders.rule.thresholds))
             for label in np.flatnonzero(~self.state.sliders.locked):
-                assert self.state.tuned_records[label].goal == settings.goal_of(label)
+                assert self.state.current_tuning.records[label].goal == settings.goal_of(label)
         assert self.state.settings == settings
 
     @rule()

@@ -20,6 +20,7 @@ from cutline.measures.curves import Track
 from cutline.measures.ranking import Ranking
 from cutline.rule.rule import FLAG, OVERALL, Rule
 from cutline.rule.scale import Scale
+from cutline.tuning.goal_figures import with_rows_as_total
 from cutline.workspace.displayed_metrics import COST, CountsAndCost, DisplayedMetric, LabelCosts
 from cutline.workspace.sliders import Sliders
 from cutline.workspace.state import WorkspaceState
@@ -158,11 +159,9 @@ class SliderCounter:
             return sum(parts[1:], parts[0])
 
         counts, dataset = sum_over_slices(by_amount=False), file.decisions.dataset
-        shape = counts.tp.shape
         by_amount = sum_over_slices(by_amount=True) if self.costs and dataset.amounts is not None else counts
-        cost = self.costs.total(counts, by_amount, labels.tolist()) if self.costs else np.zeros(shape)
-        rows = counts.total if dataset.has_negatives else np.full(shape, file.rows_by_slice[self.slices].sum())
-        return CountsAndCost(counts, cost, rows)
+        cost = self.costs.total(counts, by_amount, labels.tolist()) if self.costs else np.zeros(counts.tp.shape)
+        return CountsAndCost(with_rows_as_total(dataset, counts, file.rows_by_slice[self.slices].sum()), cost)
 
     def terms(self, counted: CountsAndCost) -> Array:
         """Return the terms whose sums over the labels give the averages, in shape (4 + metrics, ..., labels).
@@ -171,7 +170,7 @@ class SliderCounter:
         """
         counts = counted.counts
         in_macro = (counts.support + counts.flagged > 0) | (not self.skips_absent_labels)
-        values = (metric.of(counted) * in_macro for metric in self.metrics)
+        values = (metric.values(counted) * in_macro for metric in self.metrics)
         return np.array([counts.tp, counts.fp, counted.cost, in_macro, *values])
 
     @cached_property
@@ -206,7 +205,7 @@ class SliderCounter:
         if self.costs is None:
             return 1.0
         infinity = np.array([np.inf])
-        return abs(COST.of(self.count(self.files[0], FLAG, infinity, infinity, label)).item()) or 1.0
+        return abs(COST.values(self.count(self.files[0], FLAG, infinity, infinity, label)).item()) or 1.0
 
     def true_negative_tokens(self, label: int, cuts: Array) -> Array | None:
         """For spans, return the unflagged tokens outside every true entity. None for other data, or with slices."""
@@ -238,7 +237,7 @@ class SliderCounter:
         """Return, for each file, the label's TP, FP and any cost at each of `stops`."""
         cuts, by_file = self.data.scale.cuts(stops), []
         for file in self.files:
-            counts, cost, _ = self.count(file, level, stops[:, None], cuts[:, None], label)
+            counts, cost = self.count(file, level, stops[:, None], cuts[:, None], label)
             columns = {"tp": counts.tp, "fp": counts.fp} | ({"cost": cost} if self.costs else {})
             by_file.append({name: values[:, 0].tolist() for name, values in columns.items()})
         if (tokens := self.true_negative_tokens(label, cuts)) is not None:

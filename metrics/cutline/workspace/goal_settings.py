@@ -14,7 +14,7 @@ from cutline.messages import Message
 from cutline.phrases import quoted
 from cutline.rule.rule import Rule
 from cutline.rule.thresholds import Thresholds
-from cutline.tuning.goals import Goal, goals_for, parse_goal
+from cutline.tuning.goals import PLAIN_OBJECTIVES, Goal, goals_for, parse_goal
 
 DEFAULT_CONFIDENCE = 0.9
 DEFAULT_REVIEW_GOAL = "recall>=95%"
@@ -55,8 +55,7 @@ GOAL_FORMS = (
     GoalForm("Few negatives may be flagged", "fpr<={}%", "flag ≤{}% of them", "1"),
     GoalForm("The lowest cost", "cost:fp=1,fn={}", "a miss costs{}false alarms", "20"),
     GoalForm("Favour recall or precision (F-beta)", "f{}", "beta{}", "2"),
-    GoalForm("Matthews correlation", "mcc"),
-    GoalForm("Youden's J", "youden"),
+    *(GoalForm(f"The best {metric.title}", metric.key.replace("_", "-")) for metric in PLAIN_OBJECTIVES),
 )
 
 
@@ -130,7 +129,7 @@ class GoalSettings:
     def has_constraint(self, labels: Sequence[int]) -> bool:
         """Tell whether the review goal, or the goal of any of `labels`, has a constraint such as `recall>=0.9`."""
         goals = map(parsed_goal, {self.review or "", *map(self.goal_of, labels)})
-        return any(goal.floors for goal in goals if goal)
+        return any(goal.constraints for goal in goals if goal)
 
     def first_error(self, data: Dataset) -> Message | None:
         """Return the error of the first goal that the tuner would refuse for `data`, or None if all are valid."""

@@ -3,7 +3,6 @@
 A "side" is the open file or the test file. A "level" is the cut that flags, or the review cut.
 """
 
-from dataclasses import asdict
 from typing import Any, Literal, NamedTuple, TypedDict
 
 import numpy as np
@@ -31,8 +30,10 @@ from cutline.workspace.state import WorkspaceState
 from cutline.workspace.view import LABELS_PER_PAGE, ORDERS, View
 
 MAX_TILES = 6
-ONE_SIDED_METRICS = ("precision", "npv")  # They need the truth on only one side of the cut.
-AVERAGE_HELP = {"macro": "the mean over labels, so every label counts equally", "micro": "over all decisions together"}
+AVERAGE_HELP = {
+    "macro": "This is the mean over labels, so every label counts equally.",
+    "micro": "This is computed over all labels' decisions together.",
+}
 
 # How a tile combines the labels. "rows" is counted by the server, since a row counts once for all its labels.
 Average = Literal["macro", "micro", "sum", "rows"]
@@ -158,7 +159,7 @@ def _metrics_part(state: WorkspaceState, view: View, layout: MetricLayout, count
         for tile in _tiles(state, layout)
     ]
     return {
-        "measures": [{**asdict(metric), "short": metric.title} for metric in metrics],
+        "measures": [metric.to_dict() for metric in metrics],
         "bars": [metrics.index(metric) for metric in layout.bars],
         "lead": metrics.index(layout.headline[0]),
         "tiles": tiles,
@@ -174,15 +175,15 @@ def _tiles(state: WorkspaceState, layout: MetricLayout) -> list[Tile]:
         if len(data.names) == 1 or metric.adds_up:
             return Tile(metric.title, metric.help, "sum", metric)
         if metric == IN_REVIEW and can_count_rows(data) and (state.study.test or data).has_rows:
-            help_text = f"{metric.help}. A row counts once, however many labels send it."
+            help_text = f"{metric.help} A row counts once, however many labels send it."
             return Tile("Rows in review", help_text, "rows", metric)
-        return Tile(f"{average.title()} {metric.name}", f"{metric.help}: {AVERAGE_HELP[average]}", average, metric)
+        return Tile(f"{average.title()} {metric.name}", f"{metric.help} {AVERAGE_HELP[average]}", average, metric)
 
     averages: list[Average] = ["micro", "macro"] if "micro" in state.settings.goal.lower() else ["macro", "micro"]
     tiles = list(dict.fromkeys(tile(metric, average) for average in averages for metric in layout.headline))
     if "coverage" in data.overall(data.ranking.counts(state.sliders.cuts[OVERALL, FLAG])):
         tiles[len(layout.headline) :] = [
-            Tile("Answered right", "The share of answered rows whose class is right", "micro", PRECISION),
+            Tile("Answered right", "The share of answered rows whose class is right.", "micro", PRECISION),
             Tile(COVERAGE.title, COVERAGE.help, "micro", COVERAGE),
         ]
     return tiles[:MAX_TILES]
@@ -237,15 +238,16 @@ def _sliders_part(state: WorkspaceState, view: View, counter: SliderCounter, lab
 
 def _misleading_formulas(state: WorkspaceState, counter: SliderCounter) -> dict[int, list[str]]:
     """Return, by label, the formulas that would mislead because only rows with certain scores have truth."""
-    formulas = [metric.formula for metric in counter.metrics]
+    metrics = [displayed.metric for displayed in counter.metrics]
+    one_sided = [metric for metric in metrics if metric.truth_needed in ("flagged", "unflagged")]
     return {
-        label: [formula for formula in formulas if formula not in ONE_SIDED_METRICS or formula in keys]
+        label: [metric.formula_key for metric in metrics if metric not in one_sided or metric.key in keys]
         for label, keys in unsupported(state.data, state.decisions.row_cuts()).items()
     }
 
 
 def _totals(counted: CountsAndCost) -> dict[str, Array]:
-    return {"positives": counted.counts.support, "negatives": counted.counts.negatives, "rows": counted.rows}
+    return {"positives": counted.counts.support, "negatives": counted.counts.negatives, "rows": counted.counts.total}
 
 
 def _label_row(
@@ -257,12 +259,12 @@ def _label_row(
     misleading: list[str],
 ) -> LabelRow:
     """Return one label's row. `counted` has the present counts of all labels, for each side and then each level."""
-    sliders, record = state.sliders, state.tuned_records[label]
+    sliders, record = state.sliders, state.current_tuning.records[label]
     cuts = sliders.cuts[slice_index, :, label]
     tokens = counter.true_negative_tokens(label, cuts)
 
     def label_counts(by_level: list[CountsAndCost], level: int) -> dict[str, float | None]:
-        counts, cost, _ = by_level[level]
+        counts, cost = by_level[level]
         tn = None if tokens is None else tokens[level].item()
         return {"tp": counts.tp[label].item(), "fp": counts.fp[label].item(), "cost": cost[label].item(), "tn": tn}
 

@@ -17,7 +17,6 @@ from cutline.reading.options import ReadOptions
 from cutline.rule.record import LabelRecord, Record
 from cutline.rule.rule import OVERALL, Rule
 from cutline.rule.thresholds import Thresholds
-from cutline.tuning.claims import with_claims
 from cutline.workspace.files import Files, overlaid
 from cutline.workspace.goal_settings import GoalSettings, review_goals
 from cutline.workspace.sliders import Sliders
@@ -28,7 +27,7 @@ KEY = "workspace"  # within the file's tuning settings
 
 def export_thresholds(state: WorkspaceState) -> Thresholds:
     """Return the sliders' thresholds, with the tuner's estimates that still hold and all that is needed to resume."""
-    thresholds = with_claims(state.decisions, state.tuned)
+    thresholds = state.current_tuning.thresholds
     settings = {**thresholds.record.settings, KEY: _workspace_entry(state)}
     record = replace(thresholds.record, settings=settings, reading=state.files.options.to_record())
     return Thresholds(thresholds.rule, record)

@@ -14,11 +14,9 @@ from cutline.diagnosis.goal_results import GoalResults
 from cutline.diagnosis.study import Study
 from cutline.errors import InputError
 from cutline.finding import Finding
-from cutline.rule.record import LabelRecord
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.advice import about_labels
-from cutline.tuning.claims import still_tuned, was_tuned_on
-from cutline.tuning.goals import goals_for
+from cutline.tuning.current import CurrentTuning
 from cutline.workspace.files import Files
 from cutline.workspace.goal_settings import GoalSettings
 from cutline.workspace.sliders import Sliders
@@ -33,7 +31,7 @@ class WorkspaceState:
 
     Attributes:
         tuned: The result of the last tuning, or the last thresholds file that was loaded. The sliders may have moved
-            since, and `tuned_records` has the part that is still true.
+            since, and `current_tuning` has the part that is still true.
         best_f1_cuts: The cut at which the "Best F1" button put each label, or NaN. Shape (labels,).
     """
 
@@ -65,28 +63,26 @@ class WorkspaceState:
         return Decisions.of(self.data, self.sliders.rule)
 
     @cached_property
-    def tuned_records(self) -> list[LabelRecord | None]:
-        """What the tuner recorded for each label, or None if the label's threshold or the data has changed since."""
-        return still_tuned(self.decisions, self.tuned)
-
-    @cached_property
-    def was_tuned_on_this_data(self) -> bool:
-        return self.tuned is not None and was_tuned_on(self.decisions, self.tuned)
+    def current_tuning(self) -> CurrentTuning:
+        """What is still true of the last tuning, and the goal that each label has now."""
+        locks = enumerate(self.sliders.locked.tolist())
+        goals = [None if is_locked else self.settings.goal_of(label) for label, is_locked in locks]
+        return CurrentTuning(self.decisions, self.tuned, goals)
 
     @cached_property
     def bands(self) -> list[list[float] | None]:
         """For each label, the range of thresholds that do about as well as the tuned one. It outlasts a move."""
-        if self.tuned is None or not self.was_tuned_on_this_data:
+        if self.tuned is None or not self.current_tuning.is_same_data:
             return [None] * len(self.data.names)
         return [self.tuned.record.labels[index].band for index in self.tuned.rule.spec.align(self.data.spec).places]
 
     @cached_property
     def goal_results(self) -> GoalResults | None:
         """How the thresholds fare in the user's goals. None while those are plain F1, or have a slip."""
-        settings = self.settings
-        if (settings.goal, settings.own_goals) == (GoalSettings.goal, {}) or settings.first_error(self.data):
+        goals = self.current_tuning.goals
+        if all(goal.is_fixed or goal.text == "f1" for goal in goals):
             return None
-        return GoalResults(self.decisions, goals_for(self.data, settings.goals_by_name(self.data.names)))
+        return GoalResults(self.decisions, goals)
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -100,7 +96,9 @@ class WorkspaceState:
     @property
     def unmet(self) -> list[int]:
         """The labels whose goal the tuner could not meet, and that have not moved since."""
-        return [label for label, record in enumerate(self.tuned_records) if record and record.status == "unmet"]
+        return [
+            label for label, record in enumerate(self.current_tuning.records) if record and record.status == "unmet"
+        ]
 
     @property
     def unlocked_labels(self) -> list[int]:
@@ -169,7 +167,7 @@ class WorkspaceState:
     def _tuning_for(self, data: Dataset, old_indices: Array) -> Thresholds | None:
         """Return the last tuning. If `data` only renames the labels, rename them there too, so that it stays valid."""
         tuned, old = self.tuned, self.data
-        if tuned is None or not self.was_tuned_on_this_data or data.names == old.names or tuned.names != old.names:
+        if tuned is None or not self.current_tuning.is_same_data or data.names == old.names or tuned.names != old.names:
             return tuned
         in_order = np.arange(len(old.names))
         if not np.array_equal(old_indices, in_order) or data.fingerprint_as(old.names, in_order) != old.fingerprint:

@@ -37,14 +37,14 @@ def status_line(state: WorkspaceState) -> StatusLine:
 def unmet_goals(state: WorkspaceState) -> list[Finding]:
     names, records = (
         [state.data.names[at] for at in state.unmet],
-        filter(None, (state.tuned_records[at] for at in state.unmet)),
+        filter(None, (state.current_tuning.records[at] for at in state.unmet)),
     )
     return about_labels(names, list(records), None)
 
 
 def advice_on_the_tuning(state: WorkspaceState) -> list[Finding]:
     """Such as that tuning does not help. What is about single labels is on their rows."""
-    if state.tuned is None or not all(state.tuned_records):
+    if state.tuned is None or not all(state.current_tuning.records):
         return []
     found = map(Finding.from_dict, state.tuned.findings)
     return [one for one in found if not one.labels and one.code != "promise" and one.severity != "grave"]
@@ -54,13 +54,13 @@ def on_the_tuning(state: WorkspaceState) -> StatusLine | None:
     """None if nothing was ever claimed."""
     if state.tuned is None or not state.tuned.expected:
         return None
-    if not state.was_tuned_on_this_data:
+    if not state.current_tuning.is_same_data:
         text = "These thresholds were tuned on other scores, weights or matching, so what they promised does not hold."
         return StatusLine(text, "warning")
     then, now = ((rule.slices, rule.has_review) for rule in (state.tuned.rule, state.sliders.rule))
     if then != now:
         return StatusLine("The slices or the review band have changed since tuning: press Tune.", "warning")
-    names, tuned_records = state.data.names, state.tuned_records
+    names, tuned_records = state.data.names, state.current_tuning.records
     moved = [name for name, claim in zip(names, tuned_records, strict=True) if claim is None]
     unmet = [names[label] for label in state.unmet]
     confidence = state.tuned.record.settings.get("confidence")
@@ -82,7 +82,9 @@ def on_the_tuning(state: WorkspaceState) -> StatusLine | None:
 
 def _of_the_rest(state: WorkspaceState) -> str:
     """The leading figure of the commonest goal, for the labels whose claims stand."""
-    tuned_records = [claim for claim in state.tuned_records if claim and claim.expected and claim.status != "fixed"]
+    tuned_records = [
+        claim for claim in state.current_tuning.records if claim and claim.expected and claim.status != "fixed"
+    ]
     goal, labels = leading_goal([parsed_goal(claim.goal or "") or F1 for claim in tuned_records])
     key = goal.figure.key
     values = [(tuned_records[at].expected or {}).get(key) for at in labels.tolist()]
@@ -98,7 +100,7 @@ def _of_the_rest(state: WorkspaceState) -> str:
 def _goal_has_changed(state: WorkspaceState) -> bool:
     free = [
         (label, claim)
-        for label, claim in enumerate(state.tuned_records)
+        for label, claim in enumerate(state.current_tuning.records)
         if claim and claim.expected and not state.sliders.locked[label]
     ]
     pairs = {(state.settings.goal_of(label), claim.goal) for label, claim in free if claim.status != "fixed"}

@@ -72,7 +72,7 @@ def _without_claims_for_locks(state: WorkspaceState, moved: Sliders, result: Thr
     plain = untuned_thresholds(Decisions.of(data, moved.rule))
     labels: list[LabelRecord] = list(result.record.labels)
     for label in seen:
-        labels[label] = state.tuned_records[label] or plain.record.labels[label]
+        labels[label] = state.current_tuning.records[label] or plain.record.labels[label]
     names = tuple(data.names[label] for label in seen)
     message = (
         f"Nothing is expected of all labels together: the locked thresholds of {listing(names)} were set in sight of "
