@@ -12,23 +12,19 @@ import traitlets
 from cutline.errors import InputError
 from cutline.render.charts.style import Chart
 from cutline.rule.thresholds import Thresholds
-from cutline.workspace import browser
+from cutline.workspace.browser import linked_module
 from cutline.workspace.charts import label_charts
-from cutline.workspace.wording import as_a_sentence
+from cutline.workspace.wording import error_sentence, for_a_page
 from cutline.workspace.workspace import Workspace
 
 CHART_HEIGHT = 230
 
 
-def _asset(name: str) -> str:
-    return (Path(__file__).parent / name).read_text(encoding="utf-8")
-
-
 class Widget(anywidget.AnyWidget):
     """What `cutline.show` returns."""
 
-    _esm = "\n".join([browser.module(), _asset("widget_charts.js"), _asset("widget.js")])
-    _css = _asset("widget.css")
+    _esm = linked_module(Path(__file__).parent / "widget.js")
+    _css = (Path(__file__).parent / "widget.css").read_text(encoding="utf-8")
 
     # As JSON text, which ipywidgets passes on without searching it for buffers.
     _board = traitlets.Unicode().tag(sync=True)
@@ -54,12 +50,12 @@ class Widget(anywidget.AnyWidget):
                 else:
                     workspace.receive(message)
             except InputError as refusal:
-                workspace.refusal = as_a_sentence(str(refusal))
+                workspace.refusal = error_sentence(refusal)
             self._publish()
 
     def _publish(self) -> None:
         workspace = self._workspace
-        charts = label_charts(workspace, CHART_HEIGHT) if workspace.work.data.kind else {}
+        charts = label_charts(workspace, CHART_HEIGHT) if workspace.state.data.kind else {}
         with self.hold_sync():
             if charts is not self._charted:
                 self._charted, self._charts = charts, json.dumps({name: _outline(one) for name, one in charts.items()})
@@ -70,12 +66,14 @@ class Widget(anywidget.AnyWidget):
 
 
 def _warnings(workspace: Workspace) -> list[str]:
-    """What the dashboard would say above its sliders."""
-    work, notice = workspace.work, workspace.notice
-    told = [one.message for one in work.study.findings(work.decisions) if one.severity == "grave"]
-    if trouble := workspace.board.test_trouble(work):
-        told.append(f"No figures are shown for {trouble}")
-    return [*told, notice.text] if notice and notice.is_warning else told
+    """Return the warnings that the dashboard would show above its sliders."""
+    state, notice = workspace.state, workspace.notice
+    messages = [finding.message for finding in state.study.findings(state.decisions) if finding.severity == "grave"]
+    if problem := workspace.test_file_problem():
+        messages.append(problem)
+    if notice and notice.is_warning:
+        messages.append(notice.text)
+    return [for_a_page(message) for message in messages]
 
 
 def _outline(chart: Chart) -> dict[str, Any]:
