@@ -18,6 +18,11 @@ def ratio(top: Any, bottom: Any) -> Array:
     return np.asarray(top / (bottom + (bottom == 0)))
 
 
+def outcome_of(flagged: Array, positive: Array) -> Array:
+    """Return which of the four counts each row belongs to: 0 for TP, 1 for FP, 2 for FN and 3 for TN."""
+    return np.asarray(2 * ~flagged + ~positive)
+
+
 @dataclass(frozen=True)
 class Counts:
     """Arrays of one shape. Where there are several labels, they run along the last axis."""

@@ -1,6 +1,10 @@
-"""Whether the scores mean what they say as probabilities, and what recalibrating would change."""
+"""Calibration: whether the scores are good probabilities, and what recalibrating them would change.
 
-from typing import Any
+Every number here is for the population that the dataset represents, so it follows the row weights and the prevalence.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,84 +15,123 @@ from cutline.data.dataset import Dataset
 from cutline.errors import InputError
 from cutline.measures.counts import wilson
 from cutline.parallel import parallel_map
+from cutline.stats.sample_size import effective_size
 
-FOLDS, MOST_ROWS = 5, 200_000
+FOLDS = 5
+MOST_ROWS = 200_000  # recalibration uses a random sample of a larger dataset
+BINS = 10  # of a reliability diagram
 EPSILON = float(np.finfo(np.float64).eps)
+# The losses need each row's probability, so they are not in the table of metrics.
+LOSS_DESCRIPTIONS = {
+    "cross_entropy": "The mean of -log of the probability given to the truth. Lower is better.",
+    "brier": "The mean squared error of the probabilities. Lower is better.",
+}
+
+
+class Calibration(NamedTuple):
+    """One label's calibration as saved, and after Platt scaling and isotonic regression if it has rows enough."""
+
+    losses: pd.DataFrame  # columns: method, cross_entropy, brier
+    reliability: pd.DataFrame  # one row for each method and bin; columns: method, predicted, observed, low, high, rows
 
 
 def has_probabilities(dataset: Dataset) -> bool:
+    """Say whether each row has a score that can be read as a probability."""
     return dataset.has_rows and dataset.kind in ("logits", "probabilities", "logprobs")
 
 
-def scored_cells(dataset: Dataset, label: int) -> tuple[Array, Array]:
-    """A label's scores and truth, where both are known. For spans: those that were proposed."""
+@cached_per_object
+def losses(dataset: Dataset) -> Array:
+    """Return each label's cross-entropy and Brier score, as 2 x labels."""
+
+    def of_label(label: int) -> tuple[float, float]:
+        scores, truth, weights = _scored_rows(dataset, label)
+        logits = scores if dataset.scale.units == "logits" else None
+        return _losses(dataset.scale.thresholds(scores), truth, weights, logits)
+
+    labels = range(len(dataset.names))
+    return np.array(parallel_map(of_label, labels, dataset.rows * len(labels))).T
+
+
+@cached_per_object
+def calibration(dataset: Dataset, label: int) -> Calibration:
+    """Return one label's losses under each calibration method, and the points of its reliability diagram."""
+    scores, truth, weights = _scored_rows(dataset, label)
+    weights = np.ones(len(truth)) if weights is None else weights
+    if len(truth) > MOST_ROWS:
+        sample = np.random.default_rng(0).choice(len(truth), MOST_ROWS, replace=False)
+        scores, truth, weights = scores[sample], truth[sample], weights[sample]
+    recalibrated = _recalibrated(dataset.scale.to_log_odds(scores), truth, weights)
+    loss_rows, points = [], []
+    for method, probabilities in {"as saved": dataset.scale.thresholds(scores), **recalibrated}.items():
+        logits = scores if method == "as saved" and dataset.scale.units == "logits" else None
+        loss_rows.append((method, *_losses(probabilities, truth, weights, logits)))
+        points += [(method, *point) for point in _reliability(probabilities, truth, weights)]
+    return Calibration(
+        pd.DataFrame(loss_rows, columns=["method", *LOSS_DESCRIPTIONS]),
+        pd.DataFrame(points, columns=["method", "predicted", "observed", "low", "high", "rows"]),
+    )
+
+
+def _scored_rows(dataset: Dataset, label: int) -> tuple[Array, Array, Array | None]:
+    """Return a label's scores, truth and weights, for the rows that have all three. Equal weights are None.
+
+    For spans, these are the spans that the model proposed.
+    """
     if not has_probabilities(dataset):
         raise InputError("calibration needs each row's logit or probability, which this data does not have.")
     cells = dataset.scored_cells(label)
-    known = (cells.truth >= 0) & (cells.scores > -np.inf)
-    return cells.scores[known].astype(np.float64), cells.truth[known] == 1
+    counted = (cells.truth >= 0) & (cells.scores > -np.inf)
+    if dataset.weights is not None:
+        counted &= dataset.weights[cells.rows] > 0
+    truth = cells.truth[counted] == 1
+    weights = None if dataset.weights is None else dataset.weights[cells.rows[counted]]
+    if dataset.negative_factors is not None:
+        factors = np.where(truth, 1.0, dataset.negative_factors[label])
+        weights = factors if weights is None else weights * factors
+    return cells.scores[counted].astype(np.float64), truth, weights
 
 
-def _losses(probabilities: Array, truth: Array, logits: Array | None = None) -> tuple[float, float]:
+def _losses(probabilities: Array, truth: Array, weights: Array | None, logits: Array | None) -> tuple[float, float]:
+    """Return the cross-entropy and the Brier score. `logits` keep the first exact where a probability rounds to 1."""
     if not len(truth):
         return np.nan, np.nan
     if logits is None:
         entropy = -np.log(np.where(truth, probabilities, 1 - probabilities).clip(EPSILON))
     else:
         entropy = np.logaddexp(0, np.where(truth, -logits, logits))
-    return float(entropy.mean()), float(((probabilities - truth) ** 2).mean())
+    squared_errors = (probabilities - truth) ** 2
+    return float(np.average(entropy, weights=weights)), float(np.average(squared_errors, weights=weights))
 
 
-@cached_per_object
-def losses(dataset: Dataset) -> Array:
-    """Cross-entropy and Brier score, 2 x labels."""
-
-    def of_label(label: int) -> tuple[float, float]:
-        scores, truth = scored_cells(dataset, label)
-        return _losses(dataset.scale.thresholds(scores), truth, scores if dataset.scale.units == "logits" else None)
-
-    labels = range(len(dataset.names))
-    return np.array(parallel_map(of_label, labels, dataset.rows * len(labels))).T
-
-
-def recalibrated(log_odds: Array, truth: Array) -> dict[str, Array]:
-    """Each row's probability from Platt and isotonic calibration, fitted on the other folds."""
+def _recalibrated(log_odds: Array, truth: Array, weights: Array) -> dict[str, Array]:
+    """Return each row's probability under each method, fitted on the other folds; nothing if a class is too small."""
     from sklearn.isotonic import IsotonicRegression
     from sklearn.linear_model import LogisticRegression
     from sklearn.model_selection import StratifiedKFold
 
     if min(truth.sum(), (~truth).sum()) < FOLDS:
         return {}
+    weights = weights / weights.mean()  # so that the strength of the penalty does not depend on the weights' unit
     platt, isotonic = np.empty((2, len(truth)))
-    x = log_odds.clip(-100, 100)[:, None]
-    for fit, held in StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(x, truth):
-        platt[held] = LogisticRegression(C=100).fit(x[fit], truth[fit]).predict_proba(x[held])[:, 1]
-        steps = IsotonicRegression(y_min=0.5 / len(fit), y_max=1 - 0.5 / len(fit), out_of_bounds="clip")
-        isotonic[held] = steps.fit(log_odds[fit], truth[fit]).predict(log_odds[held])
+    feature = log_odds.clip(-100, 100)[:, None]
+    for train, held_out in StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(feature, truth):
+        logistic = LogisticRegression(C=100).fit(feature[train], truth[train], sample_weight=weights[train])
+        platt[held_out] = logistic.predict_proba(feature[held_out])[:, 1]
+        # Stay half a row away from 0 and from 1, where one mistake would have an infinite loss.
+        half_positive, half_negative = (0.5 * weights[side].mean() / weights[train].sum() for side in (truth, ~truth))
+        steps = IsotonicRegression(y_min=half_positive, y_max=1 - half_negative, out_of_bounds="clip")
+        steps.fit(log_odds[train], truth[train], sample_weight=weights[train])
+        isotonic[held_out] = steps.predict(log_odds[held_out])
     return {"Platt": platt, "isotonic": isotonic}
 
 
-@cached_per_object
-def calibration(dataset: Dataset, label: int) -> tuple[Any, Any]:
-    """One label's losses under each method, and its reliability diagram's points."""
-    scores, truth = scored_cells(dataset, label)
-    if len(truth) > MOST_ROWS:
-        sample = np.random.default_rng(0).choice(len(truth), MOST_ROWS, replace=False)
-        scores, truth = scores[sample], truth[sample]
-    methods = {
-        "as saved": dataset.scale.thresholds(scores),
-        **recalibrated(dataset.scale.to_log_odds(scores), truth),
-    }
-    summary, points = [], []
-    for method, chances in methods.items():
-        exact = scores if method == "as saved" and dataset.scale.units == "logits" else None
-        summary.append((method, *_losses(chances, truth, exact)))
-        bins = np.minimum(chances * 10, 9).astype(np.int64)
-        for at in np.unique(bins):
-            inside = truth[bins == at]
-            low, high = wilson(inside.sum(), len(inside))
-            points.append((method, chances[bins == at].mean(), inside.mean(), float(low), float(high), len(inside)))
-    return (
-        pd.DataFrame(summary, columns=["method", "cross_entropy", "brier"]),
-        pd.DataFrame(points, columns=["method", "predicted", "observed", "low", "high", "rows"]),
-    )
+def _reliability(probabilities: Array, truth: Array, weights: Array) -> Iterator[tuple[float, ...]]:
+    """Yield for each bin that has rows: the mean probability, the share of positives, its 95% interval, the rows."""
+    bins = np.minimum(probabilities * BINS, BINS - 1).astype(np.int64)
+    for number in np.unique(bins):
+        inside = bins == number
+        predicted, observed = (np.average(values[inside], weights=weights[inside]) for values in (probabilities, truth))
+        trials = effective_size(weights[inside])
+        low, high = wilson(observed * trials, trials)
+        yield predicted, observed, min(float(low), observed), max(float(high), observed), int(inside.sum())

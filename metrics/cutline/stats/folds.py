@@ -1,0 +1,53 @@
+"""Folds for cross-validation and draws for the bootstrap. Both are made of blocks of rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cutline.arrays import Array
+from cutline.data.dataset import Dataset
+from cutline.data.summary import FOLDS
+from cutline.errors import InputError
+
+MOST_BLOCKS = 100  # enough that a standard error from them is off by about 7%
+DRAWS = 400
+FEWEST_DRAWS, MOST_CELLS_DRAWN = 50, 2**22  # with very many labels, fewer draws keep the memory bounded
+
+
+@dataclass(frozen=True)
+class RowBlocks:
+    """A random division of the rows into `count` blocks, which never splits a group.
+
+    `of_row` holds each row's block. Block b belongs to fold b % folds, and the bootstrap resamples whole blocks.
+    """
+
+    of_row: Array
+    count: int
+
+    @classmethod
+    def of(cls, dataset: Dataset, seed: int) -> "RowBlocks | None":
+        """Divide a dataset's rows. Return None for a summary, which has no rows and stores folds of its own."""
+        if not dataset.has_rows:
+            return None
+        groups = dataset.group_of_row
+        units = dataset.rows if groups is None else int(groups.max()) + 1
+        if units < 2:
+            raise InputError(f"a held-out estimate needs at least two {'rows' if groups is None else 'groups'}.")
+        count = min(MOST_BLOCKS, units)
+        block_of_unit = np.random.default_rng(seed).permutation(units) % count
+        return cls(block_of_unit if groups is None else block_of_unit[groups], count)
+
+    @property
+    def folds(self) -> int:
+        return min(FOLDS, self.count)
+
+    @cached_property
+    def fold_of_row(self) -> Array:
+        return self.of_row % self.folds
+
+
+def bootstrap_weights(blocks: int, labels: int, seed: int) -> Array:
+    """Return how often each bootstrap draw takes each block, as draws x blocks."""
+    draws = max(FEWEST_DRAWS, min(DRAWS, MOST_CELLS_DRAWN // labels))
+    return np.random.default_rng(seed).multinomial(blocks, np.full(blocks, 1 / blocks), draws).astype(np.float64)

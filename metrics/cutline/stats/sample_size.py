@@ -1,0 +1,56 @@
+"""Effective sample sizes: how many independent, equally weighted rows some weighted or grouped rows are worth.
+
+The definitions are from Kish (1965). `intervals.CountsWithVariance` gives the same for one metric of given counts.
+"""
+
+import numpy as np
+from scipy.special import gammaincinv
+
+from cutline.arrays import Array
+from cutline.measures.counts import Counts, outcome_of, ratio
+from cutline.measures.metrics import Metric
+
+# The variance between groups is itself an estimate, and it comes out low just when the rows look better than they
+# are. So a guarantee uses an upper bound of it, which is too low this often. `python -m benchmarks promises` tests it.
+VARIANCE_RISK = 0.1
+
+
+def effective_size(weights: Array, groups: Array | None = None, repeats: Array | None = None) -> float:
+    """Return Kish's effective sample size, or 0 if nothing has any weight.
+
+    Args:
+        weights: One weight for each row.
+        groups: Each row's group, numbered from 0. The rows of a group count as copies of each other.
+        repeats: How many independent rows each weight is for, if not one. It cannot be combined with `groups`.
+    """
+    units = np.asarray(weights, np.float64) if groups is None else np.bincount(groups, weights)
+    totals = units if repeats is None else units * repeats
+    return float(ratio(totals.sum() ** 2, (units * totals).sum()))
+
+
+def design_effect(weights: Array, groups: Array | None = None) -> float:
+    """Return how many of these rows are worth one independent row. It is at least 1."""
+    return max(float(ratio(len(weights), effective_size(weights, groups))), 1.0)
+
+
+def measured_design_effect(metric: Metric, groups: Array, positive: Array, flagged: Array) -> float:
+    """Return how many grouped rows are worth one independent trial of a share, judged by how much the groups differ.
+
+    `groups`, `positive` and `flagged` have one value for each row. The result lies between 1 and what it would be if
+    the rows of a group were copies of each other.
+    """
+    cells = 4 * groups + outcome_of(flagged, positive)
+    by_group = np.bincount(cells, minlength=4 * (int(groups.max(initial=0)) + 1)).reshape(-1, 4)
+    hits, trials = (part.astype(np.float64) for part in metric.fraction(Counts(*by_group.T)))
+    hits, trials = hits[trials > 0], trials[trials > 0]
+    if not len(trials):
+        return 1.0
+    share, if_copies = hits.sum() / trials.sum(), float((trials**2).sum() / trials.sum())
+    squares = (hits - share * trials) ** 2
+    if len(trials) < 2 or not squares.any():
+        return if_copies
+    measured = squares.sum() / (share * (1 - share) * trials.sum()) * len(trials) / (len(trials) - 1)
+    # Satterthwaite's degrees of freedom: a variance that rests on a few groups is known only roughly.
+    freedom = min(len(trials) - 1, 2 * effective_size(squares))
+    upper_bound = measured * freedom / (2 * gammaincinv(freedom / 2, VARIANCE_RISK))
+    return float(min(max(upper_bound, 1.0), if_copies))
