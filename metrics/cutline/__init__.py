@@ -13,9 +13,12 @@ if TYPE_CHECKING:
     from cutline.api.check import check
     from cutline.api.compare import compare
     from cutline.api.evaluate import Evaluation, evaluate
-    from cutline.api.predictions import Predictions, load, save, summarize
+    from cutline.api.load import load
+    from cutline.api.predictions import Predictions
     from cutline.api.report import report
     from cutline.api.sample import sample
+    from cutline.api.save import save
+    from cutline.api.summarize import summarize
     from cutline.api.tune import tune
     from cutline.errors import InputError
     from cutline.rule.thresholds import Thresholds
@@ -49,13 +52,16 @@ _MODULES = {
     "adapters.trainer": ("compute_metrics", "logits_to_onehot", "macro_f1_score", "micro_f1_score"),
     "api.check": ("check",),
     "api.compare": ("compare",),
-    "errors": ("InputError",),
     "api.evaluate": ("Evaluation", "evaluate"),
-    "api.predictions": ("Predictions", "load", "save", "summarize"),
+    "api.load": ("load",),
+    "api.predictions": ("Predictions",),
     "api.report": ("report",),
-    "rule.thresholds": ("Thresholds",),
     "api.sample": ("sample",),
+    "api.save": ("save",),
+    "api.summarize": ("summarize",),
     "api.tune": ("tune",),
+    "errors": ("InputError",),
+    "rule.thresholds": ("Thresholds",),
 }
 
 if not TYPE_CHECKING:  # a type checker would take any misspelt name for a lazy one

@@ -1,4 +1,4 @@
-"""Something that the user should know."""
+"""Findings: what cutline tells the user about their data or thresholds, beside the metrics."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -6,12 +6,21 @@ from typing import Any, Literal, get_args
 
 from cutline.messages import in_a_document, spell
 
-# Grave: a sign of a broken file, or a goal that was not met. Warning: a figure may mislead. Note: it only informs.
+# Grave: a sign of a broken file, or a goal that was not met. Warning: a metric may mislead. Note: it only informs.
 Severity = Literal["grave", "warning", "note"]
 
 
 @dataclass(frozen=True)
 class Finding:
+    """One thing that the user should know.
+
+    Attributes:
+        code: A name that programs can rely on, such as "class-order". It never changes once released.
+        message: Whole sentences for people. It is a `Message` if it names an option.
+        labels: The names of the labels that it is about, if it is not about all of them.
+        severity: How much it matters.
+    """
+
     code: str
     message: str
     labels: tuple[str, ...] = ()
@@ -28,4 +37,4 @@ class Finding:
 
 
 def most_severe_first(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda one: get_args(Severity).index(one.severity))
+    return sorted(findings, key=lambda finding: get_args(Severity).index(finding.severity))

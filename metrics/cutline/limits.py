@@ -1,4 +1,4 @@
-"""The most that cutline takes. docs/files.md lists these for users."""
+"""The largest inputs that cutline accepts. docs/files.md lists these for users."""
 
 from cutline.errors import InputError
 
@@ -12,7 +12,7 @@ NESTING = 32
 FILE_BYTES = 16 * 2**30
 TEXT_BYTES = 4 * 2**30  # JSON, CoNLL and Excel become Python objects, many times their size
 LINE_BYTES = 64 * 2**20
-# Text and archives that expand more than this are refused once they pass the allowance.
+# A compressed file is refused if it expands to over EXPANSION times its size and to over EXPANSION_ALLOWANCE bytes.
 EXPANSION, EXPANSION_ALLOWANCE = 200, 256 * 2**20
 SHEET_CELLS = 20_000_000
 SUMMARY_LABELS = 5_000
@@ -21,20 +21,22 @@ SUMMARY_LABELS = 5_000
 def check_labels(labels: int) -> None:
     if labels > LABELS:
         raise InputError(
-            f"{labels:,} labels is past the limit of {LABELS:,}. If rows and labels changed places, transpose."
+            f"{labels:,} labels is past the limit of {LABELS:,}. If rows and labels are swapped, transpose the array."
         )
 
 
 def check_shape(rows: int, labels: int) -> None:
+    """Refuse a matrix of scores with too many rows, labels or cells."""
     check_labels(labels)
     check_cells(rows, labels)
 
 
 def check_cells(rows: int, width: int, most: int = CELLS) -> None:
+    """Refuse a table with too many rows, or with over `most` cells."""
     if rows > ROWS or rows * width > most:
-        passed = f"{ROWS:,} rows" if rows > ROWS else f"{most:,} cells"
+        limit = f"{ROWS:,} rows" if rows > ROWS else f"{most:,} cells"
         raise InputError(
-            f"{rows:,} rows by {width:,} is past the limit of {passed}. "
+            f"{rows:,} rows by {width:,} is past the limit of {limit}. "
             "Save Parquet or CSV shards and run `cutline summarize`."
         )
 

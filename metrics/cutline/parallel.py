@@ -1,4 +1,4 @@
-"""Spreading NumPy work over the cores. Sorts and copies release the GIL, so threads are enough."""
+"""Runs NumPy work on all cores. Sorts and copies release the GIL, so threads are enough."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from cutline.arrays import Array
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-WORTH_THREADS = 1_000_000  # cells
+FEWEST_CELLS_FOR_THREADS = 1_000_000
 
 
 def cores() -> int:
@@ -20,30 +20,35 @@ def cores() -> int:
 
 
 def parallel_map(work: Callable[[Job], Result], jobs: Sequence[Job], cells: int) -> list[Result]:
-    """`[work(job) for job in jobs]`, on every core when the jobs cover enough `cells` to pay for threads."""
+    """Return `[work(job) for job in jobs]`, using threads if the jobs together cover enough array `cells`."""
     workers = min(cores(), len(jobs))
-    if workers < 2 or cells < WORTH_THREADS:
+    if workers < 2 or cells < FEWEST_CELLS_FOR_THREADS:
         return [work(job) for job in jobs]
     size = max(1, len(jobs) // (8 * workers))
-    runs = [jobs[at : at + size] for at in range(0, len(jobs), size)]
+    batches = [jobs[start : start + size] for start in range(0, len(jobs), size)]
     with ThreadPoolExecutor(workers) as pool:
-        return [result for run in pool.map(lambda run: [work(job) for job in run], runs) for result in run]
+        results = pool.map(lambda batch: [work(job) for job in batch], batches)
+        return [result for batch in results for result in batch]
 
 
 def by_label(matrix: Array, dtype: Any, inspect: Callable[[Array], Any]) -> tuple[Array, list[Any]]:
-    """A labels x rows copy of a rows x labels matrix, and `inspect` of each tile while it is in cache."""
+    """Transpose a (rows, labels) matrix into a new (labels, rows) array of `dtype`, one tile at a time.
+
+    Also return what `inspect` gives for each tile. It is called while the tile is in the CPU's cache, which saves a
+    second pass over the matrix.
+    """
     rows, labels = matrix.shape
     out = np.empty((labels, rows), dtype)
     width = 1 if matrix.strides[0] == matrix.itemsize and rows > 2**16 else min(labels, 256)
-    height = max(256, 2**17 // width) + 16  # off a power of two, which would thrash the cache
+    height = max(256, 2**17 // width) + 16  # not a power of two, which would thrash the cache
 
     def copy(corner: tuple[int, int]) -> Any:
         top, left = corner
         tile = matrix[top : top + height, left : left + width]
-        seen = inspect(tile)
+        inspected = inspect(tile)
         with np.errstate(invalid="ignore"):
             out[left : left + width, top : top + height] = tile.T
-        return seen
+        return inspected
 
     corners = [(top, left) for left in range(0, labels, width) for top in range(0, rows, height)]
     return out, parallel_map(copy, corners, matrix.size)

@@ -1,4 +1,4 @@
-"""Writing files: whole or not at all, and with text that stays text."""
+"""Writes files completely or not at all, and writes CSV in which a spreadsheet cannot run the user's text."""
 
 import os
 import uuid
@@ -15,23 +15,23 @@ PLAIN_NUMBER = r"[+-]?\d+(\.\d+)?"
 
 
 def _file_at(given: str | os.PathLike[str]) -> Path:
-    """A model's folder stands for the thresholds file in it."""
+    """Return the path itself or, if it is a model's folder, the path of the thresholds file in it."""
     path = Path(given).expanduser()
     return path / THRESHOLDS_FILE if os.path.isdir(path) else path
 
 
 def refuse_overwriting(out: str | os.PathLike[str] | None, inputs: Iterable[object]) -> None:
-    """`inputs` may hold anything; only the paths among them count."""
+    """Refuse to write to `out` if it is one of `inputs`. Inputs that are not paths are ignored."""
     if out is None or not os.path.isfile(target := _file_at(out)):
         return
-    paths = (_file_at(one) for one in inputs if isinstance(one, str | os.PathLike))
+    paths = (_file_at(given) for given in inputs if isinstance(given, str | os.PathLike))
     if any(os.path.isfile(path) and target.samefile(path) for path in paths):
-        raise InputError(f"{out}: this is also an input, and writing would destroy it. Choose another --out.")
+        raise InputError(f"{out}: this is also an input, and writing would destroy it. Choose another path.")
 
 
 @contextmanager
 def atomically(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` only once all of it is written."""
+    """Open a temporary binary file, which replaces `path` only once all of it has been written."""
     target = Path(os.path.realpath(os.path.expanduser(path)))
     draft = target.parent / f".{uuid.uuid4().hex}.part"
     try:
@@ -60,25 +60,25 @@ def write_text(path: str | os.PathLike[str], text: str) -> None:
 
 
 def csv_text(frame: Any, separator: str = ",") -> str:
-    """CSV in which a leading apostrophe keeps a spreadsheet from running text such as =1+1."""
+    """Return a data frame as CSV. Text such as =1+1 gets a leading apostrophe, so that no spreadsheet runs it."""
     import pandas as pd
 
     def guarded(values: Any) -> Any:
         if pd.api.types.is_numeric_dtype(values):
             return values
         text = values.astype("string")
-        return text.where(~_could_run(text), "'" + text)
+        return text.where(~_looks_like_a_formula(text), "'" + text)
 
-    safe = pd.DataFrame({at: guarded(frame.iloc[:, at]) for at in range(frame.shape[1])})
+    safe = pd.DataFrame({column: guarded(frame.iloc[:, column]) for column in range(frame.shape[1])})
     header = guarded(pd.Series([str(name) for name in frame.columns], dtype="str")).tolist()
     return str(safe.to_csv(index=False, sep=separator, header=header, lineterminator="\r\n"))
 
 
 def guarded_columns(frame: Any) -> dict[str, str]:
-    """The columns whose text `csv_text` alters, each with an example."""
+    """Return the columns in which `csv_text` would alter some text, each with the first such value."""
     texts = {name: frame[name].astype("string") for name in frame.select_dtypes(exclude="number")}
-    return {str(name): found.iloc[0] for name, text in texts.items() if len(found := text[_could_run(text)])}
+    return {str(name): found.iloc[0] for name, text in texts.items() if len(found := text[_looks_like_a_formula(text)])}
 
 
-def _could_run(text: Any) -> Any:
+def _looks_like_a_formula(text: Any) -> Any:
     return text.str.match(FORMULA, na=False) & ~text.str.fullmatch(PLAIN_NUMBER, na=False)

@@ -7,8 +7,8 @@ from cutline.rule.spec import TASKS
 
 
 def add_reading(parser: ArgumentParser, several_columns: bool = False) -> None:
-    add = parser.add_argument_group("how to read the files (worked out when left out)").add_argument
-    add("--names", metavar="FILE", help="label names: one a line, a JSON list, or a model's config.json")
+    add = parser.add_argument_group("how to read the files (detected if not given)").add_argument
+    add("--names", metavar="FILE", help="label names: one per line, a JSON list, or a model's config.json")
     add(
         "--column",
         metavar="NAME",
@@ -18,12 +18,12 @@ def add_reading(parser: ArgumentParser, several_columns: bool = False) -> None:
     add("--truth-column", metavar="NAME", help="which column holds the truth")
     add("--positive", metavar="CLASS", help="the positive class of a binary task")
     add("--truth-above", metavar="X", type=float, help="soft truth counts as yes above this")
-    add("--scores-are", choices=KINDS)
+    add("--scores-are", choices=KINDS, help="the kind of score")
     add("--blank", choices=("no", "unknown"), help="what a blank in the truth means")
     add("--lower-is-positive", action="store_true", help="for distances: a score under the threshold is flagged")
-    add("--task", choices=TASKS)
+    add("--task", choices=TASKS, help="the kind of model")
     add("--sheet", metavar="NAME", help="which sheet of a workbook, or part of a JSON file")
-    add("--join", metavar="COLUMN", help="what matches the rows of two files: a column, or 'position'")
+    add("--join", metavar="COLUMN", help="how to match the rows of two files: by a column, or by 'position'")
     add("--strict", action="store_true", help="spans: drop ill-formed tag sequences, such as a stray I-")
     add("--overlap", action="store_true", help="spans: any overlap of the right type is a match")
 
@@ -37,6 +37,7 @@ def add_files(parser: ArgumentParser, optional: bool = False) -> None:
 
 
 def add_companions(parser: ArgumentParser, training: bool = True) -> None:
+    """Add the options for files that accompany the main one: test predictions and, with `training`, training data."""
     parser.add_argument("--test", metavar="FILE", help="predictions on other rows, to report on but never tune on")
     parser.add_argument("--test-truth", metavar="FILE", help="their truth, if it is in a file of its own")
     if training:
@@ -47,7 +48,9 @@ def add_companions(parser: ArgumentParser, training: bool = True) -> None:
 
 def add_thresholds(parser: ArgumentParser) -> None:
     either = parser.add_mutually_exclusive_group()
-    either.add_argument("--threshold", metavar="X", type=float, help="one for all labels (default 0.5; multi-class 0)")
+    either.add_argument(
+        "--threshold", metavar="X", type=float, help="one threshold for all labels (default 0.5; multi-class 0)"
+    )
     either.add_argument("--thresholds", metavar="FILE", help="from `cutline tune`, or a plain {label: threshold} file")
 
 
@@ -60,7 +63,7 @@ def add_weighing(parser: ArgumentParser) -> None:
 
 def add_folding(parser: ArgumentParser) -> None:
     parser.add_argument("--groups", metavar="COLUMN", help="rows of one group, such as a patient, stay in one fold")
-    parser.add_argument("--seed", metavar="N", type=int, default=0)
+    parser.add_argument("--seed", metavar="N", type=int, default=0, help="the seed for folds and resampling")
 
 
 def add_json(parser: ArgumentParser) -> None:

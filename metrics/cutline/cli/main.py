@@ -1,4 +1,4 @@
-"""The entry point: arguments in, an exit status out."""
+"""The `cutline` command: chooses a subcommand, runs it, and turns errors into messages and exit statuses."""
 
 import os
 import sys
@@ -12,10 +12,11 @@ from importlib.metadata import version
 from cutline.cli.commands import PURPOSES
 from cutline.errors import InputError, message_of
 
-BAD_INPUT, INTERRUPTED, READER_GONE = 2, 130, 141  # the last two are the shell's, for SIGINT and SIGPIPE
+BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141  # the last two are the shell's, for SIGINT and SIGPIPE
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status. With no command's name, the dashboard is started."""
     given = list(sys.argv[1:] if arguments is None else arguments)
     first = given[0] if given else ""
     is_a_mistyped_command = first.isalpha() and not os.path.exists(first)
@@ -41,6 +42,7 @@ def _overview() -> ArgumentParser:
 
 
 def _status_of(run: Callable[[Namespace], int], args: Namespace, is_slow: bool) -> int:
+    """Run a command, printing its warnings and errors as single lines. A slow command always shows its progress."""
     from cutline.cli import printing
 
     try:
@@ -57,7 +59,7 @@ def _status_of(run: Callable[[Namespace], int], args: Namespace, is_slow: bool) 
         return INTERRUPTED
     except BrokenPipeError:
         _discard_output()
-        return READER_GONE
+        return BROKEN_PIPE
     except OSError as error:  # such as a full disk under standard output; 1 would read as a failed check
         _discard_output()
         printing.complain(f"cutline: {error.filename or 'the output cannot be written'}: {error.strerror or error}.")
@@ -65,6 +67,6 @@ def _status_of(run: Callable[[Namespace], int], args: Namespace, is_slow: bool) 
 
 
 def _discard_output() -> None:
-    """Or Python would try to flush it again on its way out, and change the status."""
+    """Drop unwritten output. Otherwise Python would try to flush it again at exit, and change the exit status."""
     with suppress(OSError, ValueError):  # it may be no file at all
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,14 +1,14 @@
-"""One module a command, with `add_arguments(parser)` and `run(args)`, which returns the exit status."""
+"""One module for each command. Each has `add_arguments(parser)`, and `run(args)`, which returns the exit status."""
 
 PURPOSES = {
     "app": "open the dashboard (the default); with no file, on the demo",
-    "evaluate": "print every figure at given thresholds",
+    "evaluate": "print every metric at given thresholds",
     "tune": "choose thresholds, and say what they will score on new rows",
     "apply": "write decisions for unlabelled scores",
     "check": "a CI gate: exit with 1 if thresholds no longer deliver",
-    "sample": "pick the rows whose truth would tell the most, for someone to label",
+    "sample": "choose the most informative rows for someone to label",
     "compare": "compare models on the same rows",
     "report": "write one self-contained HTML report",
     "ner": "run a spaCy pipeline, and write its counts, confusion matrix and scores",
-    "summarize": "fold shards of any size into a small summary",
+    "summarize": "reduce shards of any size to a small summary",
 }

@@ -1,9 +1,18 @@
-"""`cutline app`."""
+"""`cutline app`: starts the dashboard, and hands it the files that were named on the command line."""
 
+import re
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from urllib.parse import urlsplit
 
-from cutline.cli import arguments
-from cutline.cli.launching import serve
+import cutline
+from cutline.cli import arguments, inputs, printing
+from cutline.errors import InputError
+from cutline.phrases import quoted
+
+# As in .streamlit/config.toml. Answering to any name would let a web page reach the data by DNS rebinding.
+LOCAL_HOSTS = ("localhost", "127.0.0.1")
+HIGHEST_PORT = 65535
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,4 +29,67 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    return serve(args)
+    flags = server_flags(args)
+    if args.scores:
+        _hand_over(args)
+    elif args.test or args.train or args.thresholds or args.history:
+        raise InputError("those options go with a file of scores. Name it first: cutline SCORES [TRUTH] ...")
+    from streamlit.web.cli import main as streamlit
+
+    printing.say(f"Opening {args.scores or 'the demo'}. Stop with Ctrl-C.")
+    streamlit(["run", str(app_folder() / "app.py"), *flags], prog_name="streamlit", standalone_mode=False)
+    return 0
+
+
+def app_folder() -> Path:
+    """Return the folder that holds app.py: inside the package in a wheel, and the repository's root in a checkout."""
+    package = Path(cutline.__file__).resolve().parent
+    return package / "_app" if (package / "_app" / "app.py").exists() else package.parent.parent
+
+
+def _hand_over(args: Namespace) -> None:
+    """Read the files now, so that bad input is refused in the terminal, and leave them for the dashboard to show."""
+    from cutline.workspace import launch
+    from cutline.workspace.files import Opened
+
+    chosen, options = inputs.thresholds_of(args), inputs.options_of(args)
+    paths = {
+        "test": (args.test, args.test_truth),
+        "training": (args.train, args.train_truth),
+        "history": (args.history,),
+    }
+    companions = {role: Opened(tuple(filter(None, given))) for role, given in paths.items() if given[0]}
+    main = Opened(tuple(filter(None, (args.scores, args.truth))), options)
+    launch.launch = launch.Launch.of(main, companions, chosen)
+
+
+def server_flags(args: Namespace) -> list[str]:
+    """Translate this command's options into the flags of `streamlit run`."""
+    flags = ["--server.headless=true"] if args.no_browser or args.proxy_host else []
+    if args.port:
+        if not 0 < args.port <= HIGHEST_PORT:
+            raise InputError(f"a port is a number from 1 to {HIGHEST_PORT}, not {args.port}.")
+        flags.append(f"--server.port={args.port}")
+    if args.base_path:
+        flags.append(f"--server.baseUrlPath={_base_path(args.base_path)}")
+    if hosts := [_host(given) for given in args.proxy_host]:
+        flags += [f"--server.allowedHosts={host}" for host in (*LOCAL_HOSTS, *hosts)]
+        flags += [f"--server.corsAllowedOrigins=https://{host}" for host in hosts]  # for a proxy that rewrites Host
+    return flags
+
+
+def _host(given: str) -> str:
+    """Return the host in a bare name or in a whole address. Streamlit looks at neither the scheme nor the port."""
+    try:
+        host = urlsplit(given if "//" in given else f"//{given}").hostname or ""
+    except ValueError:
+        host = ""
+    if not re.fullmatch(r"[\w.-]+", host):
+        raise InputError(f"--proxy-host names one host, such as hub.example.org, and not {quoted(given)}.")
+    return host
+
+
+def _base_path(given: str) -> str:
+    if not re.fullmatch(r"[\w/.~@%+-]+", given) or ".." in given.split("/"):
+        raise InputError(f"--base-path is the path of an address, such as /user/me/cutline, and not {quoted(given)}.")
+    return given.strip("/")

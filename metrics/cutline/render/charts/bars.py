@@ -1,4 +1,4 @@
-"""Charts with one entry for each label or slice, and the two about training."""
+"""Charts with one entry for each label or slice, the reliability diagram and the loss curves."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,72 +7,72 @@ import numpy as np
 import pandas as pd
 
 from cutline.arrays import Array
-from cutline.measures.counts import RATES, Counts
+from cutline.measures.counts import Counts
+from cutline.measures.metrics import MAIN_KEYS
 from cutline.render.charts import style
-from cutline.render.charts.style import COLOURS, FAINT, RATE_NAMES, SERIES, Chart, as_text, line, name_axis, share_axis
+from cutline.render.charts.style import (
+    COLOURS,
+    NEGATIVE,
+    RATE_NAMES,
+    SERIES,
+    Chart,
+    as_text,
+    line,
+    name_axis,
+    share_axis,
+)
 
 GAIN, LOSS = COLOURS["f1"], SERIES[1]
+MOST_DOTS = 40  # more than this would crowd a chart
 
 
 def rate_bars(names: Sequence[str], counts: Counts, labels: Array) -> Chart:
-    """The chart draws `labels`, and its table holds them all."""
-    shown, rates = [names[at] for at in labels], counts[labels].rates()
-    hovers = [as_text(name, 60) for name in shown]
+    """Draw precision, recall and F1 for the labels whose indexes are in `labels`. The table holds all labels."""
+    shown = [names[label] for label in labels]
+    hover = {"hovertext": [as_text(name, 60) for name in shown], "hovertemplate": "%{hovertext}: %{y:.3f}"}
     traces = [
-        {
-            "type": "bar",
-            "y": values,
-            "name": RATE_NAMES[rate],
-            "marker": {"color": COLOURS[rate]},
-            "hovertext": hovers,
-            "hovertemplate": "%{hovertext}: %{y:.3f}",
-        }
-        for rate, values in zip(RATES, rates, strict=True)
+        {"type": "bar", "y": values, "name": RATE_NAMES[key], "marker": {"color": COLOURS[key]}, **hover}
+        for key, values in zip(MAIN_KEYS, counts[labels].rates(), strict=True)
     ]
     layout = {
         "xaxis": name_axis(shown, tickangle=-40 if len(shown) > 6 else 0),
         "yaxis": share_axis("", range=[0, 1.02]),
-    }
-    legend = {
         "showlegend": True,
         "legend": {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
     }
-    title, table = (
-        "Precision, recall and F1",
-        pd.DataFrame({"label": names, **dict(zip(RATES, counts.rates(), strict=True))}),
-    )
-    return Chart(title, style.figure(traces, title, 360, **layout, **legend), table)
+    title = "Precision, recall and F1"
+    table = pd.DataFrame({"label": names, **dict(zip(MAIN_KEYS, counts.rates(), strict=True))})
+    return Chart(title, style.figure(traces, title, 360, **layout), table)
 
 
-def intervals(title: str, table: Any, name: str, value: str, axis: str, gain: int = 0, most: int = 40) -> Chart:
-    """A dot for `value` in each row of `table`, with whiskers from its `_low` to its `_high` column.
+def intervals(title: str, table: Any, name: str, value: str, axis: str, gain: int = 0, most: int = MOST_DOTS) -> Chart:
+    """Draw a dot for each row of a data frame, with whiskers for its interval.
 
-    For a difference, `gain` is the sign that is good: zero is in view, and only what is clear of it has a colour.
+    Args:
+        title: The chart's title.
+        table: The data frame, in the order in which to draw its rows.
+        name: The column that names each row.
+        value: The column of values. The interval is in the columns of that name with "_low" and "_high" added.
+        axis: The title of the value axis.
+        gain: If the values are differences, the sign (1 or -1) of a good one. An interval that includes zero is then
+            grey, and a long table shows both of its ends.
+        most: The most rows to draw.
     """
     shown = table.dropna(subset=value)
     shown = shown.iloc[np.r_[: most // 2, -most // 2 : 0]] if gain and len(shown) > most else shown.head(most)
-    low, high = shown[f"{value}_low"], shown[f"{value}_high"]
-    colours = (
-        np.select([low > 0, high < 0], [GAIN, LOSS][::gain], style.NEGATIVE) if gain else np.full(len(shown), GAIN)
-    )
+    values, low, high = shown[value], shown[f"{value}_low"], shown[f"{value}_high"]
+    colours = np.select([low > 0, high < 0], [GAIN, LOSS][::gain], NEGATIVE) if gain else np.full(len(shown), GAIN)
     traces = []
-    for colour in (GAIN, LOSS, style.NEGATIVE):
-        places = np.flatnonzero(colours == colour)
-        part = shown.iloc[places]
-        whiskers = {"array": part[f"{value}_high"] - part[value], "arrayminus": part[value] - part[f"{value}_low"]}
-        dots = {
-            "type": "scatter",
-            "mode": "markers",
-            "x": part[value],
-            "y": places,
-            "marker": {"color": colour, "size": 8},
-        }
+    for colour in (GAIN, LOSS, NEGATIVE):
+        rows = np.flatnonzero(colours == colour)
+        whiskers = {"array": (high - values).iloc[rows], "arrayminus": (values - low).iloc[rows], "color": colour}
         hover = {
-            "hovertext": [as_text(one, 60) for one in part[name]],
+            "hovertext": [as_text(text, 60) for text in shown[name].iloc[rows]],
             "hovertemplate": "%{hovertext}: %{x:.3f}<extra></extra>",
         }
-        traces.append(dots | hover | {"error_x": whiskers | {"width": 0, "color": colour}})
-    zero = {"zeroline": True, "zerolinecolor": style.NEGATIVE, "rangemode": "tozero" if gain else "normal"}
+        marker = {"color": colour, "size": 8}
+        traces.append(style.dots(values.iloc[rows], rows, marker, error_x=whiskers | {"width": 0}, **hover))
+    zero = {"zeroline": True, "zerolinecolor": NEGATIVE, "rangemode": "tozero" if gain else "normal"}
     layout = {
         "xaxis": {"title": {"text": axis}, "fixedrange": True, "showgrid": True, **zero},
         "yaxis": name_axis(list(shown[name]), range=[len(shown) - 0.4, -0.6]),
@@ -81,30 +81,31 @@ def intervals(title: str, table: Any, name: str, value: str, axis: str, gain: in
 
 
 def reliability(points: Any) -> Chart:
-    traces = [line([0, 1], [0, 1], FAINT, width=1, dash="dash", hoverinfo="skip")]
-    for colour, (method, part) in zip(SERIES, points.groupby("method", sort=False), strict=False):
-        whiskers = {
-            "array": part.high - part.observed,
-            "arrayminus": part.observed - part.low,
-            "width": 0,
-            "thickness": 1,
-        }
-        hover = {"customdata": part.rows, "hovertemplate": "says %{x:.2f}, is %{y:.2f} (%{customdata:,} rows)"}
-        trace = line(part.predicted, part.observed, colour, method, **hover) | {"mode": "lines+markers"}
-        traces.append(trace | ({"error_y": whiskers} if method == "as saved" else {}))
+    """Draw the observed share of positives against the predicted probability, for each calibration method.
+
+    `points` is a data frame with the columns method, predicted, observed, low, high and rows.
+    """
+    traces = [style.guide([0, 1], [0, 1])]
+    for colour, (method, bins) in zip(SERIES, points.groupby("method", sort=False), strict=False):
+        hover = "predicted %{x:.2f}, observed %{y:.2f} (%{customdata:,} rows)"
+        trace = line(bins.predicted, bins.observed, colour, method, customdata=bins.rows, hovertemplate=hover)
+        if method == "as saved":
+            whiskers = {"array": bins.high - bins.observed, "arrayminus": bins.observed - bins.low}
+            trace["error_y"] = whiskers | {"width": 0, "thickness": 1}
+        traces.append(trace | {"mode": "lines+markers"})
     axes = {"xaxis": share_axis("predicted probability"), "yaxis": share_axis("share that is true")}
     return Chart("Reliability", style.figure(traces, "Reliability", 440, **axes, **style.legend_below()), points)
 
 
 def loss_curves(history: Any, parting: float | None) -> Chart:
+    """Draw the training and validation losses of `history`, and mark the step `parting` where overfitting starts."""
     traces = []
-    for colour, (column, name) in zip(SERIES, (("train", "training"), ("validation", "validation")), strict=False):
-        part = history[np.isfinite(history[column])]
-        traces.append(
-            line(part.step, part[column], colour, name) | {"mode": "lines+markers" if len(part) < 40 else "lines"}
-        )
+    for column, name, colour in (("train", "training", SERIES[0]), ("validation", "validation", SERIES[1])):
+        logged = history[np.isfinite(history[column])]
+        mode = "lines+markers" if len(logged) < MOST_DOTS else "lines"
+        traces.append(line(logged.step, logged[column], colour, name, mode=mode))
     axes = {"xaxis": {"title": {"text": "step"}}, "yaxis": {"title": {"text": "loss"}}}
     figure = style.figure(traces, "Loss", 380, **axes, **style.legend_below())
     if parting is not None:
-        figure.add_vline(parting, line={"dash": "dash", "color": style.NEGATIVE}, annotation_text="they part here")
+        figure.add_vline(parting, line={"dash": "dash", "color": NEGATIVE}, annotation_text="the losses diverge here")
     return Chart("Loss", figure, history)

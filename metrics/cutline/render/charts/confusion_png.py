@@ -11,7 +11,10 @@ from cutline.measures.counts import ratio
 
 
 def confusion_png(counts: Any) -> bytes:
-    """`counts` is a frame with true types down and predicted types across. Cells show row shares."""
+    """Return the PNG of a data frame of token counts, with true types in its rows and predicted types in its columns.
+
+    Each cell shows its share of its row.
+    """
     values, size = counts.to_numpy(), len(counts)
     shares = ratio(values, values.sum(axis=1, keepdims=True))
     side = min(max(5.5, 2.5 + 0.48 * size), 30)
@@ -20,10 +23,10 @@ def confusion_png(counts: Any) -> bytes:
     figure.colorbar(
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=1), shrink=0.6, label="share of the true type's tokens"
     )
-    down = [f"{name[:30]} ({total:,})" for name, total in zip(counts.index, values.sum(axis=1), strict=True)]
-    across = [name[:30] for name in counts.columns]
-    axes.set_yticks(range(size), down, parse_math=False)
-    axes.set_xticks(range(size), across, rotation=45, ha="right", rotation_mode="anchor", parse_math=False)
+    row_names = [f"{name[:30]} ({total:,})" for name, total in zip(counts.index, values.sum(axis=1), strict=True)]
+    column_names = [name[:30] for name in counts.columns]
+    axes.set_yticks(range(size), row_names, parse_math=False)
+    axes.set_xticks(range(size), column_names, rotation=45, ha="right", rotation_mode="anchor", parse_math=False)
     axes.set(xlabel="predicted", ylabel="true (tokens)", title="Token-level confusion")
     for row, column in zip(*np.nonzero(values * (size <= 60)), strict=True):
         share = shares[row, column]

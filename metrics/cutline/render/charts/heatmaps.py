@@ -1,4 +1,7 @@
-"""Confusion heatmaps."""
+"""Confusion matrices as heatmaps."""
+
+from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,60 +11,64 @@ from cutline.data.dataset import Dataset
 from cutline.measures.confusion import Confusion
 from cutline.measures.counts import Counts, ratio
 from cutline.render.charts import style
-from cutline.render.charts.style import HEAT, Chart, as_text, clickable, name_axis
+from cutline.render.charts.style import SERIES, Chart, as_text, clickable, name_axis
 
 MOST_LABELS = 30
+# Partly transparent, so that text is readable in both themes.
+COLOUR_SCALE = [[0, "rgba(124,107,214,0.04)"], [1, "rgba(124,107,214,0.7)"]]
+# Each outcome's row and column in a 2x2 matrix. Spans have only the first three.
+OUTCOMES = (("tp", 0, 0), ("fn", 0, 1), ("fp", 1, 0), ("tn", 1, 1))
 
 
 def _cell_text(count: float, share: float, as_share: bool) -> str:
     if as_share:
         return f"{share:.0%}" if share >= 0.005 or not count else "&lt;1%"
-    return f"{count:,.0f}" if count < 100_000 else f"{count / 1e3:.0f}k" if count < 1e7 else f"{count / 1e6:.0f}M"
+    if count < 100_000:
+        return f"{count:,.0f}"
+    return f"{count / 1e3:.0f}k" if count < 1e7 else f"{count / 1e6:.0f}M"
+
+
+def _heatmap(shades: Array, texts: Any, gap: int, font_size: int, **settings: Any) -> style.Trace:
+    colours = {"z": shades, "zmin": 0, "colorscale": COLOUR_SCALE, "showscale": False}
+    cell_texts = {"text": texts, "texttemplate": "%{text}", "textfont": {"size": font_size}}
+    return {"type": "heatmap", "xgap": gap, "ygap": gap, "hoverinfo": "skip", **colours, **cell_texts, **settings}
+
+
+def _outline(x: float, y: float) -> dict[str, Any]:
+    corners = {"x0": x - 0.5, "x1": x + 0.5, "y0": y - 0.5, "y1": y + 0.5}
+    return {"type": "rect", "line": {"color": SERIES[1], "width": 2.5}, **corners}
 
 
 def label_against_label(matrix: Confusion, as_share: bool, marked: tuple[int, int] | None = None) -> Chart:
-    """Of many labels, the most confused are drawn, with shares of the whole row. A click gives (true, flagged)."""
-    among = matrix.most_confused(MOST_LABELS)
-    places, down, across = matrix.labels(among)
-    frame = matrix.frame(among)
+    """Draw true labels against flagged labels. If there are many, only the most confused ones are drawn.
+
+    With `as_share`, each cell shows its share of the true label's whole row, not its count. A click reports the cell
+    as (true label, flagged label), and the `marked` cell is outlined.
+    """
+    most_confused = matrix.most_confused(MOST_LABELS)
+    labels, true_names, flagged_names = matrix.labels(most_confused)
+    frame, size = matrix.frame(most_confused), len(labels)
     counts = frame.to_numpy()
-    shares = ratio(counts, np.asarray(matrix.matrix.sum(axis=1))[places, None])
-    cells = [(row, column) for row in range(len(places)) for column in range(len(places))]
-    texts = [
-        [_cell_text(c, s, as_share) if c else "" for c, s in zip(*row, strict=True)]
-        for row in zip(counts, shares, strict=True)
-    ]
-    hovers = [
-        f"true: {as_text(down[r], 60)}<br>flagged: {as_text(across[c], 60)}<br>{counts[r, c]:,.0f} "
-        f"({shares[r, c]:.1%} of the row)"
-        for r, c in cells
-    ]
-    heat = {
-        "type": "heatmap",
-        "z": np.sqrt(shares) if as_share else np.log1p(counts),
-        "zmin": 0,
-        "text": texts,
-        "texttemplate": "%{text}",
-    }
-    heat |= {
-        "colorscale": HEAT,
-        "showscale": False,
-        "xgap": 1,
-        "ygap": 1,
-        "hoverinfo": "skip",
-        "textfont": {"size": 10 if len(places) > 14 else 13},
-    }
-    clicks = clickable(
-        [c for _, c in cells], [r for r, _ in cells], [[int(places[r]), int(places[c])] for r, c in cells], hovers
-    )
-    title = "Label against label" + (f": the {MOST_LABELS} most confused" if among is not None else "")
+    shares = ratio(counts, np.asarray(matrix.matrix.sum(axis=1))[labels, None])
+    texts = [[""] * size for _ in range(size)]
+    xs, ys, keys, hovers = [], [], [], []
+    for row, column in product(range(size), repeat=2):
+        count, share = counts[row, column], shares[row, column]
+        texts[row][column] = _cell_text(count, share, as_share) if count else ""
+        xs.append(column)
+        ys.append(row)
+        keys.append([int(labels[row]), int(labels[column])])
+        names = f"true: {as_text(true_names[row], 60)}<br>flagged: {as_text(flagged_names[column], 60)}"
+        hovers.append(f"{names}<br>{count:,.0f} ({share:.1%} of the row)")
+    shades = np.sqrt(shares) if as_share else np.log1p(counts)
+    traces = [_heatmap(shades, texts, gap=1, font_size=10 if size > 14 else 13), clickable(xs, ys, keys, hovers)]
     layout = {
-        "xaxis": name_axis(across, title={"text": "flagged"}, tickangle=-40, range=[-0.5, len(places) - 0.5]),
-        "yaxis": name_axis(down, title={"text": "true"}, range=[len(places) - 0.5, -0.5]),
+        "xaxis": name_axis(flagged_names, title={"text": "flagged"}, tickangle=-40, range=[-0.5, size - 0.5]),
+        "yaxis": name_axis(true_names, title={"text": "true"}, range=[size - 0.5, -0.5]),
+        "shapes": [_outline(x, y) for x, y, key in zip(xs, ys, keys, strict=True) if tuple(key) == marked],
     }
-    shapes = [style.outline(c, r) for r, c in cells if (places[r], places[c]) == marked]
-    height = max(380, 150 + 20 * len(places))
-    figure = style.figure([heat, clicks], title, height, hoverdistance=-1, shapes=shapes, **layout)
+    title = "Label against label" + ("" if most_confused is None else f": the {MOST_LABELS} most confused")
+    figure = style.figure(traces, title, max(380, 150 + 20 * size), hoverdistance=-1, **layout)
     return Chart(title, figure, frame.reset_index(names="true", allow_duplicates=True))
 
 
@@ -73,58 +80,40 @@ def two_by_twos(
     across: int = 4,
     marked: tuple[int, str] | None = None,
 ) -> Chart:
-    """Each label's 2x2, true down and flagged across. A click gives (label, outcome)."""
+    """Draw a 2x2 confusion matrix for each of `labels`, with `across` of them side by side.
+
+    Positives are in the top row and flags in the left column. A click reports the cell as (label, outcome), and the
+    `marked` cell is outlined.
+    """
+    outcomes = OUTCOMES if dataset.has_negatives else OUTCOMES[:3]
     across = min(across, len(labels))
     down = -(-len(labels) // across)
-    shares, texts = np.full((3 * down, 3 * across - 1), np.nan), np.full((3 * down, 3 * across - 1), "", object)
-    xs, ys, keys, hovers, titles = [], [], [], [], []
-    for at, label in enumerate(labels.tolist()):
-        top, left, one = 3 * (at // across) + 1, 3 * (at % across), counts[label]
-        titles.append({"x": left + 0.5, "y": top - 0.8, "text": as_text(dataset.names[label], 22), "showarrow": False})
-        for outcome, row, column in (("tp", 0, 0), ("fn", 0, 1), ("fp", 1, 0), ("tn", 1, 1))[
-            : 3 + dataset.has_negatives
-        ]:
-            count = float(getattr(one, outcome))
-            share = float(
-                ratio(count, (one.negatives if dataset.has_negatives else one.flagged) if row else one.support)
-            )
-            shares[top + row, left + column] = share
+    grid = 3 * down, 3 * across - 1  # each matrix has a row above it for its name, and a gap beside it
+    shares, texts = np.full(grid, np.nan), np.full(grid, "", object)
+    xs, ys, keys, hovers, names = [], [], [], [], []
+    for index, label in enumerate(labels.tolist()):
+        top, left = 3 * (index // across) + 1, 3 * (index % across)
+        name, label_counts = dataset.names[label], counts[label]
+        row_totals = label_counts.support, label_counts.negatives if dataset.has_negatives else label_counts.flagged
+        names.append({"x": left + 0.5, "y": top - 0.8, "text": as_text(name, 22), "showarrow": False})
+        for outcome, row, column in outcomes:
+            count = float(getattr(label_counts, outcome))
+            shares[top + row, left + column] = share = float(ratio(count, row_totals[row]))
             texts[top + row, left + column] = f"{outcome.upper()} {_cell_text(count, share, as_share)}"
             xs.append(left + column)
             ys.append(top + row)
             keys.append([label, outcome])
-            hovers.append(f"{as_text(dataset.names[label], 60)}<br>{outcome.upper()}: {count:,.0f} ({share:.1%})")
-    heat = {
-        "type": "heatmap",
-        "z": shares,
-        "zmin": 0,
-        "zmax": 1,
-        "text": texts,
-        "texttemplate": "%{text}",
-        "colorscale": HEAT,
-    }
-    heat |= {
-        "showscale": False,
-        "xgap": 2,
-        "ygap": 2,
-        "hoverinfo": "skip",
-        "textfont": {"size": 11 if across > 2 else 16},
-    }
-    hidden = {"visible": False, "fixedrange": True}
+            hovers.append(f"{as_text(name, 60)}<br>{outcome.upper()}: {count:,.0f} ({share:.1%})")
+    heatmap = _heatmap(shares, texts, gap=2, font_size=11 if across > 2 else 16, zmax=1)
     layout = {
-        "xaxis": hidden | {"range": [-0.5, 3 * across - 1.5]},
-        "yaxis": hidden | {"range": [3 * down - 0.5, -0.3]},
+        "xaxis": {"visible": False, "fixedrange": True, "range": [-0.5, 3 * across - 1.5]},
+        "yaxis": {"visible": False, "fixedrange": True, "range": [3 * down - 0.5, -0.3]},
+        "shapes": [_outline(x, y) for x, y, key in zip(xs, ys, keys, strict=True) if tuple(key) == marked],
+        "annotations": names,
+        "hoverdistance": -1,
     }
     title = "Each label's 2x2"
-    figure = style.figure(
-        [heat, clickable(xs, ys, keys, hovers)],
-        title,
-        max(300, 50 + 84 * down),
-        annotations=titles,
-        shapes=[style.outline(x, y) for x, y, key in zip(xs, ys, keys, strict=True) if tuple(key) == marked],
-        hoverdistance=-1,
-        **layout,
-    )
+    figure = style.figure([heatmap, clickable(xs, ys, keys, hovers)], title, max(300, 50 + 84 * down), **layout)
     figure.update_layout(margin={"l": 0, "b": 0})
-    columns = {name: getattr(counts, name) for name in ("tp", "fp", "fn", "tn")[: 3 + dataset.has_negatives]}
+    columns = {outcome: getattr(counts, outcome) for outcome in ("tp", "fp", "fn", "tn")[: len(outcomes)]}
     return Chart(title, figure, pd.DataFrame({"label": dataset.names, **columns}))

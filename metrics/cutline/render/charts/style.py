@@ -1,4 +1,4 @@
-"""What all charts share."""
+"""The colours, axes and traces that all charts share."""
 
 import html
 from dataclasses import dataclass
@@ -11,12 +11,15 @@ COLOURS = {"precision": "#2b8cd0", "recall": "#e69f00", "f1": "#009e73"}
 RATE_NAMES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
 SERIES = ("#7c6bd6", "#d55e00", "#cc79a7", "#56b4e9", "#8c8c3a", "#a0522d", "#5f9ea0", "#888888")
 POSITIVE, NEGATIVE, FAINT = "#cc79a7", "#8b929c", "rgba(140,146,156,0.45)"
-HEAT = [[0, "rgba(124,107,214,0.04)"], [1, "rgba(124,107,214,0.7)"]]  # see-through, so text reads in both themes
+MARGIN = {"l": 45, "r": 12, "t": 32, "b": 38}
+
+
+Trace = dict[str, Any]  # one trace of a Plotly figure
 
 
 @dataclass(frozen=True, eq=False)
 class Chart:
-    """A figure, and the table that it draws."""
+    """A Plotly figure, with a data frame of the values that it draws."""
 
     title: str
     figure: Any
@@ -24,102 +27,64 @@ class Chart:
 
 
 def as_text(name: object, longest: int = 32) -> str:
-    """A user's name, safe from Plotly's markup, its templates and TeX."""
+    """Shorten a user's text to `longest` characters, and escape it from Plotly's markup, its templates and TeX."""
     text = str(name)
-    ending = longest * 2 // 5  # a long name loses its middle, so that names that begin alike stay apart
+    ending = longest * 2 // 5  # a long name loses its middle, so that names that begin alike can be told apart
     text = text if len(text) <= longest else f"{text[: longest - ending - 1]}…{text[-ending:]}"
     text = html.escape(text, quote=False)
     return text.replace("$", "&#36;").replace("%{", "&#37;{")
 
 
-def name_axis(names: list[str], **rest: Any) -> dict[str, Any]:
-    """Names are ticks on a numbered axis, so that 007 or a date stays text and shortened names stay apart."""
-    ticks = {
-        "tickmode": "array",
-        "tickvals": list(range(len(names))),
-        "ticktext": [as_text(name, 26) for name in names],
-    }
-    return {**ticks, "showgrid": False, "zeroline": False, "automargin": True, "fixedrange": True, **rest}
+def name_axis(names: list[str], **settings: Any) -> dict[str, Any]:
+    """Return an axis of names. They are ticks on a numbered axis, so that Plotly does not parse "007" or a date."""
+    ticks = {"tickvals": list(range(len(names))), "ticktext": [as_text(name, 26) for name in names]}
+    plain = {"showgrid": False, "zeroline": False, "automargin": True, "fixedrange": True}
+    return {"tickmode": "array", **ticks, **plain, **settings}
 
 
-def share_axis(title: str, **rest: Any) -> dict[str, Any]:
-    return {
-        "title": {"text": title, "standoff": 6},
-        "range": [-0.02, 1.03],
-        "fixedrange": True,
-        "zeroline": False,
-        **rest,
-    }
+def share_axis(title: str, **settings: Any) -> dict[str, Any]:
+    """Return an axis that runs from 0 to 1."""
+    plain = {"range": [-0.02, 1.03], "fixedrange": True, "zeroline": False}
+    return {"title": {"text": title, "standoff": 6}, **plain, **settings}
 
 
-def figure(traces: list[dict[str, Any]], title: str, height: int, **layout: Any) -> Any:
-    return go.Figure(
-        traces,
-        {
-            "title": {
-                "text": title,
-                "font": {"size": 14},
-                "x": 0,
-                "xanchor": "left",
-                "y": 1,
-                "yanchor": "top",
-                "pad": {"t": 6},
-            },
-            "height": height,
-            "margin": {"l": 45, "r": 12, "t": 32, "b": 38},
-            "hovermode": "closest",
-            "dragmode": False,
-            "showlegend": False,
-            **layout,
-        },
-    )
+def figure(traces: list[Trace], title: str, height: int, **layout: Any) -> Any:
+    """Return a Plotly figure in the common style, with no legend and no zooming unless `layout` says otherwise."""
+    top_left = {"x": 0, "xanchor": "left", "y": 1, "yanchor": "top", "pad": {"t": 6}}
+    heading = {"text": title, "font": {"size": 14}, **top_left}
+    plain = {"margin": MARGIN, "hovermode": "closest", "dragmode": False, "showlegend": False}
+    return go.Figure(traces, {"title": heading, "height": height, **plain, **layout})
 
 
 def legend_below(rows: int = 1) -> dict[str, Any]:
+    """Return the layout settings that put a legend under a chart, with room for that many rows."""
     legend = {"orientation": "h", "yanchor": "bottom", "yref": "container", "y": 0, "x": 0}
-    return {"showlegend": True, "legend": legend, "margin": {"l": 45, "r": 12, "t": 32, "b": 52 + 22 * rows}}
+    return {"showlegend": True, "legend": legend, "margin": MARGIN | {"b": 52 + 22 * rows}}
 
 
-def line(x: Any, y: Any, colour: str, name: str = "", **rest: Any) -> dict[str, Any]:
-    style = {"color": colour, "width": rest.pop("width", 2), "dash": rest.pop("dash", "solid")}
-    return {
-        "type": "scatter",
-        "mode": "lines",
-        "x": x,
-        "y": y,
-        "line": style,
-        "name": name,
-        "showlegend": bool(name),
-        **rest,
-    }
+def line(x: Any, y: Any, colour: str, name: str = "", **settings: Any) -> Trace:
+    """Return a line. It is in the legend if it has a name. `settings` may hold its `width` and `dash`."""
+    width, dash = settings.pop("width", 2), settings.pop("dash", "solid")
+    look = {"line": {"color": colour, "width": width, "dash": dash}, "name": name, "showlegend": bool(name)}
+    return {"type": "scatter", "mode": "lines", "x": x, "y": y, **look, **settings}
 
 
-def outline(x: float, y: float) -> dict[str, Any]:
-    """Marks the cell of a heatmap."""
-    return {
-        "type": "rect",
-        "x0": x - 0.5,
-        "x1": x + 0.5,
-        "y0": y - 0.5,
-        "y1": y + 0.5,
-        "line": {"color": SERIES[1], "width": 2.5},
-    }
+def guide(x: Any, y: Any, colour: str = FAINT, dash: str = "dash") -> Trace:
+    """Return a thin line for reference, such as the diagonal of a ROC chart."""
+    return line(x, y, colour, width=1, dash=dash, hoverinfo="skip")
 
 
-def clickable(x: Any, y: Any, keys: list[Any], texts: list[str], size: int = 12) -> dict[str, Any]:
-    """Invisible markers: Plotly reports a click on these, and not on a bare line or a heatmap cell.
+def dots(x: Any, y: Any, marker: dict[str, Any], **settings: Any) -> Trace:
+    """Return points that no line joins. `marker` holds Plotly's settings for their look."""
+    return {"type": "scatter", "mode": "markers", "x": x, "y": y, "marker": marker, "showlegend": False, **settings}
 
-    It finds them without drawing them, and a thousand drawn ones would slow every frame of a drag.
+
+def clickable(x: Any, y: Any, keys: list[Any], texts: list[str]) -> Trace:
+    """Return invisible points that show their `texts` on hover and report their `keys` on a click.
+
+    Plotly reports no click on a bare line or on a heatmap's cell. It finds these points without drawing them, and
+    drawing a thousand would slow every frame of a drag.
     """
-    return {
-        "type": "scatter",
-        "mode": "markers",
-        "x": x,
-        "y": y,
-        "customdata": keys,
-        "hovertext": texts,
-        "hoverinfo": "text",
-        "hoverlabel": {"bgcolor": "#3a3f4b", "font": {"color": "white"}},
-        "marker": {"size": size, "color": "rgba(0,0,0,0)", "maxdisplayed": 1},
-        "showlegend": False,
-    }
+    marker = {"size": 12, "color": "rgba(0,0,0,0)", "maxdisplayed": 1}
+    hover_style = {"bgcolor": "#3a3f4b", "font": {"color": "white"}}
+    return dots(x, y, marker, customdata=keys, hovertext=texts, hoverinfo="text", hoverlabel=hover_style)
