@@ -6,7 +6,7 @@ from scipy.stats import norm
 
 import cutline
 from cutline.measures.counts import Counts
-from cutline.stats.areas import IMAGINED_ROWS, _spread_of
+from cutline.stats.areas import PSEUDO_ROWS, _variances_and_shifts
 
 APART, CUT = 2.0, 1.4
 
@@ -38,8 +38,8 @@ def test_roc_auc_has_delongs_variance_on_the_ct_ratings_of_hanley_and_mcneil_198
     assert round(wins.mean(), 3) == 0.893
     low, high = intervals(scores, truth, threshold=3.5)[0]["roc_auc"]
     assert low < 0.893 - 1.96 * error < high and (high - low) / (2 * 1.96 * error) == pytest.approx(1, abs=0.1)
-    monkeypatch.setattr("cutline.stats.areas.IMAGINED_ROWS", 0 * IMAGINED_ROWS)
-    variances, _ = _spread_of(cutline.Predictions(scores, truth, kind="raw")._dataset, 0)
+    monkeypatch.setattr("cutline.stats.areas.PSEUDO_ROWS", 0 * PSEUDO_ROWS)
+    variances, _ = _variances_and_shifts(cutline.Predictions(scores, truth, kind="raw")._dataset, 0)
     assert np.sqrt(variances[0]) == pytest.approx(error)
 
 

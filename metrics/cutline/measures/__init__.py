@@ -1,1 +1,1 @@
-"""The table of metrics, the counts that they are computed from, rankings, curves and confusion matrices."""
+"""What is measured: the table of metrics and its grammar, counts, rankings, curves and confusion matrices."""

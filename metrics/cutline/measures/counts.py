@@ -1,4 +1,4 @@
-"""The four counts, and every rate that follows from them."""
+"""The four counts at a threshold: true and false positives and negatives. `metrics` defines the metrics of them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,23 +9,27 @@ import numpy as np
 from cutline.arrays import Array
 
 RATES = ("precision", "recall", "f1")
-Z_95 = 1.959963984540054
+TP, FP, FN, TN = range(4)  # the order of the four counts wherever they share an axis
+Z_95 = 1.959963984540054  # the standard normal quantile for a two-sided 95% interval
 NEED_NEGATIVES = ("specificity", "npv", "fpr", "mcc", "flagged")  # further figures, which spans do not have
 
 
 def ratio(top: Any, bottom: Any) -> Array:
-    """top / bottom, and 0 where bottom is 0 (scikit-learn's `zero_division=0`)."""
+    """Return top / bottom, and 0 where both are 0, as scikit-learn's `zero_division=0` does."""
     return np.asarray(top / (bottom + (bottom == 0)))
 
 
 def outcome_of(flagged: Array, positive: Array) -> Array:
-    """Return which of the four counts each row belongs to: 0 for TP, 1 for FP, 2 for FN and 3 for TN."""
+    """Return which of the four counts each row belongs to (`TP`, `FP`, `FN` or `TN`), from two boolean arrays."""
     return np.asarray(2 * ~flagged + ~positive)
 
 
 @dataclass(frozen=True)
 class Counts:
-    """Arrays of one shape. Where there are several labels, they run along the last axis."""
+    """The four counts, as arrays of one shape. Where there are several labels, they run along the last axis.
+
+    Counts are floats if the rows are weighted. They can be added, subtracted and indexed like one array.
+    """
 
     tp: Array
     fp: Array
@@ -34,6 +38,7 @@ class Counts:
 
     @classmethod
     def of(cls, tp: Any, fp: Any, positives: Any, negatives: Any) -> "Counts":
+        """Build the counts from the flagged positives and negatives, and the total of each."""
         return cls(np.asarray(tp), np.asarray(fp), np.asarray(positives - tp), np.asarray(negatives - fp))
 
     def __iter__(self) -> Any:
@@ -52,6 +57,7 @@ class Counts:
         return Counts(*(part.sum(axis=axis) for part in self))
 
     def with_negatives_times(self, factor: Any) -> "Counts":
+        """Return the counts with the negatives rescaled, which is how a stated prevalence is applied."""
         return Counts(self.tp, self.fp * factor, self.fn, self.tn * factor)
 
     @cached_property
@@ -69,6 +75,8 @@ class Counts:
     @cached_property
     def total(self) -> Array:
         return np.asarray(self.support + self.negatives)
+
+    # Nearly every result shows these, so they are cached here. A test holds them equal to the table's formulas.
 
     @cached_property
     def precision(self) -> Array:
@@ -112,23 +120,27 @@ class Counts:
         return np.asarray(getattr(self, "flagged_share" if key == "flagged" else key))
 
     def rates(self) -> Array:
-        """Precision, recall and F1, stacked on a new first axis."""
+        """Return precision, recall and F1, stacked on a new first axis."""
         return np.array([self.precision, self.recall, self.f1])
 
     def averages(self, in_macro: Array | slice = slice(None)) -> dict[str, dict[str, float]]:
-        rates, support = self.rates(), self.support
-        tp, fp, fn, _ = (part.sum().item() for part in self)  # as plain numbers: this runs after every move
-        among = rates[:, in_macro]
+        """Return the macro, micro and weighted averages of precision, recall and F1, as {average: {metric: value}}.
+
+        `in_macro` selects the labels that count in the macro average.
+        """
+        rates = self.rates()
+        tp, fp, fn, _ = (count.sum().item() for count in self)  # plain numbers are faster: a slider calls this often
+        averaged = rates[:, in_macro]
         table = {
-            "macro": (among.sum(axis=1) / among.shape[1]).tolist(),
+            "macro": (averaged.sum(axis=1) / averaged.shape[1]).tolist(),
             "micro": [tp / (tp + fp or 1), tp / (tp + fn or 1), 2 * tp / (2 * tp + fp + fn or 1)],
-            "weighted": (rates @ support / (tp + fn or 1)).tolist(),
+            "weighted": (rates @ self.support / (tp + fn or 1)).tolist(),
         }
-        return {name: dict(zip(RATES, values, strict=True)) for name, values in table.items()}
+        return {name: dict(zip(("precision", "recall", "f1"), values, strict=True)) for name, values in table.items()}
 
 
 def wilson(hits: Any, trials: Any, z: float = Z_95) -> tuple[Array, Array]:
-    """Wilson's interval for a share; 0 to 1 where there are no trials."""
+    """Return the low and the high end of Wilson's interval for a share. With no trials, they are 0 and 1."""
     centre = (hits + z * z / 2) / (trials + z * z)
     half = z * np.sqrt(np.maximum(ratio(hits * (trials - hits), trials), 0) + z * z / 4) / (trials + z * z)
     return np.clip(centre - half, 0, 1), np.clip(centre + half, 0, 1)

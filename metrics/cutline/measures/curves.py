@@ -1,4 +1,4 @@
-"""Points to draw and stops to drag over. Every point is exact; only their number is thinned."""
+"""The points of a drawn curve, and the stops of a slider. There are only a few hundred, but each one is exact."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ ROUND_THRESHOLDS = np.unique(np.concatenate([np.arange(101) / 100, _SMALL, np.ro
 
 @dataclass(frozen=True)
 class Curve:
-    """The counts at ascending `cuts`, from flagging all that can be flagged to flagging nothing."""
+    """One label's counts at ascending cuts. The first cut flags all that can be flagged, and the last flags nothing."""
 
     cuts: Array
     thresholds: Array
@@ -23,10 +23,11 @@ class Curve:
 
 
 def curve(label: LabelRanking, size: int = 300) -> Curve:
+    """Return a label's curve, with about `size` points."""
     scale, scores = label.scale, label.landmarks(size).astype(np.float64)
     if not len(scores):
         cuts = scale.cuts([0.5])
-    elif scale.edges is not None:  # a bin's scores reach up to its upper edge
+    elif scale.edges is not None:  # a summary: a bin's scores reach up to its upper edge
         cuts = scale.edges[np.append(0, scale.edges.searchsorted(scores))]
     else:
         under_all = scores[0] - 1 - abs(scores[0]) / 1e6
@@ -36,10 +37,10 @@ def curve(label: LabelRanking, size: int = 300) -> Curve:
 
 @dataclass(frozen=True)
 class Track:
-    """Where thresholds lie along a slider, from 0 to 1.
+    """The track of a slider: it maps thresholds to positions from 0 to 1, and back.
 
-    Probabilities are stretched at both ends (an arcsine), since best thresholds run from 0.002 to 0.996.
-    Raw scores lie evenly from `low` to `high`.
+    Probabilities are stretched at both ends by an arcsine, since the best thresholds range from 0.002 to 0.996.
+    If the scores are `raw`, they are spread evenly from `low` to `high`.
     """
 
     raw: bool = False
@@ -65,6 +66,7 @@ class Track:
 
     @property
     def shared_stops(self) -> Array:
+        """The round thresholds at which every label's slider can stop."""
         if not self.raw:
             return ROUND_THRESHOLDS
         digits = 2 - int(np.floor(np.log10(self.high - self.low)))
@@ -72,17 +74,18 @@ class Track:
 
     @property
     def ticks(self) -> Array:
+        """The thresholds that are marked on the axis."""
         stops = self.shared_stops
         return stops[:: max(1, len(stops) // 5)] if self.raw else np.array([0, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1])
 
     def stops(self, label: LabelRanking) -> Array:
-        """The shared stops, and more where this label's scores lie."""
+        """Return the thresholds at which this label's slider can stop: the shared stops, and more where its scores lie."""
         own = [float(rough_text(value)) for value in label.scale.thresholds(label.landmarks(120)).tolist()]
         return np.unique(np.concatenate([self.shared_stops, own]))
 
 
 def histograms(label: LabelRanking, track: Track, bins: int = 50) -> tuple[Array, Array, Array]:
-    """Bin edges as thresholds, and how many positives and negatives lie between them."""
+    """Return `bins` + 1 edges along the track, as thresholds, and the weight of positives and of negatives in each bin."""
     edges = track.threshold(np.linspace(0, 1, bins + 1))
     cuts = np.sort(label.scale.cuts(edges))
     counts, along_the_track = label.counts(cuts), slice(None, None, -1 if label.scale.lower_is_positive else 1)

@@ -1,1 +1,1 @@
-"""Statistics: intervals, effective sample sizes, significance tests, folds and calibration."""
+"""Statistics: intervals, effective sample sizes, significance tests, folds, calibration and score histograms."""

@@ -1,6 +1,7 @@
-"""Whether the rows that have truth can speak for the rest.
+"""Whether the rows that have truth represent the rows that do not.
 
-Where only flagged rows are reviewed, or blocked payments never get a label, they cannot: their recall is no one's.
+They do not if only flagged rows are reviewed, or if blocked payments never get a label. Their recall then says
+nothing about the recall on all rows.
 """
 
 from collections.abc import Iterator
@@ -17,53 +18,59 @@ from cutline.measures.counts import ratio, wilson
 from cutline.measures.metrics import METRICS
 from cutline.phrases import listing, quoted
 
-# A score splits the rows in two, and one part has truth less often than the other, by this factor beyond chance.
+# The rows are split at a score. One part has truth at most this many times as often as the other, beyond chance:
 UNEVEN = 0.9  # worth a warning
-LOPSIDED = 0.6  # figures that span both parts say nothing of all rows
+BIASED = 0.6  # a metric that counts rows of both parts is not valid for all rows
 FALSE_ALARMS = 0.01  # over all labels and splits
 SPLITS = np.concatenate([1 - np.geomspace(0.001, 0.5, 10), np.geomspace(0.001, 0.25, 9)])  # quantiles of the scores
-OF_ALL_ROWS = tuple(metric.key for metric in METRICS if metric.is_reported and metric.truth_needed == "all")
+NEED_ALL_ROWS = tuple(metric.key for metric in METRICS if metric.is_reported and metric.truth_needed == "all")
 
 
-class Split(NamedTuple):
-    evenness: float  # at most this: the share with truth in the poorer part, over that in the richer
+class _TruthSplit(NamedTuple):
+    """How often the rows on each side of one score have truth."""
+
+    evenness: float  # an upper confidence bound of the smaller share divided by the larger
     above: float  # the share with truth among the higher scores
     below: float
 
 
 @cached_per_object
 def labels_with_unknown_truth(dataset: Dataset) -> Array:
-    """The labels whose truth is unknown in some row. A summary has dropped such rows, and spans have none."""
+    """Return the indices of the labels whose truth is unknown in some row. Summaries and spans have no such rows."""
     if not (dataset.has_rows and dataset.has_negatives):
         return np.zeros(0, np.int64)
     ranking = dataset.unweighted.ranking
     return np.flatnonzero(ranking.positives.total + ranking.negatives.total < dataset.rows)
 
 
-def _least_even(dataset: Dataset, label: int, among: Array | None = None) -> Split:
+def _above_and_below(ascending: Array, splits: Array) -> Array:
+    """Return how many scores lie above each split and how many do not, as 2 x splits."""
+    below = ascending.searchsorted(splits, "right")
+    return np.array([len(ascending) - below, below])
+
+
+def _least_even(dataset: Dataset, label: int, among: Array | None = None) -> _TruthSplit:
+    """Return the split of a label's rows whose two parts differ most. `among` is a mask of the rows to look at."""
     cells = dataset.cells(label)
     counted = np.ones(dataset.rows, bool) if dataset.weights is None else dataset.weights > 0
     counted = counted if among is None else counted & among
     every, known = np.sort(cells.scores[counted]), np.sort(cells.scores[counted & (cells.truth >= 0)])
     if len(known) in (0, len(every)):
-        return Split(float(len(known) == len(every)), 0.0, 0.0)
-    edges = [np.nextafter(known[0], -np.inf), known[-1]]  # where the truth may simply stop
+        return _TruthSplit(float(len(known) == len(every)), 0.0, 0.0)
+    edges = [np.nextafter(known[0], -np.inf), known[-1]]  # the truth may simply stop at some score
     splits = np.append(every[(SPLITS * len(every)).astype(np.int64)], edges)
-    rows, with_truth = (
-        np.array([len(side) - under, under])
-        for side in (every, known)
-        for under in [side.searchsorted(splits, "right")]
-    )
+    rows, with_truth = _above_and_below(every, splits), _above_and_below(known, splits)
     z = NormalDist().inv_cdf(1 - FALSE_ALARMS / (len(splits) * len(dataset.names)))
-    # One row more, and one fewer, since Wilson's interval is too bold for a count of 1 or 2.
+    # Wilson's interval is too narrow for a count of 1 or 2, so each end is computed with one row to spare.
     high, low = wilson(np.minimum(with_truth + 1, rows), rows, z)[1], wilson(np.maximum(with_truth - 1, 0), rows, z)[0]
     evenness, share = (high / np.maximum(low[::-1], 1e-12)).min(axis=0), ratio(with_truth, rows)
-    at = int(evenness.argmin())
-    return Split(float(evenness[at]), float(share[0, at]), float(share[1, at]))
+    worst = int(evenness.argmin())
+    return _TruthSplit(float(evenness[worst]), float(share[0, worst]), float(share[1, worst]))
 
 
 @cached_per_object
-def _splits(dataset: Dataset) -> dict[int, Split]:
+def _splits(dataset: Dataset) -> dict[int, _TruthSplit]:
+    """Return the least even split of each label that has truth in some rows but not in all."""
     has_some_truth = dataset.unweighted.ranking.positives.total + dataset.unweighted.ranking.negatives.total > 0
     return {
         label: _least_even(dataset, label)
@@ -73,47 +80,52 @@ def _splits(dataset: Dataset) -> dict[int, Split]:
 
 
 def labels_with_biased_truth(dataset: Dataset) -> list[int]:
-    """The labels for which having truth depends so much on the score that no figure of all rows can be had."""
-    return [label for label, split in _splits(dataset).items() if split.evenness < LOPSIDED]
+    """Return the labels for which having truth depends so much on the score that metrics of all rows are invalid."""
+    return [label for label, split in _splits(dataset).items() if split.evenness < BIASED]
 
 
 def unsupported(dataset: Dataset, cuts: RowCuts) -> dict[int, tuple[str, ...]]:
-    """By label, the figures that the rows with truth cannot give for all rows. The flagged share needs no truth."""
-    found = {}
+    """Return, for each label with biased truth, the keys of the reported metrics that are invalid at these cuts.
+
+    A metric that needs the truth on only one side of the cut, such as precision, is valid if that side has it evenly.
+    """
+    invalid = {}
     for label in labels_with_biased_truth(dataset):
         flagged = dataset.flags(cuts, label, dataset.cells(label))
-        sides = {"precision": flagged, "npv": ~flagged}
-        uneven = [key for key, side in sides.items() if _least_even(dataset, label, side).evenness < UNEVEN]
-        found[label] = (*uneven, *OF_ALL_ROWS)
-    return found
+        sides = {"flagged": flagged, "unflagged": ~flagged}
+        uneven = [side for side, rows in sides.items() if _least_even(dataset, label, rows).evenness < UNEVEN]
+        one_sided = [metric.key for metric in METRICS if metric.truth_needed in uneven]
+        invalid[label] = (*one_sided, *NEED_ALL_ROWS)
+    return invalid
 
 
 def flagged_of_all_rows(dataset: Dataset, cuts: RowCuts, of_known: Array, slice_of_row: Array | None = None) -> Array:
-    """Each label's flagged share, rows with no truth included. `of_known` is that share among the rest.
+    """Return each label's flagged share of all rows, including those with no truth.
 
-    With `slice_of_row`, both are slices x labels.
+    `of_known` is that share among the rows with truth. With `slice_of_row`, it and the result are slices x labels.
     """
     shares = np.array(of_known, np.float64, ndmin=2)
     if dataset.negative_factors is None:  # a prevalence can rescale only rows whose truth is known
         for label in labels_with_unknown_truth(dataset).tolist():
             slices = np.zeros(dataset.rows, np.int64) if slice_of_row is None else slice_of_row
             flags = dataset.flags(cuts, label, dataset.cells(label))
-            passed, flagged = np.bincount(2 * slices + flags, dataset.weights, 2 * len(shares)).reshape(-1, 2).T
-            shares[:, label] = ratio(flagged, flagged + passed)
+            unflagged, flagged = np.bincount(2 * slices + flags, dataset.weights, 2 * len(shares)).reshape(-1, 2).T
+            shares[:, label] = ratio(flagged, flagged + unflagged)
     return shares.reshape(np.shape(of_known))
 
 
 def missing_truth_findings(dataset: Dataset) -> Iterator[Finding]:
+    """Yield one finding if, for any label, having truth depends on the score."""
     uneven = sorted((split, label) for label, split in _splits(dataset).items() if split.evenness < UNEVEN)
     if not uneven:
         return
     worst, names = uneven[0][0], tuple(dataset.names[label] for _, label in uneven)
-    is_lopsided = worst.evenness < LOPSIDED
+    is_biased = worst.evenness < BIASED
     others = f" The same goes for {listing(names[1:], 4)}." if len(names) > 1 else ""
-    so = "cannot give recall, F1 or ROC-AUC for all rows" if is_lopsided else "may give figures that are somewhat off"
+    effect = "cannot give recall, F1 or ROC-AUC for all rows" if is_biased else "may give somewhat biased metrics"
     message = (
         f"Having truth depends on the score: {worst.above:.0%} of the higher-scored rows have it for "
-        f"{quoted(names[0])}, and {worst.below:.0%} of the lower.{others} The rows with truth {so}. "
+        f"{quoted(names[0])}, and {worst.below:.0%} of the lower.{others} The rows with truth {effect}. "
         "Label rows from all over the range of scores."
     )
-    yield Finding("truth-depends-on-score", message, names, "grave" if is_lopsided else "warning")
+    yield Finding("truth-depends-on-score", message, names, "grave" if is_biased else "warning")
