@@ -6,6 +6,7 @@ from scipy.stats import norm
 
 import cutline
 from cutline.measures.counts import Counts
+from cutline.measures.metrics import metric_named
 from cutline.stats.areas import PSEUDO_ROWS, _variances_and_shifts
 
 APART, CUT = 2.0, 1.4
@@ -14,7 +15,8 @@ APART, CUT = 2.0, 1.4
 def intervals(*arrays, threshold=None, **more):
     predictions = cutline.Predictions(*arrays, kind="raw")
     return [
-        one["intervals"] for one in cutline.evaluate(predictions, threshold, intervals=True, **more).to_dict()["labels"]
+        label["intervals"]
+        for label in cutline.evaluate(predictions, threshold, intervals=True, **more).to_dict()["labels"]
     ]
 
 
@@ -43,7 +45,7 @@ def test_roc_auc_has_delongs_variance_on_the_ct_ratings_of_hanley_and_mcneil_198
     assert np.sqrt(variances[0]) == pytest.approx(error)
 
 
-def true_figures(prevalence):
+def true_metrics(prevalence):
     recall, fpr = norm.sf(CUT - APART), norm.sf(CUT)
     counts = Counts.of(prevalence * recall, (1 - prevalence) * fpr, prevalence, 1 - prevalence)
     cuts = np.linspace(-8, 12, 4001)
@@ -54,7 +56,8 @@ def true_figures(prevalence):
         "average_precision": np.average(precision, weights=norm.pdf(cuts - APART)),
     }
     return {
-        key: float(counts.figure(key)) for key in ("precision", "recall", "f1", "npv", "fpr", "mcc", "flagged")
+        key: float(metric_named(key).of(counts))
+        for key in ("precision", "recall", "f1", "npv", "fpr", "mcc", "flagged")
     } | areas
 
 
@@ -71,8 +74,8 @@ def test_intervals_cover_the_truth(design):
         "prevalence": {"prevalence": 0.03},
     }
     found = intervals(noise + APART * truth, truth, threshold=CUT, **population.get(design, {}))
-    for key, value in true_figures(0.03 if design == "prevalence" else 0.1).items():
-        covered = np.mean([one[key][0] <= value <= one[key][1] for one in found])
+    for key, value in true_metrics(0.03 if design == "prevalence" else 0.1).items():
+        covered = np.mean([label[key][0] <= value <= label[key][1] for label in found])
         assert 0.91 <= covered <= 0.995, key
 
 
@@ -92,8 +95,8 @@ def test_a_summary_has_the_intervals_of_its_rows(folder):
     with open("shard.csv", "w") as file:
         file.write("label,logit\n" + "".join(f"{int(t)},{rng.normal() + 2 * t - 1}\n" for t in truth))
     rows, summary = (
-        cutline.evaluate(one, intervals=True).to_dict()["labels"][0]
-        for one in (cutline.load("shard.csv"), cutline.summarize("shard.csv"))
+        cutline.evaluate(predictions, intervals=True).to_dict()["labels"][0]
+        for predictions in (cutline.load("shard.csv"), cutline.summarize("shard.csv"))
     )
     for key, ends in rows["intervals"].items():
         assert summary["intervals"][key] == pytest.approx(ends, abs=summary.get(f"{key}_error", 0) * 2 + 1e-3), key

@@ -19,7 +19,7 @@ def test_the_effective_size_counts_equal_rows_and_whole_groups():
 
 
 def test_no_rows_have_no_size_and_no_design_effect():
-    assert (effective_size(np.zeros(0)), effective_size(np.zeros(3)), design_effect(np.zeros(0))) == (0, 0, 1)
+    assert (effective_size(np.zeros(0)), effective_size(np.zeros(3)), design_effect(np.zeros(3))) == (0, 0, 1)
 
 
 def test_the_binomial_tail_equals_scipys():

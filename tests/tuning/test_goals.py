@@ -1,4 +1,4 @@
-"""Joined goals, the clinical words and costs, against brute force; and what a tuning says in their terms."""
+"""Joined goals, the clinical synonyms and costs, against brute force; and how a tuning reports them."""
 
 import json
 
@@ -22,7 +22,7 @@ def share(top, bottom):
     return top / bottom if bottom else 0.0
 
 
-def figures(y, f):
+def metrics_of(y, f):
     tp, fp, fn, tn = ((a & b).sum() for a, b in ((y, f), (~y, f), (y, ~f), (~y, ~f)))
     return {
         "precision": share(tp, tp + fp),
@@ -67,23 +67,23 @@ def tuned(table, goal, **keywords):
 @pytest.mark.parametrize("goal", GOALS)
 @settings(max_examples=20)
 @given(table=small, method=st.sampled_from(["exact", "robust"]))
-def test_every_floor_holds_and_the_exact_search_equals_brute_force(goal, table, method):
+def test_every_constraint_holds_and_the_exact_search_equals_brute_force(goal, table, method):
     chosen, flagged, scores, truth = tuned(table, goal, method=method)
-    holds, aim = GOALS[goal]
+    holds, objective = GOALS[goal]
     for name, z, y, f in zip(chosen.names, scores.T, truth.T, flagged.T, strict=True):
-        feasible = [r[aim] for cut in every_cut(z) if holds(r := figures(y, z > cut))]
+        feasible = [r[objective] for cut in every_cut(z) if holds(r := metrics_of(y, z > cut))]
         assert (name in chosen.unmet) == (not feasible)
-        assert not feasible or holds(figures(y, f))
-        if feasible and (method == "exact" or aim in ("precision", "recall", "specificity")):
-            assert figures(y, f)[aim] == pytest.approx(max(feasible))
+        assert not feasible or holds(metrics_of(y, f))
+        if feasible and (method == "exact" or objective in ("precision", "recall", "specificity")):
+            assert metrics_of(y, f)[objective] == pytest.approx(max(feasible))
 
 
 @given(small, st.sampled_from(list(GOALS)))
-def test_a_shared_threshold_meets_joined_floors_for_as_many_labels_as_it_can(table, goal):
+def test_a_shared_threshold_meets_joined_constraints_for_as_many_labels_as_it_can(table, goal):
     chosen, flagged, scores, truth = tuned(table, goal, shared=True)
 
     def met(flags):
-        return [GOALS[goal][0](figures(y, f)) for y, f in zip(truth.T, flags.T, strict=True)]
+        return [GOALS[goal][0](metrics_of(y, f)) for y, f in zip(truth.T, flags.T, strict=True)]
 
     assert met(flagged) == [name not in chosen.unmet for name in chosen.names]
     assert sum(met(flagged)) == max(sum(met(scores > cut)) for cut in every_cut(scores))
@@ -91,11 +91,11 @@ def test_a_shared_threshold_meets_joined_floors_for_as_many_labels_as_it_can(tab
 
 def test_synonyms_choose_the_same_thresholds():
     val = cutline.Predictions(*multilabel(800))
-    for one, other in (("macro-f1", "f1"), ("PPV ≥ 90%", "precision>=0.9"), ("specificity>=0.95", "fpr<=0.05")):
-        assert cutline.tune(val, one).thresholds == cutline.tune(val, other).thresholds
+    for synonym, usual in (("macro-f1", "f1"), ("PPV ≥ 90%", "precision>=0.9"), ("specificity>=0.95", "fpr<=0.05")):
+        assert cutline.tune(val, synonym).thresholds == cutline.tune(val, usual).thresholds
 
 
-def test_a_conflict_names_both_floors_and_the_nearest_that_can_be_had():
+def test_a_conflict_names_both_constraints_and_the_nearest_that_can_be_had():
     scores, truth = multilabel(2000, 1, separation=1)
     goal = "flagged<=90% and precision>=0.7 and recall>=0.9"
     chosen = cutline.tune(cutline.Predictions(scores, truth), goal)
@@ -115,14 +115,14 @@ def test_a_hit_costs_its_price_whatever_the_amount():
         return (5 * flags.sum() + amount[~flags & y].sum()) / 1500
 
     chosen = cutline.tune(cutline.Predictions(scores, truth), "cost:tp=5,fp=5,fn=1", amount=amount, method="exact")
-    told, best = chosen.expected["goal"]["figures"][0], min(cost(scores[:, 0] > cut) for cut in every_cut(scores))
-    assert cost(chosen.apply(scores)[:, 0]) == pytest.approx(best) == pytest.approx(told["in_sample"], abs=1e-6)
-    assert told["default"] == pytest.approx(cost(scores[:, 0] > 0), abs=1e-6)
-    assert told["no_model"] == pytest.approx(min(5, amount[y].sum() / 1500), abs=1e-6)
-    assert told["interval"][0] < best < told["interval"][1]
+    reported, best = chosen.expected["goal"]["figures"][0], min(cost(scores[:, 0] > cut) for cut in every_cut(scores))
+    assert cost(chosen.apply(scores)[:, 0]) == pytest.approx(best) == pytest.approx(reported["in_sample"], abs=1e-6)
+    assert reported["default"] == pytest.approx(cost(scores[:, 0] > 0), abs=1e-6)
+    assert reported["no_model"] == pytest.approx(min(5, amount[y].sum() / 1500), abs=1e-6)
+    assert reported["interval"][0] < best < reported["interval"][1]
 
 
-def test_the_goals_own_figure_leads_and_the_advice_follows_it():
+def test_the_goals_own_metric_leads_and_the_advice_follows_it():
     val = cutline.Predictions(*multilabel(3000, 1, prevalence=0.1))
     cost = cutline.tune(val, "cost:fp=1,fn=20")
     label = cost.expected["labels"]["positive"]
@@ -131,8 +131,8 @@ def test_the_goals_own_figure_leads_and_the_advice_follows_it():
     assert "does-not-help" in str(cutline.tune(val, "cost:fp=1,fn=1").findings)
     useless = cutline.Predictions(*multilabel(3000, 1, separation=0.3))
     assert "model-does-not-pay" in str(cutline.tune(useless, "cost:fp=1,fn=50").findings)
-    floor = cutline.tune(cutline.Predictions(*multilabel(3000)), "fpr<=0.001")
-    assert "F1" not in headline(floor.expected) + str(floor.findings)
+    constrained = cutline.tune(cutline.Predictions(*multilabel(3000)), "fpr<=0.001")
+    assert "F1" not in headline(constrained.expected) + str(constrained.findings)
 
 
 def test_multi_class_gives_its_coverage():
@@ -161,12 +161,17 @@ def test_a_label_with_no_positives_and_tied_scores_flags_nothing():
     assert not cutline.tune(cutline.Predictions(probabilities, truth)).apply(probabilities)[:, 3].any()
 
 
-def test_the_command_joins_repeated_goals_and_prints_no_twins_for_one_label(tmp_path, capsys):
+def test_the_command_joins_repeated_goals_and_prints_no_averages_for_one_label(tmp_path, capsys):
     scores, truth = multilabel(1000, 1)
     pd.DataFrame({"logit": scores[:, 0], "label": truth[:, 0]}).to_csv(tmp_path / "val.csv", index=False)
     assert main(["tune", str(tmp_path / "val.csv"), "--goal", "f2", "--goal", "ppv>=0.9"]) == 0
-    said = capsys.readouterr().out
-    assert "f2 and ppv>=0.9" in said and "expect an F2 of" in said and "macro" not in said and "micro" not in said
+    printed = capsys.readouterr().out
+    assert (
+        "f2 and ppv>=0.9" in printed
+        and "expect an F2 of" in printed
+        and "macro" not in printed
+        and "micro" not in printed
+    )
 
 
 @pytest.mark.parametrize(

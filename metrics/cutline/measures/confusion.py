@@ -58,7 +58,7 @@ class Confusion:
         return list(zip(cells.row[worst].tolist(), cells.col[worst].tolist(), cells.data[worst].tolist(), strict=True))
 
     def most_confused(self, most: int) -> Array | None:
-        """Return the indices of the `most` labels that are confused most, or None if there are no more labels than that."""
+        """Return the indices of the `most` labels that are confused most often, or None if that is every label."""
         if len(self.names) <= most:
             return None
         paired = [label for pair in self.worst_pairs(20 * most) for label in pair[:2]]

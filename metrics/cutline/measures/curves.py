@@ -79,13 +79,13 @@ class Track:
         return stops[:: max(1, len(stops) // 5)] if self.raw else np.array([0, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1])
 
     def stops(self, label: LabelRanking) -> Array:
-        """Return the thresholds at which this label's slider can stop: the shared stops, and more where its scores lie."""
+        """Return this label's slider stops, as thresholds: the shared stops, and more where its scores lie."""
         own = [float(rough_text(value)) for value in label.scale.thresholds(label.landmarks(120)).tolist()]
         return np.unique(np.concatenate([self.shared_stops, own]))
 
 
 def histograms(label: LabelRanking, track: Track, bins: int = 50) -> tuple[Array, Array, Array]:
-    """Return `bins` + 1 edges along the track, as thresholds, and the weight of positives and of negatives in each bin."""
+    """Return the bin edges along the track, as thresholds, and each bin's weight of positives and of negatives."""
     edges = track.threshold(np.linspace(0, 1, bins + 1))
     cuts = np.sort(label.scale.cuts(edges))
     counts, along_the_track = label.counts(cuts), slice(None, None, -1 if label.scale.lower_is_positive else 1)

@@ -91,7 +91,7 @@ class SortedScores:
 
 @dataclass(frozen=True)
 class Sweep:
-    """The counts at each step as a cut is lowered. Step 0 flags nothing; step k flags every score from `lowest[k]` up."""
+    """The counts as a cut is lowered. Step 0 flags nothing; step k flags every score from `lowest[k]` up."""
 
     lowest: Array
     counts: Counts
@@ -133,7 +133,7 @@ class LabelRanking:
         return self.sweep(np.sort(np.concatenate([self.positives.values, self.negatives.values])))
 
     def landmarks(self, size: int) -> Array:
-        """Return about `size` of the observed scores, ascending. They are closest together where the metrics change most."""
+        """Return about `size` of the observed scores, ascending. They are densest where the metrics change most."""
         if len(self.positives.values) + len(self.negatives.values) <= size:
             return distinct(np.sort(np.concatenate([self.positives.values, self.negatives.values])))
         # Precision depends most on the highest negatives, so these shares are spaced geometrically.

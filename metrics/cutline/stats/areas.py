@@ -133,7 +133,7 @@ TOO_GOOD_FOR_CHANCE = 0.2  # a larger one is no sign of a fault, even where ther
 
 
 class Skill(NamedTuple):
-    """The labels' mean ROC-AUC, each weighted by the inverse of its variance. It is NaN if no label has both classes."""
+    """The labels' mean ROC-AUC, weighted by inverse variance. It is NaN if no label has both classes."""
 
     auc: float
     error: float  # its standard error if the scores were noise
@@ -141,7 +141,7 @@ class Skill(NamedTuple):
 
     @property
     def lead(self) -> float:
-        """The distance from 0.5 in either direction, since inverted scores predict well too. It is 0 if `auc` is NaN."""
+        """The distance from 0.5 in either direction, since inverted scores predict well too; 0 if `auc` is NaN."""
         return float(np.nan_to_num(abs(self.auc - 0.5)))
 
     @property

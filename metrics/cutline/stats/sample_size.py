@@ -30,7 +30,8 @@ def effective_size(weights: Array, groups: Array | None = None, repeats: Array |
 
 def design_effect(weights: Array, groups: Array | None = None) -> float:
     """Return how many of these rows are worth one independent row. It is at least 1."""
-    return max(float(ratio(len(weights), effective_size(weights, groups))), 1.0)
+    size = effective_size(weights, groups)
+    return max(len(weights) / size, 1.0) if size else 1.0
 
 
 def measured_design_effect(metric: Metric, groups: Array, positive: Array, flagged: Array) -> float:

@@ -1,4 +1,4 @@
-"""Every figure against scikit-learn."""
+"""Every metric that `evaluate` reports, against scikit-learn."""
 
 import numpy as np
 import pytest
@@ -26,35 +26,37 @@ def assert_like_sklearn(label, truth, scores, flagged, weight=None):
 
 
 @given(tables(least_labels=2), st.sampled_from([0.0, 0.1, 0.5, 0.62, 1.0]))
-def test_multilabel_figures_equal_sklearn(table, threshold):
+def test_multilabel_metrics_equal_sklearn(table, threshold):
     scores, truth = table
     result = cutline.evaluate(cutline.Predictions(scores, truth, kind="logits"), threshold)
-    figures, flagged = result.to_dict(), (scores.astype(float) > logit(threshold)).astype(int)
-    for at, label in enumerate(figures["labels"]):
-        assert_like_sklearn(label, truth[:, at], scores[:, at].astype(float), flagged[:, at])
+    summary, flagged = result.to_dict(), (scores.astype(float) > logit(threshold)).astype(int)
+    for index, label in enumerate(summary["labels"]):
+        assert_like_sklearn(label, truth[:, index], scores[:, index].astype(float), flagged[:, index])
     for mean in ("macro", "micro", "weighted"):
-        wanted = metrics.precision_recall_fscore_support(truth, flagged, average=mean, zero_division=0)[:3]
-        assert [figures[mean][rate] for rate in RATES] == pytest.approx(wanted, abs=1e-9)
+        expected = metrics.precision_recall_fscore_support(truth, flagged, average=mean, zero_division=0)[:3]
+        assert [summary[mean][rate] for rate in RATES] == pytest.approx(expected, abs=1e-9)
     assert result.exact_match == pytest.approx(metrics.accuracy_score(truth, flagged))
     assert result.hamming_loss == pytest.approx(metrics.hamming_loss(truth, flagged))
-    assert cutline.macro_f1_score(truth, flagged) == pytest.approx(figures["macro"]["f1"])
-    assert cutline.micro_f1_score(truth, flagged) == pytest.approx(figures["micro"]["f1"])
+    assert cutline.macro_f1_score(truth, flagged) == pytest.approx(summary["macro"]["f1"])
+    assert cutline.micro_f1_score(truth, flagged) == pytest.approx(summary["micro"]["f1"])
 
 
 @given(tables(), st.integers(0, 99))
-def test_weighted_figures_equal_sklearn(table, seed):
+def test_weighted_metrics_equal_sklearn(table, seed):
     scores, truth = table
     weight = np.random.default_rng(seed).uniform(0.1, 5, len(truth))
     result = cutline.evaluate(cutline.Predictions(scores, truth, kind="logits"), weight=weight).to_dict()
-    for at, label in enumerate(result["labels"]):
-        assert_like_sklearn(label, truth[:, at], scores[:, at].astype(float), (scores[:, at] > 0).astype(int), weight)
+    for index, label in enumerate(result["labels"]):
+        assert_like_sklearn(
+            label, truth[:, index], scores[:, index].astype(float), (scores[:, index] > 0).astype(int), weight
+        )
 
 
 def test_large_inputs_cross_every_tile_and_chunk_boundary():
     scores, truth = multilabel(600_001, 2, prevalence=0.6)
     scores = scores.round(1).astype(np.float32)
-    for at, label in enumerate(cutline.evaluate(cutline.Predictions(scores, truth)).to_dict()["labels"]):
-        assert_like_sklearn(label, truth[:, at], scores[:, at], (scores[:, at] > 0).astype(int))
+    for index, label in enumerate(cutline.evaluate(cutline.Predictions(scores, truth)).to_dict()["labels"]):
+        assert_like_sklearn(label, truth[:, index], scores[:, index], (scores[:, index] > 0).astype(int))
     scores, truth = multilabel(2000, 601)
     result = cutline.evaluate(cutline.Predictions(np.asfortranarray(scores), truth)).per_label
     np.testing.assert_array_equal(result.tp, ((scores > 0) & (truth == 1)).sum(axis=0))
@@ -62,13 +64,13 @@ def test_large_inputs_cross_every_tile_and_chunk_boundary():
 
 
 @pytest.mark.parametrize(
-    ("counts", "wanted", "digits"),
+    ("counts", "expected", "digits"),
     [((70, 10, 20, 80), [0.875, 0.778, 0.824, 0.833], 3), ((40, 5, 10, 45), [0.89, 0.80, 0.84, 0.85], 2)],
 )
-def test_worked_examples(counts, wanted, digits):
+def test_worked_examples(counts, expected, digits):
     predictions = cutline.Predictions(np.repeat([0.9, 0.9, 0.1, 0.1], counts), np.repeat([1, 0, 1, 0], counts))
     (label,) = cutline.evaluate(predictions).to_dict()["labels"]
-    assert [round(label[key], digits) for key in (*RATES, "accuracy")] == wanted
+    assert [round(label[key], digits) for key in (*RATES, "accuracy")] == expected
 
 
 @pytest.mark.parametrize("threshold", [None, 0.6])
@@ -77,10 +79,10 @@ def test_multiclass_predicts_the_top_class_or_abstains(threshold):
     chances = softmax(logits, axis=1)
     answers = np.where(chances.max(axis=1) > (threshold or 0), chances.argmax(axis=1), 4)
     result = cutline.evaluate(cutline.Predictions(logits, classes), threshold)
-    figures = result.to_dict()
-    for at, label in enumerate(figures["labels"]):
-        assert_like_sklearn(label, (classes == at).astype(int), chances[:, at], (answers == at).astype(int))
-    assert (figures["accuracy"], figures["coverage"]) == pytest.approx(
+    summary = result.to_dict()
+    for index, label in enumerate(summary["labels"]):
+        assert_like_sklearn(label, (classes == index).astype(int), chances[:, index], (answers == index).astype(int))
+    assert (summary["accuracy"], summary["coverage"]) == pytest.approx(
         [np.mean(answers == classes), np.mean(answers < 4)]
     )
     np.testing.assert_array_equal(result.confusion, metrics.confusion_matrix(classes, answers, labels=range(5)))
@@ -91,10 +93,12 @@ def test_unknown_truth_is_left_out_for_its_label_only():
     marked = truth.astype(float)
     marked[:50, 0], marked[50:60, 1], marked[60:65, 2] = np.nan, -100, -1
     result = cutline.evaluate(cutline.Predictions(scores, marked)).to_dict()
-    for at, label in enumerate(result["labels"]):
-        known = marked[:, at] >= 0
-        assert_like_sklearn(label, truth[known, at], scores[known, at], (scores[known, at] > 0).astype(int))
-    assert "65 cells" in next(one["message"] for one in result["findings"] if one["code"] == "unknown-truth")
+    for index, label in enumerate(result["labels"]):
+        known = marked[:, index] >= 0
+        assert_like_sklearn(label, truth[known, index], scores[known, index], (scores[known, index] > 0).astype(int))
+    assert "65 cells" in next(
+        finding["message"] for finding in result["findings"] if finding["code"] == "unknown-truth"
+    )
 
 
 def test_curves_equal_sklearn():
@@ -104,9 +108,9 @@ def test_curves_equal_sklearn():
     for name, flat in (("label_1", (truth[:, 1], scores[:, 1])), (None, (truth.ravel(), scores.ravel()))):
         fpr, tpr, _ = metrics.roc_curve(*flat, drop_intermediate=False)
         precision, _, _ = metrics.precision_recall_curve(*flat)
-        ours = result.curve(name)
-        np.testing.assert_allclose([ours.fpr, ours.recall], [fpr, tpr])
-        np.testing.assert_allclose(ours.precision[1:], precision[-2::-1])
+        points = result.curve(name)
+        np.testing.assert_allclose([points.fpr, points.recall], [fpr, tpr])
+        np.testing.assert_allclose(points.precision[1:], precision[-2::-1])
 
 
 def test_drawn_points_are_few_and_exact():
