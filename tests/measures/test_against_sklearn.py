@@ -25,6 +25,7 @@ def assert_like_sklearn(label, truth, scores, flagged, weight=None):
     assert [label["roc_auc"], label["average_precision"]] == pytest.approx([auc, precision], abs=1e-9)
 
 
+@pytest.mark.slow
 @given(tables(least_labels=2), st.sampled_from([0.0, 0.1, 0.5, 0.62, 1.0]))
 def test_multilabel_metrics_equal_sklearn(table, threshold):
     scores, truth = table
@@ -41,6 +42,7 @@ def test_multilabel_metrics_equal_sklearn(table, threshold):
     assert cutline.micro_f1_score(truth, flagged) == pytest.approx(summary["micro"]["f1"])
 
 
+@pytest.mark.slow
 @given(tables(), st.integers(0, 99))
 def test_weighted_metrics_equal_sklearn(table, seed):
     scores, truth = table
@@ -52,6 +54,7 @@ def test_weighted_metrics_equal_sklearn(table, seed):
         )
 
 
+@pytest.mark.slow
 def test_large_inputs_cross_every_tile_and_chunk_boundary():
     scores, truth = multilabel(600_001, 2, prevalence=0.6)
     scores = scores.round(1).astype(np.float32)

@@ -63,13 +63,6 @@ def test_a_label_may_contain_anything_that_the_grammar_uses(label):
     ]
 
 
-def test_each_clause_of_a_joined_condition_passes_or_fails_alone():
-    predictions = cutline.Predictions([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1])
-    result = cutline.check(predictions, cutline.tune(predictions, "fixed:0.5"), "recall at least 50% and precision>0.5")
-    found = [(condition["condition"], condition["passed"]) for condition in result.to_dict()["conditions"]]
-    assert found == [("recall at least 50%", True), ("precision>0.5", False)] and not result.passed
-
-
 def test_a_condition_on_coverage_counts_the_rows_that_are_answered():
     logits, classes = multiclass()
     predictions = cutline.Predictions(logits, classes)

@@ -47,7 +47,9 @@ def test_a_formula_equals_sklearn_whichever_counts_are_empty(key):
 def test_the_shortcuts_on_counts_equal_the_table():
     np.testing.assert_allclose(COUNTS.rates(), [metric.of(COUNTS) for metric in MAIN_METRICS])
     np.testing.assert_allclose(COUNTS.flagged_share, FLAGGED.of(COUNTS))
-    assert COUNTS.averages()["micro"] == pytest.approx({metric.key: metric.of(COUNTS.sum()) for metric in MAIN_METRICS})
+    assert COUNTS.averages()["micro"] == pytest.approx(
+        {metric.key: float(metric.of(COUNTS.sum())) for metric in MAIN_METRICS}
+    )
 
 
 @pytest.mark.parametrize("metric", OF_COUNTS, ids=repr)

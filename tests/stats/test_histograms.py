@@ -34,6 +34,7 @@ def test_the_bins_hold_what_numpy_counts(kind):
         assert max(np.add(histogram["positives"], histogram["negatives"])) < 200, "the bins follow the scores"
 
 
+@pytest.mark.slow
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(made.tables())
 def test_the_flagged_bins_hold_exactly_the_flagged_rows(table):

@@ -61,6 +61,7 @@ def true_metrics(prevalence):
     } | areas
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", ["plain", "few positives", "weights", "groups", "prevalence"])
 def test_intervals_cover_the_truth(design):
     rng, rows, labels = np.random.default_rng(0), 240 if design == "few positives" else 1600, 400

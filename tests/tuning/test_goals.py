@@ -64,6 +64,7 @@ def tuned(table, goal, **keywords):
     return chosen, chosen.apply(table[0]), table[0].astype(float), table[1] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("goal", GOALS)
 @settings(max_examples=20)
 @given(table=small, method=st.sampled_from(["exact", "robust"]))
@@ -78,6 +79,7 @@ def test_every_constraint_holds_and_the_exact_search_equals_brute_force(goal, ta
             assert metrics_of(y, f)[objective] == pytest.approx(max(feasible))
 
 
+@pytest.mark.slow
 @given(small, st.sampled_from(list(GOALS)))
 def test_a_shared_threshold_meets_joined_constraints_for_as_many_labels_as_it_can(table, goal):
     chosen, flagged, scores, truth = tuned(table, goal, shared=True)
