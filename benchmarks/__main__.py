@@ -9,11 +9,12 @@ from pathlib import Path
 from cutline.parallel import cores
 
 SECTIONS = (
+    "headline",
     "arrays",
     "serving",
     "entities",
     "tuning",
-    "promises",
+    "guarantees",
     "estimator",
     "files",
     "dashboard",

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import cutline
-from benchmarks.measuring import Measurement, apart, heading, made_up, measure, row
+from benchmarks.measuring import Measurement, heading, in_a_new_process, made_up, measure, row
 from cutline.arrays import Array
 
 SHAPES = ((200_000, 50), (2_000_000, 50), (10_000_000, 1), (20_000, 5_000))
@@ -44,13 +44,13 @@ def with_torchmetrics(logits: Array, truth: Array) -> Any:
 
 
 def label_by_label(logits: Array, truth: Array, library: Any) -> Any:
-    """For libraries that take one label at a time. F1 is left to NumPy, which is faster at it."""
-    figures = []
+    """Measure a library that takes one label at a time. F1 is left to NumPy, which is faster at it."""
+    metrics = []
     for scores, true in zip(np.ascontiguousarray(logits.T), np.ascontiguousarray(truth.T).view(bool), strict=True):
         flagged = scores > 0
         f1 = 2 * np.count_nonzero(flagged & true) / (np.count_nonzero(flagged) + np.count_nonzero(true))
-        figures.append([f1, library.roc_auc(true, scores), library.average_precision(true, scores)])
-    return np.transpose(figures)
+        metrics.append([f1, library.roc_auc(true, scores), library.average_precision(true, scores)])
+    return np.transpose(metrics)
 
 
 def with_scors(logits: Array, truth: Array) -> Any:
@@ -84,19 +84,19 @@ def run(_: Path) -> None:
     heading("rows x labels", "cutline", "its memory", *PEERS)
     measured = []
     for rows, labels in SHAPES:
-        ours, cells = apart(_measure, with_cutline, rows, labels), []
+        baseline, cells = in_a_new_process(_measure, with_cutline, rows, labels), []
         for name, (work, tolerance) in PEERS.items():
-            theirs = apart(_measure, work, rows, labels)
-            np.testing.assert_allclose(ours.result, theirs.result, atol=tolerance, rtol=0, err_msg=name)
-            cells.append(f"{theirs.seconds / ours.seconds:.1f}x, {theirs.megabytes:,.0f} MB")
-        share = ours.megabytes / (5 * rows * labels / 1e6)
+            peer = in_a_new_process(_measure, work, rows, labels)
+            np.testing.assert_allclose(baseline.result, peer.result, atol=tolerance, rtol=0, err_msg=name)
+            cells.append(f"{peer.seconds / baseline.seconds:.1f}x, {peer.megabytes:,.0f} MB")
+        share = baseline.megabytes / (5 * rows * labels / 1e6)
         row(
             f"{rows:,} x {labels:,}",
-            f"{ours.seconds:.3f} s",
-            f"{ours.megabytes:,.0f} MB, {share:.1f}x the input",
+            f"{baseline.seconds:.3f} s",
+            f"{baseline.megabytes:,.0f} MB, {share:.1f}x the input",
             *cells,
         )
-        measured.append(ours)
+        measured.append(baseline)
     small, large = measured[:2]
     print(
         f"\nTen times the rows: {large.seconds / small.seconds:.1f}x the time, "

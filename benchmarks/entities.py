@@ -16,14 +16,15 @@ def run(_: Path) -> None:
     tags = np.array(["O"] * 32 + [f"{role}-{name}" for role in "BI" for name in ("LOC", "MISC", "ORG", "PER")], object)
     codes = rng.integers(len(tags), size=(2, SENTENCES, TOKENS))
     true, predicted = tags[codes[0]].tolist(), tags[np.where(rng.random(codes[0].shape) < 0.9, *codes)].tolist()
-    ours = measure(lambda: cutline.evaluate(cutline.Predictions(predicted, true)).to_dict()["labels"])
-    theirs = measure(lambda: classification_report(true, predicted, output_dict=True))
+    measured = measure(lambda: cutline.evaluate(cutline.Predictions(predicted, true)).to_dict()["labels"])
+    peer = measure(lambda: classification_report(true, predicted, output_dict=True))
     np.testing.assert_allclose(
-        [one["f1"] for one in ours.result], [theirs.result[one["name"]]["f1-score"] for one in ours.result]
+        [label["f1"] for label in measured.result],
+        [peer.result[label["name"]]["f1-score"] for label in measured.result],
     )
     heading("sentences", "cutline", "seqeval")
     row(
         f"{SENTENCES:,}",
-        f"{ours.seconds:.2f} s, {ours.megabytes:.0f} MB",
-        f"{theirs.seconds / ours.seconds:.1f}x, {theirs.megabytes:.0f} MB",
+        f"{measured.seconds:.2f} s, {measured.megabytes:.0f} MB",
+        f"{peer.seconds / measured.seconds:.1f}x, {peer.megabytes:.0f} MB",
     )

@@ -31,16 +31,16 @@ def multilabel(rows: int, seed: int) -> tuple[Array, Array]:
 
 
 def _rivals(is_binary: bool) -> list[Any]:
-    """Untuned, scikit-learn's and ours. scikit-learn's tuner is binary, so it is given one label at a time."""
+    """Return an untuned model, scikit-learn's tuner and cutline's. scikit-learn's gets one label at a time."""
     plain = LogisticRegression(max_iter=300)
-    theirs = TunedThresholdClassifierCV(plain, scoring="f1")
+    scikit_learns = TunedThresholdClassifierCV(plain, scoring="f1")
     if not is_binary:
-        plain, theirs = MultiOutputClassifier(plain), MultiOutputClassifier(theirs)
-    return [plain, theirs, cutline.TunedClassifier(plain)]
+        plain, scikit_learns = MultiOutputClassifier(plain), MultiOutputClassifier(scikit_learns)
+    return [plain, scikit_learns, cutline.TunedClassifier(plain)]
 
 
 def _trial(X: Array, y: Array, rows: int) -> list[tuple[float, float]]:
-    """For each rival, seconds and F1."""
+    """Fit each rival on the first `rows` rows. Return its CPU seconds, and its F1 on the other rows."""
     results = []
     if y.ndim == 2:
         y = y[:, y[:rows].sum(axis=0) >= FOLDS]  # scikit-learn's tuner fails on a rarer label
@@ -62,7 +62,9 @@ def _compare(task: str, make: Callable[[int, int], tuple[Array, Array]], rows: i
 
 
 def run(_: Path) -> None:
-    heading("task", "rows", "seeds", "F1 at 0.5", "scikit-learn's", "ours", "gain, in points", "our CPU time")
+    heading(
+        "task", "rows", "seeds", "F1 at 0.5", "scikit-learn's", "cutline's", "gain, in points", "cutline's CPU time"
+    )
     _compare("binary", binary, 1_000, 40)
     _compare("binary", binary, 100_000, 5)
     _compare("12 labels", multilabel, 1_000, 8)

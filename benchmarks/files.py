@@ -12,7 +12,7 @@ import pyarrow.parquet
 
 import cutline
 from benchmarks.arrays import with_cutline
-from benchmarks.measuring import apart, heading, made_up, measure, memory, row
+from benchmarks.measuring import heading, in_a_new_process, made_up, measure, memory, row
 from cutline.arrays import Array
 
 DEMO = Path(__file__).parent.parent / "data" / "debtags-test.npz"
@@ -24,17 +24,21 @@ FORMATS = {
 
 def as_table(logits: Array, truth: Array) -> Any:
     sides = (("logit", logits), ("true", truth))
-    return pa.table({f"{role}_l{at}": column for role, side in sides for at, column in enumerate(side.T.copy())})
+    return pa.table({f"{role}_l{label}": column for role, side in sides for label, column in enumerate(side.T.copy())})
 
 
 def _compare(path: Path, rows: int, labels: int) -> None:
     arrays, (write, read) = made_up(rows, labels), FORMATS[path.suffix[1:]]
     write(as_table(*arrays), path)
     bare, evaluation = measure(lambda: read(path).num_rows), measure(lambda: with_cutline(*arrays))
-    ours = measure(lambda: cutline.evaluate(cutline.load(path)).per_label.f1.tolist())
-    assert ours.result == evaluation.result[0]
-    times = (f"{one.seconds:.2f} s" for one in (ours, bare, evaluation))
-    row(f"{rows:,} x {labels}, {path.suffix[1:]}", *times, f"{(ours.seconds - evaluation.seconds) / bare.seconds:.2f}x")
+    loaded = measure(lambda: cutline.evaluate(cutline.load(path)).per_label.f1.tolist())
+    assert loaded.result == evaluation.result[0]
+    times = (f"{timing.seconds:.2f} s" for timing in (loaded, bare, evaluation))
+    row(
+        f"{rows:,} x {labels}, {path.suffix[1:]}",
+        *times,
+        f"{(loaded.seconds - evaluation.seconds) / bare.seconds:.2f}x",
+    )
 
 
 def _write_top_five(path: Path, rows: int, labels: int) -> None:
@@ -60,7 +64,7 @@ def _top_scores(folder: Path) -> None:
     heading("top-5 scores in JSON Lines", "file", "CPU time", "against json.loads", "peak memory of the process")
     for rows, labels in ((15_000, 3_000), (150_000, 30_000)):
         _write_top_five(path := folder / "top.jsonl", rows, labels)
-        seconds, parsing, peak = apart(_evaluate_alone, path)
+        seconds, parsing, peak = in_a_new_process(_evaluate_alone, path)
         size = f"{path.stat().st_size / 1e6:.1f} MB"
         row(f"{rows:,} x {labels:,}", size, f"{seconds:.1f} s", f"{seconds / parsing:.0f}x", f"{peak:.0f} MB")
 

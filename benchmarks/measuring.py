@@ -1,4 +1,4 @@
-"""Data to measure on, and how time and memory are taken."""
+"""Makes data for the benchmarks, measures time and memory, and prints tables."""
 
 import multiprocessing
 import re
@@ -22,7 +22,7 @@ class Measurement:
 
 
 def made_up(rows: int, labels: int, seed: int = 0) -> tuple[Array, Array]:
-    """float32 logits and int8 truth, with prevalences from 0.2% to 20% (3% for one label)."""
+    """Return float32 logits and int8 truth, with prevalences from 0.2% to 20% (3% for one label)."""
     rng, shares = np.random.default_rng(seed), np.geomspace(0.002, 0.2, labels) if labels > 1 else 0.03
     truth = (rng.random((rows, labels), np.float32) < shares).view(np.int8)
     logits = rng.standard_normal((rows, labels), np.float32)
@@ -38,7 +38,7 @@ def memory(counter: str) -> float:
 
 
 def measure(job: Callable[[], Any], patience: float = 3.0) -> Measurement:
-    """The first run's peak memory, and the best time of up to five runs, stopping after `patience` seconds."""
+    """Return the first run's peak memory and the best time of up to five runs, or of `patience` seconds of them."""
     Path("/proc/self/clear_refs").write_text("5")
     before, times, peak = memory("VmRSS"), list[float](), 0.0
     while len(times) < 5 and sum(times) < patience:
@@ -49,8 +49,8 @@ def measure(job: Callable[[], Any], patience: float = 3.0) -> Measurement:
     return Measurement(min(times), peak, result)
 
 
-def apart(work: Callable[..., Any], *arguments: Any) -> Any:
-    """Run in a fresh process, so that no one inherits another's memory or threads."""
+def in_a_new_process(work: Callable[..., Any], *arguments: Any) -> Any:
+    """Call `work` in a fresh process, so that it inherits no memory or threads from an earlier measurement."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(work, *arguments).result()
 

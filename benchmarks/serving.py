@@ -22,8 +22,8 @@ def _one_row(labels: int) -> None:
     chosen = cutline.tune(cutline.Predictions(logits, truth, kind="logits"), method="exact")
     scores, cuts = logits[:1], np.array([label["cut"] for label in chosen.to_dict()["labels"]])
     np.testing.assert_array_equal(chosen.apply(logits), logits.astype(np.float64) > cuts)
-    ours, bare = _microseconds(lambda: chosen.apply(scores)), _microseconds(lambda: scores.astype(np.float64) > cuts)
-    row(f"{labels:,}", f"{ours:.1f} µs", f"{ours / bare:.1f}x")
+    applied, bare = _microseconds(lambda: chosen.apply(scores)), _microseconds(lambda: scores.astype(np.float64) > cuts)
+    row(f"{labels:,}", f"{applied:.1f} µs", f"{applied / bare:.1f}x")
 
 
 def run(_: Path) -> None:

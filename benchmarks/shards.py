@@ -9,7 +9,7 @@ import pyarrow.parquet
 
 import cutline
 from benchmarks.files import as_table
-from benchmarks.measuring import apart, heading, made_up, memory, row
+from benchmarks.measuring import heading, in_a_new_process, made_up, memory, row
 
 SHARDS, ROWS, LABELS, CAP = 20, 5_000_000, 4, 2 * 10**9
 
@@ -27,7 +27,7 @@ def run(folder: Path) -> None:
         logits, truth = made_up(ROWS, LABELS, seed=shard)
         hits += ((logits > 0) & (truth == 1)).sum(axis=0)
         pyarrow.parquet.write_table(as_table(logits, truth), folder / f"{shard}.parquet", use_dictionary=False)
-    seconds, peak = apart(_under_the_cap, folder)
+    seconds, peak = in_a_new_process(_under_the_cap, folder)
     result = cutline.evaluate(cutline.load(folder / "summary.npz")).per_label
     np.testing.assert_array_equal(result.tp, hits)
     heading("rows x labels", "time", "peak memory, under a 2 GB cap", "summary", "error bound on AUC, AP")

@@ -23,19 +23,19 @@ def usual_loop(logits: Array, truth: Array) -> list[float]:
 
 def _compare(rows: int, labels: int, against_loop: bool) -> None:
     arrays = made_up(rows, labels)
-    ours = measure(lambda: cutline.tune(cutline.Predictions(*arrays, kind="logits")))
+    tuning = measure(lambda: cutline.tune(cutline.Predictions(*arrays, kind="logits")))
     peer = measure(lambda: (usual_loop if against_loop else with_cutline)(*arrays))
     what = "the loop of `f1_score` over 19 thresholds" if against_loop else "`evaluate`"
-    row(f"{rows:,} x {labels:,}", f"{ours.seconds:.2f} s", f"{ours.seconds / peer.seconds:.2f}x the time of {what}")
+    row(f"{rows:,} x {labels:,}", f"{tuning.seconds:.2f} s", f"{tuning.seconds / peer.seconds:.2f}x the time of {what}")
 
 
 def _by_slice(rows: int, labels: int, goal: str) -> None:
     (logits, truth), slices = made_up(rows, labels), np.random.default_rng(1).integers(SLICES, size=rows)
     logits += np.linspace(-1, 1, SLICES, dtype=np.float32)[slices, None]
-    ours = measure(lambda: cutline.tune(cutline.Predictions(logits, truth, kind="logits"), goal, by=slices))
+    tuning = measure(lambda: cutline.tune(cutline.Predictions(logits, truth, kind="logits"), goal, by=slices))
     plain = measure(lambda: cutline.tune(cutline.Predictions(logits, truth, kind="logits"), goal))
     title = f"{rows:,} x {labels:,}, `{goal}` in {SLICES} slices"
-    row(title, f"{ours.seconds:.2f} s", f"{ours.seconds / plain.seconds:.2f}x the time of one threshold a label")
+    row(title, f"{tuning.seconds:.2f} s", f"{tuning.seconds / plain.seconds:.2f}x the time of one threshold a label")
 
 
 def run(_: Path) -> None:

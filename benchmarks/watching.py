@@ -19,7 +19,7 @@ from cutline.measures.counts import Counts
 
 DEMO = Path(__file__).resolve().parent.parent / "data"
 LABELLED, DRAWS = 500, 400
-TUNED_ON = 0.3  # of a file's rows; the rest stand for production
+TUNED_ON = 0.3  # of a file's rows; the rest play the part of production
 GROUP = 8  # rows, which share their truth and 70% of their noise
 GAIN_HEADINGS = ("data", "rows x labels", "a label's F1", "macro-F1", "micro-F1", "F1 intervals cover")
 
@@ -27,30 +27,32 @@ Rows = tuple[Array, Array, dict[str, Any]]  # logits, truth and other columns
 
 
 def _f1s(flagged: Array, truth: Array, weights: Array) -> Array:
-    """Each label's, then the macro and the micro average."""
+    """Return each label's F1, followed by the macro and the micro average."""
     counts = Counts.of(weights @ (flagged & truth), weights @ (flagged & ~truth), weights @ truth, weights @ ~truth)
     return np.append(counts.f1, [counts.f1.mean(), counts.sum().f1])
 
 
 def _gain(title: str, scores: Array, truth: Array) -> None:
-    """How many times as many random rows give the same mean squared error."""
+    """Print how many times as many random rows it takes to match the mean squared error of `sample`'s rows."""
     rng = np.random.default_rng(0)
     tuning, rest = np.split(rng.permutation(len(scores)), [int(TUNED_ON * len(scores))])
     chosen = cutline.tune(cutline.Predictions(scores[tuning], truth[tuning]))
     scores, truth = scores[rest], truth[rest] == 1
     flagged = chosen.apply(scores)
     real = _f1s(flagged, truth, np.ones(len(truth)))
-    ours, theirs, covered = [], [], []
+    from_sample, from_random, covered = [], [], []
     for seed in range(DRAWS):
         picked = cutline.sample(scores, chosen, LABELLED, seed=seed)
-        at, weights = picked["row"].to_numpy(), picked["cutline_weight"].to_numpy()
-        ours.append(_f1s(flagged[at], truth[at], weights))
-        result = cutline.evaluate(cutline.Predictions(scores[at], truth[at]), chosen, weight=weights, intervals=True)
+        rows_taken, weights = picked["row"].to_numpy(), picked["cutline_weight"].to_numpy()
+        from_sample.append(_f1s(flagged[rows_taken], truth[rows_taken], weights))
+        result = cutline.evaluate(
+            cutline.Predictions(scores[rows_taken], truth[rows_taken]), chosen, weight=weights, intervals=True
+        )
         low, high = np.array([label["intervals"]["f1"] for label in result.to_dict()["labels"]]).T
         covered.append((low <= real[:-2]) & (real[:-2] <= high))
-        at = rng.choice(len(truth), LABELLED, replace=False)
-        theirs.append(_f1s(flagged[at], truth[at], np.ones(LABELLED)))
-    errors = [((np.array(estimates) - real) ** 2).mean(axis=0) for estimates in (theirs, ours)]
+        rows_taken = rng.choice(len(truth), LABELLED, replace=False)
+        from_random.append(_f1s(flagged[rows_taken], truth[rows_taken], np.ones(LABELLED)))
+    errors = [((np.array(estimates) - real) ** 2).mean(axis=0) for estimates in (from_random, from_sample)]
     random, sampled = (np.append(error[:-2].mean(), error[-2:]) for error in errors)
     gains = (f"{gain:.1f}x" for gain in random / sampled)
     row(title, f"{len(truth):,} x {truth.shape[1]}", *gains, f"{np.mean(covered):.0%}")
@@ -58,7 +60,7 @@ def _gain(title: str, scores: Array, truth: Array) -> None:
 
 def _of_files(*paths: str | Path) -> tuple[Array, Array]:
     datasets = [dataset_of(cutline.load(path)) for path in paths]
-    matrices = [(one.scores.T, one.truth.T) for one in datasets if isinstance(one, MatrixDataset)]
+    matrices = [(data.scores.T, data.truth.T) for data in datasets if isinstance(data, MatrixDataset)]
     return np.vstack([pair[0] for pair in matrices]), np.vstack([pair[1] for pair in matrices])
 
 
@@ -75,7 +77,7 @@ def _grouped(rows: int, labels: int, seed: int) -> Rows:
 def _alarms(
     make: Callable[[int, int, int], Rows], then: int, now: int, labels: int, goal: str, runs: int, days: int = 0
 ) -> None:
-    """Each run tunes anew, since the luck of the tuning rows is part of chance."""
+    """Print how often `check` fails healthy and shifted scores. Each run tunes on new rows, which are noisy too."""
     failed, time = [], np.datetime64("2025-01-01") + np.arange(now) % days if days else None
     for run in range(runs):
         logits, truth, columns = make(then, labels, 2 * run)
@@ -105,8 +107,14 @@ def _speed(rows: int, labels: int) -> None:
     logits, truth = made_up(rows, labels)
     chosen = cutline.tune(cutline.Predictions(logits[:20_000], truth[:20_000]))
     peer = measure(lambda: cutline.evaluate(cutline.Predictions(logits, truth), chosen).to_dict())
-    ours = [measure(lambda: cutline.check(logits, chosen).to_dict()), measure(lambda: cutline.sample(logits, chosen))]
-    row(f"{rows:,} x {labels}", *(f"{one.seconds:.2f} s, {one.seconds / peer.seconds:.1f}x `evaluate`" for one in ours))
+    measurements = [
+        measure(lambda: cutline.check(logits, chosen).to_dict()),
+        measure(lambda: cutline.sample(logits, chosen)),
+    ]
+    row(
+        f"{rows:,} x {labels}",
+        *(f"{measured.seconds:.2f} s, {measured.seconds / peer.seconds:.1f}x `evaluate`" for measured in measurements),
+    )
 
 
 def run(_: Path) -> None:

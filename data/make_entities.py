@@ -32,12 +32,12 @@ def main() -> None:
             row["casing"] = "lower" if row["text"].islower() else "upper" if row["text"].isupper() else "mixed"
             row["predictions"] = [
                 {
-                    "start": one["start"],
-                    "end": one["end"],
-                    "label": one["entity_group"],
-                    "score": round(float(one["score"]), 6),
+                    "start": entity["start"],
+                    "end": entity["end"],
+                    "label": entity["entity_group"],
+                    "score": round(float(entity["score"]), 6),
                 }
-                for one in tagger(row["text"])
+                for entity in tagger(row["text"])
             ]
             file.write(json.dumps(row, ensure_ascii=False) + "\n")
 

@@ -24,22 +24,26 @@ MEMBERS = {
     for member in (vars(owner) if inspect.isclass(owner) else ())
     if not member.startswith("_") or member == "__getitem__"
 }
-PUBLIC = {name: one for name, one in (NAMES | MEMBERS).items() if name not in PRIVATE}
-PUBLIC = {name: one for name, one in PUBLIC.items() if not FROM_SCIKIT_LEARN.fullmatch(name)}
+PUBLIC = {name: member for name, member in (NAMES | MEMBERS).items() if name not in PRIVATE}
+PUBLIC = {name: member for name, member in PUBLIC.items() if not FROM_SCIKIT_LEARN.fullmatch(name)}
 PUBLIC["Comparison.chart"] = Comparison.chart
-PROPERTIES = [name for name, one in PUBLIC.items() if isinstance(one, property | cached_property)]
+PROPERTIES = [name for name, member in PUBLIC.items() if isinstance(member, property | cached_property)]
 CALLABLES = [name for name in PUBLIC if name not in PROPERTIES]
 
 
 def parameters(name):
-    return [] if name in NOT_CALLED else [one for one in inspect.signature(PUBLIC[name]).parameters if one != "self"]
+    return (
+        []
+        if name in NOT_CALLED
+        else [member for member in inspect.signature(PUBLIC[name]).parameters if member != "self"]
+    )
 
 
 @pytest.mark.parametrize("name", CALLABLES)
 def test_a_docstring_explains_each_parameter_and_its_example_runs(name, folder):
     text = inspect.getdoc(PUBLIC[name])
     explained = re.findall(r"\w+", " ".join(re.findall(r"^    [\w*, ]+:|`\w+`", text, re.MULTILINE)))
-    assert [one for one in parameters(name) if one not in explained] == []
+    assert [member for member in parameters(name) if member not in explained] == []
     example = doctest.DocTestParser().get_doctest(text, {"cutline": cutline, "np": np}, name, None, 0)
     assert example.examples and doctest.DocTestRunner().run(example).failed == 0
 
@@ -51,4 +55,4 @@ def test_every_property_says_what_it_is_and_is_in_the_manual():
 @pytest.mark.parametrize("name", [name for name in CALLABLES if parameters(name) and "__" not in name])
 def test_the_manual_has_each_signature_as_it_is(name):
     written = re.findall(rf"`(?:\w+\.)?{name.split('.')[-1]}\((.*?)\)`", MANUAL)
-    assert parameters(name) in [re.findall(r"(?:^|, )\**([A-Za-z_]+)", one) for one in written]
+    assert parameters(name) in [re.findall(r"(?:^|, )\**([A-Za-z_]+)", member) for member in written]

@@ -15,12 +15,15 @@ pytestmark = pytest.mark.end_to_end
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 NUMBER = re.compile(r"\d[\d,]*(?:\.\d+)?")
-SLACK = 0.03  # a figure may move so far with a release of NumPy, or a small change in the tuner
+SLACK = 0.03  # a number may move so far with a release of NumPy, or a small change in the tuner
 
 
 def lessons():
     """A recipe stands alone; another page is read from top to bottom."""
-    pages = {name: (ROOT / "docs" / f"{name}.md").read_text(encoding="utf-8") for name in ("guide", "integrations")}
+    pages = {
+        name: (ROOT / "docs" / f"{name}.md").read_text(encoding="utf-8")
+        for name in ("guide", "integrations", "scikit-learn")
+    }
     recipes = (ROOT / "docs" / "recipes.md").read_text(encoding="utf-8").split("\n## ")[1:]
     return pages | {recipe.partition("\n")[0]: recipe for recipe in recipes}
 
@@ -42,7 +45,7 @@ def is_printed(line, output):
 
     words = NUMBER.pattern.join(map(re.escape, NUMBER.split(" ".join(line.split()))))
     found = re.findall(words, " ".join(output.split()))
-    return any(numbers(one) == pytest.approx(numbers(line), rel=SLACK, abs=SLACK) for one in found)
+    return any(numbers(candidate) == pytest.approx(numbers(line), rel=SLACK, abs=SLACK) for candidate in found)
 
 
 @pytest.mark.filterwarnings("ignore:'pin_memory'")

@@ -5,5 +5,5 @@ from pathlib import Path
 
 project = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 for requirement in (*project["dependencies"], *project["optional-dependencies"]["notebook"]):
-    name, floor = requirement.split(">=")
-    print(f"{name}=={floor}")
+    name, oldest = requirement.split(">=")
+    print(f"{name}=={oldest}")
