@@ -1,8 +1,8 @@
 """The dashboard: streamlit run app.py"""
 
-from pages.common.starting import fetching_plotly
+from pages.common.preloading import preloading_plotly
 
-with fetching_plotly():
+with preloading_plotly():
     from pages.common.navigation import navigate
 
     page = navigate()

@@ -1,1 +1,1 @@
-"""One short file a page. Streamlit runs them; only `common` is imported."""
+"""The pages of the dashboard, one file each. Streamlit runs them as scripts, so only `common` is ever imported."""

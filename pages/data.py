@@ -1,4 +1,4 @@
-"""How the file was read, a way to correct that, and the files that go with it."""
+"""The open files, how they were read, and a form to correct that."""
 
 from functools import partial
 
@@ -6,14 +6,15 @@ import streamlit as st
 
 from cutline.diagnosis.examples import preview
 from cutline.diagnosis.study import how_read
-from cutline.workspace.wording import for_a_page
+from cutline.render.blocks import Facts, Findings
 from pages.common.demos import DEMOS, demo
+from pages.common.display import show_blocks, show_data_rows, show_text
 from pages.common.navigation import open_page
 from pages.common.opening import options_form, upload_box
-from pages.common.widgets import say, show_findings, show_table, working
+from pages.common.widgets import progress_and_errors
 
-BOXES = {
-    "test": "Test file: reported on, never tuned on",
+COMPANION_BOXES = {
+    "test": "Test file: evaluated, but never tuned on",
     "training": "Training rows: to find overfitting and leaks",
     "history": "Losses: trainer_state.json or CSV",
 }
@@ -23,24 +24,25 @@ files, study, data = workspace.state.files, workspace.state.study, workspace.sta
 
 
 def show_companion(role: str) -> None:
-    upload_box(BOXES[role], role, partial(workspace.add_companion, role))
+    """Draw the upload box of the test, training or losses file, and below it the file that is open."""
+    upload_box(COMPANION_BOXES[role], role, partial(workspace.add_companion, role))
     name = files.name_of(role)
     if name is None and role not in files.set_aside:
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         if role in files.set_aside:
-            say(f"Set aside, since it does not fit this reading: {for_a_page(files.set_aside[role])}", "warning")
-        elif role == "test" and study.test and "scores" in study.test.reading:
-            say(f"{name}: {study.test.rows:,} rows, with the scores in {study.test.reading['scores']}", "aside")
+            show_text("Not in use, since it does not fit the data as now read: " + files.set_aside[role], "warning")
+        elif role == "test" and study.test and study.test.reading.scores:
+            show_text(f"{name}: {study.test.rows:,} rows, with the scores in {study.test.reading.scores}", "aside")
         else:
-            say(str(name), "aside")
+            show_text(str(name), "aside")
         st.button("Remove", key=f"remove-{role}", type="tertiary", on_click=workspace.remove_companion, args=(role,))
 
 
-boxes, reading = st.columns([1, 2.2], gap="large")
-with boxes:
+files_column, reading_column = st.columns([1, 2.2], gap="large")
+with files_column:
     upload_box("Predictions, label names or a thresholds file", "predictions", workspace.open)
-    for role in BOXES:
+    for role in COMPANION_BOXES:
         with st.container(gap=None):
             show_companion(role)
     for title in DEMOS:
@@ -48,17 +50,16 @@ with boxes:
             workspace.open_files(demo(title))
             st.rerun()
 
-with reading:
-    say(" · ".join(f"{name}: {value}" for name, value in how_read(data).items()))
-    show_findings(data.notes)
+with reading_column:
+    show_blocks([Facts(how_read(data)), Findings(data.notes)])
     if files.main and data.has_rows:
-        with st.expander("Correct a guess", expanded=True):
-            if (corrected := options_form(files.options, data, workspace.data_id)) is not None:
-                with working():
-                    workspace.read_again(corrected)
+        with st.expander("Correct how the file is read", expanded=True):
+            if (options := options_form(files.options, data, workspace.data_id)) is not None:
+                with progress_and_errors():
+                    workspace.read_again(options)
                     st.rerun()
     if data.has_rows:
-        say("The first rows, as cutline understood them", "aside")
-        show_table(preview(data), "preview", ours=False)
+        show_text("The first rows, as cutline read them", "aside")
+        show_data_rows(preview(data), "preview")
     else:
-        say("A summary holds counts and no rows, so there is nothing to preview.", "note")
+        show_text("A summary holds counts and no rows, so there is nothing to preview.", "note")

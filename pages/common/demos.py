@@ -1,39 +1,36 @@
-"""The demos. data/README.md says how they were made."""
+"""The demos. data/README.md says how their files were made."""
 
 from dataclasses import replace
 from pathlib import Path
 
 import streamlit as st
 
-from cutline.reading.loading import load_dataset
+from cutline.api.inputs import open_data
 from cutline.workspace.files import Files, Opened
 
 FOLDER = Path(__file__).resolve().parent.parent.parent / "data"
 
 
-def _opened(name: str) -> Opened:
+def _demo_file(name: str) -> Opened:
     return Opened((FOLDER / name,))
 
 
-def _tags() -> Files:
-    files = Files.read(_opened("debtags-validation.npz"))
-    files = files.with_companion("test", _opened("debtags-test.npz"))
-    files = files.with_companion("training", _opened("debtags-train.npz"))
-    earlier = load_dataset(FOLDER / "debtags-validation-epoch1.npz")
+def _read_tags_demo() -> Files:
+    files = Files.read(_demo_file("debtags-validation.npz"))
+    files = files.with_companion("test", _demo_file("debtags-test.npz"))
+    files = files.with_companion("training", _demo_file("debtags-train.npz"))
+    earlier = open_data(FOLDER / "debtags-validation-epoch1.npz")
     return replace(files, study=replace(files.study, rivals={"the earlier checkpoint": earlier}))
 
 
-def _entities() -> Files:
-    return Files.read(_opened("entities.jsonl"))
-
-
 DEMOS = {
-    "Demo: DistilRoBERTa tags Debian packages": _tags,
-    "Demo: BERT finds entities in model-labelled sentences": _entities,
+    "Demo: DistilRoBERTa tags Debian packages": _read_tags_demo,
+    "Demo: BERT finds entities in model-labelled sentences": lambda: Files.read(_demo_file("entities.jsonl")),
 }
 
 
 @st.cache_resource(show_spinner=False)
 def demo(title: str) -> Files:
+    """Return the files of one of `DEMOS`. They are read once, and shared by all browsers."""
     files = DEMOS[title]()
     return replace(files, study=replace(files.study, title=title))

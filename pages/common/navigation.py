@@ -1,4 +1,4 @@
-"""The list of pages, and what stands on every one of them."""
+"""The list of pages, and the parts that every page has: the header and the notices."""
 
 from html import escape
 from pathlib import Path
@@ -9,15 +9,15 @@ from streamlit.navigation.page import StreamlitPage
 from cutline.phrases import counted
 from cutline.workspace.browser_storage import BrowserStorage
 from cutline.workspace.files import COMPANIONS
-from cutline.workspace.wording import for_a_page
 from cutline.workspace.workspace import Workspace
-from pages.common.courier import exchange_mail
+from pages.common.connection import exchange_messages
+from pages.common.display import show_text
 from pages.common.session import current_storage, current_workspace
-from pages.common.widgets import act, hand_over_changes, say
+from pages.common.widgets import apply_widget_changes, run_action
 
 FOLDER = Path(__file__).resolve().parent.parent
 PAGES = ("data", "thresholds", "tune", "curves", "errors", "diagnose", "compare", "export", "watch")
-FIRST_SCREEN = "thresholds"
+FIRST_PAGE = "thresholds"
 
 
 def page_file(name: str) -> Path:
@@ -25,74 +25,75 @@ def page_file(name: str) -> Path:
 
 
 def navigate() -> StreamlitPage:
+    """Draw the navigation bar and the notices, and return the page that the user chose."""
     st.set_page_config(page_title="cutline", layout="wide")
     st.session_state["navigated"] = True
-    pages = [st.Page(page_file(name), title=name.capitalize(), default=name == FIRST_SCREEN) for name in PAGES]
+    pages = [st.Page(page_file(name), title=name.capitalize(), default=name == FIRST_PAGE) for name in PAGES]
     page = st.navigation(pages, position="top")
     st.html(FOLDER / "common" / "page.css")
     st.logo(FOLDER / "common" / "logo.svg")
     storage = current_storage()
-    hand_over_changes()
-    _forget_confirmations(storage.workspace, page.title)
+    apply_widget_changes()
+    _drop_confirmation_on_a_new_page(storage.workspace, page.title)
     with st.container(key="frame"):
-        exchange_mail(storage)
+        exchange_messages(storage)
         _show_notices(storage)
     return page
 
 
-def open_page(masthead: bool = True) -> Workspace:
+def open_page(with_header: bool = True) -> Workspace:
+    """Start a page, and return this browser's workspace. Every page calls this first."""
     if not st.session_state.get("navigated"):
-        # A deep link to a fresh server skips app.py. Declaring the navigation makes the next run go through it.
+        # A link straight to a page of a new server skips app.py. Once the navigation is declared, runs go through it.
         navigate()
         st.rerun()
-    hand_over_changes()  # for a run that skipped app.py
+    apply_widget_changes()  # This run may have skipped app.py.
     workspace = current_workspace()
-    if masthead:
-        show_masthead(workspace)
+    if with_header:
+        show_header(workspace)
     return workspace
 
 
-def show_masthead(workspace: Workspace) -> None:
-    """Which files are open, and whom their rows stand for."""
+def show_header(workspace: Workspace) -> None:
+    """Show which files are open, and any weights, prevalence or amounts that are in use."""
     files, data = workspace.state.files, workspace.state.data
-    head = data.spec.head
+    head, amount = data.spec.head, data.population.amount
     facts = [
         data.task,
         counted(data.rows, "row"),
         f"positive class: {head.positive_class}" if head else counted(len(data.names), "label"),
-        (data.kind or "no scores") + ", lower is positive" * data.spec.lower_is_positive,
-        *(["spans match by overlap"] if data.reading.get("matching") == "overlap" else []),
+        (data.kind or "no scores") + (", lower is positive" if data.spec.lower_is_positive else ""),
+        *(["spans match by overlap"] if data.reading.matching == "overlap" else []),
         *(f"{role}: {name}" for role in COMPANIONS if (name := files.name_of(role))),
     ]
-    amount = data.population.amount
-    in_force = [data.population.in_words(), f"a miss costs by {amount!r}" if isinstance(amount, str) else ""]
+    badges = [data.population.in_words(), f"cost of a miss scaled by {amount!r}" if isinstance(amount, str) else ""]
     st.html(
         f'<div class="cutline-masthead"><span class="cutline-title">{escape(files.study.title)}</span>'
-        + "".join(f'<span class="cutline-in-force">{escape(words)}</span>' for words in in_force if words)
+        + "".join(f'<span class="cutline-in-force">{escape(badge)}</span>' for badge in badges if badge)
         + f'<span class="cutline-aside">{escape(" · ".join(facts))}</span></div>'
     )
 
 
-def _forget_confirmations(workspace: Workspace, page: str) -> None:
-    """They stay on the page where they were given. A warning follows the user until it is closed."""
+def _drop_confirmation_on_a_new_page(workspace: Workspace, page: str) -> None:
+    """A confirmation stays only on the page where it appeared. A warning stays until the user closes it."""
     if st.session_state.get("page", page) != page and workspace.notice and not workspace.notice.is_warning:
         workspace.notice = None
     st.session_state["page"] = page
 
 
 def _show_notices(storage: BrowserStorage) -> None:
-    """They float above the page, so that no slider jumps under the pointer when one comes or goes."""
+    """Show the notices. They float above the page, so that no slider jumps when one appears or disappears."""
     workspace, notice = storage.workspace, storage.workspace.notice
     with st.container(key="notices"):
         if storage.offer is not None:
             with st.container(key="notice-offer", horizontal=True, vertical_alignment="center"):
-                say("This browser kept thresholds and goals from your earlier work on this data.")
-                st.button("Restore them", type="primary", on_click=act, args=(storage.accept_offer,))
+                show_text("This browser has saved thresholds and goals from your earlier work on this data.")
+                st.button("Restore them", type="primary", on_click=run_action, args=(storage.accept_offer,))
                 st.button("No, thanks", on_click=storage.decline_offer)
         if notice is not None:
             kind = "warning" if notice.is_warning else "done"
             with st.container(key=f"notice-{kind}", horizontal=True, vertical_alignment="center"):
-                say(for_a_page(notice.text))
+                show_text(notice.text)
                 if notice.can_be_undone:
                     st.button("Undo", key="undo-notice", on_click=workspace.undo)
                 st.button("Close", type="tertiary", on_click=setattr, args=(workspace, "notice", None))

@@ -1,4 +1,4 @@
-"""Opening files in the page. Nothing changes until all of them have been read."""
+"""The box for uploading files, and the form that says how to read them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,105 +8,115 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from cutline.data.dataset import Dataset
-from cutline.errors import AmbiguityError
-from cutline.reading.options import ReadOptions
+from cutline.data.reading import Reading
+from cutline.errors import AmbiguityError, message_of
 from cutline.reading.source import Source
+from cutline.rule.read_options import ReadOptions
 from cutline.rule.scale import KINDS
 from cutline.rule.spec import TASKS
 from cutline.workspace.tray import Opener, Tray
 from cutline.workspace.wording import FIELDS, as_a_sentence
-from pages.common.widgets import say, working
+from pages.common.display import show_text
+from pages.common.widgets import progress_and_errors
 
-FORMATS = (
-    "One file, or scores and truth in two: NPZ, NPY, PT, safetensors, CSV, Excel, Parquet, JSON or CoNLL. "
-    "A list of names, a config.json or a thresholds.json can come along. Nothing leaves this machine. "
-    "For a file past the upload limit, run `cutline FILE`."
+AUTOMATIC = "automatic"
+UPLOAD_HELP = (
+    "One file, or two with the scores and the truth: NPZ, NPY, PT, safetensors, CSV, Excel, Parquet, JSON or CoNLL. "
+    "You can add a list of names, a config.json or a thresholds.json. Nothing leaves this machine. "
+    "For a file over the upload limit, run `cutline FILE`."
 )
 
 
 def upload_box(
-    label: str, key: str, opener: Opener, messages: DeltaGenerator | None = None, quiet: bool = False
+    label: str, key: str, opener: Opener, messages: DeltaGenerator | None = None, hide_label: bool = False
 ) -> None:
-    """The box empties itself after every drop. What could not be read waits in a tray, below it or in `messages`."""
-    session = st.session_state
-    tray, turn = session.setdefault(f"tray-{key}", Tray()), session.get(f"turn-{key}", 0)
+    """Draw a box that passes uploaded files to `opener`, and empties itself after every upload.
+
+    Files that cannot be read wait for an answer or for another file. The question or the error appears below the box,
+    or in the container `messages`.
+    """
+    pending = st.session_state.setdefault(f"pending-{key}", Tray())
+    upload_count = st.session_state.get(f"uploads-{key}", 0)
+    widget_key = f"{key}-{upload_count}"  # A new key gives an empty box.
     uploaded = st.file_uploader(
         label,
         accept_multiple_files=True,
-        key=f"{key}-{turn}",
-        help=FORMATS,
-        label_visibility="collapsed" if quiet else "visible",
+        key=widget_key,
+        help=UPLOAD_HELP,
+        label_visibility="collapsed" if hide_label else "visible",
     )
-    if not uploaded and tray.refusal is None:
+    if not uploaded and pending.refusal is None:
         return
-    with messages or st.container(), working():
+    with messages or st.container(), progress_and_errors():
         if uploaded:
-            tray.drop([Source(file.name, file.getvalue()) for file in uploaded], opener)
-            session[f"turn-{key}"] = turn + 1
+            pending.drop([Source(file.name, file.getvalue()) for file in uploaded], opener)
+            st.session_state[f"uploads-{key}"] = upload_count + 1
             st.rerun()
-        if (answer := _ask(tray, f"{key}-{turn}")) is not None:
-            tray.answer(answer, opener)
+        if (options := _ask_how_to_read(pending, widget_key)) is not None:
+            pending.answer(options, opener)
             st.rerun()
 
 
-def _ask(tray: Tray, key: str) -> ReadOptions | None:
-    refusal = tray.refusal
+def _ask_how_to_read(pending: Tray, key: str) -> ReadOptions | None:
+    """Show why the files could not be read, and return the options to try next once the user has given them."""
+    error, error_together = pending.refusal, pending.refusal_together
+    assert error is not None
     with st.container(horizontal=True, vertical_alignment="center"):
-        if isinstance(refusal, AmbiguityError):
-            say(f"{tray.sources[0].name}: {refusal.cause}. Which one is meant?", "warning")
+        if isinstance(error, AmbiguityError):
+            show_text(f"{pending.sources[0].name}: " + error.cause + ". Which one do you mean?", "warning")
         else:
-            together = f" With the file before it: {tray.refusal_together}" if tray.refusal_together else ""
-            say(as_a_sentence(f"{refusal}{together}"), "error")
-        st.button("Dismiss", key=f"dismiss-{key}", type="tertiary", on_click=tray.clear)
-    if isinstance(refusal, AmbiguityError):
-        choice: Any = st.selectbox("Choose one", refusal.candidates, None, key=f"{key}-{refusal.option}?", width=400)
-        return None if choice is None else replace(tray.options, **{refusal.option: choice})
+            together = " Together with the previous file: " + message_of(error_together) if error_together else ""
+            show_text(as_a_sentence(message_of(error) + together), "error")
+        st.button("Dismiss", key=f"dismiss-{key}", type="tertiary", on_click=pending.clear)
+    if isinstance(error, AmbiguityError):
+        choice: Any = st.selectbox("Choose one", error.candidates, None, key=f"{key}-{error.option}?", width=400)
+        return None if choice is None else replace(pending.options, **{error.option: choice})
     with st.expander("Say how to read it"):
-        return options_form(tray.options, None, key)
+        return options_form(pending.options, None, key)
 
 
 def options_form(options: ReadOptions, data: Dataset | None, key: str) -> ReadOptions | None:
-    """The reading options, each blank for 'work it out'. Returns them when the button is pressed."""
-    reading, others = (data.reading, list(data.columns)) if data else ({}, [])
+    """Draw the form of reading options, and return its values on the run in which it is submitted.
+
+    A blank field is worked out automatically. It shows what was guessed for `data`, if the file could be read.
+    """
+    reading, other_columns = (data.reading, list(data.columns)) if data else (Reading(), [])
     answers: dict[str, Any] = {}
 
-    def menu(name: str, choices: Sequence[str], guess: object, free: bool = True) -> None:
-        now = getattr(options, name)
-        choices = list(dict.fromkeys([*choices, *([] if now is None else [now])]))
+    def menu(name: str, choices: Sequence[str], guess: object, accepts_other: bool = True) -> None:
+        stated = getattr(options, name)
+        entries = list(dict.fromkeys(choices if stated is None else [None, *choices, stated]))
         answers[name] = st.selectbox(
             FIELDS[name],
-            [None, *choices] if now is not None else choices,
-            None if now is None else 1 + choices.index(now),
-            format_func=lambda choice: "work it out" if choice is None else str(choice),
+            entries,
+            None if stated is None else entries.index(stated),
+            format_func=lambda entry: AUTOMATIC if entry is None else str(entry),
             key=f"{key}-{name}",
-            placeholder=f"guessed: {guess}" if guess else "work it out",
-            accept_new_options=free,
+            placeholder=f"guessed: {guess}" if guess else AUTOMATIC,
+            accept_new_options=accepts_other,
         )
 
-    def tick(name: str) -> None:
+    def checkbox(name: str) -> None:
         answers[name] = st.checkbox(FIELDS[name], getattr(options, name), key=f"{key}-{name}")
 
     with st.form(f"form-{key}", border=False):
         left, middle, right = st.columns(3)
         with left:
-            menu("task", TASKS, data and data.task, free=False)
-            menu("scores_are", KINDS, data and data.kind, free=False)
-            menu("positive", reading.get("classes", ()), reading.get("positive"))
-            tick("lower_is_positive")
+            menu("task", TASKS, data and data.task, accepts_other=False)
+            menu("scores_are", KINDS, data and data.kind, accepts_other=False)
+            menu("positive", reading.classes, reading.positive)
+            checkbox("lower_is_positive")
         with middle:
-            menu("column", [*reading.get("could_be_scores", ()), *others], reading.get("scores"))
-            menu("truth_column", [*reading.get("could_be_truth", ()), *others], reading.get("truth"))
-            menu("join", ["position", *others], reading.get("joined"))
-            tick("strict")
+            menu("column", [*reading.could_be_scores, *other_columns], reading.scores)
+            menu("truth_column", [*reading.could_be_truth, *other_columns], reading.truth)
+            menu("join", ["position", *other_columns], reading.joined)
+            checkbox("strict")
         with right:
-            answers["truth_above"] = st.number_input(
-                FIELDS["truth_above"], value=options.truth_above, key=f"{key}-above"
-            )
-            menu("blank", ("no", "unknown"), None, free=False)
-            names = st.text_area(
-                f"{FIELDS['names']}, one a line", "\n".join(options.names or ()), 68, key=f"{key}-names"
-            )
+            truth_above = st.number_input(FIELDS["truth_above"], value=options.truth_above, key=f"{key}-above")
+            menu("blank", ("no", "unknown"), None, accepts_other=False)
+            names_text = "\n".join(options.names or ())
+            names_text = st.text_area(f"{FIELDS['names']}, one per line", names_text, height=68, key=f"{key}-names")
         if not st.form_submit_button("Read it this way", type="primary"):
             return None
-    listed = tuple(name.strip() for name in names.splitlines() if name.strip()) or None
-    return replace(options, names=listed, **answers)
+    names = tuple(line.strip() for line in names_text.splitlines() if line.strip())
+    return replace(options, names=names or None, truth_above=truth_above, **answers)

@@ -1,4 +1,4 @@
-"""One workspace for each browser. It outlasts a page switch and a refresh, and no other browser sees it."""
+"""One workspace for each browser. It survives a page switch and a refresh, and no other browser can see it."""
 
 import re
 import secrets
@@ -13,40 +13,41 @@ from cutline.workspace.workspace import Workspace
 from pages.common.demos import DEMOS, demo
 
 COOKIE = "cutline_browser"
-MOST_BROWSERS = 16
+MAX_BROWSERS = 16
 
 
 @st.cache_resource(show_spinner=False)
-def _browsers() -> tuple[OrderedDict[str, BrowserStorage], threading.Lock]:
+def _storage_by_browser() -> tuple[OrderedDict[str, BrowserStorage], threading.Lock]:
     return OrderedDict(), threading.Lock()
 
 
-def _first_workspace() -> Workspace:
+def _new_workspace() -> Workspace:
+    """Return a workspace with the files from the command line, or else with the first demo."""
     if launch.launch is None:
         return Workspace(demo(next(iter(DEMOS))))
     return Workspace(launch.launch.files, launch.launch.thresholds)
 
 
-def browser_name() -> str:
-    """A random cookie names the browser. In the address, it would travel with every shared link."""
+def browser_id() -> str:
+    """Return the random id of this browser. It is kept in a cookie, since an id in the URL would leak with a link."""
     if "browser" not in st.session_state:
-        known = st.context.cookies.get(COOKIE)
-        is_ours = isinstance(known, str) and re.fullmatch(r"[\w-]{32}", known)
-        st.session_state["browser"] = known if is_ours else secrets.token_urlsafe(24)
+        cookie = st.context.cookies.get(COOKIE)
+        is_valid = isinstance(cookie, str) and re.fullmatch(r"[\w-]{32}", cookie)
+        st.session_state["browser"] = cookie if is_valid else secrets.token_urlsafe(24)
     return str(st.session_state["browser"])
 
 
 def current_storage() -> BrowserStorage:
-    name, (browsers, lock) = browser_name(), _browsers()
+    """Return this browser's storage, which holds its workspace. Only the most recent browsers are remembered."""
+    browser, (by_browser, lock) = browser_id(), _storage_by_browser()
     with lock:
-        storage: BrowserStorage = (
-            browsers.get(name) or st.session_state.get("storage") or BrowserStorage(_first_workspace())
-        )
-        browsers[name] = st.session_state["storage"] = st.session_state["keeper"] = storage
-        browsers.move_to_end(name)
-        while len(browsers) > MOST_BROWSERS:
-            browsers.popitem(last=False)
-    return storage  # TRANSITIONAL: the key "keeper" above
+        storage = by_browser.get(browser) or st.session_state.get("storage") or BrowserStorage(_new_workspace())
+        by_browser[browser] = st.session_state["storage"] = storage
+        st.session_state["keeper"] = storage  # TRANSITIONAL
+        by_browser.move_to_end(browser)
+        while len(by_browser) > MAX_BROWSERS:
+            by_browser.popitem(last=False)
+    return storage
 
 
 def current_workspace() -> Workspace:

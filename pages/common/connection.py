@@ -1,0 +1,32 @@
+"""Passes messages between the browser and the workspace, on every page. connection.js is the other end."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from cutline.workspace.browser import linked_module
+from cutline.workspace.browser_storage import BrowserStorage, SavedWork
+from pages.common.session import COOKIE, browser_id
+from pages.common.widgets import progress_and_errors
+
+
+def exchange_messages(storage: BrowserStorage) -> None:
+    """Run the actions that the sliders sent, and send back the acknowledgements and the work to store.
+
+    The browser's messages are widget state, which arrives again with every run. An interrupted run thus loses none.
+    """
+    workspace = storage.workspace
+    received = (st.session_state.get("connection") or {}).get("mail") or {}
+    with st.container(key="progress"), progress_and_errors():
+        for message in received.get("outbox", ()):
+            workspace.receive(message)
+    if found := received.get("found"):
+        storage.receive(found["opening"], SavedWork(found["fingerprint"], found["memo"], found["tuning"]))
+
+    script = linked_module(Path(__file__).parent / "connection.js")
+    component = st.components.v2.component("cutline_connection", js=script)
+    reply = {"cookie": f"{COOKIE}={browser_id()}", "acknowledged": workspace.acknowledged, **storage.request()}
+    with st.container(key="hidden"):
+        component(key="connection", data=reply, on_mail_change=lambda: None)
+        # The tuning is large and seldom changes. As an element of its own, Streamlit sends it only when it does.
+        component(key="connection-tuning", data={"tuning": storage.tuning_text()})

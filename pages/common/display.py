@@ -1,0 +1,156 @@
+"""Draws text, findings, tables and the other blocks of a result on a page, with buttons to download them.
+
+Streamlit reads its own labels and alerts as Markdown. Text that holds a user's names must go through `show_text`.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from html import escape
+from typing import Any, Literal
+
+import pandas as pd
+import streamlit as st
+
+from cutline.finding import Finding
+from cutline.measures.metrics import find_metric
+from cutline.render.blocks import Block, Facts, Findings, Heading, Paragraph, ResultTable, TableColumn, cell_text
+from cutline.workspace.wording import for_a_page
+from cutline.workspace.workspace import Workspace
+from cutline.writing import csv_text
+
+Tone = Literal["plain", "title", "lead", "aside", "note", "warning", "error"]  # Each is a class in page.css.
+
+MAX_LISTED_ROWS = 500
+MAX_TABLE_HEIGHT, HEADER_HEIGHT, ROW_HEIGHT = 560, 40, 35  # In pixels.
+# In a list of rows, these columns are computed by cutline (such as the sigmoid of a logit), and so may be rounded.
+SCORE_COLUMN = re.compile(r"score( (of|in) .*)?", re.DOTALL)
+LOSS_HELP = {
+    "cross_entropy": "The mean of -log of the probability that was given to the truth. Lower is better.",
+    "brier": "The mean squared error of the probabilities. Lower is better.",
+}
+
+
+def show_text(text: str, tone: Tone = "plain") -> None:
+    """Show `text` exactly as it is. Any options in a `Message` are spelled as the labels of their fields."""
+    role = "alert" if tone == "error" else "note"
+    st.html(f'<div class="cutline-{tone}" role="{role}">{escape(for_a_page(text))}</div>')
+
+
+def show_findings(findings: Iterable[Finding]) -> None:
+    for finding in Findings(list(findings)).distinct():
+        show_text(finding.message, "error" if finding.severity == "grave" else finding.severity)
+
+
+def show_blocks(blocks: Iterable[Block]) -> None:
+    """Draw the blocks of a result from top to bottom. An empty block is skipped."""
+    for block in blocks:
+        match block:
+            case Heading():
+                show_text(block.text, "title")
+            case Paragraph() if block.text:
+                show_text(block.text, block.tone)
+            case Facts() if block.values:
+                show_text(block.text)
+            case Findings():
+                show_findings(block.findings)
+            case ResultTable() if len(block):
+                show_result_table(block)
+
+
+def show_result_table(table: ResultTable) -> None:
+    """Draw all rows of a table. Plain numbers stay numbers, so that the user can sort by them."""
+    if table.title:
+        show_text(table.title)
+    cells, config = {}, {}
+    for position, column in enumerate(table.columns):
+        key = str(position)  # Two columns may have the same heading.
+        is_plain = column.text is cell_text and column.intervals is None
+        cells[key] = pd.Series(column.values if is_plain else column.texts())
+        if cells[key].dtype.kind == "f":
+            config[key] = st.column_config.NumberColumn(column.heading, format="%.3f", help=_help_for(column))
+        else:
+            cells[key] = pd.Series(column.texts()) if cells[key].dtype.kind == "O" else cells[key]
+            config[key] = st.column_config.Column(column.heading, help=_help_for(column))
+    _show_frame(pd.DataFrame(cells), config)
+    download_csv(table.frame, table.name, f"table-{table.name}", "Download as CSV")
+
+
+def show_table(frame: pd.DataFrame, name: str) -> None:
+    """Draw a data frame whose columns are cutline's own keys. `name` names the CSV file."""
+    show_result_table(ResultTable.from_frame(frame, name=name))
+
+
+def show_data_rows(frame: pd.DataFrame, name: str, all_rows: Callable[[], pd.DataFrame] | None = None) -> None:
+    """Draw rows of the user's data, with every digit of their numbers. The download has `all_rows()`, if given."""
+    floats = [column for column in frame.columns if frame[column].dtype.kind == "f"]
+    # Converting through text keeps a float32 of 0.1 from being shown as 0.10000000149.
+    shown = frame.astype(dict.fromkeys(floats, str)).astype(dict.fromkeys(floats, float))
+    config = {
+        column: st.column_config.NumberColumn(format="%.5g" if SCORE_COLUMN.fullmatch(str(column)) else "plain")
+        for column in floats
+    }
+    _show_frame(shown, config)
+    download_csv(all_rows or (lambda: frame), name, f"table-{name}", "Download as CSV")
+
+
+def _show_frame(frame: pd.DataFrame, config: dict[str, Any]) -> None:
+    height = min(MAX_TABLE_HEIGHT, HEADER_HEIGHT + ROW_HEIGHT * max(len(frame), 1))
+    st.dataframe(frame, hide_index=True, column_config=config, height=height, placeholder="-")
+
+
+def _help_for(column: TableColumn) -> str | None:
+    metric = find_metric(column.key)
+    return metric.description if metric else LOSS_HELP.get(column.key)
+
+
+def file_name(title: str) -> str:
+    return re.sub(r"\W+", "-", title.lower()).strip("-")
+
+
+def download_csv(
+    make_frame: Callable[[], pd.DataFrame],
+    name: str,
+    key: str,
+    label: str = "CSV",
+    button_type: Literal["primary", "secondary", "tertiary"] = "tertiary",
+) -> None:
+    """Show a button that downloads a CSV file. `make_frame` is called only when the button is pressed."""
+    st.download_button(
+        label,
+        lambda: csv_text(make_frame()).encode("utf-8-sig", "replace"),
+        f"{file_name(name)}.csv",
+        "text/csv",
+        key=f"csv-{key}",
+        on_click="ignore",
+        type=button_type,
+    )
+
+
+def download_thresholds(workspace: Workspace, is_primary: bool = False) -> None:
+    """Show the button for thresholds.json. The file is made when it is pressed, from the sliders at that moment."""
+    if workspace.state.data.kind is not None:
+        st.download_button(
+            "Download thresholds.json",
+            workspace.thresholds_text,
+            "thresholds.json",
+            "application/json",
+            key="thresholds-file",
+            on_click="ignore",
+            type="primary" if is_primary else "secondary",
+        )
+
+
+def require_scores(workspace: Workspace) -> None:
+    """End the page with a note if the predictions have no scores."""
+    if workspace.state.data.kind is None:
+        note = "These predictions have no scores, so they have no curves or thresholds. The Errors page has the counts."
+        show_text(note, "note")
+        st.stop()
+
+
+def require_rows(workspace: Workspace) -> None:
+    """End the page with a note if the open file is a summary."""
+    if not workspace.state.data.has_rows:
+        show_text("This view needs the rows, but a summary holds only counts. Open one of its shards instead.", "note")
+        st.stop()

@@ -1,0 +1,19 @@
+"""Speeds up the first visit. It imports nothing from cutline, because that import is the slow part."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import streamlit as st
+
+HIDDEN_AXIS = {"visible": False}
+BLANK_CHART = {"data": [{"type": "scatter"}], "layout": {"height": 10, "xaxis": HIDDEN_AXIS, "yaxis": HIDDEN_AXIS}}
+
+
+@contextmanager
+def preloading_plotly() -> Iterator[None]:
+    """Show a hidden chart during the block, so that the browser downloads Plotly while the server imports and reads."""
+    placeholder = st.container(key="starting").empty()
+    if not st.session_state.get("navigated"):
+        placeholder.plotly_chart(BLANK_CHART, config={"staticPlot": True})
+    yield
+    placeholder.empty()
