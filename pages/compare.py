@@ -14,13 +14,12 @@ from cutline.reading.source import Source
 from cutline.render import tables
 from cutline.render.charts import bars, curves
 from cutline.workspace.files import Opened
+from pages.common.display import MAX_LISTED_ROWS, require_rows, show_data_rows
 from pages.common.navigation import open_page
 from pages.common.opening import upload_box
 from pages.common.widgets import (
-    MOST_ROWS,
     choose_label,
     choose_view,
-    need_rows,
     pick,
     say,
     show_chart,
@@ -30,7 +29,7 @@ from pages.common.widgets import (
 
 workspace = open_page()
 files, study, data = workspace.state.files, workspace.state.study, workspace.state.study.data
-need_rows(workspace)
+require_rows(workspace)
 
 
 def add_upload(sources: Sequence[Source], options: ReadOptions) -> None:
@@ -77,7 +76,7 @@ def show_differences(comparison: Comparison, difference: dict[str, Any]) -> None
         gain = -1 if figure.lower_is_better else 1
         show_chart(bars.intervals(title, table, "label", figure.key, axis, gain=gain), "differences")
     with right:
-        show_table(table, "differences", height=min(560, 40 + 35 * len(table)))
+        show_table(table, "differences")
         if len(table) > 1:
             say("'Maybe' could be luck among this many labels.", "aside")
 
@@ -93,9 +92,9 @@ def show_curves(comparison: Comparison, label: int) -> None:
 
 def show_disagreements(comparison: Comparison, rival: int, label: int) -> None:
     other = comparison.entrants[rival + 1]
-    total, frame = comparison.disagreement_frame(other, label, MOST_ROWS)
+    total, frame = comparison.disagreement_frame(other, label, MAX_LISTED_ROWS)
     say(f"Rows on which they decide {quoted(comparison.names[label])} differently: {total:,}")
-    show_table(frame, "disagreements", lambda: comparison.disagreement_frame(other, label, None)[1], ours=False)
+    show_data_rows(frame, "disagreements", lambda: comparison.disagreement_frame(other, label, None)[1])
 
 
 def show_comparison() -> None:

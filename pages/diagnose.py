@@ -15,12 +15,12 @@ from cutline.render.charts import bars
 from cutline.stats import calibration
 from cutline.tuning.outcome import Review, review_sentence
 from cutline.workspace.status_line import unmet_goals
+from pages.common.display import require_rows
 from pages.common.navigation import open_page
 from pages.common.widgets import (
     bound,
     choose_label,
     choose_view,
-    need_rows,
     pick,
     say,
     show_chart,
@@ -67,7 +67,7 @@ def show_verdicts() -> None:
     table = tables.verdict_table(decisions, workspace.view.bands, goals, workspace.state.unmet)
     with sentence:
         say(tables.verdict_sentence(table), "lead")
-    show_table(table, "verdicts", height=min(520, 40 + 35 * len(table)))
+    show_table(table, "verdicts")
     if data.has_rows and data.task == "multilabel" and not data.population.shares:
         evaluation = Evaluation(decisions)
         say(
@@ -78,7 +78,7 @@ def show_verdicts() -> None:
 
 
 def show_slices() -> None:
-    need_rows(workspace)
+    require_rows(workspace)
     if not data.columns:
         say("This file has no other columns. Save some beside the scores, such as a country or a source.", "note")
         return
@@ -99,11 +99,11 @@ def show_slices() -> None:
             "slices",
         )
     with right:
-        show_table(table, "slices", height=min(620, 40 + 35 * len(table)))
+        show_table(table, "slices")
 
 
 def show_calibration() -> None:
-    need_rows(workspace)
+    require_rows(workspace)
     left, right = st.columns([1.2, 1], gap="medium")
     with left:
         losses, points = calibration.calibration(data, choose_label(workspace))
@@ -132,7 +132,7 @@ def show_training() -> None:
         show_chart(bars.loss_curves(study.history, parting_step(study.history)), "losses")
     if study.training and study.training.dataset:
         table = overfitting.gaps(decisions, study.training.dataset)
-        show_table(table, "training gaps", height=min(620, 40 + 35 * len(table)))
+        show_table(table, "training gaps")
 
 
 VIEWS = {

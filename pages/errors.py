@@ -114,7 +114,9 @@ def show_last_move() -> None:
     if (before := workspace.history.before_the_last_move()) is None:
         show_text("After you move a threshold, the rows whose decision changed are listed here.", "note")
         return
-    show_rows("Decisions that the last move changed", lambda limit: examples.changed(before.decisions, decisions, limit))
+    show_rows(
+        "Decisions that the last move changed", lambda limit: examples.changed(before.decisions, decisions, limit)
+    )
 
 
 def ask_nearest_first() -> bool:
@@ -141,7 +143,9 @@ def sentence_html(spans: SpanDataset, row: int) -> str:
         short = text if len(text) < 300 else f"{text[:120]} … {text[-120:]}"
         return f"<mark>{escape(short)}<small>{escape(label)}</small></mark>" if label else escape(short)
 
-    true, flagged = ("".join(piece_html(*piece) for piece in line) for line in spans.marked_row(decisions.row_cuts(), row))
+    true, flagged = (
+        "".join(piece_html(*piece) for piece in line) for line in spans.marked_row(decisions.row_cuts(), row)
+    )
     return (
         f'<div class="cutline-row"><span class="cutline-aside">row {row + 1}, true</span><span>{true}</span>'
         f'<span class="cutline-aside">predicted</span><span>{flagged}</span></div>'

@@ -11,7 +11,7 @@ from cutline.render.paper_table import WRITERS, paper_table
 from cutline.render.report import report_html
 from cutline.rule.snippets import snippet
 from cutline.workspace.status_line import on_the_tuning
-from pages.common.downloads import download_thresholds
+from pages.common.display import download_thresholds
 from pages.common.navigation import open_page
 from pages.common.opening import upload_box
 from pages.common.widgets import choose_view, download, say
@@ -43,7 +43,7 @@ def offer_paper_table() -> None:
 def show_files() -> None:
     if data.kind is not None:
         say("For your service", "title")
-        download_thresholds(workspace, primary=True)
+        download_thresholds(workspace, is_primary=True)
         remark = on_the_tuning(state)
         tuned_records = (
             remark.text

@@ -5,7 +5,6 @@ Streamlit reads its own labels and alerts as Markdown. Text that holds a user's 
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from html import escape
 from typing import Any, Literal
 
@@ -15,6 +14,7 @@ import streamlit as st
 from cutline.finding import Finding
 from cutline.measures.metrics import find_metric
 from cutline.render.blocks import Block, Facts, Findings, Heading, Paragraph, ResultTable, TableColumn, cell_text
+from cutline.stats.calibration import LOSS_DESCRIPTIONS
 from cutline.workspace.wording import for_a_page
 from cutline.workspace.workspace import Workspace
 from cutline.writing import csv_text
@@ -25,10 +25,6 @@ MAX_LISTED_ROWS = 500
 MAX_TABLE_HEIGHT, HEADER_HEIGHT, ROW_HEIGHT = 560, 40, 35  # In pixels.
 # In a list of rows, these columns are computed by cutline (such as the sigmoid of a logit), and so may be rounded.
 SCORE_COLUMN = re.compile(r"score( (of|in) .*)?", re.DOTALL)
-LOSS_HELP = {
-    "cross_entropy": "The mean of -log of the probability that was given to the truth. Lower is better.",
-    "brier": "The mean squared error of the probabilities. Lower is better.",
-}
 
 
 def show_text(text: str, tone: Tone = "plain") -> None:
@@ -63,15 +59,17 @@ def show_result_table(table: ResultTable) -> None:
     if table.title:
         show_text(table.title)
     cells, config = {}, {}
-    for position, column in enumerate(table.columns):
-        key = str(position)  # Two columns may have the same heading.
-        is_plain = column.text is cell_text and column.intervals is None
-        cells[key] = pd.Series(column.values if is_plain else column.texts())
-        if cells[key].dtype.kind == "f":
-            config[key] = st.column_config.NumberColumn(column.heading, format="%.3f", help=_help_for(column))
+    for column in table.columns:
+        heading = column.heading
+        while heading in cells:  # Streamlit needs a different name for each column.
+            heading += " "
+        values = pd.Series(column.values)
+        is_number = values.dtype.kind in "iuf" and column.text is cell_text and column.intervals is None
+        cells[heading] = values if is_number else pd.Series(column.texts())
+        if is_number and values.dtype.kind == "f":
+            config[heading] = st.column_config.NumberColumn(format="%.3f", help=_help_for(column))
         else:
-            cells[key] = pd.Series(column.texts()) if cells[key].dtype.kind == "O" else cells[key]
-            config[key] = st.column_config.Column(column.heading, help=_help_for(column))
+            config[heading] = st.column_config.Column(help=_help_for(column))
     _show_frame(pd.DataFrame(cells), config)
     download_csv(table.frame, table.name, f"table-{table.name}", "Download as CSV")
 
@@ -101,7 +99,7 @@ def _show_frame(frame: pd.DataFrame, config: dict[str, Any]) -> None:
 
 def _help_for(column: TableColumn) -> str | None:
     metric = find_metric(column.key)
-    return metric.description if metric else LOSS_HELP.get(column.key)
+    return metric.description if metric else LOSS_DESCRIPTIONS.get(column.key)
 
 
 def file_name(title: str) -> str:

@@ -171,4 +171,11 @@ def _show_chart_downloads(chart: Chart, key: str) -> None:
 
 
 # TRANSITIONAL
-act, bound, download, pick, say, working = run_action, bound_widget, download_csv, choose_option, show_text, progress_and_errors
+act, bound, download, pick, say, working = (
+    run_action,
+    bound_widget,
+    download_csv,
+    choose_option,
+    show_text,
+    progress_and_errors,
+)

@@ -80,7 +80,7 @@ def test_own_goals_and_locks_survive_a_page_switch_and_a_second_tuning(demo, tmp
     for page in ("Tune", "Errors", "Tune"):
         open_page(demo, page)
         demo.get_by_text("What matters most?" if page == "Tune" else "Click a cell").wait_for()
-    demo.get_by_role("textbox", name="The goal, to edit").fill("mcc")
+    demo.get_by_role("textbox", name="The goal as text").fill("mcc")
     demo.get_by_role("button", name="Tune", exact=True).click(delay=90)  # a person's press outlasts the box's own run
     expect(demo.get_by_text("On new rows, expect a mean MCC")).to_be_visible()
     labels = download(demo, tmp_path / "t.json").to_dict()["labels"]

@@ -20,7 +20,6 @@ from cutline.measures.curves import Track
 from cutline.measures.ranking import Ranking
 from cutline.rule.rule import FLAG, OVERALL, Rule
 from cutline.rule.scale import Scale
-from cutline.tuning.goal_figures import with_rows_as_total
 from cutline.workspace.displayed_metrics import COST, CountsAndCost, DisplayedMetric, LabelCosts
 from cutline.workspace.sliders import Sliders
 from cutline.workspace.state import WorkspaceState
@@ -161,7 +160,7 @@ class SliderCounter:
         counts, dataset = sum_over_slices(by_amount=False), file.decisions.dataset
         by_amount = sum_over_slices(by_amount=True) if self.costs and dataset.amounts is not None else counts
         cost = self.costs.total(counts, by_amount, labels.tolist()) if self.costs else np.zeros(counts.tp.shape)
-        return CountsAndCost(with_rows_as_total(dataset, counts, file.rows_by_slice[self.slices].sum()), cost)
+        return CountsAndCost(dataset.with_rows_as_total(counts, file.rows_by_slice[self.slices].sum()), cost)
 
     def terms(self, counted: CountsAndCost) -> Array:
         """Return the terms whose sums over the labels give the averages, in shape (4 + metrics, ..., labels).

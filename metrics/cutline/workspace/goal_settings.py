@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any, Self
+from typing import Self
 
 from cutline.data.dataset import Dataset
 from cutline.errors import InputError, message_of
 from cutline.messages import Message
 from cutline.phrases import quoted
+from cutline.rule.record import WorkspaceRecord
 from cutline.rule.rule import Rule
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.goals import PLAIN_OBJECTIVES, Goal, goals_for, parse_goal
@@ -64,7 +65,7 @@ def forms_for(data: Dataset) -> dict[int, GoalForm]:
     return {
         index: form
         for index, form in enumerate(GOAL_FORMS)
-        if _goal_error(data, form.example) is None and (len(data.names) > 1 or form.template != "micro-f1")
+        if goal_error(data, form.example) is None and (len(data.names) > 1 or form.template != "micro-f1")
     }
 
 
@@ -85,7 +86,8 @@ def parsed_goal(goal: str) -> Goal | None:
         return None
 
 
-def _goal_error(data: Dataset, goal: str) -> Message | None:
+def goal_error(data: Dataset, goal: str) -> Message | None:
+    """Return why `data` cannot be tuned for `goal`, or None if it can."""
     try:
         goals_for(data, goal)
     except InputError as error:
@@ -137,44 +139,37 @@ class GoalSettings:
         prefixes |= {goal: f"{quoted(data.names[label])}: " for label, goal in self.own_goals.items()}
         prefixes[self.goal] = ""
         for goal, prefix in prefixes.items():
-            if error := _goal_error(data, goal):
+            if error := goal_error(data, goal):
                 return prefix + error
         return None
 
-    def to_dict(self, names: Sequence[str]) -> dict[str, Any]:
-        return {**vars(self), "own_goals": {names[label]: goal for label, goal in self.own_goals.items()}}
-
     @classmethod
-    def from_dict(cls, stored: Mapping[str, Any], indices: Mapping[str, int]) -> Self:
-        """Read what `to_dict` wrote. `indices` maps each label name in `stored` to its index in the open data."""
-        return cls(
-            goal=str(stored["goal"]),
-            own_goals={indices[name]: str(goal) for name, goal in stored["own_goals"].items() if name in indices},
-            review=stored["review"] and str(stored["review"]),
-            confidence=stored["confidence"] and float(stored["confidence"]),
-            shared=bool(stored["shared"]),
-            method=str(stored["method"]),
-            seed=int(stored["seed"]),
-        )
+    def from_record(cls, record: WorkspaceRecord, indices: Mapping[str, int]) -> Self:
+        """Return the settings that a workspace saved. `indices` maps each label's name to its index in the open data."""
+        own_goals = {indices[name]: goal for name, goal in record.own_goals.items() if name in indices}
+        return cls(record.goal, own_goals, record.review, record.confidence, record.shared, record.method, record.seed)
 
     @classmethod
     def from_tuning(cls, tuned: Thresholds, indices: Mapping[str, int]) -> Self:
         """Recover the settings of a tuning made in Python or by a command. Its most frequent goal is the common one."""
-        records = zip(tuned.names, tuned.record.labels, strict=True)
+        records, recorded = zip(tuned.names, tuned.record.labels, strict=True), tuned.record.settings
         goals = {name: record.goal for name, record in records if record.goal and record.status != "fixed"}
         if not goals:
             return cls()
         common = Counter(goals.values()).most_common(1)[0][0]
-        own = {name: goal for name, goal in goals.items() if goal != common}
-        review = next(filter(None, review_goals(tuned)), None)
-        stored = {**vars(cls()), **tuned.record.settings, "goal": common, "own_goals": own, "review": review}
-        settings = cls.from_dict(stored, indices)
-        if settings.has_constraint(list(indices.values())):
-            return settings
-        return replace(settings, confidence=DEFAULT_CONFIDENCE)
+        settings = cls(
+            goal=common,
+            own_goals={indices[name]: goal for name, goal in goals.items() if goal != common and name in indices},
+            review=next(filter(None, review_goals(tuned)), None),
+            shared=bool(recorded.shared),
+            method=recorded.method or cls.method,
+            seed=recorded.seed or cls.seed,
+        )
+        has_constraint = settings.has_constraint(list(indices.values()))
+        return replace(settings, confidence=recorded.confidence) if has_constraint else settings
 
 
 def review_goals(tuned: Thresholds) -> list[str | None]:
     """Return the distinct review goals of the tuned labels, the most frequent first."""
-    goals = Counter(record.more.get("review_goal") for record in tuned.record.labels if record.status != "fixed")
+    goals = Counter(record.review_goal for record in tuned.record.labels if record.status != "fixed")
     return [goal for goal, _ in goals.most_common()]

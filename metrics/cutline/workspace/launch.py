@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from cutline.errors import located
+from cutline.rule.read_options import NO_OPTIONS
 from cutline.rule.thresholds import Thresholds
-from cutline.workspace.files import NO_OPTIONS, Files, Opened
+from cutline.workspace.files import Files, Opened
 from cutline.workspace.goal_settings import GoalSettings
 from cutline.workspace.saving import load_thresholds, recorded_options
 

@@ -72,7 +72,7 @@ class LabelRow(TypedDict):
     counts: list[list[dict[str, float | None]]]
     totals: list[dict[str, float]]
     dearest: float
-    band: list[float] | None
+    band: tuple[float, ...] | None
     status: str | None
     note: str | None
     marks: list[tuple[float, str]]

@@ -2,8 +2,7 @@
 
 import io
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,40 +12,36 @@ from cutline.arrays import Array
 from cutline.data.decisions import Decisions, recorded_population
 from cutline.data.population import Population
 from cutline.errors import InputError
-from cutline.reading.options import ReadOptions
-from cutline.rule.record import LabelRecord, Record
+from cutline.rule.read_options import ReadOptions
+from cutline.rule.record import LabelRecord, PopulationRecord, Record, TuningSettings, WorkspaceRecord
 from cutline.rule.rule import OVERALL, Rule
 from cutline.rule.thresholds import Thresholds
-from cutline.workspace.files import Files, overlaid
+from cutline.workspace.files import Files
 from cutline.workspace.goal_settings import GoalSettings, review_goals
 from cutline.workspace.sliders import Sliders
 from cutline.workspace.state import WorkspaceState
-
-KEY = "workspace"  # within the file's tuning settings
 
 
 def export_thresholds(state: WorkspaceState) -> Thresholds:
     """Return the sliders' thresholds, with the tuner's estimates that still hold and all that is needed to resume."""
     thresholds = state.current_tuning.thresholds
-    settings = {**thresholds.record.settings, KEY: _workspace_entry(state)}
+    settings = replace(thresholds.record.settings, workspace=_workspace_record(state))
     record = replace(thresholds.record, settings=settings, reading=state.files.options.to_record())
     return Thresholds(thresholds.rule, record)
 
 
-def _workspace_entry(state: WorkspaceState) -> dict[str, Any]:
-    """Return, as JSON, the part of the state that the thresholds themselves do not show.
-
-    A label is "pinned" if its threshold is custom, but happens to equal the global one.
-    """
+def _workspace_record(state: WorkspaceState) -> WorkspaceRecord:
+    """Return the part of the state that the thresholds themselves do not show."""
     sliders, names = state.sliders, np.array(state.data.names, object)
+    own_goals = {names[label]: goal for label, goal in state.settings.own_goals.items()}
     equals_global = (sliders.rule.thresholds[OVERALL] == sliders.global_thresholds[:, None]).all(axis=0)
-    return {
-        **state.settings.to_dict(state.data.names),
-        "global": sliders.global_thresholds.tolist(),
-        "pinned": names[sliders.custom[OVERALL] & equals_global].tolist(),
-        "locked": names[sliders.locked].tolist(),
-        "population": state.data.population.to_settings(),
-    }
+    return WorkspaceRecord(
+        **vars(state.settings) | {"own_goals": own_goals},
+        global_thresholds=tuple(sliders.global_thresholds.tolist()),
+        pinned=tuple(names[sliders.custom[OVERALL] & equals_global]),
+        locked=tuple(names[sliders.locked]),
+        population=PopulationRecord(**state.data.population.to_settings()),
+    )
 
 
 def recorded_options(thresholds: Thresholds) -> ReadOptions:
@@ -63,32 +58,29 @@ def load_thresholds(files: Files, thresholds: Thresholds, settings: GoalSettings
     decisions = Decisions.of(files.study.data, thresholds).settled()
     data, warnings = decisions.dataset, list(decisions.doubts)
     indices = {thresholds.names[index]: label for label, index in enumerate(decisions.places.tolist()) if index >= 0}
-    entry = thresholds.record.settings.get(KEY)
-    with _refusing_damage():
-        try:
-            population = Population(**entry["population"]) if entry else recorded_population(thresholds, data)
-            data = data.with_population(population)
-        except InputError:
-            warnings.append("The thresholds file names weights that this data lacks, so the rows are not weighted.")
-        sliders = Sliders.of(data, decisions.rule, entry and entry["global"])
-        if entry:
-            settings = GoalSettings.from_dict(entry, indices)
-            pinned, locked = _indices_of(entry["pinned"], indices), _indices_of(entry["locked"], indices)
-            sliders = (
-                sliders.with_lock(pinned).with_lock(pinned, False).with_lock(locked)
-            )  # Unlocking leaves it custom.
-        elif thresholds.expected:
-            settings = GoalSettings.from_tuning(thresholds, indices)
-            records = zip(thresholds.names, thresholds.record.labels, strict=True)
-            fixed = [name for name, record in records if record.status == "fixed"]
-            sliders = sliders.with_lock(_indices_of(fixed, indices))
+    saved = thresholds.record.settings.workspace
+    try:
+        population = Population(**saved.population.to_dict()) if saved else recorded_population(thresholds, data)
+        data = data.with_population(population)
+    except InputError:
+        warnings.append("The thresholds file names weights that this data lacks, so the rows are not weighted.")
+    sliders = Sliders.of(data, decisions.rule, saved.global_thresholds if saved else None)
+    if saved:
+        settings = GoalSettings.from_record(saved, indices)
+        pinned, locked = _indices_of(saved.pinned, indices), _indices_of(saved.locked, indices)
+        sliders = sliders.with_lock(pinned).with_lock(pinned, False).with_lock(locked)  # Unlocking leaves it custom.
+    elif thresholds.expected:
+        settings = GoalSettings.from_tuning(thresholds, indices)
+        records = zip(thresholds.names, thresholds.record.labels, strict=True)
+        fixed = [name for name, record in records if record.status == "fixed"]
+        sliders = sliders.with_lock(_indices_of(fixed, indices))
     settings = settings.for_rule(sliders.rule)
-    if not entry and len(review_goals(thresholds)) > 1:
+    if not saved and len(review_goals(thresholds)) > 1:
         warnings.append(f"The labels have different review goals. Tuning again gives them all {settings.review}.")
     return WorkspaceState(files, sliders, settings, thresholds), warnings
 
 
-def _indices_of(names: list[str], indices: Mapping[str, int]) -> Array:
+def _indices_of(names: Sequence[str], indices: Mapping[str, int]) -> Array:
     return np.array([indices[name] for name in names if name in indices], np.int64)
 
 
@@ -100,7 +92,7 @@ def _read_as_recorded(files: Files, thresholds: Thresholds) -> Files:
     spec, recorded = thresholds.rule.spec, recorded_options(thresholds)
     if spec.task not in (None, "spans", files.study.data.task):
         recorded = replace(recorded, task=spec.task)
-    if files.main and overlaid(recorded, files.options) != files.options:
+    if files.main and files.options.with_defaults(recorded) != files.options:
         files = files.read_again(files.options, like=recorded)
     guessed = files.study.data
     data, options = Decisions.of(guessed, thresholds).settled().dataset, dict[str, Any]()
@@ -112,17 +104,6 @@ def _read_as_recorded(files: Files, thresholds: Thresholds) -> Files:
         data = data.with_spec(names=spec.names, named=True)
         options |= {} if data.spec.head or not data.has_rows else {"names": spec.names}
     return files if data is guessed else files.holding(data, **options)
-
-
-@contextmanager
-def _refusing_damage() -> Iterator[None]:
-    """Turn the errors that a missing key or a wrong type in saved JSON causes into an `InputError`."""
-    try:
-        yield
-    except InputError:
-        raise
-    except (KeyError, TypeError, ValueError, AttributeError, IndexError):
-        raise InputError("its record of goals and locks is damaged. Export it again.") from None
 
 
 def to_memo(state: WorkspaceState) -> str:
@@ -137,7 +118,7 @@ def to_memo(state: WorkspaceState) -> str:
         "by": rule.by,
         "slices": rule.slices,
         "reading": state.files.options.to_record(),
-        KEY: _workspace_entry(state),
+        "workspace": _workspace_record(state).to_dict(),
         "moved": moved.tolist(),
         "thresholds": rule.thresholds[..., moved].tolist(),
     }
@@ -146,14 +127,19 @@ def to_memo(state: WorkspaceState) -> str:
 
 def from_memo(files: Files, memo: str, tuning: str | None) -> tuple[WorkspaceState, list[str]]:
     """Return the state that `to_memo` saved, and any warnings. `tuning` is the text of the last tuning's file."""
-    with _refusing_damage():
+    try:
         saved = json.loads(memo)
+        workspace = WorkspaceRecord.from_dict(saved["workspace"])
         if files.main and (options := ReadOptions.from_record(saved["reading"])) != files.options:
             files = files.read_again(options)
-        data, global_thresholds = files.study.data, np.array(saved[KEY]["global"])
+        data, global_thresholds = files.study.data, np.array(workspace.global_thresholds)
         thresholds = np.tile(global_thresholds[:, None], (1 + len(saved["slices"]), 1, len(data.names)))
         thresholds[..., saved["moved"]] = saved["thresholds"]
         rule = Rule(data.spec, thresholds, data.scale.cuts(thresholds), saved["by"], tuple(saved["slices"]))
-        record = Record((LabelRecord(),) * len(data.names), settings={KEY: saved[KEY]})
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError, AttributeError, IndexError):
+        raise InputError("the work that this browser saved is damaged, so it cannot be restored.") from None
+    record = Record((LabelRecord(),) * len(data.names), settings=TuningSettings(workspace=workspace))
     state, warnings = load_thresholds(files, Thresholds(rule, record), GoalSettings())
     return replace(state, tuned=Thresholds.load(io.StringIO(tuning)) if tuning else None), warnings

@@ -70,7 +70,7 @@ class WorkspaceState:
         return CurrentTuning(self.decisions, self.tuned, goals)
 
     @cached_property
-    def bands(self) -> list[list[float] | None]:
+    def bands(self) -> list[tuple[float, ...] | None]:
         """For each label, the range of thresholds that do about as well as the tuned one. It outlasts a move."""
         if self.tuned is None or not self.current_tuning.is_same_data:
             return [None] * len(self.data.names)
@@ -162,7 +162,7 @@ class WorkspaceState:
         if before != after or (old_indices < 0).all():
             return None
         sliders = self.sliders if self.sliders.rule.by in data.columns else self.sliders.with_slices(None, ())
-        return sliders.with_review(sliders.rule.has_review and can_be_reviewed(data)).with_data(data, old_indices)
+        return sliders.with_review(sliders.rule.has_review and data.allows_review).with_data(data, old_indices)
 
     def _tuning_for(self, data: Dataset, old_indices: Array) -> Thresholds | None:
         """Return the last tuning. If `data` only renames the labels, rename them there too, so that it stays valid."""
@@ -173,16 +173,10 @@ class WorkspaceState:
         if not np.array_equal(old_indices, in_order) or data.fingerprint_as(old.names, in_order) != old.fingerprint:
             return tuned
         record = tuned.record
-        about_none = [one for one in record.findings if not one.get("labels") and one["code"] != "promise"]
-        renamed = about_labels(data.names, record.labels, record.settings.get("confidence"))
-        findings = (*(one.to_dict() for one in renamed), *about_none)
-        record = replace(record, data={**record.data, "fingerprint": data.fingerprint}, findings=findings)
+        about_no_label = [finding for finding in record.findings if not finding.labels and finding.code != "promise"]
+        findings = (*about_labels(data.names, record.labels, record.settings.confidence), *about_no_label)
+        record = replace(record, data=replace(record.data, fingerprint=data.fingerprint), findings=findings)
         return Thresholds(replace(tuned.rule, spec=data.spec), record)
-
-
-def can_be_reviewed(data: Dataset) -> bool:
-    """A multi-class rule already abstains on doubtful rows."""
-    return data.task != "multiclass"
 
 
 def _old_indices(old: Dataset, new: Dataset) -> Array:

@@ -1,4 +1,4 @@
-"""Moving the sliders by search: the tuner, and the best F1 on these rows."""
+"""The actions that run a search: tuning, the best F1 on the open rows, and the comparison of models."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.diagnosis.verdicts import best_f1
 from cutline.errors import InputError
 from cutline.finding import Finding
 from cutline.phrases import listing
-from cutline.rule.record import LabelRecord
+from cutline.rule.expected import Expected
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.advice import about_labels
-from cutline.tuning.claims import untuned_thresholds
+from cutline.tuning.current import untuned_thresholds
 from cutline.tuning.goals import parse_goal
 from cutline.workspace.goal_settings import parsed_goal
 from cutline.workspace.sliders import Sliders
@@ -25,17 +26,15 @@ if TYPE_CHECKING:
 
 
 def tune(state: WorkspaceState) -> WorkspaceState:
-    from cutline.api.tune import grave_findings  # with SciPy, which the first screen need not wait for
+    """Tune the unlocked labels for their goals, and move the sliders to the result."""
+    # These import SciPy, which the first screen should not wait for.
+    from cutline.api.tune import grave_findings
     from cutline.tuning.tune import Locks, tune_dataset
 
-    settings, sliders, data = state.settings, state.sliders, state.data
-    free = np.flatnonzero(~sliders.locked).tolist()
-    if not free:
+    settings, sliders = state.settings, state.sliders
+    if sliders.locked.all():
         raise InputError("every label is locked, so there is nothing to tune. Unlock some first.")
-    if first_error := settings.first_error(data):
-        raise InputError(first_error)
-    if data.amounts is not None and not any(parse_goal(goal).cost for goal in set(map(settings.goal_of, free))):
-        data = data.with_population(replace(data.population, amount=None))
+    data = _data_to_tune(state, state.unlocked_labels)
     result = tune_dataset(
         data,
         settings.goals_by_name(data.names),
@@ -49,54 +48,63 @@ def tune(state: WorkspaceState) -> WorkspaceState:
         findings=grave_findings(data),
     )
     moved = Sliders.of(state.data, result.rule).keeping_locked(sliders)
-    return replace(state, sliders=moved, tuned=_without_claims_for_locks(state, moved, result), best_f1_cuts=None)
+    return replace(state, sliders=moved, tuned=_without_estimates_for_locks(state, moved, result), best_f1_cuts=None)
+
+
+def _data_to_tune(state: WorkspaceState, labels: Sequence[int]) -> Dataset:
+    """Check the goals, and return the data. The amounts are left out unless one of `labels` has a cost goal."""
+    data = state.data
+    if error := state.settings.first_error(data):
+        raise InputError(error)
+    if data.amounts is None or any(parse_goal(goal).cost for goal in set(map(state.settings.goal_of, labels))):
+        return data
+    return data.with_population(replace(data.population, amount=None))
+
+
+def _without_estimates_for_locks(state: WorkspaceState, moved: Sliders, result: Thresholds) -> Thresholds:
+    """Remove from `result` the estimates that rest on thresholds which the user chose while looking at these rows.
+
+    The tuner takes a locked threshold as independent of the data. Unless it is the default threshold, it is not, and
+    its estimates would be optimistic. Such a label keeps the estimates of an earlier tuning, if it has any, and nothing
+    is estimated for all labels together.
+    """
+    data = state.data
+    is_off_default = (moved.cuts != data.scale.cuts(data.default)).any(axis=(0, 1))
+    chosen_here = np.flatnonzero(moved.locked & is_off_default).tolist()
+    if not chosen_here:
+        return result
+    untuned, records = untuned_thresholds(Decisions.of(data, moved.rule)), list(result.record.labels)
+    for label in chosen_here:
+        records[label] = state.current_tuning.records[label] or untuned.record.labels[label]
+    names = tuple(data.names[label] for label in chosen_here)
+    message = (
+        f"There is no estimate for all labels together. The locked thresholds of {listing(names)} were chosen on these "
+        "rows, so an estimate from the same rows would be optimistic. Unlock them, or add a test file."
+    )
+    findings = (
+        *about_labels(data.names, records, result.record.settings.confidence),
+        Finding("locked-on-these-rows", message, names),
+    )
+    record = replace(result.record, labels=tuple(records), expected=Expected(), findings=findings)
+    return Thresholds(untuned.rule, record)
 
 
 def restore_tuned_thresholds(state: WorkspaceState) -> WorkspaceState:
-    """The last tuning's thresholds, but for the labels that are locked."""
+    """Move the unlocked labels back to the thresholds of the last tuning."""
     assert state.tuned is not None
     moved = Sliders.of(state.data, Decisions.of(state.data, state.tuned).rule).keeping_locked(state.sliders)
     return replace(state, sliders=moved, settings=state.settings.for_rule(moved.rule), best_f1_cuts=None)
 
 
-def _without_claims_for_locks(state: WorkspaceState, moved: Sliders, result: Thresholds) -> Thresholds:
-    """The tuner takes a fixed threshold as given. But one that was set in sight of these rows has no held-out rows.
-
-    So a locked label keeps what an earlier tuning said of it, or says nothing; and nothing is said of the whole.
-    """
-    data = state.data
-    has_left_the_default = (moved.cuts != data.scale.cuts(data.default)).any(axis=(0, 1))
-    seen = np.flatnonzero(moved.locked & has_left_the_default).tolist()
-    if not seen:
-        return result
-    plain = untuned_thresholds(Decisions.of(data, moved.rule))
-    labels: list[LabelRecord] = list(result.record.labels)
-    for label in seen:
-        labels[label] = state.current_tuning.records[label] or plain.record.labels[label]
-    names = tuple(data.names[label] for label in seen)
-    message = (
-        f"Nothing is expected of all labels together: the locked thresholds of {listing(names)} were set in sight of "
-        "these rows, which would flatter them. Unlock them, or add a test file."
-    )
-    findings = [
-        *about_labels(data.names, labels, result.record.settings.get("confidence")),
-        Finding("locked-on-these-rows", message, names),
-    ]
-    record = replace(
-        result.record, labels=tuple(labels), expected={}, findings=tuple(one.to_dict() for one in findings)
-    )
-    return Thresholds(plain.rule, record)
-
-
 def move_to_best_f1(state: WorkspaceState, labels: Sequence[int]) -> WorkspaceState:
+    """Move each of `labels` to the threshold with its best F1 on the open rows. One whose best F1 is 0 stays."""
     data = state.data
-    found = np.array([label for label in labels if best_f1(data, label)[0] > 0], np.int64)
-    cuts = np.array([best_f1(data, label)[1] for label in found.tolist()])
+    movable = np.array([label for label in labels if best_f1(data, label)[0] > 0], np.int64)
+    cuts = np.array([best_f1(data, label)[1] for label in movable.tolist()])
     best_f1_cuts = np.full(len(data.names), np.nan) if state.best_f1_cuts is None else state.best_f1_cuts.copy()
-    best_f1_cuts[found] = cuts
-    return replace(
-        state, sliders=state.sliders.with_cuts(found, data.scale.stated(cuts), cuts), best_f1_cuts=best_f1_cuts
-    )
+    best_f1_cuts[movable] = cuts
+    sliders = state.sliders.with_cuts(movable, data.scale.stated(cuts), cuts)
+    return replace(state, sliders=sliders, best_f1_cuts=best_f1_cuts)
 
 
 def compare_models(state: WorkspaceState) -> "Comparison":

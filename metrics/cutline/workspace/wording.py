@@ -28,6 +28,7 @@ FIELDS = {
     "shared": "One threshold for all labels",
     "review": "Review goal",
     "by": "Slice by",
+    "seed": "Seed",
 }
 
 

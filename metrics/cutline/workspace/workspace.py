@@ -11,13 +11,13 @@ import numpy as np
 from cutline.data.decisions import Decisions
 from cutline.data.population import Population
 from cutline.data.slicing import Slicing
-from cutline.data.spans import SpanDataset
 from cutline.errors import InputError, located
 from cutline.messages import Message
 from cutline.phrases import quoted, threshold_text
-from cutline.reading.options import ReadOptions, read_names
+from cutline.reading.options import read_names
 from cutline.reading.source import Source
 from cutline.reading.uploads import sort_uploads
+from cutline.rule.read_options import NO_OPTIONS, ReadOptions
 from cutline.rule.rule import FLAG, OVERALL
 from cutline.rule.thresholds import Thresholds
 from cutline.rule.thresholds_file import read_thresholds
@@ -25,12 +25,12 @@ from cutline.rule.thresholds_writing import to_text
 from cutline.workspace import saving, tuning
 from cutline.workspace.counting import RankedFile, SliderCounter, ranked_files
 from cutline.workspace.displayed_metrics import FOR_THE_GOAL, LabelCosts, MetricLayout, layouts_for
-from cutline.workspace.files import COMPANIONS, NO_OPTIONS, Files, Opened, overlaid
-from cutline.workspace.goal_settings import DEFAULT_REVIEW_GOAL, GOAL_FORMS, GoalSettings
+from cutline.workspace.files import COMPANIONS, Files, Opened
+from cutline.workspace.goal_settings import DEFAULT_REVIEW_GOAL, GOAL_FORMS, GoalSettings, goal_error
 from cutline.workspace.payload import board_payload
 from cutline.workspace.production import Production
 from cutline.workspace.sliders import Sliders
-from cutline.workspace.state import UndoHistory, WorkspaceState, can_be_reviewed
+from cutline.workspace.state import UndoHistory, WorkspaceState
 from cutline.workspace.status_line import StatusLine, status_line
 from cutline.workspace.view import View
 from cutline.workspace.wording import error_sentence, for_a_page
@@ -124,7 +124,8 @@ class Workspace:
 
     def _layout(self) -> MetricLayout:
         state, view = self.state, self.view
-        return MetricLayout.of(view.layout, state.settings.goal, state.sliders.rule.has_review, view.rows_per_day)
+        goal = GoalSettings.goal if goal_error(state.data, state.settings.goal) else state.settings.goal
+        return MetricLayout.of(view.layout, goal, state.sliders.rule.has_review, view.rows_per_day)
 
     def counter(self) -> SliderCounter:
         """Return the counter for the rows and the metrics in view."""
@@ -254,7 +255,7 @@ class Workspace:
 
     def set_review(self, goal: str | None) -> None:
         """Set the goal of the review cut, which gives every slider a second handle. None turns review off."""
-        if goal is not None and not can_be_reviewed(self.state.data):
+        if goal is not None and not self.state.data.allows_review:
             raise InputError("a multi-class rule already abstains on doubtful rows, so it has no review band.")
         goal = None if goal is None else goal.strip() or DEFAULT_REVIEW_GOAL
         settings, sliders = replace(self.state.settings, review=goal), self.state.sliders.with_review(goal is not None)
@@ -285,7 +286,7 @@ class Workspace:
             recorded = saving.recorded_options(thresholds) if thresholds else NO_OPTIONS
             state = WorkspaceState.at_default(Files.read(Opened(uploads.data, options), recorded))
         elif options != NO_OPTIONS:
-            state, warnings = self._state_read_with(overlaid(state.files.options, options))
+            state, warnings = self._state_read_with(options.with_defaults(state.files.options))
         if thresholds is not None and uploads.thresholds is not None:
             with located(uploads.thresholds.name):
                 state, warnings = saving.load_thresholds(state.files, thresholds, state.settings)
@@ -330,9 +331,8 @@ class Workspace:
     def match_spans(self, overlap: bool) -> None:
         """Match predicted spans to true ones by overlap, or else exactly, in the open file and in the test file."""
         data, test = self.state.study.data, self.state.study.test
-        assert isinstance(data, SpanDataset)
-        test = test.matched(overlap) if isinstance(test, SpanDataset) else test
-        state, _ = self.state.with_files(self.state.files.holding(data.matched(overlap), test, overlap=overlap))
+        files = self.state.files.holding(data.matched(overlap), test and test.matched(overlap), overlap=overlap)
+        state, _ = self.state.with_files(files)
         self.commit("change how spans are matched", state)
 
     # The view. Indexing a `range` rejects an index that is out of bounds.
