@@ -33,8 +33,8 @@ def show_curves(under_the_sliders: DeltaGenerator) -> None:
     levels = None if view.slice_index else tables.levels_table(data, view.label, state.decisions.cuts[view.label])
     with under_the_sliders if len(data.names) == 1 else st.container():
         if levels is None:
-            name = "cost" if "cost" in charts else "threshold"
-            show_chart(charts[name], name, workspace.move_to_point, downloads=False)
+            last = "cost" if "cost" in charts else "threshold"
+            show_chart(charts[last], last, workspace.move_to_point, downloads=False)
         else:
             show_table(levels, "levels")
     if not data.has_negatives:

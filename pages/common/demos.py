@@ -1,5 +1,6 @@
 """The demos. data/README.md says how their files were made."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,7 +24,7 @@ def _read_tags_demo() -> Files:
     return replace(files, study=replace(files.study, rivals={"the earlier checkpoint": earlier}))
 
 
-DEMOS = {
+DEMOS: dict[str, Callable[[], Files]] = {
     "Demo: DistilRoBERTa tags Debian packages": _read_tags_demo,
     "Demo: BERT finds entities in model-labelled sentences": lambda: Files.read(_demo_file("entities.jsonl")),
 }

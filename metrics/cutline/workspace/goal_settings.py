@@ -145,7 +145,7 @@ class GoalSettings:
 
     @classmethod
     def from_record(cls, record: WorkspaceRecord, indices: Mapping[str, int]) -> Self:
-        """Return the settings that a workspace saved. `indices` maps each label's name to its index in the open data."""
+        """Return the settings that a workspace saved. `indices` maps a label's name to its index in the open data."""
         own_goals = {indices[name]: goal for name, goal in record.own_goals.items() if name in indices}
         return cls(record.goal, own_goals, record.review, record.confidence, record.shared, record.method, record.seed)
 

@@ -34,9 +34,10 @@ def _workspace_record(state: WorkspaceState) -> WorkspaceRecord:
     """Return the part of the state that the thresholds themselves do not show."""
     sliders, names = state.sliders, np.array(state.data.names, object)
     own_goals = {names[label]: goal for label, goal in state.settings.own_goals.items()}
+    settings: dict[str, Any] = {**vars(state.settings), "own_goals": own_goals}
     equals_global = (sliders.rule.thresholds[OVERALL] == sliders.global_thresholds[:, None]).all(axis=0)
     return WorkspaceRecord(
-        **vars(state.settings) | {"own_goals": own_goals},
+        **settings,
         global_thresholds=tuple(sliders.global_thresholds.tolist()),
         pinned=tuple(names[sliders.custom[OVERALL] & equals_global]),
         locked=tuple(names[sliders.locked]),
