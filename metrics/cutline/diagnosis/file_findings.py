@@ -1,7 +1,10 @@
-"""Findings that no threshold changes. They are computed once for a file."""
+"""Findings that no threshold changes, such as signs of a broken file. They are computed once for each dataset.
+
+To add one, write a function that takes the `Dataset` and yields a `Finding`, and list it in `CHECKS`.
+"""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,41 +14,47 @@ from cutline.data.dataset import Dataset
 from cutline.data.dense import MatrixDataset
 from cutline.data.score_kinds import BY_RANGE
 from cutline.finding import Finding
+from cutline.messages import Message, Option
 from cutline.phrases import counted, listing, quoted
 from cutline.rule.names import name_key
 from cutline.stats.areas import skill_of
 
-FEW = 10
+FEW_POSITIVES = 10
 
 
-def named(dataset: Dataset, labels: Array) -> tuple[str, ...]:
-    return tuple(dataset.names[at] for at in labels)
+def names_of(dataset: Dataset, labels: Array) -> tuple[str, ...]:
+    """Return the names of the labels at these positions."""
+    return tuple(dataset.names[label] for label in labels)
 
 
-def also(names: tuple[str, ...]) -> str:
+def same_goes_for(names: tuple[str, ...]) -> str:
+    """Return a sentence that lists all names but the first, with a space before it. It is empty for one name."""
     return f" The same goes for {listing(names[1:], 4)}." if len(names) > 1 else ""
 
 
 def auc_error(auc: Any, positives: Any, negatives: Any) -> Array:
-    """The standard error of an AUC (Hanley and McNeil 1982)."""
-    p, n = np.maximum(positives, 1.0), np.maximum(negatives, 1.0)
-    ties = (p - 1) * (auc / (2 - auc) - auc**2) + (n - 1) * (2 * auc**2 / (1 + auc) - auc**2)
-    return np.asarray(np.sqrt(np.maximum(auc * (1 - auc) + ties, 0) / (p * n)))
+    """Return the standard error of a ROC-AUC, given the sizes of the two classes (Hanley and McNeil 1982)."""
+    positives, negatives = np.maximum(positives, 1.0), np.maximum(negatives, 1.0)
+    shared_negative = (positives - 1) * (auc / (2 - auc) - auc**2)
+    shared_positive = (negatives - 1) * (2 * auc**2 / (1 + auc) - auc**2)
+    variance = np.maximum(auc * (1 - auc) + (shared_negative + shared_positive), 0) / (positives * negatives)
+    return np.asarray(np.sqrt(variance))
 
 
-def _sizes(dataset: Dataset) -> tuple[Array, Array]:
+def _class_sizes(dataset: Dataset) -> tuple[Array, Array]:
     return dataset.ranking.positives.total, dataset.ranking.negatives.total
 
 
 def possible_leakage(dataset: Dataset) -> Iterator[Finding]:
-    (auc, precision), (positives, negatives) = dataset.areas, _sizes(dataset)
-    labels = np.flatnonzero((auc >= 0.9999) & (precision >= 0.999) & (np.minimum(positives, negatives) >= 50))
+    """Report labels whose scores separate the classes almost perfectly."""
+    (auc, average_precision), (positives, negatives) = dataset.areas, _class_sizes(dataset)
+    labels = np.flatnonzero((auc >= 0.9999) & (average_precision >= 0.999) & (np.minimum(positives, negatives) >= 50))
     if len(labels):
-        first, names = labels[0], named(dataset, labels)
+        first, names = labels[0], names_of(dataset, labels)
         message = (
             f"{quoted(names[0])} is separated almost perfectly (ROC-AUC {auc[first]:.4f} on {positives[first]:,} "
-            f"positives), which is rare on honest data.{also(names)} Check that these rows were not trained on, and "
-            "that no input gives the answer away."
+            f"positives), which is rare on real data.{same_goes_for(names)} Check that these rows were not trained on, "
+            "and that no input of the model reveals the answer."
         )
         yield Finding("possible-leakage", message, names, severity="grave")
 
@@ -56,140 +65,173 @@ def _sample_auc(positives: Array, negatives: Array) -> float:
     return float(ranks.mean() / (2 * len(ordered)))
 
 
-def _better_column(dataset: MatrixDataset, label: int) -> tuple[int, float] | None:
-    """On a sample: another column that predicts this truth better than its own does, and better than its own truth."""
-    auc, sizes = dataset.areas[0], _sizes(dataset)
-    rows = [np.flatnonzero(dataset.truth[label, :500_000] == side) for side in (1, 0)]
-    if min(map(len, rows)) < FEW:
-        rows = [np.flatnonzero(dataset.truth[label] == side) for side in (1, 0)]
-    true, false = (dataset.scores[:, side[:: -(-len(side) // 200)]] for side in rows)
-    above = (true > np.quantile(false, 0.8, axis=1, keepdims=True)).mean(axis=1)
-    for other in np.argsort(-above)[:3]:
-        found = _sample_auc(true[other], false[other])
-        sure = found - 3 * float(auc_error(found, true.shape[1], false.shape[1]))
-        at_home = auc[other] + auc_error(auc[other], *(side[other] for side in sizes))
-        if other != label and found > 0.7 and sure > auc[label] + 0.05 and sure > np.nan_to_num(at_home, nan=1):
-            return int(other), found
+class _BetterColumn(NamedTuple):
+    column: int
+    auc: float
+
+
+def _better_column(dataset: MatrixDataset, label: int) -> _BetterColumn | None:
+    """Look for another label's column of scores that really belongs to this label, using a sample of rows.
+
+    It must predict this label's truth better than the label's own column does, and better than it predicts its own.
+    """
+    auc, sizes = dataset.areas[0], _class_sizes(dataset)
+    rows_by_class = [np.flatnonzero(dataset.truth[label, :500_000] == truth) for truth in (1, 0)]
+    if min(map(len, rows_by_class)) < FEW_POSITIVES:
+        rows_by_class = [np.flatnonzero(dataset.truth[label] == truth) for truth in (1, 0)]
+    positives, negatives = (dataset.scores[:, _evenly_spaced(rows, 200)] for rows in rows_by_class)
+    high_share = (positives > np.quantile(negatives, 0.8, axis=1, keepdims=True)).mean(axis=1)
+    for column in np.argsort(-high_share)[:3]:
+        found = _sample_auc(positives[column], negatives[column])
+        at_least = found - 3 * float(auc_error(found, positives.shape[1], negatives.shape[1]))
+        on_own_truth = auc[column] + auc_error(auc[column], *(size[column] for size in sizes))
+        is_clearly_better = at_least > auc[label] + 0.05 and at_least > np.nan_to_num(on_own_truth, nan=1)
+        if column != label and found > 0.7 and is_clearly_better:
+            return _BetterColumn(int(column), found)
     return None
 
 
+def _evenly_spaced(rows: Array, most: int) -> Array:
+    step = (len(rows) + most - 1) // most
+    return rows[::step]
+
+
 def _predicts_better(dataset: MatrixDataset, column: int, label: int) -> bool:
-    """Whether `column` predicts the truth of `label` clearly better than it does its own."""
-    true, false = (dataset.scores[column, np.flatnonzero(dataset.truth[label] == side)[:2000]] for side in (1, 0))
-    if not len(true) or not len(false):
-        return False
-    found = _sample_auc(true, false)
-    return bool(
-        found - 2 * auc_error(found, len(true), len(false)) > np.max(dataset.areas[0][[column, label]], initial=0.6)
+    """Return whether `column` predicts the truth of `label` clearly better than either label's own scores do."""
+    positives, negatives = (
+        dataset.scores[column, np.flatnonzero(dataset.truth[label] == truth)[:2000]] for truth in (1, 0)
     )
+    if not len(positives) or not len(negatives):
+        return False
+    found = _sample_auc(positives, negatives)
+    at_least = found - 2 * auc_error(found, len(positives), len(negatives))
+    return bool(at_least > np.max(dataset.areas[0][[column, label]], initial=0.6))
 
 
 def columns_misaligned(dataset: Dataset) -> Iterator[Finding]:
-    """One weak label may well be predicted better by a related label's column. Misplaced columns come in numbers."""
+    """Report columns of scores that seem to be in another order than the columns of truth.
+
+    A related label's column may well predict one weak label better. So either two columns must be swapped, or many
+    must be out of place.
+    """
     if not isinstance(dataset, MatrixDataset) or len(dataset.names) < 2:
         return
     auc = dataset.areas[0]
-    weak = np.flatnonzero((auc < 0.85) & (np.minimum(*_sizes(dataset)) >= FEW))
+    weak = np.flatnonzero((auc < 0.85) & (np.minimum(*_class_sizes(dataset)) >= FEW_POSITIVES))
     suspects = weak[np.argsort(auc[weak])[:24]].tolist()
-    better = {label: best for label in suspects if (best := _better_column(dataset, label))}
-    swapped = [label for label, (other, _) in better.items() if _predicts_better(dataset, label, other)]
-    columns = {other for other, _ in better.values()}
-    are_most_misplaced = len(columns) > max(1, len(suspects) / 3) and np.nanmedian(auc) < 0.7
-    labels = sorted(better if are_most_misplaced else swapped, key=lambda label: auc[label] - better[label][1])
+    better = {label: found for label in suspects if (found := _better_column(dataset, label))}
+    swapped = [label for label, found in better.items() if _predicts_better(dataset, label, found.column)]
+    columns = {found.column for found in better.values()}
+    are_many_misplaced = len(columns) > max(1, len(suspects) / 3) and np.nanmedian(auc) < 0.7
+    labels = sorted(better if are_many_misplaced else swapped, key=lambda label: auc[label] - better[label].auc)
     if labels:
-        (other, found), names = better[labels[0]], named(dataset, np.array(labels))
+        worst, names = better[labels[0]], names_of(dataset, np.array(labels))
         message = (
-            f"The scores of {quoted(dataset.names[other])} predict the truth of {quoted(names[0])} far better than its "
-            f"own do (ROC-AUC about {found:.2f} against {auc[labels[0]]:.2f}).{also(names)} Check that the scores and "
-            "the truth have their columns in the same order."
+            f"The scores of {quoted(dataset.names[worst.column])} predict the truth of {quoted(names[0])} far better "
+            f"than its own do (ROC-AUC about {worst.auc:.2f} against {auc[labels[0]]:.2f}).{same_goes_for(names)} "
+            "Check that the scores and the truth have their columns in the same order."
         )
         yield Finding("columns-misaligned", message, names, severity="grave")
 
 
 def inverted_scores(dataset: Dataset) -> Iterator[Finding]:
-    auc, (positives, negatives) = dataset.areas[0], _sizes(dataset)
-    by_chance = auc_error(0.5, positives, negatives)
-    labels = np.flatnonzero((auc < 0.4) & (auc < 0.5 - 3.5 * by_chance))
+    """Report labels whose negatives score above their positives, by more than chance."""
+    auc, chance_error = dataset.areas[0], auc_error(0.5, *_class_sizes(dataset))
+    labels = np.flatnonzero((auc < 0.4) & (auc < 0.5 - 3.5 * chance_error))
     if len(labels):
-        names = named(dataset, labels)
-        message = (
-            f"{quoted(names[0])} scores its negatives above its positives (ROC-AUC {auc[labels[0]]:.2f}).{also(names)} "
-            "The scores may be those of the other class: check the column, or the positive class. If they are "
-            "distances, add --lower-is-positive."
+        names = names_of(dataset, labels)
+        message = Message(
+            f"{quoted(names[0])} scores its negatives above its positives (ROC-AUC {auc[labels[0]]:.2f})."
+            f"{same_goes_for(names)} The scores may be those of the other class: check the column, or the positive "
+            "class. If they are distances, set ",
+            Option("lower_is_positive", True),
+            ".",
         )
         yield Finding("inverted-scores", message, names, severity="grave")
 
 
 def no_better_than_chance(dataset: Dataset) -> Iterator[Finding]:
+    """Report scores that say nothing about the truth, as when the rows of one of them were shuffled."""
     skill = skill_of(dataset)
     if not skill.is_chance:
         return
-    suspect = (
-        "The rows were joined by position: if either file was shuffled or sorted, give both an id."
-        if str(dataset.reading.get("joined")).startswith("by position")
-        else "If scores and truth were joined by position after a shuffle, their rows are out of step."
-    )
+    if str(dataset.reading.get("joined")).startswith("by position"):
+        cause = "The rows were joined by position: if either file was shuffled or sorted, give both an id."
+    else:
+        cause = "If scores and truth were joined by position after a shuffle, their rows do not match."
     message = (
         f"The scores predict this truth no better than chance (ROC-AUC {skill.auc:.2f}), so no threshold will help. "
-        f"{suspect} Check also that these are the right columns."
+        f"{cause} Check also that these are the right columns."
     )
     yield Finding("no-better-than-chance", message, severity="grave")
 
 
 def wrong_kind(dataset: Dataset) -> Iterator[Finding]:
+    """Report scores whose range does not fit the kind of score that they are read as."""
     if dataset.task not in ("multilabel", "binary") or dataset.rows < 30:
         return
     low, high = dataset.curve_ranking.score_range
     if dataset.kind == "probabilities" and 0.5 <= low < 0.55 and 0.6 < high <= 0.7325:
-        message = (
-            f"Every score lies between {low:.3f} and {high:.3f}, which is where a sigmoid of a probability lands. "
-            "It was probably applied twice: save the logits instead. The curves are unharmed, but 0.5 flags everything."
+        message = Message(
+            f"Every score lies between {low:.3f} and {high:.3f}, which is the range of a sigmoid of a probability. "
+            "The sigmoid was probably applied twice: save the logits instead. The curves are still right, but 0.5 "
+            "flags everything."
         )
         yield Finding("sigmoid-twice", message, severity="grave")
     elif dataset.kind == "logits" and low >= 0 and high > 0:
-        remedy = "probabilities" if high <= 1 else "raw"
-        message = (
+        message = Message(
             f"The scores are read as logits, yet none is negative (they run from {low:.3g} to {high:.3g}), so 0.5 "
-            f"flags nearly everything. If they are not logits, add --scores-are {remedy}."
+            "flags nearly everything. If they are not logits, set ",
+            Option("scores_are", "probabilities" if high <= 1 else "raw"),
+            ".",
         )
         yield Finding("scores-not-logits", message, severity="grave")
     elif dataset.kind == "logits" and "kind" in dataset.spec.guessed and -1 <= low < high <= 1:
-        message = (
-            f"The scores are read as logits, though they keep within {low:.3g} to {high:.3g}. If they are cosines, add "
-            "--scores-are raw, so that thresholds are in their own units."
+        message = Message(
+            f"The scores are read as logits, though they only run from {low:.3g} to {high:.3g}. If they are cosines, "
+            "set ",
+            Option("scores_are", "raw"),
+            ", so that thresholds are in their own units.",
         )
         yield Finding("scores-not-logits", message, severity="warning")
 
 
 def _every_row_has_a_label(dataset: Dataset) -> bool:
-    has_one = np.zeros(dataset.rows, bool)
+    has_a_label = np.zeros(dataset.rows, bool)
     for label in range(len(dataset.names)):
         cells = dataset.cells(label)
-        has_one[cells.rows[cells.truth == 1]] = True
-    return bool(has_one.all())
+        has_a_label[cells.rows[cells.truth == 1]] = True
+    return bool(has_a_label.all())
 
 
-def one_label_a_row(dataset: Dataset) -> Iterator[Finding]:
+def suggests_multiclass(dataset: Dataset) -> Iterator[Finding]:
+    """Note multi-label data in which every row has exactly one true label."""
     if not dataset.has_rows or dataset.task != "multilabel" or len(dataset.names) < 2:
         return
-    if _sizes(dataset)[0].sum() == dataset.rows and _every_row_has_a_label(dataset):
-        message = "Every row has exactly one true label. If the model ends in a softmax, add --task multiclass."
+    if dataset.ranking.positives.total.sum() == dataset.rows and _every_row_has_a_label(dataset):
+        message = Message(
+            "Every row has exactly one true label. If the model ends in a softmax, set ",
+            Option("task", "multiclass"),
+            ".",
+        )
         yield Finding("suggests-multiclass", message)
 
 
 def few_positives(dataset: Dataset) -> Iterator[Finding]:
-    positives = _sizes(dataset)[0]
-    labels = np.flatnonzero(positives < FEW)
+    """Note labels with too few positives for their metrics to be relied on."""
+    positives = dataset.ranking.positives.total
+    labels = np.flatnonzero(positives < FEW_POSITIVES)
     if len(labels):
-        names = named(dataset, labels[np.argsort(positives[labels], kind="stable")])
+        names = names_of(dataset, labels[np.argsort(positives[labels], kind="stable")])
         message = (
-            f"Too few positives to judge {counted(len(names), 'label')} (under {FEW}): {listing(names, 4)}. "
-            "One row can move such a figure by a tenth or more; label more rows before relying on it."
+            f"Too few positives to judge {counted(len(names), 'label')} (under {FEW_POSITIVES}): {listing(names, 4)}. "
+            "One row can move their metrics by 0.1 or more. Label more rows before you rely on them."
         )
         yield Finding("few-positives", message, names)
 
 
-def no_scores(dataset: Dataset) -> Iterator[Finding]:
+def missing_scores(dataset: Dataset) -> Iterator[Finding]:
+    """Report spans that have no scores, or whose low scores seem to have been dropped."""
     if dataset.kind is None:
         message = (
             "These predictions have no scores, so there are counts but no thresholds. Save a score with each span."
@@ -203,6 +245,7 @@ def no_scores(dataset: Dataset) -> Iterator[Finding]:
 
 
 def similar_names(dataset: Dataset) -> Iterator[Finding]:
+    """Warn of labels that are probably one label spelled in two ways, where the file itself defines the labels."""
     spellings: dict[str, list[str]] = {}
     for name in dataset.names if dataset.open_labels else ():
         spellings.setdefault(name_key(name), []).append(name)
@@ -211,12 +254,13 @@ def similar_names(dataset: Dataset) -> Iterator[Finding]:
         yield Finding("similar-names", message, tuple(alike), severity="warning")
 
 
-def summarized(dataset: Dataset) -> Iterator[Finding]:
+def summary_precision(dataset: Dataset) -> Iterator[Finding]:
+    """Note how exact the results are when they come from a summary."""
     if dataset.area_errors is not None:
-        auc, precision = np.nan_to_num(dataset.area_errors).max(axis=1)
+        auc, average_precision = np.nan_to_num(dataset.area_errors).max(axis=1)
         message = (
-            "This is a summary: thresholds snap to the nearest bin edge, where counts are exact. "
-            f"ROC-AUC is within {auc:.2g} of the rows' own, and average precision within {precision:.2g}."
+            "This is a summary: thresholds move to the nearest bin edge, where counts are exact. "
+            f"ROC-AUC is within {auc:.2g} of its exact value, and average precision within {average_precision:.2g}."
         )
         yield Finding("summary", message)
 
@@ -228,15 +272,17 @@ CHECKS = (
     wrong_kind,
     possible_leakage,
     similar_names,
-    one_label_a_row,
+    suggests_multiclass,
     few_positives,
-    no_scores,
-    summarized,
+    missing_scores,
+    summary_precision,
 )
 
 
 @cached_per_object
 def file_findings(dataset: Dataset) -> list[Finding]:
-    is_overruled = dataset.has_rows and dataset.kind in ("logits", "probabilities")  # by what a rule records
-    notes = [note for note in dataset.notes if not (note.code == BY_RANGE and is_overruled)]
+    """Return the notes from reading the file, and what every check in `CHECKS` finds. Pass an unweighted dataset."""
+    # A guess from the range of the scores no longer matters once a thresholds file has said what kind they are.
+    is_kind_settled = dataset.has_rows and dataset.kind in ("logits", "probabilities")
+    notes = [note for note in dataset.notes if not (note.code == BY_RANGE and is_kind_settled)]
     return [*notes, *(finding for check in CHECKS for finding in check(dataset))]

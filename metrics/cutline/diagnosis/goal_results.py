@@ -1,162 +1,264 @@
-"""How thresholds fare in the terms of the goals that they were tuned for."""
+"""How well thresholds do in the metrics of their goals. Every surface takes its goal results from here."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cutline.arrays import Array
 from cutline.data.decisions import Decisions
+from cutline.diagnosis.label_metrics import nan_as_none
 from cutline.errors import InputError
 from cutline.finding import Finding
-from cutline.phrases import counted, quoted, threshold_text
+from cutline.measures.metrics import COST, Metric
+from cutline.messages import Message, Option
+from cutline.phrases import counted, metric_text, quoted, threshold_text
+from cutline.rule.record import LabelRecord
 from cutline.rule.thresholds import Thresholds
 from cutline.stats.intervals import CountsWithVariance
-from cutline.tuning.claims import has_the_rows_of
-from cutline.tuning.goal_figures import Figure
+from cutline.tuning.advice import about_labels
+from cutline.tuning.claims import has_the_rows_of, still_tuned
 from cutline.tuning.goals import F1, Goal, leading_goal, recorded_goals
-from cutline.tuning.headline import metric_text
 from cutline.tuning.outcome import MetricsAtCuts
+
+
+class GoalValues(NamedTuple):
+    """Each label's value in the main metric of its own goal. Arrays have shape (labels,), with NaN where unknown."""
+
+    now: Array
+    at_default: Array
+    without_a_model: Array
+
+
+@dataclass(frozen=True)
+class GoalMetric:
+    """One metric of a goal, over all the labels that have this goal. A value is None if it is not known."""
+
+    key: str
+    title: str
+    value: float | None
+    at_default: float | None
+    without_a_model: float | None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the metric as JSON holds it."""
+        values = {"value": self.value, "default": self.at_default, "no_model": self.without_a_model}
+        return {"figure": self.key, "title": self.title, **values}
+
+    def in_words(self, default_threshold: float) -> str:
+        """Return a clause such as "recall is 0.910 (0.640 at the default threshold of 0.5)"."""
+        if self.value is None:
+            return f"{self.title} cannot be measured"
+        baselines = {
+            f"at the default threshold of {threshold_text(default_threshold)}": self.at_default,
+            "with no model": self.without_a_model,
+        }
+        known = ", ".join(f"{metric_text(value)} {where}" for where, value in baselines.items() if value is not None)
+        unit = " per row" if self.key == COST.key else ""
+        return f"{self.title} is {metric_text(self.value)}{unit}" + (f" ({known})" if known else "")
+
+
+@dataclass(frozen=True)
+class GoalSummary:
+    """The most common goal, its metrics over all of its labels, and a sentence that gives them."""
+
+    goal: str
+    metrics: tuple[GoalMetric, ...]
+    message: str
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the summary as JSON holds it."""
+        return {"goal": self.goal, "figures": [metric.to_dict() for metric in self.metrics], "message": self.message}
 
 
 @dataclass(frozen=True, eq=False)
 class GoalResults:
-    """`missing_amount` names the column that a cost was tuned with, if this data lacks it."""
+    """Each label's goal, and how well the decisions meet it.
+
+    Attributes:
+        decisions: The thresholds and the rows.
+        goals: One goal for each of the dataset's labels.
+        missing_amount: The column of amounts that a cost was tuned with, if these rows lack it.
+        was_tuned_on: Whether the thresholds were tuned on these very rows.
+        unmet: The records of the labels whose goal tuning could not meet on these rows. Such a label misses its goal
+            even if its metric passes the bound, as when there are too few rows to guarantee it.
+    """
 
     decisions: Decisions
     goals: Sequence[Goal]
     missing_amount: str | None = None
     was_tuned_on: bool = False
+    unmet: Mapping[int, LabelRecord] = field(default_factory=dict)
 
     @classmethod
-    def if_tuned(cls, decisions: Decisions, chosen: Thresholds | None) -> "GoalResults | None":
-        """None if there is nothing to tell: no label was tuned, or a goal was edited into something else."""
-        if chosen is None or all(label.status == "fixed" for label in chosen.record.labels):
+    def if_any(cls, decisions: Decisions, chosen: Thresholds | None) -> "GoalResults | None":
+        """Return the results for the goals that `chosen` records, or None if it records none that can be used.
+
+        A label keeps its goal whatever its status, so a threshold that was moved by hand is still judged by it.
+        """
+        if chosen is None or all(label.goal is None for label in chosen.record.labels):
             return None
         try:
-            return cls.of(decisions, chosen)
-        except InputError:
+            results = cls.of(decisions, chosen)
+        except InputError:  # the text of a goal was edited into something else
             return None
+        return None if all(goal.is_fixed for goal in results.goals) and not results.unmet else results
 
     @classmethod
     def of(cls, decisions: Decisions, chosen: Thresholds) -> "GoalResults":
-        recorded = recorded_goals(chosen.record.labels)
-        goals = [recorded[place] if place >= 0 else F1 for place in decisions.places]
+        """Return the results for the goals that `chosen` records. A label with no goal is judged by F1."""
+        goals = _in_dataset_order(recorded_goals(chosen.record.labels), decisions)
         amount = chosen.record.settings.get("amount") if decisions.dataset.amounts is None else None
-        return cls(decisions, goals, amount, bool(chosen.expected) and has_the_rows_of(decisions.dataset, chosen))
+        return cls.for_goals(decisions, goals, chosen, amount)
 
-    def elsewhere(self, decisions: Decisions) -> "GoalResults":
-        """For what `Decisions.on` gives for other rows."""
+    @classmethod
+    def for_goals(
+        cls, decisions: Decisions, goals: Sequence[Goal], tuned: Thresholds | None, missing_amount: str | None = None
+    ) -> "GoalResults":
+        """Return the results for these goals. `tuned` is the last tuning, which says what could not be met."""
+        if tuned is None:
+            return cls(decisions, goals, missing_amount)
+        was_tuned_on = bool(tuned.expected) and has_the_rows_of(decisions.dataset, tuned)
+        records = still_tuned(decisions, tuned) if tuned.unmet else []
+        unmet = {
+            label: record
+            for label, record in enumerate(records)
+            if record and record.status == "unmet" and record.goal == goals[label].text
+        }
+        return cls(decisions, goals, missing_amount, was_tuned_on, unmet)
+
+    def on_other_rows(self, decisions: Decisions) -> "GoalResults":
+        """Return the results of the same goals for decisions that `Decisions.on` made for other rows."""
         amount = self.missing_amount or self.decisions.dataset.population.to_settings()["amount"]
-        goals = [self.goals[place] if place >= 0 else F1 for place in decisions.places]
-        return GoalResults(decisions, goals, amount if decisions.dataset.amounts is None else None)
+        missing_amount = amount if decisions.dataset.amounts is None else None
+        return GoalResults(decisions, _in_dataset_order(self.goals, decisions), missing_amount)
 
     @cached_property
     def now(self) -> MetricsAtCuts:
+        """The metrics at the current thresholds."""
         return MetricsAtCuts.of(self.decisions)
 
     @cached_property
-    def at_default(self) -> MetricsAtCuts:
+    def _at_default(self) -> MetricsAtCuts:
         return MetricsAtCuts.of(Decisions.of(self.decisions.dataset))
 
-    def _labels_by_goal(self) -> Iterator[tuple[Goal, Array]]:
-        texts = np.array(["" if goal.is_fixed else goal.text for goal in self.goals])
-        for text in dict.fromkeys(filter(None, texts.tolist())):
-            labels = np.flatnonzero(texts == text)
-            yield self.goals[labels[0]], labels
+    @cached_property
+    def _labels_by_goal(self) -> list[tuple[Goal, Array]]:
+        labels_by_text: dict[str, list[int]] = {}
+        for label, goal in enumerate(self.goals):
+            if not goal.is_fixed:
+                labels_by_text.setdefault(goal.text, []).append(label)
+        return [(self.goals[labels[0]], np.array(labels)) for labels in labels_by_text.values()]
 
-    def values(self, figure: Figure, outcome: MetricsAtCuts) -> Array:
-        cannot_be_priced = figure.key == "cost" and self.missing_amount is not None
-        return np.full(len(self.goals), np.nan) if cannot_be_priced else outcome.by_label(figure)
+    def _values_of(self, metric: Metric, measured: MetricsAtCuts) -> Array:
+        cannot_be_priced = metric.key == COST.key and self.missing_amount is not None
+        return np.full(len(self.goals), np.nan) if cannot_be_priced else measured.by_label(metric)
 
     @cached_property
-    def leading_values(self) -> Array:
-        """(now, at the default threshold, with no model) x labels, each of its own goal's leading figure."""
-        table = np.full((3, len(self.goals)), np.nan)
-        for goal, labels in self._labels_by_goal():
-            table[:2, labels] = [self.values(goal.figure, one)[labels] for one in (self.now, self.at_default)]
-            if (baseline := goal.figure.without_a_model(self.now.of_rows, self.now.by_amount)) is not None:
-                table[2, labels] = np.where(np.isnan(table[0, labels]), np.nan, baseline[labels])
-        return table
-
-    @cached_property
-    def margins(self) -> Array:
-        """By how much each label clears the worst of its floors; NaN if it has none, or that cannot be told."""
-        margins = np.full(len(self.goals), np.nan)
-        for goal, labels in self._labels_by_goal():
-            gaps = [
-                (1 if one.at_least else -1) * (self.now.by_label(one.figure)[labels] - one.bound) for one in goal.floors
-            ]
-            margins[labels] = np.min(gaps, axis=0) if gaps else np.nan
-        return margins
-
-    def within_chance_of_floors(self) -> Array:
-        """The labels for which every floor lies within, or on the right side of, its figure's 95% interval."""
-        dataset, within = self.decisions.dataset, np.ones(len(self.goals), bool)
-        evidence = CountsWithVariance.of(dataset, self.decisions.row_cuts())
-        for goal, labels in self._labels_by_goal():
-            for floor in goal.floors:
-                value, (low, high) = evidence.counts.figure(floor.rate), evidence.interval(floor.rate)
-                gap = floor.bound - self.now.by_label(floor.figure)
-                within[labels] &= (gap <= high - value if floor.at_least else gap >= low - value)[labels]
-        return within
+    def values(self) -> GoalValues:
+        """Each label's value in the main metric of its own goal."""
+        now, at_default, without_a_model = np.full((3, len(self.goals)), np.nan)
+        for goal, labels in self._labels_by_goal:
+            now[labels] = self._values_of(goal.figure, self.now)[labels]
+            at_default[labels] = self._values_of(goal.figure, self._at_default)[labels]
+            baseline = goal.figure.without_a_model(self.now.of_rows, self.now.by_amount)
+            if baseline is not None:
+                without_a_model[labels] = np.where(np.isnan(now[labels]), np.nan, baseline[labels])
+        return GoalValues(now, at_default, without_a_model)
 
     @property
-    def are_not_f1(self) -> Array:
-        """The labels that were tuned for something else, and so should get no advice about F1."""
-        return np.array([not goal.is_fixed and (goal.figure.key != "f1" or bool(goal.floors)) for goal in self.goals])
+    def leading_values(self) -> Array:  # TRANSITIONAL
+        return np.array(self.values)
 
-    def by_label(self) -> list[dict[str, Any] | None]:
-        def told(at: int, goal: Goal) -> dict[str, Any]:
-            value, default, no_model = (_or_none(one) for one in self.leading_values[:, at])
-            met = None if np.isnan(self.margins[at]) else bool(self.margins[at] >= 0)
-            figures = {"value": value, "default": default, "no_model": no_model, "met": met}
-            return {"goal": goal.text, "figure": goal.figure.key, "title": goal.figure.title, **figures}
+    @cached_property
+    def met(self) -> list[bool | None]:
+        """Whether each label meets its constraints. It is None if there are none, or if the rows cannot tell."""
+        margins = np.full(len(self.goals), np.nan)
+        for goal, labels in self._labels_by_goal:
+            gaps = [
+                (self.now.by_label(constraint.figure)[labels] - constraint.bound) * (1 if constraint.at_least else -1)
+                for constraint in goal.floors
+            ]
+            margins[labels] = np.min(gaps, axis=0) if gaps else np.nan
+        margins[list(self.unmet)] = -np.inf
+        return [None if margin is None else margin >= 0 for margin in nan_as_none(margins)]
 
-        return [None if goal.is_fixed else told(at, goal) for at, goal in enumerate(self.goals)]
+    def is_within_chance(self) -> Array:
+        """Return a mask of the labels whose 95% intervals reach the bounds of all their constraints."""
+        within = np.ones(len(self.goals), bool)
+        evidence = CountsWithVariance.of(self.decisions.dataset, self.decisions.row_cuts())
+        for goal, labels in self._labels_by_goal:
+            for constraint in goal.floors:
+                value, (low, high) = constraint.figure.of(evidence.counts), evidence.interval(constraint.rate)
+                gap = constraint.bound - self.now.by_label(constraint.figure)
+                within[labels] &= (gap <= high - value if constraint.at_least else gap >= low - value)[labels]
+        return within
 
-    def to_dict(self) -> dict[str, Any]:
-        """The commonest goal's figures for all its labels together, and a sentence that tells them."""
+    @cached_property
+    def is_not_f1(self) -> Array:
+        """A mask of the labels whose goal is not plain F1. They are judged by it, and get no advice about F1."""
+        mask = np.zeros(len(self.goals), bool)
+        for goal, labels in self._labels_by_goal:
+            mask[labels] = goal.figure.key != F1.figure.key or bool(goal.floors)
+        return mask
+
+    def label_dicts(self) -> list[dict[str, Any] | None]:
+        """Return each label's result for JSON, or None for a label whose goal is a fixed threshold."""
+        results: list[dict[str, Any] | None] = [None] * len(self.goals)
+        now, at_default, without_a_model = map(nan_as_none, self.values)
+        for goal, labels in self._labels_by_goal:
+            names = {"goal": goal.text, "figure": goal.figure.key, "title": goal.figure.title}
+            for label in labels.tolist():
+                values = {"value": now[label], "default": at_default[label], "no_model": without_a_model[label]}
+                results[label] = {**names, **values, "met": self.met[label]}
+        return results
+
+    @cached_property
+    def summary(self) -> GoalSummary:
+        """The result of the most common goal, over all of its labels together."""
         goal, labels = leading_goal(self.goals)
-        figures = [self._of_all(goal, figure, labels) for figure in goal.figures]
-        return {"goal": goal.text, "figures": figures, "message": self._sentence(goal, figures, len(labels))}
+        metrics = tuple(self._over_labels(goal, metric, labels) for metric in goal.figures)
+        clauses = "; ".join(metric.in_words(self.decisions.dataset.default) for metric in metrics)
+        scope = "" if len(labels) == len(self.goals) else f" of {counted(len(labels), 'label')}"
+        message = f"On these rows, for the goal {goal.text}{scope}: {clauses}."
+        if self.was_tuned_on:
+            message += " The thresholds were tuned on these rows, so this is optimistic."
+        return GoalSummary(goal.text, metrics, message)
 
-    def _of_all(self, goal: Goal, figure: Figure, labels: Array) -> dict[str, Any]:
-        value, default = (one.of_all(goal, figure, labels) for one in (self.now, self.at_default))
-        baseline = self.now.without_a_model(figure, labels)
-        no_model = np.nan if baseline is None else baseline
-        if np.isnan(self.values(figure, self.now)[labels]).any():
-            value = default = no_model = np.nan
-        found = {"value": _or_none(value), "default": _or_none(default), "no_model": _or_none(no_model)}
-        return {"figure": figure.key, "title": goal.title_of_all(figure, len(labels)), **found}
+    def to_dict(self) -> dict[str, Any]:  # TRANSITIONAL
+        return self.summary.to_dict()
 
-    def _sentence(self, goal: Goal, figures: list[dict[str, Any]], labels: int) -> str:
-        default = threshold_text(self.decisions.dataset.default)
-
-        def told(one: dict[str, Any]) -> str:
-            if one["value"] is None:
-                return f"{one['title']} cannot be told from these rows"
-            rivals = {f"at {default}": one["default"], "with no model": one["no_model"]}
-            against = " and ".join(
-                f"{metric_text(value)} {where}" for where, value in rivals.items() if value is not None
-            )
-            a_row = " a row" if one["figure"] == "cost" else ""
-            return f"{one['title']} is {metric_text(one['value'])}{a_row}{f', against {against}' if against else ''}"
-
-        whose = "" if labels == len(self.goals) else f" of {counted(labels, 'label')}"
-        caution = " These are the rows that were tuned on, which flatters." * self.was_tuned_on
-        return f"For the goal {goal.text}{whose}: {'; '.join(map(told, figures))}.{caution}"
+    def _over_labels(self, goal: Goal, metric: Metric, labels: Array) -> GoalMetric:
+        title = goal.title_of_all(metric, len(labels))
+        if np.isnan(self._values_of(metric, self.now)[labels]).any():
+            return GoalMetric(metric.key, title, None, None, None)
+        values = (
+            self.now.of_all(goal, metric, labels),
+            self._at_default.of_all(goal, metric, labels),
+            self.now.without_a_model(metric, labels),
+        )
+        return GoalMetric(metric.key, title, *(None if value is None or math.isnan(value) else value for value in values))
 
     def findings(self) -> Iterator[Finding]:
+        """Yield a warning if a cost cannot be computed, because its amounts are missing."""
         if self.missing_amount is not None:
-            message = (
-                f"The cost was tuned with the amounts in {quoted(self.missing_amount)}, which this data lacks, so no "
-                "cost is given. Save that column, or name another with --amount."
+            message = Message(
+                f"The cost was tuned with the amounts in {quoted(self.missing_amount)}. This data has no such column, "
+                "so no cost is given. Save that column, or name another with ",
+                Option("amount"),
+                ".",
             )
             yield Finding("amount-missing", message, severity="warning")
 
+    def unmet_findings(self) -> list[Finding]:
+        """Return the findings that say why tuning could not meet the goals in `unmet`."""
+        names = [self.decisions.dataset.names[label] for label in self.unmet]
+        return about_labels(names, list(self.unmet.values()), None)
 
-def _or_none(value: float) -> float | None:
-    return None if np.isnan(value) else float(value)
+
+def _in_dataset_order(goals: Sequence[Goal], decisions: Decisions) -> list[Goal]:
+    """Reorder goals from the rule's labels to the dataset's. A label that the rule lacks gets F1."""
+    return [goals[place] if place >= 0 else F1 for place in decisions.places]

@@ -1,9 +1,13 @@
-"""Every figure of every label, for all rows and for each slice."""
+"""The counts and metrics of every label, for all rows and for each slice.
 
-from dataclasses import dataclass
+They are kept as one array for each metric, so that ten thousand labels cost little more than ten.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,66 +17,204 @@ from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.data.score_levels import flagged_levels, levels_of
 from cutline.data.slicing import Slicing
-from cutline.measures.counts import NEED_NEGATIVES, RATES, Counts, wilson
+from cutline.measures.counts import Counts, wilson
+from cutline.measures.metrics import ACCURACY, AREA_KEYS, FLAGGED, metric_named, reported_metrics
 from cutline.rule.rule import FLAG, OVERALL, REVIEW
 from cutline.stats.areas import area_intervals
 from cutline.stats.intervals import CountsWithVariance
-from cutline.stats.missing_truth import flagged_of_all_rows, labels_with_biased_truth, unsupported
+from cutline.stats.missing_truth import flagged_of_all_rows, unsupported
 from cutline.tuning.outcome import Review
 
-AREAS = ("roc_auc", "average_precision")
-Columns = dict[str, list[Any]]  # one value a label
+AREAS = AREA_KEYS  # TRANSITIONAL
+
+Columns = dict[str, Array | Sequence[Any]]  # one value for each label, under its key in JSON and CSV
+
+# Scripts rely on where these metrics stand in a table, so the column of any other metric comes last.
+KEYS_WITH_A_FIXED_PLACE = frozenset(
+    ("precision", "recall", "f1", "specificity", "npv", "fpr", "mcc", "flagged", "accuracy", *AREA_KEYS)
+)
 
 
-def or_none(values: Array) -> list[float | None]:
-    return [None if value != value else value for value in values.tolist()]
+class ReviewColumns(NamedTuple):
+    """Each label's review threshold, what it sends to review, and the positives that neither threshold catches."""
+
+    review_threshold: Array
+    review_positives: Array
+    review_negatives: Array
+    missed: Sequence[float | None]  # None where the rows with truth cannot tell
 
 
-def records(columns: Columns) -> list[dict[str, Any]]:
-    return list(map(dict, map(zip, repeat(columns), zip(*columns.values(), strict=True))))
+@dataclass(frozen=True, eq=False)
+class LabelMetrics:
+    """Every label's counts and metrics on one set of rows. Arrays have shape (labels,) unless stated.
+
+    Attributes:
+        names: The labels.
+        thresholds: NaN where the rows meet different thresholds.
+        counts: The weighted counts.
+        true_negatives: Under "tn", or under "token_tn" for spans. It is empty if they cannot be counted.
+        values: Each reported metric, by its key. A share is 0 if its denominator is 0, and an undefined area is NaN.
+        intervals: The 95% interval of each metric, of shape (2, labels). It is empty unless intervals were asked for.
+        unsupported: By label, the keys of the metrics that the rows with truth cannot give for all rows.
+        area_errors: For a summary, the most by which the two areas can be off, of shape (2, labels).
+        flagged_levels: For scores with only a few levels, the flagged levels in words.
+        by_amount: The counts with each positive weighted by its amount, if there are amounts.
+        review: Set if the rule has review thresholds.
+    """
+
+    names: Sequence[str]
+    thresholds: Array
+    counts: Counts
+    true_negatives: Mapping[str, Array]
+    values: Mapping[str, Array]
+    intervals: Mapping[str, Array] = field(default_factory=dict)
+    unsupported: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
+    area_errors: Array | None = None
+    flagged_levels: Sequence[str | None] | None = None
+    by_amount: Counts | None = None
+    review: ReviewColumns | None = None
+
+    @classmethod
+    def of(cls, decisions: Decisions, with_intervals: bool = False) -> "LabelMetrics":
+        """Measure every label on all rows."""
+        dataset, counts, cuts = decisions.dataset, decisions.counts, decisions.row_cuts()
+        values = _values_from_counts(dataset, counts)
+        if FLAGGED.key in values:  # rows with no truth count too
+            values[FLAGGED.key] = flagged_of_all_rows(dataset, cuts, values[FLAGGED.key])
+        values.update(zip(AREA_KEYS, dataset.areas, strict=True))
+        lacking = unsupported(dataset, cuts)
+        return cls(
+            names=dataset.names,
+            thresholds=decisions.thresholds,
+            counts=counts,
+            true_negatives=dataset.true_negatives(cuts, counts),
+            values=values,
+            intervals=_blanked(_intervals(decisions, values), lacking) if with_intervals else {},
+            unsupported=lacking,
+            area_errors=dataset.area_errors,
+            flagged_levels=_flagged_levels(decisions),
+            by_amount=_counts_by_amount(decisions),
+            review=_review_columns(decisions, lacking) if decisions.rule.has_review else None,
+        )
+
+    def known_values(self, key: str) -> Array:
+        """Return a metric as people should see it: NaN where it has nothing to count, or the rows cannot give it."""
+        values = np.where(metric_named(key).is_undefined(self.counts), np.nan, self.values[key])
+        values[[label for label, keys in self.unsupported.items() if key in keys]] = np.nan
+        return values
+
+    @property
+    def count_columns(self) -> Columns:
+        """The number of positives, and the four counts."""
+        counts = self.counts
+        return {"support": counts.support, "tp": counts.tp, "fp": counts.fp, "fn": counts.fn, **self.true_negatives}
+
+    def _first_columns(self) -> Columns:
+        columns: Columns = {"name": self.names, "threshold": self.thresholds, **self.count_columns}
+        columns |= {key: values for key, values in self.values.items() if key in KEYS_WITH_A_FIXED_PLACE}
+        if self.area_errors is not None:
+            columns |= {f"{key}_error": errors for key, errors in zip(AREA_KEYS, self.area_errors, strict=True)}
+        if self.flagged_levels is not None:
+            columns["flags"] = self.flagged_levels
+        if self.unsupported:
+            columns["unsupported"] = [list(self.unsupported.get(label, ())) for label in range(len(self.names))]
+        if self.by_amount is not None:
+            columns |= {"amount_found": self.by_amount.tp, "amount_missed": self.by_amount.fn}
+        return columns | (self.review._asdict() if self.review else {})
+
+    def _last_columns(self) -> Columns:
+        return {key: values for key, values in self.values.items() if key not in KEYS_WITH_A_FIXED_PLACE}
+
+    def to_dicts(self, extra: Columns | None = None) -> list[dict[str, Any]]:
+        """Return one dictionary for each label, for JSON. `extra` holds further columns, such as the verdicts."""
+        columns = self._first_columns() | (extra or {})
+        if self.intervals:
+            columns["intervals"] = _as_dicts({key: _pairs(ends) for key, ends in self.intervals.items()})
+        return _as_dicts(columns | self._last_columns())
+
+    def flat_columns(self, extra: Columns | None = None) -> Columns:
+        """Return the same as `to_dicts`, for a data frame. An interval is two columns, KEY_low and KEY_high."""
+        last = self._last_columns()
+        columns = self._first_columns() | (extra or {})
+        for key, (low, high) in self.intervals.items():
+            (last if key in last else columns).update({f"{key}_low": low, f"{key}_high": high})
+        return columns | last
 
 
-def flattened(label: dict[str, Any]) -> dict[str, Any]:
-    """One of `records` for a table: its goal and intervals as plain columns."""
-    flat = {key: value for key, value in label.items() if key not in ("goal", "intervals")}
-    if goal := label.get("goal"):
-        flat |= {"goal": goal["goal"], goal["figure"]: label.get(goal["figure"], goal["value"])}
-    for key, ends in label.get("intervals", {}).items():
-        flat[f"{key}_low"], flat[f"{key}_high"] = ends or (np.nan, np.nan)
-    return flat
+def nan_as_none(values: Array) -> list[Any]:
+    """Return an array as a list for JSON, which has no NaN."""
+    if values.dtype.kind == "f" and np.isnan(values).any():
+        return [None if value != value else value for value in values.tolist()]
+    return values.tolist()  # type: ignore[no-any-return]
 
 
-def figure_keys(dataset: Dataset) -> tuple[str, ...]:
-    return (*RATES, *NEED_NEGATIVES) if dataset.has_negatives else RATES
+def _as_dicts(columns: Columns) -> list[dict[str, Any]]:
+    lists = [nan_as_none(values) if isinstance(values, np.ndarray) else values for values in columns.values()]
+    rows = zip(*lists, strict=True)
+    return list(map(dict, map(zip, repeat(columns), rows)))
 
 
-def _of_counts(dataset: Dataset, counts: Counts, negatives: dict[str, Array]) -> Columns:
-    arrays = {"support": counts.support, "tp": counts.tp, "fp": counts.fp, "fn": counts.fn, **negatives}
-    arrays |= {key: counts.figure(key) for key in figure_keys(dataset)} | {"accuracy": dataset.accuracy(counts)}
-    return {key: values.tolist() for key, values in arrays.items()}
+def _pairs(ends: Array) -> list[list[float] | None]:
+    return [None if pair[0] != pair[0] else pair for pair in ends.T.tolist()]
 
 
-def label_columns(decisions: Decisions) -> Columns:
-    dataset, counts, cuts = decisions.dataset, decisions.counts, decisions.row_cuts()
-    columns = {"name": list(dataset.names), "threshold": decisions.thresholds.tolist()}
-    columns |= _of_counts(dataset, counts, dataset.true_negatives(cuts, counts))
-    if dataset.has_negatives:
-        columns["flagged"] = flagged_of_all_rows(dataset, cuts, counts.flagged_share).tolist()
-    columns |= dict(zip(AREAS, map(or_none, dataset.areas), strict=True))
-    if dataset.area_errors is not None:
-        columns |= {f"{key}_error": or_none(errors) for key, errors in zip(AREAS, dataset.area_errors, strict=True)}
-    if levels_of(dataset.unweighted) is not None:
-        columns["flags"] = [flagged_levels(dataset.unweighted, at, cut) for at, cut in enumerate(decisions.cuts)]
-    if doubtful := unsupported(dataset, cuts):
-        columns["unsupported"] = [list(doubtful.get(label, ())) for label in range(len(dataset.names))]
-    return columns | _amount_columns(decisions) | _review_columns(decisions)
+def _values_from_counts(dataset: Dataset, counts: Counts) -> dict[str, Array]:
+    values = {metric.key: metric.of(counts) for metric in reported_metrics(dataset.has_negatives)}
+    return values | {ACCURACY.key: dataset.accuracy(counts)}
+
+
+def _intervals(decisions: Decisions, values: Mapping[str, Array]) -> dict[str, Array]:
+    dataset = decisions.dataset
+    evidence = CountsWithVariance.of(dataset, decisions.row_cuts())
+    intervals = {metric.key: evidence.interval(metric.key) for metric in reported_metrics(dataset.has_negatives)}
+    if FLAGGED.key in intervals:  # rows with no truth count too, which narrows it
+        trials = evidence.effective_trials(FLAGGED.key) * _rows_per_row_with_truth(dataset)
+        intervals[FLAGGED.key] = np.array(wilson(trials * values[FLAGGED.key], trials))
+    return intervals | dict(zip(AREA_KEYS, area_intervals(dataset), strict=True))
+
+
+def _rows_per_row_with_truth(dataset: Dataset) -> Array | float:
+    if not dataset.has_rows or dataset.negative_factors is not None:
+        return 1.0
+    ranking = dataset.unweighted.ranking
+    return np.asarray(dataset.rows / np.maximum(ranking.positives.total + ranking.negatives.total, 1))
+
+
+def _blanked(intervals: Mapping[str, Array], keys_by_label: Mapping[int, tuple[str, ...]]) -> dict[str, Array]:
+    """Return a copy of the intervals, with NaN for the given metrics of the given labels."""
+    blanked = {key: np.array(ends, np.float64) for key, ends in intervals.items()}
+    for label, keys in keys_by_label.items():
+        for key in blanked.keys() & keys:
+            blanked[key][:, label] = np.nan
+    return blanked
+
+
+def _flagged_levels(decisions: Decisions) -> list[str | None] | None:
+    dataset = decisions.dataset.unweighted
+    if levels_of(dataset) is None:
+        return None
+    return [flagged_levels(dataset, label, cut) for label, cut in enumerate(decisions.cuts)]
+
+
+def _counts_by_amount(decisions: Decisions) -> Counts | None:
+    dataset = decisions.dataset
+    if dataset.amounts is None:
+        return None
+    return dataset.tally(decisions.row_cuts(), np.zeros(dataset.rows, np.int64), 1, by_amount=True)[0]
+
+
+def _review_columns(decisions: Decisions, lacking: Mapping[int, tuple[str, ...]]) -> ReviewColumns:
+    counts = Review(decisions.counts, decisions.counts_with_review, None).by_label()
+    missed = [None if label in lacking else count for label, count in enumerate(counts["missed"].tolist())]
+    thresholds = decisions.rule.thresholds[OVERALL, REVIEW]
+    return ReviewColumns(thresholds, counts["review_positives"], counts["review_negatives"], missed)
 
 
 @cached_per_object
 def mean_areas(dataset: Dataset) -> dict[str, dict[str, float | None]]:
-    """The macro and weighted averages, over the labels for which an area is defined."""
+    """Return the "macro" and "weighted" averages of both areas, over the labels for which they are defined."""
     means: dict[str, dict[str, float | None]] = {"macro": {}, "weighted": {}}
-    for key, values in zip(AREAS, dataset.areas, strict=True):
+    for key, values in zip(AREA_KEYS, dataset.areas, strict=True):
         defined = ~np.isnan(values)
         known, support = values[defined], dataset.ranking.positives.total[defined]
         means["macro"][key] = float(known.mean()) if len(known) else None
@@ -80,71 +222,34 @@ def mean_areas(dataset: Dataset) -> dict[str, dict[str, float | None]]:
     return means
 
 
-def _amount_columns(decisions: Decisions) -> Columns:
-    dataset = decisions.dataset
-    if dataset.amounts is None:
-        return {}
-    by_amount = dataset.tally(decisions.row_cuts(), np.zeros(dataset.rows, np.int64), 1, by_amount=True)[0]
-    return {"amount_found": by_amount.tp.tolist(), "amount_missed": by_amount.fn.tolist()}
+class SliceResult(NamedTuple):
+    """The metrics of one slice. The slice named "" holds the rows that are in no other."""
 
-
-def _review_columns(decisions: Decisions) -> Columns:
-    if not decisions.rule.has_review:
-        return {}
-    band = Review(decisions.counts, decisions.counts_with_review, None).by_label()
-    thresholds = decisions.rule.thresholds[OVERALL, REVIEW].tolist()
-    columns = {"review_threshold": thresholds, **{key: values.tolist() for key, values in band.items()}}
-    for label in labels_with_biased_truth(decisions.dataset):
-        columns["missed"][label] = None
-    return columns
-
-
-def label_intervals(decisions: Decisions, columns: Columns) -> list[dict[str, list[float] | None]]:
-    """For each label, {figure: [low, high]}; None where the figure is undefined, or the rows cannot support it."""
-    dataset = decisions.dataset
-    evidence = CountsWithVariance.of(dataset, decisions.row_cuts())
-    bounds = {key: evidence.interval(key) for key in figure_keys(dataset)}
-    if dataset.has_negatives:
-        trials = evidence.effective_trials("flagged") * _rows_for_each_known(dataset)
-        bounds["flagged"] = np.array(wilson(trials * columns["flagged"], trials))
-    bounds |= dict(zip(AREAS, area_intervals(dataset), strict=True))
-    found = _by_position(bounds)
-    for one, keys in zip(found, columns.get("unsupported", ()), strict=False):
-        one.update(dict.fromkeys(one.keys() & set(keys)))
-    return found
-
-
-def _rows_for_each_known(dataset: Dataset) -> Array:
-    ranking = dataset.unweighted.ranking
-    known = np.maximum(ranking.positives.total + ranking.negatives.total, 1)
-    return np.asarray(dataset.rows / known if dataset.has_rows and dataset.negative_factors is None else known / known)
-
-
-def _by_position(bounds: dict[str, Array]) -> list[dict[str, list[float] | None]]:
-    pairs: Columns = {
-        key: [None if np.isnan(pair[0]) else pair for pair in ends.T.tolist()] for key, ends in bounds.items()
-    }
-    return records(pairs)
+    name: str
+    rows: int
+    labels: LabelMetrics
 
 
 @dataclass(frozen=True, eq=False)
 class SliceMetrics:
-    """Slice 0 holds the rows that are in none of `slicing.names`."""
+    """The counts of every label in every slice. Slice 0 holds the rows that are in none of `slicing.names`."""
 
     decisions: Decisions
     slicing: Slicing
 
     @cached_property
     def rows(self) -> Array:
+        """The number of rows in each slice."""
         return np.bincount(self.slicing.of_row, minlength=len(self.slicing.names) + 1)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
+        """The name of each slice."""
         return ("", *self.slicing.names)
 
     @cached_property
     def evidence(self) -> list[CountsWithVariance]:
-        """For each label, with slices in place of labels."""
+        """For each label, its counts in each slice, with what an interval needs."""
         dataset, cuts = self.decisions.dataset, self.decisions.row_cuts()
         labels = range(len(dataset.names))
         return [
@@ -153,43 +258,49 @@ class SliceMetrics:
 
     @cached_property
     def counts(self) -> Counts:
-        """Slices x labels."""
-        return Counts(*(np.stack(part, axis=1) for part in zip(*(one.counts for one in self.evidence), strict=True)))
+        """The counts, of shape (slices, labels)."""
+        by_outcome = zip(*(of_label.counts for of_label in self.evidence), strict=True)
+        return Counts(*(np.stack(counts, axis=1) for counts in by_outcome))
 
     def flagged_shares(self) -> Array:
-        """Slices x labels, rows with no truth included."""
+        """Return the flagged shares, of shape (slices, labels). Rows with no truth count too."""
         dataset, cuts = self.decisions.dataset, self.decisions.row_cuts()
-        return flagged_of_all_rows(dataset, cuts, self.counts.flagged_share, self.slicing.of_row)
+        return flagged_of_all_rows(dataset, cuts, FLAGGED.of(self.counts), self.slicing.of_row)
 
-    def _thresholds(self, number: int) -> list[float | None]:
-        """None where the slice's rows meet different thresholds, as under a rule that is sliced by another column."""
-        lines = self.decisions.slice_of_row
-        if lines is None:
-            return list(self.decisions.thresholds.tolist())
-        met = self.decisions.rule.thresholds[np.unique(lines[self.slicing.of_row == number]), FLAG]
-        return or_none(np.where((met == met[0]).all(axis=0), met[0], np.nan))
+    def _thresholds(self, number: int) -> Array:
+        """Return each label's threshold in a slice. It is NaN if the rule is sliced by another column, and so varies."""
+        rule_slices = self.decisions.slice_of_row
+        if rule_slices is None:
+            return self.decisions.thresholds
+        used = self.decisions.rule.thresholds[np.unique(rule_slices[self.slicing.of_row == number]), FLAG]
+        return np.where((used == used[0]).all(axis=0), used[0], np.nan)
 
-    def to_list(self) -> list[dict[str, Any]]:
+    def results(self) -> list[SliceResult]:
+        """Return the metrics of each slice that has rows, with intervals. The largest slice comes first."""
         dataset = self.decisions.dataset
-        bounds = {key: np.stack([one.interval(key) for one in self.evidence], axis=-1) for key in figure_keys(dataset)}
-        flagged, doubtful = self.flagged_shares(), unsupported(dataset, self.decisions.row_cuts())
+        intervals = {  # each of shape (2, slices, labels)
+            metric.key: np.stack([of_label.interval(metric.key) for of_label in self.evidence], axis=-1)
+            for metric in reported_metrics(dataset.has_negatives)
+        }
+        flagged, lacking = self.flagged_shares(), unsupported(dataset, self.decisions.row_cuts())
+        # In a slice, the interval of the flagged share rests on the rows with truth alone.
+        without_interval = {label: (*keys, FLAGGED.key) for label, keys in lacking.items()}
 
-        def told(number: int) -> dict[str, Any]:
+        def result_of(number: int) -> SliceResult:
             counts = self.counts[number]
-            columns: Columns = {"name": list(dataset.names), "threshold": self._thresholds(number)}
-            columns |= _of_counts(dataset, counts, {"tn": counts.tn} if dataset.has_negatives else {})
-            columns |= {"flagged": flagged[number].tolist()} if dataset.has_negatives else {}
-            columns["intervals"] = _by_position({key: ends[:, number] for key, ends in bounds.items()})
-            labels = records(columns)
-            for label, keys in doubtful.items():
-                labels[label]["unsupported"] = list(keys)
-                labels[label]["intervals"].update(dict.fromkeys(bounds.keys() & {*keys, "flagged"}))
-            return {
-                "name": self.names[number],
-                "rows": int(self.rows[number]),
-                "labels": labels,
-                **dataset.averages(counts),
-            }
+            values = _values_from_counts(dataset, counts)
+            if FLAGGED.key in values:
+                values[FLAGGED.key] = flagged[number]
+            labels = LabelMetrics(
+                names=dataset.names,
+                thresholds=self._thresholds(number),
+                counts=counts,
+                true_negatives={"tn": counts.tn} if dataset.has_negatives else {},
+                values=values,
+                intervals=_blanked({key: ends[:, number] for key, ends in intervals.items()}, without_interval),
+                unsupported=lacking,
+            )
+            return SliceResult(self.names[number], int(self.rows[number]), labels)
 
-        by_size = np.argsort(-self.rows, kind="stable")
-        return [told(number) for number in by_size.tolist() if self.rows[number]]
+        largest_first = np.argsort(-self.rows, kind="stable")
+        return [result_of(number) for number in largest_first.tolist() if self.rows[number]]

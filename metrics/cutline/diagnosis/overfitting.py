@@ -1,4 +1,7 @@
-"""What the training rows say about the validation figures."""
+"""Signs of overfitting: a gap between the training rows and these, and a validation loss that rises again.
+
+A `history` is a data frame with the columns "step", "train" and "validation", which hold the losses during training.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,104 +12,107 @@ import pandas as pd
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
-from cutline.diagnosis.file_findings import also
-from cutline.diagnosis.leaks import leakage_findings
+from cutline.diagnosis.file_findings import same_goes_for
 from cutline.finding import Finding
 from cutline.measures.counts import rate_intervals
 from cutline.phrases import quoted
-from cutline.reading.training_files import Training
 from cutline.stats.calibration import has_probabilities, losses
 
 # Every model does somewhat better on its training rows. Overfitting takes both of these, beyond chance.
-WIDE_GAP, WORSE_LOSS = 0.1, 1.25
+WIDE_F1_GAP = 0.1
+WORSE_LOSS_FACTOR = 1.25
+
+SMALLEST_RISE = 0.03  # a smaller rise, as a share of the loss, is no reason to change checkpoints
+USUAL_NOISE = 0.02  # of a validation loss from step to step, as a share of the loss
+USUAL_NOISE_STEPS = 4  # a short history cannot show its own noise, so the usual noise counts as this many steps
+BEYOND_NOISE = 4.0  # standard errors: the lowest of many noisy losses lies about two of them under their mean
+STEADY_RISES = 4  # this many rises in a row are seldom chance
+MEDIAN_OF_NORMAL = 0.6745  # the median absolute value of a standard normal variable
 
 
-def gaps(decisions: Decisions, train: Dataset) -> Any:
-    """Each label's F1 and cross-entropy on the training rows and on these, the widest gap first."""
-    here, there = decisions.unweighted, decisions.unweighted.on(train)
-    dataset, train, places = here.dataset, there.dataset, there.places
-    ours, theirs = here.counts[places], there.counts
-    scored = has_probabilities(dataset) and has_probabilities(train)
+def training_gaps(decisions: Decisions, train: Dataset) -> pd.DataFrame:
+    """Return each label's F1 and cross-entropy on the training rows and on these rows, the widest gap first."""
+    on_train = decisions.unweighted.on(train)
+    dataset, train, labels = decisions.dataset.unweighted, on_train.dataset, on_train.places
+    counts, train_counts = decisions.unweighted.counts[labels], on_train.counts
+    has_losses = has_probabilities(dataset) and has_probabilities(train)
     frame = pd.DataFrame(
         {
-            "label": [dataset.names[at] for at in places],
-            "train_f1": theirs.f1,
-            "f1": ours.f1,
-            "f1_gap": theirs.f1 - ours.f1,
-            "train_cross_entropy": losses(train)[0] if scored else np.nan,
-            "cross_entropy": losses(dataset)[0][places] if scored else np.nan,
-            "beyond_chance": rate_intervals(theirs)[2, 0] > rate_intervals(ours)[2, 1],
+            "label": [dataset.names[label] for label in labels],
+            "train_f1": train_counts.f1,
+            "f1": counts.f1,
+            "f1_gap": train_counts.f1 - counts.f1,
+            "train_cross_entropy": losses(train)[0] if has_losses else np.nan,
+            "cross_entropy": losses(dataset)[0][labels] if has_losses else np.nan,
+            "beyond_chance": rate_intervals(train_counts)[2, 0] > rate_intervals(counts)[2, 1],
         }
     )
-    return frame[places >= 0].sort_values("f1_gap", ascending=False, kind="stable").reset_index(drop=True)
+    return frame[labels >= 0].sort_values("f1_gap", ascending=False, kind="stable").reset_index(drop=True)
 
 
-def _overfit(decisions: Decisions, train: Dataset) -> Iterator[Finding]:
-    table = gaps(decisions, train)
-    worse_loss = ~(table.cross_entropy <= WORSE_LOSS * table.train_cross_entropy)
-    wide = table[table.beyond_chance & (table.f1_gap > WIDE_GAP) & worse_loss]
-    if len(wide):
-        first, names = wide.iloc[0], tuple(wide.label)
-        entropy = f" (cross-entropy {first.train_cross_entropy:.3f} against {first.cross_entropy:.3f})"
+gaps = training_gaps  # TRANSITIONAL
+
+
+def gap_findings(decisions: Decisions, train: Dataset) -> Iterator[Finding]:
+    """Warn of labels that score far better on the training rows than on these."""
+    table = training_gaps(decisions, train)
+    has_worse_loss = ~(table.cross_entropy <= WORSE_LOSS_FACTOR * table.train_cross_entropy)  # true for NaN too
+    overfit = table[table.beyond_chance & (table.f1_gap > WIDE_F1_GAP) & has_worse_loss]
+    if len(overfit):
+        worst, names = overfit.iloc[0], tuple(overfit.label)
+        both_losses = f" (cross-entropy {worst.train_cross_entropy:.3f} against {worst.cross_entropy:.3f})"
         message = (
-            f"{quoted(names[0])} has an F1 of {first.train_f1:.2f} on the training rows but {first.f1:.2f} here"
-            f"{'' if np.isnan(first.cross_entropy) else entropy}.{also(names)} "
+            f"{quoted(names[0])} has an F1 of {worst.train_f1:.2f} on the training rows but {worst.f1:.2f} here"
+            f"{'' if np.isnan(worst.cross_entropy) else both_losses}.{same_goes_for(names)} "
             "Try an earlier checkpoint or more data, and never tune thresholds on training rows."
         )
         yield Finding("overfit", message, names, severity="warning")
 
 
-def training_findings(decisions: Decisions, training: Training) -> list[Finding]:
-    overfit = _overfit(decisions, training.dataset) if training.dataset else ()
-    return [*leakage_findings(decisions.unweighted, training), *overfit]
-
-
-WORTH_TELLING = 0.03  # a smaller rise, as a share of the loss, is no reason to change checkpoints
-USUAL_JITTER, ITS_WEIGHT = 0.02, 4  # a short history cannot show its own jitter, so this counts as four steps of it
-BEYOND_JITTER = 4.0  # standard errors: the lowest of many noisy losses lies about two of them under their mean
-STEADY_RISES = 4  # so many rises in a row are seldom chance
-MEDIAN_OF_NORMAL = 0.6745  # of the size of a standard normal value
-
-
-def can_be_judged(history: Any) -> bool:
+def has_enough_losses(history: Any) -> bool:
+    """Return whether the history has the two validation losses that it takes to see a rise."""
     return bool(history.validation.count() >= 2)
 
 
-def _jitter(losses: Array) -> float:
-    """From second differences, which a smooth trend hardly enters and which vary six times as much as the noise."""
-    losses = losses[np.argmax(losses <= losses[-1]) :]  # the first descent bends, and is no noise
+def _relative_noise(losses: Array) -> float:
+    """Estimate the noise in a series of losses, as a share of the loss.
+
+    It comes from second differences, which a smooth trend hardly changes, and whose variance is six times the noise's.
+    """
+    losses = losses[np.argmax(losses <= losses[-1]) :]  # the first descent is curved, and is not noise
     bends = abs(np.diff(losses, 2)) / np.maximum(abs(losses[1:-1]), 1e-12)
-    seen = float(np.median(bends)) / MEDIAN_OF_NORMAL / 6**0.5 if len(bends) > ITS_WEIGHT else USUAL_JITTER
-    return float(np.sqrt(np.average([USUAL_JITTER**2, seen**2], weights=[ITS_WEIGHT, len(bends)])))
+    seen = float(np.median(bends)) / MEDIAN_OF_NORMAL / 6**0.5 if len(bends) > USUAL_NOISE_STEPS else USUAL_NOISE
+    return float(np.sqrt(np.average([USUAL_NOISE**2, seen**2], weights=[USUAL_NOISE_STEPS, len(bends)])))
 
 
 def _has_risen(losses: Array) -> bool:
+    """Return whether the losses end clearly above their lowest value."""
     window = max(1, len(losses) // 5)
     smooth = np.convolve(losses, np.ones(window) / window, "valid")
-    lowest = max(abs(float(smooth.min())), 1e-12)
-    rise = (smooth[-1] - smooth.min()) / lowest
-    rises_steadily = len(losses) > STEADY_RISES and bool((np.diff(losses[-STEADY_RISES - 1 :]) > 0).all())
-    return bool(rise > WORTH_TELLING and (rises_steadily or rise > BEYOND_JITTER * _jitter(losses) / window**0.5))
+    rise = (smooth[-1] - smooth.min()) / max(abs(float(smooth.min())), 1e-12)
+    if not rise > SMALLEST_RISE:
+        return False
+    rises_steadily = len(losses) > STEADY_RISES and (np.diff(losses[-STEADY_RISES - 1 :]) > 0).all()
+    return bool(rises_steadily or rise > BEYOND_NOISE * _relative_noise(losses) / window**0.5)
 
 
 def parting_step(history: Any) -> float | None:
-    """Where the validation loss is lowest, if it then rises while the training loss goes on falling."""
-    if not can_be_judged(history):
+    """Return the step with the lowest validation loss, if that loss then rises while the training loss still falls."""
+    if not has_enough_losses(history):
         return None
     validation, train = (history.dropna(subset=name) for name in ("validation", "train"))
     best = validation.step[validation.validation.idxmin()]
     later, earlier = train.train[train.step > best], train.train[train.step <= best]
-    still_falling = not len(later) or not len(earlier) or later.tail(3).mean() < earlier.tail(3).mean()
-    return float(best) if still_falling and _has_risen(validation.validation.to_numpy()) else None
+    still_falls = not len(later) or not len(earlier) or later.tail(3).mean() < earlier.tail(3).mean()
+    return float(best) if still_falls and _has_risen(validation.validation.to_numpy()) else None
 
 
-def history_findings(history: Any) -> list[Finding]:
-    step = parting_step(history)
-    if step is None:
-        return []
-    seen = history.validation.dropna()
-    message = (
-        f"The losses part at step {step:g}: the validation loss rises from {seen.min():.4g} there to "
-        f"{seen.iloc[-1]:.4g}, while the training loss keeps falling. Compare that checkpoint with the last."
-    )
-    return [Finding("overfit", message, severity="warning")]
+def history_findings(history: Any) -> Iterator[Finding]:
+    """Warn of a validation loss that rises while the training loss falls."""
+    if (step := parting_step(history)) is not None:
+        validation = history.validation.dropna()
+        message = (
+            f"The validation loss is lowest at step {step:g}. It rises from {validation.min():.4g} there to "
+            f"{validation.iloc[-1]:.4g}, while the training loss keeps falling. Compare that checkpoint with the last."
+        )
+        yield Finding("overfit", message, severity="warning")

@@ -1,4 +1,4 @@
-"""Good, poor or in between, for each label."""
+"""The verdict on each label: good, poor or in between, or whether it meets its goal."""
 
 from dataclasses import dataclass
 
@@ -13,60 +13,75 @@ from cutline.errors import InputError
 from cutline.measures.counts import Counts
 from cutline.stats.missing_truth import labels_with_biased_truth
 
-NAMES = np.array(["poor", "in between", "good", "no positives"])
-MEETS, NEAR, MISSES, UNKNOWN = "meets its goal", "near its goal", "misses its goal", "cannot tell"
+GOOD, IN_BETWEEN, POOR, NO_POSITIVES = "good", "in between", "poor", "no positives"
+MEETS, NEAR, MISSES, CANNOT_TELL = "meets its goal", "near its goal", "misses its goal", "cannot tell"
+_GRADES = np.array([POOR, IN_BETWEEN, GOOD, NO_POSITIVES], object)
 
 
 @dataclass(frozen=True)
 class Bands:
-    good: float = 0.8  # precision, recall and F1 all above this
-    accuracy: float = 0.85  # and accuracy above this
-    poor: float = 0.5  # any of the three under this
+    """The limits between good, in between and poor.
+
+    Attributes:
+        good: A good label has precision, recall and F1 above this.
+        accuracy: A good label also has an accuracy above this.
+        poor: A poor label has precision, recall or F1 under this.
+    """
+
+    good: float = 0.8
+    accuracy: float = 0.85
+    poor: float = 0.5
 
     def __post_init__(self) -> None:
         if not (0 <= self.poor <= self.good <= 1 and 0 <= self.accuracy <= 1):
-            raise InputError("the bands lie from 0 to 1, and the one for poor cannot be above the one for good.")
+            raise InputError("each band must be from 0 to 1, and the one for poor cannot be above the one for good.")
+
+    def is_good(self, counts: Counts, has_negatives: bool) -> Array:
+        """Return a mask of where the counts are good. Accuracy plays no part if there are no true negatives."""
+        # F1 lies between precision and recall, so those two decide.
+        good = np.minimum(counts.precision, counts.recall) > self.good
+        return np.asarray(good & (counts.accuracy > self.accuracy) if has_negatives else good)
+
+    def grades(self, counts: Counts, has_negatives: bool) -> Array:
+        """Return each label's verdict from its counts alone, without regard to any goal."""
+        is_poor = np.minimum(counts.precision, counts.recall) < self.poor
+        grade = np.where(self.is_good(counts, has_negatives), 2, np.where(is_poor, 0, 1))
+        return np.asarray(_GRADES[np.where(counts.support > 0, grade, 3)])
 
 
-def _is_good(counts: Counts, bands: Bands, has_negatives: bool) -> Array:
-    # F1 lies between precision and recall, so those two decide.
-    good = np.minimum(counts.precision, counts.recall) > bands.good
-    return np.asarray(good & (counts.accuracy > bands.accuracy) if has_negatives else good)
+def label_verdicts(decisions: Decisions, bands: Bands, goals: GoalResults | None = None) -> list[str]:
+    """Return each label's verdict. A label whose goal is not plain F1 is judged by that goal."""
+    verdicts = bands.grades(decisions.counts, decisions.dataset.has_negatives)
+    if goals is not None and goals.is_not_f1.any():
+        within_chance = goals.is_within_chance()
+        for label in np.flatnonzero(goals.is_not_f1 & (decisions.counts.support > 0)).tolist():
+            verdict = _verdict_by_goal(goals, label, within_chance[label], bands)
+            if (verdicts[label], verdict) != (GOOD, MEETS):  # "good" says more
+                verdicts[label] = verdict
+    verdicts[labels_with_biased_truth(decisions.dataset)] = CANNOT_TELL
+    if goals is not None:
+        verdicts[list(goals.unmet)] = MISSES
+    return verdicts.tolist()  # type: ignore[no-any-return]
 
 
-def verdicts(counts: Counts, bands: Bands, has_negatives: bool) -> Array:
-    poor = np.minimum(counts.precision, counts.recall) < bands.poor
-    grade = np.where(_is_good(counts, bands, has_negatives), 2, np.where(poor, 0, 1))
-    return np.asarray(NAMES[np.where(counts.support > 0, grade, 3)])
-
-
-def verdicts_at(decisions: Decisions, bands: Bands, goals: GoalResults | None = None) -> Array:
-    """A label that was tuned for something other than F1 is judged by that."""
-    found = verdicts(decisions.counts, bands, decisions.dataset.has_negatives).astype(object)
-    by_goal = np.flatnonzero(goals.are_not_f1 & (decisions.counts.support > 0)).tolist() if goals else []
-    if goals and len(by_goal):
-        within_chance = goals.within_chance_of_floors()
-        for at in by_goal:
-            verdict = _by_its_goal(goals, at, within_chance[at], bands)
-            found[at] = found[at] if (found[at], verdict) == ("good", MEETS) else verdict
-    found[labels_with_biased_truth(decisions.dataset)] = UNKNOWN
-    return found
-
-
-def _by_its_goal(goals: GoalResults, label: int, is_within_chance: bool, bands: Bands) -> str:
-    goal, (value, _, no_model) = goals.goals[label], goals.leading_values[:, label]
+def _verdict_by_goal(goals: GoalResults, label: int, is_within_chance: bool, bands: Bands) -> str:
+    goal, value = goals.goals[label], goals.values.now[label]
     if goal.floors:
-        return MEETS if goals.margins[label] >= 0 else NEAR if is_within_chance else MISSES
+        if goals.met[label]:
+            return MEETS
+        return NEAR if is_within_chance else MISSES
     if np.isnan(value):
-        return UNKNOWN
+        return CANNOT_TELL
     if goal.cost:
-        return MEETS if value < no_model else MISSES  # a cost is worth having if it beats having no model
-    return "good" if value > bands.good else "poor" if value < bands.poor else "in between"
+        return MEETS if value < goals.values.without_a_model[label] else MISSES
+    if value > bands.good:
+        return GOOD
+    return POOR if value < bands.poor else IN_BETWEEN
 
 
 @cached_per_object
 def best_f1(dataset: Dataset, label: int) -> tuple[float, float]:
-    """A label's best F1 on these rows, and the cut that gives it."""
+    """Return a label's best F1 on these rows, and the cut that gives it."""
     ranking = dataset.ranking[label]
     sweep = ranking.sweep()
     step = int(sweep.counts.f1.argmax())
@@ -74,10 +89,10 @@ def best_f1(dataset: Dataset, label: int) -> tuple[float, float]:
 
 
 def good_threshold(dataset: Dataset, label: int, bands: Bands) -> float | None:
-    """The threshold with the best F1 among those that make the label good on these rows, if any does."""
+    """Return the threshold with the best F1 among those that make the label good on these rows, or None."""
     ranking = dataset.ranking[label]
     sweep = ranking.sweep()
-    merit = np.where(_is_good(sweep.counts, bands, dataset.has_negatives), sweep.counts.f1, -1)
-    if merit.max() < 0 or dataset.kind is None:
+    f1_where_good = np.where(bands.is_good(sweep.counts, dataset.has_negatives), sweep.counts.f1, -1)
+    if f1_where_good.max() < 0 or dataset.kind is None:
         return None
-    return float(dataset.scale.stated(ranking.cut_under(sweep.lowest[merit.argmax()])))
+    return float(dataset.scale.stated(ranking.cut_under(sweep.lowest[f1_where_good.argmax()])))

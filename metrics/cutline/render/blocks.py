@@ -116,6 +116,11 @@ class TableColumn:
                     texts[row] += f" ({self.text(low)} to {self.text(high)})"
         return texts
 
+    def as_text(self) -> "TableColumn":
+        """Return the column with its text in place of its values, so that a CSV file holds what people see."""
+        values = [None if is_missing(value) else text for value, text in zip(self.values, self.texts(), strict=True)]
+        return replace(self, values=values, text=str, intervals=None)
+
     def take(self, rows: Array) -> "TableColumn":
         """Return the column with only the rows at these positions."""
         values = self.values[rows] if isinstance(self.values, np.ndarray) else [self.values[row] for row in rows]
@@ -164,6 +169,10 @@ class ResultTable:
         """The heading of each column."""
         return [column.heading for column in self.columns]
 
+    def as_text(self) -> "ResultTable":
+        """Return the table with the text of every cell in place of its value."""
+        return replace(self, columns=[column.as_text() for column in self.columns])
+
     def take(self, rows: Array) -> "ResultTable":
         """Return the table with only the rows at these positions, in this order."""
         return replace(self, columns=[column.take(rows) for column in self.columns])
@@ -190,6 +199,17 @@ class ResultTable:
         # Two columns may have the same name, so the frame is built by position.
         frame = pd.DataFrame({place: values for place, (_, values) in enumerate(named)})
         return frame.set_axis([key for key, _ in named], axis="columns")
+
+
+def stacked(tables: Sequence[ResultTable]) -> ResultTable:
+    """Join tables that have the same columns, one under the other. Columns with intervals must be `as_text` first."""
+    if not tables:
+        return ResultTable([])
+    columns = [
+        replace(parts[0], values=[value for part in parts for value in part.values])
+        for parts in zip(*(table.columns for table in tables), strict=True)
+    ]
+    return replace(tables[0], columns=columns)
 
 
 Block = Heading | Paragraph | Facts | Findings | ResultTable

@@ -1,0 +1,284 @@
+"""The sentences and tables of an evaluation, for the terminal, the notebook, the pages and the report."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cutline.data.dataset import Dataset
+from cutline.data.decisions import Decisions
+from cutline.data.score_levels import flagged_levels, level_table
+from cutline.diagnosis.evaluation import Evaluation
+from cutline.diagnosis.goal_results import GoalResults
+from cutline.diagnosis.label_metrics import KEYS_WITH_A_FIXED_PLACE, LabelMetrics, SliceResult, nan_as_none
+from cutline.diagnosis.overfitting import training_gaps
+from cutline.diagnosis.verdicts import CANNOT_TELL, GOOD, IN_BETWEEN, MEETS, MISSES, NEAR, NO_POSITIVES, POOR
+from cutline.measures.metrics import ACCURACY, AREA_KEYS, AVERAGE_PRECISION, MAIN_KEYS, MAIN_METRICS, metric_named
+from cutline.phrases import counted, heading, metric_text, threshold_text
+from cutline.render.blocks import Block, Facts, Findings, Paragraph, ResultTable, TableColumn, stacked
+from cutline.tuning.outcome import review_sentence
+
+MOST_LEVEL_TABLES = 3  # with more labels than this, only the table of labels says which levels are flagged
+
+# How `verdict_sentence` counts each verdict, in its order.
+VERDICT_WORDS = {
+    GOOD: "good",
+    MEETS: "at their goal",
+    IN_BETWEEN: "in between",
+    NEAR: "near their goal",
+    POOR: "poor",
+    MISSES: "short of their goal",
+    CANNOT_TELL: "that cannot be judged",
+    NO_POSITIVES: "with no positives",
+}
+
+# The columns of the table for a paper, by the names that clinical papers use. Spans have no true negatives.
+PAPER_METRICS = ("sensitivity", "specificity", "ppv", "npv", "f1", "mcc", *AREA_KEYS)
+PAPER_METRICS_FOR_SPANS = (*MAIN_KEYS, AVERAGE_PRECISION.key)
+
+
+def evaluation_blocks(
+    evaluation: Evaluation, on_test: Evaluation | None = None, train: Dataset | None = None
+) -> Iterator[Block]:
+    """Yield everything that the terminal and a notebook show, with the test and training files if there are any."""
+    dataset = evaluation.decisions.dataset
+    yield from map(Paragraph, result_sentences(evaluation))
+    if on_test and on_test.goals:
+        yield Paragraph(f"The test file. {on_test.goals.summary.message}")
+    if evaluation.goals and evaluation.goals.is_not_f1.any() and len(dataset.names) > 1:
+        yield _goal_table(evaluation.goals)
+    yield _label_table(evaluation)
+    yield review_table(evaluation.labels)
+    yield _amount_table(evaluation.labels)
+    if evaluation.labels.intervals:
+        yield _paper_rows(evaluation.labels, dataset)
+    yield from _level_tables(evaluation.decisions)
+    if on_test or len(dataset.names) > 1:
+        yield averages_table(evaluation, on_test)
+    yield _overall_metrics(evaluation)
+    yield _without_empty_rows(slice_table(evaluation.slices), evaluation.slices)
+    if train is not None:
+        yield training_table(evaluation.decisions, train)
+    yield Findings(evaluation.findings)
+
+
+def result_sentences(evaluation: Evaluation) -> list[str]:
+    """Return a sentence on the goal if there is one, and a sentence on the rows in review if there are any."""
+    sentences = [evaluation.goals.summary.message] if evaluation.goals else []
+    if evaluation.review:
+        sentences.append(review_sentence(evaluation.review.to_dict()))
+    return sentences
+
+
+def verdict_sentence(evaluation: Evaluation) -> str:
+    """Return a sentence that counts the verdicts, and says whether other thresholds would make more labels good."""
+    verdicts, advice = evaluation.verdicts, evaluation.good_thresholds
+    fixable = sum(threshold is not None for threshold in advice.values())
+    if len(verdicts) == 1:
+        sentence = f"The verdict is: {verdicts[0]}."
+        remedy = f"{'Another' if fixable else 'No'} threshold would make it good on these rows."
+    else:
+        tally = Counter(verdicts)
+        parts = [f"{tally[verdict]:,} {words}" for verdict, words in VERDICT_WORDS.items() if verdict in tally]
+        sentence = f"Of {counted(len(verdicts), 'label')}: {', '.join(parts)}."
+        remedy = f"Another threshold would make {f'{fixable:,} more' if fixable else 'no more'} good on these rows."
+    return f"{sentence} {remedy}" if advice else sentence
+
+
+def verdict_table(evaluation: Evaluation) -> ResultTable:
+    """Return each label's verdict, with its goal, whether another threshold would make it good, and its metrics."""
+    labels, goals, dataset = evaluation.labels, evaluation.goals, evaluation.decisions.dataset
+    columns = [TableColumn("label", labels.names), TableColumn("verdict", evaluation.verdicts)]
+    if goals and goals.is_not_f1.any():
+        columns += _goal_columns(goals)
+    if evaluation.good_thresholds:
+        advice = [""] * len(labels.names)
+        for label, threshold in evaluation.good_thresholds.items():
+            advice[label] = "no" if threshold is None else f"yes, {threshold_text(threshold)}"
+        columns.append(TableColumn("good at another threshold?", advice))
+    thresholds = _threshold_column(labels, dataset, blank="").texts()
+    for label, levels in enumerate(labels.flagged_levels or ()):
+        thresholds[label] += f" ({levels})" if levels else ""
+    columns += [TableColumn("threshold", thresholds), TableColumn("support", labels.counts.support)]
+    keys = [key for key in _usual_keys(labels) if dataset.has_negatives or not metric_named(key).needs_negatives]
+    return ResultTable([*columns, *(_metric_column(labels, key) for key in keys)], "verdicts")
+
+
+def _goal_columns(goals: GoalResults) -> list[TableColumn]:
+    texts, results = [], []
+    for goal, value in zip(goals.goals, nan_as_none(goals.values.now), strict=True):
+        texts.append("" if goal.is_fixed else goal.text)
+        results.append("" if goal.is_fixed else f"{goal.figure.title} {metric_text(value)}")
+    return [TableColumn("goal", texts), TableColumn("its metric", results, key="its figure")]
+
+
+def _goal_table(goals: GoalResults) -> ResultTable:
+    rows = zip(goals.decisions.dataset.names, goals.goals, goals.values.now, goals.values.at_default, strict=True)
+    return ResultTable.from_rows(
+        ["label", "goal", "metric", "value", "at the default"],
+        ([name, goal.text, goal.figure.title, *values] for name, goal, *values in rows if not goal.is_fixed),
+    )
+
+
+def _label_table(evaluation: Evaluation) -> ResultTable:
+    labels = evaluation.labels
+    columns = [TableColumn("label", labels.names), _threshold_column(labels, evaluation.decisions.dataset)]
+    if labels.flagged_levels is not None:
+        columns.append(TableColumn("flags", labels.flagged_levels))
+    columns += [TableColumn(heading(key), values, key=key) for key, values in labels.count_columns.items()]
+    columns += [_metric_column(labels, key) for key in _usual_keys(labels)]
+    return ResultTable([*columns, TableColumn("verdict", evaluation.verdicts)], "labels")
+
+
+def _usual_keys(labels: LabelMetrics) -> list[str]:
+    """Return the metrics that a table of labels shows. The clinical ones are left to the table for a paper."""
+    return [*MAIN_KEYS, ACCURACY.key, *AREA_KEYS, *_added_keys(labels)]
+
+
+def _added_keys(labels: LabelMetrics) -> list[str]:
+    return [key for key in labels.values if key not in KEYS_WITH_A_FIXED_PLACE]
+
+
+def _metric_heading(name: str) -> str:
+    metric = metric_named(name)
+    return metric.short_title or metric.title
+
+
+def _metric_column(labels: LabelMetrics, name: str, with_intervals: bool = False) -> TableColumn:
+    key = metric_named(name).key
+    intervals = labels.intervals.get(key) if with_intervals else None
+    return TableColumn(_metric_heading(name), labels.known_values(key), key=key, intervals=intervals)
+
+
+def _threshold_column(labels: LabelMetrics, dataset: Dataset, blank: str = "-") -> TableColumn:
+    thresholds = labels.thresholds if dataset.kind else np.full(len(labels.names), np.nan)
+    return TableColumn("threshold", thresholds, threshold_text, blank=blank)
+
+
+def review_table(labels: LabelMetrics) -> ResultTable:
+    """Return each label's review threshold, and what it sends to review. The table is empty if there is no review."""
+    if labels.review is None:
+        return ResultTable([])
+    columns = [
+        TableColumn("label", labels.names),
+        TableColumn("review threshold", labels.review.review_threshold, threshold_text),
+        TableColumn("positives in review", labels.review.review_positives),
+        TableColumn("negatives in review", labels.review.review_negatives),
+        TableColumn("missed by both", labels.review.missed),
+    ]
+    return ResultTable(columns, "review")
+
+
+def _amount_table(labels: LabelMetrics) -> ResultTable:
+    if labels.by_amount is None:
+        return ResultTable([])
+    rows = zip(labels.names, labels.by_amount.tp, labels.by_amount.fn, strict=True)
+    return ResultTable.from_rows(["label", "amount found", "amount missed"], rows)
+
+
+def paper_table(evaluation: Evaluation) -> ResultTable:
+    """Return a table for a paper: each label's metrics, with any intervals. The rows of any slices follow."""
+    dataset = evaluation.decisions.dataset
+    if evaluation.slicing is None:
+        return _paper_rows(evaluation.labels, dataset)
+    parts = [("(all rows)", evaluation.labels), *((name or "(blank)", labels) for name, _, labels in evaluation.slices)]
+    tables = [
+        ResultTable([TableColumn("Slice", [name] * len(labels.names)), *_paper_rows(labels, dataset).as_text().columns])
+        for name, labels in parts
+    ]
+    return replace(stacked(tables), naming_columns=2)
+
+
+def _paper_rows(labels: LabelMetrics, dataset: Dataset) -> ResultTable:
+    columns = [
+        TableColumn("Label", labels.names),
+        replace(_threshold_column(labels, dataset), heading="Threshold"),
+        TableColumn("Positives", labels.counts.support, "{:.10g}".format),
+    ]
+    for name in (*(PAPER_METRICS if dataset.has_negatives else PAPER_METRICS_FOR_SPANS), *_added_keys(labels)):
+        title = _metric_heading(name)
+        title = title[0].upper() + title[1:] + (" (95% CI)" if labels.intervals else "")
+        if metric_named(name).key in labels.values:
+            columns.append(replace(_metric_column(labels, name, with_intervals=True), heading=title))
+        else:  # a slice has no areas
+            columns.append(TableColumn(title, [None] * len(labels.names)))
+    return ResultTable(columns)
+
+
+def levels_table(dataset: Dataset, label: int, cut: float) -> ResultTable | None:
+    """Return every rule that a score with only a few levels allows, marking the one at `cut`. Otherwise return None."""
+    if (found := level_table(dataset, label)) is None:
+        return None
+    rules, cuts, counts = found
+    current = flagged_levels(dataset, label, cut)
+    columns = [
+        TableColumn("flag", [f"{rule} (now)" if rule == current else rule for rule in rules]),
+        TableColumn("threshold", dataset.scale.stated(cuts), threshold_text),
+        *(TableColumn(heading(key), getattr(counts, key), key=key) for key in ("tp", "fp", "fn")),
+        *(TableColumn(metric.title, metric.of(counts), key=metric.key) for metric in MAIN_METRICS),
+    ]
+    return ResultTable(columns, "levels")
+
+
+def _level_tables(decisions: Decisions) -> Iterator[ResultTable]:
+    names = decisions.dataset.names
+    for label, name in enumerate(names if len(names) <= MOST_LEVEL_TABLES else ()):
+        if table := levels_table(decisions.dataset, label, decisions.cuts[label]):
+            yield replace(table, title=name if len(names) > 1 else "")
+
+
+def averages_table(evaluation: Evaluation, on_test: Evaluation | None = None) -> ResultTable:
+    """Return the averages over the labels, on these rows and on the test file. One label needs no averaging."""
+    keys, has_one_label = (*MAIN_KEYS, *AREA_KEYS), len(evaluation.labels.names) == 1
+    rows: dict[str, list[float | None]] = {}
+    for name, prefix, result in (("these rows", "", evaluation), ("test file", "test ", on_test)):
+        if result is None:
+            continue
+        if has_one_label:
+            rows[name] = [result.labels.known_values(key)[0] for key in keys]
+        elif not result.labels.unsupported:
+            rows |= {prefix + average: list(map(values.get, keys)) for average, values in result.averages.items()}
+    columns = [
+        TableColumn(_metric_heading(key), [row[place] for row in rows.values()], key=key)
+        for place, key in enumerate(keys)
+    ]
+    return ResultTable([TableColumn("" if has_one_label else "average", list(rows), key="figures of"), *columns], "averages")
+
+
+def _overall_metrics(evaluation: Evaluation) -> Facts:
+    dataset = evaluation.decisions.dataset
+    overall = dataset.overall(evaluation.decisions.counts) if len(dataset.names) > 1 else {}
+    if "hamming_loss" in overall and dataset.has_rows and not dataset.population.shares:
+        overall = {"exact_match": evaluation.exact_match, **overall}
+    return Facts({heading(key): f"{value:.4f}" for key, value in overall.items()})
+
+
+def slice_table(slices: Sequence[SliceResult], unnamed: str = "(blank)") -> ResultTable:
+    """Return a row for each slice and label, with intervals. `unnamed` is what to call the slice with no name."""
+
+    def rows_of(name: str, rows: int, labels: LabelMetrics) -> ResultTable:
+        columns = [
+            TableColumn("slice", [name or unnamed] * len(labels.names)),
+            TableColumn("label", labels.names),
+            TableColumn("threshold", labels.thresholds, threshold_text),
+            TableColumn("support", labels.counts.support),
+            *(_metric_column(labels, key, with_intervals=True).as_text() for key in MAIN_KEYS),
+            TableColumn("rows", [rows] * len(labels.names)),
+        ]
+        return ResultTable(columns, "slices", naming_columns=2)
+
+    return stacked([rows_of(*result) for result in slices])
+
+
+def _without_empty_rows(table: ResultTable, slices: Sequence[SliceResult]) -> ResultTable:
+    """Drop from a `slice_table` of several labels each row that has neither positives nor flags."""
+    if not slices or len(slices[0].labels.names) == 1:
+        return table
+    occurrences = np.concatenate([labels.counts.support + labels.counts.fp for _, _, labels in slices])
+    return table.take(np.flatnonzero(occurrences))
+
+
+def training_table(decisions: Decisions, train: Dataset) -> ResultTable:
+    """Return each label's F1 and cross-entropy on the training rows and on these rows."""
+    return ResultTable.from_frame(training_gaps(decisions, train), name="training gaps")
