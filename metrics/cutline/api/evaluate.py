@@ -93,7 +93,7 @@ def evaluation_of(
         findings += _other_span_matching(chosen, dataset)
     return Evaluation(
         decisions,
-        GoalResults.if_any(decisions, chosen),
+        GoalResults.if_recorded(decisions, chosen),
         # Groups change only the intervals, and a weighted sample's counts look far more certain than they are.
         intervals=intervals or population.groups is not None or SAMPLE_WEIGHT in dataset.columns,
         slicing=None if by is None else Slicing.of(dataset, by),
@@ -125,7 +125,7 @@ def _settings_left_out(
 
 def _other_span_matching(chosen: Thresholds, dataset: Dataset) -> Iterator[Finding]:
     """Warn if spans are matched exactly now and were matched by overlap when tuned, or the other way round."""
-    then, now = chosen.record.data.get("matching"), dataset.reading.get("matching")
+    then, now = chosen.record.data.get("matching"), dataset.reading.matching
     if then and now and then != now:
         overlap = Option("overlap", True)
         remedy = Message("set ", overlap) if then == "overlap" else Message("leave ", overlap, " out")

@@ -14,15 +14,16 @@ from cutline.data.decisions import Decisions, ThresholdsLike, as_recorded, opene
 from cutline.data.population import GIVEN_AS_VALUES, Column, Population
 from cutline.diagnosis.study import Study
 from cutline.errors import InputError
-from cutline.render.report import report_html
+from cutline.render.report import report_page
 from cutline.rule.thresholds import Thresholds
+from cutline.tuning.current import CurrentTuning
 from cutline.writing import refuse_overwriting, write_text
 
-NOT_TEXT = (".pdf", ".docx", ".doc", ".pptx", ".xlsx", ".png", ".jpg")  # no program would open HTML under these names
+NOT_HTML = (".pdf", ".docx", ".doc", ".pptx", ".xlsx", ".png", ".jpg")  # no program would open HTML under these names
 
 
-class Page(str):
-    """HTML text. A notebook shows the page, and not its megabytes of source."""
+class ReportText(str):
+    """The HTML of a report. A notebook shows the page, and not its megabytes of source."""
 
     def _repr_html_(self) -> str:
         frame = 'sandbox="allow-scripts allow-downloads" style="width: 100%; height: 700px; border: 0"'
@@ -41,14 +42,14 @@ def report(
     weight: Column | None = None,
     examples: bool = False,
 ) -> str:
-    """One self-contained HTML page, as text. A notebook shows it as the page.
+    """Return a report as the text of one self-contained HTML page. A notebook shows it as the page.
 
     Args:
-        predictions: Scores with their truth. The rows stand for the population that the thresholds record.
+        predictions: Scores with their truth. Any weights and prevalence that the thresholds record are applied.
         thresholds: As for `evaluate`.
-        out: Where to write it too.
-        test: Other rows to report on.
-        weight: In place of the weights that the thresholds record.
+        out: A file to write the page to.
+        test: Held-out rows, whose metrics are reported too.
+        weight: A column's name, or one weight for each row, to use in place of the recorded weights.
         examples: List the most confident mistakes. Without this, nothing from any row is in the page.
 
     Example:
@@ -57,33 +58,37 @@ def report(
         '<!doctype html>'
     """
     dataset, given = dataset_of(predictions), opened(thresholds)
-    others = None if test is None else dataset_of(test)
-    files = [name for one in (dataset, others) if one for name in one.reading.get("files", ())]
+    test_dataset = None if test is None else dataset_of(test)
     if out is not None:
         check_name(out)
-        refuse_overwriting(out, [thresholds, *files])
-    decisions = with_warnings(for_the_report(dataset, given, weight))
-    study = Study(Path(dataset.reading.get("files", ["Predictions"])[0]).name, decisions.dataset.unweighted, others)
-    html = report_html(study, decisions, given if isinstance(given, Thresholds) else None, examples)
+        refuse_overwriting(out, [thresholds, *dataset.reading.files, *(test_dataset.reading.files if test_dataset else ())])
+    decisions = with_warnings(report_decisions(dataset, given, weight))
+    title = Path(dataset.reading.files[0]).name if dataset.reading.files else "Predictions"
+    current = CurrentTuning(decisions, given if isinstance(given, Thresholds) else None)
+    html = report_page(Study(title, decisions.dataset.unweighted, test_dataset), current, examples)
     if out is not None:
         write_text(out, html)
-    return Page(html)
+    return ReportText(html)
 
 
-def for_the_report(dataset: Dataset, given: ThresholdsLike, weight: Column | None) -> Decisions:
+def report_decisions(dataset: Dataset, given: ThresholdsLike, weight: Column | None) -> Decisions:
+    """Apply thresholds to the rows, with the weights and prevalence that they record. `weight` replaces the weights."""
     if not isinstance(given, Thresholds):
         return Decisions.of(dataset, given).with_population(Population(weight))
-    if weight is None and given.record.settings.get("weight") == GIVEN_AS_VALUES:  # no column can be missing
-        original = Thresholds(given.rule, replace(given.record, settings={**given.record.settings, "weight": None}))
-        decisions = as_recorded(dataset, original)
-        doubt = "The thresholds were tuned with weights that were given as values, and these figures are without them."
-        return replace(decisions, doubts=(*decisions.doubts, doubt))
-    return as_recorded(dataset, given, weight)
+    settings = given.record.settings
+    if weight is not None or settings.get("weight") != GIVEN_AS_VALUES:
+        return as_recorded(dataset, given, weight)
+    # The weights were never a column, so none is missing from this data. Report without them, and say so.
+    without_weights = Thresholds(given.rule, replace(given.record, settings={**settings, "weight": None}))
+    decisions = as_recorded(dataset, without_weights)
+    doubt = "The thresholds were tuned with weights that were given as values. These metrics are without them."
+    return replace(decisions, doubts=(*decisions.doubts, doubt))
 
 
 def check_name(out: str | os.PathLike[str]) -> None:
+    """Refuse a file name under which no program would open HTML, and warn of any other that is not for HTML."""
     suffix, remedy = Path(out).suffix.lower(), "End the name with .html; a browser can print it to PDF."
-    if suffix in NOT_TEXT:
+    if suffix in NOT_HTML:
         raise InputError(f"{out}: the report is HTML, not {suffix[1:].upper()}. {remedy}")
     if suffix not in ("", ".html", ".htm"):
         warnings.warn(f"{out}: the report is HTML, whatever its name. {remedy}", UserWarning, stacklevel=3)

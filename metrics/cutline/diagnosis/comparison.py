@@ -1,6 +1,9 @@
-"""Several models on the same rows, each at its own cross-fitted thresholds."""
+"""Comparing models on the same rows. Each is tuned for the same goals, and is scored on held-out folds.
 
-from collections.abc import Callable, Mapping
+Intervals come from a paired bootstrap: all models have the same blocks of rows, and the same draws of those blocks.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from statistics import NormalDist
@@ -11,260 +14,323 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset, RowCuts
 from cutline.data.decisions import Decisions
-from cutline.data.population import Column
+from cutline.data.population import SAMPLE_WEIGHT, Population
 from cutline.diagnosis.examples import rows_frame
-from cutline.diagnosis.row_matching import match_rows
+from cutline.diagnosis.row_matching import match_labels, match_rows, with_positive_class_of
 from cutline.errors import InputError, located
 from cutline.measures.counts import Z_95, Counts, ratio
-from cutline.phrases import listing, quoted
+from cutline.measures.metrics import AREA_KEYS, COST, F1, Metric
+from cutline.messages import Option
+from cutline.phrases import counted, listing, quoted
 from cutline.stats.missing_truth import missing_truth_findings
-from cutline.tuning import held_out
-from cutline.tuning.goal_figures import F1_FIGURE, Figure, with_rows_as_total
-from cutline.tuning.goals import F1, Goal, goals_for
-from cutline.tuning.ranked_rows import RankedRows
-from cutline.tuning.search import CutSearch, SearchPlan
+from cutline.tuning.goal_figures import with_rows_as_total
+from cutline.tuning.goals import Goal, GoalsLike, goals_for, leading_goal
+from cutline.tuning.held_out import Blocks, resampling
+from cutline.tuning.outcome import MetricsAtCuts
+from cutline.tuning.tune import HeldOutTuning, held_out_tuning
 
 if TYPE_CHECKING:
+    import pandas as pd
     import plotly.graph_objects as go
 
-AP_BINS = 300  # for resampling average precision; its point value comes from every score
+AP_BINS = 300  # for the draws of average precision; its value itself comes from every score
+PLAIN_ROWS = Population()
+
+
+class Tally(NamedTuple):
+    """Counts with the labels on the last axis, and the same counts weighted by amount if a cost needs them."""
+
+    counts: Counts
+    by_amount: Counts | None
+
+    def map(self, change: Callable[[Counts], Counts]) -> "Tally":
+        """Return the tally with the same change made to both sets of counts."""
+        return Tally(change(self.counts), self.by_amount and change(self.by_amount))
 
 
 @dataclass(frozen=True)
-class Entrant:
-    """A model, with `labels` and `rows` giving its own places for the first model's labels and rows."""
+class ComparedModel:
+    """One model, tuned and cross-validated. Its tallies follow the order of the comparison's labels.
+
+    Attributes:
+        name, dataset: The model's name and its predictions, weighted as the baseline's are.
+        labels, rows: Its own positions of the comparison's labels, and of the baseline's rows.
+        rows_matched: How its rows were matched to the baseline's, in words.
+        cuts: The cut of each of its own labels, tuned on all rows.
+        held_out: The held-out counts, of shape (labels,).
+        draws: The held-out counts in each bootstrap draw, of shape (draws, labels).
+        average_precision_draws: The average precision in each draw, of shape (draws, labels).
+        unmet: The labels whose goal it cannot meet.
+    """
 
     name: str
     dataset: Dataset
     labels: Array
     rows: Array
-    matched: str  # how its rows were matched to the first model's
-    cuts: Array  # tuned on all rows
-    counts: Counts  # held out
-    draws: Counts  # bootstrap draws x labels
-    precision_draws: Array  # of average precision
+    rows_matched: str
+    cuts: Array
+    held_out: Tally
+    draws: Tally
+    average_precision_draws: Array
     unmet: list[str]
 
     @property
     def areas(self) -> Array:
+        """ROC-AUC and average precision, of shape (2, labels)."""
         return self.dataset.areas[:, self.labels]
 
+    @cached_property
+    def at_default(self) -> Tally:
+        """The counts with every label at the default threshold."""
+        measured = MetricsAtCuts.of(Decisions.of(self.dataset))
+        return Tally(measured.of_rows, measured.by_amount).map(lambda counts: counts[self.labels])
 
-def _of_the_same_class(first: Dataset, other: Dataset) -> Dataset:
-    """Two models may differ in their kind of score, but not in which class is positive."""
-    if first.spec.head is None or other.spec.head is None:
-        return other
-    only_the_class = replace(
-        first.spec, kind=None, lower_is_positive=False, head=replace(first.spec.head, turned=False)
-    )
-    return other.read_as(only_the_class.align(other.spec).spec)
+    @cached_property
+    def averages(self) -> dict[str, dict[str, float | None]]:
+        """The "macro" and "micro" averages of the held-out metrics. The macro one also has the two areas."""
+        averages = self.dataset.averages(self.held_out.counts)
+        areas = {key: None if np.isnan(mean) else mean for key, mean in zip(AREA_KEYS, map(_mean, self.areas), strict=True)}
+        return {"macro": {**averages["macro"], **areas}, "micro": {**averages["micro"]}}
 
-
-def _matching_labels(first: Dataset, other: Dataset, names: list[str], rows: Array) -> Array:
-    by_place = len(first.names) == len(other.names) and not (first.named and other.named)
-    if not by_place and not first.open_labels and set(first.names) != set(other.names):
-        differing = sorted(set(first.names) ^ set(other.names))
-        raise InputError(f"its labels differ from the first model's in {listing(differing)}.")
-    places = np.array([(first if by_place else other).index(name) for name in names])
-    for name, at in zip(names, places, strict=True):
-        ours, theirs = first.cells(first.index(name)), other.cells(at)
-        if not np.array_equal(np.sort(rows[ours.rows[ours.truth == 1]]), np.sort(theirs.rows[theirs.truth == 1])):
-            raise InputError(
-                f"its truth for {quoted(name)} differs from the first model's. Give the same rows in the same "
-                "order, or an id."
-            )
-    return places
+    def flags_and_mistakes(self, label: int) -> tuple[Array, Array]:
+        """Return the number of flags and of mistakes for one label, in each of the baseline's rows."""
+        dataset = self.dataset.unweighted
+        by_row = dataset.tally(RowCuts.for_all(self.cuts), dataset.every_row, dataset.rows, [self.labels[label]])
+        counts = by_row[self.rows, 0]
+        return counts.flagged, counts.fp + counts.fn
 
 
-def _precision_draws(dataset: Dataset, label: int, blocks: held_out.Blocks, times: Array) -> Array:
-    """Average precision under each resampling of the blocks, on scores merged into a few hundred bins."""
-    cells = dataset.scored_cells(label)
-    edges = dataset.curve_ranking[label].landmarks(AP_BINS)
-    place = blocks.of_row[cells.rows] * (len(edges) + 1) + len(edges) - edges.searchsorted(cells.scores, side="right")
-    weights = np.ones(len(place)) if dataset.weights is None else dataset.weights[cells.rows]
-    hits, false = (
-        times
-        @ np.bincount(
-            place[cells.truth == side], weights[cells.truth == side], minlength=blocks.count * (len(edges) + 1)
-        ).reshape(blocks.count, -1)
-        for side in (1, 0)
-    )
-    precision = ratio(hits.cumsum(axis=1), (hits + false).cumsum(axis=1))
-    return ratio((hits * precision)[:, :-1].sum(axis=1), hits.sum(axis=1))
+@dataclass(frozen=True)
+class Difference:
+    """A model's metric minus the baseline's, with its 95% interval. Both are None if the metric is undefined.
+
+    The verdict is "better", "worse", "maybe better", "maybe worse", "noise" or "undefined".
+    """
+
+    value: float | None
+    interval: tuple[float, float] | None
+    verdict: str
+
+    @classmethod
+    def of(cls, value: float, draws: Array, tests: int = 1, lower_is_better: bool = False) -> "Difference":
+        """Judge a difference by its bootstrap draws. It is "maybe" if Bonferroni's correction for `tests` removes it."""
+        if np.isnan(value):
+            return cls(None, None, "undefined")
+        value, error = float(value), float(draws.std())
+        direction = "better" if (value > 0) != lower_is_better else "worse"
+        if abs(value) > NormalDist().inv_cdf(1 - 0.025 / tests) * error + 1e-12:
+            verdict = direction
+        elif abs(value) > Z_95 * error + 1e-12:
+            verdict = f"maybe {direction}"
+        else:
+            verdict = "noise"
+        return cls(value, (value - Z_95 * error, value + Z_95 * error), verdict)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the difference as JSON holds it."""
+        return {"difference": self.value, "interval": self.interval and list(self.interval), "verdict": self.verdict}
 
 
-def _enter(name: str, other: Dataset, first: Dataset, names: list[str], contest: "_Contest") -> Entrant:
-    other.need_rows("A comparison")
-    if other.task != first.task:
-        raise InputError(f"its task is {other.task}, and the first model's is {first.task}.")
-    dataset = _of_the_same_class(first, other)
-    rows, matched = (first.every_row, "") if other is first else match_rows(first, dataset)
-    labels = _matching_labels(first, dataset, names, rows)
-    blocks = held_out.Blocks(contest.blocks.of_row[np.argsort(rows)], contest.blocks.count)
-    plan = SearchPlan([contest.goal] * len(dataset.names))
+@dataclass(frozen=True)
+class ModelDifference:
+    """How one model differs from the baseline.
 
-    def cuts_of(chooser: CutSearch) -> Array:
-        return chooser.cuts if dataset.kind else np.full(len(dataset.names), chooser.default_cut)
+    Attributes:
+        model, baseline: The two models.
+        message: The verdict on the goal, as a sentence.
+        overall: The differences over the labels: "goal", "macro_f1", "micro_f1" and "macro_average_precision".
+        by_label: For "goal", "f1" and "average_precision", the difference in each label. Each has its own goal.
+        rows_that_disagree: The number of rows on which the two models decide differently.
+    """
 
-    parts = held_out.cross_fit(dataset, lambda part: cuts_of(CutSearch(plan, part)), blocks).parts[:, labels]
-    parts = with_rows_as_total(dataset, parts, np.bincount(blocks.of_row, minlength=blocks.count)[:, None])
-    chooser, times = CutSearch(plan, RankedRows(dataset)), contest.times
-    return Entrant(
-        name=name,
-        dataset=dataset,
-        labels=labels,
-        rows=rows,
-        matched=matched,
-        cuts=cuts_of(chooser),
-        counts=parts.sum(axis=0),
-        draws=Counts(*(times @ part for part in parts)),
-        precision_draws=np.array([_precision_draws(dataset, label, blocks, times) for label in labels]).T,
-        unmet=[label for label, at in zip(names, labels.tolist(), strict=True) if at in chooser.unmet],
-    )
+    model: ComparedModel
+    baseline: ComparedModel
+    message: str
+    overall: Mapping[str, Difference]
+    by_label: Mapping[str, Sequence[Difference]]
+    rows_that_disagree: int
 
-
-class _Contest(NamedTuple):
-    """The same for every model, which makes the bootstrap a paired one."""
-
-    goal: Goal
-    blocks: held_out.Blocks
-    times: Array  # how often each draw takes each block
+    def to_dict(self, names: Sequence[str]) -> dict[str, Any]:
+        """Return the differences as JSON holds them. `names` are the labels."""
+        return {
+            "model": self.model.name,
+            "baseline": self.baseline.name,
+            "message": self.message,
+            **{key: difference.to_dict() for key, difference in self.overall.items()},
+            "rows_matched": self.model.rows_matched,
+            "rows_that_disagree": self.rows_that_disagree,
+            "labels": [
+                {"name": name, **{key: differences[label].to_dict() for key, differences in self.by_label.items()}}
+                for label, name in enumerate(names)
+            ],
+        }
 
 
-def _difference(value: float, draws: Array, tests: int = 1, lower_is_better: bool = False) -> dict[str, Any]:
-    """With a 95% interval. Among many `tests`, a plain verdict also has to survive Bonferroni's correction."""
-    if np.isnan(value):
-        return {"difference": None, "interval": None, "verdict": "undefined"}
-    error, side = float(draws.std()), "better" if (value > 0) != lower_is_better else "worse"
-    sure = abs(value) > NormalDist().inv_cdf(1 - 0.025 / tests) * error + 1e-12
-    verdict = side if sure else f"maybe {side}" if abs(value) > Z_95 * error + 1e-12 else "noise"
-    interval = [float(value - Z_95 * error), float(value + Z_95 * error)]
-    return {"difference": float(value), "interval": interval, "verdict": verdict}
-
-
-def _mean(values: Array) -> float:
-    return float(np.nanmean(values)) if not np.isnan(values).all() else np.nan
+def competing_metric(goal: Goal) -> Metric:
+    """Return the metric that models are ranked by. All meet a constraint alike, so it is what they give up for it."""
+    return goal.optimised or goal.metrics[-1]
 
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
-    """What `cutline.compare` returns."""
+    """What `cutline.compare` returns. Its public parts are `to_dict()` and `chart()`.
+
+    Attributes:
+        names: The labels that all the models have.
+        models: The models. The first is the baseline.
+        goals: Each label's goal.
+    """
 
     names: list[str]
-    entrants: list[Entrant]
-    goal: Goal = F1
+    models: list[ComparedModel]
+    goals: list[Goal]
+
+    @cached_property
+    def _leading(self) -> tuple[Goal, Array]:
+        if len({goal.text for goal in self.goals}) == 1:
+            return self.goals[0], np.arange(len(self.goals))
+        return leading_goal(self.goals)
 
     @property
-    def figure(self) -> Figure:
-        """What models compete in. They all meet a floor alike, so that is what they give up for it."""
-        return self.goal.aim or self.goal.figures[-1]
+    def goal(self) -> Goal:
+        """The most common goal. The verdict on a model is about the labels that have it."""
+        return self._leading[0]
 
     @property
-    def title(self) -> str:
-        return self.goal.title_of_all(self.figure, len(self.names))
+    def metric(self) -> Metric:
+        """The metric that the models are ranked by."""
+        return competing_metric(self.goal)
+
+    def title_of(self, metric: Metric) -> str:
+        """Return what to call one of the goal's metrics, over all the labels that have the goal."""
+        labels = len(self._leading[1])
+        scope = "" if labels == len(self.names) else f" of {counted(labels, 'label')}"
+        return self.goal.title_over_labels(metric, labels) + scope
 
     @cached_property
     def _in_macro(self) -> Array:
-        return np.asarray(np.any([one.dataset.in_macro(one.counts) for one in self.entrants], axis=0))
+        return np.asarray(np.any([model.dataset.in_macro(model.held_out.counts) for model in self.models], axis=0))
 
-    def _of_all(self, figure: Figure, counts: Counts) -> Array:
-        """The labels run along the last axis."""
-        pooled = self.goal.pools(figure)
-        return np.asarray(figure.of(counts.sum()) if pooled else figure.of_all(figure.of(counts)[..., self._in_macro]))
+    def goal_value(self, metric: Metric, tally: Tally) -> Array:
+        """Return one of the goal's metrics over all the labels that have the goal. This removes the last axis."""
+        labels = self._leading[1]
+        if self.goal.micro_averages(metric):
+            return metric.of(tally.counts[..., labels].sum())
+        counting = labels[self._in_macro[labels]]
+        return metric.over_labels(metric.of(*tally)[..., counting if len(counting) else labels])
 
-    def _minus_first(self, other: Entrant, of: Callable[[Counts], Array]) -> tuple[Array, Array]:
-        """A figure's difference, and that in each draw."""
-        first = self.entrants[0]
-        return of(other.counts) - of(first.counts), of(other.draws) - of(first.draws)
+    @cached_property
+    def differences(self) -> list[ModelDifference]:
+        """How each other model differs from the baseline."""
+        return [self._against_baseline(model) for model in self.models[1:]]
 
-    def _verdict(self, other: Entrant, difference: dict[str, Any]) -> str:
-        ours, theirs, (low, high) = quoted(other.name), quoted(self.entrants[0].name), difference["interval"]
-        figure = self.title + " a row" * (self.figure.key == "cost")
-        size = f"{difference['difference']:+.3f} {figure} (95% interval {low:+.3f} to {high:+.3f})"
-        size += f" under {self.goal.text}" * bool(self.goal.floors)
-        unmet = [
-            f" {quoted(one.name)} cannot meet it for {listing(one.unmet)}."
-            for one in (self.entrants[0], other)
-            if one.unmet
-        ]
-        if difference["verdict"] == "noise":
-            return f"The difference between {ours} and {theirs} is noise: {size}.{''.join(unmet)}"
-        return f"{ours} is {difference['verdict']} than {theirs}: {size}.{''.join(unmet)}"
+    def _against_baseline(self, model: ComparedModel) -> ModelDifference:
+        baseline, tests = self.models[0], len(self.names)
 
-    def against_first(self, other: Entrant) -> dict[str, Any]:
-        first, figure = self.entrants[0], self.figure
-        precision, precision_draws = other.areas[1] - first.areas[1], other.precision_draws - first.precision_draws
-        defined = ~np.isnan(precision)
+        def subtract(measure: Callable[[Tally], Array]) -> tuple[Any, Array]:
+            return measure(model.held_out) - measure(baseline.held_out), measure(model.draws) - measure(baseline.draws)
 
-        def of_the_whole(of: Callable[[Counts], Array], lower_is_better: bool = False) -> dict[str, Any]:
-            value, draws = self._minus_first(other, of)
-            return _difference(float(value), draws, 1, lower_is_better)
+        def each_label(values: Array, draws: Array, lower_is_better: bool = False) -> list[Difference]:
+            return [Difference.of(values[label], draws[:, label], tests, lower_is_better) for label in range(tests)]
 
+        def in_metric(metric: Metric) -> list[Difference]:
+            return each_label(*subtract(lambda tally: metric.of(*tally)), metric.lower_is_better)
+
+        metrics = list(map(competing_metric, self.goals))
+        by_metric = {metric: in_metric(metric) for metric in {F1, *metrics}}
+        ap = model.areas[1] - baseline.areas[1]
+        ap_draws = model.average_precision_draws - baseline.average_precision_draws
+        has_ap = ~np.isnan(ap)
+        overall = {
+            "goal": Difference.of(*subtract(partial(self.goal_value, self.metric)), 1, self.metric.lower_is_better),
+            "macro_f1": Difference.of(*subtract(lambda tally: tally.counts.f1[..., self._in_macro].mean(axis=-1))),
+            "micro_f1": Difference.of(*subtract(lambda tally: tally.counts.sum().f1)),
+            "macro_average_precision": Difference.of(_mean(ap), ratio(ap_draws[:, has_ap].sum(axis=1), has_ap.sum())),
+        }
         by_label = {
-            "goal": (*self._minus_first(other, figure.of), figure.lower_is_better),
-            "f1": (*self._minus_first(other, F1_FIGURE.of), False),
-            "average_precision": (precision, precision_draws, False),
+            "goal": [by_metric[metric][label] for label, metric in enumerate(metrics)],
+            "f1": by_metric[F1],
+            "average_precision": each_label(ap, ap_draws),
         }
-        in_the_goal = of_the_whole(partial(self._of_all, figure), figure.lower_is_better)
-        return {
-            "model": other.name,
-            "baseline": first.name,
-            "message": self._verdict(other, in_the_goal),
-            "goal": in_the_goal,
-            "macro_f1": of_the_whole(lambda counts: counts.f1[..., self._in_macro].mean(axis=-1)),
-            "micro_f1": of_the_whole(lambda counts: counts.sum().f1),
-            "macro_average_precision": _difference(
-                _mean(precision), ratio(precision_draws[:, defined].sum(axis=1), defined.sum())
-            ),
-            "rows_matched": other.matched,
-            "rows_that_disagree": len(self.disagreements(other)[0]),
-            "labels": [
-                {"name": name}
-                | {
-                    key: _difference(values[at], draws[:, at], len(self.names), lower)
-                    for key, (values, draws, lower) in by_label.items()
-                }
-                for at, name in enumerate(self.names)
-            ],
-        }
+        message = self._verdict_sentence(model, overall["goal"])
+        return ModelDifference(model, baseline, message, overall, by_label, len(self._disagreements(model)[0]))
 
-    def _told(self, one: Entrant) -> dict[str, Any]:
-        dataset = one.dataset
-        averages: dict[str, Any] = dataset.averages(one.counts)
-        for key, values in zip(("roc_auc", "average_precision"), one.areas, strict=True):
-            averages["macro"][key] = None if np.isnan(_mean(values)) else _mean(values)
-        at_default = with_rows_as_total(dataset, Decisions.of(dataset).counts)[one.labels]
-        figures = [
-            {
-                "figure": figure.key,
-                "title": self.goal.title_of_all(figure, len(self.names)),
-                "value": float(self._of_all(figure, one.counts)),
-                "default": float(self._of_all(figure, at_default)),
-            }
-            for figure in self.goal.figures
-        ]
-        each = zip(self.names, dataset.scale.stated(one.cuts[one.labels]).tolist(), one.counts.f1.tolist(), strict=True)
-        labels = [{"name": name, "threshold": threshold, "f1": f1} for name, threshold, f1 in each]
-        return {
-            "name": one.name,
-            "figures": figures,
-            "macro": averages["macro"],
-            "micro": averages["micro"],
-            "labels": labels,
-        }
+    def _verdict_sentence(self, model: ComparedModel, difference: Difference) -> str:
+        baseline = self.models[0]
+        assert difference.interval is not None  # a metric of counts is always defined
+        low, high = difference.interval
+        title = self.title_of(self.metric) + (" per row" if self.metric.key == COST.key else "")
+        size = f"{difference.value:+.3f} {title} (95% interval {low:+.3f} to {high:+.3f})"
+        if self.goal.constraints:
+            size += f" under {self.goal.text}"
+        if difference.verdict == "noise":
+            sentence = f"The difference between {quoted(model.name)} and {quoted(baseline.name)} is noise: {size}."
+        else:
+            sentence = f"{quoted(model.name)} is {difference.verdict} than {quoted(baseline.name)}: {size}."
+        for compared in (baseline, model):
+            if compared.unmet:
+                sentence += f" {quoted(compared.name)} cannot meet the goal for {listing(compared.unmet)}."
+        return sentence
+
+    def _disagreements(self, model: ComparedModel, label: int | None = None) -> tuple[Array, Array]:
+        """Return the rows on which a model and the baseline decide differently, for one label or for any.
+
+        The second array says how many more mistakes the model makes than the baseline in each of those rows.
+        """
+        differs = np.zeros(len(model.rows), bool)
+        extra_mistakes = np.zeros(len(model.rows), np.int64)
+        for position in range(len(self.names)) if label is None else [label]:
+            baseline_flags, baseline_mistakes = self.models[0].flags_and_mistakes(position)
+            flags, mistakes = model.flags_and_mistakes(position)
+            differs |= (flags != baseline_flags) | (mistakes != baseline_mistakes)
+            extra_mistakes += mistakes - baseline_mistakes
+        return np.flatnonzero(differs), extra_mistakes[differs]
+
+    def disagreement_frame(self, model: ComparedModel, label: int, most: int | None) -> "tuple[int, pd.DataFrame]":
+        """Return on how many rows a model and the baseline decide one label differently, and the first `most` rows."""
+        baseline = self.models[0]
+        rows, extra_mistakes = self._disagreements(model, label)
+        right = np.where(extra_mistakes > 0, baseline.name, np.where(extra_mistakes < 0, model.name, "neither"))
+        columns = {"right": right[:most]}
+        for compared in (baseline, model):
+            scores = compared.dataset.scores_of_rows(compared.labels[label], compared.rows[rows[:most]])
+            if scores is not None:
+                columns[f"score in {compared.name}"] = compared.dataset.scale.thresholds(scores)
+        return len(rows), rows_frame(baseline.dataset, rows[:most], columns)
 
     def to_dict(self) -> dict[str, Any]:
-        """What `cutline compare --json` prints."""
+        """Return what `cutline compare --json` prints."""
         return {
-            "task": self.entrants[0].dataset.task,
-            "rows": self.entrants[0].dataset.rows,
-            "goal": {"goal": self.goal.text, "figure": self.figure.key, "title": self.figure.title},
-            "models": list(map(self._told, self.entrants)),
-            "differences": list(map(self.against_first, self.entrants[1:])),
+            "task": self.models[0].dataset.task,
+            "rows": self.models[0].dataset.rows,
+            "goal": {"goal": self.goal.text, "figure": self.metric.key, "title": self.metric.title},
+            "models": list(map(self._model_dict, self.models)),
+            "differences": [difference.to_dict(self.names) for difference in self.differences],
         }
 
+    def _model_dict(self, model: ComparedModel) -> dict[str, Any]:
+        metrics = [
+            {
+                "figure": metric.key,
+                "title": self.title_of(metric),
+                "value": float(self.goal_value(metric, model.held_out)),
+                "default": float(self.goal_value(metric, model.at_default)),
+            }
+            for metric in self.goal.metrics
+        ]
+        thresholds = model.dataset.scale.stated(model.cuts[model.labels]).tolist()
+        labels = [
+            {"name": name, "threshold": threshold, "f1": f1}
+            for name, threshold, f1 in zip(self.names, thresholds, model.held_out.counts.f1.tolist(), strict=True)
+        ]
+        averages = {name: dict(values) for name, values in model.averages.items()}
+        return {"name": model.name, "figures": metrics, **averages, "labels": labels}
+
     def chart(self, model: str | None = None) -> "go.Figure":
-        """A Plotly figure of each label's difference from the baseline, for the `model` of that name or the first.
+        """Return a Plotly figure of each label's difference from the baseline.
+
+        Args:
+            model: The name of the model to draw. The default is the first one after the baseline.
 
         Example:
             >>> truth = np.arange(200) % 2
@@ -275,63 +341,155 @@ class Comparison:
         """
         from cutline.render.charts.results import of_a_comparison
 
-        return of_a_comparison(self.to_dict(), model, self.figure.lower_is_better)
+        return of_a_comparison(self.to_dict(), model, self.metric.lower_is_better)
 
     def _repr_html_(self) -> str:
-        from cutline.render.notebook_tables import of_a_comparison
+        from cutline.render.comparison import comparison_blocks
+        from cutline.render.html import notebook_html
 
-        return of_a_comparison(self.to_dict())
+        return notebook_html(comparison_blocks(self))
 
     def __repr__(self) -> str:
-        return f"<Comparison: {' '.join(self.against_first(other)['message'] for other in self.entrants[1:])}>"
+        return f"<Comparison: {' '.join(difference.message for difference in self.differences)}>"
 
-    def _decisions(self, one: Entrant, at: int) -> tuple[Array, Array]:
-        """For each of the first model's rows: how many flags of a label this model raises, and how many mistakes."""
-        counts = one.dataset.tally(
-            RowCuts.for_all(one.cuts), one.dataset.every_row, one.dataset.rows, [one.labels[at]]
-        )[one.rows, 0]
-        return counts.flagged, counts.fp + counts.fn
+    @property
+    def entrants(self) -> list[ComparedModel]:  # TRANSITIONAL
+        return self.models
 
-    def disagreements(self, other: Entrant, label: int | None = None) -> tuple[Array, Array, Array]:
-        """The rows on which `other` and the first model decide differently, and each one's mistakes there."""
-        differ = np.zeros(len(other.rows), bool)
-        mistakes = np.zeros((2, len(other.rows)), np.int64)
-        for at in range(len(self.names)) if label is None else [label]:
-            ours, theirs = self._decisions(self.entrants[0], at), self._decisions(other, at)
-            differ |= (ours[0] != theirs[0]) | (ours[1] != theirs[1])
-            mistakes += [ours[1], theirs[1]]
-        return np.flatnonzero(differ), mistakes[0, differ], mistakes[1, differ]
-
-    def disagreement_frame(self, other: Entrant, label: int, most: int | None) -> tuple[int, Any]:
-        first = self.entrants[0]
-        rows, ours, theirs = self.disagreements(other, label)
-        right = np.where(ours < theirs, first.name, np.where(theirs < ours, other.name, "neither"))
-        columns = {"right": right[:most]}
-        for one in (first, other):
-            if (scores := one.dataset.scores_of_rows(one.labels[label], one.rows[rows[:most]])) is not None:
-                columns[f"score in {one.name}"] = one.dataset.scale.thresholds(scores)
-        return len(rows), rows_frame(first.dataset, rows[:most], columns)
+    @property
+    def figure(self) -> Metric:  # TRANSITIONAL
+        return self.metric
 
 
-def compare(models: Mapping[str, Dataset], groups: Column | None = None, seed: int = 0, goal: str = "f1") -> Comparison:
+def compare(models: Mapping[str, Dataset], groups: Any = None, seed: int = 0, goal: str = "f1") -> Comparison:  # TRANSITIONAL
+    return compare_models(models, goal, Population(groups=groups), seed=seed)
+
+
+def compare_models(
+    models: Mapping[str, Dataset],
+    goals: GoalsLike = "f1",
+    population: Population = PLAIN_ROWS,
+    *,
+    seed: int = 0,
+    confidence: float | None = None,
+    shared: bool = False,
+    method: str = "robust",
+) -> Comparison:
+    """Tune and cross-validate each model as `tune` would, on the same folds.
+
+    Args:
+        models: Each model's predictions on the same rows, by name. The first is the baseline.
+        goals: One goal for all labels, or a mapping from the baseline's labels to goals, with "*" for the others.
+        population: The weights, prevalence, amounts and groups of the baseline's rows. They apply to every model.
+        seed: The seed of the folds and of the bootstrap.
+        confidence, shared, method: As for `cutline.tune`.
+    """
     if len(models) < 2:
-        raise InputError(
-            "comparing takes two or more models. Give another file, or --column for each model in one file."
-        )
-    first = next(iter(models.values()))
+        remedy = "Give another file, or name each model's column in one file with "
+        raise InputError("comparing takes two or more models. ", remedy, Option("column"), ".")
+    baseline = next(iter(models.values()))
     names = [
-        name for name in first.names if not first.open_labels or all(name in one.positions for one in models.values())
+        name for name in baseline.names if not baseline.open_labels or all(name in model.positions for model in models.values())
     ]
     if not names:
         raise InputError("the models have no label in common.")
-    first.need_rows("A comparison")
-    for_all = goals_for(first, str(goal))[0]
-    for finding in missing_truth_findings(first):
+    baseline.need_rows("A comparison")
+    all_goals = goals_for(baseline, goals)
+    label_goals = [all_goals[baseline.index(name)] for name in names]
+    if not any(goal.cost for goal in label_goals):
+        population = replace(population, amount=None)
+    baseline = baseline.with_population(population)
+    for finding in missing_truth_findings(baseline):
         if finding.severity == "grave":
-            raise InputError(f"these rows cannot compare models. {finding.message}")
-    blocks, entrants = held_out.Blocks.deal(first, groups, seed), []
-    contest = _Contest(for_all, blocks, held_out.resampling(blocks.count, len(names), seed))
+            raise InputError("these rows cannot compare models. ", finding.message)
+    blocks = Blocks.of(baseline, seed)
+    assert blocks is not None
+    tune = partial(held_out_tuning, confidence=confidence, shared=shared, method=method)
+    procedure = _Procedure(baseline, names, label_goals, blocks, resampling(blocks.count, len(names), seed), tune)
+    compared = []
     for name, dataset in models.items():
         with located(name):
-            entrants.append(_enter(name, dataset, first, names, contest))
-    return Comparison(names, entrants, for_all)
+            compared.append(procedure.run(name, dataset, is_baseline=not compared))
+    return Comparison(names, compared, label_goals)
+
+
+@dataclass(frozen=True, eq=False)
+class _Procedure:
+    """What is the same for every model. `times_drawn` has shape (draws, blocks)."""
+
+    baseline: Dataset
+    names: list[str]
+    goals: list[Goal]
+    blocks: Blocks
+    times_drawn: Array
+    tune: Callable[[Dataset, Sequence[Goal], Blocks], HeldOutTuning]
+
+    def run(self, name: str, dataset: Dataset, is_baseline: bool) -> ComparedModel:
+        """Match a model's rows and labels to the baseline's, and then tune and cross-validate it."""
+        dataset.need_rows("A comparison")
+        if dataset.task != self.baseline.task:
+            raise InputError(f"its task is {dataset.task}, and the first model's is {self.baseline.task}.")
+        dataset = self.baseline if is_baseline else with_positive_class_of(self.baseline, dataset)
+        rows, rows_matched = (dataset.every_row, "") if is_baseline else match_rows(self.baseline, dataset)
+        labels = match_labels(self.baseline, dataset, self.names, rows)
+        baseline_rows = np.argsort(rows)
+        if not is_baseline:
+            dataset = self._weighted_like_baseline(dataset, labels, baseline_rows)
+        blocks = Blocks(self.blocks.of_row[baseline_rows], self.blocks.count)
+        goal_of_label = dict(zip(labels.tolist(), self.goals, strict=True))
+        tuning = self.tune(dataset, [goal_of_label.get(label, self.goals[0]) for label in range(len(dataset.names))], blocks)
+
+        block_sizes = np.bincount(blocks.of_row, dataset.weights, blocks.count)[:, None]
+        counts = with_rows_as_total(dataset, tuning.held_out.parts, block_sizes)
+        by_block = Tally(counts, tuning.held_out.parts_by_amount).map(lambda counts: counts[:, labels])
+        return ComparedModel(
+            name=name,
+            dataset=dataset,
+            labels=labels,
+            rows=rows,
+            rows_matched=rows_matched,
+            cuts=tuning.cuts,
+            held_out=by_block.map(lambda counts: counts.sum(axis=0)),
+            draws=by_block.map(lambda counts: Counts(*(self.times_drawn @ count for count in counts))),
+            average_precision_draws=np.array([self._average_precisions(dataset, label, blocks) for label in labels]).T,
+            unmet=[name for name, label in zip(self.names, labels.tolist(), strict=True) if label in tuning.unmet],
+        )
+
+    def _weighted_like_baseline(self, dataset: Dataset, labels: Array, baseline_rows: Array) -> Dataset:
+        """Give another model's rows the baseline's weights, amounts and groups, which its own file need not have."""
+        baseline = self.baseline
+        if baseline.population.is_plain:
+            return dataset.unweighted
+        weight, amount, groups = (
+            None if values is None else values[baseline_rows]
+            for values in (baseline.weights, baseline.amounts, baseline.group_of_row)
+        )
+        if weight is None and SAMPLE_WEIGHT in dataset.columns:  # it would otherwise take its own weights
+            weight = np.ones(dataset.rows)
+        own_names = {"*": "*"} | {name: dataset.names[label] for name, label in zip(self.names, labels, strict=True)}
+        prevalence = {own_names[name]: share for name, share in baseline.population.shares.items()}
+        return dataset.with_population(Population(weight, prevalence or None, amount, groups))
+
+    def _average_precisions(self, dataset: Dataset, label: int, blocks: Blocks) -> Array:
+        """Return a label's average precision in each draw, from its scores merged into a few hundred bins."""
+        cells = dataset.scored_cells(label)
+        edges = dataset.curve_ranking[label].landmarks(AP_BINS)
+        bins = len(edges) + 1
+        bin_from_top = len(edges) - edges.searchsorted(cells.scores, side="right")
+        block_and_bin = blocks.of_row[cells.rows] * bins + bin_from_top
+        weights = np.ones(len(cells.rows)) if dataset.weights is None else dataset.weights[cells.rows]
+
+        def drawn(mask: Array) -> Array:
+            by_block = np.bincount(block_and_bin[mask], weights[mask], blocks.count * bins).reshape(blocks.count, bins)
+            return np.asarray(self.times_drawn @ by_block)
+
+        positives, negatives = drawn(cells.truth == 1), drawn(cells.truth == 0)
+        if dataset.negative_factors is not None:
+            negatives = negatives * dataset.negative_factors[label]
+        precision = ratio(positives.cumsum(axis=1), (positives + negatives).cumsum(axis=1))
+        return ratio((positives * precision)[:, :-1].sum(axis=1), positives.sum(axis=1))
+
+
+def _mean(values: Array) -> float:
+    """Return the mean of the values that are not NaN, or NaN if all are."""
+    return np.nan if np.isnan(values).all() else float(np.nanmean(values))

@@ -130,7 +130,7 @@ class Evaluation:
         if goals is None or all(goal.is_fixed for goal in goals.goals):
             return {}
         columns: Columns = {"goal": [np.nan if goal.is_fixed else goal.text for goal in goals.goals]}
-        keys = np.array([goal.figure.key for goal in goals.goals])
+        keys = np.array([goal.main_metric.key for goal in goals.goals])
         for key in dict.fromkeys(keys.tolist()):
             if key not in self.labels.values:
                 columns[key] = np.where(keys == key, goals.values.now, np.nan)
@@ -173,7 +173,7 @@ class Evaluation:
                 {"name": name, "rows": rows, "labels": labels.to_dicts(), **dataset.averages(labels.counts)}
                 for name, rows, labels in self.slices
             ]
-        result["reading"] = dict(dataset.reading)
+        result["reading"] = dataset.reading.to_dict()
         result["findings"] = [finding.to_dict() for finding in self.findings]
         return result
 

@@ -168,7 +168,7 @@ def no_better_than_chance(dataset: Dataset) -> Iterator[Finding]:
 
 def wrong_kind(dataset: Dataset) -> Iterator[Finding]:
     """Report scores whose range does not fit the kind of score that they are read as."""
-    if dataset.task not in ("multilabel", "binary") or dataset.rows < 30:
+    if not dataset.has_independent_scores or dataset.rows < 30:
         return
     low, high = dataset.curve_ranking.score_range
     if dataset.kind == "probabilities" and 0.5 <= low < 0.55 and 0.6 < high <= 0.7325:
@@ -206,7 +206,7 @@ def _every_row_has_a_label(dataset: Dataset) -> bool:
 
 def suggests_multiclass(dataset: Dataset) -> Iterator[Finding]:
     """Note multi-label data in which every row has exactly one true label."""
-    if not dataset.has_rows or dataset.task != "multilabel" or len(dataset.names) < 2:
+    if not dataset.has_rows or not dataset.has_label_sets or len(dataset.names) < 2:
         return
     if dataset.ranking.positives.total.sum() == dataset.rows and _every_row_has_a_label(dataset):
         message = Message(
@@ -237,7 +237,7 @@ def missing_scores(dataset: Dataset) -> Iterator[Finding]:
             "These predictions have no scores, so there are counts but no thresholds. Save a score with each span."
         )
         yield Finding("no-scores", message)
-    elif dataset.task == "spans" and dataset.default and dataset.kind == "probabilities":
+    elif dataset.has_spans and dataset.default and dataset.kind == "probabilities":
         low, _ = dataset.curve_ranking.score_range
         if low >= 0.4 and len(dataset.ranking.positives.values) > 100:
             message = f"No span scores under {low:.2f}. If lower ones were dropped, lower thresholds cannot be judged."

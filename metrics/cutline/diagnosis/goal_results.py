@@ -13,15 +13,15 @@ from cutline.data.decisions import Decisions
 from cutline.diagnosis.label_metrics import nan_as_none
 from cutline.errors import InputError
 from cutline.finding import Finding
-from cutline.measures.metrics import COST, Metric
+from cutline.measures.metrics import COST, F1, Metric
 from cutline.messages import Message, Option
 from cutline.phrases import counted, metric_text, quoted, threshold_text
 from cutline.rule.record import LabelRecord
 from cutline.rule.thresholds import Thresholds
 from cutline.stats.intervals import CountsWithVariance
 from cutline.tuning.advice import about_labels
-from cutline.tuning.claims import has_the_rows_of, still_tuned
-from cutline.tuning.goals import F1, Goal, leading_goal, recorded_goals
+from cutline.tuning.current import CurrentTuning, has_the_rows_of
+from cutline.tuning.goals import DEFAULT_GOAL, Goal, leading_goal, recorded_goals
 from cutline.tuning.outcome import MetricsAtCuts
 
 
@@ -34,7 +34,7 @@ class GoalValues(NamedTuple):
 
 
 @dataclass(frozen=True)
-class GoalMetric:
+class MeasuredMetric:
     """One metric of a goal, over all the labels that have this goal. A value is None if it is not known."""
 
     key: str
@@ -66,7 +66,7 @@ class GoalSummary:
     """The most common goal, its metrics over all of its labels, and a sentence that gives them."""
 
     goal: str
-    metrics: tuple[GoalMetric, ...]
+    metrics: tuple[MeasuredMetric, ...]
     message: str
 
     def to_dict(self) -> dict[str, Any]:
@@ -94,41 +94,47 @@ class GoalResults:
     unmet: Mapping[int, LabelRecord] = field(default_factory=dict)
 
     @classmethod
-    def if_any(cls, decisions: Decisions, chosen: Thresholds | None) -> "GoalResults | None":
-        """Return the results for the goals that `chosen` records, or None if it records none that can be used.
+    def of(cls, decisions: Decisions, chosen: Thresholds) -> "GoalResults":
+        """Return the results for the goals that `chosen` records. A label with no goal is judged by F1.
 
         A label keeps its goal whatever its status, so a threshold that was moved by hand is still judged by it.
         """
+        goals = _in_dataset_order(recorded_goals(chosen.record.labels), decisions)
+        return cls._for_goals(CurrentTuning(decisions, chosen), goals)
+
+    @classmethod
+    def if_recorded(cls, decisions: Decisions, chosen: Thresholds | None) -> "GoalResults | None":
+        """Return the same as `of`, or None if `chosen` records no goal but fixed thresholds."""
         if chosen is None or all(label.goal is None for label in chosen.record.labels):
             return None
         try:
-            results = cls.of(decisions, chosen)
+            return cls.of(decisions, chosen)._if_any()
         except InputError:  # the text of a goal was edited into something else
             return None
-        return None if all(goal.is_fixed for goal in results.goals) and not results.unmet else results
 
     @classmethod
-    def of(cls, decisions: Decisions, chosen: Thresholds) -> "GoalResults":
-        """Return the results for the goals that `chosen` records. A label with no goal is judged by F1."""
-        goals = _in_dataset_order(recorded_goals(chosen.record.labels), decisions)
-        amount = chosen.record.settings.get("amount") if decisions.dataset.amounts is None else None
-        return cls.for_goals(decisions, goals, chosen, amount)
+    def of_current(cls, current: CurrentTuning) -> "GoalResults | None":
+        """Return the results for the goals that the labels have now, or None if all have only fixed thresholds."""
+        return cls._for_goals(current, current.goals)._if_any()
 
     @classmethod
-    def for_goals(
-        cls, decisions: Decisions, goals: Sequence[Goal], tuned: Thresholds | None, missing_amount: str | None = None
-    ) -> "GoalResults":
-        """Return the results for these goals. `tuned` is the last tuning, which says what could not be met."""
+    def _for_goals(cls, current: CurrentTuning, goals: Sequence[Goal]) -> "GoalResults":
+        dataset, tuned = current.decisions.dataset, current.tuned
         if tuned is None:
-            return cls(decisions, goals, missing_amount)
-        was_tuned_on = bool(tuned.expected) and has_the_rows_of(decisions.dataset, tuned)
-        records = still_tuned(decisions, tuned) if tuned.unmet else []
-        unmet = {
-            label: record
-            for label, record in enumerate(records)
-            if record and record.status == "unmet" and record.goal == goals[label].text
-        }
-        return cls(decisions, goals, missing_amount, was_tuned_on, unmet)
+            return cls(current.decisions, goals)
+        # In the workspace, which has `set_goals`, the user chooses whether there are amounts.
+        lacks_amounts = dataset.amounts is None and current.set_goals is None
+        records = current.records if tuned.unmet else []
+        return cls(
+            current.decisions,
+            goals,
+            missing_amount=tuned.record.settings.get("amount") if lacks_amounts else None,
+            was_tuned_on=bool(tuned.expected) and has_the_rows_of(dataset, tuned),
+            unmet={label: record for label, record in enumerate(records) if record and record.status == "unmet"},
+        )
+
+    def _if_any(self) -> "GoalResults | None":
+        return self if self._labels_by_goal or self.unmet else None
 
     def on_other_rows(self, decisions: Decisions) -> "GoalResults":
         """Return the results of the same goals for decisions that `Decisions.on` made for other rows."""
@@ -162,9 +168,9 @@ class GoalResults:
         """Each label's value in the main metric of its own goal."""
         now, at_default, without_a_model = np.full((3, len(self.goals)), np.nan)
         for goal, labels in self._labels_by_goal:
-            now[labels] = self._values_of(goal.figure, self.now)[labels]
-            at_default[labels] = self._values_of(goal.figure, self._at_default)[labels]
-            baseline = goal.figure.without_a_model(self.now.of_rows, self.now.by_amount)
+            now[labels] = self._values_of(goal.main_metric, self.now)[labels]
+            at_default[labels] = self._values_of(goal.main_metric, self._at_default)[labels]
+            baseline = goal.main_metric.without_a_model(self.now.of_rows, self.now.by_amount)
             if baseline is not None:
                 without_a_model[labels] = np.where(np.isnan(now[labels]), np.nan, baseline[labels])
         return GoalValues(now, at_default, without_a_model)
@@ -179,8 +185,8 @@ class GoalResults:
         margins = np.full(len(self.goals), np.nan)
         for goal, labels in self._labels_by_goal:
             gaps = [
-                (self.now.by_label(constraint.figure)[labels] - constraint.bound) * (1 if constraint.at_least else -1)
-                for constraint in goal.floors
+                (self.now.by_label(constraint.metric)[labels] - constraint.bound) * (1 if constraint.at_least else -1)
+                for constraint in goal.constraints
             ]
             margins[labels] = np.min(gaps, axis=0) if gaps else np.nan
         margins[list(self.unmet)] = -np.inf
@@ -191,9 +197,9 @@ class GoalResults:
         within = np.ones(len(self.goals), bool)
         evidence = CountsWithVariance.of(self.decisions.dataset, self.decisions.row_cuts())
         for goal, labels in self._labels_by_goal:
-            for constraint in goal.floors:
-                value, (low, high) = constraint.figure.of(evidence.counts), evidence.interval(constraint.rate)
-                gap = constraint.bound - self.now.by_label(constraint.figure)
+            for constraint in goal.constraints:
+                value, (low, high) = constraint.metric.of(evidence.counts), evidence.interval(constraint.metric)
+                gap = constraint.bound - self.now.by_label(constraint.metric)
                 within[labels] &= (gap <= high - value if constraint.at_least else gap >= low - value)[labels]
         return within
 
@@ -202,7 +208,7 @@ class GoalResults:
         """A mask of the labels whose goal is not plain F1. They are judged by it, and get no advice about F1."""
         mask = np.zeros(len(self.goals), bool)
         for goal, labels in self._labels_by_goal:
-            mask[labels] = goal.figure.key != F1.figure.key or bool(goal.floors)
+            mask[labels] = goal.main_metric.key != F1.key or bool(goal.constraints)
         return mask
 
     def label_dicts(self) -> list[dict[str, Any] | None]:
@@ -210,7 +216,7 @@ class GoalResults:
         results: list[dict[str, Any] | None] = [None] * len(self.goals)
         now, at_default, without_a_model = map(nan_as_none, self.values)
         for goal, labels in self._labels_by_goal:
-            names = {"goal": goal.text, "figure": goal.figure.key, "title": goal.figure.title}
+            names = {"goal": goal.text, "figure": goal.main_metric.key, "title": goal.main_metric.title}
             for label in labels.tolist():
                 values = {"value": now[label], "default": at_default[label], "no_model": without_a_model[label]}
                 results[label] = {**names, **values, "met": self.met[label]}
@@ -220,7 +226,7 @@ class GoalResults:
     def summary(self) -> GoalSummary:
         """The result of the most common goal, over all of its labels together."""
         goal, labels = leading_goal(self.goals)
-        metrics = tuple(self._over_labels(goal, metric, labels) for metric in goal.figures)
+        metrics = tuple(self._over_labels(goal, metric, labels) for metric in goal.metrics)
         clauses = "; ".join(metric.in_words(self.decisions.dataset.default) for metric in metrics)
         scope = "" if len(labels) == len(self.goals) else f" of {counted(len(labels), 'label')}"
         message = f"On these rows, for the goal {goal.text}{scope}: {clauses}."
@@ -231,16 +237,16 @@ class GoalResults:
     def to_dict(self) -> dict[str, Any]:  # TRANSITIONAL
         return self.summary.to_dict()
 
-    def _over_labels(self, goal: Goal, metric: Metric, labels: Array) -> GoalMetric:
-        title = goal.title_of_all(metric, len(labels))
+    def _over_labels(self, goal: Goal, metric: Metric, labels: Array) -> MeasuredMetric:
+        title = goal.title_over_labels(metric, len(labels))
         if np.isnan(self._values_of(metric, self.now)[labels]).any():
-            return GoalMetric(metric.key, title, None, None, None)
+            return MeasuredMetric(metric.key, title, None, None, None)
         values = (
             self.now.of_all(goal, metric, labels),
             self._at_default.of_all(goal, metric, labels),
             self.now.without_a_model(metric, labels),
         )
-        return GoalMetric(metric.key, title, *(None if value is None or math.isnan(value) else value for value in values))
+        return MeasuredMetric(metric.key, title, *(None if value is None or math.isnan(value) else value for value in values))
 
     def findings(self) -> Iterator[Finding]:
         """Yield a warning if a cost cannot be computed, because its amounts are missing."""
@@ -261,4 +267,4 @@ class GoalResults:
 
 def _in_dataset_order(goals: Sequence[Goal], decisions: Decisions) -> list[Goal]:
     """Reorder goals from the rule's labels to the dataset's. A label that the rule lacks gets F1."""
-    return [goals[place] if place >= 0 else F1 for place in decisions.places]
+    return [goals[place] if place >= 0 else DEFAULT_GOAL for place in decisions.places]

@@ -166,9 +166,9 @@ def _values_from_counts(dataset: Dataset, counts: Counts) -> dict[str, Array]:
 def _intervals(decisions: Decisions, values: Mapping[str, Array]) -> dict[str, Array]:
     dataset = decisions.dataset
     evidence = CountsWithVariance.of(dataset, decisions.row_cuts())
-    intervals = {metric.key: evidence.interval(metric.key) for metric in reported_metrics(dataset.has_negatives)}
+    intervals = {metric.key: evidence.interval(metric) for metric in reported_metrics(dataset.has_negatives)}
     if FLAGGED.key in intervals:  # rows with no truth count too, which narrows it
-        trials = evidence.effective_trials(FLAGGED.key) * _rows_per_row_with_truth(dataset)
+        trials = evidence.effective_trials(FLAGGED) * _rows_per_row_with_truth(dataset)
         intervals[FLAGGED.key] = np.array(wilson(trials * values[FLAGGED.key], trials))
     return intervals | dict(zip(AREA_KEYS, area_intervals(dataset), strict=True))
 
@@ -279,7 +279,7 @@ class SliceMetrics:
         """Return the metrics of each slice that has rows, with intervals. The largest slice comes first."""
         dataset = self.decisions.dataset
         intervals = {  # each of shape (2, slices, labels)
-            metric.key: np.stack([of_label.interval(metric.key) for of_label in self.evidence], axis=-1)
+            metric.key: np.stack([of_label.interval(metric) for of_label in self.evidence], axis=-1)
             for metric in reported_metrics(dataset.has_negatives)
         }
         flagged, lacking = self.flagged_shares(), unsupported(dataset, self.decisions.row_cuts())

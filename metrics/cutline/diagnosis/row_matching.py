@@ -1,19 +1,21 @@
-"""Which of one model's rows are which of another's."""
+"""Matching the rows and labels of one model's predictions to those of another."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 
 from cutline.arrays import Array
+from cutline.data.dataset import Dataset
 from cutline.errors import InputError
 from cutline.phrases import listing, quoted
 from cutline.reading import column_names
 from cutline.reading.joining import counts_up, id_texts
 
 
-class Rows(Protocol):
+class HasRows(Protocol):
     """A dataset, or scores with no truth."""
 
     @property
@@ -24,62 +26,101 @@ class Rows(Protocol):
     def id_column(self) -> str | None: ...
 
 
-class Matching(NamedTuple):
-    places: Array  # the other's row for each of the first's
+class RowMatch(NamedTuple):
+    """For each of the first model's rows, its position in the other model; and how they were matched, in words."""
+
+    places: Array
     how: str
 
 
-class _Key(NamedTuple):
+class _RowKey(NamedTuple):
+    """Columns that may identify a row, with their values in the first model and in the other."""
+
     names: list[str]
-    ours: Any
-    theirs: Any
+    first: Any
+    other: Any
 
     @property
     def is_unique(self) -> bool:
-        return bool(self.ours.is_unique and self.theirs.is_unique)
+        return bool(self.first.is_unique and self.other.is_unique)
 
 
-def _keys(first: Rows, other: Rows) -> Iterator[_Key]:
-    """What may name a row, the likeliest first: each id, all ids together, then a text."""
+def _row_keys(first: HasRows, other: HasRows) -> Iterator[_RowKey]:
+    """Yield what may identify a row, the most likely first: each id, then all ids together, then a text."""
+
+    def key_of(name: str, other_name: str) -> _RowKey:
+        return _RowKey([name], id_texts(first.columns[name]), id_texts(other.columns[other_name]))
+
     shared = [name for name in first.columns if name in other.columns]
-    pairs = [(name, name) for name in shared if column_names.is_id(name)]
-    if not pairs and first.id_column and other.id_column:
-        pairs = [(first.id_column, other.id_column)]
-    ids = [_Key([ours], id_texts(first.columns[ours]), id_texts(other.columns[theirs])) for ours, theirs in pairs]
-    yield from sorted(ids, key=lambda key: counts_up(key.ours) and counts_up(key.theirs))  # row numbers prove nothing
+    ids = [key_of(name, name) for name in shared if column_names.is_id(name)]
+    if not ids and first.id_column and other.id_column:
+        ids = [key_of(first.id_column, other.id_column)]
+    yield from sorted(ids, key=lambda key: counts_up(key.first) and counts_up(key.other))  # row numbers come last
     if len(ids) > 1:
-        ours, theirs = (pd.MultiIndex.from_arrays(side) for side in zip(*(key[1:] for key in ids), strict=True))
-        yield _Key([name for name, _ in pairs], ours, theirs)
-    for name in (name for name in shared if name.lower() in column_names.TEXTS):
-        key = _Key([name], id_texts(first.columns[name]), id_texts(other.columns[name]))
-        if key.is_unique and key.ours.isin(key.theirs).all():  # each model may have saved its own cleaning of a text
+        yield _RowKey(
+            [key.names[0] for key in ids],
+            pd.MultiIndex.from_arrays([key.first for key in ids]),
+            pd.MultiIndex.from_arrays([key.other for key in ids]),
+        )
+    for key in (key_of(name, name) for name in shared if name.lower() in column_names.TEXTS):
+        if key.is_unique and key.first.isin(key.other).all():  # each model may have cleaned the texts in its own way
             yield key
 
 
-def match_rows(first: Rows, other: Rows) -> Matching:
+def match_rows(first: HasRows, other: HasRows) -> RowMatch:
+    """Match rows by an id or a text that never repeats, or else by position. Refuse rows that cannot be the same."""
     if first.rows != other.rows:
         raise InputError(
             f"it has {other.rows:,} rows, and the first model {first.rows:,}. Score the same rows with each."
         )
     repeating = []
-    for key in _keys(first, other):
+    for key in _row_keys(first, other):
         if key.is_unique:
-            return Matching(_places(key), f"by {listing(key.names)}")
+            return RowMatch(_positions(key), f"by {listing(key.names)}")
         repeating.append(key)
     if not repeating:
-        return Matching(np.arange(first.rows), "by position, as the files have no id in common")
-    if differing := next((key for key in repeating if not key.ours.equals(key.theirs)), None):
+        return RowMatch(np.arange(first.rows), "by position, as the files have no id in common")
+    if differing := next((key for key in repeating if not key.first.equals(key.other)), None):
         raise InputError(
-            f"its rows stand in another order than the first model's, and {listing(differing.names)} repeats, so it "
-            "cannot match them. Save an id that names each row once."
+            f"its rows are in another order than the first model's, and {listing(differing.names)} repeats, so the "
+            "rows cannot be matched. Save an id that is different for each row."
         )
-    return Matching(np.arange(first.rows), f"by position, as {listing(repeating[0].names)} repeats")
+    return RowMatch(np.arange(first.rows), f"by position, as {listing(repeating[0].names)} repeats")
 
 
-def _places(key: _Key) -> Array:
-    theirs = key.theirs if isinstance(key.theirs, pd.Index) else pd.Index(key.theirs)
-    places = np.asarray(theirs.get_indexer(key.ours))
-    if places.min() < 0:
-        missing = key.ours[int(places.argmin())]
+def _positions(key: _RowKey) -> Array:
+    index = key.other if isinstance(key.other, pd.Index) else pd.Index(key.other)
+    positions = np.asarray(index.get_indexer(key.first))
+    if positions.min() < 0:
+        missing = key.first[int(positions.argmin())]
         raise InputError(f"it has no row with the id {quoted(missing)}. Score the same rows with each.")
-    return places
+    return positions
+
+
+def with_positive_class_of(first: Dataset, other: Dataset) -> Dataset:
+    """Return `other` with the same positive class as `first`. It keeps its own kind of score."""
+    if first.spec.head is None or other.spec.head is None:
+        return other
+    class_only = replace(first.spec, kind=None, lower_is_positive=False, head=replace(first.spec.head, turned=False))
+    return other.read_as(class_only.align(other.spec).spec)
+
+
+def match_labels(first: Dataset, other: Dataset, names: Sequence[str], rows: Array) -> Array:
+    """Return the positions in `other` of these labels of `first`. Refuse a model whose truth is not the same.
+
+    Labels match by name, or by position if either model has no names. `rows` comes from `match_rows`.
+    """
+    by_position = len(first.names) == len(other.names) and not (first.named and other.named)
+    if not by_position and not first.open_labels and set(first.names) != set(other.names):
+        differing = sorted(set(first.names) ^ set(other.names))
+        raise InputError(f"its labels differ from the first model's in {listing(differing)}.")
+    labels = np.array([(first if by_position else other).index(name) for name in names])
+    for name, label in zip(names, labels, strict=True):
+        first_cells, other_cells = first.cells(first.index(name)), other.cells(label)
+        wanted = np.sort(rows[first_cells.rows[first_cells.truth == 1]])
+        if not np.array_equal(wanted, np.sort(other_cells.rows[other_cells.truth == 1])):
+            raise InputError(
+                f"its truth for {quoted(name)} differs from the first model's. Give the same rows in the same "
+                "order, or an id."
+            )
+    return labels

@@ -102,19 +102,19 @@ class Study:
 def how_read(dataset: Dataset) -> dict[str, str]:
     """Return short facts that say how a file was read, by their names."""
     reading = dataset.reading
-    left_out = f", {reading['rows_left_out']:,} left out" if reading.get("rows_left_out") else ""
+    left_out = f", {reading.rows_left_out:,} left out" if reading.rows_left_out else ""
     facts = {
         "task": f"{dataset.task}, {counted(len(dataset.names), 'label')}",
         "rows": f"{dataset.rows:,} used{left_out}",
         "represents": dataset.population.in_words() or None,
         "kind of score": (dataset.kind or "none") + ", lower is positive" * dataset.spec.lower_is_positive,
-        "scores": reading.get("scores"),
-        "truth": reading.get("truth"),
-        "labels from": reading.get("labels_from"),
-        "positive class": reading.get("positive"),
-        "rows matched": reading.get("joined"),
-        "spans matched": reading.get("matching"),
-        "sheet": reading.get("sheet"),
-        "shards": reading.get("shards"),
+        "scores": reading.scores,
+        "truth": reading.truth,
+        "labels from": reading.labels_from,
+        "positive class": reading.positive,
+        "rows matched": reading.joined,
+        "spans matched": reading.matching,
+        "sheet": reading.sheet,
+        "shards": reading.shards,
     }
     return {name: str(value) for name, value in facts.items() if value is not None}

@@ -17,6 +17,7 @@ from cutline.diagnosis.goal_results import GoalResults
 from cutline.diagnosis.verdicts import best_f1
 from cutline.finding import Finding
 from cutline.measures.counts import Counts, ratio
+from cutline.measures.metrics import ACCURACY
 from cutline.phrases import counted, quoted, threshold_text
 from cutline.stats.missing_truth import labels_with_biased_truth
 
@@ -41,13 +42,13 @@ def accuracy_paradox(labels: LabelCounts) -> Iterator[Finding]:
     if not dataset.has_negatives:
         return
     hardly_better = counts.tp - counts.fp < 0.2 * counts.support  # removes under a fifth of the errors of saying no
-    misleads = (counts.accuracy >= 0.9) & hardly_better & (counts.f1 < 0.5)
+    misleads = (ACCURACY.of(counts) >= 0.9) & hardly_better & (counts.f1 < 0.5)
     found = labels.most_positives_first(misleads & (counts.support >= FEW_POSITIVES) & labels.is_judged_by_f1)
     if len(found):
         worst, names = counts[found[0]], names_of(dataset, found)
         wrong_flags = f", and {worst.fp:,} of its {worst.flagged:,} flags are wrong" if worst.fp else ""
         message = (
-            f"{quoted(names[0])} is {worst.accuracy:.1%} accurate, but always saying no scores "
+            f"{quoted(names[0])} is {ACCURACY.of(worst):.1%} accurate, but always saying no scores "
             f"{ratio(worst.negatives, worst.total):.1%}: it misses {worst.fn:,} of {worst.support:,} positives"
             f"{wrong_flags}.{same_goes_for(names)} {_threshold_advice(dataset, found[0], float(worst.f1))}"
         )

@@ -11,6 +11,7 @@ from cutline.data.decisions import Decisions
 from cutline.diagnosis.goal_results import GoalResults
 from cutline.errors import InputError
 from cutline.measures.counts import Counts
+from cutline.measures.metrics import ACCURACY
 from cutline.stats.missing_truth import labels_with_biased_truth
 
 GOOD, IN_BETWEEN, POOR, NO_POSITIVES = "good", "in between", "poor", "no positives"
@@ -40,7 +41,7 @@ class Bands:
         """Return a mask of where the counts are good. Accuracy plays no part if there are no true negatives."""
         # F1 lies between precision and recall, so those two decide.
         good = np.minimum(counts.precision, counts.recall) > self.good
-        return np.asarray(good & (counts.accuracy > self.accuracy) if has_negatives else good)
+        return np.asarray(good & (ACCURACY.of(counts) > self.accuracy) if has_negatives else good)
 
     def grades(self, counts: Counts, has_negatives: bool) -> Array:
         """Return each label's verdict from its counts alone, without regard to any goal."""
@@ -66,7 +67,7 @@ def label_verdicts(decisions: Decisions, bands: Bands, goals: GoalResults | None
 
 def _verdict_by_goal(goals: GoalResults, label: int, is_within_chance: bool, bands: Bands) -> str:
     goal, value = goals.goals[label], goals.values.now[label]
-    if goal.floors:
+    if goal.constraints:
         if goals.met[label]:
             return MEETS
         return NEAR if is_within_chance else MISSES

@@ -46,7 +46,7 @@ def exact_text(value: object) -> str:
 
 @dataclass(frozen=True)
 class Heading:
-    """The title of a section (level 2) or of a part of one (level 3)."""
+    """The title of the whole (level 1), of a section (level 2) or of a part of one (level 3)."""
 
     text: str
     level: int = 2

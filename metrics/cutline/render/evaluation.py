@@ -109,7 +109,7 @@ def _goal_columns(goals: GoalResults) -> list[TableColumn]:
     texts, results = [], []
     for goal, value in zip(goals.goals, nan_as_none(goals.values.now), strict=True):
         texts.append("" if goal.is_fixed else goal.text)
-        results.append("" if goal.is_fixed else f"{goal.figure.title} {metric_text(value)}")
+        results.append("" if goal.is_fixed else f"{goal.main_metric.title} {metric_text(value)}")
     return [TableColumn("goal", texts), TableColumn("its metric", results, key="its figure")]
 
 
@@ -117,7 +117,7 @@ def _goal_table(goals: GoalResults) -> ResultTable:
     rows = zip(goals.decisions.dataset.names, goals.goals, goals.values.now, goals.values.at_default, strict=True)
     return ResultTable.from_rows(
         ["label", "goal", "metric", "value", "at the default"],
-        ([name, goal.text, goal.figure.title, *values] for name, goal, *values in rows if not goal.is_fixed),
+        ([name, goal.text, goal.main_metric.title, *values] for name, goal, *values in rows if not goal.is_fixed),
     )
 
 

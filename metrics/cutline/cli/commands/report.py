@@ -2,15 +2,17 @@
 
 from argparse import ArgumentParser, Namespace
 
-from cutline.api.report import check_name, for_the_report
+from cutline.api.report import check_name, report_decisions
 from cutline.cli import arguments, inputs
 from cutline.cli.printing import say
 from cutline.errors import located
-from cutline.render.report import report_html
+from cutline.render.report import report_page
+from cutline.tuning.current import CurrentTuning
 from cutline.writing import write_text
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    """Add the command's arguments to its parser."""
     for add in (arguments.add_files, arguments.add_thresholds, arguments.add_companions):
         add(parser)
     parser.add_argument(
@@ -21,12 +23,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    """Write the report, and return the exit code."""
     check_name(args.out)
     inputs.guard_output(args)
     chosen = inputs.thresholds_of(args)
     study = inputs.study_of(args, chosen)
     with located(args.thresholds or args.scores):
-        decisions = for_the_report(study.data, chosen or args.threshold, args.weight)
-    write_text(args.out, report_html(study, decisions, chosen, with_examples=args.examples))
+        decisions = report_decisions(study.data, chosen or args.threshold, args.weight)
+    write_text(args.out, report_page(study, CurrentTuning(decisions, chosen), args.examples))
     say(f"Wrote {args.out}.")
     return 0

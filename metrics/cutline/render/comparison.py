@@ -1,0 +1,76 @@
+"""The sentences and tables of a comparison, for the terminal, the notebook and the Compare page."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cutline.diagnosis.comparison import Comparison, Difference, ModelDifference, competing_metric
+from cutline.measures.metrics import AREA_KEYS, AVERAGE_PRECISION, F1, Metric
+from cutline.phrases import counted, heading, quoted
+from cutline.render.blocks import Block, Paragraph, ResultTable, TableColumn
+
+
+def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
+    """Yield everything that the terminal and a notebook show."""
+    for difference in comparison.differences:
+        yield Paragraph(f"{difference.message} They disagree on {counted(difference.rows_that_disagree, 'row')}.")
+    yield models_table(comparison)
+    yield Paragraph(method_note(comparison), "aside")
+    for difference in comparison.differences:
+        for table in difference_tables(comparison, difference).values():
+            yield replace(table, title=f"{difference.model.name} minus {difference.baseline.name}, with 95% intervals:")
+
+
+def method_note(comparison: Comparison) -> str:
+    """Return sentences that say how the models were tuned, and how their rows were matched."""
+    goals = comparison.goal.text if len({goal.text for goal in comparison.goals}) == 1 else "each label's goal"
+    matching = (f"The rows of {quoted(model.name)} were matched {model.rows_matched}." for model in comparison.models[1:])
+    return " ".join([f"Each model is tuned for {goals}, and scored on held-out folds.", *matching])
+
+
+def models_table(comparison: Comparison) -> ResultTable:
+    """Return a row for each model, with the goal's metrics, F1 and the areas."""
+    models, goal, has_one_label = comparison.models, comparison.goal, len(comparison.names) == 1
+    has_own_goals = any(other.text != goal.text for other in comparison.goals)
+    columns = [TableColumn("model", [model.name for model in models])]
+    for metric in goal.metrics:
+        if metric != F1 or has_own_goals:  # otherwise the averages below give it
+            values = [float(comparison.goal_value(metric, model.held_out)) for model in models]
+            columns.append(TableColumn(comparison.title_of(metric), values))
+    for average, metric_key in (("macro", F1.key), ("micro", F1.key), *(("macro", key) for key in AREA_KEYS)):
+        if average == "macro" or not has_one_label:
+            key = metric_key if has_one_label else f"{average}_{metric_key}"
+            columns.append(TableColumn(heading(key), [model.averages[average][metric_key] for model in models], key=key))
+    at_default = [float(comparison.goal_value(goal.main_metric, model.at_default)) for model in models]
+    return ResultTable([*columns, TableColumn(f"{comparison.title_of(goal.main_metric)} at the default", at_default)], "models")
+
+
+def difference_tables(comparison: Comparison, difference: ModelDifference) -> dict[Metric, ResultTable]:
+    """Return each label's difference from the baseline, the largest gain first.
+
+    There is one table for each metric that some label's goal ranks the models by, starting with the most common goal.
+    """
+    metrics = list(map(competing_metric, comparison.goals))
+    tables = {}
+    for metric in dict.fromkeys([comparison.metric, *metrics]):
+        in_goal = difference.by_label["goal"]
+        labels = np.flatnonzero([other == metric for other in metrics])
+        gains = np.array([in_goal[label].value for label in labels], np.float64) * (-1 if metric.lower_is_better else 1)
+        columns = [
+            TableColumn("label", comparison.names),
+            *_difference_columns(metric, in_goal),
+            *_difference_columns(AVERAGE_PRECISION, difference.by_label[AVERAGE_PRECISION.key]),
+        ]
+        tables[metric] = ResultTable(columns, "differences").take(labels[np.argsort(-gains, kind="stable")])
+    return tables
+
+
+def _difference_columns(metric: Metric, differences: Sequence[Difference]) -> list[TableColumn]:
+    title = metric.short_title or metric.title
+    values = np.array([difference.value for difference in differences], np.float64)
+    intervals = np.array([difference.interval or (np.nan, np.nan) for difference in differences]).T
+    return [
+        TableColumn(title, values, "{:+.3f}".format, metric.key, intervals),
+        TableColumn(f"{title} verdict", [difference.verdict for difference in differences], key=f"{metric.key}_verdict"),
+    ]
