@@ -83,7 +83,7 @@ def evaluation_of(
         intervals: Whether to add 95% intervals.
         notes: Further findings to report.
     """
-    recorded_amount = chosen.record.settings.get("amount") if chosen else None
+    recorded_amount = chosen.record.settings.amount if chosen else None
     if population.amount is None and recorded_amount in decisions.dataset.columns:
         population = replace(population, amount=recorded_amount)
     decisions = decisions.with_population(population)
@@ -108,10 +108,10 @@ def _settings_left_out(
     settings = chosen.record.settings
     was_used = {
         # A sample's weights made it represent plain rows, so plain rows need none.
-        "weight": settings.get("weight") not in (None, SAMPLE_WEIGHT),
+        "weight": settings.weight not in (None, SAMPLE_WEIGHT),
         # A sample of production shows the real prevalence, which the recorded one only estimated.
-        "prevalence": settings.get("prevalence") is not None and SAMPLE_WEIGHT not in dataset.columns,
-        "groups": settings.get("groups") is not None and has_intervals,
+        "prevalence": settings.prevalence is not None and SAMPLE_WEIGHT not in dataset.columns,
+        "groups": settings.groups is not None and has_intervals,
     }
     if left_out := [name for name, used in was_used.items() if used and getattr(asked, name) is None]:
         options = [part for name in left_out for part in (" and ", Option(name))][1:]
@@ -125,7 +125,7 @@ def _settings_left_out(
 
 def _other_span_matching(chosen: Thresholds, dataset: Dataset) -> Iterator[Finding]:
     """Warn if spans are matched exactly now and were matched by overlap when tuned, or the other way round."""
-    then, now = chosen.record.data.get("matching"), dataset.reading.matching
+    then, now = chosen.record.data.matching, dataset.reading.matching
     if then and now and then != now:
         overlap = Option("overlap", True)
         remedy = Message("set ", overlap) if then == "overlap" else Message("leave ", overlap, " out")

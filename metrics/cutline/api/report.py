@@ -76,10 +76,10 @@ def report_decisions(dataset: Dataset, given: ThresholdsLike, weight: Column | N
     if not isinstance(given, Thresholds):
         return Decisions.of(dataset, given).with_population(Population(weight))
     settings = given.record.settings
-    if weight is not None or settings.get("weight") != GIVEN_AS_VALUES:
+    if weight is not None or settings.weight != GIVEN_AS_VALUES:
         return as_recorded(dataset, given, weight)
     # The weights were never a column, so none is missing from this data. Report without them, and say so.
-    without_weights = Thresholds(given.rule, replace(given.record, settings={**settings, "weight": None}))
+    without_weights = Thresholds(given.rule, replace(given.record, settings=replace(settings, weight=None)))
     decisions = as_recorded(dataset, without_weights)
     doubt = "The thresholds were tuned with weights that were given as values. These metrics are without them."
     return replace(decisions, doubts=(*decisions.doubts, doubt))

@@ -23,9 +23,8 @@ from cutline.measures.metrics import AREA_KEYS, COST, F1, Metric
 from cutline.messages import Option
 from cutline.phrases import counted, listing, quoted
 from cutline.stats.missing_truth import missing_truth_findings
-from cutline.tuning.goal_figures import with_rows_as_total
 from cutline.tuning.goals import Goal, GoalsLike, goals_for, leading_goal
-from cutline.tuning.held_out import Blocks, resampling
+from cutline.stats.folds import RowBlocks, bootstrap_weights
 from cutline.tuning.outcome import MetricsAtCuts
 from cutline.tuning.tune import HeldOutTuning, held_out_tuning
 
@@ -402,10 +401,10 @@ def compare_models(
     for finding in missing_truth_findings(baseline):
         if finding.severity == "grave":
             raise InputError("these rows cannot compare models. ", finding.message)
-    blocks = Blocks.of(baseline, seed)
+    blocks = RowBlocks.of(baseline, seed)
     assert blocks is not None
     tune = partial(held_out_tuning, confidence=confidence, shared=shared, method=method)
-    procedure = _Procedure(baseline, names, label_goals, blocks, resampling(blocks.count, len(names), seed), tune)
+    procedure = _Procedure(baseline, names, label_goals, blocks, bootstrap_weights(blocks.count, len(names), seed), tune)
     compared = []
     for name, dataset in models.items():
         with located(name):
@@ -420,9 +419,9 @@ class _Procedure:
     baseline: Dataset
     names: list[str]
     goals: list[Goal]
-    blocks: Blocks
+    blocks: RowBlocks
     times_drawn: Array
-    tune: Callable[[Dataset, Sequence[Goal], Blocks], HeldOutTuning]
+    tune: Callable[[Dataset, Sequence[Goal], RowBlocks], HeldOutTuning]
 
     def run(self, name: str, dataset: Dataset, is_baseline: bool) -> ComparedModel:
         """Match a model's rows and labels to the baseline's, and then tune and cross-validate it."""
@@ -435,12 +434,12 @@ class _Procedure:
         baseline_rows = np.argsort(rows)
         if not is_baseline:
             dataset = self._weighted_like_baseline(dataset, labels, baseline_rows)
-        blocks = Blocks(self.blocks.of_row[baseline_rows], self.blocks.count)
+        blocks = RowBlocks(self.blocks.of_row[baseline_rows], self.blocks.count)
         goal_of_label = dict(zip(labels.tolist(), self.goals, strict=True))
         tuning = self.tune(dataset, [goal_of_label.get(label, self.goals[0]) for label in range(len(dataset.names))], blocks)
 
         block_sizes = np.bincount(blocks.of_row, dataset.weights, blocks.count)[:, None]
-        counts = with_rows_as_total(dataset, tuning.held_out.parts, block_sizes)
+        counts = dataset.with_rows_as_total(tuning.held_out.parts, block_sizes)
         by_block = Tally(counts, tuning.held_out.parts_by_amount).map(lambda counts: counts[:, labels])
         return ComparedModel(
             name=name,
@@ -470,7 +469,7 @@ class _Procedure:
         prevalence = {own_names[name]: share for name, share in baseline.population.shares.items()}
         return dataset.with_population(Population(weight, prevalence or None, amount, groups))
 
-    def _average_precisions(self, dataset: Dataset, label: int, blocks: Blocks) -> Array:
+    def _average_precisions(self, dataset: Dataset, label: int, blocks: RowBlocks) -> Array:
         """Return a label's average precision in each draw, from its scores merged into a few hundred bins."""
         cells = dataset.scored_cells(label)
         edges = dataset.curve_ranking[label].landmarks(AP_BINS)

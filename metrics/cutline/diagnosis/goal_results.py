@@ -124,12 +124,13 @@ class GoalResults:
             return cls(current.decisions, goals)
         # In the workspace, which has `set_goals`, the user chooses whether there are amounts.
         lacks_amounts = dataset.amounts is None and current.set_goals is None
-        records = current.records if tuned.unmet else []
+        records = current.records if any(record.status == "unmet" for record in tuned.record.labels) else []
+        has_estimates = any(record.expected for record in tuned.record.labels)
         return cls(
             current.decisions,
             goals,
-            missing_amount=tuned.record.settings.get("amount") if lacks_amounts else None,
-            was_tuned_on=bool(tuned.expected) and has_the_rows_of(dataset, tuned),
+            missing_amount=tuned.record.settings.amount if lacks_amounts else None,
+            was_tuned_on=has_estimates and has_the_rows_of(dataset, tuned),
             unmet={label: record for label, record in enumerate(records) if record and record.status == "unmet"},
         )
 

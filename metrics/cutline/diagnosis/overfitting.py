@@ -14,7 +14,8 @@ from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.diagnosis.file_findings import same_goes_for
 from cutline.finding import Finding
-from cutline.measures.counts import rate_intervals
+from cutline.measures.metrics import F1
+from cutline.stats.intervals import CountsWithVariance
 from cutline.phrases import quoted
 from cutline.stats.calibration import has_probabilities, losses
 
@@ -36,6 +37,8 @@ def training_gaps(decisions: Decisions, train: Dataset) -> pd.DataFrame:
     dataset, train, labels = decisions.dataset.unweighted, on_train.dataset, on_train.places
     counts, train_counts = decisions.unweighted.counts[labels], on_train.counts
     has_losses = has_probabilities(dataset) and has_probabilities(train)
+    lowest_train_f1, _ = CountsWithVariance.of_rows(train_counts).interval(F1)
+    _, highest_f1 = CountsWithVariance.of_rows(counts).interval(F1)
     frame = pd.DataFrame(
         {
             "label": [dataset.names[label] for label in labels],
@@ -44,7 +47,7 @@ def training_gaps(decisions: Decisions, train: Dataset) -> pd.DataFrame:
             "f1_gap": train_counts.f1 - counts.f1,
             "train_cross_entropy": losses(train)[0] if has_losses else np.nan,
             "cross_entropy": losses(dataset)[0][labels] if has_losses else np.nan,
-            "beyond_chance": rate_intervals(train_counts)[2, 0] > rate_intervals(counts)[2, 1],
+            "beyond_chance": lowest_train_f1 > highest_f1,
         }
     )
     return frame[labels >= 0].sort_values("f1_gap", ascending=False, kind="stable").reset_index(drop=True)

@@ -17,7 +17,8 @@ from cutline.diagnosis.verdicts import CANNOT_TELL, GOOD, IN_BETWEEN, MEETS, MIS
 from cutline.measures.metrics import ACCURACY, AREA_KEYS, AVERAGE_PRECISION, MAIN_KEYS, MAIN_METRICS, metric_named
 from cutline.phrases import counted, heading, metric_text, threshold_text
 from cutline.render.blocks import Block, Facts, Findings, Paragraph, ResultTable, TableColumn, stacked
-from cutline.tuning.outcome import review_sentence
+from cutline.rule.expected import ExpectedReview
+from cutline.tuning.outcome import Review
 
 MOST_LEVEL_TABLES = 3  # with more labels than this, only the table of labels says which levels are flagged
 
@@ -67,8 +68,25 @@ def result_sentences(evaluation: Evaluation) -> list[str]:
     """Return a sentence on the goal if there is one, and a sentence on the rows in review if there are any."""
     sentences = [evaluation.goals.summary.message] if evaluation.goals else []
     if evaluation.review:
-        sentences.append(review_sentence(evaluation.review.to_dict()))
+        sentences.append(review_sentence(evaluation.review))
     return sentences
+
+
+def review_sentence(review: Review | ExpectedReview) -> str:
+    """Return a few sentences on how many rows go to review, and on the mistakes that are left."""
+    if isinstance(review, Review):
+        review = ExpectedReview(**review.to_dict())
+    if review.review is None:
+        sentences = ["The rows that go to review cannot be counted from a summary, or with a prevalence for each label."]
+    else:
+        sentences = [f"{1 - review.review:.1%} of rows are decided without a person, and {review.review:.1%} go to review."]
+    if review.precision is not None:
+        sentences.append(f"What is flagged without review has a precision of {review.precision:.3f}.")
+    if review.missed is None or review.missed_share is None:
+        sentences.append("The rows with truth cannot say how many positives both thresholds miss.")
+    else:
+        sentences.append(f"Both thresholds miss {review.missed:,.0f} positives ({review.missed_share:.1%}).")
+    return " ".join(sentences)
 
 
 def verdict_sentence(evaluation: Evaluation) -> str:

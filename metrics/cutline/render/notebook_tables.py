@@ -1,3 +1,4 @@
+# TRANSITIONAL: the whole file
 """Results as a notebook shows them: a sentence, tables and findings, in the notebook's own style."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,6 +10,8 @@ import numpy as np
 from cutline.measures.counts import RATES
 from cutline.phrases import heading, listing, threshold_text
 from cutline.render.paper_table import estimate, metric_or_none
+from cutline.render.html import notebook_html
+from cutline.render.tuning import thresholds_blocks
 from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.headline import estimate_text, headline, metric_text
@@ -52,34 +55,7 @@ def _findings(findings: Iterable[Result]) -> str:
 
 
 def of_thresholds(chosen: Thresholds) -> str:
-    parts = [_paragraph(headline(chosen.expected))]
-    if "labels" in chosen.expected:
-        parts.append(_table(*label_table(chosen)))
-    if "labels" not in chosen.expected or chosen.rule.slices:
-        parts.append(_rule_table(chosen.rule))
-    if "macro" in chosen.expected:
-        parts.append(_table(*rival_table(chosen)))
-    return _output([*parts, _findings(chosen.findings)])
-
-
-def _rule_table(rule: Rule) -> str:
-    """Each label's overall thresholds, and those of the slices that differ."""
-    levels = {"threshold": FLAG, **({"review threshold": REVIEW} if rule.has_review else {})}
-    is_listed = (rule.thresholds != rule.thresholds[OVERALL]).any(axis=1)
-    is_listed[OVERALL] = True
-    rows = [
-        [
-            rule.spec.names[label],
-            *[("overall", *rule.slices)[line]] * bool(rule.slices),
-            *(threshold_text(rule.thresholds[line, level, label]) for level in levels.values()),
-        ]
-        for label, line in np.argwhere(is_listed.T).tolist()
-    ]
-    return _table(["label", *[rule.by or "slice"] * bool(rule.slices), *levels], rows)
-
-
-def of_an_evaluation(result: Result) -> str:
-    return _output([*_sentences(result), *_evaluation_tables(result), _findings(result["findings"])])
+    return notebook_html(thresholds_blocks(chosen))
 
 
 def _sentences(result: Result) -> Iterator[str]:
@@ -87,35 +63,6 @@ def _sentences(result: Result) -> Iterator[str]:
         yield _paragraph(result["goal"]["message"])
     if "review" in result and result.get("labelled", True):
         yield _paragraph(review_sentence(result["review"]))
-
-
-def _evaluation_tables(result: Result) -> Iterator[str]:
-    labels = result["labels"]
-    clinical = ("specificity", "npv") if "intervals" in labels[0] else ()
-    keys = [key for key in (*RATES, *clinical, *AREAS) if any(one.get(key) is not None for one in labels)]
-    counts = ("support", "tp", "fp", "fn")
-
-    def row(label: Result) -> list[object]:
-        threshold = threshold_text(label["threshold"]) if result["score_kind"] else None
-        figures = [estimate(label, key) for key in keys]
-        return [label["name"], threshold, *(label[key] for key in counts), *figures, label["verdict"]]
-
-    yield _table(["label", "threshold", *map(heading, (*counts, *keys)), "verdict"], list(map(row, labels)))
-    if len(labels) > 1 and all(metric_or_none(one, "recall") is not None or not one["support"] for one in labels):
-        rows = [[mean, *(result[mean].get(key) for key in (*RATES, *AREAS))] for mean in ("macro", "micro", "weighted")]
-        yield _table(["average", *map(heading, (*RATES, *AREAS))], rows)
-    by_slice = [
-        [
-            one["name"] or "(blank)",
-            one["rows"],
-            label["name"],
-            label["support"],
-            *(estimate(label, key) for key in RATES),
-        ]
-        for one in result.get("slices", ())
-        for label in one["labels"]
-    ]
-    yield _table([result.get("by") or "slice", "rows", "label", "support", *map(heading, RATES)], by_slice)
 
 
 def of_a_check(result: "CheckResult") -> str:
@@ -144,22 +91,3 @@ def of_a_check(result: "CheckResult") -> str:
     return _output([f"<p><b>{verdict}</b></p>", *_sentences(result.figures), table, _findings(findings)])
 
 
-def of_a_comparison(result: Result) -> str:
-    models, title = result["models"], result["goal"]["title"]
-    headings = ["model, at its own cross-fitted thresholds", *(one["title"] for one in models[0]["figures"])]
-    rows = [
-        [model["name"], *(one["value"] for one in model["figures"]), *(model["macro"][key] for key in AREAS)]
-        for model in models
-    ]
-    parts = [_table([*headings, *map(heading, AREAS)], rows)]
-    for one in result["differences"]:
-        by_label = [
-            [
-                label["name"],
-                estimate_text(label["goal"]["difference"], label["goal"]["interval"]),
-                label["goal"]["verdict"],
-            ]
-            for label in one["labels"]
-        ]
-        parts += [_paragraph(one["message"]), _table(["label", f"difference in {title}", "verdict"], by_label)]
-    return _output(parts)

@@ -113,7 +113,7 @@ def _explanation(evaluation: Evaluation) -> Iterator[str]:
 
 
 def _findings_section(evaluation: Evaluation, chosen: Thresholds, with_examples: bool) -> Iterator[Block]:
-    found = most_severe_first([*evaluation.findings, *map(Finding.from_dict, chosen.findings)])
+    found = most_severe_first([*evaluation.findings, *chosen.record.findings])
     shown = [finding for finding in found if with_examples or finding.code not in FINDINGS_THAT_QUOTE_ROWS]
     yield Heading("Findings")
     yield Findings(shown) if shown else Paragraph("Nothing stands out.")
@@ -129,7 +129,7 @@ def _expected_section(current: CurrentTuning, on_test: Decisions | None) -> Iter
         moved = [name for name, label in zip(chosen.names, chosen.record.labels, strict=True) if not label.expected]
         only_some = f"The estimates below are for the labels that are as they were tuned, and not for {listing(moved)}."
         yield Paragraph(only_some if moved else "")
-    elif current.tuned is not None and current.tuned.expected and not current.is_same_data:
+    elif current.tuned is not None and current.tuned.record.expected and not current.is_same_data:
         yield Paragraph(
             "These thresholds were tuned on other scores, or with other weights or another prevalence, so their "
             "estimates are not repeated here. The metrics in this report are measured on these rows."

@@ -1,0 +1,218 @@
+"""The sentences and tables of a tuning, for the terminal, the notebook, the pages and the report.
+
+They are built from what `Thresholds` record. A file that was trimmed or edited may lack any estimate, and is then
+shown without it.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cutline.arrays import Array
+from cutline.diagnosis.label_metrics import nan_as_none
+from cutline.data.decisions import Decisions
+from cutline.measures.metrics import COST, F1, MAIN_METRICS, Metric
+from cutline.phrases import counted, estimate_text, metric_text, rough_text, threshold_text
+from cutline.render.blocks import Block, Findings, Paragraph, ResultTable, TableColumn
+from cutline.render.evaluation import review_sentence
+from cutline.rule.expected import Expected, ExpectedMetrics, GoalMetric
+from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
+from cutline.rule.thresholds import Thresholds
+from cutline.tuning.goals import DEFAULT_GOAL, leading_goal, recorded_goals
+from cutline.tuning.moves import Moves
+from cutline.tuning.outcome import MetricsAtCuts
+
+METRICS_PER_LABEL = 3  # if the goals have fewer metrics than this, precision and recall are shown too
+MOST_SLICES = 15
+
+
+def tuning_blocks(chosen: Thresholds, on_test: Decisions | None = None, moves: Moves | None = None) -> Iterator[Block]:
+    """Yield what `cutline tune` shows before its findings. `on_test` holds the decisions on the test file."""
+    yield Paragraph(headline(chosen), "lead")
+    yield tuned_label_table(chosen)
+    yield tuned_slice_table(chosen)
+    yield baseline_table(chosen, on_test)
+    if moves is not None:
+        yield ResultTable.from_rows(*moves.table())
+
+
+def thresholds_blocks(chosen: Thresholds) -> Iterator[Block]:
+    """Yield what a notebook shows for `Thresholds`, whether or not they were tuned."""
+    has_estimates = any(label.expected for label in chosen.record.labels)
+    yield Paragraph(headline(chosen), "lead")
+    if has_estimates:
+        yield tuned_label_table(chosen)
+    if not has_estimates or chosen.rule.slices:
+        yield _rule_table(chosen.rule)
+    yield baseline_table(chosen)
+    yield Findings(chosen.record.findings)
+
+
+def headline(chosen: Thresholds) -> str:
+    """Return a few sentences on what to expect on new data, or "" if nothing is expected of all labels together."""
+    expected, metrics = chosen.record.expected, _goal_metrics(chosen)
+    known = [metric for metric in metrics if metric.value is not None]
+    unknown = [metric.title for metric in metrics if metric.value is None]
+    sentences = [*_estimate_sentences(expected, known), *_baseline_sentences(chosen, known)]
+    if unknown:
+        sentences.append(f"The rows with truth cannot say what {_joined(unknown)} to expect.")
+    if expected.coverage is not None and expected.accuracy_when_answered is not None:
+        sentences.append(
+            f"{expected.coverage:.1%} of rows get an answer, and {expected.accuracy_when_answered:.1%} of those "
+            "answers are right."
+        )
+    if review := expected.review_metrics:
+        if review.precision is not None and review.missed is not None:
+            sentences.append(review_sentence(review))
+        elif review.review is not None:
+            sentences.append(f"{review.review:.1%} of rows go to review.")
+    return " ".join(sentences)
+
+
+def _goal_metrics(chosen: Thresholds) -> Sequence[GoalMetric]:
+    """Return the estimates for the most common goal. An older file records none, and has those of F1."""
+    expected = chosen.record.expected
+    if expected.goal:
+        return expected.goal.goal_metrics
+    return [_average_f1(expected, "macro", F1.title_over(len(chosen.names)))] if expected.macro else []
+
+
+def _average_f1(expected: Expected, average: str, title: str) -> GoalMetric:
+    """Return the estimate of F1 under the "macro" or "micro" average, with the values to compare it with."""
+    estimates = getattr(expected, average) or ExpectedMetrics()
+    in_sample, default = (
+        getattr(baseline, average).get(F1.key) if baseline else None for baseline in (expected.in_sample, expected.default)
+    )
+    return GoalMetric(F1.key, title, estimates.value(F1.key), estimates.interval(F1.key), in_sample, default)
+
+
+def _estimate_sentences(expected: Expected, metrics: Sequence[GoalMetric]) -> Iterator[str]:
+    scope = " on new data"
+    if expected.goal and expected.goal.other_labels:
+        scope += f", for the {counted(expected.goal.labels, 'label')} with the goal {expected.goal.text}"
+    for metric in metrics:
+        unit = " per row" if metric.key == COST.key else ""
+        interval = f" (95% interval {' to '.join(map(metric_text, metric.interval))})" if metric.interval else ""
+        yield f"Expected {metric.title}{unit}{scope}: {metric_text(metric.value)}{interval}."
+        scope = ""
+
+
+def _baseline_sentences(chosen: Thresholds, metrics: Sequence[GoalMetric]) -> Iterator[str]:
+    default = chosen.record.expected.default
+    if default and default.threshold is not None and any(metric.default is not None for metric in metrics):
+        values = _joined([metric_text(metric.default) for metric in metrics])
+        yield f"With {'the' if len(chosen.names) == 1 else 'every'} threshold at {default.threshold:g}: {values}."
+    if metrics and metrics[0].no_model is not None:
+        yield f"With no model: {'a cost of ' if len(metrics) > 1 else ''}{metric_text(metrics[0].no_model)}."
+
+
+def _joined(parts: Sequence[str]) -> str:
+    """Join words as "a, b and c"."""
+    return parts[0] if len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"
+
+
+def tuned_label_table(chosen: Thresholds) -> ResultTable:
+    """Return each label's goal and threshold, and what to expect of it on new data."""
+    labels, rule = chosen.record.labels, chosen.rule
+    columns = [TableColumn("label", chosen.names), TableColumn("goal", [label.goal for label in labels], blank="")]
+    if any(label.flags for label in labels):
+        columns.append(TableColumn("flags", [label.flags for label in labels], blank=""))
+    columns += _threshold_columns(rule.thresholds[OVERALL])
+    columns.append(TableColumn("band", [" to ".join(map(rough_text, label.band or ())) for label in labels]))
+    for metric in _metrics_to_show(chosen):
+        estimates = [_estimate(label.expected, metric.key) for label in labels]
+        columns.append(TableColumn(f"expected {metric.title}", estimates))
+    return ResultTable([*columns, TableColumn("status", [label.status for label in labels])], "tuned")
+
+
+def _threshold_columns(thresholds: Array) -> list[TableColumn]:
+    """Return a column for the thresholds that flag, and one for any review thresholds. The shape is (levels, rows)."""
+    headings = ("threshold", "review from")
+    return [TableColumn(heading, values, threshold_text) for heading, values in zip(headings, thresholds, strict=False)]
+
+
+def _metrics_to_show(chosen: Thresholds) -> list[Metric]:
+    by_key: dict[str, Metric] = {}
+    for goal in recorded_goals(chosen.record.labels):
+        for metric in goal.metrics:
+            by_key.setdefault(metric.key, metric)
+    if list(by_key) == [F1.key]:
+        return list(MAIN_METRICS)
+    others = [metric for metric in MAIN_METRICS if metric.key not in by_key and metric != F1]
+    return [*by_key.values(), *others[: max(METRICS_PER_LABEL - len(by_key), 0)]]
+
+
+def _estimate(expected: ExpectedMetrics | None, key: str) -> str:
+    return estimate_text(expected.value(key), expected.interval(key)) if expected and key in expected.metrics else ""
+
+
+def tuned_slice_table(chosen: Thresholds) -> ResultTable:
+    """Return each slice's held-out estimates, with its own thresholds and with the overall ones. The largest is first."""
+    rule, slicing, has_one_label = chosen.rule, chosen.record.expected.slices, len(chosen.names) == 1
+    estimates = slicing.each if slicing else {}
+    names = sorted((name for name in estimates if name in rule.slices), key=lambda name: -estimates[name].rows)
+    slices = [estimates[name] for name in names]
+    columns = [TableColumn(rule.by or "slice", names), TableColumn("rows", [estimate.rows for estimate in slices])]
+    if has_one_label:
+        columns += _threshold_columns(rule.thresholds[[rule.slices.index(name) + 1 for name in names], :, 0].T)
+    for metric in leading_goal(recorded_goals(chosen.record.labels))[0].metrics:
+        average = "" if has_one_label or metric.key == COST.key else "micro-"
+        sliced = [metric_text(estimate.metrics.get(metric.key)) for estimate in slices]
+        unsliced = [metric_text(estimate.unsliced.get(metric.key)) for estimate in slices]
+        columns += [TableColumn(f"expected {average}{metric.title}", sliced), TableColumn("unsliced", unsliced)]
+    return ResultTable(columns, "slices", most_rows=MOST_SLICES)
+
+
+def _rule_table(rule: Rule) -> ResultTable:
+    """Return each label's overall thresholds, followed by those of the slices that differ from them."""
+    is_listed = (rule.thresholds != rule.thresholds[OVERALL]).any(axis=1)
+    is_listed[OVERALL] = True
+    labels, slices = np.nonzero(is_listed.T)
+    columns = [TableColumn("label", [rule.spec.names[label] for label in labels])]
+    if rule.slices:
+        slice_names = ("overall", *rule.slices)
+        columns.append(TableColumn(rule.by or "slice", [slice_names[number] for number in slices]))
+    return ResultTable([*columns, *_threshold_columns(rule.thresholds[slices, :, labels].T)])
+
+
+def baseline_table(chosen: Thresholds, on_test: Decisions | None = None) -> ResultTable:
+    """Return the goal's estimates, above the values to compare them with. It is empty if there are no estimates."""
+    expected, metrics = chosen.record.expected, _goal_metrics(chosen)
+    if not metrics:
+        return ResultTable([])
+    is_average_f1 = [metric.title for metric in metrics] in (["macro-F1"], ["micro-F1"])
+    if is_average_f1:  # then show both averages, since each can cost some of the other
+        metrics = [_average_f1(expected, average, f"{average}-F1") for average in ("macro", "micro")]
+    rows: dict[str, Sequence[float | None]] = {}
+    if on_test is not None:
+        rows["on the test file"] = _average_f1s_on(on_test) if is_average_f1 else _goal_values_on(on_test, chosen, metrics)
+    rows["on these rows (optimistic)"] = [metric.in_sample for metric in metrics]
+    if expected.default and expected.default.threshold is not None:
+        rows[f"at the default, {expected.default.threshold:g}"] = [metric.default for metric in metrics]
+    if is_average_f1 and (shared := expected.shared) and shared.threshold is not None:
+        rows[f"best shared threshold, {threshold_text(shared.threshold)}"] = [shared.macro.get(F1.key), shared.micro.get(F1.key)]
+    texts = {title: list(map(metric_text, values)) for title, values in rows.items()}
+    if any(metric.no_model is not None for metric in metrics):
+        texts["with no model"] = ["" if metric.no_model is None else metric_text(metric.no_model) for metric in metrics]
+    estimates = [estimate_text(metric.value, metric.interval) for metric in metrics]
+    return ResultTable.from_rows(
+        ["", *(metric.title for metric in metrics)],
+        [["expected on new data", *estimates], *([title, *cells] for title, cells in texts.items())],
+        name="expected",
+    )
+
+
+def _average_f1s_on(decisions: Decisions) -> list[float | None]:
+    measured, labels = MetricsAtCuts.of(decisions), np.arange(len(decisions.dataset.names))
+    return nan_as_none(np.array([measured.of_all(DEFAULT_GOAL, F1, labels), measured.pooled(F1, labels)]))
+
+
+def _goal_values_on(decisions: Decisions, chosen: Thresholds, shown: Sequence[GoalMetric]) -> list[float | None]:
+    """Measure the `shown` metrics of the most common goal on other rows. A cost needs the amounts it was tuned with."""
+    goal, tuned_labels = leading_goal(recorded_goals(chosen.record.labels))
+    measured, labels = MetricsAtCuts.of(decisions), np.flatnonzero(np.isin(decisions.places, tuned_labels))
+    values = {metric.key: measured.of_all(goal, metric, labels) for metric in goal.metrics}
+    if chosen.record.settings.amount is not None and decisions.dataset.amounts is None:
+        values.pop(COST.key, None)
+    return nan_as_none(np.array([values.get(metric.key, np.nan) for metric in shown]))
