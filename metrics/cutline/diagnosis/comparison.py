@@ -22,9 +22,9 @@ from cutline.measures.counts import Z_95, Counts, ratio
 from cutline.measures.metrics import AREA_KEYS, COST, F1, Metric
 from cutline.messages import Option
 from cutline.phrases import counted, listing, quoted
+from cutline.stats.folds import RowBlocks, bootstrap_weights
 from cutline.stats.missing_truth import missing_truth_findings
 from cutline.tuning.goals import Goal, GoalsLike, goals_for, leading_goal
-from cutline.stats.folds import RowBlocks, bootstrap_weights
 from cutline.tuning.outcome import MetricsAtCuts
 from cutline.tuning.tune import HeldOutTuning, held_out_tuning
 
@@ -88,7 +88,9 @@ class ComparedModel:
     def averages(self) -> dict[str, dict[str, float | None]]:
         """The "macro" and "micro" averages of the held-out metrics. The macro one also has the two areas."""
         averages = self.dataset.averages(self.held_out.counts)
-        areas = {key: None if np.isnan(mean) else mean for key, mean in zip(AREA_KEYS, map(_mean, self.areas), strict=True)}
+        areas = {
+            key: None if np.isnan(mean) else mean for key, mean in zip(AREA_KEYS, map(_mean, self.areas), strict=True)
+        }
         return {"macro": {**averages["macro"], **areas}, "micro": {**averages["micro"]}}
 
     def flags_and_mistakes(self, label: int) -> tuple[Array, Array]:
@@ -112,7 +114,7 @@ class Difference:
 
     @classmethod
     def of(cls, value: float, draws: Array, tests: int = 1, lower_is_better: bool = False) -> "Difference":
-        """Judge a difference by its bootstrap draws. It is "maybe" if Bonferroni's correction for `tests` removes it."""
+        """Judge a difference by its bootstrap draws. It is "maybe" if it fails Bonferroni's test among `tests`."""
         if np.isnan(value):
             return cls(None, None, "undefined")
         value, error = float(value), float(draws.std())
@@ -360,7 +362,9 @@ class Comparison:
         return self.metric
 
 
-def compare(models: Mapping[str, Dataset], groups: Any = None, seed: int = 0, goal: str = "f1") -> Comparison:  # TRANSITIONAL
+def compare(
+    models: Mapping[str, Dataset], groups: Any = None, seed: int = 0, goal: str = "f1"
+) -> Comparison:  # TRANSITIONAL
     return compare_models(models, goal, Population(groups=groups), seed=seed)
 
 
@@ -388,7 +392,9 @@ def compare_models(
         raise InputError("comparing takes two or more models. ", remedy, Option("column"), ".")
     baseline = next(iter(models.values()))
     names = [
-        name for name in baseline.names if not baseline.open_labels or all(name in model.positions for model in models.values())
+        name
+        for name in baseline.names
+        if not baseline.open_labels or all(name in model.positions for model in models.values())
     ]
     if not names:
         raise InputError("the models have no label in common.")
@@ -404,8 +410,10 @@ def compare_models(
     blocks = RowBlocks.of(baseline, seed)
     assert blocks is not None
     tune = partial(held_out_tuning, confidence=confidence, shared=shared, method=method)
-    procedure = _Procedure(baseline, names, label_goals, blocks, bootstrap_weights(blocks.count, len(names), seed), tune)
-    compared = []
+    procedure = _Procedure(
+        baseline, names, label_goals, blocks, bootstrap_weights(blocks.count, len(names), seed), tune
+    )
+    compared: list[ComparedModel] = []
     for name, dataset in models.items():
         with located(name):
             compared.append(procedure.run(name, dataset, is_baseline=not compared))
@@ -436,7 +444,9 @@ class _Procedure:
             dataset = self._weighted_like_baseline(dataset, labels, baseline_rows)
         blocks = RowBlocks(self.blocks.of_row[baseline_rows], self.blocks.count)
         goal_of_label = dict(zip(labels.tolist(), self.goals, strict=True))
-        tuning = self.tune(dataset, [goal_of_label.get(label, self.goals[0]) for label in range(len(dataset.names))], blocks)
+        tuning = self.tune(
+            dataset, [goal_of_label.get(label, self.goals[0]) for label in range(len(dataset.names))], blocks
+        )
 
         block_sizes = np.bincount(blocks.of_row, dataset.weights, blocks.count)[:, None]
         counts = dataset.with_rows_as_total(tuning.held_out.parts, block_sizes)

@@ -78,7 +78,9 @@ class Evaluation:
         """The "macro", "micro" and "weighted" averages, each by the key of its metric."""
         dataset = self.decisions.dataset
         areas = mean_areas(dataset)
-        return {name: {**rates, **areas.get(name, {})} for name, rates in dataset.averages(self.decisions.counts).items()}
+        return {
+            name: {**rates, **areas.get(name, {})} for name, rates in dataset.averages(self.decisions.counts).items()
+        }
 
     @cached_property
     def review(self) -> Review | None:

@@ -247,7 +247,9 @@ class GoalResults:
             self._at_default.of_all(goal, metric, labels),
             self.now.without_a_model(metric, labels),
         )
-        return MeasuredMetric(metric.key, title, *(None if value is None or math.isnan(value) else value for value in values))
+        return MeasuredMetric(
+            metric.key, title, *(None if value is None or math.isnan(value) else value for value in values)
+        )
 
     def findings(self) -> Iterator[Finding]:
         """Yield a warning if a cost cannot be computed, because its amounts are missing."""

@@ -268,7 +268,7 @@ class SliceMetrics:
         return flagged_of_all_rows(dataset, cuts, FLAGGED.of(self.counts), self.slicing.of_row)
 
     def _thresholds(self, number: int) -> Array:
-        """Return each label's threshold in a slice. It is NaN if the rule is sliced by another column, and so varies."""
+        """Return each label's threshold in a slice. It is NaN if the slice's rows have different ones."""
         rule_slices = self.decisions.slice_of_row
         if rule_slices is None:
             return self.decisions.thresholds

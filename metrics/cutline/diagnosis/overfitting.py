@@ -15,9 +15,9 @@ from cutline.data.decisions import Decisions
 from cutline.diagnosis.file_findings import same_goes_for
 from cutline.finding import Finding
 from cutline.measures.metrics import F1
-from cutline.stats.intervals import CountsWithVariance
 from cutline.phrases import quoted
 from cutline.stats.calibration import has_probabilities, losses
+from cutline.stats.intervals import CountsWithVariance
 
 # Every model does somewhat better on its training rows. Overfitting takes both of these, beyond chance.
 WIDE_F1_GAP = 0.1

@@ -61,7 +61,9 @@ def _threshold_advice(dataset: Dataset, label: int, f1_now: float) -> str:
     if best < f1_now + 0.05:
         return f"No threshold can save {name} (its best F1 on these rows is {best:.2f}): the model must improve."
     caveat = "" if best >= 0.5 else ", which is still poor"
-    return f"Tune {name}: a threshold of {threshold} lifts its F1 from {f1_now:.2f} to {best:.2f} on these rows{caveat}."
+    return (
+        f"Tune {name}: a threshold of {threshold} lifts its F1 from {f1_now:.2f} to {best:.2f} on these rows{caveat}."
+    )
 
 
 @cached_per_object

@@ -25,7 +25,9 @@ def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
 def method_note(comparison: Comparison) -> str:
     """Return sentences that say how the models were tuned, and how their rows were matched."""
     goals = comparison.goal.text if len({goal.text for goal in comparison.goals}) == 1 else "each label's goal"
-    matching = (f"The rows of {quoted(model.name)} were matched {model.rows_matched}." for model in comparison.models[1:])
+    matching = (
+        f"The rows of {quoted(model.name)} were matched {model.rows_matched}." for model in comparison.models[1:]
+    )
     return " ".join([f"Each model is tuned for {goals}, and scored on held-out folds.", *matching])
 
 
@@ -41,9 +43,13 @@ def models_table(comparison: Comparison) -> ResultTable:
     for average, metric_key in (("macro", F1.key), ("micro", F1.key), *(("macro", key) for key in AREA_KEYS)):
         if average == "macro" or not has_one_label:
             key = metric_key if has_one_label else f"{average}_{metric_key}"
-            columns.append(TableColumn(heading(key), [model.averages[average][metric_key] for model in models], key=key))
+            columns.append(
+                TableColumn(heading(key), [model.averages[average][metric_key] for model in models], key=key)
+            )
     at_default = [float(comparison.goal_value(goal.main_metric, model.at_default)) for model in models]
-    return ResultTable([*columns, TableColumn(f"{comparison.title_of(goal.main_metric)} at the default", at_default)], "models")
+    return ResultTable(
+        [*columns, TableColumn(f"{comparison.title_of(goal.main_metric)} at the default", at_default)], "models"
+    )
 
 
 def difference_tables(comparison: Comparison, difference: ModelDifference) -> dict[Metric, ResultTable]:
@@ -56,7 +62,9 @@ def difference_tables(comparison: Comparison, difference: ModelDifference) -> di
     for metric in dict.fromkeys([comparison.metric, *metrics]):
         in_goal = difference.by_label["goal"]
         labels = np.flatnonzero([other == metric for other in metrics])
-        gains = np.array([in_goal[label].value for label in labels], np.float64) * (-1 if metric.lower_is_better else 1)
+        gains = np.array([in_goal[label].value for label in labels.tolist()], np.float64) * (
+            -1 if metric.lower_is_better else 1
+        )
         columns = [
             TableColumn("label", comparison.names),
             *_difference_columns(metric, in_goal),
@@ -72,5 +80,7 @@ def _difference_columns(metric: Metric, differences: Sequence[Difference]) -> li
     intervals = np.array([difference.interval or (np.nan, np.nan) for difference in differences]).T
     return [
         TableColumn(title, values, "{:+.3f}".format, metric.key, intervals),
-        TableColumn(f"{title} verdict", [difference.verdict for difference in differences], key=f"{metric.key}_verdict"),
+        TableColumn(
+            f"{title} verdict", [difference.verdict for difference in differences], key=f"{metric.key}_verdict"
+        ),
     ]

@@ -77,9 +77,13 @@ def review_sentence(review: Review | ExpectedReview) -> str:
     if isinstance(review, Review):
         review = ExpectedReview(**review.to_dict())
     if review.review is None:
-        sentences = ["The rows that go to review cannot be counted from a summary, or with a prevalence for each label."]
+        sentences = [
+            "The rows that go to review cannot be counted from a summary, or with a prevalence for each label."
+        ]
     else:
-        sentences = [f"{1 - review.review:.1%} of rows are decided without a person, and {review.review:.1%} go to review."]
+        sentences = [
+            f"{1 - review.review:.1%} of rows are decided without a person, and {review.review:.1%} go to review."
+        ]
     if review.precision is not None:
         sentences.append(f"What is flagged without review has a precision of {review.precision:.3f}.")
     if review.missed is None or review.missed_share is None:
@@ -261,7 +265,9 @@ def averages_table(evaluation: Evaluation, on_test: Evaluation | None = None) ->
         TableColumn(_metric_heading(key), [row[place] for row in rows.values()], key=key)
         for place, key in enumerate(keys)
     ]
-    return ResultTable([TableColumn("" if has_one_label else "average", list(rows), key="figures of"), *columns], "averages")
+    return ResultTable(
+        [TableColumn("" if has_one_label else "average", list(rows), key="figures of"), *columns], "averages"
+    )
 
 
 def _overall_metrics(evaluation: Evaluation) -> Facts:

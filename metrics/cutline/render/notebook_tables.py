@@ -5,18 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from cutline.measures.counts import RATES
-from cutline.phrases import heading, listing, threshold_text
-from cutline.render.paper_table import estimate, metric_or_none
+from cutline.phrases import listing
 from cutline.render.html import notebook_html
 from cutline.render.tuning import thresholds_blocks
-from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
 from cutline.rule.thresholds import Thresholds
-from cutline.tuning.headline import estimate_text, headline, metric_text
+from cutline.tuning.headline import metric_text
 from cutline.tuning.outcome import review_sentence
-from cutline.tuning.result_tables import label_table, rival_table
 
 if TYPE_CHECKING:
     from cutline.monitoring.result import CheckResult
@@ -89,5 +83,3 @@ def of_a_check(result: "CheckResult") -> str:
     table = _table(["condition", "value", "result"], rows)
     table += _table(["label", "share flagged", "when tuned", "result"], flag_rates)
     return _output([f"<p><b>{verdict}</b></p>", *_sentences(result.figures), table, _findings(findings)])
-
-

@@ -17,7 +17,7 @@ from cutline.diagnosis.label_metrics import SliceMetrics
 from cutline.diagnosis.overfitting import parting_step
 from cutline.diagnosis.study import Study, how_read
 from cutline.diagnosis.verdicts import Bands
-from cutline.finding import Finding, most_severe_first
+from cutline.finding import most_severe_first
 from cutline.phrases import listing, rough_text
 from cutline.render.blocks import Block, Facts, Findings, Heading, Paragraph, ResultTable
 from cutline.render.charts import bars, curves, heatmaps
@@ -66,7 +66,7 @@ def report_page(study: Study, current: CurrentTuning, with_examples: bool, bands
         Facts(how_read(decisions.dataset)),
         *_verdict_section(evaluation, on_test, chosen),
         *_findings_section(evaluation, chosen, with_examples),
-        *_expected_section(current, on_test and on_test.decisions),
+        *_expected_section(current, on_test.decisions if on_test else None),
         *_label_sections(study, evaluation),
         Heading("Charts"),
         Paragraph("Only the labels with the most positives are drawn." if has_more_labels else "", "aside"),
@@ -101,7 +101,8 @@ def _verdict_section(evaluation: Evaluation, on_test: Evaluation | None, chosen:
 def _explanation(evaluation: Evaluation) -> Iterator[str]:
     """Yield sentences that explain the metrics and the verdicts to a reader who does not know them."""
     dataset, bands = evaluation.decisions.dataset, evaluation.bands
-    yield f"A label is flagged when its score is {'under' if dataset.spec.lower_is_positive else 'above'} its threshold."
+    side = "under" if dataset.spec.lower_is_positive else "above"
+    yield f"A label is flagged when its score is {side} its threshold."
     yield "Precision is the share of flags that are right; recall is the share of true cases that are found."
     yield "F1 balances the two."
     if len(dataset.names) > 1:
@@ -204,6 +205,8 @@ def _examples_section(decisions: Decisions) -> Iterator[Block]:
             total, frame = examples(decisions, label, outcome, nearest=False, most=EXAMPLES_OF_EACH)
             if total:
                 table = ResultTable.from_frame(frame, is_users_data=True, name=title)
-                columns = [replace(column, text=rough_text) if column.key == "score" else column for column in table.columns]
+                columns = [
+                    replace(column, text=rough_text) if column.key == "score" else column for column in table.columns
+                ]
                 yield Heading(f"{decisions.dataset.names[label]}: {total:,} {title}", level=3)
                 yield replace(table, columns=columns)

@@ -4,20 +4,19 @@ They are built from what `Thresholds` record. A file that was trimmed or edited 
 shown without it.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.diagnosis.label_metrics import nan_as_none
 from cutline.data.decisions import Decisions
+from cutline.diagnosis.label_metrics import nan_as_none
 from cutline.measures.metrics import COST, F1, MAIN_METRICS, Metric
 from cutline.phrases import counted, estimate_text, metric_text, rough_text, threshold_text
 from cutline.render.blocks import Block, Findings, Paragraph, ResultTable, TableColumn
 from cutline.render.evaluation import review_sentence
 from cutline.rule.expected import Expected, ExpectedMetrics, GoalMetric
-from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
+from cutline.rule.rule import OVERALL, Rule
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.goals import DEFAULT_GOAL, leading_goal, recorded_goals
 from cutline.tuning.moves import Moves
@@ -82,7 +81,8 @@ def _average_f1(expected: Expected, average: str, title: str) -> GoalMetric:
     """Return the estimate of F1 under the "macro" or "micro" average, with the values to compare it with."""
     estimates = getattr(expected, average) or ExpectedMetrics()
     in_sample, default = (
-        getattr(baseline, average).get(F1.key) if baseline else None for baseline in (expected.in_sample, expected.default)
+        getattr(baseline, average).get(F1.key) if baseline else None
+        for baseline in (expected.in_sample, expected.default)
     )
     return GoalMetric(F1.key, title, estimates.value(F1.key), estimates.interval(F1.key), in_sample, default)
 
@@ -148,7 +148,7 @@ def _estimate(expected: ExpectedMetrics | None, key: str) -> str:
 
 
 def tuned_slice_table(chosen: Thresholds) -> ResultTable:
-    """Return each slice's held-out estimates, with its own thresholds and with the overall ones. The largest is first."""
+    """Return each slice's held-out estimates, with and without its own thresholds. The largest slice is first."""
     rule, slicing, has_one_label = chosen.rule, chosen.record.expected.slices, len(chosen.names) == 1
     estimates = slicing.each if slicing else {}
     names = sorted((name for name in estimates if name in rule.slices), key=lambda name: -estimates[name].rows)
@@ -186,12 +186,17 @@ def baseline_table(chosen: Thresholds, on_test: Decisions | None = None) -> Resu
         metrics = [_average_f1(expected, average, f"{average}-F1") for average in ("macro", "micro")]
     rows: dict[str, Sequence[float | None]] = {}
     if on_test is not None:
-        rows["on the test file"] = _average_f1s_on(on_test) if is_average_f1 else _goal_values_on(on_test, chosen, metrics)
+        rows["on the test file"] = (
+            _average_f1s_on(on_test) if is_average_f1 else _goal_values_on(on_test, chosen, metrics)
+        )
     rows["on these rows (optimistic)"] = [metric.in_sample for metric in metrics]
     if expected.default and expected.default.threshold is not None:
         rows[f"at the default, {expected.default.threshold:g}"] = [metric.default for metric in metrics]
     if is_average_f1 and (shared := expected.shared) and shared.threshold is not None:
-        rows[f"best shared threshold, {threshold_text(shared.threshold)}"] = [shared.macro.get(F1.key), shared.micro.get(F1.key)]
+        rows[f"best shared threshold, {threshold_text(shared.threshold)}"] = [
+            shared.macro.get(F1.key),
+            shared.micro.get(F1.key),
+        ]
     texts = {title: list(map(metric_text, values)) for title, values in rows.items()}
     if any(metric.no_model is not None for metric in metrics):
         texts["with no model"] = ["" if metric.no_model is None else metric_text(metric.no_model) for metric in metrics]

@@ -75,14 +75,16 @@ def run(args: Namespace) -> int:
         printing.as_json(document)
     else:
         saved = Paragraph(f"Wrote {args.out}." if args.out else "Add --out thresholds.json to keep these.")
-        printing.show([Facts(how_read(decisions.dataset)), *tuning_blocks(chosen, on_test, moves), Findings(findings), saved])
+        printing.show(
+            [Facts(how_read(decisions.dataset)), *tuning_blocks(chosen, on_test, moves), Findings(findings), saved]
+        )
     if chosen.unmet:
         printing.complain(f"cutline: the goal cannot be met for {counted(len(chosen.unmet), 'label')}.")
     return 1 if chosen.unmet else 0
 
 
 def _needs_truth(args: Namespace, old: Thresholds | None) -> bool:
-    """Return whether the goals for all labels need truth. If only one label's own goal does, the tuner refuses later."""
+    """Return whether the goals for all labels need truth. The tuner checks each label's own goal later."""
     if args.goal:
         return any(parse_goal(text).needs_truth for text in args.goal)
     return any(goal.needs_truth for goal in (recorded_goals(old.record.labels) if old else [DEFAULT_GOAL]))
@@ -100,5 +102,3 @@ def _request(args: Namespace) -> Request:
         prevalence=inputs.prevalence_of(args),
         **{name: getattr(args, name) for name in names},
     )
-
-
