@@ -185,7 +185,7 @@ def test_the_report_holds_row_texts_only_when_asked(cli, files):
             == 0
         )
         page = Path("r.html").read_text(encoding="utf-8")
-        assert ("private words" in page, "expected on new rows" in page) == (holds, True)
+        assert ("private words" in page, "expected on new data" in page) == (holds, True)
 
 
 def test_no_route_overwrites_an_input_even_through_a_tilde(cli, files, folder, monkeypatch):

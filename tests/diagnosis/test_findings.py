@@ -101,4 +101,4 @@ def test_loss_curves_part_where_the_validation_loss_turns(cli, validation, parts
     )
     for history in ("trainer_state.json", "losses.csv"):
         run = cli("evaluate", "val.npz", "--history", history)
-        assert (run.status, "part at step 200" in run.out) == (0, parts)
+        assert (run.status, "lowest at step 200" in run.out) == (0, parts)

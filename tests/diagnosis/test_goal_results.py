@@ -32,7 +32,8 @@ def test_a_cost_leads_beside_the_default_and_no_model():
     wanted = {"value": now, "default": cost(LOGITS > 0), "no_model": no_model}
     for result in (cutline.evaluate(predictions, chosen).to_dict(), cutline.check(predictions, chosen).to_dict()):
         assert {key: result["goal"]["figures"][0][key] for key in wanted} == pytest.approx(wanted)
-    assert f"cost is {now:.3f} a row" in cutline.report(predictions, chosen) and "flatters" in result["goal"]["message"]
+    assert f"cost is {now:.3f} per row" in cutline.report(predictions, chosen)
+    assert "optimistic" in result["goal"]["message"]
     assert [cutline.check(predictions, chosen, f"cost<={now + more}").passed for more in (0.01, -0.01)] == [True, False]
     without = cutline.Predictions(LOGITS, TRUTH)
     result = cutline.evaluate(without, chosen).to_dict()
@@ -84,7 +85,7 @@ def test_rows_picked_by_their_score_cannot_say_what_a_review_band_misses():
     chosen = cutline.tune(cutline.Predictions(LOGITS, TRUTH), "flagged<=2%", review="flagged<=3%")
     result, page = cutline.evaluate(predictions, chosen).to_dict(), cutline.report(predictions, chosen)
     assert result["review"]["missed"] is None and result["labels"][0]["missed"] is None
-    assert "Neither cut catches" not in page and f"<td>{result['labels'][0]['recall']:.3f}</td>" not in page
+    assert "Both thresholds miss" not in page and f"<td>{result['labels'][0]['recall']:.3f}</td>" not in page
 
 
 def test_a_goal_that_is_unmet_in_one_place_is_still_checked_in_the_others():

@@ -1,3 +1,4 @@
+# TRANSITIONAL: the whole file
 """A table for a paper: each label's figures at its threshold, as CSV, Markdown or LaTeX."""
 
 import re

@@ -1,3 +1,4 @@
+# TRANSITIONAL: the whole file
 """What to expect of a tuning, in a sentence and in the goal's own terms."""
 
 from collections.abc import Mapping, Sequence

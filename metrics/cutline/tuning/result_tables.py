@@ -1,3 +1,4 @@
+# TRANSITIONAL: the whole file
 """A tuning as tables of text, (headings, rows), for the command, the pages and the report alike."""
 
 from collections.abc import Mapping
