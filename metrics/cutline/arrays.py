@@ -1,4 +1,4 @@
-"""Turning what callers hold (tensors, frames, lists) into NumPy, without importing their libraries."""
+"""Converts tensors, data frames and lists to NumPy arrays, without importing their libraries."""
 
 import math
 from typing import Any
@@ -11,25 +11,26 @@ from cutline import limits
 from cutline.errors import InputError
 
 Array = NDArray[Any]
-ArrayLike = NumpyArrayLike  # which takes in tensors and data frames too
+ArrayLike = NumpyArrayLike  # this also covers tensors and data frames
 
-# NumPy has no bfloat16, so such values travel as float32 with their origin noted in the dtype.
+# NumPy has no bfloat16. Such values are kept as float32, and the dtype records what they were.
 BFLOAT16 = np.dtype(np.float32, metadata={"precision": "bfloat16"})
 
 
 def is_tensor(value: object) -> bool:
+    """Return whether `value` is a PyTorch tensor."""
     return hasattr(value, "detach") and hasattr(value, "cpu")
 
 
 def precision_of(array: Array) -> str:
-    """The floating-point format in which these values were stored."""
+    """Return the name of the floating-point format in which these values were stored, such as "float16"."""
     if array.dtype.metadata:
         return str(array.dtype.metadata.get("precision", array.dtype.name))
     return array.dtype.name if array.dtype.name in ("float16", "float32") else "float64"
 
 
 def as_array(value: Any) -> Array:
-    """An array for `value`. A list of batches is joined; other ragged lists become a vector of objects."""
+    """Convert `value` to an array. A list of batches is joined, and any other ragged list gives a vector of objects."""
     if is_tensor(value):
         return _from_tensor(value)
     if type(value).__module__.startswith("pyarrow"):
@@ -54,18 +55,20 @@ def as_array(value: Any) -> Array:
 
 
 def is_sequence(value: object) -> bool:
+    """Return whether `value` is a list, a tuple, a set, an array or a tensor."""
     return isinstance(value, list | tuple | set | frozenset | np.ndarray) or is_tensor(value)
 
 
 def objects(items: Any) -> Array:
+    """Return a vector with one object for each item. Unlike `np.array`, it does not unpack nested lists."""
     return np.fromiter(items, dtype=object, count=len(items))
 
 
 def _from_tensor(tensor: Any) -> Array:
-    if tensor.ndim:  # a view can claim any shape over a few stored bytes
+    if tensor.ndim:  # a view can have a huge shape over a few stored bytes
         limits.check_cells(len(tensor), tensor.numel() // max(len(tensor), 1))
     tensor = tensor.detach().cpu()
-    if tensor.layout.__str__() != "torch.strided":
+    if str(tensor.layout) != "torch.strided":
         tensor = tensor.to_dense()
     name = str(tensor.dtype)
     array: Array = tensor.float().numpy() if "bfloat16" in name or "float8" in name else tensor.numpy()
@@ -79,6 +82,7 @@ def _from_arrow(value: Any) -> Any:
 
 
 def _from_parts(parts: list[Any]) -> Array:
+    """Convert a list of batches, of rows or of plain values to one array."""
     if parts and all(is_tensor(part) or isinstance(part, np.ndarray) for part in parts):
         arrays = [as_array(part) for part in parts]
         first = arrays[0]
@@ -95,18 +99,18 @@ def _from_parts(parts: list[Any]) -> Array:
         array = np.asarray(parts)
     except (ValueError, TypeError, RuntimeError):
         return objects(parts)
-    # NumPy would spell numbers beside strings, NaN among them, as text.
+    # Beside strings, NumPy would turn numbers and NaN into text.
     return np.asarray(parts, dtype=object) if array.dtype.kind == "U" else array
 
 
 def joined(arrays: list[Array]) -> Array:
-    """Concatenate, keeping a note of bfloat16."""
+    """Concatenate arrays. If they came from bfloat16, the result records that too."""
     whole = np.concatenate(arrays)
     return whole.view(BFLOAT16) if precision_of(arrays[0]) == "bfloat16" and whole.dtype == np.float32 else whole
 
 
 def unbatched(array: Array) -> Array:
-    """A vector of 1-D batches, only the last one short, as one vector. Anything else as it is."""
+    """Join a vector of 1-D batches, of which only the last is short. Any other array is returned as it is."""
     if array.dtype != object or array.ndim != 1 or len(array) < 2:
         return array
     if not all(isinstance(part, np.ndarray) and part.ndim == 1 and part.dtype.kind in "biuf" for part in array):
@@ -116,9 +120,10 @@ def unbatched(array: Array) -> Array:
 
 
 def positive_columns(scores: Any, rows: int, labels: int) -> Array | None:
-    """Rows x labels from what a multi-output `predict_proba` gives: rows x (no, yes) for each label. Else None.
+    """Convert the output of a multi-output `predict_proba` to rows x labels. Return None for any other scores.
 
-    A label that was never true in training has only the column for no.
+    That output has an array of rows x (no, yes) for each label. A label that was never true in training has only the
+    column for no.
     """
     is_listed = isinstance(scores, list | tuple) or getattr(scores, "ndim", 0) == 3
     if (
@@ -132,12 +137,13 @@ def positive_columns(scores: Any, rows: int, labels: int) -> Array | None:
 
 
 def column_names(value: object) -> list[str] | None:
-    """A data frame's column names, unless they are the default 0, 1, 2."""
+    """Return a data frame's column names, or None if it has none or only the default 0, 1, 2."""
     columns = list(getattr(value, "column_names", None) or getattr(value, "columns", ()))
     return [str(name) for name in columns] if columns and columns != list(range(len(columns))) else None
 
 
 def as_numbers(array: Array, what: str) -> Array:
+    """Convert `array` to numbers, with NaN for blanks. `what` names the values in an error, as in "scores"."""
     if array.dtype.kind in "biuf":
         return array
     if array.dtype == object and array.size and is_sequence(array.flat[0]):
@@ -155,11 +161,12 @@ def as_numbers(array: Array, what: str) -> Array:
 
 
 def _cell_by_cell(array: Array, what: str) -> Array:
+    """Convert each cell separately. This is slow, but it can name the row that is not a number."""
     numbers = np.empty(array.shape)
-    for at, cell in np.ndenumerate(array.astype(object)):
+    for index, cell in np.ndenumerate(array.astype(object)):
         try:
-            numbers[at] = np.nan if str(cell).strip() in ("", "None", "<NA>") else float(cell)
+            numbers[index] = np.nan if str(cell).strip() in ("", "None", "<NA>") else float(cell)
         except (ValueError, TypeError, OverflowError):
-            row = at[0] + 1 if at else 1
+            row = index[0] + 1 if index else 1
             raise InputError(f"{what} must be numbers, but row {row} holds {str(cell)[:40]!r}. Correct it.") from None
     return numbers

@@ -1,4 +1,4 @@
-"""A binary task: which two classes there are, which is positive, and which score column is whose."""
+"""Reads a binary task: its two classes, which of them is positive, and which score column belongs to which."""
 
 import re
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from cutline.arrays import Array
 from cutline.data import truth as truths
 from cutline.data.hints import ArrayHints
 from cutline.errors import InputError
+from cutline.messages import Option
 from cutline.phrases import listing, quoted
 from cutline.rule.names import (
     NO,
@@ -27,44 +28,62 @@ NEGATED = re.compile(r"(no|not|non)[ _-]", re.IGNORECASE)
 
 
 class TwoClasses(NamedTuple):
-    codes: Array  # each row's place in `names`; -1 where unknown
+    """The truth of a binary task.
+
+    Attributes:
+        codes: Each row's position in `names`, or -1 where the truth is unknown.
+        names: The classes.
+        usual_positive: The position of the class that means yes, if the truth is yes or no.
+        guess: How the classes were matched to the score columns, if that had to be assumed.
+    """
+
+    codes: Array
     names: list[str]
-    usual_positive: int | None = None  # where the truth is yes or no: the class that yes stands for
-    guess: str | None = None  # how classes and columns were matched, if that was assumed
+    usual_positive: int | None = None
+    guess: str | None = None
 
 
 def read_binary(truth: Array, width: int, hints: ArrayHints) -> tuple[ScoreSpec, Array, str | None]:
-    """The spec of `width` score columns, the truth as 1 x rows, and what was assumed."""
+    """Read a vector of truth beside `width` score columns.
+
+    Returns:
+        The spec of the scores, the truth as 1 x rows, and a sentence on what was assumed, if anything was.
+    """
     pair = hints.names if hints.names and len(hints.names) == 2 else None
     codes, names, usual, guess = _two_classes(truth, width, pair, hints)
     scored = hints.scored_class or (hints.names[0] if hints.names and not pair else None)
-    at = _positive(names, hints.positive, scored, usual)
-    known = (codes == at).view(np.int8)[None]
+    positive = _positive(names, hints.positive, scored, usual)
+    known = (codes == positive).view(np.int8)[None]
     if codes.min() < 0:
         known[0, codes < 0] = -1
-    is_anonymous = names[at].lower() in YES and not pair
-    name = (hints.names[0] if hints.names else hints.subject or "positive") if is_anonymous else names[at]
-    spec, both = hints.spec("binary", [name], not is_anonymous), (names[0], names[1] if len(names) > 1 else "")
+    is_anonymous = names[positive].lower() in YES and not pair
+    name = (hints.names[0] if hints.names else hints.subject or "positive") if is_anonymous else names[positive]
+    spec = hints.spec("binary", [name], not is_anonymous)
+    both = (names[0], names[1] if len(names) > 1 else "")
     can_be_turned = scored is not None and width == 1 and not hints.lower_is_positive
     scored_place = class_of_lone_column(scored, both) if scored and can_be_turned else None
-    head = BinaryHead(both, at, width, turned=scored_place == 1 - at)
+    head = BinaryHead(both, positive, width, turned=scored_place == 1 - positive)
     guessed = spec.guessed | ({"scored"} if scored_place is None else set())
     return replace(spec, head=head, guessed=guessed), known, guess
 
 
 def _two_classes(truth: Array, width: int, pair: Sequence[str] | None, hints: ArrayHints) -> TwoClasses:
-    """With two score columns, the classes come in their order."""
+    """Find the two classes. With two score columns, they are returned in the order of the columns."""
     classes = truths.two_classes(truth, hints.seen)
     if len(classes.names) > 2:
         raise InputError(
             f"the truth has {len(classes.names):,} classes ({listing(classes.names)}), but there "
-            f"{'is one score' if width == 1 else 'are two scores'} a row. Save a score for every class, or cut the "
-            "truth with --truth-above X."
+            f"{'is one score' if width == 1 else 'are two scores'} a row. Save a score for every class, or turn the "
+            "truth into yes and no with ",
+            Option("truth_above"),
+            ".",
         )
     is_plain = all(name.lower() in YES | NO for name in classes.names)
     if width == 1 and not pair:
-        lacking = ["1" if not classes.names or classes.names[0].lower() in NO else "0"]
-        return _with_yes(classes.codes, classes.names + lacking * (is_plain and len(classes.names) < 2))
+        names = classes.names
+        if is_plain and len(names) < 2:  # add the class that never occurs
+            names = [*names, "1" if not names or names[0].lower() in NO else "0"]
+        return _with_yes(classes.codes, names)
     pair = _classes_in_column_order(pair, classes.names, is_plain)
     if not is_plain or (pair and min(truths.places_of(classes.names, pair), default=0) >= 0):
         codes, names, guess = truths.class_indices(classes, pair, 2)
@@ -73,37 +92,52 @@ def _two_classes(truth: Array, width: int, pair: Sequence[str] | None, hints: Ar
     are_indices = set(classes.names) <= {"0", "1"} and truth.dtype != bool and not hints.are_headings
     yes = 1 if are_indices else _column_of_yes(names, hints.subject)
     codes = np.array([yes if name.lower() in YES else 1 - yes for name in classes.names] + [-1], np.int8)[classes.codes]
-    worded = _with_yes(codes, names).usual_positive
-    return TwoClasses(codes, names, yes if worded is None or width == 1 else worded)
+    yes_by_name = _with_yes(codes, names).usual_positive
+    return TwoClasses(codes, names, yes if yes_by_name is None or width == 1 else yes_by_name)
 
 
 def _with_yes(codes: Array, names: list[str]) -> TwoClasses:
-    return TwoClasses(codes, names, next((at for at, name in enumerate(names) if name.lower() in YES), None))
+    return TwoClasses(
+        codes, names, next((position for position, name in enumerate(names) if name.lower() in YES), None)
+    )
 
 
 def _column_of_yes(pair: Sequence[str], subject: str | None) -> int:
-    """The second, unless the names show otherwise: positive and negative, or fake and real beside is_fake."""
+    """Return which of two score columns means yes.
+
+    It is the second, unless the names show otherwise: "positive" and "negative", or "fake" and "real" beside a truth
+    column "is_fake".
+    """
     first, second = (name.lower() for name in pair)
     is_second_no = second in NO or (NEGATED.match(second) and not NEGATED.match(first))
     return int(not (first in YES or is_second_no or (subject and positions_of([subject], pair)[0] == 0)))
 
 
 def _classes_in_column_order(pair: Sequence[str] | None, classes: list[str], is_plain: bool) -> Sequence[str] | None:
-    """Columns called prob_1 and prob_0 stand for the classes 1 and 0. Other names are kept as they are."""
+    """Return the classes that two score columns are named after: 1 and 0 for "prob_1" and "prob_0".
+
+    Names that refer to no class are returned as they are.
+    """
     both = ["0", "1"] if is_plain else classes
     if pair is None or len(both) < 2 or any(place_of_class(name, both) is not None for name in pair):
         return pair
     order = classes_of_columns(pair, both)
     is_as_expected = order == (0, 1) and is_plain
-    return pair if order is None or is_as_expected else [both[at] for at in order]
+    return pair if order is None or is_as_expected else [both[position] for position in order]
 
 
 def _positive(names: list[str], asked: object, scored: str | None, usual: int | None) -> int:
-    """Which of the one or two classes is positive. One that was asked for and never occurs is added to `names`."""
+    """Return the position of the positive class. If the user asked for one that never occurs, add it to `names`.
+
+    Args:
+        asked: The class that the user named as positive.
+        scored: The class that the only score column is named after.
+        usual: The position of the class that means yes.
+    """
     if asked is not None:
         word = value_text(asked)
-        if (at := positions_of([word], names)[0]) >= 0:
-            return at
+        if (position := positions_of([word], names)[0]) >= 0:
+            return position
         if word.lower() in YES | NO and usual is not None:
             return usual if word.lower() in YES else 1 - usual
         if len(names) > 1:
@@ -112,11 +146,15 @@ def _positive(names: list[str], asked: object, scored: str | None, usual: int | 
         return len(names) - 1
     if usual is not None:
         return usual
-    if scored and (at := positions_of([scored], names)[0]) >= 0:
-        return at
+    if scored and (position := positions_of([scored], names)[0]) >= 0:
+        return position
     if len(names) < 2:
-        raise InputError(f"the truth has only the class {listing(names)}. Name the positive class with --positive.")
+        raise InputError(
+            f"the truth has only the class {listing(names)}. Name the positive class with ", Option("positive"), "."
+        )
     negated = [name.lower() in NO or NEGATED.match(name) is not None for name in names]
-    if sum(negated) == 1:  # Fraud beside Not Fraud
+    if sum(negated) == 1:  # such as Fraud and Not Fraud
         return negated.index(False)
-    return max(range(2), key=lambda at: float(names[at]) if all(map(truths.is_number, names)) else names[at])
+    return max(
+        range(2), key=lambda position: float(names[position]) if all(map(truths.is_number, names)) else names[position]
+    )

@@ -1,4 +1,4 @@
-"""From arrays to a dataset: decides the task, and validates once."""
+"""Builds a dataset from arrays. It works out the task, and validates the input once."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,18 +14,18 @@ from cutline.data.binary import read_binary
 from cutline.data.dataset import Dataset
 from cutline.data.dense import MatrixDataset, MulticlassDataset
 from cutline.data.hints import ArrayHints
-from cutline.data.score_kinds import checked_scores, stays_sparse
-from cutline.data.scores import Scores
-from cutline.data.sparse import SparseDataset, SparseMulticlassDataset, SparseScores
+from cutline.data.scores import Scores, SparseScores, checked_scores
+from cutline.data.sparse import SparseDataset, SparseMulticlassDataset
 from cutline.data.sparse_matrix import Sparse
 from cutline.errors import AmbiguityError, InputError
 from cutline.finding import Finding
+from cutline.messages import Message, Option
 from cutline.phrases import counted, listing
 from cutline.rule.batch import spec_of_columns
 from cutline.rule.names import NO, YES, value_text
 from cutline.rule.spec import BinaryHead, ScoreSpec
 
-__all__ = ["ArrayHints", "are_batches", "build", "build_scores", "made_up_names", "row_mismatch", "with_truth"]
+__all__ = ["ArrayHints"]  # TRANSITIONAL: import it from data.hints
 
 Matrix = Array | Sparse
 
@@ -34,6 +34,7 @@ MOST_DEVICES = 8
 
 
 def build(scores: Matrix, truth: Matrix, hints: ArrayHints) -> Dataset:
+    """Build the dataset that suits these scores and this truth. Each has one entry for each row."""
     if scores.ndim == 0 or truth.ndim == 0:
         raise InputError("scores and truth must each be an array, a tensor, a data frame or a list, one entry a row.")
     if scores.size == 0 or len(truth) == 0:
@@ -56,13 +57,20 @@ def build(scores: Matrix, truth: Matrix, hints: ArrayHints) -> Dataset:
 def build_scores(
     matrix: Matrix, hints: ArrayHints, wanted: ScoreSpec | None, sums_to_one: bool, may_stay_sparse: bool = False
 ) -> Scores:
-    """Scores with no truth. What their own shape and names leave open is taken from `wanted`, if given."""
+    """Check rows x columns of scores that have no truth.
+
+    Args:
+        wanted: The spec of some thresholds. It supplies what the scores' own shape and names leave open.
+        sums_to_one: Whether every row sums to 1, which suggests that the columns are exclusive classes.
+        may_stay_sparse: Whether a large `Sparse` matrix may be kept as it is.
+    """
     matrix = _as_matrix(matrix if isinstance(matrix, Sparse) else unbatched(matrix))
     width, names, doubts = matrix.shape[1], hints.names, tuple[str, ...]()
     _check_names(names, width)
     is_one_label = len(wanted.names) == 1 if wanted else width == 1 or sums_to_one
     guess = "binary" if is_one_label and width <= 2 else "multiclass" if sums_to_one and not wanted else "multilabel"
-    task = hints.task or (wanted.task if wanted and (wanted.task != "binary" or width <= 2) else None) or guess
+    wanted_task = wanted.task if wanted and (wanted.task != "binary" or width <= 2) else None
+    task = hints.task or wanted_task or guess
     spec = hints.spec(task, names or made_up_names(task, width), names is not None)
     if task == "binary":
         columns = names if names and len(names) == width else [hints.scored_class] if hints.scored_class else None
@@ -76,13 +84,17 @@ def build_scores(
 
 
 def _binary_spec(names: Sequence[str] | None, width: int, hints: ArrayHints) -> ScoreSpec:
-    """As it would be beside a truth of 0 and 1."""
+    """Return the spec that these score columns would have beside a truth of 0 and 1."""
     spec = read_binary(np.array([0, 1]), width, replace(hints, names=names))[0]
     return replace(spec, head=replace(spec.head or BinaryHead(), turned=False))
 
 
 def are_batches(shape: tuple[int, ...], task: str | None, names: Sequence[str] | None) -> bool:
-    """Whether lists of equally long vectors, of scores and of truth, are batches of a binary task."""
+    """Return whether equally long vectors are the batches of a binary task, and not rows of labels.
+
+    Raises:
+        AmbiguityError: They could be either.
+    """
     rows, width = shape
     is_like_a_batch = width >= SMALLEST_BATCH and (width.bit_count() == 1 or width > rows)
     if task is None and is_like_a_batch and len(names or ()) != width:
@@ -92,7 +104,7 @@ def are_batches(shape: tuple[int, ...], task: str | None, names: Sequence[str] |
 
 
 def row_mismatch(rows: int, true_rows: int, width: int) -> str:
-    """The refusal for scores and truth of different lengths, with the remedy that their sizes suggest."""
+    """Return the message for scores and truth of different lengths, with the remedy that their sizes suggest."""
     fewer, more = sorted((rows, true_rows))
     if width == true_rows > 1:
         remedy = "Transpose the scores"
@@ -120,6 +132,7 @@ def _check_names(names: Sequence[str] | None, width: int) -> None:
 
 
 def _without_batch_axis(scores: Array, truth: Array) -> tuple[Array, Array]:
+    """Remove an axis of length 1, or an axis of batches, from three-dimensional scores and their truth."""
     if scores.ndim == 3 and scores.shape[1] == 1 and truth.shape != scores.shape[:2]:
         scores, truth = scores[:, 0], truth[:, 0] if truth.ndim == 3 else truth
     if scores.ndim == 3 and scores.shape == truth.shape:  # batches x rows x labels
@@ -128,6 +141,7 @@ def _without_batch_axis(scores: Array, truth: Array) -> tuple[Array, Array]:
 
 
 def _in_rows(scores: Array, truth: Array) -> tuple[Array, Array]:
+    """Join batches of one value a row, so that scores and truth have one entry for each row."""
     if (whole := unbatched(scores)) is not scores or len(scores) != len(truth):
         scores, truth = whole, unbatched(truth)
     are_batches_of_classes = truth.ndim == 2 and len(truth) != len(scores) == truth.size and len(truth) > 1
@@ -135,6 +149,7 @@ def _in_rows(scores: Array, truth: Array) -> tuple[Array, Array]:
 
 
 def _as_matrix(scores: Matrix) -> Matrix:
+    """Return the scores as rows x columns of numbers, and refuse a size that is past the limits."""
     if not isinstance(scores, Sparse):
         scores = as_numbers(scores, "scores")
         if scores.ndim > 2:
@@ -148,13 +163,18 @@ def _as_matrix(scores: Matrix) -> Matrix:
 def _build_spans(scores: Array, truth: Array, hints: ArrayHints) -> Dataset:
     _check_rows(scores, truth)
     if hints.task not in (None, "spans"):
-        raise InputError(f"scores for each token make the task spans, not {hints.task}. Leave --task out.")
+        raise InputError(
+            f"scores for each token make the task spans, not {hints.task}. Leave ", Option("task"), " out."
+        )
     if hints.lower_is_positive:
-        raise InputError("lower cannot be positive for the scores of tokens. Leave --lower-is-positive out.")
+        raise InputError(
+            "lower cannot be positive for the scores of tokens. Leave ", Option("lower_is_positive"), " out."
+        )
     return tags.build_spans(scores, truth, hints.names, hints.kind, hints.strict, hints.overlap)
 
 
 def _build_matrix(scores: Matrix, truth: Matrix, hints: ArrayHints) -> MatrixDataset:
+    """Build a binary, multi-class or multi-label dataset from rows x columns of scores."""
     width, notes = scores.shape[1], list[Finding]()
     _check_names(hints.names, width)
     if not isinstance(truth, Sparse) and _are_label_lists(truth, hints):
@@ -162,7 +182,7 @@ def _build_matrix(scores: Matrix, truth: Matrix, hints: ArrayHints) -> MatrixDat
         truth, names, unscored = truths.from_label_lists(lists, hints.names, width, hints.blank)
         hints = replace(hints, names=names, blank=None, truth_above=None)
         if unscored:
-            message = f"The truth also lists {listing(unscored)}, with no score column, so no figure counts that."
+            message = f"The truth also lists {listing(unscored)}, with no score column, so no metric includes that."
             notes.append(Finding("labels-left-out", message, severity="warning"))
     elif truth.ndim == 2 and truth.shape[1] == 1:
         truth = truth[:, 0]
@@ -175,15 +195,15 @@ def _build_matrix(scores: Matrix, truth: Matrix, hints: ArrayHints) -> MatrixDat
         read_binary(np.asarray(truth), width, hints) if task == "binary" else _read_labels(truth, width, task, hints)
     )
     if guess:
-        notes.append(Finding("class-order", f"Assumed: {guess}. If not, list them with --names.", severity="warning"))
-    is_sparse = stays_sparse(scores) and task != "binary"
-    given = checked_scores(scores, spec, is_sparse)
+        assumption = Message(f"Assumed: {guess}. If not, list them with ", Option("names"), ".")
+        notes.append(Finding("class-order", assumption, severity="warning"))
+    given = checked_scores(scores, spec, may_stay_sparse=task != "binary")
     return with_truth(given, known, [*blank_notes, *notes])
 
 
 def with_truth(scores: Scores, truth: Matrix, notes: Sequence[Finding] = ()) -> MatrixDataset:
     """Pair checked scores with their truth, which is labels x rows of 1, 0, or -1 for unknown."""
-    is_multiclass = scores.spec.task == "multiclass"
+    is_multiclass = scores.spec.classes_compete
     rest = {"columns": scores.columns, "id_column": scores.id_column, "notes": tuple(notes)}
     if isinstance(scores, SparseScores):
         sparse_truth: Any = truth if isinstance(truth, Sparse) else Sparse.from_dense(truth)
@@ -192,22 +212,30 @@ def with_truth(scores: Scores, truth: Matrix, notes: Sequence[Finding] = ()) -> 
 
 
 def _task(width: int, truth: Matrix, hints: ArrayHints) -> str:
+    """Return the task that was stated or that the shapes suggest. Refuse one that does not fit the shapes."""
     if truth.ndim == 2 and truth.shape[1] != width:
         raise InputError(
             f"{counted(width, 'column')} of scores but {truth.shape[1]} of truth. Save one truth column for each label."
         )
     task = hints.task or ("multilabel" if truth.ndim == 2 else "binary" if width <= 2 else "multiclass")
     if task == "binary" and width > 2:
-        raise InputError(f"a binary task has one or two score columns, not {width}. Choose one with --column.")
+        raise InputError(
+            f"a binary task has one or two score columns, not {width}. Choose one with ", Option("column"), "."
+        )
     if task == "multiclass" and width < 2:
         raise InputError("a multi-class task needs a score column for each class, and there is only one.")
     if hints.positive is not None and task != "binary":
-        raise InputError(f"--positive chooses a class of a binary task, and this task is {task}. Leave it out.")
+        raise InputError(
+            Option("positive"), f" chooses a class of a binary task, and this task is {task}. Leave it out."
+        )
     return task
 
 
 def _are_label_lists(truth: Array, hints: ArrayHints) -> bool:
-    """A block of words is label lists that happen to be equally long, unless the words are yes and no."""
+    """Return whether the truth holds a list of labels for each row.
+
+    A matrix of words counts as lists that happen to be equally long, unless the words are yes and no.
+    """
     if truth.ndim < 2 or truth.dtype.kind not in "OU" or truth.shape[1] < 2:
         return truths.is_label_lists(truth)
     words = {value_text(cell) for cell in truth[:100].flat}
@@ -215,23 +243,27 @@ def _are_label_lists(truth: Array, hints: ArrayHints) -> bool:
 
 
 def _one_class_a_row(matrix: Array, hints: ArrayHints) -> Array:
+    """Convert rows x classes of one-hot truth to each row's class name, which is blank where unknown."""
     if matrix.shape[1] == 1:
         return matrix[:, 0]
-    names = hints.names or [str(at) for at in range(matrix.shape[1])]
+    names = hints.names or [str(position) for position in range(matrix.shape[1])]
     truth = truths.yes_or_no(matrix, names)
-    held, unknown = (truth == 1).sum(axis=0), (truth < 0).any(axis=0)
-    bad = np.flatnonzero((held > 1) | ((held == 0) & ~unknown))
+    true_labels, unknown = (truth == 1).sum(axis=0), (truth < 0).any(axis=0)
+    bad = np.flatnonzero((true_labels > 1) | ((true_labels == 0) & ~unknown))
     if len(bad):
-        raise InputError(f"row {bad[0] + 1} has {held[bad[0]]} true labels, not one. Use --task multilabel.")
-    return np.array([*names, ""], object)[np.where(held, truth.argmax(axis=0), -1)]
+        raise InputError(
+            f"row {bad[0] + 1} has {true_labels[bad[0]]} true labels, not one. Set ", Option("task", "multilabel"), "."
+        )
+    return np.array([*names, ""], object)[np.where(true_labels, truth.argmax(axis=0), -1)]
 
 
 def made_up_names(task: str, width: int) -> list[str]:
-    return [f"label_{at}" if task == "multilabel" else str(at) for at in range(width)]
+    """Return the names for `width` labels that have none: "label_0" and so on, or "0" and so on for classes."""
+    return [f"label_{position}" if task == "multilabel" else str(position) for position in range(width)]
 
 
 def _read_labels(truth: Matrix, width: int, task: str, hints: ArrayHints) -> tuple[ScoreSpec, Matrix, str | None]:
-    """The spec of a multi-label or multi-class task, its truth as labels x rows, and what was assumed."""
+    """Return the spec of a multi-label or multi-class task, its truth as labels x rows, and what was assumed."""
     names, guess = list(hints.names or made_up_names(task, width))[-width:], None
     known: Matrix
     if isinstance(truth, Sparse):
@@ -246,8 +278,9 @@ def _read_labels(truth: Matrix, width: int, task: str, hints: ArrayHints) -> tup
 
 
 def _one_hot(indices: Array, width: int) -> Matrix:
+    """Convert each row's class number (-1 for unknown) to classes x rows of truth."""
     rows = np.arange(len(indices))
-    if indices.min() >= 0 and width > 100:  # among few classes, the dense form is the smaller one
+    if indices.min() >= 0 and width > 100:  # with few classes, a dense matrix is smaller
         return Sparse.of((width, len(rows)), indices, rows, np.ones(len(rows), np.int8), 0)
     truth = np.zeros((width, len(rows)), np.int8)
     truth[indices, rows] = 1
@@ -256,7 +289,7 @@ def _one_hot(indices: Array, width: int) -> Matrix:
 
 
 def _unknown_truth(dataset: MatrixDataset, is_a_part: bool) -> list[Finding]:
-    """Some of a larger table's rows may well be all unknown, and are counted with the others."""
+    """Return a finding if some truth is unknown. A batch of a larger table gets none, since the whole does."""
     if is_a_part or dataset.truth.min() >= 0:
         return []
     ranking = dataset.ranking

@@ -1,4 +1,7 @@
-"""Scores beside their truth. Tasks differ in the cells that they rank, and in the few methods that say so."""
+"""The base class of all datasets: scores with their truth, ranked once and then counted at any cuts.
+
+A cell is one yes-or-no decision: a row and a label, or one span. Subclasses mainly differ in which cells they have.
+"""
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -24,12 +27,19 @@ from cutline.phrases import listing, quoted
 from cutline.rule.scale import Scale, exceeds
 from cutline.rule.spec import ScoreSpec
 
+# The findings whose messages count rows, and so are out of date for a subset.
 NOTES_THAT_COUNT = ("unknown-truth", "unmatched-rows", "ill-formed-spans", "misaligned-spans")
 
 
 @dataclass(frozen=True)
 class Cells:
-    """One label's decisions: the row of each, its score (-inf: never flagged) and truth (1, 0; -1: unknown)."""
+    """The cells of one label, as parallel vectors.
+
+    Attributes:
+        rows: The row of each cell.
+        scores: Its ranked score. A cell with -inf is never flagged.
+        truth: 1, 0, or -1 for unknown.
+    """
 
     rows: Array
     scores: Array
@@ -38,17 +48,23 @@ class Cells:
 
 @dataclass(frozen=True, eq=False)
 class RowCuts:
-    """The cuts that each row meets: line `line_of_row[row]` of `table`, which is lines x labels; or its only line."""
+    """The cuts that apply to each row.
+
+    Attributes:
+        table: The cuts, as slices x labels.
+        line_of_row: For each row, its line of `table`. If it is None, the first line applies to all rows.
+    """
 
     table: Array
     line_of_row: Array | None = None
 
     @classmethod
     def for_all(cls, cuts: Array) -> "RowCuts":
+        """Return the same cuts, one for each label, for every row."""
         return cls(np.asarray(cuts)[None])
 
     def flags(self, scale: Scale, scores: Array, labels: Any, rows: Any) -> Array:
-        """Which `scores` pass. `labels` and `rows` index where each one stands, and broadcast to their shape."""
+        """Return a mask of the flagged `scores`. `labels` and `rows` index each score, and broadcast to their shape."""
         if self.line_of_row is None:
             return scale.flags(scores, self.table[0, labels])
         if np.ndim(labels) == 0:
@@ -58,16 +74,31 @@ class RowCuts:
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Dataset:
+    """A model's scores on some rows, usually with their truth. It never changes, so it caches what it computes.
+
+    Attributes:
+        spec: What the scores are: the task, the kind of score and the labels.
+        scale: How cuts compare with the ranked scores, and how they convert to thresholds.
+        rows: The number of rows.
+        default: The threshold that applies if nobody chooses one.
+        columns: The other columns, such as ids and texts, each with one value a row.
+        id_column: The name of the column that identifies the rows.
+        reading: How the input was read.
+        notes: The findings that came up while reading it.
+        population: The weights, prevalence, amounts and groups that every count follows.
+        original: The same rows with no population. `with_population` sets it.
+    """
+
     spec: ScoreSpec
     scale: Scale
     rows: int
     default: float = 0.5
-    columns: Mapping[str, Any] = field(default_factory=dict)  # ids, texts and the like, one value a row
+    columns: Mapping[str, Any] = field(default_factory=dict)
     id_column: str | None = None
     reading: Reading = field(default_factory=Reading)
     notes: tuple[Finding, ...] = ()
     population: Population = field(default_factory=Population)
-    original: "Self | None" = None  # set by `with_population`
+    original: "Self | None" = None
 
     has_truth: ClassVar[bool] = True
     has_rows: ClassVar[bool] = True  # a summary has only counts
@@ -85,7 +116,7 @@ class Dataset:
 
     @property
     def kind(self) -> str | None:
-        """Of the scores as given; None when there are none."""
+        """The kind of the scores as they were given, or None for spans that have no scores."""
         return self.spec.kind
 
     @property
@@ -94,21 +125,23 @@ class Dataset:
 
     @property
     def named(self) -> bool:
+        """Whether the labels have real names, and not made-up ones."""
         return self.spec.named
 
     @property
     def open_labels(self) -> bool:
+        """Whether the labels are only those that happened to occur, so that other data may have more."""
         return self.spec.open_labels
 
     @property
     def has_exclusive_labels(self) -> bool:
         """Whether each row has one class (multi-class). Only its top class can be flagged, or else it abstains."""
-        return self.task == "multiclass"
+        return self.spec.classes_compete
 
     @property
     def has_label_sets(self) -> bool:
         """Whether a row can have any number of the labels (multi-label)."""
-        return self.task == "multilabel"
+        return self.spec.allows_many_labels
 
     @property
     def has_independent_scores(self) -> bool:
@@ -140,16 +173,17 @@ class Dataset:
         return self
 
     def with_spec(self, **changes: Any) -> Self:
-        """With other names, or other facts that leave the ranked scores as they are."""
+        """Return a copy with changes to the spec that leave the ranked scores as they are, such as other names."""
         original = self.original and self.original.with_spec(**changes)
         return replace(self, spec=replace(self.spec, **changes), original=original)
 
     def with_reading(self, notes: Sequence[Finding] = (), **reading: Any) -> Self:
+        """Return a copy with more `notes`, and with these fields of its `Reading` replaced."""
         original = self.original and self.original.with_reading(notes, **reading)
         return replace(self, reading=replace(self.reading, **reading), notes=(*self.notes, *notes), original=original)
 
     def read_as(self, spec: ScoreSpec) -> Self:
-        """These rows with the kind of score and the positive class of `spec`, as `ScoreSpec.align` gives it."""
+        """Return these rows with the kind of score and the positive class of `spec`, from `ScoreSpec.align`."""
         if spec == self.spec:
             return self
         if spec not in self._other_readings:
@@ -162,22 +196,23 @@ class Dataset:
         return {}
 
     def _read_as(self, spec: ScoreSpec) -> Self:
-        """This serves a dataset that guessed nothing, such as a summary: its counts stay as they are."""
+        """Do the work of `read_as`. This default suits a dataset that guessed nothing, such as a summary."""
         assert replace(spec, tie_order=self.spec.tie_order) == self.spec
         return self
 
     def kind_in_doubt(self, spec: ScoreSpec) -> AmbiguityError | None:
-        """The question to ask before `read_as`, if the scores plainly are not of that kind."""
+        """Return the question to ask before `read_as` if the scores clearly are not of the kind in `spec`."""
         return None
 
     def index(self, name: object) -> int:
+        """Return the position of the label `name`, or refuse an unknown one."""
         if str(name) not in self.positions:
             raise InputError(f"there is no label {quoted(name)}. The labels are {listing(self.names, 12)}.")
         return self.positions[str(name)]
 
     @cached_property
     def positions(self) -> dict[str, int]:
-        return {name: at for at, name in enumerate(self.names)}
+        return {name: position for position, name in enumerate(self.names)}
 
     # Rows and their other columns
 
@@ -186,11 +221,12 @@ class Dataset:
         return np.arange(self.rows)
 
     def need_rows(self, what: str) -> None:
+        """Refuse a summary. `what` names the thing that needs rows, and begins the message."""
         if not self.has_rows:
             raise InputError(f"{what} needs the rows, and a summary holds only counts. Open one of its shards instead.")
 
     def column(self, source: Column) -> Array:
-        """One value a row: the kept column that `source` names, or `source` itself."""
+        """Return one value for each row: the column that `source` names, or the values in `source` itself."""
         self.need_rows("A column")
         return column_of(self.columns, self.rows, source)
 
@@ -210,12 +246,12 @@ class Dataset:
         """Return the fields that hold the scores and the truth, for these row positions only."""
         raise NotImplementedError
 
-    # Whom the rows stand for
+    # Row weights and class balance
 
     def with_population(self, population: Population) -> Self:
-        """These rows, reweighted in every ranking, count, curve and matrix. It replaces any earlier population.
+        """Return these rows weighted for `population`, which replaces any earlier one.
 
-        A sample's rows never stand for themselves: without another weight, they take their own.
+        Every ranking, count, curve and matrix then follows it. A sample keeps its own weights if no others are given.
         """
         if population.weight is None and SAMPLE_WEIGHT in self.columns:
             population = replace(population, weight=SAMPLE_WEIGHT)
@@ -224,13 +260,13 @@ class Dataset:
         if population.shares and not self.has_negatives:
             raise InputError("spans have no true negatives, so they have no prevalence to change.")
         reweighted = replace(self.unweighted, population=population, original=self.unweighted)
-        for part in ("weights", "amounts", "_shares", "group_of_row"):  # bad input is refused here, not at first use
+        for part in ("weights", "amounts", "_shares", "group_of_row"):  # refuse bad input now, not at its first use
             getattr(reweighted, part)
         return reweighted
 
     @property
     def unweighted(self) -> Self:
-        """These rows standing for themselves. Intervals and promises rest on its counts."""
+        """These rows with no population. Intervals and guarantees are computed from its counts."""
         return self.original or self
 
     def _weights_from(self, source: Column | None) -> Array | None:
@@ -240,29 +276,31 @@ class Dataset:
 
     @cached_property
     def weights(self) -> Array | None:
-        """In a sample, another column of weights multiplies the sample's own."""
+        """Each row's weight, or None. In a sample, another column of weights multiplies the sample's own."""
         source = self.population.weight
-        weights, is_another_column = self._weights_from(source), isinstance(source, str) and source != SAMPLE_WEIGHT
+        weights = self._weights_from(source)
+        is_another_column = isinstance(source, str) and source != SAMPLE_WEIGHT
         if weights is not None and is_another_column and SAMPLE_WEIGHT in self.columns:
             weights = weights * checked_weights(self.column(SAMPLE_WEIGHT), quoted(SAMPLE_WEIGHT))
         return weights
 
     @cached_property
     def amounts(self) -> Array | None:
+        """The amount at stake in each row, or None."""
         return self._weights_from(self.population.amount)
 
     @cached_property
     def group_of_row(self) -> Array | None:
-        """Numbered from 0. A row with no group is a group of its own."""
+        """Each row's group, numbered from 0, or None without groups. A row with a blank group is a group of its own."""
         if self.population.groups is None:
             return None
         groups = ClassCodes.of(self.column(self.population.groups))
-        alone = groups.codes < 0
-        return np.where(alone, len(groups.names) + np.cumsum(alone) - 1, groups.codes).astype(np.int64)
+        has_no_group = groups.codes < 0
+        return np.where(has_no_group, len(groups.names) + np.cumsum(has_no_group) - 1, groups.codes).astype(np.int64)
 
     @cached_property
     def _shares(self) -> Array | None:
-        """Each label's stated prevalence, or NaN."""
+        """Each label's stated prevalence, with NaN where none is stated."""
         given = self.population.shares
         if not given:
             return None
@@ -272,7 +310,7 @@ class Dataset:
 
     @cached_property
     def negative_factors(self) -> Array | None:
-        """How much each label's negatives weigh, beyond their rows' weights, to give the stated prevalence."""
+        """For each label, the factor on its negatives' weights that gives the stated prevalence. None without one."""
         if self._shares is None:
             return None
         ranking = self._ranking_by_weight
@@ -281,10 +319,11 @@ class Dataset:
     # Rankings
 
     def cells(self, label: int) -> Cells:
+        """Return the cells of the label at this position, as thresholds see them."""
         raise NotImplementedError
 
     def scored_cells(self, label: int) -> Cells:
-        """`cells`, with a score also where the task would never flag it. Curves and calibration come from these."""
+        """Return `cells`, with a real score also where the task would never flag. Curves and calibration use these."""
         return self.cells(label)
 
     def _rank(self, rows: Array | None, weights: Array | None, amounts: Array | None) -> Ranking:
@@ -293,6 +332,7 @@ class Dataset:
     def _rank_cells(
         self, cells_of: Callable[[int], Cells], rows: Array | None, weights: Array | None, amounts: Array | None
     ) -> Ranking:
+        """Sort each label's positive and negative scores. `rows` is a mask of the rows to include, or None for all."""
         if amounts is not None and weights is None:
             weights = np.ones(self.rows)
         positive_weights = weights if amounts is None or weights is None else weights * amounts
@@ -309,12 +349,12 @@ class Dataset:
         return Ranking.of(self.scale, parallel_map(rank_label, range(len(self.names)), self.rows * len(self.names)))
 
     def rank(self, rows: Array | None = None, by_amount: bool = False) -> Ranking:
-        """Rank the rows where the mask `rows` is true. If `by_amount`, a positive also weighs its row's amount."""
+        """Rank the rows where the mask `rows` is true. With `by_amount`, a positive is also weighted by its amount."""
         ranking = self._rank(rows, self.weights, self.amounts if by_amount else None)
         return ranking.with_negatives_times(self.negative_factors)
 
     def rankings_without_a_fold(self) -> Iterator[Ranking]:
-        """For a dataset that has no rows to deal into folds: the ranking without each of the folds that it stores."""
+        """Yield the ranking without each stored fold in turn. Only a summary stores its folds."""
         raise NotImplementedError
 
     @cached_property
@@ -325,27 +365,27 @@ class Dataset:
 
     @cached_property
     def ranking(self) -> Ranking:
-        """What thresholds act on."""
+        """Each label's sorted scores, from which the counts at any cut follow."""
         return self._ranking_by_weight.with_negatives_times(self.negative_factors)
 
     @cached_property
     def ranking_by_amount(self) -> Ranking:
-        """`ranking`, in which a positive also weighs the amount at stake. Costs come from it."""
+        """The `ranking` in which each positive is also weighted by its amount. Costs are computed from it."""
         return self.ranking if self.amounts is None else self.rank(by_amount=True)
 
     @property
     def curve_ranking(self) -> Ranking:
-        """What ROC-AUC, average precision and their curves come from."""
+        """The ranking from which ROC-AUC, average precision and their curves are computed."""
         return self.ranking
 
     @property
     def areas(self) -> Array:
-        """ROC-AUC and average precision, 2 x labels; NaN where undefined."""
+        """ROC-AUC and average precision, as 2 x labels, with NaN where they are undefined."""
         return self.curve_ranking.areas
 
     @property
     def area_errors(self) -> Array | None:
-        """The most by which `areas` can be off; None where they are exact."""
+        """The largest possible error of `areas`, in the same shape, or None if they are exact."""
         return None
 
     @cached_property
@@ -354,7 +394,7 @@ class Dataset:
         return self.fingerprint_as(self.names, np.arange(len(self.names)))
 
     def fingerprint_as(self, names: Sequence[str], labels: Array) -> str:
-        """The fingerprint that these `labels`, in this order and under these names, would have."""
+        """Return the fingerprint that the labels at positions `labels` would have under these `names`."""
         digest = hashlib.sha256("\0".join(names).encode(errors="replace"))
         for part in self.unweighted._fingerprinted:
             digest.update(np.ascontiguousarray(part[:, labels], "<f8").tobytes())
@@ -368,9 +408,11 @@ class Dataset:
     # Counting at cuts
 
     def flags(self, cuts: RowCuts, label: int, cells: Cells) -> Array:
+        """Return a mask of which of the label's `cells` are flagged."""
         return cuts.flags(self.scale, cells.scores, label, cells.rows)
 
     def counts(self, cuts: RowCuts) -> Counts:
+        """Return the four counts of each label at these cuts."""
         if cuts.line_of_row is None:
             return self.ranking.counts(cuts.table[0])
         return self.tally(cuts, np.zeros(self.rows, np.int64), 1)[0]
@@ -378,12 +420,18 @@ class Dataset:
     def tally(
         self, cuts: RowCuts, buckets: Array, size: int, labels: Sequence[int] | None = None, by_amount: bool = False
     ) -> Counts:
-        """Counts, buckets x labels, where `buckets` gives each row's. `by_amount` is as for `rank`."""
+        """Return the counts in each bucket of rows, as buckets x labels.
+
+        Args:
+            buckets: Each row's bucket, from 0 to `size` - 1.
+            labels: The positions of the labels to count. By default, all are counted.
+            by_amount: Whether a positive is also weighted by its amount.
+        """
 
         def tally_label(label: int) -> Array:
             cells = self.cells(label)
             bucket = buckets if cells.rows is self.every_row else buckets[cells.rows]
-            outcome = (cells.truth + 1) * 2 + self.flags(cuts, label, cells)
+            outcome = (cells.truth + 1) * 2 + self.flags(cuts, label, cells)  # 0, 1: unknown; 2 to 5: tn, fp, fn, tp
             weight = None if self.weights is None else self.weights[cells.rows]
             if by_amount and self.amounts is not None:
                 weight = np.where(cells.truth == 1, self.amounts[cells.rows], 1) * (1 if weight is None else weight)
@@ -403,75 +451,81 @@ class Dataset:
         return counts
 
     def row_weights(self) -> Array | None:
-        """What each whole row stands for. A prevalence says that only where there is one label."""
+        """Return each whole row's weight, or None. It includes the prevalence only if there is a single label."""
         if self.negative_factors is None or len(self.names) > 1:
             return self.weights
         factors = np.where(self.cells(0).truth == 0, self.negative_factors[0], 1.0)
         return factors if self.weights is None else factors * self.weights
 
     def exact_match(self, cuts: RowCuts) -> float:
-        """The share of rows with every known label right."""
+        """Return the share of rows in which every known label is right."""
         self.need_rows("The exact-match rate")
         wrong = np.zeros(self.rows, bool)
         for label in range(len(self.names)):
             cells = self.cells(label)
             mistaken = cells.truth == ~self.flags(cuts, label, cells)
             wrong[cells.rows[mistaken]] = True
-        judged, weights = self._judged_rows(), self.row_weights()
+        labelled, weights = self._labelled_rows(), self.row_weights()
         weights = np.ones(self.rows) if weights is None else weights
-        return float(1 - ratio(weights[wrong].sum(), weights[judged].sum()))
+        return float(1 - ratio(weights[wrong].sum(), weights[labelled].sum()))
 
-    def _judged_rows(self) -> Array:
+    def _labelled_rows(self) -> Array:
+        """Return a mask of the rows whose truth is known for at least one label."""
         return np.ones(self.rows, bool)
 
     def true_negatives(self, cuts: RowCuts, counts: Counts) -> dict[str, Array]:
-        """Each label's true negatives, under the key that says what they are."""
+        """Return each label's true negatives under their JSON key, which is "tn", or "token_tn" for spans."""
         return {"tn": counts.tn}
 
     def accuracy(self, counts: Counts) -> Array:
+        """Return each label's accuracy. For spans, it is computed without true negatives."""
         return counts.accuracy
 
     def in_macro(self, counts: Counts) -> Array:
-        """The labels in a macro average. As in scikit-learn, a class in neither truth nor predictions is not."""
+        """Return a mask of the labels that a macro average includes.
+
+        As in scikit-learn, it leaves out a class that is in neither the truth nor the predictions.
+        """
         occurs = counts.support + counts.flagged > 0
         return np.asarray(occurs if self.has_exclusive_labels and occurs.any() else np.ones(len(occurs), bool))
 
     def averages(self, counts: Counts) -> dict[str, dict[str, float]]:
+        """Return the averages over the labels, as {average: {metric: value}}."""
         return counts.averages(self.in_macro(counts) if self.has_exclusive_labels else slice(None))
 
     def overall(self, counts: Counts) -> dict[str, float]:
-        """The figures for the whole that follow from the counts and suit the task."""
+        """Return the metrics of all labels together that suit the task and follow from the counts."""
         if self.has_exclusive_labels:
-            return answer_figures(counts)
+            return _answer_metrics(counts)
         total = counts.sum()
         return {"hamming_loss": float(ratio(total.fp + total.fn, total.total))}
 
     def confusion(self, cuts: RowCuts, tokens: bool = False) -> Confusion:
-        """Which labels are mistaken for which. For spans, `tokens` counts tokens rather than entities."""
+        """Return which labels are mistaken for which. For spans, `tokens` counts tokens in place of entities."""
         self.need_rows("A label-against-label matrix")
         raise NotImplementedError
 
     def rows_in_cell(self, cuts: RowCuts, true: int, flagged: int, tokens: bool = False) -> Array:
-        """The rows that one cell of `confusion` counts."""
+        """Return the positions of the rows that one cell of the `confusion` matrix counts."""
         self.need_rows("A list of examples")
         raise NotImplementedError
 
     # Rows for people to read
 
     def cell_details(self, label: int, picked: Array) -> dict[str, Any]:
-        """Columns that say more about these of the label's `cells`."""
+        """Return extra columns for a table of examples. `picked` holds positions in the label's `cells`."""
         return {}
 
     def row_details(self, rows: Array) -> dict[str, Any]:
-        """Columns that say more about these rows, beyond `columns`."""
+        """Return extra columns for a table of these rows, beyond those in `columns`."""
         return {}
 
     def scores_of_rows(self, label: int, rows: Array) -> Array | None:
-        """The label's ranked score in each of these rows, if a row has just one."""
+        """Return the label's ranked score in each of these rows, or None if a row can have several."""
         return None
 
     def as_understood(self, rows: Array, labels: int) -> dict[str, Any]:
-        """Columns that show how these rows' scores and truth were read, for at most so many labels."""
+        """Return columns that show how the scores and truth of `rows` were read, for at most `labels` labels."""
         return {}
 
 
@@ -486,6 +540,7 @@ class Unlabelled:
 
 
 def _row_positions(picked: Any, count: int) -> Array:
+    """Convert a mask, a slice or a list of positions to positions from 0, among `count` rows."""
     given = np.arange(count)[picked] if isinstance(picked, slice) else as_array(picked)
     if given.ndim != 1 or (given.size and given.dtype.kind not in "biu"):
         raise InputError("rows are picked with a mask of booleans, a slice, or a list of positions.")
@@ -502,18 +557,21 @@ def _row_positions(picked: Any, count: int) -> Array:
 
 
 def values_at(values: Any, rows: Array) -> Any:
+    """Return the values of a series, an array or a list at these positions, in the same type."""
     if hasattr(values, "iloc"):
         return values.iloc[rows].reset_index(drop=True)
     return values[rows] if isinstance(values, np.ndarray) else [values[row] for row in rows.tolist()]
 
 
 def _note_about_all_rows(note: Finding) -> Finding:
+    """If `note` counts rows, add to its message that it counted them before a subset was taken."""
     suffix = " That was before these rows were picked."
     is_outdated = note.code in NOTES_THAT_COUNT and not note.message.endswith(suffix)
     return replace(note, message=note.message + suffix) if is_outdated else note
 
 
 def column_of(columns: Mapping[str, Any], rows: int, source: Column) -> Array:
+    """Return the entry of `columns` that `source` names, or `source` itself, as a vector of length `rows`."""
     if isinstance(source, str):
         if source not in columns:
             others = f"The other columns are {listing(columns, 12)}" if columns else "None was saved"
@@ -525,8 +583,8 @@ def column_of(columns: Mapping[str, Any], rows: int, source: Column) -> Array:
     return values
 
 
-def answer_figures(counts: Counts) -> dict[str, float]:
-    """For multi-class, where a row has one answer or abstains."""
+def _answer_metrics(counts: Counts) -> dict[str, float]:
+    """Return accuracy, coverage and accuracy when answered, for rows that get one class or abstain."""
     total = counts.sum()
     answered = {"coverage": ratio(total.flagged, total.support), "accuracy_when_answered": total.precision}
     return {key: float(value) for key, value in {"accuracy": total.recall, **answered}.items()}

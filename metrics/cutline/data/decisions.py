@@ -1,4 +1,4 @@
-"""A rule laid over a dataset. Everything that counts at thresholds starts here."""
+"""Applies thresholds to a dataset. All code that counts at thresholds starts from `Decisions`."""
 
 import os
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ import numpy as np
 
 from cutline.arrays import Array, ArrayLike, as_array
 from cutline.data.dataset import Dataset, RowCuts
-from cutline.data.population import GIVEN_AS_VALUES, SAMPLE_WEIGHT, Column, Population
+from cutline.data.population import GIVEN_AS_VALUES, SAMPLE_WEIGHT, Column, Population, Prevalence
 from cutline.errors import AmbiguityError, InputError
 from cutline.finding import Finding
 from cutline.measures.confusion import Confusion
@@ -26,15 +26,24 @@ ThresholdsLike = Thresholds | float | Mapping[str, float] | ArrayLike | os.PathL
 
 @dataclass(frozen=True, eq=False)
 class Decisions:
-    """`rule` is in the dataset's own units and label order."""
+    """A rule together with the dataset that it is applied to.
+
+    Attributes:
+        rule: The rule, converted to the dataset's units and label order.
+        places: For each of the dataset's labels, its position in the rule as given, or -1 if that rule lacks it.
+        slice_of_row: Each row's slice, as `Rule.slice_of` numbers them. None if the rule has no slices.
+        doubts: Sentences on what had to be assumed to match the rule to the data.
+        question: The question to ask if the scores clearly are not of the rule's kind.
+        is_as_stated: Whether the cuts were just computed from the thresholds, so that the two cannot differ.
+    """
 
     dataset: Dataset
     rule: Rule
-    places: Array  # of each of the dataset's labels in the rule as it was given; -1 if that lacked it
+    places: Array
     slice_of_row: Array | None = None
-    doubts: tuple[str, ...] = ()  # what matching the two had to assume
-    question: AmbiguityError | None = None  # set if the scores plainly are not of the rule's kind
-    is_as_stated: bool = False  # the cuts were made from the thresholds just now, so the two cannot differ
+    doubts: tuple[str, ...] = ()
+    question: AmbiguityError | None = None
+    is_as_stated: bool = False
 
     @classmethod
     def of(
@@ -61,105 +70,112 @@ class Decisions:
 
     @classmethod
     def at_cuts(cls, dataset: Dataset, cuts: Array, thresholds: Array | None = None) -> "Decisions":
-        """One cut for each label. `thresholds` are how they were stated, if they were."""
+        """Apply one cut for each label. `thresholds` are the values that the user stated for those cuts, if any."""
         if thresholds is None:
-            return cls._own(dataset, Rule.at_cuts(dataset.spec, cuts))
-        return cls._own(dataset, Rule(dataset.spec, thresholds.reshape(1, 1, -1), cuts.reshape(1, 1, -1)))
-
-    @classmethod
-    def _own(cls, dataset: Dataset, rule: Rule) -> "Decisions":
+            rule = Rule.at_cuts(dataset.spec, cuts)
+        else:
+            rule = Rule(dataset.spec, thresholds.reshape(1, 1, -1), cuts.reshape(1, 1, -1))
         return cls(dataset, _snapped(rule, dataset), np.arange(len(dataset.names)))
 
     @classmethod
     def _aligned(cls, dataset: Dataset, rule: Rule, slices: Array | None, spare_labels: bool = False) -> "Decisions":
+        """Match a rule's labels, kind of score and positive class to the dataset. `slices` has each row's value."""
         spec, places, doubts = rule.spec.align(dataset.spec, spare_labels)
         question, dataset = dataset.kind_in_doubt(spec), dataset.read_as(spec)
-        own = _snapped(rule.for_labels(spec, places, dataset.default), dataset)
+        converted = _snapped(rule.for_labels(spec, places, dataset.default), dataset)
         slice_of_row = None if slices is None else rule.slice_of(slices)
         if rule.spec.kind == "raw" and (doubt := rule.doubt_about_scale(*_raw_range(dataset), dataset.rows)):
             doubts = (*doubts, doubt)
-        return cls(dataset, own, places, slice_of_row, doubts, question)
+        return cls(dataset, converted, places, slice_of_row, doubts, question)
 
     def settled(self) -> "Decisions":
-        """These decisions, unless the kind of score is in doubt: a command or a page asks, where Python warns."""
+        """Return these decisions, or raise `question`. Commands and pages call this; Python's functions only warn."""
         if self.question is not None:
             raise self.question
         return self
 
     def with_population(self, population: Population) -> "Decisions":
+        """Return the same rule on the dataset weighted for `population`."""
         dataset = self.dataset.with_population(population)
         return self if dataset is self.dataset else replace(self, dataset=dataset)
 
     @property
     def unweighted(self) -> "Decisions":
-        """On the rows standing for themselves."""
+        """The same rule on the rows with no population."""
         return self if self.dataset.unweighted is self.dataset else replace(self, dataset=self.dataset.unweighted)
 
     def on(self, other: Dataset) -> "Decisions":
-        """The same rule and population on other rows, such as a test file's. Its `places` are our labels."""
-        slices = _slice_values(self.rule, other)
-        there = self._aligned(other, self.rule, slices, spare_labels=True)
-        if there.question is not None or LIKE_LOGPROBS in there.doubts:  # plainly another kind: convert the cuts
-            stated = other.with_spec(guessed=other.spec.guessed - {"kind"})
-            there = self._aligned(stated, self.rule, slices, spare_labels=True)
-        return there.with_population(there._population_like(self.dataset))
+        """Apply the same rule and population to other rows, such as a test file.
 
-    def _population_like(self, ours: Dataset) -> Population:
-        population, theirs = ours.population, self.dataset
+        The `places` of the result are positions among this dataset's labels.
+        """
+        slices = _slice_values(self.rule, other)
+        decisions = self._aligned(other, self.rule, slices, spare_labels=True)
+        if decisions.question is not None or LIKE_LOGPROBS in decisions.doubts:  # another kind: convert the cuts
+            stated = other.with_spec(guessed=other.spec.guessed - {"kind"})
+            decisions = self._aligned(stated, self.rule, slices, spare_labels=True)
+        return decisions.with_population(decisions._population_like(self.dataset))
+
+    def _population_like(self, model: Dataset) -> Population:
+        """Return the population of `model`, adapted to this dataset's label names and columns."""
+        population, dataset = model.population, self.dataset
         if not isinstance(population.weight, str | None):
             raise InputError(
-                "weights given as values say nothing of other rows. Keep them in a column of both, and name it."
+                "weights that were given as values do not apply to other rows. "
+                "Save them as a column of both datasets, and name it."
             )
-        renamed = {ours.names[place]: name for place, name in zip(self.places, theirs.names, strict=True) if place >= 0}
+        renamed = {
+            model.names[place]: name for place, name in zip(self.places, dataset.names, strict=True) if place >= 0
+        }
         shares = {
             renamed.get(name, name): share for name, share in population.shares.items() if name in {"*", *renamed}
         }
-        amount, groups = (_if_kept(one, theirs) for one in (population.amount, population.groups))
-        return Population(_unless_a_samples(population.weight), shares or None, amount, groups)
+        amount, groups = (_if_kept(column, dataset) for column in (population.amount, population.groups))
+        return Population(_unless_sample_weight(population.weight), shares or None, amount, groups)
 
     @property
     def cuts(self) -> Array:
-        """Each label's overall cut."""
+        """Each label's overall cut, which applies outside any slice."""
         return self.rule.cuts_on(self.dataset.scale)[OVERALL, FLAG]  # type: ignore[no-any-return]
 
     @cached_property
     def thresholds(self) -> Array:
-        """Each label's overall threshold. A file may hold one rounded so far that it would decide otherwise."""
+        """Each label's overall threshold. One that a file rounded too far is replaced by one that matches the cut."""
         scale, stated = self.dataset.scale, self.rule.thresholds[OVERALL, FLAG]
         if self.is_as_stated or np.array_equal(implied := scale.cuts(stated), self.cuts):
             return np.asarray(stated)
         ranking = self.dataset.unweighted.ranking
-        return np.where(
-            ranking.counts(implied).flagged == ranking.counts(self.cuts).flagged, stated, scale.stated(self.cuts)
-        )
+        decides_alike = ranking.counts(implied).flagged == ranking.counts(self.cuts).flagged
+        return np.where(decides_alike, stated, scale.stated(self.cuts))
 
     def row_cuts(self, level: int = FLAG) -> RowCuts:
-        """Without review cuts, the review level is the one that flags."""
+        """Return each row's cuts for flagging or for review. A rule with no review cuts gives those for flagging."""
         table = self.rule.cuts_on(self.dataset.scale)
         return RowCuts(table[:, min(level, table.shape[1] - 1)], self.slice_of_row)
 
     @cached_property
     def counts(self) -> Counts:
+        """The four counts of each label."""
         return self.dataset.counts(self.row_cuts())
 
     @cached_property
     def counts_with_review(self) -> Counts:
-        """As if what goes to review were flagged too."""
+        """The counts if the rows that go to review were flagged too."""
         return self.dataset.counts(self.row_cuts(REVIEW))
 
     def counts_for(self, labels: int) -> Counts:
-        """`counts` in the order of the given rule's labels, with 0 for a label that this dataset lacks."""
+        """Return `counts` in the order of the given rule's `labels` labels, with 0 for one that the dataset lacks."""
         table = np.zeros((4, labels + 1), np.result_type(*self.counts))
         table[:, self.places] = list(self.counts)
         return Counts(*table[:, :-1])
 
     def at_review(self) -> "Decisions":
-        """As if the review cuts were those that flag."""
+        """Return the decisions in which the review cuts are those that flag."""
         cuts = self.rule.cuts_on(self.dataset.scale)
         return replace(self, rule=replace(self.rule, thresholds=self.rule.thresholds[:, -1:], cuts=cuts[:, -1:]))
 
     def flags(self, label: int, level: int = FLAG) -> Array:
-        """Which of the label's `cells` pass."""
+        """Return a mask of which of the label's cells pass the cut of this level."""
         return self.dataset.flags(self.row_cuts(level), label, self.dataset.cells(label))
 
     def confusion(self, tokens: bool = False) -> Confusion:
@@ -170,7 +186,7 @@ class Decisions:
 
     @property
     def notes(self) -> list[Finding]:
-        """What the user should hear about how the rule met these rows."""
+        """The findings from matching the rule to these rows."""
         found = list(map(_finding_of, self.doubts))
         if self.question is not None:
             message = f"{self.question.cause} read as logits. If they are not, say that they are probabilities."
@@ -188,12 +204,17 @@ def _finding_of(doubt: str) -> Finding:
 
 
 def _raw_range(dataset: Dataset) -> tuple[float, float]:
+    """Return the lowest and the highest score, in the units of the thresholds."""
     ends = dataset.scale.thresholds(dataset.unweighted.curve_ranking.score_range)
     return float(ends.min()), float(ends.max())
 
 
 def read_for(dataset: Dataset, chosen: Thresholds) -> Dataset:
-    """With the kind of score and the positive class that `chosen` records; or a question, if that is in doubt."""
+    """Return `dataset` with the kind of score and the positive class that `chosen` records.
+
+    Raises:
+        AmbiguityError: The scores clearly are not of that kind.
+    """
     spec, _, doubts = chosen.rule.spec.align(dataset.spec)
     if question := dataset.kind_in_doubt(spec):
         raise question
@@ -202,7 +223,7 @@ def read_for(dataset: Dataset, chosen: Thresholds) -> Dataset:
 
 
 def opened(given: ThresholdsLike) -> ThresholdsLike:
-    """A path gives the thresholds that it holds. Anything else stays as it is."""
+    """Load the thresholds if `given` is a path. Anything else is returned as it is."""
     if isinstance(given, os.PathLike) or (isinstance(given, str) and (given.endswith(".json") or os.path.isdir(given))):
         return Thresholds.load(given)
     return given
@@ -229,39 +250,42 @@ def _slice_values(
     )
 
 
-def _unless_a_samples(weight: Any) -> Any:
-    """A sample's weights make it stand for rows that stand for themselves, so other rows need none."""
+def _unless_sample_weight(weight: Any) -> Any:
+    """Return `weight`, or None for a sample's own weights, which other rows do not need."""
     return None if isinstance(weight, str) and weight == SAMPLE_WEIGHT else weight
 
 
 def _if_kept(column: Any, dataset: Dataset) -> str | None:
+    """Return `column` if it names a column of `dataset`, and otherwise None."""
     return column if isinstance(column, str) and column in dataset.columns else None
 
 
 def recorded_population(chosen: Thresholds, dataset: Dataset, weight: Column | None = None) -> Population:
-    """Whom the thresholds were tuned for. `weight` stands in for the recorded weights.
+    """Return the population that the thresholds were tuned for. `weight` replaces the recorded weights.
 
-    The decisions are the same without an amount or groups, so those are left out if the data lacks them.
+    Recorded amounts and groups are left out if the data lacks their columns, since they change no decision.
     """
     settings = chosen.record.settings
-    recorded = _unless_a_samples(settings.get("weight"))
+    recorded = _unless_sample_weight(settings.weight)
     if weight is None and recorded is not None and recorded not in dataset.columns:
-        was = (
+        source = (
             "weights that were given as values" if recorded == GIVEN_AS_VALUES else f"the weights in {quoted(recorded)}"
         )
         raise InputError(
-            f"the thresholds were tuned with {was}, which this data does not have. Without them its figures would "
-            "speak of other rows. Save that column beside the scores, or name another with --weight."
+            f"the thresholds were tuned with {source}, which this data does not have. Without them, its metrics "
+            "would describe another population. Save that column beside the scores, or name another with ",
+            Option("weight"),
+            ".",
         )
-    amount, groups = (_if_kept(settings.get(key), dataset) for key in ("amount", "groups"))
-    shows_the_real_prevalence = SAMPLE_WEIGHT in dataset.columns and settings.get("weight") != SAMPLE_WEIGHT
+    amount, groups = (_if_kept(column, dataset) for column in (settings.amount, settings.groups))
+    shows_the_real_prevalence = SAMPLE_WEIGHT in dataset.columns and settings.weight != SAMPLE_WEIGHT
     prevalence = None if shows_the_real_prevalence else _prevalence_for(chosen, dataset)
     return Population(recorded if weight is None else weight, prevalence, amount, groups)
 
 
-def _prevalence_for(chosen: Thresholds, dataset: Dataset) -> Any:
-    """The recorded prevalence, under the names that the dataset gives the labels."""
-    prevalence = chosen.record.settings.get("prevalence")
+def _prevalence_for(chosen: Thresholds, dataset: Dataset) -> Prevalence | None:
+    """Return the recorded prevalence, under the names that the dataset gives the labels."""
+    prevalence = chosen.record.settings.prevalence
     if not isinstance(prevalence, Mapping):
         return prevalence
     places = chosen.rule.spec.align(dataset.spec).places
@@ -269,16 +293,14 @@ def _prevalence_for(chosen: Thresholds, dataset: Dataset) -> Any:
     return {renamed[name]: share for name, share in prevalence.items() if name in renamed}
 
 
-def as_recorded(
-    dataset: Dataset, chosen: Thresholds, weight: Column | None = None, by: Column | None = None
-) -> Decisions:
-    """The thresholds on this data, standing for the population that they record."""
-    decisions = Decisions.of(dataset, chosen, by)
+def as_recorded(dataset: Dataset, chosen: Thresholds, weight: Column | None = None) -> Decisions:
+    """Apply the thresholds to `dataset`, weighted for the population that they record."""
+    decisions = Decisions.of(dataset, chosen)
     return decisions.with_population(recorded_population(chosen, decisions.dataset, weight))
 
 
 def _snapped(rule: Rule, dataset: Dataset) -> Rule:
-    """A summary knows its counts only at the edges of its bins."""
+    """Move each cut to the nearest bin edge if `dataset` is a summary, whose counts are exact only there."""
     scale = dataset.scale
     if scale.edges is None:
         return rule
@@ -286,6 +308,7 @@ def _snapped(rule: Rule, dataset: Dataset) -> Rule:
 
 
 def _threshold_for_each(dataset: Dataset, given: Any) -> Array:
+    """Convert None, a number, a list or a {label: threshold} mapping to one threshold for each label."""
     count = len(dataset.names)
     is_a_series_by_label = hasattr(given, "to_dict") and not all(
         isinstance(key, int) for key in getattr(given, "index", ())

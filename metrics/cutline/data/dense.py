@@ -1,4 +1,4 @@
-"""Tasks with one score for every row and label: multi-label, binary and multi-class."""
+"""Datasets with a score for every row and label: multi-label, binary and multi-class."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -18,13 +18,18 @@ from cutline.measures.ranking import Ranking, rank_matrix
 from cutline.rule.spec import ScoreSpec
 
 CELLS_AT_ONCE = 2**23  # bounds the memory of a pass over all labels
-FEW_MOVED = 8  # beyond so many moved labels, finding the changed rows costs more than counting all again
+FEW_MOVED = 8  # if more labels moved, finding the changed rows costs more than counting all rows again
 TURNED = Finding("scores-turned", "The score column is that of the negative class, so its complement was used.")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class MatrixDataset(Dataset):
-    """`truth` is labels x rows: 1, 0, or -1 for unknown."""
+    """A multi-label or binary dataset.
+
+    Attributes:
+        given: The scores as the model gave them.
+        truth: Labels x rows of 1, 0, or -1 for unknown.
+    """
 
     given: Scores
     truth: Array
@@ -33,13 +38,14 @@ class MatrixDataset(Dataset):
 
     @classmethod
     def of(cls, given: Scores, truth: Array, **rest: Any) -> Self:
+        """Pair scores with labels x rows of truth. `rest` sets the other fields of `Dataset`."""
         return cls(
             spec=given.spec, scale=given.scale, rows=given.rows, given=given, truth=truth, **rest
-        )._with_head_told()
+        )._with_classes_noted()
 
     @property
     def scores(self) -> Array:
-        """Ranked, labels x rows."""
+        """The ranked scores, which cuts are compared with, as labels x rows."""
         return self.given.ranked
 
     def kind_in_doubt(self, spec: ScoreSpec) -> AmbiguityError | None:
@@ -49,12 +55,13 @@ class MatrixDataset(Dataset):
         given, truth = self.given.read_as(spec), self.truth
         if spec.head and self.spec.head and spec.head.positive != self.spec.head.positive:
             truth = self._truth_of_the_other_class()
-        overruled = {"scores-not-logits"} if spec.kind != self.kind else set()  # notes on guesses that no longer hold
+        overruled = {"scores-not-logits"} if spec.kind != self.kind else set()  # guesses that no longer hold
         overruled |= {"lower-is-positive"} if spec.lower_is_positive != self.spec.lower_is_positive else set()
         notes = tuple(note for note in self.notes if note.code not in overruled)
-        return replace(self, spec=spec, scale=given.scale, given=given, truth=truth, notes=notes)._with_head_told()
+        return replace(self, spec=spec, scale=given.scale, given=given, truth=truth, notes=notes)._with_classes_noted()
 
-    def _with_head_told(self) -> Self:
+    def _with_classes_noted(self) -> Self:
+        """Return a copy whose `reading` and `notes` describe the classes of a binary task."""
         head = self.spec.head
         if head is None:
             return self
@@ -83,35 +90,42 @@ class MatrixDataset(Dataset):
             return self._rank_cells(self.cells, rows, weights, amounts)
         return rank_matrix(self.scale, self.scores, self.truth, None if rows is None else np.flatnonzero(rows))
 
-    def _judged_rows(self) -> Array:
+    def _labelled_rows(self) -> Array:
         return np.asarray(self.truth.max(axis=0) >= 0)
 
     def _sides(self, cuts: RowCuts, rows: Array | None) -> Iterator[tuple[Any, Sides]]:
-        """In pieces of rows."""
+        """Yield the true and the flagged labels of `rows` (None for all), in batches, each with its row index."""
         labels, step = np.arange(len(self.names))[:, None], max(1, CELLS_AT_ONCE // len(self.names))
         for start in range(0, self.rows if rows is None else len(rows), step):
             part = slice(start, start + step) if rows is None else rows[start : start + step]
             yield part, Sides.of(self.truth[:, part], cuts.flags(self.scale, self.scores[:, part], labels, part))
 
     def _pairs(self, cuts: RowCuts, rows: Array | None = None) -> Any:
+        """Return the label-against-label counts of `rows`, or of all rows."""
         weights = self.weights
         return sum(sides.matrix(None if weights is None else weights[part]) for part, sides in self._sides(cuts, rows))
 
     @cached_property
     def _last_pairs(self) -> list[tuple[RowCuts, Any]]:
+        """The cuts and the result of the last call to `confusion`, so that moving one slider is fast."""
         return []
 
     def _pairs_after_a_move(self, cuts: RowCuts, before: RowCuts, matrix: Any) -> Any:
-        """Only the rows whose decision changed are counted again."""
+        """Update `matrix` from the cuts `before` to `cuts`. Only rows whose decision changed are counted again."""
         moved = np.flatnonzero(cuts.table[0] != before.table[0]).tolist()
         if len(moved) > FEW_MOVED:
             return self._pairs(cuts)
-        changed = [self.flags(cuts, at, self.cells(at)) != self.flags(before, at, self.cells(at)) for at in moved]
+        changed = [
+            self.flags(cuts, label, self.cells(label)) != self.flags(before, label, self.cells(label))
+            for label in moved
+        ]
         rows = np.flatnonzero(np.any(changed, axis=0))
         return matrix + self._pairs(cuts, rows) - self._pairs(before, rows) if len(rows) else matrix
 
     def confusion(self, cuts: RowCuts, tokens: bool = False) -> Confusion:
-        if cuts.line_of_row is not None or self.weights is not None:  # sums of weights would drift from move to move
+        if (
+            cuts.line_of_row is not None or self.weights is not None
+        ):  # updates to weighted sums would add rounding errors
             matrix = self._pairs(cuts)
         else:
             matrix = self._pairs_after_a_move(cuts, *self._last_pairs[0]) if self._last_pairs else self._pairs(cuts)
@@ -135,26 +149,33 @@ class MatrixDataset(Dataset):
 
     def as_understood(self, rows: Array, labels: int) -> dict[str, Any]:
         columns: dict[str, Any] = {}
-        for at, name in enumerate(self.names[:labels]):
-            columns[f"{name}: score"] = -self.scores[at, rows] if self.spec.lower_is_positive else self.scores[at, rows]
-            columns[f"{name}: truth"] = np.array(["no", "yes", "unknown"])[self.truth[at, rows]]
+        for label, name in enumerate(self.names[:labels]):
+            scores = self.scores[label, rows]
+            columns[f"{name}: score"] = -scores if self.spec.lower_is_positive else scores
+            columns[f"{name}: truth"] = np.array(["no", "yes", "unknown"])[self.truth[label, rows]]
         return columns
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class MulticlassDataset(MatrixDataset):
-    """`scores` are probabilities, unless raw, and only a row's top class can be flagged."""
+    """A dataset with one true class a row. Only a row's top class can be flagged.
+
+    Its `scores` are probabilities, unless they are raw.
+    """
 
     default: float = 0.0
 
     @cached_property
     def top(self) -> Array:
+        """Each row's highest-scoring class."""
         step = max(1, 2**20 // len(self.names))
-        return np.concatenate([self.spec.top_class(self.scores[:, at : at + step]) for at in range(0, self.rows, step)])
+        return np.concatenate(
+            [self.spec.top_class(self.scores[:, start : start + step]) for start in range(0, self.rows, step)]
+        )
 
     @cached_property
     def classes(self) -> Array:
-        """Each row's true class; -1 where unknown."""
+        """Each row's true class, or -1 where it is unknown."""
         classes = np.full(self.rows, -1)
         for label, truth in enumerate(self.truth):
             classes[truth == 1] = label
@@ -175,9 +196,9 @@ class MulticlassDataset(MatrixDataset):
         return ranking.with_negatives_times(self.negative_factors)
 
     def _answers(self, cuts: RowCuts) -> Array:
-        """Each row's predicted class; one past the last where it abstains."""
-        sure = cuts.flags(self.scale, self.scores[self.top, self.every_row], self.top, self.every_row)
-        return np.where(sure, self.top, len(self.names))
+        """Return each row's predicted class. A row that abstains gets the number of classes."""
+        is_answered = cuts.flags(self.scale, self.scores[self.top, self.every_row], self.top, self.every_row)
+        return np.where(is_answered, self.top, len(self.names))
 
     def confusion(self, cuts: RowCuts, tokens: bool = False) -> Confusion:
         known = self.classes >= 0

@@ -1,4 +1,4 @@
-"""What the caller, or a file's own names, say about scores and truth."""
+"""What the caller, or a file's column names, say about scores and truth."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -14,6 +14,18 @@ BLANKS = ("no", "unknown")
 
 @dataclass(frozen=True)
 class ArrayHints:
+    """What is known about some arrays before they become a dataset. None means "work it out".
+
+    The fields that are not listed here are the arguments of `Predictions` and `load` with the same names.
+
+    Attributes:
+        subject: What a yes-or-no truth column is about, such as "fraud".
+        scored_class: The class that the only score column is named after.
+        guessed: Holds "kind" or "direction" if only a column's name suggests it, so that a rule may overrule it.
+        are_headings: Whether `names` are the headings of the columns, and not an id2label that the truth indexes.
+        seen: The values of the truth in the whole table, if these arrays are only a batch of it.
+    """
+
     names: Sequence[str] | None = None
     kind: str | None = None
     task: str | None = None
@@ -21,13 +33,13 @@ class ArrayHints:
     truth_above: float | None = None
     strict: bool = False
     overlap: bool = False
-    subject: str | None = None  # what a yes-or-no truth column is about, such as "fraud"
-    scored_class: str | None = None  # the class that a single score column names
+    subject: str | None = None
+    scored_class: str | None = None
     lower_is_positive: bool = False
-    guessed: frozenset[str] = frozenset()  # "kind" or "direction", if only a name suggests it: a rule may overrule that
-    are_headings: bool = False  # `names` head the columns, and are no id2label that the truth's numbers index
-    blank: str | None = None  # what a blank in the truth means
-    seen: tuple[str, ...] = ()  # the truth's values in all the rows, where these are only some
+    guessed: frozenset[str] = frozenset()
+    are_headings: bool = False
+    blank: str | None = None
+    seen: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for what, value, choices in (
@@ -42,6 +54,7 @@ class ArrayHints:
             raise InputError(f"the label {listing(twice)} is named more than once. Give each label its own name.")
 
     def spec(self, task: str, names: Sequence[str], named: bool) -> ScoreSpec:
+        """Return the spec for these labels. It marks whatever the user did not state as guessed."""
         unstated = {"positive"} if self.positive is None else set()
         unstated |= set() if self.lower_is_positive else {"direction"}
         kind = self.kind or ("raw" if self.lower_is_positive else None)

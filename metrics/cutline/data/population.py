@@ -1,4 +1,4 @@
-"""Whom the rows stand for."""
+"""Row weights and class balance: the population that a dataset's rows represent."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,18 +16,24 @@ Column = str | ArrayLike  # a column's name, or one value a row
 Prevalence = float | Mapping[str, float]  # for all labels, or by label with "*" for the rest
 
 GIVEN_AS_VALUES = "(given as values)"  # what a thresholds file records in place of a column's name
-SAMPLE_WEIGHT = "cutline_weight"  # how many rows each one of a sample stands for
-COLUMNS = ("groups", "weight", "amount")
+SAMPLE_WEIGHT = "cutline_weight"  # the column that says how many rows each of a sample's rows represents
 
 
 @dataclass(frozen=True, eq=False)
 class Population:
-    """`Dataset.with_population` applies it, once, and everything counted on that dataset follows."""
+    """The population that some rows represent. `Dataset.with_population` applies it to every count.
+
+    Attributes:
+        weight: Each row's weight.
+        prevalence: The share of positives. The negatives are reweighted to give it.
+        amount: What is at stake in each row. It scales the cost of a miss.
+        groups: Each row's group. The rows of one group are not independent evidence.
+    """
 
     weight: Column | None = None
-    prevalence: Prevalence | None = None  # the share of positives, which the negatives are rescaled to give
-    amount: Column | None = None  # at stake in each row; it scales the cost of a miss
-    groups: Column | None = None  # rows of one group are not independent evidence
+    prevalence: Prevalence | None = None
+    amount: Column | None = None
+    groups: Column | None = None
 
     def __post_init__(self) -> None:
         for share in self.shares.values():
@@ -36,27 +42,25 @@ class Population:
 
     @property
     def shares(self) -> dict[str, float]:
+        """The prevalence as {label: share}, where "*" means all other labels."""
         if self.prevalence is None:
             return {}
         return dict(self.prevalence) if isinstance(self.prevalence, Mapping) else {"*": self.prevalence}
 
     @property
-    def reweighs(self) -> bool:
-        return self.weight is not None or bool(self.shares)
-
-    @property
     def is_plain(self) -> bool:
-        return not self.reweighs and self.amount is None and self.groups is None
+        """Whether nothing is set, so that each row counts once and is independent."""
+        return self.weight is None and not self.shares and self.amount is None and self.groups is None
 
     def to_settings(self) -> dict[str, Any]:
-        """For the thresholds file."""
-        sources = {name: getattr(self, name) for name in COLUMNS}
-        names = {key: one if one is None or isinstance(one, str) else GIVEN_AS_VALUES for key, one in sources.items()}
+        """Return what a thresholds file and the JSON output record: the columns' names and the prevalence."""
+        sources = {"groups": self.groups, "weight": self.weight, "amount": self.amount}
+        names = {key: source if isinstance(source, str | None) else GIVEN_AS_VALUES for key, source in sources.items()}
         shares = {str(label): float(share) for label, share in self.shares.items()}
         return names | {"prevalence": shares if isinstance(self.prevalence, Mapping) else shares.get("*")}
 
     def in_words(self) -> str:
-        """For people; empty if the rows stand for themselves."""
+        """Describe the weights and the prevalence for people. The text is empty if there are neither."""
         parts = []
         if self.weight is not None:
             parts.append(f"rows weighted by {quoted(self.weight)}" if isinstance(self.weight, str) else "rows weighted")
@@ -66,12 +70,16 @@ class Population:
 
 
 def negative_factors(positives: Array, negatives: Array, shares: Array) -> Array:
-    """How much each label's negatives must weigh for its positives to have this share; 1 where that is NaN."""
+    """Return, for each label, the factor on its negatives that gives its positives this share.
+
+    All arguments have one value for each label. The factor is 1 where the share is NaN.
+    """
     factors = ratio(positives, negatives) * (1 - shares) / shares
     return np.where(factors > 0, factors, 1.0)
 
 
 def checked_weights(values: Array, what: str) -> Array:
+    """Return `values` as floats, and refuse them unless they can be weights. `what` names them in an error."""
     try:
         weights = values.astype(np.float64)
     except (TypeError, ValueError):

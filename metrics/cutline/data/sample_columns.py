@@ -1,6 +1,6 @@
-"""The columns of a sample: rows that `cutline sample` picked, for someone to label.
+"""The columns of a sample, which holds the rows that `cutline sample` picked for someone to label.
 
-Their names say all that the scores are, so that the file opens as it was meant whatever truth is filled in.
+The column names encode the task and the kind of score, so the file is read correctly whatever truth is filled in.
 """
 
 from collections.abc import Sequence
@@ -11,12 +11,14 @@ from cutline.rule.spec import BinaryHead, ScoreSpec
 from cutline.rule.thresholds_file import implied_head
 
 ROW, TRUTH = "row", "true_"
-DISTANCE, ONE_OF_MANY = "distance_", "class_"
+DISTANCE, MULTICLASS = "distance_", "class_"
 KIND_PREFIXES = {"logits": "logit_", "probabilities": "prob_", "logprobs": "logprob_", "raw": "score_"}
 UNNAMED = "positive"  # the label of a binary task that has no name
 
 
 class Prefix(NamedTuple):
+    """What the prefix of a score column's name says about the scores."""
+
     kind: str
     is_multiclass: bool = False
     lower_is_positive: bool = False
@@ -24,15 +26,16 @@ class Prefix(NamedTuple):
 
 PREFIXES = {
     **{prefix: Prefix(kind) for kind, prefix in KIND_PREFIXES.items()},
-    **{ONE_OF_MANY + prefix: Prefix(kind, is_multiclass=True) for kind, prefix in KIND_PREFIXES.items()},
+    **{MULTICLASS + prefix: Prefix(kind, is_multiclass=True) for kind, prefix in KIND_PREFIXES.items()},
     DISTANCE: Prefix("raw", lower_is_positive=True),
 }
 
 
 def score_columns(spec: ScoreSpec) -> list[str]:
-    """A name for each of the model's own columns. A binary task's positive class goes by the label's name."""
-    meaning = Prefix(str(spec.kind), spec.task == "multiclass", spec.lower_is_positive)
-    prefix, head = next(prefix for prefix, one in PREFIXES.items() if one == meaning), spec.head
+    """Return a name for each of the model's score columns. A positive class is named after the label."""
+    meaning = Prefix(str(spec.kind), spec.classes_compete, spec.lower_is_positive)
+    prefix = next(prefix for prefix in PREFIXES if PREFIXES[prefix] == meaning)
+    head = spec.head
     if head is None:
         return [prefix + name for name in spec.names]
     label, other = spec.names[0], head.classes[1 - head.positive]
@@ -42,12 +45,12 @@ def score_columns(spec: ScoreSpec) -> list[str]:
 
 
 def is_taken(name: str) -> bool:
-    """Whether another column of this name could be mistaken for one of the sample's own."""
+    """Return whether another column with this name could be mistaken for one of the sample's own."""
     return name == ROW or name.startswith((TRUTH, *PREFIXES))
 
 
 def read_columns(columns: Sequence[str]) -> tuple[ScoreSpec, list[str]] | None:
-    """What `score_columns` was given, and its result; None unless these columns are a sample's."""
+    """Return the spec and the score columns that these column names encode, or None if they are not a sample's."""
     labels = tuple(name.removeprefix(TRUTH) for name in columns if name.startswith(TRUTH))
     for prefix, meaning in PREFIXES.items():
         scored = [name.removeprefix(prefix) for name in columns if name.startswith(prefix)]
@@ -56,17 +59,14 @@ def read_columns(columns: Sequence[str]) -> tuple[ScoreSpec, list[str]] | None:
             continue
         task = "binary" if head else "multiclass" if meaning.is_multiclass else "multilabel"
         names = labels if head else tuple(scored)
-        is_named = names != (UNNAMED,) and not _are_made_up(names, task)
+        is_named = names != (UNNAMED,) and list(names) != made_up_names(task, len(names))
         spec = ScoreSpec(task, meaning.kind, names, is_named, head=head, lower_is_positive=meaning.lower_is_positive)
         return spec, [prefix + name for name in scored]
     return None
 
 
-def _are_made_up(names: Sequence[str], task: str) -> bool:
-    return list(names) == made_up_names(task, len(names))
-
-
 def _head(label: str, scored: list[str]) -> BinaryHead | None:
+    """Return the binary head of a sample with one `label` and score columns for the classes `scored`, if any."""
     others = [name for name in scored if name != label]
     if not scored or len(others) > 1:
         return None

@@ -9,20 +9,21 @@ from cutline.measures.counts import Counts
 from cutline.measures.ranking import LabelRanking, SortedScores
 
 MOST_LEVELS = 21  # 0 to 100 in steps of 5
-ROWS_A_LEVEL = 3  # with fewer, the scores are few because the rows are
+ROWS_A_LEVEL = 3  # with fewer rows for each level, the levels are few only because the rows are
 
 
 def _distinct(scores: SortedScores) -> list[float]:
-    """Stops at one more than `MOST_LEVELS`."""
+    """Return the distinct scores in ascending order, but stop at one more than `MOST_LEVELS`."""
     found: list[float] = []
-    at = 0
-    while at < len(scores.values) and len(found) <= MOST_LEVELS:
-        found.append(float(scores.values[at]))
-        at = int(scores.values.searchsorted(scores.values[at], side="right"))
+    position = 0
+    while position < len(scores.values) and len(found) <= MOST_LEVELS:
+        found.append(float(scores.values[position]))
+        position = int(scores.values.searchsorted(scores.values[position], side="right"))
     return found
 
 
 def _levels(label: LabelRanking) -> Array | None:
+    """Return a label's distinct scores if they are few, and otherwise None."""
     levels = np.unique(_distinct(label.positives) + _distinct(label.negatives))
     rows = len(label.positives.values) + len(label.negatives.values)
     return levels if 0 < len(levels) <= min(MOST_LEVELS, rows / ROWS_A_LEVEL) else None
@@ -30,7 +31,10 @@ def _levels(label: LabelRanking) -> Array | None:
 
 @cached_per_object
 def levels_of(dataset: Dataset) -> list[Array] | None:
-    """Each label's distinct ranked scores, ascending, if every label has few and they read as they were saved."""
+    """Return each label's distinct ranked scores in ascending order, or None unless every label has few.
+
+    Logits and log-probabilities give None, since their thresholds are not in the units that were saved.
+    """
     if dataset.kind not in ("raw", "probabilities") or not dataset.has_rows:
         return None
     found = []
@@ -42,13 +46,13 @@ def levels_of(dataset: Dataset) -> list[Array] | None:
 
 
 def level_text(dataset: Dataset, lowest_flagged: float) -> str:
-    """Such as '6 or more'. Six digits hide the noise of a level that was stored as float32."""
+    """Describe the flagged levels, as in "6 or more". Six digits hide the rounding error of float32."""
     level = float(dataset.scale.thresholds(lowest_flagged))
     return f"{level:.6g} or {'less' if dataset.spec.lower_is_positive else 'more'}"
 
 
 def flagged_levels(dataset: Dataset, label: int, cut: float) -> str | None:
-    """What a cut flags, in words; None unless the scores have few levels."""
+    """Describe the levels that `cut` flags, or return None unless the scores have few levels."""
     if (levels := levels_of(dataset)) is None:
         return None
     passing = levels[label][dataset.scale.flags(levels[label], cut)]
@@ -56,7 +60,11 @@ def flagged_levels(dataset: Dataset, label: int, cut: float) -> str | None:
 
 
 def level_table(dataset: Dataset, label: int) -> tuple[list[str], Array, Counts] | None:
-    """Every distinct rule for a label, the strictest first: its words, a cut that gives it, and its counts."""
+    """Return every distinct rule for a label, the strictest first, or None unless the scores have few levels.
+
+    Returns:
+        Each rule's description, a cut that gives it, and its counts.
+    """
     if (levels := levels_of(dataset)) is None:
         return None
     ranking, lowest = dataset.unweighted.ranking[label], levels[label][::-1].tolist()

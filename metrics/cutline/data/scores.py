@@ -1,4 +1,4 @@
-"""A model's scores on their own, with no truth."""
+"""A model's scores on their own. This module checks them, and works out their kind if nobody states it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -8,47 +8,65 @@ from typing import Any
 import numpy as np
 
 from cutline.arrays import Array, precision_of
-from cutline.errors import AmbiguityError
+from cutline.data.sparse_matrix import Sparse
+from cutline.errors import AmbiguityError, InputError
 from cutline.finding import Finding
+from cutline.messages import Message, Option
 from cutline.parallel import by_label
+from cutline.phrases import counted, rough_text
 from cutline.rule.scale import Scale
-from cutline.rule.spec import ScoreSpec, check_finite, check_range, guessed_kind, kind_in_doubt
+from cutline.rule.spec import OVERSHOOT, ScoreSpec, check_finite, check_range, guessed_kind, kind_in_doubt
+
+ENOUGH_SCORES = 30  # with fewer, their range says nothing about their kind
+STRAY_SHARE = 0.02  # if a smaller share lies outside 0 to 1, the scores are probabilities with some bad values
+NEARLY_CERTAIN = -0.05  # log-probabilities of a fair model reach this; logits that are all negative do not
+COSINE_SKEW = 1.5  # cosines reach this many times further above 0 than below it; a weak model's logits do not
+BY_RANGE = "scores-not-logits"  # the code of the finding that names the kind which the range suggested
+NEVER = -1000.0  # a logit whose probability is 0
+DENSE_CELLS, DENSE_SHARE = 2**22, 0.2  # a matrix is made dense if it is smaller, or if a larger share was saved
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scores:
-    """`values` is our own copy of the model's output, columns x rows, which runs from `low` to `high`."""
+    """A checked copy of a model's output.
+
+    Attributes:
+        values: The scores, as columns x rows.
+        precision: The floating-point format in which they were stored.
+        low, high: The lowest and the highest score.
+        columns, id_column, notes: As in `Dataset`.
+    """
 
     spec: ScoreSpec
     values: Array
-    precision: str  # in which they were stored
+    precision: str
     low: float
     high: float
-    columns: Mapping[str, Any] = field(default_factory=dict)  # ids, texts and the like, one value a row
+    columns: Mapping[str, Any] = field(default_factory=dict)
     id_column: str | None = None
     notes: tuple[Finding, ...] = ()
 
     @classmethod
     def of(cls, matrix: Array, spec: ScoreSpec) -> "Scores":
-        """Check and copy rows x columns of numbers. Where `spec` has no kind, it is guessed."""
+        """Check and copy rows x columns of numbers. If `spec` has no kind, it is guessed."""
         precision = precision_of(matrix)
         dtype = np.float64 if precision == "float64" else np.float32
-        own, ranges = by_label(matrix, dtype, lambda tile: (tile.min(), tile.max()))
+        values, ranges = by_label(matrix, dtype, lambda tile: (tile.min(), tile.max()))
         low, high = (float(np.min(ranges)), float(np.max(ranges))) if ranges else (0.0, 0.0)
         check_finite(matrix, spec.column_names, spec.kind, low, high)
         if spec.kind is None:
             spec = replace(spec, kind=guessed_kind(low, high), guessed=spec.guessed | {"kind"})
-        return cls(spec, own, precision, low, high).read_as(spec)
+        return cls(spec, values, precision, low, high).read_as(spec)
 
     def read_as(self, spec: ScoreSpec) -> "Scores":
-        """The same numbers with another meaning, as `ScoreSpec.align` gives it."""
+        """Return the same numbers under another spec, from `ScoreSpec.align`. Refuse a kind that they cannot be."""
         check_finite(self.values.T, spec.column_names, spec.kind, self.low, self.high)
         check_range(spec.kind, self.low, self.high)
         overshoots = spec.kind == "probabilities" and self.high > 1
         return replace(self, spec=spec, values=np.minimum(self.values, 1) if overshoots else self.values)
 
     def kind_in_doubt(self, spec: ScoreSpec) -> AmbiguityError | None:
-        """The question to ask before reading these as `spec`, if only a rule says that they are of its kind."""
+        """Return the question to ask if `spec` overrules the guessed kind, and the scores clearly are not of its kind."""
         is_overruled = "kind" in self.spec.guessed and spec.kind != self.spec.kind
         return kind_in_doubt(spec.kind, self.low, self.high, self.values.size) if is_overruled else None
 
@@ -62,5 +80,107 @@ class Scores:
 
     @cached_property
     def ranked(self) -> Array:
-        """What cuts act on, labels x rows."""
+        """The scores that cuts are compared with, as labels x rows."""
         return self.spec.ranked(self.values)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SparseScores(Scores):
+    """Scores of which only the top few in each row were saved."""
+
+    values: Any  # a `Sparse` of columns x rows
+
+    @classmethod
+    def from_saved(cls, matrix: Sparse, spec: ScoreSpec) -> Scores:
+        """Check rows x columns of saved scores. If `spec` has no kind, it is guessed."""
+        low, high = (float(end(matrix.values, initial=matrix.fill)) for end in (np.min, np.max))
+        if spec.kind is None:
+            spec = replace(spec, kind=guessed_kind(low, high), guessed=spec.guessed | {"kind"})
+        return cls(spec, matrix.T, precision_of(matrix.values), low, high).read_as(spec)
+
+    @cached_property
+    def ranked(self) -> Any:
+        saved = self.values
+        if self.spec.classes_compete and self.spec.kind == "logits":  # a softmax over each row's saved logits
+            top = np.full(self.rows, -np.inf)
+            np.maximum.at(top, saved.places, saved.values)
+            powers = np.exp(saved.values - top[saved.places])
+            return replace(saved, values=powers / np.bincount(saved.places, powers)[saved.places], fill=0.0)
+        ranked = self.spec.ranked(np.append(saved.values, saved.dtype.type(saved.fill))[None])[0]
+        return replace(saved, values=ranked[:-1], fill=ranked[-1])
+
+
+def checked_scores(matrix: Array | Sparse, spec: ScoreSpec, may_stay_sparse: bool = False) -> Scores:
+    """Check rows x columns of scores, and guess their kind if `spec` has none.
+
+    With `may_stay_sparse`, a large `Sparse` matrix with few entries gives `SparseScores`.
+    """
+    if isinstance(matrix, Sparse):
+        return _from_sparse(matrix, spec, may_stay_sparse)
+    scores = Scores.of(matrix, spec)
+    return _with_likeliest_kind(scores) if spec.kind is None and scores.spec.kind == "logits" else scores
+
+
+def _with_likeliest_kind(scores: Scores) -> Scores:
+    """Revise the guess that scores are logits, if their range is typical of another kind."""
+    spec, low, high, values = scores.spec, scores.low, scores.high, scores.values
+    if low >= 0 and high <= 1 + OVERSHOOT:
+        return scores.read_as(replace(spec, kind="probabilities"))
+    if values.size < ENOUGH_SCORES:
+        return scores
+    if low <= -1 or high > 1:
+        _refuse_strays(values)
+    are_percentages = low >= 0 and np.allclose(values[:, :1000].sum(axis=0), 100, atol=2)
+    are_like_cosines = COSINE_SKEW * -low < high and 0.5 <= high <= 1
+    if spec.ends_in_a_softmax and not are_percentages:
+        return scores
+    if NEARLY_CERTAIN < high <= 0 and low < -1:
+        kind, words = "logprobs", "log-probabilities"
+    elif low >= 0 or are_like_cosines:
+        kind, words = "raw", "raw scores, with thresholds in their own units"
+    else:
+        return scores
+    message = Message(
+        f"The scores run from {low:.3g} to {high:.3g}, so they are read as {words}. If not, set ",
+        Option("scores_are"),
+        ".",
+    )
+    return replace(scores.read_as(replace(spec, kind=kind)), notes=(Finding(BY_RANGE, message, severity="warning"),))
+
+
+def _refuse_strays(values: Array) -> None:
+    """Refuse scores that are probabilities except for a few values outside 0 to 1."""
+    sample = values[:: max(1, len(values) // 100), :: max(1, values.shape[1] // 1000)]
+    if ((sample < 0) | (sample > 1)).sum() > max(1, STRAY_SHARE * sample.size):
+        return
+    outside = (values < 0) | (values > 1)
+    column, row = np.unravel_index(outside.argmax(), outside.shape)
+    raise InputError(
+        f"the scores look like probabilities, except for {counted(outside.sum(), 'stray value')} outside 0 to 1, such as "
+        f"{values[column, row]:.6g} in row {row + 1}. Correct that, or set ",
+        Option("scores_are", "logits"),
+        " or ",
+        Option("scores_are", "raw"),
+        ".",
+    )
+
+
+def _from_sparse(matrix: Sparse, spec: ScoreSpec, may_stay_sparse: bool) -> Scores:
+    """Check saved top scores, and give each unsaved cell a score that no threshold flags."""
+    saved = matrix.values.astype(np.result_type(matrix.dtype, np.float32), copy=False)
+    if not np.isfinite(saved).all():
+        entry = int(np.isfinite(saved).argmin())
+        raise InputError(f"a score in row {matrix.lines[entry] + 1} is missing (NaN) or infinite. Score it again.")
+    low, high = float(saved.min(initial=1)), float(saved.max(initial=0))
+    is_at_zero = low >= 0 and spec.kind != "logits" and (high <= 1 or spec.kind in ("raw", "probabilities"))
+    lowest = 0.0 if is_at_zero else NEVER + min(low, 0)
+    fill = high - NEVER if spec.lower_is_positive else lowest
+    filled, spec = replace(matrix, values=saved, fill=fill), replace(spec, open_labels=True)
+    is_sparse = may_stay_sparse and matrix.size > max(DENSE_CELLS, len(saved) / DENSE_SHARE)
+    scores = SparseScores.from_saved(filled, spec) if is_sparse else Scores.of(np.asarray(filled), spec)
+    message = (
+        f"Only the top scores were saved ({100 * len(saved) / matrix.size:.2g}% of all, the lowest {rough_text(low)}), "
+        "and a missing one counts as 0. Lower thresholds cannot be judged, and AUC and AP understate the model. "
+        "Save every score to see it all."
+    )
+    return replace(scores, notes=(Finding("truncated-scores", message, severity="warning"),))

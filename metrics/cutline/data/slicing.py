@@ -1,4 +1,4 @@
-"""A column's values as slices, or as groups."""
+"""Divides a dataset's rows into slices by the values of a column."""
 
 from dataclasses import dataclass
 
@@ -9,41 +9,53 @@ from cutline.data.dataset import Dataset
 from cutline.data.population import Column
 from cutline.data.truth import ClassCodes
 from cutline.errors import InputError
+from cutline.messages import Option
 from cutline.phrases import quoted
 
 MOST_SLICES = 250  # enough for countries or languages
 FIRST_ROWS = 5_000  # an id column shows itself within these, however long the file
-FEW_SLICES = 10  # so few are never taken for ids, even in a tiny file
+FEW_SLICES = 10  # this many values are never taken for ids, even in a tiny file
 
 
 @dataclass(frozen=True, eq=False)
 class Slicing:
-    """Row r is in slice `of_row[r]`: 0 where its value is blank, and k + 1 where it is `names[k]`, as in a `Rule`."""
+    """The slice of each row.
 
-    column: str | None  # None if the slices were given as values
+    Attributes:
+        column: The name of the column, or None if the slices were given as values.
+        names: The column's distinct values, as text.
+        of_row: For each row, k + 1 if its value is `names[k]`, or 0 if it is blank. A `Rule` numbers them alike.
+    """
+
+    column: str | None
     names: tuple[str, ...]
     of_row: Array
 
     @classmethod
     def of(cls, dataset: Dataset, by: Column) -> "Slicing":
+        """Slice `dataset` by a column's name, or by one value for each row."""
         dataset.need_rows("Slicing")
         column, values = by if isinstance(by, str) else None, dataset.column(by)
         _refuse_ids(column, len(ClassCodes.of(values[:FIRST_ROWS]).names), dataset.rows)
         classes = ClassCodes.of(values.astype(object) if values.dtype.kind == "b" else values)
         _refuse_ids(column, len(classes.names), dataset.rows)
         if not classes.names:
-            raise InputError(f"{_called(column)} is blank in every row, so there are no slices. Choose another column.")
+            raise InputError(_called(column), " is blank in every row, so there are no slices. Choose another column.")
         return cls(column, tuple(classes.names), classes.codes.astype(np.int64) + 1)
 
 
-def _called(column: str | None) -> str:
-    return "`by`" if column is None else quoted(column)
+def _called(column: str | None) -> str | Option:
+    return Option("by") if column is None else quoted(column)
 
 
 def _refuse_ids(column: str | None, count: int, rows: int) -> None:
+    """Refuse a column with so many distinct values that it is probably an id."""
     if count > MOST_SLICES or count > max(FEW_SLICES, rows / 2):
         raise InputError(
-            f"{_called(column)} has at least {count:,} values in {rows:,} rows. There may be at most {MOST_SLICES} "
+            _called(column),
+            f" has at least {count:,} values in {rows:,} rows. There may be at most {MOST_SLICES} "
             "slices, and no more than half as many as rows. "
-            "If its rows belong together, as a patient's do, use --groups."
+            "If its rows belong together, as a patient's do, name it with ",
+            Option("groups"),
+            ".",
         )

@@ -1,4 +1,4 @@
-"""Entities as a dataset: spans are matched once, after which they rank like any other cells."""
+"""A dataset of entity spans. The spans are matched once, and then ranked like any other cells."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -21,7 +21,14 @@ from cutline.rule.spec import ScoreSpec, check_range, kind_in_doubt
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class SpanDataset(Dataset):
-    """`true` and `proposed` are `distinct()`. A row's document is its text, its list of tokens, or None."""
+    """The true and the predicted entity spans of some texts.
+
+    Attributes:
+        true, proposed: The true and the predicted spans, as `Spans.distinct` returns them.
+        tokens_in_row: The number of tokens in each row.
+        documents: Each row's text, its list of tokens, or None. It is empty if no row has any.
+        overlap: Whether a predicted span need only overlap a true one to match it.
+    """
 
     true: Spans
     proposed: Spans
@@ -37,7 +44,7 @@ class SpanDataset(Dataset):
     def of(
         cls, names: Sequence[str], kind: str | None, guessed: bool = False, from_tokens: bool = False, **rest: Any
     ) -> Self:
-        """`guessed` says that nobody stated the `kind`."""
+        """Build a dataset with these entity types. `guessed` says that nobody stated the `kind`."""
         guesses = frozenset({"kind"} if guessed else ())
         spec = ScoreSpec("spans", kind, tuple(names), open_labels=True, from_tokens=from_tokens, guessed=guesses)
         return cls(spec=spec, scale=spec.scale(), **rest)
@@ -72,6 +79,7 @@ class SpanDataset(Dataset):
 
     @cached_property
     def partners(self) -> Array:
+        """For each proposed span, the position of the true span that it matches, or -1."""
         return (overlap_partners if self.overlap else exact_partners)(self.true, self.proposed)
 
     @cached_property
@@ -81,7 +89,7 @@ class SpanDataset(Dataset):
         return self.true[missed]
 
     def spans_of(self, label: int) -> tuple[Spans, Spans]:
-        """The spans behind `cells(label)`, in the same order: those proposed, then those never proposed."""
+        """Return the spans behind `cells(label)` in the same order: the proposed ones, then the unmatched true ones."""
         return self.proposed[_part(self.proposed, label)], self._never_proposed[_part(self._never_proposed, label)]
 
     def cells(self, label: int) -> Cells:
@@ -99,7 +107,7 @@ class SpanDataset(Dataset):
 
     @cached_property
     def outside_tokens(self) -> SortedByLabel:
-        """For each type, the tokens outside its true spans, each scored by the best proposed span over it."""
+        """For each type, the tokens outside its true spans. Each has the score of the best proposed span over it."""
         runs = []
         for label in range(len(self.names)):
             inside = np.unique(self.true[_part(self.true, label)].tokens()[0])
@@ -112,7 +120,7 @@ class SpanDataset(Dataset):
         return SortedByLabel.of(runs)
 
     def true_negatives(self, cuts: RowCuts, counts: Counts) -> dict[str, Array]:
-        """The tokens in neither a true nor a flagged span of each type. They are counted, never weighted."""
+        """Return, for each type, the number of tokens in neither a true nor a flagged span. It is never weighted."""
         if cuts.line_of_row is None:
             outside = self.outside_tokens
             return {"token_tn": outside.total - outside.above(self.scale.effective(cuts.table[0]))}
@@ -135,7 +143,7 @@ class SpanDataset(Dataset):
         return {}
 
     def kept(self, cuts: RowCuts) -> Array:
-        """Which proposed spans are flagged."""
+        """Return a mask of the proposed spans that are flagged."""
         return cuts.flags(self.scale, self.proposed.score, self.proposed.label, self.proposed.row)
 
     def matched(self, overlap: bool) -> Self:
@@ -143,27 +151,31 @@ class SpanDataset(Dataset):
         return matched.with_population(self.population)
 
     def judged(self, cuts: RowCuts) -> SpanOutcomes:
+        """Return the outcome of each flagged and each missed span at these cuts."""
         kept = self.kept(cuts)
         return SpanOutcomes.of(self.true, self.proposed[kept], self.partners[kept], len(self.names))
 
     def _token_labels(self, cuts: RowCuts) -> tuple[Array, Array]:
-        """Each token's true and flagged type; one past the last for O. Where spans overlap, the higher score wins."""
+        """Return each token's true and flagged type. A token outside any span gets the number of types.
 
-        def painted(side: Spans) -> Array:
+        Where spans overlap, the one with the higher score wins.
+        """
+
+        def token_types(side: Spans) -> Array:
             side = side[np.argsort(side.score, kind="stable")]
             labels = np.full(self.tokens, len(self.names))
             covered, owner = side.tokens()
             labels[covered] = side.label[owner]
             return labels
 
-        return painted(self.true), painted(self.proposed[self.kept(cuts)])
+        return token_types(self.true), token_types(self.proposed[self.kept(cuts)])
 
     @cached_property
     def row_of_token(self) -> Array:
         return np.repeat(self.every_row, self.tokens_in_row)
 
     def _pairs(self, cuts: RowCuts, tokens: bool) -> tuple[Array, Array, Array]:
-        """The true type, the flagged type and the row of each entity, or of each token."""
+        """Return the true type, the flagged type and the row of each entity, or of each token."""
         return (*self._token_labels(cuts), self.row_of_token) if tokens else self.judged(cuts).cells()
 
     def confusion(self, cuts: RowCuts, tokens: bool = False) -> Confusion:
@@ -172,61 +184,63 @@ class SpanDataset(Dataset):
         return Confusion(matrix, self.names, *(("O", "O") if tokens else ("(spurious)", "(missed)")))
 
     def rows_in_cell(self, cuts: RowCuts, true: int, flagged: int, tokens: bool = False) -> Array:
-        down, across, rows = self._pairs(cuts, tokens)
-        return np.unique(rows[(down == true) & (across == flagged)])
+        true_types, flagged_types, rows = self._pairs(cuts, tokens)
+        return np.unique(rows[(true_types == true) & (flagged_types == flagged)])
 
     def cell_details(self, label: int, picked: Array) -> dict[str, Any]:
         rows, starts, ends = (
             np.concatenate([getattr(side, part) for side in self.spans_of(label)]) for part in ("row", "start", "end")
         )
-        return {"span": [self.text_of(rows[at], starts[at], ends[at]) for at in picked]}
+        return {"span": [self.text_of(rows[cell], starts[cell], ends[cell]) for cell in picked]}
 
     def row_details(self, rows: Array) -> dict[str, Any]:
         has_token_lists = len(self.documents) > 0 and not isinstance(self.documents[0], str)
         return {"tokens": [" ".join(map(str, self.documents[row])) for row in rows]} if has_token_lists else {}
 
     def as_understood(self, rows: Array, labels: int) -> dict[str, Any]:
-        def told(spans: Spans) -> str:
+        def listed(spans: Spans) -> str:
             each = zip(spans.row, spans.start, spans.end, spans.label, strict=True)
             return "; ".join(
                 f"{self.text_of(row, start, end)} ({self.names[label]})" for row, start, end, label in each
             )
 
         sides = {"true spans": self.true, "predicted spans": self.proposed}
-        return {title: [told(side[side.row == row]) for row in rows] for title, side in sides.items()}
+        return {title: [listed(side[side.row == row]) for row in rows] for title, side in sides.items()}
 
     def marked_row(self, cuts: RowCuts, row: int) -> list[list[tuple[str, str]]]:
-        """A row's text twice, as (text, label or '') pieces: with its true spans, then with its flagged ones."""
+        """Return a row's text twice: with its true spans marked, and with its flagged spans marked.
+
+        Each version is a list of (text, tag) pieces, where the tag is empty outside the spans.
+        """
         flagged = self.proposed[(self.proposed.row == row) & self.kept(cuts)]
         return [self._marked(row, self.true[self.true.row == row], False), self._marked(row, flagged, bool(self.kind))]
 
     def _marked(self, row: int, spans: Spans, scored: bool) -> list[tuple[str, str]]:
-        places, scores = (
-            list(zip(spans.start.tolist(), spans.end.tolist(), strict=True)),
-            self.scale.thresholds(spans.score),
-        )
-        tags = [self.names[label] + f" {score:.2f}" * scored for label, score in zip(spans.label, scores, strict=True)]
-        return [
-            (
-                text,
-                ", ".join(tag for (low, high), tag in zip(places, tags, strict=True) if low <= start and end <= high),
-            )
-            for text, start, end in self.pieces(row, places)
-        ]
+        edges = list(zip(spans.start.tolist(), spans.end.tolist(), strict=True))
+        tags = [self.names[label] for label in spans.label]
+        if scored:
+            tags = [f"{tag} {score:.2f}" for tag, score in zip(tags, self.scale.thresholds(spans.score), strict=True)]
+
+        def tags_over(start: int, end: int) -> str:
+            return ", ".join(tag for (low, high), tag in zip(edges, tags, strict=True) if low <= start and end <= high)
+
+        return [(text, tags_over(start, end)) for text, start, end in self.pieces(row, edges)]
 
     def pieces(self, row: int, marks: Sequence[tuple[int, int]]) -> list[tuple[str, int, int]]:
-        """A row's text, cut at the edges of `marks`, as (text, start, end)."""
+        """Split a row's text at the edges of `marks`, and return each piece as (text, start, end)."""
         document = self.documents[row] if len(self.documents) else None
         size = len(document) if document is not None else max((end for _, end in marks), default=0)
-        words = document if document is not None else [f"[{at}]" for at in range(size)]
+        words = document if document is not None else [f"[{token}]" for token in range(size)]
         edges = sorted({0, size, *(edge for mark in marks for edge in mark)})
         if isinstance(words, str):
             return [(words[start:end], start, end) for start, end in pairwise(edges)]
         return [("".join(f"{word} " for word in words[start:end]), start, end) for start, end in pairwise(edges)]
 
     def text_of(self, row: int, start: int, end: int) -> str:
-        return next((text for text, at, _ in self.pieces(row, [(start, end)]) if at == start), "").strip()
+        """Return the text of one span."""
+        return next((text for text, edge, _ in self.pieces(row, [(start, end)]) if edge == start), "").strip()
 
 
 def _part(spans: Spans, label: int) -> slice:
+    """Return the range of `spans`, which are sorted by label, that has this label."""
     return slice(*spans.label.searchsorted([label, label + 1]))

@@ -12,9 +12,13 @@ from cutline.arrays import Array
 
 @dataclass(frozen=True, eq=False)
 class Sparse:
-    """Entry k is `values[k]`, at (`lines[k]`, `places[k]`); every other entry is `fill`. `lines` ascend.
+    """A sparse matrix that is indexed like a NumPy one. Only the part that is asked for becomes dense.
 
-    It is indexed as a NumPy matrix is, and only what is asked for becomes dense.
+    Attributes:
+        lines: The index of each saved entry along the first axis, in ascending order.
+        places: Its index along the second axis.
+        values: Its value.
+        fill: The value of every entry that was not saved.
     """
 
     shape: tuple[int, int]
@@ -27,13 +31,14 @@ class Sparse:
 
     @classmethod
     def of(cls, shape: tuple[int, int], lines: Any, places: Any, values: Array, fill: float = np.nan) -> "Sparse":
-        """From entries in any order. Of repeats, the first stays."""
+        """Build a matrix from entries in any order. Of duplicate entries, the first is kept."""
         keys, first = np.unique(np.asarray(lines, np.int64) * shape[1] + places, return_index=True)
         lines, places = np.divmod(keys.astype(np.int64), max(shape[1], 1))
         return cls(shape, lines, places, values[first], fill)
 
     @classmethod
     def from_dense(cls, matrix: Array) -> "Sparse":
+        """Build a matrix from the entries of `matrix` that are not 0."""
         lines, places = np.nonzero(matrix)
         return cls(matrix.shape, lines, places, matrix[lines, places], 0)
 
@@ -56,7 +61,7 @@ class Sparse:
 
     @cached_property
     def starts(self) -> Array:
-        """Where each line's entries begin, and where the last one's end."""
+        """The position of each line's first entry, followed by the number of entries."""
         return self.lines.searchsorted(np.arange(len(self) + 1))
 
     @cached_property
@@ -64,11 +69,12 @@ class Sparse:
         return Sparse.of(self.shape[::-1], self.places, self.lines, self.values, self.fill)
 
     def saved(self, line: int) -> tuple[Array, Array]:
-        """One line's places and values."""
+        """Return the places and the values of one line's saved entries."""
         part = slice(self.starts[line], self.starts[line + 1])
         return self.places[part], self.values[part]
 
     def take_lines(self, index: Any) -> "Sparse":
+        """Return the lines that `index` selects, as a sparse matrix."""
         begins, ends = np.atleast_1d(self.starts[:-1][index], self.starts[1:][index])
         sizes = ends - begins
         lines = np.repeat(np.arange(len(sizes)), sizes)
@@ -76,7 +82,7 @@ class Sparse:
         return Sparse((len(sizes), self.shape[1]), lines, self.places[picked], self.values[picked], self.fill)
 
     def take_places(self, places: Any) -> "Sparse":
-        """These columns, in this order; -1 gives an empty one."""
+        """Return these columns in this order. The place -1 gives an empty column."""
         moved = np.full(self.shape[1] + 1, -1)
         moved[places] = np.arange(len(places))
         kept = moved[self.places] >= 0
@@ -93,8 +99,8 @@ class Sparse:
         lines, places = key if isinstance(key, tuple) else (key, slice(None))
         if isinstance(lines, int | np.integer):
             dense = np.full(self.shape[1], self.fill, self.dtype)
-            at, values = self.saved(int(lines))
-            dense[at] = values
+            saved_places, values = self.saved(int(lines))
+            dense[saved_places] = values
             return np.asarray(dense[places])
         if isinstance(places, slice) and places == slice(None):
             return np.asarray(self.take_lines(lines))
@@ -103,6 +109,7 @@ class Sparse:
         return self._at(np.asarray(lines), np.asarray(places))
 
     def _at(self, lines: Array, places: Array) -> Array:
+        """Return the values at pairs of indices, which broadcast together."""
         keys, wanted = np.append(self.lines * self.shape[1] + self.places, self.size), lines * self.shape[1] + places
         found = keys.searchsorted(wanted)
         return np.where(keys[found] == wanted, np.append(self.values, 0)[found], self.fill).astype(self.dtype)

@@ -1,4 +1,4 @@
-"""A dataset too large for memory, kept as counts in fixed fine bins of the logit."""
+"""A dataset that is too large for memory, kept as counts in narrow fixed bins of the logit."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -12,6 +12,7 @@ from cutline.arrays import Array
 from cutline.data.dataset import Dataset, Unlabelled
 from cutline.errors import InputError
 from cutline.measures.ranking import Ranking, SortedScores
+from cutline.messages import Option
 from cutline.phrases import listing
 from cutline.rule.scale import Scale
 
@@ -19,15 +20,18 @@ FOLDS = 5
 
 
 def bin_edges(units: str) -> Array:
-    """Steps of 1/64 in the logit out to 12, then of 1/4 out to 30, and the round thresholds."""
+    """Return the bin edges in these units: logit steps of 1/64 out to 12 and 1/4 out to 30, and round thresholds."""
     fine = np.concatenate([np.arange(-768, 769) / 64, np.arange(-120, 121) / 4])
     small = [float(f"{digit}e-{power}") for power in range(3, 7) for digit in range(1, 10)]
-    chosen = np.concatenate([np.arange(201) / 200, small, np.round(1 - np.array(small), 6)])
-    return np.unique(np.concatenate([Scale(units).from_log_odds(fine), Scale(units).cuts(chosen)]))
+    round_thresholds = np.concatenate([np.arange(201) / 200, small, np.round(1 - np.array(small), 6)])
+    return np.unique(np.concatenate([Scale(units).from_log_odds(fine), Scale(units).cuts(round_thresholds)]))
 
 
 def _histogram(ranking: Ranking, edges: Array) -> Array:
-    """(negative, positive) x labels x bins. Bin 0 holds what no cut flags; bin k lies above edge k - 1."""
+    """Return the counts as (negative, positive) x labels x bins.
+
+    Bin 0 holds the scores that no cut flags, and bin k lies above edge k - 1.
+    """
     cuts, table = ranking.scale.effective(edges), np.empty((2, len(ranking), len(edges)), np.int64)
     for label in range(len(ranking)):
         for side, runs in enumerate((ranking.negatives, ranking.positives)):
@@ -37,7 +41,12 @@ def _histogram(ranking: Ranking, edges: Array) -> Array:
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Summary(Dataset):
-    """`bins` is folds x (negative, positive) x labels x bins. `curve_bins` has no folds: multi-class curves."""
+    """The counts of positives and negatives in each bin of each label's scores.
+
+    Attributes:
+        bins: The counts, as folds x (negative, positive) x labels x bins.
+        curve_bins: For a multi-class task, the counts of each class against the rest, with no axis of folds.
+    """
 
     bins: Array
     curve_bins: Array | None = None
@@ -45,56 +54,61 @@ class Summary(Dataset):
     has_rows: ClassVar[bool] = False
 
     @staticmethod
-    def of(grid: Dataset, folds: Array) -> "Summary":
-        """Summarize rows, each of which is in one of `FOLDS` folds."""
-        if not grid.has_score_matrix or grid.kind == "raw":
+    def of(dataset: Dataset, folds: Array) -> "Summary":
+        """Summarize a dataset. `folds` holds each row's fold, from 0 to `FOLDS` - 1."""
+        if not dataset.has_score_matrix or dataset.kind == "raw":
             raise InputError(
                 "a summary bins logits or probabilities, so it cannot hold raw scores or entity spans. "
-                "If these are logits, add --scores-are logits."
+                "If these are logits, set ",
+                Option("scores_are", "logits"),
+                ".",
             )
-        if len(grid.names) > limits.SUMMARY_LABELS:
-            raise InputError(f"{len(grid.names):,} labels is past a summary's limit of {limits.SUMMARY_LABELS:,}.")
-        edges = bin_edges(grid.scale.units)
-        curves = grid.curve_ranking if grid.has_exclusive_labels else None
-        bins = np.empty((FOLDS, 2, len(grid.names), len(edges)), np.int64)
+        if len(dataset.names) > limits.SUMMARY_LABELS:
+            raise InputError(f"{len(dataset.names):,} labels is past a summary's limit of {limits.SUMMARY_LABELS:,}.")
+        edges = bin_edges(dataset.scale.units)
+        curves = dataset.curve_ranking if dataset.has_exclusive_labels else None
+        bins = np.empty((FOLDS, 2, len(dataset.names), len(edges)), np.int64)
         for fold in range(FOLDS):
-            bins[fold] = _histogram(grid.rank(folds == fold), edges)
-        return summary_class(grid.has_truth)(
-            spec=replace(grid.spec, guessed=frozenset()),  # counts cannot be read again in another way
-            scale=Scale(grid.scale.units, edges=edges),
-            rows=grid.rows,
-            default=grid.default,
-            reading=grid.reading,
-            notes=grid.notes,
+            bins[fold] = _histogram(dataset.rank(folds == fold), edges)
+        return summary_class(dataset.has_truth)(
+            spec=replace(dataset.spec, guessed=frozenset()),  # counts cannot be read again in another way
+            scale=Scale(dataset.scale.units, edges=edges),
+            rows=dataset.rows,
+            default=dataset.default,
+            reading=dataset.reading,
+            notes=dataset.notes,
             bins=bins,
             curve_bins=None if curves is None else _histogram(curves, edges),
         )
 
     def __add__(self, other: "Summary") -> "Summary":
         if (self.task, self.kind, self.names) != (other.task, other.kind, other.names):
-            ours, theirs = (f"{part.task} {part.kind} for {listing(part.names)}" for part in (self, other))
-            raise InputError(f"it holds {theirs}, but the others hold {ours}. Only like summaries add up.")
+            expected, found = (f"{part.task} {part.kind} for {listing(part.names)}" for part in (self, other))
+            raise InputError(
+                f"it holds {found}, but the others hold {expected}. Only summaries of the same kind add up."
+            )
         if self.has_truth != other.has_truth:
-            raise InputError("some of these have truth and some have none. Only like summaries add up.")
+            raise InputError("some of these have truth and some have none. Only summaries of the same kind add up.")
         curves = None if self.curve_bins is None or other.curve_bins is None else self.curve_bins + other.curve_bins
         codes = {note.code for note in self.notes}
         notes = (*self.notes, *(note for note in other.notes if note.code not in codes))
         return replace(self, rows=self.rows + other.rows, bins=self.bins + other.bins, curve_bins=curves, notes=notes)
 
-    def rank_bins(self, table: Array, floor: float = -np.inf) -> Ranking:
-        values = np.append(floor, self.scale.bin_centres)
+    def _rank_bins(self, table: Array, lowest: float = -np.inf) -> Ranking:
+        """Rank (negative, positive) x labels x bins of counts. A bin is scored at its centre, and bin 0 at `lowest`."""
+        values = np.append(lowest, self.scale.bin_centres)
         labels = [
-            (SortedScores.of(values, table[1, at]), SortedScores.of(values, table[0, at]))
-            for at in range(len(self.names))
+            (SortedScores.of(values, table[1, label]), SortedScores.of(values, table[0, label]))
+            for label in range(len(self.names))
         ]
         return Ranking.of(self.scale, labels)
 
     def _rank(self, rows: Array | None, weights: Array | None, amounts: Array | None) -> Ranking:
-        return self.rank_bins(self.bins.sum(axis=0))
+        return self._rank_bins(self.bins.sum(axis=0))
 
     def rankings_without_a_fold(self) -> Iterator[Ranking]:
         total = self.bins.sum(axis=0)
-        return (self.rank_bins(total - fold).with_negatives_times(self.negative_factors) for fold in self.bins)
+        return (self._rank_bins(total - fold).with_negatives_times(self.negative_factors) for fold in self.bins)
 
     @cached_property
     def _curve_table(self) -> Array:
@@ -103,11 +117,11 @@ class Summary(Dataset):
     @cached_property
     def curve_ranking(self) -> Ranking:
         below_every_bin = 0.0 if self.scale.units == "probabilities" else -39.0
-        return self.rank_bins(self._curve_table, below_every_bin).with_negatives_times(self.negative_factors)
+        return self._rank_bins(self._curve_table, below_every_bin).with_negatives_times(self.negative_factors)
 
     @cached_property
     def area_errors(self) -> Array:
-        """The most by which `areas` can differ from the rows' own, whatever the order inside each bin."""
+        """The most by which `areas` can differ from those of the rows, whatever their order inside each bin."""
         negatives, positives = self._curve_table[:, :, ::-1].astype(np.float64)
         negatives *= 1 if self.negative_factors is None else self.negative_factors[:, None]
         tp, fp = positives.cumsum(axis=1), negatives.cumsum(axis=1)

@@ -1,4 +1,4 @@
-"""Spans from token tags (IOB1, IOB2, BILOU, IOBES), and from token logits."""
+"""Decodes entity spans from token tags (IOB1, IOB2, BILOU, IOBES) and from token logits."""
 
 import re
 from collections import Counter
@@ -16,6 +16,7 @@ from cutline.data.spans import SpanDataset
 from cutline.data.truth import IGNORED
 from cutline.errors import InputError
 from cutline.finding import Finding
+from cutline.messages import Option
 from cutline.phrases import counted, listing, quoted
 from cutline.rule.scale import softmax
 
@@ -27,7 +28,14 @@ UNTYPED, SKIP = "ENTITY", str(IGNORED)
 
 @dataclass(frozen=True)
 class Tagged:
-    """All rows' tokens end to end: each one's place in `tags`, and each row's number of tokens."""
+    """The tags of all rows' tokens, joined end to end.
+
+    Attributes:
+        tags: The distinct tags.
+        codes: Each token's position in `tags`.
+        lengths: The number of tokens in each row.
+        scores: The probability of each token's tag, if there is one.
+    """
 
     tags: Sequence[str]
     codes: Array
@@ -36,25 +44,26 @@ class Tagged:
 
     @classmethod
     def of(cls, rows: Any, names: Sequence[str] | None = None) -> "Tagged":
-        """From one list a row of tags, or of tag numbers with their `names`."""
+        """Read a list for each row, which holds tags, or tag numbers that index `names`."""
         try:
             lengths = np.fromiter(map(len, rows), np.int64, len(rows))
             flat = list(chain.from_iterable(rows))
-            places = {tag: at for at, tag in enumerate(dict.fromkeys(flat))}
+            places = {tag: position for position, tag in enumerate(dict.fromkeys(flat))}
         except TypeError:
             raise InputError("every row needs a list of tags, one for each token.") from None
         tags = [tag if isinstance(tag, str) else _tag_named(tag, names) for tag in places]
         return cls(tags, np.fromiter(map(places.__getitem__, flat), np.int64, len(flat)), lengths)
 
     def only(self, kept: Array) -> "Tagged":
-        """Without the tokens that `kept` does not mark."""
+        """Return the tokens where the mask `kept` is true."""
         owners = np.repeat(np.arange(len(self.lengths)), self.lengths)
         used, codes = np.unique(self.codes[kept], return_inverse=True)
-        tags = ["O" if self.tags[at] == SKIP else self.tags[at] for at in used]
+        tags = ["O" if self.tags[position] == SKIP else self.tags[position] for position in used]
         scores = None if self.scores is None else self.scores[kept]
         return Tagged(tags, codes, np.bincount(owners[kept], minlength=len(self.lengths)), scores)
 
     def types(self) -> set[str]:
+        """Return the entity types that occur in the tags."""
         return {split_tag(tag)[1] for tag in self.tags if tag != "O"}
 
 
@@ -62,12 +71,14 @@ def _tag_named(number: Any, names: Sequence[str] | None) -> str:
     if number == IGNORED:
         return SKIP
     if names is None or number not in range(len(names)):
-        raise InputError(f"the tag {number} has no name. List the tags in order (O, B-PER, ...) with --names.")
+        raise InputError(
+            f"the tag {number} has no name. List the tags in order (O, B-PER, ...) with ", Option("names"), "."
+        )
     return names[int(number)]
 
 
 def are_bare_tags(tags: Sequence[str]) -> bool:
-    """Whether these are types with no B- or I-, as in IO tagging: O is the commonest, and the rest are a few words."""
+    """Return whether these are types with no B- or I-, as in IO tagging: mostly O, and otherwise a few words."""
     counts = Counter(tags)
     types = [tag for tag in counts if tag != "O"]
     is_outside_usual = counts["O"] >= max(len(tags) / 5, *(counts[tag] / 2 for tag in types), 1)
@@ -76,17 +87,18 @@ def are_bare_tags(tags: Sequence[str]) -> bool:
 
 
 def split_tag(tag: str) -> tuple[int, str]:
-    """A tag's role and type. A bare type, as in IO tagging, continues or opens an entity."""
+    """Return a tag's role and type. A bare type, as in IO tagging, continues an entity or opens one."""
     return (ROLES[tag[0]], tag[2:] or UNTYPED) if TAG.fullmatch(tag) else (INSIDE, tag)
 
 
-def decode(tagged: Tagged, types: Sequence[str], must: frozenset[int] = frozenset()) -> tuple[Spans, int]:
-    """The entities, and how many ill-formed ones were dropped. Without `must`, a stray I- opens one, as in conlleval.
+def decode(tagged: Tagged, types: Sequence[str], required: frozenset[int] = frozenset()) -> tuple[Spans, int]:
+    """Return the entities, and the number of ill-formed ones that were dropped.
 
-    `must` holds BEGIN if the scheme marks where every entity starts, and END if it marks where each one ends.
+    `required` holds BEGIN if every entity must mark its start, and END if it must mark its end. By default a stray I-
+    opens an entity, as in conlleval.
     """
     parts = [split_tag(tag) for tag in tagged.tags]
-    places = {name: at for at, name in enumerate(types)}
+    places = {name: position for position, name in enumerate(types)}
     role = np.array([role for role, _ in parts], np.int8)[tagged.codes]
     label = np.array([-1 if role == OUTSIDE else places[name] for role, name in parts], np.int64)[tagged.codes]
     offsets = np.cumsum(tagged.lengths) - tagged.lengths
@@ -102,15 +114,18 @@ def decode(tagged: Tagged, types: Sequence[str], must: frozenset[int] = frozense
         score = sums / (stop - first)
     row = offsets.searchsorted(first, side="right") - 1
     spans = Spans(row, first - offsets[row], stop - offsets[row], label[first], score, first, stop)
-    sound = np.ones(len(first), bool)
-    for mark, at in ((BEGIN, first), (END, stop - 1)):
-        if mark in must:
-            sound &= (role[at] == mark) | (role[at] == SINGLE)
-    return spans[sound], int((~sound).sum())
+    is_well_formed = np.ones(len(first), bool)
+    for mark, position in ((BEGIN, first), (END, stop - 1)):
+        if mark in required:
+            is_well_formed &= (role[position] == mark) | (role[position] == SINGLE)
+    return spans[is_well_formed], int((~is_well_formed).sum())
 
 
 def _marks_of_scheme(tags: Sequence[str]) -> frozenset[int]:
-    """IOB2 marks starts, IOE2 ends, and BILOU and IOBES both. Tags with no prefix mark nothing."""
+    """Return the marks that the tagging scheme requires of every entity.
+
+    IOB2 marks starts, IOE2 marks ends, and BILOU and IOBES mark both. Tags with no prefix mark nothing.
+    """
     roles = {split_tag(tag)[0] for tag in tags}
     if SINGLE in roles:
         return frozenset({BEGIN, END})
@@ -119,6 +134,7 @@ def _marks_of_scheme(tags: Sequence[str]) -> frozenset[int]:
 
 
 def from_tags(proposed: Tagged, true: Tagged, strict: bool, overlap: bool, **rest: Any) -> SpanDataset:
+    """Build a dataset from the predicted and the true tags of the same tokens. `rest` sets its other fields."""
     differing = np.flatnonzero(proposed.lengths != true.lengths)
     if len(differing):
         row = differing[0]
@@ -133,23 +149,23 @@ def from_tags(proposed: Tagged, true: Tagged, strict: bool, overlap: bool, **res
     if not types:
         raise InputError("no row has a true or a predicted entity, so there is nothing to evaluate.")
     limits.check_labels(len(types))
-    must = _marks_of_scheme([*proposed.tags, *true.tags]) if strict else frozenset()
-    (ours, dropped), (theirs, also) = (decode(side, types, must) for side in (proposed, true))
-    message = f"Strict decoding dropped {counted(dropped, 'predicted span')} and {also:,} true, as ill-formed."
+    required = _marks_of_scheme([*proposed.tags, *true.tags]) if strict else frozenset()
+    (proposed_spans, dropped), (true_spans, dropped_true) = (decode(side, types, required) for side in (proposed, true))
+    message = f"Strict decoding dropped {counted(dropped, 'predicted span')} and {dropped_true:,} true, as ill-formed."
     return SpanDataset.of(
         types,
         None if proposed.scores is None else "probabilities",
         rows=len(true.lengths),
-        true=theirs.distinct(),
-        proposed=ours.distinct(),
+        true=true_spans.distinct(),
+        proposed=proposed_spans.distinct(),
         tokens_in_row=true.lengths,
-        notes=(Finding("ill-formed-spans", message),) if dropped or also else (),
+        notes=(Finding("ill-formed-spans", message),) if dropped or dropped_true else (),
         **rest,
     ).matched(overlap)
 
 
 def holds_tokens(scores: Array) -> bool:
-    """Whether these are token logits, or tags, rather than one score a label."""
+    """Return whether `scores` are token logits or tags, and not one score for each label."""
     if scores.ndim == 3 or (scores.ndim == 2 and scores.dtype.kind in "OU" and _is_tag(scores.flat[0])):
         return True
     if scores.dtype != object or scores.ndim != 1:
@@ -165,26 +181,35 @@ def _is_tag(value: object) -> bool:
 def build_spans(
     scores: Array, truth: Array, names: Sequence[str] | None, kind: str | None, strict: bool, overlap: bool
 ) -> SpanDataset:
+    """Build a dataset from lists of predicted tags, or from rows x tokens x tags of scores."""
     if _is_tag(next((row[0] for row in scores if is_sequence(row) and len(row)), None)):
         return from_tags(Tagged.of(scores), Tagged.of(truth, names), strict, overlap)
     if names is None:
         raise InputError(
-            "scores of rows x tokens x tags need the tags' names. List them in order (O, B-PER, ...) with --names, "
-            "or give the model's config.json."
+            "scores of rows x tokens x tags need the tags' names. List them in order (O, B-PER, ...) with ",
+            Option("names"),
+            ", or give the model's config.json.",
         )
     if "O" not in names:
-        raise InputError(f"the tags {listing(names)} have no 'O', so they mark no entities. Check --names.")
+        raise InputError(
+            f"the tags {listing(names)} have no 'O', so they mark no entities. Check ", Option("names"), "."
+        )
     flat, numbers, lengths = _token_table(scores, truth, names)
     kept = numbers != IGNORED
     lengths = np.bincount(np.repeat(np.arange(len(lengths)), lengths)[kept], minlength=len(lengths))
     flat, numbers = flat[kept], numbers[kept]
     if not len(flat) or not np.isfinite(flat).all():
-        at = np.cumsum(lengths).searchsorted(np.argmin(np.isfinite(flat).all(axis=1)), "right") if len(flat) else 0
-        raise InputError(f"row {at + 1} has no token with finite scores, or has a NaN score. Score it again.")
-    inside = flat.min() >= 0 and flat.max() <= 1
-    if kind == "raw" or (kind == "probabilities" and not inside):
-        raise InputError("token scores must be logits, or probabilities from 0 to 1. Add --scores-are logits.")
-    kind = kind or ("probabilities" if inside else "logits")
+        bad_token = np.argmin(np.isfinite(flat).all(axis=1)) if len(flat) else -1
+        row = np.cumsum(lengths).searchsorted(bad_token, "right")
+        raise InputError(f"row {row + 1} has no token with finite scores, or has a NaN score. Score it again.")
+    is_in_unit_range = flat.min() >= 0 and flat.max() <= 1
+    if kind == "raw" or (kind == "probabilities" and not is_in_unit_range):
+        raise InputError(
+            "token scores must be logits, or probabilities from 0 to 1. If they are logits, set ",
+            Option("scores_are", "logits"),
+            ".",
+        )
+    kind = kind or ("probabilities" if is_in_unit_range else "logits")
     confidence = (softmax(flat, axis=1) if kind == "logits" else flat).max(axis=1).astype(np.float64)
     proposed = Tagged(names, flat.argmax(axis=1), lengths, confidence)
     spans = from_tags(proposed, Tagged(names, numbers, lengths), strict, overlap, default=0.0)
@@ -192,7 +217,7 @@ def build_spans(
 
 
 def _token_table(scores: Array, truth: Array, names: Sequence[str]) -> tuple[Array, Array, Array]:
-    """Tokens x tags of scores, each token's true tag number, and each row's length."""
+    """Return the scores as tokens x tags, each token's true tag number, and the number of tokens in each row."""
     if scores.ndim == 3 and truth.ndim == 2 and truth.dtype.kind in "iuf" and scores.shape[:2] == truth.shape:
         flat, numbers = scores.reshape(-1, scores.shape[2]), truth.reshape(-1)
         lengths = np.full(len(truth), truth.shape[1])
@@ -201,10 +226,10 @@ def _token_table(scores: Array, truth: Array, names: Sequence[str]) -> tuple[Arr
             raise InputError(f"scores of shape {scores.shape} need a true tag for each token, not {truth.shape}.")
         rows = [as_array(row) for row in scores]
         lengths = np.array([len(row) if is_sequence(row) else -1 for row in truth])
-        for at, (row, length) in enumerate(zip(rows, lengths, strict=True)):
+        for position, (row, length) in enumerate(zip(rows, lengths, strict=True)):
             if row.shape != (length, len(names)) and (length or row.size):
                 raise InputError(
-                    f"row {at + 1} has scores of shape {row.shape} for {length} tokens, {len(names)} tags."
+                    f"row {position + 1} has scores of shape {row.shape} for {length} tokens, {len(names)} tags."
                 )
         flat = np.concatenate([row.reshape(-1, len(names)) for row in rows])
         numbers = np.array([_tag_number(tag, names) for row in truth for tag in row], np.int64)
@@ -220,5 +245,5 @@ def _tag_number(tag: Any, names: Sequence[str]) -> int:
     if isinstance(tag, str) and tag in names:
         return names.index(tag)
     if isinstance(tag, str) or not (tag == IGNORED or tag in range(len(names))):
-        raise InputError(f"the true tag {quoted(tag)} is not among {listing(names)}. Check --names.")
+        raise InputError(f"the true tag {quoted(tag)} is not among {listing(names)}. Check ", Option("names"), ".")
     return int(tag)

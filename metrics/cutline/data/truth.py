@@ -1,4 +1,4 @@
-"""The many ways to write truth, brought to 1, 0, and -1 for unknown."""
+"""Converts the many ways of writing truth to 1, 0, and -1 for unknown."""
 
 import re
 import unicodedata
@@ -13,6 +13,7 @@ from cutline.data.hints import ArrayHints
 from cutline.data.sparse_matrix import Sparse
 from cutline.errors import InputError
 from cutline.finding import Finding
+from cutline.messages import Message, Option
 from cutline.parallel import by_label
 from cutline.phrases import counted, listing, quoted
 from cutline.rule.names import NO, YES, positions_of, value_text
@@ -22,7 +23,11 @@ BLANK = frozenset({"", "nan", "none", "null", "<na>", "na", "n/a", "#n/a", "?", 
 IGNORED = -100
 BLANK_IS_NO = Finding(
     "blank-means-no",
-    "The truth holds only one value and blanks, so a blank is read as no. If it means unknown, add --blank unknown.",
+    Message(
+        "The truth holds only one value and blanks, so a blank is read as no. If it means unknown, set ",
+        Option("blank", "unknown"),
+        ".",
+    ),
 )
 
 
@@ -32,23 +37,28 @@ class NoTruthError(InputError):
 
 @dataclass(frozen=True)
 class ClassCodes:
-    """One class a row: the sorted distinct `names`, and each row's place among them (-1: blank)."""
+    """One class for each row.
+
+    Attributes:
+        names: The distinct classes as text, sorted.
+        codes: Each row's position in `names`, or -1 where it is blank.
+    """
 
     names: list[str]
     codes: Array
 
     @classmethod
     def of(cls, values: Array, seen: Sequence[str] = ()) -> "ClassCodes":
-        """`seen` are classes that count even if no row here has them."""
-        own = cls._own(values)
-        others = [name for name in seen if name not in ("", str(IGNORED), *own.names)]
+        """Encode a vector of values. The classes in `seen` are included even if no row here has them."""
+        present = cls._present(values)
+        others = [name for name in seen if name not in ("", str(IGNORED), *present.names)]
         if not others:
-            return own
-        names = [*own.names, *others]
-        return cls(names, np.where(own.codes < 0, len(names), own.codes)).renamed({})
+            return present
+        names = [*present.names, *others]
+        return cls(names, np.where(present.codes < 0, len(names), present.codes)).renamed({})
 
     @classmethod
-    def _own(cls, values: Array) -> "ClassCodes":
+    def _present(cls, values: Array) -> "ClassCodes":
         if values.dtype.kind in "biu" and len(values) and -128 < int(values.min()) <= int(values.max()) < 128:
             small = values.astype(np.int8)  # no sort for the usual few classes
             low, high = int(small.min()), int(small.max())
@@ -60,7 +70,7 @@ class ClassCodes:
             table[found] = range(len(found))
             return cls([str(value) for value in found], table[small.view(np.uint8)])
         if values.dtype.kind == "f" and len(values) and ((values == 0) | (values == 1)).all():
-            return cls._own(values == 1)
+            return cls._present(values == 1)
         if values.dtype.kind in "biuf":
             unique, codes = np.unique(values, return_inverse=True)
             names = [value_text(value) for value in unique]
@@ -71,14 +81,15 @@ class ClassCodes:
         return cls(names, codes).renamed({"": None, str(IGNORED): None})
 
     def renamed(self, changes: dict[str, str | None]) -> "ClassCodes":
-        """With some classes merged into others, or (None) made unknown."""
+        """Return a copy in which each class in `changes` is merged into another, or made unknown by None."""
         after = [changes.get(name, name) for name in self.names]
         kept = {name for name in after if name is not None}
         names = sorted(kept, key=float if all(map(is_number, kept)) else str)
-        places = {name: at for at, name in enumerate(names)}
+        places = {name: position for position, name in enumerate(names)}
         return ClassCodes(names, np.array([-1 if name is None else places[name] for name in after] + [-1])[self.codes])
 
     def row_of(self, name: str) -> int:
+        """Return the first row that has this class, counted from 1 for a message."""
         return int(np.argmax(self.codes == self.names.index(name))) + 1
 
 
@@ -87,22 +98,27 @@ def is_number(text: str) -> bool:
 
 
 def places_of(found: Sequence[str], names: Sequence[str]) -> list[int]:
-    """Each class's place among `names`, or -1. A code that was read as a number still matches: 250 is 250.00."""
+    """Return the position of each class in `names`, or -1. A code that was read as a number matches: 250 is 250.00."""
     places = positions_of(found, names, shared=True)
     if min(places, default=0) >= 0:
         return places
     by_value: dict[float, int] = {}
-    for at, name in enumerate(names):
+    for position, name in enumerate(names):
         if "." in name and is_number(name):
-            by_value[float(name)] = -1 if float(name) in by_value else at
+            by_value[float(name)] = -1 if float(name) in by_value else position
     pairs = zip(found, places, strict=True)
-    return [by_value.get(float(name), -1) if at < 0 and is_number(name) else at for name, at in pairs]
+    return [by_value.get(float(name), -1) if position < 0 and is_number(name) else position for name, position in pairs]
 
 
 def settled(
     truth: Array | Sparse, is_yes_or_no: bool, hints: ArrayHints
 ) -> tuple[Array | Sparse, tuple[str, ...], list[Finding]]:
-    """With soft values cut, and blanks at 0 where they mean no; `hints.seen` to match; and what was assumed."""
+    """Apply the options `blank` and `truth_above` to the truth.
+
+    Returns:
+        The truth, with soft values cut and with 0 for the blanks that mean no; `hints.seen` with the same changes; and
+            findings on what was assumed.
+    """
     values = np.append(truth.values, truth.fill) if isinstance(truth, Sparse) else truth
     seen, notes = hints.seen, []
     blanks = None if hints.blank == "unknown" else _blanks(values)
@@ -110,7 +126,9 @@ def settled(
         seen = tuple(name or "0" for name in seen)
     if blanks is not None and blanks.any():
         if hints.blank == "no" and not is_yes_or_no:
-            raise InputError("--blank no needs a truth of yes and no, and this one names classes. Leave it out.")
+            raise InputError(
+                Option("blank", "no"), " needs a truth of yes and no, and this one names classes. Leave it out."
+            )
         if hints.blank == "no" or (is_yes_or_no and _is_one_mark([*seen, *ClassCodes.of(values[~blanks]).names])):
             values = np.where(blanks, "0" if values.dtype.kind == "U" else 0, values)
             seen, notes = tuple(name or "0" for name in seen), [BLANK_IS_NO] * (hints.blank is None)
@@ -122,6 +140,7 @@ def settled(
 
 
 def _blanks(values: Array) -> Array | None:
+    """Return a mask of the blank values, or None if values of this type cannot be blank."""
     if values.dtype.kind in "OU":
         flat = values.reshape(-1)
         return np.fromiter((not value_text(cell) for cell in flat), bool, len(flat)).reshape(values.shape)
@@ -129,14 +148,15 @@ def _blanks(values: Array) -> Array | None:
 
 
 def _is_one_mark(names: Sequence[str]) -> bool:
-    """Whether only what holds was written down, as 1, yes or x."""
+    """Return whether the values only mark the positives, with 1, yes or x."""
     marks = {name.lower() for name in names} - BLANK
     return bool(marks) and marks <= YES | {"x", "1.0"}
 
 
 def _cut_soft(values: Array, above: float, seen: Sequence[str]) -> Array:
+    """Return 1 where a value is above the limit, 0 where it is not, and `IGNORED` where it is unknown."""
     if not np.isfinite(above):
-        raise InputError(f"--truth-above takes a number, not {above}.")
+        raise InputError(Option("truth_above"), f" takes a number, not {above}.")
     unknown = (values != values) | (values == IGNORED)
     if above >= 0 and values[~unknown].min(initial=0) == -1 and not ((values > -1) & (values < 0)).any():
         unknown |= (values == -1) & ("0" in seen or (values == 0).any())
@@ -144,31 +164,43 @@ def _cut_soft(values: Array, above: float, seen: Sequence[str]) -> Array:
 
 
 def unknown_truth(spec: ScoreSpec, rows: int, known: Array) -> list[Finding]:
-    """From each label's number of rows with known truth."""
+    """Return a finding if some truth is unknown. `known` holds each label's number of rows with known truth.
+
+    Raises:
+        NoTruthError: None of the truth is known.
+    """
     if not known.any():
         raise NoTruthError("all of the truth is blank or unknown. To flag unlabelled scores, use `cutline apply`.")
     unknown = rows - known
     names = tuple(name for name, count in zip(spec.names, unknown, strict=True) if count)
     where = f"{counted(unknown[0], 'row')}, left out"
-    if spec.task == "multilabel":
+    if spec.allows_many_labels:
         where = f"{counted(unknown.sum(), 'cell')} of {listing(names)}, each left out for its own label only"
     return [Finding("unknown-truth", f"The truth is unknown in {where}.", names)] if names else []
 
 
 def not_yes_or_no(value: str, place: str) -> InputError:
+    """Return the error for a truth that is neither yes nor no. `place` says where it is, as in "row 3"."""
     if is_number(value) and not float(value).is_integer():
         return InputError(
             f"truth must be 0 or 1, but {place} holds the fraction {float(value):.4g}. If the truth is soft, say where "
-            "to cut it with --truth-above 0.5. If these are the scores, give them first."
+            "to cut it with ",
+            Option("truth_above", 0.5),
+            ". If these are the scores, give them first.",
         )
     return InputError(
         f"truth must be 0 or 1 (or true/false, yes/no), but {place} holds {quoted(value)}. Leave unknown truth blank "
-        "or at -100; cut counts or ratings with --truth-above X."
+        "or at -100; cut counts or ratings with ",
+        Option("truth_above"),
+        ".",
     )
 
 
 def yes_or_no(matrix: Array, names: Sequence[str], seen: Sequence[str] = ()) -> Array:
-    """Rows x labels of truth, as int8 labels x rows. -1 is no, unless there is a 0 here or among `seen`."""
+    """Convert rows x labels of truth to labels x rows of int8: 1, 0, or -1 for unknown.
+
+    A -1 in the input means no, unless there is also a 0, here or in `seen`. Then it means unknown.
+    """
     if matrix.dtype.kind not in "biuf":
         matrix = _words_as_numbers(matrix, names)
     truth, plain = by_label(matrix, np.int8, _is_plain)
@@ -187,44 +219,50 @@ def yes_or_no(matrix: Array, names: Sequence[str], seen: Sequence[str] = ()) -> 
 
 
 def sparse_yes_or_no(matrix: Sparse, names: Sequence[str]) -> Sparse:
-    """As `yes_or_no`. What was not saved is no, or unknown."""
+    """Do what `yes_or_no` does for a sparse matrix. Its fill value must mean no or unknown."""
     saved = np.append(matrix.values, matrix.fill)
     bad = ~(np.isin(saved, (0, 1, -1, IGNORED)) | np.isnan(saved))
     if bad.any():
-        at = int(bad.argmax())
-        raise not_yes_or_no(value_text(saved[at]), f"row {matrix.lines[at] + 1} of {quoted(names[matrix.places[at]])}")
+        position = int(bad.argmax())
+        raise not_yes_or_no(
+            value_text(saved[position]), f"row {matrix.lines[position] + 1} of {quoted(names[matrix.places[position]])}"
+        )
     truth = yes_or_no(saved[:, None], names[:1])[0]
     return replace(matrix, values=truth[:-1], fill=int(truth[-1])).T
 
 
 def _is_plain(tile: Array) -> bool:
+    """Return whether `tile` holds only 0 and 1."""
     if tile.dtype.kind == "f":
         return bool(((tile == 0) | (tile == 1)).all())
     return tile.dtype.kind == "b" or bool(tile.min() >= 0 and tile.max() <= 1)
 
 
 def _words_as_numbers(matrix: Array, names: Sequence[str]) -> Array:
+    """Convert a matrix of words such as yes and no to 1 and 0, with NaN for blanks."""
     classes = ClassCodes.of(matrix.reshape(-1))
     numbers = []
-    for at, word in enumerate(classes.names):
+    for position, word in enumerate(classes.names):
         lower = word.lower()
         lower = "1" if lower == "x" else lower
         if not (is_number(word) or lower in YES or lower in NO or lower in BLANK):
-            row, label = divmod(int(np.argmax(classes.codes == at)), matrix.shape[1])
+            row, label = divmod(int(np.argmax(classes.codes == position)), matrix.shape[1])
             raise not_yes_or_no(word, f"row {row + 1} of {quoted(names[label])}")
         numbers.append(float(word) if is_number(word) else np.nan if lower in BLANK else float(lower in YES))
     return np.array([*numbers, np.nan])[classes.codes].reshape(matrix.shape)
 
 
 def two_classes(values: Array, seen: Sequence[str] = ()) -> ClassCodes:
-    """The classes of a binary task, with spellings of yes and no merged and unknowns taken out."""
+    """Encode the truth of a binary task. Spellings of the same class are merged, and unknown values get -1."""
     classes = ClassCodes.of(values, seen)
     if len(classes.names) > 1:
-        real = [name for name in classes.names if name.lower() not in BLANK]
-        if len(real) >= 2 or all(name.lower() in YES | NO for name in real):
+        not_blank = [name for name in classes.names if name.lower() not in BLANK]
+        if len(not_blank) >= 2 or all(name.lower() in YES | NO for name in not_blank):
             first: dict[str, str] = {}
             changes = {
-                name: first.setdefault(unicodedata.normalize("NFKC", name).casefold(), name) if name in real else None
+                name: first.setdefault(unicodedata.normalize("NFKC", name).casefold(), name)
+                if name in not_blank
+                else None
                 for name in reversed(classes.names)
             }
             if any(name != new for name, new in changes.items()):
@@ -238,57 +276,69 @@ def two_classes(values: Array, seen: Sequence[str] = ()) -> ClassCodes:
 
 
 def class_indices(classes: ClassCodes, names: Sequence[str] | None, width: int) -> tuple[Array, list[str], str | None]:
-    """Each row's score column (-1: unknown), the columns' names, and how the two were matched if it was a guess."""
+    """Match each row's class to one of `width` score columns.
+
+    Returns:
+        Each row's column (-1 for unknown), the names of the columns, and a sentence on what was assumed, if anything.
+    """
     found, guess = classes.names, None
     places = places_of(found, names or ())
-    real = [name for name in found if name.lower() not in BLANK]
-    odd = [name for name, place in zip(found, places, strict=True) if place < 0 and name in real]
-    if odd and all(re.fullmatch(r"-?\d+", name) for name in real) and (odd != ["-1"] or max(places) < 0):
-        places, guess = _by_number(classes, real, width)
-    elif (
-        (odd := [name for name in odd if name != "-1"])
-        and names is None
-        and len(found) == width
-        and not any(map(is_number, found))
-    ):
+    not_blank = [name for name in found if name.lower() not in BLANK]
+    not_found = [name for name, place in zip(found, places, strict=True) if place < 0 and name in not_blank]
+    unmatched = [name for name in not_found if name != "-1"]
+    are_numbers = all(re.fullmatch(r"-?\d+", name) for name in not_blank)
+    if not_found and are_numbers and (unmatched or max(places) < 0):
+        places, guess = _by_number(classes, not_blank, width)
+    elif unmatched and names is None and len(found) == width and not any(map(is_number, found)):
         names, places = found, list(range(width))
         guess = "the score columns have no names, so they are the classes in sorted order, as in scikit-learn"
-    elif odd:
-        if is_number(odd[0]) and not float(odd[0]).is_integer():
-            raise not_yes_or_no(odd[0], f"row {classes.row_of(odd[0])}")
+    elif unmatched:
+        if is_number(unmatched[0]) and not float(unmatched[0]).is_integer():
+            raise not_yes_or_no(unmatched[0], f"row {classes.row_of(unmatched[0])}")
         have = f"the score columns are {listing(names)}" if names else f"the {width} score columns have no names"
         raise InputError(
-            f"row {classes.row_of(odd[0])} has class {quoted(odd[0])}, but {have}. "
-            "List the classes in column order with --names."
+            f"row {classes.row_of(unmatched[0])} has class {quoted(unmatched[0])}, but {have}. "
+            "List the classes in column order with ",
+            Option("names"),
+            ".",
         )
     return np.array([*places, -1])[classes.codes], list(names or map(str, range(width))), guess
 
 
-def _by_number(classes: ClassCodes, real: list[str], width: int) -> tuple[list[int], str | None]:
-    """Classes are numbered from 0, and -1 is unknown; unless only a start at 1 or at -1 fills the columns."""
-    numbers = sorted(map(int, real))
-    start = (
-        -1 if numbers == list(range(-1, width - 1)) and width > 2 else int(numbers[-1] == width and 0 not in numbers)
-    )
-    places = [int(name) - start if name in real and (name != "-1" or start < 0) else -1 for name in classes.names]
+def _by_number(classes: ClassCodes, not_blank: list[str], width: int) -> tuple[list[int], str | None]:
+    """Return the score column of each numbered class, and a sentence on what was assumed, if anything.
+
+    Classes are numbered from 0 and -1 is unknown, unless only a start at 1 or at -1 fits the number of columns.
+    """
+    numbers = sorted(map(int, not_blank))
+    starts_at_minus_one = width > 2 and numbers == list(range(-1, width - 1))
+    start = -1 if starts_at_minus_one else int(numbers[-1] == width and 0 not in numbers)
+    places = [int(name) - start if name in not_blank and (name != "-1" or start < 0) else -1 for name in classes.names]
     for name, place in zip(classes.names, places, strict=True):
-        if name in real and name != "-1" and not 0 <= place < width:
+        if name in not_blank and name != "-1" and not 0 <= place < width:
             raise InputError(
                 f"row {classes.row_of(name)} has class {name}, but there are {width} score columns, numbered from "
-                "0. Renumber the classes, or list them in column order with --names."
+                "0. Renumber the classes, or list them in column order with ",
+                Option("names"),
+                ".",
             )
     guess = f"class numbers run from {start}, so {start} is the first of the {width} score columns"
     return places, guess if start else None
 
 
 def is_label_lists(values: Array) -> bool:
+    """Return whether `values` is a vector that holds a list of labels for each row."""
     return values.dtype == object and values.ndim == 1 and any(is_sequence(cell) for cell in values[:1000])
 
 
 def from_label_lists(
     lists: Array, names: Sequence[str] | None, width: int, blank: str | None
 ) -> tuple[Sparse, list[str] | None, list[str]]:
-    """Rows x labels of truth, the labels' names, and the listed labels that have no score column."""
+    """Convert each row's list of labels to a matrix.
+
+    Returns:
+        Rows x labels of truth, the names of the labels, and the listed labels that have no score column.
+    """
     cells = [list(cell) if is_sequence(cell) else [cell] if value_text(cell) else [] for cell in lists]
     rows = np.repeat(np.arange(len(cells)), [len(cell) for cell in cells])
     flat = [item.item() if hasattr(item, "item") else item for cell in cells for item in cell]
@@ -304,12 +354,16 @@ def from_label_lists(
         if len(classes.names) != width:
             raise InputError(
                 f"the truth names {len(classes.names)} labels, but the {width} score columns have no names. "
-                "List the labels in column order with --names."
+                "List the labels in column order with ",
+                Option("names"),
+                ".",
             )
         names, places = classes.names, list(range(width))
     unscored = [name for name, place in zip(classes.names, places, strict=True) if place < 0]
     if unscored and len(unscored) == len(places):
-        raise InputError(f"the truth lists {listing(unscored)}, and no score column has such a name. Check --names.")
+        raise InputError(
+            f"the truth lists {listing(unscored)}, and no score column has such a name. Check ", Option("names"), "."
+        )
     labels = np.array([*places, -1])[classes.codes]
     rows, labels = rows[labels >= 0], labels[labels >= 0]
     values = np.ones(len(rows), np.int8)

@@ -9,8 +9,8 @@ from cutline.arrays import Array
 from cutline.data.dataset import Dataset, Unlabelled
 from cutline.data.dense import MatrixDataset, MulticlassDataset
 from cutline.data.reading import NO_TRUTH, Reading
-from cutline.data.scores import Scores
-from cutline.data.sparse import SparseDataset, SparseMulticlassDataset, SparseScores
+from cutline.data.scores import Scores, SparseScores
+from cutline.data.sparse import SparseDataset, SparseMulticlassDataset
 from cutline.data.sparse_matrix import Sparse
 from cutline.errors import InputError
 
@@ -72,7 +72,7 @@ def without_truth(given: Scores | Dataset) -> Dataset:
 
 
 def _class_for(scores: Scores) -> type[MatrixDataset]:
-    is_multiclass = scores.spec.task == "multiclass"
+    is_multiclass = scores.spec.classes_compete
     if isinstance(scores, SparseScores):
         return UnlabelledSparseMulticlass if is_multiclass else UnlabelledSparse
     return UnlabelledMulticlass if is_multiclass else UnlabelledMatrix
