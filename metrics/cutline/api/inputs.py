@@ -11,9 +11,9 @@ import numpy as np
 
 from cutline.api.predictions import Predictions, dataset_of
 from cutline.arrays import as_array, as_numbers, column_names
-from cutline.data.building import ArrayHints, build_scores, with_truth
+from cutline.data.building import build_scores, with_truth
 from cutline.data.dataset import Dataset
-from cutline.data.population import COLUMNS
+from cutline.data.hints import ArrayHints
 from cutline.data.scores import Scores
 from cutline.data.truth import NoTruthError
 from cutline.data.unlabelled import NO_ROWS, SPANS_NEED_TRUTH, without_truth
@@ -22,7 +22,7 @@ from cutline.errors import InputError, located
 from cutline.finding import Finding
 from cutline.phrases import listing
 from cutline.reading.loading import Frame, load_dataset, load_scores, source_of, with_origin
-from cutline.reading.optional_truth import Expecting, load_unlabelled, load_with_any_truth
+from cutline.reading.optional_truth import FileContext, load_unlabelled, load_with_any_truth
 from cutline.reading.source import Source
 from cutline.rule.batch import batch_of, spec_of_columns
 from cutline.rule.read_options import NO_OPTIONS, ReadOptions
@@ -80,16 +80,16 @@ def open_data(
     truth_source = None if truth_file is None else Source.of(truth_file)
     if known is not None:
         options = replace(options, tuned_column=known.record.column)
-    expecting = _expecting(known, other_columns, will_be_checked=thresholds is not None)
+    context = _context(known, other_columns, will_be_checked=thresholds is not None)
 
     def read(options: ReadOptions) -> Dataset:
         labelled = partial(_labelled, source, truth_source, options, thresholds.task if thresholds else None)
         if truth_from is not None:
             return _own_or_shared_truth(labelled, source, options, truth_from)
         if truth == "ignored":
-            return load_unlabelled(source, options, expecting.wanted)
+            return load_unlabelled(source, options, context.wanted)
         if truth == "optional" and truth_source is None:
-            return load_with_any_truth(source, options, expecting, labelled)
+            return load_with_any_truth(source, options, context, labelled)
         return labelled()
 
     if like is None:
@@ -144,15 +144,19 @@ def _is_frame(given: object) -> bool:
     return is_table and column_names(given) is not None
 
 
-def _expecting(known: Thresholds | None, other_columns: Iterable[object], will_be_checked: bool) -> Expecting:
+def _context(known: Thresholds | None, other_columns: Iterable[object], will_be_checked: bool) -> FileContext:
     """Collect what the thresholds and the user's options say about a file before it is read."""
-    recorded = (known.rule.by, *map(known.record.settings.get, COLUMNS)) if known else ()
-    taken = [name for name in (*recorded, *other_columns) if isinstance(name, str)]
     if known is None:
-        return Expecting(spoken_for=taken)
-    constraints = (constraint for goal in recorded_goals(known.record.labels) for constraint in goal.floors)
-    needs_truth = will_be_checked and any(constraint.rate != "flagged" for constraint in constraints)
-    return Expecting(known.rule.spec, taken, needs_truth)
+        return FileContext(other_columns=_names_among(other_columns))
+    settings = known.record.settings
+    taken = _names_among([known.rule.by, settings.groups, settings.weight, settings.amount, *other_columns])
+    constraints = (constraint for goal in recorded_goals(known.record.labels) for constraint in goal.constraints)
+    needs_truth = will_be_checked and any(constraint.metric.needs_truth for constraint in constraints)
+    return FileContext(known.rule.spec, taken, needs_truth)
+
+
+def _names_among(columns: Iterable[object]) -> list[str]:
+    return [column for column in columns if isinstance(column, str)]
 
 
 def _from_predictions(predictions: Predictions, kind: str | None, truth: TruthUse) -> Dataset:
@@ -205,14 +209,15 @@ def _scores_from_array(given: Any, wanted: ScoreSpec | None, kind: str | None) -
 
 
 def _scores_as_apply_reads_them(given: Any, wanted: ScoreSpec, kind: str | None) -> Scores:
-    if wanted.task == "spans":
+    """Match an array's columns to the thresholds with the spec `wanted`, as `Thresholds.apply` does."""
+    if wanted.scores_spans:
         raise InputError(SPANS_NEED_TRUTH)
     values, columns = batch_of(given, wanted)
     if not values.size:
         raise InputError(NO_ROWS)
-    if wanted.task is None:  # a plain file says nothing of the scores
+    if wanted.is_plain:  # its file does not say what the scores are
         return build_scores(values, ArrayHints(columns or wanted.names, kind), wanted, sums_to_one=False)
-    recorded = None if wanted.kind == "logits" else wanted.kind  # left to a guess, so that a doubt about it is raised
+    recorded = None if wanted.kind == "logits" else wanted.kind  # logits stay a guess, so that they can be doubted
     spec, doubts = spec_of_columns(wanted, values.shape[1], columns, kind or "raw", kind is None)
     assumed = tuple(Finding("assumed-match", doubt, severity="warning") for doubt in doubts)
     return replace(Scores.of(values, replace(spec, kind=kind or recorded)), notes=assumed)

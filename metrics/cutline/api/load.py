@@ -30,23 +30,25 @@ def load(
     lower_is_positive: bool = False,
     blank: str | None = None,
 ) -> Predictions:
-    """Open saved predictions, in any format and layout of docs/files.md. What is left out is worked out, or asked for.
+    """Open saved predictions, in any format and layout that docs/files.md lists.
+
+    An option that is left out is worked out from the file. If that is not possible, the error names the option to set.
 
     Args:
         scores: A path or an open file. It may hold the truth too.
-        truth: Another file, if the truth is apart.
+        truth: A second file, if the truth is in one of its own.
         names: The labels in column order: a list, an id2label mapping, or a file of names.
-        column: Which scores, where the file holds several models.
-        truth_column: Which truth, or "none" to read the scores alone for `check`, `sample` or a budget.
+        column: The column of scores, if the file holds several models.
+        truth_column: The column of truth, or "none" to read the scores alone for `check`, `sample` or a budget.
         positive: The positive class of a binary task.
-        truth_above: Soft truth is yes above this value.
+        truth_above: A soft truth counts as yes above this value.
         scores_are: "logits", "probabilities", "logprobs" or "raw".
         task: "multilabel", "binary", "multiclass" or "spans".
-        sheet: Which sheet of a workbook, or which part of a JSON file.
-        join: The column by which two files' rows match, or "position".
-        strict: For entities, drop tag sequences that are ill-formed, and do not mend them.
+        sheet: The sheet of a workbook, or the part of a JSON file.
+        join: The column by which the rows of two files are matched, or "position".
+        strict: For entities, drop ill-formed tag sequences in place of repairing them.
         overlap: For entities, a span need only overlap a true one of its type.
-        lower_is_positive: Low scores are flagged, as suits a distance.
+        lower_is_positive: Flag low scores, as for a distance.
         blank: Whether a blank in the truth is "no" or "unknown".
 
     Example:
@@ -76,5 +78,6 @@ def load(
             open_data(files[0], files[1], options, truth="optional" if truth_column == NO_TRUTH else "required")
         )
     except InputError as error:
+        # Name this function's own keywords, as in `column=`, and not `load(..., column=...)`.
         error.args = (Message(message_of(error), spelling=as_keyword),)
         raise

@@ -1,4 +1,4 @@
-"""Predictions: made from arrays, loaded from files, or saved to one."""
+"""`cutline.Predictions`."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cutline.arrays import Array, ArrayLike, as_array, column_names, positive_columns
-from cutline.data.building import ArrayHints, are_batches, build
+from cutline.data.building import are_batches, build
 from cutline.data.dataset import Dataset
+from cutline.data.hints import ArrayHints
 from cutline.errors import InputError
 from cutline.phrases import counted, listing
 from cutline.rule.names import positions_of
@@ -24,7 +25,7 @@ Names = Iterable[object] | Mapping[Any, Any] | os.PathLike[str]  # a list, an id
 
 
 class Predictions:
-    """A model's scores beside the truth, checked and copied.
+    """A model's scores with their truth, checked and copied.
 
     Args:
         scores: An array, tensor, data frame or list, with one entry a row, or a list of batches. For entities, lists of
@@ -32,12 +33,12 @@ class Predictions:
         truth: 0 or 1 for each row and label, each row's class, or each row's list of labels or tags.
         names: The labels in column order: a list, an id2label mapping, or the `Path` of a file of names. By default, a
             data frame's column names.
-        kind: "logits", "probabilities", "logprobs" or "raw". Worked out if left out.
-        task: "multilabel", "binary", "multiclass" or "spans". Worked out if left out.
+        kind: "logits", "probabilities", "logprobs" or "raw". By default, it is worked out.
+        task: "multilabel", "binary", "multiclass" or "spans". By default, it is worked out.
         positive: The positive class of a binary task.
-        truth_above: Soft truth is yes above this value.
+        truth_above: A soft truth counts as yes above this value.
         columns: {name: one value a row}, such as ids, groups, weights or slices.
-        lower_is_positive: Low scores are flagged, as suits a distance.
+        lower_is_positive: Flag low scores, as for a distance.
         blank: Whether a NaN in the truth is "no" or "unknown".
 
     Example:
@@ -61,8 +62,9 @@ class Predictions:
         lower_is_positive: bool = False,
         blank: str | None = None,
     ) -> None:
-        ours, theirs = column_names(scores), column_names(truth)
-        listed = label_names(names) or ours or (theirs if theirs and len(theirs) > 1 else None)  # not a lone column's
+        score_names, truth_names = column_names(scores), column_names(truth)
+        has_a_column_a_label = truth_names is not None and len(truth_names) > 1
+        listed = label_names(names) or score_names or (truth_names if has_a_column_a_label else None)
         values, known = plain_arrays(scores, truth, task, listed)
         title = getattr(scores, "name", None)  # of a series, such as prob_0
         hints = ArrayHints(
@@ -76,7 +78,7 @@ class Predictions:
             are_headings=names is None,
             blank=blank,
         )
-        dataset = build(values, _in_score_order(known, ours, theirs), hints)
+        dataset = build(values, _in_score_order(known, score_names, truth_names), hints)
         if columns is not None:
             kept = {str(name): dataset.column(as_array(values)).copy() for name, values in columns.items()}
             dataset = replace(dataset, columns=kept, id_column="id" if "id" in kept else None)
@@ -98,7 +100,7 @@ class Predictions:
         return self._dataset.kind
 
     def column(self, name: str) -> Array:
-        """A copy of the column `name` that was saved beside the scores, with one value a row.
+        """Return a copy of the column `name` that was saved beside the scores, with one value a row.
 
         Example:
             >>> cutline.Predictions([0.1, 0.9], [0, 1], columns={"site": ["a", "b"]}).column("site").tolist()
@@ -107,7 +109,7 @@ class Predictions:
         return self._dataset.column(str(name)).copy()
 
     def __getitem__(self, rows: ArrayLike | slice) -> "Predictions":
-        """Some `rows`: a mask, a slice, or a list of positions from 0.
+        """Return some of the rows. `rows` is a mask, a slice, or a list of positions from 0.
 
         Example:
             >>> val = cutline.Predictions([0.1, 0.6, 0.9], [0, 0, 1], columns={"site": ["a", "b", "b"]})
@@ -127,12 +129,14 @@ class Predictions:
 
 
 def wrapped(dataset: Dataset) -> Predictions:
+    """Return `Predictions` that hold `dataset`."""
     predictions = Predictions.__new__(Predictions)
     predictions._dataset = dataset
     return predictions
 
 
 def dataset_of(predictions: Predictions, needs_truth: bool = True) -> Dataset:
+    """Return the dataset inside `predictions`, and refuse any other object."""
     if not isinstance(predictions, Predictions):
         raise InputError(
             f"Predictions are needed, not {type(predictions).__name__}. "
@@ -144,6 +148,7 @@ def dataset_of(predictions: Predictions, needs_truth: bool = True) -> Dataset:
 
 
 def label_names(names: Any) -> tuple[str, ...] | None:
+    """Return the label names in a list, an id2label mapping or a `Path`. A string is a single name."""
     if names is None:
         return None
     if isinstance(names, Mapping | os.PathLike):
@@ -154,7 +159,7 @@ def label_names(names: Any) -> tuple[str, ...] | None:
 
 
 def plain_arrays(scores: Any, truth: Any, task: str | None, names: Sequence[str] | None) -> tuple[Array, Array]:
-    """From the shapes in which other libraries hand over their outputs."""
+    """Convert scores and truth, in the forms that other libraries give them, to arrays with one entry a row."""
     known = as_array(truth)
     if known.ndim == 2 and (by_label := positive_columns(scores, *known.shape)) is not None:
         return by_label, known
@@ -174,15 +179,15 @@ def plain_arrays(scores: Any, truth: Any, task: str | None, names: Sequence[str]
     return values, known
 
 
-def _in_score_order(truth: Array, ours: list[str] | None, theirs: list[str] | None) -> Array:
-    """Two data frames' columns match by name, when they have names in common."""
-    if not ours or not theirs or len(theirs) == 1:
+def _in_score_order(truth: Array, score_names: list[str] | None, truth_names: list[str] | None) -> Array:
+    """Put the truth's columns in the order of the scores', if the two data frames share column names."""
+    if not score_names or not truth_names or len(truth_names) == 1:
         return truth
-    places = positions_of(ours, theirs)
+    places = positions_of(score_names, truth_names)
     if max(places) < 0:
         return truth
     if min(places) < 0:
-        missing = [name for name, place in zip(ours, places, strict=True) if place < 0]
+        missing = [name for name, place in zip(score_names, places, strict=True) if place < 0]
         raise InputError(f"the truth has no column {listing(missing)}. Give both frames the same columns.")
     return truth[:, places]
 

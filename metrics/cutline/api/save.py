@@ -25,10 +25,10 @@ def save(
     task: str | None = None,
     lower_is_positive: bool = False,
 ) -> None:
-    """Write an NPZ file that `load` and the dashboard open. Bad input is refused now, while it can still be mended.
+    """Write an NPZ file that `load` and the dashboard open. Bad input is refused now, while it can be fixed.
 
     Args:
-        path: Where to write. A file that is there is replaced whole, or not at all.
+        path: Where to write. An existing file is replaced completely, or not at all.
         scores, truth, names, kind, columns, task, lower_is_positive: As for `Predictions`.
 
     Example:
@@ -39,7 +39,7 @@ def save(
     keywords: dict[str, Any] = {"kind": kind, "task": task, "lower_is_positive": lower_is_positive}
     dataset = dataset_of(Predictions(scores, truth, names=names, columns=columns, **keywords))
     listed: Sequence[str] | None = label_names(names) or column_names(scores)
-    listed = listed or (dataset.names if dataset.named and dataset.task == "multilabel" else None)
+    listed = listed or (dataset.names if dataset.named and dataset.has_label_sets else None)
     values, known = map(unbatched, plain_arrays(scores, truth, dataset.task, listed))
     if isinstance(dataset, MatrixDataset):
         values = values if values.dtype.kind == "f" else values.astype(np.float64)
@@ -63,9 +63,9 @@ def save(
 def _truth_to_save(
     dataset: MatrixDataset, given: Array, names: Sequence[str] | None, are_headings: bool
 ) -> tuple[Array, Sequence[str] | None]:
-    """The truth and the names, in a form that is read back as it was read now."""
+    """Return the truth and the label names in a form that `load` will read as they were read now."""
     head = dataset.spec.head
-    if dataset.task == "multilabel":
+    if dataset.has_label_sets:
         return np.where(dataset.truth < 0, np.int8(-100), dataset.truth).T, names
     if head and head.columns == 2 and names and are_headings and head.positive == 0:  # numbers would index the names
         return np.array([head.classes[1], head.classes[0], ""])[dataset.truth[0]], head.classes
@@ -73,7 +73,7 @@ def _truth_to_save(
 
 
 def _storable(array: Array) -> Array:
-    """Text in place of Python objects, which only a pickle could hold."""
+    """Return `array` with text in place of Python objects, which only a pickle could hold."""
     if array.dtype == object:
         return np.array([value_text(cell) for cell in array.flat], str).reshape(array.shape)
     return array.view(np.dtype(array.dtype.str))

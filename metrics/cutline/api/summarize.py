@@ -14,7 +14,7 @@ from cutline.writing import refuse_overwriting
 def summarize(
     shards: Any, *, out: FilePath | None = None, scheduler: str | None = None, groups: str | None = None, **reading: Any
 ) -> Predictions:
-    """Fold data of any size into counts that `evaluate` and `tune` take.
+    """Reduce data of any size to counts that `evaluate` and `tune` take.
 
     Args:
         shards: A folder, a glob or a list of Parquet or CSV files, or a Dask DataFrame.

@@ -1,4 +1,4 @@
-"""From parsed arguments to loaded files."""
+"""Turns the parsed arguments of a command into datasets, thresholds and options."""
 
 from argparse import Namespace
 from dataclasses import fields, replace
@@ -9,8 +9,9 @@ from cutline.data.decisions import read_for
 from cutline.diagnosis.study import Study
 from cutline.errors import InputError, located
 from cutline.phrases import quoted
-from cutline.reading.options import ReadOptions, read_names
+from cutline.reading.options import read_names
 from cutline.reading.training_files import load_history, load_training
+from cutline.rule.read_options import ReadOptions
 from cutline.rule.thresholds import Thresholds
 from cutline.writing import refuse_overwriting
 
@@ -59,10 +60,12 @@ def study_of(
 
 
 def thresholds_of(args: Namespace) -> Thresholds | None:
+    """Load the file that `--thresholds` names, if any."""
     return Thresholds.load(args.thresholds) if args.thresholds else None
 
 
 def prevalence_of(args: Namespace) -> dict[str, float] | None:
+    """Parse `--prevalence` into {label: share}, where "*" means all other labels."""
     shares = {}
     for text in args.prevalence or ():
         label, _, share = text.rpartition("=")
@@ -74,4 +77,5 @@ def prevalence_of(args: Namespace) -> dict[str, float] | None:
 
 
 def guard_output(args: Namespace) -> None:
+    """Refuse an `--out` that would overwrite one of the input files."""
     refuse_overwriting(args.out, map(vars(args).get, INPUT_FLAGS))

@@ -66,7 +66,7 @@ class Scores:
         return replace(self, spec=spec, values=np.minimum(self.values, 1) if overshoots else self.values)
 
     def kind_in_doubt(self, spec: ScoreSpec) -> AmbiguityError | None:
-        """Return the question to ask if `spec` overrules the guessed kind, and the scores clearly are not of its kind."""
+        """Return the question to ask if `spec` overrules the guessed kind, and the scores do not fit it."""
         is_overruled = "kind" in self.spec.guessed and spec.kind != self.spec.kind
         return kind_in_doubt(spec.kind, self.low, self.high, self.values.size) if is_overruled else None
 
@@ -156,8 +156,8 @@ def _refuse_strays(values: Array) -> None:
     outside = (values < 0) | (values > 1)
     column, row = np.unravel_index(outside.argmax(), outside.shape)
     raise InputError(
-        f"the scores look like probabilities, except for {counted(outside.sum(), 'stray value')} outside 0 to 1, such as "
-        f"{values[column, row]:.6g} in row {row + 1}. Correct that, or set ",
+        f"the scores look like probabilities, except for {counted(outside.sum(), 'stray value')} outside 0 to 1, "
+        f"such as {values[column, row]:.6g} in row {row + 1}. Correct that, or set ",
         Option("scores_are", "logits"),
         " or ",
         Option("scores_are", "raw"),

@@ -1,4 +1,4 @@
-"""Datasets in which only the top scores were saved. Time and memory grow with what was saved, not with rows x labels."""
+"""Datasets that hold only the top scores. Time and memory grow with what was saved, not with rows x labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

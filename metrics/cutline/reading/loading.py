@@ -1,9 +1,10 @@
-"""Files in; a dataset, or scores alone, out."""
+"""Reads files and data frames into a dataset, or into scores alone."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import permutations, product
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -156,7 +157,7 @@ def tables_in(source: Source | Frame, options: ReadOptions, is_truth: bool = Fal
 
 @contextmanager
 def naming_columns(proposal: Proposal) -> Iterator[None]:
-    """End any refusal raised inside by saying which columns were being read."""
+    """Add to any `InputError` that is raised inside a sentence on which columns were being read."""
     try:
         yield
     except InputError as error:
@@ -166,35 +167,45 @@ def naming_columns(proposal: Proposal) -> Iterator[None]:
 
 
 def _likeness_to_scores(tables: list[Table]) -> int:
-    """0 with nothing like scores; 1 with fractions beside a column that is named as the truth; else 2."""
-    fields = [one for table in tables for one in table.fields]
-    fractions = [one for one in fields if one.content == "fractions" and not is_other(one.name)]
-    if any(map(entities.is_predicted, fields)) or any(says_scores(one.name) for one in fractions):
+    """Rate how much a file looks like scores, from 0 to 2.
+
+    It is 0 with no fractions, and 1 for fractions beside a column that is named as the truth.
+    """
+    fields = [field for table in tables for field in table.fields]
+    fractions = [field for field in fields if field.content == "fractions" and not is_other(field.name)]
+    if any(map(entities.is_predicted, fields)) or any(says_scores(field.name) for field in fractions):
         return 2
-    has_truth = any(one.content == "yes-no" and says_truth(one.name) for one in fields)
-    return 0 if not fractions else 1 if has_truth else 2
+    has_truth = any(field.content == "yes-no" and says_truth(field.name) for field in fields)
+    if not fractions:
+        return 0
+    return 1 if has_truth else 2
 
 
-def _pairs_of_parts(ours: list[Table], theirs: list[Table] | None = None) -> list[list[tuple[Table, Table]]]:
-    """Where scores and truth may be, in rounds: in one sheet, and failing that in two."""
-    if theirs:
-        return [[(a, b) for a in ours for b in theirs]]
-    across = [(a, b) for a in ours for b in ours if a is not b] if len(ours) <= MOST_SHEETS_PAIRED else []
-    return [[(a, a) for a in ours], across]
+def _pairs_of_parts(
+    score_parts: list[Table], truth_parts: list[Table] | None = None
+) -> list[list[tuple[Table, Table]]]:
+    """Return the (scores, truth) pairs of sheets to try, in rounds: first one sheet for both, and then two."""
+    if truth_parts:
+        return [list(product(score_parts, truth_parts))]
+    across = list(permutations(score_parts, 2)) if len(score_parts) <= MOST_SHEETS_PAIRED else []
+    return [[(part, part) for part in score_parts], across]
 
 
 def _from_one_part(
     rounds: list[list[tuple[Table, Table]]], read: Callable[[Table, Table], Result]
 ) -> tuple[str, Result]:
-    """The title and the reading of the one sheet, or pair of sheets, that holds predictions."""
+    """Find the one pair of sheets that `read` accepts, and return its title and the result.
+
+    If it accepts none, the most useful error is raised: a question, or else the error about the largest sheet.
+    """
     refused = []
     for pairs in rounds:
         found = {}
-        for ours, theirs in pairs:
+        for scores, truth in pairs:
             try:
-                found[ours.title or theirs.title] = read(ours, theirs)
+                found[scores.title or truth.title] = read(scores, truth)
             except InputError as refusal:
-                refused.append((isinstance(refusal, AmbiguityError), ours.rows, refusal))
+                refused.append((isinstance(refusal, AmbiguityError), scores.rows, refusal))
         if len(found) > 1:
             raise AmbiguityError("several sheets or parts hold predictions", "sheet", list(found))
         if found:
@@ -203,7 +214,7 @@ def _from_one_part(
 
 
 def _with_saved_facts(options: ReadOptions, table: Table) -> ReadOptions:
-    """A file from `cutline.save` needs no guessing."""
+    """Fill in the options that a file from `cutline.save` records, so that nothing is guessed."""
     if "cutline_predictions" not in table.facts:
         return options
     return replace(
@@ -217,22 +228,22 @@ def _with_saved_facts(options: ReadOptions, table: Table) -> ReadOptions:
 
 
 def _prepared(scores: Table, truth: Table, options: ReadOptions) -> Tables:
-    """With one row for each example."""
-    if scores is truth:
+    """Reshape both tables so that they have one row for each example."""
+    is_one_file = scores is truth
+    if is_one_file:
         options = _with_saved_facts(options, scores)
-    ours, theirs = without_batch_axis(*with_long_headings(scores, truth))
-    ours = entities.with_tags_spelled(widened(ours), options)
-    return Tables(ours, ours if scores is truth else widened(theirs, is_truth=True), options)
+    scores, truth = without_batch_axis(*with_long_headings(scores, truth))
+    scores = entities.with_tags_spelled(widened(scores), options)
+    return Tables(scores, scores if is_one_file else widened(truth, is_truth=True), options)
 
 
 def _read(scores: Table, truth: Table, options: ReadOptions) -> Dataset:
-    """`truth` is `scores` itself when one file holds both."""
+    """Read a dataset from two tables. `truth` is `scores` itself if one file holds both."""
     if scores is truth and (sample := SampleTable.of(scores, options)):
         return sample.dataset(options)
     tables = _prepared(scores, truth, options)
-    joined, dataset = (_read_entities if entities.holds_entities(tables.scores, tables.options) else _read_labels)(
-        tables
-    )
+    read = _read_entities if entities.holds_entities(tables.scores, tables.options) else _read_labels
+    joined, dataset = read(tables)
     if "long" in tables.scores.facts:
         dataset = dataset.with_reading(labels_from=quoted(tables.scores.facts["long"]))
     left_out = (dataset.reading.rows_left_out or 0) + (joined.left_out if joined else 0)
@@ -244,23 +255,25 @@ def _read(scores: Table, truth: Table, options: ReadOptions) -> Dataset:
     )
 
 
-def _in_step(tables: Tables, used: Collection[Field] = ()) -> tuple[Join | None, Tables]:
+def _with_rows_matched(tables: Tables, used: Collection[Field] = ()) -> tuple[Join | None, Tables]:
+    """Put the rows of two files in the same order. The columns in `used` cannot serve as the id."""
     if tables.is_one_file:
         return None, tables
     joined = join(tables.scores, tables.truth, used, tables.options.join)
-    ours, theirs = (
+    scores, truth = (
         table if isinstance(rows, slice) and rows == slice(None) else table.take(rows)
         for table, rows in ((tables.scores, joined.ours), (tables.truth, joined.theirs))
     )
-    return joined, replace(tables, scores=ours, truth=theirs)
+    return joined, replace(tables, scores=scores, truth=truth)
 
 
 def _read_labels(tables: Tables) -> tuple[Join | None, Dataset]:
-    joined, tables = _in_step(tables)
+    """Read a binary, multi-class or multi-label dataset. Also return how two files were joined."""
+    joined, tables = _with_rows_matched(tables)
     choice = ranker.choose(tables)
     with naming_columns(choice.proposal):
         dataset = assemble(choice.proposal, tables)
-    used = {one for side in choice.proposal.sides for one in side.fields}
+    used = {field for side in choice.proposal.sides for field in side.fields}
     dataset = replace(dataset, **other_columns((tables.scores, tables.truth), dataset.rows, used))
     scores, truth = choice.proposal.sides
     is_one_named_column = len(scores.fields) == 1 and scores.first.named and scores.first.is_vector
@@ -275,15 +288,17 @@ def _read_labels(tables: Tables) -> tuple[Join | None, Dataset]:
 
 
 def _read_entities(tables: Tables) -> tuple[Join | None, Dataset]:
+    """Read a dataset of spans. Also return how two files were joined."""
     predicted = entities.predicted_field(tables.scores, tables.options, alone=not tables.is_one_file)
     true = entities.true_field(tables.truth, predicted, tables.options)
-    joined, tables = _in_step(prodigy.with_answers_merged(tables, true.name), {predicted, true})
+    joined, tables = _with_rows_matched(prodigy.with_answers_merged(tables, true.name), {predicted, true})
     return joined, entities.assemble_entities(tables.scores, tables.truth, predicted.name, true.name, tables.options)
 
 
 def _read_scores(
     table: Table, options: ReadOptions, wanted: ScoreSpec | None, may_stay_sparse: bool = False
 ) -> Scores | SpanDataset:
+    """Read the scores of one table, as `load_scores` describes."""
     if sample := SampleTable.of(table, options):
         return sample.scores()
     table = with_key_as_written(table) if table.fields else table

@@ -1,4 +1,4 @@
-"""Files and data frames of scores that may have no truth."""
+"""Reads files and data frames that may have no truth, and decides whether they have any."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
@@ -19,39 +19,50 @@ from cutline.reading.evidence import Trial
 from cutline.reading.layouts.long_tables import widened
 from cutline.reading.layouts.proposal import Side, Tables
 from cutline.reading.loading import Frame, load_scores, source_of, summary_in, tables_in, with_origin
-from cutline.reading.options import ReadOptions
 from cutline.reading.source import Source, damage_as
 from cutline.reading.summary_file import is_summary
 from cutline.reading.table import Table
 from cutline.rule.names import positions_of
+from cutline.rule.read_options import ReadOptions
 from cutline.rule.spec import ScoreSpec
 
 
 @dataclass(frozen=True)
-class Expecting:
-    """What is known of a file before it is read."""
+class FileContext:
+    """What is known about a file before it is read.
 
-    wanted: ScoreSpec | None = None  # what some thresholds are for
-    spoken_for: Collection[object] = ()  # columns with another role, such as the slices
-    has_a_use_for_truth: bool = False  # so that a doubt is a question, where it would else be no truth
-    tuned_column: str | None = None  # as in `ReadOptions`
+    Attributes:
+        wanted: The spec of the thresholds that will be applied to it.
+        other_columns: The columns that have another role, such as the slices.
+        needs_truth: Whether a constraint would be checked against the truth. A column that may be the truth then raises
+            a question, where it would otherwise be ignored.
+    """
+
+    wanted: ScoreSpec | None = None
+    other_columns: Collection[object] = ()
+    needs_truth: bool = False
 
     def is_named_as_truth(self, name: str) -> bool:
+        """Return whether this name marks its column as the truth, by a word such as "label" or by a label's name."""
         claim, subject = column_names.truth_claim(name), column_names.subject(name)
         is_a_label = bool(self.wanted and subject and positions_of([subject], self.wanted.names)[0] >= 0)
-        if claim is None or name in self.spoken_for:
+        if claim is None or name in self.other_columns:
             return False
         return claim >= Claim.NAMED or (is_a_label and not column_names.says_scores(name))
 
     def names_a_truth(self, table: Table) -> bool:
-        could_be_truth = (one for one in table.fields if one.named and one.content != "fractions")
-        return any(self.is_named_as_truth(one.name) for one in could_be_truth)
+        """Return whether some column of `table` is named as the truth, and does not hold fractions."""
+        could_be_truth = (field for field in table.fields if field.named and field.content != "fractions")
+        return any(self.is_named_as_truth(field.name) for field in could_be_truth)
 
     def holds_truth(self, table: Table, options: ReadOptions) -> bool:
-        """A column whose name says nothing must have fitting values, and be one that the scores predict."""
+        """Return whether `table` has truth.
+
+        A column that is not named as the truth counts only if its values fit, and the scores predict them.
+        """
         if self.names_a_truth(table):
             return True
-        table = replace(table, fields=tuple(one for one in table.fields if one.name not in self.spoken_for))
+        table = replace(table, fields=tuple(field for field in table.fields if field.name not in self.other_columns))
         tables = Tables(table, table, options)
         try:
             proposal = ranker.choose(tables).proposal
@@ -60,15 +71,15 @@ class Expecting:
         truth = proposal.sides[1]
         if proposal.by_name or not truth.first.named:
             return True
-        if not self._has_our_classes(truth):
+        if not self._has_the_wanted_classes(truth):
             return False
         is_predicted = Trial(proposal, tables).skill.is_clear
-        if self.has_a_use_for_truth and not is_predicted:
+        if self.needs_truth and not is_predicted:
             cause = f"the scores do not predict {quoted(truth.title)}, so either the model is broken or the truth is"
             raise AmbiguityError(cause, "truth_column", [truth.title, NO_TRUTH])
         return is_predicted
 
-    def _has_our_classes(self, truth: Side) -> bool:
+    def _has_the_wanted_classes(self, truth: Side) -> bool:
         if self.wanted is None or truth.first.content != "text":
             return True
         classes = (*self.wanted.names, *(self.wanted.head.classes if self.wanted.head else ()))
@@ -80,7 +91,9 @@ def load_unlabelled(file: Any, options: ReadOptions, wanted: ScoreSpec | None = 
 
     Entities give a dataset with no true spans, and a summary is returned as it is.
     """
-    source, options = source_of(file), options.without("truth_column") if options.truth_column == NO_TRUTH else options
+    source = source_of(file)
+    if options.truth_column == NO_TRUTH:
+        options = options.without("truth_column")
     if (summary := summary_in(source, options)) is not None:
         return summary
     scores = load_scores(source, options, wanted, may_stay_sparse=True)
@@ -97,12 +110,12 @@ def file_alone(file: Any, options: ReadOptions, wanted: ScoreSpec | None = None)
 
 
 def load_with_any_truth(
-    source: Source | Frame, options: ReadOptions, expecting: Expecting, load_labelled: Callable[[], Dataset]
+    source: Source | Frame, options: ReadOptions, context: FileContext, load_labelled: Callable[[], Dataset]
 ) -> Dataset:
     """Return what `load_labelled` reads if `source` has truth, and otherwise its scores alone."""
 
     def scores_alone() -> Dataset:
-        dataset = load_unlabelled(source, options, expecting.wanted)
+        dataset = load_unlabelled(source, options, context.wanted)
         with located(source.name):
             return without_truth(dataset)
 
@@ -112,22 +125,22 @@ def load_with_any_truth(
         dataset = load_labelled()
     except NoTruthError as refusal:
         unlabelled = scores_alone()
-        needs_truth = expecting.has_a_use_for_truth or SAMPLE_WEIGHT in unlabelled.columns
-        if needs_truth and unlabelled.has_rows and _names_a_truth(source, options, expecting):
-            raise _with_a_way_out(refusal) from None  # a blank truth column may come from a join that failed
+        needs_truth = context.needs_truth or SAMPLE_WEIGHT in unlabelled.columns
+        if needs_truth and unlabelled.has_rows and _names_a_truth(source, options, context):
+            raise _with_remedy(refusal) from None  # a blank truth column may come from a join that failed
         return unlabelled
     except InputError as refusal:
-        is_for_spans = expecting.wanted is not None and expecting.wanted.task == "spans"
+        is_for_spans = context.wanted is not None and context.wanted.task == "spans"
         if is_for_spans or (isinstance(source, Source) and is_summary(source)):
             raise
-        if not _holds_truth(source, options, expecting):
+        if not _holds_truth(source, options, context):
             return scores_alone()
-        raise _with_a_way_out(refusal) from None
+        raise _with_remedy(refusal) from None
     column = dataset.reading.truth_column
-    is_certain = not dataset.has_score_matrix or (column is not None and expecting.is_named_as_truth(column))
-    if is_certain or _holds_truth(source, options, expecting):  # the first test spares most files a second reading
+    is_certain = not dataset.has_score_matrix or (column is not None and context.is_named_as_truth(column))
+    if is_certain or _holds_truth(source, options, context):  # the first test spares most files a second reading
         return dataset
-    if column in expecting.spoken_for:
+    if column in context.other_columns:
         return scores_alone()
     message = Message(
         f"Assumed: these rows have no truth. If {dataset.reading.truth} is their truth, name it with ",
@@ -137,17 +150,19 @@ def load_with_any_truth(
     return scores_alone().with_reading([Finding("truth-passed-over", message, severity="warning")])
 
 
-def _with_a_way_out(refusal: InputError) -> InputError:
+def _with_remedy(refusal: InputError) -> InputError:
+    """Add to an error about the truth how to read the scores without it."""
     reword(refusal, message_of(refusal), " To use the scores alone, set ", Option("truth_column", NO_TRUTH), ".")
     return refusal
 
 
-def _names_a_truth(source: Source | Frame, options: ReadOptions, expecting: Expecting) -> bool:
-    return any(map(expecting.names_a_truth, tables_in(source, options)))
+def _names_a_truth(source: Source | Frame, options: ReadOptions, context: FileContext) -> bool:
+    return any(map(context.names_a_truth, tables_in(source, options)))
 
 
-def _holds_truth(source: Source | Frame, options: ReadOptions, expecting: Expecting) -> bool:
+def _holds_truth(source: Source | Frame, options: ReadOptions, context: FileContext) -> bool:
+    """Return whether `source` has truth. Several sheets, or a long table, are assumed to have it."""
     tables = tables_in(source, options)
     with located(source.name), damage_as("data"):
         is_one_plain_table = len(tables) == 1 and "long" not in widened(tables[0]).facts
-        return not is_one_plain_table or expecting.holds_truth(tables[0], options)
+        return not is_one_plain_table or context.holds_truth(tables[0], options)

@@ -1,4 +1,4 @@
-"""What the user says about how to read a file, and the file of label names."""
+"""Reads the names of the labels from a list, a mapping or a file."""
 
 import csv
 import os
@@ -15,15 +15,19 @@ from cutline.reading.source import Source
 from cutline.rule.read_options import ReadOptions as ReadOptions  # TRANSITIONAL
 
 HEADINGS = column_names.TRUTH | column_names.TARGETS | column_names.INDEXES | {"name", "names", "code", "codes", "id"}
-UNNAMED_PAIR = ("LABEL_0", "LABEL_1")  # transformers leaves these, its defaults, out of config.json
+UNNAMED_PAIR = ("LABEL_0", "LABEL_1")  # transformers omits these default names from config.json
 
 
 class HeadedNames(tuple[str, ...]):
-    """A table's column of names. If there is one too many, the first is its header."""
+    """Names from a column of a table. If there is one more than there are labels, the first is the heading."""
 
 
 def read_names(given: Any) -> tuple[str, ...] | None:
-    """From a list, an id2label, or a file: text or CSV with one a line, NPY, a JSON list, or a model's config.json."""
+    """Return the label names in `given`, or None if it is None.
+
+    It may be a list, an id2label mapping, or a file: text or CSV with one name a line, NPY, a JSON list, or a model's
+    config.json.
+    """
     if given is None or isinstance(given, HeadedNames):
         return given
     if not isinstance(given, str | os.PathLike | Source) and not hasattr(given, "read"):
@@ -40,7 +44,7 @@ def read_names(given: Any) -> tuple[str, ...] | None:
 
 
 def is_model_config(source: Source) -> bool:
-    """Whether this is the config.json of a transformers model."""
+    """Return whether `source` is the config.json of a transformers model."""
     is_small_json = source.suffix == ".json" and len(source.data) < 2**24 and source.data[:64].lstrip()[:1] == b"{"
     return is_small_json and re.search(rb'"(architectures|transformers_version)"\s*:', source.data[:]) is not None
 
@@ -69,10 +73,10 @@ def _names_in_json(source: Source) -> tuple[str, ...] | None:
 
 
 def _names_in_table(lines: list[str], separator: str) -> tuple[str, ...]:
-    """One column, with or without a header and a column that numbers the names."""
+    """Read a table with one column of names. It may have a heading, and a column that numbers the names."""
     rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator)]
     numbers = [row[0] for row in rows[1:]]
-    is_numbered = any(numbers == [str(at + start) for at in range(len(numbers))] for start in (0, 1, 2))
+    is_numbered = any(numbers == [str(row + start) for row in range(len(numbers))] for start in (0, 1, 2))
     if all(len(row) == 2 for row in rows) and is_numbered:
         return tuple(row[1] for row in rows if row[0].isdecimal())
     first, *rest = [row[0] for row in rows] if all(len(row) == 1 for row in rows) else lines

@@ -1,4 +1,4 @@
-"""A summary on disk: an NPZ file of counts. docs/scale.md describes it."""
+"""Writes and reads a summary as an NPZ file. docs/scale.md describes the format."""
 
 import json
 import os
@@ -17,11 +17,13 @@ from cutline.rule.scale import Scale
 from cutline.rule.spec import BinaryHead, ScoreSpec
 from cutline.writing import atomically
 
-VERSION = 2  # only of a summary with no truth, which a reader of version 1 would take for all negatives
+# Only a summary with no truth is written as version 2, since a reader of version 1 would see only negatives in it.
+VERSION = 2
 MARK = "cutline_summary"
 
 
 def write_summary(summary: Summary, path: str | os.PathLike[str]) -> None:
+    """Write `summary` to `path`. An existing file is replaced completely, or not at all."""
     about = {"version": 1 if summary.has_truth else VERSION, "names": summary.names, "units": summary.scale.units}
     about |= {name: getattr(summary, name) for name in ("task", "kind", "named", "rows", "default")}
     about["reading"] = summary.reading.to_dict()
@@ -35,6 +37,7 @@ def write_summary(summary: Summary, path: str | os.PathLike[str]) -> None:
 
 
 def is_summary(source: Source) -> bool:
+    """Return whether `source` is a summary file."""
     if source.data[:2] != b"PK":
         return False
     with damage_as("zip"), source.open() as file, zipfile.ZipFile(file) as archive:
@@ -42,6 +45,7 @@ def is_summary(source: Source) -> bool:
 
 
 def read_summary(source: Source) -> Summary:
+    """Read a summary file, and refuse one that is damaged or from a newer version."""
     arrays = npz_arrays(source)
     with damage_as("summary"):
         about = json.loads(arrays[MARK].item())

@@ -3,11 +3,12 @@
 from argparse import ArgumentParser, Namespace
 
 from cutline.cli import arguments, inputs
-from cutline.cli.printing import facts, say
+from cutline.cli.printing import show
 from cutline.diagnosis.study import how_read
 from cutline.reading.shards.discovery import find_shards
 from cutline.reading.shards.summarizing import summarize_shards
 from cutline.reading.summary_file import write_summary
+from cutline.render.blocks import Facts, Paragraph
 from cutline.writing import refuse_overwriting
 
 
@@ -26,6 +27,5 @@ def run(args: Namespace) -> int:
     refuse_overwriting(args.out, [*paths, args.names])
     summary = summarize_shards(paths, inputs.options_of(args), args.groups, args.scheduler)
     write_summary(summary, args.out)
-    facts(how_read(summary))
-    say(f"Wrote {args.out}.")
+    show([Facts(how_read(summary)), Paragraph(f"Wrote {args.out}.")])
     return 0

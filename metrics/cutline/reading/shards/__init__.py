@@ -1,1 +1,1 @@
-"""Shards too large for memory, folded into a summary."""
+"""Summarizes data that is split into many files, without holding it in memory."""

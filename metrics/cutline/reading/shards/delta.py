@@ -1,4 +1,4 @@
-"""Delta tables: the folder keeps overwritten and deleted files, and only the log says which ones count."""
+"""Finds the current files of a Delta table. Its folder also keeps old files, and only its log says which count."""
 
 import json
 import re
@@ -18,7 +18,10 @@ REMEDY = "Write the table out as plain Parquet, and summarize that."
 
 
 def current_files(files: Sequence[Path], folder: Path | None = None) -> list[Path]:
-    """Without those that a Delta table has dropped. If they are all of a `folder`, none may be lacking."""
+    """Return `files` without those that a Delta table has dropped.
+
+    If they are the whole content of a `folder`, a file that the log lists there must not be missing.
+    """
 
     @cache
     def table_around(parent: Path) -> Path | None:
@@ -28,13 +31,14 @@ def current_files(files: Sequence[Path], folder: Path | None = None) -> list[Pat
 
     tables = {file: table_around(file.parent) for file in files}
     live = {table: _live_files(table) for table in set(tables.values()) if table}
-    wanted = {file for own in live.values() for file in own if folder and file.is_relative_to(folder)}
-    if lacking := wanted - set(files):
-        raise InputError(f"{min(lacking)}: the Delta log lists this file, and it is missing. Copy the whole table.")
+    wanted = {file for listed in live.values() for file in listed if folder and file.is_relative_to(folder)}
+    if missing := wanted - set(files):
+        raise InputError(f"{min(missing)}: the Delta log lists this file, and it is missing. Copy the whole table.")
     return [file for file, table in tables.items() if table is None or file in live[table]]
 
 
 def _live_files(table: Path) -> set[Path]:
+    """Replay the log of a Delta table, and return the files that it has now."""
     live: dict[str, Any] = {}
     with located(str(table)), damage_as("Delta log"):
         for action in _actions(table / LOG):
@@ -54,7 +58,7 @@ def _renames_columns(metadata: dict[str, Any]) -> bool:
 
 
 def _actions(log: Path) -> Iterator[dict[str, Any]]:
-    """From the last checkpoint, if the first commits are gone, and every commit after it."""
+    """Yield the actions in a Delta log in order. If the first commits are gone, start from the last checkpoint."""
     commits = {int(file.stem): file for file in log.glob("*.json") if file.stem.isdecimal()}
     first = 0
     if 0 not in commits:

@@ -1,4 +1,4 @@
-"""How some first rows were read, so that every batch, on any machine, is read as one whole file would be."""
+"""Fixes how shards are read, so that every batch, on any machine, is read as one whole file would be."""
 
 from dataclasses import dataclass, replace
 
@@ -7,12 +7,13 @@ import pandas as pd
 
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
-from cutline.data.score_kinds import BY_RANGE
+from cutline.data.scores import BY_RANGE
 from cutline.data.summary import FOLDS, Summary
 from cutline.data.truth import BLANK, IGNORED
 from cutline.data.unlabelled import without_truth
 from cutline.errors import InputError
 from cutline.finding import Finding
+from cutline.messages import Option
 from cutline.phrases import listing
 from cutline.reading import ranker
 from cutline.reading.assembly import assemble, assemble_scores
@@ -21,11 +22,10 @@ from cutline.reading.layouts.long_tables import widened
 from cutline.reading.layouts.proposal import Proposal, Tables
 from cutline.reading.layouts.reshaping import reshaped
 from cutline.reading.loading import naming_columns
-from cutline.reading.options import ReadOptions
 from cutline.reading.table import Table
 from cutline.rule.names import value_text
+from cutline.rule.read_options import ReadOptions
 
-LONG_TABLES = "a long table's ids may straddle shards. Save one row for each id, and a column a label."
 YES_AND_NO = ("0", "1")
 AS_LOGITS = Finding(
     BY_RANGE,
@@ -37,21 +37,29 @@ AS_LOGITS = Finding(
 
 @dataclass(frozen=True)
 class Recipe:
-    """What a value of the truth means can depend on the others: -1 is no, unless there is a 0. Hence `seen`."""
+    """How to read every batch. It is worked out once, from the first rows.
 
-    proposal: Proposal  # with no rows in it
+    Attributes:
+        proposal: The columns of scores and of truth, with their values removed.
+        groups: The column whose rows must stay in one fold.
+        columns: The columns to read, or None for all.
+        classes: The number of distinct truth values that removes any doubt about their meaning, or 0 if there is none.
+        seen: The truth values found so far. One value's meaning can depend on the others: -1 is no, unless there is a
+            0.
+    """
+
+    proposal: Proposal
     options: ReadOptions
     groups: str | None
-    columns: tuple[str, ...] | None  # to read; None for all
-    classes: int  # so many distinct values leave no doubt about what each means; 0 if none can be in doubt
+    columns: tuple[str, ...] | None
+    classes: int
     seen: tuple[str, ...] = ()
     notes: tuple[Finding, ...] = ()
 
     @classmethod
     def of(cls, first: Table, options: ReadOptions, groups: str | None) -> "Recipe":
-        table = reshaped(first)
-        if "long" in widened(table).facts:
-            raise InputError(LONG_TABLES)
+        """Work out the recipe from the `first` rows."""
+        table = _wide_table(first)
         choice = ranker.choose(Tables(table, table, options))
         scores, truth = choice.proposal.sides
         holds_lists = truth.first.values.dtype == object and not truth.first.is_text  # pandas 2 keeps text as objects
@@ -59,9 +67,9 @@ class Recipe:
         is_by_class = truth.first.is_vector and not truth.is_group
         is_named = choice.proposal.by_name and is_by_class and truth.first.content == "text" and scores.width > 2
         is_plain = is_listed or is_named or options.truth_above is not None
-        used = [one.name for one in (*scores.fields, *truth.fields)]
+        used = [field.name for field in (*scores.fields, *truth.fields)]
         return cls(
-            choice.proposal.with_fields(lambda one: replace(one, values=np.empty(0), exact=None, written=None)),
+            _without_rows(choice.proposal),
             replace(options, blank=options.blank or Tables(table, table, options).usual_blank),
             groups,
             tuple(dict.fromkeys([*used, *filter(None, [groups])])) if table is first else None,
@@ -71,18 +79,20 @@ class Recipe:
 
     @property
     def is_settled(self) -> bool:
+        """Whether enough truth values have been seen to know what each means."""
         return len({value.lower() for value in self.seen} - BLANK - {"-1"}) >= self.classes
 
     def values_in(self, table: Table) -> set[str]:
-        """Those of the truth."""
+        """Return the distinct truth values in `table`, as text."""
         truth = self._on(reshaped(table)).sides[1]
-        return {value_text(value) for one in truth.fields for value in pd.unique(_as_written(one.array))}
+        return {value_text(value) for field in truth.fields for value in pd.unique(_as_written(field.array))}
 
-    def seeing(self, values: set[str]) -> "Recipe":
+    def with_seen(self, values: set[str]) -> "Recipe":
+        """Return this recipe with more truth values in `seen`."""
         return replace(self, seen=tuple(sorted({*self.seen, *values})))
 
     def with_kind_of(self, table: Table) -> "Recipe":
-        """With the kind of score that these rows show. A batch on its own might suggest another."""
+        """Fix the task and the kind of score that these rows show. A single batch might suggest others."""
         dataset = self._dataset(reshaped(table))
         kind, notes = dataset.kind, [note for note in dataset.notes if note.code == BY_RANGE]
         if kind == "raw" and "kind" in dataset.spec.guessed and not dataset.spec.lower_is_positive:
@@ -95,31 +105,56 @@ class Recipe:
         return replace(self, options=options, notes=(*self.notes, *notes))
 
     def summarize(self, table: Table, offset: int) -> Summary:
-        """`offset` numbers the first row. It decides the folds, so they do not depend on who reads the batch."""
+        """Summarize one batch. `offset` numbers its first row, so that the folds do not depend on the worker."""
         table = reshaped(table)
         return Summary.of(self._dataset(table).with_reading(self.notes), self._folds(table, offset))
 
     def _on(self, table: Table) -> Proposal:
-        needed = [one.name for side in self.proposal.sides for one in side.fields] + [self.groups] * bool(self.groups)
+        """Return the proposal with the columns of `table` in it."""
+        needed = [field.name for side in self.proposal.sides for field in side.fields] + [self.groups] * bool(
+            self.groups
+        )
         if missing := [name for name in needed if name not in table.by_name]:
             raise InputError(f"it has no column {listing(missing)}. Every shard needs the same columns.")
-        return self.proposal.with_fields(lambda one: table.by_name[one.name])
+        return self.proposal.with_fields(lambda field: table.by_name[field.name])
 
     def _dataset(self, table: Table) -> Dataset:
         proposal, is_soft = self._on(table), self.options.truth_above is not None
+        seen = self.seen or (
+            YES_AND_NO if is_soft else (str(IGNORED),)
+        )  # never empty, which marks these rows as a batch
         with naming_columns(proposal):
-            dataset = assemble(
-                proposal, Tables(table, table, self.options), self.seen or (YES_AND_NO if is_soft else (str(IGNORED),))
-            )
+            dataset = assemble(proposal, Tables(table, table, self.options), seen)
+        return self._with_all_labels(dataset)
+
+    def _with_all_labels(self, dataset: Dataset) -> Dataset:
+        """Return `dataset`, unless it may lack labels that other batches have."""
         if dataset.open_labels and not self.options.names:
-            raise InputError("a batch of top scores cannot show which labels there are. List them with --names.")
+            raise InputError(
+                "a batch of top scores cannot show which labels there are. List them with ", Option("names"), "."
+            )
         return dataset
 
     def _folds(self, table: Table, offset: int) -> Array:
+        """Return each row's fold, from a hash of its group or of its number."""
         keys = np.arange(offset, offset + table.rows)
         if self.groups:
             keys = id_texts(table.by_name[self.groups].values).to_numpy(object)
         return np.asarray(pd.util.hash_array(keys) % FOLDS, np.int8)
+
+
+def _wide_table(first: Table) -> Table:
+    table = reshaped(first)
+    if "long" in widened(table).facts:
+        raise InputError(
+            "the rows of one id in a long table may lie in different shards. "
+            "Save one row for each id, with a column for each label."
+        )
+    return table
+
+
+def _without_rows(proposal: Proposal) -> Proposal:
+    return proposal.with_fields(lambda field: replace(field, values=np.empty(0), exact=None, written=None))
 
 
 def _as_written(truth: Array) -> Array:
@@ -128,17 +163,17 @@ def _as_written(truth: Array) -> Array:
 
 @dataclass(frozen=True)
 class UnlabelledRecipe(Recipe):
+    """A recipe for shards that have no truth."""
+
     @classmethod
     def of(cls, first: Table, options: ReadOptions, groups: str | None) -> "UnlabelledRecipe":
-        table = reshaped(first)
-        if "long" in widened(table).facts:
-            raise InputError(LONG_TABLES)
+        table = _wide_table(first)
         proposal = ranker.choose_scores(Tables(table, table, options))
-        used = [*(one.name for one in proposal.scores.fields), *filter(None, [groups])]
+        used = [*(field.name for field in proposal.scores.fields), *filter(None, [groups])]
         with naming_columns(proposal):
             task = assemble_scores(proposal.scores, Tables(table, table, options), may_stay_sparse=False).spec.task
         return cls(
-            proposal.with_fields(lambda one: replace(one, values=np.empty(0), exact=None, written=None)),
+            _without_rows(proposal),
             replace(options, task=task),
             groups,
             tuple(dict.fromkeys(used)) if table is first else None,
@@ -149,8 +184,5 @@ class UnlabelledRecipe(Recipe):
         proposal = self._on(table)
         with naming_columns(proposal):
             scores = assemble_scores(proposal.scores, Tables(table, table, self.options), may_stay_sparse=False)
-        if scores.spec.open_labels and not self.options.names:
-            raise InputError("a batch of top scores cannot show which labels there are. List them with --names.")
-        return without_truth(scores).with_reading(
-            [note for note in scores.notes if note.code == BY_RANGE], scores=str(proposal.scores)
-        )
+        notes = [note for note in scores.notes if note.code == BY_RANGE]
+        return self._with_all_labels(without_truth(scores)).with_reading(notes, scores=str(proposal.scores))

@@ -1,5 +1,6 @@
-"""Map each shard to a summary and add them up: in this process, or on a Dask cluster."""
+"""Summarizes each shard and adds up the results, in this process or on a Dask cluster."""
 
+import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -19,28 +20,33 @@ from cutline.errors import InputError, located, missing_extra
 from cutline.progress import report
 from cutline.reading.formats.columnar import from_arrow
 from cutline.reading.layouts.reshaping import reshaped
-from cutline.reading.optional_truth import Expecting
-from cutline.reading.options import ReadOptions
+from cutline.reading.optional_truth import FileContext
 from cutline.reading.shards.discovery import GLIMPSE, batches, find_shards
 from cutline.reading.shards.recipe import Recipe, UnlabelledRecipe
 from cutline.reading.source import Source
 from cutline.reading.summary_file import is_summary, read_summary
 from cutline.reading.table import Table, stacked
+from cutline.rule.read_options import ReadOptions
 
 GLIMPSED_SHARDS = 8
 
-Results = Iterator[tuple[int, Summary | None]]  # each shard's place, and its summary if it has rows
+Results = Iterator[tuple[int, Summary | None]]  # each shard's position, and its summary if it has rows
 
 
 def _added(total: Summary | None, part: Summary | None) -> Summary | None:
-    return part if total is None else total if part is None else total + part
+    if total is None:
+        return part
+    return total if part is None else total + part
 
 
-def summarize_shard(path: Path, recipe: Recipe | None, tell: Callable[[float], None] | None = None) -> Summary | None:
+def summarize_shard(
+    path: Path, recipe: Recipe | None, on_progress: Callable[[float], None] | None = None
+) -> Summary | None:
+    """Summarize one shard, or read it if it is a summary already. Return None if it has no rows."""
     with located(str(path)):
         if path.suffix == ".npz":
             if not is_summary(source := Source.of(path)):
-                raise InputError("this is no summary. Shards are Parquet or CSV files, or summaries to add up.")
+                raise InputError("this is not a summary. Shards are Parquet or CSV files, or summaries to add up.")
             return read_summary(source)
         total, offset = None, zlib.crc32(path.name.encode(errors="replace")) << 30
         for table, share in batches(path, recipe.columns if recipe else None):
@@ -48,8 +54,8 @@ def summarize_shard(path: Path, recipe: Recipe | None, tell: Callable[[float], N
                 with located(f"after row {total.rows:,}" if total else ""):
                     total = _added(total, recipe.summarize(table, offset))
                 offset += table.rows
-            if tell:
-                tell(share)
+            if on_progress:
+                on_progress(share)
         return total
 
 
@@ -58,14 +64,16 @@ def _table_of(frame: Any) -> Table:
 
 
 def summarize_partition(frame: Any, number: int, recipe: Recipe) -> Summary | None:
+    """Summarize one partition of a Dask DataFrame. Return None if it has no rows."""
     with located(f"partition {number}"):
         return recipe.summarize(_table_of(frame), number << 30) if len(frame) else None
 
 
 def truth_values_of_shard(path: Path, recipe: Recipe) -> set[str]:
+    """Return the truth values of a shard. Reading stops once their meaning is certain."""
     with located(str(path)):
         for table, _ in batches(path, recipe.columns):
-            if (recipe := recipe.seeing(recipe.values_in(table))).is_settled:
+            if (recipe := recipe.with_seen(recipe.values_in(table))).is_settled:
                 break
     return set(recipe.seen)
 
@@ -75,9 +83,12 @@ def truth_values_of_partition(frame: Any, recipe: Recipe) -> set[str]:
 
 
 def _first_rows(paths: Sequence[Path]) -> dict[str, Table]:
-    """Of a few shards from all over the list, since neighbours often hold one day, or one class."""
-    found, step = {}, -(-len(paths) // GLIMPSED_SHARDS)
-    for path in sorted(paths, key={path: at % step for at, path in enumerate(paths)}.__getitem__):
+    """Return the first rows of a few shards, by path.
+
+    The shards are spread over the list, since neighbours often hold only one day or one class.
+    """
+    found, step = {}, math.ceil(len(paths) / GLIMPSED_SHARDS)
+    for path in (path for offset in range(step) for path in paths[offset::step]):
         with located(str(path)):
             if table := next((table for table, _ in batches(path, smaller=GLIMPSE) if table.rows), None):
                 found[str(path)] = table
@@ -86,45 +97,52 @@ def _first_rows(paths: Sequence[Path]) -> dict[str, Table]:
     return found
 
 
-def _labelled_or_not(first: Table, options: ReadOptions, groups: str | None) -> Recipe:
+def _first_recipe(first: Table, options: ReadOptions, groups: str | None) -> Recipe:
+    """Return the recipe that suits the `first` rows, with or without truth."""
     if SAMPLE_WEIGHT in first.by_name:
         raise InputError(f"a summary counts each row once, so it cannot hold a {SAMPLE_WEIGHT}. Open the file itself.")
     if options.truth_column not in (None, NO_TRUTH):
         return Recipe.of(first, options, groups)
-    if options.truth_column is None and Expecting(spoken_for=[groups]).holds_truth(reshaped(first), options):
+    if options.truth_column is None and FileContext(other_columns=[groups]).holds_truth(reshaped(first), options):
         with suppress(NoTruthError):
             return Recipe.of(first, options, groups)
     return UnlabelledRecipe.of(first, replace(options, truth_column=None), groups)
 
 
 def _recipe(
-    glimpses: Mapping[str, Table],
+    first_rows: Mapping[str, Table],
     options: ReadOptions,
     groups: str | None,
     scan: Callable[[Recipe], Iterator[set[str]]],
 ) -> Recipe | None:
-    """`scan` gives each shard's values of the truth. It is run only as far as their meaning is in doubt."""
-    if not glimpses:
+    """Return the complete recipe, or None if no shard has rows.
+
+    `scan` yields the truth values of each shard. It runs only for as long as their meaning is in doubt.
+    """
+    if not first_rows:
         return None
-    place, first = next(iter(glimpses.items()))
-    together = stacked([table for table in glimpses.values() if first.by_name.keys() <= table.by_name.keys()])
+    place, first = next(iter(first_rows.items()))
+    together = stacked([table for table in first_rows.values() if first.by_name.keys() <= table.by_name.keys()])
     with located(place):
-        recipe = _labelled_or_not(together, options, groups)
-        recipe = recipe if recipe.is_settled else recipe.seeing(recipe.values_in(together))
+        recipe = _first_recipe(together, options, groups)
+        recipe = recipe if recipe.is_settled else recipe.with_seen(recipe.values_in(together))
     for values in () if recipe.is_settled else scan(recipe):
-        if (recipe := recipe.seeing(values)).is_settled:
+        if (recipe := recipe.with_seen(values)).is_settled:
             break
     try:
         return recipe.with_kind_of(together)
     except InputError:
-        for place, table in glimpses.items():  # to name the shard and its own row
+        for place, table in first_rows.items():  # to name the shard and its own row
             with located(place):
                 recipe.with_kind_of(table)
         raise
 
 
 def _on_cluster(tasks: Sequence[Any], scheduler: str | None) -> Iterator[tuple[int, Any]]:
-    """Dask runs a lost worker's tasks again, and each result is added once, so the sum stays exact."""
+    """Run Dask tasks, and yield each one's position and result as it finishes.
+
+    Dask repeats the tasks of a lost worker, but each result is yielded once, so the sum stays exact.
+    """
     import distributed
 
     try:
@@ -133,14 +151,14 @@ def _on_cluster(tasks: Sequence[Any], scheduler: str | None) -> Iterator[tuple[i
         )
     except (OSError, ValueError) as error:
         if not scheduler:  # no cluster: a Dask DataFrame's partitions are computed here
-            yield from ((at, task.compute()) for at, task in enumerate(tasks))
+            yield from ((position, task.compute()) for position, task in enumerate(tasks))
             return
         raise InputError(
             f"no Dask scheduler answers at {scheduler} ({error}). Start one with `dask scheduler`."
         ) from None
     try:
         futures = client.compute(list(tasks))
-        places = {future.key: at for at, future in enumerate(futures)}
+        places = {future.key: position for position, future in enumerate(futures)}
         for future in distributed.as_completed(futures, loop=client.loop):
             yield places[future.key], future.result()
             future.release()
@@ -152,27 +170,31 @@ def _on_cluster(tasks: Sequence[Any], scheduler: str | None) -> Iterator[tuple[i
 
 
 def _of_frame(frame: Any, options: ReadOptions, groups: str | None, scheduler: str | None) -> tuple[list[str], Results]:
+    """Return the names of a Dask DataFrame's partitions, and an iterator over their summaries."""
     import dask
 
     parts = frame.to_delayed()
-    names = [f"partition {at}" for at in range(len(parts))]
+    names = [f"partition {position}" for position in range(len(parts))]
     heads = ((name, part.head(200_000).compute()) for name, part in zip(names, parts, strict=True))
-    glimpses = {name: _table_of(head) for name, head in islice(((n, h) for n, h in heads if len(h)), 1)}
+    first_rows = {
+        name: _table_of(head) for name, head in islice(((name, head) for name, head in heads if len(head)), 1)
+    }
 
     def run(job: Callable[..., Any], arguments: Iterable[tuple[Any, ...]], recipe: Recipe | None) -> Any:
         shared = dask.delayed(recipe, traverse=False)
-        return _on_cluster([dask.delayed(job)(*own, shared) for own in arguments], scheduler)
+        return _on_cluster([dask.delayed(job)(*job_arguments, shared) for job_arguments in arguments], scheduler)
 
     def scan(recipe: Recipe) -> Iterator[set[str]]:
         return (values for _, values in run(truth_values_of_partition, zip(parts), recipe))
 
-    recipe = _recipe(glimpses, options, groups, scan)
+    recipe = _recipe(first_rows, options, groups, scan)
     return names, run(summarize_partition, zip(parts, range(len(parts)), strict=True), recipe) if recipe else iter(())
 
 
 def _of_files(
     shards: Any, options: ReadOptions, groups: str | None, scheduler: str | None
 ) -> tuple[list[str], Results]:
+    """Return the paths of the shards, and an iterator over their summaries."""
     paths = find_shards(shards)
     tables = [path for path in paths if path.suffix != ".npz"]
 
@@ -187,22 +209,25 @@ def _of_files(
             return (values for _, values in on_cluster(truth_values_of_shard, tables, recipe))
         return (truth_values_of_shard(path, recipe) for path in tables)
 
-    def here(at: int) -> tuple[int, Summary | None]:
-        return at, summarize_shard(paths[at], recipe, lambda share: report("Summarizing", (at + share) / len(paths)))
+    def summarize_here(position: int) -> tuple[int, Summary | None]:
+        return position, summarize_shard(
+            paths[position], recipe, lambda share: report("Summarizing", (position + share) / len(paths))
+        )
 
     recipe = _recipe(_first_rows(tables) if tables else {}, options, groups, scan)
-    results = on_cluster(summarize_shard, paths, recipe) if scheduler else map(here, range(len(paths)))
+    results = on_cluster(summarize_shard, paths, recipe) if scheduler else map(summarize_here, range(len(paths)))
     return list(map(str, paths)), results
 
 
 def summarize_shards(shards: Any, options: ReadOptions, groups: str | None, scheduler: str | None) -> Summary:
+    """Summarize files or a Dask DataFrame. The arguments are those of `cutline.summarize`."""
     is_frame = hasattr(shards, "to_delayed")
     if (is_frame or scheduler) and not (find_spec("dask") and find_spec("distributed")):
         raise missing_extra("running on a cluster needs Dask", "dask")
     names, results = (_of_frame if is_frame else _of_files)(shards, options, groups, scheduler)
     total = None
-    for done, (at, part) in enumerate(results, 1):
-        with located(names[at]):
+    for done, (position, part) in enumerate(results, 1):
+        with located(names[position]):
             total = _added(total, part)
         report("Summarizing", done / len(names))
     if total is None:
