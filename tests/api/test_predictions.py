@@ -157,7 +157,7 @@ def test_bad_thresholds_are_refused(thresholds, message):
         ([0.1, 0.2], [0], {}, "2 rows of scores but 1"),
         ([[0.1, 0.2]], [[0, 1, 1]], {}, "2 columns of scores but 3"),
         ([[0.1, 0.2], [0.3], [0.1, 0.2]], [[0, 1]] * 3, {}, "row 2 has 1"),
-        ([[0.1, 0.2]], [[0.4, 1]], {}, "--truth-above"),
+        ([[0.1, 0.2]], [[0.4, 1]], {}, "truth_above="),
         ([[0.1, 0.2]], [[2, 1]], {}, "0 or 1"),
         (["high", "low"], [0, 1], {}, "must be numbers"),
         ([2.0, 0.5], [0, 1], {"kind": "probabilities"}, "outside 0 to 1"),
@@ -192,7 +192,7 @@ def test_bad_input_is_refused_with_its_cause(scores, truth, keywords, message):
 def test_saved_predictions_load_as_they_were(tmp_path, scores, truth, keywords):
     cutline.save(tmp_path / "new" / "val.npz", scores, truth, **keywords)
     pair = cutline.Predictions(scores, truth, **keywords), cutline.load(tmp_path / "new" / "val.npz")
-    before, after = ({**cutline.evaluate(one, 0.3).to_dict(), "reading": None} for one in pair)
+    before, after = ({**cutline.evaluate(predictions, 0.3).to_dict(), "reading": None} for predictions in pair)
     assert after == before
     assert list(pair[1]._dataset.columns) == list(keywords.get("columns", ()))
 

@@ -12,13 +12,13 @@ RNG = np.random.default_rng(0)
 
 
 @pytest.mark.parametrize("prevalence", [None, 0.02])
-def test_every_binary_figure_follows_the_population(prevalence):
+def test_every_binary_metric_follows_the_population(prevalence):
     scores, truth = (side[:, 0] for side in multilabel(500))
     given = RNG.lognormal(size=500)
     result = cutline.evaluate(cutline.Predictions(scores, truth), weight=given, prevalence=prevalence)
     odds = np.average(truth, weights=given) / np.average(1 - truth, weights=given)
     weights = given * np.where(truth, 1, odds * (1 - prevalence) / prevalence if prevalence else 1)
-    pair, same, ours = (truth, scores > 0), {"sample_weight": weights}, result.to_dict()["labels"][0]
+    pair, same, found = (truth, scores > 0), {"sample_weight": weights}, result.to_dict()["labels"][0]
     wanted = {
         "precision": metrics.precision_score(*pair, **same),
         "specificity": metrics.recall_score(*pair, pos_label=0, **same),
@@ -29,7 +29,7 @@ def test_every_binary_figure_follows_the_population(prevalence):
         "roc_auc": metrics.roc_auc_score(truth, scores, **same),
         "average_precision": metrics.average_precision_score(truth, scores, **same),
     }
-    assert {key: ours[key] for key in wanted} == pytest.approx(wanted, abs=1e-9)
+    assert {key: found[key] for key in wanted} == pytest.approx(wanted, abs=1e-9)
     assert result.exact_match == pytest.approx(metrics.accuracy_score(*pair, **same))
     np.testing.assert_allclose(result.confusion, metrics.confusion_matrix(*pair, labels=[1, 0], **same))
     precision, *_ = metrics.precision_recall_curve(truth, scores, **same)
@@ -47,7 +47,7 @@ def test_whole_weights_count_as_repeated_rows_in_every_matrix():
         assert weighted.exact_match == pytest.approx(repeated.exact_match)
 
 
-def test_a_prevalence_for_each_label_scales_false_flags_and_cannot_speak_of_whole_rows():
+def test_a_prevalence_for_each_label_scales_false_flags_and_does_not_apply_to_whole_rows():
     predictions = cutline.Predictions(*multiclass())
     result = cutline.evaluate(predictions, prevalence=0.01)
     matrix = result.confusion.to_numpy()
@@ -65,7 +65,7 @@ def test_check_and_the_report_use_the_recorded_population_and_evaluate_says_when
     assert cutline.check(with_weights, chosen).to_dict()["macro"]["f1"] == weighted["macro"]["f1"]
     assert cutline.check(bare, chosen, weight=weights).to_dict()["macro"]["f1"] == weighted["macro"]["f1"]
     assert "rows weighted by &#x27;w&#x27;" in cutline.report(with_weights, chosen)
-    assert "not-as-tuned" in {one["code"] for one in cutline.evaluate(bare, chosen).to_dict()["findings"]}
+    assert "not-as-tuned" in {finding["code"] for finding in cutline.evaluate(bare, chosen).to_dict()["findings"]}
     for use in (cutline.check, cutline.report):
         with pytest.raises(cutline.InputError, match="weights in 'w'"):
             use(bare, chosen)
@@ -88,7 +88,7 @@ def test_weights_given_as_values_reach_neither_other_rows_nor_another_population
     with pytest.raises(cutline.InputError, match="say nothing of other rows"):
         cutline.report(predictions, weight=weights, test=cutline.Predictions(*multilabel(seed=1)))
     chosen = cutline.tune(predictions, weight=weights)
-    assert ["On new rows" in cutline.report(predictions, chosen, weight=one) for one in (weights, 1 / weights)] == [
+    assert ["On new rows" in cutline.report(predictions, chosen, weight=given) for given in (weights, 1 / weights)] == [
         True,
         False,
     ]

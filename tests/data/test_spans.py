@@ -28,8 +28,10 @@ def tag_pairs(prefixes):
 def assert_like_seqeval(predictions, true, predicted, **keywords):
     wanted = classification_report(true, predicted, output_dict=True, zero_division=0, **keywords)
     for label in cutline.evaluate(predictions).to_dict()["labels"]:
-        theirs = wanted.get(label["name"], dict.fromkeys(("precision", "recall", "f1-score", "support"), 0))
-        assert [label[key] for key in ("precision", "recall", "f1", "support")] == pytest.approx(list(theirs.values()))
+        expected = wanted.get(label["name"], dict.fromkeys(("precision", "recall", "f1-score", "support"), 0))
+        assert [label[key] for key in ("precision", "recall", "f1", "support")] == pytest.approx(
+            list(expected.values())
+        )
 
 
 @given(st.sampled_from(["BI", "BIES"]).flatmap(tag_pairs))
@@ -118,8 +120,8 @@ def test_an_overlapping_true_span_is_found_only_once(tmp_path):
 def test_thresholds_tuned_by_overlap_say_so_when_spans_are_matched_exactly(tmp_path):
     exact, by_overlap = (load_rows(tmp_path, [MIXED] * 10, overlap=overlap) for overlap in (False, True))
     chosen = cutline.tune(by_overlap)
-    told = [str(cutline.evaluate(one, chosen).to_dict()["findings"]) for one in (exact, by_overlap)]
-    assert "Add --overlap" in told[0] and "--overlap" not in told[1]
+    findings = [str(cutline.evaluate(spans, chosen).to_dict()["findings"]) for spans in (exact, by_overlap)]
+    assert "Add --overlap" in findings[0] and "--overlap" not in findings[1]
 
 
 def test_rejected_and_unannotated_rows_are_left_out_but_empty_ones_count(tmp_path):
@@ -138,8 +140,8 @@ def test_rejected_and_unannotated_rows_are_left_out_but_empty_ones_count(tmp_pat
 def test_offsets_count_leading_spaces_and_a_pipeline_is_aggregated(tmp_path):
     pieces = [("B-PER", 2, 5, "Ann"), ("B-PER", 5, 6, "##a"), ("I-PER", 7, 10, "Lee")]
     tokens = [
-        {"entity": tag, "start": a, "end": b, "word": word, "index": at, "score": 0.3 * (at + 1)}
-        for at, (tag, a, b, word) in enumerate(pieces)
+        {"entity": tag, "start": a, "end": b, "word": word, "index": position, "score": 0.3 * (position + 1)}
+        for position, (tag, a, b, word) in enumerate(pieces)
     ]
     predictions = load_rows(tmp_path, [{"text": "  Anna Lee", "gold": [[2, 10, "PER"]], "output": tokens}])
     assert [counts_of(cutline.evaluate(predictions, t))[0][:2] for t in (0.59, 0.61)] == [[1, 0], [0, 0]]
@@ -150,7 +152,7 @@ def test_tags_in_two_files_or_a_table_give_one_result(folder):
     for name, side in (("gold.txt", 1), ("pred.txt", 2)):
         lines = "\n\n".join("\n".join(f"{token[0]}\t{token[side]}" for token in tokens) for tokens in sentences)
         (folder / name).write_text("-DOCSTART-\tO\n\n" + lines)
-    rows = "".join(f"{at},{','.join(token)}\n" for at, tokens in enumerate(sentences) for token in tokens)
+    rows = "".join(f"{position},{','.join(token)}\n" for position, tokens in enumerate(sentences) for token in tokens)
     (folder / "table.csv").write_text("sentence_id,word,true_tag,pred_tag\n" + rows)
     lists = [dict(zip(("tokens", "ner_tags", "pred"), zip(*tokens, strict=True), strict=True)) for tokens in sentences]
     for predictions in (cutline.load("pred.txt", "gold.txt"), cutline.load("table.csv"), load_rows(folder, lists)):

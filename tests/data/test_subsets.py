@@ -21,8 +21,8 @@ def top_nine(rows):
     records = [
         {
             "site": row % 7,
-            "truth": [f"t{at}" for at in np.flatnonzero(truth[row])],
-            "scores": {f"t{at}": expit(logits[row, at]) for at in np.argsort(logits[row])[-9:]},
+            "truth": [f"t{position}" for position in np.flatnonzero(truth[row])],
+            "scores": {f"t{position}": expit(logits[row, position]) for position in np.argsort(logits[row])[-9:]},
         }
         for row in rows.tolist()
     ]
@@ -43,7 +43,7 @@ MAKERS = {
 }
 
 
-def figures(predictions):
+def tables(predictions):
     result = cutline.evaluate(predictions, 0.4, by="site")
     return (
         result.per_label.sort_index(),
@@ -57,8 +57,8 @@ def figures(predictions):
 def test_picked_rows_score_as_if_only_they_had_been_saved(task, picked, folder):
     whole, rows = MAKERS[task](np.arange(ROWS)), np.arange(ROWS)[picked]
     cutline.evaluate(whole).to_dict()  # nothing that this leaves behind may reach the subset
-    for ours, wanted in zip(figures(whole[picked]), figures(MAKERS[task](rows)), strict=True):
-        pd.testing.assert_frame_equal(ours, wanted)
+    for found, wanted in zip(tables(whole[picked]), tables(MAKERS[task](rows)), strict=True):
+        pd.testing.assert_frame_equal(found, wanted)
 
 
 def test_rows_are_picked_by_a_column_and_keep_the_kind_of_the_whole():

@@ -83,12 +83,12 @@ def test_ids_come_back_unchanged(cli, ids, out):
         assert pd.read_parquet(out).id.tolist() == frame.id.tolist()
     else:
         pd.read_csv(out, dtype=str).assign(prob=0.5).to_csv("again.csv", index=False)
-        assert load_scores("again.csv").columns["id"].tolist() == ["" if pd.isna(one) else str(one) for one in ids]
+        assert load_scores("again.csv").columns["id"].tolist() == ["" if pd.isna(key) else str(key) for key in ids]
 
 
 def test_json_ids_with_a_gap_keep_every_digit(cli):
     Path("t.json").write_text('{"positive": 0.5}')
-    Path("new.jsonl").write_text("\n".join(json.dumps({"id": one, "prob": 0.7}) for one in (2**53 + 1, None)))
+    Path("new.jsonl").write_text("\n".join(json.dumps({"id": key, "prob": 0.7}) for key in (2**53 + 1, None)))
     for out in ("o.jsonl", "o.npz"):
         assert cli("apply", "new.jsonl", "--thresholds", "t.json", "--out", out).status == 0
     assert [json.loads(line)["id"] for line in Path("o.jsonl").read_text().splitlines()] == [2**53 + 1, None]

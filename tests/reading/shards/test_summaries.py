@@ -17,8 +17,8 @@ SCORES, TRUTH = multilabel(12_000, prevalence=0.1)
 
 def shard(frame, count=6, suffixes=(".parquet", ".csv", ".csv.gz")):
     Path("shards").mkdir()
-    for at, rows in enumerate(np.array_split(np.arange(len(frame)), count)):
-        part, path = frame.iloc[rows], f"shards/part-{at}{suffixes[at % len(suffixes)]}"
+    for position, rows in enumerate(np.array_split(np.arange(len(frame)), count)):
+        part, path = frame.iloc[rows], f"shards/part-{position}{suffixes[position % len(suffixes)]}"
         (part.to_parquet if path.endswith("parquet") else part.iloc[:, ::-1].to_csv)(path, index=False)
     Path("shards/_SUCCESS").touch()
     return "shards"
@@ -47,10 +47,10 @@ def test_counts_are_exact_and_areas_within_their_bound(folder, monkeypatch, tabl
         assert counts_of(cutline.evaluate(summary, threshold)) == counts_of(cutline.evaluate(rows, threshold))
     snapped = cutline.evaluate(summary, 0.31234)
     assert counts_of(snapped) == counts_of(cutline.evaluate(rows, snapped.per_label.threshold))
-    ours, exact = cutline.evaluate(summary).per_label, cutline.evaluate(rows).per_label
+    found, exact = cutline.evaluate(summary).per_label, cutline.evaluate(rows).per_label
     for area in ("roc_auc", "average_precision"):
-        assert (abs(ours[area] - exact[area]) <= ours[f"{area}_error"] + 1e-12).all()
-        assert table == "tied probabilities" or ours[f"{area}_error"].max() < 0.01
+        assert (abs(found[area] - exact[area]) <= found[f"{area}_error"] + 1e-12).all()
+        assert table == "tied probabilities" or found[f"{area}_error"].max() < 0.01
     for goal in ("f1", "precision>=0.8"):
         chosen = cutline.tune(summary, goal)
         assert counts_of(cutline.evaluate(summary, chosen)) == counts_of(cutline.evaluate(rows, chosen))
@@ -147,13 +147,14 @@ def test_a_dask_frame_is_summarized_with_or_without_a_cluster(cluster):
 @pytest.mark.parametrize("glimpsed", [1, 8])
 def test_the_truth_means_what_it_would_in_one_file(folder, monkeypatch, truths, glimpsed):
     monkeypatch.setattr("cutline.reading.shards.summarizing.GLIMPSED_SHARDS", glimpsed)
-    parts = ["".join(f"{truth},0.{3 + 4 * at % 7}\n" for at, truth in enumerate(part)) for part in truths]
+    parts = ["".join(f"{truth},0.{3 + 4 * position % 7}\n" for position, truth in enumerate(part)) for part in truths]
     for name, rows in zip(("a.csv", "b.csv", "all.csv"), (*parts, "".join(parts)), strict=True):
         Path(name).write_text("label,prob\n" + rows)
     cutline.summarize(["a.csv", "b.csv"], out="summary.npz")
-    ours, theirs = (cutline.evaluate(cutline.load(name)) for name in ("summary.npz", "all.csv"))
-    pd.testing.assert_frame_equal(*(one.per_label[["tp", "fp", "fn", "tn"]] for one in (ours, theirs)))
-    assert cutline.load("summary.npz")._dataset.notes == cutline.load("all.csv")._dataset.notes
+    found, expected = (cutline.evaluate(cutline.load(name)) for name in ("summary.npz", "all.csv"))
+    pd.testing.assert_frame_equal(*(result.per_label[["tp", "fp", "fn", "tn"]] for result in (found, expected)))
+    saved, direct = (cutline.load(name)._dataset.notes for name in ("summary.npz", "all.csv"))
+    assert [note.to_dict() for note in saved] == [note.to_dict() for note in direct]
 
 
 def test_class_numbers_from_one_sorted_into_hive_partitions(cli):
