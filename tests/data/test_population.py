@@ -85,7 +85,7 @@ def test_a_multiclass_macro_average_leaves_out_a_class_that_never_occurs():
 
 def test_weights_given_as_values_reach_neither_other_rows_nor_another_populations_estimates():
     predictions, weights = cutline.Predictions(*multilabel()), np.arange(200) % 5 + 1.0
-    with pytest.raises(cutline.InputError, match="say nothing of other rows"):
+    with pytest.raises(cutline.InputError, match="do not apply to other rows"):
         cutline.report(predictions, weight=weights, test=cutline.Predictions(*multilabel(seed=1)))
     chosen = cutline.tune(predictions, weight=weights)
     assert ["On new rows" in cutline.report(predictions, chosen, weight=given) for given in (weights, 1 / weights)] == [

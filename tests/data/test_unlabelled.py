@@ -23,7 +23,8 @@ def test_dropping_the_truth_keeps_the_flags_and_no_metric_that_needs_truth(task)
     unlabelled = without_truth(labelled)
 
     is_candidate = SCORES == SCORES.max(axis=1, keepdims=True) if task == "multiclass" else True
-    assert Decisions.of(unlabelled, 0.4).counts.flagged.tolist() == ((SCORES > 0.4) & is_candidate).sum(axis=0).tolist()
+    flagged = is_candidate & np.greater(SCORES, 0.4)
+    assert Decisions.of(unlabelled, 0.4).counts.flagged.tolist() == flagged.sum(axis=0).tolist()
     assert unlabelled.default == labelled.default
     assert unlabelled.supports(FLAGGED) and not unlabelled.supports(RECALL)
     assert all(map(labelled.supports, METRICS))

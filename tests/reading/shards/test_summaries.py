@@ -101,6 +101,7 @@ def cluster():
         yield local
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_one_process_result_though_a_worker_is_lost(folder, cluster):
     shards, lost = shard(wide(SCORES, TRUTH), 60), []
 
@@ -116,6 +117,7 @@ def test_a_cluster_gives_the_one_process_result_though_a_worker_is_lost(folder, 
     np.testing.assert_array_equal(spread._dataset.bins, cutline.summarize(shards)._dataset.bins)
 
 
+@pytest.mark.slow
 def test_a_cluster_names_a_damaged_shard(cli, cluster):
     shard(wide(SCORES, TRUTH))
     Path("shards/part-3.parquet").write_bytes(b"PAR1 junk")
@@ -123,6 +125,7 @@ def test_a_cluster_names_a_damaged_shard(cli, cluster):
     assert (run.status, "part-3.parquet" in run.err, Path("summary.npz").exists()) == (2, True, False)
 
 
+@pytest.mark.slow
 def test_a_dask_frame_is_summarized_with_or_without_a_cluster(cluster):
     frame, wanted = (
         dd.from_pandas(wide(SCORES, TRUTH), npartitions=4),
@@ -169,6 +172,7 @@ def test_class_numbers_from_one_sorted_into_hive_partitions(cli):
         assert np.count_nonzero(summary._dataset.bins.sum(axis=(1, 2, 3))) == 1
 
 
+@pytest.mark.slow
 def test_a_shard_is_read_as_a_whole_file_is_however_it_is_cut(folder, monkeypatch):
     monkeypatch.setattr("cutline.reading.shards.discovery.CSV_BLOCK", 2**14)
     notes = [7] * 9000 + ['late "text",\nover two lines'] * 3000
