@@ -22,7 +22,7 @@ def test_dropping_the_truth_keeps_the_flags_and_no_metric_that_needs_truth(task)
     labelled = open_data(cutline.Predictions(SCORES, TRUTH, task=task))
     unlabelled = without_truth(labelled)
 
-    is_candidate = SCORES == SCORES.max(axis=1, keepdims=True) if task == "multiclass" else True
+    is_candidate = SCORES.max(axis=1, keepdims=True) == SCORES if task == "multiclass" else True
     flagged = is_candidate & np.greater(SCORES, 0.4)
     assert Decisions.of(unlabelled, 0.4).counts.flagged.tolist() == flagged.sum(axis=0).tolist()
     assert unlabelled.default == labelled.default
