@@ -476,7 +476,7 @@ class _Procedure:
         if weight is None and SAMPLE_WEIGHT in dataset.columns:  # it would otherwise take its own weights
             weight = np.ones(dataset.rows)
         own_names = {"*": "*"} | {name: dataset.names[label] for name, label in zip(self.names, labels, strict=True)}
-        prevalence = {own_names[name]: share for name, share in baseline.population.shares.items()}
+        prevalence = {own_names[name]: share for name, share in baseline.population.shares.items() if name in own_names}
         return dataset.with_population(Population(weight, prevalence or None, amount, groups))
 
     def _average_precisions(self, dataset: Dataset, label: int, blocks: RowBlocks) -> Array:

@@ -1,6 +1,6 @@
-"""The rows behind a count."""
+"""The rows behind a count, as data frames for people to read. `most` limits their number, and None gives all."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,20 +11,26 @@ from cutline.data.decisions import Decisions
 from cutline.rule.names import value_text
 from cutline.rule.rule import REVIEW
 
-# (truth, flagged, in review)
+
+class _Outcome(NamedTuple):
+    truth: int
+    is_flagged: bool = False
+    is_in_review: bool = False
+
+
 OUTCOMES = {
-    "fp": (0, True, False),
-    "fn": (1, False, False),
-    "tp": (1, True, False),
-    "tn": (0, False, False),
-    "review-true": (1, False, True),
-    "review-false": (0, False, True),
+    "fp": _Outcome(truth=0, is_flagged=True),
+    "fn": _Outcome(truth=1),
+    "tp": _Outcome(truth=1, is_flagged=True),
+    "tn": _Outcome(truth=0),
+    "review-true": _Outcome(truth=1, is_in_review=True),
+    "review-false": _Outcome(truth=0, is_in_review=True),
 }
 
 
-def rows_frame(dataset: Dataset, rows: Array, first: dict[str, Any] | None = None) -> Any:
-    """These rows' numbers (from 1), the columns in `first`, and all that was kept beside them."""
-    columns = {"row": rows + 1, **(first or {})}
+def rows_frame(dataset: Dataset, rows: Array, first_columns: dict[str, Any] | None = None) -> pd.DataFrame:
+    """Return these rows' numbers (from 1), then `first_columns`, then every column that was saved with the scores."""
+    columns = {"row": rows + 1, **(first_columns or {})}
     for name in sorted(dataset.columns, key=lambda name: name != dataset.id_column):
         values = dataset.columns[name]
         values = values.iloc[rows].to_numpy() if hasattr(values, "iloc") else values[rows]
@@ -33,65 +39,77 @@ def rows_frame(dataset: Dataset, rows: Array, first: dict[str, Any] | None = Non
     return pd.DataFrame(columns | dataset.row_details(rows))
 
 
-def _cells_frame(dataset: Dataset, label: int, picked: Array, extra: dict[str, Any]) -> Any:
+def _cells_frame(dataset: Dataset, label: int, picked: Array, first_columns: dict[str, Any]) -> pd.DataFrame:
+    """Return a row for each of these positions in a label's cells, with its score."""
     cells = dataset.scored_cells(label)
     scores = cells.scores[picked]
-    first = {**extra, "score": np.where(np.isfinite(scores), dataset.scale.thresholds(scores), np.nan)}
-    return rows_frame(dataset, cells.rows[picked], first | dataset.cell_details(label, picked))
+    columns = {**first_columns, "score": np.where(np.isfinite(scores), dataset.scale.thresholds(scores), np.nan)}
+    return rows_frame(dataset, cells.rows[picked], columns | dataset.cell_details(label, picked))
 
 
-def examples(decisions: Decisions, label: int, outcome: str, nearest: bool, most: int | None) -> tuple[int, Any]:
-    """How many cells have this outcome, and the first `most`: the most confident, or those `nearest` the cut."""
+def examples(
+    decisions: Decisions, label: int, outcome: str, nearest: bool, most: int | None
+) -> tuple[int, pd.DataFrame]:
+    """Return how many of a label's decisions have one of `OUTCOMES`, and the first of them.
+
+    The most confident come first, or with `nearest` those that are nearest to the threshold.
+    """
     dataset = decisions.dataset
     dataset.need_rows("A list of examples")
-    cells, (truth, flagged, in_review) = dataset.scored_cells(label), OUTCOMES[outcome]
-    flags = decisions.flags(label)
-    in_band = decisions.flags(label, REVIEW) & ~flags
-    picked = np.flatnonzero((cells.truth == truth) & (flags == flagged) & (in_band == in_review))
-    scores = cells.scores
-    keys = scores[picked] * (-1 if flagged != nearest else 1)
-    order = np.argpartition(keys, most)[:most] if most is not None and most < len(keys) else np.arange(len(keys))
-    return len(picked), _cells_frame(dataset, label, picked[order[np.argsort(keys[order], kind="stable")]], {})
+    cells, wanted = dataset.scored_cells(label), OUTCOMES[outcome]
+    flagged = decisions.flags(label)
+    in_review = decisions.flags(label, REVIEW) & ~flagged
+    matches = (cells.truth == wanted.truth) & (flagged == wanted.is_flagged) & (in_review == wanted.is_in_review)
+    picked = np.flatnonzero(matches)
+    highest_first = wanted.is_flagged != nearest
+    keys = cells.scores[picked] * (-1 if highest_first else 1)
+    first = np.argpartition(keys, most)[:most] if most is not None and most < len(keys) else np.arange(len(keys))
+    in_order = first[np.argsort(keys[first], kind="stable")]
+    return len(picked), _cells_frame(dataset, label, picked[in_order], {})
 
 
-def changed(before: Decisions, after: Decisions, most: int | None) -> tuple[int, Any]:
-    """How many decisions a move changed, and the first `most` of them."""
+def changed(before: Decisions, after: Decisions, most: int | None) -> tuple[int, pd.DataFrame]:
+    """Return how many decisions differ between two sets of thresholds on the same rows, and the first of them."""
     dataset = after.dataset
     dataset.need_rows("A list of changed decisions")
     old, new = before.row_cuts().table, after.row_cuts().table
     moved = (old != new).any(axis=0) if old.shape == new.shape else np.ones(len(dataset.names), bool)
     frames, total = [], 0
     for label in np.flatnonzero(moved).tolist():
-        cells, now = dataset.cells(label), after.flags(label)
-        picked = np.flatnonzero(now != before.flags(label))
-        room = None if most is None else max(most - total, 0)
-        total += len(picked)
-        if len(picked := picked[:room]):
-            result = np.where(
-                cells.truth[picked] < 0, "unknown", np.where(cells.truth[picked] == now[picked], "right", "wrong")
-            )
-            extra = {
+        flagged = after.flags(label)
+        differing = np.flatnonzero(flagged != before.flags(label))
+        picked = differing if most is None else differing[: max(most - total, 0)]
+        total += len(differing)
+        if len(picked):
+            truth = dataset.cells(label).truth[picked]
+            columns = {
                 "label": dataset.names[label],
-                "now": np.where(now[picked], "flagged", "not flagged"),
-                "which is": result,
+                "now": np.where(flagged[picked], "flagged", "not flagged"),
+                "which is": np.where(truth < 0, "unknown", np.where(truth == flagged[picked], "right", "wrong")),
             }
-            frames.append(_cells_frame(dataset, label, picked, extra))
+            frames.append(_cells_frame(dataset, label, picked, columns))
     return total, pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
 
 
-def cell_rows_frame(dataset: Dataset, rows: Array, true: int, flagged: int, nearest: bool, most: int | None) -> Any:
-    """A confusion cell's rows, with the two labels' scores, the most confident first."""
+def cell_rows_frame(
+    dataset: Dataset, rows: Array, true: int, flagged: int, nearest: bool, most: int | None
+) -> pd.DataFrame:
+    """Return the `rows` of one cell of the confusion matrix, with the scores of its `true` and `flagged` labels.
+
+    A position past the last label means no label. The order is as for `examples`.
+    """
     labels = [label for label in dict.fromkeys((flagged, true)) if label < len(dataset.names)]
-    scores = {at: found for at in labels if (found := dataset.scores_of_rows(at, rows)) is not None}
+    scores = {label: found for label in labels if (found := dataset.scores_of_rows(label, rows)) is not None}
     order = np.arange(len(rows))
     if scores:
-        falling = (labels[0] == flagged) != nearest
-        order = np.argsort(scores[labels[0]] * (-1 if falling else 1), kind="stable")
-    shown = {f"score of {dataset.names[at]}": dataset.scale.thresholds(one[order[:most]]) for at, one in scores.items()}
-    return rows_frame(dataset, rows[order[:most]], shown)
+        highest_first = (labels[0] == flagged) != nearest
+        order = np.argsort(scores[labels[0]] * (-1 if highest_first else 1), kind="stable")
+    picked = order[:most]
+    columns = {f"score of {dataset.names[label]}": dataset.scale.thresholds(scores[label][picked]) for label in scores}
+    return rows_frame(dataset, rows[picked], columns)
 
 
-def preview(dataset: Dataset, rows: int = 20, labels: int = 12) -> Any:
-    """The first rows as they were understood."""
+def preview(dataset: Dataset, rows: int = 20, labels: int = 12) -> pd.DataFrame:
+    """Return the first rows, with the scores and truth of the first labels as cutline understood them."""
     shown = np.arange(min(rows, dataset.rows))
     return rows_frame(dataset, shown, dataset.as_understood(shown, labels))

@@ -230,7 +230,7 @@ class GoalResults:
         metrics = tuple(self._over_labels(goal, metric, labels) for metric in goal.metrics)
         clauses = "; ".join(metric.in_words(self.decisions.dataset.default) for metric in metrics)
         scope = "" if len(labels) == len(self.goals) else f" of {counted(len(labels), 'label')}"
-        message = f"On these rows, for the goal {goal.text}{scope}: {clauses}."
+        message = f"For the goal {goal.text}{scope}: {clauses}."
         if self.was_tuned_on:
             message += " The thresholds were tuned on these rows, so this is optimistic."
         return GoalSummary(goal.text, metrics, message)

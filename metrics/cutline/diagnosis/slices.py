@@ -1,7 +1,6 @@
-"""Figures by the values of another column."""
+"""Looking for weak slices: precision, recall and F1 for the values of any column, with the worst first."""
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,52 +9,56 @@ from cutline.arrays import Array
 from cutline.caching import cached_per_object
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
-from cutline.measures.counts import RATES
+from cutline.measures.metrics import F1, JACCARD, MAIN_METRICS
 from cutline.rule.names import value_text
 from cutline.stats.intervals import CountsWithVariance
 
-MOST_SLICES, MOST_NUMBERS, RANGES = 60, 20, 8  # as many as a chart can name
+MOST_SLICES = 60  # as many as a chart can name
+MOST_NUMBERS = 20  # a column with more distinct numbers or times than this is cut into ranges
+RANGES = 8
 
 
-def _buckets(values: Array) -> tuple[Array, list[str]]:
-    """Each row's slice, and the slices' names: ranges for many numbers or times, else the commonest values."""
-    codes, found = pd.factorize(values)
-    if values.dtype.kind in "iufM" and len(found) > MOST_NUMBERS:
+def worst_slices(decisions: Decisions, column: str, label: int | None) -> pd.DataFrame:
+    """Return a row for each slice of `column`, with the metrics of one label, or of all labels' counts together.
+
+    Slices are ordered by the upper end of their F1 interval, so that a slice of only a few rows cannot come first.
+    """
+    dataset = decisions.dataset
+    slice_of_row, names = _slices_of(dataset.unweighted, column)
+    rows = np.bincount(slice_of_row, minlength=len(names))
+    evidence = CountsWithVariance.by_slice(dataset, decisions.row_cuts(), slice_of_row, len(names), label)
+    counts = evidence.counts
+    columns = {"slice": names, "rows": rows, "support": counts.support, "fp": counts.fp, "fn": counts.fn}
+    for metric in MAIN_METRICS:
+        is_undefined = (JACCARD if metric == F1 else metric).is_undefined(counts)  # these two are 0/0 together
+        columns[metric.key] = np.where(is_undefined, np.nan, metric.of(counts))
+        columns[f"{metric.key}_low"], columns[f"{metric.key}_high"] = evidence.interval(metric)
+    return pd.DataFrame(columns)[rows > 0].sort_values(["f1_high", "f1"], kind="stable").reset_index(drop=True)
+
+
+slices = worst_slices  # TRANSITIONAL
+
+
+@cached_per_object
+def _slices_of(dataset: Dataset, column: str) -> tuple[Array, list[str]]:
+    """Return each row's slice, and the slices' names. They are ranges, or else the column's most common values."""
+    values = dataset.column(column)
+    codes, distinct = pd.factorize(values)
+    if values.dtype.kind in "iufM" and len(distinct) > MOST_NUMBERS:
         return _ranges(values)
     common = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:MOST_SLICES]
-    places = np.full(len(found) + 1, len(common))
-    places[common], places[-1] = range(len(common)), len(common) + 1
-    return places[codes], [*(value_text(found[at]) or "(blank)" for at in common), "(all others)", "(blank)"]
+    slice_of_code = np.full(len(distinct) + 1, len(common))
+    slice_of_code[common] = range(len(common))
+    slice_of_code[-1] = len(common) + 1  # a missing value has the code -1
+    names = [value_text(distinct[code]) or "(blank)" for code in common]
+    return slice_of_code[codes], [*names, "(all others)", "(blank)"]
 
 
 def _ranges(values: Array) -> tuple[Array, list[str]]:
-    """Their edges are values of the user's, and are written in full."""
+    """Cut numbers or times into ranges of about the same number of rows. The edges are values that occur."""
     finite = np.isfinite(values)
     ordered = np.sort(values[finite])
     edges = np.unique(ordered[np.arange(RANGES) * (len(ordered) - 1) // RANGES])
     texts = np.datetime_as_string(edges, unit="auto") if values.dtype.kind == "M" else list(map(value_text, edges))
     names = [*(f"{low} to under {high}" for low, high in pairwise(texts)), f"{texts[-1]} and up", "(blank)"]
     return np.where(finite, edges.searchsorted(values, side="right") - 1, len(edges)), names
-
-
-@cached_per_object
-def _buckets_of(dataset: Dataset, column: str) -> tuple[Array, list[str]]:
-    return _buckets(dataset.column(column))
-
-
-def slices(decisions: Decisions, column: str, label: int | None) -> Any:
-    """One label's figures for each slice, or with no label all cells', with 95% intervals.
-
-    The worst slice comes first, judged by the top of its F1 interval, so that a handful of rows cannot lead.
-    """
-    dataset = decisions.dataset
-    buckets, names = _buckets_of(dataset.unweighted, column)
-    rows = np.bincount(buckets, minlength=len(names))
-    evidence = CountsWithVariance.by_slice(dataset, decisions.row_cuts(), buckets, len(names), label)
-    counts = evidence.counts
-    columns = {"slice": names, "rows": rows, "support": counts.support, "fp": counts.fp, "fn": counts.fn}
-    trials = {"precision": counts.flagged, "recall": counts.support, "f1": counts.flagged + counts.support}
-    for rate, values in zip(RATES, counts.rates(), strict=True):
-        defined, (low, high) = trials[rate] > 0, evidence.interval(rate)
-        columns |= {rate: np.where(defined, values, np.nan), f"{rate}_low": low, f"{rate}_high": high}
-    return pd.DataFrame(columns)[rows > 0].sort_values(["f1_high", "f1"], kind="stable").reset_index(drop=True)

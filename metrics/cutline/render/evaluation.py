@@ -46,7 +46,7 @@ def evaluation_blocks(
     dataset = evaluation.decisions.dataset
     yield from map(Paragraph, result_sentences(evaluation))
     if on_test and on_test.goals:
-        yield Paragraph(f"The test file. {on_test.goals.summary.message}")
+        yield Paragraph(f"On the test file. {on_test.goals.summary.message}")
     if evaluation.goals and evaluation.goals.is_not_f1.any() and len(dataset.names) > 1:
         yield _goal_table(evaluation.goals)
     yield _label_table(evaluation)

@@ -4,7 +4,7 @@ They are built from what `Thresholds` record. A file that was trimmed or edited 
 shown without it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from cutline.phrases import counted, estimate_text, metric_text, rough_text, thr
 from cutline.render.blocks import Block, Findings, Paragraph, ResultTable, TableColumn
 from cutline.render.evaluation import review_sentence
 from cutline.rule.expected import Expected, ExpectedMetrics, GoalMetric
+from cutline.rule.record import LabelRecord
 from cutline.rule.rule import OVERALL, Rule
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.goals import DEFAULT_GOAL, leading_goal, recorded_goals
@@ -69,6 +70,23 @@ def headline(chosen: Thresholds) -> str:
     return " ".join(sentences)
 
 
+def partial_headline(records: Iterable[LabelRecord | None]) -> str:
+    """Return what to expect of the labels that are still as tuned, or "" if nothing is. Other labels are None."""
+    tuned = [record for record in records if record and record.expected and record.status != "fixed"]
+    goal, labels = leading_goal(recorded_goals(tuned))
+    metric = goal.main_metric
+    values = [(tuned[label].expected or ExpectedMetrics()).value(metric.key) for label in labels.tolist()]
+    if not values or None in values:
+        return ""
+    title = metric.title_over(len(values)) + _unit(metric.key)
+    value = float(metric.over_labels(np.array(values)))
+    return f"Expected {title} on new data, for the {counted(len(values), 'tuned label')}: {metric_text(value)}."
+
+
+def _unit(key: str) -> str:
+    return " per row" if key == COST.key else ""
+
+
 def _goal_metrics(chosen: Thresholds) -> Sequence[GoalMetric]:
     """Return the estimates for the most common goal. An older file records none, and has those of F1."""
     expected = chosen.record.expected
@@ -92,9 +110,8 @@ def _estimate_sentences(expected: Expected, metrics: Sequence[GoalMetric]) -> It
     if expected.goal and expected.goal.other_labels:
         scope += f", for the {counted(expected.goal.labels, 'label')} with the goal {expected.goal.text}"
     for metric in metrics:
-        unit = " per row" if metric.key == COST.key else ""
         interval = f" (95% interval {' to '.join(map(metric_text, metric.interval))})" if metric.interval else ""
-        yield f"Expected {metric.title}{unit}{scope}: {metric_text(metric.value)}{interval}."
+        yield f"Expected {metric.title}{_unit(metric.key)}{scope}: {metric_text(metric.value)}{interval}."
         scope = ""
 
 
