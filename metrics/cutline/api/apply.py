@@ -1,4 +1,4 @@
-"""Applying thresholds to a file of unlabelled scores."""
+"""Apply thresholds to a file of scores, and write the decisions. This is the work of `cutline apply`."""
 
 import json
 import os
@@ -10,62 +10,87 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cutline.api.inputs import open_data
 from cutline.arrays import Array
-from cutline.data.dataset import column_of
+from cutline.data.dataset import Dataset, column_of
 from cutline.data.decisions import Decisions
+from cutline.data.dense import MatrixDataset
 from cutline.data.score_kinds import BY_RANGE
 from cutline.data.scores import Scores
 from cutline.data.spans import SpanDataset
 from cutline.errors import InputError, located
+from cutline.messages import Message, Option
 from cutline.phrases import counted, listing, quoted
 from cutline.reading import column_names
-from cutline.reading.loading import load_scores
-from cutline.reading.options import ReadOptions
 from cutline.reading.source import Source
+from cutline.rule.read_options import ReadOptions
 from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
+from cutline.rule.thresholds import Thresholds
 from cutline.writing import atomically, csv_text, guarded_columns, write_text
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet", ".npy", ".npz")
 CELLS_AT_ONCE = 2**22
-HARMLESS = (
-    "truncated-scores",
-    BY_RANGE,
-)  # to decisions: the one is about curves, and a rule's kind overrules the other
-VERDICTS = ("pass", "review", "flag")  # by how many of the two cuts a score passes
+# These findings change no decision: the first concerns curves, and the rule's kind of score overrules the second.
+IRRELEVANT_FINDINGS = ("truncated-scores", BY_RANGE)
+VERDICTS = ("pass", "review", "flag")  # for a score that passes neither cut, the lower cut, or both
 
 
 @dataclass(frozen=True)
-class Applied:
-    frame: Any  # each row's ids, then its decisions
-    decided: list[str]  # the columns of decisions
-    notes: list[str]  # what the user should hear
+class DecisionTable:
+    """The decisions for a file of scores.
+
+    Attributes:
+        frame: A data frame with each row's ids, and then its decisions.
+        decision_columns: The columns of `frame` that hold decisions.
+        warnings: What was assumed about the file.
+    """
+
+    frame: Any
+    decision_columns: list[str]
+    warnings: list[str]
 
 
-def decide(file: Any, rule: Rule, options: ReadOptions, by: str | None = None) -> Applied:
-    """`by` names the column of slices, if not the one that the rule names."""
-    source = Source.of(file)
-    scores = load_scores(source, options, rule.spec, may_stay_sparse=True)
+def decide(file: Any, chosen: Thresholds, options: ReadOptions, by: str | None = None) -> DecisionTable:
+    """Read a file of scores and decide each row. `by` names the column of slices, in place of the recorded one."""
+    source, rule = Source.of(file), chosen.rule
+    dataset = open_data(source, None, options, truth="ignored", thresholds=chosen)
     with located(source.name):
-        if by is not None and not rule.slices:
-            raise InputError("these thresholds have no slices, so --by would change nothing. Leave it out.")
-        if rule.slices and (by := by or rule.by) is None:
-            raise InputError("these thresholds differ by slice, and name no column for it. Give one with --by.")
-        decisions, notes = (
-            _kept_spans(scores, rule, by) if isinstance(scores, SpanDataset) else _flags(scores, rule, by)
-        )
-    ids = _identifying(scores.columns, with_texts=isinstance(scores, SpanDataset))
-    kept = {f"{name} (saved)" if name in decisions else name: scores.columns[name] for name in ids}
-    assumed = [note.message for note in scores.notes if note.severity != "note" and note.code not in HARMLESS]
-    if rule.spec.kind is None and "kind" in scores.spec.guessed and scores.spec.kind != "probabilities":
-        assumed.append(
-            f"These thresholds do not say what the scores are, and their range or name suggests {scores.spec.kind}. "
-            "Another batch may suggest otherwise: add --scores-are."
-        )
-    return Applied(pd.DataFrame({**kept, **decisions}), list(decisions), assumed + notes)
+        dataset.need_rows("Applying thresholds")
+        by = _slice_column(rule, by)
+        if isinstance(dataset, SpanDataset):
+            decisions, warnings = _decide_spans(dataset, rule, by)
+        else:
+            assert isinstance(dataset, MatrixDataset)
+            decisions, warnings = _decide_rows(dataset.given, rule, by)
+    id_names = _identifying_columns(dataset.columns, with_texts=dataset.has_spans)
+    ids = {f"{name} (saved)" if name in decisions else name: dataset.columns[name] for name in id_names}
+    return DecisionTable(pd.DataFrame(ids | decisions), list(decisions), _reading_warnings(dataset, rule) + warnings)
 
 
-def _identifying(columns: Mapping[str, Any], with_texts: bool) -> list[str]:
-    """The ids; failing those, whatever could tell the rows apart."""
+def _slice_column(rule: Rule, by: str | None) -> str | None:
+    if by is not None and not rule.slices:
+        raise InputError("these thresholds have no slices, so ", Option("by"), " would change nothing. Leave it out.")
+    column = by or rule.by
+    if rule.slices and column is None:
+        raise InputError(
+            "these thresholds differ by slice, and name no column for it. Give one with ", Option("by"), "."
+        )
+    return column if rule.slices else None
+
+
+def _reading_warnings(dataset: Dataset, rule: Rule) -> list[str]:
+    spec = dataset.spec
+    warnings = [
+        note.message for note in dataset.notes if note.severity != "note" and note.code not in IRRELEVANT_FINDINGS
+    ]
+    if rule.spec.kind is None and "kind" in spec.guessed and spec.kind != "probabilities":
+        guess = f"These thresholds do not say what the scores are, and their range or name suggests {spec.kind}. "
+        warnings.append(Message(guess, "Another batch may suggest otherwise: set ", Option("scores_are"), "."))
+    return warnings
+
+
+def _identifying_columns(columns: Mapping[str, Any], with_texts: bool) -> list[str]:
+    """Return the id columns, or if there are none, the columns that could tell the rows apart."""
 
     def could_identify(name: str) -> bool:
         values = pd.Series(columns[name])
@@ -78,46 +103,47 @@ def _identifying(columns: Mapping[str, Any], with_texts: bool) -> list[str]:
     return ids + [name for name in columns if with_texts and name.lower() in column_names.TEXTS and name not in ids]
 
 
-def _flags(scores: Scores, rule: Rule, by: str | None) -> tuple[dict[str, Any], list[str]]:
+def _decide_rows(scores: Scores, rule: Rule, by: str | None) -> tuple[dict[str, Any], list[str]]:
+    """Return a column of decisions for each label, and any warnings. A decision is 0 or 1, or one of `VERDICTS`."""
     spec, places, doubts = rule.spec.align(scores.spec)
     if question := scores.kind_in_doubt(spec):
         raise question
-    scores, own, notes = scores.read_as(spec), rule.for_labels(spec, places), list(doubts)
+    scores, aligned_rule, warnings = scores.read_as(spec), rule.for_labels(spec, places), list(doubts)
     slice_of_row = None if by is None else rule.slice_of(column_of(scores.columns, scores.rows, by))
     if slice_of_row is not None and (unseen := (slice_of_row == OVERALL).sum()):
-        notes.append(
+        warnings.append(
             f"{counted(unseen, 'row')} with a blank slice, or one that was not tuned on, took the overall cuts."
         )
-    passed = np.zeros((len(rule.spec.names), scores.rows), np.int8)
-    step = max(1, CELLS_AT_ONCE // len(places))
-    for part in (slice(start, start + step) for start in range(0, scores.rows, step)):
-        ranked, slices = scores.ranked[:, part], None if slice_of_row is None else slice_of_row[part]
-        flagged = own.decide(ranked, scores.scale, slices, FLAG)
-        passed[places, part] = (
-            np.where(flagged, 2, own.decide(ranked, scores.scale, slices, REVIEW)) if rule.has_review else flagged
-        )
-    if not rule.has_review:
-        return dict(zip(rule.spec.names, passed, strict=True)), notes
-    verdicts = (pd.Categorical.from_codes(codes, VERDICTS) for codes in passed)
-    return dict(zip(rule.spec.names, verdicts, strict=True)), notes
+    codes = np.zeros((len(rule.spec.names), scores.rows), np.int8)
+    rows_at_once = max(1, CELLS_AT_ONCE // len(places))
+    for start in range(0, scores.rows, rows_at_once):
+        rows = slice(start, start + rows_at_once)
+        ranked, slices = scores.ranked[:, rows], None if slice_of_row is None else slice_of_row[rows]
+        passed = aligned_rule.decide(ranked, scores.scale, slices, FLAG)
+        if rule.has_review:
+            passed = np.where(passed, VERDICTS.index("flag"), aligned_rule.decide(ranked, scores.scale, slices, REVIEW))
+        codes[places, rows] = passed
+    columns = (pd.Categorical.from_codes(label, VERDICTS) for label in codes) if rule.has_review else codes
+    return dict(zip(rule.spec.names, columns, strict=True)), warnings
 
 
-def _kept_spans(spans: SpanDataset, rule: Rule, by: str | None) -> tuple[dict[str, Any], list[str]]:
-    decisions = Decisions.of(spans, rule, by).settled()
-    flagged, doubtful = (_passing(decisions, level) for level in (FLAG, REVIEW))
-    columns = {"predictions": _by_row(spans, flagged)}
+def _decide_spans(spans: SpanDataset, rule: Rule, by: str | None) -> tuple[dict[str, Any], list[str]]:
+    """Return the columns that list each row's flagged spans and its spans for review, and any warnings."""
+    decisions = Decisions.of(spans, rule, by, by_replaces_column=True).settled()
+    flagged, above_review_cut = (_passing_spans(decisions, level) for level in (FLAG, REVIEW))
+    columns = {"predictions": _spans_by_row(spans, flagged)}
     if rule.has_review:
-        columns["review"] = _by_row(spans, doubtful & ~flagged)
+        columns["review"] = _spans_by_row(spans, above_review_cut & ~flagged)
     return columns, [note.message for note in decisions.notes]
 
 
-def _passing(decisions: Decisions, level: int) -> Array:
+def _passing_spans(decisions: Decisions, level: int) -> Array:
     assert isinstance(decisions.dataset, SpanDataset)
     return decisions.dataset.kept(decisions.row_cuts(level))
 
 
-def _by_row(spans: SpanDataset, which: Array) -> list[list[dict[str, Any]]]:
-    kept = spans.proposed[which]
+def _spans_by_row(spans: SpanDataset, is_kept: Array) -> list[list[dict[str, Any]]]:
+    kept = spans.proposed[is_kept]
     kept = kept[np.lexsort((kept.start, kept.row))]
     rows: list[list[dict[str, Any]]] = [[] for _ in range(spans.rows)]
     for row, start, end, label, score in zip(
@@ -127,40 +153,44 @@ def _by_row(spans: SpanDataset, which: Array) -> list[list[dict[str, Any]]]:
     return rows
 
 
-def write_decisions(applied: Applied, path: str | os.PathLike[str]) -> list[str]:
-    """Returns what the user should hear about the file."""
-    frame, suffix = applied.frame, Path(path).suffix.lower()
-    allowed = (".jsonl", ".json", ".parquet") if frame[applied.decided[0]].dtype == object else SUFFIXES
+def write_decisions(table: DecisionTable, path: str | os.PathLike[str]) -> list[str]:
+    """Write the table in the format that the path's suffix names, and return any warnings about the file."""
+    frame, suffix = table.frame, Path(path).suffix.lower()
+    holds_spans = frame[table.decision_columns[0]].dtype == object
+    allowed = (".jsonl", ".json", ".parquet") if holds_spans else SUFFIXES
     if suffix not in allowed:
         raise InputError(f"{path}: end the name with one of {', '.join(allowed)}, which says what to write.")
     if suffix in (".csv", ".tsv"):
         write_text(path, csv_text(frame, "," if suffix == ".csv" else "\t"))
-        return _guard_notes(frame)
+        return _apostrophe_warnings(frame)
     if suffix in (".json", ".jsonl"):
         records = frame.astype(object).where(frame.notna(), None).to_dict("records")
         lines = [json.dumps(record, ensure_ascii=False, default=str) for record in records]
         write_text(path, "\n".join(lines) + "\n" if suffix == ".jsonl" else "[\n" + ",\n".join(lines) + "\n]\n")
         return []
+    decisions, ids = frame[table.decision_columns], frame.drop(columns=table.decision_columns)
     with atomically(path) as file:
         if suffix == ".parquet":
             frame.to_parquet(file, index=False)
         elif suffix == ".npy":
-            np.save(file, _plain(frame[applied.decided]))
+            np.save(file, _without_objects(decisions))
         else:
-            ids: dict[str, Any] = {name: _plain(frame[name]) for name in frame.columns if name not in applied.decided}
-            ids |= {"flagged": _plain(frame[applied.decided]), "names": np.array(applied.decided)}
-            np.savez(file, **ids)
+            arrays: dict[str, Any] = {name: _without_objects(ids[name]) for name in ids.columns}
+            arrays |= {"flagged": _without_objects(decisions), "names": np.array(table.decision_columns)}
+            np.savez(file, **arrays)
     return []
 
 
-def _plain(values: Any) -> Array:
-    """Without Python objects, which only a pickle could hold. Ids with gaps become text, which keeps every digit."""
+def _without_objects(values: Any) -> Array:
+    """Convert a column or a frame to an array that needs no pickle. Ids with gaps become text, to keep every digit."""
     array = np.asarray(values)
-    is_whole = array.dtype != object and not (values.ndim == 1 and values.hasnans and values.dtype.kind in "iu")
-    return array if is_whole else np.asarray(values.astype(object).where(values.notna(), "")).astype(str)
+    is_integer_with_gaps = values.ndim == 1 and values.hasnans and values.dtype.kind in "iu"
+    if array.dtype != object and not is_integer_with_gaps:
+        return array
+    return np.asarray(values.astype(object).where(values.notna(), "")).astype(str)
 
 
-def _guard_notes(frame: Any) -> list[str]:
+def _apostrophe_warnings(frame: Any) -> list[str]:
     altered = guarded_columns(frame)
     if not altered:
         return []

@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import MISSING, Field, dataclass, field, fields
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from cutline.phrases import quoted
 
@@ -173,7 +173,7 @@ def _encoded(value: Any) -> Any:
 def decoder_for(annotation: Any) -> Decoder:
     """Return the function that checks a JSON value against a type annotation and converts it to that type."""
     origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin is UnionType or (origin is not None and Any in arguments):  # TRANSITIONAL: Any
+    if origin in (UnionType, Union):
         return _union_decoder(tuple(member for member in arguments if member is not Any))
     if origin is tuple:
         return _tuple_decoder(arguments[0], None if arguments[-1] is Ellipsis else len(arguments))

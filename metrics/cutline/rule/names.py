@@ -1,18 +1,16 @@
-"""When two spellings name the same label, class or slice."""
+"""Decide when two spellings name the same label, class or slice."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
-from typing import Any
-
-import numpy as np
+from datetime import datetime
 
 YES = frozenset({"1", "+1", "true", "yes", "y", "t", "pos", "positive", "wahr", "vrai", "verdadero", "ja", "oui"})
 NO = frozenset({"0", "-1", "false", "no", "n", "f", "neg", "negative", "falsch", "faux", "falso", "nein", "non"})
 
-# Beside one of these, a number is a class (prob_0). Beside the others it may be a model or a fold (score_0).
+# After one of these words, a number is a class (prob_0). After other words it may be a model or a fold (score_0).
 CLASS_WORDS = frozenset(("p", "pr", "prob", "probs", "proba", "probability", "logprob", "logp", "class"))
-HEAD_WORDS = frozenset(("logit", "logits", "label"))  # LABEL_0 is a class of two, but also a one-logit head's only one
+HEAD_WORDS = frozenset(("logit", "logits", "label"))  # LABEL_0 may be one of two classes, or a model's only output
 MEASURE_WORDS = (CLASS_WORDS - {"class"}) | frozenset(("logit", "logits", "score", "scores", "confidence"))
 SCORE_WORDS = (
     CLASS_WORDS | HEAD_WORDS | MEASURE_WORDS | frozenset(("pred", "predicted", "prediction", "log", "is", "of", "y"))
@@ -20,33 +18,84 @@ SCORE_WORDS = (
 
 
 def name_key(name: object) -> str:
-    """A name with letter case and separators levelled, for matching when the exact spelling fails."""
+    """Return a name without its letter case and separators, for matching when the exact spelling fails."""
     return re.sub(r"[\s_.\-]+", " ", unicodedata.normalize("NFKC", str(name))).strip().casefold()
 
 
-def value_text(value: Any) -> str:
-    """A class as text: 1.0 and 1 are both '1', and a missing value is ''."""
-    if isinstance(value, float | np.floating):
-        return "" if np.isnan(value) else str(int(value)) if float(value).is_integer() else str(value)
+# The exported code (snippets.py) contains the source of the next four functions. They may use only `re`, `datetime`
+# and built-in names, also in their annotations.
+
+
+def value_text(value: object) -> str:
+    """Return a class or a slice as text. Both 1.0 and 1 give "1", and a missing value gives ""."""
+    if isinstance(value, str):
+        return value.strip()
     if isinstance(value, bytes):
         return value.decode(errors="replace").strip()
-    return "" if value is None or type(value).__name__ in ("NAType", "NaTType") else str(value).strip()
+    type_name = type(value).__name__
+    if type_name in ("float", "float16", "float32", "float64", "longdouble") and hasattr(value, "__float__"):
+        number = float(value)
+        return "" if number != number else str(int(number)) if number.is_integer() else str(value)
+    return "" if value is None or type_name in ("NAType", "NaTType") else str(value).strip()
+
+
+def slice_key(text: str) -> object:
+    """Return the number or the time that a slice's text spells, or else the text."""
+    if re.fullmatch(r"[+-]?\d{1,100}", text):
+        return int(text)
+    if re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]\d+)?", text):
+        number = float(text)
+        return number if number.is_integer() else float(f"{number:.6g}")  # float32 holds 6 digits
+    if re.match(r"\d{4}-\d\d-\d\d", text):
+        try:
+            time = datetime.fromisoformat(re.sub(r"(\.\d{6})\d+", r"\1", text).replace("Z", "+00:00"))
+            offset = time.utcoffset()
+            return time.replace(tzinfo=None) - offset if offset else time.replace(tzinfo=None)  # in UTC
+        except (ValueError, OverflowError):
+            return text
+    return {"true": 1, "false": 0}.get(text.lower(), text)
+
+
+def slice_lookup(slices: list[str]) -> dict[object, int]:
+    """Number the slices from 1, by their text and by each `slice_key` that only one of them has."""
+    keys = [slice_key(name) for name in slices]
+    table = {key: number for number, key in enumerate(keys, 1) if keys.count(key) == 1}
+    table.update({name: number for number, name in enumerate(slices, 1)})
+    return table
+
+
+def slice_number(text: str, table: dict[object, int]) -> int:
+    """Look a value's text up in a `slice_lookup`, first exactly and then by its key. Return 0 if it has no slice."""
+    return table.get(text) or table.get(slice_key(text), 0)
 
 
 def positions_of(wanted: Sequence[str], names: Sequence[str], shared: bool = False) -> list[int]:
-    """Where each wanted name stands in `names`; -1 where it does not. With `shared`, Joy and joy may both be joy."""
-    exact = {name: at for at, name in enumerate(names)}
-    loose: dict[str, int] = {}
+    """Return the position in `names` of each wanted name, or -1 if it is not there.
+
+    A name that has no exact match may match by its `name_key`, if that is unambiguous. It cannot take a position that
+    another wanted name matches exactly, unless `shared` is true: then "Joy" and "joy" may both match "joy".
+    """
+    exact = {name: position for position, name in enumerate(names)}
+    by_key: dict[str, int] = {}
     if any(name not in exact for name in wanted):
         taken = set(() if shared else wanted)
-        for at, name in enumerate(names):
+        for position, name in enumerate(names):
             if name not in taken:
-                loose[name_key(name)] = -1 if name_key(name) in loose else at
-    return [exact[name] if name in exact else loose.get(name_key(name), -1) for name in wanted]
+                key = name_key(name)
+                by_key[key] = -1 if key in by_key else position
+    return [exact[name] if name in exact else by_key.get(name_key(name), -1) for name in wanted]
+
+
+def _position_of(name: str, names: Sequence[str]) -> int | None:
+    position = positions_of([name], names)[0] if name else -1
+    return position if position >= 0 else None
 
 
 def placeholder_numbers(names: Sequence[str]) -> list[int] | None:
-    """For names such as LABEL_0, LABEL_1, LABEL_10, which stand for positions: each one's position, from 0."""
+    """Read names such as LABEL_0, LABEL_1 and LABEL_10 as positions, counted from 0.
+
+    Return None unless all the names are such placeholders, and their numbers run from 0 or 1 without a gap.
+    """
     found = [re.fullmatch(r"(?:label|class|c)?[ _]?(\d{1,9})", name, re.IGNORECASE) for name in names]
     numbers = [int(match[1]) for match in found if match]
     first = min(numbers, default=0)
@@ -55,28 +104,31 @@ def placeholder_numbers(names: Sequence[str]) -> list[int] | None:
 
 
 def place_of_class(name: str, classes: Sequence[str]) -> int | None:
-    """Which of two `classes` is `name`. Every way to write yes is one class, and so is every way to write no."""
-    if not name:
-        return None
-    if (at := positions_of([name], classes)[0]) >= 0:
-        return at
+    """Return which of two `classes` is `name`, or None. All spellings of yes are one class, and so are those of no."""
+    if (position := _position_of(name, classes)) is not None:
+        return position
     synonyms = YES if name.lower() in YES else NO if name.lower() in NO else frozenset()
-    alike = [at for at, one in enumerate(classes) if one.lower() in synonyms]
-    return alike[0] if len(alike) == 1 else None
+    matches = [position for position, class_name in enumerate(classes) if class_name.lower() in synonyms]
+    return matches[0] if len(matches) == 1 else None
 
 
 def _words(column: str) -> list[str]:
+    """Split a column's name into lower-case words and numbers: "probSpam_2" gives prob, spam and 2."""
     return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column).casefold())
 
 
 def is_a_score(column: str) -> bool:
+    """Return whether a column's name contains a word such as prob, logit or score."""
     return not MEASURE_WORDS.isdisjoint(_words(column))
 
 
 def class_of_column(column: str, classes: Sequence[str]) -> int | None:
-    """Which of two `classes` one of a pair of score columns speaks of: spam for prob_spam, and 1 for p1 or positive."""
-    if column.lower() not in SCORE_WORDS and (at := place_of_class(column, classes)) is not None:
-        return at
+    """Return which of two `classes` a column from a pair of score columns is named after, or None.
+
+    For example, prob_spam is named after "spam", and both p1 and positive are named after "1".
+    """
+    if column.lower() not in SCORE_WORDS and (position := place_of_class(column, classes)) is not None:
+        return position
     words = _words(column)
     rest = " ".join(word for word in words if word not in SCORE_WORDS)
     may_be_a_model = rest.isdecimal() and (CLASS_WORDS | HEAD_WORDS).isdisjoint(words)
@@ -84,18 +136,22 @@ def class_of_column(column: str, classes: Sequence[str]) -> int | None:
 
 
 def class_of_lone_column(column: str, classes: Sequence[str]) -> int | None:
-    """Warier than `class_of_column`: alone, 'negative' may be a sentiment whose truth is 1, and LABEL_0 anything."""
-    if column and (at := positions_of([column], classes)[0]) >= 0:
-        return at
+    """Return which of the `classes` a model's only score column is named after, or None.
+
+    This is stricter than `class_of_column`. A single column "negative" may score a sentiment whose truth is 1, and
+    a single LABEL_0 may score anything.
+    """
+    if (position := _position_of(column, classes)) is not None:
+        return position
     words = _words(column)
     rest = " ".join(word for word in words if word not in SCORE_WORDS)
     if rest.isdecimal():
         return place_of_class(rest, classes) if not CLASS_WORDS.isdisjoint(words) or words == [rest] else None
-    return at if rest and (at := positions_of([rest], classes)[0]) >= 0 else None
+    return _position_of(rest, classes)
 
 
 def classes_of_columns(columns: Sequence[str], classes: Sequence[str]) -> tuple[int, int] | None:
-    """Which of two `classes` each of two score columns speaks of. One telling name settles both."""
+    """Return the class of each of two score columns, or None. One clear name decides for both columns."""
     first, second = (class_of_column(column, classes) for column in columns)
     if first == second:
         return None

@@ -1,41 +1,48 @@
 """The options that say how to read a file of predictions. A thresholds file records them under `reading`."""
 
-from collections.abc import Mapping
+# ruff: noqa: RUF009  # `optional` returns a dataclass field
+
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
 
+from cutline.rule.codec import JsonRecord, optional
+from cutline.rule.names import value_text
+
 
 @dataclass(frozen=True)
-class ReadOptions:
-    """The keywords of `cutline.load`, which are also flags of the commands. None and False mean "work it out".
+class ReadOptions(JsonRecord):
+    """The keywords of `cutline.load`, which are also flags of the commands. An unset option is worked out.
 
     Attributes:
         tuned_column: The score column that some thresholds were tuned on. It is used if the file has it and `column`
-            is not set. It is no option of the user's, so it is neither compared nor recorded.
+            is not set. The user does not set it, so it is neither compared nor recorded.
     """
 
-    names: tuple[str, ...] | None = None
-    column: str | None = None
-    truth_column: str | None = None
-    positive: Any = None
-    truth_above: float | None = None
-    scores_are: str | None = None
-    task: str | None = None
-    sheet: str | None = None
-    join: str | None = None
-    strict: bool = False
-    overlap: bool = False
-    lower_is_positive: bool = False
-    blank: str | None = None
+    names: tuple[str, ...] | None = optional(None)
+    column: str | None = optional(None)
+    truth_column: str | None = optional(None)
+    positive: float | bool | str | Any | None = optional(None)  # from Python, a class may be of any type
+    truth_above: float | None = optional(None)
+    scores_are: str | None = optional(None)
+    task: str | None = optional(None)
+    sheet: str | None = optional(None)
+    join: str | None = optional(None)
+    strict: bool = optional(False)
+    overlap: bool = optional(False)
+    lower_is_positive: bool = optional(False)
+    blank: str | None = optional(None)
     tuned_column: str | None = field(default=None, compare=False)
 
     @property
     def stated(self) -> dict[str, Any]:
         """The options that are set, by name."""
-        values = {option.name: getattr(self, option.name) for option in fields(self) if option.compare}
-        return {name: value for name, value in values.items() if value is not None and value is not False}
+        return {
+            option.name: getattr(self, option.name)
+            for option in fields(self)
+            if option.compare and getattr(self, option.name) != option.default
+        }
 
     def without(self, *names: str) -> "ReadOptions":
         """Return these options with the named ones unset."""
@@ -45,20 +52,19 @@ class ReadOptions:
         """Return these options, with each unset one taken from `defaults`."""
         return replace(self, **(defaults.stated | self.stated))
 
-    def to_record(self) -> dict[str, Any]:
-        """Return the options that are set, as JSON values."""
-        record = {name: value.item() if isinstance(value, np.generic) else value for name, value in self.stated.items()}
-        return record | ({"names": list(self.names)} if self.names else {})
+    def to_dict(self) -> dict[str, Any]:
+        """Return the options that are set, as JSON values. A positive class that JSON cannot hold becomes text."""
+        document = {key: raw.item() if isinstance(raw, np.generic) else raw for key, raw in super().to_dict().items()}
+        if not isinstance(document.get("positive"), str | int | float | None):
+            document["positive"] = value_text(self.positive)
+        return document
+
+    def to_record(self) -> dict[str, Any]:  # TRANSITIONAL
+        return self.to_dict()
 
     @classmethod
-    def from_record(cls, stored: Mapping[str, Any]) -> "ReadOptions":
-        """Read what `to_record` wrote. Unknown keys, and values of a type that no option has, are skipped."""
-        scalars = {option.name for option in fields(cls) if option.compare} - {"names"}
-        values: dict[str, Any] = {
-            name: stored[name] for name in scalars if isinstance(stored.get(name), str | int | float)
-        }
-        names = stored.get("names")
-        return cls(**values, names=tuple(map(str, names)) if isinstance(names, list | tuple) else None)
+    def from_record(cls, stored: Any) -> "ReadOptions":  # TRANSITIONAL
+        return cls.from_dict(dict(stored))
 
 
 NO_OPTIONS = ReadOptions()

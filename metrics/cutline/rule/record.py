@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 from cutline.finding import Finding
 from cutline.rule.codec import JsonRecord, decoded_at, decoder_for, optional
 from cutline.rule.expected import Expected, ExpectedMetrics
+from cutline.rule.read_options import NO_OPTIONS, ReadOptions
 
 LEVEL_NAMES = ("flag", "review")  # how the file writes the levels `FLAG` and `REVIEW`
 
@@ -265,13 +266,18 @@ class Record:
     labels: tuple[LabelRecord, ...]
     expected: Expected | Any = field(default_factory=Expected)  # TRANSITIONAL: Any, here and below
     settings: TuningSettings | Any = field(default_factory=TuningSettings)
-    reading: Mapping[str, Any] = field(default_factory=dict)
+    reading: ReadOptions | Any = NO_OPTIONS
     data: TuningData | Any = field(default_factory=TuningData)
     findings: tuple[Any, ...] = ()  # TRANSITIONAL: tuple[Finding, ...]
     extra: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:  # TRANSITIONAL
-        for name, part in (("expected", Expected), ("settings", TuningSettings), ("data", TuningData)):
+        for name, part in (
+            ("expected", Expected),
+            ("settings", TuningSettings),
+            ("data", TuningData),
+            ("reading", ReadOptions),
+        ):
             if type(getattr(self, name)) is dict:
                 object.__setattr__(self, name, part.from_dict(getattr(self, name)))
         findings = (LoadedFinding.from_dict(found) if isinstance(found, dict) else found for found in self.findings)
@@ -280,15 +286,15 @@ class Record:
     @property
     def column(self) -> str | None:
         """The name of the only score column of the tuning data, if it had one."""
-        column = self.data.column or self.reading.get("column")
-        return column if isinstance(column, str) else None
+        return self.data.column or self.reading.column
 
     def to_dict(self) -> dict[str, Any]:
         """Return the top-level keys of the file that hold the record. The labels are written with their cuts."""
+        reading = self.reading.to_dict()
         return {
             "expected": self.expected.to_dict(),
             "tuning": self.settings.to_dict(),
-            **({"reading": dict(self.reading)} if self.reading else {}),
+            **({"reading": reading} if reading else {}),
             "findings": [finding.to_dict() for finding in self.findings],
             "data": self.data.to_dict(),
             **self.extra,
@@ -306,7 +312,7 @@ class Record:
             labels,
             expected=take("expected", Expected, {}),
             settings=take("tuning", TuningSettings, {}),
-            reading={**extra.pop("reading", {})},
+            reading=take("reading", ReadOptions, {}),
             data=take("data", TuningData, {}),
             findings=take("findings", tuple[LoadedFinding, ...], ()),
             extra=extra,

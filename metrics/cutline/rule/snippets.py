@@ -1,109 +1,143 @@
-"""A few lines that apply a thresholds file where cutline is not installed. Tests run these very lines."""
+"""Generate the code that applies a thresholds file where cutline is not installed. Tests run this code."""
 
+import inspect
 from dataclasses import dataclass
 
+from cutline.rule.names import slice_key, slice_lookup, slice_number, value_text
 from cutline.rule.rule import Rule
 from cutline.rule.spec import ScoreSpec
 from cutline.rule.thresholds import Thresholds
+from cutline.rule.thresholds_writing import header_of
 
-LOAD = 'with open("thresholds.json", encoding="utf-8") as file:\n    labels = json.load(file)["labels"]'
+# The generated code depends on these keys of the file, so it refuses a file in which they differ.
+CHECKED_KEYS = ("version", "task", "score_kind", "operator", "positive_column", "turned")
+
+LOAD = """\
+with open("thresholds.json", encoding="utf-8") as file:
+    document = json.load(file)
+written_for = {written_for}
+if any(document.get(key) != value for key, value in written_for.items()){slices_differ}:
+    raise ValueError("This code was written for another kind of thresholds file. Export it again.")
+labels = document["labels"]"""
+
+SLICE_OF = """\
+SLICES = slice_lookup(document["slices"])
+
+
+def slice_of(value):
+    text = value_text(value.item() if hasattr(value, "detach") else value)  # a tensor, or any other value
+    number = slice_number(text, SLICES)
+    if text and not number:
+        warnings.warn(f"{text!r} is not one of the tuned slices, so it takes the overall thresholds.", stacklevel=2)
+    return document["slices"][number - 1] if number else None"""
 
 
 @dataclass(frozen=True)
 class Library:
-    """How each step is written in one library."""
+    """How each step of the generated code is written in NumPy or in PyTorch."""
 
-    imported: str
+    import_line: str
     array: str
-    widened: str
-    cuts_like_scores: str
-    cuts_beside_scores: str
+    to_float64: str
+    cuts_in_score_dtype: str
+    cuts_on_score_device: str
     exp: str
     softmax: str
-    log_of_the_rest: str
+    log_of_complement: str
     top_class: str
 
 
 LIBRARIES = {
     "numpy": Library(
-        imported="import numpy as np",
+        import_line="import numpy as np",
         array="np.array({})",
-        widened="scores.astype(np.float64)",
-        cuts_like_scores='cuts.astype(scores.dtype if scores.dtype.kind == "f" else float)',
-        cuts_beside_scores="cuts",
+        to_float64="scores.astype(np.float64)",
+        cuts_in_score_dtype='cuts.astype(scores.dtype if scores.dtype.kind == "f" else float)',
+        cuts_on_score_device="cuts",
         exp="np.exp(scores)",
         softmax="np.exp(scores - scores.max(1, keepdims=True))\n    scores /= scores.sum(1, keepdims=True)",
-        log_of_the_rest="np.log(-np.expm1({}))",
+        log_of_complement="np.log(-np.expm1({}))",
         top_class="(np.arange(len(labels)) == scores.argmax(1)[:, None])",
     ),
     "torch": Library(
-        imported="import torch",
+        import_line="import torch",
         array="torch.tensor({}, dtype=torch.float64)",
-        widened="scores.double()",
-        cuts_like_scores="cuts.to(scores if scores.is_floating_point() else scores.device)",
-        cuts_beside_scores="cuts.to(scores.device)",
+        to_float64="scores.double()",
+        cuts_in_score_dtype="cuts.to(scores if scores.is_floating_point() else scores.device)",
+        cuts_on_score_device="cuts.to(scores.device)",
         exp="scores.exp()",
         softmax="scores.softmax(1)",
-        log_of_the_rest="(-{}.expm1()).log()",
+        log_of_complement="(-{}.expm1()).log()",
         top_class="torch.nn.functional.one_hot(scores.argmax(1), len(labels)).bool()",
     ),
 }
 
 
 def snippet(chosen: Thresholds, library: str) -> str:
-    """Source code that defines `flagged(scores)`, and `for_review(scores)` if the rule has review cuts.
+    """Return source code that defines `flagged(scores)`, and `for_review(scores)` if the rule has review cuts.
 
-    With slices, both take each row's as `by`. No name of the user's is written into the code.
+    `library` is "numpy" or "torch". If the rule has slices, both functions also take each row's slice as `by`. The
+    code reads the names of labels and slices from the file, so it contains no text of the user's.
     """
-    rule = chosen.rule
-    if rule.spec.task == "spans":
-        parts = [f"import json\n\n{LOAD}", *_for_spans(rule)]
+    rule, header = chosen.rule, header_of(chosen.rule)
+    imports = "import json\nimport re\nimport warnings\nfrom datetime import datetime" if rule.slices else "import json"
+    if rule.spec.scores_spans:
+        functions = _code_for_spans(rule)
     else:
-        parts = [f"import json\n\n{LIBRARIES[library].imported}\n\n{LOAD}", *_for_rows(rule, LIBRARIES[library])]
-    return f"{parts[0]}\n" + "\n\n\n".join(parts[1:]) + "\n"
+        imports += f"\n\n{LIBRARIES[library].import_line}"
+        functions = _code_for_rows(rule, LIBRARIES[library])
+    load = LOAD.format(
+        written_for={key: header[key] for key in CHECKED_KEYS},
+        slices_differ="" if rule.slices else ' or "slices" in document',
+    )
+    matching = [inspect.getsource(function).strip() for function in (value_text, slice_key, slice_lookup, slice_number)]
+    return "\n\n\n".join([f"{imports}\n\n{load}", *([*matching, SLICE_OF] if rule.slices else []), *functions]) + "\n"
 
 
 def _function(signature: str, steps: list[str], comment: str = "") -> str:
-    return f"def {signature}:{f'  # {comment}' if comment else ''}\n" + "\n".join(f"    {step}" for step in steps)
+    first_line = f"def {signature}:  # {comment}" if comment else f"def {signature}:"
+    return "\n    ".join([first_line, *steps])
 
 
-def _cut_of(rule: Rule) -> str:
-    """A function that looks one cut up."""
-    in_its_slice = [
-        'value = value.item() if hasattr(value, "item") else value',
-        "value = int(value) if isinstance(value, float) and value.is_integer() else value",
-        'label = label["slices"].get(str(value).strip(), label)  # any other value: the overall cut',
-    ]
-    steps = in_its_slice if rule.slices else []
-    steps += ['return label["review"]["cut"] if review else label["cut"]' if rule.has_review else 'return label["cut"]']
-    return _function(f"cut_of(label{', value' * bool(rule.slices)}{', review' * rule.has_review})", steps)
+def _optional_arguments(rule: Rule) -> tuple[str, str, str]:
+    """Return the text of the arguments `by`, `name` (of a slice) and `review`, each empty if the rule needs none."""
+    by, name = (", by", ", name") if rule.slices else ("", "")
+    return by, name, ", review" if rule.has_review else ""
 
 
-def _for_spans(rule: Rule) -> list[str]:
+def _cut_lookup(rule: Rule) -> str:
+    """Return the source of `cut_of`, which finds a label's cut for one slice and level."""
+    _, name, review = _optional_arguments(rule)
+    steps = ['label = label["slices"].get(name, label)'] if rule.slices else []
+    steps += ['return label["review"]["cut"] if review else label["cut"]' if review else 'return label["cut"]']
+    return _function(f"cut_of(label{name}{review})", steps)
+
+
+def _code_for_spans(rule: Rule) -> list[str]:
     if not (rule.slices or rule.has_review):
-        decide = _function("flagged(spans)", ['return [span["score"] > cuts[span["label"]] for span in spans]'])
-        return ['cuts = {label["name"]: label["cut"] for label in labels}', decide]
-    by, review = ", by" * bool(rule.slices), ", review" * rule.has_review
-    test = f'span["score"] > cut_of(by_name[span["label"]]{", value" * bool(by)}{review})'
-    each = "for span, value in zip(spans, by)" if by else "for span in spans"
-    parts = ['by_name = {label["name"]: label for label in labels}', _cut_of(rule)]
-    parts.append(_function(f"flagged(spans{by}{review and review + '=False'})", [f"return [{test} {each}]"]))
+        flagged = _function("flagged(spans)", ['return [span["score"] > cuts[span["label"]] for span in spans]'])
+        return ['cuts = {label["name"]: label["cut"] for label in labels}', flagged]
+    by, name, review = _optional_arguments(rule)
+    test = f'span["score"] > cut_of(by_name[span["label"]]{name}{review})'
+    loop = "for span, name in zip(spans, map(slice_of, by))" if by else "for span in spans"
+    parts = ['by_name = {label["name"]: label for label in labels}', _cut_lookup(rule)]
+    parts.append(_function(f"flagged(spans{by}{review and ', review=False'})", [f"return [{test} {loop}]"]))
     if review:
         both = f"zip(flagged(spans{by}, review=True), flagged(spans{by}))"
         parts.append(_function(f"for_review(spans{by})", [f"return [low and not high for low, high in {both}]"]))
     return parts
 
 
-def _for_rows(rule: Rule, library: Library) -> list[str]:
-    steps, kind = _deciding_steps(rule.spec, library), f"{rule.spec.kind}"
+def _code_for_rows(rule: Rule, library: Library) -> list[str]:
+    steps, kind = _deciding_steps(rule.spec, library), str(rule.spec.kind)
     if not (rule.slices or rule.has_review):
         cuts = library.array.format('[label["cut"] for label in labels]')
         return [f"cuts = {cuts}", _function("flagged(scores)", steps, kind)]
-    by, review = ", by" * bool(rule.slices), ", review" * rule.has_review
-    one_row = f"[cut_of(label{', value' * bool(by)}{review}) for label in labels]"
-    cuts = library.array.format(f"[{one_row} for value in by]" if by else one_row)
-    signature = f"flagged(scores{by}{review and review + '=False'})"
-    parts = [f"\n\n{_cut_of(rule)}", _function(signature, [f"cuts = {cuts}", *steps], kind)]
+    by, name, review = _optional_arguments(rule)
+    cuts_of_row = f"[cut_of(label{name}{review}) for label in labels]"
+    cuts = library.array.format(f"[{cuts_of_row} for name in map(slice_of, by)]" if by else cuts_of_row)
+    signature = f"flagged(scores{by}{review and ', review=False'})"
+    parts = [_cut_lookup(rule), _function(signature, [f"cuts = {cuts}", *steps], kind)]
     if review:
         band = f"return flagged(scores{by}, review=True) & ~flagged(scores{by})"
         parts.append(_function(f"for_review(scores{by})", [band]))
@@ -111,18 +145,19 @@ def _for_rows(rule: Rule, library: Library) -> list[str]:
 
 
 def _deciding_steps(spec: ScoreSpec, library: Library) -> list[str]:
-    """What `ScoreSpec.ranked` and `Rule.decide` do."""
+    """Return the lines that turn `scores` and `cuts` into flags, as `Rule.decide` does."""
     in_float64 = spec.kind in ("logits", "logprobs") or (spec.head is not None and spec.head.turned)
-    steps = [f"scores = {library.widened}  # in half precision, the cuts would move"] if in_float64 else []
+    steps = [f"scores = {library.to_float64}  # in half precision, the cuts would move"] if in_float64 else []
     steps += [f"scores = {step}" for step in _ranking_steps(spec, library)]
-    cuts = library.cuts_beside_scores if in_float64 else library.cuts_like_scores
+    cuts = library.cuts_on_score_device if in_float64 else library.cuts_in_score_dtype
     test = f"scores {'<' if spec.lower_is_positive else '>'} {cuts}"
-    return [*steps, f"return ({test}) & {library.top_class}" if spec.task == "multiclass" else f"return {test}"]
+    return [*steps, f"return ({test}) & {library.top_class}" if spec.classes_compete else f"return {test}"]
 
 
 def _ranking_steps(spec: ScoreSpec, library: Library) -> list[str]:
-    head, lone = spec.head, "scores.reshape(-1, 1)"
-    if spec.task == "multiclass":
+    """Return the expressions that turn the model's columns into ranked scores, as `ScoreSpec.ranked` does."""
+    head, column = spec.head, "scores.reshape(-1, 1)"
+    if spec.classes_compete:
         return {"logits": [library.softmax], "logprobs": [library.exp]}.get(spec.kind or "", [])
     finite = ["scores.clip(-1e30, None)  # the log of 0"] if spec.kind == "logprobs" else []
     if head is None:
@@ -130,5 +165,5 @@ def _ranking_steps(spec: ScoreSpec, library: Library) -> list[str]:
     if head.columns == 2:
         other = f" - scores[:, [{1 - head.positive}]]" if spec.kind == "logits" else ""
         return [f"scores[:, [{head.positive}]]{other}", *finite]
-    turned = {"probabilities": f"1 - {lone}", "logprobs": library.log_of_the_rest.format(lone)}
-    return [turned.get(spec.kind or "", f"-{lone}") if head.turned else lone, *finite]
+    turned = {"probabilities": f"1 - {column}", "logprobs": library.log_of_complement.format(column)}
+    return [turned.get(spec.kind or "", f"-{column}") if head.turned else column, *finite]

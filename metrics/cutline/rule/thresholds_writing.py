@@ -1,4 +1,4 @@
-"""Writing thresholds.json. docs/thresholds-file.md is its schema."""
+"""Write thresholds.json. docs/thresholds-file.md describes its keys."""
 
 import json
 from typing import Any
@@ -12,37 +12,19 @@ from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
 from cutline.rule.spec import ScoreSpec
 from cutline.rule.thresholds_file import FORMAT, LARGEST, implied_head
 
-SLICES_WITH_VECTORS = 3
+SLICES_WITH_VECTORS = 3  # test vectors are written for the overall cuts and for this many slices
 SHORT_LINE = 100  # characters
 
 
-def version_of(rule: Rule) -> int:
-    """1 wherever a service that reads only each label's `cut` decides right."""
-    return 2 if rule.has_review or rule.slices or rule.spec.lower_is_positive else 1
+def header_of(rule: Rule) -> dict[str, Any]:
+    """Return the keys of the file that come before its labels: the format, and what the scores are.
 
-
-def to_document(rule: Rule, record: Record) -> dict[str, Any]:
-    spec = rule.spec
-    if spec.task is None:
-        return dict(zip(spec.names, rule.thresholds[OVERALL, FLAG].tolist(), strict=True))
-    labels = [
-        {"name": name, **cuts, **label.to_dict()}
-        for name, cuts, label in zip(spec.names, _cuts_by_label(rule), record.labels, strict=True)
-    ]
-    return {
+    The version is 1 if a service that compares scores with each label's `cut` decides correctly, and 2 otherwise.
+    """
+    spec, head = rule.spec, rule.spec.head
+    header: dict[str, Any] = {
         "format": FORMAT,
-        "version": version_of(rule),
-        **_about_scores(spec),
-        **({"by": rule.by, "slices": list(rule.slices)} if rule.slices else {}),
-        "labels": labels,
-        **record.to_dict(),
-        "test_vectors": _test_vectors(rule),
-    }
-
-
-def _about_scores(spec: ScoreSpec) -> dict[str, Any]:
-    head = spec.head
-    about = {
+        "version": 2 if rule.has_review or rule.slices or spec.lower_is_positive else 1,
         "task": spec.task,
         "score_kind": spec.kind,
         "operator": "<" if spec.lower_is_positive else ">",
@@ -51,12 +33,27 @@ def _about_scores(spec: ScoreSpec) -> dict[str, Any]:
         "positive_column": head.positive_column if head else None,
         "turned": head.turned if head else False,
     }
-    if head is None or head == implied_head(spec.names[0], spec.named, head.positive_column, head.turned):
-        return about
-    return about | {"classes": list(head.classes), "positive_class": head.positive_class}
+    if head is not None and head != implied_head(spec.names[0], spec.named, head.positive_column, head.turned):
+        header |= {"classes": list(head.classes), "positive_class": head.positive_class}
+    if rule.slices:
+        header |= {"by": rule.by, "slices": list(rule.slices)}
+    return header
+
+
+def to_document(rule: Rule, record: Record) -> dict[str, Any]:
+    """Return the contents of the file as plain dicts and lists. A rule from a plain file gives a plain file."""
+    spec = rule.spec
+    if spec.is_plain:
+        return dict(zip(spec.names, rule.thresholds[OVERALL, FLAG].tolist(), strict=True))
+    labels = [
+        {"name": name, **cuts, **label.to_dict()}
+        for name, cuts, label in zip(spec.names, _cuts_by_label(rule), record.labels, strict=True)
+    ]
+    return {**header_of(rule), "labels": labels, **record.to_dict(), "test_vectors": _test_vectors(rule)}
 
 
 def _cuts_by_label(rule: Rule) -> list[dict[str, Any]]:
+    """Return the keys `threshold`, `cut`, `review` and `slices` of each label."""
     assert rule.cuts is not None
     written = (0.0 - rule.cuts if rule.spec.lower_is_positive else rule.cuts).clip(-LARGEST, LARGEST)
     table = np.stack([rule.thresholds, written], axis=-1).transpose(2, 0, 1, 3).tolist()
@@ -72,11 +69,12 @@ def _cuts_by_label(rule: Rule) -> list[dict[str, Any]]:
 
 
 def to_text(rule: Rule, record: Record) -> str:
-    return _laid_out(to_document(rule, record), 0) + "\n"
+    """Return the text of the file."""
+    return _formatted(to_document(rule, record), 0) + "\n"
 
 
-def _laid_out(value: Any, depth: int) -> str:
-    """One key a line down to a label's own keys, so that a diff shows just what moved."""
+def _formatted(value: Any, depth: int) -> str:
+    """Format JSON with one key a line, down to the keys of a label, so that a diff shows only what changed."""
     holds_objects = isinstance(value, list) and any(isinstance(item, dict) for item in value)
     if depth > 2 or not value or not (isinstance(value, dict) or holds_objects):
         return _compact(value)
@@ -84,8 +82,8 @@ def _laid_out(value: Any, depth: int) -> str:
         return _compact(value)
     inner, outer = "\n" + "  " * (depth + 1), "\n" + "  " * depth
     if holds_objects:
-        return "[" + ",".join(inner + _laid_out(item, depth + 1) for item in value) + outer + "]"
-    lines = (f"{inner}{_compact(key)}: {_laid_out(item, depth + 1)}" for key, item in value.items())
+        return "[" + ",".join(inner + _formatted(item, depth + 1) for item in value) + outer + "]"
+    lines = (f"{inner}{_compact(key)}: {_formatted(item, depth + 1)}" for key, item in value.items())
     return "{" + ",".join(lines) + outer + "}"
 
 
@@ -94,39 +92,47 @@ def _compact(value: Any) -> str:
 
 
 def _test_vectors(rule: Rule) -> list[dict[str, Any]]:
-    """Made-up rows on both sides of the cuts, with their decisions. They hold no row of the user's."""
-    spec, decider = rule.spec, Decider(rule)
-    cuts, vectors = rule.cuts_on(spec.scale()), []
-    for name, levels in zip(["", *rule.slices[:SLICES_WITH_VECTORS]], cuts, strict=False):
-        for row in np.vstack([_as_the_model_gives(spec, _around(spec, level)) for level in levels]).tolist():
-            scores: list[Any] = [float(f"{value:.7g}") for value in row]
-            if spec.task == "spans":
-                scores = [{"label": label, "score": score} for label, score in zip(spec.names, scores, strict=True)]
-            batch, kind = (scores, spec.units) if spec.task == "spans" else ([scores], spec.kind)
-            passed = decider.passing(
-                batch, kind, [name] * len(batch) if rule.slices else None, tuple(range(len(levels)))
-            )
-            vector = {"scores": scores, **({"slice": name} if rule.slices else {}), "flagged": _ones(passed[FLAG])}
-            vectors.append(vector | ({"review": _ones(passed[REVIEW] & ~passed[FLAG])} if rule.has_review else {}))
+    """Make up rows of scores on both sides of the cuts, and decide them. They contain none of the user's rows."""
+    spec, decider, vectors = rule.spec, Decider(rule), []
+    slice_names = ["", *rule.slices[:SLICES_WITH_VECTORS]]
+    for slice_name, cuts_by_level in zip(slice_names, rule.cuts_on(spec.scale()), strict=False):
+        rows = np.vstack([_as_model_columns(spec, _rows_around(spec, cuts)) for cuts in cuts_by_level])
+        vectors += [_test_vector(decider, row, slice_name) for row in rows.tolist()]
     return vectors
 
 
-def _ones(flags: Array) -> list[int]:
+def _test_vector(decider: Decider, row: list[float], slice_name: str) -> dict[str, Any]:
+    rule, spec = decider.rule, decider.rule.spec
+    scores: list[Any] = [float(f"{value:.7g}") for value in row]
+    if spec.scores_spans:
+        scores = [{"label": label, "score": score} for label, score in zip(spec.names, scores, strict=True)]
+    batch, kind = (scores, spec.units) if spec.scores_spans else ([scores], spec.kind)
+    by = [slice_name] * len(batch) if rule.slices else None
+    passed = decider.passing(batch, kind, by, (FLAG, REVIEW) if rule.has_review else (FLAG,))
+    vector = {
+        "scores": scores,
+        **({"slice": slice_name} if rule.slices else {}),
+        "flagged": _zeros_and_ones(passed[FLAG]),
+    }
+    return vector | ({"review": _zeros_and_ones(passed[REVIEW] & ~passed[FLAG])} if rule.has_review else {})
+
+
+def _zeros_and_ones(flags: Array) -> list[int]:
     return [int(flag) for flag in flags.reshape(-1)]
 
 
-def _around(spec: ScoreSpec, cuts: Array) -> Array:
-    """Three rows of ranked scores: just above the cuts, just below them, and well to either side in turn."""
+def _rows_around(spec: ScoreSpec, cuts: Array) -> Array:
+    """Return three rows of ranked scores: just above the cuts, just below, and far to alternating sides."""
     scale, finite = spec.scale(), np.nan_to_num(cuts, posinf=0, neginf=0)
     centre = finite if scale.units in ("logits", "raw") else scale.to_log_odds(finite).clip(-13, 13)
-    in_turn = np.where(np.arange(len(cuts)) % 2, -1, 1)
+    alternating = np.where(np.arange(len(cuts)) % 2, -1, 1)
     margin = np.maximum(0.02, abs(centre) / 1000)
-    return scale.from_log_odds([centre + margin, centre - margin, centre + in_turn * 20 * margin])
+    return scale.from_log_odds([centre + margin, centre - margin, centre + alternating * 20 * margin])
 
 
-def _as_the_model_gives(spec: ScoreSpec, ranked: Array) -> Array:
-    """Rows of the model's own columns that rank about like these."""
-    if spec.task == "multiclass":
+def _as_model_columns(spec: ScoreSpec, ranked: Array) -> Array:
+    """Return rows of the model's own columns whose ranked scores are close to `ranked` (rows x labels)."""
+    if spec.classes_compete:
         count = ranked.shape[1]
         tops = np.arange(len(ranked)) % count
         top = ranked[range(len(ranked)), tops].clip(1.01 / count, 0.9999)[:, None]
@@ -137,6 +143,8 @@ def _as_the_model_gives(spec: ScoreSpec, ranked: Array) -> Array:
         return rows
     if spec.kind == "logprobs":
         other = np.log(-np.expm1(rows))
+    elif spec.kind == "probabilities":
+        other = 1 - rows
     else:
-        other = 1 - rows if spec.kind == "probabilities" else -rows if head.turned else 0 * rows
+        other = -rows if head.turned else 0 * rows
     return other if head.turned else np.hstack([other, rows] if head.positive else [rows, other])

@@ -1,8 +1,8 @@
-"""`cutline apply`."""
+"""The command `cutline apply`, which writes the decisions for a file of scores."""
 
 from argparse import ArgumentParser, Namespace
 
-from cutline.api.apply import VERDICTS, Applied, decide, write_decisions
+from cutline.api.apply import VERDICTS, DecisionTable, decide, write_decisions
 from cutline.cli import arguments, inputs
 from cutline.cli.printing import complain, say
 from cutline.monitoring.alarms import far_from_tuned
@@ -20,18 +20,19 @@ def add_arguments(parser: ArgumentParser) -> None:
     arguments.add_reading(parser)
 
 
-def _about_the_flag_rates(applied: Applied, chosen: Thresholds) -> list[str]:
-    if tuple(applied.decided) != chosen.names:  # spans
+def _flag_rate_warnings(table: DecisionTable, chosen: Thresholds) -> list[str]:
+    """Warn about the labels that flag far more or far fewer rows than when they were tuned."""
+    if tuple(table.decision_columns) != chosen.names:  # spans have no flag rate
         return []
-    flagged = applied.frame[applied.decided] == (VERDICTS[-1] if chosen.rule.has_review else 1)
+    flagged = table.frame[table.decision_columns] == (VERDICTS[-1] if chosen.rule.has_review else 1)
     return far_from_tuned(chosen, flagged.sum().tolist(), len(flagged))
 
 
 def run(args: Namespace) -> int:
     inputs.guard_output(args)
     chosen = Thresholds.load(args.thresholds)
-    applied = decide(args.scores, chosen.rule, inputs.options_of(args, chosen), args.by)
-    for note in applied.notes + write_decisions(applied, args.out) + _about_the_flag_rates(applied, chosen):
-        complain(f"cutline: warning: {note}")
-    say(f"Wrote decisions for {counted(len(applied.frame), 'row')} to {args.out}.")
+    table = decide(args.scores, chosen, inputs.options_of(args), args.by)
+    for warning in table.warnings + write_decisions(table, args.out) + _flag_rate_warnings(table, chosen):
+        complain("cutline: warning: " + warning)
+    say(f"Wrote decisions for {counted(len(table.frame), 'row')} to {args.out}.")
     return 0
