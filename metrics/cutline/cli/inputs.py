@@ -36,11 +36,11 @@ def study_of(
     `chosen`, `truth` and `like` are the `thresholds`, `truth` and `like` of `open_data`. A test file makes the truth
     required. Where Python would warn that the kind of score is in doubt, a command stops and asks.
     """
-    flags = vars(args)
+    flags, options = vars(args), options_of(args)
     data = open_data(
         args.scores,
         flags.get("truth"),
-        options_of(args),
+        options,
         truth="required" if flags.get("test") else truth,
         thresholds=chosen,
         like=like,
@@ -49,7 +49,9 @@ def study_of(
     if chosen is not None and data.has_truth and truth != "ignored":
         with located(args.thresholds):
             data = read_for(data, chosen)
-    options = replace(data.reading.options, tuned_column=chosen.record.column if chosen else None)
+    options = replace(
+        options.with_defaults(data.reading.options), tuned_column=chosen.record.column if chosen else None
+    )
     return Study(
         Path(args.scores).name,
         data,

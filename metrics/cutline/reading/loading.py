@@ -87,8 +87,8 @@ def summary_in(source: Source | Frame, options: ReadOptions) -> Dataset | None:
 def with_origin(dataset: Dataset, sources: Sequence[Source | Frame], options: ReadOptions) -> Dataset:
     """Record the files and the options that gave `dataset`."""
     names, classes = options.names, (*dataset.names, *dataset.reading.classes)
-    if isinstance(names, HeadedNames):
-        names = tuple(names) if names[0] in classes else names[1:]  # a heading is not a label's name
+    if isinstance(names, HeadedNames) and not dataset.has_spans and names[0] not in classes:
+        names = names[1:]  # the first was a heading
     files = tuple(source.name for source in sources if isinstance(source, Source))
     return dataset.with_reading(files=files, options=replace(options, names=names, tuned_column=None))
 
