@@ -11,7 +11,8 @@ from cutline.measures.counts import Counts, outcome_of, ratio
 from cutline.measures.metrics import Metric
 
 # The variance between groups is itself an estimate, and it comes out low just when the rows look better than they
-# are. So a guarantee uses an upper bound of it, which is too low this often. `python -m benchmarks guarantees` tests it.
+# are. So a guarantee uses an upper bound of it, which is too low this often.
+# `python -m benchmarks guarantees` tests the result.
 VARIANCE_RISK = 0.1
 
 

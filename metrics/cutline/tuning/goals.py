@@ -236,9 +236,7 @@ def parse_goal(given: object) -> Goal:
 
 def _not_a_goal(written: str, reason: str = "") -> InputError:
     because = f": {reason}" if reason else ""
-    return InputError(
-        f"{quoted(written.strip())} is not a goal{because}. Goals look like: {EXAMPLES}. Quote them in a shell."
-    )
+    return InputError(f"{quoted(written.strip())} is not a goal{because}. Goals look like: {EXAMPLES}.")
 
 
 def _goal_of(clause: Clause) -> Goal:
