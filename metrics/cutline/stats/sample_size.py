@@ -4,7 +4,6 @@ The definitions are from Kish (1965). `intervals.CountsWithVariance` gives the s
 """
 
 import numpy as np
-from scipy.special import gammaincinv
 
 from cutline.arrays import Array
 from cutline.measures.counts import Counts, outcome_of, ratio
@@ -41,6 +40,8 @@ def measured_design_effect(metric: Metric, groups: Array, positive: Array, flagg
     `groups`, `positive` and `flagged` have one value for each row. The result lies between 1 and what it would be if
     the rows of a group were copies of each other.
     """
+    from scipy.special import gammaincinv  # reading a file imports this module, and must not wait for SciPy
+
     cells = 4 * groups + outcome_of(flagged, positive)
     by_group = np.bincount(cells, minlength=4 * (int(groups.max(initial=0)) + 1)).reshape(-1, 4)
     hits, trials = (part.astype(np.float64) for part in metric.fraction(Counts(*by_group.T)))
