@@ -22,7 +22,7 @@ def files(cli):
     assert cli("tune", "val.csv", "--label-goal", "joy", "recall>=0.9", "--out", "thresholds.json").status == 0
 
 
-def test_evaluate_prints_the_librarys_figures(cli, files):
+def test_evaluate_prints_the_librarys_metrics(cli, files):
     assert (
         cli("evaluate", "val.csv", "--threshold", 0.3, "--json").json
         == cutline.evaluate(cutline.load("val.csv"), 0.3).to_dict()
@@ -201,7 +201,7 @@ def test_no_route_overwrites_an_input_even_through_a_tilde(cli, files, folder, m
     assert Path("val.csv").read_bytes() == before and not Path("~").exists()
 
 
-def test_a_report_named_pdf_is_told_that_it_is_html(cli, files):
+def test_a_report_named_pdf_is_refused_because_it_is_html(cli, files):
     outcome = cli("report", "val.csv", "--out", "report.pdf")
     assert outcome.status == 2 and "HTML" in outcome.err and not Path("report.pdf").exists()
     outcome = cli("report", "val.csv", "--out", "report.md")

@@ -22,7 +22,7 @@ def test_healthy_data_has_no_findings(seed):
     assert not findings(*multiclass(600, 5, seed))
 
 
-def test_the_accuracy_paradox_is_told_in_the_users_figures():
+def test_the_accuracy_paradox_quotes_the_users_own_numbers():
     scores = np.repeat([0.9, 0.3, 0.9, 0.1], [12, 88, 12, 4888])
     message = findings(scores, np.repeat([1, 0], [100, 4900]), names=["fraud"])["accuracy-paradox"]
     assert "98.0% accurate" in message and "misses 88 of 100" in message and "from 0.19 to 0.94" in message
@@ -70,30 +70,30 @@ def test_overfitting_and_shared_rows_need_the_training_file(cli):
     save("memorised.csv", 700, separation=4, seed=1)
     pd.DataFrame({"id": ["r5", "x"], "text": ["a", "b"]}).to_csv("ids.csv")
 
-    def told(train):
+    def found(train):
         return {
-            one["code"]: one["message"]
-            for one in cli("evaluate", "val.csv", "--train", train, "--json").json["findings"]
+            finding["code"]: finding["message"]
+            for finding in cli("evaluate", "val.csv", "--train", train, "--json").json["findings"]
         }
 
-    assert not told("alike.csv")
-    assert "1 of 800 rows" in told("ids.csv")["possible-leakage"]
+    assert not found("alike.csv")
+    assert "1 of 800 rows" in found("ids.csv")["possible-leakage"]
     scores, truth = multilabel(800, separation=1.5)
     clean = cutline.macro_f1_score(truth[:700], scores[:700] > 0)
     assert (
         f"100 of 800 rows share their 'id' with the training file. Without them, macro-F1 is {clean:.3f}"
-        in told("memorised.csv")["possible-leakage"]
+        in found("memorised.csv")["possible-leakage"]
     )
-    assert all(name in told("memorised.csv")["overfit"] for name in NAMES)
+    assert all(name in found("memorised.csv")["overfit"] for name in NAMES)
 
 
-@pytest.mark.parametrize(("validation", "parts"), [([0.6, 0.4, 0.45, 0.6], True), ([0.6, 0.4, 0.35, 0.351], False)])
-def test_loss_curves_part_where_the_validation_loss_turns(cli, validation, parts):
+@pytest.mark.parametrize(("validation", "turns"), [([0.6, 0.4, 0.45, 0.6], True), ([0.6, 0.4, 0.35, 0.351], False)])
+def test_the_step_where_the_validation_loss_turns_upward_is_reported(cli, validation, turns):
     cutline.save("val.npz", *multilabel())
     log = [
         entry
-        for at, loss in enumerate(validation, 1)
-        for entry in ({"step": 100 * at, "loss": 1 / at}, {"step": 100 * at, "eval_loss": loss})
+        for epoch, loss in enumerate(validation, 1)
+        for entry in ({"step": 100 * epoch, "loss": 1 / epoch}, {"step": 100 * epoch, "eval_loss": loss})
     ]
     Path("trainer_state.json").write_text(json.dumps({"log_history": [*log, {"step": 400, "train_loss": 0.5}]}))
     pd.DataFrame({"step": [100, 200, 300, 400], "train_loss": [4, 3, 2, 1], "val_loss": validation}).to_csv(
@@ -101,4 +101,4 @@ def test_loss_curves_part_where_the_validation_loss_turns(cli, validation, parts
     )
     for history in ("trainer_state.json", "losses.csv"):
         run = cli("evaluate", "val.npz", "--history", history)
-        assert (run.status, "lowest at step 200" in run.out) == (0, parts)
+        assert (run.status, "lowest at step 200" in run.out) == (0, turns)

@@ -1,4 +1,4 @@
-"""evaluate, check and compare speak in the goal's own figure, by slice, and only of what the rows support."""
+"""evaluate, check and compare give the goal's own metric, also by slice, and only where the rows support it."""
 
 import io
 import json
@@ -18,7 +18,7 @@ AMOUNTS = np.random.default_rng(0).lognormal(size=4000)
 
 
 def codes(result):
-    return {one["code"] for one in result["findings"]}
+    return {finding["code"] for finding in result["findings"]}
 
 
 def test_a_cost_leads_beside_the_default_and_no_model():
@@ -46,12 +46,12 @@ def test_a_cost_leads_beside_the_default_and_no_model():
 def test_a_label_that_meets_its_goal_is_not_poor_and_gets_no_advice_about_f1(goal):
     predictions = cutline.Predictions(LOGITS, TRUTH)
     chosen = cutline.tune(predictions, goal)
-    bare, result = (cutline.evaluate(predictions, one).to_dict() for one in (chosen.thresholds, chosen))
+    bare, result = (cutline.evaluate(predictions, given).to_dict() for given in (chosen.thresholds, chosen))
     assert (bare["labels"][0]["verdict"], result["labels"][0]["verdict"]) == ("poor", "meets its goal")
-    assert not any("F1" in one["message"] for one in result["findings"])
+    assert not any("F1" in finding["message"] for finding in result["findings"])
 
 
-def test_a_floor_is_near_or_missed_by_how_far_chance_explains_it():
+def test_a_constraint_is_near_or_missed_by_how_far_chance_explains_it():
     chosen = cutline.tune(cutline.Predictions(LOGITS, TRUTH), "recall>=0.9")
     found = [
         cutline.evaluate(cutline.Predictions(LOGITS - by, TRUTH), chosen).per_label.verdict.iloc[0] for by in (0.1, 1.5)
@@ -70,9 +70,9 @@ def test_rows_picked_by_their_score_give_the_flagged_share_and_precision_but_no_
     predictions, chosen, flagged = only_flagged_rows_reviewed()
     result = cutline.check(predictions, chosen, "precision>=0.1").to_dict()
     assert result["passed"] and {"truth-depends-on-score", "floor-not-checked"} <= codes(result)
-    assert [one["value"] for one in result["floors"]] == [pytest.approx(flagged.mean())] and result["macro"][
-        "f1"
-    ] is None
+    assert [constraint["value"] for constraint in result["floors"]] == [pytest.approx(flagged.mean())] and result[
+        "macro"
+    ]["f1"] is None
     with pytest.raises(cutline.InputError, match="depends on its score"):
         cutline.check(predictions, chosen, "recall>=0.1")
     label = cutline.evaluate(predictions, chosen, intervals=True).to_dict()["labels"][0]
@@ -95,7 +95,10 @@ def test_a_goal_that_is_unmet_in_one_place_is_still_checked_in_the_others():
         label.update(status="unmet", unmet_at=[{"level": "flag", "slice": "east"}, {"level": "review", "slice": None}])
     chosen = cutline.Thresholds.load(io.StringIO(json.dumps(document)))
     result = cutline.check(cutline.Predictions(scores + 4, truth, names=NAMES, columns={"site": site}), chosen)
-    assert {(one.level, one.slice) for one in result.floors if not one.passed} == {(None, None), (None, "west")}
+    assert {(tested.level, tested.slice) for tested in result.floors if not tested.passed} == {
+        (None, None),
+        (None, "west"),
+    }
     assert "floor-not-checked" in codes(result.to_dict())
 
 
@@ -132,7 +135,7 @@ def by_site(shift=0.0):
     )
 
 
-def test_each_slice_has_the_figures_and_intervals_of_its_own_rows():
+def test_each_slice_has_the_metrics_and_intervals_of_its_own_rows():
     predictions, scores, truth, site = by_site()
     weights = np.arange(3000) % 3 + 1
     table = cutline.evaluate(predictions, by="site", weight=weights).per_slice
@@ -152,7 +155,7 @@ def test_check_by_slice_fails_where_the_whole_passes():
     assert cutline.check(shifted, chosen, "recall>=0.75").passed
     result = cutline.check(shifted, chosen, "recall>=0.75", by="site").to_dict()
     assert result["conditions"][0]["failing_slices"] == ["east"] and result["diagnosis"]["code"] == "slices-differ"
-    assert {one["slice"] for one in result["floors"] if not one["passed"]} == {"east"}
+    assert {tested["slice"] for tested in result["floors"] if not tested["passed"]} == {"east"}
     assert cutline.check(by_site()[0], cutline.tune(by_site()[0], "recall>=0.8"), by="site").passed
 
 
@@ -176,7 +179,7 @@ def test_check_holds_the_review_cut_to_its_goal_too(review, shift):
     scores, truth = multilabel(4000, seed=1)
     assert cutline.check(cutline.Predictions(scores, truth), chosen).passed
     result = cutline.check(cutline.Predictions(np.where(scores < 1, scores + shift, scores), truth), chosen)
-    assert not result.passed and {one.level for one in result.floors} == {"review"}
+    assert not result.passed and {tested.level for tested in result.floors} == {"review"}
 
 
 def test_check_is_calm_on_healthy_grouped_rows():
@@ -187,7 +190,14 @@ def test_check_is_calm_on_healthy_grouped_rows():
         return cutline.Predictions(scores, truth, columns={"patient": np.arange(2400) // 8})
 
     tuned = [cutline.tune(grouped(seed), "recall>=0.9", groups="patient") for seed in range(20)]
-    assert sum(not cutline.check(grouped(99 + 3 * at + k), one) for at, one in enumerate(tuned) for k in range(3)) <= 3
+    assert (
+        sum(
+            not cutline.check(grouped(99 + 3 * seed + draw), chosen)
+            for seed, chosen in enumerate(tuned)
+            for draw in range(3)
+        )
+        <= 3
+    )
 
 
 def test_compare_judges_by_the_goal_and_a_lower_cost_is_better():
@@ -248,7 +258,7 @@ def test_binary_output_has_no_macro_and_micro_twins(cli):
     )
 
 
-def test_the_report_does_not_call_a_floor_met_that_could_not_be_promised():
+def test_the_report_does_not_call_a_constraint_met_that_could_not_be_guaranteed():
     predictions = cutline.Predictions([0.9] * 5 + [0.1] * 20, [1] * 5 + [0] * 20)
     assert "misses its goal" not in cutline.report(predictions, cutline.tune(predictions, "recall>=0.9"))
     unmet = cutline.tune(predictions, "recall>=0.9", confidence=0.9)

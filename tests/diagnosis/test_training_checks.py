@@ -7,7 +7,7 @@ import pytest
 import cutline
 from cutline.data.decisions import Decisions
 from cutline.diagnosis.overfitting import parting_step
-from cutline.diagnosis.slices import slices
+from cutline.diagnosis.slices import worst_slices
 from cutline.diagnosis.study import Study
 from cutline.reading.training_files import Training
 from made import multilabel
@@ -38,21 +38,26 @@ def test_a_few_epochs_that_turn_upward_are_found():
     assert parting_step(history([0.9, 0.35, 0.33, 0.36, 0.39])) == 3
 
 
-def study(ours, theirs, **more):
-    data = cutline.Predictions(*multilabel(100), columns=ours)._dataset
-    return Study("", data, training=Training(None, {k: np.array(v) for k, v in theirs.items()}, 300), **more)
+def study_with(columns, training_columns, **more):
+    data = cutline.Predictions(*multilabel(100), columns=columns)._dataset
+    return Study(
+        "",
+        data,
+        training=Training(None, {name: np.array(values) for name, values in training_columns.items()}, 300),
+        **more,
+    )
 
 
-def codes(one):
-    return {finding.code for finding in one.findings(Decisions.of(one.data))}
+def codes(study):
+    return {finding.code for finding in study.evaluate(Decisions.of(study.data)).findings}
 
 
 def texts(word, count):
-    return [f"{word} {at}" for at in range(count)]
+    return [f"{word} {number}" for number in range(count)]
 
 
 @pytest.mark.parametrize(
-    ("ours", "theirs", "leaks"),
+    ("columns", "training_columns", "leaks"),
     [
         ({"id": np.random.default_rng(0).permutation(100)}, {"id": range(300)}, False),
         ({"id": texts("row", 100), "text": texts("a", 100)}, {"id": texts("row", 300), "text": texts("b", 300)}, False),
@@ -66,17 +71,17 @@ def texts(word, count):
         ),
     ],
 )
-def test_row_numbers_that_restart_are_no_leak_but_shared_texts_and_patients_are(ours, theirs, leaks):
-    assert ("possible-leakage" in codes(study(ours, theirs))) == leaks
+def test_row_numbers_that_restart_are_no_leak_but_shared_texts_and_patients_are(columns, training_columns, leaks):
+    assert ("possible-leakage" in codes(study_with(columns, training_columns))) == leaks
 
 
-def test_only_what_could_be_checked_is_said_to_be():
-    done, undone = study({"id": range(100)}, {"id": range(300)}).training_checks()
-    assert done == [] and "no id or text column" in undone[0] and "no scores" in undone[1]
-    done, undone = study(
+def test_only_what_could_be_checked_is_reported_as_checked():
+    checked, unchecked = study_with({"id": range(100)}, {"id": range(300)}).training_checks()
+    assert checked == [] and "no id or text column" in unchecked[0] and "no scores" in unchecked[1]
+    checked, unchecked = study_with(
         {"text": texts("a", 100)}, {"text": texts("b", 300)}, history=history([1, 0.9])
     ).training_checks()
-    assert "'text'" in done[0] and "validation loss" in done[1] and len(undone) == 1
+    assert "'text'" in checked[0] and "validation loss" in checked[1] and len(unchecked) == 1
 
 
 def test_the_data_is_not_its_own_test_file():
@@ -98,5 +103,5 @@ def test_the_data_is_not_its_own_test_file():
 )
 def test_ranges_are_named_by_the_users_own_values(values, first):
     data = cutline.Predictions(*multilabel(), columns={"at": values})._dataset
-    names = slices(Decisions.of(data), "at", None)["slice"]
+    names = worst_slices(Decisions.of(data), "at", None)["slice"]
     assert names.is_unique and first in set(names)

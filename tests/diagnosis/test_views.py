@@ -1,4 +1,4 @@
-"""Confusion, examples, slices, calibration and comparison."""
+"""Confusion, examples, slices and calibration."""
 
 import numpy as np
 import pytest
@@ -9,11 +9,10 @@ from sklearn import metrics
 import cutline
 from cutline.data.decisions import Decisions
 from cutline.data.population import Population
-from cutline.diagnosis.comparison import compare
 from cutline.diagnosis.examples import changed, examples
-from cutline.diagnosis.slices import slices
+from cutline.diagnosis.slices import worst_slices
 from cutline.stats import calibration
-from made import NAMES, multilabel, tables
+from made import multilabel, tables
 
 
 def dataset(*arrays, **keywords):
@@ -76,7 +75,7 @@ def test_slices_equal_sklearn_and_the_worst_comes_first():
     country, weight = np.repeat(["de", "NA", "fr"], 300), np.arange(900) % 3 + 1.0
     scores[300:600] = np.random.default_rng(0).normal(size=(300, 4))
     data = dataset(scores, truth, columns={"country": country, "weight": weight, "age": np.arange(900)})
-    table = slices(Decisions.of(data).with_population(Population("weight")), "country", None)
+    table = worst_slices(Decisions.of(data).with_population(Population("weight")), "country", None)
     assert table["slice"][0] == "NA"
     for row in table.itertuples():
         inside = country == row.slice
@@ -84,7 +83,7 @@ def test_slices_equal_sklearn_and_the_worst_comes_first():
             metrics.f1_score(truth[inside], scores[inside] > 0, average="micro", sample_weight=weight[inside])
         )
         assert row.f1_low < row.f1 < row.f1_high
-    assert slices(Decisions.of(data), "age", 0).support.sum() == truth[:, 0].sum()
+    assert worst_slices(Decisions.of(data), "age", 0).support.sum() == truth[:, 0].sum()
 
 
 def test_losses_equal_sklearn_and_recalibration_repairs_overconfidence():
@@ -95,38 +94,3 @@ def test_losses_equal_sklearn_and_recalibration_repairs_overconfidence():
     )
     saved, platt, isotonic = calibration.calibration(data, 0)[0].cross_entropy
     assert platt == pytest.approx(metrics.log_loss(truth, expit(scores)), abs=0.005) and isotonic < saved
-
-
-def test_comparison_tells_a_real_difference_from_a_shift_or_noise():
-    scores, truth = multilabel(1500, separation=2)
-    rng, ids = np.random.default_rng(5), np.arange(1500).astype(str)
-    order = rng.permutation(1500)
-    models = {
-        "base": dataset(scores, truth, names=NAMES, columns={"id": ids}),
-        "shifted and shuffled": dataset(
-            scores[order, ::-1] + 3, truth[order, ::-1], names=NAMES[::-1], columns={"id": ids[order]}
-        ),
-        "blurred": dataset(scores + rng.normal(size=scores.shape) * [0, 0, 4, 0], truth, names=NAMES),
-    }
-    comparison = compare(models)
-    same, worse = comparison.to_dict()["differences"]
-    assert "is noise" in same["message"] and same["rows_that_disagree"] < 20
-    assert "is worse" in worse["message"]
-    assert [label["average_precision"]["verdict"] for label in worse["labels"]] == ["noise", "noise", "worse", "noise"]
-    total, frame = comparison.disagreement_frame(comparison.entrants[2], 2, None)
-    assert (frame["right"] == "base").sum() > total / 2 > 50
-
-
-def test_equal_models_are_seldom_called_different():
-    called = 0
-    for seed in range(40):
-        rng = np.random.default_rng(seed)
-        scores, truth = multilabel(600, 2, seed)
-        pair = {name: dataset(scores + 2 * rng.normal(size=scores.shape), truth) for name in "ab"}
-        called += compare(pair).to_dict()["differences"][0]["macro_f1"]["verdict"] != "noise"
-    assert called <= 5
-
-
-def test_models_on_other_rows_are_refused():
-    with pytest.raises(cutline.InputError, match=r"b: its truth .* differs"):
-        compare({"a": dataset(*multilabel()), "b": dataset(*multilabel(seed=1))})

@@ -12,7 +12,7 @@ from cutline.arrays import Array
 from cutline.caching import cached_per_object
 from cutline.data.dataset import Dataset
 from cutline.data.dense import MatrixDataset
-from cutline.data.score_kinds import BY_RANGE
+from cutline.data.scores import BY_RANGE
 from cutline.finding import Finding
 from cutline.messages import Message, Option
 from cutline.phrases import counted, listing, quoted
