@@ -1,138 +1,123 @@
-"""This model beside others, on the same rows."""
+"""The open model beside other models, on the same rows."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-import pandas as pd
 import streamlit as st
 
-from cutline.diagnosis.comparison import Comparison
+from cutline.diagnosis.comparison import Comparison, ModelDifference
 from cutline.phrases import quoted
-from cutline.reading.options import ReadOptions
 from cutline.reading.source import Source
-from cutline.render import tables
 from cutline.render.charts import bars, curves
+from cutline.render.comparison import difference_tables, method_note, models_table
+from cutline.rule.read_options import ReadOptions
 from cutline.workspace.files import Opened
-from pages.common.display import MAX_LISTED_ROWS, require_rows, show_data_rows
+from pages.common.display import MAX_LISTED_ROWS, require_rows, show_data_rows, show_result_table, show_text
 from pages.common.navigation import open_page
 from pages.common.opening import upload_box
-from pages.common.widgets import (
-    choose_label,
-    choose_view,
-    pick,
-    say,
-    show_chart,
-    show_table,
-    working,
-)
+from pages.common.widgets import choose_label, choose_option, choose_view, progress_and_errors, show_chart
+
+DIFFERENCES, CURVES, DISAGREEMENTS = "Differences", "Curves", "Rows on which they disagree"
 
 workspace = open_page()
-files, study, data = workspace.state.files, workspace.state.study, workspace.state.study.data
+state, files, study, data = workspace.state, workspace.state.files, workspace.state.study, workspace.state.data
 require_rows(workspace)
+
+
+def ask_for_models() -> None:
+    upload_box("Another model's scores, on the same rows", "other-model", add_upload)
+    if files.main and (columns := other_score_columns()):
+        key = f"column-{len(workspace.history.done)}"  # A new key after each step empties the menu.
+        if column := st.selectbox("Or another column of this file", columns, None, key=key):
+            with progress_and_errors():
+                workspace.add_other_model(column, replace(files.main, options=replace(files.options, column=column)))
+                st.rerun()
+    if study.rivals:
+        st.button("Remove the other models", type="tertiary", on_click=workspace.remove_other_models)
 
 
 def add_upload(sources: Sequence[Source], options: ReadOptions) -> None:
     workspace.add_other_model(sources[0].name, Opened.dropped(sources, options))
 
 
-def other_columns() -> list[str]:
-    """Of the open file, that could be another model's scores."""
+def other_score_columns() -> list[str]:
+    """Return the columns of the open file that could hold another model's scores."""
     if not files.options.column:
         return []
-    fractions = [name for name, values in data.columns.items() if getattr(values.dtype, "kind", "") == "f"]
-    found = dict.fromkeys([*data.reading.get("could_be_scores", ()), *fractions])
-    return [name for name in found if name not in study.rivals and quoted(name) != data.reading["scores"]]
+    floats = [name for name, values in data.columns.items() if getattr(values.dtype, "kind", "") == "f"]
+    in_use = {*study.rivals, data.reading.scores_title, data.reading.column}
+    return [name for name in dict.fromkeys([*data.reading.could_be_scores, *floats]) if name not in in_use]
 
 
-def show_models(result: dict[str, Any]) -> None:
-    for one in result["differences"]:
-        say(one["message"], "note")
-    keys = [("macro", "f1"), ("micro", "f1"), ("macro", "roc_auc"), ("macro", "average_precision")]
-    columns = {f"{mean}_{key}" if len(data.names) > 1 else key: (mean, key) for mean, key in keys}
-    rows = [
-        {"model": one["name"]}
-        | {figure["title"]: figure["value"] for figure in one["figures"] if figure["figure"] != "f1"}
-        | {title: one[mean][key] for title, (mean, key) in columns.items()}
-        for one in result["models"]
-    ]
-    show_table(pd.DataFrame(rows), "models")
-    matching = [
-        f"The rows of {quoted(one['model'])} were matched {one['rows_matched']}." for one in result["differences"]
-    ]
-    original = " Weights, promises, review and slices play no part here."
-    say(
-        f"Each is at its cross-fitted thresholds for {result['goal']['goal']}.{original} {' '.join(matching)}",
-        "aside",
-    )
+def show_models(comparison: Comparison) -> None:
+    for difference in comparison.differences:
+        show_text(difference.message, "note")
+    show_result_table(models_table(comparison))
+    show_text(method_note(comparison), "aside")
+    if state.sliders.rule.has_review or state.sliders.rule.slices or state.sliders.locked.any():
+        show_text("The comparison does not use your review band, slices or locks.", "aside")
 
 
-def show_differences(comparison: Comparison, difference: dict[str, Any]) -> None:
-    figure = comparison.figure
-    table = tables.difference_table(difference, figure)
-    left, right = st.columns([1, 1.3], gap="medium")
-    with left:
-        title, axis = f"{figure.title}, minus the open model's", "difference, with its 95% interval"
-        gain = -1 if figure.lower_is_better else 1
-        show_chart(bars.intervals(title, table, "label", figure.key, axis, gain=gain), "differences")
-    with right:
-        show_table(table, "differences")
-        if len(table) > 1:
-            say("'Maybe' could be luck among this many labels.", "aside")
+def show_details(comparison: Comparison) -> None:
+    model_names = list(study.rivals)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        view = choose_view("View", (DIFFERENCES, CURVES, DISAGREEMENTS), "compare-view")
+        asks_for_model = len(model_names) > 1 and view != CURVES
+        model_name = choose_option("Model", model_names, "other-model", width=280) if asks_for_model else model_names[0]
+        label_name = comparison.names[0] if view == DIFFERENCES else data.names[choose_label(workspace)]
+    difference = comparison.differences[model_names.index(model_name)]
+    if label_name not in comparison.names:
+        show_text(f"Not every model has the label {quoted(label_name)}.", "note")
+    elif view == DIFFERENCES:
+        show_differences(comparison, difference)
+    elif view == CURVES:
+        show_curves(comparison, comparison.names.index(label_name))
+    else:
+        show_disagreements(comparison, difference, comparison.names.index(label_name))
+
+
+def show_differences(comparison: Comparison, difference: ModelDifference) -> None:
+    for index, (metric, table) in enumerate(difference_tables(comparison, difference).items()):
+        name = f"differences-{index + 1}" if index else "differences"
+        title, axis = f"{metric.title}, minus the open model's", "difference, with its 95% interval"
+        chart = bars.intervals(
+            title, table.frame(), "label", metric.key, axis, gain=-1 if metric.lower_is_better else 1
+        )
+        left, right = st.columns([1, 1.3], gap="medium")
+        with left:
+            show_chart(chart, name)
+        with right:
+            show_result_table(replace(table, name=name))
+    if len(comparison.names) > 1:
+        show_text("“Maybe” means that chance could explain the difference, with this many labels.", "aside")
 
 
 def show_curves(comparison: Comparison, label: int) -> None:
-    subjects = [curves.Subject.of(one.dataset, int(one.labels[label]), name=one.name) for one in comparison.entrants]
+    subjects = [
+        curves.Subject.of(model.dataset, int(model.labels[label]), name=model.name) for model in comparison.models
+    ]
     charts = [curves.precision_recall(subjects, no_skill=data.has_negatives)]
-    charts += [curves.roc(subjects)] if data.has_negatives else []
+    if data.has_negatives:
+        charts.append(curves.roc(subjects))
     for column, chart in zip(st.columns(len(charts)), charts, strict=True):
         with column:
             show_chart(chart, chart.title)
 
 
-def show_disagreements(comparison: Comparison, rival: int, label: int) -> None:
-    other = comparison.entrants[rival + 1]
-    total, frame = comparison.disagreement_frame(other, label, MAX_LISTED_ROWS)
-    say(f"Rows on which they decide {quoted(comparison.names[label])} differently: {total:,}")
-    show_data_rows(frame, "disagreements", lambda: comparison.disagreement_frame(other, label, None)[1])
+def show_disagreements(comparison: Comparison, difference: ModelDifference, label: int) -> None:
+    total, frame = comparison.disagreement_frame(difference.model, label, MAX_LISTED_ROWS)
+    show_text(f"Rows on which they decide {quoted(comparison.names[label])} differently: {total:,}")
+    show_data_rows(frame, "disagreements", lambda: comparison.disagreement_frame(difference.model, label, None)[1])
 
 
-def show_comparison() -> None:
-    comparison = workspace.comparison()
-    result = comparison.to_dict()
-    with summary:
-        show_models(result)
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        view = choose_view("View", ("Differences", "Curves", "Rows on which they disagree"), "compare-view")
-        names = list(study.rivals)
-        rival = names.index(pick("Model", names, "rival", width=280)) if len(names) > 1 and view != "Curves" else 0
-        name = data.names[choose_label(workspace)] if view != "Differences" else comparison.names[0]
-    if name not in comparison.names:
-        say(f"Not every model has the label {quoted(name)}.", "note")
-    elif view == "Differences":
-        show_differences(comparison, result["differences"][rival])
-    elif view == "Curves":
-        show_curves(comparison, comparison.names.index(name))
-    else:
-        show_disagreements(comparison, rival, comparison.names.index(name))
-
-
-summary, boxes = st.columns([2.2, 1], gap="large")
-with boxes:
-    upload_box("Another model's scores, on the same rows", "other-model", add_upload)
-    if files.main and (others := other_columns()):
-        column = st.selectbox(
-            "Or another column of this file", others, None, key=f"column-{len(workspace.history.done)}"
-        )
-        if column:
-            with working():
-                workspace.add_other_model(column, replace(files.main, options=replace(files.options, column=column)))
-                st.rerun()
-    if study.rivals:
-        st.button("Remove the other models", type="tertiary", on_click=workspace.remove_other_models)
+summary_column, upload_column = st.columns([2.2, 1], gap="large")
+with upload_column:
+    ask_for_models()
 if study.rivals:
-    with working():
-        show_comparison()
+    with progress_and_errors():
+        with summary_column:
+            show_models(workspace.comparison())
+        show_details(workspace.comparison())
 else:
-    with summary:
-        say("Add another model or checkpoint, to see whether the difference is real or noise.", "note")
+    with summary_column:
+        show_text("Add another model or checkpoint, to see whether the difference is real or noise.", "note")

@@ -3,13 +3,13 @@
 import numpy as np
 import streamlit as st
 
-from cutline.render import tables
 from cutline.render.charts import bars, curves
 from cutline.render.charts.style import SERIES, Chart
+from cutline.render.evaluation import levels_table
 from cutline.rule.rule import FLAG
 from cutline.workspace.charts import label_charts
 from pages.common.board import show_markers
-from pages.common.display import require_scores, show_table, show_text
+from pages.common.display import require_scores, show_result_table, show_text
 from pages.common.navigation import open_page
 from pages.common.widgets import bound_widget, choose_view, show_chart, show_label_slider
 
@@ -78,16 +78,16 @@ def show_curves() -> None:
     if chosen_view != ONE_LABEL:
         hints.append("A click on the micro average moves the global threshold.")
     if data.curve_ranking is not data.ranking:
-        hints.append("Each curve is one class against the rest. Only a row's top class is flagged, so a marker can be")
-        hints.append("off its curve.")
+        hints.append("Each curve is for one class against the rest.")
+        hints.append("Only a row's top class is flagged, so a marker can be off its curve.")
     if not data.has_negatives:
         hints.append("Non-entities cannot be counted, so there is no ROC curve.")
         hints.append("An entity that the model never proposed counts as missed.")
     show_text(" ".join(hints), "aside")
 
-    levels = tables.levels_table(data, view.label, state.decisions.cuts[view.label])
+    levels = levels_table(data, view.label, state.decisions.cuts[view.label])
     if levels is not None and chosen_view == ONE_LABEL:
-        show_table(levels, "levels")
+        show_result_table(levels)
 
 
 def show_bars() -> None:

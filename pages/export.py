@@ -1,96 +1,96 @@
-"""Take the thresholds away: the file, the table, the report, and the lines that apply them."""
+"""Downloads on the left (the thresholds file, tables and the report), and code that applies the file on the right."""
 
 from functools import partial
 
 import streamlit as st
 
-from cutline.api.evaluate import Evaluation
 from cutline.data.decisions import Decisions
 from cutline.data.slicing import Slicing
-from cutline.render.paper_table import WRITERS, paper_table
-from cutline.render.report import report_html
+from cutline.diagnosis.evaluation import Evaluation
+from cutline.render.evaluation import paper_table
+from cutline.render.report import report_page
+from cutline.render.table_files import WRITERS
 from cutline.rule.snippets import snippet
-from cutline.workspace.status_line import on_the_tuning
-from pages.common.display import download_thresholds
+from cutline.workspace.status_line import tuning_status
+from pages.common.display import download_csv, download_thresholds, show_text
 from pages.common.navigation import open_page
 from pages.common.opening import upload_box
-from pages.common.widgets import choose_view, download, say
+from pages.common.widgets import choose_view
 
 PAPER_FORMATS = {".csv": "CSV", ".md": "Markdown", ".tex": "LaTeX"}
-FLOOR_TO_CHECK = 0.9  # of today's F1: a start for the user's own floor
+LIBRARIES = {"NumPy": "numpy", "PyTorch": "torch"}
+SHARE_OF_F1_TO_REQUIRE = 0.9  # The example command requires this share of the present macro-F1.
 
 workspace = open_page()
 state, data = workspace.state, workspace.state.data
 
 
-def paper_text(decisions: Decisions, suffix: str) -> str:
-    by = decisions.rule.by
-    evaluation = Evaluation(decisions, intervals=True, slicing=Slicing.of(decisions.dataset, by) if by else None)
-    return WRITERS[suffix](paper_table(evaluation.to_dict()))
+def show_thresholds_download() -> None:
+    show_text("For your service", "title")
+    download_thresholds(workspace, is_primary=True)
+    status = tuning_status(state)
+    estimates = status.text if status else "These thresholds were not tuned, so the file has no estimates for new rows."
+    show_text(f"{estimates} To continue later, open this file together with the data.", "aside")
 
 
-def offer_paper_table() -> None:
+def show_table_downloads() -> None:
+    download_csv(
+        lambda: workspace.evaluation().per_label, "labels", "labels", "Download the per-label table", "secondary"
+    )
     on_test = workspace.test_decisions()
-    say(f"A table for a paper, with 95% intervals, of {'the test file' if on_test else 'these rows'}")
+    show_text(f"A table for a paper, with 95% intervals, of {'the test file' if on_test else 'these rows'}")
     with st.container(horizontal=True, gap="xsmall"):
         for suffix, title in PAPER_FORMATS.items():
-            text = partial(paper_text, on_test or state.decisions, suffix)
-            st.download_button(title, text, f"table{suffix}", key=f"paper-{title}", on_click="ignore")
+            make_text = partial(paper_table_text, on_test or state.decisions, suffix)
+            st.download_button(title, make_text, f"table{suffix}", key=f"paper-{title}", on_click="ignore")
     if on_test is None and state.current_tuning.is_same_data:
-        say("The thresholds were chosen on these rows, so they flatter. Add a test file on the Data page.", "aside")
+        warning = "The thresholds were chosen on these rows, so the table is optimistic."
+        show_text(f"{warning} Add a test file on the Data page.", "aside")
 
 
-def show_files() -> None:
-    if data.kind is not None:
-        say("For your service", "title")
-        download_thresholds(workspace, is_primary=True)
-        remark = on_the_tuning(state)
-        tuned_records = (
-            remark.text
-            if remark
-            else "These are not the tuner's thresholds, so the file makes no claim about new rows."
-        )
-        say(f"{tuned_records} With the data, this file is all that you need to go on another day.", "aside")
-    say("For people", "title")
-    download(
-        lambda: Evaluation(state.decisions, state.goal_results).per_label,
-        "labels",
-        "labels",
-        "Download the per-label table",
-        "secondary",
-    )
-    offer_paper_table()
+def paper_table_text(decisions: Decisions, suffix: str) -> str:
+    slicing = Slicing.of(decisions.dataset, decisions.rule.by) if decisions.rule.by else None
+    return WRITERS[suffix](paper_table(Evaluation(decisions, intervals=True, slicing=slicing)))
+
+
+def show_report_download() -> None:
     with_examples = data.has_rows and st.checkbox("Put example rows in the report, with their texts")
     st.download_button(
         "Download the report",
-        lambda: report_html(state.study, state.decisions, state.tuned, with_examples, workspace.view.bands),
+        lambda: report_page(state.study, state.current_tuning, with_examples, workspace.view.bands),
         "report.html",
         "text/html",
         key="report",
         on_click="ignore",
     )
-    say("One HTML file, which opens offline and prints well.", "aside")
-    upload_box("Load a thresholds file onto the sliders", "thresholds", workspace.open)
+    show_text("The report is one HTML file. It opens offline and prints well.", "aside")
 
 
 def show_code() -> None:
-    say("Apply the file without cutline", "title")
-    library = choose_view("Library", ("NumPy", "PyTorch"), "library") if data.has_negatives else "NumPy"
-    st.code(snippet(workspace.thresholds(), {"NumPy": "numpy", "PyTorch": "torch"}[library]), "python")
-    say("Or with it", "title")
-    floor = FLOOR_TO_CHECK * data.averages(state.decisions.counts)["macro"]["f1"]
-    require = "" if state.goal_results else f' --require "macro-f1>={floor:.2f}"'
-    out = "csv" if data.has_negatives else "jsonl"
+    show_text("Apply the file without cutline", "title")
+    library = choose_view("Library", LIBRARIES, "library") if data.has_negatives else "NumPy"
+    st.code(snippet(workspace.thresholds(), LIBRARIES[library]), "python")
+
+    show_text("Apply and check it with cutline", "title")
+    goals = state.goal_results
+    least_f1 = SHARE_OF_F1_TO_REQUIRE * data.averages(state.decisions.counts)["macro"]["f1"]
+    condition = "" if goals and goals.is_not_f1.any() else f' --require "macro-f1>={least_f1:.2f}"'
+    suffix = "jsonl" if data.has_spans else "csv"
     st.code(
-        f"cutline apply new-scores.{out} --thresholds thresholds.json --out decisions.{out}\n"
-        f"cutline check new-labelled.{out} --thresholds thresholds.json{require}",
+        f"cutline apply new-scores.{suffix} --thresholds thresholds.json --out decisions.{suffix}\n"
+        f"cutline check new-labelled.{suffix} --thresholds thresholds.json{condition}",
         "bash",
     )
 
 
-files, code = st.columns([1, 1.5], gap="large")
-with files:
-    show_files()
-if data.kind is not None:
-    with code:
+downloads_column, code_column = st.columns([1, 1.5], gap="large")
+with downloads_column:
+    if data.kind is not None:
+        show_thresholds_download()
+    show_text("For people", "title")
+    show_table_downloads()
+    show_report_download()
+    upload_box("Load a thresholds file onto the sliders", "thresholds", workspace.open)
+with code_column:
+    if data.kind is not None:
         show_code()

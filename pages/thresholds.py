@@ -4,11 +4,11 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from cutline.phrases import counted
-from cutline.render import tables
+from cutline.render.evaluation import levels_table
 from cutline.workspace.charts import label_charts
-from cutline.workspace.status_line import advice_on_the_tuning
+from cutline.workspace.status_line import tuning_advice
 from pages.common.board import show_board, show_focus
-from pages.common.display import download_thresholds, show_findings, show_table, show_text
+from pages.common.display import download_thresholds, show_findings, show_result_table, show_text
 from pages.common.navigation import open_page, page_file, show_header
 from pages.common.opening import upload_box
 from pages.common.widgets import show_chart
@@ -30,27 +30,25 @@ def show_curves(under_the_sliders: DeltaGenerator) -> None:
     for column, name in zip(st.columns(len(side_by_side)), side_by_side, strict=True):
         with column:
             show_chart(charts[name], name, workspace.move_to_point, downloads=False)
-    levels = None if view.slice_index else tables.levels_table(data, view.label, state.decisions.cuts[view.label])
+    levels = None if view.slice_index else levels_table(data, view.label, state.decisions.cuts[view.label])
     with under_the_sliders if len(data.names) == 1 else st.container():
         if levels is None:
             last = "cost" if "cost" in charts else "threshold"
             show_chart(charts[last], last, workspace.move_to_point, downloads=False)
         else:
-            show_table(levels, "levels")
+            show_result_table(levels)
     if not data.has_negatives:
         show_text("Non-entities cannot be counted, so spans have no ROC curve, and TN counts tokens.", "aside")
 
 
 def show_first_findings() -> None:
     """Show a few warnings, and the notes on how the file was read. The Diagnose page has all findings."""
-    findings = [
-        finding
-        for finding in state.findings
-        if finding.severity == "warning" or (finding.severity == "note" and finding in data.notes)
-    ]
-    show_findings([*advice_on_the_tuning(state), *findings][:MAX_FINDINGS])
-    if state.findings:
-        label = f"{counted(len(state.findings), 'finding')}, and a verdict for each label"
+    findings = workspace.evaluation().findings
+    notes = [finding for finding in data.notes if finding.severity == "note"]
+    listed = [finding for finding in findings if finding.severity == "warning" or finding in notes]
+    show_findings([*tuning_advice(state), *listed][:MAX_FINDINGS])
+    if findings:
+        label = f"{counted(len(findings), 'finding')}, and a verdict for each label"
         st.page_link(page_file("diagnose"), label=label, icon=":material/arrow_forward:")
 
 
@@ -72,7 +70,7 @@ with charts_column, st.container(gap="xsmall"):
 
 # The findings come last, because they take the longest to compute.
 with messages:
-    show_findings(finding for finding in state.findings if finding.severity == "grave")
+    show_findings(finding for finding in workspace.evaluation().findings if finding.severity == "grave")
     if problem := workspace.test_file_problem():
         show_text(problem, "warning")
 with sliders_column:

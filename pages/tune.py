@@ -7,14 +7,14 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from cutline.render.blocks import ResultTable
+from cutline.render.blocks import Findings
+from cutline.render.tuning import baseline_table, tuned_label_table, tuned_slice_table
 from cutline.tuning.goals import EXAMPLES
-from cutline.tuning.result_tables import Table, label_table, rival_table, slice_table
 from cutline.workspace.displayed_metrics import LabelCosts
 from cutline.workspace.goal_settings import DEFAULT_CONFIDENCE, DEFAULT_REVIEW_GOAL, form_of, forms_for
-from cutline.workspace.status_line import on_the_tuning
+from cutline.workspace.status_line import tuning_status
 from cutline.workspace.wording import FIELDS, as_a_sentence
-from pages.common.display import download_thresholds, require_scores, show_findings, show_result_table, show_text
+from pages.common.display import download_thresholds, require_scores, show_blocks, show_text
 from pages.common.navigation import open_page, page_file
 from pages.common.widgets import bound_widget, progress_and_errors, run_action, watch_widget
 
@@ -183,7 +183,7 @@ def ask_method() -> None:
 
 
 def show_results() -> None:
-    status = on_the_tuning(state)
+    status = tuning_status(state)
     if status is None:
         show_text("Tuning moves the sliders, and estimates what the thresholds will score on new rows.", "note")
         return
@@ -195,17 +195,9 @@ def show_results() -> None:
         st.page_link(page_file("thresholds"), label="See them on the sliders", icon=":material/arrow_forward:")
         if not all(state.current_tuning.records):
             st.button("Restore the tuned thresholds", on_click=run_action, args=(workspace.restore_tuned_thresholds,))
-    chosen = workspace.thresholds()
-    if "macro" in chosen.expected:
-        _show_texts(rival_table(chosen, workspace.test_decisions()), "expected")
-    show_findings(chosen.record.findings)
-    if "slices" in chosen.expected:
-        _show_texts(slice_table(chosen), "slices")
-    _show_texts(label_table(chosen), "tuned thresholds")
-
-
-def _show_texts(table: Table, name: str) -> None:
-    show_result_table(ResultTable.from_rows(*table, name=name))
+    thresholds = workspace.thresholds()
+    show_blocks([baseline_table(thresholds, workspace.test_decisions()), Findings(thresholds.record.findings)])
+    show_blocks([tuned_slice_table(thresholds), tuned_label_table(thresholds)])
 
 
 form_column, results_column = st.columns([1, 2.1], gap="large")

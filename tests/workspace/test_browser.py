@@ -78,7 +78,7 @@ def test_typing_nudging_following_undo_and_reset(page):
     box.blur()
     expect(box).to_have_value("0.5")
     page.locator("[data-action=best-all]").click()
-    expect(page.locator(".remark")).to_contain_text("flatters")
+    expect(page.locator(".remark")).to_contain_text("optimistic")
     best = cutline.tune(DATA, method="exact").expected["in_sample"]["macro"]["f1"]
     expect(page.locator('[data-figure="Macro F1"] b')).to_have_text(f"{best:.3f}")
 

@@ -82,7 +82,7 @@ def test_own_goals_and_locks_survive_a_page_switch_and_a_second_tuning(demo, tmp
         demo.get_by_text("What matters most?" if page == "Tune" else "Click a cell").wait_for()
     demo.get_by_role("textbox", name="The goal as text").fill("mcc")
     demo.get_by_role("button", name="Tune", exact=True).click(delay=90)  # a person's press outlasts the box's own run
-    expect(demo.get_by_text("On new rows, expect a mean MCC")).to_be_visible()
+    expect(demo.get_by_text("Expected mean MCC on new data")).to_be_visible()
     labels = download(demo, tmp_path / "t.json").to_dict()["labels"]
     assert [label["goal"] for label in labels[:4]] == ["recall>=0.95", "f2", "fixed:0.5", "mcc"]
 
@@ -131,7 +131,7 @@ def test_the_file_brings_back_the_positive_class_and_the_names(demo, tmp_path):
     for data, chosen in yesterday.items():
         drop(demo, data)
         drop(demo, data.with_suffix(".json"))
-        expect(demo.locator(".remark")).to_contain_text("On new rows")
+        expect(demo.locator(".remark")).to_contain_text("on new data")
         settle(demo)
         assert download(demo, tmp_path / "again.json") == chosen
     assert yesterday[binary].to_dict()["positive_column"] == 0 and list(yesterday[unnamed].names) == NAMES

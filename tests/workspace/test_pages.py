@@ -10,7 +10,7 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 import cutline
-from cutline.tuning.headline import headline
+from cutline.render.tuning import headline
 from made import AWKWARD, multiclass, multilabel, span_rows, wide
 from pages.common.navigation import PAGES
 
@@ -95,7 +95,7 @@ def test_every_view_of_every_page_draws(folder, name):
     assert workspace.state.study.title.startswith("Demo") == (name == "demo")
     if name not in ("tags", "one row"):
         press(go(app, "tune"), "Tune")
-        assert headline(workspace.state.tuned.expected) in text(app)
+        assert headline(workspace.state.tuned) in text(app)
         assert workspace.state.decisions.thresholds.tolist() == list(workspace.state.tuned.thresholds.values())
         if name == "awkward names":  # with all that a rule can have, and another goal
             workspace.change_settings(goal="cost:fp=1,fn=5")

@@ -14,7 +14,7 @@ from cutline.measures.curves import curve
 from cutline.reading.options import ReadOptions
 from cutline.reading.source import Source
 from cutline.render.charts import bars, curves, heatmaps, style
-from cutline.render.report import report_html
+from cutline.render.report import report_page
 from cutline.workspace.browser_storage import BrowserStorage, SavedWork
 from cutline.workspace.files import Files, Opened
 from cutline.workspace.tray import Tray
@@ -50,7 +50,7 @@ def thresholds(workspace):
 
 
 def report(workspace):
-    return report_html(workspace.state.study, workspace.state.decisions, workspace.state.tuned, False)
+    return report_page(workspace.state.study, workspace.state.current_tuning, False)
 
 
 def two_models(seed):
@@ -220,7 +220,7 @@ def test_what_still_holds_is_told_in_the_goals_own_figure():
     workspace.tune()
     workspace.set_threshold(0, 0.9)
     cost = sum(label["cost"] for label in workspace.thresholds().expected["labels"].values())
-    assert f"For 3 tuned labels, expect a cost of {cost:.3f} a row" in remark(workspace)
+    assert f"Expected cost per row on new data, for the 3 tuned labels: {cost:.3f}." in remark(workspace)
 
 
 @pytest.mark.parametrize("rule", [{"review": "recall>=0.95"}, {"by": "site"}, {"review": "flagged<=5%", "by": "site"}])

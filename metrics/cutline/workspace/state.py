@@ -13,7 +13,6 @@ from cutline.data.population import Population
 from cutline.diagnosis.goal_results import GoalResults
 from cutline.diagnosis.study import Study
 from cutline.errors import InputError
-from cutline.finding import Finding
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.advice import about_labels
 from cutline.tuning.current import CurrentTuning
@@ -78,27 +77,8 @@ class WorkspaceState:
 
     @cached_property
     def goal_results(self) -> GoalResults | None:
-        """How the thresholds fare in the user's goals. None while those are plain F1, or have a slip."""
-        goals = self.current_tuning.goals
-        if all(goal.is_fixed or goal.text == "f1" for goal in goals):
-            return None
-        return GoalResults(self.decisions, goals)
-
-    @cached_property
-    def findings(self) -> list[Finding]:
-        """A label that the tuner silenced, since no threshold meets its goal, is not told to lower its threshold."""
-        found, unmet = (
-            self.study.findings(self.decisions, self.goal_results),
-            {self.data.names[at] for at in self.unmet},
-        )
-        return [one for one in found if not (one.code == "never-flagged" and unmet.issuperset(one.labels))]
-
-    @property
-    def unmet(self) -> list[int]:
-        """The labels whose goal the tuner could not meet, and that have not moved since."""
-        return [
-            label for label, record in enumerate(self.current_tuning.records) if record and record.status == "unmet"
-        ]
+        """How well the thresholds meet the labels' goals, or None if no label has a goal."""
+        return GoalResults.of_current(self.current_tuning)
 
     @property
     def unlocked_labels(self) -> list[int]:

@@ -1,128 +1,125 @@
-"""The one line under the headline: what may be said of the thresholds as they stand, and no more."""
+"""The line under the headline, which says what is known about the thresholds as they stand now."""
 
-from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from cutline.finding import Finding
-from cutline.phrases import counted, listing
-from cutline.tuning.advice import about_labels
-from cutline.tuning.goals import F1, leading_goal
-from cutline.tuning.headline import headline, metric_phrase
+from cutline.measures.metrics import AREA_KEYS, COST, metric_named
+from cutline.phrases import counted, listing, metric_text
+from cutline.render.tuning import headline
+from cutline.rule.record import TuningSettings
+from cutline.tuning.goals import DEFAULT_GOAL, leading_goal
 from cutline.workspace.goal_settings import parsed_goal
 from cutline.workspace.state import WorkspaceState
 from cutline.workspace.wording import as_a_sentence
 
 
 class StatusLine(NamedTuple):
+    """The text of the line, and the tone that sets its colour."""
+
     text: str
-    tone: str = "plain"  # or tuned, warning, error
+    tone: Literal["plain", "tuned", "warning", "error"] = "plain"
 
 
 def status_line(state: WorkspaceState) -> StatusLine:
+    """Return the most pressing of these: an error in a goal, a warning, the tuning's estimates, or the curves' areas."""
     if state.data.kind is None:
         return StatusLine(
             "These predictions have no scores, so there is nothing to slide. Save a score with each span."
         )
-    if first_error := state.settings.first_error(state.data):
-        return StatusLine(as_a_sentence(first_error), "error")
+    if error := state.settings.first_error(state.data):
+        return StatusLine(as_a_sentence(error), "error")
     if state.is_at_best_f1:
-        return StatusLine(
-            "The best F1 on these rows flatters: new rows will score less. Tune for one that holds.", "warning"
-        )
-    return on_the_tuning(state) or StatusLine(_at_any_threshold(state))
+        text = "The best F1 on these rows is optimistic: new rows will score less. Press Tune for a realistic estimate."
+        return StatusLine(text, "warning")
+    return tuning_status(state) or StatusLine(_areas_sentence(state))
 
 
-def unmet_goals(state: WorkspaceState) -> list[Finding]:
-    names, records = (
-        [state.data.names[at] for at in state.unmet],
-        filter(None, (state.current_tuning.records[at] for at in state.unmet)),
-    )
-    return about_labels(names, list(records), None)
-
-
-def advice_on_the_tuning(state: WorkspaceState) -> list[Finding]:
-    """Such as that tuning does not help. What is about single labels is on their rows."""
-    if state.tuned is None or not all(state.current_tuning.records):
-        return []
-    found = map(Finding.from_dict, state.tuned.findings)
-    return [one for one in found if not one.labels and one.code != "promise" and one.severity != "grave"]
-
-
-def on_the_tuning(state: WorkspaceState) -> StatusLine | None:
-    """None if nothing was ever claimed."""
-    if state.tuned is None or not state.tuned.expected:
+def tuning_status(state: WorkspaceState) -> StatusLine | None:
+    """Return what still holds of the last tuning's estimates, or None if no tuning has made any."""
+    tuned, rule = state.tuned, state.sliders.rule
+    if tuned is None or not any(record.expected for record in tuned.record.labels):
         return None
     if not state.current_tuning.is_same_data:
-        text = "These thresholds were tuned on other scores, weights or matching, so what they promised does not hold."
+        text = "These thresholds were tuned on other scores, weights or matching, so their estimates do not apply."
         return StatusLine(text, "warning")
-    then, now = ((rule.slices, rule.has_review) for rule in (state.tuned.rule, state.sliders.rule))
-    if then != now:
+    if (tuned.rule.slices, tuned.rule.has_review) != (rule.slices, rule.has_review):
         return StatusLine("The slices or the review band have changed since tuning: press Tune.", "warning")
-    names, tuned_records = state.data.names, state.current_tuning.records
-    moved = [name for name, claim in zip(names, tuned_records, strict=True) if claim is None]
-    unmet = [names[label] for label in state.unmet]
-    confidence = state.tuned.record.settings.get("confidence")
-    surely = f" with {100 * confidence:g}% confidence" if confidence else ""
-    warnings = [f"No threshold meets the goal of {listing(unmet, 3)}{surely}."] * bool(unmet)
-    warnings += ["The goal or a setting has changed since: press Tune."] * (
-        _goal_has_changed(state) or _settings_have_changed(state)
-    )
-    if len(moved) == len(names):
-        return StatusLine("The thresholds have moved since tuning, so nothing is claimed for new rows.")
+    records = zip(state.data.names, state.current_tuning.records, strict=True)
+    moved = [name for name, record in records if record is None]
+    if len(moved) == len(state.data.names):
+        return StatusLine("The thresholds have moved since tuning, so there is no estimate for new rows.")
     if moved:
-        said = f"Moved since tuning: {listing(moved, 3)}. {_of_the_rest(state)}"
-    elif "macro" in state.tuned.expected:
-        said = headline(state.tuned.expected)
+        text = f"Moved since tuning: {listing(moved, 3)}. {_estimate_for_the_rest(state)}"
+    elif tuned.record.expected:
+        text = headline(tuned)
     else:
-        said = f"A locked threshold that was set on these rows has no estimate of its own. {_of_the_rest(state)}"
-    return StatusLine(" ".join([said, *warnings]), "warning" if warnings else "plain" if moved else "tuned")
+        text = f"A threshold that was set by hand on these rows has no estimate. {_estimate_for_the_rest(state)}"
+    if warnings := _tuning_warnings(state, tuned.record.settings):
+        return StatusLine(" ".join([text, *warnings]), "warning")
+    return StatusLine(text, "plain" if moved else "tuned")
 
 
-def _of_the_rest(state: WorkspaceState) -> str:
-    """The leading figure of the commonest goal, for the labels whose claims stand."""
-    tuned_records = [
-        claim for claim in state.current_tuning.records if claim and claim.expected and claim.status != "fixed"
+def tuning_advice(state: WorkspaceState) -> list[Finding]:
+    """Return the tuning's findings about all labels together, such as that it did not help, if no label has moved."""
+    if state.tuned is None or not all(state.current_tuning.records):
+        return []
+    return [
+        finding
+        for finding in state.tuned.record.findings
+        if not finding.labels and finding.code != "promise" and finding.severity != "grave"
     ]
-    goal, labels = leading_goal([parsed_goal(claim.goal or "") or F1 for claim in tuned_records])
-    key = goal.figure.key
-    values = [(tuned_records[at].expected or {}).get(key) for at in labels.tolist()]
+
+
+def _estimate_for_the_rest(state: WorkspaceState) -> str:
+    """Return a sentence with the main metric of the most frequent goal, over the labels that are still as tuned."""
+    tuned = [record for record in state.current_tuning.records if record and record.status != "fixed"]
+    goal, labels = leading_goal([parsed_goal(record.goal or "") or DEFAULT_GOAL for record in tuned])
+    metric, estimates = goal.main_metric, [tuned[label].expected for label in labels.tolist()]
+    values = [expected.value(metric.key) if expected else None for expected in estimates]
     if not values or None in values:
-        return "Nothing is claimed for new rows."
-    title = replace(goal, pooled=False).title_of_all(goal.figure, len(values))
-    phrase = metric_phrase(
-        {"key": key, "title": title, "value": goal.figure.of_all(np.array(values)).item(), "interval": None}
-    )
-    return f"For {counted(len(values), 'tuned label')}, expect {phrase} on new rows."
+        return "There is no estimate for new rows."
+    title = metric.title_over(len(values)) + (" per row" if metric.key == COST.key else "")
+    value = metric_text(metric.over_labels(np.array(values)).item())
+    return f"Expected {title} on new data, for the {counted(len(values), 'tuned label')}: {value}."
 
 
-def _goal_has_changed(state: WorkspaceState) -> bool:
-    free = [
-        (label, claim)
-        for label, claim in enumerate(state.current_tuning.records)
-        if claim and claim.expected and not state.sliders.locked[label]
+def _tuning_warnings(state: WorkspaceState, tuned_with: TuningSettings) -> list[str]:
+    records, warnings = zip(state.data.names, state.current_tuning.records, strict=True), []
+    if unmet := [name for name, record in records if record and record.status == "unmet"]:
+        confidence = f" with {100 * tuned_with.confidence:g}% confidence" if tuned_with.confidence else ""
+        warnings.append(f"No threshold meets the goal of {listing(unmet, 3)}{confidence}.")
+    if _goals_have_changed(state) or _settings_have_changed(state, tuned_with):
+        warnings.append("The goal or a setting has changed since tuning: press Tune.")
+    return warnings
+
+
+def _goals_have_changed(state: WorkspaceState) -> bool:
+    """Tell whether any tuned label that is not locked now has another goal than it was tuned for."""
+    pairs = set()  # Of the goal that is set now, and the goal that was tuned for.
+    for label in state.unlocked_labels:
+        record = state.current_tuning.records[label]
+        if record and record.expected and record.status != "fixed":
+            pairs.add((state.settings.goal_of(label), record.goal))
+            if record.review_goal:
+                pairs.add((state.settings.review or "", record.review_goal))
+    return any((goal := parsed_goal(text)) and goal.text != tuned_text for text, tuned_text in pairs)
+
+
+def _settings_have_changed(state: WorkspaceState, tuned_with: TuningSettings) -> bool:
+    if tuned_with.method is None:  # The file does not record its settings.
+        return False
+    if state.has_constraint and state.confidence != tuned_with.confidence:
+        return True
+    return (state.settings.method, state.settings.shared) != (tuned_with.method, bool(tuned_with.shared))
+
+
+def _areas_sentence(state: WorkspaceState) -> str:
+    average = "macro " if len(state.data.names) > 1 else ""
+    areas = [
+        f"{average}{metric_named(key).title} {np.nanmean(values):.3f}"
+        for key, values in zip(AREA_KEYS, state.data.areas, strict=True)
+        if not np.isnan(values).all()
     ]
-    pairs = {(state.settings.goal_of(label), claim.goal) for label, claim in free if claim.status != "fixed"}
-    pairs |= {
-        (state.settings.review or "", claim.more["review_goal"])
-        for _, claim in free
-        if claim.status != "fixed" and "review_goal" in claim.more
-    }
-    return any((wanted := parsed_goal(now)) is not None and wanted.text != then for now, then in pairs)
-
-
-def _settings_have_changed(state: WorkspaceState) -> bool:
-    assert state.tuned is not None
-    settings, then = state.settings, state.tuned.record.settings
-    now = {"method": settings.method, "shared": settings.shared, "confidence": state.confidence}
-    if not state.has_constraint:
-        del now["confidence"]
-    return any(then.get(name, value) != value for name, value in now.items())
-
-
-def _at_any_threshold(state: WorkspaceState) -> str:
-    macro = "macro " * (len(state.data.names) > 1)
-    areas = zip(("ROC-AUC", "average precision"), state.data.areas, strict=True)
-    known = [f"{macro}{name} {np.nanmean(values):.3f}" for name, values in areas if not np.isnan(values).all()]
-    return f"At any threshold: {', '.join(known) or 'no label has positives'}."
+    return f"At any threshold: {', '.join(areas) or 'no label has positives'}."

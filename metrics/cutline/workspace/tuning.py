@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.diagnosis.verdicts import best_f1
 from cutline.errors import InputError
@@ -17,7 +16,6 @@ from cutline.rule.thresholds import Thresholds
 from cutline.tuning.advice import about_labels
 from cutline.tuning.current import untuned_thresholds
 from cutline.tuning.goals import parse_goal
-from cutline.workspace.goal_settings import parsed_goal
 from cutline.workspace.sliders import Sliders
 from cutline.workspace.state import WorkspaceState
 
@@ -31,10 +29,14 @@ def tune(state: WorkspaceState) -> WorkspaceState:
     from cutline.api.tune import grave_findings
     from cutline.tuning.tune import Locks, tune_dataset
 
-    settings, sliders = state.settings, state.sliders
+    data, settings, sliders = state.data, state.settings, state.sliders
     if sliders.locked.all():
         raise InputError("every label is locked, so there is nothing to tune. Unlock some first.")
-    data = _data_to_tune(state, state.unlocked_labels)
+    if error := settings.first_error(data):
+        raise InputError(error)
+    goals = set(map(settings.goal_of, state.unlocked_labels))
+    if data.amounts is not None and not any(parse_goal(goal).cost for goal in goals):
+        data = data.with_population(replace(data.population, amount=None))  # Only a cost goal accepts amounts.
     result = tune_dataset(
         data,
         settings.goals_by_name(data.names),
@@ -49,16 +51,6 @@ def tune(state: WorkspaceState) -> WorkspaceState:
     )
     moved = Sliders.of(state.data, result.rule).keeping_locked(sliders)
     return replace(state, sliders=moved, tuned=_without_estimates_for_locks(state, moved, result), best_f1_cuts=None)
-
-
-def _data_to_tune(state: WorkspaceState, labels: Sequence[int]) -> Dataset:
-    """Check the goals, and return the data. The amounts are left out unless one of `labels` has a cost goal."""
-    data = state.data
-    if error := state.settings.first_error(data):
-        raise InputError(error)
-    if data.amounts is None or any(parse_goal(goal).cost for goal in set(map(state.settings.goal_of, labels))):
-        return data
-    return data.with_population(replace(data.population, amount=None))
 
 
 def _without_estimates_for_locks(state: WorkspaceState, moved: Sliders, result: Thresholds) -> Thresholds:
@@ -108,8 +100,18 @@ def move_to_best_f1(state: WorkspaceState, labels: Sequence[int]) -> WorkspaceSt
 
 
 def compare_models(state: WorkspaceState) -> "Comparison":
-    from cutline.diagnosis.comparison import compare
+    """Compare the open model with the others. Each is tuned with the goals, settings and weights that `tune` uses."""
+    from cutline.diagnosis import comparison  # It imports SciPy, which the first screen should not wait for.
 
-    parsed = parsed_goal(state.settings.goal)
-    goal = "f1" if parsed is None or parsed.is_fixed else parsed.text
-    return compare({"the open model": state.study.data, **state.study.rivals}, state.data.population.groups, goal=goal)
+    settings, study = state.settings, state.study
+    if error := settings.first_error(state.data):
+        raise InputError(error)
+    return comparison.compare_models(
+        {"the open model": study.data, **study.rivals},
+        settings.goals_by_name(state.data.names),
+        state.data.population,
+        seed=settings.seed,
+        confidence=state.confidence,
+        shared=settings.shared,
+        method=settings.method,
+    )

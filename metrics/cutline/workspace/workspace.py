@@ -11,6 +11,7 @@ import numpy as np
 from cutline.data.decisions import Decisions
 from cutline.data.population import Population
 from cutline.data.slicing import Slicing
+from cutline.diagnosis.evaluation import Evaluation
 from cutline.errors import InputError, located
 from cutline.messages import Message
 from cutline.phrases import quoted, threshold_text
@@ -116,10 +117,17 @@ class Workspace:
         _, cause = self._ranked_files()
         return cause and Message("No metrics are shown for ", cause)
 
+    def evaluation(self) -> Evaluation:
+        """Return the metrics, verdicts and findings at the sliders' thresholds. Pages and downloads all show this."""
+        state, bands = self.state, self.view.bands
+        return self.cached(
+            "evaluation", (state, bands), lambda: state.study.evaluate(state.decisions, state.goal_results, bands)
+        )
+
     def comparison(self, state: WorkspaceState | None = None) -> "Comparison":
         """Compare the open model with the other models, in `state` or else in the current state."""
         state = state or self.state
-        key = state.data, state.study.rivals, state.settings
+        key = state.data, state.study.rivals, state.settings, state.confidence
         return self.cached("comparison", key, lambda: tuning.compare_models(state))
 
     def _layout(self) -> MetricLayout:
