@@ -14,7 +14,7 @@ from cutline.reading.source import Source
 from cutline.rule.read_options import ReadOptions
 from cutline.rule.scale import KINDS
 from cutline.rule.spec import TASKS
-from cutline.workspace.tray import Opener, Tray
+from cutline.workspace.files import Opener, Tray
 from cutline.workspace.wording import FIELDS, as_a_sentence
 from pages.common.display import show_text
 from pages.common.widgets import progress_and_errors

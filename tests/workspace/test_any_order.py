@@ -13,8 +13,8 @@ from scipy.special import expit
 
 import cutline
 from cutline.data.population import Population
-from cutline.reading.options import ReadOptions
 from cutline.reading.source import Source
+from cutline.rule.read_options import ReadOptions
 from cutline.workspace import saving
 from cutline.workspace.browser_storage import BrowserStorage
 from cutline.workspace.files import Files, Opened
@@ -29,7 +29,6 @@ GOALS = st.sampled_from(["f1", "f2", "recall>=0.8", "cost:fp=1,fn=5"])
 
 
 def made(seed):
-
     scores, truth = multilabel(150, seed=seed)
     rng = np.random.default_rng(seed)
     frame = wide(scores, truth).assign(w=rng.integers(1, 4, 150), site=rng.choice(["north", "south"], 150))
@@ -54,11 +53,11 @@ def state_of(workspace):
     )
 
 
-class Working(RuleBasedStateMachine):
+class Actions(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.workspace = Workspace(Files.read(Opened((MAIN,))))
-        self.tunings = []  # each one's weights and thresholds
+        self.tunings = []  # each tuning's weights and thresholds
 
     @property
     def state(self):
@@ -130,10 +129,14 @@ class Working(RuleBasedStateMachine):
     def weigh(self, weight):
         assert self.do(self.workspace.set_population, Population(weight))
 
-    @rule(review=st.sampled_from([None, "recall>=0.95"]), by=st.sampled_from([None, "site"]), line=st.integers(0, 2))
-    def change_the_rule(self, review, by, line):
+    @rule(
+        review=st.sampled_from([None, "recall>=0.95"]),
+        by=st.sampled_from([None, "site"]),
+        slice_index=st.integers(0, 2),
+    )
+    def change_the_rule(self, review, by, slice_index):
         assert self.do(self.workspace.set_review, review) and self.do(self.workspace.slice_by, by)
-        self.workspace.choose_slice(line if by else 0)
+        self.workspace.choose_slice(slice_index if by else 0)
 
     @rule()
     def tune(self):
@@ -175,28 +178,32 @@ class Working(RuleBasedStateMachine):
 
     @invariant()
     def the_sliders_show_what_their_thresholds_count(self):
-        payload, line = json.loads(json.dumps(self.workspace.payload())), self.workspace.view.slice_index
+        payload, slice_index = json.loads(json.dumps(self.workspace.payload())), self.workspace.view.slice_index
         table = self.state.sliders.rule.thresholds
         assert (table[:, -1] <= table[:, 0]).all()
         for side, frame in enumerate([FRAME, TEST_FRAME][: len(payload["sides"])]):
-            lines = (
-                frame.site.map({name: at for at, name in enumerate(self.state.sliders.rule.slices, 1)})
+            slice_of_row = (
+                frame.site.map({name: index for index, name in enumerate(self.state.sliders.rule.slices, 1)})
                 .fillna(0)
                 .astype(int)
             )
-            weights = (frame.w if self.state.data.population.weight else 1) * ((lines == line) | (line == 0))
+            weights = (frame.w if self.state.data.population.weight else 1) * (
+                (slice_of_row == slice_index) | (slice_index == 0)
+            )
             for row in payload["rows"]:
                 true, stops = frame[f"true_{row['name']}"] == 1, json.loads(row["table"])
                 for level, threshold in enumerate(row["thresholds"]):
-                    flags = expit(frame[f"logit_{row['name']}"]) > table[lines, level, row["label"]]
+                    flags = expit(frame[f"logit_{row['name']}"]) > table[slice_of_row, level, row["label"]]
                     wanted = [(weights * (flags & true)).sum(), (weights * (flags & ~true)).sum()]
                     assert [row["counts"][level][side][key] for key in ("tp", "fp")] == pytest.approx(wanted)
                     if threshold in stops["stops"]:
-                        at = stops["stops"].index(threshold)
-                        assert [stops["levels"][level][side][key][at] for key in ("tp", "fp")] == pytest.approx(wanted)
+                        index = stops["stops"].index(threshold)
+                        assert [stops["levels"][level][side][key][index] for key in ("tp", "fp")] == pytest.approx(
+                            wanted
+                        )
 
     @invariant()
-    def the_export_decides_as_shown_and_claims_only_what_was_tuned(self):
+    def the_export_decides_as_shown_and_estimates_only_what_was_tuned(self):
         chosen, table = self.workspace.thresholds(), self.state.sliders.rule.thresholds
         flags = chosen.apply(FRAME.filter(like="logit_").to_numpy(), by=FRAME.site if chosen.rule.slices else None)
         assert flags.sum(axis=0).tolist() == self.state.decisions.unweighted.counts.flagged.tolist()
@@ -207,5 +214,5 @@ class Working(RuleBasedStateMachine):
         assert "macro" not in chosen.expected or any(np.array_equal(then, table) for then in same_rows)
 
 
-TestWorking = Working.TestCase
-TestWorking.settings = settings(max_examples=25, stateful_step_count=20)
+TestActions = Actions.TestCase
+TestActions.settings = settings(max_examples=25, stateful_step_count=20)

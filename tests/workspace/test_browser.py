@@ -1,4 +1,4 @@
-"""The dashboard in real Chromium: what is on screen must be the package's own figures."""
+"""The dashboard in real Chromium: what is on screen must be the package's own metrics."""
 
 import io
 from xml.etree import ElementTree
@@ -84,7 +84,7 @@ def test_typing_nudging_following_undo_and_reset(page):
 
 
 def test_typing_the_present_value_pins_it_and_an_arrow_key_steps_from_what_was_typed(page):
-    first, second = (page.locator(".label .value").nth(at) for at in range(2))
+    first, second = (page.locator(".label .value").nth(index) for index in range(2))
     first.fill("0.5")
     first.press("Enter")
     expect(page.locator(".label.own")).to_have_count(1)
@@ -154,7 +154,7 @@ def test_clicks_on_a_curve_a_count_and_a_cell(page):
     assert page.locator(".st-key-chart-confusion .ytick text").all_text_contents()[: len(AWKWARD)] == AWKWARD
 
 
-def test_labels_off_screen_count_in_the_live_figures(page, tmp_path):
+def test_labels_off_screen_count_in_the_live_metrics(page, tmp_path):
     scores, truth = multilabel(300, 500)
     np.save(tmp_path / "scores.npy", scores)
     np.save(tmp_path / "truth.npy", truth)

@@ -1,24 +1,19 @@
 """Every view of every page, for every task, with Streamlit's AppTest."""
 
-import html
 import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from streamlit.testing.v1 import AppTest
 
 import cutline
+from app_testing import ROOT, csv_upload, go_to, press, run, select, start, text, upload, workspace_of
 from cutline.render.tuning import headline
 from made import AWKWARD, multiclass, multilabel, span_rows, wide
 from pages.common.navigation import PAGES
 
-ROOT = Path(__file__).parent.parent.parent
-
-
-def csv(name, frame):
-    return name, frame.to_csv(index=False).encode(), "text/csv"
+pytestmark = pytest.mark.slow
 
 
 def saved(*arrays, **keywords):
@@ -36,7 +31,7 @@ FILES = {
     "many labels": lambda: saved(*multilabel(60, 120, prevalence=0.02)),
     "binary": lambda: saved(*multiclass(labels=2)),
     "raw": lambda: saved(multilabel()[0] * 100, multilabel()[1], kind="raw"),
-    "distances": lambda: csv(
+    "distances": lambda: csv_upload(
         "val.csv", pd.DataFrame({"distance": 20 - multilabel()[0][:, 0], "label": multilabel()[1][:, 0]})
     ),
     "levels": lambda: saved(multilabel()[0].clip(-4, 5).round() + 5, multilabel()[1], kind="raw"),
@@ -48,53 +43,13 @@ FILES = {
 }
 
 
-def run(app):
-    app.run()
-    assert not app.exception, app.exception[0].stack_trace
-    return app
-
-
-def start(*files):
-    app = run(AppTest.from_file(ROOT / "app.py", default_timeout=120))
-    return drop(app, *files) if files else app
-
-
-def workspace_of(app):
-    return app.session_state["storage"].workspace
-
-
-def drop(app, *files, box=0):
-    app.file_uploader[box].set_value(list(files))
-    return run(app)
-
-
-def go(app, page):
-    return run(app.switch_page(f"pages/{page}.py"))
-
-
-def text(app):
-    return html.unescape(
-        " ".join(element.proto.body for element in app.get("html") if "<style" not in element.proto.body)
-    )
-
-
-def press(app, label):
-    next(button for button in app.button if button.label.startswith(label)).click()
-    return run(app)
-
-
-def select(app, label, value):
-    next(box for box in app.selectbox if box.label == label).select(value)
-    return app
-
-
 @pytest.mark.parametrize("name", FILES)
 def test_every_view_of_every_page_draws(folder, name):
     app = start(FILES[name]()) if FILES[name] else start()
     workspace = workspace_of(app)
     assert workspace.state.study.title.startswith("Demo") == (name == "demo")
     if name not in ("tags", "one row"):
-        press(go(app, "tune"), "Tune")
+        press(go_to(app, "tune"), "Tune")
         assert headline(workspace.state.tuned) in text(app)
         assert workspace.state.decisions.thresholds.tolist() == list(workspace.state.tuned.thresholds.values())
         if name == "awkward names":  # with all that a rule can have, and another goal
@@ -104,7 +59,7 @@ def test_every_view_of_every_page_draws(folder, name):
             workspace.tune()
             workspace.choose_slice(1)
     for page in PAGES:
-        go(app, page)
+        go_to(app, page)
         for key, options in [(control.key, control.options) for control in app.button_group]:
             for option in options:
                 app.button_group(key).set_value(option)
@@ -114,17 +69,19 @@ def test_every_view_of_every_page_draws(folder, name):
 def test_an_ambiguous_file_asks_in_a_menu_and_the_other_column_can_be_compared():
     scores, truth = multilabel(labels=2)
     app = start(
-        csv("oof.csv", pd.DataFrame({"label": truth[:, 0], "xgb_score": scores[:, 1], "lgbm_score": scores[:, 0]}))
+        csv_upload(
+            "oof.csv", pd.DataFrame({"label": truth[:, 0], "xgb_score": scores[:, 1], "lgbm_score": scores[:, 0]})
+        )
     )
     workspace = workspace_of(app)
     assert workspace.state.study.title.startswith("Demo") and app.selectbox[0].options == ["xgb_score", "lgbm_score"]
     run(select(app, "Choose one", "lgbm_score"))
-    assert workspace.state.data.reading["scores"] == "'lgbm_score'"
-    assert "is worse than" in text(run(select(go(app, "compare"), "Or another column of this file", "xgb_score")))
+    assert workspace.state.data.reading.scores == "'lgbm_score'"
+    assert "is worse than" in text(run(select(go_to(app, "compare"), "Or another column of this file", "xgb_score")))
 
 
 def test_a_guess_can_be_corrected_and_a_wrong_correction_loses_nothing():
-    app = go(start(csv("val.csv", wide(*multilabel(), score="score_{}"))), "data")
+    app = go_to(start(csv_upload("val.csv", wide(*multilabel(), score="score_{}"))), "data")
     workspace = workspace_of(app)
     press(select(app, "Kind of score", "probabilities"), "Read it this way")
     assert "outside 0 to 1" in text(app) and workspace.state.data.kind == "logits"
@@ -138,65 +95,67 @@ def test_names_thresholds_and_companions_arrive_by_upload():
         ("classes.txt", b"a\nb c\n007\nd\n", "text/plain"),
         ("t.json", b'{"a": 0.1, "b c": 0.2, "007": 0.3, "d": 0.5}', "text/plain"),
     )
-    app = start(csv("truth.csv", frames[1]), plain, names, csv("scores.csv", frames[0]))
+    app = start(csv_upload("truth.csv", frames[1]), plain, names, csv_upload("scores.csv", frames[0]))
     workspace = workspace_of(app)
     assert (workspace.state.data.names, workspace.state.sliders.custom[0].tolist()) == (
         ("a", "b c", "007", "d"),
         [True, True, True, False],
     )
-    drop(go(app, "data"), csv("test.csv", wide(*multilabel(90), workspace.state.data.names)), box=1)
-    drop(app, csv("losses.csv", pd.DataFrame({"loss": [0.9, 0.5, 0.2], "val_loss": [0.8, 0.6, 0.9]})), box=3)
+    upload(go_to(app, "data"), csv_upload("test.csv", wide(*multilabel(90), workspace.state.data.names)), box=1)
+    upload(app, csv_upload("losses.csv", pd.DataFrame({"loss": [0.9, 0.5, 0.2], "val_loss": [0.8, 0.6, 0.9]})), box=3)
     assert workspace.state.study.test.rows == 90 and workspace.state.decisions.thresholds[0] == 0.1
-    assert "part at step 2" in text(go(app, "diagnose"))
-    drop(go(app, "compare"), csv("other.csv", frames[0] + 1))
+    assert "part at step 2" in text(go_to(app, "diagnose"))
+    upload(go_to(app, "compare"), csv_upload("other.csv", frames[0] + 1))
     assert "is noise" in text(app)
 
 
-def test_a_rival_of_ids_and_scores_alone_is_matched_by_the_id_that_does_not_repeat():
+def test_another_model_with_only_ids_and_scores_is_matched_by_the_id_that_does_not_repeat():
     scores, truth = multilabel(300, 1)
-    ids = {"patient_id": [f"p{at // 3}" for at in range(300)], "scan_id": [f"s{at}" for at in range(300)]}
+    ids = {"patient_id": [f"p{index // 3}" for index in range(300)], "scan_id": [f"s{index}" for index in range(300)]}
     frame = pd.DataFrame({**ids, "score": scores[:, 0], "label": truth[:, 0]})
-    app = drop(go(start(csv("val.csv", frame)), "compare"), csv("copy.csv", frame.drop(columns="label")[::-1]))
+    app = upload(
+        go_to(start(csv_upload("val.csv", frame)), "compare"), csv_upload("copy.csv", frame.drop(columns="label")[::-1])
+    )
     assert "were matched by 'scan_id'" in text(app) and "macro" not in " ".join(app.dataframe[0].value.columns)
     app.button_group("compare-view").set_value("Rows on which they disagree")
     assert "differently: 0" in text(run(app))
 
 
-def test_a_goal_that_cannot_be_promised_is_not_said_to_be_met():
-    app = start(csv("val.csv", wide(*multilabel(60))))
+def test_a_goal_that_cannot_be_guaranteed_is_not_reported_as_met():
+    app = start(csv_upload("val.csv", wide(*multilabel(60))))
     workspace_of(app).change_settings(goal="recall>=0.99")
     workspace_of(app).tune()
-    assert "No threshold meets recall>=0.99" in text(go(app, "diagnose"))
+    assert "No threshold meets recall>=0.99" in text(go_to(app, "diagnose"))
     assert set(app.dataframe[0].value.verdict) == {"misses its goal"}
 
 
-def test_a_floor_in_the_users_terms_lands_on_the_sliders():
-    app = go(start(csv("val.csv", wide(*multilabel(2000)))), "tune")
+def test_a_constraint_from_the_menu_lands_on_the_sliders():
+    app = go_to(start(csv_upload("val.csv", wide(*multilabel(2000)))), "tune")
     press(run(select(app, "What matters most?", 3)), "Tune")
     assert (workspace_of(app).state.decisions.counts.recall > 0.95).all()
 
 
-def test_a_prevalence_is_shown_on_every_page_and_moves_the_figures():
+def test_a_prevalence_is_shown_on_every_page_and_moves_the_metrics():
     scores, truth = multilabel(600)
-    app = go(start(csv("val.csv", wide(scores, truth))), "tune")
+    app = go_to(start(csv_upload("val.csv", wide(scores, truth))), "tune")
     next(box for box in app.number_input if "in production" in box.label).set_value(2.0)
     run(app)
-    assert all("2% positive" in text(go(app, page)) for page in PAGES)
+    assert all("2% positive" in text(go_to(app, page)) for page in PAGES)
     wanted = cutline.evaluate(cutline.Predictions(scores, truth), prevalence=0.02).per_label.precision
     assert workspace_of(app).state.decisions.counts.precision == pytest.approx(wanted)
 
 
 def test_the_training_view_says_what_could_not_be_checked():
-    app = go(start(csv("val.csv", wide(*multilabel()))), "data")
-    drop(app, csv("train.csv", wide(*multilabel(seed=1))), box=2)
-    go(app, "diagnose").button_group("diagnose-view").set_value("Training")
-    said, unchecked = text(run(app)).split("Not checked:")
-    assert "leaks: the files have no id or text column" in unchecked and "leak" not in said
+    app = go_to(start(csv_upload("val.csv", wide(*multilabel()))), "data")
+    upload(app, csv_upload("train.csv", wide(*multilabel(seed=1))), box=2)
+    go_to(app, "diagnose").button_group("diagnose-view").set_value("Training")
+    checked, unchecked = text(run(app)).split("Not checked:")
+    assert "leaks: the files have no id or text column" in unchecked and "leak" not in checked
 
 
 def test_row_tables_keep_every_digit_of_the_users_numbers():
     frame = wide(*multilabel()).assign(amount=39575.27, small=np.float32(0.1))
-    table = go(start(csv("val.csv", frame)), "errors").dataframe[0]
+    table = go_to(start(csv_upload("val.csv", frame)), "errors").dataframe[0]
     assert (table.value.amount[0], table.value.small[0]) == (39575.27, 0.1)
     assert json.loads(table.proto.columns)["amount"]["type_config"]["format"] == "plain"
 
@@ -204,19 +163,19 @@ def test_row_tables_keep_every_digit_of_the_users_numbers():
 def test_a_bad_file_leaves_the_box_and_does_not_block_the_next():
     app = start(("bad.csv", b"a,b\n0.5,x\n", "text/csv"))
     assert "bad.csv" in text(app) and "--" not in text(app) and not app.file_uploader[0].value
-    drop(app, csv("val.csv", wide(*multilabel())))
+    upload(app, csv_upload("val.csv", wide(*multilabel())))
     assert "val.csv" in text(app) and "bad.csv" not in text(app)
 
 
 def test_picked_labels_and_the_micro_average_are_remembered(folder):
-    app = go(start(csv("val.csv", wide(*multilabel()))), "curves")
+    app = go_to(start(csv_upload("val.csv", wide(*multilabel()))), "curves")
     app.button_group("curves-view").set_value("Several")
     run(app)
     app.multiselect[0].set_value(["joy", "fear"])
     run(app)
     app.toggle[0].set_value(True)
     run(app)
-    chart = json.loads(go(go(app, "data"), "curves").get("plotly_chart")[0].proto.spec)
+    chart = json.loads(go_to(go_to(app, "data"), "curves").get("plotly_chart")[0].proto.spec)
     assert [trace["name"].split(",")[0] for trace in chart["data"] if trace.get("name")] == [
         "joy",
         "fear",

@@ -1,4 +1,4 @@
-"""The workspace, with no browser: what it keeps, and what it claims."""
+"""The workspace, with no browser: what it keeps, and which estimates it shows."""
 
 import io
 import json
@@ -11,14 +11,15 @@ from sklearn.metrics import f1_score
 import cutline
 from cutline.data.population import Population
 from cutline.measures.curves import curve
-from cutline.reading.options import ReadOptions
+from cutline.messages import Message, Option
 from cutline.reading.source import Source
 from cutline.render.charts import bars, curves, heatmaps, style
 from cutline.render.report import report_page
+from cutline.rule.read_options import ReadOptions
+from cutline.tuning.goals import PLAIN_OBJECTIVES
 from cutline.workspace.browser_storage import BrowserStorage, SavedWork
-from cutline.workspace.files import Files, Opened
-from cutline.workspace.tray import Tray
-from cutline.workspace.wording import for_a_page
+from cutline.workspace.files import Files, Opened, Tray
+from cutline.workspace.wording import error_sentence, for_a_page
 from cutline.workspace.workspace import Workspace
 from made import NAMES, multiclass, multilabel, wide
 
@@ -41,7 +42,7 @@ def exported(workspace):
     return Source("thresholds.json", workspace.thresholds_text().encode())
 
 
-def remark(workspace):
+def status_text(workspace):
     return workspace.payload()["remark"]["text"]
 
 
@@ -77,23 +78,23 @@ def test_an_action_is_done_once_however_often_it_is_sent_and_never_on_other_data
     assert thresholds(workspace)[0] == 0.5
 
 
-def test_a_goal_with_a_slip_is_kept_and_stops_the_tuner():
+def test_a_goal_with_a_typing_error_is_kept_and_stops_the_tuner():
     workspace = opened(VALIDATION)
     workspace.receive(
         {"client": "a", "opening": workspace.data_id, "actions": [[1, "goal-of", 2, "recal>=0.9"], [2, "tune"]]}
     )
-    assert workspace.state.tuned is None and remark(workspace).startswith("'joy': 'recal>=0.9' is not a goal")
+    assert workspace.state.tuned is None and status_text(workspace).startswith("'joy': 'recal>=0.9' is not a goal")
     assert workspace.payload()["rows"][2]["goal"] == "recal>=0.9"
 
 
-def test_names_keep_the_companions_the_thresholds_and_the_claims():
+def test_names_keep_the_companions_the_thresholds_and_the_estimates():
     workspace = opened(npz("val.npz", *multilabel(400)))
     workspace.add_companion("test", [npz("test.npz", *multilabel(seed=1))])
     workspace.tune()
-    before = thresholds(workspace), remark(workspace)
+    before = thresholds(workspace), status_text(workspace)
     workspace.open([NAMES_FILE])
     assert list(workspace.state.data.names) == list(workspace.state.study.test.names) == NAMES
-    assert (thresholds(workspace), remark(workspace)) == before
+    assert (thresholds(workspace), status_text(workspace)) == before
 
 
 def test_thresholds_that_cannot_follow_a_correction_are_named_and_come_back_with_undo():
@@ -118,7 +119,7 @@ def test_the_main_files_answer_is_not_forced_on_a_test_file_without_that_column(
     workspace.add_companion(
         "test", [csv("test.csv", two_models(1)[["label", "lgbm_score"]].rename(columns={"lgbm_score": "score"}))]
     )
-    assert workspace.state.study.test.reading["scores"] == "'score'"
+    assert workspace.state.study.test.reading.scores == "'score'"
 
 
 def test_a_test_file_without_the_amounts_gives_no_cost():
@@ -139,7 +140,7 @@ def test_a_file_answers_the_question_that_its_data_would_ask():
     first = opened(source, column="lgbm_score")
     first.tune()
     workspace.open([exported(first), source])
-    assert workspace.state.data.reading["scores"] == "'lgbm_score'" and remark(workspace) == remark(first)
+    assert workspace.state.data.reading.scores == "'lgbm_score'" and status_text(workspace) == status_text(first)
 
 
 def test_a_file_from_python_brings_its_goals_locks_and_names():
@@ -165,17 +166,17 @@ def test_a_damaged_record_of_goals_is_refused_and_nothing_is_lost():
     assert thresholds(workspace)[0] == 0.2
 
 
-def test_thresholds_over_another_models_scores_promise_nothing():
+def test_thresholds_over_another_models_scores_have_no_estimates():
     first, other = opened(VALIDATION), opened(csv("other.csv", wide(*multilabel(400, separation=1))))
     first.tune()
     other.open([exported(first)])
-    assert thresholds(other) == thresholds(first) and "tuned on other scores" in remark(other)
+    assert thresholds(other) == thresholds(first) and "tuned on other scores" in status_text(other)
     assert not other.thresholds().expected and f"{first.thresholds().expected['macro']['f1']:.3f} (" not in report(
         other
     )
 
 
-def test_other_weights_end_the_claims_and_the_old_ones_bring_them_back():
+def test_other_weights_end_the_estimates_and_the_old_ones_bring_them_back():
     workspace = opened(VALIDATION)
     workspace.tune()
     workspace.set_population(Population(prevalence=0.01))
@@ -184,43 +185,45 @@ def test_other_weights_end_the_claims_and_the_old_ones_bring_them_back():
     assert "macro" in workspace.thresholds().expected
 
 
-def test_a_move_after_tuning_ends_only_that_labels_claims():
+def test_a_move_after_tuning_ends_only_that_labels_estimates():
     workspace = opened(VALIDATION)
     workspace.set_goal_of(2, "precision>=0.9999")
     workspace.tune()
     workspace.set_threshold(0, 0.9)
     chosen = workspace.thresholds()
     assert list(chosen.expected) == ["labels"] and list(chosen.expected["labels"]) == NAMES[1:]
-    assert list(chosen.unmet) == ["joy"] and "goal-unmet" in [one["code"] for one in chosen.findings]
-    assert "Moved since tuning: 'anger'" in remark(workspace) and "precision&gt;=0.9999" in report(workspace)
+    assert list(chosen.unmet) == ["joy"] and "goal-unmet" in [finding["code"] for finding in chosen.findings]
+    assert "Moved since tuning: 'anger'" in status_text(workspace) and "precision&gt;=0.9999" in report(workspace)
 
 
-def test_a_promise_that_is_asked_for_after_tuning_asks_for_another_tuning():
+def test_a_guarantee_that_is_asked_for_after_tuning_asks_for_another_tuning():
     workspace = opened(VALIDATION)
     workspace.change_settings(goal="recall>=0.8", confidence=None)
     workspace.tune()
-    assert "press Tune" not in remark(workspace)
+    assert "press Tune" not in status_text(workspace)
     workspace.change_settings(confidence=0.9)
-    assert "press Tune" in remark(workspace)
+    assert "press Tune" in status_text(workspace)
 
 
-def test_a_floor_on_weighted_rows_is_tuned_and_said_to_be_no_promise():
+def test_a_constraint_on_weighted_rows_is_tuned_with_no_guarantee():
     workspace = opened(csv("val.csv", wide(*multilabel(400)).assign(w=[1, 3] * 200)))
     workspace.change_settings(goal="recall>=0.8")
     assert workspace.payload()["goal"]["promise"] == "with 90% confidence"
     workspace.set_population(Population("w"))
     workspace.tune()
     assert workspace.payload()["goal"]["promise"] == "no guarantee: rows are weighted"
-    assert workspace.thresholds().to_dict()["tuning"]["confidence"] is None and "press Tune" not in remark(workspace)
+    assert workspace.thresholds().to_dict()["tuning"]["confidence"] is None and "press Tune" not in status_text(
+        workspace
+    )
 
 
-def test_what_still_holds_is_told_in_the_goals_own_figure():
+def test_the_remaining_estimate_is_in_the_goals_own_metric():
     workspace = opened(VALIDATION)
     workspace.change_settings(goal="cost:fp=1,fn=5")
     workspace.tune()
     workspace.set_threshold(0, 0.9)
     cost = sum(label["cost"] for label in workspace.thresholds().expected["labels"].values())
-    assert f"Expected cost per row on new data, for the 3 tuned labels: {cost:.3f}." in remark(workspace)
+    assert f"Expected cost per row on new data, for the 3 tuned labels: {cost:.3f}." in status_text(workspace)
 
 
 @pytest.mark.parametrize("rule", [{"review": "recall>=0.95"}, {"by": "site"}, {"review": "flagged<=5%", "by": "site"}])
@@ -292,16 +295,42 @@ def test_losses_are_not_drawn_as_gains_and_zero_is_in_view():
 
 
 def test_long_names_that_begin_alike_stay_apart_in_charts():
-    assert len({style.as_text(f"Diseases of the circulatory system, chapter {at}", 26) for at in range(9)}) == 9
+    assert len({style.as_text(f"Diseases of the circulatory system, chapter {index}", 26) for index in range(9)}) == 9
 
 
-def test_a_pages_message_names_its_fields_and_no_flag():
-    message = (
-        "Add --scores-are logits, or --scores-are raw for your own. Leave --task out. Choose one with --column NAME."
-    )
-    wanted = "Set “Kind of score” to logits, or set “Kind of score” to raw for your own. "
-    wanted += "Leave “Task” blank. Choose one with “Scores”."
-    assert for_a_page(message) == wanted
+@pytest.mark.parametrize(
+    ("option", "spelled"),
+    [
+        (Option("scores_are", "logits"), "“Kind of score” to logits"),
+        (Option("column"), "“Scores”"),
+        (Option("shared", True), "“One threshold for all labels”"),
+        (Option("like"), "the command-line option --like"),
+    ],
+)
+def test_a_page_spells_an_option_as_its_field(option, spelled):
+    assert for_a_page(Message("Set ", option, ".")) == f"Set {spelled}."
+
+
+def test_a_name_that_looks_like_a_flag_is_shown_as_it_is():
+    assert error_sentence(cutline.InputError("no column is called '--task'.")) == "No column is called '--task'."
+
+
+def test_an_error_from_reading_a_file_names_its_field():
+    workspace = opened(VALIDATION)
+    with pytest.raises(cutline.InputError) as refusal:
+        workspace.read_again(ReadOptions(scores_are="probabilities"))
+    assert "“Kind of score”" in error_sentence(refusal.value) and "--" not in error_sentence(refusal.value)
+
+
+@pytest.mark.parametrize("metric", PLAIN_OBJECTIVES, ids=lambda metric: metric.key)
+def test_every_objective_in_the_metric_table_is_in_the_menu_and_on_the_sliders(metric):
+    workspace = opened(VALIDATION)
+    form = next(form for form in workspace.payload()["goal"]["forms"] if metric.title in form["title"])
+    workspace.fill_goal_form(form["id"], None)
+    payload = workspace.payload()
+    assert payload["measures"][payload["lead"]]["formula"] == metric.key
+    sum_over_labels = payload["sides"][0]["levels"][0]["now"][4 + payload["lead"]]
+    assert sum_over_labels == pytest.approx(metric.of(workspace.state.decisions.counts).sum())
 
 
 def test_scores_and_truth_can_be_dropped_one_after_the_other():

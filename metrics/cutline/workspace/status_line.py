@@ -23,7 +23,7 @@ class StatusLine(NamedTuple):
 
 
 def status_line(state: WorkspaceState) -> StatusLine:
-    """Return the most pressing of these: an error in a goal, a warning, the tuning's estimates, or the curves' areas."""
+    """Return the first that applies: an error in a goal, a warning, the estimates of a tuning, or the curve areas."""
     if state.data.kind is None:
         return StatusLine(
             "These predictions have no scores, so there is nothing to slide. Save a score with each span."

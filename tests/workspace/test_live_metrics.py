@@ -1,4 +1,4 @@
-"""In real Chromium, with the pointer still down: every figure on offer is what scikit-learn or a plain count gives."""
+"""In real Chromium, with the pointer still down: every metric on offer is what scikit-learn or a plain count gives."""
 
 import json
 
@@ -55,7 +55,7 @@ def square(page):
     return [int(text.replace(",", "")) for text in page.locator(".square b:visible").all_inner_texts()]
 
 
-def test_the_chosen_figures_follow_a_drag_under_weights_a_prevalence_and_amounts(demo, tmp_path):
+def test_the_chosen_metrics_follow_a_drag_under_weights_a_prevalence_and_amounts(demo, tmp_path):
     open_frame(demo, tmp_path, FRAME, goal="cost:fp=20,fn=1", weight="w", prevalence=0.1, amount="eur")
     expect(demo.locator(".cutline-masthead")).to_contain_text("rows weighted by 'w', 10% positive")
     expect(demo.locator(".st-key-chart-cost .cutline-marker")).to_be_visible()
@@ -64,7 +64,9 @@ def test_the_chosen_figures_follow_a_drag_under_weights_a_prevalence_and_amounts
     weights = w * np.where(TRUTH, 1, 9 * (w * TRUTH).sum(axis=0) / (w * (1 - TRUTH)).sum(axis=0))
 
     def macro(score, flags, **settings):
-        return np.mean([score(TRUTH[:, at], flags[:, at], sample_weight=weights[:, at], **settings) for at in range(4)])
+        return np.mean(
+            [score(TRUTH[:, index], flags[:, index], sample_weight=weights[:, index], **settings) for index in range(4)]
+        )
 
     def shares(values):
         return (weights * values).sum(axis=0) / weights.sum(axis=0)
