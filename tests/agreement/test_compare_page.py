@@ -40,7 +40,9 @@ def test_each_models_cost_is_the_one_that_tuning_expects(folder, own_goals, popu
         frame.to_csv("model.csv", index=False)
         tuned = cutline.tune(cutline.load("model.csv"), {"*": COST, **own_goals}, **population)
         expected.append(tuned.expected["goal"]["figures"][0]["value"])
-    assert go_to(app, "compare").dataframe[0].value.cost.tolist() == pytest.approx(expected, rel=1e-5)
+    models = go_to(app, "compare").dataframe[0].value
+    assert "cost" in models.columns[1]
+    assert models.iloc[:, 1].tolist() == pytest.approx(expected, rel=1e-5)
 
 
 def test_a_mistyped_goal_is_reported_and_not_replaced_by_f1():

@@ -140,12 +140,12 @@ class Actions(RuleBasedStateMachine):
 
     @rule()
     def tune(self):
-        settings = self.state.settings
+        before = self.state.settings
         if self.do(self.workspace.tune):
             self.tunings.append((self.state.data.population.weight, self.state.sliders.rule.thresholds))
             for label in np.flatnonzero(~self.state.sliders.locked):
-                assert self.state.current_tuning.records[label].goal == settings.goal_of(label)
-        assert self.state.settings == settings
+                assert self.state.current_tuning.records[label].goal == before.goal_of(label)
+        assert self.state.settings == before
 
     @rule()
     def add_a_test_file(self):

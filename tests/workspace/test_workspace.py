@@ -131,7 +131,7 @@ def test_a_test_file_without_the_amounts_gives_no_cost():
 
 def test_the_open_rows_are_refused_as_their_own_test_file():
     workspace = opened(VALIDATION)
-    with pytest.raises(cutline.InputError, match="the very rows that are open"):
+    with pytest.raises(cutline.InputError, match="the same rows that are open"):
         workspace.add_companion("test", [csv("copy.csv", wide(*multilabel(400))[::-1])])
 
 

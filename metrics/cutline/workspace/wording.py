@@ -45,7 +45,7 @@ def on_a_page(option: Option) -> str:
 
 def for_a_page(message: str) -> str:
     """Return a message as plain text, with its options spelled as field labels."""
-    return _without_flags(spell(message, on_a_page))
+    return spell(message, on_a_page)
 
 
 def as_a_sentence(message: str) -> str:
@@ -62,26 +62,3 @@ def as_a_sentence(message: str) -> str:
 def error_sentence(error: BaseException) -> str:
     """Return the sentence that a page shows for an `InputError` or a `MemoryError`."""
     return as_a_sentence(message_of(error)) or "There is not enough memory for this."
-
-
-_FLAG = "--(" + "|".join(name.replace("_", "-") for name in FIELDS) + r")(?![\w-])"
-_VALUE = r"('[^']*'|logits|probabilities|raw|logprobs|position|multi\w+|binary|spans|no\b|unknown)"
-_REWORDINGS = (
-    (rf"(?:Add|Use) {_FLAG} {_VALUE}", "Set “{}” to {}"),
-    (rf"(?:add |use )?{_FLAG} {_VALUE}", "set “{}” to {}"),
-    (rf"\badd {_FLAG}(?: [A-Z]+\b)?", "set “{}”"),
-    (rf"\bAdd {_FLAG}(?: [A-Z]+\b)?", "Set “{}”"),
-    (rf"{_FLAG} out\b", "“{}” blank"),
-    (rf"{_FLAG}(?: [A-Z]+\b)?", "“{}”"),
-)
-
-
-def _without_flags(message: str) -> str:  # TRANSITIONAL
-    for pattern, words in _REWORDINGS:
-        message = re.sub(pattern, lambda match, words=words: _reworded(words, match), message)  # type: ignore[misc]
-    return message.replace(" Quote them in a shell.", "")
-
-
-def _reworded(words: str, match: re.Match[str]) -> str:
-    flag, *value = match.groups()
-    return words.format(FIELDS[flag.replace("-", "_")], *value)
