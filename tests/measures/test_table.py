@@ -32,6 +32,7 @@ ORACLES = {
     "npv": lambda *rows: sklearn.precision_score(*rows, pos_label=0, zero_division=0),
     "mcc": sklearn.matthews_corrcoef,
     "accuracy": sklearn.accuracy_score,
+    "balanced_accuracy": sklearn.balanced_accuracy_score,
 }
 
 

@@ -352,6 +352,18 @@ METRICS: tuple[Metric, ...] = (
         is_reported=True,
     ),
     Metric(
+        "balanced_accuracy",
+        "balanced accuracy",
+        "The mean of recall and specificity.",
+        # As in scikit-learn, a class that has no rows is left out of the mean.
+        formula=lambda counts: ratio(
+            RECALL.of(counts) + SPECIFICITY.of(counts), np.add(counts.support > 0, counts.negatives > 0, dtype=int)
+        ),
+        needs_negatives=True,
+        is_reported=True,
+        is_objective=True,
+    ),
+    Metric(
         "youden",
         "Youden's J",
         "Recall minus the false-positive rate.",
