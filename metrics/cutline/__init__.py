@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from cutline.adapters.trainer import compute_metrics, logits_to_onehot, macro_f1_score, micro_f1_score
     from cutline.api.check import check
     from cutline.api.compare import compare
-    from cutline.api.evaluate import Evaluation, evaluate
+    from cutline.api.evaluate import evaluate
     from cutline.api.load import load
     from cutline.api.predictions import Predictions
     from cutline.api.report import report
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from cutline.api.save import save
     from cutline.api.summarize import summarize
     from cutline.api.tune import tune
+    from cutline.diagnosis.evaluation import Evaluation
     from cutline.errors import InputError
     from cutline.rule.thresholds import Thresholds
 
@@ -52,7 +53,7 @@ _MODULES = {
     "adapters.trainer": ("compute_metrics", "logits_to_onehot", "macro_f1_score", "micro_f1_score"),
     "api.check": ("check",),
     "api.compare": ("compare",),
-    "api.evaluate": ("Evaluation", "evaluate"),
+    "api.evaluate": ("evaluate",),
     "api.load": ("load",),
     "api.predictions": ("Predictions",),
     "api.report": ("report",),
@@ -60,6 +61,7 @@ _MODULES = {
     "api.save": ("save",),
     "api.summarize": ("summarize",),
     "api.tune": ("tune",),
+    "diagnosis.evaluation": ("Evaluation",),
     "errors": ("InputError",),
     "rule.thresholds": ("Thresholds",),
 }

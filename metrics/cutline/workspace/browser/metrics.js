@@ -27,6 +27,10 @@ export const FORMULAS = {
     const denominator = Math.sqrt(Math.max(flagged * unflagged * positives * negatives, 0));
     return ratio(tp * negatives - fp * positives, denominator);
   },
+  balanced_accuracy({ tp, fp }, { positives, negatives }) {
+    const classesPresent = Number(positives > 0) + Number(negatives > 0);
+    return ratio(ratio(tp, positives) + ratio(negatives - fp, negatives), classesPresent);
+  },
   flagged: ({ tp, fp }, { rows }, volume) => volume * ratio(tp + fp, rows),
   coverage: ({ tp, fp }, { positives }) => ratio(tp + fp, positives),
   cost: ({ cost }, { rows }) => ratio(cost, rows),
