@@ -7,7 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from cutline.diagnosis.overfitting import parting_step
-from cutline.diagnosis.slices import slices
+from cutline.diagnosis.slices import worst_slices
 from cutline.render.charts import bars
 from cutline.render.evaluation import result_sentences, training_table, verdict_sentence, verdict_table
 from cutline.stats import calibration
@@ -64,7 +64,7 @@ def show_slices() -> None:
         column = choose_option("Slice by", columns, "slice-by", width=240)
         scope = choose_view("Metrics of", ("All labels", "One label"), "slices-view") if len(data.names) > 1 else None
         label = None if scope == "All labels" else choose_label(workspace)
-    table = slices(decisions, column, label)
+    table = worst_slices(decisions, column, label)
     left, right = st.columns([1, 2], gap="medium")
     with left:
         chart = bars.intervals("The worst slices first", table, "slice", "f1", "F1, with its 95% interval", most=30)

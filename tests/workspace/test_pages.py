@@ -104,7 +104,7 @@ def test_names_thresholds_and_companions_arrive_by_upload():
     upload(go_to(app, "data"), csv_upload("test.csv", wide(*multilabel(90), workspace.state.data.names)), box=1)
     upload(app, csv_upload("losses.csv", pd.DataFrame({"loss": [0.9, 0.5, 0.2], "val_loss": [0.8, 0.6, 0.9]})), box=3)
     assert workspace.state.study.test.rows == 90 and workspace.state.decisions.thresholds[0] == 0.1
-    assert "part at step 2" in text(go_to(app, "diagnose"))
+    assert "lowest at step 2" in text(go_to(app, "diagnose"))
     upload(go_to(app, "compare"), csv_upload("other.csv", frames[0] + 1))
     assert "is noise" in text(app)
 

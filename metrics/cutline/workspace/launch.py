@@ -11,7 +11,7 @@ from cutline.rule.read_options import NO_OPTIONS
 from cutline.rule.thresholds import Thresholds
 from cutline.workspace.files import Files, Opened
 from cutline.workspace.goal_settings import GoalSettings
-from cutline.workspace.saving import load_thresholds, recorded_options
+from cutline.workspace.saving import load_thresholds
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Launch:
     @classmethod
     def of(cls, main: Opened, companions: Mapping[str, Opened], thresholds: Thresholds | None) -> "Launch":
         """Read all the files now, so that any error is reported before the server starts."""
-        files = Files.read(main, recorded_options(thresholds) if thresholds else NO_OPTIONS)
+        files = Files.read(main(thresholds) if thresholds else NO_OPTIONS)
         if thresholds is not None:
             with located("the thresholds file"):
                 state, _ = load_thresholds(files, thresholds, GoalSettings())

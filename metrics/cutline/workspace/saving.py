@@ -26,7 +26,7 @@ def export_thresholds(state: WorkspaceState) -> Thresholds:
     """Return the sliders' thresholds, with the tuner's estimates that still hold and all that is needed to resume."""
     thresholds = state.current_tuning.thresholds
     settings = replace(thresholds.record.settings, workspace=_workspace_record(state))
-    record = replace(thresholds.record, settings=settings, reading=state.files.options.to_record())
+    record = replace(thresholds.record, settings=settings, reading=state.files.options)
     return Thresholds(thresholds.rule, record)
 
 
@@ -43,11 +43,6 @@ def _workspace_record(state: WorkspaceState) -> WorkspaceRecord:
         locked=tuple(names[sliders.locked]),
         population=PopulationRecord(**state.data.population.to_settings()),
     )
-
-
-def recorded_options(thresholds: Thresholds) -> ReadOptions:
-    """Return the options with which the data of these thresholds was read."""
-    return ReadOptions.from_record(thresholds.record.reading)
 
 
 def load_thresholds(files: Files, thresholds: Thresholds, settings: GoalSettings) -> tuple[WorkspaceState, list[str]]:
@@ -70,7 +65,7 @@ def load_thresholds(files: Files, thresholds: Thresholds, settings: GoalSettings
         settings = GoalSettings.from_record(saved, indices)
         pinned, locked = _indices_of(saved.pinned, indices), _indices_of(saved.locked, indices)
         sliders = sliders.with_lock(pinned).with_lock(pinned, False).with_lock(locked)  # Unlocking leaves it custom.
-    elif thresholds.expected:
+    elif any(record.expected for record in thresholds.record.labels):
         settings = GoalSettings.from_tuning(thresholds, indices)
         records = zip(thresholds.names, thresholds.record.labels, strict=True)
         fixed = [name for name, record in records if record.status == "fixed"]
@@ -90,7 +85,7 @@ def _read_as_recorded(files: Files, thresholds: Thresholds) -> Files:
 
     That covers the reading options, the kind of score, the positive class and the label names.
     """
-    spec, recorded = thresholds.rule.spec, recorded_options(thresholds)
+    spec, recorded = thresholds.rule.spec, thresholds.record.reading
     if spec.task not in (None, "spans", files.study.data.task):
         recorded = replace(recorded, task=spec.task)
     if files.main and files.options.with_defaults(recorded) != files.options:
@@ -118,7 +113,7 @@ def to_memo(state: WorkspaceState) -> str:
     memo = {
         "by": rule.by,
         "slices": rule.slices,
-        "reading": state.files.options.to_record(),
+        "reading": state.files.options.to_dict(),
         "workspace": _workspace_record(state).to_dict(),
         "moved": moved.tolist(),
         "thresholds": rule.thresholds[..., moved].tolist(),
@@ -131,7 +126,7 @@ def from_memo(files: Files, memo: str, tuning: str | None) -> tuple[WorkspaceSta
     try:
         saved = json.loads(memo)
         workspace = WorkspaceRecord.from_dict(saved["workspace"])
-        if files.main and (options := ReadOptions.from_record(saved["reading"])) != files.options:
+        if files.main and (options := ReadOptions.from_dict(saved["reading"])) != files.options:
             files = files.read_again(options)
         data, global_thresholds = files.study.data, np.array(workspace.global_thresholds)
         thresholds = np.tile(global_thresholds[:, None], (1 + len(saved["slices"]), 1, len(data.names)))

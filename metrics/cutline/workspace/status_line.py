@@ -5,11 +5,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from cutline.finding import Finding
-from cutline.measures.metrics import AREA_KEYS, COST, metric_named
-from cutline.phrases import counted, listing, metric_text
-from cutline.render.tuning import headline
+from cutline.measures.metrics import AREA_KEYS, metric_named
+from cutline.phrases import listing
+from cutline.render.tuning import headline, partial_headline
 from cutline.rule.record import TuningSettings
-from cutline.tuning.goals import DEFAULT_GOAL, leading_goal
 from cutline.workspace.goal_settings import parsed_goal
 from cutline.workspace.state import WorkspaceState
 from cutline.workspace.wording import as_a_sentence
@@ -50,12 +49,11 @@ def tuning_status(state: WorkspaceState) -> StatusLine | None:
     moved = [name for name, record in records if record is None]
     if len(moved) == len(state.data.names):
         return StatusLine("The thresholds have moved since tuning, so there is no estimate for new rows.")
-    if moved:
-        text = f"Moved since tuning: {listing(moved, 3)}. {_estimate_for_the_rest(state)}"
-    elif tuned.record.expected:
+    if tuned.record.expected and not moved:
         text = headline(tuned)
     else:
-        text = f"A threshold that was set by hand on these rows has no estimate. {_estimate_for_the_rest(state)}"
+        cause = f"Moved since tuning: {listing(moved, 3)}." if moved else "A threshold set by hand has no estimate."
+        text = f"{cause} {partial_headline(state.current_tuning.records) or 'There is no estimate for new rows.'}"
     if warnings := _tuning_warnings(state, tuned.record.settings):
         return StatusLine(" ".join([text, *warnings]), "warning")
     return StatusLine(text, "plain" if moved else "tuned")
@@ -70,19 +68,6 @@ def tuning_advice(state: WorkspaceState) -> list[Finding]:
         for finding in state.tuned.record.findings
         if not finding.labels and finding.code != "promise" and finding.severity != "grave"
     ]
-
-
-def _estimate_for_the_rest(state: WorkspaceState) -> str:
-    """Return a sentence with the main metric of the most frequent goal, over the labels that are still as tuned."""
-    tuned = [record for record in state.current_tuning.records if record and record.status != "fixed"]
-    goal, labels = leading_goal([parsed_goal(record.goal or "") or DEFAULT_GOAL for record in tuned])
-    metric, estimates = goal.main_metric, [tuned[label].expected for label in labels.tolist()]
-    values = [expected.value(metric.key) if expected else None for expected in estimates]
-    if not values or None in values:
-        return "There is no estimate for new rows."
-    title = metric.title_over(len(values)) + (" per row" if metric.key == COST.key else "")
-    value = metric_text(metric.over_labels(np.array(values)).item())
-    return f"Expected {title} on new data, for the {counted(len(values), 'tuned label')}: {value}."
 
 
 def _tuning_warnings(state: WorkspaceState, tuned_with: TuningSettings) -> list[str]:

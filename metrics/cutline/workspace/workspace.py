@@ -291,7 +291,7 @@ class Workspace:
         options = replace(options, names=read_names(uploads.names) or options.names)
         state, warnings = self.state, list[str]()
         if uploads.data:
-            recorded = saving.recorded_options(thresholds) if thresholds else NO_OPTIONS
+            recorded = thresholds.record.reading if thresholds else NO_OPTIONS
             state = WorkspaceState.at_default(Files.read(Opened(uploads.data, options), recorded))
         elif options != NO_OPTIONS:
             state, warnings = self._state_read_with(options.with_defaults(state.files.options))
