@@ -24,7 +24,7 @@ class Launch:
     @classmethod
     def of(cls, main: Opened, companions: Mapping[str, Opened], thresholds: Thresholds | None) -> "Launch":
         """Read all the files now, so that any error is reported before the server starts."""
-        files = Files.read(main(thresholds) if thresholds else NO_OPTIONS)
+        files = Files.read(main, thresholds.record.reading if thresholds else NO_OPTIONS)
         if thresholds is not None:
             with located("the thresholds file"):
                 state, _ = load_thresholds(files, thresholds, GoalSettings())
