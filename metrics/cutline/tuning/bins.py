@@ -1,5 +1,12 @@
-"""Every label's scores in bins, as arrays of one shape, so that all labels are worked on at once."""
+"""Every label's scores in bins, and which bin edges are about as good a cut as the best one.
 
+A *step* is one candidate cut. Steps run from the top score down: step 0 flags nothing, and each further step flags one
+more bin. All labels get arrays of the same shape, so that the search works on all of them at once.
+
+An *objective* is a function from counts to the value that a goal maximises.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,13 +16,24 @@ from cutline.arrays import Array
 from cutline.measures.counts import Counts
 from cutline.measures.ranking import Ranking, SortedByLabel
 
+NEAR_BEST = 2.0  # standard errors
+SLOPE_STEP = 1e-3  # the fraction of a row by which the counts are changed to measure an objective's slopes
+
+Objective = Callable[[Counts], Array]
+
 
 @dataclass(frozen=True, eq=False)
 class ScoreBins:
-    """Arrays are steps x labels, from the top score down. Step 0 flags nothing, and step k flags bins 0 to k - 1.
+    """The counts of all labels at each step.
 
-    Step k flags the scores from `lowest[k]` up, and `below[k]` is the highest that it leaves. A label has
-    `lengths` bins; its later ones are empty. `hit` and `false_flag` are the mean weight of a positive and a negative.
+    Attributes:
+        ranking: The sorted scores that were binned.
+        lowest: Steps x labels. The lowest score that each step flags.
+        below: Steps x labels. The highest score that each step does not flag.
+        counts: Steps x labels.
+        lengths: The number of bins of each label. Its later steps repeat its last one.
+        positive_weight: The mean weight of a positive row, for each label.
+        negative_weight: The mean weight of a negative row, for each label.
     """
 
     ranking: Ranking
@@ -23,27 +41,28 @@ class ScoreBins:
     below: Array
     counts: Counts
     lengths: Array
-    hit: Array
-    false_flag: Array
+    positive_weight: Array
+    negative_weight: Array
 
     @classmethod
     def of(cls, ranking: Ranking, size: int) -> "ScoreBins":
-        """About `size` bins a label, narrow where the counts change most."""
-        labels = [ranking[at] for at in range(len(ranking))]
-        edges = [label.landmarks(size)[::-1] for label in labels]
-        lengths = np.array([len(one) for one in edges])
+        """Split each label's scores into about `size` bins, which are narrow where the counts change most."""
+        labels = [ranking[label] for label in range(len(ranking))]
+        all_edges = [label.landmarks(size)[::-1] for label in labels]
+        lengths = np.array([len(edges) for edges in all_edges])
         lowest = np.full((len(labels), max(lengths.max(), 1) + 1), np.inf, ranking.positives.values.dtype)
-        places = np.empty((2, *lowest.shape), np.int64)
-        for at, (label, own) in enumerate(zip(labels, edges, strict=True)):
-            lowest[at, 1 : len(own) + 1], lowest[at, len(own) + 1 :] = own, own[-1] if len(own) else np.inf
-            places[0, at] = label.positives.values.searchsorted(lowest[at])
-            places[1, at] = label.negatives.values.searchsorted(lowest[at])
-        tp, below_hit = _from_places(ranking.positives, places[0].T)
-        fp, below_false_flag = _from_places(ranking.negatives, places[1].T)
+        positions = np.empty((2, *lowest.shape), np.int64)
+        for index, (label, edges) in enumerate(zip(labels, all_edges, strict=True)):
+            lowest[index, 1 : len(edges) + 1] = edges
+            lowest[index, len(edges) + 1 :] = edges[-1] if len(edges) else np.inf
+            positions[0, index] = label.positives.values.searchsorted(lowest[index])
+            positions[1, index] = label.negatives.values.searchsorted(lowest[index])
+        tp, next_positive = _weight_from(ranking.positives, positions[0].T)
+        fp, next_negative = _weight_from(ranking.negatives, positions[1].T)
         return cls(
             ranking,
             lowest.T.astype(np.float64),
-            np.maximum(below_hit, below_false_flag),
+            np.maximum(next_positive, next_negative),
             Counts.of(tp, fp, ranking.positives.total, ranking.negatives.total),
             lengths,
             np.array([label.positives.mean_weight for label in labels], np.float64),
@@ -52,32 +71,79 @@ class ScoreBins:
 
     @cached_property
     def is_real(self) -> Array:
-        """Which steps are a label's own, and not a repeat of its last."""
+        """A mask, steps x labels, that is false where a step only repeats the label's last one."""
         return np.asarray(np.arange(len(self.lowest))[:, None] <= self.lengths)
 
     @cached_property
     def centres(self) -> Array:
-        """The middle of each bin's scores, in log-odds."""
+        """The middle of each bin's scores, in log-odds, bins x labels."""
         real, scale = self.is_real[1:], self.ranking.scale
         top, bottom = (scale.to_log_odds(np.where(real, end, 0)) for end in (self.below[:-1], self.lowest[1:]))
         return np.where(real, top / 2 + bottom / 2, 0)
 
     @cached_property
-    def hits(self) -> Array:
-        """The positives in each bin, counted in rows of the mean weight."""
-        return np.asarray(np.diff(self.counts.tp, axis=0) / self.hit)
+    def positives(self) -> Array:
+        """The number of positives in each bin, bins x labels. A row of the mean weight counts as 1."""
+        return np.asarray(np.diff(self.counts.tp, axis=0) / self.positive_weight)
 
     @cached_property
     def sizes(self) -> Array:
-        return np.asarray(self.hits + np.diff(self.counts.fp, axis=0) / self.false_flag)
+        """The number of rows in each bin, counted as for `positives`."""
+        return np.asarray(self.positives + np.diff(self.counts.fp, axis=0) / self.negative_weight)
 
     def cut_at(self, label: int, step: int) -> float:
+        """Return a cut that flags exactly the scores that this step flags."""
         return self.ranking.scale.between(float(self.below[step, label]), float(self.lowest[step, label]))
 
+    def near_best(self, objective: Objective) -> Array:
+        """Return a mask, steps x labels, of the steps that are behind the best one by no more than chance explains."""
+        return np.asarray(self.standard_errors_behind(self.counts, objective) <= NEAR_BEST)
 
-def _from_places(side: SortedByLabel, places: Array) -> tuple[Array, Array]:
-    """The weight from each place in a label's sorted scores up, and the score just under it."""
-    at = side.start + places
-    weight = side.stop - at if side.mass is None else side.mass[at]
-    below = np.where(places > 0, side.values[at - 1].astype(np.float64), -np.inf)
+    def standard_errors_behind(self, counts: Counts, objective: Objective) -> Array:
+        """Return by how many standard errors each step is behind the best one.
+
+        `counts` has steps on its first axis and labels on its last. Two cuts differ only in the positives and the
+        negatives between them, so their difference varies as those two Poisson counts do.
+        """
+        values = objective(counts)
+        best = at_steps(counts, values.argmax(axis=0))
+        gain, loss = slopes(objective, best)
+        extra_tp, extra_fp = counts.tp - best.tp, counts.fp - best.fp
+        tp_variance = gain**2 * self.positive_weight * (abs(extra_tp) + self.positive_weight)
+        fp_variance = loss**2 * self.negative_weight * (abs(extra_fp) + self.negative_weight)
+        error = np.sqrt(tp_variance + fp_variance)
+        linear_gap = loss * extra_fp - gain * extra_tp  # a ratio such as F1 flattens far from its peak
+        gap = np.maximum(values.max(axis=0) - values, linear_gap)
+        return np.asarray(np.divide(gap, error, out=np.where(gap > 0, np.inf, 0.0), where=error > 0))
+
+
+def _weight_from(side: SortedByLabel, positions: Array) -> tuple[Array, Array]:
+    """For each position in a label's sorted scores, return the weight from there up and the score just below."""
+    index = side.start + positions
+    weight = side.stop - index if side.mass is None else side.mass[index]
+    below = np.where(positions > 0, side.values[index - 1].astype(np.float64), -np.inf)
     return weight if side.factors is None else weight * side.factors, below
+
+
+def slopes(objective: Objective, counts: Counts) -> tuple[Array, Array]:
+    """Return what one more true positive adds to the objective, and what one more false positive takes from it."""
+    value = objective(counts)
+    with_tp = objective(Counts(counts.tp + SLOPE_STEP, counts.fp, counts.fn - SLOPE_STEP, counts.tn))
+    with_fp = objective(Counts(counts.tp, counts.fp + SLOPE_STEP, counts.fn, counts.tn - SLOPE_STEP))
+    return np.maximum(with_tp - value, 0) / SLOPE_STEP, np.maximum(value - with_fp, 0) / SLOPE_STEP
+
+
+def at_steps(counts: Counts, steps: Array) -> Counts:
+    """Pick one step along the first axis of `counts`. `steps` has the shape of the other axes."""
+    return Counts(*(np.take_along_axis(part, steps[None], axis=0)[0] for part in counts))
+
+
+def nearest_among(allowed: Array, steps: Array) -> Array:
+    """For each of `steps`, return the nearest step at which the mask `allowed` (steps first) is true."""
+    distance = abs(np.arange(len(allowed)).reshape(-1, *[1] * steps.ndim) - steps)
+    return np.asarray(np.where(allowed, distance, len(allowed)).argmin(axis=0))
+
+
+def cumulative(by_bin: Array) -> Array:
+    """Turn values for each bin (first axis) into sums over the bins that each step flags."""
+    return np.concatenate([np.zeros_like(by_bin[:1]), by_bin.cumsum(axis=0)])
