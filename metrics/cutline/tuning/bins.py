@@ -6,7 +6,6 @@ more bin. All labels get arrays of the same shape, so that the search works on a
 An *objective* is a function from counts to the value that a goal maximises.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,12 +13,12 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.measures.counts import Counts
+from cutline.measures.metrics import Formula
 from cutline.measures.ranking import Ranking, SortedByLabel
 
 NEAR_BEST = 2.0  # standard errors
 SLOPE_STEP = 1e-3  # the fraction of a row by which the counts are changed to measure an objective's slopes
 
-Objective = Callable[[Counts], Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,11 +94,11 @@ class ScoreBins:
         """Return a cut that flags exactly the scores that this step flags."""
         return self.ranking.scale.between(float(self.below[step, label]), float(self.lowest[step, label]))
 
-    def near_best(self, objective: Objective) -> Array:
+    def near_best(self, objective: Formula) -> Array:
         """Return a mask, steps x labels, of the steps that are behind the best one by no more than chance explains."""
         return np.asarray(self.standard_errors_behind(self.counts, objective) <= NEAR_BEST)
 
-    def standard_errors_behind(self, counts: Counts, objective: Objective) -> Array:
+    def standard_errors_behind(self, counts: Counts, objective: Formula) -> Array:
         """Return by how many standard errors each step is behind the best one.
 
         `counts` has steps on its first axis and labels on its last. Two cuts differ only in the positives and the
@@ -125,7 +124,7 @@ def _weight_from(side: SortedByLabel, positions: Array) -> tuple[Array, Array]:
     return weight if side.factors is None else weight * side.factors, below
 
 
-def slopes(objective: Objective, counts: Counts) -> tuple[Array, Array]:
+def slopes(objective: Formula, counts: Counts) -> tuple[Array, Array]:
     """Return what one more true positive adds to the objective, and what one more false positive takes from it."""
     value = objective(counts)
     with_tp = objective(Counts(counts.tp + SLOPE_STEP, counts.fp, counts.fn - SLOPE_STEP, counts.tn))

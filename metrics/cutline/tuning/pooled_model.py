@@ -20,10 +20,11 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.measures.counts import Counts
+from cutline.measures.metrics import Formula
 from cutline.measures.ranking import Ranking
 from cutline.parallel import parallel_map
 from cutline.rule.scale import logit, sigmoid
-from cutline.tuning.bins import Objective, ScoreBins, at_steps, cumulative, nearest_among, slopes
+from cutline.tuning.bins import ScoreBins, at_steps, cumulative, nearest_among, slopes
 
 BINS = 180  # with so many, a label with up to 90 positives has one bin for each
 
@@ -83,7 +84,7 @@ class PooledModel:
         last_step = bins.counts[-1]
         return Counts.of(tp, fp, tp[-1] + last_step.fn, fp[-1] + last_step.tn)
 
-    def cuts(self, objective: Objective) -> Array:
+    def cuts(self, objective: Formula) -> Array:
         """Return each label's best cut for the objective. A cut may be equal to an observed score."""
         bins, best = self.bins, objective(self.expected).argmax(axis=0)
         is_credible = bins.near_best(objective) | (bins.ranking.positives.total == 0)

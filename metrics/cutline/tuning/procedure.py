@@ -1,4 +1,7 @@
-"""The whole procedure, which is run on all the rows and again without each fold: rows in, every cut of a rule out."""
+"""The whole procedure that chooses every cut of a rule: the overall search, then slices, then review.
+
+It runs once on all rows, and again on the training rows of each fold for the held-out estimate.
+"""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,133 +11,151 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.measures.ranking import LabelRanking
 from cutline.rule.rule import FLAG, OVERALL, REVIEW
-from cutline.tuning import review
 from cutline.tuning.goals import Constraint, Fixed, Goal
-from cutline.tuning.guarantees import WALKED
+from cutline.tuning.guarantees import moves_both_ways
 from cutline.tuning.ranked_rows import RankedRows
+from cutline.tuning.review import ReviewQueue, budget_of, guaranteed_share, without_its_budget
 from cutline.tuning.search import CutSearch, SearchPlan
 from cutline.tuning.slice_model import SlicedCells
-from cutline.tuning.slices import SliceChooser
+from cutline.tuning.slices import SliceSearch
 
-Notes = dict[int, dict[int, str]]  # by label, then by slice: why a floor is not met
+UnmetNotes = dict[int, dict[int, str]]  # why a constraint is not met, by label and then by slice
 
 
 @dataclass(frozen=True, eq=False)
 class Procedure:
-    """`plans` has one for the cuts that flag, and one more if there is review.
+    """Everything that the procedure needs but the rows.
 
-    `held` is slices x levels x labels: the cuts that stay as they are, and NaN for the others.
+    Attributes:
+        plans: The plan for the cuts that flag, and a second one if there are review cuts.
+        kept_cuts: Slices x levels x labels. The cuts that must stay as they are, and NaN for the others.
+        cells: The slices, if there are any.
     """
 
     plans: tuple[SearchPlan, ...]
-    held: Array
+    kept_cuts: Array
     cells: SlicedCells | None = None
-
-    def for_folds(self, choice: "ChosenCuts") -> "Procedure":
-        """A fold often cannot promise what all the rows can, and would then be judged at a cut that nobody ships.
-
-        So a promised cut, and one that could not meet its floors, is the same in every fold. The exception is a
-        precision or NPV that is promised by slice: among so many tests the luckiest pass, and only folds that run
-        the tests again can show what those score on other rows.
-        """
-        held, plans = self.held.copy(), []
-        for level, plan in enumerate(self.plans):
-            goals, promises_by_slice = list(plan.goals), plan.confidence and self.cells is not None
-            for at, goal in enumerate(plan.goals):
-                if promises_by_slice and any(floor.rate in WALKED for floor in goal.floors):
-                    continue
-                slices = list(choice.unmet[level].get(at, ()))
-                if OVERALL in slices or (plan.confidence and goal.floors):
-                    slices = list(range(len(held)))
-                    goals[at] = Fixed(goal.text, np.nan, float(choice.cuts[OVERALL, level, at]))
-                held[slices, level, at] = choice.cuts[slices, level, at]
-            confidence = plan.confidence if promises_by_slice else None
-            plans.append(replace(plan, goals=goals, confidence=confidence, for_a_fold=True))
-        return Procedure(tuple(plans), held, self.cells)
 
 
 @dataclass
 class ChosenCuts:
-    """The procedure on some rows. Once `cuts` are chosen, `unmet` has each level's notes, and `too_small`
-    each label's slices that have too few rows to tell."""
+    """The result of a procedure on some rows.
+
+    Read `cuts` first. Then `unmet` has the notes of each level, and `too_small` has each label's slices that have too
+    few rows to be held to its constraints.
+    """
 
     procedure: Procedure
     rows: RankedRows
-    unmet: tuple[Notes, Notes] = field(default_factory=lambda: ({}, {}), init=False)
+    unmet: tuple[UnmetNotes, UnmetNotes] = field(default_factory=lambda: ({}, {}), init=False)
     too_small: dict[int, set[int]] = field(default_factory=dict, init=False)
 
     @cached_property
-    def chooser(self) -> CutSearch:
-        """Of the overall cuts that flag."""
+    def search(self) -> CutSearch:
+        """The search for the overall cuts that flag."""
         return CutSearch(self.procedure.plans[FLAG], self.rows)
 
     @cached_property
     def cuts(self) -> Array:
-        """Slices x levels x labels."""
-        flagging = self._level(self.chooser, FLAG)
+        """Every cut, slices x levels x labels."""
+        flag_cuts = self._cuts_of_level(self.search, FLAG)
         if len(self.procedure.plans) == 1:
-            return flagging[:, None]
-        return np.stack([flagging, self._review_cuts(flagging)], axis=1)
+            return flag_cuts[:, None]
+        return np.stack([flag_cuts, self._review_cuts(flag_cuts)], axis=1)
 
-    def _level(self, chooser: CutSearch, level: int) -> Array:
-        cuts, held = chooser.cuts[None], self.procedure.held[:, level]
-        self.unmet[level].update({at: {OVERALL: note} for at, note in chooser.unmet.items()})
+    def procedure_for_folds(self) -> Procedure:
+        """Return the procedure to run in each fold.
+
+        A fold has fewer rows, so it often cannot guarantee what all rows can, and would then be judged at a fallback
+        cut that nobody uses. A guaranteed cut, and one that missed its constraints, is therefore kept in every fold.
+
+        The exception is a precision or NPV that is guaranteed by slice. Among so many tests the luckiest ones pass,
+        and only folds that run the tests again can show what such cuts score on other rows.
+        """
+        cuts, kept_cuts, plans = self.cuts, self.procedure.kept_cuts.copy(), []
+        for level, plan in enumerate(self.procedure.plans):
+            goals, confidence = list(plan.goals), plan.confidence if self.procedure.cells is not None else None
+            for label, goal in enumerate(plan.goals):
+                if confidence and any(map(moves_both_ways, goal.constraints)):
+                    continue
+                slices = list(self.unmet[level].get(label, ()))
+                if OVERALL in slices or (plan.confidence and goal.constraints):
+                    slices = list(range(len(cuts)))
+                    goals[label] = Fixed(goal.text, np.nan, float(cuts[OVERALL, level, label]))
+                kept_cuts[slices, level, label] = cuts[slices, level, label]
+            plans.append(replace(plan, goals=goals, confidence=confidence, for_a_fold=True))
+        return Procedure(tuple(plans), kept_cuts, self.procedure.cells)
+
+    def _cuts_of_level(self, search: CutSearch, level: int) -> Array:
+        """Run the search, extend it to any slices, and return the cuts as slices x labels."""
+        cuts, kept_cuts = search.cuts[None], self.procedure.kept_cuts[:, level]
+        self.unmet[level].update({label: {OVERALL: note} for label, note in search.unmet.items()})
         if self.procedure.cells is not None:
-            sliced = SliceChooser(chooser, self.procedure.cells)
+            sliced = SliceSearch(search, self.procedure.cells)
             cuts = sliced.cuts
             for label, notes in sliced.unmet.items():
                 self.unmet[level].setdefault(label, {}).update(notes)
             for label, slices in sliced.too_small.items():
                 self.too_small.setdefault(label, set()).update(slices)
-        return np.where(np.isnan(held), cuts, held)
+        return np.where(np.isnan(kept_cuts), cuts, kept_cuts)
 
-    def _review_cuts(self, flagging: Array) -> Array:
+    def _review_cuts(self, flag_cuts: Array) -> Array:
+        """Search for the review goals without their budgets, and then raise the cuts until each budget is met."""
         plan = self.procedure.plans[REVIEW]
-        chooser = CutSearch(replace(plan, goals=list(map(review.without_its_budget, plan.goals))), self.rows)
-        cuts = np.minimum(np.maximum(self._level(chooser, REVIEW), self.rows.dataset.scale.everything), flagging)
-        budgets = [review.budget_of(goal) for goal in plan.goals]
+        search = CutSearch(replace(plan, goals=list(map(without_its_budget, plan.goals))), self.rows)
+        cuts = np.maximum(self._cuts_of_level(search, REVIEW), self.rows.dataset.scale.everything)
+        cuts = np.minimum(cuts, flag_cuts)
+        budgets = [budget_of(goal) for goal in plan.goals]
         for budget in dict.fromkeys(filter(None, budgets)):
-            labels = np.flatnonzero([own == budget for own in budgets])
+            labels = np.flatnonzero([label_budget == budget for label_budget in budgets])
             for number in range(len(cuts)):
-                cuts[number, labels] = self._within(budget, number, labels, flagging[number], cuts[number])
+                cuts[number, labels] = self._within_budget(budget, number, labels, flag_cuts[number], cuts[number])
         return cuts
 
-    def _within(self, budget: Constraint, number: int, labels: Array, flagging: Array, wanted: Array) -> Array:
-        """These labels' review cuts in one slice, raised as far as the budget needs."""
+    def _within_budget(self, budget: Constraint, number: int, labels: Array, flag_cuts: Array, lowest: Array) -> Array:
+        """Return the review cuts of `labels` in slice `number`, raised from `lowest` as far as the budget needs."""
         plan, cells = self.procedure.plans[REVIEW], self.procedure.cells
         rows = self.rows if cells is None or number == OVERALL else self.rows.of_slice(cells.slicing, number)
         if not rows.weight:
-            return np.asarray(flagging[labels])
-        queue = review.Queue(self.rows, rows, labels, flagging[labels], wanted[labels])
+            return np.asarray(flag_cuts[labels])
+        queue = ReviewQueue(self.rows, rows, labels, flag_cuts[labels], lowest[labels])
         cuts = queue.cuts(self._share_to_fill(budget, rows, number, labels))
-        for place, at in () if plan.for_a_fold else enumerate(labels.tolist()):
-            if wanted[at] < cuts[place] < flagging[at]:
-                cuts[place] = min((rows.of_all_rows(at) or rows.ranking[at]).cut_near(cuts[place]), flagging[at])
-            if note := _conflict(plan.goals[at], budget, rows.ranking[at], wanted[at], cuts[place], plan.confidence):
-                self.unmet[REVIEW].setdefault(at, {}).setdefault(number, note)
+        if plan.for_a_fold:
+            return cuts
+        for index, label in enumerate(labels.tolist()):
+            ranking = rows.ranking[label]
+            if lowest[label] < cuts[index] < flag_cuts[label]:
+                cuts[index] = min((rows.of_all_rows(label) or ranking).cut_near(cuts[index]), flag_cuts[label])
+            if note := _budget_conflict(plan.goals[label], budget, ranking, lowest[label], cuts[index], plan.confidence):
+                self.unmet[REVIEW].setdefault(label, {}).setdefault(number, note)
         return cuts
 
     def _share_to_fill(self, budget: Constraint, rows: RankedRows, number: int, labels: Array) -> float:
+        """Return the share of `rows` that may be queued. If they are too few for a guarantee, record that."""
         confidence = self.procedure.plans[REVIEW].confidence
-        share = review.promised_share(rows, budget.bound, confidence) if confidence else budget.bound
-        for at in labels.tolist() if share is None else ():
+        share = guaranteed_share(rows, budget.bound, confidence) if confidence else budget.bound
+        if share is not None:
+            return share
+        for label in labels.tolist():
             if number == OVERALL:
-                note = f"These rows are too few to promise {budget.text}. It holds only on them."
-                self.unmet[REVIEW].setdefault(at, {})[OVERALL] = note
+                note = f"These rows are too few to guarantee {budget.text}. It holds only on them."
+                self.unmet[REVIEW].setdefault(label, {})[OVERALL] = note
             else:
-                self.too_small.setdefault(at, set()).add(number)
-        return budget.bound if share is None else share
+                self.too_small.setdefault(label, set()).add(number)
+        return budget.bound
 
 
-def _conflict(
-    goal: Goal, budget: Constraint, label: LabelRanking, wanted: float, cut: float, confidence: float | None
+def _budget_conflict(
+    goal: Goal, budget: Constraint, label: LabelRanking, lowest: float, cut: float, confidence: float | None
 ) -> str | None:
-    """If the budget has raised a review cut so far that another of its floors is lost."""
-    for floor in review.without_its_budget(goal).floors:
-        now, before = label.counts(cut), label.counts(wanted)
-        if floor.holds(before) and (not floor.holds(now) or (confidence and now.tp < before.tp)):
+    """Return a note if raising a review cut from `lowest` to `cut` has lost another of the goal's constraints."""
+    for constraint in without_its_budget(goal).constraints:
+        now, before = label.counts(cut), label.counts(lowest)
+        loses_the_guarantee = confidence and now.tp < before.tp
+        if constraint.holds(before) and (not constraint.holds(now) or loses_the_guarantee):
             return (
-                f"{floor.text} conflicts with {budget.text}. A queue of that size reaches a {floor.figure.title} of "
-                f"{floor.figure.of(now):.3f} on these rows. The threshold keeps {budget.text}."
+                f"{constraint.text} conflicts with {budget.text}. A queue of that size reaches a "
+                f"{constraint.metric.title} of {constraint.metric.of(now):.3f} on these rows. "
+                f"The threshold keeps {budget.text}."
             )
     return None

@@ -1,70 +1,86 @@
-"""The second, lower cut, from which cells go to a person, and the budget for that queue."""
+"""The review cut: a second, lower cut, above which cells go to a person.
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+A review goal is searched for like any other, on everything that passes the lower cut. The exception is `flagged<=`,
+which in a review goal is a *budget* for the share of rows in the queue, over all labels together. To fill it, each cell
+gets a priority, which is its log-odds of being true in the pooled model. One level of priority is then found at which
+the queue just fits, and is converted back to a cut for each label.
+"""
+
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.special import bdtrik
 
 from cutline.arrays import Array
+from cutline.measures.metrics import FLAGGED
 from cutline.stats.missing_truth import labels_with_unknown_truth
+from cutline.stats.sample_size import effective_size
 from cutline.tuning.goals import Constraint, Fixed, Goal
 from cutline.tuning.ranked_rows import RankedRows
 
-NO_REVIEW = Fixed("", np.nan, np.inf)  # a review cut is never above the one that flags, so this makes them equal
-TIE_BREAK = 1e-3  # of a score's log-odds, added to its priority so that a higher score always comes first
-FAR = 1e3  # times the range of the scores: where a priority's curve ends
-HALVINGS = 60  # of the range of priorities, which is about as fine as float64
+NO_REVIEW = Fixed("", np.nan, np.inf)  # a review cut is capped at the cut that flags, so this makes the two equal
+TIE_BREAK = 1e-3  # this share of a score is added to its priority, so that a higher score always comes first
+FAR = 1e3  # a priority curve extends this many times the range of the scores in both directions
+HALVINGS = 60  # of the range of priorities, which is about as fine as float64 allows
 
 
 def budget_of(goal: Goal) -> Constraint | None:
-    """In a review goal, `flagged<=` bounds the share of rows in the queue."""
-    return min((floor for floor in goal.floors if floor.rate == "flagged"), key=lambda floor: floor.bound, default=None)
+    """Return a review goal's tightest bound on the share of rows in the queue, or None if it has none."""
+    budgets = (constraint for constraint in goal.constraints if constraint.metric == FLAGGED)
+    return min(budgets, key=lambda budget: budget.bound, default=None)
 
 
 def without_its_budget(goal: Goal) -> Goal:
-    """What the review cut is chosen for, before the budget raises it. With nothing else asked, it takes any score."""
+    """Return the rest of a review goal. If it has only a budget, the result lets every score through."""
     if budget_of(goal) is None:
         return goal
-    floors = tuple(floor for floor in goal.floors if floor.rate != "flagged")
-    return replace(goal, floors=floors) if floors or goal.merit else Fixed(goal.text, np.nan, -np.inf)
+    rest = goal.with_constraints(constraint for constraint in goal.constraints if constraint.metric != FLAGGED)
+    return rest if rest.constraints or rest.objective else Fixed(goal.text, np.nan, -np.inf)
 
 
-def promised_share(rows: RankedRows, bound: float, confidence: float) -> float | None:
-    """The most of these rows that may be queued, for the bound to hold on new ones; None if they are too few.
+def guaranteed_share(rows: RankedRows, bound: float, confidence: float) -> float | None:
+    """Return the largest share of these rows that may be queued, if the budget `bound` must hold on new rows.
 
-    Rows of one group are counted as if they were copies.
+    Returns None if the rows are too few for any guarantee. The rows of one group count as copies of each other.
     """
-    groups, units = rows.dataset.group_of_row, rows.weight
+    groups, trials = rows.dataset.group_of_row, rows.weight
     if groups is not None:
-        sizes = np.bincount(groups if rows.mask is None else groups[rows.mask]).astype(np.float64)
-        units = float(sizes.sum() ** 2 / max((sizes**2).sum(), 1))
+        trials = effective_size(np.bincount(groups if rows.mask is None else groups[rows.mask]))
     if bound in (0, 1):
         return bound
-    if (1 - bound) ** units > 1 - confidence:
+    if (1 - bound) ** trials > 1 - confidence:
         return None
-    return min(float(np.floor(bdtrik(1 - confidence, units, bound))) / units, bound)
+    return min(float(np.floor(bdtrik(1 - confidence, trials, bound))) / trials, bound)
 
 
 @dataclass(frozen=True, eq=False)
-class Queue:
-    """Fills a budget of rows with the cells most likely to be true, whichever of `labels` they belong to.
+class ReviewQueue:
+    """Fills a budget with the cells that are most likely to be true, whichever label they belong to.
 
-    A cell may go in if it passes its label's `lowest` cut and not its `flagging` one. `ranked` are all the rows
-    whose model says how likely that is, and `rows` those that the budget is for.
+    Attributes:
+        all_rows: The rows whose model gives the priorities.
+        rows: The rows that the budget is for: all of them, or one slice.
+        labels: The labels that share the budget.
+        flag_cuts: For each of those labels, the cut that flags. Cells above it need no review.
+        lowest_cuts: For each of those labels, the lowest review cut that it may get.
     """
 
-    ranked: RankedRows
+    all_rows: RankedRows
     rows: RankedRows
     labels: Array
-    flagging: Array
-    lowest: Array
+    flag_cuts: Array
+    lowest_cuts: Array
+
+    def cuts(self, share: float) -> Array:
+        """Return the labels' review cuts that queue at most this share of the rows."""
+        priority = self._level_from_rows(share) if self.rows.dataset.has_rows else self._level_from_counts(share)
+        return np.minimum(self.lowest_cuts, self.flag_cuts) if priority == -np.inf else self._cuts_at(priority)
 
     @cached_property
-    def _ends(self) -> Array:
+    def _score_range(self) -> Array:
         """The lowest and the highest score, in log-odds."""
-        dataset = self.ranked.dataset
+        dataset = self.all_rows.dataset
         ranges = [dataset.unweighted.ranking.score_range]
         for label in labels_with_unknown_truth(dataset).tolist():
             scores = dataset.cells(label).scores
@@ -73,69 +89,61 @@ class Queue:
 
     @cached_property
     def _curves(self) -> list[tuple[Array, Array]]:
-        """For each label, ascending knots: scores in log-odds, and their priority."""
-        ranking = self.ranked.ranking
-        ends = self._ends
-        far = ends.mean() + FAR * max(float(np.ptp(ends)), 1.0) * np.array([-1, 1])
-        if len(self.labels) == 1 or not ranking.positives.total.any():
-            return [(far, far)] * len(self.labels)
-        model, curves = self.ranked.model, []
+        """For each label, the ascending knots of its priority curve: scores in log-odds, and their priorities."""
+        width = float(np.ptp(self._score_range))
+        ends = self._score_range.mean() + FAR * max(width, 1.0) * np.array([-1, 1])
+        if len(self.labels) == 1 or not self.all_rows.ranking.positives.total.any():
+            return [(ends, ends)] * len(self.labels)  # the score itself is the priority
+        model, curves = self.all_rows.model, []
         for label in self.labels.tolist():
             length = max(model.bins.lengths[label], 1)
-            knots = np.concatenate([far[:1], model.bins.centres[:length, label][::-1], far[1:]])
-            chances = np.maximum.accumulate(model.log_odds[:length, label][::-1])
-            curves.append((knots, np.pad(chances, 1, "edge") + TIE_BREAK * knots / max(float(np.ptp(ends)), 1e-300)))
+            scores = np.concatenate([ends[:1], model.bins.centres[:length, label][::-1], ends[1:]])
+            log_odds = np.maximum.accumulate(model.log_odds[:length, label][::-1])
+            curves.append((scores, np.pad(log_odds, 1, "edge") + TIE_BREAK * scores / max(width, 1e-300)))
         return curves
 
     def _cuts_at(self, priority: float) -> Array:
-        scale = self.ranked.ranking.scale
-        cuts = np.array([np.interp(priority, own, knots) for knots, own in self._curves])
-        raised = np.minimum(np.maximum(scale.from_log_odds(cuts), self.lowest), self.flagging)
-        return np.where(cuts > self._ends[1], self.flagging, raised)  # past every score, the band is closed
+        scores = np.array([np.interp(priority, priorities, scores) for scores, priorities in self._curves])
+        cuts = self.all_rows.ranking.scale.from_log_odds(scores)
+        cuts = np.minimum(np.maximum(cuts, self.lowest_cuts), self.flag_cuts)
+        return np.where(scores > self._score_range[1], self.flag_cuts, cuts)  # above every score, nothing is queued
 
-    def cuts(self, share: float) -> Array:
-        """The review cuts that queue at most this share of the rows."""
-        priority = self._last_of_rows(share) if self.rows.dataset.has_rows else self._last_of_counts(share)
-        return np.minimum(self.lowest, self.flagging) if priority == -np.inf else self._cuts_at(priority)
-
-    def _last_of_rows(self, share: float) -> float:
-        """The priority above which rows fit. A row has that of its best cell, and counts once."""
-        dataset, scale = self.rows.dataset, self.rows.dataset.scale
+    def _level_from_rows(self, share: float) -> float:
+        """Return the priority above which the rows fit, or -inf if all fit. A row has the priority of its best cell."""
+        dataset, scale, mask = self.rows.dataset, self.rows.dataset.scale, self.rows.mask
         best = np.full(dataset.rows, -np.inf)
-        for label, flagging, lowest, curve in zip(self.labels, self.flagging, self.lowest, self._curves, strict=True):
+        for label, high, low, curve in zip(self.labels, self.flag_cuts, self.lowest_cuts, self._curves, strict=True):
             cells = dataset.cells(label)
-            between = scale.flags(cells.scores, lowest) & ~scale.flags(cells.scores, flagging)
-            waiting = np.flatnonzero(between if self.rows.mask is None else between & self.rows.mask[cells.rows])
+            is_between = scale.flags(cells.scores, low) & ~scale.flags(cells.scores, high)
+            waiting = np.flatnonzero(is_between if mask is None else is_between & mask[cells.rows])
             np.maximum.at(best, cells.rows[waiting], np.interp(scale.to_log_odds(cells.scores[waiting]), *curve))
         weights = dataset.row_weights()
         weights = np.ones(dataset.rows) if weights is None else weights
-        if self.rows.mask is not None:
-            best, weights = best[self.rows.mask], weights[self.rows.mask]
+        if mask is not None:
+            best, weights = best[mask], weights[mask]
         order = np.argsort(-best)
         fitting = int((weights[order].cumsum() / max(weights.sum(), 1e-300) <= share).sum())
         if fitting == len(order) or best[order[fitting]] == -np.inf:
             return -np.inf
-        left_out = best[order[fitting]]
-        return float(left_out / 2 + best[best > left_out].min(initial=left_out + 1) / 2)
+        first_left_out = best[order[fitting]]
+        last_queued = best[best > first_left_out].min(initial=first_left_out + 1)
+        return float(first_left_out / 2 + last_queued / 2)
 
-    def _last_of_counts(self, share: float) -> float:
-        """A summary cannot tell rows apart, so it takes no two cells to be in the same row."""
+    def _level_from_counts(self, share: float) -> float:
+        """Do the same for a summary, by bisection. It has no rows, so every cell is assumed to be in its own row."""
         ranking = self.rows.ranking
 
-        def flagged(cuts: Array) -> float:
-            every = np.full(len(ranking), np.inf)
-            every[self.labels] = cuts
-            return float(ranking.counts(every).flagged_share.sum())
+        def flagged_share(cuts: Array) -> float:
+            all_cuts = np.full(len(ranking), np.inf)
+            all_cuts[self.labels] = cuts
+            return float(ranking.counts(all_cuts).flagged_share.sum())
 
-        most = share + flagged(self.flagging)
-        if flagged(np.minimum(self.lowest, self.flagging)) <= most:
+        most = share + flagged_share(self.flag_cuts)
+        if flagged_share(np.minimum(self.lowest_cuts, self.flag_cuts)) <= most:
             return -np.inf
-        low, high = min(own[0] for _, own in self._curves), max(own[-1] for _, own in self._curves)
-        return _least(lambda priority: flagged(self._cuts_at(priority)) <= most, low, high)
-
-
-def _least(fits: Callable[[float], bool], low: float, high: float) -> float:
-    for _ in range(HALVINGS):
-        middle = low / 2 + high / 2
-        low, high = (low, middle) if fits(middle) else (middle, high)
-    return high
+        low = min(priorities[0] for _, priorities in self._curves)
+        high = max(priorities[-1] for _, priorities in self._curves)
+        for _ in range(HALVINGS):
+            middle = low / 2 + high / 2
+            low, high = (low, middle) if flagged_share(self._cuts_at(middle)) <= most else (middle, high)
+        return float(high)

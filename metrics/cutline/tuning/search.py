@@ -1,4 +1,12 @@
-"""Ranked rows and a plan in, one cut for each label out."""
+"""The search for one cut for each label.
+
+A label's objective gives its best cut: on the counts that `pooled_model` expects (the "robust" method), or on the
+observed counts (the "exact" method). If it has constraints, the cut then moves to the nearest one that meets them.
+
+Two goals tie the labels together. A shared threshold has its own search, in `shared_threshold`. Micro-F1 is a ratio of
+sums over labels, and Dinkelbach's (1967) iteration splits it: where micro-F1 has its best value F, each label
+separately maximises (2 - F) TP - F FP.
+"""
 
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -7,25 +15,31 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.errors import InputError
+from cutline.measures import metrics
 from cutline.measures.counts import Counts, ratio
+from cutline.measures.metrics import F1, FLAGGED, Cost, Formula
 from cutline.measures.ranking import Ranking, Sweep
 from cutline.phrases import listing
-from cutline.tuning import shared_cut
-from cutline.tuning.constraints import ConstrainedCuts
-from cutline.tuning.exact_search import at_steps, best_micro_f1
-from cutline.tuning.goal_figures import F1_FIGURE, Cost, Merit
+from cutline.tuning import shared_threshold
+from cutline.tuning.bins import at_steps
+from cutline.tuning.constraints import ConstrainedCuts, explain_unmet
 from cutline.tuning.goals import Goal
 from cutline.tuning.ranked_rows import RankedRows
-from cutline.tuning.unmet import shortfall
 
 METHODS = ("robust", "exact")
-MOST_FLAGGED_BLINDLY = 0.5  # of the rows, by a label that has no positives
+MOST_FLAGGED_WITHOUT_POSITIVES = 0.5  # the largest share of rows that a label with no positives may flag
+CONVERGED = 1e-13  # a rise in micro-F1 this small is only rounding
 
 
 @dataclass(frozen=True)
 class SearchPlan:
-    """A plan `for_a_fold` gives cuts that are only counted at. They need not be short, nor their failures explained,
-    and a floor that all the rows meet is not given up because the fold just misses it, unless it is promised."""
+    """What a search is asked for. `cutline.tune` describes `confidence`, `shared` and `method`.
+
+    Attributes:
+        goals: One goal for each label.
+        for_a_fold: Whether the cuts are only for a held-out estimate. They are then not rounded, and unmet goals are
+            not explained. A fold that just misses a constraint comes close to it, unless it must be guaranteed.
+    """
 
     goals: list[Goal]
     confidence: float | None = None
@@ -34,35 +48,48 @@ class SearchPlan:
     for_a_fold: bool = False
 
     @cached_property
-    def free(self) -> Array:
+    def free_labels(self) -> Array:
+        """The labels whose threshold is not fixed."""
         return np.flatnonzero([not goal.is_fixed for goal in self.goals])
 
     @cached_property
-    def pooled(self) -> Array:
-        return np.flatnonzero([goal.pooled for goal in self.goals])
+    def micro_labels(self) -> Array:
+        """The labels whose objective is micro-F1."""
+        return np.flatnonzero([goal.is_micro for goal in self.goals])
 
     @cached_property
     def by_goal(self) -> list[tuple[Goal, Array]]:
         """Each goal that is not fixed, with its labels."""
-        labels: dict[str, list[int]] = {}
-        for at in self.free.tolist():
-            labels.setdefault(self.goals[at].text, []).append(at)
-        return [(self.goals[some[0]], np.array(some)) for some in labels.values()]
+        labels_by_text: dict[str, list[int]] = {}
+        for label in self.free_labels.tolist():
+            labels_by_text.setdefault(self.goals[label].text, []).append(label)
+        return [(self.goals[labels[0]], np.array(labels)) for labels in labels_by_text.values()]
 
 
-def share_of_micro_f1(level: float) -> Merit:
-    """Where micro-F1 is at its best, `level`, each label has the best of this merit on its own."""
-    return Cost(fp=level, fn=2 - level).merit
+def micro_f1_objective(micro_f1: float) -> Formula:
+    """Return the objective that each label maximises separately, if the best micro-F1 has this value."""
+    return metrics.cost(fp=micro_f1, fn=2 - micro_f1).objective
 
 
 @dataclass
 class CutSearch:
-    """`unmet` says, once `cuts` are chosen, which labels miss their floors and why."""
+    """Runs a plan on some rows. Read `cuts` first; `unmet` then explains each label that misses its constraints."""
 
     plan: SearchPlan
     rows: RankedRows
     unmet: dict[int, str] = field(default_factory=dict, init=False)
-    _modelled: dict[str, Array] = field(default_factory=dict, init=False)
+    _model_cuts: dict[str, Array] = field(default_factory=dict, init=False)  # all labels' cuts, by the goal's text
+
+    @cached_property
+    def cuts(self) -> Array:
+        """One cut for each label."""
+        cuts, free = self._independent_cuts.copy(), self.plan.free_labels
+        if self.plan.shared and len(free):
+            cuts[free] = self._shared_cut(free)
+            cuts[free] = self.raise_to_known_truth(cuts)[free].max()
+            return cuts
+        cuts[self.plan.micro_labels] = [self._cut(label) for label in self.plan.micro_labels.tolist()]
+        return self.raise_to_known_truth(cuts)
 
     @property
     def ranking(self) -> Ranking:
@@ -73,157 +100,159 @@ class CutSearch:
         return float(self.ranking.scale.cuts(self.rows.dataset.default))
 
     @cached_property
-    def is_modelled(self) -> bool:
+    def uses_model(self) -> bool:
+        """Whether the robust method applies. It needs a positive of at least one label."""
         return self.plan.method == "robust" and bool(self.ranking.positives.total.any())
 
-    def steps(self, at: int, every_cut: bool = False) -> ConstrainedCuts:
-        goal = self.plan.goals[at]
-        all_rows = self.rows.of_all_rows(at) if any(floor.rate == "flagged" for floor in goal.floors) else None
-        effect = partial(self.rows.design_effect, at) if self.rows.dataset.population.groups is not None else None
-        return ConstrainedCuts(self.ranking[at], goal.floors, self.plan.confidence, all_rows, effect, every_cut)
+    def steps(self, label: int, every_cut: bool = False) -> ConstrainedCuts:
+        """Return the label's candidate cuts under its constraints."""
+        constraints = self.plan.goals[label].constraints
+        has_budget = any(constraint.metric == FLAGGED for constraint in constraints)
+        all_rows = self.rows.of_all_rows(label) if has_budget else None
+        effect = partial(self.rows.design_effect, label) if self.rows.dataset.population.groups is not None else None
+        return ConstrainedCuts(self.ranking[label], constraints, self.plan.confidence, all_rows, effect, every_cut)
 
-    def merit(self, goal: Goal) -> Merit:
-        """What the goal maximises, on all labels' counts in the ranking `for_goal`."""
-        if goal.pooled:
-            return share_of_micro_f1(self._micro_f1)
+    def objective(self, goal: Goal) -> Formula:
+        """Return what the goal maximises, as a function of all labels' counts in `rows.ranking_for(goal)`."""
+        if goal.is_micro:
+            return micro_f1_objective(self._best_micro_f1)
         if goal.cost and self.rows.dataset.amounts is not None:
-            return goal.cost.staked_merit(ratio(self.rows.by_amount.positives.total, self.ranking.positives.total))
-        return (goal.aim or F1_FIGURE).merit
+            mean_amounts = ratio(self.rows.by_amount.positives.total, self.ranking.positives.total)
+            return goal.cost.objective_by_amount(mean_amounts)
+        return (goal.optimised or F1).objective
 
-    @cached_property
-    def cuts(self) -> Array:
-        cuts, free = self._unpooled_cuts.copy(), self.plan.free
-        if self.plan.shared and len(free):
-            cuts[free] = self._shared(free)
-            cuts[free] = self.within_what_is_known(cuts)[free].max()
-            return cuts
-        cuts[self.plan.pooled] = [self._cut(at) for at in self.plan.pooled.tolist()]
-        return self.within_what_is_known(cuts)
-
-    def within_what_is_known(self, cuts: Array) -> Array:
-        """Where only the higher scores have truth, no goal has a reason to flag the rest."""
-        for at, lowest in self.rows.lowest_judged_cuts.items():
-            if self.plan.goals[at].needs_truth and at not in self.unmet:
-                cuts[at] = np.maximum(cuts[at], lowest)
+    def raise_to_known_truth(self, cuts: Array) -> Array:
+        """Raise `cuts` (labels first) in place, so that no goal flags scores below the lowest one that has truth."""
+        for label, lowest in self.rows.lowest_cuts_with_truth.items():
+            if self.plan.goals[label].needs_truth and label not in self.unmet:
+                cuts[label] = np.maximum(cuts[label], lowest)
         return cuts
 
     @cached_property
-    def _unpooled_cuts(self) -> Array:
-        """Those that do not depend on other labels' cuts."""
+    def _independent_cuts(self) -> Array:
+        """The cuts that do not depend on other labels' cuts. The remaining labels have the default cut here."""
         cuts = np.full(len(self.plan.goals), self.default_cut)
-        for at, goal in enumerate(self.plan.goals):
+        for label, goal in enumerate(self.plan.goals):
             if (fixed := goal.fixed_cut(self.ranking.scale)) is not None:
-                cuts[at] = fixed
-            elif not (goal.pooled or self.plan.shared):
-                cuts[at] = self._cut(at)
+                cuts[label] = fixed
+            elif not (goal.is_micro or self.plan.shared):
+                cuts[label] = self._cut(label)
         return cuts
 
-    def _cut(self, at: int) -> float:
-        goal = self.plan.goals[at]
-        wanted = self.modelled_cut(at) if goal.aim and self.has_a_model(at) else None
-        if goal.floors:
-            return self.under_floors(at, self.steps(at), wanted)
-        return self._exact_cut(at) if wanted is None else wanted
+    def _cut(self, label: int) -> float:
+        goal = self.plan.goals[label]
+        preferred = self.model_cut(label) if goal.optimised and self.has_a_model(label) else None
+        if goal.constraints:
+            return self.constrained_cut(label, self.steps(label), preferred)
+        return self._exact_cut(label) if preferred is None else preferred
 
-    def under_floors(self, at: int, steps: ConstrainedCuts, wanted: float | None) -> float:
-        """The allowed cut that is nearest to the `wanted` one; with none wanted, the best on these rows."""
+    def constrained_cut(self, label: int, steps: ConstrainedCuts, preferred: float | None) -> float:
+        """Return the allowed cut that is nearest to `preferred`, or the best one on these rows if that is None."""
         if not len(steps.allowed):
-            self.unmet[at] = "" if self.plan.for_a_fold else shortfall(steps)
-            return steps.fallback(as_near_as_can_be=self.plan.for_a_fold and not self.plan.confidence)
-        if wanted is not None:
-            return steps.nearest_to(wanted, steps.allowed)
-        return self._exact_cut(at) if self.plan.goals[at].aim else steps.cut_at(steps.least_given_up(steps.allowed))
+            self.unmet[label] = "" if self.plan.for_a_fold else explain_unmet(steps)
+            return steps.fallback(come_close=self.plan.for_a_fold and not self.plan.confidence)
+        if preferred is not None:
+            return steps.nearest_allowed(preferred)
+        return self._exact_cut(label) if self.plan.goals[label].optimised else steps.best_trade_off()
 
-    def has_a_model(self, at: int) -> bool:
-        return self.is_modelled and bool(self.rows.model_for(self.plan.goals[at]).bins.lengths[at])
+    def has_a_model(self, label: int) -> bool:
+        """Return whether the robust method applies and the label has scores for it to model."""
+        return self.uses_model and bool(self.rows.model_for(self.plan.goals[label]).bins.lengths[label])
 
-    def modelled_cut(self, at: int) -> float:
-        """The best for the label's merit, whatever its floors."""
-        goal = self.plan.goals[at]
-        if goal.text not in self._modelled:
-            self._modelled[goal.text] = self.rows.model_for(goal).cuts(self.merit(goal))
-        cut = float(self._modelled[goal.text][at])
-        if self.ranking.positives.total[at]:
-            return self.shortened(at, cut)
-        # Any flag beats none for an F1 that the model expects, even where all scores are tied at 0.
-        label, cuts = self.ranking[at], (self.shortened(at, cut), self.default_cut)
-        sparing = (one for one in cuts if label.counts(one).flagged_share <= MOST_FLAGGED_BLINDLY)
-        return next(sparing, label.cut_under(np.inf))
+    def model_cut(self, label: int) -> float:
+        """Return the model's best cut for the label's objective, ignoring its constraints."""
+        goal = self.plan.goals[label]
+        if goal.text not in self._model_cuts:
+            self._model_cuts[goal.text] = self.rows.model_for(goal).cuts(self.objective(goal))
+        cut = self.rounded(label, float(self._model_cuts[goal.text][label]))
+        if self.ranking.positives.total[label]:
+            return cut
+        # With no positives, the expected F1 prefers any flag to none, even if all scores are tied at 0.
+        ranking = self.ranking[label]
+        for candidate in (cut, self.default_cut):
+            if ranking.counts(candidate).flagged_share <= MOST_FLAGGED_WITHOUT_POSITIVES:
+                return candidate
+        return ranking.cut_under(np.inf)
 
-    def shortened(self, at: int, cut: float) -> float:
-        """A cut with the same decisions on these rows, clear of their scores and short as a threshold."""
+    def rounded(self, label: int, cut: float) -> float:
+        """Return a cut that decides these rows the same way, is clear of their scores, and has a short threshold."""
         if self.plan.for_a_fold:
             return cut
-        below, above = self.ranking[at].neighbours(cut)
+        below, above = self.ranking[label].neighbours(cut)
         is_at_an_end = not np.isfinite(cut) or self.ranking.scale.thresholds(cut) in (-1, 0, 1)
         return cut if is_at_an_end and np.isinf(above - below) else self.ranking.scale.between(below, above, near=cut)
 
-    def options(self, at: int) -> Sweep:
-        """The steps that an exact search may take."""
-        if not self.plan.goals[at].floors:
-            return self.ranking[at].sweep()
-        steps = self.steps(at)
+    def candidates(self, label: int) -> Sweep:
+        """Return the steps that the exact method may take: those that meet the constraints, or else the fallback."""
+        if not self.plan.goals[label].constraints:
+            return self.ranking[label].sweep()
+        steps = self.steps(label)
         taken = steps.allowed if len(steps.allowed) else np.array([steps.step_of(steps.fallback())])
-        return Sweep(steps.sweep.lowest[taken], steps.sweep.counts[taken].with_negatives_times(steps.factor))
+        return Sweep(steps.sweep.lowest[taken], steps.sweep.counts[taken].with_negatives_times(steps.negative_factor))
 
-    def costs(self, at: int, cost: Cost, options: Sweep) -> Array:
-        by_amount = self.rows.by_amount[at].positives
-        return cost.total(options.counts, Counts.of(by_amount.at_least(options.lowest), 0, by_amount.total, 0))
+    def costs(self, label: int, cost: Cost, candidates: Sweep) -> Array:
+        """Return the total cost at each of the label's candidate steps."""
+        amounts = self.rows.by_amount[label].positives
+        return cost.total(candidates.counts, Counts.of(amounts.at_least(candidates.lowest), 0, amounts.total, 0))
 
-    def _exact_cut(self, at: int) -> float:
-        """The in-sample optimum; of equals, the one that flags least."""
-        goal, label, options = self.plan.goals[at], self.ranking[at], self.options(at)
-        if not (len(label.positives.values) or goal.floors or goal.pooled or goal.cost):
-            return self.default_cut  # every cut is as bad as any other
-        values = -self.costs(at, goal.cost, options) if goal.cost else self.merit(goal)(options.counts)
-        return self.cut_under(at, options.lowest[values.argmax()])
+    def _exact_cut(self, label: int) -> float:
+        """Return the best cut on these rows. Among equally good ones, it is the one that flags least."""
+        goal, candidates = self.plan.goals[label], self.candidates(label)
+        if not (len(self.ranking[label].positives.values) or goal.constraints or goal.is_micro or goal.cost):
+            return self.default_cut  # without positives, every cut is equally bad
+        values = -self.costs(label, goal.cost, candidates) if goal.cost else self.objective(goal)(candidates.counts)
+        return self.cut_under(label, candidates.lowest[values.argmax()])
 
-    def cut_under(self, at: int, score: float) -> float:
-        return (self.steps(at).all_rows or self.ranking[at]).cut_under(score)
+    def cut_under(self, label: int, score: float) -> float:
+        """Return a cut that flags this score and all higher ones."""
+        return self.steps(label).scores.cut_under(score)
 
     def _counts_of_others(self, labels: Array) -> Counts:
+        """Return the summed counts of all labels but these."""
         others = np.setdiff1d(np.arange(len(self.plan.goals)), labels)
-        return self.ranking.counts(self._unpooled_cuts)[others].sum()
+        return self.ranking.counts(self._independent_cuts)[others].sum()
 
     @cached_property
-    def _micro_f1(self) -> float:
-        """The best that can be had."""
+    def _best_micro_f1(self) -> float:
+        """The best micro-F1 that the cuts can reach, by Dinkelbach's iteration."""
         if self.plan.shared:
             return float(self.ranking.counts(self.cuts).sum().f1)
-        labels = self.plan.pooled
+        labels = self.plan.micro_labels
         others = self._counts_of_others(labels)
-        if self.is_modelled:
-            options = [self.rows.model.expected[:, labels]]
+        if self.uses_model:
+            tables = [self.rows.model.expected[:, labels]]  # steps x labels
         else:
-            options = [self.options(at).counts[:, None] for at in labels.tolist()]
+            tables = [self.candidates(label).counts[:, None] for label in labels.tolist()]
+        micro_f1 = 0.0
+        while True:
+            objective = micro_f1_objective(micro_f1)
+            best_counts = (at_steps(table, objective(table).argmax(axis=0)).sum() for table in tables)
+            reached = float(sum(best_counts, others).f1)
+            if not reached > micro_f1 + CONVERGED:
+                return reached
+            micro_f1 = reached
 
-        def best_counts(level: float) -> Counts:
-            return sum((at_steps(one, share_of_micro_f1(level)(one).argmax(axis=0)).sum() for one in options), others)
-
-        return best_micro_f1(best_counts)
-
-    def _shared(self, labels: Array) -> float:
+    def _shared_cut(self, labels: Array) -> float:
         if len(self.plan.by_goal) > 1:
             texts = sorted(goal.text for goal, _ in self.plan.by_goal)
             raise InputError(f"one shared threshold serves one goal, not {listing(texts)}. Keep one of them.")
         goal = self.plan.goals[labels[0]]
-        cuts = shared_cut.under_each_positive(self.ranking, labels)
-        if not goal.floors:
-            return shared_cut.clear_of(self.ranking, labels, self._best_shared(goal, labels, cuts))
-        steps = {at: self.steps(at, every_cut=True) for at in labels.tolist()}
-        floors_met = shared_cut.SharedFloors(goal, steps)
-        cuts = floors_met.meeting_most(cuts)
-        cut = floors_met.least_given_up(cuts) if goal.aim is None else self._best_shared(goal, labels, cuts)
-        self.unmet = floors_met.faults(cut)
-        ranked = [(one.all_rows or one.label) for one in steps.values()]
-        ranking = Ranking.of(self.ranking.scale, [(one.positives, one.negatives) for one in ranked])
-        return shared_cut.clear_of(ranking, np.arange(len(labels)), cut)
+        cuts = shared_threshold.candidate_cuts(self.ranking, labels)
+        if not goal.constraints:
+            return shared_threshold.clear_of_scores(self.ranking, labels, self._best_shared(goal, labels, cuts))
+        steps = {label: self.steps(label, every_cut=True) for label in labels.tolist()}
+        constraints = shared_threshold.SharedConstraints(goal, steps)
+        cuts = constraints.meeting_most(cuts)
+        cut = self._best_shared(goal, labels, cuts) if goal.optimised else constraints.best_trade_off(cuts)
+        self.unmet = constraints.unmet(cut)
+        sides = [(label.scores.positives, label.scores.negatives) for label in steps.values()]
+        return shared_threshold.clear_of_scores(Ranking.of(self.ranking.scale, sides), np.arange(len(labels)), cut)
 
     def _best_shared(self, goal: Goal, labels: Array, cuts: Array) -> float:
-        others, figure = self._counts_of_others(labels), goal.aim or F1_FIGURE
+        others, metric = self._counts_of_others(labels), goal.optimised or F1
 
-        def merit(counts: Counts) -> Array:
-            ours = counts[:, labels]
-            return (ours.sum() + others).f1 if goal.pooled else np.asarray(figure.merit(ours).mean(axis=1))
+        def objective(all_counts: Counts) -> Array:
+            counts = all_counts[:, labels]
+            return (counts.sum() + others).f1 if goal.is_micro else np.asarray(metric.objective(counts).mean(axis=1))
 
-        return shared_cut.best_of(self.rows.ranking_for(goal), cuts, merit)
+        return shared_threshold.best_of(self.rows.ranking_for(goal), cuts, objective)

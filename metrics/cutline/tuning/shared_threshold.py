@@ -1,105 +1,112 @@
-"""One cut for many labels."""
+"""The search for one cut that many labels share.
+
+It is exact on the tuning rows. Without constraints, a best cut lies just under some positive's score, and branch and
+bound finds it without counting at every one. With constraints, only the cuts at which the most labels meet them are
+candidates.
+"""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
 from cutline.arrays import Array
 from cutline.measures.counts import Counts
+from cutline.measures.metrics import RECALL, Formula
 from cutline.measures.ranking import Ranking, distinct
 from cutline.rule.scale import floored
-from cutline.tuning.constraints import ConstrainedCuts
+from cutline.tuning.constraints import ConstrainedCuts, explain_unmet
 from cutline.tuning.goals import Goal
-from cutline.tuning.unmet import shortfall
 
-PROBES = 8  # cuts measured in each gap that is opened
+PROBES = 8  # the number of cuts that are counted in each range that is opened
 CELLS_AT_ONCE = 2**20  # cuts x labels
 
 
-def under_each_positive(ranking: Ranking, labels: Array) -> Array:
-    """Ascending: the cuts among which a best one must lie, with one that flags nothing."""
-    scores = distinct(np.sort(np.concatenate([ranking.positives[at].values for at in labels])))
+def candidate_cuts(ranking: Ranking, labels: Array) -> Array:
+    """Return, in ascending order, a cut just under each positive of these labels, and one that flags nothing."""
+    scores = distinct(np.sort(np.concatenate([ranking.positives[label].values for label in labels])))
     return np.append(np.nextafter(scores, -np.inf).astype(np.float64), np.inf)
 
 
-def best_of(ranking: Ranking, cuts: Array, merit: Callable[[Counts], Array], slack: float = 0.0) -> float:
-    """The one of the ascending `cuts` with the best `merit` of all labels' counts, or within `slack` of it.
+def best_of(ranking: Ranking, cuts: Array, objective: Formula, tolerance: float = 0.0) -> float:
+    """Return the one of the ascending `cuts` that maximises the objective, or comes within `tolerance` of that.
 
-    Branch and bound: between two cuts, nothing beats the hits of the lower with the false flags of the higher.
+    `objective` turns counts of cuts x labels into one value for each cut. No cut between two others can beat the true
+    positives of the lower one combined with the false positives of the higher one. That bound closes most ranges.
     """
     positives, negatives = ranking.positives, ranking.negatives
-    gaps_at_once = max(1, CELLS_AT_ONCE // len(ranking) // PROBES)
-
-    def measure(at: Array) -> Counts:
-        limits = np.broadcast_to(cuts[at, None], (len(at), len(ranking)))
-        return Counts.of(positives.above(limits), negatives.above(limits), positives.total, negatives.total)
-
-    best, best_at = -np.inf, 0
-    waiting = [(np.inf, 0, len(cuts) - 1)]
-    while waiting := sorted(gap for gap in waiting if gap[0] > best + slack):
-        taken, waiting = waiting[-gaps_at_once:], waiting[:-gaps_at_once]
-        at = np.concatenate([np.linspace(low, high, PROBES).round().astype(np.int64) for _, low, high in taken])
-        counts = measure(at)
-        best, best_at = max((best, best_at), *zip(merit(counts).tolist(), at.tolist(), strict=True))
-        bounds = merit(Counts(counts.tp[:-1], counts.fp[1:], counts.fn[:-1], counts.tn[1:]))
-        inside = np.flatnonzero((np.diff(at) > 1) & (np.arange(len(at) - 1) % PROBES != PROBES - 1))
-        waiting += zip(bounds[inside].tolist(), at[inside].tolist(), at[inside + 1].tolist(), strict=True)
-    return float(cuts[best_at])
+    ranges_at_once = max(1, CELLS_AT_ONCE // len(ranking) // PROBES)
+    best, best_index = -np.inf, 0
+    open_ranges = [(np.inf, 0, len(cuts) - 1)]  # the bound, the first index and the last
+    while open_ranges := sorted(entry for entry in open_ranges if entry[0] > best + tolerance):
+        taken, open_ranges = open_ranges[-ranges_at_once:], open_ranges[:-ranges_at_once]
+        probes = np.concatenate([np.linspace(low, high, PROBES).round().astype(np.int64) for _, low, high in taken])
+        limits = np.broadcast_to(cuts[probes, None], (len(probes), len(ranking)))
+        counts = Counts.of(positives.above(limits), negatives.above(limits), positives.total, negatives.total)
+        best, best_index = max((best, best_index), *zip(objective(counts).tolist(), probes.tolist(), strict=True))
+        bounds = objective(Counts(counts.tp[:-1], counts.fp[1:], counts.fn[:-1], counts.tn[1:]))
+        is_in_one_range = np.arange(len(probes) - 1) % PROBES != PROBES - 1
+        gaps = np.flatnonzero((np.diff(probes) > 1) & is_in_one_range)
+        open_ranges += zip(bounds[gaps].tolist(), probes[gaps].tolist(), probes[gaps + 1].tolist(), strict=True)
+    return float(cuts[best_index])
 
 
-def clear_of(ranking: Ranking, labels: Array, cut: float) -> float:
-    """A cut with the same decisions for all `labels`, clear of their scores."""
+def clear_of_scores(ranking: Ranking, labels: Array, cut: float) -> float:
+    """Return a cut that makes the same decisions for all `labels`, and lies well between their nearest scores."""
     below, above = -math.inf, math.inf
     for side in (ranking.positives, ranking.negatives):
         start, stop = side.start[labels], side.stop[labels]
         limit = floored(np.array(cut), side.values.dtype)
-        at = start + [
-            side.values[first:last].searchsorted(limit, "right") for first, last in zip(start, stop, strict=True)
-        ]
-        below = max(below, float(side.values[at[at > start] - 1].max(initial=-np.inf)))
-        above = min(above, float(side.values[at[at < stop]].min(initial=np.inf)))
+        unflagged = [side.values[first:end].searchsorted(limit, "right") for first, end in zip(start, stop, strict=True)]
+        first_flagged = start + unflagged
+        below = max(below, float(side.values[first_flagged[first_flagged > start] - 1].max(initial=-np.inf)))
+        above = min(above, float(side.values[first_flagged[first_flagged < stop]].min(initial=np.inf)))
     return ranking.scale.between(below, above)
 
 
-class SharedFloors:
-    """Which cuts meet one goal's floors for which labels. `steps` hold `every_cut`."""
+class SharedConstraints:
+    """Which cuts meet one goal's constraints for which labels. `steps` holds each label's steps, with `every_cut`."""
 
     def __init__(self, goal: Goal, steps: Mapping[int, ConstrainedCuts]) -> None:
         self.goal, self.steps = goal, steps
-        self.ranges = {at: self._ranges(one) for at, one in steps.items()}
-
-    @staticmethod
-    def _ranges(steps: ConstrainedCuts) -> Array:
-        """The ends of the allowed ranges of cuts, ascending: [from, to) in turn."""
-        edges = np.flatnonzero(np.diff(steps.meeting_all(steps.floors), prepend=False, append=False))
-        return np.append(steps.sweep.lowest.astype(np.float64), -np.inf)[edges][::-1]
+        self.ranges = {label: _allowed_ranges(label_steps) for label, label_steps in steps.items()}
 
     def meeting_most(self, cuts: Array) -> Array:
-        """Of `cuts` and the ranges' own ends, those under which the most labels meet the floors."""
+        """Among `cuts` and the ends of the allowed ranges, return those at which the most labels meet the goal."""
         ends = np.concatenate([[-np.inf], *self.ranges.values()])
         cuts = np.unique(np.concatenate([cuts, ends[ends < np.inf]]))
-        finite, met = np.minimum(cuts, np.finfo(np.float64).max), np.zeros(len(cuts), np.int64)
-        for edges in self.ranges.values():
-            met += edges.searchsorted(finite, side="right") % 2
-        if not met.any():
-            return np.array([-math.inf if self.goal.floors[0].asks_for_flags else math.inf])
-        return np.asarray(cuts[met == met.max()])
+        labels_met = np.zeros(len(cuts), np.int64)
+        for ranges in self.ranges.values():
+            labels_met += _is_inside(ranges, cuts)
+        if not labels_met.any():
+            return np.array([-math.inf if self.goal.constraints[0].asks_for_flags else math.inf])
+        return np.asarray(cuts[labels_met == labels_met.max()])
 
-    def least_given_up(self, cuts: Array) -> float:
-        """As `ConstrainedCuts.least_given_up`, for all the labels' cells together."""
-        first = self.goal.floors[0]
-        if not first.asks_for_flags or first.word != "recall":
+    def best_trade_off(self, cuts: Array) -> float:
+        """Return the one of the ascending `cuts` with the best trade-off metric, over all labels' cells together."""
+        first = self.goal.constraints[0]
+        if first.metric != RECALL:
             return float(cuts[-1 if first.asks_for_flags else 0])
-        each = (steps.label for steps in self.steps.values())
-        counts = (Counts.of(one.positives.above(cuts), one.negatives.above(cuts), 0, 0) for one in each)
+        labels = (steps.label for steps in self.steps.values())
+        counts = (Counts.of(label.positives.above(cuts), label.negatives.above(cuts), 0, 0) for label in labels)
         return float(cuts[sum(counts, next(counts)).precision.argmax()])
 
-    def faults(self, cut: float) -> dict[int, str]:
-        alone = f"No one threshold meets {self.goal.text} for it and the others. Give it its own."
-        cut = min(cut, float(np.finfo(np.float64).max))
+    def unmet(self, cut: float) -> dict[int, str]:
+        """Return an explanation for each label that misses the goal at `cut`."""
+        conflict = f"No shared threshold meets {self.goal.text} for this label and the others. Give it its own."
         return {
-            at: alone if len(edges) else shortfall(self.steps[at], falls_back=False)
-            for at, edges in self.ranges.items()
-            if not edges.searchsorted(cut, side="right") % 2
+            label: conflict if len(ranges) else explain_unmet(self.steps[label], uses_fallback=False)
+            for label, ranges in self.ranges.items()
+            if not _is_inside(ranges, cut)
         }
+
+
+def _allowed_ranges(steps: ConstrainedCuts) -> Array:
+    """Return the ranges of cuts that meet a label's constraints, as ascending ends: from, to, from, to and so on."""
+    changes = np.flatnonzero(np.diff(steps.meeting_all(steps.constraints), prepend=False, append=False))
+    return np.append(steps.sweep.lowest.astype(np.float64), -np.inf)[changes][::-1]
+
+
+def _is_inside(ranges: Array, cuts: Array | float) -> Array:
+    finite_cuts = np.minimum(cuts, np.finfo(np.float64).max)
+    return np.asarray(ranges.searchsorted(finite_cuts, side="right") % 2 == 1)

@@ -228,8 +228,8 @@ class SliceModel:
 def _fit(log_odds: Array, features: Array, positives: Array, sizes: Array) -> tuple[Array, Array]:
     """Fit the shifts (slices x labels), and the tilts (2 x labels) that multiply `features` (2 x bins x labels).
 
-    `log_odds` is bins x labels; `positives` and `sizes` are bins x slices x labels. The priors' variances follow the
-    fixed-point update of MacKay (1992), and fall to almost nothing where the slices do not differ.
+    `log_odds` is bins x labels; `positives` and `sizes` are bins x slices x labels. The priors' variances follow
+    MacKay's fixed-point update, and fall to almost nothing where the slices do not differ.
     """
     shifts, tilts = np.zeros(positives.shape[1:]), np.zeros(features[:, 0].shape)
     slice_means = np.zeros((positives.shape[1], 1))

@@ -1,6 +1,13 @@
-"""A cut for each slice and label. Floors hold in every slice; merits are the best over all rows together."""
+"""The search for a cut for each slice and label.
 
-from collections.abc import Sequence
+An objective is maximised over all rows together, not in each slice alone. At the best cuts, one more true positive and
+one more false positive are worth the same in every slice. The robust method gets such cuts from `slice_model`. The
+exact method lets each slice take its best step at the present worth of the two, and repeats until nothing moves.
+
+A constraint must hold in every slice, so each slice's cut then moves to the nearest one that meets it. A slice that is
+too small to test a constraint keeps its cut, unless its rows clearly break the constraint.
+"""
+
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
@@ -8,25 +15,31 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.measures.counts import Counts
+from cutline.measures.metrics import FLAGGED
 from cutline.measures.ranking import Sweep
 from cutline.rule.rule import OVERALL
+from cutline.stats.significance import binomial_tail
 from cutline.tuning import guarantees
-from cutline.tuning.constraints import ConstrainedCuts
-from cutline.tuning.exact_search import slopes
+from cutline.tuning.bins import slopes
+from cutline.tuning.constraints import ConstrainedCuts, needs_positives
+from cutline.tuning.findings import FEW_POSITIVES
 from cutline.tuning.goals import Constraint, Goal
-from cutline.tuning.search import CutSearch, share_of_micro_f1
-from cutline.tuning.slice_model import SlicedCells, SliceModel, Slopes
+from cutline.tuning.search import CutSearch, micro_f1_objective
+from cutline.tuning.slice_model import SlicedCells, SliceModel
 
-FEW = 10  # positives, or other trials of a floor: with fewer, a slice cannot tell where its cut belongs
-BEYOND_CHANCE = 0.05  # so seldom would a small slice that meets its floor look as bad; only then does its cut move
-DIGITS = 3  # of a slice's threshold: finer than the model can place it
-HARMLESS = 0.01  # of a label's flags, which that rounding may change
+SIGNIFICANCE = 0.05  # a small slice's cut moves only if its rows break a constraint with a p-value below this
+DIGITS = 3  # of a slice's threshold; the model cannot place it more finely
+HARMLESS_CHANGE = 0.01  # the share of a label's flags that rounding to those digits may change
+MOST_ROUNDS = 30  # of the exact method, which usually needs a handful
 
 
 @dataclass
-class SliceChooser:
-    """Once `cuts` are chosen, `unmet` has a note for each label and slice that misses a floor, and `too_small` each
-    label's slices that have too few rows to be held to its floors. Slices are numbered as in a `Rule`."""
+class SliceSearch:
+    """Extends an overall search to slices. They are numbered as in a `Rule`, where 0 is for rows in no slice.
+
+    Read `cuts` first. Then `unmet` explains each label and slice that misses a constraint, and `too_small` lists each
+    label's slices that have too few rows to be held to its constraints.
+    """
 
     overall: CutSearch
     cells: SlicedCells
@@ -34,161 +47,162 @@ class SliceChooser:
     too_small: dict[int, list[int]] = field(default_factory=dict, init=False)
 
     @cached_property
-    def _choosers(self) -> list[CutSearch]:
-        """One for each slice's own rows, after one for the rows that are in none."""
-        slices = range(len(self.cells.slicing.names) + 1)
-        return [CutSearch(self.overall.plan, self.overall.rows.of_slice(self.cells.slicing, at)) for at in slices]
-
-    @cached_property
     def cuts(self) -> Array:
-        """Slices x labels, the overall cuts first."""
-        plan = self.overall.plan
+        """The cuts, slices x labels, starting with the overall ones."""
         cuts = np.tile(self.overall.cuts, (len(self.cells.slicing.names) + 1, 1))
-        for goal, labels in plan.by_goal:
-            if goal.aim is not None:
-                cuts[1:, labels] = self._best(goal, labels)[1:]
-            for number in range(1, len(cuts)) if goal.floors else ():
-                cuts[number] = self._under_floors(goal, labels, number, cuts[number])
-        self.overall.within_what_is_known(cuts[1:].T)
+        best_cuts = self._model_cuts if self.overall.uses_model else self._exact_cuts
+        for goal, labels in self.overall.plan.by_goal:
+            if goal.optimised is not None:
+                cuts[1:, labels] = best_cuts(goal, labels)[1:]
+            if goal.constraints:
+                for number in range(1, len(cuts)):
+                    cuts[number] = self._constrained_cuts(goal, labels, number, cuts[number])
+        self.overall.raise_to_known_truth(cuts[1:].T)
         return cuts
 
+    @cached_property
+    def _searches(self) -> list[CutSearch]:
+        """One search for each slice's own rows."""
+        plan, rows, slicing = self.overall.plan, self.overall.rows, self.cells.slicing
+        return [CutSearch(plan, rows.of_slice(slicing, number)) for number in range(len(slicing.names) + 1)]
+
     def _slopes(self, goal: Goal, counts: Counts) -> tuple[Array, Array]:
-        """From all labels' counts over all slices."""
-        return slopes(share_of_micro_f1(float(counts.sum().f1)) if goal.pooled else self.overall.merit(goal), counts)
+        """Return the slopes of the goal's objective at these counts, which are of all slices together."""
+        objective = micro_f1_objective(float(counts.sum().f1)) if goal.is_micro else self.overall.objective(goal)
+        return slopes(objective, counts)
 
-    def _best(self, goal: Goal, labels: Array) -> Array:
-        if self.overall.is_modelled:
-            return self._modelled(goal, labels)
-        return best_cuts(self.overall, self._choosers, labels, partial(self._slopes, goal))
-
-    def _modelled(self, goal: Goal, labels: Array) -> Array:
-        chooser, rows = self.overall, self.overall.rows
-        overall = chooser.cuts.copy()
-        if goal.floors:
-            overall[labels] = [chooser.modelled_cut(at) if chooser.has_a_model(at) else overall[at] for at in labels]
+    def _model_cuts(self, goal: Goal, labels: Array) -> Array:
+        """Return the robust method's cuts, slices x `labels`, ignoring the constraints."""
+        search, rows = self.overall, self.overall.rows
+        overall = search.cuts.copy()
+        if goal.constraints:
+            for label in filter(search.has_a_model, labels.tolist()):
+                overall[label] = search.model_cut(label)
         table = self.cells.table(rows.mask, by_amount=goal.cost is not None)
         model = SliceModel(rows.model_for(goal), self.cells.bins, table, overall)
         cuts = model.cuts(partial(self._slopes, goal))[:, labels]
-        cuts = np.where(chooser.ranking.positives.total[labels] > 0, cuts, overall[labels])
-        return cuts if chooser.plan.for_a_fold else self._shortened(cuts, labels, overall)
+        cuts = np.where(search.ranking.positives.total[labels] > 0, cuts, overall[labels])
+        return cuts if search.plan.for_a_fold else self._rounded(cuts, labels, overall)
 
-    def _shortened(self, cuts: Array, labels: Array, overall: Array) -> Array:
-        """A slice's cut is known only roughly, so its threshold is rounded, unless that would change many decisions."""
-        scale, bins = self.overall.ranking.scale, self.cells.bins
-        short = scale.cuts(_rounded(scale.thresholds(cuts), scale.units == "raw"))
-        everywhere = np.tile(overall, (2, len(cuts), 1))
-        everywhere[:, :, labels] = cuts, short
-        before, after = self.overall.ranking.counts(everywhere).flagged[:, :, labels]
-        is_harmless = abs(after - before) <= np.maximum(HARMLESS * before, bins.false_flag[labels])
-        is_unmoved = (cuts == overall[labels]) | ~np.isfinite(cuts)
-        for at, place in zip(*np.nonzero(~is_harmless | ~np.isfinite(short)), strict=True):
-            short[at, place] = self.overall.shortened(labels[place], cuts[at, place])
-        return np.where(is_unmoved, cuts, short)
+    def _rounded(self, cuts: Array, labels: Array, overall: Array) -> Array:
+        """Round the thresholds of `cuts` (slices x `labels`) to a few digits, unless that changes many decisions."""
+        scale = self.overall.ranking.scale
+        short = scale.cuts(_short_thresholds(scale.thresholds(cuts), scale.units == "raw"))
+        before_and_after = np.tile(overall, (2, len(cuts), 1))
+        before_and_after[:, :, labels] = cuts, short
+        before, after = self.overall.ranking.counts(before_and_after).flagged[:, :, labels]
+        one_row = self.cells.bins.negative_weight[labels]
+        is_harmless = abs(after - before) <= np.maximum(HARMLESS_CHANGE * before, one_row)
+        for number, index in zip(*np.nonzero(~is_harmless | ~np.isfinite(short)), strict=True):
+            short[number, index] = self.overall.rounded(labels[index], cuts[number, index])
+        return np.where((cuts == overall[labels]) | ~np.isfinite(cuts), cuts, short)
 
-    def _under_floors(self, goal: Goal, labels: Array, number: int, wanted: Array) -> Array:
-        """One slice's cuts for all labels, with those of `labels` moved to where the floors hold there."""
-        chooser, cuts = self._choosers[number], wanted.copy()
-        can_tell, is_contradicted = _first_look(chooser, goal, wanted)
-        for at in labels.tolist():
-            steps = chooser.steps(at) if can_tell[at] or is_contradicted[at] else None
-            if steps is None or not (can_tell[at] and _could_promise(steps)):
-                self.too_small.setdefault(at, []).append(number)
-                cuts[at] = wanted[at] if steps is None else _near(steps.unpromised(), wanted[at])
+    def _exact_cuts(self, goal: Goal, labels: Array) -> Array:
+        """Return the exact method's cuts, slices x `labels`. The rows that are in no slice keep the overall cuts."""
+        overall, searches = self.overall, self._searches
+        pairs = [(number, label) for number in range(1, len(searches)) for label in labels.tolist()]
+        candidates = {(number, label): searches[number].candidates(label) for number, label in pairs}
+        counts = overall.ranking.counts(overall.cuts)
+        unchanging = np.array(list(counts), np.float64)  # 4 x labels: other labels, and the rows in no slice
+        unchanging[:, labels] = list(searches[OVERALL].ranking.counts(overall.cuts)[labels])
+        steps: dict[tuple[int, int], int] = {}
+        for _ in range(MOST_ROUNDS):
+            gain, loss = self._slopes(goal, counts)
+            previous, steps, table = steps, {}, unchanging.copy()
+            for (number, label), sweep in candidates.items():
+                steps[number, label] = step = _best_step(searches[number], label, sweep, gain[label], loss[label])
+                table[:, label] += list(sweep.counts[step])
+            if steps == previous:
+                break
+            counts = Counts(*table)
+        cuts = np.tile(overall.cuts, (len(searches), 1))
+        for (number, label), step in steps.items():
+            lowest = candidates[number, label].lowest[step]
+            lowest_at_overall_cut = searches[number].ranking[label].neighbours(cuts[number, label])[1]
+            if lowest != lowest_at_overall_cut:
+                cuts[number, label] = searches[number].cut_under(label, lowest)
+        return cuts[:, labels]
+
+    def _constrained_cuts(self, goal: Goal, labels: Array, number: int, preferred: Array) -> Array:
+        """Return one slice's cuts for all labels, with those of `labels` moved to where the constraints hold there."""
+        search, cuts = self._searches[number], preferred.copy()
+        has_enough_rows, is_broken = _screen(search, goal, preferred)
+        for label in labels.tolist():
+            steps = search.steps(label) if has_enough_rows[label] or is_broken[label] else None
+            if steps is not None and has_enough_rows[label] and _has_enough_for_a_guarantee(steps):
+                cuts[label] = search.constrained_cut(label, steps, preferred[label] if goal.optimised else None)
+                if label in search.unmet:
+                    self.unmet.setdefault(label, {})[number] = search.unmet[label]
                 continue
-            cuts[at] = chooser.under_floors(at, steps, wanted[at] if goal.aim else None)
-            if at in chooser.unmet:
-                self.unmet.setdefault(at, {})[number] = chooser.unmet[at]
+            self.too_small.setdefault(label, []).append(number)
+            if steps is not None:
+                cuts[label] = _cut_of_a_small_slice(steps.without_guarantee(), preferred[label])
         return cuts
 
 
-def _rounded(thresholds: Array, is_raw: bool) -> Array:
-    """To a few digits that matter, which for a probability are counted from the nearer of 0 and 1."""
+def _short_thresholds(thresholds: Array, is_raw: bool) -> Array:
+    """Round to a few significant digits. For a probability near 1, they are the digits of its distance from 1."""
 
     def short(value: float) -> float:
         if not is_raw and 0.9 < value < 1:
-            return float(f"{1 - float(f'{1 - value:.{DIGITS - 1}g}'):.15g}")
+            distance = float(f"{1 - value:.{DIGITS - 1}g}")
+            return float(f"{1 - distance:.15g}")
         return float(f"{value:.{DIGITS + is_raw}g}")
 
     return np.array([short(value) for value in thresholds.ravel().tolist()]).reshape(thresholds.shape)
 
 
-def _evidence(floor: Constraint, counts: Counts) -> Array:
-    """The most trials on which a floor could be met. A precision needs hits, however many rows are flagged."""
-    return {"precision": counts.support, "recall": counts.support, "flagged": counts.total}.get(
-        floor.rate, counts.negatives
-    )
+def _best_step(search: CutSearch, label: int, candidates: Sweep, gain: float, loss: float) -> int:
+    """Return the best candidate when a true positive is worth `gain` and a false positive costs `loss`."""
+    cost, counts = search.plan.goals[label].cost, candidates.counts
+    values = -search.costs(label, cost, candidates) if cost else gain * counts.tp - loss * counts.fp
+    return int(values.argmax())
 
 
-def _first_look(chooser: CutSearch, goal: Goal, cuts: Array) -> tuple[Array, Array]:
-    """For each label: whether the slice has enough rows to place a cut, and whether they miss a floor at `cuts`
-    beyond chance. Rows are counted here, whatever they weigh."""
-    dataset, rows = chooser.rows.dataset, chooser.rows
-    raw = rows.ranking.without_prevalence or rows.ranking
-    counts, weighed = raw.counts(cuts), rows.ranking.counts(cuts)
-    factors = np.ones(len(cuts)) if dataset.negative_factors is None else dataset.negative_factors
-    one_row = rows.weight / max(rows.count, 1) or 1.0
-    can_tell, is_contradicted = np.ones(len(cuts), bool), np.zeros(len(cuts), bool)
-    for floor in goal.floors:
-        if floor.rate == "flagged":
-            can_tell &= rows.count >= FEW
+def _most_trials(constraint: Constraint, counts: Counts) -> Array:
+    """Return the most successful trials that a constraint could have. For precision, those are the positives."""
+    if constraint.metric == FLAGGED:
+        return counts.total
+    return counts.support if needs_positives(constraint) else counts.negatives
+
+
+def _screen(search: CutSearch, goal: Goal, cuts: Array) -> tuple[Array, Array]:
+    """Test one slice's rows at `cuts`. A row of the mean weight counts as one trial.
+
+    Returns two masks of the labels: those with enough rows to place a cut, and those that clearly break a constraint.
+    """
+    rows, factors = search.rows, search.rows.dataset.negative_factors
+    raw_counts, counts = (rows.ranking.without_prevalence or rows.ranking).counts(cuts), rows.ranking.counts(cuts)
+    mean_weight = rows.weight / max(rows.count, 1) or 1.0
+    has_enough_rows, is_broken = np.ones(len(cuts), bool), np.zeros(len(cuts), bool)
+    for constraint in goal.constraints:
+        if constraint.metric == FLAGGED:
+            has_enough_rows &= rows.count >= FEW_POSITIVES
             continue
-        can_tell &= _evidence(floor, counts) >= FEW * one_row
-        successes, trials, share = floor.successes(counts)
-        shares = guarantees.odds_scaled(share, guarantees.odds_factor(floor, factors))
-        chance = guarantees.chance_of_as_many((trials - successes) / one_row, trials / one_row, 1 - shares)
-        is_contradicted |= (chance < BEYOND_CHANCE) & ~floor.holds(weighed)
-    return can_tell, is_contradicted
+        has_enough_rows &= _most_trials(constraint, raw_counts) >= FEW_POSITIVES * mean_weight
+        successes, trials, _ = constraint.successes(raw_counts)
+        required = guarantees.required_share(constraint, np.ones(len(cuts)) if factors is None else factors)
+        p_values = binomial_tail((trials - successes) / mean_weight, trials / mean_weight, 1 - required)
+        is_broken |= (p_values < SIGNIFICANCE) & ~constraint.holds(counts)
+    return has_enough_rows, is_broken
 
 
-def _could_promise(steps: ConstrainedCuts) -> bool:
-    """False if some floor has too few trials for the promise, even if all of them succeed."""
-    for floor in steps.floors if steps.confidence else ():
-        needed = guarantees.fewest_trials(floor, steps.confidence or 0, steps.factor) * steps.design_effects[floor]
-        if np.isfinite(needed) and _evidence(floor, steps.counted(floor))[0] < needed:
+def _has_enough_for_a_guarantee(steps: ConstrainedCuts) -> bool:
+    """Return False if some constraint has too few trials for its guarantee, even if all of them succeed."""
+    if not steps.confidence:
+        return True
+    for constraint, design_effect in steps.design_effects.items():
+        needed = guarantees.fewest_trials(constraint, steps.confidence, steps.negative_factor) * design_effect
+        if np.isfinite(needed) and _most_trials(constraint, steps.raw_counts(constraint))[0] < needed:
             return False
     return True
 
 
-def _near(steps: ConstrainedCuts, cut: float) -> float:
-    """For a small slice: `cut`, moved only as far as its own rows need to meet the floors."""
+def _cut_of_a_small_slice(steps: ConstrainedCuts, cut: float) -> float:
+    """Move `cut` only as far as the slice's own rows need to meet the constraints."""
     if len(steps.allowed):
-        return steps.nearest_to(cut, steps.allowed)
-    if any(floor.asks_for_flags for floor in steps.floors):
+        return steps.nearest_allowed(cut)
+    if any(constraint.asks_for_flags for constraint in steps.constraints) or not steps.scores.counts(cut).flagged:
         return cut
-    label = steps.all_rows or steps.label
-    return label.cut_near(label.neighbours(np.inf)[0]) if label.counts(cut).flagged else cut
-
-
-MOST_ROUNDS = 30  # Dinkelbach's iteration needs a handful
-
-
-def best_cuts(overall: CutSearch, slices: Sequence[CutSearch], labels: Array, slopes: Slopes) -> Array:
-    """Slices x `labels`. Each slice takes its best step along the merit's slopes, until the slopes settle.
-
-    `slices` start with the rows that are in none, which keep the overall cuts.
-    """
-    pairs = [(number, at) for number in range(1, len(slices)) for at in labels.tolist()]
-    options = {(number, at): slices[number].options(at) for number, at in pairs}
-    counts, taken = overall.ranking.counts(overall.cuts), dict[tuple[int, int], int]()
-    settled = np.array(list(counts), np.float64)
-    settled[:, labels] = list(slices[OVERALL].ranking.counts(overall.cuts)[labels])
-    for _ in range(MOST_ROUNDS):
-        gain, loss = slopes(counts)
-        steps = {(n, at): _best_step(slices[n], at, options[n, at], gain[at], loss[at]) for n, at in pairs}
-        if steps == taken:
-            break
-        table, taken = settled.copy(), steps
-        for (number, at), step in steps.items():
-            table[:, at] += list(options[number, at].counts[step])
-        counts = Counts(*table)
-    cuts = np.tile(overall.cuts, (len(slices), 1))
-    for (number, at), step in taken.items():
-        lowest = options[number, at].lowest[step]
-        if slices[number].ranking[at].neighbours(cuts[number, at])[1] != lowest:  # else the overall cut decides alike
-            cuts[number, at] = slices[number].cut_under(at, lowest)
-    return cuts[:, labels]
-
-
-def _best_step(chooser: CutSearch, at: int, options: Sweep, gain: float, loss: float) -> int:
-    cost, counts = chooser.plan.goals[at].cost, options.counts
-    return int((-chooser.costs(at, cost, options) if cost else gain * counts.tp - loss * counts.fp).argmax())
+    highest_score = steps.scores.neighbours(np.inf)[0]
+    return steps.scores.cut_near(highest_score)
