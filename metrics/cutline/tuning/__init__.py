@@ -1,9 +1,11 @@
-"""Choosing thresholds for goals, and saying what they will score on new rows. `tune.py` runs it all, in this order:
+"""Chooses thresholds for goals, and estimates what they will score on new rows. `tune.py` runs these steps in order.
 
-what is asked    request, goals, goal_figures, settings
-choosing         procedure, over ranked_rows. It calls cuts_for_goals for each label, slices, and review
-  for a merit    pooled_model and slice_model, on bins; or exact_search, exact_slices and shared_cut
-  under floors   floors, with promises and groups for a confidence, and shortfalls where none can be met
-estimating       forecast, from held_out, estimates and outcome, into expected and slice_gain
-telling          label_records, bands, advice, headline, result_tables, moves; claims keeps what holds after a move
+1. What is asked: `goals`, `request`, and `like` for tuning again like an earlier file.
+2. The search, which `procedure` runs on `ranked_rows`:
+   - `search` finds one cut for each label, from `pooled_model` (on `bins`) or from the observed counts.
+   - `constraints` moves a cut until it meets its constraints, and `guarantees` makes them hold on new rows.
+   - `shared_threshold` finds one cut for all labels.
+   - `slices` and `slice_model` find a cut for each slice, and `review` a lower cut for review.
+3. The held-out estimate: `held_out` is the method, and `expected` builds the result. Both measure with `outcome`.
+4. The record: `bands` and `findings`. Later, `current` says what still holds after a threshold is moved by hand.
 """

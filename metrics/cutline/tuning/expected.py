@@ -1,90 +1,288 @@
-"""`expected`, as the thresholds file and the results hold it. docs/tuning.md lists its keys."""
+"""Builds the `expected` part of a thresholds file: the held-out estimates, beside simpler rules to compare them with.
+
+`held_out` explains the method, and `rule.expected` defines the fields.
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.tuning.estimates import Estimates
-from cutline.tuning.goal_figures import F1_FIGURE, PRECISION, RECALL, Figure
+from cutline.data.decisions import Decisions
+from cutline.data.slicing import Slicing
+from cutline.measures.counts import Z_95, Counts
+from cutline.measures.metrics import FLAGGED, MAIN_METRICS, RECALL, Metric
+from cutline.measures.ranking import Ranking
+from cutline.rule.expected import (
+    Baseline,
+    Expected,
+    ExpectedGoal,
+    ExpectedMetrics,
+    ExpectedReview,
+    ExpectedSlice,
+    ExpectedSlicing,
+    GoalMetric,
+    Interval,
+    MetricValues,
+)
+from cutline.rule.rule import FLAG, OVERALL, REVIEW
+from cutline.stats.folds import RowBlocks
+from cutline.stats.missing_truth import labels_with_unknown_truth
+from cutline.stats.sample_size import effective_size
+from cutline.stats.significance import binomial_tail
+from cutline.tuning import shared_threshold
 from cutline.tuning.goals import Goal, leading_goal
-from cutline.tuning.outcome import MetricsAtCuts
+from cutline.tuning.held_out import Estimate, Estimates, HeldOut, counts_left_out, training_sets
+from cutline.tuning.outcome import MetricsAtCuts, Review
+from cutline.tuning.procedure import ChosenCuts
+from cutline.tuning.review import without_its_budget
 
-USUAL = (PRECISION, RECALL, F1_FIGURE)
-ANSWER_KEYS = ("coverage", "accuracy_when_answered")
+SHARED_TOLERANCE = 1e-3  # of macro-F1; the best shared threshold is only a baseline, so it need not be exact
+FALSE_ALARMS = 0.05  # the risk of wrongly saying that some slice breaks a constraint, over all slices and labels
+
+USUAL = MAIN_METRICS  # TRANSITIONAL
+
+
+def averages(outcome: MetricsAtCuts) -> Any:  # TRANSITIONAL
+    return _baseline(outcome).to_dict()
 
 
 def stored(value: float | None, digits: int = 6) -> float | None:
-    """Short, and None for what is not known. A small cost keeps its digits."""
+    """Round a value for the file, and turn NaN into None. A small value, such as a cost, keeps significant digits."""
     if value is None or math.isnan(value):
         return None
     return round(float(value), digits) if abs(value) >= 0.01 else float(f"{value:.{digits - 2}g}")
 
 
-def _interval(estimate: Sequence[float]) -> list[float | None] | None:
-    value, low, high = estimate
-    if math.isnan(value):
+@dataclass(frozen=True, eq=False)
+class CrossValidation:
+    """A tuning, and the same procedure run without each fold.
+
+    Attributes:
+        chosen, decisions: The final cuts, and what they decide on all rows.
+        blocks, seed: The folds, and the seed of the bootstrap.
+        fold_cuts: Folds x slices x levels x labels.
+        shared_counts: The held-out counts of the best shared threshold.
+    """
+
+    chosen: ChosenCuts
+    decisions: Decisions
+    blocks: RowBlocks | None
+    seed: int
+    fold_cuts: Array
+    shared_counts: Counts
+
+    @classmethod
+    def of(cls, chosen: ChosenCuts, decisions: Decisions, blocks: RowBlocks | None, seed: int) -> "CrossValidation":
+        """Run the procedure of `chosen`, and the search for a shared threshold, on each fold's training rows."""
+        procedure, fold_cuts, shared = chosen.procedure_for_folds(), [], []
+        for rows in training_sets(decisions.dataset, blocks):
+            fold_cuts.append(ChosenCuts(procedure, rows).cuts)
+            shared.append(counts_left_out(rows, np.array([_best_shared_cut(rows.ranking)])))
+        return cls(chosen, decisions, blocks, seed, np.array(fold_cuts), sum(shared[1:], shared[0]))
+
+    def by_label(self) -> list[ExpectedMetrics]:
+        """Return what to expect of each label."""
+        plans = self.chosen.procedure.plans
+        flagged = _by_label(self._flagged, plans[FLAG].goals)
+        if not self.decisions.rule.has_review:
+            return flagged
+        caught = _by_label(self._caught, list(map(without_its_budget, plans[REVIEW].goals)))
+        return [replace(label, with_review=with_review) for label, with_review in zip(flagged, caught, strict=True)]
+
+    def overall(self) -> Expected:
+        """Return what to expect of all labels together."""
+        dataset, estimates = self.decisions.dataset, self._flagged
+        labels, cells = np.arange(len(dataset.names)), self.chosen.procedure.cells
+        in_sample, at_default = MetricsAtCuts.of(self.decisions), MetricsAtCuts.of(Decisions.of(dataset))
+        shared = Decisions.at_cuts(dataset, np.full(len(labels), _best_shared_cut(dataset.ranking)))
+        of_the_task = dataset.overall(estimates.held_out.outcome.counts) if dataset.has_truth else {}
+        expected = Expected(
+            goal=self._of_the_goal(in_sample, at_default),
+            macro=_expected_metrics({metric.key: estimates.macro(metric, labels) for metric in MAIN_METRICS}),
+            micro=_expected_metrics({metric.key: estimates.micro(metric, labels) for metric in MAIN_METRICS}),
+            coverage=stored(of_the_task.get("coverage")),
+            accuracy_when_answered=stored(of_the_task.get("accuracy_when_answered")),
+            in_sample=_baseline(in_sample),
+            default=_baseline(at_default, dataset.default),
+            shared=_baseline(MetricsAtCuts(dataset, shared.row_cuts(), self.shared_counts), float(shared.thresholds[0])),
+            slices=None if cells is None else self._of_the_slices(cells.slicing),
+        )
+        if not self.decisions.rule.has_review:
+            return expected
+        review = self._of_the_review()
+        if not dataset.has_truth:  # the file then has only the share in review, even if that is unknown
+            return replace(expected, review=review.review, extra={"review": None})
+        return replace(expected, review=review.review, review_metrics=review)
+
+    def _estimates(self, level: int) -> Estimates:
+        decisions, goals = self.decisions, self.chosen.procedure.plans[level].goals
+        held_out = HeldOut(decisions.dataset, self.blocks, self.fold_cuts[:, :, level], decisions.slice_of_row)
+        constrained = tuple(label for label, goal in enumerate(goals) if goal.constraints)
+        return Estimates(held_out, self.seed, MetricsAtCuts.of(decisions, level), constrained)
+
+    @cached_property
+    def _flagged(self) -> Estimates:
+        return self._estimates(FLAG)
+
+    @cached_property
+    def _caught(self) -> Estimates:
+        """The estimates if what goes to review is counted as flagged."""
+        return self._estimates(REVIEW)
+
+    def _of_the_goal(self, in_sample: MetricsAtCuts, at_default: MetricsAtCuts) -> ExpectedGoal:
+        goals = self.chosen.search.plan.goals
+        goal, labels = leading_goal(goals)
+
+        def of_metric(metric: Metric) -> GoalMetric:
+            average = self._flagged.micro if goal.micro_averages(metric) else self._flagged.macro
+            estimate, no_model = average(metric, labels), in_sample.without_a_model(metric, labels)
+            return GoalMetric(
+                metric.key,
+                goal.title_over_labels(metric, len(labels)),
+                stored(estimate.value),
+                _stored_interval(estimate),
+                in_sample=stored(in_sample.of_all(goal, metric, labels)),
+                default=stored(at_default.of_all(goal, metric, labels)),
+                no_model=stored(no_model),
+                extra=None if no_model is None else {"no_model": None},  # a cost has this key even if it is unknown
+            )
+
+        goal_metrics = tuple(map(of_metric, filter(self.decisions.dataset.supports, goal.metrics)))
+        return ExpectedGoal(goal.text, len(labels), len(goals) - len(labels), goal_metrics)
+
+    def _of_the_review(self) -> ExpectedReview:
+        acted, caught = self._flagged.held_out.outcome, self._caught.held_out.outcome
+        review, interval = Review.between(acted, caught, self.decisions.dataset.has_rows), None
+        if review.share_of_rows is not None:
+            low, high = self._flagged.interval_of_row_shares(np.array(review.share_of_rows))
+            interval = stored(low, 4), stored(high, 4)
+        values = review.automatic, review.review, review.precision, review.missed, review.missed_share
+        automatic, share, precision, missed, missed_share = map(stored, values)
+        return ExpectedReview(automatic, share, precision, missed, missed_share, interval)
+
+    def _of_the_slices(self, slicing: Slicing) -> ExpectedSlicing:
+        """Compare thresholds by slice with the overall ones, in the metric that the goal optimises.
+
+        The gain's interval comes from a paired bootstrap: both sides use the same draws.
+        """
+        dataset, sliced = self.decisions.dataset, self._flagged
+        unsliced = Estimates(HeldOut(dataset, self.blocks, self.fold_cuts[:, [OVERALL], FLAG]), self.seed)
+        goal, labels = leading_goal(self.chosen.search.plan.goals)
+        each = _each_slice(sliced.held_out, unsliced.held_out, slicing, goal, labels)
+        if not dataset.has_truth:
+            return ExpectedSlicing(each=each)
+        metric = goal.optimised or goal.metrics[-1]
+        value, baseline = (side.held_out.outcome.of_all(goal, metric, labels) for side in (sliced, unsliced))
+        draws = [side.bootstrap(metric, labels, goal.micro_averages(metric)) for side in (sliced, unsliced)]
+        gain = baseline - value if metric.lower_is_better else value - baseline
+        margin = Z_95 * (draws[0] - draws[1]).std()
+        broken = _slices_breaking_a_constraint(unsliced.held_out, slicing, goal, labels)
+        return ExpectedSlicing(
+            key=metric.key,
+            title=goal.title_over_labels(metric, len(labels)),
+            value=stored(value),
+            unsliced=stored(baseline),
+            gain=stored(gain),
+            interval=None if np.isnan(gain) else (stored(gain - margin), stored(gain + margin)),
+            broken_unsliced=broken,
+            helps=bool(broken) or bool(gain > margin),
+            each=each,
+        )
+
+
+def _best_shared_cut(ranking: Ranking) -> float:
+    """Return the one cut for all labels that has the best macro-F1."""
+    labels = np.arange(len(ranking))
+    cuts = shared_threshold.candidate_cuts(ranking, labels)
+    cut = shared_threshold.best_of(ranking, cuts, lambda counts: counts.f1.mean(axis=1), SHARED_TOLERANCE)
+    return shared_threshold.clear_of_scores(ranking, labels, cut)
+
+
+def _stored_interval(estimate: Estimate) -> Interval | None:
+    """Round an interval to four digits, and make sure that it still contains the stored value."""
+    value = stored(estimate.value)
+    if value is None:
         return None
-    kept = stored(value) or 0.0
-    return [min(stored(low, 4) or 0.0, kept), max(stored(high, 4) or 0.0, kept)]
+    return min(stored(estimate.low, 4) or 0.0, value or 0.0), max(stored(estimate.high, 4) or 0.0, value or 0.0)
 
 
-def told(estimates: dict[str, Any]) -> dict[str, Any]:
-    """From (value, low, high) under each key."""
-    values = {key: stored(one[0]) for key, one in estimates.items()}
-    return values | {"intervals": {key: _interval(one) for key, one in estimates.items()}}
+def _expected_metrics(estimates: Mapping[str, Estimate]) -> ExpectedMetrics:
+    values = {key: stored(estimate.value) for key, estimate in estimates.items()}
+    return ExpectedMetrics(values, {key: _stored_interval(estimate) for key, estimate in estimates.items()})
 
 
-def of_labels(estimates: Estimates, goals: Sequence[Goal]) -> list[dict[str, Any]]:
-    """Precision, recall and F1, and the figures of each label's own goal."""
-    figures = {goal.text: (*USUAL, *goal.figures) for goal in goals}
-    tables = {figure: estimates.by_label(figure).T.tolist() for some in figures.values() for figure in some}
-    return [told({one.key: tables[one][at] for one in figures[goal.text]}) for at, goal in enumerate(goals)]
+def _by_label(estimates: Estimates, goals: Sequence[Goal]) -> list[ExpectedMetrics]:
+    """Return each label's precision, recall and F1, and the metrics of its own goal."""
+    supports = estimates.held_out.dataset.supports
+    goal_by_text = {goal.text: goal for goal in goals}
+    metrics = {text: (*MAIN_METRICS, *filter(supports, goal.metrics)) for text, goal in goal_by_text.items()}
+    tables = {metric: estimates.by_label(metric).T.tolist() for of_goal in metrics.values() for metric in of_goal}
+    return [
+        _expected_metrics({metric.key: Estimate(*tables[metric][label]) for metric in metrics[goal.text]})
+        for label, goal in enumerate(goals)
+    ]
 
 
-def averages(outcome: MetricsAtCuts) -> dict[str, Any]:
-    every = np.arange(len(outcome.dataset.names))
-    return {
-        "macro": {figure.key: stored(outcome.by_label(figure)[outcome.averaged(every)].mean()) for figure in USUAL},
-        "micro": {figure.key: stored(outcome.pooled(figure, every)) for figure in USUAL},
-    }
+def _baseline(outcome: MetricsAtCuts, threshold: float | None = None) -> Baseline:
+    labels = np.arange(len(outcome.dataset.names))
+    macro = {metric.key: stored(outcome.macro(metric, labels)) for metric in MAIN_METRICS}
+    micro = {metric.key: stored(outcome.micro(metric, labels)) for metric in MAIN_METRICS}
+    return Baseline(macro, micro, threshold)
 
 
-def of_the_whole(
-    estimates: Estimates, goals: Sequence[Goal], in_sample: MetricsAtCuts, default: MetricsAtCuts
-) -> dict[str, Any]:
-    every, dataset = np.arange(len(goals)), in_sample.dataset
-    overall = dataset.overall(estimates.held_out.outcome.counts)
-    return {
-        "goal": of_the_goal(estimates, goals, in_sample, default),
-        "macro": told({figure.key: estimates.macro(figure, every) for figure in USUAL}),
-        "micro": told({figure.key: estimates.micro(figure, every) for figure in USUAL}),
-        **{key: stored(overall[key]) for key in ANSWER_KEYS if key in overall},
-        "in_sample": averages(in_sample),
-        "default": averages(default) | {"threshold": dataset.default},
-    }
+def _counts_by_slice(held_out: HeldOut, slicing: Slicing, by_amount: bool = False) -> Counts:
+    """Return the held-out counts, slices x labels, without the rows that are in no slice."""
+    dataset, size = held_out.dataset, len(slicing.names) + 1
+    counts = dataset.tally(held_out.cuts, slicing.of_row, size, by_amount=by_amount)
+    return dataset.with_rows_as_total(counts, np.bincount(slicing.of_row, dataset.weights, size)[:, None])[1:]
 
 
-def of_the_goal(
-    estimates: Estimates, goals: Sequence[Goal], in_sample: MetricsAtCuts, default: MetricsAtCuts
-) -> dict[str, Any]:
-    """The leading goal's own figures, each beside what it is on these rows and at the default threshold."""
-    goal, labels = leading_goal(goals)
+def _each_slice(
+    sliced: HeldOut, unsliced: HeldOut, slicing: Slicing, goal: Goal, labels: Array
+) -> dict[str, ExpectedSlice]:
+    """Return each slice's size, and its held-out metrics with its own thresholds and with the overall ones."""
+    dataset = sliced.dataset
+    rows = np.bincount(slicing.of_row, minlength=len(slicing.names) + 1)[1:].tolist()
+    most_positives = [None] * len(rows)
+    if dataset.has_truth:
+        unweighted = replace(sliced, dataset=dataset.unweighted)
+        most_positives = _counts_by_slice(unweighted, slicing).support.max(axis=1).tolist()
+    with_slices, without = (_metrics_by_slice(side, slicing, goal, labels) for side in (sliced, unsliced))
+    return dict(zip(slicing.names, map(ExpectedSlice, rows, most_positives, with_slices, without), strict=True))
 
-    def entry(figure: Figure) -> dict[str, Any]:
-        estimate: Array = estimates.of_all(goal, figure, labels)
-        no_model = in_sample.without_a_model(figure, labels)
-        return {
-            "key": figure.key,
-            "title": goal.title_of_all(figure, len(labels)),
-            "value": stored(estimate[0]),
-            "interval": _interval(estimate.tolist()),
-            "in_sample": stored(in_sample.of_all(goal, figure, labels)),
-            "default": stored(default.of_all(goal, figure, labels)),
-            **({} if no_model is None else {"no_model": stored(no_model)}),
-        }
 
-    others = len(goals) - len(labels)
-    return {"text": goal.text, "labels": len(labels), "other_labels": others, "figures": list(map(entry, goal.figures))}
+def _metrics_by_slice(held_out: HeldOut, slicing: Slicing, goal: Goal, labels: Array) -> list[MetricValues]:
+    """Return the goal's metrics in each slice. They are micro averages, since a slice may lack most of the labels."""
+    dataset, counts = held_out.dataset, _counts_by_slice(held_out, slicing)[:, labels]
+    by_amount = None if dataset.amounts is None else _counts_by_slice(held_out, slicing, by_amount=True)[:, labels]
+
+    def values(metric: Metric) -> Array:
+        unknown = labels_with_unknown_truth(dataset) if metric == FLAGGED else held_out.outcome.cannot_give(metric)
+        if np.isin(unknown, labels).any():
+            return np.full(len(slicing.names), np.nan)
+        return metric.over_labels(metric.of(counts, by_amount)) if metric == goal.cost else metric.of(counts.sum())
+
+    table = {metric.key: values(metric) for metric in goal.metrics}
+    return [{key: stored(column[number]) for key, column in table.items()} for number in range(len(slicing.names))]
+
+
+def _slices_breaking_a_constraint(unsliced: HeldOut, slicing: Slicing, goal: Goal, labels: Array) -> tuple[str, ...]:
+    """Return the slices in which the overall thresholds miss a constraint by more than chance explains."""
+    if not goal.constraints:
+        return ()
+    dataset, counts = unsliced.dataset, _counts_by_slice(unsliced, slicing)[:, labels]
+    weights = np.ones(dataset.rows) if dataset.weights is None else dataset.weights
+    weight_of_a_trial = weights.sum() / effective_size(weights, dataset.group_of_row)
+    negative_factors = 1 if dataset.negative_factors is None else np.maximum(dataset.negative_factors[labels], 1)
+    is_broken = np.zeros(len(slicing.names), bool)
+    for constraint in goal.constraints:
+        successes, trials, share = constraint.successes(counts)
+        unit = weight_of_a_trial * (1 if constraint.metric.key == RECALL.key else negative_factors)
+        p_values = binomial_tail((trials - successes) / unit, trials / unit, 1 - share)
+        is_broken |= (p_values < FALSE_ALARMS / p_values.size / len(goal.constraints)).any(axis=1)
+    return tuple(slicing.names[number] for number in np.flatnonzero(is_broken))

@@ -1,8 +1,17 @@
-"""Cross-fitting: each fold of rows is judged by the cuts that the other folds chose."""
+"""The held-out estimate: what a tuning procedure scores on rows that it has not seen, with 95% intervals.
+
+A score on the tuning rows is optimistic. So the procedure runs again without each fold of rows, and each fold is counted
+at the cuts that were chosen without it. The folds' counts are added up, and every metric is computed from those sums.
+
+- One label's interval is that of `stats.intervals` at its held-out counts.
+- For an average, the labels' margins add in squares (Zou and Donner 2008). That assumes independent labels, so a
+  bootstrap over blocks of rows widens the interval where labels make their mistakes on the same rows.
+"""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,52 +19,28 @@ from cutline.arrays import Array
 from cutline.data.dataset import Dataset, RowCuts
 from cutline.data.population import Column, Population
 from cutline.data.summary import FOLDS
-from cutline.errors import InputError
-from cutline.measures.counts import Counts
+from cutline.measures.counts import Z_95, Counts, ratio, wilson
+from cutline.measures.metrics import FLAGGED, Cost, Metric
 from cutline.progress import report
+from cutline.stats.folds import RowBlocks, bootstrap_weights
+from cutline.stats.intervals import CountsWithVariance
+from cutline.stats.missing_truth import labels_with_unknown_truth
+from cutline.stats.sample_size import effective_size
 from cutline.tuning.outcome import MetricsAtCuts
 from cutline.tuning.ranked_rows import RankedRows
 
-BLOCKS = 100  # enough that a standard error from them is off by about 7%
-DRAWS, FEWEST_DRAWS, CELLS_DRAWN = 400, 50, 2**22  # with very many labels, fewer draws bound the memory
 
-
-@dataclass(frozen=True)
-class Blocks:
-    """Rows dealt into blocks, a group never split. Block b is in fold b % folds; intervals resample blocks."""
-
-    of_row: Array
-    count: int
-
-    @classmethod
-    def of(cls, dataset: Dataset, seed: int) -> "Blocks | None":
-        """None for a summary, which stores folds of its own."""
-        return cls._of_units(dataset.rows, dataset.group_of_row, seed) if dataset.has_rows else None
-
+class Blocks(RowBlocks):  # TRANSITIONAL
     @classmethod
     def deal(cls, dataset: Dataset, groups: Column | None, seed: int) -> "Blocks":
-        return cls._of_units(dataset.rows, dataset.with_population(Population(groups=groups)).group_of_row, seed)
-
-    @classmethod
-    def _of_units(cls, rows: int, group_of_row: Array | None, seed: int) -> "Blocks":
-        size = rows if group_of_row is None else int(group_of_row.max()) + 1
-        if size < 2:
-            raise InputError(f"a held-out estimate needs at least two {'rows' if group_of_row is None else 'groups'}.")
-        count = min(BLOCKS, size)
-        dealt = np.random.default_rng(seed).permutation(size) % count
-        return cls(dealt if group_of_row is None else dealt[group_of_row], count)
-
-    @property
-    def folds(self) -> int:
-        return min(FOLDS, self.count)
-
-    @cached_property
-    def fold_of_row(self) -> Array:
-        return self.of_row % self.folds
+        return cls.of(dataset.with_population(Population(groups=groups)), seed)  # type: ignore[return-value]
 
 
-def training_sets(dataset: Dataset, blocks: Blocks | None) -> Iterator[RankedRows]:
-    """The rows without each fold in turn."""
+resampling = bootstrap_weights  # TRANSITIONAL
+
+
+def training_sets(dataset: Dataset, blocks: RowBlocks | None) -> Iterator[RankedRows]:
+    """Yield the training rows of each fold, and report the progress. `blocks` is None for a summary."""
     fold_of_row = None if blocks is None else blocks.fold_of_row
     for fold, rows in enumerate(RankedRows.without_each_fold(dataset, fold_of_row)):
         report("Estimating on held-out rows", (fold + 1) / (FOLDS + 1))
@@ -63,53 +48,196 @@ def training_sets(dataset: Dataset, blocks: Blocks | None) -> Iterator[RankedRow
 
 
 def counts_left_out(rows: RankedRows, cuts: Array) -> Counts:
-    """Of the dataset's other rows, at one cut for each label."""
+    """Return the counts of the dataset's rows that are not among `rows`, at one cut for each label."""
     return rows.dataset.ranking.counts(cuts) - rows.ranking.counts(cuts)
 
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """`table` is folds x slices x labels: the cuts that were chosen without each fold."""
+    """The held-out counts of a procedure.
+
+    Attributes:
+        dataset: All rows.
+        blocks: Their division into folds, or None for a summary, which stores its own folds.
+        fold_cuts: Folds x slices x labels. The cuts that were chosen without each fold.
+        slice_of_row: Each row's slice, if the cuts differ by slice.
+    """
 
     dataset: Dataset
-    blocks: Blocks | None
-    table: Array
+    blocks: RowBlocks | None
+    fold_cuts: Array
     slice_of_row: Array | None = None
 
     @cached_property
     def cuts(self) -> RowCuts:
-        """Those that each row meets. A summary has no rows, and only its `parts` can be counted."""
-        lines = self.table.reshape(-1, self.table.shape[-1])
+        """The cuts that each row is counted at. A summary has no rows, so for one only `parts` is of use."""
+        lines = self.fold_cuts.reshape(-1, self.fold_cuts.shape[-1])
         if self.blocks is None:
             return RowCuts(lines)
-        first_line = self.blocks.fold_of_row * self.table.shape[1]
+        first_line = self.blocks.fold_of_row * self.fold_cuts.shape[1]
         return RowCuts(lines, first_line if self.slice_of_row is None else first_line + self.slice_of_row)
 
     @cached_property
     def parts(self) -> Counts:
-        """Blocks x labels; for a summary, folds x labels."""
+        """The held-out counts, blocks x labels. For a summary they are folds x labels."""
         if self.blocks is not None:
             return self.dataset.tally(self.cuts, self.blocks.of_row, self.blocks.count)
-        folds = zip(RankedRows.without_each_fold(self.dataset, None), self.table[:, 0], strict=True)
-        return Counts(*map(np.stack, zip(*(counts_left_out(rows, cuts) for rows, cuts in folds), strict=True)))
+        folds = zip(RankedRows.without_each_fold(self.dataset, None), self.fold_cuts[:, 0], strict=True)
+        return Counts(*np.stack([list(counts_left_out(rows, cuts)) for rows, cuts in folds], axis=1))
 
     @cached_property
     def parts_by_amount(self) -> Counts | None:
+        """`parts` with each positive weighted by its amount, or None if the rows have no amounts."""
         if self.blocks is None or self.dataset.amounts is None:
             return None
         return self.dataset.tally(self.cuts, self.blocks.of_row, self.blocks.count, by_amount=True)
 
     @cached_property
     def outcome(self) -> MetricsAtCuts:
+        """The metrics of all held-out counts together."""
         return MetricsAtCuts(self.dataset, self.cuts, self.parts.sum(axis=0))
 
 
-def cross_fit(dataset: Dataset, procedure: Callable[[RankedRows], Array], blocks: Blocks | None) -> HeldOut:
-    """For a `procedure` that gives one cut for each label."""
+def cross_fit(dataset: Dataset, procedure: Callable[[RankedRows], Array], blocks: RowBlocks | None) -> HeldOut:
+    """Run a procedure that returns one cut for each label on the training rows of every fold."""
     return HeldOut(dataset, blocks, np.array([procedure(rows) for rows in training_sets(dataset, blocks)])[:, None])
 
 
-def resampling(blocks: int, labels: int, seed: int) -> Array:
-    """How often each bootstrap draw takes each block."""
-    draws = max(FEWEST_DRAWS, min(DRAWS, CELLS_DRAWN // labels))
-    return np.random.default_rng(seed).multinomial(blocks, np.full(blocks, 1 / blocks), draws).astype(np.float64)
+class Estimate(NamedTuple):
+    """A held-out value and its 95% interval. The value is NaN if the rows cannot give it."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """Computes the intervals of held-out metrics.
+
+    Attributes:
+        held_out: The held-out counts.
+        seed: The seed of the bootstrap.
+        final: The metrics of the final cuts on all rows.
+        constrained_labels: The labels that have constraints. Such a cut sits on a single row, and may lie well apart
+            from the folds' cuts. So the interval is extended to cover the same margins around the `final` value.
+    """
+
+    held_out: HeldOut
+    seed: int
+    final: MetricsAtCuts | None = None
+    constrained_labels: tuple[int, ...] = ()
+    _by_metric: dict[Metric, Array] = field(default_factory=dict, init=False)
+
+    def by_label(self, metric: Metric) -> Array:
+        """Return each label's estimate, as 3 (value, low, high) x labels."""
+        if metric not in self._by_metric:
+            values = self.held_out.outcome.by_label(metric)
+            bounds = self._interval(metric, values)
+            if self.final is not None and (labels := list(self.constrained_labels)):
+                gap = np.nan_to_num(self.final.by_label(metric) - values)[labels]
+                bounds[:, labels] += [np.minimum(gap, 0), np.maximum(gap, 0)]
+            low, high = bounds.clip(*metric.limits)
+            self._by_metric[metric] = np.array([values, np.minimum(low, values), np.maximum(high, values)])
+        return self._by_metric[metric]
+
+    def macro(self, metric: Metric, labels: Array) -> Estimate:
+        """Estimate the mean of these labels' values. For a cost, it is their sum."""
+        labels = self.held_out.outcome.averaged(labels)
+        values, low, high = self.by_label(metric)[:, labels]
+        value, label_weight = float(metric.over_labels(values)), metric.over_labels(np.ones(len(labels))) / len(labels)
+        under, over = (label_weight * np.sqrt(((end - values) ** 2).sum()) for end in (low, high))
+        return self._widened(Estimate(value, value - under, value + over), metric, labels, is_micro=False)
+
+    def micro(self, metric: Metric, labels: Array) -> Estimate:
+        """Estimate the metric of these labels' counts added together."""
+        by_label = self._evidence
+        together = replace(
+            by_label,
+            counts=Counts(*(part[labels].sum(keepdims=True) for part in by_label.counts)),
+            products=by_label.products[labels].sum(axis=0, keepdims=True),
+            heft=by_label.heft[:, labels].mean(axis=1, keepdims=True),
+        )
+        low, high = _cautious_interval(together, metric)[:, 0]
+        estimate = Estimate(self.held_out.outcome.micro(metric, labels), low, high)
+        return self._widened(estimate, metric, labels, is_micro=True)
+
+    def bootstrap(self, metric: Metric, labels: Array, is_micro: bool) -> Array:
+        """Return the metric of these labels together, in each bootstrap draw."""
+        if is_micro:
+            return metric.of(self._draws[:, labels].sum())
+        return metric.over_labels(metric.of(self._draws, self._draws_by_amount)[:, labels])
+
+    def interval_of_row_shares(self, shares: Array) -> Array:
+        """Return Wilson's interval, as (low, high), for shares of all rows. The rows of a group count as copies."""
+        dataset = self.held_out.dataset
+        trials = float(dataset.rows)
+        if dataset.weights is not None or dataset.group_of_row is not None:
+            trials = effective_size(np.ones(dataset.rows) if dataset.weights is None else dataset.weights, dataset.group_of_row)
+        return np.array(wilson(shares * trials, trials))
+
+    @cached_property
+    def _evidence(self) -> CountsWithVariance:
+        dataset = self.held_out.dataset
+        if dataset.weights is None and dataset.group_of_row is None:
+            return CountsWithVariance.of_rows(self.held_out.outcome.counts, dataset.negative_factors)
+        return CountsWithVariance.of(dataset, self.held_out.cuts)
+
+    def _interval(self, metric: Metric, values: Array) -> Array:
+        """Return each label's interval around `values`, as 2 (low, high) x labels."""
+        outcome, dataset = self.held_out.outcome, self.held_out.dataset
+        rows = np.maximum(outcome.of_rows.total, np.finfo(float).tiny)
+        # With amounts, and for spans, the counts do not add up to the rows. So take a total's interval, and divide.
+        if isinstance(metric, Cost) and (outcome.by_amount is not None or not dataset.has_negatives):
+            evidence = self._evidence
+            if outcome.by_amount is not None:
+                evidence = CountsWithVariance.of(dataset, self.held_out.cuts, by_amount=True)
+            objective = metric.objective_by_amount(ratio(evidence.counts.support, outcome.counts.support))
+            return np.asarray(values - (evidence.around(objective)[::-1] - objective(evidence.counts)) / rows)
+        if metric == FLAGGED and not dataset.has_negatives:
+            return np.asarray(self._evidence.around(lambda counts: counts.flagged) / rows)
+        bounds = _cautious_interval(self._evidence, metric)
+        if metric == FLAGGED and not dataset.population.shares:  # then rows without truth count too
+            labels = labels_with_unknown_truth(dataset)
+            bounds[:, labels] = self.interval_of_row_shares(values[labels])
+        return bounds
+
+    def _widened(self, estimate: Estimate, metric: Metric, labels: Array, is_micro: bool) -> Estimate:
+        """Widen an average's interval to the bootstrap's, if that is wider."""
+        value, low, high = estimate
+        margin = Z_95 * self.bootstrap(metric, labels, is_micro).std() if len(labels) > 1 else 0.0
+        low, high = np.clip([np.minimum(low, value - margin), np.maximum(high, value + margin)], *metric.limits)
+        return Estimate(value, float(np.minimum(low, value)), float(np.maximum(high, value)))
+
+    @cached_property
+    def _block_weights(self) -> Array:
+        blocks, labels = self.held_out.parts.tp.shape
+        return bootstrap_weights(blocks, labels, self.seed)
+
+    @cached_property
+    def _draws(self) -> Counts:
+        """The bootstrap's counts, draws x labels. A summary has no blocks, so its counts are drawn as Poisson ones."""
+        dataset, parts = self.held_out.dataset, self.held_out.parts
+        if self.held_out.blocks is not None:
+            return dataset.with_rows_as_total(Counts(*(self._block_weights @ part for part in parts)))
+        factors = 1.0 if dataset.negative_factors is None else dataset.negative_factors
+        raw_counts, rng = parts.sum(axis=0).with_negatives_times(1 / factors), np.random.default_rng(self.seed)
+        drawn = (rng.poisson(np.maximum(part, 0), (len(self._block_weights), len(part))) for part in raw_counts)
+        return Counts(*drawn).with_negatives_times(factors)
+
+    @cached_property
+    def _draws_by_amount(self) -> Counts | None:
+        parts = self.held_out.parts_by_amount
+        return None if parts is None else Counts(*(self._block_weights @ part for part in parts))
+
+
+def _cautious_interval(evidence: CountsWithVariance, metric: Metric) -> Array:
+    """Return the union of two intervals, which are the same for unweighted rows.
+
+    The first uses the observed variance, which is too low whenever no heavy row happened to fall in a count. The second
+    assumes that every count is made of rows of the typical weight.
+    """
+    variances = (np.array(list(evidence.counts)) * evidence.heft).T
+    observed = evidence.interval(metric)
+    typical = replace(evidence, products=variances[:, :, None] * np.eye(4)).interval(metric)
+    return np.array([np.minimum(observed[0], typical[0]), np.maximum(observed[1], typical[1])])

@@ -1,4 +1,8 @@
-"""How some cuts fare on a dataset, in any figure that a goal names."""
+"""The value of any metric that a goal names, and the size of the review queue, at given cuts.
+
+Tuning, `evaluate` and `check` all measure through these classes, so they agree on amounts, on spans and on rows
+without truth.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,15 +14,19 @@ from cutline.arrays import Array
 from cutline.data.dataset import Dataset, RowCuts
 from cutline.data.decisions import Decisions
 from cutline.measures.counts import Counts, ratio
+from cutline.measures.metrics import FLAGGED, PRECISION, RECALL, Metric
 from cutline.rule.rule import FLAG, REVIEW
 from cutline.stats.missing_truth import flagged_of_all_rows, unsupported
-from cutline.tuning.goal_figures import Figure, with_rows_as_total
 from cutline.tuning.goals import Goal
 
 
 @dataclass(frozen=True, eq=False)
 class MetricsAtCuts:
-    """`counts` are the dataset's at `cuts`. A figure that the rows with truth cannot give for all rows is NaN."""
+    """Metrics of a dataset whose counts at `cuts` are `counts`. A value that the data cannot give is NaN.
+
+    That is so for every metric but the flagged share if there is no truth, and for most metrics of a label whose
+    truth is known mainly for high scores.
+    """
 
     dataset: Dataset
     cuts: RowCuts
@@ -26,12 +34,13 @@ class MetricsAtCuts:
 
     @classmethod
     def of(cls, decisions: Decisions, level: int = FLAG) -> "MetricsAtCuts":
+        """Measure a rule's decisions. At the level `REVIEW`, what goes to review counts as flagged."""
         counts = decisions.counts if level == FLAG else decisions.counts_with_review
         return cls(decisions.dataset, decisions.row_cuts(level), counts)
 
     @cached_property
     def by_amount(self) -> Counts | None:
-        """`counts` with each positive weighed by its amount, if there is one."""
+        """The counts with each positive weighted by its amount, or None if the rows have no amounts."""
         if self.dataset.amounts is None:
             return None
         if self.cuts.line_of_row is None:
@@ -40,84 +49,134 @@ class MetricsAtCuts:
 
     @cached_property
     def of_rows(self) -> Counts:
-        return with_rows_as_total(self.dataset, self.counts)
+        """The counts with the number of rows as their total. They differ from `counts` only for spans."""
+        return self.dataset.with_rows_as_total(self.counts)
 
     @cached_property
     def _unsupported(self) -> dict[int, tuple[str, ...]]:
         return unsupported(self.dataset, self.cuts)
 
-    def cannot_give(self, figure: Figure) -> list[int]:
-        """The labels for which having truth depends too much on the score."""
-        one_sided = figure.key in ("precision", "npv")
-        lacking = [at for at, keys in self._unsupported.items() if figure.key in keys or not one_sided]
-        return [] if figure.key == "flagged" else lacking
+    def cannot_give(self, metric: Metric) -> list[int]:
+        """Return the labels for which the rows with truth cannot give this metric of all rows."""
+        if not metric.needs_truth:
+            return []
+        if not self.dataset.has_truth:
+            return list(range(len(self.dataset.names)))
+        needs_all_rows = metric.truth_needed == "all"
+        return [label for label, keys in self._unsupported.items() if needs_all_rows or metric.key in keys]
 
-    def by_label(self, figure: Figure) -> Array:
-        values = np.array(figure.of(self.of_rows, self.by_amount), np.float64)
-        if figure.key == "flagged":
+    def by_label(self, metric: Metric) -> Array:
+        """Return the metric for each label."""
+        values = np.array(metric.of(self.of_rows, self.by_amount), np.float64)
+        if metric == FLAGGED:
             return flagged_of_all_rows(self.dataset, self.cuts, values)
-        values[self.cannot_give(figure)] = np.nan
+        values[self.cannot_give(metric)] = np.nan
         return values
 
-    def pooled(self, figure: Figure, labels: Array) -> float:
-        """Over all the cells of these labels together: the micro average."""
-        is_known = not np.isin(self.cannot_give(figure), labels).any()
-        return float(figure.of(self.counts[labels].sum())) if is_known else np.nan
+    def micro(self, metric: Metric, labels: Array) -> float:
+        """Return the metric of these labels' counts added together."""
+        return float(metric.of(self.counts[labels].sum())) if self._can_give(metric, labels) else np.nan
 
-    def of_all(self, goal: Goal, figure: Figure, labels: Array) -> float:
-        """One of the goal's figures for these labels together: a macro average, micro-F1, or the summed cost."""
-        if goal.pools(figure):
-            return self.pooled(figure, labels)
-        return float(figure.of_all(self.by_label(figure)[self.averaged(labels)]))
+    pooled = micro  # TRANSITIONAL
+
+    def macro(self, metric: Metric, labels: Array) -> float:
+        """Return the mean of these labels' values. For a cost, it is their sum."""
+        return float(metric.over_labels(self.by_label(metric)[self.averaged(labels)]))
+
+    def of_all(self, goal: Goal, metric: Metric, labels: Array) -> float:
+        """Return one of the goal's metrics for these labels together, averaged in the way that the goal asks for."""
+        return self.micro(metric, labels) if goal.micro_averages(metric) else self.macro(metric, labels)
 
     def averaged(self, labels: Array) -> Array:
-        """Those of `labels` that count in a macro average."""
-        counting = labels[self.dataset.in_macro(self.counts)[labels]]
-        return np.asarray(counting if len(counting) else labels)
+        """Return those of `labels` that count in a macro average."""
+        counted = labels[self.dataset.in_macro(self.counts)[labels]]
+        return np.asarray(counted if len(counted) else labels)
 
-    def without_a_model(self, figure: Figure, labels: Array) -> float | None:
-        values = figure.without_a_model(self.of_rows, self.by_amount)
+    def without_a_model(self, metric: Metric, labels: Array) -> float | None:
+        """Return these labels' best value from flagging every row or none, or None if the metric has no such value."""
+        values = metric.without_a_model(self.of_rows, self.by_amount)
         if values is None:
             return None
-        return np.nan if np.isin(self.cannot_give(figure), labels).any() else float(figure.of_all(values[labels]))
+        return float(metric.over_labels(values[labels])) if self._can_give(metric, labels) else np.nan
+
+    def _can_give(self, metric: Metric, labels: Array) -> bool:
+        return not np.isin(self.cannot_give(metric), labels).any()
 
 
-def rows_in_review(dataset: Dataset, flagging: RowCuts, reviewing: RowCuts, label: int | None = None) -> Array:
-    """A mask of the rows that some label, or this one, sends to review."""
+def rows_in_review(dataset: Dataset, flag_cuts: RowCuts, review_cuts: RowCuts, label: int | None = None) -> Array:
+    """Return a mask of the rows that this label sends to review, or that any label does if it is None."""
     dataset.need_rows("A list of the rows in review")
     queued = np.zeros(dataset.rows, bool)
-    for at in range(len(dataset.names)) if label is None else [label]:
-        cells = dataset.cells(at)
-        queued[cells.rows[dataset.flags(reviewing, at, cells) & ~dataset.flags(flagging, at, cells)]] = True
+    for index in range(len(dataset.names)) if label is None else [label]:
+        cells = dataset.cells(index)
+        is_queued = dataset.flags(review_cuts, index, cells) & ~dataset.flags(flag_cuts, index, cells)
+        queued[cells.rows[is_queued]] = True
     return queued
 
 
 def can_count_rows(dataset: Dataset) -> bool:
-    """A prevalence for each of several labels says nothing of whole rows."""
+    """Return whether a share of whole rows is defined. With a prevalence for each of several labels, it is not."""
     return dataset.has_rows and (len(dataset.names) == 1 or not dataset.population.shares)
 
 
 @dataclass(frozen=True)
 class Review:
-    """`acted` are the counts at the cuts that flag, and `caught` those at the review cuts."""
+    """How a review band divides the rows. Its totals have the same names as those of `ExpectedReview`.
+
+    Attributes:
+        acted: Each label's counts at the cuts that flag.
+        caught: Each label's counts at the review cuts, which include what is flagged.
+        share_of_rows: The share of rows that some label sends to review, or None if rows cannot be counted.
+        unsupported: The keys of the metrics that the rows with truth cannot give, for some label.
+    """
 
     acted: Counts
     caught: Counts
-    share_of_rows: float | None  # a row counts once; None where rows cannot be told apart, as in a summary
-    unsupported: frozenset[str] = frozenset()  # the figures that the rows with truth cannot give, for some label
+    share_of_rows: float | None
+    unsupported: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, decisions: Decisions) -> "Review":
-        dataset, acted, caught = decisions.dataset, decisions.counts, decisions.counts_with_review
-        doubtful = frozenset().union(*unsupported(dataset, decisions.row_cuts()).values())
-        if can_count_rows(dataset):
-            queued = rows_in_review(dataset, decisions.row_cuts(), decisions.row_cuts(REVIEW))
-            return cls(acted, caught, float(np.average(queued, weights=dataset.row_weights())), doubtful)
-        only_label = float(caught.flagged_share[0] - acted.flagged_share[0])
-        return cls(acted, caught, only_label if len(dataset.names) == 1 else None, doubtful)
+        """Measure the review band of a rule's decisions."""
+        acted, caught = MetricsAtCuts.of(decisions), MetricsAtCuts.of(decisions, REVIEW)
+        return cls.between(acted, caught, can_count_rows(decisions.dataset))
+
+    @classmethod
+    def between(cls, acted: MetricsAtCuts, caught: MetricsAtCuts, count_rows: bool) -> "Review":
+        """Measure the band between two sets of cuts. Unless it may `count_rows`, only one label gives a share."""
+        dataset, share = acted.dataset, None
+        if count_rows:
+            share = float(np.average(rows_in_review(dataset, acted.cuts, caught.cuts), weights=dataset.row_weights()))
+        elif len(dataset.names) == 1:
+            share = float(caught.counts.flagged_share[0] - acted.counts.flagged_share[0])
+        unknown = frozenset(metric.key for metric in (PRECISION, RECALL) if acted.cannot_give(metric))
+        return cls(acted.counts, caught.counts, share, unknown)
+
+    @property
+    def review(self) -> float | None:
+        return self.share_of_rows
+
+    @property
+    def automatic(self) -> float | None:
+        """The share of rows that are decided without a person."""
+        return None if self.share_of_rows is None else 1 - self.share_of_rows
+
+    @property
+    def precision(self) -> float | None:
+        """The precision of what is flagged without review, over all labels."""
+        return None if PRECISION.key in self.unsupported else float(self.acted.sum().precision)
+
+    @property
+    def missed(self) -> float | None:
+        """The number of positives that pass neither cut."""
+        return None if RECALL.key in self.unsupported else self.caught.sum().fn.item()
+
+    @property
+    def missed_share(self) -> float | None:
+        return None if self.missed is None else float(ratio(self.missed, self.caught.sum().support))
 
     def by_label(self) -> dict[str, Array]:
-        """The middle column of each label's 2x3, and the positives that neither cut catches."""
+        """Return each label's positives and negatives in review, and its positives that pass neither cut."""
         return {
             "review_positives": self.caught.tp - self.acted.tp,
             "review_negatives": self.caught.fp - self.acted.fp,
@@ -125,18 +184,10 @@ class Review:
         }
 
     def to_dict(self) -> dict[str, Any]:
-        acted, caught, share = self.acted.sum(), self.caught.sum(), self.share_of_rows
-        knows_misses = "recall" not in self.unsupported
-        return {
-            "automatic": None if share is None else 1 - share,
-            "review": share,
-            "precision": None if "precision" in self.unsupported else float(acted.precision),
-            "missed": caught.fn.item() if knows_misses else None,
-            "missed_share": float(ratio(caught.fn, caught.support)) if knows_misses else None,
-        }
+        return {name: getattr(self, name) for name in ("automatic", "review", "precision", "missed", "missed_share")}
 
 
-def review_sentence(figures: dict[str, Any]) -> str:
+def review_sentence(figures: dict[str, Any]) -> str:  # TRANSITIONAL
     """From `Review.to_dict`."""
     automatic, queued, precision, missed = (figures[key] for key in ("automatic", "review", "precision", "missed"))
     sentences = [

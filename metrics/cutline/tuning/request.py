@@ -1,26 +1,35 @@
-"""What the user asks of a tuning, and how an earlier one fills in what they left unsaid."""
+"""What the user asks of a tuning, and the checks that refuse an impossible request before any work is done."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, NamedTuple
 
 from cutline.data.dataset import Dataset
-from cutline.data.decisions import Decisions, recorded_population
-from cutline.data.population import GIVEN_AS_VALUES, Column, Population, Prevalence
+from cutline.data.population import SAMPLE_WEIGHT, Column, Population, Prevalence
+from cutline.data.slicing import Slicing
 from cutline.errors import InputError
+from cutline.measures.metrics import FLAGGED
+from cutline.messages import Option
 from cutline.phrases import quoted
-from cutline.rule.record import LabelRecord
-from cutline.rule.thresholds import Thresholds
-from cutline.tuning.goals import F1, GoalsLike, goals_for
-from cutline.tuning.review import NO_REVIEW
-from cutline.tuning.tune import Locks
+from cutline.rule.rule import FLAG, REVIEW, Rule
+from cutline.tuning.goals import Goal, GoalsLike
+from cutline.tuning.review import budget_of
+from cutline.tuning.search import METHODS, SearchPlan
 
-WORKSPACE = "workspace"  # the key of the settings under which the dashboard keeps its goals and locks
+MOST_CUTS = 125_000  # slices x labels; fitting that many takes about 1 GB
+
+
+class Locks(NamedTuple):
+    """The `labels` that must keep all their cuts in `rule`, which is in the dataset's units and order of labels."""
+
+    rule: Rule
+    labels: Collection[int]
 
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """None stands for what was not said. `cutline.tune` describes each field."""
+    """The arguments of `cutline.tune`, which describes them. A field is None if the user did not set it."""
 
     goal: GoalsLike | None = None
     review: GoalsLike | None = None
@@ -39,109 +48,104 @@ class Request:
     def population(self) -> Population:
         return Population(self.weight, self.prevalence, self.amount, self.groups)
 
-    def for_tuning(self) -> dict[str, Any]:
-        """The keywords of `tune_dataset`."""
+    def tuning_arguments(self) -> dict[str, Any]:
+        """Return the keyword arguments for `tune_dataset`. Those that were not set are left to its defaults."""
         names = ("goal", "review", "by", "locks", "confidence", "shared", "method", "seed")
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
-    def like(self, old: Thresholds, before: Decisions) -> "Request":
-        """`before` is `old` on the new rows."""
-        dataset, settings = before.dataset, old.record.settings
-        locked = [at for at in _locked(old, before) if dataset.names[at] not in _by_label(self.goal)]
-        goal = _overlaid(_recorded_goals(old, before), self.goal)
-        review = _overlaid(_recorded_review(old, before), self.review) or None
-        goals = [*goals_for(dataset, goal), *(goals_for(dataset, review, NO_REVIEW) if review else ())]
-        free = [one for at, one in enumerate(goals) if at % len(dataset.names) not in locked]
-        population = recorded_population(old, dataset, self.weight)
-        inherited: dict[str, Any] = {
-            "by": old.rule.by,
-            "confidence": settings.get("confidence") if any(one.floors for one in free) else None,
-            **{name: settings.get(name) for name in ("shared", "method", "seed")},
-            "weight": population.weight,
-            "prevalence": population.prevalence,
-        }
-        for name in ("groups", *(["amount"] if any(one.cost for one in free) else [])):
-            inherited[name] = None if getattr(self, name) is not None else _column(name, settings.get(name), dataset)
-        unsaid = {name: value for name, value in inherited.items() if getattr(self, name) is None}
-        return replace(self, goal=goal, review=review, locks=Locks(before.rule, locked), **unsaid)
+
+def check_plans(dataset: Dataset, plans: Sequence[SearchPlan], slicing: Slicing | None = None, seed: object = 0) -> None:
+    """Raise an `InputError` if the plans, one for each level, cannot be carried out on this data."""
+    plan, goals = plans[FLAG], [goal for level in plans for goal in level.goals]
+    if dataset.kind is None:
+        raise InputError(
+            "these predictions have no scores, so there is no threshold to tune. Save a score for each span."
+        )
+    if not dataset.has_truth:
+        _check_without_truth(goals)
+    if plan.method not in METHODS:
+        raise InputError(f"the method is {' or '.join(map(quoted, METHODS))}, not {quoted(plan.method)}.")
+    if not isinstance(seed, Integral) or int(seed) < 0:
+        raise InputError(f"the seed is a whole number, 0 or more, not {quoted(seed)}.")
+    _check_costs(goals, dataset.amounts is not None, plan.shared)
+    if plan.confidence is not None:
+        _check_confidence(dataset, goals, plan.confidence)
+    if len(plans) > 1:
+        _check_review(dataset, plans[REVIEW])
+    if slicing is not None:
+        _check_slices(dataset, slicing, plan.shared)
 
 
-def on_new_rows(old: Thresholds, dataset: Dataset, by: Column | None) -> Decisions:
-    """The new scores may be of another kind, such as probabilities where the old were logits."""
-    by = by if old.rule.by is None else None if old.rule.by in dataset.columns else by
-    before = Decisions.of(dataset, old, by)
-    if before.question is None:
-        return before
-    return Decisions.of(dataset.with_spec(guessed=dataset.spec.guessed - {"kind"}), old, by)
+def _check_without_truth(goals: Sequence[Goal]) -> None:
+    if goal := next((goal for goal in goals if goal.needs_truth), None):
+        raise InputError(
+            f"no truth was found, and the goal {quoted(goal.text)} needs it. Give the true labels too, or name their "
+            "column with ",
+            Option("truth_column"),
+            ". If there are none, label a few rows with `cutline sample`, or tune for a budget such as flagged<=3%. "
+            "In Python, arrays get their truth with cutline.Predictions(scores, truth).",
+        )
 
 
-def _by_label(given: GoalsLike | None) -> dict[str, Any]:
-    if given is None:
-        return {}
-    return {str(name): goal for name, goal in given.items()} if isinstance(given, Mapping) else {"*": given}
+def _check_costs(goals: Sequence[Goal], has_amounts: bool, shared: bool) -> None:
+    costs = {goal.text: goal.cost for goal in goals if goal.cost}
+    for text, cost in costs.items():
+        if cost.tn > cost.fp or (cost.tp > cost.fn and not has_amounts):
+            raise InputError(
+                f"in the goal {quoted(text)}, a right decision must cost less than the mistake in its place: "
+                "tp at most fn, and tn at most fp. A gain is a negative cost."
+            )
+    if has_amounts and not costs:
+        raise InputError("an amount scales the cost of a miss, so it needs a goal such as cost:fp=5,fn=1.")
+    if has_amounts and shared and any(cost.tp for cost in costs.values()):
+        raise InputError("a shared threshold cannot weigh a cost for tp against an amount. Leave one of them out.")
 
 
-def _overlaid(recorded: Mapping[str, Any], given: GoalsLike | None) -> dict[str, Any]:
-    """A goal for all labels replaces the recorded ones; one for a label replaces only that label's."""
-    said = _by_label(given)
-    return said if "*" in said else {**recorded, **said}
+def _check_confidence(dataset: Dataset, goals: Sequence[Goal], confidence: object) -> None:
+    constraints = [constraint for goal in goals for constraint in goal.constraints]
+    if not isinstance(confidence, Real) or not 0 < float(confidence) < 1:
+        raise InputError(f"confidence is a probability between 0 and 1, such as 0.9, not {quoted(confidence)}.")
+    if not constraints:
+        raise InputError("confidence is for constraints, such as precision>=0.9, and no label has one. Leave it out.")
+    if SAMPLE_WEIGHT in dataset.columns:
+        raise InputError(
+            f"a guarantee needs unweighted rows, and these are weighted by {SAMPLE_WEIGHT}. Tune with no confidence, "
+            "and raise the constraint until its interval is where you need it. If the confidence comes from ",
+            Option("like"),
+            ", give the goal in place of that.",
+        )
+    # A flagged share adds positives to negatives, so a prevalence gives its rows unequal weights.
+    has_budget = any(constraint.metric == FLAGGED for constraint in constraints)
+    if dataset.weights is not None or (has_budget and dataset.negative_factors is not None):
+        cause = Option("prevalence" if dataset.weights is None else "weight")
+        raise InputError(
+            "a guarantee needs unweighted rows, and these are reweighted. Leave ", cause, " or ", Option("confidence"), " out."
+        )
 
 
-def _records(old: Thresholds, before: Decisions) -> list[tuple[str, str, LabelRecord]]:
-    """For each label: its name now, its name then, and its record."""
-    places = zip(before.dataset.names, before.places.tolist(), strict=True)
-    return [(name, old.names[place], old.record.labels[place]) for name, place in places]
+def _check_review(dataset: Dataset, review: SearchPlan) -> None:
+    if not dataset.allows_review:
+        raise InputError(
+            "a multi-class rule already abstains on the rows under its thresholds, so it has no review band. "
+            "Send those rows to review, and leave ",
+            Option("review"),
+            " out.",
+        )
+    if review.shared and len(dataset.names) > 1 and any(map(budget_of, review.goals)):
+        raise InputError(
+            "a queue of a given size needs a review threshold for each label, so the threshold cannot be shared. Leave ",
+            Option("shared"),
+            " out, or choose another review goal.",
+        )
 
 
-def _workspace(old: Thresholds) -> Mapping[str, Any]:
-    stored = old.record.settings.get(WORKSPACE)
-    is_whole = isinstance(stored, Mapping) and isinstance(stored.get("own_goals"), Mapping)
-    return stored if is_whole and isinstance(stored.get("locked"), list) else {}  # type: ignore[union-attr,return-value]
-
-
-def _locked(old: Thresholds, before: Decisions) -> list[int]:
-    """The dashboard tells a lock from a slider that was merely moved. Elsewhere a fixed threshold is a lock."""
-    records, workspace = _records(old, before), _workspace(old)
-    if workspace:
-        return [at for at, (_, then, _) in enumerate(records) if then in workspace["locked"]]
-    return [at for at, (_, _, one) in enumerate(records) if _is_fixed(one.goal) and not _tuned_review(one)]
-
-
-def _is_fixed(goal: str | None) -> bool:
-    return goal is not None and goal.startswith("fixed:")
-
-
-def _tuned_review(label: LabelRecord) -> str | None:
-    goal = label.more.get("review_goal")
-    return None if goal is None or _is_fixed(str(goal)) else str(goal)
-
-
-def _recorded_goals(old: Thresholds, before: Decisions) -> dict[str, Any]:
-    workspace = _workspace(old)
-
-    def goal_of(then: str, label: LabelRecord) -> Any:
-        if workspace and _is_fixed(label.goal):
-            return workspace["own_goals"].get(then, workspace.get("goal", F1))
-        return label.goal or F1
-
-    return {name: goal_of(then, label) for name, then, label in _records(old, before)}
-
-
-def _recorded_review(old: Thresholds, before: Decisions) -> dict[str, Any]:
-    if not old.rule.has_review:
-        return {}
-    common = _workspace(old).get("review")
-    goals = {
-        name: _tuned_review(one) or common or one.more.get("review_goal") for name, _, one in _records(old, before)
-    }
-    return {name: goal or NO_REVIEW for name, goal in goals.items()}
-
-
-def _column(setting: str, recorded: object, dataset: Dataset) -> str | None:
-    if recorded is None or (isinstance(recorded, str) and recorded in dataset.columns):
-        return recorded
-    was = "that were given as values" if recorded == GIVEN_AS_VALUES else f"from {quoted(recorded)}"
-    raise InputError(
-        f"the old thresholds were tuned with {setting.rstrip('s')}s {was}, which this data does not have. "
-        f"Save that column beside the scores, or name another with --{setting}."
-    )
+def _check_slices(dataset: Dataset, slicing: Slicing, shared: bool) -> None:
+    if shared and len(dataset.names) > 1:
+        raise InputError(
+            Option("shared"), " asks for one threshold, and ", Option("by"), " for one in each slice. Leave one of them out."
+        )
+    if len(slicing.names) * len(dataset.names) > MOST_CUTS:
+        raise InputError(
+            f"{len(slicing.names):,} slices of {len(dataset.names):,} labels need more than the {MOST_CUTS:,} "
+            "thresholds that a tuning may have. Merge some slices."
+        )

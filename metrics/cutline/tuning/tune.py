@@ -1,8 +1,8 @@
-"""Tuning from end to end: choose the cuts, estimate them, and say what the user should know."""
+"""Tuning from start to end: check the request, choose the cuts, estimate them on held-out rows, and write the record."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,30 +12,29 @@ from cutline.data.decisions import Decisions
 from cutline.data.population import Column
 from cutline.data.slicing import Slicing
 from cutline.finding import Finding, most_severe_first
-from cutline.phrases import threshold_text
+from cutline.phrases import counted, quoted, threshold_text
 from cutline.progress import report
-from cutline.rule.record import LabelRecord
-from cutline.rule.rule import FLAG, OVERALL, Rule
+from cutline.rule.expected import ExpectedMetrics
+from cutline.rule.record import LEVEL_NAMES, LabelRecord, TuningSettings, UnmetPlace
+from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
 from cutline.rule.thresholds import Thresholds
+from cutline.stats.folds import RowBlocks
 from cutline.stats.missing_truth import missing_truth_findings
-from cutline.tuning import advice, settings, slice_gain
+from cutline.tuning.bands import bands
 from cutline.tuning.current import untuned_thresholds
-from cutline.tuning.forecast import CrossValidation
+from cutline.tuning.expected import CrossValidation
+from cutline.tuning.findings import FEW_POSITIVES, NO_TRUTH, about_a_tuning
 from cutline.tuning.goals import Fixed, Goal, GoalsLike, goals_for
-from cutline.tuning.held_out import Blocks, HeldOut, cross_fit
-from cutline.tuning.label_records import label_records
-from cutline.tuning.procedure import ChosenCuts, Procedure
+from cutline.tuning.held_out import HeldOut, cross_fit
+from cutline.tuning.outcome import MetricsAtCuts
+from cutline.tuning.procedure import ChosenCuts, Procedure, UnmetNotes
 from cutline.tuning.ranked_rows import RankedRows
-from cutline.tuning.review import NO_REVIEW
-from cutline.tuning.search import SearchPlan
+from cutline.tuning.request import Locks, check_plans
+from cutline.tuning.review import NO_REVIEW, without_its_budget
+from cutline.tuning.search import CutSearch, SearchPlan
 from cutline.tuning.slice_model import SlicedCells
 
-
-class Locks(NamedTuple):
-    """These `labels` keep every cut that they have in `rule`, which is in the dataset's units and label order."""
-
-    rule: Rule
-    labels: Collection[int]
+__all__ = ["Locks"]  # TRANSITIONAL
 
 
 def tune_dataset(
@@ -51,33 +50,38 @@ def tune_dataset(
     seed: int = 0,
     findings: Sequence[Finding] = (),
 ) -> Thresholds:
-    """Tune for the population that `dataset` stands for. `findings` about the data are repeated in the result."""
+    """Tune thresholds on a dataset, whose population supplies any weights, prevalence, amounts and groups.
+
+    `cutline.tune` describes the arguments. `findings` about the data are repeated in the result.
+    """
     slicing = None if by is None else Slicing.of(dataset, by)
-    goals = [goals_for(dataset, goal), *([] if review is None else [goals_for(dataset, review, NO_REVIEW)])]
-    goals, held = _with_locks(dataset, goals, slicing, locks)
-    plans = tuple(SearchPlan(level, confidence, shared, method) for level in goals)
-    settings.check(dataset, plans, slicing, seed)
-    blocks = Blocks.of(dataset, seed)
+    goals = [goals_for(dataset, goal)]
+    if review is not None:
+        goals.append(goals_for(dataset, review, NO_REVIEW))
+    kept_cuts = _apply_locks(dataset, goals, slicing, locks)
+    plans = tuple(SearchPlan(level_goals, confidence, shared, method) for level_goals in goals)
+    check_plans(dataset, plans, slicing, seed)
+    blocks = RowBlocks.of(dataset, seed)
 
     report("Choosing thresholds", 0)
     cells = None if slicing is None else SlicedCells(dataset, slicing)
-    choice = ChosenCuts(Procedure(plans, held, cells), RankedRows(dataset))
-    decisions = _decisions(choice, slicing)
-    forecast = CrossValidation.of(choice, decisions, blocks, seed)
+    chosen = ChosenCuts(Procedure(plans, kept_cuts, cells), RankedRows(dataset))
+    decisions = _decisions(chosen, slicing)
+    validation = CrossValidation.of(chosen, decisions, blocks, seed)
 
-    plain = untuned_thresholds(decisions)
-    labels = label_records(choice, decisions, plain.record.labels, forecast.of_labels())
-    expected = forecast.of_the_whole()
-    said = [*findings, *missing_truth_findings(dataset), *_advice(choice, plain.rule, labels, expected)]
-    asked = {"method": method, "shared": bool(shared), "confidence": confidence and float(confidence)}
+    untuned = untuned_thresholds(decisions)
     record = replace(
-        plain.record,
-        labels=labels,
-        expected=expected,
-        settings=asked | {"seed": int(seed)} | dataset.population.to_settings(),
-        findings=tuple(one.to_dict() for one in most_severe_first(dict.fromkeys(said))),
+        untuned.record,
+        labels=_label_records(chosen, decisions, untuned.record.labels, validation.by_label()),
+        expected=validation.overall(),
+        settings=TuningSettings(
+            method, bool(shared), confidence and float(confidence), int(seed), **dataset.population.to_settings()
+        ),
     )
-    return Thresholds(plain.rule, record)
+    all_findings = [*findings, *missing_truth_findings(dataset), *about_a_tuning(untuned.rule, record, goals[FLAG])]
+    if not dataset.has_truth:
+        all_findings.append(NO_TRUTH)
+    return Thresholds(untuned.rule, replace(record, findings=tuple(most_severe_first(dict.fromkeys(all_findings)))))
 
 
 class HeldOutTuning(NamedTuple):
@@ -91,7 +95,7 @@ class HeldOutTuning(NamedTuple):
 def held_out_tuning(
     dataset: Dataset,
     goals: Sequence[Goal],
-    blocks: Blocks,
+    blocks: RowBlocks,
     *,
     confidence: float | None = None,
     shared: bool = False,
@@ -99,61 +103,117 @@ def held_out_tuning(
 ) -> HeldOutTuning:
     """Tune and cross-validate as `tune_dataset` does, but on the given `blocks`, so that models can share their folds.
 
-    `goals` has one goal for each label. Weights, prevalence, amounts and groups come from the dataset's population.
-    Predictions without scores have nothing to tune, and are counted at the default threshold.
+    `goals` has one goal for each label. Predictions without scores have nothing to tune, and are counted at the
+    default threshold.
     """
     labels = len(dataset.names)
     if dataset.kind is None:
         default_cuts = dataset.scale.cuts(np.full(labels, dataset.default))
         return HeldOutTuning(default_cuts, frozenset(), cross_fit(dataset, lambda rows: default_cuts, blocks))
     plans = (SearchPlan(list(goals), confidence, shared, method),)
-    settings.check(dataset, plans, None, 0)
+    check_plans(dataset, plans)
     chosen = ChosenCuts(Procedure(plans, np.full((1, 1, labels), np.nan)), RankedRows(dataset))
-    cuts = chosen.cuts[OVERALL, FLAG]
-    for_folds = chosen.procedure.for_folds(chosen)
+    for_folds = chosen.procedure_for_folds()
     held_out = cross_fit(dataset, lambda rows: ChosenCuts(for_folds, rows).cuts[OVERALL, FLAG], blocks)
-    return HeldOutTuning(cuts, frozenset(chosen.unmet[FLAG]), held_out)
+    return HeldOutTuning(chosen.cuts[OVERALL, FLAG], frozenset(chosen.unmet[FLAG]), held_out)
 
 
-def _with_locks(
-    dataset: Dataset, goals: list[list[Goal]], slicing: Slicing | None, locks: Locks | None
-) -> tuple[list[list[Goal]], Array]:
-    """Each level's goals with the locked labels fixed, and `Procedure.held`."""
-    names = slicing.names if slicing else ()
-    held = np.full((len(names) + 1, len(goals), len(dataset.names)), np.nan)
+def _apply_locks(dataset: Dataset, goals: list[list[Goal]], slicing: Slicing | None, locks: Locks | None) -> Array:
+    """Replace the locked labels' `goals` (levels x labels) by fixed ones, and return `Procedure.kept_cuts`."""
+    slice_names = slicing.names if slicing else ()
+    kept_cuts = np.full((len(slice_names) + 1, len(goals), len(dataset.names)), np.nan)
     if locks is None:
-        return goals, held
+        return kept_cuts
     rule, cuts = locks.rule, locks.rule.cuts_on(dataset.scale)
-    is_sliced_alike = slicing is not None and rule.by == slicing.column
-    lines = [OVERALL, *(rule.slice_of(np.array(names, object)) if is_sliced_alike else [OVERALL] * len(names))]
+    slices_in_rule = np.full(len(kept_cuts), OVERALL)
+    if slicing is not None and rule.by == slicing.column:
+        slices_in_rule[1:] = rule.slice_of(np.array(slice_names, object))
     for level in range(min(len(goals), cuts.shape[1])):
-        for at in locks.labels:
-            threshold = float(rule.thresholds[OVERALL, level, at])
-            goals[level][at] = Fixed(f"fixed:{threshold_text(threshold)}", threshold, float(cuts[OVERALL, level, at]))
-            held[:, level, at] = cuts[lines, level, at]
-    return goals, held
+        for label in locks.labels:
+            threshold, cut = float(rule.thresholds[OVERALL, level, label]), float(cuts[OVERALL, level, label])
+            goals[level][label] = Fixed(f"fixed:{threshold_text(threshold)}", threshold, cut)
+            kept_cuts[:, level, label] = cuts[slices_in_rule, level, label]
+    return kept_cuts
 
 
-def _decisions(choice: ChosenCuts, slicing: Slicing | None) -> Decisions:
-    """A fixed threshold stays as it was written."""
-    dataset, cuts = choice.rows.dataset, choice.cuts
+def _decisions(chosen: ChosenCuts, slicing: Slicing | None) -> Decisions:
+    """Turn the cuts into a rule, and apply it to the tuning rows. A fixed threshold stays exactly as it was written."""
+    dataset, cuts = chosen.rows.dataset, chosen.cuts
     rule = Rule.at_cuts(dataset.spec, cuts, *((slicing.column, slicing.names) if slicing else ()))
-    for level, plan in enumerate(choice.procedure.plans):
-        for at, goal in enumerate(plan.goals):
+    for level, plan in enumerate(chosen.procedure.plans):
+        for label, goal in enumerate(plan.goals):
             if isinstance(goal, Fixed) and goal != NO_REVIEW:
-                rule.thresholds[cuts[:, level, at] == goal.fixed_cut(dataset.scale), level, at] = goal.threshold
-    if dataset.scale.edges is not None:  # a summary's cuts lie on the edges of its bins
+                slices = cuts[:, level, label] == goal.fixed_cut(dataset.scale)
+                rule.thresholds[slices, level, label] = goal.threshold
+    if dataset.scale.edges is not None:  # this moves a summary's cuts to the edges of its bins
         return Decisions.of(dataset, rule)
     return Decisions(dataset, rule, np.arange(len(dataset.names)), slicing.of_row if slicing else None)
 
 
-def _advice(choice: ChosenCuts, rule: Rule, labels: Sequence[LabelRecord], expected: dict[str, Any]) -> list[Finding]:
-    plans, names = choice.procedure.plans, rule.spec.names
-    return [
-        *advice.about_labels(names, labels, plans[FLAG].confidence),
-        *advice.about_the_whole(expected, plans[FLAG].goals, plans[FLAG].shared),
-        *(slice_gain.about_slicing(expected["slices"], expected["goal"]["text"]) if rule.slices else ()),
-        *(slice_gain.about_small_slices(expected["slices"], names, labels) if rule.slices else ()),
-        *advice.about_the_review(rule, labels),
-        *advice.about_the_cuts(rule),
-    ]
+def _label_records(
+    chosen: ChosenCuts, decisions: Decisions, untuned: Sequence[LabelRecord], expected: Sequence[ExpectedMetrics]
+) -> tuple[LabelRecord, ...]:
+    """Add each label's goals, status, band and estimates to its `untuned` record."""
+    rule, plans, scale = decisions.rule, chosen.procedure.plans, decisions.dataset.scale
+    unmet = [chosen.unmet[level] | _unverifiable(decisions, level, plan.goals) for level, plan in enumerate(plans)]
+    slice_names, band_cuts = (None, *rule.slices), bands(chosen.search)
+    has_one_cut_per_label = not (rule.slices or rule.has_review)
+
+    def record_of(label: int, record: LabelRecord) -> LabelRecord:
+        notes = {level: by_label[label] for level, by_label in enumerate(unmet) if label in by_label}
+        places = (UnmetPlace(LEVEL_NAMES[level], slice_names[number]) for level in notes for number in sorted(notes[level]))
+        band = None
+        if label in band_cuts:
+            band = tuple(sorted(float(f"{end:.6g}") for end in scale.thresholds(band_cuts[label])))
+        return replace(
+            record,
+            goal=plans[FLAG].goals[label].text,
+            review_goal=plans[REVIEW].goals[label].text or None if rule.has_review else None,
+            status="unmet" if notes else _status(chosen.search, label, record),
+            note=" ".join(_unmet_note(level, notes[level], slice_names) for level in notes) or None,
+            unmet_at=None if has_one_cut_per_label else tuple(places) or None,
+            small_slices=tuple(rule.slices[number - 1] for number in sorted(chosen.too_small.get(label, ()))),
+            band=band,
+            expected=expected[label],
+        )
+
+    return tuple(record_of(label, record) for label, record in enumerate(untuned))
+
+
+def _unverifiable(decisions: Decisions, level: int, goals: Sequence[Goal]) -> UnmetNotes:
+    """Return a note for each label with a constraint that its rows with truth cannot measure for all rows."""
+    outcome, notes = MetricsAtCuts.of(decisions, level), {}
+    goals = goals if level == FLAG else list(map(without_its_budget, goals))
+    for constraint in dict.fromkeys(constraint for goal in goals for constraint in goal.constraints):
+        note = (
+            f"Having truth depends on the score, so these rows cannot say whether {constraint.text} holds for all "
+            "rows. The threshold meets it only among the rows with truth."
+        )
+        for label in outcome.cannot_give(constraint.metric):
+            if constraint in goals[label].constraints:
+                notes[label] = {OVERALL: note}
+    return notes
+
+
+def _unmet_note(level: int, by_slice: dict[int, str], slice_names: Sequence[str | None]) -> str:
+    """Combine one label's notes for one level. Only the first slice's note is given in full."""
+    first, others = min(by_slice), len(by_slice) - 1
+    note = by_slice[first]
+    if first != OVERALL:
+        also = f" It is also unmet in {counted(others, 'more slice')}." if others else ""
+        note = f"In the slice {quoted(slice_names[first])}: {note}{also}"
+    elif len(slice_names) > 1:
+        note = f"Outside the slices that meet it on their own: {note}"
+    return f"For review: {note}" if level == REVIEW else note
+
+
+def _status(search: CutSearch, label: int, record: LabelRecord) -> str:
+    """Return the status of a label that meets its goal. It says whether there were enough positives to tune on."""
+    plan, positives = search.plan, search.ranking.positives.total
+    goal, (tp, _, fn, _) = plan.goals[label], record.tuned_on.counts
+    if goal.is_fixed:
+        return "fixed"
+    if tp + fn >= FEW_POSITIVES or plan.shared or not (goal.needs_truth or tp + fn):
+        return "tuned"
+    is_pooled = goal.optimised is not None and plan.method == "robust" and positives.sum() > positives[label]
+    return "borrowed" if is_pooled else "few-positives"

@@ -1,0 +1,253 @@
+"""Tuning again like an earlier thresholds file: what the new request inherits from it, and what moved since."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cutline.arrays import Array
+from cutline.data.dataset import Dataset
+from cutline.data.decisions import Decisions, recorded_population
+from cutline.data.population import GIVEN_AS_VALUES, Column
+from cutline.errors import InputError
+from cutline.finding import Finding
+from cutline.messages import Option
+from cutline.phrases import counted, listing, metric_text, quoted, threshold_text
+from cutline.rule.record import LabelRecord, WorkspaceRecord
+from cutline.rule.rule import FLAG, OVERALL, REVIEW
+from cutline.rule.thresholds import Thresholds
+from cutline.tuning.current import is_fixed_text
+from cutline.tuning.expected import stored
+from cutline.tuning.goals import DEFAULT_GOAL, Goal, GoalsLike, goals_for, recorded_goals
+from cutline.tuning.outcome import MetricsAtCuts
+from cutline.tuning.request import Locks, Request
+from cutline.tuning.review import NO_REVIEW
+
+
+def on_new_rows(old: Thresholds, dataset: Dataset, by: Column | None) -> Decisions:
+    """Apply the old thresholds to new scores, which may be of another kind, such as probabilities after logits.
+
+    `by` gives the rows' slices, if the new data lacks the column that the old thresholds name.
+    """
+    before = Decisions.of(dataset, old, by, by_replaces_column=True)
+    if before.question is None:
+        return before
+    kind_as_read = dataset.with_spec(guessed=dataset.spec.guessed - {"kind"})
+    return Decisions.of(kind_as_read, old, by, by_replaces_column=True)
+
+
+def inherit(request: Request, old: Thresholds, before: Decisions) -> Request:
+    """Fill in whatever `request` leaves unset from the `old` thresholds. `before` is `on_new_rows` for them.
+
+    A confidence is inherited only if an unlocked label has a constraint, and an amount only if one has a cost.
+    """
+    dataset, settings = before.dataset, old.record.settings
+    old_goals: dict[str, str | Goal] = {}
+    old_review_goals: dict[str, str | Goal] = {}
+    locked, named_labels = set(), _by_label(request.goal)
+    for label, (name, place) in enumerate(zip(dataset.names, before.places.tolist(), strict=True)):
+        old_name, record = old.names[place], old.record.labels[place]
+        old_goals[name] = _old_goal(old_name, record, settings.workspace)
+        if old.rule.has_review:
+            old_review_goals[name] = _old_review_goal(record, settings.workspace)
+        if _was_locked(old_name, record, settings.workspace) and name not in named_labels:
+            locked.add(label)
+    goal = _overlaid(old_goals, request.goal)
+    review = _overlaid(old_review_goals, request.review) or None
+
+    levels = goals_for(dataset, goal), goals_for(dataset, review or NO_REVIEW, NO_REVIEW)
+    free_goals = [goal for level in levels for label, goal in enumerate(level) if label not in locked]
+    population = recorded_population(old, dataset, request.weight)
+    inherited: dict[str, Any] = {
+        "by": old.rule.by,
+        "confidence": settings.confidence if any(goal.constraints for goal in free_goals) else None,
+        "shared": settings.shared,
+        "method": settings.method,
+        "seed": settings.seed,
+        "weight": population.weight,
+        "prevalence": population.prevalence if dataset.has_truth else None,  # unlabelled rows are from production
+    }
+    if request.groups is None:
+        inherited["groups"] = _old_column("groups", settings.groups, dataset)
+    if request.amount is None and any(goal.cost for goal in free_goals):
+        inherited["amount"] = _old_column("amount", settings.amount, dataset)
+    unset = {name: value for name, value in inherited.items() if getattr(request, name) is None}
+    return replace(request, goal=goal, review=review, locks=Locks(before.rule, locked), **unset)
+
+
+def _by_label(goals: GoalsLike | None) -> dict[str, str | Goal]:
+    if goals is None:
+        return {}
+    return {str(name): goal for name, goal in goals.items()} if isinstance(goals, Mapping) else {"*": goals}
+
+
+def _overlaid(old_goals: dict[str, str | Goal], given: GoalsLike | None) -> dict[str, str | Goal]:
+    """A goal that is given for all labels replaces every old goal. A goal for one label replaces only that label's."""
+    new_goals = _by_label(given)
+    return new_goals if "*" in new_goals else old_goals | new_goals
+
+
+def _was_locked(name: str, record: LabelRecord, workspace: WorkspaceRecord | None) -> bool:
+    """A file from the dashboard lists its locks. In any other file, a label is locked if all its cuts are fixed."""
+    if workspace is not None:
+        return name in workspace.locked
+    return is_fixed_text(record.goal) and (record.review_goal is None or is_fixed_text(record.review_goal))
+
+
+def _old_goal(name: str, record: LabelRecord, workspace: WorkspaceRecord | None) -> str | Goal:
+    """Return the label's recorded goal. A slider that was only moved takes the goal that the dashboard had for it."""
+    if workspace is not None and is_fixed_text(record.goal):
+        return workspace.own_goals.get(name, workspace.goal)
+    return record.goal or DEFAULT_GOAL
+
+
+def _old_review_goal(record: LabelRecord, workspace: WorkspaceRecord | None) -> str | Goal:
+    """Return the label's recorded review goal. If its review cut was not tuned, the dashboard's goal comes first."""
+    was_tuned = record.review_goal and not is_fixed_text(record.review_goal) and record.expected is not None
+    if workspace is not None and workspace.review and not was_tuned:
+        return workspace.review
+    return record.review_goal or NO_REVIEW
+
+
+def _old_column(option: str, column: str | None, dataset: Dataset) -> str | None:
+    """Return the column that the old thresholds record for an option. Refuse new data that lacks it."""
+    if column is None or column in dataset.columns:
+        return column
+    source = "that were given as values" if column == GIVEN_AS_VALUES else f"from {quoted(column)}"
+    raise InputError(
+        f"the old thresholds were tuned with {option.rstrip('s')}s {source}, which this data does not have. "
+        "Save that column beside the scores, or name another with ",
+        Option(option),
+        ".",
+    )
+
+
+def reordering(old: Thresholds, new: Thresholds) -> Finding | None:
+    """Warn if the order of the score columns has changed. A service that passes bare arrays depends on that order."""
+    before, now = old.rule.spec, new.rule.spec
+    if before.is_plain or before.scores_spans:
+        return None
+    if before.head and now.head:
+        differs = (before.head.positive_column, before.head.turned) != (now.head.positive_column, now.head.turned)
+    else:
+        differs = before.align(now).places.tolist() != list(range(len(now.names)))
+    message = (
+        f"The score columns are now {listing(now.column_names)}, and before were {listing(before.column_names)}. "
+        "The new thresholds follow the new order: scores that are passed without names must come in it."
+    )
+    return Finding("columns-reordered", message, severity="warning") if differs else None
+
+
+@dataclass(frozen=True)
+class MetricMove:
+    """One metric of a label's goal: the old threshold's value on the new rows, and the new threshold's estimate.
+
+    The two are comparable, because neither threshold was tuned on the rows that it is measured on.
+    """
+
+    title: str
+    before: float | None
+    expected: float | None
+
+
+@dataclass(frozen=True)
+class LabelMove:
+    """How one label moved.
+
+    Attributes:
+        before, now: Its overall threshold, followed by its review threshold if it has one.
+        metrics: The metrics of its goal, by key.
+        changed: The number of its decisions that change on the new rows.
+    """
+
+    name: str
+    before: tuple[float, ...]
+    now: tuple[float, ...]
+    metrics: Mapping[str, MetricMove]
+    changed: int
+
+    def to_dict(self) -> dict[str, Any]:
+        before, now = (dict(zip(("threshold", "review"), side, strict=False)) for side in (self.before, self.now))
+        metrics = {key: asdict(metric) for key, metric in self.metrics.items()}
+        return {"name": self.name, "before": before, "now": now, "figures": metrics, "changed": self.changed}
+
+
+@dataclass(frozen=True, eq=False)
+class Moves:
+    """What changed from the old thresholds to the `chosen` ones. `before` and `now` apply them to the same new rows."""
+
+    before: Decisions
+    now: Decisions
+    chosen: Thresholds
+
+    @cached_property
+    def labels(self) -> list[LabelMove]:
+        records, changed = self.chosen.record.labels, self._changes[0].tolist()
+        goals, outcome = recorded_goals(records), MetricsAtCuts.of(self.before)
+        old_values = {metric: outcome.by_label(metric) for metric in {metric for goal in goals for metric in goal.metrics}}
+        moves = []
+        for label, (name, record, goal) in enumerate(zip(self.chosen.names, records, goals, strict=True)):
+            metrics = {}
+            for metric in goal.metrics:
+                expected = record.expected.value(metric.key) if record.expected else None
+                old_value = None if expected is None else stored(old_values[metric][label])
+                metrics[metric.key] = MetricMove(metric.title, old_value, expected)
+            before, now = (tuple(side.rule.thresholds[OVERALL, :, label].tolist()) for side in (self.before, self.now))
+            moves.append(LabelMove(name, before, now, metrics, int(changed[label])))
+        return moves
+
+    def finding(self) -> Finding:
+        """Return the finding that says how many thresholds moved and how many decisions change."""
+        changed, rows = self._changes
+        names = tuple(label.name for label in self.labels if label.changed or label.before != label.now)
+        where = "" if rows is None else f", in {rows:,} of {counted(self.now.dataset.rows, 'row')}"
+        message = (
+            f"Since the last tuning, thresholds moved for {len(names):,} of {counted(len(self.labels), 'label')}. "
+            f"That changes {counted(int(changed.sum()), 'decision')} here{where}."
+        )
+        return Finding("thresholds-moved", message, names)
+
+    def to_dict(self) -> dict[str, Any]:
+        changed, rows = self._changes
+        labels = [label.to_dict() for label in self.labels]
+        return {"labels": labels, "decisions_changed": int(changed.sum()), "rows_changed": rows}
+
+    @cached_property
+    def _changes(self) -> tuple[Array, int | None]:
+        """The number of changed decisions of each label, and the number of rows with any (None for a summary)."""
+        before, now, dataset = self.before.unweighted, self.now.unweighted, self.now.dataset
+        if not dataset.has_rows:
+            return _changes_from_counts(before, now), None
+        changed, has_changed = [], np.zeros(dataset.rows, bool)
+        for label in range(len(dataset.names)):
+            differs = before.flags(label, FLAG) != now.flags(label, FLAG)
+            if before.rule.has_review or now.rule.has_review:
+                differs |= before.flags(label, REVIEW) != now.flags(label, REVIEW)
+            changed.append(int(differs.sum()))
+            has_changed[dataset.cells(label).rows[differs]] = True
+        return np.array(changed), int(has_changed.sum())
+
+    def table(self) -> Any:  # TRANSITIONAL
+        rows = [
+            [
+                move.name,
+                *(", review from ".join(map(threshold_text, side)) for side in (move.before, move.now)),
+                *(
+                    ", ".join(f"{m.title} {metric_text(getattr(m, when))}" for m in move.metrics.values())
+                    for when in ("before", "expected")
+                ),
+                f"{move.changed:,}",
+            ]
+            for move in self.labels
+        ]
+        return ["label", "old threshold", "new", "the old one here", "expected of the new", "decisions changed"], rows
+
+
+def _changes_from_counts(before: Decisions, now: Decisions) -> Array:
+    """Count each label's changed decisions without rows. In score order, each level changes one run of rows."""
+    fewer_flags, more_flags = np.sort([before.counts.flagged, now.counts.flagged], axis=0)
+    fewer_caught, more_caught = np.sort([before.counts_with_review.flagged, now.counts_with_review.flagged], axis=0)
+    overlap = np.maximum(more_flags - fewer_caught, 0)
+    return np.asarray(more_flags - fewer_flags + more_caught - fewer_caught - overlap)
