@@ -1,4 +1,4 @@
-"""`cutline.tune`."""
+"""`cutline.tune`, and the steps that it shares with the command."""
 
 import os
 import warnings
@@ -6,18 +6,17 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from cutline.api.inputs import AnyScores, any_scores, expecting_for
+from cutline.api.inputs import AnyScores, open_data
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.data.population import Column, Prevalence
-from cutline.data.unlabelled import has_truth
 from cutline.diagnosis.file_findings import file_findings
 from cutline.errors import InputError
 from cutline.finding import Finding
-from cutline.monitoring.budget_tuning import tune_budgets
+from cutline.messages import Option
 from cutline.rule.thresholds import Thresholds
-from cutline.tuning.moves import Moves, reordering
-from cutline.tuning.request import Request, on_new_rows
+from cutline.tuning.like import Moves, inherit, on_new_rows, reordering
+from cutline.tuning.request import Request
 from cutline.tuning.tune import tune_dataset
 
 
@@ -44,21 +43,22 @@ def tune(
             data frame or a file.
         goal: "f1" (the default), "recall>=0.95", "cost:fp=1,fn=20", "f2 and precision>=0.2" and the like, or a
             {label: goal} mapping with "*" for the rest. docs/tuning.md lists them all.
-        confidence: Each floor holds on new rows with this probability.
-        shared: One threshold for all labels.
-        method: "robust" (the default), or "exact" for the in-sample optimum.
-        groups: Rows of one group, such as a patient, are not independent. Folds, intervals and promises allow for it.
-        seed: Of the folds; 0 by default.
+        confidence: Each constraint holds on new rows with this probability.
+        shared: Whether all labels get the same threshold.
+        method: "robust" (the default), or "exact" for the best thresholds on these very rows.
+        groups: Each row's group, such as its patient. Folds, intervals and guarantees then allow for rows of one
+            group not being independent.
+        seed: The seed of the folds; 0 by default.
         prevalence: The share of positives in production, for all labels or by label.
-        weight: What each row stands for.
+        weight: Each row's weight.
         amount: What is at stake in each row. It scales the cost of a miss.
         review: The goal of a second, lower threshold, from which rows go to a person: "recall>=0.95", or
             "flagged<=5%" for the share of rows in the queue.
-        by: Each of its values, such as a language, gets thresholds of its own.
+        by: Each row's slice, such as its language. Every slice gets its own thresholds.
         like: Earlier thresholds, or their file. Their goals, locks and settings fill in what is not given here, and
             the finding `thresholds-moved` says what changed.
 
-    `groups`, `weight`, `amount` and `by` are each a column's name, or one value a row.
+    `groups`, `weight`, `amount` and `by` are each a column's name, or one value for each row.
 
     Example:
         >>> import cutline
@@ -80,40 +80,54 @@ def tune(
         groups=groups,
     )
     old = like if like is None or isinstance(like, Thresholds) else Thresholds.load(like)
-    chosen = tuning_of(any_scores(predictions, expecting_for(old, by, weight, amount, groups)), request, old).chosen
+    dataset = open_data(predictions, truth="optional", like=old, other_columns=(by, weight, amount, groups))
+    chosen = tuning_of(dataset, request, old).chosen
     if old is not None and (reordered := reordering(old, chosen)):
         warnings.warn(reordered.message, stacklevel=2)
     return chosen
 
 
 class Tuning(NamedTuple):
+    """The result of `tuning_of`.
+
+    Attributes:
+        chosen: The new thresholds.
+        decisions: What they decide on the tuning rows, with the weights and the prevalence that they were tuned for.
+        moves: What changed since the old thresholds, if there were any.
+    """
+
     chosen: Thresholds
-    decisions: Decisions  # on the rows that it was tuned on, standing for its population
-    moves: Moves | None  # since the thresholds that it is like
+    decisions: Decisions
+    moves: Moves | None
 
 
 def tuning_of(dataset: Dataset, request: Request, old: Thresholds | None = None) -> Tuning:
-    """For Python and the command alike."""
-    if request.prevalence is not None and not has_truth(dataset):
-        raise InputError("a prevalence rescales the negatives, and these scores have no truth. Leave it out.")
-    before = None if old is None else on_new_rows(old, dataset, request.by)
+    """Carry out a request for `cutline.tune` or the command. The `old` thresholds fill in what it leaves unset."""
+    if request.prevalence is not None and not dataset.has_truth:
+        raise InputError(
+            "a prevalence rescales the negatives, and these scores have no truth. Leave ", Option("prevalence"), " out."
+        )
+    before, options = None, dataset.reading.options
+    if old is not None:
+        before = on_new_rows(old, dataset, request.by)
+        dataset, request = before.dataset, inherit(request, old, before)
+        if not dataset.reading.files:  # arrays have no reading options, so the old ones stay for the next file
+            options = options.with_defaults(old.record.reading)
+    dataset = dataset.with_population(request.population)
+    chosen = tune_dataset(dataset, findings=grave_findings(dataset), **request.tuning_arguments())
+    decisions, moves, findings = Decisions.of(dataset, chosen, request.by), None, list(chosen.record.findings)
     if old is not None and before is not None:
-        dataset, request = before.dataset, request.like(old, before)
-    if has_truth(dataset):
-        dataset = dataset.with_population(request.population)
-        chosen = tune_dataset(dataset, findings=grave_findings(dataset), **request.for_tuning())
-    else:  # these rows are what a prevalence in `old` stood for
-        dataset = dataset.with_population(replace(request.population, prevalence=None))
-        chosen = tune_budgets(dataset, request)
-    now = Decisions.of(dataset, chosen, request.by)
-    if old is None or before is None:
-        return Tuning(chosen, now, None)
-    moves = Moves(replace(before, dataset=dataset), now, chosen)
-    findings = (*chosen.findings, *(one.to_dict() for one in (reordering(old, chosen), moves.finding()) if one))
-    record = replace(chosen.record, findings=findings, reading=old.record.reading)
-    return Tuning(Thresholds(chosen.rule, record), now, moves)
+        moves = Moves(replace(before, dataset=dataset), decisions, chosen)
+        findings += filter(None, [reordering(old, chosen), moves.finding()])
+    record = replace(chosen.record, findings=tuple(findings), reading=options)
+    return Tuning(Thresholds(chosen.rule, record), decisions, moves)
 
 
 def grave_findings(dataset: Dataset) -> list[Finding]:
-    """Signs of a broken file. Thresholds tuned on one look as sound as any, so a tuning repeats these."""
+    """Return the signs of a broken file. A tuning repeats them, since thresholds tuned on such a file look normal.
+
+    Without truth there are few such signs, so the warnings about how the scores were read are returned instead.
+    """
+    if not dataset.has_truth:
+        return [note for note in dataset.notes if note.severity != "note"]
     return [finding for finding in file_findings(dataset.unweighted) if finding.severity == "grave"]

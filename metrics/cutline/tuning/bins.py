@@ -20,7 +20,6 @@ NEAR_BEST = 2.0  # standard errors
 SLOPE_STEP = 1e-3  # the fraction of a row by which the counts are changed to measure an objective's slopes
 
 
-
 @dataclass(frozen=True, eq=False)
 class ScoreBins:
     """The counts of all labels at each step.

@@ -14,103 +14,112 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions, recorded_population
-from cutline.data.population import Population
+from cutline.data.population import SAMPLE_WEIGHT, Population
 from cutline.data.score_levels import flagged_levels
 from cutline.errors import InputError
-from cutline.rule.record import LabelRecord, Record
+from cutline.measures.metrics import F1
+from cutline.rule.expected import Expected
+from cutline.rule.record import LEVEL_NAMES, LabelRecord, Record, TunedOn, TuningData, TuningSettings
 from cutline.rule.rule import FLAG, OVERALL
 from cutline.rule.thresholds import Thresholds
 from cutline.stats.histogram import histograms_of
-from cutline.tuning.advice import about_labels
-from cutline.tuning.goals import F1, Fixed, Goal, goals_for
+from cutline.tuning.findings import about_labels
+from cutline.tuning.goals import Fixed, Goal, goals_for
 from cutline.tuning.outcome import Review
-
-LEVEL_NAMES = ("flag", "review")  # in a label's `unmet_at`
 
 
 def untuned_thresholds(decisions: Decisions) -> Thresholds:
-    """These cuts, with what they score on these rows and no claim about new ones."""
+    """Return the cuts of `decisions` as fixed thresholds, with their counts on these rows and no expected scores."""
     dataset, thresholds = decisions.dataset, decisions.rule.thresholds.copy()
     thresholds[OVERALL, FLAG] = decisions.thresholds
-    counts = np.array(list(decisions.unweighted.counts)).T.tolist()
-    ranked = dataset.unweighted.with_population(
-        Population()
-    ).areas  # a sample's rows are the hard ones, and need their weights
-    areas = [[None if np.isnan(value) else round(value, 6) for value in pair] for pair in ranked.T.tolist()]
-    keys = ("tp", "fp", "fn", "tn") if dataset.has_negatives else ("tp", "fp", "fn")
-    levels = [flagged_levels(dataset.unweighted, at, cut) for at, cut in enumerate(decisions.cuts)]
+    by_label = zip(decisions.thresholds.tolist(), _tuned_on(decisions), histograms_of(decisions), strict=True)
     labels = tuple(
         LabelRecord(
             goal=f"fixed:{threshold!r}",
-            tuned_on={**dict(zip(keys, four, strict=False)), "roc_auc": auc, "average_precision": precision},
-            more={key: one for key, one in (("flags", words), ("histogram", histogram and histogram.to_dict())) if one},
+            tuned_on=tuned_on,
+            flags=flagged_levels(dataset.unweighted, label, decisions.cuts[label]) or None,
+            histogram=histogram.to_record() if histogram else None,
         )
-        for threshold, four, (auc, precision), words, histogram in zip(
-            decisions.thresholds.tolist(), counts, areas, levels, histograms_of(decisions), strict=True
-        )
+        for label, (threshold, tuned_on, histogram) in enumerate(by_label)
     )
-    settings = {} if dataset.population.is_plain else dataset.population.to_settings()
-    data = {"rows": dataset.rows, "fingerprint": dataset.fingerprint, **_share_in_review(decisions)}
-    data |= {key: dataset.reading[key] for key in ("column", "matching") if key in dataset.reading}
-    record = Record(
-        labels, settings=settings, data=data | ({"weights": totals} if (totals := _weight_totals(dataset)) else {})
+    data = TuningData(
+        rows=dataset.rows,
+        fingerprint=dataset.fingerprint if dataset.has_truth else None,
+        in_review=_share_in_review(decisions),
+        column=dataset.reading.column,
+        matching=dataset.reading.matching,
+        weights=_weight_totals(dataset),
+        sample=SAMPLE_WEIGHT in dataset.columns,
     )
+    record = Record(labels, settings=TuningSettings(**dataset.population.to_settings()), data=data)
     return Thresholds(replace(decisions.rule, thresholds=thresholds), record)
 
 
-def _weight_totals(dataset: Dataset) -> list[float] | None:
-    """Of all rows, and of the positives."""
+def _tuned_on(decisions: Decisions) -> list[TunedOn]:
+    """Return each label's unweighted counts, and its areas under the curves. They are empty if there is no truth."""
+    dataset = decisions.dataset
+    if not dataset.has_truth:
+        return [TunedOn()] * len(dataset.names)
+    counts = np.array(list(decisions.unweighted.counts)).T.tolist()
+    # This keeps a sample's own weights. Its rows are the hard ones, so their unweighted areas would be too low.
+    all_areas = dataset.unweighted.with_population(Population()).areas.T.tolist()
+    areas = ([None if np.isnan(area) else round(area, 6) for area in pair] for pair in all_areas)
+    return [
+        TunedOn(tp, fp, fn, tn if dataset.has_negatives else None, roc_auc, average_precision)
+        for (tp, fp, fn, tn), (roc_auc, average_precision) in zip(counts, areas, strict=True)
+    ]
+
+
+def _weight_totals(dataset: Dataset) -> tuple[float, ...] | None:
+    """Return the total weight of all rows and that of the positives, or None if the rows have no weights."""
     if dataset.weights is None:
         return None
-    return [float(f"{total:.9g}") for total in (dataset.weights.sum(), dataset.ranking.positives.total.sum())]
+    return tuple(float(f"{total:.9g}") for total in (dataset.weights.sum(), dataset.ranking.positives.total.sum()))
 
 
-def _share_in_review(decisions: Decisions) -> dict[str, float]:
-    """For `check` to compare with. A prevalence for each of several labels says nothing of whole rows."""
-    dataset = decisions.dataset
-    if not decisions.rule.has_review or (dataset.population.shares and len(dataset.names) > 1):
-        return {}
-    share = Review.of(decisions).share_of_rows
-    return {} if share is None else {"in_review": round(share, 9)}
+def _share_in_review(decisions: Decisions) -> float | None:
+    """Return the share of rows that go to review, which `check` later compares with, or None if it is not defined."""
+    share = Review.of(decisions).share_of_rows if decisions.rule.has_review else None
+    return None if share is None else round(share, 9)
 
 
 def has_the_rows_of(dataset: Dataset, tuned: Thresholds) -> bool:
-    """Whether `tuned` came from these very scores and truth."""
-    if dataset.rows != tuned.record.data.get("rows"):
+    """Return whether `tuned` was made from exactly these scores and this truth, in any order of rows and labels."""
+    if dataset.rows != tuned.record.data.rows:
         return False
     try:
         spec, places, _ = tuned.rule.spec.align(dataset.spec)
     except InputError:
         return False
-    same_scores = spec == dataset.spec and len(places) == len(tuned.names)
-    return same_scores and dataset.fingerprint_as(tuned.names, np.argsort(places)) == tuned.record.data.get(
-        "fingerprint"
-    )
-
-
-def slices_without_guarantee(label: LabelRecord, level: int = FLAG) -> Collection[str] | None:
-    """The slices in which the label's floors at this level are not claimed; None if they are claimed nowhere."""
-    if label.is_unmet(LEVEL_NAMES[level]):
-        return None
-    unmet = (place["slice"] for place in label.more.get("unmet_at", ()) if place["level"] == LEVEL_NAMES[level])
-    return (*label.more.get("small_slices", ()), *unmet)
+    if spec != dataset.spec or len(places) != len(tuned.names):
+        return False
+    return dataset.fingerprint_as(tuned.names, np.argsort(places)) == tuned.record.data.fingerprint
 
 
 def was_tuned_on(decisions: Decisions, tuned: Thresholds) -> bool:
-    """Whether `tuned` came from these rows, standing for the same population."""
-    dataset = decisions.dataset
+    """Return whether `tuned` was made from the rows of `decisions`, with the same weights and prevalence."""
+    dataset, population = decisions.dataset, decisions.dataset.population
     try:
-        recorded, now = recorded_population(tuned, dataset, weight=_values_or_none(decisions)), dataset.population
+        recorded = recorded_population(tuned, dataset, None if isinstance(population.weight, str) else dataset.weights)
     except InputError:
         return False
-    same_weights = tuned.record.settings.get("weight") == now.to_settings()["weight"]
-    totals = tuned.record.data.get("weights")  # two sets of values go by one name, so their sums are compared too
-    same_weights &= totals is None or totals == _weight_totals(dataset)
-    return same_weights and recorded.shares == now.shares and has_the_rows_of(dataset, tuned)
+    has_the_same_weight_column = tuned.record.settings.weight == population.to_settings()["weight"]
+    # Different weights may have the same name, so their totals are compared too.
+    has_the_same_weights = has_the_same_weight_column and tuned.record.data.weights in (None, _weight_totals(dataset))
+    return has_the_same_weights and recorded.shares == population.shares and has_the_rows_of(dataset, tuned)
 
 
-def _values_or_none(decisions: Decisions) -> Array | None:
-    return None if isinstance(decisions.dataset.population.weight, str) else decisions.dataset.weights
+def slices_without_guarantee(label: LabelRecord, level: int = FLAG) -> Collection[str] | None:
+    """Return the slices that tuning did not hold to the label's constraints at this level, or None for all slices."""
+    if label.is_unmet(LEVEL_NAMES[level]):
+        return None
+    unmet = (place.slice for place in label.unmet_at or () if place.level == LEVEL_NAMES[level])
+    return (*label.small_slices, *(name for name in unmet if name is not None))
+
+
+def is_fixed_text(goal: str | None) -> bool:
+    """Return whether a recorded goal fixes the threshold."""
+    return goal is not None and goal.startswith("fixed:")
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,7 +168,7 @@ class CurrentTuning:
         flagged = self.decisions.unweighted.counts.flagged.tolist()
         # The count of flags shows whether someone edited a cut in the file itself.
         return [
-            record if record and is_unmoved and flags == _flags_when_tuned(record) else None
+            record if record is not None and is_unmoved and flags == _flags_when_tuned(record) else None
             for record, is_unmoved, flags in zip(*self._last, flagged, strict=True)
         ]
 
@@ -203,10 +212,11 @@ class CurrentTuning:
         if self.tuned is None:
             return Thresholds(untuned.rule, record)
         if any(self.records):
-            record = replace(self.tuned.record, labels=labels, data={**self.tuned.record.data, **record.data})
+            data = TuningData.from_dict(self.tuned.record.data.to_dict() | record.data.to_dict())
+            record = replace(self.tuned.record, labels=labels, data=data)
         if any(self.records) and not all(self.records):
-            findings = about_labels(untuned.names, labels, record.settings.get("confidence"))
-            record = replace(record, expected={}, findings=tuple(finding.to_dict() for finding in findings))
+            findings = about_labels(untuned.names, labels, record.settings.confidence)
+            record = replace(record, expected=Expected(), findings=tuple(findings))
         return _in_the_order_of(self.tuned, Thresholds(untuned.rule, record), self.decisions.dataset)
 
     def _label_record(self, label: int, untuned: LabelRecord) -> LabelRecord:
@@ -214,11 +224,9 @@ class CurrentTuning:
         record, last_record = self.records[label], self._last[0][label]
         if record and _comes_from_tuning(record):
             return record
-        more = dict((record or untuned).more)
-        review_goal = last_record and last_record.more.get("review_goal")
-        if review_goal and self.decisions.rule.has_review and not review_goal.startswith("fixed:"):
-            more["review_goal"] = review_goal
-        return replace(record or untuned, goal=self.goals[label].text, more=more)
+        review_goal = last_record.review_goal if last_record and self.decisions.rule.has_review else None
+        review_goal = None if is_fixed_text(review_goal) else review_goal
+        return replace(record or untuned, goal=self.goals[label].text, review_goal=review_goal)
 
 
 def _comes_from_tuning(record: LabelRecord) -> bool:
@@ -227,7 +235,8 @@ def _comes_from_tuning(record: LabelRecord) -> bool:
 
 
 def _flags_when_tuned(record: LabelRecord) -> int:
-    return int((record.tuned_on.get("tp") or 0) + (record.tuned_on.get("fp") or 0))
+    tp, fp, _, _ = record.tuned_on.counts
+    return int(tp + fp)
 
 
 def _goal_or_none(dataset: Dataset, text: str | None) -> Goal | None:
@@ -239,17 +248,17 @@ def _goal_or_none(dataset: Dataset, text: str | None) -> Goal | None:
 
 
 def _is_plain_f1(goal: Goal) -> bool:
-    return replace(goal, text=F1.text) == F1
+    return goal.objective == F1 and not (goal.constraints or goal.is_micro)
 
 
 def _in_the_order_of(old: Thresholds, new: Thresholds, dataset: Dataset) -> Thresholds:
-    """A service that hands bare arrays to the old file must be able to hand them to the new one."""
-    then, now = old.rule.spec.head, new.rule.spec.head
-    if then and now and (then.columns, then.positive_class) == (now.columns, now.positive_class):
-        return Thresholds(replace(new.rule, spec=replace(new.rule.spec, head=then)), new.record)
-    if old.task is None or not dataset.named or old.names == new.names or set(old.names) != set(new.names):
+    """Give `new` the order of columns that `old` has, so that a service can pass the same bare arrays to both."""
+    old_head, head = old.rule.spec.head, new.rule.spec.head
+    if old_head and head and (old_head.columns, old_head.positive_class) == (head.columns, head.positive_class):
+        return Thresholds(replace(new.rule, spec=replace(new.rule.spec, head=old_head)), new.record)
+    if old.rule.spec.is_plain or not dataset.named or old.names == new.names or set(old.names) != set(new.names):
         return new
     places = np.array([dataset.index(name) for name in old.names])
     rule = new.rule.for_labels(replace(new.rule.spec, names=old.names, tie_order=None), places)
-    data = {**new.record.data, "fingerprint": dataset.fingerprint_as(old.names, places)}
-    return Thresholds(rule, replace(new.record, labels=tuple(new.record.labels[at] for at in places), data=data))
+    data = replace(new.record.data, fingerprint=dataset.fingerprint_as(old.names, places))
+    return Thresholds(rule, replace(new.record, labels=tuple(new.record.labels[place] for place in places), data=data))

@@ -109,7 +109,9 @@ class CrossValidation:
             accuracy_when_answered=stored(of_the_task.get("accuracy_when_answered")),
             in_sample=_baseline(in_sample),
             default=_baseline(at_default, dataset.default),
-            shared=_baseline(MetricsAtCuts(dataset, shared.row_cuts(), self.shared_counts), float(shared.thresholds[0])),
+            shared=_baseline(
+                MetricsAtCuts(dataset, shared.row_cuts(), self.shared_counts), float(shared.thresholds[0])
+            ),
             slices=None if cells is None else self._of_the_slices(cells.slicing),
         )
         if not self.decisions.rule.has_review:

@@ -8,7 +8,7 @@ import numpy as np
 from cutline.finding import Finding
 from cutline.measures.metrics import COST, F1
 from cutline.messages import Message, Option
-from cutline.phrases import counted, estimate_text, listing, metric_text, quoted, threshold_text
+from cutline.phrases import counted, listing, metric_text, quoted, threshold_text
 from cutline.rule.expected import Expected, ExpectedSlicing, GoalMetric
 from cutline.rule.record import LabelRecord, Record
 from cutline.rule.rule import FLAG, REVIEW, Rule
@@ -49,7 +49,9 @@ def about_labels(names: Sequence[str], labels: Sequence[LabelRecord], confidence
     findings = _about_unmet_goals({name: record.note for name, record in records.items() if record.note})
     for status, meaning in _FEW_POSITIVES_MEAN.items():
         if rare := tuple(name for name, record in records.items() if record.status == status):
-            findings.append(Finding(status, f"Fewer than {FEW_POSITIVES} positives for {listing(rare)}: {meaning}.", rare))
+            findings.append(
+                Finding(status, f"Fewer than {FEW_POSITIVES} positives for {listing(rare)}: {meaning}.", rare)
+            )
     if confidence and any(map(_has_a_guarantee, labels)):
         message = f"Each constraint holds on new rows with probability {confidence:g}: separately, not all at once."
         findings.append(Finding("promise", message))
@@ -190,7 +192,7 @@ def _about_small_slices(
 
 def _about_empty_review_bands(rule: Rule, labels: Sequence[LabelRecord]) -> Iterator[Finding]:
     is_empty = (rule.thresholds[:, FLAG] == rule.thresholds[:, REVIEW]).all(axis=0)
-    if names := tuple(rule.spec.names[label] for label in np.flatnonzero(is_empty) if labels[label].review_goal):
+    if names := tuple(rule.spec.names[label] for label in np.flatnonzero(is_empty).tolist() if labels[label].review_goal):
         message = f"Nothing goes to review for {listing(names)}: the review goal leads to no lower threshold."
         yield Finding("nothing-to-review", message, names)
 

@@ -9,7 +9,7 @@ at the cuts that were chosen without it. The folds' counts are added up, and eve
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,7 +17,6 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset, RowCuts
-from cutline.data.population import Column, Population
 from cutline.data.summary import FOLDS
 from cutline.measures.counts import Z_95, Counts, ratio, wilson
 from cutline.measures.metrics import FLAGGED, Cost, Metric
@@ -28,15 +27,6 @@ from cutline.stats.missing_truth import labels_with_unknown_truth
 from cutline.stats.sample_size import effective_size
 from cutline.tuning.outcome import MetricsAtCuts
 from cutline.tuning.ranked_rows import RankedRows
-
-
-class Blocks(RowBlocks):  # TRANSITIONAL
-    @classmethod
-    def deal(cls, dataset: Dataset, groups: Column | None, seed: int) -> "Blocks":
-        return cls.of(dataset.with_population(Population(groups=groups)), seed)  # type: ignore[return-value]
-
-
-resampling = bootstrap_weights  # TRANSITIONAL
 
 
 def training_sets(dataset: Dataset, blocks: RowBlocks | None) -> Iterator[RankedRows]:
@@ -151,14 +141,7 @@ class Estimates:
 
     def micro(self, metric: Metric, labels: Array) -> Estimate:
         """Estimate the metric of these labels' counts added together."""
-        by_label = self._evidence
-        together = replace(
-            by_label,
-            counts=Counts(*(part[labels].sum(keepdims=True) for part in by_label.counts)),
-            products=by_label.products[labels].sum(axis=0, keepdims=True),
-            heft=by_label.heft[:, labels].mean(axis=1, keepdims=True),
-        )
-        low, high = _cautious_interval(together, metric)[:, 0]
+        low, high = self._evidence.added_up(labels).cautious_interval(metric)[:, 0]
         estimate = Estimate(self.held_out.outcome.micro(metric, labels), low, high)
         return self._widened(estimate, metric, labels, is_micro=True)
 
@@ -171,9 +154,9 @@ class Estimates:
     def interval_of_row_shares(self, shares: Array) -> Array:
         """Return Wilson's interval, as (low, high), for shares of all rows. The rows of a group count as copies."""
         dataset = self.held_out.dataset
-        trials = float(dataset.rows)
-        if dataset.weights is not None or dataset.group_of_row is not None:
-            trials = effective_size(np.ones(dataset.rows) if dataset.weights is None else dataset.weights, dataset.group_of_row)
+        trials, weights, groups = float(dataset.rows), dataset.weights, dataset.group_of_row
+        if weights is not None or groups is not None:
+            trials = effective_size(np.ones(dataset.rows) if weights is None else weights, groups)
         return np.array(wilson(shares * trials, trials))
 
     @cached_property
@@ -196,7 +179,7 @@ class Estimates:
             return np.asarray(values - (evidence.around(objective)[::-1] - objective(evidence.counts)) / rows)
         if metric == FLAGGED and not dataset.has_negatives:
             return np.asarray(self._evidence.around(lambda counts: counts.flagged) / rows)
-        bounds = _cautious_interval(self._evidence, metric)
+        bounds = self._evidence.cautious_interval(metric)
         if metric == FLAGGED and not dataset.population.shares:  # then rows without truth count too
             labels = labels_with_unknown_truth(dataset)
             bounds[:, labels] = self.interval_of_row_shares(values[labels])
@@ -229,15 +212,3 @@ class Estimates:
     def _draws_by_amount(self) -> Counts | None:
         parts = self.held_out.parts_by_amount
         return None if parts is None else Counts(*(self._block_weights @ part for part in parts))
-
-
-def _cautious_interval(evidence: CountsWithVariance, metric: Metric) -> Array:
-    """Return the union of two intervals, which are the same for unweighted rows.
-
-    The first uses the observed variance, which is too low whenever no heavy row happened to fall in a count. The second
-    assumes that every count is made of rows of the typical weight.
-    """
-    variances = (np.array(list(evidence.counts)) * evidence.heft).T
-    observed = evidence.interval(metric)
-    typical = replace(evidence, products=variances[:, :, None] * np.eye(4)).interval(metric)
-    return np.array([np.minimum(observed[0], typical[0]), np.maximum(observed[1], typical[1])])

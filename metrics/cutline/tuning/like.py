@@ -186,7 +186,9 @@ class Moves:
     def labels(self) -> list[LabelMove]:
         records, changed = self.chosen.record.labels, self._changes[0].tolist()
         goals, outcome = recorded_goals(records), MetricsAtCuts.of(self.before)
-        old_values = {metric: outcome.by_label(metric) for metric in {metric for goal in goals for metric in goal.metrics}}
+        old_values = {
+            metric: outcome.by_label(metric) for metric in {metric for goal in goals for metric in goal.metrics}
+        }
         moves = []
         for label, (name, record, goal) in enumerate(zip(self.chosen.names, records, goals, strict=True)):
             metrics = {}

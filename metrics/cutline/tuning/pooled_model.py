@@ -41,7 +41,9 @@ FIRST_WIDENING = 4  # the first round uses a wider prior, so that the labels can
 MOST_VOTES = 10  # positives of one label that count towards the typical positive, so that common labels do not dominate
 FARTHEST_SCORE = 8  # in standard deviations of the positives' scores; it limits the leverage of an outlier
 RANK_UNIT = 1.5  # in log-odds; it gives the rank about the same spread as the score
-TOP_SHARE = 0.005  # this share of rows pass a label's "top score", which is low if the classifier hardly learnt the label
+TOP_SHARE = (
+    0.005  # this share of rows pass a label's "top score", which is low if the classifier hardly learnt the label
+)
 
 ROUNDS = 6  # of fitting the prior; the cuts have stopped moving by then
 NEWTON_STEPS, NEWTON_TOLERANCE = 25, 0.05  # a cut moves far less than a coefficient's last step
@@ -71,7 +73,9 @@ class PooledModel:
     def of(cls, ranking: Ranking) -> "PooledModel":
         """Fit the model to all labels of a ranking."""
         bins = ScoreBins.of(ranking, BINS)
-        centres, positives, sizes = (np.ascontiguousarray(part.T) for part in (bins.centres, bins.positives, bins.sizes))
+        centres, positives, sizes = (
+            np.ascontiguousarray(part.T) for part in (bins.centres, bins.positives, bins.sizes)
+        )
         features, label_features = _features(centres, positives, sizes)
         return cls(bins, _fit(features, label_features, positives, sizes).T, features[..., 1].T)
 

@@ -126,7 +126,9 @@ class ChosenCuts:
             ranking = rows.ranking[label]
             if lowest[label] < cuts[index] < flag_cuts[label]:
                 cuts[index] = min((rows.of_all_rows(label) or ranking).cut_near(cuts[index]), flag_cuts[label])
-            if note := _budget_conflict(plan.goals[label], budget, ranking, lowest[label], cuts[index], plan.confidence):
+            if note := _budget_conflict(
+                plan.goals[label], budget, ranking, lowest[label], cuts[index], plan.confidence
+            ):
                 self.unmet[REVIEW].setdefault(label, {}).setdefault(number, note)
         return cuts
 

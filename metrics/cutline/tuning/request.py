@@ -54,7 +54,9 @@ class Request:
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
 
-def check_plans(dataset: Dataset, plans: Sequence[SearchPlan], slicing: Slicing | None = None, seed: object = 0) -> None:
+def check_plans(
+    dataset: Dataset, plans: Sequence[SearchPlan], slicing: Slicing | None = None, seed: object = 0
+) -> None:
     """Raise an `InputError` if the plans, one for each level, cannot be carried out on this data."""
     plan, goals = plans[FLAG], [goal for level in plans for goal in level.goals]
     if dataset.kind is None:
@@ -119,7 +121,11 @@ def _check_confidence(dataset: Dataset, goals: Sequence[Goal], confidence: objec
     if dataset.weights is not None or (has_budget and dataset.negative_factors is not None):
         cause = Option("prevalence" if dataset.weights is None else "weight")
         raise InputError(
-            "a guarantee needs unweighted rows, and these are reweighted. Leave ", cause, " or ", Option("confidence"), " out."
+            "a guarantee needs unweighted rows, and these are reweighted. Leave ",
+            cause,
+            " or ",
+            Option("confidence"),
+            " out.",
         )
 
 
@@ -142,7 +148,10 @@ def _check_review(dataset: Dataset, review: SearchPlan) -> None:
 def _check_slices(dataset: Dataset, slicing: Slicing, shared: bool) -> None:
     if shared and len(dataset.names) > 1:
         raise InputError(
-            Option("shared"), " asks for one threshold, and ", Option("by"), " for one in each slice. Leave one of them out."
+            Option("shared"),
+            " asks for one threshold, and ",
+            Option("by"),
+            " for one in each slice. Leave one of them out.",
         )
     if len(slicing.names) * len(dataset.names) > MOST_CUTS:
         raise InputError(

@@ -57,7 +57,9 @@ def clear_of_scores(ranking: Ranking, labels: Array, cut: float) -> float:
     for side in (ranking.positives, ranking.negatives):
         start, stop = side.start[labels], side.stop[labels]
         limit = floored(np.array(cut), side.values.dtype)
-        unflagged = [side.values[first:end].searchsorted(limit, "right") for first, end in zip(start, stop, strict=True)]
+        unflagged = [
+            side.values[first:end].searchsorted(limit, "right") for first, end in zip(start, stop, strict=True)
+        ]
         first_flagged = start + unflagged
         below = max(below, float(side.values[first_flagged[first_flagged > start] - 1].max(initial=-np.inf)))
         above = min(above, float(side.values[first_flagged[first_flagged < stop]].min(initial=np.inf)))

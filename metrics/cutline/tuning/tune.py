@@ -161,7 +161,9 @@ def _label_records(
 
     def record_of(label: int, record: LabelRecord) -> LabelRecord:
         notes = {level: by_label[label] for level, by_label in enumerate(unmet) if label in by_label}
-        places = (UnmetPlace(LEVEL_NAMES[level], slice_names[number]) for level in notes for number in sorted(notes[level]))
+        places = (
+            UnmetPlace(LEVEL_NAMES[level], slice_names[number]) for level in notes for number in sorted(notes[level])
+        )
         band = None
         if label in band_cuts:
             band = tuple(sorted(float(f"{end:.6g}") for end in scale.thresholds(band_cuts[label])))
