@@ -18,7 +18,7 @@ BAND_STEPS = 600
 
 
 def bands(search: CutSearch) -> dict[int, tuple[float, float]]:
-    """Return the lowest and highest cut of each label's band. A fixed or unmet label, or one with no positives, has none."""
+    """Return each label's lowest and highest cut. Labels that are fixed, unmet or without positives have no band."""
     found: dict[int, tuple[float, float]] = {}
     binned: dict[bool, ScoreBins] = {}
     for goal, labels in search.plan.by_goal:

@@ -14,7 +14,7 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions, recorded_population
-from cutline.data.population import SAMPLE_WEIGHT, Population
+from cutline.data.population import Population
 from cutline.data.score_levels import flagged_levels
 from cutline.errors import InputError
 from cutline.measures.metrics import F1
@@ -49,7 +49,6 @@ def untuned_thresholds(decisions: Decisions) -> Thresholds:
         column=dataset.reading.column,
         matching=dataset.reading.matching,
         weights=_weight_totals(dataset),
-        sample=SAMPLE_WEIGHT in dataset.columns,
     )
     record = Record(labels, settings=TuningSettings(**dataset.population.to_settings()), data=data)
     return Thresholds(replace(decisions.rule, thresholds=thresholds), record)

@@ -192,7 +192,9 @@ def _about_small_slices(
 
 def _about_empty_review_bands(rule: Rule, labels: Sequence[LabelRecord]) -> Iterator[Finding]:
     is_empty = (rule.thresholds[:, FLAG] == rule.thresholds[:, REVIEW]).all(axis=0)
-    if names := tuple(rule.spec.names[label] for label in np.flatnonzero(is_empty).tolist() if labels[label].review_goal):
+    if names := tuple(
+        rule.spec.names[label] for label in np.flatnonzero(is_empty).tolist() if labels[label].review_goal
+    ):
         message = f"Nothing goes to review for {listing(names)}: the review goal leads to no lower threshold."
         yield Finding("nothing-to-review", message, names)
 

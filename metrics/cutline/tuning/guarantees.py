@@ -40,7 +40,7 @@ def with_odds_times(share: float, factor: Factor) -> Factor:
 
 
 def odds_factor(constraint: Constraint, negative_factor: Factor) -> Factor:
-    """Return the metric's odds on the counted rows, divided by its odds once a prevalence has rescaled the negatives."""
+    """Return the metric's odds on the counted rows, divided by its odds at the stated prevalence."""
     factors = {"precision": negative_factor, "npv": 1 / negative_factor}
     return factors.get(constraint.metric.key, negative_factor**0)
 

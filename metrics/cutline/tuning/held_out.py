@@ -1,7 +1,7 @@
 """The held-out estimate: what a tuning procedure scores on rows that it has not seen, with 95% intervals.
 
-A score on the tuning rows is optimistic. So the procedure runs again without each fold of rows, and each fold is counted
-at the cuts that were chosen without it. The folds' counts are added up, and every metric is computed from those sums.
+A score on the tuning rows is optimistic. So the procedure runs again without each fold of rows, and each fold is
+counted at the cuts that were chosen without it. Every metric is computed from the sum of the folds' counts.
 
 - One label's interval is that of `stats.intervals` at its held-out counts.
 - For an average, the labels' margins add in squares (Zou and Donner 2008). That assumes independent labels, so a

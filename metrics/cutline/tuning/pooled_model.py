@@ -28,7 +28,7 @@ from cutline.tuning.bins import ScoreBins, at_steps, cumulative, nearest_among, 
 
 BINS = 180  # with so many, a label with up to 90 positives has one bin for each
 
-# The five features of a bin are a constant, the score, a bend below and a bend above the typical positive, and the rank.
+# A bin's five features are a constant, the score, a bend below and a bend above the typical positive, and the rank.
 # Before any label is seen, a typical positive's score is true one time in four, and the odds rise with the score alone.
 PRIOR_MEAN = np.array([-1.0, 1.5, 0.0, 0.0, 0.0])
 # The precision of that belief (first line), and of the belief that a label's top score changes nothing (second line).

@@ -139,7 +139,7 @@ def _check_review(dataset: Dataset, review: SearchPlan) -> None:
         )
     if review.shared and len(dataset.names) > 1 and any(map(budget_of, review.goals)):
         raise InputError(
-            "a queue of a given size needs a review threshold for each label, so the threshold cannot be shared. Leave ",
+            "a queue of a given size needs a review threshold for each label, so it cannot be shared. Leave ",
             Option("shared"),
             " out, or choose another review goal.",
         )

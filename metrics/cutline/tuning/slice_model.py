@@ -270,7 +270,7 @@ def _newton_step(
     shift_precision: float,
     tilt_precision: float,
 ) -> tuple[Array, Array]:
-    """Return one Newton step for the shifts and the tilts. The shifts' curvature is diagonal, so they are eliminated."""
+    """Return a Newton step for the shifts and the tilts. The shifts' curvature is diagonal, so they are eliminated."""
     gradient, curvature = residual.sum(axis=0) - prior_gradient, variance.sum(axis=0) + shift_precision
     coupling = np.einsum("ibl,bsl->isl", features, variance)
     normal = np.einsum("ibl,jbl,bl->lij", features, features, variance.sum(axis=1))

@@ -1,4 +1,4 @@
-"""Tuning from start to end: check the request, choose the cuts, estimate them on held-out rows, and write the record."""
+"""Tuning from start to end: check the request, choose the cuts, estimate them on held-out rows, and record it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
