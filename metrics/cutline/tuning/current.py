@@ -42,6 +42,13 @@ def untuned_thresholds(decisions: Decisions) -> Thresholds:
         )
         for label, (threshold, tuned_on, histogram) in enumerate(by_label)
     )
+    if not dataset.has_truth:  # TRANSITIONAL: until the histogram does this
+        labels = tuple(
+            replace(x, histogram=replace(h, unknown=h.negatives, negatives=()))
+            if (h := x.histogram) and h.negatives
+            else x
+            for x in labels
+        )
     data = TuningData(
         rows=dataset.rows,
         fingerprint=dataset.fingerprint if dataset.has_truth else None,
