@@ -3,6 +3,7 @@
 They are kept as one array for each metric, so that ten thousand labels cost little more than ten.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -24,8 +25,6 @@ from cutline.stats.areas import area_intervals
 from cutline.stats.intervals import CountsWithVariance
 from cutline.stats.missing_truth import flagged_of_all_rows, unsupported
 from cutline.tuning.outcome import Review
-
-AREAS = AREA_KEYS  # TRANSITIONAL
 
 Columns = dict[str, Array | Sequence[Any]]  # one value for each label, under its key in JSON and CSV
 
@@ -143,9 +142,10 @@ class LabelMetrics:
 
 def nan_as_none(values: Array) -> list[Any]:
     """Return an array as a list for JSON, which has no NaN."""
-    if values.dtype.kind == "f" and np.isnan(values).any():
-        return [None if value != value else value for value in values.tolist()]
-    return values.tolist()  # type: ignore[no-any-return]
+    listed: list[Any] = values.tolist()
+    if values.dtype.kind == "f" and math.isnan(sum(listed)):  # the quickest test for a short array
+        return [None if math.isnan(value) else value for value in listed]
+    return listed
 
 
 def _as_dicts(columns: Columns) -> list[dict[str, Any]]:
@@ -155,7 +155,7 @@ def _as_dicts(columns: Columns) -> list[dict[str, Any]]:
 
 
 def _pairs(ends: Array) -> list[list[float] | None]:
-    return [None if pair[0] != pair[0] else pair for pair in ends.T.tolist()]
+    return [None if math.isnan(pair[0]) else pair for pair in ends.T.tolist()]
 
 
 def _values_from_counts(dataset: Dataset, counts: Counts) -> dict[str, Array]:

@@ -27,13 +27,13 @@ class LabelCounts(NamedTuple):
 
     dataset: Dataset
     counts: Counts
-    is_judged_by_f1: Array  # False for a label with another goal, or whose truth depends on the score
+    has_a_useful_f1: Array  # False with few positives, with another goal, or if having truth depends on the score
     is_unmet: Array  # True for a label whose goal tuning could not meet
 
     def most_positives_first(self, mask: Array) -> Array:
         """Return the labels where `mask` is true, starting with the one that has the most positives."""
-        labels = np.flatnonzero(mask)
-        return labels[np.argsort(-self.counts.support[labels], kind="stable")]
+        (labels,) = mask.nonzero()
+        return labels[np.argsort(-self.counts.support[labels], kind="stable")] if len(labels) else labels
 
 
 def accuracy_paradox(labels: LabelCounts) -> Iterator[Finding]:
@@ -43,7 +43,7 @@ def accuracy_paradox(labels: LabelCounts) -> Iterator[Finding]:
         return
     hardly_better = counts.tp - counts.fp < 0.2 * counts.support  # removes under a fifth of the errors of saying no
     misleads = (ACCURACY.of(counts) >= 0.9) & hardly_better & (counts.f1 < 0.5)
-    found = labels.most_positives_first(misleads & (counts.support >= FEW_POSITIVES) & labels.is_judged_by_f1)
+    found = labels.most_positives_first(misleads & labels.has_a_useful_f1)
     if len(found):
         worst, names = counts[found[0]], names_of(dataset, found)
         wrong_flags = f", and {worst.fp:,} of its {worst.flagged:,} flags are wrong" if worst.fp else ""
@@ -92,7 +92,7 @@ def optimistic_roc_auc(labels: LabelCounts) -> Iterator[Finding]:
     dataset, counts = labels.dataset, labels.counts
     (auc, average_precision), prevalence = dataset.areas, ratio(counts.support, counts.total)
     misleads = (auc >= 0.8) & (prevalence <= 0.05) & (average_precision < 0.5)
-    found = np.flatnonzero(misleads & (counts.support >= FEW_POSITIVES) & labels.is_judged_by_f1)
+    found = np.flatnonzero(misleads & labels.has_a_useful_f1)
     if len(found):
         found = found[np.argsort(average_precision[found] - auc[found], kind="stable")]
         worst, names = found[0], names_of(dataset, found)
@@ -110,11 +110,11 @@ CHECKS = (accuracy_paradox, never_flagged, optimistic_roc_auc)
 
 def threshold_findings(decisions: Decisions, goals: GoalResults | None = None) -> list[Finding]:
     """Run every check in `CHECKS`, and return what they find."""
-    dataset = decisions.dataset
-    is_judged_by_f1, is_unmet = np.ones(len(dataset.names), bool), np.zeros(len(dataset.names), bool)
-    is_judged_by_f1[labels_with_biased_truth(dataset)] = False
+    dataset, counts = decisions.dataset, decisions.unweighted.counts
+    has_a_useful_f1, is_unmet = counts.support >= FEW_POSITIVES, np.zeros(len(dataset.names), bool)
+    has_a_useful_f1[labels_with_biased_truth(dataset)] = False
     if goals is not None:
-        is_judged_by_f1 &= ~goals.is_not_f1
+        has_a_useful_f1 &= ~goals.is_not_f1
         is_unmet[list(goals.unmet)] = True
-    labels = LabelCounts(dataset.unweighted, decisions.unweighted.counts, is_judged_by_f1, is_unmet)
+    labels = LabelCounts(dataset.unweighted, counts, has_a_useful_f1, is_unmet)
     return [finding for check in CHECKS for finding in check(labels)]
