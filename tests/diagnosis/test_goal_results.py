@@ -235,9 +235,18 @@ def test_the_table_for_a_paper_keeps_names_as_text(cli):
     label = cutline.evaluate(cutline.load("val.npz"), intervals=True).to_dict()["labels"][0]
     table = pd.read_csv("table.csv", dtype=str, keep_default_na=False)
     assert table["NPV (95% CI)"][0] == "{:.3f} ({:.3f} to {:.3f})".format(label["npv"], *label["intervals"]["npv"])
+    metrics_in_order = ["Sensitivity", "Specificity", "PPV", "NPV", "F1", "MCC", "ROC-AUC", "AP"]
+    assert list(table.columns[:11]) == [
+        "Label",
+        "Threshold",
+        "Positives",
+        *(f"{name} (95% CI)" for name in metrics_in_order),
+    ]
     assert table.Label.tolist() == ["'=1+1" if name == "=1+1" else name for name in names]
     markdown, latex = Path("table.md").read_text(), Path("table.tex").read_text()
-    assert {len(re.findall(r"(?<!\\)\|", line)) for line in markdown.splitlines()} == {12} and "<b>" not in markdown
+    assert {len(re.findall(r"(?<!\\)\|", line)) for line in markdown.splitlines()} == {
+        len(table.columns) + 1
+    } and "<b>" not in markdown
     assert r"50\% R\&D\_\{x\}\textbackslash{}" in latex and "\n{[}1{]} &" in latex
     assert ".csv, .md, .tex" in cli("evaluate", "val.npz", "--out", "table.docx").err
 

@@ -1,11 +1,8 @@
 """`cutline.compare`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
-from cutline.api.inputs import open_data
 from cutline.api.predictions import Predictions, dataset_of
-from cutline.data.dataset import Dataset
 from cutline.data.population import Column, Population
 from cutline.diagnosis.comparison import Comparison, compare_models
 
@@ -41,7 +38,3 @@ def compare(
         models = {f"model {number}": predictions for number, predictions in enumerate(models, 1)}
     datasets = {str(name): dataset_of(predictions) for name, predictions in models.items()}
     return compare_models(datasets, str(goal), Population(groups=groups), seed=seed)
-
-
-def load_rival(first: Dataset, file: Any, truth: Any, options: Any) -> Dataset:  # TRANSITIONAL
-    return open_data(file, truth, options, truth_from=first)

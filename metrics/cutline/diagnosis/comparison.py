@@ -353,20 +353,6 @@ class Comparison:
     def __repr__(self) -> str:
         return f"<Comparison: {' '.join(difference.message for difference in self.differences)}>"
 
-    @property
-    def entrants(self) -> list[ComparedModel]:  # TRANSITIONAL
-        return self.models
-
-    @property
-    def figure(self) -> Metric:  # TRANSITIONAL
-        return self.metric
-
-
-def compare(
-    models: Mapping[str, Dataset], groups: Any = None, seed: int = 0, goal: str = "f1"
-) -> Comparison:  # TRANSITIONAL
-    return compare_models(models, goal, Population(groups=groups), seed=seed)
-
 
 def compare_models(
     models: Mapping[str, Dataset],

@@ -53,9 +53,6 @@ def training_gaps(decisions: Decisions, train: Dataset) -> pd.DataFrame:
     return frame[labels >= 0].sort_values("f1_gap", ascending=False, kind="stable").reset_index(drop=True)
 
 
-gaps = training_gaps  # TRANSITIONAL
-
-
 def gap_findings(decisions: Decisions, train: Dataset) -> Iterator[Finding]:
     """Warn of labels that score far better on the training rows than on these."""
     table = training_gaps(decisions, train)

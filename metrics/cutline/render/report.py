@@ -42,12 +42,6 @@ LABELS_WITH_EXAMPLES, EXAMPLES_OF_EACH = 10, 5
 FINDINGS_THAT_QUOTE_ROWS = ("unmatched-rows",)
 
 
-def report_html(  # TRANSITIONAL
-    study: Study, decisions: Decisions, tuned: Thresholds | None, with_examples: bool, bands: Bands = USUAL_BANDS
-) -> str:
-    return report_page(study, CurrentTuning(decisions, tuned), with_examples, bands)
-
-
 def report_page(study: Study, current: CurrentTuning, with_examples: bool, bands: Bands = USUAL_BANDS) -> str:
     """Return the whole report.
 
