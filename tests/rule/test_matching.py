@@ -44,7 +44,7 @@ def test_the_class_that_a_column_names_decides_in_every_shape():
     ):
         np.testing.assert_array_equal(chosen.apply(scores), wanted)
     assert chosen.apply(pd.Series({"spam": 0.99, "ham": 0.01})).tolist() == [[True]]
-    with pytest.warns(UserWarning, match="'b' is taken for 'spam'"):
+    with pytest.warns(UserWarning, match="'b' is taken as 'spam'"):
         chosen.apply(pd.DataFrame({"a": 1 - P, "b": P}))
 
 

@@ -1,1 +1,1 @@
-"""What the scores are, the rule that decides, and the thresholds file. It needs only NumPy."""
+"""What a service needs to apply thresholds: the rule, its file, and the matching of scores. It needs only NumPy."""

@@ -1,4 +1,4 @@
-"""The scores that a service hands to `apply`: arrays, frames, series or mappings, with no truth."""
+"""Read the scores that a service passes to `apply`: an array, a data frame, a series or a mapping."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -20,21 +20,27 @@ from cutline.rule.spec import BinaryHead, ScoreSpec
 
 
 class Batch(NamedTuple):
-    values: Array  # rows x columns, of floats
-    columns: tuple[str, ...] | None  # their names, if they came with any
+    """Scores as floats of shape rows x columns, and the names of the columns if they had any."""
+
+    values: Array
+    columns: tuple[str, ...] | None
 
 
 def batch_of(scores: Any, wanted: ScoreSpec, tuned_column: str | None = None) -> Batch:
-    """Of named columns, only those that `wanted` has a use for are kept, in its order."""
+    """Convert any supported container of scores to a `Batch`.
+
+    `wanted` is the spec of the rule. If the columns have names, only those that the rule needs are kept, in its order.
+    `tuned_column` is the column that a binary rule was tuned on, and is used if it is present.
+    """
     if type(scores) is np.ndarray and scores.ndim == 2 and scores.dtype.kind == "f":
         return Batch(scores, None)
-    if (by_label := _of_a_multi_output_model(scores, wanted)) is not None:
+    if (by_label := _multi_output_scores(scores, wanted)) is not None:
         return Batch(by_label, None)
     values, columns = _named_values(scores, wanted)
     if columns and wanted.head and wanted.width == 1 and tuned_column in columns:
         values, columns = values[:, [columns.index(tuned_column)]], [tuned_column]
     elif columns and (places := wanted_columns(wanted, columns)) is not None:
-        values, columns = values[:, places], [columns[at] for at in places]
+        values, columns = values[:, places], [columns[place] for place in places]
     values = as_numbers(values, "scores")
     if values.ndim < 2:
         width = len(wanted.names)
@@ -44,33 +50,41 @@ def batch_of(scores: Any, wanted: ScoreSpec, tuned_column: str | None = None) ->
     return Batch(values if values.dtype.kind == "f" else values.astype(np.float64), tuple(columns) if columns else None)
 
 
-def _of_a_multi_output_model(scores: Any, wanted: ScoreSpec) -> Array | None:
-    """scikit-learn's `predict_proba` gives rows x (no, yes) for each label. With two labels, so may two batches."""
-    is_a_list_of_tables = isinstance(scores, list | tuple) and len(scores) > 1 and getattr(scores[0], "ndim", 0) == 2
-    if wanted.task != "multilabel" or not is_a_list_of_tables:
+def _multi_output_scores(scores: Any, wanted: ScoreSpec) -> Array | None:
+    """Read scikit-learn's multi-output `predict_proba`, a list with one table of rows x (no, yes) for each label.
+
+    Return rows x labels, or None for other input. Two batches of two labels have that shape too, but do not sum to 1.
+    """
+    is_list_of_tables = isinstance(scores, list | tuple) and len(scores) > 1 and getattr(scores[0], "ndim", 0) == 2
+    if not wanted.allows_many_labels or not is_list_of_tables:
         return None
-    found = positive_columns(scores, len(scores[0]), len(wanted.names))
-    return found if found is not None and all(np.allclose(as_array(one).sum(axis=1), 1) for one in scores) else None
+    columns = positive_columns(scores, len(scores[0]), len(wanted.names))
+    if columns is None or not all(np.allclose(as_array(table).sum(axis=1), 1) for table in scores):
+        return None
+    return columns
 
 
 def _named_values(scores: Any, wanted: ScoreSpec) -> tuple[Array, list[str] | None]:
+    """Return the scores as an array, and the names of its columns if it has any."""
     if isinstance(scores, Mapping):
-        sides = [np.atleast_1d(as_array(values)) for values in scores.values()]
-        if len({side.shape for side in sides}) != 1:
+        columns = [np.atleast_1d(as_array(values)) for values in scores.values()]
+        if len({column.shape for column in columns}) != 1:
             raise InputError("a mapping of scores needs one score, or equally many, for each label.")
-        mixed = any(side.dtype.kind not in "biuf" for side in sides)
-        return np.stack([side.astype(object) if mixed else side for side in sides], axis=1), list(map(str, scores))
+        has_non_numbers = any(column.dtype.kind not in "biuf" for column in columns)
+        return np.stack([column.astype(object) if has_non_numbers else column for column in columns], axis=1), list(
+            map(str, scores)
+        )
     values, is_series = as_array(scores), hasattr(scores, "iloc") and scores.ndim == 1
     if not is_series:
         return values, column_names(scores)
-    if _index_names_columns(scores.index, wanted):
+    if _is_one_row(scores.index, wanted):
         return values[None], list(scores.index)
     is_a_named_column = isinstance(scores.name, str) and wanted.head is not None
     return (values[:, None], [scores.name]) if is_a_named_column else (values, None)
 
 
-def _index_names_columns(index: Sequence[Any], wanted: ScoreSpec) -> bool:
-    """Whether a series is one row. Otherwise it is one column, and its index holds the rows' ids."""
+def _is_one_row(index: Sequence[Any], wanted: ScoreSpec) -> bool:
+    """Return whether a series with this index is one row. Otherwise it is one column, indexed by the rows' ids."""
     if wanted.head is not None:
         is_a_pair = len(index) == 2 and all(isinstance(key, str) for key in index)
         return is_a_pair and classes_of_columns(list(index), wanted.head.classes) is not None
@@ -78,10 +92,10 @@ def _index_names_columns(index: Sequence[Any], wanted: ScoreSpec) -> bool:
 
 
 def wanted_columns(wanted: ScoreSpec, columns: Sequence[str]) -> list[int] | None:
-    """Where a rule's labels are among named `columns`, which may hold ids too. None: take them as they stand."""
-    places = {name: at for at, name in enumerate(columns)}
+    """Return the positions of the rule's labels among `columns`, which may include ids. None means all, as they are."""
+    places = {name: place for place, name in enumerate(columns)}
     if wanted.head is not None:
-        return _columns_of_a_head(wanted, wanted.head, columns)
+        return _binary_columns(wanted, wanted.head, columns)
     missing = [name for name in wanted.names if name not in places]
     if not missing:
         return [places[name] for name in wanted.names]
@@ -90,20 +104,22 @@ def wanted_columns(wanted: ScoreSpec, columns: Sequence[str]) -> list[int] | Non
     raise InputError(f"labels do not match: the scores have no column {listing(missing)}, only {listing(columns)}.")
 
 
-def _columns_of_a_head(wanted: ScoreSpec, head: BinaryHead, columns: Sequence[str]) -> list[int] | None:
-    """The pair that names both classes, or else the one column that is plainly the score."""
+def _binary_columns(wanted: ScoreSpec, head: BinaryHead, columns: Sequence[str]) -> list[int] | None:
+    """Find the pair of columns that names both classes, or else the one column that is clearly the score."""
     classes = [class_of_column(name, head.classes) for name in columns]
     if len(columns) == 1 or (len(columns) == 2 and set(classes) == {0, 1}):
         return None
-    if classes.count(0) == classes.count(1) == 1 and min(len(columns[classes.index(at)]) for at in (0, 1)) > 1:
-        return [classes.index(0), classes.index(1)]
-    own = [
-        at for at, name in enumerate(columns) if class_of_lone_column(name, (*head.classes, *wanted.names)) is not None
-    ]
-    scores = [at for at, name in enumerate(columns) if is_a_score(name)]
-    may_be_a_pair = len(columns) == 2 and (head.columns == 2 or len(scores) == 2)
-    if len(found := own or scores) == 1 and not may_be_a_pair:
-        return found
+    if classes.count(0) == classes.count(1) == 1:
+        pair = [classes.index(0), classes.index(1)]
+        if all(len(columns[place]) > 1 for place in pair):  # a column called y or n is more likely something else
+            return pair
+    known_names = (*head.classes, *wanted.names)
+    class_columns = [place for place, name in enumerate(columns) if class_of_lone_column(name, known_names) is not None]
+    score_columns = [place for place, name in enumerate(columns) if is_a_score(name)]
+    candidates = class_columns or score_columns
+    may_be_a_pair = len(columns) == 2 and (head.columns == 2 or len(score_columns) == 2)
+    if len(candidates) == 1 and not may_be_a_pair:
+        return candidates
     if len(columns) > 2:
         raise InputError(f"it is not clear which of {listing(columns)} are the scores. Give only those columns.")
     return None
@@ -112,25 +128,29 @@ def _columns_of_a_head(wanted: ScoreSpec, head: BinaryHead, columns: Sequence[st
 def spec_of_columns(
     wanted: ScoreSpec, width: int, columns: Sequence[str] | None, kind: str, kind_is_guessed: bool
 ) -> tuple[ScoreSpec, tuple[str, ...]]:
-    """What score columns with no truth are, for `wanted.align` to match; and what had to be assumed."""
+    """Describe `width` score columns that came without truth, so that `wanted.align` can match them to a rule.
+
+    Returns:
+        Their spec, and warnings about what had to be assumed.
+    """
     guessed = frozenset({"positive", "direction", *["kind"] * kind_is_guessed})
     spec = replace(wanted, kind=kind, lower_is_positive=False, guessed=guessed)
-    if wanted.head is None and wanted.task is None and (len(wanted.names), width) == (1, 2):
+    if wanted.head is None and wanted.is_plain and (len(wanted.names), width) == (1, 2):
         return replace(spec, task="binary", head=BinaryHead(columns=2)), ()
     if width != len(wanted.names) and not (wanted.head is not None and width == 2):
         raise _wrong_shape(wanted, ("rows", width))
     if wanted.head is None:
         return replace(spec, names=tuple(columns), named=True) if columns else spec, ()
-    return _of_one_column(spec, wanted.head, columns) if width == 1 else _of_two_columns(spec, wanted.head, columns)
+    return _one_column_spec(spec, wanted.head, columns) if width == 1 else _two_column_spec(spec, wanted.head, columns)
 
 
 def _class_named(column: str, spec: ScoreSpec, head: BinaryHead) -> int | None:
-    """A label called fraud, for a truth of 0 and 1, is a name of the positive class too."""
-    at = class_of_column(column, head.classes)
-    return head.positive if at is None and class_of_column(column, spec.names) is not None else at
+    """Return the class that a column is named after. The name of the label also names the positive class."""
+    position = class_of_column(column, head.classes)
+    return head.positive if position is None and class_of_column(column, spec.names) is not None else position
 
 
-def _of_one_column(
+def _one_column_spec(
     spec: ScoreSpec, head: BinaryHead, columns: Sequence[str] | None
 ) -> tuple[ScoreSpec, tuple[str, ...]]:
     is_as_tuned = not columns or (not spec.named and columns[0] == spec.names[0])
@@ -140,11 +160,11 @@ def _of_one_column(
     return replace(spec, head=replace(head, columns=1, turned=scored != head.positive)), ()
 
 
-def _of_two_columns(
+def _two_column_spec(
     spec: ScoreSpec, head: BinaryHead, columns: Sequence[str] | None
 ) -> tuple[ScoreSpec, tuple[str, ...]]:
     first, second = (_class_named(name, spec, head) for name in columns) if columns else (None, None)
-    if first == second:  # nothing tells them apart but their position
+    if first == second:  # only their positions tell the columns apart
         numbers = placeholder_numbers(columns) if columns else [0, 1]
         is_reversed = numbers == [1, 0]
         is_sure = numbers is not None and (head.columns == 2 or head.positive == 1 or head.classes == ("0", "1"))
@@ -153,7 +173,7 @@ def _of_two_columns(
     classes = (head.classes[1], head.classes[0]) if is_reversed else head.classes
     positive = 1 - head.positive if is_reversed else head.positive
     column = quoted(columns[positive]) if columns else f"column {positive} (counting from 0)"
-    doubt = f"The two columns do not name both classes, so {column} is taken for {quoted(head.positive_class)}."
+    doubt = f"The two columns do not name both classes, so {column} is taken as {quoted(head.positive_class)}."
     return replace(spec, head=BinaryHead(classes, positive, columns=2)), () if is_sure else (doubt,)
 
 
@@ -165,7 +185,7 @@ def _wrong_shape(wanted: ScoreSpec, shape: tuple[object, ...]) -> InputError:
 
 
 def spans_of(spans: Any) -> tuple[list[str], Array]:
-    """The type and the score of each {"label": ..., "score": ...}."""
+    """Return the type and the score of each span in a list of {"label": ..., "score": ...}."""
     try:
         names = [str(span["label"] if "label" in span else span["entity_group"]) for span in spans]
         return names, np.array([span["score"] for span in spans], np.float64)

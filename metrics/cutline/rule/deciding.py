@@ -1,4 +1,4 @@
-"""A rule at work in a service: a batch of scores in, decisions out."""
+"""Apply a rule to a batch of scores in a service."""
 
 import warnings
 from dataclasses import dataclass, field, replace
@@ -15,58 +15,69 @@ from cutline.rule.rule import Rule
 from cutline.rule.scale import FLAG_EVERYTHING, KINDS, Scale
 from cutline.rule.spec import LIKE_LOGPROBS, MANY_SCORES, check_finite, check_range, guessed_kind, kind_in_doubt
 
-# The highest of a few logits often lies just under 0 by chance; that of so many hardly ever does.
+# The highest of a few logits often lies just under 0 by chance. With this many, that suggests log-probabilities.
 MANY_LOGPROBS, JUST_UNDER_ZERO = 200, -0.02
 MOST_LAYOUTS = 64  # a service sees one or two; the limit is for a caller whose column names never repeat
 
 
 class Layout(NamedTuple):
-    """A rule matched to one way of handing in scores."""
+    """A rule matched to one layout of score columns.
 
-    rule: Rule  # in the order of their columns
+    Attributes:
+        rule, scale: The rule in the order and the units of those columns, and their scale.
+        back: The indices that restore the original rule's label order. None if the order is the same.
+        doubts: Warnings about what had to be assumed.
+    """
+
+    rule: Rule
     scale: Scale
-    back: Array | None  # from that order to the original rule's, if they differ
+    back: Array | None
     doubts: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Decider:
-    """Matching takes far longer than deciding one row, so each layout is matched once."""
+    """Applies a rule to batches. Matching columns takes far longer than deciding a row, so each match is cached."""
 
     rule: Rule
     tuned_column: str | None = None
     _layouts: dict[tuple[Any, ...], Layout] = field(default_factory=dict, init=False, repr=False)
 
     def passing(self, scores: Any, kind: str | None, by: Any, levels: tuple[int, ...]) -> list[Array]:
-        """For each of the `levels`, which scores pass its cut: rows x labels, or one flag for each span."""
+        """Return, for each of the `levels`, which scores pass its cut.
+
+        Each result is a boolean array of rows x labels, or one value for each span. The other arguments are those of
+        `Thresholds.apply`.
+        """
         if kind is not None and kind not in KINDS:
             raise InputError(f"the kind of score is one of {listing(KINDS)}, not {quoted(kind)}.")
-        if self.rule.spec.task == "spans":
+        if self.rule.spec.scores_spans:
             return self._passing_spans(scores, kind, by, levels)
         values, columns = batch_of(scores, self.rule.spec, self.tuned_column)
         low, high = _range(values)
-        read_as = kind or self._kind_unless_told(low, high, values.size)
+        read_as = kind or self._assumed_kind(low, high, values.size)
         key = values.shape[1], columns, read_as, values.dtype, bool(values.dtype.metadata)
-        rule, scale, back, doubts = self._layouts.get(key) or self._layout(key, precision_of(values))
+        rule, scale, back, doubts = self._layouts.get(key) or self._match_layout(key, precision_of(values))
         check_finite(values, rule.spec.column_names, read_as, low, high)
         check_range(read_as, low, high)
         for doubt in doubts:
             _warn(doubt)
         if read_as == "probabilities" and high > 1:
             values = np.minimum(values, 1)
-        ranked, slice_of_row = rule.spec.ranked(values.T), self._slices(by, len(values))
+        ranked, slice_of_row = rule.spec.ranked(values.T), self._slice_of_rows(by, len(values))
         passed = [rule.decide(ranked, scale, slice_of_row, level).T for level in levels]
-        return passed if back is None else [one[:, back] for one in passed]
+        return passed if back is None else [flags[:, back] for flags in passed]
 
-    def _kind_unless_told(self, low: float, high: float, count: int) -> str:
+    def _assumed_kind(self, low: float, high: float, count: int) -> str:
+        """Return the kind of `count` scores whose kind the caller did not state, and warn if their range is odd."""
         recorded = self.rule.spec.kind
         if recorded is not None:
             if question := kind_in_doubt(recorded, low, high, count):
                 _warn(f'{question.cause} read as logits. If they are not, add kind="probabilities".')
-            elif doubt := self._doubt(low, high, count):
+            elif doubt := self._range_warning(low, high, count):
                 _warn(doubt)
             return recorded
-        if not self._are_probabilities:
+        if not self._thresholds_are_probabilities:
             return "raw"
         if (guess := guessed_kind(low, high)) == "logits":
             _warn(
@@ -76,19 +87,20 @@ class Decider:
         return guess
 
     @cached_property
-    def _are_probabilities(self) -> bool:
-        """Whether the thresholds of a plain file could be."""
+    def _thresholds_are_probabilities(self) -> bool:
+        """Whether all the thresholds of a plain file could be probabilities."""
         thresholds = self.rule.thresholds
         return bool((((thresholds >= 0) & (thresholds <= 1)) | (thresholds == FLAG_EVERYTHING)).all())
 
-    def _doubt(self, low: float, high: float, count: int) -> str | None:
+    def _range_warning(self, low: float, high: float, count: int) -> str | None:
+        """Return a warning if the scores look like log-probabilities, or seem to be on another raw scale."""
         spec = self.rule.spec
         stop_just_under_zero = count >= MANY_LOGPROBS and JUST_UNDER_ZERO < high <= 0 and low < -1
         if stop_just_under_zero and spec.kind == "logits" and not spec.ends_in_a_softmax:
             return LIKE_LOGPROBS
         return self.rule.doubt_about_scale(low, high, count)
 
-    def _layout(self, key: tuple[Any, ...], precision: str) -> Layout:
+    def _match_layout(self, key: tuple[Any, ...], precision: str) -> Layout:
         width, columns, kind = key[:3]
         given, assumed = spec_of_columns(self.rule.spec, width, columns, kind, kind_is_guessed=False)
         spec, places, doubts = self.rule.spec.align(given)
@@ -99,7 +111,8 @@ class Decider:
             self._layouts[key] = layout
         return layout
 
-    def _slices(self, by: Any, rows: int) -> Array | None:
+    def _slice_of_rows(self, by: Any, rows: int) -> Array | None:
+        """Check the caller's `by` and return each row's slice number, or None if the rule has no slices."""
         rule = self.rule
         if by is None and not rule.slices:
             return None
@@ -128,14 +141,14 @@ class Decider:
         check_finite(scores[:, None], ["score"], given.kind, low, high)
         check_range(given.kind, low, high)
         spec, places, _ = recorded.align(replace(given, guessed=frozenset()))
-        scale, label_of = spec.scale(), dict(zip(types, places.tolist(), strict=True))
-        labels, slices = [label_of[name] for name in names], self._slices(by, len(names))
+        scale, position_of_type = spec.scale(), dict(zip(types, places.tolist(), strict=True))
+        labels, slices = [position_of_type[name] for name in names], self._slice_of_rows(by, len(names))
         cuts = self.rule.cuts_on(scale)[0 if slices is None else slices, :, labels]
         return [scale.flags(spec.ranked(scores), cuts[:, level]) for level in levels]
 
 
 def _range(values: Array) -> tuple[float, float]:
-    """The lowest and highest value, or NaN if there is one. On one row, argmin takes a fifth of the time of min."""
+    """Return the lowest and highest value, or NaN if there is a NaN. On one row, argmin is 5 times as fast as min."""
     return (values.item(values.argmin()), values.item(values.argmax())) if values.size else (0.0, 0.0)
 
 

@@ -1,4 +1,4 @@
-"""From whatever a model hands back to the names of the flagged labels."""
+"""Turn a model's or a Hugging Face pipeline's output into the names of the flagged labels, for `labels_for`."""
 
 import re
 import warnings
@@ -16,25 +16,36 @@ from cutline.rule.names import place_of_class, positions_of
 from cutline.rule.rule import FLAG
 from cutline.rule.spec import MANY_SCORES, OVERSHOOT, ScoreSpec
 
+Row = dict[str, Any]  # one text's scores, by label
+
+ASK_FOR_ALL = "Call the pipeline with a list of texts and top_k=None."
+SOFTMAX_ERROR = 2e-6  # the sum of a float32 softmax may miss 1 by this much
+ROUNDING_ERROR = 0.02  # and by this much if the scores were rounded before they were sent
+SATURATED = 0.99  # sigmoids that are this sure of one label, and as sure against the others, also sum to 1
+
 
 def flagged_names(decider: Decider, scores: Any, kind: str | None, by: Any) -> list[list[str]]:
+    """Return the names of the flagged labels of each row. The arguments are those of `Thresholds.labels_for`."""
     spec = decider.rule.spec
-    if spec.task == "spans":
+    if spec.scores_spans:
         return _entity_types(decider, scores, kind, by)
     if (logits := _logits_of(scores, spec)) is not None:
         scores, kind = logits, kind or (None if spec.kind == "raw" else "logits")
-    elif (rows := pipeline_rows(scores, spec)) is not None:
-        return _named(spec, _flags_of_a_pipeline(decider, rows, kind, by))
+    elif (rows := _pipeline_rows(scores, spec)) is not None:
+        return _names_by_row(spec, _pipeline_flags(decider, rows, kind, by))
     elif _is_a_list_of(Mapping, scores):
-        scores = _by_label(scores)
+        scores = _scores_by_label(scores)
     flags = decider.passing(scores, kind, by, (FLAG,))[0]
     if kind is None and isinstance(scores, Mapping):
-        _warn_of_probabilities(scores, spec)
-    return _named(spec, flags)
+        _warn_if_probabilities(scores, spec)
+    return _names_by_row(spec, flags)
 
 
-def _warn_of_probabilities(scores: Mapping[str, Any], spec: ScoreSpec) -> None:
-    """Dictionaries mostly hold probabilities, so even a few are doubted. `passing` doubts many by itself."""
+def _warn_if_probabilities(scores: Mapping[str, Any], spec: ScoreSpec) -> None:
+    """Warn if a few scores for a rule of logits lie within 0 to 1, since dicts usually hold probabilities.
+
+    `Decider.passing` gives this warning itself for larger batches.
+    """
     values = batch_of(scores, spec).values
     if spec.kind == "logits" and 0 < values.size < MANY_SCORES and 0 <= values.min() <= values.max() <= 1:
         message = (
@@ -44,19 +55,19 @@ def _warn_of_probabilities(scores: Mapping[str, Any], spec: ScoreSpec) -> None:
         warnings.warn(message, UserWarning, stacklevel=4)
 
 
-def _named(spec: ScoreSpec, flags: Array) -> list[list[str]]:
+def _names_by_row(spec: ScoreSpec, flags: Array) -> list[list[str]]:
     names: list[list[str]] = [[] for _ in range(len(flags))]
     for row, label in np.argwhere(flags).tolist():
         names[row].append(spec.names[label])
     return names
 
 
-def _is_a_list_of(kinds: Any, value: Any) -> bool:
-    return isinstance(value, list | tuple) and len(value) > 0 and all(isinstance(one, kinds) for one in value)
+def _is_a_list_of(types: Any, value: Any) -> bool:
+    return isinstance(value, list | tuple) and len(value) > 0 and all(isinstance(item, types) for item in value)
 
 
 def _logits_of(output: Any, spec: ScoreSpec) -> Any:
-    """Of a model's output, or of what `Trainer.predict` returns; None for anything else."""
+    """Return the logits in a model's output or in the result of `Trainer.predict`, and None for anything else."""
     if isinstance(output, Mapping):
         return output["logits"] if "logits" in output and "logits" not in spec.names else None
     if isinstance(output, tuple) and hasattr(output, "predictions"):
@@ -64,73 +75,67 @@ def _logits_of(output: Any, spec: ScoreSpec) -> Any:
     return None if hasattr(output, "iloc") else getattr(output, "logits", None)
 
 
-def _by_label(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
-    for at, row in enumerate(rows):
+def _scores_by_label(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
+    for number, row in enumerate(rows, 1):
         if row.keys() != rows[0].keys():
-            raise InputError(f"row {at + 1} scores {listing(row)}, and row 1 {listing(rows[0])}. Give each the same.")
+            raise InputError(f"row {number} scores {listing(row)}, and row 1 {listing(rows[0])}. Give each the same.")
     return {name: [row[name] for row in rows] for name in rows[0]}
 
 
-def _flags_of_a_pipeline(decider: Decider, rows: list[dict[str, Any]], stated: str | None, by: Any) -> Array:
-    spec, kind = decider.rule.spec, stated or "probabilities"
-    if stated is None and spec.kind == "raw":
+def _pipeline_flags(decider: Decider, rows: list[dict[str, Any]], stated_kind: str | None, by: Any) -> Array:
+    spec, kind = decider.rule.spec, stated_kind or "probabilities"
+    if stated_kind is None and spec.kind == "raw":
         raise InputError(
             "the thresholds are for raw scores, and a pipeline gives probabilities. Call it with "
             'function_to_apply="none", and add kind="raw".'
         )
-    table, hidden = table_of(rows, spec, stated)
-    if stated is None:
-        check_activation(table, hidden, spec)
+    table, missing = _score_table(rows, spec, stated_kind)
+    if stated_kind is None:
+        _check_activation(table, missing, spec)
     flags = decider.passing(table, kind, by, (FLAG,))[0]
-    check_nothing_hidden(flags, hidden, spec)
+    _check_no_flag_was_cut_off(flags, missing, spec)
     return flags
 
 
 def _entity_types(decider: Decider, output: Any, kind: str | None, by: Any) -> list[list[str]]:
-    """One text's spans, or a list of such. Each type is named once, in the order of the text."""
+    """Return each text's flagged entity types, once each and in order. `output` is one list of spans, or several."""
     texts = output if _is_a_list_of(list | tuple, output) else [output]
     try:
         spans = [span for text in texts for span in text]
-        is_a_pipelines = any("entity_group" in span for span in spans)
+        is_from_pipeline = any("entity_group" in span for span in spans)
     except TypeError:
         raise InputError('thresholds for spans apply to lists of {"label": ..., "score": ...}.') from None
     text_of_span = np.repeat(np.arange(len(texts)), [len(text) for text in texts])
     if np.ndim(by) and len(by) != len(texts):
         raise InputError(f"by= takes one value, or one for each of the {len(texts):,} texts, not {len(by):,}.")
     slices = np.asarray(by, object)[text_of_span] if np.ndim(by) else by
-    flags = decider.passing(spans, kind or ("probabilities" if is_a_pipelines else None), slices, (FLAG,))[0]
-    found: list[dict[str, None]] = [{} for _ in texts]
-    for at in np.flatnonzero(flags).tolist():
-        found[text_of_span[at]][str(spans[at].get("label", spans[at].get("entity_group")))] = None
-    return [list(types) for types in found]
+    flags = decider.passing(spans, kind or ("probabilities" if is_from_pipeline else None), slices, (FLAG,))[0]
+    types_by_text: list[dict[str, None]] = [{} for _ in texts]
+    for index in np.flatnonzero(flags).tolist():
+        types_by_text[text_of_span[index]][str(spans[index].get("label", spans[index].get("entity_group")))] = None
+    return [list(types) for types in types_by_text]
 
 
-Row = dict[str, Any]  # label: score
-
-ASK_FOR_ALL = "Call the pipeline with a list of texts and top_k=None."
-SOFTMAX_ERROR = 2e-6  # by which the sum of a float32 softmax may miss 1
-ROUNDING_ERROR = 0.02  # and by which it may, once the scores were rounded for sending
-SATURATED = 0.99  # sigmoids that are this sure of one label, and as sure against the rest, also sum to 1
-
-
-def pipeline_rows(output: Any, spec: ScoreSpec) -> list[Row] | None:
-    """None if `output` is not a pipeline's."""
+def _pipeline_rows(output: Any, spec: ScoreSpec) -> list[Row] | None:
+    """Return one {label: score} for each text in a pipeline's output, or None if `output` is something else."""
     items = [output] if isinstance(output, Mapping) else output
     if not isinstance(items, list | tuple) or not items:
         return None
-    if all(_has(item, "labels", "scores") for item in items):  # zero-shot
+    if all(_has_keys(item, "labels", "scores") for item in items):  # zero-shot
         return [_row(item["labels"], item["scores"]) for item in items]
     if _are_scored_labels(items):
         return [_row_of(items)] if _is_one_row(items, spec) else [_row_of([item]) for item in items]
     return [_row_of(item) for item in items] if all(map(_are_scored_labels, items)) else None
 
 
-def _has(item: Any, *keys: str) -> bool:
+def _has_keys(item: Any, *keys: str) -> bool:
     return isinstance(item, Mapping) and all(key in item for key in keys)
 
 
 def _are_scored_labels(items: Any) -> bool:
-    return isinstance(items, list | tuple) and len(items) > 0 and all(_has(item, "label", "score") for item in items)
+    return (
+        isinstance(items, list | tuple) and len(items) > 0 and all(_has_keys(item, "label", "score") for item in items)
+    )
 
 
 def _row_of(items: Sequence[Mapping[str, Any]]) -> Row:
@@ -144,17 +149,17 @@ def _row(labels: Sequence[Any], scores: Sequence[Any]) -> Row:
     return row
 
 
-def _one_class_a_row(spec: ScoreSpec) -> bool:
+def _has_one_class_per_row(spec: ScoreSpec) -> bool:
     return spec.task in ("binary", "multiclass")
 
 
 def _is_one_row(items: Sequence[Mapping[str, Any]], spec: ScoreSpec) -> bool:
-    """A flat list is one text's labels, or the top label of each of several texts."""
+    """Return whether a flat list holds the labels of one text, and not the top label of each of several texts."""
     if len(items) == 1 or len({str(item["label"]) for item in items}) < len(items):
         return False
     scores = as_numbers(np.array([item["score"] for item in items], object), "scores")
     has_every_label = len(items) >= (2 if spec.head else spec.width)
-    if not _one_class_a_row(spec):
+    if not _has_one_class_per_row(spec):
         could_be_one = has_every_label or bool((np.diff(scores) <= 0).all())
     elif has_every_label:
         return bool(scores.min() < 1 / len(scores) or scores.sum() <= 1 + SOFTMAX_ERROR)  # no top score is so low
@@ -165,60 +170,62 @@ def _is_one_row(items: Sequence[Mapping[str, Any]], spec: ScoreSpec) -> bool:
     return could_be_one
 
 
-def table_of(rows: Sequence[Row], spec: ScoreSpec, stated: str | None) -> tuple[Array, Array]:
-    """Rows x the model's columns, and which cells were left out. Those hold what they must, or the most they can.
+def _score_table(rows: Sequence[Row], spec: ScoreSpec, stated_kind: str | None) -> tuple[Array, Array]:
+    """Arrange a pipeline's scores as rows x the model's columns.
 
-    `stated` is the kind of score, if the caller gave one.
+    Returns:
+        The table, and a mask of the cells that the pipeline left out. Such a cell holds its value if that follows from
+        the other cells, and otherwise the highest value that could change a decision.
     """
     labels = list(dict.fromkeys(label for row in rows for label in row))
-    width, places = _columns_of(labels, max(map(len, rows)), spec, stated)
+    width, places = _columns_of(labels, max(map(len, rows)), spec, stated_kind)
     column_of = dict(zip(labels, places, strict=True))
     sizes = [len(row) for row in rows]
     row_of_cell = np.repeat(np.arange(len(rows)), sizes)
     columns = np.array([column_of[label] for row in rows for label in row])
     scores = as_numbers(np.array([score for row in rows for score in row.values()], object), "scores")
 
-    least = np.minimum.reduceat(scores, np.cumsum(sizes) - sizes)
-    if _one_class_a_row(spec):  # of two classes the other follows, and of more only the top one can be flagged
-        least = 1 - least if width == 2 else np.zeros(len(rows))
-    table, hidden = np.repeat(least[:, None], width + 1, axis=1), np.ones((len(rows), width + 1), bool)
-    table[row_of_cell, columns], hidden[row_of_cell, columns] = scores, False  # spare labels land in the last column
-    table, hidden = table[:, :width], hidden[:, :width]
+    fill = np.minimum.reduceat(scores, np.cumsum(sizes) - sizes)
+    if _has_one_class_per_row(spec):  # two classes sum to 1; of more, only the top one can be flagged
+        fill = 1 - fill if width == 2 else np.zeros(len(rows))
+    table, missing = np.repeat(fill[:, None], width + 1, axis=1), np.ones((len(rows), width + 1), bool)
+    table[row_of_cell, columns], missing[row_of_cell, columns] = scores, False  # spare labels land in the last column
+    table, missing = table[:, :width], missing[:, :width]
 
-    if hidden.any() and min(places) < 0:
+    if missing.any() and min(places) < 0:
         spare = [label for label, place in column_of.items() if place < 0]
         raise InputError(
             f"labels do not match: the pipeline gives {listing(spare)}, and the thresholds are for "
             f"{listing(spec.column_names)}. Its order says nothing, so tune with names=model.config.id2label."
         )
-    if hidden.any() and _one_class_a_row(spec) and stated not in (None, "probabilities"):
+    if missing.any() and _has_one_class_per_row(spec) and stated_kind not in (None, "probabilities"):
         raise InputError(f"scores that are not probabilities are needed for every class. {ASK_FOR_ALL}")
-    return table, hidden
+    return table, missing
 
 
-def _columns_of(labels: list[str], longest_row: int, spec: ScoreSpec, stated: str | None) -> tuple[int, list[int]]:
-    """How many columns the model has, and which one each label is; -1 if none."""
+def _columns_of(labels: list[str], longest_row: int, spec: ScoreSpec, stated_kind: str | None) -> tuple[int, list[int]]:
+    """Return the number of the model's columns, and the column of each label, or -1 if it has none."""
     numbers = [int(match[1]) if (match := re.fullmatch(r"LABEL_(\d{1,9})", label)) else -1 for label in labels]
     head = spec.head
     if head is None:
         width, places = spec.width, positions_of(labels, spec.names)
-    elif head.columns == 1 and longest_row == 1 and _is_the_lone_column(labels, spec, stated):
+    elif head.columns == 1 and longest_row == 1 and _is_only_output(labels, spec, stated_kind):
         return 1, [0]
     else:
         width, places = 2, [_column_of_class(label, spec) for label in labels]
-    has_an_order = spec.task is not None  # that of a plain file means nothing
+    has_an_order = not spec.is_plain  # the order of a plain file means nothing
     if has_an_order and min(places) < 0 <= min(numbers) and max(numbers) < width:
         places = numbers  # a model that was given no id2label
     known = [place for place in places if place >= 0]
     if len(set(known)) < len(known):
-        raise InputError(f"labels do not match: two of {listing(labels)} stand for one label. Rename one.")
+        raise InputError(f"labels do not match: two of {listing(labels)} mean the same label. Rename one.")
     return width, places
 
 
-def _is_the_lone_column(labels: list[str], spec: ScoreSpec, stated: str | None) -> bool:
-    """Whether a model with one output gave these, and not one with two classes that gave only its top one."""
+def _is_only_output(labels: list[str], spec: ScoreSpec, stated_kind: str | None) -> bool:
+    """Return whether the labels come from a model with one output, and are not the top class of two."""
     assert spec.head is not None
-    could_be_half_a_softmax = spec.kind != "logits" and stated is None
+    could_be_half_a_softmax = spec.kind != "logits" and stated_kind is None
     if "LABEL_1" in labels or (labels == ["LABEL_0"] and could_be_half_a_softmax):
         raise InputError(
             f"the thresholds are for one score a row, and this may be the top one of two. {ASK_FOR_ALL} "
@@ -235,35 +242,36 @@ def _column_of_class(label: str, spec: ScoreSpec) -> int:
     return place
 
 
-def check_activation(table: Array, hidden: Array, spec: ScoreSpec) -> None:
-    """A pipeline picks a sigmoid or a softmax by the model's `problem_type`, which is easily left unset."""
+def _check_activation(table: Array, missing: Array, spec: ScoreSpec) -> None:
+    """Refuse a sigmoid in place of a softmax, or the reverse. A pipeline chooses by `problem_type`, often unset."""
     if table.min() < 0 or table.max() > 1 + OVERSHOOT:
         raise InputError('a pipeline gives probabilities, and these lie outside 0 to 1. For logits, add kind="logits".')
-    whole = table[~hidden.any(axis=1)]
-    if len(whole) == 0 or table.shape[1] == 1:
+    complete_rows = table[~missing.any(axis=1)]
+    if len(complete_rows) == 0 or table.shape[1] == 1:
         return
-    misses = np.abs(whole.sum(axis=1) - 1)
-    if _one_class_a_row(spec):
-        if spec.kind == "logits" and spec.width > 1 and (misses > ROUNDING_ERROR).any():
+    sum_errors = np.abs(complete_rows.sum(axis=1) - 1)
+    if _has_one_class_per_row(spec):
+        if spec.kind == "logits" and spec.width > 1 and (sum_errors > ROUNDING_ERROR).any():
             raise InputError(
                 "the thresholds were tuned on a softmax, and these scores do not sum to 1. "
                 'Call the pipeline with function_to_apply="softmax".'
             )
-    elif (misses <= SOFTMAX_ERROR).all():
+    elif (sum_errors <= SOFTMAX_ERROR).all():
         message = (
             "these scores sum to 1, as a softmax does, and the thresholds are for a sigmoid on each label. Call the "
             'pipeline with function_to_apply="sigmoid" (zero-shot: multi_label=True). If they were tuned on such '
             'scores, add kind="probabilities".'
         )
-        telling = np.unique(whole[whole.max(axis=1) < SATURATED], axis=0)
-        if len(telling) > 1:  # one row may sum to 1 by chance, and a service should not fail for that
+        unsaturated = np.unique(complete_rows[complete_rows.max(axis=1) < SATURATED], axis=0)
+        if len(unsaturated) > 1:  # one row may sum to 1 by chance, and a service should not fail for that
             raise InputError(message)
         warnings.warn(message[0].upper() + message[1:], UserWarning, stacklevel=5)
 
 
-def check_nothing_hidden(flags: Array, hidden: Array, spec: ScoreSpec) -> None:
-    """`flags` are those of `table_of`'s table, so a flag on a hidden cell is one that may have been cut off."""
-    if _one_class_a_row(spec) or not (doubtful := np.argwhere(flags & hidden)).size:
+def _check_no_flag_was_cut_off(flags: Array, missing: Array, spec: ScoreSpec) -> None:
+    """Refuse the output if a score that the pipeline left out could be above its threshold."""
+    doubtful = np.argwhere(flags & missing)
+    if _has_one_class_per_row(spec) or not doubtful.size:
         return
     row, label = doubtful[0]
     raise InputError(

@@ -1,4 +1,4 @@
-"""How a threshold becomes a cut in the scores' own units, and the one comparison of a score with a cut."""
+"""Convert between thresholds, which people read, and cuts, which are in the scores' own units."""
 
 import math
 from collections.abc import Iterator
@@ -12,12 +12,12 @@ from cutline.errors import InputError
 
 KINDS = ("logits", "probabilities", "raw", "logprobs")
 
-# No probability is above a threshold of 0 if it is exactly 0, so flagging everything takes a threshold of its own.
+# A threshold of 0 does not flag a probability of exactly 0, so flagging everything needs a special threshold.
 FLAG_EVERYTHING = -1.0
-LOG_OF_ZERO = -1e30  # stands for -inf among log-probabilities; float32 holds it
-FAR = 1e300  # stands for infinity among raw thresholds, which JSON must hold
+LOG_OF_ZERO = -1e30  # replaces -inf among log-probabilities; float32 holds it
+FAR = 1e300  # replaces infinity among raw thresholds, because JSON cannot hold it
 CLOSE_ENOUGH = 0.02  # in log-odds: half a point of probability at most
-BELOW_THE_LOWEST = 4.0  # in log-odds: where a probability of 0 is taken to lie, so that a cut above it is not 1e-15
+BELOW_THE_LOWEST = 4.0  # in log-odds: how far under the next score a 0 is placed, so that no cut is 1e-15
 
 
 def logit(probability: Any) -> Array:
@@ -40,7 +40,7 @@ def softmax(logits: Array, axis: int) -> Array:
 
 
 def rounded(values: Array, precision: str) -> Array:
-    """The nearest values that `precision` can hold, as float64."""
+    """Round `values` to the nearest numbers that `precision` can hold, and return them as float64."""
     with np.errstate(over="ignore"):
         if precision != "bfloat16":
             return values.astype(precision).astype(np.float64)
@@ -50,23 +50,26 @@ def rounded(values: Array, precision: str) -> Array:
 
 
 def floored(cuts: Array, dtype: Any) -> Array:
-    """Cuts in `dtype` that flag the same values, so that comparing does not widen a whole array."""
+    """Convert cuts to `dtype`, rounding down. They flag the same scores, and comparing needs no wider copy of those."""
     with np.errstate(over="ignore"):
         near = np.asarray(cuts).astype(dtype)
         return np.where(near > cuts, np.nextafter(near, np.array(-np.inf, dtype)), near)
 
 
 def exceeds(scores: Array, limits: Array) -> Array:
-    """The whole decision rule. `limits` come from `Scale.limits`; a ranking counts the same cells by binary search."""
+    """Return which scores are flagged: those strictly above their limit, which comes from `Scale.limits`."""
     return scores > limits
 
 
 @dataclass(frozen=True, eq=False)
 class Scale:
-    """The units of the ranked scores, in which higher always means more likely positive.
+    """The units and the precision of ranked scores, in which higher always means more likely positive.
 
-    Where `lower_is_positive`, ranked scores and cuts are the negated distances, and thresholds are plain distances.
-    `edges`, for a summary, are the only cuts at which counts are known.
+    Attributes:
+        units: One of `KINDS`.
+        precision: The float type in which the scores were stored.
+        edges: For a summary, the only cuts at which counts are known.
+        lower_is_positive: Whether the thresholds are distances. The ranked scores and the cuts are then negated.
     """
 
     units: str
@@ -75,24 +78,27 @@ class Scale:
     lower_is_positive: bool = False
 
     def cuts(self, thresholds: Any) -> Array:
+        """Convert thresholds to cuts of the same shape. Refuse a threshold that is outside its range."""
         values = np.asarray(thresholds, np.float64)
         if self.units == "raw":
             if not np.isfinite(values).all():
                 raise InputError(f"a threshold is a finite number, not {values[~np.isfinite(values)].flat[0]:g}.")
             return np.asarray(0.0 - values) if self.lower_is_positive else values
-        everything = values == FLAG_EVERYTHING
-        bad = ~(((values >= 0) & (values <= 1)) | everything)
-        if bad.any():
-            raise InputError(f"a threshold is a probability from 0 to 1, for logits too, not {values[bad].flat[0]:g}.")
+        flags_everything = values == FLAG_EVERYTHING
+        is_invalid = ~(((values >= 0) & (values <= 1)) | flags_everything)
+        if is_invalid.any():
+            raise InputError(
+                f"a threshold is a probability from 0 to 1, for logits too, not {values[is_invalid].flat[0]:g}."
+            )
         if self.units == "probabilities":
             return values
         if self.units == "logits":
             return logit(np.maximum(values, 0))
         with np.errstate(divide="ignore"):
-            return np.where(everything, -np.inf, np.maximum(np.log(np.maximum(values, 0)), LOG_OF_ZERO))
+            return np.where(flags_everything, -np.inf, np.maximum(np.log(np.maximum(values, 0)), LOG_OF_ZERO))
 
     def thresholds(self, cuts: Any) -> Array:
-        """Cuts, or scores, as people read them. For a threshold to show or to store, use `stated`."""
+        """Convert cuts or scores to the units that people read. To show or store a threshold, use `stated`."""
         values = np.asarray(cuts, np.float64)
         if self.units == "logits":
             return sigmoid(values)
@@ -103,56 +109,65 @@ class Scale:
         return np.where(values < 0, FLAG_EVERYTHING, np.minimum(values, 1))
 
     def stated(self, cuts: Any) -> Array:
-        """The shortest thresholds that give these very cuts; where none does, the nearest from above."""
-        wanted = np.asarray(cuts, np.float64).reshape(-1)
-        found = self.thresholds(wanted).copy()
+        """Return the shortest thresholds that convert back to exactly these cuts, or else the nearest higher ones."""
+        flat_cuts = np.asarray(cuts, np.float64).reshape(-1)
+        thresholds = self.thresholds(flat_cuts).copy()
         if self.units in ("logits", "logprobs"):
-            waiting = np.arange(len(wanted))
-            for digits in (12, 15, 16):  # the way to a cut and back disturbs only the last few digits
-                short = np.array([float(f"{value:.{digits}g}") for value in found[waiting].tolist()])
-                same = self.cuts(short) == wanted[waiting]
-                found[waiting[same]] = short[same]
-                waiting = waiting[~same]
-            while len(waiting := waiting[(self.cuts(found[waiting]) < wanted[waiting]) & (found[waiting] < 1)]):
-                found[waiting] = np.nextafter(found[waiting], 1)
-        return found.reshape(np.shape(cuts))
+            unsettled = np.arange(len(flat_cuts))
+            for digits in (12, 15, 16):  # converting to a cut and back changes only the last few digits
+                short = np.array([float(f"{value:.{digits}g}") for value in thresholds[unsettled].tolist()])
+                is_exact = self.cuts(short) == flat_cuts[unsettled]
+                thresholds[unsettled[is_exact]] = short[is_exact]
+                unsettled = unsettled[~is_exact]
+            while len(unsettled):
+                is_too_low = (self.cuts(thresholds[unsettled]) < flat_cuts[unsettled]) & (thresholds[unsettled] < 1)
+                unsettled = unsettled[is_too_low]
+                thresholds[unsettled] = np.nextafter(thresholds[unsettled], 1)
+        return thresholds.reshape(np.shape(cuts))
 
     def effective(self, cuts: Any) -> Array:
-        """Cuts as they act: on a summary's bin edge, or rounded as NumPy and torch round 0.3 in `probs > 0.3`."""
+        """Return the cuts that are really applied.
+
+        For a summary, those are the nearest bin edges. Probabilities and raw scores are compared with a cut that is
+        rounded to their own precision, as NumPy and PyTorch round 0.3 in `probs > 0.3`.
+        """
         values = np.asarray(cuts, np.float64)
         if self.edges is not None:
             return np.asarray(self.edges[np.searchsorted(self.bin_centres, values, side="right")])
         return values if self.units in ("logits", "logprobs") else rounded(values, self.precision)
 
     def limits(self, cuts: Any, dtype: Any) -> Array:
-        """What scores of this `dtype` are compared with."""
+        """Return the values that scores of this `dtype` must exceed to pass the cuts."""
         return floored(self.effective(cuts), dtype)
 
     def flags(self, scores: Array, cuts: Any) -> Array:
+        """Return which ranked `scores` pass the `cuts`, which are broadcast against them."""
         return exceeds(scores, self.limits(cuts, scores.dtype))
 
     @property
     def bin_centres(self) -> Array:
+        """The middle of each of a summary's bins."""
         assert self.edges is not None
         edges = self.edges.clip(-38, 38)
         return np.asarray((edges[:-1] + edges[1:]) / 2)
 
     def to_log_odds(self, scores: Any) -> Array:
-        """Scores on an unbounded axis, where a sigmoid is a fair model of them."""
+        """Map ranked scores to an unbounded axis. Logits and raw scores stay as they are."""
         values = np.asarray(scores, np.float64)
         if self.units in ("logits", "raw"):
             return values
         return logit((np.exp(values) if self.units == "logprobs" else values).clip(1e-30, 1 - 1e-15))
 
     def from_log_odds(self, values: Any) -> Array:
+        """Map values on the axis of `to_log_odds` back to ranked scores."""
         if self.units == "logprobs":
             return np.asarray(-np.logaddexp(0, -np.asarray(values, np.float64)))
         return sigmoid(values) if self.units == "probabilities" else np.asarray(values, np.float64)
 
     def between(self, lower: float, upper: float, near: float | None = None) -> float:
-        """A cut that flags `upper` and not `lower`, clear of both, close to `near` or the middle.
+        """Return a cut that flags the score `upper` but not `lower`, and lies close to `near` or to their middle.
 
-        Wherever one fits, it is the cut of a short threshold, so that the number people copy is the one that decides.
+        If possible it is the cut of a threshold with few digits, so that a copied threshold gives the same decisions.
         """
         if near is None and upper == math.inf:
             return math.inf if self.units == "raw" else float(self.cuts(1.0))
@@ -166,7 +181,7 @@ class Scale:
 
     @property
     def everything(self) -> float:
-        """The cut that flags any score."""
+        """The cut that flags every score."""
         return -math.inf if self.units == "raw" else float(self.cuts(FLAG_EVERYTHING))
 
     def _under(self, lowest: float) -> float:
@@ -174,21 +189,21 @@ class Scale:
         return at_zero if at_zero < lowest else self.everything
 
     def _candidates(self, lower: float, upper: float, near: float | None) -> Iterator[float]:
-        """Cuts to try between two scores, the best first."""
+        """Yield the cuts to try between two scores, the best one first."""
         window = self._window(lower, upper, near)
-        one_end, aim, other_end = self.thresholds(window).tolist()
-        least, most = sorted((one_end, other_end))
-        shorter = (float(f"{aim:.{digits}g}") for digits in range(1, 18))
-        threshold = next((one for one in shorter if least <= one <= most), None)
+        first_end, target, second_end = self.thresholds(window).tolist()
+        least, most = sorted((first_end, second_end))
+        shorter = (float(f"{target:.{digits}g}") for digits in range(1, 18))
+        threshold = next((candidate for candidate in shorter if least <= candidate <= most), None)
         if threshold is not None:
             yield float(self.cuts(threshold))
         for middle in (lower / 2 + upper / 2, lower + (upper / 4 - lower / 4)):
             if math.isfinite(middle):
                 yield float(self.cuts(self.thresholds(middle)))
-        yield from (float(window[1]), lower / 2 + upper / 2)  # no probability can name a logit of 40
+        yield from (float(window[1]), lower / 2 + upper / 2)  # no probability can express a logit of 40
 
     def _window(self, lower: float, upper: float, near: float | None) -> Array:
-        """The least, the best and the greatest cut that keep a quarter of the gap, in log-odds, from both scores."""
+        """Return the lowest, best and highest cut that stay a quarter of the gap (in log-odds) from both scores."""
         low, high = (float(self.to_log_odds(end)) if math.isfinite(end) else end for end in (lower, upper))
         is_zero = (self.units == "probabilities" and lower <= 0) or (self.units == "logprobs" and lower <= LOG_OF_ZERO)
         if is_zero and math.isfinite(upper):

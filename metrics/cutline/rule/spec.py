@@ -1,4 +1,4 @@
-"""What a model's scores are, and the one place that matches them to a rule."""
+"""Describe a model's scores, and match new scores to the ones that a rule was made for."""
 
 import math
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.errors import AmbiguityError, InputError
+from cutline.messages import Message, Option
 from cutline.phrases import listing, quoted
 from cutline.rule.names import place_of_class, placeholder_numbers
 from cutline.rule.scale import LOG_OF_ZERO, Scale, softmax
@@ -17,21 +18,30 @@ from cutline.rule.scale import LOG_OF_ZERO, Scale, softmax
 TASKS = ("multilabel", "binary", "multiclass", "spans")
 
 MANY_SCORES = 20  # real logits hardly ever keep this many values within 0 to 1
-LIKE_LOGPROBS = (
-    "These scores look like log-probabilities, but the thresholds are for logits, and they are read as such. If they "
-    'are log-probabilities, say so with kind="logprobs" or --scores-are logprobs.'
+LIKE_LOGPROBS = Message(
+    "These scores look like log-probabilities, but they are read as logits, which the thresholds are for. If they "
+    "are log-probabilities, set ",
+    Option("scores_are", "logprobs"),
+    ".",
 )
-OVERSHOOT = 1e-6  # by which a sum of float32 probabilities may pass 1
+OVERSHOOT = 1e-6  # a sum of float32 probabilities may exceed 1 by this much
 
 
 @dataclass(frozen=True)
 class BinaryHead:
-    """How one or two score columns stand for two classes. With two columns, `classes` are in their order."""
+    """How the one or two score columns of a binary model relate to its two classes.
 
-    classes: tuple[str, str] = ("0", "1")  # '' for a class whose name was never seen
+    Attributes:
+        classes: The names of the classes, in column order if there are two columns. An unknown name is "".
+        positive: The position of the positive class in `classes`.
+        columns: The number of score columns.
+        turned: Whether the only column scores the negative class, and so must be inverted.
+    """
+
+    classes: tuple[str, str] = ("0", "1")
     positive: int = 1
     columns: int = 1
-    turned: bool = False  # the lone column scores the negative class
+    turned: bool = False
 
     @property
     def positive_class(self) -> str:
@@ -43,33 +53,51 @@ class BinaryHead:
 
     @property
     def scored(self) -> int:
-        """The class that a lone column scores."""
+        """The position in `classes` of the class that a single column scores."""
         return 1 - self.positive if self.turned else self.positive
 
 
 class Alignment(NamedTuple):
-    spec: "ScoreSpec"  # how the scores must be read
-    places: Array  # for each of their labels, the rule's; -1 for an entity type that the rule lacks
-    doubts: tuple[str, ...]  # what had to be assumed, for the user to hear
+    """The result of matching new scores to a rule.
+
+    Attributes:
+        spec: How the new scores must be read.
+        places: For each of their labels, its position in the rule. It is -1 for an entity type that the rule lacks.
+        doubts: Warnings about what had to be assumed.
+    """
+
+    spec: "ScoreSpec"
+    places: Array
+    doubts: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class ScoreSpec:
-    """`task` and `kind` are None in a plain {label: threshold} file; `kind` is also None for spans with no scores.
+    """What a model's scores are: their task, their kind and their labels.
 
-    `guessed` holds what nobody stated, and so yields to a rule: "kind", "positive", "direction", and "scored" for
-    the class that a lone column scores.
+    Attributes:
+        task: One of `TASKS`. None for a plain {label: threshold} file.
+        kind: One of `KINDS`. None for a plain file, and for spans that have no scores.
+        names: The labels. A binary task has one.
+        named: False if cutline made the names up, so that labels can match only by position.
+        open_labels: Whether the labels are only those that happened to occur, as entity types are.
+        head: The columns and classes of a binary task.
+        lower_is_positive: Whether the scores are distances.
+        from_tokens: Whether each score is the mean probability of a span's tokens.
+        tie_order: The order in which classes win a tie for the top score. None means column order.
+        guessed: What the user did not state, and a rule may therefore overrule: "kind", "positive", "direction", and
+            "scored" for the class that a single column scores.
     """
 
     task: str | None
     kind: str | None
     names: tuple[str, ...]
-    named: bool = True  # False when the names were made up, so that labels can only match by position
-    open_labels: bool = False  # the labels are just those that happened to occur
+    named: bool = True
+    open_labels: bool = False
     head: BinaryHead | None = None
     lower_is_positive: bool = False
-    from_tokens: bool = False  # spans whose scores are their tokens' mean probability
-    tie_order: tuple[int, ...] | None = None  # of the classes, where a tie for the top does not go to the first column
+    from_tokens: bool = False
+    tie_order: tuple[int, ...] | None = None
     guessed: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
@@ -102,26 +130,27 @@ class ScoreSpec:
 
     @cached_property
     def units(self) -> str:
-        """Of the ranked scores, and so of the cuts."""
-        normalised = self.from_tokens or (self.task == "multiclass" and self.kind != "raw")
+        """The units of the ranked scores, and so of the cuts."""
+        normalised = self.from_tokens or (self.classes_compete and self.kind != "raw")
         return "probabilities" if normalised or self.kind is None else self.kind
 
     @property
     def width(self) -> int:
-        """How many score columns the model gives."""
+        """The number of score columns that the model gives."""
         return self.head.columns if self.head else len(self.names)
 
     @property
     def ends_in_a_softmax(self) -> bool:
-        """Then logits and log-probabilities decide alike."""
-        return self.task == "multiclass" or self.width > len(self.names)
+        """Whether a softmax joins the columns. If so, logits and log-probabilities give the same decisions."""
+        return self.classes_compete or self.width > len(self.names)
 
     @property
     def column_names(self) -> tuple[str, ...]:
+        """The name of each of the model's score columns."""
         return self.head.classes if self.head and self.head.columns == 2 else self.names
 
     def scale(self, precision: str = "float64") -> Scale:
-        """Of the ranked scores, when the model's were stored in this precision."""
+        """Return the scale of the ranked scores, given the precision in which the model's scores were stored."""
         computed = self.units != self.kind or (self.head is not None and self._combines_columns(self.head))
         return Scale(self.units, "float64" if computed else precision, lower_is_positive=self.lower_is_positive)
 
@@ -129,18 +158,21 @@ class ScoreSpec:
         return head.turned or (head.columns == 2 and self.kind == "logits")
 
     def ranked(self, columns: Array) -> Array:
-        """What cuts act on, labels x rows, from the model's columns x rows."""
+        """Turn the model's scores (columns x rows) into the scores that cuts apply to (labels x rows).
+
+        In the result, a higher score is always more likely to be positive.
+        """
         if self.kind == "logprobs":
             columns = np.maximum(columns, LOG_OF_ZERO, dtype=np.result_type(columns, np.float32))
         if self.head is not None:
-            columns = self._of_the_positive_class(columns, self.head)
-        elif self.task == "multiclass" and self.kind == "logits":
+            columns = self._positive_class_scores(columns, self.head)
+        elif self.classes_compete and self.kind == "logits":
             return softmax(columns, axis=0)
-        elif self.task == "multiclass" and self.kind == "logprobs":
+        elif self.classes_compete and self.kind == "logprobs":
             return np.asarray(np.exp(columns, dtype=np.float64))
         return -columns if self.lower_is_positive else columns
 
-    def _of_the_positive_class(self, columns: Array, head: BinaryHead) -> Array:
+    def _positive_class_scores(self, columns: Array, head: BinaryHead) -> Array:
         if head.columns == 2 and self.kind == "logits":  # the softmax of two logits is the sigmoid of their difference
             return np.asarray(np.subtract(columns[head.positive], columns[1 - head.positive], dtype=np.float64)[None])
         if head.columns == 2:
@@ -154,145 +186,164 @@ class ScoreSpec:
         return 1 - wide if self.kind == "probabilities" else -wide
 
     def top_class(self, ranked: Array) -> Array:
-        """Of each row, from classes x rows."""
+        """Return the top class of each row, from ranked scores of shape classes x rows."""
         if self.tie_order is None:
             return np.asarray(ranked.argmax(axis=0))
         return np.asarray(np.array(self.tie_order)[ranked[list(self.tie_order)].argmax(axis=0)])
 
     def align(self, scores: "ScoreSpec", spare_labels: bool = False) -> Alignment:
-        """How `scores` must be read for a rule made for this spec, and which of its labels each of theirs is.
+        """Match new `scores` to a rule that was made for this spec.
 
-        What was guessed about them yields to what is recorded here; what was stated is converted, or refused.
-        With `spare_labels`, they may have entity types that the rule lacks.
+        This spec overrules what was only guessed about the new scores. What the user stated about them is converted,
+        or refused with an `InputError`. If `spare_labels` is true, they may have entity types that the rule lacks.
         """
-        is_one_label_either_way = {self.task, scores.task} == {"binary", "multilabel"}
-        if self.task not in (None, scores.task) and not is_one_label_either_way:
-            raise InputError(f"the thresholds are for a {self.task} task, and the data is {scores.task}. Check --task.")
+        may_be_one_label = {self.task, scores.task} == {"binary", "multilabel"}
+        if self.task not in (None, scores.task) and not may_be_one_label:
+            mismatch = f"the thresholds are for a {self.task} task, and the data is {scores.task}. "
+            raise InputError(mismatch, "Check ", Option("task"), ".")
         looked_like_logprobs = scores.kind == "logprobs" and not scores.ends_in_a_softmax
-        scores = self._with_our_kind(scores)
-        of_kind = (LIKE_LOGPROBS,) if looked_like_logprobs and scores.kind == "logits" else ()
+        scores = self._with_recorded_kind(scores)
+        kind_doubts = (LIKE_LOGPROBS,) if looked_like_logprobs and scores.kind == "logits" else ()
         if self.head is not None and scores.head is not None:
-            aligned = self._align_classes(self.head, scores, scores.head)
-            return aligned._replace(doubts=(*of_kind, *aligned.doubts))
-        places, doubts = self._places(scores, spare_labels)
-        order = np.array(places, np.int64)
-        if self.task == "multiclass":  # half precision often ties, and the order of columns must not decide
-            rank = order if self.tie_order is None else np.argsort(self.tie_order)[order]
-            ties = None if (np.diff(rank) > 0).all() else tuple(np.argsort(rank).tolist())
-            scores = scores if ties == scores.tie_order else replace(scores, tie_order=ties)
-        return Alignment(scores, order, (*of_kind, *doubts))
+            aligned = self._align_binary(self.head, scores, scores.head)
+            return aligned._replace(doubts=(*kind_doubts, *aligned.doubts))
+        positions, label_doubts = self._match_labels(scores, spare_labels)
+        places = np.array(positions, np.int64)
+        if self.classes_compete and (tie_order := self._tie_order_for(places)) != scores.tie_order:
+            scores = replace(scores, tie_order=tie_order)
+        return Alignment(scores, places, (*kind_doubts, *label_doubts))
 
-    def _with_our_kind(self, scores: "ScoreSpec") -> "ScoreSpec":
+    def _tie_order_for(self, places: Array) -> tuple[int, ...] | None:
+        """Return the `tie_order` that breaks ties in reordered columns as this spec does. Half precision often ties."""
+        rank = places if self.tie_order is None else np.argsort(self.tie_order)[places]
+        return None if (np.diff(rank) > 0).all() else tuple(np.argsort(rank).tolist())
+
+    def _with_recorded_kind(self, scores: "ScoreSpec") -> "ScoreSpec":
+        """Return `scores` with this spec's kind and direction wherever its own were only guessed."""
         if self.kind is None or scores.kind is None:
             return scores
-        follows = "kind" in scores.guessed and not (self.from_tokens or scores.from_tokens)
-        kind = self.kind if follows else scores.kind
+        is_guess = "kind" in scores.guessed and not (self.from_tokens or scores.from_tokens)
+        kind = self.kind if is_guess else scores.kind
         if (kind == "raw") != (self.kind == "raw"):
-            raise InputError(f"the thresholds are for {self.kind} scores, and these are {kind}. Check --scores-are.")
+            mismatch = f"the thresholds are for {self.kind} scores, and these are {kind}. "
+            raise InputError(mismatch, "Check ", Option("scores_are"), ".")
         if scores.lower_is_positive != self.lower_is_positive and "direction" not in scores.guessed:
-            ours, theirs = ("lower", "higher") if self.lower_is_positive else ("higher", "lower")
-            raise InputError(f"the thresholds flag {ours} scores, and here {theirs} ones are positive. Tune again.")
+            recorded, given = ("lower", "higher") if self.lower_is_positive else ("higher", "lower")
+            raise InputError(f"the thresholds flag {recorded} scores, and here {given} ones are positive. Tune again.")
         if (kind, self.lower_is_positive) == (scores.kind, scores.lower_is_positive):
             return scores
         return replace(scores, kind=kind, lower_is_positive=self.lower_is_positive)
 
-    def _align_classes(self, ours: BinaryHead, scores: "ScoreSpec", theirs: BinaryHead) -> Alignment:
-        positive, doubts = self._positive_among(ours, scores, theirs)
-        if positive != theirs.positive and "positive" not in scores.guessed:
+    def _align_binary(self, recorded: BinaryHead, scores: "ScoreSpec", given: BinaryHead) -> Alignment:
+        """Match a binary task. `recorded` is the head of this spec, and `given` is that of `scores`."""
+        positive, doubts = self._find_positive_class(recorded, scores, given)
+        if positive != given.positive and "positive" not in scores.guessed:
             raise InputError(
-                f"the thresholds are for the class {quoted(ours.positive_class)}, and the positive class here is "
-                f"{quoted(theirs.positive_class)}. Leave --positive out, or tune again."
+                f"the thresholds are for the class {quoted(recorded.positive_class)}, and the positive class here is "
+                f"{quoted(given.positive_class)}. Leave ",
+                Option("positive"),
+                " out, or tune again.",
             )
-        is_nameless = theirs.columns == 1 and "scored" in scores.guessed
-        turned = ours.turned if is_nameless else theirs.columns == 1 and theirs.scored != positive
-        if is_nameless and ours.positive_column == 0:
-            doubts += (f"The lone score column is taken for that of {quoted(ours.positive_class)}.",)
-        head = replace(theirs, positive=positive, turned=turned and not self.lower_is_positive)
-        if positive != theirs.positive:
+        names_no_class = given.columns == 1 and "scored" in scores.guessed
+        turned = recorded.turned if names_no_class else given.columns == 1 and given.scored != positive
+        if names_no_class and recorded.positive_column == 0:
+            doubts += (f"The only score column is assumed to score the class {quoted(recorded.positive_class)}.",)
+        head = replace(given, positive=positive, turned=turned and not self.lower_is_positive)
+        if positive != given.positive:
             scores = replace(scores, names=self.names, named=self.named)
         return Alignment(replace(scores, head=head), np.zeros(1, np.int64), doubts)
 
-    def _positive_among(self, ours: BinaryHead, scores: "ScoreSpec", theirs: BinaryHead) -> tuple[int, tuple[str, ...]]:
-        for name in (ours.positive_class, self.names[0]):
-            if (at := place_of_class(name, theirs.classes)) is not None:
-                return at, ()
+    def _find_positive_class(
+        self, recorded: BinaryHead, scores: "ScoreSpec", given: BinaryHead
+    ) -> tuple[int, tuple[str, ...]]:
+        """Return which of the `given` classes is the `recorded` positive class, and a warning if that is a guess."""
+        for name in (recorded.positive_class, self.names[0]):
+            if (position := place_of_class(name, given.classes)) is not None:
+                return position, ()
         if self.named and scores.named:
             raise InputError(
-                f"labels do not match: the thresholds are for the class {quoted(ours.positive_class)}, and the data "
-                f"has {listing(filter(None, theirs.classes))}. Give the same names."
+                f"labels do not match: the thresholds are for the class {quoted(recorded.positive_class)}, and the "
+                f"data has {listing(filter(None, given.classes))}. Give the same names."
             )
-        by_column = ours.columns == theirs.columns == 2 and "positive" in scores.guessed
-        at = ours.positive if by_column else theirs.positive
-        doubt = f"The thresholds do not name their class, so {quoted(theirs.classes[at])} is taken for it."
-        return at, (doubt,) if scores.named else ()
+        by_column = recorded.columns == given.columns == 2 and "positive" in scores.guessed
+        position = recorded.positive if by_column else given.positive
+        doubt = f"The thresholds do not name their class, so it is assumed to be {quoted(given.classes[position])}."
+        return position, (doubt,) if scores.named else ()
 
-    def _places(self, scores: "ScoreSpec", spare_labels: bool) -> tuple[Sequence[int], tuple[str, ...]]:
-        count, is_our_own_file = len(self.names), self.task is not None  # the order of a plain file means nothing
+    def _match_labels(self, scores: "ScoreSpec", spare_labels: bool) -> tuple[Sequence[int], tuple[str, ...]]:
+        """Return the position in this spec of each label of `scores`, and a warning if the match is a guess."""
+        count, is_ordered = len(self.names), not self.is_plain  # the order of a plain file means nothing
         if len(scores.names) != count:
-            return self._places_by_name(scores, spare_labels), ()
-        if (is_our_own_file and not scores.named) or (count == 1 and not (self.named and scores.named)):
+            return self._match_labels_by_name(scores, spare_labels), ()
+        if (is_ordered and not scores.named) or (count == 1 and not (self.named and scores.named)):
             return range(count), ()
         if set(scores.names) != set(self.names):
             numbers = placeholder_numbers(scores.names)
-            if is_our_own_file and numbers and not (self.named and placeholder_numbers(self.names)):
+            if is_ordered and numbers and not (self.named and placeholder_numbers(self.names)):
                 return numbers, ()
             if not self.named:
                 doubt = f"The thresholds have no label names, so they match {listing(scores.names)} by position."
                 return range(count), (doubt,)
             if not scores.named and set(self.names) == set(map(str, range(count))):
-                return [self.names.index(str(at)) for at in range(count)], ()
-        return self._places_by_name(scores, spare_labels), ()
+                return [self.names.index(str(number)) for number in range(count)], ()
+        return self._match_labels_by_name(scores, spare_labels), ()
 
-    def _places_by_name(self, scores: "ScoreSpec", spare_labels: bool) -> list[int]:
-        ours, theirs = {name: at for at, name in enumerate(self.names)}, set(scores.names)
-        extra = [] if spare_labels and scores.open_labels else [name for name in scores.names if name not in ours]
-        absent = [] if scores.open_labels else [name for name in self.names if name not in theirs]
-        remedy = "Give the same names, with --names if the file has none."
+    def _match_labels_by_name(self, scores: "ScoreSpec", spare_labels: bool) -> list[int]:
+        positions, given = {name: position for position, name in enumerate(self.names)}, set(scores.names)
+        extra = [] if spare_labels and scores.open_labels else [name for name in scores.names if name not in positions]
+        absent = [] if scores.open_labels else [name for name in self.names if name not in given]
         if extra:
-            lack = f"there is no threshold for {listing(extra)}, only {listing(self.names)}"
-            raise InputError(f"labels do not match: {lack}. {remedy}")
-        if absent:
-            lack = f"the data has no label {listing(absent)}, only {listing(scores.names)}"
-            raise InputError(f"labels do not match: {lack}. {remedy}")
-        return [ours.get(name, -1) for name in scores.names]
+            cause = f"there is no threshold for {listing(extra)}, only {listing(self.names)}"
+        elif absent:
+            cause = f"the data has no label {listing(absent)}, only {listing(scores.names)}"
+        else:
+            return [positions.get(name, -1) for name in scores.names]
+        raise InputError(
+            f"labels do not match: {cause}. Give the same names, with ", Option("names"), " if the file has none."
+        )
 
 
 def guessed_kind(low: float, high: float) -> str:
-    """From the lowest and the highest score."""
+    """Guess the kind of some scores from their lowest and highest value."""
     return "probabilities" if low >= 0 and high <= 1 else "logits"
 
 
 def check_range(kind: str | None, low: float, high: float) -> None:
-    """Refuse scores that cannot be of this kind."""
+    """Refuse scores from `low` to `high` if they cannot be of this kind."""
     if kind == "probabilities" and (low < 0 or high > 1 + OVERSHOOT):
         raise InputError(
-            f"the scores should be probabilities, but run from {low:.6g} to {high:.6g}, outside 0 to 1. "
-            "Add --scores-are logits, or --scores-are raw for a scale of your own."
+            f"the scores should be probabilities, but run from {low:.6g} to {high:.6g}, outside 0 to 1. Set ",
+            Option("scores_are", "logits"),
+            ", or ",
+            Option("scores_are", "raw"),
+            " for a scale of your own.",
         )
     if kind == "logprobs" and high > OVERSHOOT:
         raise InputError(
             f"the scores should be log-probabilities, which are never above 0, but reach {high:.6g}. "
-            "Say what they are with --scores-are."
+            "Say what they are with ",
+            Option("scores_are"),
+            ".",
         )
 
 
 def check_finite(scores: Array, names: Sequence[str], kind: str | None, low: float, high: float) -> None:
-    """Refuse NaN and infinity in rows x columns of scores, but for the log of a probability of 0."""
+    """Refuse NaN and infinity in `scores` (rows x columns). A log-probability may be minus infinity."""
     if math.isfinite(high) and math.isfinite(low):
         return
-    bad = ~np.isfinite(scores) & ~((scores == -np.inf) & (kind == "logprobs"))
-    if bad.any():
-        row, column = divmod(int(bad.argmax()), bad.shape[1])
-        what = "missing (NaN)" if np.isnan(scores[row, column]) else "infinite"
-        more = f", one of {bad.sum():,} such scores" if bad.sum() > 1 else ""
+    is_invalid = ~np.isfinite(scores) & ~((scores == -np.inf) & (kind == "logprobs"))
+    if is_invalid.any():
+        row, column = divmod(int(is_invalid.argmax()), is_invalid.shape[1])
+        problem = "missing (NaN)" if np.isnan(scores[row, column]) else "infinite"
+        others = f", one of {is_invalid.sum():,} such scores" if is_invalid.sum() > 1 else ""
         raise InputError(
-            f"the score for {quoted(names[column])} in row {row + 1} (counting from 1) is {what}{more}. "
+            f"the score for {quoted(names[column])} in row {row + 1} (counting from 1) is {problem}{others}. "
             "Drop those rows, or score them again; half precision often overflows."
         )
 
 
 def kind_in_doubt(kind: str | None, low: float, high: float, count: int) -> AmbiguityError | None:
-    """The question to ask when a rule for logits meets `count` scores that plainly are not."""
+    """Return the question to ask if a rule for logits meets `count` scores that look like probabilities."""
     if kind == "logits" and count >= MANY_SCORES and 0 <= low < high <= 1:
         cause = f"the thresholds are for logits, but all {count:,} of these scores lie within 0 to 1. They are"
         return AmbiguityError(cause, "scores_are", ["probabilities", "logits"])

@@ -1,4 +1,4 @@
-"""The public face of a rule and its record."""
+"""The public class `Thresholds`, which joins a rule to the record of how it was chosen."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -28,11 +28,11 @@ class ModelOutput(Protocol):
 
 
 class LabelThreshold(NamedTuple):
-    """One label's overall threshold beside its record."""
+    """One label's overall threshold and its record, as plain values. docs/thresholds-file.md describes the fields."""
 
     name: str
     threshold: float
-    cut: float | None  # None in a plain file, which knows no units
+    cut: float | None  # None for a plain file, which has no units
     goal: str | None
     status: str
     note: str | None
@@ -42,7 +42,7 @@ class LabelThreshold(NamedTuple):
 
 
 class Thresholds:
-    """A threshold for each label, and what it should score. Made by `cutline.tune` or `Thresholds.load`.
+    """A threshold for each label, with the metrics to expect of it. `cutline.tune` and `Thresholds.load` make one.
 
     Example:
         >>> val = cutline.Predictions([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1])
@@ -60,12 +60,12 @@ class Thresholds:
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The labels, in the order of `apply`'s columns."""
+        """The names of the labels, in the order of the columns that `apply` returns."""
         return self.rule.spec.names
 
     @property
     def task(self) -> str | None:
-        """As `Predictions.task`; None for a plain {label: threshold} file."""
+        """The task, as in `Predictions.task`. None for a plain {label: threshold} file."""
         return self.rule.spec.task
 
     @property
@@ -75,11 +75,12 @@ class Thresholds:
 
     @property
     def thresholds(self) -> dict[str, float]:
-        """By label: probabilities, or the scores' own units for raw scores. With slices, the overall ones."""
+        """Each label's threshold: a probability, or a raw score. If there are slices, these are the overall ones."""
         return dict(zip(self.names, self.rule.thresholds[OVERALL, FLAG].tolist(), strict=True))
 
     @cached_property
     def labels(self) -> tuple[LabelThreshold, ...]:
+        """Each label's threshold, goal, status and estimates."""
         cuts = [None] * len(self.names) if self.rule.cuts is None else self.rule.cuts[OVERALL, FLAG].tolist()
         return tuple(
             LabelThreshold(
@@ -98,27 +99,27 @@ class Thresholds:
 
     @property
     def unmet(self) -> dict[str, str]:
-        """The labels whose goal no threshold meets, each with what can be had."""
+        """The labels whose goal no threshold meets, each with a note on what can be reached instead."""
         return {label.name: label.note or "" for label in self.labels if label.status == "unmet"}
 
     @property
     def findings(self) -> tuple[dict[str, Any], ...]:
-        """What to know about this tuning, each with a `code`, a `message` and its `labels`."""
+        """What to know about this tuning. Each finding is a dict with a `code`, a `message` and its `labels`."""
         return tuple(finding.to_dict() for finding in self.record.findings)
 
     @cached_property
     def expected(self) -> dict[str, Any]:
-        """What to expect on new rows, under "macro", "micro" and "labels". Empty unless tuned."""
+        """The metrics to expect on new rows, under "macro", "micro" and "labels". Empty if nothing was tuned."""
         by_label = {label.name: label.expected for label in self.labels if label.expected}
         return {**self.record.expected.to_dict(), **({"labels": by_label} if by_label else {})}
 
     def apply(self, scores: ScoresLike, *, kind: str | None = None, by: ArrayLike | None = None) -> NDArray[np.bool_]:
-        """Which cells are flagged, rows x labels.
+        """Return which scores are flagged, as booleans of shape rows x labels.
 
         Args:
             scores: Rows x labels, or one row. A data frame's columns, and the keys of a series or a mapping, match by
                 name. For spans, a list of {"label": ..., "score": ...}, each of which gets one flag.
-            kind: What these scores are, if not what was tuned on. The cuts are converted.
+            kind: The kind of these scores, if it differs from the kind that was tuned on. The cuts are converted.
             by: Each row's slice, or one for all rows, if the thresholds differ by slice.
 
         Example:
@@ -134,7 +135,7 @@ class Thresholds:
     def for_review(
         self, scores: ScoresLike, *, kind: str | None = None, by: ArrayLike | None = None
     ) -> NDArray[np.bool_]:
-        """Which cells go to a person: not flagged, but above the review cut.
+        """Return which scores go to a person: those that are above the review cut but are not flagged.
 
         Args:
             scores, kind, by: As for `apply`.
@@ -145,13 +146,14 @@ class Thresholds:
             >>> chosen.for_review([0.1, 0.5, 0.9]).tolist()
             [[False], [True], [False]]
         """
-        flagged, doubtful = self._decider.passing(scores, kind, by, (FLAG, REVIEW if self.rule.has_review else FLAG))
-        return np.asarray(doubtful & ~flagged)
+        levels = (FLAG, REVIEW if self.rule.has_review else FLAG)
+        flagged, above_review_cut = self._decider.passing(scores, kind, by, levels)
+        return np.asarray(above_review_cut & ~flagged)
 
     def labels_for(
         self, scores: ScoresLike | PipelineOutput | ModelOutput, *, kind: str | None = None, by: ArrayLike | None = None
     ) -> list[list[str]]:
-        """For each row, the names that are flagged.
+        """Return the names of the flagged labels of each row.
 
         Args:
             scores: What `apply` takes, a list of {label: score}, a model's output with `logits`, or the output of a
@@ -170,7 +172,7 @@ class Thresholds:
         return flagged_names(self._decider, scores, kind, by)
 
     def to_dict(self) -> dict[str, Any]:
-        """What `save` writes, as docs/thresholds-file.md describes it.
+        """Return the contents of the file that `save` writes, as docs/thresholds-file.md describes it.
 
         Example:
             >>> val = cutline.Predictions([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1])
@@ -182,9 +184,9 @@ class Thresholds:
         return to_document(self.rule, self.record)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the thresholds file to `path`, whole or not at all.
+        """Write the thresholds file to `path`. If the write fails, any old file stays as it was.
 
-        Into a folder that exists, such as a model's, or a path that ends with a slash, it goes as thresholds.json.
+        If `path` is an existing folder, such as a model's, or ends with a slash, the file is thresholds.json in it.
 
         Example:
             >>> val = cutline.Predictions([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1])
@@ -210,7 +212,7 @@ class Thresholds:
         return cls(*read_thresholds(path))
 
     def chart(self) -> "go.Figure":
-        """A Plotly figure of what to expect of each label in its goal's figure, with 95% intervals.
+        """Return a Plotly chart of each label's expected value of the goal's metric, with 95% intervals.
 
         Example:
             >>> val = cutline.Predictions([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1])

@@ -1,4 +1,4 @@
-"""Reading thresholds.json. docs/thresholds-file.md is its schema."""
+"""Read and validate thresholds.json. docs/thresholds-file.md describes its keys."""
 
 import json
 import math
@@ -14,17 +14,17 @@ import numpy as np
 
 from cutline.errors import InputError, located
 from cutline.phrases import listing, quoted
-from cutline.rule.codec import DecodeError
+from cutline.rule.codec import DecodeError, decoded_at, decoder_for, number
 from cutline.rule.expected import Expected
 from cutline.rule.names import NO, YES
 from cutline.rule.record import LabelRecord, Record
-from cutline.rule.rule import Rule
+from cutline.rule.rule import FLAG, Rule
 from cutline.rule.scale import KINDS, Scale
 from cutline.rule.spec import TASKS, BinaryHead, ScoreSpec
 
 FILE_NAME, FORMAT = "thresholds.json", "cutline-thresholds"
 VERSIONS = (1, 2)
-LARGEST = sys.float_info.max  # stands for infinity, which JSON cannot hold
+LARGEST = sys.float_info.max  # replaces infinity, which JSON cannot hold
 MOST_BYTES = 2**28
 
 # The keys of the file, and of each label, that hold the rule. All other keys hold the record.
@@ -37,7 +37,7 @@ CHOICES = {"task": TASKS, "score_kind": (*KINDS, None), "cut_units": KINDS, "pos
 
 
 def read_thresholds(given: Any) -> tuple[Rule, Record]:
-    """From a path, a folder, or an open file."""
+    """Read a thresholds file from a path, a folder, an open file or an upload."""
     name, data = _contents(given)
     with located(name):
         if len(data) > MOST_BYTES:
@@ -46,6 +46,7 @@ def read_thresholds(given: Any) -> tuple[Rule, Record]:
 
 
 def _contents(given: Any) -> tuple[str, Any]:
+    """Return the file's name for messages, and its bytes or text. At most one byte over the limit is read."""
     if hasattr(given, "read"):
         data = given.getvalue() if hasattr(given, "getvalue") else given.read(MOST_BYTES + 1)
         return Path(str(getattr(given, "name", "input"))).name, data
@@ -67,16 +68,20 @@ def _contents(given: Any) -> tuple[str, Any]:
 def _parsed(data: str | bytes) -> Any:
     try:
         try:
-            return json.loads(data.lstrip("\ufeff") if isinstance(data, str) else data, object_pairs_hook=_once_each)
-        except UnicodeDecodeError as error:  # json knows UTF-8, 16 and 32, and this is what else Notepad writes
-            return json.loads(error.object.decode("cp1252", errors="replace"), object_pairs_hook=_once_each)
+            return json.loads(
+                data.lstrip("\ufeff") if isinstance(data, str) else data, object_pairs_hook=_object_without_repeats
+            )
+        except UnicodeDecodeError as error:  # json reads UTF-8, 16 and 32, and Notepad also writes Windows-1252
+            return json.loads(
+                error.object.decode("cp1252", errors="replace"), object_pairs_hook=_object_without_repeats
+            )
     except InputError:
         raise
     except (ValueError, RecursionError) as error:
-        raise InputError(f"this is not whole JSON ({error}). Write it again with `cutline tune --out`.") from None
+        raise InputError(f"this is not valid JSON ({error}). Write it again with `cutline tune --out`.") from None
 
 
-def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _object_without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     document = dict(pairs)
     if len(document) < len(pairs):
         _refuse_repeats([key for key, _ in pairs])
@@ -84,17 +89,19 @@ def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _refuse_repeats(names: list[str]) -> None:
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"{listing(twice)} stands more than once. Keep one.")
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{listing(repeated)} appears more than once. Keep one.")
 
 
 def _number(value: Any, what: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) <= LARGEST:
-        raise InputError(f"{what} must be a number, not {quoted(value)}.")
-    return float(value)
+    try:
+        return float(number(value))
+    except DecodeError as error:
+        raise InputError(f"{what} {error}.") from None
 
 
 def from_document(document: Any) -> tuple[Rule, Record]:
+    """Validate the parsed JSON of a thresholds file, or of a plain {label: threshold} file, and convert it."""
     if not isinstance(document, dict) or not document:
         raise InputError('a thresholds file is cutline\'s own, or a plain {"label": threshold} object.')
     if not isinstance(document.get("labels"), list) and document.get("format") != FORMAT:
@@ -104,8 +111,10 @@ def from_document(document: Any) -> tuple[Rule, Record]:
     try:
         _check_header(document)
         return _rule(document), _record(document)
-    except (KeyError, TypeError, AttributeError, IndexError) as error:
-        raise InputError(f"this thresholds file is damaged ({error!r}). Write it again with `cutline tune`.") from None
+    except KeyError as error:
+        raise _damaged("this thresholds file", f"the key {error} is missing") from None
+    except (DecodeError, TypeError, AttributeError, IndexError) as error:
+        raise _damaged("this thresholds file", error) from None
 
 
 def _check_header(document: Mapping[str, Any]) -> None:
@@ -115,13 +124,16 @@ def _check_header(document: Mapping[str, Any]) -> None:
     for key, allowed in {**CHOICES, "operator": (">",) if version == 1 else (">", "<")}.items():
         if document[key] not in allowed:
             raise InputError(f"its {key} is {quoted(document[key])}, not one of {listing(allowed)}.")
+    for key, annotation in (("by", str | None), ("slices", tuple[str | float, ...])):
+        if key in document:
+            decoded_at(key, decoder_for(annotation), document[key])
     if not document["labels"]:
         raise InputError("it has no labels. Write it again with `cutline tune`.")
     _refuse_repeats([str(label["name"]) for label in document["labels"]])
 
 
 def implied_head(name: str, named: bool, positive_column: int | None, turned: bool) -> BinaryHead:
-    """What a file with no `classes` says of them: the one label is the positive class, or else that is 1."""
+    """Return the head of a binary file that has no `classes`. The positive class is the label if named, else "1"."""
     positive = name if named else "1"
     other = "0" if positive.lower() in YES else "1" if positive.lower() in NO else ""
     place = int(positive.lower() not in NO) if positive_column is None else positive_column
@@ -156,20 +168,23 @@ def _rule(document: Mapping[str, Any]) -> Rule:
     levels = 2 if any("review" in label for label in labels) else 1
     if document["version"] == 1 and (slices or levels > 1):
         raise InputError("it has slices or review cuts, which belong to format version 2.")
-    table = np.empty((2, 1 + len(slices), levels, len(labels)))
-    for at, (name, label) in enumerate(zip(spec.names, labels, strict=True)):
+    thresholds, cuts = np.empty((2, 1 + len(slices), levels, len(labels)))
+    for position, (name, label) in enumerate(zip(spec.names, labels, strict=True)):
         if unlisted := set(label.get("slices", ())) - set(slices):
             raise InputError(f"{quoted(name)} has cuts for {listing(sorted(unlisted))}, which `slices` does not list.")
-        for number, entry in enumerate([label, *(label["slices"][one] for one in slices)]):
-            what = quoted(name) + (f" in {quoted(slices[number - 1])}" if number else "")
+        entries = [label, *(label["slices"][slice_name] for slice_name in slices)]
+        for slice_number, entry in enumerate(entries):
+            what = quoted(name) + (f" in {quoted(slices[slice_number - 1])}" if slice_number else "")
             for level, part in enumerate([entry, entry.get("review", entry)][:levels]):
-                table[:, number, level, at] = _threshold_and_cut(part, what, scale)
-            if table[1, number, -1, at] > table[1, number, 0, at]:
+                cell = slice_number, level, position
+                thresholds[cell], cuts[cell] = _threshold_and_cut(part, what, scale)
+            if cuts[slice_number, -1, position] > cuts[slice_number, FLAG, position]:
                 raise InputError(f"the review threshold of {what} is stricter than the one that flags. Swap them.")
-    return Rule(spec, table[0], table[1], document.get("by"), slices)
+    return Rule(spec, thresholds, cuts, document.get("by"), slices)
 
 
 def _threshold_and_cut(entry: Mapping[str, Any], what: str, scale: Scale) -> tuple[float, float]:
+    """Read one threshold and its cut, and refuse them if they disagree. A deleted cut is computed again."""
     threshold = _number(entry["threshold"], f"the threshold of {what}")
     if entry.get("cut") is None:
         return threshold, float(scale.cuts(threshold))
@@ -187,13 +202,15 @@ def _threshold_and_cut(entry: Mapping[str, Any], what: str, scale: Scale) -> tup
 
 
 def _record(document: Mapping[str, Any]) -> Record:
+    """Read the record. If a threshold was edited, drop the estimates and findings that no longer hold."""
     entries = document["labels"]
     labels = tuple(_label_record(entry, position) for position, entry in enumerate(entries))
     try:
         record = Record.from_dict({key: document[key] for key in document if key not in RULE_KEYS}, labels)
     except DecodeError as error:
-        in_workspace = error.path[:2] == ("tuning", "workspace")
-        raise _damaged("its record of goals and locks" if in_workspace else "this thresholds file", error) from None
+        if error.path[:2] == ("tuning", "workspace"):
+            raise _damaged("its record of goals and locks", error) from None
+        raise
     edited = {str(entry["name"]) for entry in entries if _was_edited(entry)}
     if not edited:
         return record
@@ -219,5 +236,5 @@ def _was_edited(label: Mapping[str, Any]) -> bool:
     return any(part.get("cut") is None for entry in slices for part in (entry, entry.get("review", entry)))
 
 
-def _damaged(part: str, error: DecodeError) -> InputError:
-    return InputError(f"{part} is damaged: {error}. Correct it, or write the file again with `cutline tune`.")
+def _damaged(part: str, cause: object) -> InputError:
+    return InputError(f"{part} is damaged: {cause}. Correct it, or write the file again with `cutline tune`.")
