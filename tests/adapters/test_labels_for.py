@@ -12,7 +12,7 @@ import cutline
 from made import NAMES, multiclass, multilabel, span_rows
 
 LOGITS, TRUTH = multilabel()
-PLACEHOLDERS = [f"LABEL_{at}" for at in range(4)]
+PLACEHOLDERS = [f"LABEL_{number}" for number in range(4)]
 
 
 def tuned(scores=LOGITS, truth=TRUTH, goal="f1", **facts):
@@ -22,7 +22,7 @@ def tuned(scores=LOGITS, truth=TRUTH, goal="f1", **facts):
 def piped(probabilities, names=NAMES, top_k=None):
     """As a text-classification pipeline gives them."""
     rows = [[{"label": name, "score": p} for name, p in zip(names, row, strict=True)] for row in probabilities.tolist()]
-    return [sorted(row, key=lambda one: -one["score"])[:top_k] for row in rows]
+    return [sorted(row, key=lambda item: -item["score"])[:top_k] for row in rows]
 
 
 def names_where(flags, names):
@@ -36,7 +36,7 @@ def test_every_form_of_output_gives_the_labels_above_their_thresholds(kind):
     wanted = names_where(expit(LOGITS) > list(chosen.thresholds.values()), NAMES)
     frame = pd.DataFrame(own, columns=NAMES)[NAMES[::-1]]
     zero_shot = [
-        {"sequence": "text", "labels": [one["label"] for one in row], "scores": [one["score"] for one in row]}
+        {"sequence": "text", "labels": [item["label"] for item in row], "scores": [item["score"] for item in row]}
         for row in piped(expit(LOGITS))
     ]
     outputs = [own, frame, frame.to_dict("records"), frame.to_dict("list"), piped(expit(LOGITS)), zero_shot]
@@ -53,7 +53,7 @@ def test_top_k_output_is_right_or_refused_and_refused_only_if_it_could_hide_a_fl
     chosen = tuned(names=NAMES, goal={"fear": "recall>=0.99", "*": "f1"})
     refused = 0
     for row, wanted in zip(piped(expit(LOGITS), top_k=top_k), chosen.labels_for(LOGITS), strict=True):
-        left_out = set(NAMES) - {one["label"] for one in row}
+        left_out = set(NAMES) - {item["label"] for item in row}
         if any(row[-1]["score"] > chosen.thresholds[name] for name in left_out):
             refused += 1
             with pytest.raises(cutline.InputError, match=r"could be above its threshold.*top_k=None"):
@@ -133,9 +133,12 @@ def test_each_text_gets_the_entity_types_that_pass(tmp_path):
     records = span_rows()
     pd.DataFrame(records).to_json(tmp_path / "spans.jsonl", orient="records", lines=True)
     chosen = cutline.tune(cutline.load(tmp_path / "spans.jsonl"))
-    texts = [[{"entity_group": one["label"], "score": one["score"]} for one in row["predictions"]] for row in records]
+    texts = [
+        [{"entity_group": item["label"], "score": item["score"]} for item in row["predictions"]] for row in records
+    ]
     kept = [
-        [one["entity_group"] for one in text if one["score"] > chosen.thresholds[one["entity_group"]]] for text in texts
+        [item["entity_group"] for item in text if item["score"] > chosen.thresholds[item["entity_group"]]]
+        for text in texts
     ]
     assert chosen.labels_for(texts) == [list(dict.fromkeys(types)) for types in kept]
     assert chosen.labels_for([]) == [[]]

@@ -61,11 +61,13 @@ def run(cli, model, data):
     return json.loads(Path("out/new/metrics.json").read_text())
 
 
-def assert_same_scores(ours, theirs, prefix="ents"):
-    assert [ours[f"ents_{key}"] for key in "prf"] == pytest.approx([theirs[f"{prefix}_{key}"] for key in "prf"])
-    assert 0 < ours["ents_f"] < 1 and set(ours["ents_per_type"]) == set(theirs[f"{prefix}_per_type"])
-    for name, wanted in theirs[f"{prefix}_per_type"].items():
-        assert {key: ours["ents_per_type"][name][key] for key in "prf"} == pytest.approx(wanted)
+def assert_same_scores(metrics, spacy_metrics, prefix="ents"):
+    assert [metrics[f"ents_{key}"] for key in "prf"] == pytest.approx(
+        [spacy_metrics[f"{prefix}_{key}"] for key in "prf"]
+    )
+    assert 0 < metrics["ents_f"] < 1 and set(metrics["ents_per_type"]) == set(spacy_metrics[f"{prefix}_per_type"])
+    for name, wanted in spacy_metrics[f"{prefix}_per_type"].items():
+        assert {key: metrics["ents_per_type"][name][key] for key in "prf"} == pytest.approx(wanted)
 
 
 @pytest.mark.filterwarnings("ignore:.*W030")
@@ -76,16 +78,18 @@ def test_prodigy_figures_equal_spacys(cli, model):
         {"text": "", "spans": []},
     ]
     skipped = [{"text": "Acme."}, {**judged[0], "answer": "reject"}, {**judged[0], "answer": "ignore"}]
-    ours, nlp = run(cli, model, write(judged + skipped)), spacy.load(model)
-    assert_same_scores(ours, get_ner_prf([Example(nlp(row["text"]), example(nlp, row).reference) for row in judged]))
-    assert ours["left_out"] == dict.fromkeys(
+    metrics, nlp = run(cli, model, write(judged + skipped)), spacy.load(model)
+    assert_same_scores(metrics, get_ner_prf([Example(nlp(row["text"]), example(nlp, row).reference) for row in judged]))
+    assert metrics["left_out"] == dict.fromkeys(
         ["misaligned_spans", "unannotated_documents", "rejected_documents", "ignored_documents"], 1
     )
-    assert ours["ents_acc"] == pytest.approx(ours["ents_tp"] / (ours["ents_tp"] + ours["ents_fp"] + ours["ents_fn"]))
+    assert metrics["ents_acc"] == pytest.approx(
+        metrics["ents_tp"] / (metrics["ents_tp"] + metrics["ents_fp"] + metrics["ents_fn"])
+    )
 
     matrix = pd.read_csv("out/new/confusion.csv", index_col="TARGETS")
     assert list(matrix.index) == list(matrix.columns) == ["GEO-AREA", "ORG", "O"]
-    assert ours["ents_per_type"]["ORG"]["token_tn"] == matrix.drop(index="ORG", columns="ORG").to_numpy().sum()
+    assert metrics["ents_per_type"]["ORG"]["token_tn"] == matrix.drop(index="ORG", columns="ORG").to_numpy().sum()
     assert Path("out/new/confusion.png").read_bytes().startswith(b"\x89PNG")
 
     saved = [json.loads(line) for line in Path("out/new/predictions.jsonl").read_text().splitlines()]
@@ -95,7 +99,7 @@ def test_prodigy_figures_equal_spacys(cli, model):
     assert sum(span["kept"] for span in likeliest) > 0.9 * len(likeliest)
     write([row | {"predictions": [span for span in row["predictions"] if span["kept"]]} for row in saved])
     for label in cutline.evaluate(cutline.load("gold.jsonl"), 0).to_dict()["labels"]:
-        assert all(label[key] == ours["ents_per_type"][label["name"]][key] for key in ("tp", "fp", "fn", "token_tn"))
+        assert all(label[key] == metrics["ents_per_type"][label["name"]][key] for key in ("tp", "fp", "fn", "token_tn"))
 
 
 def test_docbin_with_other_tokens_equals_spacy_evaluate(cli, model):
@@ -107,24 +111,25 @@ def test_docbin_with_other_tokens_equals_spacy_evaluate(cli, model):
         docs.append(doc)
     Path("corpus").mkdir()
     DocBin(docs=[*docs, Doc(nlp.vocab, words=["Acme"])]).to_disk("corpus/dev.spacy")
-    ours = run(cli, model, "corpus")
+    metrics = run(cli, model, "corpus")
     assert_same_scores(
-        ours, get_ner_prf([Example(nlp(one.predicted), one.reference) for one in spacy.training.Corpus("corpus")(nlp)])
+        metrics,
+        get_ner_prf([Example(nlp(gold.predicted), gold.reference) for gold in spacy.training.Corpus("corpus")(nlp)]),
     )
-    assert ours["ents_per_type"]["GEO-AREA"]["support"] == 0 < ours["ents_per_type"]["GEO-AREA"]["fp"]
+    assert metrics["ents_per_type"]["GEO-AREA"]["support"] == 0 < metrics["ents_per_type"]["GEO-AREA"]["fp"]
     spacy.cli.evaluate(str(model), Path("corpus/dev.spacy"), Path("spacy.json"))
-    for name, theirs in json.loads(Path("spacy.json").read_text())["ents_per_type"].items():
-        assert theirs == pytest.approx(ours["ents_per_type"][name])
+    for name, spacy_metrics in json.loads(Path("spacy.json").read_text())["ents_per_type"].items():
+        assert spacy_metrics == pytest.approx(metrics["ents_per_type"][name])
 
 
 def test_spancat_gives_scores_below_its_own_threshold(cli, tmp_path):
     model, rows = trained(tmp_path / "spancat", "spancat", "sc"), records(60, 1)
-    ours, nlp = run(cli, model, write(rows)), spacy.load(model)
+    metrics, nlp = run(cli, model, write(rows)), spacy.load(model)
     examples = [Example(nlp(row["text"]), example(nlp, row, "sc").reference) for row in rows]
-    theirs = Scorer.score_spans(examples, "spans_sc", getter=lambda doc, _: doc.spans["sc"], allow_overlap=True)
-    assert_same_scores(ours, theirs, "spans_sc")
+    spacy_metrics = Scorer.score_spans(examples, "spans_sc", getter=lambda doc, _: doc.spans["sc"], allow_overlap=True)
+    assert_same_scores(metrics, spacy_metrics, "spans_sc")
     at_half, lower = (cutline.evaluate(cutline.load("out/new/predictions.jsonl"), t).per_label for t in (0.5, 0.01))
-    assert at_half.tp.sum() == ours["ents_tp"] and lower.fp.sum() > at_half.fp.sum()
+    assert at_half.tp.sum() == metrics["ents_tp"] and lower.fp.sum() > at_half.fp.sum()
 
 
 def test_rules_have_counts_but_no_thresholds(cli, tmp_path):
@@ -139,8 +144,8 @@ def test_rules_have_counts_but_no_thresholds(cli, tmp_path):
             "spans": [{"start": 0, "end": 4, "label": "ORG"}, {"start": 8, "end": 12, "label": "ORG"}],
         }
     ]
-    ours = run(cli, tmp_path / "rules", write(rows))
-    assert (ours["ents_tp"], ours["ents_fn"], ours["scores_from"], ours["left_out"]) == (1, 1, None, {})
+    metrics = run(cli, tmp_path / "rules", write(rows))
+    assert (metrics["ents_tp"], metrics["ents_fn"], metrics["scores_from"], metrics["left_out"]) == (1, 1, None, {})
     refusal = cli("tune", "out/new/predictions.jsonl")
     assert (refusal.status, "no scores" in refusal.err) == (2, True)
 
@@ -180,5 +185,5 @@ def test_a_document_without_the_spans_key_is_skipped_as_spacy_skips_it(cli):
     assert cli("ner", "ruler", "gold.spacy", "out", "--spans-key", "sc").status == 0
     examples = [Example(nlp(doc.text), doc) for doc in (keyed, unkeyed)]
     keywords = {"getter": lambda doc, _: doc.spans.get("sc", []), "has_annotation": lambda doc: "sc" in doc.spans}
-    theirs = Scorer.score_spans(examples, "spans_sc", allow_overlap=True, **keywords)
-    assert_same_scores(json.loads(Path("out/metrics.json").read_text()), theirs, "spans_sc")
+    spacy_metrics = Scorer.score_spans(examples, "spans_sc", allow_overlap=True, **keywords)
+    assert_same_scores(json.loads(Path("out/metrics.json").read_text()), spacy_metrics, "spans_sc")

@@ -87,7 +87,7 @@ def test_charts_draw_the_results_figures():
     def dots(figure):
         return sorted(x for trace in figure.data for x in trace.x)
 
-    assert dots(CHOSEN.chart()) == sorted(one["f1"] for one in CHOSEN.expected["labels"].values())
+    assert dots(CHOSEN.chart()) == sorted(label["f1"] for label in CHOSEN.expected["labels"].values())
     comparison = cutline.compare([WEAKER, VAL])
     differences = [label["goal"]["difference"] for label in comparison.to_dict()["differences"][0]["labels"]]
     assert dots(comparison.chart()) == sorted(differences)

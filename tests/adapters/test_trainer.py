@@ -33,8 +33,8 @@ def test_helpers_refuse_bad_input(call):
 
 def test_f1_of_class_vectors_equals_sklearn():
     logits, classes = multiclass()
-    for ours, mean in ((cutline.macro_f1_score, "macro"), (cutline.micro_f1_score, "micro")):
-        assert ours(torch.tensor(classes), logits.argmax(1)) == pytest.approx(
+    for function, mean in ((cutline.macro_f1_score, "macro"), (cutline.micro_f1_score, "micro")):
+        assert function(torch.tensor(classes), logits.argmax(1)) == pytest.approx(
             f1_score(classes, logits.argmax(1), average=mean)
         )
 

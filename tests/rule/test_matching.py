@@ -137,7 +137,7 @@ def test_thresholds_with_no_names_say_that_they_match_named_columns_by_position(
     chosen = cutline.tune(cutline.Predictions(LOGITS, TRUTH))
     with pytest.warns(UserWarning, match="by position"):
         np.testing.assert_array_equal(chosen.apply(pd.DataFrame(LOGITS, columns=NAMES)), chosen.apply(LOGITS))
-    numbered = pd.DataFrame(LOGITS, columns=[f"LABEL_{at}" for at in range(4)])
+    numbered = pd.DataFrame(LOGITS, columns=[f"LABEL_{number}" for number in range(4)])
     np.testing.assert_array_equal(chosen.apply(numbered.iloc[:, ::-1]), chosen.apply(LOGITS))
 
 
@@ -208,9 +208,13 @@ def test_a_threshold_copied_from_the_table_gives_the_same_counts_or_the_user_is_
     predictions = cutline.Predictions(scores, truth, kind=kind, task="multilabel")
     chosen = cutline.tune(predictions, goal)
     copied = [float(threshold_text(value)) for value in chosen.thresholds.values()]
-    told = {name for one in chosen.findings if one["code"] == "threshold-saturates" for name in one["labels"]}
-    pairs = zip(chosen.names, *(counts_of(cutline.evaluate(predictions, one)) for one in (chosen, copied)), strict=True)
-    assert {name for name, ours, theirs in pairs if ours != theirs} <= told and (kind == "logits" or not told)
+    findings = [finding for finding in chosen.findings if finding["code"] == "threshold-saturates"]
+    warned = {name for finding in findings for name in finding["labels"]}
+    pairs = zip(
+        chosen.names, *(counts_of(cutline.evaluate(predictions, rule)) for rule in (chosen, copied)), strict=True
+    )
+    assert {name for name, by_cut, by_copy in pairs if by_cut != by_copy} <= warned
+    assert kind == "logits" or not warned
 
 
 def test_thresholds_are_short_wherever_the_scores_leave_room():
@@ -246,7 +250,10 @@ def test_span_scores_are_checked_and_converted(folder):
 def test_a_multi_output_predict_proba_is_told_from_a_list_of_batches(labels):
     probabilities = expit(LOGITS[:, :labels])
     chosen = cutline.tune(cutline.Predictions(probabilities, TRUTH[:, :labels]))
-    for scores in ([np.column_stack([1 - one, one]) for one in probabilities.T], np.split(probabilities, labels)):
+    for scores in (
+        [np.column_stack([1 - column, column]) for column in probabilities.T],
+        np.split(probabilities, labels),
+    ):
         np.testing.assert_array_equal(chosen.apply(scores), chosen.apply(probabilities))
 
 
@@ -266,9 +273,13 @@ class OnlyNumpy:
 sys.meta_path.insert(0, OnlyNumpy())
 import cutline
 print(cutline.Thresholds.load({str(SAMPLES / "thresholds-v1.json")!r}).apply([[9, -9, 9, -9]]).tolist())
-print(sum(name.split(".")[0] == "cutline" for name in sys.modules))
+print(*(name.removeprefix("cutline.") for name in sys.modules if name.startswith("cutline.")))
 """
     flags, modules = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout.splitlines()
-    assert flags == "[[True, False, True, False]]" and int(modules) <= 15
+    assert flags == "[[True, False, True, False]]"
+    deciding = {"batch", "deciding", "names", "rule", "scale", "spec", "thresholds"}
+    loading = {"codec", "expected", "read_options", "record", "thresholds_file"}
+    basics = {"arrays", "errors", "finding", "limits", "messages", "phrases", "rule"}
+    assert set(modules.split()) <= basics | {f"rule.{name}" for name in deciding | loading}

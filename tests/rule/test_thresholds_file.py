@@ -97,12 +97,12 @@ def test_a_plain_file_loads_and_saves(folder):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d: d.update(version=3), "Upgrade"),
-        (lambda d: d.update(operator=">="), "operator"),
-        (lambda d: d.pop("task"), "damaged"),
-        (lambda d: d["labels"][0].update(threshold=0.123), "delete that label's cut"),
-        (lambda d: d["labels"][0].update(cut="x"), "must be a number"),
-        (lambda d: d["labels"].append(d["labels"][0]), "more than once"),
+        (lambda file: file.update(version=3), "Upgrade"),
+        (lambda file: file.update(operator=">="), "operator"),
+        (lambda file: file.pop("task"), "damaged"),
+        (lambda file: file["labels"][0].update(threshold=0.123), "delete that label's cut"),
+        (lambda file: file["labels"][0].update(cut="x"), "must be a number"),
+        (lambda file: file["labels"].append(file["labels"][0]), "more than once"),
     ],
 )
 def test_a_damaged_file_is_refused(folder, change, message):
@@ -160,11 +160,14 @@ def test_a_summary_of_format_version_2_opens_whole():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d: d.update(version=1), "belong to format version 2"),
-        (lambda d: d["labels"][0]["review"].update(threshold=0.9999, cut=None), "stricter than the one that flags"),
-        (lambda d: d["labels"][0]["slices"]["de"].update(threshold=0.123), "in 'de' .* no longer agrees"),
-        (lambda d: d["labels"][0]["slices"].pop("de"), "damaged"),
-        (lambda d: d["slices"].remove("de"), "does not list"),
+        (lambda file: file.update(version=1), "belong to format version 2"),
+        (
+            lambda file: file["labels"][0]["review"].update(threshold=0.9999, cut=None),
+            "stricter than the one that flags",
+        ),
+        (lambda file: file["labels"][0]["slices"]["de"].update(threshold=0.123), "in 'de' .* no longer agrees"),
+        (lambda file: file["labels"][0]["slices"].pop("de"), "damaged"),
+        (lambda file: file["slices"].remove("de"), "does not list"),
     ],
 )
 def test_a_damaged_file_of_version_2_is_refused(folder, change, message):
@@ -191,7 +194,7 @@ def test_slices_are_never_left_out_or_given_in_vain():
 
 
 def test_spans_with_slices_and_review_decide_alike_everywhere(folder):
-    rows = [row | {"source": ("news", "chat")[at % 2]} for at, row in enumerate(span_rows(400))]
+    rows = [row | {"source": ("news", "chat")[number % 2]} for number, row in enumerate(span_rows(400))]
     Path("spans.json").write_text(json.dumps(rows))
     predictions = cutline.load("spans.json")
     chosen = cutline.tune(predictions, "precision>=0.95", review="recall>=0.85", by="source")

@@ -1,1 +1,1 @@
-"""Where cutline meets other libraries."""
+"""Integrations with scikit-learn, Hugging Face, spaCy and notebooks."""

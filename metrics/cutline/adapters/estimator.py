@@ -43,13 +43,13 @@ class TunedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
             the thresholds are tuned on its scores for the rows given to `fit`, which it must not have been trained on.
         goal, confidence, shared, method, prevalence, seed: As for `cutline.tune`.
         cv: A number of folds, which are stratified and keep `groups` together; or any scikit-learn splitter.
-        pos_label: The class that a binary goal speaks of. By default the last in sorted order, as in scikit-learn.
+        pos_label: The positive class of a binary task. By default the last in sorted order, as in scikit-learn.
         names: The labels of a multi-label `y`. By default its column names, or label_0, label_1 and so on.
         response_method: "predict_proba", "decision_function", or "auto" for the first of them that the estimator has.
         n_jobs: How many folds are fitted at once.
 
     Attributes:
-        thresholds_: `Thresholds`, with what to expect of them. They can be saved, and applied without scikit-learn.
+        thresholds_: The tuned `Thresholds` and their estimates. They can be saved, and applied without scikit-learn.
         estimator_: The classifier, fitted on all rows.
         classes_, n_features_in_, feature_names_in_: Those of `estimator_`.
 
@@ -100,10 +100,10 @@ class TunedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
         Args:
             X: Whatever the estimator takes.
             y: One of two classes for each row, or for each row and label.
-            sample_weight: Weighs the rows in the tuning, and in the estimator's `fit` if that takes it.
-            groups: Rows of one group stay in one fold, and are not taken for independent evidence.
+            sample_weight: The rows' weights in the tuning, and in the estimator's `fit` if that takes them.
+            groups: Rows of one group stay in one fold, and do not count as independent evidence.
             amount: What is at stake in each row. It scales the cost of a miss.
-            **params: For the estimator's `fit`. Those with one value a row are split with the rows.
+            **params: Passed to the estimator's `fit`. Those with one value per row are split with the rows.
 
         Example:
             >>> from sklearn.datasets import make_multilabel_classification
@@ -113,11 +113,14 @@ class TunedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
             >>> model.fit(X, Y, groups=np.arange(300) // 3).thresholds_.names
             ('a', 'b', 'c')
         """
-        target, truth = Target.of(y, label_names(self.names), self.pos_label, self._response())
+        target, truth = Target.of(y, label_names(self.names), self.pos_label, self._response_method())
         X, y = indexable(X, y if hasattr(y, "iloc") or target.sparse_type else np.asarray(y))
         given = {"weight": sample_weight, "groups": groups, "amount": amount}
-        columns = {key: column_of({}, len(truth), as_array(one)) for key, one in given.items() if one is not None}
-        goals_for(target.dataset(np.zeros((len(truth), target.spec.width)), truth), self.goal)  # before any fitting
+        columns = {
+            key: column_of({}, len(truth), as_array(values)) for key, values in given.items() if values is not None
+        }
+        placeholder = target.dataset(np.zeros((len(truth), target.spec.width)), truth)
+        goals_for(placeholder, self.goal)  # refuses a bad goal before the slow fitting
 
         if isinstance(self.estimator, FrozenEstimator):
             if params or self.cv not in (None, FOLDS):
@@ -131,11 +134,12 @@ class TunedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
             splits = splits_of(self.cv, X, y, truth, columns.get("groups"))
             rows, scores = out_of_fold(self.estimator, X, y, params, splits, target.scores_from, self.n_jobs)
 
-        self.thresholds_ = self._tuned(target, scores, truth, rows, columns)
+        self.thresholds_ = self._tune(target, scores, truth, rows, columns)
         self.estimator_, self._target = fitted, target
         return self
 
-    def _response(self) -> str:
+    def _response_method(self) -> str:
+        """Return the name of the estimator's method that gives the scores."""
         if self.response_method not in ("auto", *RESPONSES):
             allowed = listing(["auto", *RESPONSES])
             raise InputError(f"response_method is one of {allowed}, not {quoted(self.response_method)}.")
@@ -143,10 +147,12 @@ class TunedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
         for method in wanted:
             if hasattr(self.estimator, method):
                 return method
-        raise InputError(f"{type(self.estimator).__name__} has no {' or '.join(wanted)}, so no scores to tune on.")
+        raise InputError(
+            f"{type(self.estimator).__name__} has no {' or '.join(wanted)}, so there are no scores to tune on."
+        )
 
     def _with_weights(self, params: dict[str, object], weights: Array | None) -> dict[str, object]:
-        """The parameters of the estimator's `fit`."""
+        """Return the parameters of the estimator's `fit`, with the weights if it takes them."""
         if weights is None or any(name.endswith("__sample_weight") for name in params):
             return params
         is_routed = get_config()["enable_metadata_routing"] and hasattr(self.estimator.get_metadata_routing(), "add")
@@ -154,13 +160,13 @@ class TunedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
             return params | {"sample_weight": weights}
         message = (
             f"{type(self.estimator).__name__}.fit takes no sample_weight, so the weights act on the thresholds only. "
-            "To weigh a pipeline's step too, also pass STEP__sample_weight."
+            "To weight a pipeline's step too, also pass STEP__sample_weight."
         )
         warnings.warn(message, UserWarning, stacklevel=3)
         return params
 
-    def _tuned(self, target: Target, scores: Array, truth: Array, rows: Array, columns: dict[str, Array]) -> Thresholds:
-        """`rows` says which row each line of `scores` is for."""
+    def _tune(self, target: Target, scores: Array, truth: Array, rows: Array, columns: dict[str, Array]) -> Thresholds:
+        """Tune on out-of-fold scores. `scores[i]` belongs to the row `rows[i]` of `truth` and `columns`."""
         columns = {key: values[rows] for key, values in columns.items()}
         if len(np.unique(rows)) < len(rows):  # a row that several splits score is still one piece of evidence
             columns.setdefault("groups", rows)
@@ -182,7 +188,7 @@ class TunedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
         return chosen
 
     def predict(self, X: ArrayLike) -> Array:
-        """The decisions for the rows `X` at the tuned thresholds, in the classes and the shape of `y`.
+        """Return the decisions for the rows `X` at the tuned thresholds, in the classes and the shape of `y`.
 
         Example:
             >>> from sklearn.linear_model import LogisticRegression
@@ -195,7 +201,7 @@ class TunedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
 
     @available_if(_estimator_has("predict_proba"))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: ArrayLike) -> Array | list[Array]:
-        """The estimator's own probabilities for the rows `X`, which the thresholds do not change.
+        """Return the estimator's own probabilities for the rows `X`, which the thresholds do not change.
 
         Example:
             >>> from sklearn.linear_model import LogisticRegression
@@ -208,7 +214,7 @@ class TunedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
 
     @available_if(_estimator_has("decision_function"))  # type: ignore[untyped-decorator]
     def decision_function(self, X: ArrayLike) -> Array:
-        """The estimator's own margins for the rows `X`, which the thresholds do not change.
+        """Return the estimator's own margins for the rows `X`, which the thresholds do not change.
 
         Example:
             >>> from sklearn.linear_model import LogisticRegression

@@ -1,4 +1,4 @@
-"""`cutline.show`."""
+"""The function `cutline.show`, which opens the dashboard's sliders in a notebook."""
 
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -8,7 +8,7 @@ from cutline.data.decisions import Decisions, ThresholdsLike, opened
 from cutline.diagnosis.study import Study
 from cutline.errors import InputError, missing_extra
 from cutline.rule.thresholds import Thresholds
-from cutline.tuning.claims import untuned_thresholds
+from cutline.tuning.current import untuned_thresholds
 from cutline.workspace.files import Files
 from cutline.workspace.workspace import Workspace
 
@@ -17,12 +17,12 @@ if TYPE_CHECKING:
 
 
 def show(predictions: Predictions, thresholds: ThresholdsLike = None, *, test: Predictions | None = None) -> "Widget":
-    """The dashboard's live sliders, bars, 2x2 and curves in a notebook's cell. It needs the extra `notebook`.
+    """Show the dashboard's live sliders, bars, 2x2 and curves in a notebook cell. It needs the extra `notebook`.
 
     Args:
         predictions: Scores with their truth.
         thresholds: Where the sliders start, as for `cutline.evaluate`.
-        test: Other rows, whose figures follow every move. They are never tuned on.
+        test: Other rows, whose metrics are updated after every move. They are never tuned on.
 
     Returns:
         A widget, whose `thresholds` are those that its sliders show.

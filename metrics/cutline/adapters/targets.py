@@ -1,4 +1,4 @@
-"""Between scikit-learn's `y` and scores, and our truth and labels."""
+"""Convert scikit-learn's `y` and scores to cutline's truth and labels, and decisions back to the form of `y`."""
 
 import warnings
 from dataclasses import dataclass
@@ -22,17 +22,25 @@ RESPONSES = {"predict_proba": "probabilities", "decision_function": "raw"}  # th
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """What `y` looked like. An estimator states its classes, so nothing here is guessed as it is for a file."""
+    """The form of the `y` that a `TunedClassifier` was fitted on.
+
+    Attributes:
+        spec: What the estimator's scores are. An estimator states its classes, so nothing in it is guessed.
+        response: The name of the estimator's method that gives the scores.
+        classes: The two classes of each label in sorted order, as labels x 2.
+        row_shape: The shape of one row of `y`.
+        sparse_type: The class of `y`, if it was a sparse matrix.
+    """
 
     spec: ScoreSpec
     response: str
-    classes: Array  # labels x 2, sorted
+    classes: Array
     row_shape: tuple[int, ...]
     sparse_type: type | None
 
     @classmethod
     def of(cls, y: Any, names: tuple[str, ...] | None, pos_label: Any, response: str) -> tuple["Target", Array]:
-        """Also the truth, as booleans of rows x labels."""
+        """Describe `y`. Return the description, and the truth as booleans of shape rows x labels."""
         if y is None:
             raise InputError("TunedClassifier requires y to be passed, but the target y is None.")
         values = check_array(y.toarray() if issparse(y) else y, ensure_2d=False, dtype=None, input_name="y")
@@ -54,48 +62,49 @@ class Target:
         return self.spec.head.positive if self.spec.head else 1
 
     def dataset(self, scores: Array, truth: Array) -> MatrixDataset:
-        default = 0.0 if self.spec.kind == "raw" else 0.5  # where the estimator's own `predict` cuts
+        """Build a dataset from scores (rows x columns) and truth (rows x labels)."""
+        default = 0.0 if self.spec.kind == "raw" else 0.5  # the threshold of the estimator's own `predict`
         known = np.ascontiguousarray(truth.T, np.int8)
         return MatrixDataset.of(Scores.of(scores, self.spec), known, default=default)
 
     def check_classes_of(self, fitted: Any) -> None:
-        """A frozen estimator may have learnt other classes than these."""
-        theirs = fitted.classes_
-        if self.spec.head is None and not isinstance(theirs, list):  # those are the labels' numbers
+        """Refuse a frozen estimator that was trained on classes which `y` does not have."""
+        is_list = isinstance(fitted.classes_, list)
+        if self.spec.head is None and not is_list:  # its `classes_` are then the numbers of the labels
             return
-        for known, ours in zip(theirs if isinstance(theirs, list) else [theirs], self.classes, strict=False):
-            if not set(known.tolist()) <= set(ours.tolist()):
-                raise InputError(f"the estimator knows the classes {listing(known)}, and y has {listing(ours)}.")
+        for trained, given in zip(fitted.classes_ if is_list else [fitted.classes_], self.classes, strict=False):
+            if not set(trained.tolist()) <= set(given.tolist()):
+                raise InputError(f"the estimator knows the classes {listing(trained)}, and y has {listing(given)}.")
 
     def scores_from(self, fitted: Any, X: Any) -> Array:
-        """Rows x the columns of `spec`."""
+        """Score the rows `X` with a fitted estimator, and return rows x the columns of `spec`."""
         scores = getattr(fitted, self.response)(X)
-        is_one_table_a_label = isinstance(scores, list)
-        tables, seen = (scores, fitted.classes_) if is_one_table_a_label else ([scores], [fitted.classes_])
+        has_table_per_label = isinstance(scores, list)
+        tables, fitted_classes = (scores, fitted.classes_) if has_table_per_label else ([scores], [fitted.classes_])
         if self.spec.head and self.spec.head.columns == 2:
-            return np.column_stack([_probability_of(one, tables[0], seen[0]) for one in self.classes[0]])
-        width = len(tables) if is_one_table_a_label else np.size(scores[0])
+            return np.column_stack([_probability_of(name, tables[0], fitted_classes[0]) for name in self.classes[0]])
+        width = len(tables) if has_table_per_label else np.size(scores[0])
         if width != len(self.classes):
             raise InputError(f"the estimator scores {counted(width, 'label')}, and y has {len(self.classes):,}.")
-        if is_one_table_a_label:
-            return np.column_stack(list(map(_probability_of, self.classes[:, 1], tables, seen)))
+        if has_table_per_label:
+            return np.column_stack(list(map(_probability_of, self.classes[:, 1], tables, fitted_classes)))
         return np.asarray(scores).reshape(-1, width)
 
     def like_y(self, flags: Array) -> Array:
-        """Decisions, rows x labels, in the classes and the shape of `y`."""
+        """Convert flags (rows x labels) to the classes and the shape of `y`."""
         answers = np.where(flags, self.classes[:, self._positive], self.classes[:, 1 - self._positive])
         answers = answers.reshape(len(flags), *self.row_shape)
         return answers if self.sparse_type is None else self.sparse_type(answers)
 
 
-def _probability_of(wanted: Any, table: Array, seen: Any) -> Array:
-    """An estimator has no column for a class that its rows lacked."""
-    places = np.flatnonzero(np.asarray(seen) == wanted)
+def _probability_of(wanted: Any, table: Array, fitted_classes: Any) -> Array:
+    """Return the column of `predict_proba` for a class, or zeros if the estimator never saw that class."""
+    places = np.flatnonzero(np.asarray(fitted_classes) == wanted)
     return table[:, places[0]] if len(places) else np.zeros(len(table), table.dtype)
 
 
 def _two_classes_each(table: Array) -> Array:
-    """Labels x 2. A label that never occurs takes the classes of the others."""
+    """Return the sorted classes of each column of `y`, as labels x 2. A constant column takes those of the others."""
     shared = np.unique(table)
     if len(shared) == 2:
         return np.tile(shared, (table.shape[1], 1))
@@ -112,11 +121,11 @@ def _two_classes_each(table: Array) -> Array:
 
 
 def _warn_of_common_positives(truth: Array, positives: Array) -> None:
-    """Sorted order makes "ok" positive, where a goal would more likely speak of "defect"."""
+    """Warn if the positive class is the more common one. Sorting makes "ok" positive, where "defect" was meant."""
     common = dict.fromkeys(map(value_text, positives[truth.mean(axis=0) > 0.5]))
     if doubtful := [name for name in common if name.lower() not in YES]:
         remedy = "Say so with pos_label" if len(positives) == 1 else "If it is the other, give y as 0 and 1"
-        message = f"The goal is taken to speak of {listing(doubtful)}, the commoner class. {remedy}."
+        message = f"The goal is assumed to be about {listing(doubtful)}, the commoner class. {remedy}."
         warnings.warn(message, UserWarning, stacklevel=4)
 
 
@@ -126,12 +135,12 @@ def _binary_spec(classes: Array, names: tuple[str, ...] | None, pos_label: Any, 
     if pos_label is not None and pos_label not in classes.tolist():
         raise InputError(f"pos_label is {quoted(pos_label)}, and y has the classes {listing(classes)}.")
     positive = 1 if pos_label is None else classes.tolist().index(pos_label)
-    both = value_text(classes[0]), value_text(classes[1])
-    says_yes = both[positive].lower() in YES
-    is_a_margin = kind == "raw"  # one column, which favours the last class
-    head = BinaryHead(both, positive, columns=1 if is_a_margin else 2, turned=is_a_margin and positive == 0)
-    unnamed = ("positive",) if says_yes else (both[positive],)
-    return ScoreSpec("binary", kind, names or unnamed, named=bool(names) or not says_yes, head=head)
+    class_names = value_text(classes[0]), value_text(classes[1])
+    positive_means_yes = class_names[positive].lower() in YES
+    is_margin = kind == "raw"  # one column, which is high for the last class
+    head = BinaryHead(class_names, positive, columns=1 if is_margin else 2, turned=is_margin and positive == 0)
+    default_names = ("positive",) if positive_means_yes else (class_names[positive],)
+    return ScoreSpec("binary", kind, names or default_names, named=bool(names) or not positive_means_yes, head=head)
 
 
 def _multilabel_spec(width: int, names: Any, pos_label: Any, kind: str) -> ScoreSpec:
@@ -139,4 +148,6 @@ def _multilabel_spec(width: int, names: Any, pos_label: Any, kind: str) -> Score
         raise InputError("pos_label is for a binary y. In a multi-label one, each column's last class is positive.")
     if names is not None and not len(names) == len(set(names)) == width:
         raise InputError(f"y has {width:,} labels, and the names are {listing(names)}. Give each its own.")
-    return ScoreSpec("multilabel", kind, tuple(names or (f"label_{at}" for at in range(width))), names is not None)
+    return ScoreSpec(
+        "multilabel", kind, tuple(names or (f"label_{number}" for number in range(width))), names is not None
+    )

@@ -1,4 +1,4 @@
-"""A `Workspace` in a notebook. The kernel's own channel carries its messages, so there is no server and no port."""
+"""A `Workspace` as a notebook widget. Its messages use the kernel's channel, so it needs no server or port."""
 
 import json
 from collections.abc import Mapping
@@ -21,27 +21,28 @@ CHART_HEIGHT = 230
 
 
 class Widget(anywidget.AnyWidget):
-    """What `cutline.show` returns."""
+    """The live sliders that `cutline.show` returns."""
 
     _esm = linked_module(Path(__file__).parent / "widget.js")
     _css = (Path(__file__).parent / "widget.css").read_text(encoding="utf-8")
 
-    # As JSON text, which ipywidgets passes on without searching it for buffers.
+    # These hold JSON text, which ipywidgets sends without searching it for binary buffers.
     _board = traitlets.Unicode().tag(sync=True)
     _charts = traitlets.Unicode("{}").tag(sync=True)
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._charted = workspace, dict[str, Chart]()
+        self._workspace, self._sent_charts = workspace, dict[str, Chart]()
         super().__init__()
         self._publish()
         self.on_msg(self._receive)
 
     @property
     def thresholds(self) -> Thresholds:
-        """What the sliders show now. After Tune, what to expect of each label is kept until its slider moves."""
+        """The thresholds that the sliders show now. After Tune, a label keeps its estimates until its slider moves."""
         return self._workspace.thresholds()
 
     def _receive(self, _widget: object, message: Mapping[str, Any], _buffers: object) -> None:
+        """Apply an action from the browser, and send the new state back."""
         workspace = self._workspace
         with workspace.lock:
             try:
@@ -54,11 +55,13 @@ class Widget(anywidget.AnyWidget):
             self._publish()
 
     def _publish(self) -> None:
+        """Send the state of the sliders to the browser, and the charts if they have changed."""
         workspace = self._workspace
         charts = label_charts(workspace, CHART_HEIGHT) if workspace.state.data.kind else {}
         with self.hold_sync():
-            if charts is not self._charted:
-                self._charted, self._charts = charts, json.dumps({name: _outline(one) for name, one in charts.items()})
+            if charts is not self._sent_charts:
+                self._sent_charts = charts
+                self._charts = json.dumps({name: _outline(chart) for name, chart in charts.items()})
             self._board = json.dumps(workspace.payload() | {"warnings": _warnings(workspace)})
 
     def __repr__(self) -> str:
@@ -77,29 +80,29 @@ def _warnings(workspace: Workspace) -> list[str]:
 
 
 def _outline(chart: Chart) -> dict[str, Any]:
-    """A Plotly figure's lines, axes and points to click. Plotly itself would add 5 MB to every widget."""
+    """Extract a chart's lines, axes and clickable points as JSON. Plotly itself would add 5 MB to every widget."""
     layout, traces = chart.figure.layout, [trace for trace in chart.figure.data if trace.type == "scatter"]
 
     def points(trace: Any) -> Any:
         return np.column_stack([trace.x, trace.y]).astype(float).round(5).tolist()
 
     lines = [
-        {"points": points(one), "colour": one.line.color, "isGuide": one.line.dash != "solid", "name": one.name}
-        for one in traces
-        if one.mode == "lines"
+        {"points": points(trace), "colour": trace.line.color, "isGuide": trace.line.dash != "solid", "name": trace.name}
+        for trace in traces
+        if trace.mode == "lines"
     ]
     clicks = [
         [*place, *key]
-        for one in traces
-        if one.customdata is not None
-        for place, key in zip(points(one), one.customdata, strict=True)
+        for trace in traces
+        if trace.customdata is not None
+        for place, key in zip(points(trace), trace.customdata, strict=True)
     ]
-    across = layout.xaxis
+    x_axis = layout.xaxis
     return {
         "title": layout.title.text,
-        "across": across.title.text,
+        "across": x_axis.title.text,
         "up": layout.yaxis.title.text,
-        "ticks": across.ticktext and list(zip(map(float, across.tickvals), across.ticktext, strict=True)),
+        "ticks": x_axis.ticktext and list(zip(map(float, x_axis.tickvals), x_axis.ticktext, strict=True)),
         "isShare": layout.yaxis.range is not None,
         "isLog": layout.yaxis.type == "log",
         "lines": lines,

@@ -15,8 +15,7 @@ from cutline.arrays import Array
 from cutline.data.dataset import Dataset, column_of
 from cutline.data.decisions import Decisions
 from cutline.data.dense import MatrixDataset
-from cutline.data.score_kinds import BY_RANGE
-from cutline.data.scores import Scores
+from cutline.data.scores import BY_RANGE, Scores
 from cutline.data.spans import SpanDataset
 from cutline.errors import InputError, located
 from cutline.messages import Message, Option

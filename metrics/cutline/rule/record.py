@@ -6,6 +6,7 @@ No decision depends on the record. docs/thresholds-file.md describes its keys.
 # ruff: noqa: RUF009, RUF012  # `optional` returns a dataclass field, and `JSON_KEYS` is a class variable
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import InitVar, dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
@@ -206,6 +207,7 @@ class TuningData(JsonRecord):
         column: The name of the score column, if there was only one.
         matching: How predicted spans were matched to true ones.
         weights: The total weight of all rows, and that of the positives.
+        sample: True if the rows came from `cutline sample`, and the name of the weight column does not show it.
     """
 
     rows: int | None = optional(None)
@@ -214,6 +216,7 @@ class TuningData(JsonRecord):
     column: str | None = optional(None)
     matching: str | None = optional(None)
     weights: tuple[float, ...] | None = optional(None)
+    sample: bool = optional(False)
 
 
 @dataclass(frozen=True)
@@ -235,7 +238,7 @@ class LoadedFinding(Finding):
         return cls(**vars(Finding.from_dict(stored)), document=stored)
 
     def to_dict(self) -> dict[str, Any]:
-        return dict(self.document) if self == Finding.from_dict(self.document) else super().to_dict()
+        return deepcopy(dict(self.document)) if self == Finding.from_dict(self.document) else super().to_dict()
 
     def __eq__(self, other: object) -> bool:
         return Finding(self.code, self.message, self.labels, self.severity) == other

@@ -224,9 +224,10 @@ class Thresholds:
         return of_thresholds(self)
 
     def _repr_html_(self) -> str:
-        from cutline.render.notebook_tables import of_thresholds
+        from cutline.render.html import notebook_html
+        from cutline.render.tuning import thresholds_blocks
 
-        return of_thresholds(self)
+        return notebook_html(thresholds_blocks(self))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Thresholds) and self.to_dict() == other.to_dict()

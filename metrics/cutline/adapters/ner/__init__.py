@@ -1,1 +1,1 @@
-"""Running and scoring spaCy pipelines."""
+"""Run a spaCy pipeline on annotated documents and score its entities, for `cutline ner`."""

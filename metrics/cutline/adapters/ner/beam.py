@@ -1,4 +1,4 @@
-"""A probability for every entity that a stock `ner` considers."""
+"""Get a probability for every entity that spaCy's `ner` component considers, by beam search."""
 
 from typing import Any
 
@@ -11,14 +11,14 @@ from cutline.arrays import Array
 WIDTH = 16
 
 
-def _possible(moves: Any, names: Array, state: Any) -> Array:
-    """Which moves compete in this state. Asking about every one would take ten times as long."""
+def _valid_moves(moves: Any, names: Array, state: Any) -> Array:
+    """Return a mask of the parser's moves that are valid in a state. Asking spaCy about each is 10 times slower."""
     if not state.entity_is_open():
-        roles = np.zeros(len(names), bool)
+        is_valid = np.zeros(len(names), bool)
         for role in ("B", "U", "O"):
-            alike = np.char.startswith(names, role)
-            roles |= alike & (alike.any() and moves.is_valid(state, str(names[alike][0])))
-        return roles
+            has_role = np.char.startswith(names, role)
+            is_valid |= has_role & (has_role.any() and moves.is_valid(state, str(names[has_role][0])))
+        return is_valid
     last = next((name for name in names.tolist() if name.startswith("L-") and moves.is_valid(state, name)), None)
     if last is None:
         return np.char.startswith(names, "I-")
@@ -26,20 +26,20 @@ def _possible(moves: Any, names: Array, state: Any) -> Array:
 
 
 def scored_entities(ner: Any, docs: list[Any]) -> list[dict[tuple[int, int, str], float]]:
-    """For each document, each (first token, stop, type) with its share of the beam's probability.
+    """Return, for each document, the probability of each entity (first token, end token, type) in the beam.
 
-    spaCy's `beam_parse` adds up raw scores, which suits only a model trained with a beam. A greedy one was trained
-    on a softmax at each step, so that is applied here; without it the beam favours long, wrong entities.
+    spaCy's `beam_parse` adds up raw scores, which suits only a model that was trained with a beam. A greedy model was
+    trained with a softmax at each step, so that is applied here. Without it, the beam favours long, wrong entities.
     """
     if ner.cfg.get("beam_width", 1) > 1:
         return list(ner.scored_ents(ner.beam_parse(docs, WIDTH)))
-    names = np.array([ner.moves.get_class_name(at) for at in range(ner.moves.n_moves)])
+    names = np.array([ner.moves.get_class_name(number) for number in range(ner.moves.n_moves)])
     beams, step = BeamBatch(ner.moves, ner.moves.init_batch(docs), None, WIDTH, density=0.0), ner.model.predict(docs)
     while not beams.is_done and (states := beams.get_unfinished_states()):
         scores = ner.model.ops.to_numpy(step.predict(states))
-        possible = np.array([_possible(ner.moves, names, state) for state in states])
-        possible[~possible.any(axis=1)] = True
-        scores = scores - logsumexp(np.where(possible, scores, -np.inf), axis=1, keepdims=True)
+        is_valid = np.array([_valid_moves(ner.moves, names, state) for state in states])
+        is_valid[~is_valid.any(axis=1)] = True
+        scores = scores - logsumexp(np.where(is_valid, scores, -np.inf), axis=1, keepdims=True)
         beams.advance(np.ascontiguousarray(scores, np.float32))
     step.clear_memory()
     return list(ner.scored_ents(list(beams)))

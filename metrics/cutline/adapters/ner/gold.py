@@ -1,4 +1,4 @@
-"""Gold documents from Prodigy JSONL or DocBin files."""
+"""Read annotated ("gold") documents from Prodigy JSONL or from spaCy's DocBin files."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -20,8 +20,13 @@ from cutline.reading.source import Source, damage_as
 SPAN_KEYS = ("spans", "entities", "ents", "gold_spans", "label")
 
 
-class Gold:
-    """Counts what it leaves out, in `left_out`, as it goes."""
+class GoldDocuments:
+    """The annotated documents of a file or folder. Iterating gives spaCy `Doc` objects, and fills the attributes.
+
+    Attributes:
+        left_out: How many documents and spans were left out, by reason.
+        misaligned: The spans that do not start and end at token boundaries.
+    """
 
     def __init__(self, path: Path, nlp: Any, spans_key: str | None) -> None:
         self.nlp, self.spans_key, self.path = nlp, spans_key, path
@@ -46,7 +51,7 @@ class Gold:
 
     def __iter__(self) -> Iterator[Any]:
         with located(str(self.path)):
-            for doc in (doc for one in self.bins for doc in one.get_docs(self.nlp.vocab)):
+            for doc in (doc for doc_bin in self.bins for doc in doc_bin.get_docs(self.nlp.vocab)):
                 if self.spans_key in doc.spans if self.spans_key else doc.has_annotation("ENT_IOB"):
                     yield doc
                 else:
@@ -68,19 +73,14 @@ class Gold:
                     yield self._annotated(self._tokenized(record), spans or [], row)
 
     def _tokenized(self, record: dict[str, Any]) -> Any:
-        """With the record's own tokens where it has them, since its spans were drawn on those."""
+        """Return the record's text as a `Doc`. Its own tokens are used if it has any, since its spans follow those."""
         text = record["text"]
         if len(text) > self.nlp.max_length:
             raise InputError(f"a text of {len(text):,} characters is past this pipeline's limit. Split it up.")
         if not record.get("tokens"):
             return self.nlp.make_doc(text)
-        edges = sorted(
-            {
-                0,
-                len(text),
-                *(at for side in token_edges(text, record["tokens"], ()) for at in side if 0 <= at <= len(text)),
-            }
-        )
+        starts, ends = token_edges(text, record["tokens"], ())
+        edges = sorted({0, len(text), *(edge for edge in (*starts, *ends) if 0 <= edge <= len(text))})
         words: list[str] = []
         spaces: list[bool] = []
         for start, end in pairwise(edges):
@@ -93,36 +93,35 @@ class Gold:
         return Doc(self.nlp.vocab, words=words, spaces=spaces)
 
     def _annotated(self, doc: Any, items: list[Any], row: int, wrong: list[Span] | None = None) -> Any:
-        """As in spaCy, the tokens under a span that misses their boundaries count as unannotated.
+        """Set the spans in `items` as the entities of `doc`, and return it.
 
-        `wrong` are the spans that binary answers rejected. With those, nothing is known of the other tokens.
+        As in spaCy, the tokens under a span that misses their boundaries count as unannotated. `wrong` holds the spans
+        that Prodigy's binary answers rejected. If it is given, the tokens outside the spans are unannotated too.
         """
-        rejected = [isinstance(item, dict) and item.get("answer") in ("reject", "ignore") for item in items]
-        self.left_out["rejected_spans"] += sum(rejected)
-        text, found, unknown = doc.text, [], list[Any]()
-        for start, end, label, _ in dict.fromkeys(
-            parse_spans([i for i, no in zip(items, rejected, strict=True) if not no], row)
-        ):
+        kept = [item for item in items if not (isinstance(item, dict) and item.get("answer") in ("reject", "ignore"))]
+        self.left_out["rejected_spans"] += len(items) - len(kept)
+        text, aligned_spans, unknown_tokens = doc.text, [], list[Any]()
+        for start, end, label, _ in dict.fromkeys(parse_spans(kept, row)):
             if not 0 <= start < end <= len(text):
                 raise InputError(
                     f"row {row + 1} has a {quoted(label)} span from {start} to {end}, outside its text. Correct "
                     "the offsets."
                 )
             if (span := doc.char_span(start, end, label)) is not None:
-                found.append(span)
+                aligned_spans.append(span)
                 continue
             self.left_out["misaligned_spans"] += 1
             self.misaligned.append(
                 {"row": row + 1, "start": start, "end": end, "label": label, "text": text[start:end]}
             )
-            unknown += doc.char_span(start, end, alignment_mode="expand") or []
-        entities = filter_spans(found)
+            unknown_tokens += doc.char_span(start, end, alignment_mode="expand") or []
+        entities = filter_spans(aligned_spans)
         if self.spans_key:
-            doc.spans[self.spans_key] = found
+            doc.spans[self.spans_key] = aligned_spans
         else:
-            self.left_out["overlapping_spans"] += len(found) - len(entities)
+            self.left_out["overlapping_spans"] += len(aligned_spans) - len(entities)
         inside = {token.i for span in entities for token in span}
-        missing = [doc[at : at + 1] for at in {token.i for token in unknown} - inside]
+        missing = [doc[index : index + 1] for index in {token.i for token in unknown_tokens} - inside]
         doc.set_ents(entities, missing=missing, default="outside" if wrong is None else "missing")
         if wrong is not None:
             spans = (doc.char_span(*span[:3]) for span in wrong)

@@ -1,11 +1,13 @@
-"""Running a pipeline over gold documents, keeping a score for every span that it considered."""
+"""Run a spaCy pipeline on gold documents, score every span that it considers, and write the results."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import spacy
 from spacy.pipeline import EntityRecognizer, SpanCategorizer
 from spacy.tokens import Doc, Span
@@ -13,30 +15,38 @@ from spacy.training import Example
 from spacy.util import minibatch
 
 from cutline.adapters.ner.beam import scored_entities
-from cutline.adapters.ner.gold import Gold
-from cutline.adapters.ner.scorer import REJECTED, Entity, Tally, aligned
+from cutline.adapters.ner.gold import GoldDocuments
+from cutline.adapters.ner.scorer import OUTSIDE, REJECTED, Entity, EntityCounts, gold_entity
 from cutline.errors import InputError
+from cutline.messages import Option
 from cutline.phrases import quoted
 from cutline.progress import report
+from cutline.render.charts.confusion_png import confusion_png
+from cutline.writing import atomically, csv_text, write_text
 
-LEAST_SCORE = 0.001
+LOWEST_SCORE = 0.001  # a candidate with a lower score is not written
 
-Scores = dict[Entity, float]
+SpanScores = dict[Entity, float]
 
 
 @dataclass(frozen=True)
 class PipelineRun:
+    """The contents of metrics.json, the counts behind them, and the rows of predictions.jsonl."""
+
     metrics: dict[str, Any]
-    tally: Tally
+    counts: EntityCounts
     records: list[dict[str, Any]]
 
 
 def load_pipeline(model: str, gpu: int | None) -> Any:
+    """Load a spaCy pipeline by name or from a folder, on the GPU with this number if one is given."""
     try:
         if gpu is not None:
             spacy.require_gpu(gpu)
     except Exception as error:
-        raise InputError(f"GPU {gpu} cannot be used ({error}). Install CuPy, or leave --gpu out.") from None
+        raise InputError(
+            f"GPU {gpu} cannot be used ({error}). Install CuPy, or leave ", Option("gpu"), " out."
+        ) from None
     try:
         return spacy.load(model)
     except Exception as error:
@@ -48,99 +58,108 @@ def load_pipeline(model: str, gpu: int | None) -> Any:
 
 
 def _scoring_pipe(nlp: Any, spans_key: str | None) -> Any:
+    """Return the `ner` or `spancat` component that can give scores, or None."""
     pipes = [pipe for _, pipe in nlp.pipeline]
     spancats = [pipe for pipe in pipes if isinstance(pipe, SpanCategorizer) and spans_key in (None, pipe.key)]
     recognizers = [pipe for pipe in pipes if isinstance(pipe, EntityRecognizer) and spans_key is None]
     return next(iter(recognizers + spancats), None)
 
 
-def _candidates(pipe: Any, docs: list[Any]) -> list[Scores]:
-    """Called before `pipe` has set its spans, which a beam would take as given."""
+def _candidates(pipe: Any, docs: list[Any]) -> list[SpanScores]:
+    """Return the score of each span that `pipe` considers, for each document and by token indices.
+
+    Call it before `pipe` has set its spans, because a beam search would treat those as fixed.
+    """
     if isinstance(pipe, EntityRecognizer):
-        filled = [doc for doc in docs if len(doc)]
-        beams = iter(scored_entities(pipe, filled) if filled else ())
+        non_empty = [doc for doc in docs if len(doc)]
+        beams = iter(scored_entities(pipe, non_empty) if non_empty else ())
         return [dict(next(beams)) if len(doc) else {} for doc in docs]
-    places, scores = pipe.predict(docs)
-    edges, scores = pipe.model.ops.to_numpy(places.dataXd), pipe.model.ops.to_numpy(scores)
-    owners = np.repeat(np.arange(len(docs)), pipe.model.ops.to_numpy(places.lengths))
-    found: list[Scores] = [{} for _ in docs]
-    for at, label in zip(*np.nonzero(scores[:, : len(pipe.labels)] >= LEAST_SCORE), strict=True):
-        found[owners[at]][int(edges[at, 0]), int(edges[at, 1]), pipe.labels[label]] = float(scores[at, label])
-    return found
+    suggested, scores = pipe.predict(docs)
+    edges, scores = pipe.model.ops.to_numpy(suggested.dataXd), pipe.model.ops.to_numpy(scores)
+    doc_of_span = np.repeat(np.arange(len(docs)), pipe.model.ops.to_numpy(suggested.lengths))
+    candidates: list[SpanScores] = [{} for _ in docs]
+    for span, label in zip(*np.nonzero(scores[:, : len(pipe.labels)] >= LOWEST_SCORE), strict=True):
+        candidates[doc_of_span[span]][int(edges[span, 0]), int(edges[span, 1]), pipe.labels[label]] = float(
+            scores[span, label]
+        )
+    return candidates
 
 
-def _own_spans(doc: Any, key: str | None) -> list[Entity]:
+def _spans_of(doc: Any, key: str | None) -> list[Entity]:
     return [(span.start, span.end, span.label_) for span in (doc.spans.get(key, ()) if key else doc.ents)]
 
 
-def _predict(
-    nlp: Any, scoring: Any, key: str | None, gold: list[Any]
-) -> Iterator[tuple[Any, dict[tuple[int, int, str], float]]]:
-    """Each processed document, and its candidates' scores by character offsets, which outlast any merging of tokens."""
+def _predict(nlp: Any, scoring_pipe: Any, key: str | None, gold: list[Any]) -> Iterator[tuple[Any, SpanScores]]:
+    """Yield each processed document with its candidates' scores, by character offsets, which merging tokens keeps."""
     # As in `spacy evaluate`: a document saved without its spaces has no true text, so it keeps its own tokens.
     docs = [
         Doc(nlp.vocab, [token.text for token in doc]) if doc.has_unknown_spaces else nlp.make_doc(doc.text)
         for doc in gold
     ]
-    scored: list[Scores] = [{} for _ in docs]
+    scores_by_offsets: list[SpanScores] = [{} for _ in docs]
     for _, pipe in nlp.pipeline:
-        found = _candidates(pipe, docs) if pipe is scoring else None
+        candidates = _candidates(pipe, docs) if pipe is scoring_pipe else None
         docs = list(pipe.pipe(docs, batch_size=len(docs)) if hasattr(pipe, "pipe") else map(pipe, docs))
-        for doc, scores, kept in zip(docs, found or (), scored, strict=False):
-            for (start, end, label), score in {**dict.fromkeys(_own_spans(doc, key), 0.0), **scores}.items():
-                kept[doc[start:end].start_char, doc[start:end].end_char, label] = min(float(score), 1.0)
-    return zip(docs, scored, strict=True)
+        for doc, scores, by_offsets in zip(docs, candidates or (), scores_by_offsets, strict=False):
+            for (start, end, label), score in {**dict.fromkeys(_spans_of(doc, key), 0.0), **scores}.items():
+                by_offsets[doc[start:end].start_char, doc[start:end].end_char, label] = min(float(score), 1.0)
+    return zip(docs, scores_by_offsets, strict=True)
 
 
-def _record(example: Any, key: str | None, scores: Scores | None, tally: Tally) -> dict[str, Any]:
+def _annotated_tokens(gold: Any, key: str | None) -> list[int]:
+    """Return the indices of the tokens whose truth is known."""
+    if key and REJECTED not in gold.user_data:
+        return list(range(len(gold)))
+    rejected = {token for start, end, _ in gold.user_data.get(REJECTED, ()) for token in range(start, end)}
+    return [token.i for token in gold if token.ent_iob or token.i in rejected]
+
+
+def _offsets(gold: Any, entity: Entity) -> dict[str, Any]:
+    span = gold[entity[0] : entity[1]]
+    return {"start": span.start_char, "end": span.end_char, "label": entity[2]}
+
+
+def _judge(example: Any, key: str | None, scores: SpanScores | None, counts: EntityCounts) -> dict[str, Any]:
+    """Add one document to `counts`, and return its row of predictions.jsonl. `scores` are by character offsets."""
     doc, gold = example.predicted, example.reference
-    true = _own_spans(gold, key)
-    is_partial = REJECTED in gold.user_data
-    in_rejected = {at for start, end, _ in gold.user_data.get(REJECTED, ()) for at in range(start, end)}
-    known = [token.i for token in gold if (key and not is_partial) or token.ent_iob or token.i in in_rejected]
-    own = [Span(doc, *entity) for entity in dict.fromkeys(_own_spans(doc, key))]
-    predicted = [entity for span in own if (entity := aligned(example, span, bool(key)))]
-    tally.add(true, predicted, known)
+    true, known = _spans_of(gold, key), _annotated_tokens(gold, key)
+    predicted_spans = [Span(doc, *entity) for entity in dict.fromkeys(_spans_of(doc, key))]
+    predicted = [entity for span in predicted_spans if (entity := gold_entity(example, span, bool(key)))]
+    counts.add(true, predicted, known)
 
-    # A span that another component added, such as a rule, has no doubt about it.
-    candidates = {(span.start_char, span.end_char, span.label_): 1.0 for span in own} | (scores or {})
-    best: Scores = {}
+    # A span that another component added, such as a rule, gets a score of 1.
+    candidates = {(span.start_char, span.end_char, span.label_): 1.0 for span in predicted_spans} | (scores or {})
+    best: SpanScores = {}
     for offsets, score in sorted(candidates.items(), key=lambda item: item[1]):
         span = doc.char_span(*offsets)
-        if (
-            span is not None
-            and (entity := aligned(example, span, bool(key)))
-            and (score >= LEAST_SCORE or entity in predicted)
-        ):
+        entity = None if span is None else gold_entity(example, span, bool(key))
+        if entity and (score >= LOWEST_SCORE or entity in predicted):
             best[entity] = score
-
-    def told(entity: Entity) -> dict[str, Any]:
-        span = gold[entity[0] : entity[1]]
-        return {"start": span.start_char, "end": span.end_char, "label": entity[2]}
-
     return {
         "text": gold.text,
-        "tokens": [{"start": gold[at].idx, "end": gold[at].idx + len(gold[at])} for at in known],
-        "spans": list(map(told, true)),
+        "tokens": [{"start": gold[token].idx, "end": gold[token].idx + len(gold[token])} for token in known],
+        "spans": [_offsets(gold, entity) for entity in true],
         "predictions": [
-            told(entity) | ({} if scores is None else {"score": best[entity], "kept": entity in predicted})
+            _offsets(gold, entity) | ({} if scores is None else {"score": best[entity], "kept": entity in predicted})
             for entity in sorted(best)
         ],
     }
 
 
 def run_pipeline(model: str, data: Path, gpu: int | None, batch_size: int, spans_key: str | None) -> PipelineRun:
+    """Run the pipeline `model` on the documents in `data`. With `spans_key`, judge `doc.spans` and not `doc.ents`."""
     if batch_size < 1:
         raise InputError(f"the batch size is 1 or more, not {batch_size}.")
     nlp = load_pipeline(model, gpu)
-    scoring = _scoring_pipe(nlp, spans_key)
-    key = spans_key or getattr(scoring, "key", None)
-    gold, tally, records = Gold(data, nlp, key), Tally(), []
+    scoring_pipe = _scoring_pipe(nlp, spans_key)
+    key = spans_key or getattr(scoring_pipe, "key", None)
+    gold, counts, records = GoldDocuments(data, nlp, key), EntityCounts(), []
     for batch in minibatch(gold, batch_size):
-        for reference, (doc, scores) in zip(batch, _predict(nlp, scoring, key, batch), strict=True):
+        for reference, (doc, scores) in zip(batch, _predict(nlp, scoring_pipe, key, batch), strict=True):
             if key and key not in doc.spans and len(doc):
-                raise InputError(f"{model}: this pipeline sets no spans under {quoted(key)}. Check --spans-key.")
-            records.append(_record(Example(doc, reference), key, None if scoring is None else scores, tally))
+                cause = f"{model}: this pipeline sets no spans under {quoted(key)}. "
+                raise InputError(cause, "Check ", Option("spans_key"), ".")
+            records.append(_judge(Example(doc, reference), key, None if scoring_pipe is None else scores, counts))
         report("Predicting", len(records) / len(gold))
     report("Predicting", 1)
     left_out = {name: count for name, count in gold.left_out.items() if count}
@@ -148,13 +167,22 @@ def run_pipeline(model: str, data: Path, gpu: int | None, batch_size: int, spans
         raise InputError(
             f"{data}: no document can be judged ({left_out}). Give accepted ones that have a list of spans."
         )
-    metrics = tally.scores()
+    metrics = counts.scores()
     if key:
         metrics |= {f"spans_{key}_{name}": metrics[f"ents_{name}"] for name in ("p", "r", "f", "per_type")}
-    source = None if scoring is None else "spancat" if key else "beam search"
-    return PipelineRun(
-        metrics
-        | {"documents": len(records), "scores_from": source, "left_out": left_out, "misaligned_spans": gold.misaligned},
-        tally,
-        records,
-    )
+    source = None if scoring_pipe is None else "spancat" if key else "beam search"
+    metrics.update(documents=len(records), scores_from=source, left_out=left_out, misaligned_spans=gold.misaligned)
+    return PipelineRun(metrics, counts, records)
+
+
+def write_outputs(run: PipelineRun, folder: Path) -> None:
+    """Write metrics.json, predictions.jsonl, confusion.csv and confusion.png into `folder`."""
+    names = [*(name for name in run.counts.types if name != OUTSIDE), OUTSIDE]
+    cells = [[run.counts.confusion[true, predicted] for predicted in names] for true in names]
+    confusion = pd.DataFrame(cells, names, names)
+    picture = confusion_png(confusion)
+    write_text(folder / "metrics.json", json.dumps(run.metrics, indent=2, ensure_ascii=False) + "\n")
+    write_text(folder / "predictions.jsonl", "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in run.records))
+    write_text(folder / "confusion.csv", csv_text(confusion.reset_index(names="TARGETS", allow_duplicates=True)))
+    with atomically(folder / "confusion.png") as file:
+        file.write(picture)

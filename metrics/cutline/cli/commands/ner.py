@@ -1,14 +1,15 @@
-"""`cutline ner`."""
+"""The command `cutline ner`, which scores a spaCy pipeline and saves its predictions."""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from cutline.cli.printing import paragraph, say, table
+from cutline.cli.printing import say, show
 from cutline.errors import InputError, missing_extra
-from cutline.measures.counts import RATES
-from cutline.phrases import shell_word
+from cutline.measures.metrics import MAIN_KEYS
+from cutline.phrases import heading, shell_word
+from cutline.render.blocks import Paragraph, ResultTable
 from cutline.writing import refuse_overwriting
 
 
@@ -24,8 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     try:
-        from cutline.adapters.ner.outputs import write_outputs
-        from cutline.adapters.ner.running import run_pipeline
+        from cutline.adapters.ner.running import run_pipeline, write_outputs
     except ImportError:
         raise missing_extra("running a pipeline needs spaCy", "ner") from None
 
@@ -33,7 +33,9 @@ def run(args: Namespace) -> int:
     if out.is_file():
         raise InputError(f"{out}: this is a file, and OUT is a folder. Choose another.")
     refuse_overwriting(str(out / "predictions.jsonl"), [args.data])
-    gpu = args.gpu_id if args.gpu_id is not None and args.gpu_id >= 0 else 0 if args.gpu else None
+    gpu = 0 if args.gpu else None
+    if args.gpu_id is not None and args.gpu_id >= 0:
+        gpu = args.gpu_id
     result = run_pipeline(args.model, Path(args.data), gpu, args.batch_size, args.spans_key)
     write_outputs(result, out)
     _show(result.metrics, out)
@@ -41,17 +43,20 @@ def run(args: Namespace) -> int:
 
 
 def _show(metrics: Mapping[str, Any], out: Path) -> None:
-    keys = ("support", "tp", "fp", "fn", "token_tn", "p", "r", "f")
-    rows = [[name, *(one[key] for key in keys)] for name, one in (metrics["ents_per_type"] or {}).items()]
-    table(["type", *keys[:5], *RATES], [*rows, ["all", *(metrics.get(f"ents_{key}", "") for key in keys)]])
+    count_keys = ("support", "tp", "fp", "fn", "token_tn")
+    keys = (*count_keys, "p", "r", "f")
+    rows = [[name, *(values[key] for key in keys)] for name, values in (metrics["ents_per_type"] or {}).items()]
+    rows.append(["all", *(metrics.get(f"ents_{key}", "") for key in keys)])
+    show([ResultTable.from_rows(list(map(heading, ("type", *count_keys, *MAIN_KEYS))), rows)])
     say()
-    for what, count in metrics["left_out"].items():
-        say(f"Left out: {count:,} {what.replace('_', ' ')}.")
+    for reason, count in metrics["left_out"].items():
+        say(f"Left out: {count:,} {reason.replace('_', ' ')}.")
     if metrics["scores_from"]:
-        paragraph(
-            "These are the pipeline's own predictions. predictions.jsonl also has the spans that it passed over, "
+        note = (
+            "These are the pipeline's own predictions. predictions.jsonl also has the spans that it did not keep, "
             f"scored by {metrics['scores_from']}, so its counts at 0.5 can differ."
         )
     else:
-        paragraph("This pipeline has neither ner nor spancat, so its spans have no scores and no thresholds.")
+        note = "This pipeline has neither ner nor spancat, so its spans have no scores and no thresholds."
+    show([Paragraph(note)])
     say(f"Wrote {out}. Open it with: cutline {shell_word(out / 'predictions.jsonl')}")
