@@ -11,6 +11,7 @@ import made
 from cutline.api.predictions import dataset_of
 from cutline.data.decisions import Decisions
 from cutline.data.population import Population
+from cutline.data.unlabelled import without_truth
 from cutline.rule.record import HistogramRecord
 from cutline.rule.rule import Rule
 from cutline.rule.scale import sigmoid
@@ -60,6 +61,14 @@ def test_rows_with_unknown_truth_count_in_the_flag_rate():
     known = np.where(scores > -1, truth, -100)
     (histogram,) = histograms_of(Decisions.of(dataset_of(cutline.Predictions(scores, known)), 0.5))
     assert histogram.flag_rate == (scores > 0).mean() and histogram.unknown.sum() == (known < 0).sum()
+
+
+def test_scores_without_truth_are_stored_as_unknown():
+    scores, truth = made.multilabel(1000, 1)
+    (histogram,) = histograms_of(Decisions.of(without_truth(dataset_of(cutline.Predictions(scores, truth))), 0.5))
+    record = histogram.to_record()
+    assert (sum(record.unknown), record.negatives, record.positives) == (1000, (), ())
+    assert histogram.flag_rate == (scores > 0).mean()
 
 
 def test_weights_and_a_prevalence_are_in_the_histogram():

@@ -177,7 +177,7 @@ class Condition:
             raise InputError(f"{quoted(self.text)} takes its prices from a cost goal, and the thresholds have none.")
         for finding in goals.findings():
             raise InputError(f"{quoted(self.text)} cannot be checked. ", finding.message)
-        return float(goals.leading_values[0, labels].sum())
+        return float(goals.values.now[labels].sum())
 
     def _values_by_slice(self, slices: SliceMetrics) -> Array:
         """Return slices x values, with NaN where a slice has nothing to count."""

@@ -209,6 +209,8 @@ def _by_truth(decisions: Decisions, bins: list[HistogramBins]) -> Array:
         range(len(bins)) if decisions.slice_of_row is not None else labels_with_unknown_truth(dataset).tolist()
     )
     parallel_map(from_the_rows, not_in_the_ranking, dataset.rows * len(not_in_the_ranking))
+    if not dataset.has_truth:  # such a dataset ranks all its rows as negatives
+        table[:, [0, 1]] = table[:, [1, 0]]
     return table
 
 
