@@ -1,195 +1,194 @@
-"""Production's scores beside those that the thresholds were chosen on, and the rows that are worth labelling."""
+"""The Watch page: compare scores from production with the tuning rows, and label a sample of them."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Literal
 
-import pandas as pd
 import streamlit as st
 
-from cutline.api.check import sample_estimates
-from cutline.finding import Finding
-from cutline.measures.counts import RATES
-from cutline.monitoring import alarms
-from cutline.monitoring.checks import check_labelled
 from cutline.monitoring.drift import DriftCheck
-from cutline.monitoring.sample_file import check_sample, how_to_fill_in, sample_frame
-from cutline.phrases import counted, heading
-from cutline.reading.options import ReadOptions
+from cutline.monitoring.drift_findings import drift_findings
+from cutline.monitoring.periods import DAYS_IN_PERIOD, window_phrase
+from cutline.monitoring.sample_file import check_can_sample, labelling_instructions, sample_frame
+from cutline.phrases import counted
 from cutline.reading.source import Source
+from cutline.render import monitoring as blocks
 from cutline.render.charts import drift as charts
+from cutline.rule.read_options import ReadOptions
 from cutline.rule.thresholds import Thresholds
 from cutline.rule.thresholds_writing import to_text
-from cutline.tuning.headline import estimate_text
-from cutline.workspace.production import Production
+from cutline.workspace.production import LabelledSample, Production
 from pages.common.demos import DEMOS, demo
+from pages.common.display import download_csv, show_blocks, show_findings, show_text
 from pages.common.navigation import open_page
 from pages.common.opening import upload_box
-from pages.common.widgets import act, bound, download, pick, say, show_chart, show_findings, show_table, working
+from pages.common.widgets import bound_widget, choose_option, progress_and_errors, run_action, show_chart
 
 DEMO_TITLE, DEMO_SECTION = next(iter(DEMOS)), "games"
-NO_TIME, USUAL_PERIOD = "(none)", "as suits the dates"
-USUAL_ROWS, MOST_ROWS = 500, 100_000
-MOST_BUDGETS = 3
-COMMAND = re.compile(r" \(`cutline [a-z -]+`\)| Run `cutline [a-z -]+`\.")  # which a finding names for the terminal
+NO_TIME, AUTOMATIC_PERIOD = "(none)", "automatic"
+DEFAULT_SAMPLE_ROWS, MAX_SAMPLE_ROWS = 500, 100_000
+MAX_BUDGET_SENTENCES = 3
 
 workspace = open_page()
-picks = workspace.view.picks
+choices = workspace.view.choices
 production: Production | None = workspace.production
 
 
-def on_the_sliders() -> Thresholds:
-    return workspace.board.kept("watched thresholds", workspace.work, workspace.thresholds)
+def slider_thresholds() -> Thresholds:
+    return workspace.cached("watched thresholds", workspace.state, workspace.thresholds)
 
 
-def hold(new: Production | None) -> None:
+def set_production(new: Production | None) -> None:
     if new is None or production is None or new.dataset is not production.dataset:
-        picks.pop("watched label", None)  # so that the label that moved most comes first
-    workspace.production = new and replace(new, beside=workspace.work.study.data)
-
-
-def show_without_commands(findings: Iterable[Finding]) -> None:
-    show_findings(replace(one, message=COMMAND.sub("", one.message)) for one in findings)
+        choices.pop("watched label", None)  # so that the label that moved most is shown first
+    workspace.production = new and replace(new, open_dataset=workspace.state.study.data)
 
 
 def add_scores(sources: Sequence[Source], options: ReadOptions) -> None:
-    hold(Production.dropped(sources, options, on_the_sliders(), production))
+    set_production(Production.from_uploads(sources, options, slider_thresholds(), production))
 
 
-def add_labels(sources: Sequence[Source], options: ReadOptions) -> None:
+def add_sample(sources: Sequence[Source], options: ReadOptions) -> None:
     assert production is not None
-    hold(production.with_labels(sources, options, on_the_sliders()))
+    set_production(production.with_sample(sources, options, slider_thresholds()))
 
 
-def show_the_demo() -> None:
-    hold(Production.of_the_demo(demo(DEMO_TITLE).study, workspace.work.study, DEMO_SECTION))
+def use_the_demo() -> None:
+    set_production(Production.from_demo(demo(DEMO_TITLE).study, workspace.state.study, DEMO_SECTION))
 
 
-def open_the_sample(held: Production, chosen: Thresholds) -> None:
-    assert held.labelled is not None
-    thresholds = Source("thresholds.json", to_text(chosen.rule, chosen.record).encode())
-    workspace.open([held.labelled.source, thresholds], held.labelled.options)
-    hold(replace(held, shipped=chosen, shipped_title=held.shipped_title or "the sliders before the sample was opened"))
-    work, told = workspace.work, "Opened the sample. Its rows are weighted, so floors are tuned with no promise."
-    if work.aim.confidence is not None:
-        workspace.take("switch the promise off", replace(work, aim=replace(work.aim, confidence=None)), told)
+def open_sample(production: Production, sample: LabelledSample, chosen: Thresholds) -> None:
+    """Open the sample as the data to tune on. This page goes on watching the thresholds that it had."""
+    thresholds_file = Source("thresholds.json", to_text(chosen.rule, chosen.record).encode())
+    workspace.open([sample.source, thresholds_file], sample.options)
+    title = production.shipped_title or "the sliders before the sample was opened"
+    set_production(replace(production, shipped=chosen, shipped_title=title))
+    state = workspace.state
+    if state.settings.confidence is not None:
+        notice = "Opened the sample. Its rows are weighted, so constraints are tuned with no guarantee."
+        without_guarantee = replace(state, settings=replace(state.settings, confidence=None))
+        workspace.commit("switch the guarantee off", without_guarantee, notice)
 
 
-def show_verdict(held: Production, watch: DriftCheck) -> None:
-    whose = f"those of {held.shipped_title}" if held.shipped else "those on the sliders"
-    say(f"{held.title}: {counted(held.dataset.rows, 'row')}. The thresholds are {whose}. {held.remark}".strip())
-    if watch.passed:
-        say("No flag rate has shifted, and no budget is broken.", "lead")
-    show_without_commands(watch.findings)
-    if periods := watch.periods:
-        for sentence in alarms.overflows_in_words(watch.overflows, len(periods.starts), periods.every)[:MOST_BUDGETS]:
-            say(sentence, "note")
+def show_production(production: Production) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        label_menu = st.container(width=240)
+        time, every = choose_periods(production)
+    sliders = slider_thresholds()
+    # The cached value holds `sliders`, so that no other object can take its id.
+    _, drift = workspace.cached(
+        "watch", (production, id(sliders), time, every), lambda: (sliders, production.check_drift(sliders, time, every))
+    )
+    names = [drift.names[label] for label in drift.shifts.most_moved(drift.focus)]
+    with label_menu:
+        name = choose_option("Label", names, "watched label") if len(names) > 1 else names[0]
+    with summary_column:
+        show_verdict(production, drift)
+    show_charts(drift, drift.names.index(name))
+    show_sample_controls(drift)
+    if production.sample is not None:
+        show_sample_result(production, production.sample, drift.chosen)
 
 
-def show_charts(watch: DriftCheck, label: int) -> None:
-    names, then = watch.rates.names, watch.rates.then[label]
-    shown = [charts.over_time(watch, label)] if watch.periods else []
-    shown += [charts.then_and_now(watch, label)] if then and len(then.bins) > 2 else []
-    lists_labels = len(names) > 1 or not watch.periods
-    columns = iter(st.columns(len(shown) + lists_labels, gap="medium"))
-    if lists_labels:
-        with next(columns):
-            show_chart(charts.most_moved(watch), "most-moved", lambda at: picks.update({"watched label": names[at]}))
-    for chart, column in zip(shown, columns, strict=True):
-        with column:
-            show_chart(chart, f"watch-{shown.index(chart)}")
-    if sentence := alarms.likely_in_words(watch.labels_in(watch.focus)[label], alarms.when(watch.focus, watch.periods)):
-        say(sentence, "note")
+def choose_periods(production: Production) -> tuple[str | None, str | None]:
+    """Show the menus for the column of times and the length of a period, and return both choices."""
+    columns = production.time_columns
+    time = choose_option("Time", [*columns, NO_TIME], "watched time", width=200) if columns else NO_TIME
+    if time == NO_TIME:
+        return None, None
+    every = choose_option("By", [AUTOMATIC_PERIOD, *DAYS_IN_PERIOD], "watched period", width=200)
+    return time, None if every == AUTOMATIC_PERIOD else every
+
+
+def show_verdict(production: Production, drift: DriftCheck) -> None:
+    source = f"those of {production.shipped_title}" if production.shipped else "those on the sliders"
+    rows = counted(production.dataset.rows, "row")
+    show_text(f"{production.title}: {rows}. The thresholds are {source}. {production.demo_note}".strip())
+    show_blocks([blocks.NO_DRIFT] if drift.passed else [])
+    show_findings(drift_findings(drift))
+    if periods := drift.periods:
+        sentences = blocks.overflow_sentences(drift.overflows(), len(periods.starts), periods.every)
+        for sentence in sentences[:MAX_BUDGET_SENTENCES]:
+            show_text(sentence, "note")
+
+
+def show_charts(drift: DriftCheck, label: int) -> None:
+    names, baseline = drift.names, drift.baselines[label]
+    label_charts = [charts.flag_rate_over_time(drift, label)] if drift.periods else []
+    if baseline and len(baseline.bins) > 2:  # an older file has only two bins, which show nothing new
+        label_charts.append(charts.scores_then_and_now(drift, label))
+    shows_all_labels = len(names) > 1 or not drift.periods
+    columns = st.columns(len(label_charts) + shows_all_labels, gap="medium")
+    if shows_all_labels:
+        with columns[0]:
+            overview = charts.most_moved_labels(drift)
+            show_chart(overview, "most-moved", lambda clicked: choices.update({"watched label": names[clicked]}))
+    for number, chart in enumerate(label_charts):
+        with columns[number + shows_all_labels]:
+            show_chart(chart, f"watch-{number}")
+    window = drift.window_result(drift.focus)
+    if sentence := blocks.likely_precision_sentence(window.labels[label], window_phrase(drift.focus, drift.periods)):
+        show_text(sentence, "note")
     if len(names) > 1:
         with st.expander("Every label"):
-            show_table(charts.moves_table(watch), "flag rates")
+            show_blocks([blocks.flag_rate_table(window)])
 
 
-def show_sample_box(held: Production, watch: DriftCheck) -> None:
-    say("Label a few", "lead")
-    if not held.dataset.has_rows:
-        say("A sample needs the rows, and a summary holds only counts. Drop one of its shards.", "note")
+def show_sample_controls(drift: DriftCheck) -> None:
+    dataset = drift.decisions.dataset
+    show_text("Label a few rows", "lead")
+    if not dataset.has_rows:
+        show_text("A sample needs the rows, and a summary holds only counts. Upload one of its shards.", "note")
         return
-    asking, taking_back = st.columns(2, gap="large")
-    with asking:
-        say(f"These are the rows whose truth tells the most. {how_to_fill_in(watch.decisions.dataset)}")
+    download_column, upload_column = st.columns(2, gap="large")
+    with download_column:
+        show_text(f"The sample has the rows whose truth says the most. {labelling_instructions(dataset)}")
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            wanted, limits = picks.get("sample rows", USUAL_ROWS), {"min_value": 1, "max_value": MOST_ROWS, "step": 100}
-            rows = bound(
-                st.number_input, "Rows", wanted, lambda n: picks.update({"sample rows": n}), width=160, **limits
+            size = bound_widget(
+                st.number_input,
+                "Rows",
+                choices.get("sample rows", DEFAULT_SAMPLE_ROWS),
+                lambda new: choices.update({"sample rows": new}),
+                min_value=1,
+                max_value=MAX_SAMPLE_ROWS,
+                step=100,
+                width=160,
             )
-            check_sample(watch.decisions.dataset, rows)
-            download(
-                lambda: sample_frame(watch.decisions, watch.chosen, rows, 0),
-                "todo",
-                "sample",
-                "Download the sample",
-                "primary",
-            )
-    with taking_back:
-        upload_box("The sample, filled in wholly or in part", "filled-sample", add_labels)
+            check_can_sample(dataset, size)
+            make_sample = partial(sample_frame, drift.decisions, drift.chosen, size, seed=0)
+            download_csv(make_sample, "todo", "sample", "Download the sample", "primary")
+    with upload_column:
+        upload_box("The sample, filled in wholly or in part", "filled-sample", add_sample)
 
 
-def show_labelled(held: Production, chosen: Thresholds) -> None:
-    decisions = held.on_the_sample(chosen)
-    result = check_labelled(decisions, chosen)
-    show_without_commands(dict.fromkeys(one for one in (result.diagnosis, *result.findings) if one))
-    if result.floors and result.passed:
-        say("Every floor holds, or is missed by no more than chance explains.")
-    rows = [
-        {"label": label["name"], **{heading(rate): _estimate(label, rate) for rate in RATES}}
-        | {"F1 expected when tuned": _estimate(chosen.record.labels[place].expected or {}, "f1")}
-        for label, place in zip(sample_estimates(decisions), decisions.places, strict=True)
-    ]
-    show_table(pd.DataFrame(rows).replace("", None).dropna(axis=1, how="all"), "sample figures")
-    assert held.labelled is not None
-    st.button("Open the sample, to tune again", on_click=act, args=(open_the_sample, held, chosen))
+def show_sample_result(production: Production, sample: LabelledSample, chosen: Thresholds) -> None:
+    result, expected = sample.check(chosen)
+    assert result.metrics is not None and result.metrics.estimates is not None
+    show_blocks([blocks.findings_block(result), *blocks.requirement_blocks(result)])
+    show_blocks([blocks.estimates_table(result.metrics.estimates, expected)])
+    st.button("Open the sample, to tune again", on_click=run_action, args=(open_sample, production, sample, chosen))
 
 
-def _estimate(figures: Any, rate: str) -> str:
-    return estimate_text(figures[rate], figures["intervals"].get(rate)) if rate in figures else ""
-
-
-def show_production(held: Production) -> None:
-    with menus:
-        label_menu = st.container(width=240)
-        time = pick("Time", [*held.time_columns, NO_TIME], "watched time", width=200) if held.time_columns else NO_TIME
-        every = pick("By", [USUAL_PERIOD, "day", "week"], "watched period", width=200) if time != NO_TIME else None
-    asked = on_the_sliders(), None if time == NO_TIME else time, None if every == USUAL_PERIOD else every
-    watch = workspace.board.kept("watch", (held, id(asked[0]), *asked[1:]), lambda: (asked[0], held.watch(*asked)))[1]
-    names = [watch.rates.names[at] for at in watch.rates.most_moved(watch.focus)]
-    with label_menu:
-        name = pick("Label", names, "watched label") if len(names) > 1 else names[0]
-    with summary:
-        show_verdict(held, watch)
-    show_charts(watch, watch.rates.names.index(name))
-    show_sample_box(held, watch)
-    if held.labelled is not None:
-        show_labelled(held, watch.chosen)
-
-
-summary, boxes = st.columns([2.2, 1], gap="large")
-with boxes:
-    upload_box("Production's scores, and their thresholds.json if you have one", "production", add_scores)
+summary_column, upload_column = st.columns([2.2, 1], gap="large")
+with upload_column:
+    upload_box("Scores from production, and their thresholds.json if you have one", "production", add_scores)
     with st.container(horizontal=True):
-        st.button(
-            "Show it on the demo", on_click=act, args=(show_the_demo,), type="tertiary" if production else "secondary"
-        )
+        demo_button: Literal["tertiary", "secondary"] = "tertiary" if production else "secondary"
+        st.button("Show it on the demo", on_click=run_action, args=(use_the_demo,), type=demo_button)
         if production is not None:
-            st.button("Remove these scores", type="tertiary", on_click=hold, args=(None,))
+            st.button("Remove these scores", type="tertiary", on_click=set_production, args=(None,))
 if production is None:
-    with summary:
-        say("Do the thresholds still fit? Drop in scores from production: they need no truth.", "lead")
-        say(
-            "You will see each label's share of flags beside the one that it was tuned to, over time if there is a "
-            "column of dates, and get the few rows that are most worth labelling."
+    with summary_column:
+        show_text("Do the thresholds still fit? Drop in scores from production: they need no truth.", "lead")
+        show_text(
+            "You will see each label's flag rate beside the rate that it was tuned to, and over time if there is a "
+            "column of dates. You can also download the rows that are most worth labelling."
         )
-elif not production.fits(workspace.work.study.data):
-    with summary:
-        say(f"{production.title} was added beside other data than is open now, so it may be another model's.", "note")
-        st.button("Watch it under these sliders", on_click=hold, args=(production,))
+elif not production.fits(workspace.state.study.data):
+    with summary_column:
+        show_text(f"{production.title} was added while other data was open, so it may be another model's.", "note")
+        st.button("Watch it under these sliders", on_click=set_production, args=(production,))
 else:
-    menus = st.container(horizontal=True, vertical_alignment="bottom")
-    with working():
+    with progress_and_errors():
         show_production(production)

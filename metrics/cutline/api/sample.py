@@ -4,11 +4,12 @@ import os
 from typing import TYPE_CHECKING
 
 from cutline.api.evaluate import with_warnings
-from cutline.api.inputs import AnyScores, any_scores, expecting_for
+from cutline.api.inputs import AnyScores, open_data
 from cutline.data.decisions import opened
 from cutline.data.population import Column
 from cutline.errors import InputError
-from cutline.monitoring.sample_file import sample_frame, sampled_from
+from cutline.monitoring.sample_file import decisions_to_sample, sample_frame
+from cutline.rule.read_options import ReadOptions
 from cutline.rule.thresholds import Thresholds
 
 if TYPE_CHECKING:
@@ -25,19 +26,19 @@ def sample(
     by: Column | None = None,
     weight: str | None = None,
 ) -> "pd.DataFrame":
-    """Pick the rows whose truth would tell the most about all of `scores`, in shuffled order.
+    """Pick the rows whose true labels would say the most about all of `scores`, in shuffled order.
 
     Args:
         scores: An array, a data frame (its ids and texts are kept), a file or `Predictions`.
-        thresholds: Those to be judged, or their file. Without them, the rows suit tuning for F1.
-        rows: How many to pick.
-        seed: Of the draw.
+        thresholds: The thresholds to judge, or the path of their file. Without them, the rows suit tuning for F1.
+        rows: How many rows to pick.
+        seed: The seed of the random draw.
         kind, by: As for `Thresholds.apply`.
-        weight: The name of a column of weights, in place of one that the thresholds record.
+        weight: The name of a column of weights, to use in place of the one that the thresholds record.
 
     Returns:
         A data frame with `row` (the position in `scores`, from 0), the other columns, the scores, `cutline_weight`, and
-        an empty `true_LABEL` for each label. Fill those in and save it: `load` then opens it, weighted.
+        an empty `true_LABEL` for each label. Fill those in and save the frame. `load` then applies the weights.
 
     Example:
         >>> todo = cutline.sample(np.linspace(0, 1, 10_000) ** 8, rows=200)
@@ -49,5 +50,5 @@ def sample(
         raise InputError(f"sample takes Thresholds, the path of their file, or None, not {type(thresholds).__name__}.")
     if not isinstance(weight, str | None):
         raise InputError("a sample carries its rows' weights as a column. Give a data frame, and that column's name.")
-    dataset = any_scores(scores, expecting_for(chosen), kind, takes_truth=False)
-    return sample_frame(with_warnings(sampled_from(dataset, chosen, by, weight)), chosen, rows, seed)
+    dataset = open_data(scores, options=ReadOptions(scores_are=kind), truth="ignored", thresholds=chosen)
+    return sample_frame(with_warnings(decisions_to_sample(dataset, chosen, by, weight)), chosen, rows, seed)

@@ -1,167 +1,228 @@
-"""Bounds on the flag rate: the goals that a file records, and the conditions that a user adds."""
+"""The test of budgets, which are bounds on the share of rows that is flagged or sent to review.
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
-from functools import reduce
-from typing import Literal, NamedTuple
+It is the same test with or without true labels. A budget comes from a goal such as `flagged<=3%`, or from one of the
+user's conditions. It is broken only if it is missed by more than chance explains.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
 from cutline.arrays import Array
 from cutline.data.decisions import Decisions
 from cutline.data.slicing import Slicing
+from cutline.finding import Finding
 from cutline.measures.counts import ratio
-from cutline.monitoring.flag_rates import FlagRates
-from cutline.monitoring.periods import Periods
-from cutline.rule.record import LabelRecord
-from cutline.rule.rule import REVIEW
+from cutline.measures.metrics import FLAGGED, REVIEW_SHARE
+from cutline.monitoring.conditions import Condition, ConditionResult
+from cutline.monitoring.constraints import BLANK_SLICE, ConstraintResult, RecordedConstraint, slices_to_test
+from cutline.monitoring.flag_rates import FlagRates, can_count_queue, count_flags, count_queue
+from cutline.monitoring.periods import ALL_ROWS, Periods, false_alarm_rate_per_test
 from cutline.rule.thresholds import Thresholds
-from cutline.stats.tests import chance_of_so_high, p_value_of_rise
-from cutline.tuning.claims import slices_without_guarantee
-from cutline.tuning.goals import parse_goal, recorded_goals
-from cutline.tuning.outcome import rows_in_review
+from cutline.stats.significance import chance_of_missing
+from cutline.tuning.goals import parse_goal
 from cutline.tuning.review import budget_of
 
-BLANK_SLICE = ""
+FALSE_ALARM_RATE = 0.02  # on healthy data, for all budgets, slices and periods together
+REVIEW_QUEUE = "(review queue)"  # takes the place of a label's name, because several labels can share a queue
 
 
 @dataclass(frozen=True)
-class Bound:
-    """On the flag rate of each of `labels`, on their mean one, or on the share of rows that they send to review."""
+class Budget:
+    """A bound on a share of rows.
+
+    Attributes:
+        text: The bound as it was written.
+        share: The most rows that are allowed, or the fewest if `at_most` is false.
+        labels: The labels that it covers.
+        applies_to: The flag rate of "each" label, their "mean" flag rate, or the "queue" that they fill together.
+    """
 
     text: str
     share: float
     labels: tuple[int, ...]
+    applies_to: Literal["each", "mean", "queue"] = "each"
     at_most: bool = True
-    on: Literal["each", "mean", "review"] = "each"
 
-
-class Series(NamedTuple):
-    """A share of rows, with a value for each stretch: all rows, and then each period."""
-
-    slice: str | None
-    rates: Array
-    part: Array  # of the stretch's rows, that are in the slice
+    @classmethod
+    def of_condition(cls, condition: Condition, label_count: int) -> "Budget | None":
+        """Return the budget that a condition states, or None if it is about anything else."""
+        if condition.metric not in (FLAGGED, REVIEW_SHARE) or condition.needs_truth:
+            return None
+        labels = (condition.scope,) if isinstance(condition.scope, int) else tuple(range(label_count))
+        budget = cls(condition.text, condition.bound, labels, at_most="<" in condition.comparison)
+        if condition.metric == REVIEW_SHARE:
+            return replace(budget, applies_to="queue")
+        return budget if condition.is_about_labels else replace(budget, applies_to="mean")
 
 
 @dataclass(frozen=True, eq=False)
-class Tested:
-    """One series against one bound."""
+class BudgetTest:
+    """The test of one budget, for one label and one slice.
 
-    bound: Bound
-    label: str | None  # None for a mean, and for the share in review
+    Attributes:
+        label: The label's name. It is None for a mean and for a queue.
+        slice: The slice's name, or None for all slices together.
+        shares: The share of rows in each window.
+        p_values: For each window, the probability of missing the budget by this much if nothing is wrong.
+    """
+
+    budget: Budget
+    label: str | None
     slice: str | None
-    rates: Array
-    chances: Array  # of missing the bound so far with nothing wrong
+    shares: Array
+    p_values: Array
 
     @property
     def missed(self) -> Array:
-        """Whether by chance or not."""
-        return _misses(self.bound, self.rates, self.chances < 1)
-
-
-def _misses(bound: Bound, rates: Array, has_rows: Array) -> Array:
-    return np.asarray(has_rows & (rates > bound.share if bound.at_most else rates < bound.share))
-
-
-def _chance_of_missing(bound: Bound, rates: Array, rows: Array) -> Array:
-    share, rising = (bound.share, rates) if bound.at_most else (1 - bound.share, 1 - rates)
-    return np.where(_misses(bound, rates, rows > 0), chance_of_so_high(share, rising, rows), 1.0)
-
-
-def queue_budgets(records: Sequence[LabelRecord]) -> Iterator[Bound]:
-    """The labels that have one review goal share its budget."""
-    texts = [record.more.get("review_goal") for record in records]
-    for text in dict.fromkeys(str(text) for text in texts if text):
-        if budget := budget_of(parse_goal(text)):
-            labels = tuple(label for label, own in enumerate(texts) if own == text)
-            yield Bound(budget.text, budget.bound, labels, on="review")
+        """A mask of the windows that miss the budget, whether by chance or not."""
+        return self.p_values < 1
 
 
 @dataclass(frozen=True, eq=False)
-class Budgets:
-    """`asked` are slices in each of which every bound must hold. A rule's own slices hold its goals unasked."""
+class BudgetCheck:
+    """The tests of all budgets, which share one false-alarm rate.
+
+    Attributes:
+        of_goals: The tests of the budgets that the thresholds file records.
+        of_conditions: For each budget that the user added, its tests.
+        findings: A warning for each budget that these rows cannot test.
+    """
+
+    of_goals: Sequence[BudgetTest] = ()
+    of_conditions: Sequence[Sequence[BudgetTest]] = ()
+    findings: Sequence[Finding] = ()
+
+    @classmethod
+    def of(
+        cls,
+        decisions: Decisions,
+        chosen: Thresholds,
+        rates: FlagRates,
+        required: Sequence[Budget] = (),
+        periods: Periods | None = None,
+        slicing: Slicing | None = None,
+    ) -> "BudgetCheck":
+        """Test the file's budgets and the `required` ones, in each period and in each slice of `slicing`."""
+        tester = _BudgetTester(decisions, rates, periods, slicing)
+        recorded = RecordedConstraint.all_of(decisions, chosen)
+        of_goals = [test for constraint in recorded if constraint.is_budget for test in tester.test_goal(constraint)]
+        findings = []
+        for budget in queue_budgets(decisions, chosen):
+            if can_count_queue(decisions):  # the budget is for all slices together
+                of_goals += tester.test(budget, list(budget.labels), slicing=None, was_tuned=True)
+            else:
+                message = (
+                    f"The budget {budget.text} of the review queue was not checked. That needs to count whole rows, "
+                    "which is not possible with a summary or with a prevalence for each label."
+                )
+                findings.append(Finding("floor-not-checked", message, severity="warning"))
+        return cls(of_goals, [list(tester.test_condition(budget)) for budget in required], findings)
+
+    @cached_property
+    def tests(self) -> list[BudgetTest]:
+        return [*self.of_goals, *(test for tests in self.of_conditions for test in tests)]
+
+    def broken(self, test: BudgetTest) -> Array:
+        """Return a mask of the windows in which `test` misses its budget by more than chance explains."""
+        limits = false_alarm_rate_per_test(FALSE_ALARM_RATE, len(self.tests), len(test.p_values))
+        return np.asarray(test.p_values < limits)
+
+    def goal_result(self, test: BudgetTest) -> ConstraintResult:
+        """Return the result of one test in `of_goals`. It passes if no window breaks the budget."""
+        return ConstraintResult(
+            label=REVIEW_QUEUE if test.label is None else test.label,
+            goal=test.budget.text,
+            value=float(test.shares[ALL_ROWS]),
+            p_value=float(test.p_values[ALL_ROWS]),
+            passed=not self.broken(test).any(),
+            slice=test.slice,
+            level="review" if test.budget.applies_to == "queue" else None,
+        )
+
+    def condition_result(self, tests: Sequence[BudgetTest]) -> ConditionResult:
+        """Return the result of one entry in `of_conditions`."""
+        budget = tests[0].budget
+        shares = [float(test.shares[ALL_ROWS]) for test in tests]
+        failing = [test for test in tests if self.broken(test).any()]
+        labels = list(dict.fromkeys(test.label for test in failing if test.label is not None))
+        slices = list(dict.fromkeys(test.slice for test in failing if test.slice is not None))
+        is_sliced = any(test.slice is not None for test in tests)
+        worst = max(shares) if budget.at_most else min(shares)
+        return ConditionResult(budget.text, worst, not failing, labels, slices if is_sliced else None)
+
+
+def queue_budgets(decisions: Decisions, chosen: Thresholds) -> Iterator[Budget]:
+    """Yield the budget of each review goal that has one. The labels with the same review goal share it."""
+    labels_by_goal: dict[str, list[int]] = {}
+    for label, place in enumerate(decisions.places if decisions.rule.has_review else ()):
+        if review_goal := chosen.record.labels[place].review_goal:
+            labels_by_goal.setdefault(review_goal, []).append(label)
+    for review_goal, labels in labels_by_goal.items():
+        if constraint := budget_of(parse_goal(review_goal)):
+            yield Budget(constraint.text, constraint.bound, tuple(labels), "queue")
+
+
+@dataclass(frozen=True, eq=False)
+class _BudgetTester:
+    """Tests budgets on one set of rows. `slicing` is the one that the user asked for."""
 
     decisions: Decisions
     rates: FlagRates
-    periods: Periods | None = None
-    asked: Slicing | None = None
+    periods: Periods | None
+    slicing: Slicing | None
 
-    def of_condition(self, bound: Bound) -> Iterator[Tested]:
-        """A mean of rates varies no more than one rate would, however the labels go together."""
-        for labels in [[label] for label in bound.labels] if bound.on == "each" else [list(bound.labels)]:
-            rows = self.rates.effective_rows[:, labels].min(axis=1)
-            name = self.rates.names[labels[0]] if bound.on == "each" else None
-            for one in self._series(labels, self.asked, bound.on == "review"):
-                yield Tested(bound, name, one.slice, one.rates, _chance_of_missing(bound, one.rates, rows * one.part))
+    def test_condition(self, budget: Budget) -> Iterator[BudgetTest]:
+        """Test one of the user's budgets. No threshold was tuned for it, so only the new rows are a sample."""
+        label_sets = [(label,) for label in budget.labels] if budget.applies_to == "each" else [budget.labels]
+        for labels in label_sets:
+            yield from self.test(budget, list(labels), self.slicing, was_tuned=False)
 
-    def of_goals(self, chosen: Thresholds) -> Iterator[Tested]:
-        """A summary cannot count the rows in review."""
-        records = [chosen.record.labels[place] for place in self.decisions.places]
-        for label, (record, goal) in enumerate(zip(records, recorded_goals(records), strict=True)):
-            if (not_promised := slices_without_guarantee(record)) is None:
-                continue
-            for floor in (one for one in goal.floors if one.rate == "flagged"):
-                yield from self._of_goal(Bound(floor.text, floor.bound, (label,)), label, not_promised)
-        for bound in queue_budgets(records) if self.decisions.dataset.has_rows else ():
-            yield self._of_a_queue(bound)
+    def test_goal(self, recorded: RecordedConstraint) -> Iterator[BudgetTest]:
+        """Test the budget of one label's goal, overall and in each slice for which the file claims it."""
+        budget = Budget(recorded.constraint.text, recorded.constraint.bound, (recorded.label,))
+        for test in self.test(budget, [recorded.label], slices_to_test(self.decisions, self.slicing), was_tuned=True):
+            if recorded.is_claimed(test.slice, with_blank_slice=self.slicing is not None):
+                yield test
 
-    def _of_a_queue(self, bound: Bound) -> Tested:
-        """Its budget is for all rows together, whatever the slices."""
-        labels = list(bound.labels)
-        now, rows = self.share_in_review(labels), self.rates.effective_rows[:, labels].min(axis=1)
-        by_luck = p_value_of_rise(bound.share, self.rates.effective_rows_then[labels].min(), now, rows)
-        return Tested(bound, None, None, now, np.maximum(_chance_of_missing(bound, now, rows), by_luck))
+    def test(self, budget: Budget, labels: list[int], slicing: Slicing | None, was_tuned: bool) -> Iterator[BudgetTest]:
+        """Test the share of rows that `labels` flag or queue: for all slices together, then in each that has rows.
 
-    def share_in_review(self, labels: Sequence[int]) -> Array:
-        """Of each stretch's rows, those that some of these labels send there."""
-        return self._by_slice(self._in_review(labels), 0, 1)[0][:, 0]
-
-    def _of_goal(self, bound: Bound, label: int, not_promised: Collection[str]) -> Iterator[Tested]:
-        """A threshold came from a sample too, so a budget is broken only by a rate that tuning could not have led to.
-
-        A slice is taken to have been at its budget, and to have had the same part of the tuning rows as of these.
+        With `was_tuned`, the test also allows for the noise of the rows that the thresholds were tuned on. A slice is
+        assumed to have had the same part of those rows as it has of the new ones.
         """
-        rates, rule, of_row = self.rates, self.decisions.rule, self.decisions.slice_of_row
-        own = None if of_row is None else Slicing(rule.by, rule.slices, of_row)
-        for one in self._series([label], self.asked or own):
-            if one.slice in (BLANK_SLICE, *not_promised) and self.asked is None:
-                continue
-            rows = rates.effective_rows[:, label] * one.part
-            chances = _chance_of_missing(bound, one.rates, rows)
-            if rates.compared[label]:
-                then = rates.before[label] if one.slice is None else bound.share
-                rows_then = rates.effective_rows_then[label] * one.part[0]
-                chances = np.maximum(chances, p_value_of_rise(then, rows_then, one.rates, rows))
-            yield Tested(bound, rates.names[label], one.slice, one.rates, chances)
+        name = self.decisions.dataset.names[labels[0]] if budget.applies_to == "each" else None
+        # A share over several labels is taken to be as noisy as that of the label with the fewest effective rows.
+        rows = self.rates.effective_rows[:, labels].min(axis=1)
+        tuning_rows = self.rates.effective_rows_when_tuned[labels].min() if was_tuned else 0
+        for slice_name, shares, size in self._shares_by_slice(labels, slicing, budget.applies_to == "queue"):
+            p_values = chance_of_missing(
+                np.minimum(shares, 1),  # a row can have several spans
+                budget.share,
+                rows * size,
+                tuning_rows * size[ALL_ROWS],
+                at_least=not budget.at_most,
+            )
+            yield BudgetTest(budget, name, slice_name, shares, p_values)
 
-    def _series(self, labels: Sequence[int], slicing: Slicing | None, in_review: bool = False) -> Iterator[Series]:
-        """For all rows, and then for each slice that occurs."""
-        whole = np.ones(len(self.rates.rows))
-        of_rows = self._in_review if in_review else self._flagged
-        if in_review:
-            yield Series(None, self.share_in_review(labels), whole)
+    def _shares_by_slice(
+        self, labels: list[int], slicing: Slicing | None, is_queue: bool
+    ) -> Iterator[tuple[str | None, Array, Array]]:
+        """Yield each slice's name and, for each window, its share of counted rows and its own share of the window."""
+        decisions, periods = self.decisions, self.periods
+        overall = count_queue(decisions, labels, periods).share if is_queue else self.rates.now[:, labels]
+        yield None, overall.mean(axis=1), np.ones(len(overall))
+        if slicing is None:
+            return
+        if is_queue:
+            counts = [count_queue(decisions, labels, periods, slicing)]
         else:
-            yield Series(None, self.rates.now[:, labels].mean(axis=1), whole)
-        if slicing is not None:
-            names = (BLANK_SLICE, *slicing.names)
-            rates, parts = self._by_slice(of_rows(labels), slicing.of_row, len(names))
-            yield from (Series(name, rates[:, at], parts[:, at]) for at, name in enumerate(names) if parts[0, at])
-
-    def _flagged(self, labels: Sequence[int]) -> Array:
-        return np.asarray(sum(self.decisions.flags(label) / len(labels) for label in labels))
-
-    def _in_review(self, labels: Sequence[int]) -> Array:
-        dataset, cuts = self.decisions.dataset, (self.decisions.row_cuts(), self.decisions.row_cuts(REVIEW))
-        return np.asarray(reduce(np.logical_or, (rows_in_review(dataset, *cuts, label) for label in labels)))
-
-    def _by_slice(self, values: Array, slice_of_row: Array | int, slices: int) -> tuple[Array, Array]:
-        """The mean of the rows' values, and the part of the weight: stretches x slices."""
-        weights, stretches = self.decisions.dataset.weights, len(self.rates.rows)
-        stretch = self.periods.of_row + 1 if self.periods else np.zeros(len(values), np.int64)
-        sums, totals = (
-            np.bincount(stretch * slices + slice_of_row, each, stretches * slices).reshape(stretches, slices)
-            for each in (values if weights is None else values * weights, weights)
-        )
-        sums[0], totals[0] = sums.sum(axis=0), totals.sum(axis=0)
-        return ratio(sums, totals), ratio(totals, totals.sum(axis=1, keepdims=True))
+            counts = [count_flags(decisions, label, periods, slicing) for label in labels]
+        shares = np.mean([count.share for count in counts], axis=0)
+        sizes = ratio(counts[0].total, counts[0].total.sum(axis=1, keepdims=True))
+        for name, own_shares, size in zip((BLANK_SLICE, *slicing.names), shares.T, sizes.T, strict=True):
+            if size[ALL_ROWS]:
+                yield name, own_shares, size

@@ -1,148 +1,212 @@
-"""The file's own floors, which fail only when they are missed by more than chance explains."""
+"""Testing the constraints that a thresholds file records, such as `recall>=0.9`, on new rows with true labels.
 
-import math
+A healthy model misses some constraint nearly every time, by chance. So a constraint fails only if it is missed by
+more than chance explains. Constraints on the flag rate need no true labels, and `budgets.py` tests those.
+"""
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.stats import betabinom, binom
 
 from cutline.arrays import Array
-from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
+from cutline.data.slicing import Slicing
 from cutline.diagnosis.label_metrics import SliceMetrics
+from cutline.finding import Finding
 from cutline.measures.counts import Counts, ratio
+from cutline.measures.metrics import FLAGGED, Metric
+from cutline.phrases import listing
 from cutline.rule.record import LabelRecord
-from cutline.rule.rule import REVIEW
+from cutline.rule.thresholds import Thresholds
 from cutline.stats.intervals import CountsWithVariance
-from cutline.tuning.goal_figures import with_rows_as_total
-from cutline.tuning.goals import Constraint
-from cutline.tuning.outcome import MetricsAtCuts, Review, can_count_rows, rows_in_review
+from cutline.stats.significance import chance_of_missing
+from cutline.tuning.goals import Constraint, parse_goal, recorded_goals
+from cutline.tuning.outcome import MetricsAtCuts
+from cutline.tuning.review import without_its_budget
 
-# The aim is 5% for all floors together. Half is kept back, as a tuned precision is luckier than the test assumes.
-FALSE_ALARMS = 0.025
+# The aim is 5% for all constraints together. We keep half in reserve, because a precision that was tuned for is more
+# optimistic than the test assumes.
+FALSE_ALARM_RATE = 0.025
+BLANK_SLICE = ""  # the name of the slice that holds the rows with no value
 
 
 @dataclass(frozen=True)
-class Promise:
-    """One floor of one label, with the counts that it was tuned on."""
+class RecordedConstraint:
+    """One constraint of one label's goal. `level` is "review" if it is on what the review threshold catches."""
 
     label: int
-    floor: Constraint
-    tuned_on: Counts
+    constraint: Constraint
     record: LabelRecord
-    level: str  # "flag" or "review"
+    level: str = "flag"
 
     @classmethod
-    def of(cls, label: int, floor: Constraint, record: LabelRecord, level: str, tuned_rows: int) -> "Promise":
-        tp, fp, fn = (record.tuned_on.get(key) or 0 for key in ("tp", "fp", "fn"))
-        counts_rows = floor.rate == "flagged" or "tn" not in record.tuned_on
-        tn = max(tuned_rows - tp - fp - fn, 0) if counts_rows else record.tuned_on["tn"] or 0
-        return cls(label, floor, Counts(*map(np.array, (tp, fp, fn, tn))), record, level)
+    def all_of(cls, decisions: Decisions, chosen: Thresholds) -> list["RecordedConstraint"]:
+        """List the constraints of every label's goal, in the dataset's order."""
+        records = [chosen.record.labels[place] for place in decisions.places]
+        return [
+            cls(label, constraint, records[label])
+            for label, goal in enumerate(recorded_goals(records))
+            for constraint in goal.constraints
+        ]
 
-    def was_made(self, slice_name: str | None = None) -> bool:
-        """Not where tuning could not meet it, nor in a slice that was too small to tell."""
-        is_small = slice_name in self.record.more.get("small_slices", ())
-        return not (is_small or self.record.is_unmet(self.level, slice_name))
+    @classmethod
+    def of_review_goals(cls, decisions: Decisions, chosen: Thresholds) -> list["RecordedConstraint"]:
+        """List the constraints of every label's review goal, without the budget of the queue."""
+        records = [chosen.record.labels[place] for place in decisions.places]
+        return [
+            cls(label, constraint, record, "review")
+            for label, record in enumerate(records)
+            if record.review_goal
+            for constraint in without_its_budget(parse_goal(record.review_goal)).constraints
+        ]
+
+    @property
+    def is_budget(self) -> bool:
+        return self.constraint.metric == FLAGGED
+
+    @property
+    def trials_when_tuned(self) -> float:
+        """The denominator of its metric on the tuning rows."""
+        return float(self.constraint.share(Counts(*map(np.array, self.record.tuned_on.counts)))[1])
+
+    def is_claimed(self, slice_name: str | None = None, with_blank_slice: bool = False) -> bool:
+        """Say whether the file claims it overall or in one slice. It does not if tuning could not meet it there."""
+        if slice_name in self.record.small_slices or (slice_name == BLANK_SLICE and not with_blank_slice):
+            return False
+        return not self.record.is_unmet(self.level, slice_name)
+
+    def test(
+        self, name: str, value: float | None, trials: float, trials_when_tuned: float, slice_name: str | None = None
+    ) -> "ConstraintResult":
+        """Return the result for a measured `value`, given the effective number of trials now and when tuned."""
+        constraint, level = self.constraint, None if self.level == "flag" else self.level
+        p_value = chance_of_missing(
+            value or 0, constraint.bound, trials, trials_when_tuned, at_least=constraint.at_least
+        )
+        return ConstraintResult(name, constraint.text, value, float(p_value), slice=slice_name, level=level)
 
 
 @dataclass(frozen=True)
 class ConstraintResult:
+    """Whether one constraint of the file holds, for one label and one slice.
+
+    Attributes:
+        goal: The constraint's text.
+        value: The metric on the new rows, or None if they have nothing to count.
+        p_value: The probability of missing the constraint by this much if nothing is wrong. It is 1 if it is met.
+        slice: None for all slices together.
+        level: "review" for a constraint of a review goal, and otherwise None.
+    """
+
     label: str
     goal: str
     value: float | None
-    p_value: float  # of a miss this bad, were the label healthy
+    p_value: float
     passed: bool = True
     slice: str | None = None
-    level: str | None = None  # "review", for a floor on what the review cut catches
+    level: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key not in ("slice", "level") or value is not None}
 
 
-def _chance_of_so_few(floor: Constraint, value: float, trials: float, tuned_trials: float) -> float:
-    """The threshold came from a sample too, so its true rate is only known to lie near the floor: a beta-binomial."""
-    rate, needed = (value, floor.bound) if floor.at_least else (1 - value, 1 - floor.bound)
-    whole = round(trials)
-    if rate >= needed or not whole:
-        return 1.0
-    successes = round(rate * whole)
-    chance = float(binom.cdf(successes, whole, needed))
-    if tuned := round(tuned_trials):
-        least = max(math.ceil(needed * tuned - 1e-9), 1)
-        chance = max(chance, float(betabinom.cdf(successes, whole, least, tuned - least + 1)))
-    return chance
+def slices_to_test(decisions: Decisions, requested: Slicing | None) -> Slicing | None:
+    """Return the slices in which constraints must hold: those that the user asked for, or else the rule's own."""
+    if requested is not None or decisions.slice_of_row is None:
+        return requested
+    return Slicing(decisions.rule.by, decisions.rule.slices, decisions.slice_of_row)
 
 
-def _worth_of_a_trial(floor: Constraint, evidence: CountsWithVariance, raw: Counts, has_negatives: bool) -> Array:
-    """Under weights or groups a row is less than one independent trial. The tuning rows are taken to be alike."""
-    key = floor.rate if has_negatives or floor.rate != "flagged" else "jaccard"
-    counted = raw.flagged + raw.fn if key == "jaccard" else floor.share(raw)[1]
-    return np.where(counted > 0, np.minimum(ratio(evidence.effective_trials(key), counted), 1), 1)
+def check_constraints(
+    decisions: Decisions, chosen: Thresholds, slices: SliceMetrics | None, budget_tests: int
+) -> tuple[list[ConstraintResult], list[Finding]]:
+    """Test every recorded constraint that needs true labels, with Bonferroni's correction.
 
+    Args:
+        slices: The slices that the user asked for, if any.
+        budget_tests: The number of budgets that are tested too. They count in the correction.
 
-def overall(decisions: Decisions, promises: Sequence[Promise]) -> Iterator[ConstraintResult]:
-    dataset, outcome = decisions.dataset, MetricsAtCuts.of(decisions)
-    evidence, raw = CountsWithVariance.of(dataset, decisions.row_cuts()), decisions.unweighted.counts
-    floors = {promise.floor for promise in promises}
-    worth = {floor: _worth_of_a_trial(floor, evidence, raw, dataset.has_negatives) for floor in floors}
-    values = {floor: outcome.by_label(floor.figure) for floor in floors}
-    for promise in filter(Promise.was_made, promises):
-        at, floor = promise.label, promise.floor
-        counts_every_row = floor.rate == "flagged" and dataset.has_rows
-        trials = (
-            dataset.rows if counts_every_row else float(floor.share(with_rows_as_total(dataset.unweighted, raw[at]))[1])
+    Returns:
+        The results, and a warning about any constraints that these rows cannot test.
+    """
+    recorded = [constraint for constraint in RecordedConstraint.all_of(decisions, chosen) if not constraint.is_budget]
+    results, findings = _test_level(decisions, recorded, slices)
+    if decisions.rule.has_review:
+        with_review = decisions.at_review()
+        recorded = RecordedConstraint.of_review_goals(decisions, chosen)
+        more_results, more_findings = _test_level(
+            with_review, recorded, slices and SliceMetrics(with_review, slices.slicing)
         )
-        value, tuned = float(values[floor][at]), float(floor.share(promise.tuned_on)[1])
-        chance = _chance_of_so_few(floor, value, trials * worth[floor][at], tuned * worth[floor][at])
-        yield ConstraintResult(dataset.names[at], floor.text, value if trials else None, chance)
+        results, findings = results + more_results, findings + more_findings
+    limit = FALSE_ALARM_RATE / max(len(results) + budget_tests, 1)
+    return [replace(result, passed=result.p_value >= limit) for result in results], findings
 
 
-def in_slices(slices: SliceMetrics, promises: Sequence[Promise], with_blank: bool) -> Iterator[ConstraintResult]:
-    """A slice is taken to have had the same share of the tuning rows as it has of these."""
-    decisions = slices.decisions
-    dataset, of_row, size = decisions.dataset, slices.slicing.of_row, len(slices.rows)
-    raw_counts, flagged = dataset.unweighted.tally(decisions.row_cuts(), of_row, size), slices.flagged_shares()
-    for promise in promises:
-        at, floor, raw = promise.label, promise.floor, raw_counts[:, promise.label]
-        worth = _worth_of_a_trial(floor, slices.evidence[at], raw, dataset.has_negatives)
-        is_a_budget = floor.rate == "flagged"
-        values = flagged[:, at] if is_a_budget else ratio(*floor.share(slices.counts[:, at]))
-        trials = slices.rows if is_a_budget else floor.share(raw)[1]
-        tuned = float(floor.share(promise.tuned_on)[1]) * ratio(trials, trials.sum())
-        for number in range(0 if with_blank else 1, size):
-            if trials[number] and promise.was_made(slices.names[number]):
-                value = float(values[number])
-                chance = _chance_of_so_few(floor, value, trials[number] * worth[number], tuned[number] * worth[number])
-                yield ConstraintResult(dataset.names[at], floor.text, value, chance, slice=slices.names[number])
+def _test_level(
+    decisions: Decisions, constraints: Sequence[RecordedConstraint], requested: SliceMetrics | None
+) -> tuple[list[ConstraintResult], list[Finding]]:
+    """Test constraints at the thresholds that flag in `decisions`, overall and by slice."""
+    measured = MetricsAtCuts.of(decisions)
+    metrics = {recorded.constraint.metric for recorded in constraints}
+    biased_labels = {metric: set(measured.cannot_give(metric)) for metric in metrics}
+    testable: list[RecordedConstraint] = []
+    untestable: list[RecordedConstraint] = []
+    for recorded in constraints:
+        (untestable if recorded.label in biased_labels[recorded.constraint.metric] else testable).append(recorded)
+    findings = []
+    if untestable:
+        names = tuple(dict.fromkeys(decisions.dataset.names[recorded.label] for recorded in untestable))
+        message = (
+            f"{untestable[0].constraint.text} was not checked for {listing(names)}, because the rows with truth do "
+            "not represent the others."
+        )
+        findings.append(Finding("floor-not-checked", message, names, "warning"))
+    if not testable:
+        return [], findings
+    results = list(_test_overall(decisions, measured, testable))
+    if slicing := slices_to_test(decisions, requested.slicing if requested else None):
+        results += _test_in_slices(requested or SliceMetrics(decisions, slicing), testable, requested is not None)
+    return results, findings
 
 
-def of_the_queue(
-    decisions: Decisions, budget: Constraint, labels: Sequence[int], tuned_rows: int
+def _test_overall(
+    decisions: Decisions, measured: MetricsAtCuts, constraints: Sequence[RecordedConstraint]
 ) -> Iterator[ConstraintResult]:
-    """A budget for review bounds the share of rows that any of these labels sends there."""
-    dataset, cuts = decisions.dataset, (decisions.row_cuts(), decisions.row_cuts(REVIEW))
-    if can_count_rows(dataset):
-        queued = np.any([rows_in_review(dataset, *cuts, label) for label in labels], axis=0)
-        weights = dataset.row_weights()
-        value, worth = float(np.average(queued, weights=weights)), _worth_of_a_row(dataset, weights)
-    elif (share := Review.of(decisions).share_of_rows) is not None:
-        value, worth = share, 1.0
-    else:
-        return
-    chance = _chance_of_so_few(budget, value, dataset.rows * worth, tuned_rows * worth)
-    name = dataset.names[labels[0]] if len(labels) == 1 else "(the queue)"
-    yield ConstraintResult(name, budget.text, value, chance, level="review")
+    evidence, counts = CountsWithVariance.of(decisions.dataset, decisions.row_cuts()), decisions.unweighted.counts
+    metrics = {recorded.constraint.metric for recorded in constraints}
+    by_metric = {metric: (measured.by_label(metric), *_trials(metric, evidence, counts)) for metric in metrics}
+    for recorded in filter(RecordedConstraint.is_claimed, constraints):
+        value, trials, efficiency = (float(values[recorded.label]) for values in by_metric[recorded.constraint.metric])
+        name = decisions.dataset.names[recorded.label]
+        yield recorded.test(
+            name, value if trials else None, trials * efficiency, recorded.trials_when_tuned * efficiency
+        )
 
 
-def _worth_of_a_row(dataset: Dataset, weights: Array | None) -> float:
-    """Kish's, with the rows of a group counted as copies."""
-    each = np.ones(dataset.rows) if weights is None else weights
-    units = each if dataset.group_of_row is None else np.bincount(dataset.group_of_row, each)
-    return float(units.sum() ** 2 / (units**2).sum() / dataset.rows)
+def _test_in_slices(
+    slices: SliceMetrics, constraints: Sequence[RecordedConstraint], with_blank_slice: bool
+) -> Iterator[ConstraintResult]:
+    """Test in each slice that has trials. A slice is assumed to have had the same part of the tuning rows."""
+    decisions, dataset = slices.decisions, slices.decisions.dataset
+    counts = dataset.unweighted.tally(decisions.row_cuts(), slices.slicing.of_row, len(slices.rows))
+    for recorded in constraints:
+        label, metric = recorded.label, recorded.constraint.metric
+        values = metric.of(slices.counts[:, label])
+        trials, efficiency = _trials(metric, slices.evidence[label], counts[:, label])
+        now, when_tuned = trials * efficiency, recorded.trials_when_tuned * ratio(trials, trials.sum()) * efficiency
+        for index, slice_name in enumerate(slices.names):
+            if trials[index] and recorded.is_claimed(slice_name, with_blank_slice):
+                yield recorded.test(
+                    dataset.names[label], float(values[index]), now[index], when_tuned[index], slice_name
+                )
 
 
-def judged_together(results: Sequence[ConstraintResult]) -> list[ConstraintResult]:
-    """With Bonferroni's correction."""
-    return [replace(one, passed=one.p_value >= FALSE_ALARMS / len(results)) for one in results]
+def _trials(metric: Metric, evidence: CountsWithVariance, unweighted: Counts) -> tuple[Array, Array]:
+    """Return a metric's denominator in rows, and how many independent trials one such row is worth.
+
+    With weights or groups, a row is worth less than 1. We assume the same of the tuning rows.
+    """
+    trials = metric.fraction(unweighted)[1]
+    return trials, np.where(trials > 0, np.minimum(ratio(evidence.effective_trials(metric), trials), 1), 1)

@@ -1,140 +1,234 @@
-"""What scores with no truth can say about shipped thresholds."""
+"""Detecting drift from scores alone: whether flag rates have shifted since tuning, or budgets are broken."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.data.decisions import Decisions
+from cutline.data.dataset import Dataset
+from cutline.data.decisions import Decisions, recorded_population
+from cutline.data.population import Column
 from cutline.data.slicing import Slicing
+from cutline.data.unlabelled import without_truth
 from cutline.errors import InputError
-from cutline.finding import Finding, most_severe_first
-from cutline.monitoring import alarms as telling
-from cutline.monitoring.budgets import Bound, Budgets, Tested
-from cutline.monitoring.flag_rates import FlagRates
+from cutline.messages import Option
+from cutline.monitoring.budgets import Budget, BudgetCheck
+from cutline.monitoring.flag_rates import FLAGGED_OR_NOT, FlagRates, RowCount, baselines_of, count_queue
 from cutline.monitoring.likely_precision import LikelyPrecision, likely_precision
-from cutline.monitoring.periods import Periods
+from cutline.monitoring.periods import Periods, false_alarm_rate_per_test, window_to_report
+from cutline.monitoring.result import LabelDrift, Overflow, WindowDrift
+from cutline.parallel import parallel_map
+from cutline.phrases import quoted
 from cutline.rule.thresholds import Thresholds
+from cutline.stats.histogram import Histogram
+from cutline.stats.significance import last_that_holds, p_value_of_rise
 
-BUDGET_ALARMS = 0.02  # on healthy data, for all goals and conditions together
+MIN_ODDS_RATIO = 1.25  # a smaller move does not count as a shift. It takes 3% to 3.7%, or 50% to 56%.
+LABEL_FALSE_ALARM_RATE = 0.02  # on healthy data, for all labels and periods together
+QUEUE_FALSE_ALARM_RATE = 0.005
+
+
+def production_decisions(
+    dataset: Dataset,
+    chosen: Thresholds,
+    weight: Column | None = None,
+    groups: Column | None = None,
+    by: Column | None = None,
+    by_replaces_column: bool = False,
+) -> Decisions:
+    """Apply thresholds to scores from production, and ignore any true labels.
+
+    The rows take the weights and groups that the file records, unless `weight` or `groups` is given. A recorded
+    prevalence does not rescale them, because they are the population that it describes. `by` and
+    `by_replaces_column` are as for `Decisions.of`.
+    """
+    _refuse_summary_of_the_other_class(dataset, chosen)
+    decisions = Decisions.of(without_truth(dataset), chosen, by, by_replaces_column=by_replaces_column)
+    recorded = recorded_population(chosen, decisions.dataset, weight)
+    groups = recorded.groups if groups is None else groups
+    return decisions.with_population(replace(recorded, prevalence=None, amount=None, groups=groups))
+
+
+def _refuse_summary_of_the_other_class(dataset: Dataset, chosen: Thresholds) -> None:
+    """Without truth, `summarize` takes a single column as the positive class's score, and that cannot be undone."""
+    tuned_head, given_head = chosen.rule.spec.head, dataset.spec.head
+    if dataset.has_rows or dataset.has_truth or tuned_head is None or given_head is None:
+        return
+    if tuned_head.turned and given_head.columns == 1 and not given_head.turned:
+        negative_class = quoted(tuned_head.classes[tuned_head.scored])
+        raise InputError(
+            f"the thresholds were tuned on a score of the negative class, {negative_class}, but this summary read its "
+            "column as a score of the positive class. Name that column prob_0, or check the shards."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class ShiftTest:
+    """The two-sided test of whether rates have shifted since tuning.
+
+    A shift must be both beyond chance and large enough to matter. A label with no baseline never shifts.
+    """
+
+    rates: FlagRates
+    false_alarm_rate: float = LABEL_FALSE_ALARM_RATE
+
+    @cached_property
+    def shifted(self) -> Array:
+        """A mask of the rates that have shifted, windows x labels."""
+        return self._would_be_shift(self.rates.now)
+
+    @cached_property
+    def band(self) -> Array:
+        """The lowest and the highest rate that would not be a shift, 2 x windows x labels. NaN with no baseline."""
+        start = np.broadcast_to(np.nan_to_num(self.rates.when_tuned), self.rates.now.shape)
+        ends = [last_that_holds(lambda now: ~self._would_be_shift(now), start, np.array(end)) for end in (0, 1)]
+        return np.where(self.rates.has_baseline, ends, np.nan)
+
+    def most_moved(self, window: int) -> Array:
+        """Return all labels in order: those that shifted first, and then by how far they moved in this window."""
+        # On the arcsine scale, chance moves small and large rates equally far.
+        distance = abs(np.arcsin(np.sqrt(self.rates.now[window])) - np.arcsin(np.sqrt(self.rates.when_tuned)))
+        return np.lexsort((-np.nan_to_num(distance), ~self.shifted.any(axis=0), ~self.shifted[window]))
+
+    def _would_be_shift(self, now: Array) -> Array:
+        rates, before = self.rates, np.nan_to_num(self.rates.when_tuned)
+        odds_now, odds_before = now * (1 - before), before * (1 - now)  # both times the same factor
+        is_large = (odds_now > MIN_ODDS_RATIO * odds_before) | (odds_before > MIN_ODDS_RATIO * odds_now)
+        old, new = (before, rates.effective_rows_when_tuned), (now, rates.effective_rows)
+        p_values = 2 * np.minimum(p_value_of_rise(*old, *new), p_value_of_rise(*new, *old))
+        limits = false_alarm_rate_per_test(self.false_alarm_rate, int(rates.has_baseline.sum()), len(now))
+        return np.asarray(rates.has_baseline & is_large & (p_values < limits[:, None]))
 
 
 @dataclass(frozen=True, eq=False)
 class DriftCheck:
-    """`decisions` are from `in_production`. `conditions` holds the tests of each bound that the user gave."""
+    """Everything that scores alone can say about shipped thresholds.
+
+    Attributes:
+        baselines: Each label's histogram from tuning, or None.
+        bin_weights: For each label, the weight of the new rows in the bins of its baseline, windows x bins.
+        shifts: The test of the labels' flag rates.
+        queue_shift: The same test of the share of rows in review, if the file records that share.
+    """
 
     decisions: Decisions
     chosen: Thresholds
     periods: Periods | None
-    rates: FlagRates
-    goals: list[Tested]
-    conditions: list[list[Tested]]
-    queue: FlagRates | None  # the share of rows in review, if the file remembers it
+    baselines: Sequence[Histogram | None]
+    bin_weights: Sequence[Array]
+    shifts: ShiftTest
+    queue_shift: ShiftTest | None
+    budgets: BudgetCheck
 
     @classmethod
     def of(
         cls,
         decisions: Decisions,
         chosen: Thresholds,
-        bounds: Sequence[Bound] = (),
+        required: Sequence[Budget] = (),
         periods: Periods | None = None,
-        by: Slicing | None = None,
+        slicing: Slicing | None = None,
     ) -> "DriftCheck":
-        rates = FlagRates.of(decisions, chosen, periods)
-        budgets = Budgets(decisions, rates, periods, by)
-        goals = list(budgets.of_goals(chosen))
-        if not (rates.compared.any() or goals or bounds):
+        """Run the tests on what `production_decisions` returns. `required` are the user's own budgets."""
+        dataset, baselines = decisions.dataset, baselines_of(chosen, decisions.places)
+        bins = [baseline.bins if baseline else FLAGGED_OR_NOT for baseline in baselines]
+
+        def weigh_bins(label: int) -> Array:
+            if periods is None:
+                return bins[label].tally(decisions, label)
+            by_period = bins[label].tally(decisions, label, periods.of_row, len(periods.starts))
+            return np.vstack([by_period.sum(axis=0), by_period])
+
+        bin_weights = parallel_map(weigh_bins, range(len(bins)), dataset.rows * len(bins) * dataset.has_rows)
+        counts = [
+            RowCount(weights[:, own.flagged_from :].sum(axis=1, keepdims=True), weights.sum(axis=1, keepdims=True))
+            for own, weights in zip(bins, bin_weights, strict=True)
+        ]
+        rates = FlagRates.from_counts(decisions, chosen, baselines, counts)
+        budgets = BudgetCheck.of(decisions, chosen, rates, required, periods, slicing)
+        if not (rates.has_baseline.any() or budgets.tests):
             raise InputError(
-                "these thresholds do not say what share of rows they flagged when they were chosen, so scores with no "
-                "truth have nothing to be compared with. Write the file with `cutline tune`, or add a condition such "
-                "as --require 'flagged<=3%'."
+                "these thresholds do not record what share of rows they flagged, so scores with no truth have nothing "
+                "to be compared with. Tune them with cutline, or add a condition such as ",
+                Option("require", "flagged<=3%"),
+                ".",
             )
-        conditions = [list(budgets.of_condition(one)) for one in bounds]
-        return cls(decisions, chosen, periods, rates, goals, conditions, _queue(budgets, chosen))
+        queue_shift = _queue_shift(decisions, chosen, rates, periods)
+        return cls(decisions, chosen, periods, baselines, bin_weights, ShiftTest(rates), queue_shift, budgets)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.decisions.dataset.names
 
     @cached_property
-    def budgets(self) -> list[Tested]:
-        return [*self.goals, *(test for tests in self.conditions for test in tests)]
-
-    def broken(self, test: Tested) -> Array:
-        """In each stretch, whether the bound is missed beyond chance."""
-        return np.asarray(test.chances < self.rates.allowance(BUDGET_ALARMS, len(self.budgets))[:, 0])
+    def rows(self) -> Array:
+        """The number of rows in each window."""
+        return np.array([self.decisions.dataset.rows, *(np.bincount(self.periods.of_row) if self.periods else ())])
 
     @cached_property
     def failing(self) -> Array:
-        """For each stretch."""
-        shifted = [rates.shifted.any(axis=1) for rates in (self.rates, self.queue) if rates]
-        return np.asarray(np.any([*shifted, *map(self.broken, self.budgets)], axis=0))
+        """A mask of the windows in which a rate has shifted or a budget is broken."""
+        shifted = [test.shifted.any(axis=1) for test in (self.shifts, self.queue_shift) if test]
+        return np.asarray(np.any([*shifted, *map(self.budgets.broken, self.budgets.tests)], axis=0))
 
     @property
     def passed(self) -> bool:
         return not self.failing.any()
 
-    @cached_property
-    def likely(self) -> list[LikelyPrecision | None]:
-        """For each label; None unless tuning saw its truth."""
-        records = (self.chosen.record.labels[place] for place in self.decisions.places)
-        return [
-            likely_precision(then, tally, (record.expected or {}).get("precision")) if then else None
-            for then, tally, record in zip(self.rates.then, self.rates.tallies, records, strict=True)
-        ]
-
-    @cached_property
-    def alarms(self) -> list[Finding]:
-        """Why it did not pass."""
-        budgets = [(test, self.broken(test)) for test in self.budgets]
-        of_the_queue = telling.about_the_queue(self.queue, self.periods) if self.queue else ()
-        return [
-            *telling.about_shifts(self.rates, self.periods),
-            *of_the_queue,
-            *telling.about_budgets(budgets, self.periods),
-        ]
-
-    @cached_property
-    def findings(self) -> list[Finding]:
-        decisions = self.decisions
-        blind_spots = telling.about_blind_spots(self.rates, decisions, self.chosen)
-        return most_severe_first([*self.alarms, *blind_spots, *decisions.notes, *decisions.dataset.notes])
-
     @property
     def focus(self) -> int:
-        """The stretch most worth a look."""
-        return telling.worst_stretch(self.failing) if self.failing.any() else 0
+        """The window that most deserves a look."""
+        return window_to_report(self.failing)
 
-    @property
-    def overflows(self) -> list[dict[str, Any]]:
-        """For each bound on all rows: in how many periods it was missed, and in how many of those beyond chance."""
-        return [
-            {
-                "label": test.label,
-                "bound": test.bound.text,
-                "periods": int(np.count_nonzero(test.missed[1:])),
-                "beyond_chance": int(np.count_nonzero(self.broken(test)[1:])),
-            }
-            for test in {(one.label, one.bound): one for one in self.budgets if one.slice is None}.values()
-        ]
+    @cached_property
+    def _likely_precision(self) -> list[list[LikelyPrecision | None]]:
+        """The estimates, by label and then by window."""
+        expected = (self.chosen.record.labels[place].expected for place in self.decisions.places)
+        held_out = (metrics.value("precision") if metrics else None for metrics in expected)
+        return list(map(likely_precision, self.baselines, self.bin_weights, held_out))
 
-    def labels_in(self, stretch: int) -> list[dict[str, Any]]:
-        rates = self.rates
-        return [
-            {
-                "name": name,
-                "flagged": float(rates.now[stretch, at]),
-                "flagged_when_tuned": float(rates.before[at]) if rates.compared[at] else None,
-                "expected_band": rates.band[:, stretch, at].tolist() if rates.compared[at] else None,
-                "shifted": bool(rates.shifted[stretch, at]),
-                "likely_precision": likely.at(stretch) if (likely := self.likely[at]) else None,
-            }
-            for at, name in enumerate(rates.names)
-        ]
+    def window_result(self, window: int) -> WindowDrift:
+        """Return every label's result in one window."""
+        shifts, rates = self.shifts, self.shifts.rates
+        low, high = shifts.band[:, window].tolist()
+        labels = tuple(
+            LabelDrift(
+                name=name,
+                flagged=float(rates.now[window, label]),
+                flagged_when_tuned=float(rates.when_tuned[label]) if rates.has_baseline[label] else None,
+                expected_band=(low[label], high[label]) if rates.has_baseline[label] else None,
+                shifted=bool(shifts.shifted[window, label]),
+                likely_precision=self._likely_precision[label][window],
+            )
+            for label, name in enumerate(self.names)
+        )
+        start = self.periods.starts[window - 1] if self.periods and window else None
+        order = tuple(shifts.most_moved(window).tolist())
+        return WindowDrift(start, int(self.rows[window]), not self.failing[window], labels, order)
+
+    def overflows(self) -> tuple[Overflow, ...]:
+        """Count the periods that missed each budget, with all slices together."""
+        overall = {(test.label, test.budget): test for test in self.budgets.tests if test.slice is None}
+        return tuple(
+            Overflow(test.label, test.budget.text, int(test.missed[1:].sum()), int(self.budgets.broken(test)[1:].sum()))
+            for test in overall.values()
+        )
 
 
-def _queue(budgets: Budgets, chosen: Thresholds) -> FlagRates | None:
-    rates, decisions, before = budgets.rates, budgets.decisions, chosen.record.data.get("in_review")
-    is_remembered = isinstance(before, float) and 0 <= before <= 1 and rates.compared.all()
-    if not (decisions.rule.has_review and decisions.dataset.has_rows and is_remembered):
+def _queue_shift(
+    decisions: Decisions, chosen: Thresholds, rates: FlagRates, periods: Periods | None
+) -> ShiftTest | None:
+    """Test the share of rows in review as one more rate, which is as noisy as that of the noisiest label."""
+    when_tuned = chosen.record.data.in_review
+    is_recorded = when_tuned is not None and 0 <= when_tuned <= 1 and rates.has_baseline.all()
+    if not (decisions.rule.has_review and decisions.dataset.has_rows and is_recorded):
         return None
-    return rates.of_the_queue(chosen.record.data["in_review"], budgets.share_in_review(range(len(rates.names))))
+    queue = FlagRates(
+        now=count_queue(decisions, range(len(decisions.dataset.names)), periods).share,
+        effective_rows=rates.effective_rows.min(axis=1, keepdims=True),
+        when_tuned=np.array([when_tuned]),
+        effective_rows_when_tuned=rates.effective_rows_when_tuned.min(keepdims=True),
+    )
+    return ShiftTest(queue, QUEUE_FALSE_ALARM_RATE)

@@ -1,91 +1,192 @@
-"""Why a check failed: a worse model, stale thresholds, or more asked than the model can give."""
+"""Explaining why a check with true labels failed: a worse model, stale thresholds, or too much being asked."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from statistics import NormalDist
 
 import numpy as np
 
 from cutline.arrays import Array
+from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
+from cutline.data.population import Population
+from cutline.diagnosis.file_findings import auc_error
 from cutline.diagnosis.goal_results import GoalResults
 from cutline.finding import Finding
+from cutline.measures.metrics import AREA_KEYS, AVERAGE_PRECISION, F1, REVIEW_SHARE, ROC_AUC, Metric
 from cutline.monitoring.conditions import Condition, ConditionResult
 from cutline.monitoring.constraints import ConstraintResult
-from cutline.monitoring.ranking_decay import Decay
 from cutline.phrases import listing
-from cutline.tuning.goals import F1, FLOOR_WORDS, Constraint, Goal, parse_goal
+from cutline.rule.thresholds import Thresholds
+from cutline.stats.missing_truth import labels_with_biased_truth
+from cutline.stats.sample_size import design_effect
+from cutline.tuning.goals import DEFAULT_GOAL, Goal, parse_goal
 from cutline.tuning.ranked_rows import RankedRows
 from cutline.tuning.search import CutSearch, SearchPlan
 
-RETRAIN = "New thresholds will not bring that back: retrain it, or check the inputs."
-
-
-def collapse(decay: Decay, labels: Array) -> Finding:
-    names = tuple(decay.names[at] for at in labels)
-    message = f"The ranking has collapsed for {listing(names)} ({decay.then_and_now(labels)}). {RETRAIN}"
-    return Finding("worse-model", message, names, "grave")
+FALSE_ALARM_RATE = 0.005  # for each of two tests of the ranking: that of single labels, and that of their sum
+MAX_LEAD_LOST = 0.5  # a ranking has collapsed if it has lost more than this share of its lead over chance
+MIN_USEFUL_AUC = 0.6  # if the file records no ranking, we assume that it was at least this good
 
 
 def diagnose(
     goals: GoalResults,
-    decay: Decay,
+    chosen: Thresholds,
     conditions: Sequence[Condition],
-    judged: Sequence[ConditionResult],
-    floors: Sequence[ConstraintResult],
-) -> Finding:
-    failed, missed = [one for one in judged if not one.passed], [one for one in floors if not one.passed]
-    suspects = {*(one.label for one in missed), *(name for one in failed for name in one.failing_labels)}
-    worse = decay.worse(suspects if all(one.failing_labels for one in failed) else ())
-    if len(worse):
-        names = tuple(decay.names[at] for at in worse)
-        message = f"The model ranks worse on {listing(names)} ({decay.then_and_now(worse)}). {RETRAIN}"
-        return Finding("worse-model", message, names, "grave")
-    ranking = decay.then_and_now()
-    as_before = f"The model ranks about as well as before ({ranking}). " if ranking else ""
-    slices = [
-        *(one.slice for one in missed if one.slice is not None),
-        *(at for one in failed for at in one.failing_slices or ()),
-    ]
-    if slices and all(one.slice is not None for one in missed) and all(one.judged(goals).passed for one in conditions):
-        message = (
-            f"{as_before}All rows together pass, but not {listing(dict.fromkeys(slices))}. Run `cutline tune --by`."
-        )
-        return Finding("slices-differ", message, severity="grave")
-    if goals.decisions.dataset.kind and _tuning_recovers(
-        goals, conditions, {one.label for one in missed if one.level is None}
-    ):
-        message = (
-            f"{as_before}The thresholds are stale: tuning again on these rows meets every condition. "
-            "Run `cutline tune`."
-        )
-        return Finding("stale-thresholds", message, severity="grave")
-    message = (
-        f"{as_before}Tuning again would not meet the conditions either: they ask more than this model gives on "
-        "these rows."
-    )
-    return Finding("out-of-reach", message, severity="grave")
+    condition_results: Sequence[ConditionResult],
+    missed: Sequence[ConstraintResult],
+) -> Finding | None:
+    """Return the reason why a check fails, or None if it passes.
+
+    It fails if the ranking has collapsed, if a condition has failed, or if there are any `missed` constraints.
+    """
+    ranking = RankingChange.of(goals.decisions, chosen)
+    if len(collapsed := ranking.collapsed_labels()):
+        return ranking.worse_model("The ranking has collapsed for", collapsed)
+    failed = [result for result in condition_results if not result.passed]
+    if not failed and not missed:
+        return None
+    suspects = {*(result.label for result in missed), *(name for result in failed for name in result.failing_labels)}
+    is_about_labels = all(result.failing_labels for result in failed)  # else an average failed, and any may be at fault
+    if len(worse := ranking.worse_labels(suspects if is_about_labels else ())):
+        return ranking.worse_model("The model ranks worse on", worse)
+
+    slices = [result.slice for result in missed if result.slice is not None]
+    fails_only_in_slices = len(slices) == len(missed)
+    slices += [name for result in failed for name in result.failing_slices or ()]
+    broken_labels = {result.label for result in missed if result.level is None}
+    if slices and fails_only_in_slices and all(condition.judged(goals).passed for condition in conditions):
+        code = "slices-differ"
+        cause = f"All rows together pass, but not {listing(dict.fromkeys(slices))}. Tune a threshold for each slice."
+    elif goals.decisions.dataset.kind and _tuning_again_would_pass(goals, conditions, broken_labels):
+        code, cause = "stale-thresholds", "The thresholds are stale: tuning again on these rows meets every condition."
+    else:
+        code = "out-of-reach"
+        cause = "Tuning again would not meet the conditions either. They ask for more than this model gives here."
+    comparison = ranking.describe(np.flatnonzero(ranking.is_comparable))
+    as_before = f"The model ranks about as well as before ({comparison}). " if comparison else ""
+    return Finding(code, as_before + cause, severity="grave")
 
 
-def _tuning_recovers(goals: GoalResults, conditions: Sequence[Condition], broken: Collection[str]) -> bool:
+def _tuning_again_would_pass(goals: GoalResults, conditions: Sequence[Condition], broken: Collection[str]) -> bool:
+    """Tune on the new rows, and say whether that meets the conditions and the goals of the `broken` labels."""
     dataset = goals.decisions.dataset
-    chooser = CutSearch(SearchPlan(_goals_to_meet(goals.goals, conditions, bool(broken))), RankedRows(dataset))
-    again = replace(goals, decisions=Decisions.at_cuts(dataset, chooser.cuts))
-    reachable = not any(dataset.index(name) in chooser.unmet for name in broken)
-    return reachable and all(one.judged(again).passed for one in conditions if one.figure.key != "review")
+    search = CutSearch(SearchPlan(_goals_to_meet(goals.goals, conditions, bool(broken))), RankedRows(dataset))
+    if any(dataset.index(name) in search.unmet for name in broken):
+        return False
+    retuned = replace(goals, decisions=Decisions.at_cuts(dataset, search.cuts))
+    return all(condition.judged(retuned).passed for condition in conditions if condition.metric != REVIEW_SHARE)
 
 
-def _goals_to_meet(recorded: Sequence[Goal], conditions: Sequence[Condition], floors_broke: bool) -> list[Goal]:
-    """A condition on one share of a label is best met by making it that label's floor."""
-    goals = [F1 if goal.is_fixed else goal for goal in recorded]
-    if [(one.scope, one.figure.key) for one in conditions] == [("micro", "f1")] and not floors_broke:
+def _goals_to_meet(recorded: Sequence[Goal], conditions: Sequence[Condition], has_broken_goal: bool) -> list[Goal]:
+    """Return a goal for each label: its own, with every condition that can be a constraint added to it."""
+    goals = [DEFAULT_GOAL if goal.is_fixed else goal for goal in recorded]
+    if [(condition.scope, condition.metric) for condition in conditions] == [("micro", F1)] and not has_broken_goal:
         return [parse_goal("micro-f1")] * len(goals)
-    for one in conditions:
-        floor = Constraint(one.text, one.figure.key, float(np.clip(one.bound, 0, 1)))
-        if (
-            floor.word in FLOOR_WORDS
-            and one.scope not in ("micro", "weighted")
-            and floor.at_least == (">" in one.comparison)
-        ):
-            for at in [one.scope] if isinstance(one.scope, int) else range(len(goals)):
-                goals[at] = replace(goals[at], floors=(*goals[at].floors, floor))
+    for condition in conditions:
+        if constraint := condition.as_constraint():
+            for label in [condition.scope] if isinstance(condition.scope, int) else range(len(goals)):
+                goals[label] = goals[label].with_constraints((*goals[label].constraints, constraint))
     return goals
+
+
+@dataclass(frozen=True, eq=False)
+class RankingChange:
+    """How well each label's scores rank its rows, now and when the thresholds were tuned.
+
+    Attributes:
+        metric: ROC-AUC, which does not change with the prevalence. Spans have none, and use average precision.
+        when_tuned, now: The metric for each label, with NaN where it is not known.
+        error: The standard error of their difference.
+    """
+
+    names: Sequence[str]
+    metric: Metric
+    when_tuned: Array
+    now: Array
+    error: Array
+
+    @classmethod
+    def of(cls, decisions: Decisions, chosen: Thresholds) -> "RankingChange":
+        dataset = decisions.dataset
+        metric = ROC_AUC if dataset.has_negatives else AVERAGE_PRECISION
+        tuned_on = [chosen.record.labels[place].tuned_on for place in decisions.places]
+        when_tuned = np.array([getattr(record, metric.key) for record in tuned_on], np.float64)
+        as_sampled = dataset.with_population(Population())  # unweighted, except for the weights of a sample
+        now = as_sampled.areas[AREA_KEYS.index(metric.key)].copy()
+        now[labels_with_biased_truth(dataset)] = np.nan  # rows that were picked by their score always rank worse
+        tp, fp, fn, tn = np.array([record.counts for record in tuned_on], np.float64).T
+        midpoint = np.nan_to_num((when_tuned + now) / 2, nan=0.5)
+        error_when_tuned = np.where(np.isnan(when_tuned), 0, auc_error(midpoint, tp + fn, fp + tn))
+        ranking = dataset.unweighted.ranking
+        error_now = auc_error(midpoint, ranking.positives.total, ranking.negatives.total)
+        error = np.hypot(error_when_tuned, error_now) * np.sqrt(_design_effects(dataset, as_sampled.weights))
+        return cls(dataset.names, metric, when_tuned, now, error)
+
+    @property
+    def is_comparable(self) -> Array:
+        """A mask of the labels whose metric is known both then and now."""
+        return np.asarray(~np.isnan(self.when_tuned + self.now))
+
+    def worse_labels(self, suspects: Collection[str]) -> Array:
+        """Return the `suspects` that rank worse beyond chance, singly or else together. With none, try all labels."""
+        labels = np.flatnonzero(self.is_comparable & [not suspects or name in suspects for name in self.names])
+        drop, error = (self.when_tuned - self.now)[labels], self.error[labels]
+        fell_alone = drop > _critical_z(len(labels)) * error
+        fell_together = drop.sum() > _critical_z(1) * np.linalg.norm(error)
+        return np.asarray(labels[drop > 0 if fell_together and not fell_alone.any() else fell_alone])
+
+    def collapsed_labels(self) -> Array:
+        """Return the labels that have lost most of their lead over a random ranking, beyond chance."""
+        if np.isnan(self.when_tuned).all():
+            return self._labels_of_a_useless_model()
+        random = 0.5 if self.metric == ROC_AUC else 0.0
+        labels = np.flatnonzero((self.when_tuned > random) & ~np.isnan(self.now))
+        drop, error = (self.when_tuned - self.now)[labels], self.error[labels]
+        allowed = MAX_LEAD_LOST * (self.when_tuned[labels] - random)
+        if drop.sum() > max(allowed.sum(), _critical_z(1) * np.linalg.norm(error)):
+            return np.asarray(labels[drop > allowed])
+        return np.asarray(labels[(drop > allowed) & (drop > _critical_z(len(labels)) * error)])
+
+    def _labels_of_a_useless_model(self) -> Array:
+        """Return all labels if their mean ROC-AUC is clearly near 0.5. This is for files that record no ranking."""
+        labels = np.flatnonzero(~np.isnan(self.now))
+        if not len(labels) or self.metric != ROC_AUC:
+            return labels[:0]
+        margin = _critical_z(1) * np.linalg.norm(self.error[labels]) / len(labels)
+        return labels if self.now[labels].mean() + margin < MIN_USEFUL_AUC else labels[:0]
+
+    def describe(self, labels: Array) -> str:
+        """Return the mean metric of these labels, then and now, as text. With no labels, return ""."""
+        if not len(labels):
+            return ""
+        then, now, title = self.when_tuned[labels].mean(), self.now[labels].mean(), self.metric.title
+        return f"{title} {now:.3f}" if np.isnan(then) else f"{title} {then:.3f} when tuned, {now:.3f} now"
+
+    def worse_model(self, opening: str, labels: Array) -> Finding:
+        """Return the finding that blames the model. `opening` is the start of its sentence, before the labels."""
+        names = tuple(self.names[label] for label in labels)
+        remedy = "New thresholds cannot repair that. Retrain the model, or check its inputs."
+        return Finding("worse-model", f"{opening} {listing(names)} ({self.describe(labels)}). {remedy}", names, "grave")
+
+
+def _critical_z(tests: int) -> float:
+    return NormalDist().inv_cdf(1 - FALSE_ALARM_RATE / max(tests, 1))
+
+
+def _design_effects(dataset: Dataset, sample_weights: Array | None) -> Array:
+    """Return, for each label, how many rows are worth one independent row, given the groups and a sample's weights.
+
+    We judge this by the positives, because they decide the error of an area under a curve.
+    """
+    effects = np.ones(len(dataset.names))
+    if dataset.group_of_row is None and sample_weights is None:
+        return effects
+    for label in range(len(effects)):
+        cells = dataset.cells(label)
+        positives = cells.rows[cells.truth == 1]
+        if dataset.group_of_row is not None:
+            effects[label] *= design_effect(np.ones(len(positives)), dataset.group_of_row[positives])
+        if sample_weights is not None:
+            effects[label] *= design_effect(sample_weights[positives])
+    return effects

@@ -1,6 +1,10 @@
-"""The precision that scores with no truth likely have. It rests on an assumption, and there are two."""
+"""Estimating a label's precision from scores that have no true labels.
 
-from typing import NamedTuple
+That is only possible under an assumption about what has changed since tuning, so we give two estimates.
+"""
+
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.optimize import isotonic_regression
@@ -8,75 +12,110 @@ from scipy.optimize import isotonic_regression
 from cutline.arrays import Array
 from cutline.measures.counts import Z_95, ratio
 from cutline.stats.histogram import Histogram
-from cutline.stats.tests import last_that_holds
+from cutline.stats.significance import last_that_holds
 
-NEVER_SURE = 1e-9  # keeps a bin that held one class only from ruling the other out
-CLOSEST, ROUGHEST = 0.05, 0.1  # of precision: nobody needs it closer, and a rougher one settles nothing
-
-
-class LikelyPrecision(NamedTuple):
-    """Each has one value a period; NaN where nothing is flagged."""
-
-    if_calibration_holds: Array  # a score means what it meant, and the inputs moved
-    if_only_prevalence_moved: Array  # positives and negatives score as they did, and their mix moved
-    prevalence: Array  # the share of positives under the second assumption
-
-    @property
-    def margin(self) -> Array:
-        """How closely labels must give the precision to rule one of the two out."""
-        return np.asarray(
-            np.clip(abs(self.if_calibration_holds - self.if_only_prevalence_moved) / 2, CLOSEST, ROUGHEST)
-        )
-
-    @property
-    def flagged_rows_to_label(self) -> Array:
-        """For a 95% interval of that `margin`, whichever of the two is right."""
-        both = np.array([self.if_calibration_holds, self.if_only_prevalence_moved])
-        hardest = np.clip(0.5, both.min(axis=0), both.max(axis=0)).clip(CLOSEST, 1 - CLOSEST)
-        return np.asarray(np.ceil(hardest * (1 - hardest) * (Z_95 / self.margin) ** 2))
-
-    def at(self, period: int) -> dict[str, float] | None:
-        if np.isnan(self.if_calibration_holds[period]):
-            return None
-        one = LikelyPrecision(*(np.asarray(part[period]) for part in self))
-        figures = {key: float(value) for key, value in one._asdict().items()}
-        return figures | {"flagged_rows_to_label": int(one.flagged_rows_to_label), "margin": float(one.margin)}
+MIN_PROBABILITY = 1e-9  # so that a bin with only one class in it does not rule out the other class
+MIN_MARGIN, MAX_MARGIN = 0.05, 0.1  # nobody needs a precision more exactly, and a rougher one decides nothing
 
 
-def share_positive(then: Histogram) -> Array | None:
-    """In each bin, smoothed to rise with the score on each side of the cut. None unless both classes were seen."""
-    if not (then.positives.any() and then.negatives.any()):
+@dataclass(frozen=True)
+class LikelyPrecision:
+    """Two estimates of one label's precision, and how many true labels would decide between them.
+
+    Attributes:
+        if_calibration_holds: The precision if the inputs changed, but each score is as likely to be positive as before.
+        if_only_prevalence_moved: The precision if only the share of positives changed.
+        prevalence: The share of positives under that second assumption.
+        flagged_rows_to_label: How many flagged rows to label for a 95% interval of plus or minus `margin`.
+        margin: How exactly the precision must be known to rule out one of the two estimates.
+    """
+
+    if_calibration_holds: float
+    if_only_prevalence_moved: float
+    prevalence: float
+    flagged_rows_to_label: int
+    margin: float
+
+    @classmethod
+    def of(cls, if_calibration_holds: float, if_only_prevalence_moved: float, prevalence: float) -> "LikelyPrecision":
+        low, high = sorted((if_calibration_holds, if_only_prevalence_moved))
+        margin = min(max((high - low) / 2, MIN_MARGIN), MAX_MARGIN)
+        closest_to_half = min(max(0.5, low), high)  # the precision that has the widest interval
+        hardest = min(max(closest_to_half, MIN_MARGIN), 1 - MIN_MARGIN)
+        rows = int(np.ceil(hardest * (1 - hardest) * (Z_95 / margin) ** 2))
+        return cls(if_calibration_holds, if_only_prevalence_moved, prevalence, rows, margin)
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+
+def positive_share_by_bin(histogram: Histogram) -> Array | None:
+    """Return the share of positives in each bin, smoothed so that it rises with the score.
+
+    Returns None unless the histogram has both positives and negatives.
+    """
+    if not (histogram.positives.any() and histogram.negatives.any()):
         return None
-    known, places = then.positives + then.negatives, np.arange(len(then.bins))
-    shares, first = ratio(then.positives, known), then.bins.flagged_from
-    for side in (places[:first], places[first:]):  # apart, so that the counts at the cut stay as they were
-        if len(seen := side[known[side] > 0]):
-            shares[seen] = isotonic_regression(shares[seen], weights=known[seen]).x
-    return np.interp(places, places[known > 0], shares[known > 0])
+    labelled = histogram.positives + histogram.negatives
+    shares = ratio(histogram.positives, labelled)
+    bins = np.arange(len(histogram.bins))
+    # Each side of the cut is smoothed separately, so that the counts at the cut stay as they were.
+    for side in np.split(bins, [histogram.bins.flagged_from]):
+        if len(filled := side[labelled[side] > 0]):
+            shares[filled] = isotonic_regression(shares[filled], weights=labelled[filled]).x
+    return np.interp(bins, bins[labelled > 0], shares[labelled > 0])
 
 
-def likely_precision(then: Histogram, now: Array, held_out: float | None = None) -> LikelyPrecision | None:
-    """`now` is periods x bins. `held_out` is the precision that tuning expected, where its own rows flatter it."""
-    shares, first = share_positive(then), then.bins.flagged_from
-    if shares is None or not (then.positives + then.negatives)[first:].any():
-        return None
-    in_sample = np.average(shares[first:], weights=then.weights[first:])
-    flattery = 1.0 if held_out is None or held_out >= in_sample else held_out / in_sample
-    shares = shares.clip(NEVER_SURE, 1 - NEVER_SURE)
-    before = np.average(shares, weights=then.weights)
-    if_positive, if_negative = shares / before, (1 - shares) / (1 - before)
+def likely_precision(
+    baseline: Histogram | None, bin_weights: Array, held_out_precision: float | None = None
+) -> list[LikelyPrecision | None]:
+    """Estimate one label's precision in each window of new rows.
 
-    def shares_at(prevalence: Array) -> Array:
-        positive = prevalence[:, None] * if_positive
-        return np.asarray(positive / (positive + (1 - prevalence[:, None]) * if_negative))
+    Args:
+        baseline: The label's histogram on the tuning rows.
+        bin_weights: The weight of the new rows in each of its bins, windows x bins.
+        held_out_precision: The precision that tuning expected on new data. Where the tuning rows were more
+            optimistic than that, both estimates are scaled down.
+
+    Returns:
+        An estimate for each window. It is None where nothing is flagged, or if tuning saw no true labels.
+    """
+    shares = None if baseline is None else positive_share_by_bin(baseline)
+    if baseline is None or shares is None:
+        return [None] * len(bin_weights)
+    flagged_bins = slice(baseline.bins.flagged_from, None)
+    if not (baseline.positives + baseline.negatives)[flagged_bins].any():
+        return [None] * len(bin_weights)
+    in_sample = np.average(shares[flagged_bins], weights=baseline.weights[flagged_bins])
+    is_optimistic = held_out_precision is not None and held_out_precision < in_sample
+    correction = held_out_precision / in_sample if is_optimistic else 1.0
+    shares = shares.clip(MIN_PROBABILITY, 1 - MIN_PROBABILITY)
+    prevalence, adjusted_shares = _fit_prevalence(shares, np.average(shares, weights=baseline.weights), bin_weights)
+    flagged = bin_weights[:, flagged_bins].sum(axis=1)
+
+    def precision(share_by_bin: Array) -> list[float]:
+        true_positives = (bin_weights * share_by_bin)[:, flagged_bins].sum(axis=1)
+        return list((correction * ratio(true_positives, flagged)).tolist())
+
+    estimates = zip(precision(shares), precision(adjusted_shares), prevalence.tolist(), strict=True)
+    return [LikelyPrecision.of(*values) if weight else None for values, weight in zip(estimates, flagged, strict=True)]
+
+
+def _fit_prevalence(shares: Array, old_prevalence: float, bin_weights: Array) -> tuple[Array, Array]:
+    """Find the most likely prevalence in each window, if the scores of each class are distributed as before.
+
+    It is the prevalence that equals the mean of its own posterior probabilities (Saerens et al. 2002). Returns it,
+    and those probabilities as windows x bins.
+    """
+    likelihood_if_positive = shares / old_prevalence
+    likelihood_if_negative = (1 - shares) / (1 - old_prevalence)
+
+    def posterior(prevalence: Array) -> Array:
+        positive = prevalence[:, None] * likelihood_if_positive
+        return np.asarray(positive / (positive + (1 - prevalence[:, None]) * likelihood_if_negative))
 
     def is_too_low(prevalence: Array) -> Array:
-        """The likeliest prevalence is the one that its own posteriors average to (Saerens et al. 2002)."""
-        return np.asarray((now * shares_at(prevalence)).sum(axis=1) > prevalence * now.sum(axis=1))
+        return np.asarray((bin_weights * posterior(prevalence)).sum(axis=1) > prevalence * bin_weights.sum(axis=1))
 
-    def precision(by_bin: Array) -> Array:
-        flagged = now[:, first:].sum(axis=1)
-        return np.where(flagged > 0, flattery * ratio((now * by_bin)[:, first:].sum(axis=1), flagged), np.nan)
-
-    prevalence = last_that_holds(is_too_low, np.zeros(len(now)), np.ones(len(now)))
-    return LikelyPrecision(precision(shares), precision(shares_at(prevalence)), prevalence)
+    prevalence = last_that_holds(is_too_low, np.zeros(len(bin_weights)), np.ones(len(bin_weights)))
+    return prevalence, posterior(prevalence)

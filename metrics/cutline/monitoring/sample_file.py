@@ -1,4 +1,4 @@
-"""A sample as a table for someone to fill in."""
+"""A sample as a table, with empty columns in which someone fills in the true labels."""
 
 import os
 from pathlib import Path
@@ -16,9 +16,10 @@ from cutline.data.population import SAMPLE_WEIGHT, Column, Population
 from cutline.data.truth import NoTruthError
 from cutline.data.unlabelled import without_truth
 from cutline.errors import InputError
-from cutline.monitoring.flag_rates import baselines
-from cutline.monitoring.live import in_production
-from cutline.monitoring.sampling import Sample, influence_of, pick
+from cutline.messages import Option
+from cutline.monitoring.drift import production_decisions
+from cutline.monitoring.flag_rates import baselines_of
+from cutline.monitoring.sampling import draw_sample, influence_of
 from cutline.phrases import quoted
 from cutline.reading.loading import load_dataset
 from cutline.rule.scale import exceeds
@@ -27,22 +28,23 @@ from cutline.writing import atomically, csv_text, write_text
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 SUFFIXES = (*SEPARATORS, ".parquet")
-MOST_CELLS = 20_000_000  # of scores; nobody labels more
+MAX_CELLS = 20_000_000  # rows times labels
 
 
-def sampled_from(
+def decisions_to_sample(
     dataset: Dataset, chosen: Thresholds | None, by: Column | None = None, weight: Column | None = None
 ) -> Decisions:
-    """With nothing `chosen`, only the dataset of the result counts."""
+    """Apply the thresholds to the rows that a sample will be drawn from. With none, apply the default threshold."""
     if by is not None and not (chosen and chosen.rule.slices):
-        raise InputError("only thresholds with slices have a use for --by. Leave it out.")
+        raise InputError("only thresholds with slices have a use for ", Option("by"), ". Leave it out.")
     if chosen is not None:
-        return in_production(dataset, chosen, weight, by=by)
+        return production_decisions(dataset, chosen, weight, by=by, by_replaces_column=True)
     return Decisions.of(without_truth(dataset)).with_population(Population(weight))
 
 
-def how_to_fill_in(dataset: Dataset) -> str:
-    if dataset.task == "multiclass":
+def labelling_instructions(dataset: Dataset) -> str:
+    """Return the sentences that tell someone how to fill in a sample of this dataset."""
+    if dataset.has_exclusive_labels:
         marks = f"In each row, put 1 in the {sample_columns.TRUTH} column of its class."
     elif len(dataset.names) > 1:
         marks = f"Put 1 or 0 in each {sample_columns.TRUTH} column."
@@ -51,80 +53,87 @@ def how_to_fill_in(dataset: Dataset) -> str:
     return f"{marks} Work from the top: the rows are shuffled, so you may stop anywhere."
 
 
-def check_sample(dataset: Dataset, rows: int) -> None:
+def check_can_sample(dataset: Dataset, size: int) -> None:
+    """Refuse a summary, rows that are a sample already, and a sample of `size` rows that would be too large."""
     dataset.need_rows("A sample")
     if SAMPLE_WEIGHT in dataset.columns:
         raise InputError(f"these rows are a sample already: they have a {SAMPLE_WEIGHT}. Give the file they came from.")
-    if isinstance(rows, int) and min(rows, dataset.rows) * len(dataset.names) > MOST_CELLS:
+    if isinstance(size, int) and min(size, dataset.rows) * len(dataset.names) > MAX_CELLS:
         raise InputError(
-            f"{rows:,} rows by {len(dataset.names):,} labels is past a sample's limit of {MOST_CELLS:,} cells. "
+            f"{size:,} rows by {len(dataset.names):,} labels is past a sample's limit of {MAX_CELLS:,} cells. "
             "Ask for fewer rows."
         )
 
 
-def sample_frame(decisions: Decisions, chosen: Thresholds | None, rows: int, seed: int) -> pd.DataFrame:
-    """`decisions` are from `sampled_from`."""
+def sample_frame(decisions: Decisions, chosen: Thresholds | None, size: int, seed: int) -> pd.DataFrame:
+    """Draw `size` rows from what `decisions_to_sample` returned, and lay them out as the table to fill in."""
     dataset = decisions.dataset
-    check_sample(dataset, rows)
+    check_can_sample(dataset, size)
     assert isinstance(dataset, MatrixDataset)
-    picked = pick(influence_of(decisions, baselines(chosen, decisions.places) if chosen else None), rows, seed)
+    baselines = baselines_of(chosen, decisions.places) if chosen else None
+    rows, weights = draw_sample(influence_of(decisions, baselines), size, seed)
     columns = {
-        sample_columns.ROW: picked.rows,
-        **_other_columns(dataset, picked),
-        **dict(zip(sample_columns.score_columns(dataset.spec), _scores(decisions, dataset, picked), strict=True)),
-        SAMPLE_WEIGHT: picked.weights,
-        **{sample_columns.TRUTH + name: np.full(len(picked.rows), np.nan) for name in dataset.names},
+        sample_columns.ROW: rows,
+        **_other_columns(dataset, rows),
+        **dict(zip(sample_columns.score_columns(dataset.spec), _scores(decisions, dataset, rows), strict=True)),
+        SAMPLE_WEIGHT: weights,
+        **{sample_columns.TRUTH + name: np.full(len(rows), np.nan) for name in dataset.names},
     }
     return pd.DataFrame(columns)
 
 
-def _other_columns(dataset: MatrixDataset, picked: Sample) -> dict[str, Any]:
-    """Ids and texts for whoever labels, and the slices, groups and weights that the thresholds may name."""
+def _other_columns(dataset: Dataset, rows: Array) -> dict[str, Any]:
+    """Return the ids, texts and other columns of these rows. A name that the sample needs gets "saved_" in front."""
     kept: dict[str, Any] = {}
     for name, values in dataset.columns.items():
         while sample_columns.is_taken(name) or name in kept:
             name = f"saved_{name}"
-        kept[name] = (
-            values.iloc[picked.rows].array if isinstance(values, pd.Series) else np.asarray(values)[picked.rows]
-        )
+        kept[name] = values.iloc[rows].array if isinstance(values, pd.Series) else np.asarray(values)[rows]
     return kept
 
 
-def _scores(decisions: Decisions, dataset: MatrixDataset, picked: Sample) -> Array:
-    """The model's own columns, as doubles that are decided as the originals were.
+def _scores(decisions: Decisions, dataset: MatrixDataset, rows: Array) -> Array:
+    """Return the model's scores, columns x rows, as float64 values that get the same decisions as the originals.
 
-    A narrow float is compared with a cut that is rounded to its precision, which a text file forgets. A score that
-    sits on such a cut is moved to the exact one.
+    A float32 or float16 score is compared with a cut that is rounded to the same precision, but a text file does not
+    record the precision. So a score that equals the rounded cut is replaced by the exact cut.
     """
-    values, scale = np.asarray(dataset.given.values[:, picked.rows], np.float64), dataset.scale
-    is_rounded = scale.precision != "float64" and scale.units in ("probabilities", "raw")
-    if not is_rounded or dataset.task == "multiclass":
+    values, scale = np.asarray(dataset.given.values[:, rows], np.float64), dataset.scale
+    has_rounded_cuts = scale.precision != "float64" and scale.units in ("probabilities", "raw")
+    if not has_rounded_cuts or dataset.has_exclusive_labels:
         return values
-    sign, head = -1 if dataset.spec.lower_is_positive else 1, dataset.spec.head
-    ranked = slice(head.positive, head.positive + 1) if head and head.columns == 2 else slice(None)
-    lines = 0 if decisions.slice_of_row is None else decisions.slice_of_row[picked.rows]
-    for level in np.moveaxis(decisions.rule.cuts_on(scale), 1, 0):
-        cuts, scores = np.atleast_2d(level[lines]).T, sign * values[ranked]
-        values[ranked] = sign * np.where(exceeds(scores, cuts) & ~exceeds(scores, scale.effective(cuts)), cuts, scores)
+    sign = -1 if dataset.spec.lower_is_positive else 1
+    head = dataset.spec.head
+    deciding_columns = slice(head.positive, head.positive + 1) if head and head.columns == 2 else slice(None)
+    slice_of_row = 0 if decisions.slice_of_row is None else decisions.slice_of_row[rows]
+    for cuts_by_slice in np.moveaxis(decisions.rule.cuts_on(scale), 1, 0):  # the flag cuts, then any review cuts
+        cuts = np.atleast_2d(cuts_by_slice[slice_of_row]).T
+        scores = sign * values[deciding_columns]
+        would_change = exceeds(scores, cuts) & ~exceeds(scores, scale.effective(cuts))
+        values[deciding_columns] = sign * np.where(would_change, cuts, scores)
     return values
 
 
 def check_destination(path: str | os.PathLike[str]) -> None:
-    """Labelling takes hours, so a sample that has any truth in it is never written over."""
+    """Refuse a file name of an unknown type, and an existing file that may hold someone's labels."""
     if Path(path).suffix.lower() not in SUFFIXES:
         raise InputError(f"{path}: end the name with one of {', '.join(SUFFIXES)}, which says what to write.")
-    if not Path(path).expanduser().is_file() or not Path(path).expanduser().stat().st_size:
+    file = Path(path).expanduser()
+    if not file.is_file() or not file.stat().st_size:
         return
     try:
         load_dataset(path)
     except NoTruthError:
         return
     except InputError:
-        raise InputError(f"{path}: this file exists, and may hold someone's labels. Choose another --out.") from None
-    raise InputError(f"{path}: this file has truth filled in, which writing would destroy. Choose another --out.")
+        problem = "exists, and may hold someone's labels"
+    else:
+        problem = "has truth filled in, which writing would destroy"
+    raise InputError(f"{path}: this file {problem}. Choose another name with ", Option("out"), ".")
 
 
 def write_sample(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Write a sample as CSV, TSV or Parquet, depending on the end of the file's name."""
     if separator := SEPARATORS.get(Path(path).suffix.lower()):
         write_text(path, csv_text(frame, separator))
         return

@@ -1,8 +1,8 @@
-"""Which rows to label.
+"""Choosing the rows that are most worth labelling, by importance sampling.
 
-A row's chance is in proportion to how far its truth could move the labels' figures (Sawade et al. 2010; Marchant and
-Rubinstein 2017), and its weight is one over that chance. So the figures are right whatever is assumed here: a wrong
-guess at which rows are positive only widens their intervals.
+A row's probability of being drawn is proportional to how much its true label could change the metrics (Sawade et al.
+2010; Marchant and Rubinstein 2017). Its weight is 1 / that probability. The weighted metrics are therefore right
+whatever this module assumes: a wrong guess about which rows are positive only widens their intervals.
 """
 
 from collections.abc import Sequence
@@ -16,122 +16,154 @@ from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.errors import InputError
 from cutline.measures.counts import ratio
-from cutline.monitoring.likely_precision import share_positive
+from cutline.monitoring.likely_precision import positive_share_by_bin
 from cutline.phrases import quoted
 from cutline.rule.scale import sigmoid
 from cutline.stats.histogram import Histogram
 
-UNIFORM = 0.1  # of the rows are drawn evenly, which bounds the weights where the scores mislead
-DOUBT = 0.05  # a flagged row is never taken to be surer than this, either way
-IMAGINED_POSITIVES = 5.0  # keep a label that hardly occurs from taking the whole sample
-GUESSED_SHARE = 0.05  # of positives, for raw scores of which nothing else is known
-F1_ROUNDS = 8
-MICRO = 0.5  # how much the micro averages count, beside each label's own figures
-OTHER_RATES = 0.25  # how much precision and recall each count, beside F1
+UNIFORM_SHARE = 0.1  # of the sample is drawn uniformly, which limits the weights where the scores are misleading
+MIN_DOUBT = 0.05  # the least probability that we give to a flagged row being positive, or to any row being negative
+PRIOR_POSITIVES = 5.0  # added to each label, so that a very rare label does not take the whole sample
+ASSUMED_PREVALENCE = 0.05  # for raw scores, when nothing else is known about them
+F1_ITERATIONS = 8
+MICRO_WEIGHT = 0.5  # how much the micro averages count. Each label's own metrics get the rest.
+PRECISION_RECALL_WEIGHT = 0.25  # how much precision and recall each count, where F1 counts 1
 
 
 class Sample(NamedTuple):
-    rows: Array  # positions in the input, shuffled
+    """The positions of the drawn rows, in shuffled order, and how many rows each of them represents."""
+
+    rows: Array
     weights: Array
 
 
 class Influence(NamedTuple):
-    """`of_row` is the deviation that a row's truth adds to all labels' figures; `order` puts like rows together."""
+    """How much each row's true labels matter.
+
+    Attributes:
+        of_row: The standard deviation that each row's unknown truth adds to the metrics, up to a constant factor.
+        order: All row positions, sorted so that similar rows are next to each other.
+    """
 
     of_row: Array
     order: Array
 
 
-def pick(influence: Influence, rows: int, seed: int) -> Sample:
-    """Systematically along `order`, so that every stretch of the scores gets its due."""
-    for what, value, least in (("the number of rows", rows, 1), ("the seed", seed, 0)):
-        if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-            raise InputError(f"{what} is a whole number, {least} or more, not {quoted(value)}.")
-    rng, chances = np.random.default_rng(seed), chances_for(influence.of_row, rows)
-    certain = np.flatnonzero(chances == 1)
-    rest = influence.order[chances[influence.order] < 1]
-    # Rows that share one draw are shuffled, or the draws could fall in with a rhythm in their order.
-    rest = rest[np.argsort(np.floor(np.cumsum(chances[rest])) + rng.random(len(rest)))]
-    marks = rng.random() + np.arange(min(rows, len(chances)) - len(certain))
-    drawn = rest.take(np.cumsum(chances[rest]).searchsorted(marks, side="right"), mode="clip")
-    picked = rng.permutation(np.union1d(certain, drawn))
-    return Sample(picked, 1 / chances[picked])
+def draw_sample(influence: Influence, size: int, seed: int) -> Sample:
+    """Draw `size` rows by systematic sampling along `influence.order`, so that every range of scores is covered."""
+    for name, value, minimum in (("the number of rows", size, 1), ("the seed", seed, 0)):
+        if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < minimum:
+            raise InputError(f"{name} must be a whole number, {minimum} or more, not {quoted(value)}.")
+    rng = np.random.default_rng(seed)
+    probabilities = inclusion_probabilities(influence.of_row, size)
+    certain = np.flatnonzero(probabilities == 1)
+    others = influence.order[probabilities[influence.order] < 1]
+    # Shuffle the rows that compete for the same draw, or the draws could follow a repeating pattern in their order.
+    draw_of_row = np.floor(np.cumsum(probabilities[others]))
+    others = others[np.argsort(draw_of_row + rng.random(len(others)))]
+    points = rng.random() + np.arange(min(size, len(probabilities)) - len(certain))
+    drawn = others.take(np.cumsum(probabilities[others]).searchsorted(points, side="right"), mode="clip")
+    rows = rng.permutation(np.union1d(certain, drawn))
+    return Sample(rows, 1 / probabilities[rows])
 
 
-def chances_for(influence: Array, rows: int) -> Array:
-    """Each row's chance to be among so many. None is 0, and what passes 1 is shared among the rest."""
-    if rows >= len(influence):
+def inclusion_probabilities(influence: Array, size: int) -> Array:
+    """Return each row's probability of being in a sample of `size` rows.
+
+    No probability is 0. Where one would be above 1, the excess is shared among the other rows.
+    """
+    if size >= len(influence):
         return np.ones(len(influence))
-    wanted = (1 - UNIFORM) * ratio(influence, influence.sum()) + UNIFORM / len(influence)
-    certain = np.zeros(len(wanted), bool)
+    wanted = (1 - UNIFORM_SHARE) * ratio(influence, influence.sum()) + UNIFORM_SHARE / len(influence)
+    is_certain = np.zeros(len(wanted), bool)
     while True:
-        chances = np.where(certain, 1, wanted * (rows - certain.sum()) / wanted[~certain].sum())
-        if not (chances > 1).any():
-            return chances
-        certain |= chances > 1
+        probabilities = np.where(is_certain, 1, wanted * (size - is_certain.sum()) / wanted[~is_certain].sum())
+        if not (probabilities > 1).any():
+            return probabilities
+        is_certain |= probabilities > 1
 
 
-def influence_of(decisions: Decisions, then: Sequence[Histogram | None] | None) -> Influence:
-    """With `then` None there are no thresholds yet, and those that the scores themselves suggest stand in."""
+def influence_of(decisions: Decisions, baselines: Sequence[Histogram | None] | None) -> Influence:
+    """Estimate how much each row's true labels would change F1, precision and recall.
+
+    `baselines` has each label's histogram from tuning. If it is None, no thresholds have been chosen yet, and we use
+    those that the scores suggest for the best F1.
+    """
     dataset = decisions.dataset
-    heft = np.ones(dataset.rows) if dataset.weights is None else dataset.weights / dataset.weights.mean()
-    by_label, pooled, largest, leading_score = np.zeros((4, dataset.rows))
-    leading_side = np.zeros(dataset.rows, np.int64)
+    weights = np.ones(dataset.rows) if dataset.weights is None else dataset.weights / dataset.weights.mean()
+    macro_variance, micro_variance = np.zeros((2, dataset.rows))
+    # Rows are sorted by the label that they matter most for, then by its decision, and then by its score.
+    top_variance, top_score = np.zeros((2, dataset.rows))
+    top_label_and_flag = np.zeros(dataset.rows, np.int64)
     for label in range(len(dataset.names)):
-        positive = _chance_positive(dataset, label, then[label] if then else None)
-        flagged = decisions.flags(label) if then else _likely_flags(dataset, label, positive)
-        own, size = _variance(positive, flagged, heft)
-        by_label += own
-        pooled += own * size**2  # a label counts in a micro average by its size
-        leads = np.flatnonzero(own > largest)
-        largest[leads], leading_side[leads] = own[leads], 2 * label + flagged[leads]
-        leading_score[leads] = dataset.scored_cells(label).scores[leads]
-    macro, micro = (ratio(one, np.sqrt(one).sum() ** 2) for one in (by_label, pooled))
-    return Influence(np.sqrt((1 - MICRO) * macro + MICRO * micro), np.lexsort((leading_score, leading_side)))
+        probability = _probability_of_positive(dataset, label, baselines[label] if baselines else None)
+        flagged = decisions.flags(label) if baselines else _flags_for_best_f1(dataset, label, probability)
+        variance, label_size = _variance_by_row(probability, flagged, weights)
+        macro_variance += variance
+        micro_variance += variance * label_size**2
+        rows = np.flatnonzero(variance > top_variance)
+        top_variance[rows] = variance[rows]
+        top_label_and_flag[rows] = 2 * label + flagged[rows]
+        top_score[rows] = dataset.scored_cells(label).scores[rows]
+    macro, micro = (ratio(variance, np.sqrt(variance).sum() ** 2) for variance in (macro_variance, micro_variance))
+    deviation = np.sqrt((1 - MICRO_WEIGHT) * macro + MICRO_WEIGHT * micro)
+    return Influence(deviation, np.lexsort((top_score, top_label_and_flag)))
 
 
-def _chance_positive(dataset: Dataset, label: int, then: Histogram | None) -> Array:
-    """From the shares that tuning saw; else from the score, as a probability or by its rank."""
+def _probability_of_positive(dataset: Dataset, label: int, baseline: Histogram | None) -> Array:
+    """Guess how likely each row is to have the label.
+
+    The best guide is the histogram from tuning. Without one we use the score as a probability, or a raw score's rank.
+    """
     scores = dataset.scored_cells(label).scores
-    shares = share_positive(then) if then and len(then.bins) > 2 else None
-    if then and shares is not None and dataset.task != "multiclass":
-        return np.asarray(np.interp(dataset.scale.to_log_odds(scores), _centres(then), _never_sure(then, shares)))
+    shares = positive_share_by_bin(baseline) if baseline and len(baseline.bins) > 2 else None
+    if baseline and shares is not None and not dataset.has_exclusive_labels:
+        log_odds = dataset.scale.to_log_odds(scores)
+        return np.asarray(np.interp(log_odds, _bin_centres(baseline), _without_zeros(baseline, shares)))
     if dataset.scale.units != "raw":
         return sigmoid(dataset.scale.to_log_odds(scores))
     ascending = np.sort(scores)
-    at_least_as_high = 1 - (ascending.searchsorted(scores) + ascending.searchsorted(scores, "right")) / 2 / len(scores)
-    return np.asarray(1 / (1 + (at_least_as_high / GUESSED_SHARE) ** 2))
+    mid_rank = (ascending.searchsorted(scores) + ascending.searchsorted(scores, "right")) / 2
+    share_above = 1 - mid_rank / len(scores)
+    return np.asarray(1 / (1 + (share_above / ASSUMED_PREVALENCE) ** 2))
 
 
-def _centres(then: Histogram) -> Array:
-    edges = then.bins.edges
+def _bin_centres(histogram: Histogram) -> Array:
+    edges = histogram.bins.edges
     width = float(edges[1] - edges[0])
     return np.asarray(np.append(edges, edges[-1] + width) - width / 2)
 
 
-def _never_sure(then: Histogram, shares: Array) -> Array:
-    """Bins with no positive in them are given half of one between them."""
-    known = then.positives + then.negatives
-    rows_with_none = then.effective_rows * known[shares == 0].sum() / known.sum()
-    least = min(0.5 / (rows_with_none + 1), shares[shares > 0].min())
-    return np.asarray(np.maximum(shares, least))
+def _without_zeros(histogram: Histogram, shares: Array) -> Array:
+    """Raise the shares of positives that are 0, as if those bins held half a positive row between them."""
+    labelled = histogram.positives + histogram.negatives
+    rows_in_those_bins = histogram.effective_rows * labelled[shares == 0].sum() / labelled.sum()
+    smallest = min(0.5 / (rows_in_those_bins + 1), shares[shares > 0].min())
+    return np.asarray(np.maximum(shares, smallest))
 
 
-def _likely_flags(dataset: Dataset, label: int, positive: Array) -> Array:
-    """The best F1 comes at a threshold of half that F1 (Lipton et al. 2014), which a few rounds find."""
-    can_be_flagged, threshold = dataset.cells(label).scores > -np.inf, 0.0
-    for _ in range(F1_ROUNDS):
-        flagged = can_be_flagged & (positive > threshold)
-        threshold = float(ratio(positive[flagged].sum(), flagged.sum() + positive.sum()))
+def _flags_for_best_f1(dataset: Dataset, label: int, probability: Array) -> Array:
+    """Flag the rows that give the best expected F1. That threshold is half the F1 itself (Lipton et al. 2014)."""
+    can_be_flagged = dataset.cells(label).scores > -np.inf
+    threshold = 0.0
+    for _ in range(F1_ITERATIONS):
+        flagged = can_be_flagged & (probability > threshold)
+        threshold = float(ratio(probability[flagged].sum(), flagged.sum() + probability.sum()))
     return np.asarray(flagged)
 
 
-def _variance(positive: Array, flagged: Array, heft: Array) -> tuple[Array, float]:
-    """What each row's truth adds to the variance of one label's F1, precision and recall; and the label's size."""
-    positive = np.where(flagged, positive.clip(DOUBT, 1 - DOUBT), np.minimum(positive, 1 - DOUBT))
-    hits = (heft * positive)[flagged].sum() + IMAGINED_POSITIVES / 2
-    flags, support = heft[flagged].sum() + IMAGINED_POSITIVES, heft @ positive + IMAGINED_POSITIVES
-    f1, recall = 2 * hits / (flags + support), hits / support
-    if_flagged = ((2 - f1) / (flags + support)) ** 2 + OTHER_RATES * (flags**-2 + ((1 - recall) / support) ** 2)
-    if_not = (f1 / (flags + support)) ** 2 + OTHER_RATES * (recall / support) ** 2
-    return np.where(flagged, if_flagged, if_not) * positive * (1 - positive) * heft**2, float(flags + support)
+def _variance_by_row(probability: Array, flagged: Array, weights: Array) -> tuple[Array, float]:
+    """Return what each row's unknown truth adds to the variance of one label's F1, precision and recall.
+
+    Also returns the label's size (its flags plus its expected positives), which is its weight in a micro average.
+    """
+    probability = np.minimum(np.where(flagged, np.maximum(probability, MIN_DOUBT), probability), 1 - MIN_DOUBT)
+    true_positives = (weights * probability)[flagged].sum() + PRIOR_POSITIVES / 2
+    flags = weights[flagged].sum() + PRIOR_POSITIVES
+    support = weights @ probability + PRIOR_POSITIVES
+    size = flags + support
+    f1, recall = 2 * true_positives / size, true_positives / support
+    # The squared change in the three metrics when one row turns out to be positive.
+    if_flagged = ((2 - f1) / size) ** 2 + PRECISION_RECALL_WEIGHT * (flags**-2 + ((1 - recall) / support) ** 2)
+    if_not_flagged = (f1 / size) ** 2 + PRECISION_RECALL_WEIGHT * (recall / support) ** 2
+    return np.where(flagged, if_flagged, if_not_flagged) * probability * (1 - probability) * weights**2, float(size)

@@ -1,4 +1,4 @@
-"""Production's scores, held beside the work so that the thresholds can be watched on them."""
+"""The state of the Watch page: scores from production, their thresholds, and a sample that has been labelled."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,116 +7,134 @@ from typing import Self
 
 import numpy as np
 
+from cutline.api.inputs import open_data
 from cutline.data.dataset import Dataset
-from cutline.data.decisions import Decisions, as_recorded
 from cutline.data.dense import MatrixDataset
 from cutline.data.population import SAMPLE_WEIGHT
 from cutline.data.unlabelled import without_truth
 from cutline.diagnosis.study import Study
 from cutline.errors import InputError, located
-from cutline.monitoring.drift import DriftCheck
-from cutline.monitoring.live import in_production
+from cutline.monitoring.check import CheckOptions, decisions_to_check, run_check
+from cutline.monitoring.drift import DriftCheck, production_decisions
 from cutline.monitoring.periods import Periods, holds_times
-from cutline.reading.loading import load_dataset
-from cutline.reading.optional_truth import file_alone
-from cutline.reading.options import ReadOptions, read_names
+from cutline.monitoring.result import CheckResult
+from cutline.reading.options import read_names
 from cutline.reading.source import Source
 from cutline.reading.uploads import sort_uploads
+from cutline.rule.expected import ExpectedMetrics
+from cutline.rule.read_options import ReadOptions
 from cutline.rule.thresholds import Thresholds
 from cutline.rule.thresholds_file import read_thresholds
 from cutline.tuning.tune import tune_dataset
 
-REPLAY_START, REPLAY_DAYS, SHIFTED_DAYS = np.datetime64("2025-03-03"), 12, 3
+DEMO_START = np.datetime64("2025-03-03")
+DEMO_USUAL_DAYS, DEMO_SHIFTED_DAYS = 9, 3
 
 
 @dataclass(frozen=True, eq=False)
-class Labelled:
-    """A sample that came back with truth in it."""
+class LabelledSample:
+    """A sample that came back with its truth filled in: its file, the options that read it, and its rows."""
 
     source: Source
     options: ReadOptions
     dataset: Dataset
 
+    def check(self, chosen: Thresholds) -> tuple[CheckResult, list[ExpectedMetrics | None]]:
+        """Check thresholds on the sample. Also return what tuning expected of each of the sample's labels."""
+        with located(self.source.name):
+            if SAMPLE_WEIGHT not in self.dataset.columns:
+                raise InputError(f"it has no column {SAMPLE_WEIGHT}, which makes its rows represent the rest. Keep it.")
+            decisions = decisions_to_check(self.dataset, chosen, CheckOptions()).settled()
+            expected = [chosen.record.labels[place].expected for place in decisions.places]
+            return run_check(decisions, chosen, CheckOptions()), expected
+
 
 @dataclass(frozen=True, eq=False)
 class Production:
-    """`shipped` are thresholds that were dropped with the scores. Without any, the sliders' are watched."""
+    """Scores from production. Its methods take `sliders`, the thresholds to use if none were `shipped`.
+
+    Attributes:
+        title, shipped_title: The names that the page gives to the scores and to the shipped thresholds.
+        shipped: The thresholds that were uploaded with the scores, if any.
+        open_dataset: The data that was open when the scores were added. We assume that the same model made both.
+        demo_note: For the demo, a sentence on how its scores were made.
+    """
 
     title: str
     dataset: Dataset
     shipped: Thresholds | None = None
     shipped_title: str = ""
-    labelled: Labelled | None = None
-    beside: Dataset | None = None  # the file that was open when these came, whose model they are taken to be from
-    remark: str = ""  # on how the demo was made
+    sample: LabelledSample | None = None
+    open_dataset: Dataset | None = None
+    demo_note: str = ""
 
     @classmethod
-    def dropped(cls, sources: Sequence[Source], options: ReadOptions, sliders: Thresholds, before: Self | None) -> Self:
-        """New scores keep the thresholds that were dropped before, and new thresholds keep the scores."""
+    def from_uploads(
+        cls, sources: Sequence[Source], options: ReadOptions, sliders: Thresholds, previous: Self | None
+    ) -> Self:
+        """Read uploaded scores, thresholds or both. Whichever was not uploaded is taken from `previous`."""
         files = sort_uploads(sources)
-        before = None if before is None or before.is_the_demo else before
-        shipped, shipped_title = (before.shipped, before.shipped_title) if before else (None, "")
+        previous = None if previous is None or previous.demo_note else previous
+        shipped, shipped_title = (previous.shipped, previous.shipped_title) if previous else (None, "")
         if files.thresholds is not None:
             shipped, shipped_title = Thresholds(*read_thresholds(files.thresholds)), files.thresholds.name
-        if len(files.data) > 1 or (not files.data and (before is None or files.thresholds is None)):
-            raise InputError("one file of production's scores is needed. Their thresholds.json may come along.")
-        chosen, options = shipped or sliders, replace(options, names=read_names(files.names) or options.names)
-        if files.data:
-            made = cls(files.data[0].name, file_alone(files.data[0], options, chosen.rule.spec), shipped, shipped_title)
+        chosen = shipped or sliders
+        if len(files.data) == 1:
+            options = replace(options, names=read_names(files.names) or options.names)
+            dataset = open_data(files.data[0], options=options, truth="ignored", thresholds=chosen)
+            production = cls(files.data[0].name, dataset, shipped, shipped_title)
+        elif not files.data and previous is not None and files.thresholds is not None:
+            production = replace(previous, shipped=shipped, shipped_title=shipped_title)
         else:
-            assert before is not None
-            made = replace(before, shipped=shipped, shipped_title=shipped_title)
-        with located(made.title):
-            in_production(made.dataset, chosen).settled()  # scores that do not fit are refused here
-        return made
+            raise InputError("one file of scores from production is needed. You may add their thresholds.json.")
+        with located(production.title):
+            production_decisions(production.dataset, chosen).settled()  # refuses scores that do not fit
+        return production
 
     @classmethod
-    def of_the_demo(cls, demo: Study, open_now: Study, section: str) -> Self:
-        """Its test file on made-up days, and then one section of it. Beside other work, it brings its thresholds."""
-        data, rng = demo.test, np.random.default_rng(0)
-        assert isinstance(data, MatrixDataset)
-        usual, special = rng.permutation(data.rows), rng.permutation(np.flatnonzero(data.column("section") == section))
-        rows, usual_days = np.append(usual, special), REPLAY_DAYS - SHIFTED_DAYS
-        days = np.append(np.arange(len(usual)) % usual_days, usual_days + np.arange(len(special)) % SHIFTED_DAYS)
-        columns = {name: np.asarray(one)[rows] for name, one in data.columns.items()} | {"day": REPLAY_START + days}
-        scores = replace(data.given, values=data.given.values[:, rows], columns=columns, id_column=data.id_column)
-        remark = (
-            f"Real scores on made-up dates: {usual_days} days of the test file's packages, and then {SHIFTED_DAYS} on "
-            f"which only those of the section “{section}” arrive."
+    def from_demo(cls, demo: Study, open_study: Study, section: str) -> Self:
+        """Replay the demo's test file on made-up days, followed by days that have only the rows of one `section`.
+
+        If other data than the demo is open, the sliders do not fit, so the demo is tuned to get its thresholds.
+        """
+        test, rng = demo.test, np.random.default_rng(0)
+        assert isinstance(test, MatrixDataset)
+        usual_rows = rng.permutation(test.rows)
+        shifted_rows = rng.permutation(np.flatnonzero(test.column("section") == section))
+        rows = np.append(usual_rows, shifted_rows)
+        usual_days = np.arange(len(usual_rows)) % DEMO_USUAL_DAYS
+        shifted_days = DEMO_USUAL_DAYS + np.arange(len(shifted_rows)) % DEMO_SHIFTED_DAYS
+        columns = {name: np.asarray(values)[rows] for name, values in test.columns.items()}
+        columns["day"] = DEMO_START + np.append(usual_days, shifted_days)
+        scores = replace(test.given, values=test.given.values[:, rows], columns=columns, id_column=test.id_column)
+        note = (
+            f"These are real scores on made-up dates: {DEMO_USUAL_DAYS} days of the test file's packages, and then "
+            f"{DEMO_SHIFTED_DAYS} days with only those of the section “{section}”."
         )
-        shipped = None if open_now.data is demo.data else tune_dataset(demo.data)
-        return cls("The demo", without_truth(scores), shipped, "the demo's own tuning", remark=remark)
+        shipped = None if open_study.data is demo.data else tune_dataset(demo.data)
+        return cls("The demo", without_truth(scores), shipped, "the demo's own tuning", demo_note=note)
 
-    def fits(self, open_now: Dataset) -> bool:
-        """The sliders of a file that was opened later may be another model's."""
-        return self.shipped is not None or self.beside is open_now
-
-    @property
-    def is_the_demo(self) -> bool:
-        return bool(self.remark)
+    def fits(self, open_dataset: Dataset) -> bool:
+        """Say whether there are thresholds to watch. The sliders of data opened later may be for another model."""
+        return self.shipped is not None or self.open_dataset is open_dataset
 
     @cached_property
     def time_columns(self) -> list[str]:
         return [name for name, values in self.dataset.columns.items() if holds_times(values)]
 
-    def watch(self, sliders: Thresholds, time: str | None, every: str | None) -> DriftCheck:
+    def check_drift(self, sliders: Thresholds, time: str | None, every: str | None) -> DriftCheck:
+        """Run the check without truth, by period if a `time` column is given."""
         chosen = self.shipped or sliders
         with located(self.title):
-            decisions = in_production(self.dataset, chosen).settled()
-            return DriftCheck.of(
-                decisions, chosen, periods=Periods.of(decisions.dataset, time, every) if time else None
-            )
+            decisions = production_decisions(self.dataset, chosen).settled()
+            periods = Periods.of(decisions.dataset, time, every) if time else None
+            return DriftCheck.of(decisions, chosen, periods=periods)
 
-    def with_labels(self, sources: Sequence[Source], options: ReadOptions, sliders: Thresholds) -> Self:
+    def with_sample(self, sources: Sequence[Source], options: ReadOptions, sliders: Thresholds) -> Self:
+        """Return a copy that holds an uploaded sample, or refuse a sample that does not fit the thresholds."""
         if len(sources) > 1:
-            raise InputError("a filled-in sample is one file. Drop it alone.")
-        made = replace(self, labelled=Labelled(sources[0], options, load_dataset(sources[0], None, options)))
-        made.on_the_sample(sliders)
-        return made
-
-    def on_the_sample(self, sliders: Thresholds) -> Decisions:
-        assert self.labelled is not None
-        with located(self.labelled.source.name):
-            if SAMPLE_WEIGHT not in self.labelled.dataset.columns:
-                raise InputError(f"it has no column {SAMPLE_WEIGHT}, so its rows cannot speak for the rest. Keep that.")
-            return as_recorded(self.labelled.dataset, self.shipped or sliders).settled()
+            raise InputError("a filled-in sample is one file. Upload it alone.")
+        chosen = self.shipped or sliders
+        sample = LabelledSample(sources[0], options, open_data(sources[0], options=options, thresholds=chosen))
+        sample.check(chosen)
+        return replace(self, sample=sample)

@@ -1,14 +1,19 @@
-"""`cutline sample`."""
+"""`cutline sample`: write the rows that are most worth labelling to a file."""
 
 from argparse import ArgumentParser, Namespace
 
-from cutline.cli import arguments, inputs
-from cutline.cli.printing import facts, findings, paragraph, say
+from cutline.cli import arguments, inputs, printing
 from cutline.diagnosis.study import how_read
 from cutline.errors import located
-from cutline.monitoring.sample_file import check_destination, how_to_fill_in, sample_frame, sampled_from, write_sample
+from cutline.monitoring.sample_file import (
+    check_destination,
+    decisions_to_sample,
+    labelling_instructions,
+    sample_frame,
+    write_sample,
+)
 from cutline.phrases import counted, shell_word
-from cutline.reading.optional_truth import file_alone
+from cutline.render.blocks import Facts, Findings, Paragraph
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -26,15 +31,15 @@ def run(args: Namespace) -> int:
     inputs.guard_output(args)
     check_destination(args.out)
     chosen = inputs.thresholds_of(args)
-    data = file_alone(args.scores, inputs.options_of(args, chosen), chosen.rule.spec if chosen else None)
+    dataset = inputs.study_of(args, chosen, truth="ignored").data
     with located(args.scores):
-        decisions = sampled_from(data, chosen, args.by, args.weight).settled()
+        decisions = decisions_to_sample(dataset, chosen, args.by, args.weight).settled()
         frame = sample_frame(decisions, chosen, args.rows, args.seed)
     write_sample(frame, args.out)
-    facts(how_read(decisions.dataset))
-    findings([one.to_dict() for one in (*decisions.notes, *data.notes)])
-    say()
-    paragraph(f"Wrote {counted(len(frame), 'row')} to {args.out}. {how_to_fill_in(data)} Then run:")
+    written = f"Wrote {counted(len(frame), 'row')} to {args.out}. {labelling_instructions(dataset)} Then run:"
+    findings = Findings([*decisions.notes, *dataset.notes])
+    printing.show([Facts(how_read(decisions.dataset)), findings, Paragraph(written)])
     out = shell_word(args.out)
-    say(f"  cutline check {out} --thresholds {shell_word(args.thresholds)}" if chosen else f"  cutline tune {out}")
+    command = f"cutline check {out} --thresholds {shell_word(args.thresholds)}" if chosen else f"cutline tune {out}"
+    printing.say(f"  {command}")
     return 0

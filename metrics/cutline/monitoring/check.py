@@ -1,0 +1,225 @@
+"""The check of shipped thresholds on new rows, with or without true labels. Python and the command both run this."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from cutline.data.dataset import Dataset
+from cutline.data.decisions import Decisions, recorded_population
+from cutline.data.population import SAMPLE_WEIGHT, Column
+from cutline.data.slicing import Slicing
+from cutline.data.unlabelled import without_truth
+from cutline.diagnosis.file_findings import file_findings
+from cutline.diagnosis.goal_results import GoalResults
+from cutline.diagnosis.label_metrics import LabelMetrics, SliceMetrics
+from cutline.errors import InputError
+from cutline.finding import Finding, most_severe_first
+from cutline.measures.metrics import MAIN_KEYS
+from cutline.messages import Message, Option
+from cutline.monitoring.budgets import Budget, BudgetCheck, queue_budgets
+from cutline.monitoring.conditions import Condition, parse_conditions
+from cutline.monitoring.constraints import ConstraintResult, RecordedConstraint, check_constraints
+from cutline.monitoring.drift import DriftCheck, production_decisions
+from cutline.monitoring.drift_findings import drift_alarms, drift_findings
+from cutline.monitoring.failure_causes import diagnose
+from cutline.monitoring.flag_rates import FlagRates, can_count_queue
+from cutline.monitoring.periods import ALL_ROWS, Periods
+from cutline.monitoring.result import CheckMetrics, CheckResult, DriftResult, QueueShare
+from cutline.phrases import listing, quoted
+from cutline.rule.record import PopulationRecord
+from cutline.rule.thresholds import Thresholds
+from cutline.stats.missing_truth import labels_with_biased_truth, missing_truth_findings
+from cutline.tuning.outcome import Review
+
+
+@dataclass(frozen=True, eq=False)
+class CheckOptions:
+    """What the user asks of one check. The fields are the arguments of `cutline.check`."""
+
+    require: Sequence[str] = ()
+    by: Column | None = None
+    weight: Column | None = None
+    groups: Column | None = None
+    time: Column | None = None
+    every: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.every is not None and self.time is None:
+            raise InputError("a check by day or week needs a column of times. Name one with ", Option("time"), ".")
+
+
+def decisions_to_check(dataset: Dataset, chosen: Thresholds, options: CheckOptions) -> Decisions:
+    """Apply the thresholds to the rows, which are weighted to represent the population that the file records."""
+    if not dataset.has_truth:
+        return production_decisions(dataset, chosen, options.weight, options.groups, options.by)
+    decisions = Decisions.of(dataset, chosen, options.by)
+    recorded = recorded_population(chosen, decisions.dataset, options.weight)
+    return decisions.with_population(recorded if options.groups is None else replace(recorded, groups=options.groups))
+
+
+def run_check(decisions: Decisions, chosen: Thresholds, options: CheckOptions) -> CheckResult:
+    """Check the decisions that `decisions_to_check` returned."""
+    dataset = decisions.dataset
+    conditions = parse_conditions(options.require, dataset)
+    periods = None if options.time is None else Periods.of(dataset, options.time, options.every)
+    slicing = None if options.by is None else Slicing.of(dataset, options.by)
+    check = _check_with_truth if dataset.has_truth else _check_without_truth
+    return check(decisions, chosen, conditions, periods, slicing)
+
+
+def _check_without_truth(
+    decisions: Decisions,
+    chosen: Thresholds,
+    conditions: Sequence[Condition],
+    periods: Periods | None,
+    slicing: Slicing | None,
+) -> CheckResult:
+    required = [_as_budget(condition, decisions) for condition in conditions]
+    drift = DriftCheck.of(decisions, chosen, required, periods, slicing)
+    dataset, budgets = decisions.dataset, drift.budgets
+    has_queue = decisions.rule.has_review
+    return CheckResult(
+        rows=dataset.rows,
+        conditions=list(map(budgets.condition_result, budgets.of_conditions)),
+        floors=list(map(budgets.goal_result, budgets.of_goals)),
+        diagnosis=next(iter(drift_alarms(drift)), None),
+        findings=drift_findings(drift),
+        population=PopulationRecord(**dataset.population.to_settings()),
+        reading=dataset.reading,
+        drift=_drift_result(drift),
+        queue=QueueShare(Review.of(decisions).share_of_rows, chosen.record.data.in_review) if has_queue else None,
+    )
+
+
+def _as_budget(condition: Condition, decisions: Decisions) -> Budget:
+    """Return the budget that a condition states, or refuse a condition that scores alone cannot test."""
+    text = quoted(condition.text)
+    budget = Budget.of_condition(condition, len(decisions.dataset.names))
+    if budget is None:
+        raise InputError(
+            f"{text} needs truth, and these scores have none. Give the truth, or label a few rows with "
+            "`cutline sample`. Without it, a condition can bound only `flagged` or `review`."
+        )
+    if budget.applies_to == "queue" and not decisions.rule.has_review:
+        raise InputError(f"{text} needs thresholds with review cuts. Tune them with ", Option("review"), ".")
+    if budget.applies_to == "queue" and not can_count_queue(decisions):
+        decisions.dataset.need_rows(text)
+    return budget
+
+
+def _check_with_truth(
+    decisions: Decisions,
+    chosen: Thresholds,
+    conditions: Sequence[Condition],
+    periods: Periods | None,
+    slicing: Slicing | None,
+) -> CheckResult:
+    """Judge all rows together by their true labels, and each period by its flag rates."""
+    dataset, goals = decisions.dataset, GoalResults.of(decisions, chosen)
+    slices = SliceMetrics(decisions, slicing) if slicing else None
+    condition_results = [condition.judged(goals, slices) for condition in conditions]
+    budgets, drift = _check_flag_rates(decisions, chosen, conditions, periods, slicing)
+    constraint_results, untested = check_constraints(decisions, chosen, slices, len(budgets.of_goals))
+    missed = [result for result in constraint_results if not result.passed]
+    missed += [budgets.goal_result(test) for test in budgets.of_goals if budgets.broken(test)[ALL_ROWS]]
+    diagnosis = diagnose(goals, chosen, conditions, condition_results, missed)
+    findings = [*_findings_with_truth(goals, chosen), *untested, *budgets.findings]
+    if drift is not None:
+        diagnosis = diagnosis or next(iter(drift_alarms(drift)), None)
+        known_codes = {"floor-not-checked", *(finding.code for finding in findings)}
+        findings += [finding for finding in drift_findings(drift) if finding.code not in known_codes]
+    floors = [*constraint_results, *map(budgets.goal_result, budgets.of_goals)]
+    return CheckResult(
+        rows=dataset.rows,
+        conditions=condition_results,
+        floors=_in_order_of_goals(floors, goals),
+        diagnosis=diagnosis,
+        findings=most_severe_first(findings),
+        population=PopulationRecord(**dataset.population.to_settings()),
+        reading=dataset.reading,
+        metrics=_metrics(goals, chosen),
+        drift=_drift_result(drift) if drift else None,
+    )
+
+
+def _check_flag_rates(
+    decisions: Decisions,
+    chosen: Thresholds,
+    conditions: Sequence[Condition],
+    periods: Periods | None,
+    slicing: Slicing | None,
+) -> tuple[BudgetCheck, DriftCheck | None]:
+    """Test the budgets of labelled rows and, if there are periods, their drift.
+
+    The true labels are dropped first, so that the verdict is the one that the scores alone would get. There are two
+    exceptions: a recorded prevalence rescales the rows by their truth, and spans exist only with their truth.
+    """
+    dataset = decisions.dataset
+    stated = (Budget.of_condition(condition, len(dataset.names)) for condition in conditions)
+    required = [budget for budget in stated if budget is not None]
+    keeps_truth = dataset.has_spans or bool(dataset.population.shares)
+    drift = None if periods is None else DriftCheck.of(_ignoring_truth(decisions), chosen, required, periods, slicing)
+    if drift is not None and not keeps_truth:
+        return drift.budgets, drift
+    has_flag_budget = any(recorded.is_budget for recorded in RecordedConstraint.all_of(decisions, chosen))
+    if not (has_flag_budget or any(queue_budgets(decisions, chosen))):
+        return BudgetCheck(), drift
+    counted = decisions if keeps_truth else _ignoring_truth(decisions)
+    return BudgetCheck.of(counted, chosen, FlagRates.of(counted, chosen), required, slicing=slicing), drift
+
+
+def _ignoring_truth(decisions: Decisions) -> Decisions:
+    population = replace(decisions.dataset.population, prevalence=None, amount=None)
+    return replace(decisions, dataset=without_truth(decisions.dataset)).with_population(population)
+
+
+def _in_order_of_goals(results: Sequence[ConstraintResult], goals: GoalResults) -> list[ConstraintResult]:
+    """Sort the results of the goals: overall before the slices, and then as written. Review goals stay last."""
+    positions = goals.decisions.dataset.positions
+
+    def place(result: ConstraintResult) -> tuple[bool, int, int]:
+        label = positions[result.label]
+        return result.slice is not None, label, goals.goals[label].text.find(result.goal)
+
+    of_goals = sorted((result for result in results if result.level is None), key=place)
+    return [*of_goals, *(result for result in results if result.level is not None)]
+
+
+def _drift_result(drift: DriftCheck) -> DriftResult:
+    overall, *periods = map(drift.window_result, range(len(drift.rows)))
+    if drift.periods is None:
+        return DriftResult(overall)
+    return DriftResult(overall, drift.periods.every, tuple(periods), drift.overflows())
+
+
+def _findings_with_truth(goals: GoalResults, chosen: Thresholds) -> Iterator[Finding]:
+    decisions, dataset = goals.decisions, goals.decisions.dataset
+    yield from (*decisions.notes, *missing_truth_findings(dataset), *goals.findings())
+    for finding in file_findings(dataset.unweighted):
+        if finding.severity == "grave" or finding in dataset.notes:
+            yield finding
+    if chosen.unmet:
+        message = f"Tuning could not meet the goal of {listing(chosen.unmet)}, so it is not checked where it was unmet."
+        yield Finding("floor-not-checked", message, tuple(chosen.unmet), "warning")
+    if (groups := chosen.record.settings.groups) is not None and dataset.population.groups is None:
+        message = Message(
+            f"The thresholds were tuned on groups of rows ({quoted(groups)}), and this data has no such column. Its "
+            "rows count as independent, so a healthy constraint may seem broken. Name the column with ",
+            Option("groups"),
+            ".",
+        )
+        yield Finding("groups-missing", message, severity="warning")
+
+
+def _metrics(goals: GoalResults, chosen: Thresholds) -> CheckMetrics:
+    decisions, dataset = goals.decisions, goals.decisions.dataset
+    averages = dataset.averages(decisions.counts)
+    is_biased = bool(labels_with_biased_truth(dataset))
+    has_goal = any(record.goal for record in chosen.record.labels) and not all(goal.is_fixed for goal in goals.goals)
+    # A condition is judged as it is written, so the user needs to see how uncertain a sample's metrics are.
+    is_sample = SAMPLE_WEIGHT in dataset.columns
+    return CheckMetrics(
+        averages={name: dict.fromkeys(MAIN_KEYS) for name in averages} if is_biased else averages,
+        goal=goals.summary if has_goal else None,
+        review=Review.of(decisions) if decisions.rule.has_review else None,
+        estimates=LabelMetrics.of(decisions, with_intervals=True) if is_sample else None,
+    )
