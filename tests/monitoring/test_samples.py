@@ -9,13 +9,13 @@ import cutline
 import made
 from cutline.api.predictions import dataset_of
 from cutline.data.decisions import Decisions
-from cutline.monitoring.sampling import Influence, chances_for, pick
+from cutline.monitoring.sampling import Influence, draw_sample, inclusion_probabilities
 from cutline.rule.scale import sigmoid, softmax
-from cutline.tuning.claims import untuned_thresholds
+from cutline.tuning.current import untuned_thresholds
 
 
 def filled(todo, truth, names):
-    return todo.assign(**{f"true_{name}": truth[todo["row"], at] for at, name in enumerate(names)})
+    return todo.assign(**{f"true_{name}": truth[todo["row"], label] for label, name in enumerate(names)})
 
 
 def labels_of(result):
@@ -28,8 +28,8 @@ def shipped(folder):
     chosen = cutline.tune(cutline.Predictions(*made.multilabel(3000, prevalence=0.05), names=made.NAMES))
     chosen.save("t.json")
     scores, truth = made.multilabel(8000, seed=1, prevalence=0.05)
-    ids = {"id": [f"{at:05}" for at in range(8000)], "text": [f"=text number {at}" for at in range(8000)]}
-    pd.DataFrame(ids | {f"logit_{name}": scores[:, at] for at, name in enumerate(made.NAMES)}).to_csv(
+    ids = {"id": [f"{row:05}" for row in range(8000)], "text": [f"=text number {row}" for row in range(8000)]}
+    pd.DataFrame(ids | {f"logit_{name}": scores[:, label] for label, name in enumerate(made.NAMES)}).to_csv(
         "live.csv", index=False
     )
     return chosen, scores, truth
@@ -37,26 +37,26 @@ def shipped(folder):
 
 def test_each_row_is_drawn_with_the_chance_that_its_weight_states():
     influence = Influence(np.append(np.zeros(10), np.geomspace(0.01, 50, 30)), np.arange(40))
-    chances, drawn = chances_for(influence.of_row, 12), np.zeros(40)
-    assert chances.sum() == pytest.approx(12) and chances.min() > 0 and chances.max() == 1
+    probabilities, drawn = inclusion_probabilities(influence.of_row, 12), np.zeros(40)
+    assert probabilities.sum() == pytest.approx(12) and probabilities.min() > 0 and probabilities.max() == 1
     for seed in range(4000):
-        rows, weights = pick(influence, 12, seed)
-        assert len(set(rows)) == 12 and np.allclose(weights, 1 / chances[rows])
+        rows, weights = draw_sample(influence, 12, seed)
+        assert len(set(rows)) == 12 and np.allclose(weights, 1 / probabilities[rows])
         drawn[rows] += 1
-    assert (abs(drawn - 4000 * chances) <= 4 * np.sqrt(4000 * chances * (1 - chances))).all()
+    assert (abs(drawn - 4000 * probabilities) <= 4 * np.sqrt(4000 * probabilities * (1 - probabilities))).all()
 
 
 @pytest.mark.parametrize("with_thresholds", [True, False])
 def test_a_sample_gives_f1_closer_than_as_many_random_rows(with_thresholds):
     chosen = cutline.tune(cutline.Predictions(*made.multilabel(5000, 1, prevalence=0.02)))
     scores, truth = made.multilabel(10_000, 1, seed=1, prevalence=0.02)
-    flagged, truth, ours, theirs = chosen.apply(scores)[:, 0], truth[:, 0], [], []
+    flagged, truth, sampled, uniform = chosen.apply(scores)[:, 0], truth[:, 0], [], []
     for seed in range(60):
         todo = cutline.sample(scores, chosen if with_thresholds else None, 300, seed=seed)
-        at, random = todo["row"], np.random.default_rng(seed).choice(10_000, 300, replace=False)
-        ours.append(f1_score(truth[at], flagged[at], sample_weight=todo["cutline_weight"]))
-        theirs.append(f1_score(truth[random], flagged[random]))
-    errors = np.array([ours, theirs]) - f1_score(truth, flagged)
+        drawn, random = todo["row"], np.random.default_rng(seed).choice(10_000, 300, replace=False)
+        sampled.append(f1_score(truth[drawn], flagged[drawn], sample_weight=todo["cutline_weight"]))
+        uniform.append(f1_score(truth[random], flagged[random]))
+    errors = np.array([sampled, uniform]) - f1_score(truth, flagged)
     assert 4 * (errors[0] ** 2).mean() < (errors[1] ** 2).mean() and abs(errors[0].mean()) < 0.015
 
 
@@ -80,11 +80,11 @@ def test_the_command_keeps_ids_and_texts_and_its_file_opens_weighted(shipped, cl
     assert cli("sample", "live.csv", "--thresholds", "t.json", "--rows", 900, "--out", "todo.csv").status == 0
     todo = pd.read_csv("todo.csv", dtype={"id": str})
     assert todo["row"].tolist() == cutline.sample("live.csv", "t.json", 900)["row"].tolist()
-    assert todo["id"].tolist() == [f"{at:05}" for at in todo["row"]] and todo["text"].str.startswith("'=text").all()
+    assert todo["id"].tolist() == [f"{row:05}" for row in todo["row"]] and todo["text"].str.startswith("'=text").all()
     filled(todo, truth, made.NAMES).to_csv("todo.csv", index=False)
     got = cli("evaluate", "todo.csv", "--thresholds", "t.json", "--json").json
-    at, weights = todo["row"], todo["cutline_weight"]
-    by_sklearn = f1_score(truth[at], chosen.apply(scores)[at], average=None, sample_weight=weights)
+    drawn, weights = todo["row"], todo["cutline_weight"]
+    by_sklearn = f1_score(truth[drawn], chosen.apply(scores)[drawn], average=None, sample_weight=weights)
     assert [label["f1"] for label in got["labels"]] == pytest.approx(by_sklearn)
     for label, real in zip(got["labels"], f1_score(truth, chosen.apply(scores), average=None), strict=True):
         assert label["intervals"]["f1"][0] - 0.02 < real < label["intervals"]["f1"][1] + 0.02
@@ -106,15 +106,15 @@ def test_thresholds_tuned_on_a_sample_ask_no_weights_of_other_rows(shipped, cli)
 
 
 @pytest.mark.parametrize("suffix", ["csv", "xlsx"])
-def test_a_partly_filled_sample_still_speaks_for_all_rows(shipped, suffix):
+def test_a_partly_filled_sample_still_represents_all_rows(shipped, suffix):
     chosen, scores, truth = shipped
     todo = filled(cutline.sample("live.csv", chosen, 1200), truth, made.NAMES)
     todo[[f"true_{name}" for name in made.NAMES]] = todo.filter(like="true_").iloc[:600].replace({1: "yes", 0: "no"})
     todo = todo.assign(notes="").iloc[:, ::-1].drop(columns="text")
     todo.to_csv("todo.csv", index=False, sep=";") if suffix == "csv" else todo.to_excel("todo.xlsx", index=False)
     got = {label["name"]: label for label in labels_of(cutline.evaluate(cutline.load(f"todo.{suffix}"), chosen))}
-    at, weights = todo["row"][:600], todo["cutline_weight"][:600]
-    recalls = recall_score(truth[at], chosen.apply(scores)[at], average=None, sample_weight=weights)
+    drawn, weights = todo["row"][:600], todo["cutline_weight"][:600]
+    recalls = recall_score(truth[drawn], chosen.apply(scores)[drawn], average=None, sample_weight=weights)
     assert [got[name]["recall"] for name in made.NAMES] == pytest.approx(recalls)
     assert sum(got["joy"][key] for key in ("tp", "fp", "fn", "tn")) == pytest.approx(todo["cutline_weight"].sum())
 
@@ -178,9 +178,9 @@ def test_recorded_weights_multiply_a_samples_own_and_a_recorded_prevalence_yield
     chosen = cutline.tune(predictions, weight="worth", prevalence=0.01)
     todo = filled(cutline.sample(pd.DataFrame({"logit": scores[:, 0], "worth": worth}), chosen), truth, ["positive"])
     todo.to_csv("todo.csv", index=False)
-    at, got = todo["row"], cutline.check("todo.csv", chosen).to_dict()["micro"]["precision"]
+    drawn, got = todo["row"], cutline.check("todo.csv", chosen).to_dict()["micro"]["precision"]
     weights = todo["cutline_weight"] * todo["worth"]
-    assert got == pytest.approx(precision_score(truth[at], chosen.apply(scores)[at], sample_weight=weights))
+    assert got == pytest.approx(precision_score(truth[drawn], chosen.apply(scores)[drawn], sample_weight=weights))
 
 
 def test_labels_are_never_written_over(shipped, cli):
@@ -203,11 +203,11 @@ def test_labels_are_never_written_over(shipped, cli):
         (["spans.jsonl"], "entity spans cannot"),
     ],
 )
-def test_what_cannot_be_sampled_is_refused(shipped, cli, arguments, said):
+def test_what_cannot_be_sampled_is_refused(shipped, cli, arguments, message):
     cutline.sample("live.csv").to_csv("first.csv", index=False)
     pd.DataFrame(made.span_rows()).to_json("spans.jsonl", orient="records", lines=True)
     outcome = cli("sample", *arguments, "--out", "todo.csv")
-    assert outcome.status == 2 and said in " ".join(outcome.err.split())
+    assert outcome.status == 2 and message in " ".join(outcome.err.split())
 
 
 def test_top_scores_of_many_labels_are_checked_and_sampled_without_filling_in_the_rest(folder):
@@ -219,7 +219,9 @@ def test_top_scores_of_many_labels_are_checked_and_sampled_without_filling_in_th
     frame.to_json("val.jsonl", orient="records", lines=True, double_precision=15)
     chosen = untuned_thresholds(Decisions.of(dataset_of(cutline.load("val.jsonl", task="multilabel")), 0.5))
     labels = cutline.check("live.jsonl", chosen).to_dict()["labels"]
-    assert sum(one["flagged"] for one in labels) * 3000 == pytest.approx(sum(v > 0.5 for t in tops for v in t.values()))
+    assert sum(label["flagged"] for label in labels) * 3000 == pytest.approx(
+        sum(v > 0.5 for t in tops for v in t.values())
+    )
     first = cutline.sample("live.jsonl", chosen, 20).iloc[0]
     saved = {f"prob_{name}": score for name, score in tops[int(first["row"])].items()}
     assert first.filter(like="prob_").loc[lambda scores: scores > 0].to_dict() == pytest.approx(saved)

@@ -1,4 +1,4 @@
-"""The tests of chance, the likely precision and the periods, each against an independent answer."""
+"""The significance tests, the likely precision and the periods, each against an independent answer."""
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from cutline.monitoring.likely_precision import likely_precision
 from cutline.monitoring.periods import Periods
 from cutline.rule.scale import sigmoid
 from cutline.stats.histogram import histograms_of
-from cutline.stats.tests import chance_of_so_high, p_value_of_rise
+from cutline.stats.significance import binomial_tail, p_value_of_rise
 
 
 @pytest.mark.parametrize(
@@ -21,8 +21,8 @@ from cutline.stats.tests import chance_of_so_high, p_value_of_rise
 )
 def test_the_chance_of_a_rise_follows_fishers_exact_test(then, rows_then, now, rows_now):
     exact = fisher_exact([[now, rows_now - now], [then, rows_then - then]], alternative="greater").pvalue
-    ours = p_value_of_rise(then / rows_then, rows_then, now / rows_now, rows_now)
-    assert 0.6 < ours / exact < 2
+    p_value = p_value_of_rise(then / rows_then, rows_then, now / rows_now, rows_now)
+    assert 0.6 < p_value / exact < 2
 
 
 def test_no_rows_and_no_flags_are_no_evidence():
@@ -31,7 +31,7 @@ def test_no_rows_and_no_flags_are_no_evidence():
 
 def test_the_chance_of_so_high_a_rate_is_the_binomial_tail():
     flagged = np.array([0, 1, 30, 55, 1000])
-    assert chance_of_so_high(0.03, flagged / 1000, 1000) == pytest.approx(binom.sf(flagged - 1, 1000, 0.03))
+    assert binomial_tail(flagged, 1000, 0.03) == pytest.approx(binom.sf(flagged - 1, 1000, 0.03))
 
 
 def calibrated(rng, rows, prevalence):
@@ -44,7 +44,7 @@ def likely(scores):
     tuned_on = dataset_of(cutline.Predictions(*calibrated(np.random.default_rng(0), 50_000, 0.1), kind="logits"))
     (then,) = histograms_of(Decisions.of(tuned_on, 0.3))
     now = Decisions.of(dataset_of(cutline.Predictions(scores, scores > 0, kind="logits")), 0.3)
-    return likely_precision(then, then.bins.tally(now, 0)).at(0), now.flags(0)
+    return likely_precision(then, then.bins.tally(now, 0))[0].to_dict(), now.flags(0)
 
 
 def test_where_only_the_share_of_positives_moved_that_assumption_is_right():
@@ -111,6 +111,6 @@ def test_a_long_stretch_goes_by_week():
         (pd.date_range("1990-01-01", periods=1001, freq="W").to_numpy(), "1,001 weeks, past the limit"),
     ],
 )
-def test_what_is_no_time_is_refused(values, said):
-    with pytest.raises(cutline.InputError, match=said):
+def test_a_value_that_is_not_a_time_is_refused(values, message):
+    with pytest.raises(cutline.InputError, match=message):
         periods(values)

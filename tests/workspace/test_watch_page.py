@@ -66,15 +66,15 @@ def test_scores_go_in_a_sample_comes_out_and_its_labels_come_back(page, folder):
         page.get_by_role("button", name="Download the sample").click()
     todo = pd.read_csv(download.value.path())
     assert todo["row"].tolist() == cutline.sample("live.csv", chosen)["row"].tolist()
-    todo.assign(**{f"true_{name}": truth[todo["row"], at] for at, name in enumerate(names)}).to_csv(
+    todo.assign(**{f"true_{name}": truth[todo["row"], label] for label, name in enumerate(names)}).to_csv(
         "todo.csv", index=False
     )
     page.locator("input[type=file]").nth(1).set_input_files("todo.csv")
     expect(page.get_by_text("its 500 labelled rows")).to_be_visible()
     with page.expect_download() as download:
         page.get_by_role("button", name="Download as CSV").last.click()
-    at, weights = todo["row"], todo["cutline_weight"]
-    precision = precision_score(truth[at, 0], chosen.apply(scores)[at, 0], sample_weight=weights)
+    drawn, weights = todo["row"], todo["cutline_weight"]
+    precision = precision_score(truth[drawn, 0], chosen.apply(scores)[drawn, 0], sample_weight=weights)
     assert pd.read_csv(download.value.path())["precision"][0].startswith(f"{precision:.3f} (")
 
     page.get_by_role("button", name="Open the sample, to tune again").click()
@@ -82,17 +82,17 @@ def test_scores_go_in_a_sample_comes_out_and_its_labels_come_back(page, folder):
 
 
 def test_what_is_opened_later_does_not_change_what_the_scores_are_compared_with(folder):
-    def said():
+    def page_text():
         assert not app.run().exception
-        return " ".join(one.proto.body for one in app.get("html"))
+        return " ".join(element.proto.body for element in app.get("html"))
 
     def drop(name, box):
         app.file_uploader[box].set_value([(name, Path(name).read_bytes(), "text/csv")])
-        return said()
+        return page_text()
 
     def press(label):
         next(button for button in app.button if button.label.startswith(label)).click()
-        return said()
+        return page_text()
 
     scores, truth = made.multilabel(3000, seed=1)
     made.wide(*made.multilabel(3000)).to_csv("val.csv", index=False)
@@ -101,13 +101,13 @@ def test_what_is_opened_later_does_not_change_what_the_scores_are_compared_with(
     todo[[f"true_{name}" for name in made.NAMES]] = truth[todo["row"]]
     todo.to_csv("todo.csv", index=False)
     app = AppTest.from_file(Path(__file__).parents[2] / "app.py", default_timeout=120).run()
-    workspace = app.session_state["keeper"].workspace
+    workspace = app.session_state["storage"].workspace
     workspace.open([Source.of("val.csv")])
     app.switch_page("pages/watch.py").run()
     then = re.search(r"and flagged [\d.]+%", drop("live.csv", 0))[0]
     workspace.open([Source.of("val.csv")])
-    assert "may be another model" in said() and then in press("Watch it under")
+    assert "may be another model" in page_text() and then in press("Watch it under")
     assert "cutline tune" not in drop("todo.csv", 1) and then in press("Open the sample")
-    workspace.aim_at(goal="recall>=0.8")
+    workspace.change_settings(goal="recall>=0.8")
     workspace.tune()
-    assert workspace.work.tuned.record.settings["weight"] == "cutline_weight"
+    assert workspace.state.tuned.record.settings.weight == "cutline_weight"

@@ -13,7 +13,7 @@ from cutline.api.predictions import dataset_of
 from cutline.data.decisions import Decisions
 from cutline.rule.rule import Rule
 from cutline.rule.scale import sigmoid
-from cutline.tuning.claims import untuned_thresholds
+from cutline.tuning.current import untuned_thresholds
 
 OLD_FILE = Path(__file__).parent.parent / "samples" / "thresholds-v1.json"
 
@@ -51,7 +51,8 @@ def test_only_the_label_that_moved_is_named_and_its_rates_are_those_of_apply(mov
     labels = result.to_dict()["labels"]
     assert [label["flagged"] for label in labels] == chosen.apply(scores).mean(axis=0).tolist()
     assert [label["flagged_when_tuned"] for label in labels] == chosen.apply(rows(5000, 4, 0)).mean(axis=0).tolist()
-    assert [not low <= one["flagged"] <= high for one in labels for low, high in [one["expected_band"]]] == [0, 0, 1, 0]
+    bands = [(label["expected_band"], label["flagged"]) for label in labels]
+    assert [low <= rate <= high for (low, high), rate in bands] == [True, True, False, True]
 
 
 def test_a_move_beyond_chance_but_too_small_to_matter_passes():
@@ -95,19 +96,19 @@ def test_conditions_on_flags_are_judged_and_those_that_need_truth_are_refused():
     rates = chosen.apply(scores).mean(axis=0)
     require = ["joy:flagged<=2%", "macro-flagged>=50%", "flagged<=50%", f"fear:flagged<={rates[1] - 0.001}"]
     judged = cutline.check(scores, chosen, require).conditions
-    assert [(one.passed, one.failing_labels) for one in judged] == [
+    assert [(condition.passed, condition.failing_labels) for condition in judged] == [
         (False, ["joy"]),
         (False, []),
         (True, []),
         (True, []),
     ]
-    assert [one.value for one in judged] == pytest.approx([rates[2], rates.mean(), rates.max(), rates[1]])
+    assert [condition.value for condition in judged] == pytest.approx([rates[2], rates.mean(), rates.max(), rates[1]])
     for condition in ("macro-f1>=0", "joy:precision>=0", "weighted-flagged<=1", "auc>=0"):
         with pytest.raises(cutline.InputError, match="needs truth"):
             cutline.check(scores, chosen, condition)
 
 
-def test_a_floor_that_needs_truth_is_said_to_be_unchecked():
+def test_a_constraint_that_needs_truth_is_reported_as_not_checked():
     result = cutline.check(rows(2000), tuned("recall>=0.9"))
     assert result.passed and codes(result) == ["floor-not-checked"] and result.floors == []
 
@@ -132,7 +133,7 @@ def test_production_is_compared_with_the_recorded_prevalence(is_old, folder):
     scores = [rng.normal(size=len(truth)) + 3 * truth for truth in (balanced, rare)]
     chosen = cutline.tune(cutline.Predictions(scores[0], balanced), prevalence=0.02)
     chosen = without_histograms(chosen) if is_old else chosen
-    assert [cutline.check(one, chosen).passed for one in scores] == [False, True]
+    assert [cutline.check(batch, chosen).passed for batch in scores] == [False, True]
 
 
 def test_recorded_weights_are_applied_and_must_be_there():
@@ -150,7 +151,9 @@ def test_a_threshold_edited_by_hand_is_not_compared_with_the_old_ones_rate(folde
     document = tuned(labels=2).to_dict()
     document["labels"][0] |= {"threshold": 0.01, "cut": None}
     result = cutline.check(rows(3000, 2), reloaded(document))
-    assert result.passed and [(one.code, one.labels) for one in result.findings] == [("not-compared", ("anger",))]
+    assert result.passed and [(finding.code, finding.labels) for finding in result.findings] == [
+        ("not-compared", ("anger",))
+    ]
 
 
 @pytest.mark.parametrize(
@@ -203,15 +206,15 @@ def test_a_budget_must_hold_in_each_slice(has_slices, folder):
     assert cutline.check(frame, chosen, by=by).passed
     frame["logit"] += np.where(language == "tr", 3, -0.5)
     result = cutline.check(frame, chosen, by=by)
-    assert [(one.slice, one.passed) for one in result.floors] == [(None, True), ("de", True), ("tr", False)]
+    assert [(budget.slice, budget.passed) for budget in result.floors] == [(None, True), ("de", True), ("tr", False)]
     assert result.floors[2].value == (frame["logit"][7000:] > 1).mean()
 
 
-def test_the_share_in_review_is_told_and_can_be_bounded(folder):
+def test_the_share_in_review_is_reported_and_can_be_bounded(folder):
     chosen, scores = with_cuts([[1.0, -2.0]], "f1", folder)[0], rows(4000)
     result = cutline.check(scores, chosen, ["review<=2%", "review<=50%"])
     assert result.to_dict()["review"]["review"] == chosen.for_review(scores).mean() == result.conditions[0].value
-    assert [one.passed for one in result.conditions] == [False, True]
+    assert [condition.passed for condition in result.conditions] == [False, True]
 
 
 @pytest.fixture
@@ -233,19 +236,21 @@ def test_by_day_one_bad_day_fails_where_the_whole_hides_it(fortnight, cli, file)
     assert cli("check", file, "--thresholds", "t.json").status == 0
     outcome = cli("check", file, "--thresholds", "t.json", "--time", "at", "--json")
     by_day, periods = fortnight.groupby("at")["flagged"].mean(), outcome.json["periods"]
-    assert outcome.status == 1 and [one["start"] for one in periods if not one["passed"]] == ["2025-03-16"]
-    assert [one["labels"][0]["flagged"] for one in periods] == pytest.approx(by_day.tolist())
+    assert outcome.status == 1 and [period["start"] for period in periods if not period["passed"]] == ["2025-03-16"]
+    assert [period["labels"][0]["flagged"] for period in periods] == pytest.approx(by_day.tolist())
     overflows = {"label": "positive", "bound": "flagged<=5%", "periods": (by_day > 0.05).sum(), "beyond_chance": 1}
     assert outcome.json["overflows"] == [overflows]
 
 
 def test_the_command_names_both_assumptions_and_the_labels_that_would_settle_it(fortnight, cli):
-    said = " ".join(cli("check", "live.csv", "--thresholds", "t.json", "--time", "at", "--every", "week").out.split())
+    message = " ".join(
+        cli("check", "live.csv", "--thresholds", "t.json", "--time", "at", "--every", "week").out.split()
+    )
     for words in ("if calibration holds", "if only the share of positives moved", "would settle it", "of 2 weeks"):
-        assert words in said
+        assert words in message
 
 
-def test_truth_that_was_asked_for_is_never_done_without(fortnight, cli):
+def test_truth_that_was_asked_for_is_never_skipped(fortnight, cli):
     pd.read_csv("live.csv").assign(label=np.nan).to_csv("blank.csv", index=False)
     assert cli("check", "blank.csv", "--thresholds", "t.json").status == 0
     assert cli("check", "blank.csv", "--thresholds", "t.json", "--truth-column", "label").status == 2
@@ -263,16 +268,16 @@ def shards(folder):
     chosen.save("t.json")
     frame = pd.DataFrame(scores, columns=[f"logit_{name}" for name in made.NAMES]).rename_axis("id").reset_index()
     (folder / "shards").mkdir()
-    for at in range(3):
-        frame[at::3].to_parquet(f"shards/{at}.parquet")
+    for shard in range(3):
+        frame[shard::3].to_parquet(f"shards/{shard}.parquet")
     return frame, cutline.check(scores, chosen).to_dict()["labels"]
 
 
 def assert_alike(labels, from_rows):
-    for ours, theirs in zip(labels, from_rows, strict=True):
-        assert (ours["name"], ours["shifted"]) == (theirs["name"], theirs["shifted"])
-        assert ours["flagged"] == pytest.approx(theirs["flagged"], abs=0.001)
-        assert ours["likely_precision"] == pytest.approx(theirs["likely_precision"], rel=0.05)
+    for from_summary, expected in zip(labels, from_rows, strict=True):
+        assert (from_summary["name"], from_summary["shifted"]) == (expected["name"], expected["shifted"])
+        assert from_summary["flagged"] == pytest.approx(expected["flagged"], abs=0.001)
+        assert from_summary["likely_precision"] == pytest.approx(expected["likely_precision"], rel=0.05)
 
 
 def test_shards_with_no_truth_are_checked_through_a_summary_that_nothing_takes_for_labelled(shards, cli):
@@ -328,8 +333,8 @@ def test_apply_mentions_a_flag_rate_far_from_the_tuned_one(cli, review):
     for move in (0, 4):
         pd.DataFrame({"logit": rows(3000)[:, 0] + move}).to_csv("live.csv", index=False)
         outcome = cli("apply", "live.csv", "--thresholds", "t.json", "--out", "flags.csv")
-        said = f"flags {100 * chosen.apply(rows(3000) + move).mean():.3g}% of rows, and flagged 3% when"
-        assert outcome.status == 0 and (said in outcome.err if move else outcome.err == "")
+        message = f"flags {100 * chosen.apply(rows(3000) + move).mean():.3g}% of rows, and flagged 3% when"
+        assert outcome.status == 0 and (message in outcome.err if move else outcome.err == "")
 
 
 def production(labels, **others):
@@ -360,7 +365,7 @@ def test_a_column_that_merely_could_be_truth_is_not_taken_for_it(cli, labels, ot
     assert cutline.check("live.csv", "t.json").to_dict() == outcome.json
 
 
-def test_an_unnamed_truth_that_the_scores_predict_is_still_the_truth_unless_told(cli):
+def test_an_unnamed_truth_that_the_scores_predict_is_still_the_truth_unless_the_user_says_no(cli):
     tuned().save("t.json")
     production(1, chargeback="chargeback", language="language")
     arguments = ("check", "live.csv", "--thresholds", "t.json", "--json")
@@ -368,7 +373,7 @@ def test_an_unnamed_truth_that_the_scores_predict_is_still_the_truth_unless_told
     assert cli(*arguments, "--truth-column", "none").json["labelled"] is False
 
 
-def test_a_broken_model_does_not_pass_for_want_of_truth(cli):
+def test_a_broken_model_does_not_pass_as_unlabelled(cli):
     tuned("recall>=0.9").save("t.json")
     for name, status in (("label", 1), ("chargeback", 2)):
         production(1, **{name: "is_mobile"})
