@@ -93,9 +93,8 @@ def test_a_summary_tests_the_queue_of_one_label_and_warns_of_a_shared_one(with_t
 @pytest.mark.parametrize("review", [None, "flagged<=10%"])
 def test_an_edited_threshold_is_still_held_to_its_budget(review, folder):
     document = cutline.tune(draw(1, 0)[0], "fixed:0.95" if review else "flagged<=5%", review=review).to_dict()
-    document["labels"][0] |= (
-        {"review_threshold": 0.001, "review_cut": None} if review else {"threshold": 0.2, "cut": None}
-    )
+    label = document["labels"][0]
+    (label["review"] if review else label).update(threshold=0.01, cut=None)
     (folder / "edited.json").write_text(json.dumps(document))
     for rows in draw(1, 1):
         result = cutline.check(rows, "edited.json")

@@ -19,6 +19,7 @@ def predictions(rows=2000, labels=4, **keywords):
 
 
 @pytest.mark.parametrize("goal", ["precision>=0.7", "recall>=0.9", "fpr<=0.02"])
+@pytest.mark.slow
 def test_a_healthy_model_seldom_fails_though_it_nearly_always_misses_some_constraint(goal):
     alarms = literal = 0
     for seed in range(20):

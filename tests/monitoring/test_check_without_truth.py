@@ -73,6 +73,7 @@ def grouped(rng, groups):
 
 
 @pytest.mark.parametrize("who_knows", ["the file", "the rows"])
+@pytest.mark.slow
 def test_healthy_grouped_rows_pass_whichever_side_knows_the_groups(who_knows, folder):
     rng, passed, passed_blindly = np.random.default_rng(0), [], []
     for _ in range(12):
@@ -86,6 +87,7 @@ def test_healthy_grouped_rows_pass_whichever_side_knows_the_groups(who_knows, fo
     assert np.mean(passed) >= 0.93 and np.mean(passed_blindly) < 0.7
 
 
+@pytest.mark.slow
 def test_healthy_rows_pass_with_a_hundred_labels_at_their_budget():
     chosen = cutline.tune(cutline.Predictions(*made.multilabel(2000, 100, 0, 0.03)), "flagged<=3%")
     assert sum(cutline.check(rows(3000, 100, seed, 0.03), chosen).passed for seed in range(1, 11)) >= 9
@@ -294,6 +296,7 @@ def test_shards_with_no_truth_are_checked_through_a_summary_that_nothing_takes_f
     assert "some have none" in cli("summarize", "live.npz", "labelled.npz", "--out", "both.npz").err
 
 
+@pytest.mark.slow
 def test_a_dask_frame_with_no_truth_is_checked_alike(shards):
     frames = pytest.importorskip("dask.dataframe")
     summary = cutline.summarize(frames.from_pandas(shards[0], npartitions=3))

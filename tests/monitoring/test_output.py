@@ -39,9 +39,10 @@ def test_the_terminal_and_a_notebook_show_the_same_tables_and_sentences(shifted,
     in_notebook = notebook_text(cutline.check(file, "t.json", time="day"))
     assert "FAILED in 1 day" in in_notebook and in_notebook.endswith("Failed.")
     # The command adds how the file was read, the codes of the findings, and the next command to run.
-    _, *paragraphs, next_step, verdict = printed.split("\n\n")
-    shared = re.sub(r"^\* |\s+\[[a-z-]+\]$", "", "\n".join([*paragraphs, verdict]), flags=re.MULTILINE)
-    assert words(shared) == in_notebook and next_step.startswith("`cutline ")
+    paragraphs = [paragraph for paragraph in printed.split("\n\n")[1:] if not paragraph.startswith("`cutline ")]
+    shared = re.sub(r"^\* |\s+\[[a-z-]+\]$", "", "\n".join(paragraphs), flags=re.MULTILINE)
+    assert words(shared) == in_notebook
+    assert ("`cutline sample`" in printed) == (file == "live.csv")
 
 
 def test_each_surface_spells_an_option_in_its_own_way(cli):

@@ -35,6 +35,7 @@ def shipped(folder):
     return chosen, scores, truth
 
 
+@pytest.mark.slow
 def test_each_row_is_drawn_with_the_chance_that_its_weight_states():
     influence = Influence(np.append(np.zeros(10), np.geomspace(0.01, 50, 30)), np.arange(40))
     probabilities, drawn = inclusion_probabilities(influence.of_row, 12), np.zeros(40)
@@ -47,6 +48,7 @@ def test_each_row_is_drawn_with_the_chance_that_its_weight_states():
 
 
 @pytest.mark.parametrize("with_thresholds", [True, False])
+@pytest.mark.slow
 def test_a_sample_gives_f1_closer_than_as_many_random_rows(with_thresholds):
     chosen = cutline.tune(cutline.Predictions(*made.multilabel(5000, 1, prevalence=0.02)))
     scores, truth = made.multilabel(10_000, 1, seed=1, prevalence=0.02)
@@ -75,6 +77,7 @@ def test_asking_for_more_rows_than_there_are_gives_each_once():
     assert list(todo) == ["row", "prob_positive", "cutline_weight", "true_positive"]
 
 
+@pytest.mark.slow
 def test_the_command_keeps_ids_and_texts_and_its_file_opens_weighted(shipped, cli):
     chosen, scores, truth = shipped
     assert cli("sample", "live.csv", "--thresholds", "t.json", "--rows", 900, "--out", "todo.csv").status == 0
@@ -106,6 +109,7 @@ def test_thresholds_tuned_on_a_sample_ask_no_weights_of_other_rows(shipped, cli)
 
 
 @pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+@pytest.mark.slow
 def test_a_partly_filled_sample_still_represents_all_rows(shipped, suffix):
     chosen, scores, truth = shipped
     todo = filled(cutline.sample("live.csv", chosen, 1200), truth, made.NAMES)
@@ -194,7 +198,7 @@ def test_labels_are_never_written_over(shipped, cli):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "said"),
+    ("arguments", "message"),
     [
         (["live.csv", "--rows", 0], "1 or more"),
         (["live.csv", "--seed", -1], "0 or more"),
@@ -210,6 +214,7 @@ def test_what_cannot_be_sampled_is_refused(shipped, cli, arguments, message):
     assert outcome.status == 2 and message in " ".join(outcome.err.split())
 
 
+@pytest.mark.slow
 def test_top_scores_of_many_labels_are_checked_and_sampled_without_filling_in_the_rest(folder):
     rng = np.random.default_rng(0)
     tops = [{f"tag{(row + step) % 1500}": rng.random() for step in (0, 7, 90)} for row in range(3000)]

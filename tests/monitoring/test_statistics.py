@@ -103,7 +103,7 @@ def test_a_long_stretch_goes_by_week():
 
 
 @pytest.mark.parametrize(
-    ("values", "said"),
+    ("values", "message"),
     [
         (np.array(["2025-03-02", "03/04/2025"]), "holds '03/04/2025' in row 2"),
         (np.array(["2025-03-02", ""]), "is blank in row 2"),
