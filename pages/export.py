@@ -69,7 +69,7 @@ def show_report_download() -> None:
 def show_code() -> None:
     show_text("Apply the file without cutline", "title")
     library = choose_view("Library", LIBRARIES, "library") if data.has_negatives else "NumPy"
-    st.code(snippet(workspace.thresholds(), LIBRARIES[library]), "python")
+    st.code(snippet(workspace.thresholds(), LIBRARIES[library]), "python", wrap_lines=True)
 
     show_text("Apply and check it with cutline", "title")
     goals = state.goal_results

@@ -22,9 +22,9 @@ from cutline.writing import csv_text
 Tone = Literal["plain", "title", "lead", "aside", "note", "warning", "error"]  # Each is a class in page.css.
 
 MAX_LISTED_ROWS = 500
-MAX_TABLE_HEIGHT, HEADER_HEIGHT, ROW_HEIGHT = 560, 40, 35  # In pixels.
-# In a list of rows, these columns are computed by cutline (such as the sigmoid of a logit), and so may be rounded.
-SCORE_COLUMN = re.compile(r"score( (of|in) .*)?", re.DOTALL)
+TABLE_HEIGHT, ROWS_THAT_FIT = 560, 15  # A longer table scrolls.
+# In a list of rows, the scores are rounded for reading. Their CSV has every digit.
+SCORE_COLUMN = re.compile(r"score( (of|in) .*)?|.*: score", re.DOTALL)
 
 
 def show_text(text: str, tone: Tone = "plain") -> None:
@@ -47,7 +47,7 @@ def show_blocks(blocks: Iterable[Block]) -> None:
             case Paragraph() if block.text:
                 show_text(block.text, block.tone)
             case Facts() if block.values:
-                show_text(block.text)
+                show_text(" · ".join(f"{name}: {value}" for name, value in block.values.items()))
             case Findings():
                 show_findings(block.findings)
             case ResultTable() if len(block):
@@ -93,7 +93,7 @@ def show_data_rows(frame: pd.DataFrame, name: str, all_rows: Callable[[], pd.Dat
 
 
 def _show_frame(frame: pd.DataFrame, config: dict[str, Any]) -> None:
-    height = min(MAX_TABLE_HEIGHT, HEADER_HEIGHT + ROW_HEIGHT * max(len(frame), 1))
+    height: int | Literal["content"] = TABLE_HEIGHT if len(frame) > ROWS_THAT_FIT else "content"
     st.dataframe(frame, hide_index=True, column_config=config, height=height, placeholder="-")
 
 
