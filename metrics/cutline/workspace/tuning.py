@@ -13,7 +13,7 @@ from cutline.finding import Finding
 from cutline.phrases import listing
 from cutline.rule.expected import Expected
 from cutline.rule.thresholds import Thresholds
-from cutline.tuning.advice import about_labels
+from cutline.tuning.findings import about_labels
 from cutline.tuning.current import untuned_thresholds
 from cutline.tuning.goals import parse_goal
 from cutline.workspace.sliders import Sliders
