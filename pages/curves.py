@@ -1,5 +1,7 @@
 """Curves for one label, several labels or the micro average, and bars for all labels."""
 
+from functools import partial
+
 import numpy as np
 import streamlit as st
 
@@ -33,15 +35,9 @@ def charts_of_several_labels() -> dict[str, Chart]:
     choices = view.choices
     first_three = list(dict.fromkeys([data.names[view.label], *data.names[:3]]))[:3]
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        names = bound_widget(
-            st.multiselect,
-            "Labels",
-            choices.get("several", first_three),
-            lambda names: choices.update(several=names),
-            options=data.names,
-            max_selections=len(SERIES) - 1,
-            key=f"several-{workspace.data_id}",
-        )
+        menu = partial(st.multiselect, options=data.names, max_selections=len(SERIES) - 1)
+        names, key = choices.get("several", first_three), f"several-{workspace.data_id}"
+        bound_widget(menu, "Labels", names, lambda chosen: choices.update(several=chosen), key=key)
         with_micro = bound_widget(
             st.toggle, "With the micro average", choices.get("micro", False), lambda on: choices.update(micro=on)
         )

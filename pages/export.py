@@ -55,14 +55,8 @@ def paper_table_text(decisions: Decisions, suffix: str) -> str:
 
 def show_report_download() -> None:
     with_examples = data.has_rows and st.checkbox("Put example rows in the report, with their texts")
-    st.download_button(
-        "Download the report",
-        lambda: report_page(state.study, state.current_tuning, with_examples, workspace.view.bands),
-        "report.html",
-        "text/html",
-        key="report",
-        on_click="ignore",
-    )
+    make_report = partial(report_page, state.study, state.current_tuning, with_examples, workspace.view.bands)
+    st.download_button("Download the report", make_report, "report.html", "text/html", key="report", on_click="ignore")
     show_text("The report is one HTML file. It opens offline and prints well.", "aside")
 
 

@@ -57,7 +57,7 @@ messages = st.container()
 with header_column:
     show_header(workspace)
 with upload_column, st.container(horizontal=True, vertical_alignment="center"):
-    upload_box("Open your own predictions", "open", workspace.open, messages, hide_label=True)
+    upload_box("Open your own predictions", "open", workspace.open, messages, label_visibility="collapsed")
     download_thresholds(workspace)
 
 sliders_column, charts_column = st.columns(COLUMN_WIDTHS)

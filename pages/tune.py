@@ -26,25 +26,23 @@ state = workspace.state
 data, settings, sliders = state.data, state.settings, state.sliders
 
 
+def setter(name: str, convert: Callable[[Any], object] = lambda value: value) -> Callable[[Any], None]:
+    """Return the callback for a widget that changes the setting `name` to `convert(widget's value)`."""
+    return lambda value: workspace.change_settings(**{name: convert(value)})
+
+
 def ask_goal() -> None:
     forms = forms_for(data)
-    form_index, _ = form_of(settings.goal, forms)
     bound_widget(
         st.selectbox,
         "What matters most?",
-        form_index,
+        form_of(settings.goal, forms)[0],
         lambda index: workspace.fill_goal_form(index or 0, None),
         options=list(forms),
         format_func=lambda index: forms[index].title,
         placeholder="A goal that you typed",
     )
-    bound_widget(
-        st.text_input,
-        "The goal as text",
-        settings.goal,
-        lambda goal: workspace.change_settings(goal=goal.strip()),
-        help=f"`{EXAMPLES}`",
-    )
+    bound_widget(st.text_input, "The goal as text", settings.goal, setter("goal", str.strip), help=f"`{EXAMPLES}`")
     if error := settings.first_error(data):
         show_text(as_a_sentence(error), "error")
 
@@ -53,22 +51,13 @@ def ask_guarantee() -> None:
     if data.weights is not None:
         show_text("The rows are weighted, so the constraint is met on these rows but cannot be guaranteed.", "aside")
         return
-    bound_widget(
-        st.toggle,
-        "Guarantee it on new rows",
-        settings.confidence is not None,
-        lambda on: workspace.change_settings(confidence=DEFAULT_CONFIDENCE if on else None),
-        help="A constraint that is only just met on these rows is missed on new rows half of the time.",
-    )
+    help_text = "A constraint that is only just met on these rows is missed on new rows half of the time."
+    on_change = setter("confidence", lambda on: DEFAULT_CONFIDENCE if on else None)
+    bound_widget(st.toggle, "Guarantee it on new rows", settings.confidence is not None, on_change, help=help_text)
     if settings.confidence is not None:
-        bound_widget(
-            st.number_input,
-            f"{FIELDS['confidence']}, in %, for each label",
-            round(100 * settings.confidence, 9),
-            lambda percent: workspace.change_settings(confidence=percent / 100),
-            step=1.0,
-            **PERCENT_BOX,
-        )
+        label = f"{FIELDS['confidence']}, in %, for each label"
+        on_change = setter("confidence", lambda percent: percent / 100)
+        bound_widget(st.number_input, label, round(100 * settings.confidence, 9), on_change, step=1.0, **PERCENT_BOX)
 
 
 def ask_own_goals() -> None:
@@ -104,25 +93,18 @@ def ask_own_goals() -> None:
 
 
 def ask_rule() -> None:
+    def switch_review(on: bool) -> None:
+        workspace.set_review(DEFAULT_REVIEW_GOAL if on else None)
+
     if data.allows_review:
-        bound_widget(
-            st.toggle,
-            "Send doubtful rows to review",
-            sliders.rule.has_review,
-            lambda on: workspace.set_review(DEFAULT_REVIEW_GOAL if on else None),
-        )
+        bound_widget(st.toggle, "Send doubtful rows to review", sliders.rule.has_review, switch_review)
     if sliders.rule.has_review:
-        bound_widget(
-            st.text_input,
-            FIELDS["review"],
-            settings.review or DEFAULT_REVIEW_GOAL,
-            workspace.set_review,
-            help="What flags and review must catch together (`recall>=95%`), or the share in review (`flagged<=5%`).",
-        )
+        help_text = "What flags and review must catch together (`recall>=95%`), or the share in review (`flagged<=5%`)."
+        bound_widget(st.text_input, FIELDS["review"], settings.review, workspace.set_review, help=help_text)
     help_text = "Each value, such as a language, gets its own thresholds. Using a protected attribute may be unlawful."
     ask_column("by", sliders.rule.by, list(data.columns), workspace.slice_by, help_text)
     if len(data.names) > 1:
-        bound_widget(st.toggle, FIELDS["shared"], settings.shared, lambda on: workspace.change_settings(shared=on))
+        bound_widget(st.toggle, FIELDS["shared"], settings.shared, setter("shared"))
 
 
 def ask_population() -> None:
@@ -170,16 +152,10 @@ def ask_column(
 
 
 def ask_method() -> None:
-    bound_widget(
-        st.toggle,
-        "Use the exact optimum on these rows",
-        settings.method == "exact",
-        lambda on: workspace.change_settings(method="exact" if on else "robust"),
-        help="It scores higher on these rows, but lower on new rows.",
-    )
-    bound_widget(
-        st.number_input, FIELDS["seed"], settings.seed, lambda seed: workspace.change_settings(seed=seed), min_value=0
-    )
+    label, help_text = "Use the exact optimum on these rows", "It scores higher on these rows, but lower on new rows."
+    on_change = setter("method", lambda on: "exact" if on else "robust")
+    bound_widget(st.toggle, label, settings.method == "exact", on_change, help=help_text)
+    bound_widget(st.number_input, FIELDS["seed"], settings.seed, setter("seed"), min_value=0)
 
 
 def show_results() -> None:

@@ -20,6 +20,7 @@ from cutline.workspace.workspace import Workspace
 from cutline.writing import csv_text
 
 Tone = Literal["plain", "title", "lead", "aside", "note", "warning", "error"]  # Each is a class in page.css.
+ButtonType = Literal["primary", "secondary", "tertiary"]
 
 MAX_LISTED_ROWS = 500
 TABLE_HEIGHT, ROWS_THAT_FIT = 560, 15  # A longer table scrolls.
@@ -107,22 +108,15 @@ def file_name(title: str) -> str:
 
 
 def download_csv(
-    make_frame: Callable[[], pd.DataFrame],
-    name: str,
-    key: str,
-    label: str = "CSV",
-    button_type: Literal["primary", "secondary", "tertiary"] = "tertiary",
+    make_frame: Callable[[], pd.DataFrame], name: str, key: str, label: str = "CSV", style: ButtonType = "tertiary"
 ) -> None:
     """Show a button that downloads a CSV file. `make_frame` is called only when the button is pressed."""
-    st.download_button(
-        label,
-        lambda: csv_text(make_frame()).encode("utf-8-sig", "replace"),
-        f"{file_name(name)}.csv",
-        "text/csv",
-        key=f"csv-{key}",
-        on_click="ignore",
-        type=button_type,
-    )
+
+    def make_csv() -> bytes:
+        return csv_text(make_frame()).encode("utf-8-sig", "replace")
+
+    name = f"{file_name(name)}.csv"
+    st.download_button(label, make_csv, name, "text/csv", key=f"csv-{key}", on_click="ignore", type=style)
 
 
 def download_thresholds(workspace: Workspace, is_primary: bool = False) -> None:

@@ -28,7 +28,7 @@ UPLOAD_HELP = (
 
 
 def upload_box(
-    label: str, key: str, opener: Opener, messages: DeltaGenerator | None = None, hide_label: bool = False
+    label: str, key: str, opener: Opener, messages: DeltaGenerator | None = None, label_visibility: Any = "visible"
 ) -> None:
     """Draw a box that passes uploaded files to `opener`, and empties itself after every upload.
 
@@ -39,11 +39,7 @@ def upload_box(
     upload_count = st.session_state.get(f"uploads-{key}", 0)
     widget_key = f"{key}-{upload_count}"  # A new key gives an empty box.
     uploaded = st.file_uploader(
-        label,
-        accept_multiple_files=True,
-        key=widget_key,
-        help=UPLOAD_HELP,
-        label_visibility="collapsed" if hide_label else "visible",
+        label, accept_multiple_files=True, key=widget_key, help=UPLOAD_HELP, label_visibility=label_visibility
     )
     if not uploaded and pending.refusal is None:
         return

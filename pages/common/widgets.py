@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -116,15 +117,9 @@ def choose_label(workspace: Workspace) -> int:
     """Draw the menu of labels, if there are several, and return the chosen label's index. All pages share it."""
     data = workspace.state.data
     if len(data.names) > 1:
-        bound_widget(
-            st.selectbox,
-            "Label",
-            data.names[workspace.view.label],
-            lambda name: workspace.choose(data.index(name)),
-            options=data.names,
-            key=f"label-{workspace.data_id}",
-            width=240,
-        )
+        menu = partial(st.selectbox, options=data.names, width=240)
+        name, key = data.names[workspace.view.label], f"label-{workspace.data_id}"
+        bound_widget(menu, "Label", name, lambda chosen: workspace.choose(data.index(chosen)), key=key)
     return workspace.view.label
 
 

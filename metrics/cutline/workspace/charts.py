@@ -34,5 +34,7 @@ def _draw_charts(counter: SliderCounter, view: View, height: int) -> dict[str, C
         cuts = data.scale.cuts(stops)
         counted = counter.count(open_file, FLAG, stops[:, None], cuts[:, None], label)
         points = Curve(cuts, stops, counted.counts[:, 0])
-        charts["cost"] = curves.cost_against_threshold(data, label, points, np.ravel(COST.values(counted)), height + 30)
+        charts["cost"] = curves.cost_against_threshold(
+            data, label, points, np.ravel(COST.values(*counted)), height + 30
+        )
     return charts

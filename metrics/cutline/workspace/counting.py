@@ -6,7 +6,7 @@ Labels that are off screen are sent only as sums. The payload therefore grows wi
 import json
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,9 +20,16 @@ from cutline.measures.curves import Track
 from cutline.measures.ranking import Ranking
 from cutline.rule.rule import FLAG, OVERALL, Rule
 from cutline.rule.scale import Scale
-from cutline.workspace.displayed_metrics import COST, CountsAndCost, DisplayedMetric, LabelCosts
+from cutline.workspace.displayed_metrics import COST, LabelCosts, MetricLayout
 from cutline.workspace.sliders import Sliders
 from cutline.workspace.state import WorkspaceState
+
+
+class CountsAndCost(NamedTuple):
+    """The four counts, and the total cost at each label's prices. All have shape (..., labels)."""
+
+    counts: Counts
+    cost: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,15 +120,9 @@ class SliderCounter:
         global_stops: The thresholds at which the global slider can stop.
     """
 
-    def __init__(
-        self,
-        files: list[RankedFile],
-        sliders: Sliders,
-        slice_index: int,
-        metrics: tuple[DisplayedMetric, ...],
-        costs: LabelCosts | None,
-    ) -> None:
-        self.files, self.metrics, self.costs = files, metrics, costs
+    def __init__(self, files: list[RankedFile], state: WorkspaceState, slice_index: int, layout: MetricLayout) -> None:
+        self.files, self.metrics, self.costs = files, layout.metrics, LabelCosts.of(state.settings)
+        self._state, self._layout, sliders = state, layout, state.sliders
         self.data, self.rule, self.cuts = sliders.data, sliders.rule, sliders.cuts
         self.levels = range(len(sliders.global_thresholds))
         self.slices = [slice_index] if slice_index != OVERALL else list(range(len(sliders.custom)))
@@ -169,7 +170,7 @@ class SliderCounter:
         """
         counts = counted.counts
         in_macro = (counts.support + counts.flagged > 0) | (not self.skips_absent_labels)
-        values = (metric.values(counted) * in_macro for metric in self.metrics)
+        values = (metric.values(*counted) * in_macro for metric in self.metrics)
         return np.array([counts.tp, counts.fp, counted.cost, in_macro, *values])
 
     @cached_property
@@ -193,7 +194,7 @@ class SliderCounter:
     def sums_at_default(self) -> Array:
         """The open file's `terms`, summed over all labels, with every slice at the default threshold."""
         sliders = Sliders.at_default(self.data).with_slices(self.rule.by, self.rule.slices)
-        counter = SliderCounter(self.files, sliders, self.slices[0], self.metrics, self.costs)
+        counter = SliderCounter(self.files, replace(self._state, sliders=sliders), self.slices[0], self._layout)
         counted = counter.count(
             self.files[0], FLAG, sliders.rule.thresholds[OVERALL, FLAG], sliders.cuts[OVERALL, FLAG]
         )
@@ -204,7 +205,7 @@ class SliderCounter:
         if self.costs is None:
             return 1.0
         infinity = np.array([np.inf])
-        return abs(COST.values(self.count(self.files[0], FLAG, infinity, infinity, label)).item()) or 1.0
+        return abs(COST.values(*self.count(self.files[0], FLAG, infinity, infinity, label)).item()) or 1.0
 
     def true_negative_tokens(self, label: int, cuts: Array) -> Array | None:
         """For spans, return the unflagged tokens outside every true entity. None for other data, or with slices."""

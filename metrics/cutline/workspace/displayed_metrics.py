@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
@@ -21,13 +21,6 @@ CLINICAL = "sensitivity, specificity, NPV"
 WORKLOAD = "workload"
 
 _COLOURS = {**COLOURS, "fbeta": COLOURS["f1"], "npv": SERIES[2], "cost": SERIES[1]}  # By the metric's formula key.
-
-
-class CountsAndCost(NamedTuple):
-    """The four counts, and the total cost at each label's prices. All have shape (..., labels)."""
-
-    counts: Counts
-    cost: Array
 
 
 @dataclass(frozen=True)
@@ -64,10 +57,11 @@ class DisplayedMetric:
         """Whether the labels' values are summed. Otherwise they are averaged."""
         return self.is_cost or self.rows_per_day is not None
 
-    def values(self, counted: CountsAndCost) -> Array:
+    def values(self, counts: Counts, total_cost: Array) -> Array:
+        """Return its value for each entry of `counts`. `total_cost` has the same shape, and only a cost uses it."""
         if self.is_cost:  # The prices can differ between labels, so the cost was counted beforehand.
-            return ratio(counted.cost, counted.counts.total)
-        return self.metric.of(counted.counts) * (self.rows_per_day or 1)
+            return ratio(total_cost, counts.total)
+        return self.metric.of(counts) * (self.rows_per_day or 1)
 
     def to_dict(self) -> dict[str, str | float | None]:
         """Return it as the browser takes it. `factor` is the formula's parameter, and `full` fills a bar."""
@@ -94,11 +88,6 @@ IN_REVIEW = replace(DisplayedMetric.of(metrics.REVIEW_SHARE), metric=metrics.FLA
 CAUGHT = DisplayedMetric(metrics.RECALL, "caught", "The share of positives that are flagged or reviewed.", "review")
 
 
-def layouts_for(data: Dataset) -> list[str]:
-    """Return the choices in the "Show" menu that suit `data`."""
-    return [FOR_THE_GOAL, STANDARD, CLINICAL, WORKLOAD] if data.has_negatives else [FOR_THE_GOAL, STANDARD, WORKLOAD]
-
-
 @dataclass(frozen=True)
 class MetricLayout:
     """The metrics of the headline tiles, the most important one first, and those of each label's three bars."""
@@ -106,9 +95,14 @@ class MetricLayout:
     headline: tuple[DisplayedMetric, ...]
     bars: tuple[DisplayedMetric, ...]
 
+    @staticmethod
+    def choices(data: Dataset) -> list[str]:
+        """Return the choices in the "Show" menu that suit `data`."""
+        return [FOR_THE_GOAL, STANDARD, *([CLINICAL] if data.has_negatives else []), WORKLOAD]
+
     @classmethod
     def of(cls, choice: str, goal: str, has_review: bool, rows_per_day: float | None) -> "MetricLayout":
-        """Return the layout for `choice`, which is one of `layouts_for(data)`."""
+        """Return the layout for `choice`, which is one of `choices(data)`."""
         if choice == CLINICAL:
             return cls(CLINICAL_METRICS, CLINICAL_METRICS[:3])
         if choice == WORKLOAD:

@@ -14,17 +14,8 @@ from cutline.phrases import threshold_text
 from cutline.rule.rule import FLAG, OVERALL, REVIEW
 from cutline.stats.missing_truth import unsupported
 from cutline.tuning.outcome import can_count_rows, rows_in_review
-from cutline.workspace.counting import SliderCounter
-from cutline.workspace.displayed_metrics import (
-    COVERAGE,
-    IN_REVIEW,
-    PRECISION,
-    WORKLOAD,
-    CountsAndCost,
-    DisplayedMetric,
-    MetricLayout,
-    layouts_for,
-)
+from cutline.workspace.counting import CountsAndCost, SliderCounter
+from cutline.workspace.displayed_metrics import COVERAGE, IN_REVIEW, PRECISION, WORKLOAD, DisplayedMetric, MetricLayout
 from cutline.workspace.goal_settings import form_of, forms_for
 from cutline.workspace.state import WorkspaceState
 from cutline.workspace.view import LABELS_PER_PAGE, ORDERS, View
@@ -59,7 +50,6 @@ class LabelRow(TypedDict):
         dearest: The cost that fills its bar.
         marks: The position and the tooltip of each grey tick, which shows the threshold of another slice.
         table: See `SliderCounter.label_table`.
-        unsupported: The formulas that this label's truth cannot support.
     """
 
     label: int
@@ -77,7 +67,6 @@ class LabelRow(TypedDict):
     note: str | None
     marks: list[tuple[float, str]]
     table: str
-    unsupported: list[str]
 
 
 def board_payload(
@@ -132,7 +121,7 @@ def _controls_part(state: WorkspaceState, view: View) -> dict[str, Any]:
             "found": len(view.labels),
         },
         "figures": {
-            "offered": layouts_for(state.data),
+            "offered": MetricLayout.choices(state.data),
             "shown": view.layout,
             "asksVolume": view.layout == WORKLOAD,
             "volume": view.rows_per_day,
@@ -231,7 +220,8 @@ def _sliders_part(state: WorkspaceState, view: View, counter: SliderCounter, lab
         "sides": sides,
         "unsupported": sorted({formula for formulas in misleading.values() for formula in formulas}),
         "rows": [
-            _label_row(state, slice_index, counter, counted, label, misleading.get(label, [])) for label in labels
+            {**_label_row(state, slice_index, counter, counted, label), "unsupported": misleading.get(label, [])}
+            for label in labels
         ],
     }
 
@@ -251,12 +241,7 @@ def _totals(counted: CountsAndCost) -> dict[str, Array]:
 
 
 def _label_row(
-    state: WorkspaceState,
-    slice_index: int,
-    counter: SliderCounter,
-    counted: list[list[CountsAndCost]],
-    label: int,
-    misleading: list[str],
+    state: WorkspaceState, slice_index: int, counter: SliderCounter, counted: list[list[CountsAndCost]], label: int
 ) -> LabelRow:
     """Return one label's row. `counted` has the present counts of all labels, for each side and then each level."""
     sliders, record = state.sliders, state.current_tuning.records[label]
@@ -284,7 +269,6 @@ def _label_row(
         note=record.note if record else None,
         marks=_other_slices_marks(state, slice_index, label),
         table=counter.label_table(label),
-        unsupported=misleading,
     )
 
 

@@ -14,8 +14,8 @@ from cutline.diagnosis.goal_results import GoalResults
 from cutline.diagnosis.study import Study
 from cutline.errors import InputError
 from cutline.rule.thresholds import Thresholds
-from cutline.tuning.findings import about_labels
 from cutline.tuning.current import CurrentTuning
+from cutline.tuning.findings import about_labels
 from cutline.workspace.files import Files
 from cutline.workspace.goal_settings import GoalSettings
 from cutline.workspace.sliders import Sliders

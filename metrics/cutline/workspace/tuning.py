@@ -13,8 +13,8 @@ from cutline.finding import Finding
 from cutline.phrases import listing
 from cutline.rule.expected import Expected
 from cutline.rule.thresholds import Thresholds
-from cutline.tuning.findings import about_labels
 from cutline.tuning.current import untuned_thresholds
+from cutline.tuning.findings import about_labels
 from cutline.tuning.goals import parse_goal
 from cutline.workspace.sliders import Sliders
 from cutline.workspace.state import WorkspaceState
@@ -27,7 +27,8 @@ def tune(state: WorkspaceState) -> WorkspaceState:
     """Tune the unlocked labels for their goals, and move the sliders to the result."""
     # These import SciPy, which the first screen should not wait for.
     from cutline.api.tune import grave_findings
-    from cutline.tuning.tune import Locks, tune_dataset
+    from cutline.tuning.request import Locks
+    from cutline.tuning.tune import tune_dataset
 
     data, settings, sliders = state.data, state.settings, state.sliders
     if sliders.locked.all():

@@ -40,7 +40,7 @@ class View:
         labels: The indices of the labels that match `search`, in `order`. They are sorted only when the user asks, so
             that a row never jumps away from the pointer during a drag.
         label: The index of the chosen label.
-        layout: Which metrics the sliders show. It is one of `layouts_for(data)`.
+        layout: Which metrics the sliders show. It is one of `MetricLayout.choices(data)`.
         clicked_outcome: The cell of the 2x2 that was clicked, such as "fp", until the Errors page has listed its rows.
         choices: The last value of each menu on the pages, by the menu's name.
     """

@@ -25,7 +25,7 @@ from cutline.rule.thresholds_file import read_thresholds
 from cutline.rule.thresholds_writing import to_text
 from cutline.workspace import saving, tuning
 from cutline.workspace.counting import RankedFile, SliderCounter, ranked_files
-from cutline.workspace.displayed_metrics import FOR_THE_GOAL, LabelCosts, MetricLayout, layouts_for
+from cutline.workspace.displayed_metrics import FOR_THE_GOAL, LabelCosts, MetricLayout
 from cutline.workspace.files import COMPANIONS, Files, Opened
 from cutline.workspace.goal_settings import DEFAULT_REVIEW_GOAL, GOAL_FORMS, GoalSettings, goal_error
 from cutline.workspace.payload import board_payload
@@ -138,10 +138,9 @@ class Workspace:
     def counter(self) -> SliderCounter:
         """Return the counter for the rows and the metrics in view."""
         files, _ = self._ranked_files()
-        sliders, slice_index = self.state.sliders, self.view.slice_index
-        metrics, costs = self._layout().metrics, LabelCosts.of(self.state.settings)
-        key = files, metrics, costs, SliderCounter.cache_key(sliders, slice_index)
-        return self.cached("counter", key, lambda: SliderCounter(files, sliders, slice_index, metrics, costs))
+        state, slice_index, layout = self.state, self.view.slice_index, self._layout()
+        key = files, layout, LabelCosts.of(state.settings), SliderCounter.cache_key(state.sliders, slice_index)
+        return self.cached("counter", key, lambda: SliderCounter(files, state, slice_index, layout))
 
     # Undo and redo
 
@@ -173,7 +172,7 @@ class Workspace:
             if after.study.data is not before.study.data:
                 self.data_id = uuid.uuid4().hex
             if after.data.names != before.data.names:
-                layout = view.layout if view.layout in layouts_for(after.data) else FOR_THE_GOAL
+                layout = view.layout if view.layout in MetricLayout.choices(after.data) else FOR_THE_GOAL
                 labels = np.arange(len(after.data.names))
                 self.view = View(labels, layout=layout, rows_per_day=view.rows_per_day, bands=view.bands)
             if after.sliders.rule.slices != before.sliders.rule.slices:
