@@ -43,7 +43,6 @@ def current_storage() -> BrowserStorage:
     with lock:
         storage = by_browser.get(browser) or st.session_state.get("storage") or BrowserStorage(_new_workspace())
         by_browser[browser] = st.session_state["storage"] = storage
-        st.session_state["keeper"] = storage  # TRANSITIONAL
         by_browser.move_to_end(browser)
         while len(by_browser) > MAX_BROWSERS:
             by_browser.popitem(last=False)

@@ -17,8 +17,6 @@ from cutline.workspace.wording import error_sentence
 from cutline.workspace.workspace import Notice, Workspace
 from pages.common.board import show_board
 from pages.common.display import download_csv, file_name, show_text
-from pages.common.display import show_findings as show_findings  # TRANSITIONAL
-from pages.common.display import show_table as show_table  # TRANSITIONAL
 from pages.common.session import current_workspace
 
 SECONDS_BEFORE_PROGRESS = 0.4
@@ -163,14 +161,3 @@ def _show_chart_downloads(chart: Chart, key: str) -> None:
         download_csv(lambda: chart.table, chart.title, key)
         button = '<button class="cutline-save" data-save="{0}" data-name="{1}">{2}</button>'
         st.html("".join(button.format(kind, file_name(chart.title), kind.upper()) for kind in ("svg", "png")))
-
-
-# TRANSITIONAL
-act, bound, download, pick, say, working = (
-    run_action,
-    bound_widget,
-    download_csv,
-    choose_option,
-    show_text,
-    progress_and_errors,
-)

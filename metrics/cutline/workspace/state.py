@@ -39,14 +39,10 @@ class WorkspaceState:
     settings: GoalSettings = field(default_factory=GoalSettings)
     tuned: Thresholds | None = None
     best_f1_cuts: Array | None = None
-    aim: GoalSettings = GoalSettings()  # noqa: RUF009  # TRANSITIONAL
 
     @classmethod
     def at_default(cls, files: Files) -> Self:
         return cls(files, Sliders.at_default(files.study.data))
-
-    def __post_init__(self) -> None:  # TRANSITIONAL
-        object.__setattr__(self, "aim", self.settings)
 
     @property
     def study(self) -> Study:

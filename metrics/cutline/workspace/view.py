@@ -58,10 +58,6 @@ class View:
     choices: dict[str, Any] = field(default_factory=dict)
 
     @property
-    def picks(self) -> dict[str, Any]:  # TRANSITIONAL
-        return self.choices
-
-    @property
     def labels_on_page(self) -> list[int]:
         first = self.page * LABELS_PER_PAGE
         return list(self.labels[first : first + LABELS_PER_PAGE].tolist())

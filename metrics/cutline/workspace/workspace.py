@@ -410,19 +410,7 @@ class Workspace:
         except (InputError, MemoryError) as error:
             self.refusal = error_sentence(error)
 
-    # TRANSITIONAL
-    work = state
-    take = commit
-    aim_at = change_settings
-
-    @property
-    def board(self) -> "Workspace":  # TRANSITIONAL
-        return self
-
-    kept = cached
-
-    def test_trouble(self, _: object) -> str | None:  # TRANSITIONAL
-        return self._ranked_files()[1]
+    work = state  # TRANSITIONAL
 
 
 def _paragraph(sentences: Sequence[str]) -> str:
