@@ -94,7 +94,7 @@ def open_data(
 
     if like is None:
         return read(options)
-    recorded = ReadOptions.from_record(like.record.reading)
+    recorded = like.record.reading
     dataset, used = read_leniently(read, options, recorded)
     if dropped := [name for name in recorded.stated if name not in used.stated]:
         warnings.warn(_dropped_options_warning(source.name, dropped), UserWarning, stacklevel=3)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,11 +14,6 @@ from cutline.data.hints import ArrayHints
 from cutline.errors import InputError
 from cutline.phrases import counted, listing
 from cutline.rule.names import positions_of
-
-if TYPE_CHECKING:  # TRANSITIONAL
-    from cutline.api.load import load as load
-    from cutline.api.save import save as save
-    from cutline.api.summarize import summarize as summarize
 
 FilePath = str | os.PathLike[str]
 Names = Iterable[object] | Mapping[Any, Any] | os.PathLike[str]  # a list, an id2label, or a file of names
@@ -190,11 +185,3 @@ def _in_score_order(truth: Array, score_names: list[str] | None, truth_names: li
         missing = [name for name, place in zip(score_names, places, strict=True) if place < 0]
         raise InputError(f"the truth has no column {listing(missing)}. Give both frames the same columns.")
     return truth[:, places]
-
-
-def __getattr__(name: str) -> Any:  # TRANSITIONAL
-    if name not in ("load", "save", "summarize"):
-        raise AttributeError(name)
-    from importlib import import_module
-
-    return getattr(import_module(f"cutline.api.{name}"), name)

@@ -163,12 +163,6 @@ class Decisions:
         """The counts if the rows that go to review were flagged too."""
         return self.dataset.counts(self.row_cuts(REVIEW))
 
-    def counts_for(self, labels: int) -> Counts:
-        """Return `counts` in the order of the given rule's `labels` labels, with 0 for one that the dataset lacks."""
-        table = np.zeros((4, labels + 1), np.result_type(*self.counts))
-        table[:, self.places] = list(self.counts)
-        return Counts(*table[:, :-1])
-
     def at_review(self) -> "Decisions":
         """Return the decisions in which the review cuts are those that flag."""
         cuts = self.rule.cuts_on(self.dataset.scale)
@@ -278,7 +272,8 @@ def recorded_population(chosen: Thresholds, dataset: Dataset, weight: Column | N
             ".",
         )
     amount, groups = (_if_kept(column, dataset) for column in (settings.amount, settings.groups))
-    shows_the_real_prevalence = SAMPLE_WEIGHT in dataset.columns and settings.weight != SAMPLE_WEIGHT
+    was_tuned_on_a_sample = chosen.record.data.sample or settings.weight == SAMPLE_WEIGHT
+    shows_the_real_prevalence = SAMPLE_WEIGHT in dataset.columns and not was_tuned_on_a_sample
     prevalence = None if shows_the_real_prevalence else _prevalence_for(chosen, dataset)
     return Population(recorded if weight is None else weight, prevalence, amount, groups)
 

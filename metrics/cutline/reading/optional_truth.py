@@ -130,7 +130,7 @@ def load_with_any_truth(
             raise _with_remedy(refusal) from None  # a blank truth column may come from a join that failed
         return unlabelled
     except InputError as refusal:
-        is_for_spans = context.wanted is not None and context.wanted.task == "spans"
+        is_for_spans = context.wanted is not None and context.wanted.scores_spans
         if is_for_spans or (isinstance(source, Source) and is_summary(source)):
             raise
         if not _holds_truth(source, options, context):

@@ -15,17 +15,12 @@ from cutline.reading.options import read_names
 from cutline.reading.source import Source
 from cutline.reading.training_files import load_history, load_training
 from cutline.reading.uploads import sort_uploads
-from cutline.rule.read_options import NO_OPTIONS as NO_OPTIONS  # TRANSITIONAL
-from cutline.rule.read_options import ReadOptions
+from cutline.rule.read_options import NO_OPTIONS, ReadOptions
 
 Read = TypeVar("Read")
 Opener = Callable[[Sequence[Source], ReadOptions], None]
 
 COMPANIONS = {"test": "test file", "training": "training file", "history": "file of losses"}
-
-
-def overlaid(options: ReadOptions, stated: ReadOptions) -> ReadOptions:  # TRANSITIONAL
-    return stated.with_defaults(options)
 
 
 @dataclass(frozen=True, eq=False)

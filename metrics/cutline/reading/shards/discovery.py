@@ -2,23 +2,25 @@
 
 import codecs
 import glob
+import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
-from urllib.parse import unquote
+from urllib.parse import unquote, urlparse
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from cutline.errors import InputError
+from cutline.errors import InputError, located
 from cutline.reading.formats.cells import fields_of
 from cutline.reading.formats.columnar import from_arrow
 from cutline.reading.formats.delimited import stream_delimited
-from cutline.reading.shards.delta import current_files
 from cutline.reading.source import damage_as, unpacker, wide_encoding
 from cutline.reading.table import Table
 
@@ -28,6 +30,8 @@ GLIMPSE = 16  # the first rows of a shard, which show its layout, are a batch th
 PARQUET = (".parquet", ".pq")
 SUFFIXES = (*PARQUET, *(f".{text}{packed}" for text in ("csv", "tsv") for packed in ("", ".gz", ".bz2", ".xz")))
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+DELTA_LOG = "_delta_log"
+REMEDY = "Write the table out as plain Parquet, and summarize that."
 
 
 def find_shards(given: Any) -> list[Path]:
@@ -40,7 +44,7 @@ def find_shards(given: Any) -> list[Path]:
         if not files and not (path.exists() and _is_bookkeeping(path, True)):
             raise InputError(f"{pattern}: no Parquet or CSV shards are there. Check the path, and quote a glob.")
         found += files
-    if not (found := current_files(list(dict.fromkeys(found)))):
+    if not (found := _current_files(list(dict.fromkeys(found)))):
         raise InputError("no shards were given, except for files that Spark or a Delta table does not count.")
     return found
 
@@ -50,7 +54,7 @@ def _is_bookkeeping(path: Path, is_named: bool) -> bool:
 
     A shell's * passes those on too. `is_named` says that the user gave this exact path.
     """
-    if {"_delta_log", "_temporary"} & set(path.parts):
+    if {DELTA_LOG, "_temporary"} & set(path.parts):
         return True
     is_hidden = path.name.startswith((".", "_")) and "=" not in path.name
     return is_hidden and not (is_named and (path.is_dir() or path.name.lower().endswith((*SUFFIXES, ".npz"))))
@@ -63,7 +67,69 @@ def _files_in(path: Path) -> list[Path]:
     shown = [
         file for file in inside if not any(_is_bookkeeping(Path(part), False) for part in file.relative_to(path).parts)
     ]
-    return current_files(sorted(shown), path)
+    return _current_files(sorted(shown), path)
+
+
+def _current_files(files: Sequence[Path], folder: Path | None = None) -> list[Path]:
+    """Return `files` without those that a Delta table has dropped, which its folder still holds.
+
+    If they are the whole content of a `folder`, a file that the log lists there must not be missing.
+    """
+
+    @cache
+    def table_around(parent: Path) -> Path | None:
+        if (parent / ".hoodie").is_dir() or any((parent / "metadata").glob("*.metadata.json")):
+            raise InputError(f"{parent}: an Iceberg or Hudi table keeps its old rows too. {REMEDY}")
+        return (
+            parent
+            if (parent / DELTA_LOG).is_dir()
+            else None
+            if parent == parent.parent
+            else table_around(parent.parent)
+        )
+
+    tables = {file: table_around(file.parent) for file in files}
+    live = {table: _live_files(table) for table in set(tables.values()) if table}
+    wanted = {file for listed in live.values() for file in listed if folder and file.is_relative_to(folder)}
+    if missing := wanted - set(files):
+        raise InputError(f"{min(missing)}: the Delta log lists this file, and it is missing. Copy the whole table.")
+    return [file for file, table in tables.items() if table is None or file in live[table]]
+
+
+def _live_files(table: Path) -> set[Path]:
+    """Replay the log of a Delta table, and return the files that it has now."""
+    live: dict[str, Any] = {}
+    with located(str(table)), damage_as("Delta log"):
+        for action in _delta_actions(table / DELTA_LOG):
+            if action.get("add"):
+                live[action["add"]["path"]] = action["add"].get("deletionVector")
+            elif action.get("remove") and live.get(action["remove"]["path"]) == action["remove"].get("deletionVector"):
+                live.pop(action["remove"]["path"], None)
+            elif action.get("sidecar") or _renames_columns(action.get("metaData") or {}):
+                raise InputError(f"this Delta table uses column mapping or sidecar files. {REMEDY}")
+        if any(live.values()):
+            raise InputError(f"this Delta table marks deleted rows with deletion vectors. {REMEDY}")
+    return {table / unquote(urlparse(path).path) for path in live}
+
+
+def _renames_columns(metadata: dict[str, Any]) -> bool:
+    return bool(dict(metadata.get("configuration") or ()).get("delta.columnMapping.mode", "none") != "none")
+
+
+def _delta_actions(log: Path) -> Iterator[dict[str, Any]]:
+    """Yield the actions in a Delta log in order. If the first commits are gone, start from the last checkpoint."""
+    commits = {int(file.stem): file for file in log.glob("*.json") if file.stem.isdecimal()}
+    first = 0
+    if 0 not in commits:
+        named = re.compile(r"(\d+)\.checkpoint(\.\d+\.\d+)?\.parquet")
+        checkpoints = [(int(match[1]), file) for file in log.iterdir() if (match := named.fullmatch(file.name))]
+        first = max((version for version, _ in checkpoints), default=-1) + 1
+        for file in (file for version, file in checkpoints if version == first - 1):
+            yield from pyarrow.parquet.read_table(file).to_pylist()
+    for version in range(first, max(commits, default=first - 1 if first else 0) + 1):
+        if version not in commits:
+            raise InputError(f"this Delta table's log lacks version {version}. {REMEDY}")
+        yield from map(json.loads, filter(str.strip, commits[version].read_text(encoding="utf-8").split("\n")))
 
 
 def batches(path: Path, columns: Sequence[str] | None = None, smaller: int = 1) -> Iterator[tuple[Table, float]]:

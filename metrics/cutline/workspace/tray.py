@@ -1,4 +1,0 @@
-"""TRANSITIONAL."""
-
-from cutline.workspace.files import Opener as Opener
-from cutline.workspace.files import Tray as Tray
