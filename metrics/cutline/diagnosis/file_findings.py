@@ -155,7 +155,7 @@ def no_better_than_chance(dataset: Dataset) -> Iterator[Finding]:
     skill = skill_of(dataset)
     if not skill.is_chance:
         return
-    if str(dataset.reading.get("joined")).startswith("by position"):
+    if dataset.reading.joined_by_position:
         cause = "The rows were joined by position: if either file was shuffled or sorted, give both an id."
     else:
         cause = "If scores and truth were joined by position after a shuffle, their rows do not match."

@@ -19,8 +19,8 @@ from cutline.phrases import counted, metric_text, quoted, threshold_text
 from cutline.rule.record import LabelRecord
 from cutline.rule.thresholds import Thresholds
 from cutline.stats.intervals import CountsWithVariance
-from cutline.tuning.advice import about_labels
 from cutline.tuning.current import CurrentTuning, has_the_rows_of
+from cutline.tuning.findings import about_labels
 from cutline.tuning.goals import DEFAULT_GOAL, Goal, leading_goal, recorded_goals
 from cutline.tuning.outcome import MetricsAtCuts
 
@@ -175,10 +175,6 @@ class GoalResults:
             if baseline is not None:
                 without_a_model[labels] = np.where(np.isnan(now[labels]), np.nan, baseline[labels])
         return GoalValues(now, at_default, without_a_model)
-
-    @property
-    def leading_values(self) -> Array:  # TRANSITIONAL
-        return np.array(self.values)
 
     @cached_property
     def met(self) -> list[bool | None]:

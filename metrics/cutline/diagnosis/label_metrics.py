@@ -24,7 +24,7 @@ from cutline.rule.rule import FLAG, OVERALL, REVIEW
 from cutline.stats.areas import area_intervals
 from cutline.stats.intervals import CountsWithVariance
 from cutline.stats.missing_truth import flagged_of_all_rows, unsupported
-from cutline.tuning.outcome import Review
+from cutline.tuning.outcome import MetricsAtCuts, Review
 
 Columns = dict[str, Array | Sequence[Any]]  # one value for each label, under its key in JSON and CSV
 
@@ -92,7 +92,7 @@ class LabelMetrics:
             unsupported=lacking,
             area_errors=dataset.area_errors,
             flagged_levels=_flagged_levels(decisions),
-            by_amount=_counts_by_amount(decisions),
+            by_amount=MetricsAtCuts.of(decisions).by_amount,
             review=_review_columns(decisions, lacking) if decisions.rule.has_review else None,
         )
 
@@ -194,13 +194,6 @@ def _flagged_levels(decisions: Decisions) -> list[str | None] | None:
     if levels_of(dataset) is None:
         return None
     return [flagged_levels(dataset, label, cut) for label, cut in enumerate(decisions.cuts)]
-
-
-def _counts_by_amount(decisions: Decisions) -> Counts | None:
-    dataset = decisions.dataset
-    if dataset.amounts is None:
-        return None
-    return dataset.tally(decisions.row_cuts(), np.zeros(dataset.rows, np.int64), 1, by_amount=True)[0]
 
 
 def _review_columns(decisions: Decisions, lacking: Mapping[int, tuple[str, ...]]) -> ReviewColumns:

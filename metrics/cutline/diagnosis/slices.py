@@ -36,9 +36,6 @@ def worst_slices(decisions: Decisions, column: str, label: int | None) -> pd.Dat
     return pd.DataFrame(columns)[rows > 0].sort_values(["f1_high", "f1"], kind="stable").reset_index(drop=True)
 
 
-slices = worst_slices  # TRANSITIONAL
-
-
 @cached_per_object
 def _slices_of(dataset: Dataset, column: str) -> tuple[Array, list[str]]:
     """Return each row's slice, and the slices' names. They are ranges, or else the column's most common values."""

@@ -51,7 +51,6 @@ def evaluation_blocks(
         yield _goal_table(evaluation.goals)
     yield _label_table(evaluation)
     yield review_table(evaluation.labels)
-    yield _amount_table(evaluation.labels)
     if evaluation.labels.intervals:
         yield _paper_rows(evaluation.labels, dataset)
     yield from _level_tables(evaluation.decisions)
@@ -74,8 +73,6 @@ def result_sentences(evaluation: Evaluation) -> list[str]:
 
 def review_sentence(review: Review | ExpectedReview) -> str:
     """Return a few sentences on how many rows go to review, and on the mistakes that are left."""
-    if isinstance(review, Review):
-        review = ExpectedReview(**review.to_dict())
     if review.review is None:
         sentences = [
             "The rows that go to review cannot be counted from a summary, or with a prevalence for each label."
@@ -150,6 +147,8 @@ def _label_table(evaluation: Evaluation) -> ResultTable:
         columns.append(TableColumn("flags", labels.flagged_levels))
     columns += [TableColumn(heading(key), values, key=key) for key, values in labels.count_columns.items()]
     columns += [_metric_column(labels, key) for key in _usual_keys(labels)]
+    if labels.by_amount is not None:
+        columns += [TableColumn("amount found", labels.by_amount.tp), TableColumn("amount missed", labels.by_amount.fn)]
     return ResultTable([*columns, TableColumn("verdict", evaluation.verdicts)], "labels")
 
 
@@ -190,13 +189,6 @@ def review_table(labels: LabelMetrics) -> ResultTable:
         TableColumn("missed by both", labels.review.missed),
     ]
     return ResultTable(columns, "review")
-
-
-def _amount_table(labels: LabelMetrics) -> ResultTable:
-    if labels.by_amount is None:
-        return ResultTable([])
-    rows = zip(labels.names, labels.by_amount.tp, labels.by_amount.fn, strict=True)
-    return ResultTable.from_rows(["label", "amount found", "amount missed"], rows)
 
 
 def paper_table(evaluation: Evaluation) -> ResultTable:

@@ -20,7 +20,7 @@ from cutline.rule.record import LabelRecord
 from cutline.rule.rule import OVERALL, Rule
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.goals import DEFAULT_GOAL, leading_goal, recorded_goals
-from cutline.tuning.moves import Moves
+from cutline.tuning.like import Moves
 from cutline.tuning.outcome import MetricsAtCuts
 
 METRICS_PER_LABEL = 3  # if the goals have fewer metrics than this, precision and recall are shown too
@@ -34,7 +34,7 @@ def tuning_blocks(chosen: Thresholds, on_test: Decisions | None = None, moves: M
     yield tuned_slice_table(chosen)
     yield baseline_table(chosen, on_test)
     if moves is not None:
-        yield ResultTable.from_rows(*moves.table())
+        yield _moves_table(moves)
 
 
 def thresholds_blocks(chosen: Thresholds) -> Iterator[Block]:
@@ -181,6 +181,18 @@ def tuned_slice_table(chosen: Thresholds) -> ResultTable:
     return ResultTable(columns, "slices", most_rows=MOST_SLICES)
 
 
+def _moves_table(moves: Moves) -> ResultTable:
+    """Return each label's old and new thresholds, and how well each does on rows that it was not tuned on."""
+    rows = []
+    for move in moves.labels:
+        thresholds = [", review from ".join(map(threshold_text, levels)) for levels in (move.before, move.now)]
+        before = ", ".join(f"{metric.title} {metric_text(metric.before)}" for metric in move.metrics.values())
+        expected = ", ".join(f"{metric.title} {metric_text(metric.expected)}" for metric in move.metrics.values())
+        rows.append([move.name, *thresholds, before, expected, move.changed])
+    headings = ["label", "old threshold", "new", "the old one here", "expected of the new", "decisions changed"]
+    return ResultTable.from_rows(headings, rows)
+
+
 def _rule_table(rule: Rule) -> ResultTable:
     """Return each label's overall thresholds, followed by those of the slices that differ from them."""
     is_listed = (rule.thresholds != rule.thresholds[OVERALL]).any(axis=1)
@@ -227,7 +239,7 @@ def baseline_table(chosen: Thresholds, on_test: Decisions | None = None) -> Resu
 
 def _average_f1s_on(decisions: Decisions) -> list[float | None]:
     measured, labels = MetricsAtCuts.of(decisions), np.arange(len(decisions.dataset.names))
-    return nan_as_none(np.array([measured.of_all(DEFAULT_GOAL, F1, labels), measured.pooled(F1, labels)]))
+    return nan_as_none(np.array([measured.macro(F1, labels), measured.micro(F1, labels)]))
 
 
 def _goal_values_on(decisions: Decisions, chosen: Thresholds, shown: Sequence[GoalMetric]) -> list[float | None]:

@@ -1,7 +1,6 @@
 """`cutline tune`."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 
 from cutline.api.tune import tuning_of
 from cutline.cli import arguments, inputs, printing
@@ -57,7 +56,6 @@ def run(args: Namespace) -> int:
     study = inputs.study_of(args, truth="required" if _needs_truth(args, old) else "optional", like=old)
     with located(args.scores):
         chosen, decisions, moves = tuning_of(study.data, _request(args), old)
-    chosen = Thresholds(chosen.rule, replace(chosen.record, reading=study.data.reading.options))
     on_test = None if study.test is None else study.on_test(decisions)
     findings = [*chosen.record.findings, *(note for note in study.data.notes if note not in chosen.record.findings)]
     if args.out:
