@@ -377,11 +377,9 @@ def compare_models(
         remedy = "Give another file, or name each model's column in one file with "
         raise InputError("comparing takes two or more models. ", remedy, Option("column"), ".")
     baseline = next(iter(models.values()))
-    names = [
-        name
-        for name in baseline.names
-        if not baseline.open_labels or all(name in model.positions for model in models.values())
-    ]
+    names = list(baseline.names)
+    if baseline.open_labels:  # each file has only the labels that occur in it
+        names = [name for name in names if all(name in model.positions for model in models.values())]
     if not names:
         raise InputError("the models have no label in common.")
     baseline.need_rows("A comparison")
@@ -396,9 +394,8 @@ def compare_models(
     blocks = RowBlocks.of(baseline, seed)
     assert blocks is not None
     tune = partial(held_out_tuning, confidence=confidence, shared=shared, method=method)
-    procedure = _Procedure(
-        baseline, names, label_goals, blocks, bootstrap_weights(blocks.count, len(names), seed), tune
-    )
+    times_drawn = bootstrap_weights(blocks.count, len(names), seed)
+    procedure = _Procedure(baseline, names, label_goals, blocks, times_drawn, tune)
     compared: list[ComparedModel] = []
     for name, dataset in models.items():
         with located(name):
@@ -430,9 +427,8 @@ class _Procedure:
             dataset = self._weighted_like_baseline(dataset, labels, baseline_rows)
         blocks = RowBlocks(self.blocks.of_row[baseline_rows], self.blocks.count)
         goal_of_label = dict(zip(labels.tolist(), self.goals, strict=True))
-        tuning = self.tune(
-            dataset, [goal_of_label.get(label, self.goals[0]) for label in range(len(dataset.names))], blocks
-        )
+        goals = [goal_of_label.get(label, self.goals[0]) for label in range(len(dataset.names))]
+        tuning = self.tune(dataset, goals, blocks)
 
         block_sizes = np.bincount(blocks.of_row, dataset.weights, blocks.count)[:, None]
         counts = dataset.with_rows_as_total(tuning.held_out.parts, block_sizes)

@@ -1,7 +1,7 @@
 """The sentences and tables of an evaluation, for the terminal, the notebook, the pages and the report."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -74,13 +74,10 @@ def result_sentences(evaluation: Evaluation) -> list[str]:
 def review_sentence(review: Review | ExpectedReview) -> str:
     """Return a few sentences on how many rows go to review, and on the mistakes that are left."""
     if review.review is None:
-        sentences = [
-            "The rows that go to review cannot be counted from a summary, or with a prevalence for each label."
-        ]
+        shares = "The rows that go to review cannot be counted from a summary, or with a prevalence for each label."
     else:
-        sentences = [
-            f"{1 - review.review:.1%} of rows are decided without a person, and {review.review:.1%} go to review."
-        ]
+        shares = f"{1 - review.review:.1%} of rows are decided without a person, and {review.review:.1%} go to review."
+    sentences = [shares]
     if review.precision is not None:
         sentences.append(f"What is flagged without review has a precision of {review.precision:.3f}.")
     if review.missed is None or review.missed_share is None:
@@ -245,21 +242,17 @@ def _level_tables(decisions: Decisions) -> Iterator[ResultTable]:
 def averages_table(evaluation: Evaluation, on_test: Evaluation | None = None) -> ResultTable:
     """Return the averages over the labels, on these rows and on the test file. One label needs no averaging."""
     keys, has_one_label = (*MAIN_KEYS, *AREA_KEYS), len(evaluation.labels.names) == 1
-    rows: dict[str, list[float | None]] = {}
+    rows: dict[str, Mapping[str, float | None]] = {}
     for name, prefix, result in (("these rows", "", evaluation), ("test file", "test ", on_test)):
         if result is None:
             continue
         if has_one_label:
-            rows[name] = [result.labels.known_values(key)[0] for key in keys]
+            rows[name] = {key: result.labels.known_values(key)[0] for key in keys}
         elif not result.labels.unsupported:
-            rows |= {prefix + average: list(map(values.get, keys)) for average, values in result.averages.items()}
-    columns = [
-        TableColumn(_metric_heading(key), [row[place] for row in rows.values()], key=key)
-        for place, key in enumerate(keys)
-    ]
-    return ResultTable(
-        [TableColumn("" if has_one_label else "average", list(rows), key="figures of"), *columns], "averages"
-    )
+            rows |= {prefix + average: values for average, values in result.averages.items()}
+    columns = [TableColumn("" if has_one_label else "average", list(rows), key="figures of")]
+    columns += [TableColumn(_metric_heading(key), [row.get(key) for row in rows.values()], key=key) for key in keys]
+    return ResultTable(columns, "averages")
 
 
 def _overall_metrics(evaluation: Evaluation) -> Facts:

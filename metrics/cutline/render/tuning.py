@@ -19,7 +19,7 @@ from cutline.rule.expected import Expected, ExpectedMetrics, GoalMetric
 from cutline.rule.record import LabelRecord
 from cutline.rule.rule import OVERALL, Rule
 from cutline.rule.thresholds import Thresholds
-from cutline.tuning.goals import DEFAULT_GOAL, leading_goal, recorded_goals
+from cutline.tuning.goals import leading_goal, recorded_goals
 from cutline.tuning.like import Moves
 from cutline.tuning.outcome import MetricsAtCuts
 
@@ -140,7 +140,13 @@ def tuned_label_table(chosen: Thresholds) -> ResultTable:
     for metric in _metrics_to_show(chosen):
         estimates = [_estimate(label.expected, metric.key) for label in labels]
         columns.append(TableColumn(f"expected {metric.title}", estimates))
-    return ResultTable([*columns, TableColumn("status", [label.status for label in labels])], "tuned")
+    columns.append(TableColumn("status", [label.status for label in labels], _status_text))
+    return ResultTable(columns, "tuned")
+
+
+def _status_text(status: str) -> str:
+    """Return a status as the thresholds file writes it, with the usual term beside it where they differ."""
+    return "pooled (borrowed)" if status == "borrowed" else status
 
 
 def _threshold_columns(thresholds: Array) -> list[TableColumn]:
