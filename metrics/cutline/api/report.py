@@ -61,9 +61,8 @@ def report(
     test_dataset = None if test is None else dataset_of(test)
     if out is not None:
         check_name(out)
-        refuse_overwriting(
-            out, [thresholds, *dataset.reading.files, *(test_dataset.reading.files if test_dataset else ())]
-        )
+        test_files = test_dataset.reading.files if test_dataset else ()
+        refuse_overwriting(out, [thresholds, *dataset.reading.files, *test_files])
     decisions = with_warnings(report_decisions(dataset, given, weight))
     title = Path(dataset.reading.files[0]).name if dataset.reading.files else "Predictions"
     current = CurrentTuning(decisions, given if isinstance(given, Thresholds) else None)

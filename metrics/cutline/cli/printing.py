@@ -145,25 +145,3 @@ def _parts_that_fit(columns: Sequence[list[str]], repeated: int) -> list[list[li
             parts.append(list(columns[:repeated]))
         parts[-1].append(column)
     return parts
-
-
-# TRANSITIONAL: everything below. Use `show`.
-def table(headings: Sequence[str], rows: Sequence[Sequence[Any]], title: str = "") -> None:
-    say()
-    show([ResultTable.from_rows(list(map(heading, headings)), rows, title=title)])
-
-
-def paragraph(text: str, first: str = "") -> None:
-    for line in _wrapped(text, first):
-        say(line)
-
-
-def facts(told: Mapping[str, str]) -> None:
-    show([Facts(told)])
-
-
-def findings(found: Sequence[Mapping[str, Any]]) -> None:
-    if found:
-        say()
-    for finding in found:
-        paragraph(f"{finding['message']} [{finding['code']}]", "* ")

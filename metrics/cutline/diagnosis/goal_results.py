@@ -231,9 +231,6 @@ class GoalResults:
             message += " The thresholds were tuned on these rows, so this is optimistic."
         return GoalSummary(goal.text, metrics, message)
 
-    def to_dict(self) -> dict[str, Any]:  # TRANSITIONAL
-        return self.summary.to_dict()
-
     def _over_labels(self, goal: Goal, metric: Metric, labels: Array) -> MeasuredMetric:
         title = goal.title_over_labels(metric, len(labels))
         if np.isnan(self._values_of(metric, self.now)[labels]).any():

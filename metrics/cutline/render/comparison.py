@@ -43,13 +43,11 @@ def models_table(comparison: Comparison) -> ResultTable:
     for average, metric_key in (("macro", F1.key), ("micro", F1.key), *(("macro", key) for key in AREA_KEYS)):
         if average == "macro" or not has_one_label:
             key = metric_key if has_one_label else f"{average}_{metric_key}"
-            columns.append(
-                TableColumn(heading(key), [model.averages[average][metric_key] for model in models], key=key)
-            )
+            averages = [model.averages[average][metric_key] for model in models]
+            columns.append(TableColumn(heading(key), averages, key=key))
     at_default = [float(comparison.goal_value(goal.main_metric, model.at_default)) for model in models]
-    return ResultTable(
-        [*columns, TableColumn(f"{comparison.title_of(goal.main_metric)} at the default", at_default)], "models"
-    )
+    columns.append(TableColumn(f"{comparison.title_of(goal.main_metric)} at the default", at_default))
+    return ResultTable(columns, "models")
 
 
 def difference_tables(comparison: Comparison, difference: ModelDifference) -> dict[Metric, ResultTable]:
@@ -62,15 +60,14 @@ def difference_tables(comparison: Comparison, difference: ModelDifference) -> di
     for metric in dict.fromkeys([comparison.metric, *metrics]):
         in_goal = difference.by_label["goal"]
         labels = np.flatnonzero([other == metric for other in metrics])
-        gains = np.array([in_goal[label].value for label in labels.tolist()], np.float64) * (
-            -1 if metric.lower_is_better else 1
-        )
+        values = np.array([in_goal[label].value for label in labels.tolist()], np.float64)
+        best_first = np.argsort(values if metric.lower_is_better else -values, kind="stable")
         columns = [
             TableColumn("label", comparison.names),
             *_difference_columns(metric, in_goal),
             *_difference_columns(AVERAGE_PRECISION, difference.by_label[AVERAGE_PRECISION.key]),
         ]
-        tables[metric] = ResultTable(columns, "differences").take(labels[np.argsort(-gains, kind="stable")])
+        tables[metric] = ResultTable(columns, "differences").take(labels[best_first])
     return tables
 
 
@@ -78,9 +75,8 @@ def _difference_columns(metric: Metric, differences: Sequence[Difference]) -> li
     title = metric.short_title or metric.title
     values = np.array([difference.value for difference in differences], np.float64)
     intervals = np.array([difference.interval or (np.nan, np.nan) for difference in differences]).T
+    verdicts = [difference.verdict for difference in differences]
     return [
         TableColumn(title, values, "{:+.3f}".format, metric.key, intervals),
-        TableColumn(
-            f"{title} verdict", [difference.verdict for difference in differences], key=f"{metric.key}_verdict"
-        ),
+        TableColumn(f"{title} verdict", verdicts, key=f"{metric.key}_verdict"),
     ]

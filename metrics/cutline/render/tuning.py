@@ -25,6 +25,7 @@ from cutline.tuning.outcome import MetricsAtCuts
 
 METRICS_PER_LABEL = 3  # if the goals have fewer metrics than this, precision and recall are shown too
 MOST_SLICES = 15
+STATUS_WORDS = {"borrowed": "pooled"}  # where people read another word than files and JSON hold
 
 
 def tuning_blocks(chosen: Thresholds, on_test: Decisions | None = None, moves: Moves | None = None) -> Iterator[Block]:
@@ -140,13 +141,9 @@ def tuned_label_table(chosen: Thresholds) -> ResultTable:
     for metric in _metrics_to_show(chosen):
         estimates = [_estimate(label.expected, metric.key) for label in labels]
         columns.append(TableColumn(f"expected {metric.title}", estimates))
-    columns.append(TableColumn("status", [label.status for label in labels], _status_text))
+    statuses = [label.status for label in labels]
+    columns.append(TableColumn("status", statuses, lambda status: STATUS_WORDS.get(status, status)))
     return ResultTable(columns, "tuned")
-
-
-def _status_text(status: str) -> str:
-    """Return a status as the thresholds file writes it, with the usual term beside it where they differ."""
-    return "pooled (borrowed)" if status == "borrowed" else status
 
 
 def _threshold_columns(thresholds: Array) -> list[TableColumn]:
@@ -221,17 +218,14 @@ def baseline_table(chosen: Thresholds, on_test: Decisions | None = None) -> Resu
         metrics = [_average_f1(expected, average, f"{average}-F1") for average in ("macro", "micro")]
     rows: dict[str, Sequence[float | None]] = {}
     if on_test is not None:
-        rows["on the test file"] = (
-            _average_f1s_on(on_test) if is_average_f1 else _goal_values_on(on_test, chosen, metrics)
-        )
+        measured = _average_f1s_on(on_test) if is_average_f1 else _goal_values_on(on_test, chosen, metrics)
+        rows["on the test file"] = nan_as_none(np.array(measured))
     rows["on these rows (optimistic)"] = [metric.in_sample for metric in metrics]
     if expected.default and expected.default.threshold is not None:
         rows[f"at the default, {expected.default.threshold:g}"] = [metric.default for metric in metrics]
     if is_average_f1 and (shared := expected.shared) and shared.threshold is not None:
-        rows[f"best shared threshold, {threshold_text(shared.threshold)}"] = [
-            shared.macro.get(F1.key),
-            shared.micro.get(F1.key),
-        ]
+        title = f"best shared threshold, {threshold_text(shared.threshold)}"
+        rows[title] = [shared.macro.get(F1.key), shared.micro.get(F1.key)]
     texts = {title: list(map(metric_text, values)) for title, values in rows.items()}
     if any(metric.no_model is not None for metric in metrics):
         texts["with no model"] = ["" if metric.no_model is None else metric_text(metric.no_model) for metric in metrics]
@@ -243,16 +237,16 @@ def baseline_table(chosen: Thresholds, on_test: Decisions | None = None) -> Resu
     )
 
 
-def _average_f1s_on(decisions: Decisions) -> list[float | None]:
+def _average_f1s_on(decisions: Decisions) -> list[float]:
     measured, labels = MetricsAtCuts.of(decisions), np.arange(len(decisions.dataset.names))
-    return nan_as_none(np.array([measured.macro(F1, labels), measured.micro(F1, labels)]))
+    return [measured.macro(F1, labels), measured.micro(F1, labels)]
 
 
-def _goal_values_on(decisions: Decisions, chosen: Thresholds, shown: Sequence[GoalMetric]) -> list[float | None]:
+def _goal_values_on(decisions: Decisions, chosen: Thresholds, shown: Sequence[GoalMetric]) -> list[float]:
     """Measure the `shown` metrics of the most common goal on other rows. A cost needs the amounts it was tuned with."""
     goal, tuned_labels = leading_goal(recorded_goals(chosen.record.labels))
     measured, labels = MetricsAtCuts.of(decisions), np.flatnonzero(np.isin(decisions.places, tuned_labels))
     values = {metric.key: measured.of_all(goal, metric, labels) for metric in goal.metrics}
     if chosen.record.settings.amount is not None and decisions.dataset.amounts is None:
         values.pop(COST.key, None)
-    return nan_as_none(np.array([values.get(metric.key, np.nan) for metric in shown]))
+    return [values.get(metric.key, np.nan) for metric in shown]
