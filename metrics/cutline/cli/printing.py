@@ -14,7 +14,6 @@ from rich.cells import cell_len
 
 from cutline import progress
 from cutline.messages import in_a_command, spell
-from cutline.phrases import heading
 from cutline.render.blocks import Block, Facts, Findings, Heading, Paragraph, ResultTable
 
 WIDEST_PARAGRAPH = 120
