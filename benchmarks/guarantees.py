@@ -1,4 +1,4 @@
-"""Do intervals cover, and do promises hold? The scores are simulated, so what any cut truly scores is known."""
+"""Do intervals cover, and do guarantees hold? The scores are simulated, so every cut's true metrics are known."""
 
 import warnings
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ import cutline
 from benchmarks.measuring import heading, row
 from cutline.arrays import Array
 from cutline.measures.counts import Counts
+from cutline.measures.metrics import metric_named
 from cutline.tuning.goals import parse_goal
 
 TRIALS = 400  # a rate of 5% is then known to within about 2 points
@@ -21,11 +22,11 @@ ROUNDING = 1e-4  # of a stored interval's ends
 
 @dataclass(frozen=True)
 class World:
-    """Normal scores, with the positives' `apart` standard deviations above the negatives'."""
+    """A source of normal scores, in which the positives lie `separation` standard deviations above the negatives."""
 
     rows: int = 2000
     prevalence: float = 0.1
-    apart: float = 2.0
+    separation: float = 2.0
     group: int = 1  # rows of a group share their truth, and `shared` of their noise
     shared: float = 0.7
     weight_spread: float = 0.0  # the standard deviation of the weights' logarithm
@@ -42,22 +43,22 @@ class World:
             "weight": rng.lognormal(0, self.weight_spread, len(truth)),
             "amount": rng.lognormal(-(self.amount_spread**2) / 2, self.amount_spread, len(truth)),
         }
-        return cutline.Predictions(noise + self.apart * truth, truth, kind="raw", columns=columns)
+        return cutline.Predictions(noise + self.separation * truth, truth, kind="raw", columns=columns)
 
     @property
     def options(self) -> dict[str, Any]:
         used = {"groups": self.group > 1, "weight": self.weight_spread, "amount": self.amount_spread}
         return {name: name for name, is_used in used.items() if is_used}
 
-    def truly(self, cuts: Any) -> Counts:
-        hits, false_flags = self.prevalence * norm.sf(cuts - self.apart), (1 - self.prevalence) * norm.sf(cuts)
+    def true_counts(self, cuts: Any) -> Counts:
+        hits, false_flags = self.prevalence * norm.sf(cuts - self.separation), (1 - self.prevalence) * norm.sf(cuts)
         return Counts.of(hits, false_flags, self.prevalence, 1 - self.prevalence)
 
 
 PLAIN = World()
-RARE = World(prevalence=0.04, apart=3)
+RARE = World(prevalence=0.04, separation=3)
 WEIGHTED = World(weight_spread=2)
-GROUPED = World(rows=8000, apart=2.5, group=8)
+GROUPED = World(rows=8000, separation=2.5, group=8)
 
 
 def _cuts(chosen: cutline.Thresholds) -> Array:
@@ -71,30 +72,32 @@ def _covers(interval: list[float], value: float) -> bool:
 def expected_covers(
     world: World, goal: str, confidence: float | None, trials: int, labels: int = 1
 ) -> dict[str, float]:
-    """How often `expected`'s interval holds what the returned thresholds truly score, for each figure."""
-    rng, figures = np.random.default_rng(0), parse_goal(goal).figures
-    covered = dict.fromkeys((*(figure.key for figure in figures), "f1", "recall"), 0.0)
+    """Return, for each metric, how often the interval in `expected` contains the tuned thresholds' true score."""
+    rng, metrics = np.random.default_rng(0), parse_goal(goal).metrics
+    covered = dict.fromkeys((*(metric.key for metric in metrics), "f1", "recall"), 0.0)
     for _ in range(trials):
         chosen = cutline.tune(world.draw(rng, labels), goal, confidence=confidence, **world.options)
-        counts = world.truly(_cuts(chosen))
+        counts = world.true_counts(_cuts(chosen))
         found = {
-            key: (chosen.expected["macro"]["intervals"][key], counts.figure(key).mean()) for key in ("f1", "recall")
+            key: (chosen.expected["macro"]["intervals"][key], metric_named(key).of(counts).mean())
+            for key in ("f1", "recall")
         }
-        for figure, told in zip(figures, chosen.expected["goal"]["figures"], strict=True):
-            found[figure.key] = told["interval"], figure.of_all(figure.of(counts))
+        for metric, estimate in zip(metrics, chosen.expected["goal"]["figures"], strict=True):
+            found[metric.key] = estimate["interval"], metric.over_labels(metric.of(counts))
         for key, (interval, value) in found.items():
             covered[key] += _covers(interval, value) / trials
     return covered
 
 
 def evaluate_covers(world: World, trials: int) -> dict[str, float]:
-    """The same for `evaluate(intervals=True)`, at a threshold that was fixed beforehand."""
-    rng, cut = np.random.default_rng(0), world.apart / 2
+    """Return how often each interval of `evaluate` contains the true value, at a threshold fixed beforehand."""
+    rng, cut = np.random.default_rng(0), world.separation / 2
     true = {
-        key: float(world.truly(cut).figure(key)) for key in ("precision", "recall", "f1", "specificity", "npv", "mcc")
+        key: float(metric_named(key).of(world.true_counts(cut)))
+        for key in ("precision", "recall", "f1", "specificity", "npv", "mcc")
     }
-    true["roc_auc"] = norm.cdf(world.apart / 2**0.5)
-    grid = world.truly(np.linspace(12, -8, 20_001))
+    true["roc_auc"] = norm.cdf(world.separation / 2**0.5)
+    grid = world.true_counts(np.linspace(12, -8, 20_001))
     true["average_precision"] = (np.diff(grid.recall) * grid.precision[1:]).sum()
     covered = dict.fromkeys(true, 0.0)
     for _ in range(trials):
@@ -104,20 +107,23 @@ def evaluate_covers(world: World, trials: int) -> dict[str, float]:
     return covered
 
 
-def promise_broken(world: World, floor: str, trials: int) -> tuple[float, float]:
-    """How often a floor at 90% confidence fails, and what share of the ideal it keeps of what it gives up."""
-    goal = parse_goal(floor)
-    chosen = cutline.tune(world.draw(np.random.default_rng(0), trials), floor, confidence=0.9, **world.options)
-    counts, ideal = world.truly(_cuts(chosen)), world.truly(np.linspace(-6, 8, 5601))
-    is_promised = np.array([label.status != "unmet" for label in chosen.labels])
-    given_up = goal.figures[-1]
-    return float((~goal.met(counts) & is_promised).mean()), float(
+def guarantee_broken(world: World, constraint: str, trials: int) -> tuple[float, float]:
+    """Return how often a constraint that is guaranteed at 90% confidence fails, and what the guarantee costs.
+
+    The cost is the traded-off metric (recall, under a bound on precision) as a share of the best possible.
+    """
+    goal = parse_goal(constraint)
+    chosen = cutline.tune(world.draw(np.random.default_rng(0), trials), constraint, confidence=0.9, **world.options)
+    counts, ideal = world.true_counts(_cuts(chosen)), world.true_counts(np.linspace(-6, 8, 5601))
+    is_guaranteed = np.array([label.status != "unmet" for label in chosen.labels])
+    given_up = goal.metrics[-1]
+    return float((~goal.met(counts) & is_guaranteed).mean()), float(
         given_up.of(counts).mean() / given_up.of(ideal)[goal.met(ideal)].max()
     )
 
 
 def false_alarms(world: World, trials: int, labels: int = 5) -> float:
-    """How often `check` fails new rows that are drawn as the tuning rows were."""
+    """Return how often `check` fails on new rows that are drawn like the tuning rows."""
     rng, failed = np.random.default_rng(0), 0
     for _ in range(trials):
         chosen = cutline.tune(world.draw(rng, labels), "recall>=0.9", **world.options)
@@ -153,19 +159,19 @@ def _coverages() -> Iterator[tuple[str, dict[str, float]]]:
 
 def run(_: Path) -> None:
     warnings.simplefilter("ignore")
-    heading("95% interval of", "covers, from its worst figure to its best")
+    heading("95% interval of", "covers, from its worst metric to its best")
     for title, covered in _coverages():
         row(title, _range(covered))
     print()
     worlds = {
-        "2,000 rows": World(apart=2.5),
+        "2,000 rows": World(separation=2.5),
         "1,000 groups of 8, alike": GROUPED,
         "40 groups of 200, hardly alike": World(8000, 0.5, 2.5, 200, 0.02),
     }
-    heading("floor at 90% confidence: broken, and kept of the ideal", *worlds)
-    for floor in ("precision>=0.8", "recall>=0.9", "fpr<=0.02", "npv>=0.98"):
-        results = (promise_broken(world, floor, TRIALS) for world in worlds.values())
-        row(f"`{floor}`", *(f"{broken:.0%}, {kept:.0%}" for broken, kept in results))
+    heading("constraint at 90% confidence: broken, and kept of the ideal", *worlds)
+    for constraint in ("precision>=0.8", "recall>=0.9", "fpr<=0.02", "npv>=0.98"):
+        results = (guarantee_broken(world, constraint, TRIALS) for world in worlds.values())
+        row(f"`{constraint}`", *(f"{broken:.0%}, {kept:.0%}" for broken, kept in results))
     print()
     heading("`check` of 5 labels on healthy", "false alarms")
     row("plain rows", f"{false_alarms(PLAIN, TRIALS):.1%}")

@@ -24,8 +24,8 @@ def multiclass(rows=200, labels=4, seed=0):
 
 
 def wide(scores, truth, names=NAMES, score="logit_{}", true="true_{}"):
-    columns = {true.format(name): truth[:, at] for at, name in enumerate(names)}
-    return pd.DataFrame(columns | {score.format(name): scores[:, at] for at, name in enumerate(names)})
+    columns = {true.format(name): truth[:, index] for index, name in enumerate(names)}
+    return pd.DataFrame(columns | {score.format(name): scores[:, index] for index, name in enumerate(names)})
 
 
 def span_rows(rows=150, seed=0):

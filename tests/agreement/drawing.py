@@ -1,4 +1,4 @@
-"""Seeded cases: a model's output, what is true, and whom the rows stand for."""
+"""Seeded cases: a model's output, what is true, and how the rows are weighted."""
 
 import json
 from dataclasses import dataclass, field
@@ -33,8 +33,8 @@ class Case:
     population: dict = field(default_factory=dict)
 
     def __str__(self):
-        told = {key: value for key, value in vars(self).items() if key not in ("scores", "truth", "others")}
-        return f"{self.scores.dtype} {told}"
+        settings = {key: value for key, value in vars(self).items() if key not in ("scores", "truth", "others")}
+        return f"{self.scores.dtype} {settings}"
 
     @property
     def stated(self):
@@ -74,7 +74,7 @@ class Case:
         if self.task == "binary" and self.columns[0].isdecimal():  # score_0 could be a first model's
             frame.columns = [name.replace("score_", "score_class_") for name in frame.columns]
         if with_truth and self.task == "multilabel":
-            frame = frame.assign(**{f"true_{name}": self.truth[:, at] for at, name in enumerate(self.columns)})
+            frame = frame.assign(**{f"true_{name}": self.truth[:, index] for index, name in enumerate(self.columns)})
         elif with_truth:
             frame["label"] = self.truth
         frame = frame.assign(**self.others)
@@ -116,7 +116,7 @@ def draw(seed):
         logits = 2 * rng.normal(size=truth.shape) + 4 * truth - 3
     else:
         classes = NAMES if task == "multiclass" else pick(["ham", "spam"], ["0", "1"])
-        columns = classes if named else [str(at) for at in range(len(classes))]
+        columns = classes if named else [str(index) for index in range(len(classes))]
         places = rng.integers(len(columns), size=ROWS)
         truth = places if columns[0] == "0" else np.array(columns)[places]
         logits = 1.5 * rng.normal(size=(ROWS, len(columns))) + 3 * np.eye(len(columns))[places] - 1

@@ -14,7 +14,7 @@ from sklearn.metrics import confusion_matrix
 
 import cutline
 from agreement.drawing import KINDS, TASKS, Case, draw
-from cutline.api.evaluate import Evaluation
+from agreement.verdicts import flags_of, same_verdicts
 from cutline.diagnosis.study import Study
 from cutline.rule.snippets import snippet
 from cutline.workspace.files import Files
@@ -50,10 +50,10 @@ class Tuned:
         """`labels` as `evaluate --json` gives them, in any order if they have names."""
         by_name = {label["name"]: label for label in labels}
         ordered = [by_name[name] for name in self.chosen.names] if self.case.named and len(labels) > 1 else labels
-        np.testing.assert_allclose([[one[key] for key in COUNTS] for one in ordered], self.counts(), atol=1e-6)
+        np.testing.assert_allclose([[entry[key] for key in COUNTS] for entry in ordered], self.counts(), atol=1e-6)
 
-    def assert_figures(self, result):
-        """Those beyond the counts, in what `evaluate` or `check` gives."""
+    def assert_metrics(self, result):
+        """Check the metrics beyond the counts, in what `evaluate` or `check` gives."""
         tp, fp, fn, tn = self.counts().T
         total, flagged = tp + fp + fn + tn, np.maximum(tp + fp, 1e-300)
         wanted = {
@@ -65,14 +65,15 @@ class Tuned:
             "npv": tn / np.maximum(tn + fn, 1e-300),
             "mcc": (tp * tn - fp * fn) / np.sqrt(np.maximum(flagged * (tp + fn) * (tn + fp) * (tn + fn), 1e-200)),
             "flagged": (tp + fp) / total,
+            "balanced_accuracy": (tp / (tp + fn) + tn / (tn + fp)) / 2,
             "cost": len(tp) * (fp + 5 * fn) / total,  # the labels' costs add up
         }
-        for key in ("specificity", "npv", "mcc", "flagged") if "labels" in result else ():
+        for key in ("specificity", "npv", "mcc", "flagged", "balanced_accuracy") if "labels" in result else ():
             assert sorted(label[key] for label in result["labels"]) == pytest.approx(sorted(wanted[key]), abs=1e-9)
-        for figure in result["goal"]["figures"]:
+        for metric in result["goal"]["figures"]:
             pooled = 2 * tp.sum() / (2 * tp + fp + fn).sum()
-            assert figure["value"] == pytest.approx(
-                pooled if "micro" in figure["title"] else wanted[figure["figure"]].mean()
+            assert metric["value"] == pytest.approx(
+                pooled if "micro" in metric["title"] else wanted[metric["figure"]].mean()
             )
         if "review" in self.case.tuning and "prevalence" not in self.case.population:
             weights = self.case.others["weight"] if self.case.population else None
@@ -107,8 +108,8 @@ def tuned_for(seed):
     chosen = cutline.tune(case.predictions(**case.stated), **case.tuning, **case.population)
     labels = chosen.to_dict()["labels"]
     entries = [[label.get("slices", {}).get(site, label) for label in labels] for site in case.others["site"]]
-    flagged = by_the_manual(case, [[one["threshold"] for one in row] for row in entries])
-    caught = by_the_manual(case, [[one.get("review", one)["threshold"] for one in row] for row in entries])
+    flagged = by_the_manual(case, [[entry["threshold"] for entry in row] for row in entries])
+    caught = by_the_manual(case, [[entry.get("review", entry)["threshold"] for entry in row] for row in entries])
     return Tuned(case, chosen, flagged, caught & ~flagged)
 
 
@@ -119,10 +120,6 @@ def tuned(request, folder):
     found.chosen.save("thresholds.json")
     assert 0 < found.flagged.mean() < 1 or found.chosen.unmet
     return found
-
-
-def flags_of(population):
-    return [word for key, value in population.items() for word in (f"--{key}", value)]
 
 
 def test_apply_and_the_saved_file(tuned):
@@ -156,8 +153,8 @@ def test_evaluate_with_nothing_stated_and_with_the_thresholds_copied(tuned):
     case = tuned.case
     result = cutline.evaluate(case.predictions(case.order), tuned.chosen, **case.population, by="site").to_dict()
     tuned.assert_counts(result["labels"])
-    tuned.assert_figures(result)
-    slices = [[[label[key] for key in COUNTS] for label in one["labels"]] for one in result["slices"]]
+    tuned.assert_metrics(result)
+    slices = [[[label[key] for key in COUNTS] for label in entry["labels"]] for entry in result["slices"]]
     np.testing.assert_allclose(np.sum(slices, axis=0), [[label[key] for key in COUNTS] for label in result["labels"]])
     if not tuned.by():
         copied = cutline.evaluate(case.predictions(**case.stated), tuned.chosen.thresholds, **case.population)
@@ -166,15 +163,15 @@ def test_evaluate_with_nothing_stated_and_with_the_thresholds_copied(tuned):
 
 def test_check_in_python(tuned):
     predictions = tuned.case.predictions(tuned.case.order)
-    tuned.assert_figures(cutline.check(predictions, tuned.chosen).to_dict())
+    tuned.assert_metrics(cutline.check(predictions, tuned.chosen).to_dict())
 
 
 def test_labels_for_and_a_pipelines_output(tuned):
     case, chosen = tuned.case, tuned.chosen
     wanted = [[name for name, flag in zip(chosen.names, row, strict=True) if flag] for row in tuned.flagged]
     assert chosen.labels_for(case.scores, **tuned.by()) == wanted
-    labels = case.columns if case.named else [f"LABEL_{at}" for at in range(len(case.columns))]
-    piped = [[{"label": labels[at], "score": row[at]} for at in np.argsort(-row)] for row in case.scores]
+    labels = case.columns if case.named else [f"LABEL_{index}" for index in range(len(case.columns))]
+    piped = [[{"label": labels[index], "score": row[index]} for index in np.argsort(-row)] for row in case.scores]
     assert chosen.labels_for(piped, kind=case.kind, **tuned.by()) == wanted
 
 
@@ -203,20 +200,28 @@ def test_the_dashboards_numbers_and_its_export(tuned):
                 for name, counts, totals in shown
             ]
         )
-    tuned.assert_counts(Evaluation(workspace.work.decisions).to_dict()["labels"])
+    tuned.assert_counts(workspace.evaluation().to_dict()["labels"])
     exported = cutline.Thresholds.load(io.StringIO(workspace.thresholds_text()))
     np.testing.assert_array_equal(exported.apply(case.scores, **tuned.by()), tuned.flagged)
     np.testing.assert_array_equal(exported.for_review(case.scores, **tuned.by()), tuned.in_review)
     assert exported.expected["macro"] == tuned.chosen.expected["macro"]
 
 
+def test_every_surface_gives_the_same_verdicts(tuned, cli):
+    case = tuned.case
+    verdicts = same_verdicts(
+        cli, case.predictions(case.order), case.write("labelled"), "thresholds.json", case.population
+    )
+    assert {verdicts[name] for name in tuned.chosen.unmet} <= {"misses its goal"}
+
+
 def test_the_commands(tuned, cli):
     case, rule = tuned.case, ("--thresholds", "thresholds.json")
     labelled = case.write("labelled")
     result = cli("evaluate", labelled, *rule, *flags_of(case.population), "--test", labelled, "--json").json
-    for one in (result, result["test"]):
-        tuned.assert_counts(one["labels"])
-        tuned.assert_figures(one)
+    for entry in (result, result["test"]):
+        tuned.assert_counts(entry["labels"])
+        tuned.assert_metrics(entry)
     tp, fp, _, _ = tuned.counts().sum(axis=0)
     checked = cli("check", labelled, *rule, "--require", "micro-precision>=0", "--json").json
     assert checked["conditions"][0]["value"] == pytest.approx(tp / (tp + fp) if tp else 0) and checked["passed"]

@@ -1,4 +1,4 @@
-"""The Plotly figures that results give."""
+"""The charts that `chart()` gives for an evaluation, for tuned thresholds and for a comparison."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -8,27 +8,38 @@ import pandas as pd
 
 from cutline.arrays import Array
 from cutline.data.decisions import Decisions
+from cutline.diagnosis.comparison import Comparison, competing_metric
 from cutline.errors import InputError
 from cutline.phrases import listing, quoted
 from cutline.render.charts import bars, curves, heatmaps
 from cutline.render.charts.style import Chart, as_text
+from cutline.rule.expected import Interval
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.goals import leading_goal, recorded_goals
 
-MOST_BARS, MOST_CURVES = 30, 5  # of the commonest labels, when none is named
+MOST_BARS, MOST_CURVES = 30, 5  # when no label is named, the labels with the most positives are drawn
 
 
-def _commonest(decisions: Decisions, label: int | None, most: int) -> Array:
+def _labels_to_draw(decisions: Decisions, label: int | None, most: int = MOST_BARS) -> Array:
     return np.sort(np.argsort(-decisions.counts.support, kind="stable")[:most]) if label is None else np.array([label])
 
 
 def _subjects(decisions: Decisions, label: int | None) -> list[curves.Subject]:
-    data = decisions.dataset
-    if data.kind is None:
+    """Return the curve of `label` or, if it is None, those of the micro average and the most common labels."""
+    dataset = decisions.dataset
+    if dataset.kind is None:
         raise InputError("these predictions have no scores, so they have no curves.")
-    micro = [curves.MICRO] * (label is None and len(data.names) > 1)
-    labels = [*micro, *_commonest(decisions, label, MOST_CURVES).tolist()]
-    return [curves.Subject.of(data, one, decisions.counts) for one in labels]
+    micro = [curves.MICRO] if label is None and len(dataset.names) > 1 else []
+    labels = [*micro, *_labels_to_draw(decisions, label, MOST_CURVES).tolist()]
+    return [curves.Subject.of(dataset, label, decisions.counts) for label in labels]
+
+
+def _bars(decisions: Decisions, label: int | None) -> Chart:
+    return bars.rate_bars(decisions.dataset.names, decisions.counts, _labels_to_draw(decisions, label))
+
+
+def _precision_recall(decisions: Decisions, label: int | None) -> Chart:
+    return curves.precision_recall(_subjects(decisions, label), no_skill=decisions.dataset.has_negatives)
 
 
 def _roc(decisions: Decisions, label: int | None) -> Chart:
@@ -38,58 +49,79 @@ def _roc(decisions: Decisions, label: int | None) -> Chart:
 
 
 def _against_threshold(decisions: Decisions, label: int | None) -> Chart:
-    at = _subjects(decisions, label)[0].label
-    now = None if at == curves.MICRO else float(decisions.thresholds[at])
-    return curves.against_threshold(decisions.dataset, at, now=now)
+    drawn = _subjects(decisions, label)[0].label
+    threshold = None if drawn == curves.MICRO else float(decisions.thresholds[drawn])
+    return curves.against_threshold(decisions.dataset, drawn, now=threshold)
+
+
+def _counts(decisions: Decisions, label: int | None) -> Chart:
+    return heatmaps.two_by_twos(decisions.dataset, decisions.counts, _labels_to_draw(decisions, label), as_share=False)
 
 
 def _confusion(decisions: Decisions, label: int | None) -> Chart:
     if label is not None:
-        raise InputError('the confusion chart is of all labels. For one, ask for "counts".')
+        raise InputError('the confusion chart shows all labels. For one label, ask for "counts".')
     return heatmaps.label_against_label(decisions.confusion(), as_share=False)
 
 
 CHARTS: dict[str, Callable[[Decisions, int | None], Chart]] = {
-    "bars": lambda at, label: bars.rate_bars(at.dataset.names, at.counts, _commonest(at, label, MOST_BARS)),
-    "precision-recall": lambda at, label: curves.precision_recall(
-        _subjects(at, label), no_skill=at.dataset.has_negatives
-    ),
+    "bars": _bars,
+    "precision-recall": _precision_recall,
     "roc": _roc,
     "threshold": _against_threshold,
-    "counts": lambda at, label: heatmaps.two_by_twos(
-        at.dataset, at.counts, _commonest(at, label, MOST_BARS), as_share=False
-    ),
+    "counts": _counts,
     "confusion": _confusion,
 }
 
 
-def of_an_evaluation(decisions: Decisions, name: str, label: str | None) -> Any:
+def evaluation_chart(decisions: Decisions, name: str, label: str | None) -> Any:
+    """Return the Plotly figure of the chart called `name`, for one label or for all."""
     if name not in CHARTS:
         raise InputError(f"there is no chart {quoted(name)}. The charts are {listing(CHARTS, len(CHARTS))}.")
     return CHARTS[name](decisions, None if label is None else decisions.dataset.index(label)).figure
 
 
-def of_thresholds(chosen: Thresholds) -> Any:
-    if "labels" not in chosen.expected:
-        raise InputError("these thresholds were not tuned, so nothing is expected of them. Chart their evaluation.")
-    figure = leading_goal(recorded_goals(chosen.record.labels))[0].figures[0]
-    known = {name: one for name, one in chosen.expected["labels"].items() if figure.key in one}
-    estimates = {name: (one[figure.key], one["intervals"][figure.key]) for name, one in known.items()}
-    return _intervals("Expected on new rows", estimates, figure.title, signed=False)
+def thresholds_chart(chosen: Thresholds) -> Any:
+    """Return a Plotly figure of each label's expected score, in the main metric of the most common goal."""
+    records = zip(chosen.names, chosen.record.labels, strict=True)
+    expected = {name: record.expected for name, record in records if record.expected}
+    if not expected:
+        raise InputError("these thresholds were not tuned, so they have no expected scores. Chart their evaluation.")
+    metric = leading_goal(recorded_goals(chosen.record.labels))[0].main_metric
+    estimates = {name: (label.value(metric.key), label.interval(metric.key)) for name, label in expected.items()}
+    return _intervals("Expected on new rows", estimates, metric.title)
 
 
-def of_a_comparison(result: Mapping[str, Any], model: str | None, lower_is_better: bool) -> Any:
+def comparison_chart(comparison: Comparison, model: str | None) -> Any:
+    """Return a Plotly figure of how each label of a model differs from the baseline's. The default is the first model.
+
+    Only the labels whose goals rank the models by the comparison's own metric are drawn.
+    """
+    by_model = {difference.model.name: difference for difference in comparison.differences}
+    if model is not None and model not in by_model:
+        raise InputError(f"{quoted(model)} is not compared with the baseline. Choose from {listing(by_model)}.")
+    compared, metric = comparison.differences[0] if model is None else by_model[model], comparison.metric
+    labels = zip(comparison.names, comparison.goals, compared.by_label["goal"], strict=True)
+    estimates = {name: (gap.value, gap.interval) for name, goal, gap in labels if competing_metric(goal) == metric}
+    title = f"{as_text(compared.model.name)} minus {as_text(compared.baseline.name)}"
+    return _intervals(title, estimates, f"difference in {metric.title}", gain=-1 if metric.lower_is_better else 1)
+
+
+def _intervals(
+    title: str, estimates: Mapping[str, tuple[float | None, Interval | None]], axis: str, gain: int = 0
+) -> Any:
+    values = np.array([[value, *(interval or (value, value))] for value, interval in estimates.values()], float)
+    table = pd.DataFrame(values, columns=["value", "value_low", "value_high"]).assign(label=list(estimates))
+    return bars.intervals(title, table.sort_values("value", ascending=False), "label", "value", axis, gain).figure
+
+
+of_an_evaluation, of_thresholds = evaluation_chart, thresholds_chart  # TRANSITIONAL
+
+
+def of_a_comparison(result: Mapping[str, Any], model: str | None, lower_is_better: bool) -> Any:  # TRANSITIONAL
     differences = {one["model"]: one for one in result["differences"]}
     if model is not None and model not in differences:
         raise InputError(f"{quoted(model)} is not compared with the baseline. Choose from {listing(differences)}.")
     one = result["differences"][0] if model is None else differences[model]
     estimates = {label["name"]: (label["goal"]["difference"], label["goal"]["interval"]) for label in one["labels"]}
-    title = f"{as_text(one['model'])} minus {as_text(one['baseline'])}"
-    axis = f"difference in {result['goal']['title']}"
-    return _intervals(title, estimates, axis, signed=not lower_is_better)  # a signed chart colours a rise as a gain
-
-
-def _intervals(title: str, estimates: Mapping[str, tuple[Any, Any]], axis: str, signed: bool) -> Any:
-    values = np.array([[value, *(interval or (value, value))] for value, interval in estimates.values()], float)
-    table = pd.DataFrame(values, columns=["value", "value_low", "value_high"]).assign(label=list(estimates))
-    return bars.intervals(title, table.sort_values("value", ascending=False), "label", "value", axis, signed).figure
+    return _intervals(f"{as_text(one['model'])} minus {as_text(one['baseline'])}", estimates, "", 1)
