@@ -207,6 +207,7 @@ def test_the_dashboards_numbers_and_its_export(tuned):
     assert exported.expected["macro"] == tuned.chosen.expected["macro"]
 
 
+@pytest.mark.slow
 def test_every_surface_gives_the_same_verdicts(tuned, cli):
     case = tuned.case
     verdicts = same_verdicts(

@@ -85,6 +85,7 @@ def test_evaluate_check_and_the_dashboard_count_alike(tuned, cli):
     }
 
 
+@pytest.mark.slow
 def test_every_surface_gives_the_same_verdicts(tuned, cli):
     verdicts = same_verdicts(cli, cutline.load("spans.jsonl"), "spans.jsonl", "thresholds.json", tuned.population)
     assert {verdicts[name] for name in tuned.chosen.unmet} <= {"misses its goal"}
