@@ -11,6 +11,7 @@ from sklearn import metrics
 
 import cutline
 from cutline.cli.main import main
+from cutline.rule.record import LabelRecord, TuningSettings, WorkspaceRecord
 from made import NAMES, multilabel, wide
 
 
@@ -24,7 +25,7 @@ SETTINGS = {"review": "recall>=0.97", "by": "lang", "confidence": 0.8, "groups":
 GOALS = {"anger": "precision>=0.9", "fear": "fixed:0.35", "*": "f2"}
 
 
-def test_like_equals_saying_it_all_again_whatever_the_order_of_labels(tmp_path):
+def test_like_equals_giving_every_setting_again_whatever_the_order_of_labels(tmp_path):
     cutline.tune(rows(0), GOALS, prevalence={"joy": 0.1}, **SETTINGS).save(tmp_path / "old.json")
     new = rows(1, shift=1, order=slice(None, None, -1))
     with pytest.warns(UserWarning, match="follow the new order"):
@@ -44,20 +45,25 @@ def test_two_classes_that_changed_places_are_noticed():
 
 def test_what_is_given_wins_and_a_lock_stays_unless_it_is_named():
     old = cutline.tune(rows(0), GOALS, confidence=0.9)
-    assert [one.goal for one in cutline.tune(rows(1), "mcc", like=old).labels] == ["mcc", "fixed:0.35", "mcc", "mcc"]
+    assert [label.goal for label in cutline.tune(rows(1), "mcc", like=old).labels] == [
+        "mcc",
+        "fixed:0.35",
+        "mcc",
+        "mcc",
+    ]
     again = cutline.tune(rows(1), {"fear": "f1"}, like=old, confidence=0.7)
-    assert [one.goal for one in again.labels] == ["precision>=0.9", "f1", "f2", "f2"]
+    assert [label.goal for label in again.labels] == ["precision>=0.9", "f1", "f2", "f2"]
     assert again.to_dict()["tuning"]["confidence"] == 0.7
 
 
 def test_a_lock_from_the_dashboard_keeps_every_cut_and_a_moved_slider_is_tuned_again():
     old = cutline.tune(rows(0), "f2", review="recall>=0.99", by="lang")
-    moved = tuple(replace(one, goal="fixed:0.5", status="fixed", more={}) for one in old.record.labels)
-    workspace = {"goal": "f2", "own_goals": {"joy": "mcc"}, "review": "recall>=0.99", "locked": ["fear"]}
-    old = cutline.Thresholds(old.rule, replace(old.record, labels=moved, settings={"workspace": workspace}))
+    moved = tuple(LabelRecord(goal="fixed:0.5") for _ in old.names)
+    workspace = WorkspaceRecord(goal="f2", own_goals={"joy": "mcc"}, review="recall>=0.99", locked=("fear",))
+    old = cutline.Thresholds(old.rule, replace(old.record, labels=moved, settings=TuningSettings(workspace=workspace)))
     again = cutline.tune(rows(1, shift=2), like=old)
     assert (again.rule.cuts == old.rule.cuts).all(axis=(0, 1)).tolist() == [False, True, False, False]
-    assert [one.goal for one in again.labels][2:] == ["mcc", "f2"]
+    assert [label.goal for label in again.labels][2:] == ["mcc", "f2"]
 
 
 def test_scores_of_another_kind_are_tuned_in_their_own_units():
@@ -104,5 +110,18 @@ def test_a_summary_counts_the_changed_decisions_as_its_rows_do(tmp_path, shift):
     summary = cutline.summarize([tmp_path / "shard.parquet"])
     old = cutline.tune(summary, like=old, goal="f0.5", review="recall>=0.9" if shift < 1 else "recall>=0.5")
     new = cutline.tune(summary, like=old, goal="f2", review="recall>=0.99")
-    outcomes = [2 * one.apply(scores + shift) + one.for_review(scores + shift) for one in (old, new)]
+    outcomes = [2 * chosen.apply(scores + shift) + chosen.for_review(scores + shift) for chosen in (old, new)]
     assert f"changes {(outcomes[0] != outcomes[1]).sum():,} decisions" in new.findings[-1]["message"]
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_a_prevalence_that_was_set_on_a_sample_is_inherited_by_any_sample(weight):
+    def sample(seed):
+        columns = {"cutline_weight": np.random.default_rng(seed).uniform(1, 5, 600), "w": np.ones(600)}
+        return cutline.Predictions(*multilabel(600, 1, seed), columns=columns)
+
+    old = cutline.tune(sample(0), prevalence=0.02, weight=weight)
+
+    assert cutline.tune(sample(0), like=old).thresholds == old.thresholds
+    again = cutline.tune(sample(1), like=old)
+    assert again.thresholds == cutline.tune(sample(1), prevalence=0.02, weight=weight).thresholds

@@ -12,14 +12,14 @@ from sklearn import metrics
 
 import cutline
 from cutline.cli.main import main
-from cutline.tuning.claims import slices_without_guarantee
+from cutline.tuning.current import slices_without_guarantee
 from made import NAMES, multiclass, multilabel, span_rows, tables, wide
 
 pytestmark = pytest.mark.filterwarnings("ignore:the thresholds are for logits")
 
 
 def shifted(rows, shifts, labels=1, seed=0, shares=None, prevalence=0.1):
-    """Each slice's scores sit `shifts` higher than calibrated ones."""
+    """Return scores, truth and slices. Each slice's scores are its shift higher than calibrated ones."""
     scores, truth = multilabel(rows, labels, seed, prevalence)
     slices = np.random.default_rng(seed + 100).choice(len(shifts), rows, p=shares)
     return scores + np.array(shifts)[slices, None], truth, slices
@@ -34,17 +34,17 @@ def codes(chosen):
     return {finding["code"]: finding["message"] for finding in chosen.findings}
 
 
-def test_a_review_band_meets_both_goals_and_its_figures_hold_on_new_rows():
+def test_a_review_band_meets_both_goals_and_its_estimates_hold_on_new_rows():
     scores, truth = multilabel(8000, 3, prevalence=0.1)
     chosen = cutline.tune(cutline.Predictions(scores, truth), "precision>=0.9", review="recall>=0.95")
     caught = chosen.apply(scores) | chosen.for_review(scores)
     assert (metrics.precision_score(truth, chosen.apply(scores), average=None) >= 0.9).all()
     assert metrics.recall_score(truth, caught, average=None) == pytest.approx(0.955, abs=0.005)
     scores, truth = multilabel(80_000, 3, seed=1, prevalence=0.1)
-    flagged, queued, told = chosen.apply(scores), chosen.for_review(scores), chosen.expected["review_figures"]
+    flagged, queued, review = chosen.apply(scores), chosen.for_review(scores), chosen.expected["review_figures"]
     assert chosen.expected["review"] == pytest.approx(queued.any(axis=1).mean(), abs=0.02)
-    assert told["precision"] == pytest.approx(truth[flagged].mean(), abs=0.02)
-    assert told["missed_share"] == pytest.approx(1 - (flagged | queued)[truth == 1].mean(), abs=0.015)
+    assert review["precision"] == pytest.approx(truth[flagged].mean(), abs=0.02)
+    assert review["missed_share"] == pytest.approx(1 - (flagged | queued)[truth == 1].mean(), abs=0.015)
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -58,7 +58,8 @@ def test_a_queue_budget_counts_a_row_once_and_is_spent_on_the_likeliest_cells(we
     assert truth[queued].mean() > 0.55 and queued.any(axis=0).all()
 
 
-def test_a_promised_queue_stays_within_its_budget_on_new_rows():
+@pytest.mark.slow
+def test_a_guaranteed_queue_stays_within_its_budget_on_new_rows():
     new = multilabel(100_000, 1, seed=99)[0]
     tuned = (
         cutline.tune(cutline.Predictions(*multilabel(600, 1, seed)), "fixed:0.9", review="flagged<=10%", confidence=0.9)
@@ -68,7 +69,7 @@ def test_a_promised_queue_stays_within_its_budget_on_new_rows():
     assert (shares > 0.1).mean() <= 0.17 and shares.mean() > 0.075
 
 
-def test_a_budget_that_is_too_small_for_the_review_floor_says_so():
+def test_a_budget_that_is_too_small_for_the_review_constraint_says_so():
     val = cutline.Predictions(*multilabel(3000, 1))
     chosen = cutline.tune(val, "precision>=0.98", review="recall>=0.99 and flagged<=2%")
     assert "For review: recall>=0.99 conflicts with flagged<=2%" in chosen.unmet["positive"]
@@ -97,7 +98,7 @@ def test_a_summary_takes_a_review_goal(tmp_path, labels, review):
 
 
 def test_spans_take_review_and_slices_together(tmp_path):
-    rows = [row | {"site": "ab"[at % 2]} for at, row in enumerate(span_rows(600))]
+    rows = [row | {"site": "ab"[index % 2]} for index, row in enumerate(span_rows(600))]
     (tmp_path / "spans.json").write_text(json.dumps(rows))
     chosen = cutline.tune(cutline.load(tmp_path / "spans.json"), "precision>=0.95", review="flagged<=20%", by="site")
     for site in "ab":
@@ -113,12 +114,13 @@ def test_slices_win_back_what_shifted_scores_lose(goal, shifts):
     chosen = cutline.tune(cutline.Predictions(scores, truth, kind="raw"), goal, by=slices)
     ideal = cutline.tune(cutline.Predictions(scores - np.array(shifts)[slices, None], truth, kind="raw"), goal)
     scores, truth, slices = shifted(60_000, shifts, 3, seed=1)
-    ours = metrics.f1_score(truth, chosen.apply(scores, by=slices), average="micro")
+    sliced = metrics.f1_score(truth, chosen.apply(scores, by=slices), average="micro")
     best = metrics.f1_score(truth, ideal.apply(scores - np.array(shifts)[slices, None]), average="micro")
-    assert ours > best - 0.025 and "slicing-helps" in codes(chosen)
-    assert chosen.expected["micro"]["f1"] == pytest.approx(ours, abs=0.03)
+    assert sliced > best - 0.025 and "slicing-helps" in codes(chosen)
+    assert chosen.expected["micro"]["f1"] == pytest.approx(sliced, abs=0.03)
 
 
+@pytest.mark.slow
 def test_a_useless_column_costs_nothing_where_tuning_each_slice_alone_does_harm():
     scores, truth, slices = shifted(3000, [0] * 20, 8)
     val, (new, true, where) = cutline.Predictions(scores, truth), shifted(40_000, [0] * 20, 8, seed=1)
@@ -129,58 +131,67 @@ def test_a_useless_column_costs_nothing_where_tuning_each_slice_alone_does_harm(
     assert "slicing-does-not-help" in codes(pooled) and "slicing-does-not-help" in codes(alone)
 
 
+@pytest.mark.slow
 @given(tables(most_rows=10, most_labels=1, least_rows=4), st.sampled_from([0.5, 1, 2]))
 def test_the_exact_search_by_slice_equals_brute_force(table, beta):
     scores, truth, slices = table[0][:, 0].astype(float), table[1][:, 0] == 1, np.arange(len(table[0])) % 2
     chosen = cutline.tune(cutline.Predictions(*table, kind="logits"), f"f{beta}", by=slices, method="exact")
 
-    def merit(flags):
+    def objective(flags):
         return (1 + beta**2) * (truth & flags).sum() / max(beta**2 * truth.sum() + flags.sum(), 1e-9)
 
     cuts = itertools.product([-np.inf, *scores], repeat=2)
-    best = max(merit(scores > np.array(pair)[slices]) for pair in cuts)
-    assert merit(chosen.apply(table[0], by=slices)[:, 0]) == pytest.approx(best)
+    best = max(objective(scores > np.array(pair)[slices]) for pair in cuts)
+    assert objective(chosen.apply(table[0], by=slices)[:, 0]) == pytest.approx(best)
 
 
+@pytest.mark.slow
 @given(
     tables(most_rows=70, most_labels=3, least_rows=16),
     st.sampled_from(["recall>=0.7", "f2 and fpr<=0.3", "flagged<=40%", "f1", "micro-f1", "cost:fp=1,fn=4"]),
     st.sampled_from([None, "recall>=0.9", "flagged<=25%"]),
     st.sampled_from(["logits", "probabilities", "raw"]),
 )
-def test_floors_hold_in_every_slice_and_the_file_decides_alike(tmp_path, table, goal, review, kind):
+def test_constraints_hold_in_every_slice_and_the_file_decides_alike(tmp_path, table, goal, review, kind):
     scores = (np.tanh(table[0]) + 1) / 2 if kind == "probabilities" else table[0]
     truth, slices = table[1] == 1, np.arange(len(scores)) % 2
     cutline.tune(cutline.Predictions(scores, table[1], kind=kind), goal, review=review, by=slices).save(tmp_path)
     chosen = cutline.Thresholds.load(tmp_path)
     flagged, queued = chosen.apply(scores, by=slices), chosen.for_review(scores, by=slices)
     assert (flagged & truth).sum(axis=0).tolist() == [label.tuned_on["tp"] for label in chosen.labels]
-    for one in range(2):
-        y, f, q = truth[slices == one], flagged[slices == one], queued[slices == one]
-        named = np.array([str(one) in label.get("small_slices", ()) for label in chosen.to_dict()["labels"]])
-        assert not (named & (y.sum(axis=0) >= 10) & ((~y).sum(axis=0) >= 10)).any()
-        assert goal != "recall>=0.7" or (named | ((y & f).sum(axis=0) >= 0.7 * y.sum(axis=0))).all()
-        assert goal != "f2 and fpr<=0.3" or (named | ((~y & f).sum(axis=0) <= 0.3 * (~y).sum(axis=0))).all()
-        assert goal != "flagged<=40%" or (named | (f.mean(axis=0) <= 0.4)).all()
-        assert review != "recall>=0.9" or (named | ((y & (f | q)).sum(axis=0) >= 0.9 * y.sum(axis=0))).all()
-        assert review != "flagged<=25%" or q.any(axis=1).mean() <= 0.25
+    for number in range(2):
+        true, flags, queue = truth[slices == number], flagged[slices == number], queued[slices == number]
+        is_small = np.array([str(number) in label.get("small_slices", ()) for label in chosen.to_dict()["labels"]])
+        assert not (is_small & (true.sum(axis=0) >= 10) & ((~true).sum(axis=0) >= 10)).any()
+        assert goal != "recall>=0.7" or (is_small | ((true & flags).sum(axis=0) >= 0.7 * true.sum(axis=0))).all()
+        assert (
+            goal != "f2 and fpr<=0.3" or (is_small | ((~true & flags).sum(axis=0) <= 0.3 * (~true).sum(axis=0))).all()
+        )
+        assert goal != "flagged<=40%" or (is_small | (flags.mean(axis=0) <= 0.4)).all()
+        assert (
+            review != "recall>=0.9"
+            or (is_small | ((true & (flags | queue)).sum(axis=0) >= 0.9 * true.sum(axis=0))).all()
+        )
+        assert review != "flagged<=25%" or queue.any(axis=1).mean() <= 0.25
 
 
-def test_a_promise_holds_in_every_slice_and_a_small_one_is_named():
+@pytest.mark.slow
+def test_a_guarantee_holds_in_every_slice_and_a_small_one_is_named():
     shifts, shares = (0, -3, 0), (0.7, 0.295, 0.005)
     scores, truth, slices = shifted(3000, shifts, 100, shares=shares, prevalence=0.2)
     names = np.array(["de", "tr", "fi"])
     chosen = cutline.tune(cutline.Predictions(scores, truth), "recall>=0.9", confidence=0.9, by=names[slices])
     scores, truth, slices = shifted(40_000, shifts, 100, seed=1, shares=(0.5, 0.5, 0), prevalence=0.2)
     flagged = chosen.apply(scores, by=names[slices])
-    for one in (0, 1):
-        recalls = metrics.recall_score(truth[slices == one], flagged[slices == one], average=None)
+    for number in (0, 1):
+        recalls = metrics.recall_score(truth[slices == number], flagged[slices == number], average=None)
         assert (recalls < 0.9).mean() <= 0.18 and recalls.mean() < 0.945
     assert not chosen.unmet and "1 slice: 'fi'" in codes(chosen)["slices-too-small"]
     assert "would break recall>=0.9 in 'tr'" in codes(chosen)["slicing-helps"]
 
 
-def test_a_precision_promised_in_many_slices_is_not_expected_at_its_lucky_value():
+@pytest.mark.slow
+def test_a_precision_guaranteed_in_many_slices_is_not_expected_at_its_lucky_value():
     def drawn(rows, seed):
         scores, truth, slices = shifted(rows, (0,) * 10, 20, seed, prevalence=0.2)
         return cutline.Predictions(scores, truth, columns={"site": slices})
@@ -192,7 +203,7 @@ def test_a_precision_promised_in_many_slices_is_not_expected_at_its_lucky_value(
     assert abs(chosen.expected["micro"]["precision"] - true) < chosen.expected["in_sample"]["micro"]["precision"] - true
 
 
-def test_a_small_slice_keeps_the_overall_threshold_unless_its_rows_plainly_break_the_floor():
+def test_a_small_slice_keeps_the_overall_threshold_unless_its_rows_clearly_break_the_constraint():
     scores, truth = multilabel(2000, 1)
     positives, slices = np.flatnonzero(truth)[:14], np.full(2000, "large", object)
     slices[positives[:7]], slices[positives[7:]] = "unlucky", "apart"
@@ -202,7 +213,7 @@ def test_a_small_slice_keeps_the_overall_threshold_unless_its_rows_plainly_break
     assert label["slices"]["unlucky"]["cut"] == label["cut"] and label["slices"]["apart"]["cut"] < -6
 
 
-def test_a_floor_that_one_slice_cannot_meet_names_it():
+def test_a_constraint_that_one_slice_cannot_meet_names_it():
     scores, truth, slices = shifted(4000, (0, 0))
     scores[slices == 1] = np.round(np.random.default_rng(0).random((slices.sum(), 1)))
     chosen = cutline.tune(cutline.Predictions(scores, truth), "precision>=0.8", by=np.array(["ok", "bad"])[slices])
@@ -210,7 +221,7 @@ def test_a_floor_that_one_slice_cannot_meet_names_it():
     assert slices_without_guarantee(chosen.record.labels[0]) == ("bad",)
     scores[slices == 0] += 3
     later = cutline.Predictions(scores, truth, columns={"site": np.array(["ok", "bad"])[slices]})
-    assert not cutline.check(later, chosen, by="site").passed, "the other slice is still held to the floor"
+    assert not cutline.check(later, chosen, by="site").passed, "the other slice is still held to the constraint"
 
 
 def test_the_command_prints_and_saves_both(tmp_path, capsys):
@@ -219,10 +230,10 @@ def test_the_command_prints_and_saves_both(tmp_path, capsys):
     frame.to_csv(tmp_path / "val.csv", index=False)
     words = ["--by", "lang", "--review", "recall>=0.95", "--out", str(tmp_path / "t.json")]
     assert main(["tune", str(tmp_path / "val.csv"), *words]) == 0
-    said = " ".join(capsys.readouterr().out.split())
-    assert all(part in said for part in ("go to review", "review from", "unsliced", "Slicing helps"))
-    ours = cutline.tune(cutline.load(tmp_path / "val.csv"), by="lang", review="recall>=0.95")
-    assert cutline.Thresholds.load(tmp_path / "t.json") == ours
+    printed = " ".join(capsys.readouterr().out.split())
+    assert all(part in printed for part in ("go to review", "review from", "unsliced", "Slicing helps"))
+    in_python = cutline.tune(cutline.load(tmp_path / "val.csv"), by="lang", review="recall>=0.95")
+    assert cutline.Thresholds.load(tmp_path / "t.json") == in_python
 
 
 def test_what_cannot_be_honoured_is_refused(tmp_path):

@@ -18,26 +18,28 @@ def share(top, bottom):
     return top / bottom if bottom else 0.0
 
 
-def rates(y, f):
-    tp, fp = (y & f).sum(), (~y & f).sum()
+def rates(positive, flags):
+    tp, fp = (positive & flags).sum(), (~positive & flags).sum()
     return {
-        "precision": share(tp, f.sum()),
-        "recall": share(tp, y.sum()),
-        "fpr": share(fp, (~y).sum()),
-        "flagged": f.mean(),
+        "precision": share(tp, flags.sum()),
+        "recall": share(tp, positive.sum()),
+        "fpr": share(fp, (~positive).sum()),
+        "flagged": flags.mean(),
     }
 
 
 def f_beta(beta):
-    return lambda y, f: share((1 + beta**2) * (y & f).sum(), beta**2 * y.sum() + f.sum())
+    return lambda positive, flags: share(
+        (1 + beta**2) * (positive & flags).sum(), beta**2 * positive.sum() + flags.sum()
+    )
 
 
-MERITS = {
+OBJECTIVES = {
     "f1": f_beta(1),
     "f0.5": f_beta(0.5),
-    "mcc": lambda y, f: np.corrcoef(y, f)[0, 1] if y.std() and f.std() else 0.0,
-    "youden": lambda y, f: rates(y, f)["recall"] - rates(y, f)["fpr"],
-    "cost:fp=1,fn=3": lambda y, f: -float((~y & f).sum() + 3 * (y & ~f).sum()),
+    "mcc": lambda positive, flags: np.corrcoef(positive, flags)[0, 1] if positive.std() and flags.std() else 0.0,
+    "youden": lambda positive, flags: rates(positive, flags)["recall"] - rates(positive, flags)["fpr"],
+    "cost:fp=1,fn=3": lambda positive, flags: -float((~positive & flags).sum() + 3 * (positive & ~flags).sum()),
 }
 small = tables(most_rows=14, most_labels=3, least_rows=2)
 
@@ -51,25 +53,30 @@ def tuned(table, goal, **keywords):
     return chosen, chosen.apply(table[0]), table[0].astype(float), table[1] == 1
 
 
-@given(small, st.sampled_from(list(MERITS)))
+@pytest.mark.slow
+@given(small, st.sampled_from(list(OBJECTIVES)))
 def test_exact_search_equals_brute_force(table, goal):
     _, flagged, scores, truth = tuned(table, goal, method="exact")
-    for z, y, f in zip(scores.T, truth.T, flagged.T, strict=True):
-        if y.any():
-            assert MERITS[goal](y, f) == pytest.approx(max(MERITS[goal](y, z > cut) for cut in every_cut(z)))
+    for column, positive, flags in zip(scores.T, truth.T, flagged.T, strict=True):
+        if positive.any():
+            assert OBJECTIVES[goal](positive, flags) == pytest.approx(
+                max(OBJECTIVES[goal](positive, column > cut) for cut in every_cut(column))
+            )
 
 
-@given(tables(most_rows=40, least_rows=2), st.sampled_from(list(MERITS)))
+@pytest.mark.slow
+@given(tables(most_rows=40, least_rows=2), st.sampled_from(list(OBJECTIVES)))
 def test_shared_search_equals_brute_force(table, goal):
     chosen, flagged, scores, truth = tuned(table, goal, shared=True)
 
-    def merit(flags):
-        return np.mean([MERITS[goal](y, f) for y, f in zip(truth.T, flags.T, strict=True)])
+    def objective(all_flags):
+        return np.mean(list(map(OBJECTIVES[goal], truth.T, all_flags.T)))
 
     assert len(set(chosen.thresholds.values())) == 1
-    assert merit(flagged) == pytest.approx(max(merit(scores > cut) for cut in every_cut(scores)))
+    assert objective(flagged) == pytest.approx(max(objective(scores > cut) for cut in every_cut(scores)))
 
 
+@pytest.mark.slow
 @given(tables(most_rows=7, most_labels=3, least_rows=2))
 def test_micro_f1_equals_brute_force(table):
     _, flagged, scores, truth = tuned(table, "micro-f1", method="exact")
@@ -77,7 +84,8 @@ def test_micro_f1_equals_brute_force(table):
     assert f_beta(1)(truth, flagged) == pytest.approx(best)
 
 
-@given(small, st.sampled_from([*MERITS, "micro-f1"]), st.sampled_from(["logits", "probabilities", "raw"]))
+@pytest.mark.slow
+@given(small, st.sampled_from([*OBJECTIVES, "micro-f1"]), st.sampled_from(["logits", "probabilities", "raw"]))
 def test_robust_cuts_keep_clear_of_the_scores_and_survive_a_file(tmp_path, table, goal, kind):
     scores = (np.tanh(table[0]) + 1) / 2 if kind == "probabilities" else table[0]
     predictions = cutline.Predictions(scores, table[1], kind=kind)
@@ -92,26 +100,27 @@ def test_robust_cuts_keep_clear_of_the_scores_and_survive_a_file(tmp_path, table
         assert not (scores.astype(float) == [label.cut for label in chosen.labels]).any()
 
 
+@pytest.mark.slow
 def test_the_default_beats_the_in_sample_optimum_and_its_estimate_is_honest():
-    gains, errors, covered, claims = [], [], [], []
+    gains, errors, covered, optimism = [], [], [], []
     for seed in range(12):
         scores, truth = multilabel(11_000, 30, seed, prevalence=0.02, separation=2.2)
         scores = scores * np.linspace(0.7, 1.4, 30) + np.linspace(-1, 1, 30)
         fit = cutline.Predictions(scores[:1000], truth[:1000])
         robust, exact = (cutline.tune(fit, method=method) for method in ("robust", "exact"))
-        ours, theirs = (
-            metrics.f1_score(truth[1000:], one.apply(scores[1000:]), average="macro") for one in (robust, exact)
+        robust_f1, exact_f1 = (
+            metrics.f1_score(truth[1000:], chosen.apply(scores[1000:]), average="macro") for chosen in (robust, exact)
         )
         low, high = robust.expected["macro"]["intervals"]["f1"]
-        gains.append(ours - theirs)
-        errors.append(robust.expected["macro"]["f1"] - ours)
-        covered.append(low < ours < high)
-        claims.append(exact.expected["in_sample"]["macro"]["f1"] - theirs)
+        gains.append(robust_f1 - exact_f1)
+        errors.append(robust.expected["macro"]["f1"] - robust_f1)
+        covered.append(low < robust_f1 < high)
+        optimism.append(exact.expected["in_sample"]["macro"]["f1"] - exact_f1)
     assert np.mean(gains) > 0.015 and sum(covered) >= 10
-    assert abs(np.mean(errors)) < 0.02 and np.mean(claims) > 0.05
+    assert abs(np.mean(errors)) < 0.02 and np.mean(optimism) > 0.05
 
 
-def test_the_rows_win_where_they_contradict_the_model():
+def test_the_observed_counts_overrule_a_model_that_they_contradict():
     rng = np.random.default_rng(0)
     scores = rng.normal(size=50_000)
     truth = rng.random(50_000) < np.where((scores > 0.3) & (scores < 0.9), 0.9, 0.02)
@@ -119,27 +128,28 @@ def test_the_rows_win_where_they_contradict_the_model():
     assert robust.expected["macro"]["f1"] > exact.expected["macro"]["f1"] - 0.01
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("goal", ["precision>=0.75", "recall>=0.85", "fpr<=0.05", "flagged<=20%"])
-def test_a_promised_floor_holds_on_new_rows(goal):
+def test_a_guaranteed_constraint_holds_on_new_rows(goal):
     rng = np.random.default_rng(1)
     truth = rng.random((1000, 200)) < 0.2
     predictions = cutline.Predictions(rng.normal(size=truth.shape) + 2.2 * truth, truth, kind="raw")
     broken = []
     for confidence in (0.9, None):
         cuts = np.array(list(cutline.tune(predictions, goal, confidence=confidence).thresholds.values()))
-        hits, false = 0.2 * norm.sf(cuts - 2.2), 0.8 * norm.sf(cuts)
+        hits, false_flags = 0.2 * norm.sf(cuts - 2.2), 0.8 * norm.sf(cuts)
         failed = {
-            "p": hits < 0.75 * (hits + false),
-            "r": hits < 0.85 * 0.2,
-            "fp": false > 0.05 * 0.8,
-            "fl": hits + false > 0.2,
+            "precision>=0.75": hits < 0.75 * (hits + false_flags),
+            "recall>=0.85": hits < 0.85 * 0.2,
+            "fpr<=0.05": false_flags > 0.05 * 0.8,
+            "flagged<=20%": hits + false_flags > 0.2,
         }
-        broken.append(failed[goal[: 1 + (goal[0] == "f")]].mean())
+        broken.append(failed[goal].mean())
         assert hits.mean() > 0.08
     assert broken[0] <= 0.14 < broken[1]
 
 
-def test_an_unmet_promise_says_what_it_would_take_and_the_rest_are_tuned():
+def test_an_unmet_guarantee_says_what_it_would_take_and_the_rest_are_tuned():
     scores, truth = multilabel(400)
     truth[np.flatnonzero(truth[:, 1])[12:], 1] = 0
     chosen = cutline.tune(cutline.Predictions(scores, truth, names=NAMES), "recall>=0.95", confidence=0.9)
@@ -148,7 +158,7 @@ def test_an_unmet_promise_says_what_it_would_take_and_the_rest_are_tuned():
     assert chosen.apply(scores).mean(axis=0).tolist().count(1.0) == 1
 
 
-def test_goals_mix_and_rare_labels_borrow():
+def test_goals_mix_and_rare_labels_are_pooled():
     scores, truth = multilabel(600)
     truth[:, 3] = 0
     predictions = cutline.Predictions(scores, truth, names=NAMES)
@@ -159,7 +169,7 @@ def test_goals_mix_and_rare_labels_borrow():
     assert chosen == cutline.tune(predictions, {"anger": "recall>=0.99", "fear": "fixed:0.35"})
 
 
-def test_says_when_tuning_does_not_help():
+def test_a_finding_says_when_tuning_does_not_help():
     scores, truth = multilabel(3000, 10, prevalence=0.5)
     assert "does-not-help" in str(cutline.tune(cutline.Predictions(scores, truth)).findings)
     assert "does-not-help" not in str(
@@ -177,10 +187,10 @@ def test_groups_keep_copies_out_of_the_estimate():
 def test_amounts_and_prevalence_move_a_cost_goal():
     scores, truth = multilabel(3000, 1)
     amount = np.random.default_rng(0).lognormal(2, 1, 3000)
-    predictions, y = cutline.Predictions(scores, truth), truth[:, 0] == 1
+    predictions, positive = cutline.Predictions(scores, truth), truth[:, 0] == 1
 
     def cost(flags):
-        return 2 * (flags & ~y).sum() + amount[~flags & y].sum()
+        return 2 * (flags & ~positive).sum() + amount[~flags & positive].sum()
 
     chosen = cutline.tune(predictions, "cost:fp=2,fn=1", amount=amount, method="exact")
     assert cost(chosen.apply(scores)[:, 0]) == pytest.approx(min(cost(scores[:, 0] > cut) for cut in every_cut(scores)))
@@ -212,7 +222,7 @@ def test_every_task_tunes(tmp_path, goal, shared):
         ("cost:fp=-1,fn=2", {}, "neither negative"),
         ("fixed:2", {}, "from 0 to 1"),
         ({"glee": "f1"}, {}, "no label 'glee'"),
-        ("f1", {"confidence": 0.9}, "for floors"),
+        ("f1", {"confidence": 0.9}, "for constraints"),
         ("recall>=0.9", {"confidence": 90}, "between 0 and 1"),
         ("f1", {"method": "grid"}, "'robust' or 'exact'"),
         ("f1", {"groups": "patient"}, "no column 'patient'"),

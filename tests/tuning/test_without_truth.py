@@ -14,22 +14,24 @@ SCORES, TRUTH = made.multilabel(4000)
 LANGUAGE = np.array(["de", "tr"] * 2000)
 
 
-def claims(document):
-    """Every number that the file gives for a figure that needs truth."""
+def numbers_needing_truth(document):
+    """Return every place where the file gives a number that only truth could supply."""
     keys = "precision|recall|f1|tp|fp|fn|tn|negatives|positives|roc_auc|missed|accuracy_when_answered|gain"
     return re.findall(rf'"(?:{keys})": [\[\d]', json.dumps(document))
 
 
 @pytest.mark.parametrize(
-    "how", [{}, {"confidence": 0.9}, {"shared": True}, {"review": "flagged<=5%"}, {"by": LANGUAGE}]
+    "settings", [{}, {"confidence": 0.9}, {"shared": True}, {"review": "flagged<=5%"}, {"by": LANGUAGE}]
 )
-def test_a_budget_is_met_as_with_truth_and_nothing_else_is_claimed(how):
-    chosen = cutline.tune(SCORES, "flagged<=3%", **how)
-    flagged = chosen.apply(SCORES, by=how.get("by")).mean(axis=0)
+def test_a_budget_is_met_as_with_truth_and_nothing_else_is_estimated(settings):
+    chosen = cutline.tune(SCORES, "flagged<=3%", **settings)
+    flagged = chosen.apply(SCORES, by=settings.get("by")).mean(axis=0)
     assert flagged.max() <= 0.03 and flagged.min() > 0.02
-    if not how:
+    if not settings:
         assert (chosen.apply(SCORES) == (np.sort(SCORES, axis=0)[-121] < SCORES)).all()
-    assert claims(chosen.to_dict()) == [] and claims(cutline.tune(cutline.Predictions(SCORES, TRUTH)).to_dict())
+    assert numbers_needing_truth(chosen.to_dict()) == [] and numbers_needing_truth(
+        cutline.tune(cutline.Predictions(SCORES, TRUTH)).to_dict()
+    )
     assert chosen.expected["labels"]["label_0"]["flagged"] == pytest.approx(flagged[0], abs=0.005)
 
 
@@ -47,6 +49,7 @@ def live(folder):
     made.wide(SCORES + 2, TRUTH).filter(like="logit").assign(language=LANGUAGE).to_csv("live.csv", index=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("more", [[], ["--by", "language"], ["--review", "flagged<=5%"]])
 def test_the_command_brings_a_broken_budget_back(live, cli, more):
     cli("tune", "val.csv", "--goal", "flagged<=3%", "--prevalence", 0.3, "--out", "old.json")
@@ -69,7 +72,7 @@ def test_a_summary_of_shards_with_no_truth_takes_a_budget(live, cli):
 def test_a_multi_class_budget_needs_no_truth():
     scores = np.exp(made.multiclass(2000)[0])
     chosen = cutline.tune(pd.DataFrame(scores / scores.sum(axis=1, keepdims=True)), "flagged<=10%")
-    assert chosen.task == "multiclass" and claims(chosen.to_dict()) == []
+    assert chosen.task == "multiclass" and numbers_needing_truth(chosen.to_dict()) == []
     assert chosen.apply(scores / scores.sum(axis=1, keepdims=True)).mean(axis=0).tolist() == [0.1] * 4
 
 
@@ -87,3 +90,8 @@ def test_what_needs_truth_is_refused(live, cli, more):
     pd.read_csv("live.csv").drop(columns="language").to_csv("live.csv", index=False)
     outcome = cli("tune", "live.csv", *more)
     assert outcome.status == 2 and "no truth" in outcome.err
+
+
+def test_no_slice_is_said_to_lack_positives_when_there_is_no_truth():
+    chosen = cutline.tune(SCORES, "flagged<=3%", by=LANGUAGE)
+    assert [finding["code"] for finding in chosen.findings] == ["no-truth"]

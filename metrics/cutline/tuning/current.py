@@ -14,7 +14,7 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions, recorded_population
-from cutline.data.population import Population
+from cutline.data.population import SAMPLE_WEIGHT, Population
 from cutline.data.score_levels import flagged_levels
 from cutline.errors import InputError
 from cutline.measures.metrics import F1
@@ -42,13 +42,7 @@ def untuned_thresholds(decisions: Decisions) -> Thresholds:
         )
         for label, (threshold, tuned_on, histogram) in enumerate(by_label)
     )
-    if not dataset.has_truth:  # TRANSITIONAL: until the histogram does this
-        labels = tuple(
-            replace(x, histogram=replace(h, unknown=h.negatives, negatives=()))
-            if (h := x.histogram) and h.negatives
-            else x
-            for x in labels
-        )
+    population = dataset.population.to_settings()
     data = TuningData(
         rows=dataset.rows,
         fingerprint=dataset.fingerprint if dataset.has_truth else None,
@@ -56,8 +50,9 @@ def untuned_thresholds(decisions: Decisions) -> Thresholds:
         column=dataset.reading.column,
         matching=dataset.reading.matching,
         weights=_weight_totals(dataset),
+        sample=SAMPLE_WEIGHT in dataset.columns and population["weight"] != SAMPLE_WEIGHT,
     )
-    record = Record(labels, settings=TuningSettings(**dataset.population.to_settings()), data=data)
+    record = Record(labels, settings=TuningSettings(**population), data=data)
     return Thresholds(replace(decisions.rule, thresholds=thresholds), record)
 
 

@@ -1,0 +1,127 @@
+"""Held-out estimates and guarantees against known truth. `python -m benchmarks guarantees` runs longer versions."""
+
+import numpy as np
+import pytest
+from scipy.stats import norm
+
+import cutline
+from cutline.data.population import Population
+from cutline.render.tuning import headline
+from cutline.stats.folds import RowBlocks
+from cutline.tuning.goals import goals_for
+from cutline.tuning.tune import held_out_tuning
+from made import multilabel
+
+
+def simulated(seed, rows, labels, prevalence, separation, group=1):
+    """Return normal scores and their truth. Rows of chosen group share their truth and 70% of their noise."""
+    rng = np.random.default_rng(seed)
+    truth = np.repeat(rng.random((rows // group, labels)) < prevalence, group, axis=0)
+    shared = np.repeat(rng.normal(size=(rows // group, labels)), group, axis=0)
+    return 0.7**0.5 * shared + 0.3**0.5 * rng.normal(size=truth.shape) + separation * truth, truth
+
+
+def true_metrics(chosen, prevalence, separation):
+    """Return what each threshold scores on the population that `simulated` draws from."""
+    cuts = np.array(list(chosen.thresholds.values()))
+    hits, false_flags = prevalence * norm.sf(cuts - separation), (1 - prevalence) * norm.sf(cuts)
+    return {
+        "recall": hits / prevalence,
+        "f1": 2 * hits / (prevalence + hits + false_flags),
+        "cost": false_flags + 20 * (prevalence - hits),
+        "precision": hits / np.maximum(hits + false_flags, 1e-300),
+        "npv": (1 - prevalence - false_flags) / np.maximum(1 - hits - false_flags, 1e-300),
+    }
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("goal", "keywords", "group"),
+    [
+        ("precision>=0.8", {"confidence": 0.9}, 1),
+        ("precision>=0.8", {}, 1),
+        ("f1", {"weight": np.random.default_rng(0).lognormal(0, 2, 2000)}, 1),
+        ("cost:fp=1,fn=20", {}, 1),
+        ("f1", {"groups": np.arange(2000) // 4}, 4),
+    ],
+)
+def test_expected_covers_what_the_returned_thresholds_score(goal, keywords, group):
+    chosen = cutline.tune(cutline.Predictions(*simulated(0, 2000, 200, 0.04, 3, group), kind="raw"), goal, **keywords)
+    for key, values in true_metrics(chosen, 0.04, 3).items():
+        if key in chosen.labels[0].expected and key != "precision":
+            low, high = np.array([label.expected["intervals"][key] for label in chosen.labels]).T
+            assert ((low - 1e-4 <= values) & (values <= high + 1e-4)).mean() >= 0.91, key
+            assert np.median(high - low) < 0.75
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("key", "bound"), [("recall", 0.9), ("precision", 0.8), ("npv", 0.98)])
+def test_a_guarantee_holds_for_rows_in_groups_and_breaks_if_they_are_ignored(key, bound):
+    val = cutline.Predictions(*simulated(0, 8000, 150, 0.1, 2.5, group=8), kind="raw")
+    kept, ignored = (
+        cutline.tune(val, f"{key}>={bound}", confidence=0.9, groups=g) for g in (np.arange(8000) // 8, None)
+    )
+    is_guaranteed = np.array([label.status != "unmet" for label in kept.labels])
+    broken, otherwise = (true_metrics(chosen, 0.1, 2.5)[key] < bound for chosen in (kept, ignored))
+    assert is_guaranteed.mean() > 0.8 and (broken & is_guaranteed).mean() <= 0.1 < otherwise.mean()
+
+
+@pytest.mark.slow
+def test_groups_whose_rows_are_independent_cost_a_guarantee_little():
+    val = cutline.Predictions(*simulated(0, 4000, 50, 0.1, 2.5), kind="raw")
+    grouped, plain = (cutline.tune(val, "recall>=0.9", confidence=0.9, groups=g) for g in (np.arange(4000) // 80, None))
+    assert true_metrics(grouped, 0.1, 2.5)["recall"].mean() < true_metrics(plain, 0.1, 2.5)["recall"].mean() + 0.01
+
+
+@pytest.fixture
+def truth_for_high_scores():
+    scores, truth = multilabel(20_000, 1, prevalence=0.05)
+    return scores, cutline.Predictions(scores, np.where(scores > np.quantile(scores, 0.95), truth, np.nan))
+
+
+def test_no_recall_is_expected_where_only_high_scores_have_truth(truth_for_high_scores):
+    chosen = cutline.tune(truth_for_high_scores[1], "recall>=0.8", confidence=0.9)
+    assert "cannot say whether recall>=0.8 holds" in chosen.unmet["positive"]
+    assert chosen.expected["macro"]["recall"] is None is chosen.expected["in_sample"]["micro"]["f1"]
+    assert chosen.expected["macro"]["precision"] > 0.7 and "cannot say what recall" in headline(chosen)
+    codes = {finding["code"] for finding in chosen.findings}
+    assert "truth-depends-on-score" in codes and "promise" not in codes
+
+
+def test_a_precision_constraint_flags_no_lower_than_the_truth_reaches(truth_for_high_scores):
+    scores, val = truth_for_high_scores
+    chosen = cutline.tune(val, "precision>=0.3", confidence=0.9)
+    assert not chosen.unmet and chosen.apply(scores).mean() == 0.05
+
+
+@pytest.mark.parametrize("budget", [0.02, 0.2])
+def test_a_flagged_share_is_of_all_rows(truth_for_high_scores, budget):
+    scores, val = truth_for_high_scores
+    chosen = cutline.tune(val, f"flagged<={budget}")
+    low, high = chosen.labels[0].expected["intervals"]["flagged"]
+    assert not chosen.unmet and chosen.apply(scores).mean() == budget and budget - 0.01 < low < budget < high
+
+
+def test_truth_that_is_missing_at_random_changes_no_estimate():
+    scores, truth = multilabel(5000, 1)
+    truth = np.where(np.random.default_rng(1).random(truth.shape) < 0.5, truth, np.nan)
+    chosen = cutline.tune(cutline.Predictions(scores, truth), "recall>=0.8")
+    assert not chosen.unmet and chosen.expected["macro"]["recall"] == pytest.approx(0.8, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("goal", "confidence"), [("f1", None), ("precision>=0.8", 0.9), ("cost:fp=1,fn=2", None), ("micro-f1", None)]
+)
+def test_the_estimate_for_a_comparison_equals_that_of_tune(goal, confidence):
+    predictions = cutline.Predictions(*multilabel(600))
+    amount = np.random.default_rng(0).lognormal(size=600) if goal.startswith("cost") else None
+    population = {"prevalence": 0.2, "amount": amount, "groups": np.arange(600) // 2}
+    chosen = cutline.tune(predictions, goal, confidence=confidence, seed=3, **population)
+
+    dataset = predictions._dataset.with_population(Population(**population))
+    goals = goals_for(dataset, goal)
+    tuning = held_out_tuning(dataset, goals, RowBlocks.of(dataset, 3), confidence=confidence)
+
+    value = tuning.held_out.outcome.of_all(goals[0], goals[0].main_metric, np.arange(4))
+    assert value == pytest.approx(chosen.expected["goal"]["figures"][0]["value"], abs=1e-6)
+    assert tuning.cuts.tolist() == [label.cut for label in chosen.labels]
