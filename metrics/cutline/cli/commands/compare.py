@@ -39,7 +39,8 @@ def run(args: Namespace) -> int:
 
 def _open_models(args: Namespace) -> dict[str, Dataset]:
     """Open each named column of each file as one model. A model with no truth takes that of the first."""
-    options, columns = inputs.options_of(args), args.column or [None]
+    columns = args.column or [None]  # only this command takes several
+    options = inputs.options_of(Namespace(**{**vars(args), "column": None}))
     models: dict[str, Dataset] = {}
     for path in args.models:
         for column in columns:
