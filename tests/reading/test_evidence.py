@@ -9,8 +9,8 @@ from scipy.special import expit, logit, softmax
 from sklearn.metrics import roc_auc_score
 
 import cutline
+from cutline.data.truth import NoTruthError
 from cutline.errors import AmbiguityError
-from cutline.reading.loading import NoTruthError
 from made import NAMES, counts_of, multiclass
 
 ROWS = 300
@@ -165,7 +165,7 @@ def test_class_predictions_under_any_name_are_not_the_truth(folder):
         ({"label": DAYS % 3, "male": COIN, "score": P}, "3 classes.*scores were taken from 'score'.*from 'label'"),
         ({"target": NOISE, "male": COIN, "score": P}, "truth_above=.*from 'target'"),
         ({"label": np.where(DAYS[7] == DAYS, 2, Y), "male": Y | COIN, "score": P}, "3 classes.*from 'label'"),
-        ({"label": Y, "score": np.where(np.arange(ROWS) == 7, -1, P)}, "-1 in row 8.*(kind=|--scores-are)"),
+        ({"label": Y, "score": np.where(np.arange(ROWS) == 7, -1, P)}, "-1 in row 8.*='logits'"),
         ({"prediction": WORDS, "reference": WORDS[::-1]}, "BLEU .sacrebleu.*ROUGE .rouge-score.*yes-or-no"),
         ({"hyp": WORDS, "ref": WORDS[::-1], "bleu": P}, "BLEU.*yes-or-no"),
     ],
@@ -317,7 +317,7 @@ def test_what_a_blank_means(folder, values, options, support, negatives):
 def test_a_blank_class_cannot_mean_no(folder):
     logits, classes = multiclass(ROWS)
     frame = pd.DataFrame(logits, columns=NAMES).assign(label=np.array([*NAMES[:3], ""])[classes])
-    with pytest.raises(cutline.InputError, match=r"blank='no'|--blank no"):
+    with pytest.raises(cutline.InputError, match=r"blank='no'"):
         cutline.load(written(frame), blank="no")
 
 
@@ -343,7 +343,7 @@ def test_a_header_that_lost_a_name_is_refused_but_rs_row_names_are_read(folder):
 
 def test_weak_logits_stay_logits_with_a_warning_and_a_rounding_error_is_no_stray(folder):
     assert result(path := written({"label": Y, "score": 1.6 * P - 0.8}))["score_kind"] == "logits"
-    assert "--scores-are raw" in findings(path)["scores-not-logits"]
+    assert "scores-are option to 'raw'" in findings(path)["scores-not-logits"]
     assert result(written({"label": Y, "score": np.append(P[1:], 1.0000001)}))["score_kind"] == "probabilities"
 
 

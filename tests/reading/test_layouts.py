@@ -475,7 +475,7 @@ def test_rows_and_labels_with_no_partner_are_reported(folder):
 def test_soft_truth_is_cut_where_the_user_says(folder):
     scores, truth = table(0)
     path = csv(wide(scores, truth * 0.5 + 0.25, score="prob_{}"))
-    with pytest.raises(cutline.InputError, match=r"truth.above"):
+    with pytest.raises(cutline.InputError, match="truth_above="):
         cutline.load(path)
     assert figures(cutline.load(path, truth_above=0.5)) == figures(cutline.Predictions(scores, truth))
 

@@ -40,7 +40,7 @@ def top_file(task, logits=False):
 
 @pytest.fixture(autouse=True)
 def small_files_stay_sparse(monkeypatch):
-    monkeypatch.setattr("cutline.data.score_kinds.DENSE_CELLS", 0)
+    monkeypatch.setattr("cutline.data.scores.DENSE_CELLS", 0)
 
 
 @pytest.mark.parametrize("task", ["multilabel", "multiclass"])

@@ -1,4 +1,4 @@
-"""From a proposal to a dataset, or to scores alone: puts the labels in order, and passes on what names say."""
+"""Build a dataset, or scores alone, from a proposal: put the labels in order, and pass on what column names say."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from cutline.arrays import Array, is_sequence
-from cutline.data.building import ArrayHints, are_batches, build, build_scores
+from cutline.data.building import are_batches, build, build_scores
 from cutline.data.dataset import Dataset
+from cutline.data.hints import ArrayHints
 from cutline.data.scores import Scores
 from cutline.data.sparse_matrix import Sparse
 from cutline.errors import InputError
@@ -18,257 +19,258 @@ from cutline.parallel import parallel_map
 from cutline.phrases import listing, quoted
 from cutline.reading import column_names
 from cutline.reading.formats.cells import sorted_labels
-from cutline.reading.layouts.proposal import Proposal, Side, Tables
 from cutline.reading.options import HeadedNames
+from cutline.reading.proposal import ColumnCandidate, InputTables, Proposal
 from cutline.reading.table import Field, Table
 from cutline.rule.names import placeholder_numbers, positions_of, value_text
 from cutline.stats.areas import skill_of
 
-SORTED_ORDER = Finding(
-    "class-order",
-    Message(
-        "Assumed: the truth's numbers follow the labels' names in sorted order. If not, list them with ",
-        Option("names"),
-        ".",
-    ),
-    severity="warning",
-)
+Names = Sequence[str] | None
+
+SORTED_ORDER = "Assumed: the truth's numbers follow the labels' names in sorted order. If not, list them with "
 
 
-def assemble(proposal: Proposal, tables: Tables, seen: Sequence[str] = ()) -> Dataset:
-    """`seen` are values that the truth holds in other rows than these."""
-    assert proposal.truth is not None
-    options = tables.options
-    scores, truth = _unbatched(_one_field(proposal.scores, True), _one_field(proposal.truth, False), tables)
+def assemble(proposal: Proposal, tables: InputTables, seen: Sequence[str] = ()) -> Dataset:
+    """Return the dataset that a proposal describes. For a shard, `seen` lists the truth's values in other rows."""
+    options, (score_columns, truth_columns) = tables.options, proposal.sides
+    scores = _as_one_field(score_columns, as_numbers=True)
+    scores, truth = _flatten_batches(scores, _as_one_field(truth_columns, as_numbers=False), tables)
     given = _given_names(tables, scores)
-    scores, notes = _in_truth_order(scores, truth, proposal.by_name, given)
-    if scores.is_sparse and truth.values.ndim == 1:
-        scores = _with_other_class(_with_unscored(scores, truth)) if truth.is_vector else _with_unscored(scores, truth)
-    left_out = list(proposal.left_out)
-    if proposal.by_name and truth.keys and truth.values.ndim == 2:
-        scores, truth, unmatched = _matched(scores, truth, scores.keys or given or ())
-        left_out += unmatched
-    if left_out:
-        message = f"Left out, having scores or truth but not both: {listing(dict.fromkeys(left_out))}."
-        notes.append(Finding("labels-left-out", message, severity="warning"))
+    scores, truth, notes = _align_labels(scores, truth, proposal, given)
+    own_names = scores.keys or (truth.keys if truth.values.ndim == 2 else None)
     hints = replace(
-        _hints(
-            proposal.scores,
-            scores,
-            _final_names(scores.keys or (truth.keys if truth.values.ndim == 2 else None), given, options.names),
-            given,
-            tables,
-        ),
+        _score_hints(score_columns, scores, own_names, given, tables),
         truth_above=options.truth_above,
-        subject=column_names.subject(proposal.truth.title) if truth.named else None,
-        blank=options.blank or tables.usual_blank,
+        subject=column_names.subject(truth_columns.title) if truth.named else None,
+        blank=options.blank or tables.default_blank,
         seen=tuple(seen),
     )
     dataset = build(scores.values, truth.values if truth.is_sparse else truth.array, hints)
-    if _is_distance(proposal.scores) and not options.lower_is_positive:
-        dataset = _facing_its_truth(dataset, proposal.scores)
-    return dataset.with_reading(notes, scores=str(proposal.scores), truth=str(proposal.truth))
+    is_distance = score_columns.first.named and column_names.has_word(score_columns.title, column_names.DISTANCES)
+    if is_distance and not options.lower_is_positive:
+        dataset = _orient_distances(dataset, score_columns.title)
+    return dataset.with_reading(notes, scores=str(score_columns), truth=str(truth_columns))
 
 
-def assemble_scores(side: Side, tables: Tables, may_stay_sparse: bool = False) -> Scores:
-    scores, wanted = _one_field(side, True), tables.wanted
+def assemble_scores(columns: ColumnCandidate, tables: InputTables, may_stay_sparse: bool = False) -> Scores:
+    """Return the scores in `columns`. With `may_stay_sparse`, a large file of top scores is not made dense."""
+    scores, wanted = _as_one_field(columns, as_numbers=True), tables.wanted
     given = _given_names(tables, scores)
-    if scores.keys and (numbers := placeholder_numbers(scores.keys)) and given and not scores.is_sparse:
-        scores = scores.columns(np.argsort(numbers).tolist(), None)
     if scores.is_sparse:
-        scores = _widened(scores, given or (wanted.column_names if wanted and wanted.named else ()))
-        classes = wanted.head.classes if wanted and wanted.head else ()
-        scores = scores if wanted and wanted.task == "multilabel" else _with_other_class(_widened(scores, classes))
-    hints = _hints(side, scores, _final_names(scores.keys, given, tables.options.names), given, tables)
-    return build_scores(scores.values, hints, wanted, side.sums_to_one, may_stay_sparse)
+        scores = _expand_sparse(scores, given or (wanted.column_names if wanted and wanted.named else ()))
+        if wanted is None or wanted.task != "multilabel":
+            scores = _fill_other_class(_expand_sparse(scores, wanted.head.classes if wanted and wanted.head else ()))
+    elif given and scores.keys and (numbers := placeholder_numbers(scores.keys)):
+        scores = scores.columns(np.argsort(numbers).tolist(), None)
+    hints = _score_hints(columns, scores, scores.keys, given, tables)
+    return build_scores(scores.values, hints, wanted, columns.sums_to_one, may_stay_sparse)
 
 
 def other_columns(tables: Sequence[Table], rows: int, used: Collection[Field]) -> dict[str, Any]:
-    """Ids, texts and the rest, as the `columns` and `id_column` of a dataset or of scores."""
+    """Return the fields outside `used` as the `columns` and `id_column` arguments of a dataset or of scores."""
     columns: dict[str, Any] = {}
-    for one in (one for table in tables for one in table.fields):
-        if one not in used and len(one) == rows and one.is_vector and one.content != "blank":
-            columns.setdefault(one.name, one.values if one.exact is None else one.exact)
+    for field in (field for table in tables for field in table.fields):
+        if field not in used and len(field) == rows and field.is_vector and field.content != "blank":
+            columns.setdefault(field.name, field.values if field.exact is None else field.exact)
     ids = [name for name in columns if column_names.is_id(name)]
     return {"columns": columns, "id_column": min(ids, key=lambda name: name.lower() != "id", default=None)}
 
 
 def with_key_as_written(table: Table) -> Table:
-    """For handing rows back: a first column of distinct values is their key, whatever its name, and stays as it is."""
+    """Keep the spelling of a first column of distinct values, so that `apply` writes the rows' keys back unchanged."""
     key, *rest = table.fields
     if key.written is None or key.exact is not None or not (key.is_identifying or len(key) < 3):
         return table
-    return replace(table, fields=(replace(key, exact=key.written), *rest))
+    return table.with_fields([replace(key, exact=key.written), *rest])
 
 
-def _one_field(side: Side, as_numbers: bool) -> Field:
-    if side.convert:
-        return side.convert(*side.fields)
-    if side.first.is_sparse:
-        return side.first
-    columns = [one.numbers() if as_numbers else one.array for one in side.fields]
-    if side.is_group:
-        return Field(side.title, _side_by_side(columns), keys=side.names, named=side.first.named)
-    return replace(side.first, values=columns[0], keys=side.first.keys or side.names) if as_numbers else side.first
+def _as_one_field(columns: ColumnCandidate, as_numbers: bool) -> Field:
+    """Return a candidate as a single field. A group becomes a matrix of shape (rows, labels)."""
+    first = columns.first
+    if columns.convert:
+        return columns.convert(*columns.fields)
+    if first.is_sparse or not (as_numbers or columns.is_group):
+        return first
+    arrays = [field.numbers() if as_numbers else field.array for field in columns.fields]
+    if columns.is_group:
+        return Field(columns.title, _side_by_side(arrays), keys=columns.names, named=first.named)
+    return replace(first, values=arrays[0], keys=first.keys or columns.names)
 
 
-def _side_by_side(columns: list[Array]) -> Array:
-    """Rows x columns, laid out column by column as the core wants it."""
-    kinds = {column.dtype for column in columns}
-    out = np.empty((len(columns), len(columns[0])), np.result_type(*kinds) if len(kinds) > 1 else columns[0].dtype)
-    parallel_map(lambda at: np.copyto(out[at], columns[at]), range(len(columns)), out.size)
-    return out.T
+def _side_by_side(vectors: list[Array]) -> Array:
+    """Return an array of shape (rows, vectors) in column-major order, which a dataset can use without a copy."""
+    dtypes = {vector.dtype for vector in vectors}
+    matrix = np.empty((len(vectors), len(vectors[0])), np.result_type(*dtypes) if len(dtypes) > 1 else vectors[0].dtype)
+    parallel_map(lambda column: np.copyto(matrix[column], vectors[column]), range(len(vectors)), matrix.size)
+    return matrix.T
 
 
-def _unbatched(scores: Field, truth: Field, tables: Tables) -> tuple[Field, Field]:
-    """A list of equally long vectors is rows of labels, or batches of one score a row."""
+def _flatten_batches(scores: Field, truth: Field, tables: InputTables) -> tuple[Field, Field]:
+    """Flatten lists of equally long vectors if they are the batches of a binary task, rather than rows of labels."""
     is_stacked = scores.stacked and scores.values.shape == truth.values.shape
     if is_stacked and are_batches(scores.values.shape, tables.options.task, tables.names):
         return replace(scores, values=scores.values.reshape(-1)), replace(truth, values=truth.values.reshape(-1))
     return scores, truth
 
 
-def _given_names(tables: Tables, scores: Field) -> Sequence[str] | None:
+def _given_names(tables: InputTables, scores: Field) -> Names:
+    """Return the label names that the user or a file lists. If a CSV file lists one too many, drop its header."""
     names = tables.names
-    has_a_header = isinstance(names, HeadedNames) and len(names) == max(scores.width, 2) + 1 and not scores.is_sparse
-    return names[1:] if names and has_a_header else names
+    has_header = isinstance(names, HeadedNames) and len(names) == max(scores.width, 2) + 1 and not scores.is_sparse
+    return names[1:] if names and has_header else names
 
 
-def _in_truth_order(
-    scores: Field, truth: Field, by_name: bool, given: Sequence[str] | None
-) -> tuple[Field, list[Finding]]:
-    """Named score columns in the order to which truth by number or by position refers."""
+def _align_labels(scores: Field, truth: Field, proposal: Proposal, given: Names) -> tuple[Field, Field, list[Finding]]:
+    """Return scores and truth with the same labels in the same order, and findings on assumed or dropped labels."""
+    scores, notes = _in_truth_order(scores, truth, proposal.by_name, given)
+    if scores.is_sparse and truth.values.ndim == 1:
+        scores = _add_unscored_labels(scores, truth)
+        scores = _fill_other_class(scores) if truth.is_vector else scores
+    left_out = list(proposal.left_out)
+    if proposal.by_name and truth.keys and truth.values.ndim == 2:
+        scores, truth, unmatched = _keep_shared_labels(scores, truth, scores.keys or given or ())
+        left_out += unmatched
+    if left_out:
+        message = f"Left out, having scores or truth but not both: {listing(dict.fromkeys(left_out))}."
+        notes.append(Finding("labels-left-out", message, severity="warning"))
+    return scores, truth, notes
+
+
+def _in_truth_order(scores: Field, truth: Field, by_name: bool, given: Names) -> tuple[Field, list[Finding]]:
+    """Put named score columns in the order that the truth's class numbers, or its unnamed columns, refer to."""
     names = scores.keys
     if not names:
         return scores, []
-    numbers, are_numbers = placeholder_numbers(names), truth.content != "text" and not truth.keys
-    if scores.is_sparse and given and (not truth.keys or not by_name):
-        return _widened(scores, given), []
-    if numbers and (not by_name or (given and truth.values.ndim == 1)):
+    if scores.is_sparse and given and not (truth.keys and by_name):
+        return _expand_sparse(scores, given), []
+    truth_has_names = bool(truth.keys) or truth.content == "text"
+    if (numbers := placeholder_numbers(names)) and (not by_name or (given and truth.values.ndim == 1)):
         order = np.argsort(numbers).tolist()
-        has_better_names = given or truth.keys or truth.content == "text"
-        return scores.columns(order, None if has_better_names else [names[at] for at in order]), []
+        return scores.columns(order, None if given or truth_has_names else [names[column] for column in order]), []
     if by_name:
         return scores, []
-    is_listed = given and len(given) == len(names) and min(positions_of(given, names)) >= 0
-    if listed := given if is_listed else scores.order:
-        return scores.columns(positions_of(listed, names), listed), []
-    was_sorted = scores.is_sorted and scores.width > 2 and are_numbers
-    return scores, [SORTED_ORDER] if was_sorted else []
+    if known_order := given if _are_same_labels(given, names) else scores.order:
+        return scores.columns(positions_of(known_order, names), known_order), []
+    if scores.is_sorted and scores.width > 2 and not truth_has_names:
+        return scores, [Finding("class-order", Message(SORTED_ORDER, Option("names"), "."), severity="warning")]
+    return scores, []
 
 
-def _widened(scores: Field, labels: Sequence[str]) -> Field:
-    """Sparse scores with a column for each of `labels`, which they may call by name or by number."""
-    names = scores.keys or ()
-    places = positions_of(labels, names, shared=True)
-    if len(set(places) - {-1}) < len(names):
-        numbers = [name.lower().removeprefix("label_") for name in names]
-        places = positions_of(list(map(str, range(len(labels)))), numbers)
-    return scores.columns(places, labels) if names and len(set(places) - {-1}) == len(names) else scores
+def _are_same_labels(given: Names, names: Sequence[str]) -> bool:
+    return given is not None and len(given) == len(names) and min(positions_of(given, names)) >= 0
 
 
-def _with_unscored(scores: Field, truth: Field) -> Field:
-    """Sparse scores never mention a label that the model never chose; the truth does."""
-    cells = (item for cell in truth.array for item in (cell if is_sequence(cell) else [cell]))
-    true, names = list(set(map(value_text, cells)) - {"", "-1", "-100"}), scores.keys or ()
-    new = [name for name, at in zip(true, positions_of(true, names, shared=True), strict=True) if at < 0]
-    return _widened(scores, sorted_labels([*names, *new])) if 0 < len(new) < len(true) else scores
+def _expand_sparse(scores: Field, labels: Sequence[str]) -> Field:
+    """Give sparse scores a column for each of `labels`. They are unchanged unless each of their keys is among them.
+
+    A key may be a label's name, or its position such as 3 or LABEL_3.
+    """
+    keys = scores.keys or ()
+    positions = positions_of(labels, keys, shared=True)
+    if len(set(positions) - {-1}) < len(keys):
+        numbers = [key.lower().removeprefix("label_") for key in keys]
+        positions = positions_of(list(map(str, range(len(labels)))), numbers)
+    return scores.columns(positions, labels) if keys and len(set(positions) - {-1}) == len(keys) else scores
 
 
-def _with_other_class(scores: Field) -> Field:
-    """Of two classes, the top one's probability gives the other's."""
+def _missing_from(known: Sequence[str], labels: Sequence[str], shared: bool = False) -> list[str]:
+    return [
+        label
+        for label, position in zip(labels, positions_of(labels, known, shared=shared), strict=True)
+        if position < 0
+    ]
+
+
+def _add_unscored_labels(scores: Field, truth: Field) -> Field:
+    """Add an empty column to sparse scores for each label that the truth has and the model never predicted."""
+    items = (item for cell in truth.array for item in (cell if is_sequence(cell) else [cell]))
+    true_labels, keys = list(set(map(value_text, items)) - {"", "-1", "-100"}), scores.keys or ()
+    unscored = _missing_from(keys, true_labels, shared=True)
+    return _expand_sparse(scores, sorted_labels([*keys, *unscored])) if 0 < len(unscored) < len(true_labels) else scores
+
+
+def _fill_other_class(scores: Field) -> Field:
+    """If each row has a probability for one of two classes, return dense scores in which the other has the rest."""
     saved: Sparse = scores.values
-    is_one_a_row = np.array_equal(saved.lines, np.arange(len(saved)))
-    if scores.width != 2 or not is_one_a_row or not 0 <= saved.values.min() <= saved.values.max() <= 1:
+    has_one_per_row = np.array_equal(saved.lines, np.arange(len(saved)))
+    if scores.width != 2 or not has_one_per_row or not 0 <= saved.values.min() <= saved.values.max() <= 1:
         return scores
-    scored = saved.places
-    if saved.values.min() < 0.5:  # then it is one class's probability throughout, if the top class follows from it
-        scored = saved.places[[saved.values.argmax()]]
-        if saved.values[saved.places != scored].max(initial=0) > saved.values[saved.places == scored].min():
+    scored_class = saved.places
+    if saved.values.min() < 0.5:
+        # These are not confidences. They may be one class's probabilities, if a threshold gives the saved classes.
+        scored_class = saved.places[[saved.values.argmax()]]
+        is_scored_class = saved.places == scored_class
+        if saved.values[~is_scored_class].max(initial=0) > saved.values[is_scored_class].min():
             return scores
-    both = np.where(scored[:, None] == [0, 1], saved.values[:, None], 1 - saved.values[:, None])
+    both = np.where(scored_class[:, None] == [0, 1], saved.values[:, None], 1 - saved.values[:, None])
     return replace(scores, values=both)
 
 
-def _matched(scores: Field, truth: Field, names: Sequence[str]) -> tuple[Field, Field, list[str]]:
-    """Both with the labels that they share, and the labels that they do not."""
-    theirs = truth.keys or ()
-    if scores.is_sparse:  # a label that it never mentions scored low in every row
-        new = [name for name, at in zip(theirs, positions_of(theirs, names), strict=True) if at < 0]
-        scores = _widened(scores, names := sorted_labels([*names, *new]) if new else names)
-    places = positions_of(names, theirs)
-    is_left_at_no = truth.is_sparse and bool((truth.values.values == 1).all())  # it lists only what is true
-    kept = [at for at, place in enumerate(places) if place >= 0 or is_left_at_no]
-    shared = [names[at] for at in kept]
-    unmatched = [
-        *sorted(set(names) - set(shared)),
-        *(theirs[at] for at in sorted(set(range(len(theirs))) - set(places))),
-    ]
+def _keep_shared_labels(scores: Field, truth: Field, names: Sequence[str]) -> tuple[Field, Field, list[str]]:
+    """Return scores and truth with only the labels that both have, and the other labels. `names` are the scores'."""
+    truth_names = truth.keys or ()
+    if scores.is_sparse:  # a label that never appears scored low in every row
+        if unscored := _missing_from(names, truth_names):
+            names = sorted_labels([*names, *unscored])
+        scores = _expand_sparse(scores, names)
+    partners = positions_of(names, truth_names)
+    lists_only_positives = truth.is_sparse and bool((truth.values.values == 1).all())
+    kept = [column for column, partner in enumerate(partners) if partner >= 0 or lists_only_positives]
+    shared = [names[column] for column in kept]
+    without_scores = [truth_names[column] for column in sorted(set(range(len(truth_names))) - set(partners))]
+    unmatched = [*sorted(set(names) - set(shared)), *without_scores]
     if scores.values.ndim == 1:
-        return replace(scores, keys=tuple(shared)), truth.columns(places, shared), unmatched
-    return scores.columns(kept, shared), truth.columns([places[at] for at in kept], shared), unmatched
+        return replace(scores, keys=tuple(shared)), truth.columns(partners, shared), unmatched
+    return scores.columns(kept, shared), truth.columns([partners[column] for column in kept], shared), unmatched
 
 
-def _final_names(
-    own: Sequence[str] | None, given: Sequence[str] | None, asked: Sequence[str] | None
-) -> Sequence[str] | None:
-    """The columns' own names, unless the user gave others. A list of the same names renames nothing."""
-    if not own or not asked or not given:
-        return own or given
-    places = positions_of(own, given)
-    if min(places) >= 0:
-        return [given[at] for at in places]
-    if any(at not in (-1, place) for place, at in enumerate(places)):
-        raise InputError(
-            f"the given names are {listing(given)}, but the columns are {listing(own)}. Leave ",
-            Option("names"),
-            " out.",
-        )
-    return given
-
-
-def _hints(
-    side: Side, scores: Field, names: Sequence[str] | None, given: Sequence[str] | None, tables: Tables
+def _score_hints(
+    columns: ColumnCandidate, scores: Field, own_names: Names, given: Names, tables: InputTables
 ) -> ArrayHints:
-    options, title = tables.options, side.title if side.first.named and not side.loose else ""
-    kind = "raw" if options.lower_is_positive else _kind_named(title, side)
-    is_a_guess = kind in ("raw", "logprobs") and not (options.scores_are or options.lower_is_positive)
+    """Return what the options and the columns' names say about the scores. `own_names` come from the columns."""
+    options, title = tables.options, columns.title if columns.first.named and not columns.is_loose else ""
+    kind = "raw" if options.lower_is_positive else _kind_from_name(title, columns.sample)
+    is_guessed = kind in ("raw", "logprobs") and not (options.scores_are or options.lower_is_positive)
     return ArrayHints(
-        names=names,
+        names=_rename_labels(own_names, given) if own_names and given and options.names else own_names or given,
         kind=options.scores_are or kind,
         task=options.task,
         positive=options.positive,
         scored_class=column_names.class_named(title) if scores.width == 1 else None,
         lower_is_positive=options.lower_is_positive,
-        guessed=frozenset({"kind"} if is_a_guess else ()),
+        guessed=frozenset({"kind"} if is_guessed else ()),
         are_headings=bool(scores.keys) and not given,
     )
 
 
-def _kind_named(title: str, side: Side) -> str | None:
-    kind, sample = column_names.kind_named(title), side.sample
-    if kind == "logprobs" and sample.max(initial=0) > 1e-6:  # of a density
+def _rename_labels(own: Sequence[str], given: Sequence[str]) -> Sequence[str]:
+    """Return the user's names for columns that already have names. The same names in another order move no column."""
+    positions = positions_of(own, given)
+    if min(positions) >= 0:
+        return [given[position] for position in positions]
+    if any(position not in (-1, column) for column, position in enumerate(positions)):
+        cause = f"the given names are {listing(given)}, but the columns are {listing(own)}."
+        raise InputError(cause, " Leave ", Option("names"), " out.")
+    return given
+
+
+def _kind_from_name(title: str, sample: Array) -> str | None:
+    """Return the kind of score that a title states, or "raw" if the sampled values show a scale of their own."""
+    kind, lowest, highest = column_names.kind_named(title), sample.min(initial=0), sample.max(initial=0)
+    if kind == "logprobs" and highest > 1e-6:  # the logarithm of a density
         return "raw"
-    if (
-        kind == "probabilities"
-        and sample.size > 2
-        and 0 <= sample.min() <= sample.max() <= 100
-        and np.median(sample) > 1.5
-    ):
+    if kind == "probabilities" and sample.size > 2 and lowest >= 0 and highest <= 100 and np.median(sample) > 1.5:
         return "raw"  # percentages
-    is_in_unit_range = sample.min(initial=0) >= 0 and sample.max(initial=0) <= 1
-    return "raw" if kind is None and column_names.has(title, column_names.MEASURES) and not is_in_unit_range else kind
+    if kind is None and column_names.has_word(title, column_names.RAW_SCORES) and not (lowest >= 0 and highest <= 1):
+        return "raw"
+    return kind
 
 
-def _is_distance(side: Side) -> bool:
-    return side.first.named and column_names.has(side.title, column_names.DISTANCES)
-
-
-def _facing_its_truth(dataset: Dataset, side: Side) -> Dataset:
-    """A small distance mostly means a match. For anomalies a large one is positive, which the values then show."""
+def _orient_distances(dataset: Dataset, title: str) -> Dataset:
+    """Make a lower distance positive, unless the truth clearly shows the opposite, as it does for anomalies."""
     skill = skill_of(dataset)
-    if dataset.kind != "raw" or dataset.task == "multiclass" or (skill.auc > 0.5 and not skill.is_chance):
+    if dataset.kind != "raw" or dataset.has_exclusive_labels or (skill.auc > 0.5 and not skill.is_chance):
         return dataset
-    message = f"Lower is positive for {quoted(side.title)}, so a score under its threshold is flagged."
-    lower = dataset.read_as(replace(dataset.spec, lower_is_positive=True))
-    return lower.with_reading([Finding("lower-is-positive", message)])
+    message = f"Lower is positive for {quoted(title)}, so a score under its threshold is flagged."
+    reversed_dataset = dataset.read_as(replace(dataset.spec, lower_is_positive=True))
+    return reversed_dataset.with_reading([Finding("lower-is-positive", message)])

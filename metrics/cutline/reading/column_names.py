@@ -1,4 +1,4 @@
-"""What a column's name suggests about its role."""
+"""What a column's name suggests about its role: scores, truth, or metadata such as an id."""
 
 import re
 import unicodedata
@@ -8,17 +8,17 @@ from functools import lru_cache
 from cutline.rule.names import name_key
 
 
-class Claim(IntEnum):
-    """How strongly some columns claim a role. The ranker adds the scores' claim to the truth's."""
+class Rating(IntEnum):
+    """How likely some columns are to be the scores, or the truth. The ranker adds the two ratings of a proposal."""
 
-    HOLLOW = -3  # the values say nothing new: a constant, or the scores over again
-    UNLIKELY = 0  # the name speaks for another role
-    ODD = 1  # the name says nothing, and the values are unusual for the role
-    UNSAID = 2
-    HINTED = 3  # by a fragment of the name
-    NAMED = 4
-    CERTAIN = 5  # "true" or "gold"; or scores whose labels are the truth's
-    ASKED = 6
+    UNINFORMATIVE = -3  # the values are constant, or only repeat the scores
+    UNLIKELY = 0  # the name suggests another role
+    UNUSUAL = 1  # the name suggests nothing, and the values are unusual for the role
+    NEUTRAL = 2  # the name suggests nothing
+    HINTED = 3  # a part of the name suggests the role
+    NAMED = 4  # the name states the role
+    CERTAIN = 5  # truth with a name such as "gold", or scores whose labels match the truth's
+    REQUESTED = 6  # the user named the column
 
 
 def vocabulary(text: str) -> frozenset[str]:
@@ -34,12 +34,12 @@ PROBABILITIES = vocabulary(
 SCORES = LOGITS | LOGPROBS | PROBABILITIES | vocabulary(
     "score scores confidence confidences conf risk margin likelihood p pr confiance confianza konfidenz"
 )  # fmt: skip
-# Scores on a scale of their own. A feature may be one too, so they yield to anything that is named as a score.
+# Similarities and distances are scores on a scale of their own. They could also be features, so they rank below SCORES.
 COSINES = vocabulary("cosine cos cosines cossim")
 DISTANCES = vocabulary(
     "distance distances dist dissimilarity euclidean mahalanobis hamming levenshtein pvalue pval evalue qvalue"
 )
-MEASURES = COSINES | DISTANCES | vocabulary(
+RAW_SCORES = COSINES | DISTANCES | vocabulary(
     "similarity similarities sim bleu rouge chrf bertscore anomaly reconstruction recon perplexity"
 )  # fmt: skip
 SURELY_PREDICTED = vocabulary(
@@ -58,23 +58,23 @@ TRUTH = LABELS | vocabulary(
     "annotations real classe clase klasse"
 )
 ANY_TRUTH = TRUTH | TARGETS | SURELY_TRUTH
-VERDICTS = vocabulary("correct incorrect wrong error hit")  # on a prediction, mostly; the truth only of a confidence
+CORRECTNESS = vocabulary("correct incorrect wrong error hit")  # is the truth only for a confidence score
 IDS = vocabulary("id ids uid uuid guid key filename fname file path image img name doc qid pmid sku isbn barcode")
 INDEXES = vocabulary("index idx indices unnamed row rownum")
 BOOKKEEPING = (IDS - {"image", "file", "name", "doc", "key", "path", "img"}) | INDEXES | vocabulary(
     "fold folds kfold cv split weight weights epoch step seed thr thresh threshold thresholds cutoff input inputs "
     "attention mask"
 )  # fmt: skip
-NEITHER = BOOKKEEPING | vocabulary(
+METADATA = BOOKKEEPING | vocabulary(
     "amount amt time timestamp date loss losses age price count length len rank correct error match entropy feature "
     "features embedding embeddings hidden year month std stddev sd var variance lower upper uncertainty"
 )
-FAULTS = vocabulary("loss error entropy uncertainty variance")  # scores only where a file has no other
-SUMMARIES = vocabulary("max min mean avg best sum")
+UNCERTAINTIES = vocabulary("loss error entropy uncertainty variance")  # are scores only if a file has no other
+AGGREGATES = vocabulary("max min mean avg best sum")
 SPLITS = vocabulary("train training val valid validation dev eval test")
 RUNS = vocabulary("model epoch step seed run checkpoint")
 ROLES = SCORES | PREDICTED | ANY_TRUTH
-TELLING = NEITHER | ROLES | MEASURES
+KNOWN_WORDS = METADATA | ROLES | RAW_SCORES
 FILLERS = vocabulary("is has ground val valid validation dev eval test train all of column arr item id ids log")
 TEXTS = ("text", "sentence", "content", "document", "source_text", "full_text")
 NAME_LISTS = vocabulary("names classes id2label label2id labelnames classnames targetnames columns labellist tagnames")
@@ -82,108 +82,138 @@ NAME_LISTS = vocabulary("names classes id2label label2id labelnames classnames t
 
 @lru_cache(maxsize=2**16)
 def words(name: str) -> tuple[str, ...]:
-    """'xgbProb_1' gives xgb, prob and 1. Accents go, and 'yprob' is two words."""
+    """Split a name into lower-case words without accents: "xgbProb_1" gives ("xgb", "prob", "1")."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
     plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", spaced)).casefold()
     plain = re.sub(r"\b([peq])[\W_]val(ue)?s?\b", r"\1value", plain)
-    return tuple(part for word in re.findall(r"[^\W\d_]+|\d+", plain) for part in _unglued(word))
+    return tuple(part for word in re.findall(r"[^\W\d_]+|\d+", plain) for part in _split_compound(word))
 
 
-def _unglued(word: str) -> tuple[str, ...]:
-    for first in ("y", "pred", "true", "gold") if word not in TELLING else ():
-        if word.startswith(first) and len(word) > len(first) + 3 and word[len(first) :] in ROLES:
-            return first, word[len(first) :]
+def _split_compound(word: str) -> tuple[str, ...]:
+    """Split two role words that were written as one, such as "yprob"."""
+    for prefix in ("y", "pred", "true", "gold") if word not in KNOWN_WORDS else ():
+        rest = word.removeprefix(prefix)
+        if word.startswith(prefix) and len(rest) > 3 and rest in ROLES:
+            return prefix, rest
     return (word,)
 
 
-def has(name: str, some: frozenset[str]) -> bool:
-    return not some.isdisjoint(words(name))
+def has_word(name: str, wanted: frozenset[str]) -> bool:
+    """Return whether any word of the name is in `wanted`."""
+    return not wanted.isdisjoint(words(name))
 
 
 def kind_named(name: str) -> str | None:
-    if has(name, LOGPROBS) or ("log" in words(name) and has(name, PROBABILITIES | {"p"})):
+    """Return the kind of score that a name states, such as "logits", or None if it states none."""
+    if has_word(name, LOGPROBS) or ("log" in words(name) and has_word(name, PROBABILITIES | {"p"})):
         return "logprobs"
-    if has(name, LOGITS) or {"log", "odds"} <= set(words(name)):
+    if has_word(name, LOGITS) or {"log", "odds"} <= set(words(name)):
         return "logits"
-    return "probabilities" if has(name, PROBABILITIES) else "raw" if has(name, COSINES | DISTANCES) else None
+    if has_word(name, PROBABILITIES):
+        return "probabilities"
+    return "raw" if has_word(name, COSINES | DISTANCES) else None
 
 
 @lru_cache(maxsize=2**16)
-def is_other(name: str) -> bool:
-    """An id, a fold, an amount and the like. The last telling word decides: fold_prob is a score, prob_rank is not."""
+def is_metadata(name: str) -> bool:
+    """Return whether a name is that of an id, a fold, an amount or the like.
+
+    The last known word decides, so prob_rank is metadata and fold_prob is not.
+    """
     parts = words(name)
-    numbers_a_label = parts[-1:] in (("id",), ("ids",), ("idx",), ("index",), ("indices",))
-    if (numbers_a_label and set(parts[-2:-1]) & ANY_TRUTH) or has(name, MEASURES - DISTANCES):
+    is_label_id = len(parts) > 1 and parts[-2] in ANY_TRUTH and parts[-1] in ("id", "ids", "idx", "index", "indices")
+    if is_label_id or has_word(name, RAW_SCORES - DISTANCES):
         return False
-    telling = [word for word in parts if word in TELLING]
-    is_chance_of_it = has(name, PROBABILITIES | LOGITS | {"score"}) and telling[-1] in ("match", "error", "correct")
-    return not parts or (bool(telling) and telling[-1] in NEITHER and not is_chance_of_it)
+    last_known = next((word for word in reversed(parts) if word in KNOWN_WORDS), None)
+    if last_known in ("match", "error", "correct") and has_word(name, PROBABILITIES | LOGITS | {"score"}):
+        return False  # prob_error is the score of the class "error"
+    return not parts or last_known in METADATA
 
 
-def says_scores(name: str) -> bool:
-    return has(name, SCORES | PREDICTED) and not is_other(name)
+def suggests_scores(name: str) -> bool:
+    return has_word(name, SCORES | PREDICTED) and not is_metadata(name)
 
 
-def says_truth(name: str) -> bool:
-    return (truth_claim(name) or 0) >= Claim.HINTED
-
-
-@lru_cache(maxsize=2**16)
-def truth_claim(name: str) -> Claim | None:
-    """None for a name that the truth never has."""
-    parts = words(name)
-    is_bookkeeping = is_other(name) and (not parts or parts[-1] in BOOKKEEPING or set(parts) <= NEITHER - VERDICTS)
-    if (is_bookkeeping and parts != ("match",)) or has(name, SURELY_PREDICTED | PROBABILITIES | LOGITS | LOGPROBS):
-        return None
-    is_whole_name = not (subject(name) or "").strip("0123456789 ")
-    if has(name, SURELY_TRUTH) and "gt" not in parts[1:-1]:  # age_gt_65 is a comparison
-        return Claim.CERTAIN if is_whole_name else Claim.NAMED
-    if has(name, PREDICTED | SCORES - {"risk", "p", "pr"}) or (has(name, VERDICTS) and not has(name, ANY_TRUTH)):
-        return Claim.UNLIKELY
-    if parts[-1] == "y" and subject(name):  # what a pandas merge appends
-        return Claim.UNSAID if not has(name, ANY_TRUTH - {"y"}) else Claim.HINTED
-    if is_whole_name and has(name, TARGETS):
-        return Claim.CERTAIN
-    if has(name, LABELS | TARGETS) or parts[0] == "y" or (is_whole_name and has(name, TRUTH)):
-        return Claim.NAMED
-    return Claim.HINTED if has(name, TRUTH) else Claim.UNSAID
+def suggests_truth(name: str) -> bool:
+    return (truth_rating(name) or 0) >= Rating.HINTED
 
 
 def has_role(name: str) -> bool:
-    return says_scores(name) or says_truth(name)
+    """Return whether a name suggests either scores or truth."""
+    return suggests_scores(name) or suggests_truth(name)
+
+
+@lru_cache(maxsize=2**16)
+def truth_rating(name: str) -> Rating | None:
+    """Return how strongly a name suggests the truth, or None if the truth never has such a name."""
+    if _is_never_truth(name):
+        return None
+    parts = words(name)
+    is_only_a_role = not (subject(name) or "").strip("0123456789 ")
+    if has_word(name, SURELY_TRUTH) and "gt" not in parts[1:-1]:  # age_gt_65 is a comparison
+        return Rating.CERTAIN if is_only_a_role else Rating.NAMED
+    is_correctness = has_word(name, CORRECTNESS) and not has_word(name, ANY_TRUTH)
+    if is_correctness or has_word(name, PREDICTED | (SCORES - {"risk", "p", "pr"})):
+        return Rating.UNLIKELY
+    if parts[-1] == "y" and subject(name):  # a pandas merge appends _y to any name
+        return Rating.HINTED if has_word(name, ANY_TRUTH - {"y"}) else Rating.NEUTRAL
+    if is_only_a_role and has_word(name, TARGETS):
+        return Rating.CERTAIN
+    if has_word(name, LABELS | TARGETS) or parts[0] == "y" or (is_only_a_role and has_word(name, TRUTH)):
+        return Rating.NAMED
+    return Rating.HINTED if has_word(name, TRUTH) else Rating.NEUTRAL
+
+
+def _is_never_truth(name: str) -> bool:
+    parts = words(name)
+    is_bookkeeping = is_metadata(name) and (
+        not parts or parts[-1] in BOOKKEEPING or set(parts) <= METADATA - CORRECTNESS
+    )
+    is_model_output = has_word(name, SURELY_PREDICTED | PROBABILITIES | LOGITS | LOGPROBS)
+    return is_model_output or (is_bookkeeping and parts != ("match",))
 
 
 def is_id(name: str) -> bool:
     parts = words(name)
-    return bool(parts) and parts[-1] in IDS and not has(name, ROLES)
+    return bool(parts) and parts[-1] in IDS and not has_word(name, ROLES)
 
 
 def is_index(name: str) -> bool:
+    """Return whether a name is that of a row number, such as "index", "level_0" or "Unnamed: 0"."""
     return set(words(name)) - {"level", "0"} <= INDEXES and name.strip() != "0"
 
 
 def is_name_list(name: str) -> bool:
+    """Return whether a key such as "id2label" or "class_names" lists the label names."""
     return "".join(words(name)) in NAME_LISTS
 
 
 def subject(name: str) -> str | None:
-    """What is left of a name without its role: 'fraud' for is_fraud or fraud_prob."""
+    """Return a name without its role words, or None if nothing is left. Both is_fraud and fraud_prob give "fraud"."""
     parts = re.split(r"[\W_]+|(?<=[a-z])(?=[A-Z])", name)
-    return " ".join(part for part in parts if not all(w in ROLES or w in FILLERS for w in words(part))) or None
+    kept = [part for part in parts if not all(word in ROLES or word in FILLERS for word in words(part))]
+    return " ".join(kept) or None
 
 
 def shared_subject(first: str, second: str) -> float:
-    """From 0 to 1, how far two names speak of one thing, as churned and churn_score do."""
-    ours, theirs = (
+    """Return the share of word stems that two names have in common. It is 1 for churned and churn_score."""
+    left, right = (
         {word[:5] for word in words(name) if len(word) > 2 and word not in ROLES} for name in (first, second)
     )
-    return len(ours & theirs) / max(len(ours | theirs), 1)
+    return len(left & right) / max(len(left | right), 1)
 
 
 def class_named(name: str) -> str | None:
-    """The class in a score column's name, such as spam in prob_spam or 1 in p1."""
+    """Return the class that a score column is named after, such as "spam" for prob_spam or "1" for p1."""
     rest = subject(name)
     numbered = rest and re.fullmatch(r"(?:p|proba?|class) ?(\d)", name_key(rest))
-    found = numbered[1] if numbered else rest
-    is_a_models_number = found in ("0", "1") and not has(name, PROBABILITIES | LOGPROBS | {"p", "class"})
-    return None if is_a_models_number and not name.startswith(".pred_") else found
+    class_name = numbered[1] if numbered else rest
+    may_number_a_class = has_word(name, PROBABILITIES | LOGPROBS | {"p", "class"}) or name.startswith(".pred_")
+    return None if class_name in ("0", "1") and not may_number_a_class else class_name  # score_1 is model 1's score
+
+
+Claim = Rating  # TRANSITIONAL
+is_other = is_metadata  # TRANSITIONAL
+says_scores = suggests_scores  # TRANSITIONAL
+says_truth = suggests_truth  # TRANSITIONAL
+truth_claim = truth_rating  # TRANSITIONAL

@@ -1,8 +1,9 @@
-"""Matching the rows of two files: by an id where both have one, else by position."""
+"""Match the rows of a file of scores with those of a file of truth: by an id if both have one, or else by position."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Any
+from itertools import product, starmap
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,133 +18,188 @@ from cutline.reading.table import Field, Table
 from cutline.rule.names import name_key, value_text
 
 POSITION = "position"
-BY_POSITION = Option("join", POSITION)
+JOIN_BY_POSITION = Option("join", POSITION)
+ALL_ROWS = slice(None)
 
 
 @dataclass(frozen=True)
 class Join:
+    """The rows of two tables that belong together.
+
+    Attributes:
+        how: The method in words, such as "by 'id'".
+        score_rows, truth_rows: The rows to take from each table, so that they correspond.
+        by_position: Whether the rows were matched by their order.
+        left_out: The number of rows, in both tables together, that have no partner.
+        notes: A finding about those rows, if there are any.
+    """
+
     how: str
-    ours: Array | slice
-    theirs: Array | slice
+    score_rows: Array | slice
+    truth_rows: Array | slice
+    by_position: bool = False
     left_out: int = 0
     notes: tuple[Finding, ...] = ()
+    ours = property(lambda self: self.score_rows)  # TRANSITIONAL
+    theirs = property(lambda self: self.truth_rows)  # TRANSITIONAL
+
+
+class JoinKey(NamedTuple):
+    """A column of the scores' table, and a column of the truth's table that may hold the same ids."""
+
+    in_scores: Field
+    in_truth: Field
+
+    @property
+    def name(self) -> str:
+        return self.in_scores.name
+
+    def texts(self) -> tuple[Any, Any]:
+        """Return both columns as Series of text. 7, 7.0 and 007 become the same id, if that merges no two rows."""
+        left, right = id_texts(self.in_scores.values), id_texts(self.in_truth.values)
+        if not left.equals(right) and all(ids.str.fullmatch(r"\d+(\.0)?").all() for ids in (left, right)):
+            plain_left, plain_right = (ids.str.replace(r"^0+(\d)|\.0$", r"\1", regex=True) for ids in (left, right))
+            if plain_left.nunique() == left.nunique() and plain_right.nunique() == right.nunique():
+                return plain_left, plain_right
+        return left, right
+
+    def mostly_matches(self) -> bool:
+        left, right = self.texts()
+        return bool(left.isin(right).mean() > 0.5)
 
 
 def id_texts(values: Any) -> Any:
+    """Return a vector of ids as a Series of text, so that ids of different types can be compared."""
     if isinstance(values, pd.Series) or values.dtype.kind in "iuU":
-        return (given := pd.Series(values)).astype("str").where(given.notna())
+        ids = pd.Series(values)
+        return ids.astype("str").where(ids.notna())
     return pd.Series([value_text(value) for value in values], dtype="str")
 
 
-def _comparable(ours: Field, theirs: Field) -> tuple[Any, Any]:
-    """Both sides' ids as text. If 7 and 7.0 or 007 are one id written two ways, as the number."""
-    left, right = id_texts(ours.values), id_texts(theirs.values)
-    if not left.equals(right) and all(side.str.fullmatch(r"\d+(\.0)?").all() for side in (left, right)):
-        plain = [side.str.replace(r"^0+(\d)|\.0$", r"\1", regex=True) for side in (left, right)]
-        if plain[0].nunique() == left.nunique() and plain[1].nunique() == right.nunique():
-            return plain[0], plain[1]
-    return left, right
-
-
 def counts_up(ids: Any) -> bool:
+    """Return whether a Series from `id_texts` only numbers the rows, from 0 or from 1."""
     return any(ids.equals(id_texts(np.arange(start, start + len(ids)))) for start in (0, 1))
 
 
-def _keys(ours: Table, theirs: Table, used: Collection[Field]) -> list[tuple[Field, Field]]:
-    """The pairs of columns that could join the tables, likeliest first."""
-    left, right = (
-        [
-            f
-            for f in table.fields
-            if f.is_vector and len(f) == table.rows and f not in used and f.content not in ("blank", "fractions")
-        ]
-        for table in (ours, theirs)
-    )
-    others = {name_key(one.name): one for one in right}
-    same = [(one, others[name_key(one.name)]) for one in left if name_key(one.name) in others and one.named]
-    ids = [pair for pair in same if column_names.is_id(pair[0].name)]
-    if not ids:
-        mine, yours = ([one for one in side if column_names.is_id(one.name)] for side in (left, right))
-        ids = [(a, b) for a in mine[:5] for b in yours[:5] if pd.Series.isin(*_comparable(a, b)).mean() > 0.5]
-    texts = [pair for pair in same if pair not in ids and pair[0].content == "text"]
-    texts = [(a, b) for a, b in texts if a.values.nunique() > 0.9 * len(a) and a.values.isin(b.values).mean() > 0.5]
-    numbers = [pair for pair in same if pair not in ids and pair[0].content == "integers"]
-    numbers = [
-        (a, b)
-        for a, b in numbers
-        if column_names.is_index(a.name)
-        or (pd.Index(a.values).is_unique and pd.Index(b.values).is_unique and np.isin(a.values, b.values).mean() > 0.9)
-    ]
-    return ids + texts + numbers or _alike_by_values(left, right)
+def join(scores: Table, truth: Table, used: Collection[Field], requested: str | None) -> Join:
+    """Match the rows of two tables.
+
+    `used` are fields that cannot be ids. `requested` is the user's choice: a column's name, "position" or None.
+    """
+    if requested == POSITION:
+        return _join_by_position(scores, truth)
+    if requested is None:
+        keys = _find_keys(_key_columns(scores, used), _key_columns(truth, used))
+    elif requested in scores.by_name and requested in truth.by_name:
+        keys = [JoinKey(scores.by_name[requested], truth.by_name[requested])]
+    else:
+        raise InputError(f"both files need a column {quoted(requested)} to join on. Or set ", JOIN_BY_POSITION, ".")
+    return _join_by_keys(keys, is_requested=bool(requested)) or _join_by_position(scores, truth)
 
 
-def _alike_by_values(left: list[Field], right: list[Field]) -> list[tuple[Field, Field]]:
-    """Under different names or none, two columns of distinct values that largely agree are still an id."""
-    ours, theirs = (
-        [one for one in side[:5] if (one.is_text or not one.named) and len(one) > 9 and pd.Index(one.values).is_unique]
-        for side in (left, right)
-    )
-    return [(a, b) for a in ours for b in theirs if pd.Series.isin(*_comparable(a, b)).mean() > 0.5]
+def _key_columns(table: Table, used: Collection[Field]) -> list[Field]:
+    rows = table.rows
+    vectors = [column for column in table.fields if column.is_vector and len(column) == rows]
+    return [column for column in vectors if column not in used and column.content not in ("blank", "fractions")]
 
 
-def join(ours: Table, theirs: Table, used: Collection[Field], asked: str | None) -> Join:
-    everything = slice(None)
-    keys = [] if asked == POSITION else _keys(ours, theirs, used)
-    if asked not in (None, POSITION):
-        if asked not in ours.by_name or asked not in theirs.by_name:
-            raise InputError(f"both files need a column {quoted(asked)} to join on. Or set ", BY_POSITION, ".")
-        keys = [(ours.by_name[asked], theirs.by_name[asked])]
-    refusal = None
-    for a, b in keys:
-        left, right = _comparable(a, b)
-        if left.equals(right) and left.is_unique:
-            return Join(f"by {quoted(a.name)}", everything, everything)
+def _find_keys(in_scores: list[Field], in_truth: list[Field]) -> list[JoinKey]:
+    """Return the pairs of columns that could join the tables: ids first, then texts, then whole numbers."""
+    by_name = {name_key(column.name): column for column in in_truth}
+    named = [column for column in in_scores if column.named and name_key(column.name) in by_name]
+    same_name = [JoinKey(column, by_name[name_key(column.name)]) for column in named]
+    ids = [key for key in same_name if column_names.is_id(key.name)]
+    ids = ids or _keys_by_values(in_scores, in_truth, lambda column: column_names.is_id(column.name))
+    texts = [key for key in same_name if key not in ids and _is_text_key(*key)]
+    numbers = [key for key in same_name if key not in ids and _is_number_key(*key)]
+    return ids + texts + numbers or _keys_by_values(in_scores[:5], in_truth[:5], _could_be_unnamed_id)
+
+
+def _keys_by_values(in_scores: list[Field], in_truth: list[Field], accept: Callable[[Field], bool]) -> list[JoinKey]:
+    """Return the pairs of accepted columns whose values mostly match, whatever their names are."""
+    left, right = (list(filter(accept, columns))[:5] for columns in (in_scores, in_truth))
+    return [key for key in starmap(JoinKey, product(left, right)) if key.mostly_matches()]
+
+
+def _could_be_unnamed_id(column: Field) -> bool:
+    return (column.is_text or not column.named) and len(column) > 9 and pd.Index(column.values).is_unique
+
+
+def _is_text_key(left: Field, right: Field) -> bool:
+    is_distinct_text = left.content == "text" and left.values.nunique() > 0.9 * len(left)
+    return bool(is_distinct_text and left.values.isin(right.values).mean() > 0.5)
+
+
+def _is_number_key(left: Field, right: Field) -> bool:
+    if left.content != "integers":
+        return False
+    if column_names.is_index(left.name):
+        return True
+    are_unique = pd.Index(left.values).is_unique and pd.Index(right.values).is_unique
+    return bool(are_unique and np.isin(left.values, right.values).mean() > 0.9)
+
+
+def _join_by_keys(keys: list[JoinKey], is_requested: bool) -> Join | None:
+    """Join on the first key that is unique in both tables. Return None if the rows can be matched by position."""
+    duplicates_error = None
+    for key in keys:
+        left, right = key.texts()
         if left.equals(right):
-            continue
-        if not asked and column_names.is_index(a.name) and (counts_up(left) or counts_up(right)):
-            if set(left) == set(right):  # a shuffled index beside a fresh one
-                raise AmbiguityError(
-                    "the files' indexes are in different orders; rows could match by", "join", [a.name, POSITION]
-                )
-            continue
-        if left.is_unique and right.is_unique:
-            return _by_key(a.name, left, right)
-        side, what = (left, "scores") if not left.is_unique else (right, "truth")
-        refusal = refusal or InputError(
-            f"{a.name} {quoted(side[side.duplicated()].iloc[0])} stands more than once in the {what}, so rows cannot "
-            "be matched. Remove the duplicates, or set ",
-            BY_POSITION,
-            " if both files are in the same order.",
-        )
-    ids = [pair for pair in keys if column_names.is_id(pair[0].name)]
-    if refusal and len(ids) > 1:  # several ids may be unique together, as a user and an item are
-        sides = zip(*(_comparable(a, b) for a, b in ids), strict=True)
-        left, right = (side[0].str.cat(list(side[1:]), sep=" / ") for side in sides)
-        if left.is_unique and right.is_unique:
-            return _by_key(" / ".join(a.name for a, _ in ids), left, right)
-    if refusal:
-        raise refusal
-    extra = ours.rows - theirs.rows
-    if abs(extra) == 1 and (ours if extra > 0 else theirs).doubtful_header:
-        below = slice(1, None)
-        return Join("by position, below a header", *((below, everything) if extra > 0 else (everything, below)))
-    return Join("by position", everything, everything)
+            if left.is_unique:
+                return Join(f"by {quoted(key.name)}", ALL_ROWS, ALL_ROWS)
+        elif not is_requested and column_names.is_index(key.name) and (counts_up(left) or counts_up(right)):
+            if set(left) == set(right):  # one file kept a shuffled index, and the other was numbered afresh
+                cause = "the files' indexes are in different orders; rows could match by"
+                raise AmbiguityError(cause, "join", [key.name, POSITION])
+        elif left.is_unique and right.is_unique:
+            return _join_by_ids(key.name, left, right)
+        else:
+            duplicates_error = duplicates_error or _duplicates_error(key.name, left, right)
+    if duplicates_error is None:
+        return None
+    if joined := _join_by_compound_id([key for key in keys if column_names.is_id(key.name)]):
+        return joined
+    raise duplicates_error
 
 
-def _by_key(name: str, left: Any, right: Any) -> Join:
-    places = pd.Index(right).get_indexer(left)
-    found = np.flatnonzero(places >= 0)
-    if not len(found):
-        raise InputError(
-            f"no {name} of the scores ({listing(left[:3])}) is among the truth's ({listing(right[:3])}). Check that "
-            "both files hold the same rows. If they are in the same order, set ",
-            BY_POSITION,
-            ".",
-        )
-    lonely = {"scores": left[places < 0], "truth": right[~right.isin(left)]}
-    told = [f"{counted(len(ids), 'row')} of {side} ({listing(ids[:3])})" for side, ids in lonely.items() if len(ids)]
-    note = Finding(
-        "unmatched-rows", f"Left out, with no partner by {quoted(name)}: {' and '.join(told)}.", severity="warning"
-    )
-    left_out = sum(map(len, lonely.values()))
-    return Join(f"by {quoted(name)}", found, places[found], left_out, (note,) if told else ())
+def _duplicates_error(name: str, score_ids: Any, truth_ids: Any) -> InputError:
+    ids, file = (truth_ids, "truth") if score_ids.is_unique else (score_ids, "scores")
+    repeated = quoted(ids[ids.duplicated()].iloc[0])
+    cause = f"{name} {repeated} occurs more than once in the {file}, so rows cannot be matched."
+    return InputError(cause, " Remove the duplicates, or set ", JOIN_BY_POSITION, " if both are in the same order.")
+
+
+def _join_by_compound_id(keys: list[JoinKey]) -> Join | None:
+    """Join on several ids at once, such as a user and an item. Return None unless they are unique together."""
+    if len(keys) < 2:
+        return None
+    left, right = (first.str.cat(rest, sep=" / ") for first, *rest in zip(*map(JoinKey.texts, keys), strict=True))
+    name = " / ".join(key.name for key in keys)
+    return _join_by_ids(name, left, right) if left.is_unique and right.is_unique else None
+
+
+def _join_by_ids(name: str, score_ids: Any, truth_ids: Any) -> Join:
+    """Join on two Series of unique ids, keeping the order of the scores."""
+    partners = pd.Index(truth_ids).get_indexer(score_ids)
+    matched = np.flatnonzero(partners >= 0)
+    if not len(matched):
+        cause = f"no {name} of the scores ({listing(score_ids[:3])}) is among the truth's ({listing(truth_ids[:3])})."
+        advice = " Check that both files hold the same rows. If they are in the same order, set "
+        raise InputError(cause, advice, JOIN_BY_POSITION, ".")
+    unmatched = {"scores": score_ids[partners < 0], "truth": truth_ids[~truth_ids.isin(score_ids)]}
+    parts = [
+        f"{counted(len(ids), 'row')} of {file} ({listing(ids[:3])})" for file, ids in unmatched.items() if len(ids)
+    ]
+    message = f"Left out, with no partner by {quoted(name)}: {' and '.join(parts)}."
+    notes = (Finding("unmatched-rows", message, severity="warning"),) if parts else ()
+    left_out = sum(map(len, unmatched.values()))
+    return Join(f"by {quoted(name)}", matched, partners[matched], left_out=left_out, notes=notes)
+
+
+def _join_by_position(scores: Table, truth: Table) -> Join:
+    """Match rows in order. If one table has one more row and its first could be a header, that row is skipped."""
+    if scores.rows == truth.rows + 1 and scores.doubtful_header:
+        return Join("by position, below a header", slice(1, None), ALL_ROWS, by_position=True)
+    if truth.rows == scores.rows + 1 and truth.doubtful_header:
+        return Join("by position, below a header", ALL_ROWS, slice(1, None), by_position=True)
+    return Join("by position", ALL_ROWS, ALL_ROWS, by_position=True)

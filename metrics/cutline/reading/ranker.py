@@ -1,7 +1,8 @@
-"""The one place that chooses among the layouts' proposals. docs/files.md explains it in a paragraph."""
+"""Choose among the layouts' proposals. "How columns are chosen" in docs/files.md describes the rules."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 import pandas as pd
 
@@ -10,221 +11,239 @@ from cutline.finding import Finding
 from cutline.messages import Message, Option
 from cutline.phrases import listing, quoted
 from cutline.reading import column_names, refusals
-from cutline.reading.column_names import Claim
-from cutline.reading.evidence import Trial, same_model, same_truth
-from cutline.reading.layouts import pairings, scores_only
-from cutline.reading.layouts.proposal import Proposal, Side, Tables
-from cutline.reading.layouts.sides import score_sides, truth_sides
+from cutline.reading.candidates import score_candidates, truth_candidates
+from cutline.reading.column_names import Rating, has_word
+from cutline.reading.layouts.registry import propose
+from cutline.reading.layouts.scores_only import propose_scores
+from cutline.reading.proposal import ColumnCandidate, InputTables, Proposal
+from cutline.reading.proposal_check import ProposalCheck, original_scores, same_truth
 from cutline.reading.table import Table
 
-WIDE_MARGIN = 0.3  # of the scores' range: so clean a split may be a flawless model's, and not a cut
-CLEARLY_BETTER = 0.1  # in ROC-AUC
+Item = TypeVar("Item")
+
+DISCRETE = ("text", "integers", "yes-no")
+WIDE_MARGIN = 0.3  # a wider gap between the classes suggests a perfect model, rather than its own predictions
+CLEARLY_BETTER = 0.1  # a difference in ROC-AUC
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenColumns:
+    """The winning proposal, the titles of the columns that the user could choose instead, and any doubts."""
+
     proposal: Proposal
     could_be_scores: list[str]
     could_be_truth: list[str]
     notes: tuple[Finding, ...] = ()
 
 
-def choose(tables: Tables) -> Choice:
-    """The scores and the truth; a question where the evidence leaves several; a refusal where it leaves none."""
-    ours, theirs = score_sides(tables), truth_sides(tables)
-    refusals.check_both_are_there(ours, theirs, tables)
-    proposed = pairings.proposals(ours, theirs, tables)
-    possible = _possible(proposed, tables)
+def choose(tables: InputTables) -> ChosenColumns:
+    """Choose the columns of scores and of truth.
+
+    Raises:
+        AmbiguityError: Several readings are about equally likely.
+        InputError: No reading fits.
+    """
+    scores, truths = score_candidates(tables), truth_candidates(tables)
+    refusals.check_scores_and_truth_exist(scores, truths, tables)
+    proposals = propose(scores, truths, tables)
+    possible = _possible(proposals, tables)
     if not possible:
-        raise refusals.nothing_fits(proposed, ours, theirs, tables)
+        raise refusals.nothing_fits(proposals, scores, truths, tables)
     leaders = _leaders(possible)
-    model = _one_model([one.proposal for one in leaders]).model
-    chosen = _one_truth([one for one in possible if one.scores.model == model], leaders)
-    _ask_if_a_feature(chosen, possible)
+    score_fields = _choose_model([leader.proposal for leader in leaders]).score_fields
+    chosen = _choose_truth([check for check in possible if check.scores.score_fields == score_fields], leaders)
+    _ask_if_scores_are_a_feature(chosen, possible)
     notes = (
-        *_own_output(chosen),
-        *_assumptions(chosen, proposed, tables),
-        *_unused_pair(chosen, possible),
-        *_pooled(tables.scores),
+        *_warn_of_own_predictions(chosen),
+        *_justify_unnamed_truth(chosen, proposals),
+        *_note_unused_pair(chosen, possible),
+        *_warn_of_pooled_rows(tables.scores),
     )
-    return Choice(
-        chosen.proposal, _titles(one.scores for one in possible), _titles(one.truth for one in possible), notes
-    )
+    other_scores, other_truths = _titles(check.scores for check in possible), _titles(check.truth for check in possible)
+    return ChosenColumns(chosen.proposal, other_scores, other_truths, notes)
 
 
-def choose_scores(tables: Tables) -> Proposal:
-    """The scores alone, by the same evidence."""
-    if not (sides := score_sides(tables)):
+def choose_scores(tables: InputTables) -> Proposal:
+    """Choose the columns of scores in a table whose truth is absent or not needed."""
+    if not (candidates := score_candidates(tables)):
         raise refusals.no_scores(tables)
-    proposed = scores_only.proposals(sides, tables)
-    most = max(one.points for one in proposed)
-    return Proposal(_one_model([one for one in proposed if one.points == most]))
+    return Proposal(_choose_model(_best(propose_scores(candidates, tables), lambda proposal: proposal.points)))
 
 
-def _titles(sides: Iterable[Side]) -> list[str]:
-    return list(dict.fromkeys(side.title for side in sides))
+def _titles(candidates: Iterable[ColumnCandidate]) -> list[str]:
+    return list(dict.fromkeys(candidate.title for candidate in candidates))
 
 
-def _best(found: list[Trial], merit: Callable[[Trial], float]) -> list[Trial]:
-    most = max(map(merit, found))
-    return [one for one in found if merit(one) == most]
+def _best(items: list[Item], key: Callable[[Item], float]) -> list[Item]:
+    """Return all the items that share the highest key."""
+    highest = max(map(key, items))
+    return [item for item in items if key(item) == highest]
 
 
-def _possible(proposed: list[Proposal], tables: Tables) -> list[Trial]:
-    """Without what the values rule out, and without parts of a reading whose labels match by name."""
-    allowed = [one for one in proposed if one.objection is None]
-    matched = [one for one in allowed if one.by_name]
-    score_titles = _titles(one.scores for one in allowed if one.scores.claim >= Claim.NAMED)
-    return [Trial(one, tables, score_titles) for one in allowed if not any(map(one.is_part_of, matched))]
+def _possible(proposals: list[Proposal], tables: InputTables) -> list[ProposalCheck]:
+    """Drop the proposals that have an objection, and those that are part of one whose labels match by name."""
+    allowed = [proposal for proposal in proposals if proposal.objection is None]
+    by_name = [proposal for proposal in allowed if proposal.by_name]
+    titles = _titles(proposal.scores for proposal in allowed if proposal.scores.rating >= Rating.NAMED)
+    return [
+        ProposalCheck(proposal, tables, titles) for proposal in allowed if not any(map(proposal.is_part_of, by_name))
+    ]
 
 
-def _leaders(possible: list[Trial]) -> list[Trial]:
-    """Those with the most points. Values only ever lower a claim, so one that is behind by name is not even tried."""
-    tried: list[Trial] = []
-    for one in sorted(possible, key=lambda one: -one.points_by_name):
-        if tried and one.points_by_name < max(other.points for other in tried):
+def _leaders(possible: list[ProposalCheck]) -> list[ProposalCheck]:
+    """Return the proposals with the most points. One that is already behind on its names is never parsed."""
+    tried: list[ProposalCheck] = []
+    for check in sorted(possible, key=lambda check: -check.points_by_name):
+        if tried and check.points_by_name < max(earlier.points for earlier in tried):
             break
-        tried.append(one)
-    best = _best(tried, lambda one: one.points) if len(tried) > 1 else tried
-    return [one for one in best if not any(one.proposal.is_part_of(other.proposal) for other in best)]
+        tried.append(check)
+    best = _best(tried, lambda check: check.points) if len(tried) > 1 else tried
+    return [check for check in best if not any(check.proposal.is_part_of(other.proposal) for other in best)]
 
 
-def _one_model(tied: list[Proposal]) -> Side:
-    """The scores of the widest of these; a question if they are several models'."""
-    widest = [one.scores for one in tied if not any(map(one.is_part_of, tied))]
-    models = list({side.model: side for side in sorted(widest, key=lambda side: not side.loose)}.values())
-    chosen = models[0] if len(models) == 1 else same_model(models)
+def _choose_model(tied: list[Proposal]) -> ColumnCandidate:
+    """Return the scores of the widest proposals, or ask the user if they come from several models."""
+    widest = [proposal.scores for proposal in tied if not any(map(proposal.is_part_of, tied))]
+    # A named group comes last, so that it replaces a loose group of the same fields.
+    by_fields = {scores.score_fields: scores for scores in sorted(widest, key=lambda scores: not scores.is_loose)}
+    models = list(by_fields.values())
+    chosen = models[0] if len(models) == 1 else original_scores(models)
     if chosen is None:
         raise AmbiguityError("several columns could be the scores", "column", _titles(models))
     return chosen
 
 
-def _one_truth(rivals: list[Trial], leaders: list[Trial]) -> Trial:
-    """Of readings that share their scores. A truth with the scores' very subject joins the leaders."""
-    tied = [one for one in rivals if one in leaders or (one.shared_subject == 1 and one.standing >= Claim.NAMED)]
+def _choose_truth(rivals: list[ProposalCheck], leaders: list[ProposalCheck]) -> ProposalCheck:
+    """Choose among proposals that have the same scores, or ask the user. A truth named after the scores also leads."""
+    tied = [
+        check
+        for check in rivals
+        if check in leaders or (check.shared_subject == 1 and check.final_rating >= Rating.NAMED)
+    ]
     if len(tied) > 1:
-        tied = _best(_best(tied, lambda one: one.shared_subject), lambda one: one.standing)
-    spellings = [one for one in rivals if same_truth(one.truth, tied[0].truth)]
-    chosen = max(spellings, key=lambda one: (one.proposal.by_name, one in tied, not one.scores.loose))
-    doubts = [one for one in rivals if one not in spellings and (one in tied or _casts_doubt(one, chosen))]
-    if doubts:
-        offered = sorted([chosen, *doubts], key=lambda one: -one.skill.lead)
+        tied = _best(_best(tied, lambda check: check.shared_subject), lambda check: check.final_rating)
+    equivalent = [check for check in rivals if same_truth(check.truth, tied[0].truth)]
+    chosen = max(equivalent, key=lambda check: (check.proposal.by_name, check in tied, not check.scores.is_loose))
+    others = [check for check in rivals if check not in equivalent and (check in tied or _casts_doubt(check, chosen))]
+    if others:
+        offered = sorted([chosen, *others], key=lambda check: -check.skill.lead)
         raise AmbiguityError(
-            "several columns could be the truth", "truth_column", _titles(one.truth for one in offered)
+            "several columns could be the truth", "truth_column", _titles(check.truth for check in offered)
         )
     return chosen
 
 
-def _casts_doubt(rival: Trial, chosen: Trial) -> bool:
-    """Being well predicted never makes a column the truth, but it can be reason to ask."""
-    is_one_class = not chosen.skill.lead
-    if chosen.dataset is None or (is_one_class and chosen.truth.claim == Claim.CERTAIN):
+def _casts_doubt(rival: ProposalCheck, chosen: ProposalCheck) -> bool:
+    """Return whether another column is a reason to ask. Being well predicted never makes it the truth by itself."""
+    has_one_class = not chosen.skill.lead
+    if chosen.dataset is None or (has_one_class and chosen.truth.rating == Rating.CERTAIN):
         return False
-    is_unproven, is_weakly_named = chosen.skill.is_chance or is_one_class, chosen.standing <= Claim.HINTED
-    if not (is_unproven or is_weakly_named):
-        is_rivalled = chosen.is_named_in_passing and rival.margin is None and rival.skill.is_clear
-        return is_rivalled and rival.standing >= Claim.ODD and rival.skill.lead > chosen.skill.lead - CLEARLY_BETTER
+    is_unpredicted, is_weakly_named = chosen.skill.is_chance or has_one_class, chosen.final_rating <= Rating.HINTED
+    if not (is_unpredicted or is_weakly_named):
+        return chosen.names_another_subject and _is_predicted_as_well(rival, chosen)
     if rival.margin is not None:
         return rival.margin > WIDE_MARGIN
     if not rival.skill.is_clear:
-        return is_unproven and is_weakly_named and rival.truth.claim >= Claim.NAMED
-    return is_unproven or chosen.margin is not None or rival.skill.lead > chosen.skill.lead + CLEARLY_BETTER
+        return is_unpredicted and is_weakly_named and rival.truth.rating >= Rating.NAMED
+    return is_unpredicted or chosen.margin is not None or rival.skill.lead > chosen.skill.lead + CLEARLY_BETTER
 
 
-def _ask_if_a_feature(chosen: Trial, possible: list[Trial]) -> None:
-    """credit_score may be a feature. The model's own column then predicts the truth better, under any name."""
+def _is_predicted_as_well(rival: ProposalCheck, chosen: ProposalCheck) -> bool:
+    is_plausible = rival.margin is None and rival.skill.is_clear and rival.final_rating >= Rating.UNUSUAL
+    return is_plausible and rival.skill.lead > chosen.skill.lead - CLEARLY_BETTER
+
+
+def _ask_if_scores_are_a_feature(chosen: ProposalCheck, possible: list[ProposalCheck]) -> None:
+    """Ask the user if the scores have a name such as credit_score, and another column predicts the truth better."""
     scores = chosen.scores
-    is_named_in_passing = column_names.subject(scores.title) and not column_names.kind_named(scores.title)
-    if scores.width > 1 or scores.claim > Claim.NAMED or chosen.shared_subject or not is_named_in_passing:
+    may_be_a_feature = column_names.subject(scores.title) and not column_names.kind_named(scores.title)
+    if scores.width > 1 or scores.rating > Rating.NAMED or chosen.shared_subject or not may_be_a_feature:
         return
-    others = (one for one in possible if one.truth.members == chosen.truth.members and one.scores.model != scores.model)
-    better = [one for one in others if one.skill.is_clear and one.skill.lead > chosen.skill.lead + CLEARLY_BETTER / 2]
-    if better:
-        raise AmbiguityError(
-            "several columns could be the scores", "column", _titles(one.scores for one in (*better, chosen))
-        )
-
-
-def _own_output(chosen: Trial) -> Iterator[Finding]:
-    """For a truth that is named as one, and yet is just what the scores decide."""
-    truth = chosen.truth
-    is_open_to_doubt = chosen.tables.is_one_file and truth.claim >= Claim.NAMED and chosen.could_be_output
-    if is_open_to_doubt and not truth.is_group and chosen.is_default_decision and (chosen.margin or 0) <= WIDE_MARGIN:
-        message = Message(
-            f"In every row, {truth} is exactly what the scores predict, as a model's own output is. If it is that, "
-            "these metrics mean nothing: give the true labels, or name them with ",
-            Option("truth_column"),
-            ".",
-        )
-        yield Finding("truth-assumed", message, severity="grave")
-
-
-def _pooled(table: Table) -> Iterator[Finding]:
-    """Several models, epochs or splits, one under another."""
-    vectors = [
-        one for one in table.fields if one.named and one.is_vector and one.content in ("text", "integers", "yes-no")
+    better = [
+        check.scores
+        for check in possible
+        if check.truth.members == chosen.truth.members and check.scores.score_fields != scores.score_fields
+        if check.skill.is_clear and check.skill.lead > chosen.skill.lead + CLEARLY_BETTER / 2
     ]
-    for one in vectors:
-        words = set(column_names.words(one.name))
-        is_by_run = words <= column_names.RUNS | {"name"} and words & column_names.RUNS
-        if (is_by_run or words == {"split"}) and not one.is_constant:
-            are_ids_repeated = any(
-                column_names.is_id(key.name) and not pd.Index(key.values).is_unique for key in vectors
-            )
-            if are_ids_repeated or (words == {"split"} and one.is_text):
-                message = Message(
-                    f"The rows of every {quoted(one.name)} ({listing(one.distinct)}) are counted together. Keep only "
-                    "one, or set ",
-                    Option("by", one.name),
-                    " to see each.",
-                )
-                yield Finding("rows-pooled", message, severity="warning")
-                return
+    if better:
+        raise AmbiguityError("several columns could be the scores", "column", _titles([*better, scores]))
 
 
-def _assumptions(chosen: Trial, proposed: list[Proposal], tables: Tables) -> Iterator[Finding]:
-    """For a truth that is not named as one: why it was taken all the same, or a refusal if nothing speaks for it."""
+def _warn_of_own_predictions(chosen: ProposalCheck) -> Iterator[Finding]:
+    """Yield a finding if a column with a name such as "label" is exactly what the scores predict."""
     truth = chosen.truth
-    if truth.claim >= Claim.NAMED:
+    is_in_doubt = chosen.tables.is_one_file and truth.rating >= Rating.NAMED and chosen.could_be_predictions
+    if is_in_doubt and not truth.is_group and chosen.is_default_decision and (chosen.margin or 0) <= WIDE_MARGIN:
+        doubt = (
+            f"In every row, {truth} is exactly what the scores predict, so it may be the model's own output. If it is, "
+            "these metrics mean nothing: give the true labels, or name them with "
+        )
+        yield Finding("truth-assumed", Message(doubt, refusals.TRUTH_COLUMN, "."), severity="grave")
+
+
+def _justify_unnamed_truth(chosen: ProposalCheck, proposals: list[Proposal]) -> Iterator[Finding]:
+    """Check a truth whose name does not state its role. Refuse it, or yield a finding if there is reason for doubt."""
+    truth, tables = chosen.truth, chosen.tables
+    if truth.rating >= Rating.NAMED:
         return
-    ruled_out = [one for one in proposed if one.objection and one.scores.model == chosen.scores.model]
-    named = [one for one in ruled_out if one.sides[1].claim >= Claim.NAMED and chosen.said < Claim.HINTED]
-    is_a_cut = tables.is_one_file and truth.first.named and chosen.margin is not None
-    is_the_decision = is_a_cut and chosen.is_default_decision
-    if named and (is_the_decision or not chosen.skill.is_clear):
-        raise refusals.objected(named[0], tables)
-    if is_the_decision:
+    rejected = _rejected_named_truth(chosen, proposals)
+    is_thresholded = tables.is_one_file and truth.first.named and chosen.margin is not None
+    is_own_predictions = is_thresholded and chosen.is_default_decision
+    if rejected and (is_own_predictions or not chosen.skill.is_clear):
+        raise refusals.objection_error(rejected, tables)
+    if is_own_predictions:
         raise refusals.own_predictions(truth)
-    if tables.is_one_file and truth.claim < Claim.HINTED and truth.is_constant:
+    if tables.is_one_file and truth.rating < Rating.HINTED and truth.is_constant:
         raise refusals.no_truth(tables)
-    is_an_output = chosen.said == Claim.UNLIKELY and not column_names.has(truth.title, column_names.VERDICTS)
-    for holds, why in (
-        (named, f"since {named and named[0].truth} cannot be"),
-        (is_a_cut, "though it is also just the scores cut at a threshold"),
-        (is_an_output and tables.is_one_file, "though its name suggests a model's output"),
-    ):
-        if holds:
-            message = Message(
-                f"Assumed: the truth is {truth}, {why}. If not, name it with ", Option("truth_column"), "."
-            )
-            yield Finding("truth-assumed", message, severity="warning")
+    is_named_as_output = chosen.name_rating == Rating.UNLIKELY and not has_word(truth.title, column_names.CORRECTNESS)
+    if rejected:
+        remark = f"since {rejected.truth} cannot be"
+    elif is_thresholded:
+        remark = "though it is also just the scores cut at a threshold"
+    elif is_named_as_output and tables.is_one_file:
+        remark = "though its name suggests a model's output"
+    else:
+        return
+    message = Message(f"Assumed: the truth is {truth}, {remark}. If not, name it with ", refusals.TRUTH_COLUMN, ".")
+    yield Finding("truth-assumed", message, severity="warning")
+
+
+def _rejected_named_truth(chosen: ProposalCheck, proposals: list[Proposal]) -> Proposal | None:
+    """Return a proposal for the same scores whose truth had a much better name, but whose values ruled it out."""
+    if chosen.name_rating >= Rating.HINTED:
+        return None
+    same_scores = (proposal for proposal in proposals if proposal.scores.score_fields == chosen.scores.score_fields)
+    return next((other for other in same_scores if other.objection and other.sides[1].rating >= Rating.NAMED), None)
+
+
+def _note_unused_pair(chosen: ProposalCheck, possible: list[ProposalCheck]) -> Iterator[Finding]:
+    """Yield a finding if the file has a second pair of scores and truth, such as another task's."""
+    for other in sorted(possible, key=lambda check: -check.points_by_name):
+        is_named = min(other.scores.rating, other.name_rating) >= Rating.HINTED
+        if not is_named or not other.scores.members.isdisjoint(chosen.scores.members):
+            continue
+        if same_truth(other.truth, chosen.truth) or original_scores([chosen.scores, other.scores]):
+            continue
+        if other.margin is None:
+            scores, truth = other.scores.title, other.truth.title
+            options = Message(Option("column", scores), " and ", Option("truth_column", truth))
+            unused = f"The file also pairs {listing([scores, truth])}, which were left unused."
+            yield Finding("unused-pair", Message(unused, " For those, set ", options, "."))
             return
 
 
-def _unused_pair(chosen: Trial, possible: list[Trial]) -> Iterator[Finding]:
-    for one in sorted(possible, key=lambda one: -one.points_by_name):
-        is_named = min(one.scores.claim, one.said) >= Claim.HINTED
-        if not is_named or not one.scores.members.isdisjoint(chosen.scores.members):
+def _warn_of_pooled_rows(table: Table) -> Iterator[Finding]:
+    """Yield a finding if the table holds the rows of several models, epochs or splits."""
+    fields = [field for field in table.fields if field.named and field.is_vector and field.content in DISCRETE]
+    for field in fields:
+        words = set(column_names.words(field.name))
+        is_split = words == {"split"}
+        is_run = bool(words & column_names.RUNS) and words <= column_names.RUNS | {"name"}
+        if not (is_run or is_split) or field.is_constant:
             continue
-        if (
-            not same_truth(one.truth, chosen.truth)
-            and not same_model([chosen.scores, one.scores])
-            and one.margin is None
-        ):
-            flags = Message(Option("column", one.scores.title), " and ", Option("truth_column", one.truth.title))
-            pair = listing([one.scores.title, one.truth.title])
-            yield Finding(
-                "unused-pair",
-                Message(f"The file also pairs {pair}, which were left unused. For those, set ", flags, "."),
-            )
+        repeated_ids = (key for key in fields if column_names.is_id(key.name) and not pd.Index(key.values).is_unique)
+        if (is_split and field.is_text) or next(repeated_ids, None) is not None:
+            pooled = f"The rows of every {quoted(field.name)} ({listing(field.distinct)}) are counted together."
+            message = Message(pooled, " Keep only one, or set ", Option("by", field.name), " to see each.")
+            yield Finding("rows-pooled", message, severity="warning")
             return

@@ -1,160 +1,169 @@
-"""Why values rule a reading out, and what is said when none is left: the closest columns, and a remedy that fits."""
+"""Objections that rule a proposal out, and the errors that are raised when no proposal is left."""
+
+from collections.abc import Sequence
 
 from cutline.data.truth import NoTruthError
 from cutline.errors import InputError
 from cutline.messages import Message, Option
 from cutline.phrases import counted, listing, quoted
 from cutline.reading import column_names
-from cutline.reading.column_names import Claim
-from cutline.reading.layouts.proposal import Proposal, Side, Tables
+from cutline.reading.column_names import Rating, has_word
+from cutline.reading.proposal import ColumnCandidate, InputTables, Proposal
+from cutline.reading.table import Table
 
+COLUMN, TRUTH_COLUMN = Option("column"), Option("truth_column")
+GENERATED = column_names.PREDICTED | {"generated", "generation", "candidate", "response", "summary", "translation"}
 GENERATED_TEXT = (
-    "this is generated text beside references, with nothing to threshold. BLEU (sacrebleu) or ROUGE (rouge-score) "
-    "suit it. A column of such scores beside a yes-or-no truth can be thresholded here."
+    "this is generated text beside references, with nothing to threshold. Use BLEU (sacrebleu) or ROUGE (rouge-score) "
+    "for it. A column of such scores beside a yes-or-no truth can be thresholded here."
 )
 
 
-def softness(truth: Side, tables: Tables) -> str | None:
-    """The objection to a truth of fractions, unless the user has said where to cut it."""
-    is_soft = any(one.content == "fractions" and not one.is_text and one.usual_classes > 2 for one in truth.fields)
+def soft_truth_objection(truth: ColumnCandidate, tables: InputTables) -> str | None:
+    """Return a message if the truth holds fractions and the user has not said where to cut them."""
+    is_soft = any(
+        field.content == "fractions" and not field.is_text and field.usual_classes > 2 for field in truth.fields
+    )
     if not is_soft or tables.options.truth_above is not None:
         return None
-    said = Message(
-        "truth must be 0 or 1, and this one holds fractions. To cut soft truth, set ", Option("truth_above", 0.5), "."
-    )
-    return (
-        said
-        if tables.is_one_file
-        else Message(
-            said, " If each file holds one class's scores, name the positives' file with ", Option("positive"), "."
-        )
-    )
+    cause = "truth must be 0 or 1, and this one holds fractions."
+    message = Message(cause, " To cut soft truth, set ", Option("truth_above", 0.5), ".")
+    hint = Message(" If each file holds one class's scores, name the positives' file with ", Option("positive"), ".")
+    return message if tables.is_one_file else message + hint
 
 
-def sortedness(scores: Side) -> str | None:
-    """The objection to scores that are listed best first, and so belong to other classes in every row."""
+def sorted_scores_objection(scores: ColumnCandidate) -> str | None:
+    """Return a message if every row's scores are in descending order, so that a column is not a fixed class."""
     sample = scores.sample
-    is_telling = scores.claim < Claim.ASKED and scores.width > 2 and len(sample) >= 30
-    if not is_telling or not (sample[:, :-1] >= sample[:, 1:]).all() or (sample[:, 1:] == sample[0, 1:]).all():
+    if scores.rating == Rating.REQUESTED or scores.width <= 2 or len(sample) < 30:
         return None
-    return Message(
+    if not (sample[:, :-1] >= sample[:, 1:]).all() or (sample[:, 1:] == sample[0, 1:]).all():
+        return None
+    advice = (
         "every row's scores are sorted, best first, so a column is not one class. Save a score for each class in a "
-        "fixed order, or each row's labels as a list beside its scores. If the order is fixed, name them with ",
-        Option("column"),
-        ".",
+        "fixed order, or each row's labels as a list beside its scores. If the order is fixed, name them with "
     )
+    return Message(advice, COLUMN, ".")
 
 
-def truth_objection(scores: Side, truth: Side, tables: Tables) -> str | None:
-    """To one column of classes: it is soft, or has more classes than these scores can tell apart."""
-    field, is_cut = truth.first, tables.options.truth_above is not None and not truth.first.is_text
-    if is_cut or field.content == "yes-no" or scores.first.is_sparse:
+def class_column_objection(scores: ColumnCandidate, truth: ColumnCandidate, tables: InputTables) -> str | None:
+    """Return a message if a column of classes is soft, or has more classes than the scores can tell apart."""
+    field = truth.first
+    will_be_cut = tables.options.truth_above is not None and not field.is_text
+    if will_be_cut or field.content == "yes-no" or scores.first.is_sparse:
         return None
-    # A column that is named as the truth may have a few damaged cells, which its own refusal will point out.
-    classes = field.usual_classes if truth.claim >= Claim.NAMED else field.classes
-    if classes <= scores.width + 1:  # one score tells two classes apart; beside several, one more may be "unknown"
-        return softness(truth, tables)
-    cut = "" if field.is_text or scores.width > 2 else Message(", or cut the truth with ", Option("truth_above"))
-    return softness(truth, tables) or Message(
+    if objection := soft_truth_objection(truth, tables):
+        return objection
+    # A column that is named as the truth may have a few damaged cells, which a later error points out.
+    classes = field.usual_classes if truth.rating >= Rating.NAMED else field.classes
+    if classes <= scores.width + 1:  # one score separates two classes; with several, one more may mean "unknown"
+        return None
+    cause = (
         f"the truth has {len(field.distinct):,} classes ({listing(field.distinct)}), but a row has only "
-        f"{counted(scores.width, 'score')}. Save a score for every class",
-        cut,
-        ".",
+        f"{counted(scores.width, 'score')}."
     )
+    cut = "" if field.is_text or scores.width > 2 else Message(", or cut the truth with ", Option("truth_above"))
+    return Message(cause, " Save a score for every class", cut, ".")
 
 
-def check_both_are_there(scores: list[Side], truths: list[Side], tables: Tables) -> None:
+def check_scores_and_truth_exist(
+    scores: list[ColumnCandidate], truths: list[ColumnCandidate], tables: InputTables
+) -> None:
+    """Refuse tables that have no candidate for the scores, or whose columns named as truth are all blank."""
     if not scores:
         raise no_scores(tables)
-    named = [side for side in truths if side.claim >= Claim.NAMED]
-    if named and all(one.content == "blank" for side in named for one in side.fields):
-        raise NoTruthError(
-            f"all of the truth ({named[-1]}) is blank. To flag unlabelled scores, use `cutline apply`; or name "
-            "another column with ",
-            Option("truth_column"),
-            ".",
-        )
+    named = [truth for truth in truths if truth.rating >= Rating.NAMED]
+    if named and all(field.content == "blank" for truth in named for field in truth.fields):
+        cause = f"all of the truth ({named[-1]}) is blank. To flag unlabelled scores, use `cutline apply`."
+        raise NoTruthError(cause, " If the truth is in another column, name it with ", TRUTH_COLUMN, ".")
 
 
-def _is_generated_text(tables: Tables) -> bool:
+def _is_generated_text(tables: InputTables) -> bool:
+    """Return whether the tables look like a text generator's output and its references."""
     fields = {*tables.scores.fields, *tables.truth.fields}
-    prose = [one.name for one in fields if one.is_prose]
-    written = column_names.PREDICTED | {"generated", "generation", "candidate", "response", "summary", "translation"}
-    has_both = any(column_names.has(name, written) or column_names.says_truth(name) for name in prose)
-    answers = [one for one in fields if one.is_text and one.is_identifying and column_names.has(one.name, written)]
-    return bool(prose and answers) or (len(prose) > 1 and (has_both or not tables.is_one_file))
+    prose = [field.name for field in fields if field.is_prose]
+    if prose and any(field.is_text and field.is_identifying and has_word(field.name, GENERATED) for field in fields):
+        return True
+    prose_has_role = any(has_word(name, GENERATED) or column_names.suggests_truth(name) for name in prose)
+    return len(prose) > 1 and (prose_has_role or not tables.is_one_file)
 
 
-def no_scores(tables: Tables) -> InputError:
+def no_such_column(name: str, table: Table) -> InputError:
+    return InputError(f"there is no column {quoted(name)}. The columns are {listing(table.by_name, 20)}.")
+
+
+def no_scores(tables: InputTables) -> InputError:
     if _is_generated_text(tables):
         return InputError(GENERATED_TEXT)
     table = tables.scores
-    hard = [one.name for one in table.fields if column_names.has(one.name, column_names.PREDICTED) or not one.named]
-    hint = f"{listing(hard)}: hard predictions or classes, with nothing to threshold. " if hard else ""
-    return InputError(
-        f"no scores were found among {listing(table.by_name, 12) or 'its values'}. {hint}Save the logits or "
-        "probabilities, or name their column with ",
-        Option("column"),
-        ".",
-    )
+    cause = f"no scores were found among {listing(table.by_name, 12) or 'its values'}."
+    if hard := [
+        field.name for field in table.fields if has_word(field.name, column_names.PREDICTED) or not field.named
+    ]:
+        cause += f" {listing(hard)}: hard predictions or classes, with nothing to threshold."
+    return InputError(cause, " Save the logits or probabilities, or name their column with ", COLUMN, ".")
 
 
-def no_truth(tables: Tables) -> InputError:
-    found = f"no truth was found among {listing(tables.truth.by_name, 12)}."
+def no_truth(tables: InputTables) -> InputError:
+    cause = f"no truth was found among {listing(tables.truth.by_name, 12)}."
     if not tables.is_one_file:
-        return InputError(f"{found} Name its column with ", Option("truth_column"), ".")
-    return NoTruthError(
-        f"{found} Give a file of true labels after the scores, or name their column with ", Option("truth_column"), "."
-    )
+        return InputError(cause, " Name its column with ", TRUTH_COLUMN, ".")
+    advice = " Give a file of true labels after the scores, or name their column with "
+    return NoTruthError(cause, advice, TRUTH_COLUMN, ".")
 
 
-def own_predictions(truth: Side) -> InputError:
-    return NoTruthError(
-        f"{quoted(truth.title)} is just the scores cut at the default threshold, like a model's own predictions. "
-        "Give the true labels. If this column is the truth, set ",
-        Option("truth_column", truth.title),
-        ".",
-    )
+def own_predictions(truth: ColumnCandidate) -> InputError:
+    """Return the error for a would-be truth that is only the thresholded scores."""
+    cause = f"{quoted(truth.title)} is just the scores cut at the default threshold, like a model's own predictions."
+    advice = " Give the true labels. If this column is the truth, set "
+    return NoTruthError(cause, advice, Option("truth_column", truth.title), ".")
 
 
-def as_read(proposal: Proposal) -> str:
-    """The sentence that ends a refusal."""
+def columns_used(proposal: Proposal) -> str:
+    """Return a sentence that says which columns were being read, for the end of an error."""
     truth = f", and the truth from {proposal.truth}" if proposal.truth else ""
     return f"The scores were taken from {proposal.scores}{truth}."
 
 
-def objected(proposal: Proposal, tables: Tables) -> InputError:
+def objection_error(proposal: Proposal, tables: InputTables) -> InputError:
+    """Return the error that states a proposal's objection."""
     if proposal.truth and proposal.truth.first.is_prose and _is_generated_text(tables):
         return InputError(GENERATED_TEXT)
-    return InputError(proposal.objection or "", " ", as_read(proposal))
+    return InputError(proposal.objection or "", " ", columns_used(proposal))
 
 
-def nothing_fits(proposed: list[Proposal], ours: list[Side], theirs: list[Side], tables: Tables) -> InputError:
-    def is_meant(truth: Side | None) -> bool:
-        return truth is not None and (truth.claim >= Claim.NAMED or not truth.first.named or not tables.is_one_file)
+def nothing_fits(
+    proposals: list[Proposal], all_scores: list[ColumnCandidate], all_truths: list[ColumnCandidate], tables: InputTables
+) -> InputError:
+    """Return the error for tables with no valid proposal. It describes the columns that the user probably meant."""
+    scores = max(all_scores, key=_prominence)
+    truths = [
+        truth for truth in all_truths if _is_meant_as_truth(truth, tables) and truth.members.isdisjoint(scores.members)
+    ]
+    meant = [proposal for proposal in proposals if proposal.by_name or _is_meant_as_truth(proposal.sides[1], tables)]
+    if closest := max(meant, key=lambda proposal: (proposal.points, len(proposal.scores.fields)), default=None):
+        ignores_named_group = scores.is_group and not scores.is_loose and not closest.scores.is_group
+        if not (ignores_named_group and truths):
+            return objection_error(closest, tables)
+    return _labels_differ(scores, max(truths, key=_prominence)) if truths else no_truth(tables)
 
-    scores = max(ours, key=lambda side: (side.claim, len(side.fields)))
-    meant = [one for one in proposed if is_meant(one.truth) or one.by_name]
-    theirs = [side for side in theirs if is_meant(side) and side.members.isdisjoint(scores.members)]
-    truth = max(theirs, key=lambda side: (side.claim, len(side.fields)), default=None)
-    closest = max(meant, key=lambda one: (one.points, len(one.scores.fields)), default=None)
-    is_only_a_part = closest and scores.is_group and not scores.loose and not closest.scores.is_group
-    if closest and not (is_only_a_part and truth):
-        return objected(closest, tables)
-    if truth is None:
-        return no_truth(tables)
 
-    def told(side: Side) -> str:
-        held = side.names or (side.first.distinct if side.first.is_vector and side is truth else ())
-        return f"{quoted(side.title)}, {side.width} wide" + (f": {listing(held)}" if held else "")
+def _prominence(candidate: ColumnCandidate) -> tuple[int, int]:
+    return candidate.rating, len(candidate.fields)
 
-    return InputError(
-        f"the scores ({told(scores)}) do not match the truth ({told(truth)}). Give each label one name in both, list "
-        "the classes in column order with ",
-        Option("names"),
-        ", or choose other columns with ",
-        Option("column"),
-        " and ",
-        Option("truth_column"),
-        ".",
-    )
+
+def _is_meant_as_truth(truth: ColumnCandidate, tables: InputTables) -> bool:
+    return truth.rating >= Rating.NAMED or not truth.first.named or not tables.is_one_file
+
+
+def _labels_differ(scores: ColumnCandidate, truth: ColumnCandidate) -> InputError:
+    def describe(side: ColumnCandidate, labels: Sequence[str] | None) -> str:
+        return f"{quoted(side.title)}, {side.width} wide" + (f": {listing(labels)}" if labels else "")
+
+    true_labels = truth.names or (truth.first.distinct if truth.first.is_vector else None)
+    cause = f"the scores ({describe(scores, scores.names)}) do not match the truth ({describe(truth, true_labels)})."
+    rename = Message(" Give each label the same name in both, list the classes in column order with ", Option("names"))
+    return InputError(cause, rename, ", or choose other columns with ", COLUMN, " and ", TRUTH_COLUMN, ".")
+
+
+as_read = columns_used  # TRANSITIONAL

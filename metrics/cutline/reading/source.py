@@ -1,7 +1,6 @@
-"""A file's bytes, from a path or an upload: unpacked, decoded, and held to the limits."""
+"""The bytes of an input file: opening, unpacking and decoding them, within the size limits."""
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
@@ -15,35 +14,44 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+import charset_normalizer
+
 from cutline import limits
 from cutline.errors import InputError
 from cutline.progress import report
 
-PACKED: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open, rb"\xfd7zXZ\0": lzma.open}
-BOMS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
+# The first bytes of each kind of compressed file, and the function that opens it.
+UNPACKERS: dict[bytes, Any] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
+    rb"\xfd7zXZ\0": lzma.open,
 }
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+HEAD_BYTES = 2**16  # enough of a file to tell its format
+BLOCK_BYTES = 2**24  # are read at a time; a larger file is mapped into memory instead
+UNREADABLE = (
+    "this file is damaged, or in no format or encoding that cutline reads. Save it as CSV or JSON in UTF-8, or as "
+    "NPZ, PT, safetensors, Excel, Parquet or Feather."
+)
 
 
 @dataclass(frozen=True)
 class Source:
+    """An input file's name and bytes. `path` is None if the bytes are not on disk, as for an upload or a pipe."""
+
     name: str
     data: bytes | mmap.mmap
     path: Path | None = None
 
     @classmethod
     def of(cls, given: Any) -> "Source":
-        """From a path, an open file or a Source."""
+        """Return the source for a path or an open file. A `Source` is returned unchanged."""
         if isinstance(given, Source):
             return given
         if hasattr(given, "read"):
             data = given.getvalue() if hasattr(given, "getvalue") else given.read()
-            return cls(
-                Path(str(getattr(given, "name", "input"))).name, data.encode() if isinstance(data, str) else data
-            )
+            name = Path(str(getattr(given, "name", "input"))).name
+            return cls(name, data.encode() if isinstance(data, str) else data)
         if not isinstance(given, str | os.PathLike):
             raise InputError(f"a path is needed, not {type(given).__name__}. For arrays, use cutline.Predictions.")
         path = Path(given).expanduser()
@@ -54,75 +62,90 @@ class Source:
                 size = os.fstat(file.fileno()).st_size
                 if size > limits.FILE_BYTES:
                     raise InputError(f"{given}: {too_large(limits.FILE_BYTES, size)}")
-                if size < 2**24:  # a pipe has no size
-                    return cls(str(given), b"".join(_capped(file, limits.TEXT_BYTES)), path if size else None)
+                if size < BLOCK_BYTES:  # a pipe has size 0, and cannot be opened a second time
+                    return cls(str(given), b"".join(_blocks(file, limits.TEXT_BYTES)), path if size else None)
                 return cls(str(given), mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), path)
         except FileNotFoundError:
             raise InputError(f"{given}: there is no such file. Check the path.") from None
+        except InputError:
+            raise
         except (OSError, ValueError) as error:
-            if isinstance(error, InputError):
-                raise
             raise InputError(f"{given}: cannot be read ({getattr(error, 'strerror', error)}).") from None
 
     @property
     def suffix(self) -> str:
+        """The extension in lower case, ignoring compression: ".csv" for val.CSV.gz."""
         return Path(re.sub(r"\.(gz|bz2|xz|zip)$", "", self.name.lower())).suffix
 
     def open(self) -> IO[bytes]:
         return self.path.open("rb") if self.path and not isinstance(self.data, bytes) else io.BytesIO(self.data)
 
     def unpacked(self) -> "Source":
+        """Return the contents of a gzip, bzip2 or xz file. Any other source is returned unchanged."""
         if (opener := unpacker(self.data[:16])) is None:
             return self
         with damage_as("compressed"), self.open() as packed, opener(packed) as file:
-            return Source(self.name, self.expand(file))
+            return Source(self.name, self.read_unpacked(file))
 
-    def expand(self, file: IO[bytes]) -> bytes:
-        parts = []
-        for part in _capped(file, expansion_limit(len(self.data))):
-            parts.append(part)
-            report(f"Unpacking {self.name}", len(parts) * 2**24 / (4 * len(self.data)))
-        return b"".join(parts)
-
-    def as_utf8(self) -> "Source":
-        """With UTF-16 and UTF-32 converted. Other bytes stay, as checking them all would cost a pass."""
-        if (encoding := wide_encoding(self.data[:4096])) is None:
-            return self
-        with damage_as(encoding.upper()):
-            return Source(self.name, self.data[:].decode(encoding).encode())
+    def read_unpacked(self, file: IO[bytes]) -> bytes:
+        """Read all of `file`, which unpacks this source. Refuse it if it grows past `expansion_limit`."""
+        blocks = []
+        for block in _blocks(file, expansion_limit(len(self.data))):
+            blocks.append(block)
+            report(f"Unpacking {self.name}", len(blocks) * BLOCK_BYTES / (4 * len(self.data)))
+        return b"".join(blocks)
 
     def text(self) -> str:
+        """Return the whole file as text, with Unix line endings."""
         if len(self.data) > limits.TEXT_BYTES:
             raise InputError(too_large(limits.TEXT_BYTES, len(self.data)))
-        return decoded(self.as_utf8().data[:]).replace("\r\n", "\n").replace("\r", "\n")
+        return str(decode(self.data[:])).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def decode(data: bytes) -> charset_normalizer.CharsetMatch:
+    """Decode bytes. `str()` of the result is the text, and its `encoding` names the encoding.
+
+    With no chunk to sample, the library takes the first encoding in which all the bytes are valid. Its statistics are
+    made for prose: on tables and short lists of names, they can prefer a wrong encoding even to valid UTF-8.
+    """
+    wide = wide_encoding(data[:4096])  # TRANSITIONAL
+    match = charset_normalizer.from_bytes(
+        data, steps=1, chunk_size=0, cp_isolation=[wide] if wide else ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if match is None:
+        raise InputError(UNREADABLE)
+    return match
+
+
+def wide_encoding(head: bytes) -> str | None:  # TRANSITIONAL
+    is_wide = len(head) > 3 and head.count(0) > len(head) // 4 and b"\0\0\0" not in head
+    if not is_wide or head.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return None
+    return "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
+
+
+def head_of(data: bytes | mmap.mmap) -> bytes:
+    """Return at most the first `HEAD_BYTES` of a text, without cutting a character in two.
+
+    The cut is at a multiple of four bytes, after a space, a digit, a control character or a punctuation mark.
+    """
+    head = data[:HEAD_BYTES]
+    ends = (end for end in range(HEAD_BYTES, 0, -4) if head[end - 1] <= ord("9"))
+    return head if len(data) <= HEAD_BYTES else head[: next(ends, 0)]
 
 
 def unpacker(head: bytes) -> Any:
-    """The function that opens a packed file which begins with these bytes; None for any other file."""
-    return next((opener for magic, opener in PACKED.items() if re.match(magic, head)), None)
+    """Return the function that opens a compressed file which begins with `head`, or None for any other file."""
+    return next((opener for signature, opener in UNPACKERS.items() if re.match(signature, head)), None)
 
 
-def wide_encoding(head: bytes) -> str | None:
-    """UTF-16 or UTF-32, if a text that begins so is in one of them."""
-    encoding = next((name for bom, name in BOMS.items() if head.startswith(bom)), None)
-    if encoding is None and len(head) > 3 and head.count(0) > len(head) // 4 and b"\0\0\0" not in head:
-        return "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
-    return encoding
-
-
-def decoded(data: bytes) -> str:
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
-
-
-def expansion_limit(size: int) -> int:
-    return min(limits.TEXT_BYTES, max(limits.EXPANSION_ALLOWANCE, limits.EXPANSION * size))
+def expansion_limit(packed_size: int) -> int:
+    """Return the most bytes that a compressed file of this size may unpack to."""
+    return min(limits.TEXT_BYTES, max(limits.EXPANSION_ALLOWANCE, limits.EXPANSION * packed_size))
 
 
 def too_large(limit: int, size: int | None = None) -> str:
-    """`size` is None where unpacking was stopped at the limit."""
+    """Return the message for a file of over `limit` bytes. `size` is None if unpacking stopped at the limit."""
     amount = "it unpacks to more than" if size is None else f"its {size / 2**20:,.0f} MiB of data are past"
     return (
         f"{amount} the limit of {limit / 2**20:,.0f} MiB for this file. "
@@ -130,33 +153,37 @@ def too_large(limit: int, size: int | None = None) -> str:
     )
 
 
-def _capped(file: IO[bytes], limit: int) -> Iterator[bytes]:
+def _blocks(file: IO[bytes], limit: int) -> Iterator[bytes]:
+    """Yield the file block by block, and refuse it once more than `limit` bytes have been read."""
     size = 0
-    while part := file.read(2**24):
-        size += len(part)
+    while block := file.read(BLOCK_BYTES):
+        size += len(block)
         if size > limit:
             raise InputError(too_large(limit))
-        yield part
+        yield block
 
 
 def check_archive(archive: zipfile.ZipFile, limit: int) -> None:
+    """Refuse a zip archive whose members would unpack to more than `limit` bytes."""
     if (size := sum(member.file_size for member in archive.infolist())) > limit:
         raise InputError(too_large(limit, size))
 
 
 @contextmanager
 def damage_as(format_name: str) -> Iterator[None]:
-    """Parsers fail on damaged bytes in countless ways; each becomes one refusal."""
+    """Turn any exception that a parser raises inside into an `InputError` which says that the file is damaged."""
     try:
         yield
     except (InputError, MemoryError):
         raise
     except Exception as error:
-        detail = "".join(c for c in str(error).split("\n")[0][:140] if c.isprintable()) or type(error).__name__
+        first_line = str(error).split("\n")[0][:140]
+        detail = "".join(filter(str.isprintable, first_line)) or type(error).__name__
         raise InputError(f"this {format_name} file is damaged or cut off ({detail}). Save or copy it again.") from None
 
 
 def pickle_refusal(loader: str) -> InputError:
+    """Return the error for a pickle. `loader` is the Python call with which the user could open it."""
     return InputError(
         "this holds a pickle, which can run code when opened, so cutline never opens one. If you trust it, load it "
         f"yourself ({loader}) and save it safely: cutline.save('val.npz', scores, truth, names=names)"

@@ -1,10 +1,11 @@
-"""What every reader returns: named fields, with nothing yet decided about their meaning."""
+"""What every format is parsed into: a table of named fields, whose roles are not decided yet."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -18,32 +19,51 @@ from cutline.errors import located
 from cutline.phrases import quoted
 from cutline.rule.names import NO, YES, name_key, value_text
 
-SAMPLE = 2000
+# What a field holds. "fractions" are numbers that are not all whole, and "tags" are lists such as B-PER, I-PER, O.
+Content = Literal["fractions", "integers", "yes-no", "blank", "text", "lists", "tags", "spans", "other"]
+
 NUMERIC = ("fractions", "integers", "yes-no", "blank")
-USUAL = 0.95  # of the rows; the rest may be damaged cells
-PROSE_WORDS = 4  # in a typical cell of running text
+SAMPLE_ROWS = 2000
+NEARLY_ALL = 0.95  # of the rows; the rest may be damaged cells
+PROSE_WORDS = 4  # the fewest words in a typical cell of running text
+SPAN_START_KEYS = {"start", "start_char", "start_offset", "begin", "token_start"}
+SPAN_LABEL_KEYS = {"label", "labels", "entity_group", "entity", "type", "entity_type", "tag", "category"}
 
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """One entry a row. `values` is an array of any rank, a vector of lists, a `Sparse`, or a pandas Series of text."""
+    """A column or an array of a file, with one entry for each row.
+
+    Attributes:
+        name: A name that is unique in the table.
+        values: An array of shape (rows, ...), an object array of lists, a `Sparse` matrix, or a pandas Series of text.
+        keys: The names of a matrix's columns.
+        named: False if the file gave no name, so that the parser made one up.
+        order: The keys in the order in which they were saved, if every row has the same order.
+        is_sorted: Whether the parser sorted the keys by name.
+        stacked: Whether the matrix was made from a list of vectors, which could be rows or batches.
+        heading: The name in the file, if it was a duplicate and had to be changed.
+        exact: A pandas Series of the ids as they were saved, if `values` differs from them.
+        written: A pandas Series of the text from which `values` was parsed.
+    """
 
     name: str
     values: Any
-    keys: tuple[str, ...] | None = None  # a matrix's column names
-    named: bool = True  # False for a name that a reader made up
-    order: tuple[str, ...] | None = None  # of the keys as saved, if every row agrees on one
-    is_sorted: bool = False  # the keys were sorted by name, for want of any order
-    stacked: bool = False  # made from a list of vectors, which may as well be batches as rows
-    heading: str = ""  # the name as written, where a repeat had to be renamed
-    exact: Any = None  # a pandas Series of an id as it was saved, where `values` differ from that
-    written: Any = None  # a pandas Series of the text from which `values` were made
+    keys: tuple[str, ...] | None = None
+    named: bool = True
+    order: tuple[str, ...] | None = None
+    is_sorted: bool = False
+    stacked: bool = False
+    heading: str = ""
+    exact: Any = None
+    written: Any = None
 
     def __len__(self) -> int:
         return len(self.values)
 
     @property
     def title(self) -> str:
+        """The name as the file has it."""
         return self.heading or self.name
 
     @property
@@ -52,6 +72,7 @@ class Field:
 
     @property
     def is_vector(self) -> bool:
+        """Whether each row holds a single number or string."""
         return self.values.ndim == 1 and self.content not in ("lists", "tags", "spans", "other")
 
     @property
@@ -60,99 +81,106 @@ class Field:
 
     @property
     def width(self) -> int:
+        """The number of values in a row. For lists, it is the length of the first list."""
         if self.values.ndim > 1:
             return int(self.values.shape[1])
         return 1 if self.is_vector else next((len(cell) for cell in self.values if is_sequence(cell)), 0)
 
     @property
     def array(self) -> Array:
+        """The values as a NumPy array, in which missing text is an empty string."""
         return np.asarray(self.values.to_numpy(object, na_value="") if self.is_text else self.values)
 
     def numbers(self) -> Array:
+        """Return the values as numbers, or raise an error that names the first cell that is not one."""
         with located(f"column {quoted(self.name)}"):
             return as_numbers(self.array, "scores")
 
     def take(self, rows: Array | slice) -> "Field":
-        return replace(
-            self, values=_taken(self.values, rows), exact=_taken(self.exact, rows), written=_taken(self.written, rows)
-        )
+        values, exact, written = (_take_rows(part, rows) for part in (self.values, self.exact, self.written))
+        return replace(self, values=values, exact=exact, written=written)
 
-    def columns(self, places: Sequence[int], keys: Sequence[str] | None) -> "Field":
-        """A matrix's columns in another order. In a sparse one, -1 is a column with nothing saved."""
+    def columns(self, positions: Sequence[int], keys: Sequence[str] | None) -> "Field":
+        """Select a matrix's columns, and name them `keys`. In a sparse matrix, position -1 gives an empty column."""
         values = self.values
-        if list(places) != list(range(self.width)):
-            values = values.take_places(places) if self.is_sparse else values[:, places]
+        if list(positions) != list(range(self.width)):
+            values = values.take_places(positions) if self.is_sparse else values[:, positions]
         return replace(self, values=values, keys=None if keys is None else tuple(keys), order=None)
 
     @cached_property
     def sample(self) -> Array:
-        """Rows from all over the field; of a sparse one, saved entries."""
+        """About `SAMPLE_ROWS` evenly spaced rows. For a sparse matrix, it holds stored values instead."""
         if self.is_sparse:
-            return np.asarray(self.values.values[:: max(1, len(self.values.values) // SAMPLE)])
-        return self.take(slice(None, None, max(1, len(self) // SAMPLE))).array
+            return np.asarray(self.values.values[:: max(1, len(self.values.values) // SAMPLE_ROWS)])
+        return self.take(slice(None, None, max(1, len(self) // SAMPLE_ROWS))).array
 
     @cached_property
     def distinct(self) -> list[str]:
-        """The values that a vector holds, blanks aside."""
+        """The distinct values of a vector as text, without blanks."""
         return [text for text in map(value_text, pd.unique(self.values)) if text not in ("", "-100")]
 
     @cached_property
     def _class_sizes(self) -> list[int]:
-        """In the sample, largest first, with letter case levelled and blanks left out."""
+        """How often each value occurs in the sample, largest first. Letter case and blanks are ignored."""
         sizes: Counter[str] = Counter()
-        for value, count in pd.Series(self.sample.reshape(-1)[: 10 * SAMPLE]).value_counts().items():
+        for value, count in pd.Series(self.sample.reshape(-1)[: 10 * SAMPLE_ROWS]).value_counts().items():
             if (text := value_text(value)).lower() not in BLANK:
                 sizes[name_key(text) if self.is_text else text] += count
         return [count for _, count in sizes.most_common()]
 
     @property
     def classes(self) -> int:
+        """The number of distinct values in the sample."""
         return len(self._class_sizes)
 
     @property
     def usual_classes(self) -> int:
-        """How many classes it takes to cover nearly all rows."""
-        return int(np.searchsorted(np.cumsum(self._class_sizes), USUAL * sum(self._class_sizes))) + 1
+        """The fewest distinct values that cover nearly all rows of the sample."""
+        return int(np.searchsorted(np.cumsum(self._class_sizes), NEARLY_ALL * sum(self._class_sizes))) + 1
 
     @cached_property
     def is_constant(self) -> bool:
-        """Whether a vector is the same in every row. Blank beside one value is not: it may mean no."""
+        """Whether a vector has the same value in every row. A blank counts as a value, since it may mean no."""
         if not self.is_vector or len(pd.unique(self.sample[:200])) > 1:
             return False
         return len(pd.unique(self.values)) == 1
 
     @property
     def is_identifying(self) -> bool:
+        """Whether every row of the sample has a different value, as ids do."""
         return self.is_vector and len(self) > 2 and len(pd.unique(self.sample)) == len(self.sample)
 
     @property
     def is_prose(self) -> bool:
+        """Whether the cells hold sentences rather than names."""
         if not self.is_text and self.content != "lists":
             return False
         cells = [next(iter(cell), "") if is_sequence(cell) else cell for cell in self.sample[:200]]
         return bool(np.median([len(str(cell).split()) for cell in cells]) >= PROSE_WORDS)
 
     @cached_property
-    def content(self) -> str:
-        """fractions, integers, yes-no, blank, text, lists, tags, spans or other."""
+    def content(self) -> Content:
+        """The kind of values that the field holds."""
         if self.is_text:
             return _text_content([cell for cell in self.sample if cell.lower() not in BLANK] or self.distinct)
         if self.is_sparse:
             return _number_content(self.values.values)
         if self.values.dtype == object:
             return _list_content(self.values)
-        found = _number_content(self.sample)
-        unsure = found != "fractions" and self.values.dtype.kind == "f" and len(self) >= 2 * SAMPLE
-        return _number_content(self.values) if unsure else found
+        content = _number_content(self.sample)
+        may_hide_fractions = content != "fractions" and self.values.dtype.kind == "f" and len(self) >= 2 * SAMPLE_ROWS
+        return _number_content(self.values) if may_hide_fractions else content
 
 
-def _taken(values: Any, rows: Array | slice) -> Any:
+def _take_rows(values: Any, rows: Array | slice) -> Any:
     if isinstance(values, pd.Series):
         return values.iloc[rows].reset_index(drop=True)
-    return values.take_lines(rows) if isinstance(values, Sparse) else None if values is None else values[rows]
+    if isinstance(values, Sparse):
+        return values.take_lines(rows)
+    return None if values is None else values[rows]
 
 
-def _number_content(values: Array) -> str:
+def _number_content(values: Array) -> Content:
     if values.dtype.kind == "f":
         values = values[~np.isnan(values)]
         if (values != np.rint(values)).any():
@@ -162,89 +190,111 @@ def _number_content(values: Array) -> str:
     return "yes-no" if ((values == 0) | (abs(values) == 1) | (values == np.int64(-100))).all() else "integers"
 
 
-def _text_content(cells: list[str]) -> str:
+def _text_content(cells: list[str]) -> Content:
     if not cells:
         return "blank"
     if sum(cell.lower() in YES or cell.lower() in NO for cell in cells) > 0.9 * len(cells):
         return "yes-no"
-    # Numbers with a few damaged cells still count as numbers, so that the refusal can name the cell.
+    # Numbers with a few damaged cells still count as numbers, so that the error can name the cell.
     return "fractions" if sum("." in cell and is_number(cell) for cell in cells) > len(cells) / 2 else "text"
 
 
-def _list_content(values: Array) -> str:
-    items = [item for cell in values[:SAMPLE] if is_sequence(cell) for item in list(cell)[:50]]
-    items = items or next((list(cell) for cell in values if is_sequence(cell) and len(cell)), [])
+def _list_content(values: Array) -> Content:
+    items = [item for cell in values[:SAMPLE_ROWS] if is_sequence(cell) for item in list(cell)[:50]]
+    items = items or next((list(cell) for cell in values if has_items(cell)), [])
     if not items:
-        return "lists" if any(is_sequence(cell) for cell in values) else "other"
+        return "lists" if any(map(is_sequence, values)) else "other"
     if all(isinstance(item, str) for item in items):
-        tags = [TAG.fullmatch(item) is not None for item in items]
-        are_prefixed = all(tags) and any(item == "O" or len(item) > 1 for item in items)
-        return "tags" if are_prefixed or are_bare_tags(items) else "lists"
+        are_prefixed_tags = all(map(TAG.fullmatch, items)) and any(item == "O" or len(item) > 1 for item in items)
+        return "tags" if are_prefixed_tags or are_bare_tags(items) else "lists"
     if any(map(is_span, items)):
         return "spans"
     return "other" if any(isinstance(item, dict) for item in items) else "lists"
 
 
+def has_items(cell: Any) -> bool:
+    """Return whether a cell is a list or an array with at least one item."""
+    return is_sequence(cell) and len(cell) > 0
+
+
 def is_span(item: Any) -> bool:
+    """Return whether `item` looks like {"start": 0, "end": 3, "label": "PER"} or [0, 3, "PER"]."""
     if isinstance(item, dict):
         keys = {str(key).lower() for key in item}
-        return bool(keys & {"start", "start_char", "start_offset", "begin", "token_start"}) and bool(keys & SPAN_TYPES)
+        return bool(keys & SPAN_START_KEYS) and bool(keys & SPAN_LABEL_KEYS)
     return is_sequence(item) and len(item) in (3, 4) and sum(isinstance(part, str) for part in item) in (1, 2)
-
-
-SPAN_TYPES = {"label", "labels", "entity_group", "entity", "type", "entity_type", "tag", "category"}
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Fields may differ in length: an archive can hold a list of names beside its rows."""
+    """The fields of a file, or of one of its sheets or parts.
+
+    Attributes:
+        fields: They may differ in length, since an archive can hold a list of names beside its rows.
+        names: The label names, if the file lists them.
+        title: The name of the sheet or part.
+        doubtful_header: Whether the first row could also be a header, such as the 0, 1 that pandas writes.
+        facts: Single values that are stored beside the rows.
+    """
 
     fields: tuple[Field, ...]
-    names: tuple[str, ...] | None = None  # of the labels, where the file lists them
-    title: str = ""  # of the sheet or part
-    doubtful_header: bool = False  # the first row could as well be pandas' default header, 0, 1
-    facts: dict[str, Any] = field(default_factory=dict)  # single values stored beside the rows
+    names: tuple[str, ...] | None = None
+    title: str = ""
+    doubtful_header: bool = False
+    facts: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @classmethod
-    def of(cls, fields: Iterable[Field], **rest: Any) -> "Table":
-        kept: dict[str, Field] = {}
+    def of(cls, fields: Iterable[Field], **attributes: Any) -> "Table":
+        """Make a table in which every name is unique: a second "score" becomes "score (2)"."""
+        by_name: dict[str, Field] = {}
         repeats: dict[str, int] = {}
-        for one in fields:
-            name = one.name
-            while name in kept:
-                repeats[one.name] = repeats.get(one.name, 1) + 1
-                name = f"{one.name} ({repeats[one.name]})"
-            kept[name] = one if name == one.name else replace(one, name=name, heading=one.name)
-        limits.check_columns(len(kept))
-        return cls(tuple(kept.values()), **rest)
+        for field in fields:
+            name = field.name
+            while name in by_name:
+                repeats[field.name] = repeats.get(field.name, 1) + 1
+                name = f"{field.name} ({repeats[field.name]})"
+            by_name[name] = field if name == field.name else replace(field, name=name, heading=field.name)
+        limits.check_columns(len(by_name))
+        return cls(tuple(by_name.values()), **attributes)
 
     @cached_property
     def by_name(self) -> dict[str, Field]:
-        return {one.name: one for one in self.fields}
+        return {field.name: field for field in self.fields}
 
     @property
     def rows(self) -> int:
         return max(map(len, self.fields), default=0)
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether all fields are vectors of the same length, as in a plain CSV file."""
+        rows = self.rows
+        return all(field.is_vector and len(field) == rows for field in self.fields)
+
     def take(self, rows: Array | slice) -> "Table":
-        return replace(self, fields=tuple(one.take(rows) for one in self.fields if len(one) == self.rows))
+        """Select rows. Fields that are shorter than the table are dropped."""
+        length = self.rows
+        return self.with_fields(field.take(rows) for field in self.fields if len(field) == length)
+
+    def with_fields(self, fields: Iterable[Field]) -> "Table":
+        return replace(self, fields=tuple(fields))
 
 
 def stacked(tables: Sequence[Table]) -> Table:
-    """One table under another, in the columns that all of them have."""
-
-    def joined(parts: list[Field]) -> Field:
-        values: Any
-        if any(one.is_text for one in parts):
-            texts = (
-                one.values if one.is_text else pd.Series(map(value_text, one.values), dtype="str") for one in parts
-            )
-            values = pd.concat(texts, ignore_index=True)
-        elif len({one.values.shape[1:] for one in parts}) > 1:
-            values = objects([row for one in parts for row in one.array.tolist()])
-        else:
-            values = arrays.joined([one.array for one in parts])
-        return replace(parts[0], values=values, exact=None, written=None)
-
+    """Concatenate the rows of several tables, keeping the columns that all of them have."""
     shared = [name for name in tables[0].by_name if all(name in table.by_name for table in tables)]
-    return replace(tables[0], fields=tuple(joined([table.by_name[name] for table in tables]) for name in shared))
+    return tables[0].with_fields(_concatenate([table.by_name[name] for table in tables]) for name in shared)
+
+
+def _concatenate(parts: list[Field]) -> Field:
+    values: Any
+    if any(part.is_text for part in parts):
+        texts = (
+            part.values if part.is_text else pd.Series(map(value_text, part.values), dtype="str") for part in parts
+        )
+        values = pd.concat(texts, ignore_index=True)
+    elif len({part.values.shape[1:] for part in parts}) > 1:
+        values = objects([row for part in parts for row in part.array.tolist()])
+    else:
+        values = arrays.joined([part.array for part in parts])
+    return replace(parts[0], values=values, exact=None, written=None)

@@ -1,4 +1,4 @@
-"""Files from training: its rows, and its history of losses."""
+"""Read the files of a training run: its rows, and its history of losses."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -11,21 +11,22 @@ from cutline.data.dataset import Dataset
 from cutline.errors import InputError, located
 from cutline.phrases import listing
 from cutline.reading import column_names
-from cutline.reading.column_names import has
-from cutline.reading.formats.detecting import read_tables
+from cutline.reading.column_names import has_word, words
 from cutline.reading.formats.nested import parse_json
+from cutline.reading.formats.registry import read_tables
 from cutline.reading.loading import load_dataset, tables_in
-from cutline.reading.options import ReadOptions
 from cutline.reading.source import Source, damage_as
 from cutline.reading.table import NUMERIC
+from cutline.rule.read_options import ReadOptions
 
 VALIDATION = frozenset({"val", "valid", "validation", "eval", "dev", "test"})
 TRAINING = frozenset({"train", "training"})
+LOSS = frozenset({"loss", "losses"})
 
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """Predictions on training rows; or only their ids and texts, which is enough to find leaks."""
+    """The training rows. `dataset` is None if the file has only ids or texts, which are enough to find leaks."""
 
     dataset: Dataset | None
     columns: Mapping[str, Any]
@@ -33,51 +34,54 @@ class Training:
 
 
 def load_training(scores: Any, truth: Any, options: ReadOptions) -> Training:
+    """Read the predictions on the training rows, or a file of only their ids or texts."""
     source = Source.of(scores)
     try:
         dataset = load_dataset(source, truth, options)
     except InputError:
         table = tables_in(source, replace(options, sheet=None))[0]
-        columns = {one.name: one.values for one in table.fields if one.is_vector}
-        scored = any(one.content == "fractions" and column_names.says_scores(one.name) for one in table.fields)
-        if scored or not any(column_names.is_id(name) or name.lower() in column_names.TEXTS for name in columns):
+        columns = {field.name: field.values for field in table.fields if field.is_vector}
+        has_scores = any(
+            field.content == "fractions" and column_names.suggests_scores(field.name) for field in table.fields
+        )
+        if has_scores or not any(column_names.is_id(name) or name.lower() in column_names.TEXTS for name in columns):
             raise
         return Training(None, columns, table.rows)
     return Training(dataset, dataset.columns, dataset.rows)
 
 
 def load_history(given: Any) -> Any:
-    """Columns step, train and validation, from a trainer_state.json or a table of losses."""
+    """Read a trainer_state.json or a table of losses, as a data frame with the columns step, train and validation."""
     source = Source.of(given)
     with located(source.name), damage_as("history"):
-        tree = parse_json(source)[0][0] if source.suffix == ".json" else None
-        if isinstance(tree, dict) and "log_history" in tree:
-            frame = pd.DataFrame(tree["log_history"])
-            frame = frame.drop(columns="train_loss", errors="ignore") if "loss" in frame else frame  # the run's mean
-        else:
-            fields = read_tables(source)[0].fields
-            frame = pd.DataFrame(
-                {one.name: one.numbers() for one in fields if one.is_vector and one.content in NUMERIC}
-            )
-        frame = frame.dropna(axis=1, how="all")
-        lossy = [name for name in frame.columns if has(name, frozenset({"loss", "losses"}))] or list(frame.columns)
+        log = _read_log(source).dropna(axis=1, how="all")
+        losses = [name for name in log.columns if has_word(name, LOSS)] or list(log.columns)
         # With several evaluation sets, a Trainer logs eval_train_loss beside eval_validation_loss.
-        validation = [name for name in lossy if has(name, VALIDATION) and not has(name, TRAINING)]
-        validation.sort(key=lambda name: "test" in column_names.words(name))
-        train = [name for name in lossy if name not in validation and has(name, TRAINING | {"loss"})]
+        validation = [name for name in losses if has_word(name, VALIDATION) and not has_word(name, TRAINING)]
+        validation.sort(key=lambda name: "test" in words(name))
+        train = [name for name in losses if name not in validation and has_word(name, TRAINING | {"loss"})]
         if not validation or not train:
             raise InputError(
                 "a training and a validation loss are needed, as in loss and eval_loss, but it has "
-                f"{listing(frame.columns, 12)}."
+                f"{listing(log.columns, 12)}."
             )
-        steps = [
-            name
-            for word in ("step", "epoch", "iteration")
-            for name in frame.columns
-            if word in column_names.words(name) and name not in lossy
-        ]
-        step = frame[steps[0]] if steps else np.arange(1, len(frame) + 1)
-        history = pd.DataFrame({"step": step, "train": frame[train[0]], "validation": frame[validation[0]]}).astype(
-            float
-        )
-        return history.groupby("step", as_index=False).mean()
+        history = pd.DataFrame({"step": _steps(log, losses), "train": log[train[0]], "validation": log[validation[0]]})
+        return history.astype(float).groupby("step", as_index=False).mean()
+
+
+def _read_log(source: Source) -> Any:
+    tree = parse_json(source)[0][0] if source.suffix == ".json" else None
+    if isinstance(tree, dict) and "log_history" in tree:
+        log = pd.DataFrame(tree["log_history"])
+        return log.drop(columns="train_loss", errors="ignore") if "loss" in log else log  # that is the run's mean
+    fields = read_tables(source)[0].fields
+    return pd.DataFrame(
+        {field.name: field.numbers() for field in fields if field.is_vector and field.content in NUMERIC}
+    )
+
+
+def _steps(log: Any, losses: list[str]) -> Any:
+    """Return the column of steps, epochs or iterations, in that order of preference, or else the row numbers."""
+    others = [name for name in log.columns if name not in losses]
+    columns = (log[name] for unit in ("step", "epoch", "iteration") for name in others if unit in words(name))
+    return next(columns, np.arange(1, len(log) + 1))

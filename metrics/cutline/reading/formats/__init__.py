@@ -1,1 +1,4 @@
-"""Bytes to tables: one reader a format. Nothing here decides what a column means."""
+"""Parse files into tables, without deciding what any column means.
+
+To add a format, write a function from a `Source` to a list of `Table`, and list it in `registry.py`.
+"""

@@ -1,4 +1,4 @@
-"""Parquet and Feather, and any Arrow table."""
+"""Parquet and Feather files, and the conversion of any Arrow table to fields."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -15,7 +15,7 @@ from cutline.arrays import Array
 from cutline.errors import InputError
 from cutline.parallel import parallel_map
 from cutline.progress import report
-from cutline.reading.formats.cells import SPARK_VECTOR, fields_of, is_exact_id
+from cutline.reading.formats.cells import SPARK_VECTOR_KEYS, fields_of, is_exact_id
 from cutline.reading.source import Source, damage_as, too_large
 from cutline.reading.table import Field, Table
 
@@ -23,12 +23,15 @@ FEW_COLUMNS = 100
 
 
 def arrow_buffer(data: Source | bytes) -> Any:
-    """Memory that Arrow owns. Its threads may let go of Python's after the interpreter has begun to exit, and abort."""
+    """Return the bytes in memory that Arrow owns.
+
+    If Python owned it, one of Arrow's threads could release it while the interpreter exits, which aborts the process.
+    """
     if isinstance(data, Source) and data.path and not isinstance(data.data, bytes):
         return pa.memory_map(str(data.path)).read_buffer()
-    held = data.data if isinstance(data, Source) else data
-    buffer = pa.allocate_buffer(len(held))
-    memoryview(buffer).cast("B")[:] = held
+    content = data.data if isinstance(data, Source) else data
+    buffer = pa.allocate_buffer(len(content))
+    memoryview(buffer).cast("B")[:] = content
     return buffer
 
 
@@ -37,18 +40,19 @@ def read_parquet(source: Source) -> list[Table]:
         file = pyarrow.parquet.ParquetFile(pa.BufferReader(arrow_buffer(source)))
         meta = file.metadata
         limits.check_columns(meta.num_columns)
-        groups = [meta.row_group(at) for at in range(meta.num_row_groups)]
+        groups = [meta.row_group(index) for index in range(meta.num_row_groups)]
         width = meta.num_columns
-        if width < FEW_COLUMNS:  # list columns hide their width
-            width = sum(g.column(at).num_values for g in groups for at in range(width)) // max(meta.num_rows, 1)
+        if width < FEW_COLUMNS:  # a column of lists holds many values in each row
+            values = sum(group.column(column).num_values for group in groups for column in range(width))
+            width = values // max(meta.num_rows, 1)
         limits.check_cells(meta.num_rows, width, limits.TABLE_CELLS)
         size = sum(group.total_byte_size for group in groups)
         if size > limits.FILE_BYTES:
             raise InputError(too_large(limits.FILE_BYTES, size))
         parts, step = [], max(1, len(groups) * 2**28 // max(size, 1))
-        for at in range(0, len(groups), step):
-            report(f"Reading {source.name}", at / len(groups))
-            parts.append(file.read_row_groups(range(at, min(at + step, len(groups)))))
+        for start in range(0, len(groups), step):
+            report(f"Reading {source.name}", start / len(groups))
+            parts.append(file.read_row_groups(range(start, min(start + step, len(groups)))))
         return [from_arrow(_with_index(pa.concat_tables(parts) if parts else file.read()))]
 
 
@@ -60,15 +64,15 @@ def read_feather(source: Source) -> list[Table]:
 
             file = IpcFileFormat().make_fragment(buffer)
             limits.check_cells(file.count_rows(), len(file.physical_schema), limits.TABLE_CELLS)
-        streamed = source.data[:4] == b"\xff\xff\xff\xff"
-        table = pa.ipc.open_stream(buffer).read_all() if streamed else pyarrow.feather.read_table(buffer)
+        is_stream = source.data[:4] == b"\xff\xff\xff\xff"
+        table = pa.ipc.open_stream(buffer).read_all() if is_stream else pyarrow.feather.read_table(buffer)
         table.validate(full=True)
         limits.check_cells(table.num_rows, table.num_columns, limits.TABLE_CELLS)
         return [from_arrow(_with_index(table))]
 
 
 def _with_index(table: Any) -> Any:
-    """pandas stores an index of evenly spaced numbers in the metadata alone, even one that is the rows' id."""
+    """Restore a pandas RangeIndex as a column. pandas saves it only in the metadata, although it may hold ids."""
     for index in (table.schema.pandas_metadata or {}).get("index_columns", ()):
         if isinstance(index, dict) and (index["name"] is not None or (index["start"], index["step"]) != (0, 1)):
             numbers = range(index["start"], index["stop"], index["step"])
@@ -79,9 +83,10 @@ def _with_index(table: Any) -> Any:
 
 
 def from_arrow(table: Any, named: bool = True) -> Table:
-    jobs = list(zip(table.column_names, table.columns, strict=True))
-    made = parallel_map(lambda job: list(_fields(job[0], job[1], named)), jobs, table.num_rows * len(jobs))
-    return Table.of(one for fields in made for one in fields)
+    """Convert an Arrow table. `named` is False if the parser made up the column names."""
+    columns = list(zip(table.column_names, table.columns, strict=True))
+    converted = parallel_map(lambda column: list(_fields(*column, named)), columns, table.num_rows * len(columns))
+    return Table.of(field for fields in converted for field in fields)
 
 
 def _fields(name: str, column: Any, named: bool) -> Iterator[Field]:
@@ -111,13 +116,13 @@ def _is_number(kind: Any) -> bool:
 
 
 def _matrix(column: Any) -> Array | None:
-    """Lists of numbers, all equally long, without a Python object for each."""
-    if pa.types.is_struct(column.type) and {part.name for part in column.type} == SPARK_VECTOR:
+    """Return equally long lists of numbers as an array of shape (rows, length), or None for any other column."""
+    if pa.types.is_struct(column.type) and {part.name for part in column.type} == SPARK_VECTOR_KEYS:
         is_dense = pc.all(pc.equal(pc.struct_field(column, "type"), 1)).as_py()
         column = pc.struct_field(column, "values") if is_dense else column
     if not _is_number(getattr(column.type, "value_type", pa.null())) or column.null_count or not len(column):
         return None
     lengths = pc.list_value_length(column).to_numpy()
     flat = pc.list_flatten(column).to_numpy()
-    even = lengths.min() == lengths.max() > 1 and flat.dtype != object
-    return np.asarray(flat).reshape(len(column), -1) if even else None
+    is_rectangular = lengths.min() == lengths.max() > 1 and flat.dtype != object
+    return np.asarray(flat).reshape(len(column), -1) if is_rectangular else None

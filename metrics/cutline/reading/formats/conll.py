@@ -1,4 +1,7 @@
-"""CoNLL columns: one token a line, and a blank line between sentences."""
+"""CoNLL files, which have one token a line and a blank line between sentences.
+
+Tag columns are counted from the right, with negative indexes, because a token may contain a space.
+"""
 
 import re
 
@@ -11,74 +14,103 @@ from cutline.reading import column_names
 from cutline.reading.source import Source
 from cutline.reading.table import Field, Table
 
+Line = list[str]
 
-def _cells(line: str) -> list[str]:
+SNIFFED_LINES = 2000
+
+
+def is_conll(head: str) -> bool:
+    """Return whether a text that starts with `head` is CoNLL, rather than a table that has a column of tags."""
+    lines = [_split_line(line) for line in head.splitlines()[:SNIFFED_LINES]]
+    filled = [line for line in lines if line]
+    tag_columns = _tag_columns(filled)
+    if not tag_columns or (len(filled[0]) == 1 and "," in filled[0][0]):
+        return False
+    if [] in lines[1:-1]:
+        return True
+    has_prefixed_tags = any(len(cell) > 2 and TAG.fullmatch(cell) for line in filled for cell in line[1:] or line)
+    if has_prefixed_tags:  # a table would have a column that numbers its sentences
+        return not any("sent" in cell.lower() for cell in filled[0][:-1])
+    return len(tag_columns) > 1 and not any(map(column_names.has_role, filled[0]))
+
+
+def read_conll(source: Source) -> list[Table]:
+    """Parse a CoNLL file into a table with one row for each sentence, whose cells are lists."""
+    lines = [_split_line(line) for line in source.text().split("\n")]
+    filled = [line for line in lines if line]
+    has_a_sentence_a_line = all(TAG.fullmatch(cell) for line in filled[:SNIFFED_LINES] for cell in line)
+    if has_a_sentence_a_line and max(map(len, filled)) > 2:
+        return [Table.of([Field("tags", objects(filled), named=False)])]
+    tag_columns = _tag_columns(filled[:SNIFFED_LINES])
+    header, sentences = _split_sentences(lines, filled, tag_columns)
+    if not sentences:
+        raise InputError("no line has a tag in every tag column. Save one token a line, with its tags.")
+    return [Table.of(_fields(sentences, header, tag_columns))]
+
+
+def _split_line(line: str) -> Line:
     line = line.strip(" \t")
     return re.split(r" *\t[\t ]*" if "\t" in line else r" +", line) if line else []
 
 
-def _tag_places(lines: list[list[str]]) -> list[int]:
-    """The columns that hold tags, counted from the right."""
+def _cells_in(lines: list[Line], column: int) -> list[str]:
+    return [line[column] for line in lines if len(line) >= -column]
+
+
+def _tag_columns(lines: list[Line]) -> list[int]:
     width = min(map(len, lines[len(lines) // 2 :]), default=0)
-    return [at for at in range(-min(width, 12), 0) if _holds_tags([line[at] for line in lines if len(line) >= -at])]
+    return [column for column in range(-min(width, 12), 0) if _are_tags(_cells_in(lines, column))]
 
 
-def _holds_tags(cells: list[str]) -> bool:
+def _are_tags(cells: list[str]) -> bool:
     tags = [cell for cell in cells if TAG.fullmatch(cell)]
-    is_enough = len(tags) >= max(0.9 * len(cells) - 3, len(cells) / 2)
-    return (is_enough and any(len(tag) > 1 or tag == "O" for tag in tags)) or are_bare_tags(cells)
+    are_most = len(tags) >= max(0.9 * len(cells) - 3, len(cells) / 2)
+    return (are_most and any(len(tag) > 1 or tag == "O" for tag in tags)) or are_bare_tags(cells)
 
 
-def is_conll(head: str) -> bool:
-    lines = [_cells(line) for line in head.splitlines()[:2000]]
-    filled = [line for line in lines if line]
-    if not filled or (len(filled[0]) == 1 and "," in filled[0][0]) or not _tag_places(filled):
-        return False
-    is_a_table = any("sent" in cell.lower() for cell in filled[0][:-1])
-    has_prefixes = any(len(cell) > 2 and TAG.fullmatch(cell) for line in filled for cell in line[1:] or line)
-    is_headed = any(map(column_names.has_role, filled[0])) or len(_tag_places(filled)) < 2
-    return [] in lines[1:-1] or not (is_a_table if has_prefixes else is_headed)
+def _split_sentences(lines: list[Line], filled: list[Line], tag_columns: list[int]) -> tuple[Line, list[list[Line]]]:
+    """Return the header, which may be empty, and the token lines of each sentence. `filled` omits the blank lines."""
+    # Any word could be a tag without a B- or I- prefix, so the cells of such a column cannot be checked.
+    bare = {column for column in tag_columns if are_bare_tags(_cells_in(filled[:SNIFFED_LINES], column))}
+    prefixed = [column for column in tag_columns if column not in bare]
 
+    def is_token(line: Line) -> bool:
+        is_comment = line[0] == "#" and len(line) != len(filled[-1])
+        is_header = line is filled[0] and column_names.has_role(line[-1])
+        has_tags = len(line) >= -tag_columns[0] and all(TAG.fullmatch(line[column]) for column in prefixed)
+        return has_tags and not (bare and (is_comment or is_header))
 
-def read_conll(source: Source) -> list[Table]:
-    lines = [_cells(line) for line in source.text().split("\n")]
-    filled = [line for line in lines if line]
-    if max(map(len, filled)) > 2 and all(TAG.fullmatch(cell) for line in filled[:2000] for cell in line):
-        return [Table.of([Field("tags", objects(filled), named=False)])]  # not columns: one sentence a line
-    places = _tag_places(filled[:2000])
-    bare = {at for at in places if are_bare_tags([line[at] for line in filled[:2000] if len(line) >= -at])}
-    sentences: list[list[list[str]]] = [[]]
-    header: list[str] = []
+    header: Line = []
+    sentences: list[list[Line]] = [[]]
     for number, line in enumerate(lines, 1):
-        tagged = len(line) >= -places[0] and all(at in bare or TAG.fullmatch(line[at]) for at in places)
-        is_comment_or_header = (line[:1] == ["#"] and len(line) != len(filled[-1])) or (
-            line is filled[0] and column_names.has_role(line[-1])
-        )
-        tagged = tagged and not (bare and is_comment_or_header)
         if not line or line[0] in ("-DOCSTART-", "-X-"):
-            sentences += [[]] if sentences[-1] else []
-        elif tagged:
+            if sentences[-1]:
+                sentences.append([])
+        elif is_token(line):
             sentences[-1].append(line)
-        elif len(sentences) == 1 and not sentences[0]:
+        elif not sentences[0]:
             header = line
         elif not line[0].startswith("#"):
             raise InputError(
-                f"line {number} lacks a tag such as O or B-PER in one of its {len(places)} tag columns: "
-                f"{quoted(' '.join(line))}. If the file was cut off, save it again; else correct that line."
+                f"line {number} lacks a tag such as O or B-PER in one of its {len(tag_columns)} tag columns: "
+                f"{quoted(' '.join(line))}. If the file was cut off, save it again. Otherwise correct that line."
             )
-    sentences = [sentence for sentence in sentences if sentence]
-    if not sentences:
-        raise InputError("no line has a tag in every tag column. Save one token a line, with its tags.")
-    width = len(sentences[0][0])
+    return header, [sentence for sentence in sentences if sentence]
 
-    def column(name: str, at: int) -> Field:
-        named = len(header) == width and header[0] != "#"
-        values = objects([[line[at] for line in sentence] for sentence in sentences])
-        return Field(header[at] if named and at < 0 else name, values, named=named)
 
-    fields = [column(f"column {width + at + 1}", at) for at in places]
-    if width > -places[0]:
-        fields.insert(0, column("tokens", int(sentences[0][0][0] in ("0", "1") and width + places[0] > 1)))
-    if places[-1] < -1 and all(is_number(line[-1]) for sentence in sentences for line in sentence):
+def _fields(sentences: list[list[Line]], header: Line, tag_columns: list[int]) -> list[Field]:
+    """Return a field for the tokens, one for each tag column, and one for a last column of scores."""
+    first_line = sentences[0][0]
+    width = len(first_line)
+    named = len(header) == width and header[0] != "#"
+
+    def field(name: str, column: int) -> Field:
+        return Field(name, objects([[line[column] for line in sentence] for sentence in sentences]), named=named)
+
+    fields = [field(header[column] if named else f"column {width + column + 1}", column) for column in tag_columns]
+    if (columns_before_tags := width + tag_columns[0]) > 0:
+        tokens_are_numbered = first_line[0] in ("0", "1") and columns_before_tags > 1
+        fields.insert(0, field("tokens", 1 if tokens_are_numbered else 0))
+    if tag_columns[-1] < -1 and all(is_number(line[-1]) for sentence in sentences for line in sentence):
         fields.append(Field("scores", objects([[float(line[-1]) for line in sentence] for sentence in sentences])))
-    return [Table.of(fields)]
+    return fields

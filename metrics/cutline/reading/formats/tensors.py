@@ -1,4 +1,4 @@
-"""NPY, NPZ, safetensors and torch files. None is ever unpickled."""
+"""NPY, NPZ, safetensors and torch files. Python objects in them are never unpickled."""
 
 import math
 import pickle
@@ -23,8 +23,8 @@ SAFETENSORS_TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2", "B
 }
 
 
-def _array(file: IO[bytes], size: int) -> Array:
-    """One NPY array, whose header is checked before any memory is set aside for it."""
+def _read_array(file: IO[bytes], size: int) -> Array:
+    """Read one NPY array from a file of `size` bytes. Its header is checked before any memory is allocated."""
     version = np.lib.format.read_magic(file)
     read_header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
     shape, _, dtype = read_header(file)
@@ -40,8 +40,9 @@ def _array(file: IO[bytes], size: int) -> Array:
 
 
 def npy_array(source: Source) -> Array:
+    """Return the array in an NPY file."""
     with damage_as("NumPy"), source.open() as file:
-        return _array(file, len(source.data))
+        return _read_array(file, len(source.data))
 
 
 def read_npy(source: Source) -> list[Table]:
@@ -50,14 +51,15 @@ def read_npy(source: Source) -> list[Table]:
 
 
 def npz_arrays(source: Source) -> dict[str, Array]:
+    """Return the arrays in an NPZ file by name."""
     arrays = {}
     with damage_as("NumPy"), source.open() as packed, zipfile.ZipFile(packed) as archive:
         check_archive(archive, limits.FILE_BYTES)
         members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-        for at, member in enumerate(members):
-            report(f"Reading {source.name}", at / len(members))
+        for done, member in enumerate(members):
+            report(f"Reading {source.name}", done / len(members))
             with archive.open(member) as file:
-                arrays[member.filename[:-4]] = _array(file, member.file_size)
+                arrays[member.filename[:-4]] = _read_array(file, member.file_size)
     return arrays
 
 
@@ -66,16 +68,16 @@ def read_npz(source: Source) -> list[Table]:
     if {"format", "shape", "data"} <= arrays.keys():
         return [Table.of([_scipy_matrix(source, arrays["shape"])])]
     (table,) = from_tree(arrays)
-    if table.facts.get("precision") == "bfloat16":  # as cutline.save notes it
-        fields = (
-            replace(f, values=f.values.view(BFLOAT16)) if f.values.dtype == np.float32 else f for f in table.fields
+    if table.facts.get("precision") == "bfloat16":  # cutline.save stores these as float32
+        table = table.with_fields(
+            replace(field, values=field.values.view(BFLOAT16)) if field.values.dtype == np.float32 else field
+            for field in table.fields
         )
-        table = replace(table, fields=tuple(fields))
     return [table]
 
 
 def _scipy_matrix(source: Source, shape: Array) -> Field:
-    """As `scipy.sparse.save_npz` writes it. What it leaves out is 0: a no, or a score too low to save."""
+    """Read a matrix from `scipy.sparse.save_npz`. An omitted entry means no, or a score that was too low to save."""
     import scipy.sparse
 
     with damage_as("scipy.sparse"), source.open() as file:
@@ -99,6 +101,7 @@ def read_safetensors(source: Source) -> list[Table]:
 
 
 def read_torch(source: Source) -> list[Table]:
+    """Read a file from `torch.save`, allowing only tensors and plain containers."""
     try:
         import torch
     except ImportError:

@@ -1,6 +1,6 @@
-"""Which fields of a table hold predicted and true entities, as spans, tags or token logits."""
+"""Read named entities: find the predicted and the true ones, as spans, tags or token scores, and build the dataset."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from cutline.arrays import Array, is_sequence, objects
-from cutline.data.building import ArrayHints, build
+from cutline.data.building import build
+from cutline.data.hints import ArrayHints
 from cutline.data.spans import SpanDataset
 from cutline.data.tags import SKIP, TAG, Tagged, are_bare_tags, decode, from_tags, holds_tokens
 from cutline.data.truth import IGNORED, NoTruthError
@@ -16,289 +17,328 @@ from cutline.errors import AmbiguityError, InputError
 from cutline.finding import Finding
 from cutline.messages import Option
 from cutline.phrases import counted, listing, quoted
-from cutline.reading import column_names
+from cutline.reading import column_names, refusals
 from cutline.reading.assembly import other_columns
-from cutline.reading.column_names import Claim
+from cutline.reading.column_names import Rating, has_word, suggests_scores
 from cutline.reading.layouts import prodigy
-from cutline.reading.layouts.offsets import SCORES, Span, from_offsets, parse_spans, token_edges, trimmed
-from cutline.reading.options import ReadOptions
-from cutline.reading.table import Field, Table
+from cutline.reading.layouts.offsets import SCORE_KEYS, Span, from_offsets, parse_spans, token_edges, trim_spaces
+from cutline.reading.table import Field, Table, has_items
+from cutline.rule.read_options import ReadOptions
 
 TOKENS = ("tokens", "words", "token", "word")
 NOT_ENTITIES = frozenset({"relations", "tokens", "words", "sents", "sentences", "offsets", "mask", prodigy.REJECTED})
-SPAN_WORDS = frozenset({"spans", "ents", "entities", "ner"})
-
-
-def _is_token_scores(one: Field) -> bool:
-    if one.values.ndim == 3:
-        return bool(
-            one.values.shape[1] > 1 and one.content in ("fractions", "integers") and not column_names.is_other(one.name)
-        )
-    return one.content == "lists" and column_names.says_scores(one.name) and holds_tokens(one.values)
-
-
-def _is_entities(one: Field) -> bool:
-    return (one.content in ("spans", "tags") and one.name.lower() not in NOT_ENTITIES) or _is_token_scores(one)
+ENTITY_WORDS = frozenset({"spans", "ents", "entities", "ner"})
+SENTENCE_WORDS = frozenset({"sentence", "sent", "doc", "document"})
 
 
 def by_sentence(table: Table) -> Table:
-    """A table of one token a row as one of a sentence a row; any other table as it is."""
-
+    """Group a table that has a row for each token into a row for each sentence. Any other table is unchanged."""
     has_tokens = any(name.lower() in TOKENS for name in table.by_name)
-
-    def holds_tags(one: Field) -> bool:
-        cells = [cell for cell in one.sample if cell] if one.is_text else []
-        are_prefixed = "O" in cells and all(map(TAG.fullmatch, cells)) and any(len(cell) > 2 for cell in cells)
-        return are_prefixed or (has_tokens and are_bare_tags(cells))
-
-    if not any(map(holds_tags, table.fields)) or any(len(one) != table.rows for one in table.fields):
+    if not any(_is_tag_column(field, has_tokens) for field in table.fields) or len(set(map(len, table.fields))) > 1:
         return table
-    keys = [
-        one for one in table.fields if column_names.has(one.name, frozenset({"sentence", "sent", "doc", "document"}))
-    ]
-    keys += [one for one in table.fields if column_names.is_id(one.name) and len(one.distinct) < table.rows]
+    keys = [field for field in table.fields if has_word(field.name, SENTENCE_WORDS)]
+    keys += [field for field in table.fields if column_names.is_id(field.name) and len(field.distinct) < len(field)]
     starts = np.array([], np.int64)
-    if keys:
-        codes = pd.factorize(pd.Series(keys[0].array).replace("", None).ffill())[0]
-        starts = np.flatnonzero(np.diff(codes)) + 1
-    kept = [one for one in table.fields if one.is_vector and one not in keys]
-    fields = (replace(one, values=objects([part.tolist() for part in np.split(one.array, starts)])) for one in kept)
-    return replace(table, fields=tuple(fields))
+    if keys:  # the sentence's id may be written only on its first token
+        sentences = pd.factorize(pd.Series(keys[0].array).replace("", None).ffill())[0]
+        starts = np.flatnonzero(np.diff(sentences)) + 1
+    kept = [field for field in table.fields if field.is_vector and field not in keys]
+    return table.with_fields(replace(field, values=_split_into_lists(field.array, starts)) for field in kept)
+
+
+def _is_tag_column(field: Field, has_tokens: bool) -> bool:
+    cells = [cell for cell in field.sample if cell] if field.is_text else []
+    are_prefixed = "O" in cells and all(map(TAG.fullmatch, cells)) and any(len(cell) > 2 for cell in cells)
+    return are_prefixed or (has_tokens and are_bare_tags(cells))
+
+
+def _split_into_lists(values: Array, starts: Array) -> Array:
+    return objects([part.tolist() for part in np.split(values, starts)])
 
 
 def with_tags_spelled(table: Table, options: ReadOptions) -> Table:
-    """Predicted tag numbers as tags, where the names are tags and there are no token scores."""
+    """Replace predicted tag numbers by their tags, if the label names are tags and the table has no token scores."""
     names = options.names or table.names or ()
     if "O" not in names or not all(map(TAG.fullmatch, names)) or any(map(_is_token_scores, table.fields)):
         return table
 
-    def spelled_out(one: Field) -> Field:
-        numbered = not one.is_vector and one.content in ("lists", "integers", "yes-no")
-        if not numbered or (one.named and not column_names.says_scores(one.name)):
-            return one
-        tagged = Tagged.of(one.values, names)
-        flat = np.array(["O" if tag == SKIP else tag for tag in tagged.tags], object)[tagged.codes]
-        return replace(one, values=objects([row.tolist() for row in np.split(flat, tagged.lengths.cumsum()[:-1])]))
+    def spell(field: Field) -> Field:
+        if not _could_number_tokens(field) or (field.named and not suggests_scores(field.name)):
+            return field
+        tagged = Tagged.of(field.values, names)
+        tags = np.array(["O" if tag == SKIP else tag for tag in tagged.tags], object)[tagged.codes]
+        return replace(field, values=_split_into_lists(tags, tagged.lengths.cumsum()[:-1]))
 
-    return replace(table, fields=tuple(map(spelled_out, table.fields)))
+    return table.with_fields(map(spell, table.fields))
+
+
+def _could_number_tokens(field: Field) -> bool:
+    return not field.is_vector and field.content in ("lists", "integers", "yes-no")
+
+
+def _is_token_scores(field: Field) -> bool:
+    """Return whether a field has a score for each row, token and tag."""
+    if field.values.ndim == 3:
+        are_scores = field.content in ("fractions", "integers") and not column_names.is_metadata(field.name)
+        return are_scores and field.width > 1
+    return field.content == "lists" and suggests_scores(field.name) and holds_tokens(field.values)
+
+
+def _is_entities(field: Field) -> bool:
+    return (field.content in ("spans", "tags") and field.name.lower() not in NOT_ENTITIES) or _is_token_scores(field)
+
+
+def _has_scored_spans(field: Field) -> bool:
+    items = (item for cell in field.values[:200] if is_sequence(cell) for item in cell)
+    return field.content == "spans" and any(isinstance(item, dict) and item.keys() & set(SCORE_KEYS) for item in items)
+
+
+def _is_surely_true(field: Field) -> bool:
+    is_named = (column_names.truth_rating(field.name) or 0) >= Rating.NAMED
+    return is_named and has_word(field.name, column_names.SURELY_TRUTH | column_names.TARGETS)
+
+
+def is_predicted(field: Field) -> bool:
+    """Return whether a field holds entities that clearly come from a model."""
+    return _is_entities(field) and (_is_token_scores(field) or suggests_scores(field.name) or _has_scored_spans(field))
 
 
 def holds_entities(table: Table, options: ReadOptions) -> bool:
-    """Scores for whole rows win over spans that a file merely also has."""
+    """Return whether the table's task is entities. Scores for whole rows win over spans that are not predictions."""
     if options.task is not None and not any(map(_is_token_scores, table.fields)):
         return options.task == "spans"
-    found = [one for one in table.fields if _is_entities(one)]
-    scored = any(
-        one.content == "fractions" and one.values.ndim < 3 and column_names.says_scores(one.name)
-        for one in table.fields
-    )
-    return bool(found) and (not scored or any(column_names.says_scores(one.name) for one in found))
+    entities = list(filter(_is_entities, table.fields))
+    row_fractions = [field for field in table.fields if field.content == "fractions" and field.values.ndim < 3]
+    if any(suggests_scores(field.name) for field in row_fractions):
+        return any(suggests_scores(field.name) for field in entities)
+    return bool(entities)
 
 
-def _has_scores(one: Field) -> bool:
-    items = (item for cell in one.values[:200] if is_sequence(cell) for item in cell)
-    return one.content == "spans" and any(isinstance(item, dict) and item.keys() & set(SCORES) for item in items)
+def _entity_fields(table: Table) -> list[Field]:
+    """Return the fields of entities, including those with a fitting name whose lists are all empty."""
 
+    def is_empty_entities(field: Field) -> bool:
+        is_named = has_word(field.name, ENTITY_WORDS | column_names.PREDICTED)
+        return field.content == "lists" and is_named and not any(map(has_items, field.values))
 
-def is_predicted(one: Field) -> bool:
-    """Whether these entities are plainly a model's."""
-    return _is_entities(one) and (_is_token_scores(one) or column_names.says_scores(one.name) or _has_scores(one))
-
-
-def _pick(found: list[Field], merit: Any, asked: str | None, table: Table, option: str, what: str) -> Field:
-    if asked is not None:
-        if asked not in table.by_name:
-            raise InputError(f"there is no column {quoted(asked)}. The columns are {listing(table.by_name, 20)}.")
-        return table.by_name[asked]
-    if not found:
-        raise (NoTruthError if what == "true" else InputError)(
-            f"no {what} entities were found among {listing(table.by_name, 12)}. Give the predictions first and the "
-            "truth second, or name the column with ",
-            Option(option),
-            ". `cutline ner` makes predictions.",
-        )
-    best = [one for one in found if merit(one) == max(map(merit, found))]
-    if len(best) > 1 and best[0].named:
-        raise AmbiguityError(f"several columns could be the {what} entities", option, [one.name for one in best])
-    return best[-1]  # CoNLL puts the prediction last, and the truth before it
-
-
-def _is_surely_true(one: Field) -> bool:
-    is_truth = (column_names.truth_claim(one.name) or 0) >= Claim.NAMED
-    return is_truth and column_names.has(one.name, column_names.SURELY_TRUTH | column_names.TARGETS)
-
-
-def _fields(table: Table) -> list[Field]:
-    """Fields of entities, and those that would be if any row had one."""
-    return [
-        one
-        for one in table.fields
-        if _is_entities(one)
-        or (
-            one.content == "lists"
-            and column_names.has(one.name, SPAN_WORDS | column_names.PREDICTED)
-            and not any(is_sequence(c) and len(c) for c in one.values)
-        )
-    ]
+    return [field for field in table.fields if _is_entities(field) or is_empty_entities(field)]
 
 
 def predicted_field(table: Table, options: ReadOptions, alone: bool) -> Field:
-    def merit(one: Field) -> tuple[bool, ...]:
-        return (
-            _is_token_scores(one),
-            column_names.has(one.name, column_names.PREDICTED | column_names.SCORES),
-            _has_scores(one),
-        )
+    """Return the field of predicted entities. `alone` says that the table is not expected to hold the truth too."""
 
-    found = [one for one in _fields(table) if not one.named or not _is_surely_true(one)]
-    found = [one for one in found if one.name != options.truth_column]
-    if not alone and len(_fields(table)) == 1:
-        found = list(filter(is_predicted, found))
-    return _pick(found, merit, options.column, table, "column", "predicted")
+    def rank(field: Field) -> tuple[int, ...]:
+        is_named = has_word(field.name, column_names.PREDICTED | column_names.SCORES)
+        return _is_token_scores(field), is_named, _has_scored_spans(field)
+
+    entities = _entity_fields(table)
+    if not alone and len(entities) == 1:
+        entities = list(filter(is_predicted, entities))
+    not_true = [field for field in entities if not (field.named and _is_surely_true(field))]
+    return _choose(
+        [field for field in not_true if field.name != options.truth_column], rank, table, options, "predicted"
+    )
 
 
 def true_field(table: Table, predicted: Field, options: ReadOptions) -> Field:
-    def merit(one: Field) -> tuple[int, ...]:
-        return (
-            _is_surely_true(one),
-            column_names.has(one.name, SPAN_WORDS),
-            column_names.truth_claim(one.name) or 0,
-        )
+    """Return the field of true entities: spans or tags if there are any, and otherwise tag numbers."""
 
-    found = [one for one in _fields(table) if not _is_token_scores(one)]
-    numbered = [
-        one for one in table.fields if one.content == "lists" or (one.values.ndim == 2 and one.content != "fractions")
-    ]
-    if not [one for one in found if one is not predicted]:
-        found = [one for one in numbered if not one.named or column_names.says_truth(one.name)]
-    found = [one for one in found if one is not predicted and not column_names.has(one.name, column_names.PREDICTED)]
-    return _pick(found, merit, options.truth_column, table, "truth_column", "true")
+    def rank(field: Field) -> tuple[int, ...]:
+        return _is_surely_true(field), has_word(field.name, ENTITY_WORDS), column_names.truth_rating(field.name) or 0
 
+    def is_true_tag_numbers(field: Field) -> bool:
+        is_by_token = field.content == "lists" or (field.values.ndim == 2 and field.content != "fractions")
+        return is_by_token and (not field.named or column_names.suggests_truth(field.name))
 
-def _named(tables: tuple[Table, ...], names: tuple[str, ...], text: bool) -> Field | None:
-    fields = (one for name in names for table in tables for one in table.fields if one.name.lower() == name)
-    return next((one for one in fields if one.is_text == text and (text or one.values.dtype == object)), None)
+    fields = [field for field in _entity_fields(table) if field is not predicted and not _is_token_scores(field)]
+    fields = fields or [field for field in table.fields if field is not predicted and is_true_tag_numbers(field)]
+    return _choose(
+        [field for field in fields if not has_word(field.name, column_names.PREDICTED)], rank, table, options, "true"
+    )
 
 
-def judged_rows(truth: Table, true: Field) -> tuple[Any, list[Finding]]:
-    """Which rows have truth: not those that Prodigy rejected or ignored, nor those with no list at all."""
-    answers = truth.by_name.get("answer")
-    answered = np.zeros(len(true), bool) if answers is None else answers.array == "accept"
-    refused = np.zeros(len(true), bool) if answers is None else np.isin(answers.array, ["reject", "ignore"])
-    missing = ~refused & ~answered & np.array([not is_sequence(cell) for cell in true.values])
-    told = {"rejected or ignored": refused.sum(), "not annotated (an empty list would mean no entities)": missing.sum()}
-    said = "; ".join(f"{counted(count, 'row')} {why}" for why, count in told.items() if count)
-    if (refused | missing).all():
-        raise (InputError if refused.any() else NoTruthError)(f"no row can be judged: {said}.")
-    return ~(refused | missing), [Finding("unknown-truth", f"Left out: {said}.")] if said else []
+def _choose(
+    fields: list[Field], rank: Callable[[Field], tuple[int, ...]], table: Table, options: ReadOptions, role: str
+) -> Field:
+    """Return the field that the user named for `role` ("true" or "predicted"), or else the best of `fields`."""
+    option, requested = ("truth_column", options.truth_column) if role == "true" else ("column", options.column)
+    if requested is not None:
+        if requested not in table.by_name:
+            raise refusals.no_such_column(requested, table)
+        return table.by_name[requested]
+    if not fields:
+        cause = f"no {role} entities were found among {listing(table.by_name, 12)}."
+        advice = " Give the predictions first and the truth second, or name the column with "
+        error = NoTruthError if role == "true" else InputError
+        raise error(cause, advice, Option(option), ". `cutline ner` makes predictions.")
+    highest = max(map(rank, fields))
+    best = [field for field in fields if rank(field) == highest]
+    if len(best) > 1 and best[0].named:
+        raise AmbiguityError(f"several columns could be the {role} entities", option, [field.name for field in best])
+    return best[-1]  # CoNLL puts the predictions last, and the truth just before them
 
 
-def assemble_entities(scores: Table, truth: Table, ours: str, theirs: str | None, options: ReadOptions) -> SpanDataset:
-    """`scores` and `truth` hold the same rows in the same order. With no `theirs`, no entity is true."""
+def assemble_entities(
+    scores: Table, truth: Table, predicted_name: str, true_name: str | None, options: ReadOptions
+) -> SpanDataset:
+    """Return the dataset for two tables whose rows correspond. If `true_name` is None, it has no true entities."""
     if options.lower_is_positive or options.blank:
         raise InputError(
             "entities take neither ", Option("lower_is_positive"), " nor ", Option("blank"), ". Leave them out."
         )
     notes: list[Finding] = []
-    rows = len(scores.by_name[ours])
-    if theirs is not None:
-        if rows != len(truth.by_name[theirs]):
-            raise InputError(
-                f"{counted(rows, 'row')} of predictions but {len(truth.by_name[theirs]):,} of truth. "
-                "Save the same rows in both, or give both an id."
-            )
-        judged, notes = judged_rows(truth, truth.by_name[theirs])
+    rows = len(scores.by_name[predicted_name])
+    if true_name is not None:
+        is_annotated, notes = _annotated_rows(truth, truth.by_name[true_name], rows)
         if notes:
-            scores, truth = scores.take(judged), truth.take(judged)
-    predicted, true = scores.by_name[ours], None if theirs is None else truth.by_name[theirs]
-    _check_same_text(scores, truth)
-    dataset = _dataset(scores, truth, predicted, true, options)
-    tokens = _named((truth, scores), TOKENS, False)
-    if not len(dataset.documents) and tokens is not None:
-        fitting = sum(len(row) for row in tokens.values if is_sequence(row)) == dataset.tokens
-        dataset = replace(dataset, documents=tokens.values if fitting else ())
+            scores, truth = scores.take(is_annotated), truth.take(is_annotated)
+    if prodigy.REJECTED in truth.by_name:
+        notes.append(prodigy.NOTE)
+    predicted, true = scores.by_name[predicted_name], None if true_name is None else truth.by_name[true_name]
+    _check_same_texts(scores, truth)
+    dataset = _with_documents(_build(scores, truth, predicted, true, options), _token_field(truth, scores))
     dataset = replace(dataset.matched(options.overlap), **other_columns((scores, truth), dataset.rows, {predicted}))
-    told = {"scores": quoted(ours), "truth": quoted(theirs), "rows_left_out": rows - dataset.rows}
-    return dataset.with_reading(notes + [prodigy.NOTE] * (prodigy.REJECTED in truth.by_name), **told)
+    return dataset.with_reading(
+        notes, scores=quoted(predicted_name), truth=quoted(true_name), rows_left_out=rows - dataset.rows
+    )
 
 
-def _dataset(scores: Table, truth: Table, predicted: Field, true: Field | None, options: ReadOptions) -> SpanDataset:
-    names = options.names or scores.names or truth.names
-    if _is_token_scores(predicted):
-        known = _outside_or_padding(scores, predicted, names) if true is None else true.values
-        kind = options.scores_are or column_names.kind_named(predicted.name)
-        dataset = build(predicted.values, known, ArrayHints(names, kind, options.task, strict=options.strict))
-        assert isinstance(dataset, SpanDataset)
-        return dataset
-    if predicted.content == "tags" and (true is None or true.content != "spans"):
-        tagged = _with_token_scores(Tagged.of(predicted.values, names), scores)
-        blank = Tagged(["O"], np.zeros(len(tagged.codes), np.int64), tagged.lengths)
-        return from_tags(tagged, blank if true is None else Tagged.of(true.values, names), options.strict, False)
-    text, tokens = _named((truth, scores), column_names.TEXTS, True), _named((truth, scores), TOKENS, False)
-    texts, cells = None if text is None else list(text.array), None if tokens is None else tokens.values
-    ours, theirs = (_spans(one, len(predicted), texts, cells, names) for one in (predicted, true))
-    if texts and cells is None:  # given tokens may be spaces, and spans are then meant as they stand
-        ours, theirs = (list(map(trimmed, side, texts)) for side in (ours, theirs))
-    if rejected := truth.by_name.get(prodigy.REJECTED):
-        ours = list(map(prodigy.judged, ours, theirs, rejected.values, range(len(ours))))
-    return from_offsets(ours, theirs, texts, cells, options.scores_are)
+def _annotated_rows(truth: Table, true: Field, rows: int) -> tuple[Array, list[Finding]]:
+    """Return a mask of the rows that have truth, and a finding about the others. `rows` counts the predictions.
+
+    A row has no truth if it was rejected or ignored in Prodigy, or if it lacks even an empty list of entities.
+    """
+    if rows != len(true):
+        raise InputError(
+            f"{counted(rows, 'row')} of predictions but {len(true):,} of truth. "
+            "Save the same rows in both, or give both an id."
+        )
+    answers = truth.by_name["answer"].array if "answer" in truth.by_name else np.full(rows, "")
+    is_rejected = np.isin(answers, ["reject", "ignore"])
+    is_missing = ~is_rejected & (answers != "accept") & np.array([not is_sequence(cell) for cell in true.values])
+    counts = {
+        "rejected or ignored": is_rejected.sum(),
+        "not annotated (an empty list would mean no entities)": is_missing.sum(),
+    }
+    reasons = "; ".join(f"{counted(count, 'row')} {reason}" for reason, count in counts.items() if count)
+    if (is_rejected | is_missing).all():
+        raise (InputError if is_rejected.any() else NoTruthError)(f"no row can be judged: {reasons}.")
+    return ~(is_rejected | is_missing), [Finding("unknown-truth", f"Left out: {reasons}.")] if reasons else []
 
 
-def _outside_or_padding(table: Table, predicted: Field, names: Sequence[str] | None) -> Array:
-    """A truth with no entities, which skips the tokens that the file marks as padding or as pieces of words."""
-    outside = list(names).index("O") if names and "O" in names else 0
-    lengths = [len(row) for row in predicted.values]
-    rows = [
-        np.where(np.all(np.asarray(row) == IGNORED, axis=-1), IGNORED, outside) if len(row) else np.zeros(0, int)
-        for row in predicted.values
-    ]
-    for one in table.fields:
-        is_mask = {"attention", "mask"} <= set(column_names.words(one.name))
-        is_by_token = one is not predicted and not one.is_vector and one.content in ("lists", "integers", "yes-no")
-        if is_by_token and [len(row) if is_sequence(row) else -1 for row in one.values] == lengths:
-            for row, marks in zip(rows, one.values, strict=True):
-                row[np.asarray(marks) == (0 if is_mask else IGNORED)] = IGNORED
-    return np.array(rows) if predicted.values.ndim == 3 else objects(rows)
+def _fields_named(names: Sequence[str], tables: Sequence[Table]) -> Iterator[Field]:
+    return (field for name in names for table in tables for field in table.fields if field.name.lower() == name)
 
 
-def _check_same_text(scores: Table, truth: Table) -> None:
-    for names, text in ((column_names.TEXTS, True), (TOKENS, False)):
-        ours, theirs = _named((scores,), names, text), _named((truth,), names, text)
-        if scores is not truth and ours is not None and theirs is not None and ours is not theirs:
-            for row, (a, b) in enumerate(zip(ours.array, theirs.array, strict=False)):
-                if a != b and (text or (ours.content == theirs.content == "lists" and not ours.named)):
+def _text_field(*tables: Table) -> Field | None:
+    return next((field for field in _fields_named(column_names.TEXTS, tables) if field.is_text), None)
+
+
+def _token_field(*tables: Table) -> Field | None:
+    return next(
+        (field for field in _fields_named(TOKENS, tables) if not field.is_text and field.values.dtype == object), None
+    )
+
+
+def _check_same_texts(scores: Table, truth: Table) -> None:
+    """Refuse two files whose texts differ, or whose tokens do in CoNLL files that have no header."""
+    for find in (_text_field, _token_field) if scores is not truth else ():
+        left, right = find(scores), find(truth)
+        if left is None or right is None or left is right:
+            continue
+        if left.is_text or (left.content == right.content == "lists" and not left.named):
+            for row, (predicted, true) in enumerate(zip(left.array, right.array, strict=False), 1):
+                if predicted != true:
                     raise InputError(
-                        f"row {row + 1} is {quoted(a)} in the predictions but {quoted(b)} in the truth. "
+                        f"row {row} is {quoted(predicted)} in the predictions but {quoted(true)} in the truth. "
                         "Save the same texts in the same order, or give both files an id."
                     )
 
 
-def _with_token_scores(tagged: Tagged, table: Table) -> Tagged:
-    for one in table.fields:
+def _with_documents(dataset: SpanDataset, tokens: Field | None) -> SpanDataset:
+    """Give a dataset that has no texts the file's tokens to show in examples, if they are as many as its own."""
+    if len(dataset.documents) or tokens is None:
+        return dataset
+    count = sum(len(row) for row in tokens.values if is_sequence(row))
+    return replace(dataset, documents=tokens.values if count == dataset.tokens else ())
+
+
+def _build(scores: Table, truth: Table, predicted: Field, true: Field | None, options: ReadOptions) -> SpanDataset:
+    """Build the dataset from token scores, from tags, or else from span offsets."""
+    names = options.names or scores.names or truth.names
+    if _is_token_scores(predicted):
+        true_tags = _truth_without_entities(scores, predicted, names) if true is None else true.values
+        kind = options.scores_are or column_names.kind_named(predicted.name)
+        dataset = build(predicted.values, true_tags, ArrayHints(names, kind, options.task, strict=options.strict))
+        assert isinstance(dataset, SpanDataset)
+        return dataset
+    if predicted.content == "tags" and (true is None or true.content != "spans"):
+        tagged = _with_token_confidences(Tagged.of(predicted.values, names), scores)
+        all_outside = Tagged(["O"], np.zeros(len(tagged.codes), np.int64), tagged.lengths)
+        return from_tags(tagged, all_outside if true is None else Tagged.of(true.values, names), options.strict, False)
+    return _build_from_offsets((truth, scores), predicted, true, names, options.scores_are)
+
+
+def _build_from_offsets(
+    tables: tuple[Table, Table], predicted: Field, true: Field | None, names: Sequence[str] | None, kind: str | None
+) -> SpanDataset:
+    """`tables` are the truth's and the scores', in the order in which to look for texts and tokens."""
+    text_field, token_field = _text_field(*tables), _token_field(*tables)
+    texts = None if text_field is None else list(text_field.array)
+    tokens = None if token_field is None else token_field.values
+    predictions = _as_spans(predicted, texts, tokens, names)
+    annotations = [[] for _ in predictions] if true is None else _as_spans(true, texts, tokens, names)
+    if texts and tokens is None:  # a token that the file lists may itself be a space, so then spans are not trimmed
+        predictions, annotations = (list(map(trim_spaces, spans, texts)) for spans in (predictions, annotations))
+    if rejected := tables[0].by_name.get(prodigy.REJECTED):
+        predictions = list(
+            map(prodigy.answered_spans, predictions, annotations, rejected.values, range(len(predictions)))
+        )
+    return from_offsets(predictions, annotations, texts, tokens, kind)
+
+
+def _truth_without_entities(table: Table, token_scores: Field, names: Sequence[str] | None) -> Array:
+    """Return the tag number of O for each token, and `IGNORED` for those that the file marks as padding or subwords."""
+    outside = list(names).index("O") if names and "O" in names else 0
+    rows = [
+        np.where(np.all(np.asarray(row) == IGNORED, axis=-1), IGNORED, outside) if len(row) else np.zeros(0, int)
+        for row in token_scores.values
+    ]
+    lengths = list(map(len, rows))
+    for field in (field for field in table.fields if field is not token_scores and _could_number_tokens(field)):
+        if [len(row) if is_sequence(row) else -1 for row in field.values] == lengths:
+            padding_mark = 0 if {"attention", "mask"} <= set(column_names.words(field.name)) else IGNORED
+            for row, marks in zip(rows, field.values, strict=True):
+                row[np.asarray(marks) == padding_mark] = IGNORED
+    return np.array(rows) if token_scores.values.ndim == 3 else objects(rows)
+
+
+def _with_token_confidences(tagged: Tagged, table: Table) -> Tagged:
+    """Add scores to predicted tags, if the table has a field with one probability for each token."""
+    for field in table.fields:
         if (
-            column_names.has(one.name, column_names.SCORES)
-            and not one.is_vector
-            and one.content in ("lists", "fractions")
+            has_word(field.name, column_names.SCORES)
+            and not field.is_vector
+            and field.content in ("lists", "fractions")
         ):
-            flat = [item for cell in one.values if is_sequence(cell) for item in cell]
-            if len(flat) == len(tagged.codes) and all(
-                isinstance(item, int | float) and 0 <= item <= 1 for item in flat
+            scores = [score for cell in field.values if is_sequence(cell) for score in cell]
+            if len(scores) == len(tagged.codes) and all(
+                isinstance(score, int | float) and 0 <= score <= 1 for score in scores
             ):
-                return replace(tagged, scores=np.array(flat, np.float64))
+                return replace(tagged, scores=np.array(scores, np.float64))
     return tagged
 
 
-def _spans(one: Field | None, rows: int, texts: list[str] | None, tokens: Any, names: Any) -> list[list[Span]]:
-    if one is None:
-        return [[] for _ in range(rows)]
-    if one.content == "spans" or not any(is_sequence(cell) and len(cell) for cell in one.values):
-        return [parse_spans(cell, row) for row, cell in enumerate(one.values)]
-    tagged = Tagged.of(one.values, names)
+def _as_spans(field: Field, texts: list[str] | None, tokens: Any, names: Sequence[str] | None) -> list[list[Span]]:
+    """Return the spans of each row. Tags are decoded, into offsets that count characters if there are `texts`."""
+    if field.content == "spans" or not any(map(has_items, field.values)):
+        return [parse_spans(cell, row) for row, cell in enumerate(field.values)]
+    tagged = Tagged.of(field.values, names)
     types = sorted(tagged.types())
     decoded, _ = decode(tagged, types)
-    spans: list[list[Span]] = [[] for _ in range(rows)]
+    spans: list[list[Span]] = [[] for _ in range(len(field))]
     for row, start, end, label in zip(decoded.row, decoded.start, decoded.end, decoded.label, strict=True):
-        if texts:  # tags count tokens, and the other side counts characters
+        if texts:
             starts, ends = token_edges(texts[row], None if tokens is None else tokens[row], ())
             if len(starts) != tagged.lengths[row]:
                 raise InputError(f"row {row + 1} has {tagged.lengths[row]} tags for {len(starts)} tokens of its text.")

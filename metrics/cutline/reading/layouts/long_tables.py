@@ -1,4 +1,4 @@
-"""Long tables, with one row for each id and label, made wide."""
+"""Pivot a long table, which has a row for each id and label, into a wide one with a row for each id."""
 
 from dataclasses import replace
 
@@ -12,151 +12,191 @@ from cutline.data.truth import yes_or_no
 from cutline.errors import InputError
 from cutline.phrases import quoted
 from cutline.reading import column_names
-from cutline.reading.column_names import has, says_scores, says_truth
+from cutline.reading.column_names import has_word, suggests_scores, suggests_truth
 from cutline.reading.table import Field, Table
 from cutline.rule.names import value_text
 
 LABEL_WORDS = column_names.TRUTH - {"y"} | {"variable", "finding", "task", "target", "emotion", "topic", "code", "term"}
 MOST_COLUMNS = 40
-REPEATING = 0.75  # the most distinct ids for each row; with more, repeats are duplicates and not labels
-STRAY_REPEATS = 0.02  # a larger share of repeated pairs shows that the table is not long at all
+MOST_IDS_PER_ROW = 0.75  # with more distinct ids, the repeated ones are duplicates rather than further labels
+MOST_DUPLICATES = 0.02  # if a larger share of (id, label) pairs is repeated, the table is not long at all
 
 
 def with_long_headings(scores: Table, truth: Table) -> tuple[Table, Table]:
-    """Names for headerless rows of id, label and score; and of id and label, with or without a yes or no."""
-    is_headed = all(one.named for one in scores.fields)
-    if not is_headed and not _is_keyed_by_pairs(scores):
+    """Name the columns of long tables that have no header. Any other tables are returned unchanged.
+
+    The scores' columns are id, label and score. The truth's are id and label, with or without a yes or no.
+    """
+    has_header = all(field.named for field in scores.fields)
+    if not has_header and not _is_keyed_by_pairs(scores):
         return scores, truth
-    is_full = not is_headed and scores.rows == len(scores.fields[0].distinct) * len(scores.fields[1].distinct)
-    if scores is truth:
-        is_long = is_full or (not is_headed and len(scores.fields) == 3 and scores.fields[1].is_text)
-        return (_headed(scores, "id", "label"),) * 2 if is_long else (scores, truth)
-    if any(one.named or not one.is_vector for one in truth.fields) or len(truth.fields) not in (2, 3):
-        return (_headed(scores, "id", "label") if len(truth.fields) > 1 and not is_headed else scores), truth
-    if len(truth.fields) == 3 and truth.fields[2].distinct == ["1"]:  # it lists only the pairs that hold
-        truth = replace(truth, fields=truth.fields[:2])
-    if is_headed:
-        return scores, _headed(truth, "id", "label") if "long" in widened(scores).facts else truth
-    keys = ("id", "label") if is_full or len(truth.fields) == 2 else ("first id", "second id")  # else: pairs on trial
-    return _headed(scores, *keys), _headed(truth, *keys)
+    has_every_pair = not has_header and scores.rows == len(scores.fields[0].distinct) * len(scores.fields[1].distinct)
+    if scores is not truth:
+        return _name_two_files(scores, truth, has_header, has_every_pair)
+    if has_every_pair or (not has_header and len(scores.fields) == 3 and scores.fields[1].is_text):
+        scores = _name_columns(scores)
+    return scores, scores
+
+
+def _name_two_files(scores: Table, truth: Table, has_header: bool, has_every_pair: bool) -> tuple[Table, Table]:
+    if any(field.named or not field.is_vector for field in truth.fields) or len(truth.fields) not in (2, 3):
+        return (_name_columns(scores) if len(truth.fields) > 1 and not has_header else scores), truth
+    if len(truth.fields) == 3 and truth.fields[2].distinct == ["1"]:  # it lists only the positive pairs
+        truth = truth.with_fields(truth.fields[:2])
+    if has_header:
+        return scores, _name_columns(truth) if "long" in pivot_if_long(scores).facts else truth
+    if has_every_pair or len(truth.fields) == 2:
+        return _name_columns(scores), _name_columns(truth)
+    pair = ("first id", "second id")  # verification trials, such as a speaker and an utterance
+    return _name_columns(scores, pair), _name_columns(truth, pair)
 
 
 def _is_keyed_by_pairs(table: Table) -> bool:
+    """Return whether the first two columns identify a row only together, and one other column holds fractions."""
     keys, rest = table.fields[:2], table.fields[2:]
-    if len(rest) not in (1, 2) or not all(one.is_vector and len(one) == table.rows for one in table.fields):
+    if len(rest) not in (1, 2) or not table.is_flat or sum(field.content == "fractions" for field in rest) != 1:
         return False
-    if any(one.content not in ("text", "integers") for one in keys) or sum(f.content == "fractions" for f in rest) != 1:
+    if not all(key.content in ("text", "integers") and len(key.distinct) < table.rows for key in keys):
         return False
-    pairs = pd.DataFrame({at: one.values for at, one in enumerate(keys)})
-    return all(len(one.distinct) < table.rows for one in keys) and not pairs.duplicated().any()
+    return not pd.DataFrame(dict(enumerate(key.values for key in keys))).duplicated().any()
 
 
-def _headed(table: Table, *keys: str) -> Table:
-    names = [*keys, *("score" if one.content == "fractions" else "truth" for one in table.fields[2:])]
-    return Table.of(replace(one, name=name, named=True) for one, name in zip(table.fields, names, strict=True))
+def _name_columns(table: Table, keys: tuple[str, str] = ("id", "label")) -> Table:
+    names = [*keys, *("score" if field.content == "fractions" else "truth" for field in table.fields[2:])]
+    return Table.of(replace(field, name=name, named=True) for field, name in zip(table.fields, names, strict=True))
 
 
-def widened(table: Table, is_truth: bool = False) -> Table:
-    """One row for each id; any table that is not long stays as it is."""
+def pivot_if_long(table: Table, is_truth: bool = False) -> Table:
+    """Return a long table with one row for each id, and any other table unchanged.
+
+    The result's `facts["long"]` names the column that held the labels. `is_truth` says that the file holds only truth.
+    """
     fields = table.fields
-    if not 1 < len(fields) < MOST_COLUMNS or not all(f.is_vector and f.named and len(f) == table.rows for f in fields):
+    if not 1 < len(fields) < MOST_COLUMNS or not all(field.named for field in fields) or not table.is_flat:
         return table
-    labels = [one for one in fields if _names_labels(one)]
-    scored = [f for f in fields if f.content == "fractions" and f not in labels and not column_names.is_other(f.name)]
-    if len(scored) > 1 and sum(says_scores(one.name) for one in scored) not in (1, 2):
-        return table
-    ids = [one for one in fields if _names_rows(one.name)]
-    # Under any other name, a column holds the labels only if every id has each of its values.
-    unsaid = [
-        f for f in fields if f.content == "text" and f not in (*labels, *ids) and not column_names.has_role(f.name)
-    ]
-    for label in labels + (unsaid if ids and (scored or is_truth) else []):
-        if label in unsaid and label.is_identifying:
+    label_columns = list(filter(_is_label_column, fields))
+    scores = [field for field in fields if field not in label_columns and _could_be_scores(field)]
+    if len(scores) > 1 and sum(suggests_scores(field.name) for field in scores) not in (1, 2):
+        return table  # it is already wide
+    ids = [field for field in fields if _is_id_name(field.name)]
+    if ids and (scores or is_truth):
+        label_columns += [field for field in fields if field not in (*label_columns, *ids) and _could_be_labels(field)]
+    for label in label_columns:
+        columns, names = pd.factorize(label.values)
+        if len(names) < 2 or columns.min() < 0:
             continue
-        places, names = pd.factorize(label.values)
-        if len(names) < 2 or places.min() < 0:
-            continue
-        if ids:
-            found = (_rows_by_id(table, key, label, places, label in unsaid, is_truth) for key in ids)
-            rows = next((rows for rows in found if rows is not None), None)
-        else:
-            rows = _rows_by_turn(table, label, places) if scored else None
-        if rows is not None:
-            return _pivot(table, label, rows, places, [value_text(name) for name in names])
+        if (rows := _wide_rows(table, ids, label, columns, is_truth) if ids or scores else None) is not None:
+            return _pivot(table, label, rows, columns, [value_text(name) for name in names])
     return table
 
 
-def _names_labels(one: Field) -> bool:
-    is_numbered = one.content in ("integers", "fractions") and has(one.name, column_names.TRUTH | {"code", "term"})
-    is_a_code = one.content != "fractions" or (not one.is_text and not says_scores(one.name) and one.sample.min() > 1)
-    is_a_verdict = has(one.name, column_names.PREDICTED | column_names.SURELY_TRUTH)
-    return (one.content == "text" or (is_numbered and is_a_code)) and has(one.name, LABEL_WORDS) and not is_a_verdict
+def _is_label_column(field: Field) -> bool:
+    """Return whether a column's name and values say that it holds each row's label."""
+    name = field.name
+    if not has_word(name, LABEL_WORDS) or has_word(name, column_names.PREDICTED | column_names.SURELY_TRUTH):
+        return False
+    may_be_numbered = has_word(name, column_names.TRUTH | {"code", "term"})
+    if field.content == "fractions":  # codes such as 401.9
+        return may_be_numbered and not field.is_text and not suggests_scores(name) and bool(field.sample.min() > 1)
+    return field.content == "text" or (field.content == "integers" and may_be_numbered)
 
 
-def _names_rows(name: str) -> bool:
+def _could_be_labels(field: Field) -> bool:
+    return field.content == "text" and not column_names.has_role(field.name) and not field.is_identifying
+
+
+def _could_be_scores(field: Field) -> bool:
+    return field.content == "fractions" and not column_names.is_metadata(field.name)
+
+
+def _is_id_name(name: str) -> bool:
     return column_names.is_id(name) or column_names.is_index(name) or name.lower() in ("text", "sample", "example")
 
 
-def _truths_beside(table: Table, label: Field) -> list[Field]:
-    return [one for one in table.fields if one is not label and says_truth(one.name)]
+def _truth_columns(table: Table, label: Field) -> list[Field]:
+    return [field for field in table.fields if field is not label and suggests_truth(field.name)]
 
 
-def _rows_by_id(
-    table: Table, key: Field, label: Field, places: Array, must_be_full: bool, is_truth: bool
-) -> Array | None:
-    rows, keys = pd.factorize(key.values)
-    width = int(places.max()) + 1
-    lists_positives = (
-        is_truth
-        and all(one.is_constant and one.distinct == ["1"] for one in table.fields if one not in (key, label))
-        and label.content != "yes-no"
-        and (label.is_text or width > 2)
-    )
-    is_repeating = len(keys) < table.rows if lists_positives else len(keys) <= REPEATING * table.rows
-    if key is label or rows.min() < 0 or not is_repeating or (must_be_full and len(keys) * width != table.rows):
+def _wide_rows(table: Table, ids: list[Field], label: Field, columns: Array, is_truth: bool) -> Array | None:
+    """Return the wide table's row for each long row, or None if the table is not long. `columns` numbers its label."""
+    if not ids:
+        return _rows_by_order(table, label, columns)
+    attempts = (_rows_by_id(table, key, label, columns, is_truth) for key in ids if key is not label)
+    return next((rows for rows in attempts if rows is not None), None)
+
+
+def _rows_by_id(table: Table, key: Field, label: Field, columns: Array, is_truth: bool) -> Array | None:
+    rows, ids = pd.factorize(key.values)
+    width = int(columns.max()) + 1
+    if is_truth and _lists_only_positives(table, key, label, width):
+        ids_repeat = len(ids) < table.rows
+    else:
+        ids_repeat = len(ids) <= MOST_IDS_PER_ROW * table.rows
+    # A column with some other name holds the labels only if every id has a row for each of its values.
+    if rows.min() < 0 or not ids_repeat or not (_is_label_column(label) or len(ids) * width == table.rows):
         return None
-    repeated = pd.Series(rows * width + places).duplicated().to_numpy()
-    if repeated.any() and repeated.mean() < STRAY_REPEATS and _truths_beside(table, label):
-        at = int(repeated.argmax())
+    is_duplicate = pd.Series(rows * width + columns).duplicated().to_numpy()
+    if 0 < is_duplicate.mean() < MOST_DUPLICATES and _truth_columns(table, label):
+        row = int(is_duplicate.argmax())
         raise InputError(
-            f"{key.name} {quoted(key.array[at])} has {quoted(label.array[at])} more than once (row {at + 1}). "
+            f"{key.name} {quoted(key.array[row])} has {quoted(label.array[row])} more than once (row {row + 1}). "
             "Keep one row for each id and label."
         )
-    return None if repeated.any() else np.asarray(rows)
+    return None if is_duplicate.any() else np.asarray(rows)
 
 
-def _rows_by_turn(table: Table, label: Field, places: Array) -> Array | None:
-    """With no id, each label's nth row is one example, if all labels have equally many."""
-    truths, sizes = _truths_beside(table, label), np.bincount(places)
-    is_a_label = has(label.name, column_names.TRUTH - {"category"})
-    if is_a_label and truths and all(one.content == "yes-no" for one in truths) and (sizes == sizes[0]).all():
-        return np.asarray(pd.Series(places).groupby(places).cumcount())
+def _lists_only_positives(table: Table, key: Field, label: Field, width: int) -> bool:
+    others_are_ones = all(
+        field.is_constant and field.distinct == ["1"] for field in table.fields if field not in (key, label)
+    )
+    return others_are_ones and label.content != "yes-no" and (label.is_text or width > 2)
+
+
+def _rows_by_order(table: Table, label: Field, columns: Array) -> Array | None:
+    """Without an id, take the nth row of each label as the same example, if all labels have equally many rows."""
+    truths, sizes = _truth_columns(table, label), np.bincount(columns)
+    has_yes_or_no_truth = bool(truths) and all(field.content == "yes-no" for field in truths)
+    if has_word(label.name, column_names.TRUTH - {"category"}) and has_yes_or_no_truth and (sizes == sizes[0]).all():
+        return np.asarray(pd.Series(columns).groupby(columns).cumcount())
     return None
 
 
-def _pivot(table: Table, label: Field, rows: Array, places: Array, names: list[str]) -> Table:
+def _pivot(table: Table, label: Field, rows: Array, columns: Array, names: list[str]) -> Table:
+    """Return the wide table. Long row i goes to the cell (rows[i], columns[i]) of each matrix."""
     shape = (int(rows.max()) + 1, len(names))
     limits.check_labels(len(names))
-    firsts, fields = np.unique(rows, return_index=True)[1], []
-    for one in (one for one in table.fields if one is not label):
-        codes = pd.factorize(one.values)[0]
-        is_per_row = (codes == codes[firsts][rows]).all() and not (says_scores(one.name) and one.content == "fractions")
-        if is_per_row and not (says_truth(one.name) and one.content == "yes-no"):
-            fields.append(one.take(firsts))
-        elif one.content in ("fractions", "yes-no", "integers"):
-            cells = Sparse.of(shape, rows, places, _as_floats(one))
-            fields.append(Field(one.name, cells if len(rows) < cells.size else np.asarray(cells), keys=tuple(names)))
-    if not any(one.keys for one in fields):  # the rows only list which labels hold
+    first_rows, fields = np.unique(rows, return_index=True)[1], []
+    for field in (field for field in table.fields if field is not label):
+        if _describes_the_id(field, rows, first_rows):
+            fields.append(field.take(first_rows))
+        elif field.content in ("fractions", "yes-no", "integers"):
+            matrix = Sparse.of(shape, rows, columns, _as_floats(field))
+            fields.append(
+                Field(field.name, matrix if len(rows) < matrix.size else np.asarray(matrix), keys=tuple(names))
+            )
+    if not any(field.keys for field in fields):  # the table only lists each id's true labels
         lists: list[list[str]] = [[] for _ in range(shape[0])]
-        for row, place in zip(rows.tolist(), places.tolist(), strict=True):
-            lists[row].append(names[place])
-        fields.append(Field(label.name if says_truth(label.name) else "labels", objects(lists)))
+        for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
+            lists[row].append(names[column])
+        fields.append(Field(label.name if suggests_truth(label.name) else "labels", objects(lists)))
     return replace(table, fields=tuple(fields), facts={**table.facts, "long": label.name})
 
 
-def _as_floats(one: Field) -> Array:
-    if one.is_text and one.content == "yes-no":
-        truth = yes_or_no(one.array[:, None], [one.name])[0]
+def _describes_the_id(field: Field, rows: Array, first_rows: Array) -> bool:
+    """Return whether a column is the same in all rows of an id, and is neither scores nor truth."""
+    is_scores = suggests_scores(field.name) and field.content == "fractions"
+    if is_scores or (suggests_truth(field.name) and field.content == "yes-no"):
+        return False
+    codes = pd.factorize(field.values)[0]
+    return bool((codes == codes[first_rows][rows]).all())
+
+
+def _as_floats(field: Field) -> Array:
+    if field.is_text and field.content == "yes-no":
+        truth = yes_or_no(field.array[:, None], [field.name])[0]
         return np.where(truth < 0, np.nan, truth)
-    numbers = one.numbers()
+    numbers = field.numbers()
     return numbers.astype(np.result_type(numbers, np.float16), copy=False)
+
+
+widened = pivot_if_long  # TRANSITIONAL

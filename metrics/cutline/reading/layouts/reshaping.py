@@ -1,74 +1,74 @@
-"""Layouts that become ordinary fields first: batches, lists of names, and labels listed beside their scores."""
+"""Rearrange a table into ordinary fields before its columns are paired."""
 
 from dataclasses import replace
+from typing import Any
 
 from cutline.arrays import is_sequence
 from cutline.reading import column_names
-from cutline.reading.column_names import has
-from cutline.reading.formats.cells import keyed
+from cutline.reading.column_names import has_word
+from cutline.reading.formats.cells import matrix_from_dicts
 from cutline.reading.table import Field, Table
 from cutline.rule.names import value_text
 
-RANKED = frozenset({"top", "topk", "indices"})
+TOP_K = frozenset({"top", "topk", "indices"})
 
 
 def reshaped(table: Table) -> Table:
-    return _names_from_short_field(_zip_labels_with_scores(table))
+    """Return the table with lists of labels merged into their scores, and any list of label names taken out."""
+    return _extract_label_names(_merge_labels_with_scores(table))
 
 
 def without_batch_axis(scores: Table, truth: Table) -> tuple[Table, Table]:
-    """Scores and truth of one shape, batches x rows x labels, as rows x labels."""
-    cubes = [one for table in {scores, truth} for one in table.fields if one.values.ndim == 3]
-    shapes = {one.values.shape for one in cubes if one.content == "yes-no" and not column_names.is_other(one.name)}
-    if not shapes:
+    """Reshape scores and yes-or-no truth that both have shape (batches, rows, labels) to (all rows, labels)."""
+    batched = [field for table in {scores, truth} for field in table.fields if field.values.ndim == 3]
+    truths = [field for field in batched if field.content == "yes-no" and not column_names.is_metadata(field.name)]
+    if not (shapes := {field.values.shape for field in truths}):
         return scores, truth
-    flat = {
-        one: replace(one, values=one.values.reshape(-1, one.values.shape[2]))
-        for one in cubes
-        if one.values.shape in shapes
-    }
-    tables = {
-        table: replace(table, fields=tuple(flat.get(one, one) for one in table.fields)) for table in (scores, truth)
-    }
-    return tables[scores], tables[truth]
+
+    def flatten(field: Field) -> Field:
+        shape = field.values.shape
+        return replace(field, values=field.values.reshape(-1, shape[2])) if shape in shapes else field
+
+    flat_scores = scores.with_fields(map(flatten, scores.fields))
+    return flat_scores, flat_scores if truth is scores else truth.with_fields(map(flatten, truth.fields))
 
 
-def _names_from_short_field(table: Table) -> Table:
-    """In an archive, a list of distinct texts as long as the matrix is wide names its columns."""
-    widths = {one.values.shape[-1] for one in table.fields if one.values.ndim > 1}
-    for one in table.fields if table.names is None else ():
-        if one.is_text and len(one) in widths and len(one) != table.rows and one.values.is_unique:
-            others = tuple(other for other in table.fields if other is not one)
-            return replace(table, fields=others, names=tuple(one.array))
+def _extract_label_names(table: Table) -> Table:
+    """Take a field of distinct strings as the label names, if it is as long as some matrix is wide."""
+    widths = {field.values.shape[-1] for field in table.fields if field.values.ndim > 1}
+    for field in table.fields if table.names is None else ():
+        if field.is_text and len(field) in widths and len(field) != table.rows and field.values.is_unique:
+            others = tuple(other for other in table.fields if other is not field)
+            return replace(table, fields=others, names=tuple(field.array))
     return table
 
 
-def _zip_labels_with_scores(table: Table) -> Table:
-    """Zero-shot and top-k output lists each row's labels best first, beside a list of their scores."""
-    nested = [
-        one
-        for one in table.fields
-        if one.keys is None and not one.is_sparse and (one.content == "lists" or one.values.ndim == 2)
-    ]
-    for scores in (one for one in nested if has(one.name, column_names.SCORES)):
-        for labels in (one for one in nested if one is not scores and _lists_the_labels_of(scores, one)):
-            pairs = zip(labels.values, scores.values, strict=True)
-            rows = (
-                dict(zip(map(value_text, a), b, strict=True)) if is_sequence(a) and is_sequence(b) else {}
-                for a, b in pairs
-            )
-            others = tuple(one for one in table.fields if one is not scores and one is not labels)
-            return replace(table, fields=(*others, keyed(scores.name, rows)))
+def _merge_labels_with_scores(table: Table) -> Table:
+    """Make one matrix from zero-shot or top-k output, in which each row has a list of labels and a list of scores."""
+    plain = [field for field in table.fields if field.keys is None and not field.is_sparse]
+    lists = [field for field in plain if field.content == "lists" or field.values.ndim == 2]
+    for scores in (field for field in lists if has_word(field.name, column_names.SCORES)):
+        for labels in (field for field in lists if field is not scores and _are_labels_of(field, scores)):
+            matrix = matrix_from_dicts(scores.name, map(_scores_by_label, labels.values, scores.values))
+            return table.with_fields([*(field for field in table.fields if field not in (scores, labels)), matrix])
     return table
 
 
-def _lists_the_labels_of(scores: Field, labels: Field) -> bool:
-    is_named = has(labels.name, column_names.TRUTH | column_names.PREDICTED | RANKED | {"names"})
-    if not is_named or labels.content == "fractions" or has(labels.name, column_names.SURELY_TRUTH):
+def _scores_by_label(labels: Any, scores: Any) -> dict[str, Any]:
+    return (
+        dict(zip(map(value_text, labels), scores, strict=True)) if is_sequence(labels) and is_sequence(scores) else {}
+    )
+
+
+def _are_labels_of(labels: Field, scores: Field) -> bool:
+    """Return whether a field lists, for each row, the label of each of its scores."""
+    is_named = has_word(labels.name, column_names.TRUTH | column_names.PREDICTED | TOP_K | {"names"})
+    if not is_named or labels.content == "fractions" or has_word(labels.name, column_names.SURELY_TRUTH):
         return False
     is_text = any(isinstance(item, str) for cell in labels.sample[:50] if is_sequence(cell) for item in cell)
-    is_predicted = has(labels.name, column_names.PREDICTED) and labels.content != "yes-no"
-    if not (is_text or is_predicted or has(labels.name, RANKED)):
-        return False
-    ours, theirs = ([len(cell) if is_sequence(cell) else 0 for cell in one.values] for one in (scores, labels))
-    return ours == theirs
+    is_predicted = has_word(labels.name, column_names.PREDICTED) and labels.content != "yes-no"
+    return (is_text or is_predicted or has_word(labels.name, TOP_K)) and _lengths(labels) == _lengths(scores)
+
+
+def _lengths(field: Field) -> list[int]:
+    return [len(cell) if is_sequence(cell) else 0 for cell in field.values]

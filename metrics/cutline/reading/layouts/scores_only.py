@@ -1,58 +1,56 @@
-"""Scores with no truth beside them. What some thresholds are for stands in for it, as evidence."""
+"""Propose scores when there is no truth. Columns are matched against the thresholds' label names instead."""
 
 from dataclasses import replace
 
 from cutline.reading import column_names
-from cutline.reading.column_names import Claim, is_other
-from cutline.reading.layouts.classes import is_one_models
-from cutline.reading.layouts.confidences import is_a_prediction, with_predicted_class
-from cutline.reading.layouts.pairings import foremost
-from cutline.reading.layouts.proposal import Proposal, Side, Tables
+from cutline.reading.candidates import shortlist
+from cutline.reading.column_names import Rating
+from cutline.reading.layouts.class_column import is_one_model
+from cutline.reading.layouts.top_class import top_class_without_truth
+from cutline.reading.proposal import ColumnCandidate, InputTables, Proposal
 from cutline.rule.names import positions_of
 from cutline.rule.spec import ScoreSpec
 
 
-def proposals(score_sides: list[Side], tables: Tables) -> list[Proposal]:
+def propose_scores(candidates: list[ColumnCandidate], tables: InputTables) -> list[Proposal]:
+    """Return a proposal for each candidate, rated by how well it fits `tables.wanted` if that is given."""
     wanted = tables.wanted
-    named = [side for side in score_sides if wanted and _scores_the_label(side, wanted)]
-    sides = [side.claiming(Claim.CERTAIN) for side in named]
-    for side in foremost([side for side in score_sides if side not in named]):
-        sides += [*_top_class(side, tables), _as_wanted(side, wanted) if wanted else _on_its_own(side)]
-    return [Proposal(side) for side in sides]
+    named = [scores for scores in candidates if wanted and _is_named_after_the_label(scores, wanted)]
+    rated = [scores.rated_at_least(Rating.CERTAIN) for scores in named]
+    for scores in shortlist([scores for scores in candidates if scores not in named]):
+        if with_class := top_class_without_truth(scores, tables):
+            rated.append(with_class)
+        rated.append(_rate_against(scores, wanted) if wanted else _rate_alone(scores))
+    return [Proposal(scores) for scores in rated]
 
 
-def _scores_the_label(side: Side, wanted: ScoreSpec) -> bool:
-    if side.width != 1 or len(wanted.names) != 1 or not wanted.named or side.names:
+def _is_named_after_the_label(scores: ColumnCandidate, wanted: ScoreSpec) -> bool:
+    if scores.width != 1 or len(wanted.names) != 1 or not wanted.named or scores.names:
         return False
-    return positions_of(wanted.names, [side.title, column_names.class_named(side.title) or ""])[0] >= 0
+    return positions_of(wanted.names, [scores.title, column_names.class_named(scores.title) or ""])[0] >= 0
 
 
-def _top_class(side: Side, tables: Tables) -> list[Side]:
-    is_many = tables.wanted is not None and tables.wanted.task == "multiclass"
-    return [both for both in with_predicted_class(side, tables, is_many) if is_a_prediction(both, tables, is_many)][:1]
+def _rate_alone(scores: ColumnCandidate) -> ColumnCandidate:
+    scores = scores.without_metadata()
+    return scores.rated_as_classes() if scores.width > 1 else scores
 
 
-def _without_bookkeeping(side: Side) -> Side:
-    return side.where(lambda one: not is_other(one.name)) if side.loose and side.names else side
+def _rate_against(scores: ColumnCandidate, wanted: ScoreSpec) -> ColumnCandidate:
+    """Rate scores by their fit to the thresholds. A misfit gets a low rating, so that an error can describe it."""
+    positions = positions_of(wanted.column_names, scores.names or ())
+    if len(positions) > 1 and (min(positions) >= 0 or scores.first.is_sparse):
+        needs_every_column = wanted.task == "multiclass" and scores.sums_to_one
+        fitted = scores.select(positions) if scores.is_loose and not needs_every_column else scores
+        return fitted.rated_at_least(Rating.CERTAIN)
+    scores = _rate_alone(scores)
+    if scores.width == len(wanted.names) or scores.first.is_sparse or _is_binary_head(scores, wanted):
+        return scores
+    is_named_group = scores.rating >= Rating.NAMED and scores.width > 1
+    return replace(scores, rating=Rating.UNLIKELY if is_named_group else Rating.UNINFORMATIVE)
 
 
-def _on_its_own(side: Side) -> Side:
-    side = _without_bookkeeping(side)
-    if side.width > 1 and side.claim >= Claim.NAMED:
-        return side.claiming(Claim.CERTAIN)
-    return side.claiming(Claim.NAMED) if side.width > 1 and side.sums_to_one else side
-
-
-def _as_wanted(side: Side, wanted: ScoreSpec) -> Side:
-    """A side that does not fit stays, as the last resort: the thresholds then say how it differs."""
-    places = positions_of(wanted.column_names, side.names or ())
-    if len(places) > 1 and (min(places) >= 0 or side.first.is_sparse):
-        has_other_classes = wanted.task == "multiclass" and side.sums_to_one
-        return (side.only(places) if side.loose and not has_other_classes else side).claiming(Claim.CERTAIN)
-    side = _on_its_own(side)
-    is_a_pair = not side.is_group or is_one_models(side, 2) or (wanted.width == 2 and not side.loose)
-    is_a_binary_head = len(wanted.names) == 1 and side.width == 2 and is_a_pair
-    if side.width == len(wanted.names) or side.first.is_sparse or is_a_binary_head:
-        return side
-    is_named_group = side.claim >= Claim.NAMED and side.width > 1
-    return replace(side, claim=Claim.UNLIKELY if is_named_group else Claim.HOLLOW)
+def _is_binary_head(scores: ColumnCandidate, wanted: ScoreSpec) -> bool:
+    """Return whether the thresholds have one label, and the scores are the two columns of a binary classifier."""
+    if len(wanted.names) != 1 or scores.width != 2:
+        return False
+    return not scores.is_group or is_one_model(scores, 2) or (wanted.width == 2 and not scores.is_loose)

@@ -1,0 +1,198 @@
+"""Layouts in which a single column of truth gives each row's class, or lists its labels."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from cutline.arrays import is_sequence, objects
+from cutline.data.truth import places_of
+from cutline.reading import column_names, refusals
+from cutline.reading.column_names import Rating, has_word, is_metadata, suggests_scores
+from cutline.reading.proposal import ColumnCandidate, InputTables, Proposal
+from cutline.reading.table import Field
+from cutline.rule.names import value_text
+
+OPPOSITE_CORRELATION = -0.5  # two columns that correlate less than this are one model's two classes, not two models
+LOGIT_ROOM_BELOW, LOGIT_ROOM_ABOVE = 20, 5  # how far a label's logits may lie outside the range of the other labels'
+DELIMITERS = ("|", ";", ",", " ", "+", "/")  # between the labels in a cell
+SAMPLED_CELLS = 2000  # this many distinct cells are enough to find the delimiter
+
+
+class ClassMatch(NamedTuple):
+    """How the values in a column of truth relate to some score columns."""
+
+    scores: ColumnCandidate  # without the columns that are not labels
+    truth: ColumnCandidate  # set up to split its cells into labels
+    labels: list[str]  # that occur in the truth
+    are_numbers: bool
+    by_name: bool  # whether at least half of the labels name a score column
+
+
+def single_score(scores: ColumnCandidate, truth: ColumnCandidate, tables: InputTables) -> Proposal | None:
+    """Propose a binary task with one score, as in `is_fraud, fraud_prob`."""
+    if scores.width != 1 or truth.is_group or not truth.first.is_vector:
+        return None
+    return Proposal(scores, truth, objection=refusals.class_column_objection(scores, truth, tables))
+
+
+def batches_of_classes(scores: ColumnCandidate, truth: ColumnCandidate, tables: InputTables) -> Proposal | None:
+    """Propose rows of scores whose true classes were saved as a list of equally long batches."""
+    are_batches = truth.first.stacked and truth.first.values.size == len(scores.first)
+    return Proposal(scores, truth) if are_batches else None
+
+
+def classes_by_name(scores: ColumnCandidate, truth: ColumnCandidate, tables: InputTables) -> Proposal | None:
+    """Propose a truth that names score columns: "dog" beside `cat, dog, bird`, or "joy|fear" beside `joy, fear`."""
+    match = _match_classes(scores, truth, tables)
+    if match is None or not match.by_name or match.are_numbers:
+        return None
+    return Proposal(
+        match.scores.rated_at_least(Rating.CERTAIN), match.truth.rated_at_least(Rating.HINTED), by_name=True
+    )
+
+
+def classes_by_position(scores: ColumnCandidate, truth: ColumnCandidate, tables: InputTables) -> Proposal | None:
+    """Propose a truth that refers to score columns by order: 2 beside `p0, p1, p2`, or sorted names beside an array."""
+    match = _match_classes(scores, truth, tables)
+    if match is None or (match.by_name and not match.are_numbers):
+        return None
+    scores, truth = match.scores, match.truth
+    holds_lists = truth.convert is not None or not truth.first.is_vector
+    if truth.rating <= Rating.NEUTRAL and truth.first.named and not holds_lists:  # only its values can qualify it
+        if not _uses_enough_classes(match):
+            return None
+        truth = truth.rated_at_least(Rating.NEUTRAL)
+    has_other_names = scores.has_real_names and not match.are_numbers
+    if scores.is_group and (has_other_names or not is_one_model(scores, len(match.labels), holds_lists)):
+        return None
+    scores = scores.rated_as_classes()
+    objection = refusals.sorted_scores_objection(scores)
+    if objection is None and not holds_lists:
+        objection = refusals.class_column_objection(scores, match.truth, tables)
+    return Proposal(scores, truth, match.by_name, objection=objection)
+
+
+def _uses_enough_classes(match: ClassMatch) -> bool:
+    """Return whether the truth uses most of the classes. A yes-or-no feature does not, although its values fit."""
+    count, width = len(match.labels), match.scores.width
+    return count == width or (match.are_numbers and max(width / 2, 2) < count < width)
+
+
+def is_one_model(scores: ColumnCandidate, classes: int, holds_lists: bool = False) -> bool:
+    """Return whether a group of columns holds one model's classes, rather than several models or features.
+
+    `classes` is the number of classes in the truth, and `holds_lists` says that its cells are lists of labels.
+    """
+    if scores.sums_to_one or (holds_lists and not scores.is_loose):
+        return True
+    if classes > 2:
+        return not scores.is_loose or classes == scores.width or not scores.names
+    if has_word(scores.title, column_names.LOGITS | column_names.LOGPROBS | {"class"}) and "0" in (scores.names or ()):
+        return True
+    sample = scores.sample
+    has_correlation = scores.width == 2 and len(sample) > 2 and sample.std(axis=0).all()
+    return bool(has_correlation and np.corrcoef(sample.T)[0, 1] < OPPOSITE_CORRELATION)
+
+
+def _match_classes(scores: ColumnCandidate, truth: ColumnCandidate, tables: InputTables) -> ClassMatch | None:
+    """Compare the labels in the truth with the scores' names. Return None if the shapes rule these layouts out."""
+    field = truth.first
+    if scores.width < 2 or truth.is_group or not _could_hold_classes(field, scores.width):
+        return None
+    names = scores.names or tables.options.names or tables.scores.names or ()
+    labels, delimiter = _labels_and_delimiter(field, names, scores.width)
+    matched = {column for column in places_of(labels, names) if column >= 0}
+    are_numbers = field.content == "yes-no" or all(re.fullmatch(r"-?\d+", label) for label in labels)
+    # Numbers can match by accident: x1 and x2 are not classes just because the truth has a 1.
+    by_name = 2 * len(matched) >= max(min(len(labels), len(names)), 1) and not (are_numbers and scores.is_loose)
+    if scores.is_group and scores.names:
+        scores = _keep_label_columns(scores, matched if by_name else set())
+    if delimiter is None and by_name and _lists_at_most_one_label(field, scores):
+        delimiter = "|"
+    if delimiter is not None:
+        truth = replace(truth, convert=partial(_split_cells, delimiter, scores.width))
+    elif field.values.ndim > 1:
+        truth = replace(truth, convert=lambda matrix: replace(matrix, values=objects(matrix.values.tolist())))
+    return ClassMatch(scores, truth, labels, are_numbers, by_name) if scores.width > 1 else None
+
+
+def _could_hold_classes(truth: Field, score_width: int) -> bool:
+    """Return True for a vector, and for a matrix that is really equally long lists of label numbers."""
+    are_equal_lists = truth.content == "integers" and truth.width != score_width and not truth.stacked
+    return not truth.is_sparse and (truth.values.ndim == 1 or are_equal_lists)
+
+
+def _lists_at_most_one_label(truth: Field, scores: ColumnCandidate) -> bool:
+    """Return whether the truth is a column of label lists in which no row happens to have two."""
+    is_plural = column_names.words(truth.name)[-1:] in (("labels",), ("tags",), ("categories",), ("targets",))
+    return is_plural and truth.is_text and bool((truth.sample == "").any()) and not scores.sums_to_one
+
+
+def _keep_label_columns(scores: ColumnCandidate, matched: set[int]) -> ColumnCandidate:
+    """Keep the `matched` columns, which the truth names, and others whose names and values look like a label's."""
+    known = scores.select(sorted(matched))
+    if len(matched) > 1 and known.sums_to_one and not scores.sums_to_one:
+        return known
+    if not scores.is_loose:
+        return scores
+    low, high = -np.inf, np.inf
+    if matched and len(sample := known.sample):
+        are_probabilities = sample.min() >= 0 and sample.max() <= 1
+        low, high = (0, 1) if are_probabilities else (sample.min() - LOGIT_ROOM_BELOW, sample.max() + LOGIT_ROOM_ABOVE)
+
+    def is_label(field: Field) -> bool:
+        is_in_range = field.sample.dtype != object and not ((field.sample < low) | (field.sample > high)).any()
+        return field in known.members or (
+            is_in_range and not is_metadata(field.name) and not suggests_scores(field.name)
+        )
+
+    return scores.where(is_label)
+
+
+def _labels_and_delimiter(truth: Field, names: Sequence[str], width: int) -> tuple[list[str], str | None]:
+    """Return the labels that occur in the truth, and the delimiter between them in a cell.
+
+    The delimiter is None if cells need no splitting, and "" if they have a digit for each label, as in 0110.
+    """
+    if not truth.is_vector:
+        return list({value_text(item) for cell in truth.values if is_sequence(cell) for item in cell}), None
+    cells = truth.distinct[: max(SAMPLED_CELLS, 2 * width)]
+    if not truth.is_text or min(places_of(cells, names), default=0) >= 0:
+        return cells, None
+    if all(_is_multi_hot(cell, width) for cell in cells):
+        return [], ""
+    # The unsplit cells come first, so that they win a tie.
+    options: dict[str | None, list[str]] = {None: cells}
+    options |= {mark: list({label for cell in cells for label in _split(cell, mark)}) for mark in DELIMITERS}
+    best = max(options, key=lambda delimiter: _rate_labels(options[delimiter], names, width))
+    return options[best], best
+
+
+def _rate_labels(labels: list[str], names: Sequence[str], width: int) -> float:
+    """Return the share of labels that are known names or numbers. Failing that, prefer about `width` labels."""
+    known = sum(
+        column >= 0 or label.isdecimal() for label, column in zip(labels, places_of(labels, names), strict=True)
+    )
+    return known / max(len(labels), 1) if names or known else -abs(len(labels) - width)
+
+
+def _split(cell: str, delimiter: str) -> list[str]:
+    return [label.strip() for label in cell.split(delimiter) if label.strip()]
+
+
+def _is_multi_hot(items: Sequence[str], width: int) -> bool:
+    return len(items) == width and set(items) <= {"0", "1"}
+
+
+def _split_cells(delimiter: str, width: int, truth: Field) -> Field:
+    """Return the truth as a list of labels for each row, or with shape (rows, labels) if its cells are multi-hot."""
+    if not delimiter:
+        return replace(truth, values=np.array([list(cell.ljust(width, "?")) for cell in truth.array], object))
+    lists = [_split(value_text(cell), delimiter) or None for cell in truth.array]
+    if all(labels and _is_multi_hot(labels, width) for labels in lists):
+        return replace(truth, values=np.array(lists, object))
+    return replace(truth, values=objects(lists if any(lists) else [[] for _ in lists]))

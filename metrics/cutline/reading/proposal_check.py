@@ -1,0 +1,168 @@
+"""Test a proposal by parsing a sample of rows with it, and compare the candidates of different proposals."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from cutline.arrays import Array
+from cutline.data.dataset import Dataset
+from cutline.data.decisions import Decisions
+from cutline.errors import InputError
+from cutline.reading import column_names
+from cutline.reading.assembly import assemble
+from cutline.reading.column_names import Rating
+from cutline.reading.proposal import ColumnCandidate, InputTables, Proposal
+from cutline.rule.names import YES, value_text
+from cutline.rule.scale import sigmoid, softmax
+from cutline.stats.areas import Skill, skill_of
+
+SAMPLE_ROWS, SAMPLE_CELLS = 20_000, 2_000_000
+MIN_ROWS, MIN_CLASS_SIZE = 30, 5  # with fewer, an ordinary model often separates the classes by luck
+MOST_TIES = 0.05  # the share of rows that rounding may put on both sides of a threshold
+ROUNDING_ERROR = 6e-3  # of scores that were saved with two digits
+
+
+class ProposalCheck:
+    """What names and values say about a proposal that has a truth. Rows are parsed only when a property needs them.
+
+    Attributes:
+        shared_subject: From 0 to 1, how far the names of the scores and of the truth are about the same thing.
+        name_rating: The truth's rating. It is at least HINTED if one of `score_titles` has the same subject, as
+            churn_score has for churned.
+    """
+
+    def __init__(self, proposal: Proposal, tables: InputTables, score_titles: Sequence[str] = ()) -> None:
+        self.proposal, self.tables = proposal, tables
+        self.scores, self.truth = proposal.sides
+        self.shared_subject = column_names.shared_subject(self.scores.title, self.truth.title)
+        has_named_scores = any(column_names.shared_subject(self.truth.title, title) for title in score_titles)
+        is_hinted = has_named_scores and self.truth.first.named and not self.truth.is_loose
+        self.name_rating = max(self.truth.rating, Rating.HINTED) if is_hinted else self.truth.rating
+
+    @property
+    def points_by_name(self) -> int:
+        """An upper bound on `points` that needs no parsing."""
+        return self.scores.rating + self.name_rating
+
+    @property
+    def points(self) -> int:
+        return self.scores.rating + self.final_rating
+
+    @property
+    def could_be_predictions(self) -> bool:
+        """Whether the truth's name allows it to be predicted classes. "label" and "target" do, and "true" does not."""
+        is_surely_truth = column_names.has_word(self.truth.title, column_names.SURELY_TRUTH)
+        return self.truth.rating < Rating.REQUESTED and not is_surely_truth
+
+    @property
+    def names_another_subject(self) -> bool:
+        """Whether the truth has a name such as prior_label, whose subject the scores' name does not share."""
+        has_subject = column_names.subject(self.truth.title) is not None and not self.truth.is_group
+        return self.truth.rating == Rating.NAMED and has_subject and not self.shared_subject
+
+    @cached_property
+    def final_rating(self) -> Rating:
+        """The truth's rating, lowered if its values are constant or only the thresholded scores."""
+        is_named = self.truth.rating >= Rating.NAMED
+        if self.truth.is_constant:  # a real truth may hold only one class
+            return Rating.HINTED if is_named and self.truth.first.content == "yes-no" else Rating.UNINFORMATIVE
+        if self.could_be_predictions and self.margin is not None:  # a real model may be perfect
+            return Rating.HINTED if is_named else Rating.UNINFORMATIVE
+        return self.name_rating
+
+    @cached_property
+    def dataset(self) -> Dataset | None:
+        """A sample of rows, or None if it is refused. If the proposal wins, reading all rows raises that error."""
+        rows = len(self.scores.first)
+        sampled = slice(None, None, max(1, rows // SAMPLE_ROWS, rows * self.scores.width // SAMPLE_CELLS))
+        try:
+            return assemble(self.proposal.with_fields(lambda field: field.take(sampled)), self.tables)
+        except InputError:
+            return None
+
+    @cached_property
+    def skill(self) -> Skill:
+        """How well the scores predict the truth in the sample."""
+        return skill_of(self.dataset) if self.dataset else Skill(np.nan, np.inf, False)
+
+    @cached_property
+    def margin(self) -> float | None:
+        """The gap between the classes as a share of the scores' range, or None if no threshold separates them.
+
+        If the "truth" is really the model's own predictions, the gap is tiny. A perfect model may leave a wide one.
+        """
+        dataset = self.dataset
+        if dataset is None or dataset.rows < MIN_ROWS:
+            return None
+        margins, positives, negatives = [], 0, 0
+        for label in range(len(dataset.names)):
+            cells = dataset.cells(label)
+            positive_scores, negative_scores = cells.scores[cells.truth == 1], cells.scores[cells.truth == 0]
+            positives, negatives = positives + len(positive_scores), negatives + len(negative_scores)
+            if len(positive_scores) and len(negative_scores):
+                margins.append(_margin(positive_scores, negative_scores))
+                if margins[-1] is None:
+                    return None
+        is_reliable = margins and min(positives, negatives) >= MIN_CLASS_SIZE
+        return min(filter(None, margins), default=0.0) if is_reliable else None
+
+    @property
+    def is_default_decision(self) -> bool:
+        """Whether the truth is exactly what the default threshold flags."""
+        if self.dataset is None or self.margin is None:
+            return False
+        counts = Decisions.of(self.dataset).counts
+        return not (counts.fp + counts.fn).any()
+
+
+def _margin(positives: Array, negatives: Array) -> float | None:
+    if positives.min() > -np.inf and np.isneginf(negatives).all():  # only each row's top class has a score
+        return float(max(2 * positives.min() - 1, 0))
+    low, high = (negatives, positives) if negatives.max() <= positives.min() else (positives, negatives)
+    ties = (low == high.min()).sum() + (high == low.max()).sum()
+    if low.max() > high.min() or ties > MOST_TIES * (len(low) + len(high)) or np.isneginf(low).any():
+        return None
+    return float((high.min() - low.max()) / (high.max() - low.min()))
+
+
+def original_scores(candidates: Sequence[ColumnCandidate]) -> ColumnCandidate | None:
+    """Return the candidate from which all the others were computed, or None if they come from different models."""
+    if len({len(scores.first) for scores in candidates}) > 1 or not all(scores.sample.size for scores in candidates):
+        return None
+    ranked = sorted(candidates, key=lambda scores: (column_names.kind_named(scores.title) != "logits", -scores.width))
+    return next((scores for scores in ranked if all(_is_derived(other, scores) for other in candidates)), None)
+
+
+def _is_derived(other: ColumnCandidate, original: ColumnCandidate) -> bool:
+    """Return whether `other` is the sigmoid, softmax, logarithm, percentage or top confidence of `original`."""
+    forms = []
+    for scores in (original.sample, sigmoid(original.sample), softmax(original.sample, axis=1)):
+        confidence = np.maximum(scores, 1 - scores) if original.width == 1 else scores.max(axis=1, keepdims=True)
+        forms += [scores, confidence, scores[:, 1:]] if original.width == 2 else [scores, confidence]
+    unscaled = (other.sample, other.sample / 100, np.exp(other.sample.clip(max=1)))
+    pairs = product(forms, unscaled)
+    return any(form.shape == values.shape and np.allclose(form, values, atol=ROUNDING_ERROR) for form, values in pairs)
+
+
+def same_truth(first: ColumnCandidate, second: ColumnCandidate) -> bool:
+    """Return whether two candidates hold the same truth, even if one has class numbers and the other class names."""
+    if first.members == second.members:
+        return True
+    left, right = first.first, second.first
+    if first.is_group or second.is_group or not (left.is_vector and right.is_vector) or len(left) != len(right):
+        return False
+    # Values are numbered in order of first appearance, so equal codes mean equal classes.
+    left_codes, left_values = pd.factorize(left.values, use_na_sentinel=False)
+    right_codes, right_values = pd.factorize(right.values, use_na_sentinel=False)
+    if not np.array_equal(left_codes, right_codes):
+        return False
+    if left.content == right.content == "yes-no":  # one may be the negation of the other
+        return all(_is_yes(value) == _is_yes(other) for value, other in zip(left_values, right_values, strict=True))
+    return True
+
+
+def _is_yes(value: object) -> bool:
+    return value_text(value).lower() in YES
