@@ -111,3 +111,10 @@ def test_a_goal_refuses_what_it_cannot_tune_for(text, message):
 def test_a_condition_refuses_what_it_cannot_check(text, message):
     with pytest.raises(cutline.InputError, match=message):
         conditions(text)
+
+
+def test_each_clause_of_a_joined_condition_passes_or_fails_alone():
+    predictions = cutline.Predictions([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1])
+    result = cutline.check(predictions, cutline.tune(predictions, "fixed:0.5"), "recall at least 50% and precision>0.5")
+    found = [(condition["condition"], condition["passed"]) for condition in result.to_dict()["conditions"]]
+    assert found == [("recall at least 50%", True), ("precision>0.5", False)] and not result.passed

@@ -8,10 +8,8 @@ import numpy as np
 
 from cutline.arrays import Array
 
-RATES = ("precision", "recall", "f1")
 TP, FP, FN, TN = range(4)  # the order of the four counts wherever they share an axis
 Z_95 = 1.959963984540054  # the standard normal quantile for a two-sided 95% interval
-NEED_NEGATIVES = ("specificity", "npv", "fpr", "mcc", "flagged")  # further figures, which spans do not have
 
 
 def ratio(top: Any, bottom: Any) -> Array:
@@ -91,33 +89,8 @@ class Counts:
         return ratio(2 * self.tp, 2 * self.tp + self.fp + self.fn)
 
     @cached_property
-    def fpr(self) -> Array:
-        return ratio(self.fp, self.negatives)
-
-    @cached_property
-    def accuracy(self) -> Array:
-        return ratio(self.tp + self.tn, self.total)
-
-    @cached_property
-    def specificity(self) -> Array:
-        return ratio(self.tn, self.negatives)
-
-    @cached_property
-    def npv(self) -> Array:
-        return ratio(self.tn, self.tn + self.fn)
-
-    @cached_property
-    def mcc(self) -> Array:
-        tp, fp, fn, tn = (np.asarray(part, np.float64) for part in self)
-        return ratio(tp * tn - fp * fn, np.sqrt(np.maximum((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn), 0)))
-
-    @cached_property
     def flagged_share(self) -> Array:
         return ratio(self.flagged, self.total)
-
-    def figure(self, key: str) -> Array:
-        """By its name in results, where "flagged" is a share."""
-        return np.asarray(getattr(self, "flagged_share" if key == "flagged" else key))
 
     def rates(self) -> Array:
         """Return precision, recall and F1, stacked on a new first axis."""
@@ -144,9 +117,3 @@ def wilson(hits: Any, trials: Any, z: float = Z_95) -> tuple[Array, Array]:
     centre = (hits + z * z / 2) / (trials + z * z)
     half = z * np.sqrt(np.maximum(ratio(hits * (trials - hits), trials), 0) + z * z / 4) / (trials + z * z)
     return np.clip(centre - half, 0, 1), np.clip(centre + half, 0, 1)
-
-
-def rate_intervals(counts: Counts) -> Array:
-    """95% intervals, shaped rates x (low, high) x labels. F1 is 2J / (1 + J) for the share J = TP / (TP + FP + FN)."""
-    jaccard = np.array(wilson(counts.tp, counts.flagged + counts.fn))
-    return np.array([wilson(counts.tp, counts.flagged), wilson(counts.tp, counts.support), 2 * jaccard / (1 + jaccard)])

@@ -54,7 +54,7 @@ class Metric:
 
     key: str
     title: str
-    description: Any  # TRANSITIONAL: str
+    description: str
     _: KW_ONLY
     short_title: str = ""
     synonyms: tuple[Synonym, ...] = ()
@@ -124,12 +124,6 @@ class Metric:
         """Return the title of what `over_labels` gives for that many labels, such as "mean recall"."""
         return self.title if labels == 1 else f"mean {self.title}"
 
-    def merit(self, counts: Counts) -> Array:  # TRANSITIONAL
-        return self.objective(counts)
-
-    def of_all(self, values: Array) -> Array:  # TRANSITIONAL
-        return self.over_labels(values)
-
     def _identity(self) -> tuple[Any, ...]:
         return self.key, self.title
 
@@ -151,10 +145,6 @@ class FBeta(Metric):
     """The F-score in which recall matters `beta` times as much as precision. `f_beta` makes one."""
 
     beta: float = 1.0
-
-    def __post_init__(self) -> None:  # TRANSITIONAL: FBeta("", "", beta)
-        if not self.key:
-            object.__setattr__(self, "beta", self.description)
 
     @property
     def formula_key(self) -> str:
@@ -187,9 +177,6 @@ def f_beta(beta: float) -> FBeta:
 class Cost(Metric):
     """The cost per row, given a price for each of the four outcomes. `cost` makes one."""
 
-    key: str = "cost"  # TRANSITIONAL: these three defaults
-    title: str = "cost"
-    description: str = ""
     tp: float = 0.0
     fp: float = 0.0
     fn: float = 0.0
@@ -213,8 +200,6 @@ class Cost(Metric):
         """
         other_prices = replace(self, tp=0.0)
         return lambda counts: other_prices.objective(counts) - self.tp * ratio(counts.tp, mean_amounts)
-
-    staked_merit = objective_by_amount  # TRANSITIONAL
 
     def without_a_model(self, counts: Counts, by_amount: Counts | None = None) -> Array:
         at_stake = (counts if by_amount is None else by_amount).support

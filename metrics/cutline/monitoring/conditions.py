@@ -69,15 +69,6 @@ class Condition:
     comparison: str
     bound: float
 
-    @classmethod
-    def parse(cls, text: str, dataset: Dataset) -> "Condition":  # TRANSITIONAL
-        (condition,) = parse_conditions([text], dataset)
-        return condition
-
-    @property
-    def figure(self) -> Metric:  # TRANSITIONAL
-        return self.metric
-
     @property
     def is_about_labels(self) -> bool:
         """Whether single labels pass or fail it, rather than an average or the whole dataset."""
@@ -93,7 +84,7 @@ class Condition:
         points_the_right_way = self.metric.lower_is_better == ("<" in self.comparison)
         if not (self.metric.is_constraint and points_the_right_way) or self.scope in ("micro", "weighted"):
             return None
-        return Constraint(self.text, self.metric.key, float(np.clip(self.bound, 0, 1)))
+        return Constraint(self.text, self.metric, float(np.clip(self.bound, 0, 1)))
 
     def holds(self, values: Array) -> Array:
         """Return a mask of the values that satisfy the comparison. NaN never does."""
@@ -216,14 +207,14 @@ def _condition_of(clause: Clause, dataset: Dataset) -> Condition:
         raise _not_a_condition(text, "it needs a metric and a bound")
     if re.search(r"[\d.]\s+[\d.]", text.rpartition(":")[2]):
         raise _not_a_condition(text, "a number has a space in it")
-    if metric.name != metric.key:
+    if metric.name != metric.key:  # a synonym
         metric = metric_named(metric.key)
     scope = _scope_of(clause, metric, dataset)
     if not dataset.has_negatives and (metric.needs_negatives or metric == FLAGGED):
         raise InputError(f"spans have no true negatives, so {quoted(text)} cannot be checked.")
-    if metric == COVERAGE and dataset.task != "multiclass":
+    if metric == COVERAGE and not dataset.has_exclusive_labels:
         raise InputError(f"{quoted(text)} cannot be checked: only a multi-class model has a coverage.")
-    if metric == ACCURACY and scope == "each" and dataset.task == "multiclass":
+    if metric == ACCURACY and scope == "each" and dataset.has_exclusive_labels:
         scope, metric = "micro", RECALL  # which is the share of rows that get the right class
     return Condition(text, scope, metric, clause.comparison, clause.number)
 

@@ -1,7 +1,6 @@
 """Histograms of each label's scores, which a thresholds file keeps to detect drift. docs/watching.md has the format."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -102,13 +101,6 @@ class Histogram:
         if not (is_ordered and fits and has_weight):
             raise ValueError("its counts do not fit its edges")
         return cls(bins, table[0], table[1], table[2], float(record.effective_rows), float(record.threshold))
-
-    def to_dict(self) -> dict[str, Any]:  # TRANSITIONAL
-        return self.to_record().to_dict()
-
-    @classmethod
-    def from_dict(cls, stored: Any) -> "Histogram":  # TRANSITIONAL
-        return cls.from_record(stored if isinstance(stored, HistogramRecord) else HistogramRecord.from_dict(stored))
 
 
 def _rounded(weights: Array) -> tuple[float, ...]:

@@ -12,10 +12,9 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset, RowCuts
 from cutline.measures.counts import FN, FP, TN, TP, Z_95, Counts, outcome_of, ratio, wilson
-from cutline.measures.metrics import JACCARD, METRICS, Formula, Metric, metric_named
+from cutline.measures.metrics import JACCARD, Formula, Metric
 from cutline.stats.sample_size import design_effect
 
-SHARES = {m.key: m.fraction for m in (*METRICS, JACCARD) if m.share and m.source == "counts"}  # TRANSITIONAL
 PSEUDO_COUNT = 1.0  # rows added to each of the four counts, since an outcome that was never seen is uncertain too
 RELATIVE_STEP = 1e-6  # of a count, for the numerical derivative of a metric
 
@@ -28,21 +27,21 @@ class CountsWithVariance:
         counts: One value for each label.
         products: Labels x 4 x 4. For each independent unit (a row, or a group), its own four counts are multiplied
             with each other; this is the sum over the units.
-        heft: 4 x labels: the weight that one more unit would add to each count.
+        unit_weights: 4 x labels: the weight that one more unit would add to each count.
         has_stated_prevalence: Whether the totals of positives and of negatives are given, and so do not vary.
     """
 
     counts: Counts
     products: Array
-    heft: Array
+    unit_weights: Array
     has_stated_prevalence: bool = False
 
     @classmethod
     def of_rows(cls, counts: Counts, factors: Array | float | None = None) -> "CountsWithVariance":
         """Wrap the counts of independent rows of weight 1, whose negatives were multiplied by `factors`."""
-        heft = np.ones((4, *np.shape(counts.tp)))
-        heft[[FP, TN]] = 1 if factors is None else factors
-        return cls(counts, _independent_products(counts, heft), heft, factors is not None)
+        unit_weights = np.ones((4, *np.shape(counts.tp)))
+        unit_weights[[FP, TN]] = 1 if factors is None else factors
+        return cls(counts, _independent_products(counts, unit_weights), unit_weights, factors is not None)
 
     @classmethod
     def of(
@@ -75,10 +74,10 @@ class CountsWithVariance:
     @classmethod
     def _of_parts(cls, parts: Iterable["_Outcomes"], dataset: Dataset) -> "CountsWithVariance":
         sums = [part.summed(dataset.group_of_row) for part in parts]
-        table, products, heft = map(np.array, zip(*sums, strict=True))
+        table, products, unit_weights = map(np.array, zip(*sums, strict=True))
         are_whole = dataset.weights is None and dataset.negative_factors is None and (table == table.round()).all()
         counts = Counts(*(table.T.astype(np.int64) if are_whole else table.T))
-        return cls(counts, products, heft.T, dataset.negative_factors is not None)
+        return cls(counts, products, unit_weights.T, dataset.negative_factors is not None)
 
     def added_up(self, labels: Array) -> "CountsWithVariance":
         """Return these labels' counts added into one label, for a micro average. They are taken as independent."""
@@ -86,12 +85,12 @@ class CountsWithVariance:
             self,
             counts=Counts(*(count[labels].sum(keepdims=True) for count in self.counts)),
             products=self.products[labels].sum(axis=0, keepdims=True),
-            heft=self.heft[:, labels].mean(axis=1, keepdims=True),
+            unit_weights=self.unit_weights[:, labels].mean(axis=1, keepdims=True),
         )
 
     @property
     def _smoothed(self) -> Counts:
-        return Counts(*(np.array(list(self.counts)) + PSEUDO_COUNT * self.heft))
+        return Counts(*(np.array(list(self.counts)) + PSEUDO_COUNT * self.unit_weights))
 
     def variance(self, formula: Formula) -> Array:
         """Return each label's variance of any smooth function of its counts, by the delta method."""
@@ -103,20 +102,16 @@ class CountsWithVariance:
             for side in ([TP, FN], [FP, TN]):
                 slopes[side] -= np.average(slopes[side], axis=0, weights=point[side])
         observed = np.einsum("il,lij,jl->l", slopes, self.products, slopes)
-        return np.asarray(observed + PSEUDO_COUNT * ((slopes * self.heft) ** 2).sum(axis=0))
+        return np.asarray(observed + PSEUDO_COUNT * ((slopes * self.unit_weights) ** 2).sum(axis=0))
 
-    def effective_trials(self, metric: Metric | str) -> Array:
+    def effective_trials(self, metric: Metric) -> Array:
         """Return, for each label, how many independent and equally weighted trials would make this share as certain."""
-        if isinstance(metric, str):  # TRANSITIONAL
-            metric = JACCARD if metric == "jaccard" else metric_named(metric)
         hits, trials = metric.fraction(self._smoothed)
         observed_part = metric.fraction(self.counts)[1] / trials
         return np.asarray(observed_part * ratio(hits / trials * (1 - hits / trials), self.variance(metric.of)))
 
-    def interval(self, metric: Metric | str, z: float = Z_95) -> Array:
+    def interval(self, metric: Metric, z: float = Z_95) -> Array:
         """Return the interval of any metric of the four counts, as (low, high) x labels."""
-        if isinstance(metric, str):  # TRANSITIONAL
-            metric = metric_named(metric)
         if metric.interval == "wilson":
             trials = self.effective_trials(metric)
             return np.array(wilson(metric.of(self.counts) * trials, trials, z))
@@ -134,7 +129,7 @@ class CountsWithVariance:
         For plain rows the two intervals are the same.
         """
         observed = self.interval(metric)
-        typical = replace(self, products=_independent_products(self.counts, self.heft)).interval(metric)
+        typical = replace(self, products=_independent_products(self.counts, self.unit_weights)).interval(metric)
         return np.array([np.minimum(observed[0], typical[0]), np.maximum(observed[1], typical[1])])
 
     def _correlation_interval(self, metric: Metric, z: float) -> Array:

@@ -9,10 +9,9 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
 from cutline.errors import InputError
-from cutline.measures import metrics
 from cutline.measures.counts import Counts
 from cutline.measures.grammar import Clause, parse_clauses
-from cutline.measures.metrics import COST, METRICS, RECALL, SPECIFICITY, Cost, FBeta, Metric, metric_named
+from cutline.measures.metrics import COST, F1, METRICS, RECALL, SPECIFICITY, Cost, FBeta, Metric, metric_named
 from cutline.phrases import quoted
 from cutline.rule.record import LabelRecord
 from cutline.rule.scale import Scale
@@ -26,33 +25,13 @@ EXAMPLES = (
 )
 
 
-class _FloorWord:  # TRANSITIONAL
-    def __init__(self, metric: Metric) -> None:
-        self.other_side = metric_named(metric.trade_off or "")
-
-
-FLOOR_WORDS = {n: _FloorWord(metric_named(n)) for n in metrics.NAMES if metric_named(n).is_constraint}  # TRANSITIONAL
-
-
 @dataclass(frozen=True)
 class Constraint:
     """A bound on a metric that is a share, such as recall>=0.9. `text` is its normal form."""
 
     text: str
-    word: str  # TRANSITIONAL: becomes the field `metric`
+    metric: Metric
     bound: float
-
-    @property
-    def metric(self) -> Metric:
-        return metric_named(self.word)
-
-    @property
-    def figure(self) -> Metric:  # TRANSITIONAL
-        return self.metric
-
-    @property
-    def rate(self) -> str:  # TRANSITIONAL
-        return self.metric.key
 
     @property
     def trade_off(self) -> Metric:
@@ -104,30 +83,18 @@ class Goal:
 
     text: str
     _: KW_ONLY
-    merit: Metric | None = None  # TRANSITIONAL: these three fields take their new names
-    floors: tuple[Constraint, ...] = ()
-    pooled: bool = False
-
-    @property
-    def objective(self) -> Metric | None:
-        return self.merit
-
-    @property
-    def constraints(self) -> tuple[Constraint, ...]:
-        return self.floors
-
-    @property
-    def is_micro(self) -> bool:
-        return self.pooled
+    objective: Metric | None = None
+    constraints: tuple[Constraint, ...] = ()
+    is_micro: bool = False
 
     @classmethod
     def under(cls, *constraints: Constraint) -> "Goal":
         """Return the goal that has these constraints and no objective."""
-        return cls(" and ".join(constraint.text for constraint in constraints), floors=constraints)
+        return cls(" and ".join(constraint.text for constraint in constraints), constraints=constraints)
 
     def with_constraints(self, constraints: Iterable[Constraint]) -> "Goal":
         """Return a copy that has these constraints in place of its own. Its text stays the same."""
-        return replace(self, floors=tuple(constraints))
+        return replace(self, constraints=tuple(constraints))
 
     @property
     def is_fixed(self) -> bool:
@@ -137,7 +104,7 @@ class Goal:
     def optimised(self) -> Metric | None:
         """The metric that the search optimises: the objective, or F1 if constraints bound the cut from both sides."""
         pull_both_ways = len({constraint.asks_for_flags for constraint in self.constraints}) > 1
-        return self.objective or (metrics.F1 if pull_both_ways else None)
+        return self.objective or (F1 if pull_both_ways else None)
 
     @property
     def cost(self) -> Cost | None:
@@ -151,7 +118,7 @@ class Goal:
         named += [constraint.metric for constraint in self.constraints]
         if self.constraints and self.optimised is None:
             named.append(self.constraints[0].trade_off)
-        return tuple({metric.key: metric for metric in named}.values()) or (metrics.F1,)
+        return tuple({metric.key: metric for metric in named}.values()) or (F1,)
 
     @property
     def main_metric(self) -> Metric:
@@ -178,21 +145,6 @@ class Goal:
         """Return the cut that the goal fixes, or None if the search chooses it."""
         return None
 
-    # TRANSITIONAL, all five
-    pools, title_of_all = micro_averages, title_over_labels
-
-    @property
-    def aim(self) -> Metric | None:
-        return self.optimised
-
-    @property
-    def figures(self) -> tuple[Metric, ...]:
-        return self.metrics
-
-    @property
-    def figure(self) -> Metric:
-        return self.main_metric
-
 
 @dataclass(frozen=True)
 class Fixed(Goal):
@@ -211,8 +163,7 @@ class Fixed(Goal):
 
 GoalsLike = str | Goal | Mapping[str, str | Goal]  # one goal for all labels, or goals by label with "*" for the rest
 
-DEFAULT_GOAL = Goal("f1", merit=metrics.F1)
-F1 = DEFAULT_GOAL  # TRANSITIONAL
+DEFAULT_GOAL = Goal("f1", objective=F1)
 
 
 def parse_goal(given: object) -> Goal:
@@ -251,12 +202,12 @@ def _goal_of(clause: Clause) -> Goal:
     if metric == COST:
         raise _not_a_goal(clause.written, "a cost needs prices")
     if not metric.is_objective:
-        reason = "needs a bound" if metric.is_constraint else "cannot be tuned for"
+        reason = "needs a bound (in a shell, put the goal in quotes)" if metric.is_constraint else "cannot be tuned for"
         raise _not_a_goal(clause.written, f"{metric.title} {reason}")
-    is_micro = clause.average == "micro" and metric == metrics.F1
+    is_micro = clause.average == "micro" and metric == F1
     if clause.average not in (None, "macro") and not is_micro:
         raise _not_a_goal(clause.written, f"the {clause.average} average of {metric.title} cannot be tuned for")
-    return Goal(clause.subject, merit=metric, pooled=is_micro)
+    return Goal(clause.subject, objective=metric, is_micro=is_micro)
 
 
 def _constraint_of(clause: Clause, metric: Metric) -> Constraint:
@@ -273,7 +224,7 @@ def _constraint_of(clause: Clause, metric: Metric) -> Constraint:
         raise InputError(
             f"the goal {quoted(text)} needs a share from 0 to 1, or a percentage such as {metric.name}{wanted}90%."
         )
-    return Constraint(text, metric.name, clause.number)
+    return Constraint(text, metric, clause.number)
 
 
 def recorded_goals(labels: Sequence[LabelRecord]) -> list[Goal]:
@@ -299,7 +250,7 @@ def _without_negatives(goal: Goal) -> Goal:
     """Return the goal for data that has no true negatives, or refuse it if it needs them."""
     # Sensitivity is shown beside specificity, which needs negatives. As recall, it is shown beside precision.
     goal = goal.with_constraints(
-        replace(constraint, word=RECALL.key) if constraint.metric.key == RECALL.key else constraint
+        replace(constraint, metric=RECALL) if constraint.metric.key == RECALL.key else constraint
         for constraint in goal.constraints
     )
     if any(metric.needs_negatives for metric in goal.metrics):
