@@ -168,12 +168,8 @@ def test_the_command_joins_repeated_goals_and_prints_no_averages_for_one_label(t
     pd.DataFrame({"logit": scores[:, 0], "label": truth[:, 0]}).to_csv(tmp_path / "val.csv", index=False)
     assert main(["tune", str(tmp_path / "val.csv"), "--goal", "f2", "--goal", "ppv>=0.9"]) == 0
     printed = capsys.readouterr().out
-    assert (
-        "f2 and ppv>=0.9" in printed
-        and "expect an F2 of" in printed
-        and "macro" not in printed
-        and "micro" not in printed
-    )
+    assert "f2 and ppv>=0.9" in printed and "Expected F2 on new data" in printed
+    assert "macro" not in printed and "micro" not in printed
 
 
 @pytest.mark.parametrize(
