@@ -12,7 +12,6 @@ from sklearn import metrics
 
 import cutline
 from cutline.cli.main import main
-from cutline.tuning.current import slices_without_guarantee
 from made import NAMES, multiclass, multilabel, span_rows, tables, wide
 
 pytestmark = pytest.mark.filterwarnings("ignore:the thresholds are for logits")
@@ -218,7 +217,7 @@ def test_a_constraint_that_one_slice_cannot_meet_names_it():
     scores[slices == 1] = np.round(np.random.default_rng(0).random((slices.sum(), 1)))
     chosen = cutline.tune(cutline.Predictions(scores, truth), "precision>=0.8", by=np.array(["ok", "bad"])[slices])
     assert chosen.unmet["positive"].startswith("In the slice 'bad': No threshold meets precision>=0.8")
-    assert slices_without_guarantee(chosen.record.labels[0]) == ("bad",)
+    assert chosen.to_dict()["labels"][0]["unmet_at"] == [{"level": "flag", "slice": "bad"}]
     scores[slices == 0] += 3
     later = cutline.Predictions(scores, truth, columns={"site": np.array(["ok", "bad"])[slices]})
     assert not cutline.check(later, chosen, by="site").passed, "the other slice is still held to the constraint"

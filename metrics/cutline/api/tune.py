@@ -66,19 +66,7 @@ def tune(
         >>> cutline.tune(val, "recall>=1").thresholds
         {'positive': 0.3}
     """
-    request = Request(
-        goal,
-        review,
-        by,
-        confidence=confidence,
-        shared=shared,
-        method=method,
-        seed=seed,
-        weight=weight,
-        prevalence=prevalence,
-        amount=amount,
-        groups=groups,
-    )
+    request = Request(goal, review, by, confidence, shared, method, seed, weight, prevalence, amount, groups)
     old = like if like is None or isinstance(like, Thresholds) else Thresholds.load(like)
     dataset = open_data(predictions, truth="optional", like=old, other_columns=(by, weight, amount, groups))
     chosen = tuning_of(dataset, request, old).chosen

@@ -57,15 +57,10 @@ class ScoreBins:
             positions[1, index] = label.negatives.values.searchsorted(lowest[index])
         tp, next_positive = _weight_from(ranking.positives, positions[0].T)
         fp, next_negative = _weight_from(ranking.negatives, positions[1].T)
-        return cls(
-            ranking,
-            lowest.T.astype(np.float64),
-            np.maximum(next_positive, next_negative),
-            Counts.of(tp, fp, ranking.positives.total, ranking.negatives.total),
-            lengths,
-            np.array([label.positives.mean_weight for label in labels], np.float64),
-            np.array([label.negatives.mean_weight for label in labels], np.float64),
-        )
+        below = np.maximum(next_positive, next_negative)
+        counts = Counts.of(tp, fp, ranking.positives.total, ranking.negatives.total)
+        mean_weights = np.array([(label.positives.mean_weight, label.negatives.mean_weight) for label in labels], float)
+        return cls(ranking, lowest.T.astype(np.float64), below, counts, lengths, *mean_weights.T)
 
     @cached_property
     def is_real(self) -> Array:

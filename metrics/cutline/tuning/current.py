@@ -5,7 +5,7 @@ its expected scores and any guarantee. A label that has moved loses these. It ke
 report and `cutline check` still judge it by that goal. `CurrentTuning` is the only place that decides this.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -19,7 +19,7 @@ from cutline.data.score_levels import flagged_levels
 from cutline.errors import InputError
 from cutline.measures.metrics import F1
 from cutline.rule.expected import Expected
-from cutline.rule.record import LEVEL_NAMES, LabelRecord, Record, TunedOn, TuningData, TuningSettings
+from cutline.rule.record import LabelRecord, Record, TunedOn, TuningData, TuningSettings
 from cutline.rule.rule import FLAG, OVERALL
 from cutline.rule.thresholds import Thresholds
 from cutline.stats.histogram import histograms_of
@@ -43,10 +43,11 @@ def untuned_thresholds(decisions: Decisions) -> Thresholds:
         for label, (threshold, tuned_on, histogram) in enumerate(by_label)
     )
     population = dataset.population.to_settings()
+    in_review = Review.of(decisions).share_of_rows if decisions.rule.has_review else None
     data = TuningData(
         rows=dataset.rows,
         fingerprint=dataset.fingerprint if dataset.has_truth else None,
-        in_review=_share_in_review(decisions),
+        in_review=None if in_review is None else round(in_review, 9),
         column=dataset.reading.column,
         matching=dataset.reading.matching,
         weights=_weight_totals(dataset),
@@ -78,12 +79,6 @@ def _weight_totals(dataset: Dataset) -> tuple[float, ...] | None:
     return tuple(float(f"{total:.9g}") for total in (dataset.weights.sum(), dataset.ranking.positives.total.sum()))
 
 
-def _share_in_review(decisions: Decisions) -> float | None:
-    """Return the share of rows that go to review, which `check` later compares with, or None if it is not defined."""
-    share = Review.of(decisions).share_of_rows if decisions.rule.has_review else None
-    return None if share is None else round(share, 9)
-
-
 def has_the_rows_of(dataset: Dataset, tuned: Thresholds) -> bool:
     """Return whether `tuned` was made from exactly these scores and this truth, in any order of rows and labels."""
     if dataset.rows != tuned.record.data.rows:
@@ -95,27 +90,6 @@ def has_the_rows_of(dataset: Dataset, tuned: Thresholds) -> bool:
     if spec != dataset.spec or len(places) != len(tuned.names):
         return False
     return dataset.fingerprint_as(tuned.names, np.argsort(places)) == tuned.record.data.fingerprint
-
-
-def was_tuned_on(decisions: Decisions, tuned: Thresholds) -> bool:
-    """Return whether `tuned` was made from the rows of `decisions`, with the same weights and prevalence."""
-    dataset, population = decisions.dataset, decisions.dataset.population
-    try:
-        recorded = recorded_population(tuned, dataset, None if isinstance(population.weight, str) else dataset.weights)
-    except InputError:
-        return False
-    has_the_same_weight_column = tuned.record.settings.weight == population.to_settings()["weight"]
-    # Different weights may have the same name, so their totals are compared too.
-    has_the_same_weights = has_the_same_weight_column and tuned.record.data.weights in (None, _weight_totals(dataset))
-    return has_the_same_weights and recorded.shares == population.shares and has_the_rows_of(dataset, tuned)
-
-
-def slices_without_guarantee(label: LabelRecord, level: int = FLAG) -> Collection[str] | None:
-    """Return the slices that tuning did not hold to the label's constraints at this level, or None for all slices."""
-    if label.is_unmet(LEVEL_NAMES[level]):
-        return None
-    unmet = (place.slice for place in label.unmet_at or () if place.level == LEVEL_NAMES[level])
-    return (*label.small_slices, *(name for name in unmet if name is not None))
 
 
 def is_fixed_text(goal: str | None) -> bool:
@@ -141,7 +115,17 @@ class CurrentTuning:
     @cached_property
     def is_same_data(self) -> bool:
         """Whether the tuning was made on these rows, with the same weights and prevalence."""
-        return self.tuned is not None and was_tuned_on(self.decisions, self.tuned)
+        dataset, population, tuned = self.decisions.dataset, self.decisions.dataset.population, self.tuned
+        if tuned is None or tuned.record.settings.weight != population.to_settings()["weight"]:
+            return False
+        try:
+            given_weights = None if isinstance(population.weight, str) else dataset.weights
+            has_the_same_prevalence = recorded_population(tuned, dataset, given_weights).shares == population.shares
+        except InputError:
+            return False
+        # Different weights may have the same name, so their totals are compared too.
+        has_the_same_weights = tuned.record.data.weights in (None, _weight_totals(dataset))
+        return has_the_same_weights and has_the_same_prevalence and has_the_rows_of(dataset, tuned)
 
     @cached_property
     def _last(self) -> tuple[list[LabelRecord | None], Array]:
@@ -167,9 +151,9 @@ class CurrentTuning:
         if not self.is_same_data:
             return [None] * len(self.decisions.dataset.names)
         flagged = self.decisions.unweighted.counts.flagged.tolist()
-        # The count of flags shows whether someone edited a cut in the file itself.
+        # The number of flags, tp + fp, shows whether someone edited a cut in the file itself.
         return [
-            record if record is not None and is_unmoved and flags == _flags_when_tuned(record) else None
+            record if record is not None and is_unmoved and flags == sum(record.tuned_on.counts[:2]) else None
             for record, is_unmoved, flags in zip(*self._last, flagged, strict=True)
         ]
 
@@ -233,11 +217,6 @@ class CurrentTuning:
 def _comes_from_tuning(record: LabelRecord) -> bool:
     """A threshold that was set by hand has the status "fixed" and no expected scores."""
     return record.status != "fixed" or record.expected is not None
-
-
-def _flags_when_tuned(record: LabelRecord) -> int:
-    tp, fp, _, _ = record.tuned_on.counts
-    return int(tp + fp)
 
 
 def _goal_or_none(dataset: Dataset, text: str | None) -> Goal | None:

@@ -7,7 +7,6 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -43,12 +42,6 @@ from cutline.tuning.review import without_its_budget
 
 SHARED_TOLERANCE = 1e-3  # of macro-F1; the best shared threshold is only a baseline, so it need not be exact
 FALSE_ALARMS = 0.05  # the risk of wrongly saying that some slice breaks a constraint, over all slices and labels
-
-USUAL = MAIN_METRICS  # TRANSITIONAL
-
-
-def averages(outcome: MetricsAtCuts) -> Any:  # TRANSITIONAL
-    return _baseline(outcome).to_dict()
 
 
 def stored(value: float | None, digits: int = 6) -> float | None:

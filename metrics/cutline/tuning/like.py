@@ -14,7 +14,7 @@ from cutline.data.population import GIVEN_AS_VALUES, Column
 from cutline.errors import InputError
 from cutline.finding import Finding
 from cutline.messages import Option
-from cutline.phrases import counted, listing, metric_text, quoted, threshold_text
+from cutline.phrases import counted, listing, quoted
 from cutline.rule.record import LabelRecord, WorkspaceRecord
 from cutline.rule.rule import FLAG, OVERALL, REVIEW
 from cutline.rule.thresholds import Thresholds
@@ -116,12 +116,8 @@ def _old_column(option: str, column: str | None, dataset: Dataset) -> str | None
     if column is None or column in dataset.columns:
         return column
     source = "that were given as values" if column == GIVEN_AS_VALUES else f"from {quoted(column)}"
-    raise InputError(
-        f"the old thresholds were tuned with {option.rstrip('s')}s {source}, which this data does not have. "
-        "Save that column beside the scores, or name another with ",
-        Option(option),
-        ".",
-    )
+    cause = f"the old thresholds were tuned with {option.rstrip('s')}s {source}, which this data does not have."
+    raise InputError(cause, " Save that column beside the scores, or name another with ", Option(option), ".")
 
 
 def reordering(old: Thresholds, new: Thresholds) -> Finding | None:
@@ -230,21 +226,6 @@ class Moves:
             changed.append(int(differs.sum()))
             has_changed[dataset.cells(label).rows[differs]] = True
         return np.array(changed), int(has_changed.sum())
-
-    def table(self) -> Any:  # TRANSITIONAL
-        rows = [
-            [
-                move.name,
-                *(", review from ".join(map(threshold_text, side)) for side in (move.before, move.now)),
-                *(
-                    ", ".join(f"{m.title} {metric_text(getattr(m, when))}" for m in move.metrics.values())
-                    for when in ("before", "expected")
-                ),
-                f"{move.changed:,}",
-            ]
-            for move in self.labels
-        ]
-        return ["label", "old threshold", "new", "the old one here", "expected of the new", "decisions changed"], rows
 
 
 def _changes_from_counts(before: Decisions, now: Decisions) -> Array:

@@ -77,8 +77,6 @@ class MetricsAtCuts:
         """Return the metric of these labels' counts added together."""
         return float(metric.of(self.counts[labels].sum())) if self._can_give(metric, labels) else np.nan
 
-    pooled = micro  # TRANSITIONAL
-
     def macro(self, metric: Metric, labels: Array) -> float:
         """Return the mean of these labels' values. For a cost, it is their sum."""
         return float(metric.over_labels(self.by_label(metric)[self.averaged(labels)]))

@@ -34,7 +34,6 @@ class Request:
     goal: GoalsLike | None = None
     review: GoalsLike | None = None
     by: Column | None = None
-    locks: Locks | None = None
     confidence: float | None = None
     shared: bool | None = None
     method: str | None = None
@@ -43,6 +42,7 @@ class Request:
     prevalence: Prevalence | None = None
     amount: Column | None = None
     groups: Column | None = None
+    locks: Locks | None = None
 
     @property
     def population(self) -> Population:
@@ -100,7 +100,7 @@ def _check_costs(goals: Sequence[Goal], has_amounts: bool, shared: bool) -> None
     if has_amounts and not costs:
         raise InputError("an amount scales the cost of a miss, so it needs a goal such as cost:fp=5,fn=1.")
     if has_amounts and shared and any(cost.tp for cost in costs.values()):
-        raise InputError("a shared threshold cannot weigh a cost for tp against an amount. Leave one of them out.")
+        raise _conflict("a shared threshold cannot weigh a cost for tp against an amount", "shared", "amount")
 
 
 def _check_confidence(dataset: Dataset, goals: Sequence[Goal], confidence: object) -> None:
@@ -119,42 +119,28 @@ def _check_confidence(dataset: Dataset, goals: Sequence[Goal], confidence: objec
     # A flagged share adds positives to negatives, so a prevalence gives its rows unequal weights.
     has_budget = any(constraint.metric == FLAGGED for constraint in constraints)
     if dataset.weights is not None or (has_budget and dataset.negative_factors is not None):
-        cause = Option("prevalence" if dataset.weights is None else "weight")
-        raise InputError(
-            "a guarantee needs unweighted rows, and these are reweighted. Leave ",
-            cause,
-            " or ",
-            Option("confidence"),
-            " out.",
-        )
+        weighting = "prevalence" if dataset.weights is None else "weight"
+        raise _conflict("a guarantee needs unweighted rows, and these are reweighted", weighting, "confidence")
 
 
 def _check_review(dataset: Dataset, review: SearchPlan) -> None:
     if not dataset.allows_review:
-        raise InputError(
-            "a multi-class rule already abstains on the rows under its thresholds, so it has no review band. "
-            "Send those rows to review, and leave ",
-            Option("review"),
-            " out.",
-        )
+        cause = "a multi-class rule already abstains on the rows under its thresholds, so it has no review band."
+        raise InputError(cause, " Send those rows to review, and leave ", Option("review"), " out.")
     if review.shared and len(dataset.names) > 1 and any(map(budget_of, review.goals)):
-        raise InputError(
-            "a queue of a given size needs a review threshold for each label, so it cannot be shared. Leave ",
-            Option("shared"),
-            " out, or choose another review goal.",
-        )
+        raise _conflict("a queue of a given size is filled label by label, so it cannot be shared", "shared", "review")
 
 
 def _check_slices(dataset: Dataset, slicing: Slicing, shared: bool) -> None:
     if shared and len(dataset.names) > 1:
-        raise InputError(
-            Option("shared"),
-            " asks for one threshold, and ",
-            Option("by"),
-            " for one in each slice. Leave one of them out.",
-        )
+        raise _conflict("one threshold for all labels cannot also differ by slice", "shared", "by")
     if len(slicing.names) * len(dataset.names) > MOST_CUTS:
         raise InputError(
             f"{len(slicing.names):,} slices of {len(dataset.names):,} labels need more than the {MOST_CUTS:,} "
             "thresholds that a tuning may have. Merge some slices."
         )
+
+
+def _conflict(cause: str, option: str, other_option: str) -> InputError:
+    """Return the error for two options that cannot be used together."""
+    return InputError(f"{cause}. Leave ", Option(option), " or ", Option(other_option), " out.")

@@ -10,7 +10,7 @@ threshold, and a column that says nothing changes nothing. Every slice is then c
 its own rows clearly contradict that cut. docs/tuning.md has the equations.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -240,7 +240,7 @@ def _fit(log_odds: Array, features: Array, positives: Array, sizes: Array) -> tu
         residual, variance = positives - expected, expected * (1 - probability)
         prior_gradient = (shifts - slice_means) / label_variance
         precisions = 1 / label_variance, 1 / (TILT_WIDTH**2 * (label_variance + slice_variance))
-        shift_step, tilt_step = _newton_step(features, residual, variance, tilts, prior_gradient, *precisions)
+        shift_step, tilt_step = _newton_step(features, residual, variance, tilts, prior_gradient, precisions)
         shifts, tilts = shifts + shift_step, tilts + tilt_step
 
         # What each label, and then all labels, say about a slice's mean, with the labels' own parts integrated out.
@@ -262,15 +262,10 @@ def _variance(values: Array, degrees_of_freedom: float) -> float:
 
 
 def _newton_step(
-    features: Array,
-    residual: Array,
-    variance: Array,
-    tilts: Array,
-    prior_gradient: Array,
-    shift_precision: float,
-    tilt_precision: float,
+    features: Array, residual: Array, variance: Array, tilts: Array, prior_gradient: Array, precisions: Sequence[float]
 ) -> tuple[Array, Array]:
     """Return a Newton step for the shifts and the tilts. The shifts' curvature is diagonal, so they are eliminated."""
+    shift_precision, tilt_precision = precisions
     gradient, curvature = residual.sum(axis=0) - prior_gradient, variance.sum(axis=0) + shift_precision
     coupling = np.einsum("ibl,bsl->isl", features, variance)
     normal = np.einsum("ibl,jbl,bl->lij", features, features, variance.sum(axis=1))

@@ -34,8 +34,6 @@ from cutline.tuning.review import NO_REVIEW, without_its_budget
 from cutline.tuning.search import CutSearch, SearchPlan
 from cutline.tuning.slice_model import SlicedCells
 
-__all__ = ["Locks"]  # TRANSITIONAL
-
 
 def tune_dataset(
     dataset: Dataset,

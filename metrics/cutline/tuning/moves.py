@@ -1,5 +1,0 @@
-"""TRANSITIONAL: use cutline.tuning.like."""
-
-from cutline.tuning.like import Moves
-
-__all__ = ["Moves"]
