@@ -47,7 +47,7 @@ def test_a_name_cannot_steer_the_terminal(cli):
         ("evaluate gone.csv", "gone.csv: there is no such file"),
         ("evaluate val.csv --threshold 7", "from 0 to 1"),
         ("evaluate val.csv --column nope --json", "no column 'nope'"),
-        ("evaluate val.csv --thresholds val.csv", "not whole JSON"),
+        ("evaluate val.csv --thresholds val.csv", "not valid JSON"),
         ("evaluate val.csv --prevalence lots", "--prevalence takes"),
         ("evaluate val.csv --weight text", "must hold numbers"),
         ("tune val.csv --goal nice", "not a goal"),

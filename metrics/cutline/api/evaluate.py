@@ -9,7 +9,7 @@ from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions, ThresholdsLike, opened
 from cutline.data.population import SAMPLE_WEIGHT, Column, Population, Prevalence
 from cutline.data.slicing import Slicing
-from cutline.diagnosis.evaluation import Evaluation as Evaluation  # TRANSITIONAL re-export
+from cutline.diagnosis.evaluation import Evaluation
 from cutline.diagnosis.goal_results import GoalResults
 from cutline.finding import Finding
 from cutline.messages import Message, Option
