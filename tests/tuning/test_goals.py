@@ -11,7 +11,7 @@ from sklearn import metrics
 
 import cutline
 from cutline.cli.main import main
-from cutline.tuning.headline import headline
+from cutline.render.tuning import headline
 from made import NAMES, multiclass, multilabel, span_rows, tables
 
 pytestmark = pytest.mark.filterwarnings("ignore:the thresholds are for logits")
@@ -128,20 +128,20 @@ def test_the_goals_own_metric_leads_and_the_advice_follows_it():
     val = cutline.Predictions(*multilabel(3000, 1, prevalence=0.1))
     cost = cutline.tune(val, "cost:fp=1,fn=20")
     label = cost.expected["labels"]["positive"]
-    assert headline(cost.expected).startswith(f"On new rows, expect a cost of {label['cost']:.3f} a row (")
-    assert "with no model" in headline(cost.expected) and not cost.findings
+    assert headline(cost).startswith(f"Expected cost per row on new data: {label['cost']:.3f} (")
+    assert "With no model" in headline(cost) and not cost.findings
     assert "does-not-help" in str(cutline.tune(val, "cost:fp=1,fn=1").findings)
     useless = cutline.Predictions(*multilabel(3000, 1, separation=0.3))
     assert "model-does-not-pay" in str(cutline.tune(useless, "cost:fp=1,fn=50").findings)
     constrained = cutline.tune(cutline.Predictions(*multilabel(3000)), "fpr<=0.001")
-    assert "F1" not in headline(constrained.expected) + str(constrained.findings)
+    assert "F1" not in headline(constrained) + str(constrained.findings)
 
 
 def test_multi_class_gives_its_coverage():
     chosen = cutline.tune(cutline.Predictions(*multiclass(3000)), "precision>=0.9")
     new = chosen.apply(multiclass(30_000, seed=1)[0])
     assert chosen.expected["coverage"] == pytest.approx(new.any(axis=1).mean(), abs=0.03)
-    assert "get an answer" in headline(chosen.expected)
+    assert "get an answer" in headline(chosen)
 
 
 def test_the_cost_of_spans_is_for_each_row(tmp_path):
