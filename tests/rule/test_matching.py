@@ -201,6 +201,7 @@ def test_a_tie_for_the_top_class_goes_the_same_way_in_any_order_of_columns():
     st.sampled_from(["logits", "probabilities", "logprobs", "raw"]),
     st.sampled_from(["f1", "recall>=1"]),
 )
+@pytest.mark.slow
 def test_a_threshold_copied_from_the_table_gives_the_same_counts_or_the_user_is_told(table, kind, goal):
     scores, truth = table
     with np.errstate(divide="ignore"):

@@ -59,4 +59,4 @@ def test_work_kept_in_a_browser_is_restored():
     assert restored.thresholds == {"anger": 0.25, "fear": 0.35, "joy": 0.2576918, "surprise": 0.5174929}
     workspace = restored.to_dict()["tuning"]["workspace"]
     assert (workspace["locked"], workspace["own_goals"], warnings) == (["fear"], {"joy": "recall>=0.8"}, [])
-    assert restored.expected["labels"]["joy"]["recall"] == 0.857143
+    assert state.tuned == cutline.Thresholds.load(SAMPLES / "thresholds-v1.json")

@@ -71,7 +71,8 @@ class Widget(anywidget.AnyWidget):
 def _warnings(workspace: Workspace) -> list[str]:
     """Return the warnings that the dashboard would show above its sliders."""
     state, notice = workspace.state, workspace.notice
-    messages = [finding.message for finding in state.study.findings(state.decisions) if finding.severity == "grave"]
+    findings = state.study.evaluate(state.decisions).findings
+    messages = [finding.message for finding in findings if finding.severity == "grave"]
     if problem := workspace.test_file_problem():
         messages.append(problem)
     if notice and notice.is_warning:

@@ -11,6 +11,7 @@ import math
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import MISSING, Field, dataclass, field, fields
 from functools import cache
 from types import NoneType, UnionType
@@ -80,13 +81,16 @@ class JsonRecord(dict[str, Any]):  # TRANSITIONAL: the dict base
     def to_dict(self) -> dict[str, Any]:
         """Return the record as plain dicts, lists and numbers."""
         document: dict[str, Any] = {}
+        extra = deepcopy(self.extra) if self.extra else {}
         for key, entry in _schema(type(self)).items():
             value = getattr(self, entry.name)
             if key == "metrics":
                 document.update(value)
-            elif value != entry.default or self._writes_default(key, entry):
+            elif value != entry.default:
                 document[key] = _encoded(value)
-        for key, value in (self.extra or {}).items():
+            elif self._writes_default(key, entry):
+                document[key] = extra[key] if key in extra else _encoded(value)
+        for key, value in extra.items():
             document.setdefault(key, value)
         return document
 

@@ -219,9 +219,9 @@ class Thresholds:
             >>> cutline.tune(val).chart().layout.title.text
             'Expected on new rows'
         """
-        from cutline.render.charts.results import of_thresholds
+        from cutline.render.charts.results import thresholds_chart
 
-        return of_thresholds(self)
+        return thresholds_chart(self)
 
     def _repr_html_(self) -> str:
         from cutline.render.html import notebook_html
