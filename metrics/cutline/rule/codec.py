@@ -52,7 +52,7 @@ def optional(default: Default, *, written_with: tuple[str, ...] = ()) -> Default
 
 
 @dataclass(frozen=True)
-class JsonRecord(dict[str, Any]):  # TRANSITIONAL: the dict base
+class JsonRecord:
     """A frozen dataclass that is stored as one JSON object, with one key for each field.
 
     A record is false if all its fields have their defaults. A field named `metrics` is not stored under its own
@@ -68,21 +68,14 @@ class JsonRecord(dict[str, Any]):  # TRANSITIONAL: the dict base
     extra: Mapping[str, Any] | None = field(default=None, kw_only=True, compare=False, repr=False)
     loaded_keys: tuple[str, ...] | None = field(default=None, kw_only=True, compare=False, repr=False)
 
-    def __post_init__(self) -> None:  # TRANSITIONAL
-        for column in _schema(type(self)).values():
-            value = getattr(self, column.name)
-            if type(value) in (dict, list) and column.name != "metrics":
-                object.__setattr__(self, column.name, column.decode(_encoded(value)))
-        dict.update(self, self.to_dict())
-
     def __bool__(self) -> bool:
-        return any(getattr(self, entry.name) != entry.default for entry in _schema(type(self)).values())
+        return any(getattr(self, entry.name) != entry.default for entry in _schema(self.__class__).values())
 
     def to_dict(self) -> dict[str, Any]:
         """Return the record as plain dicts, lists and numbers."""
         document: dict[str, Any] = {}
         extra = deepcopy(self.extra) if self.extra else {}
-        for key, entry in _schema(type(self)).items():
+        for key, entry in _schema(self.__class__).items():
             value = getattr(self, entry.name)
             if key == "metrics":
                 document.update(value)
@@ -134,7 +127,7 @@ class _SchemaEntry(NamedTuple):
 
 
 @cache
-def _schema(cls: type[JsonRecord]) -> dict[str, _SchemaEntry]:
+def _schema(cls: Any) -> dict[str, _SchemaEntry]:
     """Describe the stored fields of a record class, by JSON key and in the order in which they are written."""
     annotations = get_type_hints(cls)
     return {
@@ -150,7 +143,7 @@ def _schema(cls: type[JsonRecord]) -> dict[str, _SchemaEntry]:
 
 
 @cache
-def _required_keys(cls: type[JsonRecord]) -> tuple[str, ...]:
+def _required_keys(cls: Any) -> tuple[str, ...]:
     return tuple(key for key, entry in _schema(cls).items() if entry.default is MISSING and key != "metrics")
 
 

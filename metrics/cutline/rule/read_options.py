@@ -59,12 +59,5 @@ class ReadOptions(JsonRecord):
             document["positive"] = value_text(self.positive)
         return document
 
-    def to_record(self) -> dict[str, Any]:  # TRANSITIONAL
-        return self.to_dict()
-
-    @classmethod
-    def from_record(cls, stored: Any) -> "ReadOptions":  # TRANSITIONAL
-        return cls.from_dict(dict(stored))
-
 
 NO_OPTIONS = ReadOptions()

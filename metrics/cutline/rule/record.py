@@ -7,8 +7,8 @@ No decision depends on the record. docs/thresholds-file.md describes its keys.
 
 from collections.abc import Mapping
 from copy import deepcopy
-from dataclasses import InitVar, dataclass, field
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 from cutline.finding import Finding
 from cutline.rule.codec import JsonRecord, decoded_at, decoder_for, optional
@@ -87,26 +87,15 @@ class LabelRecord(JsonRecord):
     goal: str | None = None
     status: str = "fixed"
     note: str | None = None
-    band: tuple[float, ...] | Any | None = None  # TRANSITIONAL: Any, here and below
-    expected: ExpectedMetrics | Any | None = None
-    tuned_on: TunedOn | Any = field(default_factory=TunedOn)
+    band: tuple[float, ...] | None = None
+    expected: ExpectedMetrics | None = None
+    tuned_on: TunedOn = field(default_factory=TunedOn)
     flags: str | None = optional(None)
     histogram: HistogramRecord | None = optional(None)
     review_goal: str | None = optional(None)
     small_slices: tuple[str, ...] = optional(())
     unmet_at: tuple[UnmetPlace, ...] | None = optional(None)
     edited: bool = optional(False)
-    if TYPE_CHECKING:  # TRANSITIONAL
-        more: Mapping[str, Any] = field(default_factory=dict)
-    else:
-        more: InitVar[Any] = None
-
-        def __post_init__(self, more: Any) -> None:
-            if more is not None and not isinstance(more, _CurrentMore):
-                given = LabelRecord.from_dict(more)
-                for name in ("flags", "histogram", "review_goal", "small_slices", "unmet_at", "edited", "extra"):
-                    object.__setattr__(self, name, getattr(given, name))
-            super().__post_init__()
 
     def is_unmet(self, level: str = "flag", slice_name: str | None = None) -> bool:
         """Return whether tuning failed to meet the goal of a level ("flag" or "review"), overall or in one slice."""
@@ -127,18 +116,6 @@ class LabelRecord(JsonRecord):
     def __setstate__(self, state: dict[str, Any]) -> None:
         document = {key: state[key] for key in _ALWAYS_IN_A_LABEL} | dict(state["more"])
         vars(self).update(vars(self.from_dict(document)))
-        dict.update(self, self.to_dict())  # TRANSITIONAL
-
-
-class _CurrentMore(dict[str, Any]):  # TRANSITIONAL
-    pass
-
-
-setattr(  # noqa: B010  # TRANSITIONAL
-    LabelRecord,
-    "more",
-    property(lambda self: _CurrentMore({key: value for key, value in self.items() if key not in _ALWAYS_IN_A_LABEL})),
-)
 
 
 @dataclass(frozen=True)
@@ -246,12 +223,6 @@ class LoadedFinding(Finding):
     def __hash__(self) -> int:
         return super().__hash__()
 
-    def __getitem__(self, key: str) -> Any:  # TRANSITIONAL
-        return self.to_dict()[key]
-
-    def get(self, key: str) -> Any:  # TRANSITIONAL
-        return self.to_dict().get(key)
-
 
 @dataclass(frozen=True)
 class Record:
@@ -267,24 +238,12 @@ class Record:
     """
 
     labels: tuple[LabelRecord, ...]
-    expected: Expected | Any = field(default_factory=Expected)  # TRANSITIONAL: Any, here and below
-    settings: TuningSettings | Any = field(default_factory=TuningSettings)
-    reading: ReadOptions | Any = NO_OPTIONS
-    data: TuningData | Any = field(default_factory=TuningData)
-    findings: tuple[Any, ...] = ()  # TRANSITIONAL: tuple[Finding, ...]
+    expected: Expected = field(default_factory=Expected)
+    settings: TuningSettings = field(default_factory=TuningSettings)
+    reading: ReadOptions = NO_OPTIONS
+    data: TuningData = field(default_factory=TuningData)
+    findings: tuple[Finding, ...] = ()
     extra: Mapping[str, Any] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:  # TRANSITIONAL
-        for name, part in (
-            ("expected", Expected),
-            ("settings", TuningSettings),
-            ("data", TuningData),
-            ("reading", ReadOptions),
-        ):
-            if type(getattr(self, name)) is dict:
-                object.__setattr__(self, name, part.from_dict(getattr(self, name)))
-        findings = (LoadedFinding.from_dict(found) if isinstance(found, dict) else found for found in self.findings)
-        object.__setattr__(self, "findings", tuple(findings))
 
     @property
     def column(self) -> str | None:

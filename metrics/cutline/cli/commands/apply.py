@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from cutline.api.apply import VERDICTS, DecisionTable, decide, write_decisions
 from cutline.cli import arguments, inputs
 from cutline.cli.printing import complain, say
-from cutline.monitoring.alarms import far_from_tuned
+from cutline.monitoring.drift_findings import shift_warnings
 from cutline.phrases import counted
 from cutline.rule.thresholds import Thresholds
 
@@ -25,7 +25,7 @@ def _flag_rate_warnings(table: DecisionTable, chosen: Thresholds) -> list[str]:
     if tuple(table.decision_columns) != chosen.names:  # spans have no flag rate
         return []
     flagged = table.frame[table.decision_columns] == (VERDICTS[-1] if chosen.rule.has_review else 1)
-    return far_from_tuned(chosen, flagged.sum().tolist(), len(flagged))
+    return shift_warnings(chosen, flagged.sum().tolist(), len(flagged))
 
 
 def run(args: Namespace) -> int:
