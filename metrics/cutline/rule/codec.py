@@ -12,10 +12,9 @@ import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import MISSING, Field, dataclass, field, fields
-from functools import cache
+from dataclasses import MISSING, dataclass, field, fields
 from types import NoneType, UnionType
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar, get_args, get_origin, get_type_hints
 
 from cutline.phrases import quoted
 
@@ -69,17 +68,17 @@ class JsonRecord:
     loaded_keys: tuple[str, ...] | None = field(default=None, kw_only=True, compare=False, repr=False)
 
     def __bool__(self) -> bool:
-        return any(getattr(self, entry.name) != entry.default for entry in _schema(self.__class__).values())
+        return any(getattr(self, entry.name) != entry.default for entry in _schema(type(self)).values())
 
     def to_dict(self) -> dict[str, Any]:
         """Return the record as plain dicts, lists and numbers."""
         document: dict[str, Any] = {}
         extra = deepcopy(self.extra) if self.extra else {}
-        for key, entry in _schema(self.__class__).items():
+        for key, entry in _schema(type(self)).items():
             value = getattr(self, entry.name)
             if key == "metrics":
                 document.update(value)
-            elif value != entry.default:
+            elif value is not entry.default and value != entry.default:
                 document[key] = _encoded(value)
             elif self._writes_default(key, entry):
                 document[key] = extra[key] if key in extra else _encoded(value)
@@ -113,8 +112,8 @@ class JsonRecord:
                 if not isinstance(error, MissingKeyError) or entry is None or entry.default is MISSING:
                     raise error.inside(key) from None
                 extra[key] = value
-        for key in _required_keys(cls):
-            if key not in document:
+        for key, entry in schema.items():
+            if entry.default is MISSING and key not in document:
                 raise MissingKeyError("is missing", key)
         return cls(**values, extra=extra or None, loaded_keys=tuple(document))
 
@@ -126,29 +125,21 @@ class _SchemaEntry(NamedTuple):
     decode: Decoder
 
 
-@cache
-def _schema(cls: Any) -> dict[str, _SchemaEntry]:
+_SCHEMAS: dict[type, dict[str, _SchemaEntry]] = {}
+
+
+def _schema(cls: type[JsonRecord]) -> dict[str, _SchemaEntry]:
     """Describe the stored fields of a record class, by JSON key and in the order in which they are written."""
-    annotations = get_type_hints(cls)
-    return {
-        cls.JSON_KEYS.get(declared.name, declared.name): _SchemaEntry(
-            declared.name,
-            _default_of(declared),
-            declared.metadata.get("written_with"),
-            decoder_for(annotations[declared.name]),
-        )
-        for declared in fields(cls)
-        if declared.compare
-    }
-
-
-@cache
-def _required_keys(cls: Any) -> tuple[str, ...]:
-    return tuple(key for key, entry in _schema(cls).items() if entry.default is MISSING and key != "metrics")
-
-
-def _default_of(declared: Field[Any]) -> Any:
-    return declared.default if declared.default_factory is MISSING else declared.default_factory()
+    if cls not in _SCHEMAS:
+        annotations, schema = get_type_hints(cls), {}
+        for declared in fields(cls):
+            if declared.compare:
+                name, written_with = declared.name, declared.metadata.get("written_with")
+                default = declared.default if declared.default_factory is MISSING else declared.default_factory()
+                entry = _SchemaEntry(name, default, written_with, decoder_for(annotations[name]))
+                schema[cls.JSON_KEYS.get(name, name)] = entry
+        _SCHEMAS[cls] = schema
+    return _SCHEMAS[cls]
 
 
 def _is_metric(key: str, value: Any) -> bool:
@@ -157,7 +148,7 @@ def _is_metric(key: str, value: Any) -> bool:
 
 
 def _encoded(value: Any) -> Any:
-    if isinstance(value, tuple | list):
+    if isinstance(value, (tuple, list)):
         holds_records = bool(value) and isinstance(value[0], JsonRecord)
         return [item.to_dict() for item in value] if holds_records else list(value)
     if isinstance(value, JsonRecord):
@@ -170,8 +161,8 @@ def _encoded(value: Any) -> Any:
 def decoder_for(annotation: Any) -> Decoder:
     """Return the function that checks a JSON value against a type annotation and converts it to that type."""
     origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin in (UnionType, Union):
-        return _union_decoder(tuple(member for member in arguments if member is not Any))
+    if origin is UnionType:
+        return _union_decoder(arguments)
     if origin is tuple:
         return _tuple_decoder(arguments[0], None if arguments[-1] is Ellipsis else len(arguments))
     if origin is Mapping:
@@ -198,7 +189,7 @@ def _tuple_decoder(item_type: Any, length: int | None) -> Decoder:
     decode_item = decoder_for(item_type)
 
     def decode(values: Any) -> tuple[Any, ...]:
-        if not isinstance(values, list | tuple) or length not in (None, len(values)):
+        if not isinstance(values, (list, tuple)) or length not in (None, len(values)):
             raise _wrong_type("a list" if length is None else f"a list of {length} values", values)
         if item_type is float and _are_finite_numbers(values):
             return tuple(values)

@@ -1,7 +1,5 @@
 """The options that say how to read a file of predictions. A thresholds file records them under `reading`."""
 
-# ruff: noqa: RUF009  # `optional` returns a dataclass field
-
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -23,7 +21,7 @@ class ReadOptions(JsonRecord):
     names: tuple[str, ...] | None = optional(None)
     column: str | None = optional(None)
     truth_column: str | None = optional(None)
-    positive: float | bool | str | Any | None = optional(None)  # from Python, a class may be of any type
+    positive: float | bool | str | None = optional(None)
     truth_above: float | None = optional(None)
     scores_are: str | None = optional(None)
     task: str | None = optional(None)

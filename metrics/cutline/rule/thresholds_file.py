@@ -1,7 +1,6 @@
 """Read and validate thresholds.json. docs/thresholds-file.md describes its keys."""
 
 import json
-import math
 import os
 import sys
 from collections import Counter
@@ -12,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from cutline.arrays import Array
 from cutline.errors import InputError, located
 from cutline.phrases import listing, quoted
 from cutline.rule.codec import DecodeError, decoded_at, decoder_for, number
@@ -163,42 +163,49 @@ def _spec(document: Mapping[str, Any]) -> ScoreSpec:
 
 def _rule(document: Mapping[str, Any]) -> Rule:
     spec, labels = _spec(document), document["labels"]
-    scale, slices = spec.scale(), tuple(map(str, document.get("slices", ())))
+    slices = tuple(map(str, document.get("slices", ())))
     _refuse_repeats(list(slices))
     levels = 2 if any("review" in label for label in labels) else 1
     if document["version"] == 1 and (slices or levels > 1):
         raise InputError("it has slices or review cuts, which belong to format version 2.")
-    thresholds, cuts = np.empty((2, 1 + len(slices), levels, len(labels)))
+    thresholds, written_cuts = np.full((2, 1 + len(slices), levels, len(labels)), np.nan)
+    places = np.empty(thresholds.shape, object)  # how a message names each cell
     for position, (name, label) in enumerate(zip(spec.names, labels, strict=True)):
         if unlisted := set(label.get("slices", ())) - set(slices):
             raise InputError(f"{quoted(name)} has cuts for {listing(sorted(unlisted))}, which `slices` does not list.")
         entries = [label, *(label["slices"][slice_name] for slice_name in slices)]
         for slice_number, entry in enumerate(entries):
-            what = quoted(name) + (f" in {quoted(slices[slice_number - 1])}" if slice_number else "")
+            place = quoted(name) + (f" in {quoted(slices[slice_number - 1])}" if slice_number else "")
             for level, part in enumerate([entry, entry.get("review", entry)][:levels]):
                 cell = slice_number, level, position
-                thresholds[cell], cuts[cell] = _threshold_and_cut(part, what, scale)
-            if cuts[slice_number, -1, position] > cuts[slice_number, FLAG, position]:
-                raise InputError(f"the review threshold of {what} is stricter than the one that flags. Swap them.")
+                places[cell], thresholds[cell] = place, _number(part["threshold"], f"the threshold of {place}")
+                if part.get("cut") is not None:
+                    written_cuts[cell] = _number(part["cut"], f"the cut of {place}")
+    cuts = _checked_cuts(thresholds, written_cuts, places, spec.scale())
+    if (is_swapped := cuts > cuts[:, [FLAG]]).any():
+        place = places[is_swapped][0]
+        raise InputError(f"the review threshold of {place} is stricter than the one that flags. Swap them.")
     return Rule(spec, thresholds, cuts, document.get("by"), slices)
 
 
-def _threshold_and_cut(entry: Mapping[str, Any], what: str, scale: Scale) -> tuple[float, float]:
-    """Read one threshold and its cut, and refuse them if they disagree. A deleted cut is computed again."""
-    threshold = _number(entry["threshold"], f"the threshold of {what}")
-    if entry.get("cut") is None:
-        return threshold, float(scale.cuts(threshold))
-    written = _number(entry["cut"], f"the cut of {what}")
-    cut = 0.0 - written if scale.lower_is_positive else written
-    cut = cut * math.inf if abs(cut) == LARGEST else cut
-    implied = float(scale.thresholds(cut))
-    both_flag_everything = scale.units != "raw" and max(implied, threshold) <= 0
-    if not (both_flag_everything or math.isclose(implied, threshold, rel_tol=1e-5, abs_tol=1e-12)):
+def _checked_cuts(thresholds: Array, written: Array, places: Array, scale: Scale) -> Array:
+    """Convert the file's cuts to the ranked scale, and refuse any that disagrees with its threshold.
+
+    The arrays are slices x levels x labels. A cut that was deleted is NaN in `written`, and is computed again.
+    """
+    cuts = 0.0 - written if scale.lower_is_positive else written
+    cuts = np.where(abs(cuts) == LARGEST, np.copysign(np.inf, cuts), cuts)
+    is_deleted, implied = np.isnan(written), scale.thresholds(cuts)
+    both_flag_everything = (np.maximum(implied, thresholds) <= 0) & (scale.units != "raw")
+    with np.errstate(over="ignore"):
+        disagrees = ~(is_deleted | both_flag_everything | np.isclose(implied, thresholds, rtol=1e-5, atol=1e-12))
+    if disagrees.any():
         raise InputError(
-            f"the threshold of {what} ({threshold:g}) no longer agrees with its cut ({written:g}), which decides. "
-            "After editing a threshold by hand, delete that label's cut."
+            f"the threshold of {places[disagrees][0]} ({thresholds[disagrees][0]:g}) no longer agrees with its cut "
+            f"({written[disagrees][0]:g}), which decides. After editing a threshold by hand, delete that label's cut."
         )
-    return threshold, cut
+    cuts[is_deleted] = scale.cuts(thresholds[is_deleted])
+    return cuts
 
 
 def _record(document: Mapping[str, Any]) -> Record:

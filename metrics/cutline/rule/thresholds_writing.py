@@ -15,6 +15,8 @@ from cutline.rule.thresholds_file import FORMAT, LARGEST, implied_head
 SLICES_WITH_VECTORS = 3  # test vectors are written for the overall cuts and for this many slices
 SHORT_LINE = 100  # characters
 
+_compact = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
 
 def header_of(rule: Rule) -> dict[str, Any]:
     """Return the keys of the file that come before its labels: the format, and what the scores are.
@@ -85,10 +87,6 @@ def _formatted(value: Any, depth: int) -> str:
         return "[" + ",".join(inner + _formatted(item, depth + 1) for item in value) + outer + "]"
     lines = (f"{inner}{_compact(key)}: {_formatted(item, depth + 1)}" for key, item in value.items())
     return "{" + ",".join(lines) + outer + "}"
-
-
-def _compact(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, allow_nan=False)
 
 
 def _test_vectors(rule: Rule) -> list[dict[str, Any]]:
