@@ -32,12 +32,13 @@ def untuned_thresholds(decisions: Decisions) -> Thresholds:
     """Return the cuts of `decisions` as fixed thresholds, with their counts on these rows and no expected scores."""
     dataset, thresholds = decisions.dataset, decisions.rule.thresholds.copy()
     thresholds[OVERALL, FLAG] = decisions.thresholds
+    cuts = decisions.cuts
     by_label = zip(decisions.thresholds.tolist(), _tuned_on(decisions), histograms_of(decisions), strict=True)
     labels = tuple(
         LabelRecord(
             goal=f"fixed:{threshold!r}",
             tuned_on=tuned_on,
-            flags=flagged_levels(dataset.unweighted, label, decisions.cuts[label]) or None,
+            flags=flagged_levels(dataset.unweighted, label, cuts[label]) or None,
             histogram=histogram.to_record() if histogram else None,
         )
         for label, (threshold, tuned_on, histogram) in enumerate(by_label)
