@@ -340,9 +340,9 @@ class Comparison:
             >>> cutline.compare({"old": old, "new": new}).chart("new").layout.title.text
             'new minus old'
         """
-        from cutline.render.charts.results import of_a_comparison
+        from cutline.render.charts.results import comparison_chart
 
-        return of_a_comparison(self.to_dict(), model, self.metric.lower_is_better)
+        return comparison_chart(self, model)
 
     def _repr_html_(self) -> str:
         from cutline.render.comparison import comparison_blocks

@@ -238,9 +238,9 @@ class Evaluation:
             >>> cutline.evaluate(val).chart("roc").layout.title.text
             'ROC · AUC 0.750'
         """
-        from cutline.render.charts.results import of_an_evaluation
+        from cutline.render.charts.results import evaluation_chart
 
-        return of_an_evaluation(self.decisions, name, label)
+        return evaluation_chart(self.decisions, name, label)
 
     def _repr_html_(self) -> str:
         from cutline.render.evaluation import evaluation_blocks

@@ -75,9 +75,6 @@ class Study:
         if self.history is not None:
             yield from history_findings(self.history)
 
-    def findings(self, decisions: Decisions, goals: GoalResults | None = None) -> list[Finding]:  # TRANSITIONAL
-        return self.evaluate(decisions, goals).findings
-
     def training_checks(self) -> tuple[list[str], list[str]]:
         """Return what the training and history files were checked for, and what they could not be, with the reason."""
         checked, unchecked = [], []
