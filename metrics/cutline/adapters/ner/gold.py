@@ -14,7 +14,7 @@ from cutline.errors import InputError, located
 from cutline.phrases import quoted
 from cutline.reading.formats.nested import as_records, parse_json
 from cutline.reading.layouts.offsets import Span, parse_spans, token_edges
-from cutline.reading.layouts.prodigy import merged
+from cutline.reading.layouts.prodigy import merge_answers
 from cutline.reading.source import Source, damage_as
 
 SPAN_KEYS = ("spans", "entities", "ents", "gold_spans", "label")
@@ -59,7 +59,7 @@ class GoldDocuments:
             for row, record in enumerate(self.records):
                 if not isinstance(record, dict) or not isinstance(record.get("text"), str):
                     raise InputError(f'row {row + 1} has no "text". Each line is {{"text": ..., "spans": [...]}}.')
-            for row, accepted, rejected in merged(self.records):
+            for row, accepted, rejected in merge_answers(self.records):
                 record = self.records[row]
                 spans = next((record[key] for key in SPAN_KEYS if isinstance(record.get(key), list)), None)
                 answer = record.get("answer")
