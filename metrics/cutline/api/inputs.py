@@ -221,15 +221,3 @@ def _scores_as_apply_reads_them(given: Any, wanted: ScoreSpec, kind: str | None)
     spec, doubts = spec_of_columns(wanted, values.shape[1], columns, kind or "raw", kind is None)
     assumed = tuple(Finding("assumed-match", doubt, severity="warning") for doubt in doubts)
     return replace(Scores.of(values, replace(spec, kind=kind or recorded)), notes=assumed)
-
-
-# TRANSITIONAL
-def expecting_for(chosen: Thresholds | None, *columns: object) -> Any:
-    return chosen, columns
-
-
-# TRANSITIONAL
-def any_scores(given: AnyScores, expecting: Any, kind: str | None = None, takes_truth: bool = True) -> Dataset:
-    truth: TruthUse = "optional" if takes_truth else "ignored"
-    options = ReadOptions(scores_are=kind)
-    return open_data(given, None, options, truth=truth, thresholds=expecting[0], other_columns=expecting[1])

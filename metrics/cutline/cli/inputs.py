@@ -19,13 +19,11 @@ COLUMN_FLAGS = ("by", "weight", "amount", "groups", "time")  # each names a colu
 INPUT_FLAGS = ("scores", "truth", "names", "thresholds", "test", "test_truth", "train", "train_truth", "history")
 
 
-def options_of(args: Namespace, chosen: Thresholds | None = None) -> ReadOptions:
+def options_of(args: Namespace) -> ReadOptions:
     """Return the reading options that the command line sets."""
     given = {option.name: getattr(args, option.name) for option in fields(ReadOptions) if option.name in args}
-    # TRANSITIONAL: `chosen`
-    return ReadOptions(
-        **{**given, "names": read_names(args.names)}, tuned_column=chosen.record.column if chosen else None
-    )
+    given["names"] = read_names(args.names)
+    return ReadOptions(**given)
 
 
 def study_of(

@@ -25,8 +25,6 @@ from cutline.rule.batch import spec_of_columns
 from cutline.rule.names import NO, YES, value_text
 from cutline.rule.spec import BinaryHead, ScoreSpec
 
-__all__ = ["ArrayHints"]  # TRANSITIONAL: import it from data.hints
-
 Matrix = Array | Sparse
 
 SMALLEST_BATCH, LARGEST_BATCH = 8, 1024

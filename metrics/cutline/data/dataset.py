@@ -19,7 +19,7 @@ from cutline.errors import AmbiguityError, InputError
 from cutline.finding import Finding
 from cutline.measures.confusion import Confusion
 from cutline.measures.counts import Counts, ratio
-from cutline.measures.metrics import Metric
+from cutline.measures.metrics import ACCURACY, Metric
 from cutline.measures.ranking import Ranking, SortedScores
 from cutline.messages import Option
 from cutline.parallel import parallel_map
@@ -479,7 +479,7 @@ class Dataset:
 
     def accuracy(self, counts: Counts) -> Array:
         """Return each label's accuracy. For spans, it is computed without true negatives."""
-        return counts.accuracy
+        return ACCURACY.of(counts)
 
     def in_macro(self, counts: Counts) -> Array:
         """Return a mask of the labels that a macro average includes.

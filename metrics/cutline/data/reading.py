@@ -15,7 +15,7 @@ _JSON_KEYS = (
 
 
 @dataclass(frozen=True)
-class Reading(Mapping[str, Any]):
+class Reading:
     """Where a dataset came from, and which columns were used. A field is None or empty where it does not apply.
 
     `scores`, `truth`, `labels_from` and `joined` are text for people. Code must use the other fields.
@@ -78,13 +78,3 @@ class Reading(Mapping[str, Any]):
             if key in _JSON_KEYS
         }
         return cls(**values)
-
-    # TRANSITIONAL: the interface of a dict
-    def __getitem__(self, key: str) -> Any:
-        return self.to_dict()[key]
-
-    def __iter__(self) -> Any:
-        return iter(self.to_dict())
-
-    def __len__(self) -> int:
-        return len(self.to_dict())

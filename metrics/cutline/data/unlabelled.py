@@ -84,7 +84,3 @@ def _zeros(scores: Scores) -> Any:
     if isinstance(scores, SparseScores):
         return Sparse(shape, no_cells, no_cells, np.zeros(0, np.int8), 0)
     return np.broadcast_to(np.int8(0), shape)
-
-
-def has_truth(dataset: Dataset) -> bool:  # TRANSITIONAL
-    return dataset.has_truth

@@ -12,29 +12,26 @@ import pyarrow as pa
 from cutline.data.dataset import Dataset
 from cutline.data.scores import Scores
 from cutline.data.spans import SpanDataset
-from cutline.data.truth import NoTruthError
 from cutline.data.unlabelled import NO_ROWS
 from cutline.errors import AmbiguityError, InputError, located, message_of, reword
 from cutline.phrases import listing, quoted
 from cutline.reading import ranker, refusals, summary_file
 from cutline.reading.assembly import assemble, assemble_scores, other_columns, with_key_as_written
-from cutline.reading.column_names import is_other, says_scores, says_truth
+from cutline.reading.column_names import is_metadata, suggests_scores, suggests_truth
 from cutline.reading.formats.columnar import from_arrow
-from cutline.reading.formats.detecting import read_tables
+from cutline.reading.formats.registry import read_tables
 from cutline.reading.joining import Join, join
 from cutline.reading.layouts import entities, prodigy
-from cutline.reading.layouts.long_tables import widened, with_long_headings
-from cutline.reading.layouts.proposal import Proposal, Tables
+from cutline.reading.layouts.file_per_class import stack_classes
+from cutline.reading.layouts.long_tables import pivot_if_long, with_long_headings
 from cutline.reading.layouts.reshaping import reshaped, without_batch_axis
 from cutline.reading.layouts.samples import SampleTable, weighted_if_a_sample
-from cutline.reading.layouts.two_classes import as_one_table
 from cutline.reading.options import HeadedNames, is_model_config, read_names
+from cutline.reading.proposal import InputTables, Proposal
 from cutline.reading.source import Source, damage_as
 from cutline.reading.table import Field, Table
 from cutline.rule.read_options import NO_OPTIONS, ReadOptions
 from cutline.rule.spec import ScoreSpec
-
-__all__ = ["NoTruthError"]  # TRANSITIONAL
 
 Result = TypeVar("Result")
 
@@ -114,8 +111,10 @@ def load_dataset(scores: Any, truth: Any = None, options: ReadOptions = NO_OPTIO
     files = [source.name for source in sources]
     tables = [tables_in(source, options, is_truth=position > 0) for position, source in enumerate(sources)]
     with located(" and ".join(files)), damage_as("data"):
-        if both := as_one_table(tables, files, options):
-            dataset = _read(both.table, both.table, both.options).with_reading(truth=both.told, truth_column=None)
+        if both := stack_classes(tables, files, options):
+            dataset = _read(both.table, both.table, both.options).with_reading(
+                truth=both.truth_description, truth_column=None
+            )
         else:
             # Uploads have no order.
             if len(tables) > 1 and _likeness_to_scores(tables[1]) > _likeness_to_scores(tables[0]):
@@ -162,7 +161,7 @@ def naming_columns(proposal: Proposal) -> Iterator[None]:
         yield
     except InputError as error:
         if not isinstance(error, AmbiguityError):
-            reword(error, message_of(error), " ", refusals.as_read(proposal))
+            reword(error, message_of(error), " ", refusals.columns_used(proposal))
         raise
 
 
@@ -172,10 +171,10 @@ def _likeness_to_scores(tables: list[Table]) -> int:
     It is 0 with no fractions, and 1 for fractions beside a column that is named as the truth.
     """
     fields = [field for table in tables for field in table.fields]
-    fractions = [field for field in fields if field.content == "fractions" and not is_other(field.name)]
-    if any(map(entities.is_predicted, fields)) or any(says_scores(field.name) for field in fractions):
+    fractions = [field for field in fields if field.content == "fractions" and not is_metadata(field.name)]
+    if any(map(entities.is_predicted, fields)) or any(suggests_scores(field.name) for field in fractions):
         return 2
-    has_truth = any(field.content == "yes-no" and says_truth(field.name) for field in fields)
+    has_truth = any(field.content == "yes-no" and suggests_truth(field.name) for field in fields)
     if not fractions:
         return 0
     return 1 if has_truth else 2
@@ -227,14 +226,14 @@ def _with_saved_facts(options: ReadOptions, table: Table) -> ReadOptions:
     )
 
 
-def _prepared(scores: Table, truth: Table, options: ReadOptions) -> Tables:
+def _prepared(scores: Table, truth: Table, options: ReadOptions) -> InputTables:
     """Reshape both tables so that they have one row for each example."""
     is_one_file = scores is truth
     if is_one_file:
         options = _with_saved_facts(options, scores)
     scores, truth = without_batch_axis(*with_long_headings(scores, truth))
-    scores = entities.with_tags_spelled(widened(scores), options)
-    return Tables(scores, scores if is_one_file else widened(truth, is_truth=True), options)
+    scores = entities.with_tags_spelled(pivot_if_long(scores), options)
+    return InputTables(scores, scores if is_one_file else pivot_if_long(truth, is_truth=True), options)
 
 
 def _read(scores: Table, truth: Table, options: ReadOptions) -> Dataset:
@@ -250,24 +249,22 @@ def _read(scores: Table, truth: Table, options: ReadOptions) -> Dataset:
     dataset = dataset.with_reading(rows_left_out=left_out)
     if joined is None:
         return dataset
-    return dataset.with_reading(
-        joined.notes, joined=joined.how, joined_by_position=joined.how.startswith("by position")
-    )
+    return dataset.with_reading(joined.notes, joined=joined.how, joined_by_position=joined.by_position)
 
 
-def _with_rows_matched(tables: Tables, used: Collection[Field] = ()) -> tuple[Join | None, Tables]:
+def _with_rows_matched(tables: InputTables, used: Collection[Field] = ()) -> tuple[Join | None, InputTables]:
     """Put the rows of two files in the same order. The columns in `used` cannot serve as the id."""
     if tables.is_one_file:
         return None, tables
     joined = join(tables.scores, tables.truth, used, tables.options.join)
     scores, truth = (
         table if isinstance(rows, slice) and rows == slice(None) else table.take(rows)
-        for table, rows in ((tables.scores, joined.ours), (tables.truth, joined.theirs))
+        for table, rows in ((tables.scores, joined.score_rows), (tables.truth, joined.truth_rows))
     )
     return joined, replace(tables, scores=scores, truth=truth)
 
 
-def _read_labels(tables: Tables) -> tuple[Join | None, Dataset]:
+def _read_labels(tables: InputTables) -> tuple[Join | None, Dataset]:
     """Read a binary, multi-class or multi-label dataset. Also return how two files were joined."""
     joined, tables = _with_rows_matched(tables)
     choice = ranker.choose(tables)
@@ -287,7 +284,7 @@ def _read_labels(tables: Tables) -> tuple[Join | None, Dataset]:
     )
 
 
-def _read_entities(tables: Tables) -> tuple[Join | None, Dataset]:
+def _read_entities(tables: InputTables) -> tuple[Join | None, Dataset]:
     """Read a dataset of spans. Also return how two files were joined."""
     predicted = entities.predicted_field(tables.scores, tables.options, alone=not tables.is_one_file)
     true = entities.true_field(tables.truth, predicted, tables.options)

@@ -14,11 +14,11 @@ from cutline.finding import Finding
 from cutline.messages import Message, Option
 from cutline.phrases import quoted
 from cutline.reading import column_names, ranker
-from cutline.reading.column_names import Claim
-from cutline.reading.evidence import Trial
-from cutline.reading.layouts.long_tables import widened
-from cutline.reading.layouts.proposal import Side, Tables
+from cutline.reading.column_names import Rating
+from cutline.reading.layouts.long_tables import pivot_if_long
 from cutline.reading.loading import Frame, load_scores, source_of, summary_in, tables_in, with_origin
+from cutline.reading.proposal import ColumnCandidate, InputTables
+from cutline.reading.proposal_check import ProposalCheck
 from cutline.reading.source import Source, damage_as
 from cutline.reading.summary_file import is_summary
 from cutline.reading.table import Table
@@ -44,11 +44,11 @@ class FileContext:
 
     def is_named_as_truth(self, name: str) -> bool:
         """Return whether this name marks its column as the truth, by a word such as "label" or by a label's name."""
-        claim, subject = column_names.truth_claim(name), column_names.subject(name)
+        rating, subject = column_names.truth_rating(name), column_names.subject(name)
         is_a_label = bool(self.wanted and subject and positions_of([subject], self.wanted.names)[0] >= 0)
-        if claim is None or name in self.other_columns:
+        if rating is None or name in self.other_columns:
             return False
-        return claim >= Claim.NAMED or (is_a_label and not column_names.says_scores(name))
+        return rating >= Rating.NAMED or (is_a_label and not column_names.suggests_scores(name))
 
     def names_a_truth(self, table: Table) -> bool:
         """Return whether some column of `table` is named as the truth, and does not hold fractions."""
@@ -63,7 +63,7 @@ class FileContext:
         if self.names_a_truth(table):
             return True
         table = replace(table, fields=tuple(field for field in table.fields if field.name not in self.other_columns))
-        tables = Tables(table, table, options)
+        tables = InputTables(table, table, options)
         try:
             proposal = ranker.choose(tables).proposal
         except InputError:
@@ -73,13 +73,13 @@ class FileContext:
             return True
         if not self._has_the_wanted_classes(truth):
             return False
-        is_predicted = Trial(proposal, tables).skill.is_clear
+        is_predicted = ProposalCheck(proposal, tables).skill.is_clear
         if self.needs_truth and not is_predicted:
             cause = f"the scores do not predict {quoted(truth.title)}, so either the model is broken or the truth is"
             raise AmbiguityError(cause, "truth_column", [truth.title, NO_TRUTH])
         return is_predicted
 
-    def _has_the_wanted_classes(self, truth: Side) -> bool:
+    def _has_the_wanted_classes(self, truth: ColumnCandidate) -> bool:
         if self.wanted is None or truth.first.content != "text":
             return True
         classes = (*self.wanted.names, *(self.wanted.head.classes if self.wanted.head else ()))
@@ -100,13 +100,6 @@ def load_unlabelled(file: Any, options: ReadOptions, wanted: ScoreSpec | None = 
     with located(source.name):
         dataset = scores if isinstance(scores, Dataset) else without_truth(scores)
     return with_origin(dataset, [source], options.without("truth_column"))
-
-
-def file_alone(file: Any, options: ReadOptions, wanted: ScoreSpec | None = None) -> Dataset:  # TRANSITIONAL
-    source = source_of(file)
-    dataset = load_unlabelled(source, options, wanted)
-    with located(source.name):
-        return without_truth(dataset)
 
 
 def load_with_any_truth(
@@ -164,5 +157,5 @@ def _holds_truth(source: Source | Frame, options: ReadOptions, context: FileCont
     """Return whether `source` has truth. Several sheets, or a long table, are assumed to have it."""
     tables = tables_in(source, options)
     with located(source.name), damage_as("data"):
-        is_one_plain_table = len(tables) == 1 and "long" not in widened(tables[0]).facts
+        is_one_plain_table = len(tables) == 1 and "long" not in pivot_if_long(tables[0]).facts
         return not is_one_plain_table or context.holds_truth(tables[0], options)

@@ -12,7 +12,6 @@ from cutline.reading import column_names
 from cutline.reading.formats.nested import listed_names, parse_json
 from cutline.reading.formats.tensors import npy_array
 from cutline.reading.source import Source
-from cutline.rule.read_options import ReadOptions as ReadOptions  # TRANSITIONAL
 
 HEADINGS = column_names.TRUTH | column_names.TARGETS | column_names.INDEXES | {"name", "names", "code", "codes", "id"}
 UNNAMED_PAIR = ("LABEL_0", "LABEL_1")  # transformers omits these default names from config.json

@@ -1,6 +1,5 @@
 """Finds shards, and reads each in batches that fit in memory."""
 
-import codecs
 import glob
 import json
 import os
@@ -21,7 +20,7 @@ from cutline.errors import InputError, located
 from cutline.reading.formats.cells import fields_of
 from cutline.reading.formats.columnar import from_arrow
 from cutline.reading.formats.delimited import stream_delimited
-from cutline.reading.source import damage_as, unpacker, wide_encoding
+from cutline.reading.source import damage_as, unpacker
 from cutline.reading.table import Table
 
 BATCH_CELLS = 2**22
@@ -169,8 +168,6 @@ def _text_batches(
     opener, size = unpacker(raw.read(16)), max(path.stat().st_size, 1)
     raw.seek(0)
     file: Any = opener(raw) if opener else raw
-    if encoding := wide_encoding(file.peek(4096)[:4096]):
-        file = codecs.EncodedFile(file, "utf-8", encoding)
     for table in stream_delimited(str(path), file, CSV_BLOCK // smaller, columns):
         yield table, raw.tell() / size
 

@@ -18,10 +18,10 @@ from cutline.phrases import listing
 from cutline.reading import ranker
 from cutline.reading.assembly import assemble, assemble_scores
 from cutline.reading.joining import id_texts
-from cutline.reading.layouts.long_tables import widened
-from cutline.reading.layouts.proposal import Proposal, Tables
+from cutline.reading.layouts.long_tables import pivot_if_long
 from cutline.reading.layouts.reshaping import reshaped
 from cutline.reading.loading import naming_columns
+from cutline.reading.proposal import InputTables, Proposal
 from cutline.reading.table import Table
 from cutline.rule.names import value_text
 from cutline.rule.read_options import ReadOptions
@@ -60,7 +60,7 @@ class Recipe:
     def of(cls, first: Table, options: ReadOptions, groups: str | None) -> "Recipe":
         """Work out the recipe from the `first` rows."""
         table = _wide_table(first)
-        choice = ranker.choose(Tables(table, table, options))
+        choice = ranker.choose(InputTables(table, table, options))
         scores, truth = choice.proposal.sides
         holds_lists = truth.first.values.dtype == object and not truth.first.is_text  # pandas 2 keeps text as objects
         is_listed = truth.convert is not None or holds_lists or truth.first.is_sparse
@@ -70,7 +70,7 @@ class Recipe:
         used = [field.name for field in (*scores.fields, *truth.fields)]
         return cls(
             _without_rows(choice.proposal),
-            replace(options, blank=options.blank or Tables(table, table, options).usual_blank),
+            replace(options, blank=options.blank or InputTables(table, table, options).default_blank),
             groups,
             tuple(dict.fromkeys([*used, *filter(None, [groups])])) if table is first else None,
             0 if is_plain else max(2, scores.width if is_by_class else 2),
@@ -124,7 +124,7 @@ class Recipe:
             YES_AND_NO if is_soft else (str(IGNORED),)
         )  # never empty, which marks these rows as a batch
         with naming_columns(proposal):
-            dataset = assemble(proposal, Tables(table, table, self.options), seen)
+            dataset = assemble(proposal, InputTables(table, table, self.options), seen)
         return self._with_all_labels(dataset)
 
     def _with_all_labels(self, dataset: Dataset) -> Dataset:
@@ -145,7 +145,7 @@ class Recipe:
 
 def _wide_table(first: Table) -> Table:
     table = reshaped(first)
-    if "long" in widened(table).facts:
+    if "long" in pivot_if_long(table).facts:
         raise InputError(
             "the rows of one id in a long table may lie in different shards. "
             "Save one row for each id, with a column for each label."
@@ -168,10 +168,10 @@ class UnlabelledRecipe(Recipe):
     @classmethod
     def of(cls, first: Table, options: ReadOptions, groups: str | None) -> "UnlabelledRecipe":
         table = _wide_table(first)
-        proposal = ranker.choose_scores(Tables(table, table, options))
+        proposal = ranker.choose_scores(InputTables(table, table, options))
         used = [*(field.name for field in proposal.scores.fields), *filter(None, [groups])]
         with naming_columns(proposal):
-            task = assemble_scores(proposal.scores, Tables(table, table, options), may_stay_sparse=False).spec.task
+            task = assemble_scores(proposal.scores, InputTables(table, table, options), may_stay_sparse=False).spec.task
         return cls(
             _without_rows(proposal),
             replace(options, task=task),
@@ -183,6 +183,6 @@ class UnlabelledRecipe(Recipe):
     def _dataset(self, table: Table) -> Dataset:
         proposal = self._on(table)
         with naming_columns(proposal):
-            scores = assemble_scores(proposal.scores, Tables(table, table, self.options), may_stay_sparse=False)
+            scores = assemble_scores(proposal.scores, InputTables(table, table, self.options), may_stay_sparse=False)
         notes = [note for note in scores.notes if note.code == BY_RANGE]
         return self._with_all_labels(without_truth(scores)).with_reading(notes, scores=str(proposal.scores))

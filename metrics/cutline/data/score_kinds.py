@@ -1,3 +1,0 @@
-"""TRANSITIONAL."""
-
-from cutline.data.scores import BY_RANGE as BY_RANGE
