@@ -183,18 +183,3 @@ class Review:
 
     def to_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("automatic", "review", "precision", "missed", "missed_share")}
-
-
-def review_sentence(figures: dict[str, Any]) -> str:  # TRANSITIONAL
-    """From `Review.to_dict`."""
-    automatic, queued, precision, missed = (figures[key] for key in ("automatic", "review", "precision", "missed"))
-    sentences = [
-        "The rows that go to review cannot be counted from a summary, or under a prevalence for each label."
-        if queued is None
-        else f"{automatic:.1%} of rows are decided without a person, and {queued:.1%} go to review.",
-        "" if precision is None else f"What is acted on has a precision of {precision:.3f}.",
-        "The rows with truth cannot say how many positives neither cut catches."
-        if missed is None
-        else f"Neither cut catches {missed:,.0f} positives ({figures['missed_share']:.1%}).",
-    ]
-    return " ".join(filter(None, sentences))
