@@ -58,7 +58,7 @@ def test_a_name_cannot_steer_the_terminal(cli):
         ("compare val.csv", "two or more"),
         ("compare val.csv test.csv", "300 rows"),
         ("summarize nothing* --out s.npz", "no Parquet or CSV shards"),
-        ("ner no_such_model val.csv out", "cannot be loaded"),
+        pytest.param("ner no_such_model val.csv out", "cannot be loaded", marks=pytest.mark.slow),
         ("gone.npz", "no such file"),
         ("evalute val.csv", "invalid choice"),
     ],
@@ -127,6 +127,7 @@ def test_apply_on_bare_arrays_of_classes(cli, labels):
     np.testing.assert_array_equal(np.load("out.npy"), cutline.Thresholds.load("t.json").apply(logits))
 
 
+@pytest.mark.slow
 def test_every_command_works_on_spans(cli):
     rows = span_rows()
     Path("val.json").write_text(json.dumps(rows))
@@ -166,6 +167,7 @@ def test_compare_takes_columns_of_one_file(cli):
     )
 
 
+@pytest.mark.slow
 def test_the_report_holds_row_texts_only_when_asked(cli, files):
     for flags, holds in (([], False), (["--examples"], True)):
         assert (
@@ -208,6 +210,7 @@ def test_a_report_named_pdf_is_refused_because_it_is_html(cli, files):
     assert outcome.status == 0 and "HTML" in outcome.err
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="only Linux has a device that is always full")
 def test_a_full_disk_under_standard_output_exits_with_2(files):
     with open("/dev/full", "w") as full:

@@ -182,6 +182,7 @@ def test_check_holds_the_review_cut_to_its_goal_too(review, shift):
     assert not result.passed and {tested.level for tested in result.floors} == {"review"}
 
 
+@pytest.mark.slow
 def test_check_is_calm_on_healthy_grouped_rows():
     def grouped(seed):
         rng = np.random.default_rng(seed)

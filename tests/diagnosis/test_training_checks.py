@@ -22,6 +22,7 @@ def converged(steps, rng, jitter=0.02):
     return (0.3 + 0.5 * np.exp(-8 * np.arange(steps) / steps)) * (1 + jitter * rng.normal(size=steps))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("steps", [5, 10, 20, 50, 200])
 def test_a_converged_loss_that_jitters_is_seldom_called_overfit(steps):
     rng = np.random.default_rng(steps)

@@ -38,6 +38,7 @@ def cells_of_row(true, flagged, none):
     return cells + [(a, b) for a in missed or true or {none} for b in extra or ({none} if missed else ())]
 
 
+@pytest.mark.slow
 @given(tables(least_labels=2))
 def test_the_matrix_and_its_rows_equal_a_plain_loop_after_every_move(table):
     scores, truth = table
