@@ -20,7 +20,7 @@ from cutline.rule.snippets import snippet
 from cutline.workspace.files import Files
 from cutline.workspace.workspace import Workspace
 
-pytestmark = pytest.mark.filterwarnings("ignore:The lone score column")
+pytestmark = pytest.mark.filterwarnings("ignore:The only score column")
 COUNTS = ["tp", "fp", "fn", "tn"]
 
 

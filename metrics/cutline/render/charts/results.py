@@ -115,13 +115,4 @@ def _intervals(
     return bars.intervals(title, table.sort_values("value", ascending=False), "label", "value", axis, gain).figure
 
 
-of_an_evaluation, of_thresholds = evaluation_chart, thresholds_chart  # TRANSITIONAL
-
-
-def of_a_comparison(result: Mapping[str, Any], model: str | None, lower_is_better: bool) -> Any:  # TRANSITIONAL
-    differences = {one["model"]: one for one in result["differences"]}
-    if model is not None and model not in differences:
-        raise InputError(f"{quoted(model)} is not compared with the baseline. Choose from {listing(differences)}.")
-    one = result["differences"][0] if model is None else differences[model]
-    estimates = {label["name"]: (label["goal"]["difference"], label["goal"]["interval"]) for label in one["labels"]}
-    return _intervals(f"{as_text(one['model'])} minus {as_text(one['baseline'])}", estimates, "", 1)
+of_thresholds = thresholds_chart  # TRANSITIONAL

@@ -41,7 +41,3 @@ def _add_with_imports(path: Path, modules: dict[Path, list[str | int]]) -> int:
             start = match.end(2)
         modules[path] = [*pieces, source[start:]]
     return list(modules).index(path)
-
-
-def module() -> str:  # TRANSITIONAL
-    return ""
