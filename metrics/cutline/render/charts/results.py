@@ -113,6 +113,3 @@ def _intervals(
     values = np.array([[value, *(interval or (value, value))] for value, interval in estimates.values()], float)
     table = pd.DataFrame(values, columns=["value", "value_low", "value_high"]).assign(label=list(estimates))
     return bars.intervals(title, table.sort_values("value", ascending=False), "label", "value", axis, gain).figure
-
-
-of_thresholds = thresholds_chart  # TRANSITIONAL

@@ -143,7 +143,7 @@ export class Board {
     const { tiles, measures } = this.live.data;
     this.tiles = tiles.map(({ title, help, measure }) => {
       const element = this.cloneTemplate("figure");
-      element.title = help;
+      element.title = `${title}. ${help}`;
       element.dataset.figure = title;
       element.style.setProperty("--colour", measures[measure].colour);
       setText(find(element, ".title"), title);
