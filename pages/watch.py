@@ -10,7 +10,7 @@ import streamlit as st
 from cutline.monitoring.drift import DriftCheck
 from cutline.monitoring.drift_findings import drift_findings
 from cutline.monitoring.periods import DAYS_IN_PERIOD, window_phrase
-from cutline.monitoring.sample_file import check_can_sample, labelling_instructions, sample_frame
+from cutline.monitoring.sampling import check_can_sample, labelling_instructions, sample_frame
 from cutline.phrases import counted
 from cutline.reading.source import Source
 from cutline.render import monitoring as blocks

@@ -8,7 +8,7 @@ from cutline.api.inputs import AnyScores, open_data
 from cutline.data.decisions import opened
 from cutline.data.population import Column
 from cutline.errors import InputError
-from cutline.monitoring.sample_file import decisions_to_sample, sample_frame
+from cutline.monitoring.sampling import decisions_to_sample, sample_frame
 from cutline.rule.read_options import ReadOptions
 from cutline.rule.thresholds import Thresholds
 

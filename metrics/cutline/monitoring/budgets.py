@@ -19,7 +19,7 @@ from cutline.measures.counts import ratio
 from cutline.measures.metrics import FLAGGED, REVIEW_SHARE
 from cutline.monitoring.conditions import Condition, ConditionResult
 from cutline.monitoring.constraints import BLANK_SLICE, ConstraintResult, RecordedConstraint, slices_to_test
-from cutline.monitoring.flag_rates import FlagRates, can_count_queue, count_flags, count_queue
+from cutline.monitoring.flag_rates import FlagRates, can_count_queue, count_flags, count_queue, label_records
 from cutline.monitoring.periods import ALL_ROWS, Periods, false_alarm_rate_per_test
 from cutline.rule.thresholds import Thresholds
 from cutline.stats.significance import chance_of_missing
@@ -58,6 +58,11 @@ class Budget:
             return replace(budget, applies_to="queue")
         return budget if condition.is_about_labels else replace(budget, applies_to="mean")
 
+    @property
+    def parts(self) -> list["Budget"]:
+        """The same budget once for each label, if it applies to each, and otherwise just itself."""
+        return [replace(self, labels=(label,)) for label in self.labels] if self.applies_to == "each" else [self]
+
 
 @dataclass(frozen=True, eq=False)
 class BudgetTest:
@@ -68,6 +73,7 @@ class BudgetTest:
         slice: The slice's name, or None for all slices together.
         shares: The share of rows in each window.
         p_values: For each window, the probability of missing the budget by this much if nothing is wrong.
+            It is 1 where the budget is met.
     """
 
     budget: Budget
@@ -76,51 +82,57 @@ class BudgetTest:
     shares: Array
     p_values: Array
 
-    @property
-    def missed(self) -> Array:
-        """A mask of the windows that miss the budget, whether by chance or not."""
-        return self.p_values < 1
-
 
 @dataclass(frozen=True, eq=False)
 class BudgetCheck:
-    """The tests of all budgets, which share one false-alarm rate.
+    """The tests of all budgets on one set of rows. They share one false-alarm rate.
 
     Attributes:
-        of_goals: The tests of the budgets that the thresholds file records.
-        of_conditions: For each budget that the user added, its tests.
-        findings: A warning for each budget that these rows cannot test.
+        required: The user's own budgets, which are tested beside those that `chosen` records.
+        periods, slicing: The periods and the slices in which every budget must hold too.
+        known_rates: The flag rates in these periods. Without periods it may be None, and they are counted if needed.
     """
 
-    of_goals: Sequence[BudgetTest] = ()
-    of_conditions: Sequence[Sequence[BudgetTest]] = ()
-    findings: Sequence[Finding] = ()
+    decisions: Decisions
+    chosen: Thresholds
+    required: Sequence[Budget] = ()
+    periods: Periods | None = None
+    slicing: Slicing | None = None
+    known_rates: FlagRates | None = None
 
-    @classmethod
-    def of(
-        cls,
-        decisions: Decisions,
-        chosen: Thresholds,
-        rates: FlagRates,
-        required: Sequence[Budget] = (),
-        periods: Periods | None = None,
-        slicing: Slicing | None = None,
-    ) -> "BudgetCheck":
-        """Test the file's budgets and the `required` ones, in each period and in each slice of `slicing`."""
-        tester = _BudgetTester(decisions, rates, periods, slicing)
-        recorded = RecordedConstraint.all_of(decisions, chosen)
-        of_goals = [test for constraint in recorded if constraint.is_budget for test in tester.test_goal(constraint)]
-        findings = []
-        for budget in queue_budgets(decisions, chosen):
-            if can_count_queue(decisions):  # the budget is for all slices together
-                of_goals += tester.test(budget, list(budget.labels), slicing=None, was_tuned=True)
-            else:
-                message = (
-                    f"The budget {budget.text} of the review queue was not checked. That needs to count whole rows, "
-                    "which is not possible with a summary or with a prevalence for each label."
-                )
-                findings.append(Finding("floor-not-checked", message, severity="warning"))
-        return cls(of_goals, [list(tester.test_condition(budget)) for budget in required], findings)
+    @cached_property
+    def _rates(self) -> FlagRates:
+        return self.known_rates or FlagRates.of(self.decisions, self.chosen)
+
+    @cached_property
+    def of_goals(self) -> list[BudgetTest]:
+        """The tests of the file's budgets: each label's wherever the file claims it, and then each queue's."""
+        tests, slicing = [], slices_to_test(self.decisions, self.slicing)
+        for recorded in RecordedConstraint.all_of(self.decisions, self.chosen):
+            if recorded.is_budget:
+                budget = Budget(recorded.constraint.text, recorded.constraint.bound, (recorded.label,))
+                in_slices = self._test(budget, slicing, was_tuned=True)
+                tests += [test for test in in_slices if recorded.is_claimed(test.slice, self.slicing is not None)]
+        for budget in self._queue_budgets() if can_count_queue(self.decisions) else ():
+            tests += self._test(budget, slicing=None, was_tuned=True)  # a queue's budget is for all slices together
+        return tests
+
+    @cached_property
+    def of_conditions(self) -> list[list[BudgetTest]]:
+        """The tests of each required budget. No threshold was tuned for those, so only the new rows are a sample."""
+        return [
+            [test for part in budget.parts for test in self._test(part, self.slicing, was_tuned=False)]
+            for budget in self.required
+        ]
+
+    def findings(self) -> Iterator[Finding]:
+        """Yield a warning for each budget that these rows cannot test."""
+        for budget in () if can_count_queue(self.decisions) else self._queue_budgets():
+            message = (
+                f"The budget {budget.text} of the review queue was not checked. That needs to count whole rows, which "
+                "is not possible with a summary or with a prevalence for each label."
+            )
+            yield Finding("floor-not-checked", message, severity="warning")
 
     @cached_property
     def tests(self) -> list[BudgetTest]:
@@ -133,15 +145,14 @@ class BudgetCheck:
 
     def goal_result(self, test: BudgetTest) -> ConstraintResult:
         """Return the result of one test in `of_goals`. It passes if no window breaks the budget."""
-        return ConstraintResult(
-            label=REVIEW_QUEUE if test.label is None else test.label,
-            goal=test.budget.text,
-            value=float(test.shares[ALL_ROWS]),
-            p_value=float(test.p_values[ALL_ROWS]),
-            passed=not self.broken(test).any(),
-            slice=test.slice,
-            level="review" if test.budget.applies_to == "queue" else None,
+        name = REVIEW_QUEUE if test.label is None else test.label
+        level = "review" if test.budget.applies_to == "queue" else None
+        value, p_value, passed = (
+            test.shares[ALL_ROWS].item(),
+            test.p_values[ALL_ROWS].item(),
+            not self.broken(test).any(),
         )
+        return ConstraintResult(name, test.budget.text, value, p_value, passed, test.slice, level)
 
     def condition_result(self, tests: Sequence[BudgetTest]) -> ConditionResult:
         """Return the result of one entry in `of_conditions`."""
@@ -154,58 +165,31 @@ class BudgetCheck:
         worst = max(shares) if budget.at_most else min(shares)
         return ConditionResult(budget.text, worst, not failing, labels, slices if is_sliced else None)
 
+    def _queue_budgets(self) -> Iterator[Budget]:
+        """Yield the budget of each review goal that has one. The labels with the same review goal share it."""
+        labels_by_goal: dict[str, list[int]] = {}
+        for label, record in enumerate(label_records(self.decisions, self.chosen)):
+            if record.review_goal and self.decisions.rule.has_review:
+                labels_by_goal.setdefault(record.review_goal, []).append(label)
+        for review_goal, labels in labels_by_goal.items():
+            if constraint := budget_of(parse_goal(review_goal)):
+                yield Budget(constraint.text, constraint.bound, tuple(labels), "queue")
 
-def queue_budgets(decisions: Decisions, chosen: Thresholds) -> Iterator[Budget]:
-    """Yield the budget of each review goal that has one. The labels with the same review goal share it."""
-    labels_by_goal: dict[str, list[int]] = {}
-    for label, place in enumerate(decisions.places if decisions.rule.has_review else ()):
-        if review_goal := chosen.record.labels[place].review_goal:
-            labels_by_goal.setdefault(review_goal, []).append(label)
-    for review_goal, labels in labels_by_goal.items():
-        if constraint := budget_of(parse_goal(review_goal)):
-            yield Budget(constraint.text, constraint.bound, tuple(labels), "queue")
-
-
-@dataclass(frozen=True, eq=False)
-class _BudgetTester:
-    """Tests budgets on one set of rows. `slicing` is the one that the user asked for."""
-
-    decisions: Decisions
-    rates: FlagRates
-    periods: Periods | None
-    slicing: Slicing | None
-
-    def test_condition(self, budget: Budget) -> Iterator[BudgetTest]:
-        """Test one of the user's budgets. No threshold was tuned for it, so only the new rows are a sample."""
-        label_sets = [(label,) for label in budget.labels] if budget.applies_to == "each" else [budget.labels]
-        for labels in label_sets:
-            yield from self.test(budget, list(labels), self.slicing, was_tuned=False)
-
-    def test_goal(self, recorded: RecordedConstraint) -> Iterator[BudgetTest]:
-        """Test the budget of one label's goal, overall and in each slice for which the file claims it."""
-        budget = Budget(recorded.constraint.text, recorded.constraint.bound, (recorded.label,))
-        for test in self.test(budget, [recorded.label], slices_to_test(self.decisions, self.slicing), was_tuned=True):
-            if recorded.is_claimed(test.slice, with_blank_slice=self.slicing is not None):
-                yield test
-
-    def test(self, budget: Budget, labels: list[int], slicing: Slicing | None, was_tuned: bool) -> Iterator[BudgetTest]:
-        """Test the share of rows that `labels` flag or queue: for all slices together, then in each that has rows.
+    def _test(self, budget: Budget, slicing: Slicing | None, was_tuned: bool) -> Iterator[BudgetTest]:
+        """Test the share of rows that the budget bounds: for all slices together, then in each that has rows.
 
         With `was_tuned`, the test also allows for the noise of the rows that the thresholds were tuned on. A slice is
         assumed to have had the same part of those rows as it has of the new ones.
         """
+        labels = list(budget.labels)
         name = self.decisions.dataset.names[labels[0]] if budget.applies_to == "each" else None
         # A share over several labels is taken to be as noisy as that of the label with the fewest effective rows.
-        rows = self.rates.effective_rows[:, labels].min(axis=1)
-        tuning_rows = self.rates.effective_rows_when_tuned[labels].min() if was_tuned else 0
+        rows = self._rates.effective_rows[:, labels].min(axis=1)
+        tuning_rows = self._rates.effective_rows_when_tuned[labels].min() if was_tuned else 0
         for slice_name, shares, size in self._shares_by_slice(labels, slicing, budget.applies_to == "queue"):
-            p_values = chance_of_missing(
-                np.minimum(shares, 1),  # a row can have several spans
-                budget.share,
-                rows * size,
-                tuning_rows * size[ALL_ROWS],
-                at_least=not budget.at_most,
-            )
+            capped = np.minimum(shares, 1)  # a row can have several spans
+            trials, tuned_trials = rows * size, tuning_rows * size[ALL_ROWS]
+            p_values = chance_of_missing(capped, budget.share, trials, tuned_trials, at_least=not budget.at_most)
             yield BudgetTest(budget, name, slice_name, shares, p_values)
 
     def _shares_by_slice(
@@ -213,7 +197,7 @@ class _BudgetTester:
     ) -> Iterator[tuple[str | None, Array, Array]]:
         """Yield each slice's name and, for each window, its share of counted rows and its own share of the window."""
         decisions, periods = self.decisions, self.periods
-        overall = count_queue(decisions, labels, periods).share if is_queue else self.rates.now[:, labels]
+        overall = count_queue(decisions, labels, periods).share if is_queue else self._rates.now[:, labels]
         yield None, overall.mean(axis=1), np.ones(len(overall))
         if slicing is None:
             return

@@ -15,15 +15,15 @@ from cutline.errors import InputError
 from cutline.finding import Finding, most_severe_first
 from cutline.measures.metrics import MAIN_KEYS
 from cutline.messages import Message, Option
-from cutline.monitoring.budgets import Budget, BudgetCheck, queue_budgets
+from cutline.monitoring.budgets import Budget, BudgetCheck
 from cutline.monitoring.conditions import Condition, parse_conditions
-from cutline.monitoring.constraints import ConstraintResult, RecordedConstraint, check_constraints
+from cutline.monitoring.constraints import ConstraintResult, check_constraints
 from cutline.monitoring.drift import DriftCheck, production_decisions
 from cutline.monitoring.drift_findings import drift_alarms, drift_findings
 from cutline.monitoring.failure_causes import diagnose
-from cutline.monitoring.flag_rates import FlagRates, can_count_queue
+from cutline.monitoring.flag_rates import can_count_queue
 from cutline.monitoring.periods import ALL_ROWS, Periods
-from cutline.monitoring.result import CheckMetrics, CheckResult, DriftResult, QueueShare
+from cutline.monitoring.result import CheckMetrics, CheckResult, QueueShare
 from cutline.phrases import listing, quoted
 from cutline.rule.record import PopulationRecord
 from cutline.rule.thresholds import Thresholds
@@ -62,31 +62,57 @@ def run_check(decisions: Decisions, chosen: Thresholds, options: CheckOptions) -
     conditions = parse_conditions(options.require, dataset)
     periods = None if options.time is None else Periods.of(dataset, options.time, options.every)
     slicing = None if options.by is None else Slicing.of(dataset, options.by)
-    check = _check_with_truth if dataset.has_truth else _check_without_truth
-    return check(decisions, chosen, conditions, periods, slicing)
+    if not dataset.has_truth:
+        required = [_as_budget(condition, decisions) for condition in conditions]
+        return _result_without_truth(DriftCheck(decisions, chosen, required, periods, slicing))
 
-
-def _check_without_truth(
-    decisions: Decisions,
-    chosen: Thresholds,
-    conditions: Sequence[Condition],
-    periods: Periods | None,
-    slicing: Slicing | None,
-) -> CheckResult:
-    required = [_as_budget(condition, decisions) for condition in conditions]
-    drift = DriftCheck.of(decisions, chosen, required, periods, slicing)
-    dataset, budgets = decisions.dataset, drift.budgets
-    has_queue = decisions.rule.has_review
-    return CheckResult(
+    goals, slices = GoalResults.of(decisions, chosen), SliceMetrics(decisions, slicing) if slicing else None
+    condition_results = [condition.judged(goals, slices) for condition in conditions]
+    required = [budget for condition in conditions if (budget := Budget.of_condition(condition, len(dataset.names)))]
+    # All rows together are judged by their true labels, and each period by its flag rates.
+    drift = DriftCheck(_ignoring_truth(decisions), chosen, required, periods, slicing) if periods else None
+    # Budgets ignore the true labels, so that they get the same verdict as on the scores alone. There are two
+    # exceptions: a recorded prevalence rescales the rows by their truth, and spans exist only with their truth.
+    if dataset.has_spans or dataset.population.shares:
+        budgets = BudgetCheck(decisions, chosen, required, slicing=slicing)
+    else:
+        budgets = drift.budgets if drift else BudgetCheck(_ignoring_truth(decisions), chosen, required, slicing=slicing)
+    constraint_results, untested = check_constraints(decisions, chosen, slices, len(budgets.of_goals))
+    missed = [result for result in constraint_results if not result.passed]
+    missed += [budgets.goal_result(test) for test in budgets.of_goals if budgets.broken(test)[ALL_ROWS]]
+    result = CheckResult(
         rows=dataset.rows,
+        population=PopulationRecord(**dataset.population.to_settings()),
+        reading=dataset.reading,
+        conditions=condition_results,
+        floors=_in_order_of_goals([*constraint_results, *map(budgets.goal_result, budgets.of_goals)], goals),
+        diagnosis=diagnose(goals, chosen, conditions, condition_results, missed),
+        findings=most_severe_first([*_findings_with_truth(goals, chosen), *untested, *budgets.findings()]),
+        metrics=_metrics(goals, chosen),
+    )
+    return _with_drift(result, drift) if drift else result
+
+
+def _with_drift(result: CheckResult, drift: DriftCheck) -> CheckResult:
+    """Add the check of each period to the result of a check with true labels."""
+    known_codes = {"floor-not-checked", *(finding.code for finding in result.findings)}
+    findings = [*result.findings, *(finding for finding in drift_findings(drift) if finding.code not in known_codes)]
+    diagnosis = result.diagnosis or next(iter(drift_alarms(drift)), None)
+    return replace(result, diagnosis=diagnosis, findings=most_severe_first(findings), drift=drift.result())
+
+
+def _result_without_truth(drift: DriftCheck) -> CheckResult:
+    decisions, budgets, queue_when_tuned = drift.decisions, drift.budgets, drift.chosen.record.data.in_review
+    return CheckResult(
+        rows=decisions.dataset.rows,
+        population=PopulationRecord(**decisions.dataset.population.to_settings()),
+        reading=decisions.dataset.reading,
         conditions=list(map(budgets.condition_result, budgets.of_conditions)),
         floors=list(map(budgets.goal_result, budgets.of_goals)),
         diagnosis=next(iter(drift_alarms(drift)), None),
         findings=drift_findings(drift),
-        population=PopulationRecord(**dataset.population.to_settings()),
-        reading=dataset.reading,
-        drift=_drift_result(drift),
-        queue=QueueShare(Review.of(decisions).share_of_rows, chosen.record.data.in_review) if has_queue else None,
+        drift=drift.result(),
+        queue=QueueShare(Review.of(decisions).share_of_rows, queue_when_tuned) if decisions.rule.has_review else None,
     )
 
 
@@ -106,67 +132,6 @@ def _as_budget(condition: Condition, decisions: Decisions) -> Budget:
     return budget
 
 
-def _check_with_truth(
-    decisions: Decisions,
-    chosen: Thresholds,
-    conditions: Sequence[Condition],
-    periods: Periods | None,
-    slicing: Slicing | None,
-) -> CheckResult:
-    """Judge all rows together by their true labels, and each period by its flag rates."""
-    dataset, goals = decisions.dataset, GoalResults.of(decisions, chosen)
-    slices = SliceMetrics(decisions, slicing) if slicing else None
-    condition_results = [condition.judged(goals, slices) for condition in conditions]
-    budgets, drift = _check_flag_rates(decisions, chosen, conditions, periods, slicing)
-    constraint_results, untested = check_constraints(decisions, chosen, slices, len(budgets.of_goals))
-    missed = [result for result in constraint_results if not result.passed]
-    missed += [budgets.goal_result(test) for test in budgets.of_goals if budgets.broken(test)[ALL_ROWS]]
-    diagnosis = diagnose(goals, chosen, conditions, condition_results, missed)
-    findings = [*_findings_with_truth(goals, chosen), *untested, *budgets.findings]
-    if drift is not None:
-        diagnosis = diagnosis or next(iter(drift_alarms(drift)), None)
-        known_codes = {"floor-not-checked", *(finding.code for finding in findings)}
-        findings += [finding for finding in drift_findings(drift) if finding.code not in known_codes]
-    floors = [*constraint_results, *map(budgets.goal_result, budgets.of_goals)]
-    return CheckResult(
-        rows=dataset.rows,
-        conditions=condition_results,
-        floors=_in_order_of_goals(floors, goals),
-        diagnosis=diagnosis,
-        findings=most_severe_first(findings),
-        population=PopulationRecord(**dataset.population.to_settings()),
-        reading=dataset.reading,
-        metrics=_metrics(goals, chosen),
-        drift=_drift_result(drift) if drift else None,
-    )
-
-
-def _check_flag_rates(
-    decisions: Decisions,
-    chosen: Thresholds,
-    conditions: Sequence[Condition],
-    periods: Periods | None,
-    slicing: Slicing | None,
-) -> tuple[BudgetCheck, DriftCheck | None]:
-    """Test the budgets of labelled rows and, if there are periods, their drift.
-
-    The true labels are dropped first, so that the verdict is the one that the scores alone would get. There are two
-    exceptions: a recorded prevalence rescales the rows by their truth, and spans exist only with their truth.
-    """
-    dataset = decisions.dataset
-    stated = (Budget.of_condition(condition, len(dataset.names)) for condition in conditions)
-    required = [budget for budget in stated if budget is not None]
-    keeps_truth = dataset.has_spans or bool(dataset.population.shares)
-    drift = None if periods is None else DriftCheck.of(_ignoring_truth(decisions), chosen, required, periods, slicing)
-    if drift is not None and not keeps_truth:
-        return drift.budgets, drift
-    has_flag_budget = any(recorded.is_budget for recorded in RecordedConstraint.all_of(decisions, chosen))
-    if not (has_flag_budget or any(queue_budgets(decisions, chosen))):
-        return BudgetCheck(), drift
-    counted = decisions if keeps_truth else _ignoring_truth(decisions)
-    return BudgetCheck.of(counted, chosen, FlagRates.of(counted, chosen), required, slicing=slicing), drift
-
-
 def _ignoring_truth(decisions: Decisions) -> Decisions:
     population = replace(decisions.dataset.population, prevalence=None, amount=None)
     return replace(decisions, dataset=without_truth(decisions.dataset)).with_population(population)
@@ -182,13 +147,6 @@ def _in_order_of_goals(results: Sequence[ConstraintResult], goals: GoalResults) 
 
     of_goals = sorted((result for result in results if result.level is None), key=place)
     return [*of_goals, *(result for result in results if result.level is not None)]
-
-
-def _drift_result(drift: DriftCheck) -> DriftResult:
-    overall, *periods = map(drift.window_result, range(len(drift.rows)))
-    if drift.periods is None:
-        return DriftResult(overall)
-    return DriftResult(overall, drift.periods.every, tuple(periods), drift.overflows())
 
 
 def _findings_with_truth(goals: GoalResults, chosen: Thresholds) -> Iterator[Finding]:

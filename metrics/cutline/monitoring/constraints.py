@@ -17,12 +17,13 @@ from cutline.diagnosis.label_metrics import SliceMetrics
 from cutline.finding import Finding
 from cutline.measures.counts import Counts, ratio
 from cutline.measures.metrics import FLAGGED, Metric
+from cutline.monitoring.flag_rates import label_records
 from cutline.phrases import listing
 from cutline.rule.record import LabelRecord
 from cutline.rule.thresholds import Thresholds
 from cutline.stats.intervals import CountsWithVariance
 from cutline.stats.significance import chance_of_missing
-from cutline.tuning.goals import Constraint, parse_goal, recorded_goals
+from cutline.tuning.goals import DEFAULT_GOAL, Constraint, parse_goal, recorded_goals
 from cutline.tuning.outcome import MetricsAtCuts
 from cutline.tuning.review import without_its_budget
 
@@ -42,24 +43,14 @@ class RecordedConstraint:
     level: str = "flag"
 
     @classmethod
-    def all_of(cls, decisions: Decisions, chosen: Thresholds) -> list["RecordedConstraint"]:
-        """List the constraints of every label's goal, in the dataset's order."""
-        records = [chosen.record.labels[place] for place in decisions.places]
+    def all_of(cls, decisions: Decisions, chosen: Thresholds, level: str = "flag") -> list["RecordedConstraint"]:
+        """List the constraints of every label's goal at one level. The budget of a review queue is left out."""
+        records = label_records(decisions, chosen)
+        goals = recorded_goals(records)
+        if level == "review":
+            goals = [without_its_budget(parse_goal(record.review_goal or DEFAULT_GOAL)) for record in records]
         return [
-            cls(label, constraint, records[label])
-            for label, goal in enumerate(recorded_goals(records))
-            for constraint in goal.constraints
-        ]
-
-    @classmethod
-    def of_review_goals(cls, decisions: Decisions, chosen: Thresholds) -> list["RecordedConstraint"]:
-        """List the constraints of every label's review goal, without the budget of the queue."""
-        records = [chosen.record.labels[place] for place in decisions.places]
-        return [
-            cls(label, constraint, record, "review")
-            for label, record in enumerate(records)
-            if record.review_goal
-            for constraint in without_its_budget(parse_goal(record.review_goal)).constraints
+            cls(label, bound, records[label], level) for label, goal in enumerate(goals) for bound in goal.constraints
         ]
 
     @property
@@ -131,23 +122,23 @@ def check_constraints(
     Returns:
         The results, and a warning about any constraints that these rows cannot test.
     """
-    recorded = [constraint for constraint in RecordedConstraint.all_of(decisions, chosen) if not constraint.is_budget]
-    results, findings = _test_level(decisions, recorded, slices)
+    results, findings = _test_level(decisions, chosen, "flag", slices)
     if decisions.rule.has_review:
         with_review = decisions.at_review()
-        recorded = RecordedConstraint.of_review_goals(decisions, chosen)
-        more_results, more_findings = _test_level(
-            with_review, recorded, slices and SliceMetrics(with_review, slices.slicing)
-        )
-        results, findings = results + more_results, findings + more_findings
+        slices = slices and SliceMetrics(with_review, slices.slicing)
+        of_review, review_findings = _test_level(with_review, chosen, "review", slices)
+        results, findings = results + of_review, findings + review_findings
     limit = FALSE_ALARM_RATE / max(len(results) + budget_tests, 1)
     return [replace(result, passed=result.p_value >= limit) for result in results], findings
 
 
 def _test_level(
-    decisions: Decisions, constraints: Sequence[RecordedConstraint], requested: SliceMetrics | None
+    decisions: Decisions, chosen: Thresholds, level: str, requested: SliceMetrics | None
 ) -> tuple[list[ConstraintResult], list[Finding]]:
-    """Test constraints at the thresholds that flag in `decisions`, overall and by slice."""
+    """Test the constraints of one level, overall and by slice. `decisions` flag at that level's thresholds."""
+    constraints = [
+        recorded for recorded in RecordedConstraint.all_of(decisions, chosen, level) if not recorded.is_budget
+    ]
     measured = MetricsAtCuts.of(decisions)
     metrics = {recorded.constraint.metric for recorded in constraints}
     biased_labels = {metric: set(measured.cannot_give(metric)) for metric in metrics}

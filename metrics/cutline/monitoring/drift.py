@@ -15,14 +15,14 @@ from cutline.data.unlabelled import without_truth
 from cutline.errors import InputError
 from cutline.messages import Option
 from cutline.monitoring.budgets import Budget, BudgetCheck
-from cutline.monitoring.flag_rates import FLAGGED_OR_NOT, FlagRates, RowCount, baselines_of, count_queue
+from cutline.monitoring.flag_rates import FLAGGED_OR_NOT, FlagRates, RowCount, baselines_of, count_queue, label_records
 from cutline.monitoring.likely_precision import LikelyPrecision, likely_precision
 from cutline.monitoring.periods import Periods, false_alarm_rate_per_test, window_to_report
-from cutline.monitoring.result import LabelDrift, Overflow, WindowDrift
+from cutline.monitoring.result import DriftResult, LabelDrift, Overflow, WindowDrift
 from cutline.parallel import parallel_map
 from cutline.phrases import quoted
 from cutline.rule.thresholds import Thresholds
-from cutline.stats.histogram import Histogram
+from cutline.stats.histogram import Histogram, HistogramBins
 from cutline.stats.significance import last_that_holds, p_value_of_rise
 
 MIN_ODDS_RATIO = 1.25  # a smaller move does not count as a shift. It takes 3% to 3.7%, or 50% to 56%.
@@ -106,57 +106,71 @@ class ShiftTest:
 class DriftCheck:
     """Everything that scores alone can say about shipped thresholds.
 
-    Attributes:
-        baselines: Each label's histogram from tuning, or None.
-        bin_weights: For each label, the weight of the new rows in the bins of its baseline, windows x bins.
-        shifts: The test of the labels' flag rates.
-        queue_shift: The same test of the share of rows in review, if the file records that share.
+    `decisions` come from `production_decisions`. The other fields are those of `BudgetCheck`.
     """
 
     decisions: Decisions
     chosen: Thresholds
-    periods: Periods | None
-    baselines: Sequence[Histogram | None]
-    bin_weights: Sequence[Array]
-    shifts: ShiftTest
-    queue_shift: ShiftTest | None
-    budgets: BudgetCheck
+    required: Sequence[Budget] = ()
+    periods: Periods | None = None
+    slicing: Slicing | None = None
 
-    @classmethod
-    def of(
-        cls,
-        decisions: Decisions,
-        chosen: Thresholds,
-        required: Sequence[Budget] = (),
-        periods: Periods | None = None,
-        slicing: Slicing | None = None,
-    ) -> "DriftCheck":
-        """Run the tests on what `production_decisions` returns. `required` are the user's own budgets."""
-        dataset, baselines = decisions.dataset, baselines_of(chosen, decisions.places)
-        bins = [baseline.bins if baseline else FLAGGED_OR_NOT for baseline in baselines]
-
-        def weigh_bins(label: int) -> Array:
-            if periods is None:
-                return bins[label].tally(decisions, label)
-            by_period = bins[label].tally(decisions, label, periods.of_row, len(periods.starts))
-            return np.vstack([by_period.sum(axis=0), by_period])
-
-        bin_weights = parallel_map(weigh_bins, range(len(bins)), dataset.rows * len(bins) * dataset.has_rows)
-        counts = [
-            RowCount(weights[:, own.flagged_from :].sum(axis=1, keepdims=True), weights.sum(axis=1, keepdims=True))
-            for own, weights in zip(bins, bin_weights, strict=True)
-        ]
-        rates = FlagRates.from_counts(decisions, chosen, baselines, counts)
-        budgets = BudgetCheck.of(decisions, chosen, rates, required, periods, slicing)
-        if not (rates.has_baseline.any() or budgets.tests):
+    def __post_init__(self) -> None:
+        if not (self.shifts.rates.has_baseline.any() or self.budgets.tests):
             raise InputError(
                 "these thresholds do not record what share of rows they flagged, so scores with no truth have nothing "
                 "to be compared with. Tune them with cutline, or add a condition such as ",
                 Option("require", "flagged<=3%"),
                 ".",
             )
-        queue_shift = _queue_shift(decisions, chosen, rates, periods)
-        return cls(decisions, chosen, periods, baselines, bin_weights, ShiftTest(rates), queue_shift, budgets)
+
+    @cached_property
+    def baselines(self) -> list[Histogram | None]:
+        """Each label's histogram from tuning, or None."""
+        return baselines_of(self.chosen, self.decisions.places)
+
+    @cached_property
+    def bin_weights(self) -> list[Array]:
+        """For each label, the weight of the new rows in the bins of its baseline, windows x bins."""
+        decisions, dataset, periods = self.decisions, self.decisions.dataset, self.periods
+
+        def weigh(label: int) -> Array:
+            if periods is None:
+                return self._bins[label].tally(decisions, label)
+            by_period = self._bins[label].tally(decisions, label, periods.of_row, len(periods.starts))
+            return np.vstack([by_period.sum(axis=0), by_period])
+
+        return parallel_map(weigh, range(len(self._bins)), dataset.rows * len(self._bins) * dataset.has_rows)
+
+    @cached_property
+    def _bins(self) -> list[HistogramBins]:
+        return [baseline.bins if baseline else FLAGGED_OR_NOT for baseline in self.baselines]
+
+    @cached_property
+    def shifts(self) -> ShiftTest:
+        """The test of the labels' flag rates."""
+        counts = [
+            RowCount(weights[:, bins.flagged_from :].sum(axis=1, keepdims=True), weights.sum(axis=1, keepdims=True))
+            for bins, weights in zip(self._bins, self.bin_weights, strict=True)
+        ]
+        return ShiftTest(FlagRates.from_counts(self.decisions, self.chosen, self.baselines, counts))
+
+    @cached_property
+    def queue_shift(self) -> ShiftTest | None:
+        """The same test of the share of rows in review, if the file records that share."""
+        rates, when_tuned = self.shifts.rates, self.chosen.record.data.in_review
+        is_recorded = when_tuned is not None and 0 <= when_tuned <= 1 and rates.has_baseline.all()
+        if not (self.decisions.rule.has_review and self.decisions.dataset.has_rows and is_recorded):
+            return None
+        now = count_queue(self.decisions, range(len(self.names)), self.periods).share
+        # The queue is taken to be as noisy as the label with the fewest effective rows.
+        rows_now = rates.effective_rows.min(axis=1, keepdims=True)
+        rows_then = rates.effective_rows_when_tuned.min(keepdims=True)
+        return ShiftTest(FlagRates(now, rows_now, np.array([when_tuned]), rows_then), QUEUE_FALSE_ALARM_RATE)
+
+    @cached_property
+    def budgets(self) -> BudgetCheck:
+        return BudgetCheck(self.decisions, self.chosen, self.required, self.periods, self.slicing, self.shifts.rates)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -185,7 +199,7 @@ class DriftCheck:
     @cached_property
     def _likely_precision(self) -> list[list[LikelyPrecision | None]]:
         """The estimates, by label and then by window."""
-        expected = (self.chosen.record.labels[place].expected for place in self.decisions.places)
+        expected = (record.expected for record in label_records(self.decisions, self.chosen))
         held_out = (metrics.value("precision") if metrics else None for metrics in expected)
         return list(map(likely_precision, self.baselines, self.bin_weights, held_out))
 
@@ -210,25 +224,18 @@ class DriftCheck:
 
     def overflows(self) -> tuple[Overflow, ...]:
         """Count the periods that missed each budget, with all slices together."""
-        overall = {(test.label, test.budget): test for test in self.budgets.tests if test.slice is None}
-        return tuple(
-            Overflow(test.label, test.budget.text, int(test.missed[1:].sum()), int(self.budgets.broken(test)[1:].sum()))
-            for test in overall.values()
-        )
+        found = {}
+        for test in self.budgets.tests:
+            if test.slice is None:
+                missed, broken = test.p_values[1:] < 1, self.budgets.broken(test)[1:]
+                found[test.label, test.budget] = Overflow(
+                    test.label, test.budget.text, int(missed.sum()), int(broken.sum())
+                )
+        return tuple(found.values())
 
-
-def _queue_shift(
-    decisions: Decisions, chosen: Thresholds, rates: FlagRates, periods: Periods | None
-) -> ShiftTest | None:
-    """Test the share of rows in review as one more rate, which is as noisy as that of the noisiest label."""
-    when_tuned = chosen.record.data.in_review
-    is_recorded = when_tuned is not None and 0 <= when_tuned <= 1 and rates.has_baseline.all()
-    if not (decisions.rule.has_review and decisions.dataset.has_rows and is_recorded):
-        return None
-    queue = FlagRates(
-        now=count_queue(decisions, range(len(decisions.dataset.names)), periods).share,
-        effective_rows=rates.effective_rows.min(axis=1, keepdims=True),
-        when_tuned=np.array([when_tuned]),
-        effective_rows_when_tuned=rates.effective_rows_when_tuned.min(keepdims=True),
-    )
-    return ShiftTest(queue, QUEUE_FALSE_ALARM_RATE)
+    def result(self) -> DriftResult:
+        """Return the flag rates of all rows and of every period."""
+        overall, *periods = map(self.window_result, range(len(self.rows)))
+        if self.periods is None:
+            return DriftResult(overall)
+        return DriftResult(overall, self.periods.every, tuple(periods), self.overflows())

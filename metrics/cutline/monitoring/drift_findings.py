@@ -139,7 +139,7 @@ def _blind_spots(drift: DriftCheck) -> Iterator[Finding]:
     if needs_truth:
         message = f"{next(iter(needs_truth.values()))} was not checked for {listing(needs_truth)}, as that needs truth."
         yield Finding("floor-not-checked", message, tuple(needs_truth), "warning")
-    yield from drift.budgets.findings
+    yield from drift.budgets.findings()
     has_only_counts = any(baseline and baseline.bins is FLAGGED_OR_NOT for baseline in drift.baselines)
     if has_only_counts and chosen.record.settings.groups and dataset.group_of_row is None:
         message = Message(

@@ -16,6 +16,7 @@ from cutline.finding import Finding
 from cutline.measures.metrics import AREA_KEYS, AVERAGE_PRECISION, F1, REVIEW_SHARE, ROC_AUC, Metric
 from cutline.monitoring.conditions import Condition, ConditionResult
 from cutline.monitoring.constraints import ConstraintResult
+from cutline.monitoring.flag_rates import label_records
 from cutline.phrases import listing
 from cutline.rule.thresholds import Thresholds
 from cutline.stats.missing_truth import labels_with_biased_truth
@@ -110,7 +111,7 @@ class RankingChange:
     def of(cls, decisions: Decisions, chosen: Thresholds) -> "RankingChange":
         dataset = decisions.dataset
         metric = ROC_AUC if dataset.has_negatives else AVERAGE_PRECISION
-        tuned_on = [chosen.record.labels[place].tuned_on for place in decisions.places]
+        tuned_on = [record.tuned_on for record in label_records(decisions, chosen)]
         when_tuned = np.array([getattr(record, metric.key) for record in tuned_on], np.float64)
         as_sampled = dataset.with_population(Population())  # unweighted, except for the weights of a sample
         now = as_sampled.areas[AREA_KEYS.index(metric.key)].copy()

@@ -18,11 +18,11 @@ from cutline.errors import InputError
 from cutline.measures.counts import ratio
 from cutline.monitoring.periods import ALL_ROWS, Periods
 from cutline.phrases import quoted
-from cutline.rule.record import TunedOn
+from cutline.rule.record import LabelRecord, TunedOn
 from cutline.rule.rule import REVIEW
 from cutline.rule.thresholds import Thresholds
 from cutline.stats.histogram import Histogram, HistogramBins, effective_rows
-from cutline.tuning.outcome import rows_in_review
+from cutline.tuning.outcome import can_count_rows, rows_in_review
 
 FLAGGED_OR_NOT = HistogramBins(np.zeros(1), 1)  # two bins that the decision alone chooses between
 
@@ -128,8 +128,7 @@ def count_flags(
 
 def can_count_queue(decisions: Decisions) -> bool:
     """Say whether `count_queue` works here. With several labels, it needs whole rows that have one weight each."""
-    dataset = decisions.dataset
-    return len(dataset.names) == 1 or (dataset.has_rows and not dataset.population.shares)
+    return len(decisions.dataset.names) == 1 or can_count_rows(decisions.dataset)
 
 
 def count_queue(
@@ -159,6 +158,11 @@ def _count_rows(values: Array, weights: Array | None, periods: Periods | None, s
     for table in tables:
         table[ALL_ROWS] = table.sum(axis=0)
     return RowCount(*tables)
+
+
+def label_records(decisions: Decisions, chosen: Thresholds) -> list[LabelRecord]:
+    """Return what the file records about each of the dataset's labels, in the dataset's order."""
+    return [chosen.record.labels[place] for place in decisions.places]
 
 
 def baselines_of(chosen: Thresholds, places: Array) -> list[Histogram | None]:

@@ -16,6 +16,7 @@ from cutline.diagnosis.study import Study
 from cutline.errors import InputError, located
 from cutline.monitoring.check import CheckOptions, decisions_to_check, run_check
 from cutline.monitoring.drift import DriftCheck, production_decisions
+from cutline.monitoring.flag_rates import label_records
 from cutline.monitoring.periods import Periods, holds_times
 from cutline.monitoring.result import CheckResult
 from cutline.reading.options import read_names
@@ -45,7 +46,7 @@ class LabelledSample:
             if SAMPLE_WEIGHT not in self.dataset.columns:
                 raise InputError(f"it has no column {SAMPLE_WEIGHT}, which makes its rows represent the rest. Keep it.")
             decisions = decisions_to_check(self.dataset, chosen, CheckOptions()).settled()
-            expected = [chosen.record.labels[place].expected for place in decisions.places]
+            expected = [record.expected for record in label_records(decisions, chosen)]
             return run_check(decisions, chosen, CheckOptions()), expected
 
 
@@ -128,7 +129,7 @@ class Production:
         with located(self.title):
             decisions = production_decisions(self.dataset, chosen).settled()
             periods = Periods.of(decisions.dataset, time, every) if time else None
-            return DriftCheck.of(decisions, chosen, periods=periods)
+            return DriftCheck(decisions, chosen, periods=periods)
 
     def with_sample(self, sources: Sequence[Source], options: ReadOptions, sliders: Thresholds) -> Self:
         """Return a copy that holds an uploaded sample, or refuse a sample that does not fit the thresholds."""

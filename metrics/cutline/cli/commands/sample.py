@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from cutline.cli import arguments, inputs, printing
 from cutline.diagnosis.study import how_read
 from cutline.errors import located
-from cutline.monitoring.sample_file import (
+from cutline.monitoring.sampling import (
     check_destination,
     decisions_to_sample,
     labelling_instructions,
