@@ -92,13 +92,6 @@ class Counts:
     def flagged_share(self) -> Array:
         return ratio(self.flagged, self.total)
 
-    @property
-    def accuracy(self) -> Array:  # TRANSITIONAL
-        return ratio(self.tp + self.tn, self.total)
-
-    def figure(self, key: str) -> Array:  # TRANSITIONAL
-        return np.asarray(__import__("cutline.measures.metrics", fromlist=["_"]).metric_named(key).of(self))
-
     def rates(self) -> Array:
         """Return precision, recall and F1, stacked on a new first axis."""
         return np.array([self.precision, self.recall, self.f1])

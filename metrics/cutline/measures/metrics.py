@@ -124,9 +124,6 @@ class Metric:
         """Return the title of what `over_labels` gives for that many labels, such as "mean recall"."""
         return self.title if labels == 1 else f"mean {self.title}"
 
-    def of_all(self, values: Array) -> Array:  # TRANSITIONAL
-        return self.over_labels(values)
-
     def _identity(self) -> tuple[Any, ...]:
         return self.key, self.title
 

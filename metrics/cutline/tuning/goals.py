@@ -121,10 +121,6 @@ class Goal:
         return tuple({metric.key: metric for metric in named}.values()) or (F1,)
 
     @property
-    def figures(self) -> tuple[Metric, ...]:  # TRANSITIONAL
-        return self.metrics
-
-    @property
     def main_metric(self) -> Metric:
         return self.metrics[0]
 
