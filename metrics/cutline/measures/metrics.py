@@ -24,7 +24,7 @@ class Synonym(NamedTuple):
     trade_off: str | None = None
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, repr=False)
 class Metric:
     """One metric, with everything that the rest of the package needs to know about it.
 
@@ -43,7 +43,8 @@ class Metric:
         unit: How a slider writes its value.
         needs_negatives: Whether it counts true negatives, which spans do not have.
         truth_needed: The rows whose truth it depends on.
-        interval: How `stats.intervals` computes its interval from the counts. "delta" suits any smooth formula.
+        interval: For a metric of the counts, how `stats.intervals` computes its interval; None if it has none. The
+            usual interval is Wilson's for a share, and comes from the delta method for any other formula.
         is_reported: Whether `evaluate` gives it for every label without being asked.
         is_objective: Whether a goal may ask for its best value. It must then never get worse with one more true
             positive, nor better with one more false positive.
@@ -66,7 +67,7 @@ class Metric:
     unit: Literal["rate", "percent", "amount"] = "rate"
     needs_negatives: bool = False
     truth_needed: Literal["none", "flagged", "unflagged", "all"] = "all"
-    interval: Literal["wilson", "jaccard", "fisher", "delta"] | None = "delta"
+    interval: Literal["usual", "jaccard", "fisher"] | None = "usual"
     is_reported: bool = False
     is_objective: bool = False
     trade_off: str | None = None
@@ -124,15 +125,6 @@ class Metric:
         """Return the title of what `over_labels` gives for that many labels, such as "mean recall"."""
         return self.title if labels == 1 else f"mean {self.title}"
 
-    def _identity(self) -> tuple[Any, ...]:
-        return self.key, self.title
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Metric) and self._identity() == other._identity()
-
-    def __hash__(self) -> int:
-        return hash(self._identity())
-
     def __repr__(self) -> str:
         return f"<Metric {self.name}>"
 
@@ -140,7 +132,7 @@ class Metric:
         return metric_named, (self.name,)  # its formula is a lambda, which pickle cannot store
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, repr=False)
 class FBeta(Metric):
     """The F-score in which recall matters `beta` times as much as precision. `f_beta` makes one."""
 
@@ -157,9 +149,6 @@ class FBeta(Metric):
     def title_over(self, labels: int) -> str:
         return self.title if labels == 1 else f"macro-{self.title}"
 
-    def _identity(self) -> tuple[Any, ...]:
-        return self.key, self.beta
-
     def __reduce__(self) -> tuple[Any, ...]:
         return f_beta, (self.beta,)
 
@@ -173,7 +162,7 @@ def f_beta(beta: float) -> FBeta:
     return FBeta(f"f{beta:g}", f"F{beta:g}", description, beta, is_objective=True)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, repr=False)
 class Cost(Metric):
     """The cost per row, given a price for each of the four outcomes. `cost` makes one."""
 
@@ -213,11 +202,8 @@ class Cost(Metric):
     def title_over(self, labels: int) -> str:
         return self.title
 
-    def _identity(self) -> tuple[Any, ...]:
-        return self.tp, self.fp, self.fn, self.tn
-
     def __reduce__(self) -> tuple[Any, ...]:
-        return cost, self._identity()
+        return cost, (self.tp, self.fp, self.fn, self.tn)
 
 
 def cost(tp: float = 0.0, fp: float = 0.0, fn: float = 0.0, tn: float = 0.0) -> Cost:
@@ -252,7 +238,6 @@ METRICS: tuple[Metric, ...] = (
         synonyms=(Synonym("ppv", "PPV", trade_off="sensitivity"),),
         share=lambda counts: (counts.tp, counts.flagged),
         truth_needed="flagged",
-        interval="wilson",
         is_reported=True,
         trade_off="recall",
     ),
@@ -262,7 +247,6 @@ METRICS: tuple[Metric, ...] = (
         "The share of positives that are flagged.",
         synonyms=(Synonym("sensitivity", "sensitivity", trade_off="specificity"),),
         share=lambda counts: (counts.tp, counts.support),
-        interval="wilson",
         is_reported=True,
         trade_off="precision",
         asks_for_flags=True,
@@ -274,7 +258,6 @@ METRICS: tuple[Metric, ...] = (
         "The share of negatives that are not flagged.",
         share=lambda counts: (counts.tn, counts.negatives),
         needs_negatives=True,
-        interval="wilson",
         is_reported=True,
         trade_off="sensitivity",
     ),
@@ -285,7 +268,6 @@ METRICS: tuple[Metric, ...] = (
         share=lambda counts: (counts.tn, counts.tn + counts.fn),
         needs_negatives=True,
         truth_needed="unflagged",
-        interval="wilson",
         is_reported=True,
         trade_off="specificity",
         asks_for_flags=True,
@@ -299,7 +281,6 @@ METRICS: tuple[Metric, ...] = (
         lower_is_better=True,
         unit="percent",
         needs_negatives=True,
-        interval="wilson",
         is_reported=True,
         trade_off="recall",
     ),
@@ -323,7 +304,6 @@ METRICS: tuple[Metric, ...] = (
         lower_is_better=True,
         unit="percent",
         truth_needed="none",
-        interval="wilson",
         is_reported=True,
         trade_off="recall",
     ),
@@ -365,7 +345,6 @@ METRICS: tuple[Metric, ...] = (
         synonyms=(Synonym("auc", "AUC"),),
         source="ranking",
         needs_negatives=True,
-        interval=None,
         is_reported=True,
     ),
     AVERAGE_PRECISION := Metric(
@@ -375,7 +354,6 @@ METRICS: tuple[Metric, ...] = (
         short_title="AP",
         synonyms=(Synonym("ap", "AP"),),
         source="ranking",
-        interval=None,
         is_reported=True,
     ),
     REVIEW_SHARE := Metric(
@@ -387,7 +365,6 @@ METRICS: tuple[Metric, ...] = (
         lower_is_better=True,
         unit="percent",
         truth_needed="none",
-        interval=None,
     ),
     COVERAGE := Metric(
         "coverage",
@@ -395,7 +372,6 @@ METRICS: tuple[Metric, ...] = (
         "The share of rows that a multi-class model answers; it abstains on the rest.",
         share=lambda counts: (counts.flagged, counts.support),  # of all classes' counts together
         source="rows",
-        interval=None,
     ),
 )
 
@@ -405,7 +381,6 @@ JACCARD = Metric(
     "Jaccard index",
     "The share of true positives among the rows that are flagged or positive.",
     share=lambda counts: (counts.tp, counts.flagged + counts.fn),
-    interval="wilson",
 )
 
 _BY_NAME = {metric.key: metric for metric in METRICS} | {
@@ -441,5 +416,5 @@ def reported_metrics(has_negatives: bool) -> tuple[Metric, ...]:
 
     Spans have no negatives, and so no flagged share either. Accuracy and the areas come from the dataset instead.
     """
-    reported = (metric for metric in METRICS if metric.is_reported and metric.interval)
+    reported = (metric for metric in METRICS if metric.is_reported and metric.source == "counts" and metric.interval)
     return tuple(metric for metric in reported if has_negatives or not (metric.needs_negatives or metric == FLAGGED))

@@ -44,18 +44,16 @@ class CountsWithVariance:
         return cls(counts, _independent_products(counts, unit_weights), unit_weights, factors is not None)
 
     @classmethod
-    def of(
-        cls, dataset: Dataset, cuts: RowCuts, by_amount: bool = False, rows: Array | None = None
-    ) -> "CountsWithVariance":
+    def of(cls, dataset: Dataset, cuts: RowCuts, by_amount: bool = False) -> "CountsWithVariance":
         """Count a dataset at these cuts, with its weights, prevalence and groups.
 
-        With `by_amount`, each positive is also weighted by its amount. `rows` is a mask of the rows to count.
+        With `by_amount`, each positive is also weighted by its amount.
         """
         by_amount = by_amount and dataset.amounts is not None
-        if dataset.weights is None and dataset.group_of_row is None and not by_amount and rows is None:
+        if dataset.weights is None and dataset.group_of_row is None and not by_amount:
             return cls.of_rows(dataset.counts(cuts), dataset.negative_factors)
         by_label = (_Outcomes.of(dataset, cuts, label, by_amount) for label in range(len(dataset.names)))
-        return cls._of_parts((cells if rows is None else cells[rows[cells.rows]] for cells in by_label), dataset)
+        return cls._of_parts(by_label, dataset)
 
     @classmethod
     def by_slice(
@@ -110,17 +108,17 @@ class CountsWithVariance:
         observed_part = metric.fraction(self.counts)[1] / trials
         return np.asarray(observed_part * ratio(hits / trials * (1 - hits / trials), self.variance(metric.of)))
 
-    def interval(self, metric: Metric, z: float = Z_95) -> Array:
+    def interval(self, metric: Metric) -> Array:
         """Return the interval of any metric of the four counts, as (low, high) x labels."""
-        if metric.interval == "wilson":
+        if metric.share is not None:
             trials = self.effective_trials(metric)
-            return np.array(wilson(metric.of(self.counts) * trials, trials, z))
+            return np.array(wilson(metric.of(self.counts) * trials, trials))
         if metric.interval == "jaccard":
-            jaccard = self.interval(JACCARD, z)
+            jaccard = self.interval(JACCARD)
             return np.asarray(2 * jaccard / (1 + jaccard))
         if metric.interval == "fisher":
-            return self._correlation_interval(metric, z)
-        return self.around(metric.of, z).clip(*metric.limits)
+            return self._correlation_interval(metric)
+        return self.around(metric.of).clip(*metric.limits)
 
     def cautious_interval(self, metric: Metric) -> Array:
         """Return the wider of `interval` and the interval if every count held rows of the typical weight.
@@ -132,15 +130,15 @@ class CountsWithVariance:
         typical = replace(self, products=_independent_products(self.counts, self.unit_weights)).interval(metric)
         return np.array([np.minimum(observed[0], typical[0]), np.maximum(observed[1], typical[1])])
 
-    def _correlation_interval(self, metric: Metric, z: float) -> Array:
+    def _correlation_interval(self, metric: Metric) -> Array:
         """Compute the interval on Fisher's z scale, where a correlation's variance hardly depends on its value."""
         centre, value = np.arctanh(metric.of(self._smoothed)), metric.of(self.counts)
-        margin = z * np.sqrt(self.variance(lambda counts: np.arctanh(metric.of(counts))))
+        margin = Z_95 * np.sqrt(self.variance(lambda counts: np.arctanh(metric.of(counts))))
         return np.array([np.minimum(np.tanh(centre - margin), value), np.maximum(np.tanh(centre + margin), value)])
 
-    def around(self, formula: Formula, z: float = Z_95) -> Array:
+    def around(self, formula: Formula) -> Array:
         """Return a normal interval for any smooth function of the counts, as (low, high) x labels, unclipped."""
-        value, smoothed, margin = formula(self.counts), formula(self._smoothed), z * np.sqrt(self.variance(formula))
+        value, smoothed, margin = formula(self.counts), formula(self._smoothed), Z_95 * np.sqrt(self.variance(formula))
         return np.array([np.minimum(value, smoothed) - margin, np.maximum(value, smoothed) + margin])
 
 
