@@ -153,7 +153,7 @@ class Condition:
             raise InputError(
                 f"{quoted(self.text)} needs thresholds with review cuts. Tune them with ", Option("review"), "."
             )
-        share = Review.of(decisions).share_of_rows
+        share = Review.of(decisions).review
         if share is None:
             raise InputError(
                 f"{quoted(self.text)} needs to count whole rows, which is not possible with a summary or with a "
