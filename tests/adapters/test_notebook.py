@@ -56,11 +56,11 @@ def test_results_show_as_tables_in_which_names_stay_text(result):
     assert all(any(name in text for text in shown.texts) for name in AWKWARD)
 
 
-def test_the_tables_hold_the_results_figures():
+def test_the_tables_hold_the_metrics_of_the_result():
     texts = Shown(cutline.evaluate(VAL)).texts
     assert all(f"{value:.3f}" in texts for value in f1_score(TRUTH, LOGITS > 0, average=None))
     assert all(repr(threshold) in Shown(CHOSEN).texts for threshold in CHOSEN.thresholds.values())
-    verdicts = [Shown(cutline.check(VAL, CHOSEN, f"macro-f1>={bound}")).texts[0] for bound in (0.1, 0.99)]
+    verdicts = [Shown(cutline.check(VAL, CHOSEN, f"macro-f1>={bound}")).texts[-1] for bound in (0.1, 0.99)]
     assert verdicts == ["Passed.", "Failed."]
 
 

@@ -1,6 +1,7 @@
 """Metrics and helpers for a training script, such as one that uses a Hugging Face `Trainer`."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -133,13 +134,13 @@ def compute_metrics(
     return _ComputeMetrics(labels, thresholds, goal)
 
 
+@dataclass(frozen=True, eq=False)
 class _ComputeMetrics:
     """The function that `compute_metrics` returns. Unlike a closure, it can be pickled for other processes."""
 
-    def __init__(
-        self, names: tuple[str, ...] | None, thresholds: ThresholdsLike, goal: str | Mapping[str, str] | None
-    ) -> None:
-        self.names, self.thresholds, self.goal = names, thresholds, goal
+    names: tuple[str, ...] | None
+    thresholds: ThresholdsLike
+    goal: str | Mapping[str, str] | None
 
     def __call__(self, output: Any) -> dict[str, float]:
         logits, truth = (output.predictions, output.label_ids) if hasattr(output, "label_ids") else output[:2]

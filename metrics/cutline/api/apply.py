@@ -129,16 +129,12 @@ def _decide_rows(scores: Scores, rule: Rule, by: str | None) -> tuple[dict[str, 
 def _decide_spans(spans: SpanDataset, rule: Rule, by: str | None) -> tuple[dict[str, Any], list[str]]:
     """Return the columns that list each row's flagged spans and its spans for review, and any warnings."""
     decisions = Decisions.of(spans, rule, by, by_replaces_column=True).settled()
-    flagged, above_review_cut = (_passing_spans(decisions, level) for level in (FLAG, REVIEW))
+    assert isinstance(decisions.dataset, SpanDataset)
+    flagged, above_review_cut = (decisions.dataset.kept(decisions.row_cuts(level)) for level in (FLAG, REVIEW))
     columns = {"predictions": _spans_by_row(spans, flagged)}
     if rule.has_review:
         columns["review"] = _spans_by_row(spans, above_review_cut & ~flagged)
     return columns, [note.message for note in decisions.notes]
-
-
-def _passing_spans(decisions: Decisions, level: int) -> Array:
-    assert isinstance(decisions.dataset, SpanDataset)
-    return decisions.dataset.kept(decisions.row_cuts(level))
 
 
 def _spans_by_row(spans: SpanDataset, is_kept: Array) -> list[list[dict[str, Any]]]:

@@ -114,9 +114,6 @@ def _cut_lookup(rule: Rule) -> str:
 
 
 def _code_for_spans(rule: Rule) -> list[str]:
-    if not (rule.slices or rule.has_review):
-        flagged = _function("flagged(spans)", ['return [span["score"] > cuts[span["label"]] for span in spans]'])
-        return ['cuts = {label["name"]: label["cut"] for label in labels}', flagged]
     by, name, review = _optional_arguments(rule)
     test = f'span["score"] > cut_of(by_name[span["label"]]{name}{review})'
     loop = "for span, name in zip(spans, map(slice_of, by))" if by else "for span in spans"

@@ -100,7 +100,8 @@ class Thresholds:
     @property
     def unmet(self) -> dict[str, str]:
         """The labels whose goal no threshold meets, each with a note on what can be reached instead."""
-        return {label.name: label.note or "" for label in self.labels if label.status == "unmet"}
+        labels = zip(self.names, self.record.labels, strict=True)
+        return {name: label.note or "" for name, label in labels if label.status == "unmet"}
 
     @property
     def findings(self) -> tuple[dict[str, Any], ...]:

@@ -107,16 +107,9 @@ def _test_vector(decider: Decider, row: list[float], slice_name: str) -> dict[st
     batch, kind = (scores, spec.units) if spec.scores_spans else ([scores], spec.kind)
     by = [slice_name] * len(batch) if rule.slices else None
     passed = decider.passing(batch, kind, by, (FLAG, REVIEW) if rule.has_review else (FLAG,))
-    vector = {
-        "scores": scores,
-        **({"slice": slice_name} if rule.slices else {}),
-        "flagged": _zeros_and_ones(passed[FLAG]),
-    }
-    return vector | ({"review": _zeros_and_ones(passed[REVIEW] & ~passed[FLAG])} if rule.has_review else {})
-
-
-def _zeros_and_ones(flags: Array) -> list[int]:
-    return [int(flag) for flag in flags.reshape(-1)]
+    flags = {"flagged": passed[FLAG]} | ({"review": passed[REVIEW] & ~passed[FLAG]} if rule.has_review else {})
+    inputs = {"scores": scores} | ({"slice": slice_name} if rule.slices else {})
+    return inputs | {key: values.reshape(-1).astype(int).tolist() for key, values in flags.items()}
 
 
 def _rows_around(spec: ScoreSpec, cuts: Array) -> Array:

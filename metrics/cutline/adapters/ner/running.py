@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import spacy
+from scipy.special import logsumexp
 from spacy.pipeline import EntityRecognizer, SpanCategorizer
+from spacy.pipeline._parser_internals._beam_utils import BeamBatch
 from spacy.tokens import Doc, Span
 from spacy.training import Example
 from spacy.util import minibatch
 
-from cutline.adapters.ner.beam import scored_entities
 from cutline.adapters.ner.gold import GoldDocuments
 from cutline.adapters.ner.scorer import OUTSIDE, REJECTED, Entity, EntityCounts, gold_entity
+from cutline.arrays import Array
 from cutline.errors import InputError
 from cutline.messages import Option
 from cutline.phrases import quoted
@@ -24,6 +26,7 @@ from cutline.progress import report
 from cutline.render.charts.confusion_png import confusion_png
 from cutline.writing import atomically, csv_text, write_text
 
+BEAM_WIDTH = 16
 LOWEST_SCORE = 0.001  # a candidate with a lower score is not written
 
 SpanScores = dict[Entity, float]
@@ -65,6 +68,43 @@ def _scoring_pipe(nlp: Any, spans_key: str | None) -> Any:
     return next(iter(recognizers + spancats), None)
 
 
+def _valid_moves(moves: Any, names: Array, state: Any) -> Array:
+    """Return a mask of the parser's moves that are valid in a state. Asking spaCy about each is 10 times slower."""
+    if not state.entity_is_open():
+        is_valid = np.zeros(len(names), bool)
+        for role in ("B", "U", "O"):
+            has_role = np.char.startswith(names, role)
+            is_valid |= has_role & (has_role.any() and moves.is_valid(state, str(names[has_role][0])))
+        return is_valid
+    last = next((name for name in names.tolist() if name.startswith("L-") and moves.is_valid(state, name)), None)
+    if last is None:
+        return np.char.startswith(names, "I-")
+    return np.asarray((names == last) | ((names == f"I{last[1:]}") & moves.is_valid(state, f"I{last[1:]}")))
+
+
+def _beam_scores(ner: Any, docs: list[Any]) -> list[SpanScores]:
+    """Return, for each document, the probability of each entity (first token, end token, type) in the beam.
+
+    spaCy's `beam_parse` adds up raw scores, which suits only a model that was trained with a beam. A greedy model was
+    trained with a softmax at each step, so that is applied here. Without it, the beam favours long, wrong entities.
+    """
+    if ner.cfg.get("beam_width", 1) > 1:
+        return list(ner.scored_ents(ner.beam_parse(docs, BEAM_WIDTH)))
+    names = np.array([ner.moves.get_class_name(number) for number in range(ner.moves.n_moves)])
+    beams, step = (
+        BeamBatch(ner.moves, ner.moves.init_batch(docs), None, BEAM_WIDTH, density=0.0),
+        ner.model.predict(docs),
+    )
+    while not beams.is_done and (states := beams.get_unfinished_states()):
+        scores = ner.model.ops.to_numpy(step.predict(states))
+        is_valid = np.array([_valid_moves(ner.moves, names, state) for state in states])
+        is_valid[~is_valid.any(axis=1)] = True
+        scores = scores - logsumexp(np.where(is_valid, scores, -np.inf), axis=1, keepdims=True)
+        beams.advance(np.ascontiguousarray(scores, np.float32))
+    step.clear_memory()
+    return list(ner.scored_ents(list(beams)))
+
+
 def _candidates(pipe: Any, docs: list[Any]) -> list[SpanScores]:
     """Return the score of each span that `pipe` considers, for each document and by token indices.
 
@@ -72,7 +112,7 @@ def _candidates(pipe: Any, docs: list[Any]) -> list[SpanScores]:
     """
     if isinstance(pipe, EntityRecognizer):
         non_empty = [doc for doc in docs if len(doc)]
-        beams = iter(scored_entities(pipe, non_empty) if non_empty else ())
+        beams = iter(_beam_scores(pipe, non_empty) if non_empty else ())
         return [dict(next(beams)) if len(doc) else {} for doc in docs]
     suggested, scores = pipe.predict(docs)
     edges, scores = pipe.model.ops.to_numpy(suggested.dataXd), pipe.model.ops.to_numpy(scores)
