@@ -68,7 +68,7 @@ def test_python_records_the_reading_options_as_the_command_does(cli, two_truths)
     assert chosen.to_dict()["reading"] == {"truth_column": "gold2"}
     assert cutline.Thresholds.load("command.json").to_dict()["reading"] == {"truth_column": "gold2"}
     again = cli("tune", "val.csv", "--like", "python.json", "--json").json
-    assert again["labels"][0]["threshold"] == chosen.thresholds[chosen.names[0]]
+    assert again["labels"][0]["threshold"] == chosen.thresholds["gold2"]
     assert cutline.tune(two_truths, like=chosen).thresholds == chosen.thresholds
 
 
@@ -82,9 +82,9 @@ def test_a_recorded_option_that_does_not_fit_is_dropped_with_a_warning(cli, two_
         again = cutline.tune("new.csv", like=chosen)
     command = cli("tune", "new.csv", "--like", "t.json", "--json")
 
-    assert again.thresholds == {"positive": chosen.thresholds[chosen.names[0]]} and "reading" not in again.to_dict()
+    assert again.thresholds == {"positive": chosen.thresholds["gold2"]} and "reading" not in again.to_dict()
     assert "read without 'truth-column'" in command.err
-    assert command.json["labels"][0]["threshold"] == chosen.thresholds[chosen.names[0]]
+    assert command.json["labels"][0]["threshold"] == chosen.thresholds["gold2"]
 
 
 def test_each_surface_names_the_option_in_its_own_way(cli):

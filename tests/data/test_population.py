@@ -52,7 +52,7 @@ def test_a_prevalence_for_each_label_scales_false_flags_and_does_not_apply_to_wh
     result = cutline.evaluate(predictions, prevalence=0.01)
     matrix = result.confusion.to_numpy()
     np.testing.assert_allclose((matrix.sum(axis=0) - matrix.diagonal())[:-1], result.per_label.fp)
-    with pytest.warns(UserWarning, match="says nothing of whole rows"):
+    with pytest.warns(UserWarning, match="ignores the prevalence"):
         assert result.exact_match == cutline.evaluate(predictions).exact_match
 
 
@@ -74,7 +74,7 @@ def test_check_and_the_report_use_the_recorded_population_and_evaluate_says_when
         cutline.check(bare, with_values)
     with pytest.warns(UserWarning, match="given as values"):
         page = cutline.report(bare, with_values)
-    assert "these figures are without them" in page and "On new rows" not in page
+    assert "These metrics are without them" in page and "expected on new data" not in page
 
 
 def test_a_multiclass_macro_average_leaves_out_a_class_that_never_occurs():
@@ -88,7 +88,9 @@ def test_weights_given_as_values_reach_neither_other_rows_nor_another_population
     with pytest.raises(cutline.InputError, match="do not apply to other rows"):
         cutline.report(predictions, weight=weights, test=cutline.Predictions(*multilabel(seed=1)))
     chosen = cutline.tune(predictions, weight=weights)
-    assert ["On new rows" in cutline.report(predictions, chosen, weight=given) for given in (weights, 1 / weights)] == [
+    assert [
+        "expected on new data" in cutline.report(predictions, chosen, weight=given) for given in (weights, 1 / weights)
+    ] == [
         True,
         False,
     ]

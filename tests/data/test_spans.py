@@ -121,7 +121,7 @@ def test_thresholds_tuned_by_overlap_say_so_when_spans_are_matched_exactly(tmp_p
     exact, by_overlap = (load_rows(tmp_path, [MIXED] * 10, overlap=overlap) for overlap in (False, True))
     chosen = cutline.tune(by_overlap)
     findings = [str(cutline.evaluate(spans, chosen).to_dict()["findings"]) for spans in (exact, by_overlap)]
-    assert "overlap" in findings[0] and "overlap" not in findings[1]
+    assert "set the overlap option" in findings[0] and "overlap" not in findings[1]
 
 
 def test_rejected_and_unannotated_rows_are_left_out_but_empty_ones_count(tmp_path):
@@ -163,7 +163,7 @@ def test_tags_in_two_files_or_a_table_give_one_result(folder):
     ("change", "message"),
     [
         ({"spans": [[0, 99, "PER"]]}, "outside its 42 characters"),
-        ({"predictions": [{"start": 0, "label": "PER"}]}, "whole start and end"),
+        ({"predictions": [{"start": 0, "label": "PER"}]}, "whole numbers for its start and end"),
         ({"predictions": [[0, 3, "PER", 0.4], [4, 7, "PER"]]}, "has no score"),
     ],
 )

@@ -2,7 +2,7 @@
 
 from typing import IO, Any
 
-from cutline.api.inputs import open_data
+from cutline.api.inputs import TruthUse, open_data
 from cutline.api.predictions import FilePath, Names, Predictions, wrapped
 from cutline.data.reading import NO_TRUTH
 from cutline.errors import InputError, message_of
@@ -72,11 +72,10 @@ def load(
         lower_is_positive=lower_is_positive,
         blank=blank,
     )
-    files = [None if file is None else Source.of(file) for file in (scores, truth)]
+    scores_file, truth_file = (None if file is None else Source.of(file) for file in (scores, truth))
+    use: TruthUse = "optional" if truth_column == NO_TRUTH else "required"
     try:
-        return wrapped(
-            open_data(files[0], files[1], options, truth="optional" if truth_column == NO_TRUTH else "required")
-        )
+        return wrapped(open_data(scores_file, truth_file, options, truth=use))
     except InputError as error:
         # Name this function's own keywords, as in `column=`, and not `load(..., column=...)`.
         error.args = (Message(message_of(error), spelling=as_keyword),)

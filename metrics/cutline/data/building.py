@@ -202,11 +202,12 @@ def _build_matrix(scores: Matrix, truth: Matrix, hints: ArrayHints) -> MatrixDat
 def with_truth(scores: Scores, truth: Matrix, notes: Sequence[Finding] = ()) -> MatrixDataset:
     """Pair checked scores with their truth, which is labels x rows of 1, 0, or -1 for unknown."""
     is_multiclass = scores.spec.classes_compete
-    rest = {"columns": scores.columns, "id_column": scores.id_column, "notes": tuple(notes)}
     if isinstance(scores, SparseScores):
         sparse_truth: Any = truth if isinstance(truth, Sparse) else Sparse.from_dense(truth)
-        return (SparseMulticlassDataset if is_multiclass else SparseDataset).of(scores, sparse_truth, **rest)
-    return (MulticlassDataset if is_multiclass else MatrixDataset).of(scores, np.asarray(truth), **rest)
+        return (SparseMulticlassDataset if is_multiclass else SparseDataset).of(
+            scores, sparse_truth, notes=tuple(notes)
+        )
+    return (MulticlassDataset if is_multiclass else MatrixDataset).of(scores, np.asarray(truth), notes=tuple(notes))
 
 
 def _task(width: int, truth: Matrix, hints: ArrayHints) -> str:

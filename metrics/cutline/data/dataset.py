@@ -495,10 +495,11 @@ class Dataset:
 
     def overall(self, counts: Counts) -> dict[str, float]:
         """Return the metrics of all labels together that suit the task and follow from the counts."""
-        if self.has_exclusive_labels:
-            return _answer_metrics(counts)
         total = counts.sum()
-        return {"hamming_loss": float(ratio(total.fp + total.fn, total.total))}
+        if not self.has_exclusive_labels:
+            return {"hamming_loss": float(ratio(total.fp + total.fn, total.total))}
+        coverage = float(ratio(total.flagged, total.support))
+        return {"accuracy": float(total.recall), "coverage": coverage, "accuracy_when_answered": float(total.precision)}
 
     def confusion(self, cuts: RowCuts, tokens: bool = False) -> Confusion:
         """Return which labels are mistaken for which. For spans, `tokens` counts tokens in place of entities."""
@@ -581,10 +582,3 @@ def column_of(columns: Mapping[str, Any], rows: int, source: Column) -> Array:
     if values.shape != (rows,):
         raise InputError(f"one value for each of the {rows:,} rows is needed, not shape {values.shape}.")
     return values
-
-
-def _answer_metrics(counts: Counts) -> dict[str, float]:
-    """Return accuracy, coverage and accuracy when answered, for rows that get one class or abstain."""
-    total = counts.sum()
-    answered = {"coverage": ratio(total.flagged, total.support), "accuracy_when_answered": total.precision}
-    return {key: float(value) for key, value in {"accuracy": total.recall, **answered}.items()}

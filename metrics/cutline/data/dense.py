@@ -39,9 +39,9 @@ class MatrixDataset(Dataset):
     @classmethod
     def of(cls, given: Scores, truth: Array, **rest: Any) -> Self:
         """Pair scores with labels x rows of truth. `rest` sets the other fields of `Dataset`."""
-        return cls(
-            spec=given.spec, scale=given.scale, rows=given.rows, given=given, truth=truth, **rest
-        )._with_classes_noted()
+        rest = {"columns": given.columns, "id_column": given.id_column, **rest}
+        dataset = cls(spec=given.spec, scale=given.scale, rows=given.rows, given=given, truth=truth, **rest)
+        return dataset._with_classes_noted()
 
     @property
     def scores(self) -> Array:
@@ -53,8 +53,8 @@ class MatrixDataset(Dataset):
 
     def _read_as(self, spec: ScoreSpec) -> Self:
         given, truth = self.given.read_as(spec), self.truth
-        if spec.head and self.spec.head and spec.head.positive != self.spec.head.positive:
-            truth = self._truth_of_the_other_class()
+        if self.has_truth and spec.head and self.spec.head and spec.head.positive != self.spec.head.positive:
+            truth = np.where(truth < 0, truth, 1 - truth)
         overruled = {"scores-not-logits"} if spec.kind != self.kind else set()  # guesses that no longer hold
         overruled |= {"lower-is-positive"} if spec.lower_is_positive != self.spec.lower_is_positive else set()
         notes = tuple(note for note in self.notes if note.code not in overruled)
@@ -69,9 +69,6 @@ class MatrixDataset(Dataset):
         reading = replace(self.reading, positive=head.positive_class, classes=classes, turned=head.turned)
         notes = tuple(note for note in self.notes if note != TURNED)
         return replace(self, reading=reading, notes=(*notes, TURNED) if head.turned else notes)
-
-    def _truth_of_the_other_class(self) -> Array:
-        return np.where(self.truth < 0, self.truth, 1 - self.truth)
 
     def _fields_for_rows(self, rows: Array) -> dict[str, Any]:
         def take(by_label: Any) -> Any:
@@ -204,9 +201,8 @@ class MulticlassDataset(MatrixDataset):
         known = self.classes >= 0
         weights = None if self.weights is None else self.weights[known]
         matrix = pair_counts(self.classes[known], self._answers(cuts)[known], len(self.names) + 1, weights)
-        return Confusion(matrix, self.names, "(no true label)", "(abstained)").with_negatives_times(
-            self.negative_factors
-        )
+        plain = Confusion(matrix, self.names, "(no true label)", "(abstained)")
+        return plain.with_negatives_times(self.negative_factors)
 
     def rows_in_cell(self, cuts: RowCuts, true: int, flagged: int, tokens: bool = False) -> Array:
         return np.flatnonzero((self.classes == true) & (self._answers(cuts) == flagged))

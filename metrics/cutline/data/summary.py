@@ -133,7 +133,6 @@ class Summary(Dataset):
         return np.array([auc, np.maximum(best - self.areas[1], self.areas[1] - worst)])
 
 
-@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class UnlabelledSummary(Unlabelled, Summary):
     """A summary of scores that have no truth."""
 

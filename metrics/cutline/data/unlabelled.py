@@ -1,11 +1,10 @@
 """Datasets of scores that have no truth."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 
-from cutline.arrays import Array
 from cutline.data.dataset import Dataset, Unlabelled
 from cutline.data.dense import MatrixDataset, MulticlassDataset
 from cutline.data.reading import NO_TRUTH, Reading
@@ -21,25 +20,18 @@ SPANS_NEED_TRUTH = (
 )
 
 
-@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class UnlabelledMatrix(Unlabelled, MatrixDataset):
     """Multi-label or binary scores with no truth."""
 
-    def _truth_of_the_other_class(self) -> Array:
-        return self.truth
 
-
-@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class UnlabelledMulticlass(Unlabelled, MulticlassDataset):
     """Multi-class scores with no truth."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class UnlabelledSparse(Unlabelled, SparseDataset):
     """The top multi-label scores of each row, with no truth."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class UnlabelledSparseMulticlass(Unlabelled, SparseMulticlassDataset):
     """The top multi-class scores of each row, with no truth."""
 
@@ -52,14 +44,7 @@ def without_truth(given: Scores | Dataset) -> Dataset:
     if isinstance(given, Scores):
         if not given.rows:
             raise InputError(NO_ROWS)
-        return _class_for(given).of(
-            given,
-            _zeros(given),
-            reading=Reading(truth=NO_TRUTH),
-            columns=given.columns,
-            id_column=given.id_column,
-            notes=given.notes,
-        )
+        return _class_for(given).of(given, _zeros(given), reading=Reading(truth=NO_TRUTH), notes=given.notes)
     if given.has_spans:
         raise InputError(SPANS_NEED_TRUTH)
     if not isinstance(given, MatrixDataset) or not given.has_truth:

@@ -119,7 +119,7 @@ def load_with_any_truth(
     except NoTruthError as refusal:
         unlabelled = scores_alone()
         needs_truth = context.needs_truth or SAMPLE_WEIGHT in unlabelled.columns
-        if needs_truth and unlabelled.has_rows and _names_a_truth(source, options, context):
+        if needs_truth and unlabelled.has_rows and any(map(context.names_a_truth, tables_in(source, options))):
             raise _with_remedy(refusal) from None  # a blank truth column may come from a join that failed
         return unlabelled
     except InputError as refusal:
@@ -147,10 +147,6 @@ def _with_remedy(refusal: InputError) -> InputError:
     """Add to an error about the truth how to read the scores without it."""
     reword(refusal, message_of(refusal), " To use the scores alone, set ", Option("truth_column", NO_TRUTH), ".")
     return refusal
-
-
-def _names_a_truth(source: Source | Frame, options: ReadOptions, context: FileContext) -> bool:
-    return any(map(context.names_a_truth, tables_in(source, options)))
 
 
 def _holds_truth(source: Source | Frame, options: ReadOptions, context: FileContext) -> bool:

@@ -161,7 +161,6 @@ def _as_written(truth: Array) -> Array:
     return (truth.view(np.int8) if truth.dtype == bool else truth).reshape(-1)
 
 
-@dataclass(frozen=True)
 class UnlabelledRecipe(Recipe):
     """A recipe for shards that have no truth."""
 

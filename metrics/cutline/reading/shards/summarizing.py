@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from importlib.util import find_spec
-from itertools import islice
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from cutline.progress import report
 from cutline.reading.formats.columnar import from_arrow
 from cutline.reading.layouts.reshaping import reshaped
 from cutline.reading.optional_truth import FileContext
-from cutline.reading.shards.discovery import GLIMPSE, batches, find_shards
+from cutline.reading.shards.discovery import GLIMPSE, batches
 from cutline.reading.shards.recipe import Recipe, UnlabelledRecipe
 from cutline.reading.source import Source
 from cutline.reading.summary_file import is_summary, read_summary
@@ -138,13 +138,18 @@ def _recipe(
         raise
 
 
-def _on_cluster(tasks: Sequence[Any], scheduler: str | None) -> Iterator[tuple[int, Any]]:
-    """Run Dask tasks, and yield each one's position and result as it finishes.
+def _on_cluster(
+    job: Callable[..., Any], arguments: Iterable[tuple[Any, ...]], recipe: Recipe | None, scheduler: str | None
+) -> Iterator[tuple[int, Any]]:
+    """Run `job` on Dask for each tuple of `arguments` and the recipe. Yield each position and result as it finishes.
 
     Dask repeats the tasks of a lost worker, but each result is yielded once, so the sum stays exact.
     """
+    import dask
     import distributed
 
+    shared = dask.delayed(recipe, traverse=False)
+    tasks = [dask.delayed(job)(*job_arguments, shared) for job_arguments in arguments]
     try:
         client = (
             distributed.Client(scheduler, timeout=15, set_as_default=False) if scheduler else distributed.get_client()
@@ -157,7 +162,7 @@ def _on_cluster(tasks: Sequence[Any], scheduler: str | None) -> Iterator[tuple[i
             f"no Dask scheduler answers at {scheduler} ({error}). Start one with `dask scheduler`."
         ) from None
     try:
-        futures = client.compute(list(tasks))
+        futures = client.compute(tasks)
         places = {future.key: position for position, future in enumerate(futures)}
         for future in distributed.as_completed(futures, loop=client.loop):
             yield places[future.key], future.result()
@@ -171,42 +176,30 @@ def _on_cluster(tasks: Sequence[Any], scheduler: str | None) -> Iterator[tuple[i
 
 def _of_frame(frame: Any, options: ReadOptions, groups: str | None, scheduler: str | None) -> tuple[list[str], Results]:
     """Return the names of a Dask DataFrame's partitions, and an iterator over their summaries."""
-    import dask
-
     parts = frame.to_delayed()
     names = [f"partition {position}" for position in range(len(parts))]
-    heads = ((name, part.head(200_000).compute()) for name, part in zip(names, parts, strict=True))
-    first_rows = {
-        name: _table_of(head) for name, head in islice(((name, head) for name, head in heads if len(head)), 1)
-    }
-
-    def run(job: Callable[..., Any], arguments: Iterable[tuple[Any, ...]], recipe: Recipe | None) -> Any:
-        shared = dask.delayed(recipe, traverse=False)
-        return _on_cluster([dask.delayed(job)(*job_arguments, shared) for job_arguments in arguments], scheduler)
+    first_rows = {}
+    for name, part in zip(names, parts, strict=True):
+        if len(head := part.head(200_000).compute()):
+            first_rows[name] = _table_of(head)
+            break
 
     def scan(recipe: Recipe) -> Iterator[set[str]]:
-        return (values for _, values in run(truth_values_of_partition, zip(parts), recipe))
+        return (values for _, values in _on_cluster(truth_values_of_partition, zip(parts), recipe, scheduler))
 
     recipe = _recipe(first_rows, options, groups, scan)
-    return names, run(summarize_partition, zip(parts, range(len(parts)), strict=True), recipe) if recipe else iter(())
+    return names, _on_cluster(summarize_partition, zip(parts, count()), recipe, scheduler) if recipe else iter(())
 
 
 def _of_files(
-    shards: Any, options: ReadOptions, groups: str | None, scheduler: str | None
+    paths: Sequence[Path], options: ReadOptions, groups: str | None, scheduler: str | None
 ) -> tuple[list[str], Results]:
     """Return the paths of the shards, and an iterator over their summaries."""
-    paths = find_shards(shards)
     tables = [path for path in paths if path.suffix != ".npz"]
-
-    def on_cluster(job: Callable[..., Any], files: Sequence[Path], recipe: Recipe | None) -> Any:
-        import dask
-
-        shared = dask.delayed(recipe, traverse=False)
-        return _on_cluster([dask.delayed(job)(path, shared) for path in files], scheduler)
 
     def scan(recipe: Recipe) -> Iterator[set[str]]:
         if scheduler:
-            return (values for _, values in on_cluster(truth_values_of_shard, tables, recipe))
+            return (values for _, values in _on_cluster(truth_values_of_shard, zip(tables), recipe, scheduler))
         return (truth_values_of_shard(path, recipe) for path in tables)
 
     def summarize_here(position: int) -> tuple[int, Summary | None]:
@@ -215,12 +208,14 @@ def _of_files(
         )
 
     recipe = _recipe(_first_rows(tables) if tables else {}, options, groups, scan)
-    results = on_cluster(summarize_shard, paths, recipe) if scheduler else map(summarize_here, range(len(paths)))
-    return list(map(str, paths)), results
+    names = list(map(str, paths))
+    if scheduler:
+        return names, _on_cluster(summarize_shard, zip(paths), recipe, scheduler)
+    return names, map(summarize_here, range(len(paths)))
 
 
 def summarize_shards(shards: Any, options: ReadOptions, groups: str | None, scheduler: str | None) -> Summary:
-    """Summarize files or a Dask DataFrame. The arguments are those of `cutline.summarize`."""
+    """Summarize a list of paths, or a Dask DataFrame. The other arguments are as for `cutline.summarize`."""
     is_frame = hasattr(shards, "to_delayed")
     if (is_frame or scheduler) and not (find_spec("dask") and find_spec("distributed")):
         raise missing_extra("running on a cluster needs Dask", "dask")
