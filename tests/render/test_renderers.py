@@ -12,7 +12,7 @@ from cutline.cli import printing
 from cutline.finding import Finding
 from cutline.messages import Message, Option
 from cutline.render.blocks import Findings, Heading, Paragraph, ResultTable, TableColumn
-from cutline.render.html import IN_A_REPORT, notebook_html
+from cutline.render.html import notebook_html, report_html
 from cutline.render.table_files import WRITERS
 
 INTERVALS = np.array([[0.8421, np.nan], [0.9512, np.nan]])
@@ -46,10 +46,15 @@ def test_each_renderer_spells_an_option_in_its_own_way(capsys):
     findings = Findings([Finding("code", Message("Set ", Option("weight"), "."))] * 2)
     assert printed(capsys, findings) == "* Set --weight. [code]\n"
     assert "<ul><li>Set weight=.</li></ul>" in notebook_html([findings])
-    assert IN_A_REPORT.draw([findings]) == "<ul><li>Set the weight option.</li></ul>"
+    assert report_html([findings]) == "<ul><li>Set the weight option.</li></ul>"
 
 
-@pytest.mark.parametrize("draw", [notebook_html, IN_A_REPORT.draw])
+def test_a_finding_is_listed_once_when_a_thresholds_file_repeats_it():
+    finding = Finding("code", Message("Set ", Option("weight"), "."))
+    assert report_html([Findings([finding, Finding.from_dict(finding.to_dict())])]).count("<li>") == 1
+
+
+@pytest.mark.parametrize("draw", [notebook_html, report_html])
 def test_users_text_stays_text_in_html(draw):
     text = '<b x="1">'
     table = ResultTable.from_rows([text], [[text]], name=text, title=text)
@@ -59,7 +64,7 @@ def test_users_text_stays_text_in_html(draw):
 
 def test_empty_blocks_are_not_drawn(capsys):
     blocks = [Paragraph(""), Findings([]), ResultTable([]), ResultTable.from_rows(["label"], [])]
-    assert printed(capsys, *blocks) == "" == IN_A_REPORT.draw(blocks)
+    assert printed(capsys, *blocks) == "" == report_html(blocks)
 
 
 def test_a_wide_table_is_printed_in_parts_that_each_name_their_rows(capsys, monkeypatch):
@@ -76,6 +81,6 @@ def test_a_wide_table_is_printed_in_parts_that_each_name_their_rows(capsys, monk
 def test_a_table_that_is_cut_short_says_so_and_downloads_whole(capsys):
     table = ResultTable.from_rows(["row"], [[row] for row in range(100)], most_rows=7)
     assert "first 7 rows of 100" in printed(capsys, table)
-    html = IN_A_REPORT.draw([table])
+    html = report_html([table])
     download = base64.b64decode(re.search('base64,([^"]*)', html)[1])
     assert html.count("<td>") == 7 and len(pd.read_csv(io.BytesIO(download))) == 100

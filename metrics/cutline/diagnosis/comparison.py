@@ -16,10 +16,11 @@ from cutline.data.dataset import Dataset, RowCuts
 from cutline.data.decisions import Decisions
 from cutline.data.population import SAMPLE_WEIGHT, Population
 from cutline.diagnosis.examples import rows_frame
+from cutline.diagnosis.goal_results import unit_of
 from cutline.diagnosis.row_matching import match_labels, match_rows, with_positive_class_of
 from cutline.errors import InputError, located
 from cutline.measures.counts import Z_95, Counts, ratio
-from cutline.measures.metrics import AREA_KEYS, COST, F1, Metric
+from cutline.measures.metrics import AREA_KEYS, F1, Metric
 from cutline.messages import Option
 from cutline.phrases import counted, listing, quoted
 from cutline.stats.folds import RowBlocks, bootstrap_weights
@@ -260,7 +261,7 @@ class Comparison:
         baseline = self.models[0]
         assert difference.interval is not None  # a metric of counts is always defined
         low, high = difference.interval
-        title = self.title_of(self.metric) + (" per row" if self.metric.key == COST.key else "")
+        title = self.title_of(self.metric) + unit_of(self.metric.key)
         size = f"{difference.value:+.3f} {title} (95% interval {low:+.3f} to {high:+.3f})"
         if self.goal.constraints:
             size += f" under {self.goal.text}"

@@ -19,6 +19,7 @@ from cutline.finding import Finding, most_severe_first
 from cutline.measures.counts import ratio
 from cutline.measures.metrics import FPR, MAIN_METRICS
 from cutline.stats.missing_truth import labels_with_biased_truth, missing_truth_findings
+from cutline.tuning.findings import about_labels
 from cutline.tuning.outcome import Review
 
 if TYPE_CHECKING:
@@ -54,19 +55,14 @@ class Evaluation:
         notes: Sequence[Finding] = (),
     ) -> None:
         self.decisions, self.goals, self.slicing, self.bands = decisions, goals, slicing, bands
-        self._with_intervals, self._notes = intervals, notes
+        self.has_intervals, self._notes = intervals, notes
 
     # For cutline's own use
-
-    def on_other_rows(self, decisions: Decisions) -> "Evaluation":
-        """Return the same evaluation, without slices, of decisions that `Decisions.on` made for other rows."""
-        goals = self.goals and self.goals.on_other_rows(decisions)
-        return Evaluation(decisions, goals, intervals=self._with_intervals, bands=self.bands)
 
     @cached_property
     def labels(self) -> LabelMetrics:
         """Every label's counts and metrics."""
-        return LabelMetrics.of(self.decisions, self._with_intervals)
+        return LabelMetrics.of(self.decisions, self.has_intervals)
 
     @cached_property
     def slices(self) -> list[SliceResult]:
@@ -105,8 +101,9 @@ class Evaluation:
     def findings(self) -> list[Finding]:
         """Everything that the user should know, the most severe first."""
         decisions, goals = self.decisions, self.goals
+        unmet = goals.unmet if goals else {}
         found = [
-            *(goals.unmet_findings() if goals else ()),
+            *about_labels([decisions.dataset.names[label] for label in unmet], list(unmet.values()), None),
             *decisions.notes,
             *file_findings(decisions.dataset.unweighted),
             *missing_truth_findings(decisions.dataset),

@@ -1,6 +1,5 @@
 """How well thresholds do in the metrics of their goals. Every surface takes its goal results from here."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,11 +15,11 @@ from cutline.finding import Finding
 from cutline.measures.metrics import COST, F1, Metric
 from cutline.messages import Message, Option
 from cutline.phrases import counted, metric_text, quoted, threshold_text
+from cutline.rule.expected import GoalMetric
 from cutline.rule.record import LabelRecord
 from cutline.rule.thresholds import Thresholds
 from cutline.stats.intervals import CountsWithVariance
 from cutline.tuning.current import CurrentTuning, has_the_rows_of
-from cutline.tuning.findings import about_labels
 from cutline.tuning.goals import DEFAULT_GOAL, Goal, leading_goal, recorded_goals
 from cutline.tuning.outcome import MetricsAtCuts
 
@@ -34,44 +33,20 @@ class GoalValues(NamedTuple):
 
 
 @dataclass(frozen=True)
-class MeasuredMetric:
-    """One metric of a goal, over all the labels that have this goal. A value is None if it is not known."""
-
-    key: str
-    title: str
-    value: float | None
-    at_default: float | None
-    without_a_model: float | None
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return the metric as JSON holds it."""
-        values = {"value": self.value, "default": self.at_default, "no_model": self.without_a_model}
-        return {"figure": self.key, "title": self.title, **values}
-
-    def in_words(self, default_threshold: float) -> str:
-        """Return a clause such as "recall is 0.910 (0.640 at the default threshold of 0.5)"."""
-        if self.value is None:
-            return f"{self.title} cannot be measured"
-        baselines = {
-            f"at the default threshold of {threshold_text(default_threshold)}": self.at_default,
-            "with no model": self.without_a_model,
-        }
-        known = ", ".join(f"{metric_text(value)} {where}" for where, value in baselines.items() if value is not None)
-        unit = " per row" if self.key == COST.key else ""
-        return f"{self.title} is {metric_text(self.value)}{unit}" + (f" ({known})" if known else "")
-
-
-@dataclass(frozen=True)
 class GoalSummary:
     """The most common goal, its metrics over all of its labels, and a sentence that gives them."""
 
     goal: str
-    metrics: tuple[MeasuredMetric, ...]
+    metrics: tuple[GoalMetric, ...]
     message: str
 
     def to_dict(self) -> dict[str, Any]:
         """Return the summary as JSON holds it."""
-        return {"goal": self.goal, "figures": [metric.to_dict() for metric in self.metrics], "message": self.message}
+        metrics = [
+            {"figure": metric.key, **{key: getattr(metric, key) for key in ("title", "value", "default", "no_model")}}
+            for metric in self.metrics
+        ]
+        return {"goal": self.goal, "figures": metrics, "message": self.message}
 
 
 @dataclass(frozen=True, eq=False)
@@ -224,25 +199,20 @@ class GoalResults:
         """The result of the most common goal, over all of its labels together."""
         goal, labels = leading_goal(self.goals)
         metrics = tuple(self._over_labels(goal, metric, labels) for metric in goal.metrics)
-        clauses = "; ".join(metric.in_words(self.decisions.dataset.default) for metric in metrics)
+        clauses = "; ".join(_in_words(metric, self.decisions.dataset.default) for metric in metrics)
         scope = "" if len(labels) == len(self.goals) else f" of {counted(len(labels), 'label')}"
         message = f"For the goal {goal.text}{scope}: {clauses}."
         if self.was_tuned_on:
             message += " The thresholds were tuned on these rows, so this is optimistic."
         return GoalSummary(goal.text, metrics, message)
 
-    def _over_labels(self, goal: Goal, metric: Metric, labels: Array) -> MeasuredMetric:
+    def _over_labels(self, goal: Goal, metric: Metric, labels: Array) -> GoalMetric:
         title = goal.title_over_labels(metric, len(labels))
         if np.isnan(self._values_of(metric, self.now)[labels]).any():
-            return MeasuredMetric(metric.key, title, None, None, None)
-        values = (
-            self.now.of_all(goal, metric, labels),
-            self._at_default.of_all(goal, metric, labels),
-            self.now.without_a_model(metric, labels),
-        )
-        return MeasuredMetric(
-            metric.key, title, *(None if value is None or math.isnan(value) else value for value in values)
-        )
+            return GoalMetric(metric.key, title)
+        values = [measured.of_all(goal, metric, labels) for measured in (self.now, self._at_default)]
+        value, default, no_model = nan_as_none(np.array([*values, self.now.without_a_model(metric, labels)], float))
+        return GoalMetric(metric.key, title, value, default=default, no_model=no_model)
 
     def findings(self) -> Iterator[Finding]:
         """Yield a warning if a cost cannot be computed, because its amounts are missing."""
@@ -255,10 +225,20 @@ class GoalResults:
             )
             yield Finding("amount-missing", message, severity="warning")
 
-    def unmet_findings(self) -> list[Finding]:
-        """Return the findings that say why tuning could not meet the goals in `unmet`."""
-        names = [self.decisions.dataset.names[label] for label in self.unmet]
-        return about_labels(names, list(self.unmet.values()), None)
+
+def _in_words(metric: GoalMetric, default_threshold: float) -> str:
+    """Return a clause such as "recall is 0.910 (0.640 at the default threshold of 0.5)"."""
+    if metric.value is None:
+        return f"{metric.title} cannot be measured"
+    at_default = f"at the default threshold of {threshold_text(default_threshold)}"
+    baselines = {at_default: metric.default, "with no model": metric.no_model}
+    known = ", ".join(f"{metric_text(value)} {where}" for where, value in baselines.items() if value is not None)
+    return f"{metric.title} is {metric_text(metric.value)}{unit_of(metric.key)}" + (f" ({known})" if known else "")
+
+
+def unit_of(key: str) -> str:
+    """Return the words that follow a metric in a sentence: " per row" for a cost, and nothing for a share."""
+    return " per row" if key == COST.key else ""
 
 
 def _in_dataset_order(goals: Sequence[Goal], decisions: Decisions) -> list[Goal]:

@@ -34,15 +34,6 @@ KEYS_WITH_A_FIXED_PLACE = frozenset(
 )
 
 
-class ReviewColumns(NamedTuple):
-    """Each label's review threshold, what it sends to review, and the positives that neither threshold catches."""
-
-    review_threshold: Array
-    review_positives: Array
-    review_negatives: Array
-    missed: Sequence[float | None]  # None where the rows with truth cannot tell
-
-
 @dataclass(frozen=True, eq=False)
 class LabelMetrics:
     """Every label's counts and metrics on one set of rows. Arrays have shape (labels,) unless stated.
@@ -58,7 +49,8 @@ class LabelMetrics:
         area_errors: For a summary, the most by which the two areas can be off, of shape (2, labels).
         flagged_levels: For scores with only a few levels, the flagged levels in words.
         by_amount: The counts with each positive weighted by its amount, if there are amounts.
-        review: Set if the rule has review thresholds.
+        review: If the rule has review thresholds: those, the positives and the negatives in review, and the positives
+            that both thresholds miss.
     """
 
     names: Sequence[str]
@@ -71,7 +63,7 @@ class LabelMetrics:
     area_errors: Array | None = None
     flagged_levels: Sequence[str | None] | None = None
     by_amount: Counts | None = None
-    review: ReviewColumns | None = None
+    review: Columns = field(default_factory=dict)
 
     @classmethod
     def of(cls, decisions: Decisions, with_intervals: bool = False) -> "LabelMetrics":
@@ -82,6 +74,9 @@ class LabelMetrics:
             values[FLAGGED.key] = flagged_of_all_rows(dataset, cuts, values[FLAGGED.key])
         values.update(zip(AREA_KEYS, dataset.areas, strict=True))
         lacking = unsupported(dataset, cuts)
+        levels = (
+            flagged_levels(dataset.unweighted, label, decisions.cuts[label]) for label in range(len(dataset.names))
+        )
         return cls(
             names=dataset.names,
             thresholds=decisions.thresholds,
@@ -91,9 +86,9 @@ class LabelMetrics:
             intervals=_blanked(_intervals(decisions, values), lacking) if with_intervals else {},
             unsupported=lacking,
             area_errors=dataset.area_errors,
-            flagged_levels=_flagged_levels(decisions),
+            flagged_levels=None if levels_of(dataset.unweighted) is None else list(levels),
             by_amount=MetricsAtCuts.of(decisions).by_amount,
-            review=_review_columns(decisions, lacking) if decisions.rule.has_review else None,
+            review=_review_columns(decisions, lacking) if decisions.rule.has_review else {},
         )
 
     def known_values(self, key: str) -> Array:
@@ -119,7 +114,7 @@ class LabelMetrics:
             columns["unsupported"] = [list(self.unsupported.get(label, ())) for label in range(len(self.names))]
         if self.by_amount is not None:
             columns |= {"amount_found": self.by_amount.tp, "amount_missed": self.by_amount.fn}
-        return columns | (self.review._asdict() if self.review else {})
+        return columns | self.review
 
     def _last_columns(self) -> Columns:
         return {key: values for key, values in self.values.items() if key not in KEYS_WITH_A_FIXED_PLACE}
@@ -189,18 +184,10 @@ def _blanked(intervals: Mapping[str, Array], keys_by_label: Mapping[int, tuple[s
     return blanked
 
 
-def _flagged_levels(decisions: Decisions) -> list[str | None] | None:
-    dataset = decisions.dataset.unweighted
-    if levels_of(dataset) is None:
-        return None
-    return [flagged_levels(dataset, label, cut) for label, cut in enumerate(decisions.cuts)]
-
-
-def _review_columns(decisions: Decisions, lacking: Mapping[int, tuple[str, ...]]) -> ReviewColumns:
+def _review_columns(decisions: Decisions, lacking: Mapping[int, tuple[str, ...]]) -> Columns:
     counts = Review(decisions.counts, decisions.counts_with_review, None).by_label()
     missed = [None if label in lacking else count for label, count in enumerate(counts["missed"].tolist())]
-    thresholds = decisions.rule.thresholds[OVERALL, REVIEW]
-    return ReviewColumns(thresholds, counts["review_positives"], counts["review_negatives"], missed)
+    return {"review_threshold": decisions.rule.thresholds[OVERALL, REVIEW], **counts, "missed": missed}
 
 
 @cached_per_object

@@ -1,29 +1,19 @@
 """Matching the rows and labels of one model's predictions to those of another."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
+from cutline.data.scores import Scores
 from cutline.errors import InputError
 from cutline.phrases import listing, quoted
 from cutline.reading import column_names
 from cutline.reading.joining import counts_up, id_texts
-
-
-class HasRows(Protocol):
-    """A dataset, or scores with no truth."""
-
-    @property
-    def rows(self) -> int: ...
-    @property
-    def columns(self) -> Mapping[str, Any]: ...
-    @property
-    def id_column(self) -> str | None: ...
 
 
 class RowMatch(NamedTuple):
@@ -45,7 +35,7 @@ class _RowKey(NamedTuple):
         return bool(self.first.is_unique and self.other.is_unique)
 
 
-def _row_keys(first: HasRows, other: HasRows) -> Iterator[_RowKey]:
+def _row_keys(first: Dataset, other: Dataset | Scores) -> Iterator[_RowKey]:
     """Yield what may identify a row, the most likely first: each id, then all ids together, then a text."""
 
     def key_of(name: str, other_name: str) -> _RowKey:
@@ -67,7 +57,7 @@ def _row_keys(first: HasRows, other: HasRows) -> Iterator[_RowKey]:
             yield key
 
 
-def match_rows(first: HasRows, other: HasRows) -> RowMatch:
+def match_rows(first: Dataset, other: Dataset | Scores) -> RowMatch:
     """Match rows by an id or a text that never repeats, or else by position. Refuse rows that cannot be the same."""
     if first.rows != other.rows:
         raise InputError(

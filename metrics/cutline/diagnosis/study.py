@@ -62,7 +62,11 @@ class Study:
 
     def evaluate_test(self, evaluation: Evaluation) -> Evaluation | None:
         """Return the same evaluation on the test file, or None if there is no test file."""
-        return None if self.test is None else evaluation.on_other_rows(self.on_test(evaluation.decisions))
+        if self.test is None:
+            return None
+        decisions = self.on_test(evaluation.decisions)
+        goals = evaluation.goals and evaluation.goals.on_other_rows(decisions)
+        return Evaluation(decisions, goals, intervals=evaluation.has_intervals, bands=evaluation.bands)
 
     def findings_from_other_files(self, decisions: Decisions) -> Iterator[Finding]:
         """Yield what the test, training and history files show."""

@@ -15,12 +15,11 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.finding import Finding
+from cutline.messages import in_a_document, spell
 from cutline.phrases import heading
 
 if TYPE_CHECKING:
     import pandas as pd
-
-NO_VALUE = "-"
 
 
 def is_missing(value: object) -> bool:
@@ -34,14 +33,7 @@ def cell_text(value: object) -> str:
         return "yes" if value else "no"
     if isinstance(value, Integral):
         return f"{value:,}"
-    if isinstance(value, float):
-        return f"{value:,.3f}"
-    return value if isinstance(value, str) else str(value)
-
-
-def exact_text(value: object) -> str:
-    """Return the text of a cell with every digit of a float, as the user's own numbers are shown."""
-    return repr(value) if isinstance(value, float) else cell_text(value)
+    return f"{value:,.3f}" if isinstance(value, float) else str(value)
 
 
 @dataclass(frozen=True)
@@ -81,8 +73,8 @@ class Findings:
     def distinct(self) -> list[Finding]:
         """Return the findings in order, without those that repeat an earlier message."""
         by_message: dict[str, Finding] = {}
-        for finding in self.findings:
-            by_message.setdefault(finding.message, finding)
+        for finding in self.findings:  # one that comes from a file already has this spelling
+            by_message.setdefault(spell(finding.message, in_a_document), finding)
         return list(by_message.values())
 
 
@@ -104,7 +96,7 @@ class TableColumn:
     text: Callable[[Any], str] = cell_text
     key: str = ""
     intervals: Array | None = None
-    blank: str = NO_VALUE
+    blank: str = "-"
 
     def texts(self) -> list[str]:
         """Return the text of every cell. An interval follows its value: "0.910 (0.842 to 0.951)"."""
@@ -155,11 +147,9 @@ class ResultTable:
         )
 
     @classmethod
-    def from_frame(cls, frame: "pd.DataFrame", *, is_users_data: bool = False, **settings: Any) -> "ResultTable":
-        """Build a table from a data frame whose columns are cutline's keys, or else the user's own columns."""
-        title, text = (str, exact_text) if is_users_data else (heading, cell_text)
-        columns = [TableColumn(title(str(key)), values.tolist(), text, str(key)) for key, values in frame.items()]
-        return cls(columns, **settings)
+    def from_frame(cls, frame: "pd.DataFrame", name: str) -> "ResultTable":
+        """Build a table from a data frame whose columns are cutline's own keys."""
+        return cls([TableColumn(heading(key), frame[key].tolist(), key=key) for key in frame.columns], name)
 
     def __len__(self) -> int:
         return len(self.columns[0].values) if self.columns else 0

@@ -16,7 +16,7 @@ from cutline.diagnosis.overfitting import training_gaps
 from cutline.diagnosis.verdicts import CANNOT_TELL, GOOD, IN_BETWEEN, MEETS, MISSES, NEAR, NO_POSITIVES, POOR
 from cutline.measures.metrics import ACCURACY, AREA_KEYS, AVERAGE_PRECISION, MAIN_KEYS, MAIN_METRICS, metric_named
 from cutline.phrases import counted, heading, metric_text, threshold_text
-from cutline.render.blocks import Block, Facts, Findings, Paragraph, ResultTable, TableColumn, stacked
+from cutline.render.blocks import Block, Facts, Findings, Paragraph, ResultTable, TableColumn, cell_text, stacked
 from cutline.rule.expected import ExpectedReview
 from cutline.tuning.outcome import Review
 
@@ -48,9 +48,11 @@ def evaluation_blocks(
     if on_test and on_test.goals:
         yield Paragraph(f"On the test file. {on_test.goals.summary.message}")
     if evaluation.goals and evaluation.goals.is_not_f1.any() and len(dataset.names) > 1:
-        yield _goal_table(evaluation.goals)
+        at_default = TableColumn("at the default", evaluation.goals.values.at_default)
+        yield ResultTable([TableColumn("label", dataset.names), *_goal_columns(evaluation.goals), at_default])
     yield _label_table(evaluation)
-    yield review_table(evaluation.labels)
+    if evaluation.labels.review:
+        yield review_table(evaluation.labels)
     if evaluation.labels.intervals:
         yield _paper_rows(evaluation.labels, dataset)
     yield from _level_tables(evaluation.decisions)
@@ -129,14 +131,6 @@ def _goal_columns(goals: GoalResults) -> list[TableColumn]:
     return [TableColumn("goal", texts), TableColumn("its metric", results, key="its figure")]
 
 
-def _goal_table(goals: GoalResults) -> ResultTable:
-    rows = zip(goals.decisions.dataset.names, goals.goals, goals.values.now, goals.values.at_default, strict=True)
-    return ResultTable.from_rows(
-        ["label", "goal", "metric", "value", "at the default"],
-        ([name, goal.text, goal.main_metric.title, *values] for name, goal, *values in rows if not goal.is_fixed),
-    )
-
-
 def _label_table(evaluation: Evaluation) -> ResultTable:
     labels = evaluation.labels
     columns = [TableColumn("label", labels.names), _threshold_column(labels, evaluation.decisions.dataset)]
@@ -175,17 +169,11 @@ def _threshold_column(labels: LabelMetrics, dataset: Dataset, blank: str = "-") 
 
 
 def review_table(labels: LabelMetrics) -> ResultTable:
-    """Return each label's review threshold, and what it sends to review. The table is empty if there is no review."""
-    if labels.review is None:
-        return ResultTable([])
-    columns = [
-        TableColumn("label", labels.names),
-        TableColumn("review threshold", labels.review.review_threshold, threshold_text),
-        TableColumn("positives in review", labels.review.review_positives),
-        TableColumn("negatives in review", labels.review.review_negatives),
-        TableColumn("missed by both", labels.review.missed),
-    ]
-    return ResultTable(columns, "review")
+    """Return each label's review threshold, and what it sends to review. The rule must have review thresholds."""
+    headings = ("review threshold", "positives in review", "negatives in review", "missed by both")
+    texts = (threshold_text, cell_text, cell_text, cell_text)
+    columns = list(map(TableColumn, headings, labels.review.values(), texts))
+    return ResultTable([TableColumn("label", labels.names), *columns], "review")
 
 
 def paper_table(evaluation: Evaluation) -> ResultTable:

@@ -19,7 +19,7 @@ from cutline.diagnosis.study import Study, how_read
 from cutline.diagnosis.verdicts import Bands
 from cutline.finding import most_severe_first
 from cutline.phrases import listing, rough_text
-from cutline.render.blocks import Block, Facts, Findings, Heading, Paragraph, ResultTable
+from cutline.render.blocks import Block, Facts, Findings, Heading, Paragraph, ResultTable, TableColumn, cell_text
 from cutline.render.charts import bars, curves, heatmaps
 from cutline.render.charts.style import Chart
 from cutline.render.evaluation import (
@@ -31,7 +31,7 @@ from cutline.render.evaluation import (
     verdict_sentence,
     verdict_table,
 )
-from cutline.render.html import IN_A_REPORT, csv_link
+from cutline.render.html import csv_link, report_html
 from cutline.render.tuning import baseline_table, headline, tuned_label_table
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.current import CurrentTuning
@@ -66,9 +66,9 @@ def report_page(study: Study, current: CurrentTuning, with_examples: bool, bands
         Paragraph("Only the labels with the most positives are drawn." if has_more_labels else "", "aside"),
     ]
     body = [
-        IN_A_REPORT.draw(blocks),
+        report_html(blocks),
         *(_chart_html(chart, number) for number, chart in enumerate(_charts(study, decisions))),
-        IN_A_REPORT.draw(_examples_section(decisions) if with_examples else ()),
+        report_html(_examples_section(decisions) if with_examples else ()),
     ]
     css, script = (
         files("cutline.render").joinpath(name).read_text(encoding="utf-8") for name in ("report.css", "report.js")
@@ -198,9 +198,12 @@ def _examples_section(decisions: Decisions) -> Iterator[Block]:
         for outcome, title in (("fp", "wrongly flagged"), ("fn", "missed")):
             total, frame = examples(decisions, label, outcome, nearest=False, most=EXAMPLES_OF_EACH)
             if total:
-                table = ResultTable.from_frame(frame, is_users_data=True, name=title)
-                columns = [
-                    replace(column, text=rough_text) if column.key == "score" else column for column in table.columns
-                ]
                 yield Heading(f"{decisions.dataset.names[label]}: {total:,} {title}", level=3)
-                yield replace(table, columns=columns)
+                texts = (rough_text if name == "score" else _exact_text for name in frame.columns)
+                values = (frame[name].tolist() for name in frame.columns)
+                yield ResultTable(list(map(TableColumn, frame.columns, values, texts)), title)
+
+
+def _exact_text(value: object) -> str:
+    """Return the text of a cell with every digit of a float, as the user's own numbers are shown."""
+    return repr(value) if isinstance(value, float) else cell_text(value)

@@ -10,6 +10,7 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.data.decisions import Decisions
+from cutline.diagnosis.goal_results import unit_of
 from cutline.diagnosis.label_metrics import nan_as_none
 from cutline.measures.metrics import COST, F1, MAIN_METRICS, Metric
 from cutline.phrases import counted, estimate_text, metric_text, rough_text, threshold_text
@@ -79,13 +80,9 @@ def partial_headline(records: Iterable[LabelRecord | None]) -> str:
     values = [(tuned[label].expected or ExpectedMetrics()).value(metric.key) for label in labels.tolist()]
     if not values or None in values:
         return ""
-    title = metric.title_over(len(values)) + _unit(metric.key)
+    title = metric.title_over(len(values)) + unit_of(metric.key)
     value = float(metric.over_labels(np.array(values)))
     return f"Expected {title} on new data, for the {counted(len(values), 'tuned label')}: {metric_text(value)}."
-
-
-def _unit(key: str) -> str:
-    return " per row" if key == COST.key else ""
 
 
 def _goal_metrics(chosen: Thresholds) -> Sequence[GoalMetric]:
@@ -112,7 +109,7 @@ def _estimate_sentences(expected: Expected, metrics: Sequence[GoalMetric]) -> It
         scope += f", for the {counted(expected.goal.labels, 'label')} with the goal {expected.goal.text}"
     for metric in metrics:
         interval = f" (95% interval {' to '.join(map(metric_text, metric.interval))})" if metric.interval else ""
-        yield f"Expected {metric.title}{_unit(metric.key)}{scope}: {metric_text(metric.value)}{interval}."
+        yield f"Expected {metric.title}{unit_of(metric.key)}{scope}: {metric_text(metric.value)}{interval}."
         scope = ""
 
 
@@ -155,8 +152,7 @@ def _threshold_columns(thresholds: Array) -> list[TableColumn]:
 def _metrics_to_show(chosen: Thresholds) -> list[Metric]:
     by_key: dict[str, Metric] = {}
     for goal in recorded_goals(chosen.record.labels):
-        for metric in goal.metrics:
-            by_key.setdefault(metric.key, metric)
+        by_key |= {metric.key: metric for metric in goal.metrics if metric.key not in by_key}
     if list(by_key) == [F1.key]:
         return list(MAIN_METRICS)
     others = [metric for metric in MAIN_METRICS if metric.key not in by_key and metric != F1]
@@ -218,8 +214,7 @@ def baseline_table(chosen: Thresholds, on_test: Decisions | None = None) -> Resu
         metrics = [_average_f1(expected, average, f"{average}-F1") for average in ("macro", "micro")]
     rows: dict[str, Sequence[float | None]] = {}
     if on_test is not None:
-        measured = _average_f1s_on(on_test) if is_average_f1 else _goal_values_on(on_test, chosen, metrics)
-        rows["on the test file"] = nan_as_none(np.array(measured))
+        rows["on the test file"] = nan_as_none(np.array(_values_on(on_test, chosen, metrics, is_average_f1)))
     rows["on these rows (optimistic)"] = [metric.in_sample for metric in metrics]
     if expected.default and expected.default.threshold is not None:
         rows[f"at the default, {expected.default.threshold:g}"] = [metric.default for metric in metrics]
@@ -237,16 +232,14 @@ def baseline_table(chosen: Thresholds, on_test: Decisions | None = None) -> Resu
     )
 
 
-def _average_f1s_on(decisions: Decisions) -> list[float]:
+def _values_on(decisions: Decisions, chosen: Thresholds, shown: Sequence[GoalMetric], both_f1s: bool) -> list[float]:
+    """Measure the `shown` metrics on other rows. They are macro-F1 and micro-F1, or those of the most common goal."""
     measured, labels = MetricsAtCuts.of(decisions), np.arange(len(decisions.dataset.names))
-    return [measured.macro(F1, labels), measured.micro(F1, labels)]
-
-
-def _goal_values_on(decisions: Decisions, chosen: Thresholds, shown: Sequence[GoalMetric]) -> list[float]:
-    """Measure the `shown` metrics of the most common goal on other rows. A cost needs the amounts it was tuned with."""
-    goal, tuned_labels = leading_goal(recorded_goals(chosen.record.labels))
-    measured, labels = MetricsAtCuts.of(decisions), np.flatnonzero(np.isin(decisions.places, tuned_labels))
+    if both_f1s:
+        return [measured.macro(F1, labels), measured.micro(F1, labels)]
+    goal, with_this_goal = leading_goal(recorded_goals(chosen.record.labels))
+    labels = labels[np.isin(decisions.places, with_this_goal)]
     values = {metric.key: measured.of_all(goal, metric, labels) for metric in goal.metrics}
     if chosen.record.settings.amount is not None and decisions.dataset.amounts is None:
-        values.pop(COST.key, None)
+        values.pop(COST.key, None)  # a cost needs the amounts that it was tuned with
     return [values.get(metric.key, np.nan) for metric in shown]
