@@ -24,7 +24,7 @@ from cutline.rule.rule import FLAG, OVERALL, REVIEW
 from cutline.stats.areas import area_intervals
 from cutline.stats.intervals import CountsWithVariance
 from cutline.stats.missing_truth import flagged_of_all_rows, unsupported
-from cutline.tuning.outcome import MetricsAtCuts, Review
+from cutline.tuning.outcome import MetricsAtCuts
 
 Columns = dict[str, Array | Sequence[Any]]  # one value for each label, under its key in JSON and CSV
 
@@ -185,9 +185,13 @@ def _blanked(intervals: Mapping[str, Array], keys_by_label: Mapping[int, tuple[s
 
 
 def _review_columns(decisions: Decisions, lacking: Mapping[int, tuple[str, ...]]) -> Columns:
-    counts = Review(decisions.counts, decisions.counts_with_review, None).by_label()
-    missed = [None if label in lacking else count for label, count in enumerate(counts["missed"].tolist())]
-    return {"review_threshold": decisions.rule.thresholds[OVERALL, REVIEW], **counts, "missed": missed}
+    flagged, caught = decisions.counts, decisions.counts_with_review
+    return {
+        "review_threshold": decisions.rule.thresholds[OVERALL, REVIEW],
+        "review_positives": caught.tp - flagged.tp,
+        "review_negatives": caught.fp - flagged.fp,
+        "missed": [None if label in lacking else count for label, count in enumerate(caught.fn.tolist())],
+    }
 
 
 @cached_per_object
