@@ -45,248 +45,320 @@ def keyed(scores):
     return [dict(zip(NAMES, row, strict=True)) for row in scores.tolist()]
 
 
-def long(s, t):
-    ids = np.repeat([f"r{row}" for row in range(len(s))], 4)
-    return pd.DataFrame({"id": ids, "label": NAMES * len(s), "score": s.ravel(), "y_true": t.ravel()})
+def long(scores, truth):
+    ids = np.repeat([f"r{row}" for row in range(len(scores))], 4)
+    return pd.DataFrame({"id": ids, "label": NAMES * len(scores), "score": scores.ravel(), "y_true": truth.ravel()})
 
 
-def one_file(name, write):
-    def run(s, t):
-        write(s, t, name)
+def file_layout(name, write):
+    def run(scores, truth):
+        write(scores, truth, name)
         return [name]
 
     LAYOUTS[name] = run
 
 
 T = torch.tensor
-one_file("unnamed.npz", lambda s, t, f: np.savez(f, t, s))
-one_file(
+file_layout("unnamed.npz", lambda scores, truth, path: np.savez(path, truth, scores))
+file_layout(
     "hard-beside.npz",
-    lambda s, t, f: np.savez(f, y_pred=(s > 0.5).astype(int), y_prob=s, y_true=t, thresholds=s[0], labels=NAMES),
+    lambda scores, truth, path: np.savez(
+        path, y_pred=(scores > 0.5).astype(int), y_prob=scores, y_true=truth, thresholds=scores[0], labels=NAMES
+    ),
 )
-one_file(
+file_layout(
     "logits-beside.npz",
-    lambda s, t, f: np.savez(f, logits=np.log(s / (1 - s)), probs=s, targets=t, features=s.repeat(3, 1)),
+    lambda scores, truth, path: np.savez(
+        path, logits=np.log(scores / (1 - scores)), probs=scores, targets=truth, features=scores.repeat(3, 1)
+    ),
 )
-one_file("pair.pth", lambda s, t, f: torch.save((T(s), T(t)), f))
-one_file("list-pair.pt", lambda s, t, f: torch.save([T(s), T(t).float()], f))
-one_file("pair-of-batches.pt", lambda s, t, f: torch.save((list(T(s).split(16)), list(T(t).split(16))), f))
-one_file("batches-of-pairs.pt", lambda s, t, f: torch.save(list(zip(T(s).split(16), T(t).split(16), strict=True)), f))
-one_file(
+file_layout("pair.pth", lambda scores, truth, path: torch.save((T(scores), T(truth)), path))
+file_layout("list-pair.pt", lambda scores, truth, path: torch.save([T(scores), T(truth).float()], path))
+file_layout(
+    "pair-of-batches.pt",
+    lambda scores, truth, path: torch.save((list(T(scores).split(16)), list(T(truth).split(16))), path),
+)
+file_layout(
+    "batches-of-pairs.pt",
+    lambda scores, truth, path: torch.save(list(zip(T(scores).split(16), T(truth).split(16), strict=True)), path),
+)
+file_layout(
     "batches-of-dicts.pt",
-    lambda s, t, f: torch.save(
-        [{"probs": a, "labels": b} for a, b in zip(T(s).split(16), T(t).split(16), strict=True)], f
+    lambda scores, truth, path: torch.save(
+        [{"probs": a, "labels": b} for a, b in zip(T(scores).split(16), T(truth).split(16), strict=True)], path
     ),
 )
-one_file(
+file_layout(
     "legacy.pt",
-    lambda s, t, f: torch.save(
-        {"epoch": 3, "val": {"probs": T(s), "y": T(t)}}, f, _use_new_zipfile_serialization=False
+    lambda scores, truth, path: torch.save(
+        {"epoch": 3, "val": {"probs": T(scores), "y": T(truth)}}, path, _use_new_zipfile_serialization=False
     ),
 )
-one_file("val.safetensors", lambda s, t, f: safetensors.torch.save_file({"probs": T(s), "labels": T(t).bool()}, f))
-one_file("val.parquet", lambda s, t, f: wide(s, t, score="{}_prob").to_parquet(f))
-one_file("structs.parquet", lambda s, t, f: pd.DataFrame({"scores": keyed(s), "tags": listed(t)}).to_parquet(f))
-one_file("val.feather", lambda s, t, f: pd.DataFrame({"probs": list(s), "target": list(t)}).to_feather(f))
-one_file(
-    "val.xlsx", lambda s, t, f: wide(s, t > 0, score="P({})", true="{} (actual)").to_excel(f, startrow=2, startcol=1)
+file_layout(
+    "val.safetensors",
+    lambda scores, truth, path: safetensors.torch.save_file({"probs": T(scores), "labels": T(truth).bool()}, path),
 )
-one_file("val.csv.gz", lambda s, t, f: wide(s, t, score="pred_{}", true="{}").to_csv(f))
-one_file("val.csv.zip", lambda s, t, f: wide(s, t, score="{}", true="{}_true").to_csv(f))
-one_file("camel.tsv", lambda s, t, f: wide(s, t, [n.title() for n in NAMES], "prob{}", "is{}").to_csv(f, sep="\t"))
-one_file("merged.csv", lambda s, t, f: wide(s, t, score="{}_x", true="{}_y").to_csv(f))
-one_file("numbered.csv", lambda s, t, f: wide(s, t, range(4), "p{}", "y{}").to_csv(f, index=False))
-one_file("repeated.csv", lambda s, t, f: wide(s, t).to_csv(f, index=False, header=NAMES * 2))
-one_file(
+file_layout("val.parquet", lambda scores, truth, path: wide(scores, truth, score="{}_prob").to_parquet(path))
+file_layout(
+    "structs.parquet",
+    lambda scores, truth, path: pd.DataFrame({"scores": keyed(scores), "tags": listed(truth)}).to_parquet(path),
+)
+file_layout(
+    "val.feather",
+    lambda scores, truth, path: pd.DataFrame({"probs": list(scores), "target": list(truth)}).to_feather(path),
+)
+file_layout(
+    "val.xlsx",
+    lambda scores, truth, path: wide(scores, truth > 0, score="P({})", true="{} (actual)").to_excel(
+        path, startrow=2, startcol=1
+    ),
+)
+file_layout("val.csv.gz", lambda scores, truth, path: wide(scores, truth, score="pred_{}", true="{}").to_csv(path))
+file_layout("val.csv.zip", lambda scores, truth, path: wide(scores, truth, score="{}", true="{}_true").to_csv(path))
+file_layout(
+    "camel.tsv",
+    lambda scores, truth, path: wide(scores, truth, [n.title() for n in NAMES], "prob{}", "is{}").to_csv(
+        path, sep="\t"
+    ),
+)
+file_layout("merged.csv", lambda scores, truth, path: wide(scores, truth, score="{}_x", true="{}_y").to_csv(path))
+file_layout(
+    "numbered.csv", lambda scores, truth, path: wide(scores, truth, range(4), "p{}", "y{}").to_csv(path, index=False)
+)
+file_layout("repeated.csv", lambda scores, truth, path: wide(scores, truth).to_csv(path, index=False, header=NAMES * 2))
+file_layout(
     "two-headers.csv",
-    lambda s, t, f: (
-        wide(s, t).set_axis(pd.MultiIndex.from_product([["true", "prob"], NAMES]), axis=1).to_csv(f, index=False)
+    lambda scores, truth, path: (
+        wide(scores, truth)
+        .set_axis(pd.MultiIndex.from_product([["true", "prob"], NAMES]), axis=1)
+        .to_csv(path, index=False)
     ),
 )
-one_file(
+file_layout(
     "with-hard.csv",
-    lambda s, t, f: (
-        wide(s, t, score="prob_{}")
-        .join(pd.DataFrame(s > 0.5, columns=NAMES).add_prefix("pred_"))
-        .assign(fold=1, amount=s[:, 0] * 99)
-        .to_csv(f)
+    lambda scores, truth, path: (
+        wide(scores, truth, score="prob_{}")
+        .join(pd.DataFrame(scores > 0.5, columns=NAMES).add_prefix("pred_"))
+        .assign(fold=1, amount=scores[:, 0] * 99)
+        .to_csv(path)
     ),
 )
-one_file("headerless.txt", lambda s, t, f: np.savetxt(f, np.hstack([s, t])))
-one_file("aligned.txt", lambda s, t, f: text(f, wide(s, t, score="prob_{}").to_string(index=False)))
-one_file("long.csv", lambda s, t, f: long(s, t).sort_values("label", kind="stable").to_csv(f))
-one_file("long-without-ids.csv", lambda s, t, f: long(s, t).drop(columns="id").to_csv(f, index=False))
-one_file("numpy-cells.csv", lambda s, t, f: pd.DataFrame({"probs": list(s), "labels": list(t)}).to_csv(f))
-one_file(
+file_layout("headerless.txt", lambda scores, truth, path: np.savetxt(path, np.hstack([scores, truth])))
+file_layout(
+    "aligned.txt", lambda scores, truth, path: text(path, wide(scores, truth, score="prob_{}").to_string(index=False))
+)
+file_layout(
+    "long.csv", lambda scores, truth, path: long(scores, truth).sort_values("label", kind="stable").to_csv(path)
+)
+file_layout(
+    "long-without-ids.csv", lambda scores, truth, path: long(scores, truth).drop(columns="id").to_csv(path, index=False)
+)
+file_layout(
+    "numpy-cells.csv",
+    lambda scores, truth, path: pd.DataFrame({"probs": list(scores), "labels": list(truth)}).to_csv(path),
+)
+file_layout(
     "tensor-cells.csv",
-    lambda s, t, f: pd.DataFrame({"probs": map(repr, T(s)), "labels": [[np.int64(v) for v in r] for r in t]}).to_csv(f),
+    lambda scores, truth, path: pd.DataFrame(
+        {"probs": map(repr, T(scores)), "labels": [[np.int64(v) for v in r] for r in truth]}
+    ).to_csv(path),
 )
-one_file("python-cells.csv", lambda s, t, f: pd.DataFrame({"scores": keyed(s), "labels": listed(t)}).to_csv(f))
-one_file(
+file_layout(
+    "python-cells.csv",
+    lambda scores, truth, path: pd.DataFrame({"scores": keyed(scores), "labels": listed(truth)}).to_csv(path),
+)
+file_layout(
     "array-of-names.csv",
-    lambda s, t, f: pd.DataFrame(s, columns=NAMES).assign(gold=list(map(np.array, listed(t)))).to_csv(f),
+    lambda scores, truth, path: (
+        pd.DataFrame(scores, columns=NAMES).assign(gold=list(map(np.array, listed(truth)))).to_csv(path)
+    ),
 )
-one_file(
+file_layout(
     "comma-joined.csv",
-    lambda s, t, f: (
-        pd.DataFrame(s, columns=NAMES).assign(labels=list(map(", ".join, listed(t))), age=s[:, 0] * 80).to_csv(f)
+    lambda scores, truth, path: (
+        pd.DataFrame(scores, columns=NAMES)
+        .assign(labels=list(map(", ".join, listed(truth))), age=scores[:, 0] * 80)
+        .to_csv(path)
     ),
 )
-one_file(
+file_layout(
     "joined-numbers.csv",
-    lambda s, t, f: (
-        pd.DataFrame(s).add_prefix("prob_").assign(labels=[",".join(map(str, np.flatnonzero(r))) for r in t]).to_csv(f)
+    lambda scores, truth, path: (
+        pd.DataFrame(scores)
+        .add_prefix("prob_")
+        .assign(labels=[",".join(map(str, np.flatnonzero(r))) for r in truth])
+        .to_csv(path)
     ),
 )
-one_file(
+file_layout(
     "bits.csv",
-    lambda s, t, f: pd.DataFrame(
-        {"probs": [" ".join(map(str, r)) for r in s], "truth": ["".join(map(str, r)) for r in t]}
-    ).to_csv(f),
+    lambda scores, truth, path: pd.DataFrame(
+        {"probs": [" ".join(map(str, r)) for r in scores], "truth": ["".join(map(str, r)) for r in truth]}
+    ).to_csv(path),
 )
-one_file(
+file_layout(
     "lists.json",
-    lambda s, t, f: text(f, json.dumps({"f1": 0.5, "y_score": s.tolist(), "y_true": t.tolist(), "classes": NAMES})),
+    lambda scores, truth, path: text(
+        path, json.dumps({"f1": 0.5, "y_score": scores.tolist(), "y_true": truth.tolist(), "classes": NAMES})
+    ),
 )
-one_file(
+file_layout(
     "wrapped.json",
-    lambda s, t, f: text(
-        f,
+    lambda scores, truth, path: text(
+        path,
         json.dumps(
-            {"model": "m", "results": [{"scores": a, "gold": b} for a, b in zip(keyed(s), keyed(t), strict=True)]}
+            {
+                "model": "m",
+                "results": [{"scores": a, "gold": b} for a, b in zip(keyed(scores), keyed(truth), strict=True)],
+            }
         ),
     ),
 )
-one_file(
+file_layout(
     "zero-shot.jsonl",
-    lambda s, t, f: jsonl(
+    lambda scores, truth, path: jsonl(
         [
             {"labels": sorted(a, key=a.get), "scores": sorted(a.values()), "true": b}
-            for a, b in zip(keyed(s), listed(t), strict=True)
+            for a, b in zip(keyed(scores), listed(truth), strict=True)
         ],
-        f,
+        path,
     ),
 )
-one_file(
+file_layout(
     "nested.jsonl",
-    lambda s, t, f: jsonl(
+    lambda scores, truth, path: jsonl(
         [
             {"out": {"probs": a, "pred": [1]}, "example": {"labels": b}}
-            for a, b in zip(s.tolist(), t.tolist(), strict=True)
+            for a, b in zip(scores.tolist(), truth.tolist(), strict=True)
         ],
-        f,
+        path,
     ),
 )
-one_file(
+file_layout(
     "quoted-numbers.json",
-    lambda s, t, f: text(f, json.dumps({"probs": s.astype(str).tolist(), "labels": t.astype(str).tolist()})),
-)
-one_file(
-    "mixed-case.jsonl",
-    lambda s, t, f: jsonl(
-        [
-            {"scores": a, "labels": [n.upper() if at % 2 else n for n in b]}
-            for at, (a, b) in enumerate(zip(keyed(s), listed(t), strict=True))
-        ],
-        f,
+    lambda scores, truth, path: text(
+        path, json.dumps({"probs": scores.astype(str).tolist(), "labels": truth.astype(str).tolist()})
     ),
 )
-one_file(
-    "spaced-amounts.tsv", lambda s, t, f: wide(s, t, score="prob_{}").assign(amount="1 234 567.5").to_csv(f, sep="\t")
+file_layout(
+    "mixed-case.jsonl",
+    lambda scores, truth, path: jsonl(
+        [
+            {"scores": a, "labels": [n.upper() if index % 2 else n for n in b]}
+            for index, (a, b) in enumerate(zip(keyed(scores), listed(truth), strict=True))
+        ],
+        path,
+    ),
 )
-one_file("batch-axis.npz", lambda s, t, f: np.savez(f, s.reshape(5, 8, 4), t.reshape(5, 8, 4)))
-one_file("trainer-tuple.json", lambda s, t, f: text(f, json.dumps([s.tolist(), t.tolist(), {"loss": 0.3}])))
-one_file(
-    "long-by-disease.csv", lambda s, t, f: long(s, t).set_axis(["id", "disease", "prob", "label"], axis=1).to_csv(f)
+file_layout(
+    "spaced-amounts.tsv",
+    lambda scores, truth, path: (
+        wide(scores, truth, score="prob_{}").assign(amount="1 234 567.5").to_csv(path, sep="\t")
+    ),
+)
+file_layout(
+    "batch-axis.npz", lambda scores, truth, path: np.savez(path, scores.reshape(5, 8, 4), truth.reshape(5, 8, 4))
+)
+file_layout(
+    "trainer-tuple.json",
+    lambda scores, truth, path: text(path, json.dumps([scores.tolist(), truth.tolist(), {"loss": 0.3}])),
+)
+file_layout(
+    "long-by-disease.csv",
+    lambda scores, truth, path: long(scores, truth).set_axis(["id", "disease", "prob", "label"], axis=1).to_csv(path),
 )
 for orient in ("records", "columns", "index", "split", "table"):
-    one_file(f"{orient}.json", lambda s, t, f, orient=orient: wide(s, t, score="prob_{}").to_json(f, orient=orient))
+    file_layout(
+        f"{orient}.json",
+        lambda scores, truth, path, orient=orient: wide(scores, truth, score="prob_{}").to_json(path, orient=orient),
+    )
 
 
 @layout
-def truth_first(s, t):
-    np.save("s.npy", s)
-    np.save("t.npy", t)
+def truth_first(scores, truth):
+    np.save("s.npy", scores)
+    np.save("t.npy", truth)
     return ["t.npy", "s.npy"]
 
 
 @layout
-def default_pandas_headers(s, t):
-    return [csv(pd.DataFrame(s), "s.csv"), csv(pd.DataFrame(t), "t.csv", index=True)]
+def default_pandas_headers(scores, truth):
+    return [csv(pd.DataFrame(scores), "s.csv"), csv(pd.DataFrame(truth), "t.csv", index=True)]
 
 
 @layout
-def shuffled_by_id(s, t):
-    ids = np.arange(len(s)) + 7
-    truth = pd.DataFrame(t, columns=[name.upper() for name in NAMES]).assign(ImageId=ids, comment="a, b")
-    return [csv(pd.DataFrame(s, columns=NAMES).assign(id=ids), "s.csv"), csv(truth.iloc[::-1, ::-1], "t.csv")]
+def shuffled_by_id(scores, truth):
+    ids = np.arange(len(scores)) + 7
+    truth = pd.DataFrame(truth, columns=[name.upper() for name in NAMES]).assign(ImageId=ids, comment="a, b")
+    return [csv(pd.DataFrame(scores, columns=NAMES).assign(id=ids), "s.csv"), csv(truth.iloc[::-1, ::-1], "t.csv")]
 
 
 @layout
-def shuffled_by_text(s, t):
-    texts = [f"text number {row}" for row in range(len(s))]
-    truth = [{"text": a, "labels": b} for a, b in zip(texts, listed(t), strict=True)]
-    return [csv(pd.DataFrame(s, columns=NAMES).assign(text=texts)), jsonl(truth[::-1])]
+def shuffled_by_text(scores, truth):
+    texts = [f"text number {row}" for row in range(len(scores))]
+    truth = [{"text": a, "labels": b} for a, b in zip(texts, listed(truth), strict=True)]
+    return [csv(pd.DataFrame(scores, columns=NAMES).assign(text=texts)), jsonl(truth[::-1])]
 
 
 @layout
-def shuffled_by_an_unheaded_id(s, t):
-    ids = [f"r{row}" for row in range(len(s))]
+def shuffled_by_an_unheaded_id(scores, truth):
+    ids = [f"r{row}" for row in range(len(scores))]
     return [
         csv(pd.DataFrame(side, ids)[::step], f"{step}.csv", index=True, header=False)
-        for side, step in ((s, 1), (t, -1))
+        for side, step in ((scores, 1), (truth, -1))
     ]
 
 
 @layout
-def shuffled_by_two_ids(s, t):
-    ids = dict(zip(("user_id", "item_id"), np.divmod(np.arange(len(s)), 8), strict=True))
+def shuffled_by_two_ids(scores, truth):
+    ids = dict(zip(("user_id", "item_id"), np.divmod(np.arange(len(scores)), 8), strict=True))
     return [
-        csv(pd.DataFrame(side, columns=NAMES).assign(**ids)[::step], f"{step}.csv") for side, step in ((s, 1), (t, -1))
+        csv(pd.DataFrame(side, columns=NAMES).assign(**ids)[::step], f"{step}.csv")
+        for side, step in ((scores, 1), (truth, -1))
     ]
 
 
 @layout
-def dictionaries_in_the_models_order(s, t):
-    rows = zip(s.tolist(), t.tolist(), strict=True)
+def dictionaries_in_the_models_order(scores, truth):
+    rows = zip(scores.tolist(), truth.tolist(), strict=True)
     return [jsonl([{"probs": dict(zip(NAMES[::-1], a, strict=True)), "labels": b} for a, b in rows])]
 
 
 @layout
-def unheaded_label_numbers(s, t):
-    np.save("s.npy", s)
+def unheaded_label_numbers(scores, truth):
+    np.save("s.npy", scores)
     rows = {
         "text": "some words",
-        "labels": [",".join(map(str, np.flatnonzero(row))) for row in t],
-        "id": [f"r{at}" for at in range(len(t))],
+        "labels": [",".join(map(str, np.flatnonzero(row))) for row in truth],
+        "id": [f"r{index}" for index in range(len(truth))],
     }
     return ["s.npy", csv(pd.DataFrame(rows), "t.tsv", sep="\t", header=False)]
 
 
 @layout
-def long_in_two_files(s, t):
-    table = long(s, t)
+def long_in_two_files(scores, truth):
+    table = long(scores, truth)
     return [csv(table.drop(columns="y_true"), "s.csv"), csv(table.drop(columns="score")[::-1], "t.csv")]
 
 
 @layout
-def pipeline_output(s, t):
-    rows = [[{"label": name, "score": row[name]} for name in sorted(row, key=row.get)] for row in keyed(s)]
-    return [text("s.json", json.dumps(rows)), text("t.json", json.dumps(listed(t)))]
+def pipeline_output(scores, truth):
+    rows = [[{"label": name, "score": row[name]} for name in sorted(row, key=row.get)] for row in keyed(scores)]
+    return [text("s.json", json.dumps(rows)), text("t.json", json.dumps(listed(truth)))]
 
 
 @layout
-def dictionaries_by_id(s, t):
-    scores, truth = ({f"r{at}": row for at, row in enumerate(side)} for side in (keyed(s), listed(t)))
+def dictionaries_by_id(scores, truth):
+    scores, truth = ({f"r{index}": row for index, row in enumerate(side)} for side in (keyed(scores), listed(truth)))
     return [text("s.json", json.dumps(scores)), text("t.json", json.dumps(dict(reversed(truth.items()))))]
 
 
 @layout
-def two_sheets(s, t):
+def two_sheets(scores, truth):
     with pd.ExcelWriter("book.xlsx") as book:
         pd.DataFrame({"note": ["made", "up"]}).to_excel(book, sheet_name="about")
-        pd.DataFrame(s, columns=NAMES).to_excel(book, sheet_name="scores", index=False)
-        pd.DataFrame(t, columns=NAMES).to_excel(book, sheet_name="truth", index=False)
+        pd.DataFrame(scores, columns=NAMES).to_excel(book, sheet_name="scores", index=False)
+        pd.DataFrame(truth, columns=NAMES).to_excel(book, sheet_name="truth", index=False)
     return ["book.xlsx"]
 
 
@@ -295,7 +367,7 @@ def table(seed, rows=40):
     return expit(logits).round(3).clip(0.001, 0.999), truth
 
 
-def figures(predictions):
+def metrics_of(predictions):
     result = cutline.evaluate(predictions, 0.4005)
     return predictions.task, len(predictions), counts_of(result), result.per_label.roc_auc.round(9).tolist()
 
@@ -304,9 +376,10 @@ def figures(predictions):
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_every_layout_gives_one_result(folder, name, seed):
     scores, truth = table(seed)
-    assert figures(cutline.load(*LAYOUTS[name](scores, truth))) == figures(cutline.Predictions(scores, truth))
+    assert metrics_of(cutline.load(*LAYOUTS[name](scores, truth))) == metrics_of(cutline.Predictions(scores, truth))
 
 
+@pytest.mark.slow
 @given(
     separator=st.sampled_from(",;\t|"),
     decimal=st.sampled_from(".,"),
@@ -330,7 +403,7 @@ def test_every_dialect_gives_one_result(
     )
     data = body.replace("\n", end).encode(encoding)
     Path("val.csv").write_bytes(gzip.compress(data) if packed else data)
-    assert figures(cutline.load("val.csv")) == figures(cutline.Predictions(scores, truth))
+    assert metrics_of(cutline.load("val.csv")) == metrics_of(cutline.Predictions(scores, truth))
 
 
 @pytest.mark.parametrize(
@@ -357,7 +430,7 @@ def test_every_dialect_gives_one_result(
 def test_multiclass_layouts(folder, write):
     logits, classes = multiclass(60)
     chances = softmax(logits, axis=1)
-    assert figures(cutline.load(*write(chances, classes))) == figures(cutline.Predictions(chances, classes))
+    assert metrics_of(cutline.load(*write(chances, classes))) == metrics_of(cutline.Predictions(chances, classes))
 
 
 @pytest.mark.parametrize(
@@ -392,33 +465,35 @@ def test_multiclass_layouts(folder, write):
 )
 def test_binary_layouts(folder, columns):
     scores, truth = (side[:, 0] for side in table(1, 60))
-    ours, wanted = (
-        figures(cutline.load(csv(pd.DataFrame(columns(scores, truth))))),
-        figures(cutline.Predictions(scores, truth)),
+    actual, wanted = (
+        metrics_of(cutline.load(csv(pd.DataFrame(columns(scores, truth))))),
+        metrics_of(cutline.Predictions(scores, truth)),
     )
-    assert ours[:3] == wanted[:3]
-    assert ours[3] == pytest.approx(wanted[3], abs=2e-3)  # 1 - (1 - p) can break a tie
+    assert actual[:3] == wanted[:3]
+    assert actual[3] == pytest.approx(wanted[3], abs=2e-3)  # 1 - (1 - p) can break a tie
 
 
 def test_class_numbers_follow_the_given_names_and_not_the_alphabet(folder):
     logits, classes = multiclass(60)
     chances, names = softmax(logits, axis=1), NAMES[::-1]
     rows = [
-        {"label": int(c), "output": [{"label": names[at], "score": p[at]} for at in np.argsort(p)]}
+        {"label": int(c), "output": [{"label": names[index], "score": p[index]} for index in np.argsort(p)]}
         for p, c in zip(chances, classes, strict=True)
     ]
-    assert figures(cutline.load(jsonl(rows), names=names)) == figures(cutline.Predictions(chances, classes))
+    assert metrics_of(cutline.load(jsonl(rows), names=names)) == metrics_of(cutline.Predictions(chances, classes))
     assert "class-order" in str(cutline.evaluate(cutline.load(jsonl(rows))).to_dict()["findings"])
 
 
 def test_equally_long_batches_of_vectors(folder):
     logits, classes = multiclass(64)
     torch.save({"logits": list(T(logits).split(16)), "labels": list(T(classes).split(16))}, "classes.pt")
-    assert figures(cutline.load("classes.pt")) == figures(cutline.Predictions(logits, classes))
+    assert metrics_of(cutline.load("classes.pt")) == metrics_of(cutline.Predictions(logits, classes))
     torch.save({"logits": list(T(logits[:, 0]).split(16)), "labels": list(T(classes == 0).split(16))}, "binary.pt")
     with pytest.raises(cutline.InputError, match="task="):
         cutline.load("binary.pt")
-    assert figures(cutline.load("binary.pt", task="binary")) == figures(cutline.Predictions(logits[:, 0], classes == 0))
+    assert metrics_of(cutline.load("binary.pt", task="binary")) == metrics_of(
+        cutline.Predictions(logits[:, 0], classes == 0)
+    )
 
 
 def test_lists_of_50_000_labels_fit_in_cells(folder):
@@ -457,7 +532,7 @@ def test_missing_scores_count_as_zero_with_a_finding(folder):
         for a, b in zip(keyed(scores), listed(truth), strict=True)
     ]
     predictions = cutline.load(jsonl(rows))
-    assert figures(predictions) == figures(cutline.Predictions(scores * (scores > 0.3), truth))
+    assert metrics_of(predictions) == metrics_of(cutline.Predictions(scores * (scores > 0.3), truth))
     assert "truncated-scores" in str(cutline.evaluate(predictions).to_dict()["findings"])
 
 
@@ -477,17 +552,17 @@ def test_soft_truth_is_cut_where_the_user_says(folder):
     path = csv(wide(scores, truth * 0.5 + 0.25, score="prob_{}"))
     with pytest.raises(cutline.InputError, match="truth_above="):
         cutline.load(path)
-    assert figures(cutline.load(path, truth_above=0.5)) == figures(cutline.Predictions(scores, truth))
+    assert metrics_of(cutline.load(path, truth_above=0.5)) == metrics_of(cutline.Predictions(scores, truth))
 
 
-def test_two_readings_are_put_to_the_user(folder):
+def test_two_possible_readings_raise_a_question(folder):
     (scores, truth), (other, noise) = table(0), table(1)
-    wanted = figures(cutline.Predictions(scores, truth))
+    wanted = metrics_of(cutline.Predictions(scores, truth))
     both = wide(scores, truth, score="bert_prob_{}").join(pd.DataFrame(other, columns=NAMES).add_prefix("lstm_prob_"))
     np.savez("splits.npz", val_probs=scores, val_labels=truth, test_probs=other[:30], test_labels=noise[:30])
     parts = {
-        name: [{"probs": a, "labels": b} for a, b in zip(s.tolist(), truth.tolist(), strict=True)]
-        for name, s in (("val", scores), ("test", other))
+        name: [{"probs": a, "labels": b} for a, b in zip(scores.tolist(), truth.tolist(), strict=True)]
+        for name, scores in (("val", scores), ("test", other))
     }
     shuffled = np.random.default_rng(0).permutation(40)
     indexed = [
@@ -502,6 +577,6 @@ def test_two_readings_are_put_to_the_user(folder):
     ):
         with pytest.raises(cutline.InputError, match=message):
             cutline.load(*files)
-        assert figures(cutline.load(*files, **answer)) == wanted
+        assert metrics_of(cutline.load(*files, **answer)) == wanted
     with pytest.raises(cutline.InputError, match=r"churned.*returned.*truth_column="):
         cutline.load(csv(pd.DataFrame({"churned": truth[:, 0], "returned": noise[:, 0], "score": scores[:, 0]})))

@@ -256,10 +256,10 @@ def test_a_saved_file_keeps_that_lower_is_positive(folder):
 
 def test_strict_ioe2_scores_as_in_seqeval(folder):
     rng = np.random.default_rng(0)
-    true, said = ([[*map(str, rng.choice(["O", "I-X", "E-X", "E-Y"], 6))] for _ in range(80)] for _ in range(2))
-    path = jsonl([{"gold": a, "pred": b} for a, b in zip(true, said, strict=True)])
+    true, predicted = ([[*map(str, rng.choice(["O", "I-X", "E-X", "E-Y"], 6))] for _ in range(80)] for _ in range(2))
+    path = jsonl([{"gold": a, "pred": b} for a, b in zip(true, predicted, strict=True)])
     micro = cutline.evaluate(cutline.load(path, strict=True)).to_dict()["micro"]["f1"]
-    assert micro == pytest.approx(seqeval_f1(true, said, mode="strict", scheme=IOE2)) and micro > 0
+    assert micro == pytest.approx(seqeval_f1(true, predicted, mode="strict", scheme=IOE2)) and micro > 0
 
 
 @pytest.mark.parametrize(
@@ -289,11 +289,24 @@ def test_a_space_before_a_predicted_word_is_not_part_of_it(folder):
 @pytest.mark.parametrize("apart", [False, True])
 def test_prodigys_binary_answers_judge_one_span_each(folder, apart):
     ann, bob, met, cy = span(0, 3, "PER"), span(8, 11, "PER"), span(4, 7, "PER"), span(16, 18, "PER")
-    said = {"text": "Ann met Bob and Cy", "predictions": [one | {"score": 0.9} for one in (ann, bob, met, cy)]}
+    predicted = {
+        "text": "Ann met Bob and Cy",
+        "predictions": [record | {"score": 0.9} for record in (ann, bob, met, cy)],
+    }
     answers = [
-        {"_view_id": "ner", "_input_hash": 7, "text": said["text"], "spans": [one | {"score": 0.6}], "answer": answer}
-        for one, answer in ((met, "reject"), (ann, "accept"), (cy, "ignore"), (bob, "accept"))
+        {
+            "_view_id": "ner",
+            "_input_hash": 7,
+            "text": predicted["text"],
+            "spans": [record | {"score": 0.6}],
+            "answer": answer,
+        }
+        for record, answer in ((met, "reject"), (ann, "accept"), (cy, "ignore"), (bob, "accept"))
     ]
-    files = [jsonl([said]), jsonl(answers, "gold.jsonl")] if apart else [jsonl([one | said for one in answers])]
+    files = (
+        [jsonl([predicted]), jsonl(answers, "gold.jsonl")]
+        if apart
+        else [jsonl([record | predicted for record in answers])]
+    )
     predictions = cutline.load(*files)
     assert (len(predictions), counts(predictions)) == (1, [[2, 1, 0, 2]])

@@ -132,6 +132,7 @@ sys.exit(main(["evaluate", sys.argv[1]]))
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces RLIMIT_DATA")
 @pytest.mark.parametrize("name", OVERSIZED)
 def test_input_past_a_limit_is_refused_under_a_cap(folder, name):

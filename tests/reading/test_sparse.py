@@ -1,4 +1,4 @@
-"""Top scores stay sparse, and give the figures that the filled-in matrix gives."""
+"""Top scores stay sparse, and give the metrics that the filled-in matrix gives."""
 
 import json
 import tracemalloc
@@ -16,7 +16,7 @@ from cutline.data.sparse import SparseDataset
 from made import counts_of, multiclass, multilabel
 
 ROWS, LABELS, TOP = 300, 40, 4
-NAMES = [f"l{at:02}" for at in range(LABELS)]
+NAMES = [f"l{index:02}" for index in range(LABELS)]
 WEIGHTS = np.random.default_rng(0).uniform(0.5, 2, ROWS)
 
 
@@ -26,8 +26,10 @@ def top_file(task, logits=False):
     top = np.argsort(-scores, axis=1)[:, :TOP]
     rows = (
         {
-            "scores": {NAMES[at]: scores[row, at] for at in top[row]},
-            "gold": NAMES[truth[row]] if task == "multiclass" else [NAMES[at] for at in np.flatnonzero(truth[row])],
+            "scores": {NAMES[index]: scores[row, index] for index in top[row]},
+            "gold": NAMES[truth[row]]
+            if task == "multiclass"
+            else [NAMES[index] for index in np.flatnonzero(truth[row])],
             "w": WEIGHTS[row],
         }
         for row in range(ROWS)
@@ -43,20 +45,21 @@ def small_files_stay_sparse(monkeypatch):
     monkeypatch.setattr("cutline.data.scores.DENSE_CELLS", 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["multilabel", "multiclass"])
 @pytest.mark.parametrize("logits", [False, True])
-def test_every_figure_is_that_of_the_filled_in_matrix(cli, task, logits):
+def test_every_metric_is_that_of_the_filled_in_matrix(cli, task, logits):
     filled, truth = top_file(task, logits)
     sparse, dense = cutline.load("val.jsonl"), cutline.Predictions(filled, truth, names=NAMES, columns={"w": WEIGHTS})
     assert isinstance(sparse._dataset, SparseDataset)
     for threshold, more in ((0.3, {}), (0, {}), (0.3, {"weight": "w"}), (0.3, {"prevalence": 0.01})):
-        ours, theirs = (cutline.evaluate(one, threshold, **more) for one in (sparse, dense))
-        pd.testing.assert_frame_equal(ours.per_label, theirs.per_label, check_dtype=False)
-        np.testing.assert_allclose(ours.confusion, theirs.confusion)
-        assert ours.exact_match == pytest.approx(theirs.exact_match)
+        actual, expected = (cutline.evaluate(predictions, threshold, **more) for predictions in (sparse, dense))
+        pd.testing.assert_frame_equal(actual.per_label, expected.per_label, check_dtype=False)
+        np.testing.assert_allclose(actual.confusion, expected.confusion)
+        assert actual.exact_match == pytest.approx(expected.exact_match)
     tallies = [
-        one._dataset.tally(Decisions.of(one._dataset, 0.3).row_cuts(), np.arange(ROWS) % 3, 3)
-        for one in (sparse, dense)
+        predictions._dataset.tally(Decisions.of(predictions._dataset, 0.3).row_cuts(), np.arange(ROWS) % 3, 3)
+        for predictions in (sparse, dense)
     ]
     np.testing.assert_array_equal(*map(list, tallies))
     chosen = cutline.tune(sparse, method="exact")
@@ -69,13 +72,14 @@ def test_every_figure_is_that_of_the_filled_in_matrix(cli, task, logits):
     assert cli("report", "val.jsonl", "--out", "r.html", "--examples").status == 0
 
 
-def test_the_figures_are_scikit_learns(folder):
+def test_the_metrics_are_scikit_learns(folder):
     filled, truth = top_file("multilabel")
     table = cutline.evaluate(cutline.load("val.jsonl")).per_label
     assert table.roc_auc.tolist() == pytest.approx(roc_auc_score(truth, filled, average=None))
     assert table.f1.tolist() == pytest.approx(f1_score(truth, filled > 0.5, average=None, zero_division=0))
 
 
+@pytest.mark.slow
 def test_memory_follows_what_was_saved(folder):
     rows = ({"scores": {f"l{row}": 0.9, f"l{row // 2}": 0.4}, "labels": [f"l{row}"]} for row in range(5000))
     Path("val.jsonl").write_text("\n".join(map(json.dumps, rows)))

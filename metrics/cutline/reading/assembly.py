@@ -174,11 +174,8 @@ def _expand_sparse(scores: Field, labels: Sequence[str]) -> Field:
 
 
 def _missing_from(known: Sequence[str], labels: Sequence[str], shared: bool = False) -> list[str]:
-    return [
-        label
-        for label, position in zip(labels, positions_of(labels, known, shared=shared), strict=True)
-        if position < 0
-    ]
+    positions = positions_of(labels, known, shared=shared)
+    return [label for label, position in zip(labels, positions, strict=True) if position < 0]
 
 
 def _add_unscored_labels(scores: Field, truth: Field) -> Field:
@@ -224,15 +221,13 @@ def _keep_shared_labels(scores: Field, truth: Field, names: Sequence[str]) -> tu
     return scores.columns(kept, shared), truth.columns([partners[column] for column in kept], shared), unmatched
 
 
-def _score_hints(
-    columns: ColumnCandidate, scores: Field, own_names: Names, given: Names, tables: InputTables
-) -> ArrayHints:
-    """Return what the options and the columns' names say about the scores. `own_names` come from the columns."""
+def _score_hints(columns: ColumnCandidate, scores: Field, own: Names, given: Names, tables: InputTables) -> ArrayHints:
+    """Return what the options and the columns' names say about the scores. `own` are the columns' label names."""
     options, title = tables.options, columns.title if columns.first.named and not columns.is_loose else ""
     kind = "raw" if options.lower_is_positive else _kind_from_name(title, columns.sample)
     is_guessed = kind in ("raw", "logprobs") and not (options.scores_are or options.lower_is_positive)
     return ArrayHints(
-        names=_rename_labels(own_names, given) if own_names and given and options.names else own_names or given,
+        names=_rename_labels(own, given) if own and given and options.names else own or given,
         kind=options.scores_are or kind,
         task=options.task,
         positive=options.positive,

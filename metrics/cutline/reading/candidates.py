@@ -26,10 +26,10 @@ def score_candidates(tables: InputTables) -> list[ColumnCandidate]:
     ratings = ((field, _rate_as_scores(field, table)) for field in table.fields)
     found = [ColumnCandidate.of(field, rating) for field, rating in ratings if rating is not None]
     found += filter(None, map(_group_as_scores, _groups_by_affix(vectors)))
-    fractions = [field for field in vectors if field.content == "fractions"]
+    fractions = [field for field in vectors if field.has_fractions]
     found += _loose_group("the columns of numbers", fractions)
     # A label that the model never predicts may score 0 in every row.
-    with_constants = [field for field in vectors if field.content == "fractions" or field.is_constant]
+    with_constants = [field for field in vectors if field.has_fractions or field.is_constant]
     if 0 < len(fractions) < len(with_constants) and len({field.title for field in vectors}) == len(vectors):
         found += _loose_group("the columns of numbers", with_constants)
     if not found and len(table.fields) == 1 and table.fields[0].content in ("integers", "blank", "lists"):
@@ -43,11 +43,10 @@ def truth_candidates(tables: InputTables) -> list[ColumnCandidate]:
     ratings = ((field, _rate_as_truth(field, tables)) for field in table.fields)
     found = [ColumnCandidate.of(field, rating) for field, rating in ratings if rating is not None]
     found += filter(None, map(_group_as_truth, _groups_by_affix(vectors)))
-    found += _loose_group("the yes-or-no columns", [field for field in vectors if field.content != "fractions"])
-    if not tables.is_one_file and any(field.content == "fractions" for field in vectors):
-        found += _loose_group(
-            "the columns", [field for field in vectors if not (field.named and is_metadata(field.name))]
-        )
+    found += _loose_group("the yes-or-no columns", [field for field in vectors if not field.has_fractions])
+    if not tables.is_one_file and any(field.has_fractions for field in vectors):
+        labels = [field for field in vectors if not (field.named and is_metadata(field.name))]
+        found += _loose_group("the columns", labels)
     return _keep_requested(tables.options.truth_column, found, table)
 
 
@@ -83,14 +82,14 @@ def _keep_requested(name: str | None, found: list[ColumnCandidate], table: Table
 def _rate_as_scores(field: Field, table: Table) -> Rating | None:
     """Return how likely a single field is to be the scores, or None if it cannot be."""
     if field.named and is_metadata(field.name):
-        is_uncertainty = has_word(field.name, column_names.UNCERTAINTIES) and field.content == "fractions"
+        is_uncertainty = has_word(field.name, column_names.UNCERTAINTIES) and field.has_fractions
         return Rating.UNLIKELY if is_uncertainty and field.is_vector and _has_no_rival(field, table) else None
     is_named = field.named and suggests_scores(field.name)
     if field.content == "lists":  # of unequal lengths: keep it, so that an error can name the row
         has_floats = any(isinstance(item, float) for cell in field.sample if is_sequence(cell) for item in cell)
         return Rating.NAMED if is_named and has_floats else None
     could_be_whole = is_named or has_word(field.name, column_names.RAW_SCORES)
-    if field.content != "fractions" and not (could_be_whole and _holds_whole_number_scores(field)):
+    if not field.has_fractions and not (could_be_whole and _holds_whole_number_scores(field)):
         return None
     if len(field) > 2 and field.is_constant:
         return Rating.UNINFORMATIVE
@@ -117,9 +116,8 @@ def _rate_other_numbers(field: Field, table: Table) -> Rating | None:
 
 def _has_no_rival(field: Field, table: Table) -> bool:
     """Return whether the table has room for only an id and the truth beside this field, and no other scores."""
-    return len(table.fields) <= 3 and not any(
-        suggests_scores(other.name) for other in table.fields if other is not field
-    )
+    others = [other for other in table.fields if other is not field]
+    return len(others) <= 2 and not any(suggests_scores(other.name) for other in others)
 
 
 def _has_range_of_scores(field: Field) -> bool:
@@ -153,23 +151,22 @@ def _rate_as_truth(field: Field, tables: InputTables) -> Rating | None:
     if not tables.is_one_file and len(tables.truth.fields) == 1:
         return max(rating or Rating.NEUTRAL, Rating.NEUTRAL)
     if rating is None:  # a competition's solution file has the same column names as its submissions
-        return (
-            None if tables.is_one_file or is_metadata(field.name) or field.content == "fractions" else Rating.UNLIKELY
-        )
+        return None if tables.is_one_file or is_metadata(field.name) or field.has_fractions else Rating.UNLIKELY
     is_soft_truth = tables.options.truth_above is not None and field.content in ("fractions", "integers")
     return rating if rating >= Rating.HINTED or is_soft_truth else _rate_truth_by_values(field, rating, tables)
 
 
 def _rate_truth_by_values(field: Field, name_rating: Rating, tables: InputTables) -> Rating | None:
     """Rate a field whose name does not suggest the truth."""
-    are_fractions = field.content == "fractions"
-    if field.content == "blank" or (tables.is_one_file and (are_fractions or (field.named and field.is_constant))):
+    if field.content == "blank" or (
+        tables.is_one_file and (field.has_fractions or (field.named and field.is_constant))
+    ):
         return None
     if field.content in ("yes-no", "lists") or not (field.named or field.is_vector):
         return name_rating
-    if not field.is_vector or (field.is_identifying and not are_fractions):
+    if not field.is_vector or (field.is_identifying and not field.has_fractions):
         return None
-    return min(name_rating, Rating.UNUSUAL if field.named or are_fractions else Rating.NEUTRAL)
+    return min(name_rating, Rating.UNUSUAL if field.named or field.has_fractions else Rating.NEUTRAL)
 
 
 def _is_confusion_cell(field: Field, table: Table) -> bool:
@@ -214,16 +211,15 @@ def _patterns_and_labels(name: str) -> Iterator[tuple[str, str]]:
 
 def _group_as_scores(group: ColumnCandidate) -> ColumnCandidate | None:
     """Return a group rated as scores, without the columns that are not classes. Return None if it cannot be scores."""
-    is_fraction = [field.content == "fractions" for field in group.fields]
+    is_fraction = [field.has_fractions for field in group.fields]
     if not suggests_scores(group.title):
         is_metadata_group = column_names.words(group.title) and is_metadata(group.title)
         return group if all(is_fraction) and not is_metadata_group else None
     if not any(is_fraction) and not has_word(group.title, column_names.SCORES):
         return None
     # tidymodels writes its predicted class, .pred_class, beside .pred_yes and .pred_no.
-    kept = [
-        index for index, label in enumerate(group.names or ()) if is_fraction[index] or not _ends_with_truth_word(label)
-    ]
+    labels = enumerate(group.names or ())
+    kept = [index for index, label in labels if is_fraction[index] or not _ends_with_truth_word(label)]
     named = replace(group, rating=Rating.NAMED, is_loose=False)
     pair = named.select([index for index in kept if is_fraction[index]])
     has_third_class = any(group.fields[index].is_constant for index in kept if not is_fraction[index])
@@ -253,6 +249,5 @@ def _group_as_truth(group: ColumnCandidate) -> ColumnCandidate | None:
         return None
     if rating >= Rating.HINTED:
         return replace(group, rating=rating, is_loose=False)
-    return (
-        replace(group, rating=rating) if all(field.content in ("yes-no", "blank") for field in group.fields) else None
-    )
+    are_yes_or_no = all(field.content in ("yes-no", "blank") for field in group.fields)
+    return replace(group, rating=rating) if are_yes_or_no else None

@@ -166,11 +166,9 @@ def truth_rating(name: str) -> Rating | None:
 
 def _is_never_truth(name: str) -> bool:
     parts = words(name)
-    is_bookkeeping = is_metadata(name) and (
-        not parts or parts[-1] in BOOKKEEPING or set(parts) <= METADATA - CORRECTNESS
-    )
+    has_bookkeeping_words = not parts or parts[-1] in BOOKKEEPING or set(parts) <= METADATA - CORRECTNESS
     is_model_output = has_word(name, SURELY_PREDICTED | PROBABILITIES | LOGITS | LOGPROBS)
-    return is_model_output or (is_bookkeeping and parts != ("match",))
+    return is_model_output or (is_metadata(name) and has_bookkeeping_words and parts != ("match",))
 
 
 def is_id(name: str) -> bool:
@@ -197,10 +195,12 @@ def subject(name: str) -> str | None:
 
 def shared_subject(first: str, second: str) -> float:
     """Return the share of word stems that two names have in common. It is 1 for churned and churn_score."""
-    left, right = (
-        {word[:5] for word in words(name) if len(word) > 2 and word not in ROLES} for name in (first, second)
-    )
+    left, right = _subject_stems(first), _subject_stems(second)
     return len(left & right) / max(len(left | right), 1)
+
+
+def _subject_stems(name: str) -> set[str]:
+    return {word[:5] for word in words(name) if len(word) > 2 and word not in ROLES}
 
 
 def class_named(name: str) -> str | None:

@@ -186,13 +186,11 @@ def _join_by_ids(name: str, score_ids: Any, truth_ids: Any) -> Join:
         cause = f"no {name} of the scores ({listing(score_ids[:3])}) is among the truth's ({listing(truth_ids[:3])})."
         advice = " Check that both files hold the same rows. If they are in the same order, set "
         raise InputError(cause, advice, JOIN_BY_POSITION, ".")
-    unmatched = {"scores": score_ids[partners < 0], "truth": truth_ids[~truth_ids.isin(score_ids)]}
-    parts = [
-        f"{counted(len(ids), 'row')} of {file} ({listing(ids[:3])})" for file, ids in unmatched.items() if len(ids)
-    ]
+    alone = {"scores": score_ids[partners < 0], "truth": truth_ids[~truth_ids.isin(score_ids)]}
+    parts = [f"{counted(len(ids), 'row')} of {file} ({listing(ids[:3])})" for file, ids in alone.items() if len(ids)]
     message = f"Left out, with no partner by {quoted(name)}: {' and '.join(parts)}."
     notes = (Finding("unmatched-rows", message, severity="warning"),) if parts else ()
-    left_out = sum(map(len, unmatched.values()))
+    left_out = sum(map(len, alone.values()))
     return Join(f"by {quoted(name)}", matched, partners[matched], left_out=left_out, notes=notes)
 
 

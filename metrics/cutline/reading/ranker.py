@@ -85,9 +85,8 @@ def _possible(proposals: list[Proposal], tables: InputTables) -> list[ProposalCh
     allowed = [proposal for proposal in proposals if proposal.objection is None]
     by_name = [proposal for proposal in allowed if proposal.by_name]
     titles = _titles(proposal.scores for proposal in allowed if proposal.scores.rating >= Rating.NAMED)
-    return [
-        ProposalCheck(proposal, tables, titles) for proposal in allowed if not any(map(proposal.is_part_of, by_name))
-    ]
+    kept = [proposal for proposal in allowed if not any(map(proposal.is_part_of, by_name))]
+    return [ProposalCheck(proposal, tables, titles) for proposal in kept]
 
 
 def _leaders(possible: list[ProposalCheck]) -> list[ProposalCheck]:
@@ -115,21 +114,16 @@ def _choose_model(tied: list[Proposal]) -> ColumnCandidate:
 
 def _choose_truth(rivals: list[ProposalCheck], leaders: list[ProposalCheck]) -> ProposalCheck:
     """Choose among proposals that have the same scores, or ask the user. A truth named after the scores also leads."""
-    tied = [
-        check
-        for check in rivals
-        if check in leaders or (check.shared_subject == 1 and check.final_rating >= Rating.NAMED)
-    ]
+    named_alike = [check for check in rivals if check.shared_subject == 1 and check.final_rating >= Rating.NAMED]
+    tied = [check for check in rivals if check in leaders or check in named_alike]
     if len(tied) > 1:
         tied = _best(_best(tied, lambda check: check.shared_subject), lambda check: check.final_rating)
     equivalent = [check for check in rivals if same_truth(check.truth, tied[0].truth)]
     chosen = max(equivalent, key=lambda check: (check.proposal.by_name, check in tied, not check.scores.is_loose))
     others = [check for check in rivals if check not in equivalent and (check in tied or _casts_doubt(check, chosen))]
     if others:
-        offered = sorted([chosen, *others], key=lambda check: -check.skill.lead)
-        raise AmbiguityError(
-            "several columns could be the truth", "truth_column", _titles(check.truth for check in offered)
-        )
+        offered = [check.truth for check in sorted([chosen, *others], key=lambda check: -check.skill.lead)]
+        raise AmbiguityError("several columns could be the truth", "truth_column", _titles(offered))
     return chosen
 
 
@@ -159,12 +153,9 @@ def _ask_if_scores_are_a_feature(chosen: ProposalCheck, possible: list[ProposalC
     may_be_a_feature = column_names.subject(scores.title) and not column_names.kind_named(scores.title)
     if scores.width > 1 or scores.rating > Rating.NAMED or chosen.shared_subject or not may_be_a_feature:
         return
-    better = [
-        check.scores
-        for check in possible
-        if check.truth.members == chosen.truth.members and check.scores.score_fields != scores.score_fields
-        if check.skill.is_clear and check.skill.lead > chosen.skill.lead + CLEARLY_BETTER / 2
-    ]
+    rivals = [check for check in possible if check.truth.members == chosen.truth.members]
+    rivals = [check for check in rivals if check.scores.score_fields != scores.score_fields and check.skill.is_clear]
+    better = [check.scores for check in rivals if check.skill.lead > chosen.skill.lead + CLEARLY_BETTER / 2]
     if better:
         raise AmbiguityError("several columns could be the scores", "column", _titles([*better, scores]))
 

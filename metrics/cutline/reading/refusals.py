@@ -21,9 +21,7 @@ GENERATED_TEXT = (
 
 def soft_truth_objection(truth: ColumnCandidate, tables: InputTables) -> str | None:
     """Return a message if the truth holds fractions and the user has not said where to cut them."""
-    is_soft = any(
-        field.content == "fractions" and not field.is_text and field.usual_classes > 2 for field in truth.fields
-    )
+    is_soft = any(field.has_fractions and not field.is_text and field.usual_classes > 2 for field in truth.fields)
     if not is_soft or tables.options.truth_above is not None:
         return None
     cause = "truth must be 0 or 1, and this one holds fractions."
@@ -97,9 +95,8 @@ def no_scores(tables: InputTables) -> InputError:
         return InputError(GENERATED_TEXT)
     table = tables.scores
     cause = f"no scores were found among {listing(table.by_name, 12) or 'its values'}."
-    if hard := [
-        field.name for field in table.fields if has_word(field.name, column_names.PREDICTED) or not field.named
-    ]:
+    hard = [field.name for field in table.fields if has_word(field.name, column_names.PREDICTED) or not field.named]
+    if hard:
         cause += f" {listing(hard)}: hard predictions or classes, with nothing to threshold."
     return InputError(cause, " Save the logits or probabilities, or name their column with ", COLUMN, ".")
 
@@ -137,9 +134,8 @@ def nothing_fits(
 ) -> InputError:
     """Return the error for tables with no valid proposal. It describes the columns that the user probably meant."""
     scores = max(all_scores, key=_prominence)
-    truths = [
-        truth for truth in all_truths if _is_meant_as_truth(truth, tables) and truth.members.isdisjoint(scores.members)
-    ]
+    truths = [truth for truth in all_truths if _is_meant_as_truth(truth, tables)]
+    truths = [truth for truth in truths if truth.members.isdisjoint(scores.members)]
     meant = [proposal for proposal in proposals if proposal.by_name or _is_meant_as_truth(proposal.sides[1], tables)]
     if closest := max(meant, key=lambda proposal: (proposal.points, len(proposal.scores.fields)), default=None):
         ignores_named_group = scores.is_group and not scores.is_loose and not closest.scores.is_group

@@ -76,6 +76,11 @@ class Field:
         return self.values.ndim == 1 and self.content not in ("lists", "tags", "spans", "other")
 
     @property
+    def has_fractions(self) -> bool:
+        """Whether it holds numbers that are not all whole, as scores usually are."""
+        return self.content == "fractions"
+
+    @property
     def is_sparse(self) -> bool:
         return isinstance(self.values, Sparse)
 
@@ -289,12 +294,13 @@ def stacked(tables: Sequence[Table]) -> Table:
 def _concatenate(parts: list[Field]) -> Field:
     values: Any
     if any(part.is_text for part in parts):
-        texts = (
-            part.values if part.is_text else pd.Series(map(value_text, part.values), dtype="str") for part in parts
-        )
-        values = pd.concat(texts, ignore_index=True)
+        values = pd.concat(map(_as_text, parts), ignore_index=True)
     elif len({part.values.shape[1:] for part in parts}) > 1:
         values = objects([row for part in parts for row in part.array.tolist()])
     else:
         values = arrays.joined([part.array for part in parts])
     return replace(parts[0], values=values, exact=None, written=None)
+
+
+def _as_text(vector: Field) -> Any:
+    return vector.values if vector.is_text else pd.Series(map(value_text, vector.values), dtype="str")

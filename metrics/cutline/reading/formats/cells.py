@@ -286,9 +286,7 @@ def _from_mappings(name: str, cells: Array, named: bool) -> Iterator[Field]:
     """Yield one matrix for dictionaries of {label: number}. For any other dictionaries, yield fields for each key."""
     records = [cell if isinstance(cell, Mapping) else {} for cell in cells]
     keys = dict.fromkeys(key for record in records for key in record)
-    are_numbers = all(
-        value is None or isinstance(value, int | float) for record in records for value in record.values()
-    )
+    are_numbers = all(isinstance(value, int | float | None) for record in records for value in record.values())
     if are_numbers and not all(column_names.has_role(str(key)) for key in keys):
         yield replace(matrix_from_dicts(name, records), named=named)
         return

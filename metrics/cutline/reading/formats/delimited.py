@@ -34,6 +34,7 @@ NO_SEPARATOR = "\x1f"  # serves as the separator of a file with one column, sinc
 SEPARATORS = (",", ";", "\t", "|", " ", NO_SEPARATOR)
 # cutline's own CSV files put an apostrophe before text that a spreadsheet would run as a formula.
 ESCAPED_FORMULA = "^'" + FORMULA.removeprefix("^")
+SPACES_AROUND_A_LINE = re.compile(rb"(?m)^(\xef\xbb\xbf)? +| +(?=\r?$)")
 MOST_LINES_IN_A_CELL = 10_000
 MISSING = ["", "nan", "NaN", "NA", "N/A", "null", "None"]
 LINE_TOO_LONG = f"a line is longer than the limit of {limits.LINE_BYTES >> 20} MiB. Is this a table?"
@@ -218,9 +219,7 @@ def _numeric_columns(rows: list[Row], header: Header) -> tuple[bool, ...]:
 def _read_body(name: str, body: Any, dialect: Dialect) -> Table:
     """Parse the rows under the header: quickly if they are regular, and otherwise in a slower, tolerant way."""
     if dialect.separator == " ":
-        body = arrow_buffer(
-            re.sub(rb" {2,}", b" ", re.sub(rb"(?m)^(\xef\xbb\xbf)? +| +(?=\r?$)", b"", body.to_pybytes()))
-        )
+        body = arrow_buffer(re.sub(rb" {2,}", b" ", SPACES_AROUND_A_LINE.sub(b"", body.to_pybytes())))
     try:
         parsed = _parse(name, body, dialect, tolerant=False)
         if not any(map(pa.types.is_binary, parsed.schema.types)):
@@ -284,9 +283,8 @@ def _as_table(parsed: Any, dialect: Dialect) -> Table:
 def _drop_filler_rows(parsed: Any, names: Row | None) -> Any:
     """Drop blank rows, and the repeats of the header that appear when files are concatenated."""
     is_text = [pa.types.is_string(kind) for kind in parsed.schema.types]
-    if len(is_text) < 2 or not all(
-        text or cells.null_count for text, cells in zip(is_text, parsed.columns, strict=True)
-    ):
+    could_be_blank = all(pa.types.is_string(cells.type) or cells.null_count for cells in parsed.columns)
+    if len(is_text) < 2 or not could_be_blank:
         return parsed
     is_blank, is_header = np.ones(len(parsed), bool), np.full(len(parsed), names is not None and all(is_text))
     for column, cells in enumerate(parsed.columns):

@@ -81,8 +81,12 @@ def _value_columns(body: list[Row], width: int) -> list[int]:
     return [column for column, cells in enumerate(columns) if 2 * sum(map(is_value, cells)) > sum(map(bool, cells))]
 
 
+def _cells_in(row: Row, columns: list[int]) -> Row:
+    return [row[column] for column in columns if column < len(row)]
+
+
 def _filled_cells(row: Row, columns: list[int]) -> Row:
-    return [row[column] for column in columns if column < len(row) and row[column].lower() not in BLANK]
+    return [cell for cell in _cells_in(row, columns) if cell.lower() not in BLANK]
 
 
 def _is_data(row: Row, width: int, value_columns: list[int]) -> bool:
@@ -96,14 +100,8 @@ def _possible_headers(above_data: list[Row], width: int, value_columns: list[int
     Rows without numbers are preferred. The others may be damaged rows of data, which are refused later.
     """
     fitting = [index for index, row in enumerate(above_data) if any(row) and _fits_columns(row, width, value_columns)]
-    without_numbers = [
-        index
-        for index in fitting
-        if not any(
-            looks_numeric(above_data[index][column]) for column in value_columns if column < len(above_data[index])
-        )
-    ]
-    return without_numbers or fitting
+    cells = {index: _cells_in(above_data[index], value_columns) for index in fitting}
+    return [index for index in fitting if not any(map(looks_numeric, cells[index]))] or fitting
 
 
 def _fits_columns(row: Row, width: int, value_columns: list[int]) -> bool:
@@ -164,12 +162,8 @@ def _refuse_header_of_other_width(above_data: list[Row], width: int) -> None:
     """Refuse the file if the last row above the data names scores or truth, but has the wrong number of cells."""
     row = next(filter(any, reversed(above_data)), [])
     roles = [cell for cell in row if has_role(cell)]
-    if (
-        2 * len(row) > width
-        and len(roles) > 1
-        and not row[0].startswith("#")
-        and any(" " not in cell for cell in roles)
-    ):
+    is_a_sentence = all(" " in cell for cell in roles)
+    if 2 * len(row) > width and len(roles) > 1 and not is_a_sentence and not row[0].startswith("#"):
         raise _width_error(row, width)
 
 
@@ -201,9 +195,8 @@ def _is_numbered_header(top: Row, below: list[Row], value_columns: list[int]) ->
     has_a_name = any(cell.lower() in NAMES_BESIDE_NUMBERS for cell in top)
     if _counts_up(numbers) and (len(numbers) > 2 or has_unnamed_index or has_a_name):
         return True
-    return len(set(numbers)) == len(numbers) and not any(
-        row[column].isdecimal() for row in below for column in numbered
-    )
+    has_whole_numbers_below = any(row[column].isdecimal() for row in below for column in numbered)
+    return len(set(numbers)) == len(numbers) and not has_whole_numbers_below
 
 
 def _header_above_words(rows: list[Row], full: list[int], width: int) -> Header:

@@ -119,13 +119,11 @@ def _batches_by_field(tree: Any) -> Any:
 
 def _is_scores_and_truth(parts: list[Any]) -> bool:
     """Return whether a short list holds scores beside truth, rather than batches or rows of one field."""
-    could_be_columns = (
-        part.ndim if _is_array(part) else isinstance(part, list) and len(part) > 9 for part in parts[:2]
-    )
-    if len(parts) not in (2, 3) or not all(could_be_columns):
+    are_columns = (part.ndim if _is_array(part) else isinstance(part, list) and len(part) > 9 for part in parts[:2])
+    if len(parts) not in (2, 3) or not all(are_columns):
         return False
     first, second = (next(fields_of("", part)) for part in parts[:2])
-    return len(first) == len(second) and (first.content == "fractions") != (second.content == "fractions")
+    return len(first) == len(second) and first.has_fractions != second.has_fractions
 
 
 def _from_records(records: Any) -> Iterator[Field]:

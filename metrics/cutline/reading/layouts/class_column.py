@@ -50,9 +50,8 @@ def classes_by_name(scores: ColumnCandidate, truth: ColumnCandidate, tables: Inp
     match = _match_classes(scores, truth, tables)
     if match is None or not match.by_name or match.are_numbers:
         return None
-    return Proposal(
-        match.scores.rated_at_least(Rating.CERTAIN), match.truth.rated_at_least(Rating.HINTED), by_name=True
-    )
+    scores, truth = match.scores.rated_at_least(Rating.CERTAIN), match.truth.rated_at_least(Rating.HINTED)
+    return Proposal(scores, truth, by_name=True)
 
 
 def classes_by_position(scores: ColumnCandidate, truth: ColumnCandidate, tables: InputTables) -> Proposal | None:
@@ -146,9 +145,8 @@ def _keep_label_columns(scores: ColumnCandidate, matched: set[int]) -> ColumnCan
 
     def is_label(field: Field) -> bool:
         is_in_range = field.sample.dtype != object and not ((field.sample < low) | (field.sample > high)).any()
-        return field in known.members or (
-            is_in_range and not is_metadata(field.name) and not suggests_scores(field.name)
-        )
+        has_other_role = is_metadata(field.name) or suggests_scores(field.name)
+        return field in known.members or (is_in_range and not has_other_role)
 
     return scores.where(is_label)
 
@@ -174,9 +172,8 @@ def _labels_and_delimiter(truth: Field, names: Sequence[str], width: int) -> tup
 
 def _rate_labels(labels: list[str], names: Sequence[str], width: int) -> float:
     """Return the share of labels that are known names or numbers. Failing that, prefer about `width` labels."""
-    known = sum(
-        column >= 0 or label.isdecimal() for label, column in zip(labels, places_of(labels, names), strict=True)
-    )
+    columns = places_of(labels, names)
+    known = sum(column >= 0 or label.isdecimal() for label, column in zip(labels, columns, strict=True))
     return known / max(len(labels), 1) if names or known else -abs(len(labels) - width)
 
 

@@ -108,7 +108,7 @@ def holds_entities(table: Table, options: ReadOptions) -> bool:
     if options.task is not None and not any(map(_is_token_scores, table.fields)):
         return options.task == "spans"
     entities = list(filter(_is_entities, table.fields))
-    row_fractions = [field for field in table.fields if field.content == "fractions" and field.values.ndim < 3]
+    row_fractions = [field for field in table.fields if field.has_fractions and field.values.ndim < 3]
     if any(suggests_scores(field.name) for field in row_fractions):
         return any(suggests_scores(field.name) for field in entities)
     return bool(entities)
@@ -135,9 +135,8 @@ def predicted_field(table: Table, options: ReadOptions, alone: bool) -> Field:
     if not alone and len(entities) == 1:
         entities = list(filter(is_predicted, entities))
     not_true = [field for field in entities if not (field.named and _is_surely_true(field))]
-    return _choose(
-        [field for field in not_true if field.name != options.truth_column], rank, table, options, "predicted"
-    )
+    fields = [field for field in not_true if field.name != options.truth_column]
+    return _choose("predicted", fields, rank, table, options.column)
 
 
 def true_field(table: Table, predicted: Field, options: ReadOptions) -> Field:
@@ -147,21 +146,18 @@ def true_field(table: Table, predicted: Field, options: ReadOptions) -> Field:
         return _is_surely_true(field), has_word(field.name, ENTITY_WORDS), column_names.truth_rating(field.name) or 0
 
     def is_true_tag_numbers(field: Field) -> bool:
-        is_by_token = field.content == "lists" or (field.values.ndim == 2 and field.content != "fractions")
+        is_by_token = field.content == "lists" or (field.values.ndim == 2 and not field.has_fractions)
         return is_by_token and (not field.named or column_names.suggests_truth(field.name))
 
     fields = [field for field in _entity_fields(table) if field is not predicted and not _is_token_scores(field)]
     fields = fields or [field for field in table.fields if field is not predicted and is_true_tag_numbers(field)]
-    return _choose(
-        [field for field in fields if not has_word(field.name, column_names.PREDICTED)], rank, table, options, "true"
-    )
+    fields = [field for field in fields if not has_word(field.name, column_names.PREDICTED)]
+    return _choose("true", fields, rank, table, options.truth_column)
 
 
-def _choose(
-    fields: list[Field], rank: Callable[[Field], tuple[int, ...]], table: Table, options: ReadOptions, role: str
-) -> Field:
-    """Return the field that the user named for `role` ("true" or "predicted"), or else the best of `fields`."""
-    option, requested = ("truth_column", options.truth_column) if role == "true" else ("column", options.column)
+def _choose(role: str, fields: list[Field], rank: Callable[[Field], Any], table: Table, requested: str | None) -> Field:
+    """Return the field that the user `requested` for `role` ("true" or "predicted"), or else the best of `fields`."""
+    option = "truth_column" if role == "true" else "column"
     if requested is not None:
         if requested not in table.by_name:
             raise refusals.no_such_column(requested, table)
@@ -198,9 +194,8 @@ def assemble_entities(
     _check_same_texts(scores, truth)
     dataset = _with_documents(_build(scores, truth, predicted, true, options), _token_field(truth, scores))
     dataset = replace(dataset.matched(options.overlap), **other_columns((scores, truth), dataset.rows, {predicted}))
-    return dataset.with_reading(
-        notes, scores=quoted(predicted_name), truth=quoted(true_name), rows_left_out=rows - dataset.rows
-    )
+    left_out = rows - dataset.rows
+    return dataset.with_reading(notes, scores=quoted(predicted_name), truth=quoted(true_name), rows_left_out=left_out)
 
 
 def _annotated_rows(truth: Table, true: Field, rows: int) -> tuple[Array, list[Finding]]:
@@ -235,9 +230,8 @@ def _text_field(*tables: Table) -> Field | None:
 
 
 def _token_field(*tables: Table) -> Field | None:
-    return next(
-        (field for field in _fields_named(TOKENS, tables) if not field.is_text and field.values.dtype == object), None
-    )
+    fields = _fields_named(TOKENS, tables)
+    return next((field for field in fields if not field.is_text and field.values.dtype == object), None)
 
 
 def _check_same_texts(scores: Table, truth: Table) -> None:
@@ -291,9 +285,8 @@ def _build_from_offsets(
     if texts and tokens is None:  # a token that the file lists may itself be a space, so then spans are not trimmed
         predictions, annotations = (list(map(trim_spaces, spans, texts)) for spans in (predictions, annotations))
     if rejected := tables[0].by_name.get(prodigy.REJECTED):
-        predictions = list(
-            map(prodigy.answered_spans, predictions, annotations, rejected.values, range(len(predictions)))
-        )
+        rows = range(len(predictions))
+        predictions = list(map(prodigy.answered_spans, predictions, annotations, rejected.values, rows))
     return from_offsets(predictions, annotations, texts, tokens, kind)
 
 
@@ -316,15 +309,11 @@ def _truth_without_entities(table: Table, token_scores: Field, names: Sequence[s
 def _with_token_confidences(tagged: Tagged, table: Table) -> Tagged:
     """Add scores to predicted tags, if the table has a field with one probability for each token."""
     for field in table.fields:
-        if (
-            has_word(field.name, column_names.SCORES)
-            and not field.is_vector
-            and field.content in ("lists", "fractions")
-        ):
+        is_by_token = not field.is_vector and field.content in ("lists", "fractions")
+        if is_by_token and has_word(field.name, column_names.SCORES):
             scores = [score for cell in field.values if is_sequence(cell) for score in cell]
-            if len(scores) == len(tagged.codes) and all(
-                isinstance(score, int | float) and 0 <= score <= 1 for score in scores
-            ):
+            are_probabilities = (isinstance(score, int | float) and 0 <= score <= 1 for score in scores)
+            if len(scores) == len(tagged.codes) and all(are_probabilities):
                 return replace(tagged, scores=np.array(scores, np.float64))
     return tagged
 

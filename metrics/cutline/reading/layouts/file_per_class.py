@@ -57,7 +57,7 @@ def _are_one_array_per_class(arrays: Sequence[Field], options: ReadOptions) -> b
     if len(arrays) != 2 or _positive_index([array.name for array in arrays], options.positive) is None:
         return False
     # Equally long arrays are usually scores and truth, so they are two classes only if the user says so.
-    is_requested = options.positive is not None and all(array.content == "fractions" for array in arrays)
+    is_requested = options.positive is not None and all(array.has_fractions for array in arrays)
     return is_requested or len(arrays[0]) != len(arrays[1])
 
 
@@ -66,7 +66,7 @@ def _stack(first: Table, second: Table, names: Sequence[str], options: ReadOptio
         return None
     positive = _positive_index(names, options.positive)
     if positive is None:
-        have_fractions = all(any(field.content == "fractions" for field in table.fields) for table in (first, second))
+        have_fractions = all(any(field.has_fractions for field in table.fields) for table in (first, second))
         if not have_fractions or first.rows == second.rows:  # the second file may be the truth, or soft truth
             return None
         raise AmbiguityError("both files hold scores and no truth. The positives' file could be", "positive", names)
@@ -74,9 +74,8 @@ def _stack(first: Table, second: Table, names: Sequence[str], options: ReadOptio
     truth = Field(TRUTH, np.repeat([positive == 0, positive == 1], [first.rows, second.rows]))
     column = options.column or (table.fields[0].name if len(table.fields) == 1 else None)
     options = replace(options, positive=None, column=column, truth_column=TRUTH)
-    return StackedClasses(
-        table.with_fields([*table.fields, truth]), options, f"yes for the rows of {quoted(names[positive])}"
-    )
+    description = f"yes for the rows of {quoted(names[positive])}"
+    return StackedClasses(table.with_fields([*table.fields, truth]), options, description)
 
 
 def _has_only_scores(table: Table) -> bool:

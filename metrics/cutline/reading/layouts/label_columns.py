@@ -18,9 +18,8 @@ def columns_by_name(scores: ColumnCandidate, truth: ColumnCandidate, tables: Inp
     if not score_names or not truth_names or len(score_names) != scores.width:
         return None
     # For each score column that has a partner, the position of its truth column.
-    partners = {
-        column: partner for column, partner in enumerate(positions_of(score_names, truth_names)) if partner >= 0
-    }
+    positions = positions_of(score_names, truth_names)
+    partners = {column: partner for column, partner in enumerate(positions) if partner >= 0}
     if len(partners) < (2 if scores.is_loose or truth.is_loose else 1):
         return None
     if truth.is_group and tables.options.truth_above is None:
@@ -36,9 +35,8 @@ def columns_by_name(scores: ColumnCandidate, truth: ColumnCandidate, tables: Inp
 
 def _is_regression(truth: Field) -> bool:
     """Return whether a truth column holds amounts. With its prediction, it can look like a label's pair of columns."""
-    return (
-        truth.content in ("integers", "fractions") and not truth.is_text and bool(np.mean(abs(truth.sample) > 1) > 0.5)
-    )
+    are_numbers = truth.content in ("integers", "fractions") and not truth.is_text
+    return are_numbers and bool(np.mean(abs(truth.sample) > 1) > 0.5)
 
 
 def _keep_paired(

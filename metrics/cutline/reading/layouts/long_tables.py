@@ -54,7 +54,7 @@ def _name_two_files(scores: Table, truth: Table, has_header: bool, has_every_pai
 def _is_keyed_by_pairs(table: Table) -> bool:
     """Return whether the first two columns identify a row only together, and one other column holds fractions."""
     keys, rest = table.fields[:2], table.fields[2:]
-    if len(rest) not in (1, 2) or not table.is_flat or sum(field.content == "fractions" for field in rest) != 1:
+    if len(rest) not in (1, 2) or not table.is_flat or sum(field.has_fractions for field in rest) != 1:
         return False
     if not all(key.content in ("text", "integers") and len(key.distinct) < table.rows for key in keys):
         return False
@@ -62,7 +62,7 @@ def _is_keyed_by_pairs(table: Table) -> bool:
 
 
 def _name_columns(table: Table, keys: tuple[str, str] = ("id", "label")) -> Table:
-    names = [*keys, *("score" if field.content == "fractions" else "truth" for field in table.fields[2:])]
+    names = [*keys, *("score" if field.has_fractions else "truth" for field in table.fields[2:])]
     return Table.of(replace(field, name=name, named=True) for field, name in zip(table.fields, names, strict=True))
 
 
@@ -96,7 +96,7 @@ def _is_label_column(field: Field) -> bool:
     if not has_word(name, LABEL_WORDS) or has_word(name, column_names.PREDICTED | column_names.SURELY_TRUTH):
         return False
     may_be_numbered = has_word(name, column_names.TRUTH | {"code", "term"})
-    if field.content == "fractions":  # codes such as 401.9
+    if field.has_fractions:  # codes such as 401.9
         return may_be_numbered and not field.is_text and not suggests_scores(name) and bool(field.sample.min() > 1)
     return field.content == "text" or (field.content == "integers" and may_be_numbered)
 
@@ -106,7 +106,7 @@ def _could_be_labels(field: Field) -> bool:
 
 
 def _could_be_scores(field: Field) -> bool:
-    return field.content == "fractions" and not column_names.is_metadata(field.name)
+    return field.has_fractions and not column_names.is_metadata(field.name)
 
 
 def _is_id_name(name: str) -> bool:
@@ -146,9 +146,8 @@ def _rows_by_id(table: Table, key: Field, label: Field, columns: Array, is_truth
 
 
 def _lists_only_positives(table: Table, key: Field, label: Field, width: int) -> bool:
-    others_are_ones = all(
-        field.is_constant and field.distinct == ["1"] for field in table.fields if field not in (key, label)
-    )
+    others = [field for field in table.fields if field not in (key, label)]
+    others_are_ones = all(field.is_constant and field.distinct == ["1"] for field in others)
     return others_are_ones and label.content != "yes-no" and (label.is_text or width > 2)
 
 
@@ -171,9 +170,8 @@ def _pivot(table: Table, label: Field, rows: Array, columns: Array, names: list[
             fields.append(field.take(first_rows))
         elif field.content in ("fractions", "yes-no", "integers"):
             matrix = Sparse.of(shape, rows, columns, _as_floats(field))
-            fields.append(
-                Field(field.name, matrix if len(rows) < matrix.size else np.asarray(matrix), keys=tuple(names))
-            )
+            values = matrix if len(rows) < matrix.size else np.asarray(matrix)
+            fields.append(Field(field.name, values, keys=tuple(names)))
     if not any(field.keys for field in fields):  # the table only lists each id's true labels
         lists: list[list[str]] = [[] for _ in range(shape[0])]
         for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
@@ -184,7 +182,7 @@ def _pivot(table: Table, label: Field, rows: Array, columns: Array, names: list[
 
 def _describes_the_id(field: Field, rows: Array, first_rows: Array) -> bool:
     """Return whether a column is the same in all rows of an id, and is neither scores nor truth."""
-    is_scores = suggests_scores(field.name) and field.content == "fractions"
+    is_scores = suggests_scores(field.name) and field.has_fractions
     if is_scores or (suggests_truth(field.name) and field.content == "yes-no"):
         return False
     codes = pd.factorize(field.values)[0]

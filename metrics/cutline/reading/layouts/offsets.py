@@ -136,11 +136,7 @@ def _locate_tokens(text: str, tokens: Any) -> list[tuple[int, int]]:
 
 
 def from_offsets(
-    predicted: Sequence[list[Span]],
-    true: Sequence[list[Span]],
-    texts: Sequence[str] | None,
-    tokens: Any,
-    kind: str | None,
+    predicted: list[list[Span]], true: list[list[Span]], texts: list[str] | None, tokens: Any, kind: str | None
 ) -> SpanDataset:
     """Build a dataset from the predicted and the true spans of each row.
 
@@ -185,11 +181,8 @@ def from_offsets(
 
 def _row_token_edges(row: int, text: str | None, tokens: Any, spans: list[Span]) -> tuple[Sequence[int], Sequence[int]]:
     """Check that the spans lie inside a row, and return where its tokens start and end, in the spans' own units."""
-    size, unit = (
-        (len(text), "characters")
-        if text is not None
-        else (len(tokens) if is_sequence(tokens) else limits.ROWS, "tokens")
-    )
+    most_tokens = len(tokens) if is_sequence(tokens) else limits.ROWS
+    size, unit = (most_tokens, "tokens") if text is None else (len(text), "characters")
     for span in spans:
         if not 0 <= span.start < span.end <= size:
             raise InputError(

@@ -78,11 +78,11 @@ def answered_spans(predicted: list[Span], accepted: list[Span], rejected: Any, r
     if rejected is None:
         return predicted
     wrong = {span[:3] for span in parse_spans(rejected, row)}
-    return [
-        span
-        for span in predicted
-        if span[:3] in wrong or any(span.start < true.end and true.start < span.end for true in accepted)
-    ]
+    return [span for span in predicted if span[:3] in wrong or any(_overlap(span, true) for true in accepted)]
+
+
+def _overlap(first: Span, second: Span) -> bool:
+    return first.start < second.end and second.start < first.end
 
 
 merged = merge_answers  # TRANSITIONAL

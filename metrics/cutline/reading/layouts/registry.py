@@ -33,10 +33,8 @@ def propose(
 
     Columns whose groups pair up by label name, such as prob_joy and true_joy, are not also tried one by one.
     """
-    score_groups, truth_groups = (
-        shortlist([candidate for candidate in candidates if candidate.is_group])
-        for candidates in (all_scores, all_truths)
-    )
+    score_groups = shortlist([scores for scores in all_scores if scores.is_group])
+    truth_groups = shortlist([truth for truth in all_truths if truth.is_group])
     paired_scores: set[Field] = set()
     paired_truths: set[Field] = set()
     for scores, truth in product(score_groups, truth_groups):

@@ -55,15 +55,14 @@ def _merge_labels_with_scores(table: Table) -> Table:
 
 
 def _scores_by_label(labels: Any, scores: Any) -> dict[str, Any]:
-    return (
-        dict(zip(map(value_text, labels), scores, strict=True)) if is_sequence(labels) and is_sequence(scores) else {}
-    )
+    are_lists = is_sequence(labels) and is_sequence(scores)
+    return dict(zip(map(value_text, labels), scores, strict=True)) if are_lists else {}
 
 
 def _are_labels_of(labels: Field, scores: Field) -> bool:
     """Return whether a field lists, for each row, the label of each of its scores."""
     is_named = has_word(labels.name, column_names.TRUTH | column_names.PREDICTED | TOP_K | {"names"})
-    if not is_named or labels.content == "fractions" or has_word(labels.name, column_names.SURELY_TRUTH):
+    if not is_named or labels.has_fractions or has_word(labels.name, column_names.SURELY_TRUTH):
         return False
     is_text = any(isinstance(item, str) for cell in labels.sample[:50] if is_sequence(cell) for item in cell)
     is_predicted = has_word(labels.name, column_names.PREDICTED) and labels.content != "yes-no"

@@ -66,9 +66,7 @@ class SampleTable:
             return _one_class_a_row(truth)
         has_only_yes = (truth == 1).any() and (truth < 0).any() and not (truth == 0).any()
         if has_only_yes and options.blank is None:
-            cause = (
-                "its truth has only yes and blanks. A blank means no if every row was labelled, and unknown otherwise"
-            )
+            cause = "its truth has only yes and blanks. A blank is no if every row was labelled, and otherwise unknown"
             raise AmbiguityError(cause, "blank", ["no", "unknown"])
         return np.maximum(truth, 0) if options.blank == "no" and (truth >= 0).any() else truth
 

@@ -22,7 +22,7 @@ ENOUGH_ROWS = 20  # with fewer rows, scores may all be above 0.5 by chance
 def top_class(scores: ColumnCandidate, truth: ColumnCandidate, tables: InputTables) -> Proposal | None:
     """Propose `true_label, predicted, confidence`, where the score belongs to whichever class was predicted."""
     true = truth.first
-    if truth.is_group or not true.is_vector or true.content == "fractions" or true.is_prose:
+    if truth.is_group or not true.is_vector or true.has_fractions or true.is_prose:
         return None
     is_multiclass = true.content != "yes-no" and true.usual_classes > 2
     for candidate in _with_each_class_column(scores, tables, is_multiclass):
@@ -39,9 +39,7 @@ def top_class_without_truth(scores: ColumnCandidate, tables: InputTables) -> Col
     """Return the scores paired with a column whose name marks it as the predicted class, if there is one."""
     is_multiclass = tables.wanted is not None and tables.wanted.task == "multiclass"
     candidates = _with_each_class_column(scores, tables, is_multiclass)
-    return next(
-        (candidate for candidate in candidates if _is_named_as_prediction(candidate, tables, is_multiclass)), None
-    )
+    return next((pair for pair in candidates if _is_named_as_prediction(pair, tables, is_multiclass)), None)
 
 
 def _with_each_class_column(
@@ -55,11 +53,8 @@ def _with_each_class_column(
         return
     vectors = [field for field in tables.scores.fields if field.is_vector and len(field) == len(confidence)]
     for field in sorted(vectors, key=lambda field: not has_word(field.name, column_names.PREDICTED)):
-        if (
-            field is confidence
-            or field.content in ("fractions", "blank")
-            or has_word(field.name, column_names.SURELY_TRUTH)
-        ):
+        is_truth = has_word(field.name, column_names.SURELY_TRUTH)
+        if field is confidence or is_truth or field.content in ("fractions", "blank"):
             continue
         if is_multiclass or (field.classes <= 2 and not _is_thresholded(confidence, field)):
             yield replace(scores, fields=(confidence, field), convert=_top_scores)
@@ -95,9 +90,8 @@ def _predicts(predicted: Field, confidence: Field, truth: ColumnCandidate) -> bo
         return True
     if true.classes <= 2:
         is_plausible = truth.rating >= Rating.NAMED or (can_trust_values and _are_correlated(guesses, answers))
-        return has_word(predicted.name, column_names.PREDICTED) or (
-            has_word(predicted.name, column_names.TRUTH) and is_plausible
-        )
+        is_named_as_class = has_word(predicted.name, column_names.TRUTH)
+        return has_word(predicted.name, column_names.PREDICTED) or (is_named_as_class and is_plausible)
     is_regression = not predicted.is_text and not true.is_text and true.classes > ENOUGH_ROWS
     has_other_spelling = not by_chance and predicted.classes > 2 and has_word(predicted.name, column_names.LABELS)
     return not is_regression and (is_surely_predicted or has_other_spelling)

@@ -1,4 +1,4 @@
-"""Values rule columns out, names rank the rest, and doubt leads to a question."""
+"""How the columns are chosen: values rule some out, names rank the rest, and the user is asked in case of doubt."""
 
 from pathlib import Path
 
@@ -134,7 +134,7 @@ def test_a_pipelines_label_is_not_taken_for_the_truth_beside_another(folder):
     assert_reads_y_and_p(path, truth_column="mood")
 
 
-def test_doubt_reaches_a_second_file_in_another_order(folder):
+def test_an_ambiguous_truth_in_a_shuffled_second_file_raises_a_question(folder):
     ids = np.arange(ROWS) + 5
     truth = pd.DataFrame({"id": ids, "label": COIN, "gone": Y})[::-1]
     with pytest.raises(AmbiguityError, match="'gone' and 'label'"):
@@ -207,10 +207,10 @@ def test_a_file_with_no_truth_has_its_own_error(folder, columns):
         cutline.load(written(columns))
 
 
-def test_chance_is_named_nearly_always_and_a_fair_model_never(folder):
+def test_random_scores_nearly_always_get_a_finding_and_a_fair_model_never(folder):
     def is_flagged(scores, truth):
         found = cutline.evaluate(cutline.Predictions(scores, truth)).to_dict()["findings"]
-        return any(one["code"] in ("no-better-than-chance", "inverted-scores") for one in found)
+        return any(finding["code"] in ("no-better-than-chance", "inverted-scores") for finding in found)
 
     rng = np.random.default_rng(1)
     assert np.mean([is_flagged(rng.permutation(P), Y) for _ in range(100)]) >= 0.95
@@ -256,7 +256,7 @@ def test_a_threshold_is_in_the_units_that_the_scores_have(folder, name, scores, 
         ("score", True, {"lower_is_positive": True}),
     ],
 )
-def test_a_distance_faces_its_truth(folder, name, lower, options):
+def test_a_distances_direction_follows_the_truth(folder, name, lower, options):
     scores = 9 * (1 - P if lower else P)
     path = written({"label": Y, name: scores})
     assert_reads_y_and_p(path, **options)
@@ -274,7 +274,7 @@ def test_positives_in_one_file_and_negatives_in_another(folder, files):
     assert_reads_y_and_p(*files)
 
 
-def test_files_of_two_classes_with_silent_names_are_asked_about(folder):
+def test_files_of_two_classes_with_neutral_names_raise_a_question(folder):
     files = [written({"id": np.flatnonzero(side == Y), "score": P[side == Y]}, f"{'ab'[side]}.csv") for side in (0, 1)]
     with pytest.raises(AmbiguityError, match=r"a.csv.*b.csv.*positive="):
         cutline.load(*files)
@@ -331,17 +331,19 @@ def test_a_sample_with_only_ones_so_far_leaves_its_blanks_unknown(folder):
 
 def test_a_header_that_lost_a_name_is_refused_but_rs_row_names_are_read(folder):
     rows = [f"{truth},{score}\n" for truth, score in zip(Y, P, strict=True)]
-    Path("lost.csv").write_text("patient,labelscore\n" + "".join(f"p{at},{row}" for at, row in enumerate(rows)))
+    Path("lost.csv").write_text("patient,labelscore\n" + "".join(f"p{index},{row}" for index, row in enumerate(rows)))
     with pytest.raises(cutline.InputError):
         cutline.load("lost.csv")
-    Path("lost.csv").write_text("patient,agelabel,score\n" + "".join(f"p{at},40,{row}" for at, row in enumerate(rows)))
+    Path("lost.csv").write_text(
+        "patient,agelabel,score\n" + "".join(f"p{index},40,{row}" for index, row in enumerate(rows))
+    )
     with pytest.raises(cutline.InputError, match=r"3 names.*4 cells"):
         cutline.load("lost.csv")
-    Path("r.csv").write_text('"label","score"\n' + "".join(f'"{3 * at}",{row}' for at, row in enumerate(rows)))
+    Path("r.csv").write_text('"label","score"\n' + "".join(f'"{3 * index}",{row}' for index, row in enumerate(rows)))
     assert counts_of(cutline.evaluate(cutline.load("r.csv"))) == counts_of(cutline.evaluate(cutline.Predictions(P, Y)))
 
 
-def test_weak_logits_stay_logits_with_a_warning_and_a_rounding_error_is_no_stray(folder):
+def test_weak_logits_stay_logits_with_a_warning_and_a_rounding_error_is_tolerated(folder):
     assert result(path := written({"label": Y, "score": 1.6 * P - 0.8}))["score_kind"] == "logits"
     assert "scores-are option to 'raw'" in findings(path)["scores-not-logits"]
     assert result(written({"label": Y, "score": np.append(P[1:], 1.0000001)}))["score_kind"] == "probabilities"
@@ -384,20 +386,20 @@ def test_two_classes_as_whole_numbers_or_as_two_arrays(folder):
 
 @pytest.mark.parametrize("score", [P, SURE])
 def test_a_predicted_label_with_its_confidence_or_with_the_positive_score(folder, score):
-    said = [{"label": label, "score": value} for label, value in zip(HARD.tolist(), score.tolist(), strict=True)]
-    pd.DataFrame({"gold": Y, "pred": said}).to_json("val.jsonl", orient="records", lines=True)
+    predicted = [{"label": label, "score": value} for label, value in zip(HARD.tolist(), score.tolist(), strict=True)]
+    pd.DataFrame({"gold": Y, "pred": predicted}).to_json("val.jsonl", orient="records", lines=True)
     assert_reads_y_and_p("val.jsonl")
 
 
 @pytest.mark.parametrize("names", [("label", "score"), ("Class", "confidence")])
 def test_a_pipelines_confidence_is_read_alike_with_truth_and_without(cli, names):
-    said = dict(zip(names, (np.where(HARD, "LABEL_1", "LABEL_0"), SURE), strict=True))
+    predicted = dict(zip(names, (np.where(HARD, "LABEL_1", "LABEL_0"), SURE), strict=True))
     with pytest.raises(AmbiguityError, match="human"):
-        cutline.load(path := written({"human": Y} | said))
+        cutline.load(path := written({"human": Y} | predicted))
     assert_reads_y_and_p(path, truth_column="human")
     chosen = cutline.tune(cutline.load(path, truth_column="human"))
     chosen.save("t.json")
-    assert cli("apply", written(said, "new.csv"), "--thresholds", "t.json", "--out", "o.npy").status == 0
+    assert cli("apply", written(predicted, "new.csv"), "--thresholds", "t.json", "--out", "o.npy").status == 0
     np.testing.assert_array_equal(np.load("o.npy"), chosen.apply(P))
 
 
@@ -411,7 +413,7 @@ def test_a_pipelines_confidence_is_read_alike_with_truth_and_without(cli, names)
         {"label": Y, "xgb": P, "apache_score": DAYS % 9 + 2 * Y},
     ],
 )
-def test_a_fragment_of_a_name_never_wins_in_silence(folder, columns):
+def test_part_of_a_name_never_decides_without_a_question(folder, columns):
     with pytest.raises(AmbiguityError):
         cutline.load(written(columns))
 
