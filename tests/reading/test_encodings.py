@@ -10,7 +10,7 @@ import cutline
 from cutline.reading.source import HEAD_BYTES, Source, decode, head_of
 from cutline.reading.uploads import sort_uploads
 
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 NAMES = ["café", "niño", "Größe"]
 LONG = 15_000  # rows: more than the start of a file from which its format and dialect are worked out
 

@@ -22,7 +22,7 @@ MOST_GROUPS, MOST_SINGLE_FIELDS = 20, 30
 
 def score_candidates(tables: InputTables) -> list[ColumnCandidate]:
     """Return the candidates for the scores. If the user named a column, return only those that match the name."""
-    table, vectors = tables.scores, _numeric_vectors(tables.scores)
+    table, vectors = tables.scores, [field for field in tables.scores.vectors if field.content in NUMERIC]
     ratings = ((field, _rate_as_scores(field, table)) for field in table.fields)
     found = [ColumnCandidate.of(field, rating) for field, rating in ratings if rating is not None]
     found += filter(None, map(_group_as_scores, _groups_by_affix(vectors)))
@@ -39,7 +39,7 @@ def score_candidates(tables: InputTables) -> list[ColumnCandidate]:
 
 def truth_candidates(tables: InputTables) -> list[ColumnCandidate]:
     """Return the candidates for the truth. If the user named a column, return only those that match the name."""
-    table, vectors = tables.truth, _numeric_vectors(tables.truth)
+    table, vectors = tables.truth, [field for field in tables.truth.vectors if field.content in NUMERIC]
     ratings = ((field, _rate_as_truth(field, tables)) for field in table.fields)
     found = [ColumnCandidate.of(field, rating) for field, rating in ratings if rating is not None]
     found += filter(None, map(_group_as_truth, _groups_by_affix(vectors)))
@@ -173,10 +173,6 @@ def _is_confusion_cell(field: Field, table: Table) -> bool:
     """Return True for a column such as true_positive, in a table that also has one such as false_positive."""
     names = (name for name in table.by_name if "false" in name.lower())
     return bool(CONFUSION_CELL.fullmatch(field.name)) and any(map(CONFUSION_CELL.fullmatch, names))
-
-
-def _numeric_vectors(table: Table) -> list[Field]:
-    return [field for field in table.fields if field.is_vector and field.content in NUMERIC]
 
 
 def _loose_group(title: str, fields: list[Field]) -> Iterator[ColumnCandidate]:

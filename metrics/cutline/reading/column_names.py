@@ -210,10 +210,3 @@ def class_named(name: str) -> str | None:
     class_name = numbered[1] if numbered else rest
     may_number_a_class = has_word(name, PROBABILITIES | LOGPROBS | {"p", "class"}) or name.startswith(".pred_")
     return None if class_name in ("0", "1") and not may_number_a_class else class_name  # score_1 is model 1's score
-
-
-Claim = Rating  # TRANSITIONAL
-is_other = is_metadata  # TRANSITIONAL
-says_scores = suggests_scores  # TRANSITIONAL
-says_truth = suggests_truth  # TRANSITIONAL
-truth_claim = truth_rating  # TRANSITIONAL

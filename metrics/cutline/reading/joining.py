@@ -40,8 +40,6 @@ class Join:
     by_position: bool = False
     left_out: int = 0
     notes: tuple[Finding, ...] = ()
-    ours = property(lambda self: self.score_rows)  # TRANSITIONAL
-    theirs = property(lambda self: self.truth_rows)  # TRANSITIONAL
 
 
 class JoinKey(NamedTuple):
@@ -99,7 +97,7 @@ def join(scores: Table, truth: Table, used: Collection[Field], requested: str | 
 
 def _key_columns(table: Table, used: Collection[Field]) -> list[Field]:
     rows = table.rows
-    vectors = [column for column in table.fields if column.is_vector and len(column) == rows]
+    vectors = [column for column in table.vectors if len(column) == rows]
     return [column for column in vectors if column not in used and column.content not in ("blank", "fractions")]
 
 

@@ -44,8 +44,6 @@ class InputTables:
         """What a blank truth means by default. It is unknown in a sample, whose labelling may be unfinished."""
         return "unknown" if SAMPLE_WEIGHT in self.scores.by_name or SAMPLE_WEIGHT in self.truth.by_name else None
 
-    usual_blank = property(lambda self: self.default_blank)  # TRANSITIONAL
-
     @property
     def names(self) -> tuple[str, ...] | None:
         """The label names, if the user or a file lists them."""

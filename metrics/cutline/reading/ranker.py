@@ -21,7 +21,6 @@ from cutline.reading.table import Table
 
 Item = TypeVar("Item")
 
-DISCRETE = ("text", "integers", "yes-no")
 WIDE_MARGIN = 0.3  # a wider gap between the classes suggests a perfect model, rather than its own predictions
 CLEARLY_BETTER = 0.1  # a difference in ROC-AUC
 
@@ -225,7 +224,7 @@ def _note_unused_pair(chosen: ProposalCheck, possible: list[ProposalCheck]) -> I
 
 def _warn_of_pooled_rows(table: Table) -> Iterator[Finding]:
     """Yield a finding if the table holds the rows of several models, epochs or splits."""
-    fields = [field for field in table.fields if field.named and field.is_vector and field.content in DISCRETE]
+    fields = [field for field in table.vectors if field.named and field.content in ("text", "integers", "yes-no")]
     for field in fields:
         words = set(column_names.words(field.name))
         is_split = words == {"split"}

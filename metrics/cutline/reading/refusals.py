@@ -160,6 +160,3 @@ def _labels_differ(scores: ColumnCandidate, truth: ColumnCandidate) -> InputErro
     cause = f"the scores ({describe(scores, scores.names)}) do not match the truth ({describe(truth, true_labels)})."
     rename = Message(" Give each label the same name in both, list the classes in column order with ", Option("names"))
     return InputError(cause, rename, ", or choose other columns with ", COLUMN, " and ", TRUTH_COLUMN, ".")
-
-
-as_read = columns_used  # TRANSITIONAL

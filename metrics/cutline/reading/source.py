@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-import charset_normalizer
+from charset_normalizer import CharsetMatch, from_bytes
 
 from cutline import limits
 from cutline.errors import InputError
@@ -102,35 +102,37 @@ class Source:
         return str(decode(self.data[:])).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def decode(data: bytes) -> charset_normalizer.CharsetMatch:
+def decode(data: bytes) -> CharsetMatch:
     """Decode bytes. `str()` of the result is the text, and its `encoding` names the encoding.
 
     With no chunk to sample, the library takes the first encoding in which all the bytes are valid. Its statistics are
     made for prose: on tables and short lists of names, they can prefer a wrong encoding even to valid UTF-8.
     """
-    wide = wide_encoding(data[:4096])  # TRANSITIONAL
-    match = charset_normalizer.from_bytes(
-        data, steps=1, chunk_size=0, cp_isolation=[wide] if wide else ENCODINGS, preemptive_behaviour=False
-    ).best()
+    encodings = _possible_encodings(data[:4096])
+    match = from_bytes(data, steps=1, chunk_size=0, cp_isolation=encodings, preemptive_behaviour=False).best()
     if match is None:
         raise InputError(UNREADABLE)
     return match
 
 
-def wide_encoding(head: bytes) -> str | None:  # TRANSITIONAL
-    is_wide = len(head) > 3 and head.count(0) > len(head) // 4 and b"\0\0\0" not in head
-    if not is_wide or head.startswith((b"\xff\xfe", b"\xfe\xff")):
-        return None
-    return "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
+def _possible_encodings(head: bytes) -> list[str]:
+    """Return `ENCODINGS`, or only UTF-16 and UTF-32 if over a quarter of the first bytes are zero.
+
+    UTF-16 without a byte-order mark is often valid UTF-8 too, and many Windows-1252 files are valid UTF-16. If both
+    were always offered, the library would have to guess between them.
+    """
+    if head.count(0) <= len(head) // 4:
+        return ENCODINGS
+    return ["utf_16", "utf_32", "utf_16_le" if head[1::2].count(0) > head[::2].count(0) else "utf_16_be"]
 
 
 def head_of(data: bytes | mmap.mmap) -> bytes:
     """Return at most the first `HEAD_BYTES` of a text, without cutting a character in two.
 
-    The cut is at a multiple of four bytes, after a space, a digit, a control character or a punctuation mark.
+    The cut follows a byte such as a space, a digit or a newline. In UTF-16 and UTF-32, it is also at a multiple of 4.
     """
     head = data[:HEAD_BYTES]
-    ends = (end for end in range(HEAD_BYTES, 0, -4) if head[end - 1] <= ord("9"))
+    ends = (end for end in range(HEAD_BYTES, 0, -4 if 0 in head else -1) if head[end - 1] <= ord("9"))
     return head if len(data) <= HEAD_BYTES else head[: next(ends, 0)]
 
 
@@ -180,11 +182,3 @@ def damage_as(format_name: str) -> Iterator[None]:
         first_line = str(error).split("\n")[0][:140]
         detail = "".join(filter(str.isprintable, first_line)) or type(error).__name__
         raise InputError(f"this {format_name} file is damaged or cut off ({detail}). Save or copy it again.") from None
-
-
-def pickle_refusal(loader: str) -> InputError:
-    """Return the error for a pickle. `loader` is the Python call with which the user could open it."""
-    return InputError(
-        "this holds a pickle, which can run code when opened, so cutline never opens one. If you trust it, load it "
-        f"yourself ({loader}) and save it safely: cutline.save('val.npz', scores, truth, names=names)"
-    )

@@ -26,8 +26,11 @@ NUMERIC = ("fractions", "integers", "yes-no", "blank")
 SAMPLE_ROWS = 2000
 NEARLY_ALL = 0.95  # of the rows; the rest may be damaged cells
 PROSE_WORDS = 4  # the fewest words in a typical cell of running text
-SPAN_START_KEYS = {"start", "start_char", "start_offset", "begin", "token_start"}
-SPAN_LABEL_KEYS = {"label", "labels", "entity_group", "entity", "type", "entity_type", "tag", "category"}
+# The keys under which different tools store the parts of a span, in order of preference.
+START_KEYS = ("start", "start_char", "start_offset", "begin")
+END_KEYS = ("end", "end_char", "end_offset", "stop")
+LABEL_KEYS = ("label", "entity_group", "entity", "entity_type", "tag", "labels", "category", "type")
+SCORE_KEYS = ("score", "confidence", "prob", "probability")
 
 
 @dataclass(frozen=True, eq=False)
@@ -226,7 +229,7 @@ def is_span(item: Any) -> bool:
     """Return whether `item` looks like {"start": 0, "end": 3, "label": "PER"} or [0, 3, "PER"]."""
     if isinstance(item, dict):
         keys = {str(key).lower() for key in item}
-        return bool(keys & SPAN_START_KEYS) and bool(keys & SPAN_LABEL_KEYS)
+        return not keys.isdisjoint((*START_KEYS, "token_start")) and not keys.isdisjoint(LABEL_KEYS)
     return is_sequence(item) and len(item) in (3, 4) and sum(isinstance(part, str) for part in item) in (1, 2)
 
 
@@ -269,6 +272,11 @@ class Table:
     @property
     def rows(self) -> int:
         return max(map(len, self.fields), default=0)
+
+    @property
+    def vectors(self) -> list[Field]:
+        """The fields that hold a single number or string in each row."""
+        return [field for field in self.fields if field.is_vector]
 
     @property
     def is_flat(self) -> bool:

@@ -40,7 +40,7 @@ def load_training(scores: Any, truth: Any, options: ReadOptions) -> Training:
         dataset = load_dataset(source, truth, options)
     except InputError:
         table = tables_in(source, replace(options, sheet=None))[0]
-        columns = {field.name: field.values for field in table.fields if field.is_vector}
+        columns = {field.name: field.values for field in table.vectors}
         has_scores = any(field.has_fractions and column_names.suggests_scores(field.name) for field in table.fields)
         if has_scores or not any(column_names.is_id(name) or name.lower() in column_names.TEXTS for name in columns):
             raise
@@ -72,7 +72,7 @@ def _read_log(source: Source) -> Any:
     if isinstance(tree, dict) and "log_history" in tree:
         log = pd.DataFrame(tree["log_history"])
         return log.drop(columns="train_loss", errors="ignore") if "loss" in log else log  # that is the run's mean
-    fields = [field for field in read_tables(source)[0].fields if field.is_vector]
+    fields = read_tables(source)[0].vectors
     return pd.DataFrame({field.name: field.numbers() for field in fields if field.content in NUMERIC})
 
 

@@ -12,18 +12,8 @@ from cutline.reading.formats.conll import is_conll, read_conll
 from cutline.reading.formats.delimited import read_delimited
 from cutline.reading.formats.excel import read_excel
 from cutline.reading.formats.nested import read_json
-from cutline.reading.formats.tensors import read_npy, read_npz, read_safetensors, read_torch
-from cutline.reading.source import (
-    HEAD_BYTES,
-    UNREADABLE,
-    Source,
-    check_archive,
-    damage_as,
-    decode,
-    expansion_limit,
-    head_of,
-    pickle_refusal,
-)
+from cutline.reading.formats.tensors import pickle_refusal, read_npy, read_npz, read_safetensors, read_torch
+from cutline.reading.source import UNREADABLE, Source, check_archive, damage_as, decode, expansion_limit, head_of
 from cutline.reading.table import Table
 
 BINARY_SUFFIXES = {".npy", ".npz", ".pt", ".pth", ".safetensors", ".parquet", ".feather", ".xlsx"}
@@ -48,12 +38,13 @@ def _parse(source: Source) -> list[Table]:
 
 def _read_text(source: Source) -> list[Table]:
     """Parse JSON, CoNLL or a delimited table, whichever the first lines look like."""
-    head = str(decode(head_of(source.data)))
+    head_bytes = head_of(source.data)
+    head = str(decode(head_bytes))
     if "\0" in head or source.suffix in BINARY_SUFFIXES:
         raise InputError(UNREADABLE)
     if source.suffix in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(\{\s*"|\[\s*[\[{"\d\]-])', head):
         return read_json(source)
-    whole_lines = head[: head.rfind("\n") + 1] if len(source.data) > HEAD_BYTES else head
+    whole_lines = head[: head.rfind("\n") + 1] if len(source.data) > len(head_bytes) else head
     return read_conll(source) if is_conll(whole_lines or head) else read_delimited(source)
 
 

@@ -15,12 +15,20 @@ from cutline.data.sparse_matrix import Sparse
 from cutline.errors import InputError, missing_extra
 from cutline.progress import report
 from cutline.reading.formats.nested import from_tree
-from cutline.reading.source import Source, check_archive, damage_as, pickle_refusal
+from cutline.reading.source import Source, check_archive, damage_as
 from cutline.reading.table import Field, Table
 
 SAFETENSORS_TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2", "BOOL": "?"} | {
     f"{sign}{8 * size}": f"<{sign.lower()}{size}" for sign in "IU" for size in (1, 2, 4, 8)
 }
+
+
+def pickle_refusal(loader: str) -> InputError:
+    """Return the error for a pickle. `loader` is the Python call with which the user could open it."""
+    return InputError(
+        "this holds a pickle, which can run code when opened, so cutline never opens one. If you trust it, load it "
+        f"yourself ({loader}) and save it safely: cutline.save('val.npz', scores, truth, names=names)"
+    )
 
 
 def _read_array(file: IO[bytes], size: int) -> Array:

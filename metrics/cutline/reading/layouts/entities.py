@@ -21,8 +21,8 @@ from cutline.reading import column_names, refusals
 from cutline.reading.assembly import other_columns
 from cutline.reading.column_names import Rating, has_word, suggests_scores
 from cutline.reading.layouts import prodigy
-from cutline.reading.layouts.offsets import SCORE_KEYS, Span, from_offsets, parse_spans, token_edges, trim_spaces
-from cutline.reading.table import Field, Table, has_items
+from cutline.reading.layouts.offsets import Span, from_offsets, parse_spans, token_edges, trim_spaces
+from cutline.reading.table import SCORE_KEYS, Field, Table, has_items
 from cutline.rule.read_options import ReadOptions
 
 TOKENS = ("tokens", "words", "token", "word")
@@ -42,7 +42,7 @@ def by_sentence(table: Table) -> Table:
     if keys:  # the sentence's id may be written only on its first token
         sentences = pd.factorize(pd.Series(keys[0].array).replace("", None).ffill())[0]
         starts = np.flatnonzero(np.diff(sentences)) + 1
-    kept = [field for field in table.fields if field.is_vector and field not in keys]
+    kept = [field for field in table.vectors if field not in keys]
     return table.with_fields(replace(field, values=_split_into_lists(field.array, starts)) for field in kept)
 
 

@@ -32,10 +32,6 @@ class StackedClasses(NamedTuple):
     options: ReadOptions
     truth_description: str
 
-    @property
-    def told(self) -> str:  # TRANSITIONAL
-        return self.truth_description
-
 
 def stack_classes(files: Sequence[list[Table]], names: Sequence[str], options: ReadOptions) -> StackedClasses | None:
     """Stack two files that have the same columns and no truth, or the two arrays of one file. Otherwise return None.

@@ -195,6 +195,3 @@ def _as_floats(field: Field) -> Array:
         return np.where(truth < 0, np.nan, truth)
     numbers = field.numbers()
     return numbers.astype(np.result_type(numbers, np.float16), copy=False)
-
-
-widened = pivot_if_long  # TRANSITIONAL

@@ -19,11 +19,8 @@ from cutline.errors import InputError
 from cutline.finding import Finding
 from cutline.messages import Option
 from cutline.phrases import counted, quoted
+from cutline.reading.table import END_KEYS, LABEL_KEYS, SCORE_KEYS, START_KEYS
 
-START_KEYS = ("start", "start_char", "start_offset", "begin")
-END_KEYS = ("end", "end_char", "end_offset", "stop")
-LABEL_KEYS = ("label", "entity_group", "entity", "entity_type", "tag", "labels", "category", "type")
-SCORE_KEYS = ("score", "confidence", "prob", "probability")
 WORD = re.compile(r"\S+")
 
 

@@ -83,6 +83,3 @@ def answered_spans(predicted: list[Span], accepted: list[Span], rejected: Any, r
 
 def _overlap(first: Span, second: Span) -> bool:
     return first.start < second.end and second.start < first.end
-
-
-merged = merge_answers  # TRANSITIONAL

@@ -51,7 +51,7 @@ def _with_each_class_column(
     confidence, probabilities = scores.first, _as_probabilities(scores.sample)
     if not (0 if is_multiclass else 0.5) <= probabilities.min() <= probabilities.max() <= 1:
         return
-    vectors = [field for field in tables.scores.fields if field.is_vector and len(field) == len(confidence)]
+    vectors = [field for field in tables.scores.vectors if len(field) == len(confidence)]
     for field in sorted(vectors, key=lambda field: not has_word(field.name, column_names.PREDICTED)):
         is_truth = has_word(field.name, column_names.SURELY_TRUTH)
         if field is confidence or is_truth or field.content in ("fractions", "blank"):

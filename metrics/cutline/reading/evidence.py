@@ -1,5 +1,0 @@
-"""TRANSITIONAL."""
-
-from cutline.reading.proposal_check import ProposalCheck
-
-Trial = ProposalCheck

@@ -1,3 +1,0 @@
-"""TRANSITIONAL."""
-
-from cutline.reading.formats.registry import read_tables as read_tables
