@@ -44,7 +44,7 @@ def likely(scores):
     tuned_on = dataset_of(cutline.Predictions(*calibrated(np.random.default_rng(0), 50_000, 0.1), kind="logits"))
     (then,) = histograms_of(Decisions.of(tuned_on, 0.3))
     now = Decisions.of(dataset_of(cutline.Predictions(scores, scores > 0, kind="logits")), 0.3)
-    return likely_precision(then, then.bins.tally(now, 0))[0].to_dict(), now.flags(0)
+    return vars(likely_precision(then, then.bins.tally(now, 0))[0]), now.flags(0)
 
 
 def test_where_only_the_share_of_positives_moved_that_assumption_is_right():

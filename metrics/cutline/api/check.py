@@ -8,7 +8,7 @@ from cutline.api.inputs import AnyScores, open_data
 from cutline.data.decisions import opened
 from cutline.data.population import Column
 from cutline.errors import InputError
-from cutline.monitoring.check import CheckOptions, decisions_to_check, run_check
+from cutline.monitoring.check import decisions_to_check, run_check
 from cutline.monitoring.result import CheckResult
 from cutline.rule.read_options import ReadOptions
 from cutline.rule.thresholds import Thresholds
@@ -51,12 +51,7 @@ def check(
     chosen = opened(thresholds)
     if not isinstance(chosen, Thresholds):
         raise InputError(f"check takes Thresholds, or the path of their file, not {type(thresholds).__name__}.")
-    options = CheckOptions([require] if isinstance(require, str) else require, by, weight, groups, time, every)
-    dataset = open_data(
-        predictions,
-        options=ReadOptions(scores_are=kind),
-        truth="optional",
-        thresholds=chosen,
-        other_columns=(by, weight, groups, time),
-    )
-    return run_check(with_warnings(decisions_to_check(dataset, chosen, options)), chosen, options)
+    options, columns = ReadOptions(scores_are=kind), (by, weight, groups, time)
+    dataset = open_data(predictions, options=options, truth="optional", thresholds=chosen, other_columns=columns)
+    decisions = with_warnings(decisions_to_check(dataset, chosen, by, weight, groups))
+    return run_check(decisions, chosen, [require] if isinstance(require, str) else require, by, time, every)

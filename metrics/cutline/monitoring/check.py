@@ -1,11 +1,11 @@
 """The check of shipped thresholds on new rows, with or without true labels. Python and the command both run this."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions, recorded_population
-from cutline.data.population import SAMPLE_WEIGHT, Column
+from cutline.data.population import SAMPLE_WEIGHT, Column, Population
 from cutline.data.slicing import Slicing
 from cutline.data.unlabelled import without_truth
 from cutline.diagnosis.file_findings import file_findings
@@ -18,7 +18,7 @@ from cutline.messages import Message, Option
 from cutline.monitoring.budgets import Budget, BudgetCheck
 from cutline.monitoring.conditions import Condition, parse_conditions
 from cutline.monitoring.constraints import ConstraintResult, check_constraints
-from cutline.monitoring.drift import DriftCheck, production_decisions
+from cutline.monitoring.drift import DriftCheck
 from cutline.monitoring.drift_findings import drift_alarms, drift_findings
 from cutline.monitoring.failure_causes import diagnose
 from cutline.monitoring.flag_rates import can_count_queue
@@ -31,37 +31,62 @@ from cutline.stats.missing_truth import labels_with_biased_truth, missing_truth_
 from cutline.tuning.outcome import Review
 
 
-@dataclass(frozen=True, eq=False)
-class CheckOptions:
-    """What the user asks of one check. The fields are the arguments of `cutline.check`."""
+def decisions_to_check(
+    dataset: Dataset,
+    chosen: Thresholds,
+    by: Column | None = None,
+    weight: Column | None = None,
+    groups: Column | None = None,
+) -> Decisions:
+    """Apply the thresholds to new rows, which are weighted to represent the population that the file records.
 
-    require: Sequence[str] = ()
-    by: Column | None = None
-    weight: Column | None = None
-    groups: Column | None = None
-    time: Column | None = None
-    every: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.every is not None and self.time is None:
-            raise InputError("a check by day or week needs a column of times. Name one with ", Option("time"), ".")
-
-
-def decisions_to_check(dataset: Dataset, chosen: Thresholds, options: CheckOptions) -> Decisions:
-    """Apply the thresholds to the rows, which are weighted to represent the population that the file records."""
-    if not dataset.has_truth:
-        return production_decisions(dataset, chosen, options.weight, options.groups, options.by)
-    decisions = Decisions.of(dataset, chosen, options.by)
-    recorded = recorded_population(chosen, decisions.dataset, options.weight)
-    return decisions.with_population(recorded if options.groups is None else replace(recorded, groups=options.groups))
+    `weight` and `groups` take the place of the recorded columns. `by` is as for `Decisions.of`.
+    """
+    _refuse_summary_of_the_other_class(dataset, chosen)
+    decisions = Decisions.of(dataset, chosen, by)
+    population = recorded_population(chosen, decisions.dataset, weight)
+    if groups is not None:
+        population = replace(population, groups=groups)
+    return decisions.with_population(population) if dataset.has_truth else ignoring_truth(decisions, population)
 
 
-def run_check(decisions: Decisions, chosen: Thresholds, options: CheckOptions) -> CheckResult:
-    """Check the decisions that `decisions_to_check` returned."""
+def ignoring_truth(decisions: Decisions, population: Population | None = None) -> Decisions:
+    """Return the decisions as production has them, with the weights and groups of `population` or else their own.
+
+    There are then no true labels. No prevalence rescales the rows, because they are the population that it describes.
+    """
+    population = replace(population or decisions.dataset.population, prevalence=None, amount=None)
+    return replace(decisions, dataset=without_truth(decisions.dataset)).with_population(population)
+
+
+def _refuse_summary_of_the_other_class(dataset: Dataset, chosen: Thresholds) -> None:
+    """Without truth, `summarize` takes a single column as the positive class's score, and that cannot be undone."""
+    tuned_head, given_head = chosen.rule.spec.head, dataset.spec.head
+    if dataset.has_rows or dataset.has_truth or tuned_head is None or given_head is None:
+        return
+    if tuned_head.turned and given_head.columns == 1 and not given_head.turned:
+        negative_class = quoted(tuned_head.classes[tuned_head.scored])
+        raise InputError(
+            f"the thresholds were tuned on a score of the negative class, {negative_class}, but this summary read its "
+            "column as a score of the positive class. Name that column prob_0, or check the shards."
+        )
+
+
+def run_check(
+    decisions: Decisions,
+    chosen: Thresholds,
+    require: Sequence[str] = (),
+    by: Column | None = None,
+    time: Column | None = None,
+    every: str | None = None,
+) -> CheckResult:
+    """Check the decisions that `decisions_to_check` returned. The other arguments are those of `cutline.check`."""
+    if every is not None and time is None:
+        raise InputError("a check by day or week needs a column of times. Name one with ", Option("time"), ".")
     dataset = decisions.dataset
-    conditions = parse_conditions(options.require, dataset)
-    periods = None if options.time is None else Periods.of(dataset, options.time, options.every)
-    slicing = None if options.by is None else Slicing.of(dataset, options.by)
+    conditions = parse_conditions(require, dataset)
+    periods = None if time is None else Periods.of(dataset, time, every)
+    slicing = None if by is None else Slicing.of(dataset, by)
     if not dataset.has_truth:
         required = [_as_budget(condition, decisions) for condition in conditions]
         return _result_without_truth(DriftCheck(decisions, chosen, required, periods, slicing))
@@ -70,13 +95,13 @@ def run_check(decisions: Decisions, chosen: Thresholds, options: CheckOptions) -
     condition_results = [condition.judged(goals, slices) for condition in conditions]
     required = [budget for condition in conditions if (budget := Budget.of_condition(condition, len(dataset.names)))]
     # All rows together are judged by their true labels, and each period by its flag rates.
-    drift = DriftCheck(_ignoring_truth(decisions), chosen, required, periods, slicing) if periods else None
+    drift = DriftCheck(ignoring_truth(decisions), chosen, required, periods, slicing) if periods else None
     # Budgets ignore the true labels, so that they get the same verdict as on the scores alone. There are two
     # exceptions: a recorded prevalence rescales the rows by their truth, and spans exist only with their truth.
     if dataset.has_spans or dataset.population.shares:
         budgets = BudgetCheck(decisions, chosen, required, slicing=slicing)
     else:
-        budgets = drift.budgets if drift else BudgetCheck(_ignoring_truth(decisions), chosen, required, slicing=slicing)
+        budgets = drift.budgets if drift else BudgetCheck(ignoring_truth(decisions), chosen, required, slicing=slicing)
     constraint_results, untested = check_constraints(decisions, chosen, slices, len(budgets.of_goals))
     missed = [result for result in constraint_results if not result.passed]
     missed += [budgets.goal_result(test) for test in budgets.of_goals if budgets.broken(test)[ALL_ROWS]]
@@ -112,7 +137,7 @@ def _result_without_truth(drift: DriftCheck) -> CheckResult:
         diagnosis=next(iter(drift_alarms(drift)), None),
         findings=drift_findings(drift),
         drift=drift.result(),
-        queue=QueueShare(Review.of(decisions).share_of_rows, queue_when_tuned) if decisions.rule.has_review else None,
+        queue=QueueShare(Review.of(decisions).review, queue_when_tuned) if decisions.rule.has_review else None,
     )
 
 
@@ -130,11 +155,6 @@ def _as_budget(condition: Condition, decisions: Decisions) -> Budget:
     if budget.applies_to == "queue" and not can_count_queue(decisions):
         decisions.dataset.need_rows(text)
     return budget
-
-
-def _ignoring_truth(decisions: Decisions) -> Decisions:
-    population = replace(decisions.dataset.population, prevalence=None, amount=None)
-    return replace(decisions, dataset=without_truth(decisions.dataset)).with_population(population)
 
 
 def _in_order_of_goals(results: Sequence[ConstraintResult], goals: GoalResults) -> list[ConstraintResult]:

@@ -68,15 +68,11 @@ class RecordedConstraint:
             return False
         return not self.record.is_unmet(self.level, slice_name)
 
-    def test(
-        self, name: str, value: float | None, trials: float, trials_when_tuned: float, slice_name: str | None = None
-    ) -> "ConstraintResult":
-        """Return the result for a measured `value`, given the effective number of trials now and when tuned."""
+    def test(self, name: str, value: float, trials: float, tuned: float, in_slice: str | None) -> "ConstraintResult":
+        """Test the label `name` on its measured `value`. `trials` and `tuned` are effective trials, now and before."""
         constraint, level = self.constraint, None if self.level == "flag" else self.level
-        p_value = chance_of_missing(
-            value or 0, constraint.bound, trials, trials_when_tuned, at_least=constraint.at_least
-        )
-        return ConstraintResult(name, constraint.text, value, float(p_value), slice=slice_name, level=level)
+        p_value = float(chance_of_missing(value, constraint.bound, trials, tuned, at_least=constraint.at_least))
+        return ConstraintResult(name, constraint.text, value if trials else None, p_value, slice=in_slice, level=level)
 
 
 @dataclass(frozen=True)
@@ -136,16 +132,13 @@ def _test_level(
     decisions: Decisions, chosen: Thresholds, level: str, requested: SliceMetrics | None
 ) -> tuple[list[ConstraintResult], list[Finding]]:
     """Test the constraints of one level, overall and by slice. `decisions` flag at that level's thresholds."""
-    constraints = [
-        recorded for recorded in RecordedConstraint.all_of(decisions, chosen, level) if not recorded.is_budget
-    ]
+    recorded_constraints = RecordedConstraint.all_of(decisions, chosen, level)
+    constraints = [recorded for recorded in recorded_constraints if not recorded.is_budget]
     measured = MetricsAtCuts.of(decisions)
     metrics = {recorded.constraint.metric for recorded in constraints}
-    biased_labels = {metric: set(measured.cannot_give(metric)) for metric in metrics}
-    testable: list[RecordedConstraint] = []
-    untestable: list[RecordedConstraint] = []
-    for recorded in constraints:
-        (untestable if recorded.label in biased_labels[recorded.constraint.metric] else testable).append(recorded)
+    biased = {metric: set(measured.cannot_give(metric)) for metric in metrics}
+    testable = [recorded for recorded in constraints if recorded.label not in biased[recorded.constraint.metric]]
+    untestable = [recorded for recorded in constraints if recorded.label in biased[recorded.constraint.metric]]
     findings = []
     if untestable:
         names = tuple(dict.fromkeys(decisions.dataset.names[recorded.label] for recorded in untestable))
@@ -171,9 +164,7 @@ def _test_overall(
     for recorded in filter(RecordedConstraint.is_claimed, constraints):
         value, trials, efficiency = (float(values[recorded.label]) for values in by_metric[recorded.constraint.metric])
         name = decisions.dataset.names[recorded.label]
-        yield recorded.test(
-            name, value if trials else None, trials * efficiency, recorded.trials_when_tuned * efficiency
-        )
+        yield recorded.test(name, value, trials * efficiency, recorded.trials_when_tuned * efficiency, None)
 
 
 def _test_in_slices(
@@ -184,14 +175,12 @@ def _test_in_slices(
     counts = dataset.unweighted.tally(decisions.row_cuts(), slices.slicing.of_row, len(slices.rows))
     for recorded in constraints:
         label, metric = recorded.label, recorded.constraint.metric
-        values = metric.of(slices.counts[:, label])
+        name, values = dataset.names[label], metric.of(slices.counts[:, label])
         trials, efficiency = _trials(metric, slices.evidence[label], counts[:, label])
         now, when_tuned = trials * efficiency, recorded.trials_when_tuned * ratio(trials, trials.sum()) * efficiency
         for index, slice_name in enumerate(slices.names):
             if trials[index] and recorded.is_claimed(slice_name, with_blank_slice):
-                yield recorded.test(
-                    dataset.names[label], float(values[index]), now[index], when_tuned[index], slice_name
-                )
+                yield recorded.test(name, float(values[index]), now[index], when_tuned[index], slice_name)
 
 
 def _trials(metric: Metric, evidence: CountsWithVariance, unweighted: Counts) -> tuple[Array, Array]:

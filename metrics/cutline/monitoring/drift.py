@@ -1,17 +1,14 @@
 """Detecting drift from scores alone: whether flag rates have shifted since tuning, or budgets are broken."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.data.dataset import Dataset
-from cutline.data.decisions import Decisions, recorded_population
-from cutline.data.population import Column
+from cutline.data.decisions import Decisions
 from cutline.data.slicing import Slicing
-from cutline.data.unlabelled import without_truth
 from cutline.errors import InputError
 from cutline.messages import Option
 from cutline.monitoring.budgets import Budget, BudgetCheck
@@ -20,7 +17,6 @@ from cutline.monitoring.likely_precision import LikelyPrecision, likely_precisio
 from cutline.monitoring.periods import Periods, false_alarm_rate_per_test, window_to_report
 from cutline.monitoring.result import DriftResult, LabelDrift, Overflow, WindowDrift
 from cutline.parallel import parallel_map
-from cutline.phrases import quoted
 from cutline.rule.thresholds import Thresholds
 from cutline.stats.histogram import Histogram, HistogramBins
 from cutline.stats.significance import last_that_holds, p_value_of_rise
@@ -28,40 +24,6 @@ from cutline.stats.significance import last_that_holds, p_value_of_rise
 MIN_ODDS_RATIO = 1.25  # a smaller move does not count as a shift. It takes 3% to 3.7%, or 50% to 56%.
 LABEL_FALSE_ALARM_RATE = 0.02  # on healthy data, for all labels and periods together
 QUEUE_FALSE_ALARM_RATE = 0.005
-
-
-def production_decisions(
-    dataset: Dataset,
-    chosen: Thresholds,
-    weight: Column | None = None,
-    groups: Column | None = None,
-    by: Column | None = None,
-    by_replaces_column: bool = False,
-) -> Decisions:
-    """Apply thresholds to scores from production, and ignore any true labels.
-
-    The rows take the weights and groups that the file records, unless `weight` or `groups` is given. A recorded
-    prevalence does not rescale them, because they are the population that it describes. `by` and
-    `by_replaces_column` are as for `Decisions.of`.
-    """
-    _refuse_summary_of_the_other_class(dataset, chosen)
-    decisions = Decisions.of(without_truth(dataset), chosen, by, by_replaces_column=by_replaces_column)
-    recorded = recorded_population(chosen, decisions.dataset, weight)
-    groups = recorded.groups if groups is None else groups
-    return decisions.with_population(replace(recorded, prevalence=None, amount=None, groups=groups))
-
-
-def _refuse_summary_of_the_other_class(dataset: Dataset, chosen: Thresholds) -> None:
-    """Without truth, `summarize` takes a single column as the positive class's score, and that cannot be undone."""
-    tuned_head, given_head = chosen.rule.spec.head, dataset.spec.head
-    if dataset.has_rows or dataset.has_truth or tuned_head is None or given_head is None:
-        return
-    if tuned_head.turned and given_head.columns == 1 and not given_head.turned:
-        negative_class = quoted(tuned_head.classes[tuned_head.scored])
-        raise InputError(
-            f"the thresholds were tuned on a score of the negative class, {negative_class}, but this summary read its "
-            "column as a score of the positive class. Name that column prob_0, or check the shards."
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +68,7 @@ class ShiftTest:
 class DriftCheck:
     """Everything that scores alone can say about shipped thresholds.
 
-    `decisions` come from `production_decisions`. The other fields are those of `BudgetCheck`.
+    `decisions` have no truth, and no prevalence rescales them. The other fields are those of `BudgetCheck`.
     """
 
     decisions: Decisions
@@ -206,13 +168,12 @@ class DriftCheck:
     def window_result(self, window: int) -> WindowDrift:
         """Return every label's result in one window."""
         shifts, rates = self.shifts, self.shifts.rates
-        low, high = shifts.band[:, window].tolist()
         labels = tuple(
             LabelDrift(
                 name=name,
                 flagged=float(rates.now[window, label]),
                 flagged_when_tuned=float(rates.when_tuned[label]) if rates.has_baseline[label] else None,
-                expected_band=(low[label], high[label]) if rates.has_baseline[label] else None,
+                expected_band=shifts.band[:, window, label].tolist() if rates.has_baseline[label] else None,
                 shifted=bool(shifts.shifted[window, label]),
                 likely_precision=self._likely_precision[label][window],
             )

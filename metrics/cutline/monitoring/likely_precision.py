@@ -4,7 +4,6 @@ That is only possible under an assumption about what has changed since tuning, s
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.optimize import isotonic_regression
@@ -44,9 +43,6 @@ class LikelyPrecision:
         hardest = min(max(closest_to_half, MIN_MARGIN), 1 - MIN_MARGIN)
         rows = int(np.ceil(hardest * (1 - hardest) * (Z_95 / margin) ** 2))
         return cls(if_calibration_holds, if_only_prevalence_moved, prevalence, rows, margin)
-
-    def to_dict(self) -> dict[str, Any]:
-        return dict(vars(self))
 
 
 def positive_share_by_bin(histogram: Histogram) -> Array | None:

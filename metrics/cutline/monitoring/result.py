@@ -23,15 +23,9 @@ class LabelDrift:
     name: str
     flagged: float
     flagged_when_tuned: float | None
-    expected_band: tuple[float, float] | None
+    expected_band: list[float] | None
     shifted: bool
     likely_precision: LikelyPrecision | None
-
-    def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {
-            "expected_band": self.expected_band and list(self.expected_band),
-            "likely_precision": self.likely_precision and self.likely_precision.to_dict(),
-        }
 
 
 @dataclass(frozen=True)
@@ -52,8 +46,7 @@ class WindowDrift:
         return [self.labels[label] for label in self.order]
 
     def to_dict(self) -> dict[str, Any]:
-        labels = [label.to_dict() for label in self.labels]
-        return {"start": self.start, "rows": self.rows, "passed": self.passed, "labels": labels}
+        return {"start": self.start, "rows": self.rows, "passed": self.passed, "labels": list(map(asdict, self.labels))}
 
 
 @dataclass(frozen=True)
@@ -166,10 +159,6 @@ class CheckResult:
             "diagnosis": self.diagnosis and self.diagnosis.to_dict(),
             "findings": [finding.to_dict() for finding in self.findings],
         }
-
-    @property
-    def figures(self) -> Any:  # TRANSITIONAL
-        return self.to_dict()
 
     def __bool__(self) -> bool:
         return self.passed

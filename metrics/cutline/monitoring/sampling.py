@@ -25,7 +25,7 @@ from cutline.data.unlabelled import without_truth
 from cutline.errors import InputError
 from cutline.measures.counts import ratio
 from cutline.messages import Option
-from cutline.monitoring.drift import production_decisions
+from cutline.monitoring.check import decisions_to_check
 from cutline.monitoring.flag_rates import baselines_of
 from cutline.monitoring.likely_precision import positive_share_by_bin
 from cutline.phrases import quoted
@@ -57,9 +57,13 @@ def decisions_to_sample(
     """Apply the thresholds to the rows that a sample will be drawn from. With none, apply the default threshold."""
     if by is not None and not (chosen and chosen.rule.slices):
         raise InputError("only thresholds with slices have a use for ", Option("by"), ". Leave it out.")
-    if chosen is not None:
-        return production_decisions(dataset, chosen, weight, by=by, by_replaces_column=True)
-    return Decisions.of(without_truth(dataset)).with_population(Population(weight))
+    scores = without_truth(dataset)
+    if chosen is None:
+        return Decisions.of(scores).with_population(Population(weight))
+    scores.need_rows("A sample")
+    # Here `by` names the rule's own slices. Passing its values lets it replace a column that the scores lack.
+    slices = None if by is None or chosen.rule.by in scores.columns else scores.column(by)
+    return decisions_to_check(scores, chosen, slices, weight)
 
 
 def labelling_instructions(dataset: Dataset) -> str:

@@ -14,8 +14,8 @@ from cutline.data.population import SAMPLE_WEIGHT
 from cutline.data.unlabelled import without_truth
 from cutline.diagnosis.study import Study
 from cutline.errors import InputError, located
-from cutline.monitoring.check import CheckOptions, decisions_to_check, run_check
-from cutline.monitoring.drift import DriftCheck, production_decisions
+from cutline.monitoring.check import decisions_to_check, ignoring_truth, run_check
+from cutline.monitoring.drift import DriftCheck
 from cutline.monitoring.flag_rates import label_records
 from cutline.monitoring.periods import Periods, holds_times
 from cutline.monitoring.result import CheckResult
@@ -45,9 +45,9 @@ class LabelledSample:
         with located(self.source.name):
             if SAMPLE_WEIGHT not in self.dataset.columns:
                 raise InputError(f"it has no column {SAMPLE_WEIGHT}, which makes its rows represent the rest. Keep it.")
-            decisions = decisions_to_check(self.dataset, chosen, CheckOptions()).settled()
+            decisions = decisions_to_check(self.dataset, chosen).settled()
             expected = [record.expected for record in label_records(decisions, chosen)]
-            return run_check(decisions, chosen, CheckOptions()), expected
+            return run_check(decisions, chosen), expected
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +89,7 @@ class Production:
         else:
             raise InputError("one file of scores from production is needed. You may add their thresholds.json.")
         with located(production.title):
-            production_decisions(production.dataset, chosen).settled()  # refuses scores that do not fit
+            ignoring_truth(decisions_to_check(production.dataset, chosen).settled())  # refuses scores that do not fit
         return production
 
     @classmethod
@@ -127,7 +127,7 @@ class Production:
         """Run the check without truth, by period if a `time` column is given."""
         chosen = self.shipped or sliders
         with located(self.title):
-            decisions = production_decisions(self.dataset, chosen).settled()
+            decisions = ignoring_truth(decisions_to_check(self.dataset, chosen).settled())  # a summary may have truth
             periods = Periods.of(decisions.dataset, time, every) if time else None
             return DriftCheck(decisions, chosen, periods=periods)
 

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from cutline.cli import arguments, inputs, printing
 from cutline.diagnosis.study import how_read
 from cutline.errors import located
-from cutline.monitoring.check import CheckOptions, decisions_to_check, run_check
+from cutline.monitoring.check import decisions_to_check, run_check
 from cutline.monitoring.periods import DAYS_IN_PERIOD
 from cutline.render.blocks import Facts, Paragraph
 from cutline.render.monitoring import check_blocks
@@ -34,12 +34,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    options = CheckOptions(args.require, args.by, args.weight, args.groups, args.time, args.every)
     chosen = Thresholds.load(args.thresholds)
     dataset = inputs.study_of(args, chosen, truth="optional").data
     with located(args.scores):
-        decisions = decisions_to_check(dataset, chosen, options).settled()
-        result = run_check(decisions, chosen, options)
+        decisions = decisions_to_check(dataset, chosen, args.by, args.weight, args.groups).settled()
+        result = run_check(decisions, chosen, args.require, args.by, args.time, args.every)
     if args.json:
         printing.as_json(result.to_dict())
     else:

@@ -1,5 +1,0 @@
-"""TRANSITIONAL."""
-
-from cutline.monitoring.drift_findings import shift_warnings
-
-far_from_tuned = shift_warnings
