@@ -44,7 +44,7 @@ def untuned_thresholds(decisions: Decisions) -> Thresholds:
         for label, (threshold, tuned_on, histogram) in enumerate(by_label)
     )
     population = dataset.population.to_settings()
-    in_review = Review.of(decisions).share_of_rows if decisions.rule.has_review else None
+    in_review = Review.of(decisions).review if decisions.rule.has_review else None
     data = TuningData(
         rows=dataset.rows,
         fingerprint=dataset.fingerprint if dataset.has_truth else None,

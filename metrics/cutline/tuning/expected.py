@@ -5,7 +5,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -35,7 +35,7 @@ from cutline.stats.sample_size import effective_size
 from cutline.stats.significance import binomial_tail
 from cutline.tuning import shared_threshold
 from cutline.tuning.goals import Goal, leading_goal
-from cutline.tuning.held_out import Estimate, Estimates, HeldOut, counts_left_out, training_sets
+from cutline.tuning.held_out import Estimates, HeldOut, counts_left_out, training_sets
 from cutline.tuning.outcome import MetricsAtCuts, Review
 from cutline.tuning.procedure import ChosenCuts
 from cutline.tuning.review import without_its_budget
@@ -139,8 +139,7 @@ class CrossValidation:
             return GoalMetric(
                 metric.key,
                 goal.title_over_labels(metric, len(labels)),
-                stored(estimate.value),
-                _stored_interval(estimate),
+                *_stored_estimate(estimate),
                 in_sample=stored(in_sample.of_all(goal, metric, labels)),
                 default=stored(at_default.of_all(goal, metric, labels)),
                 no_model=stored(no_model),
@@ -153,11 +152,10 @@ class CrossValidation:
     def _of_the_review(self) -> ExpectedReview:
         acted, caught = self._flagged.held_out.outcome, self._caught.held_out.outcome
         review, interval = Review.between(acted, caught, self.decisions.dataset.has_rows), None
-        if review.share_of_rows is not None:
-            low, high = self._flagged.interval_of_row_shares(np.array(review.share_of_rows))
+        if review.review is not None:
+            low, high = self._flagged.interval_of_row_shares(np.array(review.review))
             interval = stored(low, 4), stored(high, 4)
-        values = review.automatic, review.review, review.precision, review.missed, review.missed_share
-        automatic, share, precision, missed, missed_share = map(stored, values)
+        automatic, share, precision, missed, missed_share = map(stored, astuple(review))
         return ExpectedReview(automatic, share, precision, missed, missed_share, interval)
 
     def _of_the_slices(self, slicing: Slicing) -> ExpectedSlicing:
@@ -198,17 +196,19 @@ def _best_shared_cut(ranking: Ranking) -> float:
     return shared_threshold.clear_of_scores(ranking, labels, cut)
 
 
-def _stored_interval(estimate: Estimate) -> Interval | None:
-    """Round an interval to four digits, and make sure that it still contains the stored value."""
-    value = stored(estimate.value)
+def _stored_estimate(estimate: Sequence[float]) -> tuple[float | None, Interval | None]:
+    """Round (value, low, high) for the file. The interval gets four digits, and still contains the rounded value."""
+    value, low, high = stored(estimate[0]), estimate[1], estimate[2]
     if value is None:
-        return None
-    return min(stored(estimate.low, 4) or 0.0, value or 0.0), max(stored(estimate.high, 4) or 0.0, value or 0.0)
+        return None, None
+    return value, (min(stored(low, 4) or 0.0, value or 0.0), max(stored(high, 4) or 0.0, value or 0.0))
 
 
-def _expected_metrics(estimates: Mapping[str, Estimate]) -> ExpectedMetrics:
-    values = {key: stored(estimate.value) for key, estimate in estimates.items()}
-    return ExpectedMetrics(values, {key: _stored_interval(estimate) for key, estimate in estimates.items()})
+def _expected_metrics(estimates: Mapping[str, Sequence[float]]) -> ExpectedMetrics:
+    values, intervals = {}, {}
+    for key, estimate in estimates.items():
+        values[key], intervals[key] = _stored_estimate(estimate)
+    return ExpectedMetrics(values, intervals)
 
 
 def _by_label(estimates: Estimates, goals: Sequence[Goal]) -> list[ExpectedMetrics]:
@@ -218,7 +218,7 @@ def _by_label(estimates: Estimates, goals: Sequence[Goal]) -> list[ExpectedMetri
     metrics = {text: (*MAIN_METRICS, *filter(supports, goal.metrics)) for text, goal in goal_by_text.items()}
     tables = {metric: estimates.by_label(metric).T.tolist() for of_goal in metrics.values() for metric in of_goal}
     return [
-        _expected_metrics({metric.key: Estimate(*tables[metric][label]) for metric in metrics[goal.text]})
+        _expected_metrics({metric.key: tables[metric][label] for metric in metrics[goal.text]})
         for label, goal in enumerate(goals)
     ]
 

@@ -4,7 +4,7 @@ Tuning, `evaluate` and `check` all measure through these classes, so they agree 
 without truth.
 """
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -119,67 +119,43 @@ def can_count_rows(dataset: Dataset) -> bool:
 
 @dataclass(frozen=True)
 class Review:
-    """How a review band divides the rows. Its totals have the same names as those of `ExpectedReview`.
+    """How a review band divides the rows, over all labels. A value is None if the data cannot give it.
 
     Attributes:
-        acted: Each label's counts at the cuts that flag.
-        caught: Each label's counts at the review cuts, which include what is flagged.
-        share_of_rows: The share of rows that some label sends to review, or None if rows cannot be counted.
-        unsupported: The keys of the metrics that the rows with truth cannot give, for some label.
+        automatic, review: The shares of rows that are decided without a person, and that some label sends to one.
+        precision: The precision of what is flagged without review.
+        missed, missed_share: The number and the share of positives that pass neither cut.
     """
 
-    acted: Counts
-    caught: Counts
-    share_of_rows: float | None
-    unsupported: frozenset[str] = frozenset()
+    automatic: float | None
+    review: float | None
+    precision: float | None
+    missed: float | None
+    missed_share: float | None
 
     @classmethod
     def of(cls, decisions: Decisions) -> "Review":
         """Measure the review band of a rule's decisions."""
-        acted, caught = MetricsAtCuts.of(decisions), MetricsAtCuts.of(decisions, REVIEW)
-        return cls.between(acted, caught, can_count_rows(decisions.dataset))
+        flagged, caught = MetricsAtCuts.of(decisions), MetricsAtCuts.of(decisions, REVIEW)
+        return cls.between(flagged, caught, can_count_rows(decisions.dataset))
 
     @classmethod
-    def between(cls, acted: MetricsAtCuts, caught: MetricsAtCuts, count_rows: bool) -> "Review":
-        """Measure the band between two sets of cuts. Unless it may `count_rows`, only one label gives a share."""
-        dataset, share = acted.dataset, None
+    def between(cls, flagged: MetricsAtCuts, caught: MetricsAtCuts, count_rows: bool) -> "Review":
+        """Measure the band between two sets of cuts. Unless it may `count_rows`, only a single label has a share."""
+        dataset, share, missed, missed_share = flagged.dataset, None, None, None
         if count_rows:
-            share = float(np.average(rows_in_review(dataset, acted.cuts, caught.cuts), weights=dataset.row_weights()))
+            share = float(np.average(rows_in_review(dataset, flagged.cuts, caught.cuts), weights=dataset.row_weights()))
         elif len(dataset.names) == 1:
-            share = float(caught.counts.flagged_share[0] - acted.counts.flagged_share[0])
-        unknown = frozenset(metric.key for metric in (PRECISION, RECALL) if acted.cannot_give(metric))
-        return cls(acted.counts, caught.counts, share, unknown)
+            share = float(caught.counts.flagged_share[0] - flagged.counts.flagged_share[0])
+        precision = None if flagged.cannot_give(PRECISION) else float(flagged.counts.sum().precision)
+        if not flagged.cannot_give(RECALL):
+            total = caught.counts.sum()
+            missed, missed_share = total.fn.item(), float(ratio(total.fn, total.support))
+        return cls(None if share is None else 1 - share, share, precision, missed, missed_share)
 
     @property
-    def review(self) -> float | None:
-        return self.share_of_rows
-
-    @property
-    def automatic(self) -> float | None:
-        """The share of rows that are decided without a person."""
-        return None if self.share_of_rows is None else 1 - self.share_of_rows
-
-    @property
-    def precision(self) -> float | None:
-        """The precision of what is flagged without review, over all labels."""
-        return None if PRECISION.key in self.unsupported else float(self.acted.sum().precision)
-
-    @property
-    def missed(self) -> float | None:
-        """The number of positives that pass neither cut."""
-        return None if RECALL.key in self.unsupported else self.caught.sum().fn.item()
-
-    @property
-    def missed_share(self) -> float | None:
-        return None if self.missed is None else float(ratio(self.missed, self.caught.sum().support))
-
-    def by_label(self) -> dict[str, Array]:
-        """Return each label's positives and negatives in review, and its positives that pass neither cut."""
-        return {
-            "review_positives": self.caught.tp - self.acted.tp,
-            "review_negatives": self.caught.fp - self.acted.fp,
-            "missed": self.caught.fn,
-        }
+    def share_of_rows(self) -> float | None:  # TRANSITIONAL
+        return self.review
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("automatic", "review", "precision", "missed", "missed_share")}
+        return asdict(self)

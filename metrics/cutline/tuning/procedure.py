@@ -91,12 +91,7 @@ class ChosenCuts:
         cuts, kept_cuts = search.cuts[None], self.procedure.kept_cuts[:, level]
         self.unmet[level].update({label: {OVERALL: note} for label, note in search.unmet.items()})
         if self.procedure.cells is not None:
-            sliced = SliceSearch(search, self.procedure.cells)
-            cuts = sliced.cuts
-            for label, notes in sliced.unmet.items():
-                self.unmet[level].setdefault(label, {}).update(notes)
-            for label, slices in sliced.too_small.items():
-                self.too_small.setdefault(label, set()).update(slices)
+            cuts = SliceSearch(search, self.procedure.cells, self.unmet[level], self.too_small).cuts
         return np.where(np.isnan(kept_cuts), cuts, kept_cuts)
 
     def _review_cuts(self, flag_cuts: Array) -> Array:

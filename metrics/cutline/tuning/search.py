@@ -201,11 +201,7 @@ class CutSearch:
         if not (len(self.ranking[label].positives.values) or goal.constraints or goal.is_micro or goal.cost):
             return self.default_cut  # without positives, every cut is equally bad
         values = -self.costs(label, goal.cost, candidates) if goal.cost else self.objective(goal)(candidates.counts)
-        return self.cut_under(label, candidates.lowest[values.argmax()])
-
-    def cut_under(self, label: int, score: float) -> float:
-        """Return a cut that flags this score and all higher ones."""
-        return self.steps(label).scores.cut_under(score)
+        return self.steps(label).scores.cut_under(candidates.lowest[values.argmax()])
 
     def _counts_of_others(self, labels: Array) -> Counts:
         """Return the summed counts of all labels but these."""

@@ -8,7 +8,7 @@ A constraint must hold in every slice, so each slice's cut then moves to the nea
 too small to test a constraint keeps its cut, unless its rows clearly break the constraint.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -37,14 +37,14 @@ MOST_ROUNDS = 30  # of the exact method, which usually needs a handful
 class SliceSearch:
     """Extends an overall search to slices. They are numbered as in a `Rule`, where 0 is for rows in no slice.
 
-    Read `cuts` first. Then `unmet` explains each label and slice that misses a constraint, and `too_small` lists each
-    label's slices that have too few rows to be held to its constraints.
+    Computing `cuts` adds to two records. `unmet` explains each label and slice that misses a constraint, and
+    `too_small` has each label's slices that have too few rows to be held to its constraints.
     """
 
     overall: CutSearch
     cells: SlicedCells
-    unmet: dict[int, dict[int, str]] = field(default_factory=dict, init=False)
-    too_small: dict[int, list[int]] = field(default_factory=dict, init=False)
+    unmet: dict[int, dict[int, str]]
+    too_small: dict[int, set[int]]
 
     @cached_property
     def cuts(self) -> Array:
@@ -120,7 +120,7 @@ class SliceSearch:
             lowest = candidates[number, label].lowest[step]
             lowest_at_overall_cut = searches[number].ranking[label].neighbours(cuts[number, label])[1]
             if lowest != lowest_at_overall_cut:
-                cuts[number, label] = searches[number].cut_under(label, lowest)
+                cuts[number, label] = searches[number].steps(label).scores.cut_under(lowest)
         return cuts[:, labels]
 
     def _constrained_cuts(self, goal: Goal, labels: Array, number: int, preferred: Array) -> Array:
@@ -134,7 +134,7 @@ class SliceSearch:
                 if label in search.unmet:
                     self.unmet.setdefault(label, {})[number] = search.unmet[label]
                 continue
-            self.too_small.setdefault(label, []).append(number)
+            self.too_small.setdefault(label, set()).add(number)
             if steps is not None:
                 cuts[label] = _cut_of_a_small_slice(steps.without_guarantee(), preferred[label])
         return cuts
