@@ -153,9 +153,5 @@ class Review:
             missed, missed_share = total.fn.item(), float(ratio(total.fn, total.support))
         return cls(None if share is None else 1 - share, share, precision, missed, missed_share)
 
-    @property
-    def share_of_rows(self) -> float | None:  # TRANSITIONAL
-        return self.review
-
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
