@@ -27,7 +27,7 @@ state, data = workspace.state, workspace.state.data
 
 def show_thresholds_download() -> None:
     show_text("For your service", "title")
-    download_thresholds(workspace, is_primary=True)
+    download_thresholds(workspace, "primary")
     status = tuning_status(state)
     estimates = status.text if status else "These thresholds were not tuned, so the file has no estimates for new rows."
     show_text(f"{estimates} To continue later, open this file together with the data.", "aside")

@@ -119,17 +119,18 @@ def download_csv(
     st.download_button(label, make_csv, name, "text/csv", key=f"csv-{key}", on_click="ignore", type=style)
 
 
-def download_thresholds(workspace: Workspace, is_primary: bool = False) -> None:
+def download_thresholds(workspace: Workspace, style: ButtonType = "secondary") -> None:
     """Show the button for thresholds.json. The file is made when it is pressed, from the sliders at that moment."""
     if workspace.state.data.kind is not None:
+        name, make_text = "thresholds.json", workspace.thresholds_text
         st.download_button(
-            "Download thresholds.json",
-            workspace.thresholds_text,
-            "thresholds.json",
+            f"Download {name}",
+            make_text,
+            name,
             "application/json",
             key="thresholds-file",
             on_click="ignore",
-            type="primary" if is_primary else "secondary",
+            type=style,
         )
 
 

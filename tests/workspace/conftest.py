@@ -22,9 +22,9 @@ def address(tmp_path_factory):
 def demo(browser, address):
     """The first screen in a new browser. Nothing may fail in the page, or leave the machine."""
     page, faults = visit(browser, "about:blank"), []
-    ours = (address, "data:", "blob:")
+    local = (address, "data:", "blob:")
     page.on("pageerror", faults.append)
-    page.on("request", lambda request: request.url.startswith(ours) or faults.append(request.url))
+    page.on("request", lambda request: request.url.startswith(local) or faults.append(request.url))
     page.goto(address)
     settle(page)
     yield page

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import TypedDict
 
-from cutline.rule.thresholds import Thresholds
 from cutline.rule.thresholds_writing import to_text
 from cutline.workspace import saving
 from cutline.workspace.state import WorkspaceState
@@ -47,8 +46,6 @@ class BrowserStorage:
         self._unanswered: dict[str, SavedWork] = {}  # By fingerprint.
         self._reported_data_ids: set[str] = set()
         self._sent_memo_hashes: set[int] = set()
-        self._last_tuned: Thresholds | None = None
-        self._last_tuning_text: str | None = None
 
     def _fingerprints(self) -> list[str]:
         """Return the data's fingerprint as it was first read, followed by its present one if that differs."""
@@ -73,11 +70,10 @@ class BrowserStorage:
     def tuning_text(self) -> str | None:
         """Return the last tuning as the text of a thresholds file, or None if there is none or it is too long."""
         tuned = self.workspace.state.tuned
-        if tuned is not self._last_tuned:
-            text = None if tuned is None else to_text(tuned.rule, tuned.record)
-            self._last_tuned = tuned
-            self._last_tuning_text = text if text and len(text) <= MAX_TUNING_LENGTH else None
-        return self._last_tuning_text
+        text = tuned is not None and self.workspace.cached(
+            "tuning text", [tuned], lambda: to_text(tuned.rule, tuned.record)
+        )
+        return text if text and len(text) <= MAX_TUNING_LENGTH else None
 
     def receive(self, data_id: str, saved: SavedWork) -> None:
         """Take note of what the browser found in its storage.

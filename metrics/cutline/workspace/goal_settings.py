@@ -120,10 +120,6 @@ class GoalSettings:
     def goal_of(self, label: int) -> str:
         return self.own_goals.get(label, self.goal)
 
-    def goals_by_name(self, names: Sequence[str]) -> dict[str, str]:
-        """Return the goals as `cutline.tune` takes them, with the common goal under "*"."""
-        return {"*": self.goal} | {names[label]: goal for label, goal in self.own_goals.items()}
-
     def for_rule(self, rule: Rule) -> Self:
         """Return these settings with a review goal if `rule` has review cuts, and without one if not."""
         return replace(self, review=(self.review or DEFAULT_REVIEW_GOAL) if rule.has_review else None)

@@ -73,19 +73,8 @@ def board_payload(
     state: WorkspaceState, view: View, layout: MetricLayout, counter: SliderCounter, listed: list[int]
 ) -> dict[str, Any]:
     """Return the payload for the `listed` labels. The chosen label's row is sent too, even if it is not listed."""
-    return {
-        **_data_part(state, counter),
-        **_controls_part(state, view),
-        **_metrics_part(state, view, layout, counter),
-        **_sliders_part(state, view, counter, list(dict.fromkeys([*listed, view.label]))),
-        "listed": listed,
-        "chosen": view.label,
-    }
-
-
-def _data_part(state: WorkspaceState, counter: SliderCounter) -> dict[str, Any]:
-    data, track = state.data, counter.track
-    ticks = (track.ticks + 0.0).tolist()  # Adding 0.0 turns -0.0 into 0.0.
+    data = state.data
+    ticks = (counter.track.ticks + 0.0).tolist()  # Adding 0.0 turns -0.0 into 0.0.
     return {
         "unit": data.unit,
         "scored": data.kind is not None,
@@ -93,7 +82,12 @@ def _data_part(state: WorkspaceState, counter: SliderCounter) -> dict[str, Any]:
         "labels": len(data.names),
         "skipsAbsentLabels": counter.skips_absent_labels,
         "default": data.default,
-        "track": {**vars(track), "ticks": ticks, "lowerIsPositive": data.spec.lower_is_positive},
+        "track": {**vars(counter.track), "ticks": ticks, "lowerIsPositive": data.spec.lower_is_positive},
+        **_controls_part(state, view),
+        **_metrics_part(state, view, layout, counter),
+        **_sliders_part(state, view, counter, list(dict.fromkeys([*listed, view.label]))),
+        "listed": listed,
+        "chosen": view.label,
     }
 
 

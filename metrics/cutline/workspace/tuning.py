@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -33,22 +33,13 @@ def tune(state: WorkspaceState) -> WorkspaceState:
     data, settings, sliders = state.data, state.settings, state.sliders
     if sliders.locked.all():
         raise InputError("every label is locked, so there is nothing to tune. Unlock some first.")
-    if error := settings.first_error(data):
-        raise InputError(error)
-    goals = set(map(settings.goal_of, state.unlocked_labels))
-    if data.amounts is not None and not any(parse_goal(goal).cost for goal in goals):
+    goals, keywords = _tuner_arguments(state)
+    unlocked_goals = set(map(settings.goal_of, state.unlocked_labels))
+    if data.amounts is not None and not any(parse_goal(goal).cost for goal in unlocked_goals):
         data = data.with_population(replace(data.population, amount=None))  # Only a cost goal accepts amounts.
+    locks, findings = Locks(sliders.rule, np.flatnonzero(sliders.locked).tolist()), grave_findings(data)
     result = tune_dataset(
-        data,
-        settings.goals_by_name(data.names),
-        review=settings.review,
-        by=sliders.rule.by,
-        locks=Locks(sliders.rule, np.flatnonzero(sliders.locked).tolist()),
-        confidence=state.confidence,
-        shared=settings.shared,
-        method=settings.method,
-        seed=settings.seed,
-        findings=grave_findings(data),
+        data, goals, review=settings.review, by=sliders.rule.by, locks=locks, findings=findings, **keywords
     )
     moved = Sliders.of(state.data, result.rule).keeping_locked(sliders)
     return replace(state, sliders=moved, tuned=_without_estimates_for_locks(state, moved, result), best_f1_cuts=None)
@@ -104,15 +95,16 @@ def compare_models(state: WorkspaceState) -> "Comparison":
     """Compare the open model with the others. Each is tuned with the goals, settings and weights that `tune` uses."""
     from cutline.diagnosis import comparison  # It imports SciPy, which the first screen should not wait for.
 
-    settings, study = state.settings, state.study
+    goals, keywords = _tuner_arguments(state)
+    models = {"the open model": state.study.data, **state.study.rivals}
+    return comparison.compare_models(models, goals, state.data.population, **keywords)
+
+
+def _tuner_arguments(state: WorkspaceState) -> tuple[dict[str, str], dict[str, Any]]:
+    """Return the goals by label name and the keywords that tuning and comparing share. An invalid goal is refused."""
+    settings = state.settings
     if error := settings.first_error(state.data):
         raise InputError(error)
-    return comparison.compare_models(
-        {"the open model": study.data, **study.rivals},
-        settings.goals_by_name(state.data.names),
-        state.data.population,
-        seed=settings.seed,
-        confidence=state.confidence,
-        shared=settings.shared,
-        method=settings.method,
-    )
+    goals = {"*": settings.goal} | {state.data.names[label]: goal for label, goal in settings.own_goals.items()}
+    keywords = {name: getattr(settings, name) for name in ("shared", "method", "seed")}
+    return goals, {**keywords, "confidence": state.confidence}

@@ -29,6 +29,8 @@ FIELDS = {
     "review": "Review goal",
     "by": "Slice by",
     "seed": "Seed",
+    "time": "Time",
+    "every": "By",
 }
 
 

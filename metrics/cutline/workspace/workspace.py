@@ -410,8 +410,6 @@ class Workspace:
         except (InputError, MemoryError) as error:
             self.refusal = error_sentence(error)
 
-    work = state  # TRANSITIONAL
-
 
 def _paragraph(sentences: Sequence[str]) -> str:
     return " ".join(for_a_page(sentence) for sentence in sentences if sentence)
