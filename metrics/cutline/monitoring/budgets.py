@@ -138,10 +138,13 @@ class BudgetCheck:
     def tests(self) -> list[BudgetTest]:
         return [*self.of_goals, *(test for tests in self.of_conditions for test in tests)]
 
+    @cached_property
+    def _p_value_limits(self) -> Array:
+        return false_alarm_rate_per_test(FALSE_ALARM_RATE, len(self.tests), len(self._rates.now))
+
     def broken(self, test: BudgetTest) -> Array:
         """Return a mask of the windows in which `test` misses its budget by more than chance explains."""
-        limits = false_alarm_rate_per_test(FALSE_ALARM_RATE, len(self.tests), len(test.p_values))
-        return np.asarray(test.p_values < limits)
+        return test.p_values < self._p_value_limits
 
     def goal_result(self, test: BudgetTest) -> ConstraintResult:
         """Return the result of one test in `of_goals`. It passes if no window breaks the budget."""
