@@ -166,6 +166,7 @@ def test_a_damaged_record_of_goals_is_refused_and_nothing_is_lost():
     assert thresholds(workspace)[0] == 0.2
 
 
+@pytest.mark.slow
 def test_thresholds_over_another_models_scores_have_no_estimates():
     first, other = opened(VALIDATION), opened(csv("other.csv", wide(*multilabel(400, separation=1))))
     first.tune()
@@ -367,6 +368,7 @@ def test_the_browser_keeps_corrected_work_under_the_files_first_reading_and_no_r
     assert after.workspace.thresholds() == before.workspace.thresholds() and after.offer is None
 
 
+@pytest.mark.slow
 def test_what_is_sent_to_the_browser_grows_with_neither_rows_nor_labels():
     def size(rows, labels):
         return len(json.dumps(opened(npz("val.npz", *multilabel(rows, labels))).payload()))
