@@ -431,3 +431,11 @@ def test_scores_sorted_within_each_row_are_refused(folder):
     logits, classes = multiclass(ROWS)
     with pytest.raises(cutline.InputError, match="best first"):
         cutline.load(written(pd.DataFrame(-np.sort(-logits)).add_prefix("logit_").assign(label=classes)))
+
+
+def test_a_label_whose_score_column_is_missing_is_reported_even_if_only_one_label_remains(folder):
+    columns = {"true_joy": Y, "true_fear": COIN, "prob_joy": P}
+    assert_reads_y_and_p(written(columns))
+    assert "'fear'" in findings("val.csv")["labels-left-out"]
+    assert "labels-left-out" not in findings("val.csv", truth_column="true_joy")
+    assert "labels-left-out" not in findings(written(columns | {"prob_fear": NOISE}), column="prob_joy")

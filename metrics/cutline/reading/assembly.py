@@ -1,6 +1,6 @@
 """Build a dataset, or scores alone, from a proposal: put the labels in order, and pass on what column names say."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -130,10 +130,12 @@ def _align_labels(scores: Field, truth: Field, proposal: Proposal, given: Names)
     if proposal.by_name and truth.keys and truth.values.ndim == 2:
         scores, truth, unmatched = _keep_shared_labels(scores, truth, scores.keys or given or ())
         left_out += unmatched
-    if left_out:
-        message = f"Left out, having scores or truth but not both: {listing(dict.fromkeys(left_out))}."
-        notes.append(Finding("labels-left-out", message, severity="warning"))
-    return scores, truth, notes
+    return scores, truth, [*notes, labels_left_out(left_out)] if left_out else notes
+
+
+def labels_left_out(labels: Iterable[object]) -> Finding:
+    message = f"Left out, having scores or truth but not both: {listing(dict.fromkeys(labels))}."
+    return Finding("labels-left-out", message, severity="warning")
 
 
 def _in_truth_order(scores: Field, truth: Field, by_name: bool, given: Names) -> tuple[Field, list[Finding]]:

@@ -127,9 +127,6 @@ class ColumnCandidate:
         """Return a loose group without its ids, amounts and the like. Any other candidate is unchanged."""
         return self.where(lambda field: not is_metadata(field.name)) if self.is_loose and self.names else self
 
-    def with_fields(self, change: Callable[[Field], Field]) -> "ColumnCandidate":
-        return replace(self, fields=tuple(map(change, self.fields)))
-
     @cached_property
     def sample(self) -> Array:
         """Some rows as finite floats, of shape (rows, columns). It has no rows if the fields are not plain numbers."""
@@ -185,5 +182,5 @@ class Proposal:
 
     def with_fields(self, change: Callable[[Field], Field]) -> "Proposal":
         """Return the same reading with `change` applied to each field, for instance to take other rows."""
-        truth = self.truth and self.truth.with_fields(change)
-        return replace(self, scores=self.scores.with_fields(change), truth=truth)
+        scores, *truth = (replace(side, fields=tuple(map(change, side.fields))) for side in self.sides)
+        return replace(self, scores=scores, truth=truth[0] if truth else None)

@@ -11,6 +11,7 @@ from cutline.finding import Finding
 from cutline.messages import Message, Option
 from cutline.phrases import listing, quoted
 from cutline.reading import column_names, refusals
+from cutline.reading.assembly import labels_left_out
 from cutline.reading.candidates import score_candidates, truth_candidates
 from cutline.reading.column_names import Rating, has_word
 from cutline.reading.layouts.registry import propose
@@ -56,6 +57,7 @@ def choose(tables: InputTables) -> ChosenColumns:
         *_warn_of_own_predictions(chosen),
         *_justify_unnamed_truth(chosen, proposals),
         *_note_unused_pair(chosen, possible),
+        *_warn_of_unscored_labels(chosen, scores, truths),
         *_warn_of_pooled_rows(tables.scores),
     )
     other_scores, other_truths = _titles(check.scores for check in possible), _titles(check.truth for check in possible)
@@ -220,6 +222,20 @@ def _note_unused_pair(chosen: ProposalCheck, possible: list[ProposalCheck]) -> I
             unused = f"The file also pairs {listing([scores, truth])}, which were left unused."
             yield Finding("unused-pair", Message(unused, " For those, set ", options, "."))
             return
+
+
+def _warn_of_unscored_labels(
+    chosen: ProposalCheck, scores: list[ColumnCandidate], truths: list[ColumnCandidate]
+) -> Iterator[Finding]:
+    """Yield a finding if true_joy and prob_joy were chosen as a binary task, and a true_fear has no scores."""
+    is_requested = Rating.REQUESTED in (chosen.scores.rating, chosen.truth.rating)
+    if is_requested or chosen.truth.is_group or chosen.shared_subject < 1:
+        return
+    scored = {None, *(column_names.subject(candidate.title) for candidate in scores)}
+    for group in (truth for truth in truths if truth.is_group and truth.rating == Rating.CERTAIN):
+        labels = [column_names.subject(field.name) for field in group.fields if field.content == "yes-no"]
+        if chosen.truth.first in group.members and (unscored := [label for label in labels if label not in scored]):
+            yield labels_left_out(unscored)
 
 
 def _warn_of_pooled_rows(table: Table) -> Iterator[Finding]:

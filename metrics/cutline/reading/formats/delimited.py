@@ -74,7 +74,7 @@ def read_rows(name: str, rows: Iterable[Row]) -> Table:
 def stream_delimited(name: str, file: IO[bytes], block_size: int, columns: Collection[str] | None) -> Iterator[Table]:
     """Yield a table for about every `block_size` bytes of `file`. If it has all of `columns`, only those are read."""
     start = file.read(max(block_size, 4 * SNIFFED_BYTES))
-    blocks: Iterator[bytes] = chain([start], iter(lambda: file.read(block_size), b""))
+    blocks: Iterator[bytes] = chain(iter([start]), iter(lambda: file.read(block_size), b""))
     if (encoding := decode(head_of(start)).encoding) != "utf_8":
         blocks = map(str.encode, codecs.iterdecode(blocks, encoding))
     pending = next(blocks, b"")
@@ -82,7 +82,7 @@ def stream_delimited(name: str, file: IO[bytes], block_size: int, columns: Colle
     if columns and set(columns) <= set(dialect.header.names or ()):
         dialect = replace(dialect, wanted_columns=columns)
     pending = pending[dialect.data_offset :]
-    del start
+    del start  # a block can be large
     while pending:
         following = next(blocks, b"")
         end = _end_of_last_row(pending) if following else len(pending)

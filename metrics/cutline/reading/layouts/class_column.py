@@ -71,7 +71,7 @@ def classes_by_position(scores: ColumnCandidate, truth: ColumnCandidate, tables:
     scores = scores.rated_as_classes()
     objection = refusals.sorted_scores_objection(scores)
     if objection is None and not holds_lists:
-        objection = refusals.class_column_objection(scores, match.truth, tables)
+        objection = refusals.class_column_objection(scores, truth, tables)
     return Proposal(scores, truth, match.by_name, objection=objection)
 
 
