@@ -3,8 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 
 def quoted(value: object, longest: int = 60) -> str:
@@ -68,10 +67,3 @@ def heading(key: str) -> str:
     """Turn a key of our JSON into a heading: "macro_f1" becomes "macro F1"."""
     key = key.replace("average_precision", "AP").replace("roc_auc", "ROC-AUC").replace("cross_entropy", "cross-entropy")
     return " ".join(word.upper() if word in ("f1", "tp", "fp", "fn", "tn") else word for word in key.split("_"))
-
-
-def with_interval(figures: Mapping[str, Any], rate: str) -> str:
-    if figures[rate] is None:
-        return "unknown"
-    low, high = figures["intervals"][rate]
-    return f"{figures[rate]:.3f} ({low:.2f} to {high:.2f})"

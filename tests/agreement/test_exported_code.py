@@ -23,7 +23,7 @@ DAYS = ["2024-01-01", "2024-02-01"]
 SPELLINGS = {
     "codes as numbers": (np.array(["001", "002"]), np.array([1, 2])),
     "codes as floats": (np.array(["001", "002"]), np.array([1.0, 2.0])),
-    "numbers as codes": (np.array([1, 2]), np.array(["001", "002"])),
+    "numbers as text": (np.array([1, 2]), np.array(["1", "2"])),
     "float32": (np.array([0.1, 0.2], "f4"), np.array([0.1, 0.2], "f4")),
     "float32 as float64": (np.array([0.1, 0.2], "f4"), np.array([0.1, 0.2], "f4").astype("f8")),
     "floats as a tensor": (np.array([0.1, 0.2]), torch.tensor([0.1, 0.2])),
@@ -78,6 +78,10 @@ def test_a_slice_is_found_in_another_spelling(folder, spelling):
         (["0e12", "b"], "0e34", None),
         (["0.1234561", "0.1234562"], 0.1234562, "0.1234562"),
         (["de", "tr"], "fi", None),
+        (["3.10", "3.9"], "3.1", None),
+        (["1", "2"], "01", None),
+        (["40.712776", "41.5"], 40.712801, None),
+        (["1000001.5", "7"], 1000000, None),
     ],
 )
 def test_exact_text_wins_and_a_value_with_no_slice_is_reported(folder, slices, value, found):

@@ -10,6 +10,7 @@ from scipy.special import expit
 from sklearn.metrics import f1_score, precision_score
 
 import cutline
+from made import multilabel
 
 ROWS = 600
 
@@ -154,3 +155,30 @@ def test_float32_values_find_their_slices_in_apply_and_in_evaluate():
 
     assert min(flagged[(truth == 1) & (part == value)].mean() for value in (0, 1)) >= 0.9
     assert cutline.evaluate(predictions, chosen).to_dict()["labels"][0]["f1"] == pytest.approx(f1_score(truth, flagged))
+
+
+def test_the_advice_on_a_frames_doubtful_truth_can_be_followed():
+    logits, truth = (column[:, 0] for column in multilabel(600, 1))
+    chosen = cutline.tune(cutline.Predictions(logits, truth, kind="logits"), "recall>=0.8")
+    frame = pd.DataFrame({"logit": logits, "is_mobile": np.arange(600) % 2})
+    with pytest.raises(cutline.InputError, match="truth_column="):
+        cutline.check(frame, chosen)
+    assert cutline.check(cutline.load(frame, truth_column="none"), chosen).passed
+    assert not cutline.check(cutline.load(frame, truth_column="is_mobile"), chosen).passed
+
+
+def test_an_arrow_table_without_a_truth_is_an_array_with_names():
+    logits, _ = multilabel(600, 3)
+    table = pa.table(dict(zip(["time", "date", "money"], logits.T, strict=True)))
+    assert cutline.tune(table, "flagged<=10%").names == ("time", "date", "money")
+
+
+def test_like_does_not_read_probabilities_as_the_logits_that_it_records(folder):
+    logits, truth = (column[:, 0] for column in multilabel(600, 1))
+    for name, scores in {"logits.csv": logits, "probabilities.csv": expit(logits)}.items():
+        pd.DataFrame({"score": scores, "label": truth}).to_csv(name, index=False)
+    old = cutline.tune(cutline.load("logits.csv", scores_are="logits"), "recall>=0.8")
+    with pytest.warns(UserWarning, match="scores-are"):
+        assert cutline.tune("probabilities.csv", like=old).kind == "probabilities"
+    stated = cutline.tune(cutline.load("probabilities.csv", scores_are="logits"))
+    assert cutline.tune("probabilities.csv", like=stated).thresholds == stated.thresholds

@@ -75,9 +75,23 @@ def test_a_byte_order_mark_is_not_part_of_the_first_cell(folder, start):
     assert len(cutline.load(write("val.txt", f"{start}0.9 1\n0.2 0\n0.4 1\n", "utf-8"))) == 3
 
 
-def test_text_that_is_valid_in_no_supported_encoding_is_refused(folder):
-    with pytest.raises(cutline.InputError, match=r"encoding.*UTF-8"):
-        cutline.load(write("val.csv", csv_text("東京、大阪。", 2), "shift_jis"))
+@pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf"], ids=["plain", "byte-order mark"])
+@pytest.mark.parametrize("cell", [b"caf\xe9", "“hi”".encode() + b"\xe2\x80", "東京、大阪。".encode("shift_jis")])
+def test_stray_bytes_in_a_text_column_change_neither_names_nor_counts(folder, start, cell):
+    header = "prob_café,prob_b,true_café,true_b,text\n".encode()
+    Path("val.csv").write_bytes(start + header + b"0.9,0.2,1,0," + cell + b"\n0.3,0.6,0,1,ok\n")
+    assert cutline.evaluate(cutline.load("val.csv")).per_label.tp.to_dict() == {"café": 1, "b": 1}
+
+
+def test_a_stray_byte_in_json_lines_does_not_stop_the_reading(folder):
+    Path("val.jsonl").write_bytes(
+        b'{"label": 1, "score": 0.9, "text": "\x81"}\n{"label": 0, "score": 0.2, "text": "a"}'
+    )
+    assert cutline.evaluate(cutline.load("val.jsonl")).per_label.tp.tolist() == [1]
+
+
+def test_windows_1252_is_preferred_to_latin_1():
+    assert str(decode("“€” café".encode("cp1252"))) == "“€” café"
 
 
 def test_an_uploaded_file_that_is_compressed_counts_as_data():

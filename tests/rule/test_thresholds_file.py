@@ -228,3 +228,13 @@ def test_a_threshold_edited_by_hand_keeps_its_goal_and_loses_its_estimates(folde
     edited = cutline.Thresholds.load("edited.json")
     assert cut or (list(edited.expected), list(edited.expected["labels"])) == (["labels"], NAMES[1:])
     assert "On new rows" not in cutline.report(predictions, edited) and not cutline.check(predictions, edited).passed
+
+
+def test_a_null_in_an_optional_key_counts_as_missing(folder):
+    document = json.loads((SAMPLES / "thresholds-v2.json").read_text(encoding="utf-8"))
+    document["labels"][0]["status"] = document["expected"]["macro"]["intervals"] = None
+    Path("nulls.json").write_text(json.dumps(document))
+    assert (
+        cutline.Thresholds.load("nulls.json").thresholds
+        == cutline.Thresholds.load(SAMPLES / "thresholds-v2.json").thresholds
+    )

@@ -26,7 +26,7 @@ from cutline.reading.optional_truth import FileContext, load_unlabelled, load_wi
 from cutline.reading.source import Source
 from cutline.rule.batch import batch_of, spec_of_columns
 from cutline.rule.read_options import NO_OPTIONS, ReadOptions
-from cutline.rule.spec import ScoreSpec
+from cutline.rule.spec import ScoreSpec, kind_in_doubt
 from cutline.rule.thresholds import ScoresLike, Thresholds
 from cutline.tuning.goals import recorded_goals
 
@@ -52,8 +52,8 @@ def open_data(
     """Turn any input into a dataset.
 
     Args:
-        given: A path, an open file, an upload, a data frame, an array of scores, or `Predictions`. A data frame is
-            read as its file would be.
+        given: A path, an open file, an upload, a data frame, an array of scores, or `Predictions`. A pandas frame
+            is read as its file would be, and so is any other frame that has a column named as the truth.
         truth_file: A second file, if the truth is apart from the scores.
         options: The reading options that the user set. Arrays and `Predictions` take only `scores_are`.
         truth: "required" refuses scores that have no truth. "optional" uses the truth if there is any. "ignored"
@@ -70,17 +70,18 @@ def open_data(
         return _from_predictions(given, options.scores_are, truth)
     ArrayHints(kind=options.scores_are)  # refuses an unknown kind
     known = thresholds or like
-    if not _is_file(given) and not _is_frame(given):
+    context = _context(known, other_columns, will_be_checked=thresholds is not None)
+    is_frame = _is_read_as_a_file(given, context, truth)
+    if not _is_file(given) and not is_frame:
         if truth == "required":
             return dataset_of(given)  # refuses it, and says how to add the truth
         return without_truth(_scores_from_array(given, known.rule.spec if known else None, options.scores_are))
 
     # A pipe or an open file can be read only once, so keep its bytes for every attempt.
-    source = Frame.of(given) if _is_frame(given) else source_of(given)
+    source = Frame.of(given) if is_frame else source_of(given)
     truth_source = None if truth_file is None else Source.of(truth_file)
     if known is not None:
         options = replace(options, tuned_column=known.record.column)
-    context = _context(known, other_columns, will_be_checked=thresholds is not None)
 
     def read(options: ReadOptions) -> Dataset:
         labelled = partial(_labelled, source, truth_source, options, thresholds.task if thresholds else None)
@@ -96,6 +97,8 @@ def open_data(
         return read(options)
     recorded = like.record.reading
     dataset, used = read_leniently(read, options, recorded)
+    if options.scores_are is None and _recorded_kind_is_wrong(dataset, like):
+        dataset, used = read_leniently(read, options, recorded.without("scores_are"))
     if dropped := [name for name in recorded.stated if name not in used.stated]:
         warnings.warn(_dropped_options_warning(source.name, dropped), UserWarning, stacklevel=3)
     return dataset
@@ -126,6 +129,14 @@ def read_leniently(
     raise refusals[options.with_defaults(model_options)]
 
 
+def _recorded_kind_is_wrong(dataset: Dataset, like: Thresholds) -> bool:
+    """Return whether `like` records logits, but these scores look like probabilities and its own scores did not."""
+    if like.record.reading.scores_are != "logits" or not dataset.has_score_matrix:
+        return False
+    was_in_doubt = any(finding.code == "scores-not-logits" for finding in like.record.findings)
+    return not was_in_doubt and kind_in_doubt("logits", *dataset.curve_ranking.score_range, dataset.rows) is not None
+
+
 def _dropped_options_warning(place: str, names: Sequence[str]) -> str:
     options = listing((name.replace("_", "-") for name in names), len(names))
     return (
@@ -137,11 +148,20 @@ def _is_file(given: object) -> bool:
     return isinstance(given, str | os.PathLike | Source) or hasattr(given, "read")
 
 
-def _is_frame(given: object) -> bool:
-    """Return whether `given` is a pandas or Polars data frame, or an Arrow table, whose columns have names."""
+def _is_read_as_a_file(given: object, context: FileContext, truth: TruthUse) -> bool:
+    """Return whether `given` is a data frame whose columns need to be told apart, as a file's do.
+
+    A Polars frame or an Arrow table with no column named as the truth is simply an array of scores with names.
+    """
     is_arrow_table = type(given).__module__.startswith("pyarrow") and hasattr(given, "to_batches")
-    is_table = hasattr(given, "iloc") or hasattr(given, "to_arrow") or is_arrow_table
-    return is_table and column_names(given) is not None
+    if not (hasattr(given, "iloc") or hasattr(given, "to_arrow") or is_arrow_table):
+        return False
+    if (names := column_names(given)) is None:
+        return False
+    if hasattr(given, "iloc") or truth == "required":
+        return True
+    labels = context.wanted.names if context.wanted else ()
+    return any(map(FileContext(other_columns=[*context.other_columns, *labels]).is_named_as_truth, names))
 
 
 def _context(known: Thresholds | None, other_columns: Iterable[object], will_be_checked: bool) -> FileContext:

@@ -2,6 +2,8 @@
 
 from typing import IO, Any
 
+import pandas as pd
+
 from cutline.api.inputs import TruthUse, open_data
 from cutline.api.predictions import FilePath, Names, Predictions, wrapped
 from cutline.data.reading import NO_TRUTH
@@ -13,7 +15,7 @@ from cutline.rule.read_options import ReadOptions
 
 
 def load(
-    scores: FilePath | IO[Any],
+    scores: FilePath | IO[Any] | pd.DataFrame,
     truth: FilePath | IO[Any] | None = None,
     *,
     names: Names | None = None,
@@ -35,7 +37,7 @@ def load(
     An option that is left out is worked out from the file. If that is not possible, the error names the option to set.
 
     Args:
-        scores: A path or an open file. It may hold the truth too.
+        scores: A path, an open file or a data frame. It may hold the truth too.
         truth: A second file, if the truth is in one of its own.
         names: The labels in column order: a list, an id2label mapping, or a file of names.
         column: The column of scores, if the file holds several models.
@@ -72,10 +74,10 @@ def load(
         lower_is_positive=lower_is_positive,
         blank=blank,
     )
-    scores_file, truth_file = (None if file is None else Source.of(file) for file in (scores, truth))
+    source = scores if isinstance(scores, pd.DataFrame) else Source.of(scores)
     use: TruthUse = "optional" if truth_column == NO_TRUTH else "required"
     try:
-        return wrapped(open_data(scores_file, truth_file, options, truth=use))
+        return wrapped(open_data(source, truth, options, truth=use))
     except InputError as error:
         # Name this function's own keywords, as in `column=`, and not `load(..., column=...)`.
         error.args = (Message(message_of(error), spelling=as_keyword),)

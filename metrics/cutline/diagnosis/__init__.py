@@ -1,1 +1,1 @@
-"""Findings, confusion, examples, slices, calibration, comparison and the CI gate."""
+"""Evaluates thresholds: metrics, verdicts, findings, examples of errors, slices, and the comparison of models."""

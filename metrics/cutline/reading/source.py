@@ -26,7 +26,7 @@ UNPACKERS: dict[bytes, Any] = {
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
     rb"\xfd7zXZ\0": lzma.open,
 }
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]  # Latin-1 takes the five bytes that cp1252 lacks
 HEAD_BYTES = 2**16  # enough of a file to tell its format
 BLOCK_BYTES = 2**24  # are read at a time; a larger file is mapped into memory instead
 UNREADABLE = (

@@ -3,7 +3,7 @@
 A thresholds file may have been trimmed by hand, or written by another release. Loading therefore follows three rules:
 
 - A value of the wrong type is refused, with the path of its key.
-- A missing key takes its field's default. If the field has none, the optional part that contains it is ignored.
+- A missing or null key takes its field's default. If the field has none, the optional part that contains it is ignored.
 - Unknown keys and ignored parts are kept in `extra`, and are written again unchanged.
 """
 
@@ -109,7 +109,8 @@ class JsonRecord:
                 else:
                     extra[key] = value
             except DecodeError as error:
-                if not isinstance(error, MissingKeyError) or entry is None or entry.default is MISSING:
+                is_absent = value is None or isinstance(error, MissingKeyError)
+                if not is_absent or entry is None or entry.default is MISSING:
                     raise error.inside(key) from None
                 extra[key] = value
         for key, entry in schema.items():

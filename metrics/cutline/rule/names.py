@@ -1,6 +1,7 @@
 """Decide when two spellings name the same label, class or slice."""
 
 import re
+import struct
 import unicodedata
 from collections.abc import Sequence
 from datetime import datetime
@@ -22,8 +23,8 @@ def name_key(name: object) -> str:
     return re.sub(r"[\s_.\-]+", " ", unicodedata.normalize("NFKC", str(name))).strip().casefold()
 
 
-# The exported code (snippets.py) contains the source of the next four functions. They may use only `re`, `datetime`
-# and built-in names, also in their annotations.
+# The exported code (snippets.py) contains the source of the next four functions. They may use only `re`, `struct`,
+# `datetime` and built-in names, also in their annotations.
 
 
 def value_text(value: object) -> str:
@@ -39,13 +40,13 @@ def value_text(value: object) -> str:
     return "" if value is None or type_name in ("NAType", "NaTType") else str(value).strip()
 
 
-def slice_key(text: str) -> object:
-    """Return the number or the time that a slice's text spells, or else the text."""
-    if re.fullmatch(r"[+-]?\d{1,100}", text):
+def slice_key(text: str, may_be_a_number: bool = True) -> object:
+    """Return a key that is the same for all spellings of one number, time or boolean. Other text is its own key."""
+    if may_be_a_number and re.fullmatch(r"[+-]?\d{1,100}", text):
         return int(text)
-    if re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]\d+)?", text):
+    if may_be_a_number and re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]\d+)?", text):
         number = float(text)
-        return number if number.is_integer() else float(f"{number:.6g}")  # float32 holds 6 digits
+        return number if number.is_integer() else struct.pack("f", number)  # a fraction may have been a float32
     if re.match(r"\d{4}-\d\d-\d\d", text):
         try:
             time = datetime.fromisoformat(re.sub(r"(\.\d{6})\d+", r"\1", text).replace("Z", "+00:00"))
@@ -64,9 +65,12 @@ def slice_lookup(slices: list[str]) -> dict[object, int]:
     return table
 
 
-def slice_number(text: str, table: dict[object, int]) -> int:
-    """Look a value's text up in a `slice_lookup`, first exactly and then by its key. Return 0 if it has no slice."""
-    return table.get(text) or table.get(slice_key(text), 0)
+def slice_number(text: str, was_text: bool, table: dict[object, int]) -> int:
+    """Look a value's text up in a `slice_lookup`, first exactly and then by its key. Return 0 if it has no slice.
+
+    A value that `was_text` is never read as a number: the version "3.1" is not the version "3.10".
+    """
+    return table.get(text) or table.get(slice_key(text, may_be_a_number=not was_text), 0)
 
 
 def positions_of(wanted: Sequence[str], names: Sequence[str], shared: bool = False) -> list[int]:

@@ -103,9 +103,9 @@ class Rule:
         return self._slice_numbers_of(values)
 
     def _slice_numbers_of(self, values: Array) -> Array:
-        texts = list(map(value_text, values))
-        numbers = {text: slice_number(text, self._slice_lookup) for text in set(texts)}
-        return np.fromiter(map(numbers.get, texts), np.int64, len(texts))
+        spellings = [(value_text(value), isinstance(value, (str, bytes))) for value in values]
+        numbers = {spelling: slice_number(*spelling, self._slice_lookup) for spelling in set(spellings)}
+        return np.fromiter(map(numbers.get, spellings), np.int64, len(spellings))
 
     def decide(self, ranked: Array, scale: Scale, slice_of_row: Array | None = None, level: int = FLAG) -> Array:
         """Return which of the `ranked` scores (labels x rows) pass the cut of a level, as booleans of that shape."""

@@ -20,13 +20,14 @@ if any(document.get(key) != value for key, value in written_for.items()){slices_
     raise ValueError("This code was written for another kind of thresholds file. Export it again.")
 labels = document["labels"]"""
 
+SLICE_IMPORTS = "import json\nimport re\nimport struct\nimport warnings\nfrom datetime import datetime"
 SLICE_OF = """\
 SLICES = slice_lookup(document["slices"])
 
 
 def slice_of(value):
     text = value_text(value.item() if hasattr(value, "detach") else value)  # a tensor, or any other value
-    number = slice_number(text, SLICES)
+    number = slice_number(text, isinstance(value, (str, bytes)), SLICES)
     if text and not number:
         warnings.warn(f"{text!r} is not one of the tuned slices, so it takes the overall thresholds.", stacklevel=2)
     return document["slices"][number - 1] if number else None"""
@@ -80,7 +81,7 @@ def snippet(chosen: Thresholds, library: str) -> str:
     code reads the names of labels and slices from the file, so it contains no text of the user's.
     """
     rule, header = chosen.rule, header_of(chosen.rule)
-    imports = "import json\nimport re\nimport warnings\nfrom datetime import datetime" if rule.slices else "import json"
+    imports = SLICE_IMPORTS if rule.slices else "import json"
     if rule.spec.scores_spans:
         functions = _code_for_spans(rule)
     else:

@@ -35,6 +35,7 @@ SEPARATORS = (",", ";", "\t", "|", " ", NO_SEPARATOR)
 # cutline's own CSV files put an apostrophe before text that a spreadsheet would run as a formula.
 ESCAPED_FORMULA = "^'" + FORMULA.removeprefix("^")
 SPACES_AROUND_A_LINE = re.compile(rb"(?m)^(\xef\xbb\xbf)? +| +(?=\r?$)")
+WIDE_ENCODINGS = ("utf_16", "utf_32")  # text in any other is parsed in place, which saves a copy
 MOST_LINES_IN_A_CELL = 10_000
 MISSING = ["", "nan", "NaN", "NA", "N/A", "null", "None"]
 LINE_TOO_LONG = f"a line is longer than the limit of {limits.LINE_BYTES >> 20} MiB. Is this a table?"
@@ -55,7 +56,7 @@ class Dialect:
 
 def read_delimited(source: Source, separator: str | None = None) -> list[Table]:
     """Parse a whole file into one table. The separator is detected unless it is given."""
-    if decode(head_of(source.data)).encoding != "utf_8":  # pyarrow parses UTF-8 in place, which saves a copy
+    if decode(head_of(source.data)).encoding.startswith(WIDE_ENCODINGS):
         source = Source(source.name, str(decode(source.data[:])).encode())
     dialect = _detect_dialect(source.data, separator)
     body = arrow_buffer(source)[dialect.data_offset :]
@@ -75,7 +76,7 @@ def stream_delimited(name: str, file: IO[bytes], block_size: int, columns: Colle
     """Yield a table for about every `block_size` bytes of `file`. If it has all of `columns`, only those are read."""
     start = file.read(max(block_size, 4 * SNIFFED_BYTES))
     blocks: Iterator[bytes] = chain(iter([start]), iter(lambda: file.read(block_size), b""))
-    if (encoding := decode(head_of(start)).encoding) != "utf_8":
+    if (encoding := decode(head_of(start)).encoding).startswith(WIDE_ENCODINGS):
         blocks = map(str.encode, codecs.iterdecode(blocks, encoding))
     pending = next(blocks, b"")
     dialect = _detect_dialect(pending)
@@ -111,7 +112,8 @@ def _end_of_last_row(data: bytes) -> int:
 def _detect_dialect(data: Any, separator: str | None = None) -> Dialect:
     head = _first_lines(data)
     raw_lines = head.splitlines(keepends=True)[:3000]
-    lines = [_shorten_cells(line) for line in io.StringIO(str(decode(b"".join(raw_lines))), newline="")]
+    # Line by line, so that a stray byte in some row cannot change how the header is read.
+    lines = [_shorten_cells(str(decode(line))) for line in raw_lines]
     starts_with_quote = bool(lines) and lines[0].startswith('"')
     if lines and (declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):  # Excel's way to name the separator
         separator, lines[0] = declared[1], "\n"
