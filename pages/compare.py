@@ -11,7 +11,7 @@ from cutline.reading.source import Source
 from cutline.render.charts import bars, curves
 from cutline.render.comparison import difference_tables, method_note, models_table
 from cutline.rule.read_options import ReadOptions
-from cutline.workspace.files import Opened
+from cutline.workspace.files import InputFiles
 from pages.common.display import MAX_LISTED_ROWS, require_rows, show_data_rows, show_result_table, show_text
 from pages.common.navigation import open_page
 from pages.common.opening import upload_box
@@ -37,7 +37,7 @@ def ask_for_models() -> None:
 
 
 def add_upload(sources: Sequence[Source], options: ReadOptions) -> None:
-    workspace.add_other_model(sources[0].name, Opened.dropped(sources, options))
+    workspace.add_other_model(sources[0].name, InputFiles.dropped(sources, options))
 
 
 def other_score_columns() -> list[str]:

@@ -16,7 +16,7 @@ export class Connection {
     this.setState = null;
     /** @type {string | null} The last tuning, as the text of a thresholds file. */
     this.tuning = null;
-    /** @type {{ opening: string, fingerprint: string, memo: string, tuning: string | null } | null} */
+    /** @type {{ data_id: string, fingerprint: string, memo: string, tuning: string | null } | null} */
     this.earlierWork = null;
     /** @type {{ memo: string, tuning: string | null } | null} */
     this.lastSaved = null;
@@ -50,7 +50,7 @@ export class Connection {
       const [lastNumber] = actions[actions.length - 1];
       if (lastNumber <= (server.acknowledged[client] ?? 0)) this.outbox.delete(client);
     }
-    const isNewData = server.opening !== this.server?.opening;
+    const isNewData = server.data_id !== this.server?.data_id;
     this.server = server;
     if (isNewData) this.reportEarlierWork(server);
     this.save();
@@ -84,18 +84,18 @@ export class Connection {
    * Tell the server if the browser has stored other work on the data that was just opened.
    * @param {ServerState} server
    */
-  reportEarlierWork({ opening, fingerprints: [fingerprint], memo }) {
+  reportEarlierWork({ data_id, fingerprints: [fingerprint], memo }) {
     const stored = loadWork(fingerprint);
     if (!stored || stored.memo === memo) return;
-    this.earlierWork = { opening, fingerprint, memo: stored.memo, tuning: stored.tuning };
+    this.earlierWork = { data_id, fingerprint, memo: stored.memo, tuning: stored.tuning };
     this.post();
   }
 
   /** Store the work, unless it would overwrite earlier work that the server has not yet offered to restore. */
   save() {
     if (!this.server?.memo) return;
-    const { memo, fingerprints, opening, heard } = this.server;
-    if (this.earlierWork?.opening === opening && !heard) return;
+    const { memo, fingerprints, data_id, is_reported } = this.server;
+    if (this.earlierWork?.data_id === data_id && !is_reported) return;
     if (memo === this.lastSaved?.memo && this.tuning === this.lastSaved.tuning) return;
     this.lastSaved = { memo, tuning: this.tuning };
     saveWork(fingerprints, memo, this.tuning);

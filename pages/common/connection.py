@@ -21,7 +21,7 @@ def exchange_messages(storage: BrowserStorage) -> None:
         for message in received.get("outbox", ()):
             workspace.receive(message)
     if found := received.get("found"):
-        storage.receive(found["opening"], SavedWork(found["fingerprint"], found["memo"], found["tuning"]))
+        storage.receive(found["data_id"], SavedWork(found["fingerprint"], found["memo"], found["tuning"]))
 
     script = linked_module(Path(__file__).parent / "connection.js")
     component = st.components.v2.component("cutline_connection", js=script)

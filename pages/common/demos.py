@@ -7,31 +7,31 @@ from pathlib import Path
 import streamlit as st
 
 from cutline.api.inputs import open_data
-from cutline.workspace.files import Files, Opened
+from cutline.workspace.files import InputFiles, OpenFiles
 
 FOLDER = Path(__file__).resolve().parent.parent.parent / "data"
 
 
-def _demo_file(name: str) -> Opened:
-    return Opened((FOLDER / name,))
+def _demo_file(name: str) -> InputFiles:
+    return InputFiles((FOLDER / name,))
 
 
-def _read_tags_demo() -> Files:
-    files = Files.read(_demo_file("debtags-validation.npz"))
+def _read_tags_demo() -> OpenFiles:
+    files = OpenFiles.read(_demo_file("debtags-validation.npz"))
     files = files.with_companion("test", _demo_file("debtags-test.npz"))
     files = files.with_companion("training", _demo_file("debtags-train.npz"))
     earlier = open_data(FOLDER / "debtags-validation-epoch1.npz")
     return replace(files, study=replace(files.study, rivals={"the earlier checkpoint": earlier}))
 
 
-DEMOS: dict[str, Callable[[], Files]] = {
+DEMOS: dict[str, Callable[[], OpenFiles]] = {
     "Demo: DistilRoBERTa tags Debian packages": _read_tags_demo,
-    "Demo: BERT finds entities in model-labelled sentences": lambda: Files.read(_demo_file("entities.jsonl")),
+    "Demo: BERT finds entities in model-labelled sentences": lambda: OpenFiles.read(_demo_file("entities.jsonl")),
 }
 
 
 @st.cache_resource(show_spinner=False)
-def demo(title: str) -> Files:
+def demo(title: str) -> OpenFiles:
     """Return the files of one of `DEMOS`. They are read once, and shared by all browsers."""
     files = DEMOS[title]()
     return replace(files, study=replace(files.study, title=title))

@@ -14,7 +14,7 @@ from cutline.reading.source import Source
 from cutline.rule.read_options import ReadOptions
 from cutline.rule.scale import KINDS
 from cutline.rule.spec import TASKS
-from cutline.workspace.files import Opener, Tray
+from cutline.workspace.files import PendingUploads, UploadOpener
 from cutline.workspace.wording import FIELDS, as_a_sentence
 from pages.common.display import show_text
 from pages.common.widgets import progress_and_errors
@@ -28,14 +28,18 @@ UPLOAD_HELP = (
 
 
 def upload_box(
-    label: str, key: str, opener: Opener, messages: DeltaGenerator | None = None, label_visibility: Any = "visible"
+    label: str,
+    key: str,
+    opener: UploadOpener,
+    messages: DeltaGenerator | None = None,
+    label_visibility: Any = "visible",
 ) -> None:
     """Draw a box that passes uploaded files to `opener`, and empties itself after every upload.
 
     Files that cannot be read wait for an answer or for another file. The question or the error appears below the box,
     or in the container `messages`.
     """
-    pending = st.session_state.setdefault(f"pending-{key}", Tray())
+    pending = st.session_state.setdefault(f"pending-{key}", PendingUploads())
     upload_count = st.session_state.get(f"uploads-{key}", 0)
     widget_key = f"{key}-{upload_count}"  # A new key gives an empty box.
     uploaded = st.file_uploader(
@@ -53,7 +57,7 @@ def upload_box(
             st.rerun()
 
 
-def _ask_how_to_read(pending: Tray, key: str) -> ReadOptions | None:
+def _ask_how_to_read(pending: PendingUploads, key: str) -> ReadOptions | None:
     """Show why the files could not be read, and return the options to try next once the user has given them."""
     error, error_together = pending.refusal, pending.refusal_together
     assert error is not None

@@ -29,13 +29,13 @@ interface Marker extends HTMLElement {
 interface ServerState {
   cookie: string;
   acknowledged: Record<string, number>;
-  opening: string;
+  data_id: string;
   /** The keys under which the work on this data is stored. */
   fingerprints: string[];
   /** The work as text, or null if there is none to store. */
   memo: string | null;
   /** Whether the server has been told of the earlier work that the browser found. */
-  heard: boolean;
+  is_reported: boolean;
 }
 
 interface Window {

@@ -17,7 +17,7 @@ from agreement.drawing import KINDS, TASKS, Case, draw
 from agreement.verdicts import flags_of, same_verdicts
 from cutline.diagnosis.study import Study
 from cutline.rule.snippets import snippet
-from cutline.workspace.files import Files
+from cutline.workspace.files import OpenFiles
 from cutline.workspace.workspace import Workspace
 
 pytestmark = pytest.mark.filterwarnings("ignore:The only score column")
@@ -185,7 +185,7 @@ def test_the_widget_and_picked_rows(tuned):
 
 def test_the_dashboards_numbers_and_its_export(tuned):
     case = tuned.case
-    workspace = Workspace(Files(Study("", case.predictions(case.order)._dataset)), tuned.chosen)
+    workspace = Workspace(OpenFiles(Study("", case.predictions(case.order)._dataset)), tuned.chosen)
     rows = json.loads(json.dumps(workspace.payload()))["rows"]
     if not tuned.by():
         shown = [(row["name"], row["counts"][0][0], row["totals"][0]) for row in rows]

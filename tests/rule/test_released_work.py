@@ -16,7 +16,7 @@ from sklearn.metrics import f1_score
 import cutline
 from cutline.api.predictions import dataset_of
 from cutline.diagnosis.study import Study
-from cutline.workspace.files import Files
+from cutline.workspace.files import OpenFiles
 from cutline.workspace.saving import export_thresholds, from_memo
 
 SAMPLES = Path(__file__).parent.parent / "samples"
@@ -54,7 +54,7 @@ def test_a_sample_is_weighted_once_it_is_labelled(folder):
 def test_work_kept_in_a_browser_is_restored():
     kept, dataset = json.loads((SAMPLES / "browser-work.json").read_text()), dataset_of(PREDICTIONS)
     assert kept["fingerprint"] == dataset.fingerprint
-    state, warnings = from_memo(Files(Study("predictions", dataset)), kept["memo"], kept["tuning"])
+    state, warnings = from_memo(OpenFiles(Study("predictions", dataset)), kept["memo"], kept["tuning"])
     restored = export_thresholds(state)
     assert restored.thresholds == {"anger": 0.25, "fear": 0.35, "joy": 0.2576918, "surprise": 0.5174929}
     workspace = restored.to_dict()["tuning"]["workspace"]

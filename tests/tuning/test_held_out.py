@@ -122,6 +122,6 @@ def test_the_estimate_for_a_comparison_equals_that_of_tune(goal, confidence):
     goals = goals_for(dataset, goal)
     tuning = held_out_tuning(dataset, goals, RowBlocks.of(dataset, 3), confidence=confidence)
 
-    value = tuning.held_out.outcome.of_all(goals[0], goals[0].main_metric, np.arange(4))
+    value = tuning.held_out.outcome.over_labels(goals[0], goals[0].main_metric, np.arange(4))
     assert value == pytest.approx(chosen.expected["goal"]["figures"][0]["value"], abs=1e-6)
     assert tuning.cuts.tolist() == [label.cut for label in chosen.labels]

@@ -17,7 +17,7 @@ from cutline.reading.source import Source
 from cutline.rule.read_options import ReadOptions
 from cutline.workspace import saving
 from cutline.workspace.browser_storage import BrowserStorage
-from cutline.workspace.files import Files, Opened
+from cutline.workspace.files import InputFiles, OpenFiles
 from cutline.workspace.workspace import Workspace
 from made import NAMES, multilabel, wide
 
@@ -56,7 +56,7 @@ def state_of(workspace):
 class Actions(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
-        self.workspace = Workspace(Files.read(Opened((MAIN,))))
+        self.workspace = Workspace(OpenFiles.read(InputFiles((MAIN,))))
         self.tunings = []  # each tuning's weights and thresholds
 
     @property
@@ -166,7 +166,7 @@ class Actions(RuleBasedStateMachine):
 
     @rule(by_file=st.booleans())
     def come_back_tomorrow(self, by_file):
-        fresh = Workspace(Files.read(Opened((MAIN,))))
+        fresh = Workspace(OpenFiles.read(InputFiles((MAIN,))))
         if by_file:
             fresh.open([Source("thresholds.json", self.workspace.thresholds_text().encode())])
         else:

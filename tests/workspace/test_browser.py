@@ -34,7 +34,7 @@ def assert_exact(page, chosen, data=DATA):
     result = cutline.evaluate(data, on_screen(page)).to_dict()
     for mean in ("macro", "micro"):
         for rate, title in (("precision", "precision"), ("recall", "recall"), ("f1", "F1")):
-            shown = page.locator(f'[data-figure="{mean.title()} {title}"] b').inner_text()
+            shown = page.locator(f'[data-metric="{mean.title()} {title}"] b').inner_text()
             assert float(shown) == pytest.approx(result[mean][rate], abs=5.01e-4)
     bars = list(map(float, page.locator(".bar b").all_inner_texts()[2::3]))
     assert bars == pytest.approx([label["f1"] for label in result["labels"]], abs=5.01e-4)
@@ -78,9 +78,9 @@ def test_typing_nudging_following_undo_and_reset(page):
     box.blur()
     expect(box).to_have_value("0.5")
     page.locator("[data-action=best-all]").click()
-    expect(page.locator(".remark")).to_contain_text("optimistic")
+    expect(page.locator(".status")).to_contain_text("optimistic")
     best = cutline.tune(DATA, method="exact").expected["in_sample"]["macro"]["f1"]
-    expect(page.locator('[data-figure="Macro F1"] b')).to_have_text(f"{best:.3f}")
+    expect(page.locator('[data-metric="Macro F1"] b')).to_have_text(f"{best:.3f}")
 
 
 def test_typing_the_present_value_pins_it_and_an_arrow_key_steps_from_what_was_typed(page):
@@ -163,7 +163,7 @@ def test_labels_off_screen_count_in_the_live_metrics(page, tmp_path):
     press_slider(page, page.locator(".shared input.flag"), 0.2)
     next_frame(page)
     wanted = cutline.evaluate(cutline.Predictions(scores, truth), on_screen(page)[0]).to_dict()["macro"]["f1"]
-    expect(page.locator('[data-figure="Macro F1"] b')).to_have_text(f"{wanted:.3f}")
+    expect(page.locator('[data-metric="Macro F1"] b')).to_have_text(f"{wanted:.3f}")
     page.mouse.up()
     page.locator(".search").fill("_49")
     expect(page.locator(".label .name")).to_have_count(11)

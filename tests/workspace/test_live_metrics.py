@@ -47,7 +47,7 @@ def release(page):
 
 
 def tile(page, title):
-    text = page.locator(f'[data-figure="{title}"] b').inner_text().replace(",", "")
+    text = page.locator(f'[data-metric="{title}"] b').inner_text().replace(",", "")
     return float(text[:-1]) / 100 if text.endswith("%") else float(text)
 
 
@@ -174,7 +174,7 @@ def test_no_recall_is_shown_where_only_high_scores_have_truth(demo, tmp_path):
     cutline.save(tmp_path / "val.npz", scores, np.where(scores > -1, true, np.nan), kind="logits")
     upload(demo, tmp_path / "val.npz")
     expect(demo.locator(".bar b")).to_have_text([f"{true[scores > 0].mean():.3f}", DASH, DASH])
-    expect(demo.locator('[data-figure="Recall"] b')).to_have_text(DASH)
+    expect(demo.locator('[data-metric="Recall"] b')).to_have_text(DASH)
 
 
 def test_a_class_that_never_occurs_is_left_out_of_the_macro_average(demo, tmp_path):

@@ -18,7 +18,7 @@ from cutline.render.report import report_page
 from cutline.rule.read_options import ReadOptions
 from cutline.tuning.goals import PLAIN_OBJECTIVES
 from cutline.workspace.browser_storage import BrowserStorage, SavedWork
-from cutline.workspace.files import Files, Opened, Tray
+from cutline.workspace.files import InputFiles, OpenFiles, PendingUploads
 from cutline.workspace.wording import error_sentence, for_a_page
 from cutline.workspace.workspace import Workspace
 from made import NAMES, multiclass, multilabel, wide
@@ -35,7 +35,7 @@ def npz(name, scores, truth):
 
 
 def opened(*sources, **options):
-    return Workspace(Files.read(Opened(sources, ReadOptions(**options))))
+    return Workspace(OpenFiles.read(InputFiles(sources, ReadOptions(**options))))
 
 
 def exported(workspace):
@@ -43,7 +43,7 @@ def exported(workspace):
 
 
 def status_text(workspace):
-    return workspace.payload()["remark"]["text"]
+    return workspace.payload()["status"]["text"]
 
 
 def thresholds(workspace):
@@ -67,7 +67,7 @@ def test_an_action_is_done_once_however_often_it_is_sent_and_never_on_other_data
     workspace = opened(VALIDATION)
     message = {
         "client": "a",
-        "opening": workspace.data_id,
+        "data_id": workspace.data_id,
         "actions": [[1, "set", 0, 0.2], [2, "set", 0, 0.3], [3, "undo"]],
     }
     for _ in range(2):
@@ -81,7 +81,7 @@ def test_an_action_is_done_once_however_often_it_is_sent_and_never_on_other_data
 def test_a_goal_with_a_typing_error_is_kept_and_stops_the_tuner():
     workspace = opened(VALIDATION)
     workspace.receive(
-        {"client": "a", "opening": workspace.data_id, "actions": [[1, "goal-of", 2, "recal>=0.9"], [2, "tune"]]}
+        {"client": "a", "data_id": workspace.data_id, "actions": [[1, "goal-of", 2, "recal>=0.9"], [2, "tune"]]}
     )
     assert workspace.state.tuned is None and status_text(workspace).startswith("'joy': 'recal>=0.9' is not a goal")
     assert workspace.payload()["rows"][2]["goal"] == "recal>=0.9"
@@ -209,10 +209,10 @@ def test_a_guarantee_that_is_asked_for_after_tuning_asks_for_another_tuning():
 def test_a_constraint_on_weighted_rows_is_tuned_with_no_guarantee():
     workspace = opened(csv("val.csv", wide(*multilabel(400)).assign(w=[1, 3] * 200)))
     workspace.change_settings(goal="recall>=0.8")
-    assert workspace.payload()["goal"]["promise"] == "with 90% confidence"
+    assert workspace.payload()["goal"]["guarantee"] == "with 90% confidence"
     workspace.set_population(Population("w"))
     workspace.tune()
-    assert workspace.payload()["goal"]["promise"] == "no guarantee: rows are weighted"
+    assert workspace.payload()["goal"]["guarantee"] == "no guarantee: rows are weighted"
     assert workspace.thresholds().to_dict()["tuning"]["confidence"] is None and "press Tune" not in status_text(
         workspace
     )
@@ -335,14 +335,14 @@ def test_every_objective_in_the_metric_table_is_in_the_menu_and_on_the_sliders(m
 
 
 def test_scores_and_truth_can_be_dropped_one_after_the_other():
-    workspace, tray = opened(VALIDATION), Tray()
+    workspace, tray = opened(VALIDATION), PendingUploads()
     for name, values in zip(("scores.csv", "truth.csv"), multilabel(77), strict=True):
         tray.drop([csv(name, pd.DataFrame(values, columns=NAMES))], workspace.open)
     assert tray.refusal is None and workspace.state.data.rows == 77
 
 
 def test_thresholds_that_are_dropped_before_their_data_wait_for_it():
-    first, workspace, tray = opened(VALIDATION), opened(npz("demo.npz", *multiclass(labels=7))), Tray()
+    first, workspace, tray = opened(VALIDATION), opened(npz("demo.npz", *multiclass(labels=7))), PendingUploads()
     first.set_threshold(1, 0.2)
     for source in (exported(first), VALIDATION):
         tray.drop([source], workspace.open)

@@ -9,7 +9,7 @@ from cutline.diagnosis.study import Study
 from cutline.errors import InputError, missing_extra
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.current import untuned_thresholds
-from cutline.workspace.files import Files
+from cutline.workspace.files import OpenFiles
 from cutline.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -40,4 +40,4 @@ def show(predictions: Predictions, thresholds: ThresholdsLike = None, *, test: P
     if question := Decisions.of(data, given).question:
         raise InputError(f'{question.cause} of no stated kind. Give `Predictions` kind="probabilities" or "logits".')
     chosen = given if given is None or isinstance(given, Thresholds) else untuned_thresholds(Decisions.of(data, given))
-    return Widget(Workspace(Files(Study("Predictions", data, None if test is None else dataset_of(test))), chosen))
+    return Widget(Workspace(OpenFiles(Study("Predictions", data, None if test is None else dataset_of(test))), chosen))

@@ -9,7 +9,7 @@ from cutline.api.predictions import FilePath, Names, Predictions, wrapped
 from cutline.data.reading import NO_TRUTH
 from cutline.errors import InputError, message_of
 from cutline.messages import Message, as_keyword
-from cutline.reading.options import read_names
+from cutline.reading.label_names import read_names
 from cutline.reading.source import Source
 from cutline.rule.read_options import ReadOptions
 

@@ -147,7 +147,7 @@ def label_names(names: Any) -> tuple[str, ...] | None:
     if names is None:
         return None
     if isinstance(names, Mapping | os.PathLike):
-        from cutline.reading.options import read_names
+        from cutline.reading.label_names import read_names
 
         return read_names(names)
     return (names,) if isinstance(names, str) else tuple(map(str, names))

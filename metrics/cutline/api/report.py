@@ -10,7 +10,7 @@ from typing import Any
 from cutline.api.evaluate import with_warnings
 from cutline.api.predictions import Predictions, dataset_of
 from cutline.data.dataset import Dataset
-from cutline.data.decisions import Decisions, ThresholdsLike, as_recorded, opened
+from cutline.data.decisions import Decisions, ThresholdsLike, opened, with_recorded_population
 from cutline.data.population import GIVEN_AS_VALUES, Column, Population
 from cutline.diagnosis.study import Study
 from cutline.errors import InputError
@@ -78,10 +78,10 @@ def report_decisions(dataset: Dataset, given: ThresholdsLike, weight: Column | N
         return Decisions.of(dataset, given).with_population(Population(weight))
     settings = given.record.settings
     if weight is not None or settings.weight != GIVEN_AS_VALUES:
-        return as_recorded(dataset, given, weight)
+        return with_recorded_population(dataset, given, weight)
     # The weights were never a column, so none is missing from this data. Report without them, and say so.
     without_weights = Thresholds(given.rule, replace(given.record, settings=replace(settings, weight=None)))
-    decisions = as_recorded(dataset, without_weights)
+    decisions = with_recorded_population(dataset, without_weights)
     doubt = "The thresholds were tuned with weights that were given as values. These metrics are without them."
     return replace(decisions, doubts=(*decisions.doubts, doubt))
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from cutline.api.predictions import FilePath, Predictions, wrapped
-from cutline.reading.options import read_names
+from cutline.reading.label_names import read_names
 from cutline.reading.shards.discovery import find_shards
 from cutline.reading.shards.summarizing import summarize_shards
 from cutline.reading.summary_file import write_summary

@@ -5,11 +5,11 @@ from dataclasses import fields, replace
 from pathlib import Path
 
 from cutline.api.inputs import TruthUse, open_data
-from cutline.data.decisions import read_for
+from cutline.data.decisions import read_as_tuned
 from cutline.diagnosis.study import Study
 from cutline.errors import InputError, located
 from cutline.phrases import quoted
-from cutline.reading.options import read_names
+from cutline.reading.label_names import read_names
 from cutline.reading.training_files import load_history, load_training
 from cutline.rule.read_options import ReadOptions
 from cutline.rule.thresholds import Thresholds
@@ -46,7 +46,7 @@ def study_of(
     )
     if chosen is not None and data.has_truth and truth != "ignored":
         with located(args.thresholds):
-            data = read_for(data, chosen)
+            data = read_as_tuned(data, chosen)
     options = replace(
         options.with_defaults(data.reading.options), tuned_column=chosen.record.column if chosen else None
     )

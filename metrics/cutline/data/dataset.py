@@ -525,7 +525,7 @@ class Dataset:
         """Return the label's ranked score in each of these rows, or None if a row can have several."""
         return None
 
-    def as_understood(self, rows: Array, labels: int) -> dict[str, Any]:
+    def preview_columns(self, rows: Array, labels: int) -> dict[str, Any]:
         """Return columns that show how the scores and truth of `rows` were read, for at most `labels` labels."""
         return {}
 

@@ -203,7 +203,7 @@ def _raw_range(dataset: Dataset) -> tuple[float, float]:
     return float(ends.min()), float(ends.max())
 
 
-def read_for(dataset: Dataset, chosen: Thresholds) -> Dataset:
+def read_as_tuned(dataset: Dataset, chosen: Thresholds) -> Dataset:
     """Return `dataset` with the kind of score and the positive class that `chosen` records.
 
     Raises:
@@ -288,7 +288,7 @@ def _prevalence_for(chosen: Thresholds, dataset: Dataset) -> Prevalence | None:
     return {renamed[name]: share for name, share in prevalence.items() if name in renamed}
 
 
-def as_recorded(dataset: Dataset, chosen: Thresholds, weight: Column | None = None) -> Decisions:
+def with_recorded_population(dataset: Dataset, chosen: Thresholds, weight: Column | None = None) -> Decisions:
     """Apply the thresholds to `dataset`, weighted for the population that they record."""
     decisions = Decisions.of(dataset, chosen)
     return decisions.with_population(recorded_population(chosen, decisions.dataset, weight))

@@ -13,7 +13,7 @@ from cutline.data.scores import Scores
 from cutline.data.sparse_matrix import Sparse
 from cutline.errors import AmbiguityError
 from cutline.finding import Finding
-from cutline.measures.confusion import Confusion, Sides, pair_counts
+from cutline.measures.confusion import Confusion, ConfusionMasks, pair_counts
 from cutline.measures.ranking import Ranking, rank_matrix
 from cutline.rule.spec import ScoreSpec
 
@@ -90,12 +90,15 @@ class MatrixDataset(Dataset):
     def _labelled_rows(self) -> Array:
         return np.asarray(self.truth.max(axis=0) >= 0)
 
-    def _sides(self, cuts: RowCuts, rows: Array | None) -> Iterator[tuple[Any, Sides]]:
+    def _sides(self, cuts: RowCuts, rows: Array | None) -> Iterator[tuple[Any, ConfusionMasks]]:
         """Yield the true and the flagged labels of `rows` (None for all), in batches, each with its row index."""
         labels, step = np.arange(len(self.names))[:, None], max(1, CELLS_AT_ONCE // len(self.names))
         for start in range(0, self.rows if rows is None else len(rows), step):
             part = slice(start, start + step) if rows is None else rows[start : start + step]
-            yield part, Sides.of(self.truth[:, part], cuts.flags(self.scale, self.scores[:, part], labels, part))
+            yield (
+                part,
+                ConfusionMasks.of(self.truth[:, part], cuts.flags(self.scale, self.scores[:, part], labels, part)),
+            )
 
     def _pairs(self, cuts: RowCuts, rows: Array | None = None) -> Any:
         """Return the label-against-label counts of `rows`, or of all rows."""
@@ -144,7 +147,7 @@ class MatrixDataset(Dataset):
     def scores_of_rows(self, label: int, rows: Array) -> Array:
         return np.asarray(self.scores[label, rows])
 
-    def as_understood(self, rows: Array, labels: int) -> dict[str, Any]:
+    def preview_columns(self, rows: Array, labels: int) -> dict[str, Any]:
         columns: dict[str, Any] = {}
         for label, name in enumerate(self.names[:labels]):
             scores = self.scores[label, rows]

@@ -197,7 +197,7 @@ class SpanDataset(Dataset):
         has_token_lists = len(self.documents) > 0 and not isinstance(self.documents[0], str)
         return {"tokens": [" ".join(map(str, self.documents[row])) for row in rows]} if has_token_lists else {}
 
-    def as_understood(self, rows: Array, labels: int) -> dict[str, Any]:
+    def preview_columns(self, rows: Array, labels: int) -> dict[str, Any]:
         def listed(spans: Spans) -> str:
             each = zip(spans.row, spans.start, spans.end, spans.label, strict=True)
             return "; ".join(

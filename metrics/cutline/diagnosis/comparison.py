@@ -26,7 +26,7 @@ from cutline.phrases import counted, listing, quoted
 from cutline.stats.folds import RowBlocks, bootstrap_weights
 from cutline.stats.missing_truth import missing_truth_findings
 from cutline.tuning.goals import Goal, GoalsLike, goals_for, leading_goal
-from cutline.tuning.outcome import MetricsAtCuts
+from cutline.tuning.metrics_at_cuts import MetricsAtCuts
 from cutline.tuning.tune import HeldOutTuning, held_out_tuning
 
 if TYPE_CHECKING:

@@ -20,7 +20,7 @@ from cutline.measures.counts import ratio
 from cutline.measures.metrics import FPR, MAIN_METRICS
 from cutline.stats.missing_truth import labels_with_biased_truth, missing_truth_findings
 from cutline.tuning.findings import about_labels
-from cutline.tuning.outcome import Review
+from cutline.tuning.metrics_at_cuts import Review
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -213,7 +213,7 @@ class Evaluation:
         if dataset.kind is None:
             raise InputError("these predictions have no scores, so they have no curves.")
         ranking = dataset.curve_ranking
-        sweep = (ranking.pooled if label is None else ranking[dataset.index(label)]).full_sweep()
+        sweep = (ranking.micro if label is None else ranking[dataset.index(label)]).full_sweep()
         if dataset.spec.lower_is_positive:
             columns = {"highest_flagged": -sweep.lowest}
         else:

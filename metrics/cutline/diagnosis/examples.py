@@ -112,4 +112,4 @@ def cell_rows_frame(
 def preview(dataset: Dataset, rows: int = 20, labels: int = 12) -> pd.DataFrame:
     """Return the first rows, with the scores and truth of the first labels as cutline understood them."""
     shown = np.arange(min(rows, dataset.rows))
-    return rows_frame(dataset, shown, dataset.as_understood(shown, labels))
+    return rows_frame(dataset, shown, dataset.preview_columns(shown, labels))

@@ -17,7 +17,7 @@ from cutline.finding import Finding
 from cutline.messages import Message, Option
 from cutline.phrases import counted, listing, quoted
 from cutline.rule.names import name_key
-from cutline.stats.areas import skill_of
+from cutline.stats.areas import mean_auc
 
 FEW_POSITIVES = 10
 
@@ -152,7 +152,7 @@ def inverted_scores(dataset: Dataset) -> Iterator[Finding]:
 
 def no_better_than_chance(dataset: Dataset) -> Iterator[Finding]:
     """Report scores that say nothing about the truth, as when the rows of one of them were shuffled."""
-    skill = skill_of(dataset)
+    skill = mean_auc(dataset)
     if not skill.is_chance:
         return
     if dataset.reading.joined_by_position:

@@ -21,7 +21,7 @@ from cutline.rule.thresholds import Thresholds
 from cutline.stats.intervals import CountsWithVariance
 from cutline.tuning.current import CurrentTuning, has_the_rows_of
 from cutline.tuning.goals import DEFAULT_GOAL, Goal, leading_goal, recorded_goals
-from cutline.tuning.outcome import MetricsAtCuts
+from cutline.tuning.metrics_at_cuts import MetricsAtCuts
 
 
 class GoalValues(NamedTuple):
@@ -210,7 +210,7 @@ class GoalResults:
         title = goal.title_over_labels(metric, len(labels))
         if np.isnan(self._values_of(metric, self.now)[labels]).any():
             return GoalMetric(metric.key, title)
-        values = [measured.of_all(goal, metric, labels) for measured in (self.now, self._at_default)]
+        values = [measured.over_labels(goal, metric, labels) for measured in (self.now, self._at_default)]
         value, default, no_model = nan_as_none(np.array([*values, self.now.without_a_model(metric, labels)], float))
         return GoalMetric(metric.key, title, value, default=default, no_model=no_model)
 

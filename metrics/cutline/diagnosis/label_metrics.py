@@ -24,7 +24,7 @@ from cutline.rule.rule import FLAG, OVERALL, REVIEW
 from cutline.stats.areas import area_intervals
 from cutline.stats.intervals import CountsWithVariance
 from cutline.stats.missing_truth import flagged_of_all_rows, unsupported
-from cutline.tuning.outcome import MetricsAtCuts
+from cutline.tuning.metrics_at_cuts import MetricsAtCuts
 
 Columns = dict[str, Array | Sequence[Any]]  # one value for each label, under its key in JSON and CSV
 

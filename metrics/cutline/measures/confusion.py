@@ -80,7 +80,7 @@ def pair_counts(true: Array, flagged: Array, size: int, weights: Array | None) -
     return sparse.coo_array((values, (true, flagged)), shape=(size, size)).tocsr()
 
 
-class Sides(NamedTuple):
+class ConfusionMasks(NamedTuple):
     """What each row adds to the multi-label confusion matrix of Heydarian, Doyle and Samavi (2022).
 
     Each field is a mask of shape (labels + 1) x rows, whose last line is for "none".
@@ -91,7 +91,7 @@ class Sides(NamedTuple):
     flagged: Array
 
     @classmethod
-    def of(cls, truth: Array, flags: Array) -> "Sides":
+    def of(cls, truth: Array, flags: Array) -> "ConfusionMasks":
         """Build the masks from truth (1, 0, or -1 for unknown) and flags, both labels x rows."""
         true, flagged = truth == 1, flags & (truth >= 0)
         missed, extra = true & ~flagged, flagged & ~true

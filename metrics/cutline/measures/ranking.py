@@ -299,14 +299,14 @@ class Ranking:
         return np.array(parallel_map(lambda label: self[label].areas(), range(len(self)), work)).T
 
     @cached_property
-    def pooled(self) -> LabelRanking:
+    def micro(self) -> LabelRanking:
         """The ranking of all labels' scores as if they were one label, which gives the micro average."""
         return LabelRanking(self.scale, self.positives.merged(), self.negatives.merged())
 
     @cached_property
-    def pooled_areas(self) -> tuple[float, float]:
+    def micro_areas(self) -> tuple[float, float]:
         """The micro-averaged ROC-AUC and average precision."""
-        return self.pooled.areas()
+        return self.micro.areas()
 
 
 def rank_matrix(scale: Scale, scores: Array, truth: Array, rows: Array | None = None) -> Ranking:

@@ -28,7 +28,7 @@ from cutline.phrases import listing, quoted
 from cutline.rule.record import PopulationRecord
 from cutline.rule.thresholds import Thresholds
 from cutline.stats.missing_truth import labels_with_biased_truth, missing_truth_findings
-from cutline.tuning.outcome import Review
+from cutline.tuning.metrics_at_cuts import Review
 
 
 def decisions_to_check(
@@ -110,7 +110,7 @@ def run_check(
         population=PopulationRecord(**dataset.population.to_settings()),
         reading=dataset.reading,
         conditions=condition_results,
-        floors=_in_order_of_goals([*constraint_results, *map(budgets.goal_result, budgets.of_goals)], goals),
+        constraints=_in_order_of_goals([*constraint_results, *map(budgets.goal_result, budgets.of_goals)], goals),
         diagnosis=diagnose(goals, chosen, conditions, condition_results, missed),
         findings=most_severe_first([*_findings_with_truth(goals, chosen), *untested, *budgets.findings()]),
         metrics=_metrics(goals, chosen),
@@ -133,7 +133,7 @@ def _result_without_truth(drift: DriftCheck) -> CheckResult:
         population=PopulationRecord(**decisions.dataset.population.to_settings()),
         reading=decisions.dataset.reading,
         conditions=list(map(budgets.condition_result, budgets.of_conditions)),
-        floors=list(map(budgets.goal_result, budgets.of_goals)),
+        constraints=list(map(budgets.goal_result, budgets.of_goals)),
         diagnosis=next(iter(drift_alarms(drift)), None),
         findings=drift_findings(drift),
         drift=drift.result(),

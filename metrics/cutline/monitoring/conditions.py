@@ -32,7 +32,7 @@ from cutline.measures.metrics import (
 from cutline.messages import Option
 from cutline.phrases import listing, quoted
 from cutline.tuning.goals import Constraint
-from cutline.tuning.outcome import MetricsAtCuts, Review
+from cutline.tuning.metrics_at_cuts import MetricsAtCuts, Review
 
 OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
@@ -120,7 +120,7 @@ class Condition:
             return self._in_scope(outcome.by_label(metric), outcome.counts, dataset)
         area = AREA_KEYS.index(metric.key)
         if self.scope == "micro":
-            return np.array([dataset.curve_ranking.pooled_areas[area]])
+            return np.array([dataset.curve_ranking.micro_areas[area]])
         return self._in_scope(dataset.areas[area], outcome.counts, dataset)
 
     def _in_scope(self, values: Array, counts: Counts, dataset: Dataset) -> Array:
@@ -139,7 +139,7 @@ class Condition:
         return [covered[index] for index in np.flatnonzero(failing).tolist()] if self.is_about_labels else []
 
     def _refuse_biased_truth(self, outcome: MetricsAtCuts) -> None:
-        biased = outcome.cannot_give(self.metric)
+        biased = outcome.unmeasurable_labels(self.metric)
         if isinstance(self.scope, int):
             biased = [label for label in biased if label == self.scope]
         if names := [outcome.dataset.names[label] for label in biased]:

@@ -24,7 +24,7 @@ from cutline.rule.thresholds import Thresholds
 from cutline.stats.intervals import CountsWithVariance
 from cutline.stats.significance import chance_of_missing
 from cutline.tuning.goals import DEFAULT_GOAL, Constraint, parse_goal, recorded_goals
-from cutline.tuning.outcome import MetricsAtCuts
+from cutline.tuning.metrics_at_cuts import MetricsAtCuts
 from cutline.tuning.review import without_its_budget
 
 # The aim is 5% for all constraints together. We keep half in reserve, because a precision that was tuned for is more
@@ -136,7 +136,7 @@ def _test_level(
     constraints = [recorded for recorded in recorded_constraints if not recorded.is_budget]
     measured = MetricsAtCuts.of(decisions)
     metrics = {recorded.constraint.metric for recorded in constraints}
-    biased = {metric: set(measured.cannot_give(metric)) for metric in metrics}
+    biased = {metric: set(measured.unmeasurable_labels(metric)) for metric in metrics}
     testable = [recorded for recorded in constraints if recorded.label not in biased[recorded.constraint.metric]]
     untestable = [recorded for recorded in constraints if recorded.label in biased[recorded.constraint.metric]]
     findings = []

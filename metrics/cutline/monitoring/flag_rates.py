@@ -22,7 +22,7 @@ from cutline.rule.record import LabelRecord, TunedOn
 from cutline.rule.rule import REVIEW
 from cutline.rule.thresholds import Thresholds
 from cutline.stats.histogram import Histogram, HistogramBins, effective_rows
-from cutline.tuning.outcome import can_count_rows, rows_in_review
+from cutline.tuning.metrics_at_cuts import can_count_rows, rows_in_review
 
 FLAGGED_OR_NOT = HistogramBins(np.zeros(1), 1)  # two bins that the decision alone chooses between
 

@@ -13,7 +13,7 @@ from cutline.monitoring.conditions import ConditionResult
 from cutline.monitoring.constraints import ConstraintResult
 from cutline.monitoring.likely_precision import LikelyPrecision
 from cutline.rule.record import PopulationRecord
-from cutline.tuning.outcome import Review
+from cutline.tuning.metrics_at_cuts import Review
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ class CheckResult:
 
     Attributes:
         conditions: The result of each condition that the user required.
-        floors: The result of each constraint and budget that the thresholds file records.
+        constraints: The result of each constraint and budget that the thresholds file records.
         diagnosis: Why the check failed, or None if it passed.
         metrics: Set if the rows have true labels.
         drift: Set if they have none, or if there is a column of times.
@@ -131,7 +131,7 @@ class CheckResult:
 
     rows: int
     conditions: list[ConditionResult]
-    floors: list[ConstraintResult]
+    constraints: list[ConstraintResult]
     diagnosis: Finding | None
     findings: list[Finding]
     population: PopulationRecord
@@ -150,7 +150,7 @@ class CheckResult:
             "passed": self.passed,
             "rows": self.rows,
             "conditions": [condition.to_dict() for condition in self.conditions],
-            "floors": [constraint.to_dict() for constraint in self.floors],
+            "floors": [constraint.to_dict() for constraint in self.constraints],
             **(self.metrics.to_dict() if self.metrics else {"labelled": False}),
             **(self.drift.to_dict() if self.drift else {}),
             **({"review": asdict(self.queue)} if self.queue else {}),

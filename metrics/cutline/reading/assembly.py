@@ -19,11 +19,11 @@ from cutline.parallel import parallel_map
 from cutline.phrases import listing, quoted
 from cutline.reading import column_names
 from cutline.reading.formats.cells import sorted_labels
-from cutline.reading.options import HeadedNames
+from cutline.reading.label_names import HeadedNames
 from cutline.reading.proposal import ColumnCandidate, InputTables, Proposal
 from cutline.reading.table import Field, Table
 from cutline.rule.names import placeholder_numbers, positions_of, value_text
-from cutline.stats.areas import skill_of
+from cutline.stats.areas import mean_auc
 
 Names = Sequence[str] | None
 
@@ -265,7 +265,7 @@ def _kind_from_name(title: str, sample: Array) -> str | None:
 
 def _orient_distances(dataset: Dataset, title: str) -> Dataset:
     """Make a lower distance positive, unless the truth clearly shows the opposite, as it does for anomalies."""
-    skill = skill_of(dataset)
+    skill = mean_auc(dataset)
     if dataset.kind != "raw" or dataset.has_exclusive_labels or (skill.auc > 0.5 and not skill.is_chance):
         return dataset
     message = f"Lower is positive for {quoted(title)}, so a score under its threshold is flagged."

@@ -21,12 +21,12 @@ from cutline.reading.column_names import is_metadata, suggests_scores, suggests_
 from cutline.reading.formats.columnar import from_arrow
 from cutline.reading.formats.registry import read_tables
 from cutline.reading.joining import Join, join
+from cutline.reading.label_names import HeadedNames, is_model_config, read_names
 from cutline.reading.layouts import entities, prodigy
 from cutline.reading.layouts.file_per_class import stack_classes
 from cutline.reading.layouts.long_tables import pivot_if_long, with_long_headings
 from cutline.reading.layouts.reshaping import reshaped, without_batch_axis
 from cutline.reading.layouts.samples import SampleTable, weighted_if_a_sample
-from cutline.reading.options import HeadedNames, is_model_config, read_names
 from cutline.reading.proposal import InputTables, Proposal
 from cutline.reading.source import Source, damage_as
 from cutline.reading.table import Field, Table

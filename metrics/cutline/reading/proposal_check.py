@@ -17,7 +17,7 @@ from cutline.reading.column_names import Rating
 from cutline.reading.proposal import ColumnCandidate, InputTables, Proposal
 from cutline.rule.names import YES, value_text
 from cutline.rule.scale import sigmoid, softmax
-from cutline.stats.areas import Skill, skill_of
+from cutline.stats.areas import MeanAuc, mean_auc
 
 SAMPLE_ROWS, SAMPLE_CELLS = 20_000, 2_000_000
 MIN_ROWS, MIN_CLASS_SIZE = 30, 5  # with fewer, an ordinary model often separates the classes by luck
@@ -84,9 +84,9 @@ class ProposalCheck:
             return None
 
     @cached_property
-    def skill(self) -> Skill:
+    def skill(self) -> MeanAuc:
         """How well the scores predict the truth in the sample."""
-        return skill_of(self.dataset) if self.dataset else Skill(np.nan, np.inf, False)
+        return mean_auc(self.dataset) if self.dataset else MeanAuc(np.nan, np.inf, False)
 
     @cached_property
     def margin(self) -> float | None:

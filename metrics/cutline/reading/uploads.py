@@ -11,7 +11,7 @@ from cutline.phrases import listing
 from cutline.reading import column_names
 from cutline.reading.formats.cells import looks_numeric
 from cutline.reading.formats.tensors import npy_array
-from cutline.reading.options import is_model_config
+from cutline.reading.label_names import is_model_config
 from cutline.reading.source import Source
 
 LARGEST_NAMES_FILE = 2**24  # bytes

@@ -18,7 +18,7 @@ from cutline.measures.metrics import ACCURACY, AREA_KEYS, AVERAGE_PRECISION, MAI
 from cutline.phrases import counted, heading, metric_text, threshold_text
 from cutline.render.blocks import Block, Facts, Findings, Paragraph, ResultTable, TableColumn, cell_text, stacked
 from cutline.rule.expected import ExpectedReview
-from cutline.tuning.outcome import Review
+from cutline.tuning.metrics_at_cuts import Review
 
 MOST_LEVEL_TABLES = 3  # with more labels than this, only the table of labels says which levels are flagged
 

@@ -45,7 +45,7 @@ def verdict(result: CheckResult) -> Paragraph:
         return Paragraph("Failed.", "lead")
     if result.metrics is None:
         return NO_DRIFT
-    if result.conditions or result.floors:
+    if result.conditions or result.constraints:
         return Paragraph("Passed.", "lead")
     return Paragraph(
         Message("Passed, but there was no constraint to check. Add one with ", Option("require"), "."), "lead"
@@ -54,12 +54,12 @@ def verdict(result: CheckResult) -> Paragraph:
 
 def requirement_blocks(result: CheckResult) -> Iterator[Block]:
     """Yield the table of conditions and constraints. A constraint in one slice is listed only if it fails."""
-    listed = [constraint for constraint in result.floors if constraint.slice is None or not constraint.passed]
+    listed = [constraint for constraint in result.constraints if constraint.slice is None or not constraint.passed]
     rows = [_condition_row(condition) for condition in result.conditions]
     # Failures come first, because a notebook shows only the top of a long table.
     rows += [_constraint_row(constraint, result.drift) for constraint in sorted(listed, key=lambda row: row.passed)]
     yield ResultTable.from_rows(["condition", "value", "result"], rows)
-    if unlisted := len(result.floors) - len(listed):
+    if unlisted := len(result.constraints) - len(listed):
         yield Paragraph(f"Constraints in single slices that hold, or miss only by chance: {unlisted:,}.", "aside")
 
 

@@ -22,7 +22,7 @@ from cutline.rule.rule import OVERALL, Rule
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.goals import leading_goal, recorded_goals
 from cutline.tuning.like import Moves
-from cutline.tuning.outcome import MetricsAtCuts
+from cutline.tuning.metrics_at_cuts import MetricsAtCuts
 
 METRICS_PER_LABEL = 3  # if the goals have fewer metrics than this, precision and recall are shown too
 MOST_SLICES = 15
@@ -239,7 +239,7 @@ def _values_on(decisions: Decisions, chosen: Thresholds, shown: Sequence[GoalMet
         return [measured.macro(F1, labels), measured.micro(F1, labels)]
     goal, with_this_goal = leading_goal(recorded_goals(chosen.record.labels))
     labels = labels[np.isin(decisions.places, with_this_goal)]
-    values = {metric.key: measured.of_all(goal, metric, labels) for metric in goal.metrics}
+    values = {metric.key: measured.over_labels(goal, metric, labels) for metric in goal.metrics}
     if chosen.record.settings.amount is not None and decisions.dataset.amounts is None:
         values.pop(COST.key, None)  # a cost needs the amounts that it was tuned with
     return [values.get(metric.key, np.nan) for metric in shown]

@@ -132,7 +132,7 @@ NEGLIGIBLE = 0.02  # a smaller one is useless, even where there are enough rows 
 TOO_GOOD_FOR_CHANCE = 0.2  # a larger one is no sign of a fault, even where there are too few rows to prove it
 
 
-class Skill(NamedTuple):
+class MeanAuc(NamedTuple):
     """The labels' mean ROC-AUC, weighted by inverse variance. It is NaN if no label has both classes."""
 
     auc: float
@@ -156,16 +156,16 @@ class Skill(NamedTuple):
         return self.lead > max(5 * NEGLIGIBLE, Z_99 * self.error)
 
 
-def skill_of(dataset: Dataset) -> Skill:
+def mean_auc(dataset: Dataset) -> MeanAuc:
     """Return the dataset's mean ROC-AUC, with what is needed to compare it with chance."""
     auc = dataset.areas[0]
     known = ~np.isnan(auc)
     if not known.any():
-        return Skill(np.nan, np.inf, False)
+        return MeanAuc(np.nan, np.inf, False)
     ranking = dataset.curve_ranking
     positives, negatives = (side.total[known].astype(np.float64) for side in (ranking.positives, ranking.negatives))
     inverse_variance = 12 * positives * negatives / (positives + negatives + 1)  # from Mann and Whitney's U
     distances = abs(auc[known] - 0.5)
     stands_out = (distances > np.maximum(Z_OF_BEST_LABEL / np.sqrt(inverse_variance), 5 * NEGLIGIBLE)).any()
     mean = np.average(auc[known], weights=inverse_variance)
-    return Skill(float(mean), float(inverse_variance.sum() ** -0.5), bool(stands_out))
+    return MeanAuc(float(mean), float(inverse_variance.sum() ** -0.5), bool(stands_out))

@@ -6,6 +6,6 @@
    - `constraints` moves a cut until it meets its constraints, and `guarantees` makes them hold on new rows.
    - `shared_threshold` finds one cut for all labels.
    - `slices` and `slice_model` find a cut for each slice, and `review` a lower cut for review.
-3. The held-out estimate: `held_out` is the method, and `expected` builds the result. Both measure with `outcome`.
+3. The held-out estimate: `held_out` is the method, and `expected` builds the result. Both use `metrics_at_cuts`.
 4. The record: `bands` and `findings`. Later, `current` says what still holds after a threshold is moved by hand.
 """

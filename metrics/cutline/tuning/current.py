@@ -25,7 +25,7 @@ from cutline.rule.thresholds import Thresholds
 from cutline.stats.histogram import histograms_of
 from cutline.tuning.findings import about_labels
 from cutline.tuning.goals import Fixed, Goal, goals_for
-from cutline.tuning.outcome import Review
+from cutline.tuning.metrics_at_cuts import Review
 
 
 def untuned_thresholds(decisions: Decisions) -> Thresholds:

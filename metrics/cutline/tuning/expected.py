@@ -36,7 +36,7 @@ from cutline.stats.significance import binomial_tail
 from cutline.tuning import shared_threshold
 from cutline.tuning.goals import Goal, leading_goal
 from cutline.tuning.held_out import Estimates, HeldOut, counts_left_out, training_sets
-from cutline.tuning.outcome import MetricsAtCuts, Review
+from cutline.tuning.metrics_at_cuts import MetricsAtCuts, Review
 from cutline.tuning.procedure import ChosenCuts
 from cutline.tuning.review import without_its_budget
 
@@ -140,8 +140,8 @@ class CrossValidation:
                 metric.key,
                 goal.title_over_labels(metric, len(labels)),
                 *_stored_estimate(estimate),
-                in_sample=stored(in_sample.of_all(goal, metric, labels)),
-                default=stored(at_default.of_all(goal, metric, labels)),
+                in_sample=stored(in_sample.over_labels(goal, metric, labels)),
+                default=stored(at_default.over_labels(goal, metric, labels)),
                 no_model=stored(no_model),
                 extra=None if no_model is None else {"no_model": None},  # a cost has this key even if it is unknown
             )
@@ -170,7 +170,7 @@ class CrossValidation:
         if not dataset.has_truth:
             return ExpectedSlicing(each=each)
         metric = goal.optimised or goal.metrics[-1]
-        value, baseline = (side.held_out.outcome.of_all(goal, metric, labels) for side in (sliced, unsliced))
+        value, baseline = (side.held_out.outcome.over_labels(goal, metric, labels) for side in (sliced, unsliced))
         draws = [side.bootstrap(metric, labels, goal.micro_averages(metric)) for side in (sliced, unsliced)]
         gain = baseline - value if metric.lower_is_better else value - baseline
         margin = Z_95 * (draws[0] - draws[1]).std()
@@ -257,7 +257,9 @@ def _metrics_by_slice(held_out: HeldOut, slicing: Slicing, goal: Goal, labels: A
     by_amount = None if dataset.amounts is None else _counts_by_slice(held_out, slicing, by_amount=True)[:, labels]
 
     def values(metric: Metric) -> Array:
-        unknown = labels_with_unknown_truth(dataset) if metric == FLAGGED else held_out.outcome.cannot_give(metric)
+        unknown = (
+            labels_with_unknown_truth(dataset) if metric == FLAGGED else held_out.outcome.unmeasurable_labels(metric)
+        )
         if np.isin(unknown, labels).any():
             return np.full(len(slicing.names), np.nan)
         return metric.over_labels(metric.of(counts, by_amount)) if metric == goal.cost else metric.of(counts.sum())

@@ -25,7 +25,7 @@ from cutline.stats.folds import RowBlocks, bootstrap_weights
 from cutline.stats.intervals import CountsWithVariance
 from cutline.stats.missing_truth import labels_with_unknown_truth
 from cutline.stats.sample_size import effective_size
-from cutline.tuning.outcome import MetricsAtCuts
+from cutline.tuning.metrics_at_cuts import MetricsAtCuts
 from cutline.tuning.ranked_rows import RankedRows
 
 

@@ -21,7 +21,7 @@ from cutline.rule.thresholds import Thresholds
 from cutline.tuning.current import is_fixed_text
 from cutline.tuning.expected import stored
 from cutline.tuning.goals import DEFAULT_GOAL, Goal, GoalsLike, goals_for, recorded_goals
-from cutline.tuning.outcome import MetricsAtCuts
+from cutline.tuning.metrics_at_cuts import MetricsAtCuts
 from cutline.tuning.request import Locks, Request
 from cutline.tuning.review import NO_REVIEW
 

@@ -26,7 +26,7 @@ from cutline.tuning.expected import CrossValidation
 from cutline.tuning.findings import FEW_POSITIVES, NO_TRUTH, about_a_tuning
 from cutline.tuning.goals import Fixed, Goal, GoalsLike, goals_for
 from cutline.tuning.held_out import HeldOut, cross_fit
-from cutline.tuning.outcome import MetricsAtCuts
+from cutline.tuning.metrics_at_cuts import MetricsAtCuts
 from cutline.tuning.procedure import ChosenCuts, Procedure, UnmetNotes
 from cutline.tuning.ranked_rows import RankedRows
 from cutline.tuning.request import Locks, check_plans
@@ -189,7 +189,7 @@ def _unverifiable(decisions: Decisions, level: int, goals: Sequence[Goal]) -> Un
             f"Having truth depends on the score, so these rows cannot say whether {constraint.text} holds for all "
             "rows. The threshold meets it only among the rows with truth."
         )
-        for label in outcome.cannot_give(constraint.metric):
+        for label in outcome.unmeasurable_labels(constraint.metric):
             if constraint in goals[label].constraints:
                 notes[label] = {OVERALL: note}
     return notes

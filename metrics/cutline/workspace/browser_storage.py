@@ -29,13 +29,13 @@ class SavedWork:
 class StorageRequest(TypedDict):
     """Asks the browser to store `memo` under each of `fingerprints`. A `memo` of None stores nothing.
 
-    `opening` is the workspace's `data_id`. `heard` tells the browser that what it found for this data has arrived.
+    `is_reported` tells the browser that what it found for this data has arrived.
     """
 
     fingerprints: list[str]
     memo: str | None
-    opening: str
-    heard: bool
+    data_id: str
+    is_reported: bool
 
 
 class BrowserStorage:
@@ -64,8 +64,8 @@ class BrowserStorage:
         data_id = self.workspace.data_id
         memo = saving.to_memo(self.workspace.state) if self._has_work() and self.offer is None else None
         self._sent_memo_hashes.add(hash(memo))
-        heard = data_id in self._reported_data_ids
-        return StorageRequest(fingerprints=self._fingerprints(), memo=memo, opening=data_id, heard=heard)
+        is_reported = data_id in self._reported_data_ids
+        return StorageRequest(fingerprints=self._fingerprints(), memo=memo, data_id=data_id, is_reported=is_reported)
 
     def tuning_text(self) -> str | None:
         """Return the last tuning as the text of a thresholds file, or None if there is none or it is too long."""

@@ -11,20 +11,20 @@ from cutline.data.dataset import Dataset
 from cutline.diagnosis.leaks import is_the_same_data
 from cutline.diagnosis.study import Study
 from cutline.errors import AmbiguityError, InputError, message_of
-from cutline.reading.options import read_names
+from cutline.reading.label_names import read_names
 from cutline.reading.source import Source
 from cutline.reading.training_files import load_history, load_training
 from cutline.reading.uploads import sort_uploads
 from cutline.rule.read_options import NO_OPTIONS, ReadOptions
 
 Read = TypeVar("Read")
-Opener = Callable[[Sequence[Source], ReadOptions], None]
+UploadOpener = Callable[[Sequence[Source], ReadOptions], None]
 
 COMPANIONS = {"test": "test file", "training": "training file", "history": "file of losses"}
 
 
 @dataclass(frozen=True, eq=False)
-class Opened:
+class InputFiles:
     """One input as paths or uploads, which are the scores and perhaps their truth, with the user's options for it."""
 
     sources: tuple[Source | str | Path, ...]
@@ -54,7 +54,7 @@ class Opened:
 
 
 @dataclass(frozen=True, eq=False)
-class Files:
+class OpenFiles:
     """The open study, with what is needed to read its files again.
 
     Attributes:
@@ -66,13 +66,13 @@ class Files:
     """
 
     study: Study
-    main: Opened | None = None
-    companions: Mapping[str, Opened] = field(default_factory=dict)
+    main: InputFiles | None = None
+    companions: Mapping[str, InputFiles] = field(default_factory=dict)
     set_aside: Mapping[str, str] = field(default_factory=dict)
     first_fingerprint: str | None = None
 
     @classmethod
-    def read(cls, main: Opened, like: ReadOptions = NO_OPTIONS) -> Self:
+    def read(cls, main: InputFiles, like: ReadOptions = NO_OPTIONS) -> Self:
         """Open the main files. The options in `like` are used as far as they fit."""
         data, options = main.read(open_data, like)
         return cls(Study(Path(data.reading.files[0]).name, data), replace(main, options=options))
@@ -87,14 +87,14 @@ class Files:
             return None
         return self.companions[role].name if role in self.companions else "given"
 
-    def with_companion(self, role: str, opened: Opened | None) -> Self:
+    def with_companion(self, role: str, opened: InputFiles | None) -> Self:
         """Return a copy with this test, training or loss file. None removes the one in that role."""
         content: dict[str, Any] = {role: None if opened is None else self._companion(role, opened)}
         companions = _with_entry(self.companions, role, opened)
         set_aside = _with_entry(self.set_aside, role, None)
         return replace(self, study=replace(self.study, **content), companions=companions, set_aside=set_aside)
 
-    def _companion(self, role: str, opened: Opened) -> Any:
+    def _companion(self, role: str, opened: InputFiles) -> Any:
         if role == "history":
             return load_history(opened.sources[0])
         if role == "training":
@@ -107,7 +107,7 @@ class Files:
             )
         return test
 
-    def with_rival(self, name: str, opened: Opened) -> Self:
+    def with_rival(self, name: str, opened: InputFiles) -> Self:
         """Return a copy with another model to compare. If it has no truth, it takes that of the open file."""
         if len(opened.sources) == 1 and self.main and len(self.main.sources) > 1:
             truth = [
@@ -153,7 +153,7 @@ def _with_entry(entries: Mapping[str, Read], key: str, value: Read | None) -> di
 
 
 @dataclass
-class Tray:
+class PendingUploads:
     """Uploads that could not be read. They wait for an answer or a missing file, and never block the next upload.
 
     Attributes:
@@ -166,7 +166,7 @@ class Tray:
     refusal: InputError | None = None
     refusal_together: InputError | None = None
 
-    def drop(self, sources: Sequence[Source], opener: Opener) -> None:
+    def drop(self, sources: Sequence[Source], opener: UploadOpener) -> None:
         """Try to open new uploads, alone and together with those that wait.
 
         Predictions that follow predictions are tried alone first. Names and thresholds are tried together first.
@@ -183,14 +183,14 @@ class Tray:
             if self.refusal is not None and not isinstance(self.refusal, AmbiguityError):
                 self.sources, self.refusal, self.refusal_together = tuple(sources), alone, self.refusal
 
-    def answer(self, options: ReadOptions, opener: Opener) -> None:
+    def answer(self, options: ReadOptions, opener: UploadOpener) -> None:
         """Try the waiting files again with the options that the user chose."""
         self._open(self.sources, options, opener)
 
     def clear(self) -> None:
         self.sources, self.options, self.refusal, self.refusal_together = (), NO_OPTIONS, None, None
 
-    def _open(self, sources: tuple[Source, ...], options: ReadOptions, opener: Opener) -> None:
+    def _open(self, sources: tuple[Source, ...], options: ReadOptions, opener: UploadOpener) -> None:
         try:
             opener(sources, options)
         except InputError as refusal:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from cutline.errors import located
 from cutline.rule.read_options import NO_OPTIONS
 from cutline.rule.thresholds import Thresholds
-from cutline.workspace.files import Files, Opened
+from cutline.workspace.files import InputFiles, OpenFiles
 from cutline.workspace.goal_settings import GoalSettings
 from cutline.workspace.saving import load_thresholds
 
@@ -18,13 +18,13 @@ from cutline.workspace.saving import load_thresholds
 class Launch:
     """The files and the thresholds that every new browser starts with."""
 
-    files: Files
+    files: OpenFiles
     thresholds: Thresholds | None
 
     @classmethod
-    def of(cls, main: Opened, companions: Mapping[str, Opened], thresholds: Thresholds | None) -> "Launch":
+    def of(cls, main: InputFiles, companions: Mapping[str, InputFiles], thresholds: Thresholds | None) -> "Launch":
         """Read all the files now, so that any error is reported before the server starts."""
-        files = Files.read(main, thresholds.record.reading if thresholds else NO_OPTIONS)
+        files = OpenFiles.read(main, thresholds.record.reading if thresholds else NO_OPTIONS)
         if thresholds is not None:
             with located("the thresholds file"):
                 state, _ = load_thresholds(files, thresholds, GoalSettings())

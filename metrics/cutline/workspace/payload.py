@@ -13,7 +13,7 @@ from cutline.measures.counts import ratio
 from cutline.phrases import threshold_text
 from cutline.rule.rule import FLAG, OVERALL, REVIEW
 from cutline.stats.missing_truth import unsupported
-from cutline.tuning.outcome import can_count_rows, rows_in_review
+from cutline.tuning.metrics_at_cuts import can_count_rows, rows_in_review
 from cutline.workspace.counting import CountsAndCost, SliderCounter
 from cutline.workspace.displayed_metrics import COVERAGE, IN_REVIEW, PRECISION, WORKLOAD, DisplayedMetric, MetricLayout
 from cutline.workspace.goal_settings import form_of, forms_for
@@ -47,7 +47,7 @@ class LabelRow(TypedDict):
         words: For each level, the threshold in words ("6 or more") if the scores take only a few values.
         counts: TP, FP, TN and the cost, for each level and then each side.
         totals: The positives, negatives and rows of each side.
-        dearest: The cost that fills its bar.
+        full_bar_cost: The cost that fills its bar.
         marks: The position and the tooltip of each grey tick, which shows the threshold of another slice.
         table: See `SliderCounter.label_table`.
     """
@@ -61,7 +61,7 @@ class LabelRow(TypedDict):
     words: list[str | None]
     counts: list[list[dict[str, float | None]]]
     totals: list[dict[str, float]]
-    dearest: float
+    full_bar_cost: float
     band: tuple[float, ...] | None
     status: str | None
     note: str | None
@@ -103,7 +103,7 @@ def _controls_part(state: WorkspaceState, view: View) -> dict[str, Any]:
             "form": form_index,
             "number": number,
             "text": state.settings.goal,
-            "promise": _guarantee_text(state),
+            "guarantee": _guarantee_text(state),
             "examples": [form.example for form in forms.values()],
         },
         "view": {
@@ -114,7 +114,7 @@ def _controls_part(state: WorkspaceState, view: View) -> dict[str, Any]:
             "size": LABELS_PER_PAGE,
             "found": len(view.labels),
         },
-        "figures": {
+        "metrics": {
             "offered": MetricLayout.choices(state.data),
             "shown": view.layout,
             "asksVolume": view.layout == WORKLOAD,
@@ -257,7 +257,7 @@ def _label_row(
         words=[flagged_levels(state.data, label, cut) for cut in cuts],
         counts=[[label_counts(by_level, level) for by_level in counted] for level in counter.levels],
         totals=[{name: values[label].item() for name, values in _totals(side[FLAG]).items()} for side in counted],
-        dearest=counter.full_bar_cost(label),
+        full_bar_cost=counter.full_bar_cost(label),
         band=state.bands[label] if slice_index == OVERALL else None,
         status=record.status if record else None,
         note=record.note if record else None,

@@ -19,7 +19,7 @@ from cutline.monitoring.drift import DriftCheck
 from cutline.monitoring.flag_rates import label_records
 from cutline.monitoring.periods import Periods, holds_times
 from cutline.monitoring.result import CheckResult
-from cutline.reading.options import read_names
+from cutline.reading.label_names import read_names
 from cutline.reading.source import Source
 from cutline.reading.uploads import sort_uploads
 from cutline.rule.expected import ExpectedMetrics

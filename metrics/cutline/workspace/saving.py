@@ -16,7 +16,7 @@ from cutline.rule.read_options import ReadOptions
 from cutline.rule.record import LabelRecord, PopulationRecord, Record, TuningSettings, WorkspaceRecord
 from cutline.rule.rule import OVERALL, Rule
 from cutline.rule.thresholds import Thresholds
-from cutline.workspace.files import Files
+from cutline.workspace.files import OpenFiles
 from cutline.workspace.goal_settings import GoalSettings, review_goals
 from cutline.workspace.sliders import Sliders
 from cutline.workspace.state import WorkspaceState
@@ -45,7 +45,9 @@ def _workspace_record(state: WorkspaceState) -> WorkspaceRecord:
     )
 
 
-def load_thresholds(files: Files, thresholds: Thresholds, settings: GoalSettings) -> tuple[WorkspaceState, list[str]]:
+def load_thresholds(
+    files: OpenFiles, thresholds: Thresholds, settings: GoalSettings
+) -> tuple[WorkspaceState, list[str]]:
     """Return a state with `thresholds` on the sliders, and any warnings for the user.
 
     The goals, locks and weights come from `thresholds`. `settings` are used only if it records no goals.
@@ -80,7 +82,7 @@ def _indices_of(names: Sequence[str], indices: Mapping[str, int]) -> Array:
     return np.array([indices[name] for name in names if name in indices], np.int64)
 
 
-def _read_as_recorded(files: Files, thresholds: Thresholds) -> Files:
+def _read_as_recorded(files: OpenFiles, thresholds: Thresholds) -> OpenFiles:
     """Replace what was only guessed about the data with what `thresholds` records.
 
     That covers the reading options, the kind of score, the positive class and the label names.
@@ -121,7 +123,7 @@ def to_memo(state: WorkspaceState) -> str:
     return json.dumps(memo, separators=(",", ":"))
 
 
-def from_memo(files: Files, memo: str, tuning: str | None) -> tuple[WorkspaceState, list[str]]:
+def from_memo(files: OpenFiles, memo: str, tuning: str | None) -> tuple[WorkspaceState, list[str]]:
     """Return the state that `to_memo` saved, and any warnings. `tuning` is the text of the last tuning's file."""
     try:
         saved = json.loads(memo)

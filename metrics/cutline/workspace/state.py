@@ -16,7 +16,7 @@ from cutline.errors import InputError
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.current import CurrentTuning
 from cutline.tuning.findings import about_labels
-from cutline.workspace.files import Files
+from cutline.workspace.files import OpenFiles
 from cutline.workspace.goal_settings import GoalSettings
 from cutline.workspace.sliders import Sliders
 
@@ -34,14 +34,14 @@ class WorkspaceState:
         best_f1_cuts: The cut at which the "Best F1" button put each label, or NaN. Shape (labels,).
     """
 
-    files: Files
+    files: OpenFiles
     sliders: Sliders
     settings: GoalSettings = field(default_factory=GoalSettings)
     tuned: Thresholds | None = None
     best_f1_cuts: Array | None = None
 
     @classmethod
-    def at_default(cls, files: Files) -> Self:
+    def at_default(cls, files: OpenFiles) -> Self:
         return cls(files, Sliders.at_default(files.study.data))
 
     @property
@@ -103,7 +103,7 @@ class WorkspaceState:
             return self
         return replace(self, sliders=replace(self.sliders, data=self.study.data.with_population(population)))
 
-    def with_files(self, files: Files) -> tuple[Self, list[str]]:
+    def with_files(self, files: OpenFiles) -> tuple[Self, list[str]]:
         """Carry the state over to the same files, read with other options.
 
         Returns:

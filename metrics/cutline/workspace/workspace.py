@@ -15,7 +15,7 @@ from cutline.diagnosis.evaluation import Evaluation
 from cutline.errors import InputError, located
 from cutline.messages import Message
 from cutline.phrases import quoted, threshold_text
-from cutline.reading.options import read_names
+from cutline.reading.label_names import read_names
 from cutline.reading.source import Source
 from cutline.reading.uploads import sort_uploads
 from cutline.rule.read_options import NO_OPTIONS, ReadOptions
@@ -26,7 +26,7 @@ from cutline.rule.thresholds_writing import to_text
 from cutline.workspace import saving, tuning
 from cutline.workspace.counting import RankedFile, SliderCounter, ranked_files
 from cutline.workspace.displayed_metrics import FOR_THE_GOAL, LabelCosts, MetricLayout
-from cutline.workspace.files import COMPANIONS, Files, Opened
+from cutline.workspace.files import COMPANIONS, InputFiles, OpenFiles
 from cutline.workspace.goal_settings import DEFAULT_REVIEW_GOAL, GOAL_FORMS, GoalSettings, goal_error
 from cutline.workspace.payload import board_payload
 from cutline.workspace.production import Production
@@ -65,7 +65,7 @@ class Workspace:
         acknowledged: For each client, the number of its last action that has been handled.
     """
 
-    def __init__(self, files: Files, thresholds: Thresholds | None = None) -> None:
+    def __init__(self, files: OpenFiles, thresholds: Thresholds | None = None) -> None:
         state, warnings = WorkspaceState.at_default(files), list[str]()
         if thresholds is not None:
             state, warnings = saving.load_thresholds(files, thresholds, GoalSettings())
@@ -219,7 +219,7 @@ class Workspace:
         A negative `label` means the curve of the micro average, and moves the global threshold.
         """
         data, sliders, slice_index = self.state.data, self.state.sliders, self.view.slice_index
-        ranking = data.curve_ranking.pooled if label < 0 else data.curve_ranking[label]
+        ranking = data.curve_ranking.micro if label < 0 else data.curve_ranking[label]
         score_below, score_above = ranking.neighbours(cut)
         cut = ranking.cut_near(cut) if np.isfinite(score_below) else ranking.cut_under(score_above)
         threshold = float(data.scale.stated(cut))
@@ -291,7 +291,7 @@ class Workspace:
         state, warnings = self.state, list[str]()
         if uploads.data:
             recorded = thresholds.record.reading if thresholds else NO_OPTIONS
-            state = WorkspaceState.at_default(Files.read(Opened(uploads.data, options), recorded))
+            state = WorkspaceState.at_default(OpenFiles.read(InputFiles(uploads.data, options), recorded))
         elif options != NO_OPTIONS:
             state, warnings = self._state_read_with(options.with_defaults(state.files.options))
         if thresholds is not None and uploads.thresholds is not None:
@@ -300,7 +300,7 @@ class Workspace:
         names = ", ".join(source.name for source in sources)
         self.commit(f"open {names}", state, f"Opened {names}.", warnings)
 
-    def open_files(self, files: Files) -> None:
+    def open_files(self, files: OpenFiles) -> None:
         """Start afresh on files that are already read, such as a demo."""
         self.commit(f"open {files.study.title}", WorkspaceState.at_default(files), f"Opened {files.study.title}.")
 
@@ -318,7 +318,7 @@ class Workspace:
 
     def add_companion(self, role: str, sources: Sequence[Source], options: ReadOptions = NO_OPTIONS) -> None:
         """Add a test file, a training file or a file of losses. `role` is a key of `COMPANIONS`."""
-        opened = Opened(tuple(sources), options) if role == "history" else Opened.dropped(sources, options)
+        opened = InputFiles(tuple(sources), options) if role == "history" else InputFiles.dropped(sources, options)
         state = replace(self.state, files=self.state.files.with_companion(role, opened))
         self.commit(f"add {opened.name}", state, f"Added {opened.name} as the {COMPANIONS[role]}.")
 
@@ -326,7 +326,7 @@ class Workspace:
         state = replace(self.state, files=self.state.files.with_companion(role, None))
         self.commit(f"remove the {COMPANIONS[role]}", state, f"Removed the {COMPANIONS[role]}.")
 
-    def add_other_model(self, name: str, opened: Opened) -> None:
+    def add_other_model(self, name: str, opened: InputFiles) -> None:
         state = replace(self.state, files=self.state.files.with_rival(name, opened))
         self.comparison(state)  # This refuses a model that cannot be compared, before it is added.
         self.commit(f"add {name}", state, f"Added {name} to the comparison.")
@@ -370,11 +370,11 @@ class Workspace:
             status = StatusLine(self.refusal, "error") if self.refusal else status_line(state)
             listed = [self.view.label] if one_row else self.view.labels_on_page
             return board_payload(state, self.view, self._layout(), self.counter(), listed) | {
-                "opening": self.data_id,
+                "data_id": self.data_id,
                 "acknowledged": dict(self.acknowledged),
                 "undo": history.done[-1].action if history.done else None,
                 "redo": history.undone[-1].action if history.undone else None,
-                "remark": status._asdict(),
+                "status": status._asdict(),
                 "oneRow": one_row,
                 "listsRows": lists_rows and state.data.has_rows,
             }
@@ -390,7 +390,7 @@ class Workspace:
                 if number <= self.acknowledged.get(client, 0):
                     continue
                 try:
-                    if message["opening"] == self.data_id:
+                    if message["data_id"] == self.data_id:
                         self._run_action(name, arguments)
                 except Exception:
                     # Without an acknowledgement, the browser would repeat the failing action for ever. This is not a

@@ -50,7 +50,7 @@ def app_folder() -> Path:
 def _hand_over(args: Namespace) -> None:
     """Read the files now, so that bad input is refused in the terminal, and leave them for the dashboard to show."""
     from cutline.workspace import launch
-    from cutline.workspace.files import Opened
+    from cutline.workspace.files import InputFiles
 
     chosen, options = inputs.thresholds_of(args), inputs.options_of(args)
     paths = {
@@ -58,8 +58,8 @@ def _hand_over(args: Namespace) -> None:
         "training": (args.train, args.train_truth),
         "history": (args.history,),
     }
-    companions = {role: Opened(tuple(filter(None, given))) for role, given in paths.items() if given[0]}
-    main = Opened(tuple(filter(None, (args.scores, args.truth))), options)
+    companions = {role: InputFiles(tuple(filter(None, given))) for role, given in paths.items() if given[0]}
+    main = InputFiles(tuple(filter(None, (args.scores, args.truth))), options)
     launch.launch = launch.Launch.of(main, companions, chosen)
 
 

@@ -46,7 +46,7 @@ class Subject:
         ranking = dataset.curve_ranking
         if label == MICRO:
             marked = None if counts is None else counts.sum()
-            return cls(name or "micro average", MICRO, ranking.pooled, ranking.pooled_areas, marked)
+            return cls(name or "micro average", MICRO, ranking.micro, ranking.micro_areas, marked)
         marked = None if counts is None else counts[label]
         return cls(name or dataset.names[label], label, ranking[label], tuple(dataset.areas[:, label]), marked)
 
@@ -164,7 +164,7 @@ def against_threshold(
 
     `now` is a threshold to mark. To draw one slice, give its `ranking`, which then replaces the label's own.
     """
-    ranking = ranking or (dataset.ranking.pooled if label == MICRO else dataset.ranking[label])
+    ranking = ranking or (dataset.ranking.micro if label == MICRO else dataset.ranking[label])
     name = "micro average" if label == MICRO else dataset.names[label]
     track = Track.of(dataset.ranking)
     thresholds = track.stops(ranking)
@@ -208,7 +208,7 @@ def accuracy_against_coverage(dataset: Dataset, now: Counts | None, height: int 
 
     `now` holds the classes' counts at the present thresholds, where a marker is drawn.
     """
-    points, title = curve(dataset.ranking.pooled), "Accuracy against coverage"
+    points, title = curve(dataset.ranking.micro), "Accuracy against coverage"
     coverage, accuracy = COVERAGE.of(points.counts), points.counts.precision
     answers = points.counts.flagged > 0
     traces = [

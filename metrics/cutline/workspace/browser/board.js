@@ -60,7 +60,7 @@ export class Board {
     this.actionsSent += 1;
     this.unacknowledged.push([this.actionsSent, ...action]);
     this.drawWaiting();
-    this.send({ client: this.client, opening: this.live.data.opening, actions: [...this.unacknowledged] });
+    this.send({ client: this.client, data_id: this.live.data.data_id, actions: [...this.unacknowledged] });
   }
 
   /**
@@ -70,7 +70,7 @@ export class Board {
    */
   receive(data, send) {
     this.send = send;
-    const isOtherData = data.opening !== this.live.data.opening;
+    const isOtherData = data.data_id !== this.live.data.data_id;
     const lastDone = isOtherData ? Infinity : (data.acknowledged[this.client] ?? 0);
     this.unacknowledged = this.unacknowledged.filter(([number]) => number > lastDone);
     // An answer to an earlier move would pull the slider back from under the pointer.
@@ -99,7 +99,7 @@ export class Board {
     this.movingHandle = null;
     this.rowOrder = null;
     this.rows.clear();
-    find(this.root, ".remark").style.minHeight = "";
+    find(this.root, ".status").style.minHeight = "";
     this.globalSlider = new Slider(this, find(this.root, ".shared"), null);
   }
 
@@ -142,9 +142,9 @@ export class Board {
   buildTiles() {
     const { tiles, measures } = this.live.data;
     this.tiles = tiles.map(({ title, help, measure }) => {
-      const element = this.cloneTemplate("figure");
+      const element = this.cloneTemplate("tile");
       element.title = `${title}. ${help}`;
-      element.dataset.figure = title;
+      element.dataset.metric = title;
       element.style.setProperty("--colour", measures[measure].colour);
       setText(find(element, ".title"), title);
       return element;

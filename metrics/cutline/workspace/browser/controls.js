@@ -1,4 +1,4 @@
-// Everything around the sliders: the goal and its Tune button, the remark, the tools, the headings and the pager.
+// Everything around the sliders: the goal and its Tune button, the status, the tools, the headings and the pager.
 
 /** @import { Board } from "./board.js" */
 
@@ -6,7 +6,7 @@ import { find, findAll, findControl, setOptions, setText, setValueUnlessFocused 
 import { countText } from "./formats.js";
 
 const TYPED_GOAL = "typed"; // the last option of the menu of goals
-const REMARK_HEIGHT = 38; // two lines, in pixels
+const STATUS_HEIGHT = 38; // two lines, in pixels
 const OVERALL_HINT =
   "These are the overall thresholds. A grey tick marks a slice that has its own threshold. Choose that slice to move it.";
 const SLICE_HINT =
@@ -72,15 +72,15 @@ export class Controls {
   /** @param {Payload} data */
   draw(data) {
     this.drawGoal(data.goal);
-    this.drawRemark(data);
+    this.drawStatus(data);
     this.drawTools(data);
     this.drawHeadings(data);
     this.drawPager(data.view);
   }
 
   /** @param {Payload["goal"]} goal */
-  drawGoal({ forms, form, number, text, examples, promise }) {
-    setText(find(this.root, ".promise"), promise);
+  drawGoal({ forms, form, number, text, examples, guarantee }) {
+    setText(find(this.root, ".guarantee"), guarantee);
     const isTyped = form === null || this.isTypingGoal;
     const options = [...forms.map(({ id, title }) => [id, title]), [TYPED_GOAL, "Type another goal…"]];
     setOptions(this.control(".goal-form"), options, isTyped ? TYPED_GOAL : form);
@@ -99,16 +99,16 @@ export class Controls {
   }
 
   /** @param {Payload} data */
-  drawRemark({ remark, oneRow }) {
-    const element = find(this.root, ".remark");
-    setText(element, remark.text);
-    element.dataset.tone = remark.tone;
+  drawStatus({ status, oneRow }) {
+    const element = find(this.root, ".status");
+    setText(element, status.text);
+    element.dataset.tone = status.tone;
     // It never shrinks, so that the sliders under it do not jump when a move shortens it.
-    if (!oneRow) element.style.minHeight = `${Math.max(element.offsetHeight, REMARK_HEIGHT)}px`;
+    if (!oneRow) element.style.minHeight = `${Math.max(element.offsetHeight, STATUS_HEIGHT)}px`;
   }
 
   /** @param {Payload} data */
-  drawTools({ view, undo, redo, labels, slices, figures }) {
+  drawTools({ view, undo, redo, labels, slices, metrics }) {
     for (const [action, description] of Object.entries({ undo, redo })) {
       const button = this.control(`[data-action=${action}]`);
       button.disabled = !description;
@@ -121,10 +121,10 @@ export class Controls {
     const orders = view.orders.map((order) => [order, `Sort: ${order}`]);
     setOptions(this.control(".order"), orders, view.order);
 
-    const metricSets = figures.offered.map((name) => [name, `Show: ${name}`]);
-    setOptions(this.control(".show"), metricSets, figures.shown);
-    find(this.root, ".volume").hidden = !figures.asksVolume;
-    setValueUnlessFocused(this.control(".volume input"), figures.volume ?? "");
+    const metricSets = metrics.offered.map((name) => [name, `Show: ${name}`]);
+    setOptions(this.control(".show"), metricSets, metrics.shown);
+    find(this.root, ".volume").hidden = !metrics.asksVolume;
+    setValueUnlessFocused(this.control(".volume input"), metrics.volume ?? "");
 
     const sliceNames = slices.names.map((name, index) => [index, name]);
     setOptions(this.control(".slice"), sliceNames, slices.shown);

@@ -118,7 +118,7 @@ export class LabelRow {
       const measure = live.data.measures[live.data.bars[index]];
       const value = live.labelValue(row, measure, 0);
       const reason = reasonToHide(measure, row);
-      const filledShare = reason ? 0 : Math.max(0, Math.min(1, value / (measure.full ?? row.dearest)));
+      const filledShare = reason ? 0 : Math.max(0, Math.min(1, value / (measure.full ?? row.full_bar_cost)));
       fill.style.width = `${100 * filledShare}%`;
       if (bar.title !== reason) bar.title = reason;
       setText(text, reason ? "–" : FORMATS[measure.format](value));

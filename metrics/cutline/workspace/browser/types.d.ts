@@ -68,7 +68,7 @@ interface SentLabel {
   /** By side. */
   totals: Totals[];
   /** The cost that fills a bar. */
-  dearest: number;
+  full_bar_cost: number;
   band: number[] | null;
   status: string | null;
   note: string | null;
@@ -96,12 +96,12 @@ interface LevelSums {
 
 interface Payload {
   /** Changes whenever other data is opened. */
-  opening: string;
+  data_id: string;
   /** For each browser tab, the number of the last action that the server has done. */
   acknowledged: Record<string, number>;
   undo: string | null;
   redo: string | null;
-  remark: { text: string; tone: string };
+  status: { text: string; tone: string };
   oneRow: boolean;
   listsRows: boolean;
   unit: string;
@@ -116,11 +116,11 @@ interface Payload {
     form: number | null;
     number: string | null;
     text: string;
-    promise: string;
+    guarantee: string;
     examples: string[];
   };
   view: { search: string; order: string; orders: string[]; page: number; size: number; found: number };
-  figures: { offered: string[]; shown: string; asksVolume: boolean; volume: number | null };
+  metrics: { offered: string[]; shown: string; asksVolume: boolean; volume: number | null };
   slices: { names: string[]; shown: number };
   /** The name of the threshold that labels follow: "global", or "overall" within a slice. */
   leader: string;
@@ -144,7 +144,7 @@ type NumberedAction = [number: number, ...action: Action];
 
 interface ActionMessage {
   client: string;
-  opening: string;
+  data_id: string;
   actions: NumberedAction[];
 }
 

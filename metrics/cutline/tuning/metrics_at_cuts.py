@@ -56,7 +56,7 @@ class MetricsAtCuts:
     def _unsupported(self) -> dict[int, tuple[str, ...]]:
         return unsupported(self.dataset, self.cuts)
 
-    def cannot_give(self, metric: Metric) -> list[int]:
+    def unmeasurable_labels(self, metric: Metric) -> list[int]:
         """Return the labels for which the rows with truth cannot give this metric of all rows."""
         if not metric.needs_truth:
             return []
@@ -70,7 +70,7 @@ class MetricsAtCuts:
         values = np.array(metric.of(self.of_rows, self.by_amount), np.float64)
         if metric == FLAGGED:
             return flagged_of_all_rows(self.dataset, self.cuts, values)
-        values[self.cannot_give(metric)] = np.nan
+        values[self.unmeasurable_labels(metric)] = np.nan
         return values
 
     def micro(self, metric: Metric, labels: Array) -> float:
@@ -81,7 +81,7 @@ class MetricsAtCuts:
         """Return the mean of these labels' values. For a cost, it is their sum."""
         return float(metric.over_labels(self.by_label(metric)[self.averaged(labels)]))
 
-    def of_all(self, goal: Goal, metric: Metric, labels: Array) -> float:
+    def over_labels(self, goal: Goal, metric: Metric, labels: Array) -> float:
         """Return one of the goal's metrics for these labels together, averaged in the way that the goal asks for."""
         return self.micro(metric, labels) if goal.micro_averages(metric) else self.macro(metric, labels)
 
@@ -98,7 +98,7 @@ class MetricsAtCuts:
         return float(metric.over_labels(values[labels])) if self._can_give(metric, labels) else np.nan
 
     def _can_give(self, metric: Metric, labels: Array) -> bool:
-        return not np.isin(self.cannot_give(metric), labels).any()
+        return not np.isin(self.unmeasurable_labels(metric), labels).any()
 
 
 def rows_in_review(dataset: Dataset, flag_cuts: RowCuts, review_cuts: RowCuts, label: int | None = None) -> Array:
@@ -147,8 +147,8 @@ class Review:
             share = float(np.average(rows_in_review(dataset, flagged.cuts, caught.cuts), weights=dataset.row_weights()))
         elif len(dataset.names) == 1:
             share = float(caught.counts.flagged_share[0] - flagged.counts.flagged_share[0])
-        precision = None if flagged.cannot_give(PRECISION) else float(flagged.counts.sum().precision)
-        if not flagged.cannot_give(RECALL):
+        precision = None if flagged.unmeasurable_labels(PRECISION) else float(flagged.counts.sum().precision)
+        if not flagged.unmeasurable_labels(RECALL):
             total = caught.counts.sum()
             missed, missed_share = total.fn.item(), float(ratio(total.fn, total.support))
         return cls(None if share is None else 1 - share, share, precision, missed, missed_share)
