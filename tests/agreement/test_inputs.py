@@ -182,3 +182,17 @@ def test_like_does_not_read_probabilities_as_the_logits_that_it_records(folder):
         assert cutline.tune("probabilities.csv", like=old).kind == "probabilities"
     stated = cutline.tune(cutline.load("probabilities.csv", scores_are="logits"))
     assert cutline.tune("probabilities.csv", like=stated).thresholds == stated.thresholds
+
+
+def test_a_column_of_the_models_own_decisions_does_not_hide_a_shift(cli):
+    logits, truth = (column[:, 0] for column in multilabel(2000, 1))
+    chosen = cutline.tune(cutline.Predictions(logits, truth, kind="logits"), "precision>=0.8")
+    chosen.save("thresholds.json")
+    log = pd.DataFrame({"logit": logits + 2, "alert": chosen.apply(logits + 2)[:, 0].astype(int)})
+    log.to_csv("log.csv", index=False)
+    in_the_command = cli("check", "log.csv", "--thresholds", "thresholds.json", "--json").json
+    for result in cutline.check(log, chosen).to_dict(), in_the_command:
+        assert result["diagnosis"]["code"] == "scores-shifted"
+        assert "truth-passed-over" in [finding["code"] for finding in result["findings"]]
+    named_as_truth = cutline.check(log.rename(columns={"alert": "label"}), chosen).to_dict()
+    assert "own output" in " ".join(finding["message"] for finding in named_as_truth["findings"])

@@ -6,6 +6,7 @@ from dataclasses import replace
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions, recorded_population
 from cutline.data.population import SAMPLE_WEIGHT, Column, Population
+from cutline.data.reading import NO_TRUTH
 from cutline.data.slicing import Slicing
 from cutline.data.unlabelled import without_truth
 from cutline.diagnosis.file_findings import file_findings
@@ -45,9 +46,35 @@ def decisions_to_check(
     _refuse_summary_of_the_other_class(dataset, chosen)
     decisions = Decisions.of(dataset, chosen, by)
     population = recorded_population(chosen, decisions.dataset, weight)
+    decisions = _doubting_copied_truth(decisions)
     if groups is not None:
         population = replace(population, groups=groups)
-    return decisions.with_population(population) if dataset.has_truth else ignoring_truth(decisions, population)
+    return (
+        decisions.with_population(population) if decisions.dataset.has_truth else ignoring_truth(decisions, population)
+    )
+
+
+def _doubting_copied_truth(decisions: Decisions) -> Decisions:
+    """Warn if a file's truth equals the decisions in every row, as a log's column of the model's own output would.
+
+    Such a column would pass any check. It is dropped if it was only assumed to be the truth, since its name is unusual.
+    """
+    dataset, reading = decisions.dataset, decisions.dataset.reading
+    was_detected = dataset.has_truth and dataset.has_score_matrix and reading.truth and not reading.options.truth_column
+    if not was_detected or (decisions.counts.fp + decisions.counts.fn).any():
+        return decisions
+    cause = f"The truth ({reading.truth}) equals these thresholds' decisions in every row."
+    if any(note.code == "truth-assumed" for note in dataset.notes):
+        message = Message(
+            f"{cause} It is ignored. If it really is the truth, name it with ", Option("truth_column"), "."
+        )
+        other_notes = tuple(note for note in dataset.notes if note.code != "truth-assumed")
+        dataset, code = replace(without_truth(dataset), notes=other_notes), "truth-passed-over"
+    else:
+        remedy = Option("truth_column", NO_TRUTH)
+        message = Message(f"{cause} If it is the model's own output, this check proves nothing: set ", remedy, ".")
+        code = "truth-assumed"
+    return replace(decisions, dataset=dataset.with_reading([Finding(code, message, severity="warning")]))
 
 
 def ignoring_truth(decisions: Decisions, population: Population | None = None) -> Decisions:
