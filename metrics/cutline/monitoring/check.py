@@ -60,7 +60,9 @@ def _doubting_copied_truth(decisions: Decisions) -> Decisions:
     Such a column would pass any check. It is dropped if it was only assumed to be the truth, since its name is unusual.
     """
     dataset, reading = decisions.dataset, decisions.dataset.reading
-    was_detected = dataset.has_truth and dataset.has_score_matrix and reading.truth and not reading.options.truth_column
+    was_detected = (
+        dataset.has_truth and dataset.has_score_matrix and reading.truth_column and not reading.options.truth_column
+    )
     if not was_detected or (decisions.counts.fp + decisions.counts.fn).any():
         return decisions
     cause = f"The truth ({reading.truth}) equals these thresholds' decisions in every row."
