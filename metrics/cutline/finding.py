@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 
 from cutline.messages import in_a_document, spell
 
-# Grave: a sign of a broken file, or a goal that was not met. Warning: a metric may mislead. Note: it only informs.
+# Grave: a sign of a broken file, an unmet goal or a failed check. Warning: a metric may mislead. Note: it informs.
 Severity = Literal["grave", "warning", "note"]
 
 

@@ -25,12 +25,6 @@ def check_labels(labels: int) -> None:
         )
 
 
-def check_shape(rows: int, labels: int) -> None:
-    """Refuse a matrix of scores with too many rows, labels or cells."""
-    check_labels(labels)
-    check_cells(rows, labels)
-
-
 def check_cells(rows: int, width: int, most: int = CELLS) -> None:
     """Refuse a table with too many rows, or with over `most` cells."""
     if rows > ROWS or rows * width > most:
