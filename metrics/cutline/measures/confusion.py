@@ -8,14 +8,15 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.errors import InputError
 
-MOST_DENSE = 5_000  # labels in a matrix that is returned in full
+MOST_DENSE = 5_000  # the most labels for which a dense matrix is returned
 
 
 @dataclass(frozen=True)
 class Confusion:
     """A sparse confusion matrix, with a row for each true label and a column for each flagged label.
 
-    One more row, headed `no_truth`, is for having no true label. One more column, headed `no_flag`, is for no flag.
+    An extra last row counts the examples that have no true label, and `no_truth` is its heading. An extra last column
+    counts the examples where nothing was flagged, and `no_flag` is its heading.
     """
 
     matrix: Any
@@ -24,9 +25,10 @@ class Confusion:
     no_flag: str
 
     def with_negatives_times(self, factors: Array | None) -> "Confusion":
-        """Return the matrix with each label's negatives rescaled by its factor, as a stated prevalence asks.
+        """Apply a prevalence: return the matrix with each label's negatives multiplied by the label's factor.
 
-        A label's false flags are in its column, off the diagonal. With only one label, the second row is its negatives.
+        With several labels, this scales each label's false positives, which are in its column, off the diagonal. With
+        one label, it scales the second row, which holds all the negatives.
         """
         if factors is None:
             return self
@@ -36,7 +38,10 @@ class Confusion:
         return replace(self, matrix=cells.tocsr())
 
     def labels(self, among: Array | None = None) -> tuple[Array, list[str], list[str]]:
-        """Return the matrix indices of these labels (by default all) and of "none", and the row and column headings."""
+        """Return (indices, row headings, column headings) for the part of the matrix that shows the labels `among`.
+
+        By default all labels are shown. Each of the three ends with an entry for the extra row or column.
+        """
         places = np.arange(len(self.names)) if among is None else among
         names = [self.names[label] for label in places]
         return np.append(places, len(self.names)), [*names, self.no_truth], [*names, self.no_flag]
@@ -58,7 +63,10 @@ class Confusion:
         return list(zip(cells.row[worst].tolist(), cells.col[worst].tolist(), cells.data[worst].tolist(), strict=True))
 
     def most_confused(self, most: int) -> Array | None:
-        """Return the indices of the `most` labels that are confused most often, or None if that is every label."""
+        """Choose which labels to show in a matrix that has room for only `most`, and return their sorted indices.
+
+        The labels in the most frequent confusions are preferred. Returns None if there is room for all labels.
+        """
         if len(self.names) <= most:
             return None
         paired = [label for pair in self.worst_pairs(20 * most) for label in pair[:2]]
@@ -81,13 +89,15 @@ def pair_counts(true: Array, flagged: Array, size: int, weights: Array | None) -
 
 
 class ConfusionMasks(NamedTuple):
-    """What each row adds to the multi-label confusion matrix of Heydarian, Doyle and Samavi (2022).
+    """What each row of data adds to the multi-label confusion matrix of Heydarian, Doyle and Samavi (2022).
 
-    Each field is a mask of shape (labels + 1) x rows, whose last line is for "none".
+    Each field is a mask of shape (labels + 1) x rows, where the last index on the first axis means "no label". A row
+    adds to the diagonal cell of each label that is set in `diagonal`. It also adds to cell (i, j) for every label i
+    that is set in `true` and every label j that is set in `flagged`.
     """
 
     diagonal: Array
-    true: Array  # within a row, each of these labels is paired with each of `flagged`
+    true: Array
     flagged: Array
 
     @classmethod
@@ -101,7 +111,7 @@ class ConfusionMasks(NamedTuple):
         return cls(diagonal, paired_truth, np.vstack([extra, any_missed & ~any_extra]))
 
     def matrix(self, weights: Array | None) -> Any:
-        """Add the rows up into a sparse matrix, with one weight for each row if given."""
+        """Sum over the rows of data to get the sparse confusion matrix. `weights` has one weight for each row."""
         from scipy import sparse
 
         def as_sparse(mask: Array, of_row: Array | None) -> Any:

@@ -1,4 +1,4 @@
-"""The four counts at a threshold: true and false positives and negatives. `metrics` defines the metrics of them."""
+"""The four counts at a threshold (TP, FP, FN and TN). `metrics.py` defines the metrics that use them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -55,7 +55,7 @@ class Counts:
         return Counts(*(part.sum(axis=axis) for part in self))
 
     def with_negatives_times(self, factor: Any) -> "Counts":
-        """Return the counts with the negatives rescaled, which is how a stated prevalence is applied."""
+        """Return the counts with FP and TN multiplied by `factor`. This is how a user's prevalence is applied."""
         return Counts(self.tp, self.fp * factor, self.fn, self.tn * factor)
 
     @cached_property
@@ -74,7 +74,7 @@ class Counts:
     def total(self) -> Array:
         return np.asarray(self.support + self.negatives)
 
-    # Nearly every result shows these, so they are cached here. A test holds them equal to the table's formulas.
+    # Nearly every result shows these, so they are cached here. A test checks that they agree with `metrics.py`.
 
     @cached_property
     def precision(self) -> Array:

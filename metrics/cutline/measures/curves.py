@@ -1,4 +1,7 @@
-"""The points of a drawn curve, and the stops of a slider. There are only a few hundred, but each one is exact."""
+"""The thresholds at which curves are drawn and at which a slider can stop.
+
+Only a few hundred thresholds are chosen for each label, but the counts at each of them are exact.
+"""
 
 from dataclasses import dataclass
 
@@ -15,7 +18,7 @@ ROUND_THRESHOLDS = np.unique(np.concatenate([np.arange(101) / 100, _SMALL, np.ro
 
 @dataclass(frozen=True)
 class Curve:
-    """One label's counts at ascending cuts. The first cut flags all that can be flagged, and the last flags nothing."""
+    """One label's counts at ascending cuts. The first cut flags as many rows as possible, and the last flags none."""
 
     cuts: Array
     thresholds: Array
@@ -27,7 +30,7 @@ def curve(label: LabelRanking, size: int = 300) -> Curve:
     scale, scores = label.scale, label.landmarks(size).astype(np.float64)
     if not len(scores):
         cuts = scale.cuts([0.5])
-    elif scale.edges is not None:  # a summary: a bin's scores reach up to its upper edge
+    elif scale.edges is not None:  # a summary has only binned scores, so the cuts must be bin edges
         cuts = scale.edges[np.append(0, scale.edges.searchsorted(scores))]
     else:
         under_all = scores[0] - 1 - abs(scores[0]) / 1e6
@@ -37,10 +40,10 @@ def curve(label: LabelRanking, size: int = 300) -> Curve:
 
 @dataclass(frozen=True)
 class Track:
-    """The track of a slider: it maps thresholds to positions from 0 to 1, and back.
+    """The scale of a threshold slider. It maps thresholds to positions from 0 to 1, and back.
 
-    Probabilities are stretched at both ends by an arcsine, since the best thresholds range from 0.002 to 0.996.
-    If the scores are `raw`, they are spread evenly from `low` to `high`.
+    For probabilities, an arcsine transform gives more room to values near 0 and 1, because the best threshold can be as
+    extreme as 0.002 or 0.996. For `raw` scores, the scale is linear from `low` to `high`.
     """
 
     raw: bool = False
@@ -49,6 +52,7 @@ class Track:
 
     @classmethod
     def of(cls, ranking: Ranking) -> "Track":
+        """Return the track for these scores. For raw scores, it covers their range with a small margin."""
         if ranking.scale.units != "raw":
             return cls()
         low, high = sorted(ranking.scale.thresholds(ranking.score_range).tolist())
@@ -79,13 +83,16 @@ class Track:
         return stops[:: max(1, len(stops) // 5)] if self.raw else np.array([0, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1])
 
     def stops(self, label: LabelRanking) -> Array:
-        """Return this label's slider stops, as thresholds: the shared stops, and more where its scores lie."""
+        """Return the thresholds at which this label's slider can stop: `shared_stops`, and more near its scores."""
         own = [float(rough_text(value)) for value in label.scale.thresholds(label.landmarks(120)).tolist()]
         return np.unique(np.concatenate([self.shared_stops, own]))
 
 
 def histograms(label: LabelRanking, track: Track, bins: int = 50) -> tuple[Array, Array, Array]:
-    """Return the bin edges along the track, as thresholds, and each bin's weight of positives and of negatives."""
+    """Return a label's histogram as (edges, weight of positives in each bin, weight of negatives in each bin).
+
+    The `bins` + 1 edges are thresholds, and they are evenly spaced on the slider's `track`.
+    """
     edges = track.threshold(np.linspace(0, 1, bins + 1))
     cuts = np.sort(label.scale.cuts(edges))
     counts, along_the_track = label.counts(cuts), slice(None, None, -1 if label.scale.lower_is_positive else 1)

@@ -1,4 +1,4 @@
-"""The one grammar of goals and conditions. A text is one or more clauses, joined by "and":
+"""The parser that goals and conditions share. A text is one or more clauses, joined by "and":
 
     [LABEL:][AVERAGE-]METRIC [COMPARISON VALUE]     f2, macro-f1>=0.6, joy:recall at least 90%
     [LABEL:]cost:OUTCOME=PRICE,...                  cost:fp=1,fn=20
@@ -37,12 +37,12 @@ class Clause:
 
     Attributes:
         written: The clause as the user wrote it.
-        subject: Its normal form without the label and the bound, such as "macro-f1" or "cost:fp=1,fn=20".
+        subject: The normalised text without the label and the bound, such as "macro-f1" or "cost:fp=1,fn=20".
         metric: The metric that it names, or None for `fixed:`.
         label: The label in front of it, as written.
         average: One of `AVERAGES`.
         comparison: ">=", "<=", ">" or "<"; empty if the clause has no bound.
-        value: The text of the bound, such as "90%"; for `fixed:`, that of the threshold.
+        value: The bound as text, such as "90%". For `fixed:`, it is the threshold as text.
     """
 
     written: str
@@ -67,12 +67,12 @@ def parse_clauses(
     Args:
         text: A goal or a condition.
         unreadable: Returns the error to raise for a part of the text that is not a clause.
-        is_label: Says whether a name is a label. It tells an "and" inside a label from one between two clauses.
+        is_label: Says whether a name is a label. It is needed so that a label such as "food and drink" is not split.
     """
     pieces = re.split(r"(?<!\s)(\s+and\s+)", text, flags=re.IGNORECASE)  # the odd positions hold the separators
     clauses, start = [], 0
     while start < len(pieces):
-        # A clause runs over an "and" only inside its label, so a longer one ends in a piece with a colon.
+        # A clause can contain "and" only inside its label. So if it has several pieces, the last one has a colon.
         ends = [end for end in range(start, len(pieces), 2) if end == start or ":" in pieces[end]]
         readings = {end: clause for end in ends if (clause := _parse_clause("".join(pieces[start : end + 1])))}
         if not readings:
@@ -127,7 +127,7 @@ def _metric_clause(written: str, body: str) -> Clause | None:
 
 
 def _cost_at(listed: str) -> Cost:
-    """Return the cost at prices such as "fp=1,fn=20"."""
+    """Return the cost metric for a list of prices such as "fp=1,fn=20". Raise InputError if they are invalid."""
     pairs = [pair.split("=") for pair in listed.split(",")]
     prices = {outcome: float(price) for outcome, price in pairs}
     goal = quoted(f"cost:{listed}")

@@ -17,7 +17,10 @@ Formula = Callable[[Counts], Array]
 
 
 class Synonym(NamedTuple):
-    """Another name for a metric. Results then use this title, and show this trade-off beside a constraint."""
+    """Another name for a metric, such as "sensitivity" for recall.
+
+    If the user writes `name`, then `title` and `trade_off` replace the fields of the same names in the `Metric`.
+    """
 
     name: str
     title: str
@@ -34,23 +37,25 @@ class Metric:
         description: One sentence that explains it, for a tooltip.
         short_title: Its name in a narrow column, if `title` is too long for one.
         synonyms: The other names that a user may write.
-        share: For a metric that is a share: a function that returns its numerator and its denominator.
+        share: For a metric that is a proportion of rows, such as precision: a function that returns its numerator
+            and its denominator.
         formula: For any other metric of the four counts: a function that returns its value.
         source: What it is computed from: one label's "counts" at a threshold, one label's "ranking" at every
             threshold, or whole "rows" over all labels.
-        lower_is_better: Its direction.
+        lower_is_better: Whether a smaller value is better, as for a cost.
         limits: Its least and its greatest possible value.
         unit: How a slider writes its value.
         needs_negatives: Whether it counts true negatives, which spans do not have.
-        truth_needed: The rows whose truth it depends on.
+        truth_needed: Which rows must have true labels for it to be computed.
         interval: For a metric of the counts, how `stats.intervals` computes its interval; None if it has none. The
             usual interval is Wilson's for a share, and comes from the delta method for any other formula.
         is_reported: Whether `evaluate` gives it for every label without being asked.
         is_objective: Whether a goal may ask for its best value. It must then never get worse with one more true
             positive, nor better with one more false positive.
-        trade_off: The name of the metric that is given up to meet a constraint on this one. Only a share that has
-            a trade-off can be a constraint.
-        asks_for_flags: Whether a lower threshold tends to meet a constraint on it. Otherwise a higher one does.
+        trade_off: The name of the metric that gets worse when the threshold moves to meet a constraint on this one.
+            For precision, it is recall. Only a share that has a trade-off can be used in a constraint.
+        asks_for_flags: True if flagging more rows helps to meet a constraint on it, as for recall. False if flagging
+            fewer rows helps.
     """
 
     key: str
@@ -80,7 +85,7 @@ class Metric:
 
     @property
     def formula_key(self) -> str:
-        """The name of its formula in the browser."""
+        """The key under which the dashboard's JavaScript defines the same formula."""
         return self.key
 
     @property
@@ -114,7 +119,10 @@ class Metric:
         return -self.of(counts) if self.lower_is_better else self.of(counts)
 
     def without_a_model(self, counts: Counts, by_amount: Counts | None = None) -> Array | None:
-        """Return the best value that flagging every row or no row reaches, or None if that is not worth showing."""
+        """Return a baseline for the metric: the better of flagging every row and flagging no row.
+
+        Only a cost has this baseline. Every other metric returns None.
+        """
         return None
 
     def over_labels(self, values: Array) -> Array:
@@ -183,9 +191,10 @@ class Cost(Metric):
         return -self.total(counts)
 
     def objective_by_amount(self, mean_amounts: Array) -> Formula:
-        """Return the objective for counts in which every positive is weighted by its amount.
+        """Return the function that a search maximises when the cost of a miss depends on the row's amount.
 
-        The price of a true positive does not depend on its amount, so such counts are divided by the mean amount.
+        The function takes counts in which every positive is weighted by its amount. The price of a true positive does
+        not depend on the amount, so TP is first divided by `mean_amounts`, to turn it back into a number of rows.
         """
         other_prices = replace(self, tp=0.0)
         return lambda counts: other_prices.objective(counts) - self.tp * ratio(counts.tp, mean_amounts)
@@ -375,7 +384,8 @@ METRICS: tuple[Metric, ...] = (
     ),
 )
 
-# F1 is 2J / (1 + J) for this share J, which gives F1 its interval. Users cannot ask for it.
+# F1 equals 2J / (1 + J), where J is the Jaccard index. J is a share, so we compute F1's interval from that of J.
+# Users cannot ask for this metric.
 JACCARD = Metric(
     "jaccard",
     "Jaccard index",
@@ -412,9 +422,10 @@ def metric_named(name: str) -> Metric:
 
 
 def reported_metrics(has_negatives: bool) -> tuple[Metric, ...]:
-    """Return the metrics of the four counts that `evaluate` gives for each label, with an interval if asked.
+    """Return the metrics that `evaluate` computes from each label's four counts and can give an interval for.
 
-    Spans have no negatives, and so no flagged share either. Accuracy and the areas come from the dataset instead.
+    Accuracy, ROC-AUC and average precision are not included, because the dataset computes them. For spans,
+    `has_negatives` is false, which leaves out the flagged share and every metric that needs true negatives.
     """
     reported = (metric for metric in METRICS if metric.is_reported and metric.source == "counts" and metric.interval)
     return tuple(metric for metric in reported if has_negatives or not (metric.needs_negatives or metric == FLAGGED))

@@ -24,10 +24,10 @@ class SortedScores:
 
     Attributes:
         values: The scores in ascending order.
-        total: Their total weight. It includes what no cut can flag, such as an entity that was never proposed, or a
-            class that is not its row's top class.
+        total: Their total weight. It includes positives or negatives that no cut can flag, such as  an entity that was
+            never proposed, or a class that is not its row's top class.
         mass: `mass[i]` is the weight of `values[i:]`, so it ends with a 0. None means that every score weighs 1.
-        factor: Multiplies every weight, which is how a stated prevalence is applied. `total` already includes it.
+        factor: A multiplier for every weight, used to apply the user's prevalence. `total` already includes it.
     """
 
     values: Array
@@ -37,7 +37,7 @@ class SortedScores:
 
     @classmethod
     def of(cls, scores: Array, weights: Array | None = None) -> "SortedScores":
-        """Sort `scores`, in which -inf marks what can never be flagged."""
+        """Sort `scores`. A score of -inf can never be flagged, so it counts in `total` but is not in `values`."""
         flaggable = scores > -np.inf
         if weights is None:
             return cls(np.sort(scores[flaggable]), len(scores))
@@ -59,7 +59,10 @@ class SortedScores:
 
     @property
     def mean_weight(self) -> float:
-        """The mean weight of a row. A summary's integer `mass` counts rows, so it is not treated as weights."""
+        """The mean weight of a row.
+
+        In a summary, `mass` holds integer numbers of rows rather than weights, so every row weighs `factor`.
+        """
         has_weights = self.mass is not None and self.mass.dtype.kind == "f" and len(self.values) > 0
         return float(self.weight_from(0)) / len(self.values) if has_weights else self.factor
 
@@ -72,13 +75,13 @@ class SortedScores:
         return self.weight_from(self.values.searchsorted(scores.astype(self.values.dtype, copy=False)))
 
     def neighbours(self, cut: float) -> tuple[float, float]:
-        """Return the highest score that `cut` does not flag and the lowest that it does; infinite if there is none."""
+        """Return the highest score that `cut` does not flag (or -inf), and the lowest that it flags (or +inf)."""
         index = int(self.values.searchsorted(floored(np.array(cut), self.values.dtype), side="right"))
         below = float(self.values[index - 1]) if index else -np.inf
         return below, float(self.values[index]) if index < len(self.values) else np.inf
 
     def quantiles(self, shares: Array) -> Array:
-        """Return, for each share, the score that has that share of the weight above it."""
+        """Return weighted quantiles, counted from the top: a share of 0.1 gives the score with 10% above it."""
         size = len(self.values)
         if not size:
             return self.values
@@ -91,7 +94,11 @@ class SortedScores:
 
 @dataclass(frozen=True)
 class Sweep:
-    """The counts as a cut is lowered. Step 0 flags nothing; step k flags every score from `lowest[k]` up."""
+    """The counts at a series of cuts, from the highest cut to the lowest.
+
+    `counts[k]` is the result of flagging every score that is at least `lowest[k]`. `lowest[0]` is +inf, so `counts[0]`
+    flags nothing.
+    """
 
     lowest: Array
     counts: Counts
@@ -99,7 +106,11 @@ class Sweep:
 
 @dataclass(frozen=True)
 class LabelRanking:
-    """One label's sorted positives and negatives. Under a stated prevalence, it also keeps the ranking without it."""
+    """One label's scores, sorted separately for its positives and its negatives.
+
+    If the user gave a prevalence, the negatives are reweighted to match it. `without_prevalence` then holds the ranking
+    from before the reweighting.
+    """
 
     scale: Scale
     positives: SortedScores
@@ -108,7 +119,7 @@ class LabelRanking:
 
     @property
     def counted(self) -> "LabelRanking":
-        """The ranking without any stated prevalence. Guarantees are tested on it, since it has the real counts."""
+        """The ranking before any reweighting for a prevalence. Guarantees use it, as they need the real counts."""
         return self.without_prevalence or self
 
     def counts(self, cuts: Any) -> Counts:
@@ -120,23 +131,23 @@ class LabelRanking:
         return Counts.of(tp, fp, self.positives.total, self.negatives.total)
 
     def sweep(self, scores: Array | None = None) -> Sweep:
-        """Return a sweep with a step at each of these ascending scores.
+        """Return the counts that result from using each of the ascending `scores` as the lowest flagged score.
 
-        By default the steps are the positives' scores, since a best cut always lies just under one of them.
+        By default, the positives' scores are used, because a best cut always lies just under one of them.
         """
         steps = np.append(distinct(self.positives.values if scores is None else scores), np.inf)
         counts = self._counts(self.positives.at_least(steps), self.negatives.at_least(steps))
         return Sweep(steps[::-1], counts[::-1])
 
     def full_sweep(self) -> Sweep:
-        """Return a sweep with a step at every distinct score."""
+        """Return a `sweep` over every distinct score, of positives and of negatives."""
         return self.sweep(np.sort(np.concatenate([self.positives.values, self.negatives.values])))
 
     def landmarks(self, size: int) -> Array:
         """Return about `size` of the observed scores, ascending. They are densest where the metrics change most."""
         if len(self.positives.values) + len(self.negatives.values) <= size:
             return distinct(np.sort(np.concatenate([self.positives.values, self.negatives.values])))
-        # Precision depends most on the highest negatives, so these shares are spaced geometrically.
+        # Precision depends most on the highest negatives, so take more quantiles there, spaced geometrically.
         small_shares = max(float(self.negatives.weight_from(0)), 2) ** -_evenly(size // 3)
         shares = np.concatenate([[0], small_shares, _evenly(size // 6)])
         picked = [self.positives.quantiles(_evenly(size // 2)), self.negatives.quantiles(shares)]
@@ -205,6 +216,7 @@ class SortedByLabel:
 
     @classmethod
     def of(cls, runs: Sequence[SortedScores]) -> "SortedByLabel":
+        """Join the labels' `SortedScores` into one buffer. `runs` has one entry for each label."""
         sizes = np.array([len(run.values) for run in runs])
         stop = np.cumsum(sizes + 1) - 1  # a spare slot after each label holds the final 0 of its `mass`
         values = np.concatenate([part for run in runs for part in (run.values, np.zeros(1, run.values.dtype))])
@@ -271,7 +283,7 @@ class Ranking:
         return LabelRanking(self.scale, self.positives[label], self.negatives[label], counted)
 
     def with_negatives_times(self, factors: Array | None) -> "Ranking":
-        """Return the ranking with each label's negatives rescaled by its factor, as a stated prevalence asks."""
+        """Apply a prevalence: return the ranking with each label's negatives multiplied by the label's factor."""
         return self if factors is None else Ranking(self.scale, self.positives, self.negatives.times(factors), self)
 
     @cached_property
@@ -310,11 +322,14 @@ class Ranking:
 
 
 def rank_matrix(scale: Scale, scores: Array, truth: Array, rows: Array | None = None) -> Ranking:
-    """Rank unweighted `scores` by `truth`, both labels x rows. Truth is 1, 0, or -1 for unknown.
+    """Sort each label's unweighted scores into its positives and its negatives.
 
-    `rows` holds the indices of the rows to rank, if not all. Each label gets one line of a buffer, which ends up as
-    [sorted negatives | unused | sorted positives]. Everything but the negatives is set to +inf before one plain sort,
-    which is several times faster than an argsort.
+    `scores` and `truth` are labels x rows, and truth is 1, 0, or -1 for unknown. `rows` holds the indices of the rows
+    to use, or None for all.
+
+    The result uses one buffer of shape labels x rows, in which `buffer[label]` ends up as [sorted negatives | unused |
+    sorted positives]. To get there, the positives are copied out, and every score that is not a negative's is set to
+    +inf. One plain sort then puts the negatives first, which is several times faster than an argsort.
     """
     labels, width = len(scores), scores.shape[1] if rows is None else len(rows)
     buffer = np.empty((labels, width), scores.dtype)
@@ -322,25 +337,25 @@ def rank_matrix(scale: Scale, scores: Array, truth: Array, rows: Array | None = 
     height = max(1, CHUNK // max(width, 1))
 
     def rank_block(top: int) -> None:
-        lines = slice(top, top + height)
-        block, block_truth = buffer[lines], truth[lines]
+        block_labels = slice(top, top + height)
+        block, block_truth = buffer[block_labels], truth[block_labels]
         if rows is None:
-            block[:] = scores[lines]
+            block[:] = scores[block_labels]
         else:
-            scores[lines].take(rows, axis=1, out=block, mode="clip")
+            scores[block_labels].take(rows, axis=1, out=block, mode="clip")
             block_truth = block_truth.take(rows, axis=1)
         flat, non_negatives = block.reshape(-1), np.flatnonzero(block_truth != 0)
         is_positive = block_truth.reshape(-1)[non_negatives] > 0
         starts = np.arange(len(block) + 1) * width
-        negatives[lines] = width - np.diff(non_negatives.searchsorted(starts))
+        negatives[block_labels] = width - np.diff(non_negatives.searchsorted(starts))
         positive_cells = non_negatives if is_positive.all() else non_negatives[is_positive]
         positive_scores, bounds = flat[positive_cells], positive_cells.searchsorted(starts)
-        positives[lines] = np.diff(bounds)
+        positives[block_labels] = np.diff(bounds)
         flat[non_negatives] = np.inf
         block.sort(axis=1)
-        for line, start, stop in zip(block, bounds[:-1], bounds[1:], strict=True):
+        for label_scores, start, stop in zip(block, bounds[:-1], bounds[1:], strict=True):
             positive_scores[start:stop].sort()
-            line[width - (stop - start) :] = positive_scores[start:stop]
+            label_scores[width - (stop - start) :] = positive_scores[start:stop]
 
     parallel_map(rank_block, range(0, labels, height), buffer.size)
     flat, start = buffer.reshape(-1), np.arange(labels) * width

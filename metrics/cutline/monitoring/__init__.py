@@ -1,6 +1,7 @@
 """Checking thresholds after they have shipped, and choosing which new rows to label.
 
-`check.py` runs a check and `result.py` holds its result. With true labels, it tests `conditions.py` and
-`constraints.py`, and `failure_causes.py` explains a failure. Without them, it looks for `drift.py`. It tests
-`budgets.py` in the same way in both cases. `sampling.py` chooses the rows that are most worth labelling.
+`check.py` runs a check, and `result.py` holds its result. With true labels, the check tests the user's conditions
+(`conditions.py`) and the constraints in the thresholds file (`constraints.py`), and `failure_causes.py` explains any
+failure. Without true labels, it looks for drift in the flag rates (`drift.py`). Budgets (`budgets.py`) are tested in
+the same way in both cases. `sampling.py` chooses the rows that are most worth labelling.
 """

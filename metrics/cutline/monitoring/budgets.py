@@ -1,7 +1,11 @@
 """The test of budgets, which are bounds on the share of rows that is flagged or sent to review.
 
 It is the same test with or without true labels. A budget comes from a goal such as `flagged<=3%`, or from one of the
-user's conditions. It is broken only if it is missed by more than chance explains.
+user's conditions. A budget is *missed* if the measured share is beyond its bound. It is *broken*, which fails the
+check, only if the miss is statistically significant.
+
+A *window* is either all rows together or one day or week (see `periods.py`). The *queue* is the set of rows that go to
+review.
 """
 
 from collections.abc import Iterator, Sequence
@@ -36,9 +40,10 @@ class Budget:
 
     Attributes:
         text: The bound as it was written.
-        share: The most rows that are allowed, or the fewest if `at_most` is false.
-        labels: The labels that it covers.
-        applies_to: The flag rate of "each" label, their "mean" flag rate, or the "queue" that they fill together.
+        share: The largest share of rows that is allowed, or the smallest if `at_most` is false.
+        labels: The indices of the labels that it covers.
+        applies_to: Which share is bounded: "each" for every label's own flag rate, "mean" for the labels' mean flag
+            rate, or "queue" for the share of rows that any of the labels sends to review.
     """
 
     text: str
@@ -60,7 +65,7 @@ class Budget:
 
     @property
     def parts(self) -> list["Budget"]:
-        """The same budget once for each label, if it applies to each, and otherwise just itself."""
+        """The budgets to test separately: one per label if `applies_to` is "each", and otherwise only this one."""
         return [replace(self, labels=(label,)) for label in self.labels] if self.applies_to == "each" else [self]
 
 
@@ -69,9 +74,9 @@ class BudgetTest:
     """The test of one budget, for one label and one slice.
 
     Attributes:
-        label: The label's name. It is None for a mean and for a queue.
+        label: The label's name. It is None if the budget applies to the labels' mean or to a review queue.
         slice: The slice's name, or None for all slices together.
-        shares: The share of rows in each window.
+        shares: For each window, the measured share of rows that are flagged, or sent to review.
         p_values: For each window, the probability of missing the budget by this much if nothing is wrong.
             It is 1 where the budget is met.
     """
@@ -85,12 +90,12 @@ class BudgetTest:
 
 @dataclass(frozen=True, eq=False)
 class BudgetCheck:
-    """The tests of all budgets on one set of rows. They share one false-alarm rate.
+    """The tests of all budgets on one set of rows. `FALSE_ALARM_RATE` is divided among them.
 
     Attributes:
-        required: The user's own budgets, which are tested beside those that `chosen` records.
+        required: The budgets from the user's conditions. They are tested as well as those in the file, `chosen`.
         periods, slicing: The periods and the slices in which every budget must hold too.
-        known_rates: The flag rates in these periods. Without periods it may be None, and they are counted if needed.
+        known_rates: The flag rates in each window, if the caller has them already. They must be given with `periods`.
     """
 
     decisions: Decisions
@@ -106,7 +111,10 @@ class BudgetCheck:
 
     @cached_property
     def of_goals(self) -> list[BudgetTest]:
-        """The tests of the file's budgets: each label's wherever the file claims it, and then each queue's."""
+        """The tests of the budgets in the thresholds file: first those on flag rates, then those on review queues.
+
+        A label's budget is tested overall and by slice, except where `RecordedConstraint.is_claimed` is false.
+        """
         tests, slicing = [], slices_to_test(self.decisions, self.slicing)
         for recorded in RecordedConstraint.all_of(self.decisions, self.chosen):
             if recorded.is_budget:
@@ -119,7 +127,10 @@ class BudgetCheck:
 
     @cached_property
     def of_conditions(self) -> list[list[BudgetTest]]:
-        """The tests of each required budget. No threshold was tuned for those, so only the new rows are a sample."""
+        """One list of tests for each budget in `required`, with a test for each label and slice that it covers.
+
+        The thresholds were not tuned for these budgets, so the tests allow for sampling noise in the new rows only.
+        """
         return [
             [test for part in budget.parts for test in self._test(part, self.slicing, was_tuned=False)]
             for budget in self.required
@@ -140,6 +151,7 @@ class BudgetCheck:
 
     @cached_property
     def _p_value_limits(self) -> Array:
+        """For each window, the p-value below which a budget counts as broken."""
         return false_alarm_rate_per_test(FALSE_ALARM_RATE, len(self.tests), len(self._rates.now))
 
     def broken(self, test: BudgetTest) -> Array:
@@ -147,7 +159,10 @@ class BudgetCheck:
         return test.p_values < self._p_value_limits
 
     def goal_result(self, test: BudgetTest) -> ConstraintResult:
-        """Return the result of one test in `of_goals`. It passes if no window breaks the budget."""
+        """Convert one test from `of_goals` to the result that the user sees.
+
+        The value and the p-value are for all rows together, but the result passes only if no window breaks the budget.
+        """
         name = REVIEW_QUEUE if test.label is None else test.label
         level = "review" if test.budget.applies_to == "queue" else None
         value, p_value, passed = (
@@ -158,7 +173,11 @@ class BudgetCheck:
         return ConstraintResult(name, test.budget.text, value, p_value, passed, test.slice, level)
 
     def condition_result(self, tests: Sequence[BudgetTest]) -> ConditionResult:
-        """Return the result of one entry in `of_conditions`."""
+        """Combine all tests of one of the user's budget conditions into a single pass or fail.
+
+        `tests` is one of the lists in `of_conditions`. The condition fails if any label, slice or window breaks the
+        budget. The reported value is the worst share among the labels and slices, with all periods together.
+        """
         budget = tests[0].budget
         shares = [float(test.shares[ALL_ROWS]) for test in tests]
         failing = [test for test in tests if self.broken(test).any()]
@@ -169,7 +188,7 @@ class BudgetCheck:
         return ConditionResult(budget.text, worst, not failing, labels, slices if is_sliced else None)
 
     def _queue_budgets(self) -> Iterator[Budget]:
-        """Yield the budget of each review goal that has one. The labels with the same review goal share it."""
+        """Yield the budgets on review queues. Labels that have the same review goal share one queue and one budget."""
         labels_by_goal: dict[str, list[int]] = {}
         for label, record in enumerate(label_records(self.decisions, self.chosen)):
             if record.review_goal and self.decisions.rule.has_review:
@@ -179,10 +198,10 @@ class BudgetCheck:
                 yield Budget(constraint.text, constraint.bound, tuple(labels), "queue")
 
     def _test(self, budget: Budget, slicing: Slicing | None, was_tuned: bool) -> Iterator[BudgetTest]:
-        """Test the share of rows that the budget bounds: for all slices together, then in each that has rows.
+        """Yield the tests of one budget: first for all slices together, and then for each slice that has rows.
 
-        With `was_tuned`, the test also allows for the noise of the rows that the thresholds were tuned on. A slice is
-        assumed to have had the same part of those rows as it has of the new ones.
+        With `was_tuned`, the tests also allow for sampling noise in the rows that the thresholds were tuned on. For
+        this, we assume that each slice made up the same fraction of the tuning rows as it does of the new rows.
         """
         labels = list(budget.labels)
         name = self.decisions.dataset.names[labels[0]] if budget.applies_to == "each" else None
@@ -198,7 +217,12 @@ class BudgetCheck:
     def _shares_by_slice(
         self, labels: list[int], slicing: Slicing | None, is_queue: bool
     ) -> Iterator[tuple[str | None, Array, Array]]:
-        """Yield each slice's name and, for each window, its share of counted rows and its own share of the window."""
+        """Yield (name, shares, sizes): first for all slices together, with the name None, and then for each slice.
+
+        Both arrays have one value for each window. `shares` is the slice's mean flag rate over `labels` or, with
+        `is_queue`, the share of its rows that go to review. `sizes` is the fraction of the window's rows that are in
+        the slice. Slices with no rows are skipped.
+        """
         decisions, periods = self.decisions, self.periods
         overall = count_queue(decisions, labels, periods).share if is_queue else self._rates.now[:, labels]
         yield None, overall.mean(axis=1), np.ones(len(overall))

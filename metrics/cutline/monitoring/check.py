@@ -1,4 +1,7 @@
-"""The check of shipped thresholds on new rows, with or without true labels. Python and the command both run this."""
+"""The check of shipped thresholds on new rows, with or without true labels.
+
+Both `cutline.check` in Python and the command `cutline check` run this code.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -46,7 +49,7 @@ def decisions_to_check(
     _refuse_summary_of_the_other_class(dataset, chosen)
     decisions = Decisions.of(dataset, chosen, by)
     population = recorded_population(chosen, decisions.dataset, weight)
-    decisions = _doubting_copied_truth(decisions)
+    decisions = _handle_copied_truth(decisions)
     if groups is not None:
         population = replace(population, groups=groups)
     return (
@@ -54,10 +57,12 @@ def decisions_to_check(
     )
 
 
-def _doubting_copied_truth(decisions: Decisions) -> Decisions:
-    """Warn if a file's truth equals the decisions in every row, as a log's column of the model's own output would.
+def _handle_copied_truth(decisions: Decisions) -> Decisions:
+    """Add a warning if the detected truth column equals the thresholds' decisions in every row.
 
-    Such a column would pass any check. It is dropped if it was only assumed to be the truth, since its name is unusual.
+    Such a column is probably the model's own logged output, and it would pass any check. If the reader had only guessed
+    that the column is the truth (the finding "truth-assumed"), the truth is also removed from the returned decisions. A
+    column that the user named is always trusted.
     """
     dataset, reading = decisions.dataset, decisions.dataset.reading
     was_detected = (
@@ -80,16 +85,21 @@ def _doubting_copied_truth(decisions: Decisions) -> Decisions:
 
 
 def ignoring_truth(decisions: Decisions, population: Population | None = None) -> Decisions:
-    """Return the decisions as production has them, with the weights and groups of `population` or else their own.
+    """Return the decisions without their true labels, as they would be seen in production.
 
-    There are then no true labels. No prevalence rescales the rows, because they are the population that it describes.
+    The weights and groups come from `population`, or by default from the dataset. The prevalence and the amounts are
+    dropped: both need true labels, and production rows already have the real prevalence.
     """
     population = replace(population or decisions.dataset.population, prevalence=None, amount=None)
     return replace(decisions, dataset=without_truth(decisions.dataset)).with_population(population)
 
 
 def _refuse_summary_of_the_other_class(dataset: Dataset, chosen: Thresholds) -> None:
-    """Without truth, `summarize` takes a single column as the positive class's score, and that cannot be undone."""
+    """Raise InputError if a summary took its scores to be for the opposite class from the one used in tuning.
+
+    Given one score column and no truth, `cutline summarize` assumes that the column scores the positive class. That is
+    wrong if the thresholds were tuned on a score of the negative class, and a summary cannot be corrected later.
+    """
     tuned_head, given_head = chosen.rule.spec.head, dataset.spec.head
     if dataset.has_rows or dataset.has_truth or tuned_head is None or given_head is None:
         return
@@ -156,6 +166,7 @@ def _with_drift(result: CheckResult, drift: DriftCheck) -> CheckResult:
 
 
 def _result_without_truth(drift: DriftCheck) -> CheckResult:
+    """Build the result of a check on rows that have no true labels, from the drift and budget tests alone."""
     decisions, budgets, queue_when_tuned = drift.decisions, drift.budgets, drift.chosen.record.data.in_review
     return CheckResult(
         rows=decisions.dataset.rows,
@@ -187,7 +198,10 @@ def _as_budget(condition: Condition, decisions: Decisions) -> Budget:
 
 
 def _in_order_of_goals(results: Sequence[ConstraintResult], goals: GoalResults) -> list[ConstraintResult]:
-    """Sort the results of the goals: overall before the slices, and then as written. Review goals stay last."""
+    """Sort the results for display: overall results before those of slices, and the results of review goals last.
+
+    Overall and slice results are each sorted by label, and then by the constraint's position in the label's goal.
+    """
     positions = goals.decisions.dataset.positions
 
     def place(result: ConstraintResult) -> tuple[bool, int, int]:
@@ -199,6 +213,7 @@ def _in_order_of_goals(results: Sequence[ConstraintResult], goals: GoalResults) 
 
 
 def _findings_with_truth(goals: GoalResults, chosen: Thresholds) -> Iterator[Finding]:
+    """Yield the notes and warnings of a check with true labels. They do not decide whether the check passes."""
     decisions, dataset = goals.decisions, goals.decisions.dataset
     yield from (*decisions.notes, *missing_truth_findings(dataset), *goals.findings())
     for finding in file_findings(dataset.unweighted):
@@ -222,7 +237,7 @@ def _metrics(goals: GoalResults, chosen: Thresholds) -> CheckMetrics:
     averages = dataset.averages(decisions.counts)
     is_biased = bool(labels_with_biased_truth(dataset))
     has_goal = any(record.goal for record in chosen.record.labels) and not all(goal.is_fixed for goal in goals.goals)
-    # A condition is judged as it is written, so the user needs to see how uncertain a sample's metrics are.
+    # Conditions make no allowance for chance, so show intervals if the rows are a sample from `cutline sample`.
     is_sample = SAMPLE_WEIGHT in dataset.columns
     return CheckMetrics(
         averages={name: dict.fromkeys(MAIN_KEYS) for name in averages} if is_biased else averages,

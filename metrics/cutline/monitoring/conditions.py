@@ -1,4 +1,7 @@
-"""The conditions that a user requires of `check`. Each passes or fails as written, with no allowance for chance."""
+"""The conditions that a user passes to `check`, such as `macro-f1>=0.6`.
+
+`Condition.judged` compares the measured value with the bound directly, with no allowance for sampling noise.
+"""
 
 import operator
 import re
@@ -71,7 +74,7 @@ class Condition:
 
     @property
     def is_about_labels(self) -> bool:
-        """Whether single labels pass or fail it, rather than an average or the whole dataset."""
+        """Whether the condition is tested on individual labels, rather than on an average or the whole dataset."""
         return self.scope == "each" or isinstance(self.scope, int)
 
     @property
@@ -80,7 +83,11 @@ class Condition:
         return self.metric.needs_truth or self.scope == "weighted"
 
     def as_constraint(self) -> Constraint | None:
-        """Return the constraint that meets this condition if its labels are tuned for it, or None if there is none."""
+        """Convert the condition to a constraint that tuning can aim for, or return None if that is not possible.
+
+        It is not possible for a micro or weighted average, for a metric that goals cannot constrain, or for a bound
+        that asks for a worse value, such as `recall<=0.5`.
+        """
         points_the_right_way = self.metric.lower_is_better == ("<" in self.comparison)
         if not (self.metric.is_constraint and points_the_right_way) or self.scope in ("micro", "weighted"):
             return None
@@ -124,7 +131,10 @@ class Condition:
         return self._in_scope(dataset.areas[area], outcome.counts, dataset)
 
     def _in_scope(self, values: Array, counts: Counts, dataset: Dataset) -> Array:
-        """Reduce one value for each label to the values that the scope covers."""
+        """Select or average `values`, which has one value for each label, as `scope` requires.
+
+        The result is unchanged for the scope "each". For one label or for an average, it is an array of length 1.
+        """
         if self.scope == "micro":
             return np.atleast_1d(values.mean() if self.metric == FLAGGED else self.metric.of(counts.sum()))
         if self.scope in AVERAGES:
@@ -139,6 +149,7 @@ class Condition:
         return [covered[index] for index in np.flatnonzero(failing).tolist()] if self.is_about_labels else []
 
     def _refuse_biased_truth(self, outcome: MetricsAtCuts) -> None:
+        """Raise InputError if the metric is invalid because the rows with truth do not represent all rows."""
         biased = outcome.unmeasurable_labels(self.metric)
         if isinstance(self.scope, int):
             biased = [label for label in biased if label == self.scope]
@@ -171,7 +182,7 @@ class Condition:
         return float(goals.values.now[labels].sum())
 
     def _values_by_slice(self, slices: SliceMetrics) -> Array:
-        """Return slices x values, with NaN where a slice has nothing to count."""
+        """Return what `values` would give in each slice, as slices x values, with NaN where it is undefined."""
         metric, counts, dataset = self.metric, slices.counts, slices.decisions.dataset
         if metric.source != "counts" or metric == COST:
             raise InputError(f"{quoted(self.text)} cannot be checked by slice. Leave ", Option("by"), " out for it.")
@@ -215,11 +226,12 @@ def _condition_of(clause: Clause, dataset: Dataset) -> Condition:
     if metric == COVERAGE and not dataset.has_exclusive_labels:
         raise InputError(f"{quoted(text)} cannot be checked: only a multi-class model has a coverage.")
     if metric == ACCURACY and scope == "each" and dataset.has_exclusive_labels:
-        scope, metric = "micro", RECALL  # which is the share of rows that get the right class
+        scope, metric = "micro", RECALL  # for a multi-class model, accuracy equals micro-averaged recall
     return Condition(text, scope, metric, clause.comparison, clause.number)
 
 
 def _scope_of(clause: Clause, metric: Metric, dataset: Dataset) -> str | int:
+    """Return the `Condition.scope` that a clause asks for. Raise InputError if the metric cannot have that scope."""
     is_one_number = metric.source == "rows" or metric == COST
     if clause.average and clause.label:
         raise _not_a_condition(clause.written, "it names both a label and an average")

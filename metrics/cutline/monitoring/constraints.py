@@ -35,7 +35,11 @@ BLANK_SLICE = ""  # the name of the slice that holds the rows with no value
 
 @dataclass(frozen=True)
 class RecordedConstraint:
-    """One constraint of one label's goal. `level` is "review" if it is on what the review threshold catches."""
+    """One constraint of one label's goal, as the thresholds file records it.
+
+    `level` says which threshold it is about: "flag" for the label's main threshold, or "review" for the looser review
+    threshold. At the review level, rows that go to review count as flagged too.
+    """
 
     label: int
     constraint: Constraint
@@ -59,17 +63,25 @@ class RecordedConstraint:
 
     @property
     def trials_when_tuned(self) -> float:
-        """The denominator of its metric on the tuning rows."""
+        """The denominator of the constraint's metric on the tuning rows. For recall, it is the number of positives."""
         return float(self.constraint.share(Counts(*map(np.array, self.record.tuned_on.counts)))[1])
 
     def is_claimed(self, slice_name: str | None = None, with_blank_slice: bool = False) -> bool:
-        """Say whether the file claims it overall or in one slice. It does not if tuning could not meet it there."""
+        """Say whether the constraint is expected to hold, and so should be tested, in a slice or (with None) overall.
+
+        It is not expected to hold where tuning could not meet the goal, or in a slice that had too few tuning rows. The
+        slice of rows that have no slice value is tested only if `with_blank_slice` is true.
+        """
         if slice_name in self.record.small_slices or (slice_name == BLANK_SLICE and not with_blank_slice):
             return False
         return not self.record.is_unmet(self.level, slice_name)
 
     def test(self, name: str, value: float, trials: float, tuned: float, in_slice: str | None) -> "ConstraintResult":
-        """Test the label `name` on its measured `value`. `trials` and `tuned` are effective trials, now and before."""
+        """Return a result with the p-value of the measured `value`. `check_constraints` sets `passed` later.
+
+        `name` is the label's name. `trials` and `tuned` are the metric's effective sample sizes on the new rows and on
+        the tuning rows.
+        """
         constraint, level = self.constraint, None if self.level == "flag" else self.level
         p_value = float(chance_of_missing(value, constraint.bound, trials, tuned, at_least=constraint.at_least))
         return ConstraintResult(name, constraint.text, value if trials else None, p_value, slice=in_slice, level=level)
@@ -82,7 +94,7 @@ class ConstraintResult:
     Attributes:
         goal: The constraint's text.
         value: The metric on the new rows, or None if they have nothing to count.
-        p_value: The probability of missing the constraint by this much if nothing is wrong. It is 1 if it is met.
+        p_value: The probability of missing the constraint by this much if nothing is wrong. It is 1 for no miss.
         slice: None for all slices together.
         level: "review" for a constraint of a review goal, and otherwise None.
     """
@@ -131,7 +143,11 @@ def check_constraints(
 def _test_level(
     decisions: Decisions, chosen: Thresholds, level: str, requested: SliceMetrics | None
 ) -> tuple[list[ConstraintResult], list[Finding]]:
-    """Test the constraints of one level, overall and by slice. `decisions` flag at that level's thresholds."""
+    """Test the constraints of one level ("flag" or "review"), overall and in each slice.
+
+    `decisions` must have been made with the thresholds of that level. Returns the results, and a warning if some
+    constraints cannot be tested.
+    """
     recorded_constraints = RecordedConstraint.all_of(decisions, chosen, level)
     constraints = [recorded for recorded in recorded_constraints if not recorded.is_budget]
     measured = MetricsAtCuts.of(decisions)
@@ -158,6 +174,7 @@ def _test_level(
 def _test_overall(
     decisions: Decisions, measured: MetricsAtCuts, constraints: Sequence[RecordedConstraint]
 ) -> Iterator[ConstraintResult]:
+    """Yield a result for each constraint, measured on all slices together. Goals that were unmet are skipped."""
     evidence, counts = CountsWithVariance.of(decisions.dataset, decisions.row_cuts()), decisions.unweighted.counts
     metrics = {recorded.constraint.metric for recorded in constraints}
     by_metric = {metric: (measured.by_label(metric), *_trials(metric, evidence, counts)) for metric in metrics}
@@ -170,7 +187,10 @@ def _test_overall(
 def _test_in_slices(
     slices: SliceMetrics, constraints: Sequence[RecordedConstraint], with_blank_slice: bool
 ) -> Iterator[ConstraintResult]:
-    """Test in each slice that has trials. A slice is assumed to have had the same part of the tuning rows."""
+    """Yield a result for each constraint in each slice where the metric's denominator is not 0.
+
+    The test needs the slice's size at tuning time. We assume that it was the same fraction of the total as now.
+    """
     decisions, dataset = slices.decisions, slices.decisions.dataset
     counts = dataset.unweighted.tally(decisions.row_cuts(), slices.slicing.of_row, len(slices.rows))
     for recorded in constraints:
@@ -184,9 +204,10 @@ def _test_in_slices(
 
 
 def _trials(metric: Metric, evidence: CountsWithVariance, unweighted: Counts) -> tuple[Array, Array]:
-    """Return a metric's denominator in rows, and how many independent trials one such row is worth.
+    """Return the unweighted number of rows in the metric's denominator, and the *efficiency* of those rows.
 
-    With weights or groups, a row is worth less than 1. We assume the same of the tuning rows.
+    The efficiency is the effective sample size divided by the number of rows. It is at most 1, and weights or groups
+    lower it. The callers assume that the tuning rows had the same efficiency.
     """
     trials = metric.fraction(unweighted)[1]
     return trials, np.where(trials > 0, np.minimum(ratio(evidence.effective_trials(metric), trials), 1), 1)

@@ -1,4 +1,8 @@
-"""Detecting drift from scores alone: whether flag rates have shifted since tuning, or budgets are broken."""
+"""Detecting drift from scores alone: whether flag rates have shifted since tuning, or budgets are broken.
+
+A *window* is either all rows together or one day or week (see `periods.py`). A label's *baseline* is the histogram of
+its scores on the tuning rows, which the thresholds file records.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,16 +25,17 @@ from cutline.rule.thresholds import Thresholds
 from cutline.stats.histogram import Histogram, HistogramBins
 from cutline.stats.significance import last_that_holds, p_value_of_rise
 
-MIN_ODDS_RATIO = 1.25  # a smaller move does not count as a shift. It takes 3% to 3.7%, or 50% to 56%.
+MIN_ODDS_RATIO = 1.25  # a smaller change is not a shift. This ratio is a change from 3% to 3.7%, or from 50% to 56%.
 LABEL_FALSE_ALARM_RATE = 0.02  # on healthy data, for all labels and periods together
 QUEUE_FALSE_ALARM_RATE = 0.005
 
 
 @dataclass(frozen=True, eq=False)
 class ShiftTest:
-    """The two-sided test of whether rates have shifted since tuning.
+    """The two-sided test of whether each label's flag rate has shifted since tuning.
 
-    A shift must be both beyond chance and large enough to matter. A label with no baseline never shifts.
+    A change counts as a shift only if it is statistically significant and its odds ratio is above `MIN_ODDS_RATIO`. A
+    label that has no baseline is never reported as shifted.
     """
 
     rates: FlagRates
@@ -43,20 +48,28 @@ class ShiftTest:
 
     @cached_property
     def band(self) -> Array:
-        """The lowest and the highest rate that would not be a shift, 2 x windows x labels. NaN with no baseline."""
+        """The lowest and the highest rate that would not count as a shift, as (low, high) x windows x labels.
+
+        Both are NaN for a label that has no baseline.
+        """
         start = np.broadcast_to(np.nan_to_num(self.rates.when_tuned), self.rates.now.shape)
         ends = [last_that_holds(lambda now: ~self._would_be_shift(now), start, np.array(end)) for end in (0, 1)]
         return np.where(self.rates.has_baseline, ends, np.nan)
 
     def most_moved(self, window: int) -> Array:
-        """Return all labels in order: those that shifted first, and then by how far they moved in this window."""
-        # On the arcsine scale, chance moves small and large rates equally far.
+        """Return the indices of all labels, with the most worrying first.
+
+        The labels that shifted in this window come first, then those that shifted in another window, and then the rest.
+        Within each part, a larger change of flag rate in this window comes first.
+        """
+        # On the arcsine scale, sampling noise has the same size for small rates as for large ones.
         distance = abs(np.arcsin(np.sqrt(self.rates.now[window])) - np.arcsin(np.sqrt(self.rates.when_tuned)))
         return np.lexsort((-np.nan_to_num(distance), ~self.shifted.any(axis=0), ~self.shifted[window]))
 
     def _would_be_shift(self, now: Array) -> Array:
+        """Return a mask of the rates in `now` (windows x labels) that would count as shifts if they were measured."""
         rates, before = self.rates, np.nan_to_num(self.rates.when_tuned)
-        odds_now, odds_before = now * (1 - before), before * (1 - now)  # both times the same factor
+        odds_now, odds_before = now * (1 - before), before * (1 - now)  # the odds, scaled so as not to divide by 0
         is_large = (odds_now > MIN_ODDS_RATIO * odds_before) | (odds_before > MIN_ODDS_RATIO * odds_now)
         old, new = (before, rates.effective_rows_when_tuned), (now, rates.effective_rows)
         p_values = 2 * np.minimum(p_value_of_rise(*old, *new), p_value_of_rise(*new, *old))
@@ -66,9 +79,10 @@ class ShiftTest:
 
 @dataclass(frozen=True, eq=False)
 class DriftCheck:
-    """Everything that scores alone can say about shipped thresholds.
+    """The tests of shipped thresholds that need no true labels: shifts in flag rates, and broken budgets.
 
-    `decisions` have no truth, and no prevalence rescales them. The other fields are those of `BudgetCheck`.
+    `decisions` must have no truth and no prevalence, as `check.ignoring_truth` returns them. The other fields are
+    described in `BudgetCheck`.
     """
 
     decisions: Decisions
@@ -93,7 +107,7 @@ class DriftCheck:
 
     @cached_property
     def bin_weights(self) -> list[Array]:
-        """For each label, the weight of the new rows in the bins of its baseline, windows x bins."""
+        """The histograms of the new rows, in the same bins as the baselines: one array of windows x bins per label."""
         decisions, dataset, periods = self.decisions, self.decisions.dataset, self.periods
 
         def weigh(label: int) -> Array:
@@ -119,7 +133,7 @@ class DriftCheck:
 
     @cached_property
     def queue_shift(self) -> ShiftTest | None:
-        """The same test of the share of rows in review, if the file records that share."""
+        """The test of whether the share of rows that go to review has shifted, or None if it cannot be tested."""
         rates, when_tuned = self.shifts.rates, self.chosen.record.data.in_review
         is_recorded = when_tuned is not None and 0 <= when_tuned <= 1 and rates.has_baseline.all()
         if not (self.decisions.rule.has_review and self.decisions.dataset.has_rows and is_recorded):
@@ -155,12 +169,12 @@ class DriftCheck:
 
     @property
     def focus(self) -> int:
-        """The window that most deserves a look."""
+        """The index of the window that charts and messages show by default. See `window_to_report`."""
         return window_to_report(self.failing)
 
     @cached_property
     def _likely_precision(self) -> list[list[LikelyPrecision | None]]:
-        """The estimates, by label and then by window."""
+        """The precision as estimated without true labels, indexed as [label][window]."""
         expected = (record.expected for record in label_records(self.decisions, self.chosen))
         held_out = (metrics.value("precision") if metrics else None for metrics in expected)
         return list(map(likely_precision, self.baselines, self.bin_weights, held_out))

@@ -41,10 +41,11 @@ def drift_findings(drift: DriftCheck) -> list[Finding]:
 
 
 def shift_warnings(chosen: Thresholds, flagged: Sequence[int], rows: int) -> list[str]:
-    """Return warnings for `apply` about flag rates that have shifted, given how many rows each label flagged.
+    """Return the warnings that `apply` gives if flag rates have shifted since tuning.
 
-    Those counts are unweighted, so thresholds that were tuned with weights get no warning. A damaged record gives
-    none either, because a warning must never stop `apply`.
+    `flagged` holds each label's number of flagged rows, out of `rows`. These counts are unweighted, so thresholds that
+    were tuned with weights get no warning. If the file's record of tuning is damaged, there is no warning and no error,
+    because this test must never stop `apply`.
     """
     if chosen.task == "spans" or not rows or chosen.record.settings.weight not in (None, SAMPLE_WEIGHT):
         return []
@@ -56,6 +57,7 @@ def shift_warnings(chosen: Thresholds, flagged: Sequence[int], rows: int) -> lis
 
 
 def _shifted_labels(shifts: ShiftTest, names: Sequence[str], periods: Periods | None) -> Iterator[Finding]:
+    """Yield one finding if any flag rate has shifted. It describes the worst label and names the others."""
     if not shifts.shifted.any():
         return
     window = window_to_report(np.asarray(shifts.shifted.any(axis=1)))
@@ -72,6 +74,7 @@ def _shifted_labels(shifts: ShiftTest, names: Sequence[str], periods: Periods | 
 
 
 def _shifted_queue(queue: ShiftTest | None, periods: Periods | None) -> Iterator[Finding]:
+    """Yield one finding if the share of rows that go to review has shifted."""
     if queue is None or not queue.shifted.any():
         return
     shifted = queue.shifted[:, 0]
@@ -112,7 +115,10 @@ def _broken_budgets(budgets: BudgetCheck, periods: Periods | None) -> Iterator[F
 
 
 def _how_often(failing: Array, periods: Periods | None) -> str:
-    """Return a sentence, with a space in front, that counts the failing periods. Return "" if there are none."""
+    """Return a sentence that says how many periods failed, with a leading space, or "" if no period failed.
+
+    `failing` is a mask with one value for each window (see `periods.py`).
+    """
     failing_periods = np.flatnonzero(failing[1:])
     if periods is None or not len(failing_periods):
         return ""

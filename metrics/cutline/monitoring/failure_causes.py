@@ -25,9 +25,11 @@ from cutline.tuning.goals import DEFAULT_GOAL, Goal, parse_goal
 from cutline.tuning.ranked_rows import RankedRows
 from cutline.tuning.search import CutSearch, SearchPlan
 
-FALSE_ALARM_RATE = 0.005  # for each of two tests of the ranking: that of single labels, and that of their sum
-MAX_LEAD_LOST = 0.5  # a ranking has collapsed if it has lost more than this share of its lead over chance
-MIN_USEFUL_AUC = 0.6  # if the file records no ranking, we assume that it was at least this good
+FALSE_ALARM_RATE = 0.005  # used twice: for testing the labels one by one, and for testing their summed change
+# A ranking has "collapsed" if it has lost more than this share of its lead over a random ranking. For example, a
+# ROC-AUC of 0.9 has collapsed if it falls below 0.7.
+MAX_LEAD_LOST = 0.5
+MIN_USEFUL_AUC = 0.6  # if the file records no ROC-AUC, we assume that it was at least this high at tuning time
 
 
 def diagnose(
@@ -39,7 +41,8 @@ def diagnose(
 ) -> Finding | None:
     """Return the reason why a check fails, or None if it passes.
 
-    It fails if the ranking has collapsed, if a condition has failed, or if there are any `missed` constraints.
+    It fails if the ranking has collapsed (see `MAX_LEAD_LOST`), if a condition has failed, or if there are any
+    `missed` constraints.
     """
     ranking = RankingChange.of(goals.decisions, chosen)
     if len(collapsed := ranking.collapsed_labels()):
@@ -48,7 +51,7 @@ def diagnose(
     if not failed and not missed:
         return None
     suspects = {*(result.label for result in missed), *(name for result in failed for name in result.failing_labels)}
-    is_about_labels = all(result.failing_labels for result in failed)  # else an average failed, and any may be at fault
+    is_about_labels = all(result.failing_labels for result in failed)  # if an average failed, suspect every label
     if len(worse := ranking.worse_labels(suspects if is_about_labels else ())):
         return ranking.worse_model("The model ranks worse on", worse)
 
@@ -80,7 +83,12 @@ def _tuning_again_would_pass(goals: GoalResults, conditions: Sequence[Condition]
 
 
 def _goals_to_meet(recorded: Sequence[Goal], conditions: Sequence[Condition], has_broken_goal: bool) -> list[Goal]:
-    """Return a goal for each label: its own, with every condition that can be a constraint added to it."""
+    """Return the goal to tune each label for, in order to find out whether new thresholds could pass the check.
+
+    This is the label's recorded goal, plus each condition that can be written as a constraint. A fixed threshold is
+    replaced by the default goal. If the only condition is on micro-F1 and no recorded goal was broken, every label gets
+    the goal micro-F1 instead.
+    """
     goals = [DEFAULT_GOAL if goal.is_fixed else goal for goal in recorded]
     if [(condition.scope, condition.metric) for condition in conditions] == [("micro", F1)] and not has_broken_goal:
         return [parse_goal("micro-f1")] * len(goals)
@@ -96,7 +104,7 @@ class RankingChange:
     """How well each label's scores rank its rows, now and when the thresholds were tuned.
 
     Attributes:
-        metric: ROC-AUC, which does not change with the prevalence. Spans have none, and use average precision.
+        metric: ROC-AUC, which does not change with the prevalence. For spans, it is average precision.
         when_tuned, now: The metric for each label, with NaN where it is not known.
         error: The standard error of their difference.
     """
@@ -130,7 +138,11 @@ class RankingChange:
         return np.asarray(~np.isnan(self.when_tuned + self.now))
 
     def worse_labels(self, suspects: Collection[str]) -> Array:
-        """Return the `suspects` that rank worse beyond chance, singly or else together. With none, try all labels."""
+        """Return the indices of the labels, among the names in `suspects`, that rank significantly worse than before.
+
+        If no label's drop is significant alone but the sum of the drops is, return every suspect that dropped. If
+        `suspects` is empty, all labels are tested.
+        """
         labels = np.flatnonzero(self.is_comparable & [not suspects or name in suspects for name in self.names])
         drop, error = (self.when_tuned - self.now)[labels], self.error[labels]
         fell_alone = drop > _critical_z(len(labels)) * error
@@ -138,7 +150,7 @@ class RankingChange:
         return np.asarray(labels[drop > 0 if fell_together and not fell_alone.any() else fell_alone])
 
     def collapsed_labels(self) -> Array:
-        """Return the labels that have lost most of their lead over a random ranking, beyond chance."""
+        """Return the indices of the labels whose ranking has collapsed (see `MAX_LEAD_LOST`), beyond chance."""
         if np.isnan(self.when_tuned).all():
             return self._labels_of_a_useless_model()
         random = 0.5 if self.metric == ROC_AUC else 0.0
@@ -150,7 +162,10 @@ class RankingChange:
         return np.asarray(labels[(drop > allowed) & (drop > _critical_z(len(labels)) * error)])
 
     def _labels_of_a_useless_model(self) -> Array:
-        """Return all labels if their mean ROC-AUC is clearly near 0.5. This is for files that record no ranking."""
+        """Return all measurable labels if their mean ROC-AUC is significantly below `MIN_USEFUL_AUC`, or else none.
+
+        This test is used when the thresholds file records no ROC-AUC to compare with.
+        """
         labels = np.flatnonzero(~np.isnan(self.now))
         if not len(labels) or self.metric != ROC_AUC:
             return labels[:0]
@@ -172,13 +187,14 @@ class RankingChange:
 
 
 def _critical_z(tests: int) -> float:
+    """Return the z-score above which a one-sided test is significant, with Bonferroni's correction for `tests`."""
     return NormalDist().inv_cdf(1 - FALSE_ALARM_RATE / max(tests, 1))
 
 
 def _design_effects(dataset: Dataset, sample_weights: Array | None) -> Array:
-    """Return, for each label, how many rows are worth one independent row, given the groups and a sample's weights.
+    """Return, for each label, the factor by which groups and `sample_weights` increase the variance of its metric.
 
-    We judge this by the positives, because they decide the error of an area under a curve.
+    Only the positives are used, because they determine most of the error of ROC-AUC and of average precision.
     """
     effects = np.ones(len(dataset.names))
     if dataset.group_of_row is None and sample_weights is None:

@@ -1,6 +1,9 @@
 """Counting the share of rows that each label flags, now and when the thresholds were tuned.
 
-This needs no true labels. `drift.py` and `budgets.py` test what is counted here. `periods.py` explains the windows.
+This needs no true labels. `drift.py` and `budgets.py` test what is counted here.
+
+A *window* is either all rows together or one day or week (see `periods.py`). A label's *baseline* is the histogram of
+its scores on the tuning rows, which the thresholds file records.
 """
 
 import math
@@ -24,11 +27,11 @@ from cutline.rule.thresholds import Thresholds
 from cutline.stats.histogram import Histogram, HistogramBins, effective_rows
 from cutline.tuning.metrics_at_cuts import can_count_rows, rows_in_review
 
-FLAGGED_OR_NOT = HistogramBins(np.zeros(1), 1)  # two bins that the decision alone chooses between
+FLAGGED_OR_NOT = HistogramBins(np.zeros(1), 1)  # for a label with no histogram: bin 0 is unflagged, 1 is flagged
 
 
 class RowCount(NamedTuple):
-    """The weight of the rows that were counted, and that of all rows. Both are windows x slices."""
+    """The weight of the flagged or reviewed rows (`counted`), and of all rows. Both are windows x slices."""
 
     counted: Array
     total: Array
@@ -62,7 +65,7 @@ class FlagRates:
     def from_counts(
         cls, decisions: Decisions, chosen: Thresholds, baselines: Sequence[Histogram | None], counts: Sequence[RowCount]
     ) -> "FlagRates":
-        """Build the rates from each label's baseline and its flags, which are counted with no slices."""
+        """Build the rates from each label's baseline and each label's `RowCount`, which must be windows x 1."""
         dataset = decisions.dataset
         flagged, total = (np.hstack(weights) for weights in zip(*counts, strict=True))
         rows_now, rows_then = _effective_rows(
@@ -91,10 +94,12 @@ def _rates_of(baselines: Sequence[Histogram | None]) -> Array:
 def _effective_rows(
     chosen: Thresholds, baselines: Sequence[Histogram | None], rows_now: Array, rows: int, has_groups: bool
 ) -> tuple[Array, Array]:
-    """Return each label's effective sample size on the new rows and on the tuning rows.
+    """Return each label's effective sample size on the new rows, and on the tuning rows.
 
-    `rows_now` is what the new rows show by themselves. If only one side names its groups, we assume that the rows of
-    the other side are just as correlated. A label with no baseline takes the design effect of the new rows.
+    `rows` is the number of new rows, `rows_now` is their effective sample size for each label before any adjustment,
+    and `has_groups` says whether they have a column of groups. If only one of the two datasets has groups, we assume
+    that the rows of the other are just as correlated. For a label with no baseline, we assume that the tuning rows had
+    the same design effect as the new rows.
     """
     tuning_rows = max(chosen.record.data.rows or 0, 0)
     rows_then = np.array([baseline.effective_rows if baseline else np.nan for baseline in baselines])
@@ -111,7 +116,7 @@ def _effective_rows(
 def count_flags(
     decisions: Decisions, label: int, periods: Periods | None = None, slicing: Slicing | None = None
 ) -> RowCount:
-    """Count one label's flags in each window and slice. With spans, a row can have several."""
+    """Count one label's flags in each window and slice. With spans, one row can have several flags."""
     dataset = decisions.dataset
     if not dataset.has_rows:
         counts = decisions.counts[label]
@@ -127,7 +132,11 @@ def count_flags(
 
 
 def can_count_queue(decisions: Decisions) -> bool:
-    """Say whether `count_queue` works here. With several labels, it needs whole rows that have one weight each."""
+    """Say whether `count_queue` can count the rows that go to review.
+
+    With several labels, it cannot for a summary, which has no rows. Nor can it with a prevalence for each label,
+    because a row then has a different weight for each label.
+    """
     return len(decisions.dataset.names) == 1 or can_count_rows(decisions.dataset)
 
 
@@ -147,7 +156,10 @@ def count_queue(
 
 
 def _count_rows(values: Array, weights: Array | None, periods: Periods | None, slicing: Slicing | None) -> RowCount:
-    """Add up one value for each row by window and slice. Slice 0 holds the rows that are in no other."""
+    """Sum `values`, which has one number for each row, within each window and slice, using the rows' `weights`.
+
+    Slice 0 holds the rows that belong to no named slice.
+    """
     values = values if weights is None else values * weights
     if periods is None and slicing is None:
         return RowCount(np.atleast_2d(values.sum()), np.atleast_2d(len(values) if weights is None else weights.sum()))
@@ -166,9 +178,9 @@ def label_records(decisions: Decisions, chosen: Thresholds) -> list[LabelRecord]
 
 
 def baselines_of(chosen: Thresholds, places: Array) -> list[Histogram | None]:
-    """Return the histogram from tuning of the labels at these `places` in the rule.
+    """Return the baseline (the histogram from tuning) of each label. `places` are the labels' indices in `chosen`.
 
-    It is None where the file has none, or where the threshold has been edited since.
+    An entry is None if the file has no usable baseline, or if the threshold has been edited since tuning.
     """
     thresholds = list(chosen.thresholds.values())
     return [_baseline(chosen, place, thresholds[place]) for place in places.tolist()]
@@ -195,7 +207,10 @@ def _baseline(chosen: Thresholds, place: int, threshold: float) -> Histogram | N
 
 
 def _baseline_from_counts(tuned_on: TunedOn, threshold: float, prevalence: object) -> Histogram | None:
-    """Make a histogram of two bins from the four counts of an older file, rescaled to the recorded prevalence."""
+    """Make a baseline with two bins, unflagged and flagged, for a file that has the four counts but no histogram.
+
+    The counts are reweighted to match `prevalence`, if it is a valid share. Returns None if all counts are 0.
+    """
     tp, fp, fn, tn = (max(float(count), 0) for count in tuned_on.counts)
     negatives, positives = np.array([tn, fp]), np.array([fn, tp])
     if not (rows := tp + fp + fn + tn):

@@ -14,7 +14,7 @@ from cutline.stats.histogram import Histogram
 from cutline.stats.significance import last_that_holds
 
 MIN_PROBABILITY = 1e-9  # so that a bin with only one class in it does not rule out the other class
-MIN_MARGIN, MAX_MARGIN = 0.05, 0.1  # nobody needs a precision more exactly, and a rougher one decides nothing
+MIN_MARGIN, MAX_MARGIN = 0.05, 0.1  # limits of `margin`: a smaller one is not needed, and a larger one is too vague
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,9 @@ class LikelyPrecision:
     """Two estimates of one label's precision, and how many true labels would decide between them.
 
     Attributes:
-        if_calibration_holds: The precision if the inputs changed, but each score is as likely to be positive as before.
-        if_only_prevalence_moved: The precision if only the share of positives changed.
+        if_calibration_holds: The precision if the inputs have changed, but a row with a given score is as likely to
+            be positive as before (covariate shift).
+        if_only_prevalence_moved: The precision if only the share of positives has changed (label shift).
         prevalence: The share of positives under that second assumption.
         flagged_rows_to_label: How many flagged rows to label for a 95% interval of plus or minus `margin`.
         margin: How exactly the precision must be known to rule out one of the two estimates.
@@ -37,6 +38,7 @@ class LikelyPrecision:
 
     @classmethod
     def of(cls, if_calibration_holds: float, if_only_prevalence_moved: float, prevalence: float) -> "LikelyPrecision":
+        """Take the two estimates, and compute the margin and the number of rows to label."""
         low, high = sorted((if_calibration_holds, if_only_prevalence_moved))
         margin = min(max((high - low) / 2, MIN_MARGIN), MAX_MARGIN)
         closest_to_half = min(max(0.5, low), high)  # the precision that has the widest interval
@@ -65,13 +67,13 @@ def positive_share_by_bin(histogram: Histogram) -> Array | None:
 def likely_precision(
     baseline: Histogram | None, bin_weights: Array, held_out_precision: float | None = None
 ) -> list[LikelyPrecision | None]:
-    """Estimate one label's precision in each window of new rows.
+    """Estimate one label's precision in each window of new rows: all rows together, and then each day or week.
 
     Args:
         baseline: The label's histogram on the tuning rows.
         bin_weights: The weight of the new rows in each of its bins, windows x bins.
-        held_out_precision: The precision that tuning expected on new data. Where the tuning rows were more
-            optimistic than that, both estimates are scaled down.
+        held_out_precision: The precision that tuning expected on new data. If the precision on the tuning rows
+            was higher, it was optimistic, so both estimates are scaled down by the ratio of the two.
 
     Returns:
         An estimate for each window. It is None where nothing is flagged, or if tuning saw no true labels.
@@ -98,10 +100,13 @@ def likely_precision(
 
 
 def _fit_prevalence(shares: Array, old_prevalence: float, bin_weights: Array) -> tuple[Array, Array]:
-    """Find the most likely prevalence in each window, if the scores of each class are distributed as before.
+    """Estimate the prevalence in each window, assuming that the scores of each class are distributed as before.
 
-    It is the prevalence that equals the mean of its own posterior probabilities (Saerens et al. 2002). Returns it,
-    and those probabilities as windows x bins.
+    `shares` is the share of positives in each bin at tuning time, and `bin_weights` is the histogram of the new rows,
+    as windows x bins. The maximum-likelihood prevalence is the one that equals the rows' mean posterior probability of
+    being positive (Saerens et al. 2002).
+
+    Returns the prevalence of each window, and the posterior probabilities as windows x bins.
     """
     likelihood_if_positive = shares / old_prevalence
     likelihood_if_negative = (1 - shares) / (1 - old_prevalence)

@@ -21,7 +21,8 @@ DAYS_IN_PERIOD = {"day": 1, "week": 7}
 MAX_DAYS_BY_DEFAULT = 45  # times that cover more days are grouped by week, unless the user asks for days
 MAX_PERIODS = 1_000
 A_MONDAY = np.datetime64("1970-01-05")
-# The smallest Unix timestamp that we accept in each unit. It is in 1973, and 1,000 times as much is in 5138.
+# The smallest Unix timestamp that we accept in each unit. Each is a time in 1973. We accept values up to 1,000
+# times as large, which reach the year 5138.
 SMALLEST_TIMESTAMP = {"s": 1e8, "ms": 1e11, "us": 1e14, "ns": 1e17}
 COMPACT_DATE_RANGE = (19000101, 29991231)
 ROWS_TO_INSPECT = 200
@@ -68,10 +69,10 @@ def window_phrase(window: int, periods: Periods | None) -> str:
 
 
 def window_to_report(failing: Array) -> int:
-    """Choose the window that a message should describe, given a mask of the windows that fail.
+    """Return the index of the window that a message should describe, given a mask of the windows that fail.
 
-    That is the latest period that fails. If the last period passes and all rows together fail, or if nothing fails,
-    it is `ALL_ROWS`.
+    This is normally the latest period that fails. It is `ALL_ROWS` if nothing fails, or if the test of all rows
+    together fails while the last period passes.
     """
     if not failing.any() or (failing[ALL_ROWS] and not failing[-1]):
         return ALL_ROWS
@@ -79,9 +80,10 @@ def window_to_report(failing: Array) -> int:
 
 
 def false_alarm_rate_per_test(total_rate: float, tests: int, windows: int) -> Array:
-    """Divide a false-alarm rate among `tests` that each run in every window (Bonferroni's correction).
+    """Return the significance level for one test in each window, so that all tests together keep to `total_rate`.
 
-    Returns one rate for each window. If there are periods, they share one half and all rows together get the other.
+    This is Bonferroni's correction, for `tests` tests that each run in every window. If there are periods, half of the
+    rate goes to the window of all rows, and the periods share the other half equally.
     """
     periods = windows - 1
     shares = np.array([0.5, *[0.5 / periods] * periods] if periods else [1.0])

@@ -18,7 +18,11 @@ from cutline.tuning.metrics_at_cuts import Review
 
 @dataclass(frozen=True)
 class LabelDrift:
-    """One label's flag rate in one window. `expected_band` is the range of rates that would not be a shift."""
+    """One label's flag rate on all new rows or in one period, compared with its flag rate at tuning time.
+
+    `expected_band` is [low, high], the range of flag rates that would not count as a shift. It and `flagged_when_tuned`
+    are None if the thresholds file records no flag rate for the label.
+    """
 
     name: str
     flagged: float
@@ -30,9 +34,10 @@ class LabelDrift:
 
 @dataclass(frozen=True)
 class WindowDrift:
-    """The flag rates of all rows, or of the period that begins on `start`.
+    """Every label's flag rate in the day or week that begins on `start`, or on all rows if `start` is None.
 
-    `labels` are in the dataset's order. `order` lists their positions, with the label that moved most first.
+    `labels` are in the dataset's order. `order` holds indices into `labels`: the labels that have shifted come first,
+    and then the labels are sorted by how far their flag rates moved.
     """
 
     start: str | None
@@ -51,7 +56,14 @@ class WindowDrift:
 
 @dataclass(frozen=True)
 class Overflow:
-    """How many `periods` missed one budget, and how many of them missed it `beyond_chance`."""
+    """How often one budget, such as `flagged<=3%`, was missed in a check by day or by week.
+
+    Attributes:
+        label: The label's name, or None if the budget is on the labels' mean flag rate or on a review queue.
+        bound: The budget as it was written.
+        periods: The number of days or weeks in which the budget was missed, by any amount.
+        beyond_chance: The number of those periods in which the miss was statistically significant.
+    """
 
     label: str | None
     bound: str
@@ -61,7 +73,11 @@ class Overflow:
 
 @dataclass(frozen=True)
 class DriftResult:
-    """The flag rates of all rows. With a column of times, `every` is "day" or "week", and each period has its own."""
+    """The flag rates that a drift check measured. `overall` is for all rows together.
+
+    The other fields are set only if the check had a column of times. `every` is then "day" or "week", `periods` has the
+    flag rates of each period, and `overflows` counts the periods that missed each budget.
+    """
 
     overall: WindowDrift
     every: str | None = None
@@ -90,7 +106,8 @@ class CheckMetrics:
     """What a check measures if the rows have true labels.
 
     Attributes:
-        averages: Precision, recall and F1 under "macro", "micro" and "weighted". They are None if the truth is biased.
+        averages: Precision, recall and F1 under "macro", "micro" and "weighted". The values are None if the rows that
+            have truth do not represent all rows (see `stats/missing_truth.py`).
         goal: The result of the most common goal, if the thresholds have one.
         review: What goes to review, if there are review thresholds.
         estimates: Each label's metrics with intervals, if the rows are a weighted sample.
@@ -124,9 +141,9 @@ class CheckResult:
         conditions: The result of each condition that the user required.
         constraints: The result of each constraint and budget that the thresholds file records.
         diagnosis: Why the check failed, or None if it passed.
-        metrics: Set if the rows have true labels.
-        drift: Set if they have none, or if there is a column of times.
-        queue: Set if they have none, and there are review thresholds.
+        metrics: Precision, recall and other metrics. It is None if the rows have no true labels.
+        drift: The flag rates, compared with tuning. It is set if there are no true labels, or a column of times.
+        queue: The share of rows in review. It is set if there are review thresholds but no true labels.
     """
 
     rows: int

@@ -39,8 +39,8 @@ SEPARATORS = {".csv": ",", ".tsv": "\t"}
 SUFFIXES = (*SEPARATORS, ".parquet")
 MAX_CELLS = 20_000_000  # rows times labels
 
-UNIFORM_SHARE = 0.1  # of the sample is drawn uniformly, which limits the weights where the scores are misleading
-MIN_DOUBT = 0.05  # the least probability that we give to a flagged row being positive, or to any row being negative
+UNIFORM_SHARE = 0.1  # this share of the sample is drawn uniformly, so that no row can get a huge weight
+MIN_CLASS_PROBABILITY = 0.05  # we assume at least this chance that a flagged row is positive, or any row negative
 PRIOR_POSITIVES = 5.0  # added to each label, so that a very rare label does not take the whole sample
 ASSUMED_PREVALENCE = 0.05  # for raw scores, when nothing else is known about them
 F1_ITERATIONS = 8
@@ -61,7 +61,7 @@ def decisions_to_sample(
     if chosen is None:
         return Decisions.of(scores).with_population(Population(weight))
     scores.need_rows("A sample")
-    # Here `by` names the rule's own slices. Passing its values lets it replace a column that the scores lack.
+    # If the data lacks the slice column that the rule names, use the values of the column `by` in its place.
     slices = None if by is None or chosen.rule.by in scores.columns else scores.column(by)
     return decisions_to_check(scores, chosen, slices, weight)
 
@@ -78,7 +78,7 @@ def labelling_instructions(dataset: Dataset) -> str:
 
 
 def check_can_sample(dataset: Dataset, size: int) -> None:
-    """Refuse a summary, rows that are a sample already, and a sample of `size` rows that would be too large."""
+    """Raise InputError if the dataset is a summary or is already a sample, or if `size` rows would be too many."""
     dataset.need_rows("A sample")
     if SAMPLE_WEIGHT in dataset.columns:
         raise InputError(f"these rows are a sample already: they have a {SAMPLE_WEIGHT}. Give the file they came from.")
@@ -107,7 +107,10 @@ def sample_frame(decisions: Decisions, chosen: Thresholds | None, size: int, see
 
 
 def _other_columns(dataset: Dataset, rows: Array) -> dict[str, Any]:
-    """Return the ids, texts and other columns of these rows. A name that the sample needs gets "saved_" in front."""
+    """Return the ids, texts and other extra columns of these rows, as {name: values}.
+
+    If a name clashes with one of the sample's own columns, it gets the prefix "saved_".
+    """
     kept: dict[str, Any] = {}
     for name, values in dataset.columns.items():
         while sample_columns.is_taken(name) or name in kept:
@@ -120,7 +123,8 @@ def _scores(decisions: Decisions, dataset: MatrixDataset, rows: Array) -> Array:
     """Return the model's scores, columns x rows, as float64 values that get the same decisions as the originals.
 
     A float32 or float16 score is compared with a cut that is rounded to the same precision, but a text file does not
-    record the precision. So a score that equals the rounded cut is replaced by the exact cut.
+    record the precision. A score that equals the rounded cut could then become flagged when the file is read back.
+    To prevent that, such a score is replaced by the exact cut.
     """
     values, scale = np.asarray(dataset.given.values[:, rows], np.float64), dataset.scale
     has_rounded_cuts = scale.precision != "float64" and scale.units in ("probabilities", "raw")
@@ -192,7 +196,8 @@ def draw_sample(influence: Influence, size: int, seed: int) -> tuple[Array, Arra
     probabilities = inclusion_probabilities(influence.of_row, size)
     certain = np.flatnonzero(probabilities == 1)
     others = influence.order[probabilities[influence.order] < 1]
-    # Shuffle the rows that compete for the same draw, or the draws could follow a repeating pattern in their order.
+    # One row is drawn per unit of cumulative probability. Shuffle the rows within each unit, so that a periodic
+    # pattern in their order cannot line up with the evenly spaced draws.
     draw_of_row = np.floor(np.cumsum(probabilities[others]))
     others = others[np.argsort(draw_of_row + rng.random(len(others)))]
     points = rng.random() + np.arange(min(size, len(probabilities)) - len(certain))
@@ -221,7 +226,7 @@ def influence_of(decisions: Decisions, baselines: Sequence[Histogram | None] | N
     """Estimate how much each row's true labels would change F1, precision and recall.
 
     `baselines` has each label's histogram from tuning. If it is None, no thresholds have been chosen yet, and we use
-    those that the scores suggest for the best F1.
+    the thresholds that would give the best F1 if the estimated probabilities were right.
     """
     dataset = decisions.dataset
     weights = np.ones(dataset.rows) if dataset.weights is None else dataset.weights / dataset.weights.mean()
@@ -269,7 +274,10 @@ def _bin_centres(histogram: Histogram) -> Array:
 
 
 def _without_zeros(histogram: Histogram, shares: Array) -> Array:
-    """Raise the shares of positives that are 0, as if those bins held half a positive row between them."""
+    """Return `shares`, the share of positives in each bin, with every 0 replaced by a small positive value.
+
+    The value is about what those bins would have if, all together, they held half of one positive row.
+    """
     labelled = histogram.positives + histogram.negatives
     rows_in_those_bins = histogram.effective_rows * labelled[shares == 0].sum() / labelled.sum()
     smallest = min(0.5 / (rows_in_those_bins + 1), shares[shares > 0].min())
@@ -277,7 +285,10 @@ def _without_zeros(histogram: Histogram, shares: Array) -> Array:
 
 
 def _flags_for_best_f1(dataset: Dataset, label: int, probability: Array) -> Array:
-    """Flag the rows that give the best expected F1. That threshold is half the F1 itself (Lipton et al. 2014)."""
+    """Return a mask of the rows to flag for the best expected F1, given each row's `probability` of being positive.
+
+    The best threshold equals half of the best F1 (Lipton et al. 2014), so it is found by fixed-point iteration.
+    """
     can_be_flagged = dataset.cells(label).scores > -np.inf
     threshold = 0.0
     for _ in range(F1_ITERATIONS):
@@ -291,7 +302,9 @@ def _variance_by_row(probability: Array, flagged: Array, weights: Array) -> tupl
 
     Also returns the label's size (its flags plus its expected positives), which is its weight in a micro average.
     """
-    probability = np.minimum(np.where(flagged, np.maximum(probability, MIN_DOUBT), probability), 1 - MIN_DOUBT)
+    probability = np.minimum(
+        np.where(flagged, np.maximum(probability, MIN_CLASS_PROBABILITY), probability), 1 - MIN_CLASS_PROBABILITY
+    )
     true_positives = (weights * probability)[flagged].sum() + PRIOR_POSITIVES / 2
     flags = weights[flagged].sum() + PRIOR_POSITIVES
     support = weights @ probability + PRIOR_POSITIVES

@@ -1,8 +1,9 @@
-"""95% intervals for ROC-AUC and average precision, and a test of whether a model is better than chance.
+"""95% intervals for ROC-AUC and average precision (AP), and a test of whether a model is better than chance.
 
-An area's variance comes from each row's influence on it. For ROC-AUC, this is the method of DeLong, DeLong and
-Clarke-Pearson (1988), summed within groups as Obuchowski (1997) does. The interval is Wilson's, on the number of
-trials that would have this variance.
+An *area* is either of these two metrics. Its variance is computed from each row's *influence*: how much the area would
+change if the row had one more unit of weight. For ROC-AUC, this is the method of DeLong, DeLong and Clarke-Pearson
+(1988), with the influences summed within groups as Obuchowski (1997) does. The result is Wilson's interval for a
+binomial proportion that has the same variance as the area.
 """
 
 from typing import NamedTuple
@@ -17,9 +18,10 @@ from cutline.parallel import parallel_map
 from cutline.stats.sample_size import effective_size
 
 # A small sample often lacks the rare rows that lower an area most: a positive that scores like a negative, or the
-# reverse. So each class gets this fraction of such a row, found by simulation. Its effect fades as the rows grow.
+# reverse. So we add a fraction of one such row, a "pseudo-row", to each class. The fractions were found by
+# simulation. The larger the dataset, the less they matter.
 PSEUDO_ROWS = np.array([0.2, 0.5])  # for ROC-AUC, and for AP
-PSEUDO_ROW_QUANTILES = (np.arange(200) + 0.5) / 200  # where it may lie among the other class's scores
+PSEUDO_ROW_QUANTILES = (np.arange(200) + 0.5) / 200  # its possible scores, as quantiles of the other class
 
 
 def area_intervals(dataset: Dataset) -> Array:
@@ -34,18 +36,23 @@ def area_intervals(dataset: Dataset) -> Array:
     return np.stack([np.minimum(low, areas) - margin, np.maximum(high, areas) + margin], axis=1).clip(0, 1)
 
 
-def _above_and_tied(side: SortedScores, scores: Array) -> tuple[Array, Array]:
-    """Return the weight of `side` that lies above each of `scores`, and the weight that equals it."""
-    at_least = side.at_least(scores)
-    above = side.weight_from(side.values.searchsorted(scores, side="right"))
+def _above_and_tied(ranked: SortedScores, scores: Array) -> tuple[Array, Array]:
+    """For each of `scores`, return the total weight of the rows in `ranked` that score higher, and that tie."""
+    at_least = ranked.at_least(scores)
+    above = ranked.weight_from(ranked.values.searchsorted(scores, side="right"))
     return above, at_least - above
 
 
 def _influences(ranking: LabelRanking, areas: Array, scores: Array, positive: bool) -> Array:
-    """Return how far one more unit of weight of this class at each score would move ROC-AUC and AP, as 2 x scores."""
+    """Return how much ROC-AUC and AP would change if a row of weight 1 were added at each score, as 2 x scores.
+
+    `positive` is the truth of the added row. `areas` holds the label's current ROC-AUC and AP.
+    """
     positives, negatives = ranking.positives, ranking.negatives
     tp, fp = positives.at_least(positives.values), negatives.at_least(positives.values)
-    reached = positives.values.searchsorted(scores, side="right")  # how many positives' precisions it would change
+    reached = positives.values.searchsorted(
+        scores, side="right"
+    )  # the row changes the precision at this many positives
     above, tied = _above_and_tied(negatives if positive else positives, scores)
     if not positive:
         lowered = np.append(0, np.cumsum(positives.weights * tp / (tp + fp) ** 2))[reached]
@@ -59,7 +66,10 @@ def _influences(ranking: LabelRanking, areas: Array, scores: Array, positive: bo
 
 
 class _ClassRows(NamedTuple):
-    """The positives or the negatives of one label. In a summary, each entry is a bin that holds `repeats` rows."""
+    """The positives of one label, or its negatives. Each array has one entry for each row.
+
+    A summary has no rows. There, an entry is a bin of scores, and `repeats` is the number of rows in the bin.
+    """
 
     scores: Array
     weights: Array
@@ -72,6 +82,7 @@ class _ClassRows(NamedTuple):
 
     @property
     def typical_weight(self) -> float:
+        """The mean weight of a row, where the mean is itself weighted, so that heavy rows count for more."""
         return float(ratio((self.weights * self.total_weights).sum(), self.total_weights.sum()))
 
     @property
@@ -80,7 +91,10 @@ class _ClassRows(NamedTuple):
 
 
 def _variances_and_shifts(dataset: Dataset, label: int) -> tuple[Array, Array]:
-    """Return the variances of a label's ROC-AUC and AP, and how far the pseudo-rows would move each."""
+    """Return the variances of a label's two areas, and how much the pseudo-rows (`PSEUDO_ROWS`) change each area.
+
+    Both arrays have two values: for ROC-AUC, and for AP.
+    """
     ranking, areas = dataset.curve_ranking[label], np.nan_to_num(dataset.areas[:, label])
     ranked = {True: ranking.positives, False: ranking.negatives}
     sides = {positive: _class_rows(dataset, label, positive) for positive in ranked}
@@ -89,7 +103,7 @@ def _variances_and_shifts(dataset: Dataset, label: int) -> tuple[Array, Array]:
         if not (size := side.effective_rows):
             continue
         influences = _influences(ranking, areas, side.scores, positive)
-        if dataset.negative_factors is not None:  # the prevalence is stated, so it does not vary
+        if dataset.negative_factors is not None:  # the user fixed the prevalence, so it adds no variance
             influences -= np.average(influences, axis=1, weights=side.total_weights)[:, None]
         influences *= np.sqrt(size / max(size - 1, 1))  # as a sample's variance divides by n - 1
         if side.groups is None:
@@ -100,7 +114,8 @@ def _variances_and_shifts(dataset: Dataset, label: int) -> tuple[Array, Array]:
             ]
         other = ranked[not positive]
         if len(other.values):
-            # In a sample the weights follow the score, so the pseudo-row weighs at least as much as its neighbours.
+            # In a sample from `cutline sample`, a row's weight depends on its score. The pseudo-row scores like the
+            # other class, so it must weigh at least as much as a typical row of that class.
             neighbours_weight = sides[not positive].typical_weight / other.factor * ranked[positive].factor
             weight = max(side.total_weights.sum() / size, neighbours_weight)
             pseudo_influences = weight * _influences(ranking, areas, other.quantiles(PSEUDO_ROW_QUANTILES), positive)
@@ -110,6 +125,7 @@ def _variances_and_shifts(dataset: Dataset, label: int) -> tuple[Array, Array]:
 
 
 def _class_rows(dataset: Dataset, label: int, positive: bool) -> _ClassRows:
+    """Return the label's positives, or its negatives if `positive` is false, in ascending order of score."""
     ranking = dataset.curve_ranking[label]
     ranked = ranking.positives if positive else ranking.negatives
     if not dataset.has_rows:
@@ -125,11 +141,11 @@ def _class_rows(dataset: Dataset, label: int, positive: bool) -> _ClassRows:
     return _ClassRows(cells.scores[picked], weights, ones, groups)
 
 
-Z_99 = 2.33  # standard errors that chance exceeds once in a hundred times
-Z_OF_BEST_LABEL = 5  # the best of many labels needs more
+Z_99 = 2.33  # a normal variable is this many standard errors above its mean with probability 1%
+Z_OF_BEST_LABEL = 5  # a stricter limit for a single label, because one of many labels can be lucky
 # Distances of ROC-AUC from 0.5:
-NEGLIGIBLE = 0.02  # a smaller one is useless, even where there are enough rows to prove it
-TOO_GOOD_FOR_CHANCE = 0.2  # a larger one is no sign of a fault, even where there are too few rows to prove it
+NEGLIGIBLE = 0.02  # a model that is closer than this is useless, even if the distance is statistically significant
+TOO_GOOD_FOR_CHANCE = 0.2  # a model that is farther than this is never called noise, however few rows there are
 
 
 class MeanAuc(NamedTuple):
@@ -141,7 +157,7 @@ class MeanAuc(NamedTuple):
 
     @property
     def lead(self) -> float:
-        """The distance from 0.5 in either direction, since inverted scores predict well too; 0 if `auc` is NaN."""
+        """How far `auc` is from 0.5, or 0 if it is NaN. Either direction counts, as inverted scores predict too."""
         return float(np.nan_to_num(abs(self.auc - 0.5)))
 
     @property
@@ -157,7 +173,7 @@ class MeanAuc(NamedTuple):
 
 
 def mean_auc(dataset: Dataset) -> MeanAuc:
-    """Return the dataset's mean ROC-AUC, with what is needed to compare it with chance."""
+    """Return the labels' mean ROC-AUC, with the standard error that is needed to compare it with chance."""
     auc = dataset.areas[0]
     known = ~np.isnan(auc)
     if not known.any():

@@ -21,7 +21,7 @@ FOLDS = 5
 MOST_ROWS = 200_000  # recalibration uses a random sample of a larger dataset
 BINS = 10  # of a reliability diagram
 EPSILON = float(np.finfo(np.float64).eps)
-# The losses need each row's probability, so they are not in the table of metrics.
+# The losses need each row's probability, not only counts, so they are not in `measures.metrics.METRICS`.
 LOSS_DESCRIPTIONS = {
     "cross_entropy": "The mean of -log of the probability given to the truth. Lower is better.",
     "brier": "The mean squared error of the probabilities. Lower is better.",
@@ -29,7 +29,11 @@ LOSS_DESCRIPTIONS = {
 
 
 class Calibration(NamedTuple):
-    """One label's calibration as saved, and after Platt scaling and isotonic regression if it has rows enough."""
+    """How well one label's probabilities are calibrated, under each calibration method.
+
+    The methods are "as saved" (the model's own scores), "Platt" and "isotonic". The last two are left out if the label
+    has fewer than `FOLDS` positives or negatives.
+    """
 
     losses: pd.DataFrame  # columns: method, cross_entropy, brier
     reliability: pd.DataFrame  # one row for each method and bin; columns: method, predicted, observed, low, high, rows
@@ -74,9 +78,10 @@ def calibration(dataset: Dataset, label: int) -> Calibration:
 
 
 def _scored_rows(dataset: Dataset, label: int) -> tuple[Array, Array, Array | None]:
-    """Return a label's scores, truth and weights, for the rows that have all three. Equal weights are None.
+    """Return a label's scores, boolean truth and weights. The weights are None if the dataset is unweighted.
 
-    For spans, these are the spans that the model proposed.
+    Rows with unknown truth, no score or a weight of 0 are left out. For spans, there is one entry for each span that
+    the model proposed.
     """
     if not has_probabilities(dataset):
         raise InputError("calibration needs each row's logit or probability, which this data does not have.")
@@ -93,7 +98,11 @@ def _scored_rows(dataset: Dataset, label: int) -> tuple[Array, Array, Array | No
 
 
 def _losses(probabilities: Array, truth: Array, weights: Array | None, logits: Array | None) -> tuple[float, float]:
-    """Return the cross-entropy and the Brier score. `logits` keep the first exact where a probability rounds to 1."""
+    """Return the cross-entropy and the Brier score, or two NaNs if there are no rows.
+
+    If `logits` are given, the cross-entropy is computed from them, so it is exact even where a probability has been
+    rounded to 0 or 1.
+    """
     if not len(truth):
         return np.nan, np.nan
     if logits is None:
@@ -105,7 +114,11 @@ def _losses(probabilities: Array, truth: Array, weights: Array | None, logits: A
 
 
 def _recalibrated(log_odds: Array, truth: Array, weights: Array) -> dict[str, Array]:
-    """Return each row's probability under each method, fitted on the other folds; nothing if a class is too small."""
+    """Return {method: each row's recalibrated probability} for Platt scaling and for isotonic regression.
+
+    The probabilities are cross-validated: each comes from a fit on the other folds. The result is empty if there are
+    fewer than `FOLDS` positives or negatives.
+    """
     from sklearn.isotonic import IsotonicRegression
     from sklearn.linear_model import LogisticRegression
     from sklearn.model_selection import StratifiedKFold
@@ -118,16 +131,20 @@ def _recalibrated(log_odds: Array, truth: Array, weights: Array) -> dict[str, Ar
     for train, held_out in StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(feature, truth):
         logistic = LogisticRegression(C=100).fit(feature[train], truth[train], sample_weight=weights[train])
         platt[held_out] = logistic.predict_proba(feature[held_out])[:, 1]
-        # Stay half a row away from 0 and from 1, where one mistake would have an infinite loss.
+        # One mistake at a probability of 0 or 1 has infinite loss, so keep a margin of about 0.5 / rows from both.
         half_positive, half_negative = (0.5 * weights[side].mean() / weights[train].sum() for side in (truth, ~truth))
-        steps = IsotonicRegression(y_min=half_positive, y_max=1 - half_negative, out_of_bounds="clip")
-        steps.fit(log_odds[train], truth[train], sample_weight=weights[train])
-        isotonic[held_out] = steps.predict(log_odds[held_out])
+        regression = IsotonicRegression(y_min=half_positive, y_max=1 - half_negative, out_of_bounds="clip")
+        regression.fit(log_odds[train], truth[train], sample_weight=weights[train])
+        isotonic[held_out] = regression.predict(log_odds[held_out])
     return {"Platt": platt, "isotonic": isotonic}
 
 
 def _reliability(probabilities: Array, truth: Array, weights: Array) -> Iterator[tuple[float, ...]]:
-    """Yield for each bin that has rows: the mean probability, the share of positives, its 95% interval, the rows."""
+    """Yield one point of a reliability diagram for each bin of probabilities that contains rows.
+
+    A point is (mean probability, share of positives, low, high, number of rows). Low and high are the ends of the 95%
+    interval for the share of positives.
+    """
     bins = np.minimum(probabilities * BINS, BINS - 1).astype(np.int64)
     for number in np.unique(bins):
         inside = bins == number

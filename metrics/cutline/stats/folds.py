@@ -1,4 +1,4 @@
-"""Folds for cross-validation and draws for the bootstrap. Both are made of blocks of rows."""
+"""Folds for cross-validation and resamples for the bootstrap. Both are built from random blocks of rows."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,8 +10,8 @@ from cutline.data.dataset import Dataset
 from cutline.data.summary import FOLDS
 from cutline.errors import InputError
 
-MOST_BLOCKS = 100  # enough that a standard error from them is off by about 7%
-DRAWS = 400
+MOST_BLOCKS = 100  # with 100 blocks, a bootstrap standard error is accurate to about 7%
+DRAWS = 400  # the number of bootstrap resamples
 FEWEST_DRAWS, MOST_CELLS_DRAWN = 50, 2**22  # with very many labels, fewer draws keep the memory bounded
 
 
@@ -27,7 +27,7 @@ class RowBlocks:
 
     @classmethod
     def of(cls, dataset: Dataset, seed: int) -> "RowBlocks | None":
-        """Divide a dataset's rows. Return None for a summary, which has no rows and stores folds of its own."""
+        """Divide a dataset's rows into blocks. Return None for a summary, which stores its own folds but no rows."""
         if not dataset.has_rows:
             return None
         groups = dataset.group_of_row
@@ -48,6 +48,9 @@ class RowBlocks:
 
 
 def bootstrap_weights(blocks: int, labels: int, seed: int) -> Array:
-    """Return how often each bootstrap draw takes each block, as draws x blocks."""
+    """Return how many times each bootstrap resample contains each block, as resamples x blocks.
+
+    `labels` is the number of labels. With very many labels, fewer resamples are drawn, to limit memory.
+    """
     draws = max(FEWEST_DRAWS, min(DRAWS, MOST_CELLS_DRAWN // labels))
     return np.random.default_rng(seed).multinomial(blocks, np.full(blocks, 1 / blocks), draws).astype(np.float64)

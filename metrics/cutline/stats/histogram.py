@@ -16,19 +16,22 @@ from cutline.stats.intervals import CountsWithVariance
 from cutline.stats.missing_truth import labels_with_unknown_truth
 
 BINS = 20
-FEWEST_PER_SIDE = 4  # bins on each side of the cut, so that a shift in either direction shows
-TAIL = 0.02  # the share of each class that is left to the open-ended bins, so that outliers cannot set the width
+FEWEST_PER_SIDE = 4  # the fewest bins above the cut and below it, so that a shift in either direction shows
+TAIL = 0.02  # this share of each class, at each end, is ignored when choosing the bins' width, as it may be outliers
 SATURATED = 16.0  # in log-odds: beyond it, float32 probabilities are 0 or 1
 ROUND_WIDTHS = np.array([1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10])
-SIDES = ("unknown", "negatives", "positives")  # in the order of the truth: -1, 0 and 1
+TRUTH_KINDS = ("unknown", "negatives", "positives")  # in the order of the truth: -1, 0 and 1
 
 
 @dataclass(frozen=True, eq=False)
 class HistogramBins:
-    """The bins of one label. Bin k lies above `edges[k - 1]`, in log-odds, or for raw scores in their ranked units.
+    """The bins of one label's histogram. Bin k covers the scores above `edges[k - 1]` and up to `edges[k]`.
 
-    The bins from `flagged_from` up hold exactly the flagged rows. If a slice's own cut puts a row on the other side
-    than its score would, the row goes to the nearest bin on the side of its decision.
+    The first and the last bin are open-ended. Edges are in log-odds. Raw scores have no log-odds, so their edges are in
+    the units of their cuts.
+
+    Bin `flagged_from` and all higher bins hold exactly the flagged rows. A slice's own threshold can give a row a
+    decision that disagrees with the bin of its score. Such a row moves to the nearest bin that agrees.
     """
 
     edges: Array
@@ -47,7 +50,11 @@ class HistogramBins:
         return np.where(decisions.flags(label), np.maximum(bins, first), np.minimum(bins, first - 1))
 
     def tally(self, decisions: Decisions, label: int, buckets: Array | None = None, size: int = 1) -> Array:
-        """Return the weight in each bin, as `size` x bins. `buckets` assigns each row to one of the `size` lines."""
+        """Return the total weight of the label's rows in each bin, as `size` x bins.
+
+        To get several histograms at once, such as one for each day, pass `buckets`. It gives each row the number of its
+        histogram, from 0 to `size` - 1.
+        """
         dataset = decisions.dataset
         if not dataset.has_rows:
             cuts = dataset.scale.effective(dataset.scale.from_log_odds(self.edges))
@@ -61,7 +68,11 @@ class HistogramBins:
 
 @dataclass(frozen=True, eq=False)
 class Histogram:
-    """One label's weight in each bin, by truth, for the population that `threshold` was chosen for."""
+    """One label's histogram of scores, with separate counts for positives, negatives and rows of unknown truth.
+
+    Each of the three arrays holds the total weight of its rows in each bin. The weights represent the population that
+    the label's `threshold` was tuned for.
+    """
 
     bins: HistogramBins
     unknown: Array
@@ -94,9 +105,11 @@ class Histogram:
     def from_record(cls, record: HistogramRecord) -> "Histogram":
         """Return the histogram that a thresholds file stores. Raise ValueError if its parts do not fit together."""
         bins = HistogramBins(np.array(record.edges, np.float64), record.flagged_from)
-        table = np.array([getattr(record, side) or [0] * len(bins) for side in SIDES], np.float64)
+        table = np.array([getattr(record, kind) or [0] * len(bins) for kind in TRUTH_KINDS], np.float64)
         is_ordered = (np.diff(bins.edges) >= 0).all() and np.isfinite(bins.edges).all()
-        fits = table.shape == (len(SIDES), len(bins)) and 0 < bins.flagged_from < len(bins) <= np.iinfo(np.int8).max
+        fits = (
+            table.shape == (len(TRUTH_KINDS), len(bins)) and 0 < bins.flagged_from < len(bins) <= np.iinfo(np.int8).max
+        )
         has_weight = table.min() >= 0 and 0 < table.sum() < np.inf and 0 <= record.effective_rows < np.inf
         if not (is_ordered and fits and has_weight):
             raise ValueError("its counts do not fit its edges")
@@ -104,7 +117,11 @@ class Histogram:
 
 
 def _rounded(weights: Array) -> tuple[float, ...]:
-    """Return weights in their stored form: integers if all are whole, else six digits, and empty if all are 0."""
+    """Return weights as the thresholds file stores them.
+
+    They become integers if all are whole numbers, and are otherwise rounded to six significant digits. If all are 0,
+    the result is empty.
+    """
     if not weights.any():
         return ()
     if (weights == (whole := weights.round())).all():
@@ -128,7 +145,11 @@ def effective_rows(decisions: Decisions) -> Array:
 
 
 def bins_for(decisions: Decisions) -> list[HistogramBins]:
-    """Return each label's bins. They have a round width and start from its cut, so no edge reveals a row's score."""
+    """Choose the histogram bins of each label.
+
+    The edges are placed at multiples of a round width from the label's cut. They are not observed scores, so the
+    thresholds file does not reveal any row's score.
+    """
     scale = decisions.dataset.scale
     low, high = _central_range(decisions.dataset.unweighted)
     span = np.where(high > low, high - low, 1.0)
@@ -141,18 +162,23 @@ def bins_for(decisions: Decisions) -> list[HistogramBins]:
     edges = cut[:, None] + width[:, None] * (np.arange(1, BINS) - flagged_from[:, None])
     digits = (2 - np.log10(decade)).round().astype(np.int64).tolist()
     return [
-        HistogramBins(line.round(places), first)
-        for line, places, first in zip(edges, digits, flagged_from.tolist(), strict=True)
+        HistogramBins(label_edges.round(places), first)
+        for label_edges, places, first in zip(edges, digits, flagged_from.tolist(), strict=True)
     ]
 
 
 def _clipped_log_odds(scale: Scale, scores: Array) -> Array:
+    """Convert scores to log-odds. For probabilities, clip the result, which would be infinite at 0 and at 1."""
     log_odds = scale.to_log_odds(scores)
     return log_odds if scale.units in ("logits", "raw") else log_odds.clip(-SATURATED, SATURATED)
 
 
 def _central_range(dataset: Dataset) -> tuple[Array, Array]:
-    """Return, for each label, the log-odds between which nearly all its positives, negatives and unknown rows lie."""
+    """Return the low and the high end of the range that holds nearly all of each label's scores, in log-odds.
+
+    The range leaves out at most the share `TAIL` at each end of the positives, of the negatives and, if some truth is
+    unknown, of all rows. Both arrays have one value for each label.
+    """
     ranking = dataset.ranking
 
     def quantile(side: SortedByLabel, share: float, if_empty: float) -> Array:
@@ -172,9 +198,10 @@ def _central_range(dataset: Dataset) -> tuple[Array, Array]:
 
 
 def _bin_weights(above: Array, flagged: Array, total: Array, flagged_from: Array) -> Array:
-    """Return the weight in each bin, as labels x bins, from the weight above each edge.
+    """Convert the total weight above each edge (`above`, labels x edges) to the weight in each bin (labels x bins).
 
-    The edge at the cut is rounded, so the weight that the rule really flags is used for that edge.
+    The other arguments have one value for each label: the flagged weight, the total weight, and the first flagged bin.
+    The edge at the cut has been rounded, so the exact weight `flagged` replaces the weight above that edge.
     """
     past_the_cut, flagged = np.arange(1, above.shape[1] + 1) - flagged_from[:, None], flagged[:, None]
     above = np.where(past_the_cut <= 0, np.maximum(above, flagged), above)
@@ -183,9 +210,9 @@ def _bin_weights(above: Array, flagged: Array, total: Array, flagged_from: Array
 
 
 def _by_truth(decisions: Decisions, bins: list[HistogramBins]) -> Array:
-    """Return the weight in each bin, as labels x `SIDES` x bins."""
+    """Return the weight in each bin, as labels x `TRUTH_KINDS` x bins."""
     dataset, counts = decisions.dataset, decisions.counts
-    table = np.zeros((len(bins), len(SIDES), BINS))
+    table = np.zeros((len(bins), len(TRUTH_KINDS), BINS))
     edges = np.array([label_bins.edges for label_bins in bins])
     firsts = np.array([label_bins.flagged_from for label_bins in bins])
     above = dataset.ranking.counts(dataset.scale.from_log_odds(edges.T))
@@ -193,7 +220,9 @@ def _by_truth(decisions: Decisions, bins: list[HistogramBins]) -> Array:
     table[:, 2] = _bin_weights(above.tp.T, counts.tp, counts.support, firsts)
 
     def from_the_rows(label: int) -> None:
-        table[label] = bins[label].tally(decisions, label, dataset.cells(label).truth.astype(np.int64) + 1, len(SIDES))
+        table[label] = bins[label].tally(
+            decisions, label, dataset.cells(label).truth.astype(np.int64) + 1, len(TRUTH_KINDS)
+        )
         if dataset.negative_factors is not None:  # a prevalence can rescale only rows whose truth is known
             table[label] *= np.array([[0], [dataset.negative_factors[label]], [1]])
 

@@ -1,7 +1,11 @@
 """95% intervals for the metrics at given thresholds. docs/metrics.md describes the method.
 
-A share gets Wilson's interval on its effective number of trials. That is the number of independent, equally weighted
-rows that would vary as much as these rows do (Korn and Graubard 1998). For plain rows it is the count itself.
+Many metrics are a *share*: a number of successes divided by a number of *trials*. For precision, the trials are the
+flagged rows. A share gets Wilson's interval, computed with the effective sample size in place of the number of trials.
+The effective sample size is the number of independent, equally weighted rows that would give the metric the same
+variance (Korn and Graubard 1998). Without weights, groups or a prevalence, it equals the number of trials.
+
+The *four counts* are TP, FP, FN and TN, always in that order.
 """
 
 from collections.abc import Iterable
@@ -21,14 +25,17 @@ RELATIVE_STEP = 1e-6  # of a count, for the numerical derivative of a metric
 
 @dataclass(frozen=True, eq=False)
 class CountsWithVariance:
-    """Each label's counts, with what is needed to tell their effective sample size and their intervals.
+    """Each label's four counts, with the sums that are needed to compute the variance and interval of a metric.
+
+    A *unit* is what is sampled independently: a group if the rows have groups, and otherwise a row.
 
     Attributes:
-        counts: One value for each label.
-        products: Labels x 4 x 4. For each independent unit (a row, or a group), its own four counts are multiplied
-            with each other; this is the sum over the units.
-        unit_weights: 4 x labels: the weight that one more unit would add to each count.
-        has_stated_prevalence: Whether the totals of positives and of negatives are given, and so do not vary.
+        counts: The weighted counts. Each of the four arrays has one value for each label.
+        products: The outer product of each unit's four counts with themselves, summed over the units, as
+            labels x 4 x 4. It serves as the covariance matrix of the counts.
+        unit_weights: How much a count would typically grow if one more unit fell into it, as 4 x labels.
+        has_stated_prevalence: Whether the user gave a prevalence. The ratio of positives to negatives is then fixed,
+            so it adds no variance.
     """
 
     counts: Counts
@@ -38,14 +45,18 @@ class CountsWithVariance:
 
     @classmethod
     def of_rows(cls, counts: Counts, factors: Array | float | None = None) -> "CountsWithVariance":
-        """Wrap the counts of independent rows of weight 1, whose negatives were multiplied by `factors`."""
+        """Build an instance from the counts of rows that have no weights and no groups.
+
+        If the user gave a prevalence, `factors` holds the number by which each label's negatives have already been
+        multiplied in `counts`.
+        """
         unit_weights = np.ones((4, *np.shape(counts.tp)))
         unit_weights[[FP, TN]] = 1 if factors is None else factors
         return cls(counts, _independent_products(counts, unit_weights), unit_weights, factors is not None)
 
     @classmethod
     def of(cls, dataset: Dataset, cuts: RowCuts, by_amount: bool = False) -> "CountsWithVariance":
-        """Count a dataset at these cuts, with its weights, prevalence and groups.
+        """Count the dataset's decisions at `cuts`, taking its weights, prevalence and groups into account.
 
         With `by_amount`, each positive is also weighted by its amount.
         """
@@ -59,7 +70,11 @@ class CountsWithVariance:
     def by_slice(
         cls, dataset: Dataset, cuts: RowCuts, slice_of_row: Array, size: int, label: int | None
     ) -> "CountsWithVariance":
-        """Count one label in each of `size` slices, which take the place of the labels. None adds all labels up."""
+        """Count one label separately in each slice. The result has one entry per slice instead of one per label.
+
+        `slice_of_row` gives each row's slice, from 0 to `size` - 1. If `label` is None, the counts of all labels are
+        added together within each slice.
+        """
         labels = range(len(dataset.names)) if label is None else [label]
         if dataset.weights is None and dataset.group_of_row is None and len(labels) == 1:
             factors = None if dataset.negative_factors is None else dataset.negative_factors[labels[0]]
@@ -71,6 +86,7 @@ class CountsWithVariance:
 
     @classmethod
     def _of_parts(cls, parts: Iterable["_Outcomes"], dataset: Dataset) -> "CountsWithVariance":
+        """Build an instance with one entry for each of `parts`. A part holds the cells of one label or one slice."""
         sums = [part.summed(dataset.group_of_row) for part in parts]
         table, products, unit_weights = map(np.array, zip(*sums, strict=True))
         are_whole = dataset.weights is None and dataset.negative_factors is None and (table == table.round()).all()
@@ -78,7 +94,10 @@ class CountsWithVariance:
         return cls(counts, products, unit_weights.T, dataset.negative_factors is not None)
 
     def added_up(self, labels: Array) -> "CountsWithVariance":
-        """Return these labels' counts added into one label, for a micro average. They are taken as independent."""
+        """Add the given labels together into a single entry, from which a micro average can be computed.
+
+        The variance of the result assumes that the labels are independent of each other.
+        """
         return replace(
             self,
             counts=Counts(*(count[labels].sum(keepdims=True) for count in self.counts)),
@@ -88,10 +107,11 @@ class CountsWithVariance:
 
     @property
     def _smoothed(self) -> Counts:
+        """The counts with `PSEUDO_COUNT` typical units added to each, so that no count is 0."""
         return Counts(*(np.array(list(self.counts)) + PSEUDO_COUNT * self.unit_weights))
 
     def variance(self, formula: Formula) -> Array:
-        """Return each label's variance of any smooth function of its counts, by the delta method."""
+        """Return each label's variance of `formula`, a differentiable function of the counts, by the delta method."""
         point = np.array(list(self._smoothed))
         steps = RELATIVE_STEP * point * np.eye(4)[:, :, None]
         changes = np.array([formula(Counts(*(point + step))) - formula(Counts(*(point - step))) for step in steps])
@@ -103,7 +123,11 @@ class CountsWithVariance:
         return np.asarray(observed + PSEUDO_COUNT * ((slopes * self.unit_weights) ** 2).sum(axis=0))
 
     def effective_trials(self, metric: Metric) -> Array:
-        """Return, for each label, how many independent and equally weighted trials would make this share as certain."""
+        """Return each label's effective sample size for `metric`, which must be a share such as precision.
+
+        This is the number of independent, equally weighted rows in the metric's denominator that would give the metric
+        the same variance.
+        """
         hits, trials = metric.fraction(self._smoothed)
         observed_part = metric.fraction(self.counts)[1] / trials
         return np.asarray(observed_part * ratio(hits / trials * (1 - hits / trials), self.variance(metric.of)))
@@ -121,10 +145,11 @@ class CountsWithVariance:
         return self.around(metric.of).clip(*metric.limits)
 
     def cautious_interval(self, metric: Metric) -> Array:
-        """Return the wider of `interval` and the interval if every count held rows of the typical weight.
+        """Return an interval like that of `interval`, but widened if the weights are uneven.
 
-        With uneven weights, the observed variance is too low whenever no heavy row happened to fall in a count.
-        For plain rows the two intervals are the same.
+        With uneven weights, the observed variance is too low whenever, by chance, no heavy row falls in one of the four
+        counts. So a second interval is computed as if every unit had the typical weight (`unit_weights`), and the
+        result covers both intervals. Without weights or groups, the two are the same.
         """
         observed = self.interval(metric)
         typical = replace(self, products=_independent_products(self.counts, self.unit_weights)).interval(metric)
@@ -137,28 +162,38 @@ class CountsWithVariance:
         return np.array([np.minimum(np.tanh(centre - margin), value), np.maximum(np.tanh(centre + margin), value)])
 
     def around(self, formula: Formula) -> Array:
-        """Return a normal interval for any smooth function of the counts, as (low, high) x labels, unclipped."""
+        """Return a 95% interval for `formula` from the normal approximation, as (low, high) x labels.
+
+        `formula` is any differentiable function of the counts. The ends are not clipped to its possible range.
+        """
         value, smoothed, margin = formula(self.counts), formula(self._smoothed), Z_95 * np.sqrt(self.variance(formula))
         return np.array([np.minimum(value, smoothed) - margin, np.maximum(value, smoothed) + margin])
 
 
 def _independent_products(counts: Counts, weights: Array) -> Array:
-    """Return `CountsWithVariance.products` for independent rows that have these weights, given as 4 x labels."""
+    """Return `CountsWithVariance.products` for rows that have no groups, as labels x 4 x 4.
+
+    All rows in one count are assumed to have the same weight, which `weights` gives as 4 x labels.
+    """
     return np.asarray((np.array(list(counts)) * weights).T[:, :, None] * np.eye(4))
 
 
 @dataclass(frozen=True)
 class _Outcomes:
-    """Cells whose truth is known. Each array has one value for each cell."""
+    """The outcome and the weight of each cell whose truth is known.
+
+    A *cell* is one row's entry for one label. Each array has one value for each cell.
+    """
 
     rows: Array
     outcomes: Array  # TP, FP, FN or TN
     weights: Array
-    if_positive: Array  # what the cell would weigh if it were a positive
+    if_positive: Array  # the weight that the cell would have if it were a positive
     if_negative: Array
 
     @classmethod
     def of(cls, dataset: Dataset, cuts: RowCuts, label: int, by_amount: bool) -> "_Outcomes":
+        """Return the outcomes of one label at `cuts`. With `by_amount`, positives are also weighted by amount."""
         cells = dataset.cells(label)
         known = np.flatnonzero(cells.truth >= 0)
         flagged, positive, rows = dataset.flags(cuts, label, cells)[known], cells.truth[known] == 1, cells.rows[known]
@@ -177,21 +212,26 @@ class _Outcomes:
         return _Outcomes(*(field[picked] for field in vars(self).values()))
 
     def summed(self, group_of_row: Array | None) -> tuple[Array, Array, Array]:
-        """Return the four counts, their 4 x 4 products, and the weight that one more unit would add to each."""
+        """Sum these cells into one entry of a `CountsWithVariance`.
+
+        Returns the entry's `counts` (4 values), `products` (4 x 4) and `unit_weights` (4 values). `group_of_row` gives
+        the group of every row in the dataset, or is None if there are no groups.
+        """
         table, row_weights = np.bincount(self.outcomes, self.weights, 4), self._typical_row_weights()
         if group_of_row is None:
             return table, np.diag(np.bincount(self.outcomes, self.weights**2, 4)), row_weights
         groups = group_of_row[self.rows]
-        if groups.max(initial=0) > 4 * len(groups):  # a small slice of many groups: number them again
+        if groups.max(initial=0) > 4 * len(groups):  # few of the groups occur here, so renumber them to save memory
             groups = np.unique(groups, return_inverse=True)[1]
         by_group = np.bincount(4 * groups + self.outcomes, self.weights, 4 * groups.max(initial=0) + 4).reshape(-1, 4)
         products = by_group.T @ by_group
-        group_weights = ratio(np.diag(products), table)  # how much of each count one group tends to hold
-        # An empty count takes the value of the other count that has the same truth.
+        group_weights = ratio(np.diag(products), table)  # a typical group's contribution to each count
+        # A count of 0 has no such value, so copy it from the count with the same truth: TP and FN, or FP and TN.
         group_weights = np.where(table > 0, group_weights, group_weights[[FN, TN, TP, FP]])
         return table, products, np.maximum(row_weights, group_weights)
 
     def _typical_row_weights(self) -> Array:
+        """Return the typical weight of a row in each of the four counts. See `_typical_weights`."""
         flagged = self.outcomes <= FP
         tp, fn = _typical_weights(self.if_positive, flagged)
         fp, tn = _typical_weights(self.if_negative, flagged)
@@ -199,10 +239,14 @@ class _Outcomes:
 
 
 def _typical_weights(weights: Array, flagged: Array) -> tuple[float, float]:
-    """Return the typical weight of a flagged row and of an unflagged row: the mean weight times the design effect.
+    """Return the typical weight of a flagged row, and the typical weight of an unflagged row.
 
-    In a sample the weights follow the score, so a miss that was not drawn would weigh as much as the unflagged rows do.
-    Each side's design effect is at least that of both sides together, since a small side may lack its heavy rows.
+    The *typical weight* of a set of rows is their mean weight times their design effect (see `sample_size.py`), so it
+    is above the mean when the weights are uneven. `weights` and `flagged` have one value for each row.
+
+    Flagged and unflagged rows are treated separately because, in a sample from `cutline sample`, a row's weight depends
+    on its score. A small set may by chance contain no heavy row, so neither set's design effect is allowed to be below
+    the average over both sets.
     """
     if not weights.any():
         return 1.0, 1.0

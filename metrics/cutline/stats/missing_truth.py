@@ -1,7 +1,11 @@
-"""Whether the rows that have truth represent the rows that do not.
+"""Detecting when the rows that have true labels are not representative of all rows.
 
-They do not if only flagged rows are reviewed, or if blocked payments never get a label. Their recall then says
-nothing about the recall on all rows.
+This happens if only flagged rows are reviewed, or if blocked payments never get a label. Recall on the labelled rows
+then says nothing about recall on all rows. We say that such a label has *biased truth*.
+
+To detect it, we split the rows at some score, and compute the share of rows that have truth in each of the two parts.
+The *evenness* of the split is the smaller share divided by the larger. We use an upper confidence bound of this ratio,
+so that chance alone does not make it low.
 """
 
 from collections.abc import Iterator
@@ -18,16 +22,15 @@ from cutline.measures.counts import ratio, wilson
 from cutline.measures.metrics import METRICS
 from cutline.phrases import listing, quoted
 
-# The rows are split at a score. One part has truth at most this many times as often as the other, beyond chance:
-UNEVEN = 0.9  # worth a warning
-BIASED = 0.6  # a metric that counts rows of both parts is not valid for all rows
-FALSE_ALARMS = 0.01  # over all labels and splits
+UNEVEN = 0.9  # a lower evenness gets a warning
+BIASED = 0.6  # with a lower evenness, metrics that use rows from both parts are not valid
+FALSE_ALARMS = 0.01  # the false-alarm rate for all labels and splits together
 SPLITS = np.concatenate([1 - np.geomspace(0.001, 0.5, 10), np.geomspace(0.001, 0.25, 9)])  # quantiles of the scores
 NEED_ALL_ROWS = tuple(metric.key for metric in METRICS if metric.is_reported and metric.truth_needed == "all")
 
 
 class _TruthSplit(NamedTuple):
-    """How often the rows on each side of one score have truth."""
+    """The share of rows that have truth above some score and below it, and the evenness of that split."""
 
     evenness: float  # an upper confidence bound of the smaller share divided by the larger
     above: float  # the share with truth among the higher scores
@@ -50,7 +53,10 @@ def _above_and_below(ascending: Array, splits: Array) -> Array:
 
 
 def _least_even(dataset: Dataset, label: int, among: Array | None = None) -> _TruthSplit:
-    """Return the split of a label's rows whose two parts differ most. `among` is a mask of the rows to look at."""
+    """Try splitting a label's rows at several scores, and return the split that has the lowest evenness.
+
+    If `among` is given, only the rows in that mask are used.
+    """
     cells = dataset.cells(label)
     counted = np.ones(dataset.rows, bool) if dataset.weights is None else dataset.weights > 0
     counted = counted if among is None else counted & among
@@ -61,7 +67,7 @@ def _least_even(dataset: Dataset, label: int, among: Array | None = None) -> _Tr
     splits = np.append(every[(SPLITS * len(every)).astype(np.int64)], edges)
     rows, with_truth = _above_and_below(every, splits), _above_and_below(known, splits)
     z = NormalDist().inv_cdf(1 - FALSE_ALARMS / (len(splits) * len(dataset.names)))
-    # Wilson's interval is too narrow for a count of 1 or 2, so each end is computed with one row to spare.
+    # Wilson's interval is too narrow for a count of 1 or 2, so widen it by moving the count by 1 for each end.
     high, low = wilson(np.minimum(with_truth + 1, rows), rows, z)[1], wilson(np.maximum(with_truth - 1, 0), rows, z)[0]
     evenness, share = (high / np.maximum(low[::-1], 1e-12)).min(axis=0), ratio(with_truth, rows)
     worst = int(evenness.argmin())
@@ -80,14 +86,15 @@ def _splits(dataset: Dataset) -> dict[int, _TruthSplit]:
 
 
 def labels_with_biased_truth(dataset: Dataset) -> list[int]:
-    """Return the labels for which having truth depends so much on the score that metrics of all rows are invalid."""
+    """Return the indices of the labels whose evenness is below `BIASED`, which makes most metrics invalid."""
     return [label for label, split in _splits(dataset).items() if split.evenness < BIASED]
 
 
 def unsupported(dataset: Dataset, cuts: RowCuts) -> dict[int, tuple[str, ...]]:
-    """Return, for each label with biased truth, the keys of the reported metrics that are invalid at these cuts.
+    """Return {label: keys of the reported metrics that are invalid at `cuts`}, for each label with biased truth.
 
-    A metric that needs the truth on only one side of the cut, such as precision, is valid if that side has it evenly.
+    Precision needs the truth of flagged rows only, and NPV of unflagged rows only. Such a metric stays valid if, among
+    the rows that it needs, having truth does not depend on the score.
     """
     invalid = {}
     for label in labels_with_biased_truth(dataset):
@@ -100,9 +107,10 @@ def unsupported(dataset: Dataset, cuts: RowCuts) -> dict[int, tuple[str, ...]]:
 
 
 def flagged_of_all_rows(dataset: Dataset, cuts: RowCuts, of_known: Array, slice_of_row: Array | None = None) -> Array:
-    """Return each label's flagged share of all rows, including those with no truth.
+    """Return each label's flag rate over all rows, including the rows whose truth is unknown.
 
-    `of_known` is that share among the rows with truth. With `slice_of_row`, it and the result are slices x labels.
+    `of_known` holds each label's flag rate over the rows that have truth. It is returned unchanged for labels with no
+    unknown truth, and if a prevalence is set. With `slice_of_row`, both `of_known` and the result are slices x labels.
     """
     shares = np.array(of_known, np.float64, ndmin=2)
     if dataset.negative_factors is None:  # a prevalence can rescale only rows whose truth is known

@@ -1,6 +1,7 @@
 """Effective sample sizes: how many independent, equally weighted rows some weighted or grouped rows are worth.
 
-The definitions are from Kish (1965). `intervals.CountsWithVariance` gives the same for one metric of given counts.
+The definitions are from Kish (1965). For the effective sample size of one particular metric, see
+`intervals.CountsWithVariance.effective_trials`.
 """
 
 import numpy as np
@@ -9,8 +10,8 @@ from cutline.arrays import Array
 from cutline.measures.counts import Counts, outcome_of, ratio
 from cutline.measures.metrics import Metric
 
-# The variance between groups is itself an estimate, and it comes out low just when the rows look better than they
-# are. So a guarantee uses an upper bound of it, which is too low this often.
+# The variance between groups is itself an estimate. It tends to be too low in the very samples whose metric is too
+# optimistic. So a guarantee uses an upper confidence bound of the variance, which is too low with this probability.
 # `python -m benchmarks guarantees` tests the result.
 VARIANCE_RISK = 0.1
 
@@ -21,7 +22,7 @@ def effective_size(weights: Array, groups: Array | None = None, repeats: Array |
     Args:
         weights: One weight for each row.
         groups: Each row's group, numbered from 0. The rows of a group count as copies of each other.
-        repeats: How many independent rows each weight is for, if not one. It cannot be combined with `groups`.
+        repeats: For each weight, the number of rows that have it (by default 1). It cannot be used with `groups`.
     """
     units = np.asarray(weights, np.float64) if groups is None else np.bincount(groups, weights)
     totals = units if repeats is None else units * repeats
@@ -29,16 +30,20 @@ def effective_size(weights: Array, groups: Array | None = None, repeats: Array |
 
 
 def design_effect(weights: Array, groups: Array | None = None) -> float:
-    """Return how many of these rows are worth one independent row. It is at least 1."""
+    """Return the number of rows divided by their effective sample size, which is at least 1.
+
+    It is the factor by which uneven weights and groups increase the variance of a mean.
+    """
     size = effective_size(weights, groups)
     return max(len(weights) / size, 1.0) if size else 1.0
 
 
 def measured_design_effect(metric: Metric, groups: Array, positive: Array, flagged: Array) -> float:
-    """Return how many grouped rows are worth one independent trial of a share, judged by how much the groups differ.
+    """Estimate the factor by which grouping increases the variance of `metric`, a share such as precision.
 
-    `groups`, `positive` and `flagged` have one value for each row. The result lies between 1 and what it would be if
-    the rows of a group were copies of each other.
+    `design_effect` assumes that the rows of a group are copies of each other. This function instead measures how much
+    the metric differs between groups. The result lies between 1 and the factor under that assumption. `groups`,
+    `positive` and `flagged` have one value for each row.
     """
     from scipy.special import gammaincinv  # reading a file imports this module, and must not wait for SciPy
 
@@ -53,7 +58,7 @@ def measured_design_effect(metric: Metric, groups: Array, positive: Array, flagg
     if len(trials) < 2 or not squares.any():
         return if_copies
     measured = squares.sum() / (share * (1 - share) * trials.sum()) * len(trials) / (len(trials) - 1)
-    # Satterthwaite's degrees of freedom: a variance that rests on a few groups is known only roughly.
+    # Satterthwaite's degrees of freedom: a variance that comes mostly from a few groups is known only roughly.
     freedom = min(len(trials) - 1, 2 * effective_size(squares))
     upper_bound = measured * freedom / (2 * gammaincinv(freedom / 2, VARIANCE_RISK))
     return float(min(max(upper_bound, 1.0), if_copies))

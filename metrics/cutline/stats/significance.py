@@ -20,17 +20,19 @@ def binomial_tail(successes: Any, trials: Any, share: Any) -> Array:
 
 
 def chance_of_missing(value: Any, bound: float, trials: Any, tuned_trials: Any = 0, *, at_least: bool) -> Array:
-    """Return the probability of missing a constraint or a budget this badly when nothing is wrong.
+    """Return the p-value for a measured share that misses its bound. A small value means more than bad luck.
 
-    A threshold is chosen on a sample too, so its true rate is only known to lie near the bound. The new count then
-    follows a beta-binomial distribution. The result is the larger of its tail and the plain binomial tail.
+    The p-value is the probability of missing the bound by at least this much when nothing has changed since tuning.
+    The threshold was tuned on a finite sample, so its true share is only known to lie near the bound. The count on new
+    rows therefore follows a beta-binomial distribution. We return the larger of this distribution's tail probability
+    and the plain binomial one.
 
     Args:
         value: The share that was measured. It broadcasts with `trials` and `tuned_trials`, as the result does.
         bound: The share that is required.
-        trials: The effective size of the share's denominator.
+        trials: The effective sample size of the share's denominator on the new rows.
         tuned_trials: The same on the rows that the threshold was tuned on; 0 if it was not tuned for this bound.
-        at_least: Whether the bound is a lower one. A budget is an upper one.
+        at_least: True if the share must be at least `bound`, and False if it must be at most `bound`.
 
     Returns:
         The p-value, which is 1 where the bound is met or there are no trials.
@@ -51,10 +53,13 @@ def chance_of_missing(value: Any, bound: float, trials: Any, tuned_trials: Any =
 
 
 def p_value_of_rise(then: Any, rows_then: Any, now: Any, rows_now: Any) -> Array:
-    """Return the probability that a rate rises from `then` to at least `now` between two samples of one population.
+    """Return the one-sided p-value for a rate that has risen from `then` to `now`.
 
-    Fisher's exact test needs whole rows. This test uses the signed root of the likelihood ratio with a continuity
-    correction, which follows Fisher's closely even for a handful of flags.
+    The null hypothesis is that both samples come from one population. `rows_then` and `rows_now` are their effective
+    sample sizes. All four arguments broadcast together.
+
+    Fisher's exact test would need whole numbers of rows. So we use the signed root of the likelihood ratio with a
+    continuity correction, which is close to Fisher's test even when only a few rows are flagged.
     """
     then, now, rows_then, rows_now = np.broadcast_arrays(then, now, rows_then, rows_now)
     rows = np.array([rows_then, rows_now], np.float64)
