@@ -2,10 +2,13 @@
 
 1. What is asked: `goals`, `request`, and `like` for tuning again like an earlier file.
 2. The search, which `procedure` runs on `ranked_rows`:
-   - `search` finds one cut for each label, from `pooled_model` (on `bins`) or from the observed counts.
+   - `search` finds one cut for each label, from the observed counts or from `pooled_model`, a smooth model of them.
+     `bins` groups the scores for that model, and defines the words *step*, *objective* and *slopes*.
    - `constraints` moves a cut until it meets its constraints, and `guarantees` makes them hold on new rows.
    - `shared_threshold` finds one cut for all labels.
    - `slices` and `slice_model` find a cut for each slice, and `review` a lower cut for review.
 3. The held-out estimate: `held_out` is the method, and `expected` builds the result. Both use `metrics_at_cuts`.
-4. The record: `bands` and `findings`. Later, `current` says what still holds after a threshold is moved by hand.
+4. What the thresholds file reports: `bands` (the thresholds that are about as good) and `findings`.
+
+`current` is used after a tuning. It decides which results are still valid once a threshold has been moved by hand.
 """

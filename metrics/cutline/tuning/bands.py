@@ -1,7 +1,8 @@
-"""A label's band: the range of thresholds that the tuning rows cannot tell from the tuned one.
+"""A label's band: the range of thresholds that do about as well as the tuned one, given the noise in the tuning rows.
 
-With an objective, it holds the cuts that meet any constraints and are within two standard errors of the best value.
-With only constraints, it holds the cuts at which the bound of some constraint lies inside the metric's 95% interval.
+If the goal has an objective, the band covers the cuts that meet any constraints and whose objective is within two
+standard errors of the best value. If the goal has only constraints, the band covers the cuts at which the rows cannot
+show whether a constraint is met, because the bound lies inside the metric's 95% interval.
 """
 
 import numpy as np
@@ -14,11 +15,14 @@ from cutline.tuning.constraints import ConstrainedCuts
 from cutline.tuning.guarantees import odds_factor, with_odds_times
 from cutline.tuning.search import CutSearch
 
-BAND_STEPS = 600
+BAND_STEPS = 600  # about this many candidate cuts are tried for each label
 
 
 def bands(search: CutSearch) -> dict[int, tuple[float, float]]:
-    """Return each label's lowest and highest cut. Labels that are fixed, unmet or without positives have no band."""
+    """Return each label's band as (lowest cut, highest cut), keyed by the label's index.
+
+    A label is left out if its threshold is fixed, its goal is unmet, or it has no positives.
+    """
     found: dict[int, tuple[float, float]] = {}
     binned: dict[bool, ScoreBins] = {}
     for goal, labels in search.plan.by_goal:
@@ -35,12 +39,15 @@ def bands(search: CutSearch) -> dict[int, tuple[float, float]]:
                 in_band = near_best[:, label] & goal.met(search.steps(label).at_scores(bins.lowest[:, label]))
             else:
                 in_band = near_best[:, label]
-            found[label] = _ends(search, bins, label, np.flatnonzero(in_band & bins.is_real[:, label]))
+            found[label] = _band_ends(search, bins, label, np.flatnonzero(in_band & bins.is_real[:, label]))
     return found
 
 
 def _near_a_bound(steps: ConstrainedCuts, lowest: Array) -> Array:
-    """Return a mask of the scores `lowest` from which some constraint's bound is inside its metric's interval."""
+    """Return a mask of the candidate cuts at which some constraint's bound is inside the metric's 95% interval.
+
+    `lowest` describes the candidates of one label: for each, it holds the lowest score that is flagged.
+    """
     is_near = np.zeros(len(lowest), bool)
     for constraint in steps.constraints:
         is_budget = constraint.metric == FLAGGED
@@ -52,8 +59,12 @@ def _near_a_bound(steps: ConstrainedCuts, lowest: Array) -> Array:
     return is_near
 
 
-def _ends(search: CutSearch, bins: ScoreBins, label: int, steps: Array) -> tuple[float, float]:
-    """Return the cuts at both ends of `steps`. They include the tuned cut, unless that is shared with other labels."""
+def _band_ends(search: CutSearch, bins: ScoreBins, label: int, steps: Array) -> tuple[float, float]:
+    """Return the lowest and the highest cut of one label's band.
+
+    `steps` holds the ascending indices of the candidate cuts in `bins` that belong to the band. The range is widened to
+    include the tuned cut, unless all labels share one threshold. If `steps` is empty, both ends are the tuned cut.
+    """
     cut = float(search.cuts[label])
     if not len(steps):
         return cut, cut

@@ -1,9 +1,13 @@
-"""Every label's scores in bins, and which bin edges are about as good a cut as the best one.
+"""Groups each label's scores into bins, and finds the bin edges that are about as good a cut as the best one.
 
-A *step* is one candidate cut. Steps run from the top score down: step 0 flags nothing, and each further step flags one
-more bin. All labels get arrays of the same shape, so that the search works on all of them at once.
+The whole package uses these terms:
 
-An *objective* is a function from counts to the value that a goal maximises.
+- A *step* is the index of a candidate cut. Steps run from the top score down: step 0 flags nothing, and each further
+  step flags more. Here, each step flags one more bin.
+- An *objective* is a function from counts to the value that a goal maximises.
+- An objective's *slopes* are the `gain` from one more true positive and the `loss` from one more false positive.
+
+All labels get arrays of the same shape, so that the search works on all of them at once.
 """
 
 from dataclasses import dataclass
@@ -22,14 +26,14 @@ SLOPE_STEP = 1e-3  # the fraction of a row by which the counts are changed to me
 
 @dataclass(frozen=True, eq=False)
 class ScoreBins:
-    """The counts of all labels at each step.
+    """The binned scores of all labels, with the confusion counts at each step (candidate cut).
 
     Attributes:
         ranking: The sorted scores that were binned.
         lowest: Steps x labels. The lowest score that each step flags.
         below: Steps x labels. The highest score that each step does not flag.
-        counts: Steps x labels.
-        lengths: The number of bins of each label. Its later steps repeat its last one.
+        counts: Steps x labels. The true and false positives and negatives at each step.
+        lengths: The number of bins of each label. A label with fewer bins is padded by repeating its last step.
         positive_weight: The mean weight of a positive row, for each label.
         negative_weight: The mean weight of a negative row, for each label.
     """
@@ -64,7 +68,7 @@ class ScoreBins:
 
     @cached_property
     def is_real(self) -> Array:
-        """A mask, steps x labels, that is false where a step only repeats the label's last one."""
+        """A mask, steps x labels, that is false for the padding after a label's last step."""
         return np.asarray(np.arange(len(self.lowest))[:, None] <= self.lengths)
 
     @cached_property
@@ -81,7 +85,7 @@ class ScoreBins:
 
     @cached_property
     def sizes(self) -> Array:
-        """The number of rows in each bin, counted as for `positives`."""
+        """The number of rows in each bin, bins x labels. A row with the mean weight of its class counts as 1."""
         return np.asarray(self.positives + np.diff(self.counts.fp, axis=0) / self.negative_weight)
 
     def cut_at(self, label: int, step: int) -> float:
@@ -89,14 +93,15 @@ class ScoreBins:
         return self.ranking.scale.between(float(self.below[step, label]), float(self.lowest[step, label]))
 
     def near_best(self, objective: Formula) -> Array:
-        """Return a mask, steps x labels, of the steps that are behind the best one by no more than chance explains."""
+        """Return a mask, steps x labels, of the steps whose objective is within two standard errors of the best."""
         return np.asarray(self.standard_errors_behind(self.counts, objective) <= NEAR_BEST)
 
     def standard_errors_behind(self, counts: Counts, objective: Formula) -> Array:
-        """Return by how many standard errors each step is behind the best one.
+        """Return how far each step's objective is below that of the label's best step, in standard errors.
 
-        `counts` has steps on its first axis and labels on its last. Two cuts differ only in the positives and the
-        negatives between them, so their difference varies as those two Poisson counts do.
+        `counts` has steps on the first axis and labels on the last, and the result has the same shape. Two cuts differ
+        only in the positives and the negatives that score between them. The standard error treats these two numbers as
+        Poisson counts.
         """
         values = objective(counts)
         best = at_steps(counts, values.argmax(axis=0))
@@ -110,16 +115,19 @@ class ScoreBins:
         return np.asarray(np.divide(gap, error, out=np.where(gap > 0, np.inf, 0.0), where=error > 0))
 
 
-def _weight_from(side: SortedByLabel, positions: Array) -> tuple[Array, Array]:
-    """For each position in a label's sorted scores, return the weight from there up and the score just below."""
-    index = side.start + positions
-    weight = side.stop - index if side.mass is None else side.mass[index]
-    below = np.where(positions > 0, side.values[index - 1].astype(np.float64), -np.inf)
-    return weight if side.factors is None else weight * side.factors, below
+def _weight_from(scores: SortedByLabel, positions: Array) -> tuple[Array, Array]:
+    """For each position in a label's sorted scores, return the weight at or above it, and the next lower score.
+
+    `positions` and both results are steps x labels. The next lower score is -inf if there is none.
+    """
+    index = scores.start + positions
+    weight = scores.stop - index if scores.mass is None else scores.mass[index]
+    below = np.where(positions > 0, scores.values[index - 1].astype(np.float64), -np.inf)
+    return weight if scores.factors is None else weight * scores.factors, below
 
 
 def slopes(objective: Formula, counts: Counts) -> tuple[Array, Array]:
-    """Return what one more true positive adds to the objective, and what one more false positive takes from it."""
+    """Return (gain, loss): the objective's rise for one more true positive, and fall for one more false positive."""
     value = objective(counts)
     with_tp = objective(Counts(counts.tp + SLOPE_STEP, counts.fp, counts.fn - SLOPE_STEP, counts.tn))
     with_fp = objective(Counts(counts.tp, counts.fp + SLOPE_STEP, counts.fn, counts.tn - SLOPE_STEP))
@@ -127,12 +135,12 @@ def slopes(objective: Formula, counts: Counts) -> tuple[Array, Array]:
 
 
 def at_steps(counts: Counts, steps: Array) -> Counts:
-    """Pick one step along the first axis of `counts`. `steps` has the shape of the other axes."""
+    """Return the counts at the given `steps`, which index the first axis of `counts` and have the shape of the rest."""
     return Counts(*(np.take_along_axis(part, steps[None], axis=0)[0] for part in counts))
 
 
 def nearest_among(allowed: Array, steps: Array) -> Array:
-    """For each of `steps`, return the nearest step at which the mask `allowed` (steps first) is true."""
+    """Move each of `steps` to the nearest step that is allowed. `allowed` is a mask with steps on its first axis."""
     distance = abs(np.arange(len(allowed)).reshape(-1, *[1] * steps.ndim) - steps)
     return np.asarray(np.where(allowed, distance, len(allowed)).argmin(axis=0))
 

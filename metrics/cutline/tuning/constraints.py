@@ -1,7 +1,8 @@
-"""The search under constraints: which of one label's cuts meet them, and what to do and say when none does.
+"""The search under constraints: which of one label's cuts meet them, and the fallback and message when none does.
 
-Every candidate cut, or *step*, is tested against every constraint. Without a confidence, a step passes if the
-constraint holds on the tuning rows. With one, it must also pass the test in `guarantees`.
+A *step* is the index of a candidate cut. Step 0 flags nothing, and each later step flags more rows. Every step is
+tested against every constraint. Without a confidence, a step passes if the constraint holds on the tuning rows. With a
+confidence, the step must also pass the statistical test in `guarantees`.
 """
 
 import math
@@ -30,10 +31,12 @@ class ConstrainedCuts:
 
     Attributes:
         label: The label's sorted scores.
-        constraints: In the order in which the user wrote them.
-        confidence: If given, a step meets a constraint only if it is guaranteed on new rows.
-        all_rows: The scores that a flagged share is measured on, if they differ from `label`.
-        design_effect: For rows in groups, a function from a constraint and a cut to the design effect there.
+        constraints: The goal's constraints, in the order in which the user wrote them.
+        confidence: If given, a step meets a constraint only if the constraint is guaranteed on new rows.
+        all_rows: The scores that a budget such as flagged<=2% is measured on, if they differ from `label`. See
+            `RankedRows.of_all_rows`.
+        design_effect: For rows in groups, a function that takes a constraint and a cut. It returns the design effect,
+            which is the number of these rows that are worth one independent row.
         every_cut: Whether to include the steps that add only false positives. Only a shared cut may need them.
     """
 
@@ -46,12 +49,12 @@ class ConstrainedCuts:
 
     @property
     def negative_factor(self) -> float:
-        """The factor by which a stated prevalence multiplies the negatives."""
+        """The weight that each negative gets so that the label has the prevalence that the user gave, or else 1."""
         return self.label.negatives.factor
 
     @property
     def scores(self) -> LabelRanking:
-        """Every score that a cut acts on, including those of rows without truth if a constraint counts them."""
+        """The label's sorted scores. If the goal has a budget, they include the rows without truth, as negatives."""
         return self.all_rows or self.label
 
     @property
@@ -59,15 +62,19 @@ class ConstrainedCuts:
         return len(self.scores.negatives.values) > len(self.label.negatives.values)
 
     @property
-    def _goes_past_the_last_positive(self) -> bool:
-        """Whether a cut below the lowest known positive is of use, because other positives may lie there."""
+    def _needs_cuts_below_positives(self) -> bool:
+        """Whether to consider cuts below the lowest-scoring positive.
+
+        Normally such cuts only add false positives. They are useful when unseen positives may score there: if a
+        guarantee must cover new rows, if the label has no positives yet, or if some rows have no truth.
+        """
         return bool(self.confidence) or not self.label.positives.total or self._has_rows_without_truth
 
     @cached_property
     def sweep(self) -> Sweep:
-        """The steps and their counts, before any prevalence is applied."""
+        """The candidate cuts, each with its lowest flagged score and its counts, not reweighted to a prevalence."""
         label = self.label.counted
-        if not (self.every_cut or self._goes_past_the_last_positive):
+        if not (self.every_cut or self._needs_cuts_below_positives):
             return label.sweep()
         negatives = self.scores.counted.negatives
         count, most = len(negatives.values), max(map(self._most_false_positives, self.constraints))
@@ -76,7 +83,7 @@ class ConstrainedCuts:
         return label.sweep(np.sort(np.concatenate([label.positives.values, top])))
 
     def _most_false_positives(self, constraint: Constraint) -> float:
-        """Return the most negatives that are worth flagging under this constraint. It only limits the work."""
+        """Return the most negatives that are worth flagging under this constraint. `sweep` skips the rest for speed."""
         if self._has_rows_without_truth:
             return math.inf
         positives, negatives, bound = self.label.positives.total, self.scores.counted.negatives.total, constraint.bound
@@ -89,25 +96,32 @@ class ConstrainedCuts:
         }.get(constraint.metric.key, math.inf)
 
     def raw_counts(self, constraint: Constraint) -> Counts:
-        """Return the counts at each step that this constraint is judged on, before any prevalence is applied."""
+        """Return the counts that this constraint is tested on, one for each step, not reweighted to a prevalence."""
         if constraint.metric != FLAGGED or self.all_rows is None:
             return self.sweep.counts
         return self.all_rows.counted.sweep(self.sweep.lowest[:0:-1]).counts
 
     def counts(self, constraint: Constraint) -> Counts:
-        """Return `raw_counts` at the stated prevalence."""
+        """Return `raw_counts`, with the negatives reweighted to the prevalence that the user gave, if any."""
         counts = self.raw_counts(constraint)
         return counts if self.negative_factor == 1 else counts.with_negatives_times(self.negative_factor)
 
     def at_scores(self, lowest: Array, of_all_rows: bool = False) -> Counts:
-        """For each of the scores `lowest`, return the counts when it and all higher scores are flagged."""
+        """For each score in `lowest`, return the counts when that score and all higher ones are flagged.
+
+        With `of_all_rows`, count the rows that a budget is measured on, which include those without truth.
+        """
         label = self.scores if of_all_rows else self.label
         positives, negatives = label.positives, label.negatives
         return Counts.of(positives.at_least(lowest), negatives.at_least(lowest), positives.total, negatives.total)
 
     @cached_property
     def design_effects(self) -> dict[Constraint, float]:
-        """Each constraint's design effect. It is measured where the constraint is only just met, near the final cut."""
+        """For each constraint, the number of rows that are worth one independent row. It is 1 without groups.
+
+        The number depends on the cut. It is measured where the constraint is only just met, since the final cut will be
+        near there.
+        """
         if self.design_effect is None:
             return dict.fromkeys(self.constraints, 1.0)
         edges = {constraint: _edge(constraint, self.closest(constraint)) for constraint in self.constraints}
@@ -133,12 +147,12 @@ class ConstrainedCuts:
 
     @cached_property
     def allowed(self) -> Array:
-        """The numbers of the steps that meet every constraint."""
+        """The ascending indices of the steps that meet every constraint. It is empty if the goal cannot be met."""
         return np.flatnonzero(self.meeting_all(self.constraints))
 
     @cached_property
     def kept(self) -> tuple[Constraint, ...]:
-        """The constraints that can hold together. Those that were written first take priority."""
+        """The constraints that one cut can meet together. In a conflict, the constraint that was written first wins."""
         kept: tuple[Constraint, ...] = ()
         for constraint in self.constraints:
             if self.meeting_all([*kept, constraint]).any():
@@ -146,13 +160,16 @@ class ConstrainedCuts:
         return kept
 
     def closest(self, constraint: Constraint, others: Sequence[Constraint] = ()) -> Array:
-        """Among the steps that meet the `others`, return those that meet `constraint` on these rows or come closest."""
+        """Return the steps that miss `constraint` by the least, among the steps that meet the `others`.
+
+        If some of these steps meet `constraint` on the tuning rows, all such steps are returned, guaranteed or not.
+        """
         steps = np.flatnonzero(self.meeting_all(others))
         shortfall = np.maximum(-constraint.margin(self.counts(constraint)[steps]), 0)
         return np.asarray(steps[shortfall == shortfall.min()])
 
     def without_guarantee(self) -> "ConstrainedCuts":
-        """Return the steps that the same constraints have without a confidence."""
+        """Return a copy in which the constraints only have to hold on the tuning rows."""
         return replace(self, confidence=None, design_effect=None)
 
     def cut_at(self, step: int) -> float:
@@ -160,16 +177,20 @@ class ConstrainedCuts:
         return self.scores.cut_under(self.sweep.lowest[step])
 
     def step_of(self, cut: float) -> int:
-        """Return the last step that flags nothing which `cut` does not flag."""
+        """Return the step that flags the most rows without flagging any row that `cut` leaves unflagged."""
         return int(self.label.scale.flags(self.sweep.lowest[1:], cut).sum())
 
     def best_trade_off(self) -> float:
-        """Return the allowed cut with the best trade-off metric. The constraints must all push the cut the same way."""
+        """Return the best allowed cut for a goal that has constraints but no objective.
+
+        The best cut has the best value of the metric that the first constraint gives up. For precision>=0.9, it is the
+        allowed cut with the highest recall. The constraints must all push the cut in the same direction.
+        """
         first, steps = self.constraints[0], self.allowed
         counts = self.sweep.counts[steps]
-        if not first.asks_for_flags:  # the most recall
-            return self.cut_at(steps[-1] if self._goes_past_the_last_positive else steps[counts.tp.argmax()])
-        if first.metric != RECALL:  # the most specificity, for sensitivity and NPV
+        if not first.asks_for_flags:  # an upper limit on mistakes or flags, so maximise recall
+            return self.cut_at(steps[-1] if self._needs_cuts_below_positives else steps[counts.tp.argmax()])
+        if first.metric != RECALL:  # a bound on sensitivity or NPV, so maximise specificity
             return self.cut_at(steps[np.flatnonzero(counts.fp == counts.fp[0])[-1]])
         precision = counts.with_negatives_times(self.negative_factor).precision
         return self.cut_at(steps[_last_argmax(precision)])
@@ -177,7 +198,7 @@ class ConstrainedCuts:
     def nearest_allowed(self, cut: float) -> float:
         """Return `cut` if it meets the constraints, and otherwise the nearest cut that does."""
         step, allowed = self.step_of(cut), self.allowed
-        # A cut lies between two steps. A guarantee covers it only if it covers both.
+        # `cut` lies between two steps, so it is guaranteed only if both of these steps are.
         is_covered = step in allowed and (step + 1 in allowed or not self.confidence)
         if is_covered and all(self._holds_at(constraint, cut) for constraint in self.constraints):
             return cut
@@ -187,10 +208,11 @@ class ConstrainedCuts:
         return bool(constraint.holds((self.scores if constraint.metric == FLAGGED else self.label).counts(cut)))
 
     def fallback(self, come_close: bool = False) -> float:
-        """Return the cut to use when no step is allowed. It meets the `kept` constraints and comes close to the next.
+        """Return the cut to use when no step meets every constraint.
 
-        If no constraint can be kept, it flags everything or nothing, whichever is on the safe side of the first
-        constraint. With `come_close`, it comes as close as it can to that one instead.
+        The cut meets the `kept` constraints, and comes as close as possible to the first constraint that was dropped.
+        If none can be kept, the cut flags everything when the first constraint needs more flags (as recall does), and
+        nothing otherwise. With `come_close`, it comes as close as possible to that constraint instead.
         """
         dropped = next(constraint for constraint in self.constraints if constraint not in self.kept)
         if not self.kept and not come_close:
@@ -202,7 +224,10 @@ class ConstrainedCuts:
 
 
 def _edge(constraint: Constraint, steps: Array) -> int:
-    """Return the one of the ascending `steps` that gives up least for the constraint."""
+    """Return the step that flags least if the constraint needs more flags, and otherwise the step that flags most.
+
+    `steps` must ascend. If they all meet the constraint, the result is the step that only just meets it.
+    """
     return int(steps[0 if constraint.asks_for_flags else -1])
 
 
@@ -211,9 +236,9 @@ def _last_argmax(values: Array) -> int:
 
 
 def explain_unmet(steps: ConstrainedCuts, uses_fallback: bool = True) -> str:
-    """Say why no step is allowed, and what can be reached instead.
+    """Return the message that says why no cut meets the constraints, and what can be reached instead.
 
-    If the label `uses_fallback`, the text also says what that threshold does.
+    Set `uses_fallback` if the label gets the cut from `ConstrainedCuts.fallback`. The message then describes that cut.
     """
     dropped = [constraint for constraint in steps.constraints if constraint not in steps.kept]
     first = dropped[0]
@@ -257,7 +282,10 @@ def needs_positives(constraint: Constraint) -> bool:
 
 
 def _best_guarantee(steps: ConstrainedCuts, constraint: Constraint, confidence: float) -> str:
-    """Say what can be guaranteed of a constraint that holds on these rows, and how many more rows it would take."""
+    """Explain a constraint that holds on the tuning rows but cannot be guaranteed on new ones.
+
+    Where possible, the message gives the bound that can be guaranteed, and how many more labelled rows are needed.
+    """
     successes, trials, share = constraint.successes(steps.without_guarantee().raw_counts(constraint))
     if share >= 1:
         return "No number of rows can guarantee that nothing ever goes wrong. Allow a few mistakes."

@@ -1,8 +1,9 @@
-"""What still holds of a tuning after thresholds were moved by hand, or after the data changed.
+"""Decides which results of a tuning are still valid after thresholds were moved by hand, or the data changed.
 
-A tuning records three things about a label that are true only of the tuned threshold on the tuned data: its status,
-its expected scores and any guarantee. A label that has moved loses these. It keeps its goal, so that the pages, the
-report and `cutline check` still judge it by that goal. `CurrentTuning` is the only place that decides this.
+A tuning records three things about a label that are true only of the tuned threshold on the tuned data: the status, the
+expected metrics and any guarantee. A label whose threshold has moved loses all three. The label keeps its goal, so that
+the dashboard, the report and `cutline check` still judge it by that goal. `CurrentTuning` is the only place that
+decides this.
 """
 
 from collections.abc import Sequence
@@ -29,7 +30,11 @@ from cutline.tuning.metrics_at_cuts import Review
 
 
 def untuned_thresholds(decisions: Decisions) -> Thresholds:
-    """Return the cuts of `decisions` as fixed thresholds, with their counts on these rows and no expected scores."""
+    """Return a `Thresholds` for the rule in `decisions`, as if the user had set every threshold by hand.
+
+    Each label's record has the goal `fixed:x`, and its counts and score histogram on these rows. It has no expected
+    metrics. A tuning starts from this record and adds its own results.
+    """
     dataset, thresholds = decisions.dataset, decisions.rule.thresholds.copy()
     thresholds[OVERALL, FLAG] = decisions.thresholds
     cuts = decisions.cuts
@@ -59,12 +64,12 @@ def untuned_thresholds(decisions: Decisions) -> Thresholds:
 
 
 def _tuned_on(decisions: Decisions) -> list[TunedOn]:
-    """Return each label's unweighted counts, and its areas under the curves. They are empty if there is no truth."""
+    """Return each label's unweighted counts, ROC-AUC and average precision. Without truth, each entry is empty."""
     dataset = decisions.dataset
     if not dataset.has_truth:
         return [TunedOn()] * len(dataset.names)
     counts = np.array(list(decisions.unweighted.counts)).T.tolist()
-    # This keeps a sample's own weights. Its rows are the hard ones, so their unweighted areas would be too low.
+    # Keep the weights that `cutline sample` wrote. It picks mostly hard rows, so unweighted areas would be too low.
     all_areas = dataset.unweighted.with_population(Population()).areas.T.tolist()
     areas = ([None if np.isnan(area) else round(area, 6) for area in pair] for pair in all_areas)
     return [
@@ -94,19 +99,21 @@ def has_the_rows_of(dataset: Dataset, tuned: Thresholds) -> bool:
 
 
 def is_fixed_text(goal: str | None) -> bool:
-    """Return whether a recorded goal fixes the threshold."""
+    """Return whether a goal's text, as a thresholds file stores it, has the form `fixed:x`."""
     return goal is not None and goal.startswith("fixed:")
 
 
 @dataclass(frozen=True, eq=False)
 class CurrentTuning:
-    """The last tuning, seen from the thresholds and the data of now. Lists follow the dataset's order of labels.
+    """Compares the last tuning with the present thresholds and data, and keeps the results that are still valid.
+
+    Every list has one entry for each label, in the dataset's order.
 
     Attributes:
         decisions: The present thresholds on the present data.
         tuned: The last tuning or the last loaded file, if there is one.
         set_goals: For each label, the goal that is now set for it in the workspace, or None if the label is locked.
-            Outside the workspace, leave it out.
+            Only the dashboard's workspace passes this.
     """
 
     decisions: Decisions
@@ -129,8 +136,12 @@ class CurrentTuning:
         return has_the_same_weights and has_the_same_prevalence and has_the_rows_of(dataset, tuned)
 
     @cached_property
-    def _last(self) -> tuple[list[LabelRecord | None], Array]:
-        """Each label's record in the last tuning (None if it has none), and a mask of the labels that did not move."""
+    def _last_records_and_unmoved(self) -> tuple[list[LabelRecord | None], Array]:
+        """Two values: the labels' records from the last tuning, and a mask of the labels whose cuts are unchanged.
+
+        Both follow the present dataset's order of labels. A record is None if the last tuning did not include the
+        label. Every label counts as moved if the slices differ, or if a review threshold was added or removed.
+        """
         dataset, rule = self.decisions.dataset, self.decisions.rule
         no_records: list[LabelRecord | None] = [None] * len(dataset.names)
         unmoved = np.zeros(len(dataset.names), bool)
@@ -139,7 +150,7 @@ class CurrentTuning:
         try:
             places = self.tuned.rule.spec.align(dataset.spec).places
             tuned_rule = self.tuned.rule.for_labels(dataset.spec, places, dataset.default)
-        except InputError:  # the tuning is of other labels
+        except InputError:  # the last tuning was for different labels
             return no_records, unmoved
         if (tuned_rule.slices, tuned_rule.has_review) == (rule.slices, rule.has_review):
             unmoved = (tuned_rule.cuts_on(dataset.scale) == rule.cuts_on(dataset.scale)).all(axis=(0, 1))
@@ -152,23 +163,24 @@ class CurrentTuning:
         if not self.is_same_data:
             return [None] * len(self.decisions.dataset.names)
         flagged = self.decisions.unweighted.counts.flagged.tolist()
-        # The number of flags, tp + fp, shows whether someone edited a cut in the file itself.
+        # If the recorded number of flags (tp + fp) differs from the present one, someone edited the cut in the file.
         return [
             record if record is not None and is_unmoved and flags == sum(record.tuned_on.counts[:2]) else None
-            for record, is_unmoved, flags in zip(*self._last, flagged, strict=True)
+            for record, is_unmoved, flags in zip(*self._last_records_and_unmoved, flagged, strict=True)
         ]
 
     @cached_property
     def goals(self) -> list[Goal]:
-        """The goal that each label has now. It is the first of these that applies:
+        """The goal that each label is now judged by. It is the first of these that applies:
 
-        1. The goal of its tuning, if the tuning still holds for the label.
-        2. The goal that is set for it in the workspace, if the label is not locked.
-        3. The goal of its last tuning.
+        1. The goal that the label was tuned for, if that tuning is still valid for the label.
+        2. The goal that is set for the label in the workspace, if the label is not locked.
+        3. The goal that the label was last tuned for, although the threshold or the data has changed since.
 
-        Plain F1 is only the default, so a threshold that was set by hand under it has the goal `fixed:x`.
+        A label with none of these gets the goal `fixed:x`. So does a threshold that was set by hand under plain F1,
+        because F1 is only the default and the user may never have chosen it.
         """
-        dataset, (last_records, unmoved) = self.decisions.dataset, self._last
+        dataset, (last_records, unmoved) = self.decisions.dataset, self._last_records_and_unmoved
         set_goals = self.set_goals or [None] * len(dataset.names)
         last_goals = [record.goal if record else None for record in last_records]
         parsed = {text: _goal_or_none(dataset, text) for text in {*set_goals, *last_goals}}
@@ -187,10 +199,10 @@ class CurrentTuning:
 
     @cached_property
     def thresholds(self) -> Thresholds:
-        """The present thresholds, for export, with each label's goal and all of the tuning that still holds.
+        """The present thresholds, ready for export, with each label's goal and the results that are still valid.
 
-        What was expected of all labels together is kept only if no label has moved. Labels are in the order of the
-        tuned file, which may differ from the dataset's.
+        The expected metrics over all labels, such as macro-F1, are kept only if no label has moved. Labels are in the
+        order of the tuned file, which may differ from the dataset's order.
         """
         untuned = untuned_thresholds(self.decisions)
         labels = tuple(self._label_record(label, record) for label, record in enumerate(untuned.record.labels))
@@ -206,8 +218,8 @@ class CurrentTuning:
         return _in_the_order_of(self.tuned, Thresholds(untuned.rule, record), self.decisions.dataset)
 
     def _label_record(self, label: int, untuned: LabelRecord) -> LabelRecord:
-        """Return the label's tuned record if that holds. Otherwise add its goals to the `untuned` record."""
-        record, last_record = self.records[label], self._last[0][label]
+        """Return the label's record from the tuning if it is still valid, or else one with goals but no estimates."""
+        record, last_record = self.records[label], self._last_records_and_unmoved[0][label]
         if record and _comes_from_tuning(record):
             return record
         review_goal = last_record.review_goal if last_record and self.decisions.rule.has_review else None
@@ -216,12 +228,12 @@ class CurrentTuning:
 
 
 def _comes_from_tuning(record: LabelRecord) -> bool:
-    """A threshold that was set by hand has the status "fixed" and no expected scores."""
+    """Return whether a tuning wrote this record. One set by hand has the status "fixed" and no expected metrics."""
     return record.status != "fixed" or record.expected is not None
 
 
 def _goal_or_none(dataset: Dataset, text: str | None) -> Goal | None:
-    """Parse a goal. One that is mistyped or does not suit the data gives None; the workspace reports it itself."""
+    """Parse a goal, or return None if it is missing, mistyped or unsuited to the data. The workspace shows why."""
     try:
         return None if text is None else goals_for(dataset, text)[0]
     except InputError:
@@ -233,7 +245,7 @@ def _is_plain_f1(goal: Goal) -> bool:
 
 
 def _in_the_order_of(old: Thresholds, new: Thresholds, dataset: Dataset) -> Thresholds:
-    """Give `new` the order of columns that `old` has, so that a service can pass the same bare arrays to both."""
+    """Return `new` with the column order of `old`, so that a service can pass the same unnamed arrays to both."""
     old_head, head = old.rule.spec.head, new.rule.spec.head
     if old_head and head and (old_head.columns, old_head.positive_class) == (head.columns, head.positive_class):
         return Thresholds(replace(new.rule, spec=replace(new.rule.spec, head=old_head)), new.record)

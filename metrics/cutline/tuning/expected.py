@@ -45,7 +45,11 @@ FALSE_ALARMS = 0.05  # the risk of wrongly saying that some slice breaks a const
 
 
 def stored(value: float | None, digits: int = 6) -> float | None:
-    """Round a value for the file, and turn NaN into None. A small value, such as a cost, keeps significant digits."""
+    """Round a value for the thresholds file, and turn NaN into None.
+
+    The value gets `digits` decimal places. A value under 0.01, such as a small cost, is instead rounded to `digits - 2`
+    significant digits.
+    """
     if value is None or math.isnan(value):
         return None
     return round(float(value), digits) if abs(value) >= 0.01 else float(f"{value:.{digits - 2}g}")
@@ -53,13 +57,14 @@ def stored(value: float | None, digits: int = 6) -> float | None:
 
 @dataclass(frozen=True, eq=False)
 class CrossValidation:
-    """A tuning, and the same procedure run without each fold.
+    """A tuning on all rows, together with the same tuning repeated on each fold's training rows.
 
     Attributes:
-        chosen, decisions: The final cuts, and what they decide on all rows.
-        blocks, seed: The folds, and the seed of the bootstrap.
-        fold_cuts: Folds x slices x levels x labels.
-        shared_counts: The held-out counts of the best shared threshold.
+        chosen, decisions: The final cuts, and their decisions on all rows.
+        blocks: The division of the rows into folds, or None for a summary, which stores its own folds.
+        seed: The seed of the bootstrap.
+        fold_cuts: Folds x slices x levels (flag, review) x labels. The cuts that were chosen without each fold.
+        shared_counts: Each label's held-out counts under the best single threshold for all labels, as a baseline.
     """
 
     chosen: ChosenCuts
@@ -79,7 +84,7 @@ class CrossValidation:
         return cls(chosen, decisions, blocks, seed, np.array(fold_cuts), sum(shared[1:], shared[0]))
 
     def by_label(self) -> list[ExpectedMetrics]:
-        """Return what to expect of each label."""
+        """Return each label's expected metrics on new rows, with their intervals."""
         plans = self.chosen.procedure.plans
         flagged = _by_label(self._flagged, plans[FLAG].goals)
         if not self.decisions.rule.has_review:
@@ -88,7 +93,7 @@ class CrossValidation:
         return [replace(label, with_review=with_review) for label, with_review in zip(flagged, caught, strict=True)]
 
     def overall(self) -> Expected:
-        """Return what to expect of all labels together."""
+        """Return the expected metrics over all labels, with the baselines and any results for slices and review."""
         dataset, estimates = self.decisions.dataset, self._flagged
         labels, cells = np.arange(len(dataset.names)), self.chosen.procedure.cells
         in_sample, at_default = MetricsAtCuts.of(self.decisions), MetricsAtCuts.of(Decisions.of(dataset))
@@ -115,6 +120,7 @@ class CrossValidation:
         return replace(expected, review=review.review, review_metrics=review)
 
     def _estimates(self, level: int) -> Estimates:
+        """Return the held-out estimates for the cuts of one level, `FLAG` or `REVIEW`."""
         decisions, goals = self.decisions, self.chosen.procedure.plans[level].goals
         held_out = HeldOut(decisions.dataset, self.blocks, self.fold_cuts[:, :, level], decisions.slice_of_row)
         constrained = tuple(label for label, goal in enumerate(goals) if goal.constraints)
@@ -126,10 +132,11 @@ class CrossValidation:
 
     @cached_property
     def _caught(self) -> Estimates:
-        """The estimates if what goes to review is counted as flagged."""
+        """The held-out estimates when the rows that go to review are counted as flagged."""
         return self._estimates(REVIEW)
 
     def _of_the_goal(self, in_sample: MetricsAtCuts, at_default: MetricsAtCuts) -> ExpectedGoal:
+        """Estimate the most common goal's metrics, beside their in-sample values and those at the default threshold."""
         goals = self.chosen.search.plan.goals
         goal, labels = leading_goal(goals)
 
@@ -150,6 +157,7 @@ class CrossValidation:
         return ExpectedGoal(goal.text, len(labels), len(goals) - len(labels), goal_metrics)
 
     def _of_the_review(self) -> ExpectedReview:
+        """Estimate the share of rows in review, the precision of automatic flags, and the positives that are missed."""
         acted, caught = self._flagged.held_out.outcome, self._caught.held_out.outcome
         review, interval = Review.between(acted, caught, self.decisions.dataset.has_rows), None
         if review.review is not None:
@@ -161,7 +169,7 @@ class CrossValidation:
     def _of_the_slices(self, slicing: Slicing) -> ExpectedSlicing:
         """Compare thresholds by slice with the overall ones, in the metric that the goal optimises.
 
-        The gain's interval comes from a paired bootstrap: both sides use the same draws.
+        The gain's interval comes from a paired bootstrap: the sliced and the unsliced rule use the same resamples.
         """
         dataset, sliced = self.decisions.dataset, self._flagged
         unsliced = Estimates(HeldOut(dataset, self.blocks, self.fold_cuts[:, [OVERALL], FLAG]), self.seed)
@@ -170,8 +178,8 @@ class CrossValidation:
         if not dataset.has_truth:
             return ExpectedSlicing(each=each)
         metric = goal.optimised or goal.metrics[-1]
-        value, baseline = (side.held_out.outcome.over_labels(goal, metric, labels) for side in (sliced, unsliced))
-        draws = [side.bootstrap(metric, labels, goal.micro_averages(metric)) for side in (sliced, unsliced)]
+        value, baseline = (variant.held_out.outcome.over_labels(goal, metric, labels) for variant in (sliced, unsliced))
+        draws = [variant.bootstrap(metric, labels, goal.micro_averages(metric)) for variant in (sliced, unsliced)]
         gain = baseline - value if metric.lower_is_better else value - baseline
         margin = Z_95 * (draws[0] - draws[1]).std()
         broken = _slices_breaking_a_constraint(unsliced.held_out, slicing, goal, labels)
@@ -205,6 +213,7 @@ def _stored_estimate(estimate: Sequence[float]) -> tuple[float | None, Interval 
 
 
 def _expected_metrics(estimates: Mapping[str, Sequence[float]]) -> ExpectedMetrics:
+    """Convert a mapping from metric key to (value, low, high) into the rounded form that the file stores."""
     values, intervals = {}, {}
     for key, estimate in estimates.items():
         values[key], intervals[key] = _stored_estimate(estimate)
@@ -212,7 +221,7 @@ def _expected_metrics(estimates: Mapping[str, Sequence[float]]) -> ExpectedMetri
 
 
 def _by_label(estimates: Estimates, goals: Sequence[Goal]) -> list[ExpectedMetrics]:
-    """Return each label's precision, recall and F1, and the metrics of its own goal."""
+    """Return each label's expected precision, recall and F1, and the expected metrics of the label's own goal."""
     supports = estimates.held_out.dataset.supports
     goal_by_text = {goal.text: goal for goal in goals}
     metrics = {text: (*MAIN_METRICS, *filter(supports, goal.metrics)) for text, goal in goal_by_text.items()}
@@ -224,6 +233,7 @@ def _by_label(estimates: Estimates, goals: Sequence[Goal]) -> list[ExpectedMetri
 
 
 def _baseline(outcome: MetricsAtCuts, threshold: float | None = None) -> Baseline:
+    """Return the macro and micro averages of `outcome`. Give `threshold` if all labels use the same one."""
     labels = np.arange(len(outcome.dataset.names))
     macro = {metric.key: stored(outcome.macro(metric, labels)) for metric in MAIN_METRICS}
     micro = {metric.key: stored(outcome.micro(metric, labels)) for metric in MAIN_METRICS}
@@ -240,19 +250,23 @@ def _counts_by_slice(held_out: HeldOut, slicing: Slicing, by_amount: bool = Fals
 def _each_slice(
     sliced: HeldOut, unsliced: HeldOut, slicing: Slicing, goal: Goal, labels: Array
 ) -> dict[str, ExpectedSlice]:
-    """Return each slice's size, and its held-out metrics with its own thresholds and with the overall ones."""
+    """Return each slice's size, and its held-out metrics under per-slice thresholds and under the overall ones."""
     dataset = sliced.dataset
     rows = np.bincount(slicing.of_row, minlength=len(slicing.names) + 1)[1:].tolist()
     most_positives = [None] * len(rows)
     if dataset.has_truth:
         unweighted = replace(sliced, dataset=dataset.unweighted)
         most_positives = _counts_by_slice(unweighted, slicing).support.max(axis=1).tolist()
-    with_slices, without = (_metrics_by_slice(side, slicing, goal, labels) for side in (sliced, unsliced))
+    with_slices, without = (_metrics_by_slice(variant, slicing, goal, labels) for variant in (sliced, unsliced))
     return dict(zip(slicing.names, map(ExpectedSlice, rows, most_positives, with_slices, without), strict=True))
 
 
 def _metrics_by_slice(held_out: HeldOut, slicing: Slicing, goal: Goal, labels: Array) -> list[MetricValues]:
-    """Return the goal's metrics in each slice. They are micro averages, since a slice may lack most of the labels."""
+    """Return the goal's held-out metrics in each slice, over `labels`.
+
+    A cost is summed over the labels. Other metrics are micro averages, since most labels may have no positive in a
+    slice.
+    """
     dataset, counts = held_out.dataset, _counts_by_slice(held_out, slicing)[:, labels]
     by_amount = None if dataset.amounts is None else _counts_by_slice(held_out, slicing, by_amount=True)[:, labels]
 

@@ -1,4 +1,4 @@
-"""The findings of a tuning: unmet goals, rough thresholds, and simpler rules that do as well."""
+"""The findings of a tuning: unmet goals, labels with too few positives, and simpler rules that do as well."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -14,17 +14,17 @@ from cutline.rule.record import LabelRecord, Record
 from cutline.rule.rule import FLAG, REVIEW, Rule
 from cutline.tuning.goals import Goal, leading_goal
 
-FEW_POSITIVES = 10  # with fewer, a label or a slice cannot show where its cut belongs
+FEW_POSITIVES = 10  # a label or a slice with fewer positives has too little data for a reliable cut
 MOST_UNMET_LISTED = 5
 LEAST_GAIN = 0.002  # in F1 and similar metrics; a smaller gain is not worth a tuned threshold
-LEAST_SAVING = 0.005  # the same for a cost, as a share of it
+LEAST_SAVING = 0.005  # the same limit for a cost, as a share of the baseline's cost
 LEAST_MICRO_F1_LOSS = 0.02  # a smaller loss is not worth a finding
 
 NO_TRUTH = Finding(
     "no-truth",
     "These scores have no truth, so nothing is known of precision or recall. `cutline sample` picks rows to label.",
 )
-_FEW_POSITIVES_MEAN = {  # by the label's status
+_FEW_POSITIVES_TEXT = {  # by the label's status
     "borrowed": "their thresholds are pooled with the other labels",
     "few-positives": "treat their thresholds as rough",
 }
@@ -44,10 +44,13 @@ def about_a_tuning(rule: Rule, record: Record, goals: Sequence[Goal]) -> Iterato
 
 
 def about_labels(names: Sequence[str], labels: Sequence[LabelRecord], confidence: float | None) -> list[Finding]:
-    """Return the findings that follow from the labels' own records. They stay true when other labels are moved."""
+    """Return the findings about unmet goals, few positives and guarantees.
+
+    They depend only on each label's own record, so they can be rebuilt after some thresholds are moved by hand.
+    """
     records = dict(zip(names, labels, strict=True))
     findings = _about_unmet_goals({name: record.note for name, record in records.items() if record.note})
-    for status, meaning in _FEW_POSITIVES_MEAN.items():
+    for status, meaning in _FEW_POSITIVES_TEXT.items():
         if rare := tuple(name for name, record in records.items() if record.status == status):
             findings.append(
                 Finding(status, f"Fewer than {FEW_POSITIVES} positives for {listing(rare)}: {meaning}.", rare)
@@ -59,12 +62,13 @@ def about_labels(names: Sequence[str], labels: Sequence[LabelRecord], confidence
 
 
 def _has_a_guarantee(label: LabelRecord) -> bool:
-    """Return whether the label was tuned under a constraint and met it. A moved label has no expected scores."""
+    """Return whether the label was tuned under a constraint, met it, and has not been moved by hand since."""
     goals = f"{label.goal} {label.review_goal}"
     return label.status != "unmet" and label.expected is not None and (">=" in goals or "<=" in goals)
 
 
 def _about_unmet_goals(notes: dict[str, str]) -> list[Finding]:
+    """Return a finding for each label in `notes` (name to explanation). If there are many, the last lists the rest."""
     findings = [Finding("goal-unmet", f"{quoted(name)}: {note}", (name,), "grave") for name, note in notes.items()]
     if len(findings) <= MOST_UNMET_LISTED:
         return findings
@@ -79,9 +83,11 @@ def _expected_value(key: str | None, title: str | None, value: float | None) -> 
 
 
 def _about_simpler_rules(expected: Expected, goals: Sequence[Goal], is_shared: bool) -> Iterator[Finding]:
-    """Say if no model, the default threshold or one shared threshold does as well as the tuned thresholds.
+    """Yield findings if a simpler rule does as well as the tuned thresholds.
 
-    This needs one goal for all tuned labels, and one with no constraints, since a simpler rule may not meet them.
+    The simpler rules are flagging every row or none, the default threshold, and one threshold for all labels. They are
+    compared only if all tuned labels have the same goal, and that goal has no constraints, which a simpler rule might
+    break.
     """
     assert expected.goal and expected.default
     goal = leading_goal(goals)[0]
@@ -98,6 +104,8 @@ def _about_simpler_rules(expected: Expected, goals: Sequence[Goal], is_shared: b
 
 
 def _about_no_tuning(metric: GoalMetric, value: float, default: float | None) -> Finding | None:
+    """Return a finding if the expected `value` is no better than using no model, or the `default` threshold."""
+
     def fails_to_beat(baseline: float | None) -> bool:
         if baseline is None:
             return False
@@ -122,7 +130,11 @@ def _about_no_tuning(metric: GoalMetric, value: float, default: float | None) ->
 
 
 def _about_a_shared_threshold(expected: Expected, suggest_it: bool) -> Iterator[Finding]:
-    """Compare thresholds that were tuned for macro-F1 with one threshold for all labels."""
+    """Compare thresholds that were tuned for macro-F1 with one threshold for all labels.
+
+    One finding warns if tuning lowers micro-F1. If `suggest_it` is true, another recommends the single threshold when
+    it has about the same macro-F1.
+    """
     shared, default = expected.shared, expected.default
     assert expected.macro and expected.micro and shared and default
     macro_f1, shared_macro_f1 = expected.macro.value("f1") or 0.0, shared.macro["f1"] or 0.0
@@ -164,7 +176,11 @@ def _about_slicing(slicing: ExpectedSlicing, goal: Goal) -> Iterator[Finding]:
 def _about_small_slices(
     slicing: ExpectedSlicing, names: Sequence[str], labels: Sequence[LabelRecord]
 ) -> Iterator[Finding]:
-    """Name the slices that are too small to test a constraint. If there are none, name those small for every label."""
+    """Yield findings about slices that have too few positives.
+
+    They name the slices in which some label's constraints could not be tested. If there is no such slice, they name the
+    slices in which every label has few positives.
+    """
     small = {name: label.small_slices for name, label in zip(names, labels, strict=True) if label.small_slices}
     if not small:
         most_positives = {name: entry.most_positives for name, entry in slicing.each.items()}
@@ -191,6 +207,7 @@ def _about_small_slices(
 
 
 def _about_empty_review_bands(rule: Rule, labels: Sequence[LabelRecord]) -> Iterator[Finding]:
+    """Name the labels that have a review goal but send nothing to review, because both thresholds are equal."""
     is_empty = (rule.thresholds[:, FLAG] == rule.thresholds[:, REVIEW]).all(axis=0)
     if names := tuple(
         rule.spec.names[label] for label in np.flatnonzero(is_empty).tolist() if labels[label].review_goal

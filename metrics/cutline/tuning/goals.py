@@ -27,7 +27,7 @@ EXAMPLES = (
 
 @dataclass(frozen=True)
 class Constraint:
-    """A bound on a metric that is a share, such as recall>=0.9. `text` is its normal form."""
+    """A bound on a metric that is a share, such as recall>=0.9. `text` is its standard spelling."""
 
     text: str
     metric: Metric
@@ -35,25 +35,28 @@ class Constraint:
 
     @property
     def trade_off(self) -> Metric:
-        """The metric that is given up to meet this constraint."""
+        """The metric that gets worse in order to meet this constraint, such as recall for precision>=0.9."""
         return metric_named(str(self.metric.trade_off))
 
     @property
     def at_least(self) -> bool:
-        """Whether the bound is a lower one."""
+        """Whether the metric must be at least the bound (>=), rather than at most the bound (<=)."""
         return not self.metric.lower_is_better
 
     @property
     def asks_for_flags(self) -> bool:
-        """Whether a lower threshold tends to meet it. Otherwise a higher one does."""
+        """Whether flagging more rows helps to meet the constraint, as for recall. If not, flagging fewer helps."""
         return self.metric.asks_for_flags
 
     def share(self, counts: Counts) -> tuple[Array, Array]:
-        """Return the numerator and the denominator of its metric."""
+        """Return the numerator and the denominator of the metric, such as TP and TP + FP for precision."""
         return self.metric.fraction(counts)
 
     def successes(self, counts: Counts) -> tuple[Array, Array, float]:
-        """Restate it as a lower bound, and return the successes, the trials and the share that must succeed."""
+        """Express the constraint as a binomial test, and return (successes, trials, required share of successes).
+
+        An upper bound is turned into a lower one: fpr<=0.01 becomes "at least 99% of the negatives are not flagged".
+        """
         hits, trials = self.share(counts)
         return (hits, trials, self.bound) if self.at_least else (trials - hits, trials, 1 - self.bound)
 
@@ -74,9 +77,9 @@ class Goal:
     """What one label's threshold is chosen for.
 
     Attributes:
-        text: The normal form, which thresholds files store.
-        objective: The metric to make as good as possible. Without one, the search meets the constraints and gives up
-            as little as it can for them.
+        text: The goal's standard spelling, which thresholds files store.
+        objective: The metric to make as good as possible. Without one, the search meets the constraints and then
+            optimises the first constraint's `trade_off` metric.
         constraints: The bounds that the threshold must meet.
         is_micro: Whether the objective is computed on all labels' counts added together, as micro-F1 is.
     """
@@ -102,7 +105,10 @@ class Goal:
 
     @property
     def optimised(self) -> Metric | None:
-        """The metric that the search optimises: the objective, or F1 if constraints bound the cut from both sides."""
+        """The metric that the search optimises, which is normally the objective.
+
+        Without an objective, it is F1 if some constraints need more flags and others fewer. Otherwise it is None.
+        """
         pull_both_ways = len({constraint.asks_for_flags for constraint in self.constraints}) > 1
         return self.objective or (F1 if pull_both_ways else None)
 
@@ -134,11 +140,11 @@ class Goal:
         return np.asarray(np.all(masks, axis=0))
 
     def micro_averages(self, metric: Metric) -> bool:
-        """Say whether this one of its metrics is computed on all labels' counts added together."""
+        """Return whether this goal combines `metric` over labels as a micro average, rather than a macro average."""
         return self.is_micro and metric == self.objective
 
     def title_over_labels(self, metric: Metric, labels: int) -> str:
-        """Return the title of one of its metrics when that many labels are combined, such as "macro-F1"."""
+        """Return the display name of `metric` when it is combined over `labels` labels, such as "macro-F1"."""
         return f"micro-{metric.title}" if labels > 1 and self.micro_averages(metric) else metric.title_over(labels)
 
     def fixed_cut(self, scale: Scale) -> float | None:
@@ -148,7 +154,10 @@ class Goal:
 
 @dataclass(frozen=True)
 class Fixed(Goal):
-    """A threshold that is kept as it is. Give `cut` too if it is known, since a threshold may round it."""
+    """The goal of a label whose threshold is given, and is not tuned.
+
+    Pass `cut` too if it is known, since converting a cut to a threshold and back can lose precision.
+    """
 
     threshold: float
     cut: float | None = None
@@ -191,7 +200,11 @@ def _not_a_goal(written: str, reason: str = "") -> InputError:
 
 
 def _goal_of(clause: Clause) -> Goal:
-    """Return the goal that one clause describes, or refuse a clause that only a condition supports."""
+    """Convert one parsed clause, such as "precision>=0.2", to a goal.
+
+    Goals share their grammar with the conditions of `cutline check`. A clause that is valid only as a condition raises
+    an `InputError`.
+    """
     metric = clause.metric
     if clause.label is not None:
         raise _not_a_goal(clause.written, "a label's own goal is given beside its name, not inside the goal")
@@ -247,7 +260,7 @@ def goals_for(dataset: Dataset, given: object, otherwise: Goal = DEFAULT_GOAL) -
 
 
 def _without_negatives(goal: Goal) -> Goal:
-    """Return the goal for data that has no true negatives, or refuse it if it needs them."""
+    """Adapt a goal to data without true negatives (spans). Raise an `InputError` if its metrics need them."""
     # Sensitivity is shown beside specificity, which needs negatives. As recall, it is shown beside precision.
     goal = goal.with_constraints(
         replace(constraint, metric=RECALL) if constraint.metric.key == RECALL.key else constraint
@@ -262,9 +275,9 @@ def _without_negatives(goal: Goal) -> Goal:
 
 
 def leading_goal(goals: Sequence[Goal]) -> tuple[Goal, Array]:
-    """Return the commonest goal, by which a tuning is summarised, and the indices of its labels.
+    """Return the most common goal, and the indices of the labels that a tuning's headline metrics cover.
 
-    Labels with a fixed threshold are counted among those labels.
+    These are the labels that have this goal, and the labels with a fixed threshold.
     """
     tuned = Counter(goal.text for goal in goals if not goal.is_fixed)
     if not tuned:

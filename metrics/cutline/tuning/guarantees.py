@@ -8,8 +8,9 @@ How the tests are combined depends on the metric:
 - Precision and NPV can move both ways, so some cut may pass by luck. Their tests run in a fixed sequence, which stops
   at the first failure (Learn then Test, Angelopoulos et al. 2021). Three such sequences share the risk.
 
-Two adjustments are approximate. Rows in groups count as fewer trials, by their design effect. Under a stated
-prevalence, the required share is converted to the class balance of the rows that were counted.
+Two adjustments are approximate. Rows in groups count as fewer trials, by their design effect (the number
+of rows that are worth one independent row). If the user gives a prevalence, the required share is converted to the
+class balance of the tuning rows. `negative_factor` is the weight of a negative that gives that prevalence, or else 1.
 """
 
 import math
@@ -23,8 +24,9 @@ from cutline.stats.significance import binomial_tail
 from cutline.tuning.goals import Constraint
 
 SEQUENCES = 3
-FIRST_START = 1.5  # times the fewest trials that could pass, so that one early mistake does not end the sequence
-LAST_START = 8  # the last sequence starts at no fewer than this many times those trials
+# Where the sequences of tests start, in multiples of the fewest trials that could pass a test.
+FIRST_START = 1.5  # the first sequence starts above 1, so that one early mistake does not end it
+LAST_START = 8  # the last sequence starts here, or later if there are many rows
 
 Factor = TypeVar("Factor", float, Array)
 
@@ -40,19 +42,22 @@ def with_odds_times(share: float, factor: Factor) -> Factor:
 
 
 def odds_factor(constraint: Constraint, negative_factor: Factor) -> Factor:
-    """Return the metric's odds on the counted rows, divided by its odds at the stated prevalence."""
+    """Return the factor that converts a metric's odds at the user's prevalence to its odds on the tuning rows.
+
+    The odds of a share p are p / (1 - p). The factor is 1 except for precision and NPV.
+    """
     factors = {"precision": negative_factor, "npv": 1 / negative_factor}
     return factors.get(constraint.metric.key, negative_factor**0)
 
 
 def required_share(constraint: Constraint, negative_factor: Factor) -> Factor:
-    """Return the share of counted trials that must succeed, for the constraint to hold at the stated prevalence."""
+    """Return the share of trials that must succeed on the tuning rows, to meet the bound at the user's prevalence."""
     share = constraint.bound if constraint.at_least else 1 - constraint.bound
     return with_odds_times(share, odds_factor(constraint, negative_factor))
 
 
 def risk_of_one_test(constraint: Constraint, confidence: float) -> float:
-    """Return the p-value that one test must reach."""
+    """Return the significance level of one test: 1 - confidence, divided among the sequences if there are several."""
     return (1 - confidence) / (SEQUENCES if moves_both_ways(constraint) else 1)
 
 
@@ -68,9 +73,10 @@ def fewest_trials(constraint: Constraint, confidence: float, negative_factor: fl
 def guaranteed_steps(
     constraint: Constraint, counts: Counts, confidence: float, negative_factor: float, design_effect: float
 ) -> Array:
-    """Return a mask of the steps at which the constraint is guaranteed.
+    """Return a mask of the candidate cuts (steps) at which the constraint is guaranteed.
 
-    `counts` holds unweighted counts for each step, from the top score down. `design_effect` rows make one trial.
+    `counts` holds the unweighted counts at each cut, from the highest cut down. Every `design_effect` rows count as one
+    independent trial.
     """
     successes, trials, _ = constraint.successes(counts)
     successes, trials = successes / design_effect, trials / design_effect
@@ -86,10 +92,17 @@ def guaranteed_steps(
 
 
 def _test_in_sequence(p_values: Array, trials: Array, first: float, rows: float, risk: float) -> Array:
-    """From each start, accept steps until a test fails. Return the mask of accepted steps.
+    """Run the fixed-sequence tests, and return a mask of the cuts that pass.
 
-    `trials` must ascend. The starts depend only on the number of trials, never on the truth. Each start has an equal
-    share of the `risk`, and a sequence that reaches the next start passes its share on.
+    Each sequence begins at its own starting cut, and accepts cuts in order until a test fails. The starts depend only
+    on the number of trials, never on the truth. Each sequence gets an equal share of the `risk`. A sequence that
+    reaches the next start without a failure adds its share to the next sequence.
+
+    Args:
+        p_values, trials: One entry for each cut, ordered so that `trials` ascends.
+        first: The number of trials at which the first sequence starts.
+        rows: The effective number of rows, which sets how late the last sequence starts.
+        risk: The allowed probability of any false guarantee, which is 1 - confidence.
     """
     fewest = first / FIRST_START
     last = max(LAST_START * fewest, math.sqrt(fewest * rows) / 2)

@@ -3,9 +3,10 @@
 A score on the tuning rows is optimistic. So the procedure runs again without each fold of rows, and each fold is
 counted at the cuts that were chosen without it. Every metric is computed from the sum of the folds' counts.
 
-- One label's interval is that of `stats.intervals` at its held-out counts.
-- For an average, the labels' margins add in squares (Zou and Donner 2008). That assumes independent labels, so a
-  bootstrap over blocks of rows widens the interval where labels make their mistakes on the same rows.
+- One label's interval is computed by `stats.intervals` from the label's held-out counts.
+- For an average, the labels' margins of error combine as the root of their sum of squares (Zou and Donner 2008). That
+  assumes independent labels. Labels may make their mistakes on the same rows, so a bootstrap widens the interval where
+  needed. It resamples *blocks*, which are the small sets of rows that each fold is made of.
 """
 
 from collections.abc import Callable, Iterator
@@ -44,11 +45,11 @@ def counts_left_out(rows: RankedRows, cuts: Array) -> Counts:
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """The held-out counts of a procedure.
+    """The cross-validated counts of a tuning: each row is counted at the cuts that were chosen without its fold.
 
     Attributes:
         dataset: All rows.
-        blocks: Their division into folds, or None for a summary, which stores its own folds.
+        blocks: The division of the rows into blocks and folds, or None for a summary, which stores its own folds.
         fold_cuts: Folds x slices x labels. The cuts that were chosen without each fold.
         slice_of_row: Each row's slice, if the cuts differ by slice.
     """
@@ -60,12 +61,12 @@ class HeldOut:
 
     @cached_property
     def cuts(self) -> RowCuts:
-        """The cuts that each row is counted at. A summary has no rows, so for one only `parts` is of use."""
-        lines = self.fold_cuts.reshape(-1, self.fold_cuts.shape[-1])
+        """Each row's held-out cuts. A summary has no rows to assign cuts to, so use `parts` for a summary."""
+        table = self.fold_cuts.reshape(-1, self.fold_cuts.shape[-1])
         if self.blocks is None:
-            return RowCuts(lines)
-        first_line = self.blocks.fold_of_row * self.fold_cuts.shape[1]
-        return RowCuts(lines, first_line if self.slice_of_row is None else first_line + self.slice_of_row)
+            return RowCuts(table)
+        fold_offset = self.blocks.fold_of_row * self.fold_cuts.shape[1]
+        return RowCuts(table, fold_offset if self.slice_of_row is None else fold_offset + self.slice_of_row)
 
     @cached_property
     def parts(self) -> Counts:
@@ -89,7 +90,7 @@ class HeldOut:
 
 
 def cross_fit(dataset: Dataset, procedure: Callable[[RankedRows], Array], blocks: RowBlocks | None) -> HeldOut:
-    """Run a procedure that returns one cut for each label on the training rows of every fold."""
+    """Cross-validate `procedure`, a function that takes training rows and returns one cut for each label."""
     return HeldOut(dataset, blocks, np.array([procedure(rows) for rows in training_sets(dataset, blocks)])[:, None])
 
 
@@ -103,14 +104,15 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
-    """Computes the intervals of held-out metrics.
+    """Computes held-out metrics with their 95% intervals, for each label or averaged over labels.
 
     Attributes:
         held_out: The held-out counts.
         seed: The seed of the bootstrap.
-        final: The metrics of the final cuts on all rows.
-        constrained_labels: The labels that have constraints. Such a cut sits on a single row, and may lie well apart
-            from the folds' cuts. So the interval is extended to cover the same margins around the `final` value.
+        final: The in-sample metrics of the final cuts, which were chosen on all rows.
+        constrained_labels: The labels that have constraints. A single row can decide such a label's cut, so the final
+            cut may be far from the folds' cuts. The interval is therefore extended to cover the same margins of error
+            around the `final` value too.
     """
 
     held_out: HeldOut
@@ -146,13 +148,16 @@ class Estimates:
         return self._widened(estimate, metric, labels, is_micro=True)
 
     def bootstrap(self, metric: Metric, labels: Array, is_micro: bool) -> Array:
-        """Return the metric of these labels together, in each bootstrap draw."""
+        """Return the micro or macro average of the metric over `labels`, with one value for each bootstrap resample."""
         if is_micro:
             return metric.of(self._draws[:, labels].sum())
         return metric.over_labels(metric.of(self._draws, self._draws_by_amount)[:, labels])
 
     def interval_of_row_shares(self, shares: Array) -> Array:
-        """Return Wilson's interval, as (low, high), for shares of all rows. The rows of a group count as copies."""
+        """Return Wilson's interval, as (low, high), for `shares`, each of which is a share of all rows.
+
+        Weights and groups lower the effective sample size. The rows of one group are assumed to be fully correlated.
+        """
         dataset = self.held_out.dataset
         trials, weights, groups = float(dataset.rows), dataset.weights, dataset.group_of_row
         if weights is not None or groups is not None:
@@ -161,6 +166,7 @@ class Estimates:
 
     @cached_property
     def _evidence(self) -> CountsWithVariance:
+        """Each label's held-out counts with their variance, from which the intervals are computed."""
         dataset = self.held_out.dataset
         if dataset.weights is None and dataset.group_of_row is None:
             return CountsWithVariance.of_rows(self.held_out.outcome.counts, dataset.negative_factors)
@@ -186,7 +192,7 @@ class Estimates:
         return bounds
 
     def _widened(self, estimate: Estimate, metric: Metric, labels: Array, is_micro: bool) -> Estimate:
-        """Widen an average's interval to the bootstrap's, if that is wider."""
+        """Widen the interval of an average over `labels`, so that it also covers the bootstrap's interval."""
         value, low, high = estimate
         margin = Z_95 * self.bootstrap(metric, labels, is_micro).std() if len(labels) > 1 else 0.0
         low, high = np.clip([np.minimum(low, value - margin), np.maximum(high, value + margin)], *metric.limits)
@@ -194,12 +200,16 @@ class Estimates:
 
     @cached_property
     def _block_weights(self) -> Array:
+        """The weight of each block in each bootstrap resample, draws x blocks."""
         blocks, labels = self.held_out.parts.tp.shape
         return bootstrap_weights(blocks, labels, self.seed)
 
     @cached_property
     def _draws(self) -> Counts:
-        """The bootstrap's counts, draws x labels. A summary has no blocks, so its counts are drawn as Poisson ones."""
+        """The counts in each bootstrap resample, draws x labels.
+
+        A summary has no blocks to resample, so each of its counts is drawn from a Poisson distribution.
+        """
         dataset, parts = self.held_out.dataset, self.held_out.parts
         if self.held_out.blocks is not None:
             return dataset.with_rows_as_total(Counts(*(self._block_weights @ part for part in parts)))

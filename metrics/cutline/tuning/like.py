@@ -1,4 +1,4 @@
-"""Tuning again like an earlier thresholds file: what the new request inherits from it, and what moved since."""
+"""Implements `like`, which tunes new data with the settings of an earlier thresholds file, and reports the changes."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
@@ -39,9 +39,10 @@ def on_new_rows(old: Thresholds, dataset: Dataset, by: Column | None) -> Decisio
 
 
 def inherit(request: Request, old: Thresholds, before: Decisions) -> Request:
-    """Fill in whatever `request` leaves unset from the `old` thresholds. `before` is `on_new_rows` for them.
+    """Return `request` with each unset option filled in from the `old` thresholds.
 
-    A confidence is inherited only if an unlocked label has a constraint, and an amount only if one has a cost.
+    `before` is the result of `on_new_rows` for the old thresholds. The confidence is inherited only if an unlocked
+    label has a constraint. The amount is inherited only if an unlocked label has a cost goal.
     """
     dataset, settings = before.dataset, old.record.settings
     old_goals: dict[str, str | Goal] = {}
@@ -78,33 +79,46 @@ def inherit(request: Request, old: Thresholds, before: Decisions) -> Request:
 
 
 def _by_label(goals: GoalsLike | None) -> dict[str, str | Goal]:
+    """Return `goals` as a dict by label name. A single goal for all labels gets the key "*"."""
     if goals is None:
         return {}
     return {str(name): goal for name, goal in goals.items()} if isinstance(goals, Mapping) else {"*": goals}
 
 
 def _overlaid(old_goals: dict[str, str | Goal], given: GoalsLike | None) -> dict[str, str | Goal]:
-    """A goal that is given for all labels replaces every old goal. A goal for one label replaces only that label's."""
+    """Return the old goals updated with the `given` ones. A goal that is given for all labels replaces them all."""
     new_goals = _by_label(given)
     return new_goals if "*" in new_goals else old_goals | new_goals
 
 
 def _was_locked(name: str, record: LabelRecord, workspace: WorkspaceRecord | None) -> bool:
-    """A file from the dashboard lists its locks. In any other file, a label is locked if all its cuts are fixed."""
+    """Return whether the label's old thresholds must be kept.
+
+    A file from the dashboard lists the locked labels. In any other file, a label is locked if all its goals are
+    `fixed:x`.
+    """
     if workspace is not None:
         return name in workspace.locked
     return is_fixed_text(record.goal) and (record.review_goal is None or is_fixed_text(record.review_goal))
 
 
 def _old_goal(name: str, record: LabelRecord, workspace: WorkspaceRecord | None) -> str | Goal:
-    """Return the label's recorded goal. A slider that was only moved takes the goal that the dashboard had for it."""
+    """Return the goal to tune the label for again.
+
+    This is the recorded goal, unless the threshold was set by hand in the dashboard. Then it is the goal that was
+    selected for the label there.
+    """
     if workspace is not None and is_fixed_text(record.goal):
         return workspace.own_goals.get(name, workspace.goal)
     return record.goal or DEFAULT_GOAL
 
 
 def _old_review_goal(record: LabelRecord, workspace: WorkspaceRecord | None) -> str | Goal:
-    """Return the label's recorded review goal. If its review cut was not tuned, the dashboard's goal comes first."""
+    """Return the review goal to tune the label for again.
+
+    This is the recorded review goal. If the review threshold was not tuned, the dashboard's review goal is used
+    instead, if there is one.
+    """
     was_tuned = record.review_goal and not is_fixed_text(record.review_goal) and record.expected is not None
     if workspace is not None and workspace.review and not was_tuned:
         return workspace.review
@@ -112,7 +126,7 @@ def _old_review_goal(record: LabelRecord, workspace: WorkspaceRecord | None) -> 
 
 
 def _old_column(option: str, column: str | None, dataset: Dataset) -> str | None:
-    """Return the column that the old thresholds record for an option. Refuse new data that lacks it."""
+    """Return `column`, which the old tuning used for `option`. Raise an `InputError` if the new data lacks it."""
     if column is None or column in dataset.columns:
         return column
     source = "that were given as values" if column == GIVEN_AS_VALUES else f"from {quoted(column)}"
@@ -150,12 +164,12 @@ class MetricMove:
 
 @dataclass(frozen=True)
 class LabelMove:
-    """How one label moved.
+    """How one label's thresholds, metrics and decisions differ between the old tuning and the new one.
 
     Attributes:
-        before, now: Its overall threshold, followed by its review threshold if it has one.
-        metrics: The metrics of its goal, by key.
-        changed: The number of its decisions that change on the new rows.
+        before, now: The old and the new thresholds. Each is (overall threshold,) or (overall, review threshold).
+        metrics: The metrics of the label's goal, by key.
+        changed: The number of the label's decisions that change on the new rows.
     """
 
     name: str
@@ -165,14 +179,19 @@ class LabelMove:
     changed: int
 
     def to_dict(self) -> dict[str, Any]:
-        before, now = (dict(zip(("threshold", "review"), side, strict=False)) for side in (self.before, self.now))
+        before, now = (dict(zip(("threshold", "review"), pair, strict=False)) for pair in (self.before, self.now))
         metrics = {key: asdict(metric) for key, metric in self.metrics.items()}
         return {"name": self.name, "before": before, "now": now, "figures": metrics, "changed": self.changed}
 
 
 @dataclass(frozen=True, eq=False)
 class Moves:
-    """What changed from the old thresholds to the `chosen` ones. `before` and `now` apply them to the same new rows."""
+    """What changed from the old thresholds to the new ones.
+
+    Attributes:
+        before, now: The decisions of the old and of the new thresholds, both on the new rows.
+        chosen: The new thresholds, with their expected metrics.
+    """
 
     before: Decisions
     now: Decisions
@@ -192,7 +211,7 @@ class Moves:
                 expected = record.expected.value(metric.key) if record.expected else None
                 old_value = None if expected is None else stored(old_values[metric][label])
                 metrics[metric.key] = MetricMove(metric.title, old_value, expected)
-            before, now = (tuple(side.rule.thresholds[OVERALL, :, label].tolist()) for side in (self.before, self.now))
+            before, now = (tuple(each.rule.thresholds[OVERALL, :, label].tolist()) for each in (self.before, self.now))
             moves.append(LabelMove(name, before, now, metrics, int(changed[label])))
         return moves
 
@@ -214,7 +233,7 @@ class Moves:
 
     @cached_property
     def _changes(self) -> tuple[Array, int | None]:
-        """The number of changed decisions of each label, and the number of rows with any (None for a summary)."""
+        """Each label's number of changed decisions, and the number of rows with a change (None for a summary)."""
         before, now, dataset = self.before.unweighted, self.now.unweighted, self.now.dataset
         if not dataset.has_rows:
             return _changes_from_counts(before, now), None
@@ -229,7 +248,11 @@ class Moves:
 
 
 def _changes_from_counts(before: Decisions, now: Decisions) -> Array:
-    """Count each label's changed decisions without rows. In score order, each level changes one run of rows."""
+    """Count each label's changed decisions for a summary, which has only counts.
+
+    In score order, moving the flag cut changes one contiguous range of rows, and moving the review cut changes another.
+    The result is the size of the union of the two ranges.
+    """
     fewer_flags, more_flags = np.sort([before.counts.flagged, now.counts.flagged], axis=0)
     fewer_caught, more_caught = np.sort([before.counts_with_review.flagged, now.counts_with_review.flagged], axis=0)
     overlap = np.maximum(more_flags - fewer_caught, 0)

@@ -1,4 +1,4 @@
-"""The value of any metric that a goal names, and the size of the review queue, at given cuts.
+"""The value of any metric that a goal names, and the share of rows sent to review, at given cuts.
 
 Tuning, `evaluate` and `check` all measure through these classes, so they agree on amounts, on spans and on rows
 without truth.
@@ -22,10 +22,15 @@ from cutline.tuning.goals import Goal
 
 @dataclass(frozen=True, eq=False)
 class MetricsAtCuts:
-    """Metrics of a dataset whose counts at `cuts` are `counts`. A value that the data cannot give is NaN.
+    """Computes any metric for one dataset at one set of cuts, for each label or averaged over labels.
 
-    That is so for every metric but the flagged share if there is no truth, and for most metrics of a label whose
-    truth is known mainly for high scores.
+    A metric that the data cannot measure is NaN. Without truth, only the flagged share can be measured. If a label has
+    truth mainly for its high-scoring rows, most of the label's metrics are NaN too.
+
+    Attributes:
+        dataset: The rows that are measured.
+        cuts: The cut of each label, which may differ from row to row.
+        counts: The confusion counts of each label at those cuts.
     """
 
     dataset: Dataset
@@ -49,15 +54,20 @@ class MetricsAtCuts:
 
     @cached_property
     def of_rows(self) -> Counts:
-        """The counts with the number of rows as their total. They differ from `counts` only for spans."""
+        """`counts`, adjusted so that each label's four counts add up to the number of rows.
+
+        Only spans need the adjustment, because they have no true negatives to count. Per-row metrics, such as the
+        flagged share and the cost, divide by this total.
+        """
         return self.dataset.with_rows_as_total(self.counts)
 
     @cached_property
     def _unsupported(self) -> dict[int, tuple[str, ...]]:
+        """For each label whose rows with truth are a biased sample, the keys of the metrics that this bias spoils."""
         return unsupported(self.dataset, self.cuts)
 
     def unmeasurable_labels(self, metric: Metric) -> list[int]:
-        """Return the labels for which the rows with truth cannot give this metric of all rows."""
+        """Return the labels for which `metric` cannot be measured, because truth is missing or depends on the score."""
         if not metric.needs_truth:
             return []
         if not self.dataset.has_truth:
@@ -75,7 +85,7 @@ class MetricsAtCuts:
 
     def micro(self, metric: Metric, labels: Array) -> float:
         """Return the metric of these labels' counts added together."""
-        return float(metric.of(self.counts[labels].sum())) if self._can_give(metric, labels) else np.nan
+        return float(metric.of(self.counts[labels].sum())) if self._can_measure(metric, labels) else np.nan
 
     def macro(self, metric: Metric, labels: Array) -> float:
         """Return the mean of these labels' values. For a cost, it is their sum."""
@@ -86,23 +96,26 @@ class MetricsAtCuts:
         return self.micro(metric, labels) if goal.micro_averages(metric) else self.macro(metric, labels)
 
     def averaged(self, labels: Array) -> Array:
-        """Return those of `labels` that count in a macro average."""
+        """Return the subset of `labels` that a macro average includes, or all of `labels` if that subset is empty."""
         counted = labels[self.dataset.in_macro(self.counts)[labels]]
         return np.asarray(counted if len(counted) else labels)
 
     def without_a_model(self, metric: Metric, labels: Array) -> float | None:
-        """Return these labels' best value from flagging every row or none, or None if the metric has no such value."""
+        """Return the cost with no model, where each label flags every row or none, whichever is cheaper.
+
+        The cost is summed over `labels`. Other metrics have no such baseline, and give None.
+        """
         values = metric.without_a_model(self.of_rows, self.by_amount)
         if values is None:
             return None
-        return float(metric.over_labels(values[labels])) if self._can_give(metric, labels) else np.nan
+        return float(metric.over_labels(values[labels])) if self._can_measure(metric, labels) else np.nan
 
-    def _can_give(self, metric: Metric, labels: Array) -> bool:
+    def _can_measure(self, metric: Metric, labels: Array) -> bool:
         return not np.isin(self.unmeasurable_labels(metric), labels).any()
 
 
 def rows_in_review(dataset: Dataset, flag_cuts: RowCuts, review_cuts: RowCuts, label: int | None = None) -> Array:
-    """Return a mask of the rows that this label sends to review, or that any label does if it is None."""
+    """Return a mask of the rows that `label` sends to review. If `label` is None, any label may send a row."""
     dataset.need_rows("A list of the rows in review")
     queued = np.zeros(dataset.rows, bool)
     for index in range(len(dataset.names)) if label is None else [label]:
@@ -113,18 +126,23 @@ def rows_in_review(dataset: Dataset, flag_cuts: RowCuts, review_cuts: RowCuts, l
 
 
 def can_count_rows(dataset: Dataset) -> bool:
-    """Return whether a share of whole rows is defined. With a prevalence for each of several labels, it is not."""
+    """Return whether the share of rows that any label sends to review can be computed.
+
+    It cannot for a summary, which has no rows. It also cannot if several labels are reweighted to given prevalences,
+    because a row then has a different weight for each label.
+    """
     return dataset.has_rows and (len(dataset.names) == 1 or not dataset.population.shares)
 
 
 @dataclass(frozen=True)
 class Review:
-    """How a review band divides the rows, over all labels. A value is None if the data cannot give it.
+    """The effect of the review thresholds, over all labels. A value is None if the data cannot measure it.
 
     Attributes:
-        automatic, review: The shares of rows that are decided without a person, and that some label sends to one.
+        automatic: The share of rows that are decided without a person.
+        review: The share of rows that at least one label sends to a person.
         precision: The precision of what is flagged without review.
-        missed, missed_share: The number and the share of positives that pass neither cut.
+        missed, missed_share: The number and the share of positives that are neither flagged nor sent to review.
     """
 
     automatic: float | None
@@ -135,13 +153,17 @@ class Review:
 
     @classmethod
     def of(cls, decisions: Decisions) -> "Review":
-        """Measure the review band of a rule's decisions."""
+        """Measure the effect of the review thresholds in `decisions`."""
         flagged, caught = MetricsAtCuts.of(decisions), MetricsAtCuts.of(decisions, REVIEW)
         return cls.between(flagged, caught, can_count_rows(decisions.dataset))
 
     @classmethod
     def between(cls, flagged: MetricsAtCuts, caught: MetricsAtCuts, count_rows: bool) -> "Review":
-        """Measure the band between two sets of cuts. Unless it may `count_rows`, only a single label has a share."""
+        """Measure what lies between the cuts that flag (`flagged`) and the lower cuts for review (`caught`).
+
+        If `count_rows` is true, the share in review is counted row by row. Otherwise it is derived from the counts,
+        which is possible only for data with one label.
+        """
         dataset, share, missed, missed_share = flagged.dataset, None, None, None
         if count_rows:
             share = float(np.average(rows_in_review(dataset, flagged.cuts, caught.cuts), weights=dataset.row_weights()))

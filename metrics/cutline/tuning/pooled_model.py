@@ -1,14 +1,14 @@
 """The default, "robust" method: calibrate all labels together, then optimise the counts that the model expects.
 
-The best cut on the tuning rows follows single rows, and so does worse on new ones. This method replaces the observed
-counts with smooth ones:
+The best cut on the tuning rows overfits to single rows, and so does worse on new ones. This method replaces the
+observed counts with smooth ones:
 
 1. Each label's scores go into bins.
-2. A logistic regression gives each bin's probability of being true, from its score and its rank.
+2. A logistic regression gives the probability that a row in the bin is positive, from the bin's score and rank.
 3. The labels' coefficients share a Gaussian prior, which is itself fitted to all labels (empirical Bayes, with
-   Laplace's approximation). A rare label is thus pooled with the others, while a common one follows its own rows.
+   Laplace's approximation). A rare label is thus pooled with the others, while a common one relies on its own rows.
 4. The cut goes where flagging one more row neither adds to the objective nor takes from it.
-5. If the observed counts clearly contradict that cut, it moves to the nearest one that they do not contradict.
+5. If the observed counts clearly contradict that cut, it moves to the nearest cut that is consistent with them.
 
 docs/tuning.md has the equations and the measurements.
 """
@@ -28,36 +28,38 @@ from cutline.tuning.bins import ScoreBins, at_steps, cumulative, nearest_among, 
 
 BINS = 180  # with so many, a label with up to 90 positives has one bin for each
 
-# A bin's five features are a constant, the score, a bend below and a bend above the typical positive, and the rank.
-# Before any label is seen, a typical positive's score is true one time in four, and the odds rise with the score alone.
+# A bin has five features: a constant, the standardised score, two tanh terms that let the curve bend below and above
+# the median positive's score, and the rank. These are the prior means of the five coefficients. They say that about one
+# row in four is positive at the median positive's score, and that the log-odds rise linearly with the score.
 PRIOR_MEAN = np.array([-1.0, 1.5, 0.0, 0.0, 0.0])
-# The precision of that belief (first line), and of the belief that a label's top score changes nothing (second line).
-# Both are weak for the constant and the score. The top score is kept from the other features, where it would fit noise.
+# The first row is the precision (inverse variance) of `PRIOR_MEAN`. A label's prior mean also depends linearly on its
+# top score (see `TOP_SHARE`), and the second row is the precision of that effect, around 0. The high values keep the
+# effect near 0 for the last three features, where it would only fit noise.
 PRIOR_MEAN_PRECISION = np.array([[0.02, 0.1, 0.25, 0.25, 0.25], [1.0, 1.0, 100.0, 100.0, 100.0]])
-# A guess at how the labels' coefficients vary, and how many labels the guess is worth. It matters with few labels.
+# A prior for the covariance of the coefficients across labels, which has the weight of this many observed labels.
 PRIOR_COVARIANCE, PRIOR_COVARIANCE_WEIGHT = np.diag([0.5, 0.25, 0.1, 0.1, 0.1]), 2.0
 FIRST_WIDENING = 4  # the first round uses a wider prior, so that the labels can show how much they differ
 
-MOST_VOTES = 10  # positives of one label that count towards the typical positive, so that common labels do not dominate
+MOST_VOTES = 10  # a label counts as at most this many positives in `_standardised`, so common labels do not dominate
 FARTHEST_SCORE = 8  # in standard deviations of the positives' scores; it limits the leverage of an outlier
 RANK_UNIT = 1.5  # in log-odds; it gives the rank about the same spread as the score
-TOP_SHARE = (
-    0.005  # this share of rows pass a label's "top score", which is low if the classifier hardly learnt the label
-)
+# A label's "top score" is the score that this share of rows exceed. It is low if the classifier barely knows the label.
+TOP_SHARE = 0.005
 
 ROUNDS = 6  # of fitting the prior; the cuts have stopped moving by then
-NEWTON_STEPS, NEWTON_TOLERANCE = 25, 0.05  # a cut moves far less than a coefficient's last step
-LONGEST_STEP = 4  # in any bin's log-odds; Newton's method overshoots where a label's classes do not overlap
+NEWTON_STEPS, NEWTON_TOLERANCE = 25, 0.05  # a loose tolerance is enough, since cuts move far less than coefficients
+LONGEST_STEP = 4  # the most that one Newton update may change a bin's log-odds; it overshoots on separable labels
 LABELS_AT_ONCE = 256  # so that their features stay in the processor's cache
 
 LEAST_GAP = 1e-3  # in log-odds, so that two bins with the same odds get a cut between them
-CLEAR_OF_CENTRES = 0.02  # of the distance between two bins, each of which may be one tied score
+# A cut stays this share of the distance between two bin centres away from each, since a centre may be an actual score.
+CLEAR_OF_CENTRES = 0.02
 TINY = 1e-300
 
 
 @dataclass(frozen=True, eq=False)
 class PooledModel:
-    """The fitted model.
+    """A calibration curve for each label, fitted to all labels together. `bins` defines *step* and *slopes*.
 
     Attributes:
         bins: The binned scores.
@@ -81,7 +83,7 @@ class PooledModel:
 
     @cached_property
     def expected(self) -> Counts:
-        """The counts that the model expects, steps x labels."""
+        """The counts at each candidate cut, steps x labels, from the model's probabilities instead of the truth."""
         bins, probability = self.bins, sigmoid(self.log_odds)
         tp = cumulative(bins.sizes * probability) * bins.positive_weight
         fp = cumulative(bins.sizes * (1 - probability)) * bins.negative_weight
@@ -101,12 +103,18 @@ class PooledModel:
         return cuts
 
     def break_even(self, gain: Array, loss: Array) -> Array:
-        """Return the log-odds at which flagging a row does not change an objective that has these `slopes`."""
+        """Return each label's log-odds of being positive at which flagging a row neither helps nor hurts.
+
+        `gain` is what a true positive adds to the objective, and `loss` is what a false positive takes from it.
+        """
         bins = self.bins
         return np.asarray(np.log(loss * bins.negative_weight + TINY) - np.log(gain * bins.positive_weight + TINY))
 
     def _between_bins(self, steps: Array, target: Array) -> Array:
-        """Find where the log-odds reach `target`, between the last bin that each label's step flags and the next."""
+        """Return each label's cut at which the model's log-odds equal `target`.
+
+        The cut is interpolated between the last bin that the label's entry in `steps` flags and the next lower bin.
+        """
         labels, centres = np.arange(len(steps)), self.bins.centres
         above, below = (steps - 1, labels), (np.minimum(steps, len(centres) - 1), labels)
         over = np.maximum(self.log_odds[above] - target, LEAST_GAP)
@@ -116,10 +124,10 @@ class PooledModel:
 
 
 def _features(centres: Array, positives: Array, sizes: Array) -> tuple[Array, Array]:
-    """Build the features from arrays of labels x bins.
+    """Build the regression's inputs from the bins' centres, positives and sizes, each of which is labels x bins.
 
-    Returns each bin's features (labels x bins x 5), and each label's own (labels x 2: a constant and its top score),
-    on which the mean of its prior depends.
+    Returns two arrays. The first holds each bin's features, labels x bins x 5. The second holds the features that
+    predict a label's prior mean, labels x 2: a constant, and the label's top score.
     """
     support, above = positives.sum(axis=1, keepdims=True), sizes.cumsum(axis=1)
     total = above[:, -1:]
@@ -132,7 +140,10 @@ def _features(centres: Array, positives: Array, sizes: Array) -> tuple[Array, Ar
 
 
 def _standardised(centres: Array, positives: Array, sizes: Array) -> Array:
-    """Standardise by the median and the spread of all labels' positives, so that the priors suit any scale of score."""
+    """Return the bins' `centres` (labels x bins), standardised so that the priors suit any scale of score.
+
+    The median and the spread are those of the positives' scores, over all labels together.
+    """
     support = positives.sum(axis=1, keepdims=True)
     votes = positives * np.minimum(support, MOST_VOTES) / np.maximum(support, 1) if positives.any() else sizes + 1e-9
     low, median, high = np.quantile(
@@ -145,7 +156,10 @@ def _standardised(centres: Array, positives: Array, sizes: Array) -> Array:
 
 
 def _fit(features: Array, label_features: Array, positives: Array, sizes: Array) -> Array:
-    """Fit the labels' coefficients and their shared prior in turn. Return each bin's log-odds, labels x bins."""
+    """Fit the labels' coefficients and their shared prior in turn, and return each bin's log-odds, labels x bins.
+
+    The first two arguments come from `_features`. `positives` and `sizes` count each bin's positives and rows.
+    """
     labels, width = len(features), len(PRIOR_MEAN)
     means, covariance = np.tile(PRIOR_MEAN, (labels, 1)), FIRST_WIDENING * PRIOR_COVARIANCE
     weights, posterior_covariance = means.copy(), np.empty((labels, width, width))

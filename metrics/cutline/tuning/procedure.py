@@ -1,6 +1,9 @@
 """The whole procedure that chooses every cut of a rule: the overall search, then slices, then review.
 
 It runs once on all rows, and again on the training rows of each fold for the held-out estimate.
+
+A *level* is `FLAG` for the cuts that flag, or `REVIEW` for the lower cuts that send rows to review. Along the axis of
+slices, index 0 (`OVERALL`) holds the overall cuts, which also apply to rows that are in no slice.
 """
 
 from dataclasses import dataclass, field, replace
@@ -24,12 +27,12 @@ UnmetNotes = dict[int, dict[int, str]]  # why a constraint is not met, by label 
 
 @dataclass(frozen=True, eq=False)
 class Procedure:
-    """Everything that the procedure needs but the rows.
+    """The settings of a tuning, without the rows, so that the same tuning can run on all rows and on each fold.
 
     Attributes:
         plans: The plan for the cuts that flag, and a second one if there are review cuts.
         kept_cuts: Slices x levels x labels. The cuts that must stay as they are, and NaN for the others.
-        cells: The slices, if there are any.
+        cells: The data's slices with their binned counts, or None if the tuning is not by slice.
     """
 
     plans: tuple[SearchPlan, ...]
@@ -39,10 +42,13 @@ class Procedure:
 
 @dataclass
 class ChosenCuts:
-    """The result of a procedure on some rows.
+    """Runs a procedure on some rows, and holds the result.
 
-    Read `cuts` first. Then `unmet` has the notes of each level, and `too_small` has each label's slices that have too
-    few rows to be held to its constraints.
+    The search runs when `cuts` is first read, and `unmet` and `too_small` are empty until then.
+
+    Attributes:
+        unmet: For each level, the messages that explain unmet constraints, by label and then by slice.
+        too_small: For each label, the slices that have too few rows to test the label's constraints.
     """
 
     procedure: Procedure
@@ -64,13 +70,14 @@ class ChosenCuts:
         return np.stack([flag_cuts, self._review_cuts(flag_cuts)], axis=1)
 
     def procedure_for_folds(self) -> Procedure:
-        """Return the procedure to run in each fold.
+        """Return the version of the procedure that cross-validation runs on each fold's training rows.
 
-        A fold has fewer rows, so it often cannot guarantee what all rows can, and would then be judged at a fallback
-        cut that nobody uses. A guaranteed cut, and one that missed its constraints, is therefore kept in every fold.
+        A fold has fewer rows, so it often fails to give a guarantee that all rows can give. The estimate would then
+        describe a fallback cut that nobody uses. So every fold reuses the final cut if that cut is guaranteed, or if it
+        missed its constraints.
 
-        The exception is a precision or NPV that is guaranteed by slice. Among so many tests the luckiest ones pass,
-        and only folds that run the tests again can show what such cuts score on other rows.
+        The exception is a precision or NPV that is guaranteed in each slice. With so many tests, some cuts pass by
+        luck. The folds must then repeat the tests, or the estimate would be optimistic.
         """
         cuts, kept_cuts, plans = self.cuts, self.procedure.kept_cuts.copy(), []
         for level, plan in enumerate(self.procedure.plans):
@@ -95,7 +102,11 @@ class ChosenCuts:
         return np.where(np.isnan(kept_cuts), cuts, kept_cuts)
 
     def _review_cuts(self, flag_cuts: Array) -> Array:
-        """Search for the review goals without their budgets, and then raise the cuts until each budget is met."""
+        """Return the review cuts, slices x labels, none of which is above its cut in `flag_cuts`.
+
+        The search first ignores any budget on the size of the review queue. It then raises the cuts until each budget
+        is met.
+        """
         plan = self.procedure.plans[REVIEW]
         search = CutSearch(replace(plan, goals=list(map(without_its_budget, plan.goals))), self.rows)
         cuts = np.maximum(self._cuts_of_level(search, REVIEW), self.rows.dataset.scale.everything)
@@ -108,7 +119,11 @@ class ChosenCuts:
         return cuts
 
     def _within_budget(self, budget: Constraint, number: int, labels: Array, flag_cuts: Array, lowest: Array) -> Array:
-        """Return the review cuts of `labels` in slice `number`, raised from `lowest` as far as the budget needs."""
+        """Return the review cuts of `labels` in slice `number`, raised until the review queue fits the `budget`.
+
+        `flag_cuts` and `lowest` have one entry for every label of the dataset, and are the upper and the lower limit of
+        its review cut. If the budget breaks another constraint, a note is added to `unmet`.
+        """
         plan, cells = self.procedure.plans[REVIEW], self.procedure.cells
         rows = self.rows if cells is None or number == OVERALL else self.rows.of_slice(cells.slicing, number)
         if not rows.weight:
@@ -128,7 +143,10 @@ class ChosenCuts:
         return cuts
 
     def _share_to_fill(self, budget: Constraint, rows: RankedRows, number: int, labels: Array) -> float:
-        """Return the share of `rows` that may be queued. If they are too few for a guarantee, record that."""
+        """Return the share of `rows` that may go to review: the budget, less a safety margin if it is guaranteed.
+
+        If the rows are too few for a guarantee, record that in `unmet` or `too_small`, and return the whole budget.
+        """
         confidence = self.procedure.plans[REVIEW].confidence
         share = guaranteed_share(rows, budget.bound, confidence) if confidence else budget.bound
         if share is not None:

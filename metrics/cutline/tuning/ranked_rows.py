@@ -48,6 +48,7 @@ class RankedRows:
 
     @cached_property
     def ranking(self) -> Ranking:
+        """Each label's sorted scores on these rows."""
         if self.stored is not None:
             return self.stored
         return self.dataset.ranking if self.mask is None else self.dataset.rank(self.mask)
@@ -65,6 +66,7 @@ class RankedRows:
 
     @cached_property
     def model(self) -> PooledModel:
+        """The pooled model, fitted to these rows."""
         return PooledModel.of(self.ranking)
 
     @cached_property
@@ -72,7 +74,7 @@ class RankedRows:
         return self.model if self.dataset.amounts is None else PooledModel.of(self.by_amount)
 
     def model_for(self, goal: Goal) -> PooledModel:
-        """Return the model of `ranking_for(goal)`."""
+        """Return the pooled model that is fitted to `ranking_for(goal)`."""
         return self._model_by_amount if goal.cost else self.model
 
     @cached_property
@@ -90,14 +92,18 @@ class RankedRows:
 
     @cached_property
     def _labels_flagging_unknown_rows(self) -> frozenset[int]:
-        """The labels whose flagged share includes rows without truth. A prevalence cannot rescale such rows."""
+        """The labels that have rows without truth, which must be counted in the flagged share.
+
+        The set is empty if the user gave a prevalence, because a row without truth cannot be reweighted by its class.
+        """
         return frozenset(() if self.dataset.population.shares else labels_with_unknown_truth(self.dataset).tolist())
 
     def of_all_rows(self, label: int) -> LabelRanking | None:
-        """Return the scores that the label's flagged share is measured on, or None if its own ranking has them all.
+        """Return the ranking on which the label's flagged share is measured, or None if `ranking[label]` will do.
 
-        Rows without truth are flagged like any others, so they join the negatives. Spans have no negatives to count,
-        so their total is set to make up the number of rows.
+        The flagged share is a share of all rows, so two cases need a different ranking. Rows without truth can be
+        flagged too, so they are added as negatives. Spans have no true negatives, so the total of the negatives is set
+        such that positives and negatives add up to the number of rows.
         """
         ranking, weights = self.ranking[label], self.dataset.weights
         if not self.dataset.has_negatives:
@@ -111,11 +117,14 @@ class RankedRows:
 
     @cached_property
     def lowest_cuts_with_truth(self) -> dict[int, float]:
-        """For each label of which only the higher scores have truth, the cut just under the lowest such score."""
+        """The lowest cut that the truth can support, for each label whose truth is known mainly for high scores.
+
+        The cut lies just under the lowest score that has truth. Nothing is known about the rows below it.
+        """
         cuts = {}
         for label in labels_with_biased_truth(self.dataset):
             ranking = self.ranking[label]
-            lowest = min(side.neighbours(-np.inf)[1] for side in (ranking.positives, ranking.negatives))
+            lowest = min(part.neighbours(-np.inf)[1] for part in (ranking.positives, ranking.negatives))
             if np.isfinite(lowest):
                 scores = self.dataset.cells(label).scores
                 cuts[label] = ranking.scale.between(float(scores[scores < lowest].max(initial=-np.inf)), lowest)

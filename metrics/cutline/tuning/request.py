@@ -21,7 +21,10 @@ MOST_CUTS = 125_000  # slices x labels; fitting that many takes about 1 GB
 
 
 class Locks(NamedTuple):
-    """The `labels` that must keep all their cuts in `rule`, which is in the dataset's units and order of labels."""
+    """The indices of the locked `labels`, and the `rule` whose cuts they must keep.
+
+    The rule must already be in the dataset's units and order of labels.
+    """
 
     rule: Rule
     labels: Collection[int]
@@ -57,7 +60,7 @@ class Request:
 def check_plans(
     dataset: Dataset, plans: Sequence[SearchPlan], slicing: Slicing | None = None, seed: object = 0
 ) -> None:
-    """Raise an `InputError` if the plans, one for each level, cannot be carried out on this data."""
+    """Raise an `InputError` if the `plans` (one for flagging, and one for any review) cannot run on this data."""
     plan, goals = plans[FLAG], [goal for level in plans for goal in level.goals]
     if dataset.kind is None:
         raise InputError(

@@ -1,9 +1,11 @@
-"""The review cut: a second, lower cut, above which cells go to a person.
+"""The review cut: a second, lower cut. A score between the two cuts is sent to a person.
 
-A review goal is searched for like any other, on everything that passes the lower cut. The exception is `flagged<=`,
-which in a review goal is a *budget* for the share of rows in the queue, over all labels together. To fill it, each cell
-gets a priority, which is its log-odds of being true in the pooled model. One level of priority is then found at which
-the queue just fits, and is converted back to a cut for each label.
+A review goal is tuned like any other goal, with every score above the lower cut counted as flagged. The exception is
+`flagged<=`. In a review goal, it is a *budget* for the share of rows in the review queue, over all labels together.
+
+To fill a budget, each *cell* (one row's score for one label) gets a *priority*, which is the pooled model's log-odds
+that the cell is positive. The search finds the priority above which the queue just fits, and converts that priority
+back to a cut for each label.
 """
 
 from dataclasses import dataclass
@@ -22,7 +24,7 @@ from cutline.tuning.ranked_rows import RankedRows
 NO_REVIEW = Fixed("", np.nan, np.inf)  # a review cut is capped at the cut that flags, so this makes the two equal
 TIE_BREAK = 1e-3  # this share of a score is added to its priority, so that a higher score always comes first
 FAR = 1e3  # a priority curve extends this many times the range of the scores in both directions
-HALVINGS = 60  # of the range of priorities, which is about as fine as float64 allows
+HALVINGS = 60  # rounds of bisection, which reach about the precision of float64
 
 
 def budget_of(goal: Goal) -> Constraint | None:
@@ -32,7 +34,7 @@ def budget_of(goal: Goal) -> Constraint | None:
 
 
 def without_its_budget(goal: Goal) -> Goal:
-    """Return the rest of a review goal. If it has only a budget, the result lets every score through."""
+    """Return a review goal without its budget. If nothing else remains, return a fixed cut that every score passes."""
     if budget_of(goal) is None:
         return goal
     rest = goal.with_constraints(constraint for constraint in goal.constraints if constraint.metric != FLAGGED)
@@ -42,7 +44,7 @@ def without_its_budget(goal: Goal) -> Goal:
 def guaranteed_share(rows: RankedRows, bound: float, confidence: float) -> float | None:
     """Return the largest share of these rows that may be queued, if the budget `bound` must hold on new rows.
 
-    Returns None if the rows are too few for any guarantee. The rows of one group count as copies of each other.
+    Returns None if the rows are too few for any guarantee. The rows of one group are assumed fully correlated.
     """
     groups, trials = rows.dataset.group_of_row, rows.weight
     if groups is not None:
@@ -74,7 +76,7 @@ class ReviewQueue:
 
     def cuts(self, share: float) -> Array:
         """Return the labels' review cuts that queue at most this share of the rows."""
-        priority = self._level_from_rows(share) if self.rows.dataset.has_rows else self._level_from_counts(share)
+        priority = self._priority_from_rows(share) if self.rows.dataset.has_rows else self._priority_from_counts(share)
         return np.minimum(self.lowest_cuts, self.flag_cuts) if priority == -np.inf else self._cuts_at(priority)
 
     @cached_property
@@ -89,7 +91,10 @@ class ReviewQueue:
 
     @cached_property
     def _curves(self) -> list[tuple[Array, Array]]:
-        """For each label, the ascending knots of its priority curve: scores in log-odds, and their priorities."""
+        """For each label, a piecewise-linear map from score to priority, as two ascending arrays for `np.interp`.
+
+        The first array holds scores, in log-odds, and the second holds their priorities.
+        """
         width = float(np.ptp(self._score_range))
         ends = self._score_range.mean() + FAR * max(width, 1.0) * np.array([-1, 1])
         if len(self.labels) == 1 or not self.all_rows.ranking.positives.total.any():
@@ -103,13 +108,17 @@ class ReviewQueue:
         return curves
 
     def _cuts_at(self, priority: float) -> Array:
+        """Return each label's review cut that queues the cells above this priority, within the label's limits."""
         scores = np.array([np.interp(priority, priorities, scores) for scores, priorities in self._curves])
         cuts = self.all_rows.ranking.scale.from_log_odds(scores)
         cuts = np.minimum(np.maximum(cuts, self.lowest_cuts), self.flag_cuts)
         return np.where(scores > self._score_range[1], self.flag_cuts, cuts)  # above every score, nothing is queued
 
-    def _level_from_rows(self, share: float) -> float:
-        """Return the priority above which the rows fit, or -inf if all fit. A row has the priority of its best cell."""
+    def _priority_from_rows(self, share: float) -> float:
+        """Return the priority above which at most `share` of the rows are queued, or -inf if every candidate fits.
+
+        A row's priority is the highest among its cells that could go to review.
+        """
         dataset, scale, mask = self.rows.dataset, self.rows.dataset.scale, self.rows.mask
         best = np.full(dataset.rows, -np.inf)
         for label, high, low, curve in zip(self.labels, self.flag_cuts, self.lowest_cuts, self._curves, strict=True):
@@ -129,8 +138,12 @@ class ReviewQueue:
         last_queued = best[best > first_left_out].min(initial=first_left_out + 1)
         return float(first_left_out / 2 + last_queued / 2)
 
-    def _level_from_counts(self, share: float) -> float:
-        """Do the same for a summary, by bisection. It has no rows, so every cell is assumed to be in its own row."""
+    def _priority_from_counts(self, share: float) -> float:
+        """Return the priority above which at most `share` of a summary's rows are queued, or -inf if all fit.
+
+        A summary does not say which cells share a row. So each queued cell counts as one row, which can only
+        overestimate the queue. The priority is found by bisection.
+        """
         ranking = self.rows.ranking
 
         def flagged_share(cuts: Array) -> float:

@@ -73,7 +73,11 @@ def micro_f1_objective(micro_f1: float) -> Formula:
 
 @dataclass
 class CutSearch:
-    """Runs a plan on some rows. Read `cuts` first; `unmet` then explains each label that misses its constraints."""
+    """Chooses one cut for each label, by running a plan on some rows.
+
+    The search runs when `cuts` is first read. After that, `unmet` maps each label that misses its constraints to a
+    message that says why.
+    """
 
     plan: SearchPlan
     rows: RankedRows
@@ -122,7 +126,11 @@ class CutSearch:
         return (goal.optimised or F1).objective
 
     def raise_to_known_truth(self, cuts: Array) -> Array:
-        """Raise `cuts` (labels first) in place, so that no goal flags scores below the lowest one that has truth."""
+        """Raise any cut that would flag scores below the lowest score that has truth, and return `cuts`.
+
+        This affects only labels whose truth is known mainly for high scores, and whose goal needs truth and was met.
+        `cuts` has labels on its first axis, and is changed in place.
+        """
         for label, lowest in self.rows.lowest_cuts_with_truth.items():
             if self.plan.goals[label].needs_truth and label not in self.unmet:
                 cuts[label] = np.maximum(cuts[label], lowest)
@@ -130,7 +138,10 @@ class CutSearch:
 
     @cached_property
     def _independent_cuts(self) -> Array:
-        """The cuts that do not depend on other labels' cuts. The remaining labels have the default cut here."""
+        """Each label's cut, if that does not depend on other labels' cuts.
+
+        A label that is tuned for micro-F1 or for a shared threshold has the default cut here, as a placeholder.
+        """
         cuts = np.full(len(self.plan.goals), self.default_cut)
         for label, goal in enumerate(self.plan.goals):
             if (fixed := goal.fixed_cut(self.ranking.scale)) is not None:
@@ -147,7 +158,11 @@ class CutSearch:
         return self._exact_cut(label) if preferred is None else preferred
 
     def constrained_cut(self, label: int, steps: ConstrainedCuts, preferred: float | None) -> float:
-        """Return the allowed cut that is nearest to `preferred`, or the best one on these rows if that is None."""
+        """Return the cut nearest to `preferred` that meets the label's constraints.
+
+        If `preferred` is None, return the best such cut on these rows. If no cut meets the constraints, add the label
+        to `unmet` and return the fallback cut.
+        """
         if not len(steps.allowed):
             self.unmet[label] = "" if self.plan.for_a_fold else explain_unmet(steps)
             return steps.fallback(come_close=self.plan.for_a_fold and not self.plan.confidence)
@@ -175,7 +190,10 @@ class CutSearch:
         return ranking.cut_under(np.inf)
 
     def rounded(self, label: int, cut: float) -> float:
-        """Return a cut that decides these rows the same way, is clear of their scores, and has a short threshold."""
+        """Return a cut that makes the same decisions on these rows as `cut`, and whose threshold has few digits.
+
+        The result also keeps away from the neighbouring scores. In a cross-validation fold, `cut` is returned as it is.
+        """
         if self.plan.for_a_fold:
             return cut
         below, above = self.ranking[label].neighbours(cut)
@@ -183,7 +201,10 @@ class CutSearch:
         return cut if is_at_an_end and np.isinf(above - below) else self.ranking.scale.between(below, above, near=cut)
 
     def candidates(self, label: int) -> Sweep:
-        """Return the steps that the exact method may take: those that meet the constraints, or else the fallback."""
+        """Return the cuts that the exact method chooses from, with their counts.
+
+        If the label has constraints, these are the cuts that meet them, or only the fallback cut if none does.
+        """
         if not self.plan.goals[label].constraints:
             return self.ranking[label].sweep()
         steps = self.steps(label)
@@ -191,7 +212,7 @@ class CutSearch:
         return Sweep(steps.sweep.lowest[taken], steps.sweep.counts[taken].with_negatives_times(steps.negative_factor))
 
     def costs(self, label: int, cost: Cost, candidates: Sweep) -> Array:
-        """Return the total cost at each of the label's candidate steps."""
+        """Return the label's total cost at each of the candidate cuts."""
         amounts = self.rows.by_amount[label].positives
         return cost.total(candidates.counts, Counts.of(amounts.at_least(candidates.lowest), 0, amounts.total, 0))
 
@@ -229,6 +250,7 @@ class CutSearch:
             micro_f1 = reached
 
     def _shared_cut(self, labels: Array) -> float:
+        """Return the best single cut for all `labels`, and record in `unmet` those that miss their constraints."""
         if len(self.plan.by_goal) > 1:
             texts = sorted(goal.text for goal, _ in self.plan.by_goal)
             raise InputError(f"one shared threshold serves one goal, not {listing(texts)}. Keep one of them.")
@@ -245,6 +267,7 @@ class CutSearch:
         return shared_threshold.clear_of_scores(Ranking.of(self.ranking.scale, sides), np.arange(len(labels)), cut)
 
     def _best_shared(self, goal: Goal, labels: Array, cuts: Array) -> float:
+        """Return the one of `cuts` with the best averaged objective when all `labels` share it."""
         others, metric = self._counts_of_others(labels), goal.optimised or F1
 
         def objective(all_counts: Counts) -> Array:

@@ -18,8 +18,8 @@ from cutline.rule.scale import floored
 from cutline.tuning.constraints import ConstrainedCuts, explain_unmet
 from cutline.tuning.goals import Goal
 
-PROBES = 8  # the number of cuts that are counted in each range that is opened
-CELLS_AT_ONCE = 2**20  # cuts x labels
+PROBES = 8  # branch and bound evaluates this many evenly spaced cuts in each range that it explores
+CELLS_AT_ONCE = 2**20  # the most cuts x labels that are counted in one pass, which limits memory
 
 
 def candidate_cuts(ranking: Ranking, labels: Array) -> Array:
@@ -31,8 +31,9 @@ def candidate_cuts(ranking: Ranking, labels: Array) -> Array:
 def best_of(ranking: Ranking, cuts: Array, objective: Formula, tolerance: float = 0.0) -> float:
     """Return the one of the ascending `cuts` that maximises the objective, or comes within `tolerance` of that.
 
-    `objective` turns counts of cuts x labels into one value for each cut. No cut between two others can beat the true
-    positives of the lower one combined with the false positives of the higher one. That bound closes most ranges.
+    `objective` turns counts (cuts x labels) into one value for each cut. The search is branch and bound. No cut in a
+    range has more true positives than the lowest cut, or fewer false positives than the highest. The objective of these
+    two counts is thus an upper bound, and a range is skipped if its bound cannot beat the best value so far.
     """
     positives, negatives = ranking.positives, ranking.negatives
     ranges_at_once = max(1, CELLS_AT_ONCE // len(ranking) // PROBES)
@@ -52,7 +53,7 @@ def best_of(ranking: Ranking, cuts: Array, objective: Formula, tolerance: float 
 
 
 def clear_of_scores(ranking: Ranking, labels: Array, cut: float) -> float:
-    """Return a cut that makes the same decisions for all `labels`, and lies well between their nearest scores."""
+    """Return a cut that makes the same decisions as `cut` for all `labels`, well between their nearest scores."""
     below, above = -math.inf, math.inf
     for side in (ranking.positives, ranking.negatives):
         start, stop = side.start[labels], side.stop[labels]
@@ -67,14 +68,21 @@ def clear_of_scores(ranking: Ranking, labels: Array, cut: float) -> float:
 
 
 class SharedConstraints:
-    """Which cuts meet one goal's constraints for which labels. `steps` holds each label's steps, with `every_cut`."""
+    """Finds the shared cuts at which the labels meet one goal's constraints.
+
+    `steps` maps each label to its `ConstrainedCuts`, which must be built with `every_cut=True`.
+    """
 
     def __init__(self, goal: Goal, steps: Mapping[int, ConstrainedCuts]) -> None:
         self.goal, self.steps = goal, steps
         self.ranges = {label: _allowed_ranges(label_steps) for label, label_steps in steps.items()}
 
     def meeting_most(self, cuts: Array) -> Array:
-        """Among `cuts` and the ends of the allowed ranges, return those at which the most labels meet the goal."""
+        """Return the ascending cuts at which the most labels meet the constraints.
+
+        The candidates are `cuts` and the ends of each label's allowed ranges. If no label can meet the constraints, the
+        result is a single cut that flags everything or nothing.
+        """
         ends = np.concatenate([[-np.inf], *self.ranges.values()])
         cuts = np.unique(np.concatenate([cuts, ends[ends < np.inf]]))
         labels_met = np.zeros(len(cuts), np.int64)
@@ -85,7 +93,11 @@ class SharedConstraints:
         return np.asarray(cuts[labels_met == labels_met.max()])
 
     def best_trade_off(self, cuts: Array) -> float:
-        """Return the one of the ascending `cuts` with the best trade-off metric, over all labels' cells together."""
+        """Return the best of the ascending `cuts` for a goal that has constraints but no objective.
+
+        As in `ConstrainedCuts.best_trade_off`, it has the best value of the metric that the first constraint gives up.
+        Here that metric is computed on all labels' counts added together.
+        """
         first = self.goal.constraints[0]
         if first.metric != RECALL:
             return float(cuts[-1 if first.asks_for_flags else 0])
@@ -110,5 +122,6 @@ def _allowed_ranges(steps: ConstrainedCuts) -> Array:
 
 
 def _is_inside(ranges: Array, cuts: Array | float) -> Array:
+    """Return a mask of the `cuts` that lie in one of the `ranges`, which come from `_allowed_ranges`."""
     finite_cuts = np.minimum(cuts, np.finfo(np.float64).max)
     return np.asarray(ranges.searchsorted(finite_cuts, side="right") % 2 == 1)

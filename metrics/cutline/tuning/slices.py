@@ -1,11 +1,12 @@
 """The search for a cut for each slice and label.
 
-An objective is maximised over all rows together, not in each slice alone. At the best cuts, one more true positive and
-one more false positive are worth the same in every slice. The robust method gets such cuts from `slice_model`. The
-exact method lets each slice take its best step at the present worth of the two, and repeats until nothing moves.
+An objective is maximised over all rows together, not in each slice alone. So every slice uses the same *slopes*: the
+gain from one more true positive, and the loss from one more false positive. The robust method gets such cuts from
+`slice_model`. The exact method picks each slice's best cut for the present slopes, computes the slopes again, and
+repeats until no cut moves.
 
-A constraint must hold in every slice, so each slice's cut then moves to the nearest one that meets it. A slice that is
-too small to test a constraint keeps its cut, unless its rows clearly break the constraint.
+A constraint must hold in every slice, so each slice's cut then moves to the nearest cut that meets the constraint. A
+slice that is too small to test a constraint keeps its cut, unless its rows clearly break the constraint.
 """
 
 from dataclasses import dataclass
@@ -35,10 +36,13 @@ MOST_ROUNDS = 30  # of the exact method, which usually needs a handful
 
 @dataclass
 class SliceSearch:
-    """Extends an overall search to slices. They are numbered as in a `Rule`, where 0 is for rows in no slice.
+    """Extends an overall search to slices. Slices are numbered as in a `Rule`, where 0 is for rows in no slice.
 
-    Computing `cuts` adds to two records. `unmet` explains each label and slice that misses a constraint, and
-    `too_small` has each label's slices that have too few rows to be held to its constraints.
+    Attributes:
+        overall: The search on all slices together.
+        cells: The slices, with their binned counts.
+        unmet: Reading `cuts` adds a message here for each label and slice that misses a constraint.
+        too_small: Reading `cuts` adds here, for each label, the slices with too few rows to test its constraints.
     """
 
     overall: CutSearch
@@ -67,7 +71,7 @@ class SliceSearch:
         return [CutSearch(plan, rows.of_slice(slicing, number)) for number in range(len(slicing.names) + 1)]
 
     def _slopes(self, goal: Goal, counts: Counts) -> tuple[Array, Array]:
-        """Return the slopes of the goal's objective at these counts, which are of all slices together."""
+        """Return each label's (gain, loss), as `bins.slopes` does. `counts` are summed over all slices."""
         objective = micro_f1_objective(float(counts.sum().f1)) if goal.is_micro else self.overall.objective(goal)
         return slopes(objective, counts)
 
@@ -124,7 +128,10 @@ class SliceSearch:
         return cuts[:, labels]
 
     def _constrained_cuts(self, goal: Goal, labels: Array, number: int, preferred: Array) -> Array:
-        """Return one slice's cuts for all labels, with those of `labels` moved to where the constraints hold there."""
+        """Return the cuts of slice `number`, after moving those of `labels` to meet the constraints in that slice.
+
+        `preferred` and the result have one cut for every label of the dataset.
+        """
         search, cuts = self._searches[number], preferred.copy()
         has_enough_rows, is_broken = _screen(search, goal, preferred)
         for label in labels.tolist():
@@ -153,23 +160,27 @@ def _short_thresholds(thresholds: Array, is_raw: bool) -> Array:
 
 
 def _best_step(search: CutSearch, label: int, candidates: Sweep, gain: float, loss: float) -> int:
-    """Return the best candidate when a true positive is worth `gain` and a false positive costs `loss`."""
+    """Return the index of the best candidate cut, if a true positive gains `gain` and a false positive loses `loss`."""
     cost, counts = search.plan.goals[label].cost, candidates.counts
     values = -search.costs(label, cost, candidates) if cost else gain * counts.tp - loss * counts.fp
     return int(values.argmax())
 
 
 def _most_trials(constraint: Constraint, counts: Counts) -> Array:
-    """Return the most successful trials that a constraint could have. For precision, those are the positives."""
+    """Return the most successes that a constraint's test could count, at any cut.
+
+    That is the number of positives for precision and recall, of all rows for a budget, and of negatives otherwise.
+    """
     if constraint.metric == FLAGGED:
         return counts.total
     return counts.support if needs_positives(constraint) else counts.negatives
 
 
 def _screen(search: CutSearch, goal: Goal, cuts: Array) -> tuple[Array, Array]:
-    """Test one slice's rows at `cuts`. A row of the mean weight counts as one trial.
+    """Make a quick check of one slice, whose rows are in `search`, at `cuts` (one for each label).
 
-    Returns two masks of the labels: those with enough rows to place a cut, and those that clearly break a constraint.
+    Returns two masks over the labels. The first marks those with enough rows to tune under the goal's constraints. The
+    second marks those that break a constraint by more than chance explains. A row of the mean weight is one trial.
     """
     rows, factors = search.rows, search.rows.dataset.negative_factors
     raw_counts, counts = (rows.ranking.without_prevalence or rows.ranking).counts(cuts), rows.ranking.counts(cuts)
@@ -199,7 +210,11 @@ def _has_enough_for_a_guarantee(steps: ConstrainedCuts) -> bool:
 
 
 def _cut_of_a_small_slice(steps: ConstrainedCuts, cut: float) -> float:
-    """Move `cut` only as far as the slice's own rows need to meet the constraints."""
+    """Move `cut` as little as possible so that the constraints hold on the slice's own rows.
+
+    If no cut meets them and they all need fewer flags, the result flags nothing in the slice. If no cut meets them and
+    some need more flags, `cut` is kept.
+    """
     if len(steps.allowed):
         return steps.nearest_allowed(cut)
     if any(constraint.asks_for_flags for constraint in steps.constraints) or not steps.scores.counts(cut).flagged:

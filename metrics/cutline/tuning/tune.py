@@ -117,7 +117,11 @@ def held_out_tuning(
 
 
 def _apply_locks(dataset: Dataset, goals: list[list[Goal]], slicing: Slicing | None, locks: Locks | None) -> Array:
-    """Replace the locked labels' `goals` (levels x labels) by fixed ones, and return `Procedure.kept_cuts`."""
+    """Give each locked label a fixed goal, by changing `goals` (levels x labels) in place.
+
+    Returns the locked cuts as slices x levels x labels, with NaN for every cut that is free to be tuned. The levels are
+    `FLAG` and, if there is a review goal, `REVIEW`.
+    """
     slice_names = slicing.names if slicing else ()
     kept_cuts = np.full((len(slice_names) + 1, len(goals), len(dataset.names)), np.nan)
     if locks is None:
@@ -181,7 +185,7 @@ def _label_records(
 
 
 def _unverifiable(decisions: Decisions, level: int, goals: Sequence[Goal]) -> UnmetNotes:
-    """Return a note for each label with a constraint that its rows with truth cannot measure for all rows."""
+    """Return a note for each label whose constraint cannot be checked, because only a biased sample has truth."""
     outcome, notes = MetricsAtCuts.of(decisions, level), {}
     goals = goals if level == FLAG else list(map(without_its_budget, goals))
     for constraint in dict.fromkeys(constraint for goal in goals for constraint in goal.constraints):
@@ -196,7 +200,10 @@ def _unverifiable(decisions: Decisions, level: int, goals: Sequence[Goal]) -> Un
 
 
 def _unmet_note(level: int, by_slice: dict[int, str], slice_names: Sequence[str | None]) -> str:
-    """Combine one label's notes for one level. Only the first slice's note is given in full."""
+    """Join one label's notes on unmet constraints into one message. `level` is `FLAG` or `REVIEW`.
+
+    `by_slice` maps a slice's number to its note. Only the first note is given in full.
+    """
     first, others = min(by_slice), len(by_slice) - 1
     note = by_slice[first]
     if first != OVERALL:
@@ -208,7 +215,10 @@ def _unmet_note(level: int, by_slice: dict[int, str], slice_names: Sequence[str 
 
 
 def _status(search: CutSearch, label: int, record: LabelRecord) -> str:
-    """Return the status of a label that meets its goal. It says whether there were enough positives to tune on."""
+    """Return the status of a label that meets its goal: "fixed", "tuned", "borrowed" or "few-positives".
+
+    The last two mean that the label has few positives. It is "borrowed" if it was pooled with the other labels.
+    """
     plan, positives = search.plan, search.ranking.positives.total
     goal, (tp, _, fn, _) = plan.goals[label], record.tuned_on.counts
     if goal.is_fixed:
