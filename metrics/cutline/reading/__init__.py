@@ -1,6 +1,10 @@
 """Read files into datasets.
 
-`formats/` parses a file into tables. `candidates.py` finds the columns that could be scores or truth, and `layouts/`
-proposes ways to pair them. `ranker.py` chooses one proposal, and `assembly.py` builds the dataset from it.
-`loading.py` runs these steps in order.
+1. `formats/` parses a file into tables of columns, without deciding what any column means.
+2. `candidates.py` finds the columns, or groups of columns, that could be the scores or the truth.
+3. `layouts/` pairs these candidates. Each possible pair of scores and truth is a `Proposal`.
+4. `ranker.py` chooses one proposal, or asks the user to choose.
+5. `assembly.py` builds the dataset from that proposal.
+
+`loading.py` runs these stages in order. `shards/` does the same for data that is too large for memory.
 """

@@ -1,4 +1,8 @@
-"""Build a dataset, or scores alone, from a proposal: put the labels in order, and pass on what column names say."""
+"""Build a dataset, or scores alone, from the chosen columns.
+
+This module puts the labels of the scores and of the truth in the same order. It also turns the column names into hints,
+such as the kind of score. `cutline.data.building` does the rest.
+"""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
@@ -31,7 +35,10 @@ SORTED_ORDER = "Assumed: the truth's numbers follow the labels' names in sorted 
 
 
 def assemble(proposal: Proposal, tables: InputTables, seen: Sequence[str] = ()) -> Dataset:
-    """Return the dataset that a proposal describes. For a shard, `seen` lists the truth's values in other rows."""
+    """Return the dataset that a proposal describes.
+
+    If the tables are only one batch of a larger table, `seen` lists the distinct truth values of the whole table.
+    """
     options, (score_columns, truth_columns) = tables.options, proposal.sides
     scores = _as_one_field(score_columns, as_numbers=True)
     scores, truth = _flatten_batches(scores, _as_one_field(truth_columns, as_numbers=False), tables)
@@ -53,7 +60,10 @@ def assemble(proposal: Proposal, tables: InputTables, seen: Sequence[str] = ()) 
 
 
 def assemble_scores(columns: ColumnCandidate, tables: InputTables, may_stay_sparse: bool = False) -> Scores:
-    """Return the scores in `columns`. With `may_stay_sparse`, a large file of top scores is not made dense."""
+    """Return the scores in `columns`, without any truth.
+
+    With `may_stay_sparse`, a large file that has only each row's top scores gives a `Sparse` matrix.
+    """
     scores, wanted = _as_one_field(columns, as_numbers=True), tables.wanted
     given = _given_names(tables, scores)
     if scores.is_sparse:
@@ -67,7 +77,11 @@ def assemble_scores(columns: ColumnCandidate, tables: InputTables, may_stay_spar
 
 
 def other_columns(tables: Sequence[Table], rows: int, used: Collection[Field]) -> dict[str, Any]:
-    """Return the fields outside `used` as the `columns` and `id_column` arguments of a dataset or of scores."""
+    """Return the columns that are neither scores nor truth, as keyword arguments for a `Dataset` or `Scores`.
+
+    The result is {"columns": {name: values}, "id_column": name or None}. It has every vector of length `rows` that is
+    not in `used` and is not blank.
+    """
     columns: dict[str, Any] = {}
     for field in (field for table in tables for field in table.fields):
         if field not in used and len(field) == rows and field.is_vector and field.content != "blank":
@@ -77,7 +91,10 @@ def other_columns(tables: Sequence[Table], rows: int, used: Collection[Field]) -
 
 
 def with_key_as_written(table: Table) -> Table:
-    """Keep the spelling of a first column of distinct values, so that `apply` writes the rows' keys back unchanged."""
+    """If the first column could be a row id, keep its original text in `Field.exact`.
+
+    `cutline apply` then writes an id such as 1.10 back unchanged, and not as 1.1.
+    """
     key, *rest = table.fields
     if key.written is None or key.exact is not None or not (key.is_identifying or len(key) < 3):
         return table
@@ -114,7 +131,10 @@ def _flatten_batches(scores: Field, truth: Field, tables: InputTables) -> tuple[
 
 
 def _given_names(tables: InputTables, scores: Field) -> Names:
-    """Return the label names that the user or a file lists. If a CSV file lists one too many, drop its header."""
+    """Return the label names that the user or a file lists, or None.
+
+    If the names come from a CSV file and there is one too many, the first is that file's header, and is dropped.
+    """
     names = tables.names
     has_header = isinstance(names, HeadedNames) and len(names) == max(scores.width, 2) + 1 and not scores.is_sparse
     return names[1:] if names and has_header else names
@@ -139,7 +159,11 @@ def labels_left_out(labels: Iterable[object]) -> Finding:
 
 
 def _in_truth_order(scores: Field, truth: Field, by_name: bool, given: Names) -> tuple[Field, list[Finding]]:
-    """Put named score columns in the order that the truth's class numbers, or its unnamed columns, refer to."""
+    """Reorder the score columns so that column i is the class that the truth calls i (or has in its column i).
+
+    The order comes from placeholder names such as LABEL_0, from the `given` names, or from the order in the file. No
+    reordering is needed if the labels match `by_name`. Also return a finding if sorted order had to be assumed.
+    """
     names = scores.keys
     if not names:
         return scores, []
@@ -163,9 +187,10 @@ def _are_same_labels(given: Names, names: Sequence[str]) -> bool:
 
 
 def _expand_sparse(scores: Field, labels: Sequence[str]) -> Field:
-    """Give sparse scores a column for each of `labels`. They are unchanged unless each of their keys is among them.
+    """Return sparse scores with one column for each of `labels`, in that order.
 
-    A key may be a label's name, or its position such as 3 or LABEL_3.
+    A label with no scores gets an empty column. A key (column name) of `scores` may be a label's name, or a label's
+    position such as 3 or LABEL_3. If some key matches no label, `scores` is returned unchanged.
     """
     keys = scores.keys or ()
     positions = positions_of(labels, keys, shared=True)
@@ -176,6 +201,7 @@ def _expand_sparse(scores: Field, labels: Sequence[str]) -> Field:
 
 
 def _missing_from(known: Sequence[str], labels: Sequence[str], shared: bool = False) -> list[str]:
+    """Return the `labels` that are not in `known`. `shared` is as for `positions_of`."""
     positions = positions_of(labels, known, shared=shared)
     return [label for label, position in zip(labels, positions, strict=True) if position < 0]
 
@@ -189,14 +215,18 @@ def _add_unscored_labels(scores: Field, truth: Field) -> Field:
 
 
 def _fill_other_class(scores: Field) -> Field:
-    """If each row has a probability for one of two classes, return dense scores in which the other has the rest."""
+    """Complete sparse binary scores in which each row has the probability p of only one of the two classes.
+
+    Return dense scores of shape (rows, 2), where the other class gets 1 - p. Any other scores are returned unchanged.
+    """
     saved: Sparse = scores.values
     has_one_per_row = np.array_equal(saved.lines, np.arange(len(saved)))
     if scores.width != 2 or not has_one_per_row or not 0 <= saved.values.min() <= saved.values.max() <= 1:
         return scores
     scored_class = saved.places
     if saved.values.min() < 0.5:
-        # These are not confidences. They may be one class's probabilities, if a threshold gives the saved classes.
+        # The predicted class of two never has a probability under 0.5, so these values mean something else. If a
+        # threshold on them reproduces the saved classes, they are the probability of the same class in every row.
         scored_class = saved.places[[saved.values.argmax()]]
         is_scored_class = saved.places == scored_class
         if saved.values[~is_scored_class].max(initial=0) > saved.values[is_scored_class].min():
@@ -206,7 +236,10 @@ def _fill_other_class(scores: Field) -> Field:
 
 
 def _keep_shared_labels(scores: Field, truth: Field, names: Sequence[str]) -> tuple[Field, Field, list[str]]:
-    """Return scores and truth with only the labels that both have, and the other labels. `names` are the scores'."""
+    """Return the scores and the truth with only the labels that both have, and the names of the dropped labels.
+
+    `names` are the label names of the score columns.
+    """
     truth_names = truth.keys or ()
     if scores.is_sparse:  # a label that never appears scored low in every row
         if unscored := _missing_from(names, truth_names):
@@ -224,7 +257,10 @@ def _keep_shared_labels(scores: Field, truth: Field, names: Sequence[str]) -> tu
 
 
 def _score_hints(columns: ColumnCandidate, scores: Field, own: Names, given: Names, tables: InputTables) -> ArrayHints:
-    """Return what the options and the columns' names say about the scores. `own` are the columns' label names."""
+    """Return what the options and the column names say about the scores, such as their kind and their label names.
+
+    `own` are the label names that come with the columns, and `given` are those that the user or a file lists.
+    """
     options, title = tables.options, columns.title if columns.first.named and not columns.is_loose else ""
     kind = "raw" if options.lower_is_positive else _kind_from_name(title, columns.sample)
     is_guessed = kind in ("raw", "logprobs") and not (options.scores_are or options.lower_is_positive)
@@ -241,7 +277,11 @@ def _score_hints(columns: ColumnCandidate, scores: Field, own: Names, given: Nam
 
 
 def _rename_labels(own: Sequence[str], given: Sequence[str]) -> Sequence[str]:
-    """Return the user's names for columns that already have names. The same names in another order move no column."""
+    """Return a label name for each column, when the columns have their `own` names and the user has `given` names too.
+
+    If `given` contains all the columns' names, in any order, each column keeps its label. Otherwise `given` renames the
+    columns by position. It is an error if this would move an existing name to a different column.
+    """
     positions = positions_of(own, given)
     if min(positions) >= 0:
         return [given[position] for position in positions]
@@ -252,7 +292,11 @@ def _rename_labels(own: Sequence[str], given: Sequence[str]) -> Sequence[str]:
 
 
 def _kind_from_name(title: str, sample: Array) -> str | None:
-    """Return the kind of score that a title states, or "raw" if the sampled values show a scale of their own."""
+    """Return the kind of score that the column name `title` suggests, or None if it suggests none.
+
+    Return "raw" if the values in `sample` do not fit that kind, as with "probabilities" from 0 to 100, or if they are
+    similarities outside 0 to 1.
+    """
     kind, lowest, highest = column_names.kind_named(title), sample.min(initial=0), sample.max(initial=0)
     if kind == "logprobs" and highest > 1e-6:  # the logarithm of a density
         return "raw"
@@ -264,7 +308,11 @@ def _kind_from_name(title: str, sample: Array) -> str | None:
 
 
 def _orient_distances(dataset: Dataset, title: str) -> Dataset:
-    """Make a lower distance positive, unless the truth clearly shows the opposite, as it does for anomalies."""
+    """For scores that are named as a distance, return the dataset with lower scores meaning positive.
+
+    The dataset is unchanged if higher scores clearly predict the positives, as in anomaly detection. It is also
+    unchanged if the scores are not raw, or if each row has exactly one class.
+    """
     skill = mean_auc(dataset)
     if dataset.kind != "raw" or dataset.has_exclusive_labels or (skill.auc > 0.5 and not skill.is_chance):
         return dataset

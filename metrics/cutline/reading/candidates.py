@@ -1,4 +1,7 @@
-"""Find and rate every column, or group of columns, that could be the scores or the truth."""
+"""Find and rate every column, or group of columns, that could be the scores or the truth.
+
+See `ColumnCandidate` in proposal.py for the terms *group* and *loose group*, and column_names.py for `Rating`.
+"""
 
 import re
 from collections import defaultdict
@@ -65,7 +68,11 @@ def _tuned_column(tables: InputTables) -> str | None:
 
 
 def _keep_requested(name: str | None, found: list[ColumnCandidate], table: Table) -> list[ColumnCandidate]:
-    """Match `name` against the candidates' titles, then the table's columns, then the words of the titles."""
+    """Return the candidates that match the column `name` that the user gave, rated REQUESTED.
+
+    `name` is compared with the candidates' titles, then with all the table's columns, and last with the words in the
+    titles (so "prob" matches "prob_*"). If `name` is None, `found` is returned unchanged.
+    """
     if name is None:
         return found
     position, words = positions_of([name], [field.name for field in table.fields])[0], set(column_names.words(name))
@@ -85,7 +92,7 @@ def _rate_as_scores(field: Field, table: Table) -> Rating | None:
         is_uncertainty = has_word(field.name, column_names.UNCERTAINTIES) and field.has_fractions
         return Rating.UNLIKELY if is_uncertainty and field.is_vector and _has_no_rival(field, table) else None
     is_named = field.named and suggests_scores(field.name)
-    if field.content == "lists":  # of unequal lengths: keep it, so that an error can name the row
+    if field.content == "lists":  # unequal lists are invalid, but keep them so that a later error names the row
         has_floats = any(isinstance(item, float) for cell in field.sample if is_sequence(cell) for item in cell)
         return Rating.NAMED if is_named and has_floats else None
     could_be_whole = is_named or has_word(field.name, column_names.RAW_SCORES)
@@ -97,6 +104,7 @@ def _rate_as_scores(field: Field, table: Table) -> Rating | None:
 
 
 def _rate_named_scores(field: Field) -> Rating:
+    """Rate a field whose name suggests scores: NAMED, or only HINTED if its range or another word speaks against it."""
     states_kind = column_names.kind_named(field.name) is not None
     is_true_score = has_word(field.name, column_names.SURELY_TRUTH) and not states_kind
     is_spark_margin = column_names.words(field.name) == ("raw", "prediction")  # prefer Spark's probabilities
@@ -105,6 +113,7 @@ def _rate_named_scores(field: Field) -> Rating:
 
 
 def _rate_other_numbers(field: Field, table: Table) -> Rating | None:
+    """Rate a numeric field whose name has no word such as "score" or "pred". Return None if it cannot be the scores."""
     if field.named and column_names.suggests_truth(field.name):
         return Rating.UNLIKELY
     if has_word(field.name, column_names.RAW_SCORES):
@@ -115,7 +124,10 @@ def _rate_other_numbers(field: Field, table: Table) -> Rating | None:
 
 
 def _has_no_rival(field: Field, table: Table) -> bool:
-    """Return whether the table has room for only an id and the truth beside this field, and no other scores."""
+    """Return whether `field` is the only column that could be the scores.
+
+    This is so if the table has at most two other columns (such as an id and the truth), and neither is named as scores.
+    """
     others = [other for other in table.fields if other is not field]
     return len(others) <= 2 and not any(suggests_scores(other.name) for other in others)
 
@@ -170,13 +182,16 @@ def _rate_truth_by_values(field: Field, name_rating: Rating, tables: InputTables
 
 
 def _is_confusion_cell(field: Field, table: Table) -> bool:
-    """Return True for a column such as true_positive, in a table that also has one such as false_positive."""
+    """Return whether `field` is an outcome such as true_positive, which has "true" in its name but is not the truth.
+
+    The table must also have a column such as false_positive.
+    """
     names = (name for name in table.by_name if "false" in name.lower())
     return bool(CONFUSION_CELL.fullmatch(field.name)) and any(map(CONFUSION_CELL.fullmatch, names))
 
 
 def _loose_group(title: str, fields: list[Field]) -> Iterator[ColumnCandidate]:
-    """Yield the fields as one group, if there are several and they are equally long."""
+    """Yield one loose group of all the `fields`, if there are at least two and they are equally long."""
     if len(fields) > 1 and len(set(map(len, fields))) == 1:
         names = tuple(field.title for field in fields) if fields[0].named else None
         yield ColumnCandidate(title, tuple(fields), Rating.NEUTRAL, names, is_loose=True)
@@ -196,7 +211,7 @@ def _groups_by_affix(fields: list[Field]) -> Iterator[ColumnCandidate]:
 
 
 def _patterns_and_labels(name: str) -> Iterator[tuple[str, str]]:
-    """Yield each way to split a name: prob_joy gives ("prob_*", "joy") and ("*_joy", "prob")."""
+    """Yield each way to split a name into (pattern, label): prob_joy gives ("prob_*", "joy") and ("*_joy", "prob")."""
     for gap in list(WORD_BREAK.finditer(name))[:MOST_WORD_BREAKS]:
         before, after = name[: gap.start()], name[gap.end() :]
         if before and after:

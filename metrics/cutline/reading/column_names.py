@@ -1,4 +1,8 @@
-"""What a column's name suggests about its role: scores, truth, or metadata such as an id."""
+"""What a column's name suggests about its role: scores, truth, or metadata such as an id.
+
+A name is split into `words`, which are looked up in the sets below. A *role word* is a word in `ROLES`, such as "prob",
+"pred" or "label". The rest of a name is its `subject`, such as "fraud" in fraud_prob.
+"""
 
 import re
 import unicodedata
@@ -34,7 +38,7 @@ PROBABILITIES = vocabulary(
 SCORES = LOGITS | LOGPROBS | PROBABILITIES | vocabulary(
     "score scores confidence confidences conf risk margin likelihood p pr confiance confianza konfidenz"
 )  # fmt: skip
-# Similarities and distances are scores on a scale of their own. They could also be features, so they rank below SCORES.
+# Similarities and distances are raw scores. They could also be input features, so they are rated lower than SCORES.
 COSINES = vocabulary("cosine cos cosines cossim")
 DISTANCES = vocabulary(
     "distance distances dist dissimilarity euclidean mahalanobis hamming levenshtein pvalue pval evalue qvalue"
@@ -58,7 +62,7 @@ TRUTH = LABELS | vocabulary(
     "annotations real classe clase klasse"
 )
 ANY_TRUTH = TRUTH | TARGETS | SURELY_TRUTH
-CORRECTNESS = vocabulary("correct incorrect wrong error hit")  # is the truth only for a confidence score
+CORRECTNESS = vocabulary("correct incorrect wrong error hit")  # can be the truth of a confidence score
 IDS = vocabulary("id ids uid uuid guid key filename fname file path image img name doc qid pmid sku isbn barcode")
 INDEXES = vocabulary("index idx indices unnamed row rownum")
 BOOKKEEPING = (IDS - {"image", "file", "name", "doc", "key", "path", "img"}) | INDEXES | vocabulary(
@@ -69,7 +73,7 @@ METADATA = BOOKKEEPING | vocabulary(
     "amount amt time timestamp date loss losses age price count length len rank correct error match entropy feature "
     "features embedding embeddings hidden year month std stddev sd var variance lower upper uncertainty"
 )
-UNCERTAINTIES = vocabulary("loss error entropy uncertainty variance")  # are scores only if a file has no other
+UNCERTAINTIES = vocabulary("loss error entropy uncertainty variance")  # used as scores only as a last resort
 AGGREGATES = vocabulary("max min mean avg best sum")
 SPLITS = vocabulary("train training val valid validation dev eval test")
 RUNS = vocabulary("model epoch step seed run checkpoint")
@@ -104,7 +108,7 @@ def has_word(name: str, wanted: frozenset[str]) -> bool:
 
 
 def kind_named(name: str) -> str | None:
-    """Return the kind of score that a name states, such as "logits", or None if it states none."""
+    """Return the kind of score that a column name indicates, such as "logits", or None if it indicates none."""
     if has_word(name, LOGPROBS) or ("log" in words(name) and has_word(name, PROBABILITIES | {"p"})):
         return "logprobs"
     if has_word(name, LOGITS) or {"log", "odds"} <= set(words(name)):
@@ -116,9 +120,9 @@ def kind_named(name: str) -> str | None:
 
 @lru_cache(maxsize=2**16)
 def is_metadata(name: str) -> bool:
-    """Return whether a name is that of an id, a fold, an amount or the like.
+    """Return whether a name is that of an id, a fold, an amount or a similar column that is neither scores nor truth.
 
-    The last known word decides, so prob_rank is metadata and fold_prob is not.
+    The last word of the name that is in `KNOWN_WORDS` decides, so prob_rank is metadata and fold_prob is not.
     """
     parts = words(name)
     is_label_id = len(parts) > 1 and parts[-2] in ANY_TRUTH and parts[-1] in ("id", "ids", "idx", "index", "indices")
@@ -194,7 +198,10 @@ def subject(name: str) -> str | None:
 
 
 def shared_subject(first: str, second: str) -> float:
-    """Return the share of word stems that two names have in common. It is 1 for churned and churn_score."""
+    """Return how similar two names are without their role words, from 0 to 1. It is 1 for churned and churn_score.
+
+    This is the Jaccard similarity of the names' word stems, where a stem is the first five letters of a word.
+    """
     left, right = _subject_stems(first), _subject_stems(second)
     return len(left & right) / max(len(left | right), 1)
 

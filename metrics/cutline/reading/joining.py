@@ -62,6 +62,7 @@ class JoinKey(NamedTuple):
         return left, right
 
     def mostly_matches(self) -> bool:
+        """Return whether more than half of the ids in the scores' table also occur in the truth's table."""
         left, right = self.texts()
         return bool(left.isin(right).mean() > 0.5)
 
@@ -96,6 +97,7 @@ def join(scores: Table, truth: Table, used: Collection[Field], requested: str | 
 
 
 def _key_columns(table: Table, used: Collection[Field]) -> list[Field]:
+    """Return the columns that could hold ids: full-length vectors that are not `used`, blank or fractional."""
     rows = table.rows
     vectors = [column for column in table.vectors if len(column) == rows]
     return [column for column in vectors if column not in used and column.content not in ("blank", "fractions")]
@@ -114,7 +116,7 @@ def _find_keys(in_scores: list[Field], in_truth: list[Field]) -> list[JoinKey]:
 
 
 def _keys_by_values(in_scores: list[Field], in_truth: list[Field], accept: Callable[[Field], bool]) -> list[JoinKey]:
-    """Return the pairs of accepted columns whose values mostly match, whatever their names are."""
+    """Return the pairs of columns whose values mostly match, whatever their names. Both must pass the test `accept`."""
     left, right = (list(filter(accept, columns))[:5] for columns in (in_scores, in_truth))
     return [key for key in starmap(JoinKey, product(left, right)) if key.mostly_matches()]
 
@@ -124,11 +126,13 @@ def _could_be_unnamed_id(column: Field) -> bool:
 
 
 def _is_text_key(left: Field, right: Field) -> bool:
+    """Return whether `left` holds nearly unique texts, most of which also occur in `right`."""
     is_distinct_text = left.content == "text" and left.values.nunique() > 0.9 * len(left)
     return bool(is_distinct_text and left.values.isin(right.values).mean() > 0.5)
 
 
 def _is_number_key(left: Field, right: Field) -> bool:
+    """Return whether two columns of whole numbers are a row index, or hold unique values that nearly all match."""
     if left.content != "integers":
         return False
     if column_names.is_index(left.name):
@@ -138,7 +142,11 @@ def _is_number_key(left: Field, right: Field) -> bool:
 
 
 def _join_by_keys(keys: list[JoinKey], is_requested: bool) -> Join | None:
-    """Join on the first key that is unique in both tables. Return None if the rows can be matched by position."""
+    """Join on the first of `keys` that is unique in both tables, or else on several id columns together.
+
+    Return None if no key is useful, so that the caller matches rows by position. Raise an error if duplicate ids
+    prevent the join. `is_requested` is True if the user named the key.
+    """
     duplicates_error = None
     for key in keys:
         left, right = key.texts()

@@ -18,7 +18,10 @@ UNNAMED_PAIR = ("LABEL_0", "LABEL_1")  # transformers omits these default names 
 
 
 class HeadedNames(tuple[str, ...]):
-    """Names from a column of a table. If there is one more than there are labels, the first is the heading."""
+    """Label names from a CSV column whose first cell may be a header.
+
+    This is decided later, when the number of labels is known: if there is one name too many, the first is the header.
+    """
 
 
 def read_names(given: Any) -> tuple[str, ...] | None:

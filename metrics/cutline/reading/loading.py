@@ -41,7 +41,7 @@ SUMMARY_TAKES_NOTHING = "a summary already holds its truth and how it was read. 
 
 @dataclass(frozen=True)
 class Frame:
-    """A data frame, held as the table that its Parquet file would give."""
+    """A data frame that is given in place of a file. `table` is what the same data would give as a Parquet file."""
 
     table: Table
     name: str = "the data frame"
@@ -82,10 +82,10 @@ def summary_in(source: Source | Frame, options: ReadOptions) -> Dataset | None:
 
 
 def with_origin(dataset: Dataset, sources: Sequence[Source | Frame], options: ReadOptions) -> Dataset:
-    """Record the files and the options that gave `dataset`."""
+    """Return `dataset` with the names of its files and the options that were used recorded in `dataset.reading`."""
     names, classes = options.names, (*dataset.names, *dataset.reading.classes)
     if isinstance(names, HeadedNames) and not dataset.has_spans and names[0] not in classes:
-        names = names[1:]  # the first was a heading
+        names = names[1:]  # the first name was only the header of the names file
     files = tuple(source.name for source in sources if isinstance(source, Source))
     return dataset.with_reading(files=files, options=replace(options, names=names, tuned_column=None))
 
@@ -127,11 +127,13 @@ def load_dataset(scores: Any, truth: Any = None, options: ReadOptions = NO_OPTIO
 def load_scores(
     file: Any, options: ReadOptions = NO_OPTIONS, wanted: ScoreSpec | None = None, may_stay_sparse: bool = False
 ) -> Scores | SpanDataset:
-    """Read the scores of a file, and ignore any truth. Entities give a dataset with no true spans.
+    """Read the scores of a file, and ignore any truth. A file of entities gives a `SpanDataset` with no true spans.
 
     Args:
-        wanted: The spec of some thresholds. It helps to choose the columns. `ScoreSpec.align` does the matching.
-        may_stay_sparse: A large file of top scores may give a `Sparse` in place of an array.
+        wanted: The task and labels of the thresholds that will be applied. This only helps to choose the columns. The
+            caller must still match the labels, with `ScoreSpec.align`.
+        may_stay_sparse: Whether a large file with only each row's top scores may give a `Sparse` matrix in place of an
+            array.
     """
     source = source_of(file)
     with located(source.name):
@@ -143,7 +145,11 @@ def load_scores(
 
 
 def tables_in(source: Source | Frame, options: ReadOptions, is_truth: bool = False) -> list[Table]:
-    """Return the tables of `source`: one, or one for each sheet. `options.sheet` need not exist in a file of truth."""
+    """Parse `source` into tables: one table, or one for each sheet or part.
+
+    If `options.sheet` is set, only that sheet is returned. A missing sheet is an error, except in a separate file of
+    truth (`is_truth`), for which all sheets are then returned.
+    """
     with located(source.name), damage_as("data"):
         tables = [source.table] if isinstance(source, Frame) else read_tables(source)
         if options.sheet is not None and any(table.title for table in tables):
@@ -156,7 +162,7 @@ def tables_in(source: Source | Frame, options: ReadOptions, is_truth: bool = Fal
 
 @contextmanager
 def naming_columns(proposal: Proposal) -> Iterator[None]:
-    """Add to any `InputError` that is raised inside a sentence on which columns were being read."""
+    """Extend any `InputError` from the `with` block with a sentence that names the columns of scores and truth."""
     try:
         yield
     except InputError as error:
@@ -166,9 +172,10 @@ def naming_columns(proposal: Proposal) -> Iterator[None]:
 
 
 def _likeness_to_scores(tables: list[Table]) -> int:
-    """Rate how much a file looks like scores, from 0 to 2.
+    """Rate how much a file looks like the file of scores, so that two files can be given in either order.
 
-    It is 0 with no fractions, and 1 for fractions beside a column that is named as the truth.
+    The rating is 2 if the file has predicted entities or fractional numbers, and 0 if it has neither. It is only 1 if
+    the fractional columns are not named as scores and the file also has a yes-or-no column that is named as the truth.
     """
     fields = [field for table in tables for field in table.fields]
     fractions = [field for field in fields if field.content == "fractions" and not is_metadata(field.name)]
@@ -183,7 +190,11 @@ def _likeness_to_scores(tables: list[Table]) -> int:
 def _pairs_of_parts(
     score_parts: list[Table], truth_parts: list[Table] | None = None
 ) -> list[list[tuple[Table, Table]]]:
-    """Return the (scores, truth) pairs of sheets to try, in rounds: first one sheet for both, and then two."""
+    """Return the (scores, truth) pairs of sheets to try, as a list of rounds for `_from_one_part`.
+
+    With two files, the only round pairs each sheet of scores with each sheet of truth. With one file, the first round
+    looks for both in the same sheet, and the second round looks in two different sheets.
+    """
     if truth_parts:
         return [list(product(score_parts, truth_parts))]
     across = list(permutations(score_parts, 2)) if len(score_parts) <= MOST_SHEETS_PAIRED else []
@@ -193,9 +204,11 @@ def _pairs_of_parts(
 def _from_one_part(
     rounds: list[list[tuple[Table, Table]]], read: Callable[[Table, Table], Result]
 ) -> tuple[str, Result]:
-    """Find the one pair of sheets that `read` accepts, and return its title and the result.
+    """Call `read(scores, truth)` on pairs of sheets, and return (sheet title, result) for the one pair that works.
 
-    If it accepts none, the most useful error is raised: a question, or else the error about the largest sheet.
+    A round of pairs is tried only if every pair in the earlier rounds failed. If several sheets work, the user is asked
+    to choose. If none works, the most useful error is raised: an `AmbiguityError` if there was one, and otherwise the
+    error about the largest sheet.
     """
     refused = []
     for pairs in rounds:
@@ -213,7 +226,7 @@ def _from_one_part(
 
 
 def _with_saved_facts(options: ReadOptions, table: Table) -> ReadOptions:
-    """Fill in the options that a file from `cutline.save` records, so that nothing is guessed."""
+    """If `cutline.save` wrote the file, fill the unset options from the file's metadata, so that nothing is guessed."""
     if "cutline_predictions" not in table.facts:
         return options
     return replace(
@@ -253,7 +266,10 @@ def _read(scores: Table, truth: Table, options: ReadOptions) -> Dataset:
 
 
 def _with_rows_matched(tables: InputTables, used: Collection[Field] = ()) -> tuple[Join | None, InputTables]:
-    """Put the rows of two files in the same order. The columns in `used` cannot serve as the id."""
+    """Return how the rows of two files were joined (None for one file), and the tables with their rows in one order.
+
+    The columns in `used` already have a role, so they cannot be the id to join on.
+    """
     if tables.is_one_file:
         return None, tables
     joined = join(tables.scores, tables.truth, used, tables.options.join)
@@ -270,7 +286,7 @@ def _read_labels(tables: InputTables) -> tuple[Join | None, Dataset]:
     choice = ranker.choose(tables)
     with naming_columns(choice.proposal):
         dataset = assemble(choice.proposal, tables)
-    used = {field for side in choice.proposal.sides for field in side.fields}
+    used = {field for columns in choice.proposal.sides for field in columns.fields}
     dataset = replace(dataset, **other_columns((tables.scores, tables.truth), dataset.rows, used))
     scores, truth = choice.proposal.sides
     is_one_named_column = len(scores.fields) == 1 and scores.first.named and scores.first.is_vector

@@ -29,13 +29,13 @@ from cutline.rule.spec import ScoreSpec
 
 @dataclass(frozen=True)
 class FileContext:
-    """What is known about a file before it is read.
+    """What the caller knows about a file before it is read, which helps to decide whether the file has truth.
 
     Attributes:
-        wanted: The spec of the thresholds that will be applied to it.
-        other_columns: The columns that have another role, such as the slices.
-        needs_truth: Whether a constraint would be checked against the truth. A column that may be the truth then raises
-            a question, where it would otherwise be ignored.
+        wanted: The task and labels of the thresholds that will be applied to the file, if there are any.
+        other_columns: The names of columns that cannot be the truth because they have another use, such as slicing.
+        needs_truth: Whether the caller has a constraint to check against the truth. If so, a column that only might be
+            the truth raises an `AmbiguityError`. If not, such a column is ignored.
     """
 
     wanted: ScoreSpec | None = None
@@ -43,7 +43,7 @@ class FileContext:
     needs_truth: bool = False
 
     def is_named_as_truth(self, name: str) -> bool:
-        """Return whether this name marks its column as the truth, by a word such as "label" or by a label's name."""
+        """Return whether a column `name` indicates the truth, by a word such as "label" or by a label of `wanted`."""
         rating, subject = column_names.truth_rating(name), column_names.subject(name)
         is_a_label = bool(self.wanted and subject and positions_of([subject], self.wanted.names)[0] >= 0)
         if rating is None or name in self.other_columns:
@@ -58,7 +58,8 @@ class FileContext:
     def holds_truth(self, table: Table, options: ReadOptions) -> bool:
         """Return whether `table` has truth.
 
-        A column that is not named as the truth counts only if its values fit, and the scores predict them.
+        A column that is named as the truth always counts. Another column counts if the ranker chooses it, and either
+        its labels match the scores' by name, or it has no name, or the scores clearly predict it.
         """
         if self.names_a_truth(table):
             return True
@@ -80,6 +81,7 @@ class FileContext:
         return is_predicted
 
     def _has_the_wanted_classes(self, truth: ColumnCandidate) -> bool:
+        """Return False only if the truth holds text, and none of its values is a label or class of `wanted`."""
         if self.wanted is None or truth.first.content != "text":
             return True
         classes = (*self.wanted.names, *(self.wanted.head.classes if self.wanted.head else ()))
@@ -87,9 +89,9 @@ class FileContext:
 
 
 def load_unlabelled(file: Any, options: ReadOptions, wanted: ScoreSpec | None = None) -> Dataset:
-    """Read the scores of a file, and ignore any truth. `wanted` is the spec of some thresholds.
+    """Read the scores of a file as a dataset, and ignore any truth. `wanted` is as for `load_scores`.
 
-    Entities give a dataset with no true spans, and a summary is returned as it is.
+    A file of entities gives a dataset with no true spans. A summary is returned unchanged, even if it has truth.
     """
     source = source_of(file)
     if options.truth_column == NO_TRUTH:
@@ -105,7 +107,10 @@ def load_unlabelled(file: Any, options: ReadOptions, wanted: ScoreSpec | None = 
 def load_with_any_truth(
     source: Source | Frame, options: ReadOptions, context: FileContext, load_labelled: Callable[[], Dataset]
 ) -> Dataset:
-    """Return what `load_labelled` reads if `source` has truth, and otherwise its scores alone."""
+    """Return a dataset with truth if `source` has truth, and otherwise a dataset of its scores alone.
+
+    `load_labelled` is a function that reads `source` with its truth.
+    """
 
     def scores_alone() -> Dataset:
         dataset = load_unlabelled(source, options, context.wanted)
@@ -144,7 +149,7 @@ def load_with_any_truth(
 
 
 def _with_remedy(refusal: InputError) -> InputError:
-    """Add to an error about the truth how to read the scores without it."""
+    """Extend an error about the truth with a sentence on how to read only the scores, and return that error."""
     reword(refusal, message_of(refusal), " To use the scores alone, set ", Option("truth_column", NO_TRUTH), ".")
     return refusal
 

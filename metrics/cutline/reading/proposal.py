@@ -1,4 +1,7 @@
-"""What a layout proposes: some columns as the scores, and some as the truth."""
+"""The types used to choose columns: the input tables, the candidates for a role, and the proposals that pair them.
+
+A column's role is to be the scores or the truth. A `Field` (see table.py) is one column or array of a file.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -26,8 +29,8 @@ class InputTables:
     Attributes:
         scores: The table that holds the scores.
         truth: The table that holds the truth. It is the same object as `scores` if one file holds both.
-        options: What the user said about the files.
-        wanted: The spec of the thresholds that will be applied to these scores, if there are any.
+        options: The user's options for reading the files.
+        wanted: The task and labels that the scores should have, if existing thresholds will be applied to them.
     """
 
     scores: Table
@@ -41,7 +44,11 @@ class InputTables:
 
     @property
     def default_blank(self) -> str | None:
-        """What a blank truth means by default. It is unknown in a sample, whose labelling may be unfinished."""
+        """The default of the option `blank`, which says what a blank truth cell means.
+
+        It is "unknown" for a file from `cutline sample`, whose labelling may be unfinished. Otherwise it is None, and
+        the meaning is inferred from the values.
+        """
         return "unknown" if SAMPLE_WEIGHT in self.scores.by_name or SAMPLE_WEIGHT in self.truth.by_name else None
 
     @property
@@ -52,15 +59,17 @@ class InputTables:
 
 @dataclass(frozen=True, eq=False)
 class ColumnCandidate:
-    """One field, or a group of vectors, that could be the scores or the truth.
+    """One field, or a group of fields with one for each label, that could be the scores or the truth.
 
     Attributes:
-        title: What the user calls it: the field's name, or a pattern such as "prob_*".
+        title: The name shown to the user: the field's name, or a pattern such as "prob_*".
         fields: The fields, in the order of the labels.
-        rating: How likely it is to have the role.
-        names: The label name of each column, if they are known.
-        is_loose: Whether it is a group whose names share no role word, so that some fields may not belong to it.
-        convert: Makes one field from `fields`, if that takes more than putting them side by side.
+        rating: How likely these fields are to be the scores (or the truth, for a truth candidate).
+        names: The label name of each column, if the names are known.
+        is_loose: Whether this is a *loose group*: columns that were grouped without a shared word such as "prob" or
+            "true" in their names, for example all the numeric columns. Some of them may not be labels at all.
+        convert: A function that takes `fields` and returns the single field to read, for example by splitting
+            "joy|fear" into a list. It is None if the fields only need to be stacked as columns.
     """
 
     title: str
@@ -89,11 +98,15 @@ class ColumnCandidate:
 
     @property
     def score_fields(self) -> frozenset[Field]:
-        """The members without any column of predicted classes. Candidates for the same model have equal sets."""
+        """The fields that hold the scores, without any column of predicted classes (see layouts/top_class.py).
+
+        Two candidates with equal `score_fields` are outputs of the same model.
+        """
         return frozenset(self.fields[:1]) if self.convert else self.members
 
     @property
     def width(self) -> int:
+        """The number of values in each row, which for scores is the number of score columns."""
         return len(self.fields) if self.is_group else self.first.width
 
     @property
@@ -109,7 +122,10 @@ class ColumnCandidate:
         return replace(self, rating=max(self.rating, rating))
 
     def rated_as_classes(self) -> "ColumnCandidate":
-        """Return scores of several columns with a higher rating, if they are named as scores or sum to one."""
+        """Return a copy with a higher rating, if these columns look like one model's scores for several classes.
+
+        NAMED rises to CERTAIN. A lower rating rises to NAMED if each row sums to one.
+        """
         if self.rating >= Rating.NAMED:
             return self.rated_at_least(Rating.CERTAIN)
         return self.rated_at_least(Rating.NAMED) if self.sums_to_one else self
@@ -124,12 +140,15 @@ class ColumnCandidate:
         return self.select([position for position, field in enumerate(self.fields) if keep(field)] or [0])
 
     def without_metadata(self) -> "ColumnCandidate":
-        """Return a loose group without its ids, amounts and the like. Any other candidate is unchanged."""
+        """Drop columns such as ids and amounts from a loose group. Any other candidate is returned unchanged."""
         return self.where(lambda field: not is_metadata(field.name)) if self.is_loose and self.names else self
 
     @cached_property
     def sample(self) -> Array:
-        """Some rows as finite floats, of shape (rows, columns). It has no rows if the fields are not plain numbers."""
+        """Evenly spaced rows as floats, of shape (sampled rows, columns), with 0 in place of NaN and infinity.
+
+        The array has no rows if the fields are sparse, are not numbers, or need `convert`.
+        """
         fields = self.fields[:SAMPLED_COLUMNS]
         if self.convert or any(field.is_sparse or field.sample.dtype == object for field in fields):
             return np.zeros((0, self.width))
@@ -150,14 +169,15 @@ class ColumnCandidate:
 
 @dataclass(frozen=True, eq=False)
 class Proposal:
-    """One way to read the tables.
+    """One possible interpretation of the tables: which columns are the scores, and which are the truth.
 
     Attributes:
         scores: The columns of scores.
         truth: The columns of truth, or None if only scores are read.
         by_name: Whether the labels of the scores and of the truth match by name, rather than by position.
         left_out: The labels that have scores or truth, but not both.
-        objection: If the values rule this reading out, the message that says why.
+        objection: None if the proposal is valid. Otherwise, an error message that says why the values rule it out. The
+            user sees this message if no valid proposal is found.
     """
 
     scores: ColumnCandidate
@@ -168,12 +188,13 @@ class Proposal:
 
     @property
     def sides(self) -> tuple[ColumnCandidate, ...]:
-        """The scores, followed by the truth if there is any."""
+        """The tuple (scores, truth), or (scores,) if there is no truth."""
         return (self.scores, self.truth) if self.truth else (self.scores,)
 
     @property
     def points(self) -> int:
-        return sum(side.rating for side in self.sides)
+        """The sum of the ratings of the scores and the truth. More points mean a more likely proposal."""
+        return sum(columns.rating for columns in self.sides)
 
     def is_part_of(self, other: "Proposal") -> bool:
         """Return whether `other` uses all of these columns in the same roles, and at least one more."""
@@ -181,6 +202,6 @@ class Proposal:
         return all(part <= whole for part, whole in pairs) and any(part < whole for part, whole in pairs)
 
     def with_fields(self, change: Callable[[Field], Field]) -> "Proposal":
-        """Return the same reading with `change` applied to each field, for instance to take other rows."""
-        scores, *truth = (replace(side, fields=tuple(map(change, side.fields))) for side in self.sides)
+        """Return a copy with `change` applied to each field of the scores and the truth, for example to select rows."""
+        scores, *truth = (replace(part, fields=tuple(map(change, part.fields))) for part in self.sides)
         return replace(self, scores=scores, truth=truth[0] if truth else None)

@@ -1,4 +1,4 @@
-"""Test a proposal by parsing a sample of rows with it, and compare the candidates of different proposals."""
+"""Test a proposal by parsing a sample of rows with it, and detect candidates that hold the same information."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -21,17 +21,27 @@ from cutline.stats.areas import MeanAuc, mean_auc
 
 SAMPLE_ROWS, SAMPLE_CELLS = 20_000, 2_000_000
 MIN_ROWS, MIN_CLASS_SIZE = 30, 5  # with fewer, an ordinary model often separates the classes by luck
-MOST_TIES = 0.05  # the share of rows that rounding may put on both sides of a threshold
-ROUNDING_ERROR = 6e-3  # of scores that were saved with two digits
+MOST_TIES = 0.05  # classes still count as separated if at most this share of rows tie at the score between them
+ROUNDING_ERROR = 6e-3  # the tolerance for comparing scores, which may have been saved with two decimals
 
 
 class ProposalCheck:
-    """What names and values say about a proposal that has a truth. Rows are parsed only when a property needs them.
+    """The evidence for and against one proposal, which the ranker uses to compare it with the others.
+
+    The proposal must have both scores and truth. Some evidence comes from the column names, and is cheap. The rest
+    comes from parsing a sample of rows, which happens only when a property first needs it.
+
+    A name's *subject* is what remains without words such as "score" or "label": the subject of churn_score is "churn".
+
+    Args:
+        score_titles: The names of all the candidates in the file that are clearly named as scores.
 
     Attributes:
-        shared_subject: From 0 to 1, how far the names of the scores and of the truth are about the same thing.
-        name_rating: The truth's rating. It is at least HINTED if one of `score_titles` has the same subject, as
-            churn_score has for churned.
+        shared_subject: How similar the subjects of the scores' name and the truth's name are, from 0 (no word in
+            common) to 1 (the same words, as in churn_score and churned).
+        name_rating: The rating of the truth candidate, before any rows are parsed. It is raised to HINTED if the
+            truth's name shares a subject with one of `score_titles`. So "churned" is a likely truth in a file that has
+            churn_score.
     """
 
     def __init__(self, proposal: Proposal, tables: InputTables, score_titles: Sequence[str] = ()) -> None:
@@ -44,28 +54,39 @@ class ProposalCheck:
 
     @property
     def points_by_name(self) -> int:
-        """An upper bound on `points` that needs no parsing."""
+        """The scores' rating plus `name_rating`. This needs no parsing, and `points` is never higher."""
         return self.scores.rating + self.name_rating
 
     @property
     def points(self) -> int:
+        """The scores' rating plus the truth's `final_rating`. The ranker prefers the proposal with the most points."""
         return self.scores.rating + self.final_rating
 
     @property
     def could_be_predictions(self) -> bool:
-        """Whether the truth's name allows it to be predicted classes. "label" and "target" do, and "true" does not."""
+        """Whether the truth column might really hold the model's predicted classes, judging by its name.
+
+        A column called "label" or "target" might. One called "true" or "gold", or chosen by the user, cannot.
+        """
         is_surely_truth = column_names.has_word(self.truth.title, column_names.SURELY_TRUTH)
         return self.truth.rating < Rating.REQUESTED and not is_surely_truth
 
     @property
     def names_another_subject(self) -> bool:
-        """Whether the truth has a name such as prior_label, whose subject the scores' name does not share."""
+        """Whether the truth's name has a subject that the scores' name lacks, as "prior_label" has beside "score".
+
+        Such a column may be the truth of some other task.
+        """
         has_subject = column_names.subject(self.truth.title) is not None and not self.truth.is_group
         return self.truth.rating == Rating.NAMED and has_subject and not self.shared_subject
 
     @cached_property
     def final_rating(self) -> Rating:
-        """The truth's rating, lowered if its values are constant or only the thresholded scores."""
+        """The truth's rating after its values have been checked.
+
+        This is `name_rating`, unless the column is constant or a threshold on the scores reproduces it. Such a column
+        is probably not the truth, so it gets a lower rating.
+        """
         is_named = self.truth.rating >= Rating.NAMED
         if self.truth.is_constant:  # a real truth may hold only one class
             return Rating.HINTED if is_named and self.truth.first.content == "yes-no" else Rating.UNINFORMATIVE
@@ -75,7 +96,10 @@ class ProposalCheck:
 
     @cached_property
     def dataset(self) -> Dataset | None:
-        """A sample of rows, or None if it is refused. If the proposal wins, reading all rows raises that error."""
+        """The dataset that the proposal gives for a sample of rows, or None if building it raises an `InputError`.
+
+        The error is not lost: if this proposal is chosen, reading all the rows raises it again.
+        """
         rows = len(self.scores.first)
         sampled = slice(None, None, max(1, rows // SAMPLE_ROWS, rows * self.scores.width // SAMPLE_CELLS))
         try:
@@ -85,14 +109,17 @@ class ProposalCheck:
 
     @cached_property
     def skill(self) -> MeanAuc:
-        """How well the scores predict the truth in the sample."""
+        """The mean ROC-AUC of the scores against this truth, in the sampled rows. It is NaN if `dataset` is None."""
         return mean_auc(self.dataset) if self.dataset else MeanAuc(np.nan, np.inf, False)
 
     @cached_property
     def margin(self) -> float | None:
-        """The gap between the classes as a share of the scores' range, or None if no threshold separates them.
+        """The gap between the scores of positives and of negatives, if a threshold separates them perfectly.
 
-        If the "truth" is really the model's own predictions, the gap is tiny. A perfect model may leave a wide one.
+        The gap is a share of the scores' range, and the smallest gap of any label is returned. The result is None in
+        the normal case, where the classes overlap, and also if there are too few rows to tell.
+
+        A tiny gap suggests that the "truth" was made by thresholding the scores. A perfect model may leave a wide gap.
         """
         dataset = self.dataset
         if dataset is None or dataset.rows < MIN_ROWS:
@@ -111,7 +138,7 @@ class ProposalCheck:
 
     @property
     def is_default_decision(self) -> bool:
-        """Whether the truth is exactly what the default threshold flags."""
+        """Whether the truth equals the decisions at the default threshold in every sampled row."""
         if self.dataset is None or self.margin is None:
             return False
         counts = Decisions.of(self.dataset).counts
@@ -119,6 +146,10 @@ class ProposalCheck:
 
 
 def _margin(positives: Array, negatives: Array) -> float | None:
+    """Return the gap between one label's positive and negative scores, as a share of the range of all these scores.
+
+    Either class may have the higher scores. Return None if the classes overlap. A score of -inf was not saved.
+    """
     if positives.min() > -np.inf and np.isneginf(negatives).all():  # only each row's top class has a score
         return float(max(2 * positives.min() - 1, 0))
     low, high = (negatives, positives) if negatives.max() <= positives.min() else (positives, negatives)
@@ -129,7 +160,10 @@ def _margin(positives: Array, negatives: Array) -> float | None:
 
 
 def original_scores(candidates: Sequence[ColumnCandidate]) -> ColumnCandidate | None:
-    """Return the candidate from which all the others were computed, or None if they come from different models."""
+    """Return the candidate from which all the others were computed, such as logits that are saved beside their sigmoid.
+
+    Return None if there is no such candidate, as when the scores come from different models.
+    """
     if len({len(scores.first) for scores in candidates}) > 1 or not all(scores.sample.size for scores in candidates):
         return None
     ranked = sorted(candidates, key=lambda scores: (column_names.kind_named(scores.title) != "logits", -scores.width))

@@ -1,4 +1,9 @@
-"""Choose among the layouts' proposals. "How columns are chosen" in docs/files.md describes the rules."""
+"""Choose which columns are the scores and the truth, among the proposals that the layouts make.
+
+Each proposal gets points, which are the sum of the ratings of its scores and its truth (see `ProposalCheck`). The
+proposal with the most points wins. If the choice is not clear, an `AmbiguityError` asks the user to name the column.
+"How columns are chosen" in docs/files.md describes the rules.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -22,13 +27,19 @@ from cutline.reading.table import Table
 
 Item = TypeVar("Item")
 
-WIDE_MARGIN = 0.3  # a wider gap between the classes suggests a perfect model, rather than its own predictions
-CLEARLY_BETTER = 0.1  # a difference in ROC-AUC
+WIDE_MARGIN = 0.3  # a larger `ProposalCheck.margin` suggests a perfect model, not a truth made from the scores
+CLEARLY_BETTER = 0.1  # one column is clearly better than another if the ROC-AUC differs by more than this
 
 
 @dataclass(frozen=True)
 class ChosenColumns:
-    """The winning proposal, the titles of the columns that the user could choose instead, and any doubts."""
+    """The result of `choose`.
+
+    Attributes:
+        proposal: The chosen columns of scores and of truth.
+        could_be_scores, could_be_truth: The titles of all valid candidates for each role, including the chosen ones.
+        notes: Findings that warn the user where the choice may be wrong.
+    """
 
     proposal: Proposal
     could_be_scores: list[str]
@@ -82,7 +93,11 @@ def _best(items: list[Item], key: Callable[[Item], float]) -> list[Item]:
 
 
 def _possible(proposals: list[Proposal], tables: InputTables) -> list[ProposalCheck]:
-    """Drop the proposals that have an objection, and those that are part of one whose labels match by name."""
+    """Return a `ProposalCheck` for each proposal that is worth comparing.
+
+    A proposal is dropped if it has an objection, or if it uses only some of the columns of another proposal whose
+    labels match by name.
+    """
     allowed = [proposal for proposal in proposals if proposal.objection is None]
     by_name = [proposal for proposal in allowed if proposal.by_name]
     titles = _titles(proposal.scores for proposal in allowed if proposal.scores.rating >= Rating.NAMED)
@@ -91,7 +106,11 @@ def _possible(proposals: list[Proposal], tables: InputTables) -> list[ProposalCh
 
 
 def _leaders(possible: list[ProposalCheck]) -> list[ProposalCheck]:
-    """Return the proposals with the most points. One that is already behind on its names is never parsed."""
+    """Return the proposals that tie for the most points, without any that use only some of another winner's columns.
+
+    Parsing rows can only lower a proposal's points. So a proposal is not parsed if its column names alone already give
+    it fewer points than the best so far.
+    """
     tried: list[ProposalCheck] = []
     for check in sorted(possible, key=lambda check: -check.points_by_name):
         if tried and check.points_by_name < max(earlier.points for earlier in tried):
@@ -102,7 +121,11 @@ def _leaders(possible: list[ProposalCheck]) -> list[ProposalCheck]:
 
 
 def _choose_model(tied: list[Proposal]) -> ColumnCandidate:
-    """Return the scores of the widest proposals, or ask the user if they come from several models."""
+    """Return the one candidate for the scores among equally good proposals.
+
+    A group of columns is preferred to a part of that group, and logits are preferred to probabilities computed from
+    them. If the candidates come from different models, raise an `AmbiguityError`.
+    """
     widest = [proposal.scores for proposal in tied if not any(map(proposal.is_part_of, tied))]
     # A named group comes last, so that it replaces a loose group of the same fields.
     by_fields = {scores.score_fields: scores for scores in sorted(widest, key=lambda scores: not scores.is_loose)}
@@ -114,22 +137,33 @@ def _choose_model(tied: list[Proposal]) -> ColumnCandidate:
 
 
 def _choose_truth(rivals: list[ProposalCheck], leaders: list[ProposalCheck]) -> ProposalCheck:
-    """Choose among proposals that have the same scores, or ask the user. A truth named after the scores also leads."""
+    """Return the proposal with the best truth, or raise an `AmbiguityError` if several columns could be the truth.
+
+    `rivals` are all the proposals that use the chosen scores, and `leaders` are the proposals with the most points. A
+    rival whose truth is named after the scores, as churn_label is after churn_score, is treated as a leader too.
+    """
     named_alike = [check for check in rivals if check.shared_subject == 1 and check.final_rating >= Rating.NAMED]
     tied = [check for check in rivals if check in leaders or check in named_alike]
     if len(tied) > 1:
         tied = _best(_best(tied, lambda check: check.shared_subject), lambda check: check.final_rating)
     equivalent = [check for check in rivals if same_truth(check.truth, tied[0].truth)]
     chosen = max(equivalent, key=lambda check: (check.proposal.by_name, check in tied, not check.scores.is_loose))
-    others = [check for check in rivals if check not in equivalent and (check in tied or _casts_doubt(check, chosen))]
+    others = [
+        check for check in rivals if check not in equivalent and (check in tied or _is_reason_to_ask(check, chosen))
+    ]
     if others:
         offered = [check.truth for check in sorted([chosen, *others], key=lambda check: -check.skill.lead)]
         raise AmbiguityError("several columns could be the truth", "truth_column", _titles(offered))
     return chosen
 
 
-def _casts_doubt(rival: ProposalCheck, chosen: ProposalCheck) -> bool:
-    """Return whether another column is a reason to ask. Being well predicted never makes it the truth by itself."""
+def _is_reason_to_ask(rival: ProposalCheck, chosen: ProposalCheck) -> bool:
+    """Return whether the truth of `rival` is plausible enough that the user must choose between it and `chosen`.
+
+    This is mainly so when the chosen truth has an unclear name or the scores do not predict it, and the scores predict
+    the rival's truth better. cutline never switches to the rival by itself, since that would make a bad model look
+    good.
+    """
     has_one_class = not chosen.skill.lead
     if chosen.dataset is None or (has_one_class and chosen.truth.rating == Rating.CERTAIN):
         return False
@@ -144,12 +178,16 @@ def _casts_doubt(rival: ProposalCheck, chosen: ProposalCheck) -> bool:
 
 
 def _is_predicted_as_well(rival: ProposalCheck, chosen: ProposalCheck) -> bool:
+    """Return whether the rival's truth is plausible, and the scores predict it about as well as the chosen truth."""
     is_plausible = rival.margin is None and rival.skill.is_clear and rival.final_rating >= Rating.UNUSUAL
     return is_plausible and rival.skill.lead > chosen.skill.lead - CLEARLY_BETTER
 
 
 def _ask_if_scores_are_a_feature(chosen: ProposalCheck, possible: list[ProposalCheck]) -> None:
-    """Ask the user if the scores have a name such as credit_score, and another column predicts the truth better."""
+    """Raise an `AmbiguityError` if the chosen scores may be an input feature, and not the model's output.
+
+    This is so if they have a name such as credit_score, and another column predicts the same truth better.
+    """
     scores = chosen.scores
     may_be_a_feature = column_names.subject(scores.title) and not column_names.kind_named(scores.title)
     if scores.width > 1 or scores.rating > Rating.NAMED or chosen.shared_subject or not may_be_a_feature:
@@ -164,17 +202,21 @@ def _ask_if_scores_are_a_feature(chosen: ProposalCheck, possible: list[ProposalC
 def _warn_of_own_predictions(chosen: ProposalCheck) -> Iterator[Finding]:
     """Yield a finding if a column with a name such as "label" is exactly what the scores predict."""
     truth = chosen.truth
-    is_in_doubt = chosen.tables.is_one_file and truth.rating >= Rating.NAMED and chosen.could_be_predictions
-    if is_in_doubt and not truth.is_group and chosen.is_default_decision and (chosen.margin or 0) <= WIDE_MARGIN:
-        doubt = (
+    is_suspect = chosen.tables.is_one_file and truth.rating >= Rating.NAMED and chosen.could_be_predictions
+    if is_suspect and not truth.is_group and chosen.is_default_decision and (chosen.margin or 0) <= WIDE_MARGIN:
+        warning = (
             f"In every row, {truth} is exactly what the scores predict, so it may be the model's own output. If it is, "
             "these metrics mean nothing: give the true labels, or name them with "
         )
-        yield Finding("truth-assumed", Message(doubt, refusals.TRUTH_COLUMN, "."), severity="grave")
+        yield Finding("truth-assumed", Message(warning, refusals.TRUTH_COLUMN, "."), severity="grave")
 
 
 def _justify_unnamed_truth(chosen: ProposalCheck, proposals: list[Proposal]) -> Iterator[Finding]:
-    """Check a truth whose name does not state its role. Refuse it, or yield a finding if there is reason for doubt."""
+    """Check a chosen truth whose name does not clearly mark it as the truth.
+
+    Raise an error if the column is very unlikely to be the truth, for example because it equals the model's decisions.
+    Yield a warning if the column is only suspicious.
+    """
     truth, tables = chosen.truth, chosen.tables
     if truth.rating >= Rating.NAMED:
         return
@@ -227,7 +269,10 @@ def _note_unused_pair(chosen: ProposalCheck, possible: list[ProposalCheck]) -> I
 def _warn_of_unscored_labels(
     chosen: ProposalCheck, scores: list[ColumnCandidate], truths: list[ColumnCandidate]
 ) -> Iterator[Finding]:
-    """Yield a finding if true_joy and prob_joy were chosen as a binary task, and a true_fear has no scores."""
+    """Yield a finding if a multi-label file is read as a binary task because only one of its labels has scores.
+
+    An example is a file with the columns true_joy, true_fear and prob_joy.
+    """
     is_requested = Rating.REQUESTED in (chosen.scores.rating, chosen.truth.rating)
     if is_requested or chosen.truth.is_group or chosen.shared_subject < 1:
         return

@@ -1,4 +1,8 @@
-"""Objections that rule a proposal out, and the errors that are raised when no proposal is left."""
+"""The error messages for files whose columns cannot be read as scores and truth.
+
+An *objection* is a message that says why one proposal is invalid. It is stored in `Proposal.objection`, and is shown
+only if no better proposal is found. The other functions build the errors for that case.
+"""
 
 from collections.abc import Sequence
 
@@ -20,7 +24,7 @@ GENERATED_TEXT = (
 
 
 def soft_truth_objection(truth: ColumnCandidate, tables: InputTables) -> str | None:
-    """Return a message if the truth holds fractions and the user has not said where to cut them."""
+    """Return an objection if the truth has soft values such as 0.7 and `truth_above` is not set, or else None."""
     is_soft = any(field.has_fractions and not field.is_text and field.usual_classes > 2 for field in truth.fields)
     if not is_soft or tables.options.truth_above is not None:
         return None
@@ -31,7 +35,10 @@ def soft_truth_objection(truth: ColumnCandidate, tables: InputTables) -> str | N
 
 
 def sorted_scores_objection(scores: ColumnCandidate) -> str | None:
-    """Return a message if every row's scores are in descending order, so that a column is not a fixed class."""
+    """Return an objection if every row's scores are in descending order, and otherwise None.
+
+    Such scores are a top-k list, in which a column does not belong to one fixed class.
+    """
     sample = scores.sample
     if scores.rating == Rating.REQUESTED or scores.width <= 2 or len(sample) < 30:
         return None
@@ -45,7 +52,10 @@ def sorted_scores_objection(scores: ColumnCandidate) -> str | None:
 
 
 def class_column_objection(scores: ColumnCandidate, truth: ColumnCandidate, tables: InputTables) -> str | None:
-    """Return a message if a column of classes is soft, or has more classes than the scores can tell apart."""
+    """Return an objection if a column of true classes holds fractions, or has too many classes for the score columns.
+
+    Return None if the column is acceptable.
+    """
     field = truth.first
     will_be_cut = tables.options.truth_above is not None and not field.is_text
     if will_be_cut or field.content == "yes-no" or scores.first.is_sparse:
@@ -91,6 +101,7 @@ def no_such_column(name: str, table: Table) -> InputError:
 
 
 def no_scores(tables: InputTables) -> InputError:
+    """Return the error for tables in which no column could be the scores."""
     if _is_generated_text(tables):
         return InputError(GENERATED_TEXT)
     table = tables.scores
@@ -102,6 +113,7 @@ def no_scores(tables: InputTables) -> InputError:
 
 
 def no_truth(tables: InputTables) -> InputError:
+    """Return the error for tables in which no column could be the truth. For a single file, it is a `NoTruthError`."""
     cause = f"no truth was found among {listing(tables.truth.by_name, 12)}."
     if not tables.is_one_file:
         return InputError(cause, " Name its column with ", TRUTH_COLUMN, ".")
@@ -110,7 +122,7 @@ def no_truth(tables: InputTables) -> InputError:
 
 
 def own_predictions(truth: ColumnCandidate) -> InputError:
-    """Return the error for a would-be truth that is only the thresholded scores."""
+    """Return the error for a truth candidate that equals the model's decisions at the default threshold."""
     cause = f"{quoted(truth.title)} is just the scores cut at the default threshold, like a model's own predictions."
     advice = " Give the true labels. If this column is the truth, set "
     return NoTruthError(cause, advice, Option("truth_column", truth.title), ".")
@@ -123,7 +135,7 @@ def columns_used(proposal: Proposal) -> str:
 
 
 def objection_error(proposal: Proposal, tables: InputTables) -> InputError:
-    """Return the error that states a proposal's objection."""
+    """Return an error with the proposal's objection and the names of its columns."""
     if proposal.truth and proposal.truth.first.is_prose and _is_generated_text(tables):
         return InputError(GENERATED_TEXT)
     return InputError(proposal.objection or "", " ", columns_used(proposal))
@@ -145,16 +157,20 @@ def nothing_fits(
 
 
 def _prominence(candidate: ColumnCandidate) -> tuple[int, int]:
+    """Return a sort key that is highest for the best-rated candidate, and then for the one with the most fields."""
     return candidate.rating, len(candidate.fields)
 
 
 def _is_meant_as_truth(truth: ColumnCandidate, tables: InputTables) -> bool:
+    """Return whether the user probably meant this as the truth: it is named so, has no name, or has its own file."""
     return truth.rating >= Rating.NAMED or not truth.first.named or not tables.is_one_file
 
 
 def _labels_differ(scores: ColumnCandidate, truth: ColumnCandidate) -> InputError:
-    def describe(side: ColumnCandidate, labels: Sequence[str] | None) -> str:
-        return f"{quoted(side.title)}, {side.width} wide" + (f": {listing(labels)}" if labels else "")
+    """Return the error for scores and truth whose labels do not match."""
+
+    def describe(columns: ColumnCandidate, labels: Sequence[str] | None) -> str:
+        return f"{quoted(columns.title)}, {columns.width} wide" + (f": {listing(labels)}" if labels else "")
 
     true_labels = truth.names or (truth.first.distinct if truth.first.is_vector else None)
     cause = f"the scores ({describe(scores, scores.names)}) do not match the truth ({describe(truth, true_labels)})."

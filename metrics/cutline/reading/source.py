@@ -28,7 +28,7 @@ UNPACKERS: dict[bytes, Any] = {
 }
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]  # Latin-1 takes the five bytes that cp1252 lacks
 HEAD_BYTES = 2**16  # enough of a file to tell its format
-BLOCK_BYTES = 2**24  # are read at a time; a larger file is mapped into memory instead
+BLOCK_BYTES = 2**24  # the bytes read at a time; a file on disk of at least this size is memory-mapped instead
 UNREADABLE = (
     "this file is damaged, or in no format or encoding that cutline reads. Save it as CSV or JSON in UTF-8, or as "
     "NPZ, PT, safetensors, Excel, Parquet or Feather."
@@ -88,7 +88,7 @@ class Source:
             return Source(self.name, self.read_unpacked(file))
 
     def read_unpacked(self, file: IO[bytes]) -> bytes:
-        """Read all of `file`, which unpacks this source. Refuse it if it grows past `expansion_limit`."""
+        """Read all of `file`, a stream that decompresses this source. Raise an error past `expansion_limit`."""
         blocks = []
         for block in _blocks(file, expansion_limit(len(self.data))):
             blocks.append(block)
@@ -103,10 +103,11 @@ class Source:
 
 
 def decode(data: bytes) -> CharsetMatch:
-    """Decode bytes. `str()` of the result is the text, and its `encoding` names the encoding.
+    """Detect the encoding of `data`, and decode it. `str(result)` is the text, and `result.encoding` is the encoding.
 
-    With no chunk to sample, the library takes the first encoding in which all the bytes are valid. Its statistics are
-    made for prose: on tables and short lists of names, they can prefer a wrong encoding even to valid UTF-8.
+    `chunk_size=0` turns off charset_normalizer's statistical guessing, so it takes the first encoding in which all the
+    bytes are valid. Its statistics are made for prose. On tables and short lists of names, they can prefer a wrong
+    encoding even to valid UTF-8.
     """
     encodings = _possible_encodings(data[:4096])
     match = from_bytes(data, steps=1, chunk_size=0, cp_isolation=encodings, preemptive_behaviour=False).best()
@@ -116,10 +117,11 @@ def decode(data: bytes) -> CharsetMatch:
 
 
 def _possible_encodings(head: bytes) -> list[str]:
-    """Return `ENCODINGS`, or only UTF-16 and UTF-32 if over a quarter of the first bytes are zero.
+    """Return the encodings to try for a file that starts with `head`.
 
-    UTF-16 without a byte-order mark is often valid UTF-8 too, and many Windows-1252 files are valid UTF-16. If both
-    were always offered, the library would have to guess between them.
+    Return only UTF-16 and UTF-32 if over a quarter of the bytes are zero, and otherwise `ENCODINGS`. The two cases are
+    kept apart because UTF-16 without a byte-order mark is often valid UTF-8 too, and many Windows-1252 files are valid
+    UTF-16.
     """
     if head.count(0) <= len(head) // 4:
         return ENCODINGS
@@ -127,9 +129,10 @@ def _possible_encodings(head: bytes) -> list[str]:
 
 
 def head_of(data: bytes | mmap.mmap) -> bytes:
-    """Return at most the first `HEAD_BYTES` of a text, without cutting a character in two.
+    """Return at most the first `HEAD_BYTES` of a text file, without cutting a character in two.
 
-    The cut follows a byte such as a space, a digit or a newline. In UTF-16 and UTF-32, it is also at a multiple of 4.
+    The result ends with a byte such as a space, a digit or a newline. If the text has zero bytes, as UTF-16 and UTF-32
+    do, the result's length is also a multiple of 4.
     """
     head = data[:HEAD_BYTES]
     ends = (end for end in range(HEAD_BYTES, 0, -4 if 0 in head else -1) if head[end - 1] <= ord("9"))
@@ -173,7 +176,7 @@ def check_archive(archive: zipfile.ZipFile, limit: int) -> None:
 
 @contextmanager
 def damage_as(format_name: str) -> Iterator[None]:
-    """Turn any exception that a parser raises inside into an `InputError` which says that the file is damaged."""
+    """Turn a parser's exception in the `with` block into an `InputError`: "this <format_name> file is damaged"."""
     try:
         yield
     except (InputError, MemoryError):

@@ -17,9 +17,10 @@ from cutline.rule.scale import Scale
 from cutline.rule.spec import BinaryHead, ScoreSpec
 from cutline.writing import atomically
 
-# Only a summary with no truth is written as version 2, since a reader of version 1 would see only negatives in it.
+# The newest format version. A summary with truth is still written as version 1, so that older releases can read it.
+# A summary without truth is written as version 2, because older releases would take all of its rows as negatives.
 VERSION = 2
-MARK = "cutline_summary"
+MARK = "cutline_summary"  # the name of the array that holds the JSON metadata, and that marks an NPZ file as a summary
 
 
 def write_summary(summary: Summary, path: str | os.PathLike[str]) -> None:
@@ -69,6 +70,7 @@ def read_summary(source: Source) -> Summary:
 
 
 def _spec(about: dict[str, Any], reading: Reading) -> ScoreSpec:
+    """Rebuild the description of the scores from `about`, the JSON metadata of a summary file."""
     head = None
     if about["task"] == "binary":
         first, second = [*reading.classes, ""][:2]

@@ -24,7 +24,7 @@ Content = Literal["fractions", "integers", "yes-no", "blank", "text", "lists", "
 
 NUMERIC = ("fractions", "integers", "yes-no", "blank")
 SAMPLE_ROWS = 2000
-NEARLY_ALL = 0.95  # of the rows; the rest may be damaged cells
+NEARLY_ALL = 0.95  # the share of rows that counts as all of them, since a few cells may be damaged
 PROSE_WORDS = 4  # the fewest words in a typical cell of running text
 # The keys under which different tools store the parts of a span, in order of preference.
 START_KEYS = ("start", "start_char", "start_offset", "begin")
@@ -37,17 +37,22 @@ SCORE_KEYS = ("score", "confidence", "prob", "probability")
 class Field:
     """A column or an array of a file, with one entry for each row.
 
+    A field is called a *vector* if each row holds one number or string, and a *matrix* if it has shape (rows, columns).
+
     Attributes:
         name: A name that is unique in the table.
         values: An array of shape (rows, ...), an object array of lists, a `Sparse` matrix, or a pandas Series of text.
-        keys: The names of a matrix's columns.
+        keys: The names of a matrix's columns, which are usually label names.
         named: False if the file gave no name, so that the parser made one up.
-        order: The keys in the order in which they were saved, if every row has the same order.
-        is_sorted: Whether the parser sorted the keys by name.
-        stacked: Whether the matrix was made from a list of vectors, which could be rows or batches.
-        heading: The name in the file, if it was a duplicate and had to be changed.
-        exact: A pandas Series of the ids as they were saved, if `values` differs from them.
-        written: A pandas Series of the text from which `values` was parsed.
+        order: For a matrix made from one dictionary for each row, the keys in the order in which the file has them. It
+            is None unless every row has the same order.
+        is_sorted: Whether the parser sorted `keys`, so that their order may differ from the model's order of classes.
+        stacked: Whether the matrix was made from a list of 1-D arrays. Each array could be one row, or one batch of
+            rows.
+        heading: The name in the file, if it was a duplicate and `name` had to differ. Otherwise it is empty.
+        exact: A pandas Series of ids exactly as they were saved, since parsing can change them (as floats round large
+            integers). If it is set, output files use it in place of `values`.
+        written: A pandas Series of the text from which `values` was parsed, kept in case the column is a row id.
     """
 
     name: str
@@ -105,11 +110,15 @@ class Field:
             return as_numbers(self.array, "scores")
 
     def take(self, rows: Array | slice) -> "Field":
+        """Return the field with only these `rows`, given as positions, a mask or a slice."""
         values, exact, written = (_take_rows(part, rows) for part in (self.values, self.exact, self.written))
         return replace(self, values=values, exact=exact, written=written)
 
     def columns(self, positions: Sequence[int], keys: Sequence[str] | None) -> "Field":
-        """Select a matrix's columns, and name them `keys`. In a sparse matrix, position -1 gives an empty column."""
+        """Return the matrix with only the columns at `positions`, which get the names `keys`.
+
+        In a sparse matrix, the position -1 gives an empty column.
+        """
         values = self.values
         if list(positions) != list(range(self.width)):
             values = values.take_places(positions) if self.is_sparse else values[:, positions]
@@ -143,7 +152,10 @@ class Field:
 
     @property
     def usual_classes(self) -> int:
-        """The fewest distinct values that cover nearly all rows of the sample."""
+        """The number of distinct values in the sample, without the rarest values, which may be typing errors.
+
+        The values that are counted cover at least the share `NEARLY_ALL` of the cells that are not blank.
+        """
         return int(np.searchsorted(np.cumsum(self._class_sizes), NEARLY_ALL * sum(self._class_sizes))) + 1
 
     @cached_property
@@ -235,14 +247,17 @@ def is_span(item: Any) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """The fields of a file, or of one of its sheets or parts.
+    """The fields of a file, or of one sheet of a workbook, or of one part of a JSON file (such as "validation").
 
     Attributes:
-        fields: They may differ in length, since an archive can hold a list of names beside its rows.
+        fields: The columns and arrays. They may differ in length, since a file such as an NPZ can hold a short list of
+            label names beside the arrays of rows.
         names: The label names, if the file lists them.
         title: The name of the sheet or part.
-        doubtful_header: Whether the first row could also be a header, such as the 0, 1 that pandas writes.
-        facts: Single values that are stored beside the rows.
+        doubtful_header: Whether the first row was read as data but might be a header, such as the 0, 1 that pandas
+            writes.
+        facts: Metadata by name: single values that the file stores beside the rows, such as "task". `pivot_if_long`
+            adds the key "long".
     """
 
     fields: tuple[Field, ...]

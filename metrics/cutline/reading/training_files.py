@@ -1,4 +1,4 @@
-"""Read the files of a training run: its rows, and its history of losses."""
+"""Read the files of a training run: the rows that the model was trained on, and the history of its losses."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -26,7 +26,11 @@ LOSS = frozenset({"loss", "losses"})
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """The training rows. `dataset` is None if the file has only ids or texts, which are enough to find leaks."""
+    """The rows that the model was trained on.
+
+    `dataset` is None if the file has only ids or texts. Those are enough to find evaluation rows that were also used in
+    training. `columns` holds the columns other than scores and truth, by name.
+    """
 
     dataset: Dataset | None
     columns: Mapping[str, Any]
@@ -68,10 +72,11 @@ def load_history(given: Any) -> Any:
 
 
 def _read_log(source: Source) -> Any:
+    """Return a training log as a data frame, with a row for each log entry and a column for each logged value."""
     tree = parse_json(source)[0][0] if source.suffix == ".json" else None
     if isinstance(tree, dict) and "log_history" in tree:
         log = pd.DataFrame(tree["log_history"])
-        return log.drop(columns="train_loss", errors="ignore") if "loss" in log else log  # that is the run's mean
+        return log.drop(columns="train_loss", errors="ignore") if "loss" in log else log  # train_loss is the run's mean
     fields = read_tables(source)[0].vectors
     return pd.DataFrame({field.name: field.numbers() for field in fields if field.content in NUMERIC})
 

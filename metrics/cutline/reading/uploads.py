@@ -43,6 +43,7 @@ def sort_uploads(sources: Sequence[Source]) -> Uploads:
 
 
 def _role(source: Source) -> str:
+    """Return what an uploaded file holds: "data", "names" or "thresholds"."""
     if b"cutline-thresholds" in source.data[:200]:
         return "thresholds"
     if len(source.data) > LARGEST_NAMES_FILE:
@@ -82,6 +83,7 @@ def _is_list_of_names(source: Source, text: str) -> bool:
 
 
 def _role_of_json(tree: object) -> str:
+    """Return what a parsed JSON file holds: "data", "names" or "thresholds"."""
     if not isinstance(tree, dict | list) or not tree:
         return "data"
     values = list(tree.values()) if isinstance(tree, dict) else tree

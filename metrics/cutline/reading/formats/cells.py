@@ -103,7 +103,10 @@ def _python_numbers_as_array(cells: Array) -> Any:
 
 
 def _exact_ids(name: str, cells: Array) -> Any:
-    """Return whole-number ids that have gaps as nullable integers, since floats would change them. Otherwise None."""
+    """Return whole-number ids with some missing values as nullable integers, since floats would change them.
+
+    Return None for any other column.
+    """
     present = [cell for cell in cells if cell is not None]
     if len(present) == len(cells) or not all(type(cell) is int and abs(cell) < 2**63 for cell in present):
         return None

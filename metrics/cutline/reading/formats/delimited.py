@@ -177,7 +177,7 @@ def _has_even_columns(rows: list[Row]) -> bool:
 
 
 def _rate_separator(rows: list[Row], separator: str) -> tuple[float, ...]:
-    """Return a sort key that is higher if the separator gives rows of equal width whose cells look like values."""
+    """Return a sort key that is higher if the separator gives rows of equal width, with cells such as numbers."""
     filled, width = [row for row in rows if any(row)], usual_width(rows)
     regular = [row for row in filled if len(row) == width]
     if not regular or (width == 1) != (separator == NO_SEPARATOR):

@@ -82,6 +82,7 @@ def _value_columns(body: list[Row], width: int) -> list[int]:
 
 
 def _cells_in(row: Row, columns: list[int]) -> Row:
+    """Return the cells of `row` at the positions `columns`, skipping any position past the end of the row."""
     return [row[column] for column in columns if column < len(row)]
 
 
@@ -90,6 +91,7 @@ def _filled_cells(row: Row, columns: list[int]) -> Row:
 
 
 def _is_data(row: Row, width: int, value_columns: list[int]) -> bool:
+    """Return whether a row is data: it has over half of `width` cells, and mostly values in the `value_columns`."""
     cells = _filled_cells(row, value_columns)
     return 2 * len(row) > width and 2 * sum(map(is_value, cells)) > len(cells)
 
@@ -118,7 +120,11 @@ def _fits_columns(row: Row, width: int, value_columns: list[int]) -> bool:
 
 
 def _choose_header(rows: list[Row], possible: list[int], width: int, is_like_r: bool) -> Header:
-    """Take the last possible row that names scores or truth. A header that spans two rows is merged."""
+    """Return the header, given the positions of the rows that could be it (`possible`).
+
+    The last of those rows that names scores or truth is chosen, or else the last of them all. A header that spans two
+    rows is merged into one.
+    """
     index = next((index for index in reversed(possible) if any(map(has_role, rows[index]))), possible[-1])
     row = rows[index]
     if index + 1 in possible and len(set(row)) < len(row):
@@ -200,7 +206,11 @@ def _is_numbered_header(top: Row, below: list[Row], value_columns: list[int]) ->
 
 
 def _header_above_words(rows: list[Row], full: list[int], width: int) -> Header:
-    """Find the header of a table that holds only words. It has a known name, and none of its cells recurs below."""
+    """Find the header of a table that has no column of values. `full` has the positions of the rows with `width` cells.
+
+    The first row is a header if none of its cells occurs again in the same column, and it either has a known name such
+    as "label" or starts with a blank cell.
+    """
     first = next((index for index in full if sum(map(bool, rows[index])) > 1 or not rows[index][0]), full[0])
     top = rows[first]
     recurs = any(rows[index][column] == top[column] for index in full if index > first for column in range(width))

@@ -112,7 +112,10 @@ def _from_list(tree: Any) -> Iterator[Field]:
 
 
 def _batches_by_field(tree: Any) -> Any:
-    """Regroup [(scores, truth), (scores, truth), ...] as one list of batches for each field, unless it already is."""
+    """Turn [(scores, truth), (scores, truth), ...] into [batches of scores, batches of truth].
+
+    A `tree` that already has the second form is returned unchanged.
+    """
     is_by_field = len(tree) == 2 and len({(str(part.dtype), tuple(part.shape[1:])) for part in tree[0]}) == 1
     return tree if is_by_field else [list(batches) for batches in zip(*tree, strict=False)]
 

@@ -16,7 +16,7 @@ from cutline.reading.proposal import ColumnCandidate, InputTables, Proposal
 from cutline.reading.table import Field
 from cutline.rule.names import value_text
 
-OPPOSITE_CORRELATION = -0.5  # two columns that correlate less than this are one model's two classes, not two models
+OPPOSITE_CORRELATION = -0.5  # two columns with a correlation below this are one model's two classes, not two models
 LOGIT_ROOM_BELOW, LOGIT_ROOM_ABOVE = 20, 5  # how far a label's logits may lie outside the range of the other labels'
 DELIMITERS = ("|", ";", ",", " ", "+", "/")  # between the labels in a cell
 SAMPLED_CELLS = 2000  # this many distinct cells are enough to find the delimiter
@@ -25,10 +25,10 @@ SAMPLED_CELLS = 2000  # this many distinct cells are enough to find the delimite
 class ClassMatch(NamedTuple):
     """How the values in a column of truth relate to some score columns."""
 
-    scores: ColumnCandidate  # without the columns that are not labels
-    truth: ColumnCandidate  # set up to split its cells into labels
-    labels: list[str]  # that occur in the truth
-    are_numbers: bool
+    scores: ColumnCandidate  # the scores, without the columns that are not labels
+    truth: ColumnCandidate  # the truth, with `convert` set if its cells must be split into labels
+    labels: list[str]  # the distinct labels that occur in the truth
+    are_numbers: bool  # whether all those labels are whole numbers, or yes and no
     by_name: bool  # whether at least half of the labels name a score column
 
 
@@ -40,13 +40,16 @@ def single_score(scores: ColumnCandidate, truth: ColumnCandidate, tables: InputT
 
 
 def batches_of_classes(scores: ColumnCandidate, truth: ColumnCandidate, tables: InputTables) -> Proposal | None:
-    """Propose rows of scores whose true classes were saved as a list of equally long batches."""
+    """Propose a truth of shape (batches, batch size) that holds one class for each row of the scores."""
     are_batches = truth.first.stacked and truth.first.values.size == len(scores.first)
     return Proposal(scores, truth) if are_batches else None
 
 
 def classes_by_name(scores: ColumnCandidate, truth: ColumnCandidate, tables: InputTables) -> Proposal | None:
-    """Propose a truth that names score columns: "dog" beside `cat, dog, bird`, or "joy|fear" beside `joy, fear`."""
+    """Propose a truth whose values are the names of score columns.
+
+    Examples are the value "dog" with the columns `cat, dog, bird`, and "joy|fear" with the columns `joy, fear`.
+    """
     match = _match_classes(scores, truth, tables)
     if match is None or not match.by_name or match.are_numbers:
         return None
@@ -55,7 +58,11 @@ def classes_by_name(scores: ColumnCandidate, truth: ColumnCandidate, tables: Inp
 
 
 def classes_by_position(scores: ColumnCandidate, truth: ColumnCandidate, tables: InputTables) -> Proposal | None:
-    """Propose a truth that refers to score columns by order: 2 beside `p0, p1, p2`, or sorted names beside an array."""
+    """Propose a truth whose values refer to the score columns by position.
+
+    An example is the value 2 with the columns `p0, p1, p2`. If the truth holds class names and the score columns have
+    no names, the columns are taken to follow the sorted class names.
+    """
     match = _match_classes(scores, truth, tables)
     if match is None or (match.by_name and not match.are_numbers):
         return None
@@ -76,7 +83,10 @@ def classes_by_position(scores: ColumnCandidate, truth: ColumnCandidate, tables:
 
 
 def _uses_enough_classes(match: ClassMatch) -> bool:
-    """Return whether the truth uses most of the classes. A yes-or-no feature does not, although its values fit."""
+    """Return whether the truth has about as many distinct values as there are score columns.
+
+    This rules out a yes-or-no feature, whose values 0 and 1 would also be valid class numbers.
+    """
     count, width = len(match.labels), match.scores.width
     return count == width or (match.are_numbers and max(width / 2, 2) < count < width)
 
@@ -120,19 +130,30 @@ def _match_classes(scores: ColumnCandidate, truth: ColumnCandidate, tables: Inpu
 
 
 def _could_hold_classes(truth: Field, score_width: int) -> bool:
-    """Return True for a vector, and for a matrix that is really equally long lists of label numbers."""
+    """Return whether `truth` has one cell for each row, or is a matrix whose rows are lists of label numbers.
+
+    Such lists are parsed as a matrix when every row happens to have the same number of labels.
+    """
     are_equal_lists = truth.content == "integers" and truth.width != score_width and not truth.stacked
     return not truth.is_sparse and (truth.values.ndim == 1 or are_equal_lists)
 
 
 def _lists_at_most_one_label(truth: Field, scores: ColumnCandidate) -> bool:
-    """Return whether the truth is a column of label lists in which no row happens to have two."""
+    """Return whether a truth column is multi-label, although no row has more than one label.
+
+    The signs are a plural name such as "labels", some empty cells, and scores that do not sum to one.
+    """
     is_plural = column_names.words(truth.name)[-1:] in (("labels",), ("tags",), ("categories",), ("targets",))
     return is_plural and truth.is_text and bool((truth.sample == "").any()) and not scores.sums_to_one
 
 
 def _keep_label_columns(scores: ColumnCandidate, matched: set[int]) -> ColumnCandidate:
-    """Keep the `matched` columns, which the truth names, and others whose names and values look like a label's."""
+    """Return a group of scores without the columns that are probably not labels.
+
+    `matched` has the positions of the columns whose names occur in the truth, and these are always kept. The others are
+    dropped if only the matched columns sum to one. In a loose group, a column is also dropped if its name suggests
+    another role, or if its values are far outside the range of the matched columns.
+    """
     known = scores.select(sorted(matched))
     if len(matched) > 1 and known.sums_to_one and not scores.sums_to_one:
         return known
@@ -171,7 +192,11 @@ def _labels_and_delimiter(truth: Field, names: Sequence[str], width: int) -> tup
 
 
 def _rate_labels(labels: list[str], names: Sequence[str], width: int) -> float:
-    """Return the share of labels that are known names or numbers. Failing that, prefer about `width` labels."""
+    """Rate the `labels` that one delimiter produces, so that the best delimiter can be chosen. Higher is better.
+
+    The rating is the share of labels that are in `names` or are whole numbers. If there are no names and no numbers,
+    the rating is higher the closer the number of labels is to `width`, the number of score columns.
+    """
     columns = places_of(labels, names)
     known = sum(column >= 0 or label.isdecimal() for label, column in zip(labels, columns, strict=True))
     return known / max(len(labels), 1) if names or known else -abs(len(labels) - width)

@@ -47,6 +47,7 @@ def by_sentence(table: Table) -> Table:
 
 
 def _is_tag_column(field: Field, has_tokens: bool) -> bool:
+    """Return whether each cell holds one tag such as B-PER. If the table `has_tokens`, a bare PER counts too."""
     cells = [cell for cell in field.sample if cell] if field.is_text else []
     are_prefixed = "O" in cells and all(map(TAG.fullmatch, cells)) and any(len(cell) > 2 for cell in cells)
     return are_prefixed or (has_tokens and are_bare_tags(cells))
@@ -57,7 +58,10 @@ def _split_into_lists(values: Array, starts: Array) -> Array:
 
 
 def with_tags_spelled(table: Table, options: ReadOptions) -> Table:
-    """Replace predicted tag numbers by their tags, if the label names are tags and the table has no token scores."""
+    """Replace predicted tag numbers such as 1 by tag names such as B-PER.
+
+    The table is unchanged unless the label names are tags and the table has no scores for each token and tag.
+    """
     names = options.names or table.names or ()
     if "O" not in names or not all(map(TAG.fullmatch, names)) or any(map(_is_token_scores, table.fields)):
         return table
@@ -73,6 +77,7 @@ def with_tags_spelled(table: Table, options: ReadOptions) -> Table:
 
 
 def _could_number_tokens(field: Field) -> bool:
+    """Return whether each row could hold one whole number for each token, as tag numbers and attention masks do."""
     return not field.is_vector and field.content in ("lists", "integers", "yes-no")
 
 
@@ -94,6 +99,7 @@ def _has_scored_spans(field: Field) -> bool:
 
 
 def _is_surely_true(field: Field) -> bool:
+    """Return whether a field's name clearly marks it as the truth, with a word such as "gold" or "target"."""
     is_named = (column_names.truth_rating(field.name) or 0) >= Rating.NAMED
     return is_named and has_word(field.name, column_names.SURELY_TRUTH | column_names.TARGETS)
 
@@ -104,7 +110,10 @@ def is_predicted(field: Field) -> bool:
 
 
 def holds_entities(table: Table, options: ReadOptions) -> bool:
-    """Return whether the table's task is entities. Scores for whole rows win over spans that are not predictions."""
+    """Return whether the table should be read as entities (the spans task), and not as classification.
+
+    If the table has both entities and scores for whole rows, the entities count only if they are named as predictions.
+    """
     if options.task is not None and not any(map(_is_token_scores, table.fields)):
         return options.task == "spans"
     entities = list(filter(_is_entities, table.fields))
@@ -125,7 +134,11 @@ def _entity_fields(table: Table) -> list[Field]:
 
 
 def predicted_field(table: Table, options: ReadOptions, alone: bool) -> Field:
-    """Return the field of predicted entities. `alone` says that the table is not expected to hold the truth too."""
+    """Return the field of predicted entities.
+
+    `alone` is True if the table is not expected to hold the truth too. If it is False and the table has only one field
+    of entities, that field must clearly come from a model.
+    """
 
     def rank(field: Field) -> tuple[int, ...]:
         is_named = has_word(field.name, column_names.PREDICTED | column_names.SCORES)
@@ -199,9 +212,10 @@ def assemble_entities(
 
 
 def _annotated_rows(truth: Table, true: Field, rows: int) -> tuple[Array, list[Finding]]:
-    """Return a mask of the rows that have truth, and a finding about the others. `rows` counts the predictions.
+    """Return a mask of the rows that have truth, and a finding about the other rows if there are any.
 
-    A row has no truth if it was rejected or ignored in Prodigy, or if it lacks even an empty list of entities.
+    A row has no truth if it was rejected or ignored in Prodigy, or if its cell in the field `true` is missing. (An
+    empty list is truth: it means no entities.) `rows` is the number of rows of predictions, which must match.
     """
     if rows != len(true):
         raise InputError(
@@ -235,7 +249,7 @@ def _token_field(*tables: Table) -> Field | None:
 
 
 def _check_same_texts(scores: Table, truth: Table) -> None:
-    """Refuse two files whose texts differ, or whose tokens do in CoNLL files that have no header."""
+    """Raise an error if a row's text differs between the two files. For CoNLL with no header, compare tokens."""
     for find in (_text_field, _token_field) if scores is not truth else ():
         left, right = find(scores), find(truth)
         if left is None or right is None or left is right:
@@ -250,7 +264,7 @@ def _check_same_texts(scores: Table, truth: Table) -> None:
 
 
 def _with_documents(dataset: SpanDataset, tokens: Field | None) -> SpanDataset:
-    """Give a dataset that has no texts the file's tokens to show in examples, if they are as many as its own."""
+    """If the dataset has no texts to show in examples, use the file's `tokens`, as long as their count is right."""
     if len(dataset.documents) or tokens is None:
         return dataset
     count = sum(len(row) for row in tokens.values if is_sequence(row))
@@ -276,7 +290,10 @@ def _build(scores: Table, truth: Table, predicted: Field, true: Field | None, op
 def _build_from_offsets(
     tables: tuple[Table, Table], predicted: Field, true: Field | None, names: Sequence[str] | None, kind: str | None
 ) -> SpanDataset:
-    """`tables` are the truth's and the scores', in the order in which to look for texts and tokens."""
+    """Build the dataset by converting the predicted and the true entities to spans with a start and an end.
+
+    `tables` is (truth table, scores table). Texts and tokens are looked for in that order.
+    """
     text_field, token_field = _text_field(*tables), _token_field(*tables)
     texts = None if text_field is None else list(text_field.array)
     tokens = None if token_field is None else token_field.values
@@ -291,7 +308,11 @@ def _build_from_offsets(
 
 
 def _truth_without_entities(table: Table, token_scores: Field, names: Sequence[str] | None) -> Array:
-    """Return the tag number of O for each token, and `IGNORED` for those that the file marks as padding or subwords."""
+    """Return a placeholder truth with no entities, for token scores that come without truth.
+
+    The result has one tag number for each row and token. It is the number of the tag O, or `IGNORED` for a token that
+    the file marks as padding or as a later piece of a word.
+    """
     outside = list(names).index("O") if names and "O" in names else 0
     rows = [
         np.where(np.all(np.asarray(row) == IGNORED, axis=-1), IGNORED, outside) if len(row) else np.zeros(0, int)

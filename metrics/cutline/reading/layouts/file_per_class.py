@@ -26,7 +26,13 @@ TRUTH = "(the file)"  # the name of the column that is added
 
 
 class StackedClasses(NamedTuple):
-    """Both classes in one table with a column of truth, the options that read it, and that truth in words."""
+    """The rows of the positives and of the negatives, combined into one table.
+
+    Attributes:
+        table: All the rows, with an added truth column that says which file each row came from.
+        options: The user's options, changed so that they select the added column as the truth.
+        truth_description: A phrase for the user, such as "yes for the rows of 'genuine.txt'".
+    """
 
     table: Table
     options: ReadOptions
@@ -58,6 +64,7 @@ def _are_one_array_per_class(arrays: Sequence[Field], options: ReadOptions) -> b
 
 
 def _stack(first: Table, second: Table, names: Sequence[str], options: ReadOptions) -> StackedClasses | None:
+    """Concatenate two tables of scores and add the truth, or return None if they are not one table for each class."""
     if first.by_name.keys() != second.by_name.keys() or not (_has_only_scores(first) and _has_only_scores(second)):
         return None
     positive = _positive_index(names, options.positive)
@@ -81,7 +88,10 @@ def _has_only_scores(table: Table) -> bool:
 
 
 def _positive_index(names: Sequence[str], requested: object) -> int | None:
-    """Return which of two names is the positives', from the user's choice or from words such as "genuine"."""
+    """Return the position (0 or 1) of the positives' file or array in `names`, or None if that is not clear.
+
+    `requested` is the user's option `positive`. If it is None, words such as "genuine" and "impostor" decide.
+    """
     paths = [Path(name) for name in names]
     if requested is not None:
         matches = [index for index, path in enumerate(paths) if str(requested) in (names[index], path.name, path.stem)]

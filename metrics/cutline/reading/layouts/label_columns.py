@@ -34,19 +34,25 @@ def columns_by_name(scores: ColumnCandidate, truth: ColumnCandidate, tables: Inp
 
 
 def _is_regression(truth: Field) -> bool:
-    """Return whether a truth column holds amounts. With its prediction, it can look like a label's pair of columns."""
+    """Return whether a truth column holds a regression target, which means that most of its values are outside -1 to 1.
+
+    A pair such as true_price and pred_price would otherwise look like the truth and the scores of a label "price".
+    """
     are_numbers = truth.content in ("integers", "fractions") and not truth.is_text
     return are_numbers and bool(np.mean(abs(truth.sample) > 1) > 0.5)
 
 
 def _keep_paired(
-    side: ColumnCandidate, names: Sequence[str], paired: Collection[int], tables: InputTables
+    columns: ColumnCandidate, names: Sequence[str], paired: Collection[int], tables: InputTables
 ) -> tuple[ColumnCandidate, list[str]]:
-    """Return the candidate with only its paired columns, and the names of the labels that this leaves out."""
+    """Return the group with only the columns at the positions `paired`, and the names of the labels that are left out.
+
+    `names` has the label name of each of the candidate's columns.
+    """
     unpaired = [names[column] for column in sorted(set(range(len(names))) - set(paired))]
-    are_labels = not (side.is_loose and tables.is_one_file)  # otherwise they are just the file's other columns
+    are_labels = not (columns.is_loose and tables.is_one_file)  # otherwise they are just the file's other columns
     left_out = [name for name in unpaired if are_labels and not is_metadata(name)]
-    return side.select(list(paired)) if side.is_group else side, left_out
+    return columns.select(list(paired)) if columns.is_group else columns, left_out
 
 
 def columns_by_position(scores: ColumnCandidate, truth: ColumnCandidate, tables: InputTables) -> Proposal | None:
@@ -54,7 +60,7 @@ def columns_by_position(scores: ColumnCandidate, truth: ColumnCandidate, tables:
     if not truth.is_group and truth.first.values.ndim != 2:
         return None
     are_both_named = scores.has_real_names and truth.has_real_names
-    are_both_loose = tables.is_one_file and all(side.is_loose and side.names for side in (scores, truth))
+    are_both_loose = tables.is_one_file and all(group.is_loose and group.names for group in (scores, truth))
     if are_both_named or are_both_loose or columns_by_name(scores, truth, tables):
         return None
     scores = scores.without_metadata()
@@ -66,6 +72,7 @@ def columns_by_position(scores: ColumnCandidate, truth: ColumnCandidate, tables:
 
 
 def _could_be_a_label(field: Field, tables: InputTables) -> bool:
+    """Return whether a column in a loose group could be one label's truth, judging by its values and its name."""
     if field.content == "integers" or (field.named and column_names.truth_rating(field.name) is None):
         return False
     return not (tables.is_one_file and column_names.has_role(field.name))

@@ -18,7 +18,8 @@ from cutline.rule.names import value_text
 
 LABEL_WORDS = column_names.TRUTH - {"y"} | {"variable", "finding", "task", "target", "emotion", "topic", "code", "term"}
 MOST_COLUMNS = 40
-MOST_IDS_PER_ROW = 0.75  # with more distinct ids, the repeated ones are duplicates rather than further labels
+# A long table has at most this ratio of distinct ids to rows. Above it, repeated ids are taken as duplicate rows.
+MOST_IDS_PER_ROW = 0.75
 MOST_DUPLICATES = 0.02  # if a larger share of (id, label) pairs is repeated, the table is not long at all
 
 
@@ -39,6 +40,11 @@ def with_long_headings(scores: Table, truth: Table) -> tuple[Table, Table]:
 
 
 def _name_two_files(scores: Table, truth: Table, has_header: bool, has_every_pair: bool) -> tuple[Table, Table]:
+    """Do the work of `with_long_headings` when the scores and the truth are in separate files.
+
+    `has_header` is whether the scores' file has a header. `has_every_pair` is whether it has a row for every
+    combination of the values in its first two columns.
+    """
     if any(field.named or not field.is_vector for field in truth.fields) or len(truth.fields) not in (2, 3):
         return (_name_columns(scores) if len(truth.fields) > 1 and not has_header else scores), truth
     if len(truth.fields) == 3 and truth.fields[2].distinct == ["1"]:  # it lists only the positive pairs
@@ -62,14 +68,16 @@ def _is_keyed_by_pairs(table: Table) -> bool:
 
 
 def _name_columns(table: Table, keys: tuple[str, str] = ("id", "label")) -> Table:
+    """Name the first two columns `keys`. Name each other column "score" if it holds fractions, or else "truth"."""
     names = [*keys, *("score" if field.has_fractions else "truth" for field in table.fields[2:])]
     return Table.of(replace(field, name=name, named=True) for field, name in zip(table.fields, names, strict=True))
 
 
 def pivot_if_long(table: Table, is_truth: bool = False) -> Table:
-    """Return a long table with one row for each id, and any other table unchanged.
+    """Pivot a long table so that it has one row for each id. Any other table is returned unchanged.
 
-    The result's `facts["long"]` names the column that held the labels. `is_truth` says that the file holds only truth.
+    After a pivot, `facts["long"]` is the name of the column that held the labels. `is_truth` is True for a file that
+    holds only truth, so that no column of scores is expected.
     """
     fields = table.fields
     if not 1 < len(fields) < MOST_COLUMNS or not all(field.named for field in fields) or not table.is_flat:
@@ -118,7 +126,11 @@ def _truth_columns(table: Table, label: Field) -> list[Field]:
 
 
 def _wide_rows(table: Table, ids: list[Field], label: Field, columns: Array, is_truth: bool) -> Array | None:
-    """Return the wide table's row for each long row, or None if the table is not long. `columns` numbers its label."""
+    """Return, for each row of the long table, its row number in the wide table. Return None if the table is not long.
+
+    `ids` are the columns that could hold the id, and `label` is the column of labels. `columns` has shape (long rows,),
+    and gives the position of each row's label, which is its column in the wide table.
+    """
     if not ids:
         return _rows_by_order(table, label, columns)
     attempts = (_rows_by_id(table, key, label, columns, is_truth) for key in ids if key is not label)
@@ -126,6 +138,7 @@ def _wide_rows(table: Table, ids: list[Field], label: Field, columns: Array, is_
 
 
 def _rows_by_id(table: Table, key: Field, label: Field, columns: Array, is_truth: bool) -> Array | None:
+    """Do the work of `_wide_rows` with the column `key` as the id."""
     rows, ids = pd.factorize(key.values)
     width = int(columns.max()) + 1
     if is_truth and _lists_only_positives(table, key, label, width):
@@ -146,13 +159,17 @@ def _rows_by_id(table: Table, key: Field, label: Field, columns: Array, is_truth
 
 
 def _lists_only_positives(table: Table, key: Field, label: Field, width: int) -> bool:
+    """Return whether a table of truth lists only the (id, label) pairs that apply. `width` is the number of labels."""
     others = [field for field in table.fields if field not in (key, label)]
     others_are_ones = all(field.is_constant and field.distinct == ["1"] for field in others)
     return others_are_ones and label.content != "yes-no" and (label.is_text or width > 2)
 
 
 def _rows_by_order(table: Table, label: Field, columns: Array) -> Array | None:
-    """Without an id, take the nth row of each label as the same example, if all labels have equally many rows."""
+    """Do the work of `_wide_rows` for a table with no id: the nth row of each label belongs to the nth example.
+
+    Return None unless all labels have equally many rows and the table has a yes-or-no truth.
+    """
     truths, sizes = _truth_columns(table, label), np.bincount(columns)
     has_yes_or_no_truth = bool(truths) and all(field.content == "yes-no" for field in truths)
     if has_word(label.name, column_names.TRUTH - {"category"}) and has_yes_or_no_truth and (sizes == sizes[0]).all():
@@ -181,7 +198,10 @@ def _pivot(table: Table, label: Field, rows: Array, columns: Array, names: list[
 
 
 def _describes_the_id(field: Field, rows: Array, first_rows: Array) -> bool:
-    """Return whether a column is the same in all rows of an id, and is neither scores nor truth."""
+    """Return whether a column has the same value in all rows of an id, and is neither scores nor truth.
+
+    `rows` gives the wide row of each long row, and `first_rows` gives the first long row of each wide row.
+    """
     is_scores = suggests_scores(field.name) and field.has_fractions
     if is_scores or (suggests_truth(field.name) and field.content == "yes-no"):
         return False

@@ -70,7 +70,11 @@ def _first_value(item: dict[str, Any], keys: Sequence[str]) -> Any:
 
 
 def _merge_tokens(tokens: list[Span], items: Sequence[dict[str, Any]]) -> list[Span]:
-    """Merge the tagged tokens of a pipeline that did not aggregate them. `items` are the tokens as they were saved."""
+    """Merge tokens with tags such as B-PER and I-PER into whole entities, each with the mean score of its tokens.
+
+    A Hugging Face pipeline gives such tokens when it has no aggregation strategy. `items` has the original dictionary
+    of each token.
+    """
     entities: list[list[Span]] = []
     is_open = False  # whether the last entity may still grow
     for position, token in enumerate(tokens):
@@ -165,7 +169,7 @@ def from_offsets(
     message = f"{counted(misaligned, 'true span')} start or end inside a token. They match by their own offsets."
     return SpanDataset.of(
         names,
-        _settle_kind(predicted, proposed, kind),
+        _kind_of_scores(predicted, proposed, kind),
         guessed=kind is None,
         rows=len(true),
         true=_as_arrays(true_records).distinct(),
@@ -196,13 +200,18 @@ def _row_token_edges(row: int, text: str | None, tokens: Any, spans: list[Span])
 
 
 def _as_arrays(records: list[tuple[float, ...]]) -> Spans:
+    """Convert records of (row, start, end, label number, first token, token after the last, score) to `Spans`."""
     *integers, scores = np.array(records, np.float64).reshape(-1, 7).T
     row, start, end, label, first, stop = (column.astype(np.int64) for column in integers)
     return Spans(row, start, end, label, scores.copy(), first, stop)
 
 
-def _settle_kind(predicted: Sequence[list[Span]], proposed: Spans, requested: str | None) -> str | None:
-    """Return the kind of the spans' scores, or None if they have none. Probabilities are clipped to 1 in place."""
+def _kind_of_scores(predicted: Sequence[list[Span]], proposed: Spans, requested: str | None) -> str | None:
+    """Return the kind of the spans' scores, or None if they have no scores.
+
+    `predicted` and `proposed` are the same spans, as lists by row and as arrays. The kind is `requested` if the user
+    gave one, and is otherwise inferred from the range. Probabilities in `proposed` are clipped to 0 to 1 in place.
+    """
     unscored_rows = [row for row, spans in enumerate(predicted) for span in spans if span.score is None]
     if len(unscored_rows) == len(proposed):
         return None

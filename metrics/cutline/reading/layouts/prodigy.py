@@ -1,4 +1,8 @@
-"""Prodigy's binary answers. Each accepts or rejects one span, and says nothing about the rest of its text."""
+"""Read the binary answers of the annotation tool Prodigy.
+
+In a binary answer, a person accepts or rejects one suggested span. The answer says nothing about the rest of the text,
+so only some of the model's predictions on that text can be judged.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -13,7 +17,8 @@ from cutline.reading.layouts.offsets import Span, parse_spans
 from cutline.reading.proposal import InputTables
 from cutline.reading.table import Field, has_items
 
-REJECTED = "_rejected"  # a field that is added: each row's rejected spans, or None if it was annotated in full
+# The name of a field that this module adds. It holds each row's rejected spans, or None for a fully annotated row.
+REJECTED = "_rejected"
 NOTE = Finding(
     "unknown-truth",
     "Binary answers judge one span each. A prediction counts only if it was rejected, or overlaps an accepted span.",
@@ -23,13 +28,17 @@ NOTE = Finding(
 class TextAnswers(NamedTuple):
     """The spans that were accepted and rejected in one text. Both are None for a record that is not a binary answer."""
 
-    row: int  # of the first record with this text
+    row: int  # the position of the first record with this text
     accepted: list[Any] | None
     rejected: list[Any] | None
 
 
 def merge_answers(records: Sequence[Mapping[str, Any]], key: str = "spans") -> list[TextAnswers]:
-    """Merge the binary answers on each text, unless it was also annotated in full. `key` names the records' spans."""
+    """Collect the binary answers on each text into one `TextAnswers`. `key` is the records' key that holds the spans.
+
+    If a text was also annotated in full, its binary answers are dropped. A record that is not a binary answer gets an
+    entry of its own, unless its text already has a merged entry.
+    """
 
     def is_binary(record: Mapping[str, Any]) -> bool:
         is_answered = record.get("answer") in ("accept", "reject")
@@ -49,7 +58,11 @@ def merge_answers(records: Sequence[Mapping[str, Any]], key: str = "spans") -> l
 
 
 def with_answers_merged(tables: InputTables, key: str) -> InputTables:
-    """Return the tables with one row for each text, if the truth holds binary answers. `key` names its spans."""
+    """If the truth holds binary answers, return the tables with one row for each text. Otherwise return them unchanged.
+
+    `key` is the name of the truth's column of spans. In the result, that column holds the accepted spans, and the new
+    column `REJECTED` holds the rejected spans.
+    """
     truth = tables.truth
     if "_view_id" not in truth.by_name or "ner" not in truth.by_name["_view_id"].distinct:
         return tables
@@ -74,7 +87,11 @@ def with_answers_merged(tables: InputTables, key: str) -> InputTables:
 
 
 def answered_spans(predicted: list[Span], accepted: list[Span], rejected: Any, row: int) -> list[Span]:
-    """Return a row's predicted spans that can be judged: those that were rejected or that overlap an accepted span."""
+    """Return a row's predicted spans that can be judged: those that were rejected or that overlap an accepted span.
+
+    `rejected` is the row's cell of the `REJECTED` column. If it is None, the row was annotated in full, and all the
+    predictions are returned. `row` is only used in errors.
+    """
     if rejected is None:
         return predicted
     wrong = {span[:3] for span in parse_spans(rejected, row)}

@@ -12,7 +12,7 @@ from cutline.reading.layouts.top_class import top_class
 from cutline.reading.proposal import ColumnCandidate, InputTables, Proposal
 from cutline.reading.table import Field
 
-# A layout takes a candidate for the scores and one for the truth. It returns None unless they are laid out its way.
+# A layout takes a candidate for the scores and one for the truth. It returns a proposal if they fit it, or else None.
 Layout = Callable[[ColumnCandidate, ColumnCandidate, InputTables], Proposal | None]
 
 LAYOUTS: tuple[Layout, ...] = (
@@ -46,10 +46,16 @@ def propose(
 
 
 def _still_open(candidates: list[ColumnCandidate], paired: set[Field]) -> list[ColumnCandidate]:
+    """Return a shortlist of the candidates, without the single columns in `paired`, which a group already uses."""
     return shortlist([candidate for candidate in candidates if candidate.is_group or candidate.first not in paired])
 
 
 def _propose_for_pair(scores: ColumnCandidate, truth: ColumnCandidate, tables: InputTables) -> Iterator[Proposal]:
+    """Yield the proposal of each layout that fits these two candidates.
+
+    A column cannot have both roles. If a loose group of scores contains the truth column, that column is removed from
+    the group. Any other overlap gives no proposal.
+    """
     if not scores.members.isdisjoint(truth.members):
         if not scores.is_loose or truth.is_group:
             return

@@ -14,7 +14,11 @@ TOP_K = frozenset({"top", "topk", "indices"})
 
 
 def reshaped(table: Table) -> Table:
-    """Return the table with lists of labels merged into their scores, and any list of label names taken out."""
+    """Return the table after two changes, each of which is made only if it applies.
+
+    A column with lists of labels and a column with lists of their scores become one matrix. A field that only lists the
+    label names moves from `fields` to `Table.names`.
+    """
     return _extract_label_names(_merge_labels_with_scores(table))
 
 
@@ -34,7 +38,7 @@ def without_batch_axis(scores: Table, truth: Table) -> tuple[Table, Table]:
 
 
 def _extract_label_names(table: Table) -> Table:
-    """Take a field of distinct strings as the label names, if it is as long as some matrix is wide."""
+    """Move a field of distinct strings to `Table.names`, if it has one string for each column of some matrix."""
     widths = {field.values.shape[-1] for field in table.fields if field.values.ndim > 1}
     for field in table.fields if table.names is None else ():
         if field.is_text and len(field) in widths and len(field) != table.rows and field.values.is_unique:

@@ -23,7 +23,7 @@ from cutline.rule.spec import ScoreSpec
 
 @dataclass(frozen=True)
 class SampleTable:
-    """A sample's table. Its column names state the task and the labels, so nothing has to be guessed."""
+    """A table from `cutline sample`. Its column names encode the task and the labels, so nothing has to be guessed."""
 
     table: Table
     spec: ScoreSpec
@@ -46,7 +46,7 @@ class SampleTable:
         return replace(Scores.of(matrix, self.spec), **others)
 
     def dataset(self, options: ReadOptions) -> Dataset:
-        """Return the scores with their truth. The rows are not weighted yet."""
+        """Return the scores with their truth. `weighted_if_a_sample` applies the sample weights afterwards."""
         scores, truth, truth_titles = self.scores(), self._truth(options), _titles(self.truth_fields)
         if not (truth >= 0).any():
             raise truths.NoTruthError(f"this sample has no truth yet. Put 1 for yes or 0 for no under {truth_titles}.")
@@ -76,6 +76,7 @@ def _titles(fields: list[Field]) -> str:
 
 
 def _options_agree(options: ReadOptions, spec: ScoreSpec) -> bool:
+    """Return whether the options choose no columns, and agree with the `spec` from the sample's column names."""
     chooses_columns = options.column or options.truth_column
     same_names = options.names in (None, spec.names, spec.column_names)
     same_class = options.positive is None or bool(spec.head and str(options.positive) == spec.head.positive_class)
@@ -84,7 +85,10 @@ def _options_agree(options: ReadOptions, spec: ScoreSpec) -> bool:
 
 
 def _one_class_a_row(truth: Array) -> Array:
-    """Set a row's other classes to no if one class is marked, and to unknown if none is."""
+    """Complete a multi-class truth of shape (labels, rows), in which a person marked only each row's true class with 1.
+
+    The other classes of a marked row become 0 (no). All classes of a row with no mark become -1 (unknown).
+    """
     marks = (truth == 1).sum(axis=0)
     if (marks > 1).any():
         raise InputError(f"row {int((marks > 1).argmax()) + 1} is marked as several classes. Keep one.")
@@ -92,6 +96,7 @@ def _one_class_a_row(truth: Array) -> Array:
 
 
 def _rows_with_truth(dataset: Dataset) -> Array:
+    """Return a mask of shape (rows,) of the rows whose truth is known for at least one label."""
     if not dataset.has_negatives:
         return np.ones(dataset.rows, bool)
     has_truth = np.zeros(dataset.rows, bool)

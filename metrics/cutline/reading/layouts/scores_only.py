@@ -1,4 +1,7 @@
-"""Propose scores when there is no truth. Columns are matched against the thresholds' label names instead."""
+"""Propose columns of scores when there is no truth to pair them with.
+
+If existing thresholds will be applied, the columns are matched against the thresholds' label names instead.
+"""
 
 from dataclasses import replace
 
@@ -25,18 +28,23 @@ def propose_scores(candidates: list[ColumnCandidate], tables: InputTables) -> li
 
 
 def _is_named_after_the_label(scores: ColumnCandidate, wanted: ScoreSpec) -> bool:
+    """Return whether the thresholds have a single label, and `scores` is a single column named after that label."""
     if scores.width != 1 or len(wanted.names) != 1 or not wanted.named or scores.names:
         return False
     return positions_of(wanted.names, [scores.title, column_names.class_named(scores.title) or ""])[0] >= 0
 
 
 def _rate_alone(scores: ColumnCandidate) -> ColumnCandidate:
+    """Return the candidate without metadata columns, and with its rating for when there are no thresholds to match."""
     scores = scores.without_metadata()
     return scores.rated_as_classes() if scores.width > 1 else scores
 
 
 def _rate_against(scores: ColumnCandidate, wanted: ScoreSpec) -> ColumnCandidate:
-    """Rate scores by their fit to the thresholds. A misfit gets a low rating, so that an error can describe it."""
+    """Return the candidate, rated by how well its columns match the labels of the thresholds (`wanted`).
+
+    A candidate that does not match is kept with a low rating, so that a later error can describe the mismatch.
+    """
     positions = positions_of(wanted.column_names, scores.names or ())
     if len(positions) > 1 and (min(positions) >= 0 or scores.first.is_sparse):
         needs_every_column = wanted.task == "multiclass" and scores.sums_to_one

@@ -14,8 +14,10 @@ from cutline.reading.proposal import ColumnCandidate, InputTables, Proposal
 from cutline.reading.table import Field
 from cutline.rule.names import name_key, positions_of, value_text
 
-MIN_AGREEMENT = 0.15  # the Cohen's kappa or correlation from which a column of any name predicts the truth
-HIGH_CONFIDENCE = 0.9  # any model reaches this, but a score that went through a sigmoid twice does not
+MIN_AGREEMENT = 0.15  # a column with a higher Cohen's kappa (or correlation) with the truth may be the predicted class
+# Real confidences exceed this in some row. Scores that went through a sigmoid twice are also all above 0.5, and so look
+# like confidences, but they stay below this.
+HIGH_CONFIDENCE = 0.9
 ENOUGH_ROWS = 20  # with fewer rows, scores may all be above 0.5 by chance
 
 
@@ -98,6 +100,7 @@ def _predicts(predicted: Field, confidence: Field, truth: ColumnCandidate) -> bo
 
 
 def _class_keys(field: Field) -> Any:
+    """Return the sampled values of a field as a Series of normalized text, so that "Cat" and "cat" compare equal."""
     return pd.Series([name_key(value_text(cell)) for cell in field.sample])
 
 

@@ -1,4 +1,4 @@
-"""Finds shards, and reads each in batches that fit in memory."""
+"""Find the files (shards) of a large table, and read each file in batches that fit in memory."""
 
 import glob
 import json
@@ -25,7 +25,7 @@ from cutline.reading.table import Table
 
 BATCH_CELLS = 2**22
 CSV_BLOCK = 2**23
-GLIMPSE = 16  # the first rows of a shard, which show its layout, are a batch this many times smaller
+GLIMPSE = 16  # the batch that is read only to detect a shard's layout is this many times smaller than a normal batch
 PARQUET = (".parquet", ".pq")
 SUFFIXES = (*PARQUET, *(f".{text}{packed}" for text in ("csv", "tsv") for packed in ("", ".gz", ".bz2", ".xz")))
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -49,9 +49,10 @@ def find_shards(given: Any) -> list[Path]:
 
 
 def _is_bookkeeping(path: Path, is_named: bool) -> bool:
-    """Return whether `path` is something that Spark leaves beside its shards, such as _SUCCESS or a .crc file.
+    """Return whether `path` holds no data, like the _SUCCESS and .crc files that Spark writes beside the shards.
 
-    A shell's * passes those on too. `is_named` says that the user gave this exact path.
+    `is_named` is True if the user gave this exact path. A folder or a data file is then accepted even if its name
+    starts with "." or "_". Other such files are still skipped, because the shell may have expanded a * to them.
     """
     if {DELTA_LOG, "_temporary"} & set(path.parts):
         return True
@@ -60,6 +61,7 @@ def _is_bookkeeping(path: Path, is_named: bool) -> bool:
 
 
 def _files_in(path: Path) -> list[Path]:
+    """Return the shards in the folder `path` and its subfolders, sorted. If `path` is a file, return only that file."""
     if not path.is_dir():
         return [path]
     inside = (file for file in path.rglob("*") if file.name.lower().endswith(SUFFIXES) and not file.is_dir())
@@ -70,13 +72,15 @@ def _files_in(path: Path) -> list[Path]:
 
 
 def _current_files(files: Sequence[Path], folder: Path | None = None) -> list[Path]:
-    """Return `files` without those that a Delta table has dropped, which its folder still holds.
+    """Return `files` without those that were deleted from a Delta table but are still on disk.
 
-    If they are the whole content of a `folder`, a file that the log lists there must not be missing.
+    If `files` came from listing a `folder`, raise an error when the Delta log lists a file in that folder which is
+    missing. Iceberg and Hudi tables are refused, because cutline cannot tell which of their files are current.
     """
 
     @cache
     def table_around(parent: Path) -> Path | None:
+        """Return the root folder of the Delta table that contains the folder `parent`, or None if there is none."""
         if (parent / ".hoodie").is_dir() or any((parent / "metadata").glob("*.metadata.json")):
             raise InputError(f"{parent}: an Iceberg or Hudi table keeps its old rows too. {REMEDY}")
         return (
@@ -96,7 +100,7 @@ def _current_files(files: Sequence[Path], folder: Path | None = None) -> list[Pa
 
 
 def _live_files(table: Path) -> set[Path]:
-    """Replay the log of a Delta table, and return the files that it has now."""
+    """Replay the log of the Delta table in the folder `table`, and return the data files of its latest version."""
     live: dict[str, Any] = {}
     with located(str(table)), damage_as("Delta log"):
         for action in _delta_actions(table / DELTA_LOG):
@@ -112,6 +116,7 @@ def _live_files(table: Path) -> set[Path]:
 
 
 def _renames_columns(metadata: dict[str, Any]) -> bool:
+    """Return whether a Delta table uses column mapping, so that its files store the columns under other names."""
     return bool(dict(metadata.get("configuration") or ()).get("delta.columnMapping.mode", "none") != "none")
 
 
@@ -132,10 +137,10 @@ def _delta_actions(log: Path) -> Iterator[dict[str, Any]]:
 
 
 def batches(path: Path, columns: Sequence[str] | None = None, smaller: int = 1) -> Iterator[tuple[Table, float]]:
-    """Yield each batch of a shard, with the share of the shard that has been read so far.
+    """Yield each batch of a shard's rows as a table, with the share of the shard (0 to 1) that has been read so far.
 
     Args:
-        columns: The columns that are needed. Others may be left out.
+        columns: The columns that are needed, or None for all. Other columns may be left out.
         smaller: Make the batches this many times smaller than usual.
     """
     partition = {key: value for key, _, value in (part.partition("=") for part in path.parent.parts) if value}
@@ -152,7 +157,10 @@ def batches(path: Path, columns: Sequence[str] | None = None, smaller: int = 1) 
 
 
 def _with_partition(table: Table, partition: dict[str, str]) -> Table:
-    """Add the columns that Hive and Spark keep only in the names of folders, as in country=fr."""
+    """Add a constant column for each {name: value} in `partition`.
+
+    Hive and Spark store such columns only in the names of folders, as in country=fr.
+    """
     added = []
     for name, value in partition.items():
         if name not in table.by_name:
@@ -164,6 +172,7 @@ def _with_partition(table: Table, partition: dict[str, str]) -> Table:
 def _text_batches(
     path: Path, raw: IO[bytes], columns: Sequence[str] | None, smaller: int
 ) -> Iterator[tuple[Table, float]]:
+    """Do the work of `batches` for a CSV or TSV shard, which may be compressed. `raw` is the open file."""
     raw.seek(0)
     opener, size = unpacker(raw.read(16)), max(path.stat().st_size, 1)
     raw.seek(0)
@@ -175,7 +184,11 @@ def _text_batches(
 def _parquet_batches(
     path: Path, columns: Sequence[str] | None, stored: Sequence[str] | None, smaller: int
 ) -> Iterator[tuple[Table, float]]:
-    """Yield the batches of a Parquet shard. `stored` are those of `columns` that no folder name supplies."""
+    """Do the work of `batches` for a Parquet shard.
+
+    `stored` lists the needed columns that must come from the file itself, and not from a folder name such as
+    country=fr. If the file lacks one of them, all of its columns are read.
+    """
     with pa.OSFile(str(path)) as raw:
         file = pyarrow.parquet.ParquetFile(raw, buffer_size=2**16, pre_buffer=False)
         meta, names, done = file.metadata, set(file.schema_arrow.names), 0

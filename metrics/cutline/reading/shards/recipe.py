@@ -1,4 +1,8 @@
-"""Fixes how shards are read, so that every batch, on any machine, is read as one whole file would be."""
+"""Decide once how to interpret the shards, so that all batches of rows are interpreted in the same way.
+
+When cutline reads a single file, it infers the columns, the task and the kind of score from the data. Different batches
+could lead to different answers. So these decisions are made once, stored in a `Recipe`, and sent to every worker.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -37,15 +41,21 @@ AS_LOGITS = Finding(
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to read every batch. It is worked out once, from the first rows.
+    """The decisions on how to read every batch: the columns, the task, the kind of score and the truth's values.
+
+    Build one in three stages. `of` chooses the columns. `with_seen` collects truth values until `is_settled` is true.
+    `with_kind_of` then fixes the task and the kind of score. After that, `summarize` can be called on any batch.
 
     Attributes:
-        proposal: The columns of scores and of truth, with their values removed.
-        groups: The column whose rows must stay in one fold.
-        columns: The columns to read, or None for all.
-        classes: The number of distinct truth values that removes any doubt about their meaning, or 0 if there is none.
-        seen: The truth values found so far. One value's meaning can depend on the others: -1 is no, unless there is a
-            0.
+        proposal: The columns of scores and of truth. Their values are removed, so that the object is cheap to send.
+        options: The user's options, completed with what was inferred from the first rows.
+        groups: The name of the column of group ids, or None. All rows of a group go to the same cross-validation fold.
+        columns: The names of the columns to read, or None for all.
+        classes: How many distinct truth values must be found before the meaning of each value is certain. It is 0 if
+            the meaning does not depend on which values occur.
+        seen: The distinct truth values found so far, as text. The meaning of a value can depend on the other values.
+            For example, -1 means "no" in a column of -1 and 1, but "unknown" in a column that also has 0.
+        notes: Findings about these decisions, which are attached to each summary.
     """
 
     proposal: Proposal
@@ -58,7 +68,7 @@ class Recipe:
 
     @classmethod
     def of(cls, first: Table, options: ReadOptions, groups: str | None) -> "Recipe":
-        """Work out the recipe from the `first` rows."""
+        """Choose the columns of scores and of truth from `first`, a table of the first rows of a few shards."""
         table = _wide_table(first)
         choice = ranker.choose(InputTables(table, table, options))
         scores, truth = choice.proposal.sides
@@ -79,39 +89,48 @@ class Recipe:
 
     @property
     def is_settled(self) -> bool:
-        """Whether enough truth values have been seen to know what each means."""
+        """Whether `seen` has enough distinct values to know what each means, so that no more shards need scanning."""
         return len({value.lower() for value in self.seen} - BLANK - {"-1"}) >= self.classes
 
     def values_in(self, table: Table) -> set[str]:
         """Return the distinct truth values in `table`, as text."""
-        truth = self._on(reshaped(table)).sides[1]
-        return {value_text(value) for field in truth.fields for value in pd.unique(_as_written(field.array))}
+        truth = self._proposal_for(reshaped(table)).sides[1]
+        return {value_text(value) for field in truth.fields for value in pd.unique(_flat_values(field.array))}
 
     def with_seen(self, values: set[str]) -> "Recipe":
-        """Return this recipe with more truth values in `seen`."""
+        """Return a copy in which these truth `values` are added to `seen`."""
         return replace(self, seen=tuple(sorted({*self.seen, *values})))
 
     def with_kind_of(self, table: Table) -> "Recipe":
-        """Fix the task and the kind of score that these rows show. A single batch might suggest others."""
+        """Return a copy whose options hold the task and the kind of score that are inferred from the rows of `table`.
+
+        Every batch then uses this task and kind, even if the batch's own values would suggest different ones. A summary
+        cannot hold raw scores, so scores that were only guessed to be raw are read as probabilities or logits if
+        possible.
+        """
         dataset = self._dataset(reshaped(table))
         kind, notes = dataset.kind, [note for note in dataset.notes if note.code == BY_RANGE]
         if kind == "raw" and "kind" in dataset.spec.guessed and not dataset.spec.lower_is_positive:
             low, high = dataset.curve_ranking.score_range
             if low >= 0 and high <= 1:
                 kind = "probabilities"
-            elif notes:  # no name says that they are cosines
+            elif notes:  # "raw" was guessed from the range of the values, and not from the column's name
                 kind, notes = "logits", [AS_LOGITS]
         options = replace(self.options, scores_are=kind, task=dataset.task)
         return replace(self, options=options, notes=(*self.notes, *notes))
 
     def summarize(self, table: Table, offset: int) -> Summary:
-        """Summarize one batch. `offset` numbers its first row, so that the folds do not depend on the worker."""
+        """Return the summary of one batch of rows.
+
+        `offset` is the number given to the batch's first row. A row's cross-validation fold comes from the row's
+        number, so the row gets the same fold whichever worker reads it.
+        """
         table = reshaped(table)
         return Summary.of(self._dataset(table).with_reading(self.notes), self._folds(table, offset))
 
-    def _on(self, table: Table) -> Proposal:
-        """Return the proposal with the columns of `table` in it."""
-        needed = [field.name for side in self.proposal.sides for field in side.fields] + [self.groups] * bool(
+    def _proposal_for(self, table: Table) -> Proposal:
+        """Return `self.proposal` filled with the values of the batch `table`. Raise an error if a column is missing."""
+        needed = [field.name for part in self.proposal.sides for field in part.fields] + [self.groups] * bool(
             self.groups
         )
         if missing := [name for name in needed if name not in table.by_name]:
@@ -119,16 +138,19 @@ class Recipe:
         return self.proposal.with_fields(lambda field: table.by_name[field.name])
 
     def _dataset(self, table: Table) -> Dataset:
-        proposal, is_soft = self._on(table), self.options.truth_above is not None
-        seen = self.seen or (
-            YES_AND_NO if is_soft else (str(IGNORED),)
-        )  # never empty, which marks these rows as a batch
+        """Return the dataset for the rows of one batch."""
+        proposal, is_soft = self._proposal_for(table), self.options.truth_above is not None
+        # `seen` must not be empty, because that is how `assemble` knows that these rows are only part of the data.
+        seen = self.seen or (YES_AND_NO if is_soft else (str(IGNORED),))
         with naming_columns(proposal):
             dataset = assemble(proposal, InputTables(table, table, self.options), seen)
         return self._with_all_labels(dataset)
 
     def _with_all_labels(self, dataset: Dataset) -> Dataset:
-        """Return `dataset`, unless it may lack labels that other batches have."""
+        """Return `dataset` unchanged, or raise an error if other batches could have labels that this batch lacks.
+
+        This happens when the shards hold only each row's top scores, and the user did not list the label names.
+        """
         if dataset.open_labels and not self.options.names:
             raise InputError(
                 "a batch of top scores cannot show which labels there are. List them with ", Option("names"), "."
@@ -136,7 +158,10 @@ class Recipe:
         return dataset
 
     def _folds(self, table: Table, offset: int) -> Array:
-        """Return each row's fold, from a hash of its group or of its number."""
+        """Return each row's cross-validation fold, of shape (rows,).
+
+        The fold is a hash of the row's group id. Without groups, it is a hash of `offset` plus the row's position.
+        """
         keys = np.arange(offset, offset + table.rows)
         if self.groups:
             keys = id_texts(table.by_name[self.groups].values).to_numpy(object)
@@ -144,6 +169,7 @@ class Recipe:
 
 
 def _wide_table(first: Table) -> Table:
+    """Return `first` after `reshaped`, and refuse a long table (one with a row for each id and label)."""
     table = reshaped(first)
     if "long" in pivot_if_long(table).facts:
         raise InputError(
@@ -154,15 +180,17 @@ def _wide_table(first: Table) -> Table:
 
 
 def _without_rows(proposal: Proposal) -> Proposal:
+    """Return `proposal` with empty fields, which keep their names but hold no values."""
     return proposal.with_fields(lambda field: replace(field, values=np.empty(0), exact=None, written=None))
 
 
-def _as_written(truth: Array) -> Array:
+def _flat_values(truth: Array) -> Array:
+    """Return the truth as a flat vector, in which True and False become 1 and 0."""
     return (truth.view(np.int8) if truth.dtype == bool else truth).reshape(-1)
 
 
 class UnlabelledRecipe(Recipe):
-    """A recipe for shards that have no truth."""
+    """A `Recipe` for shards that have scores but no truth."""
 
     @classmethod
     def of(cls, first: Table, options: ReadOptions, groups: str | None) -> "UnlabelledRecipe":
@@ -180,7 +208,7 @@ class UnlabelledRecipe(Recipe):
         )
 
     def _dataset(self, table: Table) -> Dataset:
-        proposal = self._on(table)
+        proposal = self._proposal_for(table)
         with naming_columns(proposal):
             scores = assemble_scores(proposal.scores, InputTables(table, table, self.options), may_stay_sparse=False)
         notes = [note for note in scores.notes if note.code == BY_RANGE]

@@ -1,4 +1,7 @@
-"""Summarizes each shard and adds up the results, in this process or on a Dask cluster."""
+"""Summarize each shard and add up the results, in this process or on a Dask cluster.
+
+A `Recipe` (see recipe.py) holds the decisions on how to read the data. It is built first, and shared by all shards.
+"""
 
 import math
 import zlib
@@ -28,12 +31,13 @@ from cutline.reading.summary_file import is_summary, read_summary
 from cutline.reading.table import Table, stacked
 from cutline.rule.read_options import ReadOptions
 
-GLIMPSED_SHARDS = 8
+GLIMPSED_SHARDS = 8  # the layout is detected from the first rows of at most this many shards
 
-Results = Iterator[tuple[int, Summary | None]]  # each shard's position, and its summary if it has rows
+Results = Iterator[tuple[int, Summary | None]]  # each shard's position in the list, and its summary (None if empty)
 
 
 def _added(total: Summary | None, part: Summary | None) -> Summary | None:
+    """Return the sum of two summaries, where None means that there are no rows."""
     if total is None:
         return part
     return total if part is None else total + part
@@ -42,7 +46,11 @@ def _added(total: Summary | None, part: Summary | None) -> Summary | None:
 def summarize_shard(
     path: Path, recipe: Recipe | None, on_progress: Callable[[float], None] | None = None
 ) -> Summary | None:
-    """Summarize one shard, or read it if it is a summary already. Return None if it has no rows."""
+    """Return the summary of one shard, or None if it has no rows. An .npz file is a saved summary, and is just loaded.
+
+    `recipe` is None only if no Parquet or CSV shard has rows. `on_progress` is called after each batch with the share
+    of the shard that has been read.
+    """
     with located(str(path)):
         if path.suffix == ".npz":
             if not is_summary(source := Source.of(path)):
@@ -64,13 +72,16 @@ def _table_of(frame: Any) -> Table:
 
 
 def summarize_partition(frame: Any, number: int, recipe: Recipe) -> Summary | None:
-    """Summarize one partition of a Dask DataFrame. Return None if it has no rows."""
+    """Summarize `frame`, the partition at position `number` of a Dask DataFrame. Return None if it has no rows."""
     with located(f"partition {number}"):
         return recipe.summarize(_table_of(frame), number << 30) if len(frame) else None
 
 
 def truth_values_of_shard(path: Path, recipe: Recipe) -> set[str]:
-    """Return the truth values of a shard. Reading stops once their meaning is certain."""
+    """Return `recipe.seen` plus the distinct truth values of a shard, as text.
+
+    Reading stops early, as soon as there are enough values to know what each means (see `Recipe.is_settled`).
+    """
     with located(str(path)):
         for table, _ in batches(path, recipe.columns):
             if (recipe := recipe.with_seen(recipe.values_in(table))).is_settled:
@@ -83,9 +94,9 @@ def truth_values_of_partition(frame: Any, recipe: Recipe) -> set[str]:
 
 
 def _first_rows(paths: Sequence[Path]) -> dict[str, Table]:
-    """Return the first rows of a few shards, by path.
+    """Return {path: table of the first rows} for up to `GLIMPSED_SHARDS` shards that are not empty.
 
-    The shards are spread over the list, since neighbours often hold only one day or one class.
+    The shards are taken at even intervals from `paths`, since neighbouring shards often hold only one day or one class.
     """
     found, step = {}, math.ceil(len(paths) / GLIMPSED_SHARDS)
     for path in (path for offset in range(step) for path in paths[offset::step]):
@@ -98,7 +109,7 @@ def _first_rows(paths: Sequence[Path]) -> dict[str, Table]:
 
 
 def _first_recipe(first: Table, options: ReadOptions, groups: str | None) -> Recipe:
-    """Return the recipe that suits the `first` rows, with or without truth."""
+    """Choose the columns from the `first` rows. Return an `UnlabelledRecipe` if the rows have no truth."""
     if SAMPLE_WEIGHT in first.by_name:
         raise InputError(f"a summary counts each row once, so it cannot hold a {SAMPLE_WEIGHT}. Open the file itself.")
     if options.truth_column not in (None, NO_TRUTH):
@@ -115,9 +126,12 @@ def _recipe(
     groups: str | None,
     scan: Callable[[Recipe], Iterator[set[str]]],
 ) -> Recipe | None:
-    """Return the complete recipe, or None if no shard has rows.
+    """Return a `Recipe` that is ready to summarize batches, or None if no shard has rows.
 
-    `scan` yields the truth values of each shard. It runs only for as long as their meaning is in doubt.
+    Args:
+        first_rows: The first rows of a few shards, by the name that an error should use for the shard.
+        scan: Yields the distinct truth values of each shard in turn. It is used only if `first_rows` has too few
+            distinct truth values to know what each means, and only until enough have been found.
     """
     if not first_rows:
         return None
@@ -132,7 +146,7 @@ def _recipe(
     try:
         return recipe.with_kind_of(together)
     except InputError:
-        for place, table in first_rows.items():  # to name the shard and its own row
+        for place, table in first_rows.items():  # retry each shard, so that the error names the shard and row
             with located(place):
                 recipe.with_kind_of(table)
         raise
@@ -141,9 +155,10 @@ def _recipe(
 def _on_cluster(
     job: Callable[..., Any], arguments: Iterable[tuple[Any, ...]], recipe: Recipe | None, scheduler: str | None
 ) -> Iterator[tuple[int, Any]]:
-    """Run `job` on Dask for each tuple of `arguments` and the recipe. Yield each position and result as it finishes.
+    """Call `job(*args, recipe)` on Dask for each tuple `args` in `arguments`.
 
-    Dask repeats the tasks of a lost worker, but each result is yielded once, so the sum stays exact.
+    Yield (position in `arguments`, result) as each call finishes. Dask repeats the tasks of a lost worker, but each
+    result is yielded only once, so no shard is counted twice.
     """
     import dask
     import distributed
