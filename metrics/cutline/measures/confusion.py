@@ -15,8 +15,8 @@ MOST_DENSE = 5_000  # the most labels for which a dense matrix is returned
 class Confusion:
     """A sparse confusion matrix, with a row for each true label and a column for each flagged label.
 
-    An extra last row counts the examples that have no true label, and `no_truth` is its heading. An extra last column
-    counts the examples where nothing was flagged, and `no_flag` is its heading.
+    An extra last row, with the heading `no_truth`, counts the examples that have no true label. An extra last column,
+    with the heading `no_flag`, counts the cases where no label was flagged in place of the true one.
     """
 
     matrix: Any

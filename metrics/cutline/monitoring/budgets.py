@@ -1,8 +1,9 @@
 """The test of budgets, which are bounds on the share of rows that is flagged or sent to review.
 
-It is the same test with or without true labels. A budget comes from a goal such as `flagged<=3%`, or from one of the
-user's conditions. A budget is *missed* if the measured share is beyond its bound. It is *broken*, which fails the
-check, only if the miss is statistically significant.
+A budget comes from a goal such as `flagged<=3%`, or from one of the user's conditions. It is *missed* if the measured
+share is beyond its bound. It is *broken*, which fails the check, only if the miss is statistically significant. The
+test is the same with or without true labels. With true labels, however, a user's condition must also hold exactly as
+written (see `conditions.py`).
 
 A *window* is either all rows together or one day or week (see `periods.py`). The *queue* is the set of rows that go to
 review.

@@ -50,9 +50,7 @@ def _influences(ranking: LabelRanking, areas: Array, scores: Array, positive: bo
     """
     positives, negatives = ranking.positives, ranking.negatives
     tp, fp = positives.at_least(positives.values), negatives.at_least(positives.values)
-    reached = positives.values.searchsorted(
-        scores, side="right"
-    )  # the row changes the precision at this many positives
+    reached = positives.values.searchsorted(scores, side="right")  # it changes the precision at this many positives
     above, tied = _above_and_tied(negatives if positive else positives, scores)
     if not positive:
         lowered = np.append(0, np.cumsum(positives.weights * tp / (tp + fp) ** 2))[reached]
