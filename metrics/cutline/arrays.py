@@ -110,7 +110,10 @@ def joined(arrays: list[Array]) -> Array:
 
 
 def unbatched(array: Array) -> Array:
-    """Join a vector of 1-D batches, of which only the last is short. Any other array is returned as it is."""
+    """Concatenate an object vector of 1-D numeric batches that are equally long, except for a shorter last one.
+
+    Any other array is returned as it is.
+    """
     if array.dtype != object or array.ndim != 1 or len(array) < 2:
         return array
     if not all(isinstance(part, np.ndarray) and part.ndim == 1 and part.dtype.kind in "biuf" for part in array):

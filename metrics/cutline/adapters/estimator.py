@@ -30,6 +30,7 @@ class Splitter(Protocol):
 
 
 def _estimator_has(method: str) -> Callable[["TunedClassifier"], bool]:
+    """Return a check for `available_if`, which tests whether the wrapped estimator has `method`."""
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
 
 

@@ -18,11 +18,14 @@ from cutline.phrases import quoted
 FOLDS = 5  # scikit-learn's default
 
 Split = tuple[Array, Array]  # the rows to fit on, and the rows to score
-Scorer = Callable[[Any, Any], Array]  # from a fitted estimator and some rows of X
+Scorer = Callable[[Any, Any], Array]  # takes a fitted estimator and some rows of X, and returns their scores
 
 
 def splits_of(cv: Any, X: Any, y: Any, truth: Array, groups: Array | None) -> list[Split]:
-    """Return the splits that `cv` describes, and refuse any that leak. `truth` is `y` as booleans, rows x labels."""
+    """Return the (train, test) splits that `cv` describes. Refuse a split with a row or a group in both sets.
+
+    `truth` is `y` as booleans, of shape rows x labels.
+    """
     if isinstance(cv, str | float):
         raise InputError(
             f"cv is a number of folds or a splitter, not {quoted(cv)}. For a model that is already fitted, pass "
@@ -47,15 +50,18 @@ def splits_of(cv: Any, X: Any, y: Any, truth: Array, groups: Array | None) -> li
 
 
 def _rarest_label(truth: Array) -> Array:
-    """Return each row's rarest label, or -1. Stratifying on it gives every fold some rows of a rare label."""
+    """Return, for each row, a number for its rarest true label (0 for the rarest of all), or -1 if it has none.
+
+    Stratifying on this number spreads the rows of a rare label over the folds.
+    """
     rarest_first = np.argsort(truth.sum(axis=0), kind="stable")
     return np.where(truth.any(axis=1), truth[:, rarest_first].argmax(axis=1), -1)
 
 
 def _with_both_classes(split: Split, truth: Array, groups: Array | None) -> Split:
-    """Move test rows to the training side until it has a positive and a negative of each label, where they exist.
+    """Move test rows to the training set until that set has a positive and a negative of each label, if they exist.
 
-    Many estimators cannot fit a label that has only one class. A moved row takes its whole group with it.
+    Many estimators cannot fit a label that has only one class. When a row is moved, its whole group is moved.
     """
     train, test = split
     if not len(test):
@@ -70,7 +76,10 @@ def _with_both_classes(split: Split, truth: Array, groups: Array | None) -> Spli
 
 
 def _refuse_leak(split: Split, units: Array, unit: str) -> None:
-    """Refuse a split that has the same row, or the same group, on both sides."""
+    """Refuse a split that has the same row, or the same group, in both its training set and its test set.
+
+    `units` holds each row's number or group, and `unit` is "row" or "group", for the message.
+    """
     train, test = split
     if not set(units[test].tolist()).isdisjoint(units[train].tolist()):
         raise InputError(
@@ -82,15 +91,20 @@ def _refuse_leak(split: Split, units: Array, unit: str) -> None:
 def out_of_fold(
     estimator: Any, X: Any, y: Any, params: Mapping[str, Any], splits: list[Split], scorer: Scorer, n_jobs: int | None
 ) -> tuple[Array, Array]:
-    """Return the numbers of the scored rows, and their scores. A row appears once for each split that tests it."""
+    """Fit a clone of `estimator` on each split's training rows, and score that split's test rows.
+
+    Return the positions of the scored rows, and their scores. A row appears once for each split that tests it. `params`
+    are passed to `fit`.
+    """
     jobs = (delayed(_fit_and_score)(clone(estimator), X, y, params, split, scorer) for split in splits)
     return np.concatenate([test for _, test in splits]), np.concatenate(Parallel(n_jobs)(jobs))
 
 
 def _fit_and_score(estimator: Any, X: Any, y: Any, params: Mapping[str, Any], split: Split, scorer: Scorer) -> Array:
+    """Fit `estimator` on the training rows of `split`, and return the scores of the test rows."""
     train, test = split
     X_train, X_test = _safe_indexing(X, train), _safe_indexing(X, test)
-    if get_tags(estimator).input_tags.pairwise:  # the columns of a kernel matrix are rows too
+    if get_tags(estimator).input_tags.pairwise:  # a kernel matrix is rows x rows, so select on both axes
         X_train, X_test = _safe_indexing(X_train, train, axis=1), _safe_indexing(X_test, train, axis=1)
     train_params = {
         name: _safe_indexing(value, train) if _length(value) == y.shape[0] else value for name, value in params.items()
@@ -99,6 +113,7 @@ def _fit_and_score(estimator: Any, X: Any, y: Any, params: Mapping[str, Any], sp
 
 
 def _length(value: Any) -> int | None:
+    """Return the length of a list, a tuple or an array's first axis, or None for any other value."""
     if isinstance(value, list | tuple):
         return len(value)
     return next(iter(getattr(value, "shape", ())), None)

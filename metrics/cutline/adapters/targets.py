@@ -59,6 +59,7 @@ class Target:
 
     @property
     def _positive(self) -> int:
+        """The column of `classes` that holds the positive class: 0 or 1."""
         return self.spec.head.positive if self.spec.head else 1
 
     def dataset(self, scores: Array, truth: Array) -> MatrixDataset:
@@ -77,7 +78,7 @@ class Target:
                 raise InputError(f"the estimator knows the classes {listing(trained)}, and y has {listing(given)}.")
 
     def scores_from(self, fitted: Any, X: Any) -> Array:
-        """Score the rows `X` with a fitted estimator, and return rows x the columns of `spec`."""
+        """Score the rows `X` with a fitted estimator. Return rows x columns, in the column order of `spec`."""
         scores = getattr(fitted, self.response)(X)
         has_table_per_label = isinstance(scores, list)
         tables, fitted_classes = (scores, fitted.classes_) if has_table_per_label else ([scores], [fitted.classes_])
@@ -104,7 +105,10 @@ def _probability_of(wanted: Any, table: Array, fitted_classes: Any) -> Array:
 
 
 def _two_classes_each(table: Array) -> Array:
-    """Return the sorted classes of each column of `y`, as labels x 2. A constant column takes those of the others."""
+    """Return the two sorted classes of each label, as labels x 2. `table` is `y` as rows x labels.
+
+    If the whole table has just two values, they are the classes of every label, even of a label that is constant.
+    """
     shared = np.unique(table)
     if len(shared) == 2:
         return np.tile(shared, (table.shape[1], 1))
@@ -121,7 +125,11 @@ def _two_classes_each(table: Array) -> Array:
 
 
 def _warn_of_common_positives(truth: Array, positives: Array) -> None:
-    """Warn if the positive class is the more common one. Sorting makes "ok" positive, where "defect" was meant."""
+    """Warn if a label's positive class is the more common one, unless its name means yes.
+
+    By default the last class in sorted order is positive, so "ok" would be chosen where the user meant "defect".
+    `truth` is rows x labels of booleans, and `positives` holds each label's positive class.
+    """
     common = dict.fromkeys(map(value_text, positives[truth.mean(axis=0) > 0.5]))
     if doubtful := [name for name in common if name.lower() not in YES]:
         remedy = "Say so with pos_label" if len(positives) == 1 else "If it is the other, give y as 0 and 1"

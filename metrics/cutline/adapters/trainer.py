@@ -69,6 +69,7 @@ def _counts(true_labels: Any, predictions: Any) -> Counts:
 
 
 def _counts_of_classes(truth: Array, predicted: Array) -> Counts:
+    """Return the one-vs-rest counts of each class, from each row's true class and predicted class."""
     classes, codes = np.unique(np.concatenate([truth, predicted]), return_inverse=True)
     true_codes, predicted_codes = codes.reshape(2, -1)
     correct_codes = true_codes[true_codes == predicted_codes]
@@ -187,7 +188,10 @@ def _tuned_metrics(chosen: Thresholds) -> dict[str, Any]:
 
 
 def _counts_with_rates(tuned_on: TunedOn, precision: float, recall: float) -> Counts:
-    """Return the counts of both classes that the tuning rows would have at this precision and recall."""
+    """Return the counts of both classes that the tuning rows would have at this precision and recall.
+
+    The held-out estimates cover only the positive class. These counts let them be averaged over both classes.
+    """
     tp, fp, fn, tn = tuned_on.counts
     positives, negatives = tp + fn, fp + tn
     tp = recall * positives

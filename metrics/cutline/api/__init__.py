@@ -1,1 +1,1 @@
-"""The public functions, one to a file. `inputs.py` is the one way in for data and thresholds."""
+"""The public functions, one in each file. `inputs.py` turns any input into a dataset for them."""

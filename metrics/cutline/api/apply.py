@@ -29,7 +29,7 @@ from cutline.writing import atomically, csv_text, guarded_columns, write_text
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet", ".npy", ".npz")
 CELLS_AT_ONCE = 2**22
-# These findings change no decision: the first concerns curves, and the rule's kind of score overrules the second.
+# These findings change no decision: the first concerns only curves, and the rule overrules the guess in the second.
 IRRELEVANT_FINDINGS = ("truncated-scores", BY_RANGE)
 VERDICTS = ("pass", "review", "flag")  # for a score that passes neither cut, the lower cut, or both
 
@@ -50,7 +50,7 @@ class DecisionTable:
 
 
 def decide(file: Any, chosen: Thresholds, options: ReadOptions, by: str | None = None) -> DecisionTable:
-    """Read a file of scores and decide each row. `by` names the column of slices, in place of the recorded one."""
+    """Read a file of scores and apply the thresholds to each row. `by` replaces the recorded slice column."""
     source, rule = Source.of(file), chosen.rule
     dataset = open_data(source, None, options, truth="ignored", thresholds=chosen)
     with located(source.name):
@@ -67,6 +67,7 @@ def decide(file: Any, chosen: Thresholds, options: ReadOptions, by: str | None =
 
 
 def _slice_column(rule: Rule, by: str | None) -> str | None:
+    """Return the name of the slice column to use, or None for a rule with no slices."""
     if by is not None and not rule.slices:
         raise InputError("these thresholds have no slices, so ", Option("by"), " would change nothing. Leave it out.")
     column = by or rule.by
@@ -78,6 +79,7 @@ def _slice_column(rule: Rule, by: str | None) -> str | None:
 
 
 def _reading_warnings(dataset: Dataset, rule: Rule) -> list[str]:
+    """Return the warnings about how the file was read, but only those that could affect the decisions."""
     spec = dataset.spec
     warnings = [
         note.message for note in dataset.notes if note.severity != "note" and note.code not in IRRELEVANT_FINDINGS
@@ -89,7 +91,11 @@ def _reading_warnings(dataset: Dataset, rule: Rule) -> list[str]:
 
 
 def _identifying_columns(columns: Mapping[str, Any], with_texts: bool) -> list[str]:
-    """Return the id columns, or if there are none, the columns that could tell the rows apart."""
+    """Return the names of the columns to copy into the output, so that its rows can be identified.
+
+    These are the id columns. If there are none, they are the index, text and unique integer columns. With `with_texts`,
+    the columns that hold the documents' text are always included.
+    """
 
     def could_identify(name: str) -> bool:
         values = pd.Series(columns[name])
@@ -138,6 +144,7 @@ def _decide_spans(spans: SpanDataset, rule: Rule, by: str | None) -> tuple[dict[
 
 
 def _spans_by_row(spans: SpanDataset, is_kept: Array) -> list[list[dict[str, Any]]]:
+    """Return, for each row, the proposed spans that the mask `is_kept` selects, as JSON objects in text order."""
     kept = spans.proposed[is_kept]
     kept = kept[np.lexsort((kept.start, kept.row))]
     rows: list[list[dict[str, Any]]] = [[] for _ in range(spans.rows)]
@@ -177,7 +184,10 @@ def write_decisions(table: DecisionTable, path: str | os.PathLike[str]) -> list[
 
 
 def _without_objects(values: Any) -> Array:
-    """Convert a column or a frame to an array that needs no pickle. Ids with gaps become text, to keep every digit."""
+    """Convert a column or a frame to an array that NumPy can save without pickling.
+
+    Python objects become text. So do integer ids with missing values, because floats could lose some of their digits.
+    """
     array = np.asarray(values)
     is_integer_with_gaps = values.ndim == 1 and values.hasnans and values.dtype.kind in "iu"
     if array.dtype != object and not is_integer_with_gaps:
@@ -186,6 +196,7 @@ def _without_objects(values: Any) -> Array:
 
 
 def _apostrophe_warnings(frame: Any) -> list[str]:
+    """Return a warning if the CSV writer put an apostrophe before any text that looks like a spreadsheet formula."""
     altered = guarded_columns(frame)
     if not altered:
         return []

@@ -57,7 +57,10 @@ def evaluate(
 
 
 def with_warnings(decisions: Decisions) -> Decisions:
-    """Warn of what was assumed to match the thresholds to the rows, as a Python caller may never read the findings."""
+    """Emit a Python warning for each assumption made to match the thresholds to the data, and return `decisions`.
+
+    The assumptions are among the findings too, but a Python caller may never read those.
+    """
     for finding in decisions.notes:
         if finding.severity != "note":
             warnings.warn(finding.message, UserWarning, stacklevel=3)
@@ -72,13 +75,13 @@ def evaluation_of(
     intervals: bool = False,
     notes: Iterable[Finding] = (),
 ) -> Evaluation:
-    """Return the evaluation for the options that the user gave, in Python or in the command.
+    """Build the `Evaluation` for the user's options. Both `cutline.evaluate` and the command use this.
 
     Args:
-        decisions: The thresholds on the rows, not yet weighted.
-        chosen: The thresholds with their record, if they came with one.
-        population: The weights and prevalence that were asked for. Recorded ones are not used in their place, but
-            recorded amounts are, because they are part of a cost.
+        decisions: The thresholds applied to the dataset, before any weighting.
+        chosen: The `Thresholds` with the record of their tuning, or None if the user gave plain numbers.
+        population: The weights, prevalence, amounts and groups that the user asked for. The settings recorded in
+            `chosen` do not fill in missing ones, except for the amounts, which are part of a cost goal.
         by: The column whose slices are reported too.
         intervals: Whether to add 95% intervals.
         notes: Further findings to report.
@@ -94,7 +97,8 @@ def evaluation_of(
     return Evaluation(
         decisions,
         GoalResults.if_recorded(decisions, chosen),
-        # Groups change only the intervals, and a weighted sample's counts look far more certain than they are.
+        # Groups turn the intervals on, because they affect nothing else. So does a weighted sample, whose counts
+        # would otherwise look far more certain than they are.
         intervals=intervals or population.groups is not None or SAMPLE_WEIGHT in dataset.columns,
         slicing=None if by is None else Slicing.of(dataset, by),
         notes=findings,
@@ -104,10 +108,10 @@ def evaluation_of(
 def _settings_left_out(
     chosen: Thresholds, dataset: Dataset, asked: Population, has_intervals: bool
 ) -> Iterator[Finding]:
-    """Warn if the thresholds were tuned with weights, a prevalence or groups that are not used now."""
+    """Yield a warning if the thresholds were tuned with weights, a prevalence or groups that `asked` lacks."""
     settings = chosen.record.settings
     was_used = {
-        # A sample's weights made it represent plain rows, so plain rows need none.
+        # A sample's weights only undo the sampling, so data that is not a sample does not need them.
         "weight": settings.weight not in (None, SAMPLE_WEIGHT),
         # A sample of production shows the real prevalence, which the recorded one only estimated.
         "prevalence": settings.prevalence is not None and SAMPLE_WEIGHT not in dataset.columns,

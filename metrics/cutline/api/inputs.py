@@ -1,4 +1,4 @@
-"""The one way in. Python's functions, the commands and the dashboard all turn their input into a dataset here."""
+"""Turns any input into a dataset. The Python functions, the commands and the dashboard all go through here."""
 
 import os
 import warnings
@@ -107,10 +107,13 @@ def open_data(
 def read_leniently(
     read: Callable[[ReadOptions], Result], options: ReadOptions, suggested: ReadOptions
 ) -> tuple[Result, ReadOptions]:
-    """Call `read` with `options` and as many of the `suggested` options as fit, which were meant for another file.
+    """Call `read` with the user's `options`, filled in with as many of the `suggested` options as work.
+
+    The suggested options were recorded for another file, so some may not fit this one. Smaller sets of them are tried
+    until `read` raises no `InputError`.
 
     Returns:
-        What `read` returned, and the options that it took.
+        What `read` returned, and the options that it was called with.
     """
     model_options = suggested.without(*FILE_OPTIONS)
     attempts = [
@@ -130,11 +133,14 @@ def read_leniently(
 
 
 def _recorded_kind_is_wrong(dataset: Dataset, like: Thresholds) -> bool:
-    """Return whether `like` records logits, but these scores look like probabilities and its own scores did not."""
+    """Return whether the option `scores_are="logits"`, which the thresholds `like` record, is wrong for `dataset`.
+
+    It is wrong if the new scores look like probabilities, unless the scores that `like` was tuned on looked so too.
+    """
     if like.record.reading.scores_are != "logits" or not dataset.has_score_matrix:
         return False
-    was_in_doubt = any(finding.code == "scores-not-logits" for finding in like.record.findings)
-    return not was_in_doubt and kind_in_doubt("logits", *dataset.curve_ranking.score_range, dataset.rows) is not None
+    looked_the_same = any(finding.code == "scores-not-logits" for finding in like.record.findings)
+    return not looked_the_same and kind_in_doubt("logits", *dataset.curve_ranking.score_range, dataset.rows) is not None
 
 
 def _dropped_options_warning(place: str, names: Sequence[str]) -> str:
@@ -149,9 +155,10 @@ def _is_file(given: object) -> bool:
 
 
 def _is_read_as_a_file(given: object, context: FileContext, truth: TruthUse) -> bool:
-    """Return whether `given` is a data frame whose columns need to be told apart, as a file's do.
+    """Return whether `given` is a data frame that must be searched for its score and truth columns, like a file.
 
-    A Polars frame or an Arrow table with no column named as the truth is simply an array of scores with names.
+    A pandas frame with named columns always is. If the truth is not required, a Polars frame or an Arrow table is
+    searched only if a column's name suggests truth. Otherwise, all of its columns are scores.
     """
     is_arrow_table = type(given).__module__.startswith("pyarrow") and hasattr(given, "to_batches")
     if not (hasattr(given, "iloc") or hasattr(given, "to_arrow") or is_arrow_table):
@@ -165,7 +172,10 @@ def _is_read_as_a_file(given: object, context: FileContext, truth: TruthUse) -> 
 
 
 def _context(known: Thresholds | None, other_columns: Iterable[object], will_be_checked: bool) -> FileContext:
-    """Collect what the thresholds and the user's options say about a file before it is read."""
+    """Collect what the thresholds `known` and the user's `other_columns` say about a file before it is read.
+
+    `will_be_checked` says that the thresholds will be applied to the file, and not only used as a model for tuning.
+    """
     if known is None:
         return FileContext(other_columns=_names_among(other_columns))
     settings = known.record.settings
@@ -180,13 +190,17 @@ def _names_among(columns: Iterable[object]) -> list[str]:
 
 
 def _from_predictions(predictions: Predictions, kind: str | None, truth: TruthUse) -> Dataset:
+    """Return the dataset inside `predictions`. Refuse a `kind` of score that differs from theirs."""
     if kind not in (None, predictions.kind):
         raise InputError(f"these Predictions are {predictions.kind}, not {kind}. Give their kind when you make them.")
     return dataset_of(predictions, needs_truth=truth == "required")
 
 
 def _labelled(source: Source | Frame, truth_source: Source | None, options: ReadOptions, task: str | None) -> Dataset:
-    """Read scores and truth. If their task was only guessed, and the thresholds have another `task`, that one wins."""
+    """Read scores with their truth. `task` is the task of the thresholds that will be applied, if there are any.
+
+    If the user gave no task and the guessed one differs from `task`, the file is read again as `task`.
+    """
     dataset = load_dataset(source, truth_source, options)
     is_guess_overruled = options.task is None and task not in (None, dataset.task, "spans")
     if is_guess_overruled and dataset.has_score_matrix:
@@ -197,7 +211,7 @@ def _labelled(source: Source | Frame, truth_source: Source | None, options: Read
 def _own_or_shared_truth(
     load_labelled: Callable[[], Dataset], source: Source | Frame, options: ReadOptions, first: Dataset
 ) -> Dataset:
-    """Read a second model. If its file has only ids and scores, it takes the truth of the `first` model."""
+    """Read a second model's file with `load_labelled`. If the file has no truth, use the truth of the `first` model."""
     try:
         return load_labelled()
     except NoTruthError:
@@ -215,7 +229,10 @@ def _own_or_shared_truth(
 
 
 def _scores_from_array(given: Any, wanted: ScoreSpec | None, kind: str | None) -> Scores:
-    """Read an array, a tensor, a list or a {label: scores} mapping. `wanted` is the spec of some thresholds."""
+    """Read scores from an array, a tensor, a list or a {label: scores} mapping.
+
+    `wanted` is the spec of the thresholds that the scores are for, if any. `kind` is the kind that the user gave.
+    """
     if wanted is not None:
         return _scores_as_apply_reads_them(given, wanted, kind)
     names: Sequence[str] | None = column_names(given)
@@ -235,9 +252,10 @@ def _scores_as_apply_reads_them(given: Any, wanted: ScoreSpec, kind: str | None)
     values, columns = batch_of(given, wanted)
     if not values.size:
         raise InputError(NO_ROWS)
-    if wanted.is_plain:  # its file does not say what the scores are
+    if wanted.is_plain:  # a plain {label: threshold} file does not record the task or the kind of score
         return build_scores(values, ArrayHints(columns or wanted.names, kind), wanted, sums_to_one=False)
-    recorded = None if wanted.kind == "logits" else wanted.kind  # logits stay a guess, so that they can be doubted
+    # For a rule on logits, the kind is guessed from the range, so that probabilities given by mistake are noticed.
+    recorded = None if wanted.kind == "logits" else wanted.kind
     spec, doubts = spec_of_columns(wanted, values.shape[1], columns, kind or "raw", kind is None)
     assumed = tuple(Finding("assumed-match", doubt, severity="warning") for doubt in doubts)
     return replace(Scores.of(values, replace(spec, kind=kind or recorded)), notes=assumed)

@@ -154,7 +154,11 @@ def label_names(names: Any) -> tuple[str, ...] | None:
 
 
 def plain_arrays(scores: Any, truth: Any, task: str | None, names: Sequence[str] | None) -> tuple[Array, Array]:
-    """Convert scores and truth, in the forms that other libraries give them, to arrays with one entry a row."""
+    """Convert scores and truth to NumPy arrays with one entry for each row.
+
+    This also accepts the output of a multi-output `predict_proba`, a model's tuple that starts with the logits, and
+    lists of batches. `task` and `names` help to tell batches of a binary task from rows of labels.
+    """
     known = as_array(truth)
     if known.ndim == 2 and (by_label := positive_columns(scores, *known.shape)) is not None:
         return by_label, known
@@ -167,7 +171,7 @@ def plain_arrays(scores: Any, truth: Any, task: str | None, names: Sequence[str]
         scores = scores[0]  # a Trainer's logits come before hidden states and the like
     values = as_array(scores)
     are_vectors = all(
-        isinstance(side, list | tuple) and side and getattr(side[0], "ndim", 0) == 1 for side in (scores, truth)
+        isinstance(given, list | tuple) and given and getattr(given[0], "ndim", 0) == 1 for given in (scores, truth)
     )
     if are_vectors and values.ndim == 2 and values.shape == known.shape and are_batches(values.shape, task, names):
         return values.reshape(-1), known.reshape(-1)

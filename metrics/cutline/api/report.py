@@ -87,7 +87,7 @@ def report_decisions(dataset: Dataset, given: ThresholdsLike, weight: Column | N
 
 
 def check_name(out: str | os.PathLike[str]) -> None:
-    """Refuse a file name under which no program would open HTML, and warn of any other that is not for HTML."""
+    """Check the report's file name. Refuse a suffix in `NOT_HTML`, and warn of any other suffix that is not HTML's."""
     suffix, remedy = Path(out).suffix.lower(), "End the name with .html; a browser can print it to PDF."
     if suffix in NOT_HTML:
         raise InputError(f"{out}: the report is HTML, not {suffix[1:].upper()}. {remedy}")

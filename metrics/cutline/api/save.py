@@ -63,11 +63,14 @@ def save(
 def _truth_to_save(
     dataset: MatrixDataset, given: Array, names: Sequence[str] | None, are_headings: bool
 ) -> tuple[Array, Sequence[str] | None]:
-    """Return the truth and the label names in a form that `load` will read as they were read now."""
+    """Return the truth and the label names to write, so that `load` will give the same truth as `dataset` has.
+
+    `given` is the truth as the user passed it. `are_headings` says that `names` came from a data frame's columns.
+    """
     head = dataset.spec.head
     if dataset.has_label_sets:
         return np.where(dataset.truth < 0, np.int8(-100), dataset.truth).T, names
-    if head and head.columns == 2 and names and are_headings and head.positive == 0:  # numbers would index the names
+    if head and head.columns == 2 and names and are_headings and head.positive == 0:  # `load` would read 1 as names[1]
         return np.array([head.classes[1], head.classes[0], ""])[dataset.truth[0]], head.classes
     return given if len(given) == dataset.rows else given.reshape(-1), names
 

@@ -90,7 +90,10 @@ class Tuning(NamedTuple):
 
 
 def tuning_of(dataset: Dataset, request: Request, old: Thresholds | None = None) -> Tuning:
-    """Carry out a request for `cutline.tune` or the command. The `old` thresholds fill in what it leaves unset."""
+    """Tune thresholds on `dataset` as `request` asks. Both `cutline.tune` and the command use this.
+
+    If `old` thresholds are given, their goals and settings fill in whatever the request leaves unset.
+    """
     if request.prevalence is not None and not dataset.has_truth:
         raise InputError(
             "a prevalence rescales the negatives, and these scores have no truth. Leave ", Option("prevalence"), " out."
@@ -112,9 +115,10 @@ def tuning_of(dataset: Dataset, request: Request, old: Thresholds | None = None)
 
 
 def grave_findings(dataset: Dataset) -> list[Finding]:
-    """Return the signs of a broken file. A tuning repeats them, since thresholds tuned on such a file look normal.
+    """Return the findings that suggest a broken input file, to be recorded with the tuned thresholds.
 
-    Without truth there are few such signs, so the warnings about how the scores were read are returned instead.
+    They are recorded because thresholds tuned on such a file look normal. Without truth, few of these checks are
+    possible, so the warnings about how the scores were read are returned instead.
     """
     if not dataset.has_truth:
         return [note for note in dataset.notes if note.severity != "note"]

@@ -33,8 +33,8 @@ class TwoClasses(NamedTuple):
     Attributes:
         codes: Each row's position in `names`, or -1 where the truth is unknown.
         names: The classes.
-        usual_positive: The position of the class that means yes, if the truth is yes or no.
-        guess: How the classes were matched to the score columns, if that had to be assumed.
+        usual_positive: The position of the class that means yes (such as 1 or "true"), or None if no class does.
+        guess: A sentence on how the classes were matched to the score columns, if that had to be assumed.
     """
 
     codes: Array
@@ -44,10 +44,11 @@ class TwoClasses(NamedTuple):
 
 
 def read_binary(truth: Array, width: int, hints: ArrayHints) -> tuple[ScoreSpec, Array, str | None]:
-    """Read a vector of truth beside `width` score columns.
+    """Read the truth of a binary task: one class for each row. `width` is the number of score columns, 1 or 2.
 
     Returns:
-        The spec of the scores, the truth as 1 x rows, and a sentence on what was assumed, if anything was.
+        The spec of the scores; the truth as 1 x rows of 1, 0, or -1 for unknown; and a sentence on what was assumed,
+        or None.
     """
     pair = hints.names if hints.names and len(hints.names) == 2 else None
     codes, names, usual, guess = _two_classes(truth, width, pair, hints)
@@ -68,7 +69,10 @@ def read_binary(truth: Array, width: int, hints: ArrayHints) -> tuple[ScoreSpec,
 
 
 def _two_classes(truth: Array, width: int, pair: Sequence[str] | None, hints: ArrayHints) -> TwoClasses:
-    """Find the two classes. With two score columns, they are returned in the order of the columns."""
+    """Find the two classes in the truth. With two score columns, they are returned in the order of the columns.
+
+    `width` is the number of score columns. `pair` holds the names in `hints` if there are exactly two of them.
+    """
     classes = truths.two_classes(truth, hints.seen)
     if len(classes.names) > 2:
         raise InputError(
@@ -78,56 +82,59 @@ def _two_classes(truth: Array, width: int, pair: Sequence[str] | None, hints: Ar
             Option("truth_above"),
             ".",
         )
-    is_plain = all(name.lower() in YES | NO for name in classes.names)
+    is_yes_no = all(name.lower() in YES | NO for name in classes.names)
     if width == 1 and not pair:
         names = classes.names
-        if is_plain and len(names) < 2:  # add the class that never occurs
+        if is_yes_no and len(names) < 2:  # add the class that never occurs
             names = [*names, "1" if not names or names[0].lower() in NO else "0"]
-        return _with_yes(classes.codes, names)
-    pair = _classes_in_column_order(pair, classes.names, is_plain)
-    if not is_plain or (pair and min(truths.places_of(classes.names, pair), default=0) >= 0):
+        return _with_usual_positive(classes.codes, names)
+    pair = _classes_in_column_order(pair, classes.names, is_yes_no)
+    if not is_yes_no or (pair and min(truths.places_of(classes.names, pair), default=0) >= 0):
         codes, names, guess = truths.class_indices(classes, pair, 2)
-        return _with_yes(codes, names)._replace(guess=guess)
+        return _with_usual_positive(codes, names)._replace(guess=guess)
     names = list(pair or ("0", "1"))
     are_indices = set(classes.names) <= {"0", "1"} and truth.dtype != bool and not hints.are_headings
     yes = 1 if are_indices else _column_of_yes(names, hints.subject)
     codes = np.array([yes if name.lower() in YES else 1 - yes for name in classes.names] + [-1], np.int8)[classes.codes]
-    yes_by_name = _with_yes(codes, names).usual_positive
+    yes_by_name = _with_usual_positive(codes, names).usual_positive
     return TwoClasses(codes, names, yes if yes_by_name is None or width == 1 else yes_by_name)
 
 
-def _with_yes(codes: Array, names: list[str]) -> TwoClasses:
+def _with_usual_positive(codes: Array, names: list[str]) -> TwoClasses:
+    """Return `TwoClasses` whose `usual_positive` is the first of `names` that means yes, if any does."""
     return TwoClasses(
         codes, names, next((position for position, name in enumerate(names) if name.lower() in YES), None)
     )
 
 
 def _column_of_yes(pair: Sequence[str], subject: str | None) -> int:
-    """Return which of two score columns means yes.
+    """Return which of the two score columns named in `pair` means yes: 0 or 1.
 
-    It is the second, unless the names show otherwise: "positive" and "negative", or "fake" and "real" beside a truth
-    column "is_fake".
+    It is the second, unless the names show otherwise. Examples are "positive" and "negative", or "fake" and "real" when
+    `subject`, the topic of the truth column, is "fake".
     """
     first, second = (name.lower() for name in pair)
     is_second_no = second in NO or (NEGATED.match(second) and not NEGATED.match(first))
     return int(not (first in YES or is_second_no or (subject and positions_of([subject], pair)[0] == 0)))
 
 
-def _classes_in_column_order(pair: Sequence[str] | None, classes: list[str], is_plain: bool) -> Sequence[str] | None:
-    """Return the classes that two score columns are named after: 1 and 0 for "prob_1" and "prob_0".
+def _classes_in_column_order(pair: Sequence[str] | None, classes: list[str], is_yes_no: bool) -> Sequence[str] | None:
+    """Translate the names of two score columns to classes: "prob_1" and "prob_0" give "1" and "0".
 
-    Names that refer to no class are returned as they are.
+    `pair` holds the column names, and `classes` holds the classes in the truth. `pair` is returned unchanged if it
+    already names a class, if it refers to no class, or if the truth is yes or no and the columns are in the usual order
+    (no, yes).
     """
-    both = ["0", "1"] if is_plain else classes
+    both = ["0", "1"] if is_yes_no else classes
     if pair is None or len(both) < 2 or any(place_of_class(name, both) is not None for name in pair):
         return pair
     order = classes_of_columns(pair, both)
-    is_as_expected = order == (0, 1) and is_plain
+    is_as_expected = order == (0, 1) and is_yes_no
     return pair if order is None or is_as_expected else [both[position] for position in order]
 
 
 def _positive(names: list[str], asked: object, scored: str | None, usual: int | None) -> int:
-    """Return the position of the positive class. If the user asked for one that never occurs, add it to `names`.
+    """Return the position of the positive class in `names`. A requested class that never occurs is appended to it.
 
     Args:
         asked: The class that the user named as positive.

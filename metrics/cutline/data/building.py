@@ -32,7 +32,7 @@ MOST_DEVICES = 8
 
 
 def build(scores: Matrix, truth: Matrix, hints: ArrayHints) -> Dataset:
-    """Build the dataset that suits these scores and this truth. Each has one entry for each row."""
+    """Build the kind of dataset that suits these scores and this truth. Both have one entry for each row."""
     if scores.ndim == 0 or truth.ndim == 0:
         raise InputError("scores and truth must each be an array, a tensor, a data frame or a list, one entry a row.")
     if scores.size == 0 or len(truth) == 0:
@@ -55,15 +55,16 @@ def build(scores: Matrix, truth: Matrix, hints: ArrayHints) -> Dataset:
 def build_scores(
     matrix: Matrix, hints: ArrayHints, wanted: ScoreSpec | None, sums_to_one: bool, may_stay_sparse: bool = False
 ) -> Scores:
-    """Check rows x columns of scores that have no truth.
+    """Validate scores (rows x columns) that come without truth, and work out their task and labels.
 
     Args:
-        wanted: The spec of some thresholds. It supplies what the scores' own shape and names leave open.
+        wanted: The spec of the thresholds that will be applied, if any. It supplies the task and the binary classes
+            where the scores' own shape and names do not show them.
         sums_to_one: Whether every row sums to 1, which suggests that the columns are exclusive classes.
         may_stay_sparse: Whether a large `Sparse` matrix may be kept as it is.
     """
     matrix = _as_matrix(matrix if isinstance(matrix, Sparse) else unbatched(matrix))
-    width, names, doubts = matrix.shape[1], hints.names, tuple[str, ...]()
+    width, names, assumptions = matrix.shape[1], hints.names, tuple[str, ...]()
     _check_names(names, width)
     is_one_label = len(wanted.names) == 1 if wanted else width == 1 or sums_to_one
     guess = "binary" if is_one_label and width <= 2 else "multiclass" if sums_to_one and not wanted else "multilabel"
@@ -73,22 +74,24 @@ def build_scores(
     if task == "binary":
         columns = names if names and len(names) == width else [hints.scored_class] if hints.scored_class else None
         like = wanted if wanted and wanted.head else _binary_spec(names, width, hints)
-        headed, doubts = spec_of_columns(like, width, columns, "raw", False)
+        headed, assumptions = spec_of_columns(like, width, columns, "raw", False)
         spec = replace(spec, names=headed.names, named=headed.named, head=headed.head)
         spec = replace(spec, guessed=spec.guessed | (headed.guessed & {"scored"}))
     scores = checked_scores(matrix, spec, may_stay_sparse and task != "binary")
-    assumed = (Finding("matched-by-position", doubt, severity="warning") for doubt in doubts)
+    assumed = (Finding("matched-by-position", assumption, severity="warning") for assumption in assumptions)
     return replace(scores, notes=(*scores.notes, *assumed))
 
 
 def _binary_spec(names: Sequence[str] | None, width: int, hints: ArrayHints) -> ScoreSpec:
-    """Return the spec that these score columns would have beside a truth of 0 and 1."""
+    """Return the spec of binary scores that have no truth, by reading them as if the truth held 0 and 1."""
     spec = read_binary(np.array([0, 1]), width, replace(hints, names=names))[0]
     return replace(spec, head=replace(spec.head or BinaryHead(), turned=False))
 
 
 def are_batches(shape: tuple[int, ...], task: str | None, names: Sequence[str] | None) -> bool:
-    """Return whether equally long vectors are the batches of a binary task, and not rows of labels.
+    """Return whether a list of equally long vectors holds batches of a binary task, and not one vector for each row.
+
+    `shape` is (the number of vectors, their length). `task` and `names` are what the user gave, if anything.
 
     Raises:
         AmbiguityError: They could be either.
@@ -102,7 +105,10 @@ def are_batches(shape: tuple[int, ...], task: str | None, names: Sequence[str] |
 
 
 def row_mismatch(rows: int, true_rows: int, width: int) -> str:
-    """Return the message for scores and truth of different lengths, with the remedy that their sizes suggest."""
+    """Return the error message for `rows` rows of scores but `true_rows` rows of truth.
+
+    The message suggests the likeliest cause for these sizes. `width` is the number of score columns.
+    """
     fewer, more = sorted((rows, true_rows))
     if width == true_rows > 1:
         remedy = "Transpose the scores"
@@ -125,6 +131,7 @@ def _check_rows(scores: Matrix, truth: Matrix) -> None:
 
 
 def _check_names(names: Sequence[str] | None, width: int) -> None:
+    """Refuse names that are not one for each score column. A single column may have the names of both classes."""
     if names is not None and len(names) != width and (width, len(names)) != (1, 2):
         raise InputError(f"{counted(len(names), 'name')} for {width} score columns. Give one name a column.")
 
@@ -134,12 +141,12 @@ def _without_batch_axis(scores: Array, truth: Array) -> tuple[Array, Array]:
     if scores.ndim == 3 and scores.shape[1] == 1 and truth.shape != scores.shape[:2]:
         scores, truth = scores[:, 0], truth[:, 0] if truth.ndim == 3 else truth
     if scores.ndim == 3 and scores.shape == truth.shape:  # batches x rows x labels
-        scores, truth = (side.reshape(-1, side.shape[2]) for side in (scores, truth))
+        scores, truth = (array.reshape(-1, array.shape[2]) for array in (scores, truth))
     return scores, truth
 
 
 def _in_rows(scores: Array, truth: Array) -> tuple[Array, Array]:
-    """Join batches of one value a row, so that scores and truth have one entry for each row."""
+    """Concatenate scores or truth that were given as 1-D batches, so that both have one entry for each row."""
     if (whole := unbatched(scores)) is not scores or len(scores) != len(truth):
         scores, truth = whole, unbatched(truth)
     are_batches_of_classes = truth.ndim == 2 and len(truth) != len(scores) == truth.size and len(truth) > 1
@@ -147,7 +154,7 @@ def _in_rows(scores: Array, truth: Array) -> tuple[Array, Array]:
 
 
 def _as_matrix(scores: Matrix) -> Matrix:
-    """Return the scores as rows x columns of numbers, and refuse a size that is past the limits."""
+    """Return the scores as a numeric matrix of rows x columns. Refuse a matrix that exceeds the size limits."""
     if not isinstance(scores, Sparse):
         scores = as_numbers(scores, "scores")
         if scores.ndim > 2:
@@ -159,6 +166,7 @@ def _as_matrix(scores: Matrix) -> Matrix:
 
 
 def _build_spans(scores: Array, truth: Array, hints: ArrayHints) -> Dataset:
+    """Build a dataset of entity spans from token tags or token scores. Refuse options that do not apply to spans."""
     _check_rows(scores, truth)
     if hints.task not in (None, "spans"):
         raise InputError(
@@ -211,7 +219,10 @@ def with_truth(scores: Scores, truth: Matrix, notes: Sequence[Finding] = ()) -> 
 
 
 def _task(width: int, truth: Matrix, hints: ArrayHints) -> str:
-    """Return the task that was stated or that the shapes suggest. Refuse one that does not fit the shapes."""
+    """Return the task that the user gave, or else the one that the shapes suggest. Refuse a task that cannot fit.
+
+    `width` is the number of score columns.
+    """
     if truth.ndim == 2 and truth.shape[1] != width:
         raise InputError(
             f"{counted(width, 'column')} of scores but {truth.shape[1]} of truth. Save one truth column for each label."
@@ -262,7 +273,11 @@ def made_up_names(task: str, width: int) -> list[str]:
 
 
 def _read_labels(truth: Matrix, width: int, task: str, hints: ArrayHints) -> tuple[ScoreSpec, Matrix, str | None]:
-    """Return the spec of a multi-label or multi-class task, its truth as labels x rows, and what was assumed."""
+    """Read the truth of a multi-label or multi-class task that has `width` score columns.
+
+    Return the spec of the scores; the truth as labels x rows of 1, 0, or -1 for unknown; and a sentence on what was
+    assumed, or None.
+    """
     names, guess = list(hints.names or made_up_names(task, width))[-width:], None
     known: Matrix
     if isinstance(truth, Sparse):
@@ -288,7 +303,11 @@ def _one_hot(indices: Array, width: int) -> Matrix:
 
 
 def _unknown_truth(dataset: MatrixDataset, is_a_part: bool) -> list[Finding]:
-    """Return a finding if some truth is unknown. A batch of a larger table gets none, since the whole does."""
+    """Return a finding if the truth is unknown in some cells.
+
+    `is_a_part` says that the dataset is one batch of a larger table. A batch gets no finding, because unknown truth is
+    reported once for the whole table.
+    """
     if is_a_part or dataset.truth.min() >= 0:
         return []
     ranking = dataset.ranking

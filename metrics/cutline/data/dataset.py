@@ -1,6 +1,8 @@
-"""The base class of all datasets: scores with their truth, ranked once and then counted at any cuts.
+"""The base class of all datasets: scores with their truth, sorted once so that counting at any cut is fast.
 
-A cell is one yes-or-no decision: a row and a label, or one span. Subclasses mainly differ in which cells they have.
+A *cell* is one yes-or-no decision: a pair of a row and a label, or one span. Subclasses mainly differ in which cells
+they have. A *ranked score* is a score in the form that cuts are compared with, where higher always means more positive
+(see `ScoreSpec.ranked`). A *population* holds row weights and class balance (see `Population`).
 """
 
 import hashlib
@@ -37,8 +39,8 @@ class Cells:
 
     Attributes:
         rows: The row of each cell.
-        scores: Its ranked score. A cell with -inf is never flagged.
-        truth: 1, 0, or -1 for unknown.
+        scores: The ranked score of each cell. A cell with -inf is never flagged.
+        truth: The truth of each cell: 1, 0, or -1 for unknown.
     """
 
     rows: Array
@@ -48,11 +50,11 @@ class Cells:
 
 @dataclass(frozen=True, eq=False)
 class RowCuts:
-    """The cuts that apply to each row.
+    """The cuts that apply to each row. They differ between rows only if the rule has slices.
 
     Attributes:
         table: The cuts, as slices x labels.
-        line_of_row: For each row, its line of `table`. If it is None, the first line applies to all rows.
+        line_of_row: Each row's slice, as an index into the first axis of `table`. If None, all rows use `table[0]`.
     """
 
     table: Array
@@ -60,11 +62,14 @@ class RowCuts:
 
     @classmethod
     def for_all(cls, cuts: Array) -> "RowCuts":
-        """Return the same cuts, one for each label, for every row."""
+        """Return `RowCuts` that apply `cuts`, which holds one cut for each label, to every row."""
         return cls(np.asarray(cuts)[None])
 
     def flags(self, scale: Scale, scores: Array, labels: Any, rows: Any) -> Array:
-        """Return a mask of the flagged `scores`. `labels` and `rows` index each score, and broadcast to their shape."""
+        """Return a mask of the flagged `scores`.
+
+        `labels` and `rows` give each score's label and row, and must broadcast to the shape of `scores`.
+        """
         if self.line_of_row is None:
             return scale.flags(scores, self.table[0, labels])
         if np.ndim(labels) == 0:
@@ -86,7 +91,7 @@ class Dataset:
         reading: How the input was read.
         notes: The findings that came up while reading it.
         population: The weights, prevalence, amounts and groups that every count follows.
-        original: The same rows with no population. `with_population` sets it.
+        original: The dataset before `with_population` was applied, or None if this one has no population.
     """
 
     spec: ScoreSpec
@@ -135,7 +140,7 @@ class Dataset:
 
     @property
     def has_exclusive_labels(self) -> bool:
-        """Whether each row has one class (multi-class). Only its top class can be flagged, or else it abstains."""
+        """Whether each row has exactly one class (multi-class). A row is flagged for its top class, or for none."""
         return self.spec.classes_compete
 
     @property
@@ -145,12 +150,12 @@ class Dataset:
 
     @property
     def has_independent_scores(self) -> bool:
-        """Whether each label's score is a yes-or-no answer of its own (binary and multi-label)."""
+        """Whether each label is decided from its own score alone, in every row (binary and multi-label)."""
         return not self.has_exclusive_labels and not self.has_spans
 
     @property
     def allows_review(self) -> bool:
-        """Whether a rule can have a review threshold. A multi-class rule already abstains on doubtful rows."""
+        """Whether a rule can have a review threshold. A multi-class rule cannot, as it abstains on uncertain rows."""
         return not self.has_exclusive_labels
 
     def supports(self, metric: Metric) -> bool:
@@ -169,11 +174,11 @@ class Dataset:
         raise NoTruthError(f"{cause}. {uses} {remedy}", Option("truth_column"), ".")
 
     def matched(self, overlap: bool) -> Self:
-        """Return this dataset with spans matched exactly or by overlap. It changes nothing for other tasks."""
+        """Return a copy that matches spans by overlap, or exactly if `overlap` is false. Other tasks return `self`."""
         return self
 
     def with_spec(self, **changes: Any) -> Self:
-        """Return a copy with changes to the spec that leave the ranked scores as they are, such as other names."""
+        """Return a copy with these fields of `spec` replaced. The changes must not affect the ranked scores."""
         original = self.original and self.original.with_spec(**changes)
         return replace(self, spec=replace(self.spec, **changes), original=original)
 
@@ -183,7 +188,10 @@ class Dataset:
         return replace(self, reading=replace(self.reading, **reading), notes=(*self.notes, *notes), original=original)
 
     def read_as(self, spec: ScoreSpec) -> Self:
-        """Return these rows with the kind of score and the positive class of `spec`, from `ScoreSpec.align`."""
+        """Return the same data, reinterpreted with the kind of score and the positive class in `spec`.
+
+        `spec` comes from `ScoreSpec.align`, which matches the data to a rule. The result is cached.
+        """
         if spec == self.spec:
             return self
         if spec not in self._other_readings:
@@ -193,15 +201,20 @@ class Dataset:
 
     @cached_property
     def _other_readings(self) -> dict[ScoreSpec, Self]:
+        """The cache of `read_as`, by spec."""
         return {}
 
     def _read_as(self, spec: ScoreSpec) -> Self:
-        """Do the work of `read_as`. This default suits a dataset that guessed nothing, such as a summary."""
+        """Compute the result of `read_as`. This default is for a dataset that cannot be reinterpreted."""
         assert replace(spec, tie_order=self.spec.tie_order) == self.spec
         return self
 
     def kind_in_doubt(self, spec: ScoreSpec) -> AmbiguityError | None:
-        """Return the question to ask before `read_as` if the scores clearly are not of the kind in `spec`."""
+        """Return an error if the scores clearly are not of the kind in `spec`, and otherwise None.
+
+        An example is a rule for logits with scores that all lie from 0 to 1. The error asks the user which kind they
+        are. Call this before `read_as`, and either raise the error or turn it into a warning.
+        """
         return None
 
     def index(self, name: object) -> int:
@@ -212,16 +225,18 @@ class Dataset:
 
     @cached_property
     def positions(self) -> dict[str, int]:
+        """The position of each label, by name."""
         return {name: position for position, name in enumerate(self.names)}
 
     # Rows and their other columns
 
     @cached_property
     def every_row(self) -> Array:
+        """The row positions 0, 1, 2 and so on."""
         return np.arange(self.rows)
 
     def need_rows(self, what: str) -> None:
-        """Refuse a summary. `what` names the thing that needs rows, and begins the message."""
+        """Raise an error if this is a summary. `what` names the feature that needs rows, and begins the message."""
         if not self.has_rows:
             raise InputError(f"{what} needs the rows, and a summary holds only counts. Open one of its shards instead.")
 
@@ -243,15 +258,16 @@ class Dataset:
         ).with_population(self.population)
 
     def _fields_for_rows(self, rows: Array) -> dict[str, Any]:
-        """Return the fields that hold the scores and the truth, for these row positions only."""
+        """Return the dataclass fields that hold the scores and the truth, restricted to these rows, for `subset`."""
         raise NotImplementedError
 
     # Row weights and class balance
 
     def with_population(self, population: Population) -> Self:
-        """Return these rows weighted for `population`, which replaces any earlier one.
+        """Return a copy that is weighted for `population`, which replaces any earlier population.
 
-        Every ranking, count, curve and matrix then follows it. A sample keeps its own weights if no others are given.
+        Every ranking, count, curve and confusion matrix of the copy uses those weights. If `population` has no weights
+        and the data is a sample from `cutline sample`, the sample's own column of weights is used.
         """
         if population.weight is None and SAMPLE_WEIGHT in self.columns:
             population = replace(population, weight=SAMPLE_WEIGHT)
@@ -266,17 +282,18 @@ class Dataset:
 
     @property
     def unweighted(self) -> Self:
-        """These rows with no population. Intervals and guarantees are computed from its counts."""
+        """This dataset with no population applied. Intervals and guarantees are computed from unweighted counts."""
         return self.original or self
 
     def _weights_from(self, source: Column | None) -> Array | None:
+        """Return the validated weights in a column, or None if `source` is None."""
         if source is None:
             return None
         return checked_weights(self.column(source), quoted(source) if isinstance(source, str) else "the weights")
 
     @cached_property
     def weights(self) -> Array | None:
-        """Each row's weight, or None. In a sample, another column of weights multiplies the sample's own."""
+        """Each row's weight, or None. If the data is a sample, a named weight column is multiplied by its weights."""
         source = self.population.weight
         weights = self._weights_from(source)
         is_another_column = isinstance(source, str) and source != SAMPLE_WEIGHT
@@ -300,7 +317,7 @@ class Dataset:
 
     @cached_property
     def _shares(self) -> Array | None:
-        """Each label's stated prevalence, with NaN where none is stated."""
+        """The prevalence that the user gave for each label (NaN for a label with none), or None if none was given."""
         given = self.population.shares
         if not given:
             return None
@@ -310,7 +327,10 @@ class Dataset:
 
     @cached_property
     def negative_factors(self) -> Array | None:
-        """For each label, the factor on its negatives' weights that gives the stated prevalence. None without one."""
+        """For each label, the factor by which its negatives are weighted to reach the population's prevalence.
+
+        It is None if the population has no prevalence.
+        """
         if self._shares is None:
             return None
         ranking = self._ranking_by_weight
@@ -319,20 +339,28 @@ class Dataset:
     # Rankings
 
     def cells(self, label: int) -> Cells:
-        """Return the cells of the label at this position, as thresholds see them."""
+        """Return the cells of the label at this position. A cell that can never be flagged has the score -inf."""
         raise NotImplementedError
 
     def scored_cells(self, label: int) -> Cells:
-        """Return `cells`, with a real score also where the task would never flag. Curves and calibration use these."""
+        """Return the label's cells with the model's real scores, for curves and calibration.
+
+        This differs from `cells` only for multi-class data, where `cells` gives -inf to all but a row's top class.
+        """
         return self.cells(label)
 
     def _rank(self, rows: Array | None, weights: Array | None, amounts: Array | None) -> Ranking:
+        """Sort each label's scores, before any prevalence is applied. The arguments are those of `_rank_cells`."""
         return self._rank_cells(self.cells, rows, weights, amounts)
 
     def _rank_cells(
         self, cells_of: Callable[[int], Cells], rows: Array | None, weights: Array | None, amounts: Array | None
     ) -> Ranking:
-        """Sort each label's positive and negative scores. `rows` is a mask of the rows to include, or None for all."""
+        """Sort the scores of each label's positives and negatives. `cells_of` returns the cells of a label.
+
+        `rows` is a mask of the rows to include, or None for all. `weights` and `amounts` have one value for each row,
+        or are None. The amounts multiply the weights of the positives only.
+        """
         if amounts is not None and weights is None:
             weights = np.ones(self.rows)
         positive_weights = weights if amounts is None or weights is None else weights * amounts
@@ -341,24 +369,28 @@ class Dataset:
             cells = cells_of(label)
             truth = cells.truth if rows is None else np.where(rows[cells.rows], cells.truth, -1)
             positives, negatives = (
-                SortedScores.of(cells.scores[side], None if weight is None else weight[cells.rows[side]])
-                for side, weight in ((truth == 1, positive_weights), (truth == 0, weights))
+                SortedScores.of(cells.scores[mask], None if weight is None else weight[cells.rows[mask]])
+                for mask, weight in ((truth == 1, positive_weights), (truth == 0, weights))
             )
             return positives, negatives
 
         return Ranking.of(self.scale, parallel_map(rank_label, range(len(self.names)), self.rows * len(self.names)))
 
     def rank(self, rows: Array | None = None, by_amount: bool = False) -> Ranking:
-        """Rank the rows where the mask `rows` is true. With `by_amount`, a positive is also weighted by its amount."""
+        """Return the `ranking` of only the rows where the mask `rows` is true, or of all rows if it is None.
+
+        With `by_amount`, each positive is also weighted by its amount.
+        """
         ranking = self._rank(rows, self.weights, self.amounts if by_amount else None)
         return ranking.with_negatives_times(self.negative_factors)
 
     def rankings_without_a_fold(self) -> Iterator[Ranking]:
-        """Yield the ranking without each stored fold in turn. Only a summary stores its folds."""
+        """For each cross-validation fold, yield the ranking of all other folds. Only a summary stores folds."""
         raise NotImplementedError
 
     @cached_property
     def _ranking_by_weight(self) -> Ranking:
+        """The ranking with the row weights applied, but not yet the prevalence."""
         if self.original is not None and self.weights is None:
             return self.original.ranking
         return self._rank(None, self.weights, None)
@@ -394,7 +426,7 @@ class Dataset:
         return self.fingerprint_as(self.names, np.arange(len(self.names)))
 
     def fingerprint_as(self, names: Sequence[str], labels: Array) -> str:
-        """Return the fingerprint that the labels at positions `labels` would have under these `names`."""
+        """Return the `fingerprint` of only the labels at the positions `labels`, as if they were called `names`."""
         digest = hashlib.sha256("\0".join(names).encode(errors="replace"))
         for part in self.unweighted._fingerprinted:
             digest.update(np.ascontiguousarray(part[:, labels], "<f8").tobytes())
@@ -402,6 +434,7 @@ class Dataset:
 
     @cached_property
     def _fingerprinted(self) -> list[Array]:
+        """The arrays that the fingerprint hashes: the four counts at 49 fixed cuts, and `areas`. Labels are axis 1."""
         cuts = self.scale.from_log_odds(np.linspace(-12, 12, 49))
         return [*self.ranking.counts(cuts[:, None]), np.nan_to_num(self.areas).round(10)]
 
@@ -412,7 +445,7 @@ class Dataset:
         return cuts.flags(self.scale, cells.scores, label, cells.rows)
 
     def counts(self, cuts: RowCuts) -> Counts:
-        """Return the four counts of each label at these cuts."""
+        """Return each label's true positives, false positives, false negatives and true negatives at these cuts."""
         if cuts.line_of_row is None:
             return self.ranking.counts(cuts.table[0])
         return self.tally(cuts, np.zeros(self.rows, np.int64), 1)[0]
@@ -420,7 +453,9 @@ class Dataset:
     def tally(
         self, cuts: RowCuts, buckets: Array, size: int, labels: Sequence[int] | None = None, by_amount: bool = False
     ) -> Counts:
-        """Return the counts in each bucket of rows, as buckets x labels.
+        """Return the counts at `cuts` separately for each bucket, as buckets x labels.
+
+        A bucket is any set of rows that the caller wants counted together, such as a slice or a group.
 
         Args:
             buckets: Each row's bucket, from 0 to `size` - 1.
@@ -444,21 +479,26 @@ class Dataset:
         return counts if factors is None else counts.with_negatives_times(factors[list(labels)])
 
     def with_rows_as_total(self, counts: Counts, rows: float | Array | None = None) -> Counts:
-        """Return counts whose total is the number of rows, as a flag rate or a cost per row needs.
+        """Return `counts` with a total that equals the number of rows, as a flag rate or a cost per row needs.
 
-        Only the counts of spans change. `rows` is the weight of the rows that were counted, if not all were.
+        Only spans need this. They have no true negatives, so `tn` is set to whatever makes up the total. If `counts`
+        covers only some rows, `rows` is the total weight of those rows.
         """
         return counts
 
     def row_weights(self) -> Array | None:
-        """Return each whole row's weight, or None. It includes the prevalence only if there is a single label."""
+        """Return one weight for each row, or None if the rows are not weighted.
+
+        With a single label, the weights include the reweighting for prevalence. With several labels they cannot,
+        because that factor differs by label.
+        """
         if self.negative_factors is None or len(self.names) > 1:
             return self.weights
         factors = np.where(self.cells(0).truth == 0, self.negative_factors[0], 1.0)
         return factors if self.weights is None else factors * self.weights
 
     def exact_match(self, cuts: RowCuts) -> float:
-        """Return the share of rows in which every known label is right."""
+        """Return the share of rows in which the decision is right for every label whose truth is known."""
         self.need_rows("The exact-match rate")
         wrong = np.zeros(self.rows, bool)
         for label in range(len(self.names)):
@@ -494,7 +534,7 @@ class Dataset:
         return counts.averages(self.in_macro(counts) if self.has_exclusive_labels else slice(None))
 
     def overall(self, counts: Counts) -> dict[str, float]:
-        """Return the metrics of all labels together that suit the task and follow from the counts."""
+        """Return the task's metrics over all labels: accuracy and coverage for multi-class, or else Hamming loss."""
         total = counts.sum()
         if not self.has_exclusive_labels:
             return {"hamming_loss": float(ratio(total.fp + total.fn, total.total))}
@@ -507,7 +547,7 @@ class Dataset:
         raise NotImplementedError
 
     def rows_in_cell(self, cuts: RowCuts, true: int, flagged: int, tokens: bool = False) -> Array:
-        """Return the positions of the rows that one cell of the `confusion` matrix counts."""
+        """Return the positions of the rows that are counted in the entry [true, flagged] of the `confusion` matrix."""
         self.need_rows("A list of examples")
         raise NotImplementedError
 
@@ -522,7 +562,7 @@ class Dataset:
         return {}
 
     def scores_of_rows(self, label: int, rows: Array) -> Array | None:
-        """Return the label's ranked score in each of these rows, or None if a row can have several."""
+        """Return the label's ranked score in each of `rows`. Spans give None, as a row can have many scores."""
         return None
 
     def preview_columns(self, rows: Array, labels: int) -> dict[str, Any]:
@@ -533,7 +573,7 @@ class Dataset:
 class Unlabelled:
     """The mixin of every dataset that has no truth.
 
-    Its rankings keep all rows on the negative side, so that slices, weights, groups and summaries work as usual. Only
+    Such a dataset stores every row as a negative, so that slices, weights, groups and summaries work as usual. Only
     `flagged` and `total` have a meaning in its counts. Ask `Dataset.supports` before computing a metric.
     """
 
@@ -565,7 +605,7 @@ def values_at(values: Any, rows: Array) -> Any:
 
 
 def _note_about_all_rows(note: Finding) -> Finding:
-    """If `note` counts rows, add to its message that it counted them before a subset was taken."""
+    """Adapt a finding for a subset. If its message gives a count, add that the count is from before the subset."""
     suffix = " That was before these rows were picked."
     is_outdated = note.code in NOTES_THAT_COUNT and not note.message.endswith(suffix)
     return replace(note, message=note.message + suffix) if is_outdated else note

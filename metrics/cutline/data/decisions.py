@@ -26,15 +26,17 @@ ThresholdsLike = Thresholds | float | Mapping[str, float] | ArrayLike | os.PathL
 
 @dataclass(frozen=True, eq=False)
 class Decisions:
-    """A rule together with the dataset that it is applied to.
+    """A rule together with the dataset that it is applied to. It gives the resulting flags and counts.
 
     Attributes:
         rule: The rule, converted to the dataset's units and label order.
         places: For each of the dataset's labels, its position in the rule as given, or -1 if that rule lacks it.
         slice_of_row: Each row's slice, as `Rule.slice_of` numbers them. None if the rule has no slices.
-        doubts: Sentences on what had to be assumed to match the rule to the data.
-        question: The question to ask if the scores clearly are not of the rule's kind.
-        is_as_stated: Whether the cuts were just computed from the thresholds, so that the two cannot differ.
+        doubts: Warning messages about what had to be assumed to match the rule to the data.
+        question: An error that asks the user for the kind of score. It is set only if the scores clearly are not of the
+            rule's kind, and `settled` raises it.
+        is_as_stated: Whether the caller gave plain threshold values, and not a saved rule. The `thresholds` property
+            then returns the rule's values without checking them against the cuts.
     """
 
     dataset: Dataset
@@ -57,39 +59,50 @@ class Decisions:
         """Apply thresholds, in any form that `evaluate` takes, to `dataset`.
 
         Args:
-            by: Each row's slice, for a rule whose own column of slices the dataset lacks. A column's name is used only
-                if the rule names no column, since `evaluate` and `check` take `by` to break down their results.
-            by_replaces_column: The user named `by` as the rule's column, as in `apply` and `sample`.
+            by: The slice of each row, as values or as a column's name. It is needed only if the rule has slices and the
+                dataset lacks the slice column that the rule records. If the rule records a column, a name in `by` does
+                not replace it by default, because `evaluate` and `check` also use `by` to break down their results.
+            by_replaces_column: Let a name in `by` replace the rule's missing column, as `apply` and `sample` do.
         """
         loaded = given if isinstance(given, Rule) else opened(given)
         if isinstance(loaded, Rule | Thresholds):
             rule = loaded if isinstance(loaded, Rule) else loaded.rule
             return cls._aligned(dataset, rule, _slice_values(rule, dataset, by, by_replaces_column))
-        rule = _snapped(Rule.at_thresholds(dataset.spec, _threshold_for_each(dataset, given)), dataset)
+        rule = _on_bin_edges(Rule.at_thresholds(dataset.spec, _threshold_for_each(dataset, given)), dataset)
         return cls(dataset, rule, np.arange(len(dataset.names)), is_as_stated=True)
 
     @classmethod
     def at_cuts(cls, dataset: Dataset, cuts: Array, thresholds: Array | None = None) -> "Decisions":
-        """Apply one cut for each label. `thresholds` are the values that the user stated for those cuts, if any."""
+        """Apply `cuts`, which holds one cut for each label.
+
+        `thresholds` are the same cuts as the user typed them. If they are not given, they are computed from the cuts.
+        """
         if thresholds is None:
             rule = Rule.at_cuts(dataset.spec, cuts)
         else:
             rule = Rule(dataset.spec, thresholds.reshape(1, 1, -1), cuts.reshape(1, 1, -1))
-        return cls(dataset, _snapped(rule, dataset), np.arange(len(dataset.names)))
+        return cls(dataset, _on_bin_edges(rule, dataset), np.arange(len(dataset.names)))
 
     @classmethod
     def _aligned(cls, dataset: Dataset, rule: Rule, slices: Array | None, spare_labels: bool = False) -> "Decisions":
-        """Match a rule's labels, kind of score and positive class to the dataset. `slices` has each row's value."""
+        """Match a rule's labels, kind of score and positive class to the dataset, and return the decisions.
+
+        `slices` holds each row's value in the slice column, or is None for a rule with no slices. With `spare_labels`,
+        the dataset may have entity types that the rule lacks.
+        """
         spec, places, doubts = rule.spec.align(dataset.spec, spare_labels)
         question, dataset = dataset.kind_in_doubt(spec), dataset.read_as(spec)
-        converted = _snapped(rule.for_labels(spec, places, dataset.default), dataset)
+        converted = _on_bin_edges(rule.for_labels(spec, places, dataset.default), dataset)
         slice_of_row = None if slices is None else rule.slice_of(slices)
         if rule.spec.kind == "raw" and (doubt := rule.doubt_about_scale(*_raw_range(dataset), dataset.rows)):
             doubts = (*doubts, doubt)
         return cls(dataset, converted, places, slice_of_row, doubts, question)
 
     def settled(self) -> "Decisions":
-        """Return these decisions, or raise `question`. Commands and pages call this; Python's functions only warn."""
+        """Return `self`, but raise the error in `question` if the scores clearly are not of the rule's kind.
+
+        The commands and the dashboard call this. The Python functions do not, and give a warning instead.
+        """
         if self.question is not None:
             raise self.question
         return self
@@ -111,13 +124,13 @@ class Decisions:
         """
         slices = _slice_values(self.rule, other)
         decisions = self._aligned(other, self.rule, slices, spare_labels=True)
-        if decisions.question is not None or LIKE_LOGPROBS in decisions.doubts:  # another kind: convert the cuts
-            stated = other.with_spec(guessed=other.spec.guessed - {"kind"})
+        if decisions.question is not None or LIKE_LOGPROBS in decisions.doubts:  # the scores look like another kind
+            stated = other.with_spec(guessed=other.spec.guessed - {"kind"})  # so the rule cannot overrule their kind
             decisions = self._aligned(stated, self.rule, slices, spare_labels=True)
         return decisions.with_population(decisions._population_like(self.dataset))
 
     def _population_like(self, model: Dataset) -> Population:
-        """Return the population of `model`, adapted to this dataset's label names and columns."""
+        """Return the population of the dataset `model`, adapted to the label names and columns of `self.dataset`."""
         population, dataset = model.population, self.dataset
         if not isinstance(population.weight, str | None):
             raise InputError(
@@ -130,17 +143,21 @@ class Decisions:
         shares = {
             renamed.get(name, name): share for name, share in population.shares.items() if name in {"*", *renamed}
         }
-        amount, groups = (_if_kept(column, dataset) for column in (population.amount, population.groups))
+        amount, groups = (_if_present(column, dataset) for column in (population.amount, population.groups))
         return Population(_unless_sample_weight(population.weight), shares or None, amount, groups)
 
     @property
     def cuts(self) -> Array:
-        """Each label's overall cut, which applies outside any slice."""
+        """Each label's overall cut. It applies to all rows, except those in a slice that has its own cuts."""
         return self.rule.cuts_on(self.dataset.scale)[OVERALL, FLAG]  # type: ignore[no-any-return]
 
     @cached_property
     def thresholds(self) -> Array:
-        """Each label's overall threshold. One that a file rounded too far is replaced by one that matches the cut."""
+        """Each label's overall threshold, for showing to the user.
+
+        A file stores both thresholds and cuts, and the cuts make the decisions. If a stored threshold was rounded so
+        far that it would flag other rows than its cut does, a threshold computed from the cut is returned in its place.
+        """
         scale, stated = self.dataset.scale, self.rule.thresholds[OVERALL, FLAG]
         if self.is_as_stated or np.array_equal(implied := scale.cuts(stated), self.cuts):
             return np.asarray(stated)
@@ -149,13 +166,16 @@ class Decisions:
         return np.where(decides_alike, stated, scale.stated(self.cuts))
 
     def row_cuts(self, level: int = FLAG) -> RowCuts:
-        """Return each row's cuts for flagging or for review. A rule with no review cuts gives those for flagging."""
+        """Return each row's cuts at `level`, which is `FLAG` or `REVIEW`.
+
+        If the rule has no review threshold, both levels give the cuts for flagging.
+        """
         table = self.rule.cuts_on(self.dataset.scale)
         return RowCuts(table[:, min(level, table.shape[1] - 1)], self.slice_of_row)
 
     @cached_property
     def counts(self) -> Counts:
-        """The four counts of each label."""
+        """Each label's true positives, false positives, false negatives and true negatives."""
         return self.dataset.counts(self.row_cuts())
 
     @cached_property
@@ -164,12 +184,12 @@ class Decisions:
         return self.dataset.counts(self.row_cuts(REVIEW))
 
     def at_review(self) -> "Decisions":
-        """Return the decisions in which the review cuts are those that flag."""
+        """Return a copy that flags at the review threshold, so that the rows sent to review count as flagged."""
         cuts = self.rule.cuts_on(self.dataset.scale)
         return replace(self, rule=replace(self.rule, thresholds=self.rule.thresholds[:, -1:], cuts=cuts[:, -1:]))
 
     def flags(self, label: int, level: int = FLAG) -> Array:
-        """Return a mask of which of the label's cells pass the cut of this level."""
+        """Return a mask of the label's cells whose score is above the cut at `level`, which is `FLAG` or `REVIEW`."""
         return self.dataset.flags(self.row_cuts(level), label, self.dataset.cells(label))
 
     def confusion(self, tokens: bool = False) -> Confusion:
@@ -194,6 +214,7 @@ class Decisions:
 
 
 def _finding_of(doubt: str) -> Finding:
+    """Turn a message about an assumed match between the rule and the data into a warning."""
     return Finding("assumed-match", doubt, severity="warning")
 
 
@@ -204,7 +225,7 @@ def _raw_range(dataset: Dataset) -> tuple[float, float]:
 
 
 def read_as_tuned(dataset: Dataset, chosen: Thresholds) -> Dataset:
-    """Return `dataset` with the kind of score and the positive class that `chosen` records.
+    """Return `dataset` reinterpreted with the kind of score and the positive class that the thresholds record.
 
     Raises:
         AmbiguityError: The scores clearly are not of that kind.
@@ -226,7 +247,7 @@ def opened(given: ThresholdsLike) -> ThresholdsLike:
 def _slice_values(
     rule: Rule, dataset: Dataset, by: Column | None = None, by_replaces_column: bool = False
 ) -> Array | None:
-    """Return each row's value in the rule's column of slices, or None for a rule with no slices."""
+    """Return each row's value in the slice column, or None for a rule with no slices. `Decisions.of` explains `by`."""
     if not rule.slices:
         return None
     if rule.by is not None and rule.by in dataset.columns:
@@ -245,11 +266,11 @@ def _slice_values(
 
 
 def _unless_sample_weight(weight: Any) -> Any:
-    """Return `weight`, or None for a sample's own weights, which other rows do not need."""
+    """Return `weight`, or None if it names the weight column of a sample. Those weights apply only to that sample."""
     return None if isinstance(weight, str) and weight == SAMPLE_WEIGHT else weight
 
 
-def _if_kept(column: Any, dataset: Dataset) -> str | None:
+def _if_present(column: Any, dataset: Dataset) -> str | None:
     """Return `column` if it names a column of `dataset`, and otherwise None."""
     return column if isinstance(column, str) and column in dataset.columns else None
 
@@ -271,7 +292,7 @@ def recorded_population(chosen: Thresholds, dataset: Dataset, weight: Column | N
             Option("weight"),
             ".",
         )
-    amount, groups = (_if_kept(column, dataset) for column in (settings.amount, settings.groups))
+    amount, groups = (_if_present(column, dataset) for column in (settings.amount, settings.groups))
     was_tuned_on_a_sample = chosen.record.data.sample or settings.weight == SAMPLE_WEIGHT
     shows_the_real_prevalence = SAMPLE_WEIGHT in dataset.columns and not was_tuned_on_a_sample
     prevalence = None if shows_the_real_prevalence else _prevalence_for(chosen, dataset)
@@ -294,8 +315,11 @@ def with_recorded_population(dataset: Dataset, chosen: Thresholds, weight: Colum
     return decisions.with_population(recorded_population(chosen, decisions.dataset, weight))
 
 
-def _snapped(rule: Rule, dataset: Dataset) -> Rule:
-    """Move each cut to the nearest bin edge if `dataset` is a summary, whose counts are exact only there."""
+def _on_bin_edges(rule: Rule, dataset: Dataset) -> Rule:
+    """If `dataset` is a summary, return `rule` with each cut moved to the nearest bin edge, where counts are exact.
+
+    For any other dataset, `rule` is returned unchanged.
+    """
     scale = dataset.scale
     if scale.edges is None:
         return rule

@@ -18,7 +18,7 @@ from cutline.measures.ranking import Ranking, rank_matrix
 from cutline.rule.spec import ScoreSpec
 
 CELLS_AT_ONCE = 2**23  # bounds the memory of a pass over all labels
-FEW_MOVED = 8  # if more labels moved, finding the changed rows costs more than counting all rows again
+FEW_MOVED = 8  # if more labels' cuts changed, counting all rows again is faster than finding the changed rows
 TURNED = Finding("scores-turned", "The score column is that of the negative class, so its complement was used.")
 
 
@@ -27,7 +27,7 @@ class MatrixDataset(Dataset):
     """A multi-label or binary dataset.
 
     Attributes:
-        given: The scores as the model gave them.
+        given: The scores as the model gave them. The `scores` property has them in the form that cuts apply to.
         truth: Labels x rows of 1, 0, or -1 for unknown.
     """
 
@@ -90,28 +90,44 @@ class MatrixDataset(Dataset):
     def _labelled_rows(self) -> Array:
         return np.asarray(self.truth.max(axis=0) >= 0)
 
-    def _sides(self, cuts: RowCuts, rows: Array | None) -> Iterator[tuple[Any, ConfusionMasks]]:
-        """Yield the true and the flagged labels of `rows` (None for all), in batches, each with its row index."""
-        labels, step = np.arange(len(self.names))[:, None], max(1, CELLS_AT_ONCE // len(self.names))
-        for start in range(0, self.rows if rows is None else len(rows), step):
-            part = slice(start, start + step) if rows is None else rows[start : start + step]
+    def _confusion_masks(self, cuts: RowCuts, rows: Array | None) -> Iterator[tuple[Any, ConfusionMasks]]:
+        """Yield, batch by batch, the masks that say what each row adds to the multi-label confusion matrix.
+
+        `rows` holds the positions of the rows to include, or is None for all rows. Each item is (index, masks). The
+        index selects the batch's rows from the dataset: a slice if `rows` is None, and otherwise an array of positions.
+        """
+        labels, at_once = np.arange(len(self.names))[:, None], max(1, CELLS_AT_ONCE // len(self.names))
+        for start in range(0, self.rows if rows is None else len(rows), at_once):
+            part = slice(start, start + at_once) if rows is None else rows[start : start + at_once]
             yield (
                 part,
                 ConfusionMasks.of(self.truth[:, part], cuts.flags(self.scale, self.scores[:, part], labels, part)),
             )
 
     def _pairs(self, cuts: RowCuts, rows: Array | None = None) -> Any:
-        """Return the label-against-label counts of `rows`, or of all rows."""
+        """Return the confusion matrix of the rows at the positions `rows`, or of all rows if that is None.
+
+        It is a SciPy sparse matrix of (labels + 1) x (labels + 1), with true labels first. The last index means "none".
+        """
         weights = self.weights
-        return sum(sides.matrix(None if weights is None else weights[part]) for part, sides in self._sides(cuts, rows))
+        return sum(
+            masks.matrix(None if weights is None else weights[part])
+            for part, masks in self._confusion_masks(cuts, rows)
+        )
 
     @cached_property
     def _last_pairs(self) -> list[tuple[RowCuts, Any]]:
-        """The cuts and the result of the last call to `confusion`, so that moving one slider is fast."""
+        """A cache of at most one item: the cuts and the matrix of the last unweighted call to `confusion`.
+
+        When the user moves one slider, that matrix is updated, which is faster than counting all rows again.
+        """
         return []
 
     def _pairs_after_a_move(self, cuts: RowCuts, before: RowCuts, matrix: Any) -> Any:
-        """Update `matrix` from the cuts `before` to `cuts`. Only rows whose decision changed are counted again."""
+        """Return the confusion matrix at `cuts`, given the `matrix` at the earlier cuts `before`.
+
+        If few cuts changed, only the rows whose decisions changed are counted again.
+        """
         moved = np.flatnonzero(cuts.table[0] != before.table[0]).tolist()
         if len(moved) > FEW_MOVED:
             return self._pairs(cuts)
@@ -123,9 +139,8 @@ class MatrixDataset(Dataset):
         return matrix + self._pairs(cuts, rows) - self._pairs(before, rows) if len(rows) else matrix
 
     def confusion(self, cuts: RowCuts, tokens: bool = False) -> Confusion:
-        if (
-            cuts.line_of_row is not None or self.weights is not None
-        ):  # updates to weighted sums would add rounding errors
+        # The cached matrix is not updated for slices, nor for weights, where rounding errors would build up.
+        if cuts.line_of_row is not None or self.weights is not None:
             matrix = self._pairs(cuts)
         else:
             matrix = self._pairs_after_a_move(cuts, *self._last_pairs[0]) if self._last_pairs else self._pairs(cuts)
@@ -135,7 +150,7 @@ class MatrixDataset(Dataset):
 
     def rows_in_cell(self, cuts: RowCuts, true: int, flagged: int, tokens: bool = False) -> Array:
         return np.concatenate(
-            [part.start + sides.rows_in_cell(true, flagged) for part, sides in self._sides(cuts, None)]
+            [part.start + masks.rows_in_cell(true, flagged) for part, masks in self._confusion_masks(cuts, None)]
         )
 
     def cell_details(self, label: int, picked: Array) -> dict[str, Any]:
@@ -168,9 +183,9 @@ class MulticlassDataset(MatrixDataset):
     @cached_property
     def top(self) -> Array:
         """Each row's highest-scoring class."""
-        step = max(1, 2**20 // len(self.names))
+        at_once = max(1, 2**20 // len(self.names))
         return np.concatenate(
-            [self.spec.top_class(self.scores[:, start : start + step]) for start in range(0, self.rows, step)]
+            [self.spec.top_class(self.scores[:, start : start + at_once]) for start in range(0, self.rows, at_once)]
         )
 
     @cached_property
@@ -196,7 +211,7 @@ class MulticlassDataset(MatrixDataset):
         return ranking.with_negatives_times(self.negative_factors)
 
     def _answers(self, cuts: RowCuts) -> Array:
-        """Return each row's predicted class. A row that abstains gets the number of classes."""
+        """Return each row's predicted class. A row whose top score is not above its cut gets `len(self.names)`."""
         is_answered = cuts.flags(self.scale, self.scores[self.top, self.every_row], self.top, self.every_row)
         return np.where(is_answered, self.top, len(self.names))
 

@@ -21,9 +21,12 @@ class ArrayHints:
     Attributes:
         subject: What a yes-or-no truth column is about, such as "fraud".
         scored_class: The class that the only score column is named after.
-        guessed: Holds "kind" or "direction" if only a column's name suggests it, so that a rule may overrule it.
-        are_headings: Whether `names` are the headings of the columns, and not an id2label that the truth indexes.
-        seen: The values of the truth in the whole table, if these arrays are only a batch of it.
+        guessed: Which hints were only guessed from a column's name, so that a rule may overrule them: "kind" for
+            `kind`, and "direction" for `lower_is_positive`.
+        are_headings: Whether `names` came from the score columns' headings. If not, the user listed them, and numbers
+            in the truth are positions in `names`.
+        seen: The distinct truth values of the whole table, as text, if these arrays are only one batch of it. They make
+            every batch be read in the same way.
     """
 
     names: Sequence[str] | None = None
@@ -54,7 +57,10 @@ class ArrayHints:
             raise InputError(f"the label {listing(twice)} is named more than once. Give each label its own name.")
 
     def spec(self, task: str, names: Sequence[str], named: bool) -> ScoreSpec:
-        """Return the spec for these labels. It marks whatever the user did not state as guessed."""
+        """Return a `ScoreSpec` for this task and these labels. `named` is false if the names were made up.
+
+        The positive class and the direction of the scores are marked as guessed, unless the user gave them.
+        """
         unstated = {"positive"} if self.positive is None else set()
         unstated |= set() if self.lower_is_positive else {"direction"}
         kind = self.kind or ("raw" if self.lower_is_positive else None)

@@ -70,16 +70,20 @@ class Population:
 
 
 def negative_factors(positives: Array, negatives: Array, shares: Array) -> Array:
-    """Return, for each label, the factor on its negatives that gives its positives this share.
+    """Return, for each label, the factor by which to weight its negatives so that its prevalence becomes `shares`.
 
-    All arguments have one value for each label. The factor is 1 where the share is NaN.
+    `positives` and `negatives` are the current totals. All arguments have one value for each label. The factor is 1
+    where the share is NaN, and where a label has no positives.
     """
     factors = ratio(positives, negatives) * (1 - shares) / shares
     return np.where(factors > 0, factors, 1.0)
 
 
 def checked_weights(values: Array, what: str) -> Array:
-    """Return `values` as floats, and refuse them unless they can be weights. `what` names them in an error."""
+    """Return `values` as floats. Refuse them unless they are finite, not negative, and not all zero.
+
+    `what` names the values in the error message.
+    """
     try:
         weights = values.astype(np.float64)
     except (TypeError, ValueError):

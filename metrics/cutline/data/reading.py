@@ -31,9 +31,9 @@ class Reading:
         could_be_scores, could_be_truth: The columns or groups of columns that the user may choose instead.
         column: The name of the score column, if there is only one.
         truth_column: The name of the truth column, or of the first one of several.
-        labels_from: The column of a long table that names the labels, in words.
+        labels_from: For a table with one line for each row and label, the column that names the label, in words.
         joined: How the rows of two files were matched, in words.
-        joined_by_position: Whether that was by their order, for lack of an id.
+        joined_by_position: Whether the rows of two files were matched by their order, because they share no id.
         rows_left_out: How many rows of the files are not in the dataset.
         positive, classes: The positive class of a binary task, and its known classes.
         turned: Whether the only score column belongs to the negative class.

@@ -32,7 +32,10 @@ PREFIXES = {
 
 
 def score_columns(spec: ScoreSpec) -> list[str]:
-    """Return a name for each of the model's score columns. A positive class is named after the label."""
+    """Return the names that a sample gives to the model's score columns, such as "prob_fraud".
+
+    The prefix encodes the kind of score. In a binary task, the positive class's column takes the label's name.
+    """
     meaning = Prefix(str(spec.kind), spec.classes_compete, spec.lower_is_positive)
     prefix = next(prefix for prefix in PREFIXES if PREFIXES[prefix] == meaning)
     head = spec.head
@@ -45,12 +48,15 @@ def score_columns(spec: ScoreSpec) -> list[str]:
 
 
 def is_taken(name: str) -> bool:
-    """Return whether another column with this name could be mistaken for one of the sample's own."""
+    """Return whether a user's column called `name` could be mistaken for a column that the sample itself writes."""
     return name == ROW or name.startswith((TRUTH, *PREFIXES))
 
 
 def read_columns(columns: Sequence[str]) -> tuple[ScoreSpec, list[str]] | None:
-    """Return the spec and the score columns that these column names encode, or None if they are not a sample's."""
+    """Recover the spec of the scores and the names of the score columns from a sample's column names.
+
+    This is the inverse of `score_columns`. Return None if `columns` are not those of a sample.
+    """
     labels = tuple(name.removeprefix(TRUTH) for name in columns if name.startswith(TRUTH))
     for prefix, meaning in PREFIXES.items():
         scored = [name.removeprefix(prefix) for name in columns if name.startswith(prefix)]
@@ -66,7 +72,10 @@ def read_columns(columns: Sequence[str]) -> tuple[ScoreSpec, list[str]] | None:
 
 
 def _head(label: str, scored: list[str]) -> BinaryHead | None:
-    """Return the binary head of a sample with one `label` and score columns for the classes `scored`, if any."""
+    """Return the `BinaryHead` of a sample whose only label is `label`, or None if its columns are not binary.
+
+    `scored` holds the names of the score columns without their prefix.
+    """
     others = [name for name in scored if name != label]
     if not scored or len(others) > 1:
         return None

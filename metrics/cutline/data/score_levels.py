@@ -1,4 +1,4 @@
-"""Scores that take only a few values, such as a judge's grades from 1 to 10."""
+"""Scores that take only a few distinct values, such as a judge's grades from 1 to 10. Each value is a *level*."""
 
 import numpy as np
 
@@ -9,11 +9,11 @@ from cutline.measures.counts import Counts
 from cutline.measures.ranking import LabelRanking, SortedScores
 
 MOST_LEVELS = 21  # 0 to 100 in steps of 5
-ROWS_A_LEVEL = 3  # with fewer rows for each level, the levels are few only because the rows are
+ROWS_A_LEVEL = 3  # the least average number of rows per level; a tiny dataset has few distinct scores anyway
 
 
 def _distinct(scores: SortedScores) -> list[float]:
-    """Return the distinct scores in ascending order, but stop at one more than `MOST_LEVELS`."""
+    """Return the distinct scores in ascending order. Stop early once there are more than `MOST_LEVELS`."""
     found: list[float] = []
     position = 0
     while position < len(scores.values) and len(found) <= MOST_LEVELS:
@@ -46,7 +46,10 @@ def levels_of(dataset: Dataset) -> list[Array] | None:
 
 
 def level_text(dataset: Dataset, lowest_flagged: float) -> str:
-    """Describe the flagged levels, as in "6 or more". Six digits hide the rounding error of float32."""
+    """Describe the flagged levels, as in "6 or more". `lowest_flagged` is the lowest ranked score that is flagged.
+
+    The level is rounded to six digits, which hides the rounding error of float32.
+    """
     level = float(dataset.scale.thresholds(lowest_flagged))
     return f"{level:.6g} or {'less' if dataset.spec.lower_is_positive else 'more'}"
 
@@ -60,16 +63,16 @@ def flagged_levels(dataset: Dataset, label: int, cut: float) -> str | None:
 
 
 def level_table(dataset: Dataset, label: int) -> tuple[list[str], Array, Counts] | None:
-    """Return every distinct rule for a label, the strictest first, or None unless the scores have few levels.
+    """List a label's possible thresholds, one for each level and the strictest first. Return None without levels.
 
     Returns:
-        Each rule's description, a cut that gives it, and its counts.
+        Three parallel sequences: descriptions such as "6 or more", the cuts, and the counts at those cuts.
     """
     if (levels := levels_of(dataset)) is None:
         return None
     ranking, lowest = dataset.unweighted.ranking[label], levels[label][::-1].tolist()
     cuts = np.array([ranking.cut_under(level) for level in lowest])
-    if np.isinf(cuts[-1]):  # nothing lies under the lowest raw level, so go one step below it
+    if np.isinf(cuts[-1]):  # nothing lies under the lowest raw level, so pretend that there is one more level
         step = lowest[-2] - lowest[-1] if len(lowest) > 1 else 1.0
         cuts[-1] = dataset.scale.between(lowest[-1] - step, lowest[-1])
     return [level_text(dataset, level) for level in lowest], cuts, dataset.ranking[label].counts(cuts)

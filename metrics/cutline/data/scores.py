@@ -1,4 +1,4 @@
-"""A model's scores on their own. This module checks them, and works out their kind if nobody states it."""
+"""A model's scores without truth. This module validates them, and guesses their kind if the user did not give it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -19,16 +19,16 @@ from cutline.rule.spec import OVERSHOOT, ScoreSpec, check_finite, check_range, g
 
 ENOUGH_SCORES = 30  # with fewer, their range says nothing about their kind
 STRAY_SHARE = 0.02  # if a smaller share lies outside 0 to 1, the scores are probabilities with some bad values
-NEARLY_CERTAIN = -0.05  # log-probabilities of a fair model reach this; logits that are all negative do not
-COSINE_SKEW = 1.5  # cosines reach this many times further above 0 than below it; a weak model's logits do not
-BY_RANGE = "scores-not-logits"  # the code of the finding that names the kind which the range suggested
+NEARLY_CERTAIN = -0.05  # the highest log-probability is usually above this; the highest of all-negative logits is not
+COSINE_SKEW = 1.5  # scores look like cosine similarities only if the highest is over this many times minus the lowest
+BY_RANGE = "scores-not-logits"  # the code of the warning that the kind of score was guessed from the scores' range
 NEVER = -1000.0  # a logit whose probability is 0
 DENSE_CELLS, DENSE_SHARE = 2**22, 0.2  # a matrix is made dense if it is smaller, or if a larger share was saved
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scores:
-    """A checked copy of a model's output.
+    """A validated copy of a model's scores, with the `spec` that says what they are.
 
     Attributes:
         values: The scores, as columns x rows.
@@ -48,7 +48,7 @@ class Scores:
 
     @classmethod
     def of(cls, matrix: Array, spec: ScoreSpec) -> "Scores":
-        """Check and copy rows x columns of numbers. If `spec` has no kind, it is guessed."""
+        """Validate and copy a matrix of rows x columns. If `spec` has no kind of score, guess it from the range."""
         precision = precision_of(matrix)
         dtype = np.float64 if precision == "float64" else np.float32
         values, ranges = by_label(matrix, dtype, lambda tile: (tile.min(), tile.max()))
@@ -59,14 +59,17 @@ class Scores:
         return cls(spec, values, precision, low, high).read_as(spec)
 
     def read_as(self, spec: ScoreSpec) -> "Scores":
-        """Return the same numbers under another spec, from `ScoreSpec.align`. Refuse a kind that they cannot be."""
+        """Return the same numbers, reinterpreted as `spec` says. Refuse a kind of score that their range rules out."""
         check_finite(self.values.T, spec.column_names, spec.kind, self.low, self.high)
         check_range(spec.kind, self.low, self.high)
         overshoots = spec.kind == "probabilities" and self.high > 1
         return replace(self, spec=spec, values=np.minimum(self.values, 1) if overshoots else self.values)
 
     def kind_in_doubt(self, spec: ScoreSpec) -> AmbiguityError | None:
-        """Return the question to ask if `spec` overrules the guessed kind, and the scores do not fit it."""
+        """Return an error if `spec` replaces the guessed kind of score with one that the scores clearly do not fit.
+
+        The error asks the user which kind they are. Otherwise, return None.
+        """
         is_overruled = "kind" in self.spec.guessed and spec.kind != self.spec.kind
         return kind_in_doubt(spec.kind, self.low, self.high, self.values.size) if is_overruled else None
 
@@ -92,7 +95,7 @@ class SparseScores(Scores):
 
     @classmethod
     def from_saved(cls, matrix: Sparse, spec: ScoreSpec) -> Scores:
-        """Check rows x columns of saved scores. If `spec` has no kind, it is guessed."""
+        """Validate a sparse matrix of rows x columns. If `spec` has no kind of score, guess it from the range."""
         low, high = (float(end(matrix.values, initial=matrix.fill)) for end in (np.min, np.max))
         if spec.kind is None:
             spec = replace(spec, kind=guessed_kind(low, high), guessed=spec.guessed | {"kind"})
@@ -122,7 +125,10 @@ def checked_scores(matrix: Array | Sparse, spec: ScoreSpec, may_stay_sparse: boo
 
 
 def _with_likeliest_kind(scores: Scores) -> Scores:
-    """Revise the guess that scores are logits, if their range is typical of another kind."""
+    """Revise the guess that scores are logits, if their range is typical of another kind of score.
+
+    They may become probabilities, or, with a warning, log-probabilities or raw scores.
+    """
     spec, low, high, values = scores.spec, scores.low, scores.high, scores.values
     if low >= 0 and high <= 1 + OVERSHOOT:
         return scores.read_as(replace(spec, kind="probabilities"))
@@ -149,7 +155,7 @@ def _with_likeliest_kind(scores: Scores) -> Scores:
 
 
 def _refuse_strays(values: Array) -> None:
-    """Refuse scores that are probabilities except for a few values outside 0 to 1."""
+    """Refuse scores (columns x rows) that look like probabilities except for a few values outside 0 to 1."""
     sample = values[:: max(1, len(values) // 100), :: max(1, values.shape[1] // 1000)]
     if ((sample < 0) | (sample > 1)).sum() > max(1, STRAY_SHARE * sample.size):
         return
@@ -166,7 +172,10 @@ def _refuse_strays(values: Array) -> None:
 
 
 def _from_sparse(matrix: Sparse, spec: ScoreSpec, may_stay_sparse: bool) -> Scores:
-    """Check saved top scores, and give each unsaved cell a score that no threshold flags."""
+    """Validate scores of which only each row's top few were saved, as rows x columns.
+
+    Each unsaved cell gets a score that no usual threshold flags. The result carries a warning about that.
+    """
     saved = matrix.values.astype(np.result_type(matrix.dtype, np.float32), copy=False)
     if not np.isfinite(saved).all():
         entry = int(np.isfinite(saved).argmin())

@@ -13,7 +13,7 @@ from cutline.messages import Option
 from cutline.phrases import quoted
 
 MOST_SLICES = 250  # enough for countries or languages
-FIRST_ROWS = 5_000  # an id column shows itself within these, however long the file
+FIRST_ROWS = 5_000  # these are checked first, to refuse an id column without encoding all of a long file
 FEW_SLICES = 10  # this many values are never taken for ids, even in a tiny file
 
 
@@ -24,7 +24,7 @@ class Slicing:
     Attributes:
         column: The name of the column, or None if the slices were given as values.
         names: The column's distinct values, as text.
-        of_row: For each row, k + 1 if its value is `names[k]`, or 0 if it is blank. A `Rule` numbers them alike.
+        of_row: Each row's slice number, as in a `Rule`: k + 1 if the row's value is `names[k]`, or 0 if it is blank.
     """
 
     column: str | None
@@ -40,19 +40,21 @@ class Slicing:
         classes = ClassCodes.of(values.astype(object) if values.dtype.kind == "b" else values)
         _refuse_ids(column, len(classes.names), dataset.rows)
         if not classes.names:
-            raise InputError(_called(column), " is blank in every row, so there are no slices. Choose another column.")
+            raise InputError(
+                _name_in_errors(column), " is blank in every row, so there are no slices. Choose another column."
+            )
         return cls(column, tuple(classes.names), classes.codes.astype(np.int64) + 1)
 
 
-def _called(column: str | None) -> str | Option:
+def _name_in_errors(column: str | None) -> str | Option:
     return Option("by") if column is None else quoted(column)
 
 
 def _refuse_ids(column: str | None, count: int, rows: int) -> None:
-    """Refuse a column with so many distinct values that it is probably an id."""
+    """Refuse a slice column whose `count` distinct values in `rows` rows suggest that it is an id."""
     if count > MOST_SLICES or count > max(FEW_SLICES, rows / 2):
         raise InputError(
-            _called(column),
+            _name_in_errors(column),
             f" has at least {count:,} values in {rows:,} rows. There may be at most {MOST_SLICES} "
             "slices, and no more than half as many as rows. "
             "If its rows belong together, as a patient's do, name it with ",

@@ -1,4 +1,7 @@
-"""Entity spans, and how predicted spans are matched to true ones."""
+"""Entity spans, and how predicted spans are matched to true ones.
+
+A *proposed* span is one that the model predicted, before any threshold. It is *flagged* if its score is above the cut.
+"""
 
 from dataclasses import dataclass, fields
 from typing import Any
@@ -14,8 +17,8 @@ class Spans:
 
     Attributes:
         row, label, score: The span's row, the position of its type, and its score.
-        start, end: Its edges in the row's own units, which are characters or tokens. Matching uses these.
-        first, stop: The range of tokens that it covers. Tokens are numbered through all rows.
+        start, end: The span's offsets within its row, in characters or tokens. `end` is exclusive. Matching uses these.
+        first, stop: The span's first token, and one past its last. Token numbers run on from one row to the next.
     """
 
     row: Array
@@ -38,7 +41,7 @@ class Spans:
         return spans[_differs_from_last(spans.label, spans.row, spans.start, spans.end)]
 
     def tokens(self) -> tuple[Array, Array]:
-        """Return two parallel vectors: every covered token, and the span that covers it."""
+        """Expand the spans into tokens. Return two parallel vectors: each token's number, and the index of its span."""
         sizes = self.stop - self.first
         owner = np.repeat(np.arange(len(self)), sizes)
         return np.arange(len(owner)) + (self.first - (np.cumsum(sizes) - sizes))[owner], owner
@@ -52,9 +55,9 @@ def _differs_from_last(*keys: Array) -> Array:
 
 
 def exact_partners(true: Spans, proposed: Spans) -> Array:
-    """Return, for each proposed span, the true span with the same edges and type, or -1.
+    """Return, for each proposed span, the index of the true span with the same row, offsets and type, or -1.
 
-    Neither side may hold duplicates.
+    Neither `true` nor `proposed` may hold duplicates.
     """
     keys = [np.concatenate([getattr(true, key), getattr(proposed, key)]) for key in ("end", "start", "row", "label")]
     order = np.lexsort(keys)
@@ -68,7 +71,8 @@ def overlapping(true: Spans, proposed: Spans) -> tuple[Array, Array, Array]:
     """Find every pair of spans that overlap, whatever their types.
 
     Returns:
-        For each pair: the position of the true span, that of the proposed span, and the length that they share.
+        Three vectors with one entry for each pair: the index in `true`, the index in `proposed`, and the length of the
+        overlap.
     """
     stride = max(true.end.max(initial=0), proposed.end.max(initial=0)) + 1
     order = np.lexsort((true.start, true.row))
@@ -84,9 +88,10 @@ def overlapping(true: Spans, proposed: Spans) -> tuple[Array, Array, Array]:
 
 
 def pair_off(true_index: Array, proposed_index: Array, partners: Array) -> Array:
-    """Add (true, proposed) pairs to `partners` in the order given, and use each span at most once.
+    """Match spans greedily, one to one, and return a copy of `partners` with the new matches added.
 
-    `partners` and the result hold the true span of each proposed span, or -1.
+    `partners` holds, for each proposed span, the index of its true span, or -1. `true_index` and `proposed_index` list
+    the candidate pairs, the best first. A pair is accepted if neither of its spans is matched yet.
     """
     found, taken = partners.tolist(), set(partners.tolist())
     for true, proposed in zip(true_index.tolist(), proposed_index.tolist(), strict=True):
@@ -97,9 +102,9 @@ def pair_off(true_index: Array, proposed_index: Array, partners: Array) -> Array
 
 
 def overlap_partners(true: Spans, proposed: Spans) -> Array:
-    """Return, for each proposed span, an overlapping true span of the same type, or -1.
+    """Return, for each proposed span, the index of an overlapping true span of the same type, or -1.
 
-    Matches are one to one. Higher scores choose first, so a match never depends on the threshold.
+    Matches are one to one. Spans with higher scores are matched first, so a match never depends on the threshold.
     """
     true_index, proposed_index, shared = overlapping(true, proposed)
     order = np.lexsort((-shared, -proposed.score[proposed_index]))
@@ -118,7 +123,7 @@ class SpanOutcomes:
     Attributes:
         true, flagged: The true and the flagged type, or `none` where there is no such span.
         kind: The outcome, as a position in `KINDS`.
-        none: The number of types.
+        none: The number of types. In `true` and `flagged`, this value means "no span".
     """
 
     row: Array
@@ -129,7 +134,11 @@ class SpanOutcomes:
 
     @classmethod
     def of(cls, true: Spans, flagged: Spans, matched: Array, none: int) -> "SpanOutcomes":
-        """Classify the outcomes. `matched` holds the true span that each flagged span gets right, or -1."""
+        """Classify each flagged span and each missed true span as one of `KINDS`.
+
+        `matched` holds, for each flagged span, the index of the true span that it correctly matches, or -1. `none` is
+        the number of types.
+        """
         true_index, proposed_index, shared = overlapping(true, flagged)
         same_place = (true.start[true_index] == flagged.start[proposed_index]) & (
             true.end[true_index] == flagged.end[proposed_index]
@@ -150,7 +159,7 @@ class SpanOutcomes:
         )
 
     def cells(self) -> tuple[Array, Array, Array]:
-        """Return the true type, the flagged type and the row of each entry of the confusion matrix.
+        """Return what the confusion matrix counts, as three parallel vectors: true type, flagged type and row.
 
         A wrong boundary counts as both missed and spurious, so that the diagonal holds only true positives.
         """

@@ -1,4 +1,7 @@
-"""A dataset of entity spans. The spans are matched once, and then ranked like any other cells."""
+"""A dataset of entity spans. Predicted spans are matched to true ones once, and each span is then a cell.
+
+`dataset.py` defines cells, and `span_matching.py` defines proposed and flagged spans.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -44,7 +47,11 @@ class SpanDataset(Dataset):
     def of(
         cls, names: Sequence[str], kind: str | None, guessed: bool = False, from_tokens: bool = False, **rest: Any
     ) -> Self:
-        """Build a dataset with these entity types. `guessed` says that nobody stated the `kind`."""
+        """Build a dataset whose entity types are `names`. `rest` sets the other fields.
+
+        `guessed` says that the `kind` of score was guessed, and not given by the user. `from_tokens` says that each
+        span's score is the mean probability of its tokens.
+        """
         guesses = frozenset({"kind"} if guessed else ())
         spec = ScoreSpec("spans", kind, tuple(names), open_labels=True, from_tokens=from_tokens, guessed=guesses)
         return cls(spec=spec, scale=spec.scale(), **rest)
@@ -84,12 +91,13 @@ class SpanDataset(Dataset):
 
     @cached_property
     def _never_proposed(self) -> Spans:
+        """The true spans that no proposed span matches. They are missed at every threshold."""
         missed = np.ones(len(self.true), bool)
         missed[self.partners[self.partners >= 0]] = False
         return self.true[missed]
 
     def spans_of(self, label: int) -> tuple[Spans, Spans]:
-        """Return the spans behind `cells(label)` in the same order: the proposed ones, then the unmatched true ones."""
+        """Return the label's proposed spans, and its unmatched true spans. Joined, they line up with `cells(label)`."""
         return self.proposed[_part(self.proposed, label)], self._never_proposed[_part(self._never_proposed, label)]
 
     def cells(self, label: int) -> Cells:
@@ -107,7 +115,11 @@ class SpanDataset(Dataset):
 
     @cached_property
     def outside_tokens(self) -> SortedByLabel:
-        """For each type, the tokens outside its true spans. Each has the score of the best proposed span over it."""
+        """For each type, the sorted scores of the tokens that lie outside all true spans of that type.
+
+        A token's score is the highest score among the type's proposed spans that cover it. A token that none covers has
+        no score, and counts only in the total. `true_negatives` is computed from this.
+        """
         runs = []
         for label in range(len(self.names)):
             inside = np.unique(self.true[_part(self.true, label)].tokens()[0])
@@ -124,9 +136,9 @@ class SpanDataset(Dataset):
         if cuts.line_of_row is None:
             outside = self.outside_tokens
             return {"token_tn": outside.total - outside.above(self.scale.effective(cuts.table[0]))}
-        sides = (self.true, self.proposed[self.kept(cuts)])
+        span_sets = (self.true, self.proposed[self.kept(cuts)])
         covered = [
-            len(np.unique(np.concatenate([side[_part(side, label)].tokens()[0] for side in sides])))
+            len(np.unique(np.concatenate([spans[_part(spans, label)].tokens()[0] for spans in span_sets])))
             for label in range(len(self.names))
         ]
         return {"token_tn": self.tokens - np.array(covered)}
@@ -156,16 +168,16 @@ class SpanDataset(Dataset):
         return SpanOutcomes.of(self.true, self.proposed[kept], self.partners[kept], len(self.names))
 
     def _token_labels(self, cuts: RowCuts) -> tuple[Array, Array]:
-        """Return each token's true and flagged type. A token outside any span gets the number of types.
+        """Return two vectors: each token's true type and flagged type. A token in no span gets `len(self.names)`.
 
         Where spans overlap, the one with the higher score wins.
         """
 
-        def token_types(side: Spans) -> Array:
-            side = side[np.argsort(side.score, kind="stable")]
+        def token_types(spans: Spans) -> Array:
+            spans = spans[np.argsort(spans.score, kind="stable")]
             labels = np.full(self.tokens, len(self.names))
-            covered, owner = side.tokens()
-            labels[covered] = side.label[owner]
+            covered, owner = spans.tokens()
+            labels[covered] = spans.label[owner]
             return labels
 
         return token_types(self.true), token_types(self.proposed[self.kept(cuts)])
@@ -175,7 +187,7 @@ class SpanDataset(Dataset):
         return np.repeat(self.every_row, self.tokens_in_row)
 
     def _pairs(self, cuts: RowCuts, tokens: bool) -> tuple[Array, Array, Array]:
-        """Return the true type, the flagged type and the row of each entity, or of each token."""
+        """Return what `confusion` counts: the true type, flagged type and row of each entity, or of each token."""
         return (*self._token_labels(cuts), self.row_of_token) if tokens else self.judged(cuts).cells()
 
     def confusion(self, cuts: RowCuts, tokens: bool = False) -> Confusion:
@@ -189,7 +201,7 @@ class SpanDataset(Dataset):
 
     def cell_details(self, label: int, picked: Array) -> dict[str, Any]:
         rows, starts, ends = (
-            np.concatenate([getattr(side, part) for side in self.spans_of(label)]) for part in ("row", "start", "end")
+            np.concatenate([getattr(spans, part) for spans in self.spans_of(label)]) for part in ("row", "start", "end")
         )
         return {"span": [self.text_of(rows[cell], starts[cell], ends[cell]) for cell in picked]}
 
@@ -204,8 +216,8 @@ class SpanDataset(Dataset):
                 f"{self.text_of(row, start, end)} ({self.names[label]})" for row, start, end, label in each
             )
 
-        sides = {"true spans": self.true, "predicted spans": self.proposed}
-        return {title: [listed(side[side.row == row]) for row in rows] for title, side in sides.items()}
+        span_sets = {"true spans": self.true, "predicted spans": self.proposed}
+        return {title: [listed(spans[spans.row == row]) for row in rows] for title, spans in span_sets.items()}
 
     def marked_row(self, cuts: RowCuts, row: int) -> list[list[tuple[str, str]]]:
         """Return a row's text twice: with its true spans marked, and with its flagged spans marked.
@@ -216,6 +228,7 @@ class SpanDataset(Dataset):
         return [self._marked(row, self.true[self.true.row == row], False), self._marked(row, flagged, bool(self.kind))]
 
     def _marked(self, row: int, spans: Spans, scored: bool) -> list[tuple[str, str]]:
+        """Split a row's text into (text, tag) pieces. A tag names a span's type, and also its score if `scored`."""
         edges = list(zip(spans.start.tolist(), spans.end.tolist(), strict=True))
         tags = [self.names[label] for label in spans.label]
         if scored:
@@ -227,7 +240,7 @@ class SpanDataset(Dataset):
         return [(text, tags_over(start, end)) for text, start, end in self.pieces(row, edges)]
 
     def pieces(self, row: int, marks: Sequence[tuple[int, int]]) -> list[tuple[str, int, int]]:
-        """Split a row's text at the edges of `marks`, and return each piece as (text, start, end)."""
+        """Split a row's text at each (start, end) offset in `marks`, and return the pieces as (text, start, end)."""
         document = self.documents[row] if len(self.documents) else None
         size = len(document) if document is not None else max((end for _, end in marks), default=0)
         words = document if document is not None else [f"[{token}]" for token in range(size)]
@@ -242,5 +255,5 @@ class SpanDataset(Dataset):
 
 
 def _part(spans: Spans, label: int) -> slice:
-    """Return the range of `spans`, which are sorted by label, that has this label."""
+    """Return the slice of `spans` that holds the spans of the type `label`. `spans` must be sorted by type."""
     return slice(*spans.label.searchsorted([label, label + 1]))

@@ -17,7 +17,7 @@ from cutline.measures.ranking import Ranking, SortedScores
 class SavedCells(NamedTuple):
     """Parallel vectors of the cells whose score or truth was saved, sorted by label.
 
-    Every other cell has the score `fill`, and the fill value of the truth.
+    Every other cell has the score `fill`. Its truth is the `fill` of the dataset's truth matrix: 0, or -1 for unknown.
     """
 
     labels: Array
@@ -35,15 +35,15 @@ class SparseDataset(MatrixDataset):
 
     @cached_property
     def _scored(self) -> SavedCells:
-        """The saved cells with their real scores, which curves use."""
+        """The saved cells with the model's real scores, as in `Dataset.scored_cells`."""
         scores: Any = self.scores
-        keys = np.union1d(*(side.lines * self.rows + side.places for side in (scores, self.truth)))
+        keys = np.union1d(*(matrix.lines * self.rows + matrix.places for matrix in (scores, self.truth)))
         labels, rows = np.divmod(keys, self.rows)
         return SavedCells(labels, rows, scores[labels, rows], self.truth[labels, rows], scores.fill)
 
     @property
     def _ranked_cells(self) -> SavedCells:
-        """The saved cells with the scores that cuts are compared with."""
+        """The saved cells with the scores that cuts are compared with, as in `Dataset.cells`."""
         return self._scored
 
     def _rank(self, rows: Array | None, weights: Array | None, amounts: Array | None) -> Ranking:
@@ -52,7 +52,10 @@ class SparseDataset(MatrixDataset):
     def _rank_saved(
         self, cells: SavedCells, rows: Array | None, weights: Array | None, amounts: Array | None
     ) -> Ranking:
-        """Rank the saved cells. A label's unsaved negatives enter as one score, weighted by their number."""
+        """Sort each label's saved scores. The other arguments are those of `Dataset._rank_cells`.
+
+        A label's unsaved negatives all have the same score, so they become one entry with their total weight.
+        """
         counted = np.ones(self.rows, np.int64) if weights is None else weights
         counted = counted if rows is None else counted * rows
         weight, count = counted[cells.rows], len(self.names)
@@ -63,7 +66,7 @@ class SparseDataset(MatrixDataset):
 
         def rank_label(label: int) -> tuple[SortedScores, SortedScores]:
             part = np.arange(bounds[label], bounds[label + 1])
-            true, false = (part[cells.truth[part] == side] for side in (1, 0))
+            true, false = (part[cells.truth[part] == value] for value in (1, 0))
             false_weights = np.append(weight[false], unsaved[label].astype(weight.dtype))
             negatives = SortedScores.of(np.append(cells.scores[false], fill), false_weights)
             return SortedScores.of(cells.scores[true], by_amount[true]), negatives

@@ -14,10 +14,13 @@ from cutline.arrays import Array
 class Sparse:
     """A sparse matrix that is indexed like a NumPy one. Only the part that is asked for becomes dense.
 
+    A *line* is an index along the first axis, and a *place* is an index along the second. They are not called rows and
+    columns because a matrix may be rows x labels or labels x rows.
+
     Attributes:
         lines: The index of each saved entry along the first axis, in ascending order.
-        places: Its index along the second axis.
-        values: Its value.
+        places: The index of each saved entry along the second axis.
+        values: The value of each saved entry.
         fill: The value of every entry that was not saved.
     """
 
@@ -61,7 +64,10 @@ class Sparse:
 
     @cached_property
     def starts(self) -> Array:
-        """The position of each line's first entry, followed by the number of entries."""
+        """Where the entries of each first-axis index begin in `values`, like `indptr` in SciPy's CSR format.
+
+        The entries of `matrix[i]` are `values[starts[i] : starts[i + 1]]`, so the length is `shape[0] + 1`.
+        """
         return self.lines.searchsorted(np.arange(len(self) + 1))
 
     @cached_property
@@ -69,12 +75,12 @@ class Sparse:
         return Sparse.of(self.shape[::-1], self.places, self.lines, self.values, self.fill)
 
     def saved(self, line: int) -> tuple[Array, Array]:
-        """Return the places and the values of one line's saved entries."""
+        """Return the saved entries of `matrix[line]`: their indices along the second axis, and their values."""
         part = slice(self.starts[line], self.starts[line + 1])
         return self.places[part], self.values[part]
 
     def take_lines(self, index: Any) -> "Sparse":
-        """Return the lines that `index` selects, as a sparse matrix."""
+        """Return `matrix[index]`, a selection along the first axis, as a sparse matrix."""
         begins, ends = np.atleast_1d(self.starts[:-1][index], self.starts[1:][index])
         sizes = ends - begins
         lines = np.repeat(np.arange(len(sizes)), sizes)
@@ -82,7 +88,7 @@ class Sparse:
         return Sparse((len(sizes), self.shape[1]), lines, self.places[picked], self.values[picked], self.fill)
 
     def take_places(self, places: Any) -> "Sparse":
-        """Return these columns in this order. The place -1 gives an empty column."""
+        """Return `matrix[:, places]` as a sparse matrix. An index of -1 gives a column with no saved entries."""
         moved = np.full(self.shape[1] + 1, -1)
         moved[places] = np.arange(len(places))
         kept = moved[self.places] >= 0
@@ -109,7 +115,7 @@ class Sparse:
         return self._at(np.asarray(lines), np.asarray(places))
 
     def _at(self, lines: Array, places: Array) -> Array:
-        """Return the values at pairs of indices, which broadcast together."""
+        """Return `matrix[lines, places]` for two arrays of indices, which must broadcast together."""
         keys, wanted = np.append(self.lines * self.shape[1] + self.places, self.size), lines * self.shape[1] + places
         found = keys.searchsorted(wanted)
         return np.where(keys[found] == wanted, np.append(self.values, 0)[found], self.fill).astype(self.dtype)

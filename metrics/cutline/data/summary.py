@@ -20,7 +20,11 @@ FOLDS = 5
 
 
 def bin_edges(units: str) -> Array:
-    """Return the bin edges in these units: logit steps of 1/64 out to 12 and 1/4 out to 30, and round thresholds."""
+    """Return the sorted bin edges as cuts in `units`, such as "logits" or "probabilities".
+
+    In logits, the edges are 1/64 apart from -12 to 12, and 1/4 apart from -30 to 30. Round thresholds such as 0.35 and
+    0.001 are edges too, so that the counts at them are exact.
+    """
     fine = np.concatenate([np.arange(-768, 769) / 64, np.arange(-120, 121) / 4])
     small = [float(f"{digit}e-{power}") for power in range(3, 7) for digit in range(1, 10)]
     round_thresholds = np.concatenate([np.arange(201) / 200, small, np.round(1 - np.array(small), 6)])
@@ -28,14 +32,14 @@ def bin_edges(units: str) -> Array:
 
 
 def _histogram(ranking: Ranking, edges: Array) -> Array:
-    """Return the counts as (negative, positive) x labels x bins.
+    """Count each label's scores in the bins between `edges`. The shape is 2 (negatives, positives) x labels x bins.
 
-    Bin 0 holds the scores that no cut flags, and bin k lies above edge k - 1.
+    Bin 0 holds the scores that no cut flags. Bin k holds those above `edges[k - 1]`, up to and including `edges[k]`.
     """
     cuts, table = ranking.scale.effective(edges), np.empty((2, len(ranking), len(edges)), np.int64)
     for label in range(len(ranking)):
-        for side, runs in enumerate((ranking.negatives, ranking.positives)):
-            table[side, label] = -np.diff(runs[label].above(cuts), prepend=runs.total[label])
+        for truth, runs in enumerate((ranking.negatives, ranking.positives)):
+            table[truth, label] = -np.diff(runs[label].above(cuts), prepend=runs.total[label])
     return table
 
 
@@ -44,8 +48,9 @@ class Summary(Dataset):
     """The counts of positives and negatives in each bin of each label's scores.
 
     Attributes:
-        bins: The counts, as folds x (negative, positive) x labels x bins.
-        curve_bins: For a multi-class task, the counts of each class against the rest, with no axis of folds.
+        bins: The counts, as folds x 2 (negatives, positives) x labels x bins.
+        curve_bins: For a multi-class task, the one-vs-rest counts for the curves, as 2 x labels x bins. They are needed
+            because `bins` has a class's score only for the rows where it is the top class.
     """
 
     bins: Array
@@ -71,7 +76,7 @@ class Summary(Dataset):
         for fold in range(FOLDS):
             bins[fold] = _histogram(dataset.rank(folds == fold), edges)
         return summary_class(dataset.has_truth)(
-            spec=replace(dataset.spec, guessed=frozenset()),  # counts cannot be read again in another way
+            spec=replace(dataset.spec, guessed=frozenset()),  # binned scores cannot be reinterpreted later
             scale=Scale(dataset.scale.units, edges=edges),
             rows=dataset.rows,
             default=dataset.default,
@@ -95,7 +100,10 @@ class Summary(Dataset):
         return replace(self, rows=self.rows + other.rows, bins=self.bins + other.bins, curve_bins=curves, notes=notes)
 
     def _rank_bins(self, table: Array, lowest: float = -np.inf) -> Ranking:
-        """Rank (negative, positive) x labels x bins of counts. A bin is scored at its centre, and bin 0 at `lowest`."""
+        """Build a ranking from a `table` of counts, of shape 2 (negatives, positives) x labels x bins.
+
+        All rows in a bin get the score at the bin's centre. The rows in bin 0 get the score `lowest`.
+        """
         values = np.append(lowest, self.scale.bin_centres)
         labels = [
             (SortedScores.of(values, table[1, label]), SortedScores.of(values, table[0, label]))
@@ -112,6 +120,7 @@ class Summary(Dataset):
 
     @cached_property
     def _curve_table(self) -> Array:
+        """The counts from which the curves are computed, as 2 (negatives, positives) x labels x bins."""
         return np.asarray(self.bins.sum(axis=0) if self.curve_bins is None else self.curve_bins)
 
     @cached_property
@@ -121,7 +130,10 @@ class Summary(Dataset):
 
     @cached_property
     def area_errors(self) -> Array:
-        """The most by which `areas` can differ from those of the rows, whatever their order inside each bin."""
+        """The largest possible error that binning causes in ROC-AUC and average precision, as 2 x labels.
+
+        The order of the rows inside a bin is lost, so the bounds assume the best and the worst order.
+        """
         negatives, positives = self._curve_table[:, :, ::-1].astype(np.float64)
         negatives *= 1 if self.negative_factors is None else self.negative_factors[:, None]
         tp, fp = positives.cumsum(axis=1), negatives.cumsum(axis=1)

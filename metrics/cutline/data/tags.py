@@ -55,7 +55,7 @@ class Tagged:
         return cls(tags, np.fromiter(map(places.__getitem__, flat), np.int64, len(flat)), lengths)
 
     def only(self, kept: Array) -> "Tagged":
-        """Return the tokens where the mask `kept` is true."""
+        """Return only the tokens where the mask `kept` is true. A kept token that has the skip tag (-100) becomes O."""
         owners = np.repeat(np.arange(len(self.lengths)), self.lengths)
         used, codes = np.unique(self.codes[kept], return_inverse=True)
         tags = ["O" if self.tags[position] == SKIP else self.tags[position] for position in used]
@@ -68,6 +68,7 @@ class Tagged:
 
 
 def _tag_named(number: Any, names: Sequence[str] | None) -> str:
+    """Return the name of the tag with this number. The number -100, which marks a token to skip, gives `SKIP`."""
     if number == IGNORED:
         return SKIP
     if names is None or number not in range(len(names)):
@@ -78,7 +79,10 @@ def _tag_named(number: Any, names: Sequence[str] | None) -> str:
 
 
 def are_bare_tags(tags: Sequence[str]) -> bool:
-    """Return whether these are types with no B- or I-, as in IO tagging: mostly O, and otherwise a few words."""
+    """Return whether these tokens' tags look like IO tagging, where a tag is just a type such as PER, or O.
+
+    That is so if O is common, the other tags are a few distinct words, and none has a prefix such as B- or I-.
+    """
     counts = Counter(tags)
     types = [tag for tag in counts if tag != "O"]
     is_outside_usual = counts["O"] >= max(len(tags) / 5, *(counts[tag] / 2 for tag in types), 1)
@@ -87,15 +91,19 @@ def are_bare_tags(tags: Sequence[str]) -> bool:
 
 
 def split_tag(tag: str) -> tuple[int, str]:
-    """Return a tag's role and type. A bare type, as in IO tagging, continues an entity or opens one."""
+    """Split a tag into its role (one of `ROLES`) and its entity type: "B-PER" gives (BEGIN, "PER").
+
+    A tag with no prefix, as in IO tagging, has the role INSIDE.
+    """
     return (ROLES[tag[0]], tag[2:] or UNTYPED) if TAG.fullmatch(tag) else (INSIDE, tag)
 
 
 def decode(tagged: Tagged, types: Sequence[str], required: frozenset[int] = frozenset()) -> tuple[Spans, int]:
-    """Return the entities, and the number of ill-formed ones that were dropped.
+    """Convert tags to entity spans. Return the spans, and the number of ill-formed ones that were dropped.
 
-    `required` holds BEGIN if every entity must mark its start, and END if it must mark its end. By default a stray I-
-    opens an entity, as in conlleval.
+    A span's label is its position in `types`, and its score is the mean of its tokens' scores. `required` holds BEGIN
+    if an entity must start with a B- tag, and END if it must end with an E- or L- tag. By default nothing is required,
+    and an I- tag with no B- before it starts an entity, as in conlleval.
     """
     parts = [split_tag(tag) for tag in tagged.tags]
     places = {name: position for position, name in enumerate(types)}
@@ -122,9 +130,9 @@ def decode(tagged: Tagged, types: Sequence[str], required: frozenset[int] = froz
 
 
 def _marks_of_scheme(tags: Sequence[str]) -> frozenset[int]:
-    """Return the marks that the tagging scheme requires of every entity.
+    """Work out the tagging scheme, and return which of BEGIN and END it requires of every entity, for `decode`.
 
-    IOB2 marks starts, IOE2 marks ends, and BILOU and IOBES mark both. Tags with no prefix mark nothing.
+    IOB2 requires BEGIN, IOE2 requires END, and BILOU and IOBES require both. Tags with no prefix require neither.
     """
     roles = {split_tag(tag)[0] for tag in tags}
     if SINGLE in roles:
@@ -150,7 +158,7 @@ def from_tags(proposed: Tagged, true: Tagged, strict: bool, overlap: bool, **res
         raise InputError("no row has a true or a predicted entity, so there is nothing to evaluate.")
     limits.check_labels(len(types))
     required = _marks_of_scheme([*proposed.tags, *true.tags]) if strict else frozenset()
-    (proposed_spans, dropped), (true_spans, dropped_true) = (decode(side, types, required) for side in (proposed, true))
+    (proposed_spans, dropped), (true_spans, dropped_true) = (decode(tags, types, required) for tags in (proposed, true))
     message = f"Strict decoding dropped {counted(dropped, 'predicted span')} and {dropped_true:,} true, as ill-formed."
     return SpanDataset.of(
         types,
@@ -242,6 +250,7 @@ def _token_table(scores: Array, truth: Array, names: Sequence[str]) -> tuple[Arr
 
 
 def _tag_number(tag: Any, names: Sequence[str]) -> int:
+    """Return the position in `names` of a true tag, which is a name or a number. The number -100 stays as it is."""
     if isinstance(tag, str) and tag in names:
         return names.index(tag)
     if isinstance(tag, str) or not (tag == IGNORED or tag in range(len(names))):

@@ -37,7 +37,7 @@ class NoTruthError(InputError):
 
 @dataclass(frozen=True)
 class ClassCodes:
-    """One class for each row.
+    """A vector of class values, encoded as integers like a pandas `Categorical`.
 
     Attributes:
         names: The distinct classes as text, sorted.
@@ -59,8 +59,9 @@ class ClassCodes:
 
     @classmethod
     def _present(cls, values: Array) -> "ClassCodes":
+        """Encode a vector of values, with only the classes that occur in it. Blanks and -100 get the code -1."""
         if values.dtype.kind in "biu" and len(values) and -128 < int(values.min()) <= int(values.max()) < 128:
-            small = values.astype(np.int8)  # no sort for the usual few classes
+            small = values.astype(np.int8)  # small integers are encoded with a lookup table, which avoids a sort
             low, high = int(small.min()), int(small.max())
             if (low, high) == (0, 1):
                 return cls(["0", "1"], small)
@@ -81,7 +82,10 @@ class ClassCodes:
         return cls(names, codes).renamed({"": None, str(IGNORED): None})
 
     def renamed(self, changes: dict[str, str | None]) -> "ClassCodes":
-        """Return a copy in which each class in `changes` is merged into another, or made unknown by None."""
+        """Return a copy with the classes renamed by `changes`, which is {old name: new name}, and sorted again.
+
+        Classes that end up with the same name are merged. A new name of None makes the class's rows unknown.
+        """
         after = [changes.get(name, name) for name in self.names]
         kept = {name for name in after if name is not None}
         names = sorted(kept, key=float if all(map(is_number, kept)) else str)
@@ -98,7 +102,10 @@ def is_number(text: str) -> bool:
 
 
 def places_of(found: Sequence[str], names: Sequence[str]) -> list[int]:
-    """Return the position of each class in `names`, or -1. A code that was read as a number matches: 250 is 250.00."""
+    """Return the position in `names` of each class in `found`, or -1 if it is not there.
+
+    Numeric names also match by value, because a class code such as "250.00" may have been read as the number 250.
+    """
     places = positions_of(found, names, shared=True)
     if min(places, default=0) >= 0:
         return places
@@ -113,11 +120,15 @@ def places_of(found: Sequence[str], names: Sequence[str]) -> list[int]:
 def settled(
     truth: Array | Sparse, is_yes_or_no: bool, hints: ArrayHints
 ) -> tuple[Array | Sparse, tuple[str, ...], list[Finding]]:
-    """Apply the options `blank` and `truth_above` to the truth.
+    """Apply the user's options `blank` and `truth_above` to the truth.
+
+    Blanks become 0 if `blank` is "no". They also do if `blank` is unset and the truth marks only the positives. With
+    `truth_above`, numbers above that value become 1 and the others 0. `is_yes_or_no` says that the truth answers yes or
+    no for each label, and does not name one of several classes.
 
     Returns:
-        The truth, with soft values cut and with 0 for the blanks that mean no; `hints.seen` with the same changes; and
-            findings on what was assumed.
+        The converted truth, in the same shape; `hints.seen`, converted in the same way; and findings about what was
+        assumed.
     """
     values = np.append(truth.values, truth.fill) if isinstance(truth, Sparse) else truth
     seen, notes = hints.seen, []
@@ -129,11 +140,11 @@ def settled(
             raise InputError(
                 Option("blank", "no"), " needs a truth of yes and no, and this one names classes. Leave it out."
             )
-        if hints.blank == "no" or (is_yes_or_no and _is_one_mark([*seen, *ClassCodes.of(values[~blanks]).names])):
+        if hints.blank == "no" or (is_yes_or_no and _only_says_yes([*seen, *ClassCodes.of(values[~blanks]).names])):
             values = np.where(blanks, "0" if values.dtype.kind == "U" else 0, values)
             seen, notes = tuple(name or "0" for name in seen), [BLANK_IS_NO] * (hints.blank is None)
     if hints.truth_above is not None and values.dtype.kind in "biuf":
-        values, seen = _cut_soft(values, hints.truth_above, seen), ("0", "1") * bool(seen)
+        values, seen = _binarized(values, hints.truth_above, seen), ("0", "1") * bool(seen)
     if isinstance(truth, Sparse):
         return replace(truth, values=values[:-1], fill=values[-1]), seen, notes
     return values, seen, notes
@@ -147,14 +158,18 @@ def _blanks(values: Array) -> Array | None:
     return np.isnan(values) if values.dtype.kind == "f" else None
 
 
-def _is_one_mark(names: Sequence[str]) -> bool:
-    """Return whether the values only mark the positives, with 1, yes or x."""
+def _only_says_yes(names: Sequence[str]) -> bool:
+    """Return whether there are values other than blanks, and all of them mean yes, as 1, "yes" and "x" do."""
     marks = {name.lower() for name in names} - BLANK
     return bool(marks) and marks <= YES | {"x", "1.0"}
 
 
-def _cut_soft(values: Array, above: float, seen: Sequence[str]) -> Array:
-    """Return 1 where a value is above the limit, 0 where it is not, and `IGNORED` where it is unknown."""
+def _binarized(values: Array, above: float, seen: Sequence[str]) -> Array:
+    """Convert soft truth to 1 where a value is greater than `above`, 0 where it is not, and `IGNORED` if unknown.
+
+    NaN and -100 are unknown. So is -1, if `above` is not negative, no other value is negative, and there is also a 0 in
+    `values` or in `seen` (see `ArrayHints.seen`).
+    """
     if not np.isfinite(above):
         raise InputError(Option("truth_above"), f" takes a number, not {above}.")
     unknown = (values != values) | (values == IGNORED)
@@ -203,7 +218,7 @@ def yes_or_no(matrix: Array, names: Sequence[str], seen: Sequence[str] = ()) -> 
     """
     if matrix.dtype.kind not in "biuf":
         matrix = _words_as_numbers(matrix, names)
-    truth, plain = by_label(matrix, np.int8, _is_plain)
+    truth, plain = by_label(matrix, np.int8, _is_zero_or_one)
     if all(plain):
         return truth
     by_row = matrix.T
@@ -219,7 +234,10 @@ def yes_or_no(matrix: Array, names: Sequence[str], seen: Sequence[str] = ()) -> 
 
 
 def sparse_yes_or_no(matrix: Sparse, names: Sequence[str]) -> Sparse:
-    """Do what `yes_or_no` does for a sparse matrix. Its fill value must mean no or unknown."""
+    """Convert sparse rows x labels of truth to sparse labels x rows of 1, 0, or -1 for unknown, like `yes_or_no`.
+
+    The fill value of `matrix` must mean no or unknown.
+    """
     saved = np.append(matrix.values, matrix.fill)
     bad = ~(np.isin(saved, (0, 1, -1, IGNORED)) | np.isnan(saved))
     if bad.any():
@@ -231,7 +249,7 @@ def sparse_yes_or_no(matrix: Sparse, names: Sequence[str]) -> Sparse:
     return replace(matrix, values=truth[:-1], fill=int(truth[-1])).T
 
 
-def _is_plain(tile: Array) -> bool:
+def _is_zero_or_one(tile: Array) -> bool:
     """Return whether `tile` holds only 0 and 1."""
     if tile.dtype.kind == "f":
         return bool(((tile == 0) | (tile == 1)).all())
@@ -253,7 +271,11 @@ def _words_as_numbers(matrix: Array, names: Sequence[str]) -> Array:
 
 
 def two_classes(values: Array, seen: Sequence[str] = ()) -> ClassCodes:
-    """Encode the truth of a binary task. Spellings of the same class are merged, and unknown values get -1."""
+    """Encode the truth of a binary task. Unknown values get the code -1, and fractions are refused.
+
+    Spellings that differ only in case or Unicode form are merged. The caller must check that at most two classes
+    remain.
+    """
     classes = ClassCodes.of(values, seen)
     if len(classes.names) > 1:
         not_blank = [name for name in classes.names if name.lower() not in BLANK]
@@ -276,7 +298,7 @@ def two_classes(values: Array, seen: Sequence[str] = ()) -> ClassCodes:
 
 
 def class_indices(classes: ClassCodes, names: Sequence[str] | None, width: int) -> tuple[Array, list[str], str | None]:
-    """Match each row's class to one of `width` score columns.
+    """Match each row's class to one of `width` score columns. `names` are the columns' names, if they have any.
 
     Returns:
         Each row's column (-1 for unknown), the names of the columns, and a sentence on what was assumed, if anything.
@@ -306,9 +328,11 @@ def class_indices(classes: ClassCodes, names: Sequence[str] | None, width: int) 
 
 
 def _by_number(classes: ClassCodes, not_blank: list[str], width: int) -> tuple[list[int], str | None]:
-    """Return the score column of each numbered class, and a sentence on what was assumed, if anything.
+    """Match classes that are integers to the `width` score columns. `not_blank` lists the classes that are not blank.
 
-    Classes are numbered from 0 and -1 is unknown, unless only a start at 1 or at -1 fits the number of columns.
+    Return the column of each class in `classes.names` (-1 for unknown), and a sentence on what was assumed, or None.
+    Normally class 0 is the first column and -1 means unknown. But if the numbers fit the columns only when counted from
+    1 or from -1, that number is taken as the first column.
     """
     numbers = sorted(map(int, not_blank))
     starts_at_minus_one = width > 2 and numbers == list(range(-1, width - 1))
@@ -334,7 +358,9 @@ def is_label_lists(values: Array) -> bool:
 def from_label_lists(
     lists: Array, names: Sequence[str] | None, width: int, blank: str | None
 ) -> tuple[Sparse, list[str] | None, list[str]]:
-    """Convert each row's list of labels to a matrix.
+    """Convert each row's list of labels to a sparse 0/1 matrix, with one column for each of the `width` scores.
+
+    `names` are the score columns' names, if they have any. If `blank` is "unknown", a row with no list is unknown.
 
     Returns:
         Rows x labels of truth, the names of the labels, and the listed labels that have no score column.
@@ -367,7 +393,7 @@ def from_label_lists(
     labels = np.array([*places, -1])[classes.codes]
     rows, labels = rows[labels >= 0], labels[labels >= 0]
     values = np.ones(len(rows), np.int8)
-    if blank == "unknown":  # a cell with no list at all, unlike an empty list
+    if blank == "unknown":  # only a missing list is unknown; an empty list means that no label applies
         absent = np.flatnonzero([not is_sequence(cell) and not value_text(cell) for cell in lists])
         rows, labels = np.append(rows, absent.repeat(width)), np.append(labels, np.tile(np.arange(width), len(absent)))
         values = np.append(values, np.full(len(absent) * width, IGNORED, np.int8))

@@ -39,7 +39,7 @@ class UnlabelledSparseMulticlass(Unlabelled, SparseMulticlassDataset):
 def without_truth(given: Scores | Dataset) -> Dataset:
     """Return the scores of `given` as an unweighted dataset with no truth. Spans are refused.
 
-    A summary keeps its truth. Its flag counts are the same either way.
+    A summary is returned with its truth, which does no harm: the number of flagged rows does not depend on it.
     """
     if isinstance(given, Scores):
         if not given.rows:
@@ -64,7 +64,7 @@ def _class_for(scores: Scores) -> type[MatrixDataset]:
 
 
 def _zeros(scores: Scores) -> Any:
-    """Return labels x rows of zeros that take no memory. They put every row on one side of the ranking."""
+    """Return a placeholder truth that makes every row a negative: labels x rows of zeros, which take no memory."""
     shape, no_cells = (len(scores.spec.names), scores.rows), np.zeros(0, np.int64)
     if isinstance(scores, SparseScores):
         return Sparse(shape, no_cells, no_cells, np.zeros(0, np.int8), 0)

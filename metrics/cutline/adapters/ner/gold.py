@@ -73,7 +73,7 @@ class GoldDocuments:
                     yield self._annotated(self._tokenized(record), spans or [], row)
 
     def _tokenized(self, record: dict[str, Any]) -> Any:
-        """Return the record's text as a `Doc`. Its own tokens are used if it has any, since its spans follow those."""
+        """Return the record's text as a `Doc`. Use the record's own tokens if it has any, as its spans follow them."""
         text = record["text"]
         if len(text) > self.nlp.max_length:
             raise InputError(f"a text of {len(text):,} characters is past this pipeline's limit. Split it up.")
@@ -93,10 +93,11 @@ class GoldDocuments:
         return Doc(self.nlp.vocab, words=words, spaces=spaces)
 
     def _annotated(self, doc: Any, items: list[Any], row: int, wrong: list[Span] | None = None) -> Any:
-        """Set the spans in `items` as the entities of `doc`, and return it.
+        """Set the spans in `items` as the entities of `doc`, and return `doc`. `row` is the record's position, from 0.
 
-        As in spaCy, the tokens under a span that misses their boundaries count as unannotated. `wrong` holds the spans
-        that Prodigy's binary answers rejected. If it is given, the tokens outside the spans are unannotated too.
+        If a span does not start and end at token boundaries, its tokens count as unannotated, as in spaCy. `wrong` is
+        given only for a record with Prodigy's binary (accept or reject) answers, and holds the rejected spans. All
+        tokens outside the accepted spans then count as unannotated too.
         """
         kept = [item for item in items if not (isinstance(item, dict) and item.get("answer") in ("reject", "ignore"))]
         self.left_out["rejected_spans"] += len(items) - len(kept)

@@ -69,7 +69,11 @@ def _scoring_pipe(nlp: Any, spans_key: str | None) -> Any:
 
 
 def _valid_moves(moves: Any, names: Array, state: Any) -> Array:
-    """Return a mask of the parser's moves that are valid in a state. Asking spaCy about each is 10 times slower."""
+    """Return a mask of the moves that spaCy's transition-based entity recognizer may make in `state`.
+
+    `moves` is its transition system, and `names` holds the moves' names, such as "B-PER". Only a few moves are tested
+    and the rest are inferred, because asking spaCy about every move is 10 times slower.
+    """
     if not state.entity_is_open():
         is_valid = np.zeros(len(names), bool)
         for role in ("B", "U", "O"):
@@ -83,10 +87,11 @@ def _valid_moves(moves: Any, names: Array, state: Any) -> Array:
 
 
 def _beam_scores(ner: Any, docs: list[Any]) -> list[SpanScores]:
-    """Return, for each document, the probability of each entity (first token, end token, type) in the beam.
+    """Run a beam search, and return for each document {(first token, end token, type): probability}.
 
     spaCy's `beam_parse` adds up raw scores, which suits only a model that was trained with a beam. A greedy model was
-    trained with a softmax at each step, so that is applied here. Without it, the beam favours long, wrong entities.
+    trained with a softmax over the valid moves, so that softmax is applied here before each move. Without it, the beam
+    favours long, wrong entities.
     """
     if ner.cfg.get("beam_width", 1) > 1:
         return list(ner.scored_ents(ner.beam_parse(docs, BEAM_WIDTH)))
@@ -106,9 +111,9 @@ def _beam_scores(ner: Any, docs: list[Any]) -> list[SpanScores]:
 
 
 def _candidates(pipe: Any, docs: list[Any]) -> list[SpanScores]:
-    """Return the score of each span that `pipe` considers, for each document and by token indices.
+    """Return, for each document, {(first token, end token, type): score} for the spans that `pipe` considers.
 
-    Call it before `pipe` has set its spans, because a beam search would treat those as fixed.
+    Call this before `pipe` has set its spans on `docs`, because a beam search would treat those spans as fixed.
     """
     if isinstance(pipe, EntityRecognizer):
         non_empty = [doc for doc in docs if len(doc)]
@@ -126,11 +131,16 @@ def _candidates(pipe: Any, docs: list[Any]) -> list[SpanScores]:
 
 
 def _spans_of(doc: Any, key: str | None) -> list[Entity]:
+    """Return the spans in `doc.spans[key]`, or those in `doc.ents` if there is no `key`."""
     return [(span.start, span.end, span.label_) for span in (doc.spans.get(key, ()) if key else doc.ents)]
 
 
 def _predict(nlp: Any, scoring_pipe: Any, key: str | None, gold: list[Any]) -> Iterator[tuple[Any, SpanScores]]:
-    """Yield each processed document with its candidates' scores, by character offsets, which merging tokens keeps."""
+    """Run the pipeline on the texts of `gold`, and return each processed document with its candidate spans' scores.
+
+    The scores come from `scoring_pipe`. They are keyed by (start character, end character, type), because a later
+    component may merge tokens and so change the token indices.
+    """
     # As in `spacy evaluate`: a document saved without its spaces has no true text, so it keeps its own tokens.
     docs = [
         Doc(nlp.vocab, [token.text for token in doc]) if doc.has_unknown_spaces else nlp.make_doc(doc.text)
@@ -155,12 +165,16 @@ def _annotated_tokens(gold: Any, key: str | None) -> list[int]:
 
 
 def _offsets(gold: Any, entity: Entity) -> dict[str, Any]:
+    """Convert an entity from the token indices of `gold` to a JSON object with character offsets."""
     span = gold[entity[0] : entity[1]]
     return {"start": span.start_char, "end": span.end_char, "label": entity[2]}
 
 
 def _judge(example: Any, key: str | None, scores: SpanScores | None, counts: EntityCounts) -> dict[str, Any]:
-    """Add one document to `counts`, and return its row of predictions.jsonl. `scores` are by character offsets."""
+    """Add one document to `counts`, and return its row of predictions.jsonl.
+
+    `scores` holds the candidate spans' scores from `_predict`, or is None if the pipeline gives no scores.
+    """
     doc, gold = example.predicted, example.reference
     true, known = _spans_of(gold, key), _annotated_tokens(gold, key)
     predicted_spans = [Span(doc, *entity) for entity in dict.fromkeys(_spans_of(doc, key))]

@@ -8,14 +8,15 @@ from typing import Any
 Entity = tuple[int, int, str]  # the first token, one past the last, and the type
 
 OUTSIDE = "O"
-REJECTED = "cutline.rejected"  # the `user_data` key for the entities that binary answers rejected
+# A binary answer is a Prodigy annotation that accepts or rejects one span, and says nothing about the rest of the text.
+REJECTED = "cutline.rejected"  # the key in `Doc.user_data` for the entities that binary answers rejected
 
 
 def gold_entity(example: Any, span: Any, whole_tokens: bool) -> Entity | None:
-    """Return a predicted span in the gold document's tokens, or None if spaCy's scorer would not judge it.
+    """Convert a predicted span to the gold document's token indices. Return None if spaCy's scorer would skip it.
 
-    The scorer of `ner` skips spans over unannotated tokens. That of `spancat`, which `whole_tokens` selects, skips
-    spans that do not align with whole gold tokens.
+    spaCy's `ner` scorer skips spans over unannotated tokens. With `whole_tokens`, the rule of the `spancat` scorer is
+    used instead, which skips spans that do not align with whole gold tokens.
     """
     if REJECTED in example.reference.user_data:
         return _judged_by_answers(example, span)
@@ -31,7 +32,11 @@ def gold_entity(example: Any, span: Any, whole_tokens: bool) -> Entity | None:
 
 
 def _judged_by_answers(example: Any, span: Any) -> Entity | None:
-    """Return the span in gold tokens if a binary answer rejected it or accepted one that overlaps it, else None."""
+    """Do what `gold_entity` does, for a document that has only binary answers (see `REJECTED`).
+
+    A span can be judged only if an answer rejected exactly that span, or accepted a span that overlaps it. Any other
+    span gives None.
+    """
     gold_tokens, gold = example.alignment.x2y[span.start : span.end], example.reference
     if not len(gold_tokens):
         return None
@@ -41,6 +46,7 @@ def _judged_by_answers(example: Any, span: Any) -> Entity | None:
 
 
 def _typed_tokens(entities: Iterable[Entity]) -> list[tuple[int, str]]:
+    """Return (token index, entity type) for every token of these entities."""
     return [(token, name) for start, end, name in entities for token in range(start, end)]
 
 
