@@ -1,4 +1,4 @@
-"""The open model beside other models, on the same rows."""
+"""The Compare page: compares the open model with other models on the same rows."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -27,7 +27,7 @@ require_rows(workspace)
 def ask_for_models() -> None:
     upload_box("Another model's scores, on the same rows", "other-model", add_upload)
     if files.main and (columns := other_score_columns()):
-        key = f"column-{len(workspace.history.done)}"  # A new key after each step empties the menu.
+        key = f"column-{len(workspace.history.done)}"  # A new key after each action empties the menu.
         if column := st.selectbox("Or another column of this file", columns, None, key=key):
             with progress_and_errors():
                 workspace.add_other_model(column, replace(files.main, options=replace(files.options, column=column)))

@@ -1,4 +1,4 @@
-"""Curves for one label, several labels or the micro average, and bars for all labels."""
+"""The Curves page: curves for one label, several labels or the micro average, and a bar chart of all labels."""
 
 from functools import partial
 

@@ -1,4 +1,4 @@
-"""The open files, how they were read, and a form to correct that."""
+"""The Data page: the open files, how they were read, and a form to correct how they are read."""
 
 from functools import partial
 
@@ -24,7 +24,7 @@ files, study, data = workspace.state.files, workspace.state.study, workspace.sta
 
 
 def show_companion(role: str) -> None:
-    """Draw the upload box of the test, training or losses file, and below it the file that is open."""
+    """Draw the upload box for the test, training or loss file (`role`), and the name of the file that is open."""
     upload_box(COMPANION_BOXES[role], role, partial(workspace.add_companion, role))
     name = files.name_of(role)
     if name is None and role not in files.set_aside:

@@ -1,4 +1,4 @@
-"""Whether the model is good enough: findings and verdicts, slices, calibration, and the training run."""
+"""The Diagnose page: findings and verdicts, weak slices, calibration, and signs of overfitting or leakage."""
 
 from dataclasses import replace
 from functools import partial

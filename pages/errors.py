@@ -1,4 +1,4 @@
-"""Confusion heatmaps, and the rows behind any of their cells."""
+"""The Errors page: confusion matrices as heatmaps, and a list of the rows in the cell that the user clicks."""
 
 from collections.abc import Callable
 from html import escape
@@ -35,6 +35,7 @@ data, decisions, view, choices = workspace.state.data, workspace.state.decisions
 
 
 def show_label_against_label(tokens: bool = False) -> None:
+    """Draw the confusion matrix of true against flagged labels. For spans, `tokens` counts tokens, not entities."""
     require_rows(workspace)
     matrix = decisions.confusion(tokens)
     worst = matrix.worst_pairs(1)
@@ -58,7 +59,7 @@ def show_label_against_label(tokens: bool = False) -> None:
 
 
 def choose_cell(true: int, flagged: int) -> None:
-    """Remember the clicked cell, and show the slider of the label whose threshold decides that cell."""
+    """Remember the clicked cell, and choose its flagged label, or its true label if nothing was flagged."""
     choices["cell"] = true, flagged = int(true), int(flagged)
     if labels := [label for label in (flagged, true) if label < len(data.names)]:
         workspace.choose(labels[0])
@@ -80,6 +81,7 @@ def show_span_errors_by_kind() -> None:
 
 
 def show_each_label() -> None:
+    """Draw each label's 2x2 confusion matrix, and list the rows in the chosen cell."""
     first = view.label // LABELS_PER_CHART * LABELS_PER_CHART
     labels = np.arange(first, min(first + LABELS_PER_CHART, len(data.names)))
     outcomes = [
@@ -110,6 +112,7 @@ def choose_outcome(label: int, outcome: str) -> None:
 
 
 def show_last_move() -> None:
+    """List the decisions that changed when a threshold was last moved."""
     require_rows(workspace)
     if (before := workspace.history.before_the_last_move()) is None:
         show_text("After you move a threshold, the rows whose decision changed are listed here.", "note")

@@ -1,4 +1,4 @@
-"""Downloads on the left (the thresholds file, tables and the report), and code that applies the file on the right."""
+"""The Export page: downloads of the thresholds file, tables and report, and example code that applies the file."""
 
 from functools import partial
 

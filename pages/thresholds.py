@@ -1,4 +1,4 @@
-"""The first screen: the goal, the sliders, and the chosen label's curves."""
+"""The Thresholds page, which opens first: the goal, the sliders, and the chosen label's curves."""
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -24,7 +24,7 @@ if view.clicked_outcome:
 
 
 def show_curves(under_the_sliders: DeltaGenerator) -> None:
-    """Draw the chosen label's charts. A single slider leaves room under it, so the last chart then goes there."""
+    """Draw the chosen label's charts. With only one label, the last chart fills the free space `under_the_sliders`."""
     charts = label_charts(workspace, CHART_HEIGHT)
     side_by_side = [name for name in ("precision", "roc") if name in charts]
     for column, name in zip(st.columns(len(side_by_side)), side_by_side, strict=True):

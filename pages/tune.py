@@ -1,4 +1,4 @@
-"""All the tuner's settings on the left, and the scores to expect from its thresholds on the right."""
+"""The Tune page: the tuner's settings on the left, and the metrics to expect on new rows on the right."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -27,7 +27,7 @@ data, settings, sliders = state.data, state.settings, state.sliders
 
 
 def setter(name: str, convert: Callable[[Any], object] = lambda value: value) -> Callable[[Any], None]:
-    """Return the callback for a widget that changes the setting `name` to `convert(widget's value)`."""
+    """Return a widget callback that sets the field `name` of the `GoalSettings` to `convert(value)`."""
     return lambda value: workspace.change_settings(**{name: convert(value)})
 
 
@@ -61,10 +61,10 @@ def ask_guarantee() -> None:
 
 
 def ask_own_goals() -> None:
-    """Draw the table of the labels' own goals and locks.
+    """Draw the editable table of each label's own goal and lock.
 
-    Streamlit's editor reports its edits relative to the table that it started with. When the goals or locks change
-    anywhere else, it must therefore be replaced by a new editor.
+    Streamlit's data editor reports edits relative to the table that it was first given. So if the goals or locks are
+    changed elsewhere, as by undo, the editor is replaced by a new one, whose key has the next `version`.
     """
 
     def snapshot() -> tuple[object, ...]:
@@ -93,6 +93,8 @@ def ask_own_goals() -> None:
 
 
 def ask_rule() -> None:
+    """Draw the settings for review thresholds, slices, and one shared threshold for all labels."""
+
     def switch_review(on: bool) -> None:
         workspace.set_review(DEFAULT_REVIEW_GOAL if on else None)
 
@@ -108,6 +110,7 @@ def ask_rule() -> None:
 
 
 def ask_population() -> None:
+    """Draw the settings that describe the rows: their weights, amounts and groups, and the prevalence in production."""
     population = data.population
     numeric = [name for name, values in data.columns.items() if getattr(values.dtype, "kind", "") in ("i", "u", "f")]
 

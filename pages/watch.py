@@ -36,10 +36,12 @@ production: Production | None = workspace.production
 
 
 def slider_thresholds() -> Thresholds:
+    """Return the thresholds on the sliders. The same object is returned until the workspace's state changes."""
     return workspace.cached("watched thresholds", workspace.state, workspace.thresholds)
 
 
 def set_production(new: Production | None) -> None:
+    """Store the production scores in the workspace, with a note of which data is open now. None removes them."""
     if new is None or production is None or new.dataset is not production.dataset:
         choices.pop("watched label", None)  # so that the label that moved most is shown first
     workspace.production = new and replace(new, open_dataset=workspace.state.study.data)
@@ -59,7 +61,7 @@ def use_the_demo() -> None:
 
 
 def open_sample(production: Production, sample: LabelledSample, chosen: Thresholds) -> None:
-    """Open the sample as the data to tune on. This page goes on watching the thresholds that it had."""
+    """Open the labelled sample as the data to tune on. This page continues to monitor the `chosen` thresholds."""
     thresholds_file = Source("thresholds.json", to_text(chosen.rule, chosen.record).encode())
     workspace.open([sample.source, thresholds_file], sample.options)
     title = production.shipped_title or "the sliders before the sample was opened"
@@ -76,7 +78,7 @@ def show_production(production: Production) -> None:
         label_menu = st.container(width=240)
         time, every = choose_periods(production)
     sliders = slider_thresholds()
-    # The cached value holds `sliders`, so that no other object can take its id.
+    # The key uses `id(sliders)`. Caching `sliders` too keeps it alive, so that Python cannot reuse that id.
     _, drift = workspace.cached(
         "watch", (production, id(sliders), time, every), lambda: (sliders, production.check_drift(sliders, time, every))
     )

@@ -1,4 +1,7 @@
-"""The live sliders in Streamlit. They redraw themselves while the pointer moves, and report on release."""
+"""Embeds the sliders, which are written in JavaScript, in a Streamlit page.
+
+During a drag, the browser redraws them by itself. The server is told the new threshold when the user lets go.
+"""
 
 from pathlib import Path
 
@@ -17,7 +20,10 @@ def show_board(workspace: Workspace, one_row: bool = False) -> None:
 
 
 def show_focus() -> None:
-    """Draw the chosen label's sentence, confusion matrix and chart markers, which follow the sliders in the browser."""
+    """Draw the panel about the chosen label (a sentence and a confusion matrix), and the markers on its charts.
+
+    The browser updates all of these during a drag.
+    """
     _focus_component(key="focus", has_panel=True)
 
 

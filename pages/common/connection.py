@@ -11,9 +11,10 @@ from pages.common.widgets import progress_and_errors
 
 
 def exchange_messages(storage: BrowserStorage) -> None:
-    """Run the actions that the sliders sent, and send back the acknowledgements and the work to store.
+    """Run the actions that the sliders sent, and reply with their acknowledgements and the work to store.
 
-    The browser's messages are widget state, which arrives again with every run. An interrupted run thus loses none.
+    The browser's messages are held as the state of a widget, so every run of the script receives them again. No message
+    is lost if Streamlit interrupts a run.
     """
     workspace = storage.workspace
     received = (st.session_state.get("connection") or {}).get("mail") or {}
@@ -28,5 +29,5 @@ def exchange_messages(storage: BrowserStorage) -> None:
     reply = {"cookie": f"{COOKIE}={browser_id()}", "acknowledged": workspace.acknowledged, **storage.request()}
     with st.container(key="hidden"):
         component(key="connection", data=reply, on_mail_change=lambda: None)
-        # The tuning is large and seldom changes. As an element of its own, Streamlit sends it only when it does.
+        # The tuning result is large. It is a separate element, so that Streamlit resends it only when it changes.
         component(key="connection-tuning", data={"tuning": storage.tuning_text()})

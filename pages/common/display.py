@@ -1,6 +1,7 @@
 """Draws text, findings, tables and the other blocks of a result on a page, with buttons to download them.
 
-Streamlit reads its own labels and alerts as Markdown. Text that holds a user's names must go through `show_text`.
+Streamlit interprets the text of its labels and alerts as Markdown. Text that contains names from the user's data must
+therefore be drawn with `show_text`, which escapes it.
 """
 
 import re
@@ -29,7 +30,7 @@ SCORE_COLUMN = re.compile(r"score( (of|in) .*)?|.*: score", re.DOTALL)
 
 
 def show_text(text: str, tone: Tone = "plain") -> None:
-    """Show `text` exactly as it is. Any options in a `Message` are spelled as the labels of their fields."""
+    """Show `text` literally, not as Markdown or HTML. An `Option` in it is shown as the label of its form field."""
     role = "alert" if tone == "error" else "note"
     st.html(f'<div class="cutline-{tone}" role="{role}">{escape(for_a_page(text))}</div>')
 
@@ -76,12 +77,16 @@ def show_result_table(table: ResultTable) -> None:
 
 
 def show_table(frame: pd.DataFrame, name: str) -> None:
-    """Draw a data frame whose columns are cutline's own keys. `name` names the CSV file."""
+    """Draw a data frame whose column names are cutline's keys, such as "f1". `name` is the name of the CSV download."""
     show_result_table(ResultTable.from_frame(frame, name=name))
 
 
 def show_data_rows(frame: pd.DataFrame, name: str, all_rows: Callable[[], pd.DataFrame] | None = None) -> None:
-    """Draw rows of the user's data, with every digit of their numbers. The download has `all_rows()`, if given."""
+    """Draw a table of rows from the user's data, with a button that downloads it as the CSV file `name`.
+
+    On screen, scores have five significant digits, and other numbers are not rounded. If `frame` has only some of the
+    rows, pass `all_rows`, which returns the whole table for the download.
+    """
     floats = [column for column in frame.columns if frame[column].dtype.kind == "f"]
     # Converting through text keeps a float32 of 0.1 from being shown as 0.10000000149.
     shown = frame.astype(dict.fromkeys(floats, str)).astype(dict.fromkeys(floats, float))
@@ -104,6 +109,7 @@ def _help_for(column: TableColumn) -> str | None:
 
 
 def file_name(title: str) -> str:
+    """Return `title` as a file name without an extension: in lower case, with hyphens between the words."""
     return re.sub(r"\W+", "-", title.lower()).strip("-")
 
 

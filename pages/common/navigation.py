@@ -44,7 +44,8 @@ def navigate() -> StreamlitPage:
 def open_page(with_header: bool = True) -> Workspace:
     """Start a page, and return this browser's workspace. Every page calls this first."""
     if not st.session_state.get("navigated"):
-        # A link straight to a page of a new server skips app.py. Once the navigation is declared, runs go through it.
+        # On a new server, Streamlit runs a directly linked page without app.py. After `navigate` has declared the
+        # pages, every run starts in app.py.
         navigate()
         st.rerun()
     apply_widget_changes()  # This run may have skipped app.py.
@@ -75,7 +76,7 @@ def show_header(workspace: Workspace) -> None:
 
 
 def _drop_confirmation_on_a_new_page(workspace: Workspace, page: str) -> None:
-    """A confirmation stays only on the page where it appeared. A warning stays until the user closes it."""
+    """Remove a confirmation notice when the user goes to another page. A warning stays until it is closed."""
     if st.session_state.get("page", page) != page and workspace.notice and not workspace.notice.is_warning:
         workspace.notice = None
     st.session_state["page"] = page

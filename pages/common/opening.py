@@ -36,8 +36,8 @@ def upload_box(
 ) -> None:
     """Draw a box that passes uploaded files to `opener`, and empties itself after every upload.
 
-    Files that cannot be read wait for an answer or for another file. The question or the error appears below the box,
-    or in the container `messages`.
+    If the files cannot be read, they are kept (see `PendingUploads`), and the user sees an error or a question about
+    them. It appears in the container `messages` if that is given, or else below the box.
     """
     pending = st.session_state.setdefault(f"pending-{key}", PendingUploads())
     upload_count = st.session_state.get(f"uploads-{key}", 0)
@@ -76,20 +76,21 @@ def _ask_how_to_read(pending: PendingUploads, key: str) -> ReadOptions | None:
 
 
 def options_form(options: ReadOptions, data: Dataset | None, key: str) -> ReadOptions | None:
-    """Draw the form of reading options, and return its values on the run in which it is submitted.
+    """Draw the form of reading options, filled in from `options`. Return the new options if it was just submitted.
 
-    A blank field is worked out automatically. It shows what was guessed for `data`, if the file could be read.
+    Otherwise the result is None. A field that is left blank is guessed from the file. If the file could be read, pass
+    it as `data`, and each blank field shows what was guessed.
     """
     reading, other_columns = (data.reading, list(data.columns)) if data else (Reading(), [])
     answers: dict[str, Any] = {}
 
     def menu(name: str, choices: Sequence[str], guess: object, accepts_other: bool = True) -> None:
-        stated = getattr(options, name)
-        entries = list(dict.fromkeys(choices if stated is None else [None, *choices, stated]))
+        current = getattr(options, name)
+        entries = list(dict.fromkeys(choices if current is None else [None, *choices, current]))
         answers[name] = st.selectbox(
             FIELDS[name],
             entries,
-            None if stated is None else entries.index(stated),
+            None if current is None else entries.index(current),
             format_func=lambda entry: AUTOMATIC if entry is None else str(entry),
             key=f"{key}-{name}",
             placeholder=f"guessed: {guess}" if guess else AUTOMATIC,

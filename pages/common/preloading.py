@@ -1,4 +1,4 @@
-"""Speeds up the first visit. It imports nothing from cutline, because that import is the slow part."""
+"""Speeds up the first visit. This module must not import cutline, because it runs before that slow import."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ BLANK_CHART = {"data": [{"type": "scatter"}], "layout": {"height": 10, "xaxis": 
 
 @contextmanager
 def preloading_plotly() -> Iterator[None]:
-    """Show a hidden chart during the block, so that the browser downloads Plotly while the server imports and reads."""
+    """Show a hidden chart while the `with` block runs, so that the browser downloads Plotly in the meantime."""
     placeholder = st.container(key="starting").empty()
     if not st.session_state.get("navigated"):
         placeholder.plotly_chart(BLANK_CHART, config={"staticPlot": True})

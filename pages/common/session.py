@@ -18,6 +18,7 @@ MAX_BROWSERS = 16
 
 @st.cache_resource(show_spinner=False)
 def _storage_by_browser() -> tuple[OrderedDict[str, BrowserStorage], threading.Lock]:
+    """Return the mapping from browser id to storage that all sessions share, and the lock that guards it."""
     return OrderedDict(), threading.Lock()
 
 
@@ -29,7 +30,7 @@ def _new_workspace() -> Workspace:
 
 
 def browser_id() -> str:
-    """Return the random id of this browser. It is kept in a cookie, since an id in the URL would leak with a link."""
+    """Return this browser's random id. It is kept in a cookie, since a shared link would reveal an id in the URL."""
     if "browser" not in st.session_state:
         cookie = st.context.cookies.get(COOKIE)
         is_valid = isinstance(cookie, str) and re.fullmatch(r"[\w-]{32}", cookie)

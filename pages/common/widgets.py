@@ -24,7 +24,7 @@ SECONDS_BEFORE_PROGRESS = 0.4
 
 @contextmanager
 def progress_and_errors() -> Iterator[None]:
-    """Show a progress bar while slow work runs in the block. If the work is refused, show the error in its place."""
+    """Show a progress bar if the `with` block is slow. Catch an `InputError` or `MemoryError`, and show its message."""
     placeholder, started = st.empty(), time.monotonic()
 
     def show_progress(task: str, share_done: float) -> None:
@@ -42,7 +42,10 @@ def progress_and_errors() -> Iterator[None]:
 
 
 def run_action(action: Callable[..., None], *arguments: object) -> None:
-    """Run an action from a widget's callback. The page is not drawn yet, so an `InputError` becomes a notice."""
+    """Call `action(*arguments)` from a widget's callback, and turn an `InputError` into a notice.
+
+    Callbacks run before the page is drawn, so the error cannot be shown beside the widget.
+    """
     try:
         action(*arguments)
     except InputError as error:
@@ -51,7 +54,13 @@ def run_action(action: Callable[..., None], *arguments: object) -> None:
 
 @dataclass
 class Binding:
-    """Ties the widget under `key` to the workspace. `value` is the last value of it that the workspace has seen."""
+    """The link between a Streamlit widget and the workspace.
+
+    Attributes:
+        key: The widget's key in `st.session_state`.
+        value: The last value that the workspace knows of. If the widget has another value, the user has changed it.
+        on_change: The function to call with the new value.
+    """
 
     key: str
     value: Any
@@ -59,9 +68,9 @@ class Binding:
 
 
 def apply_widget_changes() -> None:
-    """Pass every changed widget's value to the workspace. Call this before a page is drawn.
+    """Call the `on_change` of every bound widget that the user has changed. Call this before a page is drawn.
 
-    Streamlit's own callbacks would not do, since they are lost if the next click interrupts their run.
+    Streamlit's own callbacks are not used for this, because a callback is lost if the next click interrupts the run.
     """
     for binding in list(st.session_state.get("bindings", {}).values()):
         if (value := st.session_state.get(binding.key, binding.value)) != binding.value:
@@ -70,22 +79,27 @@ def apply_widget_changes() -> None:
 
 
 def watch_widget(key: str, on_change: Callable[[Any], None]) -> None:
-    """Call `on_change` when the widget just drawn under `key` changes. It is for a widget whose value cannot be set."""
+    """Call `on_change` whenever the user changes the widget that was just drawn under `key`.
+
+    Use this instead of `bound_widget` for a widget whose value cannot be set from code, such as `st.data_editor`.
+    """
     st.session_state.setdefault("bindings", {})[key] = Binding(key, st.session_state[key], on_change)
 
 
 def bound_widget(
     widget: Callable[..., Any], label: str, value: Any, on_change: Callable[[Any], None], **keywords: Any
 ) -> Any:
-    """Draw a Streamlit `widget` that shows `value`, and return `value`. A change by the user goes to `on_change`.
+    """Draw a Streamlit `widget` that shows `value`, and return `value`.
 
-    The value belongs to the workspace, because a widget's own state is lost when the user leaves the page.
+    When the user changes the widget, `on_change` is called with the new value before the page is next drawn. It should
+    store the value in the workspace, because Streamlit forgets a widget's state when the user leaves the page.
     """
     session, name = st.session_state, keywords.pop("key", f"bound-{label}")
     bindings = session.setdefault("bindings", {})
     key = bindings[name].key if name in bindings else name
     if key in session and session[key] != value:
-        # Make a new widget. The browser sends the old one's value until it is redrawn, which would look like a change.
+        # The value was changed elsewhere, as by undo. Use a new key, because the browser keeps sending the old
+        # widget's value until it is redrawn, and that would look like a change by the user.
         key = f"{name}-{uuid.uuid4().hex}"
     if key not in session:
         session[key] = value
@@ -97,7 +111,10 @@ def bound_widget(
 def choose_option(
     label: str, options: Sequence[Any], name: str, widget: Callable[..., Any] = st.selectbox, **keywords: Any
 ) -> Any:
-    """Draw a menu and return the chosen option, at first `options[0]`. The view remembers the choice under `name`."""
+    """Draw a menu and return the chosen option, which is `options[0]` until the user chooses another.
+
+    The choice is stored in `View.choices` under `name`, so that it is still there after a visit to another page.
+    """
     choices = current_workspace().view.choices
     value = choices[name] if name in choices and choices[name] in options else options[0]
     return bound_widget(
@@ -112,7 +129,7 @@ def choose_view(label: str, views: Iterable[str], name: str) -> str:
 
 
 def choose_label(workspace: Workspace) -> int:
-    """Draw the menu of labels, if there are several, and return the chosen label's index. All pages share it."""
+    """Draw the menu of labels, if there are several. Return the chosen label's index, which all pages share."""
     data = workspace.state.data
     if len(data.names) > 1:
         menu = partial(st.selectbox, options=data.names, width=240)
@@ -132,7 +149,7 @@ def show_chart(chart: Chart, key: str, on_click: Callable[..., None] | None = No
     """Draw a chart.
 
     Args:
-        on_click: Called with the custom data of a clicked point as its arguments.
+        on_click: Called when the user clicks a point. Its arguments are the values in the point's Plotly `customdata`.
         downloads: Whether to offer the chart as CSV, SVG and PNG.
     """
     # A new key after each click clears Plotly's selection, so that the same point can be clicked again.

@@ -1,6 +1,8 @@
-"""Comparing models on the same rows. Each is tuned for the same goals, and is scored on held-out folds.
+"""Compares models on the same rows. Each is tuned for the same goals, and is evaluated by cross-validation.
 
-Intervals come from a paired bootstrap: all models have the same blocks of rows, and the same draws of those blocks.
+The first model is the "baseline", and the others are compared with it. Intervals come from a paired bootstrap. The rows
+are divided into blocks (see `RowBlocks`), and a "draw" is one resample of those blocks with replacement. All models use
+the same blocks and the same draws.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -33,12 +35,16 @@ if TYPE_CHECKING:
     import pandas as pd
     import plotly.graph_objects as go
 
-AP_BINS = 300  # for the draws of average precision; its value itself comes from every score
+# The bootstrap of average precision groups the scores into about this many bins. The reported value uses exact scores.
+AP_BINS = 300
 PLAIN_ROWS = Population()
 
 
 class Tally(NamedTuple):
-    """Counts with the labels on the last axis, and the same counts weighted by amount if a cost needs them."""
+    """Two versions of the same counts, each of shape (..., labels).
+
+    In `by_amount`, each positive is weighted by its amount. Only a cost needs that, and it is None without amounts.
+    """
 
     counts: Counts
     by_amount: Counts | None
@@ -50,17 +56,19 @@ class Tally(NamedTuple):
 
 @dataclass(frozen=True)
 class ComparedModel:
-    """One model, tuned and cross-validated. Its tallies follow the order of the comparison's labels.
+    """One model's results after tuning and cross-validation. Counts are in the order of `Comparison.names`.
 
     Attributes:
-        name, dataset: The model's name and its predictions, weighted as the baseline's are.
-        labels, rows: Its own positions of the comparison's labels, and of the baseline's rows.
-        rows_matched: How its rows were matched to the baseline's, in words.
-        cuts: The cut of each of its own labels, tuned on all rows.
-        held_out: The held-out counts, of shape (labels,).
-        draws: The held-out counts in each bootstrap draw, of shape (draws, labels).
-        average_precision_draws: The average precision in each draw, of shape (draws, labels).
-        unmet: The labels whose goal it cannot meet.
+        name: The model's name.
+        dataset: The model's predictions, with the same row weights as the baseline.
+        labels: For each of `Comparison.names`, the index of that label in `dataset`.
+        rows: For each row of the baseline, the index of that row in `dataset`.
+        rows_matched: A phrase that says how the rows were matched, such as "by 'id'".
+        cuts: The cuts that were tuned on all rows, in the label order of `dataset`.
+        held_out: The counts summed over the held-out folds, of shape (labels,).
+        draws: The same counts in each bootstrap draw, of shape (draws, labels).
+        average_precision_draws: The average precision in each bootstrap draw, of shape (draws, labels).
+        unmet: The names of the labels for which this model cannot meet the goal.
     """
 
     name: str
@@ -87,7 +95,7 @@ class ComparedModel:
 
     @cached_property
     def averages(self) -> dict[str, dict[str, float | None]]:
-        """The "macro" and "micro" averages of the held-out metrics. The macro one also has the two areas."""
+        """The "macro" and "micro" averages of the held-out metrics. "macro" includes ROC-AUC and average precision."""
         averages = self.dataset.averages(self.held_out.counts)
         areas = {
             key: None if np.isnan(mean) else mean for key, mean in zip(AREA_KEYS, map(_mean, self.areas), strict=True)
@@ -115,7 +123,11 @@ class Difference:
 
     @classmethod
     def of(cls, value: float, draws: Array, tests: int = 1, lower_is_better: bool = False) -> "Difference":
-        """Judge a difference by its bootstrap draws. It is "maybe" if it fails Bonferroni's test among `tests`."""
+        """Return the difference `value` with an interval and a verdict. `draws` has its value in each bootstrap draw.
+
+        The verdict is "better" or "worse" if the difference is significant at 5% after a Bonferroni correction for
+        `tests` comparisons. It starts with "maybe" if the difference is significant only without that correction.
+        """
         if np.isnan(value):
             return cls(None, None, "undefined")
         value, error = float(value), float(draws.std())
@@ -139,9 +151,11 @@ class ModelDifference:
 
     Attributes:
         model, baseline: The two models.
-        message: The verdict on the goal, as a sentence.
-        overall: The differences over the labels: "goal", "macro_f1", "micro_f1" and "macro_average_precision".
-        by_label: For "goal", "f1" and "average_precision", the difference in each label. Each has its own goal.
+        message: A sentence that says which model is better for the goal.
+        overall: The differences for all labels together, under the keys "goal", "macro_f1", "micro_f1" and
+            "macro_average_precision".
+        by_label: One difference for each label, under each of the keys "goal", "f1" and "average_precision". "goal"
+            uses the metric of that label's own goal.
         rows_that_disagree: The number of rows on which the two models decide differently.
     """
 
@@ -169,7 +183,11 @@ class ModelDifference:
 
 
 def competing_metric(goal: Goal) -> Metric:
-    """Return the metric that models are ranked by. All meet a constraint alike, so it is what they give up for it."""
+    """Return the metric by which models with this goal are ranked.
+
+    It is the metric that the goal optimises, if there is one. Otherwise, every model is tuned to just meet the
+    constraint, so models are ranked by the metric that is traded for it, such as recall for `precision>=0.9`.
+    """
     return goal.optimised or goal.metrics[-1]
 
 
@@ -189,6 +207,7 @@ class Comparison:
 
     @cached_property
     def _leading(self) -> tuple[Goal, Array]:
+        """The most common goal, and the indices of the labels that have it."""
         if len({goal.text for goal in self.goals}) == 1:
             return self.goals[0], np.arange(len(self.goals))
         return leading_goal(self.goals)
@@ -204,17 +223,21 @@ class Comparison:
         return competing_metric(self.goal)
 
     def title_of(self, metric: Metric) -> str:
-        """Return what to call one of the goal's metrics, over all the labels that have the goal."""
+        """Return the display name of `metric` when it is combined over the labels that have the most common goal."""
         labels = len(self._leading[1])
         scope = "" if labels == len(self.names) else f" of {counted(labels, 'label')}"
         return self.goal.title_over_labels(metric, labels) + scope
 
     @cached_property
     def _in_macro(self) -> Array:
+        """A mask of the labels that macro averages include. All models share it, so that they are comparable."""
         return np.asarray(np.any([model.dataset.in_macro(model.held_out.counts) for model in self.models], axis=0))
 
     def goal_value(self, metric: Metric, tally: Tally) -> Array:
-        """Return one of the goal's metrics over all the labels that have the goal. This removes the last axis."""
+        """Return `metric` combined over the labels that have the most common goal, as that goal averages them.
+
+        `tally` has shape (..., labels), and the result has shape (...).
+        """
         labels = self._leading[1]
         if self.goal.micro_averages(metric):
             return metric.of(tally.counts[..., labels].sum())
@@ -275,9 +298,10 @@ class Comparison:
         return sentence
 
     def _disagreements(self, model: ComparedModel, label: int | None = None) -> tuple[Array, Array]:
-        """Return the rows on which a model and the baseline decide differently, for one label or for any.
+        """Find the rows on which `model` and the baseline decide differently, for one `label` or (if None) for any.
 
-        The second array says how many more mistakes the model makes than the baseline in each of those rows.
+        Returns:
+            The indices of those rows in the baseline, and for each row the model's mistakes minus the baseline's.
         """
         differs = np.zeros(len(model.rows), bool)
         extra_mistakes = np.zeros(len(model.rows), np.int64)
@@ -289,7 +313,11 @@ class Comparison:
         return np.flatnonzero(differs), extra_mistakes[differs]
 
     def disagreement_frame(self, model: ComparedModel, label: int, most: int | None) -> "tuple[int, pd.DataFrame]":
-        """Return on how many rows a model and the baseline decide one label differently, and the first `most` rows."""
+        """Return the number of rows on which `model` and the baseline disagree about `label`, and a table of them.
+
+        The table has at most `most` rows, or all of them if that is None. It shows which model is right, and both
+        scores.
+        """
         baseline = self.models[0]
         rows, extra_mistakes = self._disagreements(model, label)
         right = np.where(extra_mistakes > 0, baseline.name, np.where(extra_mistakes < 0, model.name, "neither"))
@@ -396,17 +424,26 @@ def compare_models(
     assert blocks is not None
     tune = partial(held_out_tuning, confidence=confidence, shared=shared, method=method)
     times_drawn = bootstrap_weights(blocks.count, len(names), seed)
-    procedure = _Procedure(baseline, names, label_goals, blocks, times_drawn, tune)
+    validator = _CrossValidator(baseline, names, label_goals, blocks, times_drawn, tune)
     compared: list[ComparedModel] = []
     for name, dataset in models.items():
         with located(name):
-            compared.append(procedure.run(name, dataset, is_baseline=not compared))
+            compared.append(validator.run(name, dataset, is_baseline=not compared))
     return Comparison(names, compared, label_goals)
 
 
 @dataclass(frozen=True, eq=False)
-class _Procedure:
-    """What is the same for every model. `times_drawn` has shape (draws, blocks)."""
+class _CrossValidator:
+    """Tunes and cross-validates one model at a time, with the same folds and bootstrap draws for every model.
+
+    Attributes:
+        baseline: The first model's predictions. The other models' rows and labels are matched to these.
+        names: The labels that all the models have.
+        goals: The goal of each of `names`.
+        blocks: The assignment of the baseline's rows to blocks, the units of the folds and of the bootstrap.
+        times_drawn: How many times each bootstrap draw contains each block, of shape (draws, blocks).
+        tune: The function that tunes a dataset, and returns its held-out counts in each block.
+    """
 
     baseline: Dataset
     names: list[str]
@@ -448,7 +485,11 @@ class _Procedure:
         )
 
     def _weighted_like_baseline(self, dataset: Dataset, labels: Array, baseline_rows: Array) -> Dataset:
-        """Give another model's rows the baseline's weights, amounts and groups, which its own file need not have."""
+        """Return `dataset` with the baseline's weights, prevalence, amounts and groups, which its own file may lack.
+
+        `labels` has the index in `dataset` of each of `self.names`. `baseline_rows` has the index in the baseline of
+        each row of `dataset`.
+        """
         baseline = self.baseline
         if baseline.population.is_plain:
             return dataset.unweighted
@@ -456,14 +497,17 @@ class _Procedure:
             None if values is None else values[baseline_rows]
             for values in (baseline.weights, baseline.amounts, baseline.group_of_row)
         )
-        if weight is None and SAMPLE_WEIGHT in dataset.columns:  # it would otherwise take its own weights
+        if weight is None and SAMPLE_WEIGHT in dataset.columns:  # or that column would be used as the weights
             weight = np.ones(dataset.rows)
         own_names = {"*": "*"} | {name: dataset.names[label] for name, label in zip(self.names, labels, strict=True)}
         prevalence = {own_names[name]: share for name, share in baseline.population.shares.items() if name in own_names}
         return dataset.with_population(Population(weight, prevalence or None, amount, groups))
 
     def _average_precisions(self, dataset: Dataset, label: int, blocks: RowBlocks) -> Array:
-        """Return a label's average precision in each draw, from its scores merged into a few hundred bins."""
+        """Return the label's average precision in each bootstrap draw, of shape (draws,).
+
+        For speed, the scores are grouped into about `AP_BINS` bins.
+        """
         cells = dataset.scored_cells(label)
         edges = dataset.curve_ranking[label].landmarks(AP_BINS)
         bins = len(edges) + 1

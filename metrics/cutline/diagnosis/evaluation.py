@@ -1,4 +1,4 @@
-"""`Evaluation`: the metrics, verdicts and findings at one set of thresholds, which every surface shares."""
+"""`Evaluation`: the metrics, verdicts and findings at one set of thresholds. The API, commands and pages use it."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -90,7 +90,10 @@ class Evaluation:
 
     @cached_property
     def good_thresholds(self) -> dict[int, float | None]:
-        """For each label that is judged by F1 and is not good: a threshold that would make it good, or None."""
+        """For each label whose verdict by F1 is poor or in between, a threshold that would make the verdict good.
+
+        The keys are label indices. A value is None if no threshold would do that.
+        """
         return {
             label: good_threshold(self.decisions.dataset, label, self.bands)
             for label, verdict in enumerate(self.verdicts)
@@ -124,7 +127,7 @@ class Evaluation:
         return pd.DataFrame(columns, index=list(self.labels.names))
 
     def _goal_columns(self) -> Columns:
-        """Return each label's goal, and a column for each goal's metric that is not reported anyway, such as a cost."""
+        """Return the goal columns of `per_label`: each label's goal, and any goal metric that has no column yet."""
         goals = self.goals
         if goals is None or all(goal.is_fixed for goal in goals.goals):
             return {}
@@ -193,7 +196,10 @@ class Evaluation:
 
     @property
     def confusion(self) -> "pd.DataFrame":
-        """The confusion matrix: true labels down, flagged labels across. The last row and column mean no label."""
+        """The confusion matrix, with true labels as rows and flagged labels as columns.
+
+        The last row and the last column stand for "no label".
+        """
         return self.decisions.confusion().frame()
 
     def curve(self, label: str | None = None) -> "pd.DataFrame":
@@ -226,9 +232,10 @@ class Evaluation:
         """Return one of the dashboard's charts, as a Plotly figure.
 
         Args:
-            name: "precision-recall", "roc", "threshold" (the rates against it), "bars", "counts" (each label's 2x2) or
+            name: "precision-recall", "roc", "threshold" (metrics against the threshold), "bars" (each label's
+                precision, recall and F1), "counts" (each label's 2x2 confusion matrix) or
                 "confusion" (label against label).
-            label: Without one, the most common labels are drawn, and curves also show the micro average.
+            label: The label's name. Without one, the most common labels are drawn, and curves add the micro average.
 
         Example:
             >>> val = cutline.Predictions([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1])

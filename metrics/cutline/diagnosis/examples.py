@@ -1,4 +1,7 @@
-"""The rows behind a count, as data frames for people to read. `most` limits their number, and None gives all."""
+"""Lists example rows, such as a label's false positives, as data frames for people to read.
+
+In every function, `most` is the largest number of rows to return, and None means all of them.
+"""
 
 from typing import Any, NamedTuple
 
@@ -29,7 +32,10 @@ OUTCOMES = {
 
 
 def rows_frame(dataset: Dataset, rows: Array, first_columns: dict[str, Any] | None = None) -> pd.DataFrame:
-    """Return these rows' numbers (from 1), then `first_columns`, then every column that was saved with the scores."""
+    """Return a table of the rows with the indices `rows`.
+
+    Its columns are the row number (from 1), then `first_columns`, and then every column that was saved with the scores.
+    """
     columns = {"row": rows + 1, **(first_columns or {})}
     for name in sorted(dataset.columns, key=lambda name: name != dataset.id_column):
         values = dataset.columns[name]
@@ -40,7 +46,10 @@ def rows_frame(dataset: Dataset, rows: Array, first_columns: dict[str, Any] | No
 
 
 def _cells_frame(dataset: Dataset, label: int, picked: Array, first_columns: dict[str, Any]) -> pd.DataFrame:
-    """Return a row for each of these positions in a label's cells, with its score."""
+    """Return a table of some of a label's decisions, with their scores.
+
+    `picked` holds indices into `dataset.scored_cells(label)`. A cell is one row of the data, or one span for span data.
+    """
     cells = dataset.scored_cells(label)
     scores = cells.scores[picked]
     columns = {**first_columns, "score": np.where(np.isfinite(scores), dataset.scale.thresholds(scores), np.nan)}
@@ -50,9 +59,9 @@ def _cells_frame(dataset: Dataset, label: int, picked: Array, first_columns: dic
 def examples(
     decisions: Decisions, label: int, outcome: str, nearest: bool, most: int | None
 ) -> tuple[int, pd.DataFrame]:
-    """Return how many of a label's decisions have one of `OUTCOMES`, and the first of them.
+    """Return the number of a label's decisions that have `outcome` (a key of `OUTCOMES`), and a table of them.
 
-    The most confident come first, or with `nearest` those that are nearest to the threshold.
+    The table starts with the scores that are farthest from the threshold or, with `nearest`, nearest to it.
     """
     dataset = decisions.dataset
     dataset.need_rows("A list of examples")
@@ -69,7 +78,10 @@ def examples(
 
 
 def changed(before: Decisions, after: Decisions, most: int | None) -> tuple[int, pd.DataFrame]:
-    """Return how many decisions differ between two sets of thresholds on the same rows, and the first of them."""
+    """Return the number of decisions that differ between `before` and `after`, and a table of those decisions.
+
+    Both must be for the same rows.
+    """
     dataset = after.dataset
     dataset.need_rows("A list of changed decisions")
     old, new = before.row_cuts().table, after.row_cuts().table
@@ -94,9 +106,10 @@ def changed(before: Decisions, after: Decisions, most: int | None) -> tuple[int,
 def cell_rows_frame(
     dataset: Dataset, rows: Array, true: int, flagged: int, nearest: bool, most: int | None
 ) -> pd.DataFrame:
-    """Return the `rows` of one cell of the confusion matrix, with the scores of its `true` and `flagged` labels.
+    """Return a table of `rows`, which are the rows in one cell of the label-against-label confusion matrix.
 
-    A position past the last label means no label. The order is as for `examples`.
+    `true` and `flagged` are the indices of the cell's two labels, and the table shows the scores of both. An index
+    equal to the number of labels means "no label". `nearest` sets the order, as in `examples`.
     """
     labels = [label for label in dict.fromkeys((flagged, true)) if label < len(dataset.names)]
     scores = {label: found for label in labels if (found := dataset.scores_of_rows(label, rows)) is not None}

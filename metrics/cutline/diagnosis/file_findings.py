@@ -1,4 +1,4 @@
-"""Findings that no threshold changes, such as signs of a broken file. They are computed once for each dataset.
+"""Findings that do not depend on the thresholds, such as signs of a broken file. They are cached for each dataset.
 
 To add one, write a function that takes the `Dataset` and yields a `Finding`, and list it in `CHECKS`.
 """
@@ -28,7 +28,10 @@ def names_of(dataset: Dataset, labels: Array) -> tuple[str, ...]:
 
 
 def same_goes_for(names: tuple[str, ...]) -> str:
-    """Return a sentence that lists all names but the first, with a space before it. It is empty for one name."""
+    """Return " The same goes for ...", listing all `names` but the first, to append to a message about the first.
+
+    The result is empty if there is only one name.
+    """
     return f" The same goes for {listing(names[1:], 4)}." if len(names) > 1 else ""
 
 
@@ -42,6 +45,7 @@ def auc_error(auc: Any, positives: Any, negatives: Any) -> Array:
 
 
 def _class_sizes(dataset: Dataset) -> tuple[Array, Array]:
+    """Return each label's number of positives, and each label's number of negatives."""
     return dataset.ranking.positives.total, dataset.ranking.negatives.total
 
 
@@ -60,6 +64,7 @@ def possible_leakage(dataset: Dataset) -> Iterator[Finding]:
 
 
 def _sample_auc(positives: Array, negatives: Array) -> float:
+    """Return the ROC-AUC, given the scores of some positives and of some negatives."""
     ordered = np.sort(negatives)
     ranks = ordered.searchsorted(positives) + ordered.searchsorted(positives, side="right")
     return float(ranks.mean() / (2 * len(ordered)))
@@ -71,9 +76,10 @@ class _BetterColumn(NamedTuple):
 
 
 def _better_column(dataset: MatrixDataset, label: int) -> _BetterColumn | None:
-    """Look for another label's column of scores that really belongs to this label, using a sample of rows.
+    """Return the column of scores that seems to belong to `label` but is under another label's name, or None.
 
-    It must predict this label's truth better than the label's own column does, and better than it predicts its own.
+    The column must predict the truth of `label` clearly better than the scores of `label` do, and also better than it
+    predicts the truth of the label that it is named for. For speed, only a sample of rows is used.
     """
     auc, sizes = dataset.areas[0], _class_sizes(dataset)
     rows_by_class = [np.flatnonzero(dataset.truth[label, :500_000] == truth) for truth in (1, 0)]
@@ -97,7 +103,10 @@ def _evenly_spaced(rows: Array, most: int) -> Array:
 
 
 def _predicts_better(dataset: MatrixDataset, column: int, label: int) -> bool:
-    """Return whether `column` predicts the truth of `label` clearly better than either label's own scores do."""
+    """Return whether the scores in `column` predict the truth of `label` clearly better than expected.
+
+    Their ROC-AUC must exceed 0.6, and the ROC-AUC that each of the two labels has with its own scores.
+    """
     positives, negatives = (
         dataset.scores[column, np.flatnonzero(dataset.truth[label] == truth)[:2000]] for truth in (1, 0)
     )
@@ -109,10 +118,10 @@ def _predicts_better(dataset: MatrixDataset, column: int, label: int) -> bool:
 
 
 def columns_misaligned(dataset: Dataset) -> Iterator[Finding]:
-    """Report columns of scores that seem to be in another order than the columns of truth.
+    """Report columns of scores that seem to be in a different order from the columns of truth.
 
-    A related label's column may well predict one weak label better. So either two columns must be swapped, or many
-    must be out of place.
+    One misplaced column is not enough evidence, because a weak label may really be predicted better by a related
+    label's scores. The finding needs either two columns that are swapped with each other, or many misplaced columns.
     """
     if not isinstance(dataset, MatrixDataset) or len(dataset.names) < 2:
         return
@@ -151,7 +160,7 @@ def inverted_scores(dataset: Dataset) -> Iterator[Finding]:
 
 
 def no_better_than_chance(dataset: Dataset) -> Iterator[Finding]:
-    """Report scores that say nothing about the truth, as when the rows of one of them were shuffled."""
+    """Report scores that do not predict the truth at all, as when the rows of the scores or the truth were shuffled."""
     skill = mean_auc(dataset)
     if not skill.is_chance:
         return
@@ -167,7 +176,7 @@ def no_better_than_chance(dataset: Dataset) -> Iterator[Finding]:
 
 
 def wrong_kind(dataset: Dataset) -> Iterator[Finding]:
-    """Report scores whose range does not fit the kind of score that they are read as."""
+    """Report scores whose range is implausible for their kind, such as logits that are never negative."""
     if not dataset.has_independent_scores or dataset.rows < 30:
         return
     low, high = dataset.curve_ranking.score_range
@@ -245,7 +254,10 @@ def missing_scores(dataset: Dataset) -> Iterator[Finding]:
 
 
 def similar_names(dataset: Dataset) -> Iterator[Finding]:
-    """Warn of labels that are probably one label spelled in two ways, where the file itself defines the labels."""
+    """Warn of two labels that are probably different spellings of the same one.
+
+    Only data whose labels are collected from the values in the file (`open_labels`) is checked.
+    """
     spellings: dict[str, list[str]] = {}
     for name in dataset.names if dataset.open_labels else ():
         spellings.setdefault(name_key(name), []).append(name)

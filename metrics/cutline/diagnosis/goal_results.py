@@ -1,4 +1,4 @@
-"""How well thresholds do in the metrics of their goals. Every surface takes its goal results from here."""
+"""Measures how well thresholds meet their goals. The API, the commands and the pages all use these results."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -25,7 +25,13 @@ from cutline.tuning.metrics_at_cuts import MetricsAtCuts
 
 
 class GoalValues(NamedTuple):
-    """Each label's value in the main metric of its own goal. Arrays have shape (labels,), with NaN where unknown."""
+    """For each label, the value of the main metric of its goal. Arrays have shape (labels,), with NaN where unknown.
+
+    Attributes:
+        now: The value at the current thresholds.
+        at_default: The value at the default threshold.
+        without_a_model: The better of the values from flagging every row and from flagging none.
+    """
 
     now: Array
     at_default: Array
@@ -34,7 +40,7 @@ class GoalValues(NamedTuple):
 
 @dataclass(frozen=True)
 class GoalSummary:
-    """The most common goal, its metrics over all of its labels, and a sentence that gives them."""
+    """The most common goal, its metrics combined over the labels that have it, and a sentence that reports them."""
 
     goal: str
     metrics: tuple[GoalMetric, ...]
@@ -56,10 +62,11 @@ class GoalResults:
     Attributes:
         decisions: The thresholds and the rows.
         goals: One goal for each of the dataset's labels.
-        missing_amount: The column of amounts that a cost was tuned with, if these rows lack it.
+        missing_amount: If a cost was tuned with a column of amounts that this data lacks, the name of that column.
         was_tuned_on: Whether the thresholds were tuned on these very rows.
-        unmet: The records of the labels whose goal tuning could not meet on these rows. Such a label misses its goal
-            even if its metric passes the bound, as when there are too few rows to guarantee it.
+        unmet: The tuning records of the labels whose goal could not be met on these rows, by label index. Such a label
+            counts as missing its goal even if its metric satisfies the constraint, which happens when there are too few
+            rows for a guarantee.
     """
 
     decisions: Decisions
@@ -70,21 +77,21 @@ class GoalResults:
 
     @classmethod
     def of(cls, decisions: Decisions, chosen: Thresholds) -> "GoalResults":
-        """Return the results for the goals that `chosen` records. A label with no goal is judged by F1.
+        """Return the results for the goals that are recorded in `chosen`. A label with no goal is judged by F1.
 
-        A label keeps its goal whatever its status, so a threshold that was moved by hand is still judged by it.
+        A threshold that was moved by hand after tuning is still judged by the label's recorded goal.
         """
         goals = _in_dataset_order(recorded_goals(chosen.record.labels), decisions)
         return cls._for_goals(CurrentTuning(decisions, chosen), goals)
 
     @classmethod
     def if_recorded(cls, decisions: Decisions, chosen: Thresholds | None) -> "GoalResults | None":
-        """Return the same as `of`, or None if `chosen` records no goal but fixed thresholds."""
+        """Return the same as `of`, or None if `chosen` has no valid goal to judge by. A fixed threshold is not one."""
         if chosen is None or all(label.goal is None for label in chosen.record.labels):
             return None
         try:
             return cls.of(decisions, chosen)._if_any()
-        except InputError:  # the text of a goal was edited into something else
+        except InputError:  # a goal in the file was edited, and can no longer be parsed
             return None
 
     @classmethod
@@ -97,7 +104,7 @@ class GoalResults:
         dataset, tuned = current.decisions.dataset, current.tuned
         if tuned is None:
             return cls(current.decisions, goals)
-        # In the workspace, which has `set_goals`, the user chooses whether there are amounts.
+        # Only the dashboard gives `set_goals`. There, the user can switch amounts off, so they are not "missing".
         lacks_amounts = dataset.amounts is None and current.set_goals is None
         records = current.records if any(record.status == "unmet" for record in tuned.record.labels) else []
         has_estimates = any(record.expected for record in tuned.record.labels)
@@ -110,10 +117,11 @@ class GoalResults:
         )
 
     def _if_any(self) -> "GoalResults | None":
+        """Return these results, or None if no label has a goal to report on."""
         return self if self._labels_by_goal or self.unmet else None
 
     def on_other_rows(self, decisions: Decisions) -> "GoalResults":
-        """Return the results of the same goals for decisions that `Decisions.on` made for other rows."""
+        """Return the results of the same goals for `decisions`, which `Decisions.on` made for other rows."""
         amount = self.missing_amount or self.decisions.dataset.population.to_settings()["amount"]
         missing_amount = amount if decisions.dataset.amounts is None else None
         return GoalResults(decisions, _in_dataset_order(self.goals, decisions), missing_amount)
@@ -129,6 +137,7 @@ class GoalResults:
 
     @cached_property
     def _labels_by_goal(self) -> list[tuple[Goal, Array]]:
+        """Each distinct goal, with the indices of the labels that have it. Fixed thresholds are left out."""
         labels_by_text: dict[str, list[int]] = {}
         for label, goal in enumerate(self.goals):
             if not goal.is_fixed:
@@ -153,7 +162,7 @@ class GoalResults:
 
     @cached_property
     def met(self) -> list[bool | None]:
-        """Whether each label meets its constraints. It is None if there are none, or if the rows cannot tell."""
+        """For each label, whether it meets all its constraints. None means no constraints, or an undefined metric."""
         margins = np.full(len(self.goals), np.nan)
         for goal, labels in self._labels_by_goal:
             gaps = [
@@ -165,7 +174,10 @@ class GoalResults:
         return [None if margin is None else margin >= 0 for margin in nan_as_none(margins)]
 
     def is_within_chance(self) -> Array:
-        """Return a mask of the labels whose 95% intervals reach the bounds of all their constraints."""
+        """Return a mask of the labels that may meet their constraints, allowing for sampling noise.
+
+        A label is included if, for each constraint, some value in the metric's 95% interval satisfies the constraint.
+        """
         within = np.ones(len(self.goals), bool)
         evidence = CountsWithVariance.of(self.decisions.dataset, self.decisions.row_cuts())
         for goal, labels in self._labels_by_goal:
@@ -177,7 +189,7 @@ class GoalResults:
 
     @cached_property
     def is_not_f1(self) -> Array:
-        """A mask of the labels whose goal is not plain F1. They are judged by it, and get no advice about F1."""
+        """A mask of the labels whose goal is not plain F1. Each is judged by its goal, and gets no advice on F1."""
         mask = np.zeros(len(self.goals), bool)
         for goal, labels in self._labels_by_goal:
             mask[labels] = goal.main_metric.key != F1.key or bool(goal.constraints)
@@ -207,6 +219,7 @@ class GoalResults:
         return GoalSummary(goal.text, metrics, message)
 
     def _over_labels(self, goal: Goal, metric: Metric, labels: Array) -> GoalMetric:
+        """Return `metric` combined over `labels`: at the current thresholds, at the default, and without a model."""
         title = goal.title_over_labels(metric, len(labels))
         if np.isnan(self._values_of(metric, self.now)[labels]).any():
             return GoalMetric(metric.key, title)

@@ -28,7 +28,7 @@ from cutline.tuning.metrics_at_cuts import MetricsAtCuts
 
 Columns = dict[str, Array | Sequence[Any]]  # one value for each label, under its key in JSON and CSV
 
-# Scripts rely on where these metrics stand in a table, so the column of any other metric comes last.
+# Users' scripts rely on the column positions of these metrics, so the column of any other metric is put last.
 KEYS_WITH_A_FIXED_PLACE = frozenset(
     ("precision", "recall", "f1", "specificity", "npv", "fpr", "mcc", "flagged", "accuracy", *AREA_KEYS)
 )
@@ -40,17 +40,18 @@ class LabelMetrics:
 
     Attributes:
         names: The labels.
-        thresholds: NaN where the rows meet different thresholds.
+        thresholds: Each label's threshold. It is NaN if these rows do not all use the same threshold.
         counts: The weighted counts.
-        true_negatives: Under "tn", or under "token_tn" for spans. It is empty if they cannot be counted.
+        true_negatives: One array, under the key "tn" (or "token_tn" for spans). It is empty if they cannot be counted.
         values: Each reported metric, by its key. A share is 0 if its denominator is 0, and an undefined area is NaN.
         intervals: The 95% interval of each metric, of shape (2, labels). It is empty unless intervals were asked for.
-        unsupported: By label, the keys of the metrics that the rows with truth cannot give for all rows.
-        area_errors: For a summary, the most by which the two areas can be off, of shape (2, labels).
-        flagged_levels: For scores with only a few levels, the flagged levels in words.
+        unsupported: By label index, the keys of the metrics that are biased because a row's score influenced whether it
+            was given a truth.
+        area_errors: For a summary, the largest possible errors of ROC-AUC and average precision, of shape (2, labels).
+        flagged_levels: If the scores take only a few values, the flagged values in words, such as "6 or more".
         by_amount: The counts with each positive weighted by its amount, if there are amounts.
-        review: If the rule has review thresholds: those, the positives and the negatives in review, and the positives
-            that both thresholds miss.
+        review: If the rule has review thresholds, four more columns: the review threshold, the numbers of positives and
+            of negatives in review, and the number of positives that are neither flagged nor reviewed.
     """
 
     names: Sequence[str]
@@ -92,7 +93,7 @@ class LabelMetrics:
         )
 
     def known_values(self, key: str) -> Array:
-        """Return a metric as people should see it: NaN where it has nothing to count, or the rows cannot give it."""
+        """Return each label's value of the metric `key` for display, with NaN where it is undefined (0/0) or biased."""
         values = np.where(metric_named(key).is_undefined(self.counts), np.nan, self.values[key])
         values[[label for label, keys in self.unsupported.items() if key in keys]] = np.nan
         return values
@@ -144,12 +145,14 @@ def nan_as_none(values: Array) -> list[Any]:
 
 
 def _as_dicts(columns: Columns) -> list[dict[str, Any]]:
+    """Convert a dictionary of columns to a list with one dictionary for each label."""
     lists = [nan_as_none(values) if isinstance(values, np.ndarray) else values for values in columns.values()]
     rows = zip(*lists, strict=True)
     return list(map(dict, map(zip, repeat(columns), rows)))
 
 
 def _pairs(ends: Array) -> list[list[float] | None]:
+    """Convert intervals of shape (2, labels) to a [low, high] list for each label, or None where they are NaN."""
     return [None if math.isnan(pair[0]) else pair for pair in ends.T.tolist()]
 
 
@@ -159,6 +162,7 @@ def _values_from_counts(dataset: Dataset, counts: Counts) -> dict[str, Array]:
 
 
 def _intervals(decisions: Decisions, values: Mapping[str, Array]) -> dict[str, Array]:
+    """Return each metric's 95% intervals, of shape (2, labels), by the metric's key. `values` has the metrics."""
     dataset = decisions.dataset
     evidence = CountsWithVariance.of(dataset, decisions.row_cuts())
     intervals = {metric.key: evidence.interval(metric) for metric in reported_metrics(dataset.has_negatives)}
@@ -169,6 +173,10 @@ def _intervals(decisions: Decisions, values: Mapping[str, Array]) -> dict[str, A
 
 
 def _rows_per_row_with_truth(dataset: Dataset) -> Array | float:
+    """Return, for each label, the number of all rows divided by the number of rows whose truth is known.
+
+    The result is 1 for a summary, and if the negatives are reweighted to another prevalence.
+    """
     if not dataset.has_rows or dataset.negative_factors is not None:
         return 1.0
     ranking = dataset.unweighted.ranking
@@ -196,7 +204,7 @@ def _review_columns(decisions: Decisions, lacking: Mapping[int, tuple[str, ...]]
 
 @cached_per_object
 def mean_areas(dataset: Dataset) -> dict[str, dict[str, float | None]]:
-    """Return the "macro" and "weighted" averages of both areas, over the labels for which they are defined."""
+    """Return the "macro" and "weighted" averages of ROC-AUC and average precision, skipping undefined values."""
     means: dict[str, dict[str, float | None]] = {"macro": {}, "weighted": {}}
     for key, values in zip(AREA_KEYS, dataset.areas, strict=True):
         defined = ~np.isnan(values)
@@ -233,7 +241,7 @@ class SliceMetrics:
 
     @cached_property
     def evidence(self) -> list[CountsWithVariance]:
-        """For each label, its counts in each slice, with what an interval needs."""
+        """For each label, its counts in each slice, with the variances from which intervals are computed."""
         dataset, cuts = self.decisions.dataset, self.decisions.row_cuts()
         labels = range(len(dataset.names))
         return [
@@ -252,7 +260,7 @@ class SliceMetrics:
         return flagged_of_all_rows(dataset, cuts, FLAGGED.of(self.counts), self.slicing.of_row)
 
     def _thresholds(self, number: int) -> Array:
-        """Return each label's threshold in a slice. It is NaN if the slice's rows have different ones."""
+        """Return each label's threshold in the slice with the index `number`, or NaN if its rows use several."""
         rule_slices = self.decisions.slice_of_row
         if rule_slices is None:
             return self.decisions.thresholds
@@ -267,7 +275,7 @@ class SliceMetrics:
             for metric in reported_metrics(dataset.has_negatives)
         }
         flagged, lacking = self.flagged_shares(), unsupported(dataset, self.decisions.row_cuts())
-        # In a slice, the interval of the flagged share rests on the rows with truth alone.
+        # In a slice, the interval of the flagged share uses only the rows with truth, so it would be biased too.
         without_interval = {label: (*keys, FLAGGED.key) for label, keys in lacking.items()}
 
         def result_of(number: int) -> SliceResult:

@@ -1,4 +1,4 @@
-"""Finding rows that are on both sides of a split: in the training file too, or in the test file too."""
+"""Detects data leakage: rows of the open data that are also in the training file or in the test file."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -31,7 +31,7 @@ def _normalized(name: str, values: Any) -> Any:
 
 
 def _are_row_numbers(ids: Any) -> bool:
-    """Return whether the ids are all the numbers from 0 or from 1, in any order."""
+    """Return whether the ids are consecutive integers that start at 0 or 1, in any order."""
     if not (ids.is_unique and ids.str.fullmatch(r"\d{1,15}").all()):
         return False
     numbers = ids.astype(np.int64)
@@ -39,7 +39,11 @@ def _are_row_numbers(ids: Any) -> bool:
 
 
 def _restarts_in_each_file(name: str, here: Mapping[str, Any], there: Mapping[str, Any]) -> bool:
-    """Return whether each file has ids of its own: both hold row numbers, or most shared ids have different texts."""
+    """Return whether the id column `name` was numbered separately in each file, so that equal ids prove nothing.
+
+    This is assumed if both files hold row numbers, or if most rows with equal ids have different texts. `here` and
+    `there` hold the two files' columns by name.
+    """
     if _are_row_numbers(here[name]) and _are_row_numbers(there[name]):
         return True
     if not (here[name].is_unique and there[name].is_unique):  # such as a patient's id, whose texts may well differ
@@ -69,7 +73,7 @@ def shared_rows_by_column(dataset: Dataset, other_columns: Mapping[str, Any]) ->
 
 @cached_per_object
 def _rows_in_training(dataset: Dataset, training: Training) -> tuple[Array, list[str]]:
-    """Return a mask of the rows that the training file has too, and the columns that showed it."""
+    """Return a mask of the rows that are also in the training file, and the names of the columns that matched."""
     found = {name: rows for name, rows in shared_rows_by_column(dataset, training.columns).items() if rows.any()}
     return np.any([np.zeros(dataset.rows, bool), *found.values()], axis=0), list(found)
 

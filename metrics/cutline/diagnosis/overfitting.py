@@ -1,6 +1,6 @@
-"""Signs of overfitting: a gap between the training rows and these, and a validation loss that rises again.
+"""Detects overfitting: much better metrics on the training rows, or a validation loss that rises again.
 
-A `history` is a data frame with the columns "step", "train" and "validation", which hold the losses during training.
+A `history` is a data frame with the columns "step" (the training step), "train" and "validation" (the two losses).
 """
 
 from collections.abc import Iterator
@@ -19,20 +19,24 @@ from cutline.phrases import quoted
 from cutline.stats.calibration import has_probabilities, losses
 from cutline.stats.intervals import CountsWithVariance
 
-# Every model does somewhat better on its training rows. Overfitting takes both of these, beyond chance.
+# Every model does somewhat better on its training rows. A label is reported only if its F1 is lower by more than this
+# gap and by more than chance, and its cross-entropy (if it has one) is higher by more than this factor.
 WIDE_F1_GAP = 0.1
 WORSE_LOSS_FACTOR = 1.25
 
 SMALLEST_RISE = 0.03  # a smaller rise, as a share of the loss, is no reason to change checkpoints
-USUAL_NOISE = 0.02  # of a validation loss from step to step, as a share of the loss
-USUAL_NOISE_STEPS = 4  # a short history cannot show its own noise, so the usual noise counts as this many steps
-BEYOND_NOISE = 4.0  # standard errors: the lowest of many noisy losses lies about two of them under their mean
+USUAL_NOISE = 0.02  # the typical standard deviation of a validation loss, as a share of the loss
+USUAL_NOISE_STEPS = 4  # the weight of USUAL_NOISE, in measurements, when it is averaged with the observed noise
+BEYOND_NOISE = 4.0  # a rise must exceed this many standard errors, since noise alone gives about two
 STEADY_RISES = 4  # this many rises in a row are seldom chance
 MEDIAN_OF_NORMAL = 0.6745  # the median absolute value of a standard normal variable
 
 
 def training_gaps(decisions: Decisions, train: Dataset) -> pd.DataFrame:
-    """Return each label's F1 and cross-entropy on the training rows and on these rows, the widest gap first."""
+    """Return a table of each label's F1 and cross-entropy, on the training rows and on the rows of `decisions`.
+
+    The largest F1 gap comes first. "beyond_chance" is true if the training F1's 95% interval is wholly above the other.
+    """
     on_train = decisions.unweighted.on(train)
     dataset, train, labels = decisions.dataset.unweighted, on_train.dataset, on_train.places
     counts, train_counts = decisions.unweighted.counts[labels], on_train.counts
@@ -70,14 +74,15 @@ def gap_findings(decisions: Decisions, train: Dataset) -> Iterator[Finding]:
 
 
 def has_enough_losses(history: Any) -> bool:
-    """Return whether the history has the two validation losses that it takes to see a rise."""
+    """Return whether the history has at least two validation losses, the fewest that can show a rise."""
     return bool(history.validation.count() >= 2)
 
 
 def _relative_noise(losses: Array) -> float:
-    """Estimate the noise in a series of losses, as a share of the loss.
+    """Estimate the standard deviation of the noise in a series of losses, as a share of the loss.
 
-    It comes from second differences, which a smooth trend hardly changes, and whose variance is six times the noise's.
+    The estimate uses second differences, because a smooth trend hardly affects them. Their variance is six times the
+    variance of the noise. A short series says little, so the estimate is averaged with `USUAL_NOISE`.
     """
     losses = losses[np.argmax(losses <= losses[-1]) :]  # the first descent is curved, and is not noise
     bends = abs(np.diff(losses, 2)) / np.maximum(abs(losses[1:-1]), 1e-12)
@@ -86,7 +91,7 @@ def _relative_noise(losses: Array) -> float:
 
 
 def _has_risen(losses: Array) -> bool:
-    """Return whether the losses end clearly above their lowest value."""
+    """Return whether a moving average of the losses ends above its minimum by more than noise would explain."""
     window = max(1, len(losses) // 5)
     smooth = np.convolve(losses, np.ones(window) / window, "valid")
     rise = (smooth[-1] - smooth.min()) / max(abs(float(smooth.min())), 1e-12)
@@ -97,7 +102,11 @@ def _has_risen(losses: Array) -> bool:
 
 
 def parting_step(history: Any) -> float | None:
-    """Return the step with the lowest validation loss, if that loss then rises while the training loss still falls."""
+    """Return the training step at which overfitting begins, or None if there is no sign of it.
+
+    This is the step with the lowest validation loss, provided that the validation loss then clearly rises while the
+    training loss keeps falling.
+    """
     if not has_enough_losses(history):
         return None
     validation, train = (history.dropna(subset=name) for name in ("validation", "train"))

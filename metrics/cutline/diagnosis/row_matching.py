@@ -17,7 +17,12 @@ from cutline.reading.joining import counts_up, id_texts
 
 
 class RowMatch(NamedTuple):
-    """For each of the first model's rows, its position in the other model; and how they were matched, in words."""
+    """How the rows of two models correspond.
+
+    Attributes:
+        places: For each row of the first model, the index of the same row in the other model.
+        how: A phrase for the user that says how the rows were matched, such as "by 'id'".
+    """
 
     places: Array
     how: str
@@ -36,7 +41,10 @@ class _RowKey(NamedTuple):
 
 
 def _row_keys(first: Dataset, other: Dataset | Scores) -> Iterator[_RowKey]:
-    """Yield what may identify a row, the most likely first: each id, then all ids together, then a text."""
+    """Yield the candidate keys for joining the two models' rows, the most reliable first.
+
+    The order is: each id column alone, all id columns together, and then each column of texts.
+    """
 
     def key_of(name: str, other_name: str) -> _RowKey:
         return _RowKey([name], id_texts(first.columns[name]), id_texts(other.columns[other_name]))
@@ -58,7 +66,10 @@ def _row_keys(first: Dataset, other: Dataset | Scores) -> Iterator[_RowKey]:
 
 
 def match_rows(first: Dataset, other: Dataset | Scores) -> RowMatch:
-    """Match rows by an id or a text that never repeats, or else by position. Refuse rows that cannot be the same."""
+    """Match the rows of `other` to those of `first`, by a unique id or text if there is one, or else by position.
+
+    `InputError` is raised if the two evidently have different rows, or if their order differs and no id is unique.
+    """
     if first.rows != other.rows:
         raise InputError(
             f"it has {other.rows:,} rows, and the first model {first.rows:,}. Score the same rows with each."
@@ -79,6 +90,7 @@ def match_rows(first: Dataset, other: Dataset | Scores) -> RowMatch:
 
 
 def _positions(key: _RowKey) -> Array:
+    """For each row of the first model, return the index of the other model's row that has the same key."""
     index = key.other if isinstance(key.other, pd.Index) else pd.Index(key.other)
     positions = np.asarray(index.get_indexer(key.first))
     if positions.min() < 0:
@@ -88,7 +100,7 @@ def _positions(key: _RowKey) -> Array:
 
 
 def with_positive_class_of(first: Dataset, other: Dataset) -> Dataset:
-    """Return `other` with the same positive class as `first`. It keeps its own kind of score."""
+    """Return binary predictions `other` with the same positive class as `first`. The kind of score is unchanged."""
     if first.spec.head is None or other.spec.head is None:
         return other
     class_only = replace(first.spec, kind=None, lower_is_positive=False, head=replace(first.spec.head, turned=False))
@@ -96,9 +108,10 @@ def with_positive_class_of(first: Dataset, other: Dataset) -> Dataset:
 
 
 def match_labels(first: Dataset, other: Dataset, names: Sequence[str], rows: Array) -> Array:
-    """Return the positions in `other` of these labels of `first`. Refuse a model whose truth is not the same.
+    """Return the index in `other` of each of `names`, which are labels of `first`.
 
-    Labels match by name, or by position if either model has no names. `rows` comes from `match_rows`.
+    Labels match by name, or by position if either model has no names. `rows` is the `places` from `match_rows`.
+    `InputError` is raised if the two models' labels or truth differ.
     """
     by_position = len(first.names) == len(other.names) and not (first.named and other.named)
     if not by_position and not first.open_labels and set(first.names) != set(other.names):

@@ -13,15 +13,16 @@ from cutline.measures.metrics import F1, JACCARD, MAIN_METRICS
 from cutline.rule.names import value_text
 from cutline.stats.intervals import CountsWithVariance
 
-MOST_SLICES = 60  # as many as a chart can name
+MOST_SLICES = 60  # a chart has no room for more names than this
 MOST_NUMBERS = 20  # a column with more distinct numbers or times than this is cut into ranges
 RANGES = 8
 
 
 def worst_slices(decisions: Decisions, column: str, label: int | None) -> pd.DataFrame:
-    """Return a row for each slice of `column`, with the metrics of one label, or of all labels' counts together.
+    """Return a table of the metrics in each slice of `column`, for one `label` or (if None) micro-averaged.
 
-    Slices are ordered by the upper end of their F1 interval, so that a slice of only a few rows cannot come first.
+    The worst slice comes first. Slices are sorted by the upper end of their F1 interval, so that a tiny slice does not
+    come first merely by chance.
     """
     dataset = decisions.dataset
     slice_of_row, names = _slices_of(dataset.unweighted, column)
@@ -38,7 +39,10 @@ def worst_slices(decisions: Decisions, column: str, label: int | None) -> pd.Dat
 
 @cached_per_object
 def _slices_of(dataset: Dataset, column: str) -> tuple[Array, list[str]]:
-    """Return each row's slice, and the slices' names. They are ranges, or else the column's most common values."""
+    """Divide the rows into slices by `column`. Return each row's slice index, and the names of the slices.
+
+    A column with many distinct numbers or times is divided into ranges. Otherwise, each common value is a slice.
+    """
     values = dataset.column(column)
     codes, distinct = pd.factorize(values)
     if values.dtype.kind in "iufM" and len(distinct) > MOST_NUMBERS:
@@ -52,7 +56,7 @@ def _slices_of(dataset: Dataset, column: str) -> tuple[Array, list[str]]:
 
 
 def _ranges(values: Array) -> tuple[Array, list[str]]:
-    """Cut numbers or times into ranges of about the same number of rows. The edges are values that occur."""
+    """Divide numbers or times into ranges with about equally many rows. Return the same as `_slices_of`."""
     finite = np.isfinite(values)
     ordered = np.sort(values[finite])
     edges = np.unique(ordered[np.arange(RANGES) * (len(ordered) - 1) // RANGES])

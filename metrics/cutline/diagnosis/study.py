@@ -80,7 +80,11 @@ class Study:
             yield from history_findings(self.history)
 
     def training_checks(self) -> tuple[list[str], list[str]]:
-        """Return what the training and history files were checked for, and what they could not be, with the reason."""
+        """Return two lists of phrases for the user, about the checks for leakage and overfitting.
+
+        The first lists the checks that can be run with the open files. The second lists the others, each with the
+        reason.
+        """
         checked, unchecked = [], []
         no_file = "no training file is open"
         if self.training and (columns := shared_rows_by_column(self.data.unweighted, self.training.columns)):
@@ -101,7 +105,7 @@ class Study:
 
 
 def how_read(dataset: Dataset) -> dict[str, str]:
-    """Return short facts that say how a file was read, by their names."""
+    """Return a summary of how a file was read, for display, such as {"task": "binary, 1 label", ...}."""
     reading = dataset.reading
     left_out = f", {reading.rows_left_out:,} left out" if reading.rows_left_out else ""
     facts = {

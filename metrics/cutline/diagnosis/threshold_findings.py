@@ -23,12 +23,19 @@ from cutline.stats.missing_truth import labels_with_biased_truth
 
 
 class LabelCounts(NamedTuple):
-    """What a check looks at. The rows are not weighted, so that a finding can quote whole numbers of them."""
+    """The input of each check in this module.
+
+    Attributes:
+        dataset, counts: The data and each label's counts. They are unweighted, so that a message can quote whole rows.
+        has_a_useful_f1: A mask of the labels for which advice about F1 makes sense. It leaves out a label with few
+            positives, with a goal other than F1, or whose scores influenced which rows were given a truth.
+        is_unmet: A mask of the labels whose goal tuning could not meet.
+    """
 
     dataset: Dataset
     counts: Counts
-    has_a_useful_f1: Array  # False with few positives, with another goal, or if having truth depends on the score
-    is_unmet: Array  # True for a label whose goal tuning could not meet
+    has_a_useful_f1: Array
+    is_unmet: Array
 
     def most_positives_first(self, mask: Array) -> Array:
         """Return the labels where `mask` is true, starting with the one that has the most positives."""
@@ -41,7 +48,7 @@ def accuracy_paradox(labels: LabelCounts) -> Iterator[Finding]:
     dataset, counts = labels.dataset, labels.counts
     if not dataset.has_negatives:
         return
-    hardly_better = counts.tp - counts.fp < 0.2 * counts.support  # removes under a fifth of the errors of saying no
+    hardly_better = counts.tp - counts.fp < 0.2 * counts.support  # under 20% fewer errors than flagging nothing
     misleads = (ACCURACY.of(counts) >= 0.9) & hardly_better & (counts.f1 < 0.5)
     found = labels.most_positives_first(misleads & labels.has_a_useful_f1)
     if len(found):
@@ -56,6 +63,7 @@ def accuracy_paradox(labels: LabelCounts) -> Iterator[Finding]:
 
 
 def _threshold_advice(dataset: Dataset, label: int, f1_now: float) -> str:
+    """Return a sentence that recommends a threshold with a better F1, or says that no threshold would help."""
     best, threshold = _best_threshold(dataset, label)
     name = quoted(dataset.names[label])
     if best < f1_now + 0.05:
@@ -68,12 +76,13 @@ def _threshold_advice(dataset: Dataset, label: int, f1_now: float) -> str:
 
 @cached_per_object
 def _best_threshold(dataset: Dataset, label: int) -> tuple[float, str]:
+    """Return the label's best F1 on these rows, and the threshold that gives it, formatted as text."""
     best, cut = best_f1(dataset, label)
     return best, threshold_text(float(dataset.scale.stated(cut)))
 
 
 def never_flagged(labels: LabelCounts) -> Iterator[Finding]:
-    """Warn of labels with positives and no flags, unless tuning switched them off because of an unmet goal."""
+    """Warn of labels that have positives but no flags. Skip those with an unmet goal, which is reported elsewhere."""
     dataset, counts = labels.dataset, labels.counts
     found = labels.most_positives_first((counts.flagged == 0) & (counts.support > 0) & ~labels.is_unmet)
     if len(found):

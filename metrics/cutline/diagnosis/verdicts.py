@@ -66,6 +66,11 @@ def label_verdicts(decisions: Decisions, bands: Bands, goals: GoalResults | None
 
 
 def _verdict_by_goal(goals: GoalResults, label: int, is_within_chance: bool, bands: Bands) -> str:
+    """Return the verdict on a label whose goal is not plain F1.
+
+    Constraints decide if the goal has any. A cost must be lower than it would be without a model. Any other objective
+    is compared with the limits in `bands`.
+    """
     goal, value = goals.goals[label], goals.values.now[label]
     if goal.constraints:
         if goals.met[label]:

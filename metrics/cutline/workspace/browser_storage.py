@@ -1,4 +1,8 @@
-"""Work that is saved in the browser's local storage, and offered again when the same data is opened."""
+"""Saves the user's work in the browser's local storage, and offers to restore it when the same data is opened.
+
+The work is saved as a "memo": a short JSON text with the thresholds, goals and locks (see `saving.to_memo`). It is
+stored under the dataset's fingerprint, a hash that identifies the data (see `Dataset.fingerprint`).
+"""
 
 from dataclasses import dataclass
 from typing import TypedDict
@@ -27,9 +31,13 @@ class SavedWork:
 
 
 class StorageRequest(TypedDict):
-    """Asks the browser to store `memo` under each of `fingerprints`. A `memo` of None stores nothing.
+    """The message that tells the browser what to store.
 
-    `is_reported` tells the browser that what it found for this data has arrived.
+    Attributes:
+        fingerprints: The keys under which to store `memo`.
+        memo: The thresholds, goals and locks as JSON text, or None to store nothing.
+        data_id: The `Workspace.data_id` of the open data.
+        is_reported: Whether the server has already received the work that the browser had stored for this data.
     """
 
     fingerprints: list[str]
@@ -39,16 +47,20 @@ class StorageRequest(TypedDict):
 
 
 class BrowserStorage:
-    """Decides what the browser stores of a workspace, and when to offer the user what it stored earlier."""
+    """Decides what the browser stores of a workspace, and when to offer to restore work from an earlier visit."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
-        self._unanswered: dict[str, SavedWork] = {}  # By fingerprint.
+        self._unanswered: dict[str, SavedWork] = {}  # Work that is not yet restored or declined, by fingerprint.
         self._reported_data_ids: set[str] = set()
         self._sent_memo_hashes: set[int] = set()
 
     def _fingerprints(self) -> list[str]:
-        """Return the data's fingerprint as it was first read, followed by its present one if that differs."""
+        """Return the fingerprints under which to store the work.
+
+        The first is the fingerprint that the data had when it was opened. If the user has since changed a reading
+        option, and the fingerprint changed with it, the current fingerprint follows.
+        """
         files = self.workspace.state.files
         present = files.study.data.fingerprint
         return list(dict.fromkeys([files.first_fingerprint or present, present]))
@@ -60,7 +72,10 @@ class BrowserStorage:
         return has_steps or state.tuned is not None or state.files.first_fingerprint is not None
 
     def request(self) -> StorageRequest:
-        """Return what the browser should store now. Earlier work is not replaced while it is still on offer."""
+        """Return what the browser should store now.
+
+        Nothing is stored while the page offers to restore earlier work, because storing would overwrite that work.
+        """
         data_id = self.workspace.data_id
         memo = saving.to_memo(self.workspace.state) if self._has_work() and self.offer is None else None
         self._sent_memo_hashes.add(hash(memo))
@@ -76,10 +91,10 @@ class BrowserStorage:
         return text if text and len(text) <= MAX_TUNING_LENGTH else None
 
     def receive(self, data_id: str, saved: SavedWork) -> None:
-        """Take note of what the browser found in its storage.
+        """Record the saved work that the browser found for this data, so that the page can offer to restore it.
 
-        The browser looks whenever data is opened. It looks again after a refresh, and then finds this session's own
-        memo, which is not offered.
+        Only the first report for each `data_id` is used. Work that this session saved itself, as after a refresh, is
+        not offered.
         """
         is_own_memo = hash(saved.memo) in self._sent_memo_hashes and self._has_work()
         if data_id not in self._reported_data_ids and not is_own_memo:
@@ -88,7 +103,10 @@ class BrowserStorage:
 
     @property
     def offer(self) -> SavedWork | None:
-        """The earlier work on this data, unless it equals the present sliders or the default ones."""
+        """The saved work that the page should offer to restore, or None.
+
+        Work is not offered if it equals the current state or the default state, since the user has nothing to recover.
+        """
         state = self.workspace.state
         saved = self._unanswered.get(self._fingerprints()[0])
         if saved is None or saved.memo in map(saving.to_memo, (state, WorkspaceState.at_default(state.files))):
@@ -96,6 +114,7 @@ class BrowserStorage:
         return saved
 
     def accept_offer(self) -> None:
+        """Restore the work in `offer`, as one action that can be undone."""
         if saved := self.offer:
             self.decline_offer()
             state, warnings = saving.from_memo(self.workspace.state.files, saved.memo, saved.tuning)
@@ -104,4 +123,5 @@ class BrowserStorage:
             )
 
     def decline_offer(self) -> None:
+        """Stop offering the saved work. The user's new work may then overwrite it."""
         self._unanswered.pop(self._fingerprints()[0], None)

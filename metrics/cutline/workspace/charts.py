@@ -1,4 +1,4 @@
-"""The curves of the chosen label, for the rows in view. Moving a threshold moves only their markers."""
+"""The chosen label's charts, for the rows in view. Moving a threshold moves only a marker, so they are cached."""
 
 import numpy as np
 
@@ -13,7 +13,11 @@ from cutline.workspace.workspace import Workspace
 
 
 def label_charts(workspace: Workspace, height: int) -> dict[str, Chart]:
-    """Return the charts under the keys "precision", "roc" (not for spans), "threshold" and "cost" (for a cost goal)."""
+    """Return the charts of the chosen label, by name. `height` is in pixels.
+
+    The names are "precision" (the precision-recall curve), "roc" (absent for spans), "threshold" (metrics against the
+    threshold) and "cost" (present only if the goal is a cost).
+    """
     counter, view = workspace.counter(), workspace.view
     return workspace.cached("charts", (counter, view.label, height), lambda: _draw_charts(counter, view, height))
 

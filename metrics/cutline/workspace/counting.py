@@ -1,6 +1,13 @@
-"""Exact counts at every stop of the sliders on screen, which let the browser follow a drag without the server.
+"""Precomputes the counts at every slider position, so that the browser can follow a drag without the server.
 
-Labels that are off screen are sent only as sums. The payload therefore grows with neither the rows nor the labels.
+Terms used here:
+    stop: A threshold at which a slider's handle can rest.
+    level: Which of a label's two thresholds is meant: the one that flags (`FLAG`), or the one for review (`REVIEW`).
+    open file: The predictions on which the thresholds are set, as opposed to the optional test file.
+    rows in view: The rows of the slice that the user chose, or else all rows.
+
+For labels that are not on screen, only sums over the labels are sent. The data sent to the browser therefore grows with
+neither the number of rows nor the number of labels.
 """
 
 import json
@@ -26,7 +33,7 @@ from cutline.workspace.state import WorkspaceState
 
 
 class CountsAndCost(NamedTuple):
-    """The four counts, and the total cost at each label's prices. All have shape (..., labels)."""
+    """Each label's TP, FP, FN and TN, and the total cost of those outcomes. All arrays have shape (..., labels)."""
 
     counts: Counts
     cost: Array
@@ -34,12 +41,14 @@ class CountsAndCost(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class RankedFile:
-    """The open file or the test file, with each slice's scores sorted once. Counts are in the open file's label order.
+    """The open file or the test file, with each slice's scores sorted once, so that counting at any cut is fast.
+
+    The two files may order their labels differently. Counts are always returned in the open file's order.
 
     Attributes:
-        decisions: Gives the dataset, its labels' positions and each row's slice. Its thresholds are not used, so a
-            `RankedFile` stays valid when a slider moves.
-        open_scale: The scale of the open file's scores.
+        decisions: Supplies the dataset, the position of each of its labels in the open file, and each row's slice. The
+            thresholds in it are not used, so a `RankedFile` stays valid when a slider moves.
+        open_scale: The scale of the open file's scores, which converts between thresholds and cuts.
         label_count: The number of labels in the open file.
     """
 
@@ -50,18 +59,21 @@ class RankedFile:
 
     @cached_property
     def indices(self) -> Array:
-        """The index in this file of each label of the open file, or -1."""
+        """For each label of the open file, its index in this file, or -1 if this file lacks it. Shape (labels,)."""
         indices = np.full(self.label_count + 1, -1)  # The last entry takes the labels that the open file lacks.
         indices[self.decisions.places] = range(len(self.decisions.places))
         return indices[:-1]
 
     def decisions_at(self, rule: Rule) -> Decisions:
-        """Apply `rule`, which is for the open file, to this file."""
+        """Return the decisions that `rule` makes on this file. `rule` has the open file's labels and units."""
         dataset = self.decisions.dataset
         return replace(self.decisions, rule=rule.for_labels(dataset.spec, self.decisions.places, dataset.default))
 
     def ranking(self, slice_index: int, by_amount: bool = False) -> Ranking:
-        """Return the ranking of one slice's rows. The overall slice has the rows that belong to no other slice."""
+        """Return the sorted scores of one slice's rows. The slice `OVERALL` has the rows that are in no named slice.
+
+        With `by_amount`, each positive is also weighted by its amount, if the file has amounts.
+        """
         dataset, slice_of_row = self.decisions.dataset, self.decisions.slice_of_row
         by_amount = by_amount and dataset.amounts is not None
         if slice_of_row is None:
@@ -84,7 +96,11 @@ class RankedFile:
         return open_cuts if scale.units == self.open_scale.units else scale.cuts(thresholds)
 
     def counts(self, slice_index: int, cuts: Array, label: int | None, by_amount: bool = False) -> Counts:
-        """Count one slice at `cuts`, of shape (..., labels), or (..., 1) for one `label`. A missing label counts 0."""
+        """Return the counts of one slice's rows at `cuts`, in the same shape as `cuts`.
+
+        `cuts` has shape (..., labels) if `label` is None, and shape (..., 1) for a single `label`. A label that this
+        file lacks gets counts of 0. `by_amount` is as for `ranking`.
+        """
         ranking = self.ranking(slice_index, by_amount)
         indices = self.indices if label is None else self.indices[[label]]
         if label is None:
@@ -95,7 +111,11 @@ class RankedFile:
 
 
 def ranked_files(state: WorkspaceState) -> tuple[list[RankedFile], str | None]:
-    """Return the open file, followed by the test file if it can be used. If it cannot, also return the cause."""
+    """Return the files to count, and an error message or None.
+
+    The list has the open file, followed by the test file if there is a usable one. The message says why a test file
+    cannot be used.
+    """
     decisions, cause = [state.decisions], None
     if state.study.test:
         try:
@@ -109,14 +129,14 @@ def ranked_files(state: WorkspaceState) -> tuple[list[RankedFile], str | None]:
 
 
 class SliderCounter:
-    """Counts the rows in view at any position of the sliders in view.
+    """Computes the counts of the rows in view, for any position of the sliders.
 
-    The view is either one slice or all rows. With all rows in view, the sliders move the overall thresholds, and a
-    slice with a custom threshold stays where it is.
+    The user views either one slice or all rows. With all rows in view, the sliders move the overall thresholds, and a
+    slice that has a custom threshold keeps that threshold.
 
     Attributes:
         slices: The indices of the slices whose rows are in view.
-        unmoved: Which cuts the sliders in view do not move, as booleans of shape (slices, labels).
+        unmoved: A mask of shape (slices, labels). It is True for the cuts that the sliders on screen do not move.
         global_stops: The thresholds at which the global slider can stop.
     """
 
@@ -135,19 +155,26 @@ class SliderCounter:
 
     @staticmethod
     def cache_key(sliders: Sliders, slice_index: int) -> tuple[object, ...]:
-        """Return all that a counter depends on in `sliders`. A counter can be reused while this stays equal."""
+        """Return the parts of `sliders` that a counter depends on. A counter can be reused while they are unchanged."""
         unmoved = _unmoved_cuts(sliders, slice_index)
         return slice_index, sliders.cuts.shape, unmoved.tobytes(), sliders.cuts.swapaxes(1, 2)[unmoved].tobytes()
 
     def _at_bin_edges(self, thresholds: Array) -> Array:
-        """For a summary, which has counts only at the edges of its bins, move `thresholds` to those edges."""
+        """Return `thresholds` moved to bin edges if the data is a summary, which has counts only at those edges.
+
+        Duplicates are then removed. For other data, `thresholds` is returned unchanged.
+        """
         scale = self.data.scale
         return thresholds if scale.edges is None else np.unique(scale.stated(scale.effective(scale.cuts(thresholds))))
 
     def count(
         self, file: RankedFile, level: int, thresholds: Array, cuts: Array, label: int | None = None
     ) -> CountsAndCost:
-        """Count `file` with the sliders at `thresholds` and `cuts`, of shape (..., labels) or (..., 1) for `label`."""
+        """Return the counts and cost of the rows in view in `file`, if the sliders of `level` were at `thresholds`.
+
+        `cuts` holds the same thresholds in the units of the open file's scores. Both have shape (..., labels), or (...,
+        1) to count a single `label`. An axis of length 1 also broadcasts to all labels.
+        """
         labels = np.arange(file.label_count) if label is None else np.array([label])
 
         def sum_over_slices(by_amount: bool) -> Counts:
@@ -164,9 +191,10 @@ class SliderCounter:
         return CountsAndCost(dataset.with_rows_as_total(counts, file.rows_by_slice[self.slices].sum()), cost)
 
     def terms(self, counted: CountsAndCost) -> Array:
-        """Return the terms whose sums over the labels give the averages, in shape (4 + metrics, ..., labels).
+        """Return the per-label numbers that the browser needs, summed over the labels, to compute any average.
 
-        They are TP, FP, the cost, a 1 if the label is part of the macro average, and then each metric's value.
+        The shape is (4 + metrics, ..., labels). Along the first axis are TP, FP, the cost, a 1 if the label is part of
+        the macro average (or else 0), and then the value of each of `self.metrics`.
         """
         counts = counted.counts
         in_macro = (counts.support + counts.flagged > 0) | (not self.skips_absent_labels)
@@ -175,12 +203,15 @@ class SliderCounter:
 
     @cached_property
     def skips_absent_labels(self) -> bool:
-        """Whether a macro average leaves out a label that is neither true nor flagged on any row."""
+        """Whether the macro average leaves out a label that has no positives and no flags."""
         with_an_absent_label = Counts.of(np.array([1, 0]), np.zeros(2), np.array([1, 0]), 1)
         return not self.data.in_macro(with_an_absent_label).all()
 
     def sums_at_global_stops(self, file_index: int, level: int, custom: Array) -> list[list[float]]:
-        """Return, for each stop of the global slider, `terms` summed over the labels that are not `custom`."""
+        """Return `terms` at each stop of the global slider, summed over the labels that use the global threshold.
+
+        `custom` is a mask of the other labels, of shape (labels,). The result has shape (stops, 4 + metrics).
+        """
         key, stops = (file_index, level), self.global_stops[:, None]
         if key not in self._terms_at_stops:
             counted = self.count(self.files[file_index], level, stops, self.data.scale.cuts(stops))
@@ -192,7 +223,7 @@ class SliderCounter:
 
     @cached_property
     def sums_at_default(self) -> Array:
-        """The open file's `terms`, summed over all labels, with every slice at the default threshold."""
+        """The open file's `terms` with every threshold at its default, summed over the labels. Shape (4 + metrics,)."""
         sliders = Sliders.at_default(self.data).with_slices(self.rule.by, self.rule.slices)
         counter = SliderCounter(self.files, replace(self._state, sliders=sliders), self.slices[0], self._layout)
         counted = counter.count(
@@ -201,26 +232,41 @@ class SliderCounter:
         return np.asarray(self.terms(counted).sum(axis=-1))
 
     def full_bar_cost(self, label: int) -> float:
-        """Return the cost per row that fills the label's bar, which is the cost of flagging nothing."""
+        """Return the cost per row at which the label's cost bar is drawn full: the cost of flagging no row.
+
+        The result is 1 if that cost is 0, or if the goal is not a cost.
+        """
         if self.costs is None:
             return 1.0
         infinity = np.array([np.inf])
         return abs(COST.values(*self.count(self.files[0], FLAG, infinity, infinity, label)).item()) or 1.0
 
     def true_negative_tokens(self, label: int, cuts: Array) -> Array | None:
-        """For spans, return the unflagged tokens outside every true entity. None for other data, or with slices."""
+        """For span data, return the number of true negative tokens of `label` at each of `cuts`.
+
+        Spans have no true negatives, so the page shows tokens instead: those that are outside every true entity and are
+        not flagged. The result is None for other data, and if the rule has slices.
+        """
         if not isinstance(self.data, SpanDataset) or self.rule.slices:
             return None
         outside = self.data.outside_tokens[label]
         return np.asarray(outside.total - outside.above(cuts))
 
     def label_table(self, label: int) -> str:
-        """Return the label's counts at each of its stops. It is JSON text, which the browser parses only on a drag."""
+        """Return the label's counts at every stop of its slider, as JSON text.
+
+        It is sent as text so that the browser need not parse it until the user drags this slider.
+        """
         if label not in self._label_tables:
             self._label_tables[label] = json.dumps(self._label_table(label), separators=(",", ":"))
         return self._label_tables[label]
 
     def _label_table(self, label: int) -> dict[str, Any]:
+        """Return the content of `label_table`: the "stops", and under "levels" the counts for each level and file.
+
+        If the scores take only a few values, such as ratings, there are two more keys. "steps" has the thresholds that
+        separate those values, and "words" describes each stop, such as "6 or more".
+        """
         scale, score_levels = self.data.scale, level_table(self.data, label)
         table: dict[str, Any] = {}
         if score_levels is None:
@@ -234,7 +280,10 @@ class SliderCounter:
         return table | {"stops": stops.tolist(), "levels": levels}
 
     def _counts_at_stops(self, label: int, level: int, stops: Array) -> list[dict[str, list[float]]]:
-        """Return, for each file, the label's TP, FP and any cost at each of `stops`."""
+        """Return one dictionary for each file, with the label's counts at each of `stops`.
+
+        The keys are "tp" and "fp", with "cost" for a cost goal, and "tn" if `true_negative_tokens` gives a count.
+        """
         cuts, by_file = self.data.scale.cuts(stops), []
         for file in self.files:
             counts, cost = self.count(file, level, stops[:, None], cuts[:, None], label)
@@ -246,5 +295,9 @@ class SliderCounter:
 
 
 def _unmoved_cuts(sliders: Sliders, slice_index: int) -> Array:
+    """Return a mask of the cuts that stay fixed while the sliders of `slice_index` move. Shape (slices, labels).
+
+    With all rows in view, these are the custom cuts of the named slices. With one slice in view, there are none.
+    """
     is_named_slice = np.arange(len(sliders.custom)) != OVERALL
     return np.asarray(sliders.custom & is_named_slice[:, None] & (slice_index == OVERALL))

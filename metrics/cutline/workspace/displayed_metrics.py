@@ -25,13 +25,14 @@ _COLOURS = {**COLOURS, "fbeta": COLOURS["f1"], "npv": SERIES[2], "cost": SERIES[
 
 @dataclass(frozen=True)
 class DisplayedMetric:
-    """A metric as a bar or a headline tile shows it.
+    """A metric, with what is needed to show it in a label's bar or in a tile (a large number above the sliders).
 
     Attributes:
-        name: Its name inside a sentence.
-        help: Its tooltip.
-        over: Where it is measured: at the cut that flags, at the review cut, or in the band between the two.
-        rows_per_day: If given, the metric is a share of rows, and is shown as a count among this many rows.
+        name: The metric's name, as it is written in the middle of a sentence.
+        help: The text of the tooltip.
+        over: Which rows count as predicted positive: the flagged rows ("flag"), the flagged and the reviewed rows
+            together ("review"), or only the reviewed rows ("band").
+        rows_per_day: If given, the metric is a share of rows, and is multiplied by this number to show a daily count.
     """
 
     metric: Metric
@@ -54,17 +55,24 @@ class DisplayedMetric:
 
     @property
     def adds_up(self) -> bool:
-        """Whether the labels' values are summed. Otherwise they are averaged."""
+        """Whether the value for all labels together is the sum of the labels' values, rather than an average."""
         return self.is_cost or self.rows_per_day is not None
 
     def values(self, counts: Counts, total_cost: Array) -> Array:
-        """Return its value for each entry of `counts`. `total_cost` has the same shape, and only a cost uses it."""
+        """Return the metric for each entry of `counts`.
+
+        `total_cost` has the same shape as `counts`. It is used only if the metric is a cost, which is shown per row.
+        """
         if self.is_cost:  # The prices can differ between labels, so the cost was counted beforehand.
             return ratio(total_cost, counts.total)
         return self.metric.of(counts) * (self.rows_per_day or 1)
 
     def to_dict(self) -> dict[str, str | float | None]:
-        """Return it as the browser takes it. `factor` is the formula's parameter, and `full` fills a bar."""
+        """Return the description from which the browser computes and draws this metric.
+
+        "formula" names a formula in the JavaScript. "factor" is that formula's parameter: beta for an F-score, or else
+        the number of rows a day, or 1. "full" is the value at which a bar is drawn full.
+        """
         metric, scale = self.metric, self.rows_per_day or 1.0
         return {
             "name": self.name,
@@ -90,7 +98,12 @@ CAUGHT = DisplayedMetric(metrics.RECALL, "caught", "The share of positives that 
 
 @dataclass(frozen=True)
 class MetricLayout:
-    """The metrics of the headline tiles, the most important one first, and those of each label's three bars."""
+    """Which metrics are shown where.
+
+    Attributes:
+        headline: The metrics of the tiles (the large numbers above the sliders), with the most important one first.
+        bars: The metrics of the three bars beside each label's slider.
+    """
 
     headline: tuple[DisplayedMetric, ...]
     bars: tuple[DisplayedMetric, ...]
@@ -102,7 +115,7 @@ class MetricLayout:
 
     @classmethod
     def of(cls, choice: str, goal: str, has_review: bool, rows_per_day: float | None) -> "MetricLayout":
-        """Return the layout for `choice`, which is one of `choices(data)`."""
+        """Return the layout for `choice`, an entry of the "Show" menu. `goal` is the text of the common goal."""
         if choice == CLINICAL:
             return cls(CLINICAL_METRICS, CLINICAL_METRICS[:3])
         if choice == WORKLOAD:
@@ -118,7 +131,10 @@ class MetricLayout:
 
     @property
     def metrics(self) -> tuple[DisplayedMetric, ...]:
-        """Every metric that is sent to the browser. The last two are for the tiles of multi-class data."""
+        """Every metric that is sent to the browser, each listed once.
+
+        Precision and coverage are always included, because the tiles of multi-class data need them.
+        """
         return tuple(dict.fromkeys([*self.headline, *self.bars, PRECISION, COVERAGE]))
 
 
@@ -129,7 +145,12 @@ def _flags_per_day(rows_per_day: float) -> DisplayedMetric:
 
 @dataclass(frozen=True)
 class LabelCosts:
-    """The prices of each label's outcomes: those of its own cost goal if it has one, or else the common goal's."""
+    """The price of each outcome (TP, FP, FN and TN) for every label.
+
+    Attributes:
+        common: The prices in the common goal. They apply to every label that is not in `own`.
+        own: The prices of the labels that have a cost goal of their own, by the label's index.
+    """
 
     common: Cost
     own: dict[int, Cost]

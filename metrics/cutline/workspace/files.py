@@ -1,4 +1,8 @@
-"""The dashboard's files: those that are open, and uploads that could not be read yet."""
+"""The dashboard's files: those that are open, and uploads that could not be read yet.
+
+A "companion" is an optional file that goes with the predictions: a test file, a training file or a file of losses. Its
+"role" is its key in `COMPANIONS`. A "rival" is another model's predictions on the same rows.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,14 +29,17 @@ COMPANIONS = {"test": "test file", "training": "training file", "history": "file
 
 @dataclass(frozen=True, eq=False)
 class InputFiles:
-    """One input as paths or uploads, which are the scores and perhaps their truth, with the user's options for it."""
+    """The files of one dataset, and the user's options for reading them.
+
+    `sources` holds paths or uploads: either one file, or a file of scores and a file of truth.
+    """
 
     sources: tuple[Source | str | Path, ...]
     options: ReadOptions = NO_OPTIONS
 
     @classmethod
     def dropped(cls, sources: Sequence[Source], options: ReadOptions) -> Self:
-        """Take the uploaded files. One of them may hold the label names."""
+        """Build an instance from files that the user dropped into an upload box. One of them may list label names."""
         files = sort_uploads(sources)
         if not files.data:
             raise InputError(f"{sources[0].name}: it holds no predictions. Add the file of scores.")
@@ -45,9 +52,9 @@ class InputFiles:
     def read(
         self, load: Callable[[Any, Any, ReadOptions], Read], like: ReadOptions = NO_OPTIONS
     ) -> tuple[Read, ReadOptions]:
-        """Read these files with `load`, and return its result and the options that worked.
+        """Call `load(scores, truth, options)` on these files. Return the result, and the options that were used.
 
-        The options in `like` were meant for another file, and are used as far as they fit.
+        `like` has options that were chosen for another file. Those that also work for these files are used too.
         """
         scores, truth = (*self.sources, None)[:2]
         return read_leniently(partial(load, scores, truth), self.options, like)
@@ -55,14 +62,15 @@ class InputFiles:
 
 @dataclass(frozen=True, eq=False)
 class OpenFiles:
-    """The open study, with what is needed to read its files again.
+    """The data that is open in the dashboard, with the files and options that are needed to read it again.
 
     Attributes:
-        main: The files of the predictions. None for data that came as arrays, which cannot be read again.
-        companions: The test, training and loss files, by the keys of `COMPANIONS`.
-        set_aside: For each companion that does not fit the current options, the reason.
-        first_fingerprint: The fingerprint before the user changed any option, which is how the file will open next
-            time.
+        study: The content of all the files.
+        main: The files of the predictions. It is None for data that came as arrays, which cannot be read again.
+        companions: The test, training and loss files, by role.
+        set_aside: The companions that cannot be used with the current options, as a mapping from role to error message.
+        first_fingerprint: The data's fingerprint before the user changed any reading option, or None if none was
+            changed. The file will have this fingerprint when it is next opened, so saved work is stored under it.
     """
 
     study: Study
@@ -73,7 +81,7 @@ class OpenFiles:
 
     @classmethod
     def read(cls, main: InputFiles, like: ReadOptions = NO_OPTIONS) -> Self:
-        """Open the main files. The options in `like` are used as far as they fit."""
+        """Read the files of the predictions. `like` is as for `InputFiles.read`."""
         data, options = main.read(open_data, like)
         return cls(Study(Path(data.reading.files[0]).name, data), replace(main, options=options))
 
@@ -82,19 +90,20 @@ class OpenFiles:
         return self.main.options if self.main else NO_OPTIONS
 
     def name_of(self, role: str) -> str | None:
-        """Return the name of the companion file in this role, or None if none is in use."""
+        """Return the file name of the companion in `role`: None if there is none, and "given" if it had no file."""
         if getattr(self.study, role) is None:
             return None
         return self.companions[role].name if role in self.companions else "given"
 
     def with_companion(self, role: str, opened: InputFiles | None) -> Self:
-        """Return a copy with this test, training or loss file. None removes the one in that role."""
+        """Read `opened`, and return a copy that has it as the companion in `role`. None removes that companion."""
         content: dict[str, Any] = {role: None if opened is None else self._companion(role, opened)}
         companions = _with_entry(self.companions, role, opened)
         set_aside = _with_entry(self.set_aside, role, None)
         return replace(self, study=replace(self.study, **content), companions=companions, set_aside=set_aside)
 
     def _companion(self, role: str, opened: InputFiles) -> Any:
+        """Read a companion file and return its content. A test file that equals the open data is refused."""
         if role == "history":
             return load_history(opened.sources[0])
         if role == "training":
@@ -108,7 +117,7 @@ class OpenFiles:
         return test
 
     def with_rival(self, name: str, opened: InputFiles) -> Self:
-        """Return a copy with another model to compare. If it has no truth, it takes that of the open file."""
+        """Return a copy with another model's predictions added. If they lack the truth, the open data's is used."""
         if len(opened.sources) == 1 and self.main and len(self.main.sources) > 1:
             truth = [
                 source for source in self.main.sources if Source.of(source).name == self.study.data.reading.files[-1]
@@ -124,7 +133,11 @@ class OpenFiles:
         return replace(self, study=replace(self.study, rivals={}))
 
     def read_again(self, options: ReadOptions, like: ReadOptions = NO_OPTIONS) -> Self:
-        """Read every file again with new options. A companion that no longer fits is set aside until it fits again."""
+        """Return a copy in which the predictions and their companions are read again with `options`.
+
+        A companion that cannot be read with these options is listed in `set_aside`, and is tried again at the next
+        change. Rivals are kept as they are. `like` is as for `InputFiles.read`.
+        """
         if self.main is None:
             raise InputError("this data did not come from a file, so it cannot be read another way.")
         fresh = self.read(replace(self.main, options=options), like)
@@ -140,7 +153,11 @@ class OpenFiles:
         return replace(files, study=replace(files.study, rivals=self.study.rivals))
 
     def holding(self, data: Dataset, test: Dataset | None = None, **options: Any) -> Self:
-        """Return a copy with `data`, which is the same rows as these `options` would read them."""
+        """Return a copy whose predictions are replaced by `data`, and whose test data by `test` if that is given.
+
+        No file is read. The caller has converted the data in memory, and `options` are the reading options that would
+        give the same result. They are recorded for the next time that the files are read.
+        """
         main = self.main and replace(self.main, options=replace(self.options, **options))
         study = replace(self.study, data=data, test=test or self.study.test)
         first = self.first_fingerprint or self.study.data.fingerprint
@@ -154,11 +171,17 @@ def _with_entry(entries: Mapping[str, Read], key: str, value: Read | None) -> di
 
 @dataclass
 class PendingUploads:
-    """Uploads that could not be read. They wait for an answer or a missing file, and never block the next upload.
+    """Uploaded files that could not be read yet.
+
+    They are kept until the user answers a question about them, or uploads a missing file such as the truth. They never
+    prevent a later upload from opening by itself.
 
     Attributes:
-        refusal: Why `sources` could not be read.
-        refusal_together: Why they could not be read together with the files that waited before them.
+        sources: The files that are waiting.
+        options: The reading options that were last tried.
+        refusal: The error from reading `sources`.
+        refusal_together: The error from reading `sources` together with the files that were waiting before, if that was
+            tried too.
     """
 
     sources: tuple[Source, ...] = ()
@@ -167,9 +190,10 @@ class PendingUploads:
     refusal_together: InputError | None = None
 
     def drop(self, sources: Sequence[Source], opener: UploadOpener) -> None:
-        """Try to open new uploads, alone and together with those that wait.
+        """Try to open newly uploaded files with `opener`, both alone and together with the files that are waiting.
 
-        Predictions that follow predictions are tried alone first. Names and thresholds are tried together first.
+        If both the new and the waiting files hold predictions, the new ones are tried alone first, because they
+        probably replace the others. Otherwise, as with a file of label names, all are tried together first.
         """
         waiting = tuple(old for old in self.sources if old.name not in {new.name for new in sources})
         if waiting and not (_holds_predictions(sources) and _holds_predictions(waiting)):
@@ -191,6 +215,7 @@ class PendingUploads:
         self.sources, self.options, self.refusal, self.refusal_together = (), NO_OPTIONS, None, None
 
     def _open(self, sources: tuple[Source, ...], options: ReadOptions, opener: UploadOpener) -> None:
+        """Call `opener`. If it succeeds, nothing waits any more. If it fails, `sources` become the waiting files."""
         try:
             opener(sources, options)
         except InputError as refusal:

@@ -40,7 +40,10 @@ class GoalForm:
         return self.template.format(self.default_number)
 
     def number_in(self, goal: str) -> str | None:
-        """Return the number that turns the template into `goal`: "" if it needs none, and None if none would."""
+        """Return the number that must be put into the template to get `goal`, such as "90" for "precision>=90%".
+
+        The result is "" if the template has no number and equals `goal`, and None if `goal` does not match it.
+        """
         if self.template.endswith("%") and (fraction := re.fullmatch(r"(.*=)(0?\.\d+)", goal)):
             goal = f"{fraction[1]}{(Decimal(fraction[2]) * 100).normalize():f}%"
         match = re.fullmatch(re.escape(self.template).replace(r"\{\}", r"([\d.]+)"), goal)
@@ -70,7 +73,7 @@ def forms_for(data: Dataset) -> dict[int, GoalForm]:
 
 
 def form_of(goal: str, forms: Mapping[int, GoalForm]) -> tuple[int | None, str | None]:
-    """Return the index of the form that gives `goal`, and the number in it. Both are None if no form does."""
+    """Return the index of the menu entry that matches `goal`, and the number in `goal`, or else (None, None)."""
     for index, form in forms.items():
         if (number := form.number_in(goal)) is not None:
             return index, number
@@ -104,9 +107,10 @@ class GoalSettings:
     Attributes:
         goal: The common goal, for every label that has none of its own.
         own_goals: The labels' own goals, by the label's index.
-        review: The goal of the review cut, or None if the rule has no review band.
+        review: The goal for the review threshold, or None if no rows go to review.
         confidence: The confidence with which constraints are guaranteed, or None for no guarantee.
         shared: Whether to tune one threshold for all labels.
+        method: "robust", or "exact" for the exact optimum on the tuning rows.
     """
 
     goal: str = "f1"
@@ -121,7 +125,7 @@ class GoalSettings:
         return self.own_goals.get(label, self.goal)
 
     def for_rule(self, rule: Rule) -> Self:
-        """Return these settings with a review goal if `rule` has review cuts, and without one if not."""
+        """Return a copy that has a review goal if `rule` has review thresholds, and no review goal otherwise."""
         return replace(self, review=(self.review or DEFAULT_REVIEW_GOAL) if rule.has_review else None)
 
     def has_constraint(self, labels: Sequence[int]) -> bool:
@@ -147,7 +151,10 @@ class GoalSettings:
 
     @classmethod
     def from_tuning(cls, tuned: Thresholds, indices: Mapping[str, int]) -> Self:
-        """Recover the settings of a tuning made in Python or by a command. Its most frequent goal is the common one."""
+        """Reconstruct the settings of a tuning that was run from Python or the command line.
+
+        The goal that most labels have becomes the common goal. `indices` is as for `from_record`.
+        """
         records, recorded = zip(tuned.names, tuned.record.labels, strict=True), tuned.record.settings
         goals = {name: record.goal for name, record in records if record.goal and record.status != "fixed"}
         if not goals:

@@ -1,6 +1,7 @@
-"""The files that were named on the command line.
+"""Passes the files that were named on the command line to the dashboard.
 
-The server runs in the command's own process, so the pages find the files here. A visitor can never name a path.
+The server runs in the same process as the command, so the command sets `launch` and the pages read it. This way, a
+visitor to the dashboard never gets to choose a path on the server.
 """
 
 from collections.abc import Mapping

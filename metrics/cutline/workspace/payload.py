@@ -1,6 +1,8 @@
-"""The JSON data that the sliders in the browser draw. Its keys are the names that the JavaScript uses.
+"""Builds the payload: the JSON data from which the browser draws the board (the sliders and the numbers by them).
 
-A "side" is the open file or the test file. A "level" is the cut that flags, or the review cut.
+The keys are the names that the JavaScript uses. A "side" is one of the files that are counted: the open file, and then
+the test file if there is one. A "level" is the threshold that flags, or the review threshold. A "tile" is one of the
+large numbers above the sliders.
 """
 
 from typing import Any, Literal, NamedTuple, TypedDict
@@ -26,7 +28,8 @@ AVERAGE_HELP = {
     "micro": "This is computed over all labels' decisions together.",
 }
 
-# How a tile combines the labels. "rows" is counted by the server, since a row counts once for all its labels.
+# How a tile combines the labels. "rows" is a share of rows, in which a row counts once however many labels it has. The
+# browser cannot derive that from the labels' counts, so the server computes it.
 Average = Literal["macro", "micro", "sum", "rows"]
 
 
@@ -40,16 +43,20 @@ class Tile(NamedTuple):
 
 
 class LabelRow(TypedDict):
-    """One label's row of the sliders.
+    """What the browser needs to draw one label's slider and bars.
 
     Attributes:
-        own: Whether its threshold is custom.
+        own: Whether the label has a custom threshold.
+        goal: The label's own goal, or None if it has the common goal.
+        thresholds: The threshold of each level.
         words: For each level, the threshold in words ("6 or more") if the scores take only a few values.
-        counts: TP, FP, TN and the cost, for each level and then each side.
-        totals: The positives, negatives and rows of each side.
-        full_bar_cost: The cost that fills its bar.
+        counts: TP, FP, TN and the cost, indexed by level and then by file (the open file, then the test file).
+        totals: The numbers of positives, negatives and rows in each file.
+        full_bar_cost: The cost at which the cost bar is drawn full.
+        band: The range of thresholds that do about as well as the tuned one.
+        status, note: What the last tuning recorded about this label, if that still applies.
         marks: The position and the tooltip of each grey tick, which shows the threshold of another slice.
-        table: See `SliderCounter.label_table`.
+        table: The counts at every position of the slider. See `SliderCounter.label_table`.
     """
 
     label: int
@@ -72,7 +79,10 @@ class LabelRow(TypedDict):
 def board_payload(
     state: WorkspaceState, view: View, layout: MetricLayout, counter: SliderCounter, listed: list[int]
 ) -> dict[str, Any]:
-    """Return the payload for the `listed` labels. The chosen label's row is sent too, even if it is not listed."""
+    """Return the payload with a slider for each of the `listed` labels.
+
+    The data of the chosen label is always included, because the panel beside the sliders shows it.
+    """
     data = state.data
     ticks = (counter.track.ticks + 0.0).tolist()  # Adding 0.0 turns -0.0 into 0.0.
     return {
@@ -92,6 +102,7 @@ def board_payload(
 
 
 def _controls_part(state: WorkspaceState, view: View) -> dict[str, Any]:
+    """Return the payload's entries for the menus: the goal, the search and order, the metrics and the slices."""
     rule, forms = state.sliders.rule, forms_for(state.data)
     form_index, number = form_of(state.settings.goal, forms)
     return {
@@ -135,6 +146,7 @@ def _guarantee_text(state: WorkspaceState) -> str:
 
 
 def _metrics_part(state: WorkspaceState, view: View, layout: MetricLayout, counter: SliderCounter) -> dict[str, Any]:
+    """Return the payload's entries for the metrics. Bars and tiles refer to a metric by its index in "measures"."""
     metrics = counter.metrics
     tiles = [
         {"title": tile.title, "help": tile.help, "mean": tile.average, "measure": metrics.index(tile.metric)}
@@ -151,7 +163,11 @@ def _metrics_part(state: WorkspaceState, view: View, layout: MetricLayout, count
 
 
 def _tiles(state: WorkspaceState, layout: MetricLayout) -> list[Tile]:
-    """Return the macro and the micro average of each headline metric, or one tile each if there is one label."""
+    """Return the tiles to show: usually the macro and the micro average of each metric in `layout.headline`.
+
+    A metric gets only one tile if there is one label, or if it is summed over the labels. For multi-class data,
+    precision and coverage replace the tiles of the second average.
+    """
     data = state.data
 
     def tile(metric: DisplayedMetric, average: Average) -> Tile:
@@ -173,7 +189,7 @@ def _tiles(state: WorkspaceState, layout: MetricLayout) -> list[Tile]:
 
 
 def _shares_in_review(state: WorkspaceState, view: View, counter: SliderCounter) -> list[float]:
-    """Return, for each side, the weighted share of the rows in view that go to review."""
+    """Return the weighted share of the rows in view that go to review, for the open file and any test file."""
     shares = []
     for file in counter.files:
         decisions = file.decisions_at(state.sliders.rule)
@@ -187,6 +203,11 @@ def _shares_in_review(state: WorkspaceState, view: View, counter: SliderCounter)
 
 
 def _sliders_part(state: WorkspaceState, view: View, counter: SliderCounter, labels: list[int]) -> dict[str, Any]:
+    """Return the payload's entries for the global slider, for the sliders of `labels`, and for the averages.
+
+    For each file and level, `SliderCounter.terms` is summed in three ways: over all labels ("now"), over the labels
+    with a custom threshold ("own"), and over the other labels at each stop of the global slider ("following").
+    """
     sliders, slice_index = state.sliders, view.slice_index
     thresholds, cuts, custom = (array[slice_index] for array in (sliders.rule.thresholds, sliders.cuts, sliders.custom))
     counted = [
@@ -221,7 +242,10 @@ def _sliders_part(state: WorkspaceState, view: View, counter: SliderCounter, lab
 
 
 def _misleading_formulas(state: WorkspaceState, counter: SliderCounter) -> dict[int, list[str]]:
-    """Return, by label, the formulas that would mislead because only rows with certain scores have truth."""
+    """Return the formula keys of the displayed metrics that would be biased, by label.
+
+    This happens when a row's score influenced whether it was given a truth, as when only flagged rows were checked.
+    """
     metrics = [displayed.metric for displayed in counter.metrics]
     one_sided = [metric for metric in metrics if metric.truth_needed in ("flagged", "unflagged")]
     return {
@@ -237,7 +261,7 @@ def _totals(counted: CountsAndCost) -> dict[str, Array]:
 def _label_row(
     state: WorkspaceState, slice_index: int, counter: SliderCounter, counted: list[list[CountsAndCost]], label: int
 ) -> LabelRow:
-    """Return one label's row. `counted` has the present counts of all labels, for each side and then each level."""
+    """Return the data for one label's slider. `counted[file][level]` has the current counts of all labels."""
     sliders, record = state.sliders, state.current_tuning.records[label]
     cuts = sliders.cuts[slice_index, :, label]
     tokens = counter.true_negative_tokens(label, cuts)
@@ -267,7 +291,10 @@ def _label_row(
 
 
 def _other_slices_marks(state: WorkspaceState, slice_index: int, label: int) -> list[tuple[float, str]]:
-    """On a slice's slider, mark the overall threshold. On the overall slider, mark the slices' custom thresholds."""
+    """Return the position and the tooltip of each tick on a label's slider that shows another slice's threshold.
+
+    A slice's slider shows the overall threshold. The overall slider shows the custom thresholds of the slices.
+    """
     rule = state.sliders.rule
     marked = [OVERALL] if slice_index != OVERALL else np.flatnonzero(state.sliders.custom[:, label]).tolist()
     names, thresholds = ("overall", *rule.slices), rule.thresholds[:, FLAG, label].tolist()

@@ -34,14 +34,18 @@ DEMO_USUAL_DAYS, DEMO_SHIFTED_DAYS = 9, 3
 
 @dataclass(frozen=True, eq=False)
 class LabelledSample:
-    """A sample that came back with its truth filled in: its file, the options that read it, and its rows."""
+    """A sample of production rows that the user has labelled and uploaded: the file, its options and its data."""
 
     source: Source
     options: ReadOptions
     dataset: Dataset
 
     def check(self, chosen: Thresholds) -> tuple[CheckResult, list[ExpectedMetrics | None]]:
-        """Check thresholds on the sample. Also return what tuning expected of each of the sample's labels."""
+        """Check the `chosen` thresholds on the sample.
+
+        Returns:
+            The result of the check, and for each of the sample's labels the metrics that tuning predicted, if any.
+        """
         with located(self.source.name):
             if SAMPLE_WEIGHT not in self.dataset.columns:
                 raise InputError(f"it has no column {SAMPLE_WEIGHT}, which makes its rows represent the rest. Keep it.")
@@ -52,13 +56,16 @@ class LabelledSample:
 
 @dataclass(frozen=True, eq=False)
 class Production:
-    """Scores from production. Its methods take `sliders`, the thresholds to use if none were `shipped`.
+    """Scores from production, and the thresholds to monitor them with.
+
+    The thresholds are `shipped` if the user uploaded a thresholds file. Otherwise the methods use their argument
+    `sliders`, which holds the thresholds that are currently set in the dashboard.
 
     Attributes:
-        title, shipped_title: The names that the page gives to the scores and to the shipped thresholds.
+        title, shipped_title: The names under which the page shows the scores and the uploaded thresholds.
         shipped: The thresholds that were uploaded with the scores, if any.
         open_dataset: The data that was open when the scores were added. We assume that the same model made both.
-        demo_note: For the demo, a sentence on how its scores were made.
+        demo_note: For the demo, a sentence on how its scores were made. It is empty for real scores.
     """
 
     title: str
@@ -94,9 +101,10 @@ class Production:
 
     @classmethod
     def from_demo(cls, demo: Study, open_study: Study, section: str) -> Self:
-        """Replay the demo's test file on made-up days, followed by days that have only the rows of one `section`.
+        """Build example production data that drifts, by giving made-up dates to the rows of the demo's test file.
 
-        If other data than the demo is open, the sliders do not fit, so the demo is tuned to get its thresholds.
+        The first days have all the rows. The last days repeat only the rows of one `section`, which causes the drift.
+        If the user has opened other data, the sliders do not apply to the demo, so the demo is tuned to get thresholds.
         """
         test, rng = demo.test, np.random.default_rng(0)
         assert isinstance(test, MatrixDataset)
@@ -116,7 +124,11 @@ class Production:
         return cls("The demo", without_truth(scores), shipped, "the demo's own tuning", demo_note=note)
 
     def fits(self, open_dataset: Dataset) -> bool:
-        """Say whether there are thresholds to watch. The sliders of data opened later may be for another model."""
+        """Return whether there are thresholds that are known to belong to these scores.
+
+        Uploaded thresholds always do. The sliders do only while `open_dataset` is the data that was open when the
+        scores were added, since other data may come from another model.
+        """
         return self.shipped is not None or self.open_dataset is open_dataset
 
     @cached_property
@@ -124,7 +136,11 @@ class Production:
         return [name for name, values in self.dataset.columns.items() if holds_times(values)]
 
     def check_drift(self, sliders: Thresholds, time: str | None, every: str | None) -> DriftCheck:
-        """Run the check without truth, by period if a `time` column is given."""
+        """Test the scores for drift, without using any truth.
+
+        If `time` names a column, each period is tested separately. `every` is the length of a period, such as "day", or
+        None to choose it automatically.
+        """
         chosen = self.shipped or sliders
         with located(self.title):
             decisions = ignoring_truth(decisions_to_check(self.dataset, chosen).settled())  # a summary may have truth

@@ -1,4 +1,8 @@
-"""Saving a workspace's state and restoring it: in a thresholds file, and in a memo for the browser's storage."""
+"""Saves a workspace's state and restores it, in two formats.
+
+One is the thresholds file that the user downloads. The other is the "memo", a much shorter JSON text that the browser
+keeps in its local storage.
+"""
 
 import io
 import json
@@ -23,7 +27,11 @@ from cutline.workspace.state import WorkspaceState
 
 
 def export_thresholds(state: WorkspaceState) -> Thresholds:
-    """Return the sliders' thresholds, with the tuner's estimates that still hold and all that is needed to resume."""
+    """Return the sliders' thresholds for export.
+
+    The result includes the tuner's estimates that are still valid, and the goals, locks and reading options that are
+    needed to continue the work later.
+    """
     thresholds = state.current_tuning.thresholds
     settings = replace(thresholds.record.settings, workspace=_workspace_record(state))
     record = replace(thresholds.record, settings=settings, reading=state.files.options)
@@ -31,7 +39,10 @@ def export_thresholds(state: WorkspaceState) -> Thresholds:
 
 
 def _workspace_record(state: WorkspaceState) -> WorkspaceRecord:
-    """Return the part of the state that the thresholds themselves do not show."""
+    """Return the settings that cannot be derived from the thresholds, such as the goals, locks and row weights.
+
+    A "pinned" label has a custom threshold that happens to equal the global one.
+    """
     sliders, names = state.sliders, np.array(state.data.names, object)
     own_goals = {names[label]: goal for label, goal in state.settings.own_goals.items()}
     settings: dict[str, Any] = {**vars(state.settings), "own_goals": own_goals}
@@ -66,7 +77,7 @@ def load_thresholds(
     if saved:
         settings = GoalSettings.from_record(saved, indices)
         pinned, locked = _indices_of(saved.pinned, indices), _indices_of(saved.locked, indices)
-        sliders = sliders.with_lock(pinned).with_lock(pinned, False).with_lock(locked)  # Unlocking leaves it custom.
+        sliders = sliders.with_lock(pinned).with_lock(pinned, False).with_lock(locked)  # Pinned ones stay custom.
     elif any(record.expected for record in thresholds.record.labels):
         settings = GoalSettings.from_tuning(thresholds, indices)
         records = zip(thresholds.names, thresholds.record.labels, strict=True)
@@ -83,9 +94,10 @@ def _indices_of(names: Sequence[str], indices: Mapping[str, int]) -> Array:
 
 
 def _read_as_recorded(files: OpenFiles, thresholds: Thresholds) -> OpenFiles:
-    """Replace what was only guessed about the data with what `thresholds` records.
+    """Return `files` with the data interpreted as `thresholds` says, wherever cutline had only guessed.
 
-    That covers the reading options, the kind of score, the positive class and the label names.
+    This covers the reading options, the kind of score, the positive class and the label names. Options that the user
+    set are kept.
     """
     spec, recorded = thresholds.rule.spec, thresholds.record.reading
     if spec.task not in (None, "spans", files.study.data.task):
@@ -124,7 +136,10 @@ def to_memo(state: WorkspaceState) -> str:
 
 
 def from_memo(files: OpenFiles, memo: str, tuning: str | None) -> tuple[WorkspaceState, list[str]]:
-    """Return the state that `to_memo` saved, and any warnings. `tuning` is the text of the last tuning's file."""
+    """Restore a state from the text that `to_memo` made. Return the state, and any warnings for the user.
+
+    `tuning` is the last tuning's result as the text of a thresholds file, if the browser stored one.
+    """
     try:
         saved = json.loads(memo)
         workspace = WorkspaceRecord.from_dict(saved["workspace"])

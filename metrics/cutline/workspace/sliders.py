@@ -16,16 +16,20 @@ NEW_BAND_WIDTH = 0.12  # As a share of a slider's length. A new review band must
 
 @dataclass(frozen=True, eq=False)
 class Sliders:
-    """The position of every slider. Each method that moves one returns new `Sliders`.
+    """The position of every slider. It is immutable: a method that moves a slider returns a new `Sliders`.
 
     A label uses the global threshold until it gets a custom one. In the same way, a slice uses its label's overall
-    threshold until it gets a custom one. A level is the cut that flags (`FLAG`), or the review cut (`REVIEW`).
+    threshold until it gets a custom one. The overall thresholds are at the slice index `OVERALL`.
+
+    A "level" is one of a slider's handles: the threshold that flags (`FLAG`), or the optional review threshold
+    (`REVIEW`). The "review band" is the range of scores between the two.
 
     Attributes:
-        rule: The thresholds and cuts that result, each of shape (slices, levels, labels).
-        global_thresholds: Shape (levels,).
-        custom: Which thresholds are custom, as booleans of shape (slices, labels).
-        locked: Booleans of shape (labels,). The overall threshold of a locked label is always custom.
+        rule: The thresholds and cuts that are in effect, each of shape (slices, levels, labels).
+        global_thresholds: The global threshold of each level, of shape (levels,).
+        custom: A mask of the custom thresholds, of shape (slices, labels).
+        locked: A mask of the labels that must not move, of shape (labels,). The overall threshold of a locked label is
+            always custom.
     """
 
     data: Dataset
@@ -40,9 +44,11 @@ class Sliders:
 
     @classmethod
     def of(cls, data: Dataset, rule: Rule, global_thresholds: Sequence[float] | None = None) -> Self:
-        """Put the sliders at `rule`, which must be in the units and the label order of `data`.
+        """Return sliders at the thresholds of `rule`, which must have the units and the label order of `data`.
 
-        A threshold becomes custom only if it differs from the one that it would otherwise use.
+        A label's threshold is marked as custom if it differs from the global one, and a slice's if it differs from the
+        label's. Without `global_thresholds`, the global threshold is the one that all labels share, or else the
+        default.
         """
         cuts = rule.cuts_on(data.scale)
         levels = cuts.shape[1]
@@ -66,6 +72,7 @@ class Sliders:
         return same_arrays and self.rule.by == other.rule.by
 
     def with_global(self, threshold: float, level: int = FLAG) -> Self:
+        """Move the global threshold of one level, and with it every threshold that is not custom."""
         thresholds = self.global_thresholds.copy()
         thresholds[level] = threshold
         thresholds, cuts = _thresholds_and_cuts(self.data, thresholds)
@@ -95,6 +102,7 @@ class Sliders:
         return replace(self, custom=custom)._propagated()
 
     def with_lock(self, labels: Array, locked: bool = True) -> Self:
+        """Lock or unlock `labels`. Locking makes a label's threshold custom, and it stays custom after unlocking."""
         custom, locks = self.custom.copy(), self.locked.copy()
         locks[labels] = locked
         custom[OVERALL] |= locks
@@ -121,7 +129,7 @@ class Sliders:
         return two_levels._with_arrays(thresholds, cuts, self.custom).with_global(self.global_thresholds[FLAG])
 
     def with_slices(self, by: str | None, slices: tuple[str, ...]) -> Self:
-        """Slice the rule by another column. Every slice starts at the overall thresholds."""
+        """Return sliders with these `slices` of the column `by`. New slices start at the overall thresholds."""
         if (by, slices) == (self.rule.by, self.rule.slices):
             return self
         overall = [OVERALL] * (1 + len(slices))
@@ -130,7 +138,7 @@ class Sliders:
         return sliced._with_arrays(self.rule.thresholds[overall], self.cuts[overall], custom)
 
     def keeping_locked(self, earlier: "Sliders") -> Self:
-        """Return these sliders, except that the labels locked in `earlier` stay as they were there."""
+        """Return a copy in which the labels that are locked in `earlier` have their earlier thresholds and locks."""
         earlier = earlier.with_review(self.rule.has_review).with_slices(self.rule.by, self.rule.slices)
         thresholds = np.where(earlier.locked, earlier.rule.thresholds, self.rule.thresholds)
         cuts = np.where(earlier.locked, earlier.cuts, self.cuts)
@@ -138,9 +146,9 @@ class Sliders:
         return replace(self, locked=earlier.locked)._with_arrays(thresholds, cuts, custom)
 
     def with_data(self, data: Dataset, old_indices: Array) -> Self:
-        """Carry the thresholds over to `data`, which is the same file read with other options.
+        """Return sliders with the same thresholds for `data`, which is the same file read with other options.
 
-        `old_indices` has the index in the present data of each label of `data`, or -1 for a new label.
+        For each label of `data`, `old_indices` has its index in `self.data`, or -1 if the label is new.
         """
         is_known = old_indices >= 0
         rule = self.rule.for_labels(data.spec, old_indices, data.default)
@@ -151,7 +159,10 @@ class Sliders:
         return replace(self, rule=replace(self.rule, thresholds=thresholds, cuts=cuts), custom=custom)._propagated()
 
     def _propagated(self) -> Self:
-        """Fill in every threshold that is not custom: a label's from the global one, and a slice's from its label's."""
+        """Return a copy in which every threshold that is not custom is brought up to date.
+
+        A label takes the global threshold, and a slice takes its label's overall threshold.
+        """
 
         def filled(values: Array, global_values: Array) -> Array:
             overall = np.where(self.custom[OVERALL], values[OVERALL], global_values[:, None])
@@ -182,7 +193,10 @@ def _clip_review_cuts(thresholds: Array, cuts: Array) -> None:
 
 
 def _new_review_thresholds(data: Dataset, thresholds: Array) -> Array:
-    """Return the slider stops that lie `NEW_BAND_WIDTH` from `thresholds`, on the side that lets more rows pass."""
+    """Return an initial review threshold for each of `thresholds`.
+
+    It is the slider stop that is about `NEW_BAND_WIDTH` away, in the direction in which more rows pass the threshold.
+    """
     track = Track.of(data.ranking)
     step = NEW_BAND_WIDTH if data.spec.lower_is_positive else -NEW_BAND_WIDTH
     stop_indices = track.position(track.shared_stops).searchsorted(track.position(thresholds) + step)

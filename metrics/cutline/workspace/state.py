@@ -26,11 +26,11 @@ MAX_DATASETS_IN_HISTORY = 3  # Each one stays in memory.
 
 @dataclass(frozen=True, eq=False)
 class WorkspaceState:
-    """The open files, the thresholds and the goals. It is immutable, so that any step can be undone.
+    """The open files, the thresholds and the goals. It is immutable, so undoing is a return to an earlier state.
 
     Attributes:
         tuned: The result of the last tuning, or the last thresholds file that was loaded. The sliders may have moved
-            since, and `current_tuning` has the part that is still true.
+            since then, so use `current_tuning` for the estimates that are still valid.
         best_f1_cuts: The cut at which the "Best F1" button put each label, or NaN. Shape (labels,).
     """
 
@@ -59,14 +59,17 @@ class WorkspaceState:
 
     @cached_property
     def current_tuning(self) -> CurrentTuning:
-        """What is still true of the last tuning, and the goal that each label has now."""
+        """The last tuning compared with the current sliders: which estimates are still valid, and each label's goal."""
         locks = enumerate(self.sliders.locked.tolist())
         goals = [None if is_locked else self.settings.goal_of(label) for label, is_locked in locks]
         return CurrentTuning(self.decisions, self.tuned, goals)
 
     @cached_property
     def bands(self) -> list[tuple[float, ...] | None]:
-        """For each label, the range of thresholds that do about as well as the tuned one. It outlasts a move."""
+        """For each label, the range of thresholds that do about as well as the tuned one, or None if unknown.
+
+        The range depends only on the data, so it remains valid after the user moves the slider.
+        """
         if self.tuned is None or not self.current_tuning.is_same_data:
             return [None] * len(self.data.names)
         return [self.tuned.record.labels[index].band for index in self.tuned.rule.spec.align(self.data.spec).places]
@@ -86,7 +89,11 @@ class WorkspaceState:
 
     @property
     def confidence(self) -> float | None:
-        """The confidence of the next tuning's guarantee. A guarantee counts rows, so weighted rows cannot have one."""
+        """The confidence level at which the next tuning will guarantee its constraints, or None for no guarantee.
+
+        It is None if the user switched the guarantee off, if no goal has a constraint, or if the rows are weighted. A
+        guarantee is computed from numbers of rows, and is not valid for weighted counts.
+        """
         return self.settings.confidence if self.has_constraint and self.data.weights is None else None
 
     @property
@@ -99,15 +106,16 @@ class WorkspaceState:
         return same_objects and self.settings == other.settings and self.sliders.same_as(other.sliders)
 
     def with_population(self, population: Population) -> Self:
+        """Return the state with other row weights, prevalence, amounts or groups. The thresholds do not move."""
         if population.to_settings() == self.data.population.to_settings():
             return self
         return replace(self, sliders=replace(self.sliders, data=self.study.data.with_population(population)))
 
     def with_files(self, files: OpenFiles) -> tuple[Self, list[str]]:
-        """Carry the state over to the same files, read with other options.
+        """Return this state adapted to `files`, which are the same files read with other options.
 
         Returns:
-            The new state, and the names of the parts that no longer fit and were dropped, such as "the thresholds".
+            The new state, and the names of the parts that no longer apply and were dropped, such as "the thresholds".
         """
         if files.study.data is self.study.data:
             return replace(self, files=files), []
@@ -141,7 +149,11 @@ class WorkspaceState:
         return sliders.with_review(sliders.rule.has_review and data.allows_review).with_data(data, old_indices)
 
     def _tuning_for(self, data: Dataset, old_indices: Array) -> Thresholds | None:
-        """Return the last tuning. If `data` only renames the labels, rename them there too, so that it stays valid."""
+        """Return the last tuning's result, for use with `data`.
+
+        If `data` differs from the tuned data only in its label names, the result gets the new names, so that its
+        estimates stay valid. Otherwise it is returned unchanged.
+        """
         tuned, old = self.tuned, self.data
         if tuned is None or not self.current_tuning.is_same_data or data.names == old.names or tuned.names != old.names:
             return tuned
@@ -156,14 +168,17 @@ class WorkspaceState:
 
 
 def _old_indices(old: Dataset, new: Dataset) -> Array:
-    """Return the index in `old` of each label of `new`, or -1. Labels match by name, or by position if renamed."""
+    """For each label of `new`, return its index in `old`, or -1 if it is not there.
+
+    Labels are matched by name. If there are equally many labels but their names differ, they are matched by position.
+    """
     if len(old.names) == len(new.names) and set(old.names) != set(new.names):
         return np.arange(len(new.names))
     return np.array([old.positions.get(name, -1) for name in new.names])
 
 
 class UndoStep(NamedTuple):
-    """An action, such as "move 'joy'", and the state that undoing or redoing it leads to."""
+    """An entry in the history: the name of an action, such as "move 'joy'", and the state to go to on undo or redo."""
 
     action: str
     state: WorkspaceState
@@ -171,14 +186,17 @@ class UndoStep(NamedTuple):
 
 @dataclass
 class UndoHistory:
-    """The current state, with the steps that can be undone and redone. The next step of each list is its last."""
+    """The current state, and two stacks of actions: `done` for undo and `undone` for redo. Each grows at its end."""
 
     current: WorkspaceState
     done: list[UndoStep] = field(default_factory=list)
     undone: list[UndoStep] = field(default_factory=list)
 
     def push(self, action: str, state: WorkspaceState) -> None:
-        """Make `state` current, unless it changes nothing. The oldest steps are forgotten to limit memory."""
+        """Make `state` the current state, and record `action` so that it can be undone.
+
+        Nothing happens if `state` equals the current state. The oldest entries are dropped to limit memory.
+        """
         if state.same_as(self.current):
             return
         self.done = [*self.done, UndoStep(action, self.current)][-MAX_UNDO_STEPS:]
@@ -193,6 +211,7 @@ class UndoHistory:
         self._move_step(self.undone, self.done)
 
     def _move_step(self, source: list[UndoStep], target: list[UndoStep]) -> None:
+        """Go to the state on top of `source`, and put the state that was left on `target`."""
         if source:
             step = source.pop()
             target.append(UndoStep(step.action, self.current))

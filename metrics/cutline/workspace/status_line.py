@@ -1,4 +1,4 @@
-"""The line under the headline, which says what is known about the thresholds as they stand now."""
+"""The status line: the sentence under the dashboard's headline metrics that comments on the current thresholds."""
 
 from typing import Literal, NamedTuple
 
@@ -22,7 +22,11 @@ class StatusLine(NamedTuple):
 
 
 def status_line(state: WorkspaceState) -> StatusLine:
-    """Return the first that applies: an error in a goal, a warning, the estimates of a tuning, or the curve areas."""
+    """Return the most important message about the current thresholds.
+
+    In order of priority, these are: a note that there are no scores, an error in a goal, a warning about "Best F1", the
+    status of the last tuning, and the areas under the curves.
+    """
     if state.data.kind is None:
         return StatusLine(
             "These predictions have no scores, so there is nothing to slide. Save a score with each span."
@@ -36,7 +40,10 @@ def status_line(state: WorkspaceState) -> StatusLine:
 
 
 def tuning_status(state: WorkspaceState) -> StatusLine | None:
-    """Return what still holds of the last tuning's estimates, or None if no tuning has made any."""
+    """Return a message with the last tuning's estimates for new rows, or with the reason that they no longer apply.
+
+    The result is None if no tuning has made estimates.
+    """
     tuned, rule = state.tuned, state.sliders.rule
     if tuned is None or not any(record.expected for record in tuned.record.labels):
         return None
@@ -60,7 +67,11 @@ def tuning_status(state: WorkspaceState) -> StatusLine | None:
 
 
 def tuning_advice(state: WorkspaceState) -> list[Finding]:
-    """Return the tuning's findings about all labels together, such as that it did not help, if no label has moved."""
+    """Return the last tuning's general findings, such as that tuning did not help.
+
+    Findings about single labels or the guarantee, and grave ones, are left out. The list is empty once a threshold
+    moves.
+    """
     if state.tuned is None or not all(state.current_tuning.records):
         return []
     return [
@@ -71,6 +82,7 @@ def tuning_advice(state: WorkspaceState) -> list[Finding]:
 
 
 def _tuning_warnings(state: WorkspaceState, tuned_with: TuningSettings) -> list[str]:
+    """Return sentences that warn of unmet goals, and of goals or settings that have changed since tuning."""
     records, warnings = zip(state.data.names, state.current_tuning.records, strict=True), []
     if unmet := [name for name, record in records if record and record.status == "unmet"]:
         confidence = f" with {100 * tuned_with.confidence:g}% confidence" if tuned_with.confidence else ""
@@ -81,8 +93,8 @@ def _tuning_warnings(state: WorkspaceState, tuned_with: TuningSettings) -> list[
 
 
 def _goals_have_changed(state: WorkspaceState) -> bool:
-    """Tell whether any tuned label that is not locked now has another goal than it was tuned for."""
-    pairs = set()  # Of the goal that is set now, and the goal that was tuned for.
+    """Return whether the user has changed the goal of any tuned, unlocked label since the last tuning."""
+    pairs = set()  # Each pair is (the current goal, the goal at the time of tuning).
     for label in state.unlocked_labels:
         record = state.current_tuning.records[label]
         if record and record.expected and record.status != "fixed":
@@ -101,6 +113,7 @@ def _settings_have_changed(state: WorkspaceState, tuned_with: TuningSettings) ->
 
 
 def _areas_sentence(state: WorkspaceState) -> str:
+    """Return a sentence with the ROC-AUC and the average precision, which do not depend on the thresholds."""
     average = "macro " if len(state.data.names) > 1 else ""
     areas = [
         f"{average}{metric_named(key).title} {np.nanmean(values):.3f}"

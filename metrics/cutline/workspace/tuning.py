@@ -46,11 +46,13 @@ def tune(state: WorkspaceState) -> WorkspaceState:
 
 
 def _without_estimates_for_locks(state: WorkspaceState, moved: Sliders, result: Thresholds) -> Thresholds:
-    """Remove from `result` the estimates that rest on thresholds which the user chose while looking at these rows.
+    """Return the tuning `result` without the estimates that locked thresholds would make optimistic.
 
-    The tuner takes a locked threshold as independent of the data. Unless it is the default threshold, it is not, and
-    its estimates would be optimistic. Such a label keeps the estimates of an earlier tuning, if it has any, and nothing
-    is estimated for all labels together.
+    Cross-validation assumes that a locked threshold was chosen without seeing the data. But if it is not the default
+    threshold, the user probably chose it by looking at these rows. Such a label keeps only its estimates from an
+    earlier tuning, if it has any, and the estimates for all labels together are removed.
+
+    `state` is the state before tuning, and `moved` holds the sliders after it.
     """
     data = state.data
     is_off_default = (moved.cuts != data.scale.cuts(data.default)).any(axis=(0, 1))
@@ -81,7 +83,7 @@ def restore_tuned_thresholds(state: WorkspaceState) -> WorkspaceState:
 
 
 def move_to_best_f1(state: WorkspaceState, labels: Sequence[int]) -> WorkspaceState:
-    """Move each of `labels` to the threshold with its best F1 on the open rows. One whose best F1 is 0 stays."""
+    """Move each of `labels` to the threshold with the best F1 on the open data. Skip a label whose best F1 is 0."""
     data = state.data
     movable = np.array([label for label in labels if best_f1(data, label)[0] > 0], np.int64)
     cuts = np.array([best_f1(data, label)[1] for label in movable.tolist()])
@@ -101,7 +103,10 @@ def compare_models(state: WorkspaceState) -> "Comparison":
 
 
 def _tuner_arguments(state: WorkspaceState) -> tuple[dict[str, str], dict[str, Any]]:
-    """Return the goals by label name and the keywords that tuning and comparing share. An invalid goal is refused."""
+    """Return the arguments that tuning and model comparison have in common: the goals by label name, and keywords.
+
+    An invalid goal raises `InputError`.
+    """
     settings = state.settings
     if error := settings.first_error(state.data):
         raise InputError(error)

@@ -16,6 +16,7 @@ LABELS_PER_PAGE = 40
 
 
 def _possible_f1_gain(decisions: Decisions) -> Array:
+    """Return each label's best F1 at any threshold, minus its current F1."""
     best = [best_f1(decisions.dataset, label)[0] for label in range(len(decisions.dataset.names))]
     return np.asarray(best - decisions.counts.f1)
 
@@ -34,14 +35,17 @@ ORDERS: dict[str, Callable[[Decisions], Array]] = {
 
 @dataclass
 class View:
-    """The choices that change only what is shown. They are neither undone nor exported.
+    """The user's choices that affect only what is shown. They are not part of the undo history or of any export.
 
     Attributes:
-        labels: The indices of the labels that match `search`, in `order`. They are sorted only when the user asks, so
-            that a row never jumps away from the pointer during a drag.
+        labels: The indices of the labels that match `search`, sorted by `order`. They are sorted only when the user
+            asks, so that a slider never jumps away from the pointer during a drag.
         label: The index of the chosen label.
         layout: Which metrics the sliders show. It is one of `MetricLayout.choices(data)`.
-        clicked_outcome: The cell of the 2x2 that was clicked, such as "fp", until the Errors page has listed its rows.
+        rows_per_day: The daily number of rows in production, if the user gave it. It turns shares into daily counts.
+        bands: The limits between the verdicts good, in between and poor.
+        clicked_outcome: The cell of the confusion matrix that the user clicked, such as "fp". The Errors page lists the
+            rows of that cell, and then sets this back to None.
         choices: The last value of each menu on the pages, by the menu's name.
     """
 

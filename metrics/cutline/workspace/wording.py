@@ -1,4 +1,4 @@
-"""How a page spells the options in a message: as the labels of its form fields."""
+"""Adapts messages to the dashboard, where an option is named by the label of its form field and not by a flag."""
 
 import re
 
@@ -35,9 +35,9 @@ FIELDS = {
 
 
 def on_a_page(option: Option) -> str:
-    """Spell an option as its field's label, such as `“Kind of score” to logits`.
+    """Return the words that name `option` in the dashboard, such as `“Kind of score” to logits` after "set".
 
-    An option that has no field can only be set on the command line, so it is spelled as a flag and says so.
+    An option that has no form field can be set only on the command line, so its flag is given instead.
     """
     if option.name not in FIELDS:
         return f"the command-line option {in_a_command(option)}"
@@ -46,7 +46,7 @@ def on_a_page(option: Option) -> str:
 
 
 def for_a_page(message: str) -> str:
-    """Return a message as plain text, with its options spelled as field labels."""
+    """Return `message` as plain text, in which each `Option` is replaced by the label of its form field."""
     return spell(message, on_a_page)
 
 

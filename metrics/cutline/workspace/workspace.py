@@ -40,11 +40,11 @@ if TYPE_CHECKING:
     from cutline.diagnosis.comparison import Comparison
 
 Result = TypeVar("Result")
-MAX_CLIENTS = 50  # Each visit to a page that has sliders is a new client.
+MAX_CLIENTS = 50  # A client is one set of sliders in a browser. Each visit to a page with sliders makes a new one.
 
 
 class Notice(NamedTuple):
-    """A message about the last action, for a result that the screen alone would not show."""
+    """A message that confirms the last action or warns about it. With `can_be_undone`, it has an Undo button."""
 
     text: str
     is_warning: bool = False
@@ -57,12 +57,12 @@ class Workspace:
     An action either completes or raises `InputError` and changes nothing. Every change to `state` can be undone.
 
     Attributes:
-        view: What the user is looking at. It is neither undone nor exported.
-        data_id: A random id that changes whenever other data is opened. An action from the browser carries the id that
-            it was made under, and is dropped if that is no longer current.
+        view: What the user is looking at. It is not part of the undo history or of any export.
+        data_id: A random id that changes whenever other data is opened. The browser sends it with each action, so that
+            an action that was meant for earlier data can be ignored.
         refusal: The error of the last action from the sliders, if that action failed.
         production: The production scores on the Watch page. They are not part of `state`.
-        acknowledged: For each client, the number of its last action that has been handled.
+        acknowledged: For each client (a set of sliders in a browser), the sequence number of the last action handled.
     """
 
     def __init__(self, files: OpenFiles, thresholds: Thresholds | None = None) -> None:
@@ -96,7 +96,7 @@ class Workspace:
     # Results that are slow to compute, and are kept from one move of a slider to the next
 
     def cached(self, name: str, key: object, compute: Callable[[], Result]) -> Result:
-        """Return the result that is kept under `name`. It is computed again whenever `key` changes."""
+        """Return the cached result of `compute()`. Each `name` holds one result, recomputed when `key` changes."""
         if name not in self._cache or self._cache[name][0] != key:
             self._cache[name] = key, compute()
         result: Result = self._cache[name][1]
@@ -113,7 +113,7 @@ class Workspace:
         return files[1].decisions_at(self.state.sliders.rule) if len(files) > 1 else None
 
     def test_file_problem(self) -> str | None:
-        """Return a sentence on why the test file has no metrics, such as a weight column that it lacks."""
+        """Return a sentence on why the test file cannot be evaluated, such as a missing weight column, or else None."""
         _, cause = self._ranked_files()
         return cause and Message("No metrics are shown for ", cause)
 
@@ -136,7 +136,7 @@ class Workspace:
         return MetricLayout.of(view.layout, goal, state.sliders.rule.has_review, view.rows_per_day)
 
     def counter(self) -> SliderCounter:
-        """Return the counter for the rows and the metrics in view."""
+        """Return the `SliderCounter` for the slice and the metrics that the user is viewing."""
         files, _ = self._ranked_files()
         state, slice_index, layout = self.state, self.view.slice_index, self._layout()
         key = files, layout, LabelCosts.of(state.settings), SliderCounter.cache_key(state.sliders, slice_index)
@@ -145,11 +145,11 @@ class Workspace:
     # Undo and redo
 
     def commit(self, action: str, state: WorkspaceState, notice: str = "", warnings: Sequence[str] = ()) -> None:
-        """Make `state` the current state, as one step that can be undone.
+        """Make `state` the current state, and add an entry to the undo history.
 
         Args:
-            action: Names the step on the Undo button, such as "move 'joy'".
-            notice: A confirmation to show. Any `warnings` follow it.
+            action: The name of the change on the Undo button, such as "move 'joy'".
+            notice: A confirmation to show to the user. Any `warnings` are shown after it.
         """
         before = self.state
         self._change_state(lambda: self.history.push(action, state))
@@ -190,7 +190,7 @@ class Workspace:
         self._commit_sliders("move the global threshold", self.state.sliders.with_global(threshold, level))
 
     def set_threshold(self, label: int, threshold: float, level: int = FLAG) -> None:
-        """Give `label` a custom threshold in the slice that is in view, and choose that label."""
+        """Give `label` a custom threshold in the slice that is in view, and make it the chosen label."""
         self._require_unlocked(label)
         labels, thresholds = np.array([label]), np.array([threshold], float)
         moved = self.state.sliders.with_thresholds(labels, thresholds, level, self.view.slice_index)
@@ -211,6 +211,7 @@ class Workspace:
         self._commit_sliders(action, self.state.sliders.with_lock(np.array([label]), locked))
 
     def reset(self) -> None:
+        """Move every unlocked label back to the default threshold."""
         self.commit("reset", replace(self.state, sliders=self.state.sliders.reset(), best_f1_cuts=None))
 
     def move_to_point(self, label: int, cut: float) -> None:
@@ -254,7 +255,7 @@ class Workspace:
         self.change_settings(goal=form.template.format(number))
 
     def set_goals_and_locks(self, goals: Sequence[str], locked: Sequence[bool]) -> None:
-        """Set every label's own goal (blank for none) and its lock, as one step."""
+        """Set every label's own goal (blank for none) and its lock, as one action in the undo history."""
         settings = replace(self.state.settings, own_goals=_without_blanks(dict(enumerate(goals))))
         locks = np.array(locked, bool)
         sliders = self.state.sliders.with_lock(np.flatnonzero(locks)).with_lock(np.flatnonzero(~locks), False)
@@ -269,6 +270,7 @@ class Workspace:
         self.commit("change the review band", replace(self.state, settings=settings, sliders=sliders))
 
     def slice_by(self, column: str | None) -> None:
+        """Allow separate thresholds for each value of `column`. None removes the slices."""
         slices = () if column is None else Slicing.of(self.state.data, column).names
         self._commit_sliders("change the slices", self.state.sliders.with_slices(column, slices))
 
@@ -301,15 +303,16 @@ class Workspace:
         self.commit(f"open {names}", state, f"Opened {names}.", warnings)
 
     def open_files(self, files: OpenFiles) -> None:
-        """Start afresh on files that are already read, such as a demo."""
+        """Switch to `files` that are already read, such as a demo, with the default thresholds and goals."""
         self.commit(f"open {files.study.title}", WorkspaceState.at_default(files), f"Opened {files.study.title}.")
 
     def read_again(self, options: ReadOptions) -> None:
-        """Read the open files with other options, and keep as much of the work as still fits."""
+        """Read the open files with other options. Keep the thresholds, goals and weights that still apply."""
         state, warnings = self._state_read_with(options)
         self.commit("read the file with other options", state, "The file was read again.", warnings)
 
     def _state_read_with(self, options: ReadOptions) -> tuple[WorkspaceState, list[str]]:
+        """Return the state after reading the files with `options`, and a warning for each part that was dropped."""
         state, dropped = self.state.with_files(self.state.files.read_again(options))
         warnings = [
             f"{part.capitalize()} do not fit the data as it is now read. Undo restores them." for part in dropped
@@ -336,7 +339,7 @@ class Workspace:
         self.commit("remove the other models", state, "Removed the other models.")
 
     def match_spans(self, overlap: bool) -> None:
-        """Match predicted spans to true ones by overlap, or else exactly, in the open file and in the test file."""
+        """Set how a predicted span must match a true one, in the open and test files: by `overlap`, or else exactly."""
         data, test = self.state.study.data, self.state.study.test
         files = self.state.files.holding(data.matched(overlap), test and test.matched(overlap), overlap=overlap)
         state, _ = self.state.with_files(files)
@@ -345,6 +348,7 @@ class Workspace:
     # The view. Indexing a `range` rejects an index that is out of bounds.
 
     def choose(self, label: int) -> None:
+        """Make `label` the chosen label, whose charts and rows the pages show."""
         self.view.label = range(len(self.state.data.names))[label]
 
     def choose_slice(self, slice_index: int) -> None:
@@ -363,7 +367,7 @@ class Workspace:
 
         Args:
             one_row: Draw only the slider of the chosen label.
-            lists_rows: The host can list the rows behind a count, so the counts may be clicked.
+            lists_rows: Whether the page can list the rows that make up a count. If so, the counts can be clicked.
         """
         with self.lock:
             state, history = self.state, self.history
@@ -380,9 +384,10 @@ class Workspace:
             }
 
     def receive(self, message: Mapping[str, Any]) -> None:
-        """Run the actions in a message from the sliders, each of them exactly once.
+        """Run the actions in a message from the sliders in the browser, each exactly once.
 
-        The browser numbers its actions, and sends each again until the payload acknowledges it.
+        An action is a list of a sequence number, a key of `ACTIONS` and the arguments. The browser resends each action
+        until the server acknowledges its number, so numbers that were already handled are skipped.
         """
         client = message["client"]
         with self.lock:
@@ -400,10 +405,12 @@ class Workspace:
                 self._acknowledge(client, number)
 
     def _acknowledge(self, client: str, number: int) -> None:
+        """Record that the client's actions up to `number` are handled. Only the most recent clients are remembered."""
         others = [entry for entry in self.acknowledged.items() if entry[0] != client]
         self.acknowledged = dict([*others, (client, number)][-MAX_CLIENTS:])
 
     def _run_action(self, name: str, arguments: Sequence[Any]) -> None:
+        """Run one of `ACTIONS`. If it is refused, keep the error in `refusal` for the status line to show."""
         self.refusal = None
         try:
             ACTIONS[name](self, *arguments)
@@ -420,7 +427,11 @@ def _without_blanks(goals: Mapping[int, str]) -> dict[int, str]:
 
 
 def _why_off_the_curve(state: WorkspaceState, label: int, flagged_on_curve: float) -> str | None:
-    """Explain why the thresholds flag another number of rows than the clicked point does. None if they agree."""
+    """Return why a threshold's marker is not on the point of the curve that the user clicked, or None if it is.
+
+    The marker is off the curve if the thresholds in `state` do not give `flagged_on_curve` flags, the number at that
+    point. A negative `label` means the micro average.
+    """
     flagged, custom = state.decisions.counts.flagged, state.sliders.custom[OVERALL]
     if np.isclose(flagged.sum() if label < 0 else flagged[label], flagged_on_curve):
         return None
