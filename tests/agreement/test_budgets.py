@@ -110,3 +110,14 @@ def test_a_healthy_model_seldom_breaks_its_budgets_though_it_often_misses_one():
         missed += any(budget["value"] > 0.05 for budget in budgets)
         broken += not all(budget["passed"] for budget in budgets)
     assert missed > 70 and broken <= 5
+
+
+def test_a_required_budget_that_breaks_on_one_day_is_listed_as_failed_with_or_without_truth():
+    rng, day = np.random.default_rng(0), np.arange(3000) % 10
+    truth = rng.random(3000) < 0.1
+    logits = rng.normal(size=3000) + 3 * truth - 2
+    chosen = cutline.tune(cutline.Predictions(logits, truth, kind="logits"), "fixed:0.5")
+    logits, time = logits + 3 * (day == 9), np.datetime64("2025-01-01") + day
+    for rows in cutline.Predictions(logits, truth, kind="logits"), logits:
+        (condition,) = cutline.check(rows, chosen, "flagged<=30%", time=time, every="day").to_dict()["conditions"]
+        assert condition["value"] < 0.3 and not condition["passed"]

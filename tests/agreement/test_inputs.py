@@ -1,6 +1,7 @@
 """Python and the command read the same input in the same way, whether it is a file or a data frame."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -196,3 +197,11 @@ def test_a_column_of_the_models_own_decisions_does_not_hide_a_shift(cli):
         assert "truth-passed-over" in [finding["code"] for finding in result["findings"]]
     named_as_truth = cutline.check(log.rename(columns={"alert": "label"}), chosen).to_dict()
     assert "own output" in " ".join(finding["message"] for finding in named_as_truth["findings"])
+
+
+def test_evaluate_tolerates_a_goal_that_was_edited_into_nonsense(cli):
+    cutline.save("val.npz", *multilabel(200), kind="logits")
+    document = cutline.tune(cutline.load("val.npz")).to_dict()
+    document["labels"][0]["goal"] = "recall above 0.9"
+    Path("edited.json").write_text(json.dumps(document))
+    assert cli("evaluate", "val.npz", "--thresholds", "edited.json").status == 0

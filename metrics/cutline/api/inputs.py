@@ -70,7 +70,7 @@ def open_data(
         return _from_predictions(given, options.scores_are, truth)
     ArrayHints(kind=options.scores_are)  # refuses an unknown kind
     known = thresholds or like
-    context = _context(known, other_columns, will_be_checked=thresholds is not None)
+    context = _context(known, other_columns, will_be_checked=thresholds is not None and truth == "optional")
     is_frame = _is_read_as_a_file(given, context, truth)
     if not _is_file(given) and not is_frame:
         if truth == "required":
@@ -180,8 +180,8 @@ def _context(known: Thresholds | None, other_columns: Iterable[object], will_be_
         return FileContext(other_columns=_names_among(other_columns))
     settings = known.record.settings
     taken = _names_among([known.rule.by, settings.groups, settings.weight, settings.amount, *other_columns])
-    constraints = (constraint for goal in recorded_goals(known.record.labels) for constraint in goal.constraints)
-    needs_truth = will_be_checked and any(constraint.metric.needs_truth for constraint in constraints)
+    goals = recorded_goals(known.record.labels) if will_be_checked else []
+    needs_truth = any(constraint.metric.needs_truth for goal in goals for constraint in goal.constraints)
     return FileContext(known.rule.spec, taken, needs_truth)
 
 

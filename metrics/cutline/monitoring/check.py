@@ -162,7 +162,11 @@ def _with_drift(result: CheckResult, drift: DriftCheck) -> CheckResult:
     known_codes = {"floor-not-checked", *(finding.code for finding in result.findings)}
     findings = [*result.findings, *(finding for finding in drift_findings(drift) if finding.code not in known_codes)]
     diagnosis = result.diagnosis or next(iter(drift_alarms(drift)), None)
-    return replace(result, diagnosis=diagnosis, findings=most_severe_first(findings), drift=drift.result())
+    by_period = map(drift.budgets.condition_result, drift.budgets.of_conditions)
+    failed = {tested.condition: tested for tested in by_period if not tested.passed}
+    conditions = [failed.get(tested.condition, tested) if tested.passed else tested for tested in result.conditions]
+    findings = most_severe_first(findings)
+    return replace(result, conditions=conditions, diagnosis=diagnosis, findings=findings, drift=drift.result())
 
 
 def _result_without_truth(drift: DriftCheck) -> CheckResult:

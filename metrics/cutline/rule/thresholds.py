@@ -218,7 +218,7 @@ class Thresholds:
         Example:
             >>> val = cutline.Predictions([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1])
             >>> cutline.tune(val).chart().layout.title.text
-            'Expected on new rows'
+            'Expected on new data'
         """
         from cutline.render.charts.results import thresholds_chart
 

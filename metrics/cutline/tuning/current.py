@@ -205,19 +205,26 @@ class CurrentTuning:
         order of the tuned file, which may differ from the dataset's order.
         """
         untuned = untuned_thresholds(self.decisions)
-        labels = tuple(self._label_record(label, record) for label, record in enumerate(untuned.record.labels))
+        labels = tuple(self.label_record(label, record) for label, record in enumerate(untuned.record.labels))
         record = replace(untuned.record, labels=labels)
         if self.tuned is None:
             return Thresholds(untuned.rule, record)
         if any(self.records):
             data = TuningData.from_dict(self.tuned.record.data.to_dict() | record.data.to_dict())
-            record = replace(self.tuned.record, labels=labels, data=data)
+            record = replace(self.tuned.record, labels=labels, data=data, settings=self._settings(record.settings))
         if any(self.records) and not all(self.records):
             findings = about_labels(untuned.names, labels, record.settings.confidence)
             record = replace(record, expected=Expected(), findings=tuple(findings))
         return _in_the_order_of(self.tuned, Thresholds(untuned.rule, record), self.decisions.dataset)
 
-    def _label_record(self, label: int, untuned: LabelRecord) -> LabelRecord:
+    def _settings(self, present: TuningSettings) -> TuningSettings:
+        """Return the last tuning's settings. If only moved labels have a cost goal, they take the `present` amounts."""
+        assert self.tuned is not None
+        with_a_cost = [record for record, goal in zip(self.records, self.goals, strict=True) if goal.cost]
+        settings = self.tuned.record.settings
+        return replace(settings, amount=present.amount) if with_a_cost and not any(with_a_cost) else settings
+
+    def label_record(self, label: int, untuned: LabelRecord) -> LabelRecord:
         """Return the label's record from the tuning if it is still valid, or else one with goals but no estimates."""
         record, last_record = self.records[label], self._last_records_and_unmoved[0][label]
         if record and _comes_from_tuning(record):

@@ -2,10 +2,10 @@
 
 from typing import Literal, NamedTuple
 
-import numpy as np
-
+from cutline.data.population import GIVEN_AS_VALUES
+from cutline.diagnosis.label_metrics import mean_areas
 from cutline.finding import Finding
-from cutline.measures.metrics import AREA_KEYS, metric_named
+from cutline.measures.metrics import metric_named
 from cutline.phrases import listing
 from cutline.render.tuning import headline, partial_headline
 from cutline.rule.record import TuningSettings
@@ -51,7 +51,7 @@ def tuning_status(state: WorkspaceState) -> StatusLine | None:
         text = "These thresholds were tuned on other scores, weights or matching, so their estimates do not apply."
         return StatusLine(text, "warning")
     if (tuned.rule.slices, tuned.rule.has_review) != (rule.slices, rule.has_review):
-        return StatusLine("The slices or the review band have changed since tuning: press Tune.", "warning")
+        return StatusLine("The slices or the review thresholds have changed since tuning: press Tune.", "warning")
     records = zip(state.data.names, state.current_tuning.records, strict=True)
     moved = [name for name, record in records if record is None]
     if len(moved) == len(state.data.names):
@@ -109,15 +109,17 @@ def _settings_have_changed(state: WorkspaceState, tuned_with: TuningSettings) ->
         return False
     if state.has_constraint and state.confidence != tuned_with.confidence:
         return True
+    present = state.data.population.to_settings()
+    has_a_cost = any(goal.cost for goal in state.current_tuning.goals)
+    for column in ("groups", "amount") if has_a_cost else ("groups",):
+        if getattr(tuned_with, column) not in (present[column], GIVEN_AS_VALUES):
+            return True
     return (state.settings.method, state.settings.shared) != (tuned_with.method, bool(tuned_with.shared))
 
 
 def _areas_sentence(state: WorkspaceState) -> str:
     """Return a sentence with the ROC-AUC and the average precision, which do not depend on the thresholds."""
     average = "macro " if len(state.data.names) > 1 else ""
-    areas = [
-        f"{average}{metric_named(key).title} {np.nanmean(values):.3f}"
-        for key, values in zip(AREA_KEYS, state.data.areas, strict=True)
-        if not np.isnan(values).all()
-    ]
+    means = mean_areas(state.data)["macro"].items()
+    areas = [f"{average}{metric_named(key).title} {mean:.3f}" for key, mean in means if mean is not None]
     return f"At any threshold: {', '.join(areas) or 'no label has positives'}."

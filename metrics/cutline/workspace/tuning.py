@@ -49,19 +49,20 @@ def _without_estimates_for_locks(state: WorkspaceState, moved: Sliders, result: 
     """Return the tuning `result` without the estimates that locked thresholds would make optimistic.
 
     Cross-validation assumes that a locked threshold was chosen without seeing the data. But if it is not the default
-    threshold, the user probably chose it by looking at these rows. Such a label keeps only its estimates from an
-    earlier tuning, if it has any, and the estimates for all labels together are removed.
+    threshold, or has a goal, the user probably chose it by looking at these rows. Such a label keeps its goal and its
+    estimates from an earlier tuning, if it has any, and the estimates for all labels together are removed.
 
     `state` is the state before tuning, and `moved` holds the sliders after it.
     """
     data = state.data
     is_off_default = (moved.cuts != data.scale.cuts(data.default)).any(axis=(0, 1))
-    chosen_here = np.flatnonzero(moved.locked & is_off_default).tolist()
+    has_a_goal = np.array([not goal.is_fixed for goal in state.current_tuning.goals])
+    chosen_here = np.flatnonzero(moved.locked & (is_off_default | has_a_goal)).tolist()
     if not chosen_here:
         return result
     untuned, records = untuned_thresholds(Decisions.of(data, moved.rule)), list(result.record.labels)
     for label in chosen_here:
-        records[label] = state.current_tuning.records[label] or untuned.record.labels[label]
+        records[label] = state.current_tuning.label_record(label, untuned.record.labels[label])
     names = tuple(data.names[label] for label in chosen_here)
     message = (
         f"There is no estimate for all labels together. The locked thresholds of {listing(names)} were chosen on these "

@@ -298,7 +298,8 @@ class Workspace:
             state, warnings = self._state_read_with(options.with_defaults(state.files.options))
         if thresholds is not None and uploads.thresholds is not None:
             with located(uploads.thresholds.name):
-                state, warnings = saving.load_thresholds(state.files, thresholds, state.settings)
+                state, about_thresholds = saving.load_thresholds(state.files, thresholds, state.settings)
+            warnings = [*warnings, *about_thresholds]
         names = ", ".join(source.name for source in sources)
         self.commit(f"open {names}", state, f"Opened {names}.", warnings)
 

@@ -89,7 +89,7 @@ def thresholds_chart(chosen: Thresholds) -> Any:
         raise InputError("these thresholds were not tuned, so they have no expected scores. Chart their evaluation.")
     metric = leading_goal(recorded_goals(chosen.record.labels))[0].main_metric
     estimates = {name: (label.value(metric.key), label.interval(metric.key)) for name, label in expected.items()}
-    return _intervals("Expected on new rows", estimates, metric.title)
+    return _intervals("Expected on new data", estimates, metric.title)
 
 
 def comparison_chart(comparison: Comparison, model: str | None) -> Any:
