@@ -54,6 +54,7 @@ def test_a_lesson_runs_and_prints_what_it_shows(lesson, folder, cli, capsys, mon
     shutil.copytree(ROOT / "data", folder / "data")
     monkeypatch.setattr(streamlit.web.cli, "main", lambda *_, **__: None)  # the files open, and no server starts
     monkeypatch.setattr(launch, "launch", None)
+    monkeypatch.setenv("COLUMNS", "200")  # a narrower terminal would split the tables
     names, output, blocks = given_for(lesson), "", BLOCK.findall(lessons()[lesson])
     assert blocks
     for language, code in blocks:

@@ -20,7 +20,7 @@ CELLS = [
 ]
 
 
-def test_a_drag_in_jupyterlab_moves_the_figures_and_then_the_thresholds_in_python(tmp_path):
+def test_a_drag_in_jupyterlab_moves_the_metrics_and_then_the_thresholds_in_python(tmp_path):
     logits, truth = multilabel(2000, 3)
     np.savez(tmp_path / "val.npz", logits=logits, truth=truth)
     with chromium() as browser, notebook(browser, tmp_path, CELLS) as page:
@@ -55,5 +55,5 @@ def test_a_drag_in_jupyterlab_moves_the_figures_and_then_the_thresholds_in_pytho
         assert in_python()[NAMES[1]] < 0.1
         expect(page.locator(".jp-Notebook .jp-CodeCell")).to_have_count(len(CELLS))
         table = run_cell(page, 2)
-        assert all(text in table.inner_text() for text in (*NAMES, "recall>=0.99", "On new rows"))
+        assert all(text in table.inner_text() for text in (*NAMES, "recall>=0.99", "on new data"))
         assert hosts <= {"127.0.0.1", None}

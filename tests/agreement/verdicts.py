@@ -26,12 +26,15 @@ def same_verdicts(cli, predictions, data_file, thresholds_file, population):
     assert cli("report", data_file, "--thresholds", thresholds_file, "--out", "report.html").status == 0
     report = html.unescape(Path("report.html").read_text(encoding="utf-8").split("Thresholds and metrics")[-1])
     printed = " ".join(cli(*command).out.split())
+    in_json = {label["name"]: label["verdict"] for label in cli(*command, "--json").json["labels"]}
     surfaces = {
-        "JSON": {label["name"]: label["verdict"] for label in cli(*command, "--json").json["labels"]},
+        "JSON": in_json,
         "page": dict(zip(page.label, page.verdict, strict=True)),
         "CSV": pd.read_csv(io.StringIO(download), dtype=str).set_index("name").verdict.to_dict(),
-        "report": {name: re.search(rf">{name}</t[dh]>\s*<td[^>]*>([^<]*)<", report)[1] for name in verdicts},
+        "report": {name: re.search(rf">{name}</t[dh]>\s*<td[^>]*>([^<]*)<", report)[1] for name in in_json},
     }
+    if len(verdicts) == 1:  # a file and an array may give the only label different names
+        surfaces = {name: dict(zip(verdicts, shown.values(), strict=True)) for name, shown in surfaces.items()}
     assert surfaces == dict.fromkeys(surfaces, verdicts)
     assert all(verdict in printed for verdict in verdicts.values())
     return verdicts

@@ -95,7 +95,7 @@ def test_a_goal_that_is_unmet_in_one_place_is_still_checked_in_the_others():
         label.update(status="unmet", unmet_at=[{"level": "flag", "slice": "east"}, {"level": "review", "slice": None}])
     chosen = cutline.Thresholds.load(io.StringIO(json.dumps(document)))
     result = cutline.check(cutline.Predictions(scores + 4, truth, names=NAMES, columns={"site": site}), chosen)
-    assert {(tested.level, tested.slice) for tested in result.floors if not tested.passed} == {
+    assert {(tested.level, tested.slice) for tested in result.constraints if not tested.passed} == {
         (None, None),
         (None, "west"),
     }
@@ -179,7 +179,7 @@ def test_check_holds_the_review_cut_to_its_goal_too(review, shift):
     scores, truth = multilabel(4000, seed=1)
     assert cutline.check(cutline.Predictions(scores, truth), chosen).passed
     result = cutline.check(cutline.Predictions(np.where(scores < 1, scores + shift, scores), truth), chosen)
-    assert not result.passed and {tested.level for tested in result.floors} == {"review"}
+    assert not result.passed and {tested.level for tested in result.constraints} == {"review"}
 
 
 @pytest.mark.slow

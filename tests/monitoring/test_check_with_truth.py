@@ -88,5 +88,5 @@ def test_a_threshold_that_was_moved_by_hand_is_still_held_to_its_constraint(goal
     moved = Decisions.of(dataset_of(data), threshold)
     exported = CurrentTuning(moved, cutline.tune(data, goal)).thresholds
     result = cutline.check(predictions(labels=1, seed=1), exported)
-    assert [(constraint.goal, constraint.passed) for constraint in result.floors] == [(goal, False)]
+    assert [(constraint.goal, constraint.passed) for constraint in result.constraints] == [(goal, False)]
     assert result.diagnosis.code == "stale-thresholds" and result.to_dict()["goal"]["goal"] == goal

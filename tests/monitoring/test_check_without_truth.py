@@ -63,7 +63,7 @@ def test_a_move_beyond_chance_but_too_small_to_matter_passes():
 
 def test_a_budget_breaks_before_the_rate_counts_as_shifted():
     result = cutline.check(rows(100_000) + 0.25, tuned("flagged<=5%", count=100_000))
-    assert codes(result) == ["budget-broken"] and not result.floors[0].passed
+    assert codes(result) == ["budget-broken"] and not result.constraints[0].passed
 
 
 def grouped(rng, groups):
@@ -112,7 +112,7 @@ def test_conditions_on_flags_are_judged_and_those_that_need_truth_are_refused():
 
 def test_a_constraint_that_needs_truth_is_reported_as_not_checked():
     result = cutline.check(rows(2000), tuned("recall>=0.9"))
-    assert result.passed and codes(result) == ["floor-not-checked"] and result.floors == []
+    assert result.passed and codes(result) == ["floor-not-checked"] and result.constraints == []
 
 
 def test_an_older_file_is_compared_by_its_counts(folder):
@@ -208,8 +208,8 @@ def test_a_budget_must_hold_in_each_slice(has_slices, folder):
     assert cutline.check(frame, chosen, by=by).passed
     frame["logit"] += np.where(language == "tr", 3, -0.5)
     result = cutline.check(frame, chosen, by=by)
-    assert [(budget.slice, budget.passed) for budget in result.floors] == [(None, True), ("de", True), ("tr", False)]
-    assert result.floors[2].value == (frame["logit"][7000:] > 1).mean()
+    assert [(budget.slice, budget.passed) for budget in result.constraints] == [(None, True), ("de", True), ("tr", False)]
+    assert result.constraints[2].value == (frame["logit"][7000:] > 1).mean()
 
 
 def test_the_share_in_review_is_reported_and_can_be_bounded(folder):
@@ -314,7 +314,7 @@ def test_spans_are_refused_by_name(folder, cli):
 def test_the_budget_of_a_review_queue_is_watched():
     chosen = tuned("precision>=0.9", labels=2, count=20_000, review="flagged<=10%")
     healthy, vaguer = (cutline.check(scores, chosen) for scores in (rows(20_000, 2), np.maximum(rows(20_000, 2), 0)))
-    assert healthy.passed and healthy.floors[0].value == chosen.for_review(rows(20_000, 2)).any(axis=1).mean()
+    assert healthy.passed and healthy.constraints[0].value == chosen.for_review(rows(20_000, 2)).any(axis=1).mean()
     assert codes(vaguer)[:2] == ["scores-shifted", "budget-broken"] and "send to review" in vaguer.findings[1].message
     sites = np.random.default_rng(0).integers(20, size=20_000)
     assert cutline.check(rows(20_000, 2), chosen, by=sites).passed

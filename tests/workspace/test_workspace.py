@@ -260,7 +260,7 @@ def test_a_threshold_locked_at_its_best_f1_is_not_expected_on_new_rows():
 
 def click_on_the_curve(workspace, label, recall):
     ranking = workspace.state.data.curve_ranking
-    points = curve(ranking.pooled if label < 0 else ranking[label])
+    points = curve(ranking.micro if label < 0 else ranking[label])
     workspace.move_to_point(label, points.cuts[np.argmin(abs(points.counts.recall - recall))])
     return workspace.notice and workspace.notice.text
 

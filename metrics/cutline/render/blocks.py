@@ -1,7 +1,7 @@
 """The pieces that a result is shown in: headings, paragraphs, facts, findings and tables.
 
 A result builds its blocks once. A renderer only draws them: `cli/printing.py` in a terminal, `render/html.py` in a
-notebook and in the report, `render/table_files.py` as CSV, Markdown or LaTeX, and `pages/common/widgets.py` on a page.
+notebook and in the report, `render/table_files.py` as CSV, Markdown or LaTeX, and `pages/common/display.py` on a page.
 All text in a block is plain text, which the renderer escapes. A block with nothing in it is not drawn.
 """
 
