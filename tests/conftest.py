@@ -1,5 +1,6 @@
 import json
 import sys
+from collections import Counter
 from dataclasses import dataclass
 
 import pytest
@@ -12,13 +13,18 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+QUICK_CASES = 3
 MAIN = sys.modules["__main__"]
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    """Mark as slow every end-to-end test, and all but the first few cases of a parametrized test."""
+    cases_seen = Counter()
     for item in items:
-        if item.get_closest_marker("end_to_end"):
+        test = item.nodeid.partition("[")[0]
+        cases_seen[test] += 1
+        if item.get_closest_marker("end_to_end") or cases_seen[test] > QUICK_CASES:
             item.add_marker(pytest.mark.slow)
 
 

@@ -4,11 +4,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import cutline
 
 PACKAGE = Path(cutline.__file__).parent
 
 
+@pytest.mark.slow
 def test_import_and_help_load_nothing_heavy_and_leave_the_environment_alone():
     script = """
 import contextlib, os, sys

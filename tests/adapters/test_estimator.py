@@ -90,6 +90,7 @@ def test_a_commoner_class_is_not_taken_for_positive_in_silence():
     ],
     ids=type,
 )
+@pytest.mark.slow
 def test_each_label_of_a_frame_gets_its_own_goal(estimator):
     frame = pd.DataFrame(YY, columns=["a", "b", "c"])
     model = TunedClassifier(estimator, {"b": "recall>=0.99", "*": "flagged<=10%"}).fit(XX, frame)
@@ -98,6 +99,7 @@ def test_each_label_of_a_frame_gets_its_own_goal(estimator):
     assert (answers[:, [0, 2]].mean(axis=0) < 0.15).all()
 
 
+@pytest.mark.slow
 def test_answers_have_the_classes_and_the_shape_of_y():
     plain = TunedClassifier(MultiOutputClassifier(LogisticRegression())).fit(XX, YY).predict(XX)
     words = np.array([["cold", "hot"], ["dry", "wet"], ["a", "b"]])
@@ -111,6 +113,7 @@ def test_answers_have_the_classes_and_the_shape_of_y():
 @pytest.mark.parametrize(
     ("positives", "groups", "scored"), [(2, None, 400), (1, None, 399), (2, np.arange(400) // 4, 396)]
 )
+@pytest.mark.slow
 def test_a_rare_label_is_left_in_every_training_fold(positives, groups, scored):
     rare = np.column_stack([YY, np.arange(len(YY)) < positives])
     model = TunedClassifier(MultiOutputClassifier(LogisticRegression())).fit(XX, rare, groups=groups)
@@ -165,6 +168,7 @@ def test_a_precomputed_kernel_is_split_both_ways():
     assert (TunedClassifier(SVC(kernel="precomputed")).fit(X @ X.T, y).predict(X @ X.T) == linear).all()
 
 
+@pytest.mark.slow
 def test_a_grid_search_over_a_pipeline_picks_the_goal_that_suits_its_score():
     pipeline = make_pipeline(StandardScaler(), TunedClassifier(LogisticRegression(), cv=3))
     grid = {"tunedclassifier__goal": ["f0.5", "recall>=0.95"], "tunedclassifier__estimator__C": [0.1, 1]}

@@ -65,6 +65,7 @@ def test_top_k_output_is_right_or_refused_and_refused_only_if_it_could_hide_a_fl
 
 @pytest.mark.parametrize("names", [["ham", "spam"], ["a", "b", "c", "d"]], ids=["binary", "multiclass"])
 @pytest.mark.parametrize("has_id2label", [True, False])
+@pytest.mark.slow
 def test_the_top_class_is_enough_where_a_row_has_one_class(names, has_id2label):
     logits, classes = multiclass(labels=len(names))
     chosen = tuned(logits, classes, "precision>=0.95", names=names)
@@ -144,6 +145,7 @@ def test_each_text_gets_the_entity_types_that_pass(tmp_path):
     assert chosen.labels_for([]) == [[]]
 
 
+@pytest.mark.slow
 def test_it_needs_only_numpy(tmp_path):
     tuned(names=NAMES).save(tmp_path)
     script = f"""

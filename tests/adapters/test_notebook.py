@@ -50,6 +50,7 @@ def spans(tmp_path):
         lambda: cutline.compare({"<i>old": WEAKER, "<i>new": VAL}),
     ],
 )
+@pytest.mark.slow
 def test_results_show_as_tables_in_which_names_stay_text(result):
     shown = Shown(result())
     assert "table" in shown.tags and not shown.tags & {"img", "i", "script"}
@@ -69,12 +70,14 @@ def test_a_long_table_says_that_it_is_cut_short():
     assert "label_59" in texts and "label_60" not in texts and any("60 rows of 100" in text for text in texts)
 
 
+@pytest.mark.slow
 def test_a_report_shows_as_its_page_and_is_still_text():
     page = cutline.report(VAL, CHOSEN)
     assert page.startswith("<!doctype html>") and Shown(page).tags == {"iframe"}
 
 
 @pytest.mark.parametrize("name", ["bars", "precision-recall", "roc", "threshold", "counts", "confusion"])
+@pytest.mark.slow
 def test_every_task_gives_its_charts(name, spans):
     classes = cutline.Predictions(*multiclass(), names=NAMES)
     for predictions in (VAL, classes, cutline.Predictions(LOGITS[:, 0], TRUTH[:, 0]), *[spans] * (name != "roc")):

@@ -46,6 +46,7 @@ def budgets_of(result):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_a_budget_has_the_same_result_with_or_without_labels(case):
     labels, goal, tune_options, check_options = CASES[case]
     chosen = cutline.tune(draw(labels, 0)[0], goal, **tune_options)

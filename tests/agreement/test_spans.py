@@ -70,6 +70,7 @@ def test_apply_keeps_the_same_spans_in_python_and_in_the_command(tuned, cli):
         assert sorted(span["start"] for span in output["predictions"]) == kept
 
 
+@pytest.mark.slow
 def test_evaluate_check_and_the_dashboard_count_alike(tuned, cli):
     predictions, rule = cutline.load("spans.jsonl"), ("--thresholds", "thresholds.json")
     tuned.assert_counts(cutline.evaluate(predictions, tuned.chosen, **tuned.population).to_dict()["labels"])

@@ -49,6 +49,7 @@ def assert_agreement(cli, thresholds_file, wanted):
     assert re.findall(f"  {ANY_VERDICT}$", cli(*command).out, re.MULTILINE) == wanted
 
 
+@pytest.mark.slow
 def test_an_unmet_goal_is_missed_although_these_rows_pass_its_bound(cli):
     chosen = cutline.tune(cutline.Predictions(SCORES, TRUTH, names=NAMES), GOAL, confidence=CONFIDENCE)
     assert list(chosen.unmet) == [NAMES[0]]

@@ -101,6 +101,7 @@ def test_check_exits_with_1_when_a_condition_fails(cli, files):
         ("out.jsonl", lambda f: pd.read_json(f, lines=True, dtype=False)),
     ],
 )
+@pytest.mark.slow
 def test_apply_keeps_ids_and_matches_columns_by_name(cli, files, name, read):
     wanted = cutline.Thresholds.load("thresholds.json").apply(SCORES)
     pd.DataFrame(SCORES, columns=NAMES)[NAMES[::-1]].assign(id=IDS, amount=1.5).to_csv("new.csv", index=False)

@@ -46,6 +46,7 @@ def test_every_file_of_the_project_has_a_name_that_windows_allows():
     assert [path for path in paths if PureWindowsPath(path).is_reserved() or set(path) & set('<>:"|?*')] == []
 
 
+@pytest.mark.slow
 def test_commands_do_not_depend_on_the_systems_encoding(tmp_path):
     """Windows opens text, and pipes it, in a code page. Here that is ASCII, and opening without an encoding fails."""
     folder = tmp_path / "My Runs (1)"

@@ -56,6 +56,7 @@ def test_a_prevalence_for_each_label_scales_false_flags_and_does_not_apply_to_wh
         assert result.exact_match == cutline.evaluate(predictions).exact_match
 
 
+@pytest.mark.slow
 def test_check_and_the_report_use_the_recorded_population_and_evaluate_says_when_it_does_not():
     scores, truth = multilabel(2000, 1)
     weights = np.where(truth[:, 0], 1, 20)
@@ -83,6 +84,7 @@ def test_a_multiclass_macro_average_leaves_out_a_class_that_never_occurs():
     assert result["macro"]["f1"] == pytest.approx(metrics.f1_score(classes, scores.argmax(1), average="macro"))
 
 
+@pytest.mark.slow
 def test_weights_given_as_values_reach_neither_other_rows_nor_another_populations_estimates():
     predictions, weights = cutline.Predictions(*multilabel()), np.arange(200) % 5 + 1.0
     with pytest.raises(cutline.InputError, match="do not apply to other rows"):

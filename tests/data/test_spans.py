@@ -35,6 +35,7 @@ def assert_like_seqeval(predictions, true, predicted, **keywords):
 
 
 @given(st.sampled_from(["BI", "BIES"]).flatmap(tag_pairs))
+@pytest.mark.slow
 def test_tags_score_as_in_seqeval(rows):
     true, predicted = ([[pair[side] for pair in row] for row in rows] for side in (0, 1))
     assume(any(tag != "O" for row in true for tag in row))
@@ -43,6 +44,7 @@ def test_tags_score_as_in_seqeval(rows):
 
 @pytest.mark.parametrize(("prefixes", "name"), [("BI", "IOB2"), ("BIES", "IOBES"), ("BILU", "BILOU")])
 @given(data=st.data())
+@pytest.mark.slow
 def test_strict_tags_score_as_in_seqeval(tmp_path, prefixes, name, data):
     sound = f"{prefixes[0] if prefixes == 'BI' else prefixes[-1]}-PER"
     rows = [[(sound, sound)], *data.draw(tag_pairs(prefixes))]

@@ -59,6 +59,7 @@ def test_verdicts():
     assert verdicts.tolist() == ["good", "in between", "poor", "no positives"]
 
 
+@pytest.mark.slow
 def test_overfitting_and_shared_rows_need_the_training_file(cli):
     def save(name, first_id, **keywords):
         wide(*multilabel(800, **keywords)).assign(id=[f"r{first_id + row}" for row in range(800)]).to_csv(

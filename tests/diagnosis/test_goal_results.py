@@ -213,6 +213,7 @@ def test_compare_judges_by_the_goal_and_a_lower_cost_is_better():
     assert "precision" in cutline.compare(models, "recall>=0.8").to_dict()["differences"][0]["message"]
 
 
+@pytest.mark.slow
 def test_compare_matches_rows_by_an_id_that_does_not_repeat_and_takes_scores_alone(cli):
     frame = wide(*multilabel(600)).assign(patient_id=np.arange(600) // 3, scan_id=[f"s{at}" for at in range(600)])
     frame.to_csv("a.csv", index=False)
@@ -268,6 +269,7 @@ def test_binary_output_has_no_macro_and_micro_twins(cli):
     )
 
 
+@pytest.mark.slow
 def test_the_report_does_not_call_a_constraint_met_that_could_not_be_guaranteed():
     predictions = cutline.Predictions([0.9] * 5 + [0.1] * 20, [1] * 5 + [0] * 20)
     assert "misses its goal" not in cutline.report(predictions, cutline.tune(predictions, "recall>=0.9"))

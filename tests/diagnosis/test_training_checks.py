@@ -30,6 +30,7 @@ def test_a_converged_loss_that_jitters_is_seldom_called_overfit(steps):
 
 
 @pytest.mark.parametrize("steps", [6, 20, 200])
+@pytest.mark.slow
 def test_a_loss_that_climbs_by_a_fifth_is_found_through_its_jitter(steps):
     rng, climb = np.random.default_rng(steps), 1 + 0.2 * np.linspace(-1, 1, steps).clip(0)
     assert np.mean([parting_step(history(converged(steps, rng) * climb)) is not None for _ in range(50)]) > 0.8

@@ -175,6 +175,7 @@ def test_a_plain_file_needs_a_condition(folder):
     assert not cutline.check(sigmoid(rows(1000)), plain, "flagged<=1%").passed
 
 
+@pytest.mark.slow
 def test_other_kinds_of_score_and_tasks_are_watched_alike():
     logits, truth = made.multilabel(4000, 1, 0, 0.1)
     distances = cutline.tune(cutline.Predictions(30 - logits, truth, lower_is_positive=True))
@@ -208,7 +209,11 @@ def test_a_budget_must_hold_in_each_slice(has_slices, folder):
     assert cutline.check(frame, chosen, by=by).passed
     frame["logit"] += np.where(language == "tr", 3, -0.5)
     result = cutline.check(frame, chosen, by=by)
-    assert [(budget.slice, budget.passed) for budget in result.constraints] == [(None, True), ("de", True), ("tr", False)]
+    assert [(budget.slice, budget.passed) for budget in result.constraints] == [
+        (None, True),
+        ("de", True),
+        ("tr", False),
+    ]
     assert result.constraints[2].value == (frame["logit"][7000:] > 1).mean()
 
 
@@ -234,6 +239,7 @@ def fortnight(folder):
 
 
 @pytest.mark.parametrize("file", ["live.csv", "labelled.parquet"])
+@pytest.mark.slow
 def test_by_day_one_bad_day_fails_where_the_whole_hides_it(fortnight, cli, file):
     assert cli("check", file, "--thresholds", "t.json").status == 0
     outcome = cli("check", file, "--thresholds", "t.json", "--time", "at", "--json")
@@ -244,6 +250,7 @@ def test_by_day_one_bad_day_fails_where_the_whole_hides_it(fortnight, cli, file)
     assert outcome.json["overflows"] == [overflows]
 
 
+@pytest.mark.slow
 def test_the_command_names_both_assumptions_and_the_labels_that_would_settle_it(fortnight, cli):
     message = " ".join(
         cli("check", "live.csv", "--thresholds", "t.json", "--time", "at", "--every", "week").out.split()
@@ -252,6 +259,7 @@ def test_the_command_names_both_assumptions_and_the_labels_that_would_settle_it(
         assert words in message
 
 
+@pytest.mark.slow
 def test_truth_that_was_asked_for_is_never_skipped(fortnight, cli):
     pd.read_csv("live.csv").assign(label=np.nan).to_csv("blank.csv", index=False)
     assert cli("check", "blank.csv", "--thresholds", "t.json").status == 0
@@ -282,6 +290,7 @@ def assert_alike(labels, from_rows):
         assert from_summary["likely_precision"] == pytest.approx(expected["likely_precision"], rel=0.05)
 
 
+@pytest.mark.slow
 def test_shards_with_no_truth_are_checked_through_a_summary_that_nothing_takes_for_labelled(shards, cli):
     assert cli("summarize", "shards", "--out", "live.npz").status == 0
     outcome = cli("check", "live.npz", "--thresholds", "t.json", "--json")
@@ -330,6 +339,7 @@ def test_a_review_queue_that_grows_is_a_shift_though_no_flag_rate_moves():
 
 
 @pytest.mark.parametrize("review", [None, "recall>=0.95"])
+@pytest.mark.slow
 def test_apply_mentions_a_flag_rate_far_from_the_tuned_one(cli, review):
     chosen = tuned("flagged<=3%", review=review)
     chosen.save("t.json")
@@ -360,6 +370,7 @@ def production(labels, **others):
 @pytest.mark.parametrize(
     "others", [["language"], ["country"], ["is_mobile"], ["band"], ["language", "country", "is_mobile", "amount"]]
 )
+@pytest.mark.slow
 def test_a_column_that_merely_could_be_truth_is_not_taken_for_it(cli, labels, others):
     tuned(labels=labels).save("t.json")
     production(labels, **dict(zip(others, others, strict=True)))
@@ -368,6 +379,7 @@ def test_a_column_that_merely_could_be_truth_is_not_taken_for_it(cli, labels, ot
     assert cutline.check("live.csv", "t.json").to_dict() == outcome.json
 
 
+@pytest.mark.slow
 def test_an_unnamed_truth_that_the_scores_predict_is_still_the_truth_unless_the_user_says_no(cli):
     tuned().save("t.json")
     production(1, chargeback="chargeback", language="language")
@@ -376,6 +388,7 @@ def test_an_unnamed_truth_that_the_scores_predict_is_still_the_truth_unless_the_
     assert cli(*arguments, "--truth-column", "none").json["labelled"] is False
 
 
+@pytest.mark.slow
 def test_a_broken_model_does_not_pass_as_unlabelled(cli):
     tuned("recall>=0.9").save("t.json")
     for name, status in (("label", 1), ("chargeback", 2)):

@@ -33,6 +33,7 @@ def shifted(folder):
 
 
 @pytest.mark.parametrize("file", ["labelled.csv", "live.csv"])
+@pytest.mark.slow
 def test_the_terminal_and_a_notebook_show_the_same_tables_and_sentences(shifted, cli, file, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
     printed = cli("check", file, "--thresholds", "t.json", "--time", "day").out

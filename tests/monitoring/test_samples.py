@@ -97,6 +97,7 @@ def test_the_command_keeps_ids_and_texts_and_its_file_opens_weighted(shipped, cl
     assert "cutline_weight" in open("report.html", encoding="utf-8").read()  # noqa: SIM115
 
 
+@pytest.mark.slow
 def test_thresholds_tuned_on_a_sample_ask_no_weights_of_other_rows(shipped, cli):
     _, scores, truth = shipped
     filled(cutline.sample("live.csv", rows=1500), truth, made.NAMES).to_csv("todo.csv", index=False)
@@ -123,6 +124,7 @@ def test_a_partly_filled_sample_still_represents_all_rows(shipped, suffix):
     assert sum(got["joy"][key] for key in ("tp", "fp", "fn", "tn")) == pytest.approx(todo["cutline_weight"].sum())
 
 
+@pytest.mark.slow
 def test_marks_with_no_zeros_are_a_question(shipped, cli):
     chosen, _, truth = shipped
     todo = filled(cutline.sample("live.csv", chosen, 300), truth, made.NAMES)
@@ -155,6 +157,7 @@ def heads():
 
 
 @pytest.mark.parametrize("head", heads())
+@pytest.mark.slow
 def test_any_kind_of_scores_comes_back_as_it_was_meant(head, folder):
     scores, truth, how = heads()[head]
     predictions = cutline.Predictions(scores, truth, **how)
@@ -187,6 +190,7 @@ def test_recorded_weights_multiply_a_samples_own_and_a_recorded_prevalence_yield
     assert got == pytest.approx(precision_score(truth[drawn], chosen.apply(scores)[drawn], sample_weight=weights))
 
 
+@pytest.mark.slow
 def test_labels_are_never_written_over(shipped, cli):
     arguments = ("sample", "live.csv", "--rows", 20, "--out", "todo.csv")
     assert [cli(*arguments).status, cli(*arguments, "--seed", 1).status] == [0, 0]
@@ -207,6 +211,7 @@ def test_labels_are_never_written_over(shipped, cli):
         (["spans.jsonl"], "entity spans cannot"),
     ],
 )
+@pytest.mark.slow
 def test_what_cannot_be_sampled_is_refused(shipped, cli, arguments, message):
     cutline.sample("live.csv").to_csv("first.csv", index=False)
     pd.DataFrame(made.span_rows()).to_json("spans.jsonl", orient="records", lines=True)
@@ -232,6 +237,7 @@ def test_top_scores_of_many_labels_are_checked_and_sampled_without_filling_in_th
     assert first.filter(like="prob_").loc[lambda scores: scores > 0].to_dict() == pytest.approx(saved)
 
 
+@pytest.mark.slow
 def test_a_sharp_models_sample_is_mostly_hard_rows_which_is_no_collapse(folder, cli):
     cutline.tune(cutline.Predictions(*made.multilabel(20_000, 1, separation=3.5))).save("t.json")
     scores, truth = made.multilabel(100_000, 1, seed=1, separation=3.5)

@@ -207,6 +207,7 @@ def test_a_file_with_no_truth_has_its_own_error(folder, columns):
         cutline.load(written(columns))
 
 
+@pytest.mark.slow
 def test_random_scores_nearly_always_get_a_finding_and_a_fair_model_never(folder):
     def is_flagged(scores, truth):
         found = cutline.evaluate(cutline.Predictions(scores, truth)).to_dict()["findings"]
@@ -392,6 +393,7 @@ def test_a_predicted_label_with_its_confidence_or_with_the_positive_score(folder
 
 
 @pytest.mark.parametrize("names", [("label", "score"), ("Class", "confidence")])
+@pytest.mark.slow
 def test_a_pipelines_confidence_is_read_alike_with_truth_and_without(cli, names):
     predicted = dict(zip(names, (np.where(HARD, "LABEL_1", "LABEL_0"), SURE), strict=True))
     with pytest.raises(AmbiguityError, match="human"):

@@ -496,6 +496,7 @@ def test_equally_long_batches_of_vectors(folder):
     )
 
 
+@pytest.mark.slow
 def test_lists_of_50_000_labels_fit_in_cells(folder):
     scores, truth = multilabel(3, 50_000)
     predictions = cutline.load(csv(pd.DataFrame({"logits": scores.tolist(), "labels": truth.tolist()})))

@@ -69,6 +69,7 @@ def test_names_come_as_an_array_or_a_column_and_codes_stay_as_written(folder, wr
 
 
 @pytest.mark.parametrize("cell", [";".join, json.dumps, " ".join])
+@pytest.mark.slow
 def test_codes_head_columns_and_fill_cells(folder, cell):
     scores = text("s.csv", pd.DataFrame(CHANCES, columns=CODES).to_csv(index=False))
     by_column = text("t.csv", pd.DataFrame(TRUTH, columns=CODES).iloc[:, ::-1].to_csv(index=False))

@@ -35,6 +35,7 @@ WRITERS = {
 
 
 @pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.slow
 def test_damage_never_gives_a_traceback(folder, name):
     WRITERS[name](name)
     whole, rng, refusals = np.frombuffer(Path(name).read_bytes(), np.uint8), np.random.default_rng(0), 0

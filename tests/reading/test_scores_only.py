@@ -73,6 +73,7 @@ def test_with_no_rule_the_scores_show_their_own_task(folder, frame, task, names)
 
 @pytest.mark.parametrize("out", ["o.parquet", "o.csv"])
 @pytest.mark.parametrize("ids", [pd.array([2**53 + 1, None, 3], "Int64"), ["007", " 7", "7.0"], ["-a", "=b", "@c"]])
+@pytest.mark.slow
 def test_ids_come_back_unchanged(cli, ids, out):
     Path("t.json").write_text('{"positive": 0.5}')
     frame = pd.DataFrame({"id": ids, "prob": [0.1, 0.9, 0.6]})

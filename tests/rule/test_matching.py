@@ -57,6 +57,7 @@ def test_numbered_columns_in_any_order_are_read_alike_by_apply_and_by_prediction
 
 
 @pytest.mark.parametrize("name", ["negative", "LABEL_0", "logit_0", "F", "prob_negative"])
+@pytest.mark.slow
 def test_a_lone_label_whose_name_only_sounds_like_no_is_not_turned(name):
     plain, frame = cutline.tune(cutline.Predictions(P, Y)), pd.DataFrame({name: P})
     for chosen in (
@@ -98,6 +99,7 @@ def test_log_probabilities_or_another_scale_never_meet_the_cuts_in_silence(cli):
 
 
 @pytest.mark.parametrize("flags", [["--column", "xgb"], []])
+@pytest.mark.slow
 def test_the_column_that_was_tuned_on_decides_beside_one_that_sounds_more_like_a_score(cli, flags):
     frame = pd.DataFrame({"label": Y, "xgb": P, "risk_score": P[::-1]})
     frame.to_csv("new.csv", index=False)
@@ -264,6 +266,7 @@ def test_thresholds_survive_being_sent_to_another_process():
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(chosen)).apply(LOGITS), flags)
 
 
+@pytest.mark.slow
 def test_a_service_needs_only_numpy_and_few_of_our_modules():
     script = f"""
 import sys

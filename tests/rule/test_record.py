@@ -66,6 +66,7 @@ def test_a_wrong_value_is_refused_with_its_path(path, value, message):
 
 
 @pytest.mark.parametrize("part", [("expected",), ("tuning",), ("data",), ("labels", 0, "expected")], ids=str)
+@pytest.mark.slow
 def test_a_trimmed_file_loads_and_is_written_as_it_was_read(part):
     for path in key_paths(reduce(getitem, part, DOCUMENT), part):
         document = copy.deepcopy(DOCUMENT)

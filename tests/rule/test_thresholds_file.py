@@ -220,6 +220,7 @@ def test_the_exported_lines_take_whole_scores_and_slices_that_are_numbers(folder
 
 
 @pytest.mark.parametrize("cut", [None, float(np.log(9))])
+@pytest.mark.slow
 def test_a_threshold_edited_by_hand_keeps_its_goal_and_loses_its_estimates(folder, cut):
     predictions = cutline.Predictions(*multilabel(900), names=NAMES)
     document = cutline.tune(predictions, "recall>=0.9").to_dict()

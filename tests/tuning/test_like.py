@@ -25,6 +25,7 @@ SETTINGS = {"review": "recall>=0.97", "by": "lang", "confidence": 0.8, "groups":
 GOALS = {"anger": "precision>=0.9", "fear": "fixed:0.35", "*": "f2"}
 
 
+@pytest.mark.slow
 def test_like_equals_giving_every_setting_again_whatever_the_order_of_labels(tmp_path):
     cutline.tune(rows(0), GOALS, prevalence={"joy": 0.1}, **SETTINGS).save(tmp_path / "old.json")
     new = rows(1, shift=1, order=slice(None, None, -1))
@@ -80,6 +81,7 @@ def test_a_recorded_column_that_is_missing_is_an_error(setting):
         cutline.tune(cutline.Predictions(*multilabel(), names=NAMES), like=old)
 
 
+@pytest.mark.slow
 def test_the_command_reads_as_last_time_and_says_what_moved(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, seed in (("first", 0), ("second", 1)):
@@ -104,6 +106,7 @@ def test_the_command_reads_as_last_time_and_says_what_moved(tmp_path, capsys, mo
 
 
 @pytest.mark.parametrize("shift", [0.3, 4])
+@pytest.mark.slow
 def test_a_summary_counts_the_changed_decisions_as_its_rows_do(tmp_path, shift):
     old, (scores, truth) = cutline.tune(rows(0), review="recall>=0.97"), multilabel(2000, seed=1)
     wide(scores + shift, truth).to_parquet(tmp_path / "shard.parquet")
@@ -115,6 +118,7 @@ def test_a_summary_counts_the_changed_decisions_as_its_rows_do(tmp_path, shift):
 
 
 @pytest.mark.parametrize("weight", [None, "w"])
+@pytest.mark.slow
 def test_a_prevalence_that_was_set_on_a_sample_is_inherited_by_any_sample(weight):
     def sample(seed):
         columns = {"cutline_weight": np.random.default_rng(seed).uniform(1, 5, 600), "w": np.ones(600)}

@@ -85,6 +85,7 @@ def test_a_label_without_a_review_goal_or_with_one_already_met_sends_nothing():
 
 @pytest.mark.parametrize("labels", [1, 4])
 @pytest.mark.parametrize("review", ["recall>=0.97", "flagged<=5%"])
+@pytest.mark.slow
 def test_a_summary_takes_a_review_goal(tmp_path, labels, review):
     scores, truth = multilabel(5000, labels)
     chosen = cutline.tune(summary_of(tmp_path, scores, truth), "precision>=0.95", review=review)
@@ -96,6 +97,7 @@ def test_a_summary_takes_a_review_goal(tmp_path, labels, review):
     assert chosen.expected["review"] == (pytest.approx(queued.mean(), abs=0.01) if labels == 1 else None)
 
 
+@pytest.mark.slow
 def test_spans_take_review_and_slices_together(tmp_path):
     rows = [row | {"site": "ab"[index % 2]} for index, row in enumerate(span_rows(600))]
     (tmp_path / "spans.json").write_text(json.dumps(rows))
@@ -108,6 +110,7 @@ def test_spans_take_review_and_slices_together(tmp_path):
 
 @pytest.mark.parametrize("goal", ["f1", "micro-f1", "mcc", "cost:fp=1,fn=5"])
 @pytest.mark.parametrize("shifts", [(0, 3, -2), (0, 30, -30)])
+@pytest.mark.slow
 def test_slices_win_back_what_shifted_scores_lose(goal, shifts):
     scores, truth, slices = shifted(6000, shifts, 3)
     chosen = cutline.tune(cutline.Predictions(scores, truth, kind="raw"), goal, by=slices)
@@ -223,6 +226,7 @@ def test_a_constraint_that_one_slice_cannot_meet_names_it():
     assert not cutline.check(later, chosen, by="site").passed, "the other slice is still held to the constraint"
 
 
+@pytest.mark.slow
 def test_the_command_prints_and_saves_both(tmp_path, capsys):
     scores, truth, slices = shifted(3000, (0, 2), 4)
     frame = pd.concat([wide(scores, truth), pd.DataFrame({"lang": np.array(["de", "tr"])[slices]})], axis=1)

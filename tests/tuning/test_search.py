@@ -177,6 +177,7 @@ def test_a_finding_says_when_tuning_does_not_help():
     )
 
 
+@pytest.mark.slow
 def test_groups_keep_copies_out_of_the_estimate():
     scores, truth = multilabel(150, 30, prevalence=0.1, separation=1.2)
     copies = cutline.Predictions(scores.repeat(8, 0), truth.repeat(8, 0), columns={"patient": np.arange(150).repeat(8)})
@@ -202,6 +203,7 @@ def test_amounts_and_prevalence_move_a_cost_goal():
 
 @pytest.mark.parametrize("goal", ["f1", "micro-f1", "precision>=0.85", "flagged<=10%", "cost:fp=3,fn=1"])
 @pytest.mark.parametrize("shared", [False, True])
+@pytest.mark.slow
 def test_every_task_tunes(tmp_path, goal, shared):
     (tmp_path / "spans.json").write_text(json.dumps(span_rows()))
     for predictions in (cutline.Predictions(*multiclass(500)), cutline.load(tmp_path / "spans.json")):

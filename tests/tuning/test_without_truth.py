@@ -23,6 +23,7 @@ def numbers_needing_truth(document):
 @pytest.mark.parametrize(
     "settings", [{}, {"confidence": 0.9}, {"shared": True}, {"review": "flagged<=5%"}, {"by": LANGUAGE}]
 )
+@pytest.mark.slow
 def test_a_budget_is_met_as_with_truth_and_nothing_else_is_estimated(settings):
     chosen = cutline.tune(SCORES, "flagged<=3%", **settings)
     flagged = chosen.apply(SCORES, by=settings.get("by")).mean(axis=0)
@@ -62,6 +63,7 @@ def test_the_command_brings_a_broken_budget_back(live, cli, more):
         assert cli(*command, "later.csv", "--thresholds", "new.json").status == 0
 
 
+@pytest.mark.slow
 def test_a_summary_of_shards_with_no_truth_takes_a_budget(live, cli):
     cli("summarize", "live.csv", "--out", "live.npz")
     assert cli("tune", "live.npz", "--goal", "flagged<=3%", "--out", "t.json").status == 0
@@ -86,6 +88,7 @@ def test_a_multi_class_budget_needs_no_truth():
         ["--goal", "flagged<=3%", "--prevalence", 0.1],
     ],
 )
+@pytest.mark.slow
 def test_what_needs_truth_is_refused(live, cli, more):
     pd.read_csv("live.csv").drop(columns="language").to_csv("live.csv", index=False)
     outcome = cli("tune", "live.csv", *more)

@@ -186,6 +186,7 @@ def test_other_weights_end_the_estimates_and_the_old_ones_bring_them_back():
     assert "macro" in workspace.thresholds().expected
 
 
+@pytest.mark.slow
 def test_a_move_after_tuning_ends_only_that_labels_estimates():
     workspace = opened(VALIDATION)
     workspace.set_goal_of(2, "precision>=0.9999")
@@ -228,6 +229,7 @@ def test_the_remaining_estimate_is_in_the_goals_own_metric():
 
 
 @pytest.mark.parametrize("rule", [{"review": "recall>=0.95"}, {"by": "site"}, {"review": "flagged<=5%", "by": "site"}])
+@pytest.mark.slow
 def test_review_and_slices_are_tuned_as_python_tunes_them(rule):
     scores, truth = multilabel(400)
     site = ["north", "south"] * 200

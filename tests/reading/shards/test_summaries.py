@@ -37,6 +37,7 @@ TABLES = {
 
 
 @pytest.mark.parametrize("table", TABLES)
+@pytest.mark.slow
 def test_counts_are_exact_and_areas_within_their_bound(folder, monkeypatch, table):
     monkeypatch.setattr("cutline.reading.shards.discovery.CSV_BLOCK", 2**15)
     frame = TABLES[table]()
@@ -59,6 +60,7 @@ def test_counts_are_exact_and_areas_within_their_bound(folder, monkeypatch, tabl
         )
 
 
+@pytest.mark.slow
 def test_summaries_add_up_and_open_in_every_command(cli):
     shard(wide(SCORES, TRUTH))
     for command in (
@@ -75,6 +77,7 @@ def test_summaries_add_up_and_open_in_every_command(cli):
     assert "needs the rows" in cli("compare", "sum.npz", "sum.npz").err
 
 
+@pytest.mark.slow
 def test_a_group_stays_in_one_fold(folder):
     bins = cutline.summarize(shard(wide(SCORES, TRUTH).assign(site=7)), groups="site")._dataset.bins
     assert sorted(bins.sum(axis=(1, 2, 3))) == [0, 0, 0, 0, 48_000]
@@ -88,6 +91,7 @@ def test_a_group_stays_in_one_fold(folder):
         lambda path: pd.read_parquet(path).assign(logit_joy=np.nan).to_parquet(path),
     ],
 )
+@pytest.mark.slow
 def test_a_damaged_shard_is_named_and_nothing_is_written(cli, spoil):
     shard(wide(SCORES, TRUTH))
     spoil(Path("shards/part-3.parquet"))
@@ -160,6 +164,7 @@ def test_the_truth_means_what_it_would_in_one_file(folder, monkeypatch, truths, 
     assert [note.to_dict() for note in saved] == [note.to_dict() for note in direct]
 
 
+@pytest.mark.slow
 def test_class_numbers_from_one_sorted_into_hive_partitions(cli):
     logits, classes = multiclass(900)
     frame = pd.DataFrame(logits, columns=NAMES).add_prefix("logit_").assign(label=classes + 1, site="a/b")
@@ -231,6 +236,7 @@ def test_a_shard_is_never_overwritten_even_through_a_quoted_tilde(cli, folder, m
     assert cli("summarize", "~/a.csv", "--out", "~/a.csv").status == 2 and Path("a.csv").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_scores_that_only_their_range_calls_raw_are_summarized_as_logits_with_a_warning(folder):
     summary = cutline.summarize(shard(pd.DataFrame({"label": TRUTH[:, 0], "score": 5 * expit(SCORES[:, 0])})))
     assert summary.kind == "logits" and "a summary cannot hold" in str(cutline.evaluate(summary).to_dict()["findings"])
