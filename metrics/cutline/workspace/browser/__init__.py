@@ -11,6 +11,8 @@ from pathlib import Path
 
 FOLDER = Path(__file__).parent
 _IMPORTED_PATH = re.compile(r'^((?:import|\}) [^"\n]*?from ")([^"]+)', re.MULTILINE)
+# Streamlit sends the scripts again with every payload, so their comments are left out.
+_COMMENT = re.compile(r"/\*\*.*?\*/|^ *//[^\n]*", re.MULTILINE | re.DOTALL)
 
 
 @cache
@@ -30,8 +32,7 @@ def _add_with_imports(path: Path, modules: dict[Path, list[str | int]]) -> int:
     """Add a file to `modules`, after the files that it imports, in the form that linker.js takes. Return its index."""
     if path not in modules:
         source = path.read_text(encoding="utf-8")
-        if path.suffix != ".js":
-            source = f"export default {json.dumps(source)};"
+        source = _COMMENT.sub("", source) if path.suffix == ".js" else f"export default {json.dumps(source)};"
         pieces: list[str | int] = []
         start = 0
         for match in _IMPORTED_PATH.finditer(source):
