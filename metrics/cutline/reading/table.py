@@ -133,7 +133,7 @@ class Field:
 
     @cached_property
     def distinct(self) -> list[str]:
-        """The distinct values of a vector as text, without blanks."""
+        """The distinct values of a vector as text, without blanks and without -100, which marks unknown truth."""
         return [text for text in map(value_text, pd.unique(self.values)) if text not in ("", "-100")]
 
     @cached_property

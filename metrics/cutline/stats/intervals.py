@@ -231,7 +231,10 @@ class _Outcomes:
         return table, products, np.maximum(row_weights, group_weights)
 
     def _typical_row_weights(self) -> Array:
-        """Return the typical weight of a row in each of the four counts. See `_typical_weights`."""
+        """Return one weight for each of TP, FP, FN and TN: the rows' mean weight times their design effect.
+
+        `_typical_weights` has the details.
+        """
         flagged = self.outcomes <= FP
         tp, fn = _typical_weights(self.if_positive, flagged)
         fp, tn = _typical_weights(self.if_negative, flagged)

@@ -170,10 +170,13 @@ class SliderCounter:
     def count(
         self, file: RankedFile, level: int, thresholds: Array, cuts: Array, label: int | None = None
     ) -> CountsAndCost:
-        """Return the counts and cost of the rows in view in `file`, if the sliders of `level` were at `thresholds`.
+        """Return the counts and the cost that `file` would have if the sliders were moved to `thresholds`.
 
-        `cuts` holds the same thresholds in the units of the open file's scores. Both have shape (..., labels), or (...,
-        1) to count a single `label`. An axis of length 1 also broadcasts to all labels.
+        `file` is the open file or the test file. Only the slices in view are counted, and a cut that is marked in
+        `self.unmoved` keeps its current value. `level` is FLAG or REVIEW.
+
+        `cuts` holds the same thresholds in the units of the open file's scores. Both have shape (..., labels). A last
+        axis of length 1 applies to `label` if that is given, and otherwise to every label.
         """
         labels = np.arange(file.label_count) if label is None else np.array([label])
 

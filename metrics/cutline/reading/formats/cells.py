@@ -1,4 +1,7 @@
-"""Turn a raw column into fields, parsing numbers that are written as text and lists or dictionaries inside cells."""
+"""Convert one column of a file to `Field` objects (see table.py).
+
+Text that holds a number, a list or a dictionary is parsed. In this module, a "cell" is one entry of the column.
+"""
 
 import ast
 import json
