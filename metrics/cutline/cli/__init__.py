@@ -1,1 +1,1 @@
-"""The command line: it parses, calls the library and prints."""
+"""The command-line interface. It only parses arguments, calls the library and prints the results."""

@@ -7,6 +7,7 @@ from cutline.rule.spec import TASKS
 
 
 def add_reading(parser: ArgumentParser, several_columns: bool = False) -> None:
+    """Add the options that say how to read the input files. With `several_columns`, `--column` can be repeated."""
     add = parser.add_argument_group("how to read the files (detected if not given)").add_argument
     add("--names", metavar="FILE", help="label names: one per line, a JSON list, or a model's config.json")
     add(
@@ -29,6 +30,7 @@ def add_reading(parser: ArgumentParser, several_columns: bool = False) -> None:
 
 
 def add_files(parser: ArgumentParser, optional: bool = False) -> None:
+    """Add the positional arguments SCORES and TRUTH, and the reading options. With `optional`, SCORES may be absent."""
     parser.add_argument(
         "scores", metavar="SCORES", nargs="?" if optional else None, help="saved predictions, or a summary"
     )
@@ -37,7 +39,7 @@ def add_files(parser: ArgumentParser, optional: bool = False) -> None:
 
 
 def add_companions(parser: ArgumentParser, training: bool = True) -> None:
-    """Add the options for files that accompany the main one: test predictions and, with `training`, training data."""
+    """Add the options that name a test file. With `training`, also add those for a training file and a loss log."""
     parser.add_argument("--test", metavar="FILE", help="predictions on other rows, to report on but never tune on")
     parser.add_argument("--test-truth", metavar="FILE", help="their truth, if it is in a file of its own")
     if training:
@@ -47,6 +49,7 @@ def add_companions(parser: ArgumentParser, training: bool = True) -> None:
 
 
 def add_thresholds(parser: ArgumentParser) -> None:
+    """Add `--threshold` (a number) and `--thresholds` (a file), of which the user may give only one."""
     either = parser.add_mutually_exclusive_group()
     either.add_argument(
         "--threshold", metavar="X", type=float, help="one threshold for all labels (default 0.5; multi-class 0)"
@@ -55,6 +58,7 @@ def add_thresholds(parser: ArgumentParser) -> None:
 
 
 def add_weighing(parser: ArgumentParser) -> None:
+    """Add `--weight` and `--prevalence`, which weight the rows so that they represent the production data."""
     parser.add_argument("--weight", metavar="COLUMN", help="a weight for each row")
     parser.add_argument(
         "--prevalence", metavar="[LABEL=]SHARE", action="append", help="the share of positives in production"
@@ -62,6 +66,7 @@ def add_weighing(parser: ArgumentParser) -> None:
 
 
 def add_folding(parser: ArgumentParser) -> None:
+    """Add `--groups` and `--seed`, which control how rows are split into cross-validation folds."""
     parser.add_argument("--groups", metavar="COLUMN", help="rows of one group, such as a patient, stay in one fold")
     parser.add_argument("--seed", metavar="N", type=int, default=0, help="the seed for folds and resampling")
 

@@ -31,8 +31,12 @@ def study_of(
 ) -> Study:
     """Open the file of predictions, and any test, training and loss files that the command line names.
 
-    `chosen`, `truth` and `like` are the `thresholds`, `truth` and `like` of `open_data`. A test file makes the truth
-    required. Where Python would warn that the kind of score is in doubt, a command stops and asks.
+    The arguments after `args` are passed to `open_data`. `chosen` holds the thresholds that will be applied, and `like`
+    holds the earlier thresholds of `tune --like`. `truth` says whether true labels are "required", "optional" or
+    "ignored". They are always required if there is a test file.
+
+    If a file with true labels clearly holds another kind of score than `chosen` was tuned on, this raises an error that
+    asks the user for the kind. The Python API only warns in that case.
     """
     flags, options = vars(args), options_of(args)
     data = open_data(
@@ -65,7 +69,10 @@ def thresholds_of(args: Namespace) -> Thresholds | None:
 
 
 def prevalence_of(args: Namespace) -> dict[str, float] | None:
-    """Parse `--prevalence` into {label: share}, where "*" means all other labels."""
+    """Parse each `--prevalence` into {label: share}, or return None if there is none.
+
+    A share that is given without a label has the key "*", and applies to every label that has no share of its own.
+    """
     shares = {}
     for text in args.prevalence or ():
         label, _, share = text.rpartition("=")

@@ -12,18 +12,18 @@ from importlib.metadata import version
 from cutline.cli.commands import PURPOSES
 from cutline.errors import InputError, message_of
 
-BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141  # the last two are the shell's, for SIGINT and SIGPIPE
+BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141  # exit statuses; shells use 130 for SIGINT and 141 for SIGPIPE
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run one command and return its exit status. With no command's name, the dashboard is started."""
+    """Run one command and return its exit status. If the arguments name no command, start the dashboard."""
     given = list(sys.argv[1:] if arguments is None else arguments)
     first = given[0] if given else ""
     is_a_mistyped_command = first.isalpha() and not os.path.exists(first)
     if first not in (*PURPOSES, "-h", "--help", "--version") and not is_a_mistyped_command:
         given.insert(0, "app")
     if given[0] not in PURPOSES:
-        _overview().parse_args(given)  # which prints and exits
+        _overview().parse_args(given)  # This prints the help, the version or an error, and exits.
     name, purpose = given[0], PURPOSES[given[0]]
     command = import_module(f"cutline.cli.commands.{name}")
     parser = ArgumentParser(f"cutline {name}", description=f"{purpose[0].upper()}{purpose[1:]}.", allow_abbrev=False)
@@ -32,6 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _overview() -> ArgumentParser:
+    """Return the top-level parser, which only handles `--help`, `--version` and an unknown command."""
     statuses = "Exit status: 0; 1 when a check fails or a goal cannot be met; 2 for bad input."
     parser = ArgumentParser("cutline", description="Choose a classifier's decision thresholds.", epilog=statuses)
     parser.add_argument("--version", action="version", version=version("cutline"))
@@ -42,7 +43,10 @@ def _overview() -> ArgumentParser:
 
 
 def _status_of(run: Callable[[Namespace], int], args: Namespace, is_slow: bool) -> int:
-    """Run a command, printing its warnings and errors as single lines. A slow command always shows its progress."""
+    """Call a command's `run` function and return the exit status. Print each warning or error as one line.
+
+    If `is_slow` is set, the progress bar appears at once, even when the output is not a terminal.
+    """
     from cutline.cli import printing
 
     try:
@@ -60,7 +64,7 @@ def _status_of(run: Callable[[Namespace], int], args: Namespace, is_slow: bool) 
     except BrokenPipeError:
         _discard_output()
         return BROKEN_PIPE
-    except OSError as error:  # such as a full disk under standard output; 1 would read as a failed check
+    except OSError as error:  # Such as a full disk. Uncaught, it would exit with 1, which means a failed check.
         _discard_output()
         printing.complain(f"cutline: {error.filename or 'the output cannot be written'}: {error.strerror or error}.")
     return BAD_INPUT
@@ -68,5 +72,5 @@ def _status_of(run: Callable[[Namespace], int], args: Namespace, is_slow: bool) 
 
 def _discard_output() -> None:
     """Drop unwritten output. Otherwise Python would try to flush it again at exit, and change the exit status."""
-    with suppress(OSError, ValueError):  # it may be no file at all
+    with suppress(OSError, ValueError):  # Standard output may have no file descriptor.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,4 +1,4 @@
-"""Writing to the terminal: lines, JSON, progress bars, and the blocks of a result."""
+"""Prints to the terminal: messages, JSON, progress bars, and the blocks of a result (see `render/blocks.py`)."""
 
 import json
 import re
@@ -17,18 +17,23 @@ from cutline.messages import in_a_command, spell
 from cutline.render.blocks import Block, Facts, Findings, Heading, Paragraph, ResultTable
 
 WIDEST_PARAGRAPH = 120
-TABLE_WIDTH_IN_A_PIPE = 160  # the usual tables fit, so that a script finds each label on one line
+TABLE_WIDTH_IN_A_PIPE = 160  # wide enough that the usual tables are not split, which makes them easier to parse
 COLUMN_GAP = "  "
 
-_bars: list[Any] = []
+_bars: list[Any] = []  # the progress bar that is on the screen, if any
 
 
 def _plain(text: str) -> str:
-    """Spell options as flags, and escape control characters so that a user's text cannot steer the terminal."""
+    """Prepare text for the terminal.
+
+    Any option that a message mentions is written as a flag, such as `--by`. Control characters are escaped, so that
+    text from a user's file cannot send commands to the terminal.
+    """
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], spell(text, in_a_command))
 
 
 def _write(text: str, stream: Any) -> None:
+    """Stop any progress bar, and print `text` to `stream`. Characters that the stream cannot encode are escaped."""
     while _bars:
         _bars.pop().stop()
     encoding = stream.encoding or "utf-8"
@@ -46,13 +51,13 @@ def complain(text: str) -> None:
 
 
 def as_json(result: Mapping[str, Any]) -> None:
-    """Print a result's `to_dict()` as JSON on standard output."""
+    """Print `result`, which usually comes from a `to_dict()` method, as JSON on standard output."""
     _write(json.dumps(result, allow_nan=False, indent=1), sys.stdout)
 
 
 @contextmanager
 def progress_bars(always: bool) -> Iterator[None]:
-    """Show the progress of the work inside as a bar on standard error.
+    """Show a progress bar on standard error for the work that runs inside the `with` block.
 
     The bar appears only on a terminal, and only once the work has taken a second, unless `always` is set.
     """
@@ -84,13 +89,14 @@ def progress_bars(always: bool) -> Iterator[None]:
 
 
 def show(blocks: Iterable[Block]) -> None:
-    """Print the blocks of a result, with an empty line between each two."""
+    """Print the blocks of a result, separated by empty lines."""
     drawn = [lines for lines in map(_lines, blocks) if lines]
     if drawn:
         _write("\n\n".join("\n".join(lines) for lines in drawn), sys.stdout)
 
 
 def _lines(block: Block) -> list[str]:
+    """Return the lines of text that show one block. An empty block has none."""
     match block:
         case Heading() | Paragraph() | Facts():
             return _wrapped(block.text)
@@ -103,13 +109,14 @@ def _lines(block: Block) -> list[str]:
 
 
 def _wrapped(text: str, bullet: str = "") -> list[str]:
+    """Wrap text to the terminal's width. `bullet` starts the first line, and later lines are indented to match."""
     width = min(shutil.get_terminal_size((WIDEST_PARAGRAPH, 0)).columns, WIDEST_PARAGRAPH)
     indent = " " * len(bullet)
     return textwrap.wrap(_plain(text), width, initial_indent=bullet, subsequent_indent=indent, break_on_hyphens=False)
 
 
 def _table_lines(table: ResultTable) -> list[str]:
-    """Return the lines of a table. One that is wider than the terminal is drawn in parts, one under the other."""
+    """Return a table as lines of text. A table wider than the terminal is split by columns into several tables."""
     shown = table.head()
     columns = [
         _padded([column.heading, *column.texts()], align_left=place < table.naming_columns)
@@ -135,7 +142,11 @@ def _padded(texts: Sequence[str], align_left: bool) -> list[str]:
 
 
 def _parts_that_fit(columns: Sequence[list[str]], repeated: int) -> list[list[list[str]]]:
-    """Split padded columns into groups that fit the terminal. Each group starts with the first `repeated` columns."""
+    """Split columns into groups that each fit the terminal's width.
+
+    Each column is a list of padded cells, with the heading first. The first `repeated` columns identify the rows, so
+    they are repeated at the start of every group.
+    """
     available = shutil.get_terminal_size((TABLE_WIDTH_IN_A_PIPE, 0)).columns
     parts = [list(columns[:repeated])]
     for column in columns[repeated:]:

@@ -1,1 +1,4 @@
-"""Turns results into sentences, tables and charts, and draws them as HTML. `blocks.py` defines what is drawn."""
+"""Turns results into sentences, tables and charts, and draws them as HTML.
+
+Start with `blocks.py`, which defines the pieces (*blocks*) that every result is built from.
+"""

@@ -1,8 +1,9 @@
-"""The pieces that a result is shown in: headings, paragraphs, facts, findings and tables.
+"""The *blocks* that results are built from: headings, paragraphs, facts, findings and tables.
 
-A result builds its blocks once. A renderer only draws them: `cli/printing.py` in a terminal, `render/html.py` in a
-notebook and in the report, `render/table_files.py` as CSV, Markdown or LaTeX, and `pages/common/display.py` on a page.
-All text in a block is plain text, which the renderer escapes. A block with nothing in it is not drawn.
+Each result is turned into blocks in one place, and renderers only draw them. `cli/printing.py` draws them in a
+terminal, `render/html.py` in a notebook and in the report, `render/table_files.py` as CSV, Markdown or LaTeX, and
+`pages/common/display.py` in the dashboard. All text in a block is plain text, which the renderer escapes. An empty
+block is not drawn.
 """
 
 import math
@@ -23,12 +24,15 @@ if TYPE_CHECKING:
 
 
 def is_missing(value: object) -> bool:
-    """Return whether a cell holds None or NaN."""
+    """Return whether a value in a table is missing, which means None or NaN."""
     return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 def cell_text(value: object) -> str:
-    """Return the usual text of a cell: three decimals for a float, commas in an integer, and text as it is."""
+    """Format a value for a table in the default way.
+
+    A boolean becomes "yes" or "no", numbers get thousands separators, and a float gets three decimals.
+    """
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, Integral):
@@ -38,7 +42,7 @@ def cell_text(value: object) -> str:
 
 @dataclass(frozen=True)
 class Heading:
-    """The title of the whole (level 1), of a section (level 2) or of a part of one (level 3)."""
+    """A title. `level` is 1 for the whole document, 2 for a section and 3 for a subsection, as in HTML."""
 
     text: str
     level: int = 2
@@ -46,7 +50,7 @@ class Heading:
 
 @dataclass(frozen=True)
 class Paragraph:
-    """One or more sentences. "lead" is the main result, and "aside" is small print."""
+    """One or more sentences. The `tone` sets the emphasis: "lead" for the main result, and "aside" for a side note."""
 
     text: str
     tone: Literal["plain", "lead", "aside"] = "plain"
@@ -54,7 +58,7 @@ class Paragraph:
 
 @dataclass(frozen=True)
 class Facts:
-    """Short named values, such as how a file was read."""
+    """A few short pairs of a name and a value, such as the details of how a file was read."""
 
     values: Mapping[str, str]
 
@@ -66,21 +70,25 @@ class Facts:
 
 @dataclass(frozen=True)
 class Findings:
-    """A list of findings. Each renderer spells the options in their messages in its own way."""
+    """A list of findings.
+
+    A message may mention an option. Each renderer writes the option in the form that its reader would type, such as
+    `--by` in a terminal (see `cutline.messages`).
+    """
 
     findings: Sequence[Finding]
 
     def distinct(self) -> list[Finding]:
         """Return the findings in order, without those that repeat an earlier message."""
         by_message: dict[str, Finding] = {}
-        for finding in self.findings:  # one that comes from a file already has this spelling
+        for finding in self.findings:  # A finding loaded from a file already names options as a document does.
             by_message.setdefault(spell(finding.message, in_a_document), finding)
         return list(by_message.values())
 
 
 @dataclass(frozen=True, eq=False)
 class TableColumn:
-    """One column of a table: its raw values, and how each of them reads as text.
+    """One column of a table: the raw values, and the function that formats them.
 
     Attributes:
         heading: The name that people see.
@@ -109,7 +117,10 @@ class TableColumn:
         return texts
 
     def as_text(self) -> "TableColumn":
-        """Return the column with its text in place of its values, so that a CSV file holds what people see."""
+        """Return a copy whose values are the formatted texts, intervals included. Missing values become None.
+
+        A CSV file made from the copy holds the same text that people see.
+        """
         values = [None if is_missing(value) else text for value, text in zip(self.values, self.texts(), strict=True)]
         return replace(self, values=values, text=str, intervals=None)
 
@@ -126,9 +137,9 @@ class ResultTable:
     Attributes:
         columns: The columns, all of the same length.
         name: The name of the file when the table is downloaded.
-        title: A line above the table.
-        naming_columns: How many of the first columns say what a row is about. A table that is too wide for the
-            terminal is drawn in parts, and each part repeats them.
+        title: A caption to show above the table.
+        naming_columns: The number of leading columns that identify a row, such as the slice and the label. A table that
+            is too wide for the terminal is drawn in parts, and each part repeats these columns.
         most_rows: Text renderers draw only this many of the first rows, and say how many more there are.
     """
 
@@ -140,7 +151,7 @@ class ResultTable:
 
     @classmethod
     def from_rows(cls, headings: Sequence[str], rows: Iterable[Sequence[Any]], **settings: Any) -> "ResultTable":
-        """Build a table from rows of values that all read as `cell_text` gives them. `settings` are other fields."""
+        """Build a table from rows of values, all formatted by `cell_text`. `settings` are other fields, like `name`."""
         cells = list(rows)
         return cls(
             [TableColumn(name, [row[place] for row in cells]) for place, name in enumerate(headings)], **settings
@@ -148,7 +159,7 @@ class ResultTable:
 
     @classmethod
     def from_frame(cls, frame: "pd.DataFrame", name: str) -> "ResultTable":
-        """Build a table from a data frame whose columns are cutline's own keys."""
+        """Build a table from a data frame. The column names must be cutline's keys, which `heading` makes readable."""
         return cls([TableColumn(heading(key), frame[key].tolist(), key=key) for key in frame.columns], name)
 
     def __len__(self) -> int:
@@ -168,7 +179,7 @@ class ResultTable:
         return replace(self, columns=[column.take(rows) for column in self.columns])
 
     def head(self, most_rows: int | None = None) -> "ResultTable":
-        """Return the rows to draw: no more than the table's own limit, or than `most_rows`."""
+        """Return the table cut to its first rows. The limit is the smaller of `most_rows` and `self.most_rows`."""
         limit = min(limit for limit in (len(self), self.most_rows, most_rows) if limit is not None)
         return self if limit == len(self) else self.take(np.arange(limit))
 
@@ -177,7 +188,10 @@ class ResultTable:
         return list(zip(*(column.texts() for column in self.columns), strict=True))
 
     def frame(self) -> "pd.DataFrame":
-        """Return the raw values under the columns' keys. An interval becomes the columns KEY_low and KEY_high."""
+        """Return the raw values as a data frame, with each column's `key` as its name.
+
+        A column with intervals is followed by two more columns, KEY_low and KEY_high.
+        """
         import pandas as pd
 
         named: list[tuple[str, Any]] = []
@@ -192,7 +206,10 @@ class ResultTable:
 
 
 def stacked(tables: Sequence[ResultTable]) -> ResultTable:
-    """Join tables that have the same columns, one under the other. Columns with intervals must be `as_text` first."""
+    """Concatenate the rows of tables that have the same columns. The other settings come from the first table.
+
+    Intervals are not concatenated, so first convert any column that has them with `as_text`.
+    """
     if not tables:
         return ResultTable([])
     columns = [

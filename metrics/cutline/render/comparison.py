@@ -1,4 +1,4 @@
-"""The sentences and tables of a comparison, for the terminal, the notebook and the Compare page."""
+"""The sentences and tables that compare models, for the terminal, the notebook and the Compare page."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from cutline.render.blocks import Block, Paragraph, ResultTable, TableColumn
 
 
 def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
-    """Yield everything that the terminal and a notebook show."""
+    """Yield the blocks that show a comparison of models in the terminal or in a notebook."""
     for difference in comparison.differences:
         yield Paragraph(f"{difference.message} They disagree on {counted(difference.rows_that_disagree, 'row')}.")
     yield models_table(comparison)
@@ -32,7 +32,10 @@ def method_note(comparison: Comparison) -> str:
 
 
 def models_table(comparison: Comparison) -> ResultTable:
-    """Return a row for each model, with the goal's metrics, F1 and the areas."""
+    """Return a table with one row for each model: the goal's metrics, F1, ROC-AUC and average precision.
+
+    The last column gives the goal's main metric at the default threshold, to show what tuning gains.
+    """
     models, goal, has_one_label = comparison.models, comparison.goal, len(comparison.names) == 1
     has_own_goals = any(other.text != goal.text for other in comparison.goals)
     columns = [TableColumn("model", [model.name for model in models])]
@@ -51,9 +54,10 @@ def models_table(comparison: Comparison) -> ResultTable:
 
 
 def difference_tables(comparison: Comparison, difference: ModelDifference) -> dict[Metric, ResultTable]:
-    """Return each label's difference from the baseline, the largest gain first.
+    """Return tables of how one model differs from the baseline model on each label, with the largest gain first.
 
-    There is one table for each metric that some label's goal ranks the models by, starting with the most common goal.
+    Labels may have different goals, and each goal ranks models by one metric (see `competing_metric`). The result maps
+    each such metric to the table of the labels that use it. The metric of the most common goal comes first.
     """
     metrics = list(map(competing_metric, comparison.goals))
     tables = {}
@@ -72,6 +76,7 @@ def difference_tables(comparison: Comparison, difference: ModelDifference) -> di
 
 
 def _difference_columns(metric: Metric, differences: Sequence[Difference]) -> list[TableColumn]:
+    """Return two columns for `metric`: each label's difference from the baseline with its interval, and a verdict."""
     title = metric.short_title or metric.title
     values = np.array([difference.value for difference in differences], np.float64)
     intervals = np.array([difference.interval or (np.nan, np.nan) for difference in differences]).T

@@ -20,9 +20,9 @@ from cutline.render.blocks import Block, Facts, Findings, Paragraph, ResultTable
 from cutline.rule.expected import ExpectedReview
 from cutline.tuning.metrics_at_cuts import Review
 
-MOST_LEVEL_TABLES = 3  # with more labels than this, only the table of labels says which levels are flagged
+MOST_LEVEL_TABLES = 3  # with more labels than this, the labels do not each get a `levels_table`
 
-# How `verdict_sentence` counts each verdict, in its order.
+# The words after each verdict's count in `verdict_sentence`, as in "3 good". The sentence lists them in this order.
 VERDICT_WORDS = {
     GOOD: "good",
     MEETS: "at their goal",
@@ -34,7 +34,7 @@ VERDICT_WORDS = {
     NO_POSITIVES: "with no positives",
 }
 
-# The columns of the table for a paper, by the names that clinical papers use. Spans have no true negatives.
+# The metrics in `paper_table`, named as in clinical papers. Spans get fewer, because they have no true negatives.
 PAPER_METRICS = ("sensitivity", "specificity", "ppv", "npv", "f1", "mcc", *AREA_KEYS)
 PAPER_METRICS_FOR_SPANS = (*MAIN_KEYS, AVERAGE_PRECISION.key)
 
@@ -42,7 +42,11 @@ PAPER_METRICS_FOR_SPANS = (*MAIN_KEYS, AVERAGE_PRECISION.key)
 def evaluation_blocks(
     evaluation: Evaluation, on_test: Evaluation | None = None, train: Dataset | None = None
 ) -> Iterator[Block]:
-    """Yield everything that the terminal and a notebook show, with the test and training files if there are any."""
+    """Yield the blocks that show an evaluation in the terminal or in a notebook.
+
+    `on_test` is the evaluation of the same thresholds on a test file, and `train` holds the predictions on the training
+    rows. If either is given, its metrics are shown too.
+    """
     dataset = evaluation.decisions.dataset
     yield from map(Paragraph, result_sentences(evaluation))
     if on_test and on_test.goals:
@@ -66,7 +70,10 @@ def evaluation_blocks(
 
 
 def result_sentences(evaluation: Evaluation) -> list[str]:
-    """Return a sentence on the goal if there is one, and a sentence on the rows in review if there are any."""
+    """Return up to two texts: how the thresholds do on their goal, and how many rows go to review.
+
+    Each is left out if there is no goal, or no review threshold.
+    """
     sentences = [evaluation.goals.summary.message] if evaluation.goals else []
     if evaluation.review:
         sentences.append(review_sentence(evaluation.review))
@@ -74,7 +81,7 @@ def result_sentences(evaluation: Evaluation) -> list[str]:
 
 
 def review_sentence(review: Review | ExpectedReview) -> str:
-    """Return a few sentences on how many rows go to review, and on the mistakes that are left."""
+    """Return a few sentences on the share of rows that go to review, and on the mistakes that review cannot catch."""
     if review.review is None:
         shares = "The rows that go to review cannot be counted from a summary, or with a prevalence for each label."
     else:
@@ -90,7 +97,11 @@ def review_sentence(review: Review | ExpectedReview) -> str:
 
 
 def verdict_sentence(evaluation: Evaluation) -> str:
-    """Return a sentence that counts the verdicts, and says whether other thresholds would make more labels good."""
+    """Return a sentence that counts the labels with each verdict, such as "good" or "poor".
+
+    If some labels are "poor" or "in between" by F1, a second sentence counts those that another threshold would make
+    "good".
+    """
     verdicts, advice = evaluation.verdicts, evaluation.good_thresholds
     fixable = sum(threshold is not None for threshold in advice.values())
     if len(verdicts) == 1:
@@ -105,7 +116,10 @@ def verdict_sentence(evaluation: Evaluation) -> str:
 
 
 def verdict_table(evaluation: Evaluation) -> ResultTable:
-    """Return each label's verdict, with its goal, whether another threshold would make it good, and its metrics."""
+    """Return a table with each label's verdict, threshold, support and metrics.
+
+    Where they apply, more columns give the label's goal, and a threshold at which the verdict would be "good".
+    """
     labels, goals, dataset = evaluation.labels, evaluation.goals, evaluation.decisions.dataset
     columns = [TableColumn("label", labels.names), TableColumn("verdict", evaluation.verdicts)]
     if goals and goals.is_not_f1.any():
@@ -124,6 +138,10 @@ def verdict_table(evaluation: Evaluation) -> ResultTable:
 
 
 def _goal_columns(goals: GoalResults) -> list[TableColumn]:
+    """Return two columns: each label's goal, and the current value of that goal's main metric.
+
+    Both are blank for a label whose threshold is fixed.
+    """
     texts, results = [], []
     for goal, value in zip(goals.goals, nan_as_none(goals.values.now), strict=True):
         texts.append("" if goal.is_fixed else goal.text)
@@ -132,6 +150,7 @@ def _goal_columns(goals: GoalResults) -> list[TableColumn]:
 
 
 def _label_table(evaluation: Evaluation) -> ResultTable:
+    """Return the main table of an evaluation: each label's threshold, confusion counts, metrics and verdict."""
     labels = evaluation.labels
     columns = [TableColumn("label", labels.names), _threshold_column(labels, evaluation.decisions.dataset)]
     if labels.flagged_levels is not None:
@@ -144,11 +163,15 @@ def _label_table(evaluation: Evaluation) -> ResultTable:
 
 
 def _usual_keys(labels: LabelMetrics) -> list[str]:
-    """Return the metrics that a table of labels shows. The clinical ones are left to the table for a paper."""
+    """Return the keys of the metrics that the tables of labels show.
+
+    Clinical metrics, such as specificity, are left out. They appear only in `paper_table`.
+    """
     return [*MAIN_KEYS, ACCURACY.key, *AREA_KEYS, *_added_keys(labels)]
 
 
 def _added_keys(labels: LabelMetrics) -> list[str]:
+    """Return the keys of the computed metrics that are not in the standard set, `KEYS_WITH_A_FIXED_PLACE`."""
     return [key for key in labels.values if key not in KEYS_WITH_A_FIXED_PLACE]
 
 
@@ -164,12 +187,16 @@ def _metric_column(labels: LabelMetrics, name: str, with_intervals: bool = False
 
 
 def _threshold_column(labels: LabelMetrics, dataset: Dataset, blank: str = "-") -> TableColumn:
+    """Return the column of thresholds. If the dataset has no scores, every row shows `blank`."""
     thresholds = labels.thresholds if dataset.kind else np.full(len(labels.names), np.nan)
     return TableColumn("threshold", thresholds, threshold_text, blank=blank)
 
 
 def review_table(labels: LabelMetrics) -> ResultTable:
-    """Return each label's review threshold, and what it sends to review. The rule must have review thresholds."""
+    """Return a table of each label's review threshold, the rows that go to review, and the positives still missed.
+
+    Call this only if the rule has review thresholds.
+    """
     headings = ("review threshold", "positives in review", "negatives in review", "missed by both")
     texts = (threshold_text, cell_text, cell_text, cell_text)
     columns = list(map(TableColumn, headings, labels.review.values(), texts))
@@ -177,7 +204,10 @@ def review_table(labels: LabelMetrics) -> ResultTable:
 
 
 def paper_table(evaluation: Evaluation) -> ResultTable:
-    """Return a table for a paper: each label's metrics, with any intervals. The rows of any slices follow."""
+    """Return a table to publish in a research paper: each label's metrics, with 95% intervals if they were computed.
+
+    If the evaluation has slices, the results on all rows come first, followed by the results on each slice.
+    """
     dataset = evaluation.decisions.dataset
     if evaluation.slicing is None:
         return _paper_rows(evaluation.labels, dataset)
@@ -190,6 +220,7 @@ def paper_table(evaluation: Evaluation) -> ResultTable:
 
 
 def _paper_rows(labels: LabelMetrics, dataset: Dataset) -> ResultTable:
+    """Return the part of `paper_table` for one set of rows, which is the whole dataset or one slice."""
     columns = [
         TableColumn("Label", labels.names),
         replace(_threshold_column(labels, dataset), heading="Threshold"),
@@ -200,13 +231,17 @@ def _paper_rows(labels: LabelMetrics, dataset: Dataset) -> ResultTable:
         title = title[0].upper() + title[1:] + (" (95% CI)" if labels.intervals else "")
         if metric_named(name).key in labels.values:
             columns.append(replace(_metric_column(labels, name, with_intervals=True), heading=title))
-        else:  # a slice has no areas
+        else:  # ROC-AUC and average precision are not computed for a slice.
             columns.append(TableColumn(title, [None] * len(labels.names)))
     return ResultTable(columns)
 
 
 def levels_table(dataset: Dataset, label: int, cut: float) -> ResultTable | None:
-    """Return every rule that a score with only a few levels allows, marking the one at `cut`. Otherwise return None."""
+    """Return a table of every possible threshold for a label whose scores take only a few distinct values.
+
+    An example is grades from 1 to 10 (see `data/score_levels.py`). Each row gives the counts and metrics of one choice,
+    such as "6 or more", and the choice that matches `cut` is marked "(now)". For other scores, return None.
+    """
     if (found := level_table(dataset, label)) is None:
         return None
     rules, cuts, counts = found
@@ -221,6 +256,7 @@ def levels_table(dataset: Dataset, label: int, cut: float) -> ResultTable | None
 
 
 def _level_tables(decisions: Decisions) -> Iterator[ResultTable]:
+    """Yield each label's `levels_table`, if it has one. Yield nothing if there are over `MOST_LEVEL_TABLES` labels."""
     names = decisions.dataset.names
     for label, name in enumerate(names if len(names) <= MOST_LEVEL_TABLES else ()):
         if table := levels_table(decisions.dataset, label, decisions.cuts[label]):
@@ -228,7 +264,10 @@ def _level_tables(decisions: Decisions) -> Iterator[ResultTable]:
 
 
 def averages_table(evaluation: Evaluation, on_test: Evaluation | None = None) -> ResultTable:
-    """Return the averages over the labels, on these rows and on the test file. One label needs no averaging."""
+    """Return a table of the metrics averaged over the labels, followed by the same for the test file if given.
+
+    If there is only one label, the table gives that label's own metrics.
+    """
     keys, has_one_label = (*MAIN_KEYS, *AREA_KEYS), len(evaluation.labels.names) == 1
     rows: dict[str, Mapping[str, float | None]] = {}
     for name, prefix, result in (("these rows", "", evaluation), ("test file", "test ", on_test)):
@@ -244,6 +283,7 @@ def averages_table(evaluation: Evaluation, on_test: Evaluation | None = None) ->
 
 
 def _overall_metrics(evaluation: Evaluation) -> Facts:
+    """Return the metrics that describe all labels together, such as the Hamming loss. One label has none."""
     dataset = evaluation.decisions.dataset
     overall = dataset.overall(evaluation.decisions.counts) if len(dataset.names) > 1 else {}
     if "hamming_loss" in overall and dataset.has_rows and not dataset.population.shares:
@@ -252,7 +292,10 @@ def _overall_metrics(evaluation: Evaluation) -> Facts:
 
 
 def slice_table(slices: Sequence[SliceResult], unnamed: str = "(blank)") -> ResultTable:
-    """Return a row for each slice and label, with intervals. `unnamed` is what to call the slice with no name."""
+    """Return a table with one row for each pair of a slice and a label, giving the metrics with their intervals.
+
+    `unnamed` is the text to show for the slice whose name is empty.
+    """
 
     def rows_of(name: str, rows: int, labels: LabelMetrics) -> ResultTable:
         columns = [
@@ -269,7 +312,7 @@ def slice_table(slices: Sequence[SliceResult], unnamed: str = "(blank)") -> Resu
 
 
 def _without_empty_rows(table: ResultTable, slices: Sequence[SliceResult]) -> ResultTable:
-    """Drop from a `slice_table` of several labels each row that has neither positives nor flags."""
+    """Drop the rows of a `slice_table` that have neither positives nor flags. With one label, keep every row."""
     if not slices or len(slices[0].labels.names) == 1:
         return table
     occurrences = np.concatenate([labels.counts.support + labels.counts.fp for _, _, labels in slices])
@@ -277,5 +320,5 @@ def _without_empty_rows(table: ResultTable, slices: Sequence[SliceResult]) -> Re
 
 
 def training_table(decisions: Decisions, train: Dataset) -> ResultTable:
-    """Return each label's F1 and cross-entropy on the training rows and on these rows."""
+    """Return a table that compares each label's F1 and cross-entropy on the training rows and the evaluated rows."""
     return ResultTable.from_frame(training_gaps(decisions, train), name="training gaps")

@@ -1,4 +1,4 @@
-"""Blocks as HTML, for a notebook and for the report. All text is escaped."""
+"""Draws blocks (see `blocks.py`) as HTML, for a notebook and for the report. All text is escaped."""
 
 import base64
 from collections.abc import Iterable
@@ -13,19 +13,19 @@ ROWS_IN_A_NOTEBOOK = 60  # as many as pandas shows
 
 
 def notebook_html(blocks: Iterable[Block]) -> str:
-    """Return the blocks as the output of a notebook cell. Options are spelled as in Python."""
+    """Return the HTML that shows the blocks in a notebook cell. Messages name options as Python arguments."""
     drawn = "".join(_block_html(block, in_a_report=False) for block in blocks)
     # These classes keep MathJax from typesetting a name such as $x$.
     return f'<div class="mathjax_ignore tex2jax_ignore">{drawn}</div>'
 
 
 def report_html(blocks: Iterable[Block]) -> str:
-    """Return the blocks as a part of the report. Each table has a link that downloads all of its rows."""
+    """Return the blocks as an HTML fragment for the report. Each table has a link to download all its rows."""
     return "".join(_block_html(block, in_a_report=True) for block in blocks)
 
 
 def csv_link(frame: Any, name: str) -> str:
-    """Return a link that holds a whole data frame, and downloads it as NAME.csv."""
+    """Return an HTML link that downloads a data frame as NAME.csv. The data is embedded in the link itself."""
     encoded = base64.b64encode(csv_text(frame).encode("utf-8-sig", "replace")).decode()
     return f'<a download="{escape(name)}.csv" href="data:text/csv;base64,{encoded}">CSV</a>'
 
@@ -52,6 +52,7 @@ def _paragraph(text: str, tone: str) -> str:
 
 
 def _table(table: ResultTable, in_a_report: bool) -> str:
+    """Return a table as HTML, with a note if rows are left out. In a report, a link to the full CSV follows."""
     shown = table.head(None if in_a_report else ROWS_IN_A_NOTEBOOK)
     body = "".join(_row("td", cells) for cells in shown.text_rows())
     html = _paragraph(table.title, "plain")

@@ -1,4 +1,8 @@
-"""The sentences and tables of a check. The terminal, the notebook and the Watch page all draw these."""
+"""The sentences and tables that show the result of `cutline check`, in the terminal, a notebook and the Watch page.
+
+A *period* is one day or one week. A label has *shifted* if its flag rate has drifted from the rate at tuning time (see
+`monitoring/drift.py`).
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -23,7 +27,7 @@ NO_DRIFT = Paragraph(
 
 
 def check_blocks(result: CheckResult) -> list[Block]:
-    """Return the whole result of a check. The verdict comes last."""
+    """Return all the blocks that show the result of a check. The last block says whether the check passed."""
     blocks: list[Block] = []
     if metrics := result.metrics:
         blocks += [Paragraph(metrics.goal.message)] if metrics.goal else []
@@ -35,12 +39,15 @@ def check_blocks(result: CheckResult) -> list[Block]:
 
 
 def findings_block(result: CheckResult) -> Findings:
-    """Return the diagnosis, if there is one, and then the other findings."""
+    """Return the check's findings as one block. The diagnosis, which explains why a check failed, comes first."""
     return Findings([finding for finding in (result.diagnosis, *result.findings) if finding])
 
 
 def verdict(result: CheckResult) -> Paragraph:
-    """Return the sentence that says whether the check passed, and how much a pass shows."""
+    """Return the paragraph that says whether the check passed.
+
+    A pass comes with a caveat if there was no truth, or if there were no conditions or constraints to test.
+    """
     if not result.passed:
         return Paragraph("Failed.", "lead")
     if result.metrics is None:
@@ -53,7 +60,10 @@ def verdict(result: CheckResult) -> Paragraph:
 
 
 def requirement_blocks(result: CheckResult) -> Iterator[Block]:
-    """Yield the table of conditions and constraints. A constraint in one slice is listed only if it fails."""
+    """Yield a table with the result of each condition and constraint.
+
+    A constraint tested on a single slice is listed only if it fails. A note after the table counts the others.
+    """
     listed = [constraint for constraint in result.constraints if constraint.slice is None or not constraint.passed]
     rows = [_condition_row(condition) for condition in result.conditions]
     # Failures come first, because a notebook shows only the top of a long table.
@@ -64,12 +74,14 @@ def requirement_blocks(result: CheckResult) -> Iterator[Block]:
 
 
 def _condition_row(result: ConditionResult) -> tuple[str, float | None, str]:
+    """Return one condition's row of the table: its text, the measured value, and "ok" or where it failed."""
     labels = f" {listing(result.failing_labels)}" if result.failing_labels else ""
     slices = f" in {listing(result.failing_slices)}" if result.failing_slices else ""
     return result.condition, result.value, "ok" if result.passed else f"FAILED{labels}{slices}"
 
 
 def _constraint_row(result: ConstraintResult, drift: DriftResult | None) -> tuple[str, float | None, str]:
+    """Return one constraint's row of the table: its description, the measured value, and the outcome in words."""
     in_slice = "" if result.slice is None else f" in {result.slice or '(blank)'}"
     with_review = " with review" if result.level is not None and result.label != REVIEW_QUEUE else ""
     outcome = "FAILED" if not result.passed else "ok" if result.p_value == 1 else "ok (missed, but within chance)"
@@ -84,7 +96,10 @@ def _constraint_row(result: ConstraintResult, drift: DriftResult | None) -> tupl
 
 
 def estimates_table(labels: LabelMetrics, expected: Sequence[ExpectedMetrics | None] = ()) -> ResultTable:
-    """Return a sample's metrics with their intervals. `expected` adds the F1 that tuning expected of each label."""
+    """Return a table of each label's precision, recall and F1, with intervals, as estimated from a labelled sample.
+
+    `expected` holds the metrics that tuning expected for each label. If it is given, a column shows the expected F1.
+    """
     rows = labels.to_dicts()
     columns = [TableColumn("label", labels.names)]
     for key in MAIN_KEYS:
@@ -96,8 +111,9 @@ def estimates_table(labels: LabelMetrics, expected: Sequence[ExpectedMetrics | N
 
 
 def _drift_blocks(drift: DriftResult, queue: QueueShare | None, has_truth: bool) -> Iterator[Block]:
+    """Yield the results of the drift test: the flag rates, the share of rows in review, and any results by period."""
     labels = drift.overall.most_moved
-    with_precision = not has_truth and any(label.likely_precision for label in labels)  # with truth, it is measured
+    with_precision = not has_truth and any(label.likely_precision for label in labels)  # truth needs no estimate
     yield flag_rate_table(drift.overall, with_band=True, with_precision=with_precision)
     if with_precision:
         yield Paragraph(likely_precision_sentence(labels[0]))
@@ -110,7 +126,11 @@ def _drift_blocks(drift: DriftResult, queue: QueueShare | None, has_truth: bool)
 
 
 def flag_rate_table(window: WindowDrift, with_band: bool = False, with_precision: bool = True) -> ResultTable:
-    """Return every label's flag rate in one window, starting with the label that moved most."""
+    """Return a table of each label's flag rate when tuned and now, starting with the label that moved most.
+
+    `window` holds the results for all rows together, or for one period. `with_band` adds the range of rates that would
+    not count as a shift. `with_precision` adds two estimates of precision that need no truth.
+    """
     labels = window.most_moved
     columns = [
         TableColumn("label", [label.name for label in labels]),
@@ -124,19 +144,24 @@ def flag_rate_table(window: WindowDrift, with_band: bool = False, with_precision
 
 
 def _band_column(labels: Sequence[LabelDrift]) -> TableColumn:
+    """Return a column with each label's expected range of flag rates. Rates inside it do not count as a shift."""
     return TableColumn(
         "expected", [label.expected_band for label in labels], lambda band: " to ".join(map(percent, band))
     )
 
 
 def _precision_columns(labels: Sequence[LabelDrift]) -> Iterator[TableColumn]:
+    """Yield two columns that estimate precision without truth, each under a different assumption about the drift."""
     for assumption in ("if_calibration_holds", "if_only_prevalence_moved"):
         values = [getattr(label.likely_precision, assumption, None) for label in labels]
         yield TableColumn(heading(f"precision_{assumption}"), values, "{:.2f}".format, f"precision_{assumption}")
 
 
 def _period_table(periods: Sequence[WindowDrift], every: str, with_precision: bool) -> ResultTable:
-    """Return the latest periods. With one label it gives that label's rates, and otherwise the labels that shifted."""
+    """Return a table with one row for each of the latest periods. `every` is "day" or "week".
+
+    If there is one label, a row gives that label's flag rate. Otherwise, it lists the labels that shifted.
+    """
     shown = periods[-MAX_PERIODS:]
     if len(shown[0].labels) == 1:
         labels = [period.labels[0] for period in shown]
@@ -157,7 +182,11 @@ def _period_table(periods: Sequence[WindowDrift], every: str, with_precision: bo
 
 
 def overflow_sentences(overflows: Sequence[Overflow], periods: int, every: str) -> list[str]:
-    """Return a sentence for each budget that counts the periods that missed it, the most often broken first."""
+    """Return one sentence for each budget, saying in how many periods the budget was missed.
+
+    `periods` is the total number of periods, and `every` is "day" or "week". The budget with the most statistically
+    significant misses comes first.
+    """
     sentences = []
     for overflow in sorted(overflows, key=lambda overflow: (-overflow.beyond_chance, -overflow.periods)):
         budget = overflow.bound if overflow.label is None else f"{overflow.bound} for {quoted(overflow.label)}"
@@ -169,7 +198,10 @@ def overflow_sentences(overflows: Sequence[Overflow], periods: int, every: str) 
 
 
 def likely_precision_sentence(label: LabelDrift, when: str = "") -> str:
-    """Describe a label's likely precision, or return "" if it has none. `when` is from `window_phrase`."""
+    """Return a few sentences on a label's precision as estimated without truth, or "" if there is no estimate.
+
+    `when` names the period, as in " on 2025-03-04". It comes from `window_phrase`.
+    """
     if (likely := label.likely_precision) is None:
         return ""
     return (

@@ -43,13 +43,13 @@ FINDINGS_THAT_QUOTE_ROWS = ("unmatched-rows",)
 
 
 def report_page(study: Study, current: CurrentTuning, with_examples: bool, bands: Bands = USUAL_BANDS) -> str:
-    """Return the whole report.
+    """Return the whole report as the text of an HTML file.
 
     Args:
         study: The predictions, with any test, training and history files.
-        current: The thresholds on the rows of `study`, and the tuning that they came from.
-        with_examples: Whether to list the most confident mistakes. Without them, nothing from any row is in the report.
-        bands: The limits between good, in between and poor.
+        current: The decisions that the thresholds make on the rows of `study`, and the tuning that chose them, if any.
+        with_examples: Whether to list the most confident mistakes. If False, the report quotes no row of the data.
+        bands: The metric values that separate the verdicts "good", "in between" and "poor".
     """
     decisions, chosen = current.decisions, current.thresholds
     evaluation = study.evaluate(decisions, GoalResults.of_current(current), bands)
@@ -82,6 +82,7 @@ def report_page(study: Study, current: CurrentTuning, with_examples: bool, bands
 
 
 def _verdict_section(evaluation: Evaluation, on_test: Evaluation | None, chosen: Thresholds) -> Iterator[Block]:
+    """Yield the report's opening section: the main results in sentences, and the table of averages."""
     yield Heading("Verdict")
     expected = headline(chosen)
     yield Paragraph(expected, "lead")
@@ -108,6 +109,7 @@ def _explanation(evaluation: Evaluation) -> Iterator[str]:
 
 
 def _findings_section(evaluation: Evaluation, chosen: Thresholds, with_examples: bool) -> Iterator[Block]:
+    """Yield the findings, most severe first. Those that quote the data's rows are shown only `with_examples`."""
     found = most_severe_first([*evaluation.findings, *chosen.record.findings])
     shown = [finding for finding in found if with_examples or finding.code not in FINDINGS_THAT_QUOTE_ROWS]
     yield Heading("Findings")
@@ -115,6 +117,7 @@ def _findings_section(evaluation: Evaluation, chosen: Thresholds, with_examples:
 
 
 def _expected_section(current: CurrentTuning, on_test: Decisions | None) -> Iterator[Block]:
+    """Yield the section with the metrics that tuning expects on new data, or with the reason why there are none."""
     chosen = current.thresholds
     has_estimates = any(label.expected for label in chosen.record.labels)
     yield Heading("What to expect on new data")
@@ -139,6 +142,7 @@ def _expected_section(current: CurrentTuning, on_test: Decisions | None) -> Iter
 
 
 def _label_sections(study: Study, evaluation: Evaluation) -> Iterator[Block]:
+    """Yield the tables of each label's metrics, and those for review, slices and training rows if there are any."""
     decisions, rule = evaluation.decisions, evaluation.decisions.rule
     yield Heading("Thresholds and metrics")
     yield replace(verdict_table(evaluation), name="labels")
@@ -181,7 +185,10 @@ def _charts(study: Study, decisions: Decisions) -> Iterator[Chart]:
 
 
 def _chart_html(chart: Chart, number: int) -> str:
-    """Return a chart, with links that save its table and its picture. report.js makes the pictures."""
+    """Return a chart as HTML, with links to download it as CSV, SVG and PNG.
+
+    `number` makes the element's id unique in the page. The images are made in the browser, by report.js.
+    """
     chart.figure.update_layout(template="plotly_white", width=700)
     chart.figure.update_traces(textfont_color="#1f2430", selector={"type": "heatmap"})
     config = {"displayModeBar": False}
@@ -192,6 +199,7 @@ def _chart_html(chart: Chart, number: int) -> str:
 
 
 def _examples_section(decisions: Decisions) -> Iterator[Block]:
+    """Yield the most confident false positives and false negatives of the labels that have the most mistakes."""
     counts = decisions.counts
     yield Heading("The most confident mistakes")
     for label in np.argsort(-(counts.fp + counts.fn), kind="stable")[:LABELS_WITH_EXAMPLES].tolist():
@@ -205,5 +213,5 @@ def _examples_section(decisions: Decisions) -> Iterator[Block]:
 
 
 def _exact_text(value: object) -> str:
-    """Return the text of a cell with every digit of a float, as the user's own numbers are shown."""
+    """Format a value like `cell_text`, but do not round a float. This is for values from the user's own columns."""
     return repr(value) if isinstance(value, float) else cell_text(value)

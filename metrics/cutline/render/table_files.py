@@ -1,4 +1,7 @@
-"""A table as the text of a CSV, Markdown or LaTeX file. A user's text stays text in all three."""
+"""Converts a table to the text of a CSV, Markdown or LaTeX file.
+
+The user's own text, such as a label's name, is escaped so that it is never interpreted as a formula or as markup.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -15,7 +18,7 @@ LATEX_ESCAPES = {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
-    "[": "{[}",  # after a line's \\, a bracket or a star would be read as its argument
+    "[": "{[}",  # LaTeX would read a bracket or a star at the start of a row as an argument of the \\ before it.
     "]": "{]}",
     "*": "{*}",
     **{sign: "\\" + sign for sign in "&%$#_{}"},
@@ -27,6 +30,7 @@ def _csv(table: ResultTable) -> str:
 
 
 def _on_one_line(text: str) -> str:
+    """Replace line breaks and other control characters with a space, because they would break a table's row."""
     return re.sub(r"[\x00-\x1f\x7f\x85\u2028\u2029]+", " ", text)
 
 
@@ -52,7 +56,7 @@ WRITERS: dict[str, Callable[[ResultTable], str]] = {".csv": _csv, ".md": _markdo
 
 
 def writer_for(path: str) -> Callable[[ResultTable], str]:
-    """Return the function that turns a table into the text of this file, chosen by the end of its name."""
+    """Return the function that converts a table to the format that the extension of `path` names."""
     if (writer := WRITERS.get(Path(path).suffix.lower())) is None:
         raise InputError(f"{path}: end the name with one of {', '.join(WRITERS)}, which says what to write.")
     return writer

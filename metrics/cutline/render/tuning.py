@@ -1,7 +1,7 @@
-"""The sentences and tables of a tuning, for the terminal, the notebook, the pages and the report.
+"""The sentences and tables that show tuned thresholds, in the terminal, a notebook, the dashboard and the report.
 
-They are built from what `Thresholds` record. A file that was trimmed or edited may lack any estimate, and is then
-shown without it.
+They are built from the estimates stored in `Thresholds.record`. Any estimate can be missing, for example if the user
+edited the thresholds file. A missing estimate is left out of what is shown.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -26,11 +26,15 @@ from cutline.tuning.metrics_at_cuts import MetricsAtCuts
 
 METRICS_PER_LABEL = 3  # if the goals have fewer metrics than this, precision and recall are shown too
 MOST_SLICES = 15
-STATUS_WORDS = {"borrowed": "pooled"}  # where people read another word than files and JSON hold
+STATUS_WORDS = {"borrowed": "pooled"}  # maps a status as stored in JSON to the word that tables show
 
 
 def tuning_blocks(chosen: Thresholds, on_test: Decisions | None = None, moves: Moves | None = None) -> Iterator[Block]:
-    """Yield what `cutline tune` shows before its findings. `on_test` holds the decisions on the test file."""
+    """Yield the blocks that `cutline tune` prints before its findings.
+
+    `on_test` holds the decisions on the test file, if any. `moves` says what changed from the earlier thresholds that
+    `--like` named, if any.
+    """
     yield Paragraph(headline(chosen), "lead")
     yield tuned_label_table(chosen)
     yield tuned_slice_table(chosen)
@@ -52,7 +56,7 @@ def thresholds_blocks(chosen: Thresholds) -> Iterator[Block]:
 
 
 def headline(chosen: Thresholds) -> str:
-    """Return a few sentences on what to expect on new data, or "" if nothing is expected of all labels together."""
+    """Return a few sentences on the metrics to expect on new data, over all labels, or "" if there is no estimate."""
     expected, metrics = chosen.record.expected, _goal_metrics(chosen)
     known = [metric for metric in metrics if metric.value is not None]
     unknown = [metric.title for metric in metrics if metric.value is None]
@@ -73,7 +77,11 @@ def headline(chosen: Thresholds) -> str:
 
 
 def partial_headline(records: Iterable[LabelRecord | None]) -> str:
-    """Return what to expect of the labels that are still as tuned, or "" if nothing is. Other labels are None."""
+    """Return a sentence on the main metric to expect on new data, covering only the labels that are still as tuned.
+
+    The dashboard shows this in place of `headline` after the user has moved some thresholds. `records` has one item for
+    each label, which is None if the label is no longer as tuned. Return "" if there is no estimate.
+    """
     tuned = [record for record in records if record and record.expected and record.status != "fixed"]
     goal, labels = leading_goal(recorded_goals(tuned))
     metric = goal.main_metric
@@ -86,7 +94,10 @@ def partial_headline(records: Iterable[LabelRecord | None]) -> str:
 
 
 def _goal_metrics(chosen: Thresholds) -> Sequence[GoalMetric]:
-    """Return the estimates for the most common goal. An older file records none, and has those of F1."""
+    """Return the estimate of each metric in the most common goal.
+
+    Older thresholds files record no estimates for a goal. For those, return the estimate of macro-F1, if there is one.
+    """
     expected = chosen.record.expected
     if expected.goal:
         return expected.goal.goal_metrics
@@ -94,7 +105,10 @@ def _goal_metrics(chosen: Thresholds) -> Sequence[GoalMetric]:
 
 
 def _average_f1(expected: Expected, average: str, title: str) -> GoalMetric:
-    """Return the estimate of F1 under the "macro" or "micro" average, with the values to compare it with."""
+    """Return the expected F1, with its interval, its in-sample value and its value at the default threshold.
+
+    `average` is "macro" or "micro", and `title` is the name to show.
+    """
     estimates = getattr(expected, average) or ExpectedMetrics()
     in_sample, default = (
         getattr(baseline, average).get(F1.key) if baseline else None
@@ -104,6 +118,7 @@ def _average_f1(expected: Expected, average: str, title: str) -> GoalMetric:
 
 
 def _estimate_sentences(expected: Expected, metrics: Sequence[GoalMetric]) -> Iterator[str]:
+    """Yield a sentence with each metric's expected value. Only the first says which data and labels are meant."""
     scope = " on new data"
     if expected.goal and expected.goal.other_labels:
         scope += f", for the {counted(expected.goal.labels, 'label')} with the goal {expected.goal.text}"
@@ -114,6 +129,7 @@ def _estimate_sentences(expected: Expected, metrics: Sequence[GoalMetric]) -> It
 
 
 def _baseline_sentences(chosen: Thresholds, metrics: Sequence[GoalMetric]) -> Iterator[str]:
+    """Yield sentences with the values to compare the estimates with: at the default threshold, and with no model."""
     default = chosen.record.expected.default
     if default and default.threshold is not None and any(metric.default is not None for metric in metrics):
         values = _joined([metric_text(metric.default) for metric in metrics])
@@ -128,7 +144,7 @@ def _joined(parts: Sequence[str]) -> str:
 
 
 def tuned_label_table(chosen: Thresholds) -> ResultTable:
-    """Return each label's goal and threshold, and what to expect of it on new data."""
+    """Return a table of each label's goal, threshold, band, expected metrics on new data, and tuning status."""
     labels, rule = chosen.record.labels, chosen.rule
     columns = [TableColumn("label", chosen.names), TableColumn("goal", [label.goal for label in labels], blank="")]
     if any(label.flags for label in labels):
@@ -144,12 +160,19 @@ def tuned_label_table(chosen: Thresholds) -> ResultTable:
 
 
 def _threshold_columns(thresholds: Array) -> list[TableColumn]:
-    """Return a column for the thresholds that flag, and one for any review thresholds. The shape is (levels, rows)."""
+    """Return a column of the thresholds that flag, and a column of the review thresholds if there are any.
+
+    `thresholds` has the shape (1 or 2, rows of the table). The review thresholds are at index 1.
+    """
     headings = ("threshold", "review from")
     return [TableColumn(heading, values, threshold_text) for heading, values in zip(headings, thresholds, strict=False)]
 
 
 def _metrics_to_show(chosen: Thresholds) -> list[Metric]:
+    """Return the metrics that `tuned_label_table` shows: every metric that appears in some label's goal.
+
+    Precision and recall are added while there are fewer than `METRICS_PER_LABEL` metrics.
+    """
     by_key: dict[str, Metric] = {}
     for goal in recorded_goals(chosen.record.labels):
         by_key |= {metric.key: metric for metric in goal.metrics if metric.key not in by_key}
@@ -160,11 +183,15 @@ def _metrics_to_show(chosen: Thresholds) -> list[Metric]:
 
 
 def _estimate(expected: ExpectedMetrics | None, key: str) -> str:
+    """Format the expected value and interval of the metric `key`, or return "" if they were not recorded."""
     return estimate_text(expected.value(key), expected.interval(key)) if expected and key in expected.metrics else ""
 
 
 def tuned_slice_table(chosen: Thresholds) -> ResultTable:
-    """Return each slice's held-out estimates, with and without its own thresholds. The largest slice is first."""
+    """Return a table of each slice's expected metrics, starting with the largest slice.
+
+    Each metric is given twice: with the slice's own thresholds, and with the overall thresholds ("unsliced").
+    """
     rule, slicing, has_one_label = chosen.rule, chosen.record.expected.slices, len(chosen.names) == 1
     estimates = slicing.each if slicing else {}
     names = sorted((name for name in estimates if name in rule.slices), key=lambda name: -estimates[name].rows)
@@ -181,7 +208,10 @@ def tuned_slice_table(chosen: Thresholds) -> ResultTable:
 
 
 def _moves_table(moves: Moves) -> ResultTable:
-    """Return each label's old and new thresholds, and how well each does on rows that it was not tuned on."""
+    """Return a table of each label's old and new thresholds, with the metrics of both, for `cutline tune --like`.
+
+    The old threshold is measured on the new rows, and the new threshold is cross-validated, so neither is in-sample.
+    """
     rows = []
     for move in moves.labels:
         thresholds = [", review from ".join(map(threshold_text, levels)) for levels in (move.before, move.now)]
@@ -193,7 +223,7 @@ def _moves_table(moves: Moves) -> ResultTable:
 
 
 def _rule_table(rule: Rule) -> ResultTable:
-    """Return each label's overall thresholds, followed by those of the slices that differ from them."""
+    """Return a table of thresholds: for each label, the overall one, and then that of each slice where it differs."""
     is_listed = (rule.thresholds != rule.thresholds[OVERALL]).any(axis=1)
     is_listed[OVERALL] = True
     labels, slices = np.nonzero(is_listed.T)
@@ -205,12 +235,16 @@ def _rule_table(rule: Rule) -> ResultTable:
 
 
 def baseline_table(chosen: Thresholds, on_test: Decisions | None = None) -> ResultTable:
-    """Return the goal's estimates, above the values to compare them with. It is empty if there are no estimates."""
+    """Return a table with one column for each of the goal's metrics, whose first row is the value expected on new data.
+
+    The other rows give values to compare it with, where they are known: on the test file, in-sample, at the default
+    threshold, at the best shared threshold, and with no model. The table is empty if there are no estimates.
+    """
     expected, metrics = chosen.record.expected, _goal_metrics(chosen)
     if not metrics:
         return ResultTable([])
     is_average_f1 = [metric.title for metric in metrics] in (["macro-F1"], ["micro-F1"])
-    if is_average_f1:  # then show both averages, since each can cost some of the other
+    if is_average_f1:  # Show both averages, because raising one can lower the other.
         metrics = [_average_f1(expected, average, f"{average}-F1") for average in ("macro", "micro")]
     rows: dict[str, Sequence[float | None]] = {}
     if on_test is not None:
@@ -233,7 +267,10 @@ def baseline_table(chosen: Thresholds, on_test: Decisions | None = None) -> Resu
 
 
 def _values_on(decisions: Decisions, chosen: Thresholds, shown: Sequence[GoalMetric], both_f1s: bool) -> list[float]:
-    """Measure the `shown` metrics on other rows. They are macro-F1 and micro-F1, or those of the most common goal."""
+    """Return the value of each metric in `shown`, measured on `decisions` (the test file), or NaN if it is unknown.
+
+    If `both_f1s` is set, `shown` is macro-F1 and micro-F1. Otherwise, it holds the metrics of the most common goal.
+    """
     measured, labels = MetricsAtCuts.of(decisions), np.arange(len(decisions.dataset.names))
     if both_f1s:
         return [measured.macro(F1, labels), measured.micro(F1, labels)]

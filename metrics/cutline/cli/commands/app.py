@@ -10,7 +10,8 @@ from cutline.cli import arguments, inputs, printing
 from cutline.errors import InputError
 from cutline.phrases import quoted
 
-# As in .streamlit/config.toml. Answering to any name would let a web page reach the data by DNS rebinding.
+# The host names that the server always accepts, as in .streamlit/config.toml. If it accepted every name, a web page
+# could reach the user's data by DNS rebinding.
 LOCAL_HOSTS = ("localhost", "127.0.0.1")
 HIGHEST_PORT = 65535
 
@@ -42,13 +43,19 @@ def run(args: Namespace) -> int:
 
 
 def app_folder() -> Path:
-    """Return the folder that holds app.py: inside the package in a wheel, and the repository's root in a checkout."""
+    """Return the folder that holds app.py.
+
+    This is `cutline/_app` in an installed wheel, and the repository's root in a source checkout.
+    """
     package = Path(cutline.__file__).resolve().parent
     return package / "_app" if (package / "_app" / "app.py").exists() else package.parent.parent
 
 
 def _hand_over(args: Namespace) -> None:
-    """Read the files now, so that bad input is refused in the terminal, and leave them for the dashboard to show."""
+    """Read the named files and store them in `launch.launch`, where the dashboard finds them when it starts.
+
+    They are read before the server starts so that bad input is reported in the terminal.
+    """
     from cutline.workspace import launch
     from cutline.workspace.files import InputFiles
 
@@ -79,7 +86,10 @@ def server_flags(args: Namespace) -> list[str]:
 
 
 def _host(given: str) -> str:
-    """Return the host in a bare name or in a whole address. Streamlit looks at neither the scheme nor the port."""
+    """Return the host name in a `--proxy-host` value, which may be a bare name or a whole URL.
+
+    The scheme and the port are dropped, because Streamlit does not check them.
+    """
     try:
         host = urlsplit(given if "//" in given else f"//{given}").hostname or ""
     except ValueError:
@@ -90,6 +100,7 @@ def _host(given: str) -> str:
 
 
 def _base_path(given: str) -> str:
+    """Validate a `--base-path` value, and return it without leading or trailing slashes."""
     if not re.fullmatch(r"[\w/.~@%+-]+", given) or ".." in given.split("/"):
         raise InputError(f"--base-path is the path of an address, such as /user/me/cutline, and not {quoted(given)}.")
     return given.strip("/")

@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def _flag_rate_warnings(table: DecisionTable, chosen: Thresholds) -> list[str]:
-    """Warn about the labels that flag far more or far fewer rows than when they were tuned."""
+    """Return warnings about the labels that flag a much larger or smaller share of rows than when they were tuned."""
     if tuple(table.decision_columns) != chosen.names:  # spans have no flag rate
         return []
     flagged = table.frame[table.decision_columns] == (VERDICTS[-1] if chosen.rule.has_review else 1)

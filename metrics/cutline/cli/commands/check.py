@@ -1,4 +1,4 @@
-"""`cutline check`: test shipped thresholds on new rows, and exit with 1 if they fail."""
+"""`cutline check`: test deployed thresholds on new rows, and exit with 1 if they fail."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -11,7 +11,8 @@ from cutline.render.blocks import Facts, Paragraph
 from cutline.render.monitoring import check_blocks
 from cutline.rule.thresholds import Thresholds
 
-# By the code of the diagnosis. Its message names no command, because Python and the dashboard show it too.
+# The command to suggest after a failed check, keyed by the code of the diagnosis. The diagnosis's own message names no
+# command, because the Python API and the dashboard show that message too.
 NEXT_STEPS = {
     "scores-shifted": "`cutline sample` picks the rows to label.",
     "budget-broken": "`cutline tune --like` tunes the same goals again.",

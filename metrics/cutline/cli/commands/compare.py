@@ -1,4 +1,4 @@
-"""`cutline compare`."""
+"""`cutline compare`: tune several models on the same rows, and print how each differs from the first."""
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
@@ -38,8 +38,11 @@ def run(args: Namespace) -> int:
 
 
 def _open_models(args: Namespace) -> dict[str, Dataset]:
-    """Open each named column of each file as one model. A model with no truth takes that of the first."""
-    columns = args.column or [None]  # only this command takes several
+    """Return each model's dataset, keyed by the name to show. Each `--column` of each file is one model.
+
+    A model whose file has no truth uses the truth of the first model.
+    """
+    columns = args.column or [None]  # In this command alone, `--column` is a list.
     options = inputs.options_of(Namespace(**{**vars(args), "column": None}))
     models: dict[str, Dataset] = {}
     for path in args.models:

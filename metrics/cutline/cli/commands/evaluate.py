@@ -1,4 +1,4 @@
-"""`cutline evaluate`."""
+"""`cutline evaluate`: print the metrics, verdicts and findings at given thresholds."""
 
 from argparse import ArgumentParser, Namespace
 from typing import Any
@@ -56,6 +56,7 @@ def run(args: Namespace) -> int:
 
 
 def _document(study: Study, evaluation: Evaluation, on_test: Evaluation | None) -> dict[str, Any]:
+    """Return what `--json` prints: the evaluation, with the keys "test" and "train" if those files were given."""
     document = evaluation.to_dict()
     if on_test is not None:
         document["test"] = on_test.to_dict()

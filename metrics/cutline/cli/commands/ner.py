@@ -1,4 +1,4 @@
-"""The command `cutline ner`, which scores a spaCy pipeline and saves its predictions."""
+"""`cutline ner`: run a spaCy pipeline on annotated texts, print its metrics and save its predictions."""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
@@ -43,6 +43,7 @@ def run(args: Namespace) -> int:
 
 
 def _show(metrics: Mapping[str, Any], out: Path) -> None:
+    """Print each entity type's counts and metrics, what was left out, and how to open the results saved in `out`."""
     count_keys = ("support", "tp", "fp", "fn", "token_tn")
     keys = (*count_keys, "p", "r", "f")
     rows = [[name, *(values[key] for key in keys)] for name, values in (metrics["ents_per_type"] or {}).items()]

@@ -1,4 +1,4 @@
-"""`cutline report`."""
+"""`cutline report`: write the metrics, findings and charts to one self-contained HTML file."""
 
 from argparse import ArgumentParser, Namespace
 

@@ -1,4 +1,4 @@
-"""`cutline sample`: write the rows that are most worth labelling to a file."""
+"""`cutline sample`: choose the rows that are most worth labelling, and write them to a file."""
 
 from argparse import ArgumentParser, Namespace
 

@@ -1,4 +1,4 @@
-"""`cutline summarize`."""
+"""`cutline summarize`: reduce predictions that are too large for memory to a small summary file of counts."""
 
 from argparse import ArgumentParser, Namespace
 

@@ -1,4 +1,4 @@
-"""`cutline tune`."""
+"""`cutline tune`: choose thresholds for a goal, and print the metrics to expect on new data."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -82,14 +82,18 @@ def run(args: Namespace) -> int:
 
 
 def _needs_truth(args: Namespace, old: Thresholds | None) -> bool:
-    """Return whether the goals for all labels need truth. The tuner checks each label's own goal later."""
+    """Return whether the file must have true labels. It need not if every goal is a budget, such as `flagged<=5%`.
+
+    The goals are those of `--goal`, or else those recorded in `old` (from `--like`), or else the default. The tuner
+    checks the goals of `--label-goal` later.
+    """
     if args.goal:
         return any(parse_goal(text).needs_truth for text in args.goal)
     return any(goal.needs_truth for goal in (recorded_goals(old.record.labels) if old else [DEFAULT_GOAL]))
 
 
 def _request(args: Namespace) -> Request:
-    """Collect the options. Goals that are given for the same labels are joined with "and"."""
+    """Collect the command's options in a tuning `Request`. Several goals for the same label are joined with "and"."""
     by_label: dict[str, list[str]] = {"*": args.goal} if args.goal else {}
     for name, goal in args.label_goal:
         by_label.setdefault(name, []).append(goal)

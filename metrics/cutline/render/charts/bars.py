@@ -1,4 +1,4 @@
-"""Charts with one entry for each label or slice, the reliability diagram and the loss curves."""
+"""Bar charts and dot plots of labels or slices, the reliability diagram, and the training loss curves."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -27,7 +27,10 @@ MOST_DOTS = 40  # more than this would crowd a chart
 
 
 def rate_bars(names: Sequence[str], counts: Counts, labels: Array) -> Chart:
-    """Draw precision, recall and F1 for the labels whose indexes are in `labels`. The table holds all labels."""
+    """Draw bars of precision, recall and F1 for the labels whose indexes are in `labels`.
+
+    `names` and `counts` cover all labels, and so does the chart's table.
+    """
     shown = [names[label] for label in labels]
     hover = {"hovertext": [as_text(name, 60) for name in shown], "hovertemplate": "%{hovertext}: %{y:.3f}"}
     traces = [
@@ -54,9 +57,10 @@ def intervals(title: str, table: Any, name: str, value: str, axis: str, gain: in
         name: The column that names each row.
         value: The column of values. The interval is in the columns of that name with "_low" and "_high" added.
         axis: The title of the value axis.
-        gain: If the values are differences, the sign (1 or -1) of a good one. An interval that includes zero is then
-            grey, and a long table shows both of its ends.
-        most: The most rows to draw.
+        gain: 0 for plain values. For differences, 1 if a positive difference is better and -1 if a negative one is.
+            Differences are coloured as gains or losses, or grey if the interval includes zero. If there are more than
+            `most` differences, the first and the last rows are drawn and the middle is left out.
+        most: The maximum number of rows to draw.
     """
     shown = table.dropna(subset=value)
     shown = shown.iloc[np.r_[: most // 2, -most // 2 : 0]] if gain and len(shown) > most else shown.head(most)
@@ -98,7 +102,11 @@ def reliability(points: Any) -> Chart:
 
 
 def loss_curves(history: Any, parting: float | None) -> Chart:
-    """Draw the training and validation losses of `history`, and mark the step `parting` where overfitting starts."""
+    """Draw the training and validation losses against the training step.
+
+    `history` is a data frame with the columns step, train and validation. `parting` is the training step at which
+    overfitting begins, which gets a vertical line, or None.
+    """
     traces = []
     for column, name, colour in (("train", "training", SERIES[0]), ("validation", "validation", SERIES[1])):
         logged = history[np.isfinite(history[column])]

@@ -1,4 +1,4 @@
-"""A confusion matrix as a PNG, drawn with no browser."""
+"""Draws a confusion matrix as a PNG. It uses Matplotlib, because Plotly needs a browser to export an image."""
 
 import io
 import warnings
@@ -11,9 +11,10 @@ from cutline.measures.counts import ratio
 
 
 def confusion_png(counts: Any) -> bytes:
-    """Return the PNG of a data frame of token counts, with true types in its rows and predicted types in its columns.
+    """Draw a token-level confusion matrix, and return the bytes of the PNG file.
 
-    Each cell shows its share of its row.
+    `counts` is a data frame of token counts, with true entity types as rows and predicted types as columns. Each square
+    shows its count as a share of its row.
     """
     values, size = counts.to_numpy(), len(counts)
     shares = ratio(values, values.sum(axis=1, keepdims=True))
@@ -34,6 +35,6 @@ def confusion_png(counts: Any) -> bytes:
         axes.text(column, row, text, ha="center", va="center", size=9, color="white" if share > 0.55 else "black")
     file = io.BytesIO()
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # about glyphs that the font lacks
+        warnings.simplefilter("ignore", UserWarning)  # Matplotlib warns about characters that the font lacks.
         figure.savefig(file, format="png", dpi=130)
     return file.getvalue()

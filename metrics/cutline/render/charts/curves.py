@@ -18,17 +18,17 @@ from cutline.phrases import rough_text
 from cutline.render.charts import style
 from cutline.render.charts.style import COLOURS, RATE_NAMES, SERIES, Chart, as_text, guide, line, share_axis
 
-MICRO = -1  # in place of a label's index: all labels pooled
+MICRO = -1  # used in place of a label's index to mean the micro average of all labels
 LOG_SCALE_RATIO = 10  # if the highest cost is this many times the lowest, a linear axis would hide the minimum
 
 
 @dataclass(frozen=True)
 class Subject:
-    """What one curve is drawn from.
+    """The data behind one precision-recall or ROC curve, for one label or for the micro average.
 
     Attributes:
-        name: Its name in the legend.
-        label: The label's index, or `MICRO`. A click on the curve reports it, with the cut at that point.
+        name: The curve's name in the legend.
+        label: The label's index, or `MICRO`. A click event on the curve carries this index and the cut at that point.
         ranking: The label's sorted scores.
         areas: The ROC-AUC and the average precision.
         marked: The counts at the present threshold, if the curve should have a marker there.
@@ -42,7 +42,11 @@ class Subject:
 
     @classmethod
     def of(cls, dataset: Dataset, label: int, counts: Counts | None = None, name: str | None = None) -> "Subject":
-        """Return the subject for one label of a dataset. `counts` holds all labels' counts at their thresholds."""
+        """Return the subject for `label`, which is a label's index or `MICRO`.
+
+        `counts` holds every label's counts at the current thresholds. If it is given, the curve gets a marker at that
+        point. `name` replaces the default name in the legend.
+        """
         ranking = dataset.curve_ranking
         if label == MICRO:
             marked = None if counts is None else counts.sum()
@@ -52,17 +56,23 @@ class Subject:
 
     @cached_property
     def curve(self) -> Curve:
+        """The points of the curve: the cuts, and the threshold and confusion counts at each cut."""
         return curve(self.ranking)
 
 
 def _table(name: str, points: Curve) -> Any:
+    """Return a data frame with the threshold, counts and metrics at each point of the curve called `name`."""
     counts = points.counts
     metrics = dict(zip(MAIN_KEYS, counts.rates(), strict=True))
     return pd.DataFrame({"curve": name, "threshold": points.thresholds, "tp": counts.tp, "fp": counts.fp, **metrics})
 
 
 def _click_targets(x: Array, y: Array, name: str, label: int, points: Curve, keep: Any = slice(None)) -> style.Trace:
-    """Return the trace that shows a point's metrics on hover, and reports its label and cut on a click."""
+    """Return the invisible points that make a curve interactive (see `style.clickable`).
+
+    `x` and `y` give the position of each of the `points`, and `keep` is a mask or slice that selects which to use. A
+    point shows its metrics on hover, and a click event carries [label, cut].
+    """
     texts = [
         f"{as_text(name, 90)}<br>threshold {rough_text(threshold)}<br>"
         f"precision {precision:.3f}, recall {recall:.3f}, F1 {f1:.3f}"
@@ -77,7 +87,10 @@ def _click_targets(x: Array, y: Array, name: str, label: int, points: Curve, kee
 def _curve_chart(
     subjects: Sequence[Subject], x: Metric, y: Metric, title: str, guides: list[style.Trace], height: int, **layout: Any
 ) -> Chart:
-    """Draw metric `y` against metric `x` for each subject, over `guides`, and name the area under each curve."""
+    """Draw one curve of metric `y` against metric `x` for each subject, on top of the reference lines in `guides`.
+
+    The area under each curve is shown in the legend, or in the title if there is only one curve.
+    """
     traces, tables = list(guides), []
     for index, subject in enumerate(subjects):
         counts, colour = subject.curve.counts, SERIES[index % len(SERIES)]
@@ -98,23 +111,28 @@ def _curve_chart(
 
 
 def _area_text(subject: Subject, y: Metric) -> str:
+    """Format the area under a curve: the average precision if the y axis is precision, and otherwise the ROC-AUC."""
     name, area = ("AP", subject.areas[1]) if y == PRECISION else ("AUC", subject.areas[0])
     return f"{name} undefined" if np.isnan(area) else f"{name} {area:.3f}"
 
 
 def _marker(x: Array, y: Array, colour: str) -> style.Trace:
+    """Return the large dot that marks the current threshold on a curve."""
     marker = {"color": colour, "size": 11, "line": {"color": "white", "width": 1.5}}
     return style.dots([float(x)], [float(y)], marker, hoverinfo="skip")
 
 
 def precision_recall(subjects: Sequence[Subject], height: int = 420, no_skill: bool = True) -> Chart:
-    """Draw precision against recall, over lines of equal F1. `no_skill` adds the precision of a random guess."""
+    """Draw a precision-recall curve for each subject, with dotted lines along which F1 is constant.
+
+    `no_skill` adds a horizontal line at the precision of random guessing, which equals the prevalence.
+    """
     guides, notes = [], []
     for f1 in (0.2, 0.4, 0.6, 0.8):
         least_recall = f1 / (2 - f1)
         recall = np.geomspace(least_recall, 1, 30)
         guides.append(guide(recall, f1 * recall / (2 * recall - f1), dash="dot"))
-        # The note stands beyond the plot's edge, where no curve can run over it.
+        # The text is placed outside the plot's right edge, where no curve can cover it.
         notes.append({"x": 1, "xref": "paper", "y": least_recall, "text": f"F1 {f1}"})
     for index, subject in enumerate(subjects if no_skill else ()):
         positives, negatives = subject.ranking.positives.total, subject.ranking.negatives.total
@@ -133,13 +151,16 @@ def precision_recall(subjects: Sequence[Subject], height: int = 420, no_skill: b
 
 
 def roc(subjects: Sequence[Subject], height: int = 420) -> Chart:
-    """Draw recall against the false-positive rate."""
+    """Draw a ROC curve (recall against the false-positive rate) for each subject."""
     axes = {"xaxis": share_axis(FPR.title), "yaxis": share_axis(RECALL.title)}
     return _curve_chart(subjects, FPR, RECALL, "ROC", [guide([0, 1], [0, 1])], height, **axes)
 
 
 def _threshold_layout(track: Track, name: str, marked: float | None) -> dict[str, Any]:
-    """Return an x axis that is spaced like the sliders, with a vertical line at the `marked` threshold."""
+    """Return the layout of a chart whose x axis is the threshold, on the same scale as the sliders (`track`).
+
+    A vertical line is drawn at the threshold `marked`, unless that is None. `name` is the label's name.
+    """
     ticks = {"tickvals": track.position(track.ticks), "ticktext": [f"{tick + 0.0:g}" for tick in track.ticks]}
     positions = [] if marked is None else [float(track.position(np.array(marked)))]
     full_height = {"type": "line", "y0": 0, "y1": 1, "yref": "paper", "line": {"color": style.NEGATIVE}}
@@ -148,6 +169,7 @@ def _threshold_layout(track: Track, name: str, marked: float | None) -> dict[str
 
 
 def _score_histograms(ranking: LabelRanking, track: Track) -> list[style.Trace]:
+    """Return two bar traces, the histograms of the negatives' and the positives' scores, on the second y axis."""
     edges, positives, negatives = histograms(ranking, track)
     positions = track.position(edges)
     bars = {"type": "bar", "x": (positions[:-1] + positions[1:]) / 2, "yaxis": "y2", "hoverinfo": "skip"}
@@ -204,9 +226,10 @@ def cost_against_threshold(
 
 
 def accuracy_against_coverage(dataset: Dataset, now: Counts | None, height: int = 420) -> Chart:
-    """Draw how often a multi-class model is right against how often it answers, as one threshold for all classes moves.
+    """Draw a multi-class model's accuracy on the rows that it answers, against the share of rows that it answers.
 
-    `now` holds the classes' counts at the present thresholds, where a marker is drawn.
+    Each point of the curve is one threshold, shared by all classes. `now` holds the classes' counts at the current
+    thresholds. If it is given, a marker is drawn at that point.
     """
     points, title = curve(dataset.ranking.micro), "Accuracy against coverage"
     coverage, accuracy = COVERAGE.of(points.counts), points.counts.precision

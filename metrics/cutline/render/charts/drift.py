@@ -25,14 +25,17 @@ def _chart(title: str, traces: list[Trace], table: pd.DataFrame, **layout: Any) 
 
 
 def _alarm_dots(x: Any, y: Any, is_alarm: Array, **settings: Any) -> Trace:
-    """Return points among which an alarm differs in shape as well as in colour."""
+    """Return a trace of points. Those where the mask `is_alarm` is True get a different colour and shape."""
     colours = np.where(is_alarm, ALARM, NOW).tolist()
     shapes = np.where(is_alarm, "diamond", "circle").tolist()
     return dots(x, y, {"color": colours, "symbol": shapes, "size": 10}, cliponaxis=False, **settings)
 
 
 def flag_rate_over_time(drift: DriftCheck, label: int) -> Chart:
-    """Chart one label's flag rate in each period, with its expected band and its budgets."""
+    """Chart one label's flag rate in each day or week, with the expected range of rates and any budgets.
+
+    A point is marked as an alarm if the rate has shifted or breaks a budget. The check must have been run by period.
+    """
     assert drift.periods is not None
     every, starts, rows = drift.periods.every, list(drift.periods.starts), drift.rows[1:]
     now = drift.shifts.rates.now[1:, label]
@@ -56,7 +59,11 @@ def flag_rate_over_time(drift: DriftCheck, label: int) -> Chart:
 
 
 def scores_then_and_now(drift: DriftCheck, label: int) -> Chart:
-    """Chart one label's histogram from tuning beside the new one. A log scale keeps the few flagged rows visible."""
+    """Chart two histograms of one label's scores: at tuning time, and in the new rows.
+
+    The new rows are those that `drift.focus` selects, which is one period or all rows. The y axis is logarithmic, so
+    that the few flagged rows stay visible.
+    """
     baseline, scale = drift.baselines[label], drift.decisions.dataset.scale
     assert baseline is not None
     bins, first_flagged = np.arange(len(baseline.bins)), baseline.bins.flagged_from
@@ -85,7 +92,10 @@ def scores_then_and_now(drift: DriftCheck, label: int) -> Chart:
 
 
 def most_moved_labels(drift: DriftCheck) -> Chart:
-    """Chart the flag rates that moved most, against their expected bands. A click on a dot reports its label."""
+    """Chart the labels whose flag rates moved most, with a dot for the new rate and a bar for the expected range.
+
+    A click event on a dot carries the label's index.
+    """
     shifts, window = drift.shifts, drift.focus
     labels = shifts.most_moved(window)[:MAX_LABELS]
     lines, names = np.arange(len(labels)), [drift.names[label] for label in labels]

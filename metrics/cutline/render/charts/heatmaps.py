@@ -14,13 +14,14 @@ from cutline.render.charts import style
 from cutline.render.charts.style import SERIES, Chart, as_text, clickable, name_axis
 
 MOST_LABELS = 30
-# Partly transparent, so that text is readable in both themes.
+# Partly transparent, so that text is readable in both the light and the dark theme.
 COLOUR_SCALE = [[0, "rgba(124,107,214,0.04)"], [1, "rgba(124,107,214,0.7)"]]
-# Each outcome's row and column in a 2x2 matrix. Spans have only the first three.
+# Each outcome's row and column in a 2x2 matrix. Spans have no true negatives, so they use the first three.
 OUTCOMES = (("tp", 0, 0), ("fn", 0, 1), ("fp", 1, 0), ("tn", 1, 1))
 
 
 def _cell_text(count: float, share: float, as_share: bool) -> str:
+    """Return the short text for one square of a heatmap: `share` as a percentage if `as_share`, or else `count`."""
     if as_share:
         return f"{share:.0%}" if share >= 0.005 or not count else "&lt;1%"
     if count < 100_000:
@@ -29,21 +30,26 @@ def _cell_text(count: float, share: float, as_share: bool) -> str:
 
 
 def _heatmap(shades: Array, texts: Any, gap: int, font_size: int, **settings: Any) -> style.Trace:
+    """Return a heatmap trace. `shades` sets each square's colour and `texts` its text. `gap` is in pixels."""
     colours = {"z": shades, "zmin": 0, "colorscale": COLOUR_SCALE, "showscale": False}
     cell_texts = {"text": texts, "texttemplate": "%{text}", "textfont": {"size": font_size}}
     return {"type": "heatmap", "xgap": gap, "ygap": gap, "hoverinfo": "skip", **colours, **cell_texts, **settings}
 
 
 def _outline(x: float, y: float) -> dict[str, Any]:
+    """Return a Plotly shape that draws a border around the heatmap's square at column `x` and row `y`."""
     corners = {"x0": x - 0.5, "x1": x + 0.5, "y0": y - 0.5, "y1": y + 0.5}
     return {"type": "rect", "line": {"color": SERIES[1], "width": 2.5}, **corners}
 
 
 def label_against_label(matrix: Confusion, as_share: bool, marked: tuple[int, int] | None = None) -> Chart:
-    """Draw true labels against flagged labels. If there are many, only the most confused ones are drawn.
+    """Draw the confusion matrix of true labels (rows) against flagged labels (columns).
 
-    With `as_share`, each cell shows its share of the true label's whole row, not its count. A click reports the cell
-    as (true label, flagged label), and the `marked` cell is outlined.
+    If there are more than `MOST_LABELS` labels, only the most confused ones are drawn. With `as_share`, each square
+    shows its count as a share of its whole row, including the columns that are not drawn.
+
+    A square is identified by the pair (index of the true label, index of the flagged label). A click event carries this
+    pair, and `marked` is the pair of a square to outline.
     """
     most_confused = matrix.most_confused(MOST_LABELS)
     labels, true_names, flagged_names = matrix.labels(most_confused)
@@ -80,10 +86,13 @@ def two_by_twos(
     across: int = 4,
     marked: tuple[int, str] | None = None,
 ) -> Chart:
-    """Draw a 2x2 confusion matrix for each of `labels`, with `across` of them side by side.
+    """Draw a grid of 2x2 confusion matrices, `across` matrices wide, for the labels whose indexes are in `labels`.
 
-    Positives are in the top row and flags in the left column. A click reports the cell as (label, outcome), and the
-    `marked` cell is outlined.
+    `counts` covers all labels. In each matrix, the top row is TP and FN, and the bottom row is FP and TN. With
+    `as_share`, each square shows a percentage in place of a count.
+
+    A square is identified by the pair (label index, outcome), such as (3, "fp"). A click event carries this pair, and
+    `marked` is the pair of a square to outline.
     """
     outcomes = OUTCOMES if dataset.has_negatives else OUTCOMES[:3]
     across = min(across, len(labels))

@@ -1,4 +1,4 @@
-"""The charts that `chart()` gives for an evaluation, for tuned thresholds and for a comparison."""
+"""The charts that the `chart()` methods return, for an evaluation, for tuned thresholds and for a comparison."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -21,11 +21,15 @@ MOST_BARS, MOST_CURVES = 30, 5  # when no label is named, the labels with the mo
 
 
 def _labels_to_draw(decisions: Decisions, label: int | None, most: int = MOST_BARS) -> Array:
+    """Return `[label]`, or if `label` is None, the sorted indexes of the `most` labels that have the most positives."""
     return np.sort(np.argsort(-decisions.counts.support, kind="stable")[:most]) if label is None else np.array([label])
 
 
 def _subjects(decisions: Decisions, label: int | None) -> list[curves.Subject]:
-    """Return the curve of `label` or, if it is None, those of the micro average and the most common labels."""
+    """Return the data for each curve to draw.
+
+    This is one curve for `label`. If `label` is None, it is the micro average and the labels with the most positives.
+    """
     dataset = decisions.dataset
     if dataset.kind is None:
         raise InputError("these predictions have no scores, so they have no curves.")
@@ -75,14 +79,17 @@ CHARTS: dict[str, Callable[[Decisions, int | None], Chart]] = {
 
 
 def evaluation_chart(decisions: Decisions, name: str, label: str | None) -> Any:
-    """Return the Plotly figure of the chart called `name`, for one label or for all."""
+    """Return the Plotly figure for `name`, a key of `CHARTS`. `label` is a label's name, or None for all labels."""
     if name not in CHARTS:
         raise InputError(f"there is no chart {quoted(name)}. The charts are {listing(CHARTS, len(CHARTS))}.")
     return CHARTS[name](decisions, None if label is None else decisions.dataset.index(label)).figure
 
 
 def thresholds_chart(chosen: Thresholds) -> Any:
-    """Return a Plotly figure of each label's expected score, in the main metric of the most common goal."""
+    """Return a Plotly figure of one metric's expected value for each label, with intervals.
+
+    The metric is the main metric of the most common goal.
+    """
     records = zip(chosen.names, chosen.record.labels, strict=True)
     expected = {name: record.expected for name, record in records if record.expected}
     if not expected:
@@ -93,9 +100,10 @@ def thresholds_chart(chosen: Thresholds) -> Any:
 
 
 def comparison_chart(comparison: Comparison, model: str | None) -> Any:
-    """Return a Plotly figure of how each label of a model differs from the baseline's. The default is the first model.
+    """Return a Plotly figure of the difference between `model` and the baseline model on each label, with intervals.
 
-    Only the labels whose goals rank the models by the comparison's own metric are drawn.
+    If `model` is None, the first model after the baseline is used. The chart shows one metric, `comparison.metric`, so
+    a label is left out if its goal ranks models by another metric.
     """
     by_model = {difference.model.name: difference for difference in comparison.differences}
     if model is not None and model not in by_model:
@@ -110,6 +118,10 @@ def comparison_chart(comparison: Comparison, model: str | None) -> Any:
 def _intervals(
     title: str, estimates: Mapping[str, tuple[float | None, Interval | None]], axis: str, gain: int = 0
 ) -> Any:
+    """Return a Plotly figure of `estimates`, which maps each label's name to (value, interval), highest value first.
+
+    The other arguments are those of `bars.intervals`.
+    """
     values = np.array([[value, *(interval or (value, value))] for value, interval in estimates.values()], float)
     table = pd.DataFrame(values, columns=["value", "value_low", "value_high"]).assign(label=list(estimates))
     return bars.intervals(title, table.sort_values("value", ascending=False), "label", "value", axis, gain).figure

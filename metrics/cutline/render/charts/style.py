@@ -6,7 +6,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-# From Okabe and Ito's palette, which colour-blind readers can tell apart on light and on dark.
+# From Okabe and Ito's palette, which colour-blind readers can tell apart on light and dark backgrounds.
 COLOURS = {"precision": "#2b8cd0", "recall": "#e69f00", "f1": "#009e73"}
 RATE_NAMES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
 SERIES = ("#7c6bd6", "#d55e00", "#cc79a7", "#56b4e9", "#8c8c3a", "#a0522d", "#5f9ea0", "#888888")
@@ -27,7 +27,11 @@ class Chart:
 
 
 def as_text(name: object, longest: int = 32) -> str:
-    """Shorten a user's text to `longest` characters, and escape it from Plotly's markup, its templates and TeX."""
+    """Return a user's text, such as a label's name, in a form that is safe to show in a chart.
+
+    The text is shortened to `longest` characters, and escaped so that Plotly does not read it as HTML, a template or
+    TeX.
+    """
     text = str(name)
     ending = longest * 2 // 5  # a long name loses its middle, so that names that begin alike can be told apart
     text = text if len(text) <= longest else f"{text[: longest - ending - 1]}…{text[-ending:]}"
@@ -36,14 +40,18 @@ def as_text(name: object, longest: int = 32) -> str:
 
 
 def name_axis(names: list[str], **settings: Any) -> dict[str, Any]:
-    """Return an axis of names. They are ticks on a numbered axis, so that Plotly does not parse "007" or a date."""
+    """Return the settings of an axis that shows `names` at the positions 0, 1, 2 and so on.
+
+    The axis is numeric and the names are only tick labels, so Plotly cannot mistake a name like "007" for a number or a
+    date.
+    """
     ticks = {"tickvals": list(range(len(names))), "ticktext": [as_text(name, 26) for name in names]}
     plain = {"showgrid": False, "zeroline": False, "automargin": True, "fixedrange": True}
     return {"tickmode": "array", **ticks, **plain, **settings}
 
 
 def share_axis(title: str, **settings: Any) -> dict[str, Any]:
-    """Return an axis that runs from 0 to 1."""
+    """Return the settings of an axis for values from 0 to 1. `settings` override or add to them."""
     plain = {"range": [-0.02, 1.03], "fixedrange": True, "zeroline": False}
     return {"title": {"text": title, "standoff": 6}, **plain, **settings}
 
@@ -57,33 +65,39 @@ def figure(traces: list[Trace], title: str, height: int, **layout: Any) -> Any:
 
 
 def legend_below(rows: int = 1) -> dict[str, Any]:
-    """Return the layout settings that put a legend under a chart, with room for that many rows."""
+    """Return the layout settings that put the legend under a chart, with room for `rows` rows of entries."""
     legend = {"orientation": "h", "yanchor": "bottom", "yref": "container", "y": 0, "x": 0}
     return {"showlegend": True, "legend": legend, "margin": MARGIN | {"b": 52 + 22 * rows}}
 
 
 def line(x: Any, y: Any, colour: str, name: str = "", **settings: Any) -> Trace:
-    """Return a line. It is in the legend if it has a name. `settings` may hold its `width` and `dash`."""
+    """Return a Plotly trace that draws a line. It appears in the legend only if it has a `name`.
+
+    `settings` may hold the line's `width` and `dash`, and any other property of a scatter trace.
+    """
     width, dash = settings.pop("width", 2), settings.pop("dash", "solid")
     look = {"line": {"color": colour, "width": width, "dash": dash}, "name": name, "showlegend": bool(name)}
     return {"type": "scatter", "mode": "lines", "x": x, "y": y, **look, **settings}
 
 
 def guide(x: Any, y: Any, colour: str = FAINT, dash: str = "dash") -> Trace:
-    """Return a thin line for reference, such as the diagonal of a ROC chart."""
+    """Return a trace that draws a thin reference line, such as the diagonal of a ROC chart."""
     return line(x, y, colour, width=1, dash=dash, hoverinfo="skip")
 
 
 def dots(x: Any, y: Any, marker: dict[str, Any], **settings: Any) -> Trace:
-    """Return points that no line joins. `marker` holds Plotly's settings for their look."""
+    """Return a trace that draws unconnected points. `marker` holds Plotly's settings for their appearance."""
     return {"type": "scatter", "mode": "markers", "x": x, "y": y, "marker": marker, "showlegend": False, **settings}
 
 
 def clickable(x: Any, y: Any, keys: list[Any], texts: list[str]) -> Trace:
-    """Return invisible points that show their `texts` on hover and report their `keys` on a click.
+    """Return a trace of invisible points that makes a line or a heatmap clickable.
 
-    Plotly reports no click on a bare line or on a heatmap's cell. It finds these points without drawing them, and
-    drawing a thousand would slow every frame of a drag.
+    Plotly sends no click event for a line without markers, or for a heatmap's square, so these points are laid on top.
+    Each point shows its item of `texts` on hover, and puts its item of `keys` in the click event.
+
+    `maxdisplayed` stops Plotly from drawing the points, although they still respond to the mouse. Drawing a thousand
+    points would slow the chart while the user drags a slider.
     """
     marker = {"size": 12, "color": "rgba(0,0,0,0)", "maxdisplayed": 1}
     hover_style = {"bgcolor": "#3a3f4b", "font": {"color": "white"}}
