@@ -51,9 +51,10 @@ def batch_of(scores: Any, wanted: ScoreSpec, tuned_column: str | None = None) ->
 
 
 def _multi_output_scores(scores: Any, wanted: ScoreSpec) -> Array | None:
-    """Read scikit-learn's multi-output `predict_proba`, a list with one table of rows x (no, yes) for each label.
+    """Read scikit-learn's multi-output `predict_proba`: a list with one array of rows x (no, yes) for each label.
 
-    Return rows x labels, or None for other input. Two batches of two labels have that shape too, but do not sum to 1.
+    Return the "yes" probabilities as rows x labels, or None for any other input. Each row of each array must sum to 1,
+    because a list of two batches from a model with two labels has the same shape.
     """
     is_list_of_tables = isinstance(scores, list | tuple) and len(scores) > 1 and getattr(scores[0], "ndim", 0) == 2
     if not wanted.allows_many_labels or not is_list_of_tables:
@@ -84,7 +85,10 @@ def _named_values(scores: Any, wanted: ScoreSpec) -> tuple[Array, list[str] | No
 
 
 def _is_one_row(index: Sequence[Any], wanted: ScoreSpec) -> bool:
-    """Return whether a series with this index is one row. Otherwise it is one column, indexed by the rows' ids."""
+    """Return whether a pandas series with this index holds one row's scores, indexed by label or class name.
+
+    Otherwise the series is one score column, indexed by the ids of the rows.
+    """
     if wanted.head is not None:
         is_a_pair = len(index) == 2 and all(isinstance(key, str) for key in index)
         return is_a_pair and classes_of_columns(list(index), wanted.head.classes) is not None
@@ -92,7 +96,11 @@ def _is_one_row(index: Sequence[Any], wanted: ScoreSpec) -> bool:
 
 
 def wanted_columns(wanted: ScoreSpec, columns: Sequence[str]) -> list[int] | None:
-    """Return the positions of the rule's labels among `columns`, which may include ids. None means all, as they are."""
+    """Return the positions in `columns` of the score columns that a rule needs. `wanted` is the rule's spec.
+
+    Other columns, such as ids, are left out. None means that all the columns should be used in their present order.
+    Raise `InputError` if the needed columns cannot be found.
+    """
     places = {name: place for place, name in enumerate(columns)}
     if wanted.head is not None:
         return _binary_columns(wanted, wanted.head, columns)
@@ -105,7 +113,10 @@ def wanted_columns(wanted: ScoreSpec, columns: Sequence[str]) -> list[int] | Non
 
 
 def _binary_columns(wanted: ScoreSpec, head: BinaryHead, columns: Sequence[str]) -> list[int] | None:
-    """Find the pair of columns that names both classes, or else the one column that is clearly the score."""
+    """Do the work of `wanted_columns` for a binary rule.
+
+    Look for a pair of columns that are named after the two classes, or else for one column that is clearly the score.
+    """
     classes = [class_of_column(name, head.classes) for name in columns]
     if len(columns) == 1 or (len(columns) == 2 and set(classes) == {0, 1}):
         return None
@@ -128,10 +139,13 @@ def _binary_columns(wanted: ScoreSpec, head: BinaryHead, columns: Sequence[str])
 def spec_of_columns(
     wanted: ScoreSpec, width: int, columns: Sequence[str] | None, kind: str, kind_is_guessed: bool
 ) -> tuple[ScoreSpec, tuple[str, ...]]:
-    """Describe `width` score columns that came without truth, so that `wanted.align` can match them to a rule.
+    """Build a `ScoreSpec` for new scores that came without truth, to be passed to `wanted.align`.
+
+    `wanted` is the rule's spec. The new scores have `width` columns, and `columns` holds their names if they have any.
+    `kind_is_guessed` says that the user did not give `kind`, so the rule's kind may replace it.
 
     Returns:
-        Their spec, and warnings about what had to be assumed.
+        The spec of the new scores, and warnings about what had to be assumed.
     """
     guessed = frozenset({"positive", "direction", *["kind"] * kind_is_guessed})
     spec = replace(wanted, kind=kind, lower_is_positive=False, guessed=guessed)
@@ -145,7 +159,10 @@ def spec_of_columns(
 
 
 def _class_named(column: str, spec: ScoreSpec, head: BinaryHead) -> int | None:
-    """Return the class that a column is named after. The name of the label also names the positive class."""
+    """Return the position in `head.classes` of the class that a column is named after, or None.
+
+    A column that is named after the rule's label counts as the positive class.
+    """
     position = class_of_column(column, head.classes)
     return head.positive if position is None and class_of_column(column, spec.names) is not None else position
 
@@ -153,6 +170,7 @@ def _class_named(column: str, spec: ScoreSpec, head: BinaryHead) -> int | None:
 def _one_column_spec(
     spec: ScoreSpec, head: BinaryHead, columns: Sequence[str] | None
 ) -> tuple[ScoreSpec, tuple[str, ...]]:
+    """Finish `spec_of_columns` for one binary column, whose name may show which class it scores."""
     is_as_tuned = not columns or (not spec.named and columns[0] == spec.names[0])
     scored = None if is_as_tuned or not columns else class_of_lone_column(columns[0], head.classes)
     if scored is None:
@@ -163,6 +181,7 @@ def _one_column_spec(
 def _two_column_spec(
     spec: ScoreSpec, head: BinaryHead, columns: Sequence[str] | None
 ) -> tuple[ScoreSpec, tuple[str, ...]]:
+    """Finish `spec_of_columns` for two binary columns. Find the positive one by name, or else by position."""
     first, second = (_class_named(name, spec, head) for name in columns) if columns else (None, None)
     if first == second:  # only their positions tell the columns apart
         numbers = placeholder_numbers(columns) if columns else [0, 1]

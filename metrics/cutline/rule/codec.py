@@ -54,8 +54,8 @@ def optional(default: Default, *, written_with: tuple[str, ...] = ()) -> Default
 class JsonRecord:
     """A frozen dataclass that is stored as one JSON object, with one key for each field.
 
-    A record is false if all its fields have their defaults. A field named `metrics` is not stored under its own
-    name: its entries stand directly in the object, beside the other keys.
+    `bool(record)` is False if all the fields have their defaults. A field named `metrics` is not stored under its own
+    name: its entries are written directly in the object, beside the other keys.
 
     Attributes:
         extra: The loaded keys that no field holds.
@@ -87,6 +87,7 @@ class JsonRecord:
         return document
 
     def _writes_default(self, key: str, entry: "_SchemaEntry") -> bool:
+        """Return whether `to_dict` writes the `key` of a field that has its default value."""
         if self.loaded_keys is not None and key not in self.loaded_keys:
             return False
         return entry.written_with is None or any(getattr(self, name) is not None for name in entry.written_with)
@@ -120,6 +121,8 @@ class JsonRecord:
 
 
 class _SchemaEntry(NamedTuple):
+    """How one field of a `JsonRecord` is read from JSON and written to it."""
+
     name: str
     default: Any  # MISSING if the key is required
     written_with: tuple[str, ...] | None  # None if the key is always written
@@ -144,11 +147,15 @@ def _schema(cls: type[JsonRecord]) -> dict[str, _SchemaEntry]:
 
 
 def _is_metric(key: str, value: Any) -> bool:
-    """Tell a metric from an unknown key. The three metrics that every record has must be numbers."""
+    """Return whether a key that matches no field belongs in `metrics`, and not in `extra`.
+
+    Any number or null does. So do precision, recall and f1 always, so that a wrong type there is reported as an error.
+    """
     return value is None or _is_number(value) or key in ("precision", "recall", "f1")
 
 
 def _encoded(value: Any) -> Any:
+    """Convert a field's value to JSON types: records become dicts, and tuples become lists."""
     if isinstance(value, (tuple, list)):
         holds_records = bool(value) and isinstance(value[0], JsonRecord)
         return [item.to_dict() for item in value] if holds_records else list(value)
@@ -204,7 +211,7 @@ def _mapping_decoder(decode_item: Decoder) -> Decoder:
 
 
 def decoded_at(step: str | int, decode: Decoder, value: Any) -> Any:
-    """Decode the value of a key or of a list position, and add that step to the path of any error."""
+    """Return `decode(value)`. `step` is the value's key or list position, and is added to the path of any error."""
     try:
         return decode(value)
     except DecodeError as error:
@@ -212,7 +219,10 @@ def decoded_at(step: str | int, decode: Decoder, value: Any) -> Any:
 
 
 def _are_finite_numbers(values: list[Any] | tuple[Any, ...]) -> bool:
-    """Check a whole list at once, since the histograms of 10,000 labels hold 600,000 numbers."""
+    """Quickly check that a list holds only finite numbers. On False, the caller checks each value in turn.
+
+    Speed matters because the histograms of 10,000 labels hold 600,000 numbers.
+    """
     try:
         return {int, float}.issuperset(map(type, values)) and math.isfinite(sum(values))
     except OverflowError:

@@ -15,16 +15,19 @@ from cutline.rule.rule import Rule
 from cutline.rule.scale import FLAG_EVERYTHING, KINDS, Scale
 from cutline.rule.spec import LIKE_LOGPROBS, MANY_SCORES, check_finite, check_range, guessed_kind, kind_in_doubt
 
-# The highest of a few logits often lies just under 0 by chance. With this many, that suggests log-probabilities.
+# Scores whose maximum lies just under 0 look like log-probabilities. In a small batch of logits that often happens by
+# chance, so the warning needs at least `MANY_LOGPROBS` scores.
 MANY_LOGPROBS, JUST_UNDER_ZERO = 200, -0.02
-MOST_LAYOUTS = 64  # a service sees one or two; the limit is for a caller whose column names never repeat
+# The size limit of the cache of layouts. A service needs one or two, unless its column names keep changing.
+MOST_LAYOUTS = 64
 
 
 class Layout(NamedTuple):
-    """A rule matched to one layout of score columns.
+    """A rule adapted to one form of input: a given number of score columns, with given names, kind and dtype.
 
     Attributes:
-        rule, scale: The rule in the order and the units of those columns, and their scale.
+        rule: The rule, with its labels in the order of the input's columns and its cuts in the input's units.
+        scale: The units and the precision of the input's scores.
         back: The indices that restore the original rule's label order. None if the order is the same.
         doubts: Warnings about what had to be assumed.
     """
@@ -37,17 +40,20 @@ class Layout(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Decider:
-    """Applies a rule to batches. Matching columns takes far longer than deciding a row, so each match is cached."""
+    """Applies a rule to batches of scores. `tuned_column` names the score column that was tuned on, if known.
+
+    Matching a batch's columns to the rule takes far longer than deciding a row, so each match is cached as a `Layout`.
+    """
 
     rule: Rule
     tuned_column: str | None = None
     _layouts: dict[tuple[Any, ...], Layout] = field(default_factory=dict, init=False, repr=False)
 
     def passing(self, scores: Any, kind: str | None, by: Any, levels: tuple[int, ...]) -> list[Array]:
-        """Return, for each of the `levels`, which scores pass its cut.
+        """Return one boolean array for each of the `levels`, which says which scores are above that level's cut.
 
-        Each result is a boolean array of rows x labels, or one value for each span. The other arguments are those of
-        `Thresholds.apply`.
+        A level is `FLAG` (the cut that flags a row) or `REVIEW` (the looser cut that sends it to a person). Each array
+        has shape rows x labels, or one value for each span. The other arguments are those of `Thresholds.apply`.
         """
         if kind is not None and kind not in KINDS:
             raise InputError(f"the kind of score is one of {listing(KINDS)}, not {quoted(kind)}.")
@@ -69,7 +75,11 @@ class Decider:
         return passed if back is None else [flags[:, back] for flags in passed]
 
     def _assumed_kind(self, low: float, high: float, count: int) -> str:
-        """Return the kind of `count` scores whose kind the caller did not state, and warn if their range is odd."""
+        """Return the kind to read the scores as when the caller gave none. Warn if their range suggests another.
+
+        `low`, `high` and `count` are the minimum, maximum and number of the scores. The kind is the one that the rule
+        records. A plain {label: threshold} file records none, so then it is guessed.
+        """
         recorded = self.rule.spec.kind
         if recorded is not None:
             if question := kind_in_doubt(recorded, low, high, count):
@@ -88,7 +98,7 @@ class Decider:
 
     @cached_property
     def _thresholds_are_probabilities(self) -> bool:
-        """Whether all the thresholds of a plain file could be probabilities."""
+        """Whether every threshold could be a probability. If not, a file that records no kind is for raw scores."""
         thresholds = self.rule.thresholds
         return bool((((thresholds >= 0) & (thresholds <= 1)) | (thresholds == FLAG_EVERYTHING)).all())
 
@@ -101,6 +111,7 @@ class Decider:
         return self.rule.doubt_about_scale(low, high, count)
 
     def _match_layout(self, key: tuple[Any, ...], precision: str) -> Layout:
+        """Build and cache the `Layout` for a cache `key`, which begins with (number of columns, their names, kind)."""
         width, columns, kind = key[:3]
         given, assumed = spec_of_columns(self.rule.spec, width, columns, kind, kind_is_guessed=False)
         spec, places, doubts = self.rule.spec.align(given)
@@ -132,6 +143,7 @@ class Decider:
         return np.broadcast_to(slices, rows)
 
     def _passing_spans(self, spans: Any, kind: str | None, by: Any, levels: tuple[int, ...]) -> list[Array]:
+        """Do the work of `passing` for a list of spans. Each span is compared with the cut of its entity type."""
         names, scores = spans_of(spans)
         recorded, (low, high) = self.rule.spec, _range(scores)
         if kind is None and (question := kind_in_doubt(recorded.units, low, high, len(scores))):

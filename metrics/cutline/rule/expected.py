@@ -48,7 +48,7 @@ class Baseline(JsonRecord):
 
 @dataclass(frozen=True)
 class GoalMetric(JsonRecord):
-    """One metric of the leading goal, over all the labels that have this goal.
+    """One metric of the leading goal (see `ExpectedGoal`), over all the labels that have this goal.
 
     Attributes:
         key, title: The metric's key, and its name in a sentence, such as "mean recall".
@@ -69,7 +69,11 @@ class GoalMetric(JsonRecord):
 
 @dataclass(frozen=True)
 class ExpectedGoal(JsonRecord):
-    """The leading goal, which `labels` labels have and `other_labels` do not, and the estimates of its metrics."""
+    """The estimates for the leading goal, which is the one goal that the overall results are reported for.
+
+    `text` is the goal as written. `labels` is the number of labels that have this goal, and `other_labels` is the
+    number of the rest. `goal_metrics` holds an estimate for each metric of the goal.
+    """
 
     JSON_KEYS = {"goal_metrics": "figures"}
 
@@ -81,7 +85,7 @@ class ExpectedGoal(JsonRecord):
 
 @dataclass(frozen=True)
 class ExpectedReview(JsonRecord):
-    """What to expect of the review band.
+    """What to expect of review, in which a person decides the rows between the review cut and the flag cut.
 
     Attributes:
         automatic, review: The shares of rows that are decided without a person, and that go to one.
@@ -116,7 +120,9 @@ class ExpectedSlice(JsonRecord):
 
 @dataclass(frozen=True)
 class ExpectedSlicing(JsonRecord):
-    """What thresholds by slice gain over one threshold for each label. Without truth, only `each` is known.
+    """How much better separate thresholds for each slice do than one threshold for each label.
+
+    If the tuning rows had no truth, only the field `each` is set.
 
     Attributes:
         key, title: The metric in which the gain is measured.
@@ -142,9 +148,10 @@ class ExpectedSlicing(JsonRecord):
 
 @dataclass(frozen=True)
 class Expected(JsonRecord):
-    """The estimates for all labels together. It is empty, and false, unless every threshold is as it was tuned.
+    """The estimates for all labels together.
 
-    A trimmed or older file may lack any part.
+    If any threshold was changed after tuning, every field is None and `bool(record)` is False. A trimmed or older file
+    may lack any part.
 
     Attributes:
         goal: The estimates in the metrics of the leading goal.

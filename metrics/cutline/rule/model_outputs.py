@@ -21,7 +21,8 @@ Row = dict[str, Any]  # one text's scores, by label
 ASK_FOR_ALL = "Call the pipeline with a list of texts and top_k=None."
 SOFTMAX_ERROR = 2e-6  # the sum of a float32 softmax may miss 1 by this much
 ROUNDING_ERROR = 0.02  # and by this much if the scores were rounded before they were sent
-SATURATED = 0.99  # sigmoids that are this sure of one label, and as sure against the others, also sum to 1
+# A row with a score this high is no evidence of a softmax: one sigmoid near 1 and the rest near 0 also sum to 1.
+SATURATED = 0.99
 
 
 def flagged_names(decider: Decider, scores: Any, kind: str | None, by: Any) -> list[list[str]]:
@@ -76,6 +77,7 @@ def _logits_of(output: Any, spec: ScoreSpec) -> Any:
 
 
 def _scores_by_label(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
+    """Turn one {label: score} for each row into {label: scores of all rows}. All rows need the same labels."""
     for number, row in enumerate(rows, 1):
         if row.keys() != rows[0].keys():
             raise InputError(f"row {number} scores {listing(row)}, and row 1 {listing(rows[0])}. Give each the same.")
@@ -83,6 +85,10 @@ def _scores_by_label(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
 
 
 def _pipeline_flags(decider: Decider, rows: list[dict[str, Any]], stated_kind: str | None, by: Any) -> Array:
+    """Return the flags (rows x labels) for a pipeline's output, given as one {label: score} for each text.
+
+    Here and below, `stated_kind` is the `kind` argument that the user passed to `labels_for`, or None.
+    """
     spec, kind = decider.rule.spec, stated_kind or "probabilities"
     if stated_kind is None and spec.kind == "raw":
         raise InputError(
@@ -98,7 +104,10 @@ def _pipeline_flags(decider: Decider, rows: list[dict[str, Any]], stated_kind: s
 
 
 def _entity_types(decider: Decider, output: Any, kind: str | None, by: Any) -> list[list[str]]:
-    """Return each text's flagged entity types, once each and in order. `output` is one list of spans, or several."""
+    """Return the types of each text's flagged spans, without repeats and in order of first appearance.
+
+    `output` is the list of one text's spans, or a list with one such list for each text.
+    """
     texts = output if _is_a_list_of(list | tuple, output) else [output]
     try:
         spans = [span for text in texts for span in text]
@@ -133,6 +142,7 @@ def _has_keys(item: Any, *keys: str) -> bool:
 
 
 def _are_scored_labels(items: Any) -> bool:
+    """Return whether `items` is a non-empty list of {"label": ..., "score": ...}."""
     return (
         isinstance(items, list | tuple) and len(items) > 0 and all(_has_keys(item, "label", "score") for item in items)
     )
@@ -154,7 +164,11 @@ def _has_one_class_per_row(spec: ScoreSpec) -> bool:
 
 
 def _is_one_row(items: Sequence[Mapping[str, Any]], spec: ScoreSpec) -> bool:
-    """Return whether a flat list holds the labels of one text, and not the top label of each of several texts."""
+    """Return whether a flat list of {"label": ..., "score": ...} holds the scores of a single text.
+
+    A pipeline also returns such a list for several texts, with only the top label of each. Raise `InputError` if the
+    list lacks some labels and could be read in both ways.
+    """
     if len(items) == 1 or len({str(item["label"]) for item in items}) < len(items):
         return False
     scores = as_numbers(np.array([item["score"] for item in items], object), "scores")
@@ -162,7 +176,7 @@ def _is_one_row(items: Sequence[Mapping[str, Any]], spec: ScoreSpec) -> bool:
     if not _has_one_class_per_row(spec):
         could_be_one = has_every_label or bool((np.diff(scores) <= 0).all())
     elif has_every_label:
-        return bool(scores.min() < 1 / len(scores) or scores.sum() <= 1 + SOFTMAX_ERROR)  # no top score is so low
+        return bool(scores.min() < 1 / len(scores) or scores.sum() <= 1 + SOFTMAX_ERROR)  # a top score is >= 1/n
     else:
         could_be_one = bool((np.diff(scores) <= 0).all() and scores.sum() <= 1 + SOFTMAX_ERROR)
     if could_be_one and not has_every_label:
@@ -174,8 +188,9 @@ def _score_table(rows: Sequence[Row], spec: ScoreSpec, stated_kind: str | None) 
     """Arrange a pipeline's scores as rows x the model's columns.
 
     Returns:
-        The table, and a mask of the cells that the pipeline left out. Such a cell holds its value if that follows from
-        the other cells, and otherwise the highest value that could change a decision.
+        The table, and a mask of the cells that the pipeline left out because of `top_k`. Those cells are filled in.
+        With two classes, the value is 1 minus the other class's score. With more classes it is 0, since only the top
+        class can be flagged. For multi-label scores it is the row's lowest given score, which is an upper bound.
     """
     labels = list(dict.fromkeys(label for row in rows for label in row))
     width, places = _columns_of(labels, max(map(len, rows)), spec, stated_kind)
@@ -189,7 +204,7 @@ def _score_table(rows: Sequence[Row], spec: ScoreSpec, stated_kind: str | None) 
     if _has_one_class_per_row(spec):  # two classes sum to 1; of more, only the top one can be flagged
         fill = 1 - fill if width == 2 else np.zeros(len(rows))
     table, missing = np.repeat(fill[:, None], width + 1, axis=1), np.ones((len(rows), width + 1), bool)
-    table[row_of_cell, columns], missing[row_of_cell, columns] = scores, False  # spare labels land in the last column
+    table[row_of_cell, columns], missing[row_of_cell, columns] = scores, False  # unknown labels go in the extra column
     table, missing = table[:, :width], missing[:, :width]
 
     if missing.any() and min(places) < 0:
@@ -204,7 +219,10 @@ def _score_table(rows: Sequence[Row], spec: ScoreSpec, stated_kind: str | None) 
 
 
 def _columns_of(labels: list[str], longest_row: int, spec: ScoreSpec, stated_kind: str | None) -> tuple[int, list[int]]:
-    """Return the number of the model's columns, and the column of each label, or -1 if it has none."""
+    """Return the number of the model's columns, and the column of each of a pipeline's `labels` (-1 if none).
+
+    `longest_row` is the largest number of scores that the pipeline gave for one text.
+    """
     numbers = [int(match[1]) if (match := re.fullmatch(r"LABEL_(\d{1,9})", label)) else -1 for label in labels]
     head = spec.head
     if head is None:
@@ -223,7 +241,11 @@ def _columns_of(labels: list[str], longest_row: int, spec: ScoreSpec, stated_kin
 
 
 def _is_only_output(labels: list[str], spec: ScoreSpec, stated_kind: str | None) -> bool:
-    """Return whether the labels come from a model with one output, and are not the top class of two."""
+    """Return whether a pipeline's one score for each text comes from a model with a single output.
+
+    The score could instead be that of the top class of a model with two outputs. Raise `InputError` if the labels
+    LABEL_0 and LABEL_1 leave this unclear.
+    """
     assert spec.head is not None
     could_be_half_a_softmax = spec.kind != "logits" and stated_kind is None
     if "LABEL_1" in labels or (labels == ["LABEL_0"] and could_be_half_a_softmax):
@@ -235,6 +257,7 @@ def _is_only_output(labels: list[str], spec: ScoreSpec, stated_kind: str | None)
 
 
 def _column_of_class(label: str, spec: ScoreSpec) -> int:
+    """Return the position among a binary rule's two classes of a pipeline's `label`, or -1 if it is neither."""
     assert spec.head is not None
     place = place_of_class(label, spec.head.classes)
     if place is None:
@@ -243,7 +266,11 @@ def _column_of_class(label: str, spec: ScoreSpec) -> int:
 
 
 def _check_activation(table: Array, missing: Array, spec: ScoreSpec) -> None:
-    """Refuse a sigmoid in place of a softmax, or the reverse. A pipeline chooses by `problem_type`, often unset."""
+    """Refuse a pipeline's scores if they come from a sigmoid and the rule was tuned on a softmax, or the reverse.
+
+    A pipeline chooses its activation from the model's `problem_type`, which is often not set. The test is whether
+    complete rows sum to 1. If the evidence is weak, only warn. `table` and `missing` come from `_score_table`.
+    """
     if table.min() < 0 or table.max() > 1 + OVERSHOOT:
         raise InputError('a pipeline gives probabilities, and these lie outside 0 to 1. For logits, add kind="logits".')
     complete_rows = table[~missing.any(axis=1)]

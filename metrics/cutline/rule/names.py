@@ -108,7 +108,10 @@ def placeholder_numbers(names: Sequence[str]) -> list[int] | None:
 
 
 def place_of_class(name: str, classes: Sequence[str]) -> int | None:
-    """Return which of two `classes` is `name`, or None. All spellings of yes are one class, and so are those of no."""
+    """Return the position of the class `name` among two `classes`, or None if it matches neither.
+
+    Words for yes, such as "1", "true" and "positive", all match each other, and so do words for no.
+    """
     if (position := _position_of(name, classes)) is not None:
         return position
     synonyms = YES if name.lower() in YES else NO if name.lower() in NO else frozenset()
@@ -140,10 +143,10 @@ def class_of_column(column: str, classes: Sequence[str]) -> int | None:
 
 
 def class_of_lone_column(column: str, classes: Sequence[str]) -> int | None:
-    """Return which of the `classes` a model's only score column is named after, or None.
+    """Return the position in `classes` of the class that a model's only score column is named after, or None.
 
-    This is stricter than `class_of_column`. A single column "negative" may score a sentiment whose truth is 1, and
-    a single LABEL_0 may score anything.
+    This is stricter than `class_of_column`, because the name of a single column is weaker evidence. A column "negative"
+    may score negative sentiment, which is the class 1, and a column LABEL_0 may score either class.
     """
     if (position := _position_of(column, classes)) is not None:
         return position
@@ -155,7 +158,10 @@ def class_of_lone_column(column: str, classes: Sequence[str]) -> int | None:
 
 
 def classes_of_columns(columns: Sequence[str], classes: Sequence[str]) -> tuple[int, int] | None:
-    """Return the class of each of two score columns, or None. One clear name decides for both columns."""
+    """Return the position in `classes` of the class of each of two score columns: (0, 1) or (1, 0).
+
+    It is enough that one column is named after a class. Return None if the names do not tell the columns apart.
+    """
     first, second = (class_of_column(column, classes) for column in columns)
     if first == second:
         return None

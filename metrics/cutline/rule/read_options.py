@@ -11,7 +11,7 @@ from cutline.rule.names import value_text
 
 @dataclass(frozen=True)
 class ReadOptions(JsonRecord):
-    """The keywords of `cutline.load`, which are also flags of the commands. An unset option is worked out.
+    """The keywords of `cutline.load`, which are also flags of the commands. Unset ones are inferred from the file.
 
     Attributes:
         tuned_column: The score column that some thresholds were tuned on. It is used if the file has it and `column`

@@ -23,7 +23,10 @@ _ALWAYS_IN_A_LABEL = ("goal", "status", "note", "band", "expected", "tuned_on")
 
 @dataclass(frozen=True)
 class TunedOn(JsonRecord):
-    """A label's unweighted counts and its areas on the tuning rows. It is empty, and false, if they had no truth."""
+    """A label's unweighted confusion counts, ROC-AUC and average precision on the tuning rows.
+
+    If those rows had no truth, every field is None and `bool(record)` is False.
+    """
 
     tp: float | None = optional(None)
     fp: float | None = optional(None)
@@ -61,7 +64,11 @@ class HistogramRecord(JsonRecord):
 
 @dataclass(frozen=True)
 class UnmetPlace(JsonRecord):
-    """Where a goal could not be met: at the level "flag" or "review", and in one slice or overall (None)."""
+    """Identifies a cut whose goal could not be met.
+
+    `level` is "flag" for the cut that flags rows, or "review" for the cut that sends them to review. `slice` is the
+    name of the cut's slice, or None for the overall cut.
+    """
 
     level: str
     slice: str | None
@@ -75,7 +82,7 @@ class LabelRecord(JsonRecord):
         goal, review_goal: The goals of its two cuts, as text such as "recall>=0.95".
         status: "tuned", "fixed", "borrowed", "few-positives" or "unmet".
         note: For an unmet goal, what can be reached instead.
-        band: The lowest and highest threshold that the tuning rows cannot tell apart.
+        band: The lowest and highest threshold that do about as well as the tuned one on the tuning rows.
         expected: The label's held-out estimates.
         tuned_on, histogram: Its counts and its scores on the tuning rows, which `check` compares with.
         flags: For scores with few distinct values, the rule in words, such as "6 or more".
@@ -98,12 +105,16 @@ class LabelRecord(JsonRecord):
     edited: bool = optional(False)
 
     def is_unmet(self, level: str = "flag", slice_name: str | None = None) -> bool:
-        """Return whether tuning failed to meet the goal of a level ("flag" or "review"), overall or in one slice."""
+        """Return whether tuning failed to meet the goal of one cut. The arguments are the fields of `UnmetPlace`."""
         return self.status == "unmet" and (self.unmet_at is None or UnmetPlace(level, slice_name) in self.unmet_at)
 
     @classmethod
     def from_dict(cls, document: Any) -> Self:
-        """Build the record from a label's keys. The first six keys are written again even if they were missing."""
+        """Build the record from a label's JSON object.
+
+        `loaded_keys` is cleared, so that `to_dict` writes the keys in `_ALWAYS_IN_A_LABEL` even if the object lacked
+        them.
+        """
         record = super().from_dict(document)
         object.__setattr__(record, "loaded_keys", None)
         return record
@@ -120,7 +131,10 @@ class LabelRecord(JsonRecord):
 
 @dataclass(frozen=True)
 class PopulationRecord(JsonRecord):
-    """The columns of groups, weights and amounts by name, and the prevalence for all labels or for each."""
+    """The names of the columns that hold the rows' groups, weights and amounts, and the prevalence to assume.
+
+    `prevalence` is one number for all labels, or a mapping from each label's name to a number.
+    """
 
     groups: str | None = None
     weight: str | None = None
@@ -135,8 +149,8 @@ class WorkspaceRecord(JsonRecord):
     Attributes:
         goal, own_goals, review: The common goal, the goals of single labels by name, and the goal of the review cut.
         confidence, shared, method, seed: The settings for the next tuning.
-        global_thresholds: The global slider of each level.
-        pinned: The labels that have a threshold of their own which equals the global one.
+        global_thresholds: The global threshold for flagging, and then the one for review if there is one.
+        pinned: The labels whose own threshold happens to equal the global one, but must not move with it.
         locked: The labels that tuning must not move.
         population: The weights and the prevalence that were in use.
     """
@@ -198,6 +212,8 @@ class TuningData(JsonRecord):
 
 @dataclass(frozen=True)
 class _FindingKeys(JsonRecord):
+    """The keys that a finding in a file must have. This class is used only to validate them."""
+
     code: str
     message: str
     labels: tuple[str, ...]
@@ -226,7 +242,7 @@ class LoadedFinding(Finding):
 
 @dataclass(frozen=True)
 class Record:
-    """Everything in a thresholds file but its rule.
+    """Everything in a thresholds file except the rule: how the thresholds were tuned, and what to expect of them.
 
     Attributes:
         labels: One record for each label, in the rule's order.
@@ -251,7 +267,7 @@ class Record:
         return self.data.column or self.reading.column
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the top-level keys of the file that hold the record. The labels are written with their cuts."""
+        """Return the file's top-level keys that hold the record. `labels` is left for `to_document` to write."""
         reading = self.reading.to_dict()
         return {
             "expected": self.expected.to_dict(),

@@ -14,21 +14,23 @@ from cutline.rule.scale import FAR, Scale, exceeds
 from cutline.rule.spec import MANY_SCORES, ScoreSpec
 
 OVERALL = 0  # the slice number of rows that belong to no slice
-FLAG, REVIEW = 0, 1  # the levels
+FLAG, REVIEW = 0, 1  # the levels: the index of the cut that flags a row, and of the cut that sends it to review
 OTHER_SCALE = 2.0  # a raw threshold above this was not made for scores within 0 to 1
 
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """A cut for each slice, level and label.
+    """The cuts that turn scores into decisions: one for each slice, level and label.
 
-    Slice 0 holds the overall cuts, and slice k + 1 holds those for `slices[k]`. Level 0 flags. Level 1, if it exists,
-    is the lower cut above which rows go to review.
+    The tables have shape (1 + slices) x levels x labels. On the first axis, index 0 (`OVERALL`) is for rows in no known
+    slice, and index k + 1 is for `slices[k]`. This index is called the *slice number*. A *level* is one of a label's
+    two cuts: `FLAG` flags a row, and the optional, lower `REVIEW` sends it to a person.
 
     Attributes:
         spec: The scores that the rule is for.
-        thresholds: Slices x levels x labels, as people read them.
-        cuts: The same table in the units of the ranked scores. None for a plain file, which has no units.
+        thresholds: The table of thresholds that people read: probabilities, or raw scores.
+        cuts: The same table in the units of the scores that `ScoreSpec.ranked` returns. None if the rule comes from a
+            plain {label: threshold} file, which does not say what the units are.
         by: The column that holds each row's slice. None if there are no slices, or they were given as values.
         slices: The names of the slices.
     """
@@ -58,7 +60,11 @@ class Rule:
         return bool(self.thresholds.shape[1] > 1)
 
     def cuts_on(self, scale: Scale) -> Array:
-        """Return the cuts in the units of `scale`, as slices x levels x labels."""
+        """Return the cuts in the units of `scale`, as (1 + slices) x levels x labels.
+
+        If the units differ from the rule's own, the cuts are computed from the thresholds. A logit cut that is so high
+        that its probability rounds to 1 cannot be converted, and is refused.
+        """
         if self.cuts is None:
             return scale.cuts(self.thresholds)
         if self.spec.units == scale.units:
@@ -73,7 +79,11 @@ class Rule:
         return scale.cuts(self.thresholds)
 
     def doubt_about_scale(self, low: float, high: float, count: int) -> str | None:
-        """Return a warning if `count` raw scores from `low` to `high` look like fractions, and the rule does not."""
+        """Return a warning if new raw scores seem to be on another scale than the thresholds, or else None.
+
+        This is so if many scores all lie within 0 to 1 while every threshold is far above 1, as when a rule for
+        percentages is given fractions. `low`, `high` and `count` are the minimum, maximum and number of the scores.
+        """
         if self.spec.kind != "raw" or count < MANY_SCORES or not 0 <= low < high <= 1:
             return None
         lowest = float(self.thresholds.min())
@@ -108,7 +118,12 @@ class Rule:
         return np.fromiter(map(numbers.get, spellings), np.int64, len(spellings))
 
     def decide(self, ranked: Array, scale: Scale, slice_of_row: Array | None = None, level: int = FLAG) -> Array:
-        """Return which of the `ranked` scores (labels x rows) pass the cut of a level, as booleans of that shape."""
+        """Return a boolean array of labels x rows that says which scores are above their cut.
+
+        `ranked` (labels x rows) comes from `ScoreSpec.ranked`, and `scale` gives its units and precision.
+        `slice_of_row` holds each row's slice number, or is None to use the overall cuts. `level` chooses the `FLAG` or
+        the `REVIEW` cuts. In a multi-class task, only a row's top class can be true.
+        """
         key = scale.units, scale.precision, ranked.dtype, level
         if (limits := self._limits.get(key)) is None:  # cached, because a service decides one row at a time
             limits = self._limits[key] = scale.limits(self.cuts_on(scale)[:, level].T, ranked.dtype)

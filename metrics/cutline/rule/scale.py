@@ -1,4 +1,8 @@
-"""Convert between thresholds, which people read, and cuts, which are in the scores' own units."""
+"""Convert between thresholds, which people read, and cuts, which are in the scores' own units.
+
+Cuts are compared with *ranked scores*: the model's scores after `ScoreSpec.ranked` has converted them to one score for
+each label, where higher always means more likely positive.
+"""
 
 import math
 from collections.abc import Iterator
@@ -16,8 +20,11 @@ KINDS = ("logits", "probabilities", "raw", "logprobs")
 FLAG_EVERYTHING = -1.0
 LOG_OF_ZERO = -1e30  # replaces -inf among log-probabilities; float32 holds it
 FAR = 1e300  # replaces infinity among raw thresholds, because JSON cannot hold it
-CLOSE_ENOUGH = 0.02  # in log-odds: half a point of probability at most
-BELOW_THE_LOWEST = 4.0  # in log-odds: how far under the next score a 0 is placed, so that no cut is 1e-15
+# How far, in log-odds, a cut may move to get a threshold with fewer digits. It is at most 0.005 in probability.
+CLOSE_ENOUGH = 0.02
+# When a cut is placed between a probability of 0 and the next score, the 0 is treated as lying this far under that
+# score, in log-odds. Otherwise the middle of the two would be an extreme threshold such as 1e-15.
+BELOW_THE_LOWEST = 4.0
 
 
 def logit(probability: Any) -> Array:
@@ -50,7 +57,10 @@ def rounded(values: Array, precision: str) -> Array:
 
 
 def floored(cuts: Array, dtype: Any) -> Array:
-    """Convert cuts to `dtype`, rounding down. They flag the same scores, and comparing needs no wider copy of those."""
+    """Convert cuts to `dtype`, the type of the scores, rounding down.
+
+    The result flags exactly the same scores as `cuts`, and the scores need not be copied to float64 to be compared.
+    """
     with np.errstate(over="ignore"):
         near = np.asarray(cuts).astype(dtype)
         return np.where(near > cuts, np.nextafter(near, np.array(-np.inf, dtype)), near)
@@ -109,7 +119,11 @@ class Scale:
         return np.where(values < 0, FLAG_EVERYTHING, np.minimum(values, 1))
 
     def stated(self, cuts: Any) -> Array:
-        """Return the shortest thresholds that convert back to exactly these cuts, or else the nearest higher ones."""
+        """Convert cuts to the thresholds that are shown to the user and saved in the file. The shape is kept.
+
+        Unlike `thresholds`, this removes the rounding error of the conversion, so the cut of 0.3 gives exactly 0.3. If
+        no threshold converts back to exactly the same cut, one that gives a slightly higher cut is returned.
+        """
         flat_cuts = np.asarray(cuts, np.float64).reshape(-1)
         thresholds = self.thresholds(flat_cuts).copy()
         if self.units in ("logits", "logprobs"):
@@ -137,7 +151,7 @@ class Scale:
         return values if self.units in ("logits", "logprobs") else rounded(values, self.precision)
 
     def limits(self, cuts: Any, dtype: Any) -> Array:
-        """Return the values that scores of this `dtype` must exceed to pass the cuts."""
+        """Return the `effective` cuts as numbers of type `dtype`. A score of that type is flagged if it is higher."""
         return floored(self.effective(cuts), dtype)
 
     def flags(self, scores: Array, cuts: Any) -> Array:
@@ -152,22 +166,24 @@ class Scale:
         return np.asarray((edges[:-1] + edges[1:]) / 2)
 
     def to_log_odds(self, scores: Any) -> Array:
-        """Map ranked scores to an unbounded axis. Logits and raw scores stay as they are."""
+        """Convert probabilities or log-probabilities to finite log-odds. Logits and raw scores stay as they are."""
         values = np.asarray(scores, np.float64)
         if self.units in ("logits", "raw"):
             return values
         return logit((np.exp(values) if self.units == "logprobs" else values).clip(1e-30, 1 - 1e-15))
 
     def from_log_odds(self, values: Any) -> Array:
-        """Map values on the axis of `to_log_odds` back to ranked scores."""
+        """Invert `to_log_odds`: convert log-odds back to ranked scores in this scale's units."""
         if self.units == "logprobs":
             return np.asarray(-np.logaddexp(0, -np.asarray(values, np.float64)))
         return sigmoid(values) if self.units == "probabilities" else np.asarray(values, np.float64)
 
     def between(self, lower: float, upper: float, near: float | None = None) -> float:
-        """Return a cut that flags the score `upper` but not `lower`, and lies close to `near` or to their middle.
+        """Return a cut that flags the score `upper` but not the score `lower`.
 
-        If possible it is the cut of a threshold with few digits, so that a copied threshold gives the same decisions.
+        The cut lies close to the preferred cut `near`, or by default to the middle of the two scores in log-odds. If
+        possible, its threshold has few digits, so that a user who copies the threshold gets the same decisions. `lower`
+        is -inf to flag every score, and `upper` is inf to flag none.
         """
         if near is None and upper == math.inf:
             return math.inf if self.units == "raw" else float(self.cuts(1.0))
@@ -185,11 +201,12 @@ class Scale:
         return -math.inf if self.units == "raw" else float(self.cuts(FLAG_EVERYTHING))
 
     def _under(self, lowest: float) -> float:
+        """Return a cut that flags the score `lowest`: the cut of threshold 0 if that is enough, else `everything`."""
         at_zero = float(self.cuts(0.0))
         return at_zero if at_zero < lowest else self.everything
 
     def _candidates(self, lower: float, upper: float, near: float | None) -> Iterator[float]:
-        """Yield the cuts to try between two scores, the best one first."""
+        """Yield cuts for `between` to try, best first: the one with the shortest threshold, and then midpoints."""
         window = self._window(lower, upper, near)
         first_end, target, second_end = self.thresholds(window).tolist()
         least, most = sorted((first_end, second_end))
@@ -203,7 +220,11 @@ class Scale:
         yield from (float(window[1]), lower / 2 + upper / 2)  # no probability can express a logit of 40
 
     def _window(self, lower: float, upper: float, near: float | None) -> Array:
-        """Return the lowest, best and highest cut that stay a quarter of the gap (in log-odds) from both scores."""
+        """Return the range in which `between` looks for a short threshold, as the cuts [lowest, ideal, highest].
+
+        In log-odds, the range stays at least a quarter of the gap away from both `lower` and `upper`. If `near` is
+        given, the range instead lies as close to `near` as it can, and reaches at most `CLOSE_ENOUGH` from its centre.
+        """
         low, high = (float(self.to_log_odds(end)) if math.isfinite(end) else end for end in (lower, upper))
         is_zero = (self.units == "probabilities" and lower <= 0) or (self.units == "logprobs" and lower <= LOG_OF_ZERO)
         if is_zero and math.isfinite(upper):

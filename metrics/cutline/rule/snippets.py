@@ -35,7 +35,7 @@ def slice_of(value):
 
 @dataclass(frozen=True)
 class Library:
-    """How each step of the generated code is written in NumPy or in PyTorch."""
+    """The pieces of source code that differ between the NumPy and the PyTorch version of the generated code."""
 
     import_line: str
     array: str
@@ -96,6 +96,7 @@ def snippet(chosen: Thresholds, library: str) -> str:
 
 
 def _function(signature: str, steps: list[str], comment: str = "") -> str:
+    """Return the source of a function whose body is the statements `steps`. `comment` goes on its `def` line."""
     first_line = f"def {signature}:  # {comment}" if comment else f"def {signature}:"
     return "\n    ".join([first_line, *steps])
 
@@ -107,7 +108,7 @@ def _optional_arguments(rule: Rule) -> tuple[str, str, str]:
 
 
 def _cut_lookup(rule: Rule) -> str:
-    """Return the source of `cut_of`, which finds a label's cut for one slice and level."""
+    """Return the source of `cut_of`, which finds a label's flag cut or review cut, overall or for one slice."""
     _, name, review = _optional_arguments(rule)
     steps = ['label = label["slices"].get(name, label)'] if rule.slices else []
     steps += ['return label["review"]["cut"] if review else label["cut"]' if review else 'return label["cut"]']
@@ -115,6 +116,7 @@ def _cut_lookup(rule: Rule) -> str:
 
 
 def _code_for_spans(rule: Rule) -> list[str]:
+    """Return the top-level blocks of source code that apply a rule to a list of spans."""
     by, name, review = _optional_arguments(rule)
     test = f'span["score"] > cut_of(by_name[span["label"]]{name}{review})'
     loop = "for span, name in zip(spans, map(slice_of, by))" if by else "for span in spans"
@@ -127,6 +129,7 @@ def _code_for_spans(rule: Rule) -> list[str]:
 
 
 def _code_for_rows(rule: Rule, library: Library) -> list[str]:
+    """Return the top-level blocks of source code that apply a rule to an array of rows x columns."""
     steps, kind = _deciding_steps(rule.spec, library), str(rule.spec.kind)
     if not (rule.slices or rule.has_review):
         cuts = library.array.format('[label["cut"] for label in labels]')
@@ -143,7 +146,7 @@ def _code_for_rows(rule: Rule, library: Library) -> list[str]:
 
 
 def _deciding_steps(spec: ScoreSpec, library: Library) -> list[str]:
-    """Return the lines that turn `scores` and `cuts` into flags, as `Rule.decide` does."""
+    """Return the Python statements that turn `scores` and `cuts` into flags, as `Rule.decide` does."""
     in_float64 = spec.kind in ("logits", "logprobs") or (spec.head is not None and spec.head.turned)
     steps = [f"scores = {library.to_float64}  # in half precision, the cuts would move"] if in_float64 else []
     steps += [f"scores = {step}" for step in _ranking_steps(spec, library)]

@@ -1,4 +1,9 @@
-"""Describe a model's scores, and match new scores to the ones that a rule was made for."""
+"""Describe a model's scores, and match new scores to the ones that a rule was made for.
+
+*Ranked scores* are the model's scores in the form that cuts are compared with: one score for each label, where higher
+always means more likely positive. `ScoreSpec.ranked` computes them. A *plain file* is a thresholds file that holds only
+{label: threshold}.
+"""
 
 import math
 from collections.abc import Sequence
@@ -49,6 +54,7 @@ class BinaryHead:
 
     @property
     def positive_column(self) -> int | None:
+        """The index of the positive class's score column, or None if the model has only one column."""
         return self.positive if self.columns == 2 else None
 
     @property
@@ -62,7 +68,7 @@ class Alignment(NamedTuple):
 
     Attributes:
         spec: How the new scores must be read.
-        places: For each of their labels, its position in the rule. It is -1 for an entity type that the rule lacks.
+        places: The position in the rule of each label of the new scores, or -1 for an entity type that the rule lacks.
         doubts: Warnings about what had to be assumed.
     """
 
@@ -85,8 +91,9 @@ class ScoreSpec:
         lower_is_positive: Whether the scores are distances.
         from_tokens: Whether each score is the mean probability of a span's tokens.
         tie_order: The order in which classes win a tie for the top score. None means column order.
-        guessed: What the user did not state, and a rule may therefore overrule: "kind", "positive", "direction", and
-            "scored" for the class that a single column scores.
+        guessed: The properties that cutline guessed, and that `align` may therefore replace with a rule's values. They
+            are "kind", "positive" (the positive class), "direction" (`lower_is_positive`) and "scored" (the class
+            that a single column scores).
     """
 
     task: str | None
@@ -141,7 +148,10 @@ class ScoreSpec:
 
     @property
     def ends_in_a_softmax(self) -> bool:
-        """Whether a softmax joins the columns. If so, logits and log-probabilities give the same decisions."""
+        """Whether the columns are the classes of one softmax: a multi-class model, or a binary one with two columns.
+
+        If so, reading log-probabilities as logits does not change the decisions.
+        """
         return self.classes_compete or self.width > len(self.names)
 
     @property
@@ -155,12 +165,15 @@ class ScoreSpec:
         return Scale(self.units, "float64" if computed else precision, lower_is_positive=self.lower_is_positive)
 
     def _combines_columns(self, head: BinaryHead) -> bool:
+        """Return whether the ranked score is computed, by inverting one column or by subtracting two logits."""
         return head.turned or (head.columns == 2 and self.kind == "logits")
 
     def ranked(self, columns: Array) -> Array:
-        """Turn the model's scores (columns x rows) into the scores that cuts apply to (labels x rows).
+        """Turn the model's scores (columns x rows) into the ranked scores that cuts apply to (labels x rows).
 
-        In the result, a higher score is always more likely to be positive.
+        A higher ranked score is always more likely to be positive. A binary model's columns become one score for the
+        positive class, multi-class logits and log-probabilities become probabilities, and distances are negated. The
+        values are not sorted, and are not ranks.
         """
         if self.kind == "logprobs":
             columns = np.maximum(columns, LOG_OF_ZERO, dtype=np.result_type(columns, np.float32))
@@ -173,6 +186,7 @@ class ScoreSpec:
         return -columns if self.lower_is_positive else columns
 
     def _positive_class_scores(self, columns: Array, head: BinaryHead) -> Array:
+        """Turn a binary model's one or two columns (columns x rows) into the positive class's scores (1 x rows)."""
         if head.columns == 2 and self.kind == "logits":  # the softmax of two logits is the sigmoid of their difference
             return np.asarray(np.subtract(columns[head.positive], columns[1 - head.positive], dtype=np.float64)[None])
         if head.columns == 2:
@@ -192,10 +206,11 @@ class ScoreSpec:
         return np.asarray(np.array(self.tie_order)[ranked[list(self.tie_order)].argmax(axis=0)])
 
     def align(self, scores: "ScoreSpec", spare_labels: bool = False) -> Alignment:
-        """Match new `scores` to a rule that was made for this spec.
+        """Work out how to apply a rule that was made for this spec to new scores, which `scores` describes.
 
-        This spec overrules what was only guessed about the new scores. What the user stated about them is converted,
-        or refused with an `InputError`. If `spare_labels` is true, they may have entity types that the rule lacks.
+        Where a property of the new scores was only guessed, this spec's value replaces the guess. Where the user gave a
+        value that differs from this spec's, it is kept if the cuts can be converted, and otherwise an `InputError` is
+        raised. If `spare_labels` is true, the new scores may have entity types that the rule lacks.
         """
         may_be_one_label = {self.task, scores.task} == {"binary", "multilabel"}
         if self.task not in (None, scores.task) and not may_be_one_label:
@@ -214,12 +229,18 @@ class ScoreSpec:
         return Alignment(scores, places, (*kind_doubts, *label_doubts))
 
     def _tie_order_for(self, places: Array) -> tuple[int, ...] | None:
-        """Return the `tie_order` that breaks ties in reordered columns as this spec does. Half precision often ties."""
+        """Return the `tie_order` for reordered columns, so that the same class wins a tie as under this spec.
+
+        `places` gives the position in this spec of each new column. Ties are common in half precision.
+        """
         rank = places if self.tie_order is None else np.argsort(self.tie_order)[places]
         return None if (np.diff(rank) > 0).all() else tuple(np.argsort(rank).tolist())
 
     def _with_recorded_kind(self, scores: "ScoreSpec") -> "ScoreSpec":
-        """Return `scores` with this spec's kind and direction wherever its own were only guessed."""
+        """Return `scores` with this spec's `kind` and `lower_is_positive` in place of values that were guessed.
+
+        Raise `InputError` if only one of the two specs is for raw scores, or if the user asked for the other direction.
+        """
         if self.kind is None or scores.kind is None:
             return scores
         is_guess = "kind" in scores.guessed and not (self.from_tokens or scores.from_tokens)
@@ -235,7 +256,7 @@ class ScoreSpec:
         return replace(scores, kind=kind, lower_is_positive=self.lower_is_positive)
 
     def _align_binary(self, recorded: BinaryHead, scores: "ScoreSpec", given: BinaryHead) -> Alignment:
-        """Match a binary task. `recorded` is the head of this spec, and `given` is that of `scores`."""
+        """Do the work of `align` for a binary task. `recorded` is `self.head`, and `given` is `scores.head`."""
         positive, doubts = self._find_positive_class(recorded, scores, given)
         if positive != given.positive and "positive" not in scores.guessed:
             raise InputError(
@@ -289,6 +310,10 @@ class ScoreSpec:
         return self._match_labels_by_name(scores, spare_labels), ()
 
     def _match_labels_by_name(self, scores: "ScoreSpec", spare_labels: bool) -> list[int]:
+        """Return the position in this spec of each label of `scores`, by exact name. Refuse names that differ.
+
+        Entity types are an exception: the data may lack some, and with `spare_labels` an unknown type gets -1.
+        """
         positions, given = {name: position for position, name in enumerate(self.names)}, set(scores.names)
         extra = [] if spare_labels and scores.open_labels else [name for name in scores.names if name not in positions]
         absent = [] if scores.open_labels else [name for name in self.names if name not in given]
@@ -343,7 +368,11 @@ def check_finite(scores: Array, names: Sequence[str], kind: str | None, low: flo
 
 
 def kind_in_doubt(kind: str | None, low: float, high: float, count: int) -> AmbiguityError | None:
-    """Return the question to ask if a rule for logits meets `count` scores that look like probabilities."""
+    """Return an error that asks for the kind, if a rule for logits is given what look like probabilities.
+
+    Otherwise return None. `kind` is the rule's kind. `low`, `high` and `count` are the minimum, maximum and number of
+    the new scores. The caller decides whether to raise the error or only to warn.
+    """
     if kind == "logits" and count >= MANY_SCORES and 0 <= low < high <= 1:
         cause = f"the thresholds are for logits, but all {count:,} of these scores lie within 0 to 1. They are"
         return AmbiguityError(cause, "scores_are", ["probabilities", "logits"])

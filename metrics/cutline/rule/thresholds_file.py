@@ -1,4 +1,8 @@
-"""Read and validate thresholds.json. docs/thresholds-file.md describes its keys."""
+"""Read and validate thresholds.json. docs/thresholds-file.md describes its keys.
+
+The file holds a `Rule`, which makes the decisions, and a `Record` of how the rule was tuned. A *plain* file is just a
+{label: threshold} object, which does not say what the scores are.
+"""
 
 import json
 import os
@@ -66,6 +70,7 @@ def _contents(given: Any) -> tuple[str, Any]:
 
 
 def _parsed(data: str | bytes) -> Any:
+    """Parse the contents of the file as JSON. Refuse invalid JSON, and an object that has the same key twice."""
     try:
         try:
             return json.loads(
@@ -94,6 +99,7 @@ def _refuse_repeats(names: list[str]) -> None:
 
 
 def _number(value: Any, what: str) -> float:
+    """Return a JSON value as a float, or refuse it if it is not a finite number. `what` names it in the error."""
     try:
         return float(number(value))
     except DecodeError as error:
@@ -118,6 +124,7 @@ def from_document(document: Any) -> tuple[Rule, Record]:
 
 
 def _check_header(document: Mapping[str, Any]) -> None:
+    """Validate the format version and the keys that describe the scores, and check that label names are unique."""
     version = document["version"]
     if version not in VERSIONS:
         raise InputError(f"it has format version {quoted(version)}; this cutline reads 1 and 2. Upgrade cutline.")
@@ -133,7 +140,11 @@ def _check_header(document: Mapping[str, Any]) -> None:
 
 
 def implied_head(name: str, named: bool, positive_column: int | None, turned: bool) -> BinaryHead:
-    """Return the head of a binary file that has no `classes`. The positive class is the label if named, else "1"."""
+    """Return the classes and columns to assume for a binary thresholds file that has no `classes` key.
+
+    The positive class is the label's `name` if the user chose that name (`named`), and "1" otherwise. `positive_column`
+    is None if the model has one score column. `turned` says that this one column scores the negative class.
+    """
     positive = name if named else "1"
     other = "0" if positive.lower() in YES else "1" if positive.lower() in NO else ""
     place = int(positive.lower() not in NO) if positive_column is None else positive_column
@@ -142,6 +153,7 @@ def implied_head(name: str, named: bool, positive_column: int | None, turned: bo
 
 
 def _spec(document: Mapping[str, Any]) -> ScoreSpec:
+    """Build the description of the scores from the file's keys, and refuse keys that contradict each other."""
     names, named = tuple(str(label["name"]) for label in document["labels"]), bool(document.get("named", True))
     task, kind, head = document["task"], document["score_kind"], None
     if task == "binary":
@@ -162,6 +174,7 @@ def _spec(document: Mapping[str, Any]) -> ScoreSpec:
 
 
 def _rule(document: Mapping[str, Any]) -> Rule:
+    """Build the rule from the file's thresholds and cuts. Refuse a review cut that is stricter than the flag cut."""
     spec, labels = _spec(document), document["labels"]
     slices = tuple(map(str, document.get("slices", ())))
     _refuse_repeats(list(slices))
@@ -169,7 +182,7 @@ def _rule(document: Mapping[str, Any]) -> Rule:
     if document["version"] == 1 and (slices or levels > 1):
         raise InputError("it has slices or review cuts, which belong to format version 2.")
     thresholds, written_cuts = np.full((2, 1 + len(slices), levels, len(labels)), np.nan)
-    places = np.empty(thresholds.shape, object)  # how a message names each cell
+    places = np.empty(thresholds.shape, object)  # the label and slice of each entry, for error messages
     for position, (name, label) in enumerate(zip(spec.names, labels, strict=True)):
         if unlisted := set(label.get("slices", ())) - set(slices):
             raise InputError(f"{quoted(name)} has cuts for {listing(sorted(unlisted))}, which `slices` does not list.")
@@ -189,9 +202,18 @@ def _rule(document: Mapping[str, Any]) -> Rule:
 
 
 def _checked_cuts(thresholds: Array, written: Array, places: Array, scale: Scale) -> Array:
-    """Convert the file's cuts to the ranked scale, and refuse any that disagrees with its threshold.
+    """Return the cuts to apply, and refuse the file if a cut in it disagrees with the threshold beside it.
 
-    The arrays are slices x levels x labels. A cut that was deleted is NaN in `written`, and is computed again.
+    The file stores each boundary twice: as a threshold for people to read, and as a cut in the scores' own units, which
+    makes the decisions. The two disagree if someone edited only one of them.
+
+    All three arrays and the result have shape (1 + slices) x levels x labels. The *levels* are the cut that flags a row
+    and, if there is one, the looser cut that sends a row to review. `written` holds the cuts as the file gives them. It
+    is NaN where the user deleted a cut, and that cut is computed from the threshold. `places` holds the words that name
+    each entry in an error message: the label, and the slice if there is one.
+
+    `scale` converts between thresholds and cuts. If lower scores are positive, as with distances, the returned cuts are
+    negated, because cutline negates such scores so that higher always means more likely positive.
     """
     cuts = 0.0 - written if scale.lower_is_positive else written
     cuts = np.where(abs(cuts) == LARGEST, np.copysign(np.inf, cuts), cuts)
@@ -226,6 +248,7 @@ def _record(document: Mapping[str, Any]) -> Record:
 
 
 def _label_record(entry: Mapping[str, Any], position: int) -> LabelRecord:
+    """Read the record of one label. `entry` is the object at `position` in the file's list "labels"."""
     try:
         record = LabelRecord.from_dict({key: entry[key] for key in entry if key not in LABEL_RULE_KEYS})
     except DecodeError as error:
@@ -244,4 +267,5 @@ def _was_edited(label: Mapping[str, Any]) -> bool:
 
 
 def _damaged(part: str, cause: object) -> InputError:
+    """Return the error to raise when a `part` of the file has a missing key or a value of the wrong type."""
     return InputError(f"{part} is damaged: {cause}. Correct it, or write the file again with `cutline tune`.")

@@ -21,7 +21,8 @@ _compact = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 def header_of(rule: Rule) -> dict[str, Any]:
     """Return the keys of the file that come before its labels: the format, and what the scores are.
 
-    The version is 1 if a service that compares scores with each label's `cut` decides correctly, and 2 otherwise.
+    The format version is 2 if the rule has review cuts or slices, or flags lower scores. A service that only tests
+    `score > cut` would apply such a rule wrongly. All other rules are written as version 1.
     """
     spec, head = rule.spec, rule.spec.head
     header: dict[str, Any] = {
@@ -43,7 +44,7 @@ def header_of(rule: Rule) -> dict[str, Any]:
 
 
 def to_document(rule: Rule, record: Record) -> dict[str, Any]:
-    """Return the contents of the file as plain dicts and lists. A rule from a plain file gives a plain file."""
+    """Return the file's contents as dicts and lists. A rule read from a {label: threshold} file keeps that form."""
     spec = rule.spec
     if spec.is_plain:
         return dict(zip(spec.names, rule.thresholds[OVERALL, FLAG].tolist(), strict=True))
@@ -76,7 +77,11 @@ def to_text(rule: Rule, record: Record) -> str:
 
 
 def _formatted(value: Any, depth: int) -> str:
-    """Format JSON with one key a line, down to the keys of a label, so that a diff shows only what changed."""
+    """Format a value as JSON text. `depth` is the number of objects and lists that enclose the value.
+
+    Down to the keys of a label, each key gets its own line, so that a diff shows only what changed. Deeper values, and
+    short ones such as a small label, stay on one line.
+    """
     holds_objects = isinstance(value, list) and any(isinstance(item, dict) for item in value)
     if depth > 2 or not value or not (isinstance(value, dict) or holds_objects):
         return _compact(value)
@@ -90,7 +95,10 @@ def _formatted(value: Any, depth: int) -> str:
 
 
 def _test_vectors(rule: Rule) -> list[dict[str, Any]]:
-    """Make up rows of scores on both sides of the cuts, and decide them. They contain none of the user's rows."""
+    """Return the file's test vectors: made-up rows of scores near the cuts, each with the correct decisions.
+
+    A service that implements the rule itself can test its code against them. They contain none of the user's data.
+    """
     spec, decider, vectors = rule.spec, Decider(rule), []
     slice_names = ["", *rule.slices[:SLICES_WITH_VECTORS]]
     for slice_name, cuts_by_level in zip(slice_names, rule.cuts_on(spec.scale()), strict=False):
@@ -100,6 +108,7 @@ def _test_vectors(rule: Rule) -> list[dict[str, Any]]:
 
 
 def _test_vector(decider: Decider, row: list[float], slice_name: str) -> dict[str, Any]:
+    """Return one test vector: a `row` of the model's scores, its slice if any, and the decisions as 0 or 1."""
     rule, spec = decider.rule, decider.rule.spec
     scores: list[Any] = [float(f"{value:.7g}") for value in row]
     if spec.scores_spans:
@@ -113,7 +122,11 @@ def _test_vector(decider: Decider, row: list[float], slice_name: str) -> dict[st
 
 
 def _rows_around(spec: ScoreSpec, cuts: Array) -> Array:
-    """Return three rows of ranked scores: just above the cuts, just below, and far to alternating sides."""
+    """Make up three rows of ranked scores (see `ScoreSpec.ranked`), as 3 x labels, from one cut for each label.
+
+    The first row is just above the cuts, and the second is just below them. The third is further away: above the first
+    label's cut, below the second label's, and so on.
+    """
     scale, finite = spec.scale(), np.nan_to_num(cuts, posinf=0, neginf=0)
     centre = finite if scale.units in ("logits", "raw") else scale.to_log_odds(finite).clip(-13, 13)
     alternating = np.where(np.arange(len(cuts)) % 2, -1, 1)
@@ -122,7 +135,11 @@ def _rows_around(spec: ScoreSpec, cuts: Array) -> Array:
 
 
 def _as_model_columns(spec: ScoreSpec, ranked: Array) -> Array:
-    """Return rows of the model's own columns whose ranked scores are close to `ranked` (rows x labels)."""
+    """Roughly invert `ScoreSpec.ranked`: turn rows x labels of ranked scores into rows x the model's columns.
+
+    For a multi-class task, each row keeps the score of only one class, which is made its top class. The other classes
+    share the remaining probability equally.
+    """
     if spec.classes_compete:
         count = ranked.shape[1]
         tops = np.arange(len(ranked)) % count
