@@ -48,7 +48,7 @@ class Baseline(JsonRecord):
 
 @dataclass(frozen=True)
 class GoalMetric(JsonRecord):
-    """One metric of the leading goal (see `ExpectedGoal`), over all the labels that have this goal.
+    """One metric of the leading goal, over the labels that `ExpectedGoal` covers.
 
     Attributes:
         key, title: The metric's key, and its name in a sentence, such as "mean recall".
@@ -69,10 +69,11 @@ class GoalMetric(JsonRecord):
 
 @dataclass(frozen=True)
 class ExpectedGoal(JsonRecord):
-    """The estimates for the leading goal, which is the one goal that the overall results are reported for.
+    """The estimates for the leading goal, which is the most common goal among the labels.
 
-    `text` is the goal as written. `labels` is the number of labels that have this goal, and `other_labels` is the
-    number of the rest. `goal_metrics` holds an estimate for each metric of the goal.
+    `text` is the goal as written. `labels` is the number of labels that the estimates cover: those with this goal, and
+    those with a fixed threshold. `other_labels` is the number of the rest. `goal_metrics` holds an estimate for each
+    metric of the goal.
     """
 
     JSON_KEYS = {"goal_metrics": "figures"}
