@@ -1,14 +1,10 @@
 import numpy as np
 import pytest
 import torch
-import transformers
 from sklearn.metrics import f1_score, precision_recall_fscore_support
 
 import cutline
 from made import NAMES, multiclass, multilabel
-from tiny_tagger import TINY, tiny_tagger
-
-pytestmark = pytest.mark.end_to_end
 
 
 def test_onehot_gives_a_tensor_for_a_tensor():
@@ -39,7 +35,13 @@ def test_f1_of_class_vectors_equals_sklearn():
         )
 
 
+# These tests import transformers themselves, because it cannot be imported beside the oldest supported safetensors.
+@pytest.mark.end_to_end
 def test_compute_metrics_works_inside_a_trainer(tmp_path):
+    import transformers
+
+    from tiny_tagger import TINY
+
     torch.manual_seed(0)
     model = transformers.RobertaForSequenceClassification(transformers.RobertaConfig(num_labels=4, **TINY))
     rows = [{"input_ids": torch.randint(3, 20, (6,)), "labels": torch.randint(2, (4,)).float()} for _ in range(40)]
@@ -71,7 +73,7 @@ def test_a_two_logit_head_has_scikit_learns_averages(rows):
 
 
 @pytest.mark.parametrize("made", [multilabel(), multiclass(), multiclass(labels=2), multilabel(labels=1)])
-def test_tuned_figures_are_their_twins_when_the_goal_moves_nothing(made):
+def test_tuned_metrics_are_their_twins_when_the_goal_moves_nothing(made):
     got = cutline.compute_metrics(thresholds=0.6, goal="fixed:0.6")(made)
     tuned = {name.removeprefix("tuned_"): value for name, value in got.items() if name.startswith("tuned_")}
     tuned.pop("f1")  # the goal's own figure, which has a twin only in a binary task
@@ -98,7 +100,12 @@ def test_a_misspelt_goal_is_refused_before_training():
         cutline.compute_metrics(NAMES, goal={"jyo": "f2"})
 
 
+@pytest.mark.end_to_end
 def test_a_shipped_folder_gives_a_pipeline_the_labels_that_the_trainers_logits_had(tmp_path):
+    import transformers
+
+    from tiny_tagger import tiny_tagger
+
     model, tokenizer, texts, rows = tiny_tagger()
     schedule = {"num_train_epochs": 3, "learning_rate": 0.02, "eval_strategy": "epoch", "save_strategy": "epoch"}
     best = {"load_best_model_at_end": True, "metric_for_best_model": "tuned_macro_f1"}

@@ -37,6 +37,8 @@ def test_pickled_thresholds_keep_their_record_and_their_decisions():
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 def test_a_pickled_classifier_predicts_at_its_threshold():
     model = pickle.loads((SAMPLES / "estimator.pickle").read_bytes())
+    # scikit-learn's attributes differ between its versions, so give the inner model any that it lacks.
+    vars(model.estimator_).update(vars(type(model.estimator_)()) | vars(model.estimator_))
     wanted = np.where(model.predict_proba(LOGITS)[:, 0] > 0.21, "anger", "calm")
     np.testing.assert_array_equal(model.predict(LOGITS), wanted)
     assert (wanted == "anger").sum() == 104 and model.thresholds_.record.labels[0].goal == "recall>=0.9"
