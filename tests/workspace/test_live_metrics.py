@@ -95,6 +95,10 @@ def test_the_chosen_metrics_follow_a_drag_under_weights_a_prevalence_and_amounts
             lambda: type_a_goal("youden"),
             lambda flags: {"Macro Youden's J": macro(metrics.balanced_accuracy_score, flags, adjusted=True)},
         ),
+        (
+            lambda: type_a_goal("balanced-accuracy"),
+            lambda flags: {"Macro balanced accuracy": macro(metrics.balanced_accuracy_score, flags)},
+        ),
         (lambda: demo.locator(".show").select_option("sensitivity, specificity, NPV"), clinical),
         (
             ask_for_the_workload,
