@@ -21,7 +21,7 @@ from cutline.errors import AmbiguityError, InputError
 from cutline.finding import Finding
 from cutline.measures.confusion import Confusion
 from cutline.measures.counts import Counts, ratio
-from cutline.measures.metrics import ACCURACY, Metric
+from cutline.measures.metrics import ACCURACY, COVERAGE, Metric
 from cutline.measures.ranking import Ranking, SortedScores
 from cutline.messages import Option
 from cutline.parallel import parallel_map
@@ -535,10 +535,10 @@ class Dataset:
 
     def overall(self, counts: Counts) -> dict[str, float]:
         """Return the task's metrics over all labels: accuracy and coverage for multi-class, or else Hamming loss."""
-        total = counts.sum()
         if not self.has_exclusive_labels:
-            return {"hamming_loss": float(ratio(total.fp + total.fn, total.total))}
-        coverage = float(ratio(total.flagged, total.support))
+            return {"hamming_loss": counts.hamming_loss}
+        total = counts.sum()
+        coverage = float(COVERAGE.of(total))
         return {"accuracy": float(total.recall), "coverage": coverage, "accuracy_when_answered": float(total.precision)}
 
     def confusion(self, cuts: RowCuts, tokens: bool = False) -> Confusion:

@@ -16,7 +16,6 @@ from cutline.diagnosis.threshold_findings import threshold_findings
 from cutline.diagnosis.verdicts import IN_BETWEEN, POOR, Bands, good_threshold, label_verdicts
 from cutline.errors import InputError
 from cutline.finding import Finding, most_severe_first
-from cutline.measures.counts import ratio
 from cutline.measures.metrics import FPR, MAIN_METRICS
 from cutline.stats.missing_truth import labels_with_biased_truth, missing_truth_findings
 from cutline.tuning.findings import about_labels
@@ -182,8 +181,7 @@ class Evaluation:
     @property
     def hamming_loss(self) -> float:
         """The share of decisions that are wrong, among those whose truth is known."""
-        total = self.decisions.counts.sum()
-        return float(ratio(total.fp + total.fn, total.total))
+        return self.decisions.counts.hamming_loss
 
     @cached_property
     def exact_match(self) -> float:

@@ -92,6 +92,12 @@ class Counts:
     def flagged_share(self) -> Array:
         return ratio(self.flagged, self.total)
 
+    @property
+    def hamming_loss(self) -> float:
+        """The share of all labels' decisions that are wrong."""
+        total = self.sum()
+        return float(ratio(total.fp + total.fn, total.total))
+
     def rates(self) -> Array:
         """Return precision, recall and F1, stacked on a new first axis."""
         return np.array([self.precision, self.recall, self.f1])

@@ -194,10 +194,10 @@ def _as_budget(condition: Condition, decisions: Decisions) -> Budget:
             f"{text} needs truth, and these scores have none. Give the truth, or label a few rows with "
             "`cutline sample`. Without it, a condition can bound only `flagged` or `review`."
         )
-    if budget.applies_to == "queue" and not decisions.rule.has_review:
-        raise InputError(f"{text} needs thresholds with review cuts. Tune them with ", Option("review"), ".")
-    if budget.applies_to == "queue" and not can_count_queue(decisions):
-        decisions.dataset.need_rows(text)
+    if budget.applies_to == "queue":
+        condition.need_review(decisions)
+        if not can_count_queue(decisions):
+            decisions.dataset.need_rows(text)
     return budget
 
 

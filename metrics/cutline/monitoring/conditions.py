@@ -159,11 +159,15 @@ class Condition:
                 "score, so those rows do not represent the rest. Label rows from all over the range of scores."
             )
 
-    def _share_in_review(self, decisions: Decisions) -> float:
+    def need_review(self, decisions: Decisions) -> None:
+        """Refuse this condition on the share in review if the thresholds send nothing to review."""
         if not decisions.rule.has_review:
             raise InputError(
                 f"{quoted(self.text)} needs thresholds with review cuts. Tune them with ", Option("review"), "."
             )
+
+    def _share_in_review(self, decisions: Decisions) -> float:
+        self.need_review(decisions)
         share = Review.of(decisions).review
         if share is None:
             raise InputError(
