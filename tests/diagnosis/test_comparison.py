@@ -6,7 +6,7 @@ from sklearn.metrics import average_precision_score
 
 import cutline
 from cutline.data.population import SAMPLE_WEIGHT, Population
-from cutline.diagnosis.comparison import compare_models
+from cutline.diagnosis.compare_models import compare_models
 from cutline.render.comparison import difference_tables
 from made import NAMES, multilabel
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from cutline.api.predictions import Predictions, dataset_of
 from cutline.data.population import Column, Population
-from cutline.diagnosis.comparison import Comparison, compare_models
+from cutline.diagnosis.compare_models import compare_models
+from cutline.diagnosis.comparison import Comparison
 
 
 def compare(

@@ -96,11 +96,11 @@ def move_to_best_f1(state: WorkspaceState, labels: Sequence[int]) -> WorkspaceSt
 
 def compare_models(state: WorkspaceState) -> "Comparison":
     """Compare the open model with the others. Each is tuned with the goals, settings and weights that `tune` uses."""
-    from cutline.diagnosis import comparison  # It imports SciPy, which the first screen should not wait for.
+    from cutline.diagnosis import compare_models as comparing  # It imports SciPy, which would slow the first screen.
 
     goals, keywords = _tuner_arguments(state)
     models = {"the open model": state.study.data, **state.study.rivals}
-    return comparison.compare_models(models, goals, state.data.population, **keywords)
+    return comparing.compare_models(models, goals, state.data.population, **keywords)
 
 
 def _tuner_arguments(state: WorkspaceState) -> tuple[dict[str, str], dict[str, Any]]:

@@ -7,7 +7,7 @@ from cutline.api.inputs import open_data
 from cutline.cli import arguments, inputs, printing
 from cutline.data.dataset import Dataset
 from cutline.data.population import Population
-from cutline.diagnosis.comparison import compare_models
+from cutline.diagnosis.compare_models import compare_models
 from cutline.diagnosis.study import how_read
 from cutline.render.blocks import Facts
 from cutline.render.comparison import comparison_blocks
