@@ -12,9 +12,10 @@ from cutline.render.charts import bars, curves
 from cutline.render.comparison import difference_tables, method_note, models_table
 from cutline.rule.read_options import ReadOptions
 from cutline.workspace.files import InputFiles
-from pages.common.display import MAX_LISTED_ROWS, require_rows, show_data_rows, show_result_table, show_text
+from pages.common.display import require_rows, show_text
 from pages.common.navigation import open_page
 from pages.common.opening import upload_box
+from pages.common.tables import MAX_LISTED_ROWS, show_data_rows, show_result_table
 from pages.common.widgets import choose_label, choose_option, choose_view, progress_and_errors, show_chart
 
 DIFFERENCES, CURVES, DISAGREEMENTS = "Differences", "Curves", "Rows on which they disagree"

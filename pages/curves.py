@@ -11,8 +11,9 @@ from cutline.render.evaluation import levels_table
 from cutline.rule.rule import FLAG
 from cutline.workspace.charts import label_charts
 from pages.common.board import show_markers
-from pages.common.display import require_scores, show_result_table, show_text
+from pages.common.display import require_scores, show_text
 from pages.common.navigation import open_page
+from pages.common.tables import show_result_table
 from pages.common.widgets import bound_widget, choose_view, show_chart, show_label_slider
 
 ONE_LABEL = "One label"

@@ -7,10 +7,12 @@ import streamlit as st
 from cutline.diagnosis.examples import preview
 from cutline.diagnosis.study import how_read
 from cutline.render.blocks import Facts, Findings
+from pages.common.blocks import show_blocks
 from pages.common.demos import DEMOS, demo
-from pages.common.display import show_blocks, show_data_rows, show_text
+from pages.common.display import show_text
 from pages.common.navigation import open_page
 from pages.common.opening import options_form, upload_box
+from pages.common.tables import show_data_rows
 from pages.common.widgets import progress_and_errors
 
 COMPANION_BOXES = {

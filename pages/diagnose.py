@@ -11,8 +11,10 @@ from cutline.diagnosis.slices import worst_slices
 from cutline.render.charts import bars
 from cutline.render.evaluation import result_sentences, training_table, verdict_sentence, verdict_table
 from cutline.stats import calibration
-from pages.common.display import require_rows, show_findings, show_result_table, show_table, show_text
+from pages.common.display import require_rows, show_text
+from pages.common.findings import show_findings
 from pages.common.navigation import open_page
+from pages.common.tables import show_result_table, show_table
 from pages.common.widgets import bound_widget, choose_label, choose_option, choose_view, progress_and_errors, show_chart
 
 VERDICT_LIMITS = {

@@ -13,8 +13,10 @@ from cutline.diagnosis import examples
 from cutline.phrases import quoted
 from cutline.render.charts import heatmaps
 from cutline.workspace.wording import FIELDS
-from pages.common.display import MAX_LISTED_ROWS, download_csv, require_rows, show_data_rows, show_table, show_text
+from pages.common.display import require_rows, show_text
+from pages.common.downloads import download_csv
 from pages.common.navigation import open_page
+from pages.common.tables import MAX_LISTED_ROWS, show_data_rows, show_table
 from pages.common.widgets import bound_widget, choose_option, choose_view, show_chart, show_label_slider
 
 OUTCOMES = {

@@ -12,7 +12,8 @@ from cutline.render.report import report_page
 from cutline.render.table_files import WRITERS
 from cutline.rule.snippets import snippet
 from cutline.workspace.status_line import tuning_status
-from pages.common.display import download_csv, download_thresholds, show_text
+from pages.common.display import show_text
+from pages.common.downloads import download_csv, download_thresholds
 from pages.common.navigation import open_page
 from pages.common.opening import upload_box
 from pages.common.widgets import choose_view

@@ -8,9 +8,12 @@ from cutline.render.evaluation import levels_table
 from cutline.workspace.charts import label_charts
 from cutline.workspace.status_line import tuning_advice
 from pages.common.board import show_board, show_focus
-from pages.common.display import download_thresholds, show_findings, show_result_table, show_text
+from pages.common.display import show_text
+from pages.common.downloads import download_thresholds
+from pages.common.findings import show_findings
 from pages.common.navigation import open_page, page_file, show_header
 from pages.common.opening import upload_box
+from pages.common.tables import show_result_table
 from pages.common.widgets import show_chart
 
 COLUMN_WIDTHS = [1.45, 1]

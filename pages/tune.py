@@ -14,7 +14,9 @@ from cutline.workspace.displayed_metrics import LabelCosts
 from cutline.workspace.goal_settings import DEFAULT_CONFIDENCE, DEFAULT_REVIEW_GOAL, form_of, forms_for
 from cutline.workspace.status_line import tuning_status
 from cutline.workspace.wording import FIELDS, as_a_sentence
-from pages.common.display import download_thresholds, require_scores, show_blocks, show_text
+from pages.common.blocks import show_blocks
+from pages.common.display import require_scores, show_text
+from pages.common.downloads import download_thresholds
 from pages.common.navigation import open_page, page_file
 from pages.common.widgets import bound_widget, progress_and_errors, run_action, watch_widget
 

@@ -19,8 +19,11 @@ from cutline.rule.read_options import ReadOptions
 from cutline.rule.thresholds import Thresholds
 from cutline.rule.thresholds_writing import to_text
 from cutline.workspace.production import LabelledSample, Production
+from pages.common.blocks import show_blocks
 from pages.common.demos import DEMOS, demo
-from pages.common.display import download_csv, show_blocks, show_findings, show_text
+from pages.common.display import show_text
+from pages.common.downloads import download_csv
+from pages.common.findings import show_findings
 from pages.common.navigation import open_page
 from pages.common.opening import upload_box
 from pages.common.widgets import bound_widget, choose_option, progress_and_errors, run_action, show_chart

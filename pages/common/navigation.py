@@ -4,16 +4,14 @@ from html import escape
 from pathlib import Path
 
 import streamlit as st
-from streamlit.navigation.page import StreamlitPage
 
 from cutline.phrases import counted
-from cutline.workspace.browser_storage import BrowserStorage
 from cutline.workspace.files import COMPANIONS
 from cutline.workspace.workspace import Workspace
 from pages.common.connection import exchange_messages
-from pages.common.display import show_text
+from pages.common.notices import drop_confirmation_on_a_new_page, show_notices
 from pages.common.session import current_storage, current_workspace
-from pages.common.widgets import apply_widget_changes, run_action
+from pages.common.widgets import apply_widget_changes
 
 FOLDER = Path(__file__).resolve().parent.parent
 PAGES = ("data", "thresholds", "tune", "curves", "errors", "diagnose", "compare", "export", "watch")
@@ -24,20 +22,21 @@ def page_file(name: str) -> Path:
     return FOLDER / f"{name}.py"
 
 
-def navigate() -> StreamlitPage:
+def navigate() -> st.Page:
     """Draw the navigation bar and the notices, and return the page that the user chose."""
     st.set_page_config(page_title="cutline", layout="wide")
     st.session_state["navigated"] = True
     pages = [st.Page(page_file(name), title=name.capitalize(), default=name == FIRST_PAGE) for name in PAGES]
     page = st.navigation(pages, position="top")
-    st.html(FOLDER / "common" / "page.css")
+    for style_sheet in sorted(FOLDER.glob("common/styles/*.css")):
+        st.html(style_sheet)
     st.logo(FOLDER / "common" / "logo.svg")
     storage = current_storage()
     apply_widget_changes()
-    _drop_confirmation_on_a_new_page(storage.workspace, page.title)
+    drop_confirmation_on_a_new_page(storage.workspace, page.title)
     with st.container(key="frame"):
         exchange_messages(storage)
-        _show_notices(storage)
+        show_notices(storage)
     return page
 
 
@@ -73,28 +72,3 @@ def show_header(workspace: Workspace) -> None:
         + "".join(f'<span class="cutline-in-force">{escape(badge)}</span>' for badge in badges if badge)
         + f'<span class="cutline-aside">{escape(" · ".join(facts))}</span></div>'
     )
-
-
-def _drop_confirmation_on_a_new_page(workspace: Workspace, page: str) -> None:
-    """Remove a confirmation notice when the user goes to another page. A warning stays until it is closed."""
-    if st.session_state.get("page", page) != page and workspace.notice and not workspace.notice.is_warning:
-        workspace.notice = None
-    st.session_state["page"] = page
-
-
-def _show_notices(storage: BrowserStorage) -> None:
-    """Show the notices. They float above the page, so that no slider jumps when one appears or disappears."""
-    workspace, notice = storage.workspace, storage.workspace.notice
-    with st.container(key="notices"):
-        if storage.offer is not None:
-            with st.container(key="notice-offer", horizontal=True, vertical_alignment="center"):
-                show_text("This browser has saved thresholds and goals from your earlier work on this data.")
-                st.button("Restore them", type="primary", on_click=run_action, args=(storage.accept_offer,))
-                st.button("No, thanks", on_click=storage.decline_offer)
-        if notice is not None:
-            kind = "warning" if notice.is_warning else "done"
-            with st.container(key=f"notice-{kind}", horizontal=True, vertical_alignment="center"):
-                show_text(notice.text)
-                if notice.can_be_undone:
-                    st.button("Undo", key="undo-notice", on_click=workspace.undo)
-                st.button("Close", type="tertiary", on_click=setattr, args=(workspace, "notice", None))

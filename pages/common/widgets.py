@@ -16,7 +16,8 @@ from cutline.render.charts.style import Chart
 from cutline.workspace.wording import error_sentence
 from cutline.workspace.workspace import Notice, Workspace
 from pages.common.board import show_board
-from pages.common.display import download_csv, file_name, show_text
+from pages.common.display import show_text
+from pages.common.downloads import download_csv, file_name
 from pages.common.session import current_workspace
 
 SECONDS_BEFORE_PROGRESS = 0.4

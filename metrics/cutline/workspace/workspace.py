@@ -24,6 +24,7 @@ from cutline.rule.thresholds import Thresholds
 from cutline.rule.thresholds_file import read_thresholds
 from cutline.rule.thresholds_writing import to_text
 from cutline.workspace import saving, tuning
+from cutline.workspace.actions import ACTIONS
 from cutline.workspace.counting import RankedFile, SliderCounter, ranked_files
 from cutline.workspace.displayed_metrics import FOR_THE_GOAL, LabelCosts, MetricLayout
 from cutline.workspace.files import COMPANIONS, InputFiles, OpenFiles
@@ -232,8 +233,9 @@ class Workspace:
             self.choose(label)
         state, warnings = replace(self.state, sliders=moved), []
         if slice_index == OVERALL and (cause := _why_off_the_curve(state, label, float(ranking.counts(cut).flagged))):
-            warnings = [f"The threshold is now {threshold_text(threshold)}, but its marker is off the curve: {cause}"]
-        self.commit("click on a curve", state, warnings=warnings)
+            warnings = [f"Its marker is off the curve: {cause}"]
+        moved_name = "the global threshold" if label < 0 else f"the threshold of {self._quoted_name(label)}"
+        self.commit("click on a curve", state, f"Moved {moved_name} to {threshold_text(threshold)}.", warnings)
 
     def move_to_best_f1(self, labels: Sequence[int]) -> None:
         self.commit("best F1", tuning.move_to_best_f1(self.state, labels))
@@ -441,28 +443,3 @@ def _why_off_the_curve(state: WorkspaceState, label: int, flagged_on_curve: floa
     if state.sliders.rule.slices:
         return "the curve uses one threshold for all rows, but the slices have their own."
     return "the curve is for one class against the rest, but a row can only be flagged as its top class."
-
-
-# The actions that the browser can send, under the names that it uses.
-ACTIONS: dict[str, Callable[..., None]] = {
-    "set": Workspace.set_threshold,
-    "share": Workspace.set_global_threshold,
-    "follow": Workspace.reset_label,
-    "lock": Workspace.set_lock,
-    "reset": Workspace.reset,
-    "best": lambda workspace: workspace.move_to_best_f1([workspace.view.label]),
-    "best-all": lambda workspace: workspace.move_to_best_f1(range(len(workspace.state.data.names))),
-    "goal": lambda workspace, goal: workspace.change_settings(goal=goal.strip()),
-    "goal-form": Workspace.fill_goal_form,
-    "goal-of": Workspace.set_goal_of,
-    "tune": Workspace.tune,
-    "undo": Workspace.undo,
-    "redo": Workspace.redo,
-    "choose": Workspace.choose,
-    "slice": Workspace.choose_slice,
-    "volume": Workspace.set_rows_per_day,
-    "show": lambda workspace, layout: setattr(workspace.view, "layout", layout),
-    "rows": lambda workspace, outcome: setattr(workspace.view, "clicked_outcome", outcome),
-    "list": lambda workspace, search, order: workspace.view.filter_and_sort(workspace.state.decisions, search, order),
-    "page": lambda workspace, page: workspace.view.go_to_page(page),
-}
