@@ -116,7 +116,7 @@ class GoalSettings:
     goal: str = "f1"
     own_goals: Mapping[int, str] = field(default_factory=dict)
     review: str | None = None
-    confidence: float | None = DEFAULT_CONFIDENCE
+    confidence: float | None = None
     shared: bool = False
     method: str = "robust"
     seed: int = 0
