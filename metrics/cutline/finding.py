@@ -1,7 +1,7 @@
 """Findings: what cutline tells the user about their data or thresholds, beside the metrics."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 from cutline.messages import in_a_document, spell
@@ -19,12 +19,15 @@ class Finding:
         message: Whole sentences for people. It is a `Message` if it names an option.
         labels: The names of the labels that it is about, if it is not about all of them.
         severity: How much it matters.
+        summary: A short line for a page, if the usual line for its code (see `render/finding_lines.py`) would say too
+            little. It is not written to files.
     """
 
     code: str
     message: str
     labels: tuple[str, ...] = ()
     severity: Severity = "note"
+    summary: str = field(default="", compare=False, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         message = spell(self.message, in_a_document)

@@ -5,8 +5,10 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 
+LONGEST_NAME = 250  # long enough for the description of a medical code, which may differ from another in one word
 
-def quoted(value: object, longest: int = 60) -> str:
+
+def quoted(value: object, longest: int = LONGEST_NAME) -> str:
     """Put a value in quotes, cutting it short with "…" if it has more than `longest` characters."""
     text = str(value)
     return repr(text if len(text) <= longest else text[: longest - 1] + "…")
