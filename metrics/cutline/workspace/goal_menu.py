@@ -118,7 +118,7 @@ def goal_from_a_page(typed: str) -> str:
 
 
 def goal_in_words(text: str) -> str:
-    """Describe a goal for use in a sentence, such as "precision of at least 90%". An invalid goal is returned as it is."""
+    """Describe a goal for use in a sentence, such as "precision of at least 90%". Invalid text is left as is."""
     if (goal := parsed_goal(text)) is None:
         return text
     if goal.is_fixed:
