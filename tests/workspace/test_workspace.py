@@ -101,7 +101,7 @@ def test_thresholds_that_cannot_follow_a_correction_are_named_and_come_back_with
     workspace = opened(VALIDATION)
     workspace.set_threshold(1, 0.2)
     workspace.read_again(ReadOptions(scores_are="raw"))
-    assert workspace.notice.is_warning and "The thresholds do not fit" in workspace.notice.text
+    assert workspace.notice.is_warning and "thresholds would now mean something else" in workspace.notice.text
     workspace.undo()
     assert workspace.state.data.kind == "logits" and thresholds(workspace)[1] == 0.2
 

@@ -24,6 +24,7 @@ class Reading:
         options: The reading options that were used. A thresholds file records them.
         files: The names of the files, with the file of scores first.
         sheet: The sheet of a workbook, or the part of a JSON file.
+        sheets: All the sheets or parts that the user may choose from.
         shards: How many shards a summary was made from.
         scores: The score columns in words, such as "3 columns, 'a' to 'c'".
         truth: The truth columns in words.
@@ -43,6 +44,7 @@ class Reading:
     options: ReadOptions = NO_OPTIONS
     files: tuple[str, ...] = ()
     sheet: str | None = None
+    sheets: tuple[str, ...] = ()
     shards: int | None = None
     scores: str | None = None
     truth: str | None = None

@@ -54,7 +54,7 @@ def assemble(proposal: Proposal, tables: InputTables, seen: Sequence[str] = ()) 
     )
     dataset = build(scores.values, truth.values if truth.is_sparse else truth.array, hints)
     is_distance = score_columns.first.named and column_names.has_word(score_columns.title, column_names.DISTANCES)
-    if is_distance and not options.lower_is_positive:
+    if is_distance and not (options.lower_is_positive or options.higher_is_positive):
         dataset = _orient_distances(dataset, score_columns.title)
     return dataset.with_reading(notes, scores=str(score_columns), truth=str(truth_columns))
 

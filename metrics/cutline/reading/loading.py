@@ -109,7 +109,8 @@ def load_dataset(scores: Any, truth: Any = None, options: ReadOptions = NO_OPTIO
         options = replace(options, names=options.names or read_names(sources[1]))
         del sources[1]
     files = [source.name for source in sources]
-    tables = [tables_in(source, options, is_truth=position > 0) for position, source in enumerate(sources)]
+    parsed = [_tables_and_sheets(source, options, is_truth=position > 0) for position, source in enumerate(sources)]
+    tables, sheets = [tables for tables, _ in parsed], max((sheets for _, sheets in parsed), key=len)
     with located(" and ".join(files)), damage_as("data"):
         if both := stack_classes(tables, files, options):
             dataset = _read(both.table, both.table, both.options).with_reading(
@@ -120,7 +121,7 @@ def load_dataset(scores: Any, truth: Any = None, options: ReadOptions = NO_OPTIO
             if len(tables) > 1 and _likeness_to_scores(tables[1]) > _likeness_to_scores(tables[0]):
                 tables, sources = tables[::-1], sources[::-1]
             title, dataset = _from_one_part(_pairs_of_parts(*tables), partial(_read, options=options))
-            dataset = dataset.with_reading(sheet=title or None)
+            dataset = dataset.with_reading(sheet=title or None, sheets=sheets)
         return weighted_if_a_sample(with_origin(dataset, sources, options))
 
 
@@ -144,20 +145,26 @@ def load_scores(
         return _from_one_part([parts], lambda table, _: _read_scores(table, options, wanted, may_stay_sparse))[1]
 
 
-def tables_in(source: Source | Frame, options: ReadOptions, is_truth: bool = False) -> list[Table]:
-    """Parse `source` into tables: one table, or one for each sheet or part.
+def tables_in(source: Source | Frame, options: ReadOptions) -> list[Table]:
+    """Parse `source` into tables: one table, or one for each sheet or part, or only the one of `options.sheet`."""
+    return _tables_and_sheets(source, options)[0]
 
-    If `options.sheet` is set, only that sheet is returned. A missing sheet is an error, except in a separate file of
-    truth (`is_truth`), for which all sheets are then returned.
+
+def _tables_and_sheets(
+    source: Source | Frame, options: ReadOptions, is_truth: bool = False
+) -> tuple[list[Table], tuple[str, ...]]:
+    """Return the result of `tables_in`, and the titles of all the sheets or parts of `source`.
+
+    A missing sheet is an error, except in a separate file of truth (`is_truth`), for which all sheets are returned.
     """
     with located(source.name), damage_as("data"):
         tables = [source.table] if isinstance(source, Frame) else read_tables(source)
-        if options.sheet is not None and any(table.title for table in tables):
-            titles = [table.title for table in tables]
+        titles = tuple(table.title for table in tables if table.title)
+        if options.sheet is not None and titles:
             if options.sheet not in titles and not is_truth:
                 raise InputError(f"there is no sheet or part {quoted(options.sheet)}. It has {listing(titles, 12)}.")
             tables = [table for table in tables if table.title == options.sheet] or tables
-        return [reshaped(entities.by_sentence(table)) for table in tables]
+        return [reshaped(entities.by_sentence(table)) for table in tables], titles
 
 
 @contextmanager
@@ -229,13 +236,14 @@ def _with_saved_facts(options: ReadOptions, table: Table) -> ReadOptions:
     """If `cutline.save` wrote the file, fill the unset options from the file's metadata, so that nothing is guessed."""
     if "cutline_predictions" not in table.facts:
         return options
+    is_saved_as_distances = bool(table.facts.get("lower_is_positive"))
     return replace(
         options,
         column=options.column or table.fields[0].name,
         truth_column=options.truth_column or ("truth" if "truth" in table.by_name else None),
         scores_are=options.scores_are or table.facts.get("kind") or None,
         task=options.task or table.facts.get("task"),
-        lower_is_positive=options.lower_is_positive or bool(table.facts.get("lower_is_positive")),
+        lower_is_positive=options.lower_is_positive or (is_saved_as_distances and not options.higher_is_positive),
     )
 
 

@@ -14,6 +14,8 @@ class ReadOptions(JsonRecord):
     """The keywords of `cutline.load`, which are also flags of the commands. Unset ones are inferred from the file.
 
     Attributes:
+        higher_is_positive: Whether higher scores are positive even if they are named or were saved as distances. It is
+            no keyword: the Data page sets it when the user switches `lower_is_positive` off.
         tuned_column: The score column that some thresholds were tuned on. It is used if the file has it and `column`
             is not set. The user does not set it, so it is neither compared nor recorded.
     """
@@ -30,6 +32,7 @@ class ReadOptions(JsonRecord):
     strict: bool = optional(False)
     overlap: bool = optional(False)
     lower_is_positive: bool = optional(False)
+    higher_is_positive: bool = optional(False)
     blank: str | None = optional(None)
     tuned_column: str | None = field(default=None, compare=False)
 

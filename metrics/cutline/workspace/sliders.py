@@ -145,6 +145,10 @@ class Sliders:
         custom = np.where(earlier.locked, earlier.custom, self.custom)
         return replace(self, locked=earlier.locked)._with_arrays(thresholds, cuts, custom)
 
+    def untouched_for(self, data: Dataset) -> Self:
+        """Return sliders at the default threshold of `data`, with the same slices and levels as these."""
+        return self.at_default(data).with_review(self.rule.has_review).with_slices(self.rule.by, self.rule.slices)
+
     def with_data(self, data: Dataset, old_indices: Array) -> Self:
         """Return sliders with the same thresholds for `data`, which is the same file read with other options.
 

@@ -13,9 +13,11 @@ from cutline.data.population import Population
 from cutline.diagnosis.goal_results import GoalResults
 from cutline.diagnosis.study import Study
 from cutline.errors import InputError
+from cutline.phrases import threshold_text
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.current import CurrentTuning
 from cutline.tuning.findings import about_labels
+from cutline.workspace.corrections import old_indices_of, thresholds_mean_the_same
 from cutline.workspace.files import OpenFiles
 from cutline.workspace.goal_settings import GoalSettings
 from cutline.workspace.sliders import Sliders
@@ -115,38 +117,39 @@ class WorkspaceState:
         """Return this state adapted to `files`, which are the same files read with other options.
 
         Returns:
-            The new state, and the names of the parts that no longer apply and were dropped, such as "the thresholds".
+            The new state, and a sentence on each part of the user's work that no longer applies and was dropped.
         """
         if files.study.data is self.study.data:
             return replace(self, files=files), []
-        data, dropped = files.study.data, []
+        data, losses = files.study.data, []
         try:
             data = data.with_population(self.data.population)
         except InputError:
-            dropped.append("the weights and prevalence")
-        old_indices = _old_indices(self.data, data)
-        sliders = self._sliders_for(data, old_indices)
-        if sliders is None and not self.sliders.same_as(Sliders.at_default(self.data)):
-            dropped.append("the thresholds")
+            losses.append("Your row weights, prevalence, amounts or groups no longer fit, and were removed.")
+        old_indices = old_indices_of(self.data, data)
+        sliders = self.sliders if self.sliders.rule.by in data.columns else self.sliders.with_slices(None, ())
+        sliders = sliders.with_review(sliders.rule.has_review and data.allows_review)
+        if sliders.rule.slices != self.sliders.rule.slices:
+            losses.append("The column of your slices is gone, so their thresholds were removed.")
+        if sliders.rule.has_review != self.sliders.rule.has_review:
+            losses.append("A multi-class rule has no review thresholds, so yours were removed.")
+        tuned = best_f1_cuts = None
+        if thresholds_mean_the_same(self.data, data, old_indices):
+            sliders, tuned = sliders.with_data(data, old_indices), self._tuning_for(data, old_indices)
+            if self.best_f1_cuts is not None:
+                best_f1_cuts = np.where(old_indices >= 0, self.best_f1_cuts[old_indices], np.nan)
+        else:
+            if not sliders.same_as(sliders.untouched_for(self.data)):
+                default = threshold_text(data.default)
+                losses.append(f"Your thresholds would now mean something else, so they were reset to {default}.")
+            sliders = sliders.untouched_for(data)
         old_goals = self.settings.own_goals
         own_goals = {label: old_goals[old] for label, old in enumerate(old_indices.tolist()) if old in old_goals}
         if len(own_goals) < len(old_goals):
-            dropped.append("the labels' own goals")
-        tuned = self._tuning_for(data, old_indices) if sliders else None
-        sliders = sliders or Sliders.at_default(data)
+            losses.append("Some labels are gone, and so are their own goals.")
         settings = replace(self.settings, own_goals=own_goals).for_rule(sliders.rule)
-        return type(self)(files, sliders, settings, tuned), dropped
-
-    def _sliders_for(self, data: Dataset, old_indices: Array) -> Sliders | None:
-        """Return the sliders for `data`, or None if the thresholds would mean something else there.
-
-        A threshold keeps its meaning between logits and probabilities, but not between those and raw scores.
-        """
-        before, after = ((spec.units == "raw", spec.lower_is_positive) for spec in (self.data.spec, data.spec))
-        if before != after or (old_indices < 0).all():
-            return None
-        sliders = self.sliders if self.sliders.rule.by in data.columns else self.sliders.with_slices(None, ())
-        return sliders.with_review(sliders.rule.has_review and data.allows_review).with_data(data, old_indices)
+        state = replace(self, files=files, sliders=sliders, settings=settings, tuned=tuned, best_f1_cuts=best_f1_cuts)
+        return state, losses
 
     def _tuning_for(self, data: Dataset, old_indices: Array) -> Thresholds | None:
         """Return the last tuning's result, for use with `data`.
@@ -165,16 +168,6 @@ class WorkspaceState:
         findings = (*about_labels(data.names, record.labels, record.settings.confidence), *about_no_label)
         record = replace(record, data=replace(record.data, fingerprint=data.fingerprint), findings=findings)
         return Thresholds(replace(tuned.rule, spec=data.spec), record)
-
-
-def _old_indices(old: Dataset, new: Dataset) -> Array:
-    """For each label of `new`, return its index in `old`, or -1 if it is not there.
-
-    Labels are matched by name. If there are equally many labels but their names differ, they are matched by position.
-    """
-    if len(old.names) == len(new.names) and set(old.names) != set(new.names):
-        return np.arange(len(new.names))
-    return np.array([old.positions.get(name, -1) for name in new.names])
 
 
 class UndoStep(NamedTuple):

@@ -12,22 +12,19 @@ from cutline.data.decisions import Decisions
 from cutline.data.population import Population
 from cutline.data.slicing import Slicing
 from cutline.diagnosis.evaluation import Evaluation
-from cutline.errors import InputError, located
+from cutline.errors import InputError
 from cutline.messages import Message
 from cutline.phrases import quoted, threshold_text
-from cutline.reading.label_names import read_names
 from cutline.reading.source import Source
-from cutline.reading.uploads import sort_uploads
 from cutline.rule.read_options import NO_OPTIONS, ReadOptions
 from cutline.rule.rule import FLAG, OVERALL
 from cutline.rule.thresholds import Thresholds
-from cutline.rule.thresholds_file import read_thresholds
 from cutline.rule.thresholds_writing import to_text
-from cutline.workspace import saving, tuning
+from cutline.workspace import opening, saving, tuning
 from cutline.workspace.actions import ACTIONS
 from cutline.workspace.counting import RankedFile, SliderCounter, ranked_files
 from cutline.workspace.displayed_metrics import FOR_THE_GOAL, LabelCosts, MetricLayout
-from cutline.workspace.files import COMPANIONS, InputFiles, OpenFiles
+from cutline.workspace.files import InputFiles, OpenFiles
 from cutline.workspace.goal_settings import DEFAULT_REVIEW_GOAL, GOAL_FORMS, GoalSettings, goal_error
 from cutline.workspace.payload import board_payload
 from cutline.workspace.production import Production
@@ -285,68 +282,33 @@ class Workspace:
     def restore_tuned_thresholds(self) -> None:
         self.commit("restore the tuned thresholds", tuning.restore_tuned_thresholds(self.state))
 
-    # Files
+    # Files. opening.py describes each of these actions.
 
     def open(self, sources: Sequence[Source], options: ReadOptions = NO_OPTIONS) -> None:
-        """Open files that were uploaded together: any of predictions, label names and a thresholds file."""
-        uploads = sort_uploads(sources)
-        thresholds = Thresholds(*read_thresholds(uploads.thresholds)) if uploads.thresholds else None
-        options = replace(options, names=read_names(uploads.names) or options.names)
-        state, warnings = self.state, list[str]()
-        if uploads.data:
-            recorded = thresholds.record.reading if thresholds else NO_OPTIONS
-            state = WorkspaceState.at_default(OpenFiles.read(InputFiles(uploads.data, options), recorded))
-        elif options != NO_OPTIONS:
-            state, warnings = self._state_read_with(options.with_defaults(state.files.options))
-        if thresholds is not None and uploads.thresholds is not None:
-            with located(uploads.thresholds.name):
-                state, about_thresholds = saving.load_thresholds(state.files, thresholds, state.settings)
-            warnings = [*warnings, *about_thresholds]
-        names = ", ".join(source.name for source in sources)
-        self.commit(f"open {names}", state, f"Opened {names}.", warnings)
+        self.commit(*opening.open_uploads(self.state, sources, options))
 
     def open_files(self, files: OpenFiles) -> None:
-        """Switch to `files` that are already read, such as a demo, with the default thresholds and goals."""
-        self.commit(f"open {files.study.title}", WorkspaceState.at_default(files), f"Opened {files.study.title}.")
+        self.commit(*opening.switch_to(self.state, files))
 
     def read_again(self, options: ReadOptions) -> None:
-        """Read the open files with other options. Keep the thresholds, goals and weights that still apply."""
-        state, warnings = self._state_read_with(options)
-        self.commit("read the file with other options", state, "The file was read again.", warnings)
-
-    def _state_read_with(self, options: ReadOptions) -> tuple[WorkspaceState, list[str]]:
-        """Return the state after reading the files with `options`, and a warning for each part that was dropped."""
-        state, dropped = self.state.with_files(self.state.files.read_again(options))
-        warnings = [
-            f"{part.capitalize()} do not fit the data as it is now read. Undo restores them." for part in dropped
-        ]
-        return state, warnings + [f"The {COMPANIONS[role]} is set aside." for role in state.files.set_aside]
+        self.commit(*opening.read_again(self.state, options))
 
     def add_companion(self, role: str, sources: Sequence[Source], options: ReadOptions = NO_OPTIONS) -> None:
-        """Add a test file, a training file or a file of losses. `role` is a key of `COMPANIONS`."""
-        opened = InputFiles(tuple(sources), options) if role == "history" else InputFiles.dropped(sources, options)
-        state = replace(self.state, files=self.state.files.with_companion(role, opened))
-        self.commit(f"add {opened.name}", state, f"Added {opened.name} as the {COMPANIONS[role]}.")
+        self.commit(*opening.add_companion(self.state, role, sources, options))
 
     def remove_companion(self, role: str) -> None:
-        state = replace(self.state, files=self.state.files.with_companion(role, None))
-        self.commit(f"remove the {COMPANIONS[role]}", state, f"Removed the {COMPANIONS[role]}.")
+        self.commit(*opening.remove_companion(self.state, role))
 
     def add_other_model(self, name: str, opened: InputFiles) -> None:
-        state = replace(self.state, files=self.state.files.with_rival(name, opened))
-        self.comparison(state)  # This refuses a model that cannot be compared, before it is added.
-        self.commit(f"add {name}", state, f"Added {name} to the comparison.")
+        change = opening.add_other_model(self.state, name, opened)
+        self.comparison(change.state)  # This refuses a model that cannot be compared, before it is added.
+        self.commit(*change)
 
     def remove_other_models(self) -> None:
-        state = replace(self.state, files=self.state.files.without_rivals())
-        self.commit("remove the other models", state, "Removed the other models.")
+        self.commit(*opening.remove_other_models(self.state))
 
     def match_spans(self, overlap: bool) -> None:
-        """Set how a predicted span must match a true one, in the open and test files: by `overlap`, or else exactly."""
-        data, test = self.state.study.data, self.state.study.test
-        files = self.state.files.holding(data.matched(overlap), test and test.matched(overlap), overlap=overlap)
-        state, _ = self.state.with_files(files)
-        self.commit("change how spans are matched", state)
+        self.commit(*opening.match_spans(self.state, overlap))
 
     # The view. Indexing a `range` rejects an index that is out of bounds.
 
