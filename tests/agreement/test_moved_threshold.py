@@ -74,7 +74,7 @@ def test_the_status_line_notices_other_amounts_or_groups(change):
     workspace.tune()
     assert workspace.payload()["status"]["tone"] == "tuned"
     workspace.set_population(Population(**change))
-    assert "changed since tuning" in workspace.payload()["status"]["text"]
+    assert "tuned with other" in workspace.payload()["status"]["text"]
 
 
 def test_a_moved_label_is_exported_with_the_amounts_that_its_cost_uses():

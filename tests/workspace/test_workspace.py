@@ -171,7 +171,7 @@ def test_thresholds_over_another_models_scores_have_no_estimates():
     first, other = opened(VALIDATION), opened(csv("other.csv", wide(*multilabel(400, separation=1))))
     first.tune()
     other.open([exported(first)])
-    assert thresholds(other) == thresholds(first) and "tuned on other scores" in status_text(other)
+    assert thresholds(other) == thresholds(first) and "tuned with other scores" in status_text(other)
     assert not other.thresholds().expected and f"{first.thresholds().expected['macro']['f1']:.3f} (" not in report(
         other
     )

@@ -19,7 +19,7 @@ from cutline.rule.expected import GoalMetric
 from cutline.rule.record import LabelRecord
 from cutline.rule.thresholds import Thresholds
 from cutline.stats.intervals import CountsWithVariance
-from cutline.tuning.current import CurrentTuning, has_the_rows_of
+from cutline.tuning.current import CurrentTuning
 from cutline.tuning.goals import DEFAULT_GOAL, Goal, leading_goal, recorded_goals
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts
 
@@ -112,7 +112,7 @@ class GoalResults:
             current.decisions,
             goals,
             missing_amount=tuned.record.settings.amount if lacks_amounts else None,
-            was_tuned_on=has_estimates and has_the_rows_of(dataset, tuned),
+            was_tuned_on=has_estimates and current.is_same_rows,
             unmet={label: record for label, record in enumerate(records) if record and record.status == "unmet"},
         )
 

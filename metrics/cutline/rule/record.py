@@ -198,6 +198,7 @@ class TuningData(JsonRecord):
         column: The name of the score column, if there was only one.
         matching: How predicted spans were matched to true ones.
         weights: The total weight of all rows, and that of the positives.
+        digests: Short hashes that recognise the same amounts and groups, under the keys "amount" and "groups".
         sample: True if the rows came from `cutline sample`, and the name of the weight column does not show it.
     """
 
@@ -208,6 +209,7 @@ class TuningData(JsonRecord):
     matching: str | None = optional(None)
     weights: tuple[float, ...] | None = optional(None)
     sample: bool = optional(False)
+    digests: Mapping[str, str] | None = optional(None)
 
 
 @dataclass(frozen=True)

@@ -8,22 +8,23 @@ decides this.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
-from cutline.data.decisions import Decisions, recorded_population
+from cutline.data.decisions import Decisions
 from cutline.data.population import SAMPLE_WEIGHT, Population
 from cutline.data.score_levels import flagged_levels
 from cutline.errors import InputError
-from cutline.measures.metrics import F1
+from cutline.measures.metrics import F1, Cost
 from cutline.rule.expected import Expected
 from cutline.rule.record import LabelRecord, Record, TunedOn, TuningData, TuningSettings
-from cutline.rule.rule import FLAG, OVERALL
+from cutline.rule.rule import FLAG, OVERALL, Rule
 from cutline.rule.thresholds import Thresholds
 from cutline.stats.histogram import histograms_of
+from cutline.tuning.changes import changed_data, column_digests, other_input, weight_totals
 from cutline.tuning.findings import about_labels
 from cutline.tuning.goals import Fixed, Goal, goals_for
 from cutline.tuning.metrics_at_cuts import Review
@@ -56,7 +57,8 @@ def untuned_thresholds(decisions: Decisions) -> Thresholds:
         in_review=None if in_review is None else round(in_review, 9),
         column=dataset.reading.column,
         matching=dataset.reading.matching,
-        weights=_weight_totals(dataset),
+        weights=weight_totals(dataset),
+        digests=column_digests(dataset) or None,
         sample=SAMPLE_WEIGHT in dataset.columns and population["weight"] != SAMPLE_WEIGHT,
     )
     record = Record(labels, settings=TuningSettings(**population), data=data)
@@ -78,24 +80,10 @@ def _tuned_on(decisions: Decisions) -> list[TunedOn]:
     ]
 
 
-def _weight_totals(dataset: Dataset) -> tuple[float, ...] | None:
-    """Return the total weight of all rows and that of the positives, or None if the rows have no weights."""
-    if dataset.weights is None:
-        return None
-    return tuple(float(f"{total:.9g}") for total in (dataset.weights.sum(), dataset.ranking.positives.total.sum()))
-
-
-def has_the_rows_of(dataset: Dataset, tuned: Thresholds) -> bool:
-    """Return whether `tuned` was made from exactly these scores and this truth, in any order of rows and labels."""
-    if dataset.rows != tuned.record.data.rows:
-        return False
-    try:
-        spec, places, _ = tuned.rule.spec.align(dataset.spec)
-    except InputError:
-        return False
-    if spec != dataset.spec or len(places) != len(tuned.names):
-        return False
-    return dataset.fingerprint_as(tuned.names, np.argsort(places)) == tuned.record.data.fingerprint
+def has_the_same_form(tuned: Rule, present: Rule) -> bool:
+    """Return whether two rules have the same slices, and both or neither have review thresholds."""
+    is_same_column = tuned.by in (None, present.by)  # slices that were given as values have no column
+    return is_same_column and (tuned.slices, tuned.has_review) == (present.slices, present.has_review)
 
 
 def is_fixed_text(goal: str | None) -> bool:
@@ -121,19 +109,66 @@ class CurrentTuning:
     set_goals: Sequence[str | None] | None = None
 
     @cached_property
+    def _changed_data(self) -> list[str]:
+        """What `changed_data` finds, without the columns that are only absent, and that nothing shown depends on.
+
+        The Python functions and the commands may leave out the amounts or the groups. They then give no cost, or warn
+        about their intervals, and the estimates stay true. The dashboard would show a cost without the amounts.
+        """
+        dataset, tuned = self.decisions.dataset, self.tuned
+        if tuned is None:
+            return []
+        may_be_absent = {"amount", "groups"} if self.set_goals is None else set()
+        if tuned.record.settings.groups not in dataset.columns:  # the user cannot choose them here
+            may_be_absent.add("groups")
+        absent = {name for name in may_be_absent if getattr(dataset.population, name) is None}
+        return [name for name in changed_data(dataset, tuned) if name not in absent]
+
+    @cached_property
+    def _changes_by_label(self) -> list[tuple[str, ...]]:
+        """For each label, the changed inputs that make its results untrue, wherever its threshold is.
+
+        Any change to the data counts for every label, except that amounts matter only to a cost. Of the request, only
+        the "prices" of a cost count, because the same thresholds have another cost at other prices.
+        """
+        dataset, records = self.decisions.dataset, self._last_records_and_unmoved[0]
+
+        @cache
+        def changes(goal: str | None, review_goal: str | None, set_goal: str | None) -> tuple[str, ...]:
+            cost, review_cost, set_cost = (_cost_of(dataset, text) for text in (goal, review_goal, set_goal))
+            of_data = [name for name in self._changed_data if name != "amount" or cost or review_cost]
+            return (*of_data, "prices") if cost and set_cost and cost != set_cost else tuple(of_data)
+
+        return [
+            changes(record.goal, record.review_goal, set_goal) if record else changes(None, None, None)
+            for record, set_goal in zip(records, self.set_goals or [None] * len(records), strict=True)
+        ]
+
+    @cached_property
+    def changes(self) -> list[str]:
+        """The changed inputs that cost some label its results: "rows", "prices", or fields of `Population`."""
+        return list(dict.fromkeys(name for names in dict.fromkeys(self._changes_by_label) for name in names))
+
+    @property
+    def changes_in_words(self) -> str:
+        """The `changes` as they follow "tuned with", such as "other row weights and other costs"."""
+        return " and ".join(map(other_input, self.changes))
+
+    @property
     def is_same_data(self) -> bool:
-        """Whether the tuning was made on these rows, with the same weights and prevalence."""
-        dataset, population, tuned = self.decisions.dataset, self.decisions.dataset.population, self.tuned
-        if tuned is None or tuned.record.settings.weight != population.to_settings()["weight"]:
-            return False
-        try:
-            given_weights = None if isinstance(population.weight, str) else dataset.weights
-            has_the_same_prevalence = recorded_population(tuned, dataset, given_weights).shares == population.shares
-        except InputError:
-            return False
-        # Different weights may have the same name, so their totals are compared too.
-        has_the_same_weights = tuned.record.data.weights in (None, _weight_totals(dataset))
-        return has_the_same_weights and has_the_same_prevalence and has_the_rows_of(dataset, tuned)
+        """Whether there is a tuning, and nothing that its results depend on has changed."""
+        return self.tuned is not None and not self.changes
+
+    @property
+    def is_same_rows(self) -> bool:
+        """Whether there is a tuning, and it was made on these rows, however they were weighted."""
+        return self.tuned is not None and "rows" not in self._changed_data
+
+    @cached_property
+    def last_valid_records(self) -> list[LabelRecord | None]:
+        """Each label's record from the tuning, or None after one of the `changes`. Its thresholds may have moved."""
+        records = zip(self._last_records_and_unmoved[0], self._changes_by_label, strict=True)
+        return [None if changes else record for record, changes in records]
 
     @cached_property
     def _last_records_and_unmoved(self) -> tuple[list[LabelRecord | None], Array]:
@@ -152,7 +187,7 @@ class CurrentTuning:
             tuned_rule = self.tuned.rule.for_labels(dataset.spec, places, dataset.default)
         except InputError:  # the last tuning was for different labels
             return no_records, unmoved
-        if (tuned_rule.slices, tuned_rule.has_review) == (rule.slices, rule.has_review):
+        if has_the_same_form(tuned_rule, rule):
             unmoved = (tuned_rule.cuts_on(dataset.scale) == rule.cuts_on(dataset.scale)).all(axis=(0, 1))
         records = self.tuned.record.labels
         return [records[place] if place >= 0 else None for place in places.tolist()], unmoved
@@ -160,13 +195,13 @@ class CurrentTuning:
     @cached_property
     def records(self) -> list[LabelRecord | None]:
         """Each label's record from the tuning, or None if its thresholds moved or the data is not the same."""
-        if not self.is_same_data:
-            return [None] * len(self.decisions.dataset.names)
-        flagged = self.decisions.unweighted.counts.flagged.tolist()
+        if not any(self.last_valid_records):
+            return self.last_valid_records
+        flagged, unmoved = self.decisions.unweighted.counts.flagged.tolist(), self._last_records_and_unmoved[1]
         # If the recorded number of flags (tp + fp) differs from the present one, someone edited the cut in the file.
         return [
             record if record is not None and is_unmoved and flags == sum(record.tuned_on.counts[:2]) else None
-            for record, is_unmoved, flags in zip(*self._last_records_and_unmoved, flagged, strict=True)
+            for record, is_unmoved, flags in zip(self.last_valid_records, unmoved, flagged, strict=True)
         ]
 
     @cached_property
@@ -210,19 +245,27 @@ class CurrentTuning:
         if self.tuned is None:
             return Thresholds(untuned.rule, record)
         if any(self.records):
-            data = TuningData.from_dict(self.tuned.record.data.to_dict() | record.data.to_dict())
-            record = replace(self.tuned.record, labels=labels, data=data, settings=self._settings(record.settings))
+            record = self._last_record_with(record)
         if any(self.records) and not all(self.records):
             findings = about_labels(untuned.names, labels, record.settings.confidence)
             record = replace(record, expected=Expected(), findings=tuple(findings))
         return _in_the_order_of(self.tuned, Thresholds(untuned.rule, record), self.decisions.dataset)
 
-    def _settings(self, present: TuningSettings) -> TuningSettings:
-        """Return the last tuning's settings. If only moved labels have a cost goal, they take the `present` amounts."""
+    def _last_record_with(self, present: Record) -> Record:
+        """Return the last tuning's record, with the labels and the facts about the rows from `present`.
+
+        The amounts are the `present` ones too, if the only labels that have a cost goal are no longer as tuned.
+        """
         assert self.tuned is not None
+        last = self.tuned.record
+        data = TuningData.from_dict(last.data.to_dict() | present.data.to_dict())
         with_a_cost = [record for record, goal in zip(self.records, self.goals, strict=True) if goal.cost]
-        settings = self.tuned.record.settings
-        return replace(settings, amount=present.amount) if with_a_cost and not any(with_a_cost) else settings
+        if with_a_cost and not any(with_a_cost):
+            settings = replace(last.settings, amount=present.settings.amount)
+            return replace(
+                last, labels=present.labels, data=replace(data, digests=present.data.digests), settings=settings
+            )
+        return replace(last, labels=present.labels, data=replace(data, digests=last.data.digests))
 
     def label_record(self, label: int, untuned: LabelRecord) -> LabelRecord:
         """Return the label's record from the tuning if it is still valid, or else one with goals but no estimates."""
@@ -245,6 +288,11 @@ def _goal_or_none(dataset: Dataset, text: str | None) -> Goal | None:
         return None if text is None else goals_for(dataset, text)[0]
     except InputError:
         return None
+
+
+def _cost_of(dataset: Dataset, text: str | None) -> Cost | None:
+    goal = _goal_or_none(dataset, text)
+    return goal.cost if goal else None
 
 
 def _is_plain_f1(goal: Goal) -> bool:

@@ -194,6 +194,19 @@ def parse_goal(given: object) -> Goal:
     return joined.with_constraints(constraint for part in parts for constraint in part.constraints)
 
 
+def is_same_goal(first: str | None, second: str | None) -> bool:
+    """Return whether two texts ask for the same, as precision>=0.9 and precision>=90% do."""
+
+    def meaning(text: str | None) -> Goal:
+        goal = parse_goal(text)
+        return replace(goal, text="").with_constraints(replace(part, text="") for part in goal.constraints)
+
+    try:
+        return first == second or meaning(first) == meaning(second)
+    except InputError:
+        return False
+
+
 def _not_a_goal(written: str, reason: str = "") -> InputError:
     because = f": {reason}" if reason else ""
     return InputError(f"{quoted(written.strip())} is not a goal{because}. Goals look like: {EXAMPLES}.")

@@ -115,6 +115,11 @@ class RankedRows:
         negatives = SortedScores.of(cells.scores[others], None if weights is None else weights[others])
         return replace(ranking, negatives=negatives)
 
+    def for_a_budget(self, label: int, goal: Goal) -> LabelRanking | None:
+        """Return `of_all_rows` if the goal has a budget such as flagged<=2%, and otherwise None."""
+        has_budget = any(constraint.metric == FLAGGED for constraint in goal.constraints)
+        return self.of_all_rows(label) if has_budget else None
+
     @cached_property
     def lowest_cuts_with_truth(self) -> dict[int, float]:
         """The lowest cut that the truth can support, for each label whose truth is known mainly for high scores.

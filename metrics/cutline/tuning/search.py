@@ -17,7 +17,7 @@ from cutline.arrays import Array
 from cutline.errors import InputError
 from cutline.measures import metrics
 from cutline.measures.counts import Counts, ratio
-from cutline.measures.metrics import F1, FLAGGED, Cost, Formula
+from cutline.measures.metrics import F1, Cost, Formula
 from cutline.measures.ranking import Ranking, Sweep
 from cutline.phrases import listing
 from cutline.tuning import shared_threshold
@@ -110,9 +110,8 @@ class CutSearch:
 
     def steps(self, label: int, every_cut: bool = False) -> ConstrainedCuts:
         """Return the label's candidate cuts under its constraints."""
-        constraints = self.plan.goals[label].constraints
-        has_budget = any(constraint.metric == FLAGGED for constraint in constraints)
-        all_rows = self.rows.of_all_rows(label) if has_budget else None
+        goal = self.plan.goals[label]
+        constraints, all_rows = goal.constraints, self.rows.for_a_budget(label, goal)
         effect = partial(self.rows.design_effect, label) if self.rows.dataset.population.groups is not None else None
         return ConstrainedCuts(self.ranking[label], constraints, self.plan.confidence, all_rows, effect, every_cut)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from cutline.phrases import threshold_text
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.current import CurrentTuning
 from cutline.tuning.findings import about_labels
+from cutline.tuning.goals import is_same_goal
 from cutline.workspace.corrections import old_indices_of, thresholds_mean_the_same
 from cutline.workspace.files import OpenFiles
 from cutline.workspace.goal_settings import GoalSettings
@@ -72,9 +73,7 @@ class WorkspaceState:
 
         The range depends only on the data, so it remains valid after the user moves the slider.
         """
-        if self.tuned is None or not self.current_tuning.is_same_data:
-            return [None] * len(self.data.names)
-        return [self.tuned.record.labels[index].band for index in self.tuned.rule.spec.align(self.data.spec).places]
+        return [record.band if record else None for record in self.current_tuning.last_valid_records]
 
     @cached_property
     def goal_results(self) -> GoalResults | None:
@@ -97,6 +96,30 @@ class WorkspaceState:
         guarantee is computed from numbers of rows, and is not valid for weighted counts.
         """
         return self.settings.confidence if self.has_constraint and self.data.weights is None else None
+
+    @property
+    def tuning_options(self) -> dict[str, Any]:
+        """The options of the next tuning by name, as the tuner takes and records them: every setting but the goals."""
+        goals = ("goal", "own_goals", "review")
+        options = {name: value for name, value in vars(self.settings).items() if name not in goals}
+        return options | {"confidence": self.confidence}
+
+    @cached_property
+    def request_has_changed(self) -> bool:
+        """Whether the next tuning would get other goals or options than those that the valid estimates came from."""
+        records, settings = self.current_tuning.records, self.settings
+        tuned = [(label, record) for label in self.unlocked_labels if (record := records[label]) and record.expected]
+        if self.tuned is None or not tuned:
+            return False
+        goals = {(settings.goal_of(label), record.goal) for label, record in tuned}
+        goals |= {(settings.review or "", record.review_goal) for _, record in tuned if record.review_goal}
+        if not all(is_same_goal(*pair) for pair in goals):
+            return True
+        recorded, options = self.tuned.record.settings, self.tuning_options
+        if not self.has_constraint:  # The recorded guarantee may belong to labels that are now locked.
+            del options["confidence"]
+        has_options = recorded.method is not None  # A trimmed file does not record them.
+        return has_options and any(getattr(recorded, name) != value for name, value in options.items())
 
     @property
     def is_at_best_f1(self) -> bool:

@@ -2,14 +2,12 @@
 
 from typing import Literal, NamedTuple
 
-from cutline.data.population import GIVEN_AS_VALUES
 from cutline.diagnosis.label_metrics import mean_areas
-from cutline.finding import Finding
 from cutline.measures.metrics import metric_named
 from cutline.phrases import listing
 from cutline.render.tuning import headline, partial_headline
 from cutline.rule.record import TuningSettings
-from cutline.workspace.goal_settings import parsed_goal
+from cutline.workspace.outcome import tuning_advice as tuning_advice
 from cutline.workspace.state import WorkspaceState
 from cutline.workspace.wording import as_a_sentence
 
@@ -48,7 +46,7 @@ def tuning_status(state: WorkspaceState) -> StatusLine | None:
     if tuned is None or not any(record.expected for record in tuned.record.labels):
         return None
     if not state.current_tuning.is_same_data:
-        text = "These thresholds were tuned on other scores, weights or matching, so their estimates do not apply."
+        text = f"They were tuned with {state.current_tuning.changes_in_words}, so their estimates do not apply."
         return StatusLine(text, "warning")
     if (tuned.rule.slices, tuned.rule.has_review) != (rule.slices, rule.has_review):
         return StatusLine("The slices or the review thresholds have changed since tuning: press Tune.", "warning")
@@ -66,55 +64,15 @@ def tuning_status(state: WorkspaceState) -> StatusLine | None:
     return StatusLine(text, "plain" if moved else "tuned")
 
 
-def tuning_advice(state: WorkspaceState) -> list[Finding]:
-    """Return the last tuning's general findings, such as that tuning did not help.
-
-    Findings about single labels or the guarantee, and grave ones, are left out. The list is empty once a threshold
-    moves.
-    """
-    if state.tuned is None or not all(state.current_tuning.records):
-        return []
-    return [
-        finding
-        for finding in state.tuned.record.findings
-        if not finding.labels and finding.code != "promise" and finding.severity != "grave"
-    ]
-
-
 def _tuning_warnings(state: WorkspaceState, tuned_with: TuningSettings) -> list[str]:
     """Return sentences that warn of unmet goals, and of goals or settings that have changed since tuning."""
     records, warnings = zip(state.data.names, state.current_tuning.records, strict=True), []
     if unmet := [name for name, record in records if record and record.status == "unmet"]:
         confidence = f" with {100 * tuned_with.confidence:g}% confidence" if tuned_with.confidence else ""
         warnings.append(f"No threshold meets the goal of {listing(unmet, 3)}{confidence}.")
-    if _goals_have_changed(state) or _settings_have_changed(state, tuned_with):
+    if state.request_has_changed:
         warnings.append("The goal or a setting has changed since tuning: press Tune.")
     return warnings
-
-
-def _goals_have_changed(state: WorkspaceState) -> bool:
-    """Return whether the user has changed the goal of any tuned, unlocked label since the last tuning."""
-    pairs = set()  # Each pair is (the current goal, the goal at the time of tuning).
-    for label in state.unlocked_labels:
-        record = state.current_tuning.records[label]
-        if record and record.expected and record.status != "fixed":
-            pairs.add((state.settings.goal_of(label), record.goal))
-            if record.review_goal:
-                pairs.add((state.settings.review or "", record.review_goal))
-    return any((goal := parsed_goal(text)) and goal.text != tuned_text for text, tuned_text in pairs)
-
-
-def _settings_have_changed(state: WorkspaceState, tuned_with: TuningSettings) -> bool:
-    if tuned_with.method is None:  # The file does not record its settings.
-        return False
-    if state.has_constraint and state.confidence != tuned_with.confidence:
-        return True
-    present = state.data.population.to_settings()
-    has_a_cost = any(goal.cost for goal in state.current_tuning.goals)
-    for column in ("groups", "amount") if has_a_cost else ("groups",):
-        if getattr(tuned_with, column) not in (present[column], GIVEN_AS_VALUES):
-            return True
-    return (state.settings.method, state.settings.shared) != (tuned_with.method, bool(tuned_with.shared))
 
 
 def _areas_sentence(state: WorkspaceState) -> str:

@@ -1,6 +1,6 @@
 """The actions that run a search: tuning, the best F1 on the open rows, and the comparison of models."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -15,12 +15,21 @@ from cutline.rule.expected import Expected
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.current import untuned_thresholds
 from cutline.tuning.findings import about_labels
-from cutline.tuning.goals import parse_goal
+from cutline.tuning.goals import DEFAULT_GOAL, parse_goal
 from cutline.workspace.sliders import Sliders
 from cutline.workspace.state import WorkspaceState
+from cutline.workspace.unmet_goals import (
+    DROP_GUARANTEE,
+    USE_F1,
+    labels_to_rescue,
+    reachable_goals,
+    unmet_goals,
+)
 
 if TYPE_CHECKING:
     from cutline.diagnosis.comparison import Comparison
+
+MOST_ROUNDS = 3  # Without its guarantee, a goal is tested in smaller slices too, and may prove to be unmet there.
 
 
 def tune(state: WorkspaceState) -> WorkspaceState:
@@ -34,7 +43,7 @@ def tune(state: WorkspaceState) -> WorkspaceState:
     if sliders.locked.all():
         raise InputError("every label is locked, so there is nothing to tune. Unlock some first.")
     goals, keywords = _tuner_arguments(state)
-    unlocked_goals = set(map(settings.goal_of, state.unlocked_labels))
+    unlocked_goals = filter(None, {settings.review, *map(settings.goal_of, state.unlocked_labels)})
     if data.amounts is not None and not any(parse_goal(goal).cost for goal in unlocked_goals):
         data = data.with_population(replace(data.population, amount=None))  # Only a cost goal accepts amounts.
     locks, findings = Locks(sliders.rule, np.flatnonzero(sliders.locked).tolist()), grave_findings(data)
@@ -76,6 +85,37 @@ def _without_estimates_for_locks(state: WorkspaceState, moved: Sliders, result: 
     return Thresholds(untuned.rule, record)
 
 
+def take_way_out(state: WorkspaceState, key: str) -> WorkspaceState:
+    """Change the settings as the way out with this `key` says (see `unmet_goals`), and tune again."""
+    unmet = unmet_goals(state)
+    if unmet is None or key not in (way.key for way in unmet.ways_out):
+        raise InputError("that choice no longer applies, because the thresholds or the goals have changed.")
+    if key == DROP_GUARANTEE:
+        return tune(replace(state, settings=replace(state.settings, confidence=None)))
+    if key == USE_F1:
+        return tune(_with_own_goals(state, dict.fromkeys(labels_to_rescue(state), DEFAULT_GOAL.text)))
+    for _ in range(MOST_ROUNDS):
+        reachable = reachable_goals(state)
+        goals = {label: reachable[label].goal.text for label in labels_to_rescue(state) if label in reachable}
+        loosened = _with_own_goals(state, goals)
+        # These goals were chosen by looking at the rows, so a guarantee from the same rows would not be valid.
+        settings = replace(loosened.settings, confidence=None)
+        if settings == state.settings:
+            break
+        state = tune(replace(state, settings=settings))
+    return state
+
+
+def _with_own_goals(state: WorkspaceState, goals: Mapping[int, str]) -> WorkspaceState:
+    """Give some labels these goals. A shared threshold serves only one goal, so it is switched off."""
+    settings = state.settings
+    if len(state.data.names) == 1 and goals:  # A single label has only the common goal on screen.
+        return replace(state, settings=replace(settings, goal=goals[0], own_goals={}))
+    changed = {label: goal for label, goal in goals.items() if goal != settings.goal_of(label)}
+    own_goals = dict(sorted({**settings.own_goals, **changed}.items()))
+    return replace(state, settings=replace(settings, own_goals=own_goals, shared=False))
+
+
 def restore_tuned_thresholds(state: WorkspaceState) -> WorkspaceState:
     """Move the unlocked labels back to the thresholds of the last tuning."""
     assert state.tuned is not None
@@ -112,5 +152,4 @@ def _tuner_arguments(state: WorkspaceState) -> tuple[dict[str, str], dict[str, A
     if error := settings.first_error(state.data):
         raise InputError(error)
     goals = {"*": settings.goal} | {state.data.names[label]: goal for label, goal in settings.own_goals.items()}
-    keywords = {name: getattr(settings, name) for name in ("shared", "method", "seed")}
-    return goals, {**keywords, "confidence": state.confidence}
+    return goals, state.tuning_options

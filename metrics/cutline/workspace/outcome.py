@@ -1,0 +1,102 @@
+"""What the first screen claims about the present thresholds: the estimates for new data, and what needs attention."""
+
+from dataclasses import dataclass
+
+from cutline.finding import Finding
+from cutline.tuning.current import has_the_same_form
+from cutline.workspace.estimates import Estimate, headline_estimates
+from cutline.workspace.state import WorkspaceState
+from cutline.workspace.unmet_goals import UnmetGoals, unmet_goals
+from cutline.workspace.wording import as_a_sentence
+
+NO_ESTIMATES = "These thresholds have no estimate for new data."
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Everything that the first screen says about the last tuning. The browser draws it as it is.
+
+    Attributes:
+        estimates: Up to two metrics to expect on new data.
+        caption: One short line: which labels the estimates cover, a baseline, or why there are no estimates.
+        warning: A sentence that needs the user's attention, or "".
+        error: The error in a goal, or "".
+        unmet: The goals that the tuning could not meet, if there are any.
+    """
+
+    estimates: list[Estimate]
+    caption: str
+    warning: str = ""
+    error: str = ""
+    unmet: UnmetGoals | None = None
+
+
+def outcome_of(state: WorkspaceState) -> Outcome:
+    """Return what can truthfully be said about the thresholds on the sliders."""
+    if state.data.kind is None:
+        return Outcome([], "These spans have no scores, so there is nothing to slide or tune.")
+    error = state.settings.first_error(state.data)
+    estimates, caption = headline_estimates(state) or ([], _why_no_estimates(state))
+    if error:
+        return Outcome(estimates, caption, error=as_a_sentence(error), unmet=unmet_goals(state))
+    return Outcome(estimates, caption, _warning(state), unmet=unmet_goals(state))
+
+
+def outcome_in_words(state: WorkspaceState) -> str:
+    """Return the outcome as a paragraph, for a page that does not draw it."""
+    outcome = outcome_of(state)
+    estimates = [
+        f"{estimate.title} {estimate.value}" + (f" (95% interval {estimate.interval})" if estimate.interval else "")
+        for estimate in outcome.estimates
+    ]
+    expected = f"Expected on new data: {'; '.join(estimates)}. {outcome.caption}" if estimates else NO_ESTIMATES
+    return " ".join(filter(None, [outcome.unmet.sentence if outcome.unmet else "", expected, outcome.warning]))
+
+
+def tuning_advice(state: WorkspaceState) -> list[Finding]:
+    """Return the last tuning's general findings, such as that tuning did not help.
+
+    Findings about single labels or the guarantee, and grave ones, are left out. The list is empty once a threshold
+    moves.
+    """
+    if state.tuned is None or not all(state.current_tuning.records):
+        return []
+    return [
+        finding
+        for finding in state.tuned.record.findings
+        if not finding.labels and finding.code != "promise" and finding.severity != "grave"
+    ]
+
+
+def _has_made_estimates(state: WorkspaceState) -> bool:
+    """Return whether the last tuning, or the thresholds file that was opened, has any estimate."""
+    return state.tuned is not None and any(record.expected for record in state.tuned.record.labels)
+
+
+def _why_no_estimates(state: WorkspaceState) -> str:
+    current = state.current_tuning
+    if state.tuned is None or not _has_made_estimates(state):
+        return "Press Tune to choose thresholds and see what they will score."
+    if statuses := {record.status for record in current.records if record and record.expected}:
+        if "unmet" in statuses and statuses <= {"unmet", "fixed"}:
+            return "There is no estimate, because the goal is not met."
+        return "Too few rows are flagged, or have truth, for an estimate."
+    if current.changes or not has_the_same_form(state.tuned.rule, state.sliders.rule):
+        return "Press Tune for a new estimate."
+    return "The thresholds have moved since tuning. Press Tune for an estimate."
+
+
+def _warning(state: WorkspaceState) -> str:
+    current = state.current_tuning
+    if state.is_at_best_f1:
+        return "The best F1 on these rows is optimistic: new rows will score less."
+    if state.tuned is None or not _has_made_estimates(state):
+        return ""
+    if current.changes:
+        whose = "Some labels were" if any(current.last_valid_records) else "These thresholds were"
+        return f"{whose} tuned with {current.changes_in_words}, so their estimates no longer apply."
+    if not has_the_same_form(state.tuned.rule, state.sliders.rule):
+        return "The slices or the review thresholds have changed since tuning, so the estimates no longer apply."
+    if state.request_has_changed:
+        return "The goal or an option has changed since tuning. Press Tune to apply it."
+    return ""
