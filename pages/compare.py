@@ -9,7 +9,7 @@ from cutline.diagnosis.comparison import Comparison, ModelDifference
 from cutline.phrases import quoted
 from cutline.reading.source import Source
 from cutline.render.charts import bars, curves
-from cutline.render.comparison import difference_tables, method_note, models_table
+from cutline.render.comparison import difference_tables, method_note, models_table, pairing_note
 from cutline.rule.read_options import ReadOptions
 from cutline.workspace.files import InputFiles
 from pages.common.display import require_rows, show_text
@@ -53,6 +53,7 @@ def other_score_columns() -> list[str]:
 def show_models(comparison: Comparison) -> None:
     for difference in comparison.differences:
         show_text(difference.message, "note")
+        show_text(pairing_note(difference.model), "aside")
     show_result_table(models_table(comparison))
     show_text(method_note(comparison), "aside")
     if state.sliders.rule.has_review or state.sliders.rule.slices or state.sliders.locked.any():

@@ -224,7 +224,7 @@ def test_compare_matches_rows_by_an_id_that_does_not_repeat_and_takes_scores_alo
         (difference,) = cli("compare", "a.csv", other, "--json").json["differences"]
         assert (difference["rows_that_disagree"], difference["rows_matched"]) == (0, "by 'scan_id'")
     shuffled.drop(columns="scan_id").to_csv("repeats.csv", index=False)
-    assert "'patient_id' repeats" in cli("compare", "a.csv", "repeats.csv").err
+    assert "patient_id '0' occurs more than once" in cli("compare", "a.csv", "repeats.csv").err
     frame.filter(regex="^logit|^true").to_csv("bare.csv", index=False)
     assert "by position" in " ".join(cli("compare", "a.csv", "bare.csv").out.split())
 

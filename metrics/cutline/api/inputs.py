@@ -223,9 +223,12 @@ def _own_or_shared_truth(
     assert isinstance(scores, Scores)
     with located(source.name):
         spec, labels, _ = labels_only.align(scores.spec)
-        rows = np.argsort(match_rows(first, scores).places)
+        match = match_rows(first, scores, options.join)
+        rows = np.argsort(match.places)
         truth = np.array([first.cells(label).truth[rows] for label in labels])
-        return with_origin(with_truth(scores.read_as(spec), truth, scores.notes), [source], options)
+        dataset = with_truth(scores.read_as(spec), truth, scores.notes)
+        dataset = dataset.with_reading(joined=match.how, joined_by_position=match.by_position)
+        return with_origin(dataset, [source], options)
 
 
 def _scores_from_array(given: Any, wanted: ScoreSpec | None, kind: str | None) -> Scores:

@@ -10,7 +10,7 @@ from cutline.arrays import Array
 from cutline.data.dataset import Dataset
 from cutline.data.population import SAMPLE_WEIGHT, Population
 from cutline.diagnosis.comparison import ComparedModel, Comparison, Tally
-from cutline.diagnosis.row_matching import match_labels, match_rows, with_positive_class_of
+from cutline.diagnosis.row_matching import RowMatch, match_labels, match_rows, with_positive_class_of
 from cutline.errors import InputError, located
 from cutline.measures.counts import Counts, ratio
 from cutline.messages import Option
@@ -99,7 +99,10 @@ class _CrossValidator:
         if dataset.task != self.baseline.task:
             raise InputError(f"its task is {dataset.task}, and the first model's is {self.baseline.task}.")
         dataset = self.baseline if is_baseline else with_positive_class_of(self.baseline, dataset)
-        rows, rows_matched = (dataset.every_row, "") if is_baseline else match_rows(self.baseline, dataset)
+        # With a separate file of truth, the option `join` was about that file.
+        requested = dataset.reading.options.join if len(dataset.reading.files) < 2 else None
+        match = RowMatch(dataset.every_row, "") if is_baseline else match_rows(self.baseline, dataset, requested)
+        rows = match.places
         labels = match_labels(self.baseline, dataset, self.names, rows)
         baseline_rows = np.argsort(rows)
         if not is_baseline:
@@ -117,7 +120,7 @@ class _CrossValidator:
             dataset=dataset,
             labels=labels,
             rows=rows,
-            rows_matched=rows_matched,
+            rows_matched=match.how,
             cuts=tuning.cuts,
             held_out=by_block.map(lambda counts: counts.sum(axis=0)),
             draws=by_block.map(lambda counts: Counts(*(self.times_drawn @ count for count in counts))),

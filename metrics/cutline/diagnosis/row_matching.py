@@ -1,19 +1,22 @@
 """Matching the rows and labels of one model's predictions to those of another."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
 from cutline.data.scores import Scores
-from cutline.errors import InputError
+from cutline.errors import AmbiguityError, InputError
 from cutline.phrases import listing, quoted
 from cutline.reading import column_names
-from cutline.reading.joining import counts_up, id_texts
+from cutline.reading.joining import POSITION, JoinKey, id_texts, join
+from cutline.reading.table import Field, Table
+
+MODELS = ("first model", "other model")
+SAME_ROWS = "Score the same rows with each."
 
 
 class RowMatch(NamedTuple):
@@ -22,81 +25,63 @@ class RowMatch(NamedTuple):
     Attributes:
         places: For each row of the first model, the index of the same row in the other model.
         how: A phrase for the user that says how the rows were matched, such as "by 'id'".
+        by_position: Whether the rows were matched by their order.
     """
 
     places: Array
     how: str
+    by_position: bool = False
 
 
-class _RowKey(NamedTuple):
-    """Columns that may identify a row, with their values in the first model and in the other."""
+def match_rows(first: Dataset, other: Dataset | Scores, requested: str | None = None) -> RowMatch:
+    """Match the rows of `other` to those of `first`, in the way that a file of scores is joined with its truth.
 
-    names: list[str]
-    first: Any
-    other: Any
-
-    @property
-    def is_unique(self) -> bool:
-        return bool(self.first.is_unique and self.other.is_unique)
-
-
-def _row_keys(first: Dataset, other: Dataset | Scores) -> Iterator[_RowKey]:
-    """Yield the candidate keys for joining the two models' rows, the most reliable first.
-
-    The order is: each id column alone, all id columns together, and then each column of texts.
-    """
-
-    def key_of(name: str, other_name: str) -> _RowKey:
-        return _RowKey([name], id_texts(first.columns[name]), id_texts(other.columns[other_name]))
-
-    shared = [name for name in first.columns if name in other.columns]
-    ids = [key_of(name, name) for name in shared if column_names.is_id(name)]
-    if not ids and first.id_column and other.id_column:
-        ids = [key_of(first.id_column, other.id_column)]
-    yield from sorted(ids, key=lambda key: counts_up(key.first) and counts_up(key.other))  # row numbers come last
-    if len(ids) > 1:
-        yield _RowKey(
-            [key.names[0] for key in ids],
-            pd.MultiIndex.from_arrays([key.first for key in ids]),
-            pd.MultiIndex.from_arrays([key.other for key in ids]),
-        )
-    for key in (key_of(name, name) for name in shared if name.lower() in column_names.TEXTS):
-        if key.is_unique and key.first.isin(key.other).all():  # each model may have cleaned the texts in its own way
-            yield key
-
-
-def match_rows(first: Dataset, other: Dataset | Scores) -> RowMatch:
-    """Match the rows of `other` to those of `first`, by a unique id or text if there is one, or else by position.
-
-    `InputError` is raised if the two evidently have different rows, or if their order differs and no id is unique.
+    `requested` is the user's option `join`. `InputError` is raised if the two evidently have different rows, or if
+    their order differs and no id is unique.
     """
     if first.rows != other.rows:
-        raise InputError(
-            f"it has {other.rows:,} rows, and the first model {first.rows:,}. Score the same rows with each."
-        )
-    repeating = []
-    for key in _row_keys(first, other):
-        if key.is_unique:
-            return RowMatch(_positions(key), f"by {listing(key.names)}")
-        repeating.append(key)
-    if not repeating:
-        return RowMatch(np.arange(first.rows), "by position, as the files have no id in common")
-    if differing := next((key for key in repeating if not key.first.equals(key.other)), None):
-        raise InputError(
-            f"its rows are in another order than the first model's, and {listing(differing.names)} repeats, so the "
-            "rows cannot be matched. Save an id that is different for each row."
-        )
-    return RowMatch(np.arange(first.rows), f"by position, as {listing(repeating[0].names)} repeats")
+        raise InputError(f"it has {other.rows:,} rows, and the first model {first.rows:,}. {SAME_ROWS}")
+    left, right = _table_of(first), _table_of(other)
+    shared = [JoinKey(field, right.by_name[field.name]) for field in left.fields if field.name in right.by_name]
+    not_ids = {field for key in shared if _differs_by_model(key) for field in key}
+    try:
+        joined = join(left, right, not_ids, requested, MODELS)
+    except AmbiguityError:
+        if isinstance(other, Scores):
+            raise
+        joined = join(left, right, not_ids, POSITION)  # `match_labels` tests this against the model's own truth
+    if joined.left_out:
+        raise InputError(f"{joined.left_out // 2:,} of its rows have no partner {joined.how}. {SAME_ROWS}")
+    places = np.arange(first.rows)[joined.truth_rows]
+    if not joined.by_position:
+        return RowMatch(places, joined.how)
+    repeating = [key.name for key in shared if column_names.is_id(key.name)]
+    cause = f"{quoted(repeating[0])} repeats" if repeating else "the files have no id in common"
+    return RowMatch(places, "by position" if requested else f"by position, as {cause}", by_position=True)
 
 
-def _positions(key: _RowKey) -> Array:
-    """For each row of the first model, return the index of the other model's row that has the same key."""
-    index = key.other if isinstance(key.other, pd.Index) else pd.Index(key.other)
-    positions = np.asarray(index.get_indexer(key.first))
-    if positions.min() < 0:
-        missing = key.first[int(positions.argmin())]
-        raise InputError(f"it has no row with the id {quoted(missing)}. Score the same rows with each.")
-    return positions
+def _table_of(model: Dataset | Scores) -> Table:
+    """Return a model's other columns, such as its ids and texts, as the reader would hold them."""
+
+    def as_read(values: Any) -> Any:
+        return values if isinstance(values, np.ndarray) and values.dtype.kind in "biuf" else id_texts(values)
+
+    return Table(tuple(Field(name, as_read(values)) for name, values in model.columns.items()))
+
+
+def _differs_by_model(key: JoinKey) -> bool:
+    """Return whether a column that both models have depends on the model, so that it cannot identify a row.
+
+    Examples are a rank, and texts in the same order that each model has cleaned in its own way.
+    """
+    if column_names.is_id(key.name):
+        return False
+    if column_names.suggests_scores(key.name) or "rank" in column_names.words(key.name):
+        return True
+    if not (key.in_scores.is_text and key.in_truth.is_text):
+        return False
+    left, right = key.in_scores.values, key.in_truth.values
+    return bool(left.eq(right).mean() > 0.5 and not left.isin(right).all())
 
 
 def with_positive_class_of(first: Dataset, other: Dataset) -> Dataset:

@@ -1,8 +1,11 @@
-"""Match the rows of a file of scores with those of a file of truth: by an id if both have one, or else by position."""
+"""Match the rows of two files: by an id if both have one, or else by position.
+
+The names here are for a file of scores and a file of truth. The files of two models are matched in the same way.
+"""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from itertools import product, starmap
+from itertools import islice, product, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +23,8 @@ from cutline.rule.names import name_key, value_text
 POSITION = "position"
 JOIN_BY_POSITION = Option("join", POSITION)
 ALL_ROWS = slice(None)
+Sides = tuple[str, str]  # what messages call the two tables
+SCORES_AND_TRUTH = ("scores", "truth")
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,11 @@ class JoinKey(NamedTuple):
         left, right = self.texts()
         return bool(left.isin(right).mean() > 0.5)
 
+    def pairs_every_row(self) -> bool:
+        """Return whether both tables hold the same ids, each exactly once."""
+        left, right = self.texts()
+        return bool(len(left) == len(right) and left.is_unique and left.isin(right).all())
+
 
 def id_texts(values: Any) -> Any:
     """Return a vector of ids as a Series of text, so that ids of different types can be compared."""
@@ -80,7 +90,9 @@ def counts_up(ids: Any) -> bool:
     return any(ids.equals(id_texts(np.arange(start, start + len(ids)))) for start in (0, 1))
 
 
-def join(scores: Table, truth: Table, used: Collection[Field], requested: str | None) -> Join:
+def join(
+    scores: Table, truth: Table, used: Collection[Field], requested: str | None, sides: Sides = SCORES_AND_TRUTH
+) -> Join:
     """Match the rows of two tables.
 
     `used` are fields that cannot be ids. `requested` is the user's choice: a column's name, "position" or None.
@@ -88,19 +100,35 @@ def join(scores: Table, truth: Table, used: Collection[Field], requested: str | 
     if requested == POSITION:
         return _join_by_position(scores, truth)
     if requested is None:
-        keys = _find_keys(_key_columns(scores, used), _key_columns(truth, used))
+        keys = _real_ids_first(_find_keys(_key_columns(scores, used), _key_columns(truth, used)))
     elif requested in scores.by_name and requested in truth.by_name:
         keys = [JoinKey(scores.by_name[requested], truth.by_name[requested])]
     else:
         raise InputError(f"both files need a column {quoted(requested)} to join on. Or set ", JOIN_BY_POSITION, ".")
-    return _join_by_keys(keys, is_requested=bool(requested)) or _join_by_position(scores, truth)
+    return _join_by_keys(keys, sides, is_requested=bool(requested)) or _join_by_position(scores, truth)
 
 
 def _key_columns(table: Table, used: Collection[Field]) -> list[Field]:
-    """Return the columns that could hold ids: full-length vectors that are not `used`, blank or fractional."""
+    """Return the columns that could hold ids: full-length vectors that are not `used`, blank or scores."""
     rows = table.rows
     vectors = [column for column in table.vectors if len(column) == rows]
-    return [column for column in vectors if column not in used and column.content not in ("blank", "fractions")]
+    return [column for column in vectors if column not in used and column.content != "blank" and not _is_score(column)]
+
+
+def _is_score(column: Field) -> bool:
+    """Return whether a column holds fractions, and is not plainly an id such as the sentence numbers 1.1 and 1.2."""
+    return column.has_fractions and not (column_names.is_id(column.name) and column_names.is_metadata(column.name))
+
+
+def _real_ids_first(keys: list[JoinKey]) -> list[JoinKey]:
+    """If the first key only numbers the rows of both tables, prefer one that pairs every row by its content.
+
+    Each file may have been numbered afresh after its rows were shuffled.
+    """
+    if len(keys) < 2 or not all(map(counts_up, keys[0].texts())):
+        return keys
+    real_ids = (key for key in keys[1:] if not column_names.is_index(key.name) and key.pairs_every_row())
+    return [*islice(real_ids, 1), *keys]
 
 
 def _find_keys(in_scores: list[Field], in_truth: list[Field]) -> list[JoinKey]:
@@ -141,7 +169,7 @@ def _is_number_key(left: Field, right: Field) -> bool:
     return bool(are_unique and np.isin(left.values, right.values).mean() > 0.9)
 
 
-def _join_by_keys(keys: list[JoinKey], is_requested: bool) -> Join | None:
+def _join_by_keys(keys: list[JoinKey], sides: Sides, is_requested: bool) -> Join | None:
     """Join on the first of `keys` that is unique in both tables, or else on several id columns together.
 
     Return None if no key is useful, so that the caller matches rows by position. Raise an error if duplicate ids
@@ -158,41 +186,42 @@ def _join_by_keys(keys: list[JoinKey], is_requested: bool) -> Join | None:
                 cause = "the files' indexes are in different orders; rows could match by"
                 raise AmbiguityError(cause, "join", [key.name, POSITION])
         elif left.is_unique and right.is_unique:
-            return _join_by_ids(key.name, left, right)
+            return _join_by_ids(key.name, left, right, sides)
         else:
-            duplicates_error = duplicates_error or _duplicates_error(key.name, left, right)
+            duplicates_error = duplicates_error or _duplicates_error(key.name, left, right, sides)
     if duplicates_error is None:
         return None
-    if joined := _join_by_compound_id([key for key in keys if column_names.is_id(key.name)]):
+    if joined := _join_by_compound_id([key for key in keys if column_names.is_id(key.name)], sides):
         return joined
     raise duplicates_error
 
 
-def _duplicates_error(name: str, score_ids: Any, truth_ids: Any) -> InputError:
-    ids, file = (truth_ids, "truth") if score_ids.is_unique else (score_ids, "scores")
+def _duplicates_error(name: str, score_ids: Any, truth_ids: Any, sides: Sides) -> InputError:
+    ids, file = (truth_ids, sides[1]) if score_ids.is_unique else (score_ids, sides[0])
     repeated = quoted(ids[ids.duplicated()].iloc[0])
     cause = f"{name} {repeated} occurs more than once in the {file}, so rows cannot be matched."
     return InputError(cause, " Remove the duplicates, or set ", JOIN_BY_POSITION, " if both are in the same order.")
 
 
-def _join_by_compound_id(keys: list[JoinKey]) -> Join | None:
+def _join_by_compound_id(keys: list[JoinKey], sides: Sides) -> Join | None:
     """Join on several ids at once, such as a user and an item. Return None unless they are unique together."""
     if len(keys) < 2:
         return None
     left, right = (first.str.cat(rest, sep=" / ") for first, *rest in zip(*map(JoinKey.texts, keys), strict=True))
     name = " / ".join(key.name for key in keys)
-    return _join_by_ids(name, left, right) if left.is_unique and right.is_unique else None
+    return _join_by_ids(name, left, right, sides) if left.is_unique and right.is_unique else None
 
 
-def _join_by_ids(name: str, score_ids: Any, truth_ids: Any) -> Join:
+def _join_by_ids(name: str, score_ids: Any, truth_ids: Any, sides: Sides) -> Join:
     """Join on two Series of unique ids, keeping the order of the scores."""
     partners = pd.Index(truth_ids).get_indexer(score_ids)
     matched = np.flatnonzero(partners >= 0)
     if not len(matched):
-        cause = f"no {name} of the scores ({listing(score_ids[:3])}) is among the truth's ({listing(truth_ids[:3])})."
+        left, right = listing(score_ids[:3]), listing(truth_ids[:3])
+        cause = f"no {name} of the {sides[0]} ({left}) is among the {sides[1]}'s ({right})."
         advice = " Check that both files hold the same rows. If they are in the same order, set "
         raise InputError(cause, advice, JOIN_BY_POSITION, ".")
-    alone = {"scores": score_ids[partners < 0], "truth": truth_ids[~truth_ids.isin(score_ids)]}
+    alone = {sides[0]: score_ids[partners < 0], sides[1]: truth_ids[~truth_ids.isin(score_ids)]}
     parts = [f"{counted(len(ids), 'row')} of {file} ({listing(ids[:3])})" for file, ids in alone.items() if len(ids)]
     message = f"Left out, with no partner by {quoted(name)}: {' and '.join(parts)}."
     notes = (Finding("unmatched-rows", message, severity="warning"),) if parts else ()

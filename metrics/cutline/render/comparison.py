@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cutline.diagnosis.comparison import Comparison, Difference, ModelDifference, competing_metric
+from cutline.diagnosis.comparison import ComparedModel, Comparison, Difference, ModelDifference, competing_metric
 from cutline.measures.metrics import AREA_KEYS, AVERAGE_PRECISION, F1, Metric
 from cutline.phrases import counted, heading, quoted
 from cutline.render.blocks import Block, Paragraph, ResultTable, TableColumn
@@ -16,19 +16,26 @@ def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
     for difference in comparison.differences:
         yield Paragraph(f"{difference.message} They disagree on {counted(difference.rows_that_disagree, 'row')}.")
     yield models_table(comparison)
-    yield Paragraph(method_note(comparison), "aside")
+    yield Paragraph(" ".join([method_note(comparison), *map(pairing_note, comparison.models[1:])]), "aside")
     for difference in comparison.differences:
         for table in difference_tables(comparison, difference).values():
             yield replace(table, title=f"{difference.model.name} minus {difference.baseline.name}, with 95% intervals:")
 
 
 def method_note(comparison: Comparison) -> str:
-    """Return sentences that say how the models were tuned, and how their rows were matched."""
+    """Return a sentence that says how the models were tuned and scored."""
     goals = comparison.goal.text if len({goal.text for goal in comparison.goals}) == 1 else "each label's goal"
-    matching = (
-        f"The rows of {quoted(model.name)} were matched {model.rows_matched}." for model in comparison.models[1:]
-    )
-    return " ".join([f"Each model is tuned for {goals}, and scored on held-out folds.", *matching])
+    return f"Each model gets its own thresholds, tuned for {goals}, and is scored on rows that the tuning did not see."
+
+
+def pairing_note(model: ComparedModel) -> str:
+    """Return a sentence on how a model's rows were paired with the baseline's, and a caution if nothing confirms it."""
+    if model.dataset.reading.joined_by_position:
+        return (
+            f"The scores of {quoted(model.name)} were matched with the true labels by position, not by an id. The "
+            "comparison is right only if the files list the rows in the same order."
+        )
+    return f"The rows of {quoted(model.name)} were matched {model.rows_matched}."
 
 
 def models_table(comparison: Comparison) -> ResultTable:
