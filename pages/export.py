@@ -11,7 +11,7 @@ from cutline.render.evaluation import paper_table
 from cutline.render.report import report_page
 from cutline.render.table_files import WRITERS
 from cutline.rule.snippets import snippet
-from cutline.workspace.status_line import tuning_status
+from cutline.workspace.outcome import outcome_in_words
 from pages.common.display import show_text
 from pages.common.downloads import download_csv, download_thresholds
 from pages.common.navigation import open_page
@@ -29,8 +29,7 @@ state, data = workspace.state, workspace.state.data
 def show_thresholds_download() -> None:
     show_text("For your service", "title")
     download_thresholds(workspace, "primary")
-    status = tuning_status(state)
-    estimates = status.text if status else "These thresholds were not tuned, so the file has no estimates for new rows."
+    estimates = outcome_in_words(state)
     show_text(f"{estimates} To continue later, open this file together with the data.", "aside")
 
 

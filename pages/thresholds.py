@@ -1,12 +1,12 @@
-"""The Thresholds page, which opens first: the goal, the sliders, and the chosen label's curves."""
+"""The Thresholds page, which opens first: the goal, the sliders, and the chosen label's counts and curves."""
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
-from cutline.phrases import counted
+from cutline.render.blocks import Findings
 from cutline.render.evaluation import levels_table
-from cutline.workspace.charts import label_charts
-from cutline.workspace.status_line import tuning_advice
+from cutline.render.tuning import baseline_table, tuned_label_table, tuned_slice_table
+from cutline.workspace.outcome import tuning_advice
+from pages.common.blocks import show_blocks
 from pages.common.board import show_board, show_focus
 from pages.common.display import show_text
 from pages.common.downloads import download_thresholds
@@ -16,8 +16,8 @@ from pages.common.opening import upload_box
 from pages.common.tables import show_result_table
 from pages.common.widgets import show_chart
 
-COLUMN_WIDTHS = [1.45, 1]
-CHART_HEIGHT = 270
+COLUMN_WIDTHS = [1.5, 1]
+CHART_HEIGHT = 250
 MAX_FINDINGS = 3
 
 workspace = open_page(with_header=False)
@@ -26,22 +26,33 @@ if view.clicked_outcome:
     st.switch_page(page_file("errors"))
 
 
-def show_curves(under_the_sliders: DeltaGenerator) -> None:
-    """Draw the chosen label's charts. With only one label, the last chart fills the free space `under_the_sliders`."""
-    charts = label_charts(workspace, CHART_HEIGHT)
-    side_by_side = [name for name in ("precision", "roc") if name in charts]
-    for column, name in zip(st.columns(len(side_by_side)), side_by_side, strict=True):
-        with column:
-            show_chart(charts[name], name, workspace.move_to_point, downloads=False)
+def show_every_threshold() -> None:
+    """Show what other thresholds would give: as a table if the scores are a few grades, else as a chart.
+
+    The chart is drawn only for a single label, where it fills the free space under the slider. The Curves page has it
+    for any label.
+    """
     levels = None if view.slice_index else levels_table(data, view.label, state.decisions.cuts[view.label])
-    with under_the_sliders if len(data.names) == 1 else st.container():
-        if levels is None:
-            last = "cost" if "cost" in charts else "threshold"
-            show_chart(charts[last], last, workspace.move_to_point, downloads=False)
-        else:
-            show_result_table(levels)
-    if not data.has_negatives:
-        show_text("Non-entities cannot be counted, so spans have no ROC curve, and TN counts tokens.", "aside")
+    if levels is not None:
+        show_result_table(levels)
+    elif len(data.names) == 1:
+        from cutline.workspace.charts import label_charts  # It imports Plotly, which the sliders should not wait for.
+
+        charts = label_charts(workspace, CHART_HEIGHT)
+        name = "cost" if "cost" in charts else "threshold"
+        show_chart(charts[name], name, workspace.move_to_point, downloads=False)
+
+
+def show_all_estimates() -> None:
+    """Offer the tables of the last tuning, folded. They are computed only when they are unfolded."""
+    if not any(record and record.expected for record in state.current_tuning.records):
+        return
+    fold = st.expander("All estimates for new data", key="all-estimates", on_change="rerun")
+    if fold.open:
+        thresholds = workspace.thresholds()
+        with fold:
+            show_blocks([baseline_table(thresholds, workspace.test_decisions()), Findings(thresholds.record.findings)])
+            show_blocks([tuned_slice_table(thresholds), tuned_label_table(thresholds)])
 
 
 def show_first_findings() -> None:
@@ -49,10 +60,9 @@ def show_first_findings() -> None:
     findings = workspace.evaluation().findings
     notes = [finding for finding in data.notes if finding.severity == "note"]
     listed = [finding for finding in findings if finding.severity == "warning" or finding in notes]
-    show_findings([*tuning_advice(state), *listed][:MAX_FINDINGS])
+    show_findings([*tuning_advice(state), *listed], most=MAX_FINDINGS)
     if findings:
-        label = f"{counted(len(findings), 'finding')}, and a verdict for each label"
-        st.page_link(page_file("diagnose"), label=label, icon=":material/arrow_forward:")
+        st.page_link(page_file("diagnose"), label="All findings", icon=":material/arrow_forward:")
 
 
 header_column, upload_column = st.columns(COLUMN_WIDTHS, vertical_alignment="center")
@@ -63,18 +73,21 @@ with upload_column, st.container(horizontal=True, vertical_alignment="center"):
     upload_box("Open your own predictions", "open", workspace.open, messages, label_visibility="collapsed")
     download_thresholds(workspace)
 
-sliders_column, charts_column = st.columns(COLUMN_WIDTHS)
+sliders_column, label_column = st.columns(COLUMN_WIDTHS, gap="medium")
 with sliders_column:
     show_board(workspace)
-with charts_column, st.container(gap="xsmall"):
+with label_column:
     show_focus()
+with sliders_column:
     if data.kind is not None:
-        show_curves(sliders_column)
+        show_every_threshold()
+    show_all_estimates()
 
-# The findings come last, because they take the longest to compute.
+# The findings come last, because they take the longest to compute. The board itself tells of unmet goals.
 with messages:
-    show_findings(finding for finding in workspace.evaluation().findings if finding.severity == "grave")
+    grave = (finding for finding in workspace.evaluation().findings if finding.severity == "grave")
+    show_findings(finding for finding in grave if finding.code != "goal-unmet")
     if problem := workspace.test_file_problem():
         show_text(problem, "warning")
-with sliders_column:
+with label_column, st.container(gap="xsmall"):
     show_first_findings()

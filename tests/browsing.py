@@ -1,6 +1,7 @@
 """A dashboard server and a real Chromium, for tests and benchmarks."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -77,7 +78,18 @@ def next_frame(page):
 
 
 def open_page(page, name):
-    page.get_by_role("link", name=name, exact=True).click()
+    """Follow the link in the navigation whose title starts with `name`."""
+    if name.startswith(("Diagnose", "Compare", "Watch")):
+        page.get_by_test_id("stTopNavSection").click()
+    page.get_by_role("link", name=re.compile(f"^{name}")).first.click()
+
+
+def choose_goal(picker, title, number=None):
+    """Choose the entry that starts with `title` in a menu of goals, and type `number` into its box."""
+    menu = picker.locator(".goal-form")
+    menu.select_option(label=next(text for text in menu.locator("option").all_inner_texts() if text.startswith(title)))
+    if number is not None:
+        picker.locator(".goal-number input, .goal-text").locator("visible=true").fill(number)
 
 
 def upload(page, *paths):

@@ -20,7 +20,7 @@ def show_board(workspace: Workspace, one_row: bool = False) -> None:
 
 
 def show_focus() -> None:
-    """Draw the panel about the chosen label (a sentence and a confusion matrix), and the markers on its charts.
+    """Draw the panel about the chosen label (its counts and curves), and the markers on its other charts.
 
     The browser updates all of these during a drag.
     """

@@ -1,4 +1,4 @@
-// Shows the chosen label's panel as a Streamlit component, and lays markers over its Plotly charts.
+// Shows the chosen label's panel as a Streamlit component, and lays markers over a page's Plotly charts.
 // A marker is an element of its own, so moving it does not redraw the chart.
 
 import { createElement } from "cutline/elements.js";
@@ -36,7 +36,7 @@ function placeOnPlotly(chart, level, x, y) {
 
 /** @param {ComponentArguments<{ panel: boolean }>} component */
 export default function ({ data, parentElement }) {
-  if (data.panel && !panels.has(parentElement)) panels.set(parentElement, mountFocus(parentElement));
+  if (data.panel && !panels.has(parentElement)) panels.set(parentElement, mountFocus(parentElement, false));
 
   function drawMarkers() {
     if (window.cutlineFocus) placeMarkers(window.cutlineFocus, placeOnPlotly);

@@ -6,7 +6,6 @@ from pathlib import Path
 import streamlit as st
 
 from cutline.phrases import counted
-from cutline.workspace.files import COMPANIONS
 from cutline.workspace.workspace import Workspace
 from pages.common.connection import exchange_messages
 from pages.common.notices import drop_confirmation_on_a_new_page, show_notices
@@ -14,7 +13,12 @@ from pages.common.session import current_storage, current_workspace
 from pages.common.widgets import apply_widget_changes
 
 FOLDER = Path(__file__).resolve().parent.parent
-PAGES = ("data", "thresholds", "tune", "curves", "errors", "diagnose", "compare", "export", "watch")
+# The pages' titles by their addresses. Those of the first section stand in the bar, and the others in a menu.
+SECTIONS = {
+    "": {"thresholds": "Thresholds", "data": "Data", "curves": "Curves", "errors": "Errors", "export": "Export"},
+    "Check": {"diagnose": "Diagnose", "compare": "Compare models", "watch": "Watch production"},
+}
+PAGES = tuple(name for titles in SECTIONS.values() for name in titles)
 FIRST_PAGE = "thresholds"
 
 
@@ -26,7 +30,11 @@ def navigate() -> st.Page:
     """Draw the navigation bar and the notices, and return the page that the user chose."""
     st.set_page_config(page_title="cutline", layout="wide")
     st.session_state["navigated"] = True
-    pages = [st.Page(page_file(name), title=name.capitalize(), default=name == FIRST_PAGE) for name in PAGES]
+    pages = {
+        section: [st.Page(page_file(name), title=title, default=name == FIRST_PAGE) for name, title in titles.items()]
+        for section, titles in SECTIONS.items()
+    }
+    pages[""].append(st.Page(page_file("tune"), visibility="hidden"))
     page = st.navigation(pages, position="top")
     for style_sheet in sorted(FOLDER.glob("common/styles/*.css")):
         st.html(style_sheet)
@@ -64,7 +72,7 @@ def show_header(workspace: Workspace) -> None:
         f"positive class: {head.positive_class}" if head else counted(len(data.names), "label"),
         (data.kind or "no scores") + (", lower is positive" if data.spec.lower_is_positive else ""),
         *(["spans match by overlap"] if data.reading.matching == "overlap" else []),
-        *(f"{role}: {name}" for role in COMPANIONS if (name := files.name_of(role))),
+        *([f"test file: {name}"] if (name := files.name_of("test")) else []),
     ]
     badges = [data.population.in_words(), f"cost of a miss scaled by {amount!r}" if isinstance(amount, str) else ""]
     st.html(

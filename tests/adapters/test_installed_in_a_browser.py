@@ -20,7 +20,7 @@ def test_an_install_outside_the_checkout_serves_the_dashboard_and_with_its_extra
                 page = visit(browser, url)
                 settle(page)
                 expect(page.locator(".label .name")).to_have_count(26)
-                expect(page.get_by_text("Precision-recall · AP").last).to_be_visible(timeout=60_000)
+                expect(page.locator("[data-chart=precision]")).to_be_visible(timeout=60_000)
                 page.context.close()
         install(python, f"{next(tmp_path.glob('*.whl'))}[notebook]", "ipykernel")
         with notebook(browser, tmp_path, [CELL], python) as page:

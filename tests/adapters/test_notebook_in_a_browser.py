@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 from scipy.special import expit
 
-from browsing import chromium, press_slider
+from browsing import choose_goal, chromium, press_slider
 from made import multilabel
 from notebooks import notebook, run_cell
 
@@ -49,11 +49,12 @@ def test_a_drag_in_jupyterlab_moves_the_metrics_and_then_the_thresholds_in_pytho
         expect(row.locator(".value")).not_to_have_value(str(dragged["joy"]))
         assert in_python()["joy"] > 0.5
 
-        widget.locator(".label .goal").nth(1).click()
+        widget.locator(".label .own-goal").nth(1).click()
+        choose_goal(widget.locator(".label-goal"), "Type another goal")
         page.keyboard.type("recall>=0.99\n")  # JupyterLab has commands on these keys
-        widget.get_by_role("button", name="Tune").click()
+        widget.get_by_role("button", name="Tune", exact=True).click()
         assert in_python()[NAMES[1]] < 0.1
         expect(page.locator(".jp-Notebook .jp-CodeCell")).to_have_count(len(CELLS))
         table = run_cell(page, 2)
-        assert all(text in table.inner_text() for text in (*NAMES, "recall>=0.99", "on new data"))
+        assert all(text in table.inner_text() for text in (*NAMES, "recall>=99%", "on new data"))
         assert hosts <= {"127.0.0.1", None}

@@ -29,13 +29,12 @@ def page(demo, tmp_path):
     return page
 
 
-def assert_exact(page, chosen, data=DATA):
+def assert_exact(page, chosen, mean="macro"):
     next_frame(page)
-    result = cutline.evaluate(data, on_screen(page)).to_dict()
-    for mean in ("macro", "micro"):
-        for rate, title in (("precision", "precision"), ("recall", "recall"), ("f1", "F1")):
-            shown = page.locator(f'[data-metric="{mean.title()} {title}"] b').inner_text()
-            assert float(shown) == pytest.approx(result[mean][rate], abs=5.01e-4)
+    result = cutline.evaluate(DATA, on_screen(page)).to_dict()
+    for rate, title in (("precision", "precision"), ("recall", "recall"), ("f1", "F1")):
+        shown = page.locator(f'[data-metric="{mean.title()} {title}"] b').inner_text()
+        assert float(shown) == pytest.approx(result[mean][rate], abs=5.01e-4)
     bars = list(map(float, page.locator(".bar b").all_inner_texts()[2::3]))
     assert bars == pytest.approx([label["f1"] for label in result["labels"]], abs=5.01e-4)
     label = result["labels"][chosen]
@@ -44,19 +43,21 @@ def assert_exact(page, chosen, data=DATA):
 
 
 def test_everything_follows_the_pointer_before_release(page):
-    marker = page.locator(".st-key-chart-precision .cutline-marker")
+    marker = page.locator("[data-chart=precision] .marker.flag")
     before = marker.bounding_box()
     press_slider(page, page.locator(".label input.flag").first, 0.2)
     assert_exact(page, 0)
     assert on_screen(page)[0] < 0.15 and marker.bounding_box()["x"] > before["x"] + 10
     page.mouse.up()
+    page.get_by_role("button", name="Micro").click()
+    settle(page)
     press_slider(page, page.locator(".shared input.flag"), 0.75)
-    assert_exact(page, 0)
+    assert_exact(page, 0, "micro")
     held = on_screen(page)
     page.mouse.up()
     settle(page)
     assert on_screen(page) == held and held[0] < 0.15 and set(held[1:]) == {held[1]} and held[1] > 0.8
-    assert_exact(page, 0)
+    assert_exact(page, 0, "micro")
 
 
 def test_typing_nudging_following_undo_and_reset(page):
@@ -73,10 +74,11 @@ def test_typing_nudging_following_undo_and_reset(page):
         page.locator(click).click()
         settle(page)
         assert on_screen(page)[2] == wanted
-    box.fill("7")
+    box.fill("700")
     box.press("Enter")
     box.blur()
     expect(box).to_have_value("0.5")
+    page.get_by_role("button", name="Options").click()
     page.locator("[data-action=best-all]").click()
     expect(page.locator(".status")).to_contain_text("optimistic")
     best = cutline.tune(DATA, method="exact").expected["in_sample"]["macro"]["f1"]
@@ -134,7 +136,9 @@ def click_chart(page, name, x, y):
 def test_clicks_on_a_curve_a_count_and_a_cell(page):
     curve = cutline.evaluate(DATA).curve(AWKWARD[0])
     point = curve[curve.recall >= 0.4].iloc[0]
-    click_chart(page, "precision", point.recall, point.precision)
+    chart = page.locator("[data-chart=precision]")
+    scale = chart.bounding_box()["width"] / 250
+    chart.click(position={"x": scale * (40 + 200 * point.recall), "y": scale * (204 - 162 * point.precision)})
     expect(page.locator(".label.own")).to_have_count(1)
     result = cutline.evaluate(DATA, on_screen(page))
     assert result.per_label.recall.iloc[0] == pytest.approx(0.4, abs=0.03)

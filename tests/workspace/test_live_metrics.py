@@ -58,7 +58,7 @@ def square(page):
 def test_the_chosen_metrics_follow_a_drag_under_weights_a_prevalence_and_amounts(demo, tmp_path):
     open_frame(demo, tmp_path, FRAME, goal="cost:fp=20,fn=1", weight="w", prevalence=0.1, amount="eur")
     expect(demo.locator(".cutline-masthead")).to_contain_text("rows weighted by 'w', 10% positive")
-    expect(demo.locator(".st-key-chart-cost .cutline-marker")).to_be_visible()
+    demo.get_by_role("button", name="View").click()
     demo.locator("[data-action=reset]").click()
     w, eur = FRAME.w.to_numpy()[:, None], FRAME.eur.to_numpy()[:, None]
     weights = w * np.where(TRUTH, 1, 9 * (w * TRUTH).sum(axis=0) / (w * (1 - TRUTH)).sum(axis=0))
@@ -72,7 +72,7 @@ def test_the_chosen_metrics_follow_a_drag_under_weights_a_prevalence_and_amounts
         return (weights * values).sum(axis=0) / weights.sum(axis=0)
 
     def type_a_goal(goal):
-        demo.locator(".goal-text").fill(goal)
+        demo.locator(".goal-bar .goal-text").fill(goal)
         demo.keyboard.press("Enter")
 
     def ask_for_the_workload():
@@ -102,7 +102,7 @@ def test_the_chosen_metrics_follow_a_drag_under_weights_a_prevalence_and_amounts
         (lambda: demo.locator(".show").select_option("sensitivity, specificity, NPV"), clinical),
         (
             ask_for_the_workload,
-            lambda flags: {"Flags a day": 50_000 * shares(flags).sum(), "Macro flagged": shares(flags).mean()},
+            lambda flags: {"Flags a day": 50_000 * shares(flags).sum()},
         ),
     )
     for turn, (choose, wanted) in enumerate(steps):
@@ -116,7 +116,7 @@ def test_the_chosen_metrics_follow_a_drag_under_weights_a_prevalence_and_amounts
 
 def test_the_review_handle_moves_the_2x3_and_its_marker_and_never_passes_the_other(demo, tmp_path):
     open_frame(demo, tmp_path, FRAME, goal="precision>=0.95", review="recall>=0.9")
-    marker = demo.locator(".st-key-chart-precision .cutline-review-marker")
+    marker = demo.locator("[data-chart=precision] .marker.review")
     before = marker.bounding_box()
     drag(demo, ".label input.review", 0.1)
     flagged, passed = (expit(SCORES) > on_screen(demo, box) for box in (".value", ".review-value"))

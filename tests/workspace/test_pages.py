@@ -9,7 +9,7 @@ import pytest
 
 import cutline
 from app_testing import ROOT, csv_upload, go_to, press, run, select, start, text, upload, workspace_of
-from cutline.render.tuning import headline
+from cutline.workspace.options import set_option
 from made import AWKWARD, multiclass, multilabel, span_rows, wide
 from pages.common.navigation import PAGES
 
@@ -49,8 +49,10 @@ def test_every_view_of_every_page_draws(folder, name):
     workspace = workspace_of(app)
     assert workspace.state.study.title.startswith("Demo") == (name == "demo")
     if name not in ("tags", "one row"):
-        press(go_to(app, "tune"), "Tune")
-        assert headline(workspace.state.tuned) in text(app)
+        workspace.tune()
+        assert workspace.payload()["outcome"]["estimates"]
+        app.session_state["all-estimates"] = True
+        assert run(app).dataframe
         assert workspace.state.decisions.thresholds.tolist() == list(workspace.state.tuned.thresholds.values())
         if name == "awkward names":  # with all that a rule can have, and another goal
             workspace.change_settings(goal="cost:fp=1,fn=5")
@@ -129,17 +131,10 @@ def test_a_goal_that_cannot_be_guaranteed_is_not_reported_as_met():
     assert set(app.dataframe[0].value.verdict) == {"misses its goal"}
 
 
-def test_a_constraint_from_the_menu_lands_on_the_sliders():
-    app = go_to(start(csv_upload("val.csv", wide(*multilabel(2000)))), "tune")
-    press(run(select(app, "What matters most?", 3)), "Tune")
-    assert (workspace_of(app).state.decisions.counts.recall > 0.95).all()
-
-
 def test_a_prevalence_is_shown_on_every_page_and_moves_the_metrics():
     scores, truth = multilabel(600)
-    app = go_to(start(csv_upload("val.csv", wide(scores, truth))), "tune")
-    next(box for box in app.number_input if "in production" in box.label).set_value(2.0)
-    run(app)
+    app = start(csv_upload("val.csv", wide(scores, truth)))
+    set_option(workspace_of(app), "prevalence", "2")
     assert all("2% positive" in text(go_to(app, page)) for page in PAGES)
     wanted = cutline.evaluate(cutline.Predictions(scores, truth), prevalence=0.02).per_label.precision
     assert workspace_of(app).state.decisions.counts.precision == pytest.approx(wanted)

@@ -131,7 +131,7 @@ def test_the_file_brings_back_the_positive_class_and_the_names(demo, tmp_path):
     for data, chosen in yesterday.items():
         drop(demo, data)
         drop(demo, data.with_suffix(".json"))
-        expect(demo.locator(".status")).to_contain_text("on new data")
+        expect(demo.locator(".expected")).to_contain_text("on new data")
         settle(demo)
         assert download(demo, tmp_path / "again.json") == chosen
     assert yesterday[binary].to_dict()["positive_column"] == 0 and list(yesterday[unnamed].names) == NAMES
@@ -143,7 +143,7 @@ def test_the_browser_offers_the_work_again_after_a_restart(browser, tmp_path):
         page = visit(browser, url)
         page.locator(".goal").nth(1).fill("f2")
         tune(page)
-        tuned, status_text = on_screen(page), page.locator(".status").inner_text()
+        tuned, status_text = on_screen(page), page.locator(".expected").inner_text()
         page.wait_for_function("Object.values(localStorage).some((kept) => kept.includes('expected'))")
         page.reload()
         settle(page)
@@ -154,7 +154,7 @@ def test_the_browser_offers_the_work_again_after_a_restart(browser, tmp_path):
         settle(page)
         upload(page, data)
         page.get_by_role("button", name="Restore them").click()
-        expect(page.locator(".status")).to_have_text(status_text)
+        expect(page.locator(".expected")).to_have_text(status_text, use_inner_text=True)
         expect(page.locator(".goal").nth(1)).to_have_value("f2")
         assert on_screen(page) == tuned
         page.context.close()

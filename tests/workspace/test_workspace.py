@@ -249,7 +249,8 @@ def test_a_threshold_locked_at_its_best_f1_is_not_expected_on_new_rows():
     workspace = opened(VALIDATION)
     workspace.move_to_best_f1(range(4))
     best = thresholds(workspace)
-    workspace.set_goals_and_locks([""] * 4, [True] * 4)
+    for label in range(4):
+        workspace.set_lock(label, True)
     with pytest.raises(cutline.InputError, match="every label is locked"):
         workspace.tune()
     workspace.set_lock(3, False)
@@ -328,11 +329,11 @@ def test_an_error_from_reading_a_file_names_its_field():
 @pytest.mark.parametrize("metric", PLAIN_OBJECTIVES, ids=lambda metric: metric.key)
 def test_every_objective_in_the_metric_table_is_in_the_menu_and_on_the_sliders(metric):
     workspace = opened(VALIDATION)
-    form = next(form for form in workspace.payload()["goal"]["forms"] if metric.title in form["title"])
-    workspace.fill_goal_form(form["id"], None)
+    form = next(form for form in workspace.payload()["menus"]["common"] if metric.title in form["title"])
+    workspace.change_settings(goal=form["template"])
     payload = workspace.payload()
     assert payload["measures"][payload["lead"]]["formula"] == metric.key
-    sum_over_labels = payload["sides"][0]["levels"][0]["now"][4 + payload["lead"]]
+    sum_over_labels = payload["sides"][0]["levels"][0]["now"][5 + payload["lead"]]
     assert sum_over_labels == pytest.approx(metric.of(workspace.state.decisions.counts).sum())
 
 

@@ -2,8 +2,7 @@
 
 import { mountBoard } from "cutline/board.js";
 import { createElement } from "cutline/elements.js";
-import { mountFocus, placeMarkers } from "cutline/focus.js";
-import { SvgChart } from "./widget_charts.js";
+import { mountFocus } from "cutline/focus.js";
 
 /**
  * @typedef {object} Model The part of anywidget's model that is used here.
@@ -15,31 +14,14 @@ import { SvgChart } from "./widget_charts.js";
 
 /** @param {{ model: Model, el: HTMLElement }} widget */
 function render({ model, el }) {
-  const [warnings, board, focus, chartArea] = ["warnings", "board", "focus", "charts"].map((part) =>
+  const [warnings, board, focus] = ["warnings", "board", "focus"].map((part) =>
     createElement("div", { className: `cutline-${part}` }),
   );
   el.classList.add("cutline-widget", "mathjax_ignore", "tex2jax_ignore");
   el.dataset.lmSuppressShortcuts = "true"; // or JupyterLab takes what is typed into a shadow root for its commands
-  el.append(warnings, board, focus, chartArea);
+  el.append(warnings, board, focus);
 
-  const drawFocus = mountFocus(focus);
-  /** @type {Map<string, SvgChart>} */
-  const charts = new Map();
-  /** @type {ChosenLabel | null} */
-  let chosen = null;
-
-  function drawMarkers() {
-    if (chosen) placeMarkers(chosen, (name, level, x, y) => charts.get(name)?.placeMarker(level, x, y));
-  }
-
-  function drawCharts() {
-    charts.clear();
-    for (const [name, outline] of Object.entries(JSON.parse(model.get("_charts")))) {
-      charts.set(name, new SvgChart(name, outline, (point) => model.send({ point })));
-    }
-    chartArea.replaceChildren(...[...charts.values()].map((chart) => chart.element));
-    drawMarkers();
-  }
+  const drawFocus = mountFocus(focus, true);
 
   function drawBoard() {
     /** @type {Payload & { warnings: string[] }} */
@@ -48,19 +30,10 @@ function render({ model, el }) {
     mountBoard(board, data, (message) => model.send(message));
   }
 
-  board.addEventListener("cutline-focus", ({ detail }) => {
-    chosen = detail;
-    drawFocus(detail);
-    drawMarkers();
-  });
-  model.on("change:_charts", drawCharts);
+  board.addEventListener("cutline-focus", ({ detail }) => drawFocus(detail));
   model.on("change:_board", drawBoard);
-  drawCharts();
   drawBoard();
-  return () => {
-    model.off("change:_charts", drawCharts);
-    model.off("change:_board", drawBoard);
-  };
+  return () => model.off("change:_board", drawBoard);
 }
 
 export default { render };

@@ -24,11 +24,8 @@ def label_charts(workspace: Workspace, height: int) -> dict[str, Chart]:
 
 def _draw_charts(counter: SliderCounter, view: View, height: int) -> dict[str, Chart]:
     data, label, open_file = counter.data, view.label, counter.files[0]
-    slice_ranking = None if view.slice_index == OVERALL else open_file.ranking(view.slice_index)[label]
-    if slice_ranking:
-        subject = curves.Subject(data.names[label], label, slice_ranking, slice_ranking.areas())
-    else:
-        subject = curves.Subject.of(data, label)
+    subject = curves.Subject(data.names[label], label, *counter.curve_subject(label, view.slice_index))
+    slice_ranking = None if view.slice_index == OVERALL else subject.ranking
     charts = {"precision": curves.precision_recall([subject], height, no_skill=data.has_negatives)}
     if data.has_negatives:
         charts["roc"] = curves.roc([subject], height)

@@ -24,7 +24,7 @@ from cutline.data.spans import SpanDataset
 from cutline.errors import InputError, message_of
 from cutline.measures.counts import Counts
 from cutline.measures.curves import Track
-from cutline.measures.ranking import Ranking
+from cutline.measures.ranking import LabelRanking, Ranking
 from cutline.rule.rule import FLAG, OVERALL, Rule
 from cutline.rule.scale import Scale
 from cutline.workspace.displayed_metrics import COST, LabelCosts, MetricLayout
@@ -142,7 +142,7 @@ class SliderCounter:
 
     def __init__(self, files: list[RankedFile], state: WorkspaceState, slice_index: int, layout: MetricLayout) -> None:
         self.files, self.metrics, self.costs = files, layout.metrics, LabelCosts.of(state.settings)
-        self._state, self._layout, sliders = state, layout, state.sliders
+        sliders = state.sliders
         self.data, self.rule, self.cuts = sliders.data, sliders.rule, sliders.cuts
         self.levels = range(len(sliders.global_thresholds))
         self.slices = [slice_index] if slice_index != OVERALL else list(range(len(sliders.custom)))
@@ -196,13 +196,13 @@ class SliderCounter:
     def terms(self, counted: CountsAndCost) -> Array:
         """Return the per-label numbers that the browser needs, summed over the labels, to compute any average.
 
-        The shape is (4 + metrics, ..., labels). Along the first axis are TP, FP, the cost, a 1 if the label is part of
-        the macro average (or else 0), and then the value of each of `self.metrics`.
+        The shape is (5 + metrics, ..., labels). Along the first axis are TP, FP, the cost, a 1 if the label is part of
+        the macro average (or else 0), a 1 if it is part of it but flags nothing, and then each of `self.metrics`.
         """
         counts = counted.counts
         in_macro = (counts.support + counts.flagged > 0) | (not self.skips_absent_labels)
         values = (metric.values(*counted) * in_macro for metric in self.metrics)
-        return np.array([counts.tp, counts.fp, counted.cost, in_macro, *values])
+        return np.array([counts.tp, counts.fp, counted.cost, in_macro, in_macro & (counts.flagged == 0), *values])
 
     @cached_property
     def skips_absent_labels(self) -> bool:
@@ -213,7 +213,7 @@ class SliderCounter:
     def sums_at_global_stops(self, file_index: int, level: int, custom: Array) -> list[list[float]]:
         """Return `terms` at each stop of the global slider, summed over the labels that use the global threshold.
 
-        `custom` is a mask of the other labels, of shape (labels,). The result has shape (stops, 4 + metrics).
+        `custom` is a mask of the other labels, of shape (labels,). The result has shape (stops, 5 + metrics).
         """
         key, stops = (file_index, level), self.global_stops[:, None]
         if key not in self._terms_at_stops:
@@ -224,15 +224,12 @@ class SliderCounter:
             self._sums_at_stops[key] = custom.tobytes(), sums.T.round(9).tolist()
         return self._sums_at_stops[key][1]
 
-    @cached_property
-    def sums_at_default(self) -> Array:
-        """The open file's `terms` with every threshold at its default, summed over the labels. Shape (4 + metrics,)."""
-        sliders = Sliders.at_default(self.data).with_slices(self.rule.by, self.rule.slices)
-        counter = SliderCounter(self.files, replace(self._state, sliders=sliders), self.slices[0], self._layout)
-        counted = counter.count(
-            self.files[0], FLAG, sliders.rule.thresholds[OVERALL, FLAG], sliders.cuts[OVERALL, FLAG]
-        )
-        return np.asarray(self.terms(counted).sum(axis=-1))
+    def curve_subject(self, label: int, slice_index: int) -> tuple[LabelRanking, tuple[float, float]]:
+        """Return the sorted scores behind a label's curves in one slice, and its ROC-AUC and average precision."""
+        if slice_index == OVERALL:
+            return self.data.curve_ranking[label], tuple(self.data.areas[:, label])
+        ranking = self.files[0].ranking(slice_index)[label]
+        return ranking, ranking.areas()
 
     def full_bar_cost(self, label: int) -> float:
         """Return the cost per row at which the label's cost bar is drawn full: the cost of flagging no row.

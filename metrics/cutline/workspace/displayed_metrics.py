@@ -119,10 +119,10 @@ class MetricLayout:
         if choice == CLINICAL:
             return cls(CLINICAL_METRICS, CLINICAL_METRICS[:3])
         if choice == WORKLOAD:
-            load = [FLAGGED] if rows_per_day is None else [_flags_per_day(rows_per_day), FLAGGED]
-            return cls((*load, PRECISION, RECALL), (load[0], PRECISION, RECALL))
+            load = FLAGGED if rows_per_day is None else _flags_per_day(rows_per_day)
+            return cls((load, PRECISION, RECALL), (load, PRECISION, RECALL))
         if choice == FOR_THE_GOAL and has_review:
-            return cls((PRECISION, RECALL, IN_REVIEW, CAUGHT), (PRECISION, IN_REVIEW, CAUGHT))
+            return cls((PRECISION, IN_REVIEW, CAUGHT), (PRECISION, IN_REVIEW, CAUGHT))
         parsed = parsed_goal(goal) if choice == FOR_THE_GOAL else None
         of_goal = list(map(DisplayedMetric.of, parsed.metrics)) if parsed else [F1]
         others = CLINICAL_METRICS if set(of_goal) & set(CLINICAL_METRICS) else STANDARD_METRICS

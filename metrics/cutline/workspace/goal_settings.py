@@ -1,10 +1,8 @@
-"""The goals and the tuner's settings, as the user entered them, and the ready-made goals in the menu."""
+"""The goals and the tuner's settings, as the user entered them."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from decimal import Decimal
 from functools import lru_cache
 from typing import Self
 
@@ -15,69 +13,10 @@ from cutline.phrases import quoted
 from cutline.rule.record import WorkspaceRecord
 from cutline.rule.rule import Rule
 from cutline.rule.thresholds import Thresholds
-from cutline.tuning.goals import PLAIN_OBJECTIVES, Goal, goals_for, parse_goal
+from cutline.tuning.goals import Goal, goals_for, parse_goal
 
-DEFAULT_CONFIDENCE = 0.9
+DEFAULT_CONFIDENCE = 0.9  # when the user switches the guarantee on
 DEFAULT_REVIEW_GOAL = "recall>=95%"
-
-
-@dataclass(frozen=True)
-class GoalForm:
-    """One entry in the menu of goals.
-
-    Attributes:
-        template: The goal's text, with `{}` in place of the number that the user types.
-        prompt: The words around the box for that number, with `{}` in place of the box. Empty if there is no number.
-    """
-
-    title: str
-    template: str
-    prompt: str = ""
-    default_number: str = ""
-
-    @property
-    def example(self) -> str:
-        return self.template.format(self.default_number)
-
-    def number_in(self, goal: str) -> str | None:
-        """Return the number that must be put into the template to get `goal`, such as "90" for "precision>=90%".
-
-        The result is "" if the template has no number and equals `goal`, and None if `goal` does not match it.
-        """
-        if self.template.endswith("%") and (fraction := re.fullmatch(r"(.*=)(0?\.\d+)", goal)):
-            goal = f"{fraction[1]}{(Decimal(fraction[2]) * 100).normalize():f}%"
-        match = re.fullmatch(re.escape(self.template).replace(r"\{\}", r"([\d.]+)"), goal)
-        return match and (match[1] if self.prompt else "")
-
-
-GOAL_FORMS = (
-    GoalForm("Balance misses and false alarms (F1)", "f1"),
-    GoalForm("Balance them over all labels (micro-F1)", "micro-f1"),
-    GoalForm("False alarms are costly", "precision>={}%", "precision ≥{}%", "90"),
-    GoalForm("Misses are costly", "recall>={}%", "recall ≥{}%", "95"),
-    GoalForm("Only a few rows can be reviewed", "flagged<={}%", "flag ≤{}% of rows", "2"),
-    GoalForm("Few negatives may be flagged", "fpr<={}%", "flag ≤{}% of them", "1"),
-    GoalForm("The lowest cost", "cost:fp=1,fn={}", "a miss costs{}false alarms", "20"),
-    GoalForm("Favour recall or precision (F-beta)", "f{}", "beta{}", "2"),
-    *(GoalForm(f"The best {metric.title}", metric.key.replace("_", "-")) for metric in PLAIN_OBJECTIVES),
-)
-
-
-def forms_for(data: Dataset) -> dict[int, GoalForm]:
-    """Return the entries of `GOAL_FORMS` that `data` can be tuned for, by their index."""
-    return {
-        index: form
-        for index, form in enumerate(GOAL_FORMS)
-        if goal_error(data, form.example) is None and (len(data.names) > 1 or form.template != "micro-f1")
-    }
-
-
-def form_of(goal: str, forms: Mapping[int, GoalForm]) -> tuple[int | None, str | None]:
-    """Return the index of the menu entry that matches `goal`, and the number in `goal`, or else (None, None)."""
-    for index, form in forms.items():
-        if (number := form.number_in(goal)) is not None:
-            return index, number
-    return None, None
 
 
 @lru_cache(maxsize=1024)  # It is called for every label after every move.

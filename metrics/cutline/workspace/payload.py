@@ -5,41 +5,29 @@ the test file if there is one. A "level" is the threshold that flags, or the rev
 large numbers above the sliders.
 """
 
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 
 from cutline.arrays import Array
 from cutline.data.score_levels import flagged_levels
-from cutline.measures.counts import ratio
+from cutline.diagnosis.label_metrics import nan_as_none
+from cutline.measures.curves import curve
 from cutline.phrases import threshold_text
-from cutline.rule.rule import FLAG, OVERALL, REVIEW
+from cutline.render.short_names import short_names
+from cutline.rule.rule import FLAG, OVERALL
 from cutline.stats.missing_truth import unsupported
-from cutline.tuning.metrics_at_cuts import can_count_rows, rows_in_review
 from cutline.workspace.counting import CountsAndCost, SliderCounter
-from cutline.workspace.displayed_metrics import COVERAGE, IN_REVIEW, PRECISION, WORKLOAD, DisplayedMetric, MetricLayout
-from cutline.workspace.goal_settings import form_of, forms_for
+from cutline.workspace.displayed_metrics import WORKLOAD, MetricLayout
+from cutline.workspace.goal_menu import REVIEW_MENU, chosen_goal, common_menu, label_menu
+from cutline.workspace.goal_settings import DEFAULT_CONFIDENCE
+from cutline.workspace.options import option_fields
+from cutline.workspace.rates import percent_text
 from cutline.workspace.state import WorkspaceState
+from cutline.workspace.tiles import tiles_part
 from cutline.workspace.view import LABELS_PER_PAGE, ORDERS, View
 
-MAX_TILES = 6
-AVERAGE_HELP = {
-    "macro": "This is the mean over labels, so every label counts equally.",
-    "micro": "This is computed over all labels' decisions together.",
-}
-
-# How a tile combines the labels. "rows" is a share of rows, in which a row counts once however many labels it has. The
-# browser cannot derive that from the labels' counts, so the server computes it.
-Average = Literal["macro", "micro", "sum", "rows"]
-
-
-class Tile(NamedTuple):
-    """One of the large numbers above the sliders."""
-
-    title: str
-    help: str
-    average: Average
-    metric: DisplayedMetric
+NAME_LENGTH = 24  # in characters; a longer name is shortened beside its slider
 
 
 class LabelRow(TypedDict):
@@ -47,7 +35,6 @@ class LabelRow(TypedDict):
 
     Attributes:
         own: Whether the label has a custom threshold.
-        goal: The label's own goal, or None if it has the common goal.
         thresholds: The threshold of each level.
         words: For each level, the threshold in words ("6 or more") if the scores take only a few values.
         counts: TP, FP, TN and the cost, indexed by level and then by file (the open file, then the test file).
@@ -63,7 +50,6 @@ class LabelRow(TypedDict):
     name: str
     own: bool
     locked: bool
-    goal: str | None
     thresholds: list[float]
     words: list[str | None]
     counts: list[list[dict[str, float | None]]]
@@ -91,32 +77,40 @@ def board_payload(
         "hasNegatives": data.has_negatives,
         "labels": len(data.names),
         "skipsAbsentLabels": counter.skips_absent_labels,
-        "default": data.default,
         "track": {**vars(counter.track), "ticks": ticks, "lowerIsPositive": data.spec.lower_is_positive},
-        **_controls_part(state, view),
-        **_metrics_part(state, view, layout, counter),
+        **_goal_part(state),
+        **_view_part(state, view),
+        **_metrics_part(layout, counter),
+        **tiles_part(state, view, layout, counter),
+        "curve": _curve_part(state, view, counter),
         **_sliders_part(state, view, counter, list(dict.fromkeys([*listed, view.label]))),
         "listed": listed,
         "chosen": view.label,
     }
 
 
-def _controls_part(state: WorkspaceState, view: View) -> dict[str, Any]:
-    """Return the payload's entries for the menus: the goal, the search and order, the metrics and the slices."""
-    rule, forms = state.sliders.rule, forms_for(state.data)
-    form_index, number = form_of(state.settings.goal, forms)
+def _goal_part(state: WorkspaceState) -> dict[str, Any]:
+    """Return the payload's entries for the goal, its guarantee and the other options of a tuning."""
+    data, confidence = state.data, state.settings.confidence
+    menus = {"common": common_menu(data), "label": label_menu(data), "review": REVIEW_MENU}
     return {
-        "goal": {
-            "forms": [
-                {"id": index, "title": form.title, "around": form.prompt and form.prompt.split("{}")}
-                for index, form in forms.items()
-            ],
-            "form": form_index,
-            "number": number,
-            "text": state.settings.goal,
-            "guarantee": _guarantee_text(state),
-            "examples": [form.example for form in forms.values()],
+        "menus": {name: [vars(form) for form in menu] for name, menu in menus.items()},
+        "goal": chosen_goal(state.settings.goal, menus["common"]),
+        "guarantee": {
+            "applies": state.has_constraint,
+            "isPossible": data.weights is None,
+            "isOn": state.confidence is not None,
+            "confidence": percent_text(confidence or DEFAULT_CONFIDENCE),
         },
+        "options": [field.to_dict() for field in option_fields(state)],
+        "canRestore": state.current_tuning.is_same_data and not all(state.current_tuning.records),
+    }
+
+
+def _view_part(state: WorkspaceState, view: View) -> dict[str, Any]:
+    """Return the payload's entries for the list of labels: its search and order, its metrics and the slices."""
+    rule = state.sliders.rule
+    return {
         "view": {
             "search": view.search,
             "order": view.order,
@@ -124,6 +118,7 @@ def _controls_part(state: WorkspaceState, view: View) -> dict[str, Any]:
             "page": view.page,
             "size": LABELS_PER_PAGE,
             "found": len(view.labels),
+            "unfolded": view.unfolded,
         },
         "metrics": {
             "offered": MetricLayout.choices(state.data),
@@ -136,72 +131,38 @@ def _controls_part(state: WorkspaceState, view: View) -> dict[str, Any]:
     }
 
 
-def _guarantee_text(state: WorkspaceState) -> str:
-    """Return the words beside the goal that say whether its constraints will be guaranteed."""
-    if not state.has_constraint:
-        return ""
-    if state.confidence is not None:
-        return f"with {100 * state.confidence:g}% confidence"
-    return "no guarantee" if state.data.weights is None else "no guarantee: rows are weighted"
-
-
-def _metrics_part(state: WorkspaceState, view: View, layout: MetricLayout, counter: SliderCounter) -> dict[str, Any]:
+def _metrics_part(layout: MetricLayout, counter: SliderCounter) -> dict[str, Any]:
     """Return the payload's entries for the metrics. Bars and tiles refer to a metric by its index in "measures"."""
     metrics = counter.metrics
-    tiles = [
-        {"title": tile.title, "help": tile.help, "mean": tile.average, "measure": metrics.index(tile.metric)}
-        | ({"counted": _shares_in_review(state, view, counter)} if tile.average == "rows" else {})
-        for tile in _tiles(state, layout)
-    ]
     return {
         "measures": [metric.to_dict() for metric in metrics],
         "bars": [metrics.index(metric) for metric in layout.bars],
         "lead": metrics.index(layout.headline[0]),
-        "tiles": tiles,
-        "untuned": counter.sums_at_default.tolist(),
     }
 
 
-def _tiles(state: WorkspaceState, layout: MetricLayout) -> list[Tile]:
-    """Return the tiles to show: usually the macro and the micro average of each metric in `layout.headline`.
-
-    A metric gets only one tile if there is one label, or if it is summed over the labels. For multi-class data,
-    precision and coverage replace the tiles of the second average.
-    """
+def _curve_part(state: WorkspaceState, view: View, counter: SliderCounter) -> dict[str, Any] | None:
+    """Return the points and the areas of the chosen label's curves, or None if the predictions have no scores."""
     data = state.data
-
-    def tile(metric: DisplayedMetric, average: Average) -> Tile:
-        if len(data.names) == 1 or metric.adds_up:
-            # The status line speaks only of the labels that have the common goal, so its cost may differ.
-            scope = " of all labels" if state.settings.own_goals and len(data.names) > 1 else ""
-            return Tile(metric.title + scope, metric.help, "sum", metric)
-        if metric == IN_REVIEW and can_count_rows(data) and (state.study.test or data).has_rows:
-            help_text = f"{metric.help} A row counts once, however many labels send it."
-            return Tile("Rows in review", help_text, "rows", metric)
-        return Tile(f"{average.title()} {metric.name}", f"{metric.help} {AVERAGE_HELP[average]}", average, metric)
-
-    averages: list[Average] = ["micro", "macro"] if "micro" in state.settings.goal.lower() else ["macro", "micro"]
-    tiles = list(dict.fromkeys(tile(metric, average) for average in averages for metric in layout.headline))
-    if "coverage" in data.overall(data.ranking.counts(state.sliders.cuts[OVERALL, FLAG])):
-        tiles[len(layout.headline) :] = [
-            Tile("Answered right", "The share of answered rows whose class is right.", "micro", PRECISION),
-            Tile(COVERAGE.title, COVERAGE.help, "micro", COVERAGE),
-        ]
-    return tiles[:MAX_TILES]
-
-
-def _shares_in_review(state: WorkspaceState, view: View, counter: SliderCounter) -> list[float]:
-    """Return the weighted share of the rows in view that go to review, for the open file and any test file."""
-    shares = []
-    for file in counter.files:
-        decisions = file.decisions_at(state.sliders.rule)
-        dataset, weights = decisions.dataset, decisions.dataset.row_weights()
-        in_review = rows_in_review(dataset, decisions.row_cuts(), decisions.row_cuts(REVIEW))
-        weights = np.ones(dataset.rows) if weights is None else weights
-        if view.slice_index != OVERALL:
-            weights = weights * (decisions.slice_of_row == view.slice_index)
-        shares.append(float(ratio(weights @ in_review, weights.sum())))
-    return shares
+    if data.kind is None:
+        return None
+    ranking, areas = counter.curve_subject(view.label, view.slice_index)
+    points, note = curve(ranking), ""
+    if view.slice_index == OVERALL and data.curve_ranking is not data.ranking:
+        note = "The curves show this class against the rest. A row gets only its top class, so a dot can be off them."
+    elif view.slice_index == OVERALL and state.sliders.rule.slices:
+        note = "The curves use one threshold for all rows. Slices can have their own, so a dot can be off them."
+    elif not data.has_negatives:
+        note = "Non-entities cannot be counted, so there is no ROC curve."
+    roc_auc, average_precision = nan_as_none(np.array(areas))
+    return {
+        "tp": points.counts.tp.tolist(),
+        "fp": points.counts.fp.tolist(),
+        "cuts": points.cuts.clip(-1e300, 1e300).tolist(),  # JSON has no infinity
+        "rocAuc": roc_auc,
+        "averagePrecision": average_precision,
+        "note": note,
+    }
 
 
 def _sliders_part(state: WorkspaceState, view: View, counter: SliderCounter, labels: list[int]) -> dict[str, Any]:
@@ -230,14 +191,20 @@ def _sliders_part(state: WorkspaceState, view: View, counter: SliderCounter, lab
         }
         for file_index, by_level in enumerate(counted)
     ]
-    misleading = _misleading_formulas(state, counter)
+    misleading, menu = _misleading_formulas(state, counter), label_menu(state.data)
+    shortened = short_names(state.data.names, NAME_LENGTH)
     return {
         "shared": {"thresholds": sliders.global_thresholds.tolist(), "stops": counter.global_stops.tolist()},
         "followers": int((~custom).sum()),
         "sides": sides,
         "unsupported": sorted({formula for formulas in misleading.values() for formula in formulas}),
         "rows": [
-            {**_label_row(state, slice_index, counter, counted, label), "unsupported": misleading.get(label, [])}
+            {
+                **_label_row(state, slice_index, counter, counted, label),
+                "unsupported": misleading.get(label, []),
+                "shortName": shortened[label],
+                "goal": chosen_goal(state.settings.own_goals.get(label, ""), menu),
+            }
             for label in labels
         ],
     }
@@ -278,7 +245,6 @@ def _label_row(
         name=state.data.names[label],
         own=bool(sliders.custom[slice_index, label]),
         locked=bool(sliders.locked[label]),
-        goal=state.settings.own_goals.get(label),
         thresholds=sliders.rule.thresholds[slice_index, :, label].tolist(),
         words=[flagged_levels(state.data, label, cut) for cut in cuts],
         counts=[[label_counts(by_level, level) for by_level in counted] for level in counter.levels],

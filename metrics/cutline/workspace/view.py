@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -42,6 +42,8 @@ class View:
             asks, so that a slider never jumps away from the pointer during a drag.
         label: The index of the chosen label.
         layout: Which metrics the sliders show. It is one of `MetricLayout.choices(data)`.
+        average: How the headline metrics combine the labels, or None to follow the goal.
+        unfolded: The names of the board's parts that the user has unfolded, such as "options".
         rows_per_day: The daily number of rows in production, if the user gave it. It turns shares into daily counts.
         bands: The limits between the verdicts good, in between and poor.
         clicked_outcome: The cell of the confusion matrix that the user clicked, such as "fp". The Errors page lists the
@@ -56,6 +58,8 @@ class View:
     label: int = 0
     slice_index: int = OVERALL
     layout: str = FOR_THE_GOAL
+    average: Literal["macro", "micro"] | None = None
+    unfolded: list[str] = field(default_factory=list)
     rows_per_day: float | None = None
     bands: Bands = field(default_factory=Bands)
     clicked_outcome: str | None = None

@@ -3,7 +3,7 @@
 import threading
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -25,12 +25,12 @@ from cutline.workspace.actions import ACTIONS
 from cutline.workspace.counting import RankedFile, SliderCounter, ranked_files
 from cutline.workspace.displayed_metrics import FOR_THE_GOAL, LabelCosts, MetricLayout
 from cutline.workspace.files import InputFiles, OpenFiles
-from cutline.workspace.goal_settings import DEFAULT_REVIEW_GOAL, GOAL_FORMS, GoalSettings, goal_error
+from cutline.workspace.goal_settings import DEFAULT_REVIEW_GOAL, GoalSettings, goal_error
+from cutline.workspace.outcome import outcome_of
 from cutline.workspace.payload import board_payload
 from cutline.workspace.production import Production
 from cutline.workspace.sliders import Sliders
 from cutline.workspace.state import UndoHistory, WorkspaceState
-from cutline.workspace.status_line import StatusLine, status_line
 from cutline.workspace.view import View
 from cutline.workspace.wording import error_sentence, for_a_page
 
@@ -247,19 +247,6 @@ class Workspace:
         """Give `label` its own goal. A blank `goal` returns it to the common goal."""
         self.change_settings(own_goals=_without_blanks({**self.state.settings.own_goals, label: goal}))
 
-    def fill_goal_form(self, form_index: int, number: str | None) -> None:
-        """Set the common goal from one of `GOAL_FORMS`, and the number that the user typed into it."""
-        form = GOAL_FORMS[form_index]
-        number = (number or form.default_number).strip(" %").replace(",", ".")
-        self.change_settings(goal=form.template.format(number))
-
-    def set_goals_and_locks(self, goals: Sequence[str], locked: Sequence[bool]) -> None:
-        """Set every label's own goal (blank for none) and its lock, as one action in the undo history."""
-        settings = replace(self.state.settings, own_goals=_without_blanks(dict(enumerate(goals))))
-        locks = np.array(locked, bool)
-        sliders = self.state.sliders.with_lock(np.flatnonzero(locks)).with_lock(np.flatnonzero(~locks), False)
-        self.commit("change goals and locks", replace(self.state, settings=settings, sliders=sliders))
-
     def set_review(self, goal: str | None) -> None:
         """Set the goal of the review cut, which gives every slider a second handle. None turns review off."""
         if goal is not None and not self.state.data.allows_review:
@@ -278,6 +265,10 @@ class Workspace:
 
     def tune(self) -> None:
         self.commit("tune", tuning.tune(self.state))
+
+    def take_way_out(self, key: str) -> None:
+        """Tune again with one of the ways out that are offered for unmet goals."""
+        self.commit("tune again for the unmet goals", tuning.take_way_out(self.state, key))
 
     def restore_tuned_thresholds(self) -> None:
         self.commit("restore the tuned thresholds", tuning.restore_tuned_thresholds(self.state))
@@ -336,14 +327,14 @@ class Workspace:
         """
         with self.lock:
             state, history = self.state, self.history
-            status = StatusLine(self.refusal, "error") if self.refusal else status_line(state)
             listed = [self.view.label] if one_row else self.view.labels_on_page
             return board_payload(state, self.view, self._layout(), self.counter(), listed) | {
                 "data_id": self.data_id,
                 "acknowledged": dict(self.acknowledged),
                 "undo": history.done[-1].action if history.done else None,
                 "redo": history.undone[-1].action if history.undone else None,
-                "status": status._asdict(),
+                "refusal": self.refusal,
+                "outcome": asdict(outcome_of(state)),
                 "oneRow": one_row,
                 "listsRows": lists_rows and state.data.has_rows,
             }

@@ -1,14 +1,19 @@
-// The board: the sliders, their bars and the tiles above them. It sends the user's actions to the server.
+// The board: the goal, the headline metrics and the sliders. It sends the user's actions to the server.
 
 /** @import { Handle } from "./slider.js" */
 
+import BOARD_STYLE from "./board.css";
 import BOARD_HTML from "./board.html";
-import { Controls } from "./controls.js";
-import { addShadowRoot, createElement, find, findControl, setText } from "./elements.js";
-import { changeText, countText, FORMATS } from "./formats.js";
+import { addShadowRoot, createElement, find, setText } from "./elements.js";
+import { countText } from "./formats.js";
+import HEADLINE_STYLE from "./headline.css";
 import { LiveState } from "./live.js";
+import { OutcomePanel } from "./outcome.js";
 import { LabelRow } from "./row.js";
 import { Slider } from "./slider.js";
+import { Tiles } from "./tiles.js";
+import { Tools } from "./tools.js";
+import { TuningControls } from "./tuning.js";
 
 export const LONG_NAME = 17; // letters
 // The width of a value box, in letters. A longer threshold shows whole on hover or focus.
@@ -37,8 +42,6 @@ export class Board {
     this.rows = new Map();
     /** @type {string | null} The labels that `rows` was built for. */
     this.rowOrder = null;
-    /** @type {HTMLElement[]} */
-    this.tiles = [];
     /** @type {WeakSet<Element>} */
     this.rowsOutOfSight = new WeakSet();
     this.rowObserver = new IntersectionObserver((entries) => {
@@ -47,7 +50,10 @@ export class Board {
         else this.rowsOutOfSight.add(target);
       }
     });
-    this.controls = new Controls(this);
+    this.tools = new Tools(this);
+    this.tuning = new TuningControls(this);
+    this.outcome = new OutcomePanel(this);
+    this.tiles = new Tiles(this);
     this.globalSlider = new Slider(this, find(root, ".shared"), null);
     this.drawPayload();
   }
@@ -99,7 +105,6 @@ export class Board {
     this.movingHandle = null;
     this.rowOrder = null;
     this.rows.clear();
-    find(this.root, ".status").style.minHeight = "";
     this.globalSlider = new Slider(this, find(this.root, ".shared"), null);
   }
 
@@ -111,8 +116,10 @@ export class Board {
       createElement("span", { textContent: value, style: `left: ${100 * live.positionOf(value)}%` }),
     );
     find(this.root, ".ticks").replaceChildren(...ticks);
-    this.controls.draw(live.data);
-    this.buildTiles();
+    this.tuning.draw(live.data);
+    this.outcome.draw(live.data);
+    this.tools.draw(live.data);
+    this.tiles.build(live.data);
     this.buildRows();
     for (const row of this.rows.values()) row.drawPayload();
     this.draw();
@@ -129,7 +136,7 @@ export class Board {
       reviewed: levels.length > 1,
       "in-slice": data.slices.shown > 0,
       "one-row": data.oneRow,
-      long: data.rows.some((row) => row.name.length > LONG_NAME),
+      long: data.rows.some((row) => row.shortName.length > LONG_NAME),
       paged: data.view.found > data.view.size,
     };
     for (const [name, applies] of Object.entries(classes)) this.root.classList.toggle(name, applies);
@@ -139,23 +146,11 @@ export class Board {
     this.root.style.setProperty("--letters", String(Math.min(WIDEST_BOX, Math.max(NARROWEST_BOX, ...lengths))));
   }
 
-  buildTiles() {
-    const { tiles, measures } = this.live.data;
-    this.tiles = tiles.map(({ title, help, measure }) => {
-      const element = this.cloneTemplate("tile");
-      element.title = `${title}. ${help}`;
-      element.dataset.metric = title;
-      element.style.setProperty("--colour", measures[measure].colour);
-      setText(find(element, ".title"), title);
-      return element;
-    });
-    find(this.root, ".headline").replaceChildren(...this.tiles);
-  }
-
   buildRows() {
     const { listed } = this.live.data;
     if (this.rowOrder === listed.join()) return;
     this.rowOrder = listed.join();
+    for (const row of this.rows.values()) row.closeGoalLine();
     this.rows = new Map(listed.map((label) => [label, this.rows.get(label) ?? new LabelRow(this, label)]));
     const elements = [...this.rows.values()].map(({ element }) => element);
     this.rowObserver.disconnect();
@@ -163,12 +158,15 @@ export class Board {
     find(this.root, ".rows").replaceChildren(...(elements.length ? elements : ["No label has that in its name."]));
   }
 
+  get isTuning() {
+    return this.unacknowledged.some(([, name]) => name === "tune" || name === "way-out");
+  }
+
   drawWaiting() {
-    const isTuning = this.unacknowledged.some(([, name]) => name === "tune");
-    const button = findControl(this.root, ".tune");
+    const button = find(this.root, ".tune");
     this.root.dataset.settled = String(!this.unacknowledged.length);
-    button.disabled = isTuning;
-    setText(button, isTuning ? "Tuning…" : "Tune");
+    button.ariaDisabled = String(this.isTuning); // A disabled button would lose the keyboard's focus.
+    setText(button, this.isTuning ? "Tuning…" : "Tune");
   }
 
   drawSoon() {
@@ -180,7 +178,7 @@ export class Board {
     this.requestedFrame = null;
     const { live, movingHandle } = this;
     this.root.classList.toggle("sliding-all", movingHandle?.label === null);
-    this.drawTiles();
+    this.tiles.draw();
     this.globalSlider.draw();
     setText(find(this.root, ".followers"), followersText(live.followers(), live.data.labels));
     for (const row of this.rows.values()) {
@@ -191,28 +189,6 @@ export class Board {
     const detail = { live, row: live.row(live.chosen), act: (...action) => this.act(...action) };
     this.root.dispatchEvent(new CustomEvent("cutline-focus", { detail, bubbles: true, composed: true }));
   }
-
-  drawTiles() {
-    const { live } = this;
-    const { tiles, measures, sides, untuned, scored, unsupported } = live.data;
-    const sumsBySide = sides.map((_, side) => live.levels.map((level) => live.sums(side, level)));
-    const hasDefault = scored && live.isOnTheTrack(live.data.default);
-    for (const [index, tile] of tiles.entries()) {
-      const element = this.tiles[index];
-      const [, valueElement, changeElement, testElement] = element.children;
-      const { format, formula, over } = measures[tile.measure];
-      // A metric that counts rows across labels comes from the server, so it is stale until the release.
-      const [value, testValue] = tile.counted ?? sumsBySide.map((sums, side) => live.overallValue(tile, sums, side));
-      element.classList.toggle("stale", Boolean(tile.counted) && live.hasMoved);
-      const isSupported = !unsupported.includes(formula);
-      setText(valueElement, isSupported ? FORMATS[format](value) : "–");
-      setText(testElement, testValue === undefined ? "" : `test ${FORMATS[format](testValue)}`);
-      if (isSupported && hasDefault && over === "flag") {
-        const change = value - live.overallValue(tile, [untuned], 0);
-        setText(changeElement, `${changeText(change, format)} from ${live.data.default}`);
-      }
-    }
-  }
 }
 
 /**
@@ -222,6 +198,7 @@ export class Board {
  */
 function followersText(followers, labels) {
   if (followers === labels) return `Used by all ${countText(labels)} labels`;
+  if (!followers) return "Not used by any label";
   return `Used by ${countText(followers)} of ${countText(labels)} labels`;
 }
 
@@ -241,5 +218,5 @@ const boards = new WeakMap();
 export function mountBoard(element, data, send) {
   const board = boards.get(element);
   if (board) board.receive(data, send);
-  else boards.set(element, new Board(addShadowRoot(element, BOARD_HTML), data, send));
+  else boards.set(element, new Board(addShadowRoot(element, BOARD_HTML, HEADLINE_STYLE + BOARD_STYLE), data, send));
 }

@@ -1,17 +1,16 @@
 // Helpers for the DOM. A user's text is only ever inserted as text, never as HTML.
 
-import STYLE from "./board.css";
-
-const KEPT_ENDING = 9; // how many of a long name's last letters always show
+import BASE_STYLE from "./base.css";
 
 /**
  * Draw our own HTML inside `parent` and return its root. A shadow root keeps our styles and the host's apart.
  * @param {Element} parent
  * @param {string} html
+ * @param {string} style
  */
-export function addShadowRoot(parent, html) {
+export function addShadowRoot(parent, html, style) {
   const shadow = parent.appendChild(document.createElement("div")).attachShadow({ mode: "open" });
-  shadow.innerHTML = `<style>${STYLE}</style>${html}`;
+  shadow.innerHTML = `<style>${BASE_STYLE}${style}</style>${html}`;
   return /** @type {HTMLElement} */ (shadow.lastElementChild);
 }
 
@@ -84,19 +83,6 @@ export function setOptions(menu, options, chosen = null) {
     menu.dataset.options = key;
   }
   menu.value = String(chosen);
-}
-
-/**
- * Write a label's name as two spans. Only the first can shrink, so a long name loses its middle, and names that
- * begin alike can still be told apart.
- * @param {Element} element
- * @param {string} name
- */
-export function setName(element, name) {
-  const letters = [...name];
-  const split = letters.length > 2 * KEPT_ENDING ? -KEPT_ENDING : letters.length;
-  const parts = [letters.slice(0, split), letters.slice(split)];
-  element.replaceChildren(...parts.map((part) => createElement("span", { textContent: part.join("") })));
 }
 
 /**

@@ -1,10 +1,13 @@
-// The chosen label: a sentence about it, its confusion matrix, and its markers on the charts.
+// The chosen label: a sentence about it, its confusion matrix, and its charts.
 
 import { LONG_NAME } from "./board.js";
-import { addShadowRoot, find, findControl, setName, setText } from "./elements.js";
+import { curveOutlines, thresholdOutline } from "./curves.js";
+import { addShadowRoot, find, findControl, setText } from "./elements.js";
+import FOCUS_STYLE from "./focus.css";
 import FOCUS_HTML from "./focus.html";
 import { countText } from "./formats.js";
 import { FLAG, FORMULAS, REVIEW, ratio } from "./metrics.js";
+import { SvgChart } from "./svg_chart.js";
 
 /**
  * Say what the threshold finds: "Finds 293 of 424 spam rows; 228 of its 521 flags are wrong."
@@ -14,8 +17,8 @@ import { FLAG, FORMULAS, REVIEW, ratio } from "./metrics.js";
 function summarySentence(row, unit) {
   const [{ tp, fp }, withReview] = row.counts.map(([ofOpenFile]) => ofOpenFile);
   const { positives } = row.totals[0];
-  const named = /^\d+$/.test(row.name) ? `${unit} of class ${row.name}` : `${row.name} ${unit}`;
-  const cases = row.name.length > LONG_NAME ? `true ${unit}` : named;
+  const named = /^\d+$/.test(row.name) ? `${unit} of class ${row.name}` : `“${row.name}” ${unit}`;
+  const cases = row.name.length > LONG_NAME || row.name === "positive" ? `positive ${unit}` : named;
   const found = positives
     ? `Finds ${countText(tp)} of ${countText(positives)} ${cases}`
     : `There are no ${cases} to find`;
@@ -63,36 +66,71 @@ function drawConfusion(root, { live, row, act }) {
   const { hasNegatives, listsRows } = live.data;
   for (const [outcome, [count, lineTotal]] of Object.entries(confusionCells(row, hasNegatives))) {
     const button = findControl(root, `[data-outcome=${outcome}]`);
-    const [caption, value] = button.children;
+    const [value, caption] = button.children;
     const countsTokens = outcome === "tn" && !hasNegatives;
     setText(value, Number.isNaN(count) ? "–" : countText(count));
-    if (outcome === "tn") setText(caption, countsTokens ? "TN, in tokens" : "TN");
+    if (outcome === "tn") setText(caption, countsTokens ? "other tokens (TN)" : "rightly ignored (TN)");
     button.style.background = `rgba(124, 107, 214, ${(0.08 + 0.45 * ratio(count, lineTotal)).toFixed(2)})`;
     button.disabled = countsTokens || !listsRows;
     button.onclick = () => act("rows", outcome);
   }
 }
 
+/** The chosen label's charts. They are built again only when the label or the server's payload changes. */
+class Charts {
+  /**
+   * @param {HTMLElement} root
+   * @param {boolean} hasThresholdChart
+   */
+  constructor(root, hasThresholdChart) {
+    this.root = root;
+    this.hasThresholdChart = hasThresholdChart;
+    /** @type {Map<string, SvgChart>} */
+    this.charts = new Map();
+    /** @type {LiveLabel | null} */
+    this.row = null;
+  }
+
+  /** @param {ChosenLabel} chosen */
+  draw(chosen) {
+    if (chosen.row !== this.row) this.build(chosen);
+    placeMarkers(chosen, (name, level, x, y) => this.charts.get(name)?.placeMarker(level, x, y));
+  }
+
+  /** @param {ChosenLabel} chosen */
+  build(chosen) {
+    const { curve } = chosen.live.data;
+    const outlines = curve ? curveOutlines(chosen) : {};
+    if (curve && this.hasThresholdChart) outlines.threshold = thresholdOutline(chosen);
+    this.row = chosen.row;
+    this.charts = new Map(Object.entries(outlines).map(([name, outline]) => [name, new SvgChart(name, outline)]));
+    find(this.root, ".charts").replaceChildren(...[...this.charts.values()].map(({ element }) => element));
+    setText(find(this.root, ".note"), curve?.note ?? "");
+  }
+}
+
 /**
  * Add the chosen label's panel to `element`, and return a function that draws it from a "cutline-focus" event's detail.
  * @param {Element} element
+ * @param {boolean} hasThresholdChart Whether to add a chart of the metrics against the threshold to the two curves.
  * @returns {(chosen: ChosenLabel) => void}
  */
-export function mountFocus(element) {
-  const root = addShadowRoot(element, FOCUS_HTML);
-  const name = find(root, ".name");
+export function mountFocus(element, hasThresholdChart) {
+  const root = addShadowRoot(element, FOCUS_HTML, FOCUS_STYLE);
+  const name = find(root, ".full-name");
+  const charts = new Charts(root, hasThresholdChart);
   return (chosen) => {
     const { live, row } = chosen;
     const flaggedScores = row.words[FLAG] ?? (live.flagsEverything(row.thresholds[FLAG]) ? "everything" : null);
     const thresholdText = flaggedScores ? `flags ${flaggedScores}` : `at threshold ${row.thresholds[FLAG]}`;
     root.classList.toggle("reviewed", live.levels.length > 1);
-    if (name.title !== row.name) {
-      name.title = row.name;
-      setName(name, row.name);
-    }
+    root.classList.toggle("long", row.name !== row.shortName);
+    setText(name, row.name);
+    if (name.title !== row.name) name.title = row.name;
     setText(find(root, ".at"), live.data.scored ? thresholdText : "");
     setText(find(root, ".sentence"), summarySentence(row, live.data.unit));
     drawConfusion(root, chosen);
+    charts.draw(chosen);
   };
 }
 
@@ -103,15 +141,14 @@ export function mountFocus(element) {
  */
 export function placeMarkers({ live, row }, placeMarker) {
   for (const level of [FLAG, REVIEW]) {
-    // The server draws the charts, so they show the label that it last knew to be chosen.
-    const isCharted = live.chosen === live.data.chosen && level in live.levels;
+    const exists = level in live.levels;
     const counts = (row.counts[level] ?? row.counts[FLAG])[0];
     const [precision, recall, fpr] = ["precision", "recall", "fpr"].map((key) =>
       FORMULAS[key](counts, row.totals[0], 1),
     );
-    const position = isCharted ? live.positionOf(row.thresholds[level]) : null;
-    placeMarker("precision", level, isCharted && counts.tp + counts.fp ? recall : null, precision);
-    placeMarker("roc", level, isCharted ? fpr : null, recall);
+    const position = exists ? live.positionOf(row.thresholds[level]) : null;
+    placeMarker("precision", level, exists && counts.tp + counts.fp ? recall : null, precision);
+    placeMarker("roc", level, exists ? fpr : null, recall);
     placeMarker("threshold", level, position);
     placeMarker("cost", level, position);
   }

@@ -1,5 +1,7 @@
 // Numbers as text.
 
+const EXACT_DIGITS = 15; // A float's digits beyond these come from its binary rounding.
+const EVERY_DIGIT = new Intl.NumberFormat("en-US", { maximumSignificantDigits: EXACT_DIGITS, useGrouping: false });
 const NO_FRACTION = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 const TWO_DIGITS = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 2 });
 const THREE_DIGITS = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3, minimumSignificantDigits: 3 });
@@ -25,12 +27,19 @@ export const FORMATS = {
 };
 
 /**
- * Write a change with its sign, or with ± if it rounds to 0.
- * @param {number} change
- * @param {Measure["format"]} format
+ * Return the share that a typed rate means, or null. As in workspace/rates.py, a bare number up to 1 is a share, and one
+ * above 1 is a percentage.
+ * @param {string} text
  */
-export function changeText(change, format) {
-  const size = FORMATS[format](Math.abs(change));
-  if (!/[1-9]/.test(size)) return `±${size}`;
-  return `${change > 0 ? "+" : "−"}${size}`;
+export function readRate(text) {
+  const match = /^((?:\d+\.?\d*|\.\d+)(?:e-?\d{1,3})?)\s*(%?)$/i.exec(text.trim().replace(",", "."));
+  if (!match) return null;
+  const number = Number(match[1]);
+  const share = match[2] || number > 1 ? Number((number / 100).toPrecision(EXACT_DIGITS)) : number;
+  return share <= 1 ? share : null;
+}
+
+/** @param {number} share */
+export function percentText(share) {
+  return `${EVERY_DIGIT.format(100 * share)}%`;
 }

@@ -2,26 +2,26 @@
 
 /** @import { Board } from "./board.js" */
 
-import {
-  createElement,
-  find,
-  findAll,
-  findControl,
-  setName,
-  setText,
-  setValueUnlessFocused,
-  spanBetween,
-} from "./elements.js";
+import { createElement, find, findAll, setText, spanBetween } from "./elements.js";
 import { countText, FORMATS } from "./formats.js";
+import { GoalPicker } from "./goal_picker.js";
 import { reasonToHide } from "./metrics.js";
 import { Slider } from "./slider.js";
 
-/** @type {Record<string, string>} */
-const STATUS_NOTES = {
-  borrowed: "it has few positives, so its threshold is pooled with the other labels",
-  "few-positives": "it has few positives, so its threshold is uncertain",
-  unmet: "no threshold meets its goal",
+/** @type {Record<string, { tag: string, note: string }>} What to say of a label, by the status that tuning gave it. */
+const STATUSES = {
+  borrowed: { tag: "Few positives", note: "It has few positives, so its threshold is pooled with the other labels." },
+  "few-positives": { tag: "Few positives", note: "It has few positives, so its threshold is uncertain." },
+  unmet: { tag: "Goal not met", note: "No threshold meets its goal." },
 };
+
+/**
+ * Write a label's own goal in a few letters: "recall ≥ 95%", or "goal: f1".
+ * @param {string} goal
+ */
+function shortGoal(goal) {
+  return /[<>]=/.test(goal) ? goal.replaceAll(">=", " ≥ ").replaceAll("<=", " ≤ ") : `goal: ${goal}`;
+}
 
 export class LabelRow {
   /**
@@ -34,41 +34,81 @@ export class LabelRow {
     this.label = label;
     this.element = element;
     this.name = find(element, ".name");
-    this.resetButton = findControl(element, ".link");
+    this.resetButton = find(element, ".link");
     this.lockButton = find(element, ".lock");
-    this.goal = findControl(element, ".goal");
+    this.goalButton = find(element, ".own-goal");
+    /** @type {{ element: HTMLElement, picker: GoalPicker } | null} The line under this one, while it is open. */
+    this.goalLine = null;
     this.testValue = find(element, ".test b");
     this.bars = findAll(element, ".bar").map((bar) => ({ bar, fill: find(bar, "i"), text: find(bar, "b") }));
     this.slider = new Slider(board, element, label);
 
-    const { name } = board.live.row(label);
-    setName(this.name, name);
-    this.goal.ariaLabel = `Goal of ${name}`;
+    const { name, shortName } = board.live.row(label);
+    setText(this.name, shortName);
+    this.name.title = name;
+    this.goalButton.ariaLabel = `Goal of ${name}`;
     this.lockButton.ariaLabel = `Lock ${name}`;
-    this.goal.onchange = () => board.act("goal-of", label, this.goal.value);
-    this.goal.onkeydown = (event) => {
-      if (event.key === "Enter") this.goal.blur();
-    };
+    this.resetButton.ariaLabel = `Reset ${name}`;
+    this.goalButton.onclick = () => (this.goalLine ? this.closeGoalLine() : this.openGoalLine());
     this.lockButton.onclick = () => board.act("lock", label, this.lockButton.ariaPressed !== "true");
-    this.resetButton.onclick = () => board.act("follow", label);
+    this.resetButton.onclick = () => {
+      this.slider.handles[0].range.focus(); // The button is about to disappear.
+      board.act("follow", label);
+    };
     element.onclick = () => board.choose(label);
+  }
+
+  openGoalLine() {
+    const { board, label } = this;
+    for (const row of board.rows.values()) row.closeGoalLine();
+    const element = board.cloneTemplate("label-goal");
+    const picker = new GoalPicker("This label's goal", (goal) => board.act("goal-of", label, goal));
+    find(element, ".goal").append(picker.element);
+    find(element, ".close").onclick = () => {
+      this.goalButton.focus();
+      this.closeGoalLine();
+    };
+    this.goalLine = { element, picker };
+    this.element.after(element);
+    this.drawGoal();
+    picker.menu.focus();
+  }
+
+  closeGoalLine() {
+    this.goalLine?.element.remove();
+    this.goalLine = null;
+    this.goalButton.ariaExpanded = "false";
+  }
+
+  /** Draw the button for the label's own goal. Until it is pointed at, it shows what is special about the label. */
+  drawGoal() {
+    const { live } = this.board;
+    const { status, note, goal } = live.row(this.label);
+    const special = STATUSES[status ?? ""];
+    const ownGoal = goal.text && `Goal: ${goal.words || goal.text}.`;
+    const tag = status === "unmet" || !ownGoal ? special?.tag : shortGoal(goal.text);
+    setText(find(this.goalButton, ".tag"), tag ?? "");
+    setText(find(this.goalButton, ".offer"), ownGoal ? "Change goal" : "Set goal");
+    const about = [ownGoal, note ?? special?.note].filter(Boolean).join(" ");
+    this.goalButton.title = about || "Give this label a goal of its own";
+    this.goalButton.ariaExpanded = String(Boolean(this.goalLine));
+    this.element.dataset.status = status ?? "";
+    this.element.classList.toggle("has-goal", Boolean(ownGoal));
+    this.goalLine?.picker.draw(live.data.menus.label, goal);
   }
 
   /** Draw the parts that change only when the server sends a payload. */
   drawPayload() {
     const { live } = this.board;
-    const { name, status, note, goal, locked, totals } = live.row(this.label);
-    const statusNote = STATUS_NOTES[status ?? ""];
-    this.element.dataset.status = status ?? "";
-    this.name.title = statusNote ? `${name}: ${note ?? statusNote}` : name;
+    const { locked, totals } = live.row(this.label);
+    this.drawGoal();
     this.element.classList.toggle("locked", locked);
     this.lockButton.ariaPressed = String(locked);
     this.lockButton.title = locked
       ? "This threshold is locked, so nothing moves it. Click to unlock it."
       : "Lock this threshold, so that tuning leaves it as it is";
     this.slider.setDisabled(locked);
-    setValueUnlessFocused(this.goal, goal ?? "");
-    this.goal.title = goal ?? `This label uses the goal ${live.data.goal.text}. Type another to give it its own.`;
+    this.resetButton.title = `This label has a custom threshold. Click to use the ${live.data.leader} threshold again.`;
     setText(find(this.element, ".support"), countText(totals[0].positives));
     for (const [index, { bar }] of this.bars.entries()) {
       bar.style.setProperty("--colour", live.data.measures[live.data.bars[index]].colour);
@@ -92,18 +132,11 @@ export class LabelRow {
 
   /** Draw the parts that follow a drag. */
   draw() {
-    const { live, movingHandle } = this.board;
+    const { live } = this.board;
     const row = live.row(this.label);
-    const { measures, lead, leader } = live.data;
+    const { measures, lead } = live.data;
     this.element.classList.toggle("chosen", this.label === live.chosen);
     this.element.classList.toggle("own", row.own);
-    setText(this.resetButton, row.own ? "Custom. Reset" : `Uses ${leader}`);
-    if (!movingHandle) {
-      this.resetButton.disabled = !row.own || row.locked;
-      this.resetButton.title = row.own
-        ? `This label has its own threshold. Click to use the ${leader} threshold again.`
-        : `This label uses the ${leader} threshold`;
-    }
     this.slider.draw(row.words);
     this.drawBars(row);
     if (row.totals.length > 1) {

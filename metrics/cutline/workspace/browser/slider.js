@@ -4,6 +4,7 @@
 /** @import { Board } from "./board.js" */
 
 import { find, findControl, setText, spanBetween } from "./elements.js";
+import { readRate } from "./formats.js";
 import { FLAG_EVERYTHING, nearestStop, stepFrom } from "./live.js";
 import { FLAG } from "./metrics.js";
 
@@ -82,15 +83,17 @@ export class Handle {
   typedThreshold() {
     const text = this.box.value.trim().replace(",", ".");
     const value = text ? Number(text) : Number.NaN;
-    const isProbability = (value >= 0 && value <= 1) || value === FLAG_EVERYTHING;
-    return Number.isFinite(value) && (this.live.data.track.raw || isProbability) ? value : null;
+    if (this.live.data.track.raw) return Number.isFinite(value) ? value : null;
+    return value === FLAG_EVERYTHING ? value : readRate(text);
   }
 
   /** Send the typed threshold, even if it is the present one: that gives the label a threshold of its own. */
   submitTyped() {
     const threshold = this.typedThreshold();
     if (threshold === null) {
-      this.box.setCustomValidity(this.live.data.track.raw ? "Type a number." : "Type a probability from 0 to 1.");
+      this.box.setCustomValidity(
+        this.live.data.track.raw ? "Type a number." : "Type a probability, such as 0.7 or 70%.",
+      );
       this.box.reportValidity();
       return;
     }

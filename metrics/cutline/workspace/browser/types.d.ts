@@ -23,6 +23,8 @@ interface Measure {
   formula: string;
   /** The formula's parameter: beta, or the number of rows a day. */
   factor: number;
+  /** Its name inside a sentence, and as a heading. */
+  name: string;
   short: string;
   help: string;
   colour: string;
@@ -53,13 +55,67 @@ interface CountTable {
   words?: (string | null)[];
 }
 
+/** An entry in a menu of goals. `GoalForm` in goal_menu.py explains its fields. */
+interface GoalForm {
+  title: string;
+  template: string;
+  prompt: string;
+  default: string;
+  takes: "rate" | "number";
+}
+
+/** A goal as a menu shows it. `form` is the template of its entry, or null if it can only be typed. */
+interface ChosenGoal {
+  text: string;
+  form: string | null;
+  number: string;
+  words: string;
+}
+
+/** A tuning option. `OptionField` in options.py explains its fields. */
+interface OptionField {
+  name: string;
+  label: string;
+  kind: "switch" | "column" | "rate" | "whole number" | "review goal";
+  value: boolean | string | ChosenGoal;
+  help: string;
+  columns: string[];
+  blank: string;
+  isSet: boolean;
+}
+
+/** What the last tuning gave. `Outcome` in outcome.py explains its fields. */
+interface Outcome {
+  estimates: { title: string; value: string; interval: string }[];
+  caption: string;
+  warning: string;
+  error: string;
+  unmet: {
+    sentence: string;
+    labels: { label: number; name: string; reach: string }[];
+    ways_out: { key: string; title: string; help: string }[];
+  } | null;
+}
+
+/** The curves of the label that the server knows to be chosen: its counts at each cut, and the areas under them. */
+interface Curve {
+  tp: number[];
+  fp: number[];
+  cuts: number[];
+  rocAuc: number | null;
+  averagePrecision: number | null;
+  note: string;
+}
+
 interface SentLabel {
   label: number;
   name: string;
+  shortName: string;
   /** Whether it has a threshold of its own, and so does not follow the global one. */
   own: boolean;
   locked: boolean;
-  goal: string | null;
+  /** Its own goal, whose text is blank if it has none. */
+  goal: ChosenGoal;
   /** By level. */
   thresholds: number[];
   words: (string | null | undefined)[];
@@ -101,7 +157,10 @@ interface Payload {
   acknowledged: Record<string, number>;
   undo: string | null;
   redo: string | null;
-  status: { text: string; tone: string };
+  /** Why the last action was refused, if it was. */
+  refusal: string | null;
+  outcome: Outcome;
+  canRestore: boolean;
   oneRow: boolean;
   listsRows: boolean;
   unit: string;
@@ -109,17 +168,20 @@ interface Payload {
   hasNegatives: boolean;
   labels: number;
   skipsAbsentLabels: boolean;
-  default: number;
   track: { raw: boolean; low: number; high: number; ticks: number[]; lowerIsPositive: boolean };
-  goal: {
-    forms: { id: number; title: string; around: string[] | null }[];
-    form: number | null;
-    number: string | null;
-    text: string;
-    guarantee: string;
-    examples: string[];
+  menus: Record<"common" | "label" | "review", GoalForm[]>;
+  goal: ChosenGoal;
+  guarantee: { applies: boolean; isPossible: boolean; isOn: boolean; confidence: string };
+  options: OptionField[];
+  view: {
+    search: string;
+    order: string;
+    orders: string[];
+    page: number;
+    size: number;
+    found: number;
+    unfolded: string[];
   };
-  view: { search: string; order: string; orders: string[]; page: number; size: number; found: number };
   metrics: { offered: string[]; shown: string; asksVolume: boolean; volume: number | null };
   slices: { names: string[]; shown: number };
   /** The name of the threshold that labels follow: "global", or "overall" within a slice. */
@@ -128,7 +190,8 @@ interface Payload {
   bars: number[];
   lead: number;
   tiles: Tile[];
-  untuned: number[];
+  average: { shown: string; help: Record<string, string> };
+  curve: Curve | null;
   shared: { thresholds: number[]; stops: number[] };
   followers: number;
   sides: { totals: Totals; levels: LevelSums[] }[];
