@@ -1,7 +1,7 @@
 """Messages that name an option, which each surface spells in its own way.
 
-The same option is `--truth-column` in a command, `truth_column=` in Python and the field “Truth” on a page. A message
-therefore keeps its options apart from its text until someone shows it:
+The same option is `--truth-column` in a command, `truth_column=` in Python and the field “Truth column” on a page. A
+message therefore keeps its options apart from its text until someone shows it:
 
     Message("No column holds the truth. Name one with ", Option("truth_column"), ".")
 

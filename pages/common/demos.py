@@ -34,4 +34,4 @@ DEMOS: dict[str, Callable[[], OpenFiles]] = {
 def demo(title: str) -> OpenFiles:
     """Return the files of one of `DEMOS`. They are read once, and shared by all browsers."""
     files = DEMOS[title]()
-    return replace(files, study=replace(files.study, title=title))
+    return replace(files, study=replace(files.study, title=title), is_demo=True)

@@ -1,30 +1,37 @@
-"""The box for uploading files, and the form that says how to read them."""
+"""The box for uploading files, with what it says about files that wait, and its questions and errors."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from cutline.data.dataset import Dataset
-from cutline.data.reading import Reading
-from cutline.errors import AmbiguityError, message_of
+from cutline.errors import AmbiguityError
+from cutline.phrases import listing
 from cutline.reading.source import Source
 from cutline.rule.read_options import ReadOptions
-from cutline.rule.scale import KINDS
-from cutline.rule.spec import TASKS
-from cutline.workspace.files import PendingUploads, UploadOpener
-from cutline.workspace.wording import FIELDS, as_a_sentence
+from cutline.workspace.pending import PendingUploads, UploadOpener
+from cutline.workspace.wording import choice_text, error_sentence
 from pages.common.display import show_text
+from pages.common.reading_form import options_form
+from pages.common.session import current_workspace
 from pages.common.widgets import progress_and_errors
 
-AUTOMATIC = "automatic"
 UPLOAD_HELP = (
-    "One file, or two with the scores and the truth: NPZ, NPY, PT, safetensors, CSV, Excel, Parquet, JSON or CoNLL. "
-    "You can add a list of names, a config.json or a thresholds.json. Nothing leaves this machine. "
-    "For a file over the upload limit, run `cutline FILE`."
+    "Your model's scores and the true labels, in one file or two: NPZ, NPY, PT, safetensors, CSV, Excel, Parquet, JSON "
+    "or CoNLL. You can add a list of label names, a config.json or a thresholds.json, together or one at a time. "
+    "Nothing leaves this machine. For a file over the upload limit, run `cutline FILE`."
 )
+QUESTIONS = {
+    "column": "Which column holds the model's scores?",
+    "truth_column": "Which column holds the true labels?",
+    "sheet": "Which sheet or part should be opened?",
+    "task": "What does the model decide?",
+    "scores_are": "What kind of score is it?",
+    "blank": "What does a blank mean?",
+    "join": "How should the rows of the two files be paired?",
+    "positive": "Which one holds the positives, the cases that the model should find?",
+}
 
 
 def upload_box(
@@ -33,91 +40,85 @@ def upload_box(
     opener: UploadOpener,
     messages: DeltaGenerator | None = None,
     label_visibility: Any = "visible",
+    help_text: str = UPLOAD_HELP,
 ) -> None:
     """Draw a box that passes uploaded files to `opener`, and empties itself after every upload.
 
-    If the files cannot be read, they are kept (see `PendingUploads`), and the user sees an error or a question about
-    them. It appears in the container `messages` if that is given, or else below the box.
+    Files that cannot be opened yet are kept (see `PendingUploads`), and the user sees what they wait for, or an error
+    or a question. That appears in the container `messages` if it is given, or else below the box. Boxes on different
+    pages share their waiting files if they have the same `key`.
     """
     pending = st.session_state.setdefault(f"pending-{key}", PendingUploads())
     upload_count = st.session_state.get(f"uploads-{key}", 0)
     widget_key = f"{key}-{upload_count}"  # A new key gives an empty box.
+    if _has_moved_on(key, widget_key) and not isinstance(pending.refusal, AmbiguityError):
+        pending.dismiss_refusal()
     uploaded = st.file_uploader(
-        label, accept_multiple_files=True, key=widget_key, help=UPLOAD_HELP, label_visibility=label_visibility
+        label, accept_multiple_files=True, key=widget_key, help=help_text, label_visibility=label_visibility
     )
-    if not uploaded and pending.refusal is None:
+    if not uploaded and pending.refusal is None and not pending.waiting:
         return
     with messages or st.container(), progress_and_errors():
         if uploaded:
             pending.drop([Source(file.name, file.getvalue()) for file in uploaded], opener)
             st.session_state[f"uploads-{key}"] = upload_count + 1
             st.rerun()
-        if (options := _ask_how_to_read(pending, widget_key)) is not None:
+        if (options := _show_pending(pending, widget_key)) is not None:
             pending.answer(options, opener)
             st.rerun()
 
 
-def _ask_how_to_read(pending: PendingUploads, key: str) -> ReadOptions | None:
-    """Show why the files could not be read, and return the options to try next once the user has given them."""
-    error, error_together = pending.refusal, pending.refusal_together
+def _has_moved_on(key: str, widget_key: str) -> bool:
+    """Return whether the user has opened other data, or visited another page, since the box was last drawn.
+
+    Streamlit forgets the state of a widget when its page is left.
+    """
+    now = widget_key, current_workspace().data_id
+    last, st.session_state[f"drawn-{key}"] = st.session_state.get(f"drawn-{key}", now), now
+    return bool(last[0] == widget_key and (last != now or widget_key not in st.session_state))
+
+
+def _show_pending(pending: PendingUploads, key: str) -> ReadOptions | None:
+    """Show what is waiting and what was refused. Return the options to try next, once the user has given them."""
+    with st.container(key=f"pending-files-{key}", gap="xsmall"):
+        if pending.waiting:
+            with st.container(horizontal=True, vertical_alignment="center"):
+                show_text(pending.waiting_text(), "note")
+                st.button("Cancel", key=f"cancel-{key}", type="tertiary", on_click=pending.clear)
+        if pending.refusal is not None:
+            return _show_refusal(pending, key)
+        if pending.cause is None:
+            return None
+        if not pending.sides:
+            show_text(error_sentence(pending.cause), "aside")
+            return None
+        with st.expander("Does this file already hold both? Say how to read it"):
+            show_text(error_sentence(pending.cause), "aside")
+            return options_form(pending.options, None, key)
+
+
+def _show_refusal(pending: PendingUploads, key: str) -> ReadOptions | None:
+    error = pending.refusal
     assert error is not None
     with st.container(horizontal=True, vertical_alignment="center"):
         if isinstance(error, AmbiguityError):
-            show_text(f"{pending.sources[0].name}: " + error.cause + ". Which one do you mean?", "warning")
+            names = " and ".join(source.name for source in pending.refused or pending.waiting.values())
+            show_text(f"One question about {names}, because {error.cause}: {listing(error.candidates)}.", "note")
         else:
-            together = " Together with the previous file: " + message_of(error_together) if error_together else ""
-            show_text(as_a_sentence(message_of(error) + together), "error")
-        st.button("Dismiss", key=f"dismiss-{key}", type="tertiary", on_click=pending.clear)
+            show_text(error_sentence(error), "error")
+        st.button("Dismiss", key=f"dismiss-{key}", type="tertiary", on_click=pending.dismiss_refusal)
     if isinstance(error, AmbiguityError):
-        choice: Any = st.selectbox("Choose one", error.candidates, None, key=f"{key}-{error.option}?", width=400)
-        return None if choice is None else replace(pending.options, **{error.option: choice})
+        option = error.option
+        choice: Any = st.selectbox(
+            QUESTIONS.get(option, "Which one do you mean?"),
+            error.candidates,
+            None,
+            lambda candidate: choice_text(option, candidate),
+            key=f"{key}-{option}?",
+            width=480,
+        )
+        return None if choice is None else replace(pending.options, **{option: choice})
+    if not pending.refused:
+        return None
     with st.expander("Say how to read it"):
         return options_form(pending.options, None, key)
-
-
-def options_form(options: ReadOptions, data: Dataset | None, key: str) -> ReadOptions | None:
-    """Draw the form of reading options, filled in from `options`. Return the new options if it was just submitted.
-
-    Otherwise the result is None. A field that is left blank is guessed from the file. If the file could be read, pass
-    it as `data`, and each blank field shows what was guessed.
-    """
-    reading, other_columns = (data.reading, list(data.columns)) if data else (Reading(), [])
-    answers: dict[str, Any] = {}
-
-    def menu(name: str, choices: Sequence[str], guess: object, accepts_other: bool = True) -> None:
-        current = getattr(options, name)
-        entries = list(dict.fromkeys(choices if current is None else [None, *choices, current]))
-        answers[name] = st.selectbox(
-            FIELDS[name],
-            entries,
-            None if current is None else entries.index(current),
-            format_func=lambda entry: AUTOMATIC if entry is None else str(entry),
-            key=f"{key}-{name}",
-            placeholder=f"guessed: {guess}" if guess else AUTOMATIC,
-            accept_new_options=accepts_other,
-        )
-
-    def checkbox(name: str) -> None:
-        answers[name] = st.checkbox(FIELDS[name], getattr(options, name), key=f"{key}-{name}")
-
-    with st.form(f"form-{key}", border=False):
-        left, middle, right = st.columns(3)
-        with left:
-            menu("task", TASKS, data and data.task, accepts_other=False)
-            menu("scores_are", KINDS, data and data.kind, accepts_other=False)
-            menu("positive", reading.classes, reading.positive)
-            checkbox("lower_is_positive")
-        with middle:
-            menu("column", [*reading.could_be_scores, *other_columns], reading.scores)
-            menu("truth_column", [*reading.could_be_truth, *other_columns], reading.truth)
-            menu("join", ["position", *other_columns], reading.joined)
-            checkbox("strict")
-        with right:
-            truth_above = st.number_input(FIELDS["truth_above"], value=options.truth_above, key=f"{key}-above")
-            menu("blank", ("no", "unknown"), None, accepts_other=False)
-            names_text = "\n".join(options.names or ())
-            names_text = st.text_area(f"{FIELDS['names']}, one per line", names_text, height=68, key=f"{key}-names")
-        if not st.form_submit_button("Read it this way", type="primary"):
-            return None
-    names = tuple(line.strip() for line in names_text.splitlines() if line.strip())
-    return replace(options, names=names or None, truth_above=truth_above, **answers)

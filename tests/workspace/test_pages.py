@@ -77,7 +77,7 @@ def test_an_ambiguous_file_asks_in_a_menu_and_the_other_column_can_be_compared()
     )
     workspace = workspace_of(app)
     assert workspace.state.study.title.startswith("Demo") and app.selectbox[0].options == ["xgb_score", "lgbm_score"]
-    run(select(app, "Choose one", "lgbm_score"))
+    run(select(app, "Which column holds the model's scores?", "lgbm_score"))
     assert workspace.state.data.reading.scores == "'lgbm_score'"
     assert "is worse than" in text(run(select(go_to(app, "compare"), "Or another column of this file", "xgb_score")))
 

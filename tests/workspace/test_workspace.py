@@ -18,7 +18,8 @@ from cutline.render.report import report_page
 from cutline.rule.read_options import ReadOptions
 from cutline.tuning.goals import PLAIN_OBJECTIVES
 from cutline.workspace.browser_storage import BrowserStorage, SavedWork
-from cutline.workspace.files import InputFiles, OpenFiles, PendingUploads
+from cutline.workspace.files import InputFiles, OpenFiles
+from cutline.workspace.pending import PendingUploads
 from cutline.workspace.wording import error_sentence, for_a_page
 from cutline.workspace.workspace import Workspace
 from made import NAMES, multiclass, multilabel, wide
@@ -306,7 +307,7 @@ def test_long_names_that_begin_alike_stay_apart_in_charts():
     ("option", "spelled"),
     [
         (Option("scores_are", "logits"), "“Kind of score” to logits"),
-        (Option("column"), "“Scores”"),
+        (Option("column"), "“Score column”"),
         (Option("shared", True), "“One threshold for all labels”"),
         (Option("like"), "the command-line option --like"),
     ],

@@ -39,6 +39,7 @@ class Reading:
         positive, classes: The positive class of a binary task, and its known classes.
         turned: Whether the only score column belongs to the negative class.
         matching: How predicted spans match true ones: "exact" or "overlap".
+        from_tags: Whether the spans were made from a tag for each token.
     """
 
     options: ReadOptions = NO_OPTIONS
@@ -61,6 +62,7 @@ class Reading:
     classes: tuple[str, ...] = ()
     turned: bool = False
     matching: str | None = None
+    from_tags: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         """Return the `reading` object of the JSON output and of a summary file. It omits what does not apply."""

@@ -11,7 +11,7 @@ from cutline.errors import InputError, located
 from cutline.reading import column_names
 from cutline.reading.formats.nested import listed_names, parse_json
 from cutline.reading.formats.tensors import npy_array
-from cutline.reading.source import Source
+from cutline.reading.source import Source, refuse_failed_download
 
 HEADINGS = column_names.TRUTH | column_names.TARGETS | column_names.INDEXES | {"name", "names", "code", "codes", "id"}
 UNNAMED_PAIR = ("LABEL_0", "LABEL_1")  # transformers omits these default names from config.json
@@ -55,6 +55,7 @@ def _names_in(source: Source) -> tuple[str, ...] | None:
     if source.data[:6] == b"\x93NUMPY":
         return listed_names(npy_array(source).reshape(-1))
     text = source.text().strip()
+    refuse_failed_download(text)
     if source.suffix == ".json" or text[:1] == "{" or (text[:1] == "[" and '"' in text):
         return _names_in_json(source)
     lines = [line.strip() for line in text.split("\n") if line.strip()]

@@ -118,7 +118,7 @@ def load_dataset(scores: Any, truth: Any = None, options: ReadOptions = NO_OPTIO
             )
         else:
             # Uploads have no order.
-            if len(tables) > 1 and _likeness_to_scores(tables[1]) > _likeness_to_scores(tables[0]):
+            if len(tables) > 1 and likeness_to_scores(tables[1]) > likeness_to_scores(tables[0]):
                 tables, sources = tables[::-1], sources[::-1]
             title, dataset = _from_one_part(_pairs_of_parts(*tables), partial(_read, options=options))
             dataset = dataset.with_reading(sheet=title or None, sheets=sheets)
@@ -178,7 +178,7 @@ def naming_columns(proposal: Proposal) -> Iterator[None]:
         raise
 
 
-def _likeness_to_scores(tables: list[Table]) -> int:
+def likeness_to_scores(tables: list[Table]) -> int:
     """Rate how much a file looks like the file of scores, so that two files can be given in either order.
 
     The rating is 2 if the file has predicted entities or fractional numbers, and 0 if it has neither. It is only 1 if

@@ -23,6 +23,10 @@ GENERATED_TEXT = (
 )
 
 
+class NoScoresError(InputError):
+    """No column could hold the scores. The file may be the truth of another file."""
+
+
 def soft_truth_objection(truth: ColumnCandidate, tables: InputTables) -> str | None:
     """Return an objection if the truth has soft values such as 0.7 and `truth_above` is not set, or else None."""
     is_soft = any(field.has_fractions and not field.is_text and field.usual_classes > 2 for field in truth.fields)
@@ -109,7 +113,7 @@ def no_scores(tables: InputTables) -> InputError:
     hard = [field.name for field in table.fields if has_word(field.name, column_names.PREDICTED) or not field.named]
     if hard:
         cause += f" {listing(hard)}: hard predictions or classes, with nothing to threshold."
-    return InputError(cause, " Save the logits or probabilities, or name their column with ", COLUMN, ".")
+    return NoScoresError(cause, " Save the logits or probabilities, or name their column with ", COLUMN, ".")
 
 
 def no_truth(tables: InputTables) -> InputError:

@@ -116,6 +116,14 @@ def decode(data: bytes) -> CharsetMatch:
     return match
 
 
+def refuse_failed_download(head: str) -> None:
+    """Refuse a text that starts with `head`, if it is what a download leaves in place of the real file."""
+    if re.match(r"\s*<(!doctype html|html|head|body|\?xml)[\s>]", head, re.IGNORECASE):
+        raise InputError("this is a web page (HTML or XML), not data. If you downloaded it, the download has failed.")
+    if head.startswith("version https://git-lfs"):
+        raise InputError("this is only a Git LFS pointer. Run `git lfs pull` to get the real file.")
+
+
 def _possible_encodings(head: bytes) -> list[str]:
     """Return the encodings to try for a file that starts with `head`.
 

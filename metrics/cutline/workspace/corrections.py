@@ -29,6 +29,7 @@ def thresholds_mean_the_same(old: Dataset, new: Dataset, old_indices: Array) -> 
     """
     return (
         bool((old_indices >= 0).any())
+        and old.default == new.default
         and _way_of_deciding(old.spec) == _way_of_deciding(new.spec)
         and _has_the_same_positive_class(old.spec.head, new.spec.head)
         and _has_the_same_scores(old, new, old_indices)

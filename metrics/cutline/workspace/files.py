@@ -1,4 +1,4 @@
-"""The dashboard's files: those that are open, and uploads that could not be read yet.
+"""The files that are open in the dashboard.
 
 A "companion" is an optional file that goes with the predictions: a test file, a training file or a file of losses. Its
 "role" is its key in `COMPANIONS`. A "rival" is another model's predictions on the same rows.
@@ -14,7 +14,7 @@ from cutline.api.inputs import open_data, read_leniently
 from cutline.data.dataset import Dataset
 from cutline.diagnosis.leaks import is_the_same_data
 from cutline.diagnosis.study import Study
-from cutline.errors import AmbiguityError, InputError, message_of
+from cutline.errors import InputError, message_of
 from cutline.reading.label_names import read_names
 from cutline.reading.source import Source
 from cutline.reading.training_files import load_history, load_training
@@ -22,7 +22,6 @@ from cutline.reading.uploads import sort_uploads
 from cutline.rule.read_options import NO_OPTIONS, ReadOptions
 
 Read = TypeVar("Read")
-UploadOpener = Callable[[Sequence[Source], ReadOptions], None]
 
 COMPANIONS = {"test": "test file", "training": "training file", "history": "file of losses"}
 
@@ -71,6 +70,8 @@ class OpenFiles:
         set_aside: The companions that cannot be used with the current options, as a mapping from role to error message.
         first_fingerprint: The data's fingerprint before the user changed any reading option, or None if none was
             changed. The file will have this fingerprint when it is next opened, so saved work is stored under it.
+        names_file: The file of label names that was dropped by itself onto this data, if any.
+        is_demo: Whether these are the files of a demo, to which the user has added none of their own.
     """
 
     study: Study
@@ -78,6 +79,8 @@ class OpenFiles:
     companions: Mapping[str, InputFiles] = field(default_factory=dict)
     set_aside: Mapping[str, str] = field(default_factory=dict)
     first_fingerprint: str | None = None
+    names_file: Source | None = None
+    is_demo: bool = False
 
     @classmethod
     def read(cls, main: InputFiles, like: ReadOptions = NO_OPTIONS) -> Self:
@@ -167,66 +170,3 @@ class OpenFiles:
 def _with_entry(entries: Mapping[str, Read], key: str, value: Read | None) -> dict[str, Read]:
     """Return a copy of `entries` with `key` set to `value`, or removed if that is None."""
     return {name: entry for name, entry in {**entries, key: value}.items() if entry is not None}
-
-
-@dataclass
-class PendingUploads:
-    """Uploaded files that could not be read yet.
-
-    They are kept until the user answers a question about them, or uploads a missing file such as the truth. They never
-    prevent a later upload from opening by itself.
-
-    Attributes:
-        sources: The files that are waiting.
-        options: The reading options that were last tried.
-        refusal: The error from reading `sources`.
-        refusal_together: The error from reading `sources` together with the files that were waiting before, if that was
-            tried too.
-    """
-
-    sources: tuple[Source, ...] = ()
-    options: ReadOptions = NO_OPTIONS
-    refusal: InputError | None = None
-    refusal_together: InputError | None = None
-
-    def drop(self, sources: Sequence[Source], opener: UploadOpener) -> None:
-        """Try to open newly uploaded files with `opener`, both alone and together with the files that are waiting.
-
-        If both the new and the waiting files hold predictions, the new ones are tried alone first, because they
-        probably replace the others. Otherwise, as with a file of label names, all are tried together first.
-        """
-        waiting = tuple(old for old in self.sources if old.name not in {new.name for new in sources})
-        if waiting and not (_holds_predictions(sources) and _holds_predictions(waiting)):
-            self._open((*waiting, *sources), self.options, opener)
-            if self.refusal is None or isinstance(self.refusal, AmbiguityError):
-                return
-        self._open(tuple(sources), NO_OPTIONS, opener)
-        alone = self.refusal
-        if waiting and alone is not None and not isinstance(alone, AmbiguityError):
-            self._open((*waiting, *sources), NO_OPTIONS, opener)
-            if self.refusal is not None and not isinstance(self.refusal, AmbiguityError):
-                self.sources, self.refusal, self.refusal_together = tuple(sources), alone, self.refusal
-
-    def answer(self, options: ReadOptions, opener: UploadOpener) -> None:
-        """Try the waiting files again with the options that the user chose."""
-        self._open(self.sources, options, opener)
-
-    def clear(self) -> None:
-        self.sources, self.options, self.refusal, self.refusal_together = (), NO_OPTIONS, None, None
-
-    def _open(self, sources: tuple[Source, ...], options: ReadOptions, opener: UploadOpener) -> None:
-        """Call `opener`. If it succeeds, nothing waits any more. If it fails, `sources` become the waiting files."""
-        try:
-            opener(sources, options)
-        except InputError as refusal:
-            self.clear()
-            self.sources, self.options, self.refusal = sources, options, refusal.with_traceback(None)
-        else:
-            self.clear()
-
-
-def _holds_predictions(sources: Sequence[Source]) -> bool:
-    try:
-        return bool(sort_uploads(sources).data)
-    except InputError:
-        return True

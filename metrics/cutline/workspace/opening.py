@@ -1,19 +1,24 @@
 """The actions on a workspace's files. Each takes the current state, and returns a `Change` or raises `InputError`."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from cutline.errors import located
+from cutline.data.reading import Reading
+from cutline.data.truth import NoTruthError
+from cutline.errors import AmbiguityError, InputError, located, message_of, reword
 from cutline.reading.label_names import read_names
+from cutline.reading.refusals import NoScoresError
 from cutline.reading.source import Source
-from cutline.reading.uploads import sort_uploads
+from cutline.reading.uploads import Uploads, sort_uploads
 from cutline.rule.read_options import NO_OPTIONS, ReadOptions
 from cutline.rule.thresholds import Thresholds
 from cutline.rule.thresholds_file import read_thresholds
 from cutline.workspace import saving
 from cutline.workspace.files import COMPANIONS, InputFiles, OpenFiles
 from cutline.workspace.state import WorkspaceState
+from cutline.workspace.wording import files_with_roles, in_a_sentence
 
 
 class Change(NamedTuple):
@@ -25,28 +30,87 @@ class Change(NamedTuple):
     warnings: Sequence[str] = ()
 
 
-def open_uploads(state: WorkspaceState, sources: Sequence[Source], options: ReadOptions) -> Change:
-    """Open files that were uploaded together: any of predictions, label names and a thresholds file."""
+def open_uploads(
+    before: WorkspaceState, sources: Sequence[Source], options: ReadOptions, earlier_names: Source | None = None
+) -> Change:
+    """Open files that were uploaded together: any of predictions, label names and a thresholds file.
+
+    `earlier_names` are label names that were dropped just before. They went onto the open data because they fitted it,
+    but may have been meant for the new data. They are used if that has no names of its own.
+    """
     uploads = sort_uploads(sources)
     thresholds = Thresholds(*read_thresholds(uploads.thresholds)) if uploads.thresholds else None
-    options = replace(options, names=read_names(uploads.names) or options.names)
-    warnings: Sequence[str] = ()
+    state, warnings = before, list[str]()
     if uploads.data:
-        recorded = thresholds.record.reading if thresholds else NO_OPTIONS
-        state = WorkspaceState.at_default(OpenFiles.read(InputFiles(uploads.data, options), recorded))
-    elif options != NO_OPTIONS:
-        _, state, _, warnings = read_again(state, options.with_defaults(state.files.options))
+        files = _read_data(uploads, options, thresholds.record.reading if thresholds else NO_OPTIONS)
+        if earlier_names and not (files.study.data.named or uploads.names or thresholds):
+            with suppress(InputError):
+                with_names = replace(uploads, names=earlier_names)
+                files, uploads = _read_data(with_names, options, NO_OPTIONS), with_names
+        state = WorkspaceState.at_default(files)
+    elif uploads.names or options != NO_OPTIONS:
+        options = replace(options, names=read_names(uploads.names) or options.names)
+        with located(f"{uploads.names.name} does not fit the open data") if uploads.names else nullcontext():
+            change = read_again(before, options.with_defaults(before.files.options))
+        state = replace(change.state, files=replace(change.state.files, names_file=uploads.names))
+        warnings = list(change.warnings)
     if thresholds is not None and uploads.thresholds is not None:
         with located(uploads.thresholds.name):
             state, about_thresholds = saving.load_thresholds(state.files, thresholds, state.settings)
-        warnings = [*warnings, *about_thresholds]
-    names = ", ".join(source.name for source in sources)
-    return Change(f"open {names}", state, f"Opened {names}.", warnings)
+        warnings += about_thresholds
+    action = f"open {', '.join(source.name for source in sources)}"
+    change = Change(action, state, f"Opened {files_with_roles(_roles(uploads, state.data.reading))}.", warnings)
+    return _with_removed_files(change, before.files) if uploads.data else change
 
 
-def switch_to(state: WorkspaceState, files: OpenFiles) -> Change:
+def _read_data(uploads: Uploads, options: ReadOptions, recorded: ReadOptions) -> OpenFiles:
+    """Read uploaded predictions. If only the file of names prevents that, the error is about that file."""
+    with_names = replace(options, names=read_names(uploads.names) or options.names)
+    try:
+        return OpenFiles.read(InputFiles(uploads.data, with_names), recorded)
+    except (AmbiguityError, NoTruthError, NoScoresError):
+        raise
+    except InputError as refusal:
+        if uploads.names and _can_be_read(InputFiles(uploads.data, options), recorded):
+            reword(refusal, f"{uploads.names.name} was taken for label names, but does not fit ", message_of(refusal))
+        raise
+
+
+def _can_be_read(files: InputFiles, recorded: ReadOptions) -> bool:
+    try:
+        OpenFiles.read(files, recorded)
+    except InputError:
+        return False
+    return True
+
+
+def _roles(uploads: Uploads, reading: Reading) -> list[tuple[str, str]]:
+    """Return each uploaded file's name with its key of `FILE_ROLES`. `reading` says how the data was read."""
+    data = [(source.name, "data") for source in uploads.data]
+    if len(data) > 1:
+        data = list(zip(reading.files, ("scores", "truth") if reading.joined else ("class", "class"), strict=True))
+    extras = (uploads.names, "names"), (uploads.thresholds, "thresholds")
+    return data + [(source.name, role) for source, role in extras if source]
+
+
+def _with_removed_files(change: Change, earlier: OpenFiles) -> Change:
+    """Add a sentence on the files that were closed with the `earlier` data. It is a warning if they were the user's."""
+    roles = [role for role in COMPANIONS if role in earlier.companions]
+    removed = [f"the {COMPANIONS[role]} {earlier.companions[role].name}" for role in roles]
+    if earlier.study.rivals:
+        removed.append(f"the {'other models' if len(earlier.study.rivals) > 1 else 'other model'} on Compare")
+    if not removed:
+        return change
+    if earlier.is_demo:
+        return change._replace(notice=f"{change.notice} The demo's files were closed.")
+    warning = f"This removed {in_a_sentence(removed)}, which belonged to the earlier data."
+    return change._replace(warnings=[*change.warnings, warning])
+
+
+def switch_to(before: WorkspaceState, files: OpenFiles) -> Change:
     """Switch to `files` that are already read, such as a demo, with the default thresholds and goals."""
-    return Change(f"open {files.study.title}", WorkspaceState.at_default(files), f"Opened {files.study.title}.")
+    change = Change(f"open {files.study.title}", WorkspaceState.at_default(files), f"Opened {files.study.title}.")
+    return _with_removed_files(change, before.files)
 
 
 def read_again(state: WorkspaceState, options: ReadOptions) -> Change:
@@ -60,7 +124,7 @@ def read_again(state: WorkspaceState, options: ReadOptions) -> Change:
 def add_companion(state: WorkspaceState, role: str, sources: Sequence[Source], options: ReadOptions) -> Change:
     """Add a test file, a training file or a file of losses. `role` is a key of `COMPANIONS`."""
     opened = InputFiles(tuple(sources), options) if role == "history" else InputFiles.dropped(sources, options)
-    state = replace(state, files=state.files.with_companion(role, opened))
+    state = replace(state, files=replace(state.files.with_companion(role, opened), is_demo=False))
     return Change(f"add {opened.name}", state, f"Added {opened.name} as the {COMPANIONS[role]}.")
 
 
@@ -70,7 +134,7 @@ def remove_companion(state: WorkspaceState, role: str) -> Change:
 
 
 def add_other_model(state: WorkspaceState, name: str, opened: InputFiles) -> Change:
-    state = replace(state, files=state.files.with_rival(name, opened))
+    state = replace(state, files=replace(state.files.with_rival(name, opened), is_demo=False))
     return Change(f"add {name}", state, f"Added {name} to the comparison.")
 
 

@@ -1,6 +1,7 @@
 """Adapts messages to the dashboard, where an option is named by the label of its form field and not by a flag."""
 
 import re
+from collections.abc import Sequence
 
 from cutline.errors import message_of
 from cutline.messages import Option, in_a_command, spell
@@ -10,15 +11,15 @@ FIELDS = {
     "task": "Task",
     "scores_are": "Kind of score",
     "lower_is_positive": "Lower scores are positive",
-    "column": "Scores",
-    "truth_column": "Truth",
+    "column": "Score column",
+    "truth_column": "Truth column",
     "positive": "Positive class",
     "truth_above": "Truth counts as yes above",
     "blank": "Blank truth means",
     "names": "Label names",
     "sheet": "Sheet",
     "join": "Match two files by",
-    "strict": "Drop ill-formed tag sequences",
+    "strict": "Ignore entities with broken tags",
     "overlap": "Match spans by overlap",
     "weight": "Row weight",
     "prevalence": "Share of positives in production",
@@ -33,6 +34,54 @@ FIELDS = {
     "time": "Time",
     "every": "By",
 }
+
+TASK_NAMES = {"binary": "yes or no", "multilabel": "multi-label", "multiclass": "multi-class", "spans": "entities"}
+KIND_NAMES = {
+    "probabilities": "probabilities",
+    "logits": "logits",
+    "logprobs": "log-probabilities",
+    "raw": "raw scores",
+}
+# The entries of the menus that say how to read a file, by option and value.
+CHOICES = {
+    "task": {
+        "binary": "Yes or no (binary)",
+        "multilabel": "Any number of labels a row (multi-label)",
+        "multiclass": "Exactly one class a row (multi-class)",
+        "spans": "Entities in text (spans)",
+    },
+    "scores_are": {
+        "probabilities": "Probabilities, from 0 to 1",
+        "logits": "Logits: not yet turned into probabilities",
+        "logprobs": "Logarithms of probabilities",
+        "raw": "Raw: on a scale of their own",
+    },
+    "blank": {"no": "No: the label does not apply", "unknown": "Unknown: leave it out"},
+    "join": {"position": "Position: both are in the same order"},
+}
+FILE_ROLES = {
+    "data": "predictions and true labels",
+    "scores": "scores",
+    "truth": "true labels",
+    "class": "scores of one class",
+    "names": "label names",
+    "thresholds": "thresholds",
+}
+
+
+def choice_text(option: str, value: object) -> str:
+    """Return the words for one `value` of a reading option, as its menu shows them."""
+    return CHOICES.get(option, {}).get(str(value), str(value))
+
+
+def in_a_sentence(parts: Sequence[str]) -> str:
+    """Join phrases with commas and a final "and"."""
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def files_with_roles(files: Sequence[tuple[str, str]]) -> str:
+    """List (file name, key of `FILE_ROLES`) pairs: "logits.npy (scores) and labels.npy (true labels)"."""
+    return in_a_sentence([f"{name} ({FILE_ROLES[role]})" for name, role in files])
 
 
 def on_a_page(option: Option) -> str:

@@ -276,7 +276,9 @@ class Workspace:
     # Files. opening.py describes each of these actions.
 
     def open(self, sources: Sequence[Source], options: ReadOptions = NO_OPTIONS) -> None:
-        self.commit(*opening.open_uploads(self.state, sources, options))
+        names, done = self.state.files.names_file, self.history.done
+        were_just_dropped = bool(done) and done[-1].state.files.names_file is not names
+        self.commit(*opening.open_uploads(self.state, sources, options, names if were_just_dropped else None))
 
     def open_files(self, files: OpenFiles) -> None:
         self.commit(*opening.switch_to(self.state, files))

@@ -13,7 +13,16 @@ from cutline.reading.formats.delimited import read_delimited
 from cutline.reading.formats.excel import read_excel
 from cutline.reading.formats.nested import read_json
 from cutline.reading.formats.tensors import pickle_refusal, read_npy, read_npz, read_safetensors, read_torch
-from cutline.reading.source import UNREADABLE, Source, check_archive, damage_as, decode, expansion_limit, head_of
+from cutline.reading.source import (
+    UNREADABLE,
+    Source,
+    check_archive,
+    damage_as,
+    decode,
+    expansion_limit,
+    head_of,
+    refuse_failed_download,
+)
 from cutline.reading.table import Table
 
 BINARY_SUFFIXES = {".npy", ".npz", ".pt", ".pth", ".safetensors", ".parquet", ".feather", ".xlsx"}
@@ -42,6 +51,7 @@ def _read_text(source: Source) -> list[Table]:
     head = str(decode(head_bytes))
     if "\0" in head or source.suffix in BINARY_SUFFIXES:
         raise InputError(UNREADABLE)
+    refuse_failed_download(head)
     if source.suffix in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(\{\s*"|\[\s*[\[{"\d\]-])', head):
         return read_json(source)
     whole_lines = head[: head.rfind("\n") + 1] if len(source.data) > len(head_bytes) else head

@@ -178,7 +178,7 @@ def _choose(role: str, fields: list[Field], rank: Callable[[Field], Any], table:
     if not fields:
         cause = f"no {role} entities were found among {listing(table.by_name, 12)}."
         advice = " Give the predictions first and the truth second, or name the column with "
-        error = NoTruthError if role == "true" else InputError
+        error = NoTruthError if role == "true" else refusals.NoScoresError
         raise error(cause, advice, Option(option), ". `cutline ner` makes predictions.")
     highest = max(map(rank, fields))
     best = [field for field in fields if rank(field) == highest]
@@ -279,11 +279,12 @@ def _build(scores: Table, truth: Table, predicted: Field, true: Field | None, op
         kind = options.scores_are or column_names.kind_named(predicted.name)
         dataset = build(predicted.values, true_tags, ArrayHints(names, kind, options.task, strict=options.strict))
         assert isinstance(dataset, SpanDataset)
-        return dataset
+        return dataset.with_reading(from_tags=True)
     if predicted.content == "tags" and (true is None or true.content != "spans"):
         tagged = _with_token_confidences(Tagged.of(predicted.values, names), scores)
         all_outside = Tagged(["O"], np.zeros(len(tagged.codes), np.int64), tagged.lengths)
-        return from_tags(tagged, all_outside if true is None else Tagged.of(true.values, names), options.strict, False)
+        true_tagged = all_outside if true is None else Tagged.of(true.values, names)
+        return from_tags(tagged, true_tagged, options.strict, False).with_reading(from_tags=True)
     return _build_from_offsets((truth, scores), predicted, true, names, options.scores_are)
 
 
