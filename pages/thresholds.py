@@ -18,7 +18,7 @@ from pages.common.widgets import show_chart
 
 COLUMN_WIDTHS = [1.5, 1]
 CHART_HEIGHT = 250
-MAX_FINDINGS = 3
+MAX_FINDINGS = 2
 
 workspace = open_page(with_header=False)
 state, view, data = workspace.state, workspace.view, workspace.state.data

@@ -6,6 +6,7 @@ from pathlib import Path
 import streamlit as st
 
 from cutline.phrases import counted
+from cutline.workspace.wording import KIND_NAMES, TASK_NAMES
 from cutline.workspace.workspace import Workspace
 from pages.common.connection import exchange_messages
 from pages.common.notices import drop_confirmation_on_a_new_page, show_notices
@@ -67,10 +68,11 @@ def show_header(workspace: Workspace) -> None:
     files, data = workspace.state.files, workspace.state.data
     head, amount = data.spec.head, data.population.amount
     facts = [
-        data.task,
+        TASK_NAMES[data.task],
         counted(data.rows, "row"),
         f"positive class: {head.positive_class}" if head else counted(len(data.names), "label"),
-        (data.kind or "no scores") + (", lower is positive" if data.spec.lower_is_positive else ""),
+        (KIND_NAMES[data.kind] if data.kind else "no scores")
+        + (", lower is positive" if data.spec.lower_is_positive else ""),
         *(["spans match by overlap"] if data.reading.matching == "overlap" else []),
         *([f"test file: {name}"] if (name := files.name_of("test")) else []),
     ]

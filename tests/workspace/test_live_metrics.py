@@ -88,7 +88,7 @@ def test_the_chosen_metrics_follow_a_drag_under_weights_a_prevalence_and_amounts
         }
 
     steps = (
-        (lambda: None, lambda flags: {"Cost": shares(20 * (flags > TRUTH) + eur * (flags < TRUTH)).sum()}),
+        (lambda: None, lambda flags: {"Cost per row": shares(20 * (flags > TRUTH) + eur * (flags < TRUTH)).sum()}),
         (lambda: type_a_goal("mcc"), lambda flags: {"Macro MCC": macro(metrics.matthews_corrcoef, flags)}),
         (lambda: type_a_goal("f2"), lambda flags: {"Macro F2": macro(metrics.fbeta_score, flags, beta=2)}),
         (
@@ -110,7 +110,9 @@ def test_the_chosen_metrics_follow_a_drag_under_weights_a_prevalence_and_amounts
         settle(demo)
         drag(demo, ".label input.flag" if turn % 2 else ".shared input.flag", 0.3 + turn / 15)
         for title, value in wanted((expit(SCORES) > on_screen(demo)).astype(int)).items():
-            assert tile(demo, title) == pytest.approx(value, abs=5.01e-4, rel=5e-3 if title == "Cost" else 1e-4), title
+            assert tile(demo, title) == pytest.approx(
+                value, abs=5.01e-4, rel=5e-3 if title == "Cost per row" else 1e-4
+            ), title
         release(demo)
 
 

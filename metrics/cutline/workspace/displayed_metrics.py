@@ -43,7 +43,8 @@ class DisplayedMetric:
 
     @classmethod
     def of(cls, metric: Metric) -> "DisplayedMetric":
-        return cls(metric, metric.short_title or metric.title, metric.description)
+        name = "cost per row" if isinstance(metric, Cost) else metric.short_title or metric.title
+        return cls(metric, name, metric.description)
 
     @property
     def title(self) -> str:
@@ -93,7 +94,9 @@ CLINICAL_METRICS = tuple(
 )
 FLAGGED, COST, COVERAGE = map(DisplayedMetric.of, (metrics.FLAGGED, metrics.COST, metrics.COVERAGE))
 IN_REVIEW = replace(DisplayedMetric.of(metrics.REVIEW_SHARE), metric=metrics.FLAGGED, over="band")
-CAUGHT = DisplayedMetric(metrics.RECALL, "caught", "The share of positives that are flagged or reviewed.", "review")
+CAUGHT = DisplayedMetric(
+    metrics.RECALL, "recall with review", "The share of positives that are flagged or reviewed.", "review"
+)
 
 
 @dataclass(frozen=True)

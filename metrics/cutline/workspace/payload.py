@@ -5,6 +5,7 @@ the test file if there is one. A "level" is the threshold that flags, or the rev
 large numbers above the sliders.
 """
 
+from dataclasses import replace
 from typing import Any, TypedDict
 
 import numpy as np
@@ -91,13 +92,14 @@ def board_payload(
 
 def _goal_part(state: WorkspaceState) -> dict[str, Any]:
     """Return the payload's entries for the goal, its guarantee and the other options of a tuning."""
-    data, confidence = state.data, state.settings.confidence
+    data, confidence, labels = state.data, state.settings.confidence, state.unlocked_labels
     menus = {"common": common_menu(data), "label": label_menu(data), "review": REVIEW_MENU}
     return {
         "menus": {name: [vars(form) for form in menu] for name, menu in menus.items()},
         "goal": chosen_goal(state.settings.goal, menus["common"]),
         "guarantee": {
             "applies": state.has_constraint,
+            "subject": "it" if replace(state.settings, review=None).has_constraint(labels) else "the review goal",
             "isPossible": data.weights is None,
             "isOn": state.confidence is not None,
             "confidence": percent_text(confidence or DEFAULT_CONFIDENCE),

@@ -62,7 +62,7 @@ def _tiles(state: WorkspaceState, layout: MetricLayout, average: Literal["macro"
     def tile(metric: DisplayedMetric) -> Tile:
         if len(data.names) == 1 or metric.adds_up:
             # The estimate for new data covers only the labels that have the common goal, so its cost may differ.
-            scope = " of all labels" if state.settings.own_goals and len(data.names) > 1 else ""
+            scope = ", all labels" if state.settings.own_goals and len(data.names) > 1 else ""
             return Tile(metric.title + scope, metric.help, "sum", metric)
         if metric == IN_REVIEW and can_count_rows(data) and (state.study.test or data).has_rows:
             help_text = f"{metric.help} A row counts once, however many labels send it."

@@ -198,7 +198,7 @@ export class Board {
  */
 function followersText(followers, labels) {
   if (followers === labels) return `Used by all ${countText(labels)} labels`;
-  if (!followers) return "Not used by any label";
+  if (!followers) return "Unused until you reset a label";
   return `Used by ${countText(followers)} of ${countText(labels)} labels`;
 }
 

@@ -9,6 +9,8 @@ import { countText } from "./formats.js";
 import { FLAG, FORMULAS, REVIEW, ratio } from "./metrics.js";
 import { SvgChart } from "./svg_chart.js";
 
+const NUMBER = /^\d+$/;
+
 /**
  * Say what the threshold finds: "Finds 293 of 424 spam rows; 228 of its 521 flags are wrong."
  * @param {LiveLabel} row
@@ -17,7 +19,7 @@ import { SvgChart } from "./svg_chart.js";
 function summarySentence(row, unit) {
   const [{ tp, fp }, withReview] = row.counts.map(([ofOpenFile]) => ofOpenFile);
   const { positives } = row.totals[0];
-  const named = /^\d+$/.test(row.name) ? `${unit} of class ${row.name}` : `“${row.name}” ${unit}`;
+  const named = NUMBER.test(row.name) ? `${unit} of class ${row.name}` : `“${row.name}” ${unit}`;
   const cases = row.name.length > LONG_NAME || row.name === "positive" ? `positive ${unit}` : named;
   const found = positives
     ? `Finds ${countText(tp)} of ${countText(positives)} ${cases}`
@@ -125,7 +127,7 @@ export function mountFocus(element, hasThresholdChart) {
     const thresholdText = flaggedScores ? `flags ${flaggedScores}` : `at threshold ${row.thresholds[FLAG]}`;
     root.classList.toggle("reviewed", live.levels.length > 1);
     root.classList.toggle("long", row.name !== row.shortName);
-    setText(name, row.name);
+    setText(name, NUMBER.test(row.name) ? `Class ${row.name}` : row.name);
     if (name.title !== row.name) name.title = row.name;
     setText(find(root, ".at"), live.data.scored ? thresholdText : "");
     setText(find(root, ".sentence"), summarySentence(row, live.data.unit));

@@ -85,14 +85,15 @@ export class TuningControls {
   }
 
   /** @param {Payload["guarantee"]} guarantee */
-  drawGuarantee({ applies, isPossible, isOn, confidence }) {
+  drawGuarantee({ applies, subject, isPossible, isOn, confidence }) {
     find(this.root, ".guarantee").hidden = !applies;
+    setText(find(this.root, ".guarantee label span"), `Guarantee ${subject} on new data`);
     this.guaranteeBox.checked = isOn;
     this.guaranteeBox.disabled = !isPossible;
     find(this.root, ".confidence").hidden = !isOn;
     if (isOn) this.confidence.draw(confidence);
     else this.confidence.replace(confidence);
-    const without = "Otherwise it is met on these rows, and new data may fall short.";
+    const without = "Without a guarantee, new data often falls a little short.";
     const note = isPossible ? without : "A guarantee needs rows without weights or a set share of positives.";
     setText(find(this.root, ".guarantee .note"), isOn ? "" : note);
   }

@@ -171,7 +171,7 @@ interface Payload {
   track: { raw: boolean; low: number; high: number; ticks: number[]; lowerIsPositive: boolean };
   menus: Record<"common" | "label" | "review", GoalForm[]>;
   goal: ChosenGoal;
-  guarantee: { applies: boolean; isPossible: boolean; isOn: boolean; confidence: string };
+  guarantee: { applies: boolean; subject: string; isPossible: boolean; isOn: boolean; confidence: string };
   options: OptionField[];
   view: {
     search: string;
