@@ -234,7 +234,7 @@ def test_the_command_prints_and_saves_both(tmp_path, capsys):
     words = ["--by", "lang", "--review", "recall>=0.95", "--out", str(tmp_path / "t.json")]
     assert main(["tune", str(tmp_path / "val.csv"), *words]) == 0
     printed = " ".join(capsys.readouterr().out.split())
-    assert all(part in printed for part in ("go to review", "review from", "unsliced", "Slicing helps"))
+    assert all(part in printed for part in ("go to review", "review from", "without slices", "Slicing helps"))
     in_python = cutline.tune(cutline.load(tmp_path / "val.csv"), by="lang", review="recall>=0.95")
     assert cutline.Thresholds.load(tmp_path / "t.json") == in_python
 

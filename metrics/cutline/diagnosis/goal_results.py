@@ -107,12 +107,11 @@ class GoalResults:
         # Only the dashboard gives `set_goals`. There, the user can switch amounts off, so they are not "missing".
         lacks_amounts = dataset.amounts is None and current.set_goals is None
         records = current.records if any(record.status == "unmet" for record in tuned.record.labels) else []
-        has_estimates = any(record.expected for record in tuned.record.labels)
         return cls(
             current.decisions,
             goals,
             missing_amount=tuned.record.settings.amount if lacks_amounts else None,
-            was_tuned_on=has_estimates and current.is_same_rows,
+            was_tuned_on=current.made_estimates and current.is_same_rows,
             unmet={label: record for label, record in enumerate(records) if record and record.status == "unmet"},
         )
 

@@ -60,7 +60,7 @@ SUMMARIES = {
     "columns-reordered": "The score columns are in another order than before",
     "costs-micro-f1": "These thresholds lower micro-F1",
     "goal-unmet": "The goal cannot be met",
-    "locked-on-these-rows": "No estimate for new data, because of a lock",
+    "locked-on-these-rows": "No estimate for a threshold that was not tuned",
     "model-does-not-pay": "At these costs, the model saves nothing",
     "no-truth": "With no truth, precision and recall are unknown",
     "nothing-to-review": "No rows go to review",

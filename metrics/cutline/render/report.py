@@ -127,15 +127,15 @@ def _expected_section(current: CurrentTuning, on_test: Decisions | None) -> Iter
         moved = [name for name, label in zip(chosen.names, chosen.record.labels, strict=True) if not label.expected]
         only_some = f"The estimates below are for the labels that are as they were tuned, and not for {listing(moved)}."
         yield Paragraph(only_some if moved else "")
-    elif current.tuned is not None and current.tuned.record.expected and not current.is_same_data:
+    elif current.made_estimates and current.changes:
         yield Paragraph(
-            "These thresholds were tuned on other scores, or with other weights or another prevalence, so their "
-            "estimates are not repeated here. The metrics in this report are measured on these rows."
+            f"These thresholds were tuned with {current.changes_in_words}, so their estimates are not repeated here. "
+            "The metrics in this report are measured on these rows."
         )
     else:
         yield Paragraph(
-            "These thresholds did not come from tuning, so there is no held-out estimate. If they were chosen by "
-            "looking at these rows, the metrics here are optimistic."
+            "There is no held-out estimate: these thresholds did not come from tuning, or something has changed since. "
+            "If they were chosen by looking at these rows, the metrics here are optimistic."
         )
     if has_estimates:
         yield tuned_label_table(chosen)

@@ -12,7 +12,7 @@ from cutline.arrays import Array
 from cutline.data.decisions import Decisions
 from cutline.diagnosis.goal_results import unit_of
 from cutline.diagnosis.label_metrics import nan_as_none
-from cutline.measures.metrics import COST, F1, MAIN_METRICS, Metric
+from cutline.measures.metrics import COST, F1, MAIN_METRICS, PRECISION, Metric
 from cutline.phrases import counted, estimate_text, metric_text, rough_text, threshold_text
 from cutline.render.blocks import Block, Findings, Paragraph, ResultTable, TableColumn
 from cutline.render.evaluation import review_sentence
@@ -26,7 +26,13 @@ from cutline.tuning.metrics_at_cuts import MetricsAtCuts
 
 METRICS_PER_LABEL = 3  # if the goals have fewer metrics than this, precision and recall are shown too
 MOST_SLICES = 15
-STATUS_WORDS = {"borrowed": "pooled"}  # maps a status as stored in JSON to the word that tables show
+# Maps a status as stored in JSON to the words that tables show.
+STATUS_WORDS = {
+    "fixed": "not tuned",
+    "borrowed": "few positives, pooled",
+    "few-positives": "few positives",
+    "unmet": "goal unmet",
+}
 
 
 def tuning_blocks(chosen: Thresholds, on_test: Decisions | None = None, moves: Moves | None = None) -> Iterator[Block]:
@@ -148,14 +154,14 @@ def tuned_label_table(chosen: Thresholds) -> ResultTable:
     labels, rule = chosen.record.labels, chosen.rule
     columns = [TableColumn("label", chosen.names), TableColumn("goal", [label.goal for label in labels], blank="")]
     if any(label.flags for label in labels):
-        columns.append(TableColumn("flags", [label.flags for label in labels], blank=""))
+        columns.append(TableColumn("flags scores of", [label.flags for label in labels], blank=""))
     columns += _threshold_columns(rule.thresholds[OVERALL])
-    columns.append(TableColumn("band", [" to ".join(map(rough_text, label.band or ())) for label in labels]))
+    columns.append(TableColumn("about as good", [" to ".join(map(rough_text, label.band or ())) for label in labels]))
     for metric in _metrics_to_show(chosen):
-        estimates = [_estimate(label.expected, metric.key) for label in labels]
+        estimates = [_estimate(label, metric.key) for label in labels]
         columns.append(TableColumn(f"expected {metric.title}", estimates))
     statuses = [label.status for label in labels]
-    columns.append(TableColumn("status", statuses, lambda status: STATUS_WORDS.get(status, status)))
+    columns.append(TableColumn("result", statuses, lambda status: STATUS_WORDS.get(status, status)))
     return ResultTable(columns, "tuned")
 
 
@@ -182,15 +188,22 @@ def _metrics_to_show(chosen: Thresholds) -> list[Metric]:
     return [*by_key.values(), *others[: max(METRICS_PER_LABEL - len(by_key), 0)]]
 
 
-def _estimate(expected: ExpectedMetrics | None, key: str) -> str:
+def _flags_nothing(label: LabelRecord) -> bool:
+    return bool(label.tuned_on) and not sum(label.tuned_on.counts[:2])
+
+
+def _estimate(label: LabelRecord, key: str) -> str:
     """Format the expected value and interval of the metric `key`, or return "" if they were not recorded."""
+    expected = label.expected
+    if expected and key == PRECISION.key and _flags_nothing(label):
+        return "flags nothing"
     return estimate_text(expected.value(key), expected.interval(key)) if expected and key in expected.metrics else ""
 
 
 def tuned_slice_table(chosen: Thresholds) -> ResultTable:
     """Return a table of each slice's expected metrics, starting with the largest slice.
 
-    Each metric is given twice: with the slice's own thresholds, and with the overall thresholds ("unsliced").
+    Each metric is given twice: with the slice's own thresholds, and with the overall thresholds.
     """
     rule, slicing, has_one_label = chosen.rule, chosen.record.expected.slices, len(chosen.names) == 1
     estimates = slicing.each if slicing else {}
@@ -203,7 +216,10 @@ def tuned_slice_table(chosen: Thresholds) -> ResultTable:
         average = "" if has_one_label or metric.key == COST.key else "micro-"
         sliced = [metric_text(estimate.metrics.get(metric.key)) for estimate in slices]
         unsliced = [metric_text(estimate.unsliced.get(metric.key)) for estimate in slices]
-        columns += [TableColumn(f"expected {average}{metric.title}", sliced), TableColumn("unsliced", unsliced)]
+        columns += [
+            TableColumn(f"expected {average}{metric.title}", sliced),
+            TableColumn(f"{metric.title} without slices", unsliced),
+        ]
     return ResultTable(columns, "slices", most_rows=MOST_SLICES)
 
 
@@ -260,10 +276,20 @@ def baseline_table(chosen: Thresholds, on_test: Decisions | None = None) -> Resu
         texts["with no model"] = ["" if metric.no_model is None else metric_text(metric.no_model) for metric in metrics]
     estimates = [estimate_text(metric.value, metric.interval) for metric in metrics]
     return ResultTable.from_rows(
-        ["", *(metric.title for metric in metrics)],
+        ["", *(_heading(metric, chosen) for metric in metrics)],
         [["expected on new data", *estimates], *([title, *cells] for title, cells in texts.items())],
         name="expected",
     )
+
+
+def _heading(metric: GoalMetric, chosen: Thresholds) -> str:
+    """Return the metric's title. That of a mean precision says so if labels that flag nothing count as 0 in it."""
+    records = chosen.record.labels
+    covered = leading_goal(recorded_goals(records))[1].tolist()
+    silent = sum(_flags_nothing(records[label]) for label in covered)
+    if metric.key != PRECISION.key or len(covered) == 1 or not silent:
+        return metric.title
+    return f"{metric.title}, with 0 for {counted(silent, 'label that flags', 'labels that flag')} nothing"
 
 
 def _values_on(decisions: Decisions, chosen: Thresholds, shown: Sequence[GoalMetric], both_f1s: bool) -> list[float]:

@@ -1,21 +1,21 @@
-"""A label's band: the range of thresholds that do about as well as the tuned one, given the noise in the tuning rows.
+"""A label's band: the range of thresholds around the tuned one that do about as well on the tuning rows.
 
-If the goal has an objective, the band covers the cuts that meet any constraints and whose objective is within two
-standard errors of the best value. If the goal has only constraints, the band covers the cuts at which the rows cannot
-show whether a constraint is met, because the bound lies inside the metric's 95% interval.
+A threshold is judged by the goal's objective. If there is none, it is judged by the metric that the first constraint
+gives up, such as recall for precision>=0.9. Throughout the band, the constraints are met, and this metric is at most
+`MOST_LOSS` worse than at the tuned threshold. The band also ends where the difference is more than chance explains.
 """
 
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.measures.counts import wilson
-from cutline.measures.metrics import FLAGGED
+from cutline.measures.counts import Counts, wilson
+from cutline.measures.metrics import FLAGGED, Formula, Metric
 from cutline.tuning.bins import ScoreBins
 from cutline.tuning.constraints import ConstrainedCuts
-from cutline.tuning.guarantees import odds_factor, with_odds_times
 from cutline.tuning.search import CutSearch
 
 BAND_STEPS = 600  # about this many candidate cuts are tried for each label
+MOST_LOSS = 0.1  # as a share of the tuned value; with few positives, chance explains differences that are not small
 
 
 def bands(search: CutSearch) -> dict[int, tuple[float, float]]:
@@ -29,45 +29,63 @@ def bands(search: CutSearch) -> dict[int, tuple[float, float]]:
         if (by_amount := goal.cost is not None) not in binned:
             binned[by_amount] = ScoreBins.of(search.rows.ranking_for(goal), BAND_STEPS)
         bins = binned[by_amount]
-        near_best = None if goal.optimised is None else bins.near_best(search.objective(goal))
+        tuned = bins.ranking.counts(search.cuts)
+        if goal.optimised is None:
+            trade_off = goal.constraints[0].trade_off
+            objective: Formula = trade_off.objective
+            is_within_chance = _inside_the_interval(bins, trade_off, tuned)
+        else:
+            objective = search.objective(goal)
+            is_within_chance = bins.near_best(objective)
+        is_good = _loses_little(bins, objective, tuned) & bins.is_real
         for label in labels.tolist():
             if label in search.unmet or not bins.counts.tp[-1, label] > 0:
                 continue
-            if near_best is None:
-                in_band = _near_a_bound(search.steps(label), bins.lowest[:, label])
-            elif goal.constraints:
-                in_band = near_best[:, label] & goal.met(search.steps(label).at_scores(bins.lowest[:, label]))
-            else:
-                in_band = near_best[:, label]
-            found[label] = _band_ends(search, bins, label, np.flatnonzero(in_band & bins.is_real[:, label]))
+            if goal.constraints:
+                is_good[:, label] &= _meets_constraints(search.steps(label), bins.lowest[:, label])
+            cut = float(search.cuts[label])
+            in_band = _unbroken_around(bins, label, cut, is_good[:, label]) & is_within_chance[:, label]
+            found[label] = _band_ends(bins, label, cut, np.flatnonzero(in_band))
     return found
 
 
-def _near_a_bound(steps: ConstrainedCuts, lowest: Array) -> Array:
-    """Return a mask of the candidate cuts at which some constraint's bound is inside the metric's 95% interval.
-
-    `lowest` describes the candidates of one label: for each, it holds the lowest score that is flagged.
-    """
-    is_near = np.zeros(len(lowest), bool)
-    for constraint in steps.constraints:
-        is_budget = constraint.metric == FLAGGED
-        counts = steps.at_scores(lowest, of_all_rows=is_budget)
-        counts = counts.with_negatives_times(1 if is_budget else 1 / steps.negative_factor)
-        low, high = wilson(*constraint.share(counts))
-        bound = with_odds_times(constraint.bound, odds_factor(constraint, steps.negative_factor))
-        is_near |= (low <= bound) & (bound <= high)
-    return is_near
+def _loses_little(bins: ScoreBins, objective: Formula, tuned: Counts) -> Array:
+    """Return a mask, steps x labels, of the steps whose objective is at most `MOST_LOSS` below the tuned cut's."""
+    tuned_values = objective(tuned)
+    return np.asarray(objective(bins.counts) >= tuned_values - MOST_LOSS * abs(tuned_values))
 
 
-def _band_ends(search: CutSearch, bins: ScoreBins, label: int, steps: Array) -> tuple[float, float]:
-    """Return the lowest and the highest cut of one label's band.
+def _inside_the_interval(bins: ScoreBins, metric: Metric, tuned: Counts) -> Array:
+    """Return a mask, steps x labels, of the steps at which `metric` is inside its 95% interval at the tuned cut."""
 
-    `steps` holds the ascending indices of the candidate cuts in `bins` that belong to the band. The range is widened to
-    include the tuned cut, unless all labels share one threshold. If `steps` is empty, both ends are the tuned cut.
-    """
-    cut = float(search.cuts[label])
+    def in_rows(counts: Counts) -> Counts:
+        positive, negative = bins.positive_weight, bins.negative_weight
+        return Counts(counts.tp / positive, counts.fp / negative, counts.fn / positive, counts.tn / negative)
+
+    (low, high), values = wilson(*metric.fraction(in_rows(tuned))), metric.of(in_rows(bins.counts))
+    return np.asarray((low <= values) & (values <= high))
+
+
+def _meets_constraints(steps: ConstrainedCuts, lowest: Array) -> Array:
+    """Return a mask of the candidate cuts that meet the constraints. `lowest` has the lowest score that each flags."""
+    masks = [
+        constraint.holds(steps.at_scores(lowest, of_all_rows=constraint.metric == FLAGGED))
+        for constraint in steps.constraints
+    ]
+    return np.asarray(np.all(masks, axis=0))
+
+
+def _unbroken_around(bins: ScoreBins, label: int, cut: float, is_good: Array) -> Array:
+    """Return a mask of the steps that can be reached from `cut` without passing a step that is not good."""
+    stricter = 1 + int(bins.ranking.scale.flags(bins.lowest[1:, label], cut).sum())
+    upwards, downwards = is_good[:stricter][::-1], is_good[stricter:]
+    return np.concatenate([np.logical_and.accumulate(upwards)[::-1], np.logical_and.accumulate(downwards)])
+
+
+def _band_ends(bins: ScoreBins, label: int, cut: float, steps: Array) -> tuple[float, float]:
+    """Return the lowest and the highest cut of a range that holds the tuned `cut` and the ascending `steps`."""
     if not len(steps):
         return cut, cut
     low = bins.cut_at(label, steps[-1])
     high = bins.cut_at(label, steps[0]) if steps[0] else float(bins.lowest[1, label])
-    return (low, high) if search.plan.shared else (min(low, cut), max(high, cut))
+    return min(low, cut), max(high, cut)

@@ -154,6 +154,11 @@ class CurrentTuning:
         """The `changes` as they follow "tuned with", such as "other row weights and other costs"."""
         return " and ".join(map(other_input, self.changes))
 
+    @cached_property
+    def made_estimates(self) -> bool:
+        """Whether the last tuning or loaded file has any estimate, valid or not."""
+        return self.tuned is not None and any(record.expected for record in self.tuned.record.labels)
+
     @property
     def is_same_data(self) -> bool:
         """Whether there is a tuning, and nothing that its results depend on has changed."""

@@ -57,14 +57,21 @@ def about_labels(names: Sequence[str], labels: Sequence[LabelRecord], confidence
             )
     if confidence and any(map(_has_a_guarantee, labels)):
         message = f"Each constraint holds on new rows with probability {confidence:g}: separately, not all at once."
+        if untuned := [name for name, record in records.items() if has_a_constraint(record) and not record.expected]:
+            message += f" There is no guarantee for {listing(untuned)}."
         findings.append(Finding("promise", message))
     return findings
 
 
 def _has_a_guarantee(label: LabelRecord) -> bool:
     """Return whether the label was tuned under a constraint, met it, and has not been moved by hand since."""
+    return label.status != "unmet" and label.expected is not None and has_a_constraint(label)
+
+
+def has_a_constraint(label: LabelRecord) -> bool:
+    """Return whether the label's goal or its review goal has a constraint."""
     goals = f"{label.goal} {label.review_goal}"
-    return label.status != "unmet" and label.expected is not None and (">=" in goals or "<=" in goals)
+    return ">=" in goals or "<=" in goals
 
 
 def _about_unmet_goals(notes: dict[str, str]) -> list[Finding]:

@@ -22,9 +22,8 @@ from cutline.tuning.ranked_rows import RankedRows
 # A precision is worth having only at a cut that finds this share of the positives, and at least this many of them.
 LEAST_RECALL, LEAST_FOUND = 0.1, 10
 
-# Bounds are rounded to these, so that they do not follow the noise in the rows. The steps are finer near 0 and 1.
-_SMALL_BOUNDS = np.concatenate([np.arange(1, 10) / 10_000, np.arange(1, 10) / 1000, np.arange(1, 5) / 100])
-ROUND_BOUNDS = np.concatenate([_SMALL_BOUNDS, np.arange(1, 20) / 20, 1 - _SMALL_BOUNDS[::-1]]).round(4)
+# Bounds are rounded to these steps, in percent. The peak of a precision is partly noise, so its step is coarser.
+PERCENT_STEP, PERCENT_STEP_AT_A_PEAK = 1, 5
 
 
 class Reachable(NamedTuple):
@@ -81,11 +80,19 @@ def _nearest_constraint(steps: ConstrainedCuts, constraint: Constraint, allowed:
     if moves_both_ways(constraint):  # A peak among a few rows is luck, so prefer the step with the best evidence.
         margins = wilson(*constraint.share(steps.raw_counts(constraint)))[0]
     value = constraint.metric.of(counts)[np.where(allowed, margins, -np.inf).argmax()]
-    bounds = ROUND_BOUNDS[value >= ROUND_BOUNDS][::-1] if constraint.at_least else ROUND_BOUNDS[value <= ROUND_BOUNDS]
+    bounds = _round_bounds(PERCENT_STEP_AT_A_PEAK if moves_both_ways(constraint) else PERCENT_STEP)
+    bounds = bounds[bounds <= value][::-1] if constraint.at_least else bounds[bounds >= value]
     if not len(bounds):
         return None
     comparison = ">=" if constraint.at_least else "<="
     return replace(constraint, text=f"{constraint.metric.name}{comparison}{100 * bounds[0]:g}%", bound=float(bounds[0]))
+
+
+def _round_bounds(percent_step: int) -> Array:
+    """Return the ascending shares to which a bound may be rounded. They are finer than the step near 0 and 1."""
+    digits = np.arange(1, 10)
+    small = np.concatenate([digits / 10_000, digits / 1000, np.arange(1, percent_step) / 100])
+    return np.concatenate([small, np.arange(percent_step, 100, percent_step) / 100, 1 - small[::-1]]).round(4)
 
 
 def _finds_enough(steps: ConstrainedCuts) -> Array:

@@ -157,7 +157,7 @@ def _label_records(
 ) -> tuple[LabelRecord, ...]:
     """Add each label's goals, status, band and estimates to its `untuned` record."""
     rule, plans, scale = decisions.rule, chosen.procedure.plans, decisions.dataset.scale
-    unmet = [chosen.unmet[level] | _unverifiable(decisions, level, plan.goals) for level, plan in enumerate(plans)]
+    unmet = [_with_unverifiable(chosen.unmet[level], decisions, level, plan.goals) for level, plan in enumerate(plans)]
     slice_names, band_cuts = (None, *rule.slices), bands(chosen.search)
     has_one_cut_per_label = not (rule.slices or rule.has_review)
 
@@ -184,9 +184,9 @@ def _label_records(
     return tuple(record_of(label, record) for label, record in enumerate(untuned))
 
 
-def _unverifiable(decisions: Decisions, level: int, goals: Sequence[Goal]) -> UnmetNotes:
-    """Return a note for each label whose constraint cannot be checked, because only a biased sample has truth."""
-    outcome, notes = MetricsAtCuts.of(decisions, level), {}
+def _with_unverifiable(unmet: UnmetNotes, decisions: Decisions, level: int, goals: Sequence[Goal]) -> UnmetNotes:
+    """Add a note to `unmet` for each constraint that is met only among the rows with truth, if those are biased."""
+    outcome, notes = MetricsAtCuts.of(decisions, level), dict(unmet)
     goals = goals if level == FLAG else list(map(without_its_budget, goals))
     for constraint in dict.fromkeys(constraint for goal in goals for constraint in goal.constraints):
         note = (
@@ -195,7 +195,7 @@ def _unverifiable(decisions: Decisions, level: int, goals: Sequence[Goal]) -> Un
         )
         for label in outcome.unmeasurable_labels(constraint.metric):
             if constraint in goals[label].constraints:
-                notes[label] = {OVERALL: note}
+                notes[label] = {OVERALL: note} | unmet.get(label, {})
     return notes
 
 

@@ -68,14 +68,9 @@ def tuning_advice(state: WorkspaceState) -> list[Finding]:
     ]
 
 
-def _has_made_estimates(state: WorkspaceState) -> bool:
-    """Return whether the last tuning, or the thresholds file that was opened, has any estimate."""
-    return state.tuned is not None and any(record.expected for record in state.tuned.record.labels)
-
-
 def _why_no_estimates(state: WorkspaceState) -> str:
     current = state.current_tuning
-    if state.tuned is None or not _has_made_estimates(state):
+    if state.tuned is None or not current.made_estimates:
         return "Press Tune to choose thresholds and see what they will score."
     if statuses := {record.status for record in current.records if record and record.expected}:
         if "unmet" in statuses and statuses <= {"unmet", "fixed"}:
@@ -90,7 +85,7 @@ def _warning(state: WorkspaceState) -> str:
     current = state.current_tuning
     if state.is_at_best_f1:
         return "The best F1 on these rows is optimistic: new rows will score less."
-    if state.tuned is None or not _has_made_estimates(state):
+    if state.tuned is None or not current.made_estimates:
         return ""
     if current.changes:
         whose = "Some labels were" if any(current.last_valid_records) else "These thresholds were"

@@ -12,9 +12,10 @@ from cutline.errors import InputError
 from cutline.finding import Finding
 from cutline.phrases import listing
 from cutline.rule.expected import Expected
+from cutline.rule.record import LabelRecord
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.current import untuned_thresholds
-from cutline.tuning.findings import about_labels
+from cutline.tuning.findings import about_labels, has_a_constraint
 from cutline.tuning.goals import DEFAULT_GOAL, parse_goal
 from cutline.workspace.sliders import Sliders
 from cutline.workspace.state import WorkspaceState
@@ -70,19 +71,32 @@ def _without_estimates_for_locks(state: WorkspaceState, moved: Sliders, result: 
     if not chosen_here:
         return result
     untuned, records = untuned_thresholds(Decisions.of(data, moved.rule)), list(result.record.labels)
+    confidence = result.record.settings.confidence
     for label in chosen_here:
-        records[label] = state.current_tuning.label_record(label, untuned.record.labels[label])
-    names = tuple(data.names[label] for label in chosen_here)
-    message = (
-        f"There is no estimate for all labels together. The locked thresholds of {listing(names)} were chosen on these "
-        "rows, so an estimate from the same rows would be optimistic. Unlock them, or add a test file."
-    )
-    findings = (
-        *about_labels(data.names, records, result.record.settings.confidence),
-        Finding("locked-on-these-rows", message, names),
-    )
-    record = replace(result.record, labels=tuple(records), expected=Expected(), findings=findings)
+        by_hand = untuned.record.labels[label]
+        records[label] = earlier = state.current_tuning.label_record(label, by_hand)
+        if _would_misstate_its_guarantee(earlier, state.tuned, confidence):
+            records[label] = replace(by_hand, goal=earlier.goal, review_goal=earlier.review_goal)
+    findings = about_labels(data.names, records, confidence)
+    if names := tuple(data.names[label] for label in chosen_here if not records[label].expected):
+        message = (
+            f"There is no estimate for {listing(names)}, or for all labels together. Tuning kept a threshold that may "
+            "have been chosen on these rows, so an estimate from the same rows would be optimistic. Tune every label, "
+            "or add a test file."
+        )
+        findings.append(Finding("locked-on-these-rows", message, names))
+    record = replace(result.record, labels=tuple(records), expected=Expected(), findings=tuple(findings))
     return Thresholds(untuned.rule, record)
+
+
+def _would_misstate_its_guarantee(earlier: LabelRecord, tuned: Thresholds | None, confidence: float | None) -> bool:
+    """Return whether a label's record from the tuning `tuned` would be untrue in a tuning with this `confidence`.
+
+    A thresholds file has one confidence. It says that the constraints are guaranteed, or unmet, at that confidence.
+    """
+    if tuned is None or tuned.record.settings.confidence == confidence or not has_a_constraint(earlier):
+        return False
+    return confidence is not None or earlier.status == "unmet"
 
 
 def take_way_out(state: WorkspaceState, key: str) -> WorkspaceState:

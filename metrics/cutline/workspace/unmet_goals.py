@@ -9,6 +9,7 @@ from cutline.data.dataset import Dataset
 from cutline.data.slicing import Slicing
 from cutline.rule.record import LabelRecord, UnmetPlace
 from cutline.tuning.goals import Goal, goals_for
+from cutline.tuning.metrics_at_cuts import MetricsAtCuts
 from cutline.workspace.goal_menu import goal_in_words
 from cutline.workspace.goal_settings import parsed_goal
 from cutline.workspace.rates import percent_text
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from cutline.tuning.reachable import Reachable
 
 MOST_LABELS_LISTED = 200
+UNCHECKED = "unknown, because having truth depends on the score"
 DROP_GUARANTEE, TAKE_THE_BEST, USE_F1 = "drop-guarantee", "take-the-best", "use-f1"
 
 
@@ -53,15 +55,20 @@ def unmet_goals(state: WorkspaceState) -> UnmetGoals | None:
     records = unmet_records(state)
     if not records:
         return None
-    reachable = reachable_goals(state)
+    reachable, measured = reachable_goals(state), MetricsAtCuts.of(state.decisions)
+    unchecked = _cannot_be_checked(measured, records)
     # A way out changes the request. If the user has already changed it, the next step is to tune.
     ways_out = [] if state.request_has_changed else list(_ways_out(state, records, reachable))
-    sentence = _sentence(state, records)
+    sentence = _sentence(state, records, "be shown to reach" if unchecked else "reach")
     if not state.request_has_changed and not {way.key for way in ways_out} - {USE_F1}:
         sentence += f" {_why_nothing_is_better(state, records)}"
     listed = list(records.items())[:MOST_LABELS_LISTED]
     labels = [
-        UnmetLabel(label, state.data.names[label], _reach(state, label, record, reachable.get(label)))
+        UnmetLabel(
+            label,
+            state.data.names[label],
+            UNCHECKED if label in unchecked else _reach(state, measured, label, record, reachable.get(label)),
+        )
         for label, record in listed
     ]
     return UnmetGoals(sentence, labels, ways_out)
@@ -87,6 +94,17 @@ def reachable_goals(state: WorkspaceState) -> dict[int, "Reachable"]:
         if record and record.goal and record.status == "unmet" and (slices := _slices(record, "flag"))
     )
     return _reachable_goals(state.data, state.sliders.rule.by, unmet)
+
+
+def _cannot_be_checked(measured: MetricsAtCuts, records: dict[int, LabelRecord]) -> set[int]:
+    """Return the labels that have a constraint which the rows with truth, being a biased sample, cannot measure."""
+    unchecked = set()
+    for text in {record.goal for record in records.values()}:
+        goal = parsed_goal(text or "")
+        for constraint in goal.constraints if goal else ():
+            labels = measured.unmeasurable_labels(constraint.metric)
+            unchecked |= {label for label in labels if label in records and records[label].goal == text}
+    return unchecked
 
 
 def _slices(record: LabelRecord, level: str) -> tuple[str | None, ...]:
@@ -116,7 +134,7 @@ def _reachable_goals(
     return {label: reachable for label, reachable in found.items() if reachable}
 
 
-def _sentence(state: WorkspaceState, records: dict[int, LabelRecord]) -> str:
+def _sentence(state: WorkspaceState, records: dict[int, LabelRecord], verb: str) -> str:
     """Say how many labels cannot reach which goal, and what their thresholds now do."""
     assert state.tuned is not None
     count, total, settings = len(records), len(state.data.names), state.tuned.record.settings
@@ -134,28 +152,37 @@ def _sentence(state: WorkspaceState, records: dict[int, LabelRecord]) -> str:
         target += f" with {percent_text(settings.confidence)} confidence"
     if settings.shared and total > 1:
         target += " at one shared threshold"
-    subject = f"{count:,} of {total:,} labels cannot" if count < total else f"None of the {total:,} labels can"
-    return f"{'The model cannot' if total == 1 else subject} reach {target}{_what_they_do(state, list(records))}"
+    all_of_them = {1: "The model cannot", 2: "Neither label can"}.get(total, f"None of the {total:,} labels can")
+    subject = f"{count:,} of {total:,} labels cannot" if count < total else all_of_them
+    return f"{subject} {verb} {target}{_what_they_do(state, records)}"
 
 
-def _what_they_do(state: WorkspaceState, labels: list[int]) -> str:
-    """End the sentence with what these labels flag, as counted from the present decisions."""
-    counts, is_one = state.decisions.unweighted.counts[labels], len(labels) == 1
-    flags_nothing = counts.flagged == 0
-    flags_everything = (counts.flagged == counts.total) & ~flags_nothing & state.data.has_negatives
-    tally = {"nothing": int(flags_nothing.sum()), "every row": int(flags_everything.sum())}
+def _what_they_do(state: WorkspaceState, records: dict[int, LabelRecord]) -> str:
+    """End the sentence with what these labels do with the rows, as counted from the present decisions."""
+    decisions, labels = state.decisions.unweighted, list(records)
+    counts, verb, phrases = decisions.counts[labels], "flag", ("nothing", "every row", "some rows")
+    passed = taken = counts.flagged
+    if not any(_slices(record, "flag") for record in records.values()):
+        verb, phrases = "send", ("nothing to review", "every unflagged row to review", "some rows to review")
+        passed = decisions.counts_with_review[labels].flagged
+        taken = passed - counts.flagged
+    takes_all = (taken > 0) & (passed == counts.total) & state.data.has_negatives
+    tally = {phrases[0]: int((taken == 0).sum()), phrases[1]: int(takes_all.sum())}
+
+    def doing(count: int, what: str) -> str:
+        return f"{verb}{'s' if count == 1 else ''} {what}"
+
     for what, count in tally.items():
         if count == len(labels):
-            return f", so {'it now flags' if is_one else 'they now flag'} {what}."
-    parts = [
-        f"{count:,} of them now {'flags' if count == 1 else 'flag'} {what}" for what, count in tally.items() if count
-    ]
-    if parts:
+            return f", so {'it' if count == 1 else 'they'} now {doing(count, what)}."
+    if parts := [f"{count:,} of them now {doing(count, what)}" for what, count in tally.items() if count]:
         return f". {', and '.join(parts)}."
-    return f". {'It still flags' if is_one else 'They still flag'} some rows."
+    return f". {'It' if len(labels) == 1 else 'They'} still {doing(len(labels), phrases[2])}."
 
 
-def _reach(state: WorkspaceState, label: int, record: LabelRecord, found: "Reachable | None") -> str:
+def _reach(
+    state: WorkspaceState, measured: MetricsAtCuts, label: int, record: LabelRecord, found: "Reachable | None"
+) -> str:
     """Say what the label could reach on these rows with no guarantee, such as "precision 71% with recall 24%"."""
     slices = _slices(record, "flag")
     if not slices:
@@ -165,7 +192,7 @@ def _reach(state: WorkspaceState, label: int, record: LabelRecord, found: "Reach
     values = [
         f"{metric.title} {_percent(value)}"
         for metric, value in zip(found.goal.metrics, found.values, strict=True)
-        if metric.share
+        if metric.share and label not in measured.unmeasurable_labels(metric)
     ]
     return " with ".join(values) + (" in its hardest slice" if any(slices) else "")
 
