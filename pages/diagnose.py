@@ -7,14 +7,24 @@ import pandas as pd
 import streamlit as st
 
 from cutline.diagnosis.overfitting import parting_step
-from cutline.diagnosis.slices import worst_slices
+from cutline.diagnosis.slices import slice_columns, worst_slices
+from cutline.measures.metrics import MAIN_KEYS
+from cutline.render.blocks import ResultTable
 from cutline.render.charts import bars
-from cutline.render.evaluation import result_sentences, training_table, verdict_sentence, verdict_table
+from cutline.render.evaluation import (
+    MAIN_METRICS_IN_WORDS,
+    result_sentences,
+    training_table,
+    verdict_rules,
+    verdict_sentence,
+    verdict_table,
+)
 from cutline.stats import calibration
+from cutline.workspace.rates import percent_text, read_rate
 from pages.common.display import require_rows, show_text
-from pages.common.findings import show_findings
-from pages.common.navigation import open_page
-from pages.common.tables import show_result_table, show_table
+from pages.common.findings import show_checks, show_findings
+from pages.common.navigation import open_page, page_file
+from pages.common.tables import show_result_table
 from pages.common.widgets import bound_widget, choose_label, choose_option, choose_view, progress_and_errors, show_chart
 
 VERDICT_LIMITS = {
@@ -22,28 +32,43 @@ VERDICT_LIMITS = {
     "accuracy": "Good: accuracy above",
     "poor": "Poor: precision, recall or F1 under",
 }
-TRAINING_FINDINGS = ("overfit", "possible-leakage")
+# The headings that this page gives to the columns of its tables, by their keys.
+HEADINGS = {"support": "positives", "fp": "false alarms", "fn": "missed", "method": "scores"}
 
 workspace = open_page()
 study, data, decisions = workspace.state.study, workspace.state.data, workspace.state.decisions
+
+
+def show_metric_table(frame: pd.DataFrame, name: str) -> None:
+    show_result_table(ResultTable.from_frame(frame, name).with_headings(HEADINGS))
+
+
+def more_columns(label: str, name: str) -> bool:
+    """Draw a switch that adds columns to a table, and return whether it is on."""
+    choices = workspace.view.choices
+    return bool(bound_widget(st.toggle, label, choices.get(name, False), lambda on: choices.update({name: on})))
 
 
 def show_verdicts() -> None:
     evaluation = workspace.evaluation()
     show_findings(evaluation.findings)
     if not evaluation.findings:
-        show_text("Nothing stands out at these thresholds.", "note")
-    for sentence in result_sentences(evaluation):
-        show_text(sentence, "lead")
-    sentence_column, limits_column = st.columns([6, 1], vertical_alignment="center")
-    with sentence_column:
-        show_text(verdict_sentence(evaluation), "lead")
-    with limits_column, st.popover("Verdict limits", width="stretch"):
-        for name, title in VERDICT_LIMITS.items():
-            limit, on_change = getattr(workspace.view.bands, name), partial(set_verdict_limit, name)
-            bound_widget(st.number_input, title, limit, on_change, min_value=0.0, max_value=1.0, step=0.05)
-    show_result_table(verdict_table(evaluation))
-    if data.has_rows and data.has_label_sets and not data.population.shares:
+        show_text("Nothing stands out in this file at these thresholds.", "note")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        with st.container(gap="xsmall"):
+            show_text(verdict_sentence(evaluation), "lead")
+            for sentence in result_sentences(evaluation):
+                show_text(sentence)
+            show_text(f"{MAIN_METRICS_IN_WORDS} {verdict_rules(evaluation)}", "aside")
+        with st.popover("Verdict limits"):
+            for name, title in VERDICT_LIMITS.items():
+                show_verdict_limit(name, title)
+        shows_more = more_columns("More metrics", "diagnose-more-metrics")
+    table = verdict_table(evaluation)
+    further_metrics = evaluation.labels.values.keys() - MAIN_KEYS
+    columns = [column for column in table.columns if shows_more or column.key not in further_metrics]
+    show_result_table(replace(table, columns=columns))
+    if shows_more and data.has_rows and data.has_label_sets and not data.population.shares:
         show_text(
             f"Every label is right in {evaluation.exact_match:.1%} of rows (exact match), and "
             f"{evaluation.hamming_loss:.2%} of all decisions are wrong (Hamming loss).",
@@ -51,68 +76,91 @@ def show_verdicts() -> None:
         )
 
 
-def set_verdict_limit(name: str, value: float) -> None:
-    workspace.view.bands = replace(workspace.view.bands, **{name: value})
+def show_verdict_limit(name: str, title: str) -> None:
+    """Draw the field for one of the `Bands`. Whatever form the user types, it then shows the percentage."""
+    limit = percent_text(getattr(workspace.view.bands, name))
+    bound_widget(st.text_input, title, limit, partial(set_verdict_limit, name), help="Type 90%, 90 or 0.9.")
+
+
+def set_verdict_limit(name: str, text: str) -> None:
+    workspace.view.bands = replace(workspace.view.bands, **{name: read_rate(text)})
 
 
 def show_slices() -> None:
     require_rows(workspace)
     if not data.columns:
-        show_text("This file has no other columns. Save some beside the scores, such as a country or a source.", "note")
+        show_text("This file has no other columns. Save some beside the scores, such as a country or a date.", "note")
         return
-    unique_per_row = [name for name in data.columns if name == data.id_column or name.lower() in ("text", "title")]
-    columns = sorted(data.columns, key=lambda name: (name != decisions.rule.by, name in unique_per_row))
+    show_text(
+        "Where does the model do worst? A slice is the rows that share a value, such as one country or month. "
+        "In the chart, each line is a 95% interval: the true F1 is probably on it."
+    )
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        column = choose_option("Slice by", columns, "slice-by", width=240)
+        column = choose_option("Slice by", slice_columns(data, decisions.rule.by), "slice-by", width=240)
         scope = choose_view("Metrics of", ("All labels", "One label"), "slices-view") if len(data.names) > 1 else None
         label = None if scope == "All labels" else choose_label(workspace)
+        shows_intervals = more_columns("95% intervals in the table", "diagnose-intervals")
     table = worst_slices(decisions, column, label)
-    left, right = st.columns([1, 2], gap="medium")
+    left, right = st.columns([1, 1.6], gap="medium")
     with left:
-        chart = bars.intervals("The worst slices first", table, "slice", "f1", "F1, with its 95% interval", most=30)
+        chart = bars.intervals("F1 of each slice, the worst first", table, "slice", "f1", "F1 (1 is perfect)", most=20)
         show_chart(chart, "slices")
+        show_text("Slices are ordered by the upper end of the line, so a tiny one is not first by chance.", "aside")
     with right:
-        show_table(table, "slices")
+        if label is None:
+            show_text("Positives, false alarms and misses are added up over all labels.", "aside")
+        show_metric_table(
+            table if shows_intervals else table.drop(columns=table.filter(regex="_(low|high)$")), "slices"
+        )
 
 
 def show_calibration() -> None:
     require_rows(workspace)
+    show_text(
+        "Can a score be read as a probability? If so, about 80% of the rows that score 0.8 are positive, and the "
+        "points lie on the diagonal, give or take their vertical lines (95% intervals). Thresholds work either way."
+    )
     left, right = st.columns([1.2, 1], gap="medium")
-    with left:
+    with right:
         losses_by_method, reliability = calibration.calibration(data, choose_label(workspace))
-        show_chart(bars.reliability(reliability), "reliability")
-        too_few = " This label has too few positives to recalibrate." if len(losses_by_method) == 1 else ""
+        show_metric_table(losses_by_method, "calibration methods")
+        too_few = " This label has too few positives to try them." if len(losses_by_method) == 1 else ""
         show_text(
-            "Platt and isotonic calibration are scored on held-out folds. They change what a score means, but hardly "
-            f"change the precision and recall that a threshold can reach.{too_few}",
+            "Cross-entropy and the Brier score measure how far the probabilities are from the truth. Lower is better. "
+            f"Platt and isotonic are two ways to correct the scores, tested here on held-out rows.{too_few}",
             "aside",
         )
-    with right:
-        show_table(losses_by_method, "calibration methods")
-        cross_entropy, brier = calibration.losses(data)
-        show_table(pd.DataFrame({"label": data.names, "cross_entropy": cross_entropy, "brier": brier}), "losses")
+        if len(data.names) > 1:
+            with st.expander("Every label's scores, as saved"):
+                cross_entropy, brier = calibration.losses(data)
+                losses = pd.DataFrame({"label": data.names, "cross_entropy": cross_entropy, "brier": brier})
+                show_metric_table(losses, "losses")
+    with left:
+        show_chart(bars.reliability(reliability), "reliability")
 
 
 def show_training() -> None:
-    checked, unchecked = study.training_checks()
-    findings = [finding for finding in workspace.evaluation().findings if finding.code in TRAINING_FINDINGS]
-    show_findings(findings)
-    if checked:
-        show_text(f"{'Looked for' if findings else 'No sign of'}: {'; '.join(checked)}.", "note")
-    if unchecked:
-        show_text(f"Not checked: {'; '.join(unchecked)}. You can add files on the Data page.", "note")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        show_text("Can these results be trusted? Rows seen in training, for example, make a model look too good.")
+        st.page_link(page_file("data"), label="Add a test, training or loss file", icon=":material/arrow_forward:")
+    show_checks(study.checks(decisions))
     if study.history is not None:
         show_chart(bars.loss_curves(study.history, parting_step(study.history)), "losses")
     if study.train is not None:
-        show_result_table(training_table(decisions, study.train))
+        with st.expander("Each label on the training rows and here"), progress_and_errors():
+            show_result_table(training_table(decisions, study.train))
 
 
+# Each view's name, with the words on its tab and the function that draws it.
 VIEWS = {
-    "Findings and verdicts": show_verdicts,
-    "Slices": show_slices,
-    "Calibration": show_calibration,
-    "Training": show_training,
+    "Findings and verdicts": ("Findings and verdicts", show_verdicts),
+    "Slices": ("Weak slices", show_slices),
+    "Calibration": ("Calibration", show_calibration),
+    "Training": ("Leaks and overfitting", show_training),
 }
-chosen_view = choose_view("View", VIEWS, "diagnose-view")
+tabs = partial(
+    st.segmented_control, format_func=lambda name: VIEWS[name][0], required=True, label_visibility="collapsed"
+)
+_, show_view = VIEWS[choose_option("View", list(VIEWS), "diagnose-view", tabs)]
 with progress_and_errors():
-    VIEWS[chosen_view]()
+    show_view()

@@ -20,7 +20,9 @@ class Finding:
         labels: The names of the labels that it is about, if it is not about all of them.
         severity: How much it matters.
         summary: A short line for a page, if the usual line for its code (see `render/finding_lines.py`) would say too
-            little. It is not written to files.
+            little.
+        in_test_file: Whether a check that any file gets found this in the test file. The message says so too, since
+            neither this nor `summary` is written to files.
     """
 
     code: str
@@ -28,6 +30,7 @@ class Finding:
     labels: tuple[str, ...] = ()
     severity: Severity = "note"
     summary: str = field(default="", compare=False, repr=False)
+    in_test_file: bool = field(default=False, compare=False, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         message = spell(self.message, in_a_document)

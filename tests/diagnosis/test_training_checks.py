@@ -78,12 +78,12 @@ def test_row_numbers_that_restart_are_no_leak_but_shared_texts_and_patients_are(
 
 
 def test_only_what_could_be_checked_is_reported_as_checked():
-    checked, unchecked = study_with({"id": range(100)}, {"id": range(300)}).training_checks()
-    assert checked == [] and "no id or text column" in unchecked[0] and "no scores" in unchecked[1]
-    checked, unchecked = study_with(
-        {"text": texts("a", 100)}, {"text": texts("b", 300)}, history=history([1, 0.9])
-    ).training_checks()
-    assert "'text'" in checked[0] and "validation loss" in checked[1] and len(unchecked) == 1
+    def made(study):
+        return [check.how for check in study.checks(Decisions.of(study.data)) if check.was_made]
+
+    assert made(study_with({"id": range(100)}, {"id": range(300)})) == []
+    by_text, *losses = made(study_with({"text": texts("a", 100)}, {"text": texts("b", 300)}, history=history([1, 0.9])))
+    assert "'text'" in by_text and len(losses) == 2
 
 
 def test_the_data_is_not_its_own_test_file():
@@ -100,7 +100,7 @@ def test_the_data_is_not_its_own_test_file():
     [
         (1_700_010_000 + np.arange(200), "1700010000 to under 1700010024"),
         (39575.27 + np.arange(200), "39575.27 to under 39599.27"),
-        (np.datetime64("2024-01-01", "ns") + np.arange(200).astype("m8[D]"), "2024-01-01 to under 2024-01-25"),
+        (np.datetime64("2024-01-01", "ns") + np.arange(200).astype("m8[m]"), "2024-01-01 to under 2024-01-01T00:24"),
     ],
 )
 def test_ranges_are_named_by_the_users_own_values(values, first):

@@ -1,6 +1,7 @@
 """Every view of every page, for every task, with Streamlit's AppTest."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -144,8 +145,21 @@ def test_the_training_view_says_what_could_not_be_checked():
     app = go_to(start(csv_upload("val.csv", wide(*multilabel()))), "data")
     upload(app, csv_upload("train.csv", wide(*multilabel(seed=1))), box=2)
     go_to(app, "diagnose").button_group("diagnose-view").set_value("Training")
-    checked, unchecked = text(run(app)).split("Not checked:")
-    assert "leaks: the files have no id or text column" in unchecked and "leak" not in checked
+    outcomes = dict(re.findall(r'<th scope="row">(.*?)</th><td data-outcome="(.*?)"', text(run(app))))
+    assert [problem for problem, outcome in outcomes.items() if outcome != "Not checked"] == [
+        "Rows of this file that were trained on",
+        "Far better results on the training rows",
+    ]
+    assert "Compared only the scores" in text(app) and "This needs a test file." in text(app)
+
+
+@pytest.mark.parametrize("typed", ["0.6", "60%", "60"])
+def test_a_verdict_limit_takes_a_share_or_a_percentage_and_shows_what_was_understood(typed):
+    app = go_to(start(csv_upload("val.csv", wide(*multilabel()))), "diagnose")
+    app.text_input[0].set_value(typed)
+    assert run(app).text_input[0].value == "60%" and "F1 above 0.6" in text(app)
+    app.text_input[0].set_value("40")
+    assert run(app).text_input[0].value == "60%" and "cannot be above" in workspace_of(app).notice.text
 
 
 def test_row_tables_keep_every_digit_of_the_users_numbers():

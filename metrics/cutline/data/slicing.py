@@ -1,5 +1,7 @@
 """Divides a dataset's rows into slices by the values of a column."""
 
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,12 +11,15 @@ from cutline.data.dataset import Dataset
 from cutline.data.population import Column
 from cutline.data.truth import ClassCodes
 from cutline.errors import InputError
+from cutline.finding import Finding
 from cutline.messages import Option
 from cutline.phrases import quoted
+from cutline.rule.rule import Rule
 
 MOST_SLICES = 250  # enough for countries or languages
 FIRST_ROWS = 5_000  # these are checked first, to refuse an id column without encoding all of a long file
 FEW_SLICES = 10  # this many values are never taken for ids, even in a tiny file
+FOR_DATES = "Slice by something that recurs, such as a column with the day of the week."
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +41,9 @@ class Slicing:
         """Slice `dataset` by a column's name, or by one value for each row."""
         dataset.need_rows("Slicing")
         column, values = by if isinstance(by, str) else None, dataset.column(by)
-        _refuse_ids(column, len(ClassCodes.of(values[:FIRST_ROWS]).names), dataset.rows)
+        _refuse_ids(column, ClassCodes.of(values[:FIRST_ROWS]).names, dataset.rows)
         classes = ClassCodes.of(values.astype(object) if values.dtype.kind == "b" else values)
-        _refuse_ids(column, len(classes.names), dataset.rows)
+        _refuse_ids(column, classes.names, dataset.rows)
         if not classes.names:
             raise InputError(
                 _name_in_errors(column), " is blank in every row, so there are no slices. Choose another column."
@@ -50,14 +55,31 @@ def _name_in_errors(column: str | None) -> str | Option:
     return Option("by") if column is None else quoted(column)
 
 
-def _refuse_ids(column: str | None, count: int, rows: int) -> None:
-    """Refuse a slice column whose `count` distinct values in `rows` rows suggest that it is an id."""
-    if count > MOST_SLICES or count > max(FEW_SLICES, rows / 2):
-        raise InputError(
-            _name_in_errors(column),
-            f" has at least {count:,} values in {rows:,} rows. There may be at most {MOST_SLICES} "
-            "slices, and no more than half as many as rows. "
-            "If its rows belong together, as a patient's do, name it with ",
-            Option("groups"),
-            ".",
+def _refuse_ids(column: str | None, names: Sequence[str], rows: int) -> None:
+    """Refuse a slice column with so many distinct values (`names`) in `rows` rows that it seems to be an id."""
+    if len(names) <= MOST_SLICES and len(names) <= max(FEW_SLICES, rows / 2):
+        return
+    if _are_dates(names):
+        advice: tuple[str | Option, ...] = (f"These are dates. {FOR_DATES}",)
+    else:
+        advice = ("If its rows belong together, as a patient's do, name it with ", Option("groups"), ".")
+    raise InputError(
+        _name_in_errors(column),
+        f" has at least {len(names):,} values in {rows:,} rows. There may be at most {MOST_SLICES} "
+        "slices, and no more than half as many as rows. ",
+        *advice,
+    )
+
+
+def _are_dates(names: Sequence[str]) -> bool:
+    return len(names) > 1 and all(re.match(r"\d{4}-\d\d-\d\d", name) for name in names)
+
+
+def date_slice_findings(rule: Rule) -> Iterator[Finding]:
+    """Warn of a rule whose slices are dates. A slice matches only its exact value, which new rows will not have."""
+    if _are_dates(rule.slices):
+        message = (
+            f"The slices are single dates, from {min(rule.slices)} to {max(rule.slices)}. Rows of any later date will "
+            f"use the overall thresholds, so any gain from the slices will be lost. {FOR_DATES}"
         )
+        yield Finding("sliced-by-date", message, severity="warning")

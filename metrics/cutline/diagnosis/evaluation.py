@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cutline.data.decisions import Decisions
-from cutline.data.slicing import Slicing
+from cutline.data.slicing import Slicing, date_slice_findings
 from cutline.diagnosis.file_findings import file_findings
 from cutline.diagnosis.goal_results import GoalResults
 from cutline.diagnosis.label_metrics import Columns, LabelMetrics, SliceMetrics, SliceResult, mean_areas
@@ -107,6 +107,7 @@ class Evaluation:
         found = [
             *about_labels([decisions.dataset.names[label] for label in unmet], list(unmet.values()), None),
             *decisions.notes,
+            *date_slice_findings(decisions.rule),
             *file_findings(decisions.dataset.unweighted),
             *missing_truth_findings(decisions.dataset),
             *threshold_findings(decisions, goals),

@@ -20,6 +20,8 @@ from cutline.rule.names import name_key
 from cutline.stats.areas import mean_auc
 
 FEW_POSITIVES = 10
+BEST_USUAL_ERROR = 0.02  # even a very good model gets about this share of a label's positives wrong
+BY_CHANCE = 1e-3  # a sign of leakage counts if healthy data would show it less often than this
 
 
 def names_of(dataset: Dataset, labels: Array) -> tuple[str, ...]:
@@ -44,23 +46,35 @@ def auc_error(auc: Any, positives: Any, negatives: Any) -> Array:
     return np.asarray(np.sqrt(variance))
 
 
-def _class_sizes(dataset: Dataset) -> tuple[Array, Array]:
+def class_sizes(dataset: Dataset) -> tuple[Array, Array]:
     """Return each label's number of positives, and each label's number of negatives."""
     return dataset.ranking.positives.total, dataset.ranking.negatives.total
 
 
 def possible_leakage(dataset: Dataset) -> Iterator[Finding]:
-    """Report labels whose scores separate the classes almost perfectly."""
-    (auc, average_precision), (positives, negatives) = dataset.areas, _class_sizes(dataset)
-    labels = np.flatnonzero((auc >= 0.9999) & (average_precision >= 0.999) & (np.minimum(positives, negatives) >= 50))
-    if len(labels):
+    """Report labels whose scores separate the classes almost perfectly, unless the task is simply easy.
+
+    The other labels show how easy it is. If they are nearly perfect too, a label may make no mistake by chance. If
+    there are no others, the finding is grave only for no mistake at all on many rows.
+    """
+    (auc, average_precision), (positives, negatives) = dataset.areas, class_sizes(dataset)
+    cases, looks_perfect = np.minimum(positives, negatives), (auc >= 0.9999) & (average_precision >= 0.999)
+    is_suspect, others = looks_perfect & (cases >= 50), ~looks_perfect & (cases >= FEW_POSITIVES)
+    if others.any():
+        error = np.median(1 - average_precision[others]) / 2  # halved, because some labels are easier than others
+        is_suspect &= (1 - error) ** cases < BY_CHANCE
+        is_grave = True
+    else:
+        is_grave = (1 - BEST_USUAL_ERROR) ** cases[is_suspect & (auc > 1 - 1e-9)].sum() < BY_CHANCE
+    if len(labels := np.flatnonzero(is_suspect)):
         first, names = labels[0], names_of(dataset, labels)
         message = (
             f"{quoted(names[0])} is separated almost perfectly (ROC-AUC {auc[first]:.4f} on {positives[first]:,} "
             f"positives), which is rare on real data.{same_goes_for(names)} Check that these rows were not trained on, "
             "and that no input of the model reveals the answer."
         )
-        yield Finding("possible-leakage", message, names, severity="grave")
+        summary = "Almost perfect scores, which may be a leak"
+        yield Finding("possible-leakage", message, names, "grave" if is_grave else "warning", summary)
 
 
 def _sample_auc(positives: Array, negatives: Array) -> float:
@@ -81,7 +95,7 @@ def _better_column(dataset: MatrixDataset, label: int) -> _BetterColumn | None:
     The column must predict the truth of `label` clearly better than the scores of `label` do, and also better than it
     predicts the truth of the label that it is named for. For speed, only a sample of rows is used.
     """
-    auc, sizes = dataset.areas[0], _class_sizes(dataset)
+    auc, sizes = dataset.areas[0], class_sizes(dataset)
     rows_by_class = [np.flatnonzero(dataset.truth[label, :500_000] == truth) for truth in (1, 0)]
     if min(map(len, rows_by_class)) < FEW_POSITIVES:
         rows_by_class = [np.flatnonzero(dataset.truth[label] == truth) for truth in (1, 0)]
@@ -126,7 +140,7 @@ def columns_misaligned(dataset: Dataset) -> Iterator[Finding]:
     if not isinstance(dataset, MatrixDataset) or len(dataset.names) < 2:
         return
     auc = dataset.areas[0]
-    weak = np.flatnonzero((auc < 0.85) & (np.minimum(*_class_sizes(dataset)) >= FEW_POSITIVES))
+    weak = np.flatnonzero((auc < 0.85) & (np.minimum(*class_sizes(dataset)) >= FEW_POSITIVES))
     suspects = weak[np.argsort(auc[weak])[:24]].tolist()
     better = {label: found for label in suspects if (found := _better_column(dataset, label))}
     swapped = [label for label, found in better.items() if _predicts_better(dataset, label, found.column)]
@@ -145,7 +159,7 @@ def columns_misaligned(dataset: Dataset) -> Iterator[Finding]:
 
 def inverted_scores(dataset: Dataset) -> Iterator[Finding]:
     """Report labels whose negatives score above their positives, by more than chance."""
-    auc, chance_error = dataset.areas[0], auc_error(0.5, *_class_sizes(dataset))
+    auc, chance_error = dataset.areas[0], auc_error(0.5, *class_sizes(dataset))
     labels = np.flatnonzero((auc < 0.4) & (auc < 0.5 - 3.5 * chance_error))
     if len(labels):
         names = names_of(dataset, labels)

@@ -1,101 +1,139 @@
-"""Detects data leakage: rows of the open data that are also in the training file or in the test file."""
+"""Reports data leakage: rows that are in two of the open file, the test file and the training file."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from cutline.arrays import Array
-from cutline.caching import cached_per_object
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
-from cutline.finding import Finding
-from cutline.phrases import counted, quoted
-from cutline.reading import column_names
-from cutline.reading.joining import id_texts
-from cutline.reading.training_files import Training
+from cutline.diagnosis.checks import Check
+from cutline.diagnosis.shared_rows import SCORES, Meaning, SharedRows
+from cutline.finding import Finding, Severity
+from cutline.phrases import counted
 
-TEXT_COLUMNS = (*column_names.TEXTS, "title", "description", "comment", "comment_text")
-LEAST_DISTINCT = 0.05  # a column with fewer distinct values per row is a category, even if it is called an id
-
-
-def _is_text(name: str) -> bool:
-    return name.lower() in TEXT_COLUMNS
-
-
-def _normalized(name: str, values: Any) -> Any:
-    """Return a column as stripped text. In a column of texts, letter case and runs of spaces are ignored too."""
-    texts = id_texts(values).str.strip().fillna("")
-    return texts.str.lower().str.replace(r"\s+", " ", regex=True) if _is_text(name) else texts
+NOTHING_TO_COMPARE = "No id, text or score tells the rows of both files apart. Save an id or the text of each row."
+ONLY_SCORES = (
+    "Compared only the scores, which can miss a few rows, or any that another checkpoint scored. Save an id to be sure."
+)
+SPLIT_BY_GROUP = "If the model must work on new ones, split the data by that column."
+SAME_ROWS = Finding(
+    "test-not-held-out",
+    "The test file holds the same rows that the thresholds are set on, so it tests nothing. Give others.",
+    severity="grave",
+)
 
 
-def _are_row_numbers(ids: Any) -> bool:
-    """Return whether the ids are consecutive integers that start at 0 or 1, in any order."""
-    if not (ids.is_unique and ids.str.fullmatch(r"\d{1,15}").all()):
-        return False
-    numbers = ids.astype(np.int64)
-    return bool(numbers.min() <= 1 and numbers.max() - numbers.min() == len(ids) - 1)
+class _Report(NamedTuple):
+    """How to report a kind of match with the training file. `line` follows "120 rows" on a page."""
+
+    code: str
+    severity: Severity
+    line: str
+    advice: str
 
 
-def _restarts_in_each_file(name: str, here: Mapping[str, Any], there: Mapping[str, Any]) -> bool:
-    """Return whether the id column `name` was numbered separately in each file, so that equal ids prove nothing.
+_REPORTS: dict[Meaning, _Report] = {
+    "copies": _Report(
+        "possible-leakage",
+        "grave",
+        "also in the training file",
+        "Split the data so that no such row is on both sides.",
+    ),
+    "telling groups": _Report(
+        "possible-leakage",
+        "grave",
+        "closely related to training rows",
+        f"Rows with the same value mostly have the same truth, so the model may just recognise them. {SPLIT_BY_GROUP}",
+    ),
+    "close groups": _Report(
+        "possible-leakage",
+        "warning",
+        "possibly related to training rows",
+        f"Rows with the same value may be alike, as a patient's are, so the model may recognise them. {SPLIT_BY_GROUP}",
+    ),
+    "groups": _Report(
+        "shared-values",
+        "note",
+        "from groups that the training file has too",
+        f"A random split does that, and there is no sign that it gives the truth away. {SPLIT_BY_GROUP}",
+    ),
+    "common texts": _Report(
+        "shared-values",
+        "note",
+        "with a short text that the training file has too",
+        "That many short texts can recur by chance. If they are copies of the same rows, remove them from one file.",
+    ),
+}
 
-    This is assumed if both files hold row numbers, or if most rows with equal ids have different texts. `here` and
-    `there` hold the two files' columns by name.
+
+def training_leak_check(problem: str, shared: SharedRows, decisions: Decisions | None, noun: str) -> Check:
+    """Report the rows that a file shares with the training file.
+
+    Args:
+        decisions: The unweighted decisions on that file, to say what F1 would be without those rows.
+        noun: What to call one of its rows: "row" or "test row".
     """
-    if _are_row_numbers(here[name]) and _are_row_numbers(there[name]):
-        return True
-    if not (here[name].is_unique and there[name].is_unique):  # such as a patient's id, whose texts may well differ
-        return False
-    positions = pd.Index(there[name]).get_indexer(here[name])
-    in_both = positions >= 0
-    return bool(in_both.any()) and any(
-        (here[text].to_numpy()[in_both] != there[text].to_numpy()[positions[in_both]]).mean() > 0.5
-        for text in filter(_is_text, here)
-    )
+    findings = []
+    for meaning, rows, keys in _by_meaning(shared):
+        report = _REPORTS[meaning]
+        message = f"{_share(rows, noun, keys)} the training file. {_f1_without(rows, decisions)}{report.advice}"
+        summary = f"{counted(rows.sum(), f'{noun} is', f'{noun}s are')} {report.line}"
+        findings.append(Finding(report.code, message, (), report.severity, summary))
+    return _check(problem, shared, findings)
 
 
-def shared_rows_by_column(dataset: Dataset, other_columns: Mapping[str, Any]) -> dict[str, Array]:
-    """For each id or text column that both files have, return a mask of the rows whose value is in the other file."""
-    names = [name for name in dataset.columns if name in other_columns and (_is_text(name) or column_names.is_id(name))]
-    here = {name: _normalized(name, dataset.columns[name]) for name in names}
-    there = {name: _normalized(name, other_columns[name]) for name in names}
-
-    def identifies_rows(name: str) -> bool:
-        is_a_category = here[name].nunique() < LEAST_DISTINCT * dataset.rows
-        return _is_text(name) or not (is_a_category or _restarts_in_each_file(name, here, there))
-
-    return {
-        name: (here[name].isin(there[name]) & (here[name] != "")).to_numpy() for name in filter(identifies_rows, names)
-    }
-
-
-@cached_per_object
-def _rows_in_training(dataset: Dataset, training: Training) -> tuple[Array, list[str]]:
-    """Return a mask of the rows that are also in the training file, and the names of the columns that matched."""
-    found = {name: rows for name, rows in shared_rows_by_column(dataset, training.columns).items() if rows.any()}
-    return np.any([np.zeros(dataset.rows, bool), *found.values()], axis=0), list(found)
+def held_out_check(problem: str, shared: SharedRows, on_test: Decisions | None) -> Check:
+    """Report test rows that are also in the open file. Shared groups do no harm there, as no model learns from them."""
+    findings = []
+    for meaning, rows, keys in _by_meaning(shared):
+        if meaning == "copies":
+            message = (
+                f"{_share(rows, 'test row', keys)} the rows that the thresholds are set on, so the test is not "
+                f"independent. {_f1_without(rows, on_test)}Remove them from one of the files."
+            )
+            summary = f"{counted(rows.sum(), 'test row is', 'test rows are')} also in the open file"
+            findings.append(Finding("test-not-held-out", message, (), "grave", summary))
+    return _check(problem, shared, findings)
 
 
-def leakage_findings(decisions: Decisions, training: Training) -> Iterator[Finding]:
-    """Report rows that are also in the training file, and what F1 would be without them."""
+def _check(problem: str, shared: SharedRows, findings: list[Finding]) -> Check:
+    how = f"Compared the rows by their {' and '.join(shared.keys)}." if shared.keys else NOTHING_TO_COMPARE
+    if shared.keys == (SCORES,) and not findings:
+        how = ONLY_SCORES
+    return Check(problem, how, tuple(findings), was_made=bool(shared.keys))
+
+
+def _by_meaning(shared: SharedRows) -> Iterator[tuple[Meaning, Array, list[str]]]:
+    """Yield each meaning that adds rows to the more serious ones, with a mask of its rows and the keys that matched."""
+    reported = np.False_
+    for meaning in _REPORTS:
+        if matches := [match for match in shared.matches if match.meaning == meaning]:
+            rows = np.any([match.rows for match in matches], axis=0)
+            if (rows & ~reported).any():
+                yield meaning, rows, [match.key for match in matches]
+            reported = reported | rows
+
+
+def _share(rows: Array, noun: str, keys: list[str]) -> str:
+    """Return the start of a sentence, such as "12 of 800 rows share their 'id' with"."""
+    return f"{rows.sum():,} of {counted(len(rows), noun)} share their {' or '.join(keys)} with"
+
+
+def _f1_without(rows: Array, decisions: Decisions | None) -> str:
+    """Return a sentence on F1 without the masked rows, with a trailing space, or "" if no row would be left."""
+    if decisions is None or rows.all():
+        return ""
     dataset = decisions.dataset
-    is_shared, columns = _rows_in_training(dataset, training)
-    if not (count := int(is_shared.sum())):
-        return
-    message = (
-        f"{count:,} of {counted(dataset.rows, 'row')} share their {' or '.join(map(quoted, columns))} with the "
-        "training file. "
+    now = dataset.averages(decisions.counts)
+    clean = dataset.averages(dataset.tally(decisions.row_cuts(), rows.astype(np.int64), 2)[0])
+    if len(dataset.names) == 1:
+        return f"Without them, F1 is {clean['macro']['f1']:.3f}, not {now['macro']['f1']:.3f}. "
+    return (
+        f"Without them, macro-F1 is {clean['macro']['f1']:.3f}, not {now['macro']['f1']:.3f}, and micro-F1 "
+        f"{clean['micro']['f1']:.3f}, not {now['micro']['f1']:.3f}. "
     )
-    if count < dataset.rows:
-        now = dataset.averages(decisions.counts)
-        clean = dataset.averages(dataset.tally(decisions.row_cuts(), is_shared.astype(np.int64), 2)[0])
-        message += (
-            f"Without them, macro-F1 is {clean['macro']['f1']:.3f}, not {now['macro']['f1']:.3f}, and micro-F1 "
-            f"{clean['micro']['f1']:.3f}, not {now['micro']['f1']:.3f}. "
-        )
-    yield Finding("possible-leakage", message + "Split the data so that no such row is on both sides.", (), "grave")
 
 
 def is_the_same_data(dataset: Dataset, other: Dataset) -> bool:
@@ -105,10 +143,3 @@ def is_the_same_data(dataset: Dataset, other: Dataset) -> bool:
     by_name = set(dataset.names) == set(other.names)
     labels = np.array([other.index(name) for name in dataset.names]) if by_name else np.arange(len(other.names))
     return other.fingerprint_as(dataset.names, labels) == dataset.fingerprint
-
-
-def held_out_findings(dataset: Dataset, test: Dataset) -> Iterator[Finding]:
-    """Report a test file that holds the same rows as the dataset."""
-    if is_the_same_data(dataset, test):
-        message = "The test file holds the same rows that the thresholds are set on, so it tests nothing. Give others."
-        yield Finding("test-not-held-out", message, severity="grave")

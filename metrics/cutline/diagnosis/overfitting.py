@@ -1,6 +1,7 @@
-"""Detects overfitting: much better metrics on the training rows, or a validation loss that rises again.
+"""Detects overfitting: much better metrics on the training rows, or losses that rise again or fail.
 
 A `history` is a data frame with the columns "step" (the training step), "train" and "validation" (the two losses).
+A loss is NaN at a step where it is missing, and infinite where the log says that it was NaN or infinite.
 """
 
 from collections.abc import Iterator
@@ -12,7 +13,9 @@ import pandas as pd
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
-from cutline.diagnosis.file_findings import same_goes_for
+from cutline.diagnosis.checks import Check
+from cutline.diagnosis.file_findings import FEW_POSITIVES, file_findings, same_goes_for
+from cutline.errors import InputError, message_of
 from cutline.finding import Finding
 from cutline.measures.metrics import F1
 from cutline.phrases import quoted
@@ -23,6 +26,7 @@ from cutline.stats.intervals import CountsWithVariance
 # gap and by more than chance, and its cross-entropy (if it has one) is higher by more than this factor.
 WIDE_F1_GAP = 0.1
 WORSE_LOSS_FACTOR = 1.25
+SCORES_DO_NOT_FIT = ("columns-misaligned", "inverted-scores", "no-better-than-chance")
 
 SMALLEST_RISE = 0.03  # a smaller rise, as a share of the loss, is no reason to change checkpoints
 USUAL_NOISE = 0.02  # the typical standard deviation of a validation loss, as a share of the loss
@@ -57,9 +61,22 @@ def training_gaps(decisions: Decisions, train: Dataset) -> pd.DataFrame:
     return frame[labels >= 0].sort_values("f1_gap", ascending=False, kind="stable").reset_index(drop=True)
 
 
-def gap_findings(decisions: Decisions, train: Dataset) -> Iterator[Finding]:
-    """Warn of labels that score far better on the training rows than on these."""
-    table = training_gaps(decisions, train)
+def gap_check(problem: str, decisions: Decisions, train: Dataset) -> Check:
+    """Look for labels that score far better on the training rows, if those rows can be compared with these."""
+    try:
+        on_train, table = decisions.unweighted.on(train), training_gaps(decisions, train)
+    except InputError as refusal:  # The training file may lack the column of the slices.
+        return Check.not_made(problem, "In the training file, " + message_of(refusal))
+    if any(finding.code in SCORES_DO_NOT_FIT for finding in file_findings(on_train.dataset.unweighted)):
+        return Check.not_made(problem, "The training file's scores do not fit its truth. Check its columns.")
+    findings = tuple(_gap_findings(table))
+    if min(side.counts.support.max() for side in (on_train, decisions.unweighted)) < FEW_POSITIVES:
+        return Check(problem, "There are too few positives to compare.", findings, was_made=False)
+    return Check(problem, "Compared each label's F1 and cross-entropy.", findings)
+
+
+def _gap_findings(table: pd.DataFrame) -> Iterator[Finding]:
+    """Warn of the labels with a wide gap in a table from `training_gaps`."""
     has_worse_loss = ~(table.cross_entropy <= WORSE_LOSS_FACTOR * table.train_cross_entropy)  # true for NaN too
     overfit = table[table.beyond_chance & (table.f1_gap > WIDE_F1_GAP) & has_worse_loss]
     if len(overfit):
@@ -70,12 +87,13 @@ def gap_findings(decisions: Decisions, train: Dataset) -> Iterator[Finding]:
             f"{'' if np.isnan(worst.cross_entropy) else both_losses}.{same_goes_for(names)} "
             "Try an earlier checkpoint or more data, and never tune thresholds on training rows."
         )
-        yield Finding("overfit", message, names, severity="warning")
+        yield Finding("overfit", message, names, "warning", "Far better on the training rows (overfitting)")
 
 
-def has_enough_losses(history: Any) -> bool:
-    """Return whether the history has at least two validation losses, the fewest that can show a rise."""
-    return bool(history.validation.count() >= 2)
+def _finite(history: Any, column: str) -> Any:
+    """Return one loss as a Series that is indexed by the step, without the steps at which it is not a number."""
+    losses = history.set_index("step")[column]
+    return losses[np.isfinite(losses)]
 
 
 def _relative_noise(losses: Array) -> float:
@@ -92,6 +110,8 @@ def _relative_noise(losses: Array) -> float:
 
 def _has_risen(losses: Array) -> bool:
     """Return whether a moving average of the losses ends above its minimum by more than noise would explain."""
+    if len(losses) < 2:
+        return False
     window = max(1, len(losses) // 5)
     smooth = np.convolve(losses, np.ones(window) / window, "valid")
     rise = (smooth[-1] - smooth.min()) / max(abs(float(smooth.min())), 1e-12)
@@ -101,27 +121,65 @@ def _has_risen(losses: Array) -> bool:
     return bool(rises_steadily or rise > BEYOND_NOISE * _relative_noise(losses) / window**0.5)
 
 
+def _diverges(history: Any) -> bool:
+    """Return whether the training loss rises again: along with the validation loss, or to above where it began."""
+    train, validation = _finite(history, "train"), _finite(history, "validation")
+    if not _has_risen(train.to_numpy()):
+        return False
+    window = max(1, len(train) // 5)
+    earlier = train.loc[: validation.idxmin()].tail(window) if _has_risen(validation.to_numpy()) else train.head(window)
+    return bool(train.tail(window).mean() > earlier.mean() + SMALLEST_RISE * abs(earlier.mean()))
+
+
 def parting_step(history: Any) -> float | None:
     """Return the training step at which overfitting begins, or None if there is no sign of it.
 
-    This is the step with the lowest validation loss, provided that the validation loss then clearly rises while the
-    training loss keeps falling.
+    This is the step with the lowest validation loss, provided that the validation loss then clearly rises and the
+    training loss does not.
     """
-    if not has_enough_losses(history):
-        return None
-    validation, train = (history.dropna(subset=name) for name in ("validation", "train"))
-    best = validation.step[validation.validation.idxmin()]
-    later, earlier = train.train[train.step > best], train.train[train.step <= best]
-    still_falls = not len(later) or not len(earlier) or later.tail(3).mean() < earlier.tail(3).mean()
-    return float(best) if still_falls and _has_risen(validation.validation.to_numpy()) else None
+    validation = _finite(history, "validation")
+    return float(validation.idxmin()) if _has_risen(validation.to_numpy()) and not _diverges(history) else None
 
 
-def history_findings(history: Any) -> Iterator[Finding]:
-    """Warn of a validation loss that rises while the training loss falls."""
-    if (step := parting_step(history)) is not None:
-        validation = history.validation.dropna()
+def rising_loss_check(problem: str, history: Any) -> Check:
+    """Look for a validation loss that rises again, and for a training loss that does."""
+    train, validation = _finite(history, "train"), _finite(history, "validation")
+    findings = []
+    if _diverges(history):
+        message = (
+            f"The training loss is lowest at step {train.idxmin():g}. It rises from {train.min():.4g} there to "
+            f"{train.iloc[-1]:.4g}, so training diverged. Use an earlier checkpoint, or lower the learning rate."
+        )
+        findings.append(Finding("loss-diverges", message, severity="grave"))
+    elif (step := parting_step(history)) is not None:
         message = (
             f"The validation loss is lowest at step {step:g}. It rises from {validation.min():.4g} there to "
-            f"{validation.iloc[-1]:.4g}, while the training loss keeps falling. Compare that checkpoint with the last."
+            f"{validation.iloc[-1]:.4g}, while the training loss does not. Compare that checkpoint with the last."
         )
-        yield Finding("overfit", message, severity="warning")
+        summary = f"The validation loss rises after step {step:g} (overfitting)"
+        findings.append(Finding("overfit", message, (), "warning", summary))
+    if len(validation) < 2:
+        return Check(problem, "This needs at least two validation losses.", tuple(findings), was_made=False)
+    return Check(problem, f"Followed both losses up to step {validation.index[-1]:g}.", tuple(findings))
+
+
+def failed_loss_check(problem: str, history: Any) -> Check:
+    """Look for a loss that is NaN or infinite. That is grave if the loss never becomes a number again."""
+    findings = []
+    for column, name in (("train", "training"), ("validation", "validation")):
+        steps = _finite(history, column).index.to_numpy(float)
+        last = steps.max(initial=-np.inf)
+        # A table cannot tell NaN from a blank, so a loss has also failed if it is missing where it was due.
+        longest_wait = np.diff(steps).max() if len(steps) > 1 else steps.sum()
+        is_due = history.step >= last + longest_wait
+        failed = history.step[np.isinf(history[column]) | (is_due & (history.step > last))]
+        if len(for_good := failed[failed > last]):
+            message = (
+                f"The {name} loss is NaN, infinite or blank from step {for_good.iloc[0]:g} on, so training has "
+                "probably failed. Use an earlier checkpoint, or lower the learning rate."
+            )
+            findings.append(Finding("loss-not-finite", message, severity="grave"))
+        elif len(failed):
+            message = f"The {name} loss is NaN or infinite at step {failed.iloc[0]:g}, but it recovers later."
+            findings.append(Finding("loss-not-finite", message, severity="warning"))
+    return Check(problem, "Read every logged loss.", tuple(findings))

@@ -9,6 +9,8 @@ from cutline.arrays import Array
 from cutline.caching import cached_per_object
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
+from cutline.data.times import PERIOD_UNITS, dates_of, holds_times, period_starts
+from cutline.diagnosis.shared_rows import TEXT_COLUMNS
 from cutline.measures.metrics import F1, JACCARD, MAIN_METRICS
 from cutline.rule.names import value_text
 from cutline.stats.intervals import CountsWithVariance
@@ -16,6 +18,8 @@ from cutline.stats.intervals import CountsWithVariance
 MOST_SLICES = 60  # a chart has no room for more names than this
 MOST_NUMBERS = 20  # a column with more distinct numbers or times than this is cut into ranges
 RANGES = 8
+MOST_PERIODS = 26  # dates are grouped by the shortest period that gives no more slices than this
+ROWS_IN_A_PERIOD = 30  # and that has at least this many rows on average
 
 
 def worst_slices(decisions: Decisions, column: str, label: int | None) -> pd.DataFrame:
@@ -37,14 +41,30 @@ def worst_slices(decisions: Decisions, column: str, label: int | None) -> pd.Dat
     return pd.DataFrame(columns)[rows > 0].sort_values(["f1_high", "f1"], kind="stable").reset_index(drop=True)
 
 
+def slice_columns(dataset: Dataset, first: str | None) -> list[str]:
+    """Return the columns to offer as slices, starting with `first`. Ids and texts, which seldom help, come last."""
+
+    def order(name: str) -> tuple[bool, bool]:
+        return name != first, name == dataset.id_column or name.lower() in TEXT_COLUMNS
+
+    return sorted(dataset.columns, key=order)
+
+
 @cached_per_object
 def _slices_of(dataset: Dataset, column: str) -> tuple[Array, list[str]]:
     """Divide the rows into slices by `column`. Return each row's slice index, and the names of the slices.
 
-    A column with many distinct numbers or times is divided into ranges. Otherwise, each common value is a slice.
+    Dates are divided into periods, and many distinct numbers into ranges. Otherwise, each common value is a slice.
     """
     values = dataset.column(column)
     codes, distinct = pd.factorize(values)
+    filled = distinct[distinct != ""] if distinct.dtype.kind in "OU" else distinct
+    if len(filled) > RANGES and holds_times(filled) and len(str(filled[0])) > len("2024"):  # not bare years
+        if periods := _periods(dates_of(distinct), codes):
+            return periods
+        if values.dtype.kind in "OU":  # These times lie within a day or two.
+            times = pd.to_datetime(values, errors="coerce", utc=True, format="ISO8601")
+            values = times.tz_localize(None).to_numpy() if times.notna().any() else values
     if values.dtype.kind in "iufM" and len(distinct) > MOST_NUMBERS:
         return _ranges(values)
     common = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:MOST_SLICES]
@@ -53,6 +73,29 @@ def _slices_of(dataset: Dataset, column: str) -> tuple[Array, list[str]]:
     slice_of_code[-1] = len(common) + 1  # a missing value has the code -1
     names = [value_text(distinct[code]) or "(blank)" for code in common]
     return slice_of_code[codes], [*names, "(all others)", "(blank)"]
+
+
+def _periods(dates: Array, codes: Array) -> tuple[Array, list[str]] | None:
+    """Divide rows into days, weeks, months or years, and return the same as `_slices_of`. One or two days give None.
+
+    `codes` holds each row's position in `dates`, or -1 for a blank.
+    """
+    is_known = ~np.isnat(dates)
+    chosen = None
+    for every in PERIOD_UNITS:
+        starts, period_of_date = np.unique(period_starts(dates[is_known], every), return_inverse=True)
+        if len(starts) < 3 and (chosen is None or len(chosen[1]) <= MOST_PERIODS):
+            break
+        chosen = every, starts, period_of_date
+        if len(starts) <= min(MOST_PERIODS, len(codes) / ROWS_IN_A_PERIOD):
+            break
+    if chosen is None:
+        return None
+    every, starts, period_of_date = chosen
+    slice_of_code = np.full(len(dates) + 1, len(starts))
+    slice_of_code[np.flatnonzero(is_known)] = period_of_date
+    names = [f"week of {start}" if every == "week" else str(start) for start in starts]
+    return slice_of_code[codes], [*names, "(blank)"]
 
 
 def _ranges(values: Array) -> tuple[Array, list[str]]:

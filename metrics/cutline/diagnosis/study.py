@@ -1,20 +1,27 @@
 """A model's predictions together with the files that go with them, for the commands, the pages and the report."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
+from cutline.diagnosis.checks import Check
 from cutline.diagnosis.evaluation import USUAL_BANDS, Evaluation
 from cutline.diagnosis.goal_results import GoalResults
-from cutline.diagnosis.leaks import held_out_findings, leakage_findings, shared_rows_by_column
-from cutline.diagnosis.overfitting import gap_findings, has_enough_losses, history_findings
+from cutline.diagnosis.held_out_file import broken_test_file_check
+from cutline.diagnosis.leaks import SAME_ROWS, held_out_check, is_the_same_data, training_leak_check
+from cutline.diagnosis.overfitting import failed_loss_check, gap_check, rising_loss_check
+from cutline.diagnosis.shared_rows import SharedRows, shared_rows
 from cutline.diagnosis.verdicts import Bands
-from cutline.errors import located
+from cutline.errors import InputError, located
 from cutline.finding import Finding
-from cutline.phrases import counted, quoted
+from cutline.phrases import counted
 from cutline.reading.training_files import Training
+
+COMPANIONS = {"test": "test file", "training": "training file", "history": "file of losses"}  # by their fields
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +55,11 @@ class Study:
         """The scores and truth of the training rows, if the training file has them."""
         return self.training.dataset if self.training else None
 
+    @property
+    def has_other_files(self) -> bool:
+        """Whether there is a test file, a training file or a file of losses."""
+        return any(getattr(self, role) is not None for role in COMPANIONS)
+
     def on_test(self, decisions: Decisions) -> Decisions:
         """Return the decisions of the same rule on the test file, weighted in the same way."""
         assert self.test is not None
@@ -70,38 +82,77 @@ class Study:
 
     def findings_from_other_files(self, decisions: Decisions) -> Iterator[Finding]:
         """Yield what the test, training and history files show."""
+        for check in self.checks(decisions):
+            yield from check.findings
+
+    def checks(self, decisions: Decisions) -> list[Check]:
+        """Return the result of every check of the test, training and history files, also of those that are missing."""
+        return [*self._leak_checks(decisions.unweighted), self._broken_test_file, *self._training_checks(decisions)]
+
+    def _leak_checks(self, decisions: Decisions) -> Iterator[Check]:
+        on_test = None
         if self.test is not None:
-            yield from held_out_findings(self.data.unweighted, self.test)
-        if self.training is not None:
-            yield from leakage_findings(decisions.unweighted, self.training)
-        if self.train is not None:
-            yield from gap_findings(decisions, self.train)
-        if self.history is not None:
-            yield from history_findings(self.history)
+            with suppress(InputError):  # The test file may lack the column of the slices. Its rows are still compared.
+                on_test = decisions.on(self.test).unweighted
 
-    def training_checks(self) -> tuple[list[str], list[str]]:
-        """Return two lists of phrases for the user, about the checks for leakage and overfitting.
+        problem = "Rows of this file that were trained on"
+        yield self._lacking(problem, "training") or training_leak_check(
+            problem, self._open_in_training, decisions, "row"
+        )
 
-        The first lists the checks that can be run with the open files. The second lists the others, each with the
-        reason.
-        """
-        checked, unchecked = [], []
-        no_file = "no training file is open"
-        if self.training and (columns := shared_rows_by_column(self.data.unweighted, self.training.columns)):
-            checked.append(f"rows that share their {' or '.join(map(quoted, columns))} with the training file")
+        problem = "Test rows that were trained on"
+        yield self._lacking(problem, "test", "training") or training_leak_check(
+            problem, self._test_in_training, on_test, "test row"
+        )
+
+        problem = "Test rows that are also in this file"
+        if self.test is not None and is_the_same_data(self.data.unweighted, self.test):
+            yield Check(problem, "Compared the scores and the truth.", (SAME_ROWS,))
         else:
-            unchecked.append(f"leaks: {'the files have no id or text column in common' if self.training else no_file}")
+            yield self._lacking(problem, "test") or held_out_check(problem, self._test_in_open, on_test)
+
+    def _training_checks(self, decisions: Decisions) -> Iterator[Check]:
+        problem = "Far better results on the training rows"
         if self.train is not None:
-            checked.append("labels that score far better on the training rows")
+            yield gap_check(problem, decisions, self.train)
         else:
-            reason = "its file has no scores and truth that can be read" if self.training else no_file
-            unchecked.append(f"a gap to the training rows: {reason}")
-        if self.history is not None and has_enough_losses(self.history):
-            checked.append("a validation loss that rises again")
-        else:
-            reason = "no file of them is open" if self.history is None else "it takes two validation losses"
-            unchecked.append(f"the losses: {reason}")
-        return checked, unchecked
+            reason = "The training file has no scores and truth that can be read."
+            yield self._lacking(problem, "training") or Check.not_made(problem, reason)
+        yield from self._loss_checks
+
+    def _lacking(self, problem: str, *roles: str) -> Check | None:
+        """Return a check that was not made if the file of any of these roles is missing, and otherwise None."""
+        missing = [f"a {COMPANIONS[role]}" for role in roles if getattr(self, role) is None]
+        return Check.not_made(problem, f"This needs {' and '.join(missing)}.") if missing else None
+
+    # What follows does not depend on the thresholds, so it is computed once.
+
+    @cached_property
+    def _open_in_training(self) -> SharedRows:
+        assert self.training is not None
+        return shared_rows(self.data.unweighted, self.training.columns, self.train)
+
+    @cached_property
+    def _test_in_training(self) -> SharedRows:
+        assert self.test is not None and self.training is not None
+        return shared_rows(self.test.unweighted, self.training.columns, self.train)
+
+    @cached_property
+    def _test_in_open(self) -> SharedRows:
+        assert self.test is not None
+        return shared_rows(self.test.unweighted, self.data.columns, self.data.unweighted)
+
+    @cached_property
+    def _broken_test_file(self) -> Check:
+        problem = "Swapped or wrong scores in the test file"
+        if self.test is None:
+            return Check.not_made(problem, f"This needs a {COMPANIONS['test']}.")
+        return broken_test_file_check(problem, self.data.unweighted, self.test)
+
+    @cached_property
+    def _loss_checks(self) -> list[Check]:
+        checks = {"A loss that rises again": rising_loss_check, "A loss that is NaN or infinite": failed_loss_check}
+        return [self._lacking(problem, "history") or check(problem, self.history) for problem, check in checks.items()]
 
 
 def how_read(dataset: Dataset) -> dict[str, str]:

@@ -35,7 +35,7 @@ class Bands:
 
     def __post_init__(self) -> None:
         if not (0 <= self.poor <= self.good <= 1 and 0 <= self.accuracy <= 1):
-            raise InputError("each band must be from 0 to 1, and the one for poor cannot be above the one for good.")
+            raise InputError("each limit is from 0% to 100%, and the one for poor cannot be above that for good.")
 
     def is_good(self, counts: Counts, has_negatives: bool) -> Array:
         """Return a mask of where the counts are good. Accuracy plays no part if there are no true negatives."""

@@ -9,9 +9,9 @@ import pandas as pd
 
 from cutline.data.dataset import Dataset
 from cutline.errors import InputError, located
-from cutline.phrases import listing
+from cutline.phrases import listing, quoted
 from cutline.reading import column_names
-from cutline.reading.column_names import has_word, words
+from cutline.reading.column_names import has_word, vocabulary, words
 from cutline.reading.formats.nested import parse_json
 from cutline.reading.formats.registry import read_tables
 from cutline.reading.loading import load_dataset, tables_in
@@ -22,6 +22,7 @@ from cutline.rule.read_options import ReadOptions
 VALIDATION = frozenset({"val", "valid", "validation", "eval", "dev", "test"})
 TRAINING = frozenset({"train", "training"})
 LOSS = frozenset({"loss", "losses"})
+NOT_LOSSES = vocabulary("acc accuracy f auc auroc ap map precision recall iou dice bleu rouge mcc score time runtime")
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +54,16 @@ def load_training(scores: Any, truth: Any, options: ReadOptions) -> Training:
 
 
 def load_history(given: Any) -> Any:
-    """Read a trainer_state.json or a table of losses, as a data frame with the columns step, train and validation."""
+    """Read a trainer_state.json or a table of losses, as a data frame with the columns step, train and validation.
+
+    A loss is NaN at a step where it is missing, and infinite where a trainer_state.json has it as NaN or infinite.
+    """
     source = Source.of(given)
     with located(source.name), damage_as("history"):
         log = _read_log(source).dropna(axis=1, how="all")
-        losses = [name for name in log.columns if has_word(name, LOSS)] or list(log.columns)
+        named = [name for name in log.columns if has_word(name, LOSS)]
+        losses = named or [name for name in log.columns if has_word(name, TRAINING | VALIDATION)]
+        losses = [name for name in losses if named or not has_word(name, NOT_LOSSES)]
         # With several evaluation sets, a Trainer logs eval_train_loss beside eval_validation_loss.
         validation = [name for name in losses if has_word(name, VALIDATION) and not has_word(name, TRAINING)]
         validation.sort(key=lambda name: "test" in words(name))
@@ -68,17 +74,33 @@ def load_history(given: Any) -> Any:
                 f"{listing(log.columns, 12)}."
             )
         history = pd.DataFrame({"step": _steps(log, losses), "train": log[train[0]], "validation": log[validation[0]]})
-        return history.astype(float).groupby("step", as_index=False).mean()
+        # A closing entry, such as the result on a test set, has no losses but has values that no other entry has.
+        is_closing = log.loc[:, log.count() == 1].notna().any(axis=1) & history.train.isna() & history.validation.isna()
+        history = history[~is_closing].astype(float).groupby("step", as_index=False).mean()
+        if not named and np.subtract(*history.train.dropna().iloc[[-1, 0]]) > 0:
+            raise InputError(
+                f"{quoted(train[0])} rises during training, so it looks like an accuracy and not a loss. If these are "
+                "losses, name the columns train_loss and val_loss."
+            )
+        return history
 
 
 def _read_log(source: Source) -> Any:
     """Return a training log as a data frame, with a row for each log entry and a column for each logged value."""
     tree = parse_json(source)[0][0] if source.suffix == ".json" else None
     if isinstance(tree, dict) and "log_history" in tree:
-        log = pd.DataFrame(tree["log_history"])
+        log = pd.DataFrame(map(_with_nan_losses_as_infinite, tree["log_history"]))
         return log.drop(columns="train_loss", errors="ignore") if "loss" in log else log  # train_loss is the run's mean
     fields = read_tables(source)[0].vectors
     return pd.DataFrame({field.name: field.numbers() for field in fields if field.content in NUMERIC})
+
+
+def _with_nan_losses_as_infinite(entry: Mapping[str, Any]) -> dict[str, Any]:
+    """Keep a loss that was logged as NaN apart from one that was not logged, which is NaN in a data frame too."""
+    return {
+        name: np.inf if isinstance(value, float) and np.isnan(value) and has_word(name, LOSS) else value
+        for name, value in entry.items()
+    }
 
 
 def _steps(log: Any, losses: list[str]) -> Any:

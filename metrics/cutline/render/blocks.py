@@ -170,6 +170,11 @@ class ResultTable:
         """The heading of each column."""
         return [column.heading for column in self.columns]
 
+    def with_headings(self, headings: Mapping[str, str]) -> "ResultTable":
+        """Return the table with other headings for some columns, given by their keys. Its CSV file stays the same."""
+        columns = [replace(column, heading=headings.get(column.key, column.heading)) for column in self.columns]
+        return replace(self, columns=columns)
+
     def as_text(self) -> "ResultTable":
         """Return the table with the text of every cell in place of its value."""
         return replace(self, columns=[column.as_text() for column in self.columns])

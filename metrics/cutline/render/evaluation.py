@@ -9,12 +9,14 @@ import numpy as np
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.data.score_levels import flagged_levels, level_table
+from cutline.diagnosis.checks import Check
 from cutline.diagnosis.evaluation import Evaluation
 from cutline.diagnosis.goal_results import GoalResults
 from cutline.diagnosis.label_metrics import KEYS_WITH_A_FIXED_PLACE, LabelMetrics, SliceResult, nan_as_none
 from cutline.diagnosis.overfitting import training_gaps
 from cutline.diagnosis.verdicts import CANNOT_TELL, GOOD, IN_BETWEEN, MEETS, MISSES, NEAR, NO_POSITIVES, POOR
 from cutline.measures.metrics import ACCURACY, AREA_KEYS, AVERAGE_PRECISION, MAIN_KEYS, MAIN_METRICS, metric_named
+from cutline.messages import in_a_document, spell
 from cutline.phrases import counted, heading, metric_text, threshold_text
 from cutline.render.blocks import Block, Facts, Findings, Paragraph, ResultTable, TableColumn, cell_text, stacked
 from cutline.rule.expected import ExpectedReview
@@ -32,6 +34,19 @@ VERDICT_WORDS = {
     MISSES: "short of their goal",
     CANNOT_TELL: "that cannot be judged",
     NO_POSITIVES: "with no positives",
+}
+
+MAIN_METRICS_IN_WORDS = (
+    "Precision is the share of flags that are right; recall is the share of true cases that are found. "
+    "F1 balances the two."
+)
+_TRAINING_HEADINGS = {
+    "train_f1": "F1 on training rows",
+    "f1": "F1 here",
+    "f1_gap": "difference",
+    "train_cross_entropy": "cross-entropy on training rows",
+    "cross_entropy": "cross-entropy here",
+    "beyond_chance": "F1 lower beyond chance?",
 }
 
 # The metrics in `paper_table`, named as in clinical papers. Spans get fewer, because they have no true negatives.
@@ -115,6 +130,18 @@ def verdict_sentence(evaluation: Evaluation) -> str:
     return f"{sentence} {remedy}" if advice else sentence
 
 
+def verdict_rules(evaluation: Evaluation) -> str:
+    """Return sentences that say what earns each verdict."""
+    bands = evaluation.bands
+    accuracy = f", and accuracy above {bands.accuracy:g}" if evaluation.decisions.dataset.has_negatives else ""
+    by_goal = evaluation.goals and evaluation.goals.is_not_f1.any()
+    return (
+        f"Good: precision, recall and F1 above {bands.good:g}{accuracy}. "
+        f"Poor: precision, recall or F1 under {bands.poor:g}."
+        + (" A label with another goal than F1 is judged by that goal." if by_goal else "")
+    )
+
+
 def verdict_table(evaluation: Evaluation) -> ResultTable:
     """Return a table with each label's verdict, threshold, support and metrics.
 
@@ -132,7 +159,7 @@ def verdict_table(evaluation: Evaluation) -> ResultTable:
     thresholds = _threshold_column(labels, dataset, blank="").texts()
     for label, levels in enumerate(labels.flagged_levels or ()):
         thresholds[label] += f" ({levels})" if levels else ""
-    columns += [TableColumn("threshold", thresholds), TableColumn("support", labels.counts.support)]
+    columns += [TableColumn("threshold", thresholds), TableColumn("positives", labels.counts.support, key="support")]
     keys = [key for key in _usual_keys(labels) if dataset.has_negatives or not metric_named(key).needs_negatives]
     return ResultTable([*columns, *(_metric_column(labels, key) for key in keys)], "verdicts")
 
@@ -321,4 +348,10 @@ def _without_empty_rows(table: ResultTable, slices: Sequence[SliceResult]) -> Re
 
 def training_table(decisions: Decisions, train: Dataset) -> ResultTable:
     """Return a table that compares each label's F1 and cross-entropy on the training rows and the evaluated rows."""
-    return ResultTable.from_frame(training_gaps(decisions, train), name="training gaps")
+    return ResultTable.from_frame(training_gaps(decisions, train), "training gaps").with_headings(_TRAINING_HEADINGS)
+
+
+def check_table(checks: Sequence[Check]) -> ResultTable:
+    """Return a table of what was looked for in the test, training and loss files, and what came of it."""
+    rows = ((check.problem, check.outcome, spell(check.how, in_a_document)) for check in checks)
+    return ResultTable.from_rows(("looked for", "result", "how, or why not"), rows, name="checks")

@@ -44,9 +44,13 @@ SUMMARIES = {
     "suggests-multiclass": "Every row has one true label: is the task multi-class?",
     "truth-depends-on-score": "The rows with truth are not typical of all rows",
     # The test, training and loss files
+    "loss-diverges": "Training went wrong: the training loss rises",
+    "loss-not-finite": "The loss became NaN or infinite during training",
     "overfit": "The model seems to overfit its training rows",
     "possible-leakage": "The answers may have leaked into the model",
+    "shared-values": "Some groups or short texts are in the training file too",
     "test-not-held-out": "The test file holds rows that are not new",
+    "worse-on-test": "The scores fit the truth far worse",
     # The thresholds on this data
     "accuracy-paradox": "High accuracy hides poor detection",
     "amount-missing": "The amounts that the cost goal needs are missing",
@@ -66,6 +70,7 @@ SUMMARIES = {
     "nothing-to-review": "No rows go to review",
     "per-label-does-not-help": "One threshold for all labels would do as well",
     "promise": "Each guarantee holds by itself, not all of them at once",
+    "sliced-by-date": "Thresholds for single dates will not apply to new rows",
     "slices-too-small": "Some slices have too few positives to tune",
     "slicing-does-not-help": "Thresholds for each slice do not clearly help",
     "slicing-helps": "Thresholds for each slice help",
@@ -116,7 +121,7 @@ class FindingLine:
 def summary_of(finding: Finding) -> str:
     """Return a finding in a few words. For an unknown code, as from a later release, this is its message's start."""
     if summary := finding.summary or SUMMARIES.get(finding.code):
-        return summary
+        return f"Test file: {summary[0].lower()}{summary[1:]}" if finding.in_test_file else summary
     start = textwrap.wrap(finding.message or finding.code, LONGEST_SUMMARY - 1)
     return "".join(start[:1]) + "…" * (len(start) > 1)
 

@@ -23,11 +23,14 @@ from cutline.render.blocks import Block, Facts, Findings, Heading, Paragraph, Re
 from cutline.render.charts import bars, curves, heatmaps
 from cutline.render.charts.style import Chart
 from cutline.render.evaluation import (
+    MAIN_METRICS_IN_WORDS,
     averages_table,
+    check_table,
     result_sentences,
     review_table,
     slice_table,
     training_table,
+    verdict_rules,
     verdict_sentence,
     verdict_table,
 )
@@ -60,6 +63,7 @@ def report_page(study: Study, current: CurrentTuning, with_examples: bool, bands
         Facts(how_read(decisions.dataset)),
         *_verdict_section(evaluation, on_test, chosen),
         *_findings_section(evaluation, chosen, with_examples),
+        *([check_table(study.checks(decisions))] if study.has_other_files else ()),
         *_expected_section(current, on_test.decisions if on_test else None),
         *_label_sections(study, evaluation),
         Heading("Charts"),
@@ -95,17 +99,13 @@ def _verdict_section(evaluation: Evaluation, on_test: Evaluation | None, chosen:
 
 def _explanation(evaluation: Evaluation) -> Iterator[str]:
     """Yield sentences that explain the metrics and the verdicts to a reader who does not know them."""
-    dataset, bands = evaluation.decisions.dataset, evaluation.bands
+    dataset = evaluation.decisions.dataset
     side = "under" if dataset.spec.lower_is_positive else "above"
     yield f"A label is flagged when its score is {side} its threshold."
-    yield "Precision is the share of flags that are right; recall is the share of true cases that are found."
-    yield "F1 balances the two."
+    yield MAIN_METRICS_IN_WORDS
     if len(dataset.names) > 1:
         yield "Macro is the mean over the labels, and micro counts all their decisions together."
-    yield f"Good: precision, recall and F1 above {bands.good:g}, and accuracy above {bands.accuracy:g}."
-    yield f"Poor: any of the three under {bands.poor:g}."
-    if evaluation.goals and evaluation.goals.is_not_f1.any():
-        yield "A label with another goal than F1 is judged by that goal."
+    yield verdict_rules(evaluation)
 
 
 def _findings_section(evaluation: Evaluation, chosen: Thresholds, with_examples: bool) -> Iterator[Block]:

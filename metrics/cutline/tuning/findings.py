@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from cutline.data.slicing import date_slice_findings
 from cutline.finding import Finding
 from cutline.measures.metrics import COST, F1
 from cutline.messages import Message, Option
@@ -38,6 +39,7 @@ def about_a_tuning(rule: Rule, record: Record, goals: Sequence[Goal]) -> Iterato
     if expected.slices is not None:
         yield from _about_slicing(expected.slices, leading_goal(goals)[0])
         yield from _about_small_slices(expected.slices, names, record.labels)
+    yield from date_slice_findings(rule)
     if rule.has_review:
         yield from _about_empty_review_bands(rule, record.labels)
     yield from _about_saturated_thresholds(rule)

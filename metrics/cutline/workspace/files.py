@@ -1,7 +1,7 @@
 """The files that are open in the dashboard.
 
 A "companion" is an optional file that goes with the predictions: a test file, a training file or a file of losses. Its
-"role" is its key in `COMPANIONS`. A "rival" is another model's predictions on the same rows.
+"role" is its key in `study.COMPANIONS`. A "rival" is another model's predictions on the same rows.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -22,8 +22,6 @@ from cutline.reading.uploads import sort_uploads
 from cutline.rule.read_options import NO_OPTIONS, ReadOptions
 
 Read = TypeVar("Read")
-
-COMPANIONS = {"test": "test file", "training": "training file", "history": "file of losses"}
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from cutline.data.reading import Reading
 from cutline.data.truth import NoTruthError
+from cutline.diagnosis.study import COMPANIONS
 from cutline.errors import AmbiguityError, InputError, located, message_of, reword
 from cutline.reading.label_names import read_names
 from cutline.reading.refusals import NoScoresError
@@ -16,7 +17,7 @@ from cutline.rule.read_options import NO_OPTIONS, ReadOptions
 from cutline.rule.thresholds import Thresholds
 from cutline.rule.thresholds_file import read_thresholds
 from cutline.workspace import saving
-from cutline.workspace.files import COMPANIONS, InputFiles, OpenFiles
+from cutline.workspace.files import InputFiles, OpenFiles
 from cutline.workspace.state import WorkspaceState
 from cutline.workspace.wording import files_with_roles, in_a_sentence
 

@@ -11,13 +11,14 @@ from cutline.api.inputs import open_data
 from cutline.data.dataset import Dataset
 from cutline.data.dense import MatrixDataset
 from cutline.data.population import SAMPLE_WEIGHT
+from cutline.data.times import holds_times
 from cutline.data.unlabelled import without_truth
 from cutline.diagnosis.study import Study
 from cutline.errors import InputError, located
 from cutline.monitoring.check import decisions_to_check, ignoring_truth, run_check
 from cutline.monitoring.drift import DriftCheck
 from cutline.monitoring.flag_rates import label_records
-from cutline.monitoring.periods import Periods, holds_times
+from cutline.monitoring.periods import Periods
 from cutline.monitoring.result import CheckResult
 from cutline.reading.label_names import read_names
 from cutline.reading.source import Source

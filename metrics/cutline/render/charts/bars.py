@@ -112,8 +112,8 @@ def loss_curves(history: Any, parting: float | None) -> Chart:
         logged = history[np.isfinite(history[column])]
         mode = "lines+markers" if len(logged) < MOST_DOTS else "lines"
         traces.append(line(logged.step, logged[column], colour, name, mode=mode))
-    axes = {"xaxis": {"title": {"text": "step"}}, "yaxis": {"title": {"text": "loss"}}}
+    axes = {"xaxis": {"title": {"text": "training step"}}, "yaxis": {"title": {"text": "loss (lower is better)"}}}
     figure = style.figure(traces, "Loss", 380, **axes, **style.legend_below())
     if parting is not None:
-        figure.add_vline(parting, line={"dash": "dash", "color": NEGATIVE}, annotation_text="the losses diverge here")
+        figure.add_vline(parting, line={"dash": "dash", "color": NEGATIVE}, annotation_text="overfitting begins")
     return Chart("Loss", figure, history)
