@@ -67,14 +67,14 @@ def test_a_locked_label_keeps_its_goal_through_another_tuning(threshold):
 
 
 @pytest.mark.parametrize("change", [{"amount": "cents"}, {"amount": "amount", "groups": "patient"}])
-def test_the_status_line_notices_other_amounts_or_groups(change):
+def test_the_first_screen_notices_other_amounts_or_groups(change):
     _, workspace = open_workspace()
     workspace.set_population(Population(amount="amount"))
     workspace.change_settings(goal="cost:fp=1,fn=1")
     workspace.tune()
-    assert workspace.payload()["status"]["tone"] == "tuned"
+    assert workspace.payload()["outcome"]["estimates"]
     workspace.set_population(Population(**change))
-    assert "tuned with other" in workspace.payload()["status"]["text"]
+    assert "tuned with other" in workspace.payload()["outcome"]["warning"]
 
 
 def test_a_moved_label_is_exported_with_the_amounts_that_its_cost_uses():

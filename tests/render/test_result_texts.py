@@ -11,7 +11,7 @@ from sklearn.metrics import jaccard_score
 
 import cutline
 from cutline.measures import metrics
-from cutline.render.tuning import headline, partial_headline
+from cutline.render.tuning import headline
 from made import NAMES, multilabel
 
 SCORES, TRUTH = multilabel(400)
@@ -33,14 +33,6 @@ def test_the_headline_gives_the_estimate_its_interval_and_the_default():
         f"Expected macro-F1 on new data: {macro['f1']:.3f} (95% interval {low:.3f} to {high:.3f}). "
         f"With every threshold at 0.5: {default:.3f}."
     )
-
-
-def test_the_headline_of_the_labels_that_did_not_move_averages_only_those():
-    chosen = cutline.tune(PREDICTIONS, "recall>=0.8")
-    recall = np.mean([label.expected["recall"] for label in chosen.labels[1:]])
-    sentence = partial_headline([None, *chosen.record.labels[1:]])
-    assert sentence == f"Expected mean recall on new data, for the 3 tuned labels: {recall:.3f}."
-    assert partial_headline([None] * 4) == ""
 
 
 def without_each_key(document, path):

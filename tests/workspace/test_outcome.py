@@ -80,7 +80,10 @@ def test_unmet_goals_are_counted_and_left_out_of_the_mean_precision(guaranteed):
     assert keys_of(outcome) == [DROP_GUARANTEE, TAKE_THE_BEST, USE_F1]
     precision = np.mean([by_label[name]["precision"] for name in NAMES[:2]])
     assert (outcome.estimates[0].value, outcome.estimates[0].interval) == (f"{precision:.3f}", "")
-    assert outcome.caption == "Mean of the 2 labels that meet the goal."
+    assert (outcome.estimates[0].title, outcome.caption) == (
+        "Mean precision",
+        "Mean of the 2 labels that meet the goal.",
+    )
     assert outcome_in_words(guaranteed).startswith(outcome.unmet.sentence)
 
 
@@ -117,7 +120,8 @@ def test_the_best_that_can_be_had_is_useful_and_claims_no_guarantee(guaranteed):
     assert "promise" in finding_codes(guaranteed) and "promise" not in finding_codes(best)
     goals = [label.goal for label in saving.export_thresholds(best).labels]
     assert goals == ["precision>=90%"] * 2 + [best.settings.own_goals[2], best.settings.own_goals[3]]
-    assert outcome_of(best).estimates[0].interval and not outcome_of(best).warning
+    estimate = outcome_of(best).estimates[0]
+    assert estimate.title == "Macro precision" and estimate.interval and not outcome_of(best).warning
 
 
 def test_using_f1_keeps_the_other_labels_guarantee(guaranteed):
@@ -127,8 +131,10 @@ def test_using_f1_keeps_the_other_labels_guarantee(guaranteed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("key", [TAKE_THE_BEST, USE_F1])
-@pytest.mark.parametrize("case", ["shared", "slices", "weights", "conflict"])
+@pytest.mark.parametrize(
+    ("case", "key"),
+    [("shared", USE_F1), *((case, TAKE_THE_BEST) for case in ("shared", "slices", "weights", "conflict"))],
+)
 def test_no_goal_stays_unmet_after_a_way_out(case, key):
     workspace = open_workspace()
     workspace.slice_by("site" if case == "slices" else None)

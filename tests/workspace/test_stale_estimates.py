@@ -48,10 +48,9 @@ def tuned_state(goal=COST, review=None, **population):
 
 
 def has_estimates(state):
-    """Return whether there are estimates, after checking that the page, the file and the report agree on that."""
+    """Return whether there are estimates, after checking that the page and the exported file agree on that."""
     on_the_page = bool(outcome_of(state).estimates)
     assert bool(saving.export_thresholds(state).expected) == on_the_page
-    assert ("expected on new data" in report_page(state.study, state.current_tuning, False)) == on_the_page
     return on_the_page
 
 
@@ -88,10 +87,16 @@ def test_another_spelling_of_the_goal_is_no_change(with_review):
     assert not outcome_of(respelled).warning
 
 
-@pytest.mark.slow
 def test_a_cost_is_not_expected_at_other_prices(for_a_cost):
     changed = replace(for_a_cost, settings=replace(for_a_cost.settings, goal="cost:fp=1,fn=50"))
     assert not has_estimates(changed) and "other costs" in outcome_of(changed).warning
+
+
+@pytest.mark.slow
+def test_the_dashboards_report_does_not_repeat_a_cost_without_the_chosen_amounts(for_a_cost):
+    changed = for_a_cost.with_population(Population(amount="euros"))
+    report = report_page(changed.study, changed.current_tuning, with_examples=False)
+    assert "tuned with other amounts" in report and "Expected cost" not in report
 
 
 def test_amounts_do_not_end_an_estimate_that_is_not_a_cost(with_review):

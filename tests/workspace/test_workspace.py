@@ -19,6 +19,7 @@ from cutline.rule.read_options import ReadOptions
 from cutline.tuning.goals import PLAIN_OBJECTIVES
 from cutline.workspace.browser_storage import BrowserStorage, SavedWork
 from cutline.workspace.files import InputFiles, OpenFiles
+from cutline.workspace.outcome import outcome_in_words, outcome_of
 from cutline.workspace.pending import PendingUploads
 from cutline.workspace.wording import error_sentence, for_a_page
 from cutline.workspace.workspace import Workspace
@@ -44,7 +45,7 @@ def exported(workspace):
 
 
 def status_text(workspace):
-    return workspace.payload()["status"]["text"]
+    return outcome_of(workspace.state).error or outcome_in_words(workspace.state)
 
 
 def thresholds(workspace):
@@ -191,31 +192,33 @@ def test_other_weights_end_the_estimates_and_the_old_ones_bring_them_back():
 def test_a_move_after_tuning_ends_only_that_labels_estimates():
     workspace = opened(VALIDATION)
     workspace.set_goal_of(2, "precision>=0.9999")
+    workspace.change_settings(confidence=0.9)
     workspace.tune()
     workspace.set_threshold(0, 0.9)
     chosen = workspace.thresholds()
     assert list(chosen.expected) == ["labels"] and list(chosen.expected["labels"]) == NAMES[1:]
     assert list(chosen.unmet) == ["joy"] and "goal-unmet" in [finding["code"] for finding in chosen.findings]
-    assert "Moved since tuning: 'anger'" in status_text(workspace) and "precision&gt;=0.9999" in report(workspace)
+    assert "the 2 labels that are as tuned and meet" in status_text(workspace) and "precision&gt;=0.9999" in report(
+        workspace
+    )
 
 
 def test_a_guarantee_that_is_asked_for_after_tuning_asks_for_another_tuning():
     workspace = opened(VALIDATION)
     workspace.change_settings(goal="recall>=0.8", confidence=None)
     workspace.tune()
-    assert "press Tune" not in status_text(workspace)
+    assert "Press Tune" not in status_text(workspace)
     workspace.change_settings(confidence=0.9)
-    assert "press Tune" in status_text(workspace)
+    assert "Press Tune" in status_text(workspace)
 
 
 def test_a_constraint_on_weighted_rows_is_tuned_with_no_guarantee():
     workspace = opened(csv("val.csv", wide(*multilabel(400)).assign(w=[1, 3] * 200)))
-    workspace.change_settings(goal="recall>=0.8")
-    assert workspace.payload()["goal"]["guarantee"] == "with 90% confidence"
+    workspace.change_settings(goal="recall>=0.8", confidence=0.9)
+    assert workspace.state.confidence == 0.9
     workspace.set_population(Population("w"))
     workspace.tune()
-    assert workspace.payload()["goal"]["guarantee"] == "no guarantee: rows are weighted"
-    assert workspace.thresholds().to_dict()["tuning"]["confidence"] is None and "press Tune" not in status_text(
+    assert workspace.thresholds().to_dict()["tuning"]["confidence"] is None and "Press Tune" not in status_text(
         workspace
     )
 
@@ -226,7 +229,7 @@ def test_the_remaining_estimate_is_in_the_goals_own_metric():
     workspace.tune()
     workspace.set_threshold(0, 0.9)
     cost = sum(label["cost"] for label in workspace.thresholds().expected["labels"].values())
-    assert f"Expected cost per row on new data, for the 3 tuned labels: {cost:.3f}." in status_text(workspace)
+    assert f"Cost per row {cost:.3f}. For the 3 labels that are as tuned." in status_text(workspace)
 
 
 @pytest.mark.parametrize("rule", [{"review": "recall>=0.95"}, {"by": "site"}, {"review": "flagged<=5%", "by": "site"}])

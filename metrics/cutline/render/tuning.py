@@ -4,7 +4,7 @@ They are built from the estimates stored in `Thresholds.record`. Any estimate ca
 edited the thresholds file. A missing estimate is left out of what is shown.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -80,23 +80,6 @@ def headline(chosen: Thresholds) -> str:
         elif review.review is not None:
             sentences.append(f"{review.review:.1%} of rows go to review.")
     return " ".join(sentences)
-
-
-def partial_headline(records: Iterable[LabelRecord | None]) -> str:
-    """Return a sentence on the main metric to expect on new data, covering only the labels that are still as tuned.
-
-    The dashboard shows this in place of `headline` after the user has moved some thresholds. `records` has one item for
-    each label, which is None if the label is no longer as tuned. Return "" if there is no estimate.
-    """
-    tuned = [record for record in records if record and record.expected and record.status != "fixed"]
-    goal, labels = leading_goal(recorded_goals(tuned))
-    metric = goal.main_metric
-    values = [(tuned[label].expected or ExpectedMetrics()).value(metric.key) for label in labels.tolist()]
-    if not values or None in values:
-        return ""
-    title = metric.title_over(len(values)) + unit_of(metric.key)
-    value = float(metric.over_labels(np.array(values)))
-    return f"Expected {title} on new data, for the {counted(len(values), 'tuned label')}: {metric_text(value)}."
 
 
 def _goal_metrics(chosen: Thresholds) -> Sequence[GoalMetric]:

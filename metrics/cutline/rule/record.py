@@ -104,6 +104,10 @@ class LabelRecord(JsonRecord):
     unmet_at: tuple[UnmetPlace, ...] | None = optional(None)
     edited: bool = optional(False)
 
+    def __bool__(self) -> bool:
+        """Return True, since every record has a status. This is asked of every label after every move."""
+        return True
+
     def is_unmet(self, level: str = "flag", slice_name: str | None = None) -> bool:
         """Return whether tuning failed to meet the goal of one cut. The arguments are the fields of `UnmetPlace`."""
         return self.status == "unmet" and (self.unmet_at is None or UnmetPlace(level, slice_name) in self.unmet_at)

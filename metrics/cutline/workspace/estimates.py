@@ -1,5 +1,6 @@
 """Chooses the one or two estimates for new data that the first screen shows, and the labels that they cover."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -88,7 +89,7 @@ def headline_estimates(state: WorkspaceState) -> tuple[list[Estimate], str] | No
     found = {metric: estimate for metric, estimate in found.items() if estimate.value is not None}
     if not found:
         return None
-    estimates = [_as_text(metric, estimate) for metric, estimate in found.items()]
+    estimates = [_as_text(metric, estimate, covers_all_labels=not scope.reasons) for metric, estimate in found.items()]
     return estimates, _scope_caption(goal, scope, len(records)) if scope.reasons else _baseline_caption(state, found)
 
 
@@ -159,8 +160,10 @@ def _average(metric: Metric, by_label: Sequence[ExpectedMetrics]) -> GoalMetric:
     return GoalMetric(metric.key, metric.title_over(len(by_label)), value, interval)
 
 
-def _as_text(metric: Metric, estimate: GoalMetric) -> Estimate:
-    title = estimate.title.replace("cro-", "cro ") + unit_of(metric.key)
+def _as_text(metric: Metric, estimate: GoalMetric, covers_all_labels: bool) -> Estimate:
+    """Write an estimate for the screen, where a mean is called "macro" if, and only if, it covers all labels."""
+    average = "macro " if covers_all_labels else "mean "
+    title = re.sub("^(macro-|mean )", average, estimate.title).replace("micro-", "micro ") + unit_of(metric.key)
     interval = " to ".join(_value_text(metric, end) for end in estimate.interval or ())
     return Estimate(title[0].upper() + title[1:], _value_text(metric, estimate.value), interval)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from cutline.caching import cached_per_object
 from cutline.data.dataset import Dataset
 from cutline.data.slicing import Slicing
-from cutline.rule.record import LabelRecord, UnmetPlace
+from cutline.rule.record import LabelRecord
 from cutline.tuning.goals import Goal, goals_for
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts
 from cutline.workspace.goal_menu import goal_in_words
@@ -109,7 +109,9 @@ def _cannot_be_checked(measured: MetricsAtCuts, records: dict[int, LabelRecord])
 
 def _slices(record: LabelRecord, level: str) -> tuple[str | None, ...]:
     """Return the slices in which the goal of the cut at `level` is unmet. None stands for the overall cut."""
-    return tuple(place.slice for place in record.unmet_at or [UnmetPlace("flag", None)] if place.level == level)
+    if not record.unmet_at:
+        return (None,) if level == "flag" else ()
+    return tuple(place.slice for place in record.unmet_at if place.level == level)
 
 
 @cached_per_object
