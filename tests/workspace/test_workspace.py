@@ -85,7 +85,7 @@ def test_a_goal_with_a_typing_error_is_kept_and_stops_the_tuner():
     workspace.receive(
         {"client": "a", "data_id": workspace.data_id, "actions": [[1, "goal-of", 2, "recal>=0.9"], [2, "tune"]]}
     )
-    assert workspace.state.tuned is None and status_text(workspace).startswith("'joy': 'recal>=0.9' is not a goal")
+    assert workspace.state.tuned is None and status_text(workspace).startswith("'joy': 'recal>=90%' is not a goal")
     assert workspace.payload()["rows"][2]["goal"] == "recal>=0.9"
 
 
