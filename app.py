@@ -1,9 +1,14 @@
 """The dashboard: streamlit run app.py"""
 
-from pages.common.preloading import preloading_plotly
+from pages.common.activity import showing_activity
 
-with preloading_plotly():
+with showing_activity():
+    from pages.common.downloads import finish_downloads
     from pages.common.navigation import navigate
+    from pages.common.session import tabs
 
-    page = navigate()
-page.run()
+    try:
+        navigate().run()
+        finish_downloads()
+    finally:
+        tabs.limit_memory()

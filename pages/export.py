@@ -13,7 +13,7 @@ from cutline.render.table_files import WRITERS
 from cutline.rule.snippets import snippet
 from cutline.workspace.outcome import outcome_in_words
 from pages.common.display import show_text
-from pages.common.downloads import download_csv, download_thresholds
+from pages.common.downloads import download_button, download_csv, download_thresholds
 from pages.common.navigation import open_page
 from pages.common.opening import upload_box
 from pages.common.widgets import choose_view
@@ -42,7 +42,7 @@ def show_table_downloads() -> None:
     with st.container(horizontal=True, gap="xsmall"):
         for suffix, title in PAPER_FORMATS.items():
             make_text = partial(paper_table_text, on_test or state.decisions, suffix)
-            st.download_button(title, make_text, f"table{suffix}", key=f"paper-{title}", on_click="ignore")
+            download_button(title, make_text, f"table{suffix}", f"paper-{title}")
     if on_test is None and state.current_tuning.is_same_data:
         warning = "The thresholds were chosen on these rows, so the table is optimistic."
         show_text(f"{warning} Add a test file on the Data page.", "aside")
@@ -56,7 +56,7 @@ def paper_table_text(decisions: Decisions, suffix: str) -> str:
 def show_report_download() -> None:
     with_examples = data.has_rows and st.checkbox("Put example rows in the report, with their texts")
     make_report = partial(report_page, state.study, state.current_tuning, with_examples, workspace.view.bands)
-    st.download_button("Download the report", make_report, "report.html", "text/html", key="report", on_click="ignore")
+    download_button("Download the report", make_report, "report.html", "report")
     show_text("The report is one HTML file. It opens offline and prints well.", "aside")
 
 

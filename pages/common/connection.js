@@ -1,10 +1,10 @@
 // The browser's connection to the workspace. This component is on every page, so a slider's action reaches the server
-// even if its page is left in the same moment. It also sets the cookie that identifies the browser, and stores the work.
+// even if its page is left in the same moment. It also identifies the browser and the tab, stores the work, and asks for
+// downloads.
 
+import { clickedDownload, saveFile } from "./downloads.js";
 import { savePicture } from "./pictures.js";
-import { loadWork, saveWork } from "./storage.js";
-
-const DOWNLOAD_BUTTON = '[data-testid="stDownloadButton"] button';
+import { loadTabId, loadWork, saveTabId, saveWork } from "./storage.js";
 
 export class Connection {
   constructor() {
@@ -20,9 +20,12 @@ export class Connection {
     this.earlierWork = null;
     /** @type {{ memo: string, tuning: string | null } | null} */
     this.lastSaved = null;
-    /** @type {string | null} The class around a download button whose click is waiting. */
-    this.heldDownload = null;
-    document.addEventListener("click", (event) => this.holdDownload(event), true);
+    /** @type {{ id: string, button: string, data_id: string }[]} The clicks whose files have not come yet. */
+    this.downloads = [];
+    /** @type {Set<string>} The ids of the downloads that were answered. The server may answer twice. */
+    this.answered = new Set();
+    this.hasUnsentDownload = false;
+    document.addEventListener("click", (event) => this.requestDownload(event), true);
     document.addEventListener("click", ({ target }) => {
       if (target instanceof HTMLElement && target.dataset.save) savePicture(target);
     });
@@ -35,7 +38,8 @@ export class Connection {
   }
 
   post() {
-    this.setState?.("mail", { outbox: [...this.outbox.values()], found: this.earlierWork });
+    this.hasUnsentDownload = false;
+    this.setState?.("mail", { outbox: [...this.outbox.values()], found: this.earlierWork, downloads: this.downloads });
   }
 
   /**
@@ -51,33 +55,38 @@ export class Connection {
       if (lastNumber <= (server.acknowledged[client] ?? 0)) this.outbox.delete(client);
     }
     const isNewData = server.data_id !== this.server?.data_id;
+    const isNewSession = this.server !== null && server.tab !== this.server.tab;
     this.server = server;
+    saveTabId(server.tab);
     if (isNewData) this.reportEarlierWork(server);
     this.save();
-    if (this.heldDownload && !this.outbox.size) this.releaseDownload();
+    // A new session, as after a lost connection, has not had the earlier messages.
+    if (isNewSession || (this.hasUnsentDownload && !this.outbox.size)) this.post();
   }
 
   /**
-   * Hold back a download while a move is on its way to the server, since the file would lack that move.
+   * Take a click on a download button from Streamlit, which would lose it if the next click interrupted its run.
    * @param {MouseEvent} event
    */
-  holdDownload(event) {
-    const button = event.target instanceof Element && event.target.closest(DOWNLOAD_BUTTON);
-    if (!button || !this.outbox.size) return;
+  requestDownload(event) {
+    const button = clickedDownload(event);
+    if (!button || !this.server) return;
     event.stopPropagation();
-    this.heldDownload = button.closest('[class*="st-key-"]')?.className.match(/st-key-\S+/)?.[0] ?? null;
+    if (!this.downloads.some((download) => download.button === button)) {
+      this.downloads.push({ id: Math.random().toString(36).slice(2), button, data_id: this.server.data_id });
+    }
+    // A message would make the server start again on an action that it is running, such as a long tuning.
+    if (this.outbox.size) this.hasUnsentDownload = true;
+    else this.post();
   }
 
-  /** Click the held button again, once Streamlit has finished drawing the page. */
-  releaseDownload() {
-    const selector = `.${this.heldDownload} ${DOWNLOAD_BUTTON}`;
-    this.heldDownload = null;
-    const clickWhenIdle = () => {
-      const button = document.querySelector(selector);
-      if (!document.querySelector('[data-test-script-state="notRunning"]')) requestAnimationFrame(clickWhenIdle);
-      else if (button instanceof HTMLElement) button.click();
-    };
-    clickWhenIdle();
+  /** @param {MadeFile} file */
+  receiveFile({ id, name, text }) {
+    if (this.answered.has(id)) return;
+    this.answered.add(id);
+    this.downloads = this.downloads.filter((download) => download.id !== id);
+    if (text !== null) saveFile(name, text);
+    this.post(); // The server can now forget the file, or show why there is none.
   }
 
   /**
@@ -102,11 +111,15 @@ export class Connection {
   }
 }
 
-/** @param {ComponentArguments<ServerState | { tuning: string | null }>} component */
+/** @param {ComponentArguments<ServerState | { tuning: string | null } | { file: MadeFile } | { asksForTab: true }>} component */
 export default function ({ data, setStateValue }) {
   window.cutlineConnection ??= new Connection();
   const connection = window.cutlineConnection;
-  if ("tuning" in data) {
+  if ("asksForTab" in data) {
+    setStateValue("id", connection.server?.tab ?? loadTabId());
+  } else if ("file" in data) {
+    connection.receiveFile(data.file);
+  } else if ("tuning" in data) {
     connection.tuning = data.tuning;
     connection.save();
   } else {

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
-
-import streamlit as st
 
 from cutline.api.inputs import open_data
 from cutline.workspace.files import InputFiles, OpenFiles
@@ -30,7 +29,7 @@ DEMOS: dict[str, Callable[[], OpenFiles]] = {
 }
 
 
-@st.cache_resource(show_spinner=False)
+@cache
 def demo(title: str) -> OpenFiles:
     """Return the files of one of `DEMOS`. They are read once, and shared by all browsers."""
     files = DEMOS[title]()

@@ -50,7 +50,7 @@ def navigate() -> st.Page:
 
 
 def open_page(with_header: bool = True) -> Workspace:
-    """Start a page, and return this browser's workspace. Every page calls this first."""
+    """Start a page, and return this tab's workspace. Every page calls this first."""
     if not st.session_state.get("navigated"):
         # On a new server, Streamlit runs a directly linked page without app.py. After `navigate` has declared the
         # pages, every run starts in app.py.

@@ -8,13 +8,14 @@ from streamlit.delta_generator import DeltaGenerator
 
 from cutline.errors import AmbiguityError
 from cutline.phrases import listing
-from cutline.reading.source import Source
 from cutline.rule.read_options import ReadOptions
+from cutline.workspace.memory import upload_source
 from cutline.workspace.pending import PendingUploads, UploadOpener
 from cutline.workspace.wording import choice_text, error_sentence
 from pages.common.display import show_text
 from pages.common.reading_form import options_form
 from pages.common.session import current_workspace
+from pages.common.streamlit_internals import forget_uploads
 from pages.common.widgets import progress_and_errors
 
 UPLOAD_HELP = (
@@ -58,10 +59,11 @@ def upload_box(
     )
     if not uploaded and pending.refusal is None and not pending.waiting:
         return
-    with messages or st.container(), progress_and_errors():
+    with messages or st.container(), progress_and_errors("Opening your files"):
         if uploaded:
-            pending.drop([Source(file.name, file.getvalue()) for file in uploaded], opener)
+            pending.drop([upload_source(file.name, file.getvalue()) for file in uploaded], opener)
             st.session_state[f"uploads-{key}"] = upload_count + 1
+            forget_uploads(uploaded)
             st.rerun()
         if (options := _show_pending(pending, widget_key)) is not None:
             pending.answer(options, opener)

@@ -1,25 +1,19 @@
-"""One workspace for each browser. It survives a page switch and a refresh, and no other browser can see it."""
+"""One workspace for each tab. It survives a page switch and a refresh, and no other browser can see it."""
 
 import re
 import secrets
-import threading
-from collections import OrderedDict
 
 import streamlit as st
 
 from cutline.workspace import launch
 from cutline.workspace.browser_storage import BrowserStorage
+from cutline.workspace.tabs import Tabs
 from cutline.workspace.workspace import Workspace
+from pages.common.connection_script import connection_script
 from pages.common.demos import DEMOS, demo
+from pages.common.streamlit_internals import session_eraser
 
 COOKIE = "cutline_browser"
-MAX_BROWSERS = 16
-
-
-@st.cache_resource(show_spinner=False)
-def _storage_by_browser() -> tuple[OrderedDict[str, BrowserStorage], threading.Lock]:
-    """Return the mapping from browser id to storage that all sessions share, and the lock that guards it."""
-    return OrderedDict(), threading.Lock()
 
 
 def _new_workspace() -> Workspace:
@@ -27,6 +21,9 @@ def _new_workspace() -> Workspace:
     if launch.launch is None:
         return Workspace(demo(next(iter(DEMOS))))
     return Workspace(launch.launch.files, launch.launch.thresholds)
+
+
+tabs = Tabs(_new_workspace)
 
 
 def browser_id() -> str:
@@ -39,16 +36,29 @@ def browser_id() -> str:
 
 
 def current_storage() -> BrowserStorage:
-    """Return this browser's storage, which holds its workspace. Only the most recent browsers are remembered."""
-    browser, (by_browser, lock) = browser_id(), _storage_by_browser()
-    with lock:
-        storage = by_browser.get(browser) or st.session_state.get("storage") or BrowserStorage(_new_workspace())
-        by_browser[browser] = st.session_state["storage"] = storage
-        by_browser.move_to_end(browser)
-        while len(by_browser) > MAX_BROWSERS:
-            by_browser.popitem(last=False)
+    """Return this tab's storage, which holds its workspace. In a new tab, this may end the run to ask the browser."""
+    while (storage := tabs.use(st.session_state.get("tab"))) is None:
+        earlier_id = st.session_state.get("tab") or (_ask_for_earlier_tab() if tabs.latest_of(browser_id()) else None)
+        st.session_state["tab"] = tabs.open(browser_id(), earlier_id, session_eraser(keep=("browser", "tab"))).id
+    st.session_state["storage"] = storage
+    _while_connected(st.session_state["tab"])
     return storage
 
 
 def current_workspace() -> Workspace:
     return current_storage().workspace
+
+
+def _ask_for_earlier_tab() -> str:
+    """Return the id that this tab had before it was refreshed, or "" if it is new. End the run to wait for it."""
+    answer = (st.session_state.get("earlier-tab") or {}).get("id")
+    if answer is None:
+        connection_script()(key="earlier-tab", data={"asksForTab": True}, on_id_change=lambda: None)
+        st.stop()
+    return str(answer)
+
+
+@st.cache_resource(scope="session", on_release=tabs.close, show_spinner=False)
+def _while_connected(tab_id: str) -> str:
+    """Have Streamlit call `tabs.close` with this id when the tab disconnects."""
+    return tab_id

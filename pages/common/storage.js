@@ -1,6 +1,8 @@
-// Keeps the user's work in the browser's localStorage, under the fingerprint of the data.
+// Keeps the user's work in the browser, under the fingerprint of the data. localStorage has the latest work of any tab.
+// sessionStorage, which belongs to one tab and survives its refresh, has that tab's own work and its id.
 // The storage can be full, switched off or hold something else. None of that may stop the page.
 
+const TAB_KEY = "cutline-tab";
 const PREFIX = "cutline:";
 const MOST_ENTRIES = 20;
 const LONGEST_ENTRY = 2e6; // characters. A longer one might not fit even alone, so nothing is removed for it.
@@ -31,28 +33,57 @@ function storeEntry(key, text) {
 }
 
 /**
+ * Return the result of `useStorage`, or null if it fails.
+ * @template Result
+ * @param {() => Result} useStorage
+ */
+function attempt(useStorage) {
+  try {
+    return useStorage();
+  } catch (error) {
+    console.warn("cutline could not use the browser's storage", error);
+    return null;
+  }
+}
+
+/**
  * @param {string[]} fingerprints
  * @param {string} memo
  * @param {string | null} tuning
  */
 export function saveWork(fingerprints, memo, tuning) {
   const text = JSON.stringify({ at: Date.now(), memo, tuning });
-  try {
-    for (const fingerprint of fingerprints) storeEntry(PREFIX + fingerprint, text);
-  } catch (error) {
-    console.warn("cutline could not keep the work in the browser's storage", error);
+  for (const key of fingerprints.map((fingerprint) => PREFIX + fingerprint)) {
+    // A refresh is no new work, and must not replace what another tab has stored since.
+    const isNew = readEntry("sessionStorage", key)?.memo !== memo;
+    if (isNew || (readEntry("localStorage", key)?.memo ?? memo) === memo) attempt(() => storeEntry(key, text));
+    attempt(() => {
+      sessionStorage.removeItem(key); // If there is no room, older work must not remain in its place.
+      sessionStorage.setItem(key, text);
+    });
   }
 }
 
 /**
- * @param {string} fingerprint
+ * @param {"localStorage" | "sessionStorage"} storage
+ * @param {string} key
  * @returns {{ memo: string, tuning: string | null } | null}
  */
+function readEntry(storage, key) {
+  return attempt(() => JSON.parse(window[storage].getItem(key) ?? "null"));
+}
+
+/** @param {string} fingerprint */
 export function loadWork(fingerprint) {
-  try {
-    return JSON.parse(localStorage.getItem(PREFIX + fingerprint) ?? "null");
-  } catch (error) {
-    console.warn("cutline could not read the browser's storage", error);
-    return null;
-  }
+  return readEntry("sessionStorage", PREFIX + fingerprint) ?? readEntry("localStorage", PREFIX + fingerprint);
+}
+
+/** @param {string} id */
+export function saveTabId(id) {
+  attempt(() => sessionStorage.setItem(TAB_KEY, id));
+}
+
+/** Return the id that the server last gave this tab, or "" if the tab is new. */
+export function loadTabId() {
+  return attempt(() => sessionStorage.getItem(TAB_KEY)) ?? "";
 }

@@ -28,6 +28,8 @@ interface Marker extends HTMLElement {
 /** What the server sends to the connection on every run. */
 interface ServerState {
   cookie: string;
+  /** The id under which the server knows this tab. */
+  tab: string;
   acknowledged: Record<string, number>;
   data_id: string;
   /** The keys under which the work on this data is stored. */
@@ -36,6 +38,13 @@ interface ServerState {
   memo: string | null;
   /** Whether the server has been told of the earlier work that the browser found. */
   is_reported: boolean;
+}
+
+/** The server's answer to a click on a download button. `text` is null if the file could not be made. */
+interface MadeFile {
+  id: string;
+  name: string;
+  text: string | null;
 }
 
 interface Window {

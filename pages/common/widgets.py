@@ -1,6 +1,5 @@
 """Widgets that change the workspace: fields, menus and charts that can be clicked."""
 
-import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,47 +9,51 @@ from typing import Any
 
 import streamlit as st
 
-from cutline import progress
 from cutline.errors import InputError
 from cutline.render.charts.style import Chart
 from cutline.workspace.wording import error_sentence
-from cutline.workspace.workspace import Notice, Workspace
+from cutline.workspace.workspace import Workspace
+from pages.common.activity import working_on
 from pages.common.board import show_board
 from pages.common.display import show_text
 from pages.common.downloads import download_csv, file_name
 from pages.common.session import current_workspace
 
-SECONDS_BEFORE_PROGRESS = 0.4
-
 
 @contextmanager
-def progress_and_errors() -> Iterator[None]:
-    """Show a progress bar if the `with` block is slow. Catch an `InputError` or `MemoryError`, and show its message."""
-    placeholder, started = st.empty(), time.monotonic()
-
-    def show_progress(task: str, share_done: float) -> None:
-        if time.monotonic() - started > SECONDS_BEFORE_PROGRESS:
-            placeholder.progress(share_done, task.split()[0] + "…")
-
+def progress_and_errors(task: str | None = None) -> Iterator[None]:
+    """Show the progress of the `with` block's `task`. Catch an `InputError` or `MemoryError`, and show its message."""
+    placeholder = st.empty()
     try:
-        with progress.listening(show_progress):
+        with working_on(task):
             yield
     except (InputError, MemoryError) as error:
         with placeholder:
             show_text(error_sentence(error), "error")
-    else:
-        placeholder.empty()
 
 
 def run_action(action: Callable[..., None], *arguments: object) -> None:
-    """Call `action(*arguments)` from a widget's callback, and turn an `InputError` into a notice.
+    """Use this as a widget's callback, to have `action(*arguments)` called before the page is drawn.
 
-    Callbacks run before the page is drawn, so the error cannot be shown beside the widget.
+    Streamlit runs a callback before anything can be shown, so the action waits for `apply_widget_changes`. Its progress
+    is then shown, and an `InputError` becomes a notice.
     """
-    try:
-        action(*arguments)
-    except InputError as error:
-        current_workspace().notice = Notice(error_sentence(error), is_warning=True, can_be_undone=False)
+    st.session_state.setdefault("actions", []).append(partial(action, *arguments))
+
+
+def _attempt(action: Callable[[], None], mark_as_done: Callable[[], object]) -> None:
+    """Call `action`, and then `mark_as_done` even if it failed. If Streamlit interrupts it, it must be called again."""
+    workspace = current_workspace()
+    workspace.clear_errors()
+    with working_on():
+        try:
+            action()
+        except (InputError, MemoryError) as error:
+            workspace.error = error_sentence(error)
+        except Exception:
+            mark_as_done()
+            raise
+        mark_as_done()
 
 
 @dataclass
@@ -69,14 +72,18 @@ class Binding:
 
 
 def apply_widget_changes() -> None:
-    """Call the `on_change` of every bound widget that the user has changed. Call this before a page is drawn.
+    """Call the `on_change` of every bound widget that the user has changed, and then the waiting actions.
 
-    Streamlit's own callbacks are not used for this, because a callback is lost if the next click interrupts the run.
+    Call this before a page is drawn. Streamlit's own callbacks are not used for bound widgets, because a callback is
+    lost if the next click interrupts the run.
     """
-    for binding in list(st.session_state.get("bindings", {}).values()):
-        if (value := st.session_state.get(binding.key, binding.value)) != binding.value:
-            run_action(binding.on_change, value)
-            binding.value = value
+    session = st.session_state
+    for binding in list(session.get("bindings", {}).values()):
+        if (value := session.get(binding.key, binding.value)) != binding.value:
+            _attempt(partial(binding.on_change, value), partial(setattr, binding, "value", value))
+    actions = session.get("actions", [])
+    while actions:
+        _attempt(actions[0], partial(actions.pop, 0))
 
 
 def watch_widget(key: str, on_change: Callable[[Any], None]) -> None:

@@ -53,7 +53,14 @@ class BrowserStorage:
         self.workspace = workspace
         self._unanswered: dict[str, SavedWork] = {}  # Work that is not yet restored or declined, by fingerprint.
         self._reported_data_ids: set[str] = set()
-        self._sent_memo_hashes: set[int] = set()
+        self._sent_memo_hashes: set[int] = set()  # The work that this tab has had, or has offered from another tab.
+
+    def copy(self) -> "BrowserStorage":
+        """Return the storage for another tab, with a copy of the workspace."""
+        other = BrowserStorage(self.workspace.copy())
+        other._unanswered, other._reported_data_ids = dict(self._unanswered), set(self._reported_data_ids)
+        other._sent_memo_hashes = set(self._sent_memo_hashes)
+        return other
 
     def _fingerprints(self) -> list[str]:
         """Return the fingerprints under which to store the work.
@@ -100,6 +107,16 @@ class BrowserStorage:
         if data_id not in self._reported_data_ids and not is_own_memo:
             self._unanswered[saved.fingerprint] = saved
         self._reported_data_ids.add(data_id)
+
+    def offer_work_of(self, closed: "BrowserStorage") -> None:
+        """Offer the work of a tab that was closed, if it is on the same data and this tab has never had that work."""
+        fingerprint = self._fingerprints()[0]
+        if fingerprint in self._unanswered or closed._fingerprints()[0] != fingerprint or not closed._has_work():
+            return
+        memo = saving.to_memo(closed.workspace.state)
+        if hash(memo) not in self._sent_memo_hashes:
+            self._sent_memo_hashes.add(hash(memo))
+            self._unanswered[fingerprint] = SavedWork(fingerprint, memo, closed.tuning_text())
 
     @property
     def offer(self) -> SavedWork | None:

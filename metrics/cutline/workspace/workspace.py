@@ -1,5 +1,6 @@
 """One user's workspace: its state, and every action on it. The pages and the notebook widget only draw it."""
 
+import copy
 import threading
 import uuid
 from collections.abc import Callable, Mapping, Sequence
@@ -59,6 +60,7 @@ class Workspace:
         data_id: A random id that changes whenever other data is opened. The browser sends it with each action, so that
             an action that was meant for earlier data can be ignored.
         refusal: The error of the last action from the sliders, if that action failed.
+        error: The error of the last action from anywhere else, or of a download. It is shown as a notice.
         production: The production scores on the Watch page. They are not part of `state`.
         acknowledged: For each client (a set of sliders in a browser), the sequence number of the last action handled.
     """
@@ -72,10 +74,20 @@ class Workspace:
         self.data_id = uuid.uuid4().hex
         self.notice = Notice(_paragraph(warnings), is_warning=True, can_be_undone=False) if warnings else None
         self.refusal: str | None = None
+        self.error: str | None = None
         self.production: Production | None = None
         self.acknowledged: dict[str, int] = {}
         self.lock = threading.RLock()
         self._cache: dict[str, tuple[object, Any]] = {}
+
+    def copy(self) -> "Workspace":
+        """Return a workspace with the same data, work and history. A change to either leaves the other as it is."""
+        with self.lock:
+            other = copy.copy(self)
+            other.history = UndoHistory(self.state, list(self.history.done), list(self.history.undone))
+            other.view = replace(self.view, choices=dict(self.view.choices))
+            other.lock, other._cache = threading.RLock(), {}
+            return other
 
     @property
     def state(self) -> WorkspaceState:
@@ -90,6 +102,9 @@ class Workspace:
         """Return the content of the thresholds.json that the user downloads."""
         thresholds = self.thresholds()
         return to_text(thresholds.rule, thresholds.record)
+
+    def clear_errors(self) -> None:
+        self.refusal = self.error = None
 
     # Results that are slow to compute, and are kept from one move of a slider to the next
 
@@ -165,7 +180,7 @@ class Workspace:
         with self.lock:
             before = self.state
             change()
-            self.notice = self.refusal = None
+            self.notice = self.refusal = self.error = None
             after, view = self.state, self.view
             if after.study.data is not before.study.data:
                 self.data_id = uuid.uuid4().hex
@@ -369,7 +384,7 @@ class Workspace:
 
     def _run_action(self, name: str, arguments: Sequence[Any]) -> None:
         """Run one of `ACTIONS`. If it is refused, keep the error in `refusal` for the status line to show."""
-        self.refusal = None
+        self.clear_errors()
         try:
             ACTIONS[name](self, *arguments)
         except (InputError, MemoryError) as error:
