@@ -86,7 +86,7 @@ def test_a_goal_with_a_typing_error_is_kept_and_stops_the_tuner():
         {"client": "a", "data_id": workspace.data_id, "actions": [[1, "goal-of", 2, "recal>=0.9"], [2, "tune"]]}
     )
     assert workspace.state.tuned is None and status_text(workspace).startswith("'joy': 'recal>=90%' is not a goal")
-    assert workspace.payload()["rows"][2]["goal"] == "recal>=0.9"
+    assert workspace.payload()["rows"][2]["goal"]["text"] == "recal>=90%"
 
 
 def test_names_keep_the_companions_the_thresholds_and_the_estimates():
