@@ -12,13 +12,25 @@ from cutline.render.charts import bars, curves
 from cutline.render.comparison import difference_tables, method_note, models_table, pairing_note
 from cutline.rule.read_options import ReadOptions
 from cutline.workspace.files import InputFiles
+from cutline.workspace.goal_menu import goal_in_words
 from pages.common.display import require_rows, show_text
 from pages.common.navigation import open_page
 from pages.common.opening import upload_box
 from pages.common.tables import MAX_LISTED_ROWS, show_data_rows, show_result_table
 from pages.common.widgets import choose_label, choose_option, choose_view, progress_and_errors, show_chart
 
-DIFFERENCES, CURVES, DISAGREEMENTS = "Differences", "Curves", "Rows on which they disagree"
+DIFFERENCES, CURVES, DISAGREEMENTS = "Label by label", "Curves", "Rows on which they disagree"
+UPLOAD_HELP = (
+    "Another model's or checkpoint's scores for the rows that are open. Include the rows' ids if you have them, so "
+    "that the order does not matter. The true labels are not needed again."
+)
+ABOUT_NOISE = "A difference is noise if its 95% interval includes 0."
+ABOUT_METRICS = (
+    "F1 balances misses and false alarms. ROC-AUC and AP (average precision) say how well the scores rank the rows, "
+    "whatever the threshold. For all three, 1 is best."
+)
+ABOUT_AVERAGES = "Macro is the mean over the labels, and micro pools their counts."
+ABOUT_MAYBE = "“Maybe” means that chance could explain the difference, with this many labels."
 
 workspace = open_page()
 state, files, study, data = workspace.state, workspace.state.files, workspace.state.study, workspace.state.data
@@ -26,7 +38,7 @@ require_rows(workspace)
 
 
 def ask_for_models() -> None:
-    upload_box("Another model's scores, on the same rows", "other-model", add_upload)
+    upload_box("Another model's scores, on the same rows", "other-model", add_upload, messages, help_text=UPLOAD_HELP)
     if files.main and (columns := other_score_columns()):
         key = f"column-{len(workspace.history.done)}"  # A new key after each action empties the menu.
         if column := st.selectbox("Or another column of this file", columns, None, key=key):
@@ -52,12 +64,17 @@ def other_score_columns() -> list[str]:
 
 def show_models(comparison: Comparison) -> None:
     for difference in comparison.differences:
-        show_text(difference.message, "note")
-        show_text(pairing_note(difference.model), "aside")
-    show_result_table(models_table(comparison))
-    show_text(method_note(comparison), "aside")
+        with st.container(gap="xsmall"):
+            show_text(difference.message, "lead")
+            is_in_doubt = difference.model.dataset.reading.joined_by_position
+            show_text(pairing_note(difference.model), "warning" if is_in_doubt else "aside")
+    with st.container(gap="xsmall"):
+        show_result_table(models_table(comparison))
+        with st.expander("What these numbers mean"):
+            show_text(f"{method_note(comparison, goal_in_words(comparison.goal.text))} {ABOUT_NOISE}")
+            show_text(f"{ABOUT_METRICS} {ABOUT_AVERAGES}" if len(comparison.names) > 1 else ABOUT_METRICS)
     if state.sliders.rule.has_review or state.sliders.rule.slices or state.sliders.locked.any():
-        show_text("The comparison does not use your review band, slices or locks.", "aside")
+        show_text("The comparison does not use your review thresholds, slices or locks.", "aside")
 
 
 def show_details(comparison: Comparison) -> None:
@@ -79,19 +96,23 @@ def show_details(comparison: Comparison) -> None:
 
 
 def show_differences(comparison: Comparison, difference: ModelDifference) -> None:
+    caption = f"The values of {quoted(difference.model.name)} minus the open model's, with 95% intervals in brackets."
+    show_text(f"{caption} {ABOUT_MAYBE}" if len(comparison.names) > 1 else caption, "aside")
     for index, (metric, table) in enumerate(difference_tables(comparison, difference).items()):
         name = f"differences-{index + 1}" if index else "differences"
-        title, axis = f"{metric.title}, minus the open model's", "difference, with its 95% interval"
+        if len(comparison.names) == 1:  # A chart of one dot adds nothing.
+            show_result_table(replace(table, name=name))
+            continue
+        left_side, right_side = ("better", "worse") if metric.lower_is_better else ("worse", "better")
+        title, axis = f"Difference in {metric.title}", f"← {left_side} than the open model · {right_side} →"
         chart = bars.intervals(
             title, table.frame(), "label", metric.key, axis, gain=-1 if metric.lower_is_better else 1
         )
-        left, right = st.columns([1, 1.3], gap="medium")
+        left, right = st.columns([1, 1.5], gap="medium")
         with left:
             show_chart(chart, name)
         with right:
             show_result_table(replace(table, name=name))
-    if len(comparison.names) > 1:
-        show_text("“Maybe” means that chance could explain the difference, with this many labels.", "aside")
 
 
 def show_curves(comparison: Comparison, label: int) -> None:
@@ -109,9 +130,11 @@ def show_curves(comparison: Comparison, label: int) -> None:
 def show_disagreements(comparison: Comparison, difference: ModelDifference, label: int) -> None:
     total, frame = comparison.disagreement_frame(difference.model, label, MAX_LISTED_ROWS)
     show_text(f"Rows on which they decide {quoted(comparison.names[label])} differently: {total:,}")
+    show_text("The column “right” names the model whose decision agrees with the true label.", "aside")
     show_data_rows(frame, "disagreements", lambda: comparison.disagreement_frame(difference.model, label, None)[1])
 
 
+messages = st.container()
 summary_column, upload_column = st.columns([2.2, 1], gap="large")
 with upload_column:
     ask_for_models()
@@ -122,4 +145,8 @@ if study.rivals:
         show_details(workspace.comparison())
 else:
     with summary_column:
-        show_text("Add another model or checkpoint, to see whether the difference is real or noise.", "note")
+        show_text("Is another model really better?", "lead")
+        show_text(
+            "Drop its scores for the same rows into the box. Each model is then tuned for your goal, and this page "
+            "says whether the difference between them is real or could be chance."
+        )

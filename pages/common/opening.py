@@ -91,12 +91,10 @@ def _show_pending(pending: PendingUploads, key: str) -> ReadOptions | None:
             return _show_refusal(pending, key)
         if pending.cause is None:
             return None
-        if not pending.sides:
+        question = "Does this file hold both? Say how to read it" if pending.sides else "Why it is not used yet"
+        with st.expander(question):
             show_text(error_sentence(pending.cause), "aside")
-            return None
-        with st.expander("Does this file already hold both? Say how to read it"):
-            show_text(error_sentence(pending.cause), "aside")
-            return options_form(pending.options, None, key)
+            return options_form(pending.options, None, key) if pending.sides else None
 
 
 def _show_refusal(pending: PendingUploads, key: str) -> ReadOptions | None:

@@ -56,9 +56,10 @@ TWO_LABELS = csv("two.csv", wide(*multilabel(labels=2), "ab"))
     [
         ("pandas.csv", pd.Series(NAMES).to_csv()),
         ("intents.csv", "id,name\n0,anger\n1,fear\n2,joy\n3,surprise\n"),
+        ("intents.csv", "name,id,\nanger,0,\nfear,1,\n,,\njoy,2,\nsurprise,3,\n"),
         ("tags.txt", "c++\npython-3.x\nasp.net-4.0\nhtml5.2\n"),
         ("intents.tsv", "0\tanger\n1\tfear\n2\tjoy\n3\tsurprise\n"),
-        ("intents.lst", "high risk\nlow risk\ntench, a fish\nother\n"),
+        ("risks.lst", "high risk\nlow risk\ntench, a fish\nother\n"),
         ("one_line.csv", "high risk,low risk,no risk,other\n"),
         ("intents.txt.gz", "anger\nfear\njoy\nsurprise\n"),
         ("intents.json", '{"classes": ["anger", "fear", "joy", "surprise"]}'),
@@ -69,6 +70,7 @@ def test_a_file_that_the_names_option_reads_is_taken_for_names(name, content):
     workspace = opened(TWO_LABELS)
     workspace.open([names, TRUTH, SCORES])
     assert workspace.state.data.names == cutline.load(SCORES, TRUTH, names=names).names
+    assert "intents" not in name or workspace.state.data.names[0] == "anger"
 
 
 @pytest.mark.parametrize(
@@ -82,6 +84,7 @@ def test_a_file_that_the_names_option_reads_is_taken_for_names(name, content):
         ("val.csv", "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n"),
         ("train.csv", "id,text\n" + "".join(f"{row},word{row}\n" for row in ROWS)),
         ("labels.csv", "id,prob\n" + "".join(f"{row},0.{row}1\n" for row in ROWS)),
+        ("out.predict", "".join(f"1:0.{row}1 2:0.{row}2\n" for row in ROWS)),
         ("key.txt", "".join(f"speaker{row} utterance{row} {'non' * (row % 2)}target\n" for row in ROWS)),
     ],
 )

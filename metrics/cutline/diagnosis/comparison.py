@@ -194,10 +194,14 @@ class Comparison:
     models: list[ComparedModel]
     goals: list[Goal]
 
+    @property
+    def has_one_goal(self) -> bool:
+        return len({goal.text for goal in self.goals}) == 1
+
     @cached_property
     def _leading(self) -> tuple[Goal, Array]:
         """The most common goal, and the indices of the labels that have it."""
-        if len({goal.text for goal in self.goals}) == 1:
+        if self.has_one_goal:
             return self.goals[0], np.arange(len(self.goals))
         return leading_goal(self.goals)
 

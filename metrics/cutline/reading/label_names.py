@@ -77,11 +77,15 @@ def _names_in_json(source: Source) -> tuple[str, ...] | None:
 
 def _names_in_table(lines: list[str], separator: str) -> tuple[str, ...]:
     """Read a table with one column of names. It may have a heading, and a column that numbers the names."""
-    rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator)]
-    numbers = [row[0] for row in rows[1:]]
-    is_numbered = any(numbers == [str(row + start) for row in range(len(numbers))] for start in (0, 1, 2))
-    if all(len(row) == 2 for row in rows) and is_numbered:
-        return tuple(row[1] for row in rows if row[0].isdecimal())
+    cells = ([cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator))
+    rows = [row[:-1] if len(row) > 1 and not row[-1] else row for row in cells if any(row)]  # as spreadsheets pad them
+    if not rows:
+        return ()
+    for number, name in ((0, 1), (1, 0)) if all(len(row) == 2 for row in rows) else ():
+        numbers = [row[number] for row in rows[1:]]
+        if any(numbers == [str(row + start) for row in range(len(numbers))] for start in (0, 1, 2)):
+            has_heading = not rows[0][number].isdecimal() or not rows[0][name]
+            return tuple(row[name] for row in rows[has_heading:])
     first, *rest = [row[0] for row in rows] if all(len(row) == 1 for row in rows) else lines
     is_pandas_default = first == "0" and not any(name.isdecimal() for name in rest)
     is_heading = bool(column_names.words(first)) and set(column_names.words(first)) <= HEADINGS

@@ -122,7 +122,7 @@ def _are_words(names: Sequence[str]) -> bool:
     """Return whether most of the names have a word, and no fraction that stands alone as in "doc1 joy 0.9"."""
 
     def is_worded(name: str) -> bool:
-        cells = re.split(r"[,; ]+", name)
+        cells = re.split(r"[,;:=| ]+", name)
         return not all(map(looks_numeric, cells)) and not any("." in cell and looks_numeric(cell) for cell in cells)
 
     return 2 * sum(map(is_worded, names)) > len(names)

@@ -22,9 +22,9 @@ def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
             yield replace(table, title=f"{difference.model.name} minus {difference.baseline.name}, with 95% intervals:")
 
 
-def method_note(comparison: Comparison) -> str:
-    """Return a sentence that says how the models were tuned and scored."""
-    goals = comparison.goal.text if len({goal.text for goal in comparison.goals}) == 1 else "each label's goal"
+def method_note(comparison: Comparison, goal_in_words: str | None = None) -> str:
+    """Return a sentence that says how the models were tuned and scored. `goal_in_words` replaces the goal's text."""
+    goals = (goal_in_words or comparison.goal.text) if comparison.has_one_goal else "each label's goal"
     return f"Each model gets its own thresholds, tuned for {goals}, and is scored on rows that the tuning did not see."
 
 
@@ -44,10 +44,9 @@ def models_table(comparison: Comparison) -> ResultTable:
     The last column gives the goal's main metric at the default threshold, to show what tuning gains.
     """
     models, goal, has_one_label = comparison.models, comparison.goal, len(comparison.names) == 1
-    has_own_goals = any(other.text != goal.text for other in comparison.goals)
     columns = [TableColumn("model", [model.name for model in models])]
     for metric in goal.metrics:
-        if metric != F1 or has_own_goals:  # otherwise the averages below give it
+        if metric != F1 or not comparison.has_one_goal:  # otherwise the averages below give it
             values = [float(comparison.goal_value(metric, model.held_out)) for model in models]
             columns.append(TableColumn(comparison.title_of(metric), values))
     for average, metric_key in (("macro", F1.key), ("micro", F1.key), *(("macro", key) for key in AREA_KEYS)):
@@ -56,7 +55,8 @@ def models_table(comparison: Comparison) -> ResultTable:
             averages = [model.averages[average][metric_key] for model in models]
             columns.append(TableColumn(heading(key), averages, key=key))
     at_default = [float(comparison.goal_value(goal.main_metric, model.at_default)) for model in models]
-    columns.append(TableColumn(f"{comparison.title_of(goal.main_metric)} at the default", at_default))
+    title = comparison.title_of(goal.main_metric)
+    columns.append(TableColumn(f"{title} before tuning", at_default, key=f"{title} at the default"))
     return ResultTable(columns, "models")
 
 
@@ -89,6 +89,6 @@ def _difference_columns(metric: Metric, differences: Sequence[Difference]) -> li
     intervals = np.array([difference.interval or (np.nan, np.nan) for difference in differences]).T
     verdicts = [difference.verdict for difference in differences]
     return [
-        TableColumn(title, values, "{:+.3f}".format, metric.key, intervals),
+        TableColumn(f"{title} difference", values, "{:+.3f}".format, metric.key, intervals),
         TableColumn(f"{title} verdict", verdicts, key=f"{metric.key}_verdict"),
     ]

@@ -103,7 +103,8 @@ def _with_removed_files(change: Change, earlier: OpenFiles) -> Change:
     if not removed:
         return change
     if earlier.is_demo:
-        return change._replace(notice=f"{change.notice} The demo's files were closed.")
+        closed = "The demo and its test file were closed." if "test" in roles else "The demo was closed."
+        return change._replace(notice=f"{change.notice} {closed}")
     warning = f"This removed {in_a_sentence(removed)}, which belonged to the earlier data."
     return change._replace(warnings=[*change.warnings, warning])
 

@@ -96,7 +96,7 @@ class PendingUploads:
         if self.sides:
             missing = "true labels" if "scores" in self.waiting else "scores"
             return f"Received {files}. Now drop the file of {missing}. {self.replaced}".strip()
-        return f"Received {files}. Now drop the predictions that they belong to. {self.replaced}".strip()
+        return f"Received {files}, but no data that fits. Now drop the predictions. {self.replaced}".strip()
 
     def _open_extras(self, opener: UploadOpener, needed: Sequence[str]) -> None:
         """Apply label names or thresholds to the open data. If they do not fit it, they wait for other data."""
