@@ -39,9 +39,9 @@ def rows_frame(dataset: Dataset, rows: Array, first_columns: dict[str, Any] | No
     columns = {"row": rows + 1, **(first_columns or {})}
     for name in sorted(dataset.columns, key=lambda name: name != dataset.id_column):
         values = dataset.columns[name]
-        values = values.iloc[rows].to_numpy() if hasattr(values, "iloc") else values[rows]
+        values = values.iloc[rows].array if isinstance(values, pd.Series) else values[rows]
         title = f"{name} (saved)" if name in columns else name
-        columns[title] = list(map(value_text, values)) if values.dtype == object else values
+        columns[title] = list(map(value_text, values)) if values.dtype.kind in "OS" else values
     return pd.DataFrame(columns | dataset.row_details(rows))
 
 

@@ -22,6 +22,8 @@ from cutline.phrases import heading
 if TYPE_CHECKING:
     import pandas as pd
 
+ROUNDING_ERROR = 1e-12  # a result that is smaller than this is taken to be 0
+
 
 def is_missing(value: object) -> bool:
     """Return whether a value in a table is missing, which means None or NaN."""
@@ -31,13 +33,16 @@ def is_missing(value: object) -> bool:
 def cell_text(value: object) -> str:
     """Format a value for a table in the default way.
 
-    A boolean becomes "yes" or "no", numbers get thousands separators, and a float gets three decimals.
+    A boolean becomes "yes" or "no", numbers get thousands separators, and a float gets three decimals. A float that
+    would then read 0.000, such as the cost per row of a rare label, gets two significant digits.
     """
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, Integral):
         return f"{value:,}"
-    return f"{value:,.3f}" if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return f"{value:.2g}" if ROUNDING_ERROR < abs(value) < 0.0005 else f"{value:,.3f}"
+    return str(value)
 
 
 @dataclass(frozen=True)
