@@ -3,22 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Literal
 
 import streamlit as st
 
 from cutline.monitoring.drift import DriftCheck
-from cutline.monitoring.drift_findings import drift_findings
+from cutline.monitoring.drift_findings import drift_alarms, drift_findings
 from cutline.monitoring.periods import DAYS_IN_PERIOD, window_phrase
 from cutline.monitoring.sampling import check_can_sample, labelling_instructions, sample_frame
 from cutline.phrases import counted
 from cutline.reading.source import Source
 from cutline.render import monitoring as blocks
+from cutline.render.blocks import Paragraph
 from cutline.render.charts import drift as charts
+from cutline.render.short_names import menu_entries
 from cutline.rule.read_options import ReadOptions
 from cutline.rule.thresholds import Thresholds
 from cutline.rule.thresholds_writing import to_text
 from cutline.workspace.production import LabelledSample, Production
+from cutline.workspace.wording import FIELDS
 from pages.common.blocks import show_blocks
 from pages.common.demos import DEMOS, demo
 from pages.common.display import show_text
@@ -87,7 +89,8 @@ def show_production(production: Production) -> None:
     )
     names = [drift.names[label] for label in drift.shifts.most_moved(drift.focus)]
     with label_menu:
-        name = choose_option("Label", names, "watched label") if len(names) > 1 else names[0]
+        entries = menu_entries(drift.names)
+        name = choose_option("Label", names, "watched label", format_func=entries.get) if len(names) > 1 else names[0]
     with summary_column:
         show_verdict(production, drift)
     show_charts(drift, drift.names.index(name))
@@ -99,19 +102,23 @@ def show_production(production: Production) -> None:
 def choose_periods(production: Production) -> tuple[str | None, str | None]:
     """Show the menus for the column of times and the length of a period, and return both choices."""
     columns = production.time_columns
-    time = choose_option("Time", [*columns, NO_TIME], "watched time", width=200) if columns else NO_TIME
+    time = choose_option(FIELDS["time"], [*columns, NO_TIME], "watched time", width=200) if columns else NO_TIME
     if time == NO_TIME:
         return None, None
-    every = choose_option("By", [AUTOMATIC_PERIOD, *DAYS_IN_PERIOD], "watched period", width=200)
+    every = choose_option(FIELDS["every"], [AUTOMATIC_PERIOD, *DAYS_IN_PERIOD], "watched period", width=200)
     return time, None if every == AUTOMATIC_PERIOD else every
 
 
 def show_verdict(production: Production, drift: DriftCheck) -> None:
     source = f"those of {production.shipped_title}" if production.shipped else "those on the sliders"
     rows = counted(production.dataset.rows, "row")
-    show_text(f"{production.title}: {rows}. The thresholds are {source}. {production.demo_note}".strip())
-    show_blocks([blocks.NO_DRIFT] if drift.passed else [])
-    show_findings(drift_findings(drift))
+    findings = drift_findings(drift)
+    show_blocks([blocks.no_drift(findings) if drift.passed else blocks.DRIFTED])
+    show_text(f"{production.title}: {rows}. The thresholds are {source}. {production.demo_note}".strip(), "aside")
+    alarms = drift_alarms(drift)
+    for alarm in alarms:
+        show_text(alarm.message, "error")
+    show_findings([finding for finding in findings if finding not in alarms])
     if periods := drift.periods:
         sentences = blocks.overflow_sentences(drift.overflows(), len(periods.starts), periods.every)
         for sentence in sentences[:MAX_BUDGET_SENTENCES]:
@@ -132,27 +139,26 @@ def show_charts(drift: DriftCheck, label: int) -> None:
     for number, chart in enumerate(label_charts):
         with columns[number + shows_all_labels]:
             show_chart(chart, f"watch-{number}")
-    window = drift.window_result(drift.focus)
-    if sentence := blocks.likely_precision_sentence(window.labels[label], window_phrase(drift.focus, drift.periods)):
-        show_text(sentence, "note")
-    if len(names) > 1:
-        with st.expander("Every label"):
-            show_blocks([blocks.flag_rate_table(window)])
+    show_text("The usual range allows for chance and for small changes. It is wider with fewer rows.", "aside")
+    window, when = drift.window_result(drift.focus), window_phrase(drift.focus, drift.periods)
+    with st.expander("Each label's numbers, and a guess at its precision"):
+        show_blocks([Paragraph(blocks.likely_precision_sentence(window.labels[label], when))])
+        show_blocks([replace(blocks.flag_rate_table(window), title=f"Share of rows flagged{when}:")])
 
 
 def show_sample_controls(drift: DriftCheck) -> None:
     dataset = drift.decisions.dataset
-    show_text("Label a few rows", "lead")
+    show_text("Measure precision and recall: label a sample", "lead")
     if not dataset.has_rows:
         show_text("A sample needs the rows, and a summary holds only counts. Upload one of its shards.", "note")
         return
     download_column, upload_column = st.columns(2, gap="large")
     with download_column:
-        show_text(f"The sample has the rows whose truth says the most. {labelling_instructions(dataset)}")
+        show_text(f"Step 1: download the rows that are most worth labelling. {labelling_instructions(dataset)}")
         with st.container(horizontal=True, vertical_alignment="bottom"):
             size = bound_widget(
                 st.number_input,
-                "Rows",
+                "Rows in the sample",
                 choices.get("sample rows", DEFAULT_SAMPLE_ROWS),
                 lambda new: choices.update({"sample rows": new}),
                 min_value=1,
@@ -164,31 +170,31 @@ def show_sample_controls(drift: DriftCheck) -> None:
             make_sample = partial(sample_frame, drift.decisions, drift.chosen, size, seed=0)
             download_csv(make_sample, "todo", "sample", "Download the sample", "primary")
     with upload_column:
-        upload_box("The sample, filled in wholly or in part", "filled-sample", add_sample)
+        upload_box("Step 2: upload the sample, filled in wholly or in part", "filled-sample", add_sample)
 
 
 def show_sample_result(production: Production, sample: LabelledSample, chosen: Thresholds) -> None:
     result, expected = sample.check(chosen)
     assert result.metrics is not None and result.metrics.estimates is not None
-    show_blocks([blocks.findings_block(result), *blocks.requirement_blocks(result)])
+    show_blocks([blocks.verdict(result, can_add_conditions=False), blocks.findings_block(result)])
+    show_blocks(blocks.requirement_blocks(result))
     show_blocks([blocks.estimates_table(result.metrics.estimates, expected)])
     st.button("Open the sample, to tune again", on_click=run_action, args=(open_sample, production, sample, chosen))
 
 
 summary_column, upload_column = st.columns([2.2, 1], gap="large")
 with upload_column:
-    upload_box("Scores from production, and their thresholds.json if you have one", "production", add_scores)
-    with st.container(horizontal=True):
-        demo_button: Literal["tertiary", "secondary"] = "tertiary" if production else "secondary"
-        st.button("Show it on the demo", on_click=run_action, args=(use_the_demo,), type=demo_button)
-        if production is not None:
-            st.button("Remove these scores", type="tertiary", on_click=set_production, args=(None,))
+    upload_box("Production scores (and their thresholds.json, if any)", "production", add_scores)
+    if production is None:
+        st.button("Show it on the demo", on_click=run_action, args=(use_the_demo,))
+    else:
+        st.button("Remove these scores", type="tertiary", on_click=set_production, args=(None,))
 if production is None:
     with summary_column:
-        show_text("Do the thresholds still fit? Drop in scores from production: they need no truth.", "lead")
+        show_text("Do the thresholds still fit? Drop in scores from production: they need no true labels.", "lead")
         show_text(
-            "You will see each label's flag rate beside the rate that it was tuned to, and over time if there is a "
-            "column of dates. You can also download the rows that are most worth labelling."
+            "You will see whether each label still flags the same share of rows as when it was tuned, day by day if "
+            "there is a column of dates. You can then label a small sample, to measure precision and recall."
         )
 elif not production.fits(workspace.state.study.data):
     with summary_column:

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from cutline.render.short_names import short_names
+from cutline.render.short_names import menu_entries, short_names
 
 FRACTURES = [
     f"Fracture of unspecified part of neck of {side} femur, initial encounter for closed fracture"
@@ -33,6 +33,11 @@ def test_text_without_spaces_keeps_the_place_where_it_differs():
     first, second = short_names(["骨" * 30 + side + "折" * 30 for side in "左右"], 20)
     assert "左" in first
     assert "右" in second
+
+
+def test_a_menu_entry_starts_with_the_difference_and_can_be_searched_in_full():
+    entries = menu_entries([*FRACTURES, "Asthma"], 24)
+    assert (entries[FRACTURES[0]], entries["Asthma"]) == (f"Fracture of…left femur… ({FRACTURES[0]})", "Asthma")
 
 
 @pytest.mark.parametrize("length", [6, 12, 26])

@@ -31,7 +31,7 @@ def page(running):
     page = visit(*running)
     settle(page)
     open_page(page, "Watch")
-    page.get_by_text("they need no truth").wait_for()
+    page.get_by_text("they need no true labels").wait_for()
     yield page
     expect(page.get_by_test_id("stException")).to_have_count(0)
     page.context.close()
@@ -46,7 +46,7 @@ def test_the_demo_shows_the_label_of_its_section_moving(page):
     settle(page)
     open_page(page, "Watch")
     page.get_by_role("button", name="Remove these scores").click()
-    expect(page.get_by_text("they need no truth")).to_be_visible()
+    expect(page.get_by_text("they need no true labels")).to_be_visible()
 
 
 def test_scores_go_in_a_sample_comes_out_and_its_labels_come_back(page, folder):

@@ -23,7 +23,13 @@ from cutline.finding import Finding
 from cutline.measures.counts import ratio
 from cutline.measures.metrics import FLAGGED, REVIEW_SHARE
 from cutline.monitoring.conditions import Condition, ConditionResult
-from cutline.monitoring.constraints import BLANK_SLICE, ConstraintResult, RecordedConstraint, slices_to_test
+from cutline.monitoring.constraints import (
+    BLANK_SLICE,
+    NOT_CHECKED,
+    ConstraintResult,
+    RecordedConstraint,
+    slices_to_test,
+)
 from cutline.monitoring.flag_rates import FlagRates, can_count_queue, count_flags, count_queue, label_records
 from cutline.monitoring.periods import ALL_ROWS, Periods, false_alarm_rate_per_test
 from cutline.rule.thresholds import Thresholds
@@ -144,7 +150,7 @@ class BudgetCheck:
                 f"The budget {budget.text} of the review queue was not checked. That needs to count whole rows, which "
                 "is not possible with a summary or with a prevalence for each label."
             )
-            yield Finding("floor-not-checked", message, severity="warning")
+            yield Finding(NOT_CHECKED, message, severity="warning")
 
     @cached_property
     def tests(self) -> list[BudgetTest]:

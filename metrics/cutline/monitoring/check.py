@@ -21,7 +21,7 @@ from cutline.measures.metrics import MAIN_KEYS
 from cutline.messages import Message, Option
 from cutline.monitoring.budgets import Budget, BudgetCheck
 from cutline.monitoring.conditions import Condition, parse_conditions
-from cutline.monitoring.constraints import ConstraintResult, check_constraints
+from cutline.monitoring.constraints import NO_TRUTH_GIVEN, NOT_CHECKED, ConstraintResult, check_constraints, not_checked
 from cutline.monitoring.drift import DriftCheck
 from cutline.monitoring.drift_findings import drift_alarms, drift_findings
 from cutline.monitoring.failure_causes import diagnose
@@ -142,6 +142,7 @@ def run_check(
     else:
         budgets = drift.budgets if drift else BudgetCheck(ignoring_truth(decisions), chosen, required, slicing=slicing)
     constraint_results, untested = check_constraints(decisions, chosen, slices, len(budgets.of_goals))
+    untested += _conditions_without_truth(conditions, decisions)
     missed = [result for result in constraint_results if not result.passed]
     missed += [budgets.goal_result(test) for test in budgets.of_goals if budgets.broken(test)[ALL_ROWS]]
     result = CheckResult(
@@ -157,9 +158,19 @@ def run_check(
     return _with_drift(result, drift) if drift else result
 
 
+def _conditions_without_truth(conditions: Sequence[Condition], decisions: Decisions) -> Iterator[Finding]:
+    """Yield a warning for each condition that covers a label with no truth, since nothing is known about that label."""
+    names, has_no_truth = decisions.dataset.names, decisions.counts.total == 0
+    for condition in conditions:
+        covered = [condition.scope] if isinstance(condition.scope, int) else range(len(names))
+        labels = [names[label] for label in covered if has_no_truth[label]]
+        if labels and condition.needs_truth:
+            yield not_checked(condition.text, labels, NO_TRUTH_GIVEN)
+
+
 def _with_drift(result: CheckResult, drift: DriftCheck) -> CheckResult:
     """Add the check of each period to the result of a check with true labels."""
-    known_codes = {"floor-not-checked", *(finding.code for finding in result.findings)}
+    known_codes = {NOT_CHECKED, *(finding.code for finding in result.findings)}
     findings = [*result.findings, *(finding for finding in drift_findings(drift) if finding.code not in known_codes)]
     diagnosis = result.diagnosis or next(iter(drift_alarms(drift)), None)
     by_period = map(drift.budgets.condition_result, drift.budgets.of_conditions)
@@ -225,7 +236,7 @@ def _findings_with_truth(goals: GoalResults, chosen: Thresholds) -> Iterator[Fin
             yield finding
     if chosen.unmet:
         message = f"Tuning could not meet the goal of {listing(chosen.unmet)}, so it is not checked where it was unmet."
-        yield Finding("floor-not-checked", message, tuple(chosen.unmet), "warning")
+        yield Finding(NOT_CHECKED, message, tuple(chosen.unmet), "warning")
     if (groups := chosen.record.settings.groups) is not None and dataset.population.groups is None:
         message = Message(
             f"The thresholds were tuned on groups of rows ({quoted(groups)}), and this data has no such column. Its "

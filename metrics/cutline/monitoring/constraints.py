@@ -30,7 +30,20 @@ from cutline.tuning.review import without_its_budget
 # The aim is 5% for all constraints together. We keep half in reserve, because a precision that was tuned for is more
 # optimistic than the test assumes.
 FALSE_ALARM_RATE = 0.025
+NOT_CHECKED = "floor-not-checked"  # the code of every finding about something that a check could not test
 BLANK_SLICE = ""  # the name of the slice that holds the rows with no value
+
+# Why a constraint cannot be tested. Each completes "... was not checked for 'spam', because".
+BIASED_TRUTH = "the rows with truth do not represent the others"
+NO_TRUTH_GIVEN = "the truth is blank in every row"
+# The rows in each metric's denominator.
+ROWS_NEEDED = {
+    "precision": "flagged",
+    "recall": "positive",
+    "specificity": "negative",
+    "fpr": "negative",
+    "npv": "left unflagged",
+}
 
 
 @dataclass(frozen=True)
@@ -93,7 +106,8 @@ class ConstraintResult:
 
     Attributes:
         goal: The constraint's text.
-        value: The metric on the new rows, or None if they have nothing to count.
+        value: The metric on the new rows, or None if they have nothing to count. The constraint is then not tested: it
+            does not fail the check, and a finding says so.
         p_value: The probability of missing the constraint by this much if nothing is wrong. It is 1 for no miss.
         slice: None for all slices together.
         level: "review" for a constraint of a review goal, and otherwise None.
@@ -128,7 +142,7 @@ def check_constraints(
         budget_tests: The number of budgets that are tested too. They count in the correction.
 
     Returns:
-        The results, and a warning about any constraints that these rows cannot test.
+        The results, and warnings about any constraints that these rows cannot test.
     """
     results, findings = _test_level(decisions, chosen, "flag", slices)
     if decisions.rule.has_review:
@@ -145,7 +159,7 @@ def _test_level(
 ) -> tuple[list[ConstraintResult], list[Finding]]:
     """Test the constraints of one level ("flag" or "review"), overall and in each slice.
 
-    `decisions` must have been made with the thresholds of that level. Returns the results, and a warning if some
+    `decisions` must have been made with the thresholds of that level. Returns the results, and warnings if some
     constraints cannot be tested.
     """
     recorded_constraints = RecordedConstraint.all_of(decisions, chosen, level)
@@ -155,20 +169,55 @@ def _test_level(
     biased = {metric: set(measured.unmeasurable_labels(metric)) for metric in metrics}
     testable = [recorded for recorded in constraints if recorded.label not in biased[recorded.constraint.metric]]
     untestable = [recorded for recorded in constraints if recorded.label in biased[recorded.constraint.metric]]
-    findings = []
-    if untestable:
-        names = tuple(dict.fromkeys(decisions.dataset.names[recorded.label] for recorded in untestable))
-        message = (
-            f"{untestable[0].constraint.text} was not checked for {listing(names)}, because the rows with truth do "
-            "not represent the others."
-        )
-        findings.append(Finding("floor-not-checked", message, names, "warning"))
+    names = decisions.dataset.names
+    findings = _warnings(names, [(recorded, BIASED_TRUTH) for recorded in untestable])
     if not testable:
         return [], findings
     results = list(_test_overall(decisions, measured, testable))
+    skipped = list(_with_nothing_to_count(decisions, testable))
     if slicing := slices_to_test(decisions, requested.slicing if requested else None):
-        results += _test_in_slices(requested or SliceMetrics(decisions, slicing), testable, requested is not None)
-    return results, findings
+        slices = requested or SliceMetrics(decisions, slicing)
+        results += _test_in_slices(slices, testable, requested is not None)
+        skipped += _in_slices_without_truth(slices, testable, requested is not None)
+    return results, findings + _warnings(names, skipped)
+
+
+def not_checked(requirement: str, labels: Sequence[str], reason: str) -> Finding:
+    """Return the warning that a constraint or a condition, such as "recall>=0.9", was not tested for some labels."""
+    message = f"{requirement} was not checked for {listing(labels)}, because {reason}."
+    return Finding(NOT_CHECKED, message, tuple(labels), "warning")
+
+
+def _warnings(names: Sequence[str], skipped: Sequence[tuple[RecordedConstraint, str]]) -> list[Finding]:
+    """Return one warning for each constraint and reason in `skipped`, naming all the labels that it applies to."""
+    labels: dict[tuple[str, str], list[str]] = {}
+    for recorded, reason in skipped:
+        labels.setdefault((recorded.constraint.text, reason), []).append(names[recorded.label])
+    return [not_checked(text, own_labels, reason) for (text, reason), own_labels in labels.items()]
+
+
+def _with_nothing_to_count(
+    decisions: Decisions, constraints: Sequence[RecordedConstraint]
+) -> Iterator[tuple[RecordedConstraint, str]]:
+    """Yield each constraint whose metric is 0/0 on these rows, such as recall with no positives, and the reason."""
+    for recorded in filter(RecordedConstraint.is_claimed, constraints):
+        counts, metric = decisions.unweighted.counts[recorded.label], recorded.constraint.metric
+        if not counts.total:
+            yield recorded, NO_TRUTH_GIVEN
+        elif metric.is_undefined(counts):
+            yield recorded, f"no row with truth is {ROWS_NEEDED.get(metric.key, 'counted by it')}"
+
+
+def _in_slices_without_truth(
+    slices: SliceMetrics, constraints: Sequence[RecordedConstraint], with_blank_slice: bool
+) -> Iterator[tuple[RecordedConstraint, str]]:
+    """Yield each constraint whose label has truth in some slices but none at all in others, and the reason."""
+    for recorded in constraints:
+        has_truth = slices.counts[:, recorded.label].total > 0
+        blind = [slices.names[index] for index in np.flatnonzero((slices.rows > 0) & ~has_truth)]
+        blind = [name for name in blind if recorded.is_claimed(name, with_blank_slice)]
+        if blind and has_truth.any():
+            yield recorded, f"the truth is blank in every row of {listing(blind)}"
 
 
 def _test_overall(

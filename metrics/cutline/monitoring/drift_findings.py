@@ -10,6 +10,7 @@ from cutline.errors import InputError
 from cutline.finding import Finding, most_severe_first
 from cutline.messages import Message, Option
 from cutline.monitoring.budgets import BudgetCheck
+from cutline.monitoring.constraints import NOT_CHECKED
 from cutline.monitoring.drift import DriftCheck, ShiftTest
 from cutline.monitoring.flag_rates import FLAGGED_OR_NOT, FlagRates
 from cutline.monitoring.periods import ALL_ROWS, Periods, window_phrase, window_to_report
@@ -17,6 +18,7 @@ from cutline.phrases import counted, listing, quoted
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.goals import recorded_goals
 
+NOT_COMPARED = "not-compared"  # the code of the finding that some flag rates have nothing to be compared with
 MIN_EFFECTIVE_ROWS = 100  # with fewer, a flag rate of 5% could triple without being noticed
 
 
@@ -135,7 +137,7 @@ def _blind_spots(drift: DriftCheck) -> Iterator[Finding]:
             f"The thresholds do not record what share of rows {listing(names)} flagged at the present threshold, so "
             "a shift there would not be noticed. Tune again to record it."
         )
-        yield Finding("not-compared", message, names, "warning")
+        yield Finding(NOT_COMPARED, message, names, "warning")
     needs_truth = {
         name: constraint.text
         for name, goal in zip(chosen.names, recorded_goals(chosen.record.labels), strict=True)
@@ -144,7 +146,9 @@ def _blind_spots(drift: DriftCheck) -> Iterator[Finding]:
     }
     if needs_truth:
         message = f"{next(iter(needs_truth.values()))} was not checked for {listing(needs_truth)}, as that needs truth."
-        yield Finding("floor-not-checked", message, tuple(needs_truth), "warning")
+        yield Finding(
+            NOT_CHECKED, message, tuple(needs_truth), "warning", summary="Checking the goal needs true labels"
+        )
     yield from drift.budgets.findings()
     has_only_counts = any(baseline and baseline.bins is FLAGGED_OR_NOT for baseline in drift.baselines)
     if has_only_counts and chosen.record.settings.groups and dataset.group_of_row is None:

@@ -10,7 +10,7 @@ from cutline.diagnosis.label_metrics import LabelMetrics
 from cutline.finding import Finding
 from cutline.measures.metrics import MAIN_KEYS
 from cutline.monitoring.conditions import ConditionResult
-from cutline.monitoring.constraints import ConstraintResult
+from cutline.monitoring.constraints import NOT_CHECKED, ConstraintResult
 from cutline.monitoring.likely_precision import LikelyPrecision
 from cutline.rule.record import PopulationRecord
 from cutline.tuning.metrics_at_cuts import Review
@@ -187,4 +187,7 @@ class CheckResult:
         return notebook_html(check_blocks(self))
 
     def __repr__(self) -> str:
-        return "<Check: passed>" if self.diagnosis is None else f"<Check: failed. {self.diagnosis.message}>"
+        if self.diagnosis is not None:
+            return f"<Check: failed. {self.diagnosis.message}>"
+        gaps = [finding.message for finding in self.findings if finding.code == NOT_CHECKED]
+        return f"<Check: passed, but not everything was checked. {gaps[0]}>" if gaps else "<Check: passed>"

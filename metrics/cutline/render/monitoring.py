@@ -6,13 +6,16 @@ A *period* is one day or one week. A label has *shifted* if its flag rate has dr
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from cutline.diagnosis.label_metrics import LabelMetrics
+from cutline.finding import Finding
 from cutline.measures.metrics import F1, MAIN_KEYS
 from cutline.messages import Message, Option
 from cutline.monitoring.budgets import REVIEW_QUEUE
 from cutline.monitoring.conditions import ConditionResult
-from cutline.monitoring.constraints import ConstraintResult
-from cutline.monitoring.drift_findings import percent
+from cutline.monitoring.constraints import NOT_CHECKED, ConstraintResult
+from cutline.monitoring.drift_findings import NOT_COMPARED, percent
 from cutline.monitoring.result import CheckResult, DriftResult, LabelDrift, Overflow, QueueShare, WindowDrift
 from cutline.phrases import counted, estimate_text, heading, listing, quoted
 from cutline.render.blocks import Block, Findings, Paragraph, ResultTable, TableColumn
@@ -21,9 +24,9 @@ from cutline.rule.expected import ExpectedMetrics
 
 MAX_LABELS = 15
 MAX_PERIODS = 31
-NO_DRIFT = Paragraph(
-    "Passed, as far as scores with no truth can tell: no flag rate has shifted, and no budget is broken.", "lead"
-)
+DRIFTED = Paragraph("The thresholds need attention.", "lead")
+PARTLY_CHECKED = "Passed, but not everything could be checked."
+NOTHING_CHECKED = "Nothing failed, but no constraint could be checked."
 
 
 def check_blocks(result: CheckResult) -> list[Block]:
@@ -43,20 +46,31 @@ def findings_block(result: CheckResult) -> Findings:
     return Findings([finding for finding in (result.diagnosis, *result.findings) if finding])
 
 
-def verdict(result: CheckResult) -> Paragraph:
+def verdict(result: CheckResult, can_add_conditions: bool = True) -> Paragraph:
     """Return the paragraph that says whether the check passed.
 
-    A pass comes with a caveat if there was no truth, or if there were no conditions or constraints to test.
+    A pass comes with a caveat if there was no truth, if something could not be tested, or if there was nothing to test.
+    In the last case, `can_add_conditions` says whether to suggest adding a condition, which a page cannot do.
     """
     if not result.passed:
         return Paragraph("Failed.", "lead")
     if result.metrics is None:
-        return NO_DRIFT
+        return no_drift(result.findings)
+    if any(finding.code == NOT_CHECKED for finding in result.findings):
+        tested = any(constraint.value is not None for constraint in result.constraints) or result.conditions
+        return Paragraph(PARTLY_CHECKED if tested else NOTHING_CHECKED, "lead")
     if result.conditions or result.constraints:
         return Paragraph("Passed.", "lead")
-    return Paragraph(
-        Message("Passed, but there was no constraint to check. Add one with ", Option("require"), "."), "lead"
-    )
+    advice = (" Add one with ", Option("require"), ".") if can_add_conditions else ()
+    return Paragraph(Message("Passed, but there was no constraint to check.", *advice), "lead")
+
+
+def no_drift(findings: Sequence[Finding]) -> Paragraph:
+    """Return the verdict of a check without truth that passed with these `findings`."""
+    passed = "Passed, as far as scores with no truth can tell"
+    if any(finding.code == NOT_COMPARED for finding in findings):
+        return Paragraph(f"{passed}, but not every label could be compared with tuning.", "lead")
+    return Paragraph(f"{passed}: the share of rows flagged has not clearly changed.", "lead")
 
 
 def requirement_blocks(result: CheckResult) -> Iterator[Block]:
@@ -66,8 +80,9 @@ def requirement_blocks(result: CheckResult) -> Iterator[Block]:
     """
     listed = [constraint for constraint in result.constraints if constraint.slice is None or not constraint.passed]
     rows = [_condition_row(condition) for condition in result.conditions]
-    # Failures come first, because a notebook shows only the top of a long table.
-    rows += [_constraint_row(constraint, result.drift) for constraint in sorted(listed, key=lambda row: row.passed)]
+    # Failures come first and untested constraints next, because a notebook shows only the top of a long table.
+    listed.sort(key=lambda constraint: (constraint.passed, constraint.value is not None))
+    rows += [_constraint_row(constraint, result.drift) for constraint in listed]
     yield ResultTable.from_rows(["condition", "value", "result"], rows)
     if unlisted := len(result.constraints) - len(listed):
         yield Paragraph(f"Constraints in single slices that hold, or miss only by chance: {unlisted:,}.", "aside")
@@ -85,6 +100,8 @@ def _constraint_row(result: ConstraintResult, drift: DriftResult | None) -> tupl
     in_slice = "" if result.slice is None else f" in {result.slice or '(blank)'}"
     with_review = " with review" if result.level is not None and result.label != REVIEW_QUEUE else ""
     outcome = "FAILED" if not result.passed else "ok" if result.p_value == 1 else "ok (missed, but within chance)"
+    if result.value is None:
+        outcome = "not checked"
     if drift and drift.every and result.slice is None and not result.passed:
         for overflow in drift.overflows:  # a budget that holds for all rows together may fail in a period
             if (overflow.label or REVIEW_QUEUE, overflow.bound) == (
@@ -103,11 +120,13 @@ def estimates_table(labels: LabelMetrics, expected: Sequence[ExpectedMetrics | N
     rows = labels.to_dicts()
     columns = [TableColumn("label", labels.names)]
     for key in MAIN_KEYS:
-        columns.append(TableColumn(heading(key), [estimate_text(row[key], row["intervals"][key]) for row in rows]))
+        is_known = ~np.isnan(labels.known_values(key)) & (labels.counts.total > 0)
+        estimates = [estimate_text(row[key], row["intervals"][key]) for row in rows]
+        columns.append(TableColumn(heading(key), np.where(is_known, estimates, estimate_text(None, None))))
     if any(expected):
         texts = [estimate_text(own.value(F1.key), own.interval(F1.key)) if own else None for own in expected]
         columns.append(TableColumn("F1 expected when tuned", texts))
-    return ResultTable(columns, "sample figures")
+    return ResultTable(columns, "sample figures", "Estimated from the labelled sample, with 95% intervals:")
 
 
 def _drift_blocks(drift: DriftResult, queue: QueueShare | None, has_truth: bool) -> Iterator[Block]:
@@ -134,7 +153,7 @@ def flag_rate_table(window: WindowDrift, with_band: bool = False, with_precision
     labels = window.most_moved
     columns = [
         TableColumn("label", [label.name for label in labels]),
-        TableColumn("flagged then", [label.flagged_when_tuned for label in labels], percent, "flagged_then"),
+        TableColumn("flagged when tuned", [label.flagged_when_tuned for label in labels], percent, "flagged_then"),
         TableColumn("flagged now", [label.flagged for label in labels], percent, "flagged_now"),
         *([_band_column(labels)] if with_band else []),
         TableColumn("shifted", [label.shifted for label in labels]),

@@ -24,6 +24,12 @@ def short_names(names: Sequence[str], length: int) -> list[str]:
     return [shortened[name] for name in names]
 
 
+def menu_entries(names: Sequence[str], length: int = 28) -> dict[str, str]:
+    """Map each name to its entry in a narrow menu: the short form to read, and then the whole name to search in."""
+    pairs = zip(names, short_names(names, length), strict=True)
+    return {name: name if short == name else f"{short} ({name})" for name, short in pairs}
+
+
 @lru_cache(maxsize=8)  # a page asks for the same names each time that it is drawn
 def _shortened(names: tuple[str, ...], length: int) -> dict[str, str]:
     """Map each of `names`, which are all different, to its short form."""

@@ -20,6 +20,7 @@ from cutline.monitoring.drift import DriftCheck
 from cutline.monitoring.flag_rates import label_records
 from cutline.monitoring.periods import Periods
 from cutline.monitoring.result import CheckResult
+from cutline.monitoring.sample_origin import refuse_sample_of_other_rows
 from cutline.reading.label_names import read_names
 from cutline.reading.source import Source
 from cutline.reading.uploads import sort_uploads
@@ -149,10 +150,12 @@ class Production:
             return DriftCheck(decisions, chosen, periods=periods)
 
     def with_sample(self, sources: Sequence[Source], options: ReadOptions, sliders: Thresholds) -> Self:
-        """Return a copy that holds an uploaded sample, or refuse a sample that does not fit the thresholds."""
+        """Return a copy that holds an uploaded sample, or refuse one that is not a sample of these scores."""
         if len(sources) > 1:
             raise InputError("a filled-in sample is one file. Upload it alone.")
         chosen = self.shipped or sliders
         sample = LabelledSample(sources[0], options, open_data(sources[0], options=options, thresholds=chosen))
         sample.check(chosen)
+        with located(sample.source.name):
+            refuse_sample_of_other_rows(sample.dataset, self.dataset, chosen, self.title)
         return replace(self, sample=sample)
