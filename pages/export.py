@@ -27,23 +27,25 @@ state, data = workspace.state, workspace.state.data
 
 
 def show_thresholds_download() -> None:
-    show_text("For your service", "title")
+    show_text("Thresholds", "title")
+    show_text("The file that your service loads. To continue later, open it here together with the data.")
     download_thresholds(workspace, "primary")
-    estimates = outcome_in_words(state)
-    show_text(f"{estimates} To continue later, open this file together with the data.", "aside")
+    show_text(outcome_in_words(state), "aside")
 
 
 def show_table_downloads() -> None:
+    show_text("Tables", "title")
+    show_text("Each label's threshold, counts and metrics on these rows, as a CSV file for a spreadsheet.")
     download_csv(
         lambda: workspace.evaluation().per_label, "labels", "labels", "Download the per-label table", "secondary"
     )
     on_test = workspace.test_decisions()
-    show_text(f"A table for a paper, with 95% intervals, of {'the test file' if on_test else 'these rows'}")
+    show_text(f"For a paper: the metrics on {'the test file' if on_test else 'these rows'}, with 95% intervals.")
     with st.container(horizontal=True, gap="xsmall"):
         for suffix, title in PAPER_FORMATS.items():
             make_text = partial(paper_table_text, on_test or state.decisions, suffix)
             download_button(title, make_text, f"table{suffix}", f"paper-{title}")
-    if on_test is None and state.current_tuning.is_same_data:
+    if on_test is None and state.current_tuning.is_same_rows:
         warning = "The thresholds were chosen on these rows, so the table is optimistic."
         show_text(f"{warning} Add a test file on the Data page.", "aside")
 
@@ -54,18 +56,19 @@ def paper_table_text(decisions: Decisions, suffix: str) -> str:
 
 
 def show_report_download() -> None:
-    with_examples = data.has_rows and st.checkbox("Put example rows in the report, with their texts")
+    show_text("Report", "title")
+    show_text("The results, charts and findings in one HTML file. It opens offline and prints well.")
+    with_examples = data.has_rows and st.checkbox("Include example rows, with their texts")
     make_report = partial(report_page, state.study, state.current_tuning, with_examples, workspace.view.bands)
     download_button("Download the report", make_report, "report.html", "report")
-    show_text("The report is one HTML file. It opens offline and prints well.", "aside")
 
 
 def show_code() -> None:
-    show_text("Apply the file without cutline", "title")
     library = choose_view("Library", LIBRARIES, "library") if data.has_negatives else "NumPy"
     st.code(snippet(workspace.thresholds(), LIBRARIES[library]), "python", wrap_lines=True)
 
-    show_text("Apply and check it with cutline", "title")
+
+def show_commands() -> None:
     goals = state.goal_results
     least_f1 = SHARE_OF_F1_TO_REQUIRE * data.averages(state.decisions.counts)["macro"]["f1"]
     condition = "" if goals and goals.is_not_f1.any() else f' --require "macro-f1>={least_f1:.2f}"'
@@ -75,16 +78,20 @@ def show_code() -> None:
         f"cutline check new-labelled.{suffix} --thresholds thresholds.json{condition}",
         "bash",
     )
+    explanation = "The first command decides new rows. The second tests the thresholds on new rows that have truth."
+    if condition:
+        explanation += f" Its example bound is {SHARE_OF_F1_TO_REQUIRE:.0%} of the macro-F1 on these rows."
+    show_text(explanation, "aside")
 
 
-downloads_column, code_column = st.columns([1, 1.5], gap="large")
-with downloads_column:
-    if data.kind is not None:
-        show_thresholds_download()
-    show_text("For people", "title")
-    show_table_downloads()
-    show_report_download()
-    upload_box("Load a thresholds file onto the sliders", "thresholds", workspace.open)
-with code_column:
-    if data.kind is not None:
+has_thresholds = data.kind is not None
+sections = [show_thresholds_download] * has_thresholds + [show_report_download, show_table_downloads]
+for column, show_section in zip(st.columns(len(sections), border=True), sections, strict=True):
+    with column:
+        show_section()
+if has_thresholds:
+    with st.expander("Python code that applies thresholds.json, without cutline"):
         show_code()
+    with st.expander("Commands that apply and check thresholds.json"):
+        show_commands()
+upload_box("Load a thresholds file onto the sliders", "thresholds", workspace.open)

@@ -11,6 +11,7 @@ import streamlit as st
 
 from cutline.errors import InputError
 from cutline.render.charts.style import Chart
+from cutline.render.short_names import menu_entries
 from cutline.workspace.wording import error_sentence
 from cutline.workspace.workspace import Workspace
 from pages.common.activity import working_on
@@ -140,7 +141,7 @@ def choose_label(workspace: Workspace) -> int:
     """Draw the menu of labels, if there are several. Return the chosen label's index, which all pages share."""
     data = workspace.state.data
     if len(data.names) > 1:
-        menu = partial(st.selectbox, options=data.names, width=240)
+        menu = partial(st.selectbox, options=data.names, format_func=menu_entries(data.names).get, width=240)
         name, key = data.names[workspace.view.label], f"label-{workspace.data_id}"
         bound_widget(menu, "Label", name, lambda chosen: workspace.choose(data.index(chosen)), key=key)
     return workspace.view.label

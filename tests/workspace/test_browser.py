@@ -144,17 +144,17 @@ def test_clicks_on_a_curve_a_count_and_a_cell(page):
     assert result.per_label.recall.iloc[0] == pytest.approx(0.4, abs=0.03)
     page.locator("[data-outcome=fn]").click()
     expect(page.get_by_text(f"Missed (FN) for '007': {result.per_label.fn.iloc[0]}")).to_be_visible()
-    page.get_by_text("Label against label", exact=True).first.click()
+    page.get_by_text("Confusion matrix", exact=True).first.click()
     click_chart(page, "confusion", 3, 2)
     expect(
-        page.get_by_text(f"Rows with true '<b>x</b>' and flagged '=1+1': {result.confusion.iloc[2, 3]}")
+        page.get_by_text(f"Truly '<b>x</b>', wrongly flagged as '=1+1': {result.confusion.iloc[2, 3]}")
     ).to_be_visible()
     page.wait_for_function(
         "document.querySelector('.st-key-chart-confusion .js-plotly-plot')?.layout?.shapes[0].x0 === 2.5"
     )
     page.locator(".label .value").fill("1")
     page.keyboard.press("Enter")
-    expect(page.get_by_text("Rows with true '<b>x</b>' and flagged '=1+1': 0")).to_be_visible()
+    expect(page.get_by_text("Truly '<b>x</b>', wrongly flagged as '=1+1': 0")).to_be_visible()
     assert page.locator(".st-key-chart-confusion .ytick text").all_text_contents()[: len(AWKWARD)] == AWKWARD
 
 

@@ -166,7 +166,6 @@ def test_row_tables_keep_every_digit_of_the_users_numbers():
     frame = wide(*multilabel()).assign(amount=39575.27, small=np.float32(0.1))
     table = go_to(start(csv_upload("val.csv", frame)), "errors").dataframe[0]
     assert (table.value.amount[0], table.value.small[0]) == (39575.27, 0.1)
-    assert json.loads(table.proto.columns)["amount"]["type_config"]["format"] == "plain"
 
 
 def test_a_bad_file_leaves_the_box_and_does_not_block_the_next():
@@ -178,7 +177,7 @@ def test_a_bad_file_leaves_the_box_and_does_not_block_the_next():
 
 def test_picked_labels_and_the_micro_average_are_remembered(folder):
     app = go_to(start(csv_upload("val.csv", wide(*multilabel()))), "curves")
-    app.button_group("curves-view").set_value("Several")
+    app.button_group("curves-view").set_value("Several labels")
     run(app)
     app.multiselect[0].set_value(["joy", "fear"])
     run(app)

@@ -31,8 +31,8 @@ FIELDS = {
     "by": "Slice by",
     "method": "Use the exact optimum on these rows",
     "seed": "Random seed",
-    "time": "Time",
-    "every": "By",
+    "time": "Column of dates",
+    "every": "Period",
 }
 
 TASK_NAMES = {"binary": "yes or no", "multilabel": "multi-label", "multiclass": "multi-class", "spans": "entities"}

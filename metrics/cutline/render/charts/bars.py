@@ -16,7 +16,7 @@ from cutline.render.charts.style import (
     RATE_NAMES,
     SERIES,
     Chart,
-    as_text,
+    as_hover_text,
     line,
     name_axis,
     share_axis,
@@ -32,7 +32,7 @@ def rate_bars(names: Sequence[str], counts: Counts, labels: Array) -> Chart:
     `names` and `counts` cover all labels, and so does the chart's table.
     """
     shown = [names[label] for label in labels]
-    hover = {"hovertext": [as_text(name, 60) for name in shown], "hovertemplate": "%{hovertext}: %{y:.3f}"}
+    hover = {"hovertext": [as_hover_text(name) for name in shown], "hovertemplate": "%{hovertext}: %{y:.3f}"}
     traces = [
         {"type": "bar", "y": values, "name": RATE_NAMES[key], "marker": {"color": COLOURS[key]}, **hover}
         for key, values in zip(MAIN_KEYS, counts[labels].rates(), strict=True)
@@ -71,7 +71,7 @@ def intervals(title: str, table: Any, name: str, value: str, axis: str, gain: in
         rows = np.flatnonzero(colours == colour)
         whiskers = {"array": (high - values).iloc[rows], "arrayminus": (values - low).iloc[rows], "color": colour}
         hover = {
-            "hovertext": [as_text(text, 60) for text in shown[name].iloc[rows]],
+            "hovertext": [as_hover_text(text) for text in shown[name].iloc[rows]],
             "hovertemplate": "%{hovertext}: %{x:.3f}<extra></extra>",
         }
         marker = {"color": colour, "size": 8}

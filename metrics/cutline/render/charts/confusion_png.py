@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from cutline.measures.counts import ratio
+from cutline.render.short_names import short_names
 
 
 def confusion_png(counts: Any) -> bytes:
@@ -24,8 +25,8 @@ def confusion_png(counts: Any) -> bytes:
     figure.colorbar(
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=1), shrink=0.6, label="share of the true type's tokens"
     )
-    row_names = [f"{name[:30]} ({total:,})" for name, total in zip(counts.index, values.sum(axis=1), strict=True)]
-    column_names = [name[:30] for name in counts.columns]
+    true_names, column_names = short_names(list(counts.index), 30), short_names(list(counts.columns), 30)
+    row_names = [f"{name} ({total:,})" for name, total in zip(true_names, values.sum(axis=1), strict=True)]
     axes.set_yticks(range(size), row_names, parse_math=False)
     axes.set_xticks(range(size), column_names, rotation=45, ha="right", rotation_mode="anchor", parse_math=False)
     axes.set(xlabel="predicted", ylabel="true (tokens)", title="Token-level confusion")

@@ -11,24 +11,47 @@ from cutline.monitoring.drift import DriftCheck
 from cutline.monitoring.periods import window_phrase
 from cutline.phrases import rough_text
 from cutline.render.charts import style
-from cutline.render.charts.style import FAINT, NEGATIVE, SERIES, Chart, Trace, as_text, dots, line, name_axis
+from cutline.render.charts.style import (
+    FAINT,
+    NEGATIVE,
+    SERIES,
+    Chart,
+    Trace,
+    as_hover_text,
+    axis_title,
+    dots,
+    line,
+    name_axis,
+)
 from cutline.render.monitoring import flag_rate_table
 
 NOW, ALARM, BAND = SERIES[0], SERIES[1], "rgba(140,146,156,0.2)"
 HEIGHT = 330
 MAX_LABELS, MIN_LINES = 12, 4
+USUAL_RANGE = "usual range"  # the flag rates that chance explains
 PERCENT_AXIS = {"tickformat": ".3~%", "fixedrange": True, "rangemode": "tozero", "automargin": True}
+FLAG_RATE_AXIS = PERCENT_AXIS | {"title": axis_title("share of rows flagged")}
 
 
-def _chart(title: str, traces: list[Trace], table: pd.DataFrame, **layout: Any) -> Chart:
-    return Chart(title, style.figure(traces, title, HEIGHT, **layout, **style.legend_below()), table)
+def _chart(title: str, traces: list[Trace], table: pd.DataFrame, subject: str = "", **layout: Any) -> Chart:
+    """Return a chart with its legend below it. `subject` is the name of the label that it is about, if any."""
+    heading = f"{title}: {subject}" if subject else title
+    return Chart(title, style.figure(traces, heading, HEIGHT, **layout, **style.legend_below()), table)
 
 
-def _alarm_dots(x: Any, y: Any, is_alarm: Array, **settings: Any) -> Trace:
-    """Return a trace of points. Those where the mask `is_alarm` is True get a different colour and shape."""
-    colours = np.where(is_alarm, ALARM, NOW).tolist()
-    shapes = np.where(is_alarm, "diamond", "circle").tolist()
-    return dots(x, y, {"color": colours, "symbol": shapes, "size": 10}, cliponaxis=False, **settings)
+def _subject(drift: DriftCheck, label: int) -> str:
+    return style.as_texts(drift.names, 24)[label]
+
+
+def _alarm_dots(is_alarm: Array, hovertemplate: str, **by_point: Any) -> list[Trace]:
+    """Return a trace of the usual points and one of the alarms. `by_point` has x, y and other values of each point."""
+    traces = []
+    for name, colour, symbol, mask in (("no alarm", NOW, "circle", ~is_alarm), ("alarm", ALARM, "diamond", is_alarm)):
+        points = {key: np.asarray(values)[mask].tolist() for key, values in by_point.items()}
+        marker = {"color": colour, "symbol": symbol, "size": 10}
+        look = {"name": name, "showlegend": True, "cliponaxis": False, "hovertemplate": hovertemplate}
+        traces += [dots(marker=marker, **points, **look)] if mask.any() else []
+    return traces
 
 
 def flag_rate_over_time(drift: DriftCheck, label: int) -> Chart:
@@ -45,17 +68,17 @@ def flag_rate_over_time(drift: DriftCheck, label: int) -> Chart:
         low, high = drift.shifts.band[:, 1:, label]
         table = table.assign(expected_low=low, expected_high=high)
         traces.append(line(starts, low, FAINT, width=0, hoverinfo="skip"))
-        traces.append(line(starts, high, FAINT, "expected", width=0, hoverinfo="skip", fill="tonexty", fillcolor=BAND))
+        traces.append(line(starts, high, FAINT, USUAL_RANGE, width=0, hoverinfo="skip", fill="tonexty", fillcolor=BAND))
     is_alarm = drift.shifts.shifted[:, label]
     for test in drift.budgets.of_goals:
         if test.label == drift.names[label] and test.slice is None:
             level = [test.budget.share] * len(now)
-            traces.append(line(starts, level, ALARM, "budget", dash="dash", width=1, hoverinfo="skip"))
+            traces.append(line(starts, level, ALARM, "limit", dash="dash", width=1, hoverinfo="skip"))
             is_alarm = is_alarm | drift.budgets.broken(test)
-    hover = {"text": [f"{count:,} rows" for count in rows], "hovertemplate": "%{x}: %{y} of %{text}<extra></extra>"}
-    traces += [line(starts, now, NOW, "flagged", hoverinfo="skip"), _alarm_dots(starts, now, is_alarm[1:], **hover)]
+    hover, sizes = "%{x}: %{y} of %{text}<extra></extra>", [f"{count:,} rows" for count in rows]
+    traces += [line(starts, now, NOW, hoverinfo="skip"), *_alarm_dots(is_alarm[1:], hover, x=starts, y=now, text=sizes)]
     date_axis = {"type": "date", "fixedrange": True, "tickformat": "%b %-d"}
-    return _chart(f"Share flagged, by {every}", traces, table, xaxis=date_axis, yaxis=PERCENT_AXIS)
+    return _chart(f"Flags by {every}", traces, table, _subject(drift, label), xaxis=date_axis, yaxis=FLAG_RATE_AXIS)
 
 
 def scores_then_and_now(drift: DriftCheck, label: int) -> Chart:
@@ -73,19 +96,22 @@ def scores_then_and_now(drift: DriftCheck, label: int) -> Chart:
     first_word, last_word = ("over", "under") if scale.lower_is_positive else ("up to", "over")
     ranges = [f"{first_word} {edges[0]}", *map("{} to {}".format, edges, edges[1:]), f"{last_word} {edges[-1]}"]
     hover = {"hovertext": ranges, "hovertemplate": "%{hovertext}: %{y:.3~%}"}
+    new_rows = "in production" + window_phrase(drift.focus, drift.periods)
     traces: list[Trace] = [
         {"type": "bar", "x": bins, "y": shares, "name": name, "marker": {"color": colour}, **hover}
-        for name, shares, colour in (("when chosen", then, NEGATIVE), ("now", now, NOW))
+        for name, shares, colour in (("when tuned", then, NEGATIVE), (new_rows, now, NOW))
     ]
-    ticks = bins[(first_flagged - 1) % 3 : -1 : 3]  # every third edge, including the cut
+    ticks = bins[(first_flagged - 1) % 4 : -1 : 4]  # every fourth edge, including the cut
+    tick_labels = {"tickvals": ticks + 0.5, "ticktext": [edges[tick] for tick in ticks]}
     cut = first_flagged - 0.5
     cut_line = {"type": "line", "x0": cut, "x1": cut, "yref": "paper", "y0": 0, "y1": 1}
     return _chart(
-        "Scores then and" + (window_phrase(drift.focus, drift.periods) or " now"),
+        "Scores",
         traces,
         pd.DataFrame({"scores": ranges, "flagged": bins >= first_flagged, "share_when_chosen": then, "share_now": now}),
-        xaxis={"tickvals": ticks + 0.5, "ticktext": [edges[tick] for tick in ticks], "fixedrange": True},
-        yaxis=PERCENT_AXIS | {"type": "log", "dtick": 1},
+        _subject(drift, label),
+        xaxis={"title": axis_title("score"), "fixedrange": True, **tick_labels},
+        yaxis=PERCENT_AXIS | {"type": "log", "dtick": 1, "title": axis_title("share of rows")},
         shapes=[cut_line | {"line": {"color": NEGATIVE, "dash": "dash", "width": 1}}],
         annotations=[{"x": cut, "yref": "paper", "y": 1, "text": " flagged →", "xanchor": "left", "showarrow": False}],
     )
@@ -101,13 +127,13 @@ def most_moved_labels(drift: DriftCheck) -> Chart:
     lines, names = np.arange(len(labels)), [drift.names[label] for label in labels]
     low, high = np.nan_to_num(shifts.band[:, window, labels])
     band = {"type": "bar", "orientation": "h", "base": low, "x": high - low, "y": lines}
-    band |= {"marker": {"color": FAINT}, "width": 0.5, "name": "expected", "hoverinfo": "skip"}
-    hover = {"hovertext": [as_text(name, 60) for name in names], "hovertemplate": "%{hovertext}: %{x}<extra></extra>"}
+    band |= {"marker": {"color": FAINT}, "width": 0.5, "name": USUAL_RANGE, "hoverinfo": "skip"}
+    about_each = {"hovertext": [as_hover_text(name) for name in names], "customdata": labels[:, None]}
     now, is_alarm = shifts.rates.now[window, labels], shifts.shifted[window, labels]
     return _chart(
-        ("Labels that moved most" if len(labels) > 1 else "Share flagged") + window_phrase(window, drift.periods),
-        [band, _alarm_dots(now, lines, is_alarm, customdata=labels[:, None].tolist(), **hover)],
+        ("Labels that changed most" if len(labels) > 1 else "Flags") + window_phrase(window, drift.periods),
+        [band, *_alarm_dots(is_alarm, "%{hovertext}: %{x}<extra></extra>", x=now, y=lines, **about_each)],
         flag_rate_table(drift.window_result(window)).frame(),
-        xaxis=PERCENT_AXIS,
+        xaxis=FLAG_RATE_AXIS,
         yaxis=name_axis(names, range=[max(len(names), MIN_LINES) - 0.5, -0.5]),
     )

@@ -12,7 +12,7 @@ from cutline.diagnosis.comparison import Comparison, competing_metric
 from cutline.errors import InputError
 from cutline.phrases import listing, quoted
 from cutline.render.charts import bars, curves, heatmaps
-from cutline.render.charts.style import Chart, as_text
+from cutline.render.charts.style import Chart, as_texts
 from cutline.rule.expected import Interval
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.goals import leading_goal, recorded_goals
@@ -111,7 +111,7 @@ def comparison_chart(comparison: Comparison, model: str | None) -> Any:
     compared, metric = comparison.differences[0] if model is None else by_model[model], comparison.metric
     labels = zip(comparison.names, comparison.goals, compared.by_label["goal"], strict=True)
     estimates = {name: (gap.value, gap.interval) for name, goal, gap in labels if competing_metric(goal) == metric}
-    title = f"{as_text(compared.model.name)} minus {as_text(compared.baseline.name)}"
+    title = " minus ".join(as_texts([compared.model.name, compared.baseline.name]))
     return _intervals(title, estimates, f"difference in {metric.title}", gain=-1 if metric.lower_is_better else 1)
 
 

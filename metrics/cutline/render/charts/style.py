@@ -1,17 +1,21 @@
 """The colours, axes and traces that all charts share."""
 
 import html
+import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import plotly.graph_objects as go
+
+from cutline.render.short_names import short_names
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart on light and dark backgrounds.
 COLOURS = {"precision": "#2b8cd0", "recall": "#e69f00", "f1": "#009e73"}
 RATE_NAMES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
 SERIES = ("#7c6bd6", "#d55e00", "#cc79a7", "#56b4e9", "#8c8c3a", "#a0522d", "#5f9ea0", "#888888")
 POSITIVE, NEGATIVE, FAINT = "#cc79a7", "#8b929c", "rgba(140,146,156,0.45)"
-MARGIN = {"l": 45, "r": 12, "t": 32, "b": 38}
+MARGIN = {"l": 58, "r": 12, "t": 32, "b": 38}
 
 
 Trace = dict[str, Any]  # one trace of a Plotly figure
@@ -29,14 +33,26 @@ class Chart:
 def as_text(name: object, longest: int = 32) -> str:
     """Return a user's text, such as a label's name, in a form that is safe to show in a chart.
 
-    The text is shortened to `longest` characters, and escaped so that Plotly does not read it as HTML, a template or
-    TeX.
+    The text is shortened to `longest` characters. For names that are shown together, use `as_texts`.
     """
     text = str(name)
     ending = longest * 2 // 5  # a long name loses its middle, so that names that begin alike can be told apart
-    text = text if len(text) <= longest else f"{text[: longest - ending - 1]}…{text[-ending:]}"
-    text = html.escape(text, quote=False)
-    return text.replace("$", "&#36;").replace("%{", "&#37;{")
+    return _escaped(text if len(text) <= longest else f"{text[: longest - ending - 1]}…{text[-ending:]}")
+
+
+def as_texts(names: Sequence[object], longest: int = 32) -> list[str]:
+    """Return names that are safe to show in a chart, shortened so that they can still be told apart."""
+    return [_escaped(name) for name in short_names([str(name) for name in names], longest)]
+
+
+def as_hover_text(name: object) -> str:
+    """Return a whole name for a tooltip, on several lines if it is long."""
+    return "<br>".join(map(_escaped, textwrap.wrap(str(name), 60, max_lines=8, placeholder="…")))
+
+
+def _escaped(text: str) -> str:
+    """Escape text so that Plotly does not read it as HTML, a template or TeX."""
+    return html.escape(text, quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
 
 
 def name_axis(names: list[str], **settings: Any) -> dict[str, Any]:
@@ -45,15 +61,19 @@ def name_axis(names: list[str], **settings: Any) -> dict[str, Any]:
     The axis is numeric and the names are only tick labels, so Plotly cannot mistake a name like "007" for a number or a
     date.
     """
-    ticks = {"tickvals": list(range(len(names))), "ticktext": [as_text(name, 26) for name in names]}
+    ticks = {"tickvals": list(range(len(names))), "ticktext": as_texts(names, 26)}
     plain = {"showgrid": False, "zeroline": False, "automargin": True, "fixedrange": True}
     return {"tickmode": "array", **ticks, **plain, **settings}
 
 
+def axis_title(text: str) -> dict[str, Any]:
+    """Return the settings of an axis's title, which is small enough to hold a few words of explanation."""
+    return {"text": text, "standoff": 6, "font": {"size": 12}}
+
+
 def share_axis(title: str, **settings: Any) -> dict[str, Any]:
     """Return the settings of an axis for values from 0 to 1. `settings` override or add to them."""
-    plain = {"range": [-0.02, 1.03], "fixedrange": True, "zeroline": False}
-    return {"title": {"text": title, "standoff": 6}, **plain, **settings}
+    return {"title": axis_title(title), "range": [-0.02, 1.03], "fixedrange": True, "zeroline": False, **settings}
 
 
 def figure(traces: list[Trace], title: str, height: int, **layout: Any) -> Any:
