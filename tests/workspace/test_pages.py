@@ -63,7 +63,8 @@ def test_every_view_of_every_page_draws(folder, name):
             workspace.choose_slice(1)
     for page in PAGES:
         go_to(app, page)
-        for key, options in [(control.key, control.options) for control in app.button_group]:
+        # The first control chooses the view, and some views lack the later ones.
+        for key, options in [(control.key, control.options) for control in reversed(app.button_group)]:
             for option in options:
                 app.button_group(key).set_value(option)
                 assert "cutline-" in text(run(app)) or app.get("plotly_chart")

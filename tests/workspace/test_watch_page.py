@@ -70,7 +70,7 @@ def test_scores_go_in_a_sample_comes_out_and_its_labels_come_back(page, folder):
         "todo.csv", index=False
     )
     page.locator("input[type=file]").nth(1).set_input_files("todo.csv")
-    expect(page.get_by_text("its 500 labelled rows")).to_be_visible()
+    expect(page.get_by_text("Estimated from the labelled sample")).to_be_visible()
     with page.expect_download() as download:
         page.get_by_role("button", name="Download as CSV").last.click()
     drawn, weights = todo["row"], todo["cutline_weight"]

@@ -239,7 +239,7 @@ class Evaluation:
         Example:
             >>> val = cutline.Predictions([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1])
             >>> cutline.evaluate(val).chart("roc").layout.title.text
-            'ROC · AUC 0.750'
+            'ROC · area under the curve 0.750'
         """
         from cutline.render.charts.results import evaluation_chart
 
