@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import cutline
@@ -100,6 +101,19 @@ def watched_with_sample(scores, sample, chosen):
 def test_the_sample_of_other_scores_is_refused(chosen, other):
     with pytest.raises(cutline.InputError, match=r"todo\.csv: this is not a sample of live\.csv"):
         watched_with_sample(other, filled_sample(chosen), chosen)
+
+
+def test_the_sample_of_other_scores_is_refused_when_nearly_all_scores_are_tiny():
+    def probabilities(seed):
+        scores, truth = made.multilabel(1500, seed=seed)
+        return pd.DataFrame({"prob": 1 / (1 + np.exp(25 - 3 * scores[:, 0])), "label": 1 * truth[:, 0]})
+
+    chosen, own, other = cutline.tune(probabilities(0)), probabilities(1), probabilities(2)
+    sample = cutline.sample(own[["prob"]], chosen, rows=1500)
+    sample[sample.columns[-1]] = own["label"].to_numpy()[sample["row"]]
+    assert watched_with_sample(own[["prob"]], sample, chosen).sample is not None
+    with pytest.raises(cutline.InputError, match="not a sample of"):
+        watched_with_sample(other[["prob"]], sample, chosen)
 
 
 def test_a_sample_that_a_spreadsheet_rounded_sorted_and_rearranged_is_accepted(chosen):
