@@ -79,9 +79,10 @@ def next_frame(page):
 
 def open_page(page, name):
     """Follow the link in the navigation whose title starts with `name`."""
-    if name.startswith(("Diagnose", "Compare", "Watch")):
+    is_in_the_menu = name.startswith(("Diagnose", "Compare", "Watch"))
+    if is_in_the_menu:
         page.get_by_test_id("stTopNavSection").click()
-    page.get_by_role("link", name=re.compile(f"^{name}")).first.click()
+    page.get_by_role("menuitem" if is_in_the_menu else "link", name=re.compile(f"^{name}")).first.click()
 
 
 def choose_goal(picker, title, number=None):

@@ -12,7 +12,7 @@ def browser():
         yield running
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def address(tmp_path_factory):
     with server(cwd=tmp_path_factory.mktemp("elsewhere")) as url:
         yield url

@@ -127,7 +127,7 @@ def test_another_model_with_only_ids_and_scores_is_matched_by_the_id_that_does_n
 
 def test_a_goal_that_cannot_be_guaranteed_is_not_reported_as_met():
     app = start(csv_upload("val.csv", wide(*multilabel(60))))
-    workspace_of(app).change_settings(goal="recall>=0.99")
+    workspace_of(app).change_settings(goal="recall>=0.99", confidence=0.9)
     workspace_of(app).tune()
     assert "No threshold meets recall>=0.99" in text(go_to(app, "diagnose"))
     assert set(app.dataframe[0].value.verdict) == {"misses its goal"}

@@ -274,7 +274,9 @@ def click_on_the_curve(workspace, label, recall):
 
 def test_a_click_that_cannot_land_on_its_point_says_why():
     workspace = opened(VALIDATION)
-    assert click_on_the_curve(workspace, curves.MICRO, 0.6) is None and click_on_the_curve(workspace, 0, 0.3) is None
+    for label, threshold in ((curves.MICRO, 0.6), (0, 0.3)):
+        assert click_on_the_curve(workspace, label, threshold).startswith("Moved the ")
+        assert workspace.notice.can_be_undone and not workspace.notice.is_warning
     assert "1 of the labels keep a custom threshold" in click_on_the_curve(workspace, curves.MICRO, 0.9)
     assert "top class" in click_on_the_curve(opened(npz("val.npz", *multiclass())), 0, 0.99)
 
