@@ -160,7 +160,7 @@ def test_a_verdict_limit_takes_a_share_or_a_percentage_and_shows_what_was_unders
     app.text_input[0].set_value(typed)
     assert run(app).text_input[0].value == "60%" and "F1 above 0.6" in text(app)
     app.text_input[0].set_value("40")
-    assert run(app).text_input[0].value == "60%" and "cannot be above" in workspace_of(app).notice.text
+    assert run(app).text_input[0].value == "60%" and "cannot be above" in workspace_of(app).error
 
 
 def test_row_tables_keep_every_digit_of_the_users_numbers():
