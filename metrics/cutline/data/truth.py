@@ -113,6 +113,8 @@ def places_of(found: Sequence[str], names: Sequence[str]) -> list[int]:
     for position, name in enumerate(names):
         if "." in name and is_number(name):
             by_value[float(name)] = -1 if float(name) in by_value else position
+    if not by_value:
+        return places
     pairs = zip(found, places, strict=True)
     return [by_value.get(float(name), -1) if position < 0 and is_number(name) else position for name, position in pairs]
 

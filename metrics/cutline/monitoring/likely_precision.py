@@ -6,7 +6,6 @@ That is only possible under an assumption about what has changed since tuning, s
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from cutline.arrays import Array
 from cutline.measures.counts import Z_95, ratio
@@ -54,6 +53,8 @@ def positive_share_by_bin(histogram: Histogram) -> Array | None:
     """
     if not (histogram.positives.any() and histogram.negatives.any()):
         return None
+    from scipy.optimize import isotonic_regression  # slow to import, and the dashboard starts without it
+
     labelled = histogram.positives + histogram.negatives
     shares = ratio(histogram.positives, labelled)
     bins = np.arange(len(histogram.bins))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import betainc, ndtr, xlogy
+import scipy  # It imports each subpackage at its first use, so the dashboard starts without them.
 
 from cutline.arrays import Array
 from cutline.measures.counts import ratio
@@ -16,7 +16,9 @@ def binomial_tail(successes: Any, trials: Any, share: Any) -> Array:
     """Return the probability of at least `successes` in `trials`, if each trial succeeds with probability `share`."""
     has_any = np.asarray(successes) > 0
     failures = np.maximum(trials - successes, 0)
-    return np.where(has_any, betainc(np.where(has_any, successes, 1), failures + 1, np.clip(share, 0, 1)), 1.0)
+    return np.where(
+        has_any, scipy.special.betainc(np.where(has_any, successes, 1), failures + 1, np.clip(share, 0, 1)), 1.0
+    )
 
 
 def chance_of_missing(value: Any, bound: float, trials: Any, tuned_trials: Any = 0, *, at_least: bool) -> Array:
@@ -71,8 +73,8 @@ def p_value_of_rise(then: Any, rows_then: Any, now: Any, rows_now: Any) -> Array
         np.array([corrected, rows - corrected]).clip(0),
         np.array([expected, rows - expected]),
     )
-    deviance = 2 * xlogy(observed_table, ratio(observed_table, expected_table)).sum(axis=(0, 1))
-    return np.asarray(ndtr(-np.sqrt(np.maximum(deviance, 0))))
+    deviance = 2 * scipy.special.xlogy(observed_table, ratio(observed_table, expected_table)).sum(axis=(0, 1))
+    return np.asarray(scipy.special.ndtr(-np.sqrt(np.maximum(deviance, 0))))
 
 
 def last_that_holds(holds: Callable[[Array], Array], start: Array, end: Array) -> Array:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import betaincinv
+import scipy
 
 from cutline.arrays import Array
 from cutline.measures.counts import Counts, ratio
@@ -292,7 +292,9 @@ def _best_guarantee(steps: ConstrainedCuts, constraint: Constraint, confidence: 
     successes, trials = (part / steps.design_effects[constraint] for part in (successes, trials))
     factor, risk = steps.negative_factor, guarantees.risk_of_one_test(constraint, confidence)
     # Each step's lower confidence bound on its share of successes (Clopper-Pearson).
-    bounds = np.where(successes > 0, betaincinv(np.where(successes > 0, successes, 1), trials - successes + 1, risk), 0)
+    bounds = np.where(
+        successes > 0, scipy.special.betaincinv(np.where(successes > 0, successes, 1), trials - successes + 1, risk), 0
+    )
     best_step = int(bounds.argmax())
     bound = guarantees.with_odds_times(float(bounds[best_step]), 1 / guarantees.odds_factor(constraint, factor))
     if bound >= share:  # the tests run in a fixed sequence, which ended before it reached this step

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import bdtrik
+import scipy
 
 from cutline.arrays import Array
 from cutline.measures.metrics import FLAGGED
@@ -53,7 +53,7 @@ def guaranteed_share(rows: RankedRows, bound: float, confidence: float) -> float
         return bound
     if (1 - bound) ** trials > 1 - confidence:
         return None
-    return min(float(np.floor(bdtrik(1 - confidence, trials, bound))) / trials, bound)
+    return min(float(np.floor(scipy.special.bdtrik(1 - confidence, trials, bound))) / trials, bound)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,10 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import cutline
-from cutline.cli import arguments, inputs, printing
+from cutline.cli import arguments, printing
 from cutline.errors import InputError
 from cutline.phrases import quoted
+from cutline.workspace import preloading
 
 # The host names that the server always accepts, as in .streamlit/config.toml. If it accepted every name, a web page
 # could reach the user's data by DNS rebinding.
@@ -35,8 +36,10 @@ def run(args: Namespace) -> int:
         _hand_over(args)
     elif args.test or args.train or args.thresholds or args.history:
         raise InputError("those options go with a file of scores. Name it first: cutline SCORES [TRUTH] ...")
+    from streamlit import runtime
     from streamlit.web.cli import main as streamlit
 
+    preloading.start(lambda: runtime.exists() and runtime.get_instance().state != runtime.RuntimeState.INITIAL)
     printing.say(f"Opening {args.scores or 'the demo'}. Stop with Ctrl-C.")
     streamlit(["run", str(app_folder() / "app.py"), *flags], prog_name="streamlit", standalone_mode=False)
     return 0
@@ -56,6 +59,7 @@ def _hand_over(args: Namespace) -> None:
 
     They are read before the server starts so that bad input is reported in the terminal.
     """
+    from cutline.cli import inputs
     from cutline.workspace import launch
     from cutline.workspace.files import InputFiles
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cutline.arrays import is_sequence, objects
+from cutline.caching import cached_per_object
 from cutline.data.truth import places_of
 from cutline.reading import column_names, refusals
 from cutline.reading.column_names import Rating, has_word, is_metadata, suggests_scores
@@ -113,7 +114,7 @@ def _match_classes(scores: ColumnCandidate, truth: ColumnCandidate, tables: Inpu
     if scores.width < 2 or truth.is_group or not _could_hold_classes(field, scores.width):
         return None
     names = scores.names or tables.options.names or tables.scores.names or ()
-    labels, delimiter = _labels_and_delimiter(field, names, scores.width)
+    labels, delimiter = _labels_and_delimiter(field, tuple(names), scores.width)
     matched = {column for column in places_of(labels, names) if column >= 0}
     are_numbers = field.content == "yes-no" or all(re.fullmatch(r"-?\d+", label) for label in labels)
     # Numbers can match by accident: x1 and x2 are not classes just because the truth has a 1.
@@ -172,7 +173,8 @@ def _keep_label_columns(scores: ColumnCandidate, matched: set[int]) -> ColumnCan
     return scores.where(is_label)
 
 
-def _labels_and_delimiter(truth: Field, names: Sequence[str], width: int) -> tuple[list[str], str | None]:
+@cached_per_object  # Several layouts ask this of the same column, and it is slow for a column of free text.
+def _labels_and_delimiter(truth: Field, names: tuple[str, ...], width: int) -> tuple[list[str], str | None]:
     """Return the labels that occur in the truth, and the delimiter between them in a cell.
 
     The delimiter is None if cells need no splitting, and "" if they have a digit for each label, as in 0110.
