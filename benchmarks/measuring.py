@@ -31,8 +31,8 @@ def made_up(rows: int, labels: int, seed: int = 0) -> tuple[Array, Array]:
     return logits, truth
 
 
-def memory(counter: str) -> float:
-    found = re.search(rf"{counter}:\s*(\d+)", Path("/proc/self/status").read_text())
+def memory(counter: str, process: int | str = "self") -> float:
+    found = re.search(rf"{counter}:\s*(\d+)", Path(f"/proc/{process}/status").read_text())
     assert found
     return int(found[1]) * 1024 / 1e6
 

@@ -37,11 +37,19 @@ def chromium():
 @contextmanager
 def server(*arguments, python=sys.executable, cwd=None, port=0):
     """Runs `cutline` with these arguments, and gives its address."""
+    command = [python, "-m", "cutline", *map(str, arguments), "--no-browser", "--port"]
+    with serving(command, cwd, port) as (address, _):
+        yield address
+
+
+@contextmanager
+def serving(command, cwd=None, port=0):
+    """Runs a Streamlit server, whose port is added to the end of `command`. Gives its address and its process."""
     with socket.socket() as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         probe.bind(("127.0.0.1", port))
         port = probe.getsockname()[1]
-    command = [python, "-m", "cutline", *map(str, arguments), "--port", str(port), "--no-browser"]
+    command = [*command, str(port)]
     with subprocess.Popen(
         command, cwd=cwd, stdout=subprocess.DEVNULL, env=os.environ | {"STREAMLIT_LOGGER_LEVEL": "warning"}
     ) as process:
@@ -55,7 +63,7 @@ def server(*arguments, python=sys.executable, cwd=None, port=0):
                     break
                 except OSError:
                     time.sleep(0.05)
-            yield f"http://localhost:{port}/"
+            yield f"http://localhost:{port}/", process
         finally:
             process.kill()
 
