@@ -27,7 +27,7 @@ def showing_activity() -> Iterator[None]:
     area = st.container(key="activity", gap=None)
     token = _task_area.set(area.container(gap=None))
     try:
-        with area.spinner("Working…", show_time=True), working_on():
+        with area.spinner("Working…", show_time=True, width="stretch"), working_on():
             yield
     finally:
         _task_area.reset(token)
@@ -46,7 +46,7 @@ def working_on(task: str | None = None) -> Iterator[None]:
     try:
         with progress.listening(show_progress), ExitStack() as stack:
             if task:
-                stack.enter_context(area.spinner(_as_plain_markdown(task) + "…", show_time=True))
+                stack.enter_context(area.spinner(_as_plain_markdown(task) + "…", show_time=True, width="stretch"))
             yield
     finally:
         bar.empty()

@@ -4,6 +4,7 @@ A click on one travels to the server together with any move of a slider that cam
 file is made while the page is drawn, from the same state as the page, and the browser then saves it.
 """
 
+import json
 import logging
 import re
 import uuid
@@ -25,6 +26,8 @@ from pages.common.connection_script import connection_script
 from pages.common.session import current_workspace
 
 ButtonType = Literal["primary", "secondary", "tertiary"]
+LONGEST_MESSAGE = 500_000_000  # In characters. Chromium has no longer strings.
+DATA_CHANGED = "The file was not downloaded, because the data that it was for is no longer open."
 PAGE_CHANGED = "The file was not downloaded, because the page changed before it was made. Press the button again."
 
 
@@ -107,9 +110,14 @@ def _answer(download: Download) -> None:
     workspace.error = None
     with working_on(f"Making {download.name}"):
         try:
-            if download.make_text is None or download.data_id != workspace.data_id:
+            if download.data_id != workspace.data_id:
+                raise InputError(DATA_CHANGED)
+            if download.make_text is None:
                 raise InputError(PAGE_CHANGED)
-            download.text = download.make_text()
+            text = download.make_text()
+            if len(json.dumps(text)) > LONGEST_MESSAGE:
+                raise InputError(f"{download.name} is too large for a browser. Use `cutline apply` or Python instead.")
+            download.text = text
         except (InputError, MemoryError) as error:
             workspace.error = error_sentence(error)
         except Exception:

@@ -9,7 +9,7 @@ from pages.common.display import show_text
 from pages.common.widgets import run_action
 
 # A confirmation of up to this many characters fits beside the navigation.
-LONGEST_BRIEF_NOTICE = 110
+LONGEST_BRIEF_NOTICE = 120
 
 
 def drop_confirmation_on_a_new_page(workspace: Workspace, page: str) -> None:
@@ -27,9 +27,7 @@ def show_notices(storage: BrowserStorage) -> None:
     with st.container(key="notices", gap=None):
         if storage.offer is not None:
             with _notice_bar("offer"):
-                show_text(
-                    "This browser has saved other thresholds and goals for this data, from earlier or another tab."
-                )
+                show_text("This browser has saved thresholds and goals from your earlier work on this data.")
                 st.button("Restore them", type="primary", on_click=run_action, args=(storage.accept_offer,))
                 st.button("No, thanks", on_click=storage.decline_offer)
         if notice is not None:

@@ -1,6 +1,6 @@
 """Frees memory that Streamlit would keep, and for which it documents no way.
 
-If a later Streamlit changes these internals, the memory stays in use and nothing else is affected. Tests notice that.
+If a later Streamlit changes these internals, the memory stays in use and nothing else is affected.
 """
 
 from collections.abc import Callable, Sequence
@@ -26,6 +26,15 @@ def forget_uploads(files: Sequence[UploadedFile]) -> None:
         context = _run_context()
         for file in files:
             context.uploaded_file_mgr.remove_file(context.session_id, file.file_id)
+
+
+def forget_old_widgets() -> None:
+    """Remove the callbacks of widgets that are no longer on the page. They refer to the data that their page showed."""
+    with suppress(*CHANGED_INTERNALS):
+        state = _run_context().session_state._state
+        widgets = state._new_widget_state
+        for widget_id in widgets.widget_metadata.keys() - widgets.states.keys() - state._old_state.keys():
+            del widgets.widget_metadata[widget_id]
 
 
 def session_eraser(keep: Sequence[str]) -> Callable[[], None]:

@@ -19,6 +19,7 @@ from pages.common.board import show_board
 from pages.common.display import show_text
 from pages.common.downloads import download_csv, file_name
 from pages.common.session import current_workspace
+from pages.common.streamlit_internals import forget_old_widgets
 
 
 @contextmanager
@@ -85,6 +86,15 @@ def apply_widget_changes() -> None:
     actions = session.get("actions", [])
     while actions:
         _attempt(actions[0], partial(actions.pop, 0))
+    _forget_widgets_that_are_gone()
+
+
+def _forget_widgets_that_are_gone() -> None:
+    """Drop the functions of earlier pages' widgets, which would keep data in memory long after it was closed."""
+    bindings = st.session_state.get("bindings", {})
+    for name in [name for name, binding in bindings.items() if binding.key not in st.session_state]:
+        del bindings[name]
+    forget_old_widgets()
 
 
 def watch_widget(key: str, on_change: Callable[[Any], None]) -> None:

@@ -1,5 +1,6 @@
 """In real Chromium: no way of leaving a page, correcting a file or stopping the server loses work."""
 
+import re
 from urllib.parse import urlparse
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 import cutline
-from browsing import on_screen, open_page, server, settle, upload, visit
+from browsing import choose_goal, on_screen, open_page, server, settle, upload, visit
 from made import NAMES, multiclass, multilabel
 
 pytestmark = pytest.mark.end_to_end
@@ -47,9 +48,19 @@ def go_to_the_files(page):
     expect(page.locator("input[type=file]")).to_have_count(4)
 
 
+def set_own_goal(page, label, title):
+    page.locator(".label").nth(label).hover()
+    page.locator(".own-goal").nth(label).click()
+    choose_goal(page.locator(".label-goal"), title)
+    page.locator(".label-goal .close").click()
+
+
 def choose(page, field, option):
+    page.locator('[data-test-script-state="notRunning"]').wait_for()
+    page.get_by_text("Correct how the file is read").click()
+    page.wait_for_function("!document.getAnimations().length")  # A menu closes if its box moves, as it unfolds.
     page.get_by_role("combobox", name=field).click()
-    page.get_by_role("option", name=option, exact=True).click()
+    page.get_by_role("option", name=re.compile(f"^{option}")).click()
 
 
 def test_a_file_is_tuned_and_exported_in_three_clicks(demo, tmp_path):
@@ -61,30 +72,29 @@ def test_a_file_is_tuned_and_exported_in_three_clicks(demo, tmp_path):
 
 
 def test_a_value_that_is_only_typed_survives_a_click_on_a_link_or_on_download(demo, tmp_path):
-    for label, page in enumerate(("Data", "Tune", "Export")):
+    for label, page in enumerate(("Data", "Export")):
         demo.locator(".label .value").nth(label).click()
         demo.keyboard.type("0.77")
         open_page(demo, page)
         expect(demo.locator(".board")).to_have_count(0)
         go_to_the_sliders(demo)
-    assert on_screen(demo)[:4] == [0.77, 0.77, 0.77, 0.5]
+    assert on_screen(demo)[:3] == [0.77, 0.77, 0.5]
     demo.locator(".label .value").nth(3).fill("0.33")
     assert list(download(demo, tmp_path / "t.json").thresholds.values())[3] == 0.33
 
 
 def test_own_goals_and_locks_survive_a_page_switch_and_a_second_tuning(demo, tmp_path):
-    demo.locator(".goal").nth(0).press_sequentially("recall>=0.95")
-    demo.locator(".goal").nth(1).fill("f2")
+    set_own_goal(demo, 0, "High recall")
+    set_own_goal(demo, 1, "Best F-beta")
+    demo.locator(".label").nth(2).hover()
     demo.locator(".lock").nth(2).click()
     tune(demo)
-    for page in ("Tune", "Errors", "Tune"):
-        open_page(demo, page)
-        demo.get_by_text("What matters most?" if page == "Tune" else "Click a cell").wait_for()
-    demo.get_by_role("textbox", name="The goal as text").fill("mcc")
-    demo.get_by_role("button", name="Tune", exact=True).click(delay=90)  # a person's press outlasts the box's own run
-    expect(demo.get_by_text("Expected mean MCC on new data")).to_be_visible()
+    go_to_the_files(demo)
+    go_to_the_sliders(demo)
+    choose_goal(demo.locator(".goal-bar"), "Best MCC")
+    tune(demo)
     labels = download(demo, tmp_path / "t.json").to_dict()["labels"]
-    assert [label["goal"] for label in labels[:4]] == ["recall>=0.95", "f2", "fixed:0.5", "mcc"]
+    assert [label["goal"] for label in labels[:4]] == ["recall>=95%", "f2", "fixed:0.5", "mcc"]
 
 
 def test_a_correction_names_and_a_demo_keep_the_files_and_the_thresholds(demo, tmp_path):
@@ -97,17 +107,17 @@ def test_a_correction_names_and_a_demo_keep_the_files_and_the_thresholds(demo, t
     drop(demo, save(tmp_path / "test.npz", *multilabel(seed=1)), box=1)
     drop(demo, save(tmp_path / "train.npz", *multilabel(seed=2)), box=2)
     drop(demo, tmp_path / "losses.csv", box=3)
-    choose(demo, "Kind of score", "logits")
+    choose(demo, "Kind of score", "Logits")
     demo.get_by_role("button", name="Read it this way").click()
     expect(demo.get_by_text("The file was read again")).to_be_visible()
     (tmp_path / "names.txt").write_text("\n".join(NAMES))
     drop(demo, tmp_path / "names.txt")
+    demo.get_by_role("button", name="Open a demo").click()
     demo.get_by_role("button", name="Demo: BERT").click()
     expect(demo.locator(".cutline-title")).to_contain_text("Demo: BERT")
     demo.get_by_role("button", name="Undo").click()
-    expect(demo.locator(".cutline-masthead")).to_contain_text(
-        "test: test.npz · training: train.npz · history: losses.csv"
-    )
+    for name in ("test.npz", "train.npz", "losses.csv"):
+        expect(demo.get_by_text(name).first).to_be_visible()
     go_to_the_sliders(demo)
     expect(demo.locator(".label .name")).to_have_text(NAMES)
     assert on_screen(demo) == tuned
@@ -141,7 +151,7 @@ def test_the_browser_offers_the_work_again_after_a_restart(browser, tmp_path):
     data = save(tmp_path / "val.npz", *multilabel(400))
     with server(data) as url:
         page = visit(browser, url)
-        page.locator(".goal").nth(1).fill("f2")
+        set_own_goal(page, 1, "Best F-beta")
         tune(page)
         tuned, status_text = on_screen(page), page.locator(".expected").inner_text()
         page.wait_for_function("Object.values(localStorage).some((kept) => kept.includes('expected'))")
@@ -155,6 +165,6 @@ def test_the_browser_offers_the_work_again_after_a_restart(browser, tmp_path):
         upload(page, data)
         page.get_by_role("button", name="Restore them").click()
         expect(page.locator(".expected")).to_have_text(status_text, use_inner_text=True)
-        expect(page.locator(".goal").nth(1)).to_have_value("f2")
+        assert download(page, tmp_path / "t.json").to_dict()["labels"][1]["goal"] == "f2"
         assert on_screen(page) == tuned
         page.context.close()

@@ -1,4 +1,4 @@
-"""In real Chromium: each tab keeps its own work, and a download holds what its tab shows."""
+"""In real Chromium: each tab keeps its own work, a download holds what its tab shows, and notices keep clear."""
 
 import io
 
@@ -72,3 +72,20 @@ def test_each_tab_downloads_and_keeps_what_it_shows(demo, address, tmp_path):
     assert "eel" in downloaded(first, "LaTeX")
     report = downloaded(first, "Download the report")
     assert "mine.npz" in report and f">{shown['eel']}" in report
+
+
+def test_a_notice_neither_covers_nor_moves_the_sliders(demo, tmp_path):
+    cutline.save(tmp_path / "mine.npz", SCORES, TRUTH, names=NAMES)
+    upload(demo, tmp_path / "mine.npz")
+    expect(demo.locator(".label .name")).to_have_text(NAMES)
+    settle(demo)
+    notice, slider = demo.locator("[class*=st-key-notice-]"), demo.locator(".label input.flag").first
+    notice_place = notice.bounding_box()
+    assert notice_place["y"] + notice_place["height"] <= demo.locator(".cutline-masthead").bounding_box()["y"]
+
+    demo.set_viewport_size({"width": 1000, "height": 500})  # There is no room for it in the header now.
+    slider_place, page_area = slider.bounding_box(), demo.locator(".stMain").bounding_box()
+    assert page_area["y"] + page_area["height"] <= notice.bounding_box()["y"] + 1
+    notice.get_by_role("button", name="Close").click()
+    expect(notice).to_have_count(0)
+    assert slider.bounding_box() == slider_place

@@ -3,23 +3,27 @@
 import ctypes
 import gc
 import mmap
+import os
 import sys
 import tempfile
+import weakref
 from collections.abc import Collection
 from itertools import islice
+from pathlib import Path
 from typing import Any
-from weakref import WeakSet
 
 import numpy as np
 
+from cutline.data.dataset import Dataset
 from cutline.reading.source import BLOCK_BYTES, Source
 
 Buffers = dict[int, int]  # The size in bytes of each buffer, by its `id`. Shared buffers are thus counted once.
 
 SMALLEST_BUFFER = 2**12
+LARGEST_MICRO_RANKING = 10**8
 SAMPLE_SIZE = 200  # The size of a longer collection of Python objects is estimated from this many of them.
 
-_uploads_on_disk: WeakSet[mmap.mmap] = WeakSet()
+_uploads_on_disk: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 
 
 def buffers_of(root: object) -> Buffers:
@@ -76,11 +80,23 @@ def upload_source(name: str, data: bytes) -> Source:
         with tempfile.TemporaryFile() as file:
             file.write(data)
             file.flush()
-            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            mapped, descriptor = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), os.dup(file.fileno())
     except OSError:  # The disk is full, or read-only.
         return Source(name, data)
+    weakref.finalize(mapped, os.close, descriptor)
     _uploads_on_disk.add(mapped)
-    return Source(name, mapped)
+    path = Path(f"/proc/self/fd/{descriptor}")  # On Linux, this lets a reader stream the file instead of copying it.
+    return Source(name, mapped, path if path.exists() else None)
+
+
+def forget_micro_ranking(data: Dataset) -> None:
+    """Drop the cached ranking of the micro average, if it is large. It is one more copy of all the scores.
+
+    Only one view and the report use it, so they sort the scores again each time.
+    """
+    for ranking in filter(None, map(vars(data).get, ("ranking", "curve_ranking"))):
+        if sum(buffers_of(vars(ranking).get("micro")).values()) > LARGEST_MICRO_RANKING:
+            vars(ranking).pop("micro", None)
 
 
 def return_free_memory(before: Buffers, after: Buffers) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from cutline.workspace.browser_storage import BrowserStorage
-from cutline.workspace.memory import Buffers, buffers_of, return_free_memory
+from cutline.workspace.memory import Buffers, buffers_of, forget_micro_ranking, return_free_memory
 from cutline.workspace.workspace import Notice, Workspace
 
 MAX_BYTES = 4 * 10**9
@@ -120,6 +120,7 @@ class Tabs:
             if tab is None or tab.storage is None:
                 return
             before, workspace = self._buffers(), tab.storage.workspace
+            forget_micro_ranking(workspace.state.data)
             tab.title, tab.buffers = workspace.state.study.title, buffers_of(workspace)
             self._drop_idle_tabs()
             while sum(self._without_permanent(tab.buffers).values()) > self.max_bytes and _forget_oldest_data(

@@ -183,7 +183,7 @@ class Workspace:
             self.notice = self.refusal = self.error = None
             after, view = self.state, self.view
             if after.study.data is not before.study.data:
-                self.data_id = uuid.uuid4().hex
+                self.data_id, self._cache = uuid.uuid4().hex, {}  # Old results would keep the old data in memory.
             if after.data.names != before.data.names:
                 layout = view.layout if view.layout in MetricLayout.choices(after.data) else FOR_THE_GOAL
                 labels = np.arange(len(after.data.names))
