@@ -57,3 +57,9 @@ def test_a_rule_by_date_keeps_its_exact_dates_and_warns_that_they_will_not_recur
     assert thresholds.rule.slices == tuple(sorted(set(dates)))
     for findings in (thresholds.record.findings, cutline.evaluate(predictions, thresholds).findings):
         assert "sliced-by-date" in {finding.code for finding in findings}
+
+
+@pytest.mark.parametrize("versions", [["2024-01-01-preview", "2024-02-01-preview"], ["2024.1", "2024.2"]])
+def test_versions_are_not_taken_for_dates(versions):
+    predictions = cutline.Predictions(*multilabel(100, 1), columns={"version": versions * 50})
+    assert "sliced-by-date" not in {finding.code for finding in cutline.tune(predictions, by="version").record.findings}

@@ -69,10 +69,29 @@ def test_rounded_scores_that_match_by_chance_are_no_leak(decimals):
 
 
 @pytest.mark.parametrize("template", ["{}", "sample_{}", "images/{:05}.png"])
-def test_ids_that_restart_in_each_file_are_no_leak_even_if_both_files_are_sorted_alike(template):
-    truth, ids = np.tile(np.repeat([0, 1], 150), 2), [template.format(row % 300) for row in range(600)]
+@pytest.mark.parametrize("truth", [np.repeat([0, 1], 150), np.tile([0, 0, 1], 100)])
+def test_ids_that_restart_prove_nothing_if_both_files_have_their_classes_in_one_pattern(template, truth):
+    truth, ids = np.tile(truth, 2), [template.format(row % 300) for row in range(600)]
     check = leak_check(np.random.default_rng(0).normal(size=600) + truth, truth, id=ids)
-    assert check.outcome == "No sign" and "only the scores" in check.how
+    assert check.outcome == "Not checked" and "ignored" in check.how
+
+
+def test_ids_that_count_from_the_start_are_a_leak_only_if_the_truth_agrees():
+    (scores, truth), ids = binary(600), [f"img_{row % 300}.png" for row in range(600)]
+    assert leak_check(scores, truth, id=ids).outcome == "No sign"
+    assert leak_check(scores, np.tile(truth[:300], 2), id=ids).outcome == "Found"
+    only_ids = Study(
+        "", data(scores, truth, slice(300), id=ids), None, Training(None, {"id": np.array(ids[:300])}, 300)
+    )
+    check = only_ids.checks(Decisions.of(only_ids.data))[OPEN_IN_TRAINING]
+    assert check.outcome == "Not checked" and "ignored" in check.findings[0].message
+
+
+@pytest.mark.parametrize("patients", [4, 18])
+def test_a_few_patients_are_a_leak_only_if_they_decide_the_truth(patients):
+    (scores, truth), patient = binary(), np.arange(1000) % patients
+    assert leak_check(scores, patient % 2, patient_id=patient).outcome == "Found"
+    assert leak_check(scores, truth, patient_id=patient).outcome in ("No sign", "Unlikely")
 
 
 def test_equal_ids_are_a_leak_only_if_their_rows_have_the_same_truth():
@@ -163,7 +182,7 @@ def loss_codes(path):
         ([2.0, 1.0, 0.3, 0.5, 0.7, 0.9], [1.5, 0.9, 0.5, 0.7, 1.1, 1.6], {"loss-diverges"}),
         ([0.9, 0.5, 0.4, 0.4, 0.4, 0.4], [0.8, 0.6, 0.5, 0.6, 0.7, 0.8], {"overfit"}),
         ([0.9, 0.5, 0.4, np.nan, np.nan, np.nan], [0.8, 0.6, 0.5, np.nan, np.nan, np.nan], {"loss-not-finite"}),
-        ([0.9, 0.5, 0.4, 0.3, 0.25, 0.2], [0.8, 0.6, 0.5, 0.45, 0.44, np.nan], {"loss-not-finite"}),
+        ([0.9, 0.5, 0.4, 0.3, 0.25, 0.2], [0.8, 0.6, 0.5, 0.45, np.nan, np.nan], {"loss-not-finite"}),
         ([0.9, 0.5, np.inf, 0.3, 0.25, 0.2], [0.8, 0.6, 0.5, 0.45, 0.44, 0.44], {"loss-not-finite"}),
     ],
 )
@@ -180,14 +199,27 @@ def test_a_loss_that_is_logged_less_often_has_not_failed(folder):
     assert loss_codes("losses.csv") == set()
 
 
+@pytest.mark.parametrize(
+    ("path", "validation"),
+    [("trainer_state.json", [0.8, 0.6]), ("losses.csv", [0.8]), ("losses.csv", [0.8, 0.6, 0.5, 0.4, 0.3])],
+)
+def test_a_loss_that_was_not_logged_has_not_failed(folder, path, validation):
+    log = [{"step": step, "loss": 1 / step} for step in range(1, 7)]
+    log += [{"step": step, "eval_loss": loss} for step, loss in enumerate(validation, 1)]
+    Path("trainer_state.json").write_text(json.dumps({"log_history": log}))
+    pd.DataFrame(log).to_csv("losses.csv", index=False)
+    assert loss_codes(path) == set()
+
+
 @pytest.mark.parametrize("names", [("train_acc", "val_acc"), ("train_f1", "val_f1"), ("train", "val")])
 def test_accuracies_are_not_taken_for_losses(folder, names):
     pd.DataFrame([[0.6, 0.6], [0.7, 0.65], [0.8, 0.7]], columns=names).to_csv("rising.csv", index=False)
-    with pytest.raises(InputError, match="loss"):
+    with pytest.raises(InputError, match=r"higher is better|looks like an accuracy"):
         load_history("rising.csv")
 
 
-def test_a_falling_error_counts_as_a_loss_beside_an_accuracy(folder):
-    columns = ["train_acc", "val_acc", "train_mse", "val_mse"]
+@pytest.mark.parametrize(("accuracy", "error"), [("acc", "mse"), ("score", "brier_score")])
+def test_a_falling_error_counts_as_a_loss_beside_an_accuracy(folder, accuracy, error):
+    columns = [f"{split}_{metric}" for metric in (accuracy, error) for split in ("train", "val")]
     pd.DataFrame([[0.6, 0.6, 0.5, 0.6], [0.7, 0.65, 0.3, 0.4]], columns=columns).to_csv("log.csv", index=False)
     assert load_history("log.csv").validation.tolist() == [0.6, 0.4]

@@ -60,6 +60,36 @@ def test_a_rank_and_texts_that_each_model_cleaned_do_not_move_rows():
     assert compared_on_the_page(first, better).model.rows.tolist() == list(range(ROWS))
 
 
+@pytest.mark.parametrize("ids", [{}, {"id": range(ROWS)}])
+@pytest.mark.parametrize("truth", [{}, {"label": TRUTH}])
+def test_an_order_and_times_that_differ_by_run_do_not_move_rows(ids, truth):
+    times = pd.date_range("2024-01-01", periods=ROWS + 9, freq="s")
+    first = FIRST.assign(**ids, order=BLURRED.argsort(), at=times[9:])
+    better = BETTER.assign(**ids, **truth, order=SHARP.argsort(), at=times[:-9])
+    assert compared_on_the_page(first, better).model.rows.tolist() == list(range(ROWS))
+
+
+@pytest.mark.parametrize(("name", "truth"), [("number", {"label": TRUTH}), ("example_id", {})])
+def test_shuffled_row_numbers_pair_rows_if_their_name_or_the_truth_says_so(name, truth):
+    better = BETTER.assign(**truth, **{name: range(ROWS)}).iloc[ORDER].assign(id=range(ROWS))
+    model = compared_on_the_page(FIRST.assign(id=range(ROWS), **{name: range(ROWS)}), better).model
+    assert model.rows.tolist() == ORDER.argsort().tolist()
+
+
+@pytest.mark.parametrize(
+    ("in_scores", "in_truth", "joined"),
+    [
+        ({"id": range(ROWS), "rank": ORDER + 1}, {"id": range(ROWS), "rank": ORDER[::-1] + 1}, "by 'id'"),
+        ({"id": range(ROWS), "nearest_id": ORDER}, {"id": range(ROWS), "nearest_id": ORDER[::-1]}, "by 'id'"),
+        ({"id": ORDER + 0.25}, {"id": ORDER + 0.75}, "by position"),
+    ],
+)
+def test_ranks_and_unrelated_fractions_do_not_pair_scores_with_their_truth(folder, in_scores, in_truth, joined):
+    BETTER.assign(**in_scores).to_csv("scores.csv", index=False)
+    pd.DataFrame({"label": TRUTH, **in_truth}).to_csv("truth.csv", index=False)
+    assert cutline.load("scores.csv", "truth.csv")._dataset.reading.joined == joined
+
+
 def test_a_pairing_that_nothing_confirms_is_said_to_rest_on_the_order():
     assert "same order" in pairing_note(compared_on_the_page(FIRST, BETTER).model)
     assert "same order" not in pairing_note(compared_on_the_page(FIRST, BETTER.assign(label=TRUTH)).model)

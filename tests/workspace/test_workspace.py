@@ -305,7 +305,8 @@ def test_losses_are_not_drawn_as_gains_and_zero_is_in_view():
 
 
 def test_long_names_that_begin_alike_stay_apart_in_charts():
-    assert len({style.as_text(f"Diseases of the circulatory system, chapter {index}", 26) for index in range(9)}) == 9
+    names = [f"Diseases of the circulatory system, chapter {index}" for index in range(9)]
+    assert len(set(style.as_texts(names, 26))) == 9
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """Divides a dataset's rows into slices by the values of a column."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +8,7 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
 from cutline.data.population import Column
+from cutline.data.times import holds_times
 from cutline.data.truth import ClassCodes
 from cutline.errors import InputError
 from cutline.finding import Finding
@@ -72,7 +72,8 @@ def _refuse_ids(column: str | None, names: Sequence[str], rows: int) -> None:
 
 
 def _are_dates(names: Sequence[str]) -> bool:
-    return len(names) > 1 and all(re.match(r"\d{4}-\d\d-\d\d", name) for name in names)
+    """Return whether the names are whole dates. Shorter ones, such as 2024 or 2024.1, may be codes or versions."""
+    return len(names) > 1 and min(map(len, names)) >= len("2025-03-04") and holds_times(names)
 
 
 def date_slice_findings(rule: Rule) -> Iterator[Finding]:

@@ -17,6 +17,7 @@ NOTHING_TO_COMPARE = "No id, text or score tells the rows of both files apart. S
 ONLY_SCORES = (
     "Compared only the scores, which can miss a few rows, or any that another checkpoint scored. Save an id to be sure."
 )
+IDS_IGNORED = "The ids match, but were ignored, as each file may number its own rows. Save the text or a unique id."
 SPLIT_BY_GROUP = "If the model must work on new ones, split the data by that column."
 SAME_ROWS = Finding(
     "test-not-held-out",
@@ -65,6 +66,13 @@ _REPORTS: dict[Meaning, _Report] = {
         "with a short text that the training file has too",
         "That many short texts can recur by chance. If they are copies of the same rows, remove them from one file.",
     ),
+    "row numbers": _Report(
+        "shared-values",
+        "note",
+        "numbered like training rows, which may or may not be a leak",
+        "These ids were ignored: they count from the start in both files, as row numbers do, and no truth shows "
+        "whether the rows are the same. If an id means the same row in both files, this is a leak.",
+    ),
 }
 
 
@@ -102,6 +110,8 @@ def _check(problem: str, shared: SharedRows, findings: list[Finding]) -> Check:
     how = f"Compared the rows by their {' and '.join(shared.keys)}." if shared.keys else NOTHING_TO_COMPARE
     if shared.keys == (SCORES,) and not findings:
         how = ONLY_SCORES
+    if set(shared.keys) <= {SCORES} and any(match.meaning == "row numbers" for match in shared.matches):
+        return Check(problem, IDS_IGNORED, tuple(findings), was_made=False)
     return Check(problem, how, tuple(findings), was_made=bool(shared.keys))
 
 

@@ -2,6 +2,7 @@
 
 A `history` is a data frame with the columns "step" (the training step), "train" and "validation" (the two losses).
 A loss is NaN at a step where it is missing, and infinite where the log says that it was NaN or infinite.
+Its `attrs[BLANK_MAY_BE_NAN]` is true for a table, which writes a NaN loss and a missing one in the same way.
 """
 
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from cutline.errors import InputError, message_of
 from cutline.finding import Finding
 from cutline.measures.metrics import F1
 from cutline.phrases import quoted
+from cutline.reading.training_files import BLANK_MAY_BE_NAN
 from cutline.stats.calibration import has_probabilities, losses
 from cutline.stats.intervals import CountsWithVariance
 
@@ -169,17 +171,28 @@ def failed_loss_check(problem: str, history: Any) -> Check:
     for column, name in (("train", "training"), ("validation", "validation")):
         steps = _finite(history, column).index.to_numpy(float)
         last = steps.max(initial=-np.inf)
-        # A table cannot tell NaN from a blank, so a loss has also failed if it is missing where it was due.
-        longest_wait = np.diff(steps).max() if len(steps) > 1 else steps.sum()
-        is_due = history.step >= last + longest_wait
-        failed = history.step[np.isinf(history[column]) | (is_due & (history.step > last))]
+        failed = history.step[np.isinf(history[column])]
         if len(for_good := failed[failed > last]):
             message = (
-                f"The {name} loss is NaN, infinite or blank from step {for_good.iloc[0]:g} on, so training has "
+                f"The {name} loss is NaN or infinite from step {for_good.iloc[0]:g} on, so training has "
                 "probably failed. Use an earlier checkpoint, or lower the learning rate."
             )
             findings.append(Finding("loss-not-finite", message, severity="grave"))
         elif len(failed):
             message = f"The {name} loss is NaN or infinite at step {failed.iloc[0]:g}, but it recovers later."
             findings.append(Finding("loss-not-finite", message, severity="warning"))
+        elif history.attrs.get(BLANK_MAY_BE_NAN) and _stops_early(steps, history.step):
+            message = (
+                f"The {name} loss is blank or NaN after step {last:g}, though the log goes on to step "
+                f"{history.step.max():g}. If it was still being measured, training has failed."
+            )
+            findings.append(Finding("loss-not-finite", message, severity="warning"))
     return Check(problem, "Read every logged loss.", tuple(findings))
+
+
+def _stops_early(steps: Array, all_steps: Any) -> bool:
+    """Return whether a loss that has values at `steps` is then missing at two steps where it was due."""
+    if len(steps) < 2:
+        return False
+    waits = (all_steps - steps[-1]) // np.diff(steps).max()
+    return bool(waits[waits >= 1].nunique() >= 2)

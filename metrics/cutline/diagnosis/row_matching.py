@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
@@ -42,20 +44,18 @@ def match_rows(first: Dataset, other: Dataset | Scores, requested: str | None = 
     if first.rows != other.rows:
         raise InputError(f"it has {other.rows:,} rows, and the first model {first.rows:,}. {SAME_ROWS}")
     left, right = _table_of(first), _table_of(other)
-    shared = [JoinKey(field, right.by_name[field.name]) for field in left.fields if field.name in right.by_name]
-    not_ids = {field for key in shared if _differs_by_model(key) for field in key}
     try:
-        joined = join(left, right, not_ids, requested, MODELS)
+        joined = join(left, right, (), requested, MODELS, partial(_usable_keys, first, other))
     except AmbiguityError:
         if isinstance(other, Scores):
             raise
-        joined = join(left, right, not_ids, POSITION)  # `match_labels` tests this against the model's own truth
+        joined = join(left, right, (), POSITION)  # `match_labels` tests this against the model's own truth
     if joined.left_out:
         raise InputError(f"{joined.left_out // 2:,} of its rows have no partner {joined.how}. {SAME_ROWS}")
     places = np.arange(first.rows)[joined.truth_rows]
     if not joined.by_position:
         return RowMatch(places, joined.how)
-    repeating = [key.name for key in shared if column_names.is_id(key.name)]
+    repeating = [name for name in first.columns if name in other.columns and column_names.is_id(name)]
     cause = f"{quoted(repeating[0])} repeats" if repeating else "the files have no id in common"
     return RowMatch(places, "by position" if requested else f"by position, as {cause}", by_position=True)
 
@@ -69,19 +69,37 @@ def _table_of(model: Dataset | Scores) -> Table:
     return Table(tuple(Field(name, as_read(values)) for name, values in model.columns.items()))
 
 
-def _differs_by_model(key: JoinKey) -> bool:
-    """Return whether a column that both models have depends on the model, so that it cannot identify a row.
+def _usable_keys(first: Dataset, other: Dataset | Scores, keys: list[JoinKey]) -> list[JoinKey]:
+    """Return the keys that identify a row for both models, with plain row numbers last.
 
-    Examples are a rank, and texts in the same order that each model has cleaned in its own way.
+    A column that is not named as an id may depend on the model or the run, as a rank or a timestamp does. It is used
+    only if it pairs every row, and the paired rows have the same truth.
     """
-    if column_names.is_id(key.name):
-        return False
-    if column_names.suggests_scores(key.name) or "rank" in column_names.words(key.name):
+
+    def identifies_rows(key: JoinKey) -> bool:
+        if column_names.is_id(key.name) or "id" in column_names.words(key.name):
+            return True
+        if not key.pairs_every_row():
+            return False
+        may_be_a_rank = key.holds_row_numbers() and not column_names.is_index(key.name)
+        if may_be_a_rank and _truth_allows(first, other, first.every_row):
+            return False
+        in_first, in_other = key.texts()
+        return _truth_allows(first, other, pd.Index(in_other).get_indexer(in_first))
+
+    return sorted(filter(identifies_rows, keys), key=JoinKey.counts_up)
+
+
+def _truth_allows(first: Dataset, other: Dataset | Scores, places: Array) -> bool:
+    """Return whether the rows that `places` pairs have the same truth. They may, if `other` has no truth."""
+    if isinstance(other, Scores):
         return True
-    if not (key.in_scores.is_text and key.in_truth.is_text):
+    names = [name for name in first.names if not first.open_labels or name in other.positions]
+    try:
+        match_labels(first, other, names, places)
+    except InputError:
         return False
-    left, right = key.in_scores.values, key.in_truth.values
-    return bool(left.eq(right).mean() > 0.5 and not left.isin(right).all())
+    return True
 
 
 def with_positive_class_of(first: Dataset, other: Dataset) -> Dataset:

@@ -4,6 +4,8 @@ Equal values alone prove nothing: each file may number its rows from 0, many row
 scores repeat. So each kind of match is weighed against how often it would occur by chance.
 """
 
+import re
+import string
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -22,13 +24,16 @@ from cutline.stats.significance import binomial_tail
 
 TEXT_COLUMNS = (*column_names.TEXTS, "title", "description", "comment", "comment_text")
 LONG_TEXT = 50  # characters; two people seldom write the same text of this length
-FEW_VALUES = 20  # a column that repeats this many values or fewer is a category, even if it is called an id
+FEW_VALUES = 20  # a column that repeats this many values or fewer is a category, unless it decides the truth
+LARGE_GROUP = 20  # rows; a few values with this many rows each are more like countries than patients
 GROUPED = 0.1  # an id that repeats in a larger share of rows belongs to a group, and not to a row
 SMALL_GROUP = 5  # rows; an id with so few is more like a patient's than a shop's
 SCORES = "scores"
 FEWEST_ROWS = 100  # in a smaller file, even a fifth of the rows could match by their scores and not prove a leak
 COARSE = 0.05  # if this share of rows repeat their scores, a leak could hide among the chance matches
 MOST_LABELS = 16  # the scores and truth of this many labels are enough to tell rows apart
+ROWS_AT_ONCE = 20_000  # texts are hashed in parts of this size, so that no long column is copied whole
+ROWS_FOR_PATTERNS = 2_000  # enough to see that a file is sorted by its truth, or that its classes take turns
 
 # What a match means, from the most serious to the least:
 #   copies          The same rows are in both files.
@@ -36,7 +41,8 @@ MOST_LABELS = 16  # the scores and truth of this many labels are enough to tell 
 #   close groups    The same, but the evidence is weaker, as when the groups are small and no truth can be compared.
 #   groups          Rows of one group are in both files, with no sign that this gives the truth away.
 #   common texts    Short texts are in both files, no more often than they repeat within each.
-Meaning = Literal["copies", "telling groups", "close groups", "groups", "common texts"]
+#   row numbers     Ids that may only number each file's rows are in both, and the truth cannot settle whether they do.
+Meaning = Literal["copies", "telling groups", "close groups", "groups", "common texts", "row numbers"]
 
 
 class Match(NamedTuple):
@@ -106,6 +112,14 @@ class _Values:
         here, there = (rows[np.append(self.is_shared, False)[codes]] for codes, rows in firsts)
         return here, there
 
+    def random_pairs(self) -> tuple[Array, Array]:
+        """Return the position of each shared row here, and of a random row there that has the same value."""
+        here = np.flatnonzero(self.shared_rows)
+        codes = self.here[here]
+        by_value = np.argsort(self.there, kind="stable")
+        offsets = np.random.default_rng(0).integers(self.times_there[codes])
+        return here, by_value[self.there[by_value].searchsorted(codes) + offsets]
+
 
 class _Agreement(NamedTuple):
     """How well the truth agrees in pairs of rows: how many pairs differ, and how many would if paired at random."""
@@ -119,6 +133,21 @@ class _Agreement(NamedTuple):
         truths = _Values(here, there)
         equal_by_chance = float(truths.times_here @ truths.times_there) / len(here)
         return cls(len(here), int((here != there).sum()), len(here) - equal_by_chance)
+
+    @classmethod
+    def of_sequences(cls, here: Array, there: Array) -> "_Agreement":
+        """Like `of`, for rows in the order of their numbers, where the truth may follow from a row's position.
+
+        Two unrelated files agree if both are sorted by class, or if their classes take turns. They then agree as well
+        after one is shifted, so chance is the best agreement at any shift.
+        """
+        here, there = here[:ROWS_FOR_PATTERNS], there[:ROWS_FOR_PATTERNS]
+        shares = ((here[shift:] != there[:-shift]).mean() for shift in range(1, len(here) // 2))
+        return cls(len(here), int((here != there).sum()), len(here) * min(shares, default=0.0))
+
+    @property
+    def is_strong(self) -> bool:
+        return self.is_beyond_chance and not self.is_poor
 
     @property
     def is_beyond_chance(self) -> bool:
@@ -143,7 +172,7 @@ def shared_rows(dataset: Dataset, other_columns: Mapping[str, Any], other: Datas
         return SharedRows((), ())
     names = [name for name in dataset.columns if name in other_columns]
     texts = {
-        name: (_plain_texts(dataset.columns[name]), _plain_texts(other_columns[name]))
+        name: _Values(_text_hashes(dataset.columns[name]), _text_hashes(other_columns[name]))
         for name in names
         if name.lower() in TEXT_COLUMNS
     }
@@ -154,7 +183,7 @@ def shared_rows(dataset: Dataset, other_columns: Mapping[str, Any], other: Datas
             for name in filter(column_names.is_id, names)
             for match in _by_id(name, _ids(dataset.columns[name]), _ids(other_columns[name]), texts, truths)
         ),
-        *(match for name, (here, there) in texts.items() for match in _by_text(name, here, there)),
+        *(match for name, values in texts.items() for match in _by_text(name, values, dataset.columns[name])),
     ]
     if scores and not any(match.meaning == "copies" and match.rows.any() for match in matches):
         matches += _by_scores(scores)  # Ids and texts come first, as some equal scores are a coincidence.
@@ -164,13 +193,21 @@ def shared_rows(dataset: Dataset, other_columns: Mapping[str, Any], other: Datas
 
 def _ids(values: Any) -> Any:
     """Return a column as a Series of stripped text, in which a blank is missing."""
-    texts = id_texts(values).str.strip()
+    texts = id_texts(values).str.strip().reset_index(drop=True)
     return texts.where(texts != "")
 
 
-def _plain_texts(values: Any) -> Any:
-    """Return a column like `_ids`, in lower case and with single spaces."""
-    return _ids(values).astype("string").str.lower().str.replace(r"\s+", " ", regex=True)
+def _plain_texts(values: Any) -> Iterator[str]:
+    """Yield each text of a column in lower case and with single spaces. A blank is ""."""
+    for start in range(0, len(values), ROWS_AT_ONCE):
+        for text in id_texts(values[start : start + ROWS_AT_ONCE]).fillna("").tolist():
+            yield " ".join(text.lower().split())
+
+
+def _text_hashes(values: Any) -> Any:
+    """Return a number for each of the `_plain_texts`. A blank is missing."""
+    hashes = np.fromiter(map(hash, _plain_texts(values)), np.int64, len(values))
+    return pd.arrays.IntegerArray(hashes, hashes == hash(""))
 
 
 def _row_digests(dataset: Dataset, other: Dataset) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
@@ -205,18 +242,19 @@ def _by_scores(scores: tuple[Array, Array]) -> Iterator[Match]:
         yield Match(SCORES, np.zeros(len(values.here), bool), "copies")
 
 
-def _by_text(name: str, here: Any, there: Any) -> Iterator[Match]:
-    """Match rows by a column of texts. Short texts such as "thanks" count only if they match beyond chance."""
-    values = _Values(here, there)
+def _by_text(name: str, values: _Values, texts: Any) -> Iterator[Match]:
+    """Match rows by their `texts`. Short texts such as "thanks" count only if they match beyond chance."""
     if values.is_a_category:
         return
-    is_telling = values.match_beyond_chance | (here.str.len().fillna(0) >= LONG_TEXT).to_numpy(bool)
-    yield Match(quoted(name), values.shared_rows & is_telling, "copies")
+    is_telling = values.shared_rows.copy()
+    if not values.match_beyond_chance:
+        is_telling[values.shared_rows] = [len(text) >= LONG_TEXT for text in _plain_texts(texts[values.shared_rows])]
+    yield Match(quoted(name), is_telling, "copies")
     yield Match(quoted(name), values.shared_rows & ~is_telling, "common texts")
 
 
 def _by_id(
-    name: str, here: Any, there: Any, texts: Mapping[str, tuple[Any, Any]], truths: tuple[Array, Array] | None
+    name: str, here: Any, there: Any, texts: Mapping[str, _Values], truths: tuple[Array, Array] | None
 ) -> Iterator[Match]:
     """Match rows by a column that identifies either a row or a group of rows.
 
@@ -224,9 +262,10 @@ def _by_id(
     """
     values = _Values(here, there)
     if values.is_a_category:
+        yield from _by_few_ids(name, values, truths)
         return
     if not values.is_shared.any():
-        if not (_are_row_numbers(here) and _are_row_numbers(there)):  # such as val_0 and train_0, whatever the rows
+        if _row_numbers(here) is None or _row_numbers(there) is None:  # such as val_0 and train_0, whatever the rows
             yield Match(quoted(name), values.shared_rows, "copies")
         return
     rows_here, rows_there = values.pairs()
@@ -235,16 +274,32 @@ def _by_id(
     if repeats > GROUPED or (repeats > 0 and not values.match_beyond_chance):
         yield Match(quoted(name), values.shared_rows, _meaning_of_groups(values, truth))
         return
-    texts_differ = (
-        (ours.fillna("").to_numpy()[rows_here] != theirs.fillna("").to_numpy()[rows_there]).mean() > 0.5
-        for ours, theirs in texts.values()
-    )
-    if any(texts_differ) or (_are_row_numbers(here) and _are_row_numbers(there)):
+    if any((text.here[rows_here] != text.there[rows_there]).mean() > 0.5 for text in texts.values()):
         return
-    if not truth.is_poor:
+    if (numbers := _row_numbers(here)) is not None and _row_numbers(there) is not None:
+        order = np.argsort(numbers[rows_here])
+        if truths and _Agreement.of_sequences(truths[0][rows_here[order]], truths[1][rows_there[order]]).is_strong:
+            yield Match(quoted(name), values.shared_rows, "copies")
+        elif not truth.is_poor:
+            yield Match(quoted(name), values.shared_rows, "row numbers")
+    elif not truth.is_poor:
         yield Match(quoted(name), values.shared_rows, "copies")
     elif truth.pairs < min(len(here), len(there)) / 2:  # With separate numberings, most of the ids would match.
         yield Match(quoted(name), values.shared_rows, "close groups")
+
+
+def _by_few_ids(name: str, values: _Values, truths: tuple[Array, Array] | None) -> Iterator[Match]:
+    """Match rows by an id with few values, which may be a category or the patients of a small study.
+
+    One pair of rows for each value would prove little, so every row gets a partner.
+    """
+    if not values.is_shared.any():
+        return
+    rows_here, rows_there = values.random_pairs()
+    if truths and _Agreement.of(truths[0][rows_here], truths[1][rows_there]).is_strong:
+        yield Match(quoted(name), values.shared_rows, "telling groups")
+    elif len(values.here) <= LARGE_GROUP * np.count_nonzero(values.times_here):
+        yield Match(quoted(name), values.shared_rows, "groups")
 
 
 def _meaning_of_groups(values: _Values, truth: _Agreement) -> Meaning:
@@ -254,12 +309,18 @@ def _meaning_of_groups(values: _Values, truth: _Agreement) -> Meaning:
     return "close groups" if are_small and not truth.is_poor else "groups"
 
 
-def _are_row_numbers(ids: Any) -> bool:
-    """Return whether ids such as 7, row_7 or 007.png count the rows from the start, in any order and with few gaps."""
-    ids = ids.dropna()
-    for some_ids in (ids.head(100), ids):  # The first rows rule out most other ids, much faster.
-        parts = some_ids.str.extract(r"^(.*?)(\d{1,15})(\D*)$")
-        if parts[1].isna().any() or parts[0].nunique() > 1:
-            return False
-    numbers = parts[1].astype(np.int64)
-    return bool(numbers.min() < 10 and numbers.nunique() >= 0.9 * numbers.max())
+def _row_numbers(ids: Any) -> Array | None:
+    """Return the number in each of ids such as 7, row_7 or 007.png, or None unless they look like row numbers.
+
+    Row numbers count from the start, in any order and with few gaps. A blank id gets 0.
+    """
+    first = re.fullmatch(r"(.*?)[0-9]+[^0-9]*", ids.loc[ids.first_valid_index()])
+    if first is None:
+        return None
+    digits = ids.dropna().str.removeprefix(first[1]).str.rstrip(string.ascii_letters + string.punctuation + " ")
+    if not digits.str.fullmatch("[0-9]{1,15}").all():
+        return None
+    numbers = digits.astype("Int64")
+    if numbers.min() >= 10 or numbers.nunique() < 0.9 * numbers.max():
+        return None
+    return np.asarray(numbers.reindex(ids.index, fill_value=0), np.int64)

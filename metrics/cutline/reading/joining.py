@@ -76,6 +76,15 @@ class JoinKey(NamedTuple):
         left, right = self.texts()
         return bool(len(left) == len(right) and left.is_unique and left.isin(right).all())
 
+    def counts_up(self) -> bool:
+        """Return whether the key only numbers the rows of both tables, in order."""
+        return all(map(counts_up, self.texts()))
+
+    def holds_row_numbers(self) -> bool:
+        """Return whether the scores' column holds the row numbers in any order, as a rank does."""
+        numbers = pd.to_numeric(id_texts(self.in_scores.values), errors="coerce")
+        return bool(numbers.min() in (0, 1) and (np.diff(np.sort(numbers)) == 1).all())
+
 
 def id_texts(values: Any) -> Any:
     """Return a vector of ids as a Series of text, so that ids of different types can be compared."""
@@ -90,17 +99,37 @@ def counts_up(ids: Any) -> bool:
     return any(ids.equals(id_texts(np.arange(start, start + len(ids)))) for start in (0, 1))
 
 
+def _usable_keys(keys: list[JoinKey]) -> list[JoinKey]:
+    """Return the keys to try on a file of scores and a file of truth, in order.
+
+    If the first only numbers the rows, each file may have been numbered afresh after a shuffle. A key that pairs every
+    row by its content then goes before it.
+    """
+    keys = [key for key in keys if not any(column.has_fractions for column in key) or key.pairs_every_row()]
+    if len(keys) < 2 or not keys[0].counts_up():
+        return keys
+    others = (key for key in keys[1:] if not column_names.is_index(key.name))
+    real_ids = (key for key in others if key.pairs_every_row() and not key.holds_row_numbers())
+    return [*islice(real_ids, 1), *keys]
+
+
 def join(
-    scores: Table, truth: Table, used: Collection[Field], requested: str | None, sides: Sides = SCORES_AND_TRUTH
+    scores: Table,
+    truth: Table,
+    used: Collection[Field],
+    requested: str | None,
+    sides: Sides = SCORES_AND_TRUTH,
+    choose_keys: Callable[[list[JoinKey]], list[JoinKey]] = _usable_keys,
 ) -> Join:
     """Match the rows of two tables.
 
     `used` are fields that cannot be ids. `requested` is the user's choice: a column's name, "position" or None.
+    `choose_keys` is given the possible keys, and returns those to try, in order.
     """
     if requested == POSITION:
         return _join_by_position(scores, truth)
     if requested is None:
-        keys = _real_ids_first(_find_keys(_key_columns(scores, used), _key_columns(truth, used)))
+        keys = choose_keys(_find_keys(_key_columns(scores, used), _key_columns(truth, used)))
     elif requested in scores.by_name and requested in truth.by_name:
         keys = [JoinKey(scores.by_name[requested], truth.by_name[requested])]
     else:
@@ -118,17 +147,6 @@ def _key_columns(table: Table, used: Collection[Field]) -> list[Field]:
 def _is_score(column: Field) -> bool:
     """Return whether a column holds fractions, and is not plainly an id such as the sentence numbers 1.1 and 1.2."""
     return column.has_fractions and not (column_names.is_id(column.name) and column_names.is_metadata(column.name))
-
-
-def _real_ids_first(keys: list[JoinKey]) -> list[JoinKey]:
-    """If the first key only numbers the rows of both tables, prefer one that pairs every row by its content.
-
-    Each file may have been numbered afresh after its rows were shuffled.
-    """
-    if len(keys) < 2 or not all(map(counts_up, keys[0].texts())):
-        return keys
-    real_ids = (key for key in keys[1:] if not column_names.is_index(key.name) and key.pairs_every_row())
-    return [*islice(real_ids, 1), *keys]
 
 
 def _find_keys(in_scores: list[Field], in_truth: list[Field]) -> list[JoinKey]:

@@ -3,17 +3,19 @@
 import csv
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cutline.arrays import is_sequence
 from cutline.errors import InputError, located
 from cutline.reading import column_names
+from cutline.reading.formats.cells import looks_numeric
 from cutline.reading.formats.nested import listed_names, parse_json
 from cutline.reading.formats.tensors import npy_array
 from cutline.reading.source import Source, refuse_failed_download
 
 HEADINGS = column_names.TRUTH | column_names.TARGETS | column_names.INDEXES | {"name", "names", "code", "codes", "id"}
+NAME_HEADINGS = {("name",), ("label",), ("class",), ("label", "name"), ("class", "name"), ("display", "name")}
 UNNAMED_PAIR = ("LABEL_0", "LABEL_1")  # transformers omits these default names from config.json
 
 
@@ -55,7 +57,8 @@ def _names_in(source: Source) -> tuple[str, ...] | None:
     if source.data[:6] == b"\x93NUMPY":
         return listed_names(npy_array(source).reshape(-1))
     text = source.text().strip()
-    refuse_failed_download(text)
+    if not text.startswith("<") or re.search(r"\S</", text):  # Labels may be tags. Only a page closes one mid-line.
+        refuse_failed_download(text)
     if source.suffix == ".json" or text[:1] == "{" or (text[:1] == "[" and '"' in text):
         return _names_in_json(source)
     lines = [line.strip() for line in text.split("\n") if line.strip()]
@@ -75,17 +78,43 @@ def _names_in_json(source: Source) -> tuple[str, ...] | None:
     return listed_names(tree) if isinstance(tree, Mapping) or is_sequence(tree) else None
 
 
+def _is_whole(cell: str) -> bool:
+    return cell.removesuffix(".0").isdecimal()
+
+
+def _counts_up(cells: Sequence[str]) -> bool:
+    """Return whether the cells below the first row, which may be a heading, number the rows."""
+    numbers = [cell.removesuffix(".0") for cell in cells]
+    return any(numbers == [str(row + start) for row in range(len(cells))] for start in (0, 1, 2))
+
+
+def _without_other_columns(rows: list[list[str]]) -> list[list[str]]:
+    """Reduce a table with headings such as "id,name,remarks" to its numbers and names. Leave any other unchanged."""
+    headings, *body = rows
+    places = [place for place, cell in enumerate(headings) if column_names.words(cell) in NAME_HEADINGS and place]
+    is_numbered = not _is_whole(headings[0]) and _counts_up([row[0] for row in body])
+    if len(places) != 1 or not is_numbered or any(len(row) != len(headings) for row in body):
+        return rows
+    others = [column for place, column in enumerate(zip(*rows, strict=True)) if place not in (0, *places)]
+    may_be_predictions = any(column_names.has_role(column[0]) or any(map(looks_numeric, column)) for column in others)
+    return rows if may_be_predictions else [[row[0], row[places[0]]] for row in rows]
+
+
 def _names_in_table(lines: list[str], separator: str) -> tuple[str, ...]:
     """Read a table with one column of names. It may have a heading, and a column that numbers the names."""
     cells = ([cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator))
-    rows = [row[:-1] if len(row) > 1 and not row[-1] else row for row in cells if any(row)]  # as spreadsheets pad them
+    rows = [row for row in cells if any(row)]
     if not rows:
         return ()
-    for number, name in ((0, 1), (1, 0)) if all(len(row) == 2 for row in rows) else ():
-        numbers = [row[number] for row in rows[1:]]
-        if any(numbers == [str(row + start) for row in range(len(numbers))] for start in (0, 1, 2)):
-            has_heading = not rows[0][number].isdecimal() or not rows[0][name]
-            return tuple(row[name] for row in rows[has_heading:])
+    while all(len(row) > 1 and not row[-1] for row in rows):  # as spreadsheets pad them
+        rows = [row[:-1] for row in rows]
+    rows = _without_other_columns(rows)
+    if all(len(row) == 2 for row in rows):
+        left, right = zip(*rows, strict=True)
+        if _counts_up(left[1:]):
+            return right if _is_whole(left[0]) else right[1:]
+        if _counts_up(right[1:]) and len(set(left)) == len(left):  # "Diabetes,1" and "Diabetes,2" are whole names
+            return left if left[0] and _is_whole(right[0]) else left[1:]
     first, *rest = [row[0] for row in rows] if all(len(row) == 1 for row in rows) else lines
     is_pandas_default = first == "0" and not any(name.isdecimal() for name in rest)
     is_heading = bool(column_names.words(first)) and set(column_names.words(first)) <= HEADINGS

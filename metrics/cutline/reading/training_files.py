@@ -22,7 +22,11 @@ from cutline.rule.read_options import ReadOptions
 VALIDATION = frozenset({"val", "valid", "validation", "eval", "dev", "test"})
 TRAINING = frozenset({"train", "training"})
 LOSS = frozenset({"loss", "losses"})
-NOT_LOSSES = vocabulary("acc accuracy f auc auroc ap map precision recall iou dice bleu rouge mcc score time runtime")
+ERRORS = vocabulary("error err brier mse rmse mae ce bce entropy nll logloss cost perplexity ppl")  # lower is better
+ACCURACIES = vocabulary("acc accuracy f auc auroc ap map precision recall iou dice bleu rouge mcc")
+TIMES = vocabulary("time runtime")
+BLANK_MAY_BE_NAN = "blank_may_be_nan"  # a key in the `attrs` of a history
+NAME_THE_LOSSES = "Log the losses as train_loss and val_loss."
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +64,9 @@ def load_history(given: Any) -> Any:
     """
     source = Source.of(given)
     with located(source.name), damage_as("history"):
-        log = _read_log(source).dropna(axis=1, how="all")
-        named = [name for name in log.columns if has_word(name, LOSS)]
-        losses = named or [name for name in log.columns if has_word(name, TRAINING | VALIDATION)]
-        losses = [name for name in losses if named or not has_word(name, NOT_LOSSES)]
+        log, is_table = _read_log(source)
+        log = log.dropna(axis=1, how="all")
+        losses = [name for name in log.columns if has_word(name, LOSS)] or _unnamed_losses(log)
         # With several evaluation sets, a Trainer logs eval_train_loss beside eval_validation_loss.
         validation = [name for name in losses if has_word(name, VALIDATION) and not has_word(name, TRAINING)]
         validation.sort(key=lambda name: "test" in words(name))
@@ -74,25 +77,33 @@ def load_history(given: Any) -> Any:
                 f"{listing(log.columns, 12)}."
             )
         history = pd.DataFrame({"step": _steps(log, losses), "train": log[train[0]], "validation": log[validation[0]]})
-        # A closing entry, such as the result on a test set, has no losses but has values that no other entry has.
-        is_closing = log.loc[:, log.count() == 1].notna().any(axis=1) & history.train.isna() & history.validation.isna()
-        history = history[~is_closing].astype(float).groupby("step", as_index=False).mean()
-        if not named and np.subtract(*history.train.dropna().iloc[[-1, 0]]) > 0:
-            raise InputError(
-                f"{quoted(train[0])} rises during training, so it looks like an accuracy and not a loss. If these are "
-                "losses, name the columns train_loss and val_loss."
-            )
+        history = history.astype(float).groupby("step", as_index=False).mean()
+        if not has_word(train[0], LOSS | ERRORS) and np.subtract(*history.train.dropna().iloc[[-1, 0]]) > 0:
+            cause = f"{quoted(train[0])} rises during training, so it looks like an accuracy and not a loss."
+            raise InputError(f"{cause} {NAME_THE_LOSSES}")
+        history.attrs[BLANK_MAY_BE_NAN] = is_table
         return history
 
 
-def _read_log(source: Source) -> Any:
-    """Return a training log as a data frame, with a row for each log entry and a column for each logged value."""
+def _unnamed_losses(log: Any) -> list[str]:
+    """Return the columns that may be losses in a log that calls none a loss. Those named as errors come first."""
+    metrics = [name for name in log.columns if has_word(name, TRAINING | VALIDATION) and not has_word(name, TIMES)]
+    losses = [name for name in metrics if has_word(name, ERRORS) or not has_word(name, ACCURACIES)]
+    if metrics and not losses:
+        cause = f"it has no loss, only metrics for which higher is better: {listing(metrics)}."
+        raise InputError(f"{cause} {NAME_THE_LOSSES}")
+    return sorted(losses, key=lambda name: not has_word(name, ERRORS))
+
+
+def _read_log(source: Source) -> tuple[Any, bool]:
+    """Return a training log as a data frame with a row for each entry, and whether the file was a table."""
     tree = parse_json(source)[0][0] if source.suffix == ".json" else None
     if isinstance(tree, dict) and "log_history" in tree:
         log = pd.DataFrame(map(_with_nan_losses_as_infinite, tree["log_history"]))
-        return log.drop(columns="train_loss", errors="ignore") if "loss" in log else log  # train_loss is the run's mean
+        run_means = ["train_loss"] if "loss" in log else []
+        return log.drop(columns=run_means, errors="ignore"), False
     fields = read_tables(source)[0].vectors
-    return pd.DataFrame({field.name: field.numbers() for field in fields if field.content in NUMERIC})
+    return pd.DataFrame({field.name: field.numbers() for field in fields if field.content in NUMERIC}), True
 
 
 def _with_nan_losses_as_infinite(entry: Mapping[str, Any]) -> dict[str, Any]:

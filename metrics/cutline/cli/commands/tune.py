@@ -58,9 +58,9 @@ def run(args: Namespace) -> int:
         chosen, decisions, moves = tuning_of(study.data, _request(args), old)
     on_test = None if study.test is None else study.on_test(decisions)
     findings = [*chosen.record.findings, *(note for note in study.data.notes if note not in chosen.record.findings)]
-    findings += study.findings_from_other_files(decisions)
     if args.out:
         chosen.save(args.out)
+    findings += study.findings_from_other_files(decisions)
     if args.json:
         document = chosen.to_dict() | {
             "reading": study.data.reading.to_dict(),

@@ -30,16 +30,6 @@ class Chart:
     table: Any
 
 
-def as_text(name: object, longest: int = 32) -> str:
-    """Return a user's text, such as a label's name, in a form that is safe to show in a chart.
-
-    The text is shortened to `longest` characters. For names that are shown together, use `as_texts`.
-    """
-    text = str(name)
-    ending = longest * 2 // 5  # a long name loses its middle, so that names that begin alike can be told apart
-    return _escaped(text if len(text) <= longest else f"{text[: longest - ending - 1]}…{text[-ending:]}")
-
-
 def as_texts(names: Sequence[object], longest: int = 32) -> list[str]:
     """Return names that are safe to show in a chart, shortened so that they can still be told apart."""
     return [_escaped(name) for name in short_names([str(name) for name in names], longest)]
