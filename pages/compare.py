@@ -30,7 +30,7 @@ ABOUT_METRICS = (
     "whatever the threshold. For all three, 1 is best."
 )
 ABOUT_AVERAGES = "Macro is the mean over the labels, and micro pools their counts."
-ABOUT_MAYBE = "“Maybe” means that chance could explain the difference, with this many labels."
+ABOUT_MAYBE = "“Noise” is within chance. “Maybe” is beyond chance for one label, but not among this many."
 
 workspace = open_page()
 state, files, study, data = workspace.state, workspace.state.files, workspace.state.study, workspace.state.data
@@ -62,14 +62,17 @@ def other_score_columns() -> list[str]:
     return [name for name in dict.fromkeys([*data.reading.could_be_scores, *floats]) if name not in in_use]
 
 
-def show_models(comparison: Comparison) -> None:
+def show_verdicts(comparison: Comparison) -> None:
     for difference in comparison.differences:
         with st.container(gap="xsmall"):
             show_text(difference.message, "lead")
             is_in_doubt = difference.model.dataset.reading.joined_by_position
             show_text(pairing_note(difference.model), "warning" if is_in_doubt else "aside")
+
+
+def show_models(comparison: Comparison) -> None:
     with st.container(gap="xsmall"):
-        show_result_table(models_table(comparison))
+        show_result_table(replace(models_table(comparison), title="Expected on new data, once each model is tuned"))
         with st.expander("What these numbers mean"):
             show_text(f"{method_note(comparison, goal_in_words(comparison.goal.text))} {ABOUT_NOISE}")
             show_text(f"{ABOUT_METRICS} {ABOUT_AVERAGES}" if len(comparison.names) > 1 else ABOUT_METRICS)
@@ -96,7 +99,8 @@ def show_details(comparison: Comparison) -> None:
 
 
 def show_differences(comparison: Comparison, difference: ModelDifference) -> None:
-    caption = f"The values of {quoted(difference.model.name)} minus the open model's, with 95% intervals in brackets."
+    caption = f"The values of {quoted(difference.model.name)} minus those of {quoted(difference.baseline.name)}"
+    caption += ", with 95% intervals in brackets."
     show_text(f"{caption} {ABOUT_MAYBE}" if len(comparison.names) > 1 else caption, "aside")
     for index, (metric, table) in enumerate(difference_tables(comparison, difference).items()):
         name = f"differences-{index + 1}" if index else "differences"
@@ -104,7 +108,7 @@ def show_differences(comparison: Comparison, difference: ModelDifference) -> Non
             show_result_table(replace(table, name=name))
             continue
         left_side, right_side = ("better", "worse") if metric.lower_is_better else ("worse", "better")
-        title, axis = f"Difference in {metric.title}", f"← {left_side} than the open model · {right_side} →"
+        title, axis = f"Difference in {metric.title}", f"← {left_side} · {right_side} →"
         chart = bars.intervals(
             title, table.frame(), "label", metric.key, axis, gain=-1 if metric.lower_is_better else 1
         )
@@ -141,7 +145,8 @@ with upload_column:
 if study.rivals:
     with progress_and_errors():
         with summary_column:
-            show_models(workspace.comparison())
+            show_verdicts(workspace.comparison())
+        show_models(workspace.comparison())
         show_details(workspace.comparison())
 else:
     with summary_column:

@@ -71,6 +71,7 @@ def confusion_hints(tokens: bool) -> Iterator[str]:
     yield "Cells off the diagonal are mistakes."
     if data.has_label_sets:
         yield "A row with several labels can count in several cells."
+        yield "The last column also counts a missed label whose row has only correct flags."
     if data.has_spans:
         yield "O means outside any entity." if tokens else SPURIOUS_EXPLAINED
     if as_share:
@@ -174,7 +175,11 @@ def show_last_move() -> None:
     if (before := workspace.history.before_the_last_move()) is None:
         show_text("After you move a threshold, the rows whose decision changed are listed here.", "note")
         return
-    show_decisions(LAST_MOVE, partial(examples.changed, before.decisions, decisions), unit="decision")
+    show_decisions(
+        "Changed by the last move or tuning, over all labels",
+        partial(examples.changed, before.decisions, decisions),
+        unit="decision",
+    )
 
 
 def ask_nearest_first() -> bool:

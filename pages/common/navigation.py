@@ -27,15 +27,21 @@ def page_file(name: str) -> Path:
     return FOLDER / f"{name}.py"
 
 
+def _page(name: str, title: str) -> st.Page:
+    """Return a page. The default page is served at /, and leaves its own name free for a page that leads there."""
+    is_first = name == FIRST_PAGE
+    return st.Page(page_file(name), title=title, url_path="first" if is_first else name, default=is_first)
+
+
 def navigate() -> st.Page:
     """Draw the navigation bar and the notices, and return the page that the user chose."""
     st.set_page_config(page_title="cutline", layout="wide")
     st.session_state["navigated"] = True
-    pages = {
-        section: [st.Page(page_file(name), title=title, default=name == FIRST_PAGE) for name, title in titles.items()]
-        for section, titles in SECTIONS.items()
-    }
-    pages[""].append(st.Page(page_file("tune"), visibility="hidden"))
+    pages = {section: [_page(name, title) for name, title in titles.items()] for section, titles in SECTIONS.items()}
+    to_the_first_page = st.Page(
+        lambda: st.switch_page(page_file(FIRST_PAGE)), url_path=FIRST_PAGE, title="cutline", visibility="hidden"
+    )
+    pages[""] += [st.Page(page_file("tune"), visibility="hidden"), to_the_first_page]
     page = st.navigation(pages, position="top")
     for style_sheet in sorted(FOLDER.glob("common/styles/*.css")):
         st.html(style_sheet)
@@ -77,8 +83,10 @@ def show_header(workspace: Workspace) -> None:
         *([f"test file: {name}"] if (name := files.name_of("test")) else []),
     ]
     badges = [data.population.in_words(), f"cost of a miss scaled by {amount!r}" if isinstance(amount, str) else ""]
+    page = st.session_state.get("page")  # The navigation does not show which page of its menu is open.
+    prefix = f'<span class="cutline-lead">{page}:</span>' if page in SECTIONS["Check"].values() else ""
     st.html(
-        f'<div class="cutline-masthead"><span class="cutline-title">{escape(files.study.title)}</span>'
+        f'<div class="cutline-masthead">{prefix}<span class="cutline-title">{escape(files.study.title)}</span>'
         + "".join(f'<span class="cutline-in-force">{escape(badge)}</span>' for badge in badges if badge)
         + f'<span class="cutline-aside">{escape(" · ".join(facts))}</span></div>'
     )

@@ -66,11 +66,13 @@ class Binding:
         key: The widget's key in `st.session_state`.
         value: The last value that the workspace knows of. If the widget has another value, the user has changed it.
         on_change: The function to call with the new value.
+        page: The page that the widget was drawn on.
     """
 
     key: str
     value: Any
     on_change: Callable[[Any], None]
+    page: str | None
 
 
 def apply_widget_changes() -> None:
@@ -97,14 +99,6 @@ def _forget_widgets_that_are_gone() -> None:
     forget_old_widgets()
 
 
-def watch_widget(key: str, on_change: Callable[[Any], None]) -> None:
-    """Call `on_change` whenever the user changes the widget that was just drawn under `key`.
-
-    Use this instead of `bound_widget` for a widget whose value cannot be set from code, such as `st.data_editor`.
-    """
-    st.session_state.setdefault("bindings", {})[key] = Binding(key, st.session_state[key], on_change)
-
-
 def bound_widget(
     widget: Callable[..., Any], label: str, value: Any, on_change: Callable[[Any], None], **keywords: Any
 ) -> Any:
@@ -116,13 +110,15 @@ def bound_widget(
     session, name = st.session_state, keywords.pop("key", f"bound-{label}")
     bindings = session.setdefault("bindings", {})
     key = bindings[name].key if name in bindings else name
-    if key in session and session[key] != value:
-        # The value was changed elsewhere, as by undo. Use a new key, because the browser keeps sending the old
-        # widget's value until it is redrawn, and that would look like a change by the user.
+    page = session.get("page")
+    if key in session and (session[key] != value or (name in bindings and bindings[name].page != page)):
+        # If the value was changed elsewhere, as by undo, the browser keeps sending the old one until the widget is
+        # redrawn. On another page, it shows the widget's default. Either would look like a change by the user, so use a
+        # new key.
         key = f"{name}-{uuid.uuid4().hex}"
     if key not in session:
         session[key] = value
-    bindings[name] = Binding(key, value, on_change)
+    bindings[name] = Binding(key, value, on_change, page)
     widget(label, key=key, **keywords)
     return value
 

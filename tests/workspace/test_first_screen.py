@@ -7,7 +7,7 @@ from scipy.special import expit
 from sklearn.metrics import average_precision_score
 
 import cutline
-from browsing import choose_goal, next_frame, on_screen, press_slider, settle, upload
+from browsing import choose_goal, next_frame, on_screen, open_page, press_slider, settle, upload
 from cutline.workspace.rates import percent_text, read_rate
 from made import multilabel
 
@@ -64,6 +64,9 @@ def test_a_newcomer_gets_thresholds_for_a_precision_and_a_way_out_of_an_unmet_go
     expect(page.locator(".unmet")).to_be_hidden()
     goals = {"*": "precision>=0.9"} | dict.fromkeys(wanted.unmet, "f1")
     assert on_screen(page) == list(cutline.tune(DATA, goals, confidence=0.95).thresholds.values())
+    page.get_by_role("button", name="Use it for all labels").click()
+    tune(page)
+    assert on_screen(page) == list(wanted.thresholds.values())
 
 
 def test_typing_and_dragging_are_not_overtaken_by_the_server(page):
@@ -104,7 +107,7 @@ def test_typing_and_dragging_are_not_overtaken_by_the_server(page):
     expect(chart).to_contain_text(f"Average precision: {average_precision_score(TRUTH[:, 3], SCORES[:, 3]):.3f}")
 
 
-def test_the_old_tune_address_opens_the_options(demo, address):
+def test_old_addresses_open_and_pages_share_the_chosen_label(demo, address, tmp_path):
     assert demo.locator("header a[href]:visible, [data-testid=stTopNavSection]:visible").count() == 6
     expect(demo.locator(".options")).to_be_hidden()
     demo.goto(address + "tune")
@@ -114,3 +117,24 @@ def test_the_old_tune_address_opens_the_options(demo, address):
     prevalence.press("Enter")
     expect(demo.locator(".cutline-masthead")).to_contain_text("2% positive")
     expect(prevalence).to_be_focused()
+
+    demo.goto(address + "thresholds")
+    demo.locator(".label .name", has_text="daemon").click()
+    settle(demo)
+    expect(demo.get_by_role("dialog")).to_have_count(0)
+    for name, content in (("Curves", ".cutline-marker"), ("Errors", ".st-key-chart-squares")):
+        open_page(demo, name)
+        demo.locator(content).first.wait_for()
+        settle(demo)
+        expect(demo.get_by_role("combobox", name="Label")).to_have_value("daemon")
+
+    # What is being typed when other data opens was meant for the old data.
+    open_page(demo, "Thresholds")
+    expect(demo.locator(".label")).to_have_count(26)
+    settle(demo)
+    demo.locator(".label .value").first.fill("0.77")
+    cutline.save(tmp_path / "mine.npz", SCORES, TRUTH, names=NAMES, kind="logits")
+    upload(demo, tmp_path / "mine.npz")
+    expect(demo.locator(".label")).to_have_count(4)
+    settle(demo)
+    assert on_screen(demo) == [0.5] * 4

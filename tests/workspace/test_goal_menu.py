@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -93,6 +94,28 @@ def test_each_option_tunes_as_the_same_argument_does_in_python(name, typed, valu
     assert in_use == ([] if name == "confidence" else [name])
     set_option(workspace, name, "")
     assert not any(field["isSet"] for field in workspace.payload()["options"]) and workspace.state.confidence is None
+
+
+def test_tune_does_not_run_behind_a_refusal_that_the_user_has_not_seen():
+    workspace, actions = new_workspace(), [[1, "option", "weight", "site"], [2, "choose", 1], [3, "tune"]]
+    for sent in (actions[:1], actions[:2], actions):  # Each message repeats what the browser has not seen answered.
+        workspace.receive({"client": "a", "data_id": workspace.data_id, "actions": sent})
+    assert workspace.state.tuned is None and workspace.refusal.startswith("Nothing was tuned.")
+    workspace.receive({"client": "a", "data_id": workspace.data_id, "actions": [[4, "tune"]]})
+    assert workspace.state.tuned is not None and workspace.refusal is None
+
+
+def test_a_goal_that_one_lucky_flag_meets_is_not_shown_as_safe():
+    scores, truth = multilabel(2000, 2, separation=4)
+    scores[:, 1] = np.random.default_rng(0).normal(size=2000)
+    scores[truth[:, 1].argmax(), 1] = 3.7
+    scores[truth[:, 1].argmin(), 1] = 3.6
+    workspace = Workspace(OpenFiles(Study("val", dataset_of(cutline.Predictions(scores, truth, names=["a", "b"])))))
+    workspace.change_settings(goal="precision>=90%")
+    workspace.tune()
+    payload = workspace.payload()
+    assert [bool(row["shortfall"]) for row in payload["rows"]] == [False, True]
+    assert payload["outcome"]["warning"].startswith("'b' will likely miss the goal on new data")
 
 
 @pytest.mark.parametrize(("name", "typed"), [("confidence", "1"), ("prevalence", "0"), ("seed", "-1")])

@@ -147,7 +147,7 @@ def _blind_spots(drift: DriftCheck) -> Iterator[Finding]:
     if needs_truth:
         message = f"{next(iter(needs_truth.values()))} was not checked for {listing(needs_truth)}, as that needs truth."
         yield Finding(
-            NOT_CHECKED, message, tuple(needs_truth), "warning", summary="Checking the goal needs true labels"
+            NOT_CHECKED, message, tuple(needs_truth), "warning", summary="The goal cannot be checked without truth"
         )
     yield from drift.budgets.findings()
     has_only_counts = any(baseline and baseline.bins is FLAGGED_OR_NOT for baseline in drift.baselines)

@@ -126,6 +126,8 @@ def verdict_sentence(evaluation: Evaluation) -> str:
         tally = Counter(verdicts)
         parts = [f"{tally[verdict]:,} {words}" for verdict, words in VERDICT_WORDS.items() if verdict in tally]
         sentence = f"Of {counted(len(verdicts), 'label')}: {', '.join(parts)}."
+        if GOOD in tally and MEETS in tally:
+            sentence = sentence.replace(VERDICT_WORDS[MEETS], f"more {VERDICT_WORDS[MEETS]}")
         remedy = f"Another threshold would make {f'{fixable:,} more' if fixable else 'no more'} good on these rows."
     return f"{sentence} {remedy}" if advice else sentence
 
@@ -170,10 +172,12 @@ def _goal_columns(goals: GoalResults) -> list[TableColumn]:
     Both are blank for a label whose threshold is fixed.
     """
     texts, results = [], []
-    for goal, value in zip(goals.goals, nan_as_none(goals.values.now), strict=True):
+    counts = goals.decisions.counts
+    for label, (goal, value) in enumerate(zip(goals.goals, nan_as_none(goals.values.now), strict=True)):
+        shown = "-" if goal.main_metric.is_undefined(counts[label]) else metric_text(value)
         texts.append("" if goal.is_fixed else goal.text)
-        results.append("" if goal.is_fixed else f"{goal.main_metric.title} {metric_text(value)}")
-    return [TableColumn("goal", texts), TableColumn("its metric", results, key="its figure")]
+        results.append("" if goal.is_fixed else f"{goal.main_metric.title} {shown}")
+    return [TableColumn("goal", texts), TableColumn("goal's metric", results, key="its figure")]
 
 
 def _label_table(evaluation: Evaluation) -> ResultTable:

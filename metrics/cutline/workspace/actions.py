@@ -16,6 +16,8 @@ def _view_setter(name: str) -> Callable[..., None]:
     return lambda workspace, value: setattr(workspace.view, name, value)
 
 
+TUNING_ACTIONS = ("tune", "way-out")
+
 # Each is called with the workspace, and then with the arguments that the browser sent.
 ACTIONS: dict[str, Callable[..., None]] = {
     "set": _method("set_threshold"),
@@ -28,6 +30,7 @@ ACTIONS: dict[str, Callable[..., None]] = {
     "best-all": lambda workspace: workspace.move_to_best_f1(range(len(workspace.state.data.names))),
     "goal": lambda workspace, goal: workspace.change_settings(goal=goal_from_a_page(goal)),
     "goal-of": lambda workspace, label, goal: workspace.set_goal_of(label, goal_from_a_page(goal)),
+    "goal-for-all": lambda workspace: workspace.change_settings(own_goals={}),
     "option": set_option,
     "tune": _method("tune"),
     "way-out": _method("take_way_out"),

@@ -40,7 +40,7 @@ class _Reason(NamedTuple):
 
 
 _AS_TUNED = _Reason("are as tuned", "is as tuned")
-_MEET_THE_GOAL = _Reason("meet the goal", "meets the goal")
+_MEET_THE_GOAL = _Reason("meet the goal on this file", "meets the goal on this file")
 # By the rows that a metric is a share of: the flagged ones for precision, and the others for NPV.
 _WHERE_DEFINED = {
     "flagged": _Reason("flag enough rows", "flags enough rows"),

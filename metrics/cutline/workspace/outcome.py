@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from cutline.finding import Finding
 from cutline.tuning.current import has_the_same_form
 from cutline.workspace.estimates import Estimate, headline_estimates
+from cutline.workspace.shortfalls import shortfall_warning
 from cutline.workspace.state import WorkspaceState
 from cutline.workspace.unmet_goals import UnmetGoals, unmet_goals
 from cutline.workspace.wording import as_a_sentence
@@ -94,4 +95,4 @@ def _warning(state: WorkspaceState) -> str:
         return "The slices or the review thresholds have changed since tuning, so the estimates no longer apply."
     if state.request_has_changed:
         return "The goal or an option has changed since tuning. Press Tune to apply it."
-    return ""
+    return shortfall_warning(state)

@@ -24,6 +24,7 @@ from cutline.workspace.goal_menu import REVIEW_MENU, chosen_goal, common_menu, l
 from cutline.workspace.goal_settings import DEFAULT_CONFIDENCE
 from cutline.workspace.options import option_fields
 from cutline.workspace.rates import percent_text
+from cutline.workspace.shortfalls import shortfall
 from cutline.workspace.state import WorkspaceState
 from cutline.workspace.tiles import tiles_part
 from cutline.workspace.view import LABELS_PER_PAGE, ORDERS, View
@@ -42,6 +43,7 @@ class LabelRow(TypedDict):
         totals: The numbers of positives, negatives and rows in each file.
         full_bar_cost: The cost at which the cost bar is drawn full.
         band: The range of thresholds that do about as well as the tuned one.
+        shortfall: The metric to expect on new data, if that is well short of the label's goal.
         status, note: What the last tuning recorded about this label, if that still applies.
         marks: The position and the tooltip of each grey tick, which shows the threshold of another slice.
         table: The counts at every position of the slider. See `SliderCounter.label_table`.
@@ -57,6 +59,7 @@ class LabelRow(TypedDict):
     totals: list[dict[str, float]]
     full_bar_cost: float
     band: tuple[float, ...] | None
+    shortfall: str | None
     status: str | None
     note: str | None
     marks: list[tuple[float, str]]
@@ -104,6 +107,7 @@ def _goal_part(state: WorkspaceState) -> dict[str, Any]:
             "isOn": state.confidence is not None,
             "confidence": percent_text(confidence or DEFAULT_CONFIDENCE),
         },
+        "ownGoals": len(state.settings.own_goals),
         "options": [field.to_dict() for field in option_fields(state)],
         "canRestore": state.current_tuning.is_same_data and not all(state.current_tuning.records),
     }
@@ -253,6 +257,7 @@ def _label_row(
         totals=[{name: values[label].item() for name, values in _totals(side[FLAG]).items()} for side in counted],
         full_bar_cost=counter.full_bar_cost(label),
         band=state.bands[label] if slice_index == OVERALL else None,
+        shortfall=found[1] if (found := shortfall(record)) else None,
         status=record.status if record else None,
         note=record.note if record else None,
         marks=_other_slices_marks(state, slice_index, label),

@@ -153,7 +153,9 @@ def compare_models(state: WorkspaceState) -> "Comparison":
     from cutline.diagnosis import compare_models as comparing  # It imports SciPy, which would slow the first screen.
 
     goals, keywords = _tuner_arguments(state)
-    models = {"the open model": state.study.data, **state.study.rivals}
+    title = state.study.title
+    name = title if state.files.main and title not in state.study.rivals else "this model"
+    models = {name: state.study.data, **state.study.rivals}
     return comparing.compare_models(models, goals, state.data.population, **keywords)
 
 

@@ -22,7 +22,7 @@ from cutline.rule.rule import FLAG, OVERALL
 from cutline.rule.thresholds import Thresholds
 from cutline.rule.thresholds_writing import to_text
 from cutline.workspace import opening, saving, tuning
-from cutline.workspace.actions import ACTIONS
+from cutline.workspace.actions import ACTIONS, TUNING_ACTIONS
 from cutline.workspace.counting import RankedFile, SliderCounter, ranked_files
 from cutline.workspace.displayed_metrics import FOR_THE_GOAL, LabelCosts, MetricLayout
 from cutline.workspace.files import InputFiles, OpenFiles
@@ -77,6 +77,7 @@ class Workspace:
         self.error: str | None = None
         self.production: Production | None = None
         self.acknowledged: dict[str, int] = {}
+        self._last_refused: tuple[str, int] | None = None  # The client and the number of that action.
         self.lock = threading.RLock()
         self._cache: dict[str, tuple[object, Any]] = {}
 
@@ -369,7 +370,9 @@ class Workspace:
                     continue
                 try:
                     if message["data_id"] == self.data_id:
-                        self._run_action(name, arguments)
+                        sent_together = [(client, action[0]) for action in message["actions"]]
+                        if not self._run_action(name, arguments, self._last_refused in sent_together):
+                            self._last_refused = client, number
                 except Exception:
                     # Without an acknowledgement, the browser would repeat the failing action for ever. This is not a
                     # `finally`, because an action that Streamlit interrupts (with a BaseException) must come again.
@@ -382,13 +385,24 @@ class Workspace:
         others = [entry for entry in self.acknowledged.items() if entry[0] != client]
         self.acknowledged = dict([*others, (client, number)][-MAX_CLIENTS:])
 
-    def _run_action(self, name: str, arguments: Sequence[Any]) -> None:
-        """Run one of `ACTIONS`. If it is refused, keep the error in `refusal` for the status line to show."""
+    def _run_action(self, name: str, arguments: Sequence[Any], follows_a_refusal: bool) -> bool:
+        """Run one of `ACTIONS`, and return whether it was done. If not, `refusal` says why, for the status line.
+
+        `follows_a_refusal` says that the user took this action before an earlier one's refusal could be shown. That
+        refusal then stays, and nothing is tuned, since the user believes that the refused option is in force.
+        """
+        unseen = self.refusal if follows_a_refusal else None
+        if unseen and name in TUNING_ACTIONS:
+            self.refusal = f"Nothing was tuned. {unseen}"
+            return False
         self.clear_errors()
         try:
             ACTIONS[name](self, *arguments)
         except (InputError, MemoryError) as error:
             self.refusal = error_sentence(error)
+            return False
+        self.refusal = unseen
+        return True
 
 
 def _paragraph(sentences: Sequence[str]) -> str:

@@ -4,7 +4,7 @@
 
 import BOARD_STYLE from "./board.css";
 import BOARD_HTML from "./board.html";
-import { addShadowRoot, createElement, find, setText } from "./elements.js";
+import { addShadowRoot, createElement, find, findAll, setText } from "./elements.js";
 import { countText } from "./formats.js";
 import HEADLINE_STYLE from "./headline.css";
 import { LiveState } from "./live.js";
@@ -32,6 +32,7 @@ export class Board {
     this.live = new LiveState(data);
     this.client = Math.random().toString(36).slice(2);
     this.actionsSent = 0;
+    this.isLeavingData = false;
     /** @type {NumberedAction[]} */
     this.unacknowledged = [];
     /** @type {Handle | null} */
@@ -63,6 +64,7 @@ export class Board {
    * @param {Action} action
    */
   act(...action) {
+    if (this.isLeavingData) return;
     this.actionsSent += 1;
     this.unacknowledged.push([this.actionsSent, ...action]);
     this.drawWaiting();
@@ -81,10 +83,18 @@ export class Board {
     this.unacknowledged = this.unacknowledged.filter(([number]) => number > lastDone);
     // An answer to an earlier move would pull the slider back from under the pointer.
     if (!isOtherData && (this.movingHandle || this.unacknowledged.length)) return;
+    if (isOtherData) this.abandonTyping();
     const needsNewSliders = isOtherData || data.shared.thresholds.length !== this.live.levels.length;
     this.live = new LiveState(data);
     if (needsNewSliders) this.resetSliders();
     this.drawPayload();
+  }
+
+  /** Drop whatever is being typed. It was meant for the data that was open, and a box sends it when it loses the focus. */
+  abandonTyping() {
+    this.isLeavingData = true;
+    for (const box of findAll(this.root, "input:focus")) box.blur();
+    this.isLeavingData = false;
   }
 
   /** @param {number} label */
@@ -198,7 +208,7 @@ export class Board {
  */
 function followersText(followers, labels) {
   if (followers === labels) return `Used by all ${countText(labels)} labels`;
-  if (!followers) return "Unused until you reset a label";
+  if (!followers) return "Every label has its own";
   return `Used by ${countText(followers)} of ${countText(labels)} labels`;
 }
 

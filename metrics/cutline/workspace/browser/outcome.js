@@ -26,7 +26,9 @@ export class OutcomePanel {
     find(this.root, ".estimates").replaceChildren(...estimates);
     find(this.root, ".expected").dataset.estimates = String(estimates.length);
     setText(find(this.root, ".expected .caption"), outcome.caption);
-    find(this.root, "[data-action=restore]").hidden = !canRestore;
+    const restore = find(this.root, "[data-action=restore]");
+    if (!canRestore && restore.matches(":focus")) find(this.root, ".tune").focus();
+    restore.hidden = !canRestore;
 
     const status = find(this.root, ".status");
     const error = refusal || outcome.error;
@@ -45,7 +47,11 @@ export class OutcomePanel {
     if (!unmet) return;
     setText(find(panel, ".sentence-of-unmet"), unmet.sentence);
     const buttons = unmet.ways_out.map(({ key, title, help }) =>
-      createElement("button", { textContent: title, title: help, onclick: () => this.board.act("way-out", key) }),
+      createElement("button", {
+        textContent: title,
+        title: help,
+        onclick: () => this.board.tuning.tune("way-out", key),
+      }),
     );
     find(panel, ".ways-out").replaceChildren(...buttons);
     const lines = unmet.labels.flatMap(({ name, reach }) => [

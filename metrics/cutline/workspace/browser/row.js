@@ -65,6 +65,7 @@ export class LabelRow {
     const picker = new GoalPicker("This label's goal", (goal) => board.act("goal-of", label, goal));
     find(element, ".goal").append(picker.element);
     find(element, ".close").onclick = () => {
+      if (!picker.numberPart.hidden && !picker.number.input.reportValidity()) return;
       this.goalButton.focus();
       this.closeGoalLine();
     };
@@ -83,16 +84,17 @@ export class LabelRow {
   /** Draw the button for the label's own goal. Until it is pointed at, it shows what is special about the label. */
   drawGoal() {
     const { live } = this.board;
-    const { status, note, goal } = live.row(this.label);
-    const special = STATUSES[status ?? ""];
+    const { status, note, goal, shortfall } = live.row(this.label);
+    const mayMiss = shortfall && { tag: "Likely to miss", note: `On new data, expect ${shortfall}.` };
+    const special = mayMiss || STATUSES[status ?? ""];
     const ownGoal = goal.text && `Goal: ${goal.words || goal.text}.`;
-    const tag = status === "unmet" || !ownGoal ? special?.tag : shortGoal(goal.text);
+    const tag = status === "unmet" || mayMiss || !ownGoal ? special?.tag : shortGoal(goal.text);
     setText(find(this.goalButton, ".tag"), tag ?? "");
     setText(find(this.goalButton, ".offer"), ownGoal ? "Change goal" : "Set goal");
     const about = [ownGoal, note ?? special?.note].filter(Boolean).join(" ");
     this.goalButton.title = about || "Give this label a goal of its own";
     this.goalButton.ariaExpanded = String(Boolean(this.goalLine));
-    this.element.dataset.status = status ?? "";
+    this.element.dataset.status = mayMiss ? "likely-to-miss" : (status ?? "");
     this.element.classList.toggle("has-goal", Boolean(ownGoal));
     this.goalLine?.picker.draw(live.data.menus.label, goal);
   }

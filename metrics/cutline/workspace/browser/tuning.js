@@ -65,14 +65,18 @@ export class TuningControls {
     find(this.root, ".confidence .field").append(this.confidence.element);
     this.guaranteeBox = findControl(this.root, ".guarantee [type=checkbox]");
     this.guaranteeBox.onchange = () => guarantee(this.guaranteeBox.checked ? board.live.data.guarantee.confidence : "");
-    find(this.root, ".tune").onclick = () => this.tune();
+    find(this.root, ".tune").onclick = () => this.tune("tune");
   }
 
-  /** Tune, unless a box holds an invalid number. The server has not seen it, and would tune for the one before. */
-  tune() {
+  /**
+   * Send an action that tunes, unless a box holds an invalid number. The server has not seen that number, and would
+   * tune for the one before.
+   * @param {Action} action
+   */
+  tune(...action) {
     if (this.board.isTuning) return;
     const invalid = findAll(this.root, ".number-field input:invalid").find((box) => !box.closest("[hidden]"));
-    if (!invalid) return this.board.act("tune");
+    if (!invalid) return this.board.act(...action);
     if (invalid.closest(".options")) this.board.tools.setUnfolded("options", true);
     /** @type {HTMLInputElement} */ (invalid).reportValidity();
   }
@@ -81,7 +85,17 @@ export class TuningControls {
   draw(data) {
     this.goal.draw(data.menus.common, data.goal);
     this.drawGuarantee(data.guarantee);
+    this.drawOwnGoals(data);
     this.drawOptions(data);
+  }
+
+  /** @param {Payload} data */
+  drawOwnGoals({ ownGoals, labels }) {
+    const line = find(this.root, ".own-goals");
+    if (!ownGoals && line.matches(":focus-within")) find(this.root, ".tune").focus();
+    line.hidden = !ownGoals;
+    const subject = ownGoals === 1 ? "One label has its" : `${ownGoals} of ${labels} labels have their`;
+    setText(find(line, "span"), `${subject} own goal in place of this one.`);
   }
 
   /** @param {Payload["guarantee"]} guarantee */
@@ -93,7 +107,7 @@ export class TuningControls {
     find(this.root, ".confidence").hidden = !isOn;
     if (isOn) this.confidence.draw(confidence);
     else this.confidence.replace(confidence);
-    const without = "Without a guarantee, new data often falls a little short.";
+    const without = "Without a guarantee, new data often falls short.";
     const note = isPossible ? without : "A guarantee needs rows without weights or a set share of positives.";
     setText(find(this.root, ".guarantee .note"), isOn ? "" : note);
   }

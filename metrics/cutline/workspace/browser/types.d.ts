@@ -126,6 +126,7 @@ interface SentLabel {
   /** The cost that fills a bar. */
   full_bar_cost: number;
   band: number[] | null;
+  shortfall: string | null;
   status: string | null;
   note: string | null;
   marks: [threshold: number, title: string][];
@@ -172,6 +173,8 @@ interface Payload {
   menus: Record<"common" | "label" | "review", GoalForm[]>;
   goal: ChosenGoal;
   guarantee: { applies: boolean; subject: string; isPossible: boolean; isOn: boolean; confidence: string };
+  /** How many labels have a goal of their own. */
+  ownGoals: number;
   options: OptionField[];
   view: {
     search: string;
