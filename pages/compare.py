@@ -73,6 +73,8 @@ def show_verdicts(comparison: Comparison) -> None:
 def show_models(comparison: Comparison) -> None:
     with st.container(gap="xsmall"):
         show_result_table(replace(models_table(comparison), title="Expected on new data, once each model is tuned"))
+        if any(model.unmet for model in comparison.models):
+            show_text("The means cover all labels, and one that flags nothing counts as a precision of 0.", "aside")
         with st.expander("What these numbers mean"):
             show_text(f"{method_note(comparison, goal_in_words(comparison.goal.text))} {ABOUT_NOISE}")
             show_text(f"{ABOUT_METRICS} {ABOUT_AVERAGES}" if len(comparison.names) > 1 else ABOUT_METRICS)

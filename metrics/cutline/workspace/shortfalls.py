@@ -33,11 +33,10 @@ def shortfall_warning(state: WorkspaceState) -> str:
         return ""
     (_, expected), name = max(misses)
     if len(misses) > 1:
-        sentence = (
-            f"{len(misses):,} labels will likely miss the goal on new data, {quoted(name, 30)} most ({expected})."
-        )
+        worst = f"The worst is {quoted(name, 30)} ({expected})."
+        sentence = f"{len(misses):,} labels will likely miss the goal on new data. {worst}"
     else:
         subject = quoted(name, 30) if len(state.data.names) > 1 else "The threshold"
         sentence = f"{subject} will likely miss the goal on new data ({expected})."
     can_guarantee = state.confidence is None and state.data.weights is None
-    return f"{sentence} {'A guarantee leaves a margin.' if can_guarantee else 'More labelled rows would help.'}"
+    return f"{sentence} {'Try the guarantee.' if can_guarantee else 'More labelled rows would help.'}"

@@ -154,7 +154,7 @@ def compare_models(state: WorkspaceState) -> "Comparison":
 
     goals, keywords = _tuner_arguments(state)
     title = state.study.title
-    name = title if state.files.main and title not in state.study.rivals else "this model"
+    name = "this model" if state.files.is_demo or title in state.study.rivals else title
     models = {name: state.study.data, **state.study.rivals}
     return comparing.compare_models(models, goals, state.data.population, **keywords)
 
