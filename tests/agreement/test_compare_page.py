@@ -1,4 +1,4 @@
-"""The Compare page tunes each model as the Tune page does: with the same goals, amounts, weights and prevalence."""
+"""The Compare page tunes each model as the Tune button does: with the same goals, amounts, weights and prevalence."""
 
 import numpy as np
 import pytest
