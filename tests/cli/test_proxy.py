@@ -70,7 +70,7 @@ def test_the_dashboard_works_under_the_named_host_and_no_other(passes_the_path_o
             page.get_by_role("link", name="Export").click()
             with page.expect_download() as download:
                 page.get_by_role("button", name="thresholds.json").first.click()
-            assert download.value.url.startswith(f"http://hub.localhost:{port}{PREFIX}/")
+            assert download.value.url.startswith(f"blob:http://hub.localhost:{port}/")
             assert '"labels"' in download.value.path().read_text(encoding="utf-8")
 
 

@@ -130,11 +130,11 @@ def test_old_addresses_open_and_pages_share_the_chosen_label(demo, address, tmp_
 
     # What is being typed when other data opens was meant for the old data.
     open_page(demo, "Thresholds")
-    expect(demo.locator(".label")).to_have_count(26)
+    expect(demo.locator(".label .name")).to_have_count(26)
     settle(demo)
     demo.locator(".label .value").first.fill("0.77")
     cutline.save(tmp_path / "mine.npz", SCORES, TRUTH, names=NAMES, kind="logits")
     upload(demo, tmp_path / "mine.npz")
-    expect(demo.locator(".label")).to_have_count(4)
+    expect(demo.locator(".label .name")).to_have_count(4)
     settle(demo)
     assert on_screen(demo) == [0.5] * 4

@@ -134,7 +134,7 @@ def test_the_review_handle_moves_the_2x3_and_its_marker_and_never_passes_the_oth
     settle(demo)
     demo.locator("[data-outcome=review-false]").click()
     expect(
-        demo.get_by_text(f"In review, and false for 'anger': {((true == 0) & (outcome == 1)).sum()}")
+        demo.get_by_text(f"In review, and negative for 'anger': {((true == 0) & (outcome == 1)).sum()}")
     ).to_be_visible()
 
 

@@ -82,7 +82,7 @@ def test_unmet_goals_are_counted_and_left_out_of_the_mean_precision(guaranteed):
     assert (outcome.estimates[0].value, outcome.estimates[0].interval) == (f"{precision:.3f}", "")
     assert (outcome.estimates[0].title, outcome.caption) == (
         "Mean precision",
-        "Mean of the 2 labels that meet the goal.",
+        "Mean of the 2 labels that meet the goal on this file.",
     )
     assert outcome_in_words(guaranteed).startswith(outcome.unmet.sentence)
 

@@ -18,7 +18,9 @@ function render({ model, el }) {
     createElement("div", { className: `cutline-${part}` }),
   );
   el.classList.add("cutline-widget", "mathjax_ignore", "tex2jax_ignore");
-  el.dataset.lmSuppressShortcuts = "true"; // or JupyterLab takes what is typed into a shadow root for its commands
+  // JupyterLab cannot see the focus move inside a shadow root, and would take what is typed there for its commands.
+  el.dataset.lmSuppressShortcuts = "true";
+  el.addEventListener("keydown", (event) => event.stopPropagation());
   el.append(warnings, board, focus);
 
   const drawFocus = mountFocus(focus, true);

@@ -45,8 +45,9 @@ export class GoalPicker {
     this.wantsToType = !form;
     this.drawForm();
     this.number.replace(form?.default || "1");
-    if (form) this.send(form.default);
-    else this.text.select();
+    if (form) return this.send(form.default);
+    this.text.focus();
+    this.text.select();
   }
 
   /** @param {string} number */
