@@ -68,12 +68,27 @@ class GoalMetric(JsonRecord):
 
 
 @dataclass(frozen=True)
+class MetGoal(JsonRecord):
+    """The estimates for those labels that meet the leading goal, and have a value for each of its metrics.
+
+    A label that flags nothing has no precision, for example. `labels` holds the names of the labels that remain. If
+    there are none, `goal_metrics` is empty.
+    """
+
+    JSON_KEYS = {"goal_metrics": "figures"}
+
+    labels: tuple[str, ...]
+    goal_metrics: tuple[GoalMetric, ...]
+
+
+@dataclass(frozen=True)
 class ExpectedGoal(JsonRecord):
     """The estimates for the leading goal, which is the most common goal among the labels.
 
     `text` is the goal as written. `labels` is the number of labels that the estimates cover: those with this goal, and
     those with a fixed threshold. `other_labels` is the number of the rest. `goal_metrics` holds an estimate for each
-    metric of the goal.
+    metric of the goal. In these, an undefined value counts as 0. If that happens, or if some of the labels do not meet
+    the goal, `met` holds the same estimates for the other labels.
     """
 
     JSON_KEYS = {"goal_metrics": "figures"}
@@ -82,6 +97,7 @@ class ExpectedGoal(JsonRecord):
     labels: int
     other_labels: int
     goal_metrics: tuple[GoalMetric, ...]
+    met: MetGoal | None = optional(None)
 
 
 @dataclass(frozen=True)

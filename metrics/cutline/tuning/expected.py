@@ -4,7 +4,7 @@
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
@@ -26,6 +26,7 @@ from cutline.rule.expected import (
     ExpectedSlicing,
     GoalMetric,
     Interval,
+    MetGoal,
     MetricValues,
 )
 from cutline.rule.rule import FLAG, OVERALL, REVIEW
@@ -92,15 +93,18 @@ class CrossValidation:
         caught = _by_label(self._caught, list(map(without_its_budget, plans[REVIEW].goals)))
         return [replace(label, with_review=with_review) for label, with_review in zip(flagged, caught, strict=True)]
 
-    def overall(self) -> Expected:
-        """Return the expected metrics over all labels, with the baselines and any results for slices and review."""
+    def overall(self, unmet: Collection[int]) -> Expected:
+        """Return the expected metrics over all labels, with the baselines and any results for slices and review.
+
+        `unmet` holds the labels whose goal could not be met, overall or in some slice.
+        """
         dataset, estimates = self.decisions.dataset, self._flagged
         labels, cells = np.arange(len(dataset.names)), self.chosen.procedure.cells
         in_sample, at_default = MetricsAtCuts.of(self.decisions), MetricsAtCuts.of(Decisions.of(dataset))
         shared = Decisions.at_cuts(dataset, np.full(len(labels), _best_shared_cut(dataset.ranking)))
         of_the_task = dataset.overall(estimates.held_out.outcome.counts) if dataset.has_truth else {}
         expected = Expected(
-            goal=self._of_the_goal(in_sample, at_default),
+            goal=self._of_the_goal(in_sample, at_default, unmet),
             macro=_expected_metrics({metric.key: estimates.macro(metric, labels) for metric in MAIN_METRICS}),
             micro=_expected_metrics({metric.key: estimates.micro(metric, labels) for metric in MAIN_METRICS}),
             coverage=stored(of_the_task.get("coverage")),
@@ -135,12 +139,13 @@ class CrossValidation:
         """The held-out estimates when the rows that go to review are counted as flagged."""
         return self._estimates(REVIEW)
 
-    def _of_the_goal(self, in_sample: MetricsAtCuts, at_default: MetricsAtCuts) -> ExpectedGoal:
+    def _of_the_goal(self, in_sample: MetricsAtCuts, at_default: MetricsAtCuts, unmet: Collection[int]) -> ExpectedGoal:
         """Estimate the most common goal's metrics, beside their in-sample values and those at the default threshold."""
         goals = self.chosen.search.plan.goals
-        goal, labels = leading_goal(goals)
+        goal, covered = leading_goal(goals)
+        metrics = tuple(filter(self.decisions.dataset.supports, goal.metrics))
 
-        def of_metric(metric: Metric) -> GoalMetric:
+        def of_metric(metric: Metric, labels: Array) -> GoalMetric:
             average = self._flagged.micro if goal.micro_averages(metric) else self._flagged.macro
             estimate, no_model = average(metric, labels), in_sample.without_a_model(metric, labels)
             return GoalMetric(
@@ -153,8 +158,17 @@ class CrossValidation:
                 extra=None if no_model is None else {"no_model": None},  # a cost has this key even if it is unknown
             )
 
-        goal_metrics = tuple(map(of_metric, filter(self.decisions.dataset.supports, goal.metrics)))
-        return ExpectedGoal(goal.text, len(labels), len(goals) - len(labels), goal_metrics)
+        def of_labels(labels: Array) -> tuple[GoalMetric, ...]:
+            return tuple(of_metric(metric, labels) for metric in metrics) if len(labels) else ()
+
+        is_left_out = np.isin(np.arange(len(goals)), list(unmet))
+        for metric in metrics:
+            for outcome in in_sample, self._flagged.held_out.outcome:
+                is_left_out |= metric.is_undefined(outcome.of_rows)
+        kept, met = covered[~is_left_out[covered]], None
+        if len(kept) < len(covered):
+            met = MetGoal(tuple(self.decisions.dataset.names[label] for label in kept.tolist()), of_labels(kept))
+        return ExpectedGoal(goal.text, len(covered), len(goals) - len(covered), of_labels(covered), met)
 
     def _of_the_review(self) -> ExpectedReview:
         """Estimate the share of rows in review, the precision of automatic flags, and the positives that are missed."""

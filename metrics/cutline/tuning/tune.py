@@ -68,10 +68,11 @@ def tune_dataset(
     validation = CrossValidation.of(chosen, decisions, blocks, seed)
 
     untuned = untuned_thresholds(decisions)
+    unmet = [_with_unverifiable(chosen.unmet[level], decisions, level, plan.goals) for level, plan in enumerate(plans)]
     record = replace(
         untuned.record,
-        labels=_label_records(chosen, decisions, untuned.record.labels, validation.by_label()),
-        expected=validation.overall(),
+        labels=_label_records(chosen, decisions, unmet, untuned.record.labels, validation.by_label()),
+        expected=validation.overall(unmet[FLAG]),
         settings=TuningSettings(
             method, bool(shared), confidence and float(confidence), int(seed), **dataset.population.to_settings()
         ),
@@ -153,11 +154,14 @@ def _decisions(chosen: ChosenCuts, slicing: Slicing | None) -> Decisions:
 
 
 def _label_records(
-    chosen: ChosenCuts, decisions: Decisions, untuned: Sequence[LabelRecord], expected: Sequence[ExpectedMetrics]
+    chosen: ChosenCuts,
+    decisions: Decisions,
+    unmet: Sequence[UnmetNotes],
+    untuned: Sequence[LabelRecord],
+    expected: Sequence[ExpectedMetrics],
 ) -> tuple[LabelRecord, ...]:
-    """Add each label's goals, status, band and estimates to its `untuned` record."""
+    """Add each label's goals, status, band and estimates to its `untuned` record. `unmet` is by level."""
     rule, plans, scale = decisions.rule, chosen.procedure.plans, decisions.dataset.scale
-    unmet = [_with_unverifiable(chosen.unmet[level], decisions, level, plan.goals) for level, plan in enumerate(plans)]
     slice_names, band_cuts = (None, *rule.slices), bands(chosen.search)
     has_one_cut_per_label = not (rule.slices or rule.has_review)
 
