@@ -5,6 +5,7 @@ import streamlit as st
 from cutline.render.blocks import Findings
 from cutline.render.evaluation import levels_table
 from cutline.render.tuning import baseline_table, tuned_label_table, tuned_slice_table
+from cutline.tuning.shortfalls import LIKELY_TO_MISS
 from cutline.workspace.outcome import tuning_advice
 from pages.common.blocks import show_blocks
 from pages.common.board import show_board, show_focus
@@ -60,6 +61,7 @@ def show_first_findings() -> None:
     findings = workspace.evaluation().findings
     notes = [finding for finding in data.notes if finding.severity == "note"]
     listed = [finding for finding in findings if finding.severity == "warning" or finding in notes]
+    listed = [finding for finding in listed if finding.code != LIKELY_TO_MISS]  # The board itself says so.
     show_findings([*tuning_advice(state), *listed], most=MAX_FINDINGS)
     if findings:
         st.page_link(page_file("diagnose"), label="All findings", icon=":material/arrow_forward:")

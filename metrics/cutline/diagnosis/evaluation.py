@@ -106,6 +106,7 @@ class Evaluation:
         unmet = goals.unmet if goals else {}
         found = [
             *about_labels([decisions.dataset.names[label] for label in unmet], list(unmet.values()), None),
+            *(goals.likely_misses if goals else ()),
             *decisions.notes,
             *date_slice_findings(decisions.rule),
             *file_findings(decisions.dataset.unweighted),

@@ -22,6 +22,7 @@ from cutline.stats.intervals import CountsWithVariance
 from cutline.tuning.current import CurrentTuning
 from cutline.tuning.goals import DEFAULT_GOAL, Goal, leading_goal, recorded_goals
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts
+from cutline.tuning.shortfalls import about_shortfalls, could_be_guaranteed, label_shortfall
 
 
 class GoalValues(NamedTuple):
@@ -67,6 +68,7 @@ class GoalResults:
         unmet: The tuning records of the labels whose goal could not be met on these rows, by label index. Such a label
             counts as missing its goal even if its metric satisfies the constraint, which happens when there are too few
             rows for a guarantee.
+        likely_misses: The tuning's finding `likely-to-miss`, for the labels that are as they were tuned on these rows.
     """
 
     decisions: Decisions
@@ -74,6 +76,7 @@ class GoalResults:
     missing_amount: str | None = None
     was_tuned_on: bool = False
     unmet: Mapping[int, LabelRecord] = field(default_factory=dict)
+    likely_misses: Sequence[Finding] = ()
 
     @classmethod
     def of(cls, decisions: Decisions, chosen: Thresholds) -> "GoalResults":
@@ -106,13 +109,16 @@ class GoalResults:
             return cls(current.decisions, goals)
         # Only the dashboard gives `set_goals`. There, the user can switch amounts off, so they are not "missing".
         lacks_amounts = dataset.amounts is None and current.set_goals is None
-        records = current.records if any(record.status == "unmet" for record in tuned.record.labels) else []
+        needs_records = any(record.status == "unmet" or label_shortfall(record) for record in tuned.record.labels)
+        records = current.records if needs_records else [None] * len(goals)
+        confidence, can_guarantee = tuned.record.settings.confidence, could_be_guaranteed(tuned.record)
         return cls(
             current.decisions,
             goals,
             missing_amount=tuned.record.settings.amount if lacks_amounts else None,
             was_tuned_on=current.made_estimates and current.is_same_rows,
             unmet={label: record for label, record in enumerate(records) if record and record.status == "unmet"},
+            likely_misses=tuple(about_shortfalls(dataset.names, records, confidence, can_guarantee)),
         )
 
     def _if_any(self) -> "GoalResults | None":

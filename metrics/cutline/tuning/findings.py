@@ -14,6 +14,7 @@ from cutline.rule.expected import Expected, ExpectedSlicing, GoalMetric
 from cutline.rule.record import LabelRecord, Record
 from cutline.rule.rule import FLAG, REVIEW, Rule
 from cutline.tuning.goals import Goal, leading_goal
+from cutline.tuning.shortfalls import about_shortfalls, about_the_budget, could_be_guaranteed
 
 FEW_POSITIVES = 10  # a label or a slice with fewer positives has too little data for a reliable cut
 MOST_UNMET_LISTED = 5
@@ -34,7 +35,8 @@ _FEW_POSITIVES_TEXT = {  # by the label's status
 def about_a_tuning(rule: Rule, record: Record, goals: Sequence[Goal]) -> Iterator[Finding]:
     """Yield every finding that follows from a new tuning's rule and record."""
     names, expected = rule.spec.names, record.expected
-    yield from about_labels(names, record.labels, record.settings.confidence)
+    yield from about_labels(names, record.labels, record.settings.confidence, could_be_guaranteed(record))
+    yield from about_the_budget(record)
     yield from _about_simpler_rules(expected, goals, bool(record.settings.shared))
     if expected.slices is not None:
         yield from _about_slicing(expected.slices, leading_goal(goals)[0])
@@ -45,13 +47,17 @@ def about_a_tuning(rule: Rule, record: Record, goals: Sequence[Goal]) -> Iterato
     yield from _about_saturated_thresholds(rule)
 
 
-def about_labels(names: Sequence[str], labels: Sequence[LabelRecord], confidence: float | None) -> list[Finding]:
-    """Return the findings about unmet goals, few positives and guarantees.
+def about_labels(
+    names: Sequence[str], labels: Sequence[LabelRecord], confidence: float | None, can_guarantee: bool = False
+) -> list[Finding]:
+    """Return the findings about unmet goals, likely misses, few positives and guarantees.
 
     They depend only on each label's own record, so they can be rebuilt after some thresholds are moved by hand.
+    `can_guarantee` says whether a guarantee may be offered as a remedy (see `could_be_guaranteed`).
     """
     records = dict(zip(names, labels, strict=True))
     findings = _about_unmet_goals({name: record.note for name, record in records.items() if record.note})
+    findings += about_shortfalls(names, labels, confidence, can_guarantee)
     for status, meaning in _FEW_POSITIVES_TEXT.items():
         if rare := tuple(name for name, record in records.items() if record.status == status):
             findings.append(

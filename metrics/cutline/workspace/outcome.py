@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from cutline.finding import Finding
+from cutline.phrases import quoted
 from cutline.tuning.current import has_the_same_form
+from cutline.tuning.shortfalls import LIKELY_TO_MISS, budget_shortfall, could_be_guaranteed, worst_first
 from cutline.workspace.estimates import Estimate, headline_estimates
-from cutline.workspace.shortfalls import shortfall_warning
 from cutline.workspace.state import WorkspaceState
 from cutline.workspace.unmet_goals import UnmetGoals, unmet_goals
 from cutline.workspace.wording import as_a_sentence
@@ -57,15 +58,15 @@ def outcome_in_words(state: WorkspaceState) -> str:
 def tuning_advice(state: WorkspaceState) -> list[Finding]:
     """Return the last tuning's general findings, such as that tuning did not help.
 
-    Findings about single labels or the guarantee, and grave ones, are left out. The list is empty once a threshold
-    moves.
+    Findings about single labels, the guarantee or a likely miss, and grave ones, are left out. The list is empty once a
+    threshold moves.
     """
     if state.tuned is None or not all(state.current_tuning.records):
         return []
     return [
         finding
         for finding in state.tuned.record.findings
-        if not finding.labels and finding.code != "promise" and finding.severity != "grave"
+        if not finding.labels and finding.code not in ("promise", LIKELY_TO_MISS) and finding.severity != "grave"
     ]
 
 
@@ -95,4 +96,23 @@ def _warning(state: WorkspaceState) -> str:
         return "The slices or the review thresholds have changed since tuning, so the estimates no longer apply."
     if state.request_has_changed:
         return "The goal or an option has changed since tuning. Press Tune to apply it."
-    return shortfall_warning(state)
+    return _shortfall_warning(state)
+
+
+def _shortfall_warning(state: WorkspaceState) -> str:
+    """Return the finding `likely-to-miss` in few enough words for the first screen, or "" if it does not apply."""
+    assert state.tuned is not None
+    names, records, tuning = state.data.names, state.current_tuning.records, state.tuned.record
+    misses, sentences = worst_first(names, records), []
+    if len(misses) > 1:
+        worst = f"The worst is {quoted(misses[0][0], 30)} ({misses[0][1].estimate})."
+        sentences.append(f"{len(misses):,} labels will likely miss the goal on new data. {worst}")
+    elif misses:
+        subject = quoted(misses[0][0], 30) if len(names) > 1 else "The threshold"
+        sentences.append(f"{subject} will likely miss the goal on new data ({misses[0][1].estimate}).")
+    if all(records) and (budget := budget_shortfall(tuning)):
+        sentences.append(f"New data will likely exceed the review budget ({budget.estimate}).")
+    if not sentences:
+        return ""
+    offers_a_guarantee = tuning.settings.confidence is None and could_be_guaranteed(tuning)
+    return " ".join([*sentences, "Try the guarantee." if offers_a_guarantee else "More labelled rows would help."])

@@ -18,13 +18,13 @@ from cutline.phrases import threshold_text
 from cutline.render.short_names import short_names
 from cutline.rule.rule import FLAG, OVERALL
 from cutline.stats.missing_truth import unsupported
+from cutline.tuning.shortfalls import label_shortfall
 from cutline.workspace.counting import CountsAndCost, SliderCounter
 from cutline.workspace.displayed_metrics import WORKLOAD, MetricLayout
 from cutline.workspace.goal_menu import REVIEW_MENU, chosen_goal, common_menu, label_menu
 from cutline.workspace.goal_settings import DEFAULT_CONFIDENCE
 from cutline.workspace.options import option_fields
 from cutline.workspace.rates import percent_text
-from cutline.workspace.shortfalls import shortfall
 from cutline.workspace.state import WorkspaceState
 from cutline.workspace.tiles import tiles_part
 from cutline.workspace.view import LABELS_PER_PAGE, ORDERS, View
@@ -257,7 +257,7 @@ def _label_row(
         totals=[{name: values[label].item() for name, values in _totals(side[FLAG]).items()} for side in counted],
         full_bar_cost=counter.full_bar_cost(label),
         band=state.bands[label] if slice_index == OVERALL else None,
-        shortfall=found[1] if (found := shortfall(record)) else None,
+        shortfall=found.estimate if (found := label_shortfall(record)) else None,
         status=record.status if record else None,
         note=record.note if record else None,
         marks=_other_slices_marks(state, slice_index, label),

@@ -18,6 +18,7 @@ from cutline.rule.thresholds import Thresholds
 from cutline.tuning.current import CurrentTuning
 from cutline.tuning.findings import about_labels
 from cutline.tuning.goals import is_same_goal
+from cutline.tuning.shortfalls import could_be_guaranteed
 from cutline.workspace.corrections import old_indices_of, thresholds_mean_the_same
 from cutline.workspace.files import OpenFiles
 from cutline.workspace.goal_settings import GoalSettings
@@ -188,7 +189,8 @@ class WorkspaceState:
             return tuned
         record = tuned.record
         about_no_label = [finding for finding in record.findings if not finding.labels and finding.code != "promise"]
-        findings = (*about_labels(data.names, record.labels, record.settings.confidence), *about_no_label)
+        renamed = about_labels(data.names, record.labels, record.settings.confidence, could_be_guaranteed(record))
+        findings = (*renamed, *about_no_label)
         record = replace(record, data=replace(record.data, fingerprint=data.fingerprint), findings=findings)
         return Thresholds(replace(tuned.rule, spec=data.spec), record)
 

@@ -17,6 +17,7 @@ from cutline.rule.thresholds import Thresholds
 from cutline.tuning.current import untuned_thresholds
 from cutline.tuning.findings import about_labels, has_a_constraint
 from cutline.tuning.goals import DEFAULT_GOAL, parse_goal
+from cutline.tuning.shortfalls import could_be_guaranteed
 from cutline.workspace.sliders import Sliders
 from cutline.workspace.state import WorkspaceState
 from cutline.workspace.unmet_goals import (
@@ -77,7 +78,7 @@ def _without_estimates_for_locks(state: WorkspaceState, moved: Sliders, result: 
         records[label] = earlier = state.current_tuning.label_record(label, by_hand)
         if _would_misstate_its_guarantee(earlier, state.tuned, confidence):
             records[label] = replace(by_hand, goal=earlier.goal, review_goal=earlier.review_goal)
-    findings = about_labels(data.names, records, confidence)
+    findings = about_labels(data.names, records, confidence, could_be_guaranteed(result.record))
     if names := tuple(data.names[label] for label in chosen_here if not records[label].expected):
         message = (
             f"There is no estimate for {listing(names)}, or for all labels together. Tuning kept a threshold that may "
