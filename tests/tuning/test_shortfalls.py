@@ -21,7 +21,7 @@ def label(goal, **metrics):
 
 
 def predictions():
-    scores, truth = multilabel(400, len(NAMES), separation=2)
+    scores, truth = multilabel(400, len(NAMES), prevalence=0.08, separation=2)
     return cutline.Predictions(scores, truth, names=NAMES, kind="logits", columns={"w": np.arange(400) % 3 + 1.0})
 
 

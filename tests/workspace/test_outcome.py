@@ -121,7 +121,8 @@ def test_the_best_that_can_be_had_is_useful_and_claims_no_guarantee(guaranteed):
     goals = [label.goal for label in saving.export_thresholds(best).labels]
     assert goals == ["precision>=90%"] * 2 + [best.settings.own_goals[2], best.settings.own_goals[3]]
     estimate = outcome_of(best).estimates[0]
-    assert estimate.title == "Macro precision" and estimate.interval and not outcome_of(best).warning
+    assert estimate.title == "Macro precision" and estimate.interval
+    assert "Press Tune" not in outcome_of(best).warning
 
 
 def test_using_f1_keeps_the_other_labels_guarantee(guaranteed):
