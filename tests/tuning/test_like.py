@@ -10,8 +10,11 @@ from scipy.special import expit
 from sklearn import metrics
 
 import cutline
+from cutline.api.predictions import dataset_of
 from cutline.cli.main import main
+from cutline.data.population import Population
 from cutline.rule.record import LabelRecord, TuningSettings, WorkspaceRecord
+from cutline.tuning.changes import changed_data
 from made import NAMES, multilabel, wide
 
 
@@ -129,3 +132,41 @@ def test_a_prevalence_that_was_set_on_a_sample_is_inherited_by_any_sample(weight
     assert cutline.tune(sample(0), like=old).thresholds == old.thresholds
     again = cutline.tune(sample(1), like=old)
     assert again.thresholds == cutline.tune(sample(1), prevalence=0.02, weight=weight).thresholds
+
+
+def codes_of(chosen):
+    return [finding["code"] for finding in chosen.findings]
+
+
+def weighted_sample(weights):
+    return cutline.Predictions(*multilabel(600, 1, seed=1), columns={"cutline_weight": weights})
+
+
+@pytest.mark.parametrize(
+    ("new", "options", "cause"),
+    [
+        (weighted_sample(1.0 + np.arange(600) % 3), {}, "uneven weights"),
+        (weighted_sample(np.ones(600)), {"prevalence": 0.1}, "a prevalence"),
+        (cutline.Predictions(*multilabel(600, 1, seed=1)), {"weight": 1.0 + np.arange(600) % 3}, "rows are weighted"),
+    ],
+)
+def test_an_inherited_guarantee_that_cannot_be_given_is_dropped_and_a_requested_one_is_refused(new, options, cause):
+    old = cutline.tune(cutline.Predictions(*multilabel(600, 1)), "flagged<=20%", confidence=0.9)
+    again = cutline.tune(new, like=old, **options)
+    assert again.thresholds == cutline.tune(new, "flagged<=20%", **options).thresholds
+    assert again.to_dict()["tuning"]["confidence"] is None and "promise" not in codes_of(again)
+    warning = again.findings[codes_of(again).index("guarantee-dropped")]
+    assert warning["severity"] == "warning" and cause in warning["message"]
+    with pytest.raises(cutline.InputError, match="a guarantee needs unweighted rows"):
+        cutline.tune(new, like=old, confidence=0.9, **options)
+
+
+@pytest.mark.parametrize("weight", [1.0, 40.0])
+def test_a_sample_with_equal_weights_keeps_the_guarantee_of_its_number_of_rows(weight):
+    settings = {"goal": "precision>=0.85", "review": "flagged<=10%", "confidence": 0.9}
+    unweighted = cutline.tune(cutline.Predictions(*multilabel(600, 1, seed=1)), **settings)
+    sample = weighted_sample(np.full(600, weight))
+    again = cutline.tune(sample, like=unweighted)
+    np.testing.assert_array_equal(again.rule.cuts, unweighted.rule.cuts)
+    assert "promise" in codes_of(again) and "guarantee-dropped" not in codes_of(again)
+    assert changed_data(dataset_of(sample).with_population(Population()), again) == []

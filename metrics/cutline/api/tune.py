@@ -15,8 +15,10 @@ from cutline.errors import InputError
 from cutline.finding import Finding
 from cutline.messages import Option
 from cutline.rule.thresholds import Thresholds
-from cutline.tuning.like import Moves, inherit, on_new_rows, reordering
+from cutline.tuning.changes import weight_totals
+from cutline.tuning.like import Moves, inherit, on_new_rows, reordering, without_an_impossible_guarantee
 from cutline.tuning.request import Request
+from cutline.tuning.reweighted import with_each_row_counted_once
 from cutline.tuning.tune import tune_dataset
 
 
@@ -98,20 +100,36 @@ def tuning_of(dataset: Dataset, request: Request, old: Thresholds | None = None)
         raise InputError(
             "a prevalence rescales the negatives, and these scores have no truth. Leave ", Option("prevalence"), " out."
         )
-    before, options = None, dataset.reading.options
+    before, options, asks_for_a_guarantee = None, dataset.reading.options, request.confidence is not None
     if old is not None:
         before = on_new_rows(old, dataset, request.by)
         dataset, request = before.dataset, inherit(request, old, before)
         if not dataset.reading.files:  # arrays have no reading options, so the old ones stay for the next file
             options = options.with_defaults(old.record.reading)
     dataset = dataset.with_population(request.population)
-    chosen = tune_dataset(dataset, findings=grave_findings(dataset), **request.tuning_arguments())
+    chosen = tune_as_requested(dataset, request, may_drop_guarantee=not asks_for_a_guarantee)
     decisions, moves, findings = Decisions.of(dataset, chosen, request.by), None, list(chosen.record.findings)
     if old is not None and before is not None:
         moves = Moves(replace(before, dataset=dataset), decisions, chosen)
         findings += filter(None, [reordering(old, chosen), moves.finding()])
     record = replace(chosen.record, findings=tuple(findings), reading=options)
     return Tuning(Thresholds(chosen.rule, record), decisions, moves)
+
+
+def tune_as_requested(dataset: Dataset, request: Request, may_drop_guarantee: bool) -> Thresholds:
+    """Tune on a dataset that already has its population. Python, the command and the dashboard all use this.
+
+    With `may_drop_guarantee`, a confidence that these rows cannot support gives a warning, and not an error.
+    """
+    findings = grave_findings(dataset)
+    if may_drop_guarantee:
+        request, dropped = without_an_impossible_guarantee(request, dataset)
+        findings += dropped
+    if request.confidence is None:
+        return tune_dataset(dataset, findings=findings, **request.tuning_arguments())
+    chosen = tune_dataset(with_each_row_counted_once(dataset), findings=findings, **request.tuning_arguments())
+    data = replace(chosen.record.data, weights=weight_totals(dataset))  # so that the same rows are recognised later
+    return Thresholds(chosen.rule, replace(chosen.record, data=data))
 
 
 def grave_findings(dataset: Dataset) -> list[Finding]:

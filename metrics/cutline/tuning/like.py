@@ -24,6 +24,7 @@ from cutline.tuning.goals import DEFAULT_GOAL, Goal, GoalsLike, goals_for, recor
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts
 from cutline.tuning.request import Locks, Request
 from cutline.tuning.review import NO_REVIEW
+from cutline.tuning.reweighted import guarantee_dropped, obstacle_to_a_guarantee
 
 
 def on_new_rows(old: Thresholds, dataset: Dataset, by: Column | None) -> Decisions:
@@ -57,9 +58,9 @@ def inherit(request: Request, old: Thresholds, before: Decisions) -> Request:
             locked.add(label)
     goal = _overlaid(old_goals, request.goal)
     review = _overlaid(old_review_goals, request.review) or None
+    request = replace(request, goal=goal, review=review, locks=Locks(before.rule, locked))
 
-    levels = goals_for(dataset, goal), goals_for(dataset, review or NO_REVIEW, NO_REVIEW)
-    free_goals = [goal for level in levels for label, goal in enumerate(level) if label not in locked]
+    free_goals = _unlocked_goals(request, dataset)
     population = recorded_population(old, dataset, request.weight)
     inherited: dict[str, Any] = {
         "by": old.rule.by,
@@ -75,7 +76,30 @@ def inherit(request: Request, old: Thresholds, before: Decisions) -> Request:
     if request.amount is None and any(goal.cost for goal in free_goals):
         inherited["amount"] = _old_column("amount", settings.amount, dataset)
     unset = {name: value for name, value in inherited.items() if getattr(request, name) is None}
-    return replace(request, goal=goal, review=review, locks=Locks(before.rule, locked), **unset)
+    return replace(request, **unset)
+
+
+def without_an_impossible_guarantee(request: Request, dataset: Dataset) -> tuple[Request, list[Finding]]:
+    """Drop the confidence of `request` if these rows cannot support it, and return a warning that says so.
+
+    This is for a confidence that comes from an earlier tuning. `dataset` must have the request's population.
+    """
+    if request.confidence is None:
+        return request, []
+    obstacle = obstacle_to_a_guarantee(dataset, _unlocked_goals(request, dataset))
+    if obstacle is None:
+        return request, []
+    return replace(request, confidence=None), [guarantee_dropped(obstacle, request.confidence)]
+
+
+def _unlocked_goals(request: Request, dataset: Dataset) -> list[Goal]:
+    """Return the goals and the review goals of the labels that the tuning may move."""
+    levels = (
+        goals_for(dataset, request.goal or DEFAULT_GOAL),
+        goals_for(dataset, request.review or NO_REVIEW, NO_REVIEW),
+    )
+    locked = set(request.locks.labels if request.locks else ())
+    return [goal for level in levels for label, goal in enumerate(level) if label not in locked]
 
 
 def _by_label(goals: GoalsLike | None) -> dict[str, str | Goal]:

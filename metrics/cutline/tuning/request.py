@@ -9,12 +9,12 @@ from cutline.data.dataset import Dataset
 from cutline.data.population import SAMPLE_WEIGHT, Column, Population, Prevalence
 from cutline.data.slicing import Slicing
 from cutline.errors import InputError
-from cutline.measures.metrics import FLAGGED
 from cutline.messages import Option
 from cutline.phrases import quoted
 from cutline.rule.rule import FLAG, REVIEW, Rule
 from cutline.tuning.goals import Goal, GoalsLike
 from cutline.tuning.review import budget_of
+from cutline.tuning.reweighted import obstacle_to_a_guarantee
 from cutline.tuning.search import METHODS, SearchPlan
 
 MOST_CUTS = 125_000  # slices x labels; fitting that many takes about 1 GB
@@ -112,18 +112,17 @@ def _check_confidence(dataset: Dataset, goals: Sequence[Goal], confidence: objec
         raise InputError(f"confidence is a probability between 0 and 1, such as 0.9, not {quoted(confidence)}.")
     if not constraints:
         raise InputError("confidence is for constraints, such as precision>=0.9, and no label has one. Leave it out.")
-    if SAMPLE_WEIGHT in dataset.columns:
+    obstacle = obstacle_to_a_guarantee(dataset, goals)
+    if obstacle == "sample":
         raise InputError(
             f"a guarantee needs unweighted rows, and these are weighted by {SAMPLE_WEIGHT}. Tune with no confidence, "
-            "and raise the constraint until its interval is where you need it. If the confidence comes from ",
-            Option("like"),
-            ", give the goal in place of that.",
+            "and raise the constraint until its interval is where you need it."
         )
-    # A flagged share adds positives to negatives, so a prevalence gives its rows unequal weights.
-    has_budget = any(constraint.metric == FLAGGED for constraint in constraints)
-    if dataset.weights is not None or (has_budget and dataset.negative_factors is not None):
-        weighting = "prevalence" if dataset.weights is None else "weight"
-        raise _conflict("a guarantee needs unweighted rows, and these are reweighted", weighting, "confidence")
+    # The tests count rows by their weight, so even equal weights must be 1. See `with_each_row_counted_once`.
+    if obstacle or (dataset.weights is not None and (dataset.weights != 1).any()):
+        raise _conflict(
+            "a guarantee needs unweighted rows, and these are reweighted", obstacle or "weight", "confidence"
+        )
 
 
 def _check_review(dataset: Dataset, review: SearchPlan) -> None:
