@@ -1,0 +1,5 @@
+"""Are estimates, guarantees and `check` still right when options combine?
+
+Each *combination* of options is tuned on rows that are drawn from real scores, so that true values are known. See
+`python -m benchmarks.simulation --help` for other files and sizes.
+"""
