@@ -15,7 +15,7 @@ from cutline.arrays import Array
 from cutline.data.dataset import Dataset, column_of
 from cutline.data.decisions import Decisions
 from cutline.data.dense import MatrixDataset
-from cutline.data.scores import BY_RANGE, Scores
+from cutline.data.scores import BY_RANGE, TRUNCATED, Scores
 from cutline.data.spans import SpanDataset
 from cutline.errors import InputError, located
 from cutline.messages import Message, Option
@@ -30,7 +30,7 @@ from cutline.writing import atomically, csv_text, guarded_columns, write_text
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet", ".npy", ".npz")
 CELLS_AT_ONCE = 2**22
 # These findings change no decision: the first concerns only curves, and the rule overrules the guess in the second.
-IRRELEVANT_FINDINGS = ("truncated-scores", BY_RANGE)
+IRRELEVANT_FINDINGS = (TRUNCATED, BY_RANGE)
 VERDICTS = ("pass", "review", "flag")  # for a score that passes neither cut, the lower cut, or both
 
 

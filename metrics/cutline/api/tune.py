@@ -10,6 +10,8 @@ from cutline.api.inputs import AnyScores, open_data
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.data.population import Column, Prevalence
+from cutline.data.scores import TRUNCATED
+from cutline.data.truncation import truncation_findings
 from cutline.diagnosis.file_findings import file_findings
 from cutline.errors import InputError
 from cutline.finding import Finding
@@ -136,8 +138,10 @@ def grave_findings(dataset: Dataset) -> list[Finding]:
     """Return the findings that suggest a broken input file, to be recorded with the tuned thresholds.
 
     They are recorded because thresholds tuned on such a file look normal. Without truth, few of these checks are
-    possible, so the warnings about how the scores were read are returned instead.
+    possible, so the warnings about how the scores were read are returned instead. Truncated scores are always recorded,
+    as they limit the thresholds.
     """
     if not dataset.has_truth:
-        return [note for note in dataset.notes if note.severity != "note"]
-    return [finding for finding in file_findings(dataset.unweighted) if finding.severity == "grave"]
+        return [*(note for note in dataset.notes if note.severity != "note"), *truncation_findings(dataset)]
+    findings = file_findings(dataset.unweighted)
+    return [finding for finding in findings if finding.severity == "grave" or finding.code == TRUNCATED]

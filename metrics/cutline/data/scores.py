@@ -22,6 +22,7 @@ STRAY_SHARE = 0.02  # if a smaller share lies outside 0 to 1, the scores are pro
 NEARLY_CERTAIN = -0.05  # the highest log-probability is usually above this; the highest of all-negative logits is not
 COSINE_SKEW = 1.5  # scores look like cosine similarities only if the highest is over this many times minus the lowest
 BY_RANGE = "scores-not-logits"  # the code of the warning that the kind of score was guessed from the scores' range
+TRUNCATED = "truncated-scores"  # the code of the warnings that low scores are missing
 NEVER = -1000.0  # a logit whose probability is 0
 DENSE_CELLS, DENSE_SHARE = 2**22, 0.2  # a matrix is made dense if it is smaller, or if a larger share was saved
 
@@ -190,6 +191,21 @@ def _from_sparse(matrix: Sparse, spec: ScoreSpec, may_stay_sparse: bool) -> Scor
     message = (
         f"Only the top scores were saved ({100 * len(saved) / matrix.size:.2g}% of all, the lowest {rough_text(low)}), "
         "and a missing one counts as 0. Lower thresholds cannot be judged, and AUC and AP understate the model. "
-        "Save every score to see it all."
+        f"Save every score to see it all.{_about_top_k(filled, scores.spec)}"
     )
-    return replace(scores, notes=(Finding("truncated-scores", message, severity="warning"),))
+    return replace(scores, notes=(Finding(TRUNCATED, message, severity="warning"),))
+
+
+def _about_top_k(matrix: Sparse, spec: ScoreSpec) -> str:
+    """If most rows kept the same number of scores, say what follows from that. Otherwise return an empty text.
+
+    The cut-off then differs from row to row, so even a threshold above the lowest saved score may flag an unsaved one.
+    """
+    kept = np.bincount(matrix.lines, minlength=matrix.shape[0])
+    most = int(kept.max(initial=0))
+    if spec.classes_compete or not 0 < most < matrix.shape[1] or (kept == most).mean() <= 0.5:
+        return ""
+    return (
+        f" Rows kept at most their top {most:,}, so the results hold only if new rows are cut to their top {most:,} "
+        "too, before the thresholds are applied."
+    )

@@ -13,6 +13,7 @@ from cutline.caching import cached_per_object
 from cutline.data.dataset import Dataset
 from cutline.data.dense import MatrixDataset
 from cutline.data.scores import BY_RANGE
+from cutline.data.truncation import truncation_findings
 from cutline.finding import Finding
 from cutline.messages import Message, Option
 from cutline.phrases import counted, listing, quoted
@@ -254,17 +255,12 @@ def few_positives(dataset: Dataset) -> Iterator[Finding]:
 
 
 def missing_scores(dataset: Dataset) -> Iterator[Finding]:
-    """Report spans that have no scores, or whose low scores seem to have been dropped."""
+    """Report spans that have no scores."""
     if dataset.kind is None:
         message = (
             "These predictions have no scores, so there are counts but no thresholds. Save a score with each span."
         )
         yield Finding("no-scores", message)
-    elif dataset.has_spans and dataset.default and dataset.kind == "probabilities":
-        low, _ = dataset.curve_ranking.score_range
-        if low >= 0.4 and len(dataset.ranking.positives.values) > 100:
-            message = f"No span scores under {low:.2f}. If lower ones were dropped, lower thresholds cannot be judged."
-            yield Finding("truncated-scores", message, severity="warning")
 
 
 def similar_names(dataset: Dataset) -> Iterator[Finding]:
@@ -301,6 +297,7 @@ CHECKS = (
     suggests_multiclass,
     few_positives,
     missing_scores,
+    truncation_findings,
     summary_precision,
 )
 

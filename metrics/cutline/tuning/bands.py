@@ -43,9 +43,11 @@ def bands(search: CutSearch) -> dict[int, tuple[float, float]]:
                 continue
             if goal.constraints:
                 is_good[:, label] &= _meets_constraints(search.steps(label), bins.lowest[:, label])
-            cut = float(search.cuts[label])
+            cut, floor = float(search.cuts[label]), float(search.floors[label])
+            is_good[:, label] &= bins.lowest[:, label] > floor
             in_band = _unbroken_around(bins, label, cut, is_good[:, label]) & is_within_chance[:, label]
-            found[label] = _band_ends(bins, label, cut, np.flatnonzero(in_band))
+            low, high = _band_ends(bins, label, cut, np.flatnonzero(in_band))
+            found[label] = max(low, floor), high
     return found
 
 

@@ -1,4 +1,4 @@
-"""The search under constraints: which of one label's cuts meet them, and the fallback and message when none does.
+"""The search under constraints: which of one label's cuts meet them, and the fallback when none does.
 
 A *step* is the index of a candidate cut. Step 0 flags nothing, and each later step flags more rows. Every step is
 tested against every constraint. Without a confidence, a step passes if the constraint holds on the tuning rows. With a
@@ -11,18 +11,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import scipy
 
 from cutline.arrays import Array
-from cutline.measures.counts import Counts, ratio
+from cutline.measures.counts import Counts
 from cutline.measures.metrics import FLAGGED, RECALL
 from cutline.measures.ranking import LabelRanking, Sweep
-from cutline.phrases import counted
-from cutline.stats.significance import binomial_tail
 from cutline.tuning import guarantees
-from cutline.tuning.goals import Constraint, Goal
-
-MOST_ROWS_ASKED_FOR = 1e8  # a message never suggests labelling more rows than this
+from cutline.tuning.goals import Constraint
 
 
 @dataclass(frozen=True)
@@ -38,6 +33,8 @@ class ConstrainedCuts:
         design_effect: For rows in groups, a function that takes a constraint and a cut. It returns the design effect,
             which is the number of these rows that are worth one independent row.
         every_cut: Whether to include the steps that add only false positives. Only a shared cut may need them.
+        floor: The lowest cut that may be chosen, because lower scores were not saved. No step goes below it.
+        texts: For spans, the number of texts, which the counts do not give.
     """
 
     label: LabelRanking
@@ -46,6 +43,8 @@ class ConstrainedCuts:
     all_rows: LabelRanking | None = None
     design_effect: Callable[[Constraint, float], float] | None = None
     every_cut: bool = False
+    floor: float = -math.inf
+    texts: int | None = None
 
     @property
     def negative_factor(self) -> float:
@@ -75,12 +74,12 @@ class ConstrainedCuts:
         """The candidate cuts, each with its lowest flagged score and its counts, not reweighted to a prevalence."""
         label = self.label.counted
         if not (self.every_cut or self._needs_cuts_below_positives):
-            return label.sweep()
+            return above_the_floor(label.sweep(), self.floor)
         negatives = self.scores.counted.negatives
         count, most = len(negatives.values), max(map(self._most_false_positives, self.constraints))
         within_reach = negatives.values[count - int(min(most + 2, count)) :]
         top = within_reach if negatives.mass is None else negatives.values
-        return label.sweep(np.sort(np.concatenate([label.positives.values, top])))
+        return above_the_floor(label.sweep(np.sort(np.concatenate([label.positives.values, top]))), self.floor)
 
     def _most_false_positives(self, constraint: Constraint) -> float:
         """Return the most negatives that are worth flagging under this constraint. `sweep` skips the rest for speed."""
@@ -174,7 +173,7 @@ class ConstrainedCuts:
 
     def cut_at(self, step: int) -> float:
         """Return a cut that flags exactly what this step flags."""
-        return self.scores.cut_under(self.sweep.lowest[step])
+        return max(self.scores.cut_under(self.sweep.lowest[step]), self.floor)
 
     def step_of(self, cut: float) -> int:
         """Return the step that flags the most rows without flagging any row that `cut` leaves unflagged."""
@@ -193,10 +192,11 @@ class ConstrainedCuts:
         if first.metric != RECALL:  # a bound on sensitivity or NPV, so maximise specificity
             return self.cut_at(steps[np.flatnonzero(counts.fp == counts.fp[0])[-1]])
         precision = counts.with_negatives_times(self.negative_factor).precision
-        return self.cut_at(steps[_last_argmax(precision)])
+        return self.cut_at(steps[last_argmax(precision)])
 
     def nearest_allowed(self, cut: float) -> float:
         """Return `cut` if it meets the constraints, and otherwise the nearest cut that does."""
+        cut = max(cut, self.floor)
         step, allowed = self.step_of(cut), self.allowed
         # `cut` lies between two steps, so it is guaranteed only if both of these steps are.
         is_covered = step in allowed and (step + 1 in allowed or not self.confidence)
@@ -211,12 +211,13 @@ class ConstrainedCuts:
         """Return the cut to use when no step meets every constraint.
 
         The cut meets the `kept` constraints, and comes as close as possible to the first constraint that was dropped.
-        If none can be kept, the cut flags everything when the first constraint needs more flags (as recall does), and
-        nothing otherwise. With `come_close`, it comes as close as possible to that constraint instead.
+        If none can be kept, the cut flags every saved score when the first constraint needs more flags (as recall
+        does), and nothing otherwise. With `come_close`, it comes as close as possible to that constraint instead.
         """
         dropped = next(constraint for constraint in self.constraints if constraint not in self.kept)
         if not self.kept and not come_close:
-            return self.label.scale.everything if dropped.asks_for_flags else self.label.cut_under(math.inf)
+            everything = max(self.label.scale.everything, self.floor)
+            return everything if dropped.asks_for_flags else self.label.cut_under(math.inf)
         steps = self.closest(dropped, self.kept)
         if self.kept and dropped.holds(self.counts(dropped)[steps[0]]):  # it holds here, but is not guaranteed
             return self.cut_at(int(steps[-1 if dropped.asks_for_flags else 0]))
@@ -231,86 +232,18 @@ def _edge(constraint: Constraint, steps: Array) -> int:
     return int(steps[0 if constraint.asks_for_flags else -1])
 
 
-def _last_argmax(values: Array) -> int:
+def last_argmax(values: Array) -> int:
     return len(values) - 1 - int(values[::-1].argmax())
 
 
-def explain_unmet(steps: ConstrainedCuts, uses_fallback: bool = True) -> str:
-    """Return the message that says why no cut meets the constraints, and what can be reached instead.
-
-    Set `uses_fallback` if the label gets the cut from `ConstrainedCuts.fallback`. The message then describes that cut.
-    """
-    dropped = [constraint for constraint in steps.constraints if constraint not in steps.kept]
-    first = dropped[0]
-    confidence = f" with {100 * steps.confidence:g}% confidence" if steps.confidence else ""
-    if not steps.kept:
-        effect = f", so it flags {'everything' if first.asks_for_flags else 'nothing'}" if uses_fallback else ""
-        texts = " or ".join(constraint.text for constraint in dropped)
-        return f"No threshold meets {texts}{confidence}{effect}. {_best_reachable(steps, first)}"
-    effect = f" The threshold keeps {Goal.under(*steps.kept).text}." if uses_fallback else ""
-    if not steps.meeting[first].any():
-        return f"No threshold meets {first.text}{confidence}. {_best_reachable(steps, first)}{effect}"
-    conflicting = [kept for kept in steps.kept if not steps.meeting_all([kept, first]).any()] or list(steps.kept)
-    return (
-        f"{Goal.under(*conflicting).text} conflicts with {first.text}{confidence}. "
-        f"{_best_under(steps, first, steps.kept)} {_best_under(steps, conflicting[0], [first])}{effect}"
-    )
-
-
-def _best_under(steps: ConstrainedCuts, constraint: Constraint, others: Sequence[Constraint]) -> str:
-    """Say how close the label can come to `constraint` while it meets the `others`."""
-    values = constraint.metric.of(steps.counts(constraint)[steps.meeting_all(others)])
-    best = values.max() if constraint.at_least else values.min()
-    return f"With {Goal.under(*others).text}, the best {constraint.metric.title} on these rows is {best:.3f}."
-
-
-def _best_reachable(steps: ConstrainedCuts, constraint: Constraint) -> str:
-    """Say how close the label can come to a constraint that no step meets."""
-    if needs_positives(constraint) and not steps.label.positives.total:
-        return "It has no positives; label some."
-    if steps.confidence and constraint.holds(steps.counts(constraint)).any():
-        return _best_guarantee(steps, constraint, steps.confidence)
-    counts = steps.without_guarantee().counts(constraint)
-    best, metric, trade_off = counts[_last_argmax(constraint.margin(counts))], constraint.metric, constraint.trade_off
-    price = f", at a {trade_off.title} of {trade_off.of(best):.3f}" if guarantees.moves_both_ways(constraint) else ""
-    return f"The best {metric.title} on these rows is {metric.of(best):.3f}{price}."
+def above_the_floor(sweep: Sweep, floor: float) -> Sweep:
+    """Return `sweep` without the steps that flag a score at or under `floor`."""
+    if float(sweep.lowest[-1]) > floor:
+        return sweep
+    kept = int((sweep.lowest.astype(np.float64) > floor).sum())
+    return Sweep(sweep.lowest[:kept], sweep.counts[:kept])
 
 
 def needs_positives(constraint: Constraint) -> bool:
     """Return whether the evidence for a constraint is limited by the number of positives."""
     return constraint.metric.key in ("precision", "recall")
-
-
-def _best_guarantee(steps: ConstrainedCuts, constraint: Constraint, confidence: float) -> str:
-    """Explain a constraint that holds on the tuning rows but cannot be guaranteed on new ones.
-
-    Where possible, the message gives the bound that can be guaranteed, and how many more labelled rows are needed.
-    """
-    successes, trials, share = constraint.successes(steps.without_guarantee().raw_counts(constraint))
-    if share >= 1:
-        return "No number of rows can guarantee that nothing ever goes wrong. Allow a few mistakes."
-    successes, trials = (part / steps.design_effects[constraint] for part in (successes, trials))
-    factor, risk = steps.negative_factor, guarantees.risk_of_one_test(constraint, confidence)
-    # Each step's lower confidence bound on its share of successes (Clopper-Pearson).
-    bounds = np.where(
-        successes > 0, scipy.special.betaincinv(np.where(successes > 0, successes, 1), trials - successes + 1, risk), 0
-    )
-    best_step = int(bounds.argmax())
-    bound = guarantees.with_odds_times(float(bounds[best_step]), 1 / guarantees.odds_factor(constraint, factor))
-    if bound >= share:  # the tests run in a fixed sequence, which ended before it reached this step
-        return "Only a narrow range of thresholds looks good enough, and that may be luck. Label more rows."
-    reachable = f"These rows can guarantee about {bound if constraint.at_least else 1 - bound:.3f}"
-
-    if needs_positives(constraint):
-        present, unit = steps.label.positives.total, "more positive"
-    else:
-        present, unit = float(steps.raw_counts(constraint).total[0]), "more row"
-    extra = np.unique(np.geomspace(1, MOST_ROWS_ASKED_FOR, 2000).round())
-    growth, required = 1 + extra / max(present, 1), guarantees.required_share(constraint, factor)
-    for step in (best_step, int(ratio(successes, trials).argmax())):
-        is_enough = binomial_tail(successes[step] * growth, trials[step] * growth, required) <= risk
-        if is_enough.any():
-            to_start = present * (guarantees.fewest_trials(constraint, confidence, factor) / trials[step] - 1)
-            more = max(int(extra[is_enough.argmax()]), math.ceil(to_start))
-            return f"{reachable}; it would take about {counted(more, unit)} like these."
-    return f"{reachable}."

@@ -9,6 +9,7 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
 from cutline.data.slicing import Slicing
+from cutline.data.truncation import truncation_of
 from cutline.measures.metrics import FLAGGED
 from cutline.measures.ranking import LabelRanking, Ranking, SortedScores
 from cutline.stats.missing_truth import labels_with_biased_truth, labels_with_unknown_truth
@@ -119,6 +120,11 @@ class RankedRows:
         """Return `of_all_rows` if the goal has a budget such as flagged<=2%, and otherwise None."""
         has_budget = any(constraint.metric == FLAGGED for constraint in goal.constraints)
         return self.of_all_rows(label) if has_budget else None
+
+    @cached_property
+    def floors(self) -> Array:
+        """For each label, the cut under which no scores were saved, or -inf. It is the same for any of the rows."""
+        return truncation_of(self.dataset).floors
 
     @cached_property
     def lowest_cuts_with_truth(self) -> dict[int, float]:

@@ -50,7 +50,8 @@ def reachable_goal(places: Sequence[RankedRows], label: int, goal: Goal) -> Reac
 
 
 def _loosened(rows: RankedRows, label: int, goal: Goal) -> Reachable | None:
-    steps = ConstrainedCuts(rows.ranking[label], goal.constraints, all_rows=rows.for_a_budget(label, goal))
+    all_rows, floor = rows.for_a_budget(label, goal), float(rows.floors[label])
+    steps = ConstrainedCuts(rows.ranking[label], goal.constraints, all_rows=all_rows, floor=floor)
     allowed = np.ones(len(steps.sweep.lowest), bool)
     loosened = {}
     for constraint in sorted(goal.constraints, key=lambda constraint: constraint.metric != FLAGGED):

@@ -22,9 +22,10 @@ from cutline.measures.ranking import Ranking, Sweep
 from cutline.phrases import listing
 from cutline.tuning import shared_threshold
 from cutline.tuning.bins import at_steps
-from cutline.tuning.constraints import ConstrainedCuts, explain_unmet
-from cutline.tuning.goals import Goal
+from cutline.tuning.constraints import ConstrainedCuts, above_the_floor
+from cutline.tuning.goals import Fixed, Goal
 from cutline.tuning.ranked_rows import RankedRows
+from cutline.tuning.unmet_notes import explain_unmet
 
 METHODS = ("robust", "exact")
 MOST_FLAGGED_WITHOUT_POSITIVES = 0.5  # the largest share of rows that a label with no positives may flag
@@ -90,10 +91,10 @@ class CutSearch:
         cuts, free = self._independent_cuts.copy(), self.plan.free_labels
         if self.plan.shared and len(free):
             cuts[free] = self._shared_cut(free)
-            cuts[free] = self.raise_to_known_truth(cuts)[free].max()
+            cuts[free] = self.raise_to_floors(cuts)[free].max()
             return cuts
         cuts[self.plan.micro_labels] = [self._cut(label) for label in self.plan.micro_labels.tolist()]
-        return self.raise_to_known_truth(cuts)
+        return self.raise_to_floors(cuts)
 
     @property
     def ranking(self) -> Ranking:
@@ -108,12 +109,26 @@ class CutSearch:
         """Whether the robust method applies. It needs a positive of at least one label."""
         return self.plan.method == "robust" and bool(self.ranking.positives.total.any())
 
+    @cached_property
+    def floors(self) -> Array:
+        """The lowest cut that each label may get, because lower scores were not saved. It is -inf if all were.
+
+        A threshold that the user fixed has no floor. Labels that share a threshold also share the highest floor.
+        """
+        floors, free = self.rows.floors.copy(), self.plan.free_labels
+        if self.plan.shared and len(free):
+            floors[free] = floors[free].max()
+        is_given = [isinstance(goal, Fixed) and not np.isnan(goal.threshold) for goal in self.plan.goals]
+        return np.where(is_given, -np.inf, floors)
+
     def steps(self, label: int, every_cut: bool = False) -> ConstrainedCuts:
         """Return the label's candidate cuts under its constraints."""
         goal = self.plan.goals[label]
         constraints, all_rows = goal.constraints, self.rows.for_a_budget(label, goal)
         effect = partial(self.rows.design_effect, label) if self.rows.dataset.population.groups is not None else None
-        return ConstrainedCuts(self.ranking[label], constraints, self.plan.confidence, all_rows, effect, every_cut)
+        texts = self.rows.count if self.rows.dataset.has_spans else None
+        confidence, floor = self.plan.confidence, float(self.floors[label])
+        return ConstrainedCuts(self.ranking[label], constraints, confidence, all_rows, effect, every_cut, floor, texts)
 
     def objective(self, goal: Goal) -> Formula:
         """Return what the goal maximises, as a function of all labels' counts in `rows.ranking_for(goal)`."""
@@ -124,16 +139,20 @@ class CutSearch:
             return goal.cost.objective_by_amount(mean_amounts)
         return (goal.optimised or F1).objective
 
-    def raise_to_known_truth(self, cuts: Array) -> Array:
-        """Raise any cut that would flag scores below the lowest score that has truth, and return `cuts`.
+    def raise_to_floors(self, cuts: Array) -> Array:
+        """Raise any cut that lies where these rows say nothing, and return `cuts`.
 
-        This affects only labels whose truth is known mainly for high scores, and whose goal needs truth and was met.
-        `cuts` has labels on its first axis, and is changed in place.
+        That is below the lowest saved score. If a label's truth is known mainly for high scores, and its goal needs
+        truth and was met, it is also below the lowest score that has truth. `cuts` has labels on its first axis, and is
+        changed in place.
         """
+        np.maximum(cuts.T, self.floors, out=cuts.T)
         for label, lowest in self.rows.lowest_cuts_with_truth.items():
             if self.plan.goals[label].needs_truth and label not in self.unmet:
                 cuts[label] = np.maximum(cuts[label], lowest)
         return cuts
+
+    raise_to_known_truth = raise_to_floors
 
     @cached_property
     def _independent_cuts(self) -> Array:
@@ -156,14 +175,16 @@ class CutSearch:
             return self.constrained_cut(label, self.steps(label), preferred)
         return self._exact_cut(label) if preferred is None else preferred
 
-    def constrained_cut(self, label: int, steps: ConstrainedCuts, preferred: float | None) -> float:
+    def constrained_cut(
+        self, label: int, steps: ConstrainedCuts, preferred: float | None, explain: bool = True
+    ) -> float:
         """Return the cut nearest to `preferred` that meets the label's constraints.
 
         If `preferred` is None, return the best such cut on these rows. If no cut meets the constraints, add the label
-        to `unmet` and return the fallback cut.
+        to `unmet` and return the fallback cut. Its note takes time to write, and is empty unless `explain` is true.
         """
         if not len(steps.allowed):
-            self.unmet[label] = "" if self.plan.for_a_fold else explain_unmet(steps)
+            self.unmet[label] = explain_unmet(steps) if explain and not self.plan.for_a_fold else ""
             return steps.fallback(come_close=self.plan.for_a_fold and not self.plan.confidence)
         if preferred is not None:
             return steps.nearest_allowed(preferred)
@@ -178,7 +199,7 @@ class CutSearch:
         goal = self.plan.goals[label]
         if goal.text not in self._model_cuts:
             self._model_cuts[goal.text] = self.rows.model_for(goal).cuts(self.objective(goal))
-        cut = self.rounded(label, float(self._model_cuts[goal.text][label]))
+        cut = max(self.rounded(label, float(self._model_cuts[goal.text][label])), float(self.floors[label]))
         if self.ranking.positives.total[label]:
             return cut
         # With no positives, the expected F1 prefers any flag to none, even if all scores are tied at 0.
@@ -205,7 +226,7 @@ class CutSearch:
         If the label has constraints, these are the cuts that meet them, or only the fallback cut if none does.
         """
         if not self.plan.goals[label].constraints:
-            return self.ranking[label].sweep()
+            return above_the_floor(self.ranking[label].sweep(), self.floors[label])
         steps = self.steps(label)
         taken = steps.allowed if len(steps.allowed) else np.array([steps.step_of(steps.fallback())])
         return Sweep(steps.sweep.lowest[taken], steps.sweep.counts[taken].with_negatives_times(steps.negative_factor))
@@ -255,13 +276,14 @@ class CutSearch:
             raise InputError(f"one shared threshold serves one goal, not {listing(texts)}. Keep one of them.")
         goal = self.plan.goals[labels[0]]
         cuts = shared_threshold.candidate_cuts(self.ranking, labels)
+        cuts = cuts[cuts >= self.floors[labels[0]]]
         if not goal.constraints:
             return shared_threshold.clear_of_scores(self.ranking, labels, self._best_shared(goal, labels, cuts))
         steps = {label: self.steps(label, every_cut=True) for label in labels.tolist()}
         constraints = shared_threshold.SharedConstraints(goal, steps)
         cuts = constraints.meeting_most(cuts)
         cut = self._best_shared(goal, labels, cuts) if goal.optimised else constraints.best_trade_off(cuts)
-        self.unmet = constraints.unmet(cut)
+        self.unmet = constraints.unmet(cut, explain=not self.plan.for_a_fold)
         sides = [(label.scores.positives, label.scores.negatives) for label in steps.values()]
         return shared_threshold.clear_of_scores(Ranking.of(self.ranking.scale, sides), np.arange(len(labels)), cut)
 

@@ -15,8 +15,9 @@ from cutline.measures.counts import Counts
 from cutline.measures.metrics import RECALL, Formula
 from cutline.measures.ranking import Ranking, distinct
 from cutline.rule.scale import floored
-from cutline.tuning.constraints import ConstrainedCuts, explain_unmet
+from cutline.tuning.constraints import ConstrainedCuts
 from cutline.tuning.goals import Goal
+from cutline.tuning.unmet_notes import explain_unmet
 
 PROBES = 8  # branch and bound evaluates this many evenly spaced cuts in each range that it explores
 CELLS_AT_ONCE = 2**20  # the most cuts x labels that are counted in one pass, which limits memory
@@ -105,11 +106,11 @@ class SharedConstraints:
         counts = (Counts.of(label.positives.above(cuts), label.negatives.above(cuts), 0, 0) for label in labels)
         return float(cuts[sum(counts, next(counts)).precision.argmax()])
 
-    def unmet(self, cut: float) -> dict[int, str]:
-        """Return an explanation for each label that misses the goal at `cut`."""
+    def unmet(self, cut: float, explain: bool) -> dict[int, str]:
+        """Return a note for each label that misses the goal at `cut`. It says why only if `explain` is true."""
         conflict = f"No shared threshold meets {self.goal.text} for this label and the others. Give it its own."
         return {
-            label: conflict if len(ranges) else explain_unmet(self.steps[label], uses_fallback=False)
+            label: conflict if len(ranges) or not explain else explain_unmet(self.steps[label], uses_fallback=False)
             for label, ranges in self.ranges.items()
             if not _is_inside(ranges, cut)
         }
@@ -118,7 +119,7 @@ class SharedConstraints:
 def _allowed_ranges(steps: ConstrainedCuts) -> Array:
     """Return the ranges of cuts that meet a label's constraints, as ascending ends: from, to, from, to and so on."""
     changes = np.flatnonzero(np.diff(steps.meeting_all(steps.constraints), prepend=False, append=False))
-    return np.append(steps.sweep.lowest.astype(np.float64), -np.inf)[changes][::-1]
+    return np.append(steps.sweep.lowest.astype(np.float64), steps.floor)[changes][::-1]
 
 
 def _is_inside(ranges: Array, cuts: Array | float) -> Array:
