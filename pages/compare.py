@@ -9,7 +9,7 @@ from cutline.diagnosis.comparison import Comparison, ModelDifference
 from cutline.phrases import quoted
 from cutline.reading.source import Source
 from cutline.render.charts import bars, curves
-from cutline.render.comparison import difference_tables, method_note, models_table, pairing_note
+from cutline.render.comparison import difference_tables, method_note, models_note, models_table, pairing_note
 from cutline.rule.read_options import ReadOptions
 from cutline.workspace.files import InputFiles
 from cutline.workspace.goal_menu import goal_in_words
@@ -73,8 +73,8 @@ def show_verdicts(comparison: Comparison) -> None:
 def show_models(comparison: Comparison) -> None:
     with st.container(gap="xsmall"):
         show_result_table(replace(models_table(comparison), title="Expected on new data, once each model is tuned"))
-        if any(model.unmet for model in comparison.models):
-            show_text("The means cover all labels, and one that flags nothing counts as a precision of 0.", "aside")
+        if note := models_note(comparison):
+            show_text(note, "aside")
         with st.expander("What these numbers mean"):
             show_text(f"{method_note(comparison, goal_in_words(comparison.goal.text))} {ABOUT_NOISE}")
             show_text(f"{ABOUT_METRICS} {ABOUT_AVERAGES}" if len(comparison.names) > 1 else ABOUT_METRICS)

@@ -37,7 +37,11 @@ def show_table_downloads() -> None:
     show_text("Tables", "title")
     show_text("Each label's threshold, counts and metrics on these rows, as a CSV file for a spreadsheet.")
     download_csv(
-        lambda: workspace.evaluation().per_label, "labels", "labels", "Download the per-label table", "secondary"
+        lambda: workspace.evaluation().per_label_for_people(),
+        "labels",
+        "labels",
+        "Download the per-label table",
+        "secondary",
     )
     on_test = workspace.test_decisions()
     show_text(f"For a paper: the metrics on {'the test file' if on_test else 'these rows'}, with 95% intervals.")

@@ -61,7 +61,9 @@ def metric_text(value: float | None) -> str:
 
 
 def estimate_text(value: float | None, interval: Sequence[float] | None) -> str:
-    """Write a metric with its interval, if it has one: "0.600 (0.579 to 0.623)"."""
+    """Write a metric with its interval, if it has one: "0.600 (0.579 to 0.623)". None is "no estimate"."""
+    if value is None:
+        return "no estimate"
     return metric_text(value) + (f" ({metric_text(interval[0])} to {metric_text(interval[1])})" if interval else "")
 
 

@@ -83,7 +83,7 @@ def test_no_recall_is_expected_where_only_high_scores_have_truth(truth_for_high_
     chosen = cutline.tune(truth_for_high_scores[1], "recall>=0.8", confidence=0.9)
     assert "cannot say whether recall>=0.8 holds" in chosen.unmet["positive"]
     assert chosen.expected["macro"]["recall"] is None is chosen.expected["in_sample"]["micro"]["f1"]
-    assert chosen.expected["macro"]["precision"] > 0.7 and "cannot say what recall" in headline(chosen)
+    assert chosen.expected["macro"]["precision"] > 0.7 and "no estimate of recall" in headline(chosen)
     codes = {finding["code"] for finding in chosen.findings}
     assert "truth-depends-on-score" in codes and "promise" not in codes
 

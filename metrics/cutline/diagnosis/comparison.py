@@ -23,6 +23,7 @@ from cutline.measures.metrics import AREA_KEYS, F1, Metric
 from cutline.phrases import counted, listing, quoted
 from cutline.tuning.goals import Goal, leading_goal
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts
+from cutline.tuning.undefined import has_no_value
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -236,6 +237,20 @@ class Comparison:
             return metric.of(tally.counts[..., labels].sum())
         counting = labels[self._in_macro[labels]]
         return metric.over_labels(metric.of(*tally)[..., counting if len(counting) else labels])
+
+    def mean_where_defined(self, metric: Metric, tally: Tally) -> tuple[float, int | None]:
+        """Return `goal_value` without the labels that have no value, such as the precision of one that flags nothing.
+
+        Returns:
+            The mean, which is NaN if no label has a value. And the number of labels in it, or None if none is left out.
+        """
+        labels = self._leading[1]
+        is_counted = self._in_macro[labels] if self._in_macro[labels].any() else True
+        lacks_a_value = has_no_value(metric, tally.counts)[labels]
+        if not (lacks_a_value & is_counted).any():
+            return float(self.goal_value(metric, tally)), None
+        kept = labels[~lacks_a_value & is_counted]
+        return _mean(metric.of(*tally)[kept]), len(kept)
 
     @cached_property
     def differences(self) -> list[ModelDifference]:

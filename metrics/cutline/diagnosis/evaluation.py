@@ -16,10 +16,11 @@ from cutline.diagnosis.threshold_findings import threshold_findings
 from cutline.diagnosis.verdicts import IN_BETWEEN, POOR, Bands, good_threshold, label_verdicts
 from cutline.errors import InputError
 from cutline.finding import Finding, most_severe_first
-from cutline.measures.metrics import FPR, MAIN_METRICS
+from cutline.measures.metrics import FPR, MAIN_METRICS, metric_named
 from cutline.stats.missing_truth import labels_with_biased_truth, missing_truth_findings
 from cutline.tuning.findings import about_labels
 from cutline.tuning.metrics_at_cuts import Review
+from cutline.tuning.undefined import has_no_value
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -116,6 +117,14 @@ class Evaluation:
             *self._notes,
         ]
         return most_severe_first(found)
+
+    def per_label_for_people(self) -> "pd.DataFrame":
+        """Return `per_label` with NaN in place of each metric that has no value, and of its interval."""
+        frame = self.per_label
+        for key in self.labels.values:
+            columns = [column for column in (key, f"{key}_low", f"{key}_high") if column in frame]
+            frame.loc[has_no_value(metric_named(key), self.labels.counts), columns] = np.nan
+        return frame
 
     # Public
 

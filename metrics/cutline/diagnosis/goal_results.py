@@ -1,7 +1,7 @@
 """Measures how well thresholds meet their goals. The API, the commands and the pages all use these results."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -23,6 +23,7 @@ from cutline.tuning.current import CurrentTuning
 from cutline.tuning.goals import DEFAULT_GOAL, Goal, leading_goal, recorded_goals
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts
 from cutline.tuning.shortfalls import about_shortfalls, could_be_guaranteed, label_shortfall
+from cutline.tuning.undefined import has_no_value, why_no_value
 
 
 class GoalValues(NamedTuple):
@@ -216,12 +217,52 @@ class GoalResults:
         """The result of the most common goal, over all of its labels together."""
         goal, labels = leading_goal(self.goals)
         metrics = tuple(self._over_labels(goal, metric, labels) for metric in goal.metrics)
-        clauses = "; ".join(_in_words(metric, self.decisions.dataset.default) for metric in metrics)
         scope = "" if len(labels) == len(self.goals) else f" of {counted(len(labels), 'label')}"
-        message = f"For the goal {goal.text}{scope}: {clauses}."
+        message = f"For the goal {goal.text}{scope}: {'; '.join(self._clauses(goal, labels))}."
         if self.was_tuned_on:
             message += " The thresholds were tuned on these rows, so this is optimistic."
         return GoalSummary(goal.text, metrics, message)
+
+    def _clauses(self, goal: Goal, labels: Array) -> Iterator[str]:
+        """Yield a clause on each of the goal's metrics. A mean leaves out the labels with no value, and says so."""
+        labels, default, any_left_out = self.now.averaged(labels), self.decisions.dataset.default, False
+        for metric in goal.metrics:
+            kept, left_out = self._with_a_value(metric, labels)
+            if not len(kept):
+                yield f"there is no {metric.title}, because {left_out}"
+                continue
+            measured = self._over_labels(goal, metric, kept)
+            if has_no_value(metric, self._at_default.counts)[kept].any():
+                measured = replace(measured, default=None)
+            if left_out:
+                scope = f" for {counted(len(kept), 'label')}"
+                yield f"{_in_words(measured, default, scope)}, and {left_out}"
+            else:
+                scope = " for both labels" if len(kept) == 2 else f" for all {len(kept):,} labels"
+                yield _in_words(measured, default, scope if any_left_out else "")
+            any_left_out |= bool(left_out)
+
+    def _with_a_value(self, metric: Metric, labels: Array) -> tuple[Array, str]:
+        """Return those of `labels` that have a value of `metric`, and words on the others: "2 labels flag nothing"."""
+        if np.isnan(self._values_of(metric, self.now)[labels]).any():  # then no mean can be measured
+            return labels, ""
+        counts = self.now.counts[labels]
+        lacks_truth = (counts.total == 0) & (metric.needs_truth and self.decisions.dataset.has_negatives)
+        lacks_a_value = has_no_value(metric, counts) & ~lacks_truth
+        reasons = []
+        if number := int(lacks_a_value.sum()):
+            reasons.append((number, why_no_value(metric, number)))
+        if number := int(lacks_truth.sum()):
+            reasons.append((number, "has no truth" if number == 1 else "have no truth"))
+        words = [f"{'the label' if len(labels) == 1 else counted(number, 'label')} {why}" for number, why in reasons]
+        return labels[~lacks_truth & ~lacks_a_value], " and ".join(words)
+
+    def known_at_default(self) -> Array:
+        """Return `values.at_default` for display, with NaN where a label has no value at the default threshold."""
+        values = self.values.at_default.copy()
+        for goal, labels in self._labels_by_goal:
+            values[labels[has_no_value(goal.main_metric, self._at_default.counts)[labels]]] = np.nan
+        return values
 
     def _over_labels(self, goal: Goal, metric: Metric, labels: Array) -> GoalMetric:
         """Return `metric` combined over `labels`: at the current thresholds, at the default, and without a model."""
@@ -244,14 +285,15 @@ class GoalResults:
             yield Finding("amount-missing", message, severity="warning")
 
 
-def _in_words(metric: GoalMetric, default_threshold: float) -> str:
-    """Return a clause such as "recall is 0.910 (0.640 at the default threshold of 0.5)"."""
+def _in_words(metric: GoalMetric, default_threshold: float, scope: str = "") -> str:
+    """Return a clause such as "recall is 0.910 (0.640 at the default threshold of 0.5)". `scope` follows the value."""
     if metric.value is None:
         return f"{metric.title} cannot be measured"
     at_default = f"at the default threshold of {threshold_text(default_threshold)}"
     baselines = {at_default: metric.default, "with no model": metric.no_model}
     known = ", ".join(f"{metric_text(value)} {where}" for where, value in baselines.items() if value is not None)
-    return f"{metric.title} is {metric_text(metric.value)}{unit_of(metric.key)}" + (f" ({known})" if known else "")
+    clause = f"{metric.title} is {metric_text(metric.value)}{unit_of(metric.key)}{scope}"
+    return f"{clause} ({known})" if known else clause
 
 
 def unit_of(key: str) -> str:

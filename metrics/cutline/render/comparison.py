@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from cutline.diagnosis.comparison import ComparedModel, Comparison, Difference, ModelDifference, competing_metric
+from cutline.diagnosis.comparison import ComparedModel, Comparison, Difference, ModelDifference, Tally, competing_metric
 from cutline.measures.metrics import AREA_KEYS, AVERAGE_PRECISION, F1, Metric
 from cutline.phrases import counted, heading, quoted
 from cutline.render.blocks import Block, Paragraph, ResultTable, TableColumn
+from cutline.tuning.undefined import why_no_value
 
 
 def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
@@ -16,6 +17,7 @@ def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
     for difference in comparison.differences:
         yield Paragraph(f"{difference.message} They disagree on {counted(difference.rows_that_disagree, 'row')}.")
     yield models_table(comparison)
+    yield Paragraph(models_note(comparison), "aside")
     yield Paragraph(" ".join([method_note(comparison), *map(pairing_note, comparison.models[1:])]), "aside")
     for difference in comparison.differences:
         for table in difference_tables(comparison, difference).values():
@@ -47,17 +49,41 @@ def models_table(comparison: Comparison) -> ResultTable:
     columns = [TableColumn("model", [model.name for model in models])]
     for metric in goal.metrics:
         if metric != F1 or not comparison.has_one_goal:  # otherwise the averages below give it
-            values = [float(comparison.goal_value(metric, model.held_out)) for model in models]
-            columns.append(TableColumn(comparison.title_of(metric), values))
+            columns.append(_goal_column(comparison, metric, [model.held_out for model in models]))
     for average, metric_key in (("macro", F1.key), ("micro", F1.key), *(("macro", key) for key in AREA_KEYS)):
         if average == "macro" or not has_one_label:
             key = metric_key if has_one_label else f"{average}_{metric_key}"
             averages = [model.averages[average][metric_key] for model in models]
             columns.append(TableColumn(heading(key), averages, key=key))
-    at_default = [float(comparison.goal_value(goal.main_metric, model.at_default)) for model in models]
-    title = comparison.title_of(goal.main_metric)
-    columns.append(TableColumn(f"{title} before tuning", at_default, key=f"{title} at the default"))
+    at_default = _goal_column(comparison, goal.main_metric, [model.at_default for model in models])
+    title = at_default.heading
+    columns.append(replace(at_default, heading=f"{title} before tuning", key=f"{title} at the default"))
     return ResultTable(columns, "models")
+
+
+def _goal_column(comparison: Comparison, metric: Metric, tallies: Sequence[Tally]) -> TableColumn:
+    """Return a column with each model's mean of `metric`, over the labels that have a value of it."""
+    means = [comparison.mean_where_defined(metric, tally)[0] for tally in tallies]
+    return TableColumn(comparison.title_of(metric), means)
+
+
+def models_note(comparison: Comparison) -> str:
+    """Return sentences that count the labels which the means in `models_table` leave out, or "" if there are none."""
+    sentences = []
+    goal, models = comparison.goal, comparison.models
+    columns = [(metric, "", [model.held_out for model in models]) for metric in goal.metrics]
+    columns.append((goal.main_metric, " before tuning", [model.at_default for model in models]))
+    for metric, when, tallies in columns if len(comparison.names) > 1 else ():
+        sizes = [comparison.mean_where_defined(metric, tally)[1] for tally in tallies]
+        parts = [
+            f"{counted(size, 'label')} of {quoted(model.name)}"
+            for model, size in zip(models, sizes, strict=True)
+            if size is not None
+        ]
+        if parts:
+            reason = f"A label that {why_no_value(metric)} has no {metric.title}"
+            sentences.append(f"{reason}, so the mean{when} covers only {' and '.join(parts)}.")
+    return " ".join(sentences)
 
 
 def difference_tables(comparison: Comparison, difference: ModelDifference) -> dict[Metric, ResultTable]:

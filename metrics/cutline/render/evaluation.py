@@ -15,12 +15,22 @@ from cutline.diagnosis.goal_results import GoalResults
 from cutline.diagnosis.label_metrics import KEYS_WITH_A_FIXED_PLACE, LabelMetrics, SliceResult, nan_as_none
 from cutline.diagnosis.overfitting import training_gaps
 from cutline.diagnosis.verdicts import CANNOT_TELL, GOOD, IN_BETWEEN, MEETS, MISSES, NEAR, NO_POSITIVES, POOR
-from cutline.measures.metrics import ACCURACY, AREA_KEYS, AVERAGE_PRECISION, MAIN_KEYS, MAIN_METRICS, metric_named
+from cutline.measures.metrics import (
+    ACCURACY,
+    AREA_KEYS,
+    AVERAGE_PRECISION,
+    MAIN_KEYS,
+    MAIN_METRICS,
+    PRECISION,
+    RECALL,
+    metric_named,
+)
 from cutline.messages import in_a_document, spell
 from cutline.phrases import counted, heading, metric_text, threshold_text
 from cutline.render.blocks import Block, Facts, Findings, Paragraph, ResultTable, TableColumn, cell_text, stacked
 from cutline.rule.expected import ExpectedReview
 from cutline.tuning.metrics_at_cuts import Review
+from cutline.tuning.undefined import has_no_value, values_or_nan, why_no_value
 
 MOST_LEVEL_TABLES = 3  # with more labels than this, the labels do not each get a `levels_table`
 
@@ -67,7 +77,7 @@ def evaluation_blocks(
     if on_test and on_test.goals:
         yield Paragraph(f"On the test file. {on_test.goals.summary.message}")
     if evaluation.goals and evaluation.goals.is_not_f1.any() and len(dataset.names) > 1:
-        at_default = TableColumn("at the default", evaluation.goals.values.at_default)
+        at_default = TableColumn("at the default", evaluation.goals.known_at_default())
         yield ResultTable([TableColumn("label", dataset.names), *_goal_columns(evaluation.goals), at_default])
     yield _label_table(evaluation)
     if evaluation.labels.review:
@@ -77,6 +87,7 @@ def evaluation_blocks(
     yield from _level_tables(evaluation.decisions)
     if on_test or len(dataset.names) > 1:
         yield averages_table(evaluation, on_test)
+        yield Paragraph(averages_note(evaluation, on_test), "aside")
     yield _overall_metrics(evaluation)
     yield _without_empty_rows(slice_table(evaluation.slices), evaluation.slices)
     if train is not None:
@@ -100,15 +111,25 @@ def review_sentence(review: Review | ExpectedReview) -> str:
     if review.review is None:
         shares = "The rows that go to review cannot be counted from a summary, or with a prevalence for each label."
     else:
-        shares = f"{1 - review.review:.1%} of rows are decided without a person, and {review.review:.1%} go to review."
-    sentences = [shares]
-    if review.precision is not None:
-        sentences.append(f"What is flagged without review has a precision of {review.precision:.3f}.")
+        shares = review_share_sentence(review.review)
+    return " ".join([shares, *review_mistake_sentences(review)])
+
+
+def review_share_sentence(share: float) -> str:
+    """Return a sentence on the `share` of rows that go to review."""
+    return f"{1 - share:.1%} of rows are decided without a person, and {share:.1%} go to review."
+
+
+def review_mistake_sentences(review: Review | ExpectedReview) -> Iterator[str]:
+    """Yield sentences on the wrong flags and the missed positives, which no person sees."""
+    if review.precision == 0:  # which is also the stored precision if nothing is flagged
+        yield "No positive is flagged without review."
+    elif review.precision is not None:
+        yield f"What is flagged without review has a precision of {review.precision:.3f}."
     if review.missed is None or review.missed_share is None:
-        sentences.append("The rows with truth cannot say how many positives both thresholds miss.")
+        yield "The rows with truth cannot say how many positives both thresholds miss."
     else:
-        sentences.append(f"Both thresholds miss {review.missed:,.0f} positives ({review.missed_share:.1%}).")
-    return " ".join(sentences)
+        yield f"Both thresholds miss {review.missed:,.0f} positives ({review.missed_share:.1%})."
 
 
 def verdict_sentence(evaluation: Evaluation) -> str:
@@ -174,9 +195,10 @@ def _goal_columns(goals: GoalResults) -> list[TableColumn]:
     texts, results = [], []
     counts = goals.decisions.counts
     for label, (goal, value) in enumerate(zip(goals.goals, nan_as_none(goals.values.now), strict=True)):
-        shown = "-" if goal.main_metric.is_undefined(counts[label]) else metric_text(value)
+        metric = goal.main_metric
+        shown = why_no_value(metric) if has_no_value(metric, counts[label]) else f"{metric.title} {metric_text(value)}"
         texts.append("" if goal.is_fixed else goal.text)
-        results.append("" if goal.is_fixed else f"{goal.main_metric.title} {shown}")
+        results.append("" if goal.is_fixed else shown)
     return [TableColumn("goal", texts), TableColumn("goal's metric", results, key="its figure")]
 
 
@@ -281,7 +303,7 @@ def levels_table(dataset: Dataset, label: int, cut: float) -> ResultTable | None
         TableColumn("flag", [f"{rule} (now)" if rule == current else rule for rule in rules]),
         TableColumn("threshold", dataset.scale.stated(cuts), threshold_text),
         *(TableColumn(heading(key), getattr(counts, key), key=key) for key in ("tp", "fp", "fn")),
-        *(TableColumn(metric.title, metric.of(counts), key=metric.key) for metric in MAIN_METRICS),
+        *(TableColumn(metric.title, values_or_nan(metric, counts), key=metric.key) for metric in MAIN_METRICS),
     ]
     return ResultTable(columns, "levels")
 
@@ -311,6 +333,22 @@ def averages_table(evaluation: Evaluation, on_test: Evaluation | None = None) ->
     columns = [TableColumn("" if has_one_label else "average", list(rows), key="figures of")]
     columns += [TableColumn(_metric_heading(key), [row.get(key) for row in rows.values()], key=key) for key in keys]
     return ResultTable(columns, "averages")
+
+
+def averages_note(evaluation: Evaluation, on_test: Evaluation | None = None) -> str:
+    """Return sentences that count the labels which enter `averages_table` as 0 because they have no value, or ""."""
+    sentences = []
+    for where, result in (("In the macro", evaluation), ("In the test file's macro", on_test)):
+        if result is None or len(result.labels.names) == 1 or result.labels.unsupported:
+            continue
+        counts = result.labels.counts
+        is_averaged = result.decisions.dataset.in_macro(counts)
+        for metric, averages in ((PRECISION, " and weighted"), (RECALL, "")):  # a label with no positives weighs 0
+            if labels := int((has_no_value(metric, counts) & is_averaged).sum()):
+                subject = f"{counted(labels, 'label')} that {why_no_value(metric, labels)}"
+                verb = "counts" if labels == 1 else "count"
+                sentences.append(f"{where}{averages} {metric.title}, {subject} {verb} as 0.")
+    return " ".join(sentences)
 
 
 def _overall_metrics(evaluation: Evaluation) -> Facts:

@@ -122,7 +122,7 @@ def estimates_table(labels: LabelMetrics, expected: Sequence[ExpectedMetrics | N
     for key in MAIN_KEYS:
         is_known = ~np.isnan(labels.known_values(key)) & (labels.counts.total > 0)
         estimates = [estimate_text(row[key], row["intervals"][key]) for row in rows]
-        columns.append(TableColumn(heading(key), np.where(is_known, estimates, estimate_text(None, None))))
+        columns.append(TableColumn(heading(key), np.where(is_known, estimates, "-")))
     if any(expected):
         texts = [estimate_text(own.value(F1.key), own.interval(F1.key)) if own else None for own in expected]
         columns.append(TableColumn("F1 expected when tuned", texts))

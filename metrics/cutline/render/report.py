@@ -24,6 +24,7 @@ from cutline.render.charts import bars, curves, heatmaps
 from cutline.render.charts.style import Chart
 from cutline.render.evaluation import (
     MAIN_METRICS_IN_WORDS,
+    averages_note,
     averages_table,
     check_table,
     result_sentences,
@@ -94,6 +95,7 @@ def _verdict_section(evaluation: Evaluation, on_test: Evaluation | None, chosen:
         yield Paragraph(sentence, "aside" if expected else "lead")
     yield Paragraph(verdict_sentence(evaluation), "lead")
     yield averages_table(evaluation, on_test)
+    yield Paragraph(averages_note(evaluation, on_test), "aside")
     yield Paragraph(" ".join(_explanation(evaluation)), "aside")
 
 

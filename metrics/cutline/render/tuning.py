@@ -5,24 +5,27 @@ edited the thresholds file. A missing estimate is left out of what is shown.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from cutline.arrays import Array
 from cutline.data.decisions import Decisions
 from cutline.diagnosis.goal_results import unit_of
-from cutline.diagnosis.label_metrics import nan_as_none
-from cutline.measures.metrics import COST, F1, MAIN_METRICS, PRECISION, Metric
-from cutline.phrases import counted, estimate_text, metric_text, rough_text, threshold_text
+from cutline.measures.metrics import COST, F1, MAIN_METRICS, NPV, PRECISION, Metric
+from cutline.phrases import counted, estimate_text, listing, metric_text, quoted, rough_text, threshold_text
 from cutline.render.blocks import Block, Findings, Paragraph, ResultTable, TableColumn
-from cutline.render.evaluation import review_sentence
+from cutline.render.evaluation import review_mistake_sentences, review_share_sentence
 from cutline.rule.expected import Expected, ExpectedMetrics, GoalMetric
 from cutline.rule.record import LabelRecord
 from cutline.rule.rule import OVERALL, Rule
 from cutline.rule.thresholds import Thresholds
-from cutline.tuning.goals import leading_goal, recorded_goals
+from cutline.tuning.goals import DEFAULT_GOAL, leading_goal, recorded_goals
+from cutline.tuning.headline import GoalEstimates
 from cutline.tuning.like import Moves
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts
+from cutline.tuning.undefined import estimate_of, had_no_value_when_tuned, has_no_value, why_no_value
 
 METRICS_PER_LABEL = 3  # if the goals have fewer metrics than this, precision and recall are shown too
 MOST_SLICES = 15
@@ -62,35 +65,35 @@ def thresholds_blocks(chosen: Thresholds) -> Iterator[Block]:
 
 
 def headline(chosen: Thresholds) -> str:
-    """Return a few sentences on the metrics to expect on new data, over all labels, or "" if there is no estimate."""
-    expected, metrics = chosen.record.expected, _goal_metrics(chosen)
-    known = [metric for metric in metrics if metric.value is not None]
-    unknown = [metric.title for metric in metrics if metric.value is None]
-    sentences = [*_estimate_sentences(expected, known), *_baseline_sentences(chosen, known)]
-    if unknown:
-        sentences.append(f"The rows with truth cannot say what {_joined(unknown)} to expect.")
+    """Return a few sentences on the metrics to expect on new data, or "" if the file records no estimates.
+
+    They count the labels that meet the goal, and average only those. `GoalEstimates` chooses the labels.
+    """
+    expected, estimates = chosen.record.expected, _goal_estimates(chosen)
+    sentences = list(_goal_sentences(chosen, estimates)) if estimates else []
     if expected.coverage is not None and expected.accuracy_when_answered is not None:
-        sentences.append(
-            f"{expected.coverage:.1%} of rows get an answer, and {expected.accuracy_when_answered:.1%} of those "
-            "answers are right."
-        )
+        right = f", and {expected.accuracy_when_answered:.1%} of those answers are right" if expected.coverage else ""
+        sentences.append(f"{expected.coverage:.1%} of rows get an answer{right}.")
     if review := expected.review_metrics:
+        if review.review is None:
+            sentences.append("There is no estimate of the share of rows that go to review.")
+        else:
+            sentences.append(review_share_sentence(review.review))
         if review.precision is not None and review.missed is not None:
-            sentences.append(review_sentence(review))
-        elif review.review is not None:
-            sentences.append(f"{review.review:.1%} of rows go to review.")
+            sentences += review_mistake_sentences(review)
     return " ".join(sentences)
 
 
-def _goal_metrics(chosen: Thresholds) -> Sequence[GoalMetric]:
-    """Return the estimate of each metric in the most common goal.
+def _goal_estimates(chosen: Thresholds) -> GoalEstimates | None:
+    """Return the estimates for the most common goal.
 
     Older thresholds files record no estimates for a goal. For those, return the estimate of macro-F1, if there is one.
     """
-    expected = chosen.record.expected
-    if expected.goal:
-        return expected.goal.goal_metrics
-    return [_average_f1(expected, "macro", F1.title_over(len(chosen.names)))] if expected.macro else []
+    expected, labels = chosen.record.expected, list(range(len(chosen.names)))
+    if expected.goal or not expected.macro:
+        return GoalEstimates.of(chosen)
+    macro_f1 = _average_f1(expected, "macro", F1.title_over(len(labels)))
+    return GoalEstimates(DEFAULT_GOAL, labels, [], labels, (macro_f1,))
 
 
 def _average_f1(expected: Expected, average: str, title: str) -> GoalMetric:
@@ -106,23 +109,79 @@ def _average_f1(expected: Expected, average: str, title: str) -> GoalMetric:
     return GoalMetric(F1.key, title, estimates.value(F1.key), estimates.interval(F1.key), in_sample, default)
 
 
-def _estimate_sentences(expected: Expected, metrics: Sequence[GoalMetric]) -> Iterator[str]:
-    """Yield a sentence with each metric's expected value. Only the first says which data and labels are meant."""
-    scope = " on new data"
-    if expected.goal and expected.goal.other_labels:
-        scope += f", for the {counted(expected.goal.labels, 'label')} with the goal {expected.goal.text}"
-    for metric in metrics:
+def _goal_sentences(chosen: Thresholds, estimates: GoalEstimates) -> Iterator[str]:
+    """Yield how many labels meet the goal, each metric's expected value, and the values to compare them with."""
+    if estimates.unmet:
+        yield _unmet_sentence(chosen, estimates)
+    known = [metric for metric in estimates.metrics if metric.value is not None]
+    scope = f" on new data{_scope(chosen, estimates)}"
+    for metric in known:
         interval = f" (95% interval {' to '.join(map(metric_text, metric.interval))})" if metric.interval else ""
         yield f"Expected {metric.title}{unit_of(metric.key)}{scope}: {metric_text(metric.value)}{interval}."
         scope = ""
+    yield from _baseline_sentences(chosen, estimates, known)
+    if known and (left_out := set(estimates.covered) - {*estimates.labels, *estimates.unmet}):
+        yield f"There is no estimate for {listing([chosen.names[label] for label in sorted(left_out)], 3)}."
+    unknown = []
+    for metric in (metric for metric in estimates.metrics if metric.value is None):
+        if reason := _why_none_has_a_value(chosen, estimates.labels, metric.key):
+            subject = "the label" if len(estimates.labels) == 1 else "every label"
+            yield f"There is no {metric.title}, because {subject} {reason}."
+        else:
+            unknown.append(metric.title)
+    if unknown:
+        yield f"There is no estimate of {' or '.join(unknown)}: these rows cannot support one."
 
 
-def _baseline_sentences(chosen: Thresholds, metrics: Sequence[GoalMetric]) -> Iterator[str]:
-    """Yield sentences with the values to compare the estimates with: at the default threshold, and with no model."""
-    default = chosen.record.expected.default
-    if default and default.threshold is not None and any(metric.default is not None for metric in metrics):
-        values = _joined([metric_text(metric.default) for metric in metrics])
-        yield f"With {'the' if len(chosen.names) == 1 else 'every'} threshold at {default.threshold:g}: {values}."
+def _unmet_sentence(chosen: Thresholds, estimates: GoalEstimates) -> str:
+    """Return a sentence such as "4 of 26 labels meet the goal precision>=0.9, and the other 22 flag nothing."."""
+    records, unmet, goal = chosen.record.labels, len(estimates.unmet), estimates.goal.text
+    tuned = sum(records[label].status != "fixed" for label in estimates.covered)
+    met = tuned - unmet
+    unmet_records = [records[label] for label in estimates.unmet]
+    does = next((metric for metric in (PRECISION, NPV) if had_no_value_when_tuned(metric, unmet_records).all()), None)
+    if tuned == 1:
+        return f"The goal {goal} cannot be met" + (f", so the threshold {why_no_value(does)}." if does else ".")
+    if not met:
+        effect = f", so they {why_no_value(does, unmet)}" if does else ""
+        return f"{'Neither label' if tuned == 2 else f'None of the {tuned:,} labels'} meets the goal {goal}{effect}."
+    others = f", and the other {'one' if unmet == 1 else f'{unmet:,}'} {why_no_value(does, unmet)}" if does else ""
+    return f"{met:,} of {tuned:,} labels {'meets' if met == 1 else 'meet'} the goal {goal}{others}."
+
+
+def _scope(chosen: Thresholds, estimates: GoalEstimates) -> str:
+    """Return the words that say which labels the estimates are for, or "" if they are for all labels."""
+    labels, covered = estimates.labels, estimates.covered
+    if len(labels) == len(chosen.names):
+        return ""
+    if len(labels) == 1:
+        return f", for {quoted(chosen.names[labels[0]])}"
+    if labels == covered:
+        return f", for the {len(labels):,} labels with the goal {estimates.goal.text}"
+    if estimates.unmet and set(labels) == set(covered) - set(estimates.unmet):
+        fixed = sum(chosen.record.labels[label].status == "fixed" for label in labels)
+        those = "that label" if len(labels) - fixed == 1 else f"those {len(labels) - fixed:,} labels"
+        return f", for {those}" + (f" and {fixed:,} with a fixed threshold" if fixed else "")
+    with_the_goal = "" if len(covered) == len(chosen.names) else f" with the goal {estimates.goal.text}"
+    return f", for {len(labels):,} of the {len(covered):,} labels{with_the_goal}"
+
+
+def _why_none_has_a_value(chosen: Thresholds, labels: Sequence[int], key: str) -> str:
+    """Return words such as "flags nothing" if none of `labels` had a value of the metric `key`, or else ""."""
+    metrics = {metric.key: metric for goal in recorded_goals(chosen.record.labels) for metric in goal.metrics}
+    if key in metrics and had_no_value_when_tuned(metrics[key], chosen.record.labels)[labels].all():
+        return why_no_value(metrics[key])
+    return ""
+
+
+def _baseline_sentences(chosen: Thresholds, estimates: GoalEstimates, metrics: Sequence[GoalMetric]) -> Iterator[str]:
+    """Yield sentences with the values to compare `metrics` with: at the default threshold, and with no model."""
+    default, at_default = chosen.record.expected.default, [metric for metric in metrics if metric.default is not None]
+    if default and default.threshold is not None and at_default:
+        titled = len(at_default) < len(metrics)
+        values = _joined([f"{metric.title} " * titled + metric_text(metric.default) for metric in at_default])
+        whose = "every threshold" if len(estimates.labels) == len(chosen.names) else "their thresholds"
+        yield f"With {'the threshold' if len(estimates.labels) == 1 else whose} at {default.threshold:g}: {values}."
     if metrics and metrics[0].no_model is not None:
         yield f"With no model: {'a cost of ' if len(metrics) > 1 else ''}{metric_text(metrics[0].no_model)}."
 
@@ -141,8 +200,7 @@ def tuned_label_table(chosen: Thresholds) -> ResultTable:
     columns += _threshold_columns(rule.thresholds[OVERALL])
     columns.append(TableColumn("about as good", [" to ".join(map(rough_text, label.band or ())) for label in labels]))
     for metric in _metrics_to_show(chosen):
-        estimates = [_estimate(label, metric.key) for label in labels]
-        columns.append(TableColumn(f"expected {metric.title}", estimates))
+        columns.append(TableColumn(f"expected {metric.title}", _estimate_texts(metric, labels)))
     statuses = [label.status for label in labels]
     columns.append(TableColumn("result", statuses, lambda status: STATUS_WORDS.get(status, status)))
     return ResultTable(columns, "tuned")
@@ -171,16 +229,20 @@ def _metrics_to_show(chosen: Thresholds) -> list[Metric]:
     return [*by_key.values(), *others[: max(METRICS_PER_LABEL - len(by_key), 0)]]
 
 
-def _flags_nothing(label: LabelRecord) -> bool:
-    return bool(label.tuned_on) and not sum(label.tuned_on.counts[:2])
+def _estimate_texts(metric: Metric, labels: Sequence[LabelRecord]) -> list[str]:
+    """Format each label's expected value and interval of `metric`, or say why it has none.
 
+    The text is "" if the metric was not recorded for the label.
+    """
 
-def _estimate(label: LabelRecord, key: str) -> str:
-    """Format the expected value and interval of the metric `key`, or return "" if they were not recorded."""
-    expected = label.expected
-    if expected and key == PRECISION.key and _flags_nothing(label):
-        return "flags nothing"
-    return estimate_text(expected.value(key), expected.interval(key)) if expected and key in expected.metrics else ""
+    def text(expected: ExpectedMetrics | None, had_no_value: bool) -> str:
+        if expected is None or metric.key not in expected.metrics:
+            return ""
+        if had_no_value:
+            return why_no_value(metric)
+        return estimate_text(estimate_of(metric, expected), expected.interval(metric.key))
+
+    return list(map(text, (label.expected for label in labels), had_no_value_when_tuned(metric, labels).tolist()))
 
 
 def tuned_slice_table(chosen: Thresholds) -> ResultTable:
@@ -197,8 +259,8 @@ def tuned_slice_table(chosen: Thresholds) -> ResultTable:
         columns += _threshold_columns(rule.thresholds[[rule.slices.index(name) + 1 for name in names], :, 0].T)
     for metric in leading_goal(recorded_goals(chosen.record.labels))[0].metrics:
         average = "" if has_one_label or metric.key == COST.key else "micro-"
-        sliced = [metric_text(estimate.metrics.get(metric.key)) for estimate in slices]
-        unsliced = [metric_text(estimate.unsliced.get(metric.key)) for estimate in slices]
+        sliced = [estimate_text(estimate.metrics.get(metric.key), None) for estimate in slices]
+        unsliced = [estimate_text(estimate.unsliced.get(metric.key), None) for estimate in slices]
         columns += [
             TableColumn(f"expected {average}{metric.title}", sliced),
             TableColumn(f"{metric.title} without slices", unsliced),
@@ -211,12 +273,26 @@ def _moves_table(moves: Moves) -> ResultTable:
 
     The old threshold is measured on the new rows, and the new threshold is cross-validated, so neither is in-sample.
     """
-    rows = []
-    for move in moves.labels:
+    records, rows = moves.chosen.record.labels, []
+    goals, old = recorded_goals(records), MetricsAtCuts.of(moves.before)
+    metrics = {metric for goal in goals for metric in goal.metrics}
+    old_values = {
+        metric: np.where(has_no_value(metric, old.counts), np.nan, old.by_label(metric)) for metric in metrics
+    }
+    had_no_value = {metric: had_no_value_when_tuned(metric, records) for metric in metrics}
+    for label, (move, goal) in enumerate(zip(moves.labels, goals, strict=True)):
         thresholds = [", review from ".join(map(threshold_text, levels)) for levels in (move.before, move.now)]
-        before = ", ".join(f"{metric.title} {metric_text(metric.before)}" for metric in move.metrics.values())
-        expected = ", ".join(f"{metric.title} {metric_text(metric.expected)}" for metric in move.metrics.values())
-        rows.append([move.name, *thresholds, before, expected, move.changed])
+        before, expected = [], []
+        for metric in goal.metrics:
+            value, estimate = old_values[metric][label], estimate_of(metric, records[label].expected)
+            before.append(f"no {metric.title}" if np.isnan(value) else f"{metric.title} {metric_text(value)}")
+            if had_no_value[metric][label]:
+                expected.append(f"no {metric.title}")
+            elif estimate is None:
+                expected.append(f"no estimate of {metric.title}")
+            else:
+                expected.append(f"{metric.title} {metric_text(estimate)}")
+        rows.append([move.name, *thresholds, ", ".join(before), ", ".join(expected), move.changed])
     headings = ["label", "old threshold", "new", "the old one here", "expected of the new", "decisions changed"]
     return ResultTable.from_rows(headings, rows)
 
@@ -239,53 +315,74 @@ def baseline_table(chosen: Thresholds, on_test: Decisions | None = None) -> Resu
     The other rows give values to compare it with, where they are known: on the test file, in-sample, at the default
     threshold, at the best shared threshold, and with no model. The table is empty if there are no estimates.
     """
-    expected, metrics = chosen.record.expected, _goal_metrics(chosen)
-    if not metrics:
+    expected, estimates = chosen.record.expected, _goal_estimates(chosen)
+    if estimates is None:
         return ResultTable([])
-    is_average_f1 = [metric.title for metric in metrics] in (["macro-F1"], ["micro-F1"])
+    is_average_f1 = [metric.key for metric in estimates.metrics] == [F1.key] and len(chosen.names) > 1
+    is_for_all = len(estimates.labels) == len(chosen.names)
+    columns = [] if is_average_f1 and is_for_all else list(_goal_columns(chosen, estimates, on_test))
     if is_average_f1:  # Show both averages, because raising one can lower the other.
-        metrics = [_average_f1(expected, average, f"{average}-F1") for average in ("macro", "micro")]
-    rows: dict[str, Sequence[float | None]] = {}
+        columns += _average_f1_columns(expected, on_test)
+    rows = {"expected on new data": [column.estimate for column in columns]}
     if on_test is not None:
-        rows["on the test file"] = nan_as_none(np.array(_values_on(on_test, chosen, metrics, is_average_f1)))
-    rows["on these rows (optimistic)"] = [metric.in_sample for metric in metrics]
+        rows["on the test file"] = [column.on_test for column in columns]
+    others = {"on these rows (optimistic)": [column.metric.in_sample for column in columns]}
     if expected.default and expected.default.threshold is not None:
-        rows[f"at the default, {expected.default.threshold:g}"] = [metric.default for metric in metrics]
-    if is_average_f1 and (shared := expected.shared) and shared.threshold is not None:
-        title = f"best shared threshold, {threshold_text(shared.threshold)}"
-        rows[title] = [shared.macro.get(F1.key), shared.micro.get(F1.key)]
-    texts = {title: list(map(metric_text, values)) for title, values in rows.items()}
-    if any(metric.no_model is not None for metric in metrics):
-        texts["with no model"] = ["" if metric.no_model is None else metric_text(metric.no_model) for metric in metrics]
-    estimates = [estimate_text(metric.value, metric.interval) for metric in metrics]
-    return ResultTable.from_rows(
-        ["", *(_heading(metric, chosen) for metric in metrics)],
-        [["expected on new data", *estimates], *([title, *cells] for title, cells in texts.items())],
-        name="expected",
-    )
+        others[f"at the default, {expected.default.threshold:g}"] = [column.metric.default for column in columns]
+    if expected.shared and expected.shared.threshold is not None:
+        title = f"best shared threshold, {threshold_text(expected.shared.threshold)}"
+        others[title] = [column.shared for column in columns]
+    others["with no model"] = [column.metric.no_model for column in columns]
+    for title, values in others.items():
+        if any(value is not None for value in values):
+            rows[title] = ["-" if value is None else metric_text(value) for value in values]
+    headings = ["", *(column.metric.title for column in columns)]
+    return ResultTable.from_rows(headings, [[title, *cells] for title, cells in rows.items()], name="expected")
 
 
-def _heading(metric: GoalMetric, chosen: Thresholds) -> str:
-    """Return the metric's title. That of a mean precision says so if labels that flag nothing count as 0 in it."""
-    records = chosen.record.labels
-    covered = leading_goal(recorded_goals(records))[1].tolist()
-    silent = sum(_flags_nothing(records[label]) for label in covered)
-    if metric.key != PRECISION.key or len(covered) == 1 or not silent:
-        return metric.title
-    return f"{metric.title}, with 0 for {counted(silent, 'label that flags', 'labels that flag')} nothing"
+class _BaselineColumn(NamedTuple):
+    """One column of `baseline_table`. `estimate` and `on_test` are texts, and `shared` is for one shared threshold."""
+
+    metric: GoalMetric
+    estimate: str
+    on_test: str
+    shared: float | None = None
 
 
-def _values_on(decisions: Decisions, chosen: Thresholds, shown: Sequence[GoalMetric], both_f1s: bool) -> list[float]:
-    """Return the value of each metric in `shown`, measured on `decisions` (the test file), or NaN if it is unknown.
+def _goal_columns(chosen: Thresholds, estimates: GoalEstimates, on_test: Decisions | None) -> Iterator[_BaselineColumn]:
+    """Yield a column for each of the goal's metrics. Its title counts the labels, if they are not all of them."""
+    labels = estimates.labels
+    scope = "" if len(labels) == len(chosen.names) else f" of {counted(len(labels), 'label')}"
+    for metric in estimates.metrics:
+        estimate = _why_none_has_a_value(chosen, labels, metric.key) or estimate_text(metric.value, metric.interval)
+        measured = "" if on_test is None else _text_on_test(on_test, chosen, estimates, metric.key)
+        yield _BaselineColumn(replace(metric, title=metric.title + scope), estimate, measured)
 
-    If `both_f1s` is set, `shown` is macro-F1 and micro-F1. Otherwise, it holds the metrics of the most common goal.
-    """
-    measured, labels = MetricsAtCuts.of(decisions), np.arange(len(decisions.dataset.names))
-    if both_f1s:
-        return [measured.macro(F1, labels), measured.micro(F1, labels)]
-    goal, with_this_goal = leading_goal(recorded_goals(chosen.record.labels))
-    labels = labels[np.isin(decisions.places, with_this_goal)]
-    values = {metric.key: measured.over_labels(goal, metric, labels) for metric in goal.metrics}
-    if chosen.record.settings.amount is not None and decisions.dataset.amounts is None:
-        values.pop(COST.key, None)  # a cost needs the amounts that it was tuned with
-    return [values.get(metric.key, np.nan) for metric in shown]
+
+def _average_f1_columns(expected: Expected, on_test: Decisions | None) -> Iterator[_BaselineColumn]:
+    """Yield a column each for the macro-F1 and the micro-F1 of all labels."""
+    for average in ("macro", "micro"):
+        metric, measured = _average_f1(expected, average, f"{average}-F1"), ""
+        if on_test is not None:
+            labels = np.arange(len(on_test.dataset.names))
+            measured = _measured_text(getattr(MetricsAtCuts.of(on_test), average)(F1, labels))
+        shared = getattr(expected.shared, average).get(F1.key) if expected.shared else None
+        yield _BaselineColumn(metric, estimate_text(metric.value, metric.interval), measured, shared)
+
+
+def _text_on_test(decisions: Decisions, chosen: Thresholds, estimates: GoalEstimates, key: str) -> str:
+    """Return the goal's metric `key` on the test file, for those of the estimates' labels that have a value there."""
+    metric = next((metric for metric in estimates.goal.metrics if metric.key == key), None)
+    lacks_amounts = chosen.record.settings.amount is not None and decisions.dataset.amounts is None
+    if metric is None or (key == COST.key and lacks_amounts):  # a cost needs the amounts that it was tuned with
+        return _measured_text(np.nan)
+    measured, labels = MetricsAtCuts.of(decisions), np.flatnonzero(np.isin(decisions.places, estimates.labels))
+    with_a_value = labels[~has_no_value(metric, measured.counts)[labels]]
+    if not len(with_a_value):
+        return "-"
+    text = _measured_text(measured.over_labels(estimates.goal, metric, with_a_value))
+    return text if len(with_a_value) == len(labels) else f"{text} ({counted(len(with_a_value), 'label')})"
+
+
+def _measured_text(value: float) -> str:
+    return metric_text(None if np.isnan(value) else value)

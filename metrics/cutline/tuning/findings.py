@@ -152,16 +152,16 @@ def _about_a_shared_threshold(expected: Expected, suggest_it: bool) -> Iterator[
     """
     shared, default = expected.shared, expected.default
     assert expected.macro and expected.micro and shared and default
-    macro_f1, shared_macro_f1 = expected.macro.value("f1") or 0.0, shared.macro["f1"] or 0.0
-    if suggest_it and macro_f1 <= shared_macro_f1 + LEAST_GAIN:
+    macro_f1, shared_macro_f1 = expected.macro.value("f1"), shared.macro["f1"]
+    if suggest_it and macro_f1 is not None and shared_macro_f1 is not None and macro_f1 <= shared_macro_f1 + LEAST_GAIN:
         message = (
             f"A threshold for each label does not help here: the expected macro-F1 is {macro_f1:.3f}, and "
             f"{threshold_text(shared.threshold or 0.0)} for all labels gives {shared_macro_f1:.3f}. "
             "The shared threshold is simpler."
         )
         yield Finding("per-label-does-not-help", message)
-    micro_f1, best = expected.micro.value("f1") or 0.0, max(default.micro["f1"] or 0.0, shared.micro["f1"] or 0.0)
-    if micro_f1 < best - LEAST_MICRO_F1_LOSS:
+    micro_f1, best = expected.micro.value("f1"), max(default.micro["f1"] or 0.0, shared.micro["f1"] or 0.0)
+    if micro_f1 is not None and micro_f1 < best - LEAST_MICRO_F1_LOSS:
         message = (
             f"These thresholds lower micro-F1: it is expected to be {micro_f1:.3f}, and one threshold for all labels "
             f"gives {best:.3f}. If every decision matters equally, use the goal micro-f1."

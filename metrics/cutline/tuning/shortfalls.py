@@ -13,8 +13,10 @@ from cutline.finding import Finding
 from cutline.measures.metrics import FLAGGED
 from cutline.messages import Message, Option
 from cutline.phrases import listing, metric_text, quoted
+from cutline.rule.expected import ExpectedMetrics
 from cutline.rule.record import LabelRecord, Record
 from cutline.tuning.goals import Constraint, Goal, parse_goal
+from cutline.tuning.headline import misses_its_goal
 from cutline.tuning.review import budget_of, without_its_budget
 from cutline.tuning.undefined import estimate_of
 
@@ -43,23 +45,20 @@ class Shortfall(NamedTuple):
 
 def label_shortfall(label: LabelRecord | None) -> Shortfall | None:
     """Return the label's largest shortfall, among the constraints of its goal and of its review goal, or None."""
-    if label is None or label.expected is None:
+    if label is None or label.expected is None or not (_parsed(label.goal).constraints or label.review_goal):
         return None
-    return max(_label_shortfalls(label), default=None)
+    misses = list(_shortfalls(_parsed(label.goal), label.expected)) if not misses_its_goal(label) else []
+    if label.review_goal and not misses_its_goal(label, "review"):
+        review_goal = without_its_budget(_parsed(label.review_goal))
+        misses += _shortfalls(review_goal, label.expected.with_review, " with review")
+    return max(misses, default=None)
 
 
-def _label_shortfalls(label: LabelRecord) -> Iterator[Shortfall]:
-    assert label.expected is not None
-    levels = (
-        ("flag", _parsed(label.goal), label.expected, ""),
-        ("review", without_its_budget(_parsed(label.review_goal)), label.expected.with_review, " with review"),
-    )
-    for level, goal, expected, suffix in levels:
-        for constraint in () if _is_unmet_anywhere(label, level) else goal.constraints:
-            value = estimate_of(constraint.metric, expected)
-            if gap := _large_gap(constraint, value):
-                estimate = f"{constraint.metric.title} {metric_text(value)}{suffix}"
-                yield Shortfall(gap, estimate, constraint.text + suffix)
+def _shortfalls(goal: Goal, expected: ExpectedMetrics | None, suffix: str = "") -> Iterator[Shortfall]:
+    for constraint in goal.constraints:
+        value = estimate_of(constraint.metric, expected)
+        if gap := _large_gap(constraint, value):
+            yield Shortfall(gap, f"{constraint.metric.title} {metric_text(value)}{suffix}", constraint.text + suffix)
 
 
 def budget_shortfall(record: Record) -> Shortfall | None:
@@ -86,11 +85,6 @@ def _large_gap(constraint: Constraint, value: float | None) -> float | None:
     gap = constraint.bound - value if constraint.at_least else value - constraint.bound
     tolerated = min(TOLERATED_SHARE * min(constraint.bound, 1 - constraint.bound), MOST_TOLERATED)
     return gap if round(gap - tolerated, 9) > 0 else None
-
-
-def _is_unmet_anywhere(label: LabelRecord, level: str) -> bool:
-    """Return whether `goal-unmet` already reports this level of the label, overall or in some slice."""
-    return label.is_unmet(level) or any(place.level == level for place in label.unmet_at or ())
 
 
 @lru_cache(maxsize=256)

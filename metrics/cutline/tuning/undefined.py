@@ -3,6 +3,8 @@
 JSON holds 0 for a share whose denominator is 0, as scikit-learn does. Whatever people read leaves such a value out.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from cutline.arrays import Array
@@ -10,8 +12,6 @@ from cutline.measures.counts import Counts
 from cutline.measures.metrics import FPR, NPV, PRECISION, RECALL, SPECIFICITY, Metric
 from cutline.rule.expected import ExpectedMetrics
 from cutline.rule.record import LabelRecord
-
-NO_ESTIMATE = "no estimate"
 
 # Why a label has no value, by the metric's key: the words that follow one label, and those that follow several.
 _REASONS = {
@@ -25,7 +25,7 @@ _REASONS = {
 
 def has_no_value(metric: Metric, counts: Counts) -> Array:
     """Return a mask of the labels for which `metric` would divide 0 by 0, in the shape of `counts`."""
-    return metric.is_undefined(counts) & (metric.key in _REASONS)
+    return np.asarray(metric.is_undefined(counts) & (metric.key in _REASONS))
 
 
 def values_or_nan(metric: Metric, counts: Counts) -> Array:
@@ -38,9 +38,13 @@ def why_no_value(metric: Metric, labels: int = 1) -> str:
     return _REASONS[metric.key][labels != 1]
 
 
-def had_no_value_when_tuned(metric: Metric, label: LabelRecord) -> bool:
-    """Return whether the label's threshold gave `metric` no value on the tuning rows."""
-    return bool(label.tuned_on) and bool(has_no_value(metric, Counts(*map(np.asarray, label.tuned_on.counts))))
+def had_no_value_when_tuned(metric: Metric, labels: Sequence[LabelRecord | None]) -> Array:
+    """Return a mask of the labels whose thresholds gave `metric` no value on the tuning rows."""
+    if metric.key not in _REASONS:
+        return np.zeros(len(labels), bool)
+    unknown = (np.nan,) * 4
+    counts = [label.tuned_on.counts if label and label.tuned_on.tp is not None else unknown for label in labels]
+    return has_no_value(metric, Counts(*np.array(counts, np.float64).reshape(-1, 4).T))
 
 
 def estimate_of(metric: Metric, expected: ExpectedMetrics | None) -> float | None:
@@ -48,6 +52,7 @@ def estimate_of(metric: Metric, expected: ExpectedMetrics | None) -> float | Non
 
     If no held-out row entered a share's denominator, a file holds 0 with an interval from 0 to 1. That is no estimate.
     """
-    if expected is None or (expected.value(metric.key), expected.interval(metric.key)) == (0, (0, 1)):
+    value = expected.metrics.get(metric.key) if expected is not None else None
+    if expected is not None and value == 0 and metric.key in _REASONS and expected.interval(metric.key) == (0, 1):
         return None
-    return expected.value(metric.key)
+    return value

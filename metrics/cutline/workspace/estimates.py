@@ -12,9 +12,12 @@ from cutline.data.decisions import Decisions
 from cutline.diagnosis.goal_results import unit_of
 from cutline.measures.metrics import MAIN_METRICS, Metric
 from cutline.phrases import metric_text, threshold_text
-from cutline.rule.expected import Expected, ExpectedMetrics, GoalMetric
-from cutline.tuning.goals import DEFAULT_GOAL, Goal, leading_goal
+from cutline.rule.expected import Expected, GoalMetric
+from cutline.rule.record import LabelRecord
+from cutline.tuning.goals import DEFAULT_GOAL, Goal
+from cutline.tuning.headline import mean_of_estimates, misses_its_goal, recorded_estimates, with_an_estimate
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts
+from cutline.tuning.undefined import has_no_value
 from cutline.workspace.goal_settings import parsed_goal
 from cutline.workspace.state import WorkspaceState
 from cutline.workspace.unmet_goals import unmet_records
@@ -41,11 +44,7 @@ class _Reason(NamedTuple):
 
 _AS_TUNED = _Reason("are as tuned", "is as tuned")
 _MEET_THE_GOAL = _Reason("meet the goal on this file", "meets the goal on this file")
-# By the rows that a metric is a share of: the flagged ones for precision, and the others for NPV.
-_WHERE_DEFINED = {
-    "flagged": _Reason("flag enough rows", "flags enough rows"),
-    "unflagged": _Reason("pass over some rows", "passes over some rows"),
-}
+_HAVE_AN_ESTIMATE = _Reason("have an estimate", "has an estimate")
 
 
 @dataclass(frozen=True)
@@ -66,26 +65,23 @@ def headline_estimates(state: WorkspaceState) -> tuple[list[Estimate], str] | No
     An average covers only the labels for which it means something. If that is not all of them, the caption says so.
     """
     records = state.current_tuning.records
-    by_label = {label: record.expected for label, record in enumerate(records) if record and record.expected}
-    if state.tuned is None or not by_label:
+    as_tuned = {label for label, record in enumerate(records) if record and record.expected}
+    if state.tuned is None or not as_tuned:
         return None
     goals = [(record and parsed_goal(record.goal or "")) or DEFAULT_GOAL for record in records]
     goal, scope = _goal_and_scope(
-        state, goals, _Scope(list(range(len(records)))).only(by_label.__contains__, _AS_TUNED)
+        state, goals, _Scope(list(range(len(records)))).only(as_tuned.__contains__, _AS_TUNED)
     )
-    metrics = goal.metrics[:MOST_ESTIMATES]
-    for metric in metrics:
-        scope = _where_defined(state.decisions, by_label, metric, scope)
+    for metric in goal.metrics:
+        scope = _where_estimated(records, metric, scope)
     expected = state.tuned.record.expected if all(records) else Expected()
-    recorded = _recorded_estimates(expected, goals, scope.labels)
-    if not all(metric.key in recorded for metric in metrics):  # A locked label has estimates only of the main metrics.
-        scope = scope.only(lambda label: all(metric.key in by_label[label].metrics for metric in metrics), _AS_TUNED)
-    if not scope.labels:
-        return None
-    averaged = [
-        by_label[label] for label in MetricsAtCuts.of(state.decisions).averaged(np.array(scope.labels)).tolist()
-    ]
-    found = {metric: recorded.get(metric.key) or _average(metric, averaged) for metric in metrics}
+    recorded = _recorded_estimates(expected, state.data.names, goals, scope.labels)
+    averaged = MetricsAtCuts.of(state.decisions).averaged(np.array(scope.labels)).tolist()
+    found = {
+        metric: recorded.get(metric.key) or mean_of_estimates(metric, records, averaged)
+        for metric in goal.metrics[:MOST_ESTIMATES]
+        if with_an_estimate(metric, records, scope.labels)
+    }
     found = {metric: estimate for metric, estimate in found.items() if estimate.value is not None}
     if not found:
         return None
@@ -99,7 +95,7 @@ def _goal_and_scope(state: WorkspaceState, goals: Sequence[Goal], scope: _Scope)
     Goals are of one kind if they differ only in a bound, as precision>=0.9 and precision>=0.6 do. A label with a fixed
     threshold counts for any goal. If no label meets its goal, the unmet ones stay.
     """
-    unmet = unmet_records(state)
+    unmet = {label for label, record in unmet_records(state).items() if misses_its_goal(record)}
     if any(label not in unmet and not goals[label].is_fixed for label in scope.labels):
         scope = scope.only(lambda label: label not in unmet, _MEET_THE_GOAL)
     tuned = {label: goals[label].text for label in scope.labels if not goals[label].is_fixed}
@@ -115,28 +111,21 @@ def _goal_and_scope(state: WorkspaceState, goals: Sequence[Goal], scope: _Scope)
     return goal, scope.only(lambda label: label not in tuned or kinds[tuned[label]] == kind, reason)
 
 
-def _where_defined(
-    decisions: Decisions, by_label: Mapping[int, ExpectedMetrics], metric: Metric, scope: _Scope
-) -> _Scope:
-    """Leave out the labels that have no precision because they flag nothing, or no NPV because they flag everything.
+def _where_estimated(records: Sequence[LabelRecord | None], metric: Metric, scope: _Scope) -> _Scope:
+    """Leave out the labels that have no estimate of `metric`, as one that flags nothing has none of its precision.
 
-    A label may also have flagged none of the held-out rows. Its estimate is then 0, with an interval from 0 to 1.
+    If no label has one, they all stay, and the metric is not shown.
     """
-    if metric.truth_needed not in _WHERE_DEFINED:
-        return scope
-    is_undefined = metric.is_undefined(decisions.counts).tolist()
-
-    def is_defined(label: int) -> bool:
-        expected = by_label[label]
-        return not is_undefined[label] and (expected.value(metric.key), expected.interval(metric.key)) != (0, (0, 1))
-
-    return scope.only(is_defined, _WHERE_DEFINED[metric.truth_needed])
+    kept = set(with_an_estimate(metric, records, scope.labels))
+    return scope.only(kept.__contains__, _HAVE_AN_ESTIMATE) if kept else scope
 
 
-def _recorded_estimates(expected: Expected, goals: Sequence[Goal], labels: list[int]) -> dict[str, GoalMetric]:
+def _recorded_estimates(
+    expected: Expected, names: Sequence[str], goals: Sequence[Goal], labels: list[int]
+) -> dict[str, GoalMetric]:
     """Return those of the tuner's averages that cover exactly `labels`, by the metric's key. They have intervals."""
-    if expected.goal and leading_goal(goals)[1].tolist() == labels:
-        return {estimate.key: estimate for estimate in expected.goal.goal_metrics}
+    if of_the_goal := recorded_estimates(expected, names, goals, labels):
+        return of_the_goal
     macro, default = expected.macro, expected.default.macro if expected.default else {}
     if macro is None or len(labels) < len(goals):
         return {}
@@ -150,14 +139,6 @@ def _recorded_estimates(expected: Expected, goals: Sequence[Goal], labels: list[
         )
         for metric in MAIN_METRICS
     }
-
-
-def _average(metric: Metric, by_label: Sequence[ExpectedMetrics]) -> GoalMetric:
-    """Average the labels' estimates. An interval would need the held-out rows, so only a single label has one."""
-    values = [expected.value(metric.key) for expected in by_label]
-    value = None if None in values else float(metric.over_labels(np.array(values)))
-    interval = by_label[0].interval(metric.key) if len(by_label) == 1 else None
-    return GoalMetric(metric.key, metric.title_over(len(by_label)), value, interval)
 
 
 def _as_text(metric: Metric, estimate: GoalMetric, covers_all_labels: bool) -> Estimate:
@@ -188,9 +169,7 @@ def _baseline_caption(state: WorkspaceState, found: Mapping[Metric, GoalMetric])
     """Give the same metrics at the default threshold, unless some label has no value there and would count as 0."""
     data, at_default = state.data, Decisions.of(state.data).counts
     for metric, estimate in found.items():
-        if estimate.default is None or (
-            metric.truth_needed in _WHERE_DEFINED and metric.is_undefined(at_default).any()
-        ):
+        if estimate.default is None or has_no_value(metric, at_default).any():
             return f"For all {len(data.names):,} labels." if len(data.names) > 1 else "Estimated by cross-validation."
     values = " and ".join(_value_text(metric, estimate.default) for metric, estimate in found.items())
     return f"With {'every' if len(data.names) > 1 else 'the'} threshold at {threshold_text(data.default)}: {values}."

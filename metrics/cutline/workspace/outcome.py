@@ -77,7 +77,7 @@ def _why_no_estimates(state: WorkspaceState) -> str:
     if statuses := {record.status for record in current.records if record and record.expected}:
         if "unmet" in statuses and statuses <= {"unmet", "fixed"}:
             return "There is no estimate, because the goal is not met."
-        return "Too few rows are flagged, or have truth, for an estimate."
+        return "There is no estimate: these rows cannot support one."
     if current.changes or not has_the_same_form(state.tuned.rule, state.sliders.rule):
         return "Press Tune for a new estimate."
     return "The thresholds have moved since tuning. Press Tune for an estimate."

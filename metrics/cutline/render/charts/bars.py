@@ -8,7 +8,7 @@ import pandas as pd
 
 from cutline.arrays import Array
 from cutline.measures.counts import Counts
-from cutline.measures.metrics import MAIN_KEYS
+from cutline.measures.metrics import MAIN_METRICS
 from cutline.render.charts import style
 from cutline.render.charts.style import (
     COLOURS,
@@ -21,6 +21,7 @@ from cutline.render.charts.style import (
     name_axis,
     share_axis,
 )
+from cutline.tuning.undefined import values_or_nan
 
 GAIN, LOSS = COLOURS["f1"], SERIES[1]
 MOST_DOTS = 40  # more than this would crowd a chart
@@ -32,10 +33,11 @@ def rate_bars(names: Sequence[str], counts: Counts, labels: Array) -> Chart:
     `names` and `counts` cover all labels, and so does the chart's table.
     """
     shown = [names[label] for label in labels]
+    rates = {metric.key: values_or_nan(metric, counts) for metric in MAIN_METRICS}
     hover = {"hovertext": [as_hover_text(name) for name in shown], "hovertemplate": "%{hovertext}: %{y:.3f}"}
     traces = [
-        {"type": "bar", "y": values, "name": RATE_NAMES[key], "marker": {"color": COLOURS[key]}, **hover}
-        for key, values in zip(MAIN_KEYS, counts[labels].rates(), strict=True)
+        {"type": "bar", "y": values[labels], "name": RATE_NAMES[key], "marker": {"color": COLOURS[key]}, **hover}
+        for key, values in rates.items()
     ]
     layout = {
         "xaxis": name_axis(shown, tickangle=-40 if len(shown) > 6 else 0),
@@ -44,7 +46,7 @@ def rate_bars(names: Sequence[str], counts: Counts, labels: Array) -> Chart:
         "legend": {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
     }
     title = "Precision, recall and F1"
-    table = pd.DataFrame({"label": names, **dict(zip(MAIN_KEYS, counts.rates(), strict=True))})
+    table = pd.DataFrame({"label": names, **rates})
     return Chart(title, style.figure(traces, title, 360, **layout), table)
 
 

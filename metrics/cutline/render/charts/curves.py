@@ -12,7 +12,7 @@ from cutline.arrays import Array
 from cutline.data.dataset import Dataset
 from cutline.measures.counts import Counts, ratio
 from cutline.measures.curves import Curve, Track, curve, histograms
-from cutline.measures.metrics import COVERAGE, FPR, MAIN_KEYS, PRECISION, RECALL, Metric
+from cutline.measures.metrics import COVERAGE, FPR, MAIN_KEYS, MAIN_METRICS, PRECISION, RECALL, Metric
 from cutline.measures.ranking import LabelRanking
 from cutline.phrases import rough_text
 from cutline.render.charts import style
@@ -28,6 +28,7 @@ from cutline.render.charts.style import (
     line,
     share_axis,
 )
+from cutline.tuning.undefined import values_or_nan
 
 MICRO = -1  # used in place of a label's index to mean the micro average of all labels
 LOG_SCALE_RATIO = 10  # if the highest cost is this many times the lowest, a linear axis would hide the minimum
@@ -84,7 +85,7 @@ class Subject:
 def _table(name: str, points: Curve) -> Any:
     """Return a data frame with the threshold, counts and metrics at each point of the curve called `name`."""
     counts = points.counts
-    metrics = dict(zip(MAIN_KEYS, counts.rates(), strict=True))
+    metrics = {metric.key: values_or_nan(metric, counts) for metric in MAIN_METRICS}
     return pd.DataFrame({"curve": name, "threshold": points.thresholds, "tp": counts.tp, "fp": counts.fp, **metrics})
 
 

@@ -16,6 +16,7 @@ from cutline.render.charts.style import Chart, as_texts
 from cutline.rule.expected import Interval
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.goals import leading_goal, recorded_goals
+from cutline.tuning.headline import with_an_estimate
 
 MOST_BARS, MOST_CURVES = 30, 5  # when no label is named, the labels with the most positives are drawn
 
@@ -95,7 +96,11 @@ def thresholds_chart(chosen: Thresholds) -> Any:
     if not expected:
         raise InputError("these thresholds were not tuned, so they have no expected scores. Chart their evaluation.")
     metric = leading_goal(recorded_goals(chosen.record.labels))[0].main_metric
-    estimates = {name: (label.value(metric.key), label.interval(metric.key)) for name, label in expected.items()}
+    labels = with_an_estimate(metric, chosen.record.labels, range(len(chosen.names)))
+    if not labels:
+        raise InputError(f"no label has an estimate of {metric.title}, so there is nothing to chart.")
+    names = [chosen.names[label] for label in labels]
+    estimates = {name: (expected[name].value(metric.key), expected[name].interval(metric.key)) for name in names}
     return _intervals("Expected on new data", estimates, metric.title)
 
 
