@@ -79,7 +79,8 @@ def test_unmet_goals_are_counted_and_left_out_of_the_mean_precision(guaranteed):
     assert [label.name for label in outcome.unmet.labels] == NAMES[2:]
     assert keys_of(outcome) == [DROP_GUARANTEE, TAKE_THE_BEST, USE_F1]
     precision = np.mean([by_label[name]["precision"] for name in NAMES[:2]])
-    assert (outcome.estimates[0].value, outcome.estimates[0].interval) == (f"{precision:.3f}", "")
+    low, high = map(float, outcome.estimates[0].interval.split(" to "))
+    assert outcome.estimates[0].value == f"{precision:.3f}" and low < precision < high
     assert (outcome.estimates[0].title, outcome.caption) == (
         "Mean precision",
         "Mean of the 2 labels that meet the goal on this file.",

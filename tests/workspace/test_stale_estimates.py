@@ -78,13 +78,14 @@ def test_any_change_to_the_population_ends_the_estimates_until_it_is_undone(for_
 @pytest.mark.parametrize("name", [field.name for field in fields(GoalSettings)])
 def test_any_change_to_the_request_keeps_the_estimates_and_asks_for_a_tuning(with_review, name):
     changed = replace(with_review, settings=replace(with_review.settings, **{name: OTHER_SETTINGS[name]}))
-    assert not outcome_of(with_review).warning and "Press Tune" in outcome_of(changed).warning
+    assert "Press Tune" not in outcome_of(with_review).warning
+    assert "Press Tune" in outcome_of(changed).warning
     assert outcome_of(changed).estimates == outcome_of(with_review).estimates != []
 
 
 def test_another_spelling_of_the_goal_is_no_change(with_review):
     respelled = replace(with_review, settings=replace(with_review.settings, goal="precision >= 80%"))
-    assert not outcome_of(respelled).warning
+    assert outcome_of(respelled).warning == outcome_of(with_review).warning
 
 
 def test_a_cost_is_not_expected_at_other_prices(for_a_cost):
