@@ -284,6 +284,6 @@ print(*(name.removeprefix("cutline.") for name in sys.modules if name.startswith
     ).stdout.splitlines()
     assert flags == "[[True, False, True, False]]"
     deciding = {"batch", "deciding", "names", "rule", "scale", "spec", "thresholds"}
-    loading = {"codec", "expected", "read_options", "record", "thresholds_file"}
+    loading = {"codec", "edits", "expected", "read_options", "record", "thresholds_file", "vectors"}
     basics = {"arrays", "errors", "finding", "limits", "messages", "phrases", "rule"}
     assert set(modules.split()) <= basics | {f"rule.{name}" for name in deciding | loading}

@@ -227,7 +227,7 @@ def test_a_threshold_edited_by_hand_keeps_its_goal_and_loses_its_estimates(folde
     document["labels"][0].update(threshold=0.9, cut=cut)
     Path("edited.json").write_text(json.dumps(document))
     edited = cutline.Thresholds.load("edited.json")
-    assert cut or (list(edited.expected), list(edited.expected["labels"])) == (["labels"], NAMES[1:])
+    assert (list(edited.expected), list(edited.expected["labels"])) == (["labels"], NAMES[1:])
     assert "On new rows" not in cutline.report(predictions, edited) and not cutline.check(predictions, edited).passed
 
 

@@ -88,6 +88,7 @@ class LabelRecord(JsonRecord):
         flags: For scores with few distinct values, the rule in words, such as "6 or more".
         small_slices: The slices that have too few rows for its constraints to be guaranteed there.
         unmet_at: Where its goal is unmet. None means everywhere, if the status is "unmet".
+        checksum: With slices or review, a checksum of its cuts, which reveals an edit in the file.
         edited: Whether its threshold was edited in the file.
     """
 
@@ -102,6 +103,7 @@ class LabelRecord(JsonRecord):
     review_goal: str | None = optional(None)
     small_slices: tuple[str, ...] = optional(())
     unmet_at: tuple[UnmetPlace, ...] | None = optional(None)
+    checksum: str | None = optional(None)
     edited: bool = optional(False)
 
     def __bool__(self) -> bool:

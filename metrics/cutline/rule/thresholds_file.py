@@ -19,6 +19,7 @@ from cutline.arrays import Array
 from cutline.errors import InputError, located
 from cutline.phrases import listing, quoted
 from cutline.rule.codec import DecodeError, decoded_at, decoder_for, number
+from cutline.rule.edits import changed_labels
 from cutline.rule.expected import Expected
 from cutline.rule.names import NO, YES
 from cutline.rule.record import LabelRecord, Record
@@ -116,7 +117,8 @@ def from_document(document: Any) -> tuple[Rule, Record]:
         return rule, Record((LabelRecord(),) * len(thresholds))
     try:
         _check_header(document)
-        return _rule(document), _record(document)
+        rule = _rule(document)
+        return rule, _record(document, rule)
     except KeyError as error:
         raise _damaged("this thresholds file", f"the key {error} is missing") from None
     except (DecodeError, TypeError, AttributeError, IndexError) as error:
@@ -230,7 +232,7 @@ def _checked_cuts(thresholds: Array, written: Array, places: Array, scale: Scale
     return cuts
 
 
-def _record(document: Mapping[str, Any]) -> Record:
+def _record(document: Mapping[str, Any], rule: Rule) -> Record:
     """Read the record. If a threshold was edited, drop the estimates and findings that no longer hold."""
     entries = document["labels"]
     labels = tuple(_label_record(entry, position) for position, entry in enumerate(entries))
@@ -240,28 +242,32 @@ def _record(document: Mapping[str, Any]) -> Record:
         if error.path[:2] == ("tuning", "workspace"):
             raise _damaged("its record of goals and locks", error) from None
         raise
-    edited = {str(entry["name"]) for entry in entries if _was_edited(entry)}
+    by_label = zip(rule.spec.names, entries, changed_labels(rule, record, document.get("test_vectors")), strict=True)
+    edited = {name for name, entry, is_changed in by_label if is_changed or _lacks_a_cut(entry)}
     if not edited:
         return record
+    named = zip(rule.spec.names, labels, strict=True)
+    labels = tuple(_as_edited(label) if name in edited else label for name, label in named)
     findings = tuple(finding for finding in record.findings if finding.labels and edited.isdisjoint(finding.labels))
-    return replace(record, expected=Expected(), findings=findings)
+    return replace(record, labels=labels, expected=Expected(), findings=findings)
 
 
 def _label_record(entry: Mapping[str, Any], position: int) -> LabelRecord:
     """Read the record of one label. `entry` is the object at `position` in the file's list "labels"."""
     try:
-        record = LabelRecord.from_dict({key: entry[key] for key in entry if key not in LABEL_RULE_KEYS})
+        return LabelRecord.from_dict({key: entry[key] for key in entry if key not in LABEL_RULE_KEYS})
     except DecodeError as error:
         part = f"the {error.path[0]} of {quoted(entry['name'])}"
         raise _damaged(part, error.inside("labels", position)) from None
-    if not _was_edited(entry):
-        return record
-    # The goal stays, so that `check` still tests it. The estimates were for the old threshold.
-    return replace(record, status="fixed", note=None, expected=None, flags=None, edited=True)
 
 
-def _was_edited(label: Mapping[str, Any]) -> bool:
-    """Return whether one of the label's cuts was deleted, which is how a user edits a threshold by hand."""
+def _as_edited(record: LabelRecord) -> LabelRecord:
+    """Drop what was true only of the label's old threshold. The goal stays, so that `check` still tests it."""
+    return replace(record, status="fixed", note=None, expected=None, flags=None, checksum=None, edited=True)
+
+
+def _lacks_a_cut(label: Mapping[str, Any]) -> bool:
+    """Return whether one of the label's cuts was deleted, which is one way to edit a threshold by hand."""
     slices = [label, *label.get("slices", {}).values()]
     return any(part.get("cut") is None for entry in slices for part in (entry, entry.get("review", entry)))
 

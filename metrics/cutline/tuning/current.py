@@ -19,6 +19,7 @@ from cutline.data.population import SAMPLE_WEIGHT, Population
 from cutline.data.score_levels import flagged_levels
 from cutline.errors import InputError
 from cutline.measures.metrics import F1, Cost
+from cutline.rule.edits import cut_checksums
 from cutline.rule.expected import Expected
 from cutline.rule.record import LabelRecord, Record, TunedOn, TuningData, TuningSettings
 from cutline.rule.rule import FLAG, OVERALL, Rule
@@ -38,7 +39,7 @@ def untuned_thresholds(decisions: Decisions) -> Thresholds:
     """
     dataset, thresholds = decisions.dataset, decisions.rule.thresholds.copy()
     thresholds[OVERALL, FLAG] = decisions.thresholds
-    cuts = decisions.cuts
+    cuts, checksums = decisions.cuts, cut_checksums(decisions.rule)
     by_label = zip(decisions.thresholds.tolist(), _tuned_on(decisions), histograms_of(decisions), strict=True)
     labels = tuple(
         LabelRecord(
@@ -46,6 +47,7 @@ def untuned_thresholds(decisions: Decisions) -> Thresholds:
             tuned_on=tuned_on,
             flags=flagged_levels(dataset.unweighted, label, cuts[label]) or None,
             histogram=histogram.to_record() if histogram else None,
+            checksum=checksums[label],
         )
         for label, (threshold, tuned_on, histogram) in enumerate(by_label)
     )
