@@ -124,3 +124,9 @@ def test_a_sample_that_a_spreadsheet_rounded_sorted_and_rearranged_is_accepted(c
 def test_a_sample_without_its_row_numbers_is_refused(chosen):
     with pytest.raises(cutline.InputError, match="no column 'row'"):
         watched_with_sample(live(), filled_sample(chosen).drop(columns="row"), chosen)
+
+
+def test_an_average_leaves_out_a_label_without_truth(chosen):
+    result = cutline.check(filled_sample(chosen, made.NAMES[1:]), chosen, require="macro-recall>=0.4").to_dict()
+    recalls = [floor["value"] for floor in result["floors"] if floor["value"] is not None]
+    assert len(recalls) == 3 and result["conditions"][0]["value"] == pytest.approx(np.mean(recalls))

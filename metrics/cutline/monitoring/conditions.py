@@ -139,7 +139,8 @@ class Condition:
             return np.atleast_1d(values.mean() if self.metric == FLAGGED else self.metric.of(counts.sum()))
         if self.scope in AVERAGES:
             weights = counts.support if self.scope == "weighted" else dataset.in_macro(counts)
-            weights = np.where(np.isnan(values), 0, weights)
+            has_no_truth = (counts.total == 0) & self.metric.needs_truth & dataset.has_negatives
+            weights = np.where(np.isnan(values) | has_no_truth, 0, weights)
             return np.array([np.average(np.nan_to_num(values), weights=weights) if weights.any() else np.nan])
         return np.atleast_1d(values[self.scope] if isinstance(self.scope, int) else values)
 

@@ -71,7 +71,7 @@ def _differ_from_vectors(rule: Rule, test_vectors: Any) -> list[bool]:
         differs &= wanted == wanted.max(axis=1, keepdims=True)
     elif np.allclose(np.sort(stored[::3]), np.sort(wanted[::3]), rtol=TOLERANCE, atol=1e-9):
         return [False] * len(spec.names)  # The cuts are the same, though the labels may have been reordered.
-    return list(differs.any(axis=0).tolist())
+    return [bool(of_label.any()) for of_label in differs.T]
 
 
 def _stored_scores(test_vectors: Any, slice_names: list[str]) -> Array | None:

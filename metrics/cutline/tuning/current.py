@@ -29,6 +29,7 @@ from cutline.tuning.changes import changed_data, column_digests, other_input, we
 from cutline.tuning.findings import about_labels
 from cutline.tuning.goals import Fixed, Goal, goals_for
 from cutline.tuning.metrics_at_cuts import Review
+from cutline.tuning.shortfalls import could_be_guaranteed
 
 
 def untuned_thresholds(decisions: Decisions) -> Thresholds:
@@ -253,8 +254,8 @@ class CurrentTuning:
             return Thresholds(untuned.rule, record)
         if any(self.records):
             record = self._last_record_with(record)
-        if any(self.records) and not all(self.records):
-            findings = about_labels(untuned.names, labels, record.settings.confidence)
+        if any(self.records) and not all(label and not label.edited for label in self.records):
+            findings = about_labels(untuned.names, labels, record.settings.confidence, could_be_guaranteed(record))
             record = replace(record, expected=Expected(), findings=tuple(findings))
         return _in_the_order_of(self.tuned, Thresholds(untuned.rule, record), self.decisions.dataset)
 
