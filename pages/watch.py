@@ -72,7 +72,7 @@ def open_sample(production: Production, sample: LabelledSample, chosen: Threshol
     title = production.shipped_title or "the sliders before the sample was opened"
     set_production(replace(production, shipped=chosen, shipped_title=title))
     state = workspace.state
-    if state.settings.confidence is not None:
+    if state.settings.confidence is not None and not state.can_guarantee:
         notice = "Opened the sample. Its rows are weighted, so constraints are tuned with no guarantee."
         without_guarantee = replace(state, settings=replace(state.settings, confidence=None))
         workspace.commit("switch the guarantee off", without_guarantee, notice)

@@ -340,7 +340,7 @@ def test_every_objective_in_the_metric_table_is_in_the_menu_and_on_the_sliders(m
     workspace.change_settings(goal=form["template"])
     payload = workspace.payload()
     assert payload["measures"][payload["lead"]]["formula"] == metric.key
-    sum_over_labels = payload["sides"][0]["levels"][0]["now"][5 + payload["lead"]]
+    sum_over_labels = payload["sides"][0]["levels"][0]["now"][6 + payload["lead"]]
     assert sum_over_labels == pytest.approx(metric.of(workspace.state.decisions.counts).sum())
 
 

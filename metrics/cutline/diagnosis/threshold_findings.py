@@ -12,6 +12,7 @@ from cutline.arrays import Array
 from cutline.caching import cached_per_object
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
+from cutline.data.truncation import thresholds_below_saved_scores
 from cutline.diagnosis.file_findings import FEW_POSITIVES, names_of, same_goes_for
 from cutline.diagnosis.goal_results import GoalResults
 from cutline.diagnosis.verdicts import best_f1
@@ -118,7 +119,7 @@ CHECKS = (accuracy_paradox, never_flagged, optimistic_roc_auc)
 
 
 def threshold_findings(decisions: Decisions, goals: GoalResults | None = None) -> list[Finding]:
-    """Run every check in `CHECKS`, and return what they find."""
+    """Return what the checks in `CHECKS` find, and any threshold that lies where no scores were saved."""
     dataset, counts = decisions.dataset, decisions.unweighted.counts
     has_a_useful_f1, is_unmet = counts.support >= FEW_POSITIVES, np.zeros(len(dataset.names), bool)
     has_a_useful_f1[labels_with_biased_truth(dataset)] = False
@@ -126,4 +127,4 @@ def threshold_findings(decisions: Decisions, goals: GoalResults | None = None) -
         has_a_useful_f1 &= ~goals.is_not_f1
         is_unmet[list(goals.unmet)] = True
     labels = LabelCounts(dataset.unweighted, counts, has_a_useful_f1, is_unmet)
-    return [finding for check in CHECKS for finding in check(labels)]
+    return [*(finding for check in CHECKS for finding in check(labels)), *thresholds_below_saved_scores(decisions)]

@@ -8,11 +8,14 @@ from cutline.arrays import Array
 from cutline.caching import cached_per_object
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
+from cutline.data.truncation import truncation_of
 from cutline.diagnosis.goal_results import GoalResults
 from cutline.errors import InputError
 from cutline.measures.counts import Counts
 from cutline.measures.metrics import ACCURACY
+from cutline.measures.ranking import Sweep
 from cutline.stats.missing_truth import labels_with_biased_truth
+from cutline.tuning.constraints import above_the_floor
 
 GOOD, IN_BETWEEN, POOR, NO_POSITIVES = "good", "in between", "poor", "no positives"
 MEETS, NEAR, MISSES, CANNOT_TELL = "meets its goal", "near its goal", "misses its goal", "cannot tell"
@@ -85,20 +88,28 @@ def _verdict_by_goal(goals: GoalResults, label: int, is_within_chance: bool, ban
     return POOR if value < bands.poor else IN_BETWEEN
 
 
+def _sweep_of_saved_scores(dataset: Dataset, label: int) -> Sweep:
+    """Return the label's counts at each cut, without the cuts that lie where low scores were not saved."""
+    return above_the_floor(dataset.ranking[label].sweep(), float(truncation_of(dataset).floors[label]))
+
+
+def _cut_under(dataset: Dataset, label: int, score: float) -> float:
+    """Return a cut that flags `score` and no lower one, and that stays among the saved scores."""
+    return max(dataset.ranking[label].cut_under(score), float(truncation_of(dataset).floors[label]))
+
+
 @cached_per_object
 def best_f1(dataset: Dataset, label: int) -> tuple[float, float]:
     """Return a label's best F1 on these rows, and the cut that gives it."""
-    ranking = dataset.ranking[label]
-    sweep = ranking.sweep()
+    sweep = _sweep_of_saved_scores(dataset, label)
     step = int(sweep.counts.f1.argmax())
-    return float(sweep.counts.f1[step]), ranking.cut_under(sweep.lowest[step])
+    return float(sweep.counts.f1[step]), _cut_under(dataset, label, sweep.lowest[step])
 
 
 def good_threshold(dataset: Dataset, label: int, bands: Bands) -> float | None:
     """Return the threshold with the best F1 among those that make the label good on these rows, or None."""
-    ranking = dataset.ranking[label]
-    sweep = ranking.sweep()
+    sweep = _sweep_of_saved_scores(dataset, label)
     f1_where_good = np.where(bands.is_good(sweep.counts, dataset.has_negatives), sweep.counts.f1, -1)
     if f1_where_good.max() < 0 or dataset.kind is None:
         return None
-    return float(dataset.scale.stated(ranking.cut_under(sweep.lowest[f1_where_good.argmax()])))
+    return float(dataset.scale.stated(_cut_under(dataset, label, sweep.lowest[f1_where_good.argmax()])))

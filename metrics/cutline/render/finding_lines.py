@@ -64,7 +64,7 @@ SUMMARIES = {
     "columns-reordered": "The score columns are in another order than before",
     "costs-micro-f1": "These thresholds lower micro-F1",
     "goal-unmet": "The goal cannot be met",
-    "guarantee-dropped": "The earlier file's guarantee could not be kept",
+    "guarantee-dropped": "The guarantee could not be kept on these rows",
     "likely-to-miss": "Likely to miss the goal on new data",
     "locked-on-these-rows": "No estimate for a threshold that was not tuned",
     "model-does-not-pay": "At these costs, the model saves nothing",

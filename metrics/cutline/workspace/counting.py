@@ -196,13 +196,15 @@ class SliderCounter:
     def terms(self, counted: CountsAndCost) -> Array:
         """Return the per-label numbers that the browser needs, summed over the labels, to compute any average.
 
-        The shape is (5 + metrics, ..., labels). Along the first axis are TP, FP, the cost, a 1 if the label is part of
-        the macro average (or else 0), a 1 if it is part of it but flags nothing, and then each of `self.metrics`.
+        The shape is (6 + metrics, ..., labels). Along the first axis are TP, FP, the cost, a 1 if the label is part of
+        the macro average (or else 0), a 1 if it is part of it but flags nothing, a 1 if it is part of it and flags
+        every row, and then each of `self.metrics`.
         """
         counts = counted.counts
         in_macro = (counts.support + counts.flagged > 0) | (not self.skips_absent_labels)
         values = (metric.values(*counted) * in_macro for metric in self.metrics)
-        return np.array([counts.tp, counts.fp, counted.cost, in_macro, in_macro & (counts.flagged == 0), *values])
+        flags_nothing, flags_all = in_macro & (counts.flagged == 0), in_macro & (counts.fn + counts.tn == 0)
+        return np.array([counts.tp, counts.fp, counted.cost, in_macro, flags_nothing, flags_all, *values])
 
     @cached_property
     def skips_absent_labels(self) -> bool:
@@ -213,7 +215,7 @@ class SliderCounter:
     def sums_at_global_stops(self, file_index: int, level: int, custom: Array) -> list[list[float]]:
         """Return `terms` at each stop of the global slider, summed over the labels that use the global threshold.
 
-        `custom` is a mask of the other labels, of shape (labels,). The result has shape (stops, 5 + metrics).
+        `custom` is a mask of the other labels, of shape (labels,). The result has shape (stops, 6 + metrics).
         """
         key, stops = (file_index, level), self.global_stops[:, None]
         if key not in self._terms_at_stops:

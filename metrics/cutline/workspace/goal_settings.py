@@ -69,8 +69,11 @@ class GoalSettings:
 
     def has_constraint(self, labels: Sequence[int]) -> bool:
         """Tell whether the review goal, or the goal of any of `labels`, has a constraint such as `recall>=0.9`."""
-        goals = map(parsed_goal, {self.review or "", *map(self.goal_of, labels)})
-        return any(goal.constraints for goal in goals if goal)
+        return any(goal.constraints for goal in self.valid_goals(labels))
+
+    def valid_goals(self, labels: Sequence[int]) -> list[Goal]:
+        """Return the review goal and the distinct goals of `labels`, without any that cannot be parsed."""
+        return [goal for goal in map(parsed_goal, {self.review or "", *map(self.goal_of, labels)}) if goal]
 
     def first_error(self, data: Dataset) -> Message | None:
         """Return the error of the first goal that the tuner would refuse for `data`, or None if all are valid."""

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from cutline.data.scores import TRUNCATED
 from cutline.finding import Finding
 from cutline.phrases import quoted
 from cutline.tuning.current import has_the_same_form
-from cutline.tuning.shortfalls import LIKELY_TO_MISS, budget_shortfall, could_be_guaranteed, worst_first
+from cutline.tuning.shortfalls import LIKELY_TO_MISS, budget_shortfall, worst_first
 from cutline.workspace.estimates import Estimate, headline_estimates
 from cutline.workspace.state import WorkspaceState
 from cutline.workspace.unmet_goals import UnmetGoals, unmet_goals
@@ -58,15 +59,17 @@ def outcome_in_words(state: WorkspaceState) -> str:
 def tuning_advice(state: WorkspaceState) -> list[Finding]:
     """Return the last tuning's general findings, such as that tuning did not help.
 
-    Findings about single labels, the guarantee or a likely miss, and grave ones, are left out. The list is empty once a
-    threshold moves.
+    Findings about single labels, the guarantee or a likely miss, and grave ones, are left out. So is that of truncated
+    scores, which the data's own findings repeat. The list is empty once a threshold moves.
     """
     if state.tuned is None or not all(state.current_tuning.records):
         return []
     return [
         finding
         for finding in state.tuned.record.findings
-        if not finding.labels and finding.code not in ("promise", LIKELY_TO_MISS) and finding.severity != "grave"
+        if not finding.labels
+        and finding.code not in ("promise", LIKELY_TO_MISS, TRUNCATED)
+        and finding.severity != "grave"
     ]
 
 
@@ -114,5 +117,5 @@ def _shortfall_warning(state: WorkspaceState) -> str:
         sentences.append(f"New data will likely exceed the review budget ({budget.estimate}).")
     if not sentences:
         return ""
-    offers_a_guarantee = tuning.settings.confidence is None and could_be_guaranteed(tuning)
+    offers_a_guarantee = tuning.settings.confidence is None and state.can_guarantee
     return " ".join([*sentences, "Try the guarantee." if offers_a_guarantee else "More labelled rows would help."])

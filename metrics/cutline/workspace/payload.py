@@ -103,7 +103,7 @@ def _goal_part(state: WorkspaceState) -> dict[str, Any]:
         "guarantee": {
             "applies": state.has_constraint,
             "subject": "it" if replace(state.settings, review=None).has_constraint(labels) else "the review goal",
-            "isPossible": data.weights is None,
+            "isPossible": state.can_guarantee,
             "isOn": state.confidence is not None,
             "confidence": percent_text(confidence or DEFAULT_CONFIDENCE),
         },

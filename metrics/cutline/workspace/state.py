@@ -18,6 +18,7 @@ from cutline.rule.thresholds import Thresholds
 from cutline.tuning.current import CurrentTuning
 from cutline.tuning.findings import about_labels
 from cutline.tuning.goals import is_same_goal
+from cutline.tuning.reweighted import obstacle_to_a_guarantee
 from cutline.tuning.shortfalls import could_be_guaranteed
 from cutline.workspace.corrections import old_indices_of, thresholds_mean_the_same
 from cutline.workspace.files import OpenFiles
@@ -89,14 +90,19 @@ class WorkspaceState:
     def has_constraint(self) -> bool:
         return self.settings.has_constraint(self.unlocked_labels)
 
+    @cached_property
+    def can_guarantee(self) -> bool:
+        """Whether these rows can support a guarantee of the goals that the next tuning will get."""
+        return obstacle_to_a_guarantee(self.data, self.settings.valid_goals(self.unlocked_labels)) is None
+
     @property
     def confidence(self) -> float | None:
         """The confidence level at which the next tuning will guarantee its constraints, or None for no guarantee.
 
-        It is None if the user switched the guarantee off, if no goal has a constraint, or if the rows are weighted. A
-        guarantee is computed from numbers of rows, and is not valid for weighted counts.
+        It is None if the user switched the guarantee off, if no goal has a constraint, or if the rows cannot support
+        one.
         """
-        return self.settings.confidence if self.has_constraint and self.data.weights is None else None
+        return self.settings.confidence if self.has_constraint and self.can_guarantee else None
 
     @property
     def tuning_options(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cutline.data.decisions import Decisions
+from cutline.data.scores import TRUNCATED
 from cutline.diagnosis.verdicts import best_f1
 from cutline.errors import InputError
 from cutline.finding import Finding
@@ -31,15 +32,15 @@ from cutline.workspace.unmet_goals import (
 if TYPE_CHECKING:
     from cutline.diagnosis.comparison import Comparison
 
+STILL_TRUE_WITH_LOCKS = ("guarantee-dropped", TRUNCATED)  # the codes of findings that rest on no estimate
 MOST_ROUNDS = 3  # Without its guarantee, a goal is tested in smaller slices too, and may prove to be unmet there.
 
 
 def tune(state: WorkspaceState) -> WorkspaceState:
     """Tune the unlocked labels for their goals, and move the sliders to the result."""
     # These import SciPy, which the first screen should not wait for.
-    from cutline.api.tune import grave_findings
-    from cutline.tuning.request import Locks
-    from cutline.tuning.tune import tune_dataset
+    from cutline.api.tune import tune_as_requested
+    from cutline.tuning.request import Locks, Request
 
     data, settings, sliders = state.data, state.settings, state.sliders
     if sliders.locked.all():
@@ -48,10 +49,11 @@ def tune(state: WorkspaceState) -> WorkspaceState:
     unlocked_goals = filter(None, {settings.review, *map(settings.goal_of, state.unlocked_labels)})
     if data.amounts is not None and not any(parse_goal(goal).cost for goal in unlocked_goals):
         data = data.with_population(replace(data.population, amount=None))  # Only a cost goal accepts amounts.
-    locks, findings = Locks(sliders.rule, np.flatnonzero(sliders.locked).tolist()), grave_findings(data)
-    result = tune_dataset(
-        data, goals, review=settings.review, by=sliders.rule.by, locks=locks, findings=findings, **keywords
-    )
+    # The tuner drops a guarantee that the rows cannot support, and records that it did.
+    keywords["confidence"] = settings.confidence if state.has_constraint else None
+    locks = Locks(sliders.rule, np.flatnonzero(sliders.locked).tolist())
+    request = Request(goals, settings.review, sliders.rule.by, locks=locks, **keywords)
+    result = tune_as_requested(data, request, may_drop_guarantee=True)
     moved = Sliders.of(state.data, result.rule).keeping_locked(sliders)
     return replace(state, sliders=moved, tuned=_without_estimates_for_locks(state, moved, result), best_f1_cuts=None)
 
@@ -78,7 +80,8 @@ def _without_estimates_for_locks(state: WorkspaceState, moved: Sliders, result: 
         records[label] = earlier = state.current_tuning.label_record(label, by_hand)
         if _would_misstate_its_guarantee(earlier, state.tuned, confidence):
             records[label] = replace(by_hand, goal=earlier.goal, review_goal=earlier.review_goal)
-    findings = about_labels(data.names, records, confidence, could_be_guaranteed(result.record))
+    findings = [finding for finding in result.record.findings if finding.code in STILL_TRUE_WITH_LOCKS]
+    findings += about_labels(data.names, records, confidence, could_be_guaranteed(result.record))
     if names := tuple(data.names[label] for label in chosen_here if not records[label].expected):
         message = (
             f"There is no estimate for {listing(names)}, or for all labels together. Tuning kept a threshold that may "
@@ -154,6 +157,8 @@ def compare_models(state: WorkspaceState) -> "Comparison":
     from cutline.diagnosis import compare_models as comparing  # It imports SciPy, which would slow the first screen.
 
     goals, keywords = _tuner_arguments(state)
+    if state.data.weights is not None:  # even a sample's equal weights apply to every model as they are
+        keywords["confidence"] = None
     title = state.study.title
     name = "this model" if state.files.is_demo or title in state.study.rivals else title
     models = {name: state.study.data, **state.study.rivals}

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from cutline.caching import cached_per_object
 from cutline.data.dataset import Dataset
 from cutline.data.slicing import Slicing
+from cutline.data.truncation import SAVE_ALL, truncation_of
 from cutline.rule.record import LabelRecord
 from cutline.tuning.goals import Goal, goals_for
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts
@@ -60,7 +61,9 @@ def unmet_goals(state: WorkspaceState) -> UnmetGoals | None:
     # A way out changes the request. If the user has already changed it, the next step is to tune.
     ways_out = [] if state.request_has_changed else list(_ways_out(state, records, reachable))
     sentence = _sentence(state, records, "be shown to reach" if unchecked else "reach")
-    if not state.request_has_changed and not {way.key for way in ways_out} - {USE_F1}:
+    if _need_unsaved_scores(state, records):
+        sentence += f" The low scores are missing from this file. {SAVE_ALL}"
+    elif not state.request_has_changed and not {way.key for way in ways_out} - {USE_F1}:
         sentence += f" {_why_nothing_is_better(state, records)}"
     listed = list(records.items())[:MOST_LABELS_LISTED]
     labels = [
@@ -94,6 +97,13 @@ def reachable_goals(state: WorkspaceState) -> dict[int, "Reachable"]:
         if record and record.goal and record.status == "unmet" and (slices := _slices(record, "flag"))
     )
     return _reachable_goals(state.data, state.sliders.rule.by, unmet)
+
+
+def _need_unsaved_scores(state: WorkspaceState, records: dict[int, LabelRecord]) -> bool:
+    """Return whether some unmet label already flags, or sends to review, every score that was saved."""
+    labels = [label for label in truncation_of(state.data).labels.tolist() if label in records]
+    lowest_cuts = state.sliders.cuts[:, :, labels].min(axis=(0, 1))
+    return bool((lowest_cuts < truncation_of(state.data).lowest[labels]).any())
 
 
 def _cannot_be_checked(measured: MetricsAtCuts, records: dict[int, LabelRecord]) -> set[int]:

@@ -4,7 +4,6 @@
 import { atItsLevel, FLAG, metricValue, REVIEW, ratio } from "./metrics.js";
 
 export const FLAG_EVERYTHING = -1; // the threshold that even a probability of 0 exceeds
-export const SILENT_LABELS = 4; // the index, among `LiveState.terms`, of the number of labels that flag nothing
 
 /**
  * Return the index of the stop that is nearest to `value`. The stops are sorted.
@@ -179,14 +178,16 @@ export class LiveState {
 
   /**
    * Return a label's terms in the sums over labels: TP, FP, the cost, 1 if it counts in a macro average, 1 if it
-   * counts there but flags nothing, and then the value of each measure.
+   * counts there but flags nothing, 1 if it counts there and flags every row, and then the value of each measure.
    * @param {Counts} counts
    * @param {Totals} totals
    */
   terms(counts, totals) {
     const inAverage = Number(!this.data.skipsAbsentLabels || totals.positives + counts.tp + counts.fp > 0);
     const values = this.data.measures.map((measure) => inAverage * metricValue(measure, counts, totals));
-    return [counts.tp, counts.fp, counts.cost, inAverage, counts.tp + counts.fp ? 0 : inAverage, ...values];
+    const flagged = counts.tp + counts.fp;
+    const flagsAll = flagged >= totals.positives + totals.negatives;
+    return [counts.tp, counts.fp, counts.cost, inAverage, flagged ? 0 : inAverage, flagsAll ? inAverage : 0, ...values];
   }
 
   /**
@@ -222,7 +223,7 @@ export class LiveState {
   overallValue(tile, sumsByLevel, side) {
     const measure = this.data.measures[tile.measure];
     return atItsLevel(measure, (level) => {
-      const [tp, fp, cost, labels, , ...values] = sumsByLevel[level];
+      const [tp, fp, cost, labels, , , ...values] = sumsByLevel[level];
       if (tile.mean === "micro") return metricValue(measure, { tp, fp, cost }, this.data.sides[side].totals);
       return ratio(values[tile.measure], tile.mean === "macro" ? labels : 1);
     });

@@ -4,8 +4,26 @@
 
 import { find, findAll, setText } from "./elements.js";
 import { countText, FORMATS } from "./formats.js";
-import { SILENT_LABELS } from "./live.js";
-import { FLAG } from "./metrics.js";
+import { FLAG, REVIEW } from "./metrics.js";
+
+/**
+ * The metrics that a label can lack: the index among `LiveState.terms` that counts such labels, and words for them.
+ * @type {Record<string, { term: number, what: string, zero: string } | undefined>}
+ */
+const LACKING = {
+  precision: { term: 4, what: "nothing", zero: "a precision of 0" },
+  npv: { term: 5, what: "every row", zero: "an NPV of 0" },
+};
+
+/**
+ * Return how many labels have no value of a metric.
+ * @param {string} formula
+ * @param {number[]} sums
+ */
+function labelsWithout(formula, sums) {
+  const lacking = LACKING[formula];
+  return lacking ? Math.round(sums[lacking.term]) : 0;
+}
 
 export class Tiles {
   /** @param {Board} board */
@@ -44,32 +62,35 @@ export class Tiles {
     for (const [index, tile] of tiles.entries()) {
       const element = this.elements[index];
       const [, valueElement, testElement] = element.children;
-      const { format, formula } = measures[tile.measure];
+      const { format, formula, over } = measures[tile.measure];
       // A metric that counts rows across labels comes from the server, so it is stale until the release.
       const [value, testValue] = tile.counted ?? sumsBySide.map((sums, side) => live.overallValue(tile, sums, side));
       element.classList.toggle("stale", Boolean(tile.counted) && live.hasMoved);
-      const silentLabels = Math.round(sumsBySide[0][FLAG][SILENT_LABELS]);
-      const isPrecision = formula === "precision";
-      const isUndefined = isPrecision && silentLabels === live.data.labels;
-      setText(valueElement, unsupported.includes(formula) || isUndefined ? "–" : FORMATS[format](value));
-      setText(testElement, testValue === undefined ? "" : `Test file: ${FORMATS[format](testValue)}`);
+      /** @type {(side: number, shown: number) => string} */
+      const text = (side, shown) =>
+        labelsWithout(formula, sumsBySide[side][over === "review" ? REVIEW : FLAG]) === live.data.labels
+          ? "–"
+          : FORMATS[format](shown);
+      setText(valueElement, unsupported.includes(formula) ? "–" : text(0, value));
+      setText(testElement, testValue === undefined ? "" : `Test file: ${text(1, testValue)}`);
     }
-    setText(find(this.root, ".measured .caption"), this.caption(Math.round(sumsBySide[0][FLAG][SILENT_LABELS])));
+    setText(find(this.root, ".measured .caption"), this.caption(sumsBySide[0][FLAG]));
   }
 
   /**
-   * Say what the average means, or else that labels which flag nothing pull the macro precision down.
-   * @param {number} silentLabels
+   * Say what the average means, or else that labels with no precision or no NPV pull its macro average down.
+   * @param {number[]} sums
    */
-  caption(silentLabels) {
+  caption(sums) {
     const { tiles, measures, average, labels } = this.board.live.data;
     if (labels === 1) return "";
-    const hasMacroPrecision = tiles.some(
-      ({ mean, measure }) => mean === "macro" && measures[measure].formula === "precision",
-    );
-    if (hasMacroPrecision && silentLabels && silentLabels < labels) {
-      const subject = silentLabels === 1 ? "One label flags" : `${countText(silentLabels)} labels flag`;
-      return `${subject} nothing, which counts as a precision of 0.`;
+    for (const { mean, measure } of tiles) {
+      const { formula } = measures[measure];
+      const [lacking, count] = [LACKING[formula], labelsWithout(formula, sums)];
+      if (mean === "macro" && lacking && count && count < labels) {
+        const subject = count === 1 ? "One label flags" : `${countText(count)} labels flag`;
+        return `${subject} ${lacking.what}, which counts as ${lacking.zero}.`;
+      }
     }
     return average.help[average.shown];
   }
