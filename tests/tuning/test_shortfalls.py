@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import cutline
+from cutline.render.tuning import tuned_label_table
 from cutline.rule.expected import Expected, ExpectedMetrics
 from cutline.rule.record import LabelRecord, Record, UnmetPlace
 from cutline.tuning.findings import about_labels
@@ -95,6 +96,8 @@ def test_every_surface_names_the_same_labels_also_after_a_move():
     }
     assert set(finding["labels"]) == short and len(short) > 1
     assert likely_misses(cutline.evaluate(predictions(), chosen).to_dict()["findings"]) == [finding]
+
+    assert {row[0] for row in tuned_label_table(chosen).text_rows() if row[-1] == "likely to miss"} == short
 
     workspace = cutline.show(predictions(), chosen)._workspace
     assert {row["name"] for row in workspace.payload()["rows"] if row["shortfall"]} == short

@@ -25,16 +25,18 @@ from cutline.tuning.goals import DEFAULT_GOAL, leading_goal, recorded_goals
 from cutline.tuning.headline import GoalEstimates
 from cutline.tuning.like import Moves
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts
+from cutline.tuning.shortfalls import LIKELY_TO_MISS, label_shortfall
 from cutline.tuning.undefined import estimate_of, had_no_value_when_tuned, has_no_value, why_no_value
 
 METRICS_PER_LABEL = 3  # if the goals have fewer metrics than this, precision and recall are shown too
 MOST_SLICES = 15
-# Maps a status as stored in JSON to the words that tables show.
+# Maps a status as stored in JSON, or the code of a finding that replaces it, to the words that tables show.
 STATUS_WORDS = {
     "fixed": "not tuned",
     "borrowed": "few positives, pooled",
     "few-positives": "few positives",
     "unmet": "goal unmet",
+    LIKELY_TO_MISS: "likely to miss",
 }
 
 
@@ -146,7 +148,8 @@ def _unmet_sentence(chosen: Thresholds, estimates: GoalEstimates) -> str:
         effect = f", so they {why_no_value(does, unmet)}" if does else ""
         return f"{'Neither label' if tuned == 2 else f'None of the {tuned:,} labels'} meets the goal {goal}{effect}."
     others = f", and the other {'one' if unmet == 1 else f'{unmet:,}'} {why_no_value(does, unmet)}" if does else ""
-    return f"{met:,} of {tuned:,} labels {'meets' if met == 1 else 'meet'} the goal {goal}{others}."
+    where = "" if chosen.record.settings.confidence else " on the tuning rows"
+    return f"{met:,} of {tuned:,} labels {'meets' if met == 1 else 'meet'} the goal {goal}{where}{others}."
 
 
 def _scope(chosen: Thresholds, estimates: GoalEstimates) -> str:
@@ -201,7 +204,9 @@ def tuned_label_table(chosen: Thresholds) -> ResultTable:
     columns.append(TableColumn("about as good", [" to ".join(map(rough_text, label.band or ())) for label in labels]))
     for metric in _metrics_to_show(chosen):
         columns.append(TableColumn(f"expected {metric.title}", _estimate_texts(metric, labels)))
-    statuses = [label.status for label in labels]
+    statuses = [
+        LIKELY_TO_MISS if label.status != "unmet" and label_shortfall(label) else label.status for label in labels
+    ]
     columns.append(TableColumn("result", statuses, lambda status: STATUS_WORDS.get(status, status)))
     return ResultTable(columns, "tuned")
 
