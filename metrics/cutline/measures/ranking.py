@@ -58,13 +58,14 @@ class SortedScores:
         return -np.diff(self.weight_from(np.arange(len(self.values) + 1)))
 
     @property
-    def mean_weight(self) -> float:
-        """The mean weight of a row.
+    def has_weights(self) -> bool:
+        """Whether rows have their own weights. In a summary, `mass` holds integer numbers of rows instead."""
+        return self.mass is not None and self.mass.dtype.kind == "f" and len(self.values) > 0
 
-        In a summary, `mass` holds integer numbers of rows rather than weights, so every row weighs `factor`.
-        """
-        has_weights = self.mass is not None and self.mass.dtype.kind == "f" and len(self.values) > 0
-        return float(self.weight_from(0)) / len(self.values) if has_weights else self.factor
+    @property
+    def mean_weight(self) -> float:
+        """The mean weight of a row. Without weights of their own, all rows weigh `factor`."""
+        return float(self.weight_from(0)) / len(self.values) if self.has_weights else self.factor
 
     def above(self, cuts: Array) -> Array:
         """Return the weight of the scores that are strictly above each cut."""

@@ -7,8 +7,9 @@ observed counts with smooth ones:
 2. A logistic regression gives the probability that a row in the bin is positive, from the bin's score and rank.
 3. The labels' coefficients share a Gaussian prior, which is itself fitted to all labels (empirical Bayes, with
    Laplace's approximation). A rare label is thus pooled with the others, while a common one relies on its own rows.
-4. The cut goes where flagging one more row neither adds to the objective nor takes from it.
-5. If the observed counts clearly contradict that cut, it moves to the nearest cut that is consistent with them.
+4. A label whose rows contradict that smooth curve moves to that of `piecewise_model`, which can have any shape.
+5. The cut goes where flagging one more row neither adds to the objective nor takes from it.
+6. If the observed counts clearly contradict that cut, it moves to the nearest cut that is consistent with them.
 
 docs/tuning.md has the equations and the measurements.
 """
@@ -24,6 +25,8 @@ from cutline.measures.metrics import Formula
 from cutline.measures.ranking import Ranking
 from cutline.parallel import parallel_map
 from cutline.rule.scale import logit, sigmoid
+from cutline.stats.sample_size import design_effect
+from cutline.tuning import piecewise_model
 from cutline.tuning.bins import ScoreBins, at_steps, cumulative, nearest_among, slopes
 
 BINS = 180  # with so many, a label with up to 90 positives has one bin for each
@@ -79,7 +82,9 @@ class PooledModel:
             np.ascontiguousarray(part.T) for part in (bins.centres, bins.positives, bins.sizes)
         )
         features, label_features = _features(centres, positives, sizes)
-        return cls(bins, _fit(features, label_features, positives, sizes).T, features[..., 1].T)
+        log_odds = _fit(features, label_features, positives, sizes)
+        log_odds = piecewise_model.mixed_in(log_odds, positives, sizes, _design_effects(ranking))
+        return cls(bins, log_odds.T, features[..., 1].T)
 
     @cached_property
     def expected(self) -> Counts:
@@ -121,6 +126,16 @@ class PooledModel:
         under = np.maximum(target - self.log_odds[below], LEAST_GAP)
         share = (over / (over + under)).clip(CLEAR_OF_CENTRES, 1 - CLEAR_OF_CENTRES)
         return self.bins.ranking.scale.from_log_odds(centres[above] + share * (centres[below] - centres[above]))
+
+
+def _design_effects(ranking: Ranking) -> Array:
+    """Return each label's design effect from uneven weights: the larger of its positives' and its negatives'."""
+    effects = np.ones(len(ranking))
+    for side in (ranking.positives, ranking.negatives):
+        if side.mass is not None:
+            runs = (side[label] for label in range(len(ranking)))
+            effects = np.maximum(effects, [design_effect(run.weights) if run.has_weights else 1 for run in runs])
+    return effects
 
 
 def _features(centres: Array, positives: Array, sizes: Array) -> tuple[Array, Array]:
