@@ -3,7 +3,8 @@
 1. What is asked: `goals`, `request`, and `like` for tuning again like an earlier file.
 2. The search, which `procedure` runs on `ranked_rows`:
    - `search` finds one cut for each label, from the observed counts or from `pooled_model`, a smooth model of them.
-     `bins` groups the scores for that model, and defines the words *step*, *objective* and *slopes*.
+     `piecewise_model` serves a label that contradicts that model.
+     `bins` groups the scores for both, and defines the words *step*, *objective* and *slopes*.
    - `constraints` moves a cut until it meets its constraints, and `guarantees` makes them hold on new rows.
    - `shared_threshold` finds one cut for all labels.
    - `slices` and `slice_model` find a cut for each slice, and `review` a lower cut for review.
