@@ -28,7 +28,8 @@ from cutline.rule.scale import Scale
 ZERO = 1e-13  # a lower probability stands for 0; a summary puts all logits under -30 in one bin
 USUAL_CUT_OFFS = (1e-4, 0.99)  # a gap that ends outside these probabilities comes from saturation
 CLEAR_CUT_OFF = 0.3  # a gap from 0 up to this probability needs no sharp edge as further evidence
-FEWEST_SCORES = 20  # the fewest distinct saved scores that can show a gap; fewer may be grades or votes
+FEWEST_SCORES = 16  # the fewest distinct saved scores that can show a gap; fewer may be grades or votes
+MANY_SCORES = 1000  # with so many, a sharp edge is evidence enough, even if it is not at a round number
 MISSING_FROM_A_GAP = 16  # if so many scores lie as close above a gap as it is wide, it is empty by a chance of 2**-16
 MISSING_STEPS = 4  # the same for rounded scores, counted in steps of the rounding
 EDGE_SCORES = 2000  # the most scores of each label and class that are looked at, from the lowest up
@@ -181,20 +182,31 @@ def _follows_a_cut_off(scale: Scale, scores: Array, start: float | None = None) 
     is_rounded = np.allclose(steps, steps[0], rtol=0.01, atol=0)
     if (abs(values - lowest) < gap).sum() < (MISSING_STEPS + 1 if is_rounded else MISSING_FROM_A_GAP):
         return False
-    return bool(start is None and not is_raw and lowest >= CLEAR_CUT_OFF) or _has_a_sharp_edge(scale, scores)
+    if start is None and not is_raw and lowest >= CLEAR_CUT_OFF:
+        return True
+    return _has_a_sharp_edge(scale, scores) and (len(values) >= MANY_SCORES or _begins_at_a_round_number(values))
 
 
 def _has_a_sharp_edge(scale: Scale, scores: Array) -> bool:
     """Return whether the ascending `scores` begin abruptly. Weighted votes, for example, thin out toward their gap.
 
-    The lowest tenth must lie about as closely together as the next tenth, allowing for chance.
+    The lowest scores must lie about as closely together as the next ones, allowing for chance.
     """
-    tenth = max(len(scores) // 10, 5)
-    first, second, third = scale.to_log_odds(scores[[0, tenth, 2 * tenth]])
-    if third == second:  # the scores are tied, so compare their distinct values
+    few = min(max(len(scores) // 10, 5), 20)
+    first, second, last = scale.to_log_odds(scores[[0, few, 3 * few]])
+    if last == second:  # the scores are tied, so compare their distinct values
         levels = distinct(scores)
         return len(levels) < len(scores) and _has_a_sharp_edge(scale, levels)
-    return bool(second - first <= (2 + 3 / np.sqrt(tenth)) * (third - second))
+    return bool(second - first <= (1.5 + 4 / np.sqrt(few)) * (last - second) / 2)
+
+
+def _begins_at_a_round_number(values: Array) -> bool:
+    """Return whether the ascending distinct `values` begin just above a number that a person would choose, as 0.05."""
+    if values[0] <= 0:
+        return False
+    unit = 10 ** np.floor(np.log10(values[0])) / 2
+    usual_step = np.median(np.diff(values[:FEWEST_SCORES]))
+    return bool((values[0] + unit * 1e-6) % unit <= 6 * usual_step)
 
 
 def _under_by(scale: Scale, scores: Array, margin: float) -> Array:

@@ -1,8 +1,8 @@
 """How many more labelled rows it would take to guarantee constraints that so far hold only on the tuning rows.
 
 The counts at each cut are projected onto a larger sample that includes these rows, and the guarantee's own tests are
-run on the projection. The best cut of a sample usually looks better than it is, so the new rows are expected to do a
-little worse than these.
+run on the projection. The best cut of a sample usually looks better than it is, so the new rows are expected to do
+worse than these. The allowance is set by simulation, so that the number is enough at least about half of the time.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,8 @@ from cutline.tuning import guarantees
 from cutline.tuning.goals import Constraint
 
 MOST_GROWTH = 1e6  # no answer asks for more than this many times the present rows
-CAUTION = 0.75  # new rows are expected to do this many standard errors worse, if the best cut may owe much to luck
+CAUTION = 2.0  # new rows are expected to do this many standard errors worse than these,
+MOST_OF_THE_MARGIN = 0.45  # but to lose at most this share of the margin by which these meet the constraint
 MOST_STEPS = 150  # of the candidate cuts, about this many are projected
 PRECISE_ENOUGH = 1.0005  # the search ends when the growth is known to within this factor
 
@@ -29,19 +30,11 @@ class Evidence(NamedTuple):
     design_effect: float
 
 
-def growth_needed(
-    evidence: Sequence[Evidence], confidence: float, negative_factor: float, caution: float = CAUTION
-) -> float | None:
-    """Return by what factor the rows must grow until one cut guarantees every constraint, or None if none would.
-
-    With a `caution` of 0, new rows are expected to do exactly as well as these.
-    """
-    constraints = [part.constraint for part in evidence]
-    if not any(map(guarantees.moves_both_ways, constraints)) and len({c.asks_for_flags for c in constraints}) == 1:
-        caution = 0.0  # the best cut is then the highest or the lowest, whatever the rows say
-    steps = _thinned(evidence)
+def growth_needed(evidence: Sequence[Evidence], confidence: float, negative_factor: float) -> float | None:
+    """Return by what factor the rows must grow until one cut guarantees every constraint, or None if none would."""
+    steps, luck = _thinned(evidence), share_of_luck(evidence)
     evidence = [part._replace(counts=part.counts[steps]) for part in evidence]
-    new_rows = [_expected_of_new_rows(part, caution) for part in evidence]
+    new_rows = [_expected_of_new_rows(part, negative_factor, luck) for part in evidence]
 
     def is_enough(growth: float) -> bool:
         passed = np.ones(len(steps), bool)
@@ -60,6 +53,18 @@ def growth_needed(
     return float(high)
 
 
+def share_of_luck(evidence: Sequence[Evidence]) -> float:
+    """Return how much of the caution applies, from 0 to 1. It depends on how freely the best cut is chosen.
+
+    The peak of a precision may lie anywhere. Opposing constraints leave a narrow range. For recall alone, the best cut
+    is always the lowest.
+    """
+    constraints = [part.constraint for part in evidence]
+    if len({constraint.asks_for_flags for constraint in constraints}) > 1:
+        return 0.5
+    return float(any(map(guarantees.moves_both_ways, constraints)))
+
+
 def _thinned(evidence: Sequence[Evidence]) -> Array:
     """Return the ascending indices of the cuts to project. They are densest at the ends, where few trials decide."""
     count = len(evidence[0].counts.tp)
@@ -70,14 +75,16 @@ def _thinned(evidence: Sequence[Evidence]) -> Array:
     return np.unique(np.concatenate([from_an_end, count - 1 - from_an_end, evenly]))
 
 
-def _expected_of_new_rows(evidence: Evidence, caution: float) -> Counts:
-    """Return the counts to expect of as many rows again. `caution` turns some of the successes into failures."""
+def _expected_of_new_rows(evidence: Evidence, negative_factor: float, luck: float) -> Counts:
+    """Return the counts to expect of as many rows again, in which some of the successes have become failures."""
     constraint, counts, effect = evidence
-    if not caution:
+    if not luck:
         return counts
     successes, trials, _ = constraint.successes(counts)
-    cautious_share = wilson(successes / effect, trials / effect, caution)[0]
-    lost = np.maximum(ratio(successes, trials) - cautious_share, 0) * trials
+    share = ratio(successes, trials)
+    margin = share - guarantees.required_share(constraint, negative_factor)
+    lower_bound = wilson(successes / effect, trials / effect, CAUTION)[0]
+    lost = luck * trials * np.minimum(share - lower_bound, MOST_OF_THE_MARGIN * margin).clip(0)
     tp, fp, fn, tn = counts
     return {
         "precision": Counts(tp - lost, fp + lost, fn, tn),

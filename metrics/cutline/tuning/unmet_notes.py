@@ -11,9 +11,7 @@ from cutline.phrases import counted
 from cutline.tuning import guarantees
 from cutline.tuning.constraints import ConstrainedCuts, last_argmax, needs_positives
 from cutline.tuning.goals import Constraint, Goal
-from cutline.tuning.rows_needed import Evidence, growth_needed
-
-NO_ROWS_WOULD_DO = "No number of rows like these would guarantee it."
+from cutline.tuning.rows_needed import Evidence, growth_needed, share_of_luck
 
 
 def explain_unmet(steps: ConstrainedCuts, uses_fallback: bool = True) -> str:
@@ -101,16 +99,13 @@ def _rows_needed(steps: ConstrainedCuts) -> str:
     if not steps.label.positives.total and (most := max(fewest[each] * needs_positives(each) for each in fewest)):
         return f"A guarantee takes at least {counted(math.ceil(most), 'positive')}."
     if not np.all([constraint.holds(steps.counts(constraint)) for constraint in constraints], axis=0).any():
-        return NO_ROWS_WOULD_DO
+        return "It does not hold even on these rows, so no number of rows like them would guarantee it."
     evidence = [Evidence(each, steps.raw_counts(each), steps.design_effects[each]) for each in constraints]
-    if growth := growth_needed(evidence, confidence, factor):
-        return f"A guarantee would take about {_more_rows(steps, growth)}."
-    if growth := growth_needed(evidence, confidence, factor, caution=0):
-        return (
-            "It holds on these rows so narrowly that it may be luck. A guarantee would take "
-            f"{_more_rows(steps, growth)} if they do as well, and may be out of reach."
-        )
-    return NO_ROWS_WOULD_DO
+    growth = growth_needed(evidence, confidence, factor)
+    if growth is None:
+        return "It only just holds on these rows, so no number of rows like them would guarantee it."
+    doubt = " If these rows meet it only by luck, no number will be enough." if share_of_luck(evidence) else ""
+    return f"A guarantee would take about {_more_rows(steps, growth)}.{doubt}"
 
 
 def _more_rows(steps: ConstrainedCuts, growth: float) -> str:
