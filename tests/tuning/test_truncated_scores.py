@@ -95,8 +95,23 @@ def test_the_best_reachable_recall_is_that_of_the_saved_scores():
     assert found.goal.text == f"recall>={int(100 * (FULL[TRUTH[:, 0], 0] > 0.5).mean())}%"
 
 
-def test_a_fixed_threshold_stays_where_it_is():
-    assert cutline.tune(predictions(), {"a": "fixed:0.2", "b": "recall>=1"}).thresholds == {"a": 0.2, "b": 0.5}
+def test_a_fixed_threshold_stays_where_it_is_with_a_warning():
+    chosen = cutline.tune(predictions(), {"a": "fixed:0.2", "b": "recall>=1"})
+    assert chosen.thresholds == {"a": 0.2, "b": 0.5}
+    findings = cutline.evaluate(predictions(), chosen).findings
+    assert [finding.labels for finding in findings if finding.code == "truncated-scores"] == [(), ("a",)]
+
+
+def test_spans_whose_low_scores_were_dropped_have_a_floor(tmp_path):
+    span = {"start": 0, "end": 4, "label": "PER"}
+    rows = [
+        {"text": "Anna ran", "gold": [span] * is_true, "predicted": [span | {"score": score}] * (score > 0.5)}
+        for score, is_true in zip(FULL[:, 0].tolist(), TRUTH[:, 0].tolist(), strict=True)
+    ]
+    (tmp_path / "spans.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    chosen = cutline.tune(cutline.load(tmp_path / "spans.jsonl"), "recall>=0.95")
+    assert chosen.thresholds == {"PER": 0.5}
+    assert "Save all scores" in chosen.unmet["PER"]
 
 
 def test_each_label_may_have_its_own_cut_off():
@@ -127,7 +142,7 @@ def test_scores_without_truth_have_a_floor():
     ],
 )
 def test_the_floor_flags_every_saved_score_and_little_else(scores, kind, cut_off):
-    chosen = cutline.tune(predictions(scores, kind=kind), "flagged<=100%")
+    chosen = cutline.tune(predictions(scores, kind=kind), "recall>=0.999", confidence=0.9)
     assert chosen.thresholds == pytest.approx({"a": cut_off, "b": cut_off}, rel=0.02)
     assert (chosen.apply(scores) == (scores > scores.min())).all()
 

@@ -71,7 +71,7 @@ def truncation_findings(dataset: Dataset) -> Iterator[Finding]:
     truncation = truncation_of(dataset)
     if not len(truncation.labels) or _is_known_to_be_truncated(dataset):
         return
-    lowest = score_text(dataset.scale, truncation.lowest[truncation.labels].min())
+    lowest = rough_text(float(dataset.scale.thresholds(truncation.lowest[truncation.labels].min())))
     if dataset.has_spans:
         sign = f"No span scores under {lowest}, so lower ones seem to have been dropped."
     else:
@@ -92,16 +92,16 @@ def thresholds_below_saved_scores(decisions: Decisions) -> Iterator[Finding]:
         names = tuple(dataset.names[label] for label in labels)
         others = f" The same goes for {listing(names[1:], 4)}." if len(names) > 1 else ""
         message = (
-            f"A threshold of {quoted(names[0])} lies beyond the last saved score, "
-            f"{score_text(dataset.scale, truncation.lowest[labels[0]])}.{others} On the model's full scores, it may "
-            f"flag other rows than it does here. {SAVE_ALL}"
+            f"A threshold of {quoted(names[0])} lies {unsaved_range(dataset.scale, truncation.lowest[labels[0]])}, "
+            f"where no scores were saved.{others} On the model's full scores, "
+            f"it may flag other rows than it does here. {SAVE_ALL}"
         )
         yield Finding(TRUNCATED, message, names, "warning", "A threshold lies where no scores were saved")
 
 
-def score_text(scale: Scale, score: float) -> str:
-    """Write a ranked score or a cut, roughly, in the units of a threshold."""
-    return rough_text(float(scale.thresholds(score)))
+def unsaved_range(scale: Scale, end: float) -> str:
+    """Write where the scores are missing, as in "under 0.5". `end` is the lowest saved score, or the floor."""
+    return f"{'over' if scale.lower_is_positive else 'under'} {rough_text(float(scale.thresholds(end)))}"
 
 
 def _is_known_to_be_truncated(dataset: Dataset) -> bool:

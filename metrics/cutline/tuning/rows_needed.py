@@ -17,7 +17,9 @@ from cutline.tuning.goals import Constraint
 
 MOST_GROWTH = 1e6  # no answer asks for more than this many times the present rows
 CAUTION = 2.0  # new rows are expected to do this many standard errors worse than these,
-MOST_OF_THE_MARGIN = 0.45  # but to lose at most this share of the margin by which these meet the constraint
+# but to lose at most this share of the margin by which these meet the constraint. The first is for a bound of 0, and
+# the second for a bound of 1. A few lucky rows clear a low bound by a wide margin.
+MOST_OF_THE_MARGIN = (0.8, 0.4)
 MOST_STEPS = 150  # of the candidate cuts, about this many are projected
 PRECISE_ENOUGH = 1.0005  # the search ends when the growth is known to within this factor
 
@@ -81,10 +83,10 @@ def _expected_of_new_rows(evidence: Evidence, negative_factor: float, luck: floa
     if not luck:
         return counts
     successes, trials, _ = constraint.successes(counts)
-    share = ratio(successes, trials)
-    margin = share - guarantees.required_share(constraint, negative_factor)
+    share, required = ratio(successes, trials), guarantees.required_share(constraint, negative_factor)
+    most_lost = (share - required) * np.interp(required, (0, 1), MOST_OF_THE_MARGIN)
     lower_bound = wilson(successes / effect, trials / effect, CAUTION)[0]
-    lost = luck * trials * np.minimum(share - lower_bound, MOST_OF_THE_MARGIN * margin).clip(0)
+    lost = luck * trials * np.minimum(share - lower_bound, most_lost).clip(0)
     tp, fp, fn, tn = counts
     return {
         "precision": Counts(tp - lost, fp + lost, fn, tn),

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import scipy
 
-from cutline.data.truncation import SAVE_ALL, score_text
+from cutline.data.truncation import SAVE_ALL, unsaved_range
 from cutline.phrases import counted
 from cutline.tuning import guarantees
 from cutline.tuning.constraints import ConstrainedCuts, last_argmax, needs_positives
@@ -83,8 +83,8 @@ def _about_the_floor(steps: ConstrainedCuts) -> str:
     if steps.floor == -math.inf or not lacks_flags or not (missed := steps.label.counts(steps.floor)).fn:
         return ""
     return (
-        f"The scores beyond {score_text(steps.label.scale, steps.floor)} were not saved, and no threshold above that "
-        f"finds the last {max(1 - float(missed.recall), 0.01):.0%} of the positives. {SAVE_ALL}"
+        f"The scores {unsaved_range(steps.label.scale, steps.floor)} were not saved, which hides "
+        f"{max(1 - float(missed.recall), 0.01):.0%} of the positives. {SAVE_ALL}"
     )
 
 
