@@ -75,6 +75,14 @@ def test_a_check_leaves_a_label_with_no_truth_out_of_the_mean_recall():
     assert re.search(f"mean recall is {recall:.3f} for 3 labels .*1 label has no truth", result.metrics.goal.message)
 
 
+@pytest.mark.parametrize(
+    ("condition", "is_explained"), [("macro-precision>=0.8", True), ("joy:ppv>=0.5", True), ("recall>=0.99", False)]
+)
+def test_a_failed_condition_says_that_no_precision_counts_as_zero(chosen, condition, is_explained):
+    result = cutline.check(PREDICTIONS, chosen, require=[condition])
+    assert not result.passed and ("a condition counts it as 0" in result._repr_html_()) == is_explained
+
+
 def test_a_comparison_averages_the_precision_of_the_labels_that_flag_something():
     truth = TRUTH.copy()
     truth[:, 2:] = 0

@@ -9,8 +9,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from cutline.diagnosis.label_metrics import LabelMetrics
+from cutline.errors import InputError
 from cutline.finding import Finding
-from cutline.measures.metrics import F1, MAIN_KEYS
+from cutline.measures.grammar import parse_clauses
+from cutline.measures.metrics import F1, MAIN_KEYS, NPV, PRECISION
 from cutline.messages import Message, Option
 from cutline.monitoring.budgets import REVIEW_QUEUE
 from cutline.monitoring.conditions import ConditionResult
@@ -21,6 +23,7 @@ from cutline.phrases import counted, estimate_text, heading, listing, quoted
 from cutline.render.blocks import Block, Findings, Paragraph, ResultTable, TableColumn
 from cutline.render.evaluation import review_sentence
 from cutline.rule.expected import ExpectedMetrics
+from cutline.tuning.undefined import why_no_value
 
 MAX_LABELS = 15
 MAX_PERIODS = 31
@@ -84,8 +87,21 @@ def requirement_blocks(result: CheckResult) -> Iterator[Block]:
     listed.sort(key=lambda constraint: (constraint.passed, constraint.value is not None))
     rows += [_constraint_row(constraint, result.drift) for constraint in listed]
     yield ResultTable.from_rows(["condition", "value", "result"], rows)
+    yield Paragraph(" ".join(_notes_on_zeros(result.conditions)), "aside")
     if unlisted := len(result.constraints) - len(listed):
         yield Paragraph(f"Constraints in single slices that hold, or miss only by chance: {unlisted:,}.", "aside")
+
+
+def _notes_on_zeros(conditions: Sequence[ConditionResult]) -> list[str]:
+    """Say that a label with no precision or NPV counts as 0, if that may be why a condition on one failed."""
+    notes = []
+    for result in (result for result in conditions if not result.passed):
+        clause = parse_clauses(result.condition, InputError, lambda name: True)[-1]
+        may_hold_a_zero = result.value == 0 or clause.average in ("macro", "weighted")
+        if clause.metric and clause.metric.key in (PRECISION.key, NPV.key) and may_hold_a_zero:
+            metric = clause.metric
+            notes.append(f"A label that {why_no_value(metric)} has no {metric.title}, and a condition counts it as 0.")
+    return list(dict.fromkeys(notes))
 
 
 def _condition_row(result: ConditionResult) -> tuple[str, float | None, str]:
