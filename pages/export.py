@@ -6,7 +6,7 @@ import streamlit as st
 
 from cutline.data.decisions import Decisions
 from cutline.data.slicing import Slicing
-from cutline.diagnosis.evaluation import Evaluation
+from cutline.diagnosis.evaluation import Evaluation, with_blanks_for_no_value
 from cutline.render.evaluation import paper_table
 from cutline.render.report import report_page
 from cutline.render.table_files import WRITERS
@@ -37,7 +37,7 @@ def show_table_downloads() -> None:
     show_text("Tables", "title")
     show_text("Each label's threshold, counts and metrics on these rows, as a CSV file for a spreadsheet.")
     download_csv(
-        lambda: workspace.evaluation().per_label_for_people(),
+        lambda: with_blanks_for_no_value(workspace.evaluation()),
         "labels",
         "labels",
         "Download the per-label table",

@@ -48,7 +48,7 @@ def test_python_the_command_and_the_page_name_the_label_without_truth(chosen, cl
     chosen.save("thresholds.json")
     sample.to_csv("todo.csv", index=False)
     printed = " ".join(cli("check", "todo.csv", "--thresholds", "thresholds.json").out.split())
-    assert "anger: recall>=0.5 - not checked" in printed and "anger unknown unknown unknown" in printed
+    assert "anger: recall>=0.5 - not checked" in printed and "anger - - -" in printed
 
     thresholds_file = ("thresholds.json", (folder / "thresholds.json").read_bytes(), "application/json")
     app = upload(go_to(start(), "watch"), csv_upload("live.csv", live()), thresholds_file)

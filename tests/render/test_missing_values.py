@@ -9,6 +9,7 @@ import pytest
 from sklearn.metrics import precision_score, recall_score
 
 import cutline
+from cutline.diagnosis.evaluation import with_blanks_for_no_value
 from cutline.render.comparison import models_note, models_table
 from cutline.render.evaluation import averages_note
 from cutline.render.tuning import baseline_table, headline, tuned_label_table
@@ -64,7 +65,7 @@ def test_an_evaluation_keeps_the_macro_precision_of_scikit_learn_and_says_what_c
     assert f"mean precision is {each[:2].mean():.3f} for 2 labels" in document["goal"]["message"]
     assert "2 labels that flag nothing count as 0" in averages_note(evaluation)
     assert evaluation.per_label.precision.tolist() == pytest.approx(each)
-    assert evaluation.per_label_for_people().precision.isna().tolist() == [False, False, True, True]
+    assert with_blanks_for_no_value(evaluation).precision.isna().tolist() == [False, False, True, True]
 
 
 def test_a_check_leaves_a_label_with_no_truth_out_of_the_mean_recall():

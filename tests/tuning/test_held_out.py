@@ -1,4 +1,4 @@
-"""Held-out estimates and guarantees against known truth. `python -m benchmarks guarantees` runs longer versions."""
+"""Held-out estimates and guarantees against known truth. `test_simulation.py` combines the options."""
 
 import numpy as np
 import pytest
@@ -14,7 +14,7 @@ from made import multilabel
 
 
 def simulated(seed, rows, labels, prevalence, separation, group=1):
-    """Return normal scores and their truth. Rows of chosen group share their truth and 70% of their noise."""
+    """Return normal scores and their truth. Rows of a group share their truth and 70% of their noise."""
     rng = np.random.default_rng(seed)
     truth = np.repeat(rng.random((rows // group, labels)) < prevalence, group, axis=0)
     shared = np.repeat(rng.normal(size=(rows // group, labels)), group, axis=0)
@@ -125,3 +125,58 @@ def test_the_estimate_for_a_comparison_equals_that_of_tune(goal, confidence):
     value = tuning.held_out.outcome.over_labels(goals[0], goals[0].main_metric, np.arange(4))
     assert value == pytest.approx(chosen.expected["goal"]["figures"][0]["value"], abs=1e-6)
     assert tuning.cuts.tolist() == [label.cut for label in chosen.labels]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("goal", ["f1", "recall>=0.8"])
+def test_the_expected_counts_are_those_of_corrected_cross_validation(goal, seed):
+    scores, truth = (part[:, 0] for part in simulated(seed, 400, 1, 0.3, 1.5))
+    weights = np.random.default_rng(seed).lognormal(size=400) if seed % 2 else np.ones(400)
+
+    def flags_when_tuned_on(rows):
+        predictions = cutline.Predictions(scores[rows], truth[rows], kind="raw")
+        return cutline.tune(predictions, goal, method="exact", weight=weights[rows]).apply(scores)[:, 0]
+
+    predictions = cutline.Predictions(scores, truth, kind="raw")
+    fold_of_row = RowBlocks.of(predictions._dataset.with_population(Population(weight=weights)), 0).fold_of_row
+    by_fold = np.array([flags_when_tuned_on(fold_of_row != fold) for fold in range(5)])
+    flags = flags_when_tuned_on(slice(None)) + (by_fold[fold_of_row, np.arange(400)] - by_fold.mean(axis=0))
+    hits = (weights * flags)[truth].sum()
+
+    expected = cutline.tune(predictions, goal, method="exact", weight=weights).labels[0].expected
+    assert expected["recall"] == pytest.approx(hits / weights[truth].sum(), abs=1e-6)
+    assert expected["precision"] == pytest.approx(hits / (weights * flags).sum(), abs=1e-6)
+
+
+def with_one_positive_of_the_last_label():
+    scores, truth = multilabel(600)
+    truth[:, -1] = np.arange(600) == 0
+    return cutline.Predictions(scores, truth, names=list("abcd"))
+
+
+def missing_estimates(chosen):
+    return [finding for finding in chosen.findings if finding["code"] == "no-estimate"]
+
+
+def test_a_label_with_one_positive_gets_a_threshold_but_no_estimate():
+    chosen = cutline.tune(with_one_positive_of_the_last_label())
+    assert [chosen.expected["labels"]["d"][key] for key in ("precision", "recall", "f1")] == [None] * 3
+    assert [finding["labels"] for finding in missing_estimates(chosen)] == [["d"]] and "d" in chosen.thresholds
+    low, high = chosen.expected["macro"]["intervals"]["f1"]
+    others = sum(chosen.expected["labels"][name]["f1"] for name in "abc")
+    assert low < others / 4 and (others + 1) / 4 < high
+
+
+def test_under_a_prevalence_a_label_with_one_positive_spoils_the_micro_average():
+    chosen = cutline.tune(with_one_positive_of_the_last_label(), prevalence=0.1)
+    assert chosen.expected["micro"]["f1"] is None and chosen.expected["macro"]["f1"] is not None
+    assert "Micro averages" in missing_estimates(chosen)[-1]["message"]
+
+
+@pytest.mark.parametrize(("tuned_at", "stated"), [(0.03, 0.2), (0.3, 0.02)])
+def test_a_review_budget_for_several_labels_holds_at_the_stated_prevalence(tuned_at, stated):
+    predictions = cutline.Predictions(*simulated(0, 8000, 3, tuned_at, 2), kind="raw")
+    chosen = cutline.tune(predictions, "fixed:3", review="flagged<=5%", prevalence=stated)
+    share = chosen.for_review(simulated(1, 50_000, 3, stated, 2)[0]).any(axis=1).mean()
+    assert 0.04 < share < 0.06 and chosen.expected["review"] is None
+    assert "share of rows in review has no estimate" in missing_estimates(chosen)[0]["message"]

@@ -169,3 +169,14 @@ def test_true_zeros_are_not_taken_for_truncation():
     for name, scores in healthy_scores().items():
         assert (scores == 0).any(), name
         assert not len(truncation_of(open_data(predictions(scores))).labels), name
+
+
+@pytest.mark.parametrize("review", ["flagged<=50%", "flagged<=3%", "recall>=0.99"])
+def test_no_review_threshold_or_shared_baseline_lies_under_the_saved_scores(review):
+    chosen = cutline.tune(predictions(), "precision>=0.995", review=review)
+    assert not chosen.for_review(FULL)[FULL < 0.49].any() and chosen.expected["shared"]["threshold"] > 0.49
+
+
+def test_a_fixed_threshold_under_the_saved_scores_stays_and_is_warned_of():
+    chosen = cutline.tune(predictions(), "fixed:0.1")
+    assert chosen.thresholds == {"a": 0.1, "b": 0.1} and "where no scores were saved" in " ".join(messages(chosen))

@@ -17,6 +17,7 @@ from cutline.messages import Option
 from cutline.stats.folds import RowBlocks, bootstrap_weights
 from cutline.stats.missing_truth import missing_truth_findings
 from cutline.tuning.goals import Goal, GoalsLike, goals_for
+from cutline.tuning.held_out import within_range
 from cutline.tuning.tune import HeldOutTuning, held_out_tuning
 
 # The bootstrap of average precision groups the scores into about this many bins. The reported value uses exact scores.
@@ -113,8 +114,9 @@ class _CrossValidator:
         tuning = self.tune(dataset, goals, blocks)
 
         block_sizes = np.bincount(blocks.of_row, dataset.weights, blocks.count)[:, None]
-        counts = dataset.with_rows_as_total(tuning.held_out.parts, block_sizes)
-        by_block = Tally(counts, tuning.held_out.parts_by_amount).map(lambda counts: counts[:, labels])
+        counts = dataset.with_rows_as_total(tuning.held_out.parts(), block_sizes)
+        by_amount = None if dataset.amounts is None else tuning.held_out.parts(by_amount=True)
+        by_block = Tally(counts, by_amount).map(lambda counts: counts[:, labels])
         return ComparedModel(
             name=name,
             dataset=dataset,
@@ -122,8 +124,8 @@ class _CrossValidator:
             rows=rows,
             rows_matched=match.how,
             cuts=tuning.cuts,
-            held_out=by_block.map(lambda counts: counts.sum(axis=0)),
-            draws=by_block.map(lambda counts: Counts(*(self.times_drawn @ count for count in counts))),
+            held_out=by_block.map(lambda counts: within_range(counts.sum(axis=0))),
+            draws=by_block.map(lambda counts: within_range(Counts(*(self.times_drawn @ count for count in counts)))),
             average_precision_draws=np.array([self._average_precisions(dataset, label, blocks) for label in labels]).T,
             unmet=[name for name, label in zip(self.names, labels.tolist(), strict=True) if label in tuning.unmet],
         )

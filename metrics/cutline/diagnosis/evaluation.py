@@ -118,14 +118,6 @@ class Evaluation:
         ]
         return most_severe_first(found)
 
-    def per_label_for_people(self) -> "pd.DataFrame":
-        """Return `per_label` with NaN in place of each metric that has no value, and of its interval."""
-        frame = self.per_label
-        for key in self.labels.values:
-            columns = [column for column in (key, f"{key}_low", f"{key}_high") if column in frame]
-            frame.loc[has_no_value(metric_named(key), self.labels.counts), columns] = np.nan
-        return frame
-
     # Public
 
     @property
@@ -269,3 +261,12 @@ class Evaluation:
         if len(dataset.names) == 1:
             return f"<Evaluation: F1 {averages['macro']['f1']:.3f}>"
         return f"<Evaluation: macro-F1 {averages['macro']['f1']:.3f}, micro-F1 {averages['micro']['f1']:.3f}>"
+
+
+def with_blanks_for_no_value(evaluation: Evaluation) -> "pd.DataFrame":
+    """Return `evaluation.per_label` with NaN in place of each metric that has no value, and of its interval."""
+    frame, labels = evaluation.per_label, evaluation.labels
+    for key in labels.values:
+        columns = [column for column in (key, f"{key}_low", f"{key}_high") if column in frame]
+        frame.loc[has_no_value(metric_named(key), labels.counts), columns] = np.nan
+    return frame

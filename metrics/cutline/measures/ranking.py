@@ -81,6 +81,11 @@ class SortedScores:
         below = float(self.values[index - 1]) if index else -np.inf
         return below, float(self.values[index]) if index < len(self.values) else np.inf
 
+    def highest_under(self, score: float) -> float:
+        """Return the highest of the scores that are lower than `score`, or -inf. `score` must fit their float type."""
+        index = self.values.searchsorted(self.values.dtype.type(score))
+        return float(self.values[index - 1]) if index else -np.inf
+
     def quantiles(self, shares: Array) -> Array:
         """Return weighted quantiles, counted from the top: a share of 0.1 gives the score with 10% above it."""
         size = len(self.values)
@@ -160,8 +165,10 @@ class LabelRanking:
         return max(below), min(above)
 
     def cut_under(self, score: float) -> float:
-        """Return a cut that flags `score` and nothing lower."""
-        return self.scale.between(self.neighbours(float(np.nextafter(score, -np.inf)))[0], float(score))
+        """Return a cut that flags `score` and nothing lower. `score` is an observed score, or inf."""
+        return self.scale.between(
+            max(self.positives.highest_under(score), self.negatives.highest_under(score)), float(score)
+        )
 
     def cut_near(self, cut: float) -> float:
         """Return a cut whose threshold has few digits, and which makes the same decisions as `cut` on these scores."""

@@ -186,7 +186,7 @@ class Scale:
         is -inf to flag every score, and `upper` is inf to flag none.
         """
         if near is None and upper == math.inf:
-            return math.inf if self.units == "raw" else float(self.cuts(1.0))
+            return self.nothing
         if near is None and lower == -math.inf:
             return -math.inf if self.units == "raw" else self._under(upper)
         for cut in self._candidates(lower, upper, near):
@@ -199,6 +199,11 @@ class Scale:
     def everything(self) -> float:
         """The cut that flags every score."""
         return -math.inf if self.units == "raw" else float(self.cuts(FLAG_EVERYTHING))
+
+    @property
+    def nothing(self) -> float:
+        """The cut that flags no score."""
+        return math.inf if self.units == "raw" else float(self.cuts(1.0))
 
     def _under(self, lowest: float) -> float:
         """Return a cut that flags the score `lowest`: the cut of threshold 0 if that is enough, else `everything`."""

@@ -36,12 +36,14 @@ class CountsWithVariance:
         unit_weights: How much a count would typically grow if one more unit fell into it, as 4 x labels.
         has_stated_prevalence: Whether the user gave a prevalence. The ratio of positives to negatives is then fixed,
             so it adds no variance.
+        added: Like `products`, for variance that does not come from counting the units. See `corrected`.
     """
 
     counts: Counts
     products: Array
     unit_weights: Array
     has_stated_prevalence: bool = False
+    added: Array | None = None
 
     @classmethod
     def of_rows(cls, counts: Counts, factors: Array | float | None = None) -> "CountsWithVariance":
@@ -103,7 +105,21 @@ class CountsWithVariance:
             counts=Counts(*(count[labels].sum(keepdims=True) for count in self.counts)),
             products=self.products[labels].sum(axis=0, keepdims=True),
             unit_weights=self.unit_weights[:, labels].mean(axis=1, keepdims=True),
+            added=None if self.added is None else self.added[labels].sum(axis=0, keepdims=True),
         )
+
+    def corrected(self, counts: Counts, corrections: Counts) -> "CountsWithVariance":
+        """Return a copy with other `counts`, which differ by the sum of `corrections` (independent parts x labels).
+
+        A count that grows gets the variance of that many more typical units. The corrections add their own variance.
+        """
+        growth, parts = Counts(*(np.maximum(part, 0) for part in counts - self.counts)), np.array(list(corrections))
+        products = self.products + _independent_products(growth, self.unit_weights)
+        return replace(self, counts=counts, products=products, added=np.einsum("ipl,jpl->lij", parts, parts))
+
+    def with_typical_units(self) -> "CountsWithVariance":
+        """Return a copy whose variance assumes that every unit has the typical weight (`unit_weights`)."""
+        return replace(self, products=_independent_products(self.counts, self.unit_weights))
 
     @property
     def _smoothed(self) -> Counts:
@@ -119,7 +135,8 @@ class CountsWithVariance:
         if self.has_stated_prevalence:
             for side in ([TP, FN], [FP, TN]):
                 slopes[side] -= np.average(slopes[side], axis=0, weights=point[side])
-        observed = np.einsum("il,lij,jl->l", slopes, self.products, slopes)
+        covariance = self.products if self.added is None else self.products + self.added
+        observed = np.einsum("il,lij,jl->l", slopes, covariance, slopes)
         return np.asarray(observed + PSEUDO_COUNT * ((slopes * self.unit_weights) ** 2).sum(axis=0))
 
     def effective_trials(self, metric: Metric) -> Array:
@@ -151,8 +168,7 @@ class CountsWithVariance:
         counts. So a second interval is computed as if every unit had the typical weight (`unit_weights`), and the
         result covers both intervals. Without weights or groups, the two are the same.
         """
-        observed = self.interval(metric)
-        typical = replace(self, products=_independent_products(self.counts, self.unit_weights)).interval(metric)
+        observed, typical = self.interval(metric), self.with_typical_units().interval(metric)
         return np.array([np.minimum(observed[0], typical[0]), np.maximum(observed[1], typical[1])])
 
     def _correlation_interval(self, metric: Metric) -> Array:
@@ -225,9 +241,11 @@ class _Outcomes:
             groups = np.unique(groups, return_inverse=True)[1]
         by_group = np.bincount(4 * groups + self.outcomes, self.weights, 4 * groups.max(initial=0) + 4).reshape(-1, 4)
         products = by_group.T @ by_group
-        group_weights = ratio(np.diag(products), table)  # a typical group's contribution to each count
-        # A count of 0 has no such value, so copy it from the count with the same truth: TP and FN, or FP and TN.
-        group_weights = np.where(table > 0, group_weights, group_weights[[FN, TN, TP, FP]])
+        # A typical group's contribution to each count. A small count may by chance hold no large group, so it is given
+        # one more, which is typical of all rows with the same truth: TP and FN, or FP and TN.
+        by_truth = by_group + by_group[:, [FN, TN, TP, FP]]
+        typical = ratio((by_truth**2).sum(axis=0), by_truth.sum(axis=0))
+        group_weights = ratio(np.diag(products) + typical**2, table + typical)
         return table, products, np.maximum(row_weights, group_weights)
 
     def _typical_row_weights(self) -> Array:

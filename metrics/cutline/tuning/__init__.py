@@ -8,7 +8,8 @@
    - `constraints` moves a cut until it meets its constraints, and `guarantees` makes them hold on new rows.
    - `shared_threshold` finds one cut for all labels.
    - `slices` and `slice_model` find a cut for each slice, and `review` a lower cut for review.
-3. The held-out estimate: `held_out` is the method, and `expected` builds the result. Both use `metrics_at_cuts`.
+3. The estimate for new rows: `held_out` gives the counts to expect, `estimates` adds intervals, and `expected` builds
+   the result. All three use `metrics_at_cuts`.
 4. What the thresholds file reports: `bands` (the thresholds that are about as good) and `findings`.
 
 `current` is used after a tuning. It decides which results are still valid once a threshold has been moved by hand.

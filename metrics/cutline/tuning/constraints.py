@@ -7,7 +7,7 @@ confidence, the step must also pass the statistical test in `guarantees`.
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -30,11 +30,12 @@ class ConstrainedCuts:
         confidence: If given, a step meets a constraint only if the constraint is guaranteed on new rows.
         all_rows: The scores that a budget such as flagged<=2% is measured on, if they differ from `label`. See
             `RankedRows.of_all_rows`.
-        design_effect: For rows in groups, a function that takes a constraint and a cut. It returns the design effect,
-            which is the number of these rows that are worth one independent row.
+        design_effect: For rows in groups, a function that takes a constraint and the lowest flagged score. It returns
+            the design effect, which is the number of these rows that are worth one independent row.
         every_cut: Whether to include the steps that add only false positives. Only a shared cut may need them.
         floor: The lowest cut that may be chosen, because lower scores were not saved. No step goes below it.
         texts: For spans, the number of texts, which the counts do not give.
+        known_effects: The design effects that need not be measured again. New ones are added to it.
     """
 
     label: LabelRanking
@@ -45,6 +46,7 @@ class ConstrainedCuts:
     every_cut: bool = False
     floor: float = -math.inf
     texts: int | None = None
+    known_effects: dict[Constraint, float] = field(default_factory=dict)
 
     @property
     def negative_factor(self) -> float:
@@ -123,8 +125,11 @@ class ConstrainedCuts:
         """
         if self.design_effect is None:
             return dict.fromkeys(self.constraints, 1.0)
-        edges = {constraint: _edge(constraint, self.closest(constraint)) for constraint in self.constraints}
-        return {constraint: self.design_effect(constraint, self.cut_at(step)) for constraint, step in edges.items()}
+        for constraint in self.constraints:
+            if constraint not in self.known_effects:
+                lowest_flagged = self.sweep.lowest[_edge(constraint, self.closest(constraint))]
+                self.known_effects[constraint] = self.design_effect(constraint, lowest_flagged)
+        return {constraint: self.known_effects[constraint] for constraint in self.constraints}
 
     @cached_property
     def meeting(self) -> dict[Constraint, Array]:
@@ -141,8 +146,10 @@ class ConstrainedCuts:
 
     def meeting_all(self, constraints: Sequence[Constraint]) -> Array:
         """Return a mask of the steps that meet all of these constraints."""
-        masks = [np.ones(len(self.sweep.lowest), bool), *(self.meeting[constraint] for constraint in constraints)]
-        return np.asarray(np.all(masks, axis=0))
+        meets_all = np.ones(len(self.sweep.lowest), bool)
+        for constraint in constraints:
+            meets_all &= self.meeting[constraint]
+        return meets_all
 
     @cached_property
     def allowed(self) -> Array:

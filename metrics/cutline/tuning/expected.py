@@ -11,11 +11,12 @@ from functools import cached_property
 import numpy as np
 
 from cutline.arrays import Array
+from cutline.data.dataset import RowCuts
 from cutline.data.decisions import Decisions
 from cutline.data.slicing import Slicing
+from cutline.data.summary import FOLDS
 from cutline.measures.counts import Z_95, Counts
 from cutline.measures.metrics import FLAGGED, MAIN_METRICS, RECALL, Metric
-from cutline.measures.ranking import Ranking
 from cutline.rule.expected import (
     Baseline,
     Expected,
@@ -35,10 +36,12 @@ from cutline.stats.missing_truth import labels_with_unknown_truth
 from cutline.stats.sample_size import effective_size
 from cutline.stats.significance import binomial_tail
 from cutline.tuning import shared_threshold
+from cutline.tuning.estimates import Estimates, share_in_review
 from cutline.tuning.goals import Goal, leading_goal
-from cutline.tuning.held_out import Estimates, HeldOut, counts_left_out, training_sets
+from cutline.tuning.held_out import HeldOut, correction_from_fold, training_sets, within_range
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts, Review
 from cutline.tuning.procedure import ChosenCuts
+from cutline.tuning.ranked_rows import RankedRows
 from cutline.tuning.review import without_its_budget
 
 SHARED_TOLERANCE = 1e-3  # of macro-F1; the best shared threshold is only a baseline, so it need not be exact
@@ -65,7 +68,7 @@ class CrossValidation:
         blocks: The division of the rows into folds, or None for a summary, which stores its own folds.
         seed: The seed of the bootstrap.
         fold_cuts: Folds x slices x levels (flag, review) x labels. The cuts that were chosen without each fold.
-        shared_counts: Each label's held-out counts under the best single threshold for all labels, as a baseline.
+        shared_correction: What takes the optimism off the counts at the best single threshold, which is a baseline.
     """
 
     chosen: ChosenCuts
@@ -73,15 +76,16 @@ class CrossValidation:
     blocks: RowBlocks | None
     seed: int
     fold_cuts: Array
-    shared_counts: Counts
+    shared_correction: Counts
 
     @classmethod
     def of(cls, chosen: ChosenCuts, decisions: Decisions, blocks: RowBlocks | None, seed: int) -> "CrossValidation":
         """Run the procedure of `chosen`, and the search for a shared threshold, on each fold's training rows."""
         procedure, fold_cuts, shared = chosen.procedure_for_folds(), [], []
+        folds = FOLDS if blocks is None else blocks.folds
         for rows in training_sets(decisions.dataset, blocks):
             fold_cuts.append(ChosenCuts(procedure, rows).cuts)
-            shared.append(counts_left_out(rows, np.array([_best_shared_cut(rows.ranking)])))
+            shared.append(correction_from_fold(rows, np.array([_best_shared_cut(rows)]), folds))
         return cls(chosen, decisions, blocks, seed, np.array(fold_cuts), sum(shared[1:], shared[0]))
 
     def by_label(self) -> list[ExpectedMetrics]:
@@ -101,7 +105,8 @@ class CrossValidation:
         dataset, estimates = self.decisions.dataset, self._flagged
         labels, cells = np.arange(len(dataset.names)), self.chosen.procedure.cells
         in_sample, at_default = MetricsAtCuts.of(self.decisions), MetricsAtCuts.of(Decisions.of(dataset))
-        shared = Decisions.at_cuts(dataset, np.full(len(labels), _best_shared_cut(dataset.ranking)))
+        shared = Decisions.at_cuts(dataset, np.full(len(labels), _best_shared_cut(self.chosen.rows)))
+        at_shared = MetricsAtCuts(dataset, shared.row_cuts(), within_range(shared.counts + self.shared_correction))
         of_the_task = dataset.overall(estimates.held_out.outcome.counts) if dataset.has_truth else {}
         expected = Expected(
             goal=self._of_the_goal(in_sample, at_default, unmet),
@@ -111,9 +116,7 @@ class CrossValidation:
             accuracy_when_answered=stored(of_the_task.get("accuracy_when_answered")),
             in_sample=_baseline(in_sample),
             default=_baseline(at_default, dataset.default),
-            shared=_baseline(
-                MetricsAtCuts(dataset, shared.row_cuts(), self.shared_counts), float(shared.thresholds[0])
-            ),
+            shared=_baseline(at_shared, float(shared.thresholds[0])),
             slices=None if cells is None else self._of_the_slices(cells.slicing),
         )
         if not self.decisions.rule.has_review:
@@ -125,10 +128,8 @@ class CrossValidation:
 
     def _estimates(self, level: int) -> Estimates:
         """Return the held-out estimates for the cuts of one level, `FLAG` or `REVIEW`."""
-        decisions, goals = self.decisions, self.chosen.procedure.plans[level].goals
-        held_out = HeldOut(decisions.dataset, self.blocks, self.fold_cuts[:, :, level], decisions.slice_of_row)
-        constrained = tuple(label for label, goal in enumerate(goals) if goal.constraints)
-        return Estimates(held_out, self.seed, MetricsAtCuts.of(decisions, level), constrained)
+        cuts = self.decisions.row_cuts(level)
+        return Estimates(HeldOut(self.decisions.dataset, self.blocks, cuts, self.fold_cuts[:, :, level]), self.seed)
 
     @cached_property
     def _flagged(self) -> Estimates:
@@ -165,6 +166,8 @@ class CrossValidation:
         for metric in metrics:
             for outcome in in_sample, self._flagged.held_out.outcome:
                 is_left_out |= metric.is_undefined(outcome.of_rows)
+            if goal.constraints:
+                is_left_out |= self._flagged.is_withheld(metric)
         kept, met = covered[~is_left_out[covered]], None
         if len(kept) < len(covered):
             met = MetGoal(tuple(self.decisions.dataset.names[label] for label in kept.tolist()), of_labels(kept))
@@ -173,10 +176,11 @@ class CrossValidation:
     def _of_the_review(self) -> ExpectedReview:
         """Estimate the share of rows in review, the precision of automatic flags, and the positives that are missed."""
         acted, caught = self._flagged.held_out.outcome, self._caught.held_out.outcome
-        review, interval = Review.between(acted, caught, self.decisions.dataset.has_rows), None
-        if review.review is not None:
-            low, high = self._flagged.interval_of_row_shares(np.array(review.review))
-            interval = stored(low, 4), stored(high, 4)
+        review, interval = Review.between(acted, caught, count_rows=False), None
+        estimate = share_in_review(self._flagged, self._caught)
+        review = replace(review, automatic=1 - estimate.value, review=estimate.value)
+        if not np.isnan(estimate.value):
+            interval = stored(estimate.low, 4), stored(estimate.high, 4)
         automatic, share, precision, missed, missed_share = map(stored, astuple(review))
         return ExpectedReview(automatic, share, precision, missed, missed_share, interval)
 
@@ -186,7 +190,8 @@ class CrossValidation:
         The gain's interval comes from a paired bootstrap: the sliced and the unsliced rule use the same resamples.
         """
         dataset, sliced = self.decisions.dataset, self._flagged
-        unsliced = Estimates(HeldOut(dataset, self.blocks, self.fold_cuts[:, [OVERALL], FLAG]), self.seed)
+        overall_cuts, fold_cuts = RowCuts(sliced.held_out.cuts.table[[OVERALL]]), self.fold_cuts[:, [OVERALL], FLAG]
+        unsliced = Estimates(HeldOut(dataset, self.blocks, overall_cuts, fold_cuts), self.seed)
         goal, labels = leading_goal(self.chosen.search.plan.goals)
         each = _each_slice(sliced.held_out, unsliced.held_out, slicing, goal, labels)
         if not dataset.has_truth:
@@ -210,12 +215,13 @@ class CrossValidation:
         )
 
 
-def _best_shared_cut(ranking: Ranking) -> float:
-    """Return the one cut for all labels that has the best macro-F1."""
-    labels = np.arange(len(ranking))
+def _best_shared_cut(rows: RankedRows) -> float:
+    """Return the one cut for all labels that has the best macro-F1, and is not below the saved scores."""
+    ranking, labels, floor = rows.ranking, np.arange(len(rows.ranking)), float(rows.floors.max())
     cuts = shared_threshold.candidate_cuts(ranking, labels)
+    cuts = cuts[cuts >= floor]
     cut = shared_threshold.best_of(ranking, cuts, lambda counts: counts.f1.mean(axis=1), SHARED_TOLERANCE)
-    return shared_threshold.clear_of_scores(ranking, labels, cut)
+    return max(shared_threshold.clear_of_scores(ranking, labels, cut), floor)
 
 
 def _stored_estimate(estimate: Sequence[float]) -> tuple[float | None, Interval | None]:
@@ -257,7 +263,7 @@ def _baseline(outcome: MetricsAtCuts, threshold: float | None = None) -> Baselin
 def _counts_by_slice(held_out: HeldOut, slicing: Slicing, by_amount: bool = False) -> Counts:
     """Return the held-out counts, slices x labels, without the rows that are in no slice."""
     dataset, size = held_out.dataset, len(slicing.names) + 1
-    counts = dataset.tally(held_out.cuts, slicing.of_row, size, by_amount=by_amount)
+    counts = held_out.tally(slicing.of_row, size, by_amount)
     return dataset.with_rows_as_total(counts, np.bincount(slicing.of_row, dataset.weights, size)[:, None])[1:]
 
 
@@ -269,8 +275,8 @@ def _each_slice(
     rows = np.bincount(slicing.of_row, minlength=len(slicing.names) + 1)[1:].tolist()
     most_positives = [None] * len(rows)
     if dataset.has_truth:
-        unweighted = replace(sliced, dataset=dataset.unweighted)
-        most_positives = _counts_by_slice(unweighted, slicing).support.max(axis=1).tolist()
+        counts = dataset.unweighted.tally(sliced.cuts, slicing.of_row, len(rows) + 1)[1:]
+        most_positives = counts.support.max(axis=1).tolist()
     with_slices, without = (_metrics_by_slice(variant, slicing, goal, labels) for variant in (sliced, unsliced))
     return dict(zip(slicing.names, map(ExpectedSlice, rows, most_positives, with_slices, without), strict=True))
 

@@ -13,6 +13,7 @@ from cutline.phrases import counted, listing, metric_text, quoted, threshold_tex
 from cutline.rule.expected import Expected, ExpectedSlicing, GoalMetric
 from cutline.rule.record import LabelRecord, Record
 from cutline.rule.rule import FLAG, REVIEW, Rule
+from cutline.tuning.estimates import FEWEST_POSITIVES
 from cutline.tuning.goals import Goal, leading_goal
 from cutline.tuning.shortfalls import about_shortfalls, about_the_budget, could_be_guaranteed
 
@@ -22,6 +23,7 @@ LEAST_GAIN = 0.002  # in F1 and similar metrics; a smaller gain is not worth a t
 LEAST_SAVING = 0.005  # the same limit for a cost, as a share of the baseline's cost
 LEAST_MICRO_F1_LOSS = 0.02  # a smaller loss is not worth a finding
 
+NO_ESTIMATE = "no-estimate"
 NO_TRUTH = Finding(
     "no-truth",
     "These scores have no truth, so nothing is known of precision or recall. `cutline sample` picks rows to label.",
@@ -37,6 +39,7 @@ def about_a_tuning(rule: Rule, record: Record, goals: Sequence[Goal]) -> Iterato
     names, expected = rule.spec.names, record.expected
     yield from about_labels(names, record.labels, record.settings.confidence, could_be_guaranteed(record))
     yield from about_the_budget(record)
+    yield from _about_missing_estimates(rule, record)
     yield from _about_simpler_rules(expected, goals, bool(record.settings.shared))
     if expected.slices is not None:
         yield from _about_slicing(expected.slices, leading_goal(goals)[0])
@@ -50,7 +53,7 @@ def about_a_tuning(rule: Rule, record: Record, goals: Sequence[Goal]) -> Iterato
 def about_labels(
     names: Sequence[str], labels: Sequence[LabelRecord], confidence: float | None, can_guarantee: bool = False
 ) -> list[Finding]:
-    """Return the findings about unmet goals, likely misses, few positives and guarantees.
+    """Return the findings about unmet goals, likely misses, few positives, missing estimates and guarantees.
 
     They depend only on each label's own record, so they can be rebuilt after some thresholds are moved by hand.
     `can_guarantee` says whether a guarantee may be offered as a remedy (see `could_be_guaranteed`).
@@ -63,12 +66,43 @@ def about_labels(
             findings.append(
                 Finding(status, f"Fewer than {FEW_POSITIVES} positives for {listing(rare)}: {meaning}.", rare)
             )
+    if unknown := tuple(name for name, record in records.items() if _has_too_few_for_an_estimate(record)):
+        message = (
+            f"Fewer than {FEWEST_POSITIVES} positives for {listing(unknown)}: these rows cannot say what precision, "
+            "recall or F1 to expect on new data. Label more rows."
+        )
+        findings.append(Finding(NO_ESTIMATE, message, unknown))
     if confidence and any(map(_has_a_guarantee, labels)):
         message = f"Each constraint holds on new rows with probability {confidence:g}: separately, not all at once."
         if untuned := [name for name, record in records.items() if has_a_constraint(record) and not record.expected]:
             message += f" There is no guarantee for {listing(untuned)}."
         findings.append(Finding("promise", message))
     return findings
+
+
+def _has_too_few_for_an_estimate(label: LabelRecord) -> bool:
+    """Return whether tuning withheld the label's estimates for lack of positives."""
+    tp, _, fn, _ = label.tuned_on.counts
+    has_truth = label.tuned_on.tp is not None
+    return bool(has_truth and tp + fn < FEWEST_POSITIVES and label.expected and label.expected.value("recall") is None)
+
+
+def _about_missing_estimates(rule: Rule, record: Record) -> Iterator[Finding]:
+    """Say why an estimate over all labels is missing, if a prevalence is the reason."""
+    if record.settings.prevalence is None or len(record.labels) == 1:
+        return
+    if rule.has_review:
+        message = (
+            "The share of rows in review has no estimate, because a prevalence reweights each label's rows separately. "
+            "A review budget counts a row once for each label that sends it, so the queue may be smaller than allowed."
+        )
+        yield Finding(NO_ESTIMATE, message)
+    if any(map(_has_too_few_for_an_estimate, record.labels)):
+        message = (
+            "Micro averages and the total cost have no estimate. Under a prevalence, they need at least "
+            f"{FEWEST_POSITIVES} positives of every label."
+        )
+        yield Finding(NO_ESTIMATE, message)
 
 
 def _has_a_guarantee(label: LabelRecord) -> bool:

@@ -83,7 +83,8 @@ def guaranteed_steps(
     share = required_share(constraint, negative_factor)
     if not 0 < share < 1:
         return np.full(len(trials), share == 0)
-    p_values = binomial_tail(successes, trials, share)
+    p_values, may_pass = np.ones(len(trials)), successes >= share * trials  # the others need no slow test
+    p_values[may_pass] = binomial_tail(successes[may_pass], trials[may_pass], share)
     if not moves_both_ways(constraint):
         return np.asarray(p_values <= 1 - confidence)
     by_trials = slice(None, None, -1 if constraint.asks_for_flags else 1)
@@ -106,7 +107,8 @@ def _test_in_sequence(p_values: Array, trials: Array, first: float, rows: float,
     """
     fewest = first / FIRST_START
     last = max(LAST_START * fewest, math.sqrt(fewest * rows) / 2)
-    starts = trials.searchsorted(np.ceil(np.geomspace(first, last, SEQUENCES))).tolist()
+    sizes = [math.ceil(first * (last / first) ** (index / (SEQUENCES - 1))) for index in range(SEQUENCES)]
+    starts = trials.searchsorted(sizes).tolist()
     passed, available_risk = np.zeros(len(trials), bool), 0.0
     for start, stop in zip(starts, [*starts[1:], len(passed)], strict=True):
         available_risk += risk / SEQUENCES

@@ -31,11 +31,13 @@ class MetricsAtCuts:
         dataset: The rows that are measured.
         cuts: The cut of each label, which may differ from row to row.
         counts: The confusion counts of each label at those cuts.
+        known_by_amount: The value of `by_amount`, if it is not to be counted on these rows.
     """
 
     dataset: Dataset
     cuts: RowCuts
     counts: Counts
+    known_by_amount: Counts | None = None
 
     @classmethod
     def of(cls, decisions: Decisions, level: int = FLAG) -> "MetricsAtCuts":
@@ -46,8 +48,8 @@ class MetricsAtCuts:
     @cached_property
     def by_amount(self) -> Counts | None:
         """The counts with each positive weighted by its amount, or None if the rows have no amounts."""
-        if self.dataset.amounts is None:
-            return None
+        if self.dataset.amounts is None or self.known_by_amount is not None:
+            return self.known_by_amount
         if self.cuts.line_of_row is None:
             return self.dataset.ranking_by_amount.counts(self.cuts.table[0])
         return self.dataset.tally(self.cuts, np.zeros(self.dataset.rows, np.int64), 1, by_amount=True)[0]

@@ -15,7 +15,6 @@ from cutline.arrays import Array
 from cutline.measures.ranking import LabelRanking
 from cutline.rule.rule import FLAG, OVERALL, REVIEW
 from cutline.tuning.goals import Constraint, Fixed, Goal
-from cutline.tuning.guarantees import moves_both_ways
 from cutline.tuning.ranked_rows import RankedRows
 from cutline.tuning.review import ReviewQueue, budget_of, guaranteed_share, without_its_budget
 from cutline.tuning.search import CutSearch, SearchPlan
@@ -33,11 +32,13 @@ class Procedure:
         plans: The plan for the cuts that flag, and a second one if there are review cuts.
         kept_cuts: Slices x levels x labels. The cuts that must stay as they are, and NaN for the others.
         cells: The data's slices with their binned counts, or None if the tuning is not by slice.
+        final_cuts: For a fold, the cuts that were chosen on all rows, in the shape of `kept_cuts`.
     """
 
     plans: tuple[SearchPlan, ...]
     kept_cuts: Array
     cells: SlicedCells | None = None
+    final_cuts: Array | None = None
 
 
 @dataclass
@@ -72,34 +73,36 @@ class ChosenCuts:
     def procedure_for_folds(self) -> Procedure:
         """Return the version of the procedure that cross-validation runs on each fold's training rows.
 
-        A fold has fewer rows, so it often fails to give a guarantee that all rows can give. The estimate would then
-        describe a fallback cut that nobody uses. So every fold reuses the final cut if that cut is guaranteed, or if it
-        missed its constraints.
-
-        The exception is a precision or NPV that is guaranteed in each slice. With so many tests, some cuts pass by
-        luck. The folds must then repeat the tests, or the estimate would be optimistic.
+        The folds only measure how optimistic a tuning is (see `held_out`). A cut that missed its constraints, or that
+        flags everything or nothing, was not fitted to any row, and so stays as it is. So does a guaranteed cut in
+        a fold that has too few rows for the guarantee, since that fold's fallback cut says nothing about it.
         """
-        cuts, kept_cuts, plans = self.cuts, self.procedure.kept_cuts.copy(), []
+        cuts, scale, plans = self.cuts, self.rows.dataset.scale, []
+        is_kept = (cuts <= scale.everything) | (cuts >= scale.nothing)
+        kept_cuts = np.where(is_kept, cuts, self.procedure.kept_cuts)
         for level, plan in enumerate(self.procedure.plans):
-            goals, confidence = list(plan.goals), plan.confidence if self.procedure.cells is not None else None
-            for label, goal in enumerate(plan.goals):
-                if confidence and any(map(moves_both_ways, goal.constraints)):
-                    continue
-                slices = list(self.unmet[level].get(label, ()))
-                if OVERALL in slices or (plan.confidence and goal.constraints):
-                    slices = list(range(len(cuts)))
-                    goals[label] = Fixed(goal.text, np.nan, float(cuts[OVERALL, level, label]))
-                kept_cuts[slices, level, label] = cuts[slices, level, label]
-            plans.append(replace(plan, goals=goals, confidence=confidence, for_a_fold=True))
-        return Procedure(tuple(plans), kept_cuts, self.procedure.cells)
+            goals = list(plan.goals)
+            for label, notes in self.unmet[level].items():
+                kept_cuts[list(notes), level, label] = cuts[list(notes), level, label]
+            for label in np.flatnonzero(~np.isnan(kept_cuts[:, level]).any(axis=0)).tolist():  # no need to search
+                if not goals[label].is_fixed and not budget_of(goals[label]):
+                    goals[label] = Fixed(goals[label].text, np.nan, float(cuts[OVERALL, level, label]))
+            plans.append(replace(plan, goals=goals, for_a_fold=True))
+        return Procedure(tuple(plans), kept_cuts, self.procedure.cells, cuts)
 
     def _cuts_of_level(self, search: CutSearch, level: int) -> Array:
         """Run the search, extend it to any slices, and return the cuts as slices x labels."""
         cuts, kept_cuts = search.cuts[None], self.procedure.kept_cuts[:, level]
         self.unmet[level].update({label: {OVERALL: note} for label, note in search.unmet.items()})
         if self.procedure.cells is not None:
-            cuts = SliceSearch(search, self.procedure.cells, self.unmet[level], self.too_small).cuts
-        return np.where(np.isnan(kept_cuts), cuts, kept_cuts)
+            cuts = SliceSearch(
+                search, self.procedure.cells, ~np.isnan(kept_cuts), self.unmet[level], self.too_small
+            ).cuts
+        cuts = np.where(np.isnan(kept_cuts), cuts, kept_cuts)
+        if self.procedure.final_cuts is not None and search.plan.confidence:
+            for label, notes in self.unmet[level].items():
+                cuts[list(notes), label] = self.procedure.final_cuts[list(notes), level, label]
+        return cuts
 
     def _review_cuts(self, flag_cuts: Array) -> Array:
         """Return the review cuts, slices x labels, none of which is above its cut in `flag_cuts`.
@@ -135,7 +138,8 @@ class ChosenCuts:
         for index, label in enumerate(labels.tolist()):
             ranking = rows.ranking[label]
             if lowest[label] < cuts[index] < flag_cuts[label]:
-                cuts[index] = min((rows.of_all_rows(label) or ranking).cut_near(cuts[index]), flag_cuts[label])
+                rounded = (rows.of_all_rows(label) or ranking).cut_near(cuts[index])
+                cuts[index] = min(max(rounded, rows.floors[label]), flag_cuts[label])
             if note := _budget_conflict(
                 plan.goals[label], budget, ranking, lowest[label], cuts[index], plan.confidence
             ):

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.data.dataset import Dataset
+from cutline.data.dataset import Cells, Dataset
 from cutline.data.slicing import Slicing
 from cutline.data.truncation import truncation_of
 from cutline.measures.metrics import FLAGGED
@@ -141,14 +141,34 @@ class RankedRows:
                 cuts[label] = ranking.scale.between(float(scores[scores < lowest].max(initial=-np.inf)), lowest)
         return cuts
 
-    def design_effect(self, label: int, constraint: Constraint, cut: float) -> float:
-        """Return how many of these rows are worth one independent trial of the constraint's metric at `cut`."""
-        groups = self.dataset.group_of_row
+    def design_effect(self, label: int, constraint: Constraint, lowest_flagged: float) -> float:
+        """Return how many of these rows are worth one independent trial of the constraint's metric, at some cut."""
+        groups = self._group_of_row
         if groups is None:
             return 1.0
-        cells = self.dataset.cells(label)
+        cells = self.cells(label)
         counts_unknown_rows = constraint.metric == FLAGGED and label in self._labels_flagging_unknown_rows
-        truth = np.maximum(cells.truth, 0) if counts_unknown_rows else cells.truth
-        used = np.flatnonzero(truth >= 0 if self.mask is None else (truth >= 0) & self.mask[cells.rows])
-        flagged = self.dataset.scale.flags(cells.scores[used], cut)
-        return measured_design_effect(constraint.metric, groups[cells.rows[used]], truth[used] == 1, flagged)
+        used = slice(None) if counts_unknown_rows else cells.truth >= 0
+        positive, flagged = cells.truth[used] == 1, cells.scores[used] >= lowest_flagged
+        return measured_design_effect(constraint.metric, groups[cells.rows[used]], positive, flagged)
+
+    def cells(self, label: int) -> Cells:
+        """Return the label's cells that are in these rows."""
+        cells = self.dataset.cells(label)
+        if self.mask is None:
+            return cells
+        used = self._rows if cells.rows is self.dataset.every_row else np.flatnonzero(self.mask[cells.rows])
+        return Cells(cells.rows[used], cells.scores[used], cells.truth[used])
+
+    @cached_property
+    def _rows(self) -> Array:
+        return self.dataset.every_row if self.mask is None else np.flatnonzero(self.mask)
+
+    @cached_property
+    def _group_of_row(self) -> Array | None:
+        """The group of each of the dataset's rows, numbered among these rows alone. It is -1 for the other rows."""
+        if self.dataset.group_of_row is None:
+            return None
+        groups = np.full(self.dataset.rows, -1)
+        groups[self._rows] = np.unique(self.dataset.group_of_row[self._rows], return_inverse=True)[1]
+        return groups

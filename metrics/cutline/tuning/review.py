@@ -19,6 +19,7 @@ from cutline.measures.metrics import FLAGGED
 from cutline.stats.missing_truth import labels_with_unknown_truth
 from cutline.stats.sample_size import effective_size
 from cutline.tuning.goals import Constraint, Fixed, Goal
+from cutline.tuning.metrics_at_cuts import can_count_rows
 from cutline.tuning.ranked_rows import RankedRows
 
 NO_REVIEW = Fixed("", np.nan, np.inf)  # a review cut is capped at the cut that flags, so this makes the two equal
@@ -76,7 +77,8 @@ class ReviewQueue:
 
     def cuts(self, share: float) -> Array:
         """Return the labels' review cuts that queue at most this share of the rows."""
-        priority = self._priority_from_rows(share) if self.rows.dataset.has_rows else self._priority_from_counts(share)
+        find_priority = self._priority_from_rows if can_count_rows(self.rows.dataset) else self._priority_from_counts
+        priority = find_priority(share)
         return np.minimum(self.lowest_cuts, self.flag_cuts) if priority == -np.inf else self._cuts_at(priority)
 
     @cached_property
@@ -122,9 +124,8 @@ class ReviewQueue:
         dataset, scale, mask = self.rows.dataset, self.rows.dataset.scale, self.rows.mask
         best = np.full(dataset.rows, -np.inf)
         for label, high, low, curve in zip(self.labels, self.flag_cuts, self.lowest_cuts, self._curves, strict=True):
-            cells = dataset.cells(label)
-            is_between = scale.flags(cells.scores, low) & ~scale.flags(cells.scores, high)
-            waiting = np.flatnonzero(is_between if mask is None else is_between & mask[cells.rows])
+            cells = self.rows.cells(label)
+            waiting = np.flatnonzero(scale.flags(cells.scores, low) & ~scale.flags(cells.scores, high))
             np.maximum.at(best, cells.rows[waiting], np.interp(scale.to_log_odds(cells.scores[waiting]), *curve))
         weights = dataset.row_weights()
         weights = np.ones(dataset.rows) if weights is None else weights
@@ -139,10 +140,10 @@ class ReviewQueue:
         return float(first_left_out / 2 + last_queued / 2)
 
     def _priority_from_counts(self, share: float) -> float:
-        """Return the priority above which at most `share` of a summary's rows are queued, or -inf if all fit.
+        """Return what `_priority_from_rows` does, for data that does not say which cells share a row.
 
-        A summary does not say which cells share a row. So each queued cell counts as one row, which can only
-        overestimate the queue. The priority is found by bisection.
+        A summary does not, and neither do several labels that are each reweighted to a prevalence. Each queued cell
+        then counts as one row, which can only overestimate the queue. The priority is found by bisection.
         """
         ranking = self.rows.ranking
 

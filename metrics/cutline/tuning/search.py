@@ -23,7 +23,7 @@ from cutline.phrases import listing
 from cutline.tuning import shared_threshold
 from cutline.tuning.bins import at_steps
 from cutline.tuning.constraints import ConstrainedCuts, above_the_floor
-from cutline.tuning.goals import Fixed, Goal
+from cutline.tuning.goals import Constraint, Fixed, Goal
 from cutline.tuning.ranked_rows import RankedRows
 from cutline.tuning.unmet_notes import explain_unmet
 
@@ -39,7 +39,9 @@ class SearchPlan:
     Attributes:
         goals: One goal for each label.
         for_a_fold: Whether the cuts are only for a held-out estimate. They are then not rounded, and unmet goals are
-            not explained. A fold that just misses a constraint comes close to it, unless it must be guaranteed.
+            not explained. A fold that just misses a constraint comes close to it.
+        design_effects: The design effects that a search has measured, by slice (None for all rows) and label. A plan
+            for a fold shares them with the plan for all rows, because they are slow to measure.
     """
 
     goals: list[Goal]
@@ -47,6 +49,7 @@ class SearchPlan:
     shared: bool = False
     method: str = "robust"
     for_a_fold: bool = False
+    design_effects: dict[tuple[int | None, int], dict[Constraint, float]] = field(default_factory=dict)
 
     @cached_property
     def free_labels(self) -> Array:
@@ -77,11 +80,12 @@ class CutSearch:
     """Chooses one cut for each label, by running a plan on some rows.
 
     The search runs when `cuts` is first read. After that, `unmet` maps each label that misses its constraints to a
-    message that says why.
+    message that says why. `slice_number` says which slice the rows are, if they are one.
     """
 
     plan: SearchPlan
     rows: RankedRows
+    slice_number: int | None = None
     unmet: dict[int, str] = field(default_factory=dict, init=False)
     _model_cuts: dict[str, Array] = field(default_factory=dict, init=False)  # all labels' cuts, by the goal's text
 
@@ -128,7 +132,10 @@ class CutSearch:
         effect = partial(self.rows.design_effect, label) if self.rows.dataset.population.groups is not None else None
         texts = self.rows.count if self.rows.dataset.has_spans else None
         confidence, floor = self.plan.confidence, float(self.floors[label])
-        return ConstrainedCuts(self.ranking[label], constraints, confidence, all_rows, effect, every_cut, floor, texts)
+        known_effects = self.plan.design_effects.setdefault((self.slice_number, label), {})
+        return ConstrainedCuts(
+            self.ranking[label], constraints, confidence, all_rows, effect, every_cut, floor, texts, known_effects
+        )
 
     def objective(self, goal: Goal) -> Formula:
         """Return what the goal maximises, as a function of all labels' counts in `rows.ranking_for(goal)`."""
@@ -151,8 +158,6 @@ class CutSearch:
             if self.plan.goals[label].needs_truth and label not in self.unmet:
                 cuts[label] = np.maximum(cuts[label], lowest)
         return cuts
-
-    raise_to_known_truth = raise_to_floors
 
     @cached_property
     def _independent_cuts(self) -> Array:
@@ -185,7 +190,7 @@ class CutSearch:
         """
         if not len(steps.allowed):
             self.unmet[label] = explain_unmet(steps) if explain and not self.plan.for_a_fold else ""
-            return steps.fallback(come_close=self.plan.for_a_fold and not self.plan.confidence)
+            return steps.fallback(come_close=self.plan.for_a_fold)
         if preferred is not None:
             return steps.nearest_allowed(preferred)
         return self._exact_cut(label) if self.plan.goals[label].optimised else steps.best_trade_off()

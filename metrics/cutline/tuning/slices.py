@@ -41,12 +41,14 @@ class SliceSearch:
     Attributes:
         overall: The search on all slices together.
         cells: The slices, with their binned counts.
+        is_kept: Slices x labels. The cuts that the caller will replace, and that need no search.
         unmet: Reading `cuts` adds a message here for each label and slice that misses a constraint.
         too_small: Reading `cuts` adds here, for each label, the slices with too few rows to test its constraints.
     """
 
     overall: CutSearch
     cells: SlicedCells
+    is_kept: Array
     unmet: dict[int, dict[int, str]]
     too_small: dict[int, set[int]]
 
@@ -61,14 +63,14 @@ class SliceSearch:
             if goal.constraints:
                 for number in range(1, len(cuts)):
                     cuts[number] = self._constrained_cuts(goal, labels, number, cuts[number])
-        self.overall.raise_to_known_truth(cuts[1:].T)
+        self.overall.raise_to_floors(cuts[1:].T)
         return cuts
 
     @cached_property
     def _searches(self) -> list[CutSearch]:
         """One search for each slice's own rows."""
         plan, rows, slicing = self.overall.plan, self.overall.rows, self.cells.slicing
-        return [CutSearch(plan, rows.of_slice(slicing, number)) for number in range(len(slicing.names) + 1)]
+        return [CutSearch(plan, rows.of_slice(slicing, number), number) for number in range(len(slicing.names) + 1)]
 
     def _slopes(self, goal: Goal, counts: Counts) -> tuple[Array, Array]:
         """Return each label's (gain, loss), as `bins.slopes` does. `counts` are summed over all slices."""
@@ -134,10 +136,11 @@ class SliceSearch:
         """
         search, cuts = self._searches[number], preferred.copy()
         has_enough_rows, is_broken = _screen(search, goal, preferred)
-        for label in labels.tolist():
+        for label in labels[~self.is_kept[number, labels]].tolist():
             steps = search.steps(label) if has_enough_rows[label] or is_broken[label] else None
             if steps is not None and has_enough_rows[label] and _has_enough_for_a_guarantee(steps):
-                cuts[label] = search.constrained_cut(label, steps, preferred[label] if goal.optimised else None)
+                start = preferred[label] if goal.optimised else None
+                cuts[label] = search.constrained_cut(label, steps, start, explain=label not in self.unmet)
                 if label in search.unmet:
                     self.unmet.setdefault(label, {})[number] = search.unmet[label]
                 continue
@@ -204,7 +207,9 @@ def _has_enough_for_a_guarantee(steps: ConstrainedCuts) -> bool:
         return True
     for constraint, design_effect in steps.design_effects.items():
         needed = guarantees.fewest_trials(constraint, steps.confidence, steps.negative_factor) * design_effect
-        if np.isfinite(needed) and _most_trials(constraint, steps.raw_counts(constraint))[0] < needed:
+        label = (steps.scores if constraint.metric == FLAGGED else steps.label).counted
+        totals = Counts.of(0, 0, label.positives.total, label.negatives.total)
+        if np.isfinite(needed) and _most_trials(constraint, totals) < needed:
             return False
     return True
 

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.data.dataset import Dataset
+from cutline.data.dataset import Dataset, RowCuts
 from cutline.data.decisions import Decisions
 from cutline.data.population import Column
 from cutline.data.slicing import Slicing
+from cutline.data.truncation import thresholds_below_saved_scores
 from cutline.finding import Finding, most_severe_first
 from cutline.phrases import counted, quoted, threshold_text
 from cutline.progress import report
@@ -25,7 +26,7 @@ from cutline.tuning.current import untuned_thresholds
 from cutline.tuning.expected import CrossValidation
 from cutline.tuning.findings import FEW_POSITIVES, NO_TRUTH, about_a_tuning
 from cutline.tuning.goals import Fixed, Goal, GoalsLike, goals_for
-from cutline.tuning.held_out import HeldOut, cross_fit
+from cutline.tuning.held_out import HeldOut, training_sets
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts
 from cutline.tuning.procedure import ChosenCuts, Procedure, UnmetNotes
 from cutline.tuning.ranked_rows import RankedRows
@@ -78,6 +79,7 @@ def tune_dataset(
         ),
     )
     all_findings = [*findings, *missing_truth_findings(dataset), *about_a_tuning(untuned.rule, record, goals[FLAG])]
+    all_findings += thresholds_below_saved_scores(decisions)
     if not dataset.has_truth:
         all_findings.append(NO_TRUTH)
     return Thresholds(untuned.rule, replace(record, findings=tuple(most_severe_first(dict.fromkeys(all_findings)))))
@@ -108,12 +110,14 @@ def held_out_tuning(
     labels = len(dataset.names)
     if dataset.kind is None:
         default_cuts = dataset.scale.cuts(np.full(labels, dataset.default))
-        return HeldOutTuning(default_cuts, frozenset(), cross_fit(dataset, lambda rows: default_cuts, blocks))
+        held_out = HeldOut(dataset, blocks, RowCuts.for_all(default_cuts), np.tile(default_cuts, (blocks.folds, 1, 1)))
+        return HeldOutTuning(default_cuts, frozenset(), held_out)
     plans = (SearchPlan(list(goals), confidence, shared, method),)
     check_plans(dataset, plans)
     chosen = ChosenCuts(Procedure(plans, np.full((1, 1, labels), np.nan)), RankedRows(dataset))
     for_folds = chosen.procedure_for_folds()
-    held_out = cross_fit(dataset, lambda rows: ChosenCuts(for_folds, rows).cuts[OVERALL, FLAG], blocks)
+    fold_cuts = np.array([ChosenCuts(for_folds, rows).cuts[:, FLAG] for rows in training_sets(dataset, blocks)])
+    held_out = HeldOut(dataset, blocks, RowCuts(chosen.cuts[:, FLAG]), fold_cuts)
     return HeldOutTuning(chosen.cuts[OVERALL, FLAG], frozenset(chosen.unmet[FLAG]), held_out)
 
 
