@@ -14,6 +14,7 @@ SECTIONS = (
     "serving",
     "entities",
     "tuning",
+    "simulation",
     "guarantees",
     "estimator",
     "files",

@@ -1,8 +1,10 @@
-"""Do intervals cover, and do guarantees hold? The scores are simulated, so every cut's true metrics are known."""
+"""Do the intervals of `evaluate` cover, and what does a guarantee cost? `simulation` tests the claims of `tune`.
+
+The scores are drawn from normal distributions, so every cut's true metrics are known.
+"""
 
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +13,13 @@ from scipy.stats import norm
 
 import cutline
 from benchmarks.measuring import heading, row
+from benchmarks.simulation.trial import ROUNDING
 from cutline.arrays import Array
 from cutline.measures.counts import Counts
 from cutline.measures.metrics import metric_named
 from cutline.tuning.goals import parse_goal
 
 TRIALS = 400  # a rate of 5% is then known to within about 2 points
-ROUNDING = 1e-4  # of a stored interval's ends
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,6 @@ class World:
     group: int = 1  # rows of a group share their truth, and `shared` of their noise
     shared: float = 0.7
     weight_spread: float = 0.0  # the standard deviation of the weights' logarithm
-    amount_spread: float = 0.0  # likewise; the amounts' mean is 1
 
     def draw(self, rng: np.random.Generator, labels: int = 1) -> cutline.Predictions:
         shape = self.rows // self.group, labels
@@ -41,13 +42,12 @@ class World:
         columns = {
             "groups": np.arange(len(truth)) // self.group,
             "weight": rng.lognormal(0, self.weight_spread, len(truth)),
-            "amount": rng.lognormal(-(self.amount_spread**2) / 2, self.amount_spread, len(truth)),
         }
         return cutline.Predictions(noise + self.separation * truth, truth, kind="raw", columns=columns)
 
     @property
     def options(self) -> dict[str, Any]:
-        used = {"groups": self.group > 1, "weight": self.weight_spread, "amount": self.amount_spread}
+        used = {"groups": self.group > 1, "weight": self.weight_spread}
         return {name: name for name, is_used in used.items() if is_used}
 
     def true_counts(self, cuts: Any) -> Counts:
@@ -56,7 +56,6 @@ class World:
 
 
 PLAIN = World()
-RARE = World(prevalence=0.04, separation=3)
 WEIGHTED = World(weight_spread=2)
 GROUPED = World(rows=8000, separation=2.5, group=8)
 
@@ -67,26 +66,6 @@ def _cuts(chosen: cutline.Thresholds) -> Array:
 
 def _covers(interval: list[float], value: float) -> bool:
     return bool(interval[0] - ROUNDING <= value <= interval[1] + ROUNDING)
-
-
-def expected_covers(
-    world: World, goal: str, confidence: float | None, trials: int, labels: int = 1
-) -> dict[str, float]:
-    """Return, for each metric, how often the interval in `expected` contains the tuned thresholds' true score."""
-    rng, metrics = np.random.default_rng(0), parse_goal(goal).metrics
-    covered = dict.fromkeys((*(metric.key for metric in metrics), "f1", "recall"), 0.0)
-    for _ in range(trials):
-        chosen = cutline.tune(world.draw(rng, labels), goal, confidence=confidence, **world.options)
-        counts = world.true_counts(_cuts(chosen))
-        found = {
-            key: (chosen.expected["macro"]["intervals"][key], metric_named(key).of(counts).mean())
-            for key in ("f1", "recall")
-        }
-        for metric, estimate in zip(metrics, chosen.expected["goal"]["figures"], strict=True):
-            found[metric.key] = estimate["interval"], metric.over_labels(metric.of(counts))
-        for key, (interval, value) in found.items():
-            covered[key] += _covers(interval, value) / trials
-    return covered
 
 
 def evaluate_covers(world: World, trials: int) -> dict[str, float]:
@@ -122,46 +101,15 @@ def guarantee_broken(world: World, constraint: str, trials: int) -> tuple[float,
     )
 
 
-def false_alarms(world: World, trials: int, labels: int = 5) -> float:
-    """Return how often `check` fails on new rows that are drawn like the tuning rows."""
-    rng, failed = np.random.default_rng(0), 0
-    for _ in range(trials):
-        chosen = cutline.tune(world.draw(rng, labels), "recall>=0.9", **world.options)
-        failed += not cutline.check(world.draw(rng, labels), chosen).passed
-    return failed / trials
-
-
 def _range(covered: dict[str, float]) -> str:
     return f"{min(covered.values()):.0%} to {max(covered.values()):.0%}"
 
 
-def _coverages() -> Iterator[tuple[str, dict[str, float]]]:
-    cases = {
-        "`f1`": (PLAIN, "f1", None),
-        "`f1`, uneven weights": (WEIGHTED, "f1", None),
-        "`f1`, groups": (replace(GROUPED, rows=2400), "f1", None),
-        "`precision>=0.8`, 80 positives": (RARE, "precision>=0.8", None),
-        "the same at 90% confidence": (RARE, "precision>=0.8", 0.9),
-        "`sensitivity>=0.9`": (PLAIN, "sensitivity>=0.9", None),
-        "`f2 and precision>=0.5`": (PLAIN, "f2 and precision>=0.5", None),
-        "`cost:fp=1,fn=20`": (PLAIN, "cost:fp=1,fn=20", None),
-        "the same with amounts": (World(amount_spread=1), "cost:fp=1,fn=20", None),
-    }
-    for title, (world, goal, confidence) in cases.items():
-        yield f"`tune`: {title}", expected_covers(world, goal, confidence, TRIALS)
-    yield (
-        "`tune`: `f1`, 20 labels of 20 positives",
-        expected_covers(World(1000, 0.02, 2.5), "f1", None, TRIALS, 20),
-    )
-    for title, world in {"plain rows": PLAIN, "uneven weights": WEIGHTED, "groups": GROUPED}.items():
-        yield f"`evaluate`: {title}", evaluate_covers(world, TRIALS)
-
-
 def run(_: Path) -> None:
     warnings.simplefilter("ignore")
-    heading("95% interval of", "covers, from its worst metric to its best")
-    for title, covered in _coverages():
-        row(title, _range(covered))
+    heading("`evaluate` on", "95% intervals cover, from the worst metric to the best")
+    for title, world in {"plain rows": PLAIN, "uneven weights": WEIGHTED, "groups": GROUPED}.items():
+        row(title, _range(evaluate_covers(world, TRIALS)))
     print()
     worlds = {
         "2,000 rows": World(separation=2.5),
@@ -172,7 +120,3 @@ def run(_: Path) -> None:
     for constraint in ("precision>=0.8", "recall>=0.9", "fpr<=0.02", "npv>=0.98"):
         results = (guarantee_broken(world, constraint, TRIALS) for world in worlds.values())
         row(f"`{constraint}`", *(f"{broken:.0%}, {kept:.0%}" for broken, kept in results))
-    print()
-    heading("`check` of 5 labels on healthy", "false alarms")
-    row("plain rows", f"{false_alarms(PLAIN, TRIALS):.1%}")
-    row("300 groups of 8", f"{false_alarms(replace(GROUPED, rows=2400), TRIALS):.1%}")

@@ -1,6 +1,7 @@
 """`tune` with its estimate, beside the usual loop and beside `evaluate`; and with slices, beside itself."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from sklearn.metrics import f1_score
@@ -38,6 +39,19 @@ def _by_slice(rows: int, labels: int, goal: str) -> None:
     row(title, f"{tuning.seconds:.2f} s", f"{tuning.seconds / plain.seconds:.2f}x the time of one threshold a label")
 
 
+def _with_every_option(rows: int, labels: int, slice_count: int) -> None:
+    (logits, truth), rng = made_up(rows, labels), np.random.default_rng(1)
+    slices, groups = rng.integers(slice_count, size=rows), rng.integers(rows // 4, size=rows)
+    logits += np.linspace(-1, 1, slice_count, dtype=np.float32)[slices, None]
+    options: dict[str, Any] = {"by": slices, "confidence": 0.9, "review": "recall>=0.9", "groups": groups}
+    tuning = measure(
+        lambda: cutline.tune(cutline.Predictions(logits, truth, kind="logits"), "precision>=0.8", **options), patience=8
+    )
+    plain = measure(lambda: cutline.tune(cutline.Predictions(logits, truth, kind="logits")))
+    title = f"{rows:,} x {labels:,}, with {slice_count} slices, a guarantee, review and groups"
+    row(title, f"{tuning.seconds:.2f} s", f"{tuning.seconds / plain.seconds:.2f}x the time of a plain `tune`")
+
+
 def run(_: Path) -> None:
     heading("rows x labels", "`tune`", "which is")
     _compare(5_000, 100, against_loop=True)
@@ -46,3 +60,5 @@ def run(_: Path) -> None:
     for rows, labels in ((5_000, 100), (200_000, 100)):
         for goal in ("f1", "recall>=0.9"):
             _by_slice(rows, labels, goal)
+    for slice_count in (5, SLICES):
+        _with_every_option(20_000, 100, slice_count)
