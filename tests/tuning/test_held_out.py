@@ -180,3 +180,25 @@ def test_a_review_budget_for_several_labels_holds_at_the_stated_prevalence(tuned
     share = chosen.for_review(simulated(1, 50_000, 3, stated, 2)[0]).any(axis=1).mean()
     assert 0.04 < share < 0.06 and chosen.expected["review"] is None
     assert "share of rows in review has no estimate" in missing_estimates(chosen)[0]["message"]
+
+
+def test_the_headline_has_an_interval_for_the_labels_that_have_an_estimate():
+    chosen = cutline.tune(with_one_positive_of_the_last_label())
+    mean = np.mean([chosen.expected["labels"][name]["f1"] for name in "abc"])
+    assert f"for 3 of the 4 labels: {mean:.3f} (95% interval" in headline(chosen)
+
+
+def test_a_label_that_flags_nothing_at_the_default_gives_the_headline_no_precision_there():
+    scores, truth = simulated(0, 2000, 2, 0.3, 3)
+    chosen = cutline.tune(cutline.Predictions(scores - [0, 9], truth, kind="logits"), "precision>=0.8")
+    precision, recall = chosen.expected["goal"]["met"]["figures"]
+    assert precision["default"] is None
+    assert recall["default"] == pytest.approx((scores[truth[:, 0], 0] > 0).mean() / 2, abs=1e-6)
+    with_zero = chosen.expected["goal"]["figures"][0]["default"]
+    assert with_zero == pytest.approx(truth[scores[:, 0] > 0, 0].mean() / 2, abs=1e-6)
+
+
+@pytest.mark.parametrize("labels", [1, 3])
+def test_a_trainer_still_gets_its_tuned_metric_when_positives_are_too_few(labels):
+    scores, truth = np.linspace(-2, 2, 20 * labels).reshape(20, labels), np.eye(20, labels, dtype=int)
+    assert cutline.compute_metrics(goal="f1")((scores, truth))["tuned_macro_f1"] == 0

@@ -20,6 +20,7 @@ from cutline.rule.record import TunedOn
 from cutline.rule.scale import Scale
 from cutline.rule.spec import check_finite
 from cutline.rule.thresholds import Thresholds
+from cutline.tuning.findings import NO_ESTIMATE
 from cutline.tuning.goals import parse_goal
 
 
@@ -171,14 +172,22 @@ class _ComputeMetrics:
 
 
 def _tuned_metrics(chosen: Thresholds) -> dict[str, Any]:
-    """Return the held-out estimates of a tuning, named like the metrics at fixed thresholds. Some may be None."""
+    """Return the held-out estimates of a tuning, named like the metrics at fixed thresholds. Some may be None.
+
+    An estimate that lacks only positives is 0, because a `Trainer` stops if its `metric_for_best_model` is missing.
+    """
     expected, head = chosen.record.expected, chosen.rule.spec.head
     assert expected.goal is not None and expected.macro is not None and expected.micro is not None
-    averages = {"macro": expected.macro.metrics, "micro": expected.micro.metrics}
-    goal_metrics = {metric.key: metric.value for metric in expected.goal.goal_metrics}
+    lacks_positives = any(finding.code == NO_ESTIMATE for finding in chosen.record.findings)
+
+    def filled(values: Mapping[str, float | None]) -> dict[str, float | None]:
+        return {key: 0.0 if value is None and lacks_positives else value for key, value in values.items()}
+
+    averages: dict[str, Any] = {"macro": filled(expected.macro.metrics), "micro": filled(expected.micro.metrics)}
+    goal_metrics = filled({metric.key: metric.value for metric in expected.goal.goal_metrics})
     if head is None:
         return _flattened(averages) | goal_metrics
-    positive_class = dict(expected.micro.metrics)
+    positive_class = filled(expected.micro.metrics)
     precision, recall = positive_class["precision"], positive_class["recall"]
     if head.columns == 2 and precision is not None and recall is not None:
         counts = _counts_with_rates(chosen.record.labels[0].tuned_on, precision, recall)

@@ -69,10 +69,10 @@ class GoalMetric(JsonRecord):
 
 @dataclass(frozen=True)
 class MetGoal(JsonRecord):
-    """The estimates for those labels that meet the leading goal, and have a value for each of its metrics.
+    """The estimates for those labels that meet the leading goal, and have an estimate of each of its metrics.
 
     A label that flags nothing has no precision, for example. `labels` holds the names of the labels that remain. If
-    there are none, `goal_metrics` is empty.
+    there are none, `goal_metrics` is empty. A metric's `default` is None if one of them has no value there.
     """
 
     JSON_KEYS = {"goal_metrics": "figures"}

@@ -43,6 +43,7 @@ from cutline.tuning.metrics_at_cuts import MetricsAtCuts, Review
 from cutline.tuning.procedure import ChosenCuts
 from cutline.tuning.ranked_rows import RankedRows
 from cutline.tuning.review import without_its_budget
+from cutline.tuning.undefined import has_no_value
 
 SHARED_TOLERANCE = 1e-3  # of macro-F1; the best shared threshold is only a baseline, so it need not be exact
 FALSE_ALARMS = 0.05  # the risk of wrongly saying that some slice breaks a constraint, over all slices and labels
@@ -159,19 +160,25 @@ class CrossValidation:
                 extra=None if no_model is None else {"no_model": None},  # a cost has this key even if it is unknown
             )
 
-        def of_labels(labels: Array) -> tuple[GoalMetric, ...]:
-            return tuple(of_metric(metric, labels) for metric in metrics) if len(labels) else ()
+        def lacks_a_default(metric: Metric, labels: Array) -> bool:
+            return bool(has_no_value(metric, at_default.of_rows)[labels].any()) and not goal.micro_averages(metric)
+
+        def without_zeros(metric: Metric, labels: Array) -> GoalMetric:
+            estimate = of_metric(metric, labels)
+            return replace(estimate, default=None) if lacks_a_default(metric, labels) else estimate
 
         is_left_out = np.isin(np.arange(len(goals)), list(unmet))
         for metric in metrics:
             for outcome in in_sample, self._flagged.held_out.outcome:
                 is_left_out |= metric.is_undefined(outcome.of_rows)
-            if goal.constraints:
+            if not goal.micro_averages(metric):
                 is_left_out |= self._flagged.is_withheld(metric)
         kept, met = covered[~is_left_out[covered]], None
-        if len(kept) < len(covered):
-            met = MetGoal(tuple(self.decisions.dataset.names[label] for label in kept.tolist()), of_labels(kept))
-        return ExpectedGoal(goal.text, len(covered), len(goals) - len(covered), of_labels(covered), met)
+        if len(kept) < len(covered) or any(lacks_a_default(metric, kept) for metric in metrics):
+            names = tuple(self.decisions.dataset.names[label] for label in kept.tolist())
+            met = MetGoal(names, tuple(without_zeros(metric, kept) for metric in metrics if len(kept)))
+        of_all = tuple(of_metric(metric, covered) for metric in metrics if len(covered))
+        return ExpectedGoal(goal.text, len(covered), len(goals) - len(covered), of_all, met)
 
     def _of_the_review(self) -> ExpectedReview:
         """Estimate the share of rows in review, the precision of automatic flags, and the positives that are missed."""

@@ -99,8 +99,8 @@ def _about_missing_estimates(rule: Rule, record: Record) -> Iterator[Finding]:
         yield Finding(NO_ESTIMATE, message)
     if any(map(_has_too_few_for_an_estimate, record.labels)):
         message = (
-            "Micro averages and the total cost have no estimate. Under a prevalence, they need at least "
-            f"{FEWEST_POSITIVES} positives of every label."
+            "Micro averages have no estimate, and neither has a cost over all labels. Under a prevalence, they need at "
+            f"least {FEWEST_POSITIVES} positives of every label."
         )
         yield Finding(NO_ESTIMATE, message)
 
