@@ -49,7 +49,7 @@ class Counts:
         return Counts(*(a - b for a, b in zip(self, other, strict=True)))
 
     def __getitem__(self, index: Any) -> "Counts":
-        return Counts(*(part[index] for part in self))
+        return Counts(self.tp[index], self.fp[index], self.fn[index], self.tn[index])
 
     def sum(self, axis: int = -1) -> "Counts":
         return Counts(*(part.sum(axis=axis) for part in self))

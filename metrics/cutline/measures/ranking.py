@@ -141,7 +141,7 @@ class LabelRanking:
 
         By default, the positives' scores are used, because a best cut always lies just under one of them.
         """
-        steps = np.append(distinct(self.positives.values if scores is None else scores), np.inf)
+        steps = np.concatenate([distinct(self.positives.values if scores is None else scores), [np.inf]])
         counts = self._counts(self.positives.at_least(steps), self.negatives.at_least(steps))
         return Sweep(steps[::-1], counts[::-1])
 
@@ -164,11 +164,13 @@ class LabelRanking:
         below, above = zip(self.positives.neighbours(cut), self.negatives.neighbours(cut), strict=True)
         return max(below), min(above)
 
-    def cut_under(self, score: float) -> float:
-        """Return a cut that flags `score` and nothing lower. `score` is an observed score, or inf."""
-        return self.scale.between(
-            max(self.positives.highest_under(score), self.negatives.highest_under(score)), float(score)
-        )
+    def cut_under(self, score: float, is_rounded: bool = True) -> float:
+        """Return a cut that flags `score` and nothing lower. `score` is an observed score, or inf.
+
+        With `is_rounded`, its threshold has few digits if that is possible, which takes longer.
+        """
+        below = max(self.positives.highest_under(score), self.negatives.highest_under(score))
+        return (self.scale.between if is_rounded else self.scale.halfway)(below, float(score))
 
     def cut_near(self, cut: float) -> float:
         """Return a cut whose threshold has few digits, and which makes the same decisions as `cut` on these scores."""
@@ -205,7 +207,9 @@ def _evenly(count: int) -> Array:
 
 def distinct(ascending: Array) -> Array:
     """Return a sorted array without its repeated values."""
-    return ascending[np.append(True, ascending[1:] != ascending[:-1])] if len(ascending) else ascending
+    is_new = np.ones(len(ascending), bool)
+    np.not_equal(ascending[1:], ascending[:-1], out=is_new[1:])
+    return np.asarray(ascending[is_new])
 
 
 @dataclass(frozen=True)

@@ -195,6 +195,15 @@ class Scale:
                 return cut if self.edges is None else effective
         return lower if self.edges is None else float(self.effective(lower))
 
+    def halfway(self, lower: float, upper: float) -> float:
+        """Return a cut like that of `between`, but sooner, as its threshold may have many digits."""
+        if math.isfinite(lower) and math.isfinite(upper):
+            is_log_odds = self.units in ("logits", "raw")
+            cut = lower / 2 + upper / 2 if is_log_odds else float(self._window(lower, upper, None)[1])
+            if self.edges is None and lower <= self.effective(cut) < upper:
+                return cut
+        return self.between(lower, upper)
+
     @property
     def everything(self) -> float:
         """The cut that flags every score."""

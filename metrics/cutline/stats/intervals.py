@@ -271,6 +271,8 @@ def _typical_weights(weights: Array, flagged: Array) -> tuple[float, float]:
     """
     if not weights.any():
         return 1.0, 1.0
+    if weights.min() == weights.max():
+        return float(weights[0]), float(weights[0])
     sides = [side if side.any() else weights for side in (weights[flagged], weights[~flagged])]
     effects = [design_effect(side) for side in sides]
     overall = float(np.average(effects, weights=[len(side) for side in sides]))

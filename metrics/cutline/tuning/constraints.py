@@ -36,6 +36,7 @@ class ConstrainedCuts:
         floor: The lowest cut that may be chosen, because lower scores were not saved. No step goes below it.
         texts: For spans, the number of texts, which the counts do not give.
         known_effects: The design effects that need not be measured again. New ones are added to it.
+        is_rounded: Whether a chosen cut should have a threshold of few digits.
     """
 
     label: LabelRanking
@@ -47,6 +48,7 @@ class ConstrainedCuts:
     floor: float = -math.inf
     texts: int | None = None
     known_effects: dict[Constraint, float] = field(default_factory=dict)
+    is_rounded: bool = True
 
     @property
     def negative_factor(self) -> float:
@@ -180,7 +182,7 @@ class ConstrainedCuts:
 
     def cut_at(self, step: int) -> float:
         """Return a cut that flags exactly what this step flags."""
-        return max(self.scores.cut_under(self.sweep.lowest[step]), self.floor)
+        return max(self.scores.cut_under(self.sweep.lowest[step], self.is_rounded), self.floor)
 
     def step_of(self, cut: float) -> int:
         """Return the step that flags the most rows without flagging any row that `cut` leaves unflagged."""

@@ -33,6 +33,9 @@ class Constraint:
     metric: Metric
     bound: float
 
+    def __hash__(self) -> int:
+        return hash(self.text)  # a search by slice looks constraints up very often, and a metric is slow to hash
+
     @property
     def trade_off(self) -> Metric:
         """The metric that gets worse in order to meet this constraint, such as recall for precision>=0.9."""

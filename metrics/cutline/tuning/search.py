@@ -128,13 +128,18 @@ class CutSearch:
     def steps(self, label: int, every_cut: bool = False) -> ConstrainedCuts:
         """Return the label's candidate cuts under its constraints."""
         goal = self.plan.goals[label]
-        constraints, all_rows = goal.constraints, self.rows.for_a_budget(label, goal)
-        effect = partial(self.rows.design_effect, label) if self.rows.dataset.population.groups is not None else None
-        texts = self.rows.count if self.rows.dataset.has_spans else None
-        confidence, floor = self.plan.confidence, float(self.floors[label])
-        known_effects = self.plan.design_effects.setdefault((self.slice_number, label), {})
+        dataset = self.rows.dataset
         return ConstrainedCuts(
-            self.ranking[label], constraints, confidence, all_rows, effect, every_cut, floor, texts, known_effects
+            label=self.ranking[label],
+            constraints=goal.constraints,
+            confidence=self.plan.confidence,
+            all_rows=self.rows.for_a_budget(label, goal),
+            design_effect=None if dataset.population.groups is None else partial(self.rows.design_effect, label),
+            every_cut=every_cut,
+            floor=float(self.floors[label]),
+            texts=self.rows.count if dataset.has_spans else None,
+            known_effects=self.plan.design_effects.setdefault((self.slice_number, label), {}),
+            is_rounded=not self.plan.for_a_fold,
         )
 
     def objective(self, goal: Goal) -> Formula:

@@ -186,7 +186,8 @@ def _screen(search: CutSearch, goal: Goal, cuts: Array) -> tuple[Array, Array]:
     second marks those that break a constraint by more than chance explains. A row of the mean weight is one trial.
     """
     rows, factors = search.rows, search.rows.dataset.negative_factors
-    raw_counts, counts = (rows.ranking.without_prevalence or rows.ranking).counts(cuts), rows.ranking.counts(cuts)
+    raw_counts = (rows.ranking.without_prevalence or rows.ranking).counts(cuts)
+    counts = raw_counts if factors is None else rows.ranking.counts(cuts)
     mean_weight = rows.weight / max(rows.count, 1) or 1.0
     has_enough_rows, is_broken = np.ones(len(cuts), bool), np.zeros(len(cuts), bool)
     for constraint in goal.constraints:
