@@ -30,9 +30,18 @@ from cutline.monitoring.constraints import (
     RecordedConstraint,
     slices_to_test,
 )
-from cutline.monitoring.flag_rates import FlagRates, can_count_queue, count_flags, count_queue, label_records
+from cutline.monitoring.flag_rates import (
+    FlagRates,
+    can_count_queue,
+    count_flags,
+    count_queue,
+    label_records,
+    rows_of_queue,
+)
 from cutline.monitoring.periods import ALL_ROWS, Periods, false_alarm_rate_per_test
+from cutline.monitoring.tuning_noise import slice_shares_then_to_now, worth_at_the_present_mix
 from cutline.rule.thresholds import Thresholds
+from cutline.stats.histogram import relative_sizes
 from cutline.stats.significance import chance_of_missing
 from cutline.tuning.goals import parse_goal
 from cutline.tuning.review import budget_of
@@ -117,10 +126,15 @@ class BudgetCheck:
         return self.known_rates or FlagRates.of(self.decisions, self.chosen)
 
     @cached_property
+    def _worth_of_mix(self) -> float:
+        return worth_at_the_present_mix(self.decisions, self.chosen)
+
+    @cached_property
     def of_goals(self) -> list[BudgetTest]:
         """The tests of the budgets in the thresholds file: first those on flag rates, then those on review queues.
 
-        A label's budget is tested overall and by slice, except where `RecordedConstraint.is_claimed` is false.
+        Each is tested overall and by slice. A label's budget is skipped where `RecordedConstraint.is_claimed` is false.
+        A queue's budget wins over any other constraint, so it always holds in the slices that were tuned on.
         """
         tests, slicing = [], slices_to_test(self.decisions, self.slicing)
         for recorded in RecordedConstraint.all_of(self.decisions, self.chosen):
@@ -129,7 +143,8 @@ class BudgetCheck:
                 in_slices = self._test(budget, slicing, was_tuned=True)
                 tests += [test for test in in_slices if recorded.is_claimed(test.slice, self.slicing is not None)]
         for budget in self._queue_budgets() if can_count_queue(self.decisions) else ():
-            tests += self._test(budget, slicing=None, was_tuned=True)  # a queue's budget is for all slices together
+            in_slices = self._test(budget, slicing, was_tuned=True)
+            tests += [test for test in in_slices if test.slice != BLANK_SLICE or self.slicing is not None]
         return tests
 
     @cached_property
@@ -207,18 +222,27 @@ class BudgetCheck:
     def _test(self, budget: Budget, slicing: Slicing | None, was_tuned: bool) -> Iterator[BudgetTest]:
         """Yield the tests of one budget: first for all slices together, and then for each slice that has rows.
 
-        With `was_tuned`, the tests also allow for sampling noise in the rows that the thresholds were tuned on. For
-        this, we assume that each slice made up the same fraction of the tuning rows as it does of the new rows.
+        With `was_tuned`, the tests also allow for sampling noise in the rows that the thresholds were tuned on.
         """
         labels = list(budget.labels)
         name = self.decisions.dataset.names[labels[0]] if budget.applies_to == "each" else None
-        # A share over several labels is taken to be as noisy as that of the label with the fewest effective rows.
-        rows = self._rates.effective_rows[:, labels].min(axis=1)
-        tuning_rows = self._rates.effective_rows_when_tuned[labels].min() if was_tuned else 0
-        for slice_name, shares, size in self._shares_by_slice(labels, slicing, budget.applies_to == "queue"):
-            capped = np.minimum(shares, 1)  # a row can have several spans
-            trials, tuned_trials = rows * size, tuning_rows * size[ALL_ROWS]
-            p_values = chance_of_missing(capped, budget.share, trials, tuned_trials, at_least=not budget.at_most)
+        is_queue = budget.applies_to == "queue"
+        if is_queue:
+            rows, tuning_rows = rows_of_queue(self.decisions, self.chosen, self._rates, labels)
+        else:
+            rows, tuning_rows = self._rates.fewest_rows(labels)
+        then_to_now: dict[str | None, float] = {None: self._worth_of_mix}
+        if slicing is not None:
+            changes = slice_shares_then_to_now(self.decisions, self.chosen, slicing)
+            then_to_now |= zip((BLANK_SLICE, *slicing.names), changes.tolist(), strict=True)
+        for slice_name, shares, size in self._shares_by_slice(labels, slicing, is_queue):
+            p_values = chance_of_missing(
+                np.minimum(shares, 1),  # a row can have several spans
+                budget.share,
+                rows * size,
+                tuning_rows * size[ALL_ROWS] * then_to_now[slice_name] if was_tuned else 0,
+                at_least=not budget.at_most,
+            )
             yield BudgetTest(budget, name, slice_name, shares, p_values)
 
     def _shares_by_slice(
@@ -227,8 +251,8 @@ class BudgetCheck:
         """Yield (name, shares, sizes): first for all slices together, with the name None, and then for each slice.
 
         Both arrays have one value for each window. `shares` is the slice's mean flag rate over `labels` or, with
-        `is_queue`, the share of its rows that go to review. `sizes` is the fraction of the window's rows that are in
-        the slice. Slices with no rows are skipped.
+        `is_queue`, the share of its rows that go to review. `sizes` is the slice's effective number of rows, as a
+        share of the window's. Slices with no rows are skipped.
         """
         decisions, periods = self.decisions, self.periods
         overall = count_queue(decisions, labels, periods).share if is_queue else self._rates.now[:, labels]
@@ -241,6 +265,8 @@ class BudgetCheck:
             counts = [count_flags(decisions, label, periods, slicing) for label in labels]
         shares = np.mean([count.share for count in counts], axis=0)
         sizes = ratio(counts[0].total, counts[0].total.sum(axis=1, keepdims=True))
+        if (weights := decisions.dataset.weights) is not None:  # a slice of few, heavy rows is noisier than its weight
+            sizes *= ratio(relative_sizes(slicing.of_row, sizes.shape[1], weights), sizes[ALL_ROWS])
         for name, own_shares, size in zip((BLANK_SLICE, *slicing.names), shares.T, sizes.T, strict=True):
             if size[ALL_ROWS]:
                 yield name, own_shares, size

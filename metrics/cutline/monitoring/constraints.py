@@ -18,6 +18,12 @@ from cutline.finding import Finding
 from cutline.measures.counts import Counts, ratio
 from cutline.measures.metrics import FLAGGED, Metric
 from cutline.monitoring.flag_rates import label_records
+from cutline.monitoring.tuning_noise import (
+    TuningEvidence,
+    optimism_of_slices,
+    slice_shares_then_to_now,
+    worth_at_the_present_mix,
+)
 from cutline.phrases import listing
 from cutline.rule.record import LabelRecord
 from cutline.rule.thresholds import Thresholds
@@ -74,11 +80,6 @@ class RecordedConstraint:
     def is_budget(self) -> bool:
         return self.constraint.metric == FLAGGED
 
-    @property
-    def trials_when_tuned(self) -> float:
-        """The denominator of the constraint's metric on the tuning rows. For recall, it is the number of positives."""
-        return float(self.constraint.share(Counts(*map(np.array, self.record.tuned_on.counts)))[1])
-
     def is_claimed(self, slice_name: str | None = None, with_blank_slice: bool = False) -> bool:
         """Say whether the constraint is expected to hold, and so should be tested, in a slice or (with None) overall.
 
@@ -89,14 +90,28 @@ class RecordedConstraint:
             return False
         return not self.record.is_unmet(self.level, slice_name)
 
-    def test(self, name: str, value: float, trials: float, tuned: float, in_slice: str | None) -> "ConstraintResult":
+    def is_spoiled_by_a_slice(self, tuned: TuningEvidence) -> bool:
+        """Say whether a slice where the goal is unmet kept the tuning rows as a whole from meeting the constraint.
+
+        This is assumed if the file lacks the counts to tell, as it does for a review threshold.
+        """
+        if not any(self.record.is_unmet(self.level, place.slice) for place in self.record.unmet_at or ()):
+            return False
+        counts = tuned.weighted_counts if self.level == "flag" else None
+        return counts is None or bool(self.constraint.margin(counts).item() < 0)
+
+    def test(
+        self, name: str, value: float, trials: float, tuned: float, in_slice: str | None, optimism: float = 0
+    ) -> "ConstraintResult":
         """Return a result with the p-value of the measured `value`. `check_constraints` sets `passed` later.
 
         `name` is the label's name. `trials` and `tuned` are the metric's effective sample sizes on the new rows and on
-        the tuning rows.
+        the tuning rows. `optimism` is as for `chance_of_missing`.
         """
         constraint, level = self.constraint, None if self.level == "flag" else self.level
-        p_value = float(chance_of_missing(value, constraint.bound, trials, tuned, at_least=constraint.at_least))
+        p_value = float(
+            chance_of_missing(value, constraint.bound, trials, tuned, at_least=constraint.at_least, optimism=optimism)
+        )
         return ConstraintResult(name, constraint.text, value if trials else None, p_value, slice=in_slice, level=level)
 
 
@@ -173,11 +188,12 @@ def _test_level(
     findings = _warnings(names, [(recorded, BIASED_TRUTH) for recorded in untestable])
     if not testable:
         return [], findings
-    results = list(_test_overall(decisions, measured, testable))
+    tuned = TuningEvidence.of_labels(decisions, chosen, level)
+    results = list(_test_overall(decisions, chosen, tuned, measured, testable))
     skipped = list(_with_nothing_to_count(decisions, testable))
     if slicing := slices_to_test(decisions, requested.slicing if requested else None):
         slices = requested or SliceMetrics(decisions, slicing)
-        results += _test_in_slices(slices, testable, requested is not None)
+        results += _test_in_slices(slices, chosen, tuned, testable, requested is not None)
         skipped += _in_slices_without_truth(slices, testable, requested is not None)
     return results, findings + _warnings(names, skipped)
 
@@ -221,32 +237,50 @@ def _in_slices_without_truth(
 
 
 def _test_overall(
-    decisions: Decisions, measured: MetricsAtCuts, constraints: Sequence[RecordedConstraint]
+    decisions: Decisions,
+    chosen: Thresholds,
+    tuned: Sequence[TuningEvidence],
+    measured: MetricsAtCuts,
+    constraints: Sequence[RecordedConstraint],
 ) -> Iterator[ConstraintResult]:
     """Yield a result for each constraint, measured on all slices together. Goals that were unmet are skipped."""
     evidence, counts = CountsWithVariance.of(decisions.dataset, decisions.row_cuts()), decisions.unweighted.counts
     metrics = {recorded.constraint.metric for recorded in constraints}
     by_metric = {metric: (measured.by_label(metric), *_trials(metric, evidence, counts)) for metric in metrics}
-    for recorded in filter(RecordedConstraint.is_claimed, constraints):
+    worth_of_mix, optimism = worth_at_the_present_mix(decisions, chosen), optimism_of_slices(chosen)
+    for recorded in constraints:
+        if not recorded.is_claimed() or recorded.is_spoiled_by_a_slice(tuned[recorded.label]):
+            continue
         value, trials, efficiency = (float(values[recorded.label]) for values in by_metric[recorded.constraint.metric])
         name = decisions.dataset.names[recorded.label]
-        yield recorded.test(name, value, trials * efficiency, recorded.trials_when_tuned * efficiency, None)
+        when_tuned = tuned[recorded.label].trials(recorded.constraint.metric, efficiency) * worth_of_mix
+        yield recorded.test(name, value, trials * efficiency, when_tuned, None, optimism)
 
 
 def _test_in_slices(
-    slices: SliceMetrics, constraints: Sequence[RecordedConstraint], with_blank_slice: bool
+    slices: SliceMetrics,
+    chosen: Thresholds,
+    tuned: Sequence[TuningEvidence],
+    constraints: Sequence[RecordedConstraint],
+    with_blank_slice: bool,
 ) -> Iterator[ConstraintResult]:
     """Yield a result for each constraint in each slice where the metric's denominator is not 0.
 
-    The test needs the slice's size at tuning time. We assume that it was the same fraction of the total as now.
+    The test needs the slice's trials on the tuning rows. We assume that the slice had the same share of the trials as
+    now, apart from any change in its share of the rows.
     """
     decisions, dataset = slices.decisions, slices.decisions.dataset
     counts = dataset.unweighted.tally(decisions.row_cuts(), slices.slicing.of_row, len(slices.rows))
+    then_to_now = slice_shares_then_to_now(decisions, chosen, slices.slicing)
     for recorded in constraints:
         label, metric = recorded.label, recorded.constraint.metric
         name, values = dataset.names[label], metric.of(slices.counts[:, label])
-        trials, efficiency = _trials(metric, slices.evidence[label], counts[:, label])
-        now, when_tuned = trials * efficiency, recorded.trials_when_tuned * ratio(trials, trials.sum()) * efficiency
+        # A stated prevalence fixes the class balance of all rows together. That of one slice still varies by chance.
+        evidence = replace(slices.evidence[label], has_stated_prevalence=False)
+        trials, efficiency = _trials(metric, evidence, counts[:, label])
+        now = trials * efficiency
+        in_all_slices = tuned[label].trials(metric, float(ratio(now.sum(), trials.sum())))
+        when_tuned = in_all_slices * np.minimum(ratio(trials, trials.sum()) * then_to_now, 1)
         for index, slice_name in enumerate(slices.names):
             if trials[index] and recorded.is_claimed(slice_name, with_blank_slice):
                 yield recorded.test(name, float(values[index]), now[index], when_tuned[index], slice_name)
@@ -256,7 +290,7 @@ def _trials(metric: Metric, evidence: CountsWithVariance, unweighted: Counts) ->
     """Return the unweighted number of rows in the metric's denominator, and the *efficiency* of those rows.
 
     The efficiency is the effective sample size divided by the number of rows. It is at most 1, and weights or groups
-    lower it. The callers assume that the tuning rows had the same efficiency.
+    lower it.
     """
     trials = metric.fraction(unweighted)[1]
     return trials, np.where(trials > 0, np.minimum(ratio(evidence.effective_trials(metric), trials), 1), 1)

@@ -16,7 +16,15 @@ from cutline.data.slicing import Slicing
 from cutline.errors import InputError
 from cutline.messages import Option
 from cutline.monitoring.budgets import Budget, BudgetCheck
-from cutline.monitoring.flag_rates import FLAGGED_OR_NOT, FlagRates, RowCount, baselines_of, count_queue, label_records
+from cutline.monitoring.flag_rates import (
+    FLAGGED_OR_NOT,
+    FlagRates,
+    RowCount,
+    baselines_of,
+    count_queue,
+    label_records,
+    rows_of_queue,
+)
 from cutline.monitoring.likely_precision import LikelyPrecision, likely_precision
 from cutline.monitoring.periods import Periods, false_alarm_rate_per_test, window_to_report
 from cutline.monitoring.result import DriftResult, LabelDrift, Overflow, WindowDrift
@@ -138,11 +146,11 @@ class DriftCheck:
         is_recorded = when_tuned is not None and 0 <= when_tuned <= 1 and rates.has_baseline.all()
         if not (self.decisions.rule.has_review and self.decisions.dataset.has_rows and is_recorded):
             return None
-        now = count_queue(self.decisions, range(len(self.names)), self.periods).share
-        # The queue is taken to be as noisy as the label with the fewest effective rows.
-        rows_now = rates.effective_rows.min(axis=1, keepdims=True)
-        rows_then = rates.effective_rows_when_tuned.min(keepdims=True)
-        return ShiftTest(FlagRates(now, rows_now, np.array([when_tuned]), rows_then), QUEUE_FALSE_ALARM_RATE)
+        labels = range(len(self.names))
+        now = count_queue(self.decisions, labels, self.periods).share
+        rows_now, rows_then = rows_of_queue(self.decisions, self.chosen, rates, labels)
+        queue = FlagRates(now, rows_now[:, None], np.array([when_tuned]), np.array([rows_then]))
+        return ShiftTest(queue, QUEUE_FALSE_ALARM_RATE)
 
     @cached_property
     def budgets(self) -> BudgetCheck:

@@ -61,7 +61,9 @@ def diagnose(
     broken_labels = {result.label for result in missed if result.level is None}
     if slices and fails_only_in_slices and all(condition.judged(goals).passed for condition in conditions):
         code = "slices-differ"
-        cause = f"All rows together pass, but not {listing(dict.fromkeys(slices))}. Tune a threshold for each slice."
+        were_tuned = set(slices) <= set(chosen.rule.slices)
+        remedy = "Tune the thresholds of the slices again." if were_tuned else "Tune a threshold for each slice."
+        cause = f"All rows together pass, but not {listing(dict.fromkeys(slices))}. {remedy}"
     elif goals.decisions.dataset.kind and _tuning_again_would_pass(goals, conditions, broken_labels):
         code, cause = "stale-thresholds", "The thresholds are stale: tuning again on these rows meets every condition."
     else:

@@ -15,7 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cutline.arrays import Array
+from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
+from cutline.data.population import SAMPLE_WEIGHT
 from cutline.data.slicing import Slicing
 from cutline.errors import InputError
 from cutline.measures.counts import ratio
@@ -24,7 +26,7 @@ from cutline.phrases import quoted
 from cutline.rule.record import LabelRecord, TunedOn
 from cutline.rule.rule import REVIEW
 from cutline.rule.thresholds import Thresholds
-from cutline.stats.histogram import Histogram, HistogramBins, effective_rows
+from cutline.stats.histogram import Histogram, HistogramBins, effective_rows, effective_size_of_share
 from cutline.tuning.metrics_at_cuts import can_count_rows, rows_in_review
 
 FLAGGED_OR_NOT = HistogramBins(np.zeros(1), 1)  # for a label with no histogram: bin 0 is unflagged, 1 is flagged
@@ -71,6 +73,11 @@ class FlagRates:
         rows_now, rows_then = _effective_rows(
             chosen, baselines, effective_rows(decisions), dataset.rows, has_groups=dataset.group_of_row is not None
         )
+        if _are_weighted_alike(dataset, chosen):
+            # If no heavy row happened to be flagged in tuning, the rate was low and also seemed precise, which would
+            # look like a shift. So go halfway to what the new rows imply. Going all the way would hide real shifts.
+            implied = rows_now * max(chosen.record.data.rows or 0, 0) / dataset.rows
+            rows_then = np.sqrt(rows_then * np.minimum(rows_then, implied))
         return cls(ratio(flagged, total), rows_now * ratio(total, total[ALL_ROWS]), _rates_of(baselines), rows_then)
 
     @classmethod
@@ -85,6 +92,21 @@ class FlagRates:
     def has_baseline(self) -> Array:
         """A mask of the labels whose flag rate at the present threshold is recorded in the file."""
         return ~np.isnan(self.when_tuned)
+
+    def fewest_rows(self, labels: Sequence[int]) -> tuple[Array, float]:
+        """Return the effective sample size of a share over several labels: in each window, and on the tuning rows.
+
+        The share is taken to be as noisy as that of the label with the fewest effective rows.
+        """
+        labels = list(labels)
+        return self.effective_rows[:, labels].min(axis=1), float(self.effective_rows_when_tuned[labels].min())
+
+
+def _are_weighted_alike(dataset: Dataset, chosen: Thresholds) -> bool:
+    """Return whether the new rows and the tuning rows are weighted by the same column, and neither are a sample."""
+    weight, record = dataset.population.to_settings()["weight"], chosen.record
+    has_a_sample = SAMPLE_WEIGHT in dataset.columns or record.data.sample
+    return weight is not None and weight == record.settings.weight and bool(record.data.rows) and not has_a_sample
 
 
 def _rates_of(baselines: Sequence[Histogram | None]) -> Array:
@@ -148,11 +170,32 @@ def count_queue(
     if not dataset.has_rows:
         queued = decisions.counts_with_review.flagged - decisions.counts.flagged
         return RowCount(queued[None], decisions.counts.total[None])
-    is_queued = np.zeros(dataset.rows, bool)
+    return _count_rows(_is_queued(decisions, labels), dataset.row_weights(), periods, slicing)
+
+
+def _is_queued(decisions: Decisions, labels: Sequence[int]) -> Array:
+    """Return a mask of the rows that any of `labels` sends to review."""
+    is_queued = np.zeros(decisions.dataset.rows, bool)
     flag_cuts, review_cuts = decisions.row_cuts(), decisions.row_cuts(REVIEW)
     for label in labels:
-        is_queued |= rows_in_review(dataset, flag_cuts, review_cuts, label)
-    return _count_rows(is_queued, dataset.row_weights(), periods, slicing)
+        is_queued |= rows_in_review(decisions.dataset, flag_cuts, review_cuts, label)
+    return is_queued
+
+
+def rows_of_queue(
+    decisions: Decisions, chosen: Thresholds, rates: FlagRates, labels: Sequence[int]
+) -> tuple[Array, float]:
+    """Return the effective sample size of the share of rows in review: in each window, and on the tuning rows.
+
+    It is at most that of the labels' flag rates. It is less if the rows in review are heavier than the flagged ones,
+    or more alike within their groups, and the tuning rows are assumed to have lost the same share.
+    """
+    dataset, (rows_now, rows_then) = decisions.dataset, rates.fewest_rows(labels)
+    if not dataset.has_rows or (dataset.weights is None and dataset.group_of_row is None):
+        return rows_now, rows_then
+    measured = effective_size_of_share(_is_queued(decisions, labels), dataset.row_weights(), dataset.group_of_row)
+    kept = min(measured / max(rows_now[ALL_ROWS], 1), 1)
+    return rows_now * kept, rows_then * kept
 
 
 def _count_rows(values: Array, weights: Array | None, periods: Periods | None, slicing: Slicing | None) -> RowCount:

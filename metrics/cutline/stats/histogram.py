@@ -7,6 +7,7 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
+from cutline.measures.counts import ratio
 from cutline.measures.metrics import FLAGGED
 from cutline.measures.ranking import SortedByLabel
 from cutline.parallel import parallel_map
@@ -14,6 +15,7 @@ from cutline.rule.record import HistogramRecord
 from cutline.rule.scale import Scale, floored
 from cutline.stats.intervals import CountsWithVariance
 from cutline.stats.missing_truth import labels_with_unknown_truth
+from cutline.stats.sample_size import effective_size
 
 BINS = 20
 FEWEST_PER_SIDE = 4  # the fewest bins above the cut and below it, so that a shift in either direction shows
@@ -142,6 +144,26 @@ def effective_rows(decisions: Decisions) -> Array:
     if dataset.negative_factors is not None:  # a prevalence can rescale only rows whose truth is known
         return of_known
     return np.asarray(of_known * rows / np.maximum(decisions.unweighted.counts.total, 1))
+
+
+def effective_size_of_share(is_counted: Array, weights: Array | None, groups: Array | None) -> float:
+    """Return the effective sample size of the weighted share of rows in a mask, or infinity if that share is 0 or 1."""
+    weights = np.ones(len(is_counted)) if weights is None else weights
+    share = np.average(is_counted, weights=weights)
+    deviations = weights * (is_counted - share) / weights.sum()
+    variance = ((deviations if groups is None else np.bincount(groups, deviations)) ** 2).sum()
+    return float(share * (1 - share) / variance) if 0 < share < 1 and variance else np.inf
+
+
+def relative_sizes(slice_of_row: Array, slices: int, weights: Array | None) -> Array:
+    """Return each slice's effective number of rows, as a share of that of all rows.
+
+    Without weights, this is the slice's share of the rows. With them, the shares may add up to more than 1.
+    """
+    if weights is None:
+        return np.asarray(np.bincount(slice_of_row, minlength=slices) / len(slice_of_row))
+    totals, squares = (np.bincount(slice_of_row, values, slices) for values in (weights, weights**2))
+    return np.asarray(ratio(totals**2, squares) / effective_size(weights))
 
 
 def bins_for(decisions: Decisions) -> list[HistogramBins]:

@@ -21,7 +21,9 @@ def binomial_tail(successes: Any, trials: Any, share: Any) -> Array:
     )
 
 
-def chance_of_missing(value: Any, bound: float, trials: Any, tuned_trials: Any = 0, *, at_least: bool) -> Array:
+def chance_of_missing(
+    value: Any, bound: float, trials: Any, tuned_trials: Any = 0, *, at_least: bool, optimism: float = 0
+) -> Array:
     """Return the p-value for a measured share that misses its bound. A small value means more than bad luck.
 
     The p-value is the probability of missing the bound by at least this much when nothing has changed since tuning.
@@ -35,19 +37,22 @@ def chance_of_missing(value: Any, bound: float, trials: Any, tuned_trials: Any =
         trials: The effective sample size of the share's denominator on the new rows.
         tuned_trials: The same on the rows that the threshold was tuned on; 0 if it was not tuned for this bound.
         at_least: True if the share must be at least `bound`, and False if it must be at most `bound`.
+        optimism: By how many trials the tuning rows may have overstated the share.
 
     Returns:
         The p-value, which is 1 where the bound is met or there are no trials.
     """
     from scipy.stats import hypergeom  # slow to import, and tuning does not need it
 
-    value, trials, tuned = np.broadcast_arrays(np.asarray(value, np.float64), np.round(trials), np.round(tuned_trials))
+    # Tuning rows that are worth less than one trial are the least evidence, and must not be rounded to "not tuned".
+    whole_tuned = np.maximum(np.round(tuned_trials), np.greater(tuned_trials, 0))
+    value, trials, tuned = np.broadcast_arrays(np.asarray(value, np.float64), np.round(trials), whole_tuned)
     rate, needed = (value, bound) if at_least else (1 - value, 1 - bound)
     successes, is_missed = np.round(rate * trials), (rate < needed) & (trials > 0)
     chances = np.where(is_missed, binomial_tail(trials - successes, trials, 1 - needed), 1.0)
     if (was_tuned := is_missed & (tuned > 0)).any():
         successes, trials, tuned = (part[was_tuned].astype(np.int64) for part in (successes, trials, tuned))
-        fewest_that_meet = np.maximum(np.ceil(needed * tuned - 1e-9), 1)
+        fewest_that_meet = np.maximum(np.ceil(needed * tuned - optimism - 1e-9), 1)
         # This equals betabinom.cdf(successes, trials, fewest, tuned - fewest + 1), which adds a term for each success.
         tail = hypergeom.sf(fewest_that_meet - 1, trials + tuned, tuned, successes + fewest_that_meet)
         chances[was_tuned] = np.maximum(chances[was_tuned], tail)
