@@ -1,10 +1,11 @@
-"""`sample` beside random sampling, and how often `check` raises an alarm on scores with no truth.
+"""`sample` beside random sampling, and how often `check` raises an alarm, with truth and without.
 
 `python -m benchmarks.watching FILE...` measures the gain of `sample` on labelled files of your own.
 """
 
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ DEMO = Path(__file__).resolve().parent.parent / "data"
 LABELLED, DRAWS = 500, 400
 TUNED_ON = 0.3  # of a file's rows; the rest play the part of production
 GROUP = 8  # rows, which share their truth and 70% of their noise
+RUNS_WITH_TRUTH, SHIFT = 400, 0.4
 GAIN_HEADINGS = ("data", "rows x labels", "a label's F1", "macro-F1", "micro-F1", "F1 intervals cover")
 
 Rows = tuple[Array, Array, dict[str, Any]]  # logits, truth and other columns
@@ -103,6 +105,56 @@ def false_alarms() -> None:
     _alarms(_plain, 5_000, 28_000, 5, "flagged<=3%", 200, days=28)
 
 
+@dataclass(frozen=True)
+class _Source:
+    """Where the labelled rows of one made-up label come from.
+
+    Attributes:
+        positives: The share of rows that are positive.
+        negative_weight: The weight of a negative, as after keeping one negative in so many.
+        weight_spread: The standard deviation of the logarithm of the weights.
+        slices: The share of the rows in each slice.
+    """
+
+    positives: float = 0.1
+    negative_weight: float = 1
+    weight_spread: float = 0
+    slices: tuple[float, ...] = (1.0,)
+
+    def draw(self, rng: np.random.Generator, rows: int, shift: float = 0) -> cutline.Predictions:
+        """Draw rows. `shift` lowers the logits of the positives, and raises those of the negatives."""
+        truth, slice_of_row = rng.random(rows) < self.positives, rng.choice(len(self.slices), rows, p=self.slices)
+        logits = rng.normal(size=rows) + np.where(truth, -0.5 - shift, -2 + shift) + 0.7 * (slice_of_row % 3)
+        weights = np.where(truth, 1, self.negative_weight) * rng.lognormal(0, self.weight_spread, rows)
+        return cutline.Predictions(logits, truth, kind="logits", columns={"weight": weights, "slice": slice_of_row})
+
+
+def _alarms_with_truth(title: str, then: _Source, now: _Source, goal: str, **options: Any) -> None:
+    """Print how often `check` fails healthy and shifted rows, after tuning on 2,000 rows with these `options`."""
+    failed = []
+    for run in range(RUNS_WITH_TRUTH):
+        rng = np.random.default_rng(run)
+        chosen = cutline.tune(then.draw(rng, 2_000), goal, **options)
+        failed.append([not cutline.check(now.draw(rng, 20_000, shift), chosen).passed for shift in (0, SHIFT)])
+    row(title, f"`{options.get('review', goal)}`", *(f"{share:.1%}" for share in np.mean(failed, axis=0)))
+
+
+def false_alarms_with_truth() -> None:
+    heading("tuned with", "constraint", "fails when healthy", "fails after the shift")
+    plain, rare, balanced, uneven = _Source(), _Source(0.03), _Source(0.5), _Source(weight_spread=1.5)
+    three, twelve, thinned = (0.7, 0.2, 0.1), _Source(slices=(1 / 12,) * 12), _Source(0.48, negative_weight=30)
+    precision, recall, queue = "precision>=0.4", "recall>=0.8", "flagged<=5%"
+    _alarms_with_truth("no options", plain, plain, precision)
+    _alarms_with_truth("a prevalence", balanced, rare, precision, prevalence=0.03)
+    _alarms_with_truth("a prevalence and review", balanced, rare, "f1", review="precision>=0.15", prevalence=0.03)
+    sliced_then, sliced_now = _Source(0.5, slices=three), _Source(0.03, slices=three)
+    _alarms_with_truth("a prevalence and slices", sliced_then, sliced_now, precision, prevalence=0.03, by="slice")
+    _alarms_with_truth("negatives that weigh 30", thinned, rare, precision, weight="weight")
+    _alarms_with_truth("uneven weights", uneven, plain, recall, weight="weight")
+    _alarms_with_truth("12 slices", twelve, twelve, recall, by="slice")
+    _alarms_with_truth("12 slices and review", twelve, twelve, "f1", review=queue, by="slice")
+
+
 def _speed(rows: int, labels: int) -> None:
     logits, truth = made_up(rows, labels)
     chosen = cutline.tune(cutline.Predictions(logits[:20_000], truth[:20_000]))
@@ -123,6 +175,8 @@ def run(_: Path) -> None:
     _gain("the demo", *_of_files(DEMO / "debtags-validation.npz", DEMO / "debtags-test.npz"))
     print()
     false_alarms()
+    print()
+    false_alarms_with_truth()
     print()
     heading("rows x labels", "`check` with no truth", "`sample`")
     _speed(1_000_000, 100)
