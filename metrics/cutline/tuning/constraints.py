@@ -216,15 +216,15 @@ class ConstrainedCuts:
     def _holds_at(self, constraint: Constraint, cut: float) -> bool:
         return bool(constraint.holds((self.scores if constraint.metric == FLAGGED else self.label).counts(cut)))
 
-    def fallback(self, come_close: bool = False) -> float:
+    def fallback(self) -> float:
         """Return the cut to use when no step meets every constraint.
 
         The cut meets the `kept` constraints, and comes as close as possible to the first constraint that was dropped.
         If none can be kept, the cut flags every saved score when the first constraint needs more flags (as recall
-        does), and nothing otherwise. With `come_close`, it comes as close as possible to that constraint instead.
+        does), and nothing otherwise.
         """
         dropped = next(constraint for constraint in self.constraints if constraint not in self.kept)
-        if not self.kept and not come_close:
+        if not self.kept:
             everything = max(self.label.scale.everything, self.floor)
             return everything if dropped.asks_for_flags else self.label.cut_under(math.inf)
         steps = self.closest(dropped, self.kept)

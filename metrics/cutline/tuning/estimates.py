@@ -14,7 +14,7 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.measures.counts import Z_95, Counts, ratio, wilson
-from cutline.measures.metrics import FLAGGED, FPR, NPV, SPECIFICITY, Cost, Metric
+from cutline.measures.metrics import FLAGGED, FPR, NPV, PRECISION, SPECIFICITY, Cost, Metric
 from cutline.stats.folds import bootstrap_weights
 from cutline.stats.intervals import CountsWithVariance
 from cutline.stats.missing_truth import labels_with_unknown_truth
@@ -23,6 +23,7 @@ from cutline.tuning.held_out import HeldOut, within_range
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts, can_count_rows, rows_in_review
 
 FEWEST_POSITIVES = 2  # with one, the fold that holds it out has none to tune on
+FEW_FLAGS = 3  # by effective sample size
 
 
 class Estimate(NamedTuple):
@@ -65,8 +66,8 @@ class Estimates:
     def macro(self, metric: Metric, labels: Array) -> Estimate:
         """Estimate the mean of these labels' values. For a cost, it is their sum.
 
-        A label whose value the rows cannot tell counts with its value on them, which is mostly 0. Such errors do not
-        cancel out, so the interval allows for each of those labels to have any value from 0 to 1.
+        A label whose value the rows cannot tell counts with its value on them, and may truly have any from 0 to 1. The
+        errors of such labels, and of precisions from very few flags, do not cancel out. So their margins add up whole.
         """
         labels = self.held_out.outcome.averaged(labels)
         is_withheld, certain_values = self.is_withheld(metric)[labels], self._certain_values(metric)[labels]
@@ -75,11 +76,14 @@ class Estimates:
         (values, low, high), is_certain = self._of_every_label(metric)[:, labels], ~np.isnan(certain_values)
         values = np.where(is_certain & is_withheld, certain_values, values)
         is_unknown = (is_withheld | metric.is_undefined(self.held_out.outcome.of_rows)[labels]) & ~is_certain
-        margins = np.where(is_unknown | is_certain, 0, np.array([values - low, high - values]))
-        label_weight = metric.over_labels(np.ones(len(labels))) / len(labels)
-        under, over = label_weight * np.sqrt((margins**2).sum(axis=1))
-        lowest, highest = (metric.over_labels(np.where(is_unknown, end, values)) for end in (0, 1))
-        estimate = Estimate(float(metric.over_labels(values)), lowest - under, highest + over)
+        low = np.select([is_certain, is_unknown], [values, 0], low)
+        high = np.select([is_certain, is_unknown], [values, 1], high)
+        margins = np.array([values - low, high - values])
+        errs_alike = is_unknown | self._has_few_flags(metric)[labels]
+        total_margins = margins[:, errs_alike].sum(axis=1) + np.sqrt((margins[:, ~errs_alike] ** 2).sum(axis=1))
+        under, over = total_margins * metric.over_labels(np.ones(len(labels))) / len(labels)
+        value = float(metric.over_labels(values))
+        estimate = Estimate(value, value - under, value + over)
         return self._widened(estimate, metric, labels, is_micro=False)
 
     def micro(self, metric: Metric, labels: Array) -> Estimate:
@@ -168,6 +172,10 @@ class Estimates:
             labels = labels_with_unknown_truth(dataset)
             bounds[:, labels] = wilson(values[labels] * self.effective_rows, self.effective_rows)
         return bounds
+
+    def _has_few_flags(self, metric: Metric) -> Array:
+        """Return a mask of the labels whose precision rests on very few flags. It is all False for other metrics."""
+        return np.asarray((self.expected.of_rows.effective_trials(PRECISION) < FEW_FLAGS) & (metric == PRECISION))
 
     def _certain_values(self, metric: Metric) -> Array:
         """Return each label's value if no rows could change it, like the recall of flagging nothing, or else NaN."""

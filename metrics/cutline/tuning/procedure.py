@@ -119,6 +119,10 @@ class ChosenCuts:
             labels = np.flatnonzero([label_budget == budget for label_budget in budgets])
             for number in range(len(cuts)):
                 cuts[number, labels] = self._within_budget(budget, number, labels, flag_cuts[number], cuts[number])
+        if (
+            final := self.procedure.final_cuts
+        ) is not None:  # where nothing goes to review, a fold sends nothing either
+            cuts = np.where(final[:, REVIEW] == final[:, FLAG], flag_cuts, cuts)
         return cuts
 
     def _within_budget(self, budget: Constraint, number: int, labels: Array, flag_cuts: Array, lowest: Array) -> Array:

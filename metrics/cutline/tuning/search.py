@@ -39,7 +39,7 @@ class SearchPlan:
     Attributes:
         goals: One goal for each label.
         for_a_fold: Whether the cuts are only for a held-out estimate. They are then not rounded, and unmet goals are
-            not explained. A fold that just misses a constraint comes close to it.
+            not explained.
         design_effects: The design effects that a search has measured, by slice (None for all rows) and label. A plan
             for a fold shares them with the plan for all rows, because they are slow to measure.
     """
@@ -195,7 +195,7 @@ class CutSearch:
         """
         if not len(steps.allowed):
             self.unmet[label] = explain_unmet(steps) if explain and not self.plan.for_a_fold else ""
-            return steps.fallback(come_close=self.plan.for_a_fold)
+            return steps.fallback()
         if preferred is not None:
             return steps.nearest_allowed(preferred)
         return self._exact_cut(label) if self.plan.goals[label].optimised else steps.best_trade_off()
