@@ -90,9 +90,16 @@ class Population:
         kind, shape = SHAPES[combination.shape]
         return cls(combination, shape(logits), truth, kind, columns)
 
-    def draw(self, rng: np.random.Generator, size: int) -> cutline.Predictions:
-        """Draw rows with replacement. With groups, each row is still a fair draw, but a group's rows are alike."""
+    def draw(self, rng: np.random.Generator, size: int, in_production: bool = False) -> cutline.Predictions:
+        """Draw rows with replacement. With groups, each row is still a fair draw, but a group's rows are alike.
+
+        With `in_production`, the rows of a single label have the class balance of any stated prevalence.
+        """
         rows, group = rng.integers(0, len(self.truth), size), np.arange(size)
+        if in_production and self.combination.prevalence and self.truth.shape[1] == 1:
+            is_positive = self.truth[:, 0]
+            chances = np.where(is_positive, PREVALENCE / is_positive.sum(), (1 - PREVALENCE) / (~is_positive).sum())
+            rows = rng.choice(len(chances), size, p=chances)
         if self.combination.groups:
             group = np.repeat(group, rng.integers(1, LARGEST_GROUP + 1, size))[:size]
             rows = np.where(rng.random(size) < COPIED, rows[group.searchsorted(group)], rows)

@@ -57,7 +57,8 @@ def run_trial(population: Population, rng: np.random.Generator, with_check: bool
     judged = _Judged(population, chosen)
     claims, alarm = list(judged.claims()), None
     if with_check:
-        alarm = not cutline.check(population.draw(rng, combination.rows * rng.choice(CHECKED_ROWS)), chosen).passed
+        new_rows = population.draw(rng, combination.rows * rng.choice(CHECKED_ROWS), in_production=True)
+        alarm = not cutline.check(new_rows, chosen).passed
     broken = list(judged.broken_guarantees()) if combination.guarantee else []
     return Trial([claim for claim in claims if claim], claims.count(None), broken, alarm)
 
