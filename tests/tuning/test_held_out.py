@@ -202,3 +202,16 @@ def test_a_label_that_flags_nothing_at_the_default_gives_the_headline_no_precisi
 def test_a_trainer_still_gets_its_tuned_metric_when_positives_are_too_few(labels):
     scores, truth = np.linspace(-2, 2, 20 * labels).reshape(20, labels), np.eye(20, labels, dtype=int)
     assert cutline.compute_metrics(goal="f1")((scores, truth))["tuned_macro_f1"] == 0
+
+
+def test_an_averaged_precision_allows_for_labels_that_meet_their_bound_only_by_luck():
+    """Every label's top score has a true precision of 0.7, so any that meets `precision>=0.8` was lucky."""
+    rng, lows = np.random.default_rng(0), []
+    for _ in range(30):
+        is_high = rng.random((600, 40)) < 0.02
+        truth = rng.random(is_high.shape) < np.where(is_high, 0.7, 0.05)
+        data = cutline.Predictions(np.where(is_high, 0.8, 0.2), truth, kind="probabilities", task="multilabel")
+        expected = cutline.tune(data, "precision>=0.8").expected
+        headline_figure = next(figure for figure in expected["goal"]["met"]["figures"] if figure["key"] == "precision")
+        lows.append([expected["micro"]["intervals"]["precision"][0], headline_figure["interval"][0]])
+    assert (np.mean(np.array(lows) <= 0.7, axis=0) >= 0.9).all() and (np.median(lows, axis=0) > 0.5).all()

@@ -81,6 +81,8 @@ class Estimates:
         margins = np.array([values - low, high - values])
         errs_alike = is_unknown | self._has_few_flags(metric)[labels]
         total_margins = margins[:, errs_alike].sum(axis=1) + np.sqrt((margins[:, ~errs_alike] ** 2).sum(axis=1))
+        if metric == PRECISION:
+            total_margins[0] = np.maximum(total_margins[0], self._share_switched_off * margins[0].sum())
         under, over = total_margins * metric.over_labels(np.ones(len(labels))) / len(labels)
         value = float(metric.over_labels(values))
         estimate = Estimate(value, value - under, value + over)
@@ -97,7 +99,12 @@ class Estimates:
         if (positives.min() if self._has_a_prevalence else positives.sum()) < FEWEST_POSITIVES:
             return NO_ESTIMATE
         low, high = self.expected.of_rows.added_up(labels).cautious_interval(metric)[:, 0]
-        estimate = Estimate(self.held_out.outcome.micro(metric, labels), low, high)
+        value = self.held_out.outcome.micro(metric, labels)
+        if metric == PRECISION:
+            values, lows, _ = self._of_every_label(metric)[:, labels]
+            flags = self.held_out.outcome.of_rows.flagged[labels]
+            low = np.minimum(low, value - self._share_switched_off * ratio(flags @ (values - lows), flags.sum()))
+        estimate = Estimate(value, low, high)
         return self._widened(estimate, metric, labels, is_micro=True)
 
     def bootstrap(self, metric: Metric, labels: Array, is_micro: bool) -> Array:
@@ -172,6 +179,16 @@ class Estimates:
             labels = labels_with_unknown_truth(dataset)
             bounds[:, labels] = wilson(values[labels] * self.effective_rows, self.effective_rows)
         return bounds
+
+    @cached_property
+    def _share_switched_off(self) -> float:
+        """The share of the cuts, over all labels and slices, that flag nothing.
+
+        Under a bound on precision, the other cuts are partly those whose rows were lucky. The folds cannot see that,
+        since they do not tune a switched-off cut again. The luck is all in one direction, and so does not cancel out.
+        An averaged precision's lower margin is therefore at least this share of the labels' margins added up whole.
+        """
+        return float(np.mean(self.held_out.cuts.table >= self.held_out.dataset.scale.nothing))
 
     def _has_few_flags(self, metric: Metric) -> Array:
         """Return a mask of the labels whose precision rests on very few flags. It is all False for other metrics."""
