@@ -215,3 +215,13 @@ def test_an_averaged_precision_allows_for_labels_that_meet_their_bound_only_by_l
         headline_figure = next(figure for figure in expected["goal"]["met"]["figures"] if figure["key"] == "precision")
         lows.append([expected["micro"]["intervals"]["precision"][0], headline_figure["interval"][0]])
     assert (np.mean(np.array(lows) <= 0.7, axis=0) >= 0.9).all() and (np.median(lows, axis=0) > 0.5).all()
+
+
+@pytest.mark.parametrize(("flags", "precision"), [(1, 2 / 3), (2, 3 / 4)])
+def test_one_or_two_right_flags_do_not_promise_a_perfect_precision(flags, precision):
+    scores = np.r_[np.full(flags, 0.9), np.full(200, 0.1)]
+    truth = np.r_[np.ones(flags, bool), np.arange(200) % 10 == 0]
+    chosen = cutline.tune(cutline.Predictions(scores, truth, kind="probabilities"), "precision>=0.9")
+    assert chosen.apply(scores).sum() == flags
+    assert chosen.expected["labels"][chosen.names[0]]["precision"] == pytest.approx(precision, abs=1e-4)
+    assert "likely-to-miss" in {finding["code"] for finding in chosen.findings}

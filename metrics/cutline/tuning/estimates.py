@@ -59,6 +59,11 @@ class Estimates:
             needs_positives = self._has_a_prevalence
         return np.asarray((self._positives < FEWEST_POSITIVES) & needs_positives & self.held_out.dataset.has_truth)
 
+    def is_undefined(self, metric: Metric) -> Array:
+        """Return a mask of the labels for which no row is expected in the metric's denominator."""
+        is_empty = metric.is_undefined(self.held_out.outcome.of_rows)
+        return np.asarray(is_empty & np.isnan(self._precisions_of_few_flags) if metric == PRECISION else is_empty)
+
     def by_label(self, metric: Metric) -> Array:
         """Return each label's estimate, as 3 (value, low, high) x labels. It is NaN where `is_withheld`."""
         return np.where(self.is_withheld(metric), np.nan, self._of_every_label(metric))
@@ -75,7 +80,7 @@ class Estimates:
             return NO_ESTIMATE
         (values, low, high), is_certain = self._of_every_label(metric)[:, labels], ~np.isnan(certain_values)
         values = np.where(is_certain & is_withheld, certain_values, values)
-        is_unknown = (is_withheld | metric.is_undefined(self.held_out.outcome.of_rows)[labels]) & ~is_certain
+        is_unknown = (is_withheld | self.is_undefined(metric)[labels]) & ~is_certain
         low = np.select([is_certain, is_unknown], [values, 0], low)
         high = np.select([is_certain, is_unknown], [values, 1], high)
         margins = np.array([values - low, high - values])
@@ -158,10 +163,25 @@ class Estimates:
         """
         if metric not in self._by_metric:
             values = self.held_out.outcome.by_label(metric)
+            if metric == PRECISION:
+                of_few_flags = self._precisions_of_few_flags
+                values = np.where(np.isnan(values + of_few_flags), values, of_few_flags)
             intervals = [self._interval(metric, evidence) for evidence in (self.expected, self.in_sample)]
             ends = np.vstack([values, np.vstack(intervals).clip(*metric.limits)])
             self._by_metric[metric] = np.array([values, ends.min(axis=0), ends.max(axis=0)])
         return self._by_metric[metric]
+
+    @cached_property
+    def _precisions_of_few_flags(self) -> Array:
+        """The precision to expect of each label that flags very few tuning rows, and NaN for the other labels.
+
+        The folds see only a fraction of such a label's flags, and often expect exactly 0 or 1. Laplace's rule of
+        succession is much nearer to the truth. It adds one true and one false flag to those on the tuning rows.
+        """
+        evidence = self.in_sample.of_rows
+        has_few = (evidence.counts.flagged > 0) & (evidence.effective_trials(PRECISION).round(6) < FEW_FLAGS)
+        has_few &= ~self.is_withheld(PRECISION)
+        return np.where(has_few, PRECISION.of(evidence.counts + Counts(*evidence.unit_weights)), np.nan)
 
     def _interval(self, metric: Metric, evidence: "_Evidence") -> Array:
         """Return each label's interval, as 2 (low, high) x labels."""

@@ -169,8 +169,7 @@ class CrossValidation:
 
         is_left_out = np.isin(np.arange(len(goals)), list(unmet))
         for metric in metrics:
-            for outcome in in_sample, self._flagged.held_out.outcome:
-                is_left_out |= metric.is_undefined(outcome.of_rows)
+            is_left_out |= metric.is_undefined(in_sample.of_rows) | self._flagged.is_undefined(metric)
             if not goal.micro_averages(metric):
                 is_left_out |= self._flagged.is_withheld(metric)
         kept, met = covered[~is_left_out[covered]], None

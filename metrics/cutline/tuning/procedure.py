@@ -119,9 +119,8 @@ class ChosenCuts:
             labels = np.flatnonzero([label_budget == budget for label_budget in budgets])
             for number in range(len(cuts)):
                 cuts[number, labels] = self._within_budget(budget, number, labels, flag_cuts[number], cuts[number])
-        if (
-            final := self.procedure.final_cuts
-        ) is not None:  # where nothing goes to review, a fold sends nothing either
+        final = self.procedure.final_cuts
+        if final is not None:  # where nothing goes to review, a fold sends nothing either
             cuts = np.where(final[:, REVIEW] == final[:, FLAG], flag_cuts, cuts)
         return cuts
 
