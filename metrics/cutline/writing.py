@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from cutline.errors import InputError
+from cutline.paths import local_path
 
 THRESHOLDS_FILE = "thresholds.json"
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
@@ -16,15 +17,18 @@ PLAIN_NUMBER = r"[+-]?\d+(\.\d+)?"
 
 def _file_at(given: str | os.PathLike[str]) -> Path:
     """Return the path itself or, if it is a model's folder, the path of the thresholds file in it."""
-    path = Path(given).expanduser()
+    path = local_path(given)
     return path / THRESHOLDS_FILE if os.path.isdir(path) else path
 
 
 def refuse_overwriting(out: str | os.PathLike[str] | None, inputs: Iterable[object]) -> None:
-    """Refuse to write to `out` if it is one of `inputs`. Inputs that are not paths are ignored."""
+    """Refuse to write to `out` if it is one of `inputs`. Inputs that are not paths are ignored.
+
+    A URL in either argument is refused too, so call this before any long work.
+    """
+    paths = [_file_at(given) for given in inputs if isinstance(given, str | os.PathLike)]
     if out is None or not os.path.isfile(target := _file_at(out)):
         return
-    paths = (_file_at(given) for given in inputs if isinstance(given, str | os.PathLike))
     if any(os.path.isfile(path) and target.samefile(path) for path in paths):
         raise InputError(f"{out}: this is also an input, and writing would destroy it. Choose another path.")
 
@@ -32,7 +36,7 @@ def refuse_overwriting(out: str | os.PathLike[str] | None, inputs: Iterable[obje
 @contextmanager
 def atomically(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     """Open a temporary binary file, which replaces `path` only once all of it has been written."""
-    target = Path(os.path.realpath(os.path.expanduser(path)))
+    target = Path(os.path.realpath(local_path(path)))
     draft = target.parent / f".{uuid.uuid4().hex}.part"
     try:
         if target.exists() and not target.is_file() and not target.is_dir():  # a pipe or a device

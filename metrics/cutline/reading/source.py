@@ -18,6 +18,7 @@ from charset_normalizer import CharsetMatch, from_bytes
 
 from cutline import limits
 from cutline.errors import InputError
+from cutline.paths import local_path
 from cutline.progress import report
 
 # The first bytes of each kind of compressed file, and the function that opens it.
@@ -54,7 +55,7 @@ class Source:
             return cls(name, data.encode() if isinstance(data, str) else data)
         if not isinstance(given, str | os.PathLike):
             raise InputError(f"a path is needed, not {type(given).__name__}. For arrays, use cutline.Predictions.")
-        path = Path(given).expanduser()
+        path = local_path(given)
         if os.path.isdir(path):
             raise InputError(f"{given}: this is a folder. Name a file, or run `cutline summarize` on shards.")
         try:

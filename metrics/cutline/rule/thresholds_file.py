@@ -17,6 +17,7 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.errors import InputError, located
+from cutline.paths import local_path
 from cutline.phrases import listing, quoted
 from cutline.rule.codec import DecodeError, decoded_at, decoder_for, number
 from cutline.rule.edits import changed_labels
@@ -59,7 +60,7 @@ def _contents(given: Any) -> tuple[str, Any]:
         return given.name, given.data[: MOST_BYTES + 1]
     if not isinstance(given, str | os.PathLike):
         raise InputError(f"a path is needed, not {type(given).__name__}.")
-    path = Path(given).expanduser()
+    path = local_path(given)
     name, path = (os.path.join(given, FILE_NAME), path / FILE_NAME) if path.is_dir() else (str(given), path)
     try:
         with path.open("rb") as file:

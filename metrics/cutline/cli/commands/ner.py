@@ -8,6 +8,7 @@ from typing import Any
 from cutline.cli.printing import say, show
 from cutline.errors import InputError, missing_extra
 from cutline.measures.metrics import MAIN_KEYS
+from cutline.paths import local_path
 from cutline.phrases import heading, shell_word
 from cutline.render.blocks import Paragraph, ResultTable
 from cutline.writing import refuse_overwriting
@@ -24,19 +25,19 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    data, out = local_path(args.data), local_path(args.out)
     try:
         from cutline.adapters.ner.running import run_pipeline, write_outputs
     except ImportError:
         raise missing_extra("running a pipeline needs spaCy", "ner") from None
 
-    out = Path(args.out)
     if out.is_file():
         raise InputError(f"{out}: this is a file, and OUT is a folder. Choose another.")
-    refuse_overwriting(str(out / "predictions.jsonl"), [args.data])
+    refuse_overwriting(str(out / "predictions.jsonl"), [data, args.model])
     gpu = 0 if args.gpu else None
     if args.gpu_id is not None and args.gpu_id >= 0:
         gpu = args.gpu_id
-    result = run_pipeline(args.model, Path(args.data), gpu, args.batch_size, args.spans_key)
+    result = run_pipeline(args.model, data, gpu, args.batch_size, args.spans_key)
     write_outputs(result, out)
     _show(result.metrics, out)
     return 0

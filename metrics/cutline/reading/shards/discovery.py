@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from cutline.errors import InputError, located
+from cutline.paths import local_path
 from cutline.reading.formats.cells import fields_of
 from cutline.reading.formats.columnar import from_arrow
 from cutline.reading.formats.delimited import stream_delimited
@@ -37,7 +38,7 @@ def find_shards(given: Any) -> list[Path]:
     """Return the paths of the shards in a folder, a glob, a file, or a list of those."""
     found: list[Path] = []
     for pattern in [given] if isinstance(given, str | os.PathLike) else given:
-        path = Path(os.path.abspath(Path(pattern).expanduser()))
+        path = Path(os.path.abspath(local_path(pattern)))
         matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))
         files = [file for match in matches if not _is_bookkeeping(match, match == path) for file in _files_in(match)]
         if not files and not (path.exists() and _is_bookkeeping(path, True)):
