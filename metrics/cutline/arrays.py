@@ -1,6 +1,7 @@
 """Converts tensors, data frames and lists to NumPy arrays, without importing their libraries."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -30,28 +31,58 @@ def precision_of(array: Array) -> str:
 
 
 def as_array(value: Any) -> Array:
-    """Convert `value` to an array. A list of batches is joined, and any other ragged list gives a vector of objects."""
+    """Convert `value` to an array. A list of batches is joined, and any other ragged list gives a vector of objects.
+
+    A null or masked cell becomes NaN or None. A table, or a column of structs, gives rows x columns.
+    """
     if is_tensor(value):
         return _from_tensor(value)
-    if type(value).__module__.startswith("pyarrow"):
-        value = _from_arrow(value)
-    elif hasattr(value, "to_numpy"):
-        value = value.to_numpy()
-    elif hasattr(value, "toarray"):
-        limits.check_cells(value.shape[0], math.prod(value.shape[1:]))
-        value = value.toarray()
-    if isinstance(value, np.ma.MaskedArray):
-        return np.ma.filled(value.astype(np.float64), np.nan)
+    if type(value) is not np.ndarray and not isinstance(value, list | tuple):
+        value = _from_library(value)
     if isinstance(value, np.ndarray):
         if not value.dtype.isnative:
             return value.astype(value.dtype.newbyteorder("="))
         if value.dtype.name == "bfloat16":
             return value.astype(np.float32).view(BFLOAT16)
-        if value.dtype != object or value.ndim != 1 or not len(value) or not is_sequence(value[0]):
+        holds_rows = value.dtype == object and value.ndim == 1 and len(value) > 0
+        if not (holds_rows and (is_sequence(value[0]) or _is_array(value[0]))):
             return value
-    elif not isinstance(value, list | tuple):
-        return np.asarray(value)
     return _from_parts(list(value))
+
+
+def _from_library(value: Any) -> Array:
+    """Convert a container that is not a plain NumPy array, a list or a PyTorch tensor."""
+    library = _library_of(value)
+    if (fields := _struct_fields(value)) is not None:
+        return side_by_side([as_array(field) for field in fields.values()])
+    if library == "pyarrow":
+        return _from_arrow(value)
+    if library == "datasets" and hasattr(value, "column_name") and hasattr(value, "__len__"):
+        return as_array(value[:])  # a column is lazy, and a slice reads all of its rows at once
+    if hasattr(value, "to_numpy"):
+        value = value.to_numpy()
+    elif hasattr(value, "toarray"):
+        limits.check_cells(value.shape[0], math.prod(value.shape[1:]))
+        value = value.toarray()
+    if _library_of(value) == "cupy":
+        value = value.get()  # CuPy copies from the GPU only when it is asked to
+    if isinstance(value, np.ma.MaskedArray):
+        return _from_masked(value)
+    if isinstance(value, Sequence) and not isinstance(value, str | bytes):
+        return _from_parts(list(value))
+    return np.asarray(value)
+
+
+def _library_of(value: object) -> str:
+    """Return the name of the package that defines the class of `value`."""
+    return type(value).__module__.partition(".")[0]
+
+
+def _is_array(value: object) -> bool:
+    """Return whether `value` is an array or a tensor of any library, such as NumPy, PyTorch, JAX or CuPy."""
+    if isinstance(value, np.ndarray) or is_tensor(value):
+        return True
+    return hasattr(value, "shape") and hasattr(value, "dtype") and not (np.isscalar(value) or _struct_fields(value))
 
 
 def is_sequence(value: object) -> bool:
@@ -75,15 +106,48 @@ def _from_tensor(tensor: Any) -> Array:
     return array.view(BFLOAT16) if "bfloat16" in name else array
 
 
-def _from_arrow(value: Any) -> Any:
+def _from_arrow(value: Any) -> Array:
     if hasattr(value, "column_names"):
-        return np.column_stack([_from_arrow(column) for column in value.columns])
-    return value.to_numpy(zero_copy_only=False) if hasattr(value, "null_count") else np.asarray(value)
+        return side_by_side([_from_arrow(column) for column in value.columns])
+    if not hasattr(value, "null_count"):
+        return np.asarray(value.as_py() if hasattr(value, "as_py") else value)
+    if value.null_count and hasattr(value.type, "index_type"):  # `to_numpy` would make a null the last category
+        return _from_parts(value.to_pylist())
+    return np.asarray(value.to_numpy(zero_copy_only=False))
+
+
+def _from_masked(masked: Any) -> Array:
+    """Convert a masked array. A masked number becomes NaN, a masked time NaT, and anything else None."""
+    kind = masked.dtype.kind
+    if kind == "V" or not masked.mask.any():
+        return np.asarray(masked.data)
+    if kind in "biuf":
+        return np.asarray((masked if kind == "f" else masked.astype(np.float64)).filled(np.nan))
+    blank: Any = masked.dtype.type("NaT") if kind in "mM" else None
+    return np.where(masked.mask, blank, masked.data)
+
+
+def _struct_fields(value: Any) -> dict[str, Any] | None:
+    """Return the fields of a polars or Arrow column of structs, as {name: column}. Return None for anything else."""
+    library = _library_of(value)
+    if library == "polars" and hasattr(getattr(value, "dtype", None), "fields"):
+        return {field.name: field for field in value.struct.unnest()} or None
+    if library == "pyarrow" and hasattr(value, "flatten") and str(getattr(value, "type", "")).startswith("struct<"):
+        return {field.name: column for field, column in zip(value.type, value.flatten(), strict=True)} or None
+    return None
+
+
+def side_by_side(columns: list[Array]) -> Array:
+    """Stack equally long vectors as rows x columns. Numbers stay numbers beside a column of text or times."""
+    if len({column.shape for column in columns}) != 1:
+        raise InputError("each label needs one score, or equally many as the other labels.")
+    are_numbers = all(column.dtype.kind in "biuf" for column in columns)
+    return np.stack(columns if are_numbers else [column.astype(object) for column in columns], axis=1)
 
 
 def _from_parts(parts: list[Any]) -> Array:
     """Convert a list of batches, of rows or of plain values to one array."""
-    if parts and all(is_tensor(part) or isinstance(part, np.ndarray) for part in parts):
+    if parts and all(map(_is_array, parts)):
         arrays = [as_array(part) for part in parts]
         first = arrays[0]
         if first.ndim > 1 and all(array.shape[1:] == first.shape[1:] for array in arrays):
@@ -140,9 +204,15 @@ def positive_columns(scores: Any, rows: int, labels: int) -> Array | None:
 
 
 def column_names(value: object) -> list[str] | None:
-    """Return a data frame's column names, or None if it has none or only the default 0, 1, 2."""
-    columns = list(getattr(value, "column_names", None) or getattr(value, "columns", ()))
+    """Return the names of a table's columns or a struct's fields, or None if there are none but the default 0, 1, 2."""
+    columns = list(_struct_fields(value) or getattr(value, "column_names", None) or getattr(value, "columns", ()))
     return [str(name) for name in columns] if columns and columns != list(range(len(columns))) else None
+
+
+def series_name(value: object) -> str | None:
+    """Return the name of a single column, such as a pandas or polars series or a `datasets` column, or else None."""
+    name = getattr(value, "column_name" if _library_of(value) == "datasets" else "name", None)
+    return name if isinstance(name, str) and name else None
 
 
 def as_numbers(array: Array, what: str) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cutline.arrays import Array, ArrayLike, as_array, column_names, positive_columns
+from cutline.arrays import Array, ArrayLike, as_array, column_names, positive_columns, series_name
 from cutline.data.building import are_batches, build
 from cutline.data.dataset import Dataset
 from cutline.data.hints import ArrayHints
@@ -61,14 +61,13 @@ class Predictions:
         has_a_column_a_label = truth_names is not None and len(truth_names) > 1
         listed = label_names(names) or score_names or (truth_names if has_a_column_a_label else None)
         values, known = plain_arrays(scores, truth, task, listed)
-        title = getattr(scores, "name", None)  # of a series, such as prob_0
         hints = ArrayHints(
             listed,
             kind,
             task,
             positive,
             truth_above,
-            scored_class=title if isinstance(title, str) and names is None else None,
+            scored_class=series_name(scores) if names is None else None,  # such as prob_0
             lower_is_positive=lower_is_positive,
             are_headings=names is None,
             blank=blank,

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline.arrays import Array, as_array, as_numbers, column_names, positive_columns
+from cutline.arrays import Array, as_array, as_numbers, column_names, positive_columns, series_name, side_by_side
 from cutline.errors import InputError
 from cutline.phrases import counted, listing, quoted
 from cutline.rule.names import (
@@ -68,20 +68,13 @@ def _multi_output_scores(scores: Any, wanted: ScoreSpec) -> Array | None:
 def _named_values(scores: Any, wanted: ScoreSpec) -> tuple[Array, list[str] | None]:
     """Return the scores as an array, and the names of its columns if it has any."""
     if isinstance(scores, Mapping):
-        columns = [np.atleast_1d(as_array(values)) for values in scores.values()]
-        if len({column.shape for column in columns}) != 1:
-            raise InputError("a mapping of scores needs one score, or equally many, for each label.")
-        has_non_numbers = any(column.dtype.kind not in "biuf" for column in columns)
-        return np.stack([column.astype(object) if has_non_numbers else column for column in columns], axis=1), list(
-            map(str, scores)
-        )
-    values, is_series = as_array(scores), hasattr(scores, "iloc") and scores.ndim == 1
-    if not is_series:
-        return values, column_names(scores)
-    if _is_one_row(scores.index, wanted):
+        return side_by_side([np.atleast_1d(as_array(values)) for values in scores.values()]), list(map(str, scores))
+    values = as_array(scores)
+    if hasattr(scores, "iloc") and scores.ndim == 1 and _is_one_row(scores.index, wanted):
         return values[None], list(scores.index)
-    is_a_named_column = isinstance(scores.name, str) and wanted.head is not None
-    return (values[:, None], [scores.name]) if is_a_named_column else (values, None)
+    if wanted.head is not None and values.ndim == 1 and (name := series_name(scores)):
+        return values[:, None], [name]
+    return values, column_names(scores) if values.ndim == 2 else None
 
 
 def _is_one_row(index: Sequence[Any], wanted: ScoreSpec) -> bool:

@@ -135,7 +135,7 @@ class Decider:
         values = as_array(by)
         if values.shape not in ((), (rows,)):
             raise InputError(f"by= takes one value, or one for each of the {rows:,} rows, not shape {values.shape}.")
-        if values.ndim == 0 and by == rule.by and by not in rule.slices:
+        if isinstance(by, str) and by == rule.by and by not in rule.slices:
             raise InputError(f"by= takes the values of the column {quoted(by)}, not its name.")
         slices = rule.slice_of(values.reshape(-1))
         if len(slices) >= MANY_SCORES and not slices.any():
