@@ -110,7 +110,6 @@ def test_the_right_pair_is_read_unaided_in_any_column_order(folder, trait, step)
 ASKED = {
     "two unnamed columns": ({"gone": Y, "male": COIN, "score": P}, "male"),
     "a named truth at chance": ({"ticket_class": COIN + 1, "gone": Y, "score": P}, "ticket_class"),
-    "a label at chance": ({"label": COIN, "gone": Y, "score": P, "male": OTHER}, "label"),
     "a label that is the prediction": ({"label": HARD, "score": P, "gone": Y}, "label"),
     "a constant label": ({"label": 1, "score": P, "gone": Y}, "label"),
     "words predicted better": ({"gone": np.where(Y, "M", "B"), "smoker": COIN, "score": P}, "smoker"),
@@ -136,8 +135,8 @@ def test_a_pipelines_label_is_not_taken_for_the_truth_beside_another(folder):
 
 def test_an_ambiguous_truth_in_a_shuffled_second_file_raises_a_question(folder):
     ids = np.arange(ROWS) + 5
-    truth = pd.DataFrame({"id": ids, "label": COIN, "gone": Y})[::-1]
-    with pytest.raises(AmbiguityError, match="'gone' and 'label'"):
+    truth = pd.DataFrame({"id": ids, "ticket_class": COIN, "gone": Y})[::-1]
+    with pytest.raises(AmbiguityError, match="'gone' and 'ticket_class'"):
         cutline.load(written({"id": ids, "score": P}), written(truth, "truth.csv"))
 
 

@@ -5,7 +5,7 @@ The names here are for a file of scores and a file of truth. The files of two mo
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from itertools import islice, product, starmap
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,8 @@ JOIN_BY_POSITION = Option("join", POSITION)
 ALL_ROWS = slice(None)
 Sides = tuple[str, str]  # what messages call the two tables
 SCORES_AND_TRUTH = ("scores", "truth")
+PROBES = 50  # the values of a column that are looked up, to see whether it may hold another column's ids
+MOST_KEYS = 25  # once this many pairs of columns are known to match, more would add nothing
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class JoinKey(NamedTuple):
         """Return both columns as Series of text. 7, 7.0 and 007 become the same id, if that merges no two rows."""
         left, right = id_texts(self.in_scores.values), id_texts(self.in_truth.values)
         if not left.equals(right) and all(ids.str.fullmatch(r"\d+(\.0)?").all() for ids in (left, right)):
-            plain_left, plain_right = (ids.str.replace(r"^0+(\d)|\.0$", r"\1", regex=True) for ids in (left, right))
+            plain_left, plain_right = _without_padding(left), _without_padding(right)
             if plain_left.nunique() == left.nunique() and plain_right.nunique() == right.nunique():
                 return plain_left, plain_right
         return left, right
@@ -92,6 +94,11 @@ def id_texts(values: Any) -> Any:
         ids = pd.Series(values)
         return ids.astype("str").where(ids.notna())
     return pd.Series([value_text(value) for value in values], dtype="str")
+
+
+def _without_padding(ids: Any) -> Any:
+    """Return a Series from `id_texts` with 007 and 7.0 written as 7."""
+    return ids.str.replace(r"^0+(\d)|\.0$", r"\1", regex=True)
 
 
 def counts_up(ids: Any) -> bool:
@@ -158,17 +165,33 @@ def _find_keys(in_scores: list[Field], in_truth: list[Field]) -> list[JoinKey]:
     ids = ids or _keys_by_values(in_scores, in_truth, lambda column: column_names.is_id(column.name))
     texts = [key for key in same_name if key not in ids and _is_text_key(*key)]
     numbers = [key for key in same_name if key not in ids and _is_number_key(*key)]
-    return ids + texts + numbers or _keys_by_values(in_scores[:5], in_truth[:5], _could_be_unnamed_id)
+    return ids + texts + numbers or _keys_by_values(in_scores, in_truth, _could_be_unnamed_id)
 
 
 def _keys_by_values(in_scores: list[Field], in_truth: list[Field], accept: Callable[[Field], bool]) -> list[JoinKey]:
-    """Return the pairs of columns whose values mostly match, whatever their names. Both must pass the test `accept`."""
-    left, right = (list(filter(accept, columns))[:5] for columns in (in_scores, in_truth))
-    return [key for key in starmap(JoinKey, product(left, right)) if key.mostly_matches()]
+    """Return the pairs of columns whose values mostly match, whatever their names. Both must pass the test `accept`.
+
+    A wide table has too many pairs to compare in full. So a few values of each column are looked up first, and only
+    the pairs that share some of them are compared.
+    """
+    left, right = (list(filter(accept, columns)) for columns in (in_scores, in_truth))
+    if not left or not right:
+        return []
+    samples = [column.take(slice(None, None, max(1, len(column) // PROBES))).values for column in left]
+    probes = _without_padding(pd.concat(map(id_texts, samples), ignore_index=True))
+    column_of_probe = np.repeat(np.arange(len(left)), list(map(len, samples)))
+    pairs = [
+        (position, column)
+        for column in right
+        for position in np.unique(column_of_probe[probes.isin(_without_padding(id_texts(column.values)))])
+    ]
+    keys = (JoinKey(left[position], column) for position, column in sorted(pairs, key=lambda pair: pair[0]))
+    return list(islice(filter(JoinKey.mostly_matches, keys), MOST_KEYS))
 
 
 def _could_be_unnamed_id(column: Field) -> bool:
-    return (column.is_text or not column.named) and len(column) > 9 and pd.Index(column.values).is_unique
+    is_text_or_unnamed = column.is_text or not column.named
+    return is_text_or_unnamed and len(column) > 9 and column.is_identifying and pd.Index(column.values).is_unique
 
 
 def _is_text_key(left: Field, right: Field) -> bool:

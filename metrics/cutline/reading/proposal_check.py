@@ -80,6 +80,16 @@ class ProposalCheck:
         has_subject = column_names.subject(self.truth.title) is not None and not self.truth.is_group
         return self.truth.rating == Rating.NAMED and has_subject and not self.shared_subject
 
+    @property
+    def is_plainly_named(self) -> bool:
+        """Whether the name leaves no doubt that this is the truth, as "y_true" does, or "is_fraud" beside "fraud_prob".
+
+        The values can still take that away, if they are constant or only repeat the scores.
+        """
+        if self.final_rating < self.name_rating:
+            return False
+        return self.shared_subject == 1 or (self.name_rating >= Rating.NAMED and not self.names_another_subject)
+
     @cached_property
     def final_rating(self) -> Rating:
         """The truth's rating after its values have been checked.

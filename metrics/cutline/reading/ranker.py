@@ -62,11 +62,13 @@ def choose(tables: InputTables) -> ChosenColumns:
         raise refusals.nothing_fits(proposals, scores, truths, tables)
     leaders = _leaders(possible)
     score_fields = _choose_model([leader.proposal for leader in leaders]).score_fields
-    chosen = _choose_truth([check for check in possible if check.scores.score_fields == score_fields], leaders)
+    rivals = [check for check in possible if check.scores.score_fields == score_fields]
+    chosen = _choose_truth(rivals, leaders)
     _ask_if_scores_are_a_feature(chosen, possible)
     notes = (
         *_warn_of_own_predictions(chosen),
         *_justify_unnamed_truth(chosen, proposals),
+        *_warn_of_better_predicted_column(chosen, rivals),
         *_note_unused_pair(chosen, possible),
         *_warn_of_unscored_labels(chosen, scores, truths),
         *_warn_of_pooled_rows(tables.scores),
@@ -162,10 +164,12 @@ def _is_reason_to_ask(rival: ProposalCheck, chosen: ProposalCheck) -> bool:
 
     This is mainly so when the chosen truth has an unclear name or the scores do not predict it, and the scores predict
     the rival's truth better. cutline never switches to the rival by itself, since that would make a bad model look
-    good.
+    good. A plainly named truth is doubted only for another one, because a weak model may follow any of its features.
     """
     has_one_class = not chosen.skill.lead
     if chosen.dataset is None or (has_one_class and chosen.truth.rating == Rating.CERTAIN):
+        return False
+    if chosen.is_plainly_named and not has_one_class and not rival.is_plainly_named:
         return False
     is_unpredicted, is_weakly_named = chosen.skill.is_chance or has_one_class, chosen.final_rating <= Rating.HINTED
     if not (is_unpredicted or is_weakly_named):
@@ -240,6 +244,21 @@ def _justify_unnamed_truth(chosen: ProposalCheck, proposals: list[Proposal]) -> 
         return
     message = Message(f"Assumed: the truth is {truth}, {remark}. If not, name it with ", refusals.TRUTH_COLUMN, ".")
     yield Finding("truth-assumed", message, severity="warning")
+
+
+def _warn_of_better_predicted_column(chosen: ProposalCheck, rivals: list[ProposalCheck]) -> Iterator[Finding]:
+    """Yield a finding if the scores do not predict a plainly named truth, but do predict another column."""
+    if not chosen.is_plainly_named or chosen.truth.rating == Rating.REQUESTED or len(rivals) == 1:
+        return
+    if chosen.dataset is None or not chosen.skill.is_chance:
+        return
+    predicted = [check for check in rivals if check.skill.is_clear and check.margin is None]
+    if best := max(predicted, key=lambda check: check.skill.lead, default=None):
+        doubt = (
+            f"Assumed: the truth is {chosen.truth}, though the scores do not predict it and do predict {best.truth}."
+        )
+        message = Message(doubt, " If that is the truth, set ", Option("truth_column", best.truth.title), ".")
+        yield Finding("truth-assumed", message, severity="warning")
 
 
 def _rejected_named_truth(chosen: ProposalCheck, proposals: list[Proposal]) -> Proposal | None:

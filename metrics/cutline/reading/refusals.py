@@ -142,7 +142,11 @@ def objection_error(proposal: Proposal, tables: InputTables) -> InputError:
     """Return an error with the proposal's objection and the names of its columns."""
     if proposal.truth and proposal.truth.first.is_prose and _is_generated_text(tables):
         return InputError(GENERATED_TEXT)
-    return InputError(proposal.objection or "", " ", columns_used(proposal))
+    is_truth_a_guess = (
+        proposal.truth is not None and proposal.truth.first.named and proposal.truth.rating < Rating.NAMED
+    )
+    advice = Message(" If the truth is in another column, name it with ", TRUTH_COLUMN, ".") if is_truth_a_guess else ""
+    return InputError(proposal.objection or "", " ", columns_used(proposal), advice)
 
 
 def nothing_fits(

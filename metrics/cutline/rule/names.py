@@ -19,8 +19,12 @@ SCORE_WORDS = (
 
 
 def name_key(name: object) -> str:
-    """Return a name without its letter case and separators, for matching when the exact spelling fails."""
-    return re.sub(r"[\s_.\-]+", " ", unicodedata.normalize("NFKC", str(name))).strip().casefold()
+    """Return a name without its letter case and separators, for matching when the exact spelling fails.
+
+    A minus sign is no separator: -1 and 1 are different classes, and so are score_-1 and score_1.
+    """
+    signed = re.sub(r"(?<![^\s_])-(?=\d)", "\u2212", unicodedata.normalize("NFKC", str(name)))
+    return re.sub(r"[\s_.\-]+", " ", signed).strip().casefold()
 
 
 # The exported code (snippets.py) contains the source of the next four functions. They may use only `re`, `struct`,

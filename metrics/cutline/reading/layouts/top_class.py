@@ -29,12 +29,23 @@ def top_class(scores: ColumnCandidate, truth: ColumnCandidate, tables: InputTabl
     is_multiclass = true.content != "yes-no" and true.usual_classes > 2
     for candidate in _with_each_class_column(scores, tables, is_multiclass):
         confidence, predicted = candidate.fields
-        if predicted is not true and _predicts(predicted, confidence, truth):
+        if not _is_one_column(predicted, true, tables) and _predicts(predicted, confidence, truth):
             # If the predicted class has a name like "label", this reading must not lose to one that takes it as truth.
             if truth.rating in (Rating.UNUSUAL, Rating.NEUTRAL) and column_names.suggests_truth(predicted.name):
                 truth = truth.rated_at_least(Rating.NAMED)
             return Proposal(candidate, truth, max(positions_of(predicted.distinct, true.distinct, shared=True)) >= 0)
     return None
+
+
+def _is_one_column(predicted: Field, true: Field, tables: InputTables) -> bool:
+    """Return whether these are the same column, or one key that two files share.
+
+    A perfect model's predictions equal the truth too, but then one of the names says what the column is.
+    """
+    if predicted is true or tables.is_one_file:
+        return predicted is true
+    has_no_role = not column_names.has_role(predicted.name) and not column_names.has_role(true.name)
+    return has_no_role and _class_keys(predicted).equals(_class_keys(true))
 
 
 def top_class_without_truth(scores: ColumnCandidate, tables: InputTables) -> ColumnCandidate | None:
