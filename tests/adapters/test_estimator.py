@@ -1,11 +1,15 @@
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import scipy.sparse
 import sklearn
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_classification, make_multilabel_classification
+from sklearn.ensemble import AdaBoostClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.metrics import recall_score
@@ -183,6 +187,97 @@ def test_weights_and_groups_are_routed_when_routing_is_on():
         last = TunedClassifier(inner).set_fit_request(sample_weight=True, groups=True)
         routed = make_pipeline(last).fit(X, y, sample_weight=weights, groups=groups)
     assert routed[-1].thresholds_ == TunedClassifier(LogisticRegression()).fit(X, y, weights, groups=groups).thresholds_
+
+
+WEIGHTS, GROUPS = np.where(y, 9.0, 1.0), np.arange(len(y)) // 3
+
+
+@pytest.fixture
+def routing():
+    with sklearn.config_context(enable_metadata_routing=True), warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)
+        yield
+
+
+def asking(weights):
+    return LogisticRegression().set_fit_request(sample_weight=weights)
+
+
+def assert_weighted(model, fit_weights, tuning_weights):
+    """Check a model with cv=KFold(3) against scikit-learn's own fit and cross-validation."""
+    params = {} if fit_weights is None else {"sample_weight": fit_weights}
+    np.testing.assert_allclose(model.predict_proba(X), LogisticRegression().fit(X, y, **params).predict_proba(X))
+    scores = cross_val_predict(asking(True), X, y, cv=KFold(3), method="predict_proba", params=params)
+    assert (
+        model.thresholds_.thresholds == cutline.tune(cutline.Predictions(scores, y), weight=tuning_weights).thresholds
+    )
+
+
+@pytest.mark.parametrize("wrap", [lambda step: step, make_pipeline], ids=["alone", "in a pipeline"])
+def test_the_estimators_request_decides_which_weights_it_gets(routing, wrap):
+    def fitted(request, **params):
+        return TunedClassifier(wrap(asking(request)), cv=KFold(3)).fit(X, y, sample_weight=WEIGHTS, **params)
+
+    assert_weighted(fitted(False), None, WEIGHTS)
+    assert_weighted(fitted(True), WEIGHTS, WEIGHTS)
+    assert_weighted(fitted("other"), None, WEIGHTS)
+    assert_weighted(fitted("other", other=1 / WEIGHTS), 1 / WEIGHTS, WEIGHTS)
+    with pytest.raises(TypeError, match="misspelt"):
+        fitted("other", misspelt=WEIGHTS)
+
+
+def test_an_estimator_with_no_request_gets_the_weights(routing):
+    assert_weighted(TunedClassifier(LogisticRegression(), cv=KFold(3)).fit(X, y, WEIGHTS), WEIGHTS, WEIGHTS)
+    TunedClassifier(CalibratedClassifierCV(asking(True), cv=2), cv=2).fit(X, y, WEIGHTS, groups=GROUPS)
+    TunedClassifier(AdaBoostClassifier(n_estimators=2), cv=2).fit(X, y, groups=GROUPS)
+    with pytest.warns(UserWarning, match="act on the thresholds only"):
+        TunedClassifier(make_pipeline(KNeighborsClassifier()), cv=2).fit(X, y, WEIGHTS)
+
+
+def test_an_outer_pipeline_routes_separate_weights_to_the_tuning_and_the_estimator(routing):
+    def fitted(inner, own, **params):
+        step = TunedClassifier(asking(inner), cv=KFold(3)).set_fit_request(sample_weight=own)
+        return make_pipeline(step).fit(X, y, **params)[-1]
+
+    assert_weighted(fitted("fit", "tuning", fit=1 / WEIGHTS, tuning=WEIGHTS), 1 / WEIGHTS, WEIGHTS)
+    assert_weighted(fitted(True, False, sample_weight=WEIGHTS), WEIGHTS, None)
+    assert_weighted(fitted(None, "tuning", tuning=WEIGHTS), WEIGHTS, WEIGHTS)
+
+
+@pytest.mark.parametrize("is_routing_on", [True, False])
+def test_a_wrapped_search_gets_the_groups_of_the_rows_that_it_is_fitted_on(is_routing_on):
+    seen = []
+
+    class Spy(GroupKFold):
+        def split(self, X, y=None, groups=None):
+            seen.append((X[:, 0], groups))
+            return super().split(X, y, groups)
+
+    with sklearn.config_context(enable_metadata_routing=is_routing_on):
+        search = GridSearchCV(LogisticRegression(), {"C": [1]}, cv=Spy(2))
+        TunedClassifier(search, cv=2).fit(np.column_stack([GROUPS / 256, X]), y, groups=GROUPS)
+        TunedClassifier(search.set_params(cv=2), cv=2).fit(X, y, groups=GROUPS)
+    assert len(seen) == 3 and all((first_column * 256 == groups).all() for first_column, groups in seen)
+
+
+def test_one_vs_rest_around_it_ignores_the_thresholds_and_multi_output_keeps_them():
+    """The manual warns of this."""
+    model = TunedClassifier(LogisticRegression(), "recall>=0.99", cv=2)
+    untuned = MultiOutputClassifier(LogisticRegression()).fit(XX, YY).predict(XX)
+    tuned = np.column_stack([model.fit(XX, column).predict(XX) for column in YY.T])
+    assert (tuned != untuned).any()
+    assert (OneVsRestClassifier(model).fit(XX, YY).predict(XX) == untuned).all()
+    assert (MultiOutputClassifier(model).fit(XX, YY).predict(XX) == tuned).all()
+
+
+def test_a_null_in_an_arrow_y_is_refused_and_never_a_class():
+    classes = np.where(y, "yes", "no").tolist()
+    column = pa.chunked_array([pa.array(classes).dictionary_encode()])
+    assert set(TunedClassifier(LogisticRegression(), cv=2).fit(X, column).predict(X)) == {"yes", "no"}
+    with pytest.raises(cutline.InputError, match="missing values"):
+        TunedClassifier(LogisticRegression()).fit(
+            X, pa.chunked_array([pa.array([None, *classes[1:]]).dictionary_encode()])
+        )
 
 
 def test_weights_that_cannot_reach_the_estimator_and_goals_that_cannot_be_met_warn():

@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol, Self
 
 import numpy as np
-from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags, indexable
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import check_is_fitted
 
 from cutline.adapters.folds import FOLDS, out_of_fold, splits_of
-from cutline.adapters.targets import RESPONSES, Target
+from cutline.adapters.routing import declined_by, fit_params, router_of
+from cutline.adapters.targets import RESPONSES, Target, plain_y
 from cutline.api.predictions import Names, label_names, wrapped
 from cutline.api.tune import tune
 from cutline.arrays import Array, ArrayLike, as_array
@@ -102,9 +102,11 @@ class TunedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
             X: Whatever the estimator takes.
             y: One of two classes for each row, or for each row and label.
             sample_weight: The rows' weights in the tuning, and in the estimator's `fit` if that takes them.
-            groups: Rows of one group stay in one fold, and do not count as independent evidence.
+            groups: Rows of one group stay in one fold, and do not count as independent evidence. A wrapped search
+                gets them too, if its splitter uses groups.
             amount: What is at stake in each row. It scales the cost of a miss.
             **params: Passed to the estimator's `fit`. Those with one value per row are split with the rows.
+                With metadata routing, the estimator's `set_fit_request` decides what it gets, and under which name.
 
         Example:
             >>> from sklearn.datasets import make_multilabel_classification
@@ -115,11 +117,13 @@ class TunedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
             ('a', 'b', 'c')
         """
         target, truth = Target.of(y, label_names(self.names), self.pos_label, self._response_method())
-        X, y = indexable(X, y if hasattr(y, "iloc") or target.sparse_type else np.asarray(y))
-        given = {"weight": sample_weight, "groups": groups, "amount": amount}
-        columns = {
+        X, y = indexable(X, plain_y(y))
+        given = {"sample_weight": sample_weight, "groups": groups, "amount": amount}
+        metadata = {
             key: column_of({}, len(truth), as_array(values)) for key, values in given.items() if values is not None
         }
+        declined = declined_by(self)
+        columns = {key: values for key, values in metadata.items() if key not in declined}
         placeholder = target.dataset(np.zeros((len(truth), target.spec.width)), truth)
         goals_for(placeholder, self.goal)  # refuses a bad goal before the slow fitting
 
@@ -130,7 +134,7 @@ class TunedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
             target.check_classes_of(fitted)
             rows, scores = np.arange(len(truth)), target.scores_from(fitted, X)
         else:
-            params = self._with_weights(params, columns.get("weight"))
+            params = fit_params(self, metadata, params)
             fitted = clone(self.estimator).fit(X, y, **params)
             splits = splits_of(self.cv, X, y, truth, columns.get("groups"))
             rows, scores = out_of_fold(self.estimator, X, y, params, splits, target.scores_from, self.n_jobs)
@@ -152,19 +156,17 @@ class TunedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
             f"{type(self.estimator).__name__} has no {' or '.join(wanted)}, so there are no scores to tune on."
         )
 
-    def _with_weights(self, params: dict[str, object], weights: Array | None) -> dict[str, object]:
-        """Return the parameters of the estimator's `fit`, with the weights if it takes them."""
-        if weights is None or any(name.endswith("__sample_weight") for name in params):
-            return params
-        is_routed = get_config()["enable_metadata_routing"] and hasattr(self.estimator.get_metadata_routing(), "add")
-        if is_routed or has_fit_parameter(self.estimator, "sample_weight"):
-            return params | {"sample_weight": weights}
-        message = (
-            f"{type(self.estimator).__name__}.fit takes no sample_weight, so the weights act on the thresholds only. "
-            "To weight a pipeline's step too, also pass STEP__sample_weight."
-        )
-        warnings.warn(message, UserWarning, stacklevel=3)
-        return params
+    def get_metadata_routing(self) -> Any:
+        """Return what the tuning and the estimator ask for. scikit-learn calls this when metadata routing is on.
+
+        Example:
+            >>> from sklearn.linear_model import LogisticRegression
+            >>> from sklearn.model_selection import GridSearchCV, GroupKFold
+            >>> search = GridSearchCV(LogisticRegression(), {"C": [0.1, 1]}, cv=GroupKFold())
+            >>> cutline.TunedClassifier(search).get_metadata_routing().consumes("fit", ["groups"])
+            {'groups'}
+        """
+        return router_of(self)
 
     def _tune(self, target: Target, scores: Array, truth: Array, rows: Array, columns: dict[str, Array]) -> Thresholds:
         """Tune on out-of-fold scores. `scores[i]` belongs to the row `rows[i]` of `truth` and `columns`."""
@@ -180,7 +182,7 @@ class TunedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
             seed=self.seed,
             prevalence=self.prevalence,
             groups=columns.get("groups"),
-            weight=columns.get("weight"),
+            weight=columns.get("sample_weight"),
             amount=columns.get("amount"),
         )
         if chosen.unmet:

@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 
-from cutline.arrays import Array, column_names
+from cutline.arrays import Array, as_array, column_names
 from cutline.data.dense import MatrixDataset
 from cutline.data.scores import Scores
 from cutline.errors import InputError
@@ -43,7 +43,9 @@ class Target:
         """Describe `y`. Return the description, and the truth as booleans of shape rows x labels."""
         if y is None:
             raise InputError("TunedClassifier requires y to be passed, but the target y is None.")
-        values = check_array(y.toarray() if issparse(y) else y, ensure_2d=False, dtype=None, input_name="y")
+        values = check_array(y.toarray() if issparse(y) else plain_y(y), ensure_2d=False, dtype=None, input_name="y")
+        if values.dtype == object and any(cell is None for cell in values.flat):
+            raise InputError("y has missing values, which an estimator cannot be fitted on. Drop those rows.")
         check_classification_targets(values)
         table = values.reshape(len(values), -1)
         classes = _two_classes_each(table)
@@ -96,6 +98,13 @@ class Target:
         answers = np.where(flags, self.classes[:, self._positive], self.classes[:, 1 - self._positive])
         answers = answers.reshape(len(flags), *self.row_shape)
         return answers if self.sparse_type is None else self.sparse_type(answers)
+
+
+def plain_y(y: Any) -> Any:
+    """Return `y` as a NumPy array, unless it is a pandas object or a sparse matrix, which estimators take as it is."""
+    if hasattr(y, "iloc") or issparse(y):
+        return y
+    return np.asarray(y) if isinstance(y, list | tuple) else as_array(y)  # a list of text keeps NumPy's text dtype
 
 
 def _probability_of(wanted: Any, table: Array, fitted_classes: Any) -> Array:
