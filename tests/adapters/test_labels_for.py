@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import warnings
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -111,6 +112,56 @@ def test_a_softmax_where_sigmoids_were_tuned_on_is_noticed():
         assert len(chosen.labels_for(rows, kind="probabilities")) == len(rows)
 
 
+@pytest.mark.parametrize("top_k", [2, 3, 5, 10])
+def test_a_softmax_is_noticed_after_top_k_and_real_sigmoids_are_not_taken_for_one(top_k):
+    saved = np.load(Path(__file__).parents[2] / "data/debtags-validation.npz")
+    logits, names = saved["logits"][:600].astype(float), [f"tag {number}" for number in range(26)]
+    chosen = tuned(logits, logits > 0, "fixed:0.99999", names=names)
+    for batch in np.split(logits, 10):
+        with pytest.warns(UserWarning, match="softmax that top_k cut short"):
+            chosen.labels_for(piped(softmax(batch, axis=1), names, top_k))
+    with warnings.catch_warnings(action="error"):
+        for batch in (*np.split(logits, 10), *np.split(logits, 150), *logits[:100, None]):
+            chosen.labels_for(piped(expit(batch), names, top_k))
+
+
+def test_a_few_low_sigmoids_among_many_labels_are_not_taken_for_a_softmax():
+    logits, names = np.random.default_rng(0).normal(-6, 1.5, (100, 200)), list(map(str, range(200)))
+    with warnings.catch_warnings(action="error"):
+        tuned(logits, logits > -3, "fixed:0.9", names=names).labels_for(piped(expit(logits), names, top_k=3))
+
+
+def test_a_zero_shot_softmax_over_some_of_the_labels_is_refused():
+    rows = [{"labels": NAMES[:3], "scores": row} for row in softmax(LOGITS[:, :3], axis=1).tolist()]
+    with pytest.raises(cutline.InputError, match="multi_label=True"):
+        tuned(names=NAMES, goal="fixed:0.9").labels_for(rows)
+
+
+def test_two_texts_top_labels_are_not_one_row_in_silence():
+    chosen = tuned(LOGITS[:, :2], TRUTH[:, :2], "fixed:0.5", names=NAMES[:2])
+    rising = [{"label": "anger", "score": 0.7}, {"label": "fear", "score": 0.9}]
+    with pytest.warns(UserWarning, match="may be the top label of 2 texts"):
+        assert chosen.labels_for(rising) == [NAMES[:2]]
+    with warnings.catch_warnings(action="error"):
+        assert chosen.labels_for([rising]) == chosen.labels_for(rising[::-1]) == [NAMES[:2]]
+        binary = tuned(*multiclass(labels=2), names=["ham", "spam"])
+        assert binary.labels_for([{"label": "ham", "score": 0.01}, {"label": "spam", "score": 0.99}]) == [["spam"]]
+
+
+@pytest.mark.parametrize("noise", [0.05, 0.15, 0.3])
+def test_a_regressions_outputs_are_not_read_as_probabilities_in_silence(noise):
+    outputs = 0.1 + 0.8 * TRUTH[:, :1] + np.random.default_rng(0).normal(0, noise, (len(TRUTH), 1))
+    chosen, inside = tuned(outputs[:, 0], TRUTH[:, 0]), outputs[(outputs > 0) & (outputs < 1)][:, None]
+    for batch in (inside, *inside[:20, None]):
+        with pytest.warns(UserWarning, match='problem_type is "regression"'):
+            chosen.labels_for(piped(batch, ["LABEL_0"]))
+    with warnings.catch_warnings(action="error"):
+        wanted = chosen.labels_for(outputs)
+        assert chosen.labels_for(piped(outputs, ["LABEL_0"]), kind="logits") == wanted
+        assert chosen.labels_for(piped(expit(outputs), ["LABEL_0"])) == wanted
+        tuned(LOGITS[:, 0], TRUTH[:, 0]).labels_for(piped(expit(LOGITS[:1, :1]), ["LABEL_0"]))
+
+
 @pytest.mark.parametrize(
     ("chosen", "output", "message"),
     [
@@ -123,6 +174,7 @@ def test_a_softmax_where_sigmoids_were_tuned_on_is_noticed():
         (tuned(names=NAMES), [dict.fromkeys(NAMES, 0.0), {"joy": 1.0}], "row 2 scores 'joy'"),
         (tuned(names=NAMES, kind="raw"), piped(expit(LOGITS)), 'add kind="raw"'),
         (tuned(*multiclass(), names=NAMES), piped(expit(LOGITS)), "tuned on a softmax"),
+        (tuned(*multiclass(), names=NAMES), piped(expit(LOGITS), top_k=2), "tuned on a softmax"),
     ],
 )
 def test_output_that_could_be_misread_is_refused(chosen, output, message):

@@ -34,6 +34,7 @@ from cutline.measures.metrics import (
 )
 from cutline.messages import Option
 from cutline.phrases import listing, quoted
+from cutline.rule.names import positions_of
 from cutline.tuning.goals import Constraint
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts, Review
 
@@ -203,7 +204,10 @@ class Condition:
 
 def parse_conditions(texts: Iterable[str], dataset: Dataset) -> list[Condition]:
     """Return the conditions in these texts. A text that joins several with "and" gives one `Condition` for each."""
-    is_label = dataset.positions.__contains__
+
+    def is_label(name: str) -> bool:
+        return positions_of([name], dataset.names)[0] >= 0
+
     clauses = (clause for text in texts for clause in parse_clauses(text, _not_a_condition, is_label))
     return [_condition_of(clause, dataset) for clause in clauses]
 

@@ -15,8 +15,18 @@ from cutline.rule.names import (
     classes_of_columns,
     is_a_score,
     placeholder_numbers,
+    positions_of,
 )
 from cutline.rule.spec import BinaryHead, ScoreSpec
+
+NOT_SPANS = (
+    'thresholds for spans apply to a list of {"label": ..., "score": ...}. A token-classification pipeline gives '
+    'spans if it is made with aggregation_strategy="first".'
+)
+SPLIT_WORDS = (
+    "A span starts inside a word, so the pipeline seems to score every piece of a word. Thresholds that were tuned on "
+    'token logits usually count only the first piece. Make the pipeline with aggregation_strategy="first".'
+)
 
 
 class Batch(NamedTuple):
@@ -94,12 +104,12 @@ def wanted_columns(wanted: ScoreSpec, columns: Sequence[str]) -> list[int] | Non
     Other columns, such as ids, are left out. None means that all the columns should be used in their present order.
     Raise `InputError` if the needed columns cannot be found.
     """
-    places = {name: place for place, name in enumerate(columns)}
     if wanted.head is not None:
         return _binary_columns(wanted, wanted.head, columns)
-    missing = [name for name in wanted.names if name not in places]
-    if not missing:
-        return [places[name] for name in wanted.names]
+    places = positions_of(wanted.names, columns)
+    missing = [name for name, place in zip(wanted.names, places, strict=True) if place < 0]
+    if not missing and (wanted.named or set(wanted.names) <= set(columns)):  # made-up names match only exactly
+        return places
     if not wanted.named or (wanted.task and len(columns) == len(wanted.names) and placeholder_numbers(columns)):
         return None
     raise InputError(f"labels do not match: the scores have no column {listing(missing)}, only {listing(columns)}.")
@@ -202,4 +212,16 @@ def spans_of(spans: Any) -> tuple[list[str], Array]:
         names = [str(span["label"] if "label" in span else span["entity_group"]) for span in spans]
         return names, np.array([span["score"] for span in spans], np.float64)
     except (TypeError, KeyError, ValueError, IndexError):
-        raise InputError('thresholds for spans apply to a list of {"label": ..., "score": ...}.') from None
+        raise InputError(NOT_SPANS) from None
+
+
+def starts_with_a_word_piece(span: Any) -> bool:
+    """Return whether a pipeline's span starts with WordPiece's mark "##", and the mark is not part of the text."""
+    word = span.get("word") if isinstance(span, Mapping) else None
+    return isinstance(word, str) and word.startswith("##") and len(word) != length_of(span)
+
+
+def length_of(span: Mapping[str, Any]) -> int | None:
+    """Return the number of characters between a span's offsets, or None if it has no offsets."""
+    start, end = span.get("start"), span.get("end")
+    return end - start if isinstance(start, int) and isinstance(end, int) else None

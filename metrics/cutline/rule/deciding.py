@@ -10,7 +10,7 @@ import numpy as np
 from cutline.arrays import Array, as_array, precision_of
 from cutline.errors import InputError
 from cutline.phrases import listing, quoted
-from cutline.rule.batch import batch_of, spans_of, spec_of_columns
+from cutline.rule.batch import SPLIT_WORDS, batch_of, spans_of, spec_of_columns, starts_with_a_word_piece
 from cutline.rule.rule import Rule
 from cutline.rule.scale import FLAG_EVERYTHING, KINDS, Scale
 from cutline.rule.spec import LIKE_LOGPROBS, MANY_SCORES, check_finite, check_range, guessed_kind, kind_in_doubt
@@ -148,6 +148,8 @@ class Decider:
         recorded, (low, high) = self.rule.spec, _range(scores)
         if kind is None and (question := kind_in_doubt(recorded.units, low, high, len(scores))):
             _warn(f'{question.cause} read as logits. If they are not, add kind="probabilities".')
+        if recorded.from_tokens and any(map(starts_with_a_word_piece, spans)):
+            _warn(SPLIT_WORDS)
         types = tuple(dict.fromkeys(names))
         given = replace(recorded, kind=kind or recorded.units, from_tokens=False, names=types, open_labels=True)
         check_finite(scores[:, None], ["score"], given.kind, low, high)

@@ -3,29 +3,34 @@
 import re
 import warnings
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from cutline.arrays import Array, as_numbers
+from cutline.arrays import Array, as_array, as_numbers
 from cutline.errors import InputError
 from cutline.phrases import listing, quoted
-from cutline.rule.batch import batch_of
+from cutline.rule.activations import (
+    ROUNDING_ERROR,
+    SOFTMAX_ERROR,
+    check_activation,
+    has_one_class_per_row,
+    warn_of_raw_outputs,
+)
+from cutline.rule.batch import NOT_SPANS, SPLIT_WORDS, batch_of, length_of, spans_of
 from cutline.rule.deciding import Decider
 from cutline.rule.names import place_of_class, positions_of
+from cutline.rule.record import Record
 from cutline.rule.rule import FLAG
-from cutline.rule.spec import MANY_SCORES, OVERSHOOT, ScoreSpec
+from cutline.rule.spec import MANY_SCORES, ScoreSpec
 
 Row = dict[str, Any]  # one text's scores, by label
 
 ASK_FOR_ALL = "Call the pipeline with a list of texts and top_k=None."
-SOFTMAX_ERROR = 2e-6  # the sum of a float32 softmax may miss 1 by this much
-ROUNDING_ERROR = 0.02  # and by this much if the scores were rounded before they were sent
-# A row with a score this high is no evidence of a softmax: one sigmoid near 1 and the rest near 0 also sum to 1.
-SATURATED = 0.99
 
 
-def flagged_names(decider: Decider, scores: Any, kind: str | None, by: Any) -> list[list[str]]:
+def flagged_names(decider: Decider, record: Record, scores: Any, kind: str | None, by: Any) -> list[list[str]]:
     """Return the names of the flagged labels of each row. The arguments are those of `Thresholds.labels_for`."""
     spec = decider.rule.spec
     if spec.scores_spans:
@@ -33,7 +38,7 @@ def flagged_names(decider: Decider, scores: Any, kind: str | None, by: Any) -> l
     if (logits := _logits_of(scores, spec)) is not None:
         scores, kind = logits, kind or (None if spec.kind == "raw" else "logits")
     elif (rows := _pipeline_rows(scores, spec)) is not None:
-        return _names_by_row(spec, _pipeline_flags(decider, rows, kind, by))
+        return _names_by_row(spec, _pipeline_flags(decider, record, rows, kind, by))
     elif _is_a_list_of(Mapping, scores):
         scores = _scores_by_label(scores)
     flags = decider.passing(scores, kind, by, (FLAG,))[0]
@@ -70,7 +75,7 @@ def _is_a_list_of(types: Any, value: Any) -> bool:
 def _logits_of(output: Any, spec: ScoreSpec) -> Any:
     """Return the logits in a model's output or in the result of `Trainer.predict`, and None for anything else."""
     if isinstance(output, Mapping):
-        return output["logits"] if "logits" in output and "logits" not in spec.names else None
+        return output["logits"] if "logits" in output and positions_of(["logits"], spec.names) == [-1] else None
     if isinstance(output, tuple) and hasattr(output, "predictions"):
         return output.predictions[0] if isinstance(output.predictions, tuple) else output.predictions
     return None if hasattr(output, "iloc") else getattr(output, "logits", None)
@@ -84,7 +89,7 @@ def _scores_by_label(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
     return {name: [row[name] for row in rows] for name in rows[0]}
 
 
-def _pipeline_flags(decider: Decider, rows: list[dict[str, Any]], stated_kind: str | None, by: Any) -> Array:
+def _pipeline_flags(decider: Decider, record: Record, rows: list[Row], stated_kind: str | None, by: Any) -> Array:
     """Return the flags (rows x labels) for a pipeline's output, given as one {label: score} for each text.
 
     Here and below, `stated_kind` is the `kind` argument that the user passed to `labels_for`, or None.
@@ -97,7 +102,8 @@ def _pipeline_flags(decider: Decider, rows: list[dict[str, Any]], stated_kind: s
         )
     table, missing = _score_table(rows, spec, stated_kind)
     if stated_kind is None:
-        _check_activation(table, missing, spec)
+        check_activation(table, missing, spec)
+        warn_of_raw_outputs(table, spec, record)
     flags = decider.passing(table, kind, by, (FLAG,))[0]
     _check_no_flag_was_cut_off(flags, missing, spec)
     return flags
@@ -113,16 +119,32 @@ def _entity_types(decider: Decider, output: Any, kind: str | None, by: Any) -> l
         spans = [span for text in texts for span in text]
         is_from_pipeline = any("entity_group" in span for span in spans)
     except TypeError:
-        raise InputError('thresholds for spans apply to lists of {"label": ..., "score": ...}.') from None
+        raise InputError(NOT_SPANS) from None
     text_of_span = np.repeat(np.arange(len(texts)), [len(text) for text in texts])
-    if np.ndim(by) and len(by) != len(texts):
-        raise InputError(f"by= takes one value, or one for each of the {len(texts):,} texts, not {len(by):,}.")
-    slices = np.asarray(by, object)[text_of_span] if np.ndim(by) else by
-    flags = decider.passing(spans, kind or ("probabilities" if is_from_pipeline else None), slices, (FLAG,))[0]
+    if by is not None and (slices := as_array(by)).ndim:
+        if len(slices) != len(texts):
+            raise InputError(f"by= takes one value, or one for each of the {len(texts):,} texts, not {len(slices):,}.")
+        by = slices[text_of_span]
+    flags = decider.passing(spans, kind or ("probabilities" if is_from_pipeline else None), by, (FLAG,))[0]
+    spec = decider.rule.spec
+    if spec.from_tokens and is_from_pipeline and any(_split_a_word(*pair) for text in texts for pair in pairwise(text)):
+        warnings.warn(SPLIT_WORDS, UserWarning, stacklevel=4)
+    labels = np.array(positions_of(spans_of(spans)[0], spec.names, shared=True), np.int64)
     types_by_text: list[dict[str, None]] = [{} for _ in texts]
-    for index in np.flatnonzero(flags).tolist():
-        types_by_text[text_of_span[index]][str(spans[index].get("label", spans[index].get("entity_group")))] = None
+    for text, label in zip(text_of_span[flags].tolist(), labels[flags].tolist(), strict=True):
+        types_by_text[text][spec.names[label]] = None
     return [list(types) for types in types_by_text]
+
+
+def _split_a_word(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
+    """Return whether two of a pipeline's spans in one text meet between two letters of a word.
+
+    Only letters that have a case count, because in scripts such as Chinese, words touch. Some tokenizers include the
+    space before a word in its offsets, so the second span must be exactly as long as its text.
+    """
+    before, after = str(first.get("word", "")), str(second.get("word", ""))
+    do_touch = first.get("end") == second.get("start") and len(after) == length_of(second)
+    return do_touch and all(letter.lower() != letter.upper() for letter in (before[-1:], after[:1]))
 
 
 def _pipeline_rows(output: Any, spec: ScoreSpec) -> list[Row] | None:
@@ -133,7 +155,10 @@ def _pipeline_rows(output: Any, spec: ScoreSpec) -> list[Row] | None:
     if all(_has_keys(item, "labels", "scores") for item in items):  # zero-shot
         return [_row(item["labels"], item["scores"]) for item in items]
     if _are_scored_labels(items):
-        return [_row_of(items)] if _is_one_row(items, spec) else [_row_of([item]) for item in items]
+        if not _is_one_row(items, spec):
+            return [_row_of([item]) for item in items]
+        _warn_if_several_texts(items, spec)
+        return [_row_of(items)]
     return [_row_of(item) for item in items] if all(map(_are_scored_labels, items)) else None
 
 
@@ -159,10 +184,6 @@ def _row(labels: Sequence[Any], scores: Sequence[Any]) -> Row:
     return row
 
 
-def _has_one_class_per_row(spec: ScoreSpec) -> bool:
-    return spec.task in ("binary", "multiclass")
-
-
 def _is_one_row(items: Sequence[Mapping[str, Any]], spec: ScoreSpec) -> bool:
     """Return whether a flat list of {"label": ..., "score": ...} holds the scores of a single text.
 
@@ -171,9 +192,9 @@ def _is_one_row(items: Sequence[Mapping[str, Any]], spec: ScoreSpec) -> bool:
     """
     if len(items) == 1 or len({str(item["label"]) for item in items}) < len(items):
         return False
-    scores = as_numbers(np.array([item["score"] for item in items], object), "scores")
+    scores = _scores_of(items)
     has_every_label = len(items) >= (2 if spec.head else spec.width)
-    if not _has_one_class_per_row(spec):
+    if not has_one_class_per_row(spec):
         could_be_one = has_every_label or bool((np.diff(scores) <= 0).all())
     elif has_every_label:
         return bool(scores.min() < 1 / len(scores) or scores.sum() <= 1 + SOFTMAX_ERROR)  # a top score is >= 1/n
@@ -182,6 +203,23 @@ def _is_one_row(items: Sequence[Mapping[str, Any]], spec: ScoreSpec) -> bool:
     if could_be_one and not has_every_label:
         raise InputError(f"these {len(items)} scores may be one text's top labels, or one for each text. {ASK_FOR_ALL}")
     return could_be_one
+
+
+def _scores_of(items: Sequence[Mapping[str, Any]]) -> Array:
+    return as_numbers(np.array([item["score"] for item in items], object), "scores")
+
+
+def _warn_if_several_texts(items: Sequence[Mapping[str, Any]], spec: ScoreSpec) -> None:
+    """Warn if a flat list that is read as one text's scores is not sorted, as a pipeline would have sorted it."""
+    scores = _scores_of(items)
+    is_one_softmax = has_one_class_per_row(spec) and abs(scores.sum() - 1) <= ROUNDING_ERROR
+    if (np.diff(scores) > 0).any() and not is_one_softmax:
+        message = (
+            f"These {len(items)} scores are read as one text's, but they may be the top label of {len(items)} texts, "
+            f"since a pipeline sorts one text's scores from the highest down. {ASK_FOR_ALL} "
+            "If they are one text's, put the list inside another list."
+        )
+        warnings.warn(message, UserWarning, stacklevel=5)
 
 
 def _score_table(rows: Sequence[Row], spec: ScoreSpec, stated_kind: str | None) -> tuple[Array, Array]:
@@ -201,7 +239,7 @@ def _score_table(rows: Sequence[Row], spec: ScoreSpec, stated_kind: str | None) 
     scores = as_numbers(np.array([score for row in rows for score in row.values()], object), "scores")
 
     fill = np.minimum.reduceat(scores, np.cumsum(sizes) - sizes)
-    if _has_one_class_per_row(spec):  # two classes sum to 1; of more, only the top one can be flagged
+    if has_one_class_per_row(spec):  # two classes sum to 1; of more, only the top one can be flagged
         fill = 1 - fill if width == 2 else np.zeros(len(rows))
     table, missing = np.repeat(fill[:, None], width + 1, axis=1), np.ones((len(rows), width + 1), bool)
     table[row_of_cell, columns], missing[row_of_cell, columns] = scores, False  # unknown labels go in the extra column
@@ -213,7 +251,7 @@ def _score_table(rows: Sequence[Row], spec: ScoreSpec, stated_kind: str | None) 
             f"labels do not match: the pipeline gives {listing(spare)}, and the thresholds are for "
             f"{listing(spec.column_names)}. Its order says nothing, so tune with names=model.config.id2label."
         )
-    if missing.any() and _has_one_class_per_row(spec) and stated_kind not in (None, "probabilities"):
+    if missing.any() and has_one_class_per_row(spec) and stated_kind not in (None, "probabilities"):
         raise InputError(f"scores that are not probabilities are needed for every class. {ASK_FOR_ALL}")
     return table, missing
 
@@ -265,40 +303,10 @@ def _column_of_class(label: str, spec: ScoreSpec) -> int:
     return place
 
 
-def _check_activation(table: Array, missing: Array, spec: ScoreSpec) -> None:
-    """Refuse a pipeline's scores if they come from a sigmoid and the rule was tuned on a softmax, or the reverse.
-
-    A pipeline chooses its activation from the model's `problem_type`, which is often not set. The test is whether
-    complete rows sum to 1. If the evidence is weak, only warn. `table` and `missing` come from `_score_table`.
-    """
-    if table.min() < 0 or table.max() > 1 + OVERSHOOT:
-        raise InputError('a pipeline gives probabilities, and these lie outside 0 to 1. For logits, add kind="logits".')
-    complete_rows = table[~missing.any(axis=1)]
-    if len(complete_rows) == 0 or table.shape[1] == 1:
-        return
-    sum_errors = np.abs(complete_rows.sum(axis=1) - 1)
-    if _has_one_class_per_row(spec):
-        if spec.kind == "logits" and spec.width > 1 and (sum_errors > ROUNDING_ERROR).any():
-            raise InputError(
-                "the thresholds were tuned on a softmax, and these scores do not sum to 1. "
-                'Call the pipeline with function_to_apply="softmax".'
-            )
-    elif (sum_errors <= SOFTMAX_ERROR).all():
-        message = (
-            "these scores sum to 1, as a softmax does, and the thresholds are for a sigmoid on each label. Call the "
-            'pipeline with function_to_apply="sigmoid" (zero-shot: multi_label=True). If they were tuned on such '
-            'scores, add kind="probabilities".'
-        )
-        unsaturated = np.unique(complete_rows[complete_rows.max(axis=1) < SATURATED], axis=0)
-        if len(unsaturated) > 1:  # one row may sum to 1 by chance, and a service should not fail for that
-            raise InputError(message)
-        warnings.warn(message[0].upper() + message[1:], UserWarning, stacklevel=5)
-
-
 def _check_no_flag_was_cut_off(flags: Array, missing: Array, spec: ScoreSpec) -> None:
     """Refuse the output if a score that the pipeline left out could be above its threshold."""
     doubtful = np.argwhere(flags & missing)
-    if _has_one_class_per_row(spec) or not doubtful.size:
+    if has_one_class_per_row(spec) or not doubtful.size:
         return
     row, label = doubtful[0]
     raise InputError(

@@ -18,6 +18,10 @@ SCORE_WORDS = (
 )
 
 
+# The exported code (snippets.py) contains the source of the next six functions. They may use only `re`, `struct`,
+# `unicodedata`, `datetime`, `Sequence` and built-in names, also in their annotations.
+
+
 def name_key(name: object) -> str:
     """Return a name without its letter case and separators, for matching when the exact spelling fails.
 
@@ -25,10 +29,6 @@ def name_key(name: object) -> str:
     """
     signed = re.sub(r"(?<![^\s_])-(?=\d)", "\u2212", unicodedata.normalize("NFKC", str(name)))
     return re.sub(r"[\s_.\-]+", " ", signed).strip().casefold()
-
-
-# The exported code (snippets.py) contains the source of the next four functions. They may use only `re`, `struct`,
-# `datetime` and built-in names, also in their annotations.
 
 
 def value_text(value: object) -> str:
@@ -80,18 +80,30 @@ def slice_number(text: str, was_text: bool, table: dict[object, int]) -> int:
 def positions_of(wanted: Sequence[str], names: Sequence[str], shared: bool = False) -> list[int]:
     """Return the position in `names` of each wanted name, or -1 if it is not there.
 
-    A name that has no exact match may match by its `name_key`, if that is unambiguous. It cannot take a position that
-    another wanted name matches exactly, unless `shared` is true: then "Joy" and "joy" may both match "joy".
+    A name that has no exact match may match by its `name_key`, if that is unambiguous. Two different wanted names
+    cannot take the same position, unless `shared` is true: then "Joy" and "joy" may both match "joy".
     """
     exact = {name: position for position, name in enumerate(names)}
+    keys = {name: name_key(name) for name in wanted if name not in exact}
     by_key: dict[str, int] = {}
-    if any(name not in exact for name in wanted):
+    if keys:
         taken = set(() if shared else wanted)
         for position, name in enumerate(names):
             if name not in taken:
                 key = name_key(name)
                 by_key[key] = -1 if key in by_key else position
-    return [exact[name] if name in exact else by_key.get(name_key(name), -1) for name in wanted]
+    seen = set()
+    for key in () if shared else keys.values():
+        if key in seen:
+            by_key[key] = -1
+        seen.add(key)
+    return [exact[name] if name in exact else by_key.get(keys[name], -1) for name in wanted]
+
+
+def order_of_same_labels(wanted: Sequence[str], names: Sequence[str]) -> list[int] | None:
+    """Return `positions_of(wanted, names)` if both lists hold the same labels in some order, and otherwise None."""
+    positions = positions_of(wanted, names)
+    return positions if len(wanted) == len(names) and -1 not in positions else None
 
 
 def _position_of(name: str, names: Sequence[str]) -> int | None:

@@ -1,9 +1,10 @@
 """Generate the code that applies a thresholds file where cutline is not installed. Tests run this code."""
 
 import inspect
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from cutline.rule.names import slice_key, slice_lookup, slice_number, value_text
+from cutline.rule.names import name_key, positions_of, slice_key, slice_lookup, slice_number, value_text
 from cutline.rule.rule import Rule
 from cutline.rule.spec import ScoreSpec
 from cutline.rule.thresholds import Thresholds
@@ -20,7 +21,7 @@ if any(document.get(key) != value for key, value in written_for.items()){slices_
     raise ValueError("This code was written for another kind of thresholds file. Export it again.")
 labels = document["labels"]"""
 
-SLICE_IMPORTS = "import json\nimport re\nimport struct\nimport warnings\nfrom datetime import datetime"
+SLICE_IMPORTS = ("import re", "import struct", "import warnings", "from datetime import datetime")
 SLICE_OF = """\
 SLICES = slice_lookup(document["slices"])
 
@@ -31,6 +32,17 @@ def slice_of(value):
     if text and not number:
         warnings.warn(f"{text!r} is not one of the tuned slices, so it takes the overall thresholds.", stacklevel=2)
     return document["slices"][number - 1] if number else None"""
+
+LABEL_IMPORTS = ("import re", "import unicodedata", "from collections.abc import Sequence")
+LABEL_OF = """\
+NAMES = [label["name"] for label in labels]
+
+
+def label_of(span):
+    (position,) = positions_of([span["label"]], NAMES, shared=True)
+    if position < 0:
+        raise KeyError(f"There is no threshold for {span['label']!r}.")
+    return labels[position]"""
 
 
 @dataclass(frozen=True)
@@ -81,7 +93,12 @@ def snippet(chosen: Thresholds, library: str) -> str:
     code reads the names of labels and slices from the file, so it contains no text of the user's.
     """
     rule, header = chosen.rule, header_of(chosen.rule)
-    imports = SLICE_IMPORTS if rule.slices else "import json"
+    needed = {
+        "import json",
+        *(SLICE_IMPORTS if rule.slices else ()),
+        *(LABEL_IMPORTS if rule.spec.scores_spans else ()),
+    }
+    imports = "\n".join(sorted(needed, key=lambda line: (line.startswith("from"), line)))
     if rule.spec.scores_spans:
         functions = _code_for_spans(rule)
     else:
@@ -91,8 +108,12 @@ def snippet(chosen: Thresholds, library: str) -> str:
         written_for={key: header[key] for key in CHECKED_KEYS},
         slices_differ="" if rule.slices else ' or "slices" in document',
     )
-    matching = [inspect.getsource(function).strip() for function in (value_text, slice_key, slice_lookup, slice_number)]
+    matching = _sources(value_text, slice_key, slice_lookup, slice_number)
     return "\n\n\n".join([f"{imports}\n\n{load}", *([*matching, SLICE_OF] if rule.slices else []), *functions]) + "\n"
+
+
+def _sources(*functions: Callable[..., object]) -> list[str]:
+    return [inspect.getsource(function).strip() for function in functions]
 
 
 def _function(signature: str, steps: list[str], comment: str = "") -> str:
@@ -118,9 +139,9 @@ def _cut_lookup(rule: Rule) -> str:
 def _code_for_spans(rule: Rule) -> list[str]:
     """Return the top-level blocks of source code that apply a rule to a list of spans."""
     by, name, review = _optional_arguments(rule)
-    test = f'span["score"] > cut_of(by_name[span["label"]]{name}{review})'
+    test = f'span["score"] > cut_of(label_of(span){name}{review})'
     loop = "for span, name in zip(spans, map(slice_of, by))" if by else "for span in spans"
-    parts = ['by_name = {label["name"]: label for label in labels}', _cut_lookup(rule)]
+    parts = [*_sources(name_key, positions_of), LABEL_OF, _cut_lookup(rule)]
     parts.append(_function(f"flagged(spans{by}{review and ', review=False'})", [f"return [{test} {loop}]"]))
     if review:
         both = f"zip(flagged(spans{by}, review=True), flagged(spans{by}))"

@@ -1,6 +1,7 @@
 """The public class `Thresholds`, which joins a rule to the record of how it was chosen."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -119,7 +120,7 @@ class Thresholds:
 
         Args:
             scores: Rows x labels, or one row. A data frame's columns, and the keys of a series or a mapping, match by
-                name. For spans, a list of {"label": ..., "score": ...}, each of which gets one flag.
+                name, in any letter case. For spans, a list of {"label": ..., "score": ...}. Each gets one flag.
             kind: The kind of these scores, if it differs from the kind that was tuned on. The cuts are converted.
             by: Each row's slice, or one for all rows, if the thresholds differ by slice.
 
@@ -159,7 +160,8 @@ class Thresholds:
         Args:
             scores: What `apply` takes, a list of {label: score}, a model's output with `logits`, or the output of a
                 Hugging Face pipeline. That is read as probabilities, and refused if it comes from another activation
-                than was tuned on, or if `top_k` cut off a score that could be flagged.
+                than was tuned on, or if `top_k` cut off a score that could be flagged. For thresholds that were tuned
+                on token logits, make the pipeline with `aggregation_strategy="first"`.
             kind, by: As for `apply`.
 
         Example:
@@ -170,7 +172,7 @@ class Thresholds:
         """
         from cutline.rule.model_outputs import flagged_names
 
-        return flagged_names(self._decider, scores, kind, by)
+        return flagged_names(self._decider, self.record, scores, kind, by)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the contents of the file that `save` writes, as docs/thresholds-file.md describes it.
@@ -188,6 +190,7 @@ class Thresholds:
         """Write the thresholds file to `path`. If the write fails, any old file stays as it was.
 
         If `path` is an existing folder, such as a model's, or ends with a slash, the file is thresholds.json in it.
+        Any other path with no suffix is written as a file, with a warning, since a folder may have been meant.
 
         Example:
             >>> val = cutline.Predictions([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1])
@@ -198,8 +201,16 @@ class Thresholds:
         from cutline.rule.thresholds_writing import to_text
         from cutline.writing import write_text
 
-        is_folder = Path(path).expanduser().is_dir() or os.fspath(path).endswith(("/", os.sep))
+        place = Path(path).expanduser()
+        is_folder = place.is_dir() or os.fspath(path).endswith(("/", os.sep))
         write_text(Path(path, FILE_NAME) if is_folder else path, to_text(self.rule, self.record))
+        has_a_suffix = place.suffix[1:2].isalpha()  # the ".2" of tagger-v1.2 is not one
+        if not is_folder and not has_a_suffix and place.is_file():
+            message = (
+                f"{os.fspath(path)} was written as a file, since there is no such folder, so a model cannot be saved "
+                "under that name. For a folder, delete the file and end the path with a slash. For a file, add .json."
+            )
+            warnings.warn(message, UserWarning, stacklevel=2)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | IO[Any]) -> "Thresholds":

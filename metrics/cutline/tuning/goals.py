@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from cutline.errors import InputError
 from cutline.measures.counts import Counts
 from cutline.measures.grammar import Clause, parse_clauses
 from cutline.measures.metrics import COST, F1, METRICS, RECALL, SPECIFICITY, Cost, FBeta, Metric, metric_named
-from cutline.phrases import quoted
+from cutline.phrases import listing, quoted
 from cutline.rule.record import LabelRecord
 from cutline.rule.scale import Scale
 
@@ -268,11 +269,27 @@ def goals_for(dataset: Dataset, given: object, otherwise: Goal = DEFAULT_GOAL) -
     `given` is one goal for all labels, or a mapping from label to goal. The labels that a mapping leaves out take its
     "*" entry, or else `otherwise`.
     """
-    by_label = dict(given) if isinstance(given, Mapping) else {"*": given}
+    by_label = goals_by_label(dataset, given)
     goals = [parse_goal(by_label.pop("*", otherwise))] * len(dataset.names)
     for name, goal in by_label.items():
         goals[dataset.index(name)] = parse_goal(goal)
     return goals if dataset.has_negatives else [_without_negatives(goal) for goal in goals]
+
+
+def goals_by_label(dataset: Dataset, given: Any) -> dict[str, Any]:
+    """Return `given` as {label: goal}, with each label spelled as the dataset spells it.
+
+    A single goal for all labels gets the key "*". Two spellings of one label, such as Joy and JOY, are refused.
+    """
+    if not isinstance(given, Mapping):
+        return {"*": given}
+    spelling_of: dict[str, object] = {}
+    for spelling in given:
+        name = "*" if spelling == "*" else dataset.names[dataset.index(spelling)]
+        if name in spelling_of:
+            raise InputError(f"{listing([spelling_of[name], spelling])} are the same label. Give it one goal.")
+        spelling_of[name] = spelling
+    return {name: given[spelling] for name, spelling in spelling_of.items()}
 
 
 def _without_negatives(goal: Goal) -> Goal:

@@ -20,7 +20,7 @@ from cutline.rule.rule import FLAG, OVERALL, REVIEW
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.current import is_fixed_text
 from cutline.tuning.expected import stored
-from cutline.tuning.goals import DEFAULT_GOAL, Goal, GoalsLike, goals_for, recorded_goals
+from cutline.tuning.goals import DEFAULT_GOAL, Goal, goals_by_label, goals_for, recorded_goals
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts
 from cutline.tuning.request import Locks, Request
 from cutline.tuning.review import NO_REVIEW
@@ -48,16 +48,19 @@ def inherit(request: Request, old: Thresholds, before: Decisions) -> Request:
     dataset, settings = before.dataset, old.record.settings
     old_goals: dict[str, str | Goal] = {}
     old_review_goals: dict[str, str | Goal] = {}
-    locked, named_labels = set(), _by_label(request.goal)
+    new_goals, new_review_goals = (
+        {} if given is None else goals_by_label(dataset, given) for given in (request.goal, request.review)
+    )
+    locked = set()
     for label, (name, place) in enumerate(zip(dataset.names, before.places.tolist(), strict=True)):
         old_name, record = old.names[place], old.record.labels[place]
         old_goals[name] = _old_goal(old_name, record, settings.workspace)
         if old.rule.has_review:
             old_review_goals[name] = _old_review_goal(record, settings.workspace)
-        if _was_locked(old_name, record, settings.workspace) and name not in named_labels:
+        if _was_locked(old_name, record, settings.workspace) and name not in new_goals:
             locked.add(label)
-    goal = _overlaid(old_goals, request.goal)
-    review = _overlaid(old_review_goals, request.review) or None
+    goal = _overlaid(old_goals, new_goals)
+    review = _overlaid(old_review_goals, new_review_goals) or None
     request = replace(request, goal=goal, review=review, locks=Locks(before.rule, locked))
 
     free_goals = _unlocked_goals(request, dataset)
@@ -102,16 +105,8 @@ def _unlocked_goals(request: Request, dataset: Dataset) -> list[Goal]:
     return [goal for level in levels for label, goal in enumerate(level) if label not in locked]
 
 
-def _by_label(goals: GoalsLike | None) -> dict[str, str | Goal]:
-    """Return `goals` as a dict by label name. A single goal for all labels gets the key "*"."""
-    if goals is None:
-        return {}
-    return {str(name): goal for name, goal in goals.items()} if isinstance(goals, Mapping) else {"*": goals}
-
-
-def _overlaid(old_goals: dict[str, str | Goal], given: GoalsLike | None) -> dict[str, str | Goal]:
-    """Return the old goals updated with the `given` ones. A goal that is given for all labels replaces them all."""
-    new_goals = _by_label(given)
+def _overlaid(old_goals: dict[str, str | Goal], new_goals: dict[str, str | Goal]) -> dict[str, str | Goal]:
+    """Return the old goals updated with the new ones. A new goal for all labels, under "*", replaces them all."""
     return new_goals if "*" in new_goals else old_goals | new_goals
 
 
