@@ -285,5 +285,5 @@ print(*(name.removeprefix("cutline.") for name in sys.modules if name.startswith
     assert flags == "[[True, False, True, False]]"
     deciding = {"batch", "deciding", "names", "rule", "scale", "spec", "thresholds"}
     loading = {"codec", "edits", "expected", "read_options", "record", "thresholds_file", "vectors"}
-    basics = {"arrays", "errors", "finding", "limits", "messages", "phrases", "rule"}
+    basics = {"arrays", "errors", "finding", "limits", "messages", "paths", "phrases", "rule"}
     assert set(modules.split()) <= basics | {f"rule.{name}" for name in deciding | loading}
