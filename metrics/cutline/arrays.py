@@ -35,6 +35,8 @@ def as_array(value: Any) -> Array:
 
     A null or masked cell becomes NaN or None. A table, or a column of structs, gives rows x columns.
     """
+    if isinstance(value, float | int | str | np.generic):  # first, as a service may convert one for each label
+        return np.asarray(value)
     if is_tensor(value):
         return _from_tensor(value)
     if type(value) is not np.ndarray and not isinstance(value, list | tuple):
@@ -124,7 +126,7 @@ def _from_masked(masked: Any) -> Array:
     if kind in "biuf":
         return np.asarray((masked if kind == "f" else masked.astype(np.float64)).filled(np.nan))
     blank: Any = masked.dtype.type("NaT") if kind in "mM" else None
-    return np.where(masked.mask, blank, masked.data)
+    return np.asarray(np.where(masked.mask, blank, masked.data))
 
 
 def _struct_fields(value: Any) -> dict[str, Any] | None:
