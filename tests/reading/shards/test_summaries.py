@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -39,7 +38,7 @@ TABLES = {
 @pytest.mark.parametrize("table", TABLES)
 @pytest.mark.slow
 def test_counts_are_exact_and_areas_within_their_bound(folder, monkeypatch, table):
-    monkeypatch.setattr("cutline.reading.shards.discovery.CSV_BLOCK", 2**15)
+    monkeypatch.setattr("cutline.reading.shards.shard.TEXT_BLOCK", 2**15)
     frame = TABLES[table]()
     frame.to_parquet("all.parquet", index=False)
     cutline.summarize(shard(frame), out="summary.npz")
@@ -179,41 +178,13 @@ def test_class_numbers_from_one_sorted_into_hive_partitions(cli):
 
 @pytest.mark.slow
 def test_a_shard_is_read_as_a_whole_file_is_however_it_is_cut(folder, monkeypatch):
-    monkeypatch.setattr("cutline.reading.shards.discovery.CSV_BLOCK", 2**14)
+    monkeypatch.setattr("cutline.reading.shards.shard.TEXT_BLOCK", 2**14)
     notes = [7] * 9000 + ['late "text",\nover two lines'] * 3000
     frame = wide(SCORES, TRUTH).assign(note=notes)
     frame.to_csv("a.csv", index=False)
     frame.to_csv("b.csv.bz2", index=False, sep=";", decimal=",", encoding="utf-16-le")
     for name in ("a.csv", "b.csv.bz2"):
         assert counts_of(cutline.evaluate(cutline.summarize(name))) == counts_of(cutline.evaluate(cutline.load(name)))
-
-
-def delta_table(*commits):
-    Path("table/_delta_log").mkdir(parents=True)
-    for name, rows in (("old", 50), ("new part", 70), ("more", 30), ("uncommitted", 9)):
-        wide(SCORES[:rows], TRUTH[:rows]).to_parquet(f"table/{name}.parquet")
-    for version, actions in enumerate(commits):
-        Path(f"table/_delta_log/{version:020}.json").write_text("\n".join(map(json.dumps, actions)))
-
-
-def test_a_delta_table_counts_only_what_its_log_keeps(folder):
-    added = [{"add": {"path": name}} for name in ("old.parquet", "new%20part.parquet", "more.parquet")]
-    delta_table(added[:1], [{"remove": {"path": "old.parquet"}}, added[1]], added[2:])
-    assert len(cutline.summarize("table")) == len(cutline.summarize("table/*.parquet")) == 100
-    Path(f"table/_delta_log/{0:020}.json").unlink()
-    with pytest.raises(cutline.InputError, match="lacks version 0"):
-        cutline.summarize("table")
-    pd.DataFrame(added[1:2]).to_parquet(f"table/_delta_log/{1:020}.checkpoint.parquet")
-    assert len(cutline.summarize("table")) == 100
-    Path("table/more.parquet").unlink()
-    with pytest.raises(cutline.InputError, match=r"more\.parquet.*missing"):
-        cutline.summarize("table")
-
-
-def test_a_delta_table_with_deletion_vectors_is_refused(folder):
-    delta_table([{"add": {"path": "old.parquet", "deletionVector": {"cardinality": 3}}}])
-    with pytest.raises(cutline.InputError, match="deletion vectors"):
-        cutline.summarize("table")
 
 
 def test_a_long_table_is_refused_rather_than_read_as_one_label(folder):

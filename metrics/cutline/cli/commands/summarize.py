@@ -2,19 +2,16 @@
 
 from argparse import ArgumentParser, Namespace
 
+from cutline.api.summarize import summary_of
 from cutline.cli import arguments, inputs
 from cutline.cli.printing import show
 from cutline.diagnosis.study import how_read
-from cutline.reading.shards.discovery import find_shards
-from cutline.reading.shards.summarizing import summarize_shards
-from cutline.reading.summary_file import write_summary
 from cutline.render.blocks import Facts, Paragraph
-from cutline.writing import refuse_overwriting
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "shards", metavar="SHARDS", nargs="+", help="a folder, a glob or files: Parquet, CSV, or summaries"
+        "shards", metavar="SHARDS", nargs="+", help="a folder, a glob or files: Parquet, CSV, JSON Lines, or summaries"
     )
     parser.add_argument("--out", metavar="FILE", required=True)
     parser.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler whose workers can read the shards")
@@ -23,9 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    paths = find_shards(args.shards)
-    refuse_overwriting(args.out, [*paths, args.names])
-    summary = summarize_shards(paths, inputs.options_of(args), args.groups, args.scheduler)
-    write_summary(summary, args.out)
+    inputs.guard_output(args)
+    summary = summary_of(args.shards, inputs.options_of(args), args.groups, args.scheduler, args.out)
     show([Facts(how_read(summary)), Paragraph(f"Wrote {args.out}.")])
     return 0

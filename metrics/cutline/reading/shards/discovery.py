@@ -1,205 +1,188 @@
-"""Find the files (shards) of a large table, and read each file in batches that fit in memory."""
+"""Find the files (shards) of a large table, and the columns that their folders' names hold."""
 
 import glob
-import json
 import os
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import cache
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from itertools import takewhile
 from pathlib import Path
-from typing import IO, Any
-from urllib.parse import unquote, urlparse
+from typing import Any
 
-import numpy as np
-import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet
+import pyarrow.dataset
 
-from cutline.errors import InputError, located
+from cutline.errors import InputError
+from cutline.finding import Finding
 from cutline.paths import local_path
-from cutline.reading.formats.cells import fields_of
-from cutline.reading.formats.columnar import from_arrow
-from cutline.reading.formats.delimited import stream_delimited
-from cutline.reading.source import damage_as, unpacker
-from cutline.reading.table import Table
+from cutline.phrases import listing
+from cutline.reading.shards.delta_log import DELTA_LOG, DeltaTables
+from cutline.reading.shards.shard import CSV_NAME, FORMATS, JSON_LINES_NAME, PARQUET_NAME, Shard, is_parquet
 
-BATCH_CELLS = 2**22
-CSV_BLOCK = 2**23
-GLIMPSE = 16  # the batch that is read only to detect a shard's layout is this many times smaller than a normal batch
-PARQUET = (".parquet", ".pq")
-SUFFIXES = (*PARQUET, *(f".{text}{packed}" for text in ("csv", "tsv") for packed in ("", ".gz", ".bz2", ".xz")))
-HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-DELTA_LOG = "_delta_log"
-REMEDY = "Write the table out as plain Parquet, and summarize that."
+# These hold no rows of the table, so nobody needs to hear that they were left out.
+BOOKKEEPING_FOLDERS = {DELTA_LOG, "_temporary", "_change_data", "_spark_metadata", "_symlink_format_manifest"}
+BOOKKEEPING_NAME = re.compile(r"\..*|_SUCCESS|_(common_)?metadata|_(started|committed)_\w+|README(\.md|\.txt)?")
+# Other names that tools give to Parquet files. The first bytes alone would also admit a copy such as a.parquet.bak.
+MAYBE_PARQUET_NAME = re.compile(r"[^.~]+|.*\.(parq|pqt|c\d+|snappy|gzip|zstd?|lz4)", re.IGNORECASE)
 
 
-def find_shards(given: Any) -> list[Path]:
-    """Return the paths of the shards in a folder, a glob, a file, or a list of those."""
-    found: list[Path] = []
+def find_shards(given: Any, named_columns: Collection[str | None] = ()) -> tuple[list[Shard], list[Path]]:
+    """Return the shards in a folder, a glob, a file or a list of those, and the paths that were left out.
+
+    Bookkeeping files, and the old files of a Delta table, are in neither list. `named_columns` are the columns that the
+    user's options name.
+    """
+    tables, top_folders = DeltaTables(), {}
+    shards: list[Shard] = []
+    others: list[Path] = []
     for pattern in [given] if isinstance(given, str | os.PathLike) else given:
         path = Path(os.path.abspath(local_path(pattern)))
-        matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))
-        files = [file for match in matches if not _is_bookkeeping(match, match == path) for file in _files_in(match)]
-        if not files and not (path.exists() and _is_bookkeeping(path, True)):
-            raise InputError(f"{pattern}: no Parquet or CSV shards are there. Check the path, and quote a glob.")
-        found += files
-    if not (found := _current_files(list(dict.fromkeys(found)))):
-        raise InputError("no shards were given, except for files that Spark or a Delta table does not count.")
-    return found
+        files, folders, rest = _search(path)
+        listed = [shard for folder in folders if (table := tables[folder]) for shard in table.shards_in(folder)]
+        if not (files or listed or rest == [path]):
+            raise _no_shards(pattern, rest)
+        shards += listed
+        others += rest
+        top = _top_folder(path)
+        for file in files:
+            target = Path(os.path.realpath(file))
+            if not (table := tables[file.parent] or tables[target.parent]):
+                top_folders[file] = top
+            elif shard := table.shards.get(target):
+                shards.append(shard)
+    if missing := [shard.path for shard in shards if not shard.path.exists()]:
+        raise InputError(f"{missing[0]}: the Delta log lists this file, and it is missing. Copy the whole table.")
+    # A search among a table's files cannot match those that its log places outside the table's folder.
+    for table in {table.root: table for table in tables.values() if table}.values():
+        others += [shard.path for shard in table.shards.values() if not shard.path.is_relative_to(table.root)]
+    unique = _each_file_once([*shards, *_with_partitions(top_folders, named_columns)])
+    if not unique:
+        raise _no_shards("the paths that were given", others)
+    unused = {*others, *top_folders} - {shard.path for shard in unique}
+    return unique, sorted(path for path in unused if not _is_bookkeeping(path))
 
 
-def _is_bookkeeping(path: Path, is_named: bool) -> bool:
-    """Return whether `path` holds no data, like the _SUCCESS and .crc files that Spark writes beside the shards.
+def left_out_finding(paths: list[Path]) -> Finding:
+    """Return the finding that names the files and folders which `find_shards` left out."""
+    folder = Path(os.path.commonpath([path.parent for path in paths]))
+    message = (
+        f"Left out of the summary: {listing([str(path.relative_to(folder)) for path in paths], 10)} in {folder}. "
+        "Each is not named like the shards, cannot be opened, or is a link to a shard that was counted. "
+        "To read a file, add its own path to the shards."
+    )
+    return Finding("files-left-out", message, severity="warning")
 
-    `is_named` is True if the user gave this exact path. A folder or a data file is then accepted even if its name
-    starts with "." or "_". Other such files are still skipped, because the shell may have expanded a * to them.
+
+def _no_shards(place: object, others: list[Path]) -> InputError:
+    names = [path.name for path in others if not _is_bookkeeping(path)]
+    remedy = f"If {listing(names)} should be read, name each file." if names else "Check the path, and quote a glob."
+    return InputError(f"{place}: no current {FORMATS} shards are there. {remedy}")
+
+
+def _search(path: Path) -> tuple[list[Path], list[Path], list[Path]]:
+    """Search one file, folder or glob.
+
+    Returns:
+        The files to read, the folders that could be a Delta table or a part of one, and whatever else was found.
     """
-    if {DELTA_LOG, "_temporary"} & set(path.parts):
-        return True
-    is_hidden = path.name.startswith((".", "_")) and "=" not in path.name
-    return is_hidden and not (is_named and (path.is_dir() or path.name.lower().endswith((*SUFFIXES, ".npz"))))
-
-
-def _files_in(path: Path) -> list[Path]:
-    """Return the shards in the folder `path` and its subfolders, sorted. If `path` is a file, return only that file."""
-    if not path.is_dir():
-        return [path]
-    inside = (file for file in path.rglob("*") if file.name.lower().endswith(SUFFIXES) and not file.is_dir())
-    shown = [
-        file for file in inside if not any(_is_bookkeeping(Path(part), False) for part in file.relative_to(path).parts)
-    ]
-    return _current_files(sorted(shown), path)
-
-
-def _current_files(files: Sequence[Path], folder: Path | None = None) -> list[Path]:
-    """Return `files` without those that were deleted from a Delta table but are still on disk.
-
-    If `files` came from listing a `folder`, raise an error when the Delta log lists a file in that folder which is
-    missing. Iceberg and Hudi tables are refused, because cutline cannot tell which of their files are current.
-    """
-
-    @cache
-    def table_around(parent: Path) -> Path | None:
-        """Return the root folder of the Delta table that contains the folder `parent`, or None if there is none."""
-        if (parent / ".hoodie").is_dir() or any((parent / "metadata").glob("*.metadata.json")):
-            raise InputError(f"{parent}: an Iceberg or Hudi table keeps its old rows too. {REMEDY}")
-        return (
-            parent
-            if (parent / DELTA_LOG).is_dir()
-            else None
-            if parent == parent.parent
-            else table_around(parent.parent)
-        )
-
-    tables = {file: table_around(file.parent) for file in files}
-    live = {table: _live_files(table) for table in set(tables.values()) if table}
-    wanted = {file for listed in live.values() for file in listed if folder and file.is_relative_to(folder)}
-    if missing := wanted - set(files):
-        raise InputError(f"{min(missing)}: the Delta log lists this file, and it is missing. Copy the whole table.")
-    return [file for file, table in tables.items() if table is None or file in live[table]]
-
-
-def _live_files(table: Path) -> set[Path]:
-    """Replay the log of the Delta table in the folder `table`, and return the data files of its latest version."""
-    live: dict[str, Any] = {}
-    with located(str(table)), damage_as("Delta log"):
-        for action in _delta_actions(table / DELTA_LOG):
-            if action.get("add"):
-                live[action["add"]["path"]] = action["add"].get("deletionVector")
-            elif action.get("remove") and live.get(action["remove"]["path"]) == action["remove"].get("deletionVector"):
-                live.pop(action["remove"]["path"], None)
-            elif action.get("sidecar") or _renames_columns(action.get("metaData") or {}):
-                raise InputError(f"this Delta table uses column mapping or sidecar files. {REMEDY}")
-        if any(live.values()):
-            raise InputError(f"this Delta table marks deleted rows with deletion vectors. {REMEDY}")
-    return {table / unquote(urlparse(path).path) for path in live}
-
-
-def _renames_columns(metadata: dict[str, Any]) -> bool:
-    """Return whether a Delta table uses column mapping, so that its files store the columns under other names."""
-    return bool(dict(metadata.get("configuration") or ()).get("delta.columnMapping.mode", "none") != "none")
-
-
-def _delta_actions(log: Path) -> Iterator[dict[str, Any]]:
-    """Yield the actions in a Delta log in order. If the first commits are gone, start from the last checkpoint."""
-    commits = {int(file.stem): file for file in log.glob("*.json") if file.stem.isdecimal()}
-    first = 0
-    if 0 not in commits:
-        named = re.compile(r"(\d+)\.checkpoint(\.\d+\.\d+)?\.parquet")
-        checkpoints = [(int(match[1]), file) for file in log.iterdir() if (match := named.fullmatch(file.name))]
-        first = max((version for version, _ in checkpoints), default=-1) + 1
-        for file in (file for version, file in checkpoints if version == first - 1):
-            yield from pyarrow.parquet.read_table(file).to_pylist()
-    for version in range(first, max(commits, default=first - 1 if first else 0) + 1):
-        if version not in commits:
-            raise InputError(f"this Delta table's log lacks version {version}. {REMEDY}")
-        yield from map(json.loads, filter(str.strip, commits[version].read_text(encoding="utf-8").split("\n")))
-
-
-def batches(path: Path, columns: Sequence[str] | None = None, smaller: int = 1) -> Iterator[tuple[Table, float]]:
-    """Yield each batch of a shard's rows as a table, with the share of the shard (0 to 1) that has been read so far.
-
-    Args:
-        columns: The columns that are needed, or None for all. Other columns may be left out.
-        smaller: Make the batches this many times smaller than usual.
-    """
-    partition = {key: value for key, _, value in (part.partition("=") for part in path.parent.parts) if value}
-    partition = {key: unquote(value) for key, value in partition.items() if columns is None or key in columns}
-    stored = columns and [name for name in columns if name not in partition]
-    with damage_as("shard"), path.open("rb") as raw:
-        is_parquet = raw.read(4) == b"PAR1" or path.suffix.lower() in PARQUET
-        if is_parquet:
-            parts = _parquet_batches(path, columns, stored, smaller)
+    is_named = path.exists()
+    files, folders, rest, inside = [], [], [], []
+    for match in [path] if is_named else sorted(map(Path, glob.glob(str(path), recursive=True))):
+        # A shell expands * to hidden files too, so naming one is not enough to make it a shard.
+        is_wanted = is_named and (match.is_dir() or match.suffix == ".npz" or _has_a_shards_name(match))
+        if BOOKKEEPING_FOLDERS & set(match.parts) or (_is_hidden(match) and not is_wanted):
+            rest.append(match)
+        elif match.is_dir():
+            folders.append(match)
+            inside += _walk(match)
         else:
-            parts = _text_batches(path, raw, columns, smaller)
-        for table, share in parts:
-            yield _with_partition(table, partition), share
+            files.append(match)
+    visible = [entry for entry in inside if not _is_hidden(entry)]
+    # JSON Lines beside other shards is often a log, or a second copy of the rows.
+    files += [*filter(_is_parquet_or_csv, visible)] or [*filter(_has_a_shards_name, visible)]
+    folders += [entry.parent for entry in inside if entry.name == DELTA_LOG]
+    return files, folders, sorted({*rest, *inside} - {*files})
 
 
-def _with_partition(table: Table, partition: dict[str, str]) -> Table:
-    """Add a constant column for each {name: value} in `partition`.
+def _walk(folder: Path, visiting: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Yield the files under `folder` in order, and the folders that are hidden or cannot be listed.
 
-    Hive and Spark store such columns only in the names of folders, as in country=fr.
+    Links are followed, unless they lead back to one of the folders in `visiting`, or to a folder above one.
+    `pyarrow.dataset` cannot do this part: it omits a broken link in silence, and never ends if two links form loops.
     """
-    added = []
-    for name, value in partition.items():
-        if name not in table.by_name:
-            cell = next(fields_of(name, pd.Series(["" if value == HIVE_NULL else value], dtype="str")))
-            added.append(cell.take(np.zeros(table.rows, np.int64)))
-    return replace(table, fields=(*table.fields, *added)) if added else table
+    target = folder.resolve()
+    if any(outer.is_relative_to(target) for outer in visiting):
+        return
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError:
+        yield folder
+        return
+    for entry in entries:
+        yield from _walk(entry, (*visiting, target)) if os.path.isdir(entry) and not _is_hidden(entry) else [entry]
 
 
-def _text_batches(
-    path: Path, raw: IO[bytes], columns: Sequence[str] | None, smaller: int
-) -> Iterator[tuple[Table, float]]:
-    """Do the work of `batches` for a CSV or TSV shard, which may be compressed. `raw` is the open file."""
-    raw.seek(0)
-    opener, size = unpacker(raw.read(16)), max(path.stat().st_size, 1)
-    raw.seek(0)
-    file: Any = opener(raw) if opener else raw
-    for table in stream_delimited(str(path), file, CSV_BLOCK // smaller, columns):
-        yield table, raw.tell() / size
+def _is_hidden(path: Path) -> bool:
+    """Return whether `path` is bookkeeping, or has a name that Spark and Hive would skip."""
+    return bool(BOOKKEEPING_NAME.fullmatch(path.name)) or (path.name.startswith("_") and "=" not in path.name)
 
 
-def _parquet_batches(
-    path: Path, columns: Sequence[str] | None, stored: Sequence[str] | None, smaller: int
-) -> Iterator[tuple[Table, float]]:
-    """Do the work of `batches` for a Parquet shard.
+def _is_bookkeeping(path: Path) -> bool:
+    return bool(BOOKKEEPING_NAME.fullmatch(path.name) or BOOKKEEPING_FOLDERS & set(path.parts))
 
-    `stored` lists the needed columns that must come from the file itself, and not from a folder name such as
-    country=fr. If the file lacks one of them, all of its columns are read.
+
+def _has_a_shards_name(path: Path) -> bool:
+    return any(name.fullmatch(path.name) for name in (PARQUET_NAME, CSV_NAME, JSON_LINES_NAME))
+
+
+def _is_parquet_or_csv(path: Path) -> bool:
+    if PARQUET_NAME.fullmatch(path.name) or CSV_NAME.fullmatch(path.name):
+        return True
+    return bool(MAYBE_PARQUET_NAME.fullmatch(path.name)) and os.path.isfile(path) and is_parquet(path)
+
+
+def _top_folder(path: Path) -> Path:
+    """Return the folder that the user named: `path` itself, a file's folder, or a glob's part before a wildcard."""
+    if path.exists():
+        return path if path.is_dir() else path.parent
+    return Path(*takewhile(lambda name: glob.escape(name) == name, path.parts))
+
+
+def _with_partitions(top_folders: dict[Path, Path], named_columns: Collection[str | None]) -> Iterator[Shard]:
+    """Yield a shard for each {file: folder that the user named}, with a column for each folder such as country=fr.
+
+    A folder above the named one gives a column only if an option names that column, or if the files differ in its
+    value, as they do once a shell has expanded label=*/day=1.
     """
-    with pa.OSFile(str(path)) as raw:
-        file = pyarrow.parquet.ParquetFile(raw, buffer_size=2**16, pre_buffer=False)
-        meta, names, done = file.metadata, set(file.schema_arrow.names), 0
-        if not meta.num_rows:
-            return
-        first = next(
-            meta.row_group(position) for position in range(meta.num_row_groups) if meta.row_group(position).num_rows
-        )
-        width = sum(first.column(position).num_values for position in range(first.num_columns)) // first.num_rows
-        wanted = [name for name in columns if name in names] if columns and set(stored or ()) <= names else None
-        for batch in file.iter_batches(max(2000, BATCH_CELLS // smaller // max(width, 2)), columns=wanted):
-            done += len(batch)
-            yield from_arrow(pa.Table.from_batches([batch])), done / meta.num_rows
+    partitions = {folder: _partition(folder) for folder in {file.parent for file in top_folders}}
+    values = defaultdict(set)
+    for partition in partitions.values():
+        for key, value in partition.items():
+            values[key].add(value)
+    for file, top in top_folders.items():
+        keys = {*named_columns, *(name.partition("=")[0] for name in file.parent.parts[len(top.parts) - 1 :])}
+        columns = partitions[file.parent].items()
+        yield Shard(file, {key: value for key, value in columns if key in keys or len(values[key]) > 1})
+
+
+def _partition(folder: Path) -> dict[str, str]:
+    """Return {key: value} for each key=value folder in a path, decoded as Hive does. A missing value becomes ""."""
+    partition = {}
+    for name in (name for name in folder.parts if "=" in name):
+        key, _, written = name.partition("=")
+        hive = pyarrow.dataset.HivePartitioning(pa.schema({"key": pa.string()}))  # as text, so that 007 is not 7
+        try:
+            partition[key] = pyarrow.dataset.get_partition_keys(hive.parse(f"key={written}/"))["key"] or ""
+        except ValueError:  # it is not UTF-8
+            partition[key] = ascii(written)
+    return partition
+
+
+def _each_file_once(shards: list[Shard]) -> list[Shard]:
+    """Keep one shard for each file that several paths lead to. Prefer more columns, and then a path with no link."""
+    by_file = defaultdict(list)
+    for shard in shards:
+        by_file[os.path.realpath(shard.path)].append(shard)
+    return [
+        max(same, key=lambda shard: (len(shard.constants), str(shard.path) == file)) for file, same in by_file.items()
+    ]

@@ -10,7 +10,6 @@ from contextlib import suppress
 from dataclasses import replace
 from importlib.util import find_spec
 from itertools import count
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -24,14 +23,15 @@ from cutline.progress import report
 from cutline.reading.formats.columnar import from_arrow
 from cutline.reading.layouts.reshaping import reshaped
 from cutline.reading.optional_truth import FileContext
-from cutline.reading.shards.discovery import GLIMPSE, batches
 from cutline.reading.shards.recipe import Recipe, UnlabelledRecipe
+from cutline.reading.shards.shard import FORMATS, Shard
 from cutline.reading.source import Source
 from cutline.reading.summary_file import is_summary, read_summary
 from cutline.reading.table import Table, stacked
 from cutline.rule.read_options import ReadOptions
 
 GLIMPSED_SHARDS = 8  # the layout is detected from the first rows of at most this many shards
+GLIMPSE = 16  # the batch that holds those rows is this many times smaller than a normal batch
 
 Results = Iterator[tuple[int, Summary | None]]  # each shard's position in the list, and its summary (None if empty)
 
@@ -44,20 +44,20 @@ def _added(total: Summary | None, part: Summary | None) -> Summary | None:
 
 
 def summarize_shard(
-    path: Path, recipe: Recipe | None, on_progress: Callable[[float], None] | None = None
+    shard: Shard, recipe: Recipe | None, on_progress: Callable[[float], None] | None = None
 ) -> Summary | None:
     """Return the summary of one shard, or None if it has no rows. An .npz file is a saved summary, and is just loaded.
 
-    `recipe` is None only if no Parquet or CSV shard has rows. `on_progress` is called after each batch with the share
-    of the shard that has been read.
+    `recipe` is None only if no shard other than a summary has rows. `on_progress` is called after each batch with the
+    share of the shard that has been read.
     """
-    with located(str(path)):
-        if path.suffix == ".npz":
-            if not is_summary(source := Source.of(path)):
-                raise InputError("this is not a summary. Shards are Parquet or CSV files, or summaries to add up.")
+    with located(str(shard.path)):
+        if shard.is_summary:
+            if not is_summary(source := Source.of(shard.path)):
+                raise InputError(f"this is not a summary. Shards are {FORMATS} files, or summaries to add up.")
             return read_summary(source)
-        total, offset = None, zlib.crc32(path.name.encode(errors="replace")) << 30
-        for table, share in batches(path, recipe.columns if recipe else None):
+        total, offset = None, zlib.crc32(shard.path.name.encode(errors="replace")) << 30
+        for table, share in shard.batches(recipe.columns if recipe else None):
             if table.rows and recipe:
                 with located(f"after row {total.rows:,}" if total else ""):
                     total = _added(total, recipe.summarize(table, offset))
@@ -77,13 +77,13 @@ def summarize_partition(frame: Any, number: int, recipe: Recipe) -> Summary | No
         return recipe.summarize(_table_of(frame), number << 30) if len(frame) else None
 
 
-def truth_values_of_shard(path: Path, recipe: Recipe) -> set[str]:
+def truth_values_of_shard(shard: Shard, recipe: Recipe) -> set[str]:
     """Return `recipe.seen` plus the distinct truth values of a shard, as text.
 
     Reading stops early, as soon as there are enough values to know what each means (see `Recipe.is_settled`).
     """
-    with located(str(path)):
-        for table, _ in batches(path, recipe.columns):
+    with located(str(shard.path)):
+        for table, _ in shard.batches(recipe.columns):
             if (recipe := recipe.with_seen(recipe.values_in(table))).is_settled:
                 break
     return set(recipe.seen)
@@ -93,16 +93,16 @@ def truth_values_of_partition(frame: Any, recipe: Recipe) -> set[str]:
     return recipe.values_in(_table_of(frame)) if len(frame) else set()
 
 
-def _first_rows(paths: Sequence[Path]) -> dict[str, Table]:
+def _first_rows(shards: Sequence[Shard]) -> dict[str, Table]:
     """Return {path: table of the first rows} for up to `GLIMPSED_SHARDS` shards that are not empty.
 
-    The shards are taken at even intervals from `paths`, since neighbouring shards often hold only one day or one class.
+    The shards are taken at even intervals, since neighbouring shards often hold only one day or one class.
     """
-    found, step = {}, math.ceil(len(paths) / GLIMPSED_SHARDS)
-    for path in (path for offset in range(step) for path in paths[offset::step]):
-        with located(str(path)):
-            if table := next((table for table, _ in batches(path, smaller=GLIMPSE) if table.rows), None):
-                found[str(path)] = table
+    found, step = {}, math.ceil(len(shards) / GLIMPSED_SHARDS)
+    for shard in (shard for offset in range(step) for shard in shards[offset::step]):
+        with located(str(shard.path)):
+            if table := next((table for table, _ in shard.batches(smaller=GLIMPSE) if table.rows), None):
+                found[str(shard.path)] = table
         if len(found) == GLIMPSED_SHARDS:
             break
     return found
@@ -207,30 +207,30 @@ def _of_frame(frame: Any, options: ReadOptions, groups: str | None, scheduler: s
 
 
 def _of_files(
-    paths: Sequence[Path], options: ReadOptions, groups: str | None, scheduler: str | None
+    shards: Sequence[Shard], options: ReadOptions, groups: str | None, scheduler: str | None
 ) -> tuple[list[str], Results]:
     """Return the paths of the shards, and an iterator over their summaries."""
-    tables = [path for path in paths if path.suffix != ".npz"]
+    tables = [shard for shard in shards if not shard.is_summary]
 
     def scan(recipe: Recipe) -> Iterator[set[str]]:
         if scheduler:
             return (values for _, values in _on_cluster(truth_values_of_shard, zip(tables), recipe, scheduler))
-        return (truth_values_of_shard(path, recipe) for path in tables)
+        return (truth_values_of_shard(shard, recipe) for shard in tables)
 
     def summarize_here(position: int) -> tuple[int, Summary | None]:
         return position, summarize_shard(
-            paths[position], recipe, lambda share: report("Summarizing", (position + share) / len(paths))
+            shards[position], recipe, lambda share: report("Summarizing", (position + share) / len(shards))
         )
 
     recipe = _recipe(_first_rows(tables) if tables else {}, options, groups, scan)
-    names = list(map(str, paths))
+    names = [str(shard.path) for shard in shards]
     if scheduler:
-        return names, _on_cluster(summarize_shard, zip(paths), recipe, scheduler)
-    return names, map(summarize_here, range(len(paths)))
+        return names, _on_cluster(summarize_shard, zip(shards), recipe, scheduler)
+    return names, map(summarize_here, range(len(shards)))
 
 
 def summarize_shards(shards: Any, options: ReadOptions, groups: str | None, scheduler: str | None) -> Summary:
-    """Summarize a list of paths, or a Dask DataFrame. The other arguments are as for `cutline.summarize`."""
+    """Summarize a list of `Shard` objects, or a Dask DataFrame. The other arguments are as for `cutline.summarize`."""
     is_frame = hasattr(shards, "to_delayed")
     if (is_frame or scheduler) and not (find_spec("dask") and find_spec("distributed")):
         raise missing_extra("running on a cluster needs Dask", "dask")
