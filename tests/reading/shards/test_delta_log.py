@@ -5,7 +5,6 @@ import os
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
@@ -15,7 +14,10 @@ import cutline
 from cutline.reading.shards.discovery import find_shards
 from made import counts_of
 
-pytestmark = [pytest.mark.usefixtures("folder"), pytest.mark.filterwarnings("error:Left out", "ignore:The pyarrow engine")]
+pytestmark = [
+    pytest.mark.usefixtures("folder"),
+    pytest.mark.filterwarnings("error:Left out", "ignore:The pyarrow engine"),
+]
 LOG = Path("table/_delta_log")
 
 
@@ -75,7 +77,7 @@ def test_partition_values_come_from_the_log_and_an_empty_one_is_missing():
     found = [
         (score, shard.constants["site"])
         for shard in find_shards("table")[0]
-        for score in pd.read_parquet(shard.path, columns=["score"]).score
+        for score in pyarrow.parquet.ParquetFile(shard.path).read()["score"].to_pylist()
     ]
     expected = DeltaTable("table").to_pandas().fillna({"site": ""})
     assert sorted(found) == sorted(zip(expected.score, expected.site, strict=True))

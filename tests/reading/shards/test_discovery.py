@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset
 import pytest
+from pyarrow.parquet import ParquetFile
 
 import cutline
 from cutline.reading.shards.discovery import find_shards
@@ -25,7 +26,9 @@ def columns_of(given, *named):
     return [dict(shard.constants) for shard in find_shards(given, named)[0]]
 
 
-@pytest.mark.parametrize("name", ["000000_0", "part-0-ab.c000", "0_data.0.parq", "a.parquet.gzip", "_day=1/a.PQ"])
+@pytest.mark.parametrize(
+    "name", ["000000_0", "part-0-ab.c000", "0_data.0.parq", "a.parquet.gzip", "_day=1/.pred=0/a.PQ"]
+)
 def test_parquet_is_found_under_the_names_that_tools_give_it(name):
     write("shards/a.parquet", 10), write(f"shards/{name}", 20)
     assert len(cutline.summarize("shards")) == 30
@@ -119,6 +122,6 @@ def test_partition_values_are_those_that_were_written(seed):
     keys = {"partitioning": ["site", "day"], "partitioning_flavor": "hive"}
     pyarrow.dataset.write_dataset(pa.Table.from_pandas(frame), "table", format="parquet", **keys)
     shards, left_out = find_shards("table")
-    found = pd.concat(pd.read_parquet(shard.path, columns=["row"]).assign(**shard.constants) for shard in shards)
+    found = pd.concat(ParquetFile(shard.path).read().to_pandas().assign(**shard.constants) for shard in shards)
     assert not left_out
     assert found.sort_values("row").to_dict("records") == frame.fillna("").to_dict("records")

@@ -21,7 +21,9 @@ from cutline.reading.shards.shard import CSV_NAME, FORMATS, JSON_LINES_NAME, PAR
 
 # These hold no rows of the table, so nobody needs to hear that they were left out.
 BOOKKEEPING_FOLDERS = {DELTA_LOG, "_temporary", "_change_data", "_spark_metadata", "_symlink_format_manifest"}
-BOOKKEEPING_NAME = re.compile(r"\..*|_SUCCESS|_(common_)?metadata|_(started|committed)_\w+|README(\.md|\.txt)?")
+BOOKKEEPING_NAME = re.compile(
+    r"\._.*|\.[^=]*|_SUCCESS|_(common_)?metadata|_(started|committed)_\w+|README(\.md|\.txt)?"
+)
 # Other names that tools give to Parquet files. The first bytes alone would also admit a copy such as a.parquet.bak.
 MAYBE_PARQUET_NAME = re.compile(r"[^.~]+|.*\.(parq|pqt|c\d+|snappy|gzip|zstd?|lz4)", re.IGNORECASE)
 
@@ -86,7 +88,8 @@ def _search(path: Path) -> tuple[list[Path], list[Path], list[Path]]:
         The files to read, the folders that could be a Delta table or a part of one, and whatever else was found.
     """
     is_named = path.exists()
-    files, folders, rest, inside = [], [], [], []
+    files, folders, rest = [], [], []
+    inside: list[Path] = []
     for match in [path] if is_named else sorted(map(Path, glob.glob(str(path), recursive=True))):
         # A shell expands * to hidden files too, so naming one is not enough to make it a shard.
         is_wanted = is_named and (match.is_dir() or match.suffix == ".npz" or _has_a_shards_name(match))
