@@ -61,7 +61,7 @@ def test_summary_beside_the_shards_is_not_counted_again(cli):
 
 def test_folder_with_no_shards_names_what_it_holds():
     write("shards/a.feather", writer="to_feather")
-    with pytest.raises(cutline.InputError, match=r"no current .* shards.*'a\.feather'"):
+    with pytest.raises(cutline.InputError, match=r"no Parquet or CSV shards.*'a\.feather'"):
         cutline.summarize("shards")
     with pytest.raises(cutline.InputError, match="not Parquet, CSV or JSON Lines"):
         cutline.summarize("shards/a.feather")

@@ -17,7 +17,7 @@ from cutline.finding import Finding
 from cutline.paths import local_path
 from cutline.phrases import listing
 from cutline.reading.shards.delta_log import DELTA_LOG, DeltaTables
-from cutline.reading.shards.shard import CSV_NAME, FORMATS, JSON_LINES_NAME, PARQUET_NAME, Shard, is_parquet
+from cutline.reading.shards.shard import CSV_NAME, JSON_LINES_NAME, PARQUET_NAME, Shard, is_parquet
 
 # These hold no rows of the table, so nobody needs to hear that they were left out.
 BOOKKEEPING_FOLDERS = {DELTA_LOG, "_temporary", "_change_data", "_spark_metadata", "_symlink_format_manifest"}
@@ -59,7 +59,7 @@ def find_shards(given: Any, named_columns: Collection[str | None] = ()) -> tuple
         others += [shard.path for shard in table.shards.values() if not shard.path.is_relative_to(table.root)]
     unique = _each_file_once([*shards, *_with_partitions(top_folders, named_columns)])
     if not unique:
-        raise _no_shards("the paths that were given", others)
+        raise InputError("no shards were given, except for files that Spark or a Delta table does not count.")
     unused = {*others, *top_folders} - {shard.path for shard in unique}
     return unique, sorted(path for path in unused if not _is_bookkeeping(path))
 
@@ -78,7 +78,7 @@ def left_out_finding(paths: list[Path]) -> Finding:
 def _no_shards(place: object, others: list[Path]) -> InputError:
     names = [path.name for path in others if not _is_bookkeeping(path)]
     remedy = f"If {listing(names)} should be read, name each file." if names else "Check the path, and quote a glob."
-    return InputError(f"{place}: no current {FORMATS} shards are there. {remedy}")
+    return InputError(f"{place}: no Parquet or CSV shards are there, nor any JSON Lines. {remedy}")
 
 
 def _search(path: Path) -> tuple[list[Path], list[Path], list[Path]]:
