@@ -19,8 +19,10 @@ from cutline.render.evaluation import (
     verdict_sentence,
     verdict_table,
 )
+from cutline.render.stacked_files import file_blocks
 from cutline.stats import calibration
 from cutline.workspace.rates import percent_text, read_rate
+from pages.common.blocks import show_blocks
 from pages.common.display import require_rows, show_text
 from pages.common.findings import show_checks, show_findings
 from pages.common.navigation import open_page, page_file
@@ -114,6 +116,11 @@ def show_slices() -> None:
         )
 
 
+def show_files() -> None:
+    show_text("Do the files agree? A large standard deviation means that the results depend on the fold or the seed.")
+    show_blocks(file_blocks(workspace.evaluation().files))
+
+
 def show_calibration() -> None:
     require_rows(workspace)
     show_text(
@@ -155,6 +162,7 @@ def show_training() -> None:
 VIEWS = {
     "Findings and verdicts": ("Findings and verdicts", show_verdicts),
     "Slices": ("Weak slices", show_slices),
+    **({"Files": ("Each file", show_files)} if data.reading.parts else {}),
     "Calibration": ("Calibration", show_calibration),
     "Training": ("Leaks and overfitting", show_training),
 }

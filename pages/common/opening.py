@@ -10,8 +10,9 @@ from cutline.errors import AmbiguityError
 from cutline.phrases import listing
 from cutline.rule.read_options import ReadOptions
 from cutline.workspace.memory import upload_source
+from cutline.workspace.more_files import USE_AS
 from cutline.workspace.pending import PendingUploads, UploadOpener
-from cutline.workspace.wording import choice_text, error_sentence
+from cutline.workspace.wording import choice_text, error_sentence, in_a_sentence
 from pages.common.display import show_text
 from pages.common.reading_form import options_form
 from pages.common.session import current_workspace
@@ -19,13 +20,14 @@ from pages.common.streamlit_internals import forget_uploads
 from pages.common.widgets import progress_and_errors
 
 UPLOAD_HELP = (
-    "Your model's scores and the true labels, in one file or two: NPZ, NPY, PT, safetensors, CSV, Excel, Parquet, JSON "
+    "Your model's scores and the true labels, in one file, in two, or in a file for each fold: NPZ, NPY, PT, safetensors, CSV, Excel, Parquet, JSON "
     "or CoNLL. You can add a list of label names, a config.json or a thresholds.json, together or one at a time. "
     "Nothing leaves this machine. For a file over the upload limit, run `cutline FILE`."
 )
 QUESTIONS = {
     "column": "Which column holds the model's scores?",
     "truth_column": "Which column holds the true labels?",
+    USE_AS: "What is it for?",
     "sheet": "Which sheet or part should be opened?",
     "task": "What does the model decide?",
     "scores_are": "What kind of score is it?",
@@ -102,8 +104,9 @@ def _show_refusal(pending: PendingUploads, key: str) -> ReadOptions | None:
     assert error is not None
     with st.container(horizontal=True, vertical_alignment="center"):
         if isinstance(error, AmbiguityError):
-            names = " and ".join(source.name for source in pending.refused or pending.waiting.values())
-            show_text(f"One question about {names}, because {error.cause}: {listing(error.candidates)}.", "note")
+            names = in_a_sentence([source.name for source in pending.refused or pending.waiting.values()])
+            candidates = "" if error.option == USE_AS else f": {listing(error.candidates)}"
+            show_text(f"One question about {names}, because {error.cause}{candidates}.", "note")
         else:
             show_text(error_sentence(error), "error")
         st.button("Dismiss", key=f"dismiss-{key}", type="tertiary", on_click=pending.dismiss_refusal)

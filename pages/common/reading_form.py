@@ -10,6 +10,7 @@ from cutline.data.dataset import Dataset
 from cutline.data.hints import BLANKS
 from cutline.data.reading import Reading
 from cutline.reading.joining import POSITION
+from cutline.rule.names import value_text
 from cutline.rule.read_options import ReadOptions
 from cutline.rule.scale import KINDS
 from cutline.rule.spec import TASKS
@@ -27,6 +28,7 @@ HELP = {
     "join": "The column that says which row of scores belongs to which true label.",
     "truth_above": "Only for true labels that are numbers such as 0.7, as when several people voted.",
     "blank": "What an empty cell among the true labels means.",
+    "out_of_scope": "For a router or an intent model: the true label, such as -1, of rows that no class should get.",
     "names": "In the order of the score columns. You can also drop a file of names into the upload box.",
     "lower_is_positive": "For distances and p-values: a row is flagged if its score is under the threshold.",
     "strict": "An I- tag with no B- tag before it usually starts an entity. Tick this to ignore such entities.",
@@ -78,10 +80,13 @@ def options_form(options: ReadOptions, data: Dataset | None, key: str) -> ReadOp
             menu("positive", reading.classes, reading.positive)
             menu("join", [POSITION, *other_columns], reading.joined)
             menu("blank", BLANKS, None, accepts_other=False)
+            field("out_of_scope", st.text_input, value_text(options.out_of_scope), placeholder="Such as -1 or other")
             field("truth_above", st.number_input, options.truth_above, placeholder="Not needed for 0 and 1")
         if not st.form_submit_button("Read it this way", type="primary"):
             return None
     answers["names"] = tuple(line.strip() for line in answers["names"].splitlines() if line.strip()) or None
+    if "out_of_scope" in answers:
+        answers["out_of_scope"] = answers["out_of_scope"].strip() or None
     if answers["names"] == options.names:
         del answers["names"]  # Names from a CSV file remember that the first may be its header.
     if answers.pop("lower_is_positive", is_lower_positive) != is_lower_positive:
@@ -101,6 +106,7 @@ def _fields_for(data: Dataset | None) -> set[str]:
         "lower_is_positive": data.has_independent_scores,
         "truth_above": not data.has_spans,
         "blank": not data.has_spans,
+        "out_of_scope": data.has_exclusive_labels,
         "strict": data.reading.from_tags,
     }
     return {name for name in HELP if applies.get(name, True)}

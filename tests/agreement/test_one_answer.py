@@ -175,6 +175,21 @@ def test_labels_for_and_a_pipelines_output(tuned):
     assert chosen.labels_for(piped, kind=case.kind, **tuned.by()) == wanted
 
 
+def test_names_in_another_letter_case(tuned):
+    case, chosen, by = tuned.case, tuned.chosen, tuned.by()
+    if not case.named or case.task == "binary":
+        return
+    frame = case.frame(case.order).rename(columns=str.upper)
+    np.testing.assert_array_equal(chosen.apply(frame, **by), tuned.flagged)
+    truth = pd.DataFrame(case.truth, columns=case.columns) if case.task == "multilabel" else case.truth
+    loud = cutline.Predictions(frame, truth, columns=case.others)
+    labels = cutline.evaluate(loud, chosen, **case.population).to_dict()["labels"]
+    tuned.assert_counts([label | {"name": label["name"].lower()} for label in labels])
+    tuned.assert_metrics(cutline.check(loud, chosen).to_dict())
+    exported = Workspace(OpenFiles(Study("", loud._dataset)), chosen).thresholds()
+    np.testing.assert_array_equal(exported.apply(case.scores, **by), tuned.flagged)
+
+
 def test_the_widget_and_picked_rows(tuned):
     case = tuned.case
     shown = cutline.show(case.predictions(case.order), tuned.chosen).thresholds

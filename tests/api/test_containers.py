@@ -193,3 +193,24 @@ def test_a_table_that_is_not_an_array_is_refused(lazy):
     chosen = cutline.tune(cutline.Predictions(LOGITS, TRUTH, names=NAMES))
     with pytest.raises(cutline.InputError, match="scores must be numbers"):
         chosen.apply(lazy(pd.DataFrame(LOGITS, columns=NAMES)))
+
+
+@each_column_of_text
+def test_slices_for_tuning_keep_their_gaps(column):
+    val = cutline.Predictions(P, Y)
+    assert cutline.tune(val, by=column(SITES)) == cutline.tune(val, by=SITES)
+
+
+@pytest.mark.parametrize("array", [JaxArray, CupyArray, np.ma.array])
+def test_weights_and_groups_may_be_any_array(array):
+    val, values = cutline.Predictions(P, Y), np.arange(120) // 3 + 1
+    assert cutline.tune(val, weight=array(values), groups=array(values)) == cutline.tune(
+        val, weight=values, groups=values
+    )
+
+
+def test_a_masked_weight_and_a_struct_with_no_truth_are_refused():
+    with pytest.raises(cutline.InputError, match="nan in row 1"):
+        cutline.tune(cutline.Predictions(P, Y), weight=np.ma.array(P, mask=np.arange(120) == 0))
+    with pytest.raises(cutline.InputError, match="Predictions are needed"):
+        cutline.evaluate(pl.DataFrame(LOGITS, schema=NAMES).to_struct())

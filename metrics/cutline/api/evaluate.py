@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from cutline.api.predictions import Predictions, dataset_of
 from cutline.data.dataset import Dataset
-from cutline.data.decisions import Decisions, ThresholdsLike, opened
+from cutline.data.decisions import Decisions, ThresholdsLike, groups_that_new_data_needs, opened
 from cutline.data.population import SAMPLE_WEIGHT, Column, Population, Prevalence
 from cutline.data.slicing import Slicing
 from cutline.diagnosis.evaluation import Evaluation
@@ -92,7 +92,7 @@ def evaluation_of(
     decisions = decisions.with_population(population)
     dataset, findings = decisions.dataset, list(notes)
     if chosen is not None:
-        findings += _settings_left_out(chosen, dataset, population, has_intervals=intervals or by is not None)
+        findings += _settings_left_out(chosen, dataset, dataset.population, has_intervals=intervals or by is not None)
         findings += _other_span_matching(chosen, dataset)
     return Evaluation(
         decisions,
@@ -115,7 +115,7 @@ def _settings_left_out(
         "weight": settings.weight not in (None, SAMPLE_WEIGHT),
         # A sample of production shows the real prevalence, which the recorded one only estimated.
         "prevalence": settings.prevalence is not None and SAMPLE_WEIGHT not in dataset.columns,
-        "groups": settings.groups is not None and has_intervals,
+        "groups": groups_that_new_data_needs(chosen) is not None and has_intervals,
     }
     if left_out := [name for name, used in was_used.items() if used and getattr(asked, name) is None]:
         options = [part for name in left_out for part in (" and ", Option(name))][1:]

@@ -17,6 +17,7 @@ from cutline.data.hints import ArrayHints
 from cutline.data.scores import Scores
 from cutline.data.truth import NoTruthError
 from cutline.data.unlabelled import NO_ROWS, SPANS_NEED_TRUTH, without_truth
+from cutline.diagnosis.recurring_rows import grouped_if_rows_recur
 from cutline.diagnosis.row_matching import match_rows
 from cutline.errors import InputError, located
 from cutline.finding import Finding
@@ -53,7 +54,8 @@ def open_data(
 
     Args:
         given: A path, an open file, an upload, a data frame, an array of scores, or `Predictions`. A pandas frame
-            is read as its file would be, and so is any other frame that has a column named as the truth.
+            is read as its file would be, and so is any other frame that has a column named as the truth. A list of
+            files holds parts of one set, or scores and truth.
         truth_file: A second file, if the truth is apart from the scores.
         options: The reading options that the user set. Arrays and `Predictions` take only `scores_are`.
         truth: "required" refuses scores that have no truth. "optional" uses the truth if there is any. "ignored"
@@ -69,6 +71,7 @@ def open_data(
     if isinstance(given, Predictions):
         return _from_predictions(given, options.scores_are, truth)
     ArrayHints(kind=options.scores_are)  # refuses an unknown kind
+    given, *more = given if _is_list_of_files(given) else [given]
     known = thresholds or like
     context = _context(known, other_columns, will_be_checked=thresholds is not None and truth == "optional")
     is_frame = _is_read_as_a_file(given, context, truth)
@@ -79,22 +82,24 @@ def open_data(
 
     # A pipe or an open file can be read only once, so keep its bytes for every attempt.
     source = Frame.of(given) if is_frame else source_of(given)
-    truth_source = None if truth_file is None else Source.of(truth_file)
+    sources, truth_source = [source, *map(source_of, more)], None if truth_file is None else Source.of(truth_file)
     if known is not None:
         options = replace(options, tuned_column=known.record.column)
 
     def read(options: ReadOptions) -> Dataset:
-        labelled = partial(_labelled, source, truth_source, options, thresholds.task if thresholds else None)
+        labelled = partial(_labelled, sources, truth_source, options, thresholds.task if thresholds else None)
         if truth_from is not None:
             return _own_or_shared_truth(labelled, source, options, truth_from)
         if truth == "ignored":
             return load_unlabelled(source, options, context.wanted)
-        if truth == "optional" and truth_source is None:
+        if truth == "optional" and truth_source is None and not more:
             return load_with_any_truth(source, options, context, labelled)
         return labelled()
 
     if like is None:
-        return read(options)
+        # Without the recorded marker of out-of-scope rows, those rows would be left out, and precision overstated.
+        marker = thresholds.record.reading.out_of_scope if thresholds else None
+        return read_leniently(read, options, ReadOptions(out_of_scope=marker))[0]
     recorded = like.record.reading
     dataset, used = read_leniently(read, options, recorded)
     if options.scores_are is None and _recorded_kind_is_wrong(dataset, like):
@@ -151,7 +156,16 @@ def _dropped_options_warning(place: str, names: Sequence[str]) -> str:
 
 
 def _is_file(given: object) -> bool:
-    return isinstance(given, str | os.PathLike | Source) or hasattr(given, "read")
+    return isinstance(given, str | os.PathLike | Source | Frame) or hasattr(given, "read")
+
+
+def _is_list_of_files(given: object) -> bool:
+    return isinstance(given, list) and bool(given) and all(isinstance(item, Source | Frame) for item in given)
+
+
+def files_of(given: Iterable[Any]) -> list[Source | Frame]:
+    """Open paths, open files and pandas data frames as one list for `open_data`. Any None is skipped."""
+    return [Frame.of(item) if hasattr(item, "iloc") else source_of(item) for item in given if item is not None]
 
 
 def _is_read_as_a_file(given: object, context: FileContext, truth: TruthUse) -> bool:
@@ -161,7 +175,8 @@ def _is_read_as_a_file(given: object, context: FileContext, truth: TruthUse) -> 
     searched only if a column's name suggests truth. Otherwise, all of its columns are scores.
     """
     is_arrow_table = type(given).__module__.startswith("pyarrow") and hasattr(given, "to_batches")
-    if not (hasattr(given, "iloc") or hasattr(given, "to_arrow") or is_arrow_table):
+    is_polars_frame = hasattr(given, "to_arrow") and hasattr(given, "columns")  # a series of structs is only scores
+    if not (hasattr(given, "iloc") or is_polars_frame or is_arrow_table):
         return False
     if (names := column_names(given)) is None:
         return False
@@ -196,16 +211,18 @@ def _from_predictions(predictions: Predictions, kind: str | None, truth: TruthUs
     return dataset_of(predictions, needs_truth=truth == "required")
 
 
-def _labelled(source: Source | Frame, truth_source: Source | None, options: ReadOptions, task: str | None) -> Dataset:
+def _labelled(
+    sources: list[Source | Frame], truth_source: Source | None, options: ReadOptions, task: str | None
+) -> Dataset:
     """Read scores with their truth. `task` is the task of the thresholds that will be applied, if there are any.
 
     If the user gave no task and the guessed one differs from `task`, the file is read again as `task`.
     """
-    dataset = load_dataset(source, truth_source, options)
+    dataset = load_dataset(sources, truth_source, options)
     is_guess_overruled = options.task is None and task not in (None, dataset.task, "spans")
     if is_guess_overruled and dataset.has_score_matrix:
-        return load_dataset(source, truth_source, replace(options, task=task))
-    return dataset
+        dataset = load_dataset(sources, truth_source, replace(options, task=task))
+    return grouped_if_rows_recur(dataset)
 
 
 def _own_or_shared_truth(

@@ -1,21 +1,21 @@
 """`cutline.load`."""
 
+from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 import pandas as pd
 
-from cutline.api.inputs import TruthUse, open_data
+from cutline.api.inputs import TruthUse, files_of, open_data
 from cutline.api.predictions import FilePath, Names, Predictions, wrapped
 from cutline.data.reading import NO_TRUTH
 from cutline.errors import InputError, message_of
 from cutline.messages import Message, as_keyword
 from cutline.reading.label_names import read_names
-from cutline.reading.source import Source
 from cutline.rule.read_options import ReadOptions
 
 
 def load(
-    scores: FilePath | IO[Any] | pd.DataFrame,
+    scores: FilePath | IO[Any] | pd.DataFrame | Iterable[FilePath | IO[Any] | pd.DataFrame],
     truth: FilePath | IO[Any] | None = None,
     *,
     names: Names | None = None,
@@ -31,13 +31,15 @@ def load(
     overlap: bool = False,
     lower_is_positive: bool = False,
     blank: str | None = None,
+    out_of_scope: str | int | None = None,
 ) -> Predictions:
     """Open saved predictions, in any format and layout that docs/files.md lists.
 
     An option that is left out is worked out from the file. If that is not possible, the error names the option to set.
 
     Args:
-        scores: A path, an open file or a data frame. It may hold the truth too.
+        scores: A path, an open file or a data frame. It may hold the truth too. A list of files that each hold both,
+            such as the folds of a cross-validation, is stacked, with a column "file".
         truth: A second file, if the truth is in one of its own.
         names: The labels in column order: a list, an id2label mapping, or a file of names.
         column: The column of scores, if the file holds several models.
@@ -52,6 +54,7 @@ def load(
         overlap: For entities, a span need only overlap a true one of its type.
         lower_is_positive: Flag low scores, as for a distance.
         blank: Whether a blank in the truth is "no" or "unknown".
+        out_of_scope: The truth that means none of the classes, such as -1. Such rows are negatives of every class.
 
     Example:
         >>> import pandas as pd
@@ -73,11 +76,14 @@ def load(
         overlap=overlap,
         lower_is_positive=lower_is_positive,
         blank=blank,
+        out_of_scope=out_of_scope,
     )
-    source = scores if isinstance(scores, pd.DataFrame) else Source.of(scores)
+    is_several = isinstance(scores, list | tuple | Iterator) and not hasattr(scores, "read")
+    if not (files := files_of([*(scores if is_several else [scores]), truth])):
+        raise InputError("no files were given. If the list came from a pattern, check that it matches some.")
     use: TruthUse = "optional" if truth_column == NO_TRUTH else "required"
     try:
-        return wrapped(open_data(source, truth, options, truth=use))
+        return wrapped(open_data(files, None, options, truth=use))
     except InputError as error:
         # Name this function's own keywords, as in `column=`, and not `load(..., column=...)`.
         error.args = (Message(message_of(error), spelling=as_keyword),)

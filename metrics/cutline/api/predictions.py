@@ -11,9 +11,11 @@ from cutline.arrays import Array, ArrayLike, as_array, column_names, positive_co
 from cutline.data.building import are_batches, build
 from cutline.data.dataset import Dataset
 from cutline.data.hints import ArrayHints
+from cutline.data.population import Population
 from cutline.errors import InputError
 from cutline.phrases import counted, listing
 from cutline.rule.names import positions_of
+from cutline.rule.read_options import ReadOptions
 
 FilePath = str | os.PathLike[str]
 Names = Iterable[object] | Mapping[Any, Any] | os.PathLike[str]  # a list, an id2label, or a file of names
@@ -29,12 +31,14 @@ class Predictions:
         names: The labels in column order: a list, an id2label mapping, or the `Path` of a file of names. By default, a
             data frame's column names.
         kind: "logits", "probabilities", "logprobs" or "raw". By default, it is worked out.
-        task: "multilabel", "binary", "multiclass" or "spans". By default, it is worked out.
+        task: "multilabel", "binary", "multiclass" or "spans". By default, it is worked out. With "binary", each
+            pixel of masks (images x height x width) is a row.
         positive: The positive class of a binary task.
         truth_above: A soft truth counts as yes above this value.
         columns: {name: one value a row}, such as ids, groups, weights or slices.
         lower_is_positive: Flag low scores, as for a distance.
         blank: Whether a NaN in the truth is "no" or "unknown".
+        out_of_scope: The truth that means none of the classes, such as -1. Such rows are negatives of every class.
 
     Example:
         >>> cutline.Predictions([[2.0, -1.0], [-3.0, 0.5]], [[1, 0], [0, 1]], names=["joy", "fear"])
@@ -56,6 +60,7 @@ class Predictions:
         columns: Mapping[str, ArrayLike] | None = None,
         lower_is_positive: bool = False,
         blank: str | None = None,
+        out_of_scope: str | int | None = None,
     ) -> None:
         score_names, truth_names = column_names(scores), column_names(truth)
         has_a_column_a_label = truth_names is not None and len(truth_names) > 1
@@ -71,12 +76,15 @@ class Predictions:
             lower_is_positive=lower_is_positive,
             are_headings=names is None,
             blank=blank,
+            out_of_scope=out_of_scope,
         )
         dataset = build(values, _in_score_order(known, score_names, truth_names), hints)
         if columns is not None:
             kept = {str(name): dataset.column(as_array(values)).copy() for name, values in columns.items()}
-            dataset = replace(dataset, columns=kept, id_column="id" if "id" in kept else None)
-        self._dataset = dataset
+            dataset = replace(dataset, columns={**dataset.columns, **kept}, id_column="id" if "id" in kept else None)
+        if out_of_scope is not None:  # thresholds record it, so that the commands read new files in the same way
+            dataset = dataset.with_reading(options=ReadOptions(out_of_scope=out_of_scope))
+        self._dataset = dataset.with_population(Population()) if dataset.reading.groups else dataset
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """`cutline.save`."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from cutline.api.predictions import FilePath, Names, Predictions, dataset_of, label_names, plain_arrays
 from cutline.arrays import Array, ArrayLike, column_names, precision_of, unbatched
 from cutline.data.dense import MatrixDataset
+from cutline.data.masks import MAY_BE_MASKS, mask_shape
 from cutline.errors import InputError
 from cutline.phrases import listing
 from cutline.rule.names import value_text
@@ -41,7 +43,13 @@ def save(
     listed: Sequence[str] | None = label_names(names) or column_names(scores)
     listed = listed or (dataset.names if dataset.named and dataset.has_label_sets else None)
     values, known = map(unbatched, plain_arrays(scores, truth, dataset.task, listed))
-    if isinstance(dataset, MatrixDataset):
+    for note in (note for note in dataset.notes if note.code == MAY_BE_MASKS):
+        warnings.warn(note.message, UserWarning, stacklevel=2)  # the file will not show it
+    if dataset.task == "binary" and mask_shape(values.shape, known.shape):
+        if columns:
+            raise InputError("masks cannot be saved with other columns. Leave columns= out.")
+        values = values if values.dtype.kind == "f" else values.astype(np.float64)
+    elif isinstance(dataset, MatrixDataset):
         values = values if values.dtype.kind == "f" else values.astype(np.float64)
         values = values if len(values) == dataset.rows else values.reshape(dataset.rows, -1)
         known, listed = _truth_to_save(dataset, known, listed, are_headings=names is None)
@@ -53,9 +61,10 @@ def save(
     facts = {"task": dataset.task, "precision": precision_of(values), "kind": kind or "", "cutline_predictions": 1}
     facts |= {"lower_is_positive": True} if lower_is_positive else {}
     arrays |= {name: np.array(value) for name, value in facts.items()}
-    if clash := set(dataset.columns) & {*arrays, "names", "scores", "logits", "probabilities", "file", "allow_pickle"}:
+    saved_columns = dataset.columns if columns else {}
+    if clash := set(saved_columns) & {*arrays, "names", "scores", "logits", "probabilities", "file", "allow_pickle"}:
         raise InputError(f"the column name {listing(clash)} is taken in this format. Choose another.")
-    arrays |= dataset.columns
+    arrays |= saved_columns
     with atomically(path) as file:
         np.savez(file, **{name: _storable(array) for name, array in arrays.items()})  # type: ignore[arg-type]
 

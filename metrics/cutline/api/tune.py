@@ -9,7 +9,10 @@ from typing import NamedTuple
 from cutline.api.inputs import AnyScores, open_data
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
+from cutline.data.masks import MAY_BE_MASKS
+from cutline.data.out_of_scope import OUT_OF_SCOPE
 from cutline.data.population import Column, Prevalence
+from cutline.data.reading import ROWS_RECUR
 from cutline.data.scores import TRUNCATED
 from cutline.data.truncation import truncation_findings
 from cutline.diagnosis.file_findings import file_findings
@@ -139,9 +142,12 @@ def grave_findings(dataset: Dataset) -> list[Finding]:
 
     They are recorded because thresholds tuned on such a file look normal. Without truth, few of these checks are
     possible, so the warnings about how the scores were read are returned instead. Truncated scores are always recorded,
-    as they limit the thresholds.
+    as they limit the thresholds, and so are the findings that say which rows were counted, and how.
     """
     if not dataset.has_truth:
         return [*(note for note in dataset.notes if note.severity != "note"), *truncation_findings(dataset)]
     findings = file_findings(dataset.unweighted)
-    return [finding for finding in findings if finding.severity == "grave" or finding.code == TRUNCATED]
+    codes = {TRUNCATED, OUT_OF_SCOPE, MAY_BE_MASKS}
+    if isinstance(dataset.population.groups, str) and dataset.population.groups == dataset.reading.groups:
+        codes.add(ROWS_RECUR)
+    return [finding for finding in findings if finding.severity == "grave" or finding.code in codes]

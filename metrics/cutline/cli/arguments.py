@@ -21,6 +21,7 @@ def add_reading(parser: ArgumentParser, several_columns: bool = False) -> None:
     add("--truth-above", metavar="X", type=float, help="soft truth counts as yes above this")
     add("--scores-are", choices=KINDS, help="the kind of score")
     add("--blank", choices=("no", "unknown"), help="what a blank in the truth means")
+    add("--out-of-scope", metavar="VALUE", help="the truth that means none of the classes, such as -1")
     add("--lower-is-positive", action="store_true", help="for distances: a score under the threshold is flagged")
     add("--task", choices=TASKS, help="the kind of model")
     add("--sheet", metavar="NAME", help="which sheet of a workbook, or part of a JSON file")
@@ -34,7 +35,8 @@ def add_files(parser: ArgumentParser, optional: bool = False) -> None:
     parser.add_argument(
         "scores", metavar="SCORES", nargs="?" if optional else None, help="saved predictions, or a summary"
     )
-    parser.add_argument("truth", metavar="TRUTH", nargs="?", help="the true labels, if they are in a file of their own")
+    more = "the true labels, if they are in a file of their own; or more files like the first, such as folds, to stack"
+    parser.add_argument("truth", metavar="TRUTH", nargs="*", default=[], help=more)
     add_reading(parser)
 
 

@@ -2,11 +2,10 @@
 
 from argparse import Namespace
 from dataclasses import fields, replace
-from pathlib import Path
 
-from cutline.api.inputs import TruthUse, open_data
+from cutline.api.inputs import TruthUse, files_of, open_data
 from cutline.data.decisions import read_as_tuned
-from cutline.diagnosis.study import Study
+from cutline.diagnosis.study import Study, title_of
 from cutline.errors import InputError, located
 from cutline.phrases import quoted
 from cutline.reading.label_names import read_names
@@ -16,7 +15,7 @@ from cutline.rule.thresholds import Thresholds
 from cutline.writing import refuse_overwriting
 
 COLUMN_FLAGS = ("by", "weight", "amount", "groups", "time")  # each names a column that is neither scores nor truth
-INPUT_FLAGS = ("scores", "truth", "names", "thresholds", "test", "test_truth", "train", "train_truth", "history")
+INPUT_FLAGS = ("scores", "names", "thresholds", "test", "test_truth", "train", "train_truth", "history")
 
 
 def options_of(args: Namespace) -> ReadOptions:
@@ -40,8 +39,8 @@ def study_of(
     """
     flags, options = vars(args), options_of(args)
     data = open_data(
-        args.scores,
-        flags.get("truth"),
+        files_of([args.scores, *flags.get("truth", ())]),
+        None,
         options,
         truth="required" if flags.get("test") else truth,
         thresholds=chosen,
@@ -55,7 +54,7 @@ def study_of(
         options.with_defaults(data.reading.options), tuned_column=chosen.record.column if chosen else None
     )
     return Study(
-        Path(args.scores).name,
+        title_of(data),
         data,
         open_data(args.test, args.test_truth, options) if flags.get("test") else None,
         load_training(args.train, args.train_truth, options) if flags.get("train") else None,
@@ -85,4 +84,4 @@ def prevalence_of(args: Namespace) -> dict[str, float] | None:
 
 def guard_output(args: Namespace) -> None:
     """Refuse an `--out` that would overwrite one of the input files."""
-    refuse_overwriting(args.out, map(vars(args).get, INPUT_FLAGS))
+    refuse_overwriting(args.out, [*map(vars(args).get, INPUT_FLAGS), *vars(args).get("truth", ())])

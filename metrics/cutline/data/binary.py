@@ -11,7 +11,7 @@ from cutline.arrays import Array
 from cutline.data import truth as truths
 from cutline.data.hints import ArrayHints
 from cutline.errors import InputError
-from cutline.messages import Option
+from cutline.messages import Message, Option
 from cutline.phrases import listing, quoted
 from cutline.rule.names import (
     NO,
@@ -81,6 +81,9 @@ def _two_classes(truth: Array, width: int, pair: Sequence[str] | None, hints: Ar
             "truth into yes and no with ",
             Option("truth_above"),
             ".",
+            Message(" If one means none of the classes, name it with ", Option("out_of_scope"), ".")
+            if width == 2
+            else "",
         )
     is_yes_no = all(name.lower() in YES | NO for name in classes.names)
     if width == 1 and not pair:

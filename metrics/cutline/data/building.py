@@ -8,12 +8,13 @@ import numpy as np
 
 from cutline import limits
 from cutline.arrays import Array, as_numbers, objects, unbatched
-from cutline.data import tags
+from cutline.data import masks, tags
 from cutline.data import truth as truths
 from cutline.data.binary import read_binary
 from cutline.data.dataset import Dataset
 from cutline.data.dense import MatrixDataset, MulticlassDataset
 from cutline.data.hints import ArrayHints
+from cutline.data.out_of_scope import row_classes
 from cutline.data.scores import Scores, SparseScores, checked_scores
 from cutline.data.sparse import SparseDataset, SparseMulticlassDataset
 from cutline.data.sparse_matrix import Sparse
@@ -38,6 +39,8 @@ def build(scores: Matrix, truth: Matrix, hints: ArrayHints) -> Dataset:
     if scores.size == 0 or len(truth) == 0:
         raise InputError(f"there is nothing to evaluate: the scores are empty (shape {scores.shape}). Save some rows.")
     if not isinstance(scores, Sparse) and not isinstance(truth, Sparse):
+        if shape := masks.mask_shape(scores.shape, truth.shape):
+            return _build_from_images(scores, truth, shape, hints)
         scores, truth = _without_batch_axis(scores, truth)
         if tags.holds_tokens(scores):
             return _build_spans(scores, truth, hints)
@@ -48,8 +51,19 @@ def build(scores: Matrix, truth: Matrix, hints: ArrayHints) -> Dataset:
     if truth.ndim > 2:
         raise InputError(f"scores of shape {scores.shape} and truth of shape {truth.shape} are not rows x labels.")
     _check_rows(scores, truth)
-    dataset = _build_matrix(scores, truth, hints)
-    return dataset.with_reading([*dataset.given.notes, *_unknown_truth(dataset, is_a_part=bool(hints.seen))])
+    return _with_unknown_truth_noted(_build_matrix(scores, truth, hints), is_a_part=bool(hints.seen))
+
+
+def _build_from_images(scores: Array, truth: Array, shape: masks.Shape, hints: ArrayHints) -> Dataset:
+    """Build a dataset from arrays that could be masks of this `shape`. They are masks only if the task is binary."""
+    if hints.task == "binary":
+        pixels = build(masks.pixel_rows(scores, shape), masks.pixel_rows(truth, shape), hints)
+        return masks.grouped_by_image(pixels, shape)
+    if len(shape) > 3 or not scores.shape == truth.shape == shape:
+        cause = f"scores of shape {scores.shape} and truth of shape {truth.shape} are not rows x labels."
+        raise InputError(cause, masks.AS_MASKS)
+    dataset = build(*_without_batch_axis(scores, truth), hints)
+    return dataset if hints.task or hints.names else dataset.with_reading([masks.read_as_labels(shape)])
 
 
 def build_scores(
@@ -176,6 +190,7 @@ def _build_spans(scores: Array, truth: Array, hints: ArrayHints) -> Dataset:
         raise InputError(
             "lower cannot be positive for the scores of tokens. Leave ", Option("lower_is_positive"), " out."
         )
+    _refuse_out_of_scope(hints, "spans")
     return tags.build_spans(scores, truth, hints.names, hints.kind, hints.strict, hints.overlap)
 
 
@@ -197,14 +212,21 @@ def _build_matrix(scores: Matrix, truth: Matrix, hints: ArrayHints) -> MatrixDat
     hints = replace(hints, seen=seen)
     if truth.ndim == 2 and task != "multilabel":
         truth = _one_class_a_row(np.asarray(truth), hints)
-    spec, known, guess = (
-        read_binary(np.asarray(truth), width, hints) if task == "binary" else _read_labels(truth, width, task, hints)
-    )
+    known: Matrix
+    if task == "binary":
+        spec, known, guess = read_binary(np.asarray(truth), width, hints)
+    elif truth.ndim == 1 and width > 1:
+        classes = row_classes(np.asarray(truth), width, hints)
+        spec, known, guess = _spec_of(task, classes.names, hints), _one_hot(classes.indices, width), classes.guess
+        notes += classes.notes
+    else:
+        spec = _spec_of(task, list(hints.names or made_up_names(task, width))[-width:], hints)
+        known, guess = _yes_or_no(truth, spec.names, hints), None
     if guess:
         assumption = Message(f"Assumed: {guess}. If not, list them with ", Option("names"), ".")
         notes.append(Finding("class-order", assumption, severity="warning"))
     given = checked_scores(scores, spec, may_stay_sparse=task != "binary")
-    return with_truth(given, known, [*blank_notes, *notes])
+    return with_truth(given, known, [*blank_notes, *notes, *given.notes])
 
 
 def with_truth(scores: Scores, truth: Matrix, notes: Sequence[Finding] = ()) -> MatrixDataset:
@@ -227,7 +249,10 @@ def _task(width: int, truth: Matrix, hints: ArrayHints) -> str:
         raise InputError(
             f"{counted(width, 'column')} of scores but {truth.shape[1]} of truth. Save one truth column for each label."
         )
-    task = hints.task or ("multilabel" if truth.ndim == 2 else "binary" if width <= 2 else "multiclass")
+    has_two_classes = width == 1 or (width == 2 and hints.out_of_scope is None)
+    task = hints.task or ("multilabel" if truth.ndim == 2 else "binary" if has_two_classes else "multiclass")
+    if task == "binary" or width == 1 or (task == "multilabel" and truth.ndim == 2):
+        _refuse_out_of_scope(hints, task)
     if task == "binary" and width > 2:
         raise InputError(
             f"a binary task has one or two score columns, not {width}. Choose one with ", Option("column"), "."
@@ -239,6 +264,12 @@ def _task(width: int, truth: Matrix, hints: ArrayHints) -> str:
             Option("positive"), f" chooses a class of a binary task, and this task is {task}. Leave it out."
         )
     return task
+
+
+def _refuse_out_of_scope(hints: ArrayHints, task: str) -> None:
+    if hints.out_of_scope is not None:
+        cause = f" needs one true class in each row and a score for each class, and this task is {task}. Leave it out."
+        raise InputError(Option("out_of_scope"), cause)
 
 
 def _are_label_lists(truth: Array, hints: ArrayHints) -> bool:
@@ -253,18 +284,23 @@ def _are_label_lists(truth: Array, hints: ArrayHints) -> bool:
 
 
 def _one_class_a_row(matrix: Array, hints: ArrayHints) -> Array:
-    """Convert rows x classes of one-hot truth to each row's class name, which is blank where unknown."""
+    """Convert rows x classes of one-hot truth to each row's class name, which is blank where unknown.
+
+    A row of only zeros is refused, unless the user set `out_of_scope`. It then gets that value.
+    """
     if matrix.shape[1] == 1:
         return matrix[:, 0]
     names = hints.names or [str(position) for position in range(matrix.shape[1])]
     truth = truths.yes_or_no(matrix, names)
     true_labels, unknown = (truth == 1).sum(axis=0), (truth < 0).any(axis=0)
-    bad = np.flatnonzero((true_labels > 1) | ((true_labels == 0) & ~unknown))
+    has_no_class = (true_labels == 0) & ~unknown
+    bad = np.flatnonzero((true_labels > 1) | (has_no_class & (hints.out_of_scope is None)))
     if len(bad):
-        raise InputError(
-            f"row {bad[0] + 1} has {true_labels[bad[0]]} true labels, not one. Set ", Option("task", "multilabel"), "."
-        )
-    return np.array([*names, ""], object)[np.where(true_labels, truth.argmax(axis=0), -1)]
+        cause = f"row {bad[0] + 1} has {true_labels[bad[0]]} true labels, not one. Set "
+        offer = Message(", or ", Option("out_of_scope", "none"), " if such a row belongs to none of the classes")
+        raise InputError(cause, Option("task", "multilabel"), offer if has_no_class[bad[0]] else "", ".")
+    places = np.select([true_labels > 0, has_no_class], [truth.argmax(axis=0), -2], -1)
+    return np.array([*names, hints.out_of_scope, ""], object)[places]
 
 
 def made_up_names(task: str, width: int) -> list[str]:
@@ -272,43 +308,38 @@ def made_up_names(task: str, width: int) -> list[str]:
     return [f"label_{position}" if task == "multilabel" else str(position) for position in range(width)]
 
 
-def _read_labels(truth: Matrix, width: int, task: str, hints: ArrayHints) -> tuple[ScoreSpec, Matrix, str | None]:
-    """Read the truth of a multi-label or multi-class task that has `width` score columns.
+def _spec_of(task: str, names: list[str], hints: ArrayHints) -> ScoreSpec:
+    """Return the spec of multi-label or multi-class scores whose columns have these `names`, which may be made up."""
+    named = hints.names is not None if task == "multilabel" else names != made_up_names(task, len(names))
+    return hints.spec(task, names, named)
 
-    Return the spec of the scores; the truth as labels x rows of 1, 0, or -1 for unknown; and a sentence on what was
-    assumed, or None.
-    """
-    names, guess = list(hints.names or made_up_names(task, width))[-width:], None
-    known: Matrix
+
+def _yes_or_no(truth: Matrix, names: Sequence[str], hints: ArrayHints) -> Matrix:
+    """Convert a truth with a yes or no for each label to labels x rows of 1, 0, or -1 for unknown."""
     if isinstance(truth, Sparse):
-        known = truths.sparse_yes_or_no(truth, names)
-    elif truth.ndim == 1 and width > 1:
-        indices, names, guess = truths.class_indices(truths.ClassCodes.of(truth, hints.seen), hints.names, width)
-        known = _one_hot(indices, width)
-    else:
-        known = truths.yes_or_no(truth.reshape(len(truth), width), names, hints.seen)
-    named = hints.names is not None if task == "multilabel" else names != made_up_names(task, width)
-    return hints.spec(task, names, named), known, guess
+        return truths.sparse_yes_or_no(truth, names)
+    return truths.yes_or_no(truth.reshape(len(truth), len(names)), names, hints.seen)
 
 
 def _one_hot(indices: Array, width: int) -> Matrix:
-    """Convert each row's class number (-1 for unknown) to classes x rows of truth."""
-    rows = np.arange(len(indices))
+    """Convert each row's class number (-1 for unknown, `width` for none) to classes x rows of truth."""
+    rows = np.flatnonzero(indices < width)
     if indices.min() >= 0 and width > 100:  # with few classes, a dense matrix is smaller
-        return Sparse.of((width, len(rows)), indices, rows, np.ones(len(rows), np.int8), 0)
-    truth = np.zeros((width, len(rows)), np.int8)
-    truth[indices, rows] = 1
+        return Sparse.of((width, len(indices)), indices[rows], rows, np.ones(len(rows), np.int8), 0)
+    truth = np.zeros((width, len(indices)), np.int8)
+    truth[indices[rows], rows] = 1
     truth[:, indices < 0] = -1
     return truth
 
 
-def _unknown_truth(dataset: MatrixDataset, is_a_part: bool) -> list[Finding]:
-    """Return a finding if the truth is unknown in some cells.
+def _with_unknown_truth_noted(dataset: MatrixDataset, is_a_part: bool) -> MatrixDataset:
+    """Add a finding if the truth is unknown in some cells. It takes in any advice that `row_classes` gave about them.
 
-    `is_a_part` says that the dataset is one batch of a larger table. A batch gets no finding, because unknown truth is
-    reported once for the whole table.
+    `is_a_part` says that the dataset is one batch of a larger table. A batch gets no count, because unknown truth is
+    counted once for the whole table.
     """
     if is_a_part or dataset.truth.min() >= 0:
-        return []
+        return dataset
     ranking = dataset.ranking
-    return truths.unknown_truth(dataset.spec, dataset.rows, ranking.positives.total + ranking.negatives.total)
+    known = ranking.positives.total + ranking.negatives.total
+    return replace(dataset, notes=truths.with_unknown_counted(dataset.notes, dataset.spec, dataset.rows, known))

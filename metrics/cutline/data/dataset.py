@@ -9,6 +9,7 @@ import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import count as numbers_from
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -26,11 +27,12 @@ from cutline.measures.ranking import Ranking, SortedScores
 from cutline.messages import Option
 from cutline.parallel import parallel_map
 from cutline.phrases import listing, quoted
+from cutline.rule.names import positions_of
 from cutline.rule.scale import Scale, exceeds
 from cutline.rule.spec import ScoreSpec
 
 # The findings whose messages count rows, and so are out of date for a subset.
-NOTES_THAT_COUNT = ("unknown-truth", "unmatched-rows", "ill-formed-spans", "misaligned-spans")
+NOTES_THAT_COUNT = ("unknown-truth", "out-of-scope", "unmatched-rows", "ill-formed-spans", "misaligned-spans")
 
 
 @dataclass(frozen=True)
@@ -218,10 +220,13 @@ class Dataset:
         return None
 
     def index(self, name: object) -> int:
-        """Return the position of the label `name`, or refuse an unknown one."""
-        if str(name) not in self.positions:
+        """Return the position of the label `name`, in any letter case if that is unambiguous. Refuse an unknown one."""
+        position = (
+            self.positions[str(name)] if str(name) in self.positions else positions_of([str(name)], self.names)[0]
+        )
+        if position < 0:
             raise InputError(f"there is no label {quoted(name)}. The labels are {listing(self.names, 12)}.")
-        return self.positions[str(name)]
+        return position
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -235,15 +240,22 @@ class Dataset:
         """The row positions 0, 1, 2 and so on."""
         return np.arange(self.rows)
 
-    def need_rows(self, what: str) -> None:
+    def need_rows(self, what: str | Option) -> None:
         """Raise an error if this is a summary. `what` names the feature that needs rows, and begins the message."""
         if not self.has_rows:
-            raise InputError(f"{what} needs the rows, and a summary holds only counts. Open one of its shards instead.")
+            raise InputError(what, " needs the rows, and a summary holds only counts. Open one of its shards instead.")
 
     def column(self, source: Column) -> Array:
         """Return one value for each row: the column that `source` names, or the values in `source` itself."""
         self.need_rows("A column")
         return column_of(self.columns, self.rows, source)
+
+    def with_column(self, name: str, values: Array) -> Self:
+        """Return a copy with one more column. A saved column of the same name is renamed: "file" to "file (2)"."""
+        other_name = next(free for number in numbers_from(2) if (free := f"{name} ({number})") not in self.columns)
+        columns = {other_name if key == name else key: column for key, column in self.columns.items()}
+        id_column = other_name if self.id_column == name else self.id_column
+        return replace(self, columns={**columns, name: values}, id_column=id_column)
 
     def subset(self, picked: Any) -> Self:
         """Return some rows as a dataset. `picked` is a mask, a slice, or positions in any order."""
@@ -267,14 +279,24 @@ class Dataset:
         """Return a copy that is weighted for `population`, which replaces any earlier population.
 
         Every ranking, count, curve and confusion matrix of the copy uses those weights. If `population` has no weights
-        and the data is a sample from `cutline sample`, the sample's own column of weights is used.
+        and the data is a sample from `cutline sample`, the sample's own column of weights is used. If it has no
+        groups, those that were found while reading are used.
         """
+        for option in ("weight", "amount", "groups"):
+            if getattr(population, option) is not None:
+                self.need_rows(Option(option))
+        if population.groups is None and self.reading.groups in self.columns:
+            population = replace(population, groups=self.reading.groups)
         if population.weight is None and SAMPLE_WEIGHT in self.columns:
             population = replace(population, weight=SAMPLE_WEIGHT)
         if population.is_plain:
             return self.unweighted
         if population.shares and not self.has_negatives:
             raise InputError("spans have no true negatives, so they have no prevalence to change.")
+        if isinstance(population.prevalence, Mapping):  # record each label as this dataset spells it
+            shares = population.shares.items()
+            spelled = {name if name == "*" else self.names[self.index(name)]: share for name, share in shares}
+            population = replace(population, prevalence=spelled)
         reweighted = replace(self.unweighted, population=population, original=self.unweighted)
         for part in ("weights", "amounts", "_shares", "group_of_row"):  # refuse bad input now, not at its first use
             getattr(reweighted, part)
@@ -537,8 +559,7 @@ class Dataset:
         """Return the task's metrics over all labels: accuracy and coverage for multi-class, or else Hamming loss."""
         if not self.has_exclusive_labels:
             return {"hamming_loss": counts.hamming_loss}
-        total = counts.sum()
-        coverage = float(COVERAGE.of(total))
+        total, coverage = counts.sum(), float(COVERAGE.over_labels(COVERAGE.of(counts)))
         return {"accuracy": float(total.recall), "coverage": coverage, "accuracy_when_answered": float(total.precision)}
 
     def confusion(self, cuts: RowCuts, tokens: bool = False) -> Confusion:
@@ -617,8 +638,7 @@ def column_of(columns: Mapping[str, Any], rows: int, source: Column) -> Array:
         if source not in columns:
             others = f"The other columns are {listing(columns, 12)}" if columns else "None was saved"
             raise InputError(f"there is no column {quoted(source)} beside the scores and truth. {others}.")
-        source = columns[source]
-    values = np.asarray(source.detach().cpu() if hasattr(source, "detach") else source)
+    values = np.asarray(columns[source]) if isinstance(source, str) else as_array(source)
     if values.shape != (rows,):
         raise InputError(f"one value for each of the {rows:,} rows is needed, not shape {values.shape}.")
     return values

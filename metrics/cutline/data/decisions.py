@@ -11,6 +11,7 @@ import numpy as np
 from cutline.arrays import Array, ArrayLike, as_array
 from cutline.data.dataset import Dataset, RowCuts
 from cutline.data.population import GIVEN_AS_VALUES, SAMPLE_WEIGHT, Column, Population, Prevalence
+from cutline.data.reading import ROWS_RECUR
 from cutline.errors import AmbiguityError, InputError
 from cutline.finding import Finding
 from cutline.measures.confusion import Confusion
@@ -297,6 +298,12 @@ def recorded_population(chosen: Thresholds, dataset: Dataset, weight: Column | N
     shows_the_real_prevalence = SAMPLE_WEIGHT in dataset.columns and not was_tuned_on_a_sample
     prevalence = None if shows_the_real_prevalence else _prevalence_for(chosen, dataset)
     return Population(recorded if weight is None else weight, prevalence, amount, groups)
+
+
+def groups_that_new_data_needs(chosen: Thresholds) -> str | None:
+    """Return the recorded groups, unless they only tied together the copies of each row in stacked files."""
+    were_copies = any(finding.code == ROWS_RECUR for finding in chosen.record.findings)
+    return None if were_copies else chosen.record.settings.groups
 
 
 def _prevalence_for(chosen: Thresholds, dataset: Dataset) -> Prevalence | None:

@@ -173,7 +173,7 @@ class MatrixDataset(Dataset):
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class MulticlassDataset(MatrixDataset):
-    """A dataset with one true class a row. Only a row's top class can be flagged.
+    """A dataset with at most one true class a row. Only a row's top class can be flagged.
 
     Its `scores` are probabilities, unless they are raw.
     """
@@ -190,8 +190,8 @@ class MulticlassDataset(MatrixDataset):
 
     @cached_property
     def classes(self) -> Array:
-        """Each row's true class, or -1 where it is unknown."""
-        classes = np.full(self.rows, -1)
+        """Each row's true class. It is -1 where the truth is unknown, and `len(self.names)` if it is out of scope."""
+        classes = np.where(self._labelled_rows(), len(self.names), -1)
         for label, truth in enumerate(self.truth):
             classes[truth == 1] = label
         return classes

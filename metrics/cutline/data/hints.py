@@ -25,6 +25,7 @@ class ArrayHints:
             `kind`, and "direction" for `lower_is_positive`.
         are_headings: Whether `names` came from the score columns' headings. If not, the user listed them, and numbers
             in the truth are positions in `names`.
+        matches_by_name: Whether the truth is already known to give classes by the names of the score columns.
         seen: The distinct truth values of the whole table, as text, if these arrays are only one batch of it. They make
             every batch be read in the same way.
     """
@@ -42,6 +43,8 @@ class ArrayHints:
     guessed: frozenset[str] = frozenset()
     are_headings: bool = False
     blank: str | None = None
+    out_of_scope: object = None
+    matches_by_name: bool = False
     seen: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:

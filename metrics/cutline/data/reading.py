@@ -6,11 +6,13 @@ from typing import Any
 
 from cutline.rule.read_options import NO_OPTIONS, ReadOptions
 
+FILE = "file"  # the column that says which of several stacked files a row came from
+ROWS_RECUR = "rows-recur"  # the code of the finding that stacked files hold the same examples
 NO_TRUTH = "none"  # the value of `truth_column` that says there is no truth
 
 _JSON_KEYS = (
     *("positive", "classes", "turned", "matching", "scores", "truth", "could_be_scores", "could_be_truth", "column"),
-    *("labels_from", "rows_left_out", "joined", "sheet", "files", "shards"),
+    *("labels_from", "rows_left_out", "joined", "sheet", "files", "shards", "parts", "groups"),
 )
 
 
@@ -25,6 +27,8 @@ class Reading:
         files: The names of the files, with the file of scores first.
         sheet: The sheet of a workbook, or the part of a JSON file.
         sheets: All the sheets or parts that the user may choose from.
+        parts: If several files were stacked, the value of the column `file` for each of them.
+        groups: The column whose values group the rows, unless the user names another.
         shards: How many shards a summary was made from.
         scores: The score columns in words, such as "3 columns, 'a' to 'c'".
         truth: The truth columns in words.
@@ -46,6 +50,8 @@ class Reading:
     files: tuple[str, ...] = ()
     sheet: str | None = None
     sheets: tuple[str, ...] = ()
+    parts: tuple[str, ...] = ()
+    groups: str | None = None
     shards: int | None = None
     scores: str | None = None
     truth: str | None = None

@@ -39,7 +39,7 @@ class Slicing:
     @classmethod
     def of(cls, dataset: Dataset, by: Column) -> "Slicing":
         """Slice `dataset` by a column's name, or by one value for each row."""
-        dataset.need_rows("Slicing")
+        dataset.need_rows(Option("by"))
         column, values = by if isinstance(by, str) else None, dataset.column(by)
         _refuse_ids(column, ClassCodes.of(values[:FIRST_ROWS]).names, dataset.rows)
         classes = ClassCodes.of(values.astype(object) if values.dtype.kind == "b" else values)

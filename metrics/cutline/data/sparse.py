@@ -122,7 +122,7 @@ class SparseMulticlassDataset(SparseDataset, MulticlassDataset):
 
     @cached_property
     def classes(self) -> Array:
-        classes, is_true = np.full(self.rows, -1), self.truth.values == 1
+        classes, is_true = np.where(self._labelled_rows(), len(self.names), -1), self.truth.values == 1
         classes[self.truth.places[is_true]] = self.truth.lines[is_true]
         return classes
 

@@ -21,6 +21,7 @@ from cutline.rule.spec import ScoreSpec
 
 BLANK = frozenset({"", "nan", "none", "null", "<na>", "na", "n/a", "#n/a", "?", "-", "-100"})
 IGNORED = -100
+UNKNOWN_TRUTH = "unknown-truth"  # the code of the finding about it
 BLANK_IS_NO = Finding(
     "blank-means-no",
     Message(
@@ -134,7 +135,7 @@ def settled(
     """
     values = np.append(truth.values, truth.fill) if isinstance(truth, Sparse) else truth
     seen, notes = hints.seen, []
-    blanks = None if hints.blank == "unknown" else _blanks(values)
+    blanks = None if hints.blank == "unknown" else blanks_in(values)
     if hints.blank == "no":
         seen = tuple(name or "0" for name in seen)
     if blanks is not None and blanks.any():
@@ -152,7 +153,7 @@ def settled(
     return values, seen, notes
 
 
-def _blanks(values: Array) -> Array | None:
+def blanks_in(values: Array) -> Array | None:
     """Return a mask of the blank values, or None if values of this type cannot be blank."""
     if values.dtype.kind in "OU":
         flat = values.reshape(-1)
@@ -193,7 +194,15 @@ def unknown_truth(spec: ScoreSpec, rows: int, known: Array) -> list[Finding]:
     where = f"{counted(unknown[0], 'row')}, left out"
     if spec.allows_many_labels:
         where = f"{counted(unknown.sum(), 'cell')} of {listing(names)}, each left out for its own label only"
-    return [Finding("unknown-truth", f"The truth is unknown in {where}.", names)] if names else []
+    return [Finding(UNKNOWN_TRUTH, f"The truth is unknown in {where}.", names)] if names else []
+
+
+def with_unknown_counted(notes: Sequence[Finding], spec: ScoreSpec, rows: int, known: Array) -> tuple[Finding, ...]:
+    """Return `notes` with the finding of `unknown_truth`. An earlier offer of an option is merged into it."""
+    about_unknown = [note.message for note in notes if note.code == UNKNOWN_TRUTH]
+    offer = next((Message(" ", text) for text in about_unknown if isinstance(text, Message)), "")
+    counts = (replace(note, message=note.message + offer) for note in unknown_truth(spec, rows, known))
+    return (*(note for note in notes if note.code != UNKNOWN_TRUTH), *counts)
 
 
 def not_yes_or_no(value: str, place: str) -> InputError:
@@ -324,9 +333,14 @@ def class_indices(classes: ClassCodes, names: Sequence[str] | None, width: int) 
             f"row {classes.row_of(unmatched[0])} has class {quoted(unmatched[0])}, but {have}. "
             "List the classes in column order with ",
             Option("names"),
-            ".",
+            _or_out_of_scope(unmatched[0]),
         )
     return np.array([*places, -1])[classes.codes], list(names or map(str, range(width))), guess
+
+
+def _or_out_of_scope(name: str) -> Message:
+    """Return the end of an error about the class `name`, which matches no score column."""
+    return Message(". If it means none of the classes, set ", Option("out_of_scope", name), ".")
 
 
 def _by_number(classes: ClassCodes, not_blank: list[str], width: int) -> tuple[list[int], str | None]:
@@ -346,7 +360,7 @@ def _by_number(classes: ClassCodes, not_blank: list[str], width: int) -> tuple[l
                 f"row {classes.row_of(name)} has class {name}, but there are {width} score columns, numbered from "
                 "0. Renumber the classes, or list them in column order with ",
                 Option("names"),
-                ".",
+                _or_out_of_scope(name),
             )
     guess = f"class numbers run from {start}, so {start} is the first of the {width} score columns"
     return places, guess if start else None

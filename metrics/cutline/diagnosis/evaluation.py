@@ -10,6 +10,7 @@ import numpy as np
 from cutline.data.decisions import Decisions
 from cutline.data.slicing import Slicing, date_slice_findings
 from cutline.diagnosis.file_findings import file_findings
+from cutline.diagnosis.file_metrics import FileMetrics
 from cutline.diagnosis.goal_results import GoalResults
 from cutline.diagnosis.label_metrics import Columns, LabelMetrics, SliceMetrics, SliceResult, mean_areas
 from cutline.diagnosis.threshold_findings import threshold_findings
@@ -68,6 +69,11 @@ class Evaluation:
     def slices(self) -> list[SliceResult]:
         """The metrics of each slice, the largest first. It is empty if no slices were asked for."""
         return [] if self.slicing is None else SliceMetrics(self.decisions, self.slicing).results()
+
+    @cached_property
+    def files(self) -> FileMetrics | None:
+        """The metrics of each file, if the rows came from several."""
+        return FileMetrics.of(self.decisions)
 
     @cached_property
     def averages(self) -> Mapping[str, Mapping[str, float | None]]:
@@ -177,6 +183,8 @@ class Evaluation:
                 {"name": name, "rows": rows, "labels": labels.to_dicts(), **dataset.averages(labels.counts)}
                 for name, rows, labels in self.slices
             ]
+        if self.files:
+            result["files"] = self.files.to_dict()
         result["reading"] = dataset.reading.to_dict()
         result["findings"] = [finding.to_dict() for finding in self.findings]
         return result

@@ -12,6 +12,7 @@ from cutline.diagnosis.checks import Check
 from cutline.diagnosis.shared_rows import SCORES, Meaning, SharedRows
 from cutline.finding import Finding, Severity
 from cutline.phrases import counted
+from cutline.rule.names import order_of_same_labels
 
 NOTHING_TO_COMPARE = "No id, text or score tells the rows of both files apart. Save an id or the text of each row."
 ONLY_SCORES = (
@@ -150,6 +151,5 @@ def is_the_same_data(dataset: Dataset, other: Dataset) -> bool:
     """Return whether both hold the same scores and truth, in any order and under any names."""
     if (dataset.rows, len(dataset.names)) != (other.rows, len(other.names)):
         return False
-    by_name = set(dataset.names) == set(other.names)
-    labels = np.array([other.index(name) for name in dataset.names]) if by_name else np.arange(len(other.names))
+    labels = np.array(order_of_same_labels(dataset.names, other.names) or range(len(other.names)))
     return other.fingerprint_as(dataset.names, labels) == dataset.fingerprint

@@ -10,12 +10,14 @@ import pandas as pd
 
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
+from cutline.data.reading import FILE
 from cutline.data.scores import Scores
 from cutline.errors import AmbiguityError, InputError
 from cutline.phrases import listing, quoted
 from cutline.reading import column_names
 from cutline.reading.joining import POSITION, JoinKey, id_texts, join
 from cutline.reading.table import Field, Table
+from cutline.rule.names import order_of_same_labels
 
 MODELS = ("first model", "other model")
 SAME_ROWS = "Score the same rows with each."
@@ -55,7 +57,7 @@ def match_rows(first: Dataset, other: Dataset | Scores, requested: str | None = 
     places = np.arange(first.rows)[joined.truth_rows]
     if not joined.by_position:
         return RowMatch(places, joined.how)
-    repeating = [name for name in first.columns if name in other.columns and column_names.is_id(name)]
+    repeating = [name for name in left.by_name if name in right.by_name and column_names.is_id(name)]
     cause = f"{quoted(repeating[0])} repeats" if repeating else "the files have no id in common"
     return RowMatch(places, "by position" if requested else f"by position, as {cause}", by_position=True)
 
@@ -66,7 +68,9 @@ def _table_of(model: Dataset | Scores) -> Table:
     def as_read(values: Any) -> Any:
         return values if isinstance(values, np.ndarray) and values.dtype.kind in "biuf" else id_texts(values)
 
-    return Table(tuple(Field(name, as_read(values)) for name, values in model.columns.items()))
+    is_stacked = isinstance(model, Dataset) and bool(model.reading.parts)  # each model's files have their own names
+    columns = {name: values for name, values in model.columns.items() if not (is_stacked and name == FILE)}
+    return Table(tuple(Field(name, as_read(values)) for name, values in columns.items()))
 
 
 def _usable_keys(first: Dataset, other: Dataset | Scores, keys: list[JoinKey]) -> list[JoinKey]:
@@ -117,7 +121,7 @@ def match_labels(first: Dataset, other: Dataset, names: Sequence[str], rows: Arr
     `InputError` is raised if the two models' labels or truth differ.
     """
     by_position = len(first.names) == len(other.names) and not (first.named and other.named)
-    if not by_position and not first.open_labels and set(first.names) != set(other.names):
+    if not by_position and not first.open_labels and order_of_same_labels(first.names, other.names) is None:
         differing = sorted(set(first.names) ^ set(other.names))
         raise InputError(f"its labels differ from the first model's in {listing(differing)}.")
     labels = np.array([(first if by_position else other).index(name) for name in names])

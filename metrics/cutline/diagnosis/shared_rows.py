@@ -16,6 +16,8 @@ import pandas as pd
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
+from cutline.data.masks import IMAGE
+from cutline.data.reading import FILE
 from cutline.diagnosis.file_findings import BY_CHANCE
 from cutline.phrases import quoted
 from cutline.reading import column_names
@@ -170,13 +172,14 @@ def shared_rows(dataset: Dataset, other_columns: Mapping[str, Any], other: Datas
     """
     if not dataset.has_rows:
         return SharedRows((), ())
-    names = [name for name in dataset.columns if name in other_columns]
+    made_up = {FILE if dataset.reading.parts else None, IMAGE if dataset.reading.groups == IMAGE else None}
+    names = [name for name in dataset.columns if name in other_columns and name not in made_up]
     texts = {
         name: _Values(_text_hashes(dataset.columns[name]), _text_hashes(other_columns[name]))
         for name in names
         if name.lower() in TEXT_COLUMNS
     }
-    scores, truths = _row_digests(dataset, other) if other is not None and other.has_rows else (None, None)
+    scores, truths = row_digests(dataset, other) if other is not None and other.has_rows else (None, None)
     matches = [
         *(
             match
@@ -210,7 +213,7 @@ def _text_hashes(values: Any) -> Any:
     return pd.arrays.IntegerArray(hashes, hashes == hash(""))
 
 
-def _row_digests(dataset: Dataset, other: Dataset) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
+def row_digests(dataset: Dataset, other: Dataset) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
     """Return a number for each row's scores and one for its truth, as (scores, truths), each for (dataset, other).
 
     Rows with the same values for the commonest labels get the same number.

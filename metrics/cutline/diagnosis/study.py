@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from cutline.data.dataset import Dataset
@@ -155,6 +156,12 @@ class Study:
         return [self._lacking(problem, "history") or check(problem, self.history) for problem, check in checks.items()]
 
 
+def title_of(dataset: Dataset) -> str:
+    """Return what to call a dataset that was read from files: the name of its file of scores, or of its first part."""
+    parts = dataset.reading.parts
+    return f"{parts[0]} and {counted(len(parts) - 1, 'more file')}" if parts else Path(dataset.reading.files[0]).name
+
+
 def how_read(dataset: Dataset) -> dict[str, str]:
     """Return a summary of how a file was read, for display, such as {"task": "binary, 1 label", ...}."""
     reading = dataset.reading
@@ -172,5 +179,6 @@ def how_read(dataset: Dataset) -> dict[str, str]:
         "spans matched": reading.matching,
         "sheet": reading.sheet,
         "shards": reading.shards,
+        "files stacked": len(reading.parts) or None,
     }
     return {name: str(value) for name, value in facts.items() if value is not None}

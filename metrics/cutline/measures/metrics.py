@@ -233,6 +233,14 @@ def cost(tp: float = 0.0, fp: float = 0.0, fn: float = 0.0, tn: float = 0.0) -> 
     )
 
 
+@dataclass(frozen=True, repr=False)
+class Coverage(Metric):
+    """The share of rows that a multi-class model answers. For one class, it is the share that gets that answer."""
+
+    def over_labels(self, values: Array) -> Array:
+        return np.asarray(values.sum(axis=-1).round(12))  # rounded, so that shares which add up to 1 give exactly 1
+
+
 def _matthews_correlation(counts: Counts) -> Array:
     tp, fp, fn, tn = (np.asarray(count, np.float64) for count in counts)  # the product would overflow integers
     return ratio(tp * tn - fp * fn, np.sqrt(np.maximum((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn), 0)))
@@ -375,11 +383,11 @@ METRICS: tuple[Metric, ...] = (
         unit="percent",
         truth_needed="none",
     ),
-    COVERAGE := Metric(
+    COVERAGE := Coverage(
         "coverage",
         "coverage",
         "The share of rows that a multi-class model answers; it abstains on the rest.",
-        share=lambda counts: (counts.flagged, counts.support),  # of all classes' counts together
+        share=lambda counts: (counts.flagged, counts.total),
         source="rows",
     ),
 )

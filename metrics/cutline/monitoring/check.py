@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from cutline.data.dataset import Dataset
-from cutline.data.decisions import Decisions, recorded_population
+from cutline.data.decisions import Decisions, groups_that_new_data_needs, recorded_population
 from cutline.data.population import SAMPLE_WEIGHT, Column, Population
 from cutline.data.reading import NO_TRUTH
 from cutline.data.slicing import Slicing
@@ -237,7 +237,7 @@ def _findings_with_truth(goals: GoalResults, chosen: Thresholds) -> Iterator[Fin
     if chosen.unmet:
         message = f"Tuning could not meet the goal of {listing(chosen.unmet)}, so it is not checked where it was unmet."
         yield Finding(NOT_CHECKED, message, tuple(chosen.unmet), "warning")
-    if (groups := chosen.record.settings.groups) is not None and dataset.population.groups is None:
+    if (groups := groups_that_new_data_needs(chosen)) is not None and dataset.population.groups is None:
         message = Message(
             f"The thresholds were tuned on groups of rows ({quoted(groups)}), and this data has no such column. Its "
             "rows count as independent, so a healthy constraint may seem broken. Name the column with ",

@@ -123,7 +123,7 @@ class Condition:
         if metric == COST:
             return np.array([self._cost(goals)])
         if metric == COVERAGE:
-            return np.atleast_1d(metric.of(outcome.counts.sum()))
+            return np.atleast_1d(metric.over_labels(metric.of(outcome.counts)))
         if metric.source == "counts":
             return self._in_scope(outcome.by_label(metric), outcome.counts, dataset)
         area = AREA_KEYS.index(metric.key)

@@ -40,7 +40,7 @@ class Periods:
         """Group the rows by the column `time`. Weeks start on Monday, and a time with a zone is converted to UTC."""
         if every is not None and every not in DAYS_IN_PERIOD:
             raise InputError(Option("every"), f" takes 'day' or 'week', not {quoted(every)}.")
-        dataset.need_rows("A view by day or week")
+        dataset.need_rows(Option("time"))
         column_name = quoted(time) if isinstance(time, str) else "the column of times"
         dates = parse_dates(dataset.column(time), column_name)
         every = every or ("day" if np.ptp(dates.astype(np.int64)) < MAX_DAYS_BY_DEFAULT else "week")

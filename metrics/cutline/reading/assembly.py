@@ -14,6 +14,7 @@ from cutline.arrays import Array, is_sequence
 from cutline.data.building import are_batches, build, build_scores
 from cutline.data.dataset import Dataset
 from cutline.data.hints import ArrayHints
+from cutline.data.out_of_scope import is_marker, never_predicted
 from cutline.data.scores import Scores
 from cutline.data.sparse_matrix import Sparse
 from cutline.errors import InputError
@@ -43,13 +44,15 @@ def assemble(proposal: Proposal, tables: InputTables, seen: Sequence[str] = ()) 
     scores = _as_one_field(score_columns, as_numbers=True)
     scores, truth = _flatten_batches(scores, _as_one_field(truth_columns, as_numbers=False), tables)
     given = _given_names(tables, scores)
-    scores, truth, notes = _align_labels(scores, truth, proposal, given)
+    scores, truth, notes = _align_labels(scores, truth, proposal, given, options.out_of_scope)
     own_names = scores.keys or (truth.keys if truth.values.ndim == 2 else None)
     hints = replace(
         _score_hints(score_columns, scores, own_names, given, tables),
         truth_above=options.truth_above,
         subject=column_names.subject(truth_columns.title) if truth.named else None,
         blank=options.blank or tables.default_blank,
+        out_of_scope=options.out_of_scope,
+        matches_by_name=proposal.by_name,
         seen=tuple(seen),
     )
     dataset = build(scores.values, truth.values if truth.is_sparse else truth.array, hints)
@@ -140,12 +143,17 @@ def _given_names(tables: InputTables, scores: Field) -> Names:
     return names[1:] if names and has_header else names
 
 
-def _align_labels(scores: Field, truth: Field, proposal: Proposal, given: Names) -> tuple[Field, Field, list[Finding]]:
+def _align_labels(
+    scores: Field, truth: Field, proposal: Proposal, given: Names, out_of_scope: object
+) -> tuple[Field, Field, list[Finding]]:
     """Return scores and truth with the same labels in the same order, and findings on assumed or dropped labels."""
     scores, notes = _in_truth_order(scores, truth, proposal.by_name, given)
     if scores.is_sparse and truth.values.ndim == 1:
-        scores = _add_unscored_labels(scores, truth)
+        unscored = _unscored_labels(scores, truth, out_of_scope)
+        scores = _expand_sparse(scores, sorted_labels([*(scores.keys or ()), *unscored])) if unscored else scores
         scores = _fill_other_class(scores) if truth.is_vector else scores
+        if unscored and truth.is_vector and scores.width > 2:
+            notes.append(never_predicted(unscored))
     left_out = list(proposal.left_out)
     if proposal.by_name and truth.keys and truth.values.ndim == 2:
         scores, truth, unmatched = _keep_shared_labels(scores, truth, scores.keys or given or ())
@@ -206,12 +214,13 @@ def _missing_from(known: Sequence[str], labels: Sequence[str], shared: bool = Fa
     return [label for label, position in zip(labels, positions, strict=True) if position < 0]
 
 
-def _add_unscored_labels(scores: Field, truth: Field) -> Field:
-    """Add an empty column to sparse scores for each label that the truth has and the model never predicted."""
+def _unscored_labels(scores: Field, truth: Field, out_of_scope: object) -> list[str]:
+    """Return the labels that the truth has and sparse scores lack, because the model never predicted them."""
     items = (item for cell in truth.array for item in (cell if is_sequence(cell) else [cell]))
-    true_labels, keys = list(set(map(value_text, items)) - {"", "-1", "-100"}), scores.keys or ()
-    unscored = _missing_from(keys, true_labels, shared=True)
-    return _expand_sparse(scores, sorted_labels([*keys, *unscored])) if 0 < len(unscored) < len(true_labels) else scores
+    true_labels = sorted(set(map(value_text, items)) - {"", "-1", "-100"})
+    true_labels = [label for label in true_labels if not is_marker(label, out_of_scope)]
+    unscored = _missing_from(scores.keys or (), true_labels, shared=True)
+    return unscored if len(unscored) < len(true_labels) else []
 
 
 def _fill_other_class(scores: Field) -> Field:

@@ -9,33 +9,41 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from cutline.data.dataset import Dataset
+from cutline.data import masks
+from cutline.data.dataset import Dataset, values_at
+from cutline.data.population import Population
 from cutline.data.scores import Scores
 from cutline.data.spans import SpanDataset
+from cutline.data.truth import NoTruthError
 from cutline.data.unlabelled import NO_ROWS
 from cutline.errors import AmbiguityError, InputError, located, message_of, reword
+from cutline.messages import Option
 from cutline.phrases import listing, quoted
 from cutline.reading import ranker, refusals, summary_file
 from cutline.reading.assembly import assemble, assemble_scores, other_columns, with_key_as_written
 from cutline.reading.column_names import is_metadata, suggests_scores, suggests_truth
 from cutline.reading.formats.columnar import from_arrow
 from cutline.reading.formats.registry import read_tables
-from cutline.reading.joining import Join, join
+from cutline.reading.joining import POSITION, Join, join
 from cutline.reading.label_names import HeadedNames, is_model_config, read_names
 from cutline.reading.layouts import entities, prodigy
 from cutline.reading.layouts.file_per_class import stack_classes
 from cutline.reading.layouts.long_tables import pivot_if_long, with_long_headings
+from cutline.reading.layouts.mask_arrays import shape_of_masks, table_of_pixels
 from cutline.reading.layouts.reshaping import reshaped, without_batch_axis
 from cutline.reading.layouts.samples import SampleTable, weighted_if_a_sample
+from cutline.reading.parts import SAME_LAYOUT, Parts
 from cutline.reading.proposal import InputTables, Proposal
 from cutline.reading.source import Source, damage_as
 from cutline.reading.table import Field, Table
 from cutline.rule.read_options import NO_OPTIONS, ReadOptions
 from cutline.rule.spec import ScoreSpec
+from cutline.stats.areas import mean_auc
 
 Result = TypeVar("Result")
 
 MOST_SHEETS_PAIRED = 6
+SEVERAL_SHEETS = "several sheets or parts hold predictions"
 SUMMARY_TAKES_NOTHING = "a summary already holds its truth and how it was read. Give it alone, with no options."
 
 
@@ -91,38 +99,104 @@ def with_origin(dataset: Dataset, sources: Sequence[Source | Frame], options: Re
 
 
 def load_dataset(scores: Any, truth: Any = None, options: ReadOptions = NO_OPTIONS) -> Dataset:
-    """Read scores and truth from one file or two.
+    """Read scores and truth from one file or several.
+
+    Args:
+        scores: A file, or a list of files whose roles are worked out: parts of one set, or scores and truth.
+        truth: A file that gives only the truth, whatever else it holds.
 
     Raises:
         NoTruthError: There is no truth, or all of it is blank.
     """
-    sources = [source_of(given) for given in (scores, truth) if given is not None]
+    listed = scores if isinstance(scores, list | tuple) else [scores]
+    sources = [source_of(given) for given in (*listed, truth) if given is not None]
     if not sources:
         raise InputError("a file of scores is needed.")
     if (summary := summary_in(sources[0], options)) is not None:
         with located(sources[0].name):
             summary.need_truth()
-            if truth is not None:
-                raise InputError(SUMMARY_TAKES_NOTHING)
+            if len(sources) > 1:
+                raise InputError(SUMMARY_TAKES_NOTHING, " To add summaries up, use `cutline summarize`.")
         return summary
-    if len(sources) > 1 and isinstance(sources[1], Source) and is_model_config(sources[1]):
-        options = replace(options, names=options.names or read_names(sources[1]))
-        del sources[1]
+    if config := next((file for file in sources[1:] if isinstance(file, Source) and is_model_config(file)), None):
+        options, truth = replace(options, names=options.names or read_names(config)), None
+        sources = [source for source in sources if source is not config]
+    if truth is not None and len(sources) > 2:
+        raise InputError(f"a file of truth goes with one file of scores. {SAME_LAYOUT}")
     files = [source.name for source in sources]
     parsed = [_tables_and_sheets(source, options, is_truth=position > 0) for position, source in enumerate(sources)]
     tables, sheets = [tables for tables, _ in parsed], max((sheets for _, sheets in parsed), key=len)
-    with located(" and ".join(files)), damage_as("data"):
-        if both := stack_classes(tables, files, options):
-            dataset = _read(both.table, both.table, both.options).with_reading(
-                truth=both.truth_description, truth_column=None
-            )
-        else:
-            # Uploads have no order.
-            if len(tables) > 1 and likeness_to_scores(tables[1]) > likeness_to_scores(tables[0]):
-                tables, sources = tables[::-1], sources[::-1]
-            title, dataset = _from_one_part(_pairs_of_parts(*tables), partial(_read, options=options))
-            dataset = dataset.with_reading(sheet=title or None, sheets=sheets)
-        return weighted_if_a_sample(with_origin(dataset, sources, options))
+    with located(files_in_words(files)), damage_as("data"):
+        dataset, is_reversed = _from_files(tables, files, options, may_be_parts=truth is None)
+        dataset = with_origin(dataset.with_reading(sheets=sheets), sources[:: -1 if is_reversed else 1], options)
+        return weighted_if_a_sample(dataset).with_population(Population())
+
+
+def files_in_words(files: Sequence[str]) -> str:
+    """Name one or more files, for the start of an error."""
+    return " and ".join(files) if len(files) <= 2 else f"{files[0]} and {len(files) - 1:,} more files"
+
+
+def _from_files(
+    tables: list[list[Table]], files: Sequence[str], options: ReadOptions, may_be_parts: bool
+) -> tuple[Dataset, bool]:
+    """Read the `tables` of each file. Also return whether a file of truth came before its file of scores."""
+    question, obstacle = None, None
+    try:
+        if len(files) <= 2 and (both := stack_classes(tables, files, options)):
+            dataset = _read(both.table, both.table, both.options)
+            return dataset.with_reading(truth=both.truth_description, truth_column=None), False
+    except AmbiguityError as error:  # the files may turn out to have truth after all
+        question = error
+    if may_be_parts and len(files) > 1:
+        if isinstance(outcome := _as_parts(tables, files, options), Dataset):
+            return outcome, False
+        obstacle = outcome
+    if question is not None:
+        raise question
+    if len(files) > 2:
+        raise InputError(f"these files are not parts of one set, because {obstacle}. {SAME_LAYOUT}")
+    is_reversed = len(tables) > 1 and likeness_to_scores(tables[1]) > likeness_to_scores(tables[0])
+    rounds = _pairs_of_parts(*(tables[::-1] if is_reversed else tables))
+    title, dataset = _from_one_part(rounds, partial(_read, options=options))
+    if obstacle and not options.truth_column and _each_has_its_own_truth(tables, dataset, options):
+        raise InputError(
+            "each file holds its own scores and truth, and the scores of one do not predict the truth of the other. "
+            f"They cannot be stacked, because {obstacle}. {SAME_LAYOUT} To take the truth from the second file anyway, "
+            "name its column with ",
+            Option("truth_column"),
+            ".",
+        )
+    return dataset.with_reading(sheet=title or None), is_reversed
+
+
+def _as_parts(tables: list[list[Table]], files: Sequence[str], options: ReadOptions) -> Dataset | str:
+    """Read files as parts of one set, or return why they are not. Of several sheets, those of one title are stacked."""
+    by_title = [{table.title if len(tables[0]) > 1 else "": table for table in sheets} for sheets in tables]
+    found, obstacle = {}, "they have no sheet in common"
+    for title in (title for title in by_title[0] if all(title in sheets for sheets in by_title)):
+        parts = Parts.of(files, [_prepared(sheets[title], sheets[title], options) for sheets in by_title])
+        if reason := parts.obstacle():
+            obstacle = reason
+            continue
+        try:
+            found[title] = parts.read(_read_prepared)
+        except (NoTruthError, refusals.NoScoresError):
+            obstacle = "they do not hold both scores and truth"
+    if len(found) > 1:
+        raise AmbiguityError(SEVERAL_SHEETS, "sheet", list(found))
+    return next((dataset.with_reading(sheet=title or None) for title, dataset in found.items()), obstacle)
+
+
+def _each_has_its_own_truth(tables: list[list[Table]], paired: Dataset, options: ReadOptions) -> bool:
+    """Return whether each file's scores predict its own truth, though those in `paired` do not predict the other's."""
+    if not paired.has_score_matrix or not all(map(likeness_to_scores, tables)) or not mean_auc(paired).is_chance:
+        return False
+    try:
+        alone = [_from_one_part(_pairs_of_parts(sheets), partial(_read, options=options))[1] for sheets in tables]
+    except InputError:
+        return False
+    return all(dataset.has_score_matrix and mean_auc(dataset).is_clear for dataset in alone)
 
 
 def load_scores(
@@ -226,7 +300,7 @@ def _from_one_part(
             except InputError as refusal:
                 refused.append((isinstance(refusal, AmbiguityError), scores.rows, refusal))
         if len(found) > 1:
-            raise AmbiguityError("several sheets or parts hold predictions", "sheet", list(found))
+            raise AmbiguityError(SEVERAL_SHEETS, "sheet", list(found))
         if found:
             return found.popitem()
     raise max(refused, key=lambda item: item[:2])[2]
@@ -248,10 +322,14 @@ def _with_saved_facts(options: ReadOptions, table: Table) -> ReadOptions:
 
 
 def _prepared(scores: Table, truth: Table, options: ReadOptions) -> InputTables:
-    """Reshape both tables so that they have one row for each example."""
+    """Reshape both tables so that they have one row for each example. Masks keep one row for each image."""
     is_one_file = scores is truth
+    if is_one_file and SampleTable.of(scores, options):
+        return InputTables(scores, scores, options)
     if is_one_file:
         options = _with_saved_facts(options, scores)
+    if shape_of_masks(scores, truth):
+        return InputTables(scores, truth, options)
     scores, truth = without_batch_axis(*with_long_headings(scores, truth))
     scores = entities.with_tags_spelled(pivot_if_long(scores), options)
     return InputTables(scores, scores if is_one_file else pivot_if_long(truth, is_truth=True), options)
@@ -259,11 +337,19 @@ def _prepared(scores: Table, truth: Table, options: ReadOptions) -> InputTables:
 
 def _read(scores: Table, truth: Table, options: ReadOptions) -> Dataset:
     """Read a dataset from two tables. `truth` is `scores` itself if one file holds both."""
-    if scores is truth and (sample := SampleTable.of(scores, options)):
-        return sample.dataset(options)
-    tables = _prepared(scores, truth, options)
-    read = _read_entities if entities.holds_entities(tables.scores, tables.options) else _read_labels
-    joined, dataset = read(tables)
+    return _read_prepared(_prepared(scores, truth, options))
+
+
+def _read_prepared(tables: InputTables) -> Dataset:
+    """Read a dataset from the result of `_prepared`."""
+    if tables.is_one_file and (sample := SampleTable.of(tables.scores, tables.options)):
+        return sample.dataset(tables.options)
+    if shape := shape_of_masks(tables.scores, tables.truth):
+        joined, dataset = _read_masks(tables) if tables.options.task == "binary" else _read_batches(tables, shape)
+    elif entities.holds_entities(tables.scores, tables.options):
+        joined, dataset = _read_entities(tables)
+    else:
+        joined, dataset = _read_labels(tables)
     if "long" in tables.scores.facts:
         dataset = dataset.with_reading(labels_from=quoted(tables.scores.facts["long"]))
     left_out = (dataset.reading.rows_left_out or 0) + (joined.left_out if joined else 0)
@@ -308,6 +394,35 @@ def _read_labels(tables: InputTables) -> tuple[Join | None, Dataset]:
     )
 
 
+def _read_masks(tables: InputTables) -> tuple[Join | None, Dataset]:
+    """Read masks as a binary dataset with a row for each pixel. Also return how two files' images were joined."""
+    joined, images = _with_rows_matched(tables)
+    shape = shape_of_masks(images.scores, images.truth)
+    assert shape is not None
+    scores = table_of_pixels(images.scores, shape)
+    truth = scores if images.is_one_file else table_of_pixels(images.truth, shape)
+    dataset = _read_labels(InputTables(scores, truth, replace(images.options, join=POSITION)))[1]
+    of_images, image = (
+        other_columns((images.scores, images.truth), shape[0], ())["columns"],
+        masks.image_of_pixel(shape),
+    )
+    dataset = replace(dataset, columns={name: values_at(values, image) for name, values in of_images.items()})
+    return joined, masks.grouped_by_image(dataset, shape)
+
+
+def _read_batches(tables: InputTables, shape: masks.Shape) -> tuple[Join | None, Dataset]:
+    """Read arrays of this `shape` as batches x rows x labels, and say that they could be masks."""
+    scores, truth = without_batch_axis(tables.scores, tables.truth)
+    flat = replace(tables, scores=scores, truth=truth)
+    try:
+        joined, dataset = (_read_entities if entities.holds_entities(scores, tables.options) else _read_labels)(flat)
+    except InputError as error:
+        reword(error, message_of(error), masks.AS_MASKS)
+        raise
+    is_settled = tables.options.task or tables.names or len(dataset.names) != shape[-1] or dataset.has_spans
+    return joined, dataset if is_settled else dataset.with_reading([masks.read_as_labels(shape)])
+
+
 def _read_entities(tables: InputTables) -> tuple[Join | None, Dataset]:
     """Read a dataset of spans. Also return how two files were joined."""
     predicted = entities.predicted_field(tables.scores, tables.options, alone=not tables.is_one_file)
@@ -323,7 +438,8 @@ def _read_scores(
     if sample := SampleTable.of(table, options):
         return sample.scores()
     table = with_key_as_written(table) if table.fields else table
-    tables = replace(_prepared(table, table, options), wanted=wanted)
+    flat = without_batch_axis(table, table)[0]
+    tables = replace(_prepared(flat, flat, options), wanted=wanted)
     task = wanted.task if wanted else None
     if task == "spans" or (task is None and entities.holds_entities(tables.scores, tables.options)):
         predicted = entities.predicted_field(tables.scores, tables.options, alone=True)

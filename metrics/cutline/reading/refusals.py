@@ -68,6 +68,7 @@ def class_column_objection(scores: ColumnCandidate, truth: ColumnCandidate, tabl
         return objection
     # A column that is named as the truth may have a few damaged cells, which a later error points out.
     classes = field.usual_classes if truth.rating >= Rating.NAMED else field.classes
+    classes -= tables.options.out_of_scope is not None
     if classes <= scores.width + 1:  # one score separates two classes; with several, one more may mean "unknown"
         return None
     cause = (

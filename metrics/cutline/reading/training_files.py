@@ -14,7 +14,7 @@ from cutline.reading import column_names
 from cutline.reading.column_names import has_word, vocabulary, words
 from cutline.reading.formats.nested import parse_json
 from cutline.reading.formats.registry import read_tables
-from cutline.reading.loading import load_dataset, tables_in
+from cutline.reading.loading import load_dataset, source_of, tables_in
 from cutline.reading.source import Source, damage_as
 from cutline.reading.table import NUMERIC
 from cutline.rule.read_options import ReadOptions
@@ -44,11 +44,11 @@ class Training:
 
 def load_training(scores: Any, truth: Any, options: ReadOptions) -> Training:
     """Read the predictions on the training rows, or a file of only their ids or texts."""
-    source = Source.of(scores)
+    sources = list(map(source_of, scores if isinstance(scores, list) else [scores]))
     try:
-        dataset = load_dataset(source, truth, options)
+        dataset = load_dataset(sources, truth, options)
     except InputError:
-        table = tables_in(source, replace(options, sheet=None))[0]
+        table = tables_in(sources[0], replace(options, sheet=None))[0]
         columns = {field.name: field.values for field in table.vectors}
         has_scores = any(field.has_fractions and column_names.suggests_scores(field.name) for field in table.fields)
         if has_scores or not any(column_names.is_id(name) or name.lower() in column_names.TEXTS for name in columns):

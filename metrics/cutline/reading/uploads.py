@@ -25,12 +25,11 @@ LARGEST_NAMES_FILE, LARGEST_PACKED_NAMES_FILE = 2**24, 2**20  # bytes
 NAMES_FILE_WORDS = frozenset({"names", "classes", "labels", "codes", "vocab"})
 HEADER_WORDS = column_names.vocabulary("id y label labels target score scores pred prediction logit prob probability")
 ROWS_OF_A_TABLE = 20  # fewer lines of two words each may well be names
-MOST_FILES = {"data": 2, "names": 1, "thresholds": 1}
 
 
 @dataclass(frozen=True)
 class Uploads:
-    """Uploaded files by role. `data` holds the scores and the truth, in one file or two."""
+    """Uploaded files by role. `data` holds the scores and the truth, in any number of files."""
 
     data: tuple[Source, ...]
     names: Source | None
@@ -39,14 +38,14 @@ class Uploads:
 
 def sort_uploads(sources: Sequence[Source]) -> Uploads:
     """Give each file a role from its contents, and refuse the upload if a role has too many files."""
-    by_role: dict[str, list[Source]] = {role: [] for role in MOST_FILES}
+    by_role: dict[str, list[Source]] = {"data": [], "names": [], "thresholds": []}
     for source in sources:
         by_role[_role(source)].append(source)
     for role, files in by_role.items():
-        if len(files) > MOST_FILES[role]:
+        if role != "data" and len(files) > 1:
             raise InputError(
-                f"{listing(file.name for file in files)} are too many files of {role}. Drop one file of predictions, "
-                "or scores and true labels in two. You may add one file of label names and one of thresholds."
+                f"{listing(file.name for file in files)} are too many files of {role}. Beside the predictions, "
+                "you may drop one file of label names and one of thresholds."
             )
     return Uploads(tuple(by_role["data"]), next(iter(by_role["names"]), None), next(iter(by_role["thresholds"]), None))
 

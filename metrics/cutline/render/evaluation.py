@@ -28,6 +28,7 @@ from cutline.measures.metrics import (
 from cutline.messages import in_a_document, spell
 from cutline.phrases import counted, heading, metric_text, threshold_text
 from cutline.render.blocks import Block, Facts, Findings, Paragraph, ResultTable, TableColumn, cell_text, stacked
+from cutline.render.stacked_files import file_blocks
 from cutline.rule.expected import ExpectedReview
 from cutline.tuning.metrics_at_cuts import Review
 from cutline.tuning.undefined import has_no_value, values_or_nan, why_no_value
@@ -89,6 +90,7 @@ def evaluation_blocks(
         yield averages_table(evaluation, on_test)
         yield Paragraph(averages_note(evaluation, on_test), "aside")
     yield _overall_metrics(evaluation)
+    yield from file_blocks(evaluation.files)
     yield _without_empty_rows(slice_table(evaluation.slices), evaluation.slices)
     if train is not None:
         yield training_table(evaluation.decisions, train)

@@ -36,6 +36,7 @@ from cutline.render.evaluation import (
     verdict_table,
 )
 from cutline.render.html import csv_link, report_html
+from cutline.render.stacked_files import file_blocks
 from cutline.render.tuning import baseline_table, headline, tuned_label_table
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.current import CurrentTuning
@@ -159,6 +160,9 @@ def _label_sections(study: Study, evaluation: Evaluation) -> Iterator[Block]:
             table = table.take(np.argsort(-positives, kind="stable"))
         yield Heading(f"By {rule.by or 'slice'}")
         yield replace(table, most_rows=MOST_SLICE_ROWS)
+    if evaluation.files:
+        yield Heading("By file")
+        yield from file_blocks(evaluation.files)
     if study.train is not None:
         yield Heading("Compared with the training rows")
         yield replace(training_table(decisions, study.train), name="training")

@@ -18,6 +18,8 @@ class ReadOptions(JsonRecord):
             no keyword: the Data page sets it when the user switches `lower_is_positive` off.
         tuned_column: The score column that some thresholds were tuned on. It is used if the file has it and `column`
             is not set. The user does not set it, so it is neither compared nor recorded.
+        use_as: The answer to the upload box's question whether a file is another part of the data or a test file. It is
+            neither compared nor recorded.
     """
 
     names: tuple[str, ...] | None = optional(None)
@@ -34,7 +36,9 @@ class ReadOptions(JsonRecord):
     lower_is_positive: bool = optional(False)
     higher_is_positive: bool = optional(False)
     blank: str | None = optional(None)
+    out_of_scope: float | str | None = optional(None)
     tuned_column: str | None = field(default=None, compare=False)
+    use_as: str | None = field(default=None, compare=False)
 
     @property
     def stated(self) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from cutline.arrays import Array
 from cutline.errors import AmbiguityError, InputError
 from cutline.messages import Message, Option
 from cutline.phrases import listing, quoted
-from cutline.rule.names import place_of_class, placeholder_numbers
+from cutline.rule.names import order_of_same_labels, place_of_class, placeholder_numbers, positions_of
 from cutline.rule.scale import LOG_OF_ZERO, Scale, softmax
 
 TASKS = ("multilabel", "binary", "multiclass", "spans")
@@ -298,7 +298,7 @@ class ScoreSpec:
             return self._match_labels_by_name(scores, spare_labels), ()
         if (is_ordered and not scores.named) or (count == 1 and not (self.named and scores.named)):
             return range(count), ()
-        if set(scores.names) != set(self.names):
+        if order_of_same_labels(scores.names, self.names) is None:
             numbers = placeholder_numbers(scores.names)
             if is_ordered and numbers and not (self.named and placeholder_numbers(self.names)):
                 return numbers, ()
@@ -310,19 +310,20 @@ class ScoreSpec:
         return self._match_labels_by_name(scores, spare_labels), ()
 
     def _match_labels_by_name(self, scores: "ScoreSpec", spare_labels: bool) -> list[int]:
-        """Return the position in this spec of each label of `scores`, by exact name. Refuse names that differ.
+        """Return the position in this spec of each label of `scores`, in any letter case. Refuse names that differ.
 
         Entity types are an exception: the data may lack some, and with `spare_labels` an unknown type gets -1.
         """
-        positions, given = {name: position for position, name in enumerate(self.names)}, set(scores.names)
-        extra = [] if spare_labels and scores.open_labels else [name for name in scores.names if name not in positions]
-        absent = [] if scores.open_labels else [name for name in self.names if name not in given]
+        positions = positions_of(scores.names, self.names, shared=scores.open_labels)
+        unknown, found = [name for name, at in zip(scores.names, positions, strict=True) if at < 0], set(positions)
+        extra = [] if spare_labels and scores.open_labels else unknown
+        absent = [] if scores.open_labels else [name for at, name in enumerate(self.names) if at not in found]
         if extra:
             cause = f"there is no threshold for {listing(extra)}, only {listing(self.names)}"
         elif absent:
             cause = f"the data has no label {listing(absent)}, only {listing(scores.names)}"
         else:
-            return [positions.get(name, -1) for name in scores.names]
+            return positions
         raise InputError(
             f"labels do not match: {cause}. Give the same names, with ", Option("names"), " if the file has none."
         )

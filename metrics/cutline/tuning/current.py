@@ -21,6 +21,7 @@ from cutline.errors import InputError
 from cutline.measures.metrics import F1, Cost
 from cutline.rule.edits import cut_checksums
 from cutline.rule.expected import Expected
+from cutline.rule.names import order_of_same_labels
 from cutline.rule.record import LabelRecord, Record, TunedOn, TuningData, TuningSettings
 from cutline.rule.rule import FLAG, OVERALL, Rule
 from cutline.rule.thresholds import Thresholds
@@ -312,9 +313,10 @@ def _in_the_order_of(old: Thresholds, new: Thresholds, dataset: Dataset) -> Thre
     old_head, head = old.rule.spec.head, new.rule.spec.head
     if old_head and head and (old_head.columns, old_head.positive_class) == (head.columns, head.positive_class):
         return Thresholds(replace(new.rule, spec=replace(new.rule.spec, head=old_head)), new.record)
-    if old.rule.spec.is_plain or not dataset.named or old.names == new.names or set(old.names) != set(new.names):
+    order = order_of_same_labels(old.names, new.names)
+    if old.rule.spec.is_plain or not dataset.named or old.names == new.names or order is None:
         return new
-    places = np.array([dataset.index(name) for name in old.names])
-    rule = new.rule.for_labels(replace(new.rule.spec, names=old.names, tie_order=None), places)
-    data = replace(new.record.data, fingerprint=dataset.fingerprint_as(old.names, places))
+    places, names = np.array(order), tuple(new.names[place] for place in order)
+    rule = new.rule.for_labels(replace(new.rule.spec, names=names, tie_order=None), places)
+    data = replace(new.record.data, fingerprint=dataset.fingerprint_as(names, places))
     return Thresholds(rule, replace(new.record, labels=tuple(new.record.labels[place] for place in places), data=data))

@@ -9,7 +9,7 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
-from cutline.data.decisions import Decisions, recorded_population
+from cutline.data.decisions import Decisions, groups_that_new_data_needs, recorded_population
 from cutline.data.population import GIVEN_AS_VALUES, Column
 from cutline.errors import InputError
 from cutline.finding import Finding
@@ -75,7 +75,7 @@ def inherit(request: Request, old: Thresholds, before: Decisions) -> Request:
         "prevalence": population.prevalence if dataset.has_truth else None,  # unlabelled rows are from production
     }
     if request.groups is None:
-        inherited["groups"] = _old_column("groups", settings.groups, dataset)
+        inherited["groups"] = _old_column("groups", groups_that_new_data_needs(old), dataset)
     if request.amount is None and any(goal.cost for goal in free_goals):
         inherited["amount"] = _old_column("amount", settings.amount, dataset)
     unset = {name: value for name, value in inherited.items() if getattr(request, name) is None}

@@ -4,6 +4,7 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
+from cutline.rule.names import order_of_same_labels, positions_of
 from cutline.rule.spec import BinaryHead, ScoreSpec
 
 # A correction changes whole columns, so a few rows and labels are enough to notice it.
@@ -16,9 +17,9 @@ def old_indices_of(old: Dataset, new: Dataset) -> Array:
 
     Labels are matched by name. If there are equally many labels but their names differ, they are matched by position.
     """
-    if len(old.names) == len(new.names) and set(old.names) != set(new.names):
+    if len(old.names) == len(new.names) and order_of_same_labels(new.names, old.names) is None:
         return np.arange(len(new.names))
-    return np.array([old.positions.get(name, -1) for name in new.names])
+    return np.array(positions_of(new.names, old.names))
 
 
 def thresholds_mean_the_same(old: Dataset, new: Dataset, old_indices: Array) -> bool:

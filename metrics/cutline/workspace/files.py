@@ -10,12 +10,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from cutline.api.inputs import open_data, read_leniently
+from cutline.api.inputs import files_of, open_data, read_leniently
 from cutline.data.dataset import Dataset
 from cutline.diagnosis.leaks import is_the_same_data
-from cutline.diagnosis.study import Study
+from cutline.diagnosis.study import Study, title_of
 from cutline.errors import InputError, message_of
 from cutline.reading.label_names import read_names
+from cutline.reading.parts import SAME_LAYOUT
 from cutline.reading.source import Source
 from cutline.reading.training_files import load_history, load_training
 from cutline.reading.uploads import sort_uploads
@@ -28,11 +29,13 @@ Read = TypeVar("Read")
 class InputFiles:
     """The files of one dataset, and the user's options for reading them.
 
-    `sources` holds paths or uploads: either one file, or a file of scores and a file of truth.
+    `sources` holds paths or uploads: one file, a file of scores and a file of truth, or parts of one set. `truth` is a
+    further file, from which only the truth is taken.
     """
 
     sources: tuple[Source | str | Path, ...]
     options: ReadOptions = NO_OPTIONS
+    truth: Source | str | Path | None = None
 
     @classmethod
     def dropped(cls, sources: Sequence[Source], options: ReadOptions) -> Self:
@@ -44,7 +47,8 @@ class InputFiles:
 
     @property
     def name(self) -> str:
-        return " + ".join(Path(source.name if isinstance(source, Source) else source).name for source in self.sources)
+        files = filter(None, (*self.sources, self.truth))
+        return " + ".join(Path(file.name if isinstance(file, Source) else file).name for file in files)
 
     def read(
         self, load: Callable[[Any, Any, ReadOptions], Read], like: ReadOptions = NO_OPTIONS
@@ -53,8 +57,7 @@ class InputFiles:
 
         `like` has options that were chosen for another file. Those that also work for these files are used too.
         """
-        scores, truth = (*self.sources, None)[:2]
-        return read_leniently(partial(load, scores, truth), self.options, like)
+        return read_leniently(partial(load, files_of(self.sources), self.truth), self.options, like)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +87,7 @@ class OpenFiles:
     def read(cls, main: InputFiles, like: ReadOptions = NO_OPTIONS) -> Self:
         """Read the files of the predictions. `like` is as for `InputFiles.read`."""
         data, options = main.read(open_data, like)
-        return cls(Study(Path(data.reading.files[0]).name, data), replace(main, options=options))
+        return cls(Study(title_of(data), data), replace(main, options=options))
 
     @property
     def options(self) -> ReadOptions:
@@ -119,11 +122,11 @@ class OpenFiles:
 
     def with_rival(self, name: str, opened: InputFiles) -> Self:
         """Return a copy with another model's predictions added. If they lack the truth, the open data's is used."""
-        if len(opened.sources) == 1 and self.main and len(self.main.sources) > 1:
+        if len(opened.sources) == 1 and self.main and len(self.main.sources) > 1 and not self.study.data.reading.parts:
             truth = [
                 source for source in self.main.sources if Source.of(source).name == self.study.data.reading.files[-1]
             ]
-            opened = replace(opened, sources=(*opened.sources, truth[-1]))
+            opened = replace(opened, truth=truth[-1])
         name = f"{name} ({len(self.study.rivals) + 1})" if name in self.study.rivals else name
         rival = opened.read(
             partial(open_data, truth_from=self.study.data.unweighted), replace(self.options, column=None)
@@ -152,6 +155,14 @@ class OpenFiles:
             except InputError as refusal:
                 files = replace(files, set_aside={**files.set_aside, role: message_of(refusal)})
         return replace(files, study=replace(files.study, rivals=self.study.rivals))
+
+    def with_part(self, source: Source) -> Self:
+        """Return a copy in which the rows of `source` are stacked under those of the open files."""
+        assert self.main is not None
+        files = replace(self, main=replace(self.main, sources=(*self.main.sources, source))).read_again(self.options)
+        if not files.study.data.reading.parts:
+            raise InputError(f"{source.name} cannot be stacked under the open data. {SAME_LAYOUT}")
+        return replace(files, study=replace(files.study, title=title_of(files.study.data)), first_fingerprint=None)
 
     def holding(self, data: Dataset, test: Dataset | None = None, **options: Any) -> Self:
         """Return a copy whose predictions are replaced by `data`, and whose test data by `test` if that is given.

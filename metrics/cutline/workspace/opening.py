@@ -18,6 +18,7 @@ from cutline.rule.thresholds import Thresholds
 from cutline.rule.thresholds_file import read_thresholds
 from cutline.workspace import saving
 from cutline.workspace.files import InputFiles, OpenFiles
+from cutline.workspace.more_files import OTHER_DATA, TEST_FILE, test_file_among, use_of_new_file
 from cutline.workspace.state import WorkspaceState
 from cutline.workspace.wording import files_with_roles, in_a_sentence
 
@@ -41,14 +42,24 @@ def open_uploads(
     """
     uploads = sort_uploads(sources)
     thresholds = Thresholds(*read_thresholds(uploads.thresholds)) if uploads.thresholds else None
-    state, warnings = before, list[str]()
+    state, warnings, test_file = before, list[str](), None
+    answer, options = options.use_as, replace(options, use_as=None)
     if uploads.data:
-        files = _read_data(uploads, options, thresholds.record.reading if thresholds else NO_OPTIONS)
+        recorded = thresholds.record.reading if thresholds else NO_OPTIONS
+        files = _read_data(uploads, options, recorded)
+        if len(sources) == 1 and (use := use_of_new_file(before.files, files.study.data, answer)) != OTHER_DATA:
+            return add_companion(before, "test", sources, options) if use == TEST_FILE else add_part(before, sources[0])
+        if (position := test_file_among(files.study.data, answer)) is not None:
+            test_file = uploads.data[position]
+            uploads = replace(uploads, data=uploads.data[:position] + uploads.data[position + 1 :])
+            files = _read_data(uploads, options, recorded)
         if earlier_names and not (files.study.data.named or uploads.names or thresholds):
             with suppress(InputError):
                 with_names = replace(uploads, names=earlier_names)
                 files, uploads = _read_data(with_names, options, NO_OPTIONS), with_names
-        state = WorkspaceState.at_default(files)
+        state = WorkspaceState.at_default(
+            files.with_companion("test", InputFiles((test_file,))) if test_file else files
+        )
     elif uploads.names or options != NO_OPTIONS:
         options = replace(options, names=read_names(uploads.names) or options.names)
         with located(f"{uploads.names.name} does not fit the open data") if uploads.names else nullcontext():
@@ -60,7 +71,8 @@ def open_uploads(
             state, about_thresholds = saving.load_thresholds(state.files, thresholds, state.settings)
         warnings += about_thresholds
     action = f"open {', '.join(source.name for source in sources)}"
-    change = Change(action, state, f"Opened {files_with_roles(_roles(uploads, state.data.reading))}.", warnings)
+    roles = _roles(uploads, state.data.reading) + ([(test_file.name, "test")] if test_file else [])
+    change = Change(action, state, f"Opened {files_with_roles(roles)}.", warnings)
     return _with_removed_files(change, before.files) if uploads.data else change
 
 
@@ -88,7 +100,9 @@ def _can_be_read(files: InputFiles, recorded: ReadOptions) -> bool:
 def _roles(uploads: Uploads, reading: Reading) -> list[tuple[str, str]]:
     """Return each uploaded file's name with its key of `FILE_ROLES`. `reading` says how the data was read."""
     data = [(source.name, "data") for source in uploads.data]
-    if len(data) > 1:
+    if len(data) > 1 and reading.parts:
+        data = [(in_a_sentence(reading.parts), "parts")]
+    elif len(data) > 1:
         data = list(zip(reading.files, ("scores", "truth") if reading.joined else ("class", "class"), strict=True))
     extras = (uploads.names, "names"), (uploads.thresholds, "thresholds")
     return data + [(source.name, role) for source, role in extras if source]
@@ -121,6 +135,15 @@ def read_again(state: WorkspaceState, options: ReadOptions) -> Change:
     warnings = [*losses, "Undo restores them."] if losses else []
     warnings += [f"The {COMPANIONS[role]} no longer fits, and is not used." for role in state.files.set_aside]
     return Change("read the file with other options", state, "The file was read again.", warnings)
+
+
+def add_part(state: WorkspaceState, source: Source) -> Change:
+    """Stack one more file under the open data. The other models on Compare are removed, as they lack its rows."""
+    rivals = state.study.rivals
+    state, losses = state.with_files(state.files.without_rivals().with_part(source))
+    warnings = [*losses, *(["The other models on Compare were removed, as they lack these rows."] if rivals else [])]
+    notice = f"Added {source.name} as another part. There are now {state.data.rows:,} rows. Tune again to use them all."
+    return Change(f"add {source.name}", state, notice, warnings)
 
 
 def add_companion(state: WorkspaceState, role: str, sources: Sequence[Source], options: ReadOptions) -> Change:

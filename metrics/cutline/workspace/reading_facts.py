@@ -6,7 +6,7 @@ from cutline.phrases import counted, listing, quoted
 TASKS = {
     "binary": "Yes or no (binary): a row is flagged if its score passes the threshold.",
     "multilabel": "Multi-label: a row can have any number of the labels. Each label has its own threshold.",
-    "multiclass": "Multi-class: a row has exactly one class. Its top class is flagged if that passes its threshold.",
+    "multiclass": "Multi-class: a row has at most one class. Its top class is flagged if that passes its threshold.",
     "spans": "Entities: the model marks stretches of text and gives each a type. Each type has its own threshold.",
 }
 KINDS = {
@@ -30,6 +30,7 @@ def reading_facts(data: Dataset) -> dict[str, str]:
         "Labels": None if head else _labels(data),
         "Rows": f"{data.rows:,} used{left_out}",
         "Rows represent": data.population.in_words(),
+        "Files stacked": reading.parts and f"{len(reading.parts):,}: {listing(reading.parts, LISTED_LABELS)}",
         "Sheet": reading.sheet,
         "Scores from": _place(reading.scores, scores_file),
         "Kind of score": KINDS[data.kind] + " Lower scores are positive." * data.spec.lower_is_positive,

@@ -73,7 +73,7 @@ def _tiles(state: WorkspaceState, layout: MetricLayout, average: Literal["macro"
         return list(map(tile, layout.headline))
     return [
         tile(layout.headline[0]),
-        Tile("Rows answered", COVERAGE.help, "micro", COVERAGE),
+        Tile("Rows answered", COVERAGE.help, "sum", COVERAGE),
         Tile("Answered right", "The share of answered rows whose class is right.", "micro", PRECISION),
     ]
 

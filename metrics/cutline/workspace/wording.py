@@ -16,6 +16,7 @@ FIELDS = {
     "positive": "Positive class",
     "truth_above": "Truth counts as yes above",
     "blank": "Blank truth means",
+    "out_of_scope": "Truth that means none of the classes",
     "names": "Label names",
     "sheet": "Sheet",
     "join": "Match two files by",
@@ -33,6 +34,7 @@ FIELDS = {
     "seed": "Random seed",
     "time": "Column of dates",
     "every": "Period",
+    "test": "Test file",
 }
 
 TASK_NAMES = {"binary": "yes or no", "multilabel": "multi-label", "multiclass": "multi-class", "spans": "entities"}
@@ -47,7 +49,7 @@ CHOICES = {
     "task": {
         "binary": "Yes or no (binary)",
         "multilabel": "Any number of labels a row (multi-label)",
-        "multiclass": "Exactly one class a row (multi-class)",
+        "multiclass": "At most one class a row (multi-class)",
         "spans": "Entities in text (spans)",
     },
     "scores_are": {
@@ -61,6 +63,8 @@ CHOICES = {
 }
 FILE_ROLES = {
     "data": "predictions and true labels",
+    "parts": "parts of one set",
+    "test": "test file",
     "scores": "scores",
     "truth": "true labels",
     "class": "scores of one class",

@@ -67,10 +67,10 @@ def _hand_over(args: Namespace) -> None:
     paths = {
         "test": (args.test, args.test_truth),
         "training": (args.train, args.train_truth),
-        "history": (args.history,),
+        "history": (args.history, None),
     }
-    companions = {role: InputFiles(tuple(filter(None, given))) for role, given in paths.items() if given[0]}
-    main = InputFiles(tuple(filter(None, (args.scores, args.truth))), options)
+    companions = {role: InputFiles((path,), truth=truth) for role, (path, truth) in paths.items() if path}
+    main = InputFiles((args.scores, *args.truth), options)
     launch.launch = launch.Launch.of(main, companions, chosen)
 
 

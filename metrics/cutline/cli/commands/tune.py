@@ -5,10 +5,12 @@ from argparse import ArgumentParser, Namespace
 from cutline.api.tune import tuning_of
 from cutline.cli import arguments, inputs, printing
 from cutline.diagnosis.evaluation import Evaluation
+from cutline.diagnosis.file_metrics import FileMetrics
 from cutline.diagnosis.study import how_read
 from cutline.errors import located
 from cutline.phrases import counted
 from cutline.render.blocks import Facts, Findings, Paragraph
+from cutline.render.stacked_files import file_blocks
 from cutline.render.tuning import tuning_blocks
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.goals import DEFAULT_GOAL, EXAMPLES, parse_goal, recorded_goals
@@ -57,6 +59,7 @@ def run(args: Namespace) -> int:
     with located(args.scores):
         chosen, decisions, moves = tuning_of(study.data, _request(args), old)
     on_test = None if study.test is None else study.on_test(decisions)
+    by_file = FileMetrics.of(decisions)
     findings = [*chosen.record.findings, *(note for note in study.data.notes if note not in chosen.record.findings)]
     if args.out:
         chosen.save(args.out)
@@ -69,14 +72,15 @@ def run(args: Namespace) -> int:
         }
         if on_test is not None:
             document["test"] = Evaluation(on_test).to_dict()
+        if by_file is not None:
+            document["files"] = by_file.to_dict()
         if moves is not None:
             document["moved"] = moves.to_dict()
         printing.as_json(document)
     else:
         saved = Paragraph(f"Wrote {args.out}." if args.out else "Add --out thresholds.json to keep these.")
-        printing.show(
-            [Facts(how_read(decisions.dataset)), *tuning_blocks(chosen, on_test, moves), Findings(findings), saved]
-        )
+        results = [*tuning_blocks(chosen, on_test, moves), *file_blocks(by_file)]
+        printing.show([Facts(how_read(decisions.dataset)), *results, Findings(findings), saved])
     if chosen.unmet:
         printing.complain(f"cutline: the goal cannot be met for {counted(len(chosen.unmet), 'label')}.")
     return 1 if chosen.unmet else 0

@@ -10,7 +10,8 @@ import numpy as np
 from cutline.errors import AmbiguityError
 from cutline.phrases import quoted
 from cutline.reading import column_names
-from cutline.reading.table import Field, Table, stacked
+from cutline.reading.stacking import stacked
+from cutline.reading.table import Field, Table
 from cutline.rule.read_options import ReadOptions
 
 POSITIVE = column_names.vocabulary(

@@ -10,6 +10,7 @@ from cutline.data import truth as truths
 from cutline.data.building import with_truth
 from cutline.data.dataset import Dataset
 from cutline.data.hints import ArrayHints
+from cutline.data.out_of_scope import rows_with_no_class
 from cutline.data.population import SAMPLE_WEIGHT, Population
 from cutline.data.scores import Scores
 from cutline.errors import AmbiguityError, InputError
@@ -51,6 +52,7 @@ class SampleTable:
         if not (truth >= 0).any():
             raise truths.NoTruthError(f"this sample has no truth yet. Put 1 for yes or 0 for no under {truth_titles}.")
         notes = truths.unknown_truth(self.spec, scores.rows, (truth >= 0).sum(axis=1))
+        notes += rows_with_no_class(truth) if self.spec.classes_compete else []
         return with_truth(scores, truth).with_reading(notes, scores=_titles(self.score_fields), truth=truth_titles)
 
     def _truth(self, options: ReadOptions) -> Array:
@@ -87,12 +89,13 @@ def _options_agree(options: ReadOptions, spec: ScoreSpec) -> bool:
 def _one_class_a_row(truth: Array) -> Array:
     """Complete a multi-class truth of shape (labels, rows), in which a person marked only each row's true class with 1.
 
-    The other classes of a marked row become 0 (no). All classes of a row with no mark become -1 (unknown).
+    The other classes of a marked row become 0 (no). A row with 0 for every class is out of scope. All classes of any
+    other row become -1 (unknown).
     """
     marks = (truth == 1).sum(axis=0)
     if (marks > 1).any():
         raise InputError(f"row {int((marks > 1).argmax()) + 1} is marked as several classes. Keep one.")
-    return np.where(marks == 1, truth == 1, -1).astype(np.int8)
+    return np.where((marks == 1) | (truth == 0).all(axis=0), truth == 1, -1).astype(np.int8)
 
 
 def _rows_with_truth(dataset: Dataset) -> Array:

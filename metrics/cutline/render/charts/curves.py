@@ -265,14 +265,15 @@ def accuracy_against_coverage(dataset: Dataset, now: Counts | None, height: int 
     thresholds. If it is given, a marker is drawn at that point.
     """
     points, title = curve(dataset.ranking.micro), "Accuracy against coverage"
-    coverage, accuracy = COVERAGE.of(points.counts), points.counts.precision
+    # The points' counts are added up over the classes, so their total counts every row once for each class.
+    coverage, accuracy = len(dataset.names) * COVERAGE.of(points.counts), points.counts.precision
     answers = points.counts.flagged > 0
     traces = [
         line(coverage[answers], accuracy[answers], SERIES[0], hoverinfo="skip"),
         _click_targets(coverage, accuracy, "all classes", MICRO, points, answers),
     ]
     if now is not None and (total := now.sum()).flagged:
-        traces.append(_marker(COVERAGE.of(total), total.precision, SERIES[0]))
+        traces.append(_marker(COVERAGE.over_labels(COVERAGE.of(now)), total.precision, SERIES[0]))
     axes = {
         "xaxis": share_axis("coverage (share of rows answered)"),
         "yaxis": {"title": axis_title("accuracy on the answered rows"), "fixedrange": True},

@@ -32,7 +32,7 @@ export const FORMULAS = {
     return ratio(ratio(tp, positives) + ratio(negatives - fp, negatives), classesPresent);
   },
   flagged: ({ tp, fp }, { rows }, volume) => volume * ratio(tp + fp, rows),
-  coverage: ({ tp, fp }, { positives }) => ratio(tp + fp, positives),
+  coverage: ({ tp, fp }, { rows }) => ratio(tp + fp, rows),
   cost: ({ cost }, { rows }) => ratio(cost, rows),
 };
 
