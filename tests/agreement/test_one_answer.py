@@ -251,7 +251,7 @@ def test_the_commands(tuned, cli):
 def test_a_summary(tuned):
     """It moves each cut to the nearest edge of a bin, says so, and counts exactly there."""
     case = tuned.case
-    if case.kind == "raw" or case.format not in ("parquet", "csv"):
+    if case.kind == "raw" or case.format not in ("parquet", "csv", "jsonl"):
         with pytest.raises(cutline.InputError):
             cutline.summarize(case.write("shard"), scores_are=case.kind)
         return

@@ -14,7 +14,7 @@ from cutline.data.binary import read_binary
 from cutline.data.dataset import Dataset
 from cutline.data.dense import MatrixDataset, MulticlassDataset
 from cutline.data.hints import ArrayHints
-from cutline.data.out_of_scope import row_classes
+from cutline.data.out_of_scope import refuse_out_of_scope, row_classes
 from cutline.data.scores import Scores, SparseScores, checked_scores
 from cutline.data.sparse import SparseDataset, SparseMulticlassDataset
 from cutline.data.sparse_matrix import Sparse
@@ -49,7 +49,7 @@ def build(scores: Matrix, truth: Matrix, hints: ArrayHints) -> Dataset:
         raise InputError(f"spans need tags, offsets or rows x tokens x tags scores, not shape {scores.shape}.")
     scores = _as_matrix(scores)
     if truth.ndim > 2:
-        raise InputError(f"scores of shape {scores.shape} and truth of shape {truth.shape} are not rows x labels.")
+        raise _not_rows_and_labels(scores, truth)
     _check_rows(scores, truth)
     return _with_unknown_truth_noted(_build_matrix(scores, truth, hints), is_a_part=bool(hints.seen))
 
@@ -59,11 +59,15 @@ def _build_from_images(scores: Array, truth: Array, shape: masks.Shape, hints: A
     if hints.task == "binary":
         pixels = build(masks.pixel_rows(scores, shape), masks.pixel_rows(truth, shape), hints)
         return masks.grouped_by_image(pixels, shape)
-    if len(shape) > 3 or not scores.shape == truth.shape == shape:
-        cause = f"scores of shape {scores.shape} and truth of shape {truth.shape} are not rows x labels."
-        raise InputError(cause, masks.AS_MASKS)
-    dataset = build(*_without_batch_axis(scores, truth), hints)
+    with masks.offering_masks():
+        if len(shape) > 3 or not scores.shape == truth.shape == shape:
+            raise _not_rows_and_labels(scores, truth)
+        dataset = build(*_without_batch_axis(scores, truth), hints)
     return dataset if hints.task or hints.names else dataset.with_reading([masks.read_as_labels(shape)])
+
+
+def _not_rows_and_labels(scores: Matrix, truth: Matrix) -> InputError:
+    return InputError(f"scores of shape {scores.shape} and truth of shape {truth.shape} are not rows x labels.")
 
 
 def build_scores(
@@ -190,7 +194,7 @@ def _build_spans(scores: Array, truth: Array, hints: ArrayHints) -> Dataset:
         raise InputError(
             "lower cannot be positive for the scores of tokens. Leave ", Option("lower_is_positive"), " out."
         )
-    _refuse_out_of_scope(hints, "spans")
+    refuse_out_of_scope(hints.out_of_scope, "spans")
     return tags.build_spans(scores, truth, hints.names, hints.kind, hints.strict, hints.overlap)
 
 
@@ -252,7 +256,7 @@ def _task(width: int, truth: Matrix, hints: ArrayHints) -> str:
     has_two_classes = width == 1 or (width == 2 and hints.out_of_scope is None)
     task = hints.task or ("multilabel" if truth.ndim == 2 else "binary" if has_two_classes else "multiclass")
     if task == "binary" or width == 1 or (task == "multilabel" and truth.ndim == 2):
-        _refuse_out_of_scope(hints, task)
+        refuse_out_of_scope(hints.out_of_scope, task)
     if task == "binary" and width > 2:
         raise InputError(
             f"a binary task has one or two score columns, not {width}. Choose one with ", Option("column"), "."
@@ -264,12 +268,6 @@ def _task(width: int, truth: Matrix, hints: ArrayHints) -> str:
             Option("positive"), f" chooses a class of a binary task, and this task is {task}. Leave it out."
         )
     return task
-
-
-def _refuse_out_of_scope(hints: ArrayHints, task: str) -> None:
-    if hints.out_of_scope is not None:
-        cause = f" needs one true class in each row and a score for each class, and this task is {task}. Leave it out."
-        raise InputError(Option("out_of_scope"), cause)
 
 
 def _are_label_lists(truth: Array, hints: ArrayHints) -> bool:

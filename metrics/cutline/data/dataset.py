@@ -247,7 +247,7 @@ class Dataset:
 
     def column(self, source: Column) -> Array:
         """Return one value for each row: the column that `source` names, or the values in `source` itself."""
-        self.need_rows("A column")
+        self.need_rows(f"The column {quoted(source)}" if isinstance(source, str) else "A value for each row")
         return column_of(self.columns, self.rows, source)
 
     def with_column(self, name: str, values: Array) -> Self:
@@ -634,10 +634,9 @@ def _note_about_all_rows(note: Finding) -> Finding:
 
 def column_of(columns: Mapping[str, Any], rows: int, source: Column) -> Array:
     """Return the entry of `columns` that `source` names, or `source` itself, as a vector of length `rows`."""
-    if isinstance(source, str):
-        if source not in columns:
-            others = f"The other columns are {listing(columns, 12)}" if columns else "None was saved"
-            raise InputError(f"there is no column {quoted(source)} beside the scores and truth. {others}.")
+    if isinstance(source, str) and source not in columns:
+        others = f"The other columns are {listing(columns, 12)}" if columns else "None was saved"
+        raise InputError(f"there is no column {quoted(source)} beside the scores and truth. {others}.")
     values = np.asarray(columns[source]) if isinstance(source, str) else as_array(source)
     if values.shape != (rows,):
         raise InputError(f"one value for each of the {rows:,} rows is needed, not shape {values.shape}.")

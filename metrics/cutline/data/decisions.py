@@ -17,6 +17,7 @@ from cutline.finding import Finding
 from cutline.measures.confusion import Confusion
 from cutline.measures.counts import Counts
 from cutline.messages import Option
+from cutline.paths import URL
 from cutline.phrases import counted, quoted
 from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
 from cutline.rule.spec import LIKE_LOGPROBS
@@ -240,9 +241,9 @@ def read_as_tuned(dataset: Dataset, chosen: Thresholds) -> Dataset:
 
 def opened(given: ThresholdsLike) -> ThresholdsLike:
     """Load the thresholds if `given` is a path. Anything else is returned as it is."""
-    if isinstance(given, os.PathLike) or (isinstance(given, str) and (given.endswith(".json") or os.path.isdir(given))):
+    if isinstance(given, str) and (given.endswith(".json") or os.path.isdir(given) or URL.match(given)):
         return Thresholds.load(given)
-    return given
+    return Thresholds.load(given) if isinstance(given, os.PathLike) else given
 
 
 def _slice_values(

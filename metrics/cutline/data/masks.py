@@ -1,11 +1,14 @@
 """Segmentation masks, in which each pixel is one row of a binary task and the pixels of one image are a group."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
+from cutline.errors import InputError, message_of, reword
 from cutline.finding import Finding
 from cutline.messages import Message, Option
 
@@ -66,6 +69,16 @@ def read_as_labels(shape: Shape) -> Finding:
         " confirms this reading.",
     )
     return Finding(MAY_BE_MASKS, message, severity="warning")
+
+
+@contextmanager
+def offering_masks() -> Iterator[None]:
+    """Extend any `InputError` from the `with` block with a sentence on how to read the arrays as masks."""
+    try:
+        yield
+    except InputError as error:
+        reword(error, message_of(error), AS_MASKS)
+        raise
 
 
 def _in_words(shape: Shape) -> str:

@@ -71,6 +71,13 @@ def is_marker(name: str, marker: object) -> bool:
     return float(name) == float(text) if is_number(name) and is_number(text) else name_key(name) == name_key(text)
 
 
+def refuse_out_of_scope(marker: object, task: str) -> None:
+    """Refuse the option `out_of_scope`, if it is set, for a `task` that has no such rows."""
+    if marker is not None:
+        cause = f" needs one true class in each row and a score for each class, and this task is {task}. Leave it out."
+        raise InputError(OPTION, cause)
+
+
 def _marker(hints: ArrayHints) -> str | None:
     marker = None if hints.out_of_scope is None else value_text(hints.out_of_scope)
     if marker == str(IGNORED):

@@ -69,9 +69,7 @@ def decisions_to_sample(
 def labelling_instructions(dataset: Dataset) -> str:
     """Return the sentences that tell someone how to fill in a sample of this dataset."""
     if dataset.has_exclusive_labels:
-        marks = (
-            f"In each row, put 1 in the {sample_columns.TRUTH} column of its class, or 0 in all of them if it has none."
-        )
+        marks = f"In each row, put 1 in the {sample_columns.TRUTH} column of its class. If it has none, put 0 in all."
     elif len(dataset.names) > 1:
         marks = f"Put 1 or 0 in each {sample_columns.TRUTH} column."
     else:

@@ -6,5 +6,6 @@
 4. `ranker.py` chooses one proposal, or asks the user to choose.
 5. `assembly.py` builds the dataset from that proposal.
 
-`loading.py` runs these stages in order. `shards/` does the same for data that is too large for memory.
+`loading.py` runs the first stage and gives each file its role, and `interpreting.py` runs the others. `parts.py` stacks
+files that are parts of one set. `shards/` reads data that is too large for memory.
 """

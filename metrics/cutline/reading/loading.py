@@ -1,7 +1,6 @@
 """Reads files and data frames into a dataset, or into scores alone."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import permutations, product
@@ -9,33 +8,28 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from cutline.data import masks
-from cutline.data.dataset import Dataset, values_at
+from cutline.data.dataset import Dataset
 from cutline.data.population import Population
 from cutline.data.scores import Scores
 from cutline.data.spans import SpanDataset
 from cutline.data.truth import NoTruthError
 from cutline.data.unlabelled import NO_ROWS
-from cutline.errors import AmbiguityError, InputError, located, message_of, reword
+from cutline.errors import AmbiguityError, InputError, located
 from cutline.messages import Option
 from cutline.phrases import listing, quoted
-from cutline.reading import ranker, refusals, summary_file
-from cutline.reading.assembly import assemble, assemble_scores, other_columns, with_key_as_written
+from cutline.reading import refusals, summary_file
 from cutline.reading.column_names import is_metadata, suggests_scores, suggests_truth
 from cutline.reading.formats.columnar import from_arrow
 from cutline.reading.formats.registry import read_tables
-from cutline.reading.joining import POSITION, Join, join
+from cutline.reading.interpreting import dataset_from_tables, prepared, read_prepared, scores_from_table
 from cutline.reading.label_names import HeadedNames, is_model_config, read_names
-from cutline.reading.layouts import entities, prodigy
+from cutline.reading.layouts import entities
 from cutline.reading.layouts.file_per_class import stack_classes
-from cutline.reading.layouts.long_tables import pivot_if_long, with_long_headings
-from cutline.reading.layouts.mask_arrays import shape_of_masks, table_of_pixels
-from cutline.reading.layouts.reshaping import reshaped, without_batch_axis
-from cutline.reading.layouts.samples import SampleTable, weighted_if_a_sample
+from cutline.reading.layouts.reshaping import reshaped
+from cutline.reading.layouts.samples import weighted_if_a_sample
 from cutline.reading.parts import SAME_LAYOUT, Parts
-from cutline.reading.proposal import InputTables, Proposal
 from cutline.reading.source import Source, damage_as
-from cutline.reading.table import Field, Table
+from cutline.reading.table import Table
 from cutline.rule.read_options import NO_OPTIONS, ReadOptions
 from cutline.rule.spec import ScoreSpec
 from cutline.stats.areas import mean_auc
@@ -144,7 +138,7 @@ def _from_files(
     question, obstacle = None, None
     try:
         if len(files) <= 2 and (both := stack_classes(tables, files, options)):
-            dataset = _read(both.table, both.table, both.options)
+            dataset = dataset_from_tables(both.table, both.table, both.options)
             return dataset.with_reading(truth=both.truth_description, truth_column=None), False
     except AmbiguityError as error:  # the files may turn out to have truth after all
         question = error
@@ -158,7 +152,7 @@ def _from_files(
         raise InputError(f"these files are not parts of one set, because {obstacle}. {SAME_LAYOUT}")
     is_reversed = len(tables) > 1 and likeness_to_scores(tables[1]) > likeness_to_scores(tables[0])
     rounds = _pairs_of_parts(*(tables[::-1] if is_reversed else tables))
-    title, dataset = _from_one_part(rounds, partial(_read, options=options))
+    title, dataset = _from_one_part(rounds, partial(dataset_from_tables, options=options))
     if obstacle and not options.truth_column and _each_has_its_own_truth(tables, dataset, options):
         raise InputError(
             "each file holds its own scores and truth, and the scores of one do not predict the truth of the other. "
@@ -175,12 +169,12 @@ def _as_parts(tables: list[list[Table]], files: Sequence[str], options: ReadOpti
     by_title = [{table.title if len(tables[0]) > 1 else "": table for table in sheets} for sheets in tables]
     found, obstacle = {}, "they have no sheet in common"
     for title in (title for title in by_title[0] if all(title in sheets for sheets in by_title)):
-        parts = Parts.of(files, [_prepared(sheets[title], sheets[title], options) for sheets in by_title])
+        parts = Parts.of(files, [prepared(sheets[title], sheets[title], options) for sheets in by_title])
         if reason := parts.obstacle():
             obstacle = reason
             continue
         try:
-            found[title] = parts.read(_read_prepared)
+            found[title] = parts.read(read_prepared)
         except (NoTruthError, refusals.NoScoresError):
             obstacle = "they do not hold both scores and truth"
     if len(found) > 1:
@@ -193,7 +187,10 @@ def _each_has_its_own_truth(tables: list[list[Table]], paired: Dataset, options:
     if not paired.has_score_matrix or not all(map(likeness_to_scores, tables)) or not mean_auc(paired).is_chance:
         return False
     try:
-        alone = [_from_one_part(_pairs_of_parts(sheets), partial(_read, options=options))[1] for sheets in tables]
+        alone = [
+            _from_one_part(_pairs_of_parts(sheets), partial(dataset_from_tables, options=options))[1]
+            for sheets in tables
+        ]
     except InputError:
         return False
     return all(dataset.has_score_matrix and mean_auc(dataset).is_clear for dataset in alone)
@@ -216,7 +213,7 @@ def load_scores(
             raise InputError("a summary holds counts, not each row's scores. Give one of its shards.")
     parts = [(table, table) for table in tables_in(source, options)]
     with located(source.name), damage_as("data"):
-        return _from_one_part([parts], lambda table, _: _read_scores(table, options, wanted, may_stay_sparse))[1]
+        return _from_one_part([parts], lambda table, _: scores_from_table(table, options, wanted, may_stay_sparse))[1]
 
 
 def tables_in(source: Source | Frame, options: ReadOptions) -> list[Table]:
@@ -239,17 +236,6 @@ def _tables_and_sheets(
                 raise InputError(f"there is no sheet or part {quoted(options.sheet)}. It has {listing(titles, 12)}.")
             tables = [table for table in tables if table.title == options.sheet] or tables
         return [reshaped(entities.by_sentence(table)) for table in tables], titles
-
-
-@contextmanager
-def naming_columns(proposal: Proposal) -> Iterator[None]:
-    """Extend any `InputError` from the `with` block with a sentence that names the columns of scores and truth."""
-    try:
-        yield
-    except InputError as error:
-        if not isinstance(error, AmbiguityError):
-            reword(error, message_of(error), " ", refusals.columns_used(proposal))
-        raise
 
 
 def likeness_to_scores(tables: list[Table]) -> int:
@@ -304,147 +290,3 @@ def _from_one_part(
         if found:
             return found.popitem()
     raise max(refused, key=lambda item: item[:2])[2]
-
-
-def _with_saved_facts(options: ReadOptions, table: Table) -> ReadOptions:
-    """If `cutline.save` wrote the file, fill the unset options from the file's metadata, so that nothing is guessed."""
-    if "cutline_predictions" not in table.facts:
-        return options
-    is_saved_as_distances = bool(table.facts.get("lower_is_positive"))
-    return replace(
-        options,
-        column=options.column or table.fields[0].name,
-        truth_column=options.truth_column or ("truth" if "truth" in table.by_name else None),
-        scores_are=options.scores_are or table.facts.get("kind") or None,
-        task=options.task or table.facts.get("task"),
-        lower_is_positive=options.lower_is_positive or (is_saved_as_distances and not options.higher_is_positive),
-    )
-
-
-def _prepared(scores: Table, truth: Table, options: ReadOptions) -> InputTables:
-    """Reshape both tables so that they have one row for each example. Masks keep one row for each image."""
-    is_one_file = scores is truth
-    if is_one_file and SampleTable.of(scores, options):
-        return InputTables(scores, scores, options)
-    if is_one_file:
-        options = _with_saved_facts(options, scores)
-    if shape_of_masks(scores, truth):
-        return InputTables(scores, truth, options)
-    scores, truth = without_batch_axis(*with_long_headings(scores, truth))
-    scores = entities.with_tags_spelled(pivot_if_long(scores), options)
-    return InputTables(scores, scores if is_one_file else pivot_if_long(truth, is_truth=True), options)
-
-
-def _read(scores: Table, truth: Table, options: ReadOptions) -> Dataset:
-    """Read a dataset from two tables. `truth` is `scores` itself if one file holds both."""
-    return _read_prepared(_prepared(scores, truth, options))
-
-
-def _read_prepared(tables: InputTables) -> Dataset:
-    """Read a dataset from the result of `_prepared`."""
-    if tables.is_one_file and (sample := SampleTable.of(tables.scores, tables.options)):
-        return sample.dataset(tables.options)
-    if shape := shape_of_masks(tables.scores, tables.truth):
-        joined, dataset = _read_masks(tables) if tables.options.task == "binary" else _read_batches(tables, shape)
-    elif entities.holds_entities(tables.scores, tables.options):
-        joined, dataset = _read_entities(tables)
-    else:
-        joined, dataset = _read_labels(tables)
-    if "long" in tables.scores.facts:
-        dataset = dataset.with_reading(labels_from=quoted(tables.scores.facts["long"]))
-    left_out = (dataset.reading.rows_left_out or 0) + (joined.left_out if joined else 0)
-    dataset = dataset.with_reading(rows_left_out=left_out)
-    if joined is None:
-        return dataset
-    return dataset.with_reading(joined.notes, joined=joined.how, joined_by_position=joined.by_position)
-
-
-def _with_rows_matched(tables: InputTables, used: Collection[Field] = ()) -> tuple[Join | None, InputTables]:
-    """Return how the rows of two files were joined (None for one file), and the tables with their rows in one order.
-
-    The columns in `used` already have a role, so they cannot be the id to join on.
-    """
-    if tables.is_one_file:
-        return None, tables
-    joined = join(tables.scores, tables.truth, used, tables.options.join)
-    scores, truth = (
-        table if isinstance(rows, slice) and rows == slice(None) else table.take(rows)
-        for table, rows in ((tables.scores, joined.score_rows), (tables.truth, joined.truth_rows))
-    )
-    return joined, replace(tables, scores=scores, truth=truth)
-
-
-def _read_labels(tables: InputTables) -> tuple[Join | None, Dataset]:
-    """Read a binary, multi-class or multi-label dataset. Also return how two files were joined."""
-    joined, tables = _with_rows_matched(tables)
-    choice = ranker.choose(tables)
-    with naming_columns(choice.proposal):
-        dataset = assemble(choice.proposal, tables)
-    used = {field for columns in choice.proposal.sides for field in columns.fields}
-    dataset = replace(dataset, **other_columns((tables.scores, tables.truth), dataset.rows, used))
-    scores, truth = choice.proposal.sides
-    is_one_named_column = len(scores.fields) == 1 and scores.first.named and scores.first.is_vector
-    return joined, dataset.with_reading(
-        choice.notes,
-        scores_title=scores.title,
-        could_be_scores=tuple(choice.could_be_scores),
-        could_be_truth=tuple(choice.could_be_truth),
-        column=scores.first.name if is_one_named_column else None,
-        truth_column=truth.first.name,
-    )
-
-
-def _read_masks(tables: InputTables) -> tuple[Join | None, Dataset]:
-    """Read masks as a binary dataset with a row for each pixel. Also return how two files' images were joined."""
-    joined, images = _with_rows_matched(tables)
-    shape = shape_of_masks(images.scores, images.truth)
-    assert shape is not None
-    scores = table_of_pixels(images.scores, shape)
-    truth = scores if images.is_one_file else table_of_pixels(images.truth, shape)
-    dataset = _read_labels(InputTables(scores, truth, replace(images.options, join=POSITION)))[1]
-    of_images, image = (
-        other_columns((images.scores, images.truth), shape[0], ())["columns"],
-        masks.image_of_pixel(shape),
-    )
-    dataset = replace(dataset, columns={name: values_at(values, image) for name, values in of_images.items()})
-    return joined, masks.grouped_by_image(dataset, shape)
-
-
-def _read_batches(tables: InputTables, shape: masks.Shape) -> tuple[Join | None, Dataset]:
-    """Read arrays of this `shape` as batches x rows x labels, and say that they could be masks."""
-    scores, truth = without_batch_axis(tables.scores, tables.truth)
-    flat = replace(tables, scores=scores, truth=truth)
-    try:
-        joined, dataset = (_read_entities if entities.holds_entities(scores, tables.options) else _read_labels)(flat)
-    except InputError as error:
-        reword(error, message_of(error), masks.AS_MASKS)
-        raise
-    is_settled = tables.options.task or tables.names or len(dataset.names) != shape[-1] or dataset.has_spans
-    return joined, dataset if is_settled else dataset.with_reading([masks.read_as_labels(shape)])
-
-
-def _read_entities(tables: InputTables) -> tuple[Join | None, Dataset]:
-    """Read a dataset of spans. Also return how two files were joined."""
-    predicted = entities.predicted_field(tables.scores, tables.options, alone=not tables.is_one_file)
-    true = entities.true_field(tables.truth, predicted, tables.options)
-    joined, tables = _with_rows_matched(prodigy.with_answers_merged(tables, true.name), {predicted, true})
-    return joined, entities.assemble_entities(tables.scores, tables.truth, predicted.name, true.name, tables.options)
-
-
-def _read_scores(
-    table: Table, options: ReadOptions, wanted: ScoreSpec | None, may_stay_sparse: bool = False
-) -> Scores | SpanDataset:
-    """Read the scores of one table, as `load_scores` describes."""
-    if sample := SampleTable.of(table, options):
-        return sample.scores()
-    table = with_key_as_written(table) if table.fields else table
-    flat = without_batch_axis(table, table)[0]
-    tables = replace(_prepared(flat, flat, options), wanted=wanted)
-    task = wanted.task if wanted else None
-    if task == "spans" or (task is None and entities.holds_entities(tables.scores, tables.options)):
-        predicted = entities.predicted_field(tables.scores, tables.options, alone=True)
-        return entities.assemble_entities(tables.scores, tables.scores, predicted.name, None, tables.options)
-    proposal = ranker.choose_scores(tables)
-    with naming_columns(proposal):
-        scores = assemble_scores(proposal.scores, tables, may_stay_sparse)
-    return replace(scores, **other_columns([tables.scores], scores.rows, proposal.scores.members))

@@ -10,8 +10,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from cutline import arrays, limits
-from cutline.arrays import Array, as_numbers, is_sequence, objects
+from cutline import limits
+from cutline.arrays import Array, as_numbers, is_sequence
 from cutline.data.sparse_matrix import Sparse
 from cutline.data.tags import TAG, are_bare_tags
 from cutline.data.truth import BLANK, is_number
@@ -306,24 +306,3 @@ class Table:
 
     def with_fields(self, fields: Iterable[Field]) -> "Table":
         return replace(self, fields=tuple(fields))
-
-
-def stacked(tables: Sequence[Table]) -> Table:
-    """Concatenate the rows of several tables, keeping the columns that all of them have."""
-    shared = [name for name in tables[0].by_name if all(name in table.by_name for table in tables)]
-    return tables[0].with_fields(_concatenate([table.by_name[name] for table in tables]) for name in shared)
-
-
-def _concatenate(parts: list[Field]) -> Field:
-    values: Any
-    if any(part.is_text for part in parts):
-        values = pd.concat(map(_as_text, parts), ignore_index=True)
-    elif len({part.values.shape[1:] for part in parts}) > 1:
-        values = objects([row for part in parts for row in part.array.tolist()])
-    else:
-        values = arrays.joined([part.array for part in parts])
-    return replace(parts[0], values=values, exact=None, written=None)
-
-
-def _as_text(vector: Field) -> Any:
-    return vector.values if vector.is_text else pd.Series(map(value_text, vector.values), dtype="str")

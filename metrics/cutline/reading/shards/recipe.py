@@ -11,6 +11,7 @@ import pandas as pd
 
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
+from cutline.data.out_of_scope import is_marker
 from cutline.data.scores import BY_RANGE
 from cutline.data.summary import FOLDS, Summary
 from cutline.data.truth import BLANK, IGNORED
@@ -21,10 +22,10 @@ from cutline.messages import Option
 from cutline.phrases import listing
 from cutline.reading import ranker
 from cutline.reading.assembly import assemble, assemble_scores
+from cutline.reading.interpreting import naming_columns
 from cutline.reading.joining import id_texts
 from cutline.reading.layouts.long_tables import pivot_if_long
 from cutline.reading.layouts.reshaping import reshaped
-from cutline.reading.loading import naming_columns
 from cutline.reading.proposal import InputTables, Proposal
 from cutline.reading.table import Table
 from cutline.rule.names import value_text
@@ -90,7 +91,8 @@ class Recipe:
     @property
     def is_settled(self) -> bool:
         """Whether `seen` has enough distinct values to know what each means, so that no more shards need scanning."""
-        return len({value.lower() for value in self.seen} - BLANK - {"-1"}) >= self.classes
+        classes = {value.lower() for value in self.seen if not is_marker(value, self.options.out_of_scope)}
+        return len(classes - BLANK - {"-1"}) >= self.classes
 
     def values_in(self, table: Table) -> set[str]:
         """Return the distinct truth values in `table`, as text."""

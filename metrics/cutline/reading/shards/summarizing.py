@@ -17,7 +17,7 @@ import pyarrow as pa
 from cutline.data.population import SAMPLE_WEIGHT
 from cutline.data.reading import NO_TRUTH
 from cutline.data.summary import Summary
-from cutline.data.truth import NoTruthError, unknown_truth
+from cutline.data.truth import NoTruthError, with_unknown_counted
 from cutline.errors import InputError, located, missing_extra
 from cutline.progress import report
 from cutline.reading.formats.columnar import from_arrow
@@ -26,8 +26,9 @@ from cutline.reading.optional_truth import FileContext
 from cutline.reading.shards.recipe import Recipe, UnlabelledRecipe
 from cutline.reading.shards.shard import FORMATS, Shard
 from cutline.reading.source import Source
+from cutline.reading.stacking import stacked
 from cutline.reading.summary_file import is_summary, read_summary
-from cutline.reading.table import Table, stacked
+from cutline.reading.table import Table
 from cutline.rule.read_options import ReadOptions
 
 GLIMPSED_SHARDS = 8  # the layout is detected from the first rows of at most this many shards
@@ -242,6 +243,5 @@ def summarize_shards(shards: Any, options: ReadOptions, groups: str | None, sche
         report("Summarizing", done / len(names))
     if total is None:
         raise InputError("the shards have no rows.")
-    unknown = unknown_truth(total.spec, total.rows, total.bins.sum(axis=(0, 1, 3)))
-    notes = (*(note for note in total.notes if note.code != "unknown-truth"), *unknown)
+    notes = with_unknown_counted(total.notes, total.spec, total.rows, total.bins.sum(axis=(0, 1, 3)))
     return replace(total, notes=notes).with_reading(shards=len(names))
