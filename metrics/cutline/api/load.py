@@ -79,7 +79,8 @@ def load(
         out_of_scope=out_of_scope,
     )
     is_several = isinstance(scores, list | tuple | Iterator) and not hasattr(scores, "read")
-    if not (files := files_of([*(scores if is_several else [scores]), truth])):
+    listed: Any = scores if is_several else [scores]
+    if not (files := files_of([*listed, truth])):
         raise InputError("no files were given. If the list came from a pattern, check that it matches some.")
     use: TruthUse = "optional" if truth_column == NO_TRUTH else "required"
     try:

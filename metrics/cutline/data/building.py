@@ -298,7 +298,7 @@ def _one_class_a_row(matrix: Array, hints: ArrayHints) -> Array:
         offer = Message(", or ", Option("out_of_scope", "none"), " if such a row belongs to none of the classes")
         raise InputError(cause, Option("task", "multilabel"), offer if has_no_class[bad[0]] else "", ".")
     places = np.select([true_labels > 0, has_no_class], [truth.argmax(axis=0), -2], -1)
-    return np.array([*names, hints.out_of_scope, ""], object)[places]
+    return np.array([*names, hints.out_of_scope, ""], object).take(places)
 
 
 def made_up_names(task: str, width: int) -> list[str]:

@@ -72,7 +72,7 @@ def _follows_a_pattern(truth: Array) -> bool:
     """Return whether the rows are sorted by their truth, or their classes take turns."""
     is_sorted = np.count_nonzero(truth[1:] != truth[:-1]) < FEWEST_CHANGES + min(len(np.unique(truth)), len(truth) // 4)
     periods = range(1, min(LONGEST_PERIOD, len(truth) // 2))
-    return is_sorted or any(np.array_equal(truth[period:], truth[:-period]) for period in periods)
+    return bool(is_sorted) or any(np.array_equal(truth[period:], truth[:-period]) for period in periods)
 
 
 def _grouped(dataset: Dataset, column: str, cause: str) -> Dataset:
