@@ -85,8 +85,9 @@ def options_form(options: ReadOptions, data: Dataset | None, key: str) -> ReadOp
         if not st.form_submit_button("Read it this way", type="primary"):
             return None
     answers["names"] = tuple(line.strip() for line in answers["names"].splitlines() if line.strip()) or None
-    if "out_of_scope" in answers:
-        answers["out_of_scope"] = answers["out_of_scope"].strip() or None
+    marker = answers.pop("out_of_scope", "").strip()
+    if marker != value_text(options.out_of_scope):  # An empty box may also stand for the marker "", which is kept.
+        answers["out_of_scope"] = marker or None
     if answers["names"] == options.names:
         del answers["names"]  # Names from a CSV file remember that the first may be its header.
     if answers.pop("lower_is_positive", is_lower_positive) != is_lower_positive:

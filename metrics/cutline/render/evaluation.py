@@ -8,6 +8,7 @@ import numpy as np
 
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
+from cutline.data.out_of_scope import OUT_OF_SCOPE
 from cutline.data.score_levels import flagged_levels, level_table
 from cutline.diagnosis.checks import Check
 from cutline.diagnosis.evaluation import Evaluation
@@ -359,7 +360,10 @@ def _overall_metrics(evaluation: Evaluation) -> Facts:
     overall = dataset.overall(evaluation.decisions.counts) if len(dataset.names) > 1 else {}
     if "hamming_loss" in overall and dataset.has_rows and not dataset.population.shares:
         overall = {"exact_match": evaluation.exact_match, **overall}
-    return Facts({heading(key): f"{value:.4f}" for key, value in overall.items()})
+    headings = {key: heading(key) for key in overall}
+    if "accuracy" in overall and any(note.code == OUT_OF_SCOPE for note in dataset.notes):
+        headings["accuracy"] = "accuracy on the rows that have a class"
+    return Facts({headings[key]: f"{value:.4f}" for key, value in overall.items()})
 
 
 def slice_table(slices: Sequence[SliceResult], unnamed: str = "(blank)") -> ResultTable:
