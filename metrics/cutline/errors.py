@@ -1,5 +1,7 @@
 """How bad input is refused."""
 
+import errno
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -55,10 +57,22 @@ def located(place: str) -> Iterator[None]:
         if not str(error).startswith(place):
             reword(error, f"{place}: ", message_of(error))
         raise
-    except MemoryError:
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
         raise InputError(
-            f"{place}: too large for this machine's memory. Save it as Parquet or CSV and run `cutline summarize`."
+            f"{place}: too large for this machine's memory, or for the memory limit of this process. "
+            "Save it as Parquet or CSV and run `cutline summarize`."
         ) from None
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Return whether an error means that memory ran out.
+
+    Only some libraries raise a `MemoryError`. Arrow and PyTorch put the system's words into an error of another class.
+    """
+    is_from_the_system = isinstance(error, OSError | RuntimeError) and os.strerror(errno.ENOMEM) in str(error)
+    return isinstance(error, MemoryError) or is_from_the_system
 
 
 def missing_extra(need: str, extra: str) -> InputError:

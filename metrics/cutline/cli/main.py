@@ -10,7 +10,7 @@ from importlib import import_module
 from importlib.metadata import version
 
 from cutline.cli.commands import PURPOSES
-from cutline.errors import InputError, message_of
+from cutline.errors import InputError, is_out_of_memory, message_of
 
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141  # exit statuses; shells use 130 for SIGINT and 141 for SIGPIPE
 
@@ -57,16 +57,20 @@ def _status_of(run: Callable[[Namespace], int], args: Namespace, is_slow: bool) 
         return status
     except InputError as error:
         printing.complain("cutline: " + message_of(error))
-    except MemoryError:
-        printing.complain("cutline: this needs more memory than there is. For large data, see `cutline summarize`.")
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
         _discard_output()
         return BROKEN_PIPE
-    except OSError as error:  # Such as a full disk. Uncaught, it would exit with 1, which means a failed check.
-        _discard_output()
-        printing.complain(f"cutline: {error.filename or 'the output cannot be written'}: {error.strerror or error}.")
+    except Exception as error:  # Uncaught, it would exit with 1, which means a failed check.
+        if is_out_of_memory(error):
+            printing.complain("cutline: this needs more memory than there is. For large data, see `cutline summarize`.")
+        elif isinstance(error, OSError):  # Such as a full disk.
+            _discard_output()
+            place = error.filename or "the output cannot be written"
+            printing.complain(f"cutline: {place}: {error.strerror or error}.")
+        else:
+            raise
     return BAD_INPUT
 
 

@@ -17,7 +17,7 @@ from typing import IO, Any
 from charset_normalizer import CharsetMatch, from_bytes
 
 from cutline import limits
-from cutline.errors import InputError
+from cutline.errors import InputError, is_out_of_memory, located
 from cutline.paths import local_path
 from cutline.progress import report
 
@@ -29,7 +29,7 @@ UNPACKERS: dict[bytes, Any] = {
 }
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]  # Latin-1 takes the five bytes that cp1252 lacks
 HEAD_BYTES = 2**16  # enough of a file to tell its format
-BLOCK_BYTES = 2**24  # the bytes read at a time; a file on disk of at least this size is memory-mapped instead
+BLOCK_BYTES = 2**24  # the bytes read at a time; a file on disk of at least this size is read only on demand
 UNREADABLE = (
     "this file is damaged, or in no format or encoding that cutline reads. Save it as CSV or JSON in UTF-8, or as "
     "NPZ, PT, safetensors, Excel, Parquet or Feather."
@@ -37,11 +37,31 @@ UNREADABLE = (
 
 
 @dataclass(frozen=True)
+class BytesOnDisk:
+    """The bytes of a large file, which are read only when a slice of them is taken.
+
+    A memory map would need address space for the whole file, before its format and its limits are even known.
+    """
+
+    path: Path
+    size: int
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitem__(self, part: slice) -> bytes:
+        start, stop, _ = part.indices(self.size)
+        with self.path.open("rb") as file:
+            file.seek(start)
+            return file.read(max(stop - start, 0))
+
+
+@dataclass(frozen=True)
 class Source:
     """An input file's name and bytes. `path` is None if the bytes are not on disk, as for an upload or a pipe."""
 
     name: str
-    data: bytes | mmap.mmap
+    data: bytes | mmap.mmap | BytesOnDisk
     path: Path | None = None
 
     @classmethod
@@ -59,13 +79,13 @@ class Source:
         if os.path.isdir(path):
             raise InputError(f"{given}: this is a folder. Name a file, or run `cutline summarize` on shards.")
         try:
-            with path.open("rb") as file:
+            with located(str(given)), path.open("rb") as file:
                 size = os.fstat(file.fileno()).st_size
                 if size > limits.FILE_BYTES:
-                    raise InputError(f"{given}: {too_large(limits.FILE_BYTES, size)}")
+                    raise InputError(too_large(limits.FILE_BYTES, size))
                 if size < BLOCK_BYTES:  # a pipe has size 0, and cannot be opened a second time
                     return cls(str(given), b"".join(_blocks(file, limits.TEXT_BYTES)), path if size else None)
-                return cls(str(given), mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), path)
+                return cls(str(given), BytesOnDisk(path, size), path)
         except FileNotFoundError:
             raise InputError(f"{given}: there is no such file. Check the path.") from None
         except InputError:
@@ -137,7 +157,7 @@ def _possible_encodings(head: bytes) -> list[str]:
     return ["utf_16", "utf_32", "utf_16_le" if head[1::2].count(0) > head[::2].count(0) else "utf_16_be"]
 
 
-def head_of(data: bytes | mmap.mmap) -> bytes:
+def head_of(data: bytes | mmap.mmap | BytesOnDisk) -> bytes:
     """Return at most the first `HEAD_BYTES` of a text file, without cutting a character in two.
 
     The result ends with a byte such as a space, a digit or a newline. If the text has zero bytes, as UTF-16 and UTF-32
@@ -188,9 +208,9 @@ def damage_as(format_name: str) -> Iterator[None]:
     """Turn a parser's exception in the `with` block into an `InputError`: "this <format_name> file is damaged"."""
     try:
         yield
-    except (InputError, MemoryError):
-        raise
     except Exception as error:
+        if isinstance(error, InputError) or is_out_of_memory(error):
+            raise
         first_line = str(error).split("\n")[0][:140]
         detail = "".join(filter(str.isprintable, first_line)) or type(error).__name__
         raise InputError(f"this {format_name} file is damaged or cut off ({detail}). Save or copy it again.") from None

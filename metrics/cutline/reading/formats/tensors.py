@@ -1,9 +1,11 @@
 """NPY, NPZ, safetensors and torch files. Python objects in them are never unpickled."""
 
+import json
 import math
 import pickle
 import warnings
 import zipfile
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import IO
 
@@ -31,6 +33,11 @@ def pickle_refusal(loader: str) -> InputError:
     )
 
 
+def _check_shape(shape: Sequence[int]) -> None:
+    if shape:
+        limits.check_cells(shape[0], math.prod(shape[1:]))
+
+
 def _read_array(file: IO[bytes], size: int) -> Array:
     """Read one NPY array from a file of `size` bytes. Its header is checked before any memory is allocated."""
     version = np.lib.format.read_magic(file)
@@ -38,8 +45,7 @@ def _read_array(file: IO[bytes], size: int) -> Array:
     shape, _, dtype = read_header(file)
     if dtype.hasobject:
         raise pickle_refusal("np.load(path, allow_pickle=True)")
-    if shape:
-        limits.check_cells(shape[0], math.prod(shape[1:]))
+    _check_shape(shape)
     if math.prod(shape) * dtype.itemsize > size - file.tell():
         raise InputError(f"this NumPy file is cut off: it is too short for its shape, {shape}. Save or copy it again.")
     file.seek(0)
@@ -102,6 +108,9 @@ def read_safetensors(source: Source) -> list[Table]:
 
     arrays = {}
     with damage_as("safetensors"):
+        header_end = 8 + int.from_bytes(source.data[:8], "little")
+        for name, declared in json.loads(source.data[8:header_end]).items():
+            _check_shape(() if name == "__metadata__" else declared["shape"])
         for name, tensor in sorted(safetensors.deserialize(source.data[:]), key=lambda item: item[0]):
             array = np.frombuffer(tensor["data"], SAFETENSORS_TYPES[tensor["dtype"]]).reshape(tensor["shape"])
             arrays[name] = (array.astype(np.uint32) << 16).view(BFLOAT16) if tensor["dtype"] == "BF16" else array
