@@ -15,7 +15,15 @@ from cutline.messages import Message, Option
 from cutline.parallel import by_label
 from cutline.phrases import counted, rough_text
 from cutline.rule.scale import Scale
-from cutline.rule.spec import OVERSHOOT, ScoreSpec, check_finite, check_range, guessed_kind, kind_in_doubt
+from cutline.rule.spec import (
+    OVERSHOOT,
+    ScoreSpec,
+    check_finite,
+    check_range,
+    could_be_probabilities,
+    guessed_kind,
+    kind_in_doubt,
+)
 
 ENOUGH_SCORES = 30  # with fewer, their range says nothing about their kind
 STRAY_SHARE = 0.02  # if a smaller share lies outside 0 to 1, the scores are probabilities with some bad values
@@ -64,7 +72,10 @@ class Scores:
         check_finite(self.values.T, spec.column_names, spec.kind, self.low, self.high)
         check_range(spec.kind, self.low, self.high)
         overshoots = spec.kind == "probabilities" and self.high > 1
-        return replace(self, spec=spec, values=np.minimum(self.values, 1) if overshoots else self.values)
+        return replace(self, spec=spec, values=self._at_most_one() if overshoots else self.values)
+
+    def _at_most_one(self) -> Any:
+        return np.minimum(self.values, 1)
 
     def kind_in_doubt(self, spec: ScoreSpec) -> AmbiguityError | None:
         """Return an error if `spec` replaces the guessed kind of score with one that the scores clearly do not fit.
@@ -102,6 +113,9 @@ class SparseScores(Scores):
             spec = replace(spec, kind=guessed_kind(low, high), guessed=spec.guessed | {"kind"})
         return cls(spec, matrix.T, precision_of(matrix.values), low, high).read_as(spec)
 
+    def _at_most_one(self) -> Any:
+        return replace(self.values, values=np.minimum(self.values.values, 1))
+
     @cached_property
     def ranked(self) -> Any:
         saved = self.values
@@ -128,11 +142,9 @@ def checked_scores(matrix: Array | Sparse, spec: ScoreSpec, may_stay_sparse: boo
 def _with_likeliest_kind(scores: Scores) -> Scores:
     """Revise the guess that scores are logits, if their range is typical of another kind of score.
 
-    They may become probabilities, or, with a warning, log-probabilities or raw scores.
+    They may become log-probabilities or raw scores, with a warning.
     """
     spec, low, high, values = scores.spec, scores.low, scores.high, scores.values
-    if low >= 0 and high <= 1 + OVERSHOOT:
-        return scores.read_as(replace(spec, kind="probabilities"))
     if values.size < ENOUGH_SCORES:
         return scores
     if low <= -1 or high > 1:
@@ -158,9 +170,9 @@ def _with_likeliest_kind(scores: Scores) -> Scores:
 def _refuse_strays(values: Array) -> None:
     """Refuse scores (columns x rows) that look like probabilities except for a few values outside 0 to 1."""
     sample = values[:: max(1, len(values) // 100), :: max(1, values.shape[1] // 1000)]
-    if ((sample < 0) | (sample > 1)).sum() > max(1, STRAY_SHARE * sample.size):
+    if _are_outside_zero_to_one(sample).sum() > max(1, STRAY_SHARE * sample.size):
         return
-    outside = (values < 0) | (values > 1)
+    outside = _are_outside_zero_to_one(values)
     column, row = np.unravel_index(outside.argmax(), outside.shape)
     raise InputError(
         f"the scores look like probabilities, except for {counted(outside.sum(), 'stray value')} outside 0 to 1, "
@@ -170,6 +182,10 @@ def _refuse_strays(values: Array) -> None:
         Option("scores_are", "raw"),
         ".",
     )
+
+
+def _are_outside_zero_to_one(values: Array) -> Array:
+    return (values < 0) | (values > 1 + OVERSHOOT)
 
 
 def _from_sparse(matrix: Sparse, spec: ScoreSpec, may_stay_sparse: bool) -> Scores:
@@ -182,7 +198,8 @@ def _from_sparse(matrix: Sparse, spec: ScoreSpec, may_stay_sparse: bool) -> Scor
         entry = int(np.isfinite(saved).argmin())
         raise InputError(f"a score in row {matrix.lines[entry] + 1} is missing (NaN) or infinite. Score it again.")
     low, high = float(saved.min(initial=1)), float(saved.max(initial=0))
-    is_at_zero = low >= 0 and spec.kind != "logits" and (high <= 1 or spec.kind in ("raw", "probabilities"))
+    starts_at_zero = could_be_probabilities(low, high) or (low >= 0 and spec.kind in ("raw", "probabilities"))
+    is_at_zero = starts_at_zero and spec.kind != "logits"
     lowest = 0.0 if is_at_zero else NEVER + min(low, 0)
     fill = high - NEVER if spec.lower_is_positive else lowest
     filled, spec = replace(matrix, values=saved, fill=fill), replace(spec, open_labels=True)

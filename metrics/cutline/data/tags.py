@@ -19,8 +19,11 @@ from cutline.finding import Finding
 from cutline.messages import Option
 from cutline.phrases import counted, listing, quoted
 from cutline.rule.scale import softmax
+from cutline.rule.spec import could_be_probabilities
 
-TAG = re.compile(r"O|[BIELSU][-_].+|[BIES]")
+# The tags that fill a row up to the length of its batch, or that mark its start and its end.
+PADDING = re.compile(r"(?i:_*pad_*|\[(?:pad|cls|sep)\]|<(?:pad|cls|sep|bos|eos|start|stop|/?s)>)")
+TAG = re.compile(rf"O|[BIELSU][-_].+|[BIES]|{PADDING.pattern}")
 OUTSIDE, BEGIN, INSIDE, END, SINGLE = range(5)
 ROLES = {"O": OUTSIDE, "B": BEGIN, "I": INSIDE, "E": END, "L": END, "S": SINGLE, "U": SINGLE}
 UNTYPED, SKIP = "ENTITY", str(IGNORED)
@@ -55,16 +58,21 @@ class Tagged:
         return cls(tags, np.fromiter(map(places.__getitem__, flat), np.int64, len(flat)), lengths)
 
     def only(self, kept: Array) -> "Tagged":
-        """Return only the tokens where the mask `kept` is true. A kept token that has the skip tag (-100) becomes O."""
+        """Return only the tokens where the mask `kept` is true. A kept token whose tag says to skip it becomes O."""
         owners = np.repeat(np.arange(len(self.lengths)), self.lengths)
         used, codes = np.unique(self.codes[kept], return_inverse=True)
-        tags = ["O" if self.tags[position] == SKIP else self.tags[position] for position in used]
+        tags = ["O" if is_skipped(self.tags[position]) else self.tags[position] for position in used]
         scores = None if self.scores is None else self.scores[kept]
         return Tagged(tags, codes, np.bincount(owners[kept], minlength=len(self.lengths)), scores)
 
     def types(self) -> set[str]:
         """Return the entity types that occur in the tags."""
-        return {split_tag(tag)[1] for tag in self.tags if tag != "O"}
+        return {name for role, name in map(split_tag, self.tags) if role != OUTSIDE}
+
+
+def is_skipped(tag: str) -> bool:
+    """Return whether a tag marks a token that is not judged: -100, or padding such as <PAD>."""
+    return tag == SKIP or PADDING.fullmatch(tag) is not None
 
 
 def _tag_named(number: Any, names: Sequence[str] | None) -> str:
@@ -83,6 +91,7 @@ def are_bare_tags(tags: Sequence[str]) -> bool:
 
     That is so if O is common, the other tags are a few distinct words, and none has a prefix such as B- or I-.
     """
+    tags = [tag for tag in tags if not PADDING.fullmatch(tag)]
     counts = Counter(tags)
     types = [tag for tag in counts if tag != "O"]
     is_outside_usual = counts["O"] >= max(len(tags) / 5, *(counts[tag] / 2 for tag in types), 1)
@@ -93,8 +102,10 @@ def are_bare_tags(tags: Sequence[str]) -> bool:
 def split_tag(tag: str) -> tuple[int, str]:
     """Split a tag into its role (one of `ROLES`) and its entity type: "B-PER" gives (BEGIN, "PER").
 
-    A tag with no prefix, as in IO tagging, has the role INSIDE.
+    A tag with no prefix, as in IO tagging, has the role INSIDE. Padding is OUTSIDE.
     """
+    if is_skipped(tag):
+        return OUTSIDE, UNTYPED
     return (ROLES[tag[0]], tag[2:] or UNTYPED) if TAG.fullmatch(tag) else (INSIDE, tag)
 
 
@@ -150,8 +161,9 @@ def from_tags(proposed: Tagged, true: Tagged, strict: bool, overlap: bool, **res
             f"row {row + 1} has {proposed.lengths[row]} predicted tags but {true.lengths[row]} true ones. "
             "Save one of each for every token."
         )
-    if SKIP in (*true.tags, *proposed.tags):
-        kept = np.array(true.tags)[true.codes] != SKIP
+    notes = _padding_left_out(true)
+    if any(map(is_skipped, (*true.tags, *proposed.tags))):
+        kept = ~np.array(list(map(is_skipped, true.tags)), bool)[true.codes]
         proposed, true = proposed.only(kept), true.only(kept)
     types = sorted(proposed.types() | true.types())
     if not types:
@@ -160,6 +172,7 @@ def from_tags(proposed: Tagged, true: Tagged, strict: bool, overlap: bool, **res
     required = _marks_of_scheme([*proposed.tags, *true.tags]) if strict else frozenset()
     (proposed_spans, dropped), (true_spans, dropped_true) = (decode(tags, types, required) for tags in (proposed, true))
     message = f"Strict decoding dropped {counted(dropped, 'predicted span')} and {dropped_true:,} true, as ill-formed."
+    notes += [Finding("ill-formed-spans", message)] if dropped or dropped_true else []
     return SpanDataset.of(
         types,
         None if proposed.scores is None else "probabilities",
@@ -167,9 +180,17 @@ def from_tags(proposed: Tagged, true: Tagged, strict: bool, overlap: bool, **res
         true=true_spans.distinct(),
         proposed=proposed_spans.distinct(),
         tokens_in_row=true.lengths,
-        notes=(Finding("ill-formed-spans", message),) if dropped or dropped_true else (),
+        notes=tuple(notes),
         **rest,
     ).matched(overlap)
+
+
+def _padding_left_out(true: Tagged) -> list[Finding]:
+    """Return a finding if some true tags are padding, since a tag such as PAD could be meant as an entity type."""
+    counts = np.bincount(true.codes, minlength=len(true.tags))
+    padding = {tag: count for tag, count in zip(true.tags, counts, strict=True) if count and PADDING.fullmatch(tag)}
+    message = f"Left out as padding: {counted(sum(padding.values()), 'token')} with the true tag {listing(padding)}."
+    return [Finding("unknown-truth", message)] if padding else []
 
 
 def holds_tokens(scores: Array) -> bool:
@@ -210,7 +231,7 @@ def build_spans(
         bad_token = np.argmin(np.isfinite(flat).all(axis=1)) if len(flat) else -1
         row = np.cumsum(lengths).searchsorted(bad_token, "right")
         raise InputError(f"row {row + 1} has no token with finite scores, or has a NaN score. Score it again.")
-    is_in_unit_range = flat.min() >= 0 and flat.max() <= 1
+    is_in_unit_range = could_be_probabilities(flat.min(), flat.max())
     if kind == "raw" or (kind == "probabilities" and not is_in_unit_range):
         raise InputError(
             "token scores must be logits, or probabilities from 0 to 1. If they are logits, set ",
@@ -218,7 +239,7 @@ def build_spans(
             ".",
         )
     kind = kind or ("probabilities" if is_in_unit_range else "logits")
-    confidence = (softmax(flat, axis=1) if kind == "logits" else flat).max(axis=1).astype(np.float64)
+    confidence = (softmax(flat, axis=1) if kind == "logits" else flat).max(axis=1).astype(np.float64).clip(max=1)
     proposed = Tagged(names, flat.argmax(axis=1), lengths, confidence)
     spans = from_tags(proposed, Tagged(names, numbers, lengths), strict, overlap, default=0.0)
     return spans.with_spec(kind=kind, from_tokens=True)
@@ -253,6 +274,8 @@ def _tag_number(tag: Any, names: Sequence[str]) -> int:
     """Return the position in `names` of a true tag, which is a name or a number. The number -100 stays as it is."""
     if isinstance(tag, str) and tag in names:
         return names.index(tag)
+    if isinstance(tag, str) and is_skipped(tag):
+        return IGNORED
     if isinstance(tag, str) or not (tag == IGNORED or tag in range(len(names))):
         raise InputError(f"the true tag {quoted(tag)} is not among {listing(names)}. Check ", Option("names"), ".")
     return int(tag)

@@ -29,7 +29,10 @@ LIKE_LOGPROBS = Message(
     Option("scores_are", "logprobs"),
     ".",
 )
-OVERSHOOT = 1e-6  # a sum of float32 probabilities may exceed 1 by this much
+# A probability may exceed 1 by this much, and then counts as 1. fastText adds 1e-5 to every probability, and its
+# hierarchical softmax does so at each level of its tree.
+OVERSHOOT = 5e-4
+LOG_OVERSHOOT = 1e-6  # a float32 log-probability may exceed 0 by this much
 
 
 @dataclass(frozen=True)
@@ -329,14 +332,19 @@ class ScoreSpec:
         )
 
 
+def could_be_probabilities(low: float, high: float) -> bool:
+    """Return whether scores from `low` to `high` lie within 0 to 1, allowing for `OVERSHOOT`."""
+    return float(low) >= 0 and float(high) <= 1 + OVERSHOOT
+
+
 def guessed_kind(low: float, high: float) -> str:
     """Guess the kind of some scores from their lowest and highest value."""
-    return "probabilities" if low >= 0 and high <= 1 else "logits"
+    return "probabilities" if could_be_probabilities(low, high) else "logits"
 
 
 def check_range(kind: str | None, low: float, high: float) -> None:
     """Refuse scores from `low` to `high` if they cannot be of this kind."""
-    if kind == "probabilities" and (low < 0 or high > 1 + OVERSHOOT):
+    if kind == "probabilities" and not could_be_probabilities(low, high):
         raise InputError(
             f"the scores should be probabilities, but run from {low:.6g} to {high:.6g}, outside 0 to 1. Set ",
             Option("scores_are", "logits"),
@@ -344,7 +352,7 @@ def check_range(kind: str | None, low: float, high: float) -> None:
             Option("scores_are", "raw"),
             " for a scale of your own.",
         )
-    if kind == "logprobs" and high > OVERSHOOT:
+    if kind == "logprobs" and high > LOG_OVERSHOOT:
         raise InputError(
             f"the scores should be log-probabilities, which are never above 0, but reach {high:.6g}. "
             "Say what they are with ",
@@ -374,7 +382,7 @@ def kind_in_doubt(kind: str | None, low: float, high: float, count: int) -> Ambi
     Otherwise return None. `kind` is the rule's kind. `low`, `high` and `count` are the minimum, maximum and number of
     the new scores. The caller decides whether to raise the error or only to warn.
     """
-    if kind == "logits" and count >= MANY_SCORES and 0 <= low < high <= 1:
+    if kind == "logits" and count >= MANY_SCORES and low < high and could_be_probabilities(low, high):
         cause = f"the thresholds are for logits, but all {count:,} of these scores lie within 0 to 1. They are"
         return AmbiguityError(cause, "scores_are", ["probabilities", "logits"])
     return None

@@ -16,7 +16,7 @@ import pandas as pd
 from cutline import limits
 from cutline.arrays import Array, as_array, is_sequence, is_tensor, objects, unbatched
 from cutline.data.sparse_matrix import Sparse
-from cutline.data.tags import TAG
+from cutline.data.tags import PADDING, TAG
 from cutline.data.truth import BLANK, is_number
 from cutline.errors import InputError
 from cutline.phrases import quoted
@@ -35,6 +35,7 @@ CONSTRUCTOR = re.compile(r"\b(?:np\.\w+|tensor|array)\(([^()]*?)(?:,\s*(?:dtype|
 STRING_LITERAL = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)\"""")
 SPARK_VECTOR_KEYS = {"type", "size", "indices", "values"}
 LABEL_KEY_WORDS = column_names.TRUTH | {"name", "target"}
+BOX_WORDS = column_names.vocabulary("box boxes bbox bboxes xyxy xywh")
 
 
 def looks_numeric(cell: str) -> bool:
@@ -184,6 +185,8 @@ def _parse_nested_cells(name: str, text: Any, sample: list[str]) -> Array | None
 
 
 def _looks_nested(cell: str) -> bool:
+    if cell[0] == "[" and PADDING.match(cell):  # a tag such as [PAD] is no list
+        return False
     is_enclosed = cell.startswith(("tensor(", "array(", "np.")) or cell[0] + cell[-1] in ("[]", "{}", "()")
     return is_enclosed or bool(JOINED_DECIMALS.fullmatch(cell[:2000].rstrip(" ,;|.e+-")))
 
@@ -226,7 +229,7 @@ def _from_nested(name: str, cells: Array, named: bool) -> Iterator[Field]:
     filled = [cell for cell in cells if isinstance(cell, Mapping) or has_items(cell)]
     if filled and all(isinstance(cell, Mapping) for cell in filled):
         yield from _from_mappings(name, cells, named)
-    elif filled and all(is_sequence(cell) and all(map(_label_and_score, cell)) for cell in filled):
+    elif filled and all(map(_scores_its_labels, filled)):
         rows = [dict(filter(None, map(_label_and_score, cell))) if is_sequence(cell) else {} for cell in cells]
         yield replace(matrix_from_dicts(name, rows), named=named)
     else:
@@ -265,6 +268,19 @@ def _label_and_score(item: Any) -> tuple[str, Any] | None:
     if score is None or label is None or not isinstance(item[score], int | float) or is_sequence(item[label]):
         return None
     return value_text(item[label]), item[score]
+
+
+def is_detection(item: Any) -> bool:
+    """Return whether `item` is a record of a box with its label and its score."""
+    return isinstance(item, dict) and not BOX_WORDS.isdisjoint(item) and _label_and_score(item) is not None
+
+
+def _scores_its_labels(cell: Any) -> bool:
+    """Return whether a cell lists labels with a score for each. A detector may give one label several scores."""
+    if not is_sequence(cell):
+        return False
+    pairs = list(filter(None, map(_label_and_score, cell)))
+    return len(pairs) == len(cell) and (len(dict(pairs)) == len(pairs) or not any(map(is_detection, cell)))
 
 
 def _matrix_if_rectangular(cells: Array, may_be_codes: bool) -> Array:

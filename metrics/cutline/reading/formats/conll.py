@@ -6,7 +6,7 @@ Tag columns are counted from the right, with negative indexes, because a token m
 import re
 
 from cutline.arrays import objects
-from cutline.data.tags import TAG, are_bare_tags
+from cutline.data.tags import PADDING, TAG, are_bare_tags
 from cutline.data.truth import is_number
 from cutline.errors import InputError
 from cutline.phrases import quoted
@@ -63,6 +63,7 @@ def _tag_columns(lines: list[Line]) -> list[int]:
 
 
 def _are_tags(cells: list[str]) -> bool:
+    cells = [cell for cell in cells if not PADDING.fullmatch(cell)]  # the column of tokens may be padded too
     tags = [cell for cell in cells if TAG.fullmatch(cell)]
     are_most = len(tags) >= max(0.9 * len(cells) - 3, len(cells) / 2)
     return (are_most and any(len(tag) > 1 or tag == "O" for tag in tags)) or are_bare_tags(cells)

@@ -24,6 +24,7 @@ from cutline.reading.layouts import prodigy
 from cutline.reading.layouts.offsets import Span, from_offsets, parse_spans, token_edges, trim_spaces
 from cutline.reading.table import SCORE_KEYS, Field, Table, has_items
 from cutline.rule.read_options import ReadOptions
+from cutline.rule.spec import OVERSHOOT
 
 TOKENS = ("tokens", "words", "token", "word")
 NOT_ENTITIES = frozenset({"relations", "tokens", "words", "sents", "sentences", "offsets", "mask", prodigy.REJECTED})
@@ -334,9 +335,9 @@ def _with_token_confidences(tagged: Tagged, table: Table) -> Tagged:
         is_by_token = not field.is_vector and field.content in ("lists", "fractions")
         if is_by_token and has_word(field.name, column_names.SCORES):
             scores = [score for cell in field.values if is_sequence(cell) for score in cell]
-            are_probabilities = (isinstance(score, int | float) and 0 <= score <= 1 for score in scores)
+            are_probabilities = (isinstance(score, int | float) and 0 <= score <= 1 + OVERSHOOT for score in scores)
             if len(scores) == len(tagged.codes) and all(are_probabilities):
-                return replace(tagged, scores=np.array(scores, np.float64))
+                return replace(tagged, scores=np.array(scores, np.float64).clip(max=1))
     return tagged
 
 

@@ -14,12 +14,13 @@ from cutline import limits
 from cutline.arrays import is_sequence
 from cutline.data.span_matching import Spans
 from cutline.data.spans import SpanDataset
-from cutline.data.tags import END, INSIDE, SINGLE, TAG, split_tag
+from cutline.data.tags import END, INSIDE, OUTSIDE, SINGLE, TAG, split_tag
 from cutline.errors import InputError
 from cutline.finding import Finding
 from cutline.messages import Option
 from cutline.phrases import counted, quoted
 from cutline.reading.table import END_KEYS, LABEL_KEYS, SCORE_KEYS, START_KEYS
+from cutline.rule.spec import could_be_probabilities
 
 WORD = re.compile(r"\S+")
 
@@ -45,7 +46,8 @@ def parse_spans(cell: Any, row: int) -> list[Span]:
                 "start and end. Its score, if it has one, must be a number."
             ) from None
     are_tokens = spans and all(isinstance(item, dict) and TAG.fullmatch(str(item.get("entity", ""))) for item in cell)
-    return _merge_tokens(spans, cell) if are_tokens else spans
+    may_be_a_type = all(span.label.upper() == "PAD" for span in spans)  # a pipeline lists no padding by itself
+    return _merge_tokens(spans, cell) if are_tokens and not may_be_a_type else spans
 
 
 def _parse_span(item: Any) -> Span:
@@ -78,10 +80,10 @@ def _merge_tokens(tokens: list[Span], items: Sequence[dict[str, Any]]) -> list[S
     entities: list[list[Span]] = []
     is_open = False  # whether the last entity may still grow
     for position, token in enumerate(tokens):
-        if token.label == "O":
+        role, label = split_tag(token.label)
+        if role == OUTSIDE:
             is_open = False
             continue
-        role, label = split_tag(token.label)
         continues = role in (INSIDE, END) or str(items[position].get("word", "")).startswith("##")
         index, previous_index = items[position].get("index"), items[position - 1].get("index")
         if isinstance(index, int) and isinstance(previous_index, int):
@@ -219,7 +221,7 @@ def _kind_of_scores(predicted: Sequence[list[Span]], proposed: Spans, requested:
         raise InputError(
             f"a predicted span in row {unscored_rows[0] + 1} has no score, but others do. Score all or none."
         )
-    are_in_unit_range = proposed.score.min() >= 0 and proposed.score.max() <= 1 + 1e-6
+    are_in_unit_range = could_be_probabilities(proposed.score.min(), proposed.score.max())
     if requested == "probabilities" and not are_in_unit_range:
         logits, raw = Option("scores_are", "logits"), Option("scores_are", "raw")
         raise InputError("some span scores lie outside 0 to 1. Set ", logits, " or ", raw, ".")
