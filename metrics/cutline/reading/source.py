@@ -30,6 +30,7 @@ UNPACKERS: dict[bytes, Any] = {
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]  # Latin-1 takes the five bytes that cp1252 lacks
 HEAD_BYTES = 2**16  # enough of a file to tell its format
 BLOCK_BYTES = 2**24  # the bytes read at a time; a file on disk of at least this size is read only on demand
+DATASET_STATE, DATASET_SPLITS = "state.json", "dataset_dict.json"  # either marks a folder from `save_to_disk`
 UNREADABLE = (
     "this file is damaged, or in no format or encoding that cutline reads. Save it as CSV or JSON in UTF-8, or as "
     "NPZ, PT, safetensors, Excel, Parquet or Feather."
@@ -58,7 +59,10 @@ class BytesOnDisk:
 
 @dataclass(frozen=True)
 class Source:
-    """An input file's name and bytes. `path` is None if the bytes are not on disk, as for an upload or a pipe."""
+    """An input file's name and bytes. `path` is None if the bytes are not on disk, as for an upload or a pipe.
+
+    A folder that the `datasets` package saved counts as one file, with a `path` and no bytes.
+    """
 
     name: str
     data: bytes | mmap.mmap | BytesOnDisk
@@ -77,6 +81,8 @@ class Source:
             raise InputError(f"a path is needed, not {type(given).__name__}. For arrays, use cutline.Predictions.")
         path = local_path(given)
         if os.path.isdir(path):
+            if any(os.path.isfile(path / name) for name in (DATASET_STATE, DATASET_SPLITS)):
+                return cls(str(given), b"", path)
             raise InputError(f"{given}: this is a folder. Name a file, or run `cutline summarize` on shards.")
         try:
             with located(str(given)), path.open("rb") as file:
@@ -94,12 +100,17 @@ class Source:
             raise InputError(f"{given}: cannot be read ({getattr(error, 'strerror', error)}).") from None
 
     @property
+    def folder(self) -> Path | None:
+        """The folder of a saved dataset, or None for a file."""
+        return self.path if self.path and self.path.is_dir() else None
+
+    @property
     def suffix(self) -> str:
         """The extension in lower case, ignoring compression: ".csv" for val.CSV.gz."""
         return Path(re.sub(r"\.(gz|bz2|xz|zip)$", "", self.name.lower())).suffix
 
     def open(self) -> IO[bytes]:
-        return self.path.open("rb") if self.path and not isinstance(self.data, bytes) else io.BytesIO(self.data)
+        return self.path.open("rb") if self.path and not isinstance(self.data, bytes) else io.BytesIO(self.data[:])
 
     def unpacked(self) -> "Source":
         """Return the contents of a gzip, bzip2 or xz file. Any other source is returned unchanged."""

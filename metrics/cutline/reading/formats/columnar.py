@@ -29,7 +29,7 @@ def arrow_buffer(data: Source | bytes) -> Any:
     """
     if isinstance(data, Source) and data.path and not isinstance(data.data, bytes):
         return pa.memory_map(str(data.path)).read_buffer()
-    content = data.data if isinstance(data, Source) else data
+    content = data.data[:] if isinstance(data, Source) else data
     buffer = pa.allocate_buffer(len(content))
     memoryview(buffer).cast("B")[:] = content
     return buffer
@@ -58,17 +58,22 @@ def read_parquet(source: Source) -> list[Table]:
 
 def read_feather(source: Source) -> list[Table]:
     with damage_as("Feather"):
-        buffer = arrow_buffer(source)
-        if source.data[:6] == b"ARROW1":  # its size is known before it is unpacked
-            from pyarrow.dataset import IpcFileFormat
+        return [from_arrow(_with_index(arrow_table(source)))]
 
-            file = IpcFileFormat().make_fragment(buffer)
-            limits.check_cells(file.count_rows(), len(file.physical_schema), limits.TABLE_CELLS)
-        is_stream = source.data[:4] == b"\xff\xff\xff\xff"
-        table = pa.ipc.open_stream(buffer).read_all() if is_stream else pyarrow.feather.read_table(buffer)
-        table.validate(full=True)
-        limits.check_cells(table.num_rows, table.num_columns, limits.TABLE_CELLS)
-        return [from_arrow(_with_index(table))]
+
+def arrow_table(source: Source) -> Any:
+    """Return the validated Arrow table in a Feather file or an Arrow stream."""
+    buffer = arrow_buffer(source)
+    if source.data[:6] == b"ARROW1":  # its size is known before it is unpacked
+        from pyarrow.dataset import IpcFileFormat
+
+        file = IpcFileFormat().make_fragment(buffer)
+        limits.check_cells(file.count_rows(), len(file.physical_schema), limits.TABLE_CELLS)
+    is_stream = source.data[:4] == b"\xff\xff\xff\xff"
+    table = pa.ipc.open_stream(buffer).read_all() if is_stream else pyarrow.feather.read_table(buffer)
+    table.validate(full=True)
+    limits.check_cells(table.num_rows, table.num_columns, limits.TABLE_CELLS)
+    return table
 
 
 def _with_index(table: Any) -> Any:
@@ -93,6 +98,9 @@ def _fields(name: str, column: Any, named: bool) -> Iterator[Field]:
     kind = column.type
     if pa.types.is_dictionary(kind):
         return _fields(name, column.cast(kind.value_type), named)
+    if isinstance(kind, pa.ExtensionType) and kind.extension_name.startswith("datasets."):
+        # Arrow knows an Array2D only once `datasets` is imported, and that must not change what is read.
+        return _fields(name, pa.chunked_array([chunk.storage for chunk in column.chunks], kind.storage_type), named)
     if pa.types.is_decimal(kind) or pa.types.is_null(kind) or (pa.types.is_boolean(kind) and column.null_count):
         numbers = column.cast(pa.float64()).to_numpy()
     elif _is_number(kind):

@@ -7,11 +7,13 @@ from collections.abc import Callable
 from cutline import limits
 from cutline.errors import InputError
 from cutline.phrases import listing
+from cutline.reading.formats import arff, fasttext, libsvm, other_tools
 from cutline.reading.formats.columnar import read_feather, read_parquet
 from cutline.reading.formats.conll import is_conll, read_conll
 from cutline.reading.formats.delimited import read_delimited
 from cutline.reading.formats.excel import read_excel
 from cutline.reading.formats.nested import read_json
+from cutline.reading.formats.saved_dataset import read_saved_dataset
 from cutline.reading.formats.tensors import pickle_refusal, read_npy, read_npz, read_safetensors, read_torch
 from cutline.reading.source import (
     UNREADABLE,
@@ -25,17 +27,20 @@ from cutline.reading.source import (
 )
 from cutline.reading.table import Table
 
+Reader = Callable[[Source], list[Table]]
+
+SNIFFED_LINES = 500
 BINARY_SUFFIXES = {".npy", ".npz", ".pt", ".pth", ".safetensors", ".parquet", ".feather", ".xlsx"}
 
 
 def read_tables(source: Source) -> list[Table]:
     """Parse a file of any format. There is one table, or one for each sheet of a workbook or part of a JSON file."""
     source = source.unpacked()
-    tables = _parse(source) if len(source.data) else []
+    tables = read_saved_dataset(source.folder) if source.folder else _parse(source) if len(source.data) else []
     tables = [table for table in tables if table.rows or table.facts]
     if not tables:
         raise InputError("the file is empty: there are no rows in it. Save the scores and the truth, and open that.")
-    return tables
+    return list(map(other_tools.without_quirks, tables))
 
 
 def _parse(source: Source) -> list[Table]:
@@ -46,7 +51,7 @@ def _parse(source: Source) -> list[Table]:
 
 
 def _read_text(source: Source) -> list[Table]:
-    """Parse JSON, CoNLL or a delimited table, whichever the first lines look like."""
+    """Parse JSON, another tool's lines, CoNLL or a delimited table, whichever the first lines look like."""
     head_bytes = head_of(source.data)
     head = str(decode(head_bytes))
     if "\0" in head or source.suffix in BINARY_SUFFIXES:
@@ -55,7 +60,22 @@ def _read_text(source: Source) -> list[Table]:
     if source.suffix in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(\{\s*"|\[\s*[\[{"\d\]-])', head):
         return read_json(source)
     whole_lines = head[: head.rfind("\n") + 1] if len(source.data) > len(head_bytes) else head
+    if read := reader_of_lines(whole_lines or head):
+        return read(source)
     return read_conll(source) if is_conll(whole_lines or head) else read_delimited(source)
+
+
+def reader_of_lines(head: str) -> Reader | None:
+    """Return the parser for a text that starts with `head`, if it has another tool's own format, and otherwise None.
+
+    Raises:
+        InputError: The format is one that must be converted first.
+    """
+    lines = [line for line in map(str.strip, head.replace("\r", "\n").split("\n")) if line][:SNIFFED_LINES]
+    if not lines:
+        return None
+    other_tools.refuse_text(lines)
+    return next((read for recognizes, read in LINE_FORMATS.items() if recognizes(lines)), None)
 
 
 def _read_zip(source: Source) -> list[Table]:
@@ -88,7 +108,7 @@ def _refuse_old_excel(source: Source) -> list[Table]:
 
 
 # A regular expression for a format's first bytes, and its parser. Text formats are told apart in `_read_text`.
-BINARY_FORMATS: dict[bytes, Callable[[Source], list[Table]]] = {
+BINARY_FORMATS: dict[bytes, Reader] = {
     rb"\x93NUMPY": read_npy,
     rb"PK[\x03\x05]": _read_zip,
     rb"PAR1": read_parquet,
@@ -97,4 +117,12 @@ BINARY_FORMATS: dict[bytes, Callable[[Source], list[Table]]] = {
     rb"\x80\x02\x8a\x0al\xfc\x9cF": read_torch,  # the format before PyTorch 1.6
     rb"\x80[\x02-\x05]|\(dp\d|\(lp\d|c\w+\n\w+\n[(p]": _refuse_pickle,
     rb"\xd0\xcf\x11\xe0": _refuse_old_excel,
+}
+# A test of a text's first lines that are not empty, and the parser of the first format that passes it.
+LINE_FORMATS: dict[Callable[[list[str]], bool], Reader] = {
+    arff.is_arff: arff.read_arff,
+    fasttext.is_predictions: fasttext.read_predictions,
+    fasttext.is_labelled_text: fasttext.read_labelled_text,
+    libsvm.is_predictions: libsvm.read_predictions,
+    libsvm.is_data: libsvm.read_data,
 }
