@@ -110,6 +110,8 @@ def no_scores(tables: InputTables) -> InputError:
     if _is_generated_text(tables):
         return InputError(GENERATED_TEXT)
     table = tables.scores
+    if reason := table.facts.get("why_no_scores"):
+        return NoScoresError(str(reason))
     cause = f"no scores were found among {listing(table.by_name, 12) or 'its values'}."
     hard = [field.name for field in table.fields if has_word(field.name, column_names.PREDICTED) or not field.named]
     if hard:

@@ -13,6 +13,7 @@ from cutline.phrases import listing
 from cutline.reading import column_names
 from cutline.reading.column_names import has_word, suggests_scores, suggests_truth
 from cutline.reading.formats.cells import looks_numeric
+from cutline.reading.formats.registry import reader_of_lines
 from cutline.reading.label_names import is_model_config, read_names
 from cutline.reading.loading import likeness_to_scores, tables_in
 from cutline.reading.refusals import NoScoresError
@@ -89,6 +90,8 @@ def _role_of_small_file(source: Source) -> str:
         return "data"
     if head.lstrip()[:1] == "{" or re.match(r'\s*\[\s*[\[{"\d\]-]', head):
         return _role_of_json(source)
+    if reader_of_lines(head) and re.search(r"\S[ \t]+\S", head):  # lines of only __label__x may be names
+        return "data"
     start = Source(source.name, "\n".join(head.splitlines()[:1000]).encode())  # enough to tell most tables quickly
     return "names" if _lists_names(start) and _lists_names(source) else "data"
 

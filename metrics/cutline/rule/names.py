@@ -25,9 +25,10 @@ SCORE_WORDS = (
 def name_key(name: object) -> str:
     """Return a name without its letter case and separators, for matching when the exact spelling fails.
 
-    A minus sign is no separator: -1 and 1 are different classes, and so are score_-1 and score_1.
+    A minus sign is no separator: -1 and 1 are different classes, and so are score_-1 and score_1. fastText's prefix
+    __label__ is no part of a name.
     """
-    signed = re.sub(r"(?<![^\s_])-(?=\d)", "\u2212", unicodedata.normalize("NFKC", str(name)))
+    signed = re.sub(r"(?<![^\s_])-(?=\d)", "\u2212", unicodedata.normalize("NFKC", str(name).removeprefix("__label__")))
     return re.sub(r"[\s_.\-]+", " ", signed).strip().casefold()
 
 
