@@ -28,6 +28,7 @@ from cutline.reading.label_names import HeadedNames
 from cutline.reading.proposal import ColumnCandidate, InputTables, Proposal
 from cutline.reading.table import Field, Table
 from cutline.rule.names import placeholder_numbers, positions_of, value_text
+from cutline.rule.spec import could_be_probabilities
 from cutline.stats.areas import mean_auc
 
 Names = Sequence[str] | None
@@ -230,7 +231,7 @@ def _fill_other_class(scores: Field) -> Field:
     """
     saved: Sparse = scores.values
     has_one_per_row = np.array_equal(saved.lines, np.arange(len(saved)))
-    if scores.width != 2 or not has_one_per_row or not 0 <= saved.values.min() <= saved.values.max() <= 1:
+    if scores.width != 2 or not has_one_per_row or not could_be_probabilities(saved.values.min(), saved.values.max()):
         return scores
     scored_class = saved.places
     if saved.values.min() < 0.5:
@@ -240,7 +241,7 @@ def _fill_other_class(scores: Field) -> Field:
         is_scored_class = saved.places == scored_class
         if saved.values[~is_scored_class].max(initial=0) > saved.values[is_scored_class].min():
             return scores
-    both = np.where(scored_class[:, None] == [0, 1], saved.values[:, None], 1 - saved.values[:, None])
+    both = np.where(scored_class[:, None] == [0, 1], saved.values[:, None], 1 - saved.values[:, None]).clip(0, 1)
     return replace(scores, values=both)
 
 

@@ -16,6 +16,7 @@ from cutline.reading.column_names import Rating, has_word, is_metadata, suggests
 from cutline.reading.proposal import ColumnCandidate, InputTables
 from cutline.reading.table import NEARLY_ALL, NUMERIC, Field, Table
 from cutline.rule.names import placeholder_numbers, positions_of
+from cutline.rule.spec import OVERSHOOT
 
 WORD_BREAK = re.compile(r"[\s_.:\-/|(\[]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d+$)")
 CONFUSION_CELL = re.compile(r"(is.?)?(true|false).?(pos|neg)\w*", re.IGNORECASE)
@@ -137,7 +138,7 @@ def _has_range_of_scores(field: Field) -> bool:
     if not field.is_vector or field.is_text:
         return True
     values = field.sample[~np.isnan(field.sample)]
-    return not len(values) or bool(values.min() < 0 or (values <= 1).sum() >= NEARLY_ALL * len(values))
+    return not len(values) or bool(values.min() < 0 or (values <= 1 + OVERSHOOT).sum() >= NEARLY_ALL * len(values))
 
 
 def _holds_whole_number_scores(field: Field) -> bool:

@@ -154,6 +154,8 @@ class Decider:
         given = replace(recorded, kind=kind or recorded.units, from_tokens=False, names=types, open_labels=True)
         check_finite(scores[:, None], ["score"], given.kind, low, high)
         check_range(given.kind, low, high)
+        if given.kind == "probabilities" and high > 1:
+            scores = np.minimum(scores, 1)
         spec, places, _ = recorded.align(replace(given, guessed=frozenset()))
         scale, position_of_type = spec.scale(), dict(zip(types, places.tolist(), strict=True))
         labels, slices = [position_of_type[name] for name in names], self._slice_of_rows(by, len(names))

@@ -139,7 +139,8 @@ def _cut_lookup(rule: Rule) -> str:
 def _code_for_spans(rule: Rule) -> list[str]:
     """Return the top-level blocks of source code that apply a rule to a list of spans."""
     by, name, review = _optional_arguments(rule)
-    test = f'span["score"] > cut_of(label_of(span){name}{review})'
+    score = 'min(span["score"], 1)' if rule.spec.units == "probabilities" else 'span["score"]'
+    test = f"{score} > cut_of(label_of(span){name}{review})"
     loop = "for span, name in zip(spans, map(slice_of, by))" if by else "for span in spans"
     parts = [*_sources(name_key, positions_of), LABEL_OF, _cut_lookup(rule)]
     parts.append(_function(f"flagged(spans{by}{review and ', review=False'})", [f"return [{test} {loop}]"]))
@@ -170,6 +171,7 @@ def _deciding_steps(spec: ScoreSpec, library: Library) -> list[str]:
     """Return the Python statements that turn `scores` and `cuts` into flags, as `Rule.decide` does."""
     in_float64 = spec.kind in ("logits", "logprobs") or (spec.head is not None and spec.head.turned)
     steps = [f"scores = {library.to_float64}  # in half precision, the cuts would move"] if in_float64 else []
+    steps += ["scores = scores.clip(None, 1)  # rounding may leave one just over 1"] * (spec.kind == "probabilities")
     steps += [f"scores = {step}" for step in _ranking_steps(spec, library)]
     cuts = library.cuts_on_score_device if in_float64 else library.cuts_in_score_dtype
     test = f"scores {'<' if spec.lower_is_positive else '>'} {cuts}"

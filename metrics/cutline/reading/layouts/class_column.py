@@ -16,6 +16,7 @@ from cutline.reading.column_names import Rating, has_word, is_metadata, suggests
 from cutline.reading.proposal import ColumnCandidate, InputTables, Proposal
 from cutline.reading.table import Field
 from cutline.rule.names import value_text
+from cutline.rule.spec import OVERSHOOT, could_be_probabilities
 
 OPPOSITE_CORRELATION = -0.5  # two columns with a correlation below this are one model's two classes, not two models
 LOGIT_ROOM_BELOW, LOGIT_ROOM_ABOVE = 20, 5  # how far a label's logits may lie outside the range of the other labels'
@@ -162,8 +163,9 @@ def _keep_label_columns(scores: ColumnCandidate, matched: set[int]) -> ColumnCan
         return scores
     low, high = -np.inf, np.inf
     if matched and len(sample := known.sample):
-        are_probabilities = sample.min() >= 0 and sample.max() <= 1
-        low, high = (0, 1) if are_probabilities else (sample.min() - LOGIT_ROOM_BELOW, sample.max() + LOGIT_ROOM_ABOVE)
+        are_probabilities = could_be_probabilities(sample.min(), sample.max())
+        range_of_logits = sample.min() - LOGIT_ROOM_BELOW, sample.max() + LOGIT_ROOM_ABOVE
+        low, high = (0, 1 + OVERSHOOT) if are_probabilities else range_of_logits
 
     def is_label(field: Field) -> bool:
         is_in_range = field.sample.dtype != object and not ((field.sample < low) | (field.sample > high)).any()

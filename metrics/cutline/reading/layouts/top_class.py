@@ -13,6 +13,7 @@ from cutline.reading.formats.cells import matrix_from_dicts
 from cutline.reading.proposal import ColumnCandidate, InputTables, Proposal
 from cutline.reading.table import Field
 from cutline.rule.names import name_key, positions_of, value_text
+from cutline.rule.spec import OVERSHOOT
 
 MIN_AGREEMENT = 0.15  # a column with a higher Cohen's kappa (or correlation) with the truth may be the predicted class
 # Real confidences exceed this in some row. Scores that went through a sigmoid twice are also all above 0.5, and so look
@@ -62,7 +63,7 @@ def _with_each_class_column(
     if scores.width != 1 or not len(scores.sample):
         return
     confidence, probabilities = scores.first, _as_probabilities(scores.sample)
-    if not (0 if is_multiclass else 0.5) <= probabilities.min() <= probabilities.max() <= 1:
+    if not (0 if is_multiclass else 0.5) <= probabilities.min() <= probabilities.max() <= 1 + OVERSHOOT:
         return
     vectors = [field for field in tables.scores.vectors if len(field) == len(confidence)]
     for field in sorted(vectors, key=lambda field: not has_word(field.name, column_names.PREDICTED)):
