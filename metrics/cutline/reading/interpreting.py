@@ -14,7 +14,7 @@ from cutline.phrases import quoted
 from cutline.reading import ranker, refusals
 from cutline.reading.assembly import assemble, assemble_scores, other_columns, with_key_as_written
 from cutline.reading.joining import POSITION, Join, join
-from cutline.reading.layouts import entities, prodigy
+from cutline.reading.layouts import boxes, entities, prodigy
 from cutline.reading.layouts.long_tables import pivot_if_long, with_long_headings
 from cutline.reading.layouts.mask_arrays import shape_of_masks, table_of_pixels
 from cutline.reading.layouts.reshaping import without_batch_axis
@@ -74,12 +74,17 @@ def read_prepared(tables: InputTables) -> Dataset:
     """Read a dataset from the result of `prepared`."""
     if tables.is_one_file and (sample := SampleTable.of(tables.scores, tables.options)):
         return sample.dataset(tables.options)
-    if shape := shape_of_masks(tables.scores, tables.truth):
-        joined, dataset = _read_masks(tables) if tables.options.task == "binary" else _read_batches(tables, shape)
-    elif entities.holds_entities(tables.scores, tables.options):
-        joined, dataset = _read_entities(tables)
-    else:
-        joined, dataset = _read_labels(tables)
+    try:
+        if shape := shape_of_masks(tables.scores, tables.truth):
+            joined, dataset = _read_masks(tables) if tables.options.task == "binary" else _read_batches(tables, shape)
+        elif entities.holds_entities(tables.scores, tables.options):
+            joined, dataset = _read_entities(tables)
+        else:
+            joined, dataset = _read_labels(tables)
+    except InputError:
+        boxes.refuse_detections(tables, None)
+        raise
+    boxes.refuse_detections(tables, dataset)
     if "long" in tables.scores.facts:
         dataset = dataset.with_reading(labels_from=quoted(tables.scores.facts["long"]))
     left_out = (dataset.reading.rows_left_out or 0) + (joined.left_out if joined else 0)
