@@ -12,17 +12,19 @@ from cutline.arrays import Array
 from cutline.caching import cached_per_object
 from cutline.data.dataset import Dataset
 from cutline.data.dense import MatrixDataset
-from cutline.data.scores import BY_RANGE
+from cutline.data.scores import BY_RANGE, ENOUGH_SCORES, SparseScores
 from cutline.data.truncation import truncation_findings
 from cutline.finding import Finding
 from cutline.messages import Message, Option
 from cutline.phrases import counted, listing, quoted
+from cutline.reading.proposal import SUM_TOLERANCE
 from cutline.rule.names import name_key
 from cutline.stats.areas import mean_auc
 
 FEW_POSITIVES = 10
 BEST_USUAL_ERROR = 0.02  # even a very good model gets about this share of a label's positives wrong
 BY_CHANCE = 1e-3  # a sign of leakage counts if healthy data would show it less often than this
+RARE_SHARE = 0.01  # fewer rows with several true labels may be mistakes in the truth
 
 
 def names_of(dataset: Dataset, labels: Array) -> tuple[str, ...]:
@@ -220,6 +222,27 @@ def wrong_kind(dataset: Dataset) -> Iterator[Finding]:
         yield Finding("scores-not-logits", message, severity="warning")
 
 
+def softmax_on_multilabel(dataset: Dataset) -> Iterator[Finding]:
+    """Report probabilities that sum to 1 in every row, although rows can have several true labels."""
+    if not isinstance(dataset, MatrixDataset) or isinstance(dataset.given, SparseScores) or not dataset.has_label_sets:
+        return
+    if dataset.kind not in ("probabilities", "logprobs") or dataset.scores.size < ENOUGH_SCORES:
+        return
+    rows = _evenly_spaced(np.arange(dataset.rows), 500)
+    sums = dataset.scale.thresholds(dataset.scores[:, rows]).sum(axis=0)
+    if (abs(sums - 1) > SUM_TOLERANCE).any():
+        return
+    several = np.count_nonzero((dataset.truth == 1).sum(axis=0) > 1)
+    if several > RARE_SHARE * dataset.rows:
+        message = (
+            "Each row's probabilities sum to 1, as after a softmax, but there are several true labels in "
+            f"{several:,} of {dataset.rows:,} rows. A softmax makes those labels compete, so at most one of them can "
+            "pass 0.5. Save the logits, or apply a sigmoid to each of them. If the model was trained with a softmax, "
+            "train it with a loss for each label, such as binary cross-entropy."
+        )
+        yield Finding("softmax-on-multilabel", message, severity="warning")
+
+
 def _every_row_has_a_label(dataset: Dataset) -> bool:
     has_a_label = np.zeros(dataset.rows, bool)
     for label in range(len(dataset.names)):
@@ -292,6 +315,7 @@ CHECKS = (
     inverted_scores,
     no_better_than_chance,
     wrong_kind,
+    softmax_on_multilabel,
     possible_leakage,
     similar_names,
     suggests_multiclass,

@@ -47,6 +47,7 @@ SUMMARIES = {
     "scores-not-logits": "Check which kind of score this is, such as logits",
     "sigmoid-twice": "The sigmoid seems to have been applied twice",
     "similar-names": "One label may be spelled in several ways",
+    "softmax-on-multilabel": "A softmax was applied, but rows have several true labels",
     "suggests-multiclass": "Every row has one true label: is the task multi-class?",
     "truth-depends-on-score": "The rows with truth are not typical of all rows",
     # The test, training and loss files
