@@ -150,3 +150,13 @@ def test_a_labelled_sample_marks_them_with_no_for_every_class(cli):
 def test_what_cannot_be_out_of_scope_is_refused(arguments, keywords, message):
     with pytest.raises(cutline.InputError, match=message):
         cutline.Predictions(*arguments, **keywords)
+
+
+def test_thresholds_from_a_summary_record_the_marker_and_python_warns_of_data_without_it(cli):
+    scores_with(CLASSES).to_csv("val.csv", index=False)
+    assert cli("summarize", "val.csv", "--out-of-scope", "-1", "--out", "summary.npz").status == 0
+    assert cli("tune", "summary.npz", "--out", "t.json").status == 0
+    labels = cli("evaluate", "val.csv", "--thresholds", "t.json", "--json").json["labels"]
+    assert sum(labels[0][key] for key in ("tp", "fp", "fn", "tn")) == ROWS
+    with pytest.warns(UserWarning, match="out_of_scope='-1'"):
+        cutline.evaluate(cutline.load("val.csv"), "t.json")

@@ -15,7 +15,7 @@ CLASSES = [
     ["ham", "spam"],
     ["0", "1"],
     ["bird", "cat", "food-safety"],
-    ["2", "3"],
+    ["1", "2"],
     ["-1", "1"],
     ["1", "2", "3", "4", "5"],
     ["5", "10", "20"],
@@ -42,7 +42,10 @@ def write_test_file(truth, names, seed=0, anywhere=False):
 
 def counts_by_name(data):
     labels = cutline.evaluate(data).to_dict()["labels"]
-    return {label["name"]: [[label["tn"], label["fp"]], [label["fn"], label["tp"]]] for label in labels}
+    return {
+        label["name"].removeprefix("__label__"): [[label["tn"], label["fp"]], [label["fn"], label["tp"]]]
+        for label in labels
+    }
 
 
 @pytest.mark.parametrize("top", [1, 2, None])
@@ -105,4 +108,10 @@ def test_a_table_of_such_labels_and_scores_is_still_a_table(folder, line):
     lines = (line.format(row=row, label=labels[row], score=score) for row, score in enumerate(expit(logits).round(4)))
     Path("val.txt").write_text("\n".join(lines))
     expected = multilabel_confusion_matrix(truth, logits > 0)[1].tolist()
-    assert counts_by_name(cutline.load("val.txt")) == {"__label__spam": expected}
+    assert counts_by_name(cutline.load("val.txt")) == {"spam": expected}
+
+
+def test_predictions_are_not_summarized_as_a_table_of_truth_and_scores(folder):
+    write_predictions(softmax(multiclass(labels=2)[0], axis=1), ["ham", "spam"], top=1)
+    with pytest.raises(cutline.InputError, match="Save the shards in one of those formats"):
+        cutline.summarize("pred.txt")

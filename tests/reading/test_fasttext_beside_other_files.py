@@ -23,7 +23,7 @@ def test_a_name_matches_with_or_without_the_prefix(folder, truth):
     Path("truth.txt").write_text(truth)
     result = cutline.evaluate(cutline.load("pred.txt", "truth.txt")).to_dict()
     (spam,) = result["labels"]
-    assert (spam["name"], spam["tp"], spam["fp"], spam["fn"]) == ("spam", 2, 1, 1)
+    assert (spam["name"], spam["tp"], spam["fp"], spam["fn"]) == ("__label__spam", 2, 1, 1)
     assert spam["roc_auc"] == pytest.approx(5 / 6)
 
 
@@ -46,4 +46,4 @@ def test_one_file_waits_for_the_other(folder, order):
     workspace, pending = Workspace(OpenFiles.read(InputFiles(("val.npz",)))), PendingUploads()
     for source in [Source("pred.txt", PREDICTIONS.encode()), Source("test.txt", TEST_FILE.encode())][::order]:
         pending.drop([source], workspace.open)
-    assert (workspace.state.data.names, workspace.state.data.rows) == (("spam",), 5)
+    assert (workspace.state.data.names, workspace.state.data.rows) == (("__label__spam",), 5)

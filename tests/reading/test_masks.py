@@ -16,6 +16,7 @@ SHAPES = {
     "one channel, last": (LOGITS[..., None], MASKS),
     "two channels": (BOTH_CLASSES, MASKS * 1),
     "two channels, last": (np.moveaxis(BOTH_CLASSES, 1, -1), MASKS),
+    "one-hot": (BOTH_CLASSES, np.stack([~MASKS, MASKS], axis=1)),
     "bytes": (LOGITS, MASKS * np.uint8(255)),
     "a volume": (LOGITS.reshape(12, 2, 3, 5), MASKS.reshape(12, 2, 3, 5)),
 }
@@ -50,7 +51,7 @@ def test_masks_are_never_read_as_labels_in_silence(folder, shape):
             said = " ".join(finding["message"] for finding in cutline.tune(read()).findings)
         except cutline.InputError as refusal:
             said = str(refusal)
-        assert "task='binary'" in said
+        assert "'binary' to make each pixel a row" in said
 
 
 def test_saving_masks_as_labels_warns_and_a_stated_task_is_not_doubted(folder):
@@ -70,3 +71,13 @@ def test_images_are_joined_by_their_ids_and_files_of_masks_are_stacked(folder):
         assert cutline.evaluate(val).per_label.tp.item() == (MASKS & (LOGITS > 0)).sum()
         assert val.column("id").tolist() == ids.repeat(30).tolist()
     assert (val.column("file") == "a.npz").sum() == 5 * 30
+
+
+def test_a_few_images_give_a_precision_near_the_measured_one_and_their_thresholds_serve_flat_rows(folder):
+    masks = RNG.random((5, 30, 30)) < 0.3
+    logits = RNG.normal(size=masks.shape) + 4 * masks - 2
+    chosen = cutline.tune(cutline.Predictions(logits, masks, task="binary"))
+    assert chosen.expected["macro"]["precision"] == pytest.approx(
+        masks.ravel()[chosen.apply(logits.ravel())[:, 0]].mean(), abs=0.02
+    )
+    assert cutline.tune(cutline.Predictions(logits.ravel(), masks.ravel()), like=chosen).names == chosen.names

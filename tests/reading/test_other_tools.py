@@ -79,7 +79,7 @@ def test_an_arff_row_that_is_not_plain_values_is_refused(folder, row):
 
 
 @pytest.mark.parametrize(
-    ("classes", "names"), [(["2:no", "1:yes"], ["no", "yes"]), (["1:ham", "2:spam"], ["1:ham", "2:spam"])]
+    ("classes", "names"), [(["1:no", "2:yes"], ["1:no", "2:yes"]), (["1:ham", "2:spam"], ["1:ham", "2:spam"])]
 )
 @pytest.mark.skipif(not shutil.which("grep"), reason="needs the command grep")
 def test_weka_predictions_are_read_without_their_unknown_rows(folder, classes, names):

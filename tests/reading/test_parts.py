@@ -155,7 +155,7 @@ def shuffled(seed):
 @pytest.mark.parametrize(
     ("frames", "column"),
     [
-        (seeds(), "row in file"),
+        (seeds(), "example"),
         (seeds(shuffled, id=IDS), "id"),
         (seeds(shuffled, index=range(ROWS)), "index"),
         (seeds(shuffled, text=[f"the text of {name}" for name in IDS]), "text"),
@@ -231,3 +231,51 @@ def test_models_whose_folds_have_other_file_names_can_be_compared(folder):
         Path(f"other-{name}").write_bytes(Path(name).read_bytes())
     comparison = cutline.compare([cutline.load(files), cutline.load([f"other-{name}" for name in files])])
     assert len(comparison.to_dict()["models"]) == 2
+
+
+P, Y = expit(LOGITS[:, 0]), TRUTH[:, 0]
+NOISE = np.random.default_rng(1).random(ROWS)
+SOFT = 0.6 * Y + 0.4 * NOISE
+CORRECTED = pd.DataFrame({"label": Y, "score": P})
+PAIRS = {
+    "soft truth under the same names": ({"amount": NOISE, "target": P}, {"amount": NOISE[::-1], "target": SOFT}, 0.5),
+    "a pipeline, and truth with a score": ({"label": (P > 0.5) * 1, "score": P}, {"label": Y, "score": 1.0}, None),
+    "a pipeline, and truth with a baseline": ({"label": (P > 0.5) * 1, "score": P}, {"label": Y, "score": SOFT}, None),
+    "a copy with one decimal": (CORRECTED.assign(label=Y[::-1]), CORRECTED.round(1), None),
+    "a copy with an edited score": (CORRECTED.assign(label=Y[::-1]), CORRECTED.assign(score=[0.5, *P[1:]]), None),
+}
+
+
+@pytest.mark.parametrize("pair", PAIRS)
+def test_scores_and_truth_that_share_their_columns_are_not_stacked(pair):
+    *columns, truth_above = PAIRS[pair]
+    frames = [pd.DataFrame(part).assign(id=IDS) for part in columns]
+    result = cutline.evaluate(cutline.load(frames, truth_above=truth_above)).to_dict()
+    assert (result["rows"], result["macro"]["f1"]) == (ROWS, pytest.approx(f1_score(Y, P > 0.5)))
+
+
+def test_two_confident_seeds_are_not_taken_for_copies():
+    frames = [CORRECTED.assign(score=expit(6 * LOGITS[:, 0] + 3 * noise).round(2)) for noise in (NOISE, -NOISE)]
+    assert len(cutline.load(frames)) == 2 * ROWS
+
+
+@pytest.mark.parametrize("columns", [{}, {"id": IDS}])
+def test_examples_may_recur_in_any_of_the_files(columns):
+    first, second, _ = seeds(**columns)
+    stacked = cutline.load([first[:100], first[100:], second[100:]])
+    assert len(set(stacked.column("id" if columns else "example"))) == ROWS and "rows-recur" in codes(stacked)
+
+
+def test_stacked_seeds_still_show_that_a_test_file_has_their_rows(cli):
+    for seed, frame in enumerate(seeds(shuffled, id=IDS)):
+        frame.to_csv(f"{seed}.csv", index=False)
+    assert "240 of 240 test rows" in " ".join(cli("evaluate", "0.csv", "1.csv", "--test", "2.csv").out.split())
+
+
+def test_files_that_were_saved_with_other_settings_are_refused(folder):
+    (
+        cutline.save("a.npz", LOGITS[:120], TRUTH[:120]),
+        cutline.save("b.npz", -LOGITS[120:], TRUTH[120:], lower_is_positive=True),
+    )
+    with pytest.raises(cutline.InputError, match="whether lower scores are positive"):
+        cutline.load(["a.npz", "b.npz"])

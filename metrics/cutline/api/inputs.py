@@ -164,8 +164,8 @@ def _is_list_of_files(given: object) -> bool:
 
 
 def files_of(given: Iterable[Any]) -> list[Source | Frame]:
-    """Open paths, open files and pandas data frames as one list for `open_data`. Any None is skipped."""
-    return [Frame.of(item) if hasattr(item, "iloc") else source_of(item) for item in given if item is not None]
+    """Open paths, open files and pandas data frames as one list for `open_data`."""
+    return [Frame.of(item) if hasattr(item, "iloc") else source_of(item) for item in given]
 
 
 def _is_read_as_a_file(given: object, context: FileContext, truth: TruthUse) -> bool:

@@ -80,11 +80,11 @@ def load(
     )
     is_several = isinstance(scores, list | tuple | Iterator) and not hasattr(scores, "read")
     listed: Any = scores if is_several else [scores]
-    if not (files := files_of([*listed, truth])):
+    if not (files := files_of(listed)):
         raise InputError("no files were given. If the list came from a pattern, check that it matches some.")
     use: TruthUse = "optional" if truth_column == NO_TRUTH else "required"
     try:
-        return wrapped(open_data(files, None, options, truth=use))
+        return wrapped(open_data(files, truth, options, truth=use))
     except InputError as error:
         # Name this function's own keywords, as in `column=`, and not `load(..., column=...)`.
         error.args = (Message(message_of(error), spelling=as_keyword),)

@@ -9,7 +9,7 @@ import numpy as np
 from cutline.api.predictions import FilePath, Names, Predictions, dataset_of, label_names, plain_arrays
 from cutline.arrays import Array, ArrayLike, column_names, precision_of, unbatched
 from cutline.data.dense import MatrixDataset
-from cutline.data.masks import MAY_BE_MASKS, mask_shape
+from cutline.data.masks import MAY_BE_MASKS, mask_shape, without_one_hot_axis
 from cutline.errors import InputError
 from cutline.phrases import listing
 from cutline.rule.names import value_text
@@ -45,7 +45,7 @@ def save(
     values, known = map(unbatched, plain_arrays(scores, truth, dataset.task, listed))
     for note in (note for note in dataset.notes if note.code == MAY_BE_MASKS):
         warnings.warn(note.message, UserWarning, stacklevel=2)  # the file will not show it
-    if dataset.task == "binary" and mask_shape(values.shape, known.shape):
+    if dataset.task == "binary" and mask_shape(values.shape, without_one_hot_axis(known).shape):
         if columns:
             raise InputError("masks cannot be saved with other columns. Leave columns= out.")
         values = values if values.dtype.kind == "f" else values.astype(np.float64)

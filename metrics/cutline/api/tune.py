@@ -12,7 +12,7 @@ from cutline.data.decisions import Decisions
 from cutline.data.masks import MAY_BE_MASKS
 from cutline.data.out_of_scope import OUT_OF_SCOPE
 from cutline.data.population import Column, Prevalence
-from cutline.data.reading import ROWS_RECUR
+from cutline.data.reading import MASKS, ROWS_RECUR
 from cutline.data.scores import TRUNCATED
 from cutline.data.truncation import truncation_findings
 from cutline.diagnosis.file_findings import file_findings
@@ -149,5 +149,5 @@ def grave_findings(dataset: Dataset) -> list[Finding]:
     findings = file_findings(dataset.unweighted)
     codes = {TRUNCATED, OUT_OF_SCOPE, MAY_BE_MASKS}
     if isinstance(dataset.population.groups, str) and dataset.population.groups == dataset.reading.groups:
-        codes.add(ROWS_RECUR)
+        codes |= {ROWS_RECUR, MASKS}
     return [finding for finding in findings if finding.severity == "grave" or finding.code in codes]

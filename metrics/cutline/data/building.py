@@ -39,6 +39,7 @@ def build(scores: Matrix, truth: Matrix, hints: ArrayHints) -> Dataset:
     if scores.size == 0 or len(truth) == 0:
         raise InputError(f"there is nothing to evaluate: the scores are empty (shape {scores.shape}). Save some rows.")
     if not isinstance(scores, Sparse) and not isinstance(truth, Sparse):
+        truth = masks.without_one_hot_axis(truth) if hints.task == "binary" else truth
         if shape := masks.mask_shape(scores.shape, truth.shape):
             return _build_from_images(scores, truth, shape, hints)
         scores, truth = _without_batch_axis(scores, truth)

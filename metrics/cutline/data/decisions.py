@@ -11,12 +11,13 @@ import numpy as np
 from cutline.arrays import Array, ArrayLike, as_array
 from cutline.data.dataset import Dataset, RowCuts
 from cutline.data.population import GIVEN_AS_VALUES, SAMPLE_WEIGHT, Column, Population, Prevalence
-from cutline.data.reading import ROWS_RECUR
+from cutline.data.reading import MASKS, ROWS_RECUR
+from cutline.data.truth import UNKNOWN_TRUTH
 from cutline.errors import AmbiguityError, InputError
 from cutline.finding import Finding
 from cutline.measures.confusion import Confusion
 from cutline.measures.counts import Counts
-from cutline.messages import Option
+from cutline.messages import Message, Option
 from cutline.paths import URL
 from cutline.phrases import counted, quoted
 from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
@@ -69,7 +70,9 @@ class Decisions:
         loaded = given if isinstance(given, Rule) else opened(given)
         if isinstance(loaded, Rule | Thresholds):
             rule = loaded if isinstance(loaded, Rule) else loaded.rule
-            return cls._aligned(dataset, rule, _slice_values(rule, dataset, by, by_replaces_column))
+            decisions = cls._aligned(dataset, rule, _slice_values(rule, dataset, by, by_replaces_column))
+            doubt = None if isinstance(loaded, Rule) else _doubt_about_scope(loaded, dataset)
+            return replace(decisions, doubts=(*decisions.doubts, doubt)) if doubt else decisions
         rule = _on_bin_edges(Rule.at_thresholds(dataset.spec, _threshold_for_each(dataset, given)), dataset)
         return cls(dataset, rule, np.arange(len(dataset.names)), is_as_stated=True)
 
@@ -215,6 +218,20 @@ class Decisions:
         return found
 
 
+def _doubt_about_scope(chosen: Thresholds, dataset: Dataset) -> str | None:
+    """Return a warning if rows that the tuning counted as out of scope may have been left out as unknown here."""
+    marker = chosen.record.reading.out_of_scope
+    has_unknown_rows = any(note.code == UNKNOWN_TRUTH for note in dataset.notes)
+    if marker is None or dataset.reading.options.out_of_scope is not None or not has_unknown_rows:
+        return None
+    return Message(
+        f"The thresholds were tuned with the truth {quoted(marker)} as out of scope, but here such rows are left out "
+        "as unknown, which overstates precision. Read the data with ",
+        Option("out_of_scope", marker),
+        ".",
+    )
+
+
 def _finding_of(doubt: str) -> Finding:
     """Turn a message about an assumed match between the rule and the data into a warning."""
     return Finding("assumed-match", doubt, severity="warning")
@@ -302,9 +319,9 @@ def recorded_population(chosen: Thresholds, dataset: Dataset, weight: Column | N
 
 
 def groups_that_new_data_needs(chosen: Thresholds) -> str | None:
-    """Return the recorded groups, unless they only tied together the copies of each row in stacked files."""
-    were_copies = any(finding.code == ROWS_RECUR for finding in chosen.record.findings)
-    return None if were_copies else chosen.record.settings.groups
+    """Return the recorded groups, unless reading made them from the copies of each row or from an image's pixels."""
+    were_made = any(finding.code in (ROWS_RECUR, MASKS) for finding in chosen.record.findings)
+    return None if were_made else chosen.record.settings.groups
 
 
 def _prevalence_for(chosen: Thresholds, dataset: Dataset) -> Prevalence | None:

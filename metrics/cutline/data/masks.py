@@ -8,6 +8,7 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
+from cutline.data.reading import MASKS
 from cutline.errors import InputError, message_of, reword
 from cutline.finding import Finding
 from cutline.messages import Message, Option
@@ -27,6 +28,21 @@ def mask_shape(scores: Shape, truth: Shape) -> Shape | None:
     shape = _without_single_axes(truth)
     is_an_image = len(shape) >= 3 and shape[-1] > 2  # one or two values in the last axis are a batch of a binary task
     return shape if is_an_image and _without_single_axes(scores) in (shape, *_with_two_channels(shape)) else None
+
+
+def without_one_hot_axis(truth: Array) -> Array:
+    """Return the foreground of true masks that have a channel for it and one for the background, first or last.
+
+    Any other array is returned as it is, except that one-hot masks of more classes are refused.
+    """
+    for axis in (1, -1) if truth.ndim >= 4 and truth.dtype.kind in "biuf" else ():
+        if truth.shape[axis] > 1 and (truth.sum(axis=axis) == 1).all():
+            if truth.shape[axis] > 2:
+                raise InputError(
+                    f"these masks have {truth.shape[axis]} classes. Give the channel of one class at a time."
+                )
+            return np.asarray(truth.take(1, axis=axis))
+    return truth
 
 
 def _without_single_axes(shape: Shape) -> Shape:
@@ -56,7 +72,7 @@ def grouped_by_image(dataset: Dataset, shape: Shape) -> Dataset:
     """Return a dataset of pixels with the column `IMAGE`, which groups its rows if there are several images."""
     message = f"Each pixel of the masks ({_in_words(shape)}) is a row, and the pixels of one image count as a group."
     dataset = dataset.with_column(IMAGE, image_of_pixel(shape))
-    return dataset.with_reading([Finding("masks", message)], groups=IMAGE if shape[0] > 1 else None)
+    return dataset.with_reading([Finding(MASKS, message)], groups=IMAGE if shape[0] > 1 else None)
 
 
 def read_as_labels(shape: Shape) -> Finding:
@@ -64,9 +80,9 @@ def read_as_labels(shape: Shape) -> Finding:
     message = Message(
         f"Assumed: the arrays ({_in_words(shape)}) are batches x rows x labels, so there are {shape[-1]:,} labels.",
         AS_MASKS,
-        " If not, ",
+        " If they are not, set ",
         Option("task", "multilabel"),
-        " confirms this reading.",
+        " to silence this warning.",
     )
     return Finding(MAY_BE_MASKS, message, severity="warning")
 

@@ -115,7 +115,7 @@ def _outside_notes(marker: str | None, unscored: list[str], names: list[str], ro
             for match in get_close_matches(name, names, n=1, cutoff=0.75)
         )
         cause = f"The model has no score for {listing(unscored)}, so rows with that truth are out of scope{count}."
-        remedy = f"{''.join(alike)} If this is a typo, correct the truth. If not, confirm it with "
+        remedy = f"{''.join(alike)} If this is a typo, correct the truth. If it is not, you can set "
         message = Message(f"{cause} {MEANING}", remedy, Option("out_of_scope", unscored[0]), ".")
         return [Finding(OUT_OF_SCOPE, message, severity="warning")]
     if marker is None:

@@ -7,6 +7,7 @@ from typing import Any
 from cutline.rule.read_options import NO_OPTIONS, ReadOptions
 
 FILE = "file"  # the column that says which of several stacked files a row came from
+MASKS = "masks"  # the code of the finding that each pixel is a row
 ROWS_RECUR = "rows-recur"  # the code of the finding that stacked files hold the same examples
 NO_TRUTH = "none"  # the value of `truth_column` that says there is no truth
 
@@ -73,6 +74,7 @@ class Reading:
     def to_dict(self) -> dict[str, Any]:
         """Return the `reading` object of the JSON output and of a summary file. It omits what does not apply."""
         values = {key: getattr(self, key) for key in _JSON_KEYS}
+        values["out_of_scope"] = self.options.to_dict().get("out_of_scope")  # a summary must pass it on to thresholds
         return {
             key: list(value) if isinstance(value, tuple) else value
             for key, value in values.items()
@@ -87,4 +89,4 @@ class Reading:
             for key, value in stored.items()
             if key in _JSON_KEYS
         }
-        return cls(**values)
+        return cls(ReadOptions(out_of_scope=stored.get("out_of_scope")), **values)

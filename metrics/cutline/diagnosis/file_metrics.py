@@ -32,7 +32,7 @@ class FileMetrics:
 
     @classmethod
     def of(cls, decisions: Decisions) -> "FileMetrics | None":
-        """Return None unless the rows come from at least two stacked files, and their truth can be trusted."""
+        """Return None unless the rows come from at least two stacked files, that can be compared."""
         dataset = decisions.dataset
         if not dataset.reading.parts or not dataset.has_truth or labels_with_biased_truth(dataset):
             return None
@@ -40,6 +40,9 @@ class FileMetrics:
         if len(names) < 2:
             return None
         counts = dataset.tally(decisions.row_cuts(), file_of_row, len(names))
+        totals = counts.sum()
+        if (totals.tp == 0).any() and (totals.fp + totals.fn == 0).any():  # successes and errors, as Rasa writes them
+            return None
         averages = [dataset.averages(counts[file]) for file in range(len(names))]
         values = np.array([[[file[average][key] for key in MAIN_KEYS] for average in AVERAGES] for file in averages])
         return cls(tuple(names), np.bincount(file_of_row), values, len(dataset.names) == 1)

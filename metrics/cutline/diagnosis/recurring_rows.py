@@ -16,7 +16,7 @@ from cutline.finding import Finding
 from cutline.phrases import quoted
 from cutline.reading import column_names
 
-ROW_IN_FILE = "row in file"  # the column that is added if the rows have no ids
+EXAMPLE = "example"  # if the rows have no ids, this column is added, with the position of each row's first copy
 FEWEST_CHANGES = 10  # a truth that changes less often from row to row, beyond once for each class, may just be sorted
 LONGEST_PERIOD = 200  # classes that take turns repeat after at most this many rows
 
@@ -28,16 +28,36 @@ def grouped_if_rows_recur(dataset: Dataset) -> Dataset:
     whole = dataset.unweighted
     part_of_row = pd.factorize(whole.columns[FILE])[0]
     starts = np.flatnonzero(np.diff(part_of_row, prepend=-1))
-    first, *others = (slice(start, stop) for start, stop in zip(starts, [*starts[1:], whole.rows], strict=True))
-    first_part, is_in_one_order = _part(whole, first), bool(others)
-    for other in (_part(whole, rows) for rows in others):
-        if key := _recurring_key(first_part, other):
+    parts = [slice(start, stop) for start, stop in zip(starts, [*starts[1:], whole.rows], strict=True)]
+    for earlier, later in _parts_with_common_keys(whole, part_of_row):
+        if key := _recurring_key(_part(whole, parts[earlier]), _part(whole, parts[later])):
             return _grouped(whole, key, f"The same values of {quoted(key)} recur in the files with the same truth")
-        is_in_one_order = is_in_one_order and _have_the_same_truth(first_part, other)
-    if not is_in_one_order:
+    truth, first_copy = row_digests(whole, whole)[1][0], whole.every_row.copy()
+    first_with_truth: dict[bytes, slice] = {}
+    for rows in parts:
+        original = first_with_truth.setdefault(truth[rows].tobytes(), rows)
+        if original != rows and not _follows_a_pattern(truth[rows]):
+            first_copy[rows] = first_copy[original]
+    if np.array_equal(first_copy, whole.every_row):
         return dataset
-    whole = whole.with_column(ROW_IN_FILE, whole.every_row - starts[part_of_row])
-    return _grouped(whole, ROW_IN_FILE, "The files have the same truth in the same order")
+    return _grouped(whole.with_column(EXAMPLE, first_copy), EXAMPLE, "Files have the same truth in the same order")
+
+
+def _parts_with_common_keys(whole: Dataset, part_of_row: Array) -> list[tuple[int, int]]:
+    """For each file with an id or a text that an earlier file has too, return the positions of the two files."""
+    pairs: set[tuple[int, int]] = set()
+    for name, values in whole.columns.items():
+        if name != FILE and (column_names.is_id(_as_an_id(name)) or name.lower() in TEXT_COLUMNS):
+            codes = pd.factorize(values, use_na_sentinel=False)[0]
+            first_part = part_of_row[np.unique(codes, return_index=True)[1]][codes]
+            recurring = pd.DataFrame({"earlier": first_part, "later": part_of_row})[first_part != part_of_row]
+            pairs |= set(
+                recurring.value_counts()
+                .index.to_frame(index=False)
+                .drop_duplicates("later")
+                .itertuples(index=False, name=None)
+            )
+    return sorted(pairs)
 
 
 def _part(whole: Dataset, rows: slice) -> Dataset:
@@ -58,14 +78,6 @@ def _recurring_key(first: Dataset, other: Dataset) -> str | None:
         if shares.get(quoted(name), 0) > (0.1 if name.lower() in TEXT_COLUMNS else 0):
             return name.removesuffix(" id") if column_names.is_index(name.removesuffix(" id")) else name
     return None
-
-
-def _have_the_same_truth(first: Dataset, other: Dataset) -> bool:
-    """Return whether the truths are equal row by row, and not merely because they follow the same pattern."""
-    if first.rows != other.rows:
-        return False
-    truth, other_truth = row_digests(first, other)[1]
-    return np.array_equal(truth, other_truth) and not _follows_a_pattern(truth)
 
 
 def _follows_a_pattern(truth: Array) -> bool:

@@ -17,7 +17,8 @@ from cutline.arrays import Array
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.data.masks import IMAGE
-from cutline.data.reading import FILE
+from cutline.data.population import Population
+from cutline.data.reading import FILE, ROWS_RECUR
 from cutline.diagnosis.file_findings import BY_CHANCE
 from cutline.phrases import quoted
 from cutline.reading import column_names
@@ -172,6 +173,11 @@ def shared_rows(dataset: Dataset, other_columns: Mapping[str, Any], other: Datas
     """
     if not dataset.has_rows:
         return SharedRows((), ())
+    if other is not None and (once := _each_example_once(other)):
+        return shared_rows(dataset, once[0].columns, once[0])
+    if once := _each_example_once(dataset):
+        found = shared_rows(once[0], other_columns, other)
+        return SharedRows(found.keys, tuple(match._replace(rows=match.rows[once[1]]) for match in found.matches))
     made_up = {FILE if dataset.reading.parts else None, IMAGE if dataset.reading.groups == IMAGE else None}
     names = [name for name in dataset.columns if name in other_columns and name not in made_up]
     texts = {
@@ -192,6 +198,18 @@ def shared_rows(dataset: Dataset, other_columns: Mapping[str, Any], other: Datas
         matches += _by_scores(scores)  # Ids and texts come first, as some equal scores are a coincidence.
     keys = tuple(dict.fromkeys(match.key for match in matches if match.meaning == "copies"))
     return SharedRows(keys, tuple(match for match in matches if match.rows.any()))
+
+
+def _each_example_once(dataset: Dataset) -> tuple[Dataset, Array] | None:
+    """If stacked files repeat their examples, return the first copy of each, and each row's position among those."""
+    if dataset.reading.groups is None or not any(note.code == ROWS_RECUR for note in dataset.notes):
+        return None
+    examples = dataset.with_population(Population()).group_of_row
+    assert examples is not None
+    firsts = np.sort(np.unique(examples, return_index=True)[1])
+    positions = np.empty(examples.max() + 1, np.int64)
+    positions[examples[firsts]] = np.arange(len(firsts))
+    return dataset.unweighted.with_reading(groups=None).subset(firsts), positions[examples]
 
 
 def _ids(values: Any) -> Any:

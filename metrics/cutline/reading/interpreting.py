@@ -16,7 +16,7 @@ from cutline.reading.assembly import assemble, assemble_scores, other_columns, w
 from cutline.reading.joining import POSITION, Join, join
 from cutline.reading.layouts import boxes, entities, prodigy
 from cutline.reading.layouts.long_tables import pivot_if_long, with_long_headings
-from cutline.reading.layouts.mask_arrays import shape_of_masks, table_of_pixels
+from cutline.reading.layouts.mask_arrays import shape_of_masks, table_of_pixels, with_plain_masks
 from cutline.reading.layouts.reshaping import without_batch_axis
 from cutline.reading.layouts.samples import SampleTable
 from cutline.reading.proposal import InputTables, Proposal
@@ -58,6 +58,9 @@ def prepared(scores: Table, truth: Table, options: ReadOptions) -> InputTables:
         return InputTables(scores, scores, options)
     if is_one_file:
         options = _with_saved_facts(options, scores)
+    if options.task == "binary":
+        truth = with_plain_masks(truth)
+        scores = truth if is_one_file else scores
     if shape_of_masks(scores, truth):
         return InputTables(scores, truth, options)
     scores, truth = without_batch_axis(*with_long_headings(scores, truth))
@@ -171,6 +174,9 @@ def scores_from_table(
     if sample := SampleTable.of(table, options):
         return sample.scores()
     table = with_key_as_written(table) if table.fields else table
+    shapes = (field.values.shape for field in table.fields if field.has_fractions)
+    if wanted and wanted.head and any(masks.mask_shape(shape, shape) for shape in shapes):
+        raise InputError("these scores look like masks. Flatten them to one score a row, as reshape(-1) does.")
     flat = without_batch_axis(table, table)[0]
     tables = replace(prepared(flat, flat, options), wanted=wanted)
     task = wanted.task if wanted else None

@@ -27,7 +27,7 @@ from cutline.reading.layouts import entities
 from cutline.reading.layouts.file_per_class import stack_classes
 from cutline.reading.layouts.reshaping import reshaped
 from cutline.reading.layouts.samples import weighted_if_a_sample
-from cutline.reading.parts import SAME_LAYOUT, Parts
+from cutline.reading.parts import SAME_LAYOUT, Parts, each_part_looks_whole
 from cutline.reading.source import Source, damage_as
 from cutline.reading.table import Table
 from cutline.rule.read_options import NO_OPTIONS, ReadOptions
@@ -97,7 +97,8 @@ def load_dataset(scores: Any, truth: Any = None, options: ReadOptions = NO_OPTIO
 
     Args:
         scores: A file, or a list of files whose roles are worked out: parts of one set, or scores and truth.
-        truth: A file that gives only the truth, whatever else it holds.
+        truth: A file that gives only the truth, even if it holds scores too. It is stacked only if it is clearly
+            another part: each file's scores predict its own truth, and not the other's.
 
     Raises:
         NoTruthError: There is no truth, or all of it is blank.
@@ -121,7 +122,7 @@ def load_dataset(scores: Any, truth: Any = None, options: ReadOptions = NO_OPTIO
     parsed = [_tables_and_sheets(source, options, is_truth=position > 0) for position, source in enumerate(sources)]
     tables, sheets = [tables for tables, _ in parsed], max((sheets for _, sheets in parsed), key=len)
     with located(files_in_words(files)), damage_as("data"):
-        dataset, is_reversed = _from_files(tables, files, options, may_be_parts=truth is None)
+        dataset, is_reversed = _from_files(tables, files, options, has_truth_file=truth is not None)
         dataset = with_origin(dataset.with_reading(sheets=sheets), sources[:: -1 if is_reversed else 1], options)
         return weighted_if_a_sample(dataset).with_population(Population())
 
@@ -132,36 +133,65 @@ def files_in_words(files: Sequence[str]) -> str:
 
 
 def _from_files(
-    tables: list[list[Table]], files: Sequence[str], options: ReadOptions, may_be_parts: bool
+    tables: list[list[Table]], files: Sequence[str], options: ReadOptions, has_truth_file: bool
 ) -> tuple[Dataset, bool]:
-    """Read the `tables` of each file. Also return whether a file of truth came before its file of scores."""
-    question, obstacle = None, None
+    """Read the `tables` of each file. Also return whether a file of truth came before its file of scores.
+
+    `has_truth_file` says that the user named the second file as the truth.
+    """
+    question = None
     try:
         if len(files) <= 2 and (both := stack_classes(tables, files, options)):
             dataset = dataset_from_tables(both.table, both.table, both.options)
             return dataset.with_reading(truth=both.truth_description, truth_column=None), False
     except AmbiguityError as error:  # the files may turn out to have truth after all
         question = error
-    if may_be_parts and len(files) > 1:
-        if isinstance(outcome := _as_parts(tables, files, options), Dataset):
-            return outcome, False
-        obstacle = outcome
+    if len(files) == 1:
+        if question is not None:
+            raise question
+        return _paired(tables, options)
+    try:
+        stacked = _as_parts(tables, files, options)
+    except InputError:
+        if len(files) == 2 and (pair := _paired_if_predicted(tables, options, always=has_truth_file)):
+            return pair
+        raise
+    if isinstance(stacked, Dataset):
+        # Two files can pass for parts, and yet be one model's output and a truth that has a column of scores too.
+        if len(files) == 2 and (not (looks_whole := each_part_looks_whole(stacked)) or has_truth_file):
+            return _paired_if_predicted(tables, options, always=has_truth_file and not looks_whole) or (stacked, False)
+        return stacked, False
     if question is not None:
         raise question
     if len(files) > 2:
-        raise InputError(f"these files are not parts of one set, because {obstacle}. {SAME_LAYOUT}")
-    is_reversed = len(tables) > 1 and likeness_to_scores(tables[1]) > likeness_to_scores(tables[0])
-    rounds = _pairs_of_parts(*(tables[::-1] if is_reversed else tables))
-    title, dataset = _from_one_part(rounds, partial(dataset_from_tables, options=options))
-    if obstacle and not options.truth_column and _each_has_its_own_truth(tables, dataset, options):
+        raise InputError(f"these files are not parts of one set, because {stacked}. {SAME_LAYOUT}")
+    dataset, is_reversed = _paired(tables, options)
+    if not options.truth_column and _each_has_its_own_truth(tables, dataset, options):
         raise InputError(
             "each file holds its own scores and truth, and the scores of one do not predict the truth of the other. "
-            f"They cannot be stacked, because {obstacle}. {SAME_LAYOUT} To take the truth from the second file anyway, "
+            f"They cannot be stacked, because {stacked}. {SAME_LAYOUT} To take the truth from the second file anyway, "
             "name its column with ",
             Option("truth_column"),
             ".",
         )
+    return dataset, is_reversed
+
+
+def _paired(tables: list[list[Table]], options: ReadOptions) -> tuple[Dataset, bool]:
+    """Read one file, or a file of scores and a file of truth in either order. The result is that of `_from_files`."""
+    is_reversed = len(tables) > 1 and likeness_to_scores(tables[1]) > likeness_to_scores(tables[0])
+    rounds = _pairs_of_parts(*(tables[::-1] if is_reversed else tables))
+    title, dataset = _from_one_part(rounds, partial(dataset_from_tables, options=options))
     return dataset.with_reading(sheet=title or None), is_reversed
+
+
+def _paired_if_predicted(tables: list[list[Table]], options: ReadOptions, always: bool) -> tuple[Dataset, bool] | None:
+    """Return `_paired` if that works and, unless `always` is set, its scores clearly predict its truth."""
+    try:
+        dataset, is_reversed = _paired(tables, options)
+    except InputError:
+        return None
+    return (dataset, is_reversed) if always or not dataset.has_score_matrix or mean_auc(dataset).is_clear else None
 
 
 def _as_parts(tables: list[list[Table]], files: Sequence[str], options: ReadOptions) -> Dataset | str:
@@ -187,10 +217,7 @@ def _each_has_its_own_truth(tables: list[list[Table]], paired: Dataset, options:
     if not paired.has_score_matrix or not all(map(likeness_to_scores, tables)) or not mean_auc(paired).is_chance:
         return False
     try:
-        alone = [
-            _from_one_part(_pairs_of_parts(sheets), partial(dataset_from_tables, options=options))[1]
-            for sheets in tables
-        ]
+        alone = [_paired([sheets], options)[0] for sheets in tables]
     except InputError:
         return False
     return all(dataset.has_score_matrix and mean_auc(dataset).is_clear for dataset in alone)

@@ -7,13 +7,14 @@ same way, even if one is tiny or lacks a class.
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from functools import cached_property, reduce
 from pathlib import Path
 
 import numpy as np
 
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
+from cutline.data.decisions import Decisions
 from cutline.data.dense import MatrixDataset
 from cutline.data.reading import FILE
 from cutline.errors import InputError, message_of, reword
@@ -21,16 +22,20 @@ from cutline.finding import Finding
 from cutline.messages import Message, Option
 from cutline.phrases import listing, quoted
 from cutline.reading import column_names, ranker
+from cutline.reading.column_names import suggests_scores
 from cutline.reading.joining import join
 from cutline.reading.layouts import entities
+from cutline.reading.layouts.mask_arrays import shape_of_masks
 from cutline.reading.proposal import InputTables
 from cutline.reading.stacking import stacked
 from cutline.reading.table import Field, Table
 from cutline.rule.read_options import ReadOptions
 from cutline.rule.spec import kind_in_doubt
+from cutline.stats.areas import mean_auc
 
 PART = "(the part)"  # a column of tables of entities, from which reading may drop rows
-ROUNDING = 0.01  # saving scores again may change them by this share of their range
+MOST_DECIMALS = 6
+SAME_SHARE = 0.9  # in a copy of a file, at least this share of the scores are unchanged
 SAME_LAYOUT = "To stack files, save scores and truth in each, in the same columns."
 
 
@@ -41,21 +46,23 @@ class Parts:
     Attributes:
         files: The name of each file.
         tables: Each file's table, with one row for each example.
-        options: The user's options, completed with what the files record about themselves.
+        own_options: The user's options, completed with what each file records about itself.
     """
 
     files: tuple[str, ...]
     tables: tuple[Table, ...]
-    options: ReadOptions
+    own_options: tuple[ReadOptions, ...]
 
     @classmethod
     def of(cls, files: Sequence[str], inputs: Sequence[InputTables]) -> "Parts":
-        options = inputs[0].options
-        for other in inputs[1:]:
-            options = options.with_defaults(other.options)
-        return cls(tuple(files), tuple(tables.scores for tables in inputs), options)
+        return cls(tuple(files), tuple(part.scores for part in inputs), tuple(part.options for part in inputs))
 
-    @property
+    @cached_property
+    def options(self) -> ReadOptions:
+        """The options for reading all the files together."""
+        return reduce(ReadOptions.with_defaults, self.own_options)
+
+    @cached_property
     def shared(self) -> list[str]:
         """The names of the columns that every file has."""
         return [name for name in self.tables[0].by_name if all(name in table.by_name for table in self.tables)]
@@ -63,11 +70,11 @@ class Parts:
     def _in_each_file(self, name: str) -> list[Field]:
         return [table.by_name[name] for table in self.tables]
 
-    @property
+    @cached_property
     def score_columns(self) -> list[str]:
         """The shared columns that look like scores in every file. If some are named as scores, only those."""
         found = [name for name in self.shared if all(map(self._looks_like_scores, self._in_each_file(name)))]
-        if sum(self.tables[0].by_name[name].content == "tags" for name in self.shared) > 1 and not found:
+        if not found and any(map(_has_two_columns_of_the_same_tags, self.tables)):
             return [name for name in self.shared if name in entities.TOKENS]  # in CoNLL, these tell the files apart
         return list(filter(column_names.suggests_scores, found)) or found
 
@@ -82,8 +89,11 @@ class Parts:
         """Return why the files are not parts of one set, or None if they may be."""
         if len(self.shared) < 2 or not self.score_columns:
             return "they have no columns of scores and truth in common"
-        if self.options.truth_above is not None and not any(map(self._is_named_as_truth, self.shared)):
-            return "they have no column of truth in common"
+        are_scores_named = any(name == self.options.column or suggests_scores(name) for name in self.score_columns)
+        if self.options.truth_above is not None and not (
+            are_scores_named and any(map(self._is_named_as_truth, self.shared))
+        ):
+            return "their columns' names do not tell the scores from the soft truth"
         for name in self.shared:
             contents = {field.content for field in self._in_each_file(name) if not field.is_constant}
             if {"fractions", "yes-no"} <= contents and not self._is_named_as_truth(name, surely=True):
@@ -94,10 +104,8 @@ class Parts:
                 return f"the truth in {file} is blank"
             if lacking := self._needed_but_not_shared(table):
                 return f"not every file has {listing(lacking)}, as {file} does"
-        for first, second in combinations(range(len(self.files)), 2):
-            if self._hold_the_same_scores(self.tables[first], self.tables[second]):
-                return f"{self.files[first]} and {self.files[second]} hold the same scores"
-        return None
+        copies = self._copies()
+        return f"{' and '.join(copies)} hold the same scores" if copies else None
 
     def _is_named_as_truth(self, name: str, surely: bool = False) -> bool:
         is_named = (
@@ -116,28 +124,36 @@ class Parts:
             return list(filter(column_names.has_role, own)) if any(map(column_names.has_role, shared)) else own
         return [field.name for side in proposal.sides for field in side.fields if field.name not in shared]
 
-    def _hold_the_same_scores(self, first: Table, second: Table) -> bool:
-        """Return whether most rows of the smaller table are in the other one, with the same scores.
-
-        Of more than two files, only exact copies are looked for, because joining every pair would be slow.
-        """
-        names = self.score_columns
+    def _copies(self) -> tuple[str, ...]:
+        """Return two files that hold the same scores, or nothing. Among more than two, only exact copies are found."""
         if len(self.files) == 2:
-            try:
-                joined = join(first, second, (), self.options.join)
-            except InputError:
+            return self.files if self._hold_the_same_scores(*self.tables) else ()
+        seen: dict[tuple[object, ...], str] = {}
+        for file, table in zip(self.files, self.tables, strict=True):
+            scores = (table.by_name[name] for name in self.score_columns)
+            digest = tuple((len(field), field.keys, hash(str(field.sample.tolist()))) for field in scores)
+            if digest in seen:
+                return seen[digest], file
+            seen[digest] = file
+        return ()
+
+    def _hold_the_same_scores(self, first: Table, second: Table) -> bool:
+        """Return whether most rows of the smaller table are in the other one, with the same scores."""
+        try:
+            joined = join(first, second, (), self.options.join)
+        except InputError:
+            return False
+        for name in self.score_columns:
+            left, right = first.by_name[name], second.by_name[name]
+            if not joined.by_position:
+                left, right = left.take(joined.score_rows), right.take(joined.truth_rows)
+            if 2 * len(left) < min(len(first.by_name[name]), len(second.by_name[name])) or not _are_equal(left, right):
                 return False
-            fewest = min(first.rows, second.rows)
-            first, second = (
-                table.with_fields(table.by_name[name] for name in names).take(rows)
-                for table, rows in ((first, joined.score_rows), (second, joined.truth_rows))
-            )
-            if 2 * first.rows < fewest:
-                return False
-        return all(_are_equal(first.by_name.get(name), second.by_name.get(name)) for name in names)
+        return True
 
     def read(self, read_table: Callable[[InputTables], Dataset]) -> Dataset:
         """Stack the tables, read them with `read_table`, and add the column `FILE`."""
+        self._refuse_conflicts()
         sizes = [len(table.by_name[self.score_columns[0]]) for table in self.tables]
         table, part_of_row = stacked(self._with_the_same_names()), np.repeat(np.arange(len(sizes)), sizes)
         if entities.holds_entities(table, self.options):
@@ -160,6 +176,17 @@ class Parts:
         titles = short_titles(self.files)
         dataset = replace(dataset, columns=columns).with_column(FILE, np.array(titles, object)[part_of_row])
         return dataset.with_reading([self._note(titles)], parts=titles)
+
+    def _refuse_conflicts(self) -> None:
+        """Refuse files that were saved with different settings, or whose masks have different sizes."""
+        settings = {
+            "the kind of score": {options.scores_are for options in self.own_options} - {None},
+            "the task": {options.task for options in self.own_options} - {None},
+            "whether lower scores are positive": {options.lower_is_positive for options in self.own_options},
+            "the size of their masks": {shape[1:] for table in self.tables if (shape := shape_of_masks(table, table))},
+        }
+        if differing := [name for name, values in settings.items() if len(values) > 1]:
+            raise InputError(f"the files differ in {differing[0]}, so they cannot be stacked. Save them in one way.")
 
     def _with_the_same_names(self) -> list[Table]:
         """Return the tables, each with the label names that any of them lists. Refuse lists that differ."""
@@ -198,18 +225,45 @@ class Parts:
         return Finding("files-stacked", message)
 
 
-def _are_equal(first: Field | None, second: Field | None) -> bool:
-    """Return whether two columns hold the same values. Fractions may have been rounded."""
-    if first is None or second is None or first.values.shape != second.values.shape or first.keys != second.keys:
+def _has_two_columns_of_the_same_tags(table: Table) -> bool:
+    """Return whether the last two columns of tags could be true and predicted ones, unlike chunks and entities."""
+    columns = [field for field in table.fields if field.content == "tags"][-2:]
+    tags = [{tag for cell in field.sample for tag in cell} - {"O"} for field in columns]
+    return len(tags) == 2 and not tags[0].isdisjoint(tags[1])
+
+
+def _are_equal(first: Field, second: Field) -> bool:
+    """Return whether two columns hold the same values. Fractions may have been sorted, rounded, or edited in places."""
+    if first.values.shape != second.values.shape or first.keys != second.keys:
         return False
-    if first.is_sparse and second.is_sparse:
-        left, right = first.values.values, second.values.values
-    else:
-        left, right = first.sample, second.sample
+    left, right = first.sample, second.sample
     if left.dtype.kind != "f" or right.dtype.kind != "f" or left.shape != right.shape:
         return list(map(str, left)) == list(map(str, right))
-    finite = left[np.isfinite(left)]
-    return np.allclose(left, right, rtol=0, atol=ROUNDING * float(np.ptp(finite)) if finite.size else 0, equal_nan=True)
+    if not first.is_sparse and np.array_equal(np.sort(first.values, axis=0), np.sort(second.values, axis=0)):
+        return len(np.unique(left)) > left.size / 10  # two sets of a few grades can be equal by chance
+    rounding = 0.51 * 10.0 ** -min(_decimals(left), _decimals(right))
+    if np.allclose(left, right, rtol=1e-3, atol=rounding, equal_nan=True):
+        return True
+    # Two confident models agree wherever both round to 0, so the lowest and the highest score prove nothing.
+    is_telling = (left > np.nanmin(left) + 2 * rounding) & (left < np.nanmax(left) - 2 * rounding)
+    return bool(is_telling.any() and np.isclose(left, right, atol=rounding)[is_telling].mean() >= SAME_SHARE)
+
+
+def _decimals(values: Array) -> int:
+    """Return the number of decimal places that nearly all `values` were rounded to, at most `MOST_DECIMALS`."""
+    places = range(1, MOST_DECIMALS)
+    return next((count for count in places if (values.round(count) == values).mean() >= SAME_SHARE), MOST_DECIMALS)
+
+
+def each_part_looks_whole(dataset: Dataset) -> bool:
+    """Return whether each stacked file's scores predict its truth, clearly but not without any mistake.
+
+    If not, one file may hold only a model's output under the name "label", and the other only the truth.
+    """
+    if not dataset.has_score_matrix:
+        return True
+    parts = [dataset.subset(dataset.columns[FILE] == title) for title in dataset.reading.parts]
+    return all(mean_auc(part).is_clear and Decisions.of(part).counts.hamming_loss > 0 for part in parts)
 
 
 def short_titles(files: Sequence[str]) -> tuple[str, ...]:

@@ -131,7 +131,7 @@ def no_truth(tables: InputTables) -> InputError:
 def own_predictions(truth: ColumnCandidate) -> InputError:
     """Return the error for a truth candidate that equals the model's decisions at the default threshold."""
     cause = f"{quoted(truth.title)} is just the scores cut at the default threshold, like a model's own predictions."
-    advice = " Give the true labels. If this column is the truth, set "
+    advice = " Give the true labels, or the file with the model's mistakes too. If this column is the truth, set "
     return NoTruthError(cause, advice, Option("truth_column", truth.title), ".")
 
 

@@ -24,6 +24,7 @@ from cutline.tuning.metrics_at_cuts import MetricsAtCuts, can_count_rows, rows_i
 
 FEWEST_POSITIVES = 2  # with one, the fold that holds it out has none to tune on
 FEW_FLAGS = 3  # by effective sample size
+MANY_FLAGS = 100  # so many flagged rows show the precision, even if they lie in a few large groups such as images
 
 
 class Estimate(NamedTuple):
@@ -181,6 +182,7 @@ class Estimates:
         evidence = self.in_sample.of_rows
         has_few = (evidence.counts.flagged > 0) & (evidence.effective_trials(PRECISION).round(6) < FEW_FLAGS)
         has_few &= ~self.is_withheld(PRECISION)
+        has_few &= self.held_out.dataset.unweighted.counts(self.held_out.cuts).flagged < MANY_FLAGS
         return np.where(has_few, PRECISION.of(evidence.counts + Counts(*evidence.unit_weights)), np.nan)
 
     def _interval(self, metric: Metric, evidence: "_Evidence") -> Array:

@@ -19,8 +19,8 @@ from cutline.reading.source import Source
 from cutline.reading.table import Field, Table
 from cutline.rule.spec import could_be_probabilities
 
-LABEL = re.compile(r"(?<!\S)__label__(\S+)", re.ASCII)  # fastText splits words only at ASCII spaces
-PAIR = re.compile(r"__label__(\S+)\s+(\d+\.?\d*(?:[eE][+-]?\d+)?)(?!\S)", re.ASCII)
+LABEL = re.compile(r"(?<!\S)(__label__\S+)", re.ASCII)  # fastText splits words only at ASCII spaces
+PAIR = re.compile(r"(__label__\S+)\s+(\d+\.?\d*(?:[eE][+-]?\d+)?)(?!\S)", re.ASCII)
 LABELLED_SHARE = 0.5  # lines of text may have no label
 LEAST_TOP_OF_TWO = 0.45  # under 0.5, because one-vs-all rounds each of its sigmoids
 SCORE_POSITIONS = range(-3, 3)  # a table's column of scores is among its first or its last cells

@@ -9,7 +9,6 @@ from dataclasses import replace
 from cutline.errors import InputError
 from cutline.reading import column_names
 from cutline.reading.table import Field, Table
-from cutline.rule.names import NO, YES
 
 WEKA = (
     "these are Weka's predictions as plain text, or with the whole distribution. Have Weka write CSV with its default "
@@ -55,10 +54,10 @@ def refuse_text(lines: list[str]) -> None:
 
 
 def without_quirks(table: Table) -> Table:
-    """Return a table with Weka's classes spelled as usual. Refuse lm-eval's samples, unless scores were added."""
+    """Return a table with Weka's unknown truth left blank. Refuse lm-eval's samples, unless scores were added."""
     if "filtered_resps" in table.by_name and not any(map(_is_added_score, table.fields)):
         raise InputError(LM_EVAL)
-    return _with_plain_classes(table) if "inst#" in table.by_name else table
+    return _without_unknown_class(table) if "inst#" in table.by_name else table
 
 
 def _is_added_score(field: Field) -> bool:
@@ -67,19 +66,13 @@ def _is_added_score(field: Field) -> bool:
     return is_named and field.has_fractions and not field.name.startswith("doc.")
 
 
-def _with_plain_classes(table: Table) -> Table:
-    """Read Weka's 1:yes and 2:no as yes and no, and a column of only 1:? as blank.
-
-    Other classes keep their numbers, which say that the second of two is the positive one.
-    """
+def _without_unknown_class(table: Table) -> Table:
+    """Read a column of only Weka's 1:? as blank."""
     columns = [field for field in table.fields if field.name in WEKA_CLASS_COLUMNS and field.is_text]
     if any(len(field.distinct) > 1 and any(name.endswith(":?") for name in field.distinct) for field in columns):
         raise InputError(WEKA_UNKNOWN)
-    classes = {name.partition(":")[2].lower() for field in columns for name in field.distinct}
-    are_yes_or_no = classes <= YES | NO | {"?", ""}
-    dropped = r"^\d+:(\?$)?" if are_yes_or_no else r"^\d+:\?$"
 
-    def plain(field: Field) -> Field:
-        return replace(field, values=field.values.str.replace(dropped, "", regex=True))
+    def blanked(field: Field) -> Field:
+        return replace(field, values=field.values.str.replace(r"^\d+:\?$", "", regex=True))
 
-    return table.with_fields(plain(field) if field in columns else field for field in table.fields)
+    return table.with_fields(blanked(field) if field in columns else field for field in table.fields)

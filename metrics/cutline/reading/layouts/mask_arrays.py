@@ -3,7 +3,7 @@
 from dataclasses import replace
 from itertools import product
 
-from cutline.data.masks import Shape, mask_shape, pixel_rows
+from cutline.data.masks import Shape, mask_shape, pixel_rows, without_one_hot_axis
 from cutline.reading import column_names
 from cutline.reading.table import Field, Table
 
@@ -14,6 +14,13 @@ def shape_of_masks(scores: Table, truth: Table) -> Shape | None:
     could_be_truth = [field for field in _images_in(truth) if not column_names.suggests_scores(field.name)]
     pairs = (pair for pair in product(could_be_scores, could_be_truth) if pair[0] is not pair[1])
     return next(filter(None, (mask_shape(first.values.shape, second.values.shape) for first, second in pairs)), None)
+
+
+def with_plain_masks(truth: Table) -> Table:
+    """Return the table with the foreground in place of each array of one-hot masks."""
+    one_hot = [field for field in _images_in(truth) if field.content == "yes-no"]
+    plain = {field: replace(field, values=without_one_hot_axis(field.values)) for field in one_hot}
+    return truth.with_fields(plain.get(field, field) for field in truth.fields) if plain else truth
 
 
 def _images_in(table: Table) -> list[Field]:

@@ -41,12 +41,15 @@ def top_class(scores: ColumnCandidate, truth: ColumnCandidate, tables: InputTabl
 def _is_one_column(predicted: Field, true: Field, tables: InputTables) -> bool:
     """Return whether these are the same column, or one key that two files share.
 
-    A perfect model's predictions equal the truth too, but then one of the names says what the column is.
+    A perfect model's predictions equal the truth too, but then a name says what the column is, or the file of truth
+    has nothing else to offer.
     """
     if predicted is true or tables.is_one_file:
         return predicted is true
     has_no_role = not column_names.has_role(predicted.name) and not column_names.has_role(true.name)
-    return has_no_role and _class_keys(predicted).equals(_class_keys(true))
+    others = [field.name for field in tables.truth.fields if field is not true and not field.is_prose]
+    has_another_truth = not all(column_names.is_id(name) or column_names.is_index(name) for name in others)
+    return has_no_role and has_another_truth and _class_keys(predicted).equals(_class_keys(true))
 
 
 def top_class_without_truth(scores: ColumnCandidate, tables: InputTables) -> ColumnCandidate | None:

@@ -18,7 +18,7 @@ from cutline.reading.formats.cells import fields_of
 from cutline.reading.formats.columnar import from_arrow
 from cutline.reading.formats.delimited import WIDE_ENCODINGS, stream_delimited
 from cutline.reading.formats.nested import read_json
-from cutline.reading.formats.registry import BINARY_FORMATS
+from cutline.reading.formats.registry import BINARY_FORMATS, reader_of_lines
 from cutline.reading.source import HEAD_BYTES, Source, damage_as, decode, head_of, unpacker
 from cutline.reading.table import Table
 
@@ -107,7 +107,8 @@ def _text_batches(shard: Shard, columns: Sequence[str] | None, smaller: int) -> 
         file = opener(raw) if opener else raw
         start = head_of(file.read(HEAD_BYTES + 1))
         file.seek(0)
-        if any(re.match(signature, start, re.DOTALL) for signature in BINARY_FORMATS):
+        is_binary = any(re.match(signature, start, re.DOTALL) for signature in BINARY_FORMATS)
+        if is_binary or reader_of_lines(str(decode(start))):
             raise InputError(f"this file is not {FORMATS}. Save the shards in one of those formats.")
         head = decode(start)
         if JSON_LINES_NAME.fullmatch(path.name) or re.match(r'[\s\[]*\{\s*"', str(head)):

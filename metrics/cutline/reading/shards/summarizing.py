@@ -244,4 +244,5 @@ def summarize_shards(shards: Any, options: ReadOptions, groups: str | None, sche
     if total is None:
         raise InputError("the shards have no rows.")
     notes = with_unknown_counted(total.notes, total.spec, total.rows, total.bins.sum(axis=(0, 1, 3)))
-    return replace(total, notes=notes).with_reading(shards=len(names))
+    marked = total.reading.options.with_defaults(ReadOptions(out_of_scope=options.out_of_scope))
+    return replace(total, notes=notes).with_reading(shards=len(names), options=marked)
