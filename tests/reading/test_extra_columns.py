@@ -111,3 +111,10 @@ def test_a_key_that_both_files_share_is_not_both_prediction_and_truth(folder, ot
         cutline.load("model.csv", "people.csv")
     read = cutline.load("model.csv", "people.csv", truth_column="faithfulness", truth_above=0.5)
     assert cutline.evaluate(read).per_label.support.item() == (ratings > 0.5).sum()
+
+
+def test_a_perfect_models_classes_are_not_taken_for_a_shared_key():
+    rng = np.random.default_rng(0)
+    intents = pd.DataFrame({"id": range(ROWS), "intent": rng.choice(NAMES, ROWS)})
+    files = [intents.assign(confidence=rng.uniform(0.5, 1, ROWS)), intents.assign(city=rng.choice(list("abcde"), ROWS))]
+    assert cutline.load(files).names == tuple(NAMES)

@@ -30,7 +30,9 @@ def top_class(scores: ColumnCandidate, truth: ColumnCandidate, tables: InputTabl
     is_multiclass = true.content != "yes-no" and true.usual_classes > 2
     for candidate in _with_each_class_column(scores, tables, is_multiclass):
         confidence, predicted = candidate.fields
-        if not _is_one_column(predicted, true, tables) and _predicts(predicted, confidence, truth):
+        if _is_a_shared_key(predicted, confidence, true, tables):
+            return None
+        if predicted is not true and _predicts(predicted, confidence, truth):
             # If the predicted class has a name like "label", this reading must not lose to one that takes it as truth.
             if truth.rating in (Rating.UNUSUAL, Rating.NEUTRAL) and column_names.suggests_truth(predicted.name):
                 truth = truth.rated_at_least(Rating.NAMED)
@@ -38,15 +40,16 @@ def top_class(scores: ColumnCandidate, truth: ColumnCandidate, tables: InputTabl
     return None
 
 
-def _is_one_column(predicted: Field, true: Field, tables: InputTables) -> bool:
-    """Return whether these are the same column, or one key that two files share.
+def _is_a_shared_key(predicted: Field, confidence: Field, true: Field, tables: InputTables) -> bool:
+    """Return whether `predicted` and `true` are one key or feature that two files share.
 
-    A perfect model's predictions equal the truth too, but then a name says what the column is, or the file of truth
-    has nothing else to offer.
+    A perfect model's predictions equal the truth too, but then a name says what the column is, or the score is
+    called a confidence, or the file of truth has nothing else to offer.
     """
-    if predicted is true or tables.is_one_file:
-        return predicted is true
+    if tables.is_one_file:
+        return False
     has_no_role = not column_names.has_role(predicted.name) and not column_names.has_role(true.name)
+    has_no_role = has_no_role and "confidence" not in column_names.words(confidence.name)
     others = [field.name for field in tables.truth.fields if field is not true and not field.is_prose]
     has_another_truth = not all(column_names.is_id(name) or column_names.is_index(name) for name in others)
     return has_no_role and has_another_truth and _class_keys(predicted).equals(_class_keys(true))
