@@ -188,7 +188,10 @@ def test_folds_that_number_their_rows_from_zero_are_not_groups(truth):
 
 def test_other_columns_and_their_order_do_not_matter_and_a_column_called_file_is_kept(folder):
     frame = wide(LOGITS, TRUTH).assign(file=IDS)
-    for run, part in (("a", frame[:100].assign(latency=LOGITS[:100, 0] ** 2)), ("b", frame[100:].iloc[:, ::-1])):
+    for run, part in (
+        ("a", frame[:100].assign(latency=LOGITS[:100, 0] ** 2)),
+        ("b", frame[100:].iloc[:, ::-1].rename(columns=str.upper)),
+    ):
         Path(run).mkdir(), part.to_csv(f"{run}/val.csv", index=False)
     stacked = cutline.load(["a/val.csv", "b/val.csv"])
     assert cutline.evaluate(stacked).per_label.support.tolist() == TRUTH.sum(axis=0).tolist()
@@ -210,6 +213,7 @@ OTHER_HALF = wide(LOGITS[120:], TRUTH[120:], score="score_{}")
         ([HALF, OTHER_HALF, HALF], "hold the same scores"),
         ([HALF, OTHER_HALF, HALF.filter(like="true_")], "not parts of one set"),
         ([HALF, OTHER_HALF.assign(score_joy=[np.nan, *LOGITS[121:, 2]])], "row 121.*from row 121"),
+        ([HALF, OTHER_HALF[5:].drop(columns="score_joy")], "cannot be stacked: not every file has"),
         ([], "no files were given"),
     ],
 )

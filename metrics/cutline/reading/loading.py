@@ -14,7 +14,7 @@ from cutline.data.scores import Scores
 from cutline.data.spans import SpanDataset
 from cutline.data.truth import NoTruthError
 from cutline.data.unlabelled import NO_ROWS
-from cutline.errors import AmbiguityError, InputError, located
+from cutline.errors import AmbiguityError, InputError, located, message_of, reword
 from cutline.messages import Option
 from cutline.phrases import listing, quoted
 from cutline.reading import refusals, summary_file
@@ -165,7 +165,12 @@ def _from_files(
         raise question
     if len(files) > 2:
         raise InputError(f"these files are not parts of one set, because {stacked}. {SAME_LAYOUT}")
-    dataset, is_reversed = _paired(tables, options)
+    try:
+        dataset, is_reversed = _paired(tables, options)
+    except InputError as error:
+        if not isinstance(error, AmbiguityError) and all(likeness_to_scores(sheets) == 2 for sheets in tables):
+            reword(error, message_of(error), f" If the files are parts of one set, they cannot be stacked: {stacked}.")
+        raise
     if not options.truth_column and _each_has_its_own_truth(tables, dataset, options):
         raise InputError(
             "each file holds its own scores and truth, and the scores of one do not predict the truth of the other. "

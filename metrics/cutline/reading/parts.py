@@ -29,6 +29,7 @@ from cutline.reading.layouts.mask_arrays import shape_of_masks
 from cutline.reading.proposal import InputTables
 from cutline.reading.stacking import stacked
 from cutline.reading.table import Field, Table
+from cutline.rule.names import positions_of
 from cutline.rule.read_options import ReadOptions
 from cutline.rule.spec import kind_in_doubt
 from cutline.stats.areas import mean_auc
@@ -55,7 +56,9 @@ class Parts:
 
     @classmethod
     def of(cls, files: Sequence[str], inputs: Sequence[InputTables]) -> "Parts":
-        return cls(tuple(files), tuple(part.scores for part in inputs), tuple(part.options for part in inputs))
+        first, *others = (part.scores for part in inputs)
+        tables = (first, *(_spelled_like(first, table) for table in others))
+        return cls(tuple(files), tables, tuple(part.options for part in inputs))
 
     @cached_property
     def options(self) -> ReadOptions:
@@ -223,6 +226,14 @@ class Parts:
             ".",
         )
         return Finding("files-stacked", message)
+
+
+def _spelled_like(model: Table, table: Table) -> Table:
+    """Return `table` with its columns' names in the letter case and separators that `model` uses for them."""
+    names = list(model.by_name)
+    places = positions_of(list(table.by_name), names)
+    fields = zip(table.fields, places, strict=True)
+    return table.with_fields(field if place < 0 else replace(field, name=names[place]) for field, place in fields)
 
 
 def _has_two_columns_of_the_same_tags(table: Table) -> bool:

@@ -53,7 +53,8 @@ def _concatenate_by_label(first: Field, parts: list[Field]) -> Field:
     """Concatenate matrices that are sparse or have different labels. A label that a part lacks is not saved there."""
     forms = {(part.values.ndim, part.width if part.keys is None else None) for part in parts}
     if len(forms) > 1 or first.values.ndim != 2:
-        raise InputError(f"the column {quoted(first.name)} has another form in each file. Save it in the same way.")
+        cause = f"the column {quoted(first.name)} has another form in each file"
+        raise InputError(f"{cause}, as when a row lacks a key or a value. Save it in the same way.")
     keys = first.keys
     if keys is not None and any(set(part.keys or ()) != set(keys) for part in parts):
         keys = tuple(sorted_labels({key for part in parts for key in part.keys or ()}))
