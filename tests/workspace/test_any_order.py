@@ -18,6 +18,7 @@ from cutline.rule.read_options import ReadOptions
 from cutline.workspace import saving
 from cutline.workspace.browser_storage import BrowserStorage
 from cutline.workspace.files import InputFiles, OpenFiles
+from cutline.workspace.more_files import ANOTHER_PART, OTHER_DATA
 from cutline.workspace.workspace import Workspace
 from made import NAMES, multilabel, wide
 
@@ -157,10 +158,10 @@ class Actions(RuleBasedStateMachine):
         assert self.do(self.workspace.read_again, ReadOptions(scores_are=kind)) == (kind != "probabilities")
         assert state_of(self.workspace) == before and (self.state.study.test is not None) == had_a_test
 
-    @rule()
-    def open_another_file_by_mistake(self):
+    @rule(use_as=st.sampled_from([OTHER_DATA, ANOTHER_PART]))
+    def open_another_file_by_mistake(self, use_as):
         before = self.state
-        self.workspace.open([OTHER])
+        self.workspace.open([OTHER], ReadOptions(use_as=use_as))
         self.workspace.undo()
         assert self.state is before
 

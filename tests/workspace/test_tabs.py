@@ -10,12 +10,13 @@ import weakref
 import numpy as np
 import pytest
 
-from app_testing import go_to, press, run, start, text, upload, workspace_of
+from app_testing import go_to, press, run, select, start, text, upload, workspace_of
 from cutline.errors import InputError
 from cutline.reading.source import BLOCK_BYTES, Source
 from cutline.rule.read_options import ReadOptions
 from cutline.workspace.files import InputFiles, OpenFiles
 from cutline.workspace.memory import buffers_of, upload_source
+from cutline.workspace.more_files import OTHER_DATA
 from cutline.workspace.tabs import Tabs
 from cutline.workspace.workspace import Workspace
 from made import multilabel
@@ -123,7 +124,7 @@ def test_a_tab_that_is_alone_over_the_limit_loses_its_oldest_undo_steps_but_neve
 def test_a_large_upload_is_kept_on_disk_and_can_be_read_again():
     content = npz_bytes(1, rows=BLOCK_BYTES // (4 * LABELS))
     source, workspace = upload_source("large.npz", content), Workspace(START)
-    workspace.open([source])
+    workspace.open([source], ReadOptions(use_as=OTHER_DATA))
     workspace.read_again(ReadOptions(scores_are="raw"))
     assert isinstance(source.data, mmap.mmap) and workspace.state.data.kind == "raw"
     assert len(content) not in buffers_of(workspace).values()
@@ -143,7 +144,7 @@ def test_streamlit_holds_neither_a_dropped_tabs_data_nor_data_that_left_the_hist
     first = weakref.ref(workspace_of(go_to(app, "curves")).state.data)
     go_to(app, "thresholds")
     for seed in (2, 3, 4):
-        upload(app, (f"{seed}.npz", npz_bytes(seed), ""))
+        run(select(upload(app, (f"{seed}.npz", npz_bytes(seed), "")), "What is it for?", OTHER_DATA))
     gc.collect()
     assert first() is None
 
