@@ -5,7 +5,7 @@ same way, even if one is tiny or lacks a class.
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from pathlib import Path
@@ -182,7 +182,7 @@ class Parts:
 
     def _refuse_conflicts(self) -> None:
         """Refuse files that were saved with different settings, or whose masks have different sizes."""
-        settings = {
+        settings: dict[str, Collection[object]] = {
             "the kind of score": {options.scores_are for options in self.own_options} - {None},
             "the task": {options.task for options in self.own_options} - {None},
             "whether lower scores are positive": {options.lower_is_positive for options in self.own_options},
