@@ -113,7 +113,8 @@ def _from_arrow(value: Any) -> Array:
         return side_by_side([_from_arrow(column) for column in value.columns])
     if not hasattr(value, "null_count"):
         return np.asarray(value.as_py() if hasattr(value, "as_py") else value)
-    if value.null_count and hasattr(value.type, "index_type"):  # `to_numpy` would make a null the last category
+    # A dictionary's `to_numpy` makes a null the last category, and older releases refuse polars' unsigned codes.
+    if hasattr(value.type, "index_type") and (value.null_count or str(value.type.index_type).startswith("u")):
         return _from_parts(value.to_pylist())
     return np.asarray(value.to_numpy(zero_copy_only=False))
 

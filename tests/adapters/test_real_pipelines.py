@@ -39,6 +39,7 @@ def _a_warning_that_no_test_expects_is_an_error():
         yield
 
 
+@pytest.mark.end_to_end
 def test_the_default_softmax_is_noticed_under_top_k():
     names = list("abcdefgh")
     tagger, logits, _ = pipeline_of("text-classification", id2label=dict(enumerate(names)))
@@ -48,6 +49,7 @@ def test_the_default_softmax_is_noticed_under_top_k():
     assert chosen.labels_for(tagger(TEXTS, top_k=None, function_to_apply="sigmoid")) == chosen.labels_for(logits)
 
 
+@pytest.mark.end_to_end
 def test_training_a_model_with_one_output_turns_its_pipelines_sigmoid_off():
     import torch
 
@@ -65,6 +67,7 @@ def test_training_a_model_with_one_output_turns_its_pipelines_sigmoid_off():
     assert chosen.labels_for(tagger(TEXTS), kind="logits") == wanted
 
 
+@pytest.mark.end_to_end
 def test_only_the_first_strategy_gives_the_spans_that_were_tuned_on(tmp_path):
     tagger, logits, inputs = pipeline_of("ner", id2label=dict(enumerate(TAGS)))
     words = np.array([[-1 if word is None else word for word in inputs.word_ids(row)] for row in range(len(TEXTS))])

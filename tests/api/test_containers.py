@@ -134,8 +134,8 @@ def test_a_columns_name_says_which_class_it_scores(series):
     "struct",
     [
         lambda frame: pl.from_pandas(frame).to_struct(),
-        lambda frame: pa.array(frame.to_dict("records")),
-        lambda frame: pa.chunked_array([frame.to_dict("records")]),
+        lambda frame: pa.Table.from_pandas(frame).to_struct_array().combine_chunks(),
+        lambda frame: pa.Table.from_pandas(frame).to_struct_array(),
     ],
     ids=["polars", "arrow", "chunked arrow"],
 )
