@@ -142,7 +142,7 @@ class Dataset:
 
     @property
     def has_exclusive_labels(self) -> bool:
-        """Whether each row has exactly one class (multi-class). A row is flagged for its top class, or for none."""
+        """Whether each row has at most one class (multi-class). A row is flagged for its top class, or for none."""
         return self.spec.classes_compete
 
     @property

@@ -51,12 +51,9 @@ def _parts_with_common_keys(whole: Dataset, part_of_row: Array) -> list[tuple[in
             codes = pd.factorize(values, use_na_sentinel=False)[0]
             first_part = part_of_row[np.unique(codes, return_index=True)[1]][codes]
             recurring = pd.DataFrame({"earlier": first_part, "later": part_of_row})[first_part != part_of_row]
-            pairs |= set(
-                recurring.value_counts()
-                .index.to_frame(index=False)
-                .drop_duplicates("later")
-                .itertuples(index=False, name=None)
-            )
+            commonest_first = recurring.value_counts().reset_index()
+            best = commonest_first.drop_duplicates("later")
+            pairs.update(zip(best["earlier"], best["later"], strict=True))
     return sorted(pairs)
 
 

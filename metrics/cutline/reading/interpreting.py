@@ -140,10 +140,8 @@ def _read_masks(tables: InputTables) -> tuple[Join | None, Dataset]:
     scores = table_of_pixels(images.scores, shape)
     truth = scores if images.is_one_file else table_of_pixels(images.truth, shape)
     dataset = _read_labels(InputTables(scores, truth, replace(images.options, join=POSITION)))[1]
-    of_images, image = (
-        other_columns((images.scores, images.truth), shape[0], ())["columns"],
-        masks.image_of_pixel(shape),
-    )
+    of_images = other_columns((images.scores, images.truth), shape[0], ())["columns"]
+    image = masks.image_of_pixel(shape)
     dataset = replace(dataset, columns={name: values_at(values, image) for name, values in of_images.items()})
     return joined, masks.grouped_by_image(dataset, shape)
 

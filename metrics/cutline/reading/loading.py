@@ -121,13 +121,13 @@ def load_dataset(scores: Any, truth: Any = None, options: ReadOptions = NO_OPTIO
     files = [source.name for source in sources]
     parsed = [_tables_and_sheets(source, options, is_truth=position > 0) for position, source in enumerate(sources)]
     tables, sheets = [tables for tables, _ in parsed], max((sheets for _, sheets in parsed), key=len)
-    with located(files_in_words(files)), damage_as("data"):
+    with located(_files_in_words(files)), damage_as("data"):
         dataset, is_reversed = _from_files(tables, files, options, has_truth_file=truth is not None)
         dataset = with_origin(dataset.with_reading(sheets=sheets), sources[:: -1 if is_reversed else 1], options)
         return weighted_if_a_sample(dataset).with_population(Population())
 
 
-def files_in_words(files: Sequence[str]) -> str:
+def _files_in_words(files: Sequence[str]) -> str:
     """Name one or more files, for the start of an error."""
     return " and ".join(files) if len(files) <= 2 else f"{files[0]} and {len(files) - 1:,} more files"
 
@@ -146,35 +146,51 @@ def _from_files(
             return dataset.with_reading(truth=both.truth_description, truth_column=None), False
     except AmbiguityError as error:  # the files may turn out to have truth after all
         question = error
-    if len(files) == 1:
-        if question is not None:
-            raise question
-        return _paired(tables, options)
+    outcome = _as_parts_unless_a_pair(tables, files, options, has_truth_file) if len(files) > 1 else ""
+    if not isinstance(outcome, str):
+        return outcome
+    if question is not None:
+        raise question
+    if len(files) > 2:
+        raise InputError(f"these files are not parts of one set, because {outcome}. {SAME_LAYOUT}")
+    return _paired(tables, options) if len(files) == 1 else _paired_with_care(tables, options, obstacle=outcome)
+
+
+def _as_parts_unless_a_pair(
+    tables: list[list[Table]], files: Sequence[str], options: ReadOptions, has_truth_file: bool
+) -> tuple[Dataset, bool] | str:
+    """Return the result of `_from_files` for files that pass for parts of one set, or else why they do not.
+
+    Two files can pass for parts, and yet be one model's output and a truth that has a column of scores too.
+    """
     try:
-        stacked = _as_parts(tables, files, options)
+        outcome = _as_parts(tables, files, options)
     except InputError:
         if len(files) == 2 and (pair := _paired_if_predicted(tables, options, always=has_truth_file)):
             return pair
         raise
-    if isinstance(stacked, Dataset):
-        # Two files can pass for parts, and yet be one model's output and a truth that has a column of scores too.
-        if len(files) == 2 and (not (looks_whole := each_part_looks_whole(stacked)) or has_truth_file):
-            return _paired_if_predicted(tables, options, always=has_truth_file and not looks_whole) or (stacked, False)
-        return stacked, False
-    if question is not None:
-        raise question
+    if isinstance(outcome, str):
+        return outcome
     if len(files) > 2:
-        raise InputError(f"these files are not parts of one set, because {stacked}. {SAME_LAYOUT}")
+        return outcome, False
+    looks_whole = each_part_looks_whole(outcome)
+    if looks_whole and not has_truth_file:
+        return outcome, False
+    return _paired_if_predicted(tables, options, always=has_truth_file and not looks_whole) or (outcome, False)
+
+
+def _paired_with_care(tables: list[list[Table]], options: ReadOptions, obstacle: str) -> tuple[Dataset, bool]:
+    """Return `_paired` for two files that `obstacle` keeps from being stacked. Refuse them if they seem to be folds."""
     try:
         dataset, is_reversed = _paired(tables, options)
     except InputError as error:
         if not isinstance(error, AmbiguityError) and all(likeness_to_scores(sheets) == 2 for sheets in tables):
-            reword(error, message_of(error), f" If the files are parts of one set, they cannot be stacked: {stacked}.")
+            reword(error, message_of(error), f" If the files are parts of one set, they cannot be stacked: {obstacle}.")
         raise
     if not options.truth_column and _each_has_its_own_truth(tables, dataset, options):
         raise InputError(
             "each file holds its own scores and truth, and the scores of one do not predict the truth of the other. "
-            f"They cannot be stacked, because {stacked}. {SAME_LAYOUT} To take the truth from the second file anyway, "
+            f"They cannot be stacked, because {obstacle}. {SAME_LAYOUT} To take the truth from the second file anyway, "
             "name its column with ",
             Option("truth_column"),
             ".",

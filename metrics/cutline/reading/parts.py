@@ -27,11 +27,11 @@ from cutline.reading.joining import join
 from cutline.reading.layouts import entities
 from cutline.reading.layouts.mask_arrays import shape_of_masks
 from cutline.reading.proposal import InputTables
-from cutline.reading.stacking import stacked
+from cutline.reading.stacking import shared_names, stacked
 from cutline.reading.table import Field, Table
 from cutline.rule.names import positions_of
 from cutline.rule.read_options import ReadOptions
-from cutline.rule.spec import kind_in_doubt
+from cutline.rule.spec import could_be_probabilities, kind_in_doubt
 from cutline.stats.areas import mean_auc
 
 PART = "(the part)"  # a column of tables of entities, from which reading may drop rows
@@ -68,7 +68,7 @@ class Parts:
     @cached_property
     def shared(self) -> list[str]:
         """The names of the columns that every file has."""
-        return [name for name in self.tables[0].by_name if all(name in table.by_name for table in self.tables)]
+        return shared_names(self.tables)
 
     def _in_each_file(self, name: str) -> list[Field]:
         return [table.by_name[name] for table in self.tables]
@@ -208,7 +208,7 @@ class Parts:
             return
         by_file = np.split(scores, np.flatnonzero(np.diff(part_of_row)) + 1, axis=1)
         are_probabilities = [kind_in_doubt("logits", part.min(), part.max(), part.size) is not None for part in by_file]
-        have_other_scores = [part.min() < 0 or part.max() > 1 for part in by_file]
+        have_other_scores = [not could_be_probabilities(part.min(), part.max()) for part in by_file]
         if dataset.kind == "logits" and any(are_probabilities) and any(have_other_scores):
             raise InputError(
                 f"{self.files[are_probabilities.index(True)]} seems to hold probabilities, and "

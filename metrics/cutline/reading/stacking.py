@@ -18,8 +18,13 @@ from cutline.rule.names import value_text
 
 def stacked(tables: Sequence[Table]) -> Table:
     """Concatenate the rows of several tables, keeping the columns that all of them have."""
-    shared = [name for name in tables[0].by_name if all(name in table.by_name for table in tables)]
-    return tables[0].with_fields(_concatenate([table.by_name[name] for table in tables]) for name in shared)
+    columns = ([table.by_name[name] for table in tables] for name in shared_names(tables))
+    return tables[0].with_fields(map(_concatenate, columns))
+
+
+def shared_names(tables: Sequence[Table]) -> list[str]:
+    """Return the names of the columns that every table has, in the order of the first."""
+    return [name for name in tables[0].by_name if all(name in table.by_name for table in tables)]
 
 
 def _concatenate(parts: list[Field]) -> Field:
