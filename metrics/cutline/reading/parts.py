@@ -19,7 +19,6 @@ from cutline.data.dense import MatrixDataset
 from cutline.data.reading import FILE
 from cutline.errors import InputError, message_of, reword
 from cutline.finding import Finding
-from cutline.messages import Message, Option
 from cutline.phrases import listing, quoted
 from cutline.reading import column_names, ranker
 from cutline.reading.column_names import suggests_scores
@@ -219,11 +218,9 @@ class Parts:
         shared = set(self.shared)
         dropped = dict.fromkeys(name for table in self.tables for name in table.by_name if name not in shared)
         left_out = f" Columns that only some files have were left out: {listing(dropped)}." if dropped else ""
-        message = Message(
+        message = (
             f"{listing(titles)} each hold scores and truth, so they were stacked as parts of one set. The column "
-            f"{quoted(FILE)} says which a row is from.{left_out} A file that must not be tuned on belongs under ",
-            Option("test"),
-            ".",
+            f"{quoted(FILE)} says which a row is from.{left_out} Tuning uses all of them, so keep any test file apart."
         )
         return Finding("files-stacked", message)
 

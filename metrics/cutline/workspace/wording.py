@@ -34,7 +34,6 @@ FIELDS = {
     "seed": "Random seed",
     "time": "Column of dates",
     "every": "Period",
-    "test": "Test file",
 }
 
 TASK_NAMES = {"binary": "yes or no", "multilabel": "multi-label", "multiclass": "multi-class", "spans": "entities"}
