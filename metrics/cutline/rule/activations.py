@@ -11,6 +11,7 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.errors import InputError
 from cutline.rule.record import Record
+from cutline.rule.scale import sigmoid
 from cutline.rule.spec import MANY_SCORES, OVERSHOOT, ScoreSpec
 
 SOFTMAX_ERROR = 2e-6  # the sum of a float32 softmax may miss 1 by this much
@@ -94,7 +95,7 @@ def warn_of_raw_outputs(table: Array, spec: ScoreSpec, record: Record) -> None:
     margin = (tuned[1] - tuned[0]) / 4
     low, high = tuned[0] - margin, tuned[1] + margin
     could_be_raw = low <= table.min() and table.max() <= high
-    could_be_sigmoids = 1 / (1 + np.exp(-low)) <= table.min() and table.max() <= 1 / (1 + np.exp(-high))
+    could_be_sigmoids = sigmoid(low) <= table.min() and table.max() <= sigmoid(high)
     if could_be_raw and not (could_be_sigmoids and table.size >= MANY_SCORES):
         message = (
             "These scores are read as probabilities, but they look like the outputs that the thresholds were tuned on. "
