@@ -64,6 +64,8 @@ def notebook(browser, folder, cells, python=sys.executable):
 def _accept(dialog):
     """On a busy machine JupyterLab may open with a question, such as which kernel to use. There is only ours."""
     print(f"JupyterLab asked: {dialog.inner_text()}")
+    if (kernels := dialog.locator("select")).count():
+        kernels.select_option(label="tested")  # the list may open on "No Kernel"
     dialog.locator("button.jp-mod-accept").last.click()
 
 
