@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import scipy
 
 from cutline.arrays import Array
 from cutline.measures.counts import Counts
@@ -94,6 +95,22 @@ class PooledModel:
         fp = cumulative(bins.sizes * (1 - probability)) * bins.negative_weight
         last_step = bins.counts[-1]
         return Counts.of(tp, fp, tp[-1] + last_step.fn, fp[-1] + last_step.tn)
+
+    def rising_curve(self, label: int) -> tuple[Array, Array]:
+        """Return a label's calibration as the points of a curve that never falls. It is empty if there are no scores.
+
+        The first array holds the bins' centres, ascending, as `Scale.to_log_odds` gives them. The second holds the
+        log-odds that a row with that score is positive, under the weights and the prevalence of the ranking. Where the
+        model's curve falls, the bins are pooled by isotonic regression.
+        """
+        bins = self.bins
+        ascending = np.flatnonzero(bins.sizes[: bins.lengths[label], label] > 0)[::-1]
+        log_odds = self.log_odds[ascending, label]
+        if (np.diff(log_odds) < 0).any():
+            pooled = scipy.optimize.isotonic_regression(sigmoid(log_odds), weights=bins.sizes[ascending, label]).x
+            log_odds = logit(pooled).clip(log_odds.min(), log_odds.max())
+        weight_ratio = bins.positive_weight[label] / bins.negative_weight[label]
+        return bins.centres[ascending, label], log_odds + np.log(weight_ratio)
 
     def cuts(self, objective: Formula) -> Array:
         """Return each label's best cut for the objective. A cut may be equal to an observed score."""
