@@ -1,4 +1,4 @@
-"""Apply a rule to a batch of scores in a service."""
+"""Apply a rule, or its calibration, to a batch of scores in a service."""
 
 import warnings
 from dataclasses import dataclass, field, replace
@@ -11,6 +11,7 @@ from cutline.arrays import Array, as_array, precision_of
 from cutline.errors import InputError
 from cutline.phrases import listing, quoted
 from cutline.rule.batch import SPLIT_WORDS, batch_of, spans_of, spec_of_columns, starts_with_a_word_piece
+from cutline.rule.calibrator import Calibrator
 from cutline.rule.rule import Rule
 from cutline.rule.scale import FLAG_EVERYTHING, KINDS, Scale
 from cutline.rule.spec import LIKE_LOGPROBS, MANY_SCORES, check_finite, check_range, guessed_kind, kind_in_doubt
@@ -55,24 +56,39 @@ class Decider:
         A level is `FLAG` (the cut that flags a row) or `REVIEW` (the looser cut that sends it to a person). Each array
         has shape rows x labels, or one value for each span. The other arguments are those of `Thresholds.apply`.
         """
-        if kind is not None and kind not in KINDS:
-            raise InputError(f"the kind of score is one of {listing(KINDS)}, not {quoted(kind)}.")
         if self.rule.spec.scores_spans:
             return self._passing_spans(scores, kind, by, levels)
+        ranked, (rule, scale, back, _) = self._read_rows(scores, kind)
+        slice_of_row = self._slice_of_rows(by, ranked.shape[1])
+        passed = [rule.decide(ranked, scale, slice_of_row, level).T for level in levels]
+        return passed if back is None else [flags[:, back] for flags in passed]
+
+    def probabilities(self, calibrator: Calibrator, scores: Any, kind: str | None) -> Array:
+        """Return the probabilities that the rule's `calibrator` gives, as `Thresholds.probabilities` describes them."""
+        for doubt in calibrator.doubts:
+            _warn(doubt)
+        if self.rule.spec.scores_spans:
+            labels, ranked, scale = self._read_spans(scores, kind)
+            return calibrator.of_spans(np.array(labels, np.int64), ranked, scale)
+        ranked, layout = self._read_rows(scores, kind)
+        return calibrator.probabilities(ranked, layout.scale, layout.back)
+
+    def _read_rows(self, scores: Any, kind: str | None) -> tuple[Array, Layout]:
+        """Validate a batch, and return its ranked scores (labels x rows) with the `Layout` that they are in."""
+        _check_kind(kind)
         values, columns = batch_of(scores, self.rule.spec, self.tuned_column)
         low, high = _range(values)
         read_as = kind or self._assumed_kind(low, high, values.size)
         key = values.shape[1], columns, read_as, values.dtype, bool(values.dtype.metadata)
-        rule, scale, back, doubts = self._layouts.get(key) or self._match_layout(key, precision_of(values))
-        check_finite(values, rule.spec.column_names, read_as, low, high)
+        layout = self._layouts.get(key) or self._match_layout(key, precision_of(values))
+        spec = layout.rule.spec
+        check_finite(values, spec.column_names, read_as, low, high)
         check_range(read_as, low, high)
-        for doubt in doubts:
+        for doubt in layout.doubts:
             _warn(doubt)
         if read_as == "probabilities" and high > 1:
             values = np.minimum(values, 1)
-        ranked, slice_of_row = rule.spec.ranked(values.T), self._slice_of_rows(by, len(values))
-        passed = [rule.decide(ranked, scale, slice_of_row, level).T for level in levels]
-        return passed if back is None else [flags[:, back] for flags in passed]
+        return spec.ranked(values.T), layout
 
     def _assumed_kind(self, low: float, high: float, count: int) -> str:
         """Return the kind to read the scores as when the caller gave none. Warn if their range suggests another.
@@ -144,6 +160,14 @@ class Decider:
 
     def _passing_spans(self, spans: Any, kind: str | None, by: Any, levels: tuple[int, ...]) -> list[Array]:
         """Do the work of `passing` for a list of spans. Each span is compared with the cut of its entity type."""
+        labels, ranked, scale = self._read_spans(spans, kind)
+        slices = self._slice_of_rows(by, len(labels))
+        cuts = self.rule.cuts_on(scale)[0 if slices is None else slices, :, labels]
+        return [scale.flags(ranked, cuts[:, level]) for level in levels]
+
+    def _read_spans(self, spans: Any, kind: str | None) -> tuple[list[int], Array, Scale]:
+        """Validate a list of spans. Return each one's label in the rule, their ranked scores, and the scale of those."""
+        _check_kind(kind)
         names, scores = spans_of(spans)
         recorded, (low, high) = self.rule.spec, _range(scores)
         if kind is None and (question := kind_in_doubt(recorded.units, low, high, len(scores))):
@@ -157,10 +181,13 @@ class Decider:
         if given.kind == "probabilities" and high > 1:
             scores = np.minimum(scores, 1)
         spec, places, _ = recorded.align(replace(given, guessed=frozenset()))
-        scale, position_of_type = spec.scale(), dict(zip(types, places.tolist(), strict=True))
-        labels, slices = [position_of_type[name] for name in names], self._slice_of_rows(by, len(names))
-        cuts = self.rule.cuts_on(scale)[0 if slices is None else slices, :, labels]
-        return [scale.flags(spec.ranked(scores), cuts[:, level]) for level in levels]
+        position_of_type = dict(zip(types, places.tolist(), strict=True))
+        return [position_of_type[name] for name in names], spec.ranked(scores), spec.scale()
+
+
+def _check_kind(kind: str | None) -> None:
+    if kind is not None and kind not in KINDS:
+        raise InputError(f"the kind of score is one of {listing(KINDS)}, not {quoted(kind)}.")
 
 
 def _range(values: Array) -> tuple[float, float]:

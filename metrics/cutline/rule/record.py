@@ -8,10 +8,11 @@ No decision depends on the record. docs/thresholds-file.md describes its keys.
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
+from operator import le, lt
 from typing import Any, Self
 
 from cutline.finding import Finding
-from cutline.rule.codec import JsonRecord, decoded_at, decoder_for, optional
+from cutline.rule.codec import DecodeError, JsonRecord, decoded_at, decoder_for, optional
 from cutline.rule.expected import Expected, ExpectedMetrics
 from cutline.rule.read_options import NO_OPTIONS, ReadOptions
 
@@ -63,6 +64,37 @@ class HistogramRecord(JsonRecord):
 
 
 @dataclass(frozen=True)
+class CalibrationRecord(JsonRecord):
+    """The curve that turns a label's score into a probability: straight lines between knots, and flat beyond them.
+
+    Attributes:
+        scores: The knots' ranked scores, ascending, as `Scale.to_log_odds` gives them.
+        log_odds: The log-odds of being positive at each knot. They never fall.
+        out_of_scope: For multi-class scores, whether a row may belong to none of the classes.
+        factor: For multi-class scores, what the probability is multiplied by to follow a prevalence.
+    """
+
+    scores: tuple[float, ...]
+    log_odds: tuple[float, ...]
+    out_of_scope: bool = optional(False)
+    factor: float = optional(1.0)
+
+    @classmethod
+    def from_dict(cls, document: Any) -> Self:
+        """Build the record from a JSON object. Raise `DecodeError` unless it describes a curve that never falls."""
+        curve = super().from_dict(document)
+        if not curve.scores or not all(map(lt, curve.scores, curve.scores[1:])):
+            raise DecodeError("must be one or more numbers, each higher than the one before", "scores")
+        if len(curve.log_odds) != len(curve.scores):
+            raise DecodeError(f"must have one number for each of the {len(curve.scores)} scores", "log_odds")
+        if not all(map(le, curve.log_odds, curve.log_odds[1:])):
+            raise DecodeError("must never fall", "log_odds")
+        if curve.factor <= 0:
+            raise DecodeError("must be above 0", "factor")
+        return curve
+
+
+@dataclass(frozen=True)
 class UnmetPlace(JsonRecord):
     """Identifies a cut whose goal could not be met.
 
@@ -90,6 +122,7 @@ class LabelRecord(JsonRecord):
         unmet_at: Where its goal is unmet. None means everywhere, if the status is "unmet".
         checksum: With slices or review, a checksum of its cuts, which reveals an edit in the file.
         edited: Whether its threshold was edited in the file.
+        calibration: The curve that turns its scores into probabilities. It does not depend on the threshold.
     """
 
     goal: str | None = None
@@ -105,6 +138,7 @@ class LabelRecord(JsonRecord):
     unmet_at: tuple[UnmetPlace, ...] | None = optional(None)
     checksum: str | None = optional(None)
     edited: bool = optional(False)
+    calibration: CalibrationRecord | None = optional(None)
 
     def __bool__(self) -> bool:
         """Return True, since every record has a status. This is asked of every label after every move."""

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cutline.arrays import ArrayLike
+from cutline.rule.calibrator import Calibrator
 from cutline.rule.deciding import Decider
 from cutline.rule.record import Record
 from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
@@ -174,6 +175,34 @@ class Thresholds:
 
         return flagged_names(self._decider, self.record, scores, kind, by)
 
+    def probabilities(self, scores: ScoresLike, *, kind: str | None = None) -> NDArray[np.float64]:
+        """Return the calibrated probability that each label is true, as rows x labels, or one for each span.
+
+        They follow the weights and the prevalence of the tuning, and do not depend on the thresholds or on a row's
+        slice. A multi-class row sums to 1. If some tuning rows were out of scope, it sums to at most 1, and the
+        remainder is the probability of none of the classes. docs/probabilities.md has the method and its limits.
+
+        Args:
+            scores, kind: As for `apply`.
+
+        Raises:
+            InputError: If the thresholds have no calibration, as when they were tuned without truth. If only some
+                labels have none, their probabilities are NaN, with a warning.
+
+        Example:
+            >>> rng = np.random.default_rng(0)
+            >>> logits = rng.normal(0, 4, 20_000)
+            >>> truth = rng.random(20_000) < 1 / (1 + np.exp(-logits / 2))  # so the model is overconfident
+            >>> chosen = cutline.tune(cutline.Predictions(logits, truth, kind="logits"))
+            >>> chosen.probabilities([0.05, 0.5, 0.95], kind="probabilities").round(1).tolist()
+            [[0.2], [0.5], [0.8]]
+        """
+        return self._decider.probabilities(self._calibrator, scores, kind)
+
+    @cached_property
+    def _calibrator(self) -> Calibrator:
+        return Calibrator.of(self.rule.spec, self.record)
+
     def to_dict(self) -> dict[str, Any]:
         """Return the contents of the file that `save` writes, as docs/thresholds-file.md describes it.
 
@@ -240,6 +269,10 @@ class Thresholds:
         from cutline.render.tuning import thresholds_blocks
 
         return notebook_html(thresholds_blocks(self))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the cached calibrator out of a pickle, so that its class is free to change."""
+        return {name: value for name, value in vars(self).items() if name != "_calibrator"}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Thresholds) and self.to_dict() == other.to_dict()

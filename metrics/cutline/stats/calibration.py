@@ -13,13 +13,14 @@ from cutline.arrays import Array
 from cutline.caching import cached_per_object
 from cutline.data.dataset import Dataset
 from cutline.errors import InputError
-from cutline.measures.counts import wilson
+from cutline.measures.counts import ratio, wilson
 from cutline.parallel import parallel_map
 from cutline.stats.sample_size import effective_size
 
 FOLDS = 5
 MOST_ROWS = 200_000  # recalibration uses a random sample of a larger dataset
 BINS = 10  # of a reliability diagram
+NO_SHARE = 1e-9  # a smaller share of the rows is a rounding error
 EPSILON = float(np.finfo(np.float64).eps)
 # The losses need each row's probability, not only counts, so they are not in `measures.metrics.METRICS`.
 LOSS_DESCRIPTIONS = {
@@ -37,6 +38,39 @@ class Calibration(NamedTuple):
 
     losses: pd.DataFrame  # columns: method, cross_entropy, brier
     reliability: pd.DataFrame  # one row for each method and bin; columns: method, predicted, observed, low, high, rows
+
+
+class ClassBalance(NamedTuple):
+    """How common the classes of a multi-class dataset are in its population, relative to its rows.
+
+    Attributes:
+        factors: What each class's rows are weighted by to reach the prevalence. The classes that have no stated
+            prevalence and the out-of-scope rows keep a weight of 1, and so share what the others leave.
+        has_out_of_scope: Whether some of the population belongs to none of the classes.
+    """
+
+    factors: Array
+    has_out_of_scope: bool
+
+
+@cached_per_object
+def class_balance(dataset: Dataset) -> ClassBalance:
+    """Return the `ClassBalance` of a multi-class dataset, after its row weights."""
+    stated = dataset.ranking
+    counted = stated.without_prevalence or stated
+    observed, wanted = (
+        ratio(ranking.positives.total, ranking.positives.total + ranking.negatives.total)
+        for ranking in (counted, stated)
+    )
+    has_out_of_scope = bool(1 - observed.sum() > NO_SHARE)
+    shares = dataset.population.shares
+    is_stated = np.array([name in shares or "*" in shares for name in dataset.names]) & (observed > 0)
+    observed_rest, wanted_rest = 1 - observed[is_stated].sum(), 1 - wanted[is_stated].sum()
+    if observed_rest <= NO_SHARE or wanted_rest < -NO_SHARE:  # only the ratios of the stated shares can be followed
+        unit = float(ratio(1 - observed_rest, 1 - wanted_rest))
+    else:
+        unit = observed_rest / max(wanted_rest, NO_SHARE)
+    return ClassBalance(np.where(is_stated, unit * ratio(wanted, observed), 1.0), has_out_of_scope)
 
 
 def has_probabilities(dataset: Dataset) -> bool:

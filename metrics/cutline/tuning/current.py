@@ -26,6 +26,7 @@ from cutline.rule.record import LabelRecord, Record, TunedOn, TuningData, Tuning
 from cutline.rule.rule import FLAG, OVERALL, Rule
 from cutline.rule.thresholds import Thresholds
 from cutline.stats.histogram import histograms_of
+from cutline.tuning.calibrating import Curves, calibration_curves
 from cutline.tuning.changes import changed_data, column_digests, other_input, weight_totals
 from cutline.tuning.findings import about_labels
 from cutline.tuning.goals import Fixed, Goal, goals_for
@@ -33,11 +34,12 @@ from cutline.tuning.metrics_at_cuts import Review
 from cutline.tuning.shortfalls import could_be_guaranteed
 
 
-def untuned_thresholds(decisions: Decisions) -> Thresholds:
+def untuned_thresholds(decisions: Decisions, curves: Curves = ()) -> Thresholds:
     """Return a `Thresholds` for the rule in `decisions`, as if the user had set every threshold by hand.
 
     Each label's record has the goal `fixed:x`, and its counts and score histogram on these rows. It has no expected
-    metrics. A tuning starts from this record and adds its own results.
+    metrics. A tuning starts from this record and adds its own results. `curves` holds each label's calibration, if the
+    result is to give probabilities.
     """
     dataset, thresholds = decisions.dataset, decisions.rule.thresholds.copy()
     thresholds[OVERALL, FLAG] = decisions.thresholds
@@ -50,6 +52,7 @@ def untuned_thresholds(decisions: Decisions) -> Thresholds:
             flags=flagged_levels(dataset.unweighted, label, cuts[label]) or None,
             histogram=histogram.to_record() if histogram else None,
             checksum=checksums[label],
+            calibration=curves[label] if curves else None,
         )
         for label, (threshold, tuned_on, histogram) in enumerate(by_label)
     )
@@ -246,9 +249,10 @@ class CurrentTuning:
         """The present thresholds, ready for export, with each label's goal and the results that are still valid.
 
         The expected metrics over all labels, such as macro-F1, are kept only if no label has moved. Labels are in the
-        order of the tuned file, which may differ from the dataset's order.
+        order of the tuned file, which may differ from the dataset's order. The calibration is always that of the
+        present data.
         """
-        untuned = untuned_thresholds(self.decisions)
+        untuned = untuned_thresholds(self.decisions, calibration_curves(self.decisions.dataset))
         labels = tuple(self.label_record(label, record) for label, record in enumerate(untuned.record.labels))
         record = replace(untuned.record, labels=labels)
         if self.tuned is None:
@@ -277,8 +281,13 @@ class CurrentTuning:
         return replace(last, labels=present.labels, data=replace(data, digests=last.data.digests))
 
     def label_record(self, label: int, untuned: LabelRecord) -> LabelRecord:
-        """Return the label's record from the tuning if it is still valid, or else one with goals but no estimates."""
+        """Return the label's record from the tuning if it is still valid, or else one with goals but no estimates.
+
+        Either has the calibration of the `untuned` record.
+        """
         record, last_record = self.records[label], self._last_records_and_unmoved[0][label]
+        if record and record.calibration != untuned.calibration:
+            record = replace(record, calibration=untuned.calibration)
         if record and _comes_from_tuning(record):
             return record
         review_goal = last_record.review_goal if last_record and self.decisions.rule.has_review else None

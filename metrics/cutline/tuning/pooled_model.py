@@ -18,7 +18,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import scipy
 
 from cutline.arrays import Array
 from cutline.measures.counts import Counts
@@ -107,9 +106,11 @@ class PooledModel:
         ascending = np.flatnonzero(bins.sizes[: bins.lengths[label], label] > 0)[::-1]
         log_odds = self.log_odds[ascending, label]
         if (np.diff(log_odds) < 0).any():
-            pooled = scipy.optimize.isotonic_regression(sigmoid(log_odds), weights=bins.sizes[ascending, label]).x
+            pooled = _isotonic(sigmoid(log_odds), bins.sizes[ascending, label])
             log_odds = logit(pooled).clip(log_odds.min(), log_odds.max())
-        weight_ratio = bins.positive_weight[label] / bins.negative_weight[label]
+        # Without positives or without negatives, one of the two mean weights is unknown.
+        has_both = bins.counts.tp[-1, label] > 0 and bins.counts.fp[-1, label] > 0
+        weight_ratio = bins.positive_weight[label] / bins.negative_weight[label] if has_both else 1.0
         return bins.centres[ascending, label], log_odds + np.log(weight_ratio)
 
     def cuts(self, objective: Formula) -> Array:
@@ -143,6 +144,23 @@ class PooledModel:
         under = np.maximum(target - self.log_odds[below], LEAST_GAP)
         share = (over / (over + under)).clip(CLEAR_OF_CENTRES, 1 - CLEAR_OF_CENTRES)
         return self.bins.ranking.scale.from_log_odds(centres[above] + share * (centres[below] - centres[above]))
+
+
+def _isotonic(values: Array, weights: Array) -> Array:
+    """Return the sequence that never falls and is closest to `values` in weighted least squares.
+
+    This is the pool-adjacent-violators algorithm. Importing SciPy's would take longer than many a whole tuning.
+    """
+    pools: list[tuple[float, float, int]] = []  # each one's mean, weight and length
+    for mean, weight in zip(values.tolist(), weights.tolist(), strict=True):
+        length = 1
+        while pools and pools[-1][0] > mean:
+            last_mean, last_weight, last_length = pools.pop()
+            mean = (mean * weight + last_mean * last_weight) / (weight + last_weight)
+            weight, length = weight + last_weight, length + last_length
+        pools.append((mean, weight, length))
+    means, _, lengths = zip(*pools, strict=True)
+    return np.repeat(means, lengths)
 
 
 def _design_effects(ranking: Ranking) -> Array:

@@ -22,6 +22,7 @@ from cutline.rule.thresholds import Thresholds
 from cutline.stats.folds import RowBlocks
 from cutline.stats.missing_truth import missing_truth_findings
 from cutline.tuning.bands import bands
+from cutline.tuning.calibrating import calibration_curves
 from cutline.tuning.current import untuned_thresholds
 from cutline.tuning.expected import CrossValidation
 from cutline.tuning.findings import FEW_POSITIVES, NO_TRUTH, about_a_tuning
@@ -68,7 +69,7 @@ def tune_dataset(
     decisions = _decisions(chosen, slicing)
     validation = CrossValidation.of(chosen, decisions, blocks, seed)
 
-    untuned = untuned_thresholds(decisions)
+    untuned = untuned_thresholds(decisions, calibration_curves(dataset, chosen.rows))
     unmet = [_with_unverifiable(chosen.unmet[level], decisions, level, plan.goals) for level, plan in enumerate(plans)]
     record = replace(
         untuned.record,
