@@ -60,6 +60,11 @@ def metric_text(value: float | None) -> str:
     return f"{value:.3f}" if abs(value) >= 0.01 or value == 0 else f"{value:.3g}"
 
 
+def share_text(share: float) -> str:
+    """Write a share as a percentage: with two decimals if it is under 10%, and otherwise with one."""
+    return f"{share:.{2 if share < 0.1 else 1}%}"
+
+
 def estimate_text(value: float | None, interval: Sequence[float] | None) -> str:
     """Write a metric with its interval, if it has one: "0.600 (0.579 to 0.623)". None is "no estimate"."""
     if value is None:

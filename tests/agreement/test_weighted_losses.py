@@ -17,9 +17,10 @@ def test_the_calibration_view_follows_the_row_weights():
     app = start(csv_upload("val.csv", wide(scores, truth).assign(w=weights)))
     workspace_of(app).set_population(Population("w"))
     go_to(app, "diagnose").button_group("diagnose-view").set_value("Calibration")
-    by_method, by_label = (table.value for table in run(app).dataframe)
+    run(app).session_state["losses-of-every-label"] = True
+    by_label, by_method = (table.value for table in run(app).dataframe)
 
-    for column, loss in (("cross-entropy", log_loss), ("brier", brier_score_loss)):
+    for column, loss in (("log loss", log_loss), ("Brier score", brier_score_loss)):
         expected = [loss(truth[:, label], expit(scores[:, label]), sample_weight=weights) for label in range(4)]
         assert by_label[column].tolist() == pytest.approx(expected)
         assert by_method[column][0] == pytest.approx(expected[0])

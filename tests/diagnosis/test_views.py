@@ -10,6 +10,7 @@ import cutline
 from cutline.data.decisions import Decisions
 from cutline.data.population import Population
 from cutline.diagnosis.examples import changed, examples
+from cutline.diagnosis.reliability import reliability
 from cutline.diagnosis.slices import worst_slices
 from cutline.stats import calibration
 from made import multilabel, tables
@@ -93,5 +94,5 @@ def test_losses_equal_sklearn_and_recalibration_repairs_overconfidence():
     assert calibration.losses(data)[:, 0] == pytest.approx(
         [metrics.log_loss(truth, chances), metrics.brier_score_loss(truth, chances)]
     )
-    saved, platt, isotonic = calibration.calibration(data, 0)[0].cross_entropy
-    assert platt == pytest.approx(metrics.log_loss(truth, expit(scores)), abs=0.005) and isotonic < saved
+    saved, calibrated = reliability(data, 0).losses.cross_entropy
+    assert calibrated == pytest.approx(metrics.log_loss(truth, expit(scores)), abs=0.005) and calibrated < saved

@@ -196,7 +196,7 @@ def _context(known: Thresholds | None, other_columns: Iterable[object], will_be_
     settings = known.record.settings
     taken = _names_among([known.rule.by, settings.groups, settings.weight, settings.amount, *other_columns])
     goals = recorded_goals(known.record.labels) if will_be_checked else []
-    needs_truth = any(constraint.metric.needs_truth for goal in goals for constraint in goal.constraints)
+    needs_truth = any(constraint.metric.needs_truth for goal in goals for constraint in goal.all_constraints)
     return FileContext(known.rule.spec, taken, needs_truth)
 
 

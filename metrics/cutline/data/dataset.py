@@ -500,6 +500,27 @@ class Dataset:
         factors = self.negative_factors
         return counts if factors is None else counts.with_negatives_times(factors[list(labels)])
 
+    def flags_by_row(self, cuts: RowCuts, truth: int | None = None) -> Array:
+        """Return the number of flagged cells in each row. With `truth`, count only the cells that have that truth."""
+
+        def is_counted(label: int, cells: Cells) -> Array:
+            flags = self.flags(cuts, label, cells)
+            return flags if truth is None else flags & (cells.truth == truth)
+
+        return self._cells_by_row(is_counted)
+
+    def truth_by_row(self, truth: int) -> Array:
+        """Return the number of cells in each row that have this `truth`: 1, 0, or -1 for unknown."""
+        return self._cells_by_row(lambda _, cells: cells.truth == truth)
+
+    def _cells_by_row(self, is_counted: Callable[[int, Cells], Array]) -> Array:
+        """Count cells in each row. `is_counted` takes a label and its cells, and returns a mask of them."""
+        counted = np.zeros(self.rows, np.int32)
+        for label in range(len(self.names)):
+            cells = self.cells(label)
+            np.add.at(counted, cells.rows[is_counted(label, cells)], 1)
+        return counted
+
     def with_rows_as_total(self, counts: Counts, rows: float | Array | None = None) -> Counts:
         """Return `counts` with a total that equals the number of rows, as a flag rate or a cost per row needs.
 

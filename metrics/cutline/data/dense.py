@@ -1,6 +1,6 @@
 """Datasets with a score for every row and label: multi-label, binary and multi-class."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -15,9 +15,11 @@ from cutline.errors import AmbiguityError
 from cutline.finding import Finding
 from cutline.measures.confusion import Confusion, ConfusionMasks, pair_counts
 from cutline.measures.ranking import Ranking, rank_matrix
+from cutline.rule.scale import exceeds
 from cutline.rule.spec import ScoreSpec
 
 CELLS_AT_ONCE = 2**23  # bounds the memory of a pass over all labels
+CELLS_IN_CACHE = 2**20  # a mask of this many cells stays in the processor's cache
 FEW_MOVED = 8  # if more labels' cuts changed, counting all rows again is faster than finding the changed rows
 TURNED = Finding("scores-turned", "The score column is that of the negative class, so its complement was used.")
 
@@ -89,6 +91,28 @@ class MatrixDataset(Dataset):
 
     def _labelled_rows(self) -> Array:
         return np.asarray(self.truth.max(axis=0) >= 0)
+
+    def flags_by_row(self, cuts: RowCuts, truth: int | None = None) -> Array:
+        if self.has_exclusive_labels or cuts.line_of_row is not None:
+            return super().flags_by_row(cuts, truth)
+        limits = self.scale.limits(cuts.table[0], self.scores.dtype)[:, None]
+
+        def is_counted(labels: slice) -> Array:
+            flags = exceeds(self.scores[labels], limits[labels])
+            return flags if truth is None else np.logical_and(flags, self.truth[labels] == truth, out=flags)
+
+        return self._count_in_blocks(is_counted)
+
+    def truth_by_row(self, truth: int) -> Array:
+        return self._count_in_blocks(lambda labels: self.truth[labels] == truth)
+
+    def _count_in_blocks(self, is_counted: Callable[[slice], Array]) -> Array:
+        """Count cells in each row, a few labels at a time. `is_counted` returns a mask of those labels x rows."""
+        at_once = min(max(CELLS_IN_CACHE // self.rows, 1), np.iinfo(np.uint8).max)  # bytes are added fastest
+        counted = np.zeros(self.rows, np.min_scalar_type(len(self.names)))
+        for start in range(0, len(self.names), at_once):
+            counted += is_counted(slice(start, start + at_once)).view(np.uint8).sum(axis=0, dtype=np.uint8)
+        return counted.astype(np.int32)
 
     def _confusion_masks(self, cuts: RowCuts, rows: Array | None) -> Iterator[tuple[Any, ConfusionMasks]]:
         """Yield, batch by batch, the masks that say what each row adds to the multi-label confusion matrix.

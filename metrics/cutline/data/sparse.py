@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.data.dataset import RowCuts
+from cutline.data.dataset import Dataset, RowCuts
 from cutline.data.dense import MatrixDataset, MulticlassDataset
 from cutline.measures.counts import Counts, ratio
 from cutline.measures.ranking import Ranking, SortedScores
@@ -91,6 +91,19 @@ class SparseDataset(MatrixDataset):
         unsaved = (np.bincount(buckets, self.weights, size)[:, None] - table.sum(axis=1)) * (self.truth.fill == 0)
         counts = Counts(table[:, 5], table[:, 3], table[:, 4], table[:, 2] + unsaved)
         return counts if self.negative_factors is None else counts.with_negatives_times(self.negative_factors)
+
+    def flags_by_row(self, cuts: RowCuts, truth: int | None = None) -> Array:
+        if self._flags_unsaved_cells(cuts):
+            return Dataset.flags_by_row(self, cuts, truth)
+        cells = self._ranked_cells
+        flags = cuts.flags(self.scale, cells.scores, cells.labels, cells.rows)
+        return np.bincount(cells.rows[flags if truth is None else flags & (cells.truth == truth)], minlength=self.rows)
+
+    def truth_by_row(self, truth: int) -> Array:
+        places = self.truth.places
+        unsaved = len(self.names) - np.bincount(places, minlength=self.rows)
+        saved = np.bincount(places[self.truth.values == truth], minlength=self.rows)
+        return np.asarray(saved + unsaved * (self.truth.fill == truth))
 
     def _labelled_rows(self) -> Array:
         unknown = np.bincount(self.truth.places, self.truth.values < 0, self.rows)

@@ -14,9 +14,10 @@ from cutline.diagnosis.row_matching import RowMatch, match_labels, match_rows, w
 from cutline.errors import InputError, located
 from cutline.measures.counts import Counts, ratio
 from cutline.messages import Option
+from cutline.phrases import quoted
 from cutline.stats.folds import RowBlocks, bootstrap_weights
 from cutline.stats.missing_truth import missing_truth_findings
-from cutline.tuning.goals import Goal, GoalsLike, goals_for
+from cutline.tuning.goals import Goal, GoalsLike, goals_for, joint_goal_among
 from cutline.tuning.held_out import within_range
 from cutline.tuning.tune import HeldOutTuning, held_out_tuning
 
@@ -55,6 +56,11 @@ def compare_models(
         raise InputError("the models have no label in common.")
     baseline.need_rows("A comparison")
     all_goals = goals_for(baseline, goals)
+    if joint := joint_goal_among(all_goals):
+        raise InputError(
+            f"models cannot be compared by the joint goal {quoted(joint.text)}. Compare them by a goal for each label, "
+            "such as f1, or tune each model for the joint goal and compare the estimates."
+        )
     label_goals = [all_goals[baseline.index(name)] for name in names]
     if not any(goal.cost for goal in label_goals):
         population = replace(population, amount=None)

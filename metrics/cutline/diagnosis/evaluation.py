@@ -15,11 +15,14 @@ from cutline.diagnosis.goal_results import GoalResults
 from cutline.diagnosis.label_metrics import Columns, LabelMetrics, SliceMetrics, SliceResult, mean_areas
 from cutline.diagnosis.threshold_findings import threshold_findings
 from cutline.diagnosis.verdicts import IN_BETWEEN, POOR, Bands, good_threshold, label_verdicts
+from cutline.diagnosis.whole_rows import WholeRows
 from cutline.errors import InputError
 from cutline.finding import Finding, most_severe_first
 from cutline.measures.metrics import FPR, MAIN_METRICS, metric_named
+from cutline.stats.joint_counts import JointCounts, has_whole_rows
 from cutline.stats.missing_truth import labels_with_biased_truth, missing_truth_findings
 from cutline.tuning.findings import about_labels
+from cutline.tuning.joint.findings import about_goals_that_add_up
 from cutline.tuning.metrics_at_cuts import Review
 from cutline.tuning.undefined import has_no_value
 
@@ -85,6 +88,14 @@ class Evaluation:
         }
 
     @cached_property
+    def whole_rows(self) -> WholeRows | None:
+        """The results for whole rows, if the data is multi-label and its rows can be counted."""
+        decisions = self.decisions
+        if not has_whole_rows(decisions.dataset):
+            return None
+        return WholeRows(self.goals.now.joint if self.goals else JointCounts(decisions.dataset, decisions.row_cuts()))
+
+    @cached_property
     def review(self) -> Review | None:
         """What goes to review, if the rule has review thresholds."""
         return Review.of(self.decisions) if self.decisions.rule.has_review else None
@@ -120,6 +131,7 @@ class Evaluation:
             *missing_truth_findings(decisions.dataset),
             *threshold_findings(decisions, goals),
             *(goals.findings() if goals else ()),
+            *(about_goals_that_add_up(goals.goals, goals.now.joint.value) if goals else ()),
             *self._notes,
         ]
         return most_severe_first(found)
@@ -140,7 +152,7 @@ class Evaluation:
         if goals is None or all(goal.is_fixed for goal in goals.goals):
             return {}
         columns: Columns = {"goal": [np.nan if goal.is_fixed else goal.text for goal in goals.goals]}
-        keys = np.array([goal.main_metric.key for goal in goals.goals])
+        keys = np.array([goal.asked.main_metric.key for goal in goals.goals])
         for key in dict.fromkeys(keys.tolist()):
             if key not in self.labels.values:
                 columns[key] = np.where(keys == key, goals.values.now, np.nan)
@@ -174,6 +186,8 @@ class Evaluation:
             judgements["goal"] = self.goals.label_dicts()
         result["labels"] = self.labels.to_dicts(judgements)
         result |= {name: dict(values) for name, values in self.averages.items()}
+        if self.whole_rows:
+            result |= self.whole_rows.to_dict(self.has_intervals)
         result |= dataset.overall(self.decisions.counts)
         if self.review:
             result["review"] = self.review.to_dict()

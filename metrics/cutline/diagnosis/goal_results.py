@@ -12,6 +12,8 @@ from cutline.data.decisions import Decisions
 from cutline.diagnosis.label_metrics import nan_as_none
 from cutline.errors import InputError
 from cutline.finding import Finding
+from cutline.measures.counts import wilson
+from cutline.measures.joint_metrics import JointMetric
 from cutline.measures.metrics import COST, F1, Metric
 from cutline.messages import Message, Option
 from cutline.phrases import counted, metric_text, quoted, threshold_text
@@ -20,7 +22,7 @@ from cutline.rule.record import LabelRecord
 from cutline.rule.thresholds import Thresholds
 from cutline.stats.intervals import CountsWithVariance
 from cutline.tuning.current import CurrentTuning
-from cutline.tuning.goals import DEFAULT_GOAL, Goal, leading_goal, recorded_goals
+from cutline.tuning.goals import DEFAULT_GOAL, Goal, in_the_tasks_terms, joint_metrics_of, leading_goal, recorded_goals
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts
 from cutline.tuning.shortfalls import about_shortfalls, could_be_guaranteed, label_shortfall
 from cutline.tuning.undefined import has_no_value, why_no_value
@@ -106,6 +108,7 @@ class GoalResults:
     @classmethod
     def _for_goals(cls, current: CurrentTuning, goals: Sequence[Goal]) -> "GoalResults":
         dataset, tuned = current.decisions.dataset, current.tuned
+        goals = [in_the_tasks_terms(goal, dataset.has_exclusive_labels) for goal in goals]
         if tuned is None:
             return cls(current.decisions, goals)
         # Only the dashboard gives `set_goals`. There, the user can switch amounts off, so they are not "missing".
@@ -143,12 +146,15 @@ class GoalResults:
 
     @cached_property
     def _labels_by_goal(self) -> list[tuple[Goal, Array]]:
-        """Each distinct goal, with the indices of the labels that have it. Fixed thresholds are left out."""
+        """Each distinct goal, with the indices of the labels that have it. Fixed thresholds are left out.
+
+        A joint goal is listed as what it asks of all labels together, so each of its labels has the same result.
+        """
         labels_by_text: dict[str, list[int]] = {}
         for label, goal in enumerate(self.goals):
             if not goal.is_fixed:
                 labels_by_text.setdefault(goal.text, []).append(label)
-        return [(self.goals[labels[0]], np.array(labels)) for labels in labels_by_text.values()]
+        return [(self.goals[labels[0]].asked, np.array(labels)) for labels in labels_by_text.values()]
 
     def _values_of(self, metric: Metric, measured: MetricsAtCuts) -> Array:
         cannot_be_priced = metric.key == COST.key and self.missing_amount is not None
@@ -188,10 +194,18 @@ class GoalResults:
         evidence = CountsWithVariance.of(self.decisions.dataset, self.decisions.row_cuts())
         for goal, labels in self._labels_by_goal:
             for constraint in goal.constraints:
-                value, (low, high) = constraint.metric.of(evidence.counts), evidence.interval(constraint.metric)
+                value, (low, high) = self._with_interval(constraint.metric, evidence)
                 gap = constraint.bound - self.now.by_label(constraint.metric)
                 within[labels] &= (gap <= high - value if constraint.at_least else gap >= low - value)[labels]
         return within
+
+    def _with_interval(self, metric: Metric, evidence: CountsWithVariance) -> tuple[Array, Array]:
+        """Return each label's value of a share, and its 95% interval. `evidence` holds the labels' own counts."""
+        if not isinstance(metric, JointMetric):
+            return metric.of(evidence.counts), evidence.interval(metric)
+        values = self.now.by_label(metric)
+        trials = 0 if np.isnan(values[0]) else self.now.joint.effective_trials(metric)
+        return values, np.array(wilson(values * trials, trials))
 
     @cached_property
     def is_not_f1(self) -> Array:
@@ -216,12 +230,21 @@ class GoalResults:
     def summary(self) -> GoalSummary:
         """The result of the most common goal, over all of its labels together."""
         goal, labels = leading_goal(self.goals)
-        metrics = tuple(self._over_labels(goal, metric, labels) for metric in goal.metrics)
+        metrics = tuple(self._over_labels(goal, metric, labels) for metric in goal.asked.metrics)
         scope = "" if len(labels) == len(self.goals) else f" of {counted(len(labels), 'label')}"
-        message = f"For the goal {goal.text}{scope}: {'; '.join(self._clauses(goal, labels))}."
+        clauses = self._joint_clauses(goal.joint) if goal.joint else self._clauses(goal, labels)
+        message = f"For the goal {goal.text}{scope}: {'; '.join(clauses)}."
         if self.was_tuned_on:
             message += " The thresholds were tuned on these rows, so this is optimistic."
         return GoalSummary(goal.text, metrics, message)
+
+    def _joint_clauses(self, joint: Goal) -> Iterator[str]:
+        """Yield a clause on each metric of a joint goal."""
+        for metric in joint_metrics_of(joint):
+            both = np.array([measured.joint.known_value(metric) for measured in (self.now, self._at_default)])
+            value, at_default = nan_as_none(both)
+            measured = GoalMetric(metric.key, f"the {metric.title}", value, default=at_default)
+            yield _in_words(measured, self.decisions.dataset.default)
 
     def _clauses(self, goal: Goal, labels: Array) -> Iterator[str]:
         """Yield a clause on each of the goal's metrics. A mean leaves out the labels with no value, and says so."""

@@ -59,6 +59,8 @@ def label_verdicts(decisions: Decisions, bands: Bands, goals: GoalResults | None
     if goals is not None and goals.is_not_f1.any():
         within_chance = goals.is_within_chance()
         for label in np.flatnonzero(goals.is_not_f1 & (decisions.counts.support > 0)).tolist():
+            if goals.goals[label].joint and not goals.goals[label].all_constraints:
+                continue  # an objective of all labels together says nothing about one of them
             verdict = _verdict_by_goal(goals, label, within_chance[label], bands)
             if (verdicts[label], verdict) != (GOOD, MEETS):  # "good" says more
                 verdicts[label] = verdict
@@ -75,7 +77,9 @@ def _verdict_by_goal(goals: GoalResults, label: int, is_within_chance: bool, ban
     is compared with the limits in `bands`.
     """
     goal, value = goals.goals[label], goals.values.now[label]
-    if goal.constraints:
+    if goal.joint and goals.met[label] is None:
+        return CANNOT_TELL
+    if goal.all_constraints:
         if goals.met[label]:
             return MEETS
         return NEAR if is_within_chance else MISSES

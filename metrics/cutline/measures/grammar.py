@@ -1,6 +1,6 @@
 """The parser that goals and conditions share. A text is one or more clauses, joined by "and":
 
-    [LABEL:][AVERAGE-]METRIC [COMPARISON VALUE]     f2, macro-f1>=0.6, joy:recall at least 90%
+    [LABEL:][AVERAGE-]METRIC [COMPARISON VALUE]     f2, any-fpr<=1%, joy:recall at least 90%
     [LABEL:]cost:OUTCOME=PRICE,...                  cost:fp=1,fn=20
     [LABEL:]fixed:THRESHOLD                         fixed:0.35
 
@@ -15,16 +15,18 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from cutline.errors import InputError
+from cutline.measures.joint_metrics import ANY, MICRO, SAMPLES
 from cutline.measures.metrics import NAMES, Cost, Metric, cost, f_beta, metric_named
 from cutline.phrases import quoted
 
-AVERAGES = ("macro", "micro", "weighted")
+AVERAGES = ("macro", MICRO, "weighted")  # of the labels' counts or values
+AVERAGES_OF_ROWS = (ANY, SAMPLES)
 LARGEST_BETA = 1e6  # its square must stay far from overflow
 
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?"
 _PRICES = rf"[tf][pn]={_NUMBER}(?:,[tf][pn]={_NUMBER})*"
 _METRIC_CLAUSE = re.compile(
-    rf"(?P<prefix>(?P<average>{'|'.join(AVERAGES)})[-_]?)?(?P<name>[^<>]+)"
+    rf"(?P<prefix>(?P<average>{'|'.join(AVERAGES + AVERAGES_OF_ROWS)})[-_]?)?(?P<name>[^<>]+)"
     rf"(?:(?P<comparison>[<>]=?)(?P<value>{_NUMBER}%?))?"
 )
 _COMPARISONS = {"≥": ">=", "≤": "<=", "atleast": ">=", "atmost": "<="}
@@ -40,7 +42,7 @@ class Clause:
         subject: The normalised text without the label and the bound, such as "macro-f1" or "cost:fp=1,fn=20".
         metric: The metric that it names, or None for `fixed:`.
         label: The label in front of it, as written.
-        average: One of `AVERAGES`.
+        average: One of `AVERAGES` or `AVERAGES_OF_ROWS`.
         comparison: ">=", "<=", ">" or "<"; empty if the clause has no bound.
         value: The bound as text, such as "90%". For `fixed:`, it is the threshold as text.
     """

@@ -97,6 +97,11 @@ class Metric:
         """Whether a goal may put a bound on it."""
         return self.trade_off is not None
 
+    @property
+    def traded_off(self) -> "Metric":
+        """The metric that `trade_off` names."""
+        return metric_named(str(self.trade_off))
+
     def of(self, counts: Counts, by_amount: Counts | None = None) -> Array:
         """Return its value, in the shape of `counts`. The value is 0 wherever its denominator is 0.
 

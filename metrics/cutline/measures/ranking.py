@@ -252,6 +252,11 @@ class SortedByLabel:
             for power in reversed(range(int((self.stop - self.start).max()).bit_length())):
                 probe = np.minimum(index + (1 << power), self.stop)
                 index = np.where(exceeds(self.values[probe - 1], cuts), index, probe)
+        return self.weight_from(index - self.start)
+
+    def weight_from(self, positions: Array) -> Array:
+        """Return the weight of each label's sorted scores from a position on. The last axis is the labels."""
+        index = self.start + positions
         weights = self.stop - index if self.mass is None else self.mass[index]
         return np.asarray(weights if self.factors is None else weights * self.factors)
 

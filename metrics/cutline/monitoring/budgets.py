@@ -21,29 +21,28 @@ from cutline.data.decisions import Decisions
 from cutline.data.slicing import Slicing
 from cutline.finding import Finding
 from cutline.measures.counts import ratio
-from cutline.measures.metrics import FLAGGED, REVIEW_SHARE
+from cutline.measures.joint_metrics import ANY_FLAGGED, JointMetric
+from cutline.measures.metrics import COVERAGE, FLAGGED, REVIEW_SHARE
 from cutline.monitoring.conditions import Condition, ConditionResult
-from cutline.monitoring.constraints import (
-    BLANK_SLICE,
-    NOT_CHECKED,
-    ConstraintResult,
-    RecordedConstraint,
-    slices_to_test,
-)
+from cutline.monitoring.constraint_results import ALL_LABELS, NOT_CHECKED, ConstraintResult
+from cutline.monitoring.constraints import BLANK_SLICE, RecordedConstraint, slices_to_test
 from cutline.monitoring.flag_rates import (
     FlagRates,
     can_count_queue,
     count_flags,
-    count_queue,
+    count_rows,
+    is_queued,
     label_records,
-    rows_of_queue,
+    rows_of_a_share,
 )
+from cutline.monitoring.joint_goal import claimed_joint_constraints, joint_not_checked
 from cutline.monitoring.periods import ALL_ROWS, Periods, false_alarm_rate_per_test
 from cutline.monitoring.tuning_noise import slice_shares_then_to_now, worth_at_the_present_mix
 from cutline.rule.thresholds import Thresholds
 from cutline.stats.histogram import relative_sizes
+from cutline.stats.joint_counts import JointCounts, why_not_measured
 from cutline.stats.significance import chance_of_missing
-from cutline.tuning.goals import parse_goal
+from cutline.tuning.goals import Constraint, parse_goal
 from cutline.tuning.review import budget_of
 
 FALSE_ALARM_RATE = 0.02  # on healthy data, for all budgets, slices and periods together
@@ -59,24 +58,27 @@ class Budget:
         share: The largest share of rows that is allowed, or the smallest if `at_most` is false.
         labels: The indices of the labels that it covers.
         applies_to: Which share is bounded: "each" for every label's own flag rate, "mean" for the labels' mean flag
-            rate, or "queue" for the share of rows that any of the labels sends to review.
+            rate, "sum" for their sum, which is a multi-class model's coverage, "any" for the share of rows that any of
+            them flags, or "queue" for the share of rows that any of them sends to review.
     """
 
     text: str
     share: float
     labels: tuple[int, ...]
-    applies_to: Literal["each", "mean", "queue"] = "each"
+    applies_to: Literal["each", "mean", "sum", "any", "queue"] = "each"
     at_most: bool = True
 
     @classmethod
     def of_condition(cls, condition: Condition, label_count: int) -> "Budget | None":
         """Return the budget that a condition states, or None if it is about anything else."""
-        if condition.metric not in (FLAGGED, REVIEW_SHARE) or condition.needs_truth:
+        if condition.metric not in (FLAGGED, REVIEW_SHARE, ANY_FLAGGED, COVERAGE) or condition.scope == "weighted":
             return None
         labels = (condition.scope,) if isinstance(condition.scope, int) else tuple(range(label_count))
         budget = cls(condition.text, condition.bound, labels, at_most="<" in condition.comparison)
         if condition.metric == REVIEW_SHARE:
             return replace(budget, applies_to="queue")
+        if condition.metric != FLAGGED:
+            return replace(budget, applies_to="sum" if condition.metric == COVERAGE else "any")
         return budget if condition.is_about_labels else replace(budget, applies_to="mean")
 
     @property
@@ -90,7 +92,7 @@ class BudgetTest:
     """The test of one budget, for one label and one slice.
 
     Attributes:
-        label: The label's name. It is None if the budget applies to the labels' mean or to a review queue.
+        label: The label's name. It is None if the budget applies to several labels together.
         slice: The slice's name, or None for all slices together.
         shares: For each window, the measured share of rows that are flagged, or sent to review.
         p_values: For each window, the probability of missing the budget by this much if nothing is wrong.
@@ -142,10 +144,22 @@ class BudgetCheck:
                 budget = Budget(recorded.constraint.text, recorded.constraint.bound, (recorded.label,))
                 in_slices = self._test(budget, slicing, was_tuned=True)
                 tests += [test for test in in_slices if recorded.is_claimed(test.slice, self.slicing is not None)]
+        for constraint, metric in self._joint_budgets:
+            if not why_not_measured(self.decisions.dataset, metric):
+                labels, is_coverage = tuple(range(len(self.decisions.dataset.names))), constraint.at_least
+                budget = Budget(
+                    constraint.text, constraint.bound, labels, "sum" if is_coverage else "any", not is_coverage
+                )
+                tests += self._test(budget, self.slicing, was_tuned=True)
         for budget in self._queue_budgets() if can_count_queue(self.decisions) else ():
             in_slices = self._test(budget, slicing, was_tuned=True)
             tests += [test for test in in_slices if test.slice != BLANK_SLICE or self.slicing is not None]
         return tests
+
+    @cached_property
+    def _joint_budgets(self) -> list[tuple[Constraint, JointMetric]]:
+        """The constraints of a joint goal that need no truth: `any-flagged<=` and `coverage>=`."""
+        return [(each, metric) for each, metric in claimed_joint_constraints(self.chosen) if not metric.needs_truth]
 
     @cached_property
     def of_conditions(self) -> list[list[BudgetTest]]:
@@ -160,6 +174,9 @@ class BudgetCheck:
 
     def findings(self) -> Iterator[Finding]:
         """Yield a warning for each budget that these rows cannot test."""
+        for constraint, metric in self._joint_budgets:
+            if reason := why_not_measured(self.decisions.dataset, metric):
+                yield joint_not_checked(constraint, reason)
         for budget in () if can_count_queue(self.decisions) else self._queue_budgets():
             message = (
                 f"The budget {budget.text} of the review queue was not checked. That needs to count whole rows, which "
@@ -185,8 +202,8 @@ class BudgetCheck:
 
         The value and the p-value are for all rows together, but the result passes only if no window breaks the budget.
         """
-        name = REVIEW_QUEUE if test.label is None else test.label
-        level = "review" if test.budget.applies_to == "queue" else None
+        together, level = (REVIEW_QUEUE, "review") if test.budget.applies_to == "queue" else (ALL_LABELS, None)
+        name = together if test.label is None else test.label
         value, p_value, passed = (
             test.shares[ALL_ROWS].item(),
             test.p_values[ALL_ROWS].item(),
@@ -226,16 +243,16 @@ class BudgetCheck:
         """
         labels = list(budget.labels)
         name = self.decisions.dataset.names[labels[0]] if budget.applies_to == "each" else None
-        is_queue = budget.applies_to == "queue"
-        if is_queue:
-            rows, tuning_rows = rows_of_queue(self.decisions, self.chosen, self._rates, labels)
+        counted_rows = self._counted_rows(budget)
+        if counted_rows is not None:
+            rows, tuning_rows = rows_of_a_share(self.decisions, counted_rows, self._rates, labels)
         else:
             rows, tuning_rows = self._rates.fewest_rows(labels)
         then_to_now: dict[str | None, float] = {None: self._worth_of_mix}
         if slicing is not None:
             changes = slice_shares_then_to_now(self.decisions, self.chosen, slicing)
             then_to_now |= zip((BLANK_SLICE, *slicing.names), changes.tolist(), strict=True)
-        for slice_name, shares, size in self._shares_by_slice(labels, slicing, is_queue):
+        for slice_name, shares, size in self._shares_by_slice(budget, slicing, counted_rows):
             p_values = chance_of_missing(
                 np.minimum(shares, 1),  # a row can have several spans
                 budget.share,
@@ -245,25 +262,39 @@ class BudgetCheck:
             )
             yield BudgetTest(budget, name, slice_name, shares, p_values)
 
+    def _counted_rows(self, budget: Budget) -> Array | None:
+        """Return a mask of the rows that count against a budget of whole rows, or None for any other budget."""
+        decisions = self.decisions
+        if budget.applies_to == "any":
+            return JointCounts(decisions.dataset, decisions.row_cuts()).is_flagged
+        return (
+            is_queued(decisions, budget.labels) if budget.applies_to == "queue" and decisions.dataset.has_rows else None
+        )
+
     def _shares_by_slice(
-        self, labels: list[int], slicing: Slicing | None, is_queue: bool
+        self, budget: Budget, slicing: Slicing | None, counted_rows: Array | None
     ) -> Iterator[tuple[str | None, Array, Array]]:
         """Yield (name, shares, sizes): first for all slices together, with the name None, and then for each slice.
 
-        Both arrays have one value for each window. `shares` is the slice's mean flag rate over `labels` or, with
-        `is_queue`, the share of its rows that go to review. `sizes` is the slice's effective number of rows, as a
-        share of the window's. Slices with no rows are skipped.
+        Both arrays have one value for each window. `shares` is the share that the budget bounds, and `sizes` is the
+        slice's effective number of rows, as a share of the window's. Slices with no rows are skipped.
         """
-        decisions, periods = self.decisions, self.periods
-        overall = count_queue(decisions, labels, periods).share if is_queue else self._rates.now[:, labels]
-        yield None, overall.mean(axis=1), np.ones(len(overall))
+        decisions, periods, labels = self.decisions, self.periods, list(budget.labels)
+        combine = np.sum if budget.applies_to == "sum" else np.mean
+        if counted_rows is not None:
+            overall = count_rows(counted_rows, decisions.dataset.row_weights(), periods, None).share
+        elif budget.applies_to == "queue":  # of a summary, which has one label
+            overall = (decisions.counts_with_review.flagged_share - decisions.counts.flagged_share)[None]
+        else:
+            overall = self._rates.now[:, labels]
+        yield None, combine(overall, axis=1), np.ones(len(overall))
         if slicing is None:
             return
-        if is_queue:
-            counts = [count_queue(decisions, labels, periods, slicing)]
+        if counted_rows is not None:
+            counts = [count_rows(counted_rows, decisions.dataset.row_weights(), periods, slicing)]
         else:
             counts = [count_flags(decisions, label, periods, slicing) for label in labels]
-        shares = np.mean([count.share for count in counts], axis=0)
+        shares = combine([count.share for count in counts], axis=0)
         sizes = ratio(counts[0].total, counts[0].total.sum(axis=1, keepdims=True))
         if (weights := decisions.dataset.weights) is not None:  # a slice of few, heavy rows is noisier than its weight
             sizes *= ratio(relative_sizes(slicing.of_row, sizes.shape[1], weights), sizes[ALL_ROWS])

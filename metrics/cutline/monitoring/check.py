@@ -21,7 +21,8 @@ from cutline.measures.metrics import MAIN_KEYS
 from cutline.messages import Message, Option
 from cutline.monitoring.budgets import Budget, BudgetCheck
 from cutline.monitoring.conditions import Condition, parse_conditions
-from cutline.monitoring.constraints import NO_TRUTH_GIVEN, NOT_CHECKED, ConstraintResult, check_constraints, not_checked
+from cutline.monitoring.constraint_results import ALL_LABELS, NO_TRUTH_GIVEN, NOT_CHECKED, ConstraintResult
+from cutline.monitoring.constraints import check_constraints, not_checked
 from cutline.monitoring.drift import DriftCheck
 from cutline.monitoring.drift_findings import drift_alarms, drift_findings
 from cutline.monitoring.failure_causes import diagnose
@@ -203,12 +204,13 @@ def _as_budget(condition: Condition, decisions: Decisions) -> Budget:
     if budget is None:
         raise InputError(
             f"{text} needs truth, and these scores have none. Give the truth, or label a few rows with "
-            "`cutline sample`. Without it, a condition can bound only `flagged` or `review`."
+            "`cutline sample`. Without it, a condition can bound only `flagged`, `any-flagged`, `coverage` or `review`."
         )
     if budget.applies_to == "queue":
         condition.need_review(decisions)
         if not can_count_queue(decisions):
             decisions.dataset.need_rows(text)
+    condition.need_measurable(decisions.dataset)
     return budget
 
 
@@ -220,6 +222,8 @@ def _in_order_of_goals(results: Sequence[ConstraintResult], goals: GoalResults) 
     positions = goals.decisions.dataset.positions
 
     def place(result: ConstraintResult) -> tuple[bool, int, int]:
+        if result.label == ALL_LABELS:
+            return result.slice is not None, -1, 0
         label = positions[result.label]
         return result.slice is not None, label, goals.goals[label].text.find(result.goal)
 

@@ -18,7 +18,8 @@ from cutline.diagnosis.goal_results import GoalResults
 from cutline.diagnosis.label_metrics import SliceMetrics
 from cutline.errors import InputError
 from cutline.measures.counts import Counts
-from cutline.measures.grammar import AVERAGES, Clause, parse_clauses
+from cutline.measures.grammar import AVERAGES, AVERAGES_OF_ROWS, Clause, parse_clauses
+from cutline.measures.joint_metrics import MICRO, SAMPLES, JointMetric, joint_metric
 from cutline.measures.metrics import (
     ACCURACY,
     AREA_KEYS,
@@ -26,6 +27,7 @@ from cutline.measures.metrics import (
     COVERAGE,
     FLAGGED,
     JACCARD,
+    MAIN_METRICS,
     NAMES,
     RECALL,
     REVIEW_SHARE,
@@ -35,10 +37,12 @@ from cutline.measures.metrics import (
 from cutline.messages import Option
 from cutline.phrases import listing, quoted
 from cutline.rule.names import positions_of
-from cutline.tuning.goals import Constraint
+from cutline.stats.joint_counts import JointCounts, why_not_measured
+from cutline.tuning.goals import Constraint, parse_goal
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts, Review
 
 OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+OF_SAMPLES = {metric.formula_key for metric in MAIN_METRICS}  # the formulas that have a samples average
 
 
 @dataclass(frozen=True)
@@ -90,9 +94,18 @@ class Condition:
         that asks for a worse value, such as `recall<=0.5`.
         """
         points_the_right_way = self.metric.lower_is_better == ("<" in self.comparison)
-        if not (self.metric.is_constraint and points_the_right_way) or self.scope in ("micro", "weighted"):
+        if not (self.metric.is_constraint and points_the_right_way) or self.scope in ("micro", "weighted", "whole"):
             return None
         return Constraint(self.text, self.metric, float(np.clip(self.bound, 0, 1)))
+
+    def as_joint_constraint(self) -> Constraint | None:
+        """Convert a condition on all labels together to the constraint of a joint goal, or return None if none fits."""
+        name = f"{self.scope}-{self.metric.name}" if self.scope == MICRO else self.metric.name
+        try:
+            goal = parse_goal(f"{name}{self.comparison}{self.bound!r}")
+        except InputError:
+            return None
+        return goal.all_constraints[0] if goal.joint else None
 
     def holds(self, values: Array) -> Array:
         """Return a mask of the values that satisfy the comparison. NaN never does."""
@@ -120,6 +133,9 @@ class Condition:
         if metric == REVIEW_SHARE:
             return np.array([self._share_in_review(goals.decisions)])
         self._refuse_biased_truth(outcome)
+        if isinstance(metric, JointMetric):
+            self.need_measurable(dataset)
+            return np.array([outcome.joint.value(metric)])
         if metric == COST:
             return np.array([self._cost(goals)])
         if metric == COVERAGE:
@@ -161,6 +177,11 @@ class Condition:
                 "score, so those rows do not represent the rest. Label rows from all over the range of scores."
             )
 
+    def need_measurable(self, dataset: Dataset) -> None:
+        """Refuse this condition if it is on a joint metric that the data does not have."""
+        if isinstance(self.metric, JointMetric) and (reason := why_not_measured(dataset, self.metric)):
+            raise InputError(f"{quoted(self.text)} cannot be checked, because {reason}.")
+
     def need_review(self, decisions: Decisions) -> None:
         """Refuse this condition on the share in review if the thresholds send nothing to review."""
         if not decisions.rule.has_review:
@@ -190,6 +211,13 @@ class Condition:
     def _values_by_slice(self, slices: SliceMetrics) -> Array:
         """Return what `values` would give in each slice, as slices x values, with NaN where it is undefined."""
         metric, counts, dataset = self.metric, slices.counts, slices.decisions.dataset
+        if isinstance(metric, JointMetric):
+            in_slices = JointCounts(dataset, slices.decisions.row_cuts()).in_buckets(
+                metric, slices.slicing.of_row, len(slices.rows)
+            )
+            return np.where(
+                (metric if metric.share else JACCARD).is_undefined(in_slices), np.nan, metric.of(in_slices)
+            )[:, None]
         if metric.source != "counts" or metric == COST:
             raise InputError(f"{quoted(self.text)} cannot be checked by slice. Leave ", Option("by"), " out for it.")
         if metric == FLAGGED:
@@ -215,8 +243,8 @@ def parse_conditions(texts: Iterable[str], dataset: Dataset) -> list[Condition]:
 def _not_a_condition(written: str, reason: str = "") -> InputError:
     because = f": {reason}" if reason else ""
     return InputError(
-        f"{quoted(written)} is not a condition{because}. Write macro-f1>=0.6, LABEL:recall>=0.9, or precision>=0.8 "
-        f"for every label, in quotes. The metrics are {', '.join(NAMES)}, and F-scores such as f2."
+        f"{quoted(written)} is not a condition{because}. Write macro-f1>=0.6, any-fpr<=1%, LABEL:recall>=0.9, or "
+        f"precision>=0.8 for every label, in quotes. The metrics are {', '.join(NAMES)}, and F-scores such as f2."
     )
 
 
@@ -230,6 +258,10 @@ def _condition_of(clause: Clause, dataset: Dataset) -> Condition:
     if metric.name != metric.key:  # a synonym
         metric = metric_named(metric.key)
     scope = _scope_of(clause, metric, dataset)
+    if clause.average in AVERAGES_OF_ROWS:
+        if metric.source != "counts" or (clause.average == SAMPLES and metric.formula_key not in OF_SAMPLES):
+            raise _not_a_condition(text, f"{metric.title} has no {clause.average} average")
+        return Condition(text, "whole", joint_metric(clause.average, metric), clause.comparison, clause.number)
     if not dataset.has_negatives and (metric.needs_negatives or metric == FLAGGED):
         raise InputError(f"spans have no true negatives, so {quoted(text)} cannot be checked.")
     if metric == COVERAGE and not dataset.has_exclusive_labels:

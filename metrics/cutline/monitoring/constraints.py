@@ -6,7 +6,6 @@ more than chance explains. Constraints on the flag rate need no true labels, and
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,9 @@ from cutline.diagnosis.label_metrics import SliceMetrics
 from cutline.finding import Finding
 from cutline.measures.counts import Counts, ratio
 from cutline.measures.metrics import FLAGGED, Metric
+from cutline.monitoring.constraint_results import BIASED_TRUTH, NO_TRUTH_GIVEN, NOT_CHECKED, ConstraintResult
 from cutline.monitoring.flag_rates import label_records
+from cutline.monitoring.joint_goal import check_joint_constraints
 from cutline.monitoring.tuning_noise import (
     TuningEvidence,
     optimism_of_slices,
@@ -36,12 +37,8 @@ from cutline.tuning.review import without_its_budget
 # The aim is 5% for all constraints together. We keep half in reserve, because a precision that was tuned for is more
 # optimistic than the test assumes.
 FALSE_ALARM_RATE = 0.025
-NOT_CHECKED = "floor-not-checked"  # the code of every finding about something that a check could not test
 BLANK_SLICE = ""  # the name of the slice that holds the rows with no value
 
-# Why a constraint cannot be tested. Each completes "... was not checked for 'spam', because".
-BIASED_TRUTH = "the rows with truth do not represent the others"
-NO_TRUTH_GIVEN = "the truth is blank in every row"
 # The rows in each metric's denominator.
 ROWS_NEEDED = {
     "precision": "flagged",
@@ -102,7 +99,7 @@ class RecordedConstraint:
 
     def test(
         self, name: str, value: float, trials: float, tuned: float, in_slice: str | None, optimism: float = 0
-    ) -> "ConstraintResult":
+    ) -> ConstraintResult:
         """Return a result with the p-value of the measured `value`. `check_constraints` sets `passed` later.
 
         `name` is the label's name. `trials` and `tuned` are the metric's effective sample sizes on the new rows and on
@@ -113,31 +110,6 @@ class RecordedConstraint:
             chance_of_missing(value, constraint.bound, trials, tuned, at_least=constraint.at_least, optimism=optimism)
         )
         return ConstraintResult(name, constraint.text, value if trials else None, p_value, slice=in_slice, level=level)
-
-
-@dataclass(frozen=True)
-class ConstraintResult:
-    """Whether one constraint of the file holds, for one label and one slice.
-
-    Attributes:
-        goal: The constraint's text.
-        value: The metric on the new rows, or None if they have nothing to count. The constraint is then not tested: it
-            does not fail the check, and a finding says so.
-        p_value: The probability of missing the constraint by this much if nothing is wrong. It is 1 for no miss.
-        slice: None for all slices together.
-        level: "review" for a constraint of a review goal, and otherwise None.
-    """
-
-    label: str
-    goal: str
-    value: float | None
-    p_value: float
-    passed: bool = True
-    slice: str | None = None
-    level: str | None = None
-
-    def to_dict(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key not in ("slice", "level") or value is not None}
 
 
 def slices_to_test(decisions: Decisions, requested: Slicing | None) -> Slicing | None:
@@ -160,6 +132,8 @@ def check_constraints(
         The results, and warnings about any constraints that these rows cannot test.
     """
     results, findings = _test_level(decisions, chosen, "flag", slices)
+    of_all_labels, joint_findings = check_joint_constraints(decisions, chosen, slices.slicing if slices else None)
+    results, findings = of_all_labels + results, joint_findings + findings
     if decisions.rule.has_review:
         with_review = decisions.at_review()
         slices = slices and SliceMetrics(with_review, slices.slicing)

@@ -21,9 +21,10 @@ from cutline.monitoring.flag_rates import (
     FlagRates,
     RowCount,
     baselines_of,
-    count_queue,
+    count_rows,
+    is_queued,
     label_records,
-    rows_of_queue,
+    rows_of_a_share,
 )
 from cutline.monitoring.likely_precision import LikelyPrecision, likely_precision
 from cutline.monitoring.periods import Periods, false_alarm_rate_per_test, window_to_report
@@ -147,8 +148,9 @@ class DriftCheck:
         if not (self.decisions.rule.has_review and self.decisions.dataset.has_rows and is_recorded):
             return None
         labels = range(len(self.names))
-        now = count_queue(self.decisions, labels, self.periods).share
-        rows_now, rows_then = rows_of_queue(self.decisions, self.chosen, rates, labels)
+        queued = is_queued(self.decisions, labels)
+        now = count_rows(queued, self.decisions.dataset.row_weights(), self.periods, None).share
+        rows_now, rows_then = rows_of_a_share(self.decisions, queued, rates, labels)
         queue = FlagRates(now, rows_now[:, None], np.array([when_tuned]), np.array([rows_then]))
         return ShiftTest(queue, QUEUE_FALSE_ALARM_RATE)
 

@@ -10,7 +10,7 @@ from cutline.errors import InputError
 from cutline.finding import Finding, most_severe_first
 from cutline.messages import Message, Option
 from cutline.monitoring.budgets import BudgetCheck
-from cutline.monitoring.constraints import NOT_CHECKED
+from cutline.monitoring.constraint_results import NOT_CHECKED
 from cutline.monitoring.drift import DriftCheck, ShiftTest
 from cutline.monitoring.flag_rates import FLAGGED_OR_NOT, FlagRates
 from cutline.monitoring.periods import ALL_ROWS, Periods, window_phrase, window_to_report
@@ -101,6 +101,8 @@ def _broken_budgets(budgets: BudgetCheck, periods: Periods | None) -> Iterator[F
     subject = {
         "each": f"{quoted(worst.label)} flags",
         "mean": "The labels flag on average",
+        "sum": "The model answers",
+        "any": "Together, the labels flag",
         "queue": "The thresholds send to review",
     }[budget.applies_to]
     in_slice = "" if worst.slice is None else f" in {quoted(worst.slice)}"
@@ -141,7 +143,7 @@ def _blind_spots(drift: DriftCheck) -> Iterator[Finding]:
     needs_truth = {
         name: constraint.text
         for name, goal in zip(chosen.names, recorded_goals(chosen.record.labels), strict=True)
-        for constraint in goal.constraints
+        for constraint in goal.all_constraints
         if constraint.metric.needs_truth
     }
     if needs_truth:

@@ -12,18 +12,24 @@ from cutline.data.decisions import Decisions
 from cutline.data.population import Population
 from cutline.diagnosis.file_findings import auc_error
 from cutline.diagnosis.goal_results import GoalResults
+from cutline.errors import InputError
 from cutline.finding import Finding
 from cutline.measures.metrics import AREA_KEYS, AVERAGE_PRECISION, F1, REVIEW_SHARE, ROC_AUC, Metric
 from cutline.monitoring.conditions import Condition, ConditionResult
-from cutline.monitoring.constraints import ConstraintResult
+from cutline.monitoring.constraint_results import ALL_LABELS, ConstraintResult
 from cutline.monitoring.flag_rates import label_records
 from cutline.phrases import listing
+from cutline.rule.rule import FLAG, OVERALL
 from cutline.rule.thresholds import Thresholds
+from cutline.stats.folds import RowBlocks
 from cutline.stats.missing_truth import labels_with_biased_truth
 from cutline.stats.sample_size import design_effect
-from cutline.tuning.goals import DEFAULT_GOAL, Goal, parse_goal
+from cutline.tuning.goals import DEFAULT_GOAL, Goal, goals_for, joint_goal_among, parse_goal
+from cutline.tuning.joint.search import with_joint_cuts
+from cutline.tuning.procedure import ChosenCuts, Procedure
 from cutline.tuning.ranked_rows import RankedRows
-from cutline.tuning.search import CutSearch, SearchPlan
+from cutline.tuning.request import check_plans
+from cutline.tuning.search import SearchPlan
 
 FALSE_ALARM_RATE = 0.005  # used twice: for testing the labels one by one, and for testing their summed change
 # A ranking has "collapsed" if it has lost more than this share of its lead over a random ranking. For example, a
@@ -51,7 +57,8 @@ def diagnose(
     if not failed and not missed:
         return None
     suspects = {*(result.label for result in missed), *(name for result in failed for name in result.failing_labels)}
-    is_about_labels = all(result.failing_labels for result in failed)  # if an average failed, suspect every label
+    # If an average or a joint goal failed, suspect every label.
+    is_about_labels = all(result.failing_labels for result in failed) and ALL_LABELS not in suspects
     if len(worse := ranking.worse_labels(suspects if is_about_labels else ())):
         return ranking.worse_model("The model ranks worse on", worse)
 
@@ -77,21 +84,28 @@ def diagnose(
 def _tuning_again_would_pass(goals: GoalResults, conditions: Sequence[Condition], broken: Collection[str]) -> bool:
     """Tune on the new rows, and say whether that meets the conditions and the goals of the `broken` labels."""
     dataset = goals.decisions.dataset
-    search = CutSearch(SearchPlan(_goals_to_meet(goals.goals, conditions, bool(broken))), RankedRows(dataset))
-    if any(dataset.index(name) in search.unmet for name in broken):
+    to_meet = _goals_to_meet(goals.goals, conditions, bool(broken))
+    if joint := _joint_goal_to_meet(goals.goals, conditions, dataset):
+        to_meet = [goal if goal.constraints else joint for goal in to_meet]
+    procedure, rows = Procedure((SearchPlan(to_meet),), np.full((1, 1, len(to_meet)), np.nan)), RankedRows(dataset)
+    blocks = RowBlocks.of(dataset, seed=0) if joint else None
+    chosen = ChosenCuts(with_joint_cuts(procedure, rows, blocks), rows)
+    cuts = chosen.cuts[OVERALL, FLAG]
+    unmet = {ALL_LABELS if to_meet[label].joint else dataset.names[label] for label in chosen.unmet[FLAG]}
+    if unmet.intersection(broken):
         return False
-    retuned = replace(goals, decisions=Decisions.at_cuts(dataset, search.cuts))
+    retuned = replace(goals, decisions=Decisions.at_cuts(dataset, cuts))
     return all(condition.judged(retuned).passed for condition in conditions if condition.metric != REVIEW_SHARE)
 
 
 def _goals_to_meet(recorded: Sequence[Goal], conditions: Sequence[Condition], has_broken_goal: bool) -> list[Goal]:
     """Return the goal to tune each label for, in order to find out whether new thresholds could pass the check.
 
-    This is the label's recorded goal, plus each condition that can be written as a constraint. A fixed threshold is
-    replaced by the default goal. If the only condition is on micro-F1 and no recorded goal was broken, every label gets
-    the goal micro-F1 instead.
+    This is the label's recorded goal, plus each condition that can be written as a constraint. A fixed threshold or
+    a joint goal is replaced by the default goal. If the only condition is on micro-F1 and no recorded goal was broken,
+    every label gets the goal micro-F1 instead.
     """
-    goals = [DEFAULT_GOAL if goal.is_fixed else goal for goal in recorded]
+    goals = [DEFAULT_GOAL if goal.is_fixed or goal.joint else goal for goal in recorded]
     if [(condition.scope, condition.metric) for condition in conditions] == [("micro", F1)] and not has_broken_goal:
         return [parse_goal("micro-f1")] * len(goals)
     for condition in conditions:
@@ -99,6 +113,23 @@ def _goals_to_meet(recorded: Sequence[Goal], conditions: Sequence[Condition], ha
             for label in [condition.scope] if isinstance(condition.scope, int) else range(len(goals)):
                 goals[label] = goals[label].with_constraints((*goals[label].constraints, constraint))
     return goals
+
+
+def _joint_goal_to_meet(recorded: Sequence[Goal], conditions: Sequence[Condition], dataset: Dataset) -> Goal | None:
+    """Join any recorded joint goal and the conditions on all labels together into one goal.
+
+    The result is None if there are neither, or if these rows cannot be tuned for that goal.
+    """
+    parts = [joint_goal_among(recorded), *(condition.as_joint_constraint() for condition in conditions)]
+    if not any(parts):
+        return None
+    try:
+        goals = goals_for(dataset, " and ".join(part.text for part in parts if part))
+        check_plans(dataset, [SearchPlan(goals)])
+        RowBlocks.of(dataset, seed=0)
+    except InputError:
+        return None
+    return goals[0]
 
 
 @dataclass(frozen=True, eq=False)

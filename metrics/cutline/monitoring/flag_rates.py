@@ -27,7 +27,8 @@ from cutline.rule.record import LabelRecord, TunedOn
 from cutline.rule.rule import REVIEW
 from cutline.rule.thresholds import Thresholds
 from cutline.stats.histogram import Histogram, HistogramBins, effective_rows, effective_size_of_share
-from cutline.tuning.metrics_at_cuts import can_count_rows, rows_in_review
+from cutline.stats.joint_counts import can_count_rows
+from cutline.tuning.metrics_at_cuts import rows_in_review
 
 FLAGGED_OR_NOT = HistogramBins(np.zeros(1), 1)  # for a label with no histogram: bin 0 is unflagged, 1 is flagged
 
@@ -150,55 +151,44 @@ def count_flags(
         truth = dataset.cells(label).truth
         factors = np.where(truth == 0, dataset.negative_factors[label], truth == 1)
         weights = factors if weights is None else factors * weights
-    return _count_rows(flags, weights, periods, slicing)
+    return count_rows(flags, weights, periods, slicing)
 
 
 def can_count_queue(decisions: Decisions) -> bool:
-    """Say whether `count_queue` can count the rows that go to review.
+    """Say whether the rows that go to review can be counted.
 
-    With several labels, it cannot for a summary, which has no rows. Nor can it with a prevalence for each label,
+    With several labels, they cannot in a summary, which has no rows. Nor can they with a prevalence for each label,
     because a row then has a different weight for each label.
     """
     return len(decisions.dataset.names) == 1 or can_count_rows(decisions.dataset)
 
 
-def count_queue(
-    decisions: Decisions, labels: Sequence[int], periods: Periods | None = None, slicing: Slicing | None = None
-) -> RowCount:
-    """Count the rows that any of `labels` sends to review, in each window and slice."""
-    dataset = decisions.dataset
-    if not dataset.has_rows:
-        queued = decisions.counts_with_review.flagged - decisions.counts.flagged
-        return RowCount(queued[None], decisions.counts.total[None])
-    return _count_rows(_is_queued(decisions, labels), dataset.row_weights(), periods, slicing)
-
-
-def _is_queued(decisions: Decisions, labels: Sequence[int]) -> Array:
+def is_queued(decisions: Decisions, labels: Sequence[int]) -> Array:
     """Return a mask of the rows that any of `labels` sends to review."""
-    is_queued = np.zeros(decisions.dataset.rows, bool)
+    queued = np.zeros(decisions.dataset.rows, bool)
     flag_cuts, review_cuts = decisions.row_cuts(), decisions.row_cuts(REVIEW)
     for label in labels:
-        is_queued |= rows_in_review(decisions.dataset, flag_cuts, review_cuts, label)
-    return is_queued
+        queued |= rows_in_review(decisions.dataset, flag_cuts, review_cuts, label)
+    return queued
 
 
-def rows_of_queue(
-    decisions: Decisions, chosen: Thresholds, rates: FlagRates, labels: Sequence[int]
+def rows_of_a_share(
+    decisions: Decisions, counted_rows: Array, rates: FlagRates, labels: Sequence[int]
 ) -> tuple[Array, float]:
-    """Return the effective sample size of the share of rows in review: in each window, and on the tuning rows.
+    """Return the effective sample size of the share of rows in a mask: in each window, and on the tuning rows.
 
-    It is at most that of the labels' flag rates. It is less if the rows in review are heavier than the flagged ones,
+    It is at most that of the labels' flag rates. It is less if the `counted_rows` are heavier than the flagged ones,
     or more alike within their groups, and the tuning rows are assumed to have lost the same share.
     """
     dataset, (rows_now, rows_then) = decisions.dataset, rates.fewest_rows(labels)
-    if not dataset.has_rows or (dataset.weights is None and dataset.group_of_row is None):
+    if dataset.weights is None and dataset.group_of_row is None:
         return rows_now, rows_then
-    measured = effective_size_of_share(_is_queued(decisions, labels), dataset.row_weights(), dataset.group_of_row)
+    measured = effective_size_of_share(counted_rows, dataset.row_weights(), dataset.group_of_row)
     kept = min(measured / max(rows_now[ALL_ROWS], 1), 1)
     return rows_now * kept, rows_then * kept
 
 
-def _count_rows(values: Array, weights: Array | None, periods: Periods | None, slicing: Slicing | None) -> RowCount:
+def count_rows(values: Array, weights: Array | None, periods: Periods | None, slicing: Slicing | None) -> RowCount:
     """Sum `values`, which has one number for each row, within each window and slice, using the rows' `weights`.
 
     Slice 0 holds the rows that belong to no named slice.

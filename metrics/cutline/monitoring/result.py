@@ -10,7 +10,7 @@ from cutline.diagnosis.label_metrics import LabelMetrics
 from cutline.finding import Finding
 from cutline.measures.metrics import MAIN_KEYS
 from cutline.monitoring.conditions import ConditionResult
-from cutline.monitoring.constraints import NOT_CHECKED, ConstraintResult
+from cutline.monitoring.constraint_results import NOT_CHECKED, ConstraintResult
 from cutline.monitoring.likely_precision import LikelyPrecision
 from cutline.rule.record import PopulationRecord
 from cutline.tuning.metrics_at_cuts import Review

@@ -16,6 +16,7 @@ from cutline.diagnosis.goal_results import GoalResults
 from cutline.diagnosis.label_metrics import KEYS_WITH_A_FIXED_PLACE, LabelMetrics, SliceResult, nan_as_none
 from cutline.diagnosis.overfitting import training_gaps
 from cutline.diagnosis.verdicts import CANNOT_TELL, GOOD, IN_BETWEEN, MEETS, MISSES, NEAR, NO_POSITIVES, POOR
+from cutline.measures.joint_metrics import SAMPLES
 from cutline.measures.metrics import (
     ACCURACY,
     AREA_KEYS,
@@ -30,6 +31,7 @@ from cutline.messages import in_a_document, spell
 from cutline.phrases import counted, heading, metric_text, threshold_text
 from cutline.render.blocks import Block, Facts, Findings, Paragraph, ResultTable, TableColumn, cell_text, stacked
 from cutline.render.stacked_files import file_blocks
+from cutline.render.whole_rows import whole_rows_sentence
 from cutline.rule.expected import ExpectedReview
 from cutline.tuning.metrics_at_cuts import Review
 from cutline.tuning.undefined import has_no_value, values_or_nan, why_no_value
@@ -78,7 +80,7 @@ def evaluation_blocks(
     yield from map(Paragraph, result_sentences(evaluation))
     if on_test and on_test.goals:
         yield Paragraph(f"On the test file. {on_test.goals.summary.message}")
-    if evaluation.goals and evaluation.goals.is_not_f1.any() and len(dataset.names) > 1:
+    if evaluation.goals and _has_goals_of_labels(evaluation.goals) and len(dataset.names) > 1:
         at_default = TableColumn("at the default", evaluation.goals.known_at_default())
         yield ResultTable([TableColumn("label", dataset.names), *_goal_columns(evaluation.goals), at_default])
     yield _label_table(evaluation)
@@ -91,11 +93,17 @@ def evaluation_blocks(
         yield averages_table(evaluation, on_test)
         yield Paragraph(averages_note(evaluation, on_test), "aside")
     yield _overall_metrics(evaluation)
+    yield Paragraph(whole_rows_sentence(evaluation))
     yield from file_blocks(evaluation.files)
     yield _without_empty_rows(slice_table(evaluation.slices), evaluation.slices)
     if train is not None:
         yield training_table(evaluation.decisions, train)
     yield Findings(evaluation.findings)
+
+
+def _has_goals_of_labels(goals: GoalResults) -> bool:
+    """Return whether any label has a goal of its own other than F1. A joint goal has one result, and needs no table."""
+    return any(is_other and not goal.joint for goal, is_other in zip(goals.goals, goals.is_not_f1, strict=True))
 
 
 def result_sentences(evaluation: Evaluation) -> list[str]:
@@ -175,7 +183,7 @@ def verdict_table(evaluation: Evaluation) -> ResultTable:
     """
     labels, goals, dataset = evaluation.labels, evaluation.goals, evaluation.decisions.dataset
     columns = [TableColumn("label", labels.names), TableColumn("verdict", evaluation.verdicts)]
-    if goals and goals.is_not_f1.any():
+    if goals and _has_goals_of_labels(goals):
         columns += _goal_columns(goals)
     if evaluation.good_thresholds:
         advice = [""] * len(labels.names)
@@ -198,7 +206,7 @@ def _goal_columns(goals: GoalResults) -> list[TableColumn]:
     texts, results = [], []
     counts = goals.decisions.counts
     for label, (goal, value) in enumerate(zip(goals.goals, nan_as_none(goals.values.now), strict=True)):
-        metric = goal.main_metric
+        metric = goal.asked.main_metric
         shown = why_no_value(metric) if has_no_value(metric, counts[label]) else f"{metric.title} {metric_text(value)}"
         texts.append("" if goal.is_fixed else goal.text)
         results.append("" if goal.is_fixed else shown)
@@ -333,6 +341,7 @@ def averages_table(evaluation: Evaluation, on_test: Evaluation | None = None) ->
             rows[name] = {key: result.labels.known_values(key)[0] for key in keys}
         elif not result.labels.unsupported:
             rows |= {prefix + average: values for average, values in result.averages.items()}
+            rows |= {prefix + SAMPLES: result.whole_rows.samples} if result.whole_rows else {}
     columns = [TableColumn("" if has_one_label else "average", list(rows), key="figures of")]
     columns += [TableColumn(_metric_heading(key), [row.get(key) for row in rows.values()], key=key) for key in keys]
     return ResultTable(columns, "averages")

@@ -16,7 +16,7 @@ from cutline.measures.metrics import F1, MAIN_KEYS, NPV, PRECISION
 from cutline.messages import Message, Option
 from cutline.monitoring.budgets import REVIEW_QUEUE
 from cutline.monitoring.conditions import ConditionResult
-from cutline.monitoring.constraints import NOT_CHECKED, ConstraintResult
+from cutline.monitoring.constraint_results import ALL_LABELS, NOT_CHECKED, ConstraintResult
 from cutline.monitoring.drift_findings import NOT_COMPARED, percent
 from cutline.monitoring.result import CheckResult, DriftResult, LabelDrift, Overflow, QueueShare, WindowDrift
 from cutline.phrases import counted, estimate_text, heading, listing, quoted
@@ -120,10 +120,8 @@ def _constraint_row(result: ConstraintResult, drift: DriftResult | None) -> tupl
         outcome = "not checked"
     if drift and drift.every and result.slice is None and not result.passed:
         for overflow in drift.overflows:  # a budget that holds for all rows together may fail in a period
-            if (overflow.label or REVIEW_QUEUE, overflow.bound) == (
-                result.label,
-                result.goal,
-            ) and overflow.beyond_chance:
+            label = None if result.label in (REVIEW_QUEUE, ALL_LABELS) else result.label
+            if (overflow.label, overflow.bound) == (label, result.goal) and overflow.beyond_chance:
                 outcome = f"FAILED in {counted(overflow.beyond_chance, drift.every)}"
     return f"{result.label}{in_slice}: {result.goal}{with_review}", result.value, outcome
 

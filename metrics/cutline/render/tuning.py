@@ -13,6 +13,7 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.data.decisions import Decisions
 from cutline.diagnosis.goal_results import unit_of
+from cutline.measures.joint_metrics import ANSWERED, find_joint_metric
 from cutline.measures.metrics import COST, F1, MAIN_METRICS, NPV, PRECISION, Metric
 from cutline.phrases import counted, estimate_text, listing, metric_text, quoted, rough_text, threshold_text
 from cutline.render.blocks import Block, Findings, Paragraph, ResultTable, TableColumn
@@ -25,7 +26,7 @@ from cutline.tuning.goals import DEFAULT_GOAL, leading_goal, recorded_goals
 from cutline.tuning.headline import GoalEstimates
 from cutline.tuning.like import Moves
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts
-from cutline.tuning.shortfalls import LIKELY_TO_MISS, label_shortfall
+from cutline.tuning.shortfalls import LIKELY_TO_MISS, has_a_joint_goal, label_shortfall
 from cutline.tuning.undefined import estimate_of, had_no_value_when_tuned, has_no_value, why_no_value
 
 METRICS_PER_LABEL = 3  # if the goals have fewer metrics than this, precision and recall are shown too
@@ -73,7 +74,8 @@ def headline(chosen: Thresholds) -> str:
     """
     expected, estimates = chosen.record.expected, _goal_estimates(chosen)
     sentences = list(_goal_sentences(chosen, estimates)) if estimates else []
-    if expected.coverage is not None and expected.accuracy_when_answered is not None:
+    shown = {metric.key for metric in estimates.metrics} if estimates else set()
+    if expected.coverage is not None and expected.accuracy_when_answered is not None and ANSWERED.key not in shown:
         right = f", and {expected.accuracy_when_answered:.1%} of those answers are right" if expected.coverage else ""
         sentences.append(f"{expected.coverage:.1%} of rows get an answer{right}.")
     if review := expected.review_metrics:
@@ -138,6 +140,8 @@ def _goal_sentences(chosen: Thresholds, estimates: GoalEstimates) -> Iterator[st
 def _unmet_sentence(chosen: Thresholds, estimates: GoalEstimates) -> str:
     """Return a sentence such as "4 of 26 labels meet the goal precision>=0.9, and the other 22 flag nothing."."""
     records, unmet, goal = chosen.record.labels, len(estimates.unmet), estimates.goal.text
+    if estimates.goal.joint:
+        return f"The goal {goal} cannot be met."
     tuned = sum(records[label].status != "fixed" for label in estimates.covered)
     met = tuned - unmet
     unmet_records = [records[label] for label in estimates.unmet]
@@ -201,7 +205,9 @@ def tuned_label_table(chosen: Thresholds) -> ResultTable:
     if any(label.flags for label in labels):
         columns.append(TableColumn("flags scores of", [label.flags for label in labels], blank=""))
     columns += _threshold_columns(rule.thresholds[OVERALL])
-    columns.append(TableColumn("about as good", [" to ".join(map(rough_text, label.band or ())) for label in labels]))
+    if any(label.band or not has_a_joint_goal(label) for label in labels):  # under a joint goal, no label has a band
+        bands = [" to ".join(map(rough_text, label.band or ())) for label in labels]
+        columns.append(TableColumn("about as good", bands))
     for metric in _metrics_to_show(chosen):
         columns.append(TableColumn(f"expected {metric.title}", _estimate_texts(metric, labels)))
     statuses = [
@@ -377,6 +383,8 @@ def _average_f1_columns(expected: Expected, on_test: Decisions | None) -> Iterat
 
 def _text_on_test(decisions: Decisions, chosen: Thresholds, estimates: GoalEstimates, key: str) -> str:
     """Return the goal's metric `key` on the test file, for those of the estimates' labels that have a value there."""
+    if estimates.goal.joint and (joint := find_joint_metric(key)):
+        return _measured_text(MetricsAtCuts.of(decisions).joint.known_value(joint))
     metric = next((metric for metric in estimates.goal.metrics if metric.key == key), None)
     lacks_amounts = chosen.record.settings.amount is not None and decisions.dataset.amounts is None
     if metric is None or (key == COST.key and lacks_amounts):  # a cost needs the amounts that it was tuned with

@@ -56,6 +56,7 @@ class GoalMetric(JsonRecord):
         in_sample: The value on the tuning rows, which is optimistic.
         default: The value with every label at the default threshold.
         no_model: For a cost, the lower cost of flagging every row or none.
+        trials: For a constraint of a joint goal, the effective size of its denominator on the tuning rows.
     """
 
     key: str
@@ -65,6 +66,7 @@ class GoalMetric(JsonRecord):
     in_sample: float | None = None
     default: float | None = None
     no_model: float | None = optional(None)
+    trials: float | None = optional(None)
 
 
 @dataclass(frozen=True)
@@ -173,6 +175,8 @@ class Expected(JsonRecord):
     Attributes:
         goal: The estimates in the metrics of the leading goal.
         macro, micro: The estimates of average precision, recall and F1.
+        any: For multi-label data, the estimates for whole rows, where a row is flagged if any label is.
+        samples: If the goal is samples-F1, its estimate.
         coverage, accuracy_when_answered: For multi-class data, the share of rows that get an answer, and the share of
             those answers that are right.
         in_sample, default, shared: The averages on the tuning rows, at the default threshold, and at the best
@@ -186,6 +190,8 @@ class Expected(JsonRecord):
     goal: ExpectedGoal | None = optional(None)
     macro: ExpectedMetrics | None = optional(None)
     micro: ExpectedMetrics | None = optional(None)
+    any: ExpectedMetrics | None = optional(None)
+    samples: ExpectedMetrics | None = optional(None)
     coverage: float | None = optional(None, written_with=("accuracy_when_answered",))
     accuracy_when_answered: float | None = optional(None, written_with=("coverage",))
     in_sample: Baseline | None = optional(None)

@@ -69,6 +69,14 @@ class CountsWithVariance:
         return cls._of_parts(by_label, dataset)
 
     @classmethod
+    def of_whole_rows(cls, dataset: Dataset, flagged: Array, truth: Array) -> "CountsWithVariance":
+        """Count one decision for each row, as a single entry. `truth` is 1, 0, or -1 for a row to leave out."""
+        rows, weights = np.flatnonzero(truth >= 0), dataset.row_weights()
+        weights = np.ones(len(rows)) if weights is None else weights[rows]
+        outcomes = _Outcomes(rows, outcome_of(flagged[rows], truth[rows] == 1), weights, weights, weights)
+        return cls._of_parts([outcomes], dataset)
+
+    @classmethod
     def by_slice(
         cls, dataset: Dataset, cuts: RowCuts, slice_of_row: Array, size: int, label: int | None
     ) -> "CountsWithVariance":

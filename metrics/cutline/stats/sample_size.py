@@ -45,11 +45,16 @@ def measured_design_effect(metric: Metric, groups: Array, positive: Array, flagg
     the metric differs between groups. The result lies between 1 and the factor under that assumption. `groups`,
     `positive` and `flagged` have one value for each row.
     """
-    from scipy.special import gammaincinv  # reading a file imports this module, and must not wait for SciPy
-
     cells = 4 * groups + outcome_of(flagged, positive)
     by_group = np.bincount(cells, minlength=4 * (int(groups.max(initial=0)) + 1)).reshape(-1, 4)
-    hits, trials = (part.astype(np.float64) for part in metric.fraction(Counts(*by_group.T)))
+    return design_effect_of_units(metric, Counts(*by_group.T))
+
+
+def design_effect_of_units(metric: Metric, by_unit: Counts) -> float:
+    """Return `measured_design_effect`, given the four counts of each group, or of any other independent unit."""
+    from scipy.special import gammaincinv  # reading a file imports this module, and must not wait for SciPy
+
+    hits, trials = (part.astype(np.float64) for part in metric.fraction(by_unit))
     hits, trials = hits[trials > 0], trials[trials > 0]
     if not len(trials):
         return 1.0

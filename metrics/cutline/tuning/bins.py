@@ -120,10 +120,8 @@ def _weight_from(scores: SortedByLabel, positions: Array) -> tuple[Array, Array]
 
     `positions` and both results are steps x labels. The next lower score is -inf if there is none.
     """
-    index = scores.start + positions
-    weight = scores.stop - index if scores.mass is None else scores.mass[index]
-    below = np.where(positions > 0, scores.values[index - 1].astype(np.float64), -np.inf)
-    return weight if scores.factors is None else weight * scores.factors, below
+    below = np.where(positions > 0, scores.values[scores.start + positions - 1].astype(np.float64), -np.inf)
+    return scores.weight_from(positions), below
 
 
 def slopes(objective: Formula, counts: Counts) -> tuple[Array, Array]:

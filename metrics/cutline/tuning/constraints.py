@@ -6,7 +6,7 @@ confidence, the step must also pass the statistical test in `guarantees`.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -160,12 +160,8 @@ class ConstrainedCuts:
 
     @cached_property
     def kept(self) -> tuple[Constraint, ...]:
-        """The constraints that one cut can meet together. In a conflict, the constraint that was written first wins."""
-        kept: tuple[Constraint, ...] = ()
-        for constraint in self.constraints:
-            if self.meeting_all([*kept, constraint]).any():
-                kept += (constraint,)
-        return kept
+        """The constraints that one cut can meet together."""
+        return kept_constraints(self.meeting)
 
     def closest(self, constraint: Constraint, others: Sequence[Constraint] = ()) -> Array:
         """Return the steps that miss `constraint` by the least, among the steps that meet the `others`.
@@ -231,6 +227,18 @@ class ConstrainedCuts:
         if self.kept and dropped.holds(self.counts(dropped)[steps[0]]):  # it holds here, but is not guaranteed
             return self.cut_at(int(steps[-1 if dropped.asks_for_flags else 0]))
         return self.cut_at(_edge(dropped, steps))
+
+
+def kept_constraints(meeting: Mapping[Constraint, Array]) -> tuple[Constraint, ...]:
+    """Return the constraints that one step can meet together, given a mask of the steps that meet each.
+
+    In a conflict, the constraint that was written first wins.
+    """
+    kept: tuple[Constraint, ...] = ()
+    for constraint in meeting:
+        if np.all([meeting[each] for each in (*kept, constraint)], axis=0).any():
+            kept += (constraint,)
+    return kept
 
 
 def _edge(constraint: Constraint, steps: Array) -> int:

@@ -17,10 +17,11 @@ from cutline.measures.counts import Z_95, Counts, ratio, wilson
 from cutline.measures.metrics import FLAGGED, FPR, NPV, PRECISION, SPECIFICITY, Cost, Metric
 from cutline.stats.folds import bootstrap_weights
 from cutline.stats.intervals import CountsWithVariance
+from cutline.stats.joint_counts import can_count_rows
 from cutline.stats.missing_truth import labels_with_unknown_truth
 from cutline.stats.sample_size import effective_size
 from cutline.tuning.held_out import HeldOut, within_range
-from cutline.tuning.metrics_at_cuts import MetricsAtCuts, can_count_rows, rows_in_review
+from cutline.tuning.metrics_at_cuts import MetricsAtCuts, rows_in_review
 
 FEWEST_POSITIVES = 2  # with one, the fold that holds it out has none to tune on
 FEW_FLAGS = 3  # by effective sample size

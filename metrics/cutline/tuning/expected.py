@@ -16,7 +16,8 @@ from cutline.data.decisions import Decisions
 from cutline.data.slicing import Slicing
 from cutline.data.summary import FOLDS
 from cutline.measures.counts import Z_95, Counts
-from cutline.measures.metrics import FLAGGED, MAIN_METRICS, RECALL, Metric
+from cutline.measures.joint_metrics import ANY, SAMPLES, JointMetric, joint_metric
+from cutline.measures.metrics import F1, FLAGGED, FPR, MAIN_METRICS, RECALL, Metric
 from cutline.rule.expected import (
     Baseline,
     Expected,
@@ -32,13 +33,15 @@ from cutline.rule.expected import (
 )
 from cutline.rule.rule import FLAG, OVERALL, REVIEW
 from cutline.stats.folds import RowBlocks
+from cutline.stats.joint_counts import JointCounts, has_whole_rows
 from cutline.stats.missing_truth import labels_with_unknown_truth
 from cutline.stats.sample_size import effective_size
 from cutline.stats.significance import binomial_tail
 from cutline.tuning import shared_threshold
-from cutline.tuning.estimates import Estimates, share_in_review
-from cutline.tuning.goals import Goal, leading_goal
+from cutline.tuning.estimates import NO_ESTIMATE, Estimates, share_in_review
+from cutline.tuning.goals import Goal, joint_metrics_of, leading_goal
 from cutline.tuning.held_out import HeldOut, correction_from_fold, training_sets, within_range
+from cutline.tuning.joint.estimates import JointEstimates
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts, Review
 from cutline.tuning.procedure import ChosenCuts
 from cutline.tuning.ranked_rows import RankedRows
@@ -113,6 +116,8 @@ class CrossValidation:
             goal=self._of_the_goal(in_sample, at_default, unmet),
             macro=_expected_metrics({metric.key: estimates.macro(metric, labels) for metric in MAIN_METRICS}),
             micro=_expected_metrics({metric.key: estimates.micro(metric, labels) for metric in MAIN_METRICS}),
+            any=self._of_whole_rows(),
+            samples=self._of_samples(),
             coverage=stored(of_the_task.get("coverage")),
             accuracy_when_answered=stored(of_the_task.get("accuracy_when_answered")),
             in_sample=_baseline(in_sample),
@@ -141,10 +146,45 @@ class CrossValidation:
         """The held-out estimates when the rows that go to review are counted as flagged."""
         return self._estimates(REVIEW)
 
+    @cached_property
+    def _joint(self) -> JointEstimates:
+        return JointEstimates(self._flagged)
+
+    def _of_whole_rows(self) -> ExpectedMetrics | None:
+        """Estimate the metrics of whole rows, if the data has any."""
+        dataset = self.decisions.dataset
+        metrics = filter(dataset.supports, (*MAIN_METRICS, FPR, FLAGGED) if has_whole_rows(dataset) else ())
+        estimates = {metric.key: self._joint.of(joint_metric(ANY, metric)) for metric in metrics}
+        return _expected_metrics(estimates) if estimates else None
+
+    def _of_samples(self) -> ExpectedMetrics | None:
+        """Estimate samples-F1, but only if that is the goal, because it takes longer than the others."""
+        joint, metric = leading_goal(self.chosen.search.plan.goals)[0].joint, joint_metric(SAMPLES, F1)
+        return _expected_metrics({F1.key: self._joint.of(metric)}) if joint and joint.objective == metric else None
+
+    def _of_a_joint_goal(self, joint: Goal, in_sample: JointCounts, at_default: JointCounts) -> ExpectedGoal:
+        dataset, bounded = self.decisions.dataset, [constraint.metric for constraint in joint.constraints]
+
+        def of_metric(metric: JointMetric) -> GoalMetric:
+            estimate = NO_ESTIMATE if np.isnan(in_sample.known_value(metric)) else self._joint.of(metric)
+            return GoalMetric(
+                metric.key,
+                metric.title,
+                *_stored_estimate(estimate),
+                in_sample=stored(in_sample.known_value(metric)),
+                default=stored(at_default.known_value(metric)),
+                trials=round(in_sample.effective_trials(metric), 1) if metric in bounded else None,
+            )
+
+        metrics = tuple(of_metric(metric) for metric in joint_metrics_of(joint) if dataset.supports(metric))
+        return ExpectedGoal(joint.text, len(dataset.names), 0, metrics)
+
     def _of_the_goal(self, in_sample: MetricsAtCuts, at_default: MetricsAtCuts, unmet: Collection[int]) -> ExpectedGoal:
         """Estimate the most common goal's metrics, beside their in-sample values and those at the default threshold."""
         goals = self.chosen.search.plan.goals
         goal, covered = leading_goal(goals)
+        if goal.joint:
+            return self._of_a_joint_goal(goal.joint, self._flagged.held_out.in_sample.joint, at_default.joint)
         metrics = tuple(filter(self.decisions.dataset.supports, goal.metrics))
 
         def of_metric(metric: Metric, labels: Array) -> GoalMetric:

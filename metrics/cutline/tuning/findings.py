@@ -15,7 +15,8 @@ from cutline.rule.record import LabelRecord, Record
 from cutline.rule.rule import FLAG, REVIEW, Rule
 from cutline.tuning.estimates import FEWEST_POSITIVES
 from cutline.tuning.goals import Goal, leading_goal
-from cutline.tuning.shortfalls import about_shortfalls, about_the_budget, could_be_guaranteed
+from cutline.tuning.headline import misses_its_goal
+from cutline.tuning.shortfalls import about_shortfalls, about_the_budget, could_be_guaranteed, has_a_joint_goal
 
 FEW_POSITIVES = 10  # a label or a slice with fewer positives has too little data for a reliable cut
 MOST_UNMET_LISTED = 5
@@ -59,7 +60,10 @@ def about_labels(
     `can_guarantee` says whether a guarantee may be offered as a remedy (see `could_be_guaranteed`).
     """
     records = dict(zip(names, labels, strict=True))
-    findings = _about_unmet_goals({name: record.note for name, record in records.items() if record.note})
+    findings = _about_an_unmet_joint_goal(records)
+    of_all_labels = {name for finding in findings for name in finding.labels}
+    notes = {name: record.note for name, record in records.items() if record.note and name not in of_all_labels}
+    findings += _about_unmet_goals(notes)
     findings += about_shortfalls(names, labels, confidence, can_guarantee)
     for status, meaning in _FEW_POSITIVES_TEXT.items():
         if rare := tuple(name for name, record in records.items() if record.status == status):
@@ -111,9 +115,15 @@ def _has_a_guarantee(label: LabelRecord) -> bool:
 
 
 def has_a_constraint(label: LabelRecord) -> bool:
-    """Return whether the label's goal or its review goal has a constraint."""
-    goals = f"{label.goal} {label.review_goal}"
+    """Return whether the label's goal or its review goal has a constraint that holds for this label on its own."""
+    goals = f"{None if has_a_joint_goal(label) else label.goal} {label.review_goal}"
     return ">=" in goals or "<=" in goals
+
+
+def _about_an_unmet_joint_goal(records: dict[str, LabelRecord]) -> list[Finding]:
+    """Return one finding for all the labels whose joint goal is unmet, since they have the same note."""
+    unmet = [name for name, record in records.items() if misses_its_goal(record) and has_a_joint_goal(record)]
+    return [Finding("goal-unmet", records[unmet[0]].note or "", tuple(unmet), "grave")] if unmet else []
 
 
 def _about_unmet_goals(notes: dict[str, str]) -> list[Finding]:
@@ -140,7 +150,8 @@ def _about_simpler_rules(expected: Expected, goals: Sequence[Goal], is_shared: b
     """
     assert expected.goal and expected.default
     goal = leading_goal(goals)[0]
-    if goal.constraints or expected.goal.other_labels or all(goal.is_fixed for goal in goals):
+    have_one_goal = all(own.is_fixed or own.text == goal.text for own in goals)
+    if goal.all_constraints or not have_one_goal or all(goal.is_fixed for goal in goals):
         return
     main_metric = expected.goal.goal_metrics[0]
     if main_metric.value is None:

@@ -1,5 +1,6 @@
 """Goals: what a threshold is chosen for. A goal has at most one objective, and any number of constraints."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
@@ -12,17 +13,29 @@ from cutline.data.dataset import Dataset
 from cutline.errors import InputError
 from cutline.measures.counts import Counts
 from cutline.measures.grammar import Clause, parse_clauses
-from cutline.measures.metrics import COST, F1, METRICS, RECALL, SPECIFICITY, Cost, FBeta, Metric, metric_named
+from cutline.measures.joint_metrics import (
+    ANSWERED,
+    ANSWERED_RIGHT,
+    ANY,
+    MICRO,
+    MICRO_PRECISION,
+    SAMPLES,
+    JointMetric,
+    joint_metric,
+)
+from cutline.measures.metrics import COST, COVERAGE, F1, METRICS, PRECISION, RECALL, SPECIFICITY, Cost, FBeta, Metric
 from cutline.phrases import listing, quoted
 from cutline.rule.record import LabelRecord
 from cutline.rule.scale import Scale
+from cutline.stats.joint_counts import why_not_measured
 
 # The objectives that a goal names by one word, such as "mcc". F-scores and costs take numbers too.
 PLAIN_OBJECTIVES = tuple(metric for metric in METRICS if metric.is_objective and not isinstance(metric, FBeta | Cost))
 EXAMPLES = (
     f"f1, f2, {', '.join(metric.key.replace('_', '-') for metric in PLAIN_OBJECTIVES)}, micro-f1, precision>=0.9, "
     "recall>=0.95, specificity>=0.9, npv>=0.99, fpr<=0.01, flagged<=2%, cost:fp=1,fn=20, fixed:0.35, or several "
-    "joined, as in f2 and precision>=0.2"
+    "joined, as in f2 and precision>=0.2. For all labels together: any-fpr<=1%, any-flagged<=5%, any-recall>=0.9, "
+    "any-precision>=0.9, any-f1, micro-precision>=0.9, micro-recall>=0.9, samples-f1, coverage>=0.8"
 )
 
 
@@ -40,7 +53,7 @@ class Constraint:
     @property
     def trade_off(self) -> Metric:
         """The metric that gets worse in order to meet this constraint, such as recall for precision>=0.9."""
-        return metric_named(str(self.metric.trade_off))
+        return self.metric.traded_off
 
     @property
     def at_least(self) -> bool:
@@ -86,6 +99,8 @@ class Goal:
             optimises the first constraint's `trade_off` metric.
         constraints: The bounds that the threshold must meet.
         is_micro: Whether the objective is computed on all labels' counts added together, as micro-F1 is.
+        joint: For a *joint goal*, such as any-fpr<=1%, what all labels must reach together. Its metrics are all
+            `JointMetric`s. The label then has no objective and no constraints of its own.
     """
 
     text: str
@@ -93,6 +108,7 @@ class Goal:
     objective: Metric | None = None
     constraints: tuple[Constraint, ...] = ()
     is_micro: bool = False
+    joint: "Goal | None" = None
 
     @classmethod
     def under(cls, *constraints: Constraint) -> "Goal":
@@ -108,13 +124,26 @@ class Goal:
         return False
 
     @property
+    def asked(self) -> "Goal":
+        """What must be reached: `joint` for a joint goal, and otherwise this goal itself."""
+        return self.joint or self
+
+    @property
+    def all_constraints(self) -> tuple[Constraint, ...]:
+        """The label's own constraints, or those of its joint goal."""
+        return self.asked.constraints
+
+    @property
     def optimised(self) -> Metric | None:
         """The metric that the search optimises, which is normally the objective.
 
         Without an objective, it is F1 if some constraints need more flags and others fewer. Otherwise it is None.
         """
         pull_both_ways = len({constraint.asks_for_flags for constraint in self.constraints}) > 1
-        return self.objective or (F1 if pull_both_ways else None)
+        if self.objective or not pull_both_ways:
+            return self.objective
+        first = self.constraints[0].metric
+        return joint_metric(ANY if first.average == ANY else MICRO, F1) if isinstance(first, JointMetric) else F1
 
     @property
     def cost(self) -> Cost | None:
@@ -123,7 +152,9 @@ class Goal:
 
     @property
     def metrics(self) -> tuple[Metric, ...]:
-        """The metrics that show how well the goal is met, the main one first."""
+        """The metrics that show how well the goal is met, the main one first. For a joint goal, see `joint`."""
+        if self.joint:
+            return PRECISION, RECALL
         named = [self.objective] if self.objective else []
         named += [constraint.metric for constraint in self.constraints]
         if self.constraints and self.optimised is None:
@@ -136,7 +167,7 @@ class Goal:
 
     @property
     def needs_truth(self) -> bool:
-        return self.objective is not None or any(constraint.metric.needs_truth for constraint in self.constraints)
+        return self.asked.objective is not None or any(each.metric.needs_truth for each in self.all_constraints)
 
     def met(self, counts: Counts) -> Array:
         """Return a mask of where every constraint holds, in the shape of `counts`."""
@@ -186,6 +217,26 @@ def parse_goal(given: object) -> Goal:
     parts = list({part.text: part for part in map(_goal_of, parse_clauses(str(given), _not_a_goal))}.values())
     if len(parts) == 1:
         return parts[0]
+    if any(part.joint for part in parts):
+        joint = _joined([_for_all_labels(part) for part in parts])
+        return Goal(joint.text, joint=joint)
+    return _joined(parts)
+
+
+def _for_all_labels(part: Goal) -> Goal:
+    """Return what one part of a joint goal asks of all labels together. Refuse a part that is for each label."""
+    if part.is_micro:
+        return Goal(part.text, objective=joint_metric(MICRO, F1))
+    if part.joint is None:
+        raise InputError(
+            f"{quoted(part.text)} is a goal for each label, so it cannot be joined to one for all labels together. "
+            "Give it to single labels as their own goal. They keep it, and count toward the joint goal."
+        )
+    return part.joint
+
+
+def _joined(parts: Sequence[Goal]) -> Goal:
+    """Return the goal that asks for all of `parts`."""
     text, objectives = " and ".join(part.text for part in parts), [part for part in parts if part.objective]
     if any(part.is_fixed for part in parts):
         raise InputError(f"the goal {quoted(text)} fixes the threshold, which leaves nothing to choose. Keep one part.")
@@ -202,7 +253,7 @@ def is_same_goal(first: str | None, second: str | None) -> bool:
     """Return whether two texts ask for the same, as precision>=0.9 and precision>=90% do."""
 
     def meaning(text: str | None) -> Goal:
-        goal = parse_goal(text)
+        goal = parse_goal(text).asked
         return replace(goal, text="").with_constraints(replace(part, text="") for part in goal.constraints)
 
     try:
@@ -228,24 +279,38 @@ def _goal_of(clause: Clause) -> Goal:
     if metric is None:
         return Fixed(clause.subject, clause.number)
     if clause.comparison:
-        return Goal.under(_constraint_of(clause, metric))
+        constrained = Goal.under(_constraint_of(clause, _metric_to_bound(clause, metric)))
+        return Goal(constrained.text, joint=constrained) if clause.average or metric == COVERAGE else constrained
     if metric == COST:
         raise _not_a_goal(clause.written, "a cost needs prices")
     if not metric.is_objective:
-        reason = "needs a bound (in a shell, put the goal in quotes)" if metric.is_constraint else "cannot be tuned for"
+        takes_a_bound = metric.is_constraint or metric == COVERAGE
+        reason = "needs a bound (in a shell, put the goal in quotes)" if takes_a_bound else "cannot be tuned for"
         raise _not_a_goal(clause.written, f"{metric.title} {reason}")
-    is_micro = clause.average == "micro" and metric == F1
+    if (clause.average == ANY and not isinstance(metric, Cost)) or (clause.average == SAMPLES and metric == F1):
+        return Goal(clause.subject, joint=Goal(clause.subject, objective=joint_metric(clause.average, metric)))
+    is_micro = clause.average == MICRO and metric == F1
     if clause.average not in (None, "macro") and not is_micro:
         raise _not_a_goal(clause.written, f"the {clause.average} average of {metric.title} cannot be tuned for")
     return Goal(clause.subject, objective=metric, is_micro=is_micro)
 
 
-def _constraint_of(clause: Clause, metric: Metric) -> Constraint:
-    """Return the constraint that a clause with a bound describes. In a goal, > means >= and < means <=."""
+def _metric_to_bound(clause: Clause, metric: Metric) -> Metric:
+    """Return the metric that a clause with a bound is about: `metric` itself, or a joint metric."""
+    if metric == COVERAGE and not clause.average:
+        return ANSWERED
     if not metric.is_constraint:
         raise _not_a_goal(clause.written, f"a goal cannot put a bound on {metric.title}")
+    if clause.average == ANY or (clause.average == MICRO and metric.key in (PRECISION.key, RECALL.key)):
+        return joint_metric(clause.average, metric)
     if clause.average:
-        raise _not_a_goal(clause.written, "a constraint holds for each label, not for an average")
+        reason = f"a constraint holds for each label, and a bound on the {clause.average} average cannot be tuned for"
+        raise _not_a_goal(clause.written, reason)
+    return metric
+
+
+def _constraint_of(clause: Clause, metric: Metric) -> Constraint:
+    """Return the constraint that a clause with a bound describes. In a goal, > means >= and < means <=."""
     comparison, wanted = clause.comparison[0] + "=", "<=" if metric.lower_is_better else ">="
     text = f"{clause.subject}{comparison}{clause.value}"
     if comparison != wanted:
@@ -273,7 +338,44 @@ def goals_for(dataset: Dataset, given: object, otherwise: Goal = DEFAULT_GOAL) -
     goals = [parse_goal(by_label.pop("*", otherwise))] * len(dataset.names)
     for name, goal in by_label.items():
         goals[dataset.index(name)] = parse_goal(goal)
+    by_text = {goal.text: goal for goal in goals if goal.joint}
+    fitted = {text: _joint_goal_for(dataset, goal) for text, goal in by_text.items()}
+    goals = [fitted[goal.text] if goal.joint else goal for goal in goals]
     return goals if dataset.has_negatives else [_without_negatives(goal) for goal in goals]
+
+
+def _joint_goal_for(dataset: Dataset, goal: Goal) -> Goal:
+    """Adapt a joint goal to the data, or refuse it. With a single label, it becomes a goal of that label."""
+    assert goal.joint is not None
+    metrics = joint_metrics_of(goal.joint)
+    if len(dataset.names) == 1 and all(metric.average in (ANY, MICRO) for metric in metrics):
+        return parse_goal(re.sub(rf"\b({ANY}|{MICRO})[-_]?", "", goal.text))
+    for metric in metrics:
+        has_one_label = metric.average == SAMPLES and len(dataset.names) == 1
+        if reason := "there is only one label. Use f1" if has_one_label else why_not_measured(dataset, metric):
+            raise InputError(f"the goal {quoted(goal.text)} cannot be tuned for, because {reason}.")
+    return in_the_tasks_terms(goal, dataset.has_exclusive_labels)
+
+
+def in_the_tasks_terms(goal: Goal, is_multiclass: bool) -> Goal:
+    """Return `goal`, but for a multi-class model with micro-precision named as the share of right answers."""
+    if goal.joint is None or not is_multiclass:
+        return goal
+    constraints = (
+        replace(constraint, metric=ANSWERED_RIGHT) if constraint.metric == MICRO_PRECISION else constraint
+        for constraint in goal.joint.constraints
+    )
+    return replace(goal, joint=goal.joint.with_constraints(constraints))
+
+
+def joint_metrics_of(joint: Goal) -> tuple[JointMetric, ...]:
+    """Return the `metrics` of `Goal.joint`, the main one first."""
+    return tuple(metric for metric in joint.metrics if isinstance(metric, JointMetric))
+
+
+def joint_goal_among(goals: Iterable[Goal]) -> Goal | None:
+    """Return the first joint goal, which is also the only one that a tuning can have, or None."""
+    return next((goal for goal in goals if goal.joint), None)
 
 
 def goals_by_label(dataset: Dataset, given: Any) -> dict[str, Any]:
@@ -310,8 +412,11 @@ def _without_negatives(goal: Goal) -> Goal:
 def leading_goal(goals: Sequence[Goal]) -> tuple[Goal, Array]:
     """Return the most common goal, and the indices of the labels that a tuning's headline metrics cover.
 
-    These are the labels that have this goal, and the labels with a fixed threshold.
+    These are the labels that have this goal, and the labels with a fixed threshold. A joint goal always leads, and
+    covers all labels.
     """
+    if joint := joint_goal_among(goals):
+        return joint, np.arange(len(goals))
     tuned = Counter(goal.text for goal in goals if not goal.is_fixed)
     if not tuned:
         return DEFAULT_GOAL, np.arange(len(goals))

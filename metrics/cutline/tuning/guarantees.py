@@ -89,6 +89,8 @@ def guaranteed_steps(
         return np.asarray(p_values <= 1 - confidence)
     by_trials = slice(None, None, -1 if constraint.asks_for_flags else 1)
     first, rows = fewest_trials(constraint, confidence, negative_factor), float(counts.total[0]) / design_effect
+    if not constraint.asks_for_flags:  # under a joint goal, other labels may flag rows before the first step
+        trials = trials - trials[0]
     return _test_in_sequence(p_values[by_trials], trials[by_trials], first, rows, 1 - confidence)[by_trials]
 
 

@@ -88,6 +88,11 @@ class GoalEstimates:
         goals = recorded_goals(records)
         goal, covered = leading_goal(goals)
         of_all = cls(goal, covered.tolist(), [], covered.tolist(), expected.goal.goal_metrics)
+        if goal.joint:
+            return replace(
+                of_all,
+                unmet=[label for label in covered.tolist() if goals[label].joint and misses_its_goal(records[label])],
+            )
         unmet = [label for label in of_all.covered if misses_its_goal(records[label])]
         met_names = set(expected.goal.met.labels if expected.goal.met else ())
         labels = [label for label in of_all.covered if chosen.names[label] in met_names]

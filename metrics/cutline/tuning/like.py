@@ -67,7 +67,7 @@ def inherit(request: Request, old: Thresholds, before: Decisions) -> Request:
     population = recorded_population(old, dataset, request.weight)
     inherited: dict[str, Any] = {
         "by": old.rule.by,
-        "confidence": settings.confidence if any(goal.constraints for goal in free_goals) else None,
+        "confidence": settings.confidence if any(goal.all_constraints for goal in free_goals) else None,
         "shared": settings.shared,
         "method": settings.method,
         "seed": settings.seed,

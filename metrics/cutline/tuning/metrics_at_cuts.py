@@ -14,8 +14,10 @@ from cutline.arrays import Array
 from cutline.data.dataset import Dataset, RowCuts
 from cutline.data.decisions import Decisions
 from cutline.measures.counts import Counts, ratio
+from cutline.measures.joint_metrics import JointMetric
 from cutline.measures.metrics import FLAGGED, PRECISION, RECALL, Metric
 from cutline.rule.rule import FLAG, REVIEW
+from cutline.stats.joint_counts import JointCounts, can_count_rows
 from cutline.stats.missing_truth import flagged_of_all_rows, unsupported
 from cutline.tuning.goals import Goal
 
@@ -64,6 +66,11 @@ class MetricsAtCuts:
         return self.dataset.with_rows_as_total(self.counts)
 
     @cached_property
+    def joint(self) -> JointCounts:
+        """The decisions of all labels together."""
+        return JointCounts(self.dataset, self.cuts, self.counts)
+
+    @cached_property
     def _unsupported(self) -> dict[int, tuple[str, ...]]:
         """For each label whose rows with truth are a biased sample, the keys of the metrics that this bias spoils."""
         return unsupported(self.dataset, self.cuts)
@@ -78,7 +85,9 @@ class MetricsAtCuts:
         return [label for label, keys in self._unsupported.items() if needs_all_rows or metric.key in keys]
 
     def by_label(self, metric: Metric) -> Array:
-        """Return the metric for each label."""
+        """Return the metric for each label. For a joint metric, every label has the value of all together."""
+        if isinstance(metric, JointMetric):
+            return np.full(len(self.dataset.names), self.joint.value(metric))
         values = np.array(metric.of(self.of_rows, self.by_amount), np.float64)
         if metric == FLAGGED:
             return flagged_of_all_rows(self.dataset, self.cuts, values)
@@ -95,6 +104,8 @@ class MetricsAtCuts:
 
     def over_labels(self, goal: Goal, metric: Metric, labels: Array) -> float:
         """Return one of the goal's metrics for these labels together, averaged in the way that the goal asks for."""
+        if isinstance(metric, JointMetric):
+            return self.joint.value(metric)
         return self.micro(metric, labels) if goal.micro_averages(metric) else self.macro(metric, labels)
 
     def averaged(self, labels: Array) -> Array:
@@ -125,15 +136,6 @@ def rows_in_review(dataset: Dataset, flag_cuts: RowCuts, review_cuts: RowCuts, l
         is_queued = dataset.flags(review_cuts, index, cells) & ~dataset.flags(flag_cuts, index, cells)
         queued[cells.rows[is_queued]] = True
     return queued
-
-
-def can_count_rows(dataset: Dataset) -> bool:
-    """Return whether the share of rows that any label sends to review can be computed.
-
-    It cannot for a summary, which has no rows. It also cannot if several labels are reweighted to given prevalences,
-    because a row then has a different weight for each label.
-    """
-    return dataset.has_rows and (len(dataset.names) == 1 or not dataset.population.shares)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ slices, index 0 (`OVERALL`) holds the overall cuts, which also apply to rows tha
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,21 @@ from cutline.tuning.slices import SliceSearch
 UnmetNotes = dict[int, dict[int, str]]  # why a constraint is not met, by label and then by slice
 
 
+class JointCuts(NamedTuple):
+    """The result of the search for a joint goal, which needs the folds and so runs before the procedure.
+
+    Attributes:
+        labels: The labels that have the goal.
+        cuts, fold_cuts: Their cuts for all rows, and for each fold's training rows as folds x labels.
+        unmet: The message that says why the goal cannot be met, or None if it is met.
+    """
+
+    labels: Array
+    cuts: Array
+    fold_cuts: Array
+    unmet: str | None
+
+
 @dataclass(frozen=True, eq=False)
 class Procedure:
     """The settings of a tuning, without the rows, so that the same tuning can run on all rows and on each fold.
@@ -33,12 +49,14 @@ class Procedure:
         kept_cuts: Slices x levels x labels. The cuts that must stay as they are, and NaN for the others.
         cells: The data's slices with their binned counts, or None if the tuning is not by slice.
         final_cuts: For a fold, the cuts that were chosen on all rows, in the shape of `kept_cuts`.
+        joint: The cuts of the labels that have a joint goal, if there are any.
     """
 
     plans: tuple[SearchPlan, ...]
     kept_cuts: Array
     cells: SlicedCells | None = None
     final_cuts: Array | None = None
+    joint: JointCuts | None = None
 
 
 @dataclass
@@ -88,12 +106,17 @@ class ChosenCuts:
                 if not goals[label].is_fixed and not budget_of(goals[label]):
                     goals[label] = Fixed(goals[label].text, np.nan, float(cuts[OVERALL, level, label]))
             plans.append(replace(plan, goals=goals, for_a_fold=True))
-        return Procedure(tuple(plans), kept_cuts, self.procedure.cells, cuts)
+        return replace(self.procedure, plans=tuple(plans), kept_cuts=kept_cuts, final_cuts=cuts)
 
     def _cuts_of_level(self, search: CutSearch, level: int) -> Array:
         """Run the search, extend it to any slices, and return the cuts as slices x labels."""
         cuts, kept_cuts = search.cuts[None], self.procedure.kept_cuts[:, level]
         self.unmet[level].update({label: {OVERALL: note} for label, note in search.unmet.items()})
+        if (joint := self.procedure.joint) is not None and level == FLAG:
+            cuts, fold = cuts.copy(), self.rows.fold
+            cuts[OVERALL, joint.labels] = joint.cuts if fold is None else joint.fold_cuts[fold]
+            if joint.unmet:
+                self.unmet[level].update({label: {OVERALL: joint.unmet} for label in joint.labels.tolist()})
         if self.procedure.cells is not None:
             cuts = SliceSearch(
                 search, self.procedure.cells, ~np.isnan(kept_cuts), self.unmet[level], self.too_small

@@ -26,19 +26,21 @@ class RankedRows:
         dataset: All rows.
         mask: The rows to use, or None for all.
         stored: A summary has no rows to mask, so this holds the ranking that it stores for a fold.
+        fold: For a fold's training rows, the number of the fold that they leave out.
     """
 
     dataset: Dataset
     mask: Array | None = None
     stored: Ranking | None = None
+    fold: int | None = None
     _slices: dict[int, "RankedRows"] = field(default_factory=dict, init=False)
 
     @classmethod
     def without_each_fold(cls, dataset: Dataset, fold_of_row: Array | None) -> Iterator["RankedRows"]:
         """Yield the training rows of each fold. `fold_of_row` is None for a summary."""
         if fold_of_row is None:
-            return (cls(dataset, stored=ranking) for ranking in dataset.rankings_without_a_fold())
-        return (cls(dataset, fold_of_row != fold) for fold in range(int(fold_of_row.max()) + 1))
+            return (cls(dataset, None, ranking, fold) for fold, ranking in enumerate(dataset.rankings_without_a_fold()))
+        return (cls(dataset, fold_of_row != fold, fold=fold) for fold in range(int(fold_of_row.max()) + 1))
 
     def of_slice(self, slicing: Slicing, number: int) -> "RankedRows":
         """Return those of these rows that are in one slice. Every call must pass the same `slicing`."""

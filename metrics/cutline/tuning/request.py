@@ -5,14 +5,19 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from cutline.data.dataset import Dataset
 from cutline.data.population import SAMPLE_WEIGHT, Column, Population, Prevalence
 from cutline.data.slicing import Slicing
 from cutline.errors import InputError
+from cutline.measures.joint_metrics import ANY
 from cutline.messages import Option
-from cutline.phrases import quoted
+from cutline.phrases import listing, quoted
 from cutline.rule.rule import FLAG, REVIEW, Rule
-from cutline.tuning.goals import Goal, GoalsLike
+from cutline.stats.joint_counts import truth_of_rows
+from cutline.stats.missing_truth import labels_with_biased_truth
+from cutline.tuning.goals import Goal, GoalsLike, is_same_goal, joint_goal_among, joint_metrics_of
 from cutline.tuning.review import budget_of
 from cutline.tuning.reweighted import obstacle_to_a_guarantee
 from cutline.tuning.search import METHODS, SearchPlan
@@ -72,6 +77,7 @@ def check_plans(
         raise InputError(f"the method is {' or '.join(map(quoted, METHODS))}, not {quoted(plan.method)}.")
     if not isinstance(seed, Integral) or int(seed) < 0:
         raise InputError(f"the seed is a whole number, 0 or more, not {quoted(seed)}.")
+    _check_joint_goals(dataset, plans, slicing is not None)
     _check_costs(goals, dataset.amounts is not None, plan.shared)
     if plan.confidence is not None:
         _check_confidence(dataset, goals, plan.confidence)
@@ -92,6 +98,56 @@ def _check_without_truth(goals: Sequence[Goal]) -> None:
         )
 
 
+def _check_joint_goals(dataset: Dataset, plans: Sequence[SearchPlan], has_slices: bool) -> None:
+    plan = plans[FLAG]
+    if of_review := joint_goal_among(goal for level in plans[1:] for goal in level.goals):
+        raise InputError(
+            f"{quoted(of_review.text)} is for all labels together, and a review goal cannot be. Use one such as "
+            "recall>=0.95, or flagged<=5% for the size of the queue."
+        )
+    texts = list(dict.fromkeys(goal.text for goal in plan.goals if goal.joint))
+    if not texts:
+        return
+    if not all(is_same_goal(texts[0], text) for text in texts):
+        raise InputError(f"{listing(texts)} are each for all labels together. Keep one, or join them with 'and'.")
+    goal, name = plan.goals[plan.joint_labels[0]], f"the joint goal {quoted(texts[0])}"
+    if has_slices:
+        raise InputError(
+            f"{name} cannot have thresholds by slice. Leave ",
+            Option("by"),
+            " out, or tune each slice's rows on their own.",
+        )
+    if plan.method == "exact":
+        raise InputError(
+            f"{name} has no exact method, since it is tuned on held-out rows. Leave ", Option("method"), " out."
+        )
+    if plan.shared and len(plan.free_labels):
+        other = plan.goals[plan.free_labels[0]].text
+        raise InputError(f"one shared threshold serves one goal, not {listing([texts[0], other])}. Keep one of them.")
+    if plan.confidence and goal.all_constraints and not dataset.has_rows and not dataset.has_exclusive_labels:
+        cause = f"a guarantee of {name} must know which flags share a row, and a summary does not. Leave "
+        raise InputError(cause, Option("confidence"), " out, or open one of its shards.")
+    if goal.needs_truth:
+        _check_truth_for_a_joint_goal(dataset, goal, name)
+
+
+def _check_truth_for_a_joint_goal(dataset: Dataset, goal: Goal, name: str) -> None:
+    if biased := [dataset.names[label] for label in labels_with_biased_truth(dataset)]:
+        raise InputError(
+            f"{name} cannot be measured: whether a row has truth for {listing(biased)} depends on its score. Label "
+            "rows from all over the range of scores."
+        )
+    averages = {metric.average for metric in joint_metrics_of(goal.joint or goal) if metric.counts_rows}
+    truth = set(np.unique(truth_of_rows(dataset)).tolist()) if averages else {0, 1}
+    if not truth & {0, 1}:
+        raise InputError(f"{name} counts the rows in which every label's truth is known, and there is no such row.")
+    if ANY in averages and 0 not in truth:
+        raise InputError(
+            f"{name} needs harmless rows, which are those with no true label, and every row here has a label. Add "
+            "such rows, or use a goal such as micro-precision>=0.9."
+        )
+
+
 def _check_costs(goals: Sequence[Goal], has_amounts: bool, shared: bool) -> None:
     costs = {goal.text: goal.cost for goal in goals if goal.cost}
     for text, cost in costs.items():
@@ -107,7 +163,7 @@ def _check_costs(goals: Sequence[Goal], has_amounts: bool, shared: bool) -> None
 
 
 def _check_confidence(dataset: Dataset, goals: Sequence[Goal], confidence: object) -> None:
-    constraints = [constraint for goal in goals for constraint in goal.constraints]
+    constraints = [constraint for goal in goals for constraint in goal.all_constraints]
     if not isinstance(confidence, Real) or not 0 < float(confidence) < 1:
         raise InputError(f"confidence is a probability between 0 and 1, such as 0.9, not {quoted(confidence)}.")
     if not constraints:

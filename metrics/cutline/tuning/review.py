@@ -16,10 +16,10 @@ import scipy
 
 from cutline.arrays import Array
 from cutline.measures.metrics import FLAGGED
+from cutline.stats.joint_counts import can_count_rows
 from cutline.stats.missing_truth import labels_with_unknown_truth
 from cutline.stats.sample_size import effective_size
 from cutline.tuning.goals import Constraint, Fixed, Goal
-from cutline.tuning.metrics_at_cuts import can_count_rows
 from cutline.tuning.ranked_rows import RankedRows
 
 NO_REVIEW = Fixed("", np.nan, np.inf)  # a review cut is capped at the cut that flags, so this makes the two equal

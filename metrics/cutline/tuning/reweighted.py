@@ -23,7 +23,7 @@ _OBSTACLES = {
     ),
     "weight": ("these rows are weighted", "tune on rows that need no weights"),
     "prevalence": (
-        "a prevalence reweights the rows that a budget counts",
+        "a prevalence reweights the rows that this goal counts",
         "tune on rows that have the prevalence of production",
     ),
 }
@@ -43,8 +43,9 @@ def obstacle_to_a_guarantee(dataset: Dataset, goals: Iterable[Goal]) -> str | No
     if dataset.weights is not None and not _is_an_even_sample(dataset):
         return "weight"
     # A flagged share adds positives to negatives, so a prevalence gives its rows unequal weights.
-    has_budget = any(constraint.metric == FLAGGED for goal in goals for constraint in goal.constraints)
-    return "prevalence" if has_budget and dataset.negative_factors is not None else None
+    # So does a joint goal, since each label's negatives get another weight.
+    mixes_weights = any(goal.joint or each.metric == FLAGGED for goal in goals for each in goal.all_constraints)
+    return "prevalence" if mixes_weights and dataset.negative_factors is not None else None
 
 
 def with_each_row_counted_once(dataset: Dataset) -> Dataset:

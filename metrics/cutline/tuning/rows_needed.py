@@ -92,4 +92,4 @@ def _expected_of_new_rows(evidence: Evidence, negative_factor: float, luck: floa
         "precision": Counts(tp - lost, fp + lost, fn, tn),
         "recall": Counts(tp - lost, fp, fn + lost, tn),
         "npv": Counts(tp, fp, fn + lost, tn - lost),
-    }.get(constraint.metric.key, Counts(tp, fp + lost, fn, tn - lost))
+    }.get(constraint.metric.formula_key, Counts(tp, fp + lost, fn, tn - lost))

@@ -53,8 +53,13 @@ class SearchPlan:
 
     @cached_property
     def free_labels(self) -> Array:
-        """The labels whose threshold is not fixed."""
-        return np.flatnonzero([not goal.is_fixed for goal in self.goals])
+        """The labels whose threshold is neither fixed nor chosen for a joint goal."""
+        return np.flatnonzero([not (goal.is_fixed or goal.joint) for goal in self.goals])
+
+    @cached_property
+    def joint_labels(self) -> Array:
+        """The labels that have a joint goal. `tuning.joint` chooses their cuts."""
+        return np.flatnonzero([goal.joint is not None for goal in self.goals])
 
     @cached_property
     def micro_labels(self) -> Array:
@@ -63,7 +68,7 @@ class SearchPlan:
 
     @cached_property
     def by_goal(self) -> list[tuple[Goal, Array]]:
-        """Each goal that is not fixed, with its labels."""
+        """Each goal of the `free_labels`, with its labels."""
         labels_by_text: dict[str, list[int]] = {}
         for label in self.free_labels.tolist():
             labels_by_text.setdefault(self.goals[label].text, []).append(label)
@@ -168,13 +173,13 @@ class CutSearch:
     def _independent_cuts(self) -> Array:
         """Each label's cut, if that does not depend on other labels' cuts.
 
-        A label that is tuned for micro-F1 or for a shared threshold has the default cut here, as a placeholder.
+        A label that is tuned for micro-F1, a joint goal or a shared threshold has the default cut as a placeholder.
         """
         cuts = np.full(len(self.plan.goals), self.default_cut)
         for label, goal in enumerate(self.plan.goals):
             if (fixed := goal.fixed_cut(self.ranking.scale)) is not None:
                 cuts[label] = fixed
-            elif not (goal.is_micro or self.plan.shared):
+            elif not (goal.is_micro or goal.joint or self.plan.shared):
                 cuts[label] = self._cut(label)
         return cuts
 

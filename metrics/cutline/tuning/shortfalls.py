@@ -78,6 +78,21 @@ def budget_shortfall(record: Record) -> Shortfall | None:
     return None
 
 
+def joint_shortfall(record: Record) -> Shortfall | None:
+    """Return the largest shortfall of a joint goal that was met on the tuning rows, or None."""
+    expected = record.expected.goal
+    joint = _parsed(expected.text).joint if expected else None
+    if not expected or not joint or any(label.goal == joint.text and misses_its_goal(label) for label in record.labels):
+        return None
+    estimates = {estimate.key: estimate for estimate in expected.goal_metrics}
+    misses = [
+        Shortfall(gap, f"a {estimate.title} of {metric_text(estimate.value)}", constraint.text)
+        for constraint in joint.constraints
+        if (estimate := estimates.get(constraint.metric.key)) and (gap := _large_gap(constraint, estimate.value))
+    ]
+    return max(misses, default=None)
+
+
 def _large_gap(constraint: Constraint, value: float | None) -> float | None:
     """Return by how much `value` misses the constraint, or None if there is no value or the miss is tolerated."""
     if value is None:
@@ -96,6 +111,11 @@ def _parsed(text: str | None) -> Goal:
         return Goal("")
 
 
+def has_a_joint_goal(label: LabelRecord) -> bool:
+    """Return whether the label's recorded goal is one for all labels together."""
+    return _parsed(label.goal).joint is not None
+
+
 def worst_first(names: Sequence[str], labels: Sequence[LabelRecord | None]) -> list[tuple[str, Shortfall]]:
     """Return the name and the shortfall of each label that has one, starting with the largest."""
     found = [(name, miss) for name, label in zip(names, labels, strict=True) if (miss := label_shortfall(label))]
@@ -107,8 +127,8 @@ def could_be_guaranteed(record: Record) -> bool:
     settings = record.settings
     if settings.weight is not None or record.data.sample:
         return False
-    goals = {text for label in record.labels for text in (label.goal, label.review_goal)}
-    return settings.prevalence is None or not any(budget_of(_parsed(text)) for text in goals)
+    goals = map(_parsed, {text for label in record.labels for text in (label.goal, label.review_goal)})
+    return settings.prevalence is None or not any(budget_of(goal) or goal.joint for goal in goals)
 
 
 def about_shortfalls(
@@ -129,7 +149,7 @@ def about_shortfalls(
         more = f", and a smaller miss for {len(misses) - MOST_NAMED:,} more" if len(misses) > MOST_NAMED else ""
         cause = f"{len(misses):,} labels meet {goal} on the tuning rows, but will likely fall short on new data. "
         cause += f"Expect {', '.join(shown)}{more}. "
-    yield Finding(LIKELY_TO_MISS, Message(cause, _remedy(confidence, can_guarantee)), missing, "warning")
+    yield Finding(LIKELY_TO_MISS, Message(cause, remedy_for_a_shortfall(confidence, can_guarantee)), missing, "warning")
 
 
 def about_the_budget(record: Record) -> Iterator[Finding]:
@@ -139,11 +159,14 @@ def about_the_budget(record: Record) -> Iterator[Finding]:
             f"The review budget {miss.constraint} holds on the tuning rows, but will likely be exceeded on new data: "
             f"expect {miss.estimate}. "
         )
-        remedy = _remedy(record.settings.confidence, could_be_guaranteed(record), more_rows="tune on more rows")
+        remedy = remedy_for_a_shortfall(
+            record.settings.confidence, could_be_guaranteed(record), more_rows="tune on more rows"
+        )
         yield Finding(LIKELY_TO_MISS, Message(cause, remedy), severity="warning")
 
 
-def _remedy(confidence: float | None, can_guarantee: bool, more_rows: str = "label more rows") -> str:
+def remedy_for_a_shortfall(confidence: float | None, can_guarantee: bool, more_rows: str = "label more rows") -> str:
+    """Say what to do about a shortfall, given the tuning's confidence and whether it could have one."""
     if confidence is not None:
         return f"The guarantee can fail, since its confidence is {confidence:g}. Raise that, or {more_rows}."
     if can_guarantee:

@@ -28,6 +28,8 @@ from cutline.tuning.expected import CrossValidation
 from cutline.tuning.findings import FEW_POSITIVES, NO_TRUTH, about_a_tuning
 from cutline.tuning.goals import Fixed, Goal, GoalsLike, goals_for
 from cutline.tuning.held_out import HeldOut, training_sets
+from cutline.tuning.joint.findings import about_a_joint_goal
+from cutline.tuning.joint.search import with_joint_cuts
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts
 from cutline.tuning.procedure import ChosenCuts, Procedure, UnmetNotes
 from cutline.tuning.ranked_rows import RankedRows
@@ -65,7 +67,8 @@ def tune_dataset(
 
     report("Choosing thresholds", 0)
     cells = None if slicing is None else SlicedCells(dataset, slicing)
-    chosen = ChosenCuts(Procedure(plans, kept_cuts, cells), RankedRows(dataset))
+    rows = RankedRows(dataset)
+    chosen = ChosenCuts(with_joint_cuts(Procedure(plans, kept_cuts, cells), rows, blocks), rows)
     decisions = _decisions(chosen, slicing)
     validation = CrossValidation.of(chosen, decisions, blocks, seed)
 
@@ -80,7 +83,7 @@ def tune_dataset(
         ),
     )
     all_findings = [*findings, *missing_truth_findings(dataset), *about_a_tuning(untuned.rule, record, goals[FLAG])]
-    all_findings += thresholds_below_saved_scores(decisions)
+    all_findings += [*about_a_joint_goal(dataset, record, goals[FLAG]), *thresholds_below_saved_scores(decisions)]
     if not dataset.has_truth:
         all_findings.append(NO_TRUTH)
     return Thresholds(untuned.rule, replace(record, findings=tuple(most_severe_first(dict.fromkeys(all_findings)))))
@@ -234,5 +237,5 @@ def _status(search: CutSearch, label: int, record: LabelRecord) -> str:
         return "fixed"
     if tp + fn >= FEW_POSITIVES or plan.shared or not (goal.needs_truth or tp + fn):
         return "tuned"
-    is_pooled = goal.optimised is not None and plan.method == "robust" and positives.sum() > positives[label]
+    is_pooled = bool(goal.optimised or goal.joint) and plan.method == "robust" and positives.sum() > positives[label]
     return "borrowed" if is_pooled else "few-positives"

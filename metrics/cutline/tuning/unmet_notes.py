@@ -1,7 +1,8 @@
 """The note on a label whose constraints no cut meets: why not, what can be reached instead, and what would help."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import scipy
@@ -52,25 +53,30 @@ def _best_reachable(steps: ConstrainedCuts, constraint: Constraint) -> str:
     if needs_positives(constraint) and not steps.label.positives.total:
         return "It has no positives; label some."
     if steps.confidence and constraint.holds(steps.counts(constraint)).any():
-        return _best_guarantee(steps, constraint, steps.confidence)
+        return best_guarantee(_evidence(steps, constraint), steps.confidence, steps.negative_factor)
     counts = steps.without_guarantee().counts(constraint)
     best, metric, trade_off = counts[last_argmax(constraint.margin(counts))], constraint.metric, constraint.trade_off
     price = f", at a {trade_off.title} of {trade_off.of(best):.3f}" if guarantees.moves_both_ways(constraint) else ""
     return f"The best {metric.title} on these rows is {metric.of(best):.3f}{price}."
 
 
-def _best_guarantee(steps: ConstrainedCuts, constraint: Constraint, confidence: float) -> str:
+def _evidence(steps: ConstrainedCuts, constraint: Constraint) -> Evidence:
+    return Evidence(constraint, steps.raw_counts(constraint), steps.design_effects[constraint])
+
+
+def best_guarantee(evidence: Evidence, confidence: float, negative_factor: float) -> str:
     """Say what bound can be guaranteed, for a constraint that holds on the tuning rows but is not guaranteed."""
-    successes, trials, share = constraint.successes(steps.raw_counts(constraint))
+    constraint, counts, design_effect = evidence
+    successes, trials, share = constraint.successes(counts)
     if share >= 1:
         return ""
-    successes, trials = (part / steps.design_effects[constraint] for part in (successes, trials))
+    successes, trials = (part / design_effect for part in (successes, trials))
     risk = guarantees.risk_of_one_test(constraint, confidence)
     # Each step's lower confidence bound on its share of successes (Clopper-Pearson).
     bounds = np.where(
         successes > 0, scipy.special.betaincinv(np.where(successes > 0, successes, 1), trials - successes + 1, risk), 0
     )
-    odds_factor = guarantees.odds_factor(constraint, steps.negative_factor)
+    odds_factor = guarantees.odds_factor(constraint, negative_factor)
     bound = guarantees.with_odds_times(float(bounds.max()), 1 / odds_factor)
     if bound >= share:  # the tests run in a fixed sequence, which ended before it reached this step
         return "Only a narrow range of thresholds looks good enough, and that may be luck."
@@ -94,18 +100,31 @@ def _rows_needed(steps: ConstrainedCuts) -> str:
     if not confidence:
         return ""
     fewest = {constraint: guarantees.fewest_trials(constraint, confidence, factor) for constraint in constraints}
-    if math.inf in fewest.values():
-        return "No number of rows can guarantee that nothing ever goes wrong. Allow a few mistakes."
-    if not steps.label.positives.total and (most := max(fewest[each] * needs_positives(each) for each in fewest)):
+    lacks_positives = not steps.label.positives.total and math.inf not in fewest.values()
+    if lacks_positives and (most := max(fewest[each] * needs_positives(each) for each in fewest)):
         return f"A guarantee takes at least {counted(math.ceil(most), 'positive')}."
-    if not np.all([constraint.holds(steps.counts(constraint)) for constraint in constraints], axis=0).any():
+    evidence = [_evidence(steps, constraint) for constraint in constraints]
+    return rows_for_a_guarantee(evidence, confidence, factor, partial(_more_rows, steps))
+
+
+def rows_for_a_guarantee(
+    evidence: Sequence[Evidence], confidence: float, factor: float, more_rows: Callable[[float], str]
+) -> str:
+    """Say how many more rows would guarantee all the constraints in `evidence`, or why no number would.
+
+    `factor` is the weight of a negative under a prevalence. `more_rows` writes what is added if the rows grow by a
+    given factor.
+    """
+    if any(guarantees.fewest_trials(part.constraint, confidence, factor) == math.inf for part in evidence):
+        return "No number of rows can guarantee that nothing ever goes wrong. Allow a few mistakes."
+    holding = [part.constraint.holds(part.counts.with_negatives_times(factor)) for part in evidence]
+    if not np.all(holding, axis=0).any():
         return "It does not hold even on these rows, so no number of rows like them would guarantee it."
-    evidence = [Evidence(each, steps.raw_counts(each), steps.design_effects[each]) for each in constraints]
     growth = growth_needed(evidence, confidence, factor)
     if growth is None:
         return "It only just holds on these rows, so no number of rows like them would guarantee it."
     doubt = " If these rows meet it only by luck, no number will be enough." if share_of_luck(evidence) else ""
-    return f"A guarantee would take about {_more_rows(steps, growth)}.{doubt}"
+    return f"A guarantee would take about {more_rows(growth)}.{doubt}"
 
 
 def _more_rows(steps: ConstrainedCuts, growth: float) -> str:
@@ -114,13 +133,13 @@ def _more_rows(steps: ConstrainedCuts, growth: float) -> str:
     label = (steps.label if needs_truth else steps.scores).counted
     present = steps.texts or label.positives.total + label.negatives.total
     noun = f"more {'labelled ' if needs_truth else ''}{'text' if steps.texts else 'row'}"
-    rows = counted(_rounded_up(present * (growth - 1)), noun)
+    rows = counted(rounded_up(present * (growth - 1)), noun)
     if not any(map(needs_positives, steps.constraints)):
         return rows
-    return f"{rows} ({counted(_rounded_up(label.positives.total * (growth - 1)), 'more positive')})"
+    return f"{rows} ({counted(rounded_up(label.positives.total * (growth - 1)), 'more positive')})"
 
 
-def _rounded_up(number: float) -> int:
+def rounded_up(number: float) -> int:
     """Round up to a whole number of at most two significant digits."""
     unit = int(10 ** max(math.floor(math.log10(max(number, 1))) - 1, 0))
     return max(math.ceil(number / unit), 1) * unit

@@ -11,7 +11,7 @@ import numpy as np
 from cutline.data.decisions import Decisions
 from cutline.diagnosis.goal_results import unit_of
 from cutline.measures.metrics import MAIN_METRICS, Metric
-from cutline.phrases import metric_text, threshold_text
+from cutline.phrases import metric_text, share_text, threshold_text
 from cutline.rule.expected import Expected, GoalMetric
 from cutline.rule.record import LabelRecord
 from cutline.tuning.goals import DEFAULT_GOAL, Goal
@@ -150,9 +150,7 @@ def _as_text(metric: Metric, estimate: GoalMetric, covers_all_labels: bool) -> E
 
 
 def _value_text(metric: Metric, value: float | None) -> str:
-    return (
-        f"{value:.{2 if value < 0.1 else 1}%}" if value is not None and metric.unit == "percent" else metric_text(value)
-    )
+    return share_text(value) if value is not None and metric.unit == "percent" else metric_text(value)
 
 
 def _scope_caption(goal: Goal, scope: _Scope, all_labels: int) -> str:

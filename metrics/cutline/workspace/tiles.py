@@ -6,7 +6,8 @@ import numpy as np
 
 from cutline.measures.counts import ratio
 from cutline.rule.rule import FLAG, OVERALL, REVIEW
-from cutline.tuning.metrics_at_cuts import can_count_rows, rows_in_review
+from cutline.stats.joint_counts import can_count_rows
+from cutline.tuning.metrics_at_cuts import rows_in_review
 from cutline.workspace.counting import SliderCounter
 from cutline.workspace.displayed_metrics import COVERAGE, IN_REVIEW, PRECISION, DisplayedMetric, MetricLayout
 from cutline.workspace.goal_settings import parsed_goal
