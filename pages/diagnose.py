@@ -7,9 +7,17 @@ import pandas as pd
 import streamlit as st
 
 from cutline.diagnosis.overfitting import parting_step
+from cutline.diagnosis.reliability import reliability, threshold_meaning
 from cutline.diagnosis.slices import slice_columns, worst_slices
 from cutline.measures.metrics import MAIN_KEYS
 from cutline.render.blocks import ResultTable
+from cutline.render.calibration import (
+    calibration_notes,
+    loss_table,
+    losses_explained,
+    meaning_sentence,
+    precision_sentence,
+)
 from cutline.render.charts import bars
 from cutline.render.evaluation import (
     MAIN_METRICS_IN_WORDS,
@@ -22,8 +30,9 @@ from cutline.render.evaluation import (
 from cutline.render.stacked_files import file_blocks
 from cutline.stats import calibration
 from cutline.workspace.rates import percent_text, read_rate
+from pages.common.activity import working_on
 from pages.common.blocks import show_blocks
-from pages.common.display import require_rows, show_text
+from pages.common.display import require_rows, require_scores, show_text
 from pages.common.findings import show_checks, show_findings
 from pages.common.navigation import open_page, page_file
 from pages.common.tables import show_result_table
@@ -35,7 +44,7 @@ VERDICT_LIMITS = {
     "poor": "Poor: precision, recall or F1 under",
 }
 # The headings that this page gives to the columns of its tables, by their keys.
-HEADINGS = {"support": "positives", "fp": "false alarms", "fn": "missed", "method": "scores"}
+HEADINGS = {"support": "positives", "fp": "false alarms", "fn": "missed"}
 
 workspace = open_page()
 study, data, decisions = workspace.state.study, workspace.state.data, workspace.state.decisions
@@ -123,27 +132,50 @@ def show_files() -> None:
 
 def show_calibration() -> None:
     require_rows(workspace)
+    require_scores(workspace)
     show_text(
-        "Can a score be read as a probability? If so, about 80% of the rows that score 0.8 are positive, and the "
-        "points lie on the diagonal, give or take their vertical lines (95% intervals). Thresholds work either way."
+        "Can a score be read as a probability? If so, about 80% of the rows that score 0.8 are true, and the points "
+        "lie on the diagonal, give or take their vertical lines (95% intervals). If not, calibration turns the scores "
+        "into probabilities. It changes no decision: thresholds work either way."
     )
-    left, right = st.columns([1.2, 1], gap="medium")
+    left, right = st.columns([1.1, 1], gap="medium")
     with right:
-        losses_by_method, reliability = calibration.calibration(data, choose_label(workspace))
-        show_metric_table(losses_by_method, "calibration methods")
-        too_few = " This label has too few positives to try them." if len(losses_by_method) == 1 else ""
-        show_text(
-            "Cross-entropy and the Brier score measure how far the probabilities are from the truth. Lower is better. "
-            f"Platt and isotonic are two ways to correct the scores, tested here on held-out rows.{too_few}",
-            "aside",
-        )
-        if len(data.names) > 1:
-            with st.expander("Every label's scores, as saved"):
-                cross_entropy, brier = calibration.losses(data)
-                losses = pd.DataFrame({"label": data.names, "cross_entropy": cross_entropy, "brier": brier})
-                show_metric_table(losses, "losses")
+        label = choose_label(workspace)
+        with working_on("Testing the calibration on held-out rows"):
+            result, meaning = reliability(data, label), threshold_meaning(decisions, label)
+        if meaning:
+            show_text(meaning_sentence(meaning, data), "lead")
+            show_text(precision_sentence(meaning, decisions), "aside")
+        for note in calibration_notes(result, data, label):
+            show_text(note, "note")
+        if len(result.losses):
+            show_result_table(loss_table(result.losses, "calibration methods"))
+            show_text(losses_explained(result, data), "aside")
+        if meaning:
+            show_how_to_get_probabilities()
     with left:
-        show_chart(bars.reliability(reliability), "reliability")
+        if len(result.points):
+            show_chart(bars.reliability(result.points), "reliability")
+        if len(data.names) > 1 and calibration.has_probabilities(data):
+            show_losses_of_every_label()
+
+
+def show_how_to_get_probabilities() -> None:
+    show_text("To get these probabilities, download thresholds.json on the Export page. Then use one of these:")
+    suffix = "jsonl" if data.has_spans else "csv"
+    st.code('cutline.Thresholds.load("thresholds.json").probabilities(scores)', "python", wrap_lines=True)
+    command = f"cutline apply new.{suffix} --thresholds thresholds.json --probabilities --out probabilities.{suffix}"
+    st.code(command, "bash", wrap_lines=True)
+
+
+def show_losses_of_every_label() -> None:
+    """Offer the losses of the saved scores, folded. They are computed only when they are unfolded."""
+    fold = st.expander("Every label's scores, as saved", key="losses-of-every-label", on_change="rerun")
+    if fold.open:
+        with fold:
+            cross_entropy, brier = calibration.losses(data)
+            losses = pd.DataFrame({"label": data.names, "cross_entropy": cross_entropy, "brier": brier})
+            show_result_table(loss_table(losses, "losses"))
 
 
 def show_training() -> None:

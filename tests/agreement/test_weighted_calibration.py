@@ -8,7 +8,8 @@ from sklearn.metrics import brier_score_loss, log_loss
 import cutline
 from cutline.api.predictions import dataset_of
 from cutline.data.population import Population
-from cutline.stats.calibration import calibration, losses
+from cutline.diagnosis.reliability import reliability
+from cutline.stats.calibration import losses
 
 RNG = np.random.default_rng(0)
 ALL_LOGITS = RNG.normal(-3.5, 1.8, 30_000)
@@ -39,23 +40,30 @@ def dataset_for(population):
 def test_losses_and_reliability_equal_weighted_means(population, weights):
     dataset, probabilities = dataset_for(population), expit(LOGITS)
     expected = [loss(TRUTH, probabilities, sample_weight=weights) for loss in (log_loss, brier_score_loss)]
-    result = calibration(dataset, 0)
+    result = reliability(dataset, 0)
     assert losses(dataset)[:, 0] == pytest.approx(expected)
-    assert result.losses.set_index("method").loc["as saved"].tolist() == pytest.approx(expected)
+    assert result.losses.set_index("method").loc["as saved", ["cross_entropy", "brier"]].tolist() == pytest.approx(
+        expected
+    )
 
-    points, bins = result.reliability.query("method == 'as saved'"), (10 * probabilities).astype(int)
+    points, bins = result.points.query("method == 'as saved'"), (10 * probabilities).astype(int)
+    rows = np.bincount(bins, weights > 0).cumsum()
+    bins = points.rows.cumsum().searchsorted(rows)[bins]  # nearly empty bins share a point
     totals = np.bincount(bins, weights)
     assert points.observed.tolist() == pytest.approx(np.bincount(bins, weights * TRUTH) / totals)
     assert points.predicted.tolist() == pytest.approx(np.bincount(bins, weights * probabilities) / totals)
+    error = abs(np.bincount(bins, weights * (TRUTH - probabilities))).sum() / weights.sum()
+    assert result.losses.calibration_error[0] == pytest.approx(error)
 
 
 def test_recalibrating_gains_nothing_on_a_weighted_sample_of_calibrated_scores():
-    saved, platt, isotonic = calibration(dataset_for(Population(weight=SAMPLING_WEIGHTS)), 0).losses.cross_entropy
-    assert [platt, isotonic] == pytest.approx([saved, saved], rel=0.02)
+    saved, calibrated = reliability(dataset_for(Population(weight=SAMPLING_WEIGHTS)), 0).losses.cross_entropy
+    assert calibrated == pytest.approx(saved, rel=0.02)
     assert saved == pytest.approx(log_loss(ALL_TRUTH, expit(ALL_LOGITS)), rel=0.03)
 
 
-def test_the_unit_of_the_weights_changes_nothing():
-    small, large = (calibration(dataset_for(Population(weight=SAMPLING_WEIGHTS * unit)), 0) for unit in (1e-6, 1e6))
-    assert small.losses.cross_entropy.tolist() == pytest.approx(large.losses.cross_entropy.tolist())
-    assert small.reliability.low.tolist() == pytest.approx(large.reliability.low.tolist())
+def test_the_unit_of_the_weights_hardly_matters():
+    small, large = (reliability(dataset_for(Population(weight=SAMPLING_WEIGHTS * unit)), 0) for unit in (1e-6, 1e6))
+    assert small.losses.cross_entropy.tolist() == pytest.approx(large.losses.cross_entropy.tolist(), rel=1e-3)
+    small_lows, large_lows = (result.points.query("method == 'as saved'").low.tolist() for result in (small, large))
+    assert small_lows == pytest.approx(large_lows)

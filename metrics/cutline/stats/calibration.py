@@ -1,43 +1,65 @@
-"""Calibration: whether the scores are good probabilities, and what recalibrating them would change.
+"""How good probabilities are: their losses, their reliability diagram and their calibration error.
 
 Every number here is for the population that the dataset represents, so it follows the row weights and the prevalence.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from cutline.arrays import Array
 from cutline.caching import cached_per_object
 from cutline.data.dataset import Dataset
+from cutline.data.dense import MulticlassDataset
 from cutline.errors import InputError
 from cutline.measures.counts import ratio, wilson
 from cutline.parallel import parallel_map
 from cutline.stats.sample_size import effective_size
 
-FOLDS = 5
-MOST_ROWS = 200_000  # recalibration uses a random sample of a larger dataset
 BINS = 10  # of a reliability diagram
+FEW_ROWS = 10  # a point that rests on fewer rows shows only noise
 NO_SHARE = 1e-9  # a smaller share of the rows is a rounding error
 EPSILON = float(np.finfo(np.float64).eps)
 # The losses need each row's probability, not only counts, so they are not in `measures.metrics.METRICS`.
 LOSS_DESCRIPTIONS = {
     "cross_entropy": "The mean of -log of the probability given to the truth. Lower is better.",
+    "calibration_error": "How far the chart's points lie from the diagonal, on average over the rows. Lower is better.",
     "brier": "The mean squared error of the probabilities. Lower is better.",
 }
 
 
-class Calibration(NamedTuple):
-    """How well one label's probabilities are calibrated, under each calibration method.
+class ScoredRows(NamedTuple):
+    """The cells of one label on which probabilities can be judged, as parallel vectors.
 
-    The methods are "as saved" (the model's own scores), "Platt" and "isotonic". The last two are left out if the label
-    has fewer than `FOLDS` positives or negatives.
+    Attributes:
+        rows: The row of each cell.
+        scores: The ranked scores.
+        truth: Whether each cell is positive.
+        weights: Each cell's weight in the population, or None if all weigh the same.
     """
 
-    losses: pd.DataFrame  # columns: method, cross_entropy, brier
-    reliability: pd.DataFrame  # one row for each method and bin; columns: method, predicted, observed, low, high, rows
+    rows: Array
+    scores: Array
+    truth: Array
+    weights: Array | None
+
+
+class ReliabilityPoint(NamedTuple):
+    """One bin of probabilities in a reliability diagram.
+
+    Attributes:
+        predicted: The mean probability.
+        observed, low, high: The share of positives, and the ends of its 95% interval.
+        rows: The number of rows.
+        share: The bin's share of the total weight.
+    """
+
+    predicted: float
+    observed: float
+    low: float
+    high: float
+    rows: int
+    share: float
 
 
 class ClassBalance(NamedTuple):
@@ -80,63 +102,48 @@ def has_probabilities(dataset: Dataset) -> bool:
 
 @cached_per_object
 def losses(dataset: Dataset) -> Array:
-    """Return each label's cross-entropy and Brier score, as 2 x labels."""
+    """Return the cross-entropy and the Brier score of each label's scores as they were saved, as 2 x labels."""
+    if not has_probabilities(dataset):
+        raise InputError("the losses need each row's logit or probability, which this data does not have.")
 
     def of_label(label: int) -> tuple[float, float]:
-        scores, truth, weights = _scored_rows(dataset, label)
-        logits = scores if dataset.scale.units == "logits" else None
-        return _losses(dataset.scale.thresholds(scores), truth, weights, logits)
+        scored = scored_rows(dataset, label)
+        logits = scored.scores if dataset.scale.units == "logits" else None
+        return losses_of(dataset.scale.thresholds(scored.scores), scored, logits)
 
     labels = range(len(dataset.names))
     return np.array(parallel_map(of_label, labels, dataset.rows * len(labels))).T
 
 
-@cached_per_object
-def calibration(dataset: Dataset, label: int) -> Calibration:
-    """Return one label's losses under each calibration method, and the points of its reliability diagram."""
-    scores, truth, weights = _scored_rows(dataset, label)
-    weights = np.ones(len(truth)) if weights is None else weights
-    if len(truth) > MOST_ROWS:
-        sample = np.random.default_rng(0).choice(len(truth), MOST_ROWS, replace=False)
-        scores, truth, weights = scores[sample], truth[sample], weights[sample]
-    recalibrated = _recalibrated(dataset.scale.to_log_odds(scores), truth, weights)
-    loss_rows, points = [], []
-    for method, probabilities in {"as saved": dataset.scale.thresholds(scores), **recalibrated}.items():
-        logits = scores if method == "as saved" and dataset.scale.units == "logits" else None
-        loss_rows.append((method, *_losses(probabilities, truth, weights, logits)))
-        points += [(method, *point) for point in _reliability(probabilities, truth, weights)]
-    return Calibration(
-        pd.DataFrame(loss_rows, columns=["method", *LOSS_DESCRIPTIONS]),
-        pd.DataFrame(points, columns=["method", "predicted", "observed", "low", "high", "rows"]),
-    )
+def scored_rows(dataset: Dataset, label: int, among: Array | None = None) -> ScoredRows:
+    """Return a label's cells that have truth, a score and some weight. `among` is a mask of the rows to use.
 
-
-def _scored_rows(dataset: Dataset, label: int) -> tuple[Array, Array, Array | None]:
-    """Return a label's scores, boolean truth and weights. The weights are None if the dataset is unweighted.
-
-    Rows with unknown truth, no score or a weight of 0 are left out. For spans, there is one entry for each span that
-    the model proposed.
+    For spans, there is one entry for each span that the model proposed.
     """
-    if not has_probabilities(dataset):
-        raise InputError("calibration needs each row's logit or probability, which this data does not have.")
     cells = dataset.scored_cells(label)
     counted = (cells.truth >= 0) & (cells.scores > -np.inf)
+    if among is not None:
+        counted &= among[cells.rows]
     if dataset.weights is not None:
         counted &= dataset.weights[cells.rows] > 0
-    truth = cells.truth[counted] == 1
-    weights = None if dataset.weights is None else dataset.weights[cells.rows[counted]]
+    rows, truth = cells.rows[counted], cells.truth[counted] == 1
+    weights = None if dataset.weights is None else dataset.weights[rows]
     if dataset.negative_factors is not None:
-        factors = np.where(truth, 1.0, dataset.negative_factors[label])
+        if isinstance(dataset, MulticlassDataset):
+            factors = np.append(class_balance(dataset).factors, 1.0)[dataset.classes[rows]]
+        else:
+            factors = np.where(truth, 1.0, dataset.negative_factors[label])
         weights = factors if weights is None else weights * factors
-    return cells.scores[counted].astype(np.float64), truth, weights
+    return ScoredRows(rows, cells.scores[counted].astype(np.float64), truth, weights)
 
 
-def _losses(probabilities: Array, truth: Array, weights: Array | None, logits: Array | None) -> tuple[float, float]:
-    """Return the cross-entropy and the Brier score, or two NaNs if there are no rows.
+def losses_of(probabilities: Array, scored: ScoredRows, logits: Array | None = None) -> tuple[float, float]:
+    """Return the cross-entropy and the Brier score of the rows' `probabilities`, or two NaNs if there are no rows.
 
     If `logits` are given, the cross-entropy is computed from them, so it is exact even where a probability has been
     rounded to 0 or 1.
     """
+    truth, weights = scored.truth, scored.weights
     if not len(truth):
         return np.nan, np.nan
     if logits is None:
@@ -147,42 +154,34 @@ def _losses(probabilities: Array, truth: Array, weights: Array | None, logits: A
     return float(np.average(entropy, weights=weights)), float(np.average(squared_errors, weights=weights))
 
 
-def _recalibrated(log_odds: Array, truth: Array, weights: Array) -> dict[str, Array]:
-    """Return {method: each row's recalibrated probability} for Platt scaling and for isotonic regression.
-
-    The probabilities are cross-validated: each comes from a fit on the other folds. The result is empty if there are
-    fewer than `FOLDS` positives or negatives.
-    """
-    from sklearn.isotonic import IsotonicRegression
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.model_selection import StratifiedKFold
-
-    if min(truth.sum(), (~truth).sum()) < FOLDS:
-        return {}
-    weights = weights / weights.mean()  # so that the strength of the penalty does not depend on the weights' unit
-    platt, isotonic = np.empty((2, len(truth)))
-    feature = log_odds.clip(-100, 100)[:, None]
-    for train, held_out in StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(feature, truth):
-        logistic = LogisticRegression(C=100).fit(feature[train], truth[train], sample_weight=weights[train])
-        platt[held_out] = logistic.predict_proba(feature[held_out])[:, 1]
-        # One mistake at a probability of 0 or 1 has infinite loss, so keep a margin of about 0.5 / rows from both.
-        half_positive, half_negative = (0.5 * weights[side].mean() / weights[train].sum() for side in (truth, ~truth))
-        regression = IsotonicRegression(y_min=half_positive, y_max=1 - half_negative, out_of_bounds="clip")
-        regression.fit(log_odds[train], truth[train], sample_weight=weights[train])
-        isotonic[held_out] = regression.predict(log_odds[held_out])
-    return {"Platt": platt, "isotonic": isotonic}
+def reliability_points(probabilities: Array, scored: ScoredRows) -> list[ReliabilityPoint]:
+    """Return a point for each of the `BINS` equally wide bins of probability. Nearly empty bins share a point."""
+    weights = np.ones(len(probabilities)) if scored.weights is None else scored.weights
+    bins, points = np.minimum(probabilities * BINS, BINS - 1).astype(np.int64), []
+    for joined in _joined_bins(np.bincount(bins).tolist()):
+        inside = np.flatnonzero((bins >= joined[0]) & (bins <= joined[-1]))
+        predicted, observed = (
+            float(np.average(values[inside], weights=weights[inside])) for values in (probabilities, scored.truth)
+        )
+        trials, share = effective_size(weights[inside]), float(weights[inside].sum() / weights.sum())
+        low, high = map(float, wilson(observed * trials, trials))
+        points.append(
+            ReliabilityPoint(predicted, observed, min(low, observed), max(high, observed), len(inside), share)
+        )
+    return points
 
 
-def _reliability(probabilities: Array, truth: Array, weights: Array) -> Iterator[tuple[float, ...]]:
-    """Yield one point of a reliability diagram for each bin of probabilities that contains rows.
+def _joined_bins(sizes: list[int]) -> list[list[int]]:
+    """Group the numbers of the bins that have rows. Small neighbours are joined until they have `FEW_ROWS`."""
+    groups: list[list[int]] = []
+    for number, size in enumerate(sizes):
+        if 0 < size < FEW_ROWS and groups and sum(sizes[other] for other in groups[-1]) < FEW_ROWS:
+            groups[-1].append(number)
+        elif size:
+            groups.append([number])
+    return groups
 
-    A point is (mean probability, share of positives, low, high, number of rows). Low and high are the ends of the 95%
-    interval for the share of positives.
-    """
-    bins = np.minimum(probabilities * BINS, BINS - 1).astype(np.int64)
-    for number in np.unique(bins):
-        inside = bins == number
-        predicted, observed = (np.average(values[inside], weights=weights[inside]) for values in (probabilities, truth))
-        trials = effective_size(weights[inside])
-        low, high = wilson(observed * trials, trials)
-        yield predicted, observed, min(float(low), observed), max(float(high), observed), int(inside.sum())
+
+def calibration_error(points: list[ReliabilityPoint]) -> float:
+    """Return the expected calibration error: the mean distance of a row's point from the diagonal."""
+    return sum(point.share * abs(point.observed - point.predicted) for point in points)

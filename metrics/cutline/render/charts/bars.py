@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cutline.arrays import Array
+from cutline.diagnosis.reliability import CALIBRATED
 from cutline.measures.counts import Counts
 from cutline.measures.metrics import MAIN_METRICS
 from cutline.render.charts import style
@@ -87,18 +88,17 @@ def intervals(title: str, table: Any, name: str, value: str, axis: str, gain: in
 
 
 def reliability(points: Any) -> Chart:
-    """Draw the observed share of positives against the predicted probability, for each calibration method.
+    """Draw the observed share of positives against the predicted probability, before and after calibration.
 
-    `points` is a data frame with the columns method, predicted, observed, low, high and rows.
+    `points` is `Reliability.points`.
     """
     traces = [style.guide([0, 1], [0, 1])]
-    for colour, (method, bins) in zip(SERIES, points.groupby("method", sort=False), strict=False):
+    for method, bins in points.groupby("method", sort=False):
+        colour, name = (GAIN, f"{method}, on held-out rows") if method == CALIBRATED else (SERIES[0], method)
         hover = "predicted %{x:.2f}, observed %{y:.2f} (%{customdata:,} rows)"
-        trace = line(bins.predicted, bins.observed, colour, method, customdata=bins.rows, hovertemplate=hover)
-        if method == "as saved":
-            whiskers = {"array": bins.high - bins.observed, "arrayminus": bins.observed - bins.low}
-            trace["error_y"] = whiskers | {"width": 0, "thickness": 1}
-        traces.append(trace | {"mode": "lines+markers"})
+        trace = line(bins.predicted, bins.observed, colour, name, customdata=bins.rows, hovertemplate=hover)
+        whiskers = {"array": bins.high - bins.observed, "arrayminus": bins.observed - bins.low}
+        traces.append(trace | {"mode": "lines+markers", "error_y": whiskers | {"width": 0, "thickness": 1}})
     axes = {"xaxis": share_axis("predicted probability"), "yaxis": share_axis("share that is true")}
     return Chart("Reliability", style.figure(traces, "Reliability", 440, **axes, **style.legend_below()), points)
 
