@@ -1,8 +1,9 @@
-"""Apply thresholds to a file of scores, and write the decisions. This is the work of `cutline apply`."""
+"""Apply thresholds to a file of scores, and write the decisions or probabilities: the work of `cutline apply`."""
 
 import json
+import math
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,8 +23,10 @@ from cutline.messages import Message, Option
 from cutline.phrases import counted, listing, quoted
 from cutline.reading import column_names
 from cutline.reading.source import Source
+from cutline.rule.calibrator import Calibrator
 from cutline.rule.read_options import ReadOptions
 from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
+from cutline.rule.spec import Alignment, ScoreSpec
 from cutline.rule.thresholds import Thresholds
 from cutline.writing import atomically, csv_text, guarded_columns, write_text
 
@@ -36,17 +39,19 @@ VERDICTS = ("pass", "review", "flag")  # for a score that passes neither cut, th
 
 @dataclass(frozen=True)
 class DecisionTable:
-    """The decisions for a file of scores.
+    """The decisions for a file of scores, or the probabilities in their place.
 
     Attributes:
         frame: A data frame with each row's ids, and then its decisions.
         decision_columns: The columns of `frame` that hold decisions.
         warnings: What was assumed about the file.
+        array_name: The name that those columns have together in an NPZ file.
     """
 
     frame: Any
     decision_columns: list[str]
     warnings: list[str]
+    array_name: str = "flagged"
 
 
 def decide(file: Any, chosen: Thresholds, options: ReadOptions, by: str | None = None) -> DecisionTable:
@@ -61,9 +66,29 @@ def decide(file: Any, chosen: Thresholds, options: ReadOptions, by: str | None =
         else:
             assert isinstance(dataset, MatrixDataset)
             decisions, warnings = _decide_rows(dataset.given, rule, by)
+    return DecisionTable(_with_ids(dataset, decisions), list(decisions), _reading_warnings(dataset, rule) + warnings)
+
+
+def calibrate(file: Any, chosen: Thresholds, options: ReadOptions) -> DecisionTable:
+    """Read a file of scores, and return the calibrated probabilities that `Thresholds.probabilities` would give."""
+    source, rule, calibrator = Source.of(file), chosen.rule, Calibrator.of(chosen.rule.spec, chosen.record)
+    dataset = open_data(source, None, options, truth="ignored", thresholds=chosen)
+    with located(source.name):
+        dataset.need_rows("Giving probabilities")
+        if isinstance(dataset, SpanDataset):
+            columns, doubts = _calibrate_spans(dataset, calibrator)
+        else:
+            assert isinstance(dataset, MatrixDataset)
+            columns, doubts = _calibrate_rows(dataset.given, calibrator)
+    warnings = _reading_warnings(dataset, rule) + doubts
+    return DecisionTable(_with_ids(dataset, columns), list(columns), warnings, "probabilities")
+
+
+def _with_ids(dataset: Dataset, columns: Mapping[str, Any]) -> Any:
+    """Return a data frame of the dataset's ids, and then these `columns`."""
     id_names = _identifying_columns(dataset.columns, with_texts=dataset.has_spans)
-    ids = {f"{name} (saved)" if name in decisions else name: dataset.columns[name] for name in id_names}
-    return DecisionTable(pd.DataFrame(ids | decisions), list(decisions), _reading_warnings(dataset, rule) + warnings)
+    ids = {f"{name} (saved)" if name in columns else name: dataset.columns[name] for name in id_names}
+    return pd.DataFrame({**ids, **columns})
 
 
 def _slice_column(rule: Rule, by: str | None) -> str | None:
@@ -108,11 +133,23 @@ def _identifying_columns(columns: Mapping[str, Any], with_texts: bool) -> list[s
     return ids + [name for name in columns if with_texts and name.lower() in column_names.TEXTS and name not in ids]
 
 
+def _alignment(wanted: ScoreSpec, scores: Scores | SpanDataset) -> Alignment:
+    """Match new scores to those that the thresholds are for. Refuse them if they seem to be of another kind."""
+    alignment = wanted.align(scores.spec)
+    if question := scores.kind_in_doubt(alignment.spec):
+        raise question
+    return alignment
+
+
+def _batches_of_rows(scores: Scores) -> Iterator[slice]:
+    """Divide the rows into batches that bound the memory, which also keeps sparse scores from becoming dense."""
+    rows_at_once = max(1, CELLS_AT_ONCE // len(scores.spec.names))
+    return (slice(start, start + rows_at_once) for start in range(0, scores.rows, rows_at_once))
+
+
 def _decide_rows(scores: Scores, rule: Rule, by: str | None) -> tuple[dict[str, Any], list[str]]:
     """Return a column of decisions for each label, and any warnings. A decision is 0 or 1, or one of `VERDICTS`."""
-    spec, places, doubts = rule.spec.align(scores.spec)
-    if question := scores.kind_in_doubt(spec):
-        raise question
+    spec, places, doubts = _alignment(rule.spec, scores)
     scores, aligned_rule, warnings = scores.read_as(spec), rule.for_labels(spec, places), list(doubts)
     slice_of_row = None if by is None else rule.slice_of(column_of(scores.columns, scores.rows, by))
     if slice_of_row is not None and (unseen := (slice_of_row == OVERALL).sum()):
@@ -120,9 +157,7 @@ def _decide_rows(scores: Scores, rule: Rule, by: str | None) -> tuple[dict[str, 
             f"{counted(unseen, 'row')} with a blank slice, or one that was not tuned on, took the overall cuts."
         )
     codes = np.zeros((len(rule.spec.names), scores.rows), np.int8)
-    rows_at_once = max(1, CELLS_AT_ONCE // len(places))
-    for start in range(0, scores.rows, rows_at_once):
-        rows = slice(start, start + rows_at_once)
+    for rows in _batches_of_rows(scores):
         ranked, slices = scores.ranked[:, rows], None if slice_of_row is None else slice_of_row[rows]
         passed = aligned_rule.decide(ranked, scores.scale, slices, FLAG)
         if rule.has_review:
@@ -143,15 +178,54 @@ def _decide_spans(spans: SpanDataset, rule: Rule, by: str | None) -> tuple[dict[
     return columns, [note.message for note in decisions.notes]
 
 
-def _spans_by_row(spans: SpanDataset, is_kept: Array) -> list[list[dict[str, Any]]]:
-    """Return, for each row, the proposed spans that the mask `is_kept` selects, as JSON objects in text order."""
-    kept = spans.proposed[is_kept]
-    kept = kept[np.lexsort((kept.start, kept.row))]
+def _calibrate_rows(scores: Scores, calibrator: Calibrator) -> tuple[dict[str, Any], list[str]]:
+    """Return a column of probabilities for each label, and any warnings.
+
+    Scores of which only the top few were saved may lack a label. It gets the probability of the lowest scores.
+    """
+    spec, places, doubts = _alignment(calibrator.spec, scores)
+    scores, names = scores.read_as(spec), calibrator.spec.names
+    table = np.empty((len(names), scores.rows))
+    for rows in _batches_of_rows(scores):
+        given = scores.ranked[:, rows]
+        ranked = np.full((len(names), given.shape[1]), -np.inf)
+        ranked[places] = given
+        table[:, rows] = calibrator.probabilities(ranked, scores.scale).T
+    return dict(zip(names, table, strict=True)), [*doubts, *calibrator.doubts()]
+
+
+def _calibrate_spans(spans: SpanDataset, calibrator: Calibrator) -> tuple[dict[str, Any], list[str]]:
+    """Return the column that lists all of each row's spans with their probabilities, and any warnings."""
+    if spans.kind is None:
+        raise InputError("these spans have no scores, so they have no probabilities.")
+    spec, places, doubts = _alignment(calibrator.spec, spans)
+    spans = spans.read_as(spec)
+    labels = places[spans.proposed.label]
+    probabilities = calibrator.of_spans(labels, spans.proposed.score, spans.scale)
+    columns = {"predictions": _spans_by_row(spans, np.ones(len(labels), bool), probabilities)}
+    return columns, [*doubts, *calibrator.doubts(labels)]
+
+
+def _spans_by_row(spans: SpanDataset, is_kept: Array, probabilities: Array | None = None) -> list[list[dict[str, Any]]]:
+    """Return, for each row, the proposed spans that the mask `is_kept` selects, as JSON objects in text order.
+
+    `probabilities` has one value for each proposed span, to be added to its object.
+    """
+    order = np.lexsort((spans.proposed.start, spans.proposed.row))
+    order = order[is_kept[order]]
+    kept = spans.proposed[order]
+    objects = [
+        {"start": start, "end": end, "label": spans.names[label], "score": score}
+        for start, end, label, score in zip(
+            *(part.tolist() for part in (kept.start, kept.end, kept.label, kept.score)), strict=True
+        )
+    ]
+    if probabilities is not None:
+        for span, probability in zip(objects, probabilities[order].tolist(), strict=True):
+            span["probability"] = None if math.isnan(probability) else probability
     rows: list[list[dict[str, Any]]] = [[] for _ in range(spans.rows)]
-    for row, start, end, label, score in zip(
-        *(part.tolist() for part in (kept.row, kept.start, kept.end, kept.label, kept.score)), strict=True
-    ):
-        rows[row].append({"start": start, "end": end, "label": spans.names[label], "score": score})
+    for row, span in zip(kept.row.tolist(), objects, strict=True):
+        rows[row].append(span)
     return rows
 
 
@@ -178,7 +252,7 @@ def write_decisions(table: DecisionTable, path: str | os.PathLike[str]) -> list[
             np.save(file, _without_objects(decisions))
         else:
             arrays: dict[str, Any] = {name: _without_objects(ids[name]) for name in ids.columns}
-            arrays |= {"flagged": _without_objects(decisions), "names": np.array(table.decision_columns)}
+            arrays |= {table.array_name: _without_objects(decisions), "names": np.array(table.decision_columns)}
             np.savez(file, **arrays)
     return []
 

@@ -56,11 +56,14 @@ class Calibrator:
         """The names of the labels that have no curve."""
         return tuple(name for name, curve in zip(self.spec.names, self.curves, strict=True) if curve is None)
 
-    @cached_property
-    def doubts(self) -> tuple[str, ...]:
-        """A warning about the `uncalibrated` labels, if there are any."""
-        warning = f"There is no calibration for {listing(self.uncalibrated)}, so those probabilities are NaN."
-        return (f"{warning} {TUNE_AGAIN}",) if self.uncalibrated else ()
+    def doubts(self, labels: Array | None = None) -> list[str]:
+        """Return a warning if some of the `labels` (positions in `spec`; by default all) have no curve."""
+        missing = self.uncalibrated
+        if missing and labels is not None:
+            missing = tuple(self.spec.names[label] for label in np.unique(labels) if self.curves[label] is None)
+        if not missing:
+            return []
+        return [f"There is no calibration for {listing(missing)}, so those probabilities are NaN. {TUNE_AGAIN}"]
 
     @cached_property
     def _knots(self) -> list[tuple[Array, Array] | None]:

@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -11,10 +11,12 @@ from cutline.arrays import Array, as_array, precision_of
 from cutline.errors import InputError
 from cutline.phrases import listing, quoted
 from cutline.rule.batch import SPLIT_WORDS, batch_of, spans_of, spec_of_columns, starts_with_a_word_piece
-from cutline.rule.calibrator import Calibrator
 from cutline.rule.rule import Rule
 from cutline.rule.scale import FLAG_EVERYTHING, KINDS, Scale
 from cutline.rule.spec import LIKE_LOGPROBS, MANY_SCORES, check_finite, check_range, guessed_kind, kind_in_doubt
+
+if TYPE_CHECKING:
+    from cutline.rule.calibrator import Calibrator
 
 # Scores whose maximum lies just under 0 look like log-probabilities. In a small batch of logits that often happens by
 # chance, so the warning needs at least `MANY_LOGPROBS` scores.
@@ -63,15 +65,18 @@ class Decider:
         passed = [rule.decide(ranked, scale, slice_of_row, level).T for level in levels]
         return passed if back is None else [flags[:, back] for flags in passed]
 
-    def probabilities(self, calibrator: Calibrator, scores: Any, kind: str | None) -> Array:
+    def probabilities(self, calibrator: "Calibrator", scores: Any, kind: str | None) -> Array:
         """Return the probabilities that the rule's `calibrator` gives, as `Thresholds.probabilities` describes them."""
-        for doubt in calibrator.doubts:
-            _warn(doubt)
         if self.rule.spec.scores_spans:
-            labels, ranked, scale = self._read_spans(scores, kind)
-            return calibrator.of_spans(np.array(labels, np.int64), ranked, scale)
-        ranked, layout = self._read_rows(scores, kind)
-        return calibrator.probabilities(ranked, layout.scale, layout.back)
+            positions, ranked, scale = self._read_spans(scores, kind)
+            labels = np.array(positions, np.int64)
+            probabilities, doubts = calibrator.of_spans(labels, ranked, scale), calibrator.doubts(labels)
+        else:
+            ranked, layout = self._read_rows(scores, kind)
+            probabilities, doubts = calibrator.probabilities(ranked, layout.scale, layout.back), calibrator.doubts()
+        for doubt in doubts:
+            _warn(doubt)
+        return probabilities
 
     def _read_rows(self, scores: Any, kind: str | None) -> tuple[Array, Layout]:
         """Validate a batch, and return its ranked scores (labels x rows) with the `Layout` that they are in."""
@@ -166,7 +171,7 @@ class Decider:
         return [scale.flags(ranked, cuts[:, level]) for level in levels]
 
     def _read_spans(self, spans: Any, kind: str | None) -> tuple[list[int], Array, Scale]:
-        """Validate a list of spans. Return each one's label in the rule, their ranked scores, and the scale of those."""
+        """Validate a list of spans. Return each one's label in the rule, their ranked scores, and their scale."""
         _check_kind(kind)
         names, scores = spans_of(spans)
         recorded, (low, high) = self.rule.spec, _range(scores)

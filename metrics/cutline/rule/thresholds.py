@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cutline.arrays import ArrayLike
-from cutline.rule.calibrator import Calibrator
 from cutline.rule.deciding import Decider
 from cutline.rule.record import Record
 from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
@@ -19,6 +18,8 @@ from cutline.rule.thresholds_file import FILE_NAME, read_thresholds
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
+
+    from cutline.rule.calibrator import Calibrator
 
 ScoresLike = ArrayLike | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 PipelineOutput = Sequence[Sequence[Mapping[str, Any]]]
@@ -200,7 +201,9 @@ class Thresholds:
         return self._decider.probabilities(self._calibrator, scores, kind)
 
     @cached_property
-    def _calibrator(self) -> Calibrator:
+    def _calibrator(self) -> "Calibrator":
+        from cutline.rule.calibrator import Calibrator
+
         return Calibrator.of(self.rule.spec, self.record)
 
     def to_dict(self) -> dict[str, Any]:

@@ -14,6 +14,7 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
+from cutline.data.sparse import SparseDataset
 from cutline.data.truncation import truncation_of
 from cutline.measures.ranking import Ranking, SortedScores
 from cutline.parallel import parallel_map
@@ -43,11 +44,7 @@ def calibration_curves(dataset: Dataset, searched: RankedRows | None = None) -> 
         labels = range(len(dataset.names))
         if len(labels_without_usable_truth(dataset)) == len(labels):
             return (None,) * len(labels)
-        ranking = dataset.curve_ranking
-        if dataset.has_exclusive_labels:  # `class_balance` applies the prevalence
-            ranking = ranking.without_prevalence or ranking
-        model = searched.model if searched and searched.ranking is ranking else PooledModel.of(ranking)
-        _CURVES[dataset] = _curves_of(model, dataset, labels)
+        _CURVES[dataset] = _curves_of(_model_of_all_rows(dataset, searched), dataset, labels)
     return _CURVES[dataset]
 
 
@@ -70,6 +67,16 @@ def labels_without_usable_truth(dataset: Dataset) -> frozenset[int]:
         return every_label
     biased = frozenset(labels_with_biased_truth(dataset))
     return every_label if biased and dataset.has_exclusive_labels else biased
+
+
+def _model_of_all_rows(dataset: Dataset, searched: RankedRows | None) -> PooledModel:
+    """Return the pooled model of each label's one-against-rest scores. The arguments are `calibration_curves`'s."""
+    ranking = dataset.curve_ranking
+    if dataset.has_exclusive_labels:  # `class_balance` applies the prevalence
+        ranking = ranking.without_prevalence or ranking
+    if isinstance(dataset, SparseDataset) and dataset.weights is not None:
+        return PooledModel.of(ranking, row_weight=float(dataset.weights[dataset.weights > 0].mean()))
+    return searched.model if searched and searched.ranking is ranking else PooledModel.of(ranking)
 
 
 def _one_against_rest(dataset: Dataset, labels: Sequence[int], rows: Array) -> Ranking:

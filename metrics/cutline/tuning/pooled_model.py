@@ -14,7 +14,7 @@ observed counts with smooth ones:
 docs/tuning.md has the equations and the measurements.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -54,6 +54,10 @@ NEWTON_STEPS, NEWTON_TOLERANCE = 25, 0.05  # a loose tolerance is enough, since 
 LONGEST_STEP = 4  # the most that one Newton update may change a bin's log-odds; it overshoots on separable labels
 LABELS_AT_ONCE = 256  # so that their features stay in the processor's cache
 
+# Grades and votes need not be evenly spaced, so a smooth curve can miss some of them. If a label has at most this many
+# distinct scores, each one's log-odds are expected to differ from the curve with this standard deviation.
+MOST_LEVELS, LEVEL_SPREAD = 20, 0.2
+
 LEAST_GAP = 1e-3  # in log-odds, so that two bins with the same odds get a cut between them
 # A cut stays this share of the distance between two bin centres away from each, since a centre may be an actual score.
 CLEAR_OF_CENTRES = 0.02
@@ -75,9 +79,16 @@ class PooledModel:
     scores: Array
 
     @classmethod
-    def of(cls, ranking: Ranking) -> "PooledModel":
-        """Fit the model to all labels of a ranking."""
+    def of(cls, ranking: Ranking, row_weight: float | None = None) -> "PooledModel":
+        """Fit the model to all labels of a ranking.
+
+        `row_weight` is the mean weight of a row, for a ranking that cannot tell it. That of weighted sparse scores
+        cannot, as it holds all of a label's unsaved negatives in one entry.
+        """
         bins = ScoreBins.of(ranking, BINS)
+        if row_weight is not None:
+            factors = np.ones(len(ranking)) if ranking.negatives.factors is None else ranking.negatives.factors
+            bins = replace(bins, negative_weight=row_weight * factors)
         centres, positives, sizes = (
             np.ascontiguousarray(part.T) for part in (bins.centres, bins.positives, bins.sizes)
         )
@@ -100,11 +111,14 @@ class PooledModel:
 
         The first array holds the bins' centres, ascending, as `Scale.to_log_odds` gives them. The second holds the
         log-odds that a row with that score is positive, under the weights and the prevalence of the ranking. Where the
-        model's curve falls, the bins are pooled by isotonic regression.
+        model's curve falls, the bins are pooled by isotonic regression. If the label has few distinct scores, each of
+        them moves toward its observed share of positives, as far as its rows justify.
         """
         bins = self.bins
         ascending = np.flatnonzero(bins.sizes[: bins.lengths[label], label] > 0)[::-1]
         log_odds = self.log_odds[ascending, label]
+        if len(ascending) <= MOST_LEVELS:
+            log_odds = _toward_observed(log_odds, bins.positives[ascending, label], bins.sizes[ascending, label])
         if (np.diff(log_odds) < 0).any():
             pooled = _isotonic(sigmoid(log_odds), bins.sizes[ascending, label])
             log_odds = logit(pooled).clip(log_odds.min(), log_odds.max())
@@ -144,6 +158,12 @@ class PooledModel:
         under = np.maximum(target - self.log_odds[below], LEAST_GAP)
         share = (over / (over + under)).clip(CLEAR_OF_CENTRES, 1 - CLEAR_OF_CENTRES)
         return self.bins.ranking.scale.from_log_odds(centres[above] + share * (centres[below] - centres[above]))
+
+
+def _toward_observed(log_odds: Array, positives: Array, sizes: Array) -> Array:
+    """Return each bin's posterior log-odds, under a beta prior around `log_odds` that has the spread `LEVEL_SPREAD`."""
+    prior_positives, prior_negatives = (1 + np.exp(np.array([log_odds, -log_odds]))) / LEVEL_SPREAD**2
+    return np.asarray(np.log(positives + prior_positives) - np.log(sizes - positives + prior_negatives))
 
 
 def _isotonic(values: Array, weights: Array) -> Array:
