@@ -1,4 +1,4 @@
-"""The Curves page: curves for one label, several labels or the micro average, and a bar chart of all labels."""
+"""The Curves page: curves for one label, several labels or all labels together, and a bar chart of all labels."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,12 +12,16 @@ from cutline.render.charts import bars, curves
 from cutline.render.charts.style import RATE_NAMES, SERIES, Chart
 from cutline.render.evaluation import levels_table
 from cutline.render.short_names import menu_entries
+from cutline.render.whole_rows import TOGETHER
 from cutline.rule.rule import FLAG
+from cutline.stats.joint_counts import has_whole_rows
+from cutline.tuning.joint.trade_off import has_a_trade_off
 from cutline.workspace.charts import label_charts
 from pages.common.board import show_markers
 from pages.common.display import require_scores, show_text
 from pages.common.navigation import open_page
 from pages.common.tables import show_result_table
+from pages.common.together import show_all_labels_together, show_trade_off
 from pages.common.widgets import bound_widget, choose_view, show_chart, show_label_slider
 
 CLICK_HINT = "The dot marks the present threshold. Click a curve to move the threshold there."
@@ -91,6 +95,9 @@ def show_curves(charts: dict[str, Chart], hint: str) -> None:
 
 
 def show_coverage() -> None:
+    if has_a_trade_off(data) and not state.sliders.rule.slices:
+        show_trade_off(workspace, CHART_HEIGHT)
+        return
     show_chart(curves.accuracy_against_coverage(data, counts, CHART_HEIGHT), "coverage", workspace.move_to_point)
     show_text(
         "The model answers a row only if its top score is above the threshold. A higher threshold answers fewer rows, "
@@ -114,6 +121,8 @@ if data.kind is not None:
     views["One label"] = show_one_label
     if len(data.names) > 1:
         views |= {"Several labels": show_several_labels, "Micro average": show_the_micro_average}
+    if has_whole_rows(data):
+        views[TOGETHER] = partial(show_all_labels_together, workspace, CHART_HEIGHT, has_a_trade_off(data))
     if "coverage" in data.overall(counts):
         views["Accuracy and coverage"] = show_coverage
 if len(data.names) > 1 or data.kind is None:

@@ -5,6 +5,7 @@ import streamlit as st
 from cutline.render.blocks import Findings
 from cutline.render.evaluation import levels_table
 from cutline.render.tuning import baseline_table, tuned_label_table, tuned_slice_table
+from cutline.render.whole_rows import TOGETHER, whole_rows_sentence
 from cutline.tuning.shortfalls import LIKELY_TO_MISS
 from cutline.workspace.outcome import tuning_advice
 from pages.common.blocks import show_blocks
@@ -56,6 +57,17 @@ def show_all_estimates() -> None:
             show_blocks([tuned_slice_table(thresholds), tuned_label_table(thresholds)])
 
 
+def show_whole_rows() -> None:
+    """For multi-label data, say what all labels together do with the rows, and lead to the view about that."""
+    evaluation = workspace.evaluation()
+    if evaluation.whole_rows is None or data.kind is None:
+        return
+    show_text(whole_rows_sentence(evaluation))
+    if st.button(TOGETHER, icon=":material/arrow_forward:", type="tertiary"):
+        view.choices["curves-view"] = TOGETHER
+        st.switch_page(page_file("curves"))
+
+
 def show_first_findings() -> None:
     """Show a few warnings, and the notes on how the file was read. The Diagnose page has all findings."""
     findings = workspace.evaluation().findings
@@ -93,3 +105,4 @@ with messages:
         show_text(problem, "warning")
 with label_column, st.container(gap="xsmall"):
     show_first_findings()
+    show_whole_rows()

@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 LONGEST_NAME = 250  # long enough for the description of a medical code, which may differ from another in one word
 
@@ -65,11 +65,13 @@ def share_text(share: float) -> str:
     return f"{share:.{2 if share < 0.1 else 1}%}"
 
 
-def estimate_text(value: float | None, interval: Sequence[float] | None) -> str:
+def estimate_text(
+    value: float | None, interval: Sequence[float] | None, text: Callable[[float], str] = metric_text
+) -> str:
     """Write a metric with its interval, if it has one: "0.600 (0.579 to 0.623)". None is "no estimate"."""
     if value is None:
         return "no estimate"
-    return metric_text(value) + (f" ({metric_text(interval[0])} to {metric_text(interval[1])})" if interval else "")
+    return text(value) + (f" ({text(interval[0])} to {text(interval[1])})" if interval else "")
 
 
 def heading(key: str) -> str:

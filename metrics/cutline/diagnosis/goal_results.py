@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +13,10 @@ from cutline.diagnosis.label_metrics import nan_as_none
 from cutline.errors import InputError
 from cutline.finding import Finding
 from cutline.measures.counts import wilson
-from cutline.measures.joint_metrics import JointMetric
+from cutline.measures.joint_metrics import JointMetric, goal_value_text
 from cutline.measures.metrics import COST, F1, Metric
 from cutline.messages import Message, Option
-from cutline.phrases import counted, metric_text, quoted, threshold_text
+from cutline.phrases import counted, quoted, threshold_text
 from cutline.rule.expected import GoalMetric
 from cutline.rule.record import LabelRecord
 from cutline.rule.thresholds import Thresholds
@@ -243,8 +243,8 @@ class GoalResults:
         for metric in joint_metrics_of(joint):
             both = np.array([measured.joint.known_value(metric) for measured in (self.now, self._at_default)])
             value, at_default = nan_as_none(both)
-            measured = GoalMetric(metric.key, f"the {metric.title}", value, default=at_default)
-            yield _in_words(measured, self.decisions.dataset.default)
+            measured = GoalMetric(metric.key, metric.title, value, default=at_default)
+            yield f"the {_in_words(measured, self.decisions.dataset.default)}"
 
     def _clauses(self, goal: Goal, labels: Array) -> Iterator[str]:
         """Yield a clause on each of the goal's metrics. A mean leaves out the labels with no value, and says so."""
@@ -314,8 +314,9 @@ def _in_words(metric: GoalMetric, default_threshold: float, scope: str = "") -> 
         return f"{metric.title} cannot be measured"
     at_default = f"at the default threshold of {threshold_text(default_threshold)}"
     baselines = {at_default: metric.default, "with no model": metric.no_model}
-    known = ", ".join(f"{metric_text(value)} {where}" for where, value in baselines.items() if value is not None)
-    clause = f"{metric.title} is {metric_text(metric.value)}{unit_of(metric.key)}{scope}"
+    text = partial(goal_value_text, metric.key, metric.title)
+    known = ", ".join(f"{text(value)} {where}" for where, value in baselines.items() if value is not None)
+    clause = f"{metric.title} is {text(metric.value)}{unit_of(metric.key)}{scope}"
     return f"{clause} ({known})" if known else clause
 
 

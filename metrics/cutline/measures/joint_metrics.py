@@ -15,6 +15,7 @@ from functools import cache
 from typing import Any
 
 from cutline.measures.metrics import COVERAGE, FLAGGED, FPR, PRECISION, RECALL, Metric, find_metric, metric_named
+from cutline.phrases import metric_text, share_text
 
 ANY, MICRO, SAMPLES, ANSWERS = "any", "micro", "samples", "answers"
 HARMLESS_IN_WORDS = (
@@ -131,6 +132,12 @@ def find_joint_metric(key: str) -> JointMetric | None:
     average, _, name = key.partition("_")
     metric = find_metric(name)
     return joint_metric(average, metric) if metric and average in (ANY, MICRO, SAMPLES) else None
+
+
+def goal_value_text(key: str, title: str, value: float | None) -> str:
+    """Write the value of a goal's metric, which has this `key` and `title`. A joint share of rows is a percentage."""
+    metric = ANSWERED_RIGHT if title == ANSWERED_RIGHT.title else find_joint_metric(key)
+    return share_text(value) if value is not None and metric and metric.unit == "percent" else metric_text(value)
 
 
 def joint_metric_named(key: str) -> JointMetric:

@@ -154,7 +154,8 @@ class LabelRanking:
         if len(self.positives.values) + len(self.negatives.values) <= size:
             return distinct(np.sort(np.concatenate([self.positives.values, self.negatives.values])))
         # Precision depends most on the highest negatives, so take more quantiles there, spaced geometrically.
-        small_shares = max(float(self.negatives.weight_from(0)), 2) ** -_evenly(size // 3)
+        rows = len(self.negatives.values) if self.negatives.has_weights else float(self.negatives.weight_from(0))
+        small_shares = max(rows, 2) ** -_evenly(size // 3)
         shares = np.concatenate([[0], small_shares, _evenly(size // 6)])
         picked = [self.positives.quantiles(_evenly(size // 2)), self.negatives.quantiles(shares)]
         return distinct(np.sort(np.concatenate(picked)))

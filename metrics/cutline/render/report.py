@@ -22,6 +22,7 @@ from cutline.phrases import listing, rough_text
 from cutline.render.blocks import Block, Facts, Findings, Heading, Paragraph, ResultTable, TableColumn, cell_text
 from cutline.render.charts import bars, curves, heatmaps
 from cutline.render.charts.style import Chart
+from cutline.render.charts.trade_off import trade_off_chart
 from cutline.render.evaluation import (
     MAIN_METRICS_IN_WORDS,
     averages_note,
@@ -38,8 +39,19 @@ from cutline.render.evaluation import (
 from cutline.render.html import csv_link, report_html
 from cutline.render.stacked_files import file_blocks
 from cutline.render.tuning import baseline_table, headline, tuned_label_table
+from cutline.render.whole_rows import (
+    CONTRIBUTIONS_IN_WORDS,
+    TOGETHER,
+    contribution_table,
+    rows_table,
+    whole_rows_note,
+    whole_rows_sentence,
+)
 from cutline.rule.thresholds import Thresholds
+from cutline.stats.joint_counts import JointCounts
 from cutline.tuning.current import CurrentTuning
+from cutline.tuning.goals import joint_goal_among
+from cutline.tuning.joint.trade_off import TradeOff, has_a_trade_off
 
 POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
 MOST_BARS, MOST_CURVES, MOST_SLICE_ROWS = 30, 6, 60  # as many as fit on a printed page
@@ -73,7 +85,7 @@ def report_page(study: Study, current: CurrentTuning, with_examples: bool, bands
     ]
     body = [
         report_html(blocks),
-        *(_chart_html(chart, number) for number, chart in enumerate(_charts(study, decisions))),
+        *(_chart_html(chart, number) for number, chart in enumerate(_charts(study, current))),
         report_html(_examples_section(decisions) if with_examples else ()),
     ]
     css, script = (
@@ -149,6 +161,13 @@ def _label_sections(study: Study, evaluation: Evaluation) -> Iterator[Block]:
     decisions, rule = evaluation.decisions, evaluation.decisions.rule
     yield Heading("Thresholds and metrics")
     yield replace(verdict_table(evaluation), name="labels")
+    if evaluation.whole_rows and not evaluation.labels.unsupported:
+        yield Heading(TOGETHER)
+        yield Paragraph(whole_rows_sentence(evaluation))
+        yield rows_table(evaluation.whole_rows)
+        yield Paragraph(whole_rows_note(evaluation.whole_rows), "aside")
+        yield replace(contribution_table(evaluation.whole_rows), most_rows=MOST_BARS)
+        yield Paragraph(CONTRIBUTIONS_IN_WORDS, "aside")
     if rule.has_review:
         yield Heading("Review")
         yield review_table(evaluation.labels)
@@ -168,8 +187,9 @@ def _label_sections(study: Study, evaluation: Evaluation) -> Iterator[Block]:
         yield replace(training_table(decisions, study.train), name="training")
 
 
-def _charts(study: Study, decisions: Decisions) -> Iterator[Chart]:
+def _charts(study: Study, current: CurrentTuning) -> Iterator[Chart]:
     """Yield the charts that suit the dataset, for the labels with the most positives."""
+    decisions = current.decisions
     dataset, counts = decisions.dataset, decisions.counts
     most_common = np.argsort(-counts.support, kind="stable")
     yield bars.rate_bars(dataset.names, counts, np.sort(most_common[:MOST_BARS]))
@@ -179,7 +199,9 @@ def _charts(study: Study, decisions: Decisions) -> Iterator[Chart]:
         yield curves.precision_recall(subjects, 480, no_skill=dataset.has_negatives)
         if dataset.has_negatives:
             yield curves.roc(subjects, 480)
-        if dataset.has_exclusive_labels:
+        if has_a_trade_off(dataset) and not decisions.rule.slices:
+            yield _trade_off_chart(current)
+        elif dataset.has_exclusive_labels:
             yield curves.accuracy_against_coverage(dataset, counts)
         elif len(dataset.names) == 1:
             yield curves.against_threshold(dataset, 0, now=float(decisions.thresholds[0]))
@@ -188,6 +210,15 @@ def _charts(study: Study, decisions: Decisions) -> Iterator[Chart]:
         yield heatmaps.label_against_label(decisions.confusion(), as_share=False)
     if study.history is not None:
         yield bars.loss_curves(study.history, parting_step(study.history))
+
+
+def _trade_off_chart(current: CurrentTuning) -> Chart:
+    """Draw the trade-off of all labels together. Under a joint goal, the labels that lack that goal keep their cuts."""
+    decisions, goal, settings = current.decisions, joint_goal_among(current.goals), current.thresholds.record.settings
+    kept = {label: float(decisions.cuts[label]) for label, own in enumerate(current.goals) if goal and not own.joint}
+    trade_off = TradeOff.of(decisions.dataset, goal, kept, shared=bool(settings.shared), seed=settings.seed or 0)
+    now = JointCounts(decisions.dataset, decisions.row_cuts())
+    return trade_off_chart(trade_off, now, goal.all_constraints if goal else ())
 
 
 def _chart_html(chart: Chart, number: int) -> str:

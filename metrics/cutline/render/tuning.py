@@ -6,6 +6,7 @@ edited the thresholds file. A missing estimate is left out of what is shown.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.data.decisions import Decisions
 from cutline.diagnosis.goal_results import unit_of
-from cutline.measures.joint_metrics import ANSWERED, find_joint_metric
+from cutline.measures.joint_metrics import ANSWERED, find_joint_metric, goal_value_text
 from cutline.measures.metrics import COST, F1, MAIN_METRICS, NPV, PRECISION, Metric
 from cutline.phrases import counted, estimate_text, listing, metric_text, quoted, rough_text, threshold_text
 from cutline.render.blocks import Block, Findings, Paragraph, ResultTable, TableColumn
@@ -120,8 +121,9 @@ def _goal_sentences(chosen: Thresholds, estimates: GoalEstimates) -> Iterator[st
     known = [metric for metric in estimates.metrics if metric.value is not None]
     scope = f" on new data{_scope(chosen, estimates)}"
     for metric in known:
-        interval = f" (95% interval {' to '.join(map(metric_text, metric.interval))})" if metric.interval else ""
-        yield f"Expected {metric.title}{unit_of(metric.key)}{scope}: {metric_text(metric.value)}{interval}."
+        text = partial(_value_text, metric)
+        interval = f" (95% interval {' to '.join(map(text, metric.interval))})" if metric.interval else ""
+        yield f"Expected {metric.title}{unit_of(metric.key)}{scope}: {text(metric.value)}{interval}."
         scope = ""
     yield from _baseline_sentences(chosen, estimates, known)
     if known and (left_out := set(estimates.covered) - {*estimates.labels, *estimates.unmet}):
@@ -135,6 +137,10 @@ def _goal_sentences(chosen: Thresholds, estimates: GoalEstimates) -> Iterator[st
             unknown.append(metric.title)
     if unknown:
         yield f"There is no estimate of {' or '.join(unknown)}: these rows cannot support one."
+
+
+def _value_text(metric: GoalMetric, value: float | None) -> str:
+    return goal_value_text(metric.key, metric.title, value)
 
 
 def _unmet_sentence(chosen: Thresholds, estimates: GoalEstimates) -> str:
@@ -186,7 +192,7 @@ def _baseline_sentences(chosen: Thresholds, estimates: GoalEstimates, metrics: S
     default, at_default = chosen.record.expected.default, [metric for metric in metrics if metric.default is not None]
     if default and default.threshold is not None and at_default:
         titled = len(at_default) < len(metrics)
-        values = _joined([f"{metric.title} " * titled + metric_text(metric.default) for metric in at_default])
+        values = _joined([f"{metric.title} " * titled + _value_text(metric, metric.default) for metric in at_default])
         whose = "every threshold" if len(estimates.labels) == len(chosen.names) else "their thresholds"
         yield f"With {'the threshold' if len(estimates.labels) == 1 else whose} at {default.threshold:g}: {values}."
     if metrics and metrics[0].no_model is not None:
@@ -346,7 +352,10 @@ def baseline_table(chosen: Thresholds, on_test: Decisions | None = None) -> Resu
     others["with no model"] = [column.metric.no_model for column in columns]
     for title, values in others.items():
         if any(value is not None for value in values):
-            rows[title] = ["-" if value is None else metric_text(value) for value in values]
+            rows[title] = [
+                "-" if value is None else _value_text(column.metric, value)
+                for column, value in zip(columns, values, strict=True)
+            ]
     headings = ["", *(column.metric.title for column in columns)]
     return ResultTable.from_rows(headings, [[title, *cells] for title, cells in rows.items()], name="expected")
 
@@ -365,8 +374,10 @@ def _goal_columns(chosen: Thresholds, estimates: GoalEstimates, on_test: Decisio
     labels = estimates.labels
     scope = "" if len(labels) == len(chosen.names) else f" of {counted(len(labels), 'label')}"
     for metric in estimates.metrics:
-        estimate = _why_none_has_a_value(chosen, labels, metric.key) or estimate_text(metric.value, metric.interval)
-        measured = "" if on_test is None else _text_on_test(on_test, chosen, estimates, metric.key)
+        estimate = _why_none_has_a_value(chosen, labels, metric.key) or estimate_text(
+            metric.value, metric.interval, partial(_value_text, metric)
+        )
+        measured = "" if on_test is None else _text_on_test(on_test, chosen, estimates, metric)
         yield _BaselineColumn(replace(metric, title=metric.title + scope), estimate, measured)
 
 
@@ -381,10 +392,12 @@ def _average_f1_columns(expected: Expected, on_test: Decisions | None) -> Iterat
         yield _BaselineColumn(metric, estimate_text(metric.value, metric.interval), measured, shared)
 
 
-def _text_on_test(decisions: Decisions, chosen: Thresholds, estimates: GoalEstimates, key: str) -> str:
-    """Return the goal's metric `key` on the test file, for those of the estimates' labels that have a value there."""
+def _text_on_test(decisions: Decisions, chosen: Thresholds, estimates: GoalEstimates, shown: GoalMetric) -> str:
+    """Return one of the goal's metrics on the test file, for those of the estimates' labels that have a value there."""
+    key = shown.key
     if estimates.goal.joint and (joint := find_joint_metric(key)):
-        return _measured_text(MetricsAtCuts.of(decisions).joint.known_value(joint))
+        value = MetricsAtCuts.of(decisions).joint.known_value(joint)
+        return _value_text(shown, None if np.isnan(value) else value)
     metric = next((metric for metric in estimates.goal.metrics if metric.key == key), None)
     lacks_amounts = chosen.record.settings.amount is not None and decisions.dataset.amounts is None
     if metric is None or (key == COST.key and lacks_amounts):  # a cost needs the amounts that it was tuned with

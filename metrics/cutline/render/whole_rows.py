@@ -8,9 +8,8 @@ from cutline.measures.joint_metrics import ANY_FLAGGED, ANY_FPR, ANY_RECALL, HAR
 from cutline.phrases import counted, share_text
 from cutline.render.blocks import ResultTable, TableColumn
 
-CONTRIBUTIONS_IN_WORDS = (
-    "These are the rows that only one label flags. Switch that label off, and it is these that are no longer flagged."
-)
+TOGETHER = "All labels together"  # the heading of these results
+CONTRIBUTIONS_IN_WORDS = "If a label were switched off, these are the rows that would no longer be blocked."
 
 
 def whole_rows_sentence(evaluation: Evaluation) -> str:
@@ -18,11 +17,11 @@ def whole_rows_sentence(evaluation: Evaluation) -> str:
     if evaluation.whole_rows is None:
         return ""
     joint = evaluation.whole_rows.joint
-    kinds = {"harmless rows (those with no true label)": ANY_FPR, "harmful rows": ANY_RECALL}
+    kinds = {'rows with no true label ("harmless")': ANY_FPR, "others": ANY_RECALL}
     shares = {words: joint.known_value(metric) for words, metric in kinds.items()}
     known = [f"{share_text(share)} of the {words}" for words, share in shares.items() if not np.isnan(share)]
     flagged = f"Together, the labels flag {share_text(joint.value(ANY_FLAGGED))} of all rows"
-    return f"{flagged}: {' and '.join(known)}." if len(known) == len(kinds) else f"{flagged}."
+    return f"{flagged}: {', and '.join(known)}." if len(known) == len(kinds) else f"{flagged}."
 
 
 def whole_rows_note(whole_rows: WholeRows) -> str:
@@ -54,4 +53,6 @@ def contribution_table(whole_rows: WholeRows) -> ResultTable:
         TableColumn("harmful rows that only it catches", harmful),
         TableColumn("harmless rows that only it blocks", harmless),
     ]
-    return ResultTable(columns, "what each label adds").take(np.lexsort((-harmful, -harmless)))
+    return ResultTable(columns, "what each label adds", "What each label alone adds").take(
+        np.lexsort((-harmful, -harmless))
+    )

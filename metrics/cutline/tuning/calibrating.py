@@ -14,7 +14,6 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
-from cutline.data.sparse import SparseDataset
 from cutline.data.truncation import truncation_of
 from cutline.measures.ranking import Ranking, SortedScores
 from cutline.parallel import parallel_map
@@ -74,9 +73,7 @@ def _model_of_all_rows(dataset: Dataset, searched: RankedRows | None) -> PooledM
     ranking = dataset.curve_ranking
     if dataset.has_exclusive_labels:  # `class_balance` applies the prevalence
         ranking = ranking.without_prevalence or ranking
-    if isinstance(dataset, SparseDataset) and dataset.weights is not None:
-        return PooledModel.of(ranking, row_weight=float(dataset.weights[dataset.weights > 0].mean()))
-    return searched.model if searched and searched.ranking is ranking else PooledModel.of(ranking)
+    return searched.model if searched and searched.ranking is ranking else RankedRows(dataset).model_of(ranking)
 
 
 def _one_against_rest(dataset: Dataset, labels: Sequence[int], rows: Array) -> Ranking:

@@ -9,6 +9,7 @@ import numpy as np
 from cutline.arrays import Array
 from cutline.data.dataset import Cells, Dataset
 from cutline.data.slicing import Slicing
+from cutline.data.sparse import SparseDataset
 from cutline.data.truncation import truncation_of
 from cutline.measures.metrics import FLAGGED
 from cutline.measures.ranking import LabelRanking, Ranking, SortedScores
@@ -70,11 +71,18 @@ class RankedRows:
     @cached_property
     def model(self) -> PooledModel:
         """The pooled model, fitted to these rows."""
-        return PooledModel.of(self.ranking)
+        return self.model_of(self.ranking)
+
+    def model_of(self, ranking: Ranking) -> PooledModel:
+        """Fit the pooled model to any ranking of this dataset's scores."""
+        weights = self.dataset.weights
+        if isinstance(self.dataset, SparseDataset) and weights is not None:
+            return PooledModel.of(ranking, row_weight=float(weights[weights > 0].mean()))
+        return PooledModel.of(ranking)
 
     @cached_property
     def _model_by_amount(self) -> PooledModel:
-        return self.model if self.dataset.amounts is None else PooledModel.of(self.by_amount)
+        return self.model if self.dataset.amounts is None else self.model_of(self.by_amount)
 
     def model_for(self, goal: Goal) -> PooledModel:
         """Return the pooled model that is fitted to `ranking_for(goal)`."""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from cutline.errors import InputError
 from cutline.finding import Finding
+from cutline.measures.joint_metrics import goal_value_text
 from cutline.measures.metrics import FLAGGED
 from cutline.messages import Message, Option
 from cutline.phrases import listing, metric_text, quoted
@@ -86,7 +87,11 @@ def joint_shortfall(record: Record) -> Shortfall | None:
         return None
     estimates = {estimate.key: estimate for estimate in expected.goal_metrics}
     misses = [
-        Shortfall(gap, f"a {estimate.title} of {metric_text(estimate.value)}", constraint.text)
+        Shortfall(
+            gap,
+            f"a {estimate.title} of {goal_value_text(estimate.key, estimate.title, estimate.value)}",
+            constraint.text,
+        )
         for constraint in joint.constraints
         if (estimate := estimates.get(constraint.metric.key)) and (gap := _large_gap(constraint, estimate.value))
     ]

@@ -28,6 +28,7 @@ from cutline.tuning.expected import CrossValidation
 from cutline.tuning.findings import FEW_POSITIVES, NO_TRUTH, about_a_tuning
 from cutline.tuning.goals import Fixed, Goal, GoalsLike, goals_for
 from cutline.tuning.held_out import HeldOut, training_sets
+from cutline.tuning.joint.counterparts import about_a_joint_goal_to_try
 from cutline.tuning.joint.findings import about_a_joint_goal
 from cutline.tuning.joint.search import with_joint_cuts
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts
@@ -84,6 +85,8 @@ def tune_dataset(
     )
     all_findings = [*findings, *missing_truth_findings(dataset), *about_a_tuning(untuned.rule, record, goals[FLAG])]
     all_findings += [*about_a_joint_goal(dataset, record, goals[FLAG]), *thresholds_below_saved_scores(decisions)]
+    if slicing is None:
+        all_findings += about_a_joint_goal_to_try(dataset, record.labels, confidence)
     if not dataset.has_truth:
         all_findings.append(NO_TRUTH)
     return Thresholds(untuned.rule, replace(record, findings=tuple(most_severe_first(dict.fromkeys(all_findings)))))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from cutline.workspace.goal_menu import goal_from_a_page
+from cutline.workspace.goal_menu import goal_from_a_page, goal_in_scope
 from cutline.workspace.options import set_option
 
 
@@ -29,6 +29,9 @@ ACTIONS: dict[str, Callable[..., None]] = {
     "best": lambda workspace: workspace.move_to_best_f1([workspace.view.label]),
     "best-all": lambda workspace: workspace.move_to_best_f1(range(len(workspace.state.data.names))),
     "goal": lambda workspace, goal: workspace.change_settings(goal=goal_from_a_page(goal)),
+    "goal-scope": lambda workspace, scope: workspace.change_settings(
+        goal=goal_in_scope(workspace.state.data, workspace.state.settings.goal, scope)
+    ),
     "goal-of": lambda workspace, label, goal: workspace.set_goal_of(label, goal_from_a_page(goal)),
     "goal-for-all": lambda workspace: workspace.change_settings(own_goals={}),
     "option": set_option,

@@ -94,6 +94,7 @@ CLINICAL_METRICS = tuple(
 )
 FLAGGED, COST, COVERAGE = map(DisplayedMetric.of, (metrics.FLAGGED, metrics.COST, metrics.COVERAGE))
 IN_REVIEW = replace(DisplayedMetric.of(metrics.REVIEW_SHARE), metric=metrics.FLAGGED, over="band")
+AS_A_PERCENTAGE, AS_A_RATE = FLAGGED, F1  # the looks of a tile whose value the server computes
 CAUGHT = DisplayedMetric(
     metrics.RECALL, "recall with review", "The share of positives that are flagged or reviewed.", "review"
 )
@@ -136,9 +137,9 @@ class MetricLayout:
     def metrics(self) -> tuple[DisplayedMetric, ...]:
         """Every metric that is sent to the browser, each listed once.
 
-        Precision and coverage are always included, because the tiles of multi-class data need them.
+        The last four are always included, because the tiles of multi-class data and of whole rows need them.
         """
-        return tuple(dict.fromkeys([*self.headline, *self.bars, PRECISION, COVERAGE]))
+        return tuple(dict.fromkeys([*self.headline, *self.bars, PRECISION, COVERAGE, AS_A_PERCENTAGE, AS_A_RATE]))
 
 
 def _flags_per_day(rows_per_day: float) -> DisplayedMetric:

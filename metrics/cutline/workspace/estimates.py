@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +14,12 @@ from cutline.measures.metrics import MAIN_METRICS, Metric
 from cutline.phrases import metric_text, share_text, threshold_text
 from cutline.rule.expected import Expected, GoalMetric
 from cutline.rule.record import LabelRecord
-from cutline.tuning.goals import DEFAULT_GOAL, Goal
+from cutline.tuning.goals import DEFAULT_GOAL, Goal, goals_for
 from cutline.tuning.headline import mean_of_estimates, misses_its_goal, recorded_estimates, with_an_estimate
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts
+from cutline.tuning.shortfalls import has_a_joint_goal
 from cutline.tuning.undefined import has_no_value
-from cutline.workspace.goal_settings import parsed_goal
+from cutline.workspace.goal_settings import goal_error, parsed_goal
 from cutline.workspace.state import WorkspaceState
 from cutline.workspace.unmet_goals import unmet_records
 
@@ -68,6 +69,8 @@ def headline_estimates(state: WorkspaceState) -> tuple[list[Estimate], str] | No
     as_tuned = {label for label, record in enumerate(records) if record and record.expected}
     if state.tuned is None or not as_tuned:
         return None
+    if has_a_joint_tuning(state):
+        return _joint_estimates(state)
     goals = [(record and parsed_goal(record.goal or "")) or DEFAULT_GOAL for record in records]
     goal, scope = _goal_and_scope(
         state, goals, _Scope(list(range(len(records)))).only(as_tuned.__contains__, _AS_TUNED)
@@ -87,6 +90,29 @@ def headline_estimates(state: WorkspaceState) -> tuple[list[Estimate], str] | No
         return None
     estimates = [_as_text(metric, estimate, covers_all_labels=not scope.reasons) for metric, estimate in found.items()]
     return estimates, _scope_caption(goal, scope, len(records)) if scope.reasons else _baseline_caption(state, found)
+
+
+def has_a_joint_tuning(state: WorkspaceState) -> bool:
+    """Return whether some label is still as a tuning for a joint goal left it."""
+    return any(record and record.expected and has_a_joint_goal(record) for record in state.current_tuning.records)
+
+
+def _joint_estimates(state: WorkspaceState) -> tuple[list[Estimate], str] | None:
+    """Return the estimates of a joint goal. They depend on every label, so there are none once any has moved."""
+    assert state.tuned is not None
+    expected = state.tuned.record.expected.goal
+    if expected is None or not all(state.current_tuning.records) or goal_error(state.data, expected.text):
+        return None
+    by_key = {metric.key: metric for metric in goals_for(state.data, expected.text)[0].asked.metrics}
+    known = [each for each in expected.goal_metrics if each.value is not None and each.key in by_key]
+    found = {by_key[each.key]: each for each in known[:MOST_ESTIMATES]}
+    if not found:
+        return None
+    estimates = [
+        _as_text(metric, replace(each, title=metric.short_title or metric.title), covers_all_labels=True)
+        for metric, each in found.items()
+    ]
+    return estimates, _baseline_caption(state, found)
 
 
 def _goal_and_scope(state: WorkspaceState, goals: Sequence[Goal], scope: _Scope) -> tuple[Goal, _Scope]:

@@ -69,7 +69,7 @@ class GoalSettings:
 
     def has_constraint(self, labels: Sequence[int]) -> bool:
         """Tell whether the review goal, or the goal of any of `labels`, has a constraint such as `recall>=0.9`."""
-        return any(goal.constraints for goal in self.valid_goals(labels))
+        return any(goal.all_constraints for goal in self.valid_goals(labels))
 
     def valid_goals(self, labels: Sequence[int]) -> list[Goal]:
         """Return the review goal and the distinct goals of `labels`, without any that cannot be parsed."""

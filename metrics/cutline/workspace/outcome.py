@@ -6,13 +6,14 @@ from cutline.data.scores import TRUNCATED
 from cutline.finding import Finding
 from cutline.phrases import quoted
 from cutline.tuning.current import has_the_same_form
-from cutline.tuning.shortfalls import LIKELY_TO_MISS, budget_shortfall, worst_first
-from cutline.workspace.estimates import Estimate, headline_estimates
+from cutline.tuning.shortfalls import LIKELY_TO_MISS, budget_shortfall, joint_shortfall, worst_first
+from cutline.workspace.estimates import Estimate, has_a_joint_tuning, headline_estimates
 from cutline.workspace.state import WorkspaceState
 from cutline.workspace.unmet_goals import UnmetGoals, unmet_goals
 from cutline.workspace.wording import as_a_sentence
 
 NO_ESTIMATES = "These thresholds have no estimate for new data."
+MOVED = "The thresholds have moved since tuning. Press Tune for an estimate."
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,8 @@ def outcome_in_words(state: WorkspaceState) -> str:
 def tuning_advice(state: WorkspaceState) -> list[Finding]:
     """Return the last tuning's general findings, such as that tuning did not help.
 
-    Findings about single labels, the guarantee or a likely miss, and grave ones, are left out. So is that of truncated
-    scores, which the data's own findings repeat. The list is empty once a threshold moves.
+    Findings about single labels, the guarantee or a likely miss, and grave ones, are left out. So are those that the
+    evaluation repeats, or that the board offers as a way out. The list is empty once a threshold moves.
     """
     if state.tuned is None or not all(state.current_tuning.records):
         return []
@@ -68,7 +69,7 @@ def tuning_advice(state: WorkspaceState) -> list[Finding]:
         finding
         for finding in state.tuned.record.findings
         if not finding.labels
-        and finding.code not in ("promise", LIKELY_TO_MISS, TRUNCATED)
+        and finding.code not in ("promise", LIKELY_TO_MISS, TRUNCATED, "goals-add-up", "try-a-joint-goal")
         and finding.severity != "grave"
     ]
 
@@ -77,13 +78,17 @@ def _why_no_estimates(state: WorkspaceState) -> str:
     current = state.current_tuning
     if state.tuned is None or not current.made_estimates:
         return "Press Tune to choose thresholds and see what they will score."
+    if has_a_joint_tuning(state) and not all(current.records):
+        return MOVED
+    if has_a_joint_tuning(state) and any(each.code == "locked-on-these-rows" for each in state.tuned.record.findings):
+        return "No estimate: a locked threshold may have been chosen on these rows."
     if statuses := {record.status for record in current.records if record and record.expected}:
         if "unmet" in statuses and statuses <= {"unmet", "fixed"}:
             return "There is no estimate, because the goal is not met."
         return "There is no estimate: these rows cannot support one."
     if current.changes or not has_the_same_form(state.tuned.rule, state.sliders.rule):
         return "Press Tune for a new estimate."
-    return "The thresholds have moved since tuning. Press Tune for an estimate."
+    return MOVED
 
 
 def _warning(state: WorkspaceState) -> str:
@@ -113,6 +118,8 @@ def _shortfall_warning(state: WorkspaceState) -> str:
     elif misses:
         subject = quoted(misses[0][0], 30) if len(names) > 1 else "The threshold"
         sentences.append(f"{subject} will likely miss the goal on new data ({misses[0][1].estimate}).")
+    if all(records) and (miss := joint_shortfall(tuning)):
+        sentences.append(f"New data will likely miss the goal, with {miss.estimate}.")
     if all(records) and (budget := budget_shortfall(tuning)):
         sentences.append(f"New data will likely exceed the review budget ({budget.estimate}).")
     if not sentences:

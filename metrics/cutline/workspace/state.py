@@ -194,9 +194,11 @@ class WorkspaceState:
         if not np.array_equal(old_indices, in_order) or data.fingerprint_as(old.names, in_order) != old.fingerprint:
             return tuned
         record = tuned.record
-        about_no_label = [finding for finding in record.findings if not finding.labels and finding.code != "promise"]
-        renamed = about_labels(data.names, record.labels, record.settings.confidence, could_be_guaranteed(record))
-        findings = (*renamed, *about_no_label)
+        before, renamed = (
+            about_labels(names, record.labels, record.settings.confidence, could_be_guaranteed(record))
+            for names in (old.names, data.names)
+        )
+        findings = (*renamed, *(each for each in record.findings if not each.labels and each not in before))
         record = replace(record, data=replace(record.data, fingerprint=data.fingerprint), findings=findings)
         return Thresholds(replace(tuned.rule, spec=data.spec), record)
 

@@ -4,20 +4,36 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from cutline.diagnosis.label_metrics import nan_as_none
 from cutline.measures.counts import ratio
+from cutline.measures.joint_metrics import ANY_FLAGGED, ANY_FPR, ANY_RECALL, JointMetric
 from cutline.rule.rule import FLAG, OVERALL, REVIEW
-from cutline.stats.joint_counts import can_count_rows
+from cutline.stats.joint_counts import JointCounts, can_count_rows
+from cutline.tuning.goals import joint_metrics_of
 from cutline.tuning.metrics_at_cuts import rows_in_review
 from cutline.workspace.counting import SliderCounter
-from cutline.workspace.displayed_metrics import COVERAGE, IN_REVIEW, PRECISION, DisplayedMetric, MetricLayout
+from cutline.workspace.displayed_metrics import (
+    AS_A_PERCENTAGE,
+    AS_A_RATE,
+    COVERAGE,
+    F1,
+    FOR_THE_GOAL,
+    IN_REVIEW,
+    PRECISION,
+    DisplayedMetric,
+    MetricLayout,
+)
 from cutline.workspace.goal_settings import parsed_goal
 from cutline.workspace.state import WorkspaceState
+from cutline.workspace.together import common_joint_goal
 from cutline.workspace.view import View
 
 AVERAGE_HELP = {
     "macro": "Macro: the mean over labels, so every label counts equally.",
     "micro": "Micro: computed on all labels' decisions together, so frequent labels count more.",
 }
+ROWS_CAPTION = "A harmless row has no true label. Any flag blocks a row."
+MOST_TILES = 3
 
 
 class Tile(NamedTuple):
@@ -26,19 +42,23 @@ class Tile(NamedTuple):
     Attributes:
         average: How it combines the labels. "rows" is a share of rows, in which a row counts once however many labels
             it has. The browser cannot derive that from the labels' counts, so the server computes it.
+        joint: For a metric of whole rows, the one that the server computes. `metric` then gives only its look.
     """
 
     title: str
     help: str
     average: Literal["macro", "micro", "sum", "rows"]
     metric: DisplayedMetric
+    joint: JointMetric | None = None
 
 
 def tiles_part(state: WorkspaceState, view: View, layout: MetricLayout, counter: SliderCounter) -> dict[str, Any]:
     """Return the payload's entries for the tiles, and for the switch between the macro and the micro average."""
     goal = parsed_goal(state.settings.goal)
-    average = view.average or ("micro" if goal and goal.is_micro else "macro")
+    average = view.average or ("micro" if goal and (goal.is_micro or goal.joint) else "macro")
+    of_rows = _tiles_of_rows(state) if view.layout == FOR_THE_GOAL else []
     return {
+        "tilesCaption": ROWS_CAPTION if of_rows else "",
         "average": {"shown": average, "help": AVERAGE_HELP},
         "tiles": [
             {
@@ -47,10 +67,31 @@ def tiles_part(state: WorkspaceState, view: View, layout: MetricLayout, counter:
                 "mean": tile.average,
                 "measure": counter.metrics.index(tile.metric),
             }
-            | ({"counted": _shares_in_review(state, view, counter)} if tile.average == "rows" else {})
-            for tile in _tiles(state, layout, average)
+            | ({"counted": _counted(tile, state, view, counter)} if tile.average == "rows" else {})
+            for tile in of_rows or _tiles(state, layout, average)
         ],
     }
+
+
+def _tiles_of_rows(state: WorkspaceState) -> list[Tile]:
+    """Return the tiles of a joint goal that counts whole rows, or none for any other goal."""
+    goal = common_joint_goal(state)
+    metrics = joint_metrics_of(goal.asked) if goal and not state.sliders.rule.slices else ()
+    if not any(metric.counts_rows for metric in metrics):
+        return []
+    tiles = []
+    for metric in list(dict.fromkeys([*metrics, ANY_FPR, ANY_RECALL, ANY_FLAGGED]))[:MOST_TILES]:
+        name, look = metric.short_title or metric.title, AS_A_PERCENTAGE if metric.unit == "percent" else AS_A_RATE
+        tiles.append(Tile(name[0].upper() + name[1:], metric.description, "rows", look, metric))
+    return tiles
+
+
+def _counted(tile: Tile, state: WorkspaceState, view: View, counter: SliderCounter) -> list[Any]:
+    """Return the value of a tile that counts rows, for the open file and any test file. It is None if unknown."""
+    if tile.joint is None:
+        return _shares_in_review(state, view, counter)
+    by_file = (file.decisions_at(state.sliders.rule) for file in counter.files)
+    return nan_as_none(np.array([JointCounts(on.dataset, on.row_cuts()).known_value(tile.joint) for on in by_file]))
 
 
 def _tiles(state: WorkspaceState, layout: MetricLayout, average: Literal["macro", "micro"]) -> list[Tile]:
@@ -73,7 +114,7 @@ def _tiles(state: WorkspaceState, layout: MetricLayout, average: Literal["macro"
     if "coverage" not in data.overall(data.ranking.counts(state.sliders.cuts[OVERALL, FLAG])):
         return list(map(tile, layout.headline))
     return [
-        tile(layout.headline[0]),
+        tile(F1 if common_joint_goal(state) else layout.headline[0]),  # a joint goal's metrics are the next two
         Tile("Rows answered", COVERAGE.help, "sum", COVERAGE),
         Tile("Answered right", "The share of answered rows whose class is right.", "micro", PRECISION),
     ]

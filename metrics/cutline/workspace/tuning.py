@@ -23,7 +23,9 @@ from cutline.workspace.sliders import Sliders
 from cutline.workspace.state import WorkspaceState
 from cutline.workspace.unmet_goals import (
     DROP_GUARANTEE,
+    TOGETHER,
     USE_F1,
+    joint_goal_on_offer,
     labels_to_rescue,
     reachable_goals,
     unmet_goals,
@@ -110,6 +112,8 @@ def take_way_out(state: WorkspaceState, key: str) -> WorkspaceState:
         raise InputError("that choice no longer applies, because the thresholds or the goals have changed.")
     if key == DROP_GUARANTEE:
         return tune(replace(state, settings=replace(state.settings, confidence=None)))
+    if key == TOGETHER and (joint := joint_goal_on_offer(state)):
+        return tune(replace(state, settings=replace(state.settings, goal=joint.text)))
     if key == USE_F1:
         return tune(_with_own_goals(state, dict.fromkeys(labels_to_rescue(state), DEFAULT_GOAL.text)))
     for _ in range(MOST_ROUNDS):

@@ -1,7 +1,7 @@
 """What the first screen says about the goals that a tuning could not meet, and the ways out that it offers."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from cutline.caching import cached_per_object
@@ -10,7 +10,9 @@ from cutline.data.slicing import Slicing
 from cutline.data.truncation import SAVE_ALL, truncation_of
 from cutline.rule.record import LabelRecord
 from cutline.tuning.goals import Goal, goals_for
+from cutline.tuning.headline import misses_its_goal
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts
+from cutline.tuning.shortfalls import has_a_joint_goal
 from cutline.workspace.goal_menu import goal_in_words
 from cutline.workspace.goal_settings import parsed_goal
 from cutline.workspace.rates import percent_text
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 
 MOST_LABELS_LISTED = 200
 UNCHECKED = "unknown, because having truth depends on the score"
-DROP_GUARANTEE, TAKE_THE_BEST, USE_F1 = "drop-guarantee", "take-the-best", "use-f1"
+DROP_GUARANTEE, TAKE_THE_BEST, USE_F1, TOGETHER = "drop-guarantee", "take-the-best", "use-f1", "together"
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,13 @@ class WayOut:
     help: str
 
 
+_WITHOUT_THE_GUARANTEE = WayOut(
+    DROP_GUARANTEE,
+    "Drop the guarantee",
+    "Keep the goal, and meet it only on these rows. New rows will fall short about half of the time.",
+)
+
+
 @dataclass(frozen=True)
 class UnmetGoals:
     """A sentence on how many goals are unmet and what those labels now do, the first such labels, and the ways out."""
@@ -53,6 +62,27 @@ class UnmetGoals:
 
 def unmet_goals(state: WorkspaceState) -> UnmetGoals | None:
     """Describe the labels that are still as they were tuned and whose goal could not be met, if there are any."""
+    of_labels, joint_note = _unmet_goals_of_labels(state), _note_on_an_unmet_joint_goal(state)
+    if joint_note is None:
+        return of_labels
+    if of_labels is not None:
+        return replace(of_labels, sentence=f"{joint_note} {of_labels.sentence}")
+    has_a_way_out = state.confidence is not None and not state.request_has_changed
+    return UnmetGoals(joint_note, [], [_WITHOUT_THE_GUARANTEE] if has_a_way_out else [])
+
+
+def _note_on_an_unmet_joint_goal(state: WorkspaceState) -> str | None:
+    """Return why the joint goal is unmet, or None if it is not, or if a threshold has moved since."""
+    records = state.current_tuning.records
+    notes = (record.note for record in records if record and _misses_a_joint_goal(record))
+    return next(notes, None) if all(records) else None
+
+
+def _misses_a_joint_goal(record: LabelRecord) -> bool:
+    return misses_its_goal(record) and has_a_joint_goal(record)
+
+
+def _unmet_goals_of_labels(state: WorkspaceState) -> UnmetGoals | None:
     records = unmet_records(state)
     if not records:
         return None
@@ -63,7 +93,7 @@ def unmet_goals(state: WorkspaceState) -> UnmetGoals | None:
     sentence = _sentence(state, records, "be shown to reach" if unchecked else "reach")
     if _need_unsaved_scores(state, records):
         sentence += f" The low scores are missing from this file. {SAVE_ALL}"
-    elif not state.request_has_changed and not {way.key for way in ways_out} - {USE_F1}:
+    elif not state.request_has_changed and not {way.key for way in ways_out} - {USE_F1, TOGETHER}:
         sentence += f" {_why_nothing_is_better(state, records)}"
     listed = list(records.items())[:MOST_LABELS_LISTED]
     labels = [
@@ -78,9 +108,22 @@ def unmet_goals(state: WorkspaceState) -> UnmetGoals | None:
 
 
 def unmet_records(state: WorkspaceState) -> dict[int, LabelRecord]:
-    """Return the tuning's record of each label whose goal is unmet, by the label's index."""
+    """Return the tuning's record of each label whose own goal is unmet, by the label's index."""
     records = enumerate(state.current_tuning.records)
-    return {label: record for label, record in records if record and record.status == "unmet"}
+    unmet = {label: record for label, record in records if record and record.status == "unmet"}
+    return {label: record for label, record in unmet.items() if not _misses_a_joint_goal(record)}
+
+
+def joint_goal_on_offer(state: WorkspaceState) -> Goal | None:
+    """Return the goal for all labels together to offer, if most labels miss the common goal on their own."""
+    from cutline.tuning.joint.counterparts import joint_goal_to_offer  # It imports SciPy, which is slow.
+
+    settings = state.settings
+    if state.sliders.rule.slices or settings.method == "exact":
+        return None
+    records = enumerate(state.current_tuning.records)
+    with_the_common_goal = [None if label in settings.own_goals else record for label, record in records]
+    return joint_goal_to_offer(state.data, with_the_common_goal, state.confidence)
 
 
 def labels_to_rescue(state: WorkspaceState) -> dict[int, LabelRecord]:
@@ -221,9 +264,13 @@ def _ways_out(
 ) -> Iterator[WayOut]:
     """Yield each change that would make a difference to some of the unmet labels."""
     has_guarantee = state.confidence is not None
+    if joint := joint_goal_on_offer(state):
+        title = f"{'Guarantee' if has_guarantee else 'Meet'} it for all labels together"
+        yield WayOut(
+            TOGETHER, title, f"Tune for {goal_in_words(joint.text)}. Strong labels then make up for weak ones."
+        )
     if has_guarantee and not state.sliders.locked[list(records)].all():
-        help_text = "Keep the goal, and meet it only on these rows. New rows will fall short about half of the time."
-        yield WayOut(DROP_GUARANTEE, "Drop the guarantee", help_text)
+        yield _WITHOUT_THE_GUARANTEE
     rescued = labels_to_rescue(state)
     if not rescued:
         return

@@ -15,7 +15,7 @@ from cutline.data.slicing import Slicing
 from cutline.diagnosis.evaluation import Evaluation
 from cutline.errors import InputError
 from cutline.messages import Message
-from cutline.phrases import quoted, threshold_text
+from cutline.phrases import counted, quoted, threshold_text
 from cutline.reading.source import Source
 from cutline.rule.read_options import NO_OPTIONS, ReadOptions
 from cutline.rule.rule import FLAG, OVERALL
@@ -32,11 +32,13 @@ from cutline.workspace.payload import board_payload
 from cutline.workspace.production import Production
 from cutline.workspace.sliders import Sliders
 from cutline.workspace.state import UndoHistory, WorkspaceState
+from cutline.workspace.together import TradeOffRequest, moved_to_step
 from cutline.workspace.view import View
 from cutline.workspace.wording import error_sentence, for_a_page
 
 if TYPE_CHECKING:
     from cutline.diagnosis.comparison import Comparison
+    from cutline.tuning.joint.trade_off import TradeOff
 
 Result = TypeVar("Result")
 MAX_CLIENTS = 50  # A client is one set of sliders in a browser. Each visit to a page with sliders makes a new one.
@@ -144,6 +146,11 @@ class Workspace:
         key = state.data, state.study.rivals, state.settings, state.confidence
         return self.cached("comparison", key, lambda: tuning.compare_models(state))
 
+    def trade_off(self) -> "TradeOff":
+        """Return what all labels together gain and lose as their thresholds move."""
+        request = TradeOffRequest.of(self.state)
+        return self.cached("trade-off", request, request.computed)
+
     def _layout(self) -> MetricLayout:
         state, view = self.state, self.view
         goal = GoalSettings.goal if goal_error(state.data, state.settings.goal) else state.settings.goal
@@ -249,6 +256,12 @@ class Workspace:
             warnings = [f"Its marker is off the curve: {cause}"]
         moved_name = "the global threshold" if label < 0 else f"the threshold of {self._quoted_name(label)}"
         self.commit("click on a curve", state, f"Moved {moved_name} to {threshold_text(threshold)}.", warnings)
+
+    def move_together(self, step: int) -> None:
+        """Move the labels' thresholds to the step of `trade_off` that the user clicked."""
+        trade_off = self.trade_off()
+        notice = f"Moved {counted(len(trade_off.moving_labels), 'threshold')} together."
+        self.commit("move all thresholds together", moved_to_step(self.state, trade_off, int(step)), notice)
 
     def move_to_best_f1(self, labels: Sequence[int]) -> None:
         self.commit("best F1", tuning.move_to_best_f1(self.state, labels))

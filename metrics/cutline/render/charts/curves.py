@@ -124,7 +124,7 @@ def _curve_chart(
         traces.append(line(xs[keep], ys[keep], colour, legend, hoverinfo="skip"))
         traces.append(_click_targets(xs, ys, subject.name, subject.label, subject.curve, keep))
         if subject.marked is not None and (y != PRECISION or subject.marked.flagged):
-            traces.append(_marker(x.of(subject.marked), y.of(subject.marked), colour))
+            traces.append(marker_at(x.of(subject.marked), y.of(subject.marked), colour))
         tables.append(_table(subject.name, subject.curve).assign(**{x.key: xs}))
     if len(subjects) > 1:
         legend_layout = style.legend_below((len(subjects) + 1) // 2)
@@ -148,7 +148,7 @@ def _picture_name(name: str, all_names: Sequence[str]) -> str:
     return as_texts([*all_names, name])[-1]
 
 
-def _marker(x: Array, y: Array, colour: str) -> style.Trace:
+def marker_at(x: Array | float, y: Array | float, colour: str) -> style.Trace:
     """Return the large dot that marks the current threshold on a curve."""
     marker = {"color": colour, "size": 11, "line": {"color": "white", "width": 1.5}}
     return style.dots([float(x)], [float(y)], marker, hoverinfo="skip")
@@ -273,7 +273,7 @@ def accuracy_against_coverage(dataset: Dataset, now: Counts | None, height: int 
         _click_targets(coverage, accuracy, "all classes", MICRO, points, answers),
     ]
     if now is not None and (total := now.sum()).flagged:
-        traces.append(_marker(COVERAGE.over_labels(COVERAGE.of(now)), total.precision, SERIES[0]))
+        traces.append(marker_at(COVERAGE.over_labels(COVERAGE.of(now)), total.precision, SERIES[0]))
     axes = {
         "xaxis": share_axis("coverage (share of rows answered)"),
         "yaxis": {"title": axis_title("accuracy on the answered rows"), "fixedrange": True},

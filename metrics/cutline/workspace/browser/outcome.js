@@ -59,6 +59,6 @@ export class OutcomePanel {
       createElement("dd", { textContent: reach }),
     ]);
     find(panel, "dl").replaceChildren(...lines);
-    /** @type {HTMLDetailsElement} */ (find(panel, "details")).open = unmet.labels.length <= FEW_UNMET;
+    Object.assign(find(panel, "details"), { open: unmet.labels.length <= FEW_UNMET, hidden: !unmet.labels.length });
   }
 }

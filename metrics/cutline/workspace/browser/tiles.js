@@ -37,7 +37,7 @@ export class Tiles {
   }
 
   /** @param {Payload} data */
-  build({ tiles, measures, average, slices }) {
+  build({ tiles, tilesCaption, measures, average, slices }) {
     this.elements = tiles.map(({ title, help, measure }) => {
       const element = this.board.cloneTemplate("tile");
       element.title = help;
@@ -48,6 +48,7 @@ export class Tiles {
     });
     find(this.root, ".tiles").replaceChildren(...this.elements);
     setText(find(this.root, ".measured .heading"), slices.shown ? "On this slice's rows" : "On this file's rows");
+    find(this.root, ".measured .switch").style.visibility = tilesCaption ? "hidden" : "";
     for (const button of this.switches) {
       button.ariaPressed = String(button.dataset.average === average.shown);
       button.title = average.help[String(button.dataset.average)];
@@ -66,8 +67,9 @@ export class Tiles {
       // A metric that counts rows across labels comes from the server, so it is stale until the release.
       const [value, testValue] = tile.counted ?? sumsBySide.map((sums, side) => live.overallValue(tile, sums, side));
       element.classList.toggle("stale", Boolean(tile.counted) && live.hasMoved);
-      /** @type {(side: number, shown: number) => string} */
+      /** @type {(side: number, shown: number | null) => string} */
       const text = (side, shown) =>
+        shown === null ||
         labelsWithout(formula, sumsBySide[side][over === "review" ? REVIEW : FLAG]) === live.data.labels
           ? "–"
           : FORMATS[format](shown);
@@ -82,8 +84,8 @@ export class Tiles {
    * @param {number[]} sums
    */
   caption(sums) {
-    const { tiles, measures, average, labels } = this.board.live.data;
-    if (labels === 1) return "";
+    const { tiles, tilesCaption, measures, average, labels } = this.board.live.data;
+    if (labels === 1 || tilesCaption) return tilesCaption;
     for (const { mean, measure } of tiles) {
       const { formula } = measures[measure];
       const [lacking, count] = [LACKING[formula], labelsWithout(formula, sums)];

@@ -58,6 +58,11 @@ export class TuningControls {
     this.options = new Map();
     this.goal = new GoalPicker("Goal", (goal) => board.act("goal", goal));
     find(this.root, ".goal-bar .goal").append(this.goal.element);
+    this.scope = findControl(this.root, ".goal-scope");
+    this.scope.onchange = () => {
+      this.goal.wantsToType = false;
+      board.act("goal-scope", this.scope.value);
+    };
 
     /** @param {string} confidence */
     const guarantee = (confidence) => board.act("option", "confidence", confidence);
@@ -83,7 +88,9 @@ export class TuningControls {
 
   /** @param {Payload} data */
   draw(data) {
-    this.goal.draw(data.menus.common, data.goal);
+    const forms = data.menus.common.filter(({ scope }) => scope === data.goal.scope);
+    this.scope.value = data.goal.scope;
+    this.goal.draw(forms.length ? forms : data.menus.common, data.goal);
     this.drawGuarantee(data.guarantee);
     this.drawOwnGoals(data);
     this.drawOptions(data);

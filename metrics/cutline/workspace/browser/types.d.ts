@@ -41,8 +41,8 @@ interface Tile {
   mean: "macro" | "micro" | "sum" | "rows";
   /** An index into `Payload.measures`. */
   measure: number;
-  /** For each side, a value that only the server can compute. */
-  counted?: number[];
+  /** For each side, a value that only the server can compute. It is null if there is none. */
+  counted?: (number | null)[];
 }
 
 /** A label's counts at every stop of its slider. */
@@ -62,6 +62,7 @@ interface GoalForm {
   prompt: string;
   default: string;
   takes: "rate" | "number";
+  scope: "each" | "all";
 }
 
 /** A goal as a menu shows it. `form` is the template of its entry, or null if it can only be typed. */
@@ -70,6 +71,7 @@ interface ChosenGoal {
   form: string | null;
   number: string;
   words: string;
+  scope: GoalForm["scope"];
 }
 
 /** A tuning option. `OptionField` in options.py explains its fields. */
@@ -193,6 +195,8 @@ interface Payload {
   bars: number[];
   lead: number;
   tiles: Tile[];
+  /** What the tiles mean, if none of them is an average over the labels. */
+  tilesCaption: string;
   average: { shown: string; help: Record<string, string> };
   curve: Curve | null;
   shared: { thresholds: number[]; stops: number[] };
