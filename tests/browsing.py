@@ -116,3 +116,16 @@ def press_slider(page, slider, position):
     page.mouse.move(box["x"] + 7 + (box["width"] - 14) * float(slider.input_value()), middle)
     page.mouse.down()
     page.mouse.move(box["x"] + 7 + (box["width"] - 14) * position, middle, steps=8)
+
+
+def click_chart(page, name, x, y):
+    plot = page.locator(f".st-key-chart-{name} .js-plotly-plot")
+    plot.locator(".scatterlayer .trace").first.wait_for(state="attached")
+    if page.locator(".board").count():
+        settle(page)
+    place = "(p, [x, y]) => [p._fullLayout.xaxis, p._fullLayout.yaxis].map((a, i) => a._offset + a.l2p([x, y][i]))"
+    (left, top), box = plot.evaluate(place, [x, y]), plot.bounding_box()
+    page.mouse.move(box["x"] + left, box["y"] + top)  # once: Plotly drops a click while a second hover is pending
+    plot.locator(".hovertext").wait_for()
+    page.mouse.down()
+    page.mouse.up()

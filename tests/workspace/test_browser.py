@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 import cutline
-from browsing import next_frame, on_screen, open_page, press_slider, server, settle, upload, visit
+from browsing import click_chart, next_frame, on_screen, open_page, press_slider, server, settle, upload, visit
 from made import AWKWARD, multilabel
 
 pytestmark = pytest.mark.end_to_end
@@ -121,18 +121,6 @@ def test_work_survives_a_switch_a_refresh_and_a_bad_upload_and_stays_private(pag
     stranger.context.close()
 
 
-def click_chart(page, name, x, y):
-    plot = page.locator(f".st-key-chart-{name} .js-plotly-plot")
-    plot.locator(".scatterlayer .trace").first.wait_for(state="attached")
-    settle(page)
-    place = "(p, [x, y]) => [p._fullLayout.xaxis, p._fullLayout.yaxis].map((a, i) => a._offset + a.l2p([x, y][i]))"
-    (left, top), box = plot.evaluate(place, [x, y]), plot.bounding_box()
-    page.mouse.move(box["x"] + left, box["y"] + top)  # once: Plotly drops a click while a second hover is pending
-    plot.locator(".hovertext").wait_for()
-    page.mouse.down()
-    page.mouse.up()
-
-
 def test_clicks_on_a_curve_a_count_and_a_cell(page):
     curve = cutline.evaluate(DATA).curve(AWKWARD[0])
     point = curve[curve.recall >= 0.4].iloc[0]
@@ -202,7 +190,7 @@ def test_the_report_draws_offline_and_keeps_names_as_text(browser, cli, folder):
     cutline.save("mine.npz", SCORES, TRUTH, names=AWKWARD)
     cli("report", "mine.npz", "--out", "report.html")
     page = visit(browser, (folder / "report.html").as_uri(), offline=True)
-    expect(page.locator(".js-plotly-plot")).to_have_count(5)
+    expect(page.locator(".js-plotly-plot")).to_have_count(6)
     assert page.locator("#chart-0 .xtick text").all_text_contents() == AWKWARD
     assert page.locator("img").count() == 0 and page.get_by_role("cell", name="<b>x</b>").count() == 1
     for kind, start in (("SVG", b"<svg"), ("PNG", b"\x89PNG")):

@@ -282,7 +282,7 @@ class GoalResults:
 
     def known_at_default(self) -> Array:
         """Return `values.at_default` for display, with NaN where a label has no value at the default threshold."""
-        values = self.values.at_default.copy()
+        values = np.where([goal.joint is None for goal in self.goals], self.values.at_default, np.nan)
         for goal, labels in self._labels_by_goal:
             values[labels[has_no_value(goal.main_metric, self._at_default.counts)[labels]]] = np.nan
         return values

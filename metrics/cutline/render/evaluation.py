@@ -201,15 +201,15 @@ def verdict_table(evaluation: Evaluation) -> ResultTable:
 def _goal_columns(goals: GoalResults) -> list[TableColumn]:
     """Return two columns: each label's goal, and the current value of that goal's main metric.
 
-    Both are blank for a label whose threshold is fixed.
+    Both are blank for a label whose threshold is fixed. A joint goal has no value for one label.
     """
     texts, results = [], []
     counts = goals.decisions.counts
     for label, (goal, value) in enumerate(zip(goals.goals, nan_as_none(goals.values.now), strict=True)):
-        metric = goal.asked.main_metric
+        metric = goal.main_metric
         shown = why_no_value(metric) if has_no_value(metric, counts[label]) else f"{metric.title} {metric_text(value)}"
         texts.append("" if goal.is_fixed else goal.text)
-        results.append("" if goal.is_fixed else shown)
+        results.append("" if goal.is_fixed or goal.joint else shown)
     return [TableColumn("goal", texts), TableColumn("goal's metric", results, key="its figure")]
 
 

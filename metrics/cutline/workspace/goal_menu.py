@@ -144,7 +144,7 @@ def goal_in_scope(data: Dataset, text: str, scope: str) -> str:
     goal = parsed_goal(text)
     counterpart = "" if goal is None else for_all_labels(goal) if scope == "all" else for_each_label(goal)
     # F1 is only the default, and whoever asks for all labels together most often has a bound in mind.
-    if goal_error(data, counterpart) is None and text != DEFAULT_GOAL.text:
+    if text != DEFAULT_GOAL.text and _scope_of(counterpart) == scope and goal_error(data, counterpart) is None:
         return counterpart
     return next((form.example for form in common_menu(data) if form.scope == scope), text)
 
