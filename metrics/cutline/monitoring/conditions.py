@@ -38,7 +38,7 @@ from cutline.messages import Option
 from cutline.phrases import listing, quoted
 from cutline.rule.names import positions_of
 from cutline.stats.joint_counts import JointCounts, why_not_measured
-from cutline.tuning.goals import Constraint, parse_goal
+from cutline.tuning.goals import Constraint, Goal, parse_goal
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts, Review
 
 OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
@@ -106,6 +106,15 @@ class Condition:
         except InputError:
             return None
         return goal.all_constraints[0] if goal.joint else None
+
+    def as_joint_objective(self) -> Goal | None:
+        """Return the joint goal that maximises this condition's metric, such as samples-f1, or else None."""
+        if not isinstance(self.metric, JointMetric) or ">" not in self.comparison:
+            return None
+        try:
+            return parse_goal(self.metric.name)
+        except InputError:
+            return None
 
     def holds(self, values: Array) -> Array:
         """Return a mask of the values that satisfy the comparison. NaN never does."""

@@ -14,6 +14,7 @@ from cutline.diagnosis.file_findings import auc_error
 from cutline.diagnosis.goal_results import GoalResults
 from cutline.errors import InputError
 from cutline.finding import Finding
+from cutline.measures.joint_metrics import JointMetric
 from cutline.measures.metrics import AREA_KEYS, AVERAGE_PRECISION, F1, REVIEW_SHARE, ROC_AUC, Metric
 from cutline.monitoring.conditions import Condition, ConditionResult
 from cutline.monitoring.constraint_results import ALL_LABELS, ConstraintResult
@@ -95,6 +96,11 @@ def _tuning_again_would_pass(goals: GoalResults, conditions: Sequence[Condition]
     if unmet.intersection(broken):
         return False
     retuned = replace(goals, decisions=Decisions.at_cuts(dataset, cuts))
+    # If every label had a constraint of its own, none was tuned for the joint goal. So measure it.
+    for constraint in joint.all_constraints if joint and ALL_LABELS in broken else ():
+        assert isinstance(constraint.metric, JointMetric)
+        if not constraint.holds(retuned.now.joint.counts(constraint.metric)):
+            return False
     return all(condition.judged(retuned).passed for condition in conditions if condition.metric != REVIEW_SHARE)
 
 
@@ -120,7 +126,10 @@ def _joint_goal_to_meet(recorded: Sequence[Goal], conditions: Sequence[Condition
 
     The result is None if there are neither, or if these rows cannot be tuned for that goal.
     """
-    parts = [joint_goal_among(recorded), *(condition.as_joint_constraint() for condition in conditions)]
+    joint = joint_goal_among(recorded)
+    parts = [joint, *(condition.as_joint_constraint() for condition in conditions)]
+    if joint is None or joint.asked.objective is None:
+        parts.append(next(filter(None, (condition.as_joint_objective() for condition in conditions)), None))
     if not any(parts):
         return None
     try:

@@ -137,7 +137,9 @@ def _check_truth_for_a_joint_goal(dataset: Dataset, goal: Goal, name: str) -> No
             f"{name} cannot be measured: whether a row has truth for {listing(biased)} depends on its score. Label "
             "rows from all over the range of scores."
         )
-    averages = {metric.average for metric in joint_metrics_of(goal.joint or goal) if metric.counts_rows}
+    named = (goal.asked.objective, *(constraint.metric for constraint in goal.all_constraints))
+    metrics = [metric for metric in joint_metrics_of(goal.asked) if metric in named and metric.needs_truth]
+    averages = {metric.average for metric in metrics if metric.counts_rows}
     truth = set(np.unique(truth_of_rows(dataset)).tolist()) if averages else {0, 1}
     if not truth & {0, 1}:
         raise InputError(f"{name} counts the rows in which every label's truth is known, and there is no such row.")

@@ -61,7 +61,10 @@ def _best_reachable(choice: StepChoice, constraint: Constraint) -> str:
     if choice.confidence and margins.max() >= 0:
         return "" if choice.kept else best_guarantee(_evidence(choice, constraint), choice.confidence, 1.0)
     best = constraint.bound + (margins.max() if constraint.at_least else -margins.max())
-    sentence = f"The best {constraint.metric.title} on these rows is {metric_text(best)}"
+    held_out = constraint.margin(choice.held_out[constraint.metric.key])[choice.allowed][margins.argmax()]
+    in_sample = (choice.in_sample or choice.held_out)[constraint.metric.key]
+    rows = "held-out" if held_out < constraint.margin(in_sample)[choice.allowed][margins.argmax()] else "these"
+    sentence = f"The best {constraint.metric.title} on {rows} rows is {metric_text(best)}"
     if moves_both_ways(constraint) and constraint.trade_off.key in choice.held_out:
         price = choice.values(constraint.trade_off)[choice.allowed][margins == margins.max()].max()
         sentence += f", at a {constraint.trade_off.title} of {metric_text(price)}"
@@ -80,7 +83,7 @@ def about_a_joint_goal(dataset: Dataset, record: Record, goals: Sequence[Goal]) 
     if goal is None or goal.joint is None:
         return
     labels = {name: label for name, label, own in zip(dataset.names, record.labels, goals, strict=True) if own.joint}
-    if any(label.status == "unmet" for label in labels.values()):
+    if any(label.is_unmet() for label in labels.values()):
         return
     confidence = record.settings.confidence
     if confidence and goal.joint.constraints:
@@ -101,7 +104,8 @@ def about_a_joint_goal(dataset: Dataset, record: Record, goals: Sequence[Goal]) 
             "are more often right. If a label must be found, give it a goal of its own."
         )
         yield Finding("never-flagged", message, tuple(silent), "warning")
-    if joint_metrics_of(goal.joint)[0].average == SAMPLES:
+    limits_flags = any(not constraint.asks_for_flags for constraint in goal.joint.constraints)
+    if joint_metrics_of(goal.joint)[0].average == SAMPLES and not limits_flags:
         yield from _about_rows_without_labels(dataset)
 
 

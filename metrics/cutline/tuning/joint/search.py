@@ -105,6 +105,7 @@ class JointSearch:
         """
         rows, path, scale = self.others.rows, self.path, self.dataset.scale
         cuts, rankings = path.cuts_at(step), [rows.of_all_rows(label) or rows.ranking[label] for label in path.labels]
+        cuts[path.labels] = scale.effective(cuts[path.labels])  # in the scores' precision, a cut may equal a score
         if path.is_shared:
             together = Ranking.of(scale, [(ranking.positives, ranking.negatives) for ranking in rankings])
             cut = shared_threshold.clear_of_scores(together, np.arange(len(rankings)), cuts[path.labels[0]])

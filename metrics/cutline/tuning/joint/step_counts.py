@@ -7,7 +7,7 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.data.dataset import Dataset
-from cutline.measures.counts import Counts
+from cutline.measures.counts import Counts, ratio
 from cutline.measures.joint_metrics import ANY, SAMPLES, JointMetric
 from cutline.measures.ranking import Ranking, SortedByLabel
 from cutline.rule.scale import exceeds
@@ -15,8 +15,8 @@ from cutline.stats.joint_counts import from_summed_counts, true_labels_by_row, t
 from cutline.tuning.joint.paths import Path
 from cutline.tuning.ranked_rows import RankedRows
 
-# Samples-F1 is followed until the flags are this many times the positives. Later steps count as 0, which saves most of
-# the time, and could be the best only for a model that is nearly useless.
+# Samples-F1 is followed until the path has put about this many flags for each positive on the rows that have a label.
+# Later steps count as 0, which saves most of the time, and could be the best only for a model that is nearly useless.
 MOST_FLAGS_PER_POSITIVE = 5
 
 
@@ -127,8 +127,7 @@ class StepCounts:
         dataset, positions, steps = self.rows.dataset, self.rows.positions, len(self.path.levels)
         truth, positives = truth_of_rows(dataset)[positions], true_labels_by_row(dataset)[positions]
         weights = np.ones(len(truth)) if self._weights is None else self._weights
-        followed = int((self._summed.flagged <= MOST_FLAGS_PER_POSITIVE * self._summed.support).sum()) + 1
-        followed = min(followed, steps)
+        followed = self._steps_worth_following(float(ratio(weights[truth == 1].sum(), weights.sum())))
         row, step, is_right = self._flags_in_order(truth == 1, followed - 1)
         first_of_row = np.maximum.accumulate(np.where(np.diff(row, prepend=-1) > 0, np.arange(len(row)), 0))
         right_so_far = is_right.cumsum()
@@ -139,6 +138,13 @@ class StepCounts:
         total = np.bincount(step, (after - before) * weights[row], steps).cumsum()
         total[followed:] = 0
         return Counts.of(total, np.zeros(steps), weights[truth >= 0].sum(), 0)
+
+    def _steps_worth_following(self, share_with_a_label: float) -> int:
+        """Return the number of steps within `MOST_FLAGS_PER_POSITIVE`, if the wrong flags fall evenly on all rows."""
+        summed = self._summed
+        flags = summed.tp + share_with_a_label * summed.fp
+        within = np.count_nonzero(flags - flags[0] <= MOST_FLAGS_PER_POSITIVE * summed.support)
+        return min(int(within) + 1, len(flags))
 
     def _flags_in_order(self, is_counted: Array, last_step: int) -> tuple[Array, Array, Array]:
         """Return the row, the first step and the truth of each flag up to `last_step`, sorted by row and then step."""
