@@ -7,6 +7,7 @@ import pickle
 import numpy as np
 import pytest
 from scipy.special import expit
+from scipy.stats import binom
 from sklearn.linear_model import LogisticRegression
 from sklearn.multioutput import MultiOutputClassifier
 
@@ -204,6 +205,14 @@ def test_a_guarantee_leaves_a_margin_that_grows_with_the_confidence(goal):
     tunings = [cutline.tune(VAL, goal, confidence=confidence) for confidence in (None, 0.9, 0.99)]
     assert np.all(np.diff([margins(goal, chosen.apply(SCORES), TRUTH)[0] for chosen in tunings]) > 0)
     assert finding(tunings[0], "promise") is None and "with probability 0.9," in finding(tunings[1], "promise")
+
+
+def test_a_guaranteed_coverage_passes_the_binomial_test_at_the_final_thresholds():
+    for seed in range(6):
+        scores, truth = router(100, 12, seed)
+        scores += np.linspace(-2, 2, 12)
+        answered = cutline.tune(routes(scores, truth), "coverage>=0.7", confidence=0.9).apply(scores).sum()
+        assert binom.sf(answered - 1, 100, 0.7) <= 0.1
 
 
 def test_copies_of_rows_do_not_tighten_a_guarantee_if_they_are_grouped():

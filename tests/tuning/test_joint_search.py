@@ -14,6 +14,7 @@ from cutline.measures.joint_metrics import joint_metric_named
 from cutline.rule.rule import Rule
 from cutline.stats.folds import RowBlocks
 from cutline.tuning.goals import goals_for
+from cutline.tuning.joint.lookup import limits_under
 from cutline.tuning.joint.search import JointSearch
 from cutline.tuning.joint.step_counts import CountedRows, StepCounts
 from cutline.tuning.procedure import Procedure
@@ -88,6 +89,20 @@ def test_the_counts_at_every_step_equal_brute_force_on_all_rows_and_on_a_fold(ki
             followed = np.flatnonzero(found).max() + 1 if key == "samples_f1" else None
             np.testing.assert_allclose(found[:followed], wanted[:followed], atol=1e-9, err_msg=key)
             assert found.max() == pytest.approx(wanted.max())
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_the_lookup_of_many_scores_equals_a_binary_search(dtype):
+    rng, largest = np.random.default_rng(0), np.finfo(dtype).max
+    logits = rng.normal(0, 5, 5000)
+    for values in (logits, expit(4 * logits), 1 + 1e-9 * logits, np.round(logits), 0 * logits, logits / 30 * largest):
+        scores = values.astype(dtype)
+        for ends in ([], [-np.inf, np.inf], [-1, 1], [-largest, largest]):
+            limits = np.sort(np.concatenate([scores[:300], np.array(ends, dtype)]))
+            for are_probabilities in (False, True):
+                np.testing.assert_array_equal(
+                    limits_under(limits, scores, are_probabilities), limits.searchsorted(scores)
+                )
 
 
 def test_a_routers_counts_at_every_step_equal_brute_force():

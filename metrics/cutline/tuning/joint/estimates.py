@@ -1,6 +1,6 @@
 """What the metrics of all labels together will be on new rows. `tuning.held_out` explains the method."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -19,9 +19,16 @@ class JointEstimates:
     """Computes the expected value of any joint metric, with its 95% interval, beside the labels' own `estimates`."""
 
     estimates: Estimates
+    _by_metric: dict[str, Estimate] = field(default_factory=dict, init=False)
+    _whole_rows: dict[bool, tuple[CountsWithVariance, CountsWithVariance]] = field(default_factory=dict, init=False)
 
     def of(self, metric: JointMetric) -> Estimate:
         """Return the estimate. Its value is NaN if the rows cannot give one."""
+        if metric.key not in self._by_metric:
+            self._by_metric[metric.key] = self._estimate(metric)
+        return self._by_metric[metric.key]
+
+    def _estimate(self, metric: JointMetric) -> Estimate:
         if np.isnan(self._final.value(metric)):
             return NO_ESTIMATE
         if metric.average == MICRO:
@@ -54,10 +61,6 @@ class JointEstimates:
         assert blocks is not None
         return summed_in_buckets(by_row, blocks.of_row, blocks.count, self._final.dataset.row_weights())
 
-    @cached_property
-    def _whole_rows(self) -> dict[bool, tuple[CountsWithVariance, CountsWithVariance]]:
-        return {}
-
     def _of_whole_rows(self, metric: JointMetric) -> Estimate:
         """Estimate a metric of the average `ANY`. As for one label, the interval also covers the in-sample one."""
         if metric.needs_truth not in self._whole_rows:
@@ -72,7 +75,10 @@ class JointEstimates:
         return Estimate(float(metric.of(expected.counts)[0]), float(ends.min()), float(ends.max()))
 
     def _of_samples(self, metric: JointMetric) -> Estimate:
-        """Estimate a mean over rows. Its standard error comes from how much the blocks of rows differ."""
+        """Estimate a mean over rows. Its standard error comes from how much the blocks of rows differ.
+
+        The optimism is measured on few rows, and may be too large. So the interval also covers the in-sample one.
+        """
         by_row, every_row = self._final.by_row(metric), self._final.dataset.every_row
         by_fold = np.array([counts.by_row(metric).tp for counts in self._by_fold])
         values = by_row.tp + self.estimates.held_out.correction(by_fold, every_row)
@@ -81,7 +87,8 @@ class JointEstimates:
         value, count = float(metric.of(total)), len(blocks.tp)
         error = np.sqrt(((blocks.tp - value * blocks.support) ** 2).sum() * count / (count - 1)) / total.support
         margin = Z_95 * float(np.hypot(error, 1 / self.estimates.effective_rows))  # it is never 0, even if all agree
-        return Estimate(value, value - margin, value + margin)
+        in_sample = float(metric.of(self._by_block(by_row).sum()))
+        return Estimate(value, value - margin, max(value, in_sample) + margin)
 
     def _coverage(self, metric: JointMetric) -> Estimate:
         held_out, labels = self.estimates.held_out, len(self._final.dataset.names)

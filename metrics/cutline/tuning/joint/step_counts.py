@@ -12,6 +12,7 @@ from cutline.measures.joint_metrics import ANY, SAMPLES, JointMetric
 from cutline.measures.ranking import Ranking, SortedByLabel
 from cutline.rule.scale import exceeds
 from cutline.stats.joint_counts import from_summed_counts, true_labels_by_row, truth_of_rows
+from cutline.tuning.joint.lookup import limits_under
 from cutline.tuning.joint.paths import Path
 from cutline.tuning.ranked_rows import RankedRows
 
@@ -65,6 +66,13 @@ def _summed(ranking: Ranking, limits: Array) -> Counts:
     return Counts.of(flagged(positives), flagged(negatives), positives.total.sum(), negatives.total.sum())
 
 
+def _running_sums(values: Array, starts: Array) -> Array:
+    """Return the cumulative sums of whole numbers, beginning again at each of the ascending positions in `starts`."""
+    restarted = values.astype(np.int32)
+    restarted[starts[1:]] -= np.add.reduceat(restarted, starts)[:-1]
+    return np.asarray(restarted.cumsum(dtype=np.int32))
+
+
 @dataclass(frozen=True, eq=False)
 class StepCounts:
     """The counts of any joint metric at each step of one path, on these `rows`."""
@@ -97,7 +105,8 @@ class StepCounts:
 
     def _first_steps(self, label: int, scores: Array) -> Array:
         """Return the first step that flags each of a label's scores, or the number of steps if none does."""
-        return len(self.path.levels) - self._limits[label, ::-1].searchsorted(scores)
+        are_probabilities = self.rows.dataset.scale.units == "probabilities"
+        return len(self.path.levels) - limits_under(self._limits[label, ::-1], scores, are_probabilities)
 
     @cached_property
     def _first_step_of_rows(self) -> Array:
@@ -129,13 +138,12 @@ class StepCounts:
         weights = np.ones(len(truth)) if self._weights is None else self._weights
         followed = self._steps_worth_following(float(ratio(weights[truth == 1].sum(), weights.sum())))
         row, step, is_right = self._flags_in_order(truth == 1, followed - 1)
-        first_of_row = np.maximum.accumulate(np.where(np.diff(row, prepend=-1) > 0, np.arange(len(row)), 0))
-        right_so_far = is_right.cumsum()
-        tp = right_so_far - (right_so_far - is_right)[first_of_row]
-        fp = np.arange(len(row)) + 1 - first_of_row - tp
-        after = metric.base.of(Counts.of(tp, fp, positives[row], fp))
-        before = np.where(first_of_row == np.arange(len(row)), 0, np.roll(after, 1))
-        total = np.bincount(step, (after - before) * weights[row], steps).cumsum()
+        starts = np.flatnonzero(np.diff(row, prepend=-1))
+        tp, fp = _running_sums(is_right, starts), _running_sums(1 - is_right, starts)
+        values = metric.base.of(Counts(tp, fp, positives.take(row) - tp, fp))
+        changes = np.diff(values, prepend=0)
+        changes[starts] = values[starts]
+        total = np.bincount(step, changes if self._weights is None else changes * weights.take(row), steps).cumsum()
         total[followed:] = 0
         return Counts.of(total, np.zeros(steps), weights[truth >= 0].sum(), 0)
 
@@ -148,11 +156,13 @@ class StepCounts:
 
     def _flags_in_order(self, is_counted: Array, last_step: int) -> tuple[Array, Array, Array]:
         """Return the row, the first step and the truth of each flag up to `last_step`, sorted by row and then step."""
-        dataset, positions, steps, keys = self.rows.dataset, self.rows.positions, len(self.path.levels), []
+        dataset, counted, parts = self.rows.dataset, np.flatnonzero(is_counted), []
+        positions, step_bits = dataset.every_row[self.rows.positions][counted], len(self.path.levels).bit_length()
         for label, limits in enumerate(self._limits):
             cells = dataset.cells(label)
-            scores, truth = cells.scores[positions], cells.truth[positions]
-            rows = np.flatnonzero(exceeds(scores, limits[last_step]) & is_counted)
-            keys.append(2 * (rows * steps + self._first_steps(label, scores[rows])) + truth[rows])
-        row_and_step, is_right = np.divmod(np.sort(np.concatenate(keys)), 2)
-        return (*np.divmod(row_and_step, steps), is_right)
+            scores = cells.scores.take(positions)
+            flagged = np.flatnonzero(exceeds(scores, limits[last_step]))
+            row_and_step = (counted[flagged] << step_bits) | self._first_steps(label, scores[flagged])
+            parts.append((row_and_step << 1) | cells.truth.take(positions[flagged]))
+        keys = np.sort(np.concatenate(parts))  # sorting one packed number is much faster than sorting by two
+        return keys >> (step_bits + 1), (keys >> 1) & (2**step_bits - 1), keys & 1

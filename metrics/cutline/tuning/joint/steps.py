@@ -49,8 +49,11 @@ class StepChoice:
         """For each constraint, a mask of the steps that meet it."""
         masks = {constraint: self.margins(constraint) >= 0 for constraint in self.goal.constraints}
         for constraint, mask in masks.items() if self.confidence else ():
-            counts = self.held_out[constraint.metric.key]
-            mask &= guaranteed_steps(constraint, counts, self.confidence or 0, 1.0, self.design_effect(constraint))
+            # The folds' paths differ from the final one, most of all on few rows. The final path was not fitted to a
+            # share that needs no truth, so its own count of that share is evidence too, and must pass as well.
+            tables = [self.held_out, None if constraint.metric.needs_truth else self.in_sample]
+            for counts in (table[constraint.metric.key] for table in tables if table):
+                mask &= guaranteed_steps(constraint, counts, self.confidence or 0, 1.0, self.design_effect(constraint))
         return masks
 
     @cached_property
