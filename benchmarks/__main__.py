@@ -14,6 +14,7 @@ SECTIONS = (
     "serving",
     "entities",
     "tuning",
+    "joint",
     "simulation",
     "guarantees",
     "estimator",

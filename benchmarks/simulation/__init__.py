@@ -11,3 +11,5 @@ from benchmarks.simulation.tables import print_tables
 
 def run(_: Path) -> None:
     print_tables()
+    print("\nWith goals for all labels together:\n")
+    print_tables(joint=True)

@@ -15,6 +15,9 @@ class Combination:
 
     `labels` is the number of labels, `shape` is a key of `population.SHAPES`, and `search` is "robust", "exact" or
     "shared". Each option that is true is passed to `tune`.
+
+    Only the grid of joint goals uses the last three. `own_goal` is the first label's goal. With `correlated`, the
+    labels come in pairs that have the same truth and nearly the same scores.
     """
 
     goal: str = "f1"
@@ -29,12 +32,15 @@ class Combination:
     shape: str = "real"
     rows: int = 2000
     labels: int = 5
+    own_goal: str | None = None
+    correlated: bool = False
+    multiclass: bool = False
 
     @property
     def arguments(self) -> dict[str, Any]:
         """The keyword arguments for `cutline.tune`. The columns that they name are those of `Population.draw`."""
         return {
-            "goal": self.goal,
+            "goal": {"label 0": self.own_goal, "*": self.goal} if self.own_goal else self.goal,
             "confidence": CONFIDENCE if self.guarantee else None,
             "review": self.review,
             "by": "slice" if self.slices else None,
@@ -82,6 +88,48 @@ CHOICES: dict[str, tuple[Any, ...]] = {
     "rows": (500, 2000, 2000, 5000),
     "labels": (1, 1, 5, 5, 20),
 }
+
+ROUTER_GOALS = ("micro-precision>=0.9", "coverage>=0.8")
+JOINT_CHOICES: dict[str, tuple[Any, ...]] = {
+    "goal": (
+        "any-fpr<=2%",
+        "any-fpr<=2%",
+        "any-flagged<=10%",
+        "any-recall>=0.8",
+        "any-precision>=0.85",
+        "any-f1",
+        "any-f2 and any-fpr<=5%",
+        "micro-precision>=0.8",
+        "micro-precision>=0.8",
+        "micro-recall>=0.7",
+        "samples-f1",
+        "fpr<=2%",  # a goal for each label has an estimate for whole rows too
+    ),
+    "multiclass": (False, False, False, False, True),
+    "own_goal": (None, None, None, None, "f1", "precision>=0.8"),
+    "correlated": (False, False, True),
+    "guarantee": (False, True),
+    "review": (None, None, None, None, "recall>=0.9"),
+    "groups": (False, False, True),
+    "weights": (False, False, True),
+    "search": ("robust",) * 7 + ("shared",),
+    "shape": CHOICES["shape"],
+    "rows": (200, 500, 2000, 2000, 5000),
+    "labels": (2, 5, 5, 8, 20),
+}
+
+
+def draw_joint_combination(rng: np.random.Generator) -> Combination:
+    """Draw a combination that has a joint goal. Options that cutline refuses together are not drawn together."""
+    chosen = {name: values[rng.integers(len(values))] for name, values in JOINT_CHOICES.items()}
+    if chosen["multiclass"]:
+        goal = ROUTER_GOALS[rng.integers(len(ROUTER_GOALS))]
+        chosen |= {"goal": goal, "review": None, "correlated": False, "labels": max(chosen["labels"], 5)}
+    chosen["guarantee"] &= "=" in chosen["goal"]
+    chosen["weights"] &= not chosen["guarantee"]
+    if chosen["search"] == "shared" or chosen["goal"] == "fpr<=2%":
+        chosen["own_goal"] = None
+    return Combination(**chosen)
 
 
 def draw_combination(rng: np.random.Generator) -> Combination:

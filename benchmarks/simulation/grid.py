@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 import cutline
-from benchmarks.simulation.combinations import Combination, draw_combination
+from benchmarks.simulation.combinations import Combination, draw_combination, draw_joint_combination
 from benchmarks.simulation.population import Population, RealScores
 from benchmarks.simulation.trial import Claim, Trial, run_trial
 from cutline.measures.counts import Z_95
@@ -30,14 +30,19 @@ class Result:
     refusal: str | None = None
 
 
-def simulate(real: RealScores, number: int, trials: int, seed: int = 0, with_check: bool = True) -> Result:
-    """Run the combination that has this `number` in the grid. Another `seed` draws other rows from its population."""
+def simulate(
+    real: RealScores, number: int, trials: int, seed: int = 0, with_check: bool = True, joint: bool = False
+) -> Result:
+    """Run the combination that has this `number` in the grid, or with `joint` in the grid of joint goals.
+
+    Another `seed` draws other rows from its population.
+    """
     rng = np.random.default_rng(number)
-    combination = draw_combination(rng)
+    combination = draw_joint_combination(rng) if joint else draw_combination(rng)
     population, rng = Population.of(real, combination, rng), np.random.default_rng([number, seed, 1])
     try:
         with warnings.catch_warnings(action="ignore"):
-            return Result(number, combination, [run_trial(population, rng, with_check) for _ in range(trials)])
+            return Result(number, combination, [run_trial(population, rng, with_check, joint) for _ in range(trials)])
     except cutline.InputError as error:
         return Result(number, combination, [], str(error))
 

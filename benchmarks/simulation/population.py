@@ -19,6 +19,7 @@ MOST_ROWS = 20_000  # of a file; every trial scores its thresholds on all of the
 FEWEST_POSITIVES = 10  # a label with fewer in the whole file is not used
 SLICES = {"large": (0.7, 0.0), "medium": (0.22, -1.0), "small": (0.08, 1.0)}  # share of rows, and shift in log-odds
 LARGEST_GROUP = 8
+TWIN_NOISE = 0.5  # in log-odds: how much the scores of two correlated labels differ
 COPIED = 0.6  # the chance that a row of a group repeats the group's first row
 
 # Each shape turns log-odds into scores of some kind. None changes their order, but most merge some of them.
@@ -57,6 +58,14 @@ class RealScores:
         return cls(all_logits[rows][:, labels].astype(np.float64), all_truth[rows][:, labels] == 1)
 
 
+def _as_classes(logits: Array, truth: Array) -> tuple[Array, Array]:
+    """Keep the rows that have a label, and make each one's rarest label its class. Drop classes with few rows."""
+    classes = truth & (np.arange(truth.shape[1]) == (truth / truth.sum(axis=0)).argmax(axis=1)[:, None])
+    is_kept = classes.sum(axis=0) >= FEWEST_POSITIVES
+    cells = np.ix_(classes[:, is_kept].any(axis=1), is_kept)
+    return logits[cells], classes[cells]
+
+
 @dataclass(frozen=True)
 class Population:
     """All the rows that could ever be drawn for one combination.
@@ -77,7 +86,13 @@ class Population:
     def of(cls, real: RealScores, combination: Combination, rng: np.random.Generator) -> "Population":
         """Pick labels at random, shift each slice's scores, give them their shape, and add weights and amounts."""
         labels = rng.permutation(real.truth.shape[1])[: combination.labels]
-        logits, truth, rows = real.logits[:, labels], real.truth[:, labels], len(real.truth)
+        logits, truth = real.logits[:, labels], real.truth[:, labels]
+        if combination.correlated:
+            twins = np.arange(len(labels)) // 2
+            logits, truth = logits[:, twins] + rng.normal(0, TWIN_NOISE, logits.shape), truth[:, twins]
+        if combination.multiclass:
+            logits, truth = _as_classes(logits, truth)
+        rows = len(truth)
         shares, shifts = np.transpose(list(SLICES.values()))
         slice_of_row = rng.choice(len(SLICES), rows, p=shares)
         if combination.slices:
@@ -105,7 +120,10 @@ class Population:
             rows = np.where(rng.random(size) < COPIED, rows[group.searchsorted(group)], rows)
         columns = {name: values[rows] for name, values in self.columns.items()} | {"group": group}
         task = "binary" if self.truth.shape[1] == 1 else "multilabel"
-        return cutline.Predictions(self.scores[rows], self.truth[rows], kind=self.kind, task=task, columns=columns)
+        truth, names = self.truth[rows], [f"label {label}" for label in range(self.truth.shape[1])]
+        if self.combination.multiclass:
+            task, truth = "multiclass", truth.argmax(axis=1)
+        return cutline.Predictions(self.scores[rows], truth, names=names, kind=self.kind, task=task, columns=columns)
 
     @cached_property
     def cell_weights(self) -> Array:

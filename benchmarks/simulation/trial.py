@@ -50,12 +50,15 @@ class Trial(NamedTuple):
     alarm: bool | None
 
 
-def run_trial(population: Population, rng: np.random.Generator, with_check: bool = True) -> Trial:
-    """Run one trial. Raise `cutline.InputError` if the combination is refused."""
+def run_trial(population: Population, rng: np.random.Generator, with_check: bool = True, joint: bool = False) -> Trial:
+    """Run one trial. Raise `cutline.InputError` if the combination is refused.
+
+    With `joint`, the estimates for whole rows are judged too.
+    """
     combination = population.combination
     chosen = cutline.tune(population.draw(rng, combination.rows), **combination.arguments)
     judged = _Judged(population, chosen)
-    claims, alarm = list(judged.claims()), None
+    claims, alarm = [*judged.claims(), *(judged.claims_for_whole_rows() if joint else ())], None
     if with_check:
         new_rows = population.draw(rng, combination.rows * rng.choice(CHECKED_ROWS), in_production=True)
         alarm = not cutline.check(new_rows, chosen).passed
@@ -79,6 +82,10 @@ class _Judged:
             queued = self.chosen.for_review(population.scores, by=by).reshape(shape)
             self.masks |= {"review": flagged | queued, "queue": queued}
 
+    @property
+    def is_joint(self) -> bool:
+        return parse_goal(self.population.combination.goal).joint is not None
+
     def true(self, level: str, slice_name: str | None = None) -> TrueValues:
         """Return the true values of what is flagged ("flag"), in review ("queue"), or either ("review")."""
         rows = slice(None) if slice_name is None else self.population.columns["slice"] == slice_name
@@ -101,12 +108,26 @@ class _Judged:
             labels = np.flatnonzero(np.isin(names, goal["labels"])) if goal and scope == "met" else every_label
             for figure in goal["figures"] if goal else ():
                 averaged = true.micro if figure["title"].startswith("micro") else true.macro
-                value = averaged(figure["key"], labels)
+                value = true.joint(figure["key"]) if self.is_joint else averaged(figure["key"], labels)
                 yield _claim("average", f"{scope} {figure['key']}", figure["value"], figure["interval"], value)
 
+    def claims_for_whole_rows(self) -> Iterator[Claim | None]:
+        """Yield a claim for each estimate in `expected["any"]`, which only multi-label data has."""
+        expected, true = self.chosen.expected.get("any", {}), self.true("flag")
+        for key, interval in expected.get("intervals", {}).items():
+            yield _claim("average", f"any {key}", expected[key], interval, true.joint(f"any_{key}"))
+
     def broken_guarantees(self) -> Iterator[bool]:
-        """Yield whether each guarantee is broken: one for each constraint, label and slice that claims one."""
+        """Yield whether each guarantee is broken: one for each constraint, label and slice that claims one.
+
+        Under a joint goal, only its own constraints count, each once.
+        """
         combination, records = self.population.combination, self.chosen.record.labels
+        if self.is_joint:
+            for constraint in () if records[-1].is_unmet() else parse_goal(combination.goal).all_constraints:
+                margin = self.true("flag").joint(constraint.metric.key) - constraint.bound
+                yield (margin if constraint.at_least else -margin) < -1e-9
+            return
         for level, goal in (("flag", combination.goal), ("review", combination.review)):
             for constraint in parse_goal(goal).constraints if goal else ():
                 for place in SLICES if combination.slices else [None]:
@@ -120,9 +141,10 @@ class _Judged:
 
 
 def _claims_by_label(prefix: str, labels: list[Mapping[str, Any]], true: TrueValues) -> Iterator[Claim | None]:
-    for key in labels[0]["intervals"]:
+    for key in labels[-1]["intervals"]:
         for index, (label, value) in enumerate(zip(labels, true.by_label(key).tolist(), strict=True)):
-            yield _claim("label", f"{prefix}{key} of label {index}", label[key], label["intervals"][key], value)
+            if key in label["intervals"]:
+                yield _claim("label", f"{prefix}{key} of label {index}", label[key], label["intervals"][key], value)
 
 
 def _claim(kind: str, name: str, value: float | None, interval: Any, true: float) -> Claim | None:
