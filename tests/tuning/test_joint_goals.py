@@ -215,6 +215,14 @@ def test_a_guaranteed_coverage_passes_the_binomial_test_at_the_final_thresholds(
         assert binom.sf(answered - 1, 100, 0.7) <= 0.1
 
 
+@pytest.mark.slow
+def test_a_guaranteed_precision_passes_the_binomial_test_at_the_final_thresholds():
+    for seed in range(12):
+        scores, truth = tagger(1500, seed=seed)
+        blocked = cutline.tune(tags(scores, truth), "any-precision>=0.8", confidence=0.9).apply(scores).any(axis=1)
+        assert binom.sf(truth[blocked].any(axis=1).sum() - 1, blocked.sum(), 0.8) <= 0.1
+
+
 def test_copies_of_rows_do_not_tighten_a_guarantee_if_they_are_grouped():
     copies = tags(SCORES.repeat(8, axis=0), TRUTH.repeat(8, axis=0))
     tunings = (cutline.tune(copies, "any-fpr<=5%", confidence=0.9, groups=by) for by in (None, np.arange(4800) // 8))

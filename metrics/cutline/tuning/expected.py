@@ -166,12 +166,13 @@ class CrossValidation:
         dataset, bounded = self.decisions.dataset, [constraint.metric for constraint in joint.constraints]
 
         def of_metric(metric: JointMetric) -> GoalMetric:
-            estimate = NO_ESTIMATE if np.isnan(in_sample.known_value(metric)) else self._joint.of(metric)
+            on_these_rows = in_sample.known_value(metric)
+            estimate = NO_ESTIMATE if np.isnan(on_these_rows) else self._joint.of(metric)
             return GoalMetric(
                 metric.key,
                 metric.title,
                 *_stored_estimate(estimate),
-                in_sample=stored(in_sample.known_value(metric)),
+                in_sample=stored(on_these_rows),
                 default=stored(at_default.known_value(metric)),
                 trials=round(in_sample.effective_trials(metric), 1) if metric in bounded else None,
             )

@@ -70,6 +70,18 @@ def fewest_trials(constraint: Constraint, confidence: float, negative_factor: fl
     return fewest * (FIRST_START if moves_both_ways(constraint) else 1)
 
 
+def p_values_of(constraint: Constraint, counts: Counts, negative_factor: float, design_effect: float) -> Array:
+    """Return the p-value of each cut's own binomial test. A small one is evidence that the constraint holds there."""
+    successes, trials, _ = constraint.successes(counts)
+    successes, trials = successes / design_effect, trials / design_effect
+    share = required_share(constraint, negative_factor)
+    if not 0 < share < 1:
+        return np.full(len(trials), float(share != 0))
+    p_values, may_pass = np.ones(len(trials)), successes >= share * trials  # the others need no slow test
+    p_values[may_pass] = binomial_tail(successes[may_pass], trials[may_pass], share)
+    return p_values
+
+
 def guaranteed_steps(
     constraint: Constraint, counts: Counts, confidence: float, negative_factor: float, design_effect: float
 ) -> Array:
@@ -78,15 +90,10 @@ def guaranteed_steps(
     `counts` holds the unweighted counts at each cut, from the highest cut down. Every `design_effect` rows count as one
     independent trial.
     """
-    successes, trials, _ = constraint.successes(counts)
-    successes, trials = successes / design_effect, trials / design_effect
-    share = required_share(constraint, negative_factor)
-    if not 0 < share < 1:
-        return np.full(len(trials), share == 0)
-    p_values, may_pass = np.ones(len(trials)), successes >= share * trials  # the others need no slow test
-    p_values[may_pass] = binomial_tail(successes[may_pass], trials[may_pass], share)
-    if not moves_both_ways(constraint):
+    p_values = p_values_of(constraint, counts, negative_factor, design_effect)
+    if not moves_both_ways(constraint) or not 0 < required_share(constraint, negative_factor) < 1:
         return np.asarray(p_values <= 1 - confidence)
+    trials = constraint.share(counts)[1] / design_effect
     by_trials = slice(None, None, -1 if constraint.asks_for_flags else 1)
     first, rows = fewest_trials(constraint, confidence, negative_factor), float(counts.total[0]) / design_effect
     if not constraint.asks_for_flags:  # under a joint goal, other labels may flag rows before the first step

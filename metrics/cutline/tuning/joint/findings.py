@@ -52,7 +52,10 @@ def explain_unmet_joint_goal(choice: StepChoice, dataset: Dataset, moving_labels
 
 
 def _evidence(choice: StepChoice, constraint: Constraint) -> Evidence:
-    return Evidence(constraint, choice.held_out[constraint.metric.key], choice.design_effect(constraint))
+    """Return the counts that limit a guarantee: the held-out ones, unless only those of the final path rule it out."""
+    is_ruled_out = choice.guaranteed_on_held_out_rows(constraint).any() and not choice.meeting[constraint].any()
+    table = choice.in_sample if is_ruled_out and choice.in_sample else choice.held_out
+    return Evidence(constraint, table[constraint.metric.key], choice.design_effect(constraint))
 
 
 def _best_reachable(choice: StepChoice, constraint: Constraint) -> str:

@@ -18,6 +18,7 @@ from cutline.measures.counts import Counts
 from cutline.measures.joint_metrics import ANY, MICRO, SAMPLES, JointMetric, joint_metric
 from cutline.measures.metrics import RECALL
 from cutline.measures.ranking import Ranking
+from cutline.parallel import parallel_map
 from cutline.stats.folds import RowBlocks
 from cutline.stats.joint_counts import JointCounts
 from cutline.tuning import shared_threshold
@@ -157,9 +158,12 @@ class JointSearch:
             curves = calibration_curves(rows, self._paths[0].labels, self._average) if len(self._paths) > 1 else []
             paths = [path.refitted(curves, other_cuts) for path in self._paths if curves or path.is_shared]
             held_out = CountedRows(self.others.rows, left_out=rows)
-            counted = (StepCounts(held_out, path) for path in paths)
-            folds.append(_Fold(paths, [{metric.key: at.of(metric) for metric in self._metrics} for at in counted]))
+            counted, cells = [StepCounts(held_out, path) for path in paths], self.dataset.rows * len(other_cuts)
+            folds.append(_Fold(paths, parallel_map(self._counts_by_key, counted, cells)))
         return folds
+
+    def _counts_by_key(self, counts: StepCounts) -> CountsByKey:
+        return {metric.key: counts.of(metric) for metric in self._metrics}
 
     def _other_cuts(self, procedure: Procedure, rows: RankedRows) -> Array:
         """Return the other labels' cuts without one fold. If none is tuned, the fold's rows need not be sorted."""

@@ -12,7 +12,7 @@ from cutline.measures.joint_metrics import ANSWERED
 from cutline.measures.metrics import Metric
 from cutline.tuning.constraints import kept_constraints
 from cutline.tuning.goals import Constraint, Goal
-from cutline.tuning.guarantees import guaranteed_steps
+from cutline.tuning.guarantees import guaranteed_steps, p_values_of
 
 CountsByKey = Mapping[str, Counts]  # the counts at each step, by the key of a joint metric
 
@@ -49,12 +49,23 @@ class StepChoice:
         """For each constraint, a mask of the steps that meet it."""
         masks = {constraint: self.margins(constraint) >= 0 for constraint in self.goal.constraints}
         for constraint, mask in masks.items() if self.confidence else ():
-            # The folds' paths differ from the final one, most of all on few rows. The final path was not fitted to a
-            # share that needs no truth, so its own count of that share is evidence too, and must pass as well.
-            tables = [self.held_out, None if constraint.metric.needs_truth else self.in_sample]
-            for counts in (table[constraint.metric.key] for table in tables if table):
-                mask &= guaranteed_steps(constraint, counts, self.confidence or 0, 1.0, self.design_effect(constraint))
+            mask &= self.guaranteed_on_held_out_rows(constraint) & self._passing_in_sample(constraint)
         return masks
+
+    def guaranteed_on_held_out_rows(self, constraint: Constraint) -> Array:
+        """Return a mask of the steps at which the held-out counts guarantee a constraint."""
+        counts = self.held_out[constraint.metric.key]
+        return guaranteed_steps(constraint, counts, self.confidence or 0, 1.0, self.design_effect(constraint))
+
+    def _passing_in_sample(self, constraint: Constraint) -> Array | bool:
+        """Test each step of the final path alone. At the same step, it can be looser than the folds' paths were.
+
+        These counts are optimistic, so they cannot give a guarantee, but they can rule one out.
+        """
+        if self.in_sample is None:
+            return True
+        counts = self.in_sample[constraint.metric.key]
+        return p_values_of(constraint, counts, 1.0, self.design_effect(constraint)) <= 1 - (self.confidence or 0)
 
     @cached_property
     def kept(self) -> tuple[Constraint, ...]:
