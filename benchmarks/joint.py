@@ -67,9 +67,9 @@ def time_ratios(model: Model, goals: tuple[str, ...]) -> Iterator[str]:
     best = np.full(len(calls), np.inf)
     for _ in range(REPEATS):
         for number, arguments in enumerate(calls):
-            start = time.process_time()
+            start = time.perf_counter()
             cutline.tune(model.predictions(), **arguments)
-            best[number] = min(best[number], time.process_time() - start)
+            best[number] = min(best[number], time.perf_counter() - start)
     yield f"{best[0]:.2f} s"
     yield from (f"{ratio:.1f}x" for ratio in best[1:] / best[0])
 
