@@ -15,6 +15,7 @@ SECTIONS = (
     "entities",
     "tuning",
     "joint",
+    "probabilities",
     "simulation",
     "guarantees",
     "estimator",

@@ -16,7 +16,8 @@ from benchmarks.simulation.true_values import joint_value
 from cutline.arrays import Array
 from cutline.measures.counts import Z_95
 from cutline.measures.metrics import Metric
-from cutline.tuning.goals import in_the_tasks_terms, parse_goal
+from cutline.tuning.goals import parse_goal
+from cutline.tuning.label_goals import in_the_tasks_terms
 
 TIMED_GOALS = ("any-fpr<=1%", "any-recall>=0.9", "any-f1", "micro-precision>=0.9", "samples-f1")
 TIMED_ROUTER_GOALS = ("micro-precision>=0.9", "coverage>=0.8")

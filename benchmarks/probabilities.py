@@ -79,7 +79,3 @@ def run(_: Path) -> None:
     heading("rows x labels", "part of `tune`", "`probabilities`, one row", "all rows", "the page's held-out test")
     _times(200_000, 50)
     _times(20_000, 5_000)
-
-
-if __name__ == "__main__":
-    run(Path())

@@ -10,7 +10,7 @@ from seqeval import scheme
 from seqeval.metrics import classification_report
 
 import cutline
-from cutline.data.dataset import RowCuts
+from cutline.data.cells import RowCuts
 from cutline.data.span_matching import KINDS
 from made import counts_of, span_rows
 

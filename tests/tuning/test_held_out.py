@@ -8,7 +8,7 @@ import cutline
 from cutline.data.population import Population
 from cutline.render.tuning import headline
 from cutline.stats.folds import RowBlocks
-from cutline.tuning.goals import goals_for
+from cutline.tuning.label_goals import goals_for
 from cutline.tuning.tune import held_out_tuning
 from made import multilabel
 

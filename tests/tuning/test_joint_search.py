@@ -13,10 +13,10 @@ from cutline.data.population import Population
 from cutline.measures.joint_metrics import joint_metric_named
 from cutline.rule.rule import Rule
 from cutline.stats.folds import RowBlocks
-from cutline.tuning.goals import goals_for
 from cutline.tuning.joint.lookup import limits_under
 from cutline.tuning.joint.search import JointSearch
 from cutline.tuning.joint.step_counts import CountedRows, StepCounts
+from cutline.tuning.label_goals import goals_for
 from cutline.tuning.procedure import Procedure
 from cutline.tuning.ranked_rows import RankedRows
 from cutline.tuning.search import SearchPlan

@@ -97,4 +97,4 @@ def test_what_needs_truth_is_refused(live, cli, more):
 
 def test_no_slice_is_said_to_lack_positives_when_there_is_no_truth():
     chosen = cutline.tune(SCORES, "flagged<=3%", by=LANGUAGE)
-    assert [finding["code"] for finding in chosen.findings] == ["no-truth"]
+    assert [finding["code"] for finding in chosen.findings] == ["goals-add-up", "no-truth"]

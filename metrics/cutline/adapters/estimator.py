@@ -17,12 +17,12 @@ from cutline.adapters.targets import RESPONSES, Target, plain_y
 from cutline.api.predictions import Names, label_names, wrapped
 from cutline.api.tune import tune
 from cutline.arrays import Array, ArrayLike, as_array
-from cutline.data.dataset import column_of
 from cutline.data.population import Prevalence
+from cutline.data.row_values import column_of
 from cutline.errors import InputError
 from cutline.phrases import listing, quoted
 from cutline.rule.thresholds import Thresholds
-from cutline.tuning.goals import goals_for
+from cutline.tuning.label_goals import goals_for
 
 
 class Splitter(Protocol):

@@ -13,9 +13,10 @@ import pandas as pd
 
 from cutline.api.inputs import open_data
 from cutline.arrays import Array
-from cutline.data.dataset import Dataset, column_of
+from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.data.dense import MatrixDataset
+from cutline.data.row_values import column_of
 from cutline.data.scores import BY_RANGE, TRUNCATED, Scores
 from cutline.data.spans import SpanDataset
 from cutline.errors import InputError, located

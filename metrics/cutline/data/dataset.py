@@ -14,9 +14,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from cutline.arrays import Array, as_array
+from cutline.arrays import Array
+from cutline.data.cells import Cells, RowCuts
 from cutline.data.population import SAMPLE_WEIGHT, Column, Population, checked_weights, negative_factors
 from cutline.data.reading import Reading
+from cutline.data.row_values import column_of, row_positions, values_at
 from cutline.data.truth import ClassCodes, NoTruthError
 from cutline.errors import AmbiguityError, InputError
 from cutline.finding import Finding
@@ -28,55 +30,11 @@ from cutline.messages import Option
 from cutline.parallel import parallel_map
 from cutline.phrases import listing, quoted
 from cutline.rule.names import positions_of
-from cutline.rule.scale import Scale, exceeds
+from cutline.rule.scale import Scale
 from cutline.rule.spec import ScoreSpec
 
 # The findings whose messages count rows, and so are out of date for a subset.
 NOTES_THAT_COUNT = ("unknown-truth", "out-of-scope", "unmatched-rows", "ill-formed-spans", "misaligned-spans")
-
-
-@dataclass(frozen=True)
-class Cells:
-    """The cells of one label, as parallel vectors.
-
-    Attributes:
-        rows: The row of each cell.
-        scores: The ranked score of each cell. A cell with -inf is never flagged.
-        truth: The truth of each cell: 1, 0, or -1 for unknown.
-    """
-
-    rows: Array
-    scores: Array
-    truth: Array
-
-
-@dataclass(frozen=True, eq=False)
-class RowCuts:
-    """The cuts that apply to each row. They differ between rows only if the rule has slices.
-
-    Attributes:
-        table: The cuts, as slices x labels.
-        line_of_row: Each row's slice, as an index into the first axis of `table`. If None, all rows use `table[0]`.
-    """
-
-    table: Array
-    line_of_row: Array | None = None
-
-    @classmethod
-    def for_all(cls, cuts: Array) -> "RowCuts":
-        """Return `RowCuts` that apply `cuts`, which holds one cut for each label, to every row."""
-        return cls(np.asarray(cuts)[None])
-
-    def flags(self, scale: Scale, scores: Array, labels: Any, rows: Any) -> Array:
-        """Return a mask of the flagged `scores`.
-
-        `labels` and `rows` give each score's label and row, and must broadcast to the shape of `scores`.
-        """
-        if self.line_of_row is None:
-            return scale.flags(scores, self.table[0, labels])
-        if np.ndim(labels) == 0:
-            return exceeds(scores, scale.limits(self.table[:, labels], scores.dtype)[self.line_of_row[rows]])
-        return exceeds(scores, scale.limits(self.table, scores.dtype)[self.line_of_row[rows], labels])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -260,7 +218,7 @@ class Dataset:
     def subset(self, picked: Any) -> Self:
         """Return some rows as a dataset. `picked` is a mask, a slice, or positions in any order."""
         self.need_rows("Picking rows")
-        rows, whole = _row_positions(picked, self.rows), self.unweighted
+        rows, whole = row_positions(picked, self.rows), self.unweighted
         return replace(
             whole,
             rows=len(rows),
@@ -622,43 +580,8 @@ class Unlabelled:
     has_truth: ClassVar[bool] = False
 
 
-def _row_positions(picked: Any, count: int) -> Array:
-    """Convert a mask, a slice or a list of positions to positions from 0, among `count` rows."""
-    given = np.arange(count)[picked] if isinstance(picked, slice) else as_array(picked)
-    if given.ndim != 1 or (given.size and given.dtype.kind not in "biu"):
-        raise InputError("rows are picked with a mask of booleans, a slice, or a list of positions.")
-    if given.dtype == bool and len(given) != count:
-        raise InputError(f"a mask needs one value for each of the {count:,} rows, not {len(given):,}.")
-    if given.dtype != bool and len(given) == count > 2 and np.isin(given, (0, 1)).all():
-        raise InputError("a 0 or 1 for each row would pick rows 0 and 1 over and over. For a mask, add `== 1`.")
-    rows = np.flatnonzero(given) if given.dtype == bool else given.astype(np.int64)
-    if not len(rows):
-        raise InputError("no rows were picked, so there is nothing to evaluate.")
-    if len(beyond := rows[(rows < -count) | (rows >= count)]):
-        raise InputError(f"there is no row {beyond[0]:,} among {count:,}, counting from 0.")
-    return rows % count
-
-
-def values_at(values: Any, rows: Array) -> Any:
-    """Return the values of a series, an array or a list at these positions, in the same type."""
-    if hasattr(values, "iloc"):
-        return values.iloc[rows].reset_index(drop=True)
-    return values[rows] if isinstance(values, np.ndarray) else [values[row] for row in rows.tolist()]
-
-
 def _note_about_all_rows(note: Finding) -> Finding:
     """Adapt a finding for a subset. If its message gives a count, add that the count is from before the subset."""
     suffix = " That was before these rows were picked."
     is_outdated = note.code in NOTES_THAT_COUNT and not note.message.endswith(suffix)
     return replace(note, message=note.message + suffix) if is_outdated else note
-
-
-def column_of(columns: Mapping[str, Any], rows: int, source: Column) -> Array:
-    """Return the entry of `columns` that `source` names, or `source` itself, as a vector of length `rows`."""
-    if isinstance(source, str) and source not in columns:
-        others = f"The other columns are {listing(columns, 12)}" if columns else "None was saved"
-        raise InputError(f"there is no column {quoted(source)} beside the scores and truth. {others}.")
-    values = np.asarray(columns[source]) if isinstance(source, str) else as_array(source)
-    if values.shape != (rows,):
-        raise InputError(f"one value for each of the {rows:,} rows is needed, not shape {values.shape}.")
-    return values

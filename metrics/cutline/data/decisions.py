@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from cutline.arrays import Array, ArrayLike, as_array
-from cutline.data.dataset import Dataset, RowCuts
+from cutline.data.cells import RowCuts
+from cutline.data.dataset import Dataset
 from cutline.data.population import GIVEN_AS_VALUES, SAMPLE_WEIGHT, Column, Population, Prevalence
 from cutline.data.reading import MASKS, ROWS_RECUR
 from cutline.data.truth import UNKNOWN_TRUTH

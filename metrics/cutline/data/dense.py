@@ -8,7 +8,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.data.dataset import Cells, Dataset, RowCuts
+from cutline.data.cells import Cells, RowCuts
+from cutline.data.dataset import Dataset
 from cutline.data.scores import Scores
 from cutline.data.sparse_matrix import Sparse
 from cutline.errors import AmbiguityError

@@ -12,7 +12,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.data.dataset import Cells, Dataset, RowCuts, values_at
+from cutline.data.cells import Cells, RowCuts
+from cutline.data.dataset import Dataset
+from cutline.data.row_values import values_at
 from cutline.data.span_matching import SpanOutcomes, Spans, exact_partners, overlap_partners
 from cutline.data.sparse_matrix import Sparse
 from cutline.errors import AmbiguityError

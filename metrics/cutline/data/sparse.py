@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.data.dataset import Dataset, RowCuts
+from cutline.data.cells import RowCuts
+from cutline.data.dataset import Dataset
 from cutline.data.dense import MatrixDataset, MulticlassDataset
 from cutline.measures.counts import Counts, ratio
 from cutline.measures.ranking import Ranking, SortedScores

@@ -17,8 +17,9 @@ from cutline.messages import Option
 from cutline.phrases import quoted
 from cutline.stats.folds import RowBlocks, bootstrap_weights
 from cutline.stats.missing_truth import missing_truth_findings
-from cutline.tuning.goals import Goal, GoalsLike, goals_for, joint_goal_among
+from cutline.tuning.goals import Goal, GoalsLike, joint_goal_among
 from cutline.tuning.held_out import within_range
+from cutline.tuning.label_goals import goals_for
 from cutline.tuning.tune import HeldOutTuning, held_out_tuning
 
 # The bootstrap of average precision groups the scores into about this many bins. The reported value uses exact scores.

@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.data.dataset import Dataset, RowCuts
+from cutline.data.cells import RowCuts
+from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.diagnosis.examples import rows_frame
 from cutline.diagnosis.goal_results import unit_of

@@ -22,7 +22,8 @@ from cutline.rule.record import LabelRecord
 from cutline.rule.thresholds import Thresholds
 from cutline.stats.intervals import CountsWithVariance
 from cutline.tuning.current import CurrentTuning
-from cutline.tuning.goals import DEFAULT_GOAL, Goal, in_the_tasks_terms, joint_metrics_of, leading_goal, recorded_goals
+from cutline.tuning.goals import DEFAULT_GOAL, Goal, joint_metrics_of, leading_goal, recorded_goals
+from cutline.tuning.label_goals import in_the_tasks_terms
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts
 from cutline.tuning.shortfalls import about_shortfalls, could_be_guaranteed, label_shortfall
 from cutline.tuning.undefined import has_no_value, why_no_value

@@ -25,8 +25,9 @@ from cutline.rule.thresholds import Thresholds
 from cutline.stats.folds import RowBlocks
 from cutline.stats.missing_truth import labels_with_biased_truth
 from cutline.stats.sample_size import design_effect
-from cutline.tuning.goals import DEFAULT_GOAL, Goal, goals_for, joint_goal_among, parse_goal
+from cutline.tuning.goals import DEFAULT_GOAL, Goal, joint_goal_among, parse_goal
 from cutline.tuning.joint.search import with_joint_cuts
+from cutline.tuning.label_goals import goals_for
 from cutline.tuning.procedure import ChosenCuts, Procedure
 from cutline.tuning.ranked_rows import RankedRows
 from cutline.tuning.request import check_plans

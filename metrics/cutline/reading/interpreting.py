@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from cutline.data import masks
-from cutline.data.dataset import Dataset, values_at
+from cutline.data.dataset import Dataset
 from cutline.data.out_of_scope import refuse_out_of_scope
+from cutline.data.row_values import values_at
 from cutline.data.scores import Scores
 from cutline.data.spans import SpanDataset
 from cutline.errors import AmbiguityError, InputError, message_of, reword

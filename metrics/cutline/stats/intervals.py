@@ -14,7 +14,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.data.dataset import Dataset, RowCuts
+from cutline.data.cells import RowCuts
+from cutline.data.dataset import Dataset
 from cutline.measures.counts import FN, FP, TN, TP, Z_95, Counts, outcome_of, ratio, wilson
 from cutline.measures.metrics import JACCARD, Formula, Metric
 from cutline.stats.sample_size import design_effect

@@ -13,7 +13,8 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.caching import cached_per_object
-from cutline.data.dataset import Dataset, RowCuts
+from cutline.data.cells import RowCuts
+from cutline.data.dataset import Dataset
 from cutline.measures.counts import Counts
 from cutline.measures.joint_metrics import ANSWERS, ANY, MICRO, SAMPLES, JointMetric
 from cutline.stats.intervals import CountsWithVariance

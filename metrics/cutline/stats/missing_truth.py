@@ -16,7 +16,8 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.caching import cached_per_object
-from cutline.data.dataset import Dataset, RowCuts
+from cutline.data.cells import RowCuts
+from cutline.data.dataset import Dataset
 from cutline.finding import Finding
 from cutline.measures.counts import ratio, wilson
 from cutline.measures.metrics import METRICS

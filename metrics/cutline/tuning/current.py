@@ -29,7 +29,8 @@ from cutline.stats.histogram import histograms_of
 from cutline.tuning.calibrating import Curves, calibration_curves
 from cutline.tuning.changes import changed_data, column_digests, other_input, weight_totals
 from cutline.tuning.findings import about_labels
-from cutline.tuning.goals import Fixed, Goal, goals_for
+from cutline.tuning.goals import Fixed, Goal
+from cutline.tuning.label_goals import goals_for
 from cutline.tuning.metrics_at_cuts import Review
 from cutline.tuning.shortfalls import could_be_guaranteed
 

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.data.dataset import RowCuts
+from cutline.data.cells import RowCuts
 from cutline.data.decisions import Decisions
 from cutline.data.slicing import Slicing
 from cutline.data.summary import FOLDS

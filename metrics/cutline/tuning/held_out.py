@@ -17,7 +17,8 @@ from functools import cached_property
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.data.dataset import Dataset, RowCuts
+from cutline.data.cells import RowCuts
+from cutline.data.dataset import Dataset
 from cutline.data.summary import FOLDS
 from cutline.measures.counts import Counts
 from cutline.parallel import parallel_map

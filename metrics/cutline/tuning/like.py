@@ -20,7 +20,8 @@ from cutline.rule.rule import FLAG, OVERALL, REVIEW
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.current import is_fixed_text
 from cutline.tuning.expected import stored
-from cutline.tuning.goals import DEFAULT_GOAL, Goal, goals_by_label, goals_for, recorded_goals
+from cutline.tuning.goals import DEFAULT_GOAL, Goal, recorded_goals
+from cutline.tuning.label_goals import goals_by_label, goals_for
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts
 from cutline.tuning.request import Locks, Request
 from cutline.tuning.review import NO_REVIEW

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.data.dataset import Dataset, RowCuts
+from cutline.data.cells import RowCuts
+from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.measures.counts import Counts, ratio
 from cutline.measures.joint_metrics import JointMetric

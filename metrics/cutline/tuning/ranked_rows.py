@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.data.dataset import Cells, Dataset
+from cutline.data.cells import Cells
+from cutline.data.dataset import Dataset
 from cutline.data.slicing import Slicing
 from cutline.data.sparse import SparseDataset
 from cutline.data.truncation import truncation_of

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.data.dataset import Dataset, RowCuts
+from cutline.data.cells import RowCuts
+from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.data.population import Column
 from cutline.data.slicing import Slicing
@@ -26,11 +27,12 @@ from cutline.tuning.calibrating import calibration_curves
 from cutline.tuning.current import untuned_thresholds
 from cutline.tuning.expected import CrossValidation
 from cutline.tuning.findings import FEW_POSITIVES, NO_TRUTH, about_a_tuning
-from cutline.tuning.goals import Fixed, Goal, GoalsLike, goals_for
+from cutline.tuning.goals import Fixed, Goal, GoalsLike
 from cutline.tuning.held_out import HeldOut, training_sets
 from cutline.tuning.joint.counterparts import about_a_joint_goal_to_try
 from cutline.tuning.joint.findings import about_a_joint_goal
 from cutline.tuning.joint.search import with_joint_cuts
+from cutline.tuning.label_goals import goals_for
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts
 from cutline.tuning.procedure import ChosenCuts, Procedure, UnmetNotes
 from cutline.tuning.ranked_rows import RankedRows

@@ -14,8 +14,9 @@ from cutline.measures.metrics import MAIN_METRICS, Metric
 from cutline.phrases import metric_text, share_text, threshold_text
 from cutline.rule.expected import Expected, GoalMetric
 from cutline.rule.record import LabelRecord
-from cutline.tuning.goals import DEFAULT_GOAL, Goal, goals_for
+from cutline.tuning.goals import DEFAULT_GOAL, Goal
 from cutline.tuning.headline import mean_of_estimates, misses_its_goal, recorded_estimates, with_an_estimate
+from cutline.tuning.label_goals import goals_for
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts
 from cutline.tuning.shortfalls import has_a_joint_goal
 from cutline.tuning.undefined import has_no_value

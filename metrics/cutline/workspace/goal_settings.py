@@ -13,7 +13,8 @@ from cutline.phrases import quoted
 from cutline.rule.record import WorkspaceRecord
 from cutline.rule.rule import Rule
 from cutline.rule.thresholds import Thresholds
-from cutline.tuning.goals import Goal, goals_for, parse_goal
+from cutline.tuning.goals import Goal, parse_goal
+from cutline.tuning.label_goals import goals_for
 
 DEFAULT_CONFIDENCE = 0.9  # when the user switches the guarantee on
 DEFAULT_REVIEW_GOAL = "recall>=95%"

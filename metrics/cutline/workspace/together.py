@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cutline.data.dataset import Dataset
 from cutline.errors import InputError
-from cutline.tuning.goals import Goal, goals_for
+from cutline.tuning.goals import Goal
+from cutline.tuning.label_goals import goals_for
 from cutline.workspace.goal_settings import goal_error
 from cutline.workspace.state import WorkspaceState
 

@@ -9,8 +9,9 @@ from cutline.data.dataset import Dataset
 from cutline.data.slicing import Slicing
 from cutline.data.truncation import SAVE_ALL, truncation_of
 from cutline.rule.record import LabelRecord
-from cutline.tuning.goals import Goal, goals_for
+from cutline.tuning.goals import Goal
 from cutline.tuning.headline import misses_its_goal
+from cutline.tuning.label_goals import goals_for
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts
 from cutline.tuning.shortfalls import has_a_joint_goal
 from cutline.workspace.goal_menu import goal_in_words

@@ -9,8 +9,9 @@ from cutline.finding import Finding
 from cutline.measures.joint_metrics import ANY, MICRO, JointMetric
 from cutline.measures.metrics import F1, PRECISION, RECALL, Metric
 from cutline.rule.record import LabelRecord
-from cutline.tuning.goals import Goal, goals_for, parse_goal
+from cutline.tuning.goals import Goal, parse_goal
 from cutline.tuning.headline import misses_its_goal
+from cutline.tuning.label_goals import goals_for
 from cutline.tuning.request import check_plans
 from cutline.tuning.search import SearchPlan
 

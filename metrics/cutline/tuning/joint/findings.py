@@ -95,7 +95,7 @@ def about_a_joint_goal(dataset: Dataset, record: Record, goals: Sequence[Goal]) 
             f"{Goal.under(*goal.joint.constraints).text} holds for all labels together on new rows with probability "
             f"{confidence:g}, as long as no threshold is moved.{separately}"
         )
-        yield Finding("promise", message)
+        yield Finding("promise", message, summary="The goal is guaranteed for all labels together")
     if miss := joint_shortfall(record):
         cause = f"{miss.constraint} holds on the tuning rows, but not likely on new data: expect {miss.estimate}. "
         remedy = remedy_for_a_shortfall(confidence, could_be_guaranteed(record))

@@ -166,7 +166,7 @@ def _model_for(rows: RankedRows, average: str) -> PooledModel | None:
     ranking = dataset.rank(harmful)
     if average == ANY:
         ranking = replace(ranking, negatives=dataset.rank(harmless).negatives)
-    return PooledModel.of(ranking) if _has_both_classes(ranking) else None
+    return rows.model_of(ranking) if _has_both_classes(ranking) else None
 
 
 def _has_both_classes(ranking: Ranking) -> bool:

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.data.dataset import Dataset, RowCuts
+from cutline.data.cells import RowCuts
+from cutline.data.dataset import Dataset
 from cutline.measures.counts import Counts
 from cutline.measures.joint_metrics import ANY, MICRO, SAMPLES, JointMetric, joint_metric
 from cutline.measures.metrics import RECALL
