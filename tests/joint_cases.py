@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 import cutline
+from benchmarks.simulation.true_values import joint_value
 
 MULTILABEL_GOALS = [
     "any-fpr<=5%",
@@ -56,27 +57,7 @@ def routes(scores, truth, **options):
 
 def value_of(name, flags, truth, weights=None):
     """Return a joint metric such as "any-fpr" or "any_fpr". `flags` and `truth` are masks of rows x labels."""
-    average, _, metric = name.replace("_", "-").partition("-")
-    weights = np.ones(len(flags)) if weights is None else weights
-    if average == "coverage":
-        return np.average(flags.any(axis=1), weights=weights)
-    if average == "any":
-        flags, truth = flags.any(axis=1, keepdims=True), truth.any(axis=1, keepdims=True)
-    by_row = np.array([flags & truth, flags & ~truth, ~flags & truth, ~flags & ~truth]).sum(axis=2)
-    tp, fp, fn, tn = by_row if average == "samples" else by_row @ weights
-    top, bottom = {
-        "precision": (tp, tp + fp),
-        "recall": (tp, tp + fn),
-        "f1": (2 * tp, 2 * tp + fp + fn),
-        "f2": (5 * tp, 5 * tp + fp + 4 * fn),
-        "specificity": (tn, tn + fp),
-        "fpr": (fp, tn + fp),
-        "npv": (tn, tn + fn),
-        "flagged": (tp + fp, tp + fp + fn + tn),
-        "mcc": (tp * tn - fp * fn, np.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))),
-    }[metric]
-    values = top / np.where(bottom > 0, bottom, 1)
-    return np.average(values, weights=weights) if average == "samples" else float(values)
+    return joint_value(name.replace("-", "_"), np.asarray(flags, bool), np.asarray(truth, bool), weights)
 
 
 def margins(goal, flags, truth, weights=None):

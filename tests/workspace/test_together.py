@@ -69,15 +69,15 @@ def test_the_tiles_of_a_guardrail_count_whole_rows():
     workspace = workspace_for(goal="any-fpr<=5%")
     flags = workspace.thresholds().apply(SCORES)
     shown = {tile["title"]: tile["counted"][0] for tile in workspace.payload()["tiles"]}
-    keys = {"Harmless rows blocked": "fpr", "Harmful rows caught": "recall", "Rows with any flag": "flagged"}
+    keys = {"Harmless blocked": "fpr", "Harmful caught": "recall", "Rows flagged": "flagged"}
     assert shown == pytest.approx({title: value_of(f"any-{key}", flags, TRUTH) for title, key in keys.items()})
 
 
 def test_moving_any_label_ends_the_joint_estimate_and_its_guarantee():
     workspace = workspace_for(goal="any-fpr<=5%", confidence=0.9, own_goals={2: "f1"})
     assert [each.title for each in outcome_of(workspace.state).estimates] == [
-        "Harmless rows blocked",
-        "Harmful rows caught",
+        "Harmless blocked",
+        "Harmful caught",
     ]
     assert "promise" in [finding["code"] for finding in workspace.thresholds().findings]
     workspace.set_threshold(2, 0.01)
@@ -208,7 +208,7 @@ def test_a_guardrail_from_file_to_export(demo, tmp_path):
     upload(demo, tmp_path / "mine.npz")
     expect(demo.locator(".label .name")).to_have_count(4)
     tune_for_all_together(demo, "Block few harmless rows", "5")
-    expect(demo.locator(".estimates")).to_contain_text("Harmless rows blocked")
+    expect(demo.locator(".estimates")).to_contain_text("Harmless blocked")
     tuned = cutline.tune(DATA, "any-fpr<=5%", confidence=0.9)
     assert on_screen(demo) == list(tuned.thresholds.values()) and downloaded(demo).expected == tuned.expected
     demo.get_by_role("button", name="All labels together").click()
@@ -232,3 +232,7 @@ def test_a_router_with_out_of_scope_rows_from_file_to_export(demo, tmp_path):
     open_page(demo, "Export")
     flags = downloaded(demo).apply(scores[:, :4])
     assert truth[:, :4][flags].mean() >= 0.85 and flags.any(axis=1).mean() > 0.2
+
+
+def test_a_goal_typed_with_spaces_is_recorded_in_its_usual_spelling():
+    assert workspace_for(goal="Any FPR at most 5 %").thresholds().labels[0].goal == "any-fpr<=5%"

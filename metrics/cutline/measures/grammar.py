@@ -26,7 +26,7 @@ LARGEST_BETA = 1e6  # its square must stay far from overflow
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?"
 _PRICES = rf"[tf][pn]={_NUMBER}(?:,[tf][pn]={_NUMBER})*"
 _METRIC_CLAUSE = re.compile(
-    rf"(?P<prefix>(?P<average>{'|'.join(AVERAGES + AVERAGES_OF_ROWS)})[-_]?)?(?P<name>[^<>]+)"
+    rf"(?:(?P<average>{'|'.join(AVERAGES + AVERAGES_OF_ROWS)})(?P<separator>[-_]?))?(?P<name>[^<>]+)"
     rf"(?:(?P<comparison>[<>]=?)(?P<value>{_NUMBER}%?))?"
 )
 _COMPARISONS = {"≥": ">=", "≤": "<=", "atleast": ">=", "atmost": "<="}
@@ -124,7 +124,7 @@ def _metric_clause(written: str, body: str) -> Clause | None:
         metric, name = metric_named(known), known.replace("_", "-")
     else:
         return None
-    subject = (match["prefix"] or "") + name
+    subject = f"{match['average']}{match['separator'] or '-'}{name}" if match["average"] else name
     return Clause(written, subject, metric, None, match["average"], match["comparison"] or "", match["value"] or "")
 
 

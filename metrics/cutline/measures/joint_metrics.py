@@ -26,18 +26,18 @@ HARMLESS_IN_WORDS = (
 _WORDS_FOR_ROWS = {
     FPR.key: (
         "share of harmless rows blocked",
-        "harmless rows blocked",
+        "harmless blocked",
         "Of the rows with no true label, the share that any label flags.",
     ),
     RECALL.key: (
         "share of harmful rows caught",
-        "harmful rows caught",
+        "harmful caught",
         "Of the rows with some true label, the share that any label flags.",
     ),
-    FLAGGED.key: ("share of rows with any flag", "rows with any flag", "The share of rows that any label flags."),
+    FLAGGED.key: ("share of rows with any flag", "rows flagged", "The share of rows that any label flags."),
     PRECISION.key: (
         "share of blocked rows that are harmful",
-        "blocked rows that are harmful",
+        "blocked rightly",
         "Of the rows that any label flags, the share that has some true label.",
     ),
 }

@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 
 from cutline.data.truncation import SAVE_ALL, unsaved_range
-from cutline.phrases import counted
+from cutline.phrases import counted, metric_text
 from cutline.tuning import guarantees
 from cutline.tuning.constraints import ConstrainedCuts, last_argmax, needs_positives
 from cutline.tuning.goals import Constraint, Goal
@@ -80,7 +80,7 @@ def best_guarantee(evidence: Evidence, confidence: float, negative_factor: float
     bound = guarantees.with_odds_times(float(bounds.max()), 1 / odds_factor)
     if bound >= share:  # the tests run in a fixed sequence, which ended before it reached this step
         return "Only a narrow range of thresholds looks good enough, and that may be luck."
-    return f"These rows can guarantee about {bound if constraint.at_least else 1 - bound:.3f}."
+    return f"These rows can guarantee about {metric_text(bound if constraint.at_least else 1 - bound)}."
 
 
 def _about_the_floor(steps: ConstrainedCuts) -> str:
