@@ -192,7 +192,7 @@ def test_the_report_draws_offline_and_keeps_names_as_text(browser, cli, folder):
     page = visit(browser, (folder / "report.html").as_uri(), offline=True)
     expect(page.locator(".js-plotly-plot")).to_have_count(6)
     assert page.locator("#chart-0 .xtick text").all_text_contents() == AWKWARD
-    assert page.locator("img").count() == 0 and page.get_by_role("cell", name="<b>x</b>").count() == 1
+    assert page.locator("img").count() == 0 and page.get_by_role("cell", name="<b>x</b>").count() == 2
     for kind, start in (("SVG", b"<svg"), ("PNG", b"\x89PNG")):
         with page.expect_download() as saved:
             page.get_by_role("link", name=kind).first.click()

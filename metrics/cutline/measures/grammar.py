@@ -124,7 +124,8 @@ def _metric_clause(written: str, body: str) -> Clause | None:
         metric, name = metric_named(known), known.replace("_", "-")
     else:
         return None
-    subject = f"{match['average']}{match['separator'] or '-'}{name}" if match["average"] else name
+    is_joint = match["average"] in AVERAGES_OF_ROWS or match["comparison"]  # files have long stored "microf1"
+    subject = f"{match['average']}{match['separator'] or ('-' if is_joint else '')}{name}" if match["average"] else name
     return Clause(written, subject, metric, None, match["average"], match["comparison"] or "", match["value"] or "")
 
 
