@@ -62,8 +62,8 @@ def test_recalibrating_gains_nothing_on_a_weighted_sample_of_calibrated_scores()
     assert saved == pytest.approx(log_loss(ALL_TRUTH, expit(ALL_LOGITS)), rel=0.03)
 
 
-def test_the_unit_of_the_weights_hardly_matters():
+def test_the_unit_of_the_weights_changes_nothing():
     small, large = (reliability(dataset_for(Population(weight=SAMPLING_WEIGHTS * unit)), 0) for unit in (1e-6, 1e6))
-    assert small.losses.cross_entropy.tolist() == pytest.approx(large.losses.cross_entropy.tolist(), rel=1e-3)
+    assert small.losses.cross_entropy.tolist() == pytest.approx(large.losses.cross_entropy.tolist())
     small_lows, large_lows = (result.points.query("method == 'as saved'").low.tolist() for result in (small, large))
     assert small_lows == pytest.approx(large_lows)

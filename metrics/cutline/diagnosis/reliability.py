@@ -28,7 +28,7 @@ from cutline.stats.calibration import (
     reliability_points,
     scored_rows,
 )
-from cutline.stats.folds import RowBlocks
+from cutline.stats.folds import RowBlocks, independent_units
 from cutline.tuning.calibrating import calibration_curves, curves_on_some_rows, labels_without_usable_truth
 
 AS_SAVED, CALIBRATED = "as saved", "calibrated"
@@ -134,8 +134,7 @@ def _labels_pooled_with(dataset: Dataset, label: int) -> range:
 @cached_per_object
 def _fold_of_row(dataset: Dataset) -> Array:
     """Return each row's fold, which never splits a group. It is `NO_FOLD` for rows that a large dataset leaves out."""
-    has_one_unit = dataset.rows < 2 or (dataset.group_of_row is not None and not dataset.group_of_row.any())
-    blocks = None if has_one_unit else RowBlocks.of(dataset, seed=0)
+    blocks = None if independent_units(dataset) < 2 else RowBlocks.of(dataset, seed=0)
     folds = np.zeros(dataset.rows, np.int8) if blocks is None else blocks.fold_of_row.astype(np.int8)
     most_rows = min(MOST_ROWS, max(FEWEST_ROWS, MOST_CELLS // len(_labels_pooled_with(dataset, 0))))
     if dataset.rows > most_rows:

@@ -15,6 +15,11 @@ DRAWS = 400  # the number of bootstrap resamples
 FEWEST_DRAWS, MOST_CELLS_DRAWN = 50, 2**22  # with very many labels, fewer draws keep the memory bounded
 
 
+def independent_units(dataset: Dataset) -> int:
+    """Return the number of groups, or of rows if there are no groups. Folds need at least two."""
+    return dataset.rows if dataset.group_of_row is None else int(dataset.group_of_row.max()) + 1
+
+
 @dataclass(frozen=True)
 class RowBlocks:
     """A random division of the rows into `count` blocks, which never splits a group.
@@ -30,8 +35,7 @@ class RowBlocks:
         """Divide a dataset's rows into blocks. Return None for a summary, which stores its own folds but no rows."""
         if not dataset.has_rows:
             return None
-        groups = dataset.group_of_row
-        units = dataset.rows if groups is None else int(groups.max()) + 1
+        groups, units = dataset.group_of_row, independent_units(dataset)
         if units < 2:
             raise InputError(f"a held-out estimate needs at least two {'rows' if groups is None else 'groups'}.")
         count = min(MOST_BLOCKS, units)

@@ -15,8 +15,13 @@ from cutline.rule.record import LabelRecord, Record
 from cutline.rule.rule import FLAG, REVIEW, Rule
 from cutline.tuning.estimates import FEWEST_POSITIVES
 from cutline.tuning.goals import Goal, leading_goal
-from cutline.tuning.headline import misses_its_goal
-from cutline.tuning.shortfalls import about_shortfalls, about_the_budget, could_be_guaranteed, has_a_joint_goal
+from cutline.tuning.shortfalls import (
+    about_shortfalls,
+    about_the_budget,
+    could_be_guaranteed,
+    has_a_joint_goal,
+    misses_a_joint_goal,
+)
 
 FEW_POSITIVES = 10  # a label or a slice with fewer positives has too little data for a reliable cut
 MOST_UNMET_LISTED = 5
@@ -122,7 +127,7 @@ def has_a_constraint(label: LabelRecord) -> bool:
 
 def _about_an_unmet_joint_goal(records: dict[str, LabelRecord]) -> list[Finding]:
     """Return one finding for all the labels whose joint goal is unmet, since they have the same note."""
-    unmet = [name for name, record in records.items() if misses_its_goal(record) and has_a_joint_goal(record)]
+    unmet = [name for name, record in records.items() if misses_a_joint_goal(record)]
     return [Finding("goal-unmet", records[unmet[0]].note or "", tuple(unmet), "grave")] if unmet else []
 
 

@@ -83,7 +83,7 @@ def joint_shortfall(record: Record) -> Shortfall | None:
     """Return the largest shortfall of a joint goal that was met on the tuning rows, or None."""
     expected = record.expected.goal
     joint = _parsed(expected.text).joint if expected else None
-    if not expected or not joint or any(label.goal == joint.text and misses_its_goal(label) for label in record.labels):
+    if not expected or not joint or any(map(misses_a_joint_goal, record.labels)):
         return None
     estimates = {estimate.key: estimate for estimate in expected.goal_metrics}
     misses = [
@@ -119,6 +119,11 @@ def _parsed(text: str | None) -> Goal:
 def has_a_joint_goal(label: LabelRecord) -> bool:
     """Return whether the label's recorded goal is one for all labels together."""
     return _parsed(label.goal).joint is not None
+
+
+def misses_a_joint_goal(label: LabelRecord) -> bool:
+    """Return whether the label has a joint goal that tuning could not meet."""
+    return misses_its_goal(label) and has_a_joint_goal(label)
 
 
 def worst_first(names: Sequence[str], labels: Sequence[LabelRecord | None]) -> list[tuple[str, Shortfall]]:

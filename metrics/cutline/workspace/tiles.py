@@ -57,6 +57,15 @@ def tiles_part(state: WorkspaceState, view: View, layout: MetricLayout, counter:
     goal = parsed_goal(state.settings.goal)
     average = view.average or ("micro" if goal and (goal.is_micro or goal.joint) else "macro")
     of_rows = _tiles_of_rows(state) if view.layout == FOR_THE_GOAL else []
+    by_file = [file.decisions_at(state.sliders.rule) for file in counter.files] if of_rows else []
+    joint_counts = [JointCounts(decisions.dataset, decisions.row_cuts()) for decisions in by_file]
+
+    def counted(tile: Tile) -> list[Any]:
+        """Return the value of a tile that counts rows, for the open file and any test file. It is None if unknown."""
+        if tile.joint is None:
+            return _shares_in_review(state, view, counter)
+        return nan_as_none(np.array([counts.known_value(tile.joint) for counts in joint_counts]))
+
     return {
         "tilesCaption": ROWS_CAPTION if of_rows else "",
         "average": {"shown": average, "help": AVERAGE_HELP},
@@ -67,7 +76,7 @@ def tiles_part(state: WorkspaceState, view: View, layout: MetricLayout, counter:
                 "mean": tile.average,
                 "measure": counter.metrics.index(tile.metric),
             }
-            | ({"counted": _counted(tile, state, view, counter)} if tile.average == "rows" else {})
+            | ({"counted": counted(tile)} if tile.average == "rows" else {})
             for tile in of_rows or _tiles(state, layout, average)
         ],
     }
@@ -84,14 +93,6 @@ def _tiles_of_rows(state: WorkspaceState) -> list[Tile]:
         name, look = metric.short_title or metric.title, AS_A_PERCENTAGE if metric.unit == "percent" else AS_A_RATE
         tiles.append(Tile(name[0].upper() + name[1:], metric.description, "rows", look, metric))
     return tiles
-
-
-def _counted(tile: Tile, state: WorkspaceState, view: View, counter: SliderCounter) -> list[Any]:
-    """Return the value of a tile that counts rows, for the open file and any test file. It is None if unknown."""
-    if tile.joint is None:
-        return _shares_in_review(state, view, counter)
-    by_file = (file.decisions_at(state.sliders.rule) for file in counter.files)
-    return nan_as_none(np.array([JointCounts(on.dataset, on.row_cuts()).known_value(tile.joint) for on in by_file]))
 
 
 def _tiles(state: WorkspaceState, layout: MetricLayout, average: Literal["macro", "micro"]) -> list[Tile]:

@@ -10,10 +10,9 @@ from cutline.data.slicing import Slicing
 from cutline.data.truncation import SAVE_ALL, truncation_of
 from cutline.rule.record import LabelRecord
 from cutline.tuning.goals import Goal
-from cutline.tuning.headline import misses_its_goal
 from cutline.tuning.label_goals import goals_for
 from cutline.tuning.metrics_at_cuts import MetricsAtCuts
-from cutline.tuning.shortfalls import has_a_joint_goal
+from cutline.tuning.shortfalls import misses_a_joint_goal
 from cutline.workspace.goal_menu import goal_in_words
 from cutline.workspace.goal_settings import parsed_goal
 from cutline.workspace.rates import percent_text
@@ -75,12 +74,8 @@ def unmet_goals(state: WorkspaceState) -> UnmetGoals | None:
 def _note_on_an_unmet_joint_goal(state: WorkspaceState) -> str | None:
     """Return why the joint goal is unmet, or None if it is not, or if a threshold has moved since."""
     records = state.current_tuning.records
-    notes = (record.note for record in records if record and _misses_a_joint_goal(record))
+    notes = (record.note for record in records if record and misses_a_joint_goal(record))
     return next(notes, None) if all(records) else None
-
-
-def _misses_a_joint_goal(record: LabelRecord) -> bool:
-    return misses_its_goal(record) and has_a_joint_goal(record)
 
 
 def _unmet_goals_of_labels(state: WorkspaceState) -> UnmetGoals | None:
@@ -112,7 +107,7 @@ def unmet_records(state: WorkspaceState) -> dict[int, LabelRecord]:
     """Return the tuning's record of each label whose own goal is unmet, by the label's index."""
     records = enumerate(state.current_tuning.records)
     unmet = {label: record for label, record in records if record and record.status == "unmet"}
-    return {label: record for label, record in unmet.items() if not _misses_a_joint_goal(record)}
+    return {label: record for label, record in unmet.items() if not misses_a_joint_goal(record)}
 
 
 def joint_goal_on_offer(state: WorkspaceState) -> Goal | None:

@@ -100,7 +100,7 @@ class Path:
 
 
 def paths_for(rows: RankedRows, labels: Array, other_cuts: Array, curves: Sequence[Curve]) -> list[Path]:
-    """Return the shared path, and then the calibrated ones if `curves`, from `calibration_curves`, allow any."""
+    """Return the shared path, and then the calibrated ones if `curves`, from `curves_for_paths`, allow any."""
     paths = [Path(rows.dataset.scale, labels, other_cuts, rows.floors, np.zeros(0))]
     if slope := _typical_slope(curves):
         paths += [replace(paths[0], curves=curves, calibrated_share=share, slope=slope) for share in CALIBRATED_SHARES]
@@ -137,7 +137,7 @@ def _typical_slope(curves: Sequence[Curve]) -> float:
     return float(np.quantile(slopes, 0.5, weights=rises[is_rising], method="inverted_cdf"))
 
 
-def calibration_curves(rows: RankedRows, labels: Array, average: str) -> list[Curve]:
+def curves_for_paths(rows: RankedRows, labels: Array, average: str) -> list[Curve]:
     """Fit the pooled model for a joint metric with this `average`, and return the curve of each of `labels`.
 
     The result is empty if the rows lack positives or negatives, or if only one label moves, which needs no calibration.

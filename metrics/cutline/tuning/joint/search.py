@@ -25,7 +25,7 @@ from cutline.stats.joint_counts import JointCounts
 from cutline.tuning import shared_threshold
 from cutline.tuning.goals import Constraint, Goal, joint_goal_among, joint_metrics_of
 from cutline.tuning.joint.findings import explain_unmet_joint_goal
-from cutline.tuning.joint.paths import Path, calibration_curves, paths_for
+from cutline.tuning.joint.paths import Path, curves_for_paths, paths_for
 from cutline.tuning.joint.step_counts import CountedRows, StepCounts
 from cutline.tuning.joint.steps import CountsByKey, StepChoice
 from cutline.tuning.procedure import ChosenCuts, JointCuts, Procedure
@@ -146,7 +146,7 @@ class JointSearch:
     @cached_property
     def _paths(self) -> list[Path]:
         rows, plan = self.others.rows, self.others.search.plan
-        curves = [] if plan.shared else calibration_curves(rows, plan.joint_labels, self._average)
+        curves = [] if plan.shared else curves_for_paths(rows, plan.joint_labels, self._average)
         return paths_for(rows, plan.joint_labels, self.others.cuts[0, 0], curves)
 
     @cached_property
@@ -156,7 +156,7 @@ class JointSearch:
         fold_of_row = None if self.blocks is None else self.blocks.fold_of_row
         for rows in RankedRows.without_each_fold(self.dataset, fold_of_row):
             other_cuts = self._other_cuts(procedure, rows)
-            curves = calibration_curves(rows, self._paths[0].labels, self._average) if len(self._paths) > 1 else []
+            curves = curves_for_paths(rows, self._paths[0].labels, self._average) if len(self._paths) > 1 else []
             paths = [path.refitted(curves, other_cuts) for path in self._paths if curves or path.is_shared]
             held_out = CountedRows(self.others.rows, left_out=rows)
             counted, cells = [StepCounts(held_out, path) for path in paths], self.dataset.rows * len(other_cuts)
@@ -183,8 +183,7 @@ class JointSearch:
             return int(np.argmax([choice.values(self.goal.objective)[choice.step] for choice in choices]))
         tables = [choice.held_out[self._recall.key] for choice in choices]
         wrong_flags = np.mean([table.fp[choice.step] for table, choice in zip(tables, choices, strict=True)])
-        negatives = self.dataset.ranking.negatives
-        one_flag = np.mean([negatives[label].mean_weight for label in self._paths[0].labels[:1].tolist()])
+        one_flag = self.dataset.ranking.negatives[int(self._paths[0].labels[0])].mean_weight
         nearby = NEARBY * max(wrong_flags, FEW_WRONG_FLAGS * one_flag)
         return int(np.argmax([np.interp(nearby, table.fp, table.tp).sum() for table in tables]))
 

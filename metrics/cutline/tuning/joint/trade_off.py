@@ -21,7 +21,7 @@ from cutline.measures.joint_metrics import (
     joint_metric,
 )
 from cutline.measures.metrics import F1, RECALL
-from cutline.stats.folds import RowBlocks
+from cutline.stats.folds import RowBlocks, independent_units
 from cutline.stats.joint_counts import has_whole_rows, truth_of_rows, why_not_measured
 from cutline.stats.missing_truth import labels_with_biased_truth
 from cutline.tuning.goals import Fixed, Goal, joint_metrics_of
@@ -35,8 +35,8 @@ MOST_POINTS = 700
 
 def has_a_trade_off(dataset: Dataset) -> bool:
     """Return whether `TradeOff.of` can be used on this data."""
-    units = dataset.rows if dataset.group_of_row is None else int(dataset.group_of_row.max()) + 1
-    if len(dataset.names) == 1 or units < 2 or not dataset.has_truth or labels_with_biased_truth(dataset):
+    has_usable_truth = dataset.has_truth and not labels_with_biased_truth(dataset)
+    if len(dataset.names) == 1 or independent_units(dataset) < 2 or not has_usable_truth:
         return False
     return has_whole_rows(dataset) or why_not_measured(dataset, ANSWERED) is None
 
