@@ -25,6 +25,7 @@ def _read_tags_demo() -> OpenFiles:
 
 DEMOS: dict[str, Callable[[], OpenFiles]] = {
     "Demo: DistilRoBERTa tags Debian packages": _read_tags_demo,
+    "Demo: MiniLM screens model-written, model-labelled messages": lambda: OpenFiles.read(_demo_file("support.csv")),
     "Demo: BERT finds entities in model-labelled sentences": lambda: OpenFiles.read(_demo_file("entities.jsonl")),
 }
 
