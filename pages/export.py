@@ -11,7 +11,9 @@ from cutline.render.evaluation import paper_table
 from cutline.render.report import report_page
 from cutline.render.table_files import WRITERS
 from cutline.rule.snippets import snippet
+from cutline.sharing.sliders_page import obstacle_to_sliders, sliders_page
 from cutline.workspace.outcome import outcome_in_words
+from cutline.workspace.wording import as_a_sentence
 from pages.common.display import show_text
 from pages.common.downloads import download_button, download_csv, download_thresholds
 from pages.common.navigation import open_page
@@ -65,6 +67,11 @@ def show_report_download() -> None:
     with_examples = data.has_rows and st.checkbox("Include example rows, with their texts")
     make_report = partial(report_page, state.study, state.current_tuning, with_examples, workspace.view.bands)
     download_button("Download the report", make_report, "report.html", "report")
+    if obstacle := obstacle_to_sliders(state):
+        show_text(as_a_sentence(obstacle), "aside")
+    else:
+        show_text("Or a small HTML file in which a colleague moves these sliders, without Python, and saves a choice.")
+        download_button("Download the sliders", partial(sliders_page, state, with_examples), "sliders.html", "sliders")
 
 
 def show_code() -> None:

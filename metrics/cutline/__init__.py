@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from cutline.api.evaluate import evaluate
     from cutline.api.load import load
     from cutline.api.predictions import Predictions
-    from cutline.api.report import report
     from cutline.api.sample import sample
     from cutline.api.save import save
     from cutline.api.summarize import summarize
@@ -23,6 +22,7 @@ if TYPE_CHECKING:
     from cutline.diagnosis.evaluation import Evaluation
     from cutline.errors import InputError
     from cutline.rule.thresholds import Thresholds
+    from cutline.sharing.report import report
 
 __all__ = [
     "Evaluation",
@@ -56,7 +56,6 @@ _MODULES = {
     "api.evaluate": ("evaluate",),
     "api.load": ("load",),
     "api.predictions": ("Predictions",),
-    "api.report": ("report",),
     "api.sample": ("sample",),
     "api.save": ("save",),
     "api.summarize": ("summarize",),
@@ -64,6 +63,7 @@ _MODULES = {
     "diagnosis.evaluation": ("Evaluation",),
     "errors": ("InputError",),
     "rule.thresholds": ("Thresholds",),
+    "sharing.report": ("report",),
 }
 
 if not TYPE_CHECKING:  # a type checker would take any misspelt name for a lazy one

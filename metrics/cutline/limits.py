@@ -16,6 +16,7 @@ LINE_BYTES = 64 * 2**20
 EXPANSION, EXPANSION_ALLOWANCE = 200, 256 * 2**20
 SHEET_CELLS = 20_000_000
 SUMMARY_LABELS = 5_000
+SLIDERS_FILE_LABELS = 2_000  # each takes several kB of the file
 
 
 def check_labels(labels: int) -> None:

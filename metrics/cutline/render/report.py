@@ -1,6 +1,6 @@
 """The report: one self-contained HTML file, for a colleague who does not have the data or cutline."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from html import escape
 from importlib.resources import files
@@ -17,7 +17,7 @@ from cutline.diagnosis.label_metrics import SliceMetrics
 from cutline.diagnosis.overfitting import parting_step
 from cutline.diagnosis.study import Study, how_read
 from cutline.diagnosis.verdicts import Bands
-from cutline.finding import most_severe_first
+from cutline.finding import Finding, most_severe_first
 from cutline.phrases import listing, rough_text
 from cutline.render.blocks import Block, Facts, Findings, Heading, Paragraph, ResultTable, TableColumn, cell_text
 from cutline.render.charts import bars, curves, heatmaps
@@ -86,7 +86,7 @@ def report_page(study: Study, current: CurrentTuning, with_examples: bool, bands
     body = [
         report_html(blocks),
         *(_chart_html(chart, number) for number, chart in enumerate(_charts(study, current))),
-        report_html(_examples_section(decisions) if with_examples else ()),
+        report_html(examples_section(decisions) if with_examples else ()),
     ]
     css, script = (
         files("cutline.render").joinpath(name).read_text(encoding="utf-8") for name in ("report.css", "report.js")
@@ -123,10 +123,15 @@ def _explanation(evaluation: Evaluation) -> Iterator[str]:
     yield verdict_rules(evaluation)
 
 
+def findings_to_share(findings: Iterable[Finding], with_examples: bool) -> list[Finding]:
+    """Return the findings that may leave the user's machine. Those that quote rows may only `with_examples`."""
+    return [finding for finding in findings if with_examples or finding.code not in FINDINGS_THAT_QUOTE_ROWS]
+
+
 def _findings_section(evaluation: Evaluation, chosen: Thresholds, with_examples: bool) -> Iterator[Block]:
     """Yield the findings, most severe first. Those that quote the data's rows are shown only `with_examples`."""
     found = most_severe_first([*evaluation.findings, *chosen.record.findings])
-    shown = [finding for finding in found if with_examples or finding.code not in FINDINGS_THAT_QUOTE_ROWS]
+    shown = findings_to_share(found, with_examples)
     yield Heading("Findings")
     yield Findings(shown) if shown else Paragraph("Nothing stands out.")
 
@@ -235,7 +240,7 @@ def _chart_html(chart: Chart, number: int) -> str:
     return f"<figure>{drawn}{csv_link(chart.table, chart.title)}{pictures}</figure>"
 
 
-def _examples_section(decisions: Decisions) -> Iterator[Block]:
+def examples_section(decisions: Decisions) -> Iterator[Block]:
     """Yield the most confident false positives and false negatives of the labels that have the most mistakes."""
     counts = decisions.counts
     yield Heading("The most confident mistakes")

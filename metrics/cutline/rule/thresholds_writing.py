@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from cutline.arrays import Array
 from cutline.rule.record import Record
 from cutline.rule.rule import FLAG, OVERALL, Rule
+from cutline.rule.spec import ScoreSpec
 from cutline.rule.thresholds_file import FORMAT, LARGEST, implied_head
 from cutline.rule.vectors import vectors_of
 
@@ -52,10 +54,15 @@ def to_document(rule: Rule, record: Record) -> dict[str, Any]:
     return {**header_of(rule), "labels": labels, **record.to_dict(), "test_vectors": vectors_of(rule)}
 
 
+def written_cuts(spec: ScoreSpec, cuts: Array) -> Array:
+    """Return cuts as the file holds them: finite, and not negated if they are distances."""
+    return np.asarray((0.0 - cuts if spec.lower_is_positive else cuts).clip(-LARGEST, LARGEST))
+
+
 def _cuts_by_label(rule: Rule) -> list[dict[str, Any]]:
     """Return the keys `threshold`, `cut`, `review` and `slices` of each label."""
     assert rule.cuts is not None
-    written = (0.0 - rule.cuts if rule.spec.lower_is_positive else rule.cuts).clip(-LARGEST, LARGEST)
+    written = written_cuts(rule.spec, rule.cuts)
     table = np.stack([rule.thresholds, written], axis=-1).transpose(2, 0, 1, 3).tolist()
 
     def entry(levels: list[list[float]]) -> dict[str, Any]:

@@ -138,9 +138,18 @@ class SliderCounter:
         slices: The indices of the slices whose rows are in view.
         unmoved: A mask of shape (slices, labels). It is True for the cuts that the sliders on screen do not move.
         global_stops: The thresholds at which the global slider can stop.
+        keeps_present_stops: Whether the present thresholds and the default one are stops too. A host that can count
+            only at the stops needs this, so that a slider can return to where it was.
     """
 
-    def __init__(self, files: list[RankedFile], state: WorkspaceState, slice_index: int, layout: MetricLayout) -> None:
+    def __init__(
+        self,
+        files: list[RankedFile],
+        state: WorkspaceState,
+        slice_index: int,
+        layout: MetricLayout,
+        keeps_present_stops: bool = False,
+    ) -> None:
         self.files, self.metrics, self.costs = files, layout.metrics, LabelCosts.of(state.settings)
         sliders = state.sliders
         self.data, self.rule, self.cuts = sliders.data, sliders.rule, sliders.cuts
@@ -148,7 +157,9 @@ class SliderCounter:
         self.slices = [slice_index] if slice_index != OVERALL else list(range(len(sliders.custom)))
         self.unmoved = _unmoved_cuts(sliders, slice_index)
         self.track = Track.of(self.data.ranking)
-        self.global_stops = self._at_bin_edges(self.track.shared_stops)
+        self.keeps_present_stops = keeps_present_stops
+        present = [*sliders.global_thresholds, self.data.default] if keeps_present_stops else []
+        self.global_stops = self._at_bin_edges(np.union1d(self.track.shared_stops, present))
         self._label_tables: dict[int, str] = {}
         self._terms_at_stops: dict[tuple[int, int], Array] = {}
         self._sums_at_stops: dict[tuple[int, int], tuple[bytes, list[list[float]]]] = {}
@@ -271,11 +282,13 @@ class SliderCounter:
         """
         scale, score_levels = self.data.scale, level_table(self.data, label)
         table: dict[str, Any] = {}
+        present = self.rule.thresholds[..., label].ravel() if self.keeps_present_stops else []
+        stops = np.union1d(self.global_stops, present)
         if score_levels is None:
-            stops = self._at_bin_edges(self.track.stops(self.data.ranking[label]))
+            stops = np.union1d(stops, self._at_bin_edges(self.track.stops(self.data.ranking[label])))
         else:  # The scores take only a few values, so the slider steps from one to the next.
             steps = np.unique(scale.stated(score_levels[1]))
-            stops = np.union1d(self.global_stops, steps)
+            stops = np.union1d(stops, steps)
             words = [flagged_levels(self.data, label, cut) for cut in scale.cuts(stops)]
             table = {"steps": steps.tolist(), "words": words}
         levels = [self._counts_at_stops(label, level, stops) for level in self.levels]

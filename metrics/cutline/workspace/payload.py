@@ -30,6 +30,7 @@ from cutline.workspace.tiles import tiles_part
 from cutline.workspace.view import LABELS_PER_PAGE, ORDERS, View
 
 NAME_LENGTH = 24  # in characters; a longer name is shortened beside its slider
+NO_ROC_CURVE = "Non-entities cannot be counted, so there is no ROC curve."
 
 
 class LabelRow(TypedDict):
@@ -84,7 +85,7 @@ def board_payload(
         "track": {**vars(counter.track), "ticks": ticks, "lowerIsPositive": data.spec.lower_is_positive},
         **_goal_part(state),
         **_view_part(state, view),
-        **_metrics_part(layout, counter),
+        **metrics_part(layout),
         **tiles_part(state, view, layout, counter),
         "curve": _curve_part(state, view, counter),
         **_sliders_part(state, view, counter, list(dict.fromkeys([*listed, view.label]))),
@@ -137,9 +138,9 @@ def _view_part(state: WorkspaceState, view: View) -> dict[str, Any]:
     }
 
 
-def _metrics_part(layout: MetricLayout, counter: SliderCounter) -> dict[str, Any]:
+def metrics_part(layout: MetricLayout) -> dict[str, Any]:
     """Return the payload's entries for the metrics. Bars and tiles refer to a metric by its index in "measures"."""
-    metrics = counter.metrics
+    metrics = layout.metrics
     return {
         "measures": [metric.to_dict() for metric in metrics],
         "bars": [metrics.index(metric) for metric in layout.bars],
@@ -159,7 +160,7 @@ def _curve_part(state: WorkspaceState, view: View, counter: SliderCounter) -> di
     elif view.slice_index == OVERALL and state.sliders.rule.slices:
         note = "The curves use one threshold for all rows. Slices can have their own, so a dot can be off them."
     elif not data.has_negatives:
-        note = "Non-entities cannot be counted, so there is no ROC curve."
+        note = NO_ROC_CURVE
     roc_auc, average_precision = nan_as_none(np.array(areas))
     return {
         "tp": points.counts.tp.tolist(),

@@ -55,7 +55,7 @@ class Sliders:
         if global_thresholds is None or len(global_thresholds) != levels:
             all_equal = (cuts[OVERALL] == cuts[OVERALL, :, :1]).all()
             global_thresholds = rule.thresholds[OVERALL, :, 0].tolist() if all_equal else [data.default] * levels
-        thresholds, global_cuts = _thresholds_and_cuts(data, np.array(global_thresholds, np.float64))
+        thresholds, global_cuts = thresholds_and_cuts(data, np.array(global_thresholds, np.float64))
         custom = (cuts != cuts[OVERALL]).any(axis=1)
         custom[OVERALL] = (cuts[OVERALL] != global_cuts[:, None]).any(axis=0)
         return cls(data, replace(rule, cuts=cuts), thresholds, custom, np.zeros(len(data.names), bool))
@@ -75,13 +75,13 @@ class Sliders:
         """Move the global threshold of one level, and with it every threshold that is not custom."""
         thresholds = self.global_thresholds.copy()
         thresholds[level] = threshold
-        thresholds, cuts = _thresholds_and_cuts(self.data, thresholds)
+        thresholds, cuts = thresholds_and_cuts(self.data, thresholds)
         _clip_review_cuts(thresholds, cuts)
         return replace(self, global_thresholds=thresholds)._propagated()
 
     def with_thresholds(self, labels: Array, thresholds: Array, level: int = FLAG, slice_index: int = OVERALL) -> Self:
         """Give `labels` these custom thresholds. Locked labels do not move."""
-        return self.with_cuts(labels, *_thresholds_and_cuts(self.data, thresholds), level, slice_index)
+        return self.with_cuts(labels, *thresholds_and_cuts(self.data, thresholds), level, slice_index)
 
     def with_cuts(
         self, labels: Array, thresholds: Array, cuts: Array, level: int = FLAG, slice_index: int = OVERALL
@@ -110,7 +110,7 @@ class Sliders:
 
     def reset(self) -> Self:
         """Put every unlocked label at the default threshold, with an empty review band."""
-        thresholds, _ = _thresholds_and_cuts(self.data, np.full(len(self.global_thresholds), self.data.default))
+        thresholds, _ = thresholds_and_cuts(self.data, np.full(len(self.global_thresholds), self.data.default))
         return replace(self, global_thresholds=thresholds, custom=self.custom & self.locked)._propagated()
 
     def with_review(self, has_review: bool) -> Self:
@@ -121,11 +121,11 @@ class Sliders:
             one_level = replace(self, global_thresholds=self.global_thresholds[:REVIEW])
             return one_level._with_arrays(self.rule.thresholds[:, :REVIEW], self.cuts[:, :REVIEW], self.custom)
         data = self.data
-        review_thresholds, review_cuts = _thresholds_and_cuts(data, _new_review_thresholds(data, self.rule.thresholds))
+        review_thresholds, review_cuts = thresholds_and_cuts(data, _new_review_thresholds(data, self.rule.thresholds))
         thresholds, cuts = np.hstack([self.rule.thresholds, review_thresholds]), np.hstack([self.cuts, review_cuts])
         _clip_review_cuts(thresholds.swapaxes(0, 1), cuts.swapaxes(0, 1))
         both_globals = np.append(self.global_thresholds, _new_review_thresholds(data, self.global_thresholds))
-        two_levels = replace(self, global_thresholds=_thresholds_and_cuts(data, both_globals)[0])
+        two_levels = replace(self, global_thresholds=thresholds_and_cuts(data, both_globals)[0])
         return two_levels._with_arrays(thresholds, cuts, self.custom).with_global(self.global_thresholds[FLAG])
 
     def with_slices(self, by: str | None, slices: tuple[str, ...]) -> Self:
@@ -172,12 +172,12 @@ class Sliders:
             overall = np.where(self.custom[OVERALL], values[OVERALL], global_values[:, None])
             return np.where(self.custom[:, None], values, overall)
 
-        global_thresholds, global_cuts = _thresholds_and_cuts(self.data, self.global_thresholds)
+        global_thresholds, global_cuts = thresholds_and_cuts(self.data, self.global_thresholds)
         thresholds, cuts = filled(self.rule.thresholds, global_thresholds), filled(self.cuts, global_cuts)
         return replace(self, rule=replace(self.rule, thresholds=thresholds, cuts=cuts))
 
 
-def _thresholds_and_cuts(data: Dataset, thresholds: Array) -> tuple[Array, Array]:
+def thresholds_and_cuts(data: Dataset, thresholds: Array) -> tuple[Array, Array]:
     """Return a copy of `thresholds`, and their cuts.
 
     A summary has counts only at the edges of its bins, so for a summary both are moved to an edge.

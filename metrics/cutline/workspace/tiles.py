@@ -28,6 +28,7 @@ from cutline.workspace.state import WorkspaceState
 from cutline.workspace.together import common_joint_goal
 from cutline.workspace.view import View
 
+Average = Literal["macro", "micro"]
 AVERAGE_HELP = {
     "macro": "Macro: the mean over labels, so every label counts equally.",
     "micro": "Micro: computed on all labels' decisions together, so frequent labels count more.",
@@ -51,6 +52,10 @@ class Tile(NamedTuple):
     metric: DisplayedMetric
     joint: JointMetric | None = None
 
+    def to_dict(self, layout: MetricLayout) -> dict[str, Any]:
+        measure = layout.metrics.index(self.metric)
+        return {"title": self.title, "help": self.help, "mean": self.average, "measure": measure}
+
 
 def tiles_part(state: WorkspaceState, view: View, layout: MetricLayout, counter: SliderCounter) -> dict[str, Any]:
     """Return the payload's entries for the tiles, and for the switch between the macro and the micro average."""
@@ -70,14 +75,8 @@ def tiles_part(state: WorkspaceState, view: View, layout: MetricLayout, counter:
         "tilesCaption": ROWS_CAPTION if of_rows else "",
         "average": {"shown": average, "help": AVERAGE_HELP},
         "tiles": [
-            {
-                "title": tile.title,
-                "help": tile.help,
-                "mean": tile.average,
-                "measure": counter.metrics.index(tile.metric),
-            }
-            | ({"counted": counted(tile)} if tile.average == "rows" else {})
-            for tile in of_rows or _tiles(state, layout, average)
+            tile.to_dict(layout) | ({"counted": counted(tile)} if tile.average == "rows" else {})
+            for tile in of_rows or tiles_of(state, layout, average)
         ],
     }
 
@@ -95,10 +94,11 @@ def _tiles_of_rows(state: WorkspaceState) -> list[Tile]:
     return tiles
 
 
-def _tiles(state: WorkspaceState, layout: MetricLayout, average: Literal["macro", "micro"]) -> list[Tile]:
+def tiles_of(state: WorkspaceState, layout: MetricLayout, average: Average, counts_rows: bool = True) -> list[Tile]:
     """Return a tile for each metric in `layout.headline`.
 
     A multi-class rule can abstain, so after the first metric its tiles say how many rows it answers, and how well.
+    Without `counts_rows`, every tile is one that the browser can compute by itself.
     """
     data = state.data
 
@@ -107,7 +107,7 @@ def _tiles(state: WorkspaceState, layout: MetricLayout, average: Literal["macro"
             # The estimate for new data covers only the labels that have the common goal, so its cost may differ.
             scope = ", all labels" if state.settings.own_goals and len(data.names) > 1 else ""
             return Tile(metric.title + scope, metric.help, "sum", metric)
-        if metric == IN_REVIEW and can_count_rows(data) and (state.study.test or data).has_rows:
+        if counts_rows and metric == IN_REVIEW and can_count_rows(data) and (state.study.test or data).has_rows:
             help_text = f"{metric.help} A row counts once, however many labels send it."
             return Tile("Rows in review", help_text, "rows", metric)
         return Tile(f"{average.title()} {metric.name}", f"{metric.help} {AVERAGE_HELP[average]}", average, metric)

@@ -2,12 +2,10 @@
 
 from argparse import ArgumentParser, Namespace
 
-from cutline.api.report import check_name, report_decisions
 from cutline.cli import arguments, inputs
 from cutline.cli.printing import say
 from cutline.errors import located
-from cutline.render.report import report_page
-from cutline.tuning.current import CurrentTuning
+from cutline.sharing.report import check_name, page_of, report_decisions
 from cutline.writing import write_text
 
 
@@ -20,6 +18,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--out", metavar="FILE", required=True)
     parser.add_argument("--examples", action="store_true", help="include the most confident mistakes, with their texts")
+    parser.add_argument(
+        "--sliders",
+        action="store_true",
+        help="write a small page in which anyone can move the thresholds and save them",
+    )
 
 
 def run(args: Namespace) -> int:
@@ -30,6 +33,6 @@ def run(args: Namespace) -> int:
     study = inputs.study_of(args, chosen)
     with located(args.thresholds or args.scores):
         decisions = report_decisions(study.data, chosen or args.threshold, args.weight)
-    write_text(args.out, report_page(study, CurrentTuning(decisions, chosen), args.examples))
+    write_text(args.out, page_of(study, decisions, chosen, args.examples, args.sliders))
     say(f"Wrote {args.out}.")
     return 0

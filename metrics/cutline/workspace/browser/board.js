@@ -8,6 +8,7 @@ import { addShadowRoot, createElement, find, findAll, setText } from "./elements
 import { countText } from "./formats.js";
 import HEADLINE_STYLE from "./headline.css";
 import { LiveState } from "./live.js";
+import OFFLINE_STYLE from "./offline.css";
 import { OutcomePanel } from "./outcome.js";
 import { LabelRow } from "./row.js";
 import { Slider } from "./slider.js";
@@ -15,6 +16,7 @@ import { Tiles } from "./tiles.js";
 import { Tools } from "./tools.js";
 import { TuningControls } from "./tuning.js";
 
+const STYLE = HEADLINE_STYLE + BOARD_STYLE + OFFLINE_STYLE;
 export const LONG_NAME = 17; // letters
 // The width of a value box, in letters. A longer threshold shows whole on hover or focus.
 const NARROWEST_BOX = 7;
@@ -146,6 +148,7 @@ export class Board {
       reviewed: levels.length > 1,
       "in-slice": data.slices.shown > 0,
       "one-row": data.oneRow,
+      offline: Boolean(data.isOffline),
       long: data.rows.some((row) => row.shortName.length > LONG_NAME),
       paged: data.view.found > data.view.size,
     };
@@ -228,5 +231,5 @@ const boards = new WeakMap();
 export function mountBoard(element, data, send) {
   const board = boards.get(element);
   if (board) board.receive(data, send);
-  else boards.set(element, new Board(addShadowRoot(element, BOARD_HTML, HEADLINE_STYLE + BOARD_STYLE), data, send));
+  else boards.set(element, new Board(addShadowRoot(element, BOARD_HTML, STYLE), data, send));
 }

@@ -39,7 +39,7 @@ function curvePoints({ live, row, act }) {
 
 /**
  * @param {string} name
- * @param {number | null | undefined} area It is undefined until the server has sent it.
+ * @param {number | null | undefined} area It is undefined unless the host has sent it.
  */
 function areaText(name, area) {
   if (area === undefined) return "";

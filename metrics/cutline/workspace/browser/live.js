@@ -49,13 +49,12 @@ export function countTable(row) {
 
 /**
  * Look up a label's counts at a threshold, for each side.
- * @param {LiveLabel} row
+ * @param {CountTable} table
  * @param {number} level
  * @param {number} threshold
  * @returns {Counts[]}
  */
-function countsAt(row, level, threshold) {
-  const { stops, levels } = countTable(row);
+export function countsAt({ stops, levels }, level, threshold) {
   const stop = nearestStop(stops, threshold);
   return levels[level].map(({ tp, fp, tn, cost }) => ({
     tp: tp[stop],
@@ -63,6 +62,21 @@ function countsAt(row, level, threshold) {
     tn: tn?.[stop],
     cost: cost?.[stop] ?? 0,
   }));
+}
+
+/**
+ * Return a label's terms in the sums over labels: TP, FP, the cost, 1 if it counts in a macro average, 1 if it
+ * counts there but flags nothing, 1 if it counts there and flags every row, and then the value of each measure.
+ * @param {Pick<Payload, "skipsAbsentLabels" | "measures">} data
+ * @param {Counts} counts
+ * @param {Totals} totals
+ */
+export function termsOf({ skipsAbsentLabels, measures }, counts, totals) {
+  const inAverage = Number(!skipsAbsentLabels || totals.positives + counts.tp + counts.fp > 0);
+  const values = measures.map((measure) => inAverage * metricValue(measure, counts, totals));
+  const flagged = counts.tp + counts.fp;
+  const flagsAll = flagged >= totals.positives + totals.negatives;
+  return [counts.tp, counts.fp, counts.cost, inAverage, flagged ? 0 : inAverage, flagsAll ? inAverage : 0, ...values];
 }
 
 /** The server's last payload, with the moves that were made in the browser since. */
@@ -169,29 +183,15 @@ export class LiveState {
     else this.row(label).own = true;
     const moved = label === null ? [...this.rows.values()].filter((row) => !row.own) : [this.row(label)];
     for (const row of moved) {
-      const { stops, words } = countTable(row);
+      const table = countTable(row);
       row.thresholds[level] = threshold;
-      row.counts[level] = countsAt(row, level, threshold);
-      row.words[level] = words?.[nearestStop(stops, threshold)];
+      row.counts[level] = countsAt(table, level, threshold);
+      row.words[level] = table.words?.[nearestStop(table.stops, threshold)];
     }
   }
 
   /**
-   * Return a label's terms in the sums over labels: TP, FP, the cost, 1 if it counts in a macro average, 1 if it
-   * counts there but flags nothing, 1 if it counts there and flags every row, and then the value of each measure.
-   * @param {Counts} counts
-   * @param {Totals} totals
-   */
-  terms(counts, totals) {
-    const inAverage = Number(!this.data.skipsAbsentLabels || totals.positives + counts.tp + counts.fp > 0);
-    const values = this.data.measures.map((measure) => inAverage * metricValue(measure, counts, totals));
-    const flagged = counts.tp + counts.fp;
-    const flagsAll = flagged >= totals.positives + totals.negatives;
-    return [counts.tp, counts.fp, counts.cost, inAverage, flagged ? 0 : inAverage, flagsAll ? inAverage : 0, ...values];
-  }
-
-  /**
-   * Return the server's sums of `terms` over all labels, corrected for the labels that have moved here since.
+   * Return the server's sums of `termsOf` over all labels, corrected for the labels that have moved here since.
    * @param {number} side
    * @param {number} level
    */
@@ -200,15 +200,17 @@ export class LiveState {
     const { now, own, following } = sides[side].levels[level];
     const globalThreshold = this.globalThresholds[level];
     const globalHasMoved = globalThreshold !== shared.thresholds[level];
-    const followingSums = following[nearestStop(shared.stops, globalThreshold)];
-    const sums = globalHasMoved ? own.map((value, index) => value + followingSums[index]) : [...now];
+    const followingSums = globalHasMoved && following.at(nearestStop(shared.stops, globalThreshold));
+    const sums = followingSums ? own.map((value, index) => value + followingSums[index]) : [...now];
     for (const row of this.rows.values()) {
       const wasSummedAsFollowing = globalHasMoved && !row.sent.own;
       const hasMoved = row.counts[level] !== row.sent.counts[level];
       if (!row.own || !(wasSummedAsFollowing || hasMoved)) continue;
-      const summedCounts = wasSummedAsFollowing ? countsAt(row, level, globalThreshold) : row.sent.counts[level];
-      const before = this.terms(summedCounts[side], row.totals[side]);
-      const after = this.terms(row.counts[level][side], row.totals[side]);
+      const summedCounts = wasSummedAsFollowing
+        ? countsAt(countTable(row), level, globalThreshold)
+        : row.sent.counts[level];
+      const before = termsOf(this.data, summedCounts[side], row.totals[side]);
+      const after = termsOf(this.data, row.counts[level][side], row.totals[side]);
       for (let index = 0; index < sums.length; index++) sums[index] += after[index] - before[index];
     }
     return sums;

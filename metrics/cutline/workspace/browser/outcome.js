@@ -33,6 +33,7 @@ export class OutcomePanel {
     const status = find(this.root, ".status");
     const error = refusal || outcome.error;
     setText(status, error || outcome.warning);
+    status.dataset.isShown = String(Boolean(error || outcome.warning));
     status.dataset.tone = error ? "error" : "warning";
     this.drawUnmet(outcome.unmet);
   }

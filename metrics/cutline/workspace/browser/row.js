@@ -6,6 +6,7 @@ import { createElement, find, findAll, setText, spanBetween } from "./elements.j
 import { countText, FORMATS } from "./formats.js";
 import { GoalPicker } from "./goal_picker.js";
 import { reasonToHide } from "./metrics.js";
+import { plainSentence } from "./sentences.js";
 import { Slider } from "./slider.js";
 
 /** @type {Record<string, { tag: string, note: string }>} What to say of a label, by the status that tuning gave it. */
@@ -40,6 +41,7 @@ export class LabelRow {
     /** @type {{ element: HTMLElement, picker: GoalPicker } | null} The line under this one, while it is open. */
     this.goalLine = null;
     this.testValue = find(element, ".test b");
+    this.sentence = find(element, ".says span");
     this.bars = findAll(element, ".bar").map((bar) => ({ bar, fill: find(bar, "i"), text: find(bar, "b") }));
     this.slider = new Slider(board, element, label);
 
@@ -94,6 +96,8 @@ export class LabelRow {
     const about = [ownGoal, note ?? special?.note].filter(Boolean).join(" ");
     this.goalButton.title = about || "Give this label a goal of its own";
     this.goalButton.ariaExpanded = String(Boolean(this.goalLine));
+    // A file of sliders has no button for the goal, and shows its tag after the sentence.
+    Object.assign(find(this.element, ".says .tag"), { textContent: tag ?? "", title: about });
     this.element.dataset.status = mayMiss ? "likely-to-miss" : (status ?? "");
     this.element.classList.toggle("has-goal", Boolean(ownGoal));
     this.goalLine?.picker.draw(live.data.menus.label, goal);
@@ -102,7 +106,7 @@ export class LabelRow {
   /** Draw the parts that change only when the server sends a payload. */
   drawPayload() {
     const { live } = this.board;
-    const { locked, totals } = live.row(this.label);
+    const { locked, totals, canReset } = live.row(this.label);
     this.drawGoal();
     this.element.classList.toggle("locked", locked);
     this.lockButton.ariaPressed = String(locked);
@@ -110,7 +114,10 @@ export class LabelRow {
       ? "This threshold is locked, so nothing moves it. Click to unlock it."
       : "Lock this threshold, so that tuning leaves it as it is";
     this.slider.setDisabled(locked);
-    this.resetButton.title = `This label has a custom threshold. Click to use the ${live.data.leader} threshold again.`;
+    this.element.classList.toggle("can-reset", Boolean(canReset));
+    this.resetButton.title = live.data.isOffline
+      ? "Take back your moves of this slider"
+      : `This label has a custom threshold. Click to use the ${live.data.leader} threshold again.`;
     setText(find(this.element, ".support"), countText(totals[0].positives));
     for (const [index, { bar }] of this.bars.entries()) {
       bar.style.setProperty("--colour", live.data.measures[live.data.bars[index]].colour);
@@ -141,6 +148,7 @@ export class LabelRow {
     this.element.classList.toggle("own", row.own);
     this.slider.draw(row.words);
     this.drawBars(row);
+    if (live.data.isOffline) setText(this.sentence, plainSentence(row, live.data.hasNegatives));
     if (row.totals.length > 1) {
       setText(this.testValue, FORMATS[measures[lead].format](live.labelValue(row, measures[lead], 1)));
     }

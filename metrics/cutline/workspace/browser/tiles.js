@@ -7,7 +7,7 @@ import { countText, FORMATS } from "./formats.js";
 import { FLAG, REVIEW } from "./metrics.js";
 
 /**
- * The metrics that a label can lack: the index among `LiveState.terms` that counts such labels, and words for them.
+ * The metrics that a label can lack: the index among `termsOf` that counts such labels, and words for them.
  * @type {Record<string, { term: number, what: string, zero: string } | undefined>}
  */
 const LACKING = {

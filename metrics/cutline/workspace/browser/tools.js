@@ -10,6 +10,8 @@ const OVERALL_HINT =
   "These are the overall thresholds. A grey tick marks a slice that has its own threshold. Choose that slice to move it.";
 const SLICE_HINT =
   "These are the slice's thresholds and metrics, but the expected scores are for all rows. A grey tick marks the overall threshold.";
+const RESET_HINT = "Put every label that is not locked back on the default threshold";
+const OFFLINE_RESET_HINT = "Go back to the thresholds that this file opened with";
 
 export class Tools {
   /** @param {Board} board */
@@ -81,12 +83,14 @@ export class Tools {
   }
 
   /** @param {Payload} data */
-  drawMenus({ view, undo, redo, labels, slices, metrics }) {
+  drawMenus({ view, undo, redo, labels, slices, metrics, followers, isOffline }) {
     for (const [action, description] of Object.entries({ undo, redo })) {
       const button = this.control(`[data-action=${action}]`);
       button.ariaDisabled = String(!description); // A disabled button would lose the keyboard's focus.
       button.title = description ? `${button.ariaLabel}: ${description}` : "";
     }
+    this.control("[data-action=reset]").title = isOffline ? OFFLINE_RESET_HINT : RESET_HINT;
+    this.control("[data-action=follow-all]").ariaDisabled = String(followers === labels);
     this.control(".search").hidden = labels <= FEW_LABELS && !view.search;
     setValueUnlessFocused(this.control(".search"), view.search);
     /** @type {(names: string[]) => string[][]} */

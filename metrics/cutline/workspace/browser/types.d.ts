@@ -104,8 +104,8 @@ interface Curve {
   tp: number[];
   fp: number[];
   cuts: number[];
-  rocAuc: number | null;
-  averagePrecision: number | null;
+  rocAuc?: number | null;
+  averagePrecision?: number | null;
   note: string;
 }
 
@@ -136,6 +136,9 @@ interface SentLabel {
   unsupported: string[];
   /** A `CountTable` as JSON, which is parsed only if the slider moves. */
   table: string;
+  /** Only in a file of sliders: what its counts are of, and whether it differs from how the file opened. */
+  rowsInWords?: string;
+  canReset?: boolean;
 }
 
 /** A label as it stands in the browser, which may be ahead of what the server `sent`. */
@@ -144,13 +147,13 @@ interface LiveLabel extends SentLabel {
   parsedTable?: CountTable;
 }
 
-/** Sums over labels of the terms that `LiveState.terms` lists. */
+/** Sums over labels of the terms that `termsOf` in live.js lists. */
 interface LevelSums {
   now: number[];
   /** Over the labels that have their own threshold. */
   own: number[];
-  /** Over the other labels, at each stop of the global slider. */
-  following: number[][];
+  /** Over the other labels, at each stop of the global slider. A file of sliders computes them when asked. */
+  following: Pick<number[][], "at">;
 }
 
 interface Payload {
@@ -166,6 +169,8 @@ interface Payload {
   canRestore: boolean;
   oneRow: boolean;
   listsRows: boolean;
+  /** Whether the board is in a file of sliders, which has no Python to tune with. */
+  isOffline?: boolean;
   unit: string;
   scored: boolean;
   hasNegatives: boolean;

@@ -16,7 +16,13 @@ from cutline.diagnosis.study import Study
 from cutline.errors import InputError
 from cutline.render.report import report_page
 from cutline.rule.thresholds import Thresholds
+from cutline.sharing.sliders_page import sliders_page
 from cutline.tuning.current import CurrentTuning
+from cutline.workspace.files import OpenFiles
+from cutline.workspace.goal_settings import GoalSettings
+from cutline.workspace.saving import load_thresholds
+from cutline.workspace.sliders import Sliders
+from cutline.workspace.state import WorkspaceState
 from cutline.writing import refuse_overwriting, write_text
 
 NOT_HTML = (".pdf", ".docx", ".doc", ".pptx", ".xlsx", ".png", ".jpg")  # no program would open HTML under these names
@@ -41,6 +47,7 @@ def report(
     test: Predictions | None = None,
     weight: Column | None = None,
     examples: bool = False,
+    sliders: bool = False,
 ) -> str:
     """Return a report as the text of one self-contained HTML page. A notebook shows it as the page.
 
@@ -51,6 +58,8 @@ def report(
         test: Held-out rows, whose metrics are reported too.
         weight: A column's name, or one weight for each row, to use in place of the recorded weights.
         examples: List the most confident mistakes. Without this, nothing from any row is in the page.
+        sliders: Return a small page in which the reader moves the thresholds and saves them, in place of the report.
+            docs/sharing.md describes it.
 
     Example:
         >>> val = cutline.Predictions([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1])
@@ -65,11 +74,24 @@ def report(
         refuse_overwriting(out, [thresholds, *dataset.reading.files, *test_files])
     decisions = with_warnings(report_decisions(dataset, given, weight))
     title = Path(dataset.reading.files[0]).name if dataset.reading.files else "Predictions"
-    current = CurrentTuning(decisions, given if isinstance(given, Thresholds) else None)
-    html = report_page(Study(title, decisions.dataset.unweighted, test_dataset), current, examples)
+    study = Study(title, decisions.dataset.unweighted, test_dataset)
+    html = page_of(study, decisions, given if isinstance(given, Thresholds) else None, examples, sliders)
     if out is not None:
         write_text(out, html)
     return ReportText(html)
+
+
+def page_of(study: Study, decisions: Decisions, chosen: Thresholds | None, examples: bool, sliders: bool) -> str:
+    """Return the report, or the page of `sliders`. `chosen` is the thresholds file that `decisions` applies, if any."""
+    if not sliders:
+        return report_page(study, CurrentTuning(decisions, chosen), examples)
+    dataset = decisions.dataset
+    files = OpenFiles(replace(study, data=dataset.unweighted))
+    if chosen is None:
+        state = WorkspaceState(files, Sliders.of(dataset, decisions.rule))
+    else:
+        state = load_thresholds(files, chosen, GoalSettings())[0].with_population(dataset.population)
+    return sliders_page(state, examples, decisions.notes)
 
 
 def report_decisions(dataset: Dataset, given: ThresholdsLike, weight: Column | None) -> Decisions:
