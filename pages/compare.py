@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import streamlit as st
 
+from cutline.data.corrections import is_corrected
 from cutline.diagnosis.comparison import Comparison, ModelDifference
 from cutline.phrases import quoted
 from cutline.reading.source import Source
@@ -80,6 +81,9 @@ def show_models(comparison: Comparison) -> None:
             show_text(f"{ABOUT_METRICS} {ABOUT_AVERAGES}" if len(comparison.names) > 1 else ABOUT_METRICS)
     if state.sliders.rule.has_review or state.sliders.rule.slices or state.sliders.locked.any():
         show_text("The comparison does not use your review thresholds, slices or locks.", "aside")
+    if is_corrected(data):
+        note = "Every model is judged by your corrected labels. That favours the model whose errors you reviewed."
+        show_text(note, "warning")
 
 
 def show_details(comparison: Comparison) -> None:

@@ -98,7 +98,7 @@ with reading_column:
     show_preview()
 with files_column, st.container(key="data-files", gap="xsmall"):
     show_text("Open other data", "lead")
-    upload_box("Scores and true labels, label names, or thresholds", "open", workspace.open, messages)
+    upload_box("Scores and true labels, label names, thresholds or corrections", "open", workspace.open, messages)
     show_demos()
     show_text("Add to this data (optional)", "lead")
     for role in COMPANION_BOXES:

@@ -1,8 +1,7 @@
-"""The Errors page: confusion matrices as heatmaps, and a list of the rows in the cell that the user clicks."""
+"""The Errors page: the worst errors, the confusion matrices with the rows in each cell, and corrections of labels."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from html import escape
 
 import numpy as np
 import pandas as pd
@@ -15,23 +14,22 @@ from cutline.diagnosis import examples
 from cutline.phrases import counted, quoted
 from cutline.render.charts import heatmaps
 from cutline.workspace.wording import FIELDS
+from pages.common.corrections import show_corrections
 from pages.common.display import require_rows, show_text
-from pages.common.downloads import download_csv
 from pages.common.navigation import open_page
-from pages.common.tables import MAX_LISTED_ROWS, show_data_rows, show_table
+from pages.common.near_threshold import NEAR_THE_THRESHOLD, in_the_slice_in_view, side_title
+from pages.common.row_lists import RowList, show_row_list
+from pages.common.tables import show_table
 from pages.common.widgets import bound_widget, choose_option, choose_view, show_chart, show_label_slider
-
-# Given a limit or None, returns how many examples there are, and a frame of at most that many of them.
-RowFinder = Callable[[int | None], tuple[int, pd.DataFrame]]
 
 OUTCOMES = heatmaps.OUTCOME_NAMES | {
     "review-true": "In review, and positive",
     "review-false": "In review, and negative",
 }
 MOST_CONFIDENT, NEAREST = "Most confident first", "Nearest the threshold first"
-LAST_MOVE, BY_KIND = "Changed by the last move", "Kinds of error"
+WORST, LAST_MOVE, BY_KIND, CORRECTIONS = "Worst errors", "Changed by the last move", "Kinds of error", "Corrections"
 LABELS_PER_CHART = 28
-MAX_TEXTS = 25
+ENTITIES, TEXTS = ("entity", "entities"), ("text", "texts")
 SPURIOUS_EXPLAINED = "Spurious means that there is no such entity. A wrong boundary is both missed and spurious."
 KINDS_EXPLAINED = (
     "Wrong type: an entity was flagged as another type. Wrong boundary: the flagged words overlap the entity, but are "
@@ -41,6 +39,31 @@ KINDS_EXPLAINED = (
 workspace = open_page()
 data, decisions, view, choices = workspace.state.data, workspace.state.decisions, workspace.view, workspace.view.choices
 one_label_view = "One label" if len(data.names) > 1 else "Right and wrong"
+unit = ENTITIES if data.has_spans else ("row", "rows")
+
+
+def show_worst_errors() -> None:
+    if data.has_spans:
+        hint = "The entities that the model is surest about come first. Those that it never proposed come last."
+    else:
+        hint = "The errors that the model is surest about come first. In those, the true label is often what is wrong."
+    show_text(hint, "aside")
+    heading = "Over all labels:" if len(data.names) > 1 else "In all:"
+    errors = RowList(heading, partial(examples.worst_errors, decisions), None, ("error", "errors"), name="errors")
+    show_row_list(workspace, errors)
+
+
+def show_near_the_threshold() -> None:
+    """List the rows on one side of the chosen label's threshold, which are the first to change when it moves."""
+    sides = {side_title(workspace, is_flagged): is_flagged for is_flagged in (True, False)}
+    side = choose_view("Side", sides, "side")
+
+    def find(limit: int | None, among: Array | None) -> tuple[int, pd.DataFrame]:
+        among = in_the_slice_in_view(workspace, among)
+        return examples.near_the_threshold(decisions, view.label, sides[side], limit, among)
+
+    heading = f"{'Flagged' if sides[side] else 'Not flagged'} as {quoted(data.names[view.label])}, the nearest first:"
+    show_row_list(workspace, RowList(heading, find, view.label, unit, order=view.slice_index))
 
 
 def show_confusion_matrix(tokens: bool = False) -> None:
@@ -59,12 +82,18 @@ def show_confusion_matrix(tokens: bool = False) -> None:
     with right:
         nearest = not data.has_spans and ask_nearest_first()
         rows, title = decisions.rows_in_cell(true, flagged, tokens), cell_title(true, flagged)
-        make_frame = partial(examples.cell_rows_frame, data, rows, true, flagged, nearest)
+        label = flagged if flagged < len(data.names) else true
+
+        def find(limit: int | None, among: Array | None) -> tuple[int, pd.DataFrame]:
+            found = rows if among is None else rows[among[rows]]
+            return len(found), examples.cell_rows_frame(data, found, true, flagged, nearest, limit)
+
         if data.has_spans:
             unweighted = matrix if data.weights is None else decisions.unweighted.confusion(tokens)
-            show_texts(title, int(unweighted.matrix[true, flagged]), rows, lambda: make_frame(None), tokens)
+            total = counted(int(unweighted.matrix[true, flagged]), *(("token", "tokens") if tokens else ENTITIES))
+            show_row_list(workspace, RowList(f"{title}: {total}, in", find, label, TEXTS))
         else:
-            show_rows(title, lambda limit: (len(rows), make_frame(limit)))
+            show_row_list(workspace, RowList(f"{title}:", find, label, order=nearest))
 
 
 def confusion_hints(tokens: bool) -> Iterator[str]:
@@ -110,7 +139,12 @@ def show_span_errors_by_kind() -> None:
         kind = choose_option("List", [*errors, correct], "kind", format_func=str.capitalize, width=190)
         rows = judged.row[(judged.label == view.label) & (judged.kind == span_matching.KINDS.index(kind))]
         title = f"{kind.capitalize()}, for {quoted(data.names[view.label])}"
-        show_texts(title, len(rows), rows, lambda: examples.rows_frame(data, np.unique(rows)))
+
+        def find(limit: int | None, among: Array | None) -> tuple[int, pd.DataFrame]:
+            found = np.unique(rows if among is None else rows[among[rows]])
+            return len(found), examples.rows_frame(data, found[:limit])
+
+        show_row_list(workspace, RowList(f"{title}: {counted(len(rows), *ENTITIES)}, in", find, view.label, TEXTS))
 
 
 def show_all_labels() -> None:
@@ -148,10 +182,9 @@ def show_two_by_twos(labels: Array, hints: list[str]) -> None:
         show_chart(chart, "squares", choose_outcome)
     with right:
         require_rows(workspace)
-        title = f"{OUTCOMES[outcome]} for {quoted(data.names[view.label])}"
-        show_decisions(title, lambda limit: examples.examples(decisions, view.label, outcome, nearest, limit))
-        if outcome in ("fp", "fn"):
-            show_text("In the most confident mistakes, it is often the truth that is wrong.", "aside")
+        heading = f"{OUTCOMES[outcome]} for {quoted(data.names[view.label])}:"
+        find = partial(examples.examples, decisions, view.label, outcome, nearest)
+        show_row_list(workspace, RowList(heading, find, view.label, unit, order=nearest))
 
 
 def choose_outcome(label: int, outcome: str) -> None:
@@ -175,79 +208,18 @@ def show_last_move() -> None:
     if (before := workspace.history.before_the_last_move()) is None:
         show_text("After you move a threshold, the rows whose decision changed are listed here.", "note")
         return
-    show_decisions(
-        "Changed by the last move or tuning, over all labels",
-        partial(examples.changed, before.decisions, decisions),
-        unit="decision",
-    )
+    heading = "Changed by the last move or tuning, over all labels:"
+    find = partial(examples.changed, before.decisions, decisions)
+    changes = ENTITIES if data.has_spans else ("decision", "decisions")
+    show_row_list(workspace, RowList(heading, find, None, changes, order=before.sliders.cuts.tobytes()))
 
 
 def ask_nearest_first() -> bool:
     return bool(choose_option("Order", (MOST_CONFIDENT, NEAREST), "order", width=240) == NEAREST)
 
 
-def show_decisions(title: str, find_rows: RowFinder, unit: str = "row") -> None:
-    """List some decisions: as a table of rows, or for spans as the texts that hold them."""
-    if not data.has_spans:
-        show_rows(title, find_rows, unit)
-        return
-    total, frame = find_rows(MAX_LISTED_ROWS)
-    rows = frame["row"].to_numpy() - 1 if total else np.zeros(0, int)
-    show_texts(title, total, rows, lambda: find_rows(None)[1], is_cut_short=total > len(rows))
-
-
-def show_rows(title: str, find_rows: RowFinder, unit: str = "row") -> None:
-    """Draw a table of example rows. `unit` is the noun for one of its lines."""
-    total, frame = find_rows(MAX_LISTED_ROWS)
-    cut_short = f". The first {MAX_LISTED_ROWS} are listed." if total > MAX_LISTED_ROWS else ""
-    show_text(f"{title}: {counted(total, unit)}{cut_short}")
-    if total:
-        show_data_rows(frame, "examples", lambda: find_rows(None)[1])
-
-
-def show_texts(
-    title: str,
-    total: int,
-    rows: Array,
-    make_csv: Callable[[], pd.DataFrame],
-    tokens: bool = False,
-    is_cut_short: bool = False,
-) -> None:
-    """Say that there are `total` entities or `tokens`, and list the texts that hold them.
-
-    `rows` has the indices of those texts, perhaps with repeats. `is_cut_short` says that it has only the first of them.
-    """
-    assert isinstance(data, SpanDataset)
-    show_text(f"{title}: {counted(total, 'token') if tokens else counted(total, 'entity', 'entities')}")
-    if not total:
-        return
-    texts = list(dict.fromkeys(rows.tolist()))
-    first = "first " if is_cut_short or len(texts) > MAX_TEXTS else ""
-    listed = first + counted(len(texts[:MAX_TEXTS]), "text")
-    scores = "" if data.kind is None else " The number beside a flagged entity is its score."
-    show_text(f"The list has the {listed} where they occur, with all other entities marked too.{scores}", "aside")
-    with st.container(height=520, border=False):
-        st.html("".join(sentence_html(data, row) for row in texts[:MAX_TEXTS]))
-    download_csv(make_csv, "examples", "examples", "Download as CSV")
-
-
-def sentence_html(spans: SpanDataset, row: int) -> str:
-    """Return a row's text twice: with its true spans marked, and with its flagged spans marked."""
-
-    def piece_html(text: str, label: str) -> str:
-        short = text if len(text) < 300 else f"{text[:120]} … {text[-120:]}"
-        return f"<mark>{escape(short)}<small>{escape(label)}</small></mark>" if label else escape(short)
-
-    true, flagged = (
-        "".join(piece_html(*piece) for piece in line) for line in spans.marked_row(decisions.row_cuts(), row)
-    )
-    return (
-        f'<div class="cutline-row"><span class="cutline-aside">row {row + 1}, true</span><span>{true}</span>'
-        f'<span class="cutline-aside">flagged</span><span>{flagged}</span></div>'
-    )
-
-
-views: dict[str, Callable[[], None]] = {one_label_view: lambda: show_two_by_twos(np.array([view.label]), [])}
+views: dict[str, Callable[[], None]] = {WORST: show_worst_errors} if data.has_rows else {}
+views[one_label_view] = lambda: show_two_by_twos(np.array([view.label]), [])
 if len(data.names) > 1:
     views["All labels"] = show_all_labels
 if data.has_spans:
@@ -256,7 +228,11 @@ if data.has_spans:
     views[BY_KIND] = show_span_errors_by_kind
 elif len(data.names) > 1 and data.has_rows:
     views["Confusion matrix"] = show_confusion_matrix
+if data.has_rows and data.kind is not None:
+    views[NEAR_THE_THRESHOLD] = show_near_the_threshold
 views[LAST_MOVE] = show_last_move
+if data.has_score_matrix:
+    views[CORRECTIONS] = partial(show_corrections, workspace)
 
 if view.clicked_outcome:  # The user clicked a count on the first screen.
     choices.update({"errors-view": one_label_view, "outcome": view.clicked_outcome})
@@ -264,7 +240,7 @@ if view.clicked_outcome:  # The user clicked a count on the first screen.
 
 with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
     chosen_view = choose_view("View", views, "errors-view")
-    has_cells = chosen_view not in (BY_KIND, LAST_MOVE)
+    has_cells = chosen_view not in (WORST, BY_KIND, NEAR_THE_THRESHOLD, LAST_MOVE, CORRECTIONS)
     as_share = has_cells and choose_view("Cells show", ("Counts", "Percentages"), "errors-cells") == "Percentages"
     if isinstance(data, SpanDataset):
         bound_widget(st.toggle, FIELDS["overlap"], data.overlap, workspace.match_spans)

@@ -14,6 +14,7 @@ from pages.common.display import show_text
 from pages.common.downloads import download_thresholds
 from pages.common.findings import show_findings
 from pages.common.navigation import open_page, page_file, show_header
+from pages.common.near_threshold import NEAR_THE_THRESHOLD, show_nearest_rows
 from pages.common.opening import upload_box
 from pages.common.tables import show_result_table
 from pages.common.widgets import show_chart
@@ -68,6 +69,15 @@ def show_whole_rows() -> None:
         st.switch_page(page_file("curves"))
 
 
+def show_rows_near_the_threshold() -> None:
+    if not data.has_rows or data.kind is None:
+        return
+    show_nearest_rows(workspace)
+    if st.button("More of these rows", icon=":material/arrow_forward:", type="tertiary"):
+        view.choices["errors-view"] = NEAR_THE_THRESHOLD
+        st.switch_page(page_file("errors"))
+
+
 def show_first_findings() -> None:
     """Show a few warnings, and the notes on how the file was read. The Diagnose page has all findings."""
     findings = workspace.evaluation().findings
@@ -92,6 +102,8 @@ with sliders_column:
     show_board(workspace)
 with label_column:
     show_focus()
+    with st.container(gap=None):
+        show_rows_near_the_threshold()
 with sliders_column:
     if data.kind is not None:
         show_every_threshold()

@@ -25,6 +25,8 @@ export class Connection {
     /** @type {Set<string>} The ids of the downloads that were answered. The server may answer twice. */
     this.answered = new Set();
     this.hasUnsentDownload = false;
+    this.client = Math.random().toString(36).slice(2);
+    this.actionsSent = 0;
     document.addEventListener("click", (event) => this.requestDownload(event), true);
     document.addEventListener("click", ({ target }) => {
       if (target instanceof HTMLElement && target.dataset.save) savePicture(target);
@@ -35,6 +37,18 @@ export class Connection {
   send(message) {
     this.outbox.set(message.client, message);
     this.post();
+  }
+
+  /**
+   * Send an action for a part of the page that does not number its own, such as the cards.
+   * @param {string} data_id The data that the action is meant for.
+   * @param {Action} action
+   */
+  act(data_id, action) {
+    const waiting = this.outbox.get(this.client);
+    const earlier = waiting?.data_id === data_id ? waiting.actions : [];
+    this.actionsSent += 1;
+    this.send({ client: this.client, data_id, actions: [...earlier, [this.actionsSent, ...action]] });
   }
 
   post() {

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import streamlit as st
 
+from cutline.data.corrections import corrections_in_words, is_corrected
 from cutline.phrases import counted
 from cutline.workspace.wording import KIND_NAMES, TASK_NAMES
 from cutline.workspace.workspace import Workspace
@@ -70,7 +71,7 @@ def open_page(with_header: bool = True) -> Workspace:
 
 
 def show_header(workspace: Workspace) -> None:
-    """Show which files are open, and any weights, prevalence or amounts that are in use."""
+    """Show which files are open, and any corrections, weights, prevalence or amounts that are in use."""
     files, data = workspace.state.files, workspace.state.data
     head, amount = data.spec.head, data.population.amount
     facts = [
@@ -83,6 +84,7 @@ def show_header(workspace: Workspace) -> None:
         *([f"test file: {name}"] if (name := files.name_of("test")) else []),
     ]
     badges = [data.population.in_words(), f"cost of a miss scaled by {amount!r}" if isinstance(amount, str) else ""]
+    badges.append(corrections_in_words(data) if is_corrected(data) else "")
     page = st.session_state.get("page")  # The navigation does not show which page of its menu is open.
     prefix = f'<span class="cutline-lead">{page}:</span>' if page in SECTIONS["Check"].values() else ""
     st.html(

@@ -27,7 +27,7 @@ def show_notices(storage: BrowserStorage) -> None:
     with st.container(key="notices", gap=None):
         if storage.offer is not None:
             with _notice_bar("offer"):
-                show_text("This browser has saved thresholds and goals from your earlier work on this data.")
+                show_text(f"This browser has saved {storage.offer.in_words} from your earlier work on this data.")
                 st.button("Restore them", type="primary", on_click=run_action, args=(storage.accept_offer,))
                 st.button("No, thanks", on_click=storage.decline_offer)
         if notice is not None:

@@ -21,9 +21,9 @@ from pages.common.widgets import progress_and_errors
 
 UPLOAD_HELP = (
     "Your model's scores and the true labels, in one file, in two, or in a file for each fold: NPZ, NPY, PT, "
-    "safetensors, CSV, Excel, Parquet, JSON or CoNLL. You can add a list of label names, a config.json or a "
-    "thresholds.json, together or one at a time. Nothing leaves this machine. For a file over the upload limit, run "
-    "`cutline FILE`."
+    "safetensors, CSV, Excel, Parquet, JSON or CoNLL. You can add a list of label names, a config.json, a "
+    "thresholds.json or corrections, together or one at a time. Nothing leaves this machine. For a file over the "
+    "upload limit, run `cutline FILE`."
 )
 QUESTIONS = {
     "column": "Which column holds the model's scores?",

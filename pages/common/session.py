@@ -20,7 +20,7 @@ def _new_workspace() -> Workspace:
     """Return a workspace with the files from the command line, or else with the first demo."""
     if launch.launch is None:
         return Workspace(demo(next(iter(DEMOS))))
-    return Workspace(launch.launch.files, launch.launch.thresholds)
+    return Workspace(launch.launch.files, launch.launch.thresholds, launch.launch.corrections)
 
 
 tabs = Tabs(_new_workspace)

@@ -10,6 +10,7 @@ from cutline.api.predictions import FilePath, Names, Predictions, wrapped
 from cutline.data.reading import NO_TRUTH
 from cutline.errors import InputError, message_of
 from cutline.messages import Message, as_keyword
+from cutline.reading.corrections_file import with_corrections_from
 from cutline.reading.label_names import read_names
 from cutline.rule.read_options import ReadOptions
 
@@ -32,6 +33,7 @@ def load(
     lower_is_positive: bool = False,
     blank: str | None = None,
     out_of_scope: str | int | None = None,
+    corrections: FilePath | IO[Any] | pd.DataFrame | None = None,
 ) -> Predictions:
     """Open saved predictions, in any format and layout that docs/files.md lists.
 
@@ -55,6 +57,8 @@ def load(
         lower_is_positive: Flag low scores, as for a distance.
         blank: Whether a blank in the truth is "no" or "unknown".
         out_of_scope: The truth that means none of the classes, such as -1. Such rows are negatives of every class.
+        corrections: True labels that replace those in the file: a table with the columns `row` (from 0), `label` and
+            `truth`, such as an edited `Evaluation.errors`. If it has an id column too, the ids must match.
 
     Example:
         >>> import pandas as pd
@@ -84,7 +88,8 @@ def load(
         raise InputError("no files were given. If the list came from a pattern, check that it matches some.")
     use: TruthUse = "optional" if truth_column == NO_TRUTH else "required"
     try:
-        return wrapped(open_data(files, truth, options, truth=use))
+        dataset = open_data(files, truth, options, truth=use)
+        return wrapped(dataset if corrections is None else with_corrections_from(dataset, corrections))
     except InputError as error:
         # Name this function's own keywords, as in `column=`, and not `load(..., column=...)`.
         error.args = (Message(message_of(error), spelling=as_keyword),)

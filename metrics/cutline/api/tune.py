@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from cutline.api.inputs import AnyScores, open_data
+from cutline.data.corrections import is_corrected
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.data.masks import MAY_BE_MASKS
@@ -15,7 +16,9 @@ from cutline.data.population import Column, Prevalence
 from cutline.data.reading import MASKS, ROWS_RECUR
 from cutline.data.scores import TRUNCATED
 from cutline.data.truncation import truncation_findings
+from cutline.diagnosis.corrected_labels import corrected_label_findings
 from cutline.diagnosis.file_findings import file_findings
+from cutline.diagnosis.goal_results import GoalResults
 from cutline.errors import InputError
 from cutline.finding import Finding
 from cutline.messages import Option
@@ -130,11 +133,16 @@ def tune_as_requested(dataset: Dataset, request: Request, may_drop_guarantee: bo
     if may_drop_guarantee:
         request, dropped = without_an_impossible_guarantee(request, dataset)
         findings += dropped
-    if request.confidence is None:
-        return tune_dataset(dataset, findings=findings, **request.tuning_arguments())
-    chosen = tune_dataset(with_each_row_counted_once(dataset), findings=findings, **request.tuning_arguments())
-    data = replace(chosen.record.data, weights=weight_totals(dataset))  # so that the same rows are recognised later
-    return Thresholds(chosen.rule, replace(chosen.record, data=data))
+    rows = dataset if request.confidence is None else with_each_row_counted_once(dataset)
+    chosen = tune_dataset(rows, findings=findings, **request.tuning_arguments())
+    record = chosen.record
+    if request.confidence is not None:  # so that the same rows are recognised later
+        record = replace(record, data=replace(record.data, weights=weight_totals(dataset)))
+    if is_corrected(dataset):
+        decisions = Decisions.of(dataset, chosen, request.by)
+        about_corrections = corrected_label_findings(decisions, GoalResults.if_recorded(decisions, chosen))
+        record = replace(record, findings=(*record.findings, *about_corrections))
+    return Thresholds(chosen.rule, record)
 
 
 def grave_findings(dataset: Dataset) -> list[Finding]:

@@ -37,6 +37,8 @@ def add_files(parser: ArgumentParser, optional: bool = False) -> None:
     )
     more = "the true labels, if they are in a file of their own; or more files like the first, such as folds, to stack"
     parser.add_argument("truth", metavar="TRUTH", nargs="*", default=[], help=more)
+    corrections = "true labels that replace those in SCORES or TRUTH: a table with the columns row, label and truth"
+    parser.add_argument("--corrections", metavar="FILE", help=corrections)
     add_reading(parser)
 
 

@@ -8,6 +8,7 @@ from cutline.data.decisions import read_as_tuned
 from cutline.diagnosis.study import Study, title_of
 from cutline.errors import InputError, located
 from cutline.phrases import quoted
+from cutline.reading.corrections_file import with_corrections_from
 from cutline.reading.label_names import read_names
 from cutline.reading.training_files import load_history, load_training
 from cutline.rule.read_options import ReadOptions
@@ -15,7 +16,7 @@ from cutline.rule.thresholds import Thresholds
 from cutline.writing import refuse_overwriting
 
 COLUMN_FLAGS = ("by", "weight", "amount", "groups", "time")  # each names a column that is neither scores nor truth
-INPUT_FLAGS = ("scores", "names", "thresholds", "test", "test_truth", "train", "train_truth", "history")
+INPUT_FLAGS = ("scores", "names", "thresholds", "test", "test_truth", "train", "train_truth", "history", "corrections")
 
 
 def options_of(args: Namespace) -> ReadOptions:
@@ -50,6 +51,8 @@ def study_of(
     if chosen is not None and data.has_truth and truth != "ignored":
         with located(args.thresholds):
             data = read_as_tuned(data, chosen)
+    if flags.get("corrections") is not None:
+        data = with_corrections_from(data, args.corrections)
     options = replace(
         options.with_defaults(data.reading.options), tuned_column=chosen.record.column if chosen else None
     )

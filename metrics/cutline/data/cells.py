@@ -1,7 +1,7 @@
 """One label's cells, and the cuts that apply to them. A *cell* is one yes-or-no decision."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,20 @@ class Cells:
     truth: Array
 
 
+class Mistakes(NamedTuple):
+    """Parallel vectors of some cells whose decision is wrong. `places` are their positions in their label's `Cells`."""
+
+    rows: Array
+    labels: Array
+    scores: Array
+    truth: Array
+    places: Array
+
+    def where(self, picked: Array) -> "Mistakes":
+        """Return those that a mask or a vector of positions picks."""
+        return Mistakes(*(part[picked] for part in self))
+
+
 @dataclass(frozen=True, eq=False)
 class RowCuts:
     """The cuts that apply to each row. They differ between rows only if the rule has slices.
@@ -40,6 +54,10 @@ class RowCuts:
     def for_all(cls, cuts: Array) -> "RowCuts":
         """Return `RowCuts` that apply `cuts`, which holds one cut for each label, to every row."""
         return cls(np.asarray(cuts)[None])
+
+    def of(self, labels: Any, rows: Array) -> Array:
+        """Return the cut of each cell, given the cells' labels and rows."""
+        return np.asarray(self.table[0 if self.line_of_row is None else self.line_of_row[rows], labels])
 
     def flags(self, scale: Scale, scores: Array, labels: Any, rows: Any) -> Array:
         """Return a mask of the flagged `scores`.

@@ -15,7 +15,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.data.cells import Cells, RowCuts
+from cutline.data.cells import Cells, Mistakes, RowCuts
 from cutline.data.population import SAMPLE_WEIGHT, Column, Population, checked_weights, negative_factors
 from cutline.data.reading import Reading
 from cutline.data.row_values import column_of, row_positions, values_at
@@ -498,14 +498,21 @@ class Dataset:
         factors = np.where(self.cells(0).truth == 0, self.negative_factors[0], 1.0)
         return factors if self.weights is None else factors * self.weights
 
+    def mistakes(self, cuts: RowCuts) -> Iterator[Mistakes]:
+        """Yield the cells that are wrongly flagged or missed, in one or more batches."""
+        for label in range(len(self.names)):
+            cells = self.cells(label)
+            wrong = np.flatnonzero(cells.truth == ~self.flags(cuts, label, cells))
+            yield Mistakes(
+                cells.rows[wrong], np.full(len(wrong), label), cells.scores[wrong], cells.truth[wrong], wrong
+            )
+
     def exact_match(self, cuts: RowCuts) -> float:
         """Return the share of rows in which the decision is right for every label whose truth is known."""
         self.need_rows("The exact-match rate")
         wrong = np.zeros(self.rows, bool)
-        for label in range(len(self.names)):
-            cells = self.cells(label)
-            mistaken = cells.truth == ~self.flags(cuts, label, cells)
-            wrong[cells.rows[mistaken]] = True
+        for mistakes in self.mistakes(cuts):
+            wrong[mistakes.rows] = True
         labelled, weights = self._labelled_rows(), self.row_weights()
         weights = np.ones(self.rows) if weights is None else weights
         return float(1 - ratio(weights[wrong].sum(), weights[labelled].sum()))

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.data.cells import Cells, RowCuts
+from cutline.data.cells import Cells, Mistakes, RowCuts
 from cutline.data.dataset import Dataset
 from cutline.data.scores import Scores
 from cutline.data.sparse_matrix import Sparse
@@ -32,10 +32,12 @@ class MatrixDataset(Dataset):
     Attributes:
         given: The scores as the model gave them. The `scores` property has them in the form that cuts apply to.
         truth: Labels x rows of 1, 0, or -1 for unknown.
+        replaced_truth: If the user corrected some cells, the truth that their file gives those (see `corrections.py`).
     """
 
     given: Scores
     truth: Array
+    replaced_truth: Sparse | None = None
 
     has_score_matrix: ClassVar[bool] = True
 
@@ -55,13 +57,15 @@ class MatrixDataset(Dataset):
         return self.given.kind_in_doubt(spec)
 
     def _read_as(self, spec: ScoreSpec) -> Self:
-        given, truth = self.given.read_as(spec), self.truth
+        given, truth, replaced = self.given.read_as(spec), self.truth, self.replaced_truth
         if self.has_truth and spec.head and self.spec.head and spec.head.positive != self.spec.head.positive:
-            truth = np.where(truth < 0, truth, 1 - truth)
+            truth = of_the_other_class(truth)
+            replaced = replaced and replace(replaced, values=of_the_other_class(replaced.values))
         overruled = {"scores-not-logits"} if spec.kind != self.kind else set()  # guesses that no longer hold
         overruled |= {"lower-is-positive"} if spec.lower_is_positive != self.spec.lower_is_positive else set()
         notes = tuple(note for note in self.notes if note.code not in overruled)
-        return replace(self, spec=spec, scale=given.scale, given=given, truth=truth, notes=notes)._with_classes_noted()
+        read = replace(self, spec=spec, scale=given.scale, given=given, truth=truth, replaced_truth=replaced)
+        return replace(read, notes=notes)._with_classes_noted()
 
     def _with_classes_noted(self) -> Self:
         """Return a copy whose `reading` and `notes` describe the classes of a binary task."""
@@ -77,7 +81,11 @@ class MatrixDataset(Dataset):
         def take(by_label: Any) -> Any:
             return by_label.T.take_lines(rows).T if isinstance(by_label, Sparse) else by_label.take(rows, axis=1)
 
-        return {"given": replace(self.given, values=take(self.given.values), columns={}), "truth": take(self.truth)}
+        return {
+            "given": replace(self.given, values=take(self.given.values), columns={}),
+            "truth": take(self.truth),
+            "replaced_truth": self.replaced_truth and take(self.replaced_truth),
+        }
 
     def cells(self, label: int) -> Cells:
         return self.scored_cells(label)
@@ -196,6 +204,11 @@ class MatrixDataset(Dataset):
         return columns
 
 
+def of_the_other_class(truth: Array) -> Array:
+    """Return a binary truth as it is when the other class is the positive one."""
+    return np.where(truth < 0, truth, 1 - truth)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class MulticlassDataset(MatrixDataset):
     """A dataset with at most one true class a row. Only a row's top class can be flagged.
@@ -249,3 +262,12 @@ class MulticlassDataset(MatrixDataset):
 
     def rows_in_cell(self, cuts: RowCuts, true: int, flagged: int, tokens: bool = False) -> Array:
         return np.flatnonzero((self.classes == true) & (self._answers(cuts) == flagged))
+
+    def mistakes(self, cuts: RowCuts) -> Iterator[Mistakes]:
+        """Yield one cell of each wrong row: that of the flagged class, or of the true one if the rule abstains."""
+        answers, none = self._answers(cuts), len(self.names)
+        is_wrongly_flagged = (answers < none) & (self.truth[self.top, self.every_row] == 0)
+        is_missed = (self.classes >= 0) & (self.classes < none) & (answers != self.classes)
+        rows = np.flatnonzero(is_wrongly_flagged | is_missed)
+        labels = np.where(is_wrongly_flagged, answers, self.classes)[rows]
+        yield Mistakes(rows, labels, self.scores[labels, rows], self.truth[labels, rows], rows)

@@ -1,6 +1,6 @@
 """Datasets that hold only the top scores. Time and memory grow with what was saved, not with rows x labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline.arrays import Array
-from cutline.data.cells import RowCuts
+from cutline.data.cells import Mistakes, RowCuts
 from cutline.data.dataset import Dataset
 from cutline.data.dense import MatrixDataset, MulticlassDataset
-from cutline.measures.counts import Counts, ratio
+from cutline.measures.counts import Counts
 from cutline.measures.ranking import Ranking, SortedScores
 
 
@@ -111,12 +111,13 @@ class SparseDataset(MatrixDataset):
         candidates = len(self.names) if self.truth.fill == 0 else np.bincount(self.truth.places, minlength=self.rows)
         return np.asarray(unknown < candidates)
 
-    def exact_match(self, cuts: RowCuts) -> float:
-        if self._flags_unsaved_cells(cuts):
-            return super().exact_match(cuts)
-        cells, weights = self._ranked_cells, np.ones(self.rows) if self.weights is None else self.weights
-        is_mistaken = cells.truth == ~cuts.flags(self.scale, cells.scores, cells.labels, cells.rows)
-        return float(1 - ratio(weights[np.unique(cells.rows[is_mistaken])].sum(), weights[self._labelled_rows()].sum()))
+    def mistakes(self, cuts: RowCuts) -> Iterator[Mistakes]:
+        if self.has_exclusive_labels or self._flags_unsaved_cells(cuts):
+            yield from super().mistakes(cuts)
+            return
+        cells = self._ranked_cells
+        is_wrong = cells.truth == ~cuts.flags(self.scale, cells.scores, cells.labels, cells.rows)
+        yield Mistakes(cells.rows, cells.labels, cells.scores, cells.truth, cells.rows).where(is_wrong)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)

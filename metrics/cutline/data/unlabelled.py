@@ -52,7 +52,7 @@ def without_truth(given: Scores | Dataset) -> Dataset:
     scores, labelled = given.given, given.unweighted
     kept = {field.name: getattr(labelled, field.name) for field in fields(labelled)}
     reading = replace(labelled.reading, truth=NO_TRUTH, truth_column=None)
-    kept.update(truth=_zeros(scores), notes=scores.notes, reading=reading)
+    kept.update(truth=_zeros(scores), replaced_truth=None, notes=scores.notes, reading=reading)
     return _class_for(scores)(**kept)
 
 

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from cutline.arrays import Array
+from cutline.data.corrections import Corrections, corrections_in, uncorrected, with_only
 from cutline.data.dataset import Dataset
 from cutline.data.population import SAMPLE_WEIGHT, Population
 from cutline.diagnosis.comparison import ComparedModel, Comparison, Tally
@@ -81,6 +82,26 @@ def compare_models(
     return Comparison(names, compared, label_goals)
 
 
+def corrected_like(baseline: Dataset, other: Dataset) -> Dataset:
+    """Return another model's predictions with the corrections of `baseline`, so that both have the same truth."""
+    from_file, cells = uncorrected(baseline), corrections_in(baseline)
+    other, match = _matched(from_file, other)
+    corrected_labels, label_of_cell = np.unique(cells.labels, return_inverse=True)
+    labels = match_labels(from_file, other, [baseline.names[label] for label in corrected_labels], match.places)
+    return with_only(other, Corrections(match.places[cells.rows], labels[label_of_cell], cells.truth))
+
+
+def _matched(baseline: Dataset, other: Dataset) -> tuple[Dataset, RowMatch]:
+    """Return another model's predictions with the baseline's positive class, and how their rows match."""
+    other.need_rows("A comparison")
+    if other.task != baseline.task:
+        raise InputError(f"its task is {other.task}, and the first model's is {baseline.task}.")
+    other = with_positive_class_of(baseline, other)
+    # With a separate file of truth, the option `join` was about that file.
+    requested = other.reading.options.join if len(other.reading.files) < 2 else None
+    return other, match_rows(baseline, other, requested)
+
+
 @dataclass(frozen=True, eq=False)
 class _CrossValidator:
     """Tunes and cross-validates one model at a time, with the same folds and bootstrap draws for every model.
@@ -103,13 +124,9 @@ class _CrossValidator:
 
     def run(self, name: str, dataset: Dataset, is_baseline: bool) -> ComparedModel:
         """Match a model's rows and labels to the baseline's, and then tune and cross-validate it."""
-        dataset.need_rows("A comparison")
-        if dataset.task != self.baseline.task:
-            raise InputError(f"its task is {dataset.task}, and the first model's is {self.baseline.task}.")
-        dataset = self.baseline if is_baseline else with_positive_class_of(self.baseline, dataset)
-        # With a separate file of truth, the option `join` was about that file.
-        requested = dataset.reading.options.join if len(dataset.reading.files) < 2 else None
-        match = RowMatch(dataset.every_row, "") if is_baseline else match_rows(self.baseline, dataset, requested)
+        dataset, match = (
+            (self.baseline, RowMatch(dataset.every_row, "")) if is_baseline else _matched(self.baseline, dataset)
+        )
         rows = match.places
         labels = match_labels(self.baseline, dataset, self.names, rows)
         baseline_rows = np.argsort(rows)

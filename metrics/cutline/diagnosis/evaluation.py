@@ -3,12 +3,14 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cutline.data.decisions import Decisions
 from cutline.data.slicing import Slicing, date_slice_findings
+from cutline.diagnosis.corrected_labels import corrected_label_findings
 from cutline.diagnosis.file_findings import file_findings
 from cutline.diagnosis.file_metrics import FileMetrics
 from cutline.diagnosis.goal_results import GoalResults
@@ -19,6 +21,7 @@ from cutline.diagnosis.whole_rows import WholeRows
 from cutline.errors import InputError
 from cutline.finding import Finding, most_severe_first
 from cutline.measures.metrics import FPR, MAIN_METRICS, metric_named
+from cutline.phrases import quoted
 from cutline.stats.joint_counts import JointCounts, has_whole_rows
 from cutline.stats.missing_truth import labels_with_biased_truth, missing_truth_findings
 from cutline.tuning.findings import about_labels
@@ -36,8 +39,8 @@ USUAL_BANDS = Bands()
 class Evaluation:
     """What `cutline.evaluate` returns. Each part is computed when it is first asked for.
 
-    Its public parts are `per_label`, `per_slice`, `confusion`, `exact_match`, `hamming_loss`, `curve()`, `chart()` and
-    `to_dict()`. The others are for cutline's own use, and may change.
+    Its public parts are `per_label`, `per_slice`, `confusion`, `exact_match`, `hamming_loss`, `errors()`, `curve()`,
+    `chart()` and `to_dict()`. The others are for cutline's own use, and may change.
 
     Example:
         >>> val = cutline.Predictions([[2.0, -1.0], [-3.0, 0.5]], [[1, 0], [0, 1]], names=["joy", "fear"])
@@ -125,6 +128,7 @@ class Evaluation:
         found = [
             *about_labels([decisions.dataset.names[label] for label in unmet], list(unmet.values()), None),
             *(goals.likely_misses if goals else ()),
+            *corrected_label_findings(decisions, goals),
             *decisions.notes,
             *date_slice_findings(decisions.rule),
             *file_findings(decisions.dataset.unweighted),
@@ -224,6 +228,31 @@ class Evaluation:
         The last row and the last column stand for "no label".
         """
         return self.decisions.confusion().frame()
+
+    def errors(self, n: int | None = 100) -> "pd.DataFrame":
+        """Return the most confident errors over all labels, the worst first. Many of those are wrong true labels.
+
+        The columns are `row` (from 0), `label`, `truth` (1 or 0), `score` (in the units of the thresholds), and then
+        the saved columns. Change `truth` where it is wrong, and the table is the `corrections` of `cutline.load`.
+
+        A multi-class row is listed once, under the class that it was flagged as, or under its true class if the rule
+        abstained. A last column has the `true class`. For entities, a last column has the `span`.
+
+        Args:
+            n: The most errors to return, or None for all of them.
+
+        Example:
+            >>> val = cutline.Predictions([0.1, 0.4, 0.6, 0.8], [1, 0, 1, 0], names=["spam"])
+            >>> cutline.evaluate(val).errors(2)
+               row label  truth  score
+            0    0  spam      1    0.1
+            1    3  spam      0    0.8
+        """
+        from cutline.diagnosis.examples import worst_errors
+
+        if n is not None and (isinstance(n, bool) or not isinstance(n, Integral) or n < 0):
+            raise InputError(f"the number of errors must be a whole number from 0, or None for all, not {quoted(n)}.")
+        return worst_errors(self.decisions, n)[1]
 
     def curve(self, label: str | None = None) -> "pd.DataFrame":
         """Return the precision-recall and ROC curves of a label, with a row for each distinct score.

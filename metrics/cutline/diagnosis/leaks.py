@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cutline.arrays import Array
+from cutline.data.corrections import uncorrected
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.diagnosis.checks import Check
@@ -152,4 +153,4 @@ def is_the_same_data(dataset: Dataset, other: Dataset) -> bool:
     if (dataset.rows, len(dataset.names)) != (other.rows, len(other.names)):
         return False
     labels = np.array(order_of_same_labels(dataset.names, other.names) or range(len(other.names)))
-    return other.fingerprint_as(dataset.names, labels) == dataset.fingerprint
+    return uncorrected(other).fingerprint_as(dataset.names, labels) == uncorrected(dataset).fingerprint

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from cutline.data.corrections import number_corrected
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.diagnosis.checks import Check
@@ -175,6 +176,7 @@ def how_read(dataset: Dataset) -> dict[str, str]:
         "truth": reading.truth,
         "labels from": reading.labels_from,
         "positive class": reading.positive,
+        "labels corrected": f"{number:,}" if (number := number_corrected(dataset)) else None,
         "rows matched": reading.joined,
         "spans matched": reading.matching,
         "sheet": reading.sheet,

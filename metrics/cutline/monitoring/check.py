@@ -12,6 +12,7 @@ from cutline.data.population import SAMPLE_WEIGHT, Column, Population
 from cutline.data.reading import NO_TRUTH
 from cutline.data.slicing import Slicing
 from cutline.data.unlabelled import without_truth
+from cutline.diagnosis.corrected_labels import corrected_label_findings
 from cutline.diagnosis.file_findings import file_findings
 from cutline.diagnosis.goal_results import GoalResults
 from cutline.diagnosis.label_metrics import LabelMetrics, SliceMetrics
@@ -235,6 +236,7 @@ def _findings_with_truth(goals: GoalResults, chosen: Thresholds) -> Iterator[Fin
     """Yield the notes and warnings of a check with true labels. They do not decide whether the check passes."""
     decisions, dataset = goals.decisions, goals.decisions.dataset
     yield from (*decisions.notes, *missing_truth_findings(dataset), *goals.findings())
+    yield from corrected_label_findings(decisions, goals)
     for finding in file_findings(dataset.unweighted):
         if finding.severity == "grave" or finding in dataset.notes:
             yield finding

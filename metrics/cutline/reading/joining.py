@@ -63,7 +63,7 @@ class JoinKey(NamedTuple):
         """Return both columns as Series of text. 7, 7.0 and 007 become the same id, if that merges no two rows."""
         left, right = id_texts(self.in_scores.values), id_texts(self.in_truth.values)
         if not left.equals(right) and all(ids.str.fullmatch(r"\d+(\.0)?").all() for ids in (left, right)):
-            plain_left, plain_right = _without_padding(left), _without_padding(right)
+            plain_left, plain_right = without_padding(left), without_padding(right)
             if plain_left.nunique() == left.nunique() and plain_right.nunique() == right.nunique():
                 return plain_left, plain_right
         return left, right
@@ -96,7 +96,7 @@ def id_texts(values: Any) -> Any:
     return pd.Series([value_text(value) for value in values], dtype="str")
 
 
-def _without_padding(ids: Any) -> Any:
+def without_padding(ids: Any) -> Any:
     """Return a Series from `id_texts` with 007 and 7.0 written as 7."""
     return ids.str.replace(r"^0+(\d)|\.0$", r"\1", regex=True)
 
@@ -178,12 +178,12 @@ def _keys_by_values(in_scores: list[Field], in_truth: list[Field], accept: Calla
     if not left or not right:
         return []
     samples = [column.take(slice(None, None, max(1, len(column) // PROBES))).values for column in left]
-    probes = _without_padding(pd.concat(map(id_texts, samples), ignore_index=True))
+    probes = without_padding(pd.concat(map(id_texts, samples), ignore_index=True))
     column_of_probe = np.repeat(np.arange(len(left)), list(map(len, samples)))
     pairs = [
         (position, column)
         for column in right
-        for position in np.unique(column_of_probe[probes.isin(_without_padding(id_texts(column.values)))])
+        for position in np.unique(column_of_probe[probes.isin(without_padding(id_texts(column.values)))])
     ]
     keys = (JoinKey(left[position], column) for position, column in sorted(pairs, key=lambda pair: pair[0]))
     return list(islice(filter(JoinKey.mostly_matches, keys), MOST_KEYS))

@@ -63,6 +63,7 @@ SUMMARIES = {
     "amount-missing": "The amounts that the cost goal needs are missing",
     "assumed-match": "Matching the thresholds to this data took a guess",
     "auc-flatters": "ROC-AUC looks good, but precision is low",
+    "labels-corrected": "True labels were corrected: results may be optimistic",
     "never-flagged": "Never flagged, though there are positives",
     "not-as-tuned": "These metrics are not counted as they were in tuning",
     "unseen-slices": "Rows in a new or blank slice use the overall thresholds",

@@ -1,4 +1,4 @@
-"""The actions that the sliders in the browser can send, under the names that they use."""
+"""The actions that the sliders and the cards in the browser can send, under the names that they use."""
 
 from collections.abc import Callable
 
@@ -38,6 +38,8 @@ ACTIONS: dict[str, Callable[..., None]] = {
     "tune": _method("tune"),
     "way-out": _method("take_way_out"),
     "restore": _method("restore_tuned_thresholds"),
+    "correct": _method("correct"),
+    "take-back": _method("take_back"),
     "undo": _method("undo"),
     "redo": _method("redo"),
     "choose": _method("choose"),
@@ -47,6 +49,7 @@ ACTIONS: dict[str, Callable[..., None]] = {
     "average": _view_setter("average"),
     "unfold": _view_setter("unfolded"),
     "rows": _view_setter("clicked_outcome"),
+    "cards": _view_setter("card_page"),
     "list": lambda workspace, search, order: workspace.view.filter_and_sort(workspace.state.decisions, search, order),
     "page": lambda workspace, page: workspace.view.go_to_page(page),
 }

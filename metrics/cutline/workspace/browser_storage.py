@@ -1,12 +1,13 @@
 """Saves the user's work in the browser's local storage, and offers to restore it when the same data is opened.
 
-The work is saved as a "memo": a short JSON text with the thresholds, goals and locks (see `saving.to_memo`). It is
-stored under the dataset's fingerprint, a hash that identifies the data (see `Dataset.fingerprint`).
+The work is saved as a "memo": a short JSON text with the thresholds, goals, locks and corrections (see `to_memo`). It
+is stored under the dataset's fingerprint, a hash that identifies the data (see `Dataset.fingerprint`).
 """
 
 from dataclasses import dataclass
 from typing import TypedDict
 
+from cutline.data.corrections import corrections_in, corrections_in_words, is_corrected
 from cutline.rule.thresholds_writing import to_text
 from cutline.workspace import saving
 from cutline.workspace.state import WorkspaceState
@@ -28,6 +29,11 @@ class SavedWork:
     fingerprint: str
     memo: str
     tuning: str | None
+
+    @property
+    def in_words(self) -> str:
+        """What the work consists of, for a sentence."""
+        return "thresholds, goals and corrected labels" if '"corrections":{' in self.memo else "thresholds and goals"
 
 
 class StorageRequest(TypedDict):
@@ -131,13 +137,17 @@ class BrowserStorage:
         return saved
 
     def accept_offer(self) -> None:
-        """Restore the work in `offer`, as one action that can be undone."""
+        """Restore the work in `offer`, as one action that can be undone. If it has no corrections, ours stay."""
         if saved := self.offer:
             self.decline_offer()
-            state, warnings = saving.from_memo(self.workspace.state.files, saved.memo, saved.tuning)
-            self.workspace.commit(
-                "restore earlier work", state, "Restored your earlier thresholds and goals.", warnings
-            )
+            before = self.workspace.state
+            state, warnings = saving.from_memo(before.files, saved.memo, saved.tuning)
+            if not is_corrected(state.data):
+                state, losses = state.with_corrections_of(before)
+                warnings += losses
+            elif is_corrected(before.data) and not corrections_in(before.data).same_as(corrections_in(state.data)):
+                warnings.append(f"They replace the {corrections_in_words(before.data)} that you had here.")
+            self.workspace.commit("restore earlier work", state, f"Restored your earlier {saved.in_words}.", warnings)
 
     def decline_offer(self) -> None:
         """Stop offering the saved work. The user's new work may then overwrite it."""

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-from typing import NamedTuple
 
+from cutline.data.corrections import corrections_in_words, is_corrected
 from cutline.data.reading import Reading
 from cutline.data.truth import NoTruthError
 from cutline.diagnosis.study import COMPANIONS
@@ -16,31 +16,24 @@ from cutline.reading.uploads import Uploads, sort_uploads
 from cutline.rule.read_options import NO_OPTIONS, ReadOptions
 from cutline.rule.thresholds import Thresholds
 from cutline.rule.thresholds_file import read_thresholds
-from cutline.workspace import saving
+from cutline.workspace import correcting, saving
 from cutline.workspace.files import InputFiles, OpenFiles
 from cutline.workspace.more_files import OTHER_DATA, TEST_FILE, test_file_among, use_of_new_file
-from cutline.workspace.state import WorkspaceState
+from cutline.workspace.state import Change, WorkspaceState
 from cutline.workspace.wording import files_with_roles, in_a_sentence
-
-
-class Change(NamedTuple):
-    """A new state, with what the user is told about it. The fields are the arguments of `Workspace.commit`."""
-
-    action: str
-    state: WorkspaceState
-    notice: str = ""
-    warnings: Sequence[str] = ()
 
 
 def open_uploads(
     before: WorkspaceState, sources: Sequence[Source], options: ReadOptions, earlier_names: Source | None = None
 ) -> Change:
-    """Open files that were uploaded together: any of predictions, label names and a thresholds file.
+    """Open files that were uploaded together: any of predictions, label names, thresholds and corrections.
 
     `earlier_names` are label names that were dropped just before. They went onto the open data because they fitted it,
     but may have been meant for the new data. They are used if that has no names of its own.
     """
     uploads = sort_uploads(sources)
+    if uploads.corrections and len(sources) == 1:
+        return correcting.apply_file(before, uploads.corrections)
     thresholds = Thresholds(*read_thresholds(uploads.thresholds)) if uploads.thresholds else None
     state, warnings, test_file = before, list[str](), None
     answer, options = options.use_as, replace(options, use_as=None)
@@ -68,12 +61,16 @@ def open_uploads(
         warnings = list(change.warnings)
     if thresholds is not None and uploads.thresholds is not None:
         with located(uploads.thresholds.name):
-            state, about_thresholds = saving.load_thresholds(state.files, thresholds, state.settings)
-        warnings += about_thresholds
+            loaded, about_thresholds = saving.load_thresholds(state.files, thresholds, state.settings)
+        state, losses = loaded.with_corrections_of(state)
+        warnings += [*about_thresholds, *losses]
+    if uploads.corrections:
+        _, state, _, about_corrections = correcting.apply_file(state, uploads.corrections)
+        warnings += about_corrections
     action = f"open {', '.join(source.name for source in sources)}"
     roles = _roles(uploads, state.data.reading) + ([(test_file.name, "test")] if test_file else [])
     change = Change(action, state, f"Opened {files_with_roles(roles)}.", warnings)
-    return _with_removed_files(change, before.files) if uploads.data else change
+    return _with_removed_files(change, before) if uploads.data else change
 
 
 def _read_data(uploads: Uploads, options: ReadOptions, recorded: ReadOptions) -> OpenFiles:
@@ -104,12 +101,16 @@ def _roles(uploads: Uploads, reading: Reading) -> list[tuple[str, str]]:
         data = [(in_a_sentence(reading.parts), "parts")]
     elif len(data) > 1:
         data = list(zip(reading.files, ("scores", "truth") if reading.joined else ("class", "class"), strict=True))
-    extras = (uploads.names, "names"), (uploads.thresholds, "thresholds")
+    extras = (uploads.names, "names"), (uploads.thresholds, "thresholds"), (uploads.corrections, "corrections")
     return data + [(source.name, role) for source, role in extras if source]
 
 
-def _with_removed_files(change: Change, earlier: OpenFiles) -> Change:
-    """Add a sentence on the files that were closed with the `earlier` data. It is a warning if they were the user's."""
+def _with_removed_files(change: Change, before: WorkspaceState) -> Change:
+    """Add a sentence on what was closed with the data in `before`. It is a warning if that was the user's own."""
+    earlier = before.files
+    if is_corrected(before.data) and not is_corrected(change.state.data):
+        warning = f"The earlier data was closed with its {corrections_in_words(before.data)}. Undo opens it again."
+        change = change._replace(warnings=[*change.warnings, warning])
     roles = [role for role in COMPANIONS if role in earlier.companions]
     removed = [f"the {COMPANIONS[role]} {earlier.companions[role].name}" for role in roles]
     if earlier.study.rivals:
@@ -126,7 +127,7 @@ def _with_removed_files(change: Change, earlier: OpenFiles) -> Change:
 def switch_to(before: WorkspaceState, files: OpenFiles) -> Change:
     """Switch to `files` that are already read, such as a demo, with the default thresholds and goals."""
     change = Change(f"open {files.study.title}", WorkspaceState.at_default(files), f"Opened {files.study.title}.")
-    return _with_removed_files(change, before.files)
+    return _with_removed_files(change, before)
 
 
 def read_again(state: WorkspaceState, options: ReadOptions) -> Change:

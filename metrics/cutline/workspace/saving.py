@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from cutline.arrays import Array
+from cutline.data.corrections import corrections_in, with_only
 from cutline.data.decisions import Decisions, recorded_population
 from cutline.data.population import Population
 from cutline.errors import InputError
@@ -20,6 +21,7 @@ from cutline.rule.read_options import ReadOptions
 from cutline.rule.record import LabelRecord, PopulationRecord, Record, TuningSettings, WorkspaceRecord
 from cutline.rule.rule import OVERALL, Rule
 from cutline.rule.thresholds import Thresholds
+from cutline.workspace import stored_corrections
 from cutline.workspace.files import OpenFiles
 from cutline.workspace.goal_settings import GoalSettings, review_goals
 from cutline.workspace.sliders import Sliders
@@ -119,8 +121,8 @@ def _read_as_recorded(files: OpenFiles, thresholds: Thresholds) -> OpenFiles:
 def to_memo(state: WorkspaceState) -> str:
     """Return the thresholds, goals and locks as JSON that is small enough to send to the browser after every move.
 
-    The memo holds no row of the data, and none of the tuner's estimates. It lists only the labels that have a custom
-    threshold, so it stays small with many labels.
+    The memo also has the corrections, by row number. It holds no text, id or score of a row, and none of the tuner's
+    estimates. It lists only the labels that have a custom threshold, so it stays small with many labels.
     """
     rule = state.sliders.rule
     moved = np.flatnonzero(state.sliders.custom.any(axis=0))
@@ -132,6 +134,8 @@ def to_memo(state: WorkspaceState) -> str:
         "moved": moved.tolist(),
         "thresholds": rule.thresholds[..., moved].tolist(),
     }
+    if corrections := stored_corrections.to_stored(state.data):
+        memo["corrections"] = corrections
     return json.dumps(memo, separators=(",", ":"))
 
 
@@ -149,10 +153,12 @@ def from_memo(files: OpenFiles, memo: str, tuning: str | None) -> tuple[Workspac
         thresholds = np.tile(global_thresholds[:, None], (1 + len(saved["slices"]), 1, len(data.names)))
         thresholds[..., saved["moved"]] = saved["thresholds"]
         rule = Rule(data.spec, thresholds, data.scale.cuts(thresholds), saved["by"], tuple(saved["slices"]))
+        corrected, about_corrections = stored_corrections.restored(data, saved.get("corrections"))
     except InputError:
         raise
     except (KeyError, TypeError, ValueError, AttributeError, IndexError):
         raise InputError("the work that this browser saved is damaged, so it cannot be restored.") from None
     record = Record((LabelRecord(),) * len(data.names), settings=TuningSettings(workspace=workspace))
     state, warnings = load_thresholds(files, Thresholds(rule, record), GoalSettings())
-    return replace(state, tuned=Thresholds.load(io.StringIO(tuning)) if tuning else None), warnings
+    state = state.with_data(with_only(state.data, corrections_in(corrected)))
+    return replace(state, tuned=Thresholds.load(io.StringIO(tuning)) if tuning else None), warnings + about_corrections

@@ -1,5 +1,6 @@
 """The state of a workspace at one moment, and the history of such states for undo and redo."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from cutline.arrays import Array
+from cutline.data.corrections import Corrections, corrections_in, corrections_in_words, is_corrected, with_only
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.data.population import Population
@@ -20,9 +22,9 @@ from cutline.tuning.findings import about_labels
 from cutline.tuning.goals import is_same_goal
 from cutline.tuning.reweighted import obstacle_to_a_guarantee
 from cutline.tuning.shortfalls import could_be_guaranteed
-from cutline.workspace.corrections import old_indices_of, thresholds_mean_the_same
 from cutline.workspace.files import OpenFiles
 from cutline.workspace.goal_settings import GoalSettings
+from cutline.workspace.reading_again import corrections_on, old_indices_of, thresholds_mean_the_same
 from cutline.workspace.sliders import Sliders
 
 MAX_UNDO_STEPS = 100
@@ -55,7 +57,7 @@ class WorkspaceState:
 
     @property
     def data(self) -> Dataset:
-        """The open data, with the weights, prevalence and amounts that the user chose."""
+        """The open data, with the user's corrections, weights, prevalence and amounts. `study.data` has none."""
         return self.sliders.data
 
     @cached_property
@@ -141,7 +143,20 @@ class WorkspaceState:
         """Return the state with other row weights, prevalence, amounts or groups. The thresholds do not move."""
         if population.to_settings() == self.data.population.to_settings():
             return self
-        return replace(self, sliders=replace(self.sliders, data=self.study.data.with_population(population)))
+        return self.with_data(self.data.with_population(population))
+
+    def with_data(self, data: Dataset) -> Self:
+        """Return the state with the same rows, weighted or corrected in another way. The thresholds do not move."""
+        return self if data is self.data else replace(self, sliders=replace(self.sliders, data=data))
+
+    def with_corrections_of(self, earlier: "WorkspaceState") -> tuple[Self, list[str]]:
+        """Return this state with the corrections of an `earlier` one on the same files, or else a warning."""
+        if not is_corrected(earlier.data):
+            return self, []
+        if (corrections := corrections_on(earlier.data, self.data)) is None:
+            lost = corrections_in_words(earlier.data)
+            return self, [f"The rows or their truth are read in another way now, so your {lost} no longer applied."]
+        return self.with_data(with_only(self.data, corrections)), []
 
     def with_files(self, files: OpenFiles) -> tuple[Self, list[str]]:
         """Return this state adapted to `files`, which are the same files read with other options.
@@ -179,7 +194,8 @@ class WorkspaceState:
             losses.append("Some labels are gone, and so are their own goals.")
         settings = replace(self.settings, own_goals=own_goals).for_rule(sliders.rule)
         state = replace(self, files=files, sliders=sliders, settings=settings, tuned=tuned, best_f1_cuts=best_f1_cuts)
-        return state, losses
+        state, about_corrections = state.with_corrections_of(self)
+        return state, [*losses, *about_corrections]
 
     def _tuning_for(self, data: Dataset, old_indices: Array) -> Thresholds | None:
         """Return the last tuning's result, for use with `data`.
@@ -188,6 +204,8 @@ class WorkspaceState:
         estimates stay valid. Otherwise it is returned unchanged.
         """
         tuned, old = self.tuned, self.data
+        if is_corrected(old) and (corrections := corrections_on(old, data)) is not None:
+            data = with_only(data, corrections)
         if tuned is None or not self.current_tuning.is_same_data or data.names == old.names or tuned.names != old.names:
             return tuned
         in_order = np.arange(len(old.names))
@@ -203,11 +221,41 @@ class WorkspaceState:
         return Thresholds(replace(tuned.rule, spec=data.spec), record)
 
 
-class UndoStep(NamedTuple):
-    """An entry in the history: the name of an action, such as "move 'joy'", and the state to go to on undo or redo."""
+class Change(NamedTuple):
+    """A new state, with what the user is told about it. The fields are the arguments of `Workspace.commit`."""
 
     action: str
     state: WorkspaceState
+    notice: str = ""
+    warnings: Sequence[str] = ()
+
+
+class UndoStep(NamedTuple):
+    """An entry in the history: the name of an action, such as "move 'joy'", and the state to go to on undo or redo.
+
+    Every correction makes a dataset with its own truth and sorted scores, and a hundred of those would fill the memory.
+    So if the data was corrected, `state` has the data as it was read, and `corrected` says how to make it again.
+    """
+
+    action: str
+    state: WorkspaceState
+    corrected: tuple[Corrections, Population] | None = None
+
+    @classmethod
+    def of(cls, action: str, state: WorkspaceState) -> "UndoStep":
+        if not is_corrected(state.data):
+            return cls(action, state)
+        return cls(action, state.with_data(state.study.data), (corrections_in(state.data), state.data.population))
+
+    def whole_state(self, current: WorkspaceState) -> WorkspaceState:
+        """Return the state with its corrections. If the `current` state has the same data, nothing is computed."""
+        if self.corrected is None:
+            return self.state
+        corrections, population = self.corrected
+        data = current.data if current.study.data is self.state.study.data else self.state.data
+        if data.population is not population:
+            data = data.with_population(population)
+        return self.state.with_data(with_only(data, corrections))
 
 
 @dataclass
@@ -225,7 +273,7 @@ class UndoHistory:
         """
         if state.same_as(self.current):
             return
-        self.done = [*self.done, UndoStep(action, self.current)][-MAX_UNDO_STEPS:]
+        self.done = [*self.done, UndoStep.of(action, self.current)][-MAX_UNDO_STEPS:]
         self.current, self.undone = state, []
         while len({id(state.study.data), *(id(step.state.study.data) for step in self.done)}) > MAX_DATASETS_IN_HISTORY:
             del self.done[0]
@@ -240,12 +288,12 @@ class UndoHistory:
         """Go to the state on top of `source`, and put the state that was left on `target`."""
         if source:
             step = source.pop()
-            target.append(UndoStep(step.action, self.current))
-            self.current = step.state
+            target.append(UndoStep.of(step.action, self.current))
+            self.current = step.whole_state(self.current)
 
     def before_the_last_move(self) -> WorkspaceState | None:
         """Return the latest state that has the same data but other thresholds, if there is one."""
-        for _, state in reversed(self.done):
+        for _, state, _ in reversed(self.done):
             if state.study.data is not self.current.study.data:
                 break
             if state.sliders.cuts.tobytes() != self.current.sliders.cuts.tobytes():

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cutline.data.corrections import is_corrected
 from cutline.data.decisions import Decisions
 from cutline.data.scores import TRUNCATED
 from cutline.diagnosis.verdicts import best_f1
-from cutline.errors import InputError
+from cutline.errors import InputError, located
 from cutline.finding import Finding
 from cutline.phrases import listing
 from cutline.rule.expected import Expected
@@ -166,6 +167,11 @@ def compare_models(state: WorkspaceState) -> "Comparison":
     title = state.study.title
     name = "this model" if state.files.is_demo or title in state.study.rivals else title
     models = {name: state.study.data, **state.study.rivals}
+    if is_corrected(state.data):
+        for rival in state.study.rivals:
+            with located(rival):
+                models[rival] = comparing.corrected_like(state.data.unweighted, models[rival])
+        models[name] = state.data
     return comparing.compare_models(models, goals, state.data.population, **keywords)
 
 

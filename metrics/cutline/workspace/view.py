@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from cutline.data.decisions import Decisions
 from cutline.diagnosis.verdicts import Bands, best_f1
 from cutline.rule.rule import OVERALL
 from cutline.workspace.displayed_metrics import FOR_THE_GOAL
+
+if TYPE_CHECKING:
+    from cutline.workspace.card_list import CardList
 
 LABELS_PER_PAGE = 40
 
@@ -48,6 +51,7 @@ class View:
         bands: The limits between the verdicts good, in between and poor.
         clicked_outcome: The cell of the confusion matrix that the user clicked, such as "fp". The Errors page lists the
             rows of that cell, and then sets this back to None.
+        card_list, card_page: The rows that the Errors page last showed as cards, and the page of them that is in view.
         choices: The last value of each menu on the pages, by the menu's name.
     """
 
@@ -63,6 +67,8 @@ class View:
     rows_per_day: float | None = None
     bands: Bands = field(default_factory=Bands)
     clicked_outcome: str | None = None
+    card_list: "CardList | None" = None
+    card_page: int = 0
     choices: dict[str, Any] = field(default_factory=dict)
 
     @property

@@ -69,6 +69,7 @@ FILE_ROLES = {
     "class": "scores of one class",
     "names": "label names",
     "thresholds": "thresholds",
+    "corrections": "corrections",
 }
 
 

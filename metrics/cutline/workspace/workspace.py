@@ -21,7 +21,7 @@ from cutline.rule.read_options import NO_OPTIONS, ReadOptions
 from cutline.rule.rule import FLAG, OVERALL
 from cutline.rule.thresholds import Thresholds
 from cutline.rule.thresholds_writing import to_text
-from cutline.workspace import opening, saving, tuning
+from cutline.workspace import correcting, opening, saving, tuning
 from cutline.workspace.actions import ACTIONS, TUNING_ACTIONS
 from cutline.workspace.counting import RankedFile, SliderCounter, ranked_files
 from cutline.workspace.displayed_metrics import FOR_THE_GOAL, LabelCosts, MetricLayout
@@ -67,10 +67,14 @@ class Workspace:
         acknowledged: For each client (a set of sliders in a browser), the sequence number of the last action handled.
     """
 
-    def __init__(self, files: OpenFiles, thresholds: Thresholds | None = None) -> None:
+    def __init__(
+        self, files: OpenFiles, thresholds: Thresholds | None = None, corrections: Source | None = None
+    ) -> None:
         state, warnings = WorkspaceState.at_default(files), list[str]()
         if thresholds is not None:
             state, warnings = saving.load_thresholds(files, thresholds, GoalSettings())
+        if corrections is not None:
+            state = correcting.apply_file(state, corrections).state
         self.history = UndoHistory(state)
         self.view = View(np.arange(len(state.data.names)))
         self.data_id = uuid.uuid4().hex
@@ -331,6 +335,20 @@ class Workspace:
 
     def match_spans(self, overlap: bool) -> None:
         self.commit(*opening.match_spans(self.state, overlap))
+
+    # Corrections of the true labels. correcting.py describes each of these actions.
+
+    def correct(self, row: int, label: int, truth: bool) -> None:
+        self.commit(*correcting.correct(self.state, row, label, truth))
+
+    def take_back(self, row: int, label: int) -> None:
+        self.commit(*correcting.take_back(self.state, row, label))
+
+    def take_all_corrections_back(self) -> None:
+        self.commit(*correcting.take_all_back(self.state))
+
+    def apply_corrections(self, source: Source) -> None:
+        self.commit(*correcting.apply_file(self.state, source))
 
     # The view. Indexing a `range` rejects an index that is out of bounds.
 

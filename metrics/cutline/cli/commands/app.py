@@ -21,6 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     arguments.add_files(parser, optional=True)
     arguments.add_companions(parser)
     parser.add_argument("--thresholds", metavar="FILE", help="where the sliders start")
+    parser.add_argument("--images", metavar="FOLDER", help="show the images that a column of file names points to")
     parser.add_argument("--port", type=int, help="default: 8501, or the next free one")
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
     proxy = parser.add_argument_group("behind a proxy, such as JupyterHub's")
@@ -32,9 +33,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     flags = server_flags(args)
+    if args.images is not None:
+        _allow_images(args.images)
     if args.scores:
         _hand_over(args)
-    elif args.test or args.train or args.thresholds or args.history:
+    elif args.test or args.train or args.thresholds or args.history or args.corrections:
         raise InputError("those options go with a file of scores. Name it first: cutline SCORES [TRUTH] ...")
     from streamlit import runtime
     from streamlit.web.cli import main as streamlit
@@ -54,12 +57,19 @@ def app_folder() -> Path:
     return package / "_app" if (package / "_app" / "app.py").exists() else package.parent.parent
 
 
+def _allow_images(folder: str) -> None:
+    from cutline.workspace import images, launch
+
+    launch.images = images.ImageFolder.of(folder)
+
+
 def _hand_over(args: Namespace) -> None:
     """Read the named files and store them in `launch.launch`, where the dashboard finds them when it starts.
 
     They are read before the server starts so that bad input is reported in the terminal.
     """
     from cutline.cli import inputs
+    from cutline.reading.source import Source
     from cutline.workspace import launch
     from cutline.workspace.files import InputFiles
 
@@ -71,7 +81,10 @@ def _hand_over(args: Namespace) -> None:
     }
     companions = {role: InputFiles((path,), truth=truth) for role, (path, truth) in paths.items() if path}
     main = InputFiles((args.scores, *args.truth), options)
-    launch.launch = launch.Launch.of(main, companions, chosen)
+    corrections = None if args.corrections is None else Source.of(args.corrections)
+    launch.launch = launch.Launch.of(main, companions, chosen, corrections)
+    if launch.images is not None:
+        launch.images.need_column_in(launch.launch.files.study.data)
 
 
 def server_flags(args: Namespace) -> list[str]:

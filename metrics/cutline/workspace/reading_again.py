@@ -1,13 +1,15 @@
-"""Decides whether labels and thresholds keep their meaning when the same files are read with other options."""
+"""Decides whether labels, thresholds and corrections keep their meaning when files are read with other options."""
 
 import numpy as np
 
 from cutline.arrays import Array
+from cutline.data.corrections import Corrections, corrections_in, uncorrected
 from cutline.data.dataset import Dataset
+from cutline.data.dense import of_the_other_class
 from cutline.rule.names import order_of_same_labels, positions_of
 from cutline.rule.spec import BinaryHead, ScoreSpec
 
-# A correction changes whole columns, so a few rows and labels are enough to notice it.
+# A reading option changes whole columns, so a few rows and labels are enough to notice it.
 COMPARED_ROWS, COMPARED_LABELS = 200, 200
 ROUNDING = 1e-4  # saved log-probabilities may differ from their own softmax by this share
 
@@ -35,6 +37,35 @@ def thresholds_mean_the_same(old: Dataset, new: Dataset, old_indices: Array) -> 
         and _has_the_same_positive_class(old.spec.head, new.spec.head)
         and _has_the_same_scores(old, new, old_indices)
     )
+
+
+def corrections_on(old: Dataset, new: Dataset) -> Corrections | None:
+    """Return the corrections of `old` as cells of `new`, or None if they do not apply there.
+
+    They apply if the files give the corrected labels the same truth in both, row by row. `new` may have more rows at
+    its end, other label names, or the other positive class.
+    """
+    if (
+        not new.has_score_matrix
+        or old.task != new.task
+        or new.rows < old.rows
+        or old.reading.sheet != new.reading.sheet
+    ):
+        return None
+    cells, old_indices = corrections_in(old), old_indices_of(old, new)
+    new_indices = np.full(len(old.names), -1)
+    new_indices[old_indices[old_indices >= 0]] = np.flatnonzero(old_indices >= 0)
+    is_turned = not _has_the_same_positive_class(old.spec.head, new.spec.head)
+
+    def in_new_terms(truth: Array) -> Array:
+        return of_the_other_class(truth) if is_turned else truth
+
+    old_file, new_file = uncorrected(old.unweighted), uncorrected(new.unweighted)
+    for label in np.unique(cells.labels).tolist():
+        truth = in_new_terms(old_file.scored_cells(label).truth)
+        if new_indices[label] < 0 or (truth != new_file.scored_cells(new_indices[label]).truth[: old.rows]).any():
+            return None
+    return Corrections(cells.rows, new_indices[cells.labels], in_new_terms(cells.truth))
 
 
 def _way_of_deciding(spec: ScoreSpec) -> tuple[bool, ...]:

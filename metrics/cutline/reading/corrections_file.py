@@ -1,0 +1,188 @@
+"""The corrections file: a table with the columns row (from 0), label and truth.
+
+Row numbers alone would fit any data. So the file's ids, or else its scores, must be those of the rows that it names.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cutline.arrays import Array
+from cutline.data.corrections import Corrections, correctable, corrected
+from cutline.data.dataset import Dataset
+from cutline.data.dense import MatrixDataset, MulticlassDataset
+from cutline.data.row_values import values_at
+from cutline.data.truth import places_of
+from cutline.errors import InputError, located
+from cutline.phrases import listing, quoted
+from cutline.reading import column_names
+from cutline.reading.formats.registry import read_tables
+from cutline.reading.joining import id_texts, without_padding
+from cutline.reading.loading import Frame, source_of
+from cutline.reading.source import Source, damage_as, decode, head_of
+from cutline.reading.table import Field, Table
+from cutline.rule.names import NO, YES, name_key, place_of_class
+
+ROW, LABEL, TRUTH, SCORE, TRUE_CLASS = "row", "label", "truth", "score", "true class"
+NEEDED = (ROW, LABEL, TRUTH)
+SCORE_TOLERANCE = 0.006  # a spreadsheet may have saved the scores with two decimals
+ROWS_OF_A_DATA_FILE = 5  # fewer rows may be numbered without a gap by chance
+FOR_OTHER_ROWS = "These corrections seem to be for other data, or for the same rows in another order."
+
+
+def with_corrections_from(dataset: Dataset, given: Any) -> Dataset:
+    """Return `dataset` with the corrections in `given`: a path, an open file, an upload or a pandas data frame."""
+    source = Frame.of(given) if hasattr(given, "iloc") else source_of(given)
+    with located(source.name):
+        data, table = correctable(dataset), _table_in(source)
+        rows = _row_numbers(_needed(table, ROW), data)
+        labels, is_other_class = _labels(_needed(table, LABEL), data)
+        truth = _yes_or_no(_needed(table, TRUTH), rows)
+        corrections = Corrections.of(rows, labels, truth ^ is_other_class)
+        if not _check_ids(table, data, rows) and (scores := _field(table, SCORE)):
+            _check_scores(scores.take(~is_other_class), data, corrections.where(~is_other_class))
+        result = corrected(data, corrections)
+        if isinstance(result, MulticlassDataset) and (classes := _field(table, TRUE_CLASS)):
+            _refuse_edited_classes(classes, rows, data, result)
+        return result
+
+
+def holds_corrections(source: Source) -> bool:
+    """Return whether an uploaded file holds corrections, and not predictions or truth with a line for each cell.
+
+    Such data can have the same columns. It has every row, though, or the same number of lines for each row.
+    """
+    head = str(decode(head_of(source.data))).casefold()
+    if source.suffix != ".xlsx" and not all(name in head for name in NEEDED):  # this spares other files a parse
+        return False
+    try:
+        table = _table_in(source)
+        rows = pd.to_numeric(_texts(_needed(table, ROW)), errors="coerce")
+    except InputError:
+        return False
+    names = [name_key(field.name) for field in table.fields if field.name != "index"]
+    has_scores = any(field.has_fractions and column_names.suggests_scores(field.name) for field in table.fields)
+    is_a_list_of_errors = names[:4] == [*NEEDED, SCORE]
+    if rows.isna().all() or (has_scores and not is_a_list_of_errors):
+        return False
+    lines = rows.value_counts()
+    has_every_row = rows.min() <= 1 and rows.max() - rows.min() + 1 == len(lines)
+    return len(lines) < ROWS_OF_A_DATA_FILE or not (has_every_row or 1 < lines.min() == lines.max())
+
+
+def _table_in(source: Source | Frame) -> Table:
+    """Return the first table, or sheet, that has the needed columns."""
+    with damage_as("data"):
+        tables = [source.table] if isinstance(source, Frame) else read_tables(source)
+    for table in tables:
+        if all(_field(table, name) for name in NEEDED):
+            return table
+    found = listing((field.name for field in tables[0].fields), 8)
+    raise InputError(f"a file of corrections needs the columns {listing(NEEDED)}, and this one has {found}.")
+
+
+def _field(table: Table, name: str) -> Field | None:
+    """Return the column with this name, which may be written in another letter case."""
+    alike = (field for field in table.vectors if name_key(field.name) == name_key(name))
+    return min(alike, key=lambda field: field.name != name, default=None)
+
+
+def _needed(table: Table, name: str) -> Field:
+    field = _field(table, name)
+    assert field is not None
+    return field
+
+
+def _texts(field: Field) -> Any:
+    """Return a column as a pandas Series of text, as close to what the file holds as the parser kept it."""
+    values = next(part for part in (field.exact, field.written, field.values) if part is not None)
+    return id_texts(values).fillna("").str.strip()
+
+
+def _row_numbers(field: Field, data: Dataset) -> Array:
+    texts = _texts(field)
+    numbers = pd.to_numeric(texts, errors="coerce").to_numpy(np.float64)
+    if len(wrong := np.flatnonzero(~(numbers >= 0) | (numbers != np.floor(numbers)))):
+        raise InputError(
+            f"the column {quoted(ROW)} must hold row numbers from 0, but it holds {quoted(texts[wrong[0]])}."
+        )
+    if numbers.max() >= data.rows:
+        raise InputError(
+            f"there is no row {texts[numbers.argmax()]}: the data has {data.rows:,} rows, counted from 0. "
+            + FOR_OTHER_ROWS
+        )
+    return np.asarray(numbers.astype(np.int64))
+
+
+def _labels(field: Field, data: Dataset) -> tuple[Array, Array]:
+    """Return each line's label, and a mask of the lines that name the negative class of a binary task."""
+    codes, names = pd.factorize(_texts(field))
+    places, head = np.array(places_of(list(names), data.names)), data.spec.head
+    is_other_class = np.zeros(len(names), bool)
+    for position in np.flatnonzero(places < 0):
+        place = place_of_class(names[position], head.classes) if head else None
+        if head is None or place is None:
+            raise InputError(f"there is no label {quoted(names[position])}. The labels are {listing(data.names, 12)}.")
+        places[position], is_other_class[position] = 0, place != head.positive
+    return places[codes], is_other_class[codes]
+
+
+def _yes_or_no(field: Field, rows: Array) -> Array:
+    texts = _texts(field)
+    words = without_padding(texts).str.lower()
+    is_yes, is_no = words.isin(YES).to_numpy(), words.isin(NO - {"-1"}).to_numpy()  # -1 often means unknown
+    if len(wrong := np.flatnonzero(~is_yes & ~is_no)):
+        found = quoted(texts[wrong[0]]) if texts[wrong[0]] else "blank"
+        raise InputError(
+            f"the truth of row {rows[wrong[0]]} is {found}. Write 1 if the line's label applies to the row, and 0 if "
+            "it does not."
+        )
+    return np.asarray(is_yes)
+
+
+def _check_ids(table: Table, data: Dataset, rows: Array) -> bool:
+    """Refuse ids that differ from the data's. Return whether there were any to compare. A blank id is not compared."""
+    pairs = {name: field for name in data.columns if column_names.is_id(name) and (field := _field(table, name))}
+    if not pairs and (ids := [field for field in table.vectors if column_names.is_id(field.name)]):
+        if data.id_column is None:
+            raise InputError(f"it has the ids {quoted(ids[0].name)}, but the data has no ids. {FOR_OTHER_ROWS}")
+        pairs = {data.id_column: ids[0]}
+    for name, field in pairs.items():
+        given, own = _texts(field), id_texts(values_at(data.columns[name], rows)).fillna("").str.strip()
+        differs = (without_padding(given) != without_padding(own)) & (given != "")
+        if len(wrong := np.flatnonzero(differs)):
+            line = wrong[0]
+            raise InputError(
+                f"it gives row {rows[line]} the {name} {quoted(given[line])}, but in the data that row has "
+                f"{quoted(own[line])}. Rows are counted from 0. {FOR_OTHER_ROWS}"
+            )
+    return bool(pairs)
+
+
+def _check_scores(field: Field, data: MatrixDataset, cells: Corrections) -> None:
+    """Refuse scores that the rows do not have. Any label's score will do, since the user may have changed the label."""
+
+    def matches(scores: Array, given: Array) -> Array:
+        return np.isclose(data.scale.thresholds(scores), given, rtol=SCORE_TOLERANCE, atol=SCORE_TOLERANCE)
+
+    given = pd.to_numeric(_texts(field).str.replace(",", "."), errors="coerce").to_numpy(np.float64)
+    for line in np.flatnonzero(~matches(data.scores[cells.labels, cells.rows], given) & ~np.isnan(given)):
+        row = cells.rows[line]
+        if not matches(data.scores[:, [row]], given[line]).any():
+            raise InputError(
+                f"it gives row {row} the score {given[line]:.4g}, which that row does not have in the data. "
+                f"{FOR_OTHER_ROWS} If only the model is another one, remove the column {quoted(SCORE)}."
+            )
+
+
+def _refuse_edited_classes(field: Field, rows: Array, before: Dataset, after: MulticlassDataset) -> None:
+    """Refuse an edit in the column "true class" of a list of errors, which would otherwise be lost without a word."""
+    assert isinstance(before, MulticlassDataset)
+    named = np.array(places_of(_texts(field).tolist(), after.names))
+    is_edited = (named >= 0) & (named != before.classes[rows]) & (named != after.classes[rows])
+    if len(edited := rows[is_edited]):
+        raise InputError(
+            f"the column {quoted(TRUE_CLASS)} was changed for row {edited[0]}, but it is only there to be read. To "
+            f"correct a row, put its right class in {quoted(LABEL)}, and 1 in {quoted(TRUTH)}."
+        )
