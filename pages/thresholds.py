@@ -22,6 +22,7 @@ from pages.common.widgets import show_chart
 COLUMN_WIDTHS = [1.5, 1]
 CHART_HEIGHT = 250
 MAX_FINDINGS = 2
+FEW_LABELS = 10
 
 workspace = open_page(with_header=False)
 state, view, data = workspace.state, workspace.view, workspace.state.data
@@ -72,10 +73,11 @@ def show_whole_rows() -> None:
 def show_rows_near_the_threshold() -> None:
     if not data.has_rows or data.kind is None:
         return
-    show_nearest_rows(workspace)
-    if st.button("More of these rows", icon=":material/arrow_forward:", type="tertiary"):
-        view.choices["errors-view"] = NEAR_THE_THRESHOLD
-        st.switch_page(page_file("errors"))
+    with st.container(gap=None):
+        show_nearest_rows(workspace)
+        if st.button("More of these rows", icon=":material/arrow_forward:", type="tertiary"):
+            view.choices["errors-view"] = NEAR_THE_THRESHOLD
+            st.switch_page(page_file("errors"))
 
 
 def show_first_findings() -> None:
@@ -102,9 +104,10 @@ with sliders_column:
     show_board(workspace)
 with label_column:
     show_focus()
-    with st.container(gap=None):
-        show_rows_near_the_threshold()
+has_room_under_the_sliders = len(data.names) <= FEW_LABELS
 with sliders_column:
+    if has_room_under_the_sliders:
+        show_rows_near_the_threshold()
     if data.kind is not None:
         show_every_threshold()
     show_all_estimates()
@@ -117,4 +120,6 @@ with messages:
         show_text(problem, "warning")
 with label_column, st.container(gap="xsmall"):
     show_first_findings()
+    if not has_room_under_the_sliders:
+        show_rows_near_the_threshold()
     show_whole_rows()

@@ -49,6 +49,9 @@ class Cards {
     /** @type {number | null} The card that gets the focus when the next page arrives. -1 is the last one. */
     this.focusOnNextPage = null;
     this.list.onkeydown = (event) => this.handleKey(event);
+    this.list.onpointerdown = () => {
+      this.focusOnNextPage = null;
+    };
     find(root, ".previous").onclick = () => this.turnPage(-1);
     find(root, ".next").onclick = () => this.turnPage(1);
   }
@@ -80,7 +83,8 @@ class Cards {
       if (next) next.focus();
       else this.turnPage(STEP_KEYS[event.key]);
     } else if (!isCommand && event.key.toLowerCase() === "x" && !event.repeat) {
-      /** @type {HTMLElement | null} */ (card.querySelector(".line:first-child button"))?.click();
+      const isTurningPage = this.focusOnNextPage !== null; // The key was meant for a card that has not arrived.
+      if (!isTurningPage) findAll(card, ".line:first-child button")[0]?.click();
     } else {
       return;
     }
@@ -120,7 +124,10 @@ class Cards {
     menu.append(new Option(title, ""));
     const fill = () => menu.length === 1 && menu.append(...names.map((name, label) => new Option(name, String(label))));
     menu.onfocus = menu.onpointerdown = fill;
-    menu.onchange = () => menu.value && this.act(["correct", row, Number(menu.value), true]);
+    menu.onchange = () => {
+      if (menu.value) this.act(["correct", row, Number(menu.value), true]);
+      menu.value = "";
+    };
     // On some systems a key changes a closed menu at once, which would correct the row before a label is chosen.
     menu.onkeydown = (event) => {
       if (["Tab", "Escape", "Enter", " "].includes(event.key) || event.ctrlKey || event.metaKey) return;
@@ -168,6 +175,7 @@ class Cards {
       if (isSamePage && index === focused) made.focus({ preventScroll: true });
     }
     for (const card of old.slice(data.cards.length)) card.remove();
+    for (const button of findAll(this.list, ".waiting")) button.classList.remove("waiting");
     if (!isSamePage) {
       this.list.scrollTop = 0;
       if (this.focusOnNextPage !== null) findAll(this.list, ".card").at(this.focusOnNextPage)?.focus();

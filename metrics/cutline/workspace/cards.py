@@ -145,10 +145,10 @@ def _label_lines(decisions: Decisions, entry: Entry) -> tuple[list[LabelLine], i
         is_corrected = label in in_the_file
         return LabelLine(
             name=data.names[label],
-            score="no score" if np.isnan(score) else rough_text(score),
+            score="no score" if np.isnan(score) else f"score {rough_text(score)}",
             decision="flagged" if flagged[label] else "in review" if reviewed[label] else "not flagged",
             truth=TRUTH_WORDS[known],
-            is_wrong=known >= 0 and known != flagged[label],
+            is_wrong=known >= 0 and known != int(flagged[label]),
             in_the_file=TRUTH_WORDS[in_the_file[label]] if is_corrected else "",
             buttons=[Button("Take back", ("take-back", row, label))]
             if is_corrected
@@ -162,7 +162,7 @@ def _buttons(data: MatrixDataset, row: int, label: int, truth: int) -> list[Butt
     """Return the buttons that correct a label which has this `truth` now."""
     yes, no = (("correct", row, label, value) for value in (True, False))
     if not isinstance(data, MulticlassDataset):
-        return [Button("Correct to yes", yes)] * (truth != 1) + [Button("Correct to no", no)] * (truth != 0)
+        return [Button("Change truth to yes", yes)] * (truth != 1) + [Button("Change truth to no", no)] * (truth != 0)
     if truth != 1:
         return [Button("Make it the true class", yes)]
-    return [Button("Correct to no class", no)] if may_have_no_class(data) else []
+    return [Button("Change to no class", no)] if may_have_no_class(data) else []
