@@ -4,6 +4,7 @@ from functools import partial
 
 import streamlit as st
 
+from cutline.data.corrections import corrections_in_words, is_corrected
 from cutline.data.decisions import Decisions
 from cutline.data.slicing import Slicing
 from cutline.diagnosis.evaluation import Evaluation, with_blanks_for_no_value
@@ -14,6 +15,7 @@ from cutline.rule.snippets import snippet
 from cutline.sharing.sliders_page import obstacle_to_sliders, sliders_page
 from cutline.workspace.outcome import outcome_in_words
 from cutline.workspace.wording import as_a_sentence
+from pages.common.corrections import show_correction_downloads
 from pages.common.display import show_text
 from pages.common.downloads import download_button, download_csv, download_thresholds
 from pages.common.navigation import open_page
@@ -54,6 +56,12 @@ def show_table_downloads() -> None:
     if on_test is None and state.current_tuning.is_same_rows:
         warning = "The thresholds were chosen on these rows, so the table is optimistic."
         show_text(f"{warning} Add a test file on the Data page.", "aside")
+
+
+def show_corrections_section() -> None:
+    show_text("Corrected labels", "title")
+    show_text(f"The results here use your {corrections_in_words(data)}, which thresholds.json does not hold.")
+    show_correction_downloads(workspace)
 
 
 def paper_table_text(decisions: Decisions, suffix: str) -> str:
@@ -97,6 +105,7 @@ def show_commands() -> None:
 
 has_thresholds = data.kind is not None
 sections = [show_thresholds_download] * has_thresholds + [show_report_download, show_table_downloads]
+sections += [show_corrections_section] * is_corrected(data)
 for column, show_section in zip(st.columns(len(sections), border=True), sections, strict=True):
     with column:
         show_section()
