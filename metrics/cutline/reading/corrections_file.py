@@ -3,6 +3,7 @@
 Row numbers alone would fit any data. So the file's ids, or else its scores, must be those of the rows that it names.
 """
 
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from cutline.data.corrections import Corrections, correctable, corrected
 from cutline.data.dataset import Dataset
 from cutline.data.dense import MatrixDataset, MulticlassDataset
 from cutline.data.row_values import values_at
-from cutline.data.truth import places_of
+from cutline.data.truth import is_number, places_of
 from cutline.errors import InputError, located
 from cutline.phrases import listing, quoted
 from cutline.reading import column_names
@@ -26,7 +27,7 @@ from cutline.rule.names import NO, YES, name_key, place_of_class
 
 ROW, LABEL, TRUTH, SCORE, TRUE_CLASS = "row", "label", "truth", "score", "true class"
 NEEDED = (ROW, LABEL, TRUTH)
-SCORE_TOLERANCE = 0.006  # a spreadsheet may have saved the scores with two decimals
+FEWEST_DECIMALS = 2  # a spreadsheet may round the scores, and leave out the zeros at their end
 ROWS_OF_A_DATA_FILE = 5  # fewer rows may be numbered without a gap by chance
 FOR_OTHER_ROWS = "These corrections seem to be for other data, or for the same rows in another order."
 
@@ -162,18 +163,25 @@ def _check_ids(table: Table, data: Dataset, rows: Array) -> bool:
 
 def _check_scores(field: Field, data: MatrixDataset, cells: Corrections) -> None:
     """Refuse scores that the rows do not have. Any label's score will do, since the user may have changed the label."""
+    texts = _texts(field).str.replace(",", ".")
+    given = pd.to_numeric(texts, errors="coerce").to_numpy(np.float64)
+    rounding = np.array([_rounding_of(text) if is_number(text) else 0 for text in texts])
 
-    def matches(scores: Array, given: Array) -> Array:
-        return np.isclose(data.scale.thresholds(scores), given, rtol=SCORE_TOLERANCE, atol=SCORE_TOLERANCE)
+    def matches(scores: Array, lines: Any) -> Array:
+        return np.isclose(data.scale.thresholds(scores), given[lines], rtol=1e-6, atol=rounding[lines])
 
-    given = pd.to_numeric(_texts(field).str.replace(",", "."), errors="coerce").to_numpy(np.float64)
-    for line in np.flatnonzero(~matches(data.scores[cells.labels, cells.rows], given) & ~np.isnan(given)):
+    for line in np.flatnonzero(~matches(data.scores[cells.labels, cells.rows], slice(None)) & ~np.isnan(given)):
         row = cells.rows[line]
-        if not matches(data.scores[:, [row]], given[line]).any():
+        if not matches(data.scores[:, [row]], line).any():
             raise InputError(
                 f"it gives row {row} the score {given[line]:.4g}, which that row does not have in the data. "
                 f"{FOR_OTHER_ROWS} If only the model is another one, remove the column {quoted(SCORE)}."
             )
+
+
+def _rounding_of(number: str) -> float:
+    """Return how far a number may have moved when it was rounded to the digits that it has."""
+    return 0.5 * 10.0 ** min(int(Decimal(number).as_tuple().exponent), -FEWEST_DECIMALS)
 
 
 def _refuse_edited_classes(field: Field, rows: Array, before: Dataset, after: MulticlassDataset) -> None:

@@ -108,7 +108,7 @@ def _roles(uploads: Uploads, reading: Reading) -> list[tuple[str, str]]:
 def _with_removed_files(change: Change, before: WorkspaceState) -> Change:
     """Add a sentence on what was closed with the data in `before`. It is a warning if that was the user's own."""
     earlier = before.files
-    if is_corrected(before.data) and not is_corrected(change.state.data):
+    if is_corrected(before.data):
         warning = f"The earlier data was closed with its {corrections_in_words(before.data)}. Undo opens it again."
         change = change._replace(warnings=[*change.warnings, warning])
     roles = [role for role in COMPANIONS if role in earlier.companions]
