@@ -21,6 +21,7 @@ SECTIONS = (
     "estimator",
     "files",
     "dashboard",
+    "sharing",
     "shards",
     "watching",
 )

@@ -14,7 +14,7 @@ from cutline.diagnosis.label_metrics import nan_as_none
 from cutline.errors import InputError
 from cutline.render.report import findings_to_share
 from cutline.rule.record import LabelRecord
-from cutline.rule.rule import OVERALL
+from cutline.rule.rule import OVERALL, Rule
 from cutline.rule.thresholds_writing import to_text, written_cuts
 from cutline.stats.missing_truth import labels_with_unknown_truth
 from cutline.tuning.current import is_fixed_text
@@ -29,8 +29,6 @@ from cutline.workspace.sliders import thresholds_and_cuts
 from cutline.workspace.state import WorkspaceState
 from cutline.workspace.tiles import Average, tiles_of
 from cutline.workspace.view import View
-
-PROBE_THRESHOLDS = (0.01, 0.99)  # any two thresholds that have different cuts on every scale
 
 
 def sliders_data(state: WorkspaceState, with_examples: bool) -> dict[str, Any]:
@@ -100,11 +98,10 @@ def _labels_part(state: WorkspaceState) -> list[dict[str, Any]]:
 
 def _records_if_moved(state: WorkspaceState) -> list[LabelRecord]:
     """Return the goals that the dashboard would export for each label, if its slider had moved."""
-    sliders = state.sliders
-    (first, second), (first_cut, second_cut) = thresholds_and_cuts(state.data, np.array(PROBE_THRESHOLDS))
-    is_at_first = sliders.cuts == first_cut
-    thresholds, cuts = np.where(is_at_first, second, first), np.where(is_at_first, second_cut, first_cut)
-    moved = replace(sliders, rule=replace(sliders.rule, thresholds=thresholds, cuts=cuts))
+    sliders, scale = state.sliders, state.data.scale
+    nothing, everything = scale.effective([scale.nothing, scale.everything])
+    other_cuts = np.where(sliders.cuts == nothing, everything, nothing)
+    moved = replace(sliders, rule=Rule.at_cuts(state.data.spec, other_cuts))
     tuning = replace(state, sliders=moved).current_tuning
     return [tuning.label_record(label, LabelRecord()) for label in range(len(state.data.names))]
 

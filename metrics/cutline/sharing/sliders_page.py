@@ -12,12 +12,14 @@ from cutline.limits import SLIDERS_FILE_LABELS
 from cutline.messages import in_a_document, spell
 from cutline.phrases import counted, listing, quoted
 from cutline.render.blocks import Paragraph
+from cutline.render.evaluation import MAIN_METRICS_IN_WORDS
 from cutline.render.finding_lines import finding_lines
 from cutline.render.html import report_html
 from cutline.render.report import examples_section, findings_to_share
 from cutline.sharing.sliders_data import sliders_data
 from cutline.stats.missing_truth import labels_with_biased_truth
 from cutline.workspace.browser import linked_module
+from cutline.workspace.estimates import has_a_joint_tuning
 from cutline.workspace.goal_menu import goal_in_words
 from cutline.workspace.state import WorkspaceState
 
@@ -64,6 +66,7 @@ def sliders_page(state: WorkspaceState, with_examples: bool, notes: Sequence[Fin
         style=(FOLDER / "page.css").read_text(encoding="utf-8"),
         introduction=report_html(map(Paragraph, _introduction(state))),
         findings=_findings_html(state, with_examples, notes),
+        metrics=escape(MAIN_METRICS_IN_WORDS),
         examples=_examples_html(state) if with_examples else "",
         # A label's name may hold "</script>" or "<!--", either of which would break the element that holds the data.
         data=data.replace("<", "\\u003c"),
@@ -71,33 +74,45 @@ def sliders_page(state: WorkspaceState, with_examples: bool, notes: Sequence[Fin
     )
 
 
-def _introduction(state: WorkspaceState) -> Iterator[str]:
-    """Yield the paragraphs that tell a newcomer what the sliders do, and what they count."""
+def _introduction(state: WorkspaceState) -> list[str]:
+    """Return the paragraphs that tell a newcomer what the sliders do, and what they count."""
+    return [" ".join(_how_it_decides(state)), " ".join(_what_is_counted(state))]
+
+
+def _how_it_decides(state: WorkspaceState) -> Iterator[str]:
     data = state.data
-    case = "entity that it finds" if data.has_spans else "row"
-    side, fewer = ("under", "lower") if data.spec.lower_is_positive else ("above", "higher")
-    scored = "each row a score for each class" if data.has_exclusive_labels else f"each {case} a score"
-    flagged = "flags the top class" if data.has_exclusive_labels else "flags it"
+    side, stricter = ("under", "lower") if data.spec.lower_is_positive else ("above", "higher")
     if data.has_label_sets:
-        scored, flagged = "each row a score for each label", "flags the label"
-    review = " The orange handle sends the scores between the two handles to a person." * state.sliders.rule.has_review
-    yield (
-        f"The model gives {scored}, and {flagged} if the score is {side} the threshold. A {fewer} threshold means "
-        f"fewer false alarms and more misses.{review} Move the sliders, then save your choice and send that file back."
-    )
-    sentences = [f"The counts come from {counted(data.rows, 'row')}, and new data will give somewhat different ones."]
+        rule = "gives each row a score for each label, and flags the label"
+    elif data.has_exclusive_labels:
+        rule = "gives each row a score for each class, and flags the top class"
+    else:
+        rule = f"gives each {'possible entity' if data.has_spans else 'row'} a score, and flags it"
+    yield f"The model {rule} if the score is {side} the threshold."
+    yield f"A {stricter} threshold means fewer false alarms and more misses."
+    if state.sliders.rule.has_review:
+        yield "A score between a slider's two handles goes to a person for review."
+    yield "Move the sliders, then save your choice and send it back."
+
+
+def _what_is_counted(state: WorkspaceState) -> Iterator[str]:
+    data, records = state.data, state.current_tuning.records
+    yield f"The counts come from {counted(data.rows, 'row')}."
     if weighting := data.population.in_words():
-        sentences.append(f"They are weighted to represent production ({weighting}), and then rounded.")
-    goals = {record.goal for record in state.current_tuning.records if record and record.goal and record.expected}
-    if len(goals) == 1 and all(state.current_tuning.records):
-        sentences.append(f"The thresholds that this page opens with were tuned for {goal_in_words(goals.pop())}.")
-    yield " ".join(sentences)
+        yield f"They are weighted to represent production ({weighting}), and then rounded."
+    yield "A threshold that is chosen by looking at them usually does somewhat worse on new data."
+    goals = {record.goal if record and record.expected else None for record in records}
+    if len(goals) == 1 and (goal := goals.pop()):
+        yield f"The opening thresholds were tuned for {goal_in_words(goal)}."
+    if has_a_joint_tuning(state):
+        yield "Their goal is for all labels together, and this page does not test whether it still holds after a move."
 
 
 def _findings_html(state: WorkspaceState, with_examples: bool, notes: Sequence[Finding]) -> str:
     """Return the serious findings, each as a short line that unfolds to its whole message."""
     evaluation = state.study.evaluate(state.decisions, state.goal_results)
-    found = findings_to_share(most_severe_first([*evaluation.findings, *notes]), with_examples)
+    of_tuning = state.current_tuning.thresholds.record.findings
+    found = findings_to_share(most_severe_first([*evaluation.findings, *of_tuning, *notes]), with_examples)
     serious = [finding for finding in found if finding.severity != "note" or finding.code in ABOUT_THE_COUNTS]
     lines = []
     for line in finding_lines(serious):

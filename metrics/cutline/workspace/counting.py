@@ -138,8 +138,8 @@ class SliderCounter:
         slices: The indices of the slices whose rows are in view.
         unmoved: A mask of shape (slices, labels). It is True for the cuts that the sliders on screen do not move.
         global_stops: The thresholds at which the global slider can stop.
-        keeps_present_stops: Whether the present thresholds and the default one are stops too. A host that can count
-            only at the stops needs this, so that a slider can return to where it was.
+        keeps_present_stops: Whether the present thresholds are stops too. A host that can count only at the stops
+            needs this, so that a slider can return to where it was.
     """
 
     def __init__(
@@ -158,8 +158,8 @@ class SliderCounter:
         self.unmoved = _unmoved_cuts(sliders, slice_index)
         self.track = Track.of(self.data.ranking)
         self.keeps_present_stops = keeps_present_stops
-        present = [*sliders.global_thresholds, self.data.default] if keeps_present_stops else []
-        self.global_stops = self._at_bin_edges(np.union1d(self.track.shared_stops, present))
+        present = sliders.global_thresholds if keeps_present_stops else np.zeros(0)
+        self.global_stops = np.union1d(self._at_bin_edges(self.track.shared_stops), present)
         self._label_tables: dict[int, str] = {}
         self._terms_at_stops: dict[tuple[int, int], Array] = {}
         self._sums_at_stops: dict[tuple[int, int], tuple[bytes, list[list[float]]]] = {}
@@ -282,7 +282,7 @@ class SliderCounter:
         """
         scale, score_levels = self.data.scale, level_table(self.data, label)
         table: dict[str, Any] = {}
-        present = self.rule.thresholds[..., label].ravel() if self.keeps_present_stops else []
+        present = self.rule.thresholds[..., label].ravel() if self.keeps_present_stops else np.zeros(0)
         stops = np.union1d(self.global_stops, present)
         if score_levels is None:
             stops = np.union1d(stops, self._at_bin_edges(self.track.stops(self.data.ranking[label])))

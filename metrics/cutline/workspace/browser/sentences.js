@@ -14,22 +14,18 @@ export function plainSentence(row, hasNegatives) {
   const start = hasNegatives
     ? `Of ${countText(rows)} ${row.rowsInWords}, it flags ${amount(flags)}`
     : `It flags ${flags ? countText(flags) : "no"} ${amount(flags) === "1" ? "entity" : "entities"}`;
-  const right = flags ? `; ${amountIs(flagged.tp)} right` : "";
-  const misses = `misses ${amount(positives - withReview.tp)}`;
-  if (row.counts.length === 1) return `${start}${right}, and it ${misses}.`;
+  const right = flags
+    ? `; ${amount(flagged.tp)} ${["1", "none"].includes(amount(flagged.tp)) ? "is" : "are"} right`
+    : "";
+  const sentence = `${start}${right}, and it misses ${amount(positives - withReview.tp)}.`;
+  if (row.counts.length === 1) return sentence;
   const reviewed = withReview.tp + withReview.fp - flags;
-  const found = reviewed ? `, where ${amountIs(withReview.tp - flagged.tp)} found` : "";
-  return `${start}${right}. It sends ${amount(reviewed)} to review${found}, and ${misses}.`;
+  const found = reviewed ? `, which finds ${amount(withReview.tp - flagged.tp)}` : "";
+  return `${sentence} It sends ${amount(reviewed)} to review${found}.`;
 }
 
 /** @param {number} count */
 function amount(count) {
   const text = countText(count);
   return text === "0" ? "none" : text;
-}
-
-/** @param {number} count */
-function amountIs(count) {
-  const text = amount(count);
-  return `${text} ${text === "1" || text === "none" ? "is" : "are"}`;
 }
