@@ -33,9 +33,10 @@ def in_the_slice_in_view(workspace: Workspace, among: Array | None = None) -> Ar
 
 
 def show_nearest_rows(workspace: Workspace) -> None:
-    """Draw a few rows on each side, side by side."""
+    """Draw a few rows on each side, with the lower scores on the left as on the slider."""
     name = quoted(workspace.state.data.names[workspace.view.label])
-    sides = "".join(_side_html(workspace, is_flagged) for is_flagged in (False, True))
+    is_flagged_below = workspace.state.data.spec.lower_is_positive
+    sides = _side_html(workspace, is_flagged_below) + _side_html(workspace, not is_flagged_below)
     st.html(f'<div class="cutline-near"><p>The rows nearest to the threshold of {escape(name)}</p>{sides}</div>')
 
 

@@ -47,8 +47,8 @@ def test_a_file_as_people_save_it_is_read(text):
     [
         ("row,truth\n3,1\n", "needs the columns 'row', 'label' and 'truth'"),
         ("row,label,truth\n40,joy,1\n", "no row 40: the data has 40 rows"),
-        ("row,label,truth\n-1,joy,1\n", "row numbers from 0, but it holds '-1'"),
-        ("row,label,truth\n1.5,joy,1\n", "row numbers from 0, but it holds '1.5'"),
+        ("row,label,truth\n-1,joy,1\n", "row numbers from 0, but one is '-1'"),
+        ("row,label,truth\n1.5,joy,1\n", "row numbers from 0, but one is '1.5'"),
         ("row,label,truth\n3,joy,1\n,joy,1\n", "row numbers from 0"),
         ("row,label,truth\n3,love,1\n", "no label 'love'"),
         ("row,label,truth\n3,joy,1\n4,joy,\n", "truth of row 4 is blank"),
@@ -127,3 +127,10 @@ def test_a_long_table_with_the_same_columns_is_data(columns, labels, step):
     cells = {"label": NAMES[:labels] * 40, "truth": TRUTH[:, :labels].ravel(), "score": SCORES[:, :labels].ravel()}
     text = pd.DataFrame({"row": rows, **cells})[columns].to_csv(index=False)
     assert sort_uploads([Source("long.csv", text.encode())]).data
+
+
+@pytest.mark.parametrize("classes", [["0", "1"], ["cat", "dog", "fox"]])
+def test_a_table_of_top_classes_with_the_same_columns_is_data(classes):
+    label, truth = np.random.default_rng(0).choice(classes, (2, 40))
+    text = pd.DataFrame({"row": np.arange(40) ** 2, "label": label, "truth": truth, "score": 0.75}).to_csv(index=False)
+    assert sort_uploads([Source("top.csv", text.encode())]).data

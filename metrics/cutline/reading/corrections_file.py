@@ -52,7 +52,8 @@ def with_corrections_from(dataset: Dataset, given: Any) -> Dataset:
 def holds_corrections(source: Source) -> bool:
     """Return whether an uploaded file holds corrections, and not predictions or truth with a line for each cell.
 
-    Such data can have the same columns. It has every row, though, or the same number of lines for each row.
+    Such data can have the same columns. It has every row, though, or the same number of lines for each row. A table
+    with scores must also start with the columns of a list of errors.
     """
     head = str(decode(head_of(source.data))).casefold()
     if source.suffix != ".xlsx" and not all(name in head for name in NEEDED):  # this spares other files a parse
@@ -64,7 +65,9 @@ def holds_corrections(source: Source) -> bool:
         return False
     names = [name_key(field.name) for field in table.fields if field.name != "index"]
     has_scores = any(field.has_fractions and column_names.suggests_scores(field.name) for field in table.fields)
-    is_a_list_of_errors = names[:4] == [*NEEDED, SCORE]
+    label, truth = _needed(table, LABEL), _needed(table, TRUTH)
+    label_is_a_decision = label.content == "yes-no" and not label.is_constant
+    is_a_list_of_errors = names[:4] == [*NEEDED, SCORE] and truth.content == "yes-no" and not label_is_a_decision
     if rows.isna().all() or (has_scores and not is_a_list_of_errors):
         return False
     lines = rows.value_counts()
@@ -101,12 +104,16 @@ def _texts(field: Field) -> Any:
     return id_texts(values).fillna("").str.strip()
 
 
+def _cell_text(text: str) -> str:
+    return quoted(text) if text else "blank"
+
+
 def _row_numbers(field: Field, data: Dataset) -> Array:
     texts = _texts(field)
     numbers = pd.to_numeric(texts, errors="coerce").to_numpy(np.float64)
     if len(wrong := np.flatnonzero(~(numbers >= 0) | (numbers != np.floor(numbers)))):
         raise InputError(
-            f"the column {quoted(ROW)} must hold row numbers from 0, but it holds {quoted(texts[wrong[0]])}."
+            f"the column {quoted(ROW)} must hold row numbers from 0, but one is {_cell_text(texts[wrong[0]])}."
         )
     if numbers.max() >= data.rows:
         raise InputError(
@@ -134,7 +141,7 @@ def _yes_or_no(field: Field, rows: Array) -> Array:
     words = without_padding(texts).str.lower()
     is_yes, is_no = words.isin(YES).to_numpy(), words.isin(NO - {"-1"}).to_numpy()  # -1 often means unknown
     if len(wrong := np.flatnonzero(~is_yes & ~is_no)):
-        found = quoted(texts[wrong[0]]) if texts[wrong[0]] else "blank"
+        found = _cell_text(texts[wrong[0]])
         raise InputError(
             f"the truth of row {rows[wrong[0]]} is {found}. Write 1 if the line's label applies to the row, and 0 if "
             "it does not."
@@ -181,7 +188,8 @@ def _check_scores(field: Field, data: MatrixDataset, cells: Corrections) -> None
 
 def _rounding_of(number: str) -> float:
     """Return how far a number may have moved when it was rounded to the digits that it has."""
-    return 0.5 * 10.0 ** min(int(Decimal(number).as_tuple().exponent), -FEWEST_DECIMALS)
+    last_digit = min(int(Decimal(number).as_tuple().exponent), -FEWEST_DECIMALS)
+    return float(10.0**last_digit / 2)
 
 
 def _refuse_edited_classes(field: Field, rows: Array, before: Dataset, after: MulticlassDataset) -> None:
