@@ -122,7 +122,7 @@ def test_old_addresses_open_and_pages_share_the_chosen_label(demo, address, tmp_
     demo.locator(".label .name", has_text="daemon").click()
     settle(demo)
     expect(demo.get_by_role("dialog")).to_have_count(0)
-    for name, content in (("Curves", ".cutline-marker"), ("Errors", ".st-key-chart-squares")):
+    for name, content in (("Curves", ".cutline-marker"), ("Errors", ".card")):
         open_page(demo, name)
         demo.locator(content).first.wait_for()
         settle(demo)

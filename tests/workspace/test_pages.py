@@ -165,7 +165,9 @@ def test_a_verdict_limit_takes_a_share_or_a_percentage_and_shows_what_was_unders
 
 def test_row_tables_keep_every_digit_of_the_users_numbers():
     frame = wide(*multilabel()).assign(amount=39575.27, small=np.float32(0.1))
-    table = go_to(start(csv_upload("val.csv", frame)), "errors").dataframe[0]
+    app = go_to(start(csv_upload("val.csv", frame)), "errors")
+    app.button_group("rows-as").set_value("Table")
+    table = run(app).dataframe[0]
     assert (table.value.amount[0], table.value.small[0]) == (39575.27, 0.1)
 
 

@@ -1,7 +1,6 @@
 """The tables, charts and lists of the Curves and Errors pages."""
 
 import json
-import re
 
 import numpy as np
 import pandas as pd
@@ -74,12 +73,12 @@ def test_a_cell_of_entities_says_how_many_entities_and_how_many_texts():
     line = json.dumps({"tokens": tokens, "ner_tags": truth, "predictions": ["B-LOC", "O", "B-LOC", "O", "B-LOC"]})
     app = go_to(start(("tags.jsonl", "\n".join([line] * 3).encode(), "text/plain")), "errors")
     for view, count in (
-        ("Confused entities", "6 entities"),
-        ("Confused tokens", "6 tokens"),
+        ("Confused entities", "6 entities, in 3 texts"),
+        ("Confused tokens", "6 tokens, in 3 texts"),
         ("One label", "6 entities"),
     ):
         page = text(choose_view(app, "errors-view", view))
-        assert re.search(f"'LOC': {count}<.*the 3 texts where they occur", page), view
+        assert f"'LOC': {count}<" in page, view
 
 
 @pytest.mark.parametrize("chart", ["bars", "confusion", "counts", "roc"])

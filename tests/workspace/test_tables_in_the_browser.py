@@ -38,6 +38,7 @@ def test_a_row_table_paints_the_values_that_the_file_has(browser, tmp_path):
         page.set_viewport_size({"width": 2600, "height": 900})
         page.add_init_script(RECORD_PAINTED_TEXT)
         page.goto(address + "errors")
+        page.get_by_role("radio", name="Table").click()
         page.wait_for_function("window.painted.some((text) => text.startsWith('2024-02-03 '))")
         painted = set(page.evaluate("window.painted"))
         page.context.close()

@@ -175,7 +175,7 @@ def _check_scores(field: Field, data: MatrixDataset, cells: Corrections) -> None
     rounding = np.array([_rounding_of(text) if is_number(text) else 0 for text in texts])
 
     def matches(scores: Array, lines: Any) -> Array:
-        return np.isclose(data.scale.thresholds(scores), given[lines], rtol=1e-6, atol=rounding[lines])
+        return np.asarray(np.isclose(data.scale.thresholds(scores), given[lines], rtol=1e-6, atol=rounding[lines]))
 
     for line in np.flatnonzero(~matches(data.scores[cells.labels, cells.rows], slice(None)) & ~np.isnan(given)):
         row = cells.rows[line]
