@@ -126,7 +126,7 @@ def test_old_addresses_open_and_pages_share_the_chosen_label(demo, address, tmp_
         open_page(demo, name)
         demo.locator(content).first.wait_for()
         settle(demo)
-        expect(demo.get_by_role("combobox", name="Label")).to_have_value("daemon")
+        expect(demo.get_by_role("combobox", name="Label", exact=True)).to_have_value("daemon")
 
     # What is being typed when other data opens was meant for the old data.
     open_page(demo, "Thresholds")
