@@ -71,7 +71,7 @@ def show_confusion_matrix(tokens: bool = False) -> None:
     require_rows(workspace)
     matrix = decisions.confusion(tokens)
     worst = matrix.worst_pairs(1)
-    true, flagged = choices.get("cell") or (worst[0][:2] if worst else (0, len(data.names)))
+    true, flagged = choices.setdefault("cell", worst[0][:2] if worst else (0, len(data.names)))
     left, right = st.columns([1.6, 1] if len(data.names) > 12 else 2, gap="medium")
     with left:
         show_hints(*confusion_hints(tokens))
@@ -91,9 +91,14 @@ def show_confusion_matrix(tokens: bool = False) -> None:
         if data.has_spans:
             unweighted = matrix if data.weights is None else decisions.unweighted.confusion(tokens)
             total = counted(int(unweighted.matrix[true, flagged]), *(("token", "tokens") if tokens else ENTITIES))
-            show_row_list(workspace, RowList(f"{title}: {total}, in", find, label, TEXTS))
+            show_row_list(workspace, RowList(heading_of_texts(title, total), find, label, TEXTS))
         else:
             show_row_list(workspace, RowList(f"{title}:", find, label, order=nearest))
+
+
+def heading_of_texts(title: str, total: str) -> str:
+    """Return the heading of the texts that hold `total` entities. A search lists only some, so it hides that number."""
+    return f"{title}:" if choices.get("search", "").strip() else f"{title}: {total}, in"
 
 
 def confusion_hints(tokens: bool) -> Iterator[str]:
@@ -144,7 +149,9 @@ def show_span_errors_by_kind() -> None:
             found = np.unique(rows if among is None else rows[among[rows]])
             return len(found), examples.rows_frame(data, found[:limit])
 
-        show_row_list(workspace, RowList(f"{title}: {counted(len(rows), *ENTITIES)}, in", find, view.label, TEXTS))
+        show_row_list(
+            workspace, RowList(heading_of_texts(title, counted(len(rows), *ENTITIES)), find, view.label, TEXTS)
+        )
 
 
 def show_all_labels() -> None:

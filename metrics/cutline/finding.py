@@ -8,6 +8,7 @@ from cutline.messages import in_a_document, spell
 
 # Grave: a sign of a broken file, an unmet goal or a failed check. Warning: a metric may mislead. Note: it informs.
 Severity = Literal["grave", "warning", "note"]
+LABELS_CORRECTED = "labels-corrected"  # It qualifies every estimate of a tuning, so it stays when a threshold moves.
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ from functools import partial
 import streamlit as st
 
 from cutline.data.corrections import is_corrected
-from cutline.diagnosis.corrected_labels import LABELS_CORRECTED, corrected_truth_frame, corrections_frame
+from cutline.diagnosis.corrected_labels import corrected_truth_frame, corrections_frame
 from cutline.diagnosis.examples import corrected_cells
+from cutline.finding import LABELS_CORRECTED
 from cutline.workspace.memory import upload_source
 from cutline.workspace.workspace import Workspace
 from pages.common.display import show_text

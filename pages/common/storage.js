@@ -47,19 +47,44 @@ function attempt(useStorage) {
 }
 
 /**
+ * Split a memo into the part that holds the corrected labels, which is last and may be empty, and the part before it.
+ * @param {string} memo
+ */
+function splitMemo(memo) {
+  const start = memo.indexOf(',"corrections":{');
+  return { rest: memo.slice(0, start), corrections: start < 0 ? "" : memo.slice(start, -1) };
+}
+
+/**
+ * Return the memo to share with other tabs. Unless this tab has just changed its corrected labels, it gets the stored
+ * ones. Otherwise, moving a slider in one tab would erase the labels that were corrected in another.
+ * @param {string} memo
+ * @param {string} earlierMemo This tab's.
+ * @param {string} storedMemo
+ */
+function withLatestCorrections(memo, earlierMemo, storedMemo) {
+  const { rest, corrections } = splitMemo(memo);
+  if (corrections !== splitMemo(earlierMemo).corrections) return memo;
+  return `${rest}${splitMemo(storedMemo).corrections}}`;
+}
+
+/**
  * @param {string[]} fingerprints
  * @param {string} memo
  * @param {string | null} tuning
  */
 export function saveWork(fingerprints, memo, tuning) {
-  const text = JSON.stringify({ at: Date.now(), memo, tuning });
+  const textOf = (/** @type {string} */ memo) => JSON.stringify({ at: Date.now(), memo, tuning });
   for (const key of fingerprints.map((fingerprint) => PREFIX + fingerprint)) {
     // A refresh is no new work, and must not replace what another tab has stored since.
-    const isNew = readEntry("sessionStorage", key)?.memo !== memo;
-    if (isNew || (readEntry("localStorage", key)?.memo ?? memo) === memo) attempt(() => storeEntry(key, text));
+    const earlier = readEntry("sessionStorage", key)?.memo ?? "";
+    const stored = readEntry("localStorage", key)?.memo ?? memo;
+    if (earlier !== memo || stored === memo) {
+      attempt(() => storeEntry(key, textOf(withLatestCorrections(memo, earlier, stored))));
+    }
     attempt(() => {
       sessionStorage.removeItem(key); // If there is no room, older work must not remain in its place.
-      sessionStorage.setItem(key, text);
+      sessionStorage.setItem(key, textOf(memo));
     });
   }
 }

@@ -102,11 +102,13 @@ def test_the_finding_is_in_a_check_and_in_the_report_and_gives_the_goals_metric(
     fixes.to_csv("fixes.csv", index=False)
     before, after = (f"{f1_score(truth, scores > 0, average='macro'):.3f}" for truth in (wrong, right))
     message = about_corrections(cli("evaluate", "val.npz", "--corrections", "fixes.csv", "--json").json["findings"])
-    assert f"the macro-F1 was {before} before and is {after} now" in message and "optimistic" in message
+    assert (
+        f"the macro-F1 is {before} without the corrections and {after} with them" in message and "optimistic" in message
+    )
 
     cli("tune", "val.npz", "--goal", "recall>=0.9", "--out", "tuned.json")
     arguments = "val.npz", "--thresholds", "tuned.json", "--corrections", "fixes.csv"
-    assert "recall was" in about_corrections(cli("check", *arguments, "--json").json["findings"])
+    assert "recall is" in about_corrections(cli("check", *arguments, "--json").json["findings"])
     for flags in ([], ["--sliders"]):
         assert cli("report", *arguments, *flags, "--out", "report.html").status == 0
         with open("report.html") as report:
@@ -141,7 +143,7 @@ def test_top_scores_among_many_labels_stay_sparse_when_corrected(folder):
     truth = sparse.csr_matrix((np.ones(2 * rows), (np.arange(rows).repeat(2), top[:, :2].ravel())), (rows, labels))
     sparse.save_npz("scores.npz", scores), sparse.save_npz("truth.npz", truth)
     errors = cutline.evaluate(cutline.load("scores.npz", "truth.npz")).errors(None)
-    assert len(errors) == ((scores > 0.5) != truth.astype(bool)).sum()
+    assert errors.score.notna().all() and len(errors) == ((scores > 0.5) != truth.astype(bool)).sum()
     fixed = cutline.load("scores.npz", "truth.npz", corrections=errors.assign(truth=1 - errors.truth))
     assert isinstance(dataset_of(fixed), SparseDataset) and cutline.evaluate(fixed).exact_match == 1
     listed = corrected_truth_frame(dataset_of(fixed)).labels.map(json.loads).map(len)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 import cutline
 from cutline.diagnosis import examples
@@ -62,6 +62,17 @@ def test_entities_that_were_never_proposed_come_last(folder):
     errors = result.errors(None)
     assert len(errors) == result.per_label[["fp", "fn"]].to_numpy().sum() and set(errors.span) == {"abc"}
     assert errors.score.isna().any() and errors.score.isna().is_monotonic_increasing
+
+
+def test_a_missed_label_whose_score_was_not_saved_comes_last(folder):
+    logits, truth = multilabel(60)
+    top = [{NAMES[label]: expit(row[label]) for label in np.argsort(-row)[:2]} for row in logits]
+    true = [[name for name, is_true in zip(NAMES, row, strict=True) if is_true] for row in truth]
+    records = [[{"label": name, "score": score} for name, score in row.items()] for row in top]
+    pd.DataFrame({"predictions": records, "labels": true}).to_json("top.jsonl", orient="records", lines=True)
+    errors = cutline.evaluate(cutline.load("top.jsonl")).errors(None)
+    is_unsaved = [label not in top[row] for row, label in zip(errors.row, errors.label, strict=True)]
+    assert any(is_unsaved) and errors.score.isna().tolist() == is_unsaved == sorted(is_unsaved)
 
 
 @pytest.mark.parametrize("number", [-1, 2.5, "ten", True])

@@ -9,8 +9,8 @@ import pytest
 
 import cutline
 from cutline.api.predictions import dataset_of
+from cutline.reading.corrections_file import is_meant_for, may_hold_corrections
 from cutline.reading.source import Source
-from cutline.reading.uploads import sort_uploads
 from made import NAMES, multiclass, multilabel, span_rows, wide
 
 SCORES, TRUTH = multilabel(40)
@@ -21,6 +21,11 @@ CLASSES.loc[20:, "label"] = "fear"
 
 def truth_with(text, frame=FRAME, **options):
     return dataset_of(cutline.load(frame, corrections=io.StringIO(text), **options)).truth.T
+
+
+def is_taken_for_corrections(text, frame=FRAME):
+    source = Source("upload.csv", text.encode())
+    return may_hold_corrections(source) and is_meant_for(source, dataset_of(cutline.load(frame)))
 
 
 @pytest.mark.parametrize(
@@ -39,7 +44,7 @@ def test_a_file_as_people_save_it_is_read(text):
     frame = wide(SCORES, truth).assign(id=FRAME.id)
     truth[3, 2], truth[17, 1] = 1, 0
     assert (truth_with(text, frame) == truth).all()
-    assert sort_uploads([Source("fixes.csv", text.encode())]).corrections
+    assert is_taken_for_corrections(text, frame)
 
 
 @pytest.mark.parametrize(
@@ -72,6 +77,29 @@ def test_without_ids_the_scores_must_be_those_of_the_rows():
         truth_with(edited, frame[::-1])
     with pytest.raises(cutline.InputError, match="the data has no ids"):
         truth_with("row,label,truth,id\n3,joy,1,003\n", frame)
+
+
+@pytest.mark.parametrize(
+    ("columns", "cause"),
+    [
+        ({"id": range(40)}, "does not have"),
+        ({"id": ["a", "b"] * 20}, "does not have"),
+        ({"text": [f"text {row}" for row in range(40)]}, "its text for row"),
+    ],
+)
+def test_ids_that_other_rows_have_too_are_not_trusted(columns, cause):
+    errors = cutline.evaluate(cutline.load(FRAME.assign(**columns))).errors(8).to_csv(index=False)
+    other = wide(*multilabel(40, seed=1)).assign(**{"id": FRAME.id} | columns)
+    with pytest.raises(cutline.InputError, match=cause):
+        truth_with(errors, other.assign(text="another text") if "text" in columns else other)
+
+
+def test_a_list_of_errors_fits_another_model_on_the_same_rows_in_any_order_of_columns():
+    frame = FRAME.assign(id=[f"doc-{row * 7}" for row in range(40)])
+    errors = cutline.evaluate(cutline.load(frame)).errors(8)
+    text = errors.assign(truth=1 - errors.truth).iloc[:, ::-1].to_csv(index=False)
+    assert (truth_with(text, wide(SCORES / 2, TRUTH).assign(id=frame.id)) != TRUTH).sum() == 8
+    assert is_taken_for_corrections(text, frame)
 
 
 def test_a_tiny_score_does_not_match_every_other_tiny_score():
@@ -126,11 +154,11 @@ def test_a_long_table_with_the_same_columns_is_data(columns, labels, step):
     rows = np.arange(40).repeat(labels) * step
     cells = {"label": NAMES[:labels] * 40, "truth": TRUTH[:, :labels].ravel(), "score": SCORES[:, :labels].ravel()}
     text = pd.DataFrame({"row": rows, **cells})[columns].to_csv(index=False)
-    assert sort_uploads([Source("long.csv", text.encode())]).data
+    assert not is_taken_for_corrections(text)
 
 
 @pytest.mark.parametrize("classes", [["0", "1"], ["cat", "dog", "fox"]])
 def test_a_table_of_top_classes_with_the_same_columns_is_data(classes):
     label, truth = np.random.default_rng(0).choice(classes, (2, 40))
     text = pd.DataFrame({"row": np.arange(40) ** 2, "label": label, "truth": truth, "score": 0.75}).to_csv(index=False)
-    assert sort_uploads([Source("top.csv", text.encode())]).data
+    assert not is_taken_for_corrections(text)

@@ -132,8 +132,8 @@ def test_the_browser_restores_corrections_only_onto_the_same_rows():
     request = BrowserStorage(opened(corrected_rows=[3, 9])).request()
     assert request["fingerprints"] == [opened().state.data.fingerprint] and "r3" not in request["memo"]
     assert changed_cells(restore(request["memo"], opened())) == [[3, 2], [9, 2]]
-    with pytest.raises(cutline.InputError, match="in another order"):
-        restore(request["memo"], opened(FRAME[::-1]))
+    reordered = restore(request["memo"], opened(FRAME[::-1]))
+    assert "in another order" in reordered.notice.text and not number_corrected(reordered.state.data)
 
 
 def test_restoring_thresholds_alone_keeps_the_present_corrections():
@@ -159,13 +159,44 @@ def test_the_upload_box_applies_corrections_alone_or_with_their_data():
     assert "closed with its 3 corrections" in workspace.notice.text
 
 
+def test_an_older_list_of_errors_does_not_take_corrections_back():
+    workspace = opened()
+    errors = workspace.evaluation().errors(6)
+    workspace.correct(errors.row[0], workspace.state.data.index(errors.label[0]), not errors.truth[0])
+    errors.loc[1, "truth"] ^= 1
+    workspace.open([csv(errors, "errors.csv")])
+    assert number_corrected(workspace.state.data) == 2
+
+
+@pytest.mark.parametrize("drops", [["both"], ["scores", "truth"], ["truth", "scores"], ["scores truth"]])
+def test_a_long_table_with_gaps_still_opens_as_data(drops):
+    cells = pd.DataFrame({"row": np.arange(80).repeat(4) * 3, "label": list("abcd") * 80})
+    both = cells.assign(truth=TRUTH.ravel(), score=SCORES.ravel()).drop(range(0, 320, 7))
+    files = {"both": both, "scores": both.drop(columns="truth"), "truth": both.drop(columns="score")}
+    workspace, pending = opened(), PendingUploads()
+    for names in drops:
+        pending.drop([csv(files[name], f"{name}.csv") for name in names.split()], workspace.open)
+    assert sorted(workspace.state.data.names) == list("abcd")
+
+
+def test_the_thresholds_file_keeps_the_warnings_about_corrected_and_reused_rows():
+    workspace = opened(corrected_rows=[3])
+    workspace.tune()
+    workspace.set_threshold(0, 0.123)
+    chosen = workspace.thresholds()
+    assert [finding["code"] for finding in chosen.findings].count("labels-corrected") == 1
+    for corrections in (None, pd.DataFrame({"row": [5], "label": ["joy"], "truth": [1 - TRUTH[5, 2]]})):
+        result = cutline.evaluate(cutline.load(FRAME, corrections=corrections), chosen).to_dict()
+        assert "tuned on these rows" in result["goal"]["message"]
+
+
 def test_corrections_that_do_not_fit_are_refused_and_never_wait_for_other_data():
     workspace, pending = opened(FRAME[::-1]), PendingUploads()
     pending.drop([fixes(3)], workspace.open)
     assert "for other data" in str(pending.refusal) and not pending.waiting
     pending.drop([csv(FRAME)], workspace.open)
     assert number_corrected(workspace.state.data) == 0
-    with pytest.raises(cutline.InputError, match="only to the open data"):
+    with pytest.raises(cutline.InputError, match=r"fixes\.csv"):
         workspace.add_companion("test", [csv(wide(*multilabel(seed=2))), fixes(3)])
 
 

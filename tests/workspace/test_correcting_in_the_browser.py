@@ -35,6 +35,9 @@ def test_planted_labels_are_found_corrected_kept_and_exported(folder):
             cards, badge = page.locator(".card"), page.locator(".cutline-in-force")
             page.get_by_role("button", name="Tune", exact=True).click()
             settle(page)
+            other_tab = page.context.new_page()
+            other_tab.goto(address)
+            settle(other_tab)
             open_page(page, "Errors")
             page.get_by_placeholder("Search texts and ids").fill("PLANTED")
             page.keyboard.press("Enter")
@@ -52,9 +55,16 @@ def test_planted_labels_are_found_corrected_kept_and_exported(folder):
             page.reload()
             expect(badge).to_have_text("3 corrections", timeout=60_000)
             settle(page)
-            page.goto("about:blank")
+            stored = page.evaluate("Object.values(localStorage).join()")
+            other_tab.locator(".label input.flag").first.press("ArrowRight")  # it must not erase the corrections
+            other_tab.wait_for_function("(old) => Object.values(localStorage).join() !== old", arg=stored)
+            settle(other_tab)
+            context = page.context
+            page.close(), other_tab.close()
 
         with server("val.csv", port=int(address.strip("/").rpartition(":")[2])):
+            page = context.new_page()
+            page.set_default_timeout(60_000)
             page.goto(address)
             page.get_by_role("button", name="Restore them").click()
             page.get_by_text("other scores or truth").first.wait_for()

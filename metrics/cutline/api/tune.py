@@ -140,7 +140,9 @@ def tune_as_requested(dataset: Dataset, request: Request, may_drop_guarantee: bo
         record = replace(record, data=replace(record.data, weights=weight_totals(dataset)))
     if is_corrected(dataset):
         decisions = Decisions.of(dataset, chosen, request.by)
-        about_corrections = corrected_label_findings(decisions, GoalResults.if_recorded(decisions, chosen))
+        about_corrections = corrected_label_findings(
+            decisions, GoalResults.if_recorded(decisions, chosen), for_a_tuning=True
+        )
         record = replace(record, findings=(*record.findings, *about_corrections))
     return Thresholds(chosen.rule, record)
 

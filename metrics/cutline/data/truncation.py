@@ -104,6 +104,12 @@ def unsaved_range(scale: Scale, end: float) -> str:
     return f"{'over' if scale.lower_is_positive else 'under'} {rough_text(float(scale.thresholds(end)))}"
 
 
+def was_saved(dataset: Dataset, labels: Array | int, ranked: Array) -> Array:
+    """Return a mask of the `ranked` scores that the model gave, as opposed to those that fill in for missing ones."""
+    lowest = truncation_of(dataset).lowest[labels] if _is_known_to_be_truncated(dataset) else -np.inf
+    return np.asarray(np.isfinite(ranked) & (ranked >= lowest) & (dataset.kind is not None))
+
+
 def _is_known_to_be_truncated(dataset: Dataset) -> bool:
     return any(note.code == TRUNCATED for note in dataset.notes)
 

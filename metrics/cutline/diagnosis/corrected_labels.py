@@ -16,14 +16,13 @@ from cutline.data.row_values import values_at
 from cutline.data.sparse_matrix import Sparse
 from cutline.diagnosis.goal_results import GoalResults
 from cutline.errors import InputError
-from cutline.finding import Finding
+from cutline.finding import LABELS_CORRECTED, Finding
 from cutline.measures.metrics import F1
 from cutline.phrases import counted, metric_text
 
 if TYPE_CHECKING:
     import pandas as pd
 
-LABELS_CORRECTED = "labels-corrected"
 WHY_OPTIMISTIC = (
     "If only the model's errors were reviewed, the result is optimistic, because wrong labels that agree with the "
     "model are still wrong. For a fair result, also review a random sample of rows, or use a test file that was not "
@@ -32,20 +31,26 @@ WHY_OPTIMISTIC = (
 MOST_LABEL_COLUMNS = 1_000  # with more labels, the corrected truth lists each row's labels in one column
 
 
-def corrected_label_findings(decisions: Decisions, goals: GoalResults | None) -> Iterator[Finding]:
-    """If labels were corrected, yield a warning with the headline metric before and after, at the same thresholds."""
+def corrected_label_findings(
+    decisions: Decisions, goals: GoalResults | None, for_a_tuning: bool = False
+) -> Iterator[Finding]:
+    """If labels were corrected, yield a warning with the headline metric before and after, at the same thresholds.
+
+    `for_a_tuning` words it for the thresholds file, where it must stay true after a threshold is moved.
+    """
     dataset = decisions.dataset
     if not is_corrected(dataset):
         return
     before = replace(decisions, dataset=uncorrected(dataset))
     goals_before = goals and GoalResults(before, goals.goals, goals.missing_amount)
     changes = [
-        f"the {title} was {metric_text(old)} before and is {metric_text(new)} now"
+        f"the {title} is {metric_text(old)} without the corrections and {metric_text(new)} with them"
         for (title, old), (_, new) in zip(_headline(before, goals_before), _headline(decisions, goals), strict=True)
     ]
     number = number_corrected(dataset)
     corrected = f"{counted(number, 'true label')} {'was' if number == 1 else 'were'} corrected"
-    message = f"{corrected}. At these thresholds, {', and '.join(changes)}. {WHY_OPTIMISTIC}"
+    when = " before tuning. At the tuned thresholds" if for_a_tuning else ". At these thresholds"
+    message = f"{corrected}{when}, {', and '.join(changes)}. {WHY_OPTIMISTIC}"
     yield Finding(LABELS_CORRECTED, message, severity="warning", summary=f"{corrected}: results may be optimistic")
 
 
@@ -58,8 +63,10 @@ def _headline(decisions: Decisions, goals: GoalResults | None) -> list[tuple[str
 
 
 def corrections_frame(dataset: Dataset) -> "pd.DataFrame":
-    """Return the corrections as a corrections file has them, with the rows' ids or else their scores."""
+    """Return the corrections as a corrections file has them, with the ids or scores that identify the rows."""
     import pandas as pd
+
+    from cutline.reading.corrections_file import has_telling_ids
 
     data, cells = correctable(dataset), as_listed(dataset)
     columns: dict[str, Any] = {
@@ -67,9 +74,11 @@ def corrections_frame(dataset: Dataset) -> "pd.DataFrame":
         "label": np.array(data.names, object)[cells.labels],
         "truth": cells.truth,
     }
-    if data.id_column is None:
-        return pd.DataFrame(columns | {"score": data.scale.thresholds(data.scores[cells.labels, cells.rows])})
-    return pd.DataFrame(columns | {data.id_column: np.asarray(values_at(data.columns[data.id_column], cells.rows))})
+    if not has_telling_ids(data):
+        columns["score"] = data.scale.thresholds(data.scores[cells.labels, cells.rows])
+    if data.id_column is not None:
+        columns[data.id_column] = np.asarray(values_at(data.columns[data.id_column], cells.rows))
+    return pd.DataFrame(columns)
 
 
 def corrected_truth_frame(dataset: Dataset) -> "pd.DataFrame":

@@ -15,6 +15,7 @@ from cutline.data.corrections import as_listed, correctable
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.data.dense import MulticlassDataset
+from cutline.data.truncation import was_saved
 from cutline.reading.corrections_file import LABEL, SCORE, TRUE_CLASS, TRUTH
 from cutline.rule.names import value_text
 from cutline.rule.rule import REVIEW
@@ -51,9 +52,9 @@ def rows_frame(dataset: Dataset, rows: Array, first_columns: dict[str, Any] | No
     return pd.DataFrame(columns | dataset.row_details(rows))
 
 
-def shown_scores(dataset: Dataset, ranked: Array) -> Array:
-    """Convert ranked scores to the units of the thresholds. A cell that the model gave no score gets NaN."""
-    return np.where(np.isfinite(ranked) & (dataset.kind is not None), dataset.scale.thresholds(ranked), np.nan)
+def shown_scores(dataset: Dataset, labels: Array | int, ranked: Array) -> Array:
+    """Convert ranked scores to the units of the thresholds. A cell with no saved score gets NaN."""
+    return np.where(was_saved(dataset, labels, ranked), dataset.scale.thresholds(ranked), np.nan)
 
 
 def _lowest_first(keys: Array, most: int | None) -> Array:
@@ -70,7 +71,7 @@ def _cells_frame(dataset: Dataset, label: int, picked: Array, first_columns: dic
     `picked` holds indices into `dataset.scored_cells(label)`. A cell is one row of the data, or one span for span data.
     """
     cells = dataset.scored_cells(label)
-    columns = {**first_columns, SCORE: shown_scores(dataset, cells.scores[picked])}
+    columns = {**first_columns, SCORE: shown_scores(dataset, label, cells.scores[picked])}
     return rows_frame(dataset, cells.rows[picked], columns | dataset.cell_details(label, picked))
 
 
@@ -98,14 +99,13 @@ def near_the_threshold(
 ) -> tuple[int, pd.DataFrame]:
     """Return the number of a label's decisions on one side of its threshold, and a table of them, the nearest first.
 
-    They are the first to change when the threshold moves. Those that no threshold of this label can flag are left out.
+    They are the first to change when the threshold moves. Those with no score, or another top class, are left out.
     """
     dataset = decisions.dataset
     dataset.need_rows("A list of examples")
-    cells = dataset.cells(label)
-    matches = (dataset.flags(decisions.row_cuts(), label, cells) == is_flagged) & (cells.scores > -np.inf)
+    cells, cuts = dataset.cells(label), decisions.row_cuts()
+    matches = (dataset.flags(cuts, label, cells) == is_flagged) & was_saved(dataset, label, cells.scores)
     picked = np.flatnonzero(matches if among is None else matches & among[cells.rows])
-    cuts = decisions.row_cuts()
     past_the_cut = cells.scores[picked]
     if cuts.line_of_row is not None:
         past_the_cut = dataset.scale.to_log_odds(past_the_cut) - dataset.scale.to_log_odds(
@@ -144,7 +144,7 @@ def _confidence(decisions: Decisions, mistakes: Mistakes) -> Array:
     Raw scores have no odds, so their distance from the threshold is used. A cell with no score comes last.
     """
     scale = decisions.dataset.scale
-    is_scored = np.isfinite(mistakes.scores)
+    is_scored = was_saved(decisions.dataset, mistakes.labels, mistakes.scores)
     for_yes = scale.to_log_odds(np.where(is_scored, mistakes.scores, 0))
     if scale.units == "raw":
         for_yes = for_yes - decisions.row_cuts().of(mistakes.labels, mistakes.rows).clip(-FAR, FAR)
@@ -163,7 +163,7 @@ def corrected_cells(dataset: Dataset, most: int | None, among: Array | None = No
 def _labelled_frame(dataset: Dataset, rows: Array, labels: Array, truth: Array, scores: Array) -> pd.DataFrame:
     """Return a table of cells of any labels. With another truth in some lines, it is a corrections file."""
     names = np.array([*dataset.names, "(none)", "(unknown)"], object)
-    columns = {LABEL: names[labels], TRUTH: truth.astype(np.int64), SCORE: shown_scores(dataset, scores)}
+    columns = {LABEL: names[labels], TRUTH: truth.astype(np.int64), SCORE: shown_scores(dataset, labels, scores)}
     frame = rows_frame(dataset, rows, columns)
     if isinstance(dataset, MulticlassDataset):
         frame = frame.rename(columns={TRUE_CLASS: f"{TRUE_CLASS} (saved)"})

@@ -1,6 +1,7 @@
 """The corrections file: a table with the columns row (from 0), label and truth.
 
-Row numbers alone would fit any data. So the file's ids, or else its scores, must be those of the rows that it names.
+Row numbers alone would fit any data. So the file's ids and texts must be those of the rows that it names. If they
+do not tell the rows from those of other data, its scores must match too.
 """
 
 from decimal import Decimal
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cutline.arrays import Array
-from cutline.data.corrections import Corrections, correctable, corrected
+from cutline.data.corrections import Corrections, correctable, corrected, truth_at, uncorrected
 from cutline.data.dataset import Dataset
 from cutline.data.dense import MatrixDataset, MulticlassDataset
 from cutline.data.row_values import values_at
@@ -19,7 +20,7 @@ from cutline.errors import InputError, located
 from cutline.phrases import listing, quoted
 from cutline.reading import column_names
 from cutline.reading.formats.registry import read_tables
-from cutline.reading.joining import id_texts, without_padding
+from cutline.reading.joining import counts_up, id_texts, without_padding
 from cutline.reading.loading import Frame, source_of
 from cutline.reading.source import Source, damage_as, decode, head_of
 from cutline.reading.table import Field, Table
@@ -28,6 +29,8 @@ from cutline.rule.names import NO, YES, name_key, place_of_class
 ROW, LABEL, TRUTH, SCORE, TRUE_CLASS = "row", "label", "truth", "score", "true class"
 NEEDED = (ROW, LABEL, TRUTH)
 FEWEST_DECIMALS = 2  # a spreadsheet may round the scores, and leave out the zeros at their end
+LARGEST_GUESSED_FILE = 2**24  # bytes. A larger upload is taken for data without a look.
+COMPARED_LETTERS = 40
 ROWS_OF_A_DATA_FILE = 5  # fewer rows may be numbered without a gap by chance
 FOR_OTHER_ROWS = "These corrections seem to be for other data, or for the same rows in another order."
 
@@ -41,38 +44,68 @@ def with_corrections_from(dataset: Dataset, given: Any) -> Dataset:
         labels, is_other_class = _labels(_needed(table, LABEL), data)
         truth = _yes_or_no(_needed(table, TRUTH), rows)
         corrections = Corrections.of(rows, labels, truth ^ is_other_class)
-        if not _check_ids(table, data, rows) and (scores := _field(table, SCORE)):
+        has_ids, has_texts = _check_ids(table, data, rows), _check_texts(table, data, rows)
+        if not (has_texts or (has_ids and has_telling_ids(data))) and (scores := _field(table, SCORE)):
             _check_scores(scores.take(~is_other_class), data, corrections.where(~is_other_class))
-        result = corrected(data, corrections)
+        result = corrected(data, corrections.where(~_repeats_the_file(data, corrections)))
         if isinstance(result, MulticlassDataset) and (classes := _field(table, TRUE_CLASS)):
             _refuse_edited_classes(classes, rows, data, result)
         return result
 
 
-def holds_corrections(source: Source) -> bool:
-    """Return whether an uploaded file holds corrections, and not predictions or truth with a line for each cell.
+def has_telling_ids(data: Dataset) -> bool:
+    """Return whether the ids tell these rows from any others. They do not if they repeat, or only count the rows."""
+    if data.id_column is None:
+        return False
+    ids = id_texts(data.columns[data.id_column])
+    return bool(ids.is_unique) and not counts_up(ids)
 
-    Such data can have the same columns. It has every row, though, or the same number of lines for each row. A table
-    with scores must also start with the columns of a list of errors.
+
+def _repeats_the_file(data: MatrixDataset, given: Corrections) -> Array:
+    """Return a mask of the lines that give an already corrected label the truth of the user's file.
+
+    Those are untouched lines in an older list of errors, and must not take the corrections back.
     """
+    from_file = truth_at(uncorrected(data), given)
+    return np.asarray((given.truth == from_file) & (truth_at(data, given) != from_file))
+
+
+def may_hold_corrections(source: Source) -> bool:
+    """Return whether an uploaded file may hold corrections, and not predictions or truth with a line for each cell.
+
+    Such data can have the same columns. It usually has every row, though, or the same number of lines for each row.
+    """
+    if len(source.data) > LARGEST_GUESSED_FILE:
+        return False
     head = str(decode(head_of(source.data))).casefold()
     if source.suffix != ".xlsx" and not all(name in head for name in NEEDED):  # this spares other files a parse
         return False
     try:
         table = _table_in(source)
-        rows = pd.to_numeric(_texts(_needed(table, ROW)), errors="coerce")
     except InputError:
         return False
-    names = [name_key(field.name) for field in table.fields if field.name != "index"]
-    has_scores = any(field.has_fractions and column_names.suggests_scores(field.name) for field in table.fields)
-    label, truth = _needed(table, LABEL), _needed(table, TRUTH)
-    label_is_a_decision = label.content == "yes-no" and not label.is_constant
-    is_a_list_of_errors = names[:4] == [*NEEDED, SCORE] and truth.content == "yes-no" and not label_is_a_decision
-    if rows.isna().all() or (has_scores and not is_a_list_of_errors):
-        return False
+    rows = pd.to_numeric(_texts(_needed(table, ROW)), errors="coerce")
     lines = rows.value_counts()
     has_every_row = rows.min() <= 1 and rows.max() - rows.min() + 1 == len(lines)
-    return len(lines) < ROWS_OF_A_DATA_FILE or not (has_every_row or 1 < lines.min() == lines.max())
+    return len(lines) > 0 and (
+        len(lines) < ROWS_OF_A_DATA_FILE or not (has_every_row or 1 < lines.min() == lines.max())
+    )
+
+
+def is_meant_for(source: Source, data: Dataset) -> bool:
+    """Return whether a file that `may_hold_corrections` is meant as corrections of `data`, even if they do not fit.
+
+    A file with scores could be opened as predictions. It counts only if it looks like a list of the errors in `data`.
+    """
+    table = _table_in(source)
+    if not any(field.has_fractions and column_names.suggests_scores(field.name) for field in table.fields):
+        return True
+    label, truth = _needed(table, LABEL), _needed(table, TRUTH)
+    label_is_a_decision = label.content == "yes-no" and not label.is_constant
+    is_laid_out_like_the_data = ROW in map(name_key, data.columns) and not _field(table, f"{ROW} (saved)")
+    if not _field(table, SCORE) or truth.content != "yes-no" or label_is_a_decision or is_laid_out_like_the_data:
+        return False
+    return max(places_of(label.distinct, data.names), default=-1) >= 0
 
 
 def _table_in(source: Source | Frame) -> Table:
@@ -168,6 +201,26 @@ def _check_ids(table: Table, data: Dataset, rows: Array) -> bool:
     return bool(pairs)
 
 
+def _check_texts(table: Table, data: Dataset, rows: Array) -> bool:
+    """Refuse a file in which most texts differ from the data's. Return whether there were any to compare.
+
+    A few may have been edited, and a spreadsheet may have changed their spaces, quotes or accents.
+    """
+
+    def starts(texts: Any) -> Any:
+        return texts.fillna("").str.lower().str.replace("[^a-z0-9]", "", regex=True).str[:COMPARED_LETTERS]
+
+    were_compared = False
+    for name in data.columns:
+        if name.lower() in column_names.TEXTS and (field := _field(table, name)):
+            given, own = starts(_texts(field)), starts(id_texts(values_at(data.columns[name], rows)))
+            is_compared = (given != "") & (own != "")
+            if 2 * len(wrong := np.flatnonzero(is_compared & (given != own))) > is_compared.sum():
+                raise InputError(f"its {name} for row {rows[wrong[0]]} is not the one in the data. {FOR_OTHER_ROWS}")
+            were_compared |= bool(is_compared.any())
+    return were_compared
+
+
 def _check_scores(field: Field, data: MatrixDataset, cells: Corrections) -> None:
     """Refuse scores that the rows do not have. Any label's score will do, since the user may have changed the label."""
     texts = _texts(field).str.replace(",", ".")
@@ -194,9 +247,11 @@ def _rounding_of(number: str) -> float:
 
 def _refuse_edited_classes(field: Field, rows: Array, before: Dataset, after: MulticlassDataset) -> None:
     """Refuse an edit in the column "true class" of a list of errors, which would otherwise be lost without a word."""
-    assert isinstance(before, MulticlassDataset)
     named = np.array(places_of(_texts(field).tolist(), after.names))
-    is_edited = (named >= 0) & (named != before.classes[rows]) & (named != after.classes[rows])
+    is_edited = named >= 0
+    for data in (uncorrected(before), before, after):
+        assert isinstance(data, MulticlassDataset)
+        is_edited &= named != data.classes[rows]
     if len(edited := rows[is_edited]):
         raise InputError(
             f"the column {quoted(TRUE_CLASS)} was changed for row {edited[0]}, but it is only there to be read. To "

@@ -1,4 +1,4 @@
-"""Work out what each uploaded file holds: predictions, scores, the truth, label names, thresholds or corrections."""
+"""Work out what each uploaded file holds: predictions, only scores, only the truth, label names or thresholds."""
 
 import json
 import re
@@ -12,7 +12,6 @@ from cutline.errors import InputError
 from cutline.phrases import listing
 from cutline.reading import column_names
 from cutline.reading.column_names import has_word, suggests_scores, suggests_truth
-from cutline.reading.corrections_file import holds_corrections
 from cutline.reading.formats.cells import looks_numeric
 from cutline.reading.formats.registry import reader_of_lines
 from cutline.reading.label_names import is_model_config, read_names
@@ -36,22 +35,20 @@ class Uploads:
     data: tuple[Source, ...]
     names: Source | None
     thresholds: Source | None
-    corrections: Source | None
 
 
 def sort_uploads(sources: Sequence[Source]) -> Uploads:
     """Give each file a role from its contents, and refuse the upload if a role has too many files."""
-    by_role: dict[str, list[Source]] = {"data": [], "names": [], "thresholds": [], "corrections": []}
+    by_role: dict[str, list[Source]] = {"data": [], "names": [], "thresholds": []}
     for source in sources:
         by_role[_role(source)].append(source)
     for role, files in by_role.items():
         if role != "data" and len(files) > 1:
             raise InputError(
                 f"{listing(file.name for file in files)} are too many files of {role}. Beside the predictions, "
-                "you may drop one file of label names, one of thresholds and one of corrections."
+                "you may drop one file of label names and one of thresholds."
             )
-    data = tuple(by_role.pop("data"))
-    return Uploads(data, **{role: next(iter(files), None) for role, files in by_role.items()})
+    return Uploads(tuple(by_role["data"]), next(iter(by_role["names"]), None), next(iter(by_role["thresholds"]), None))
 
 
 def only_side_in(source: Source, refusal: InputError) -> Side | None:
@@ -71,7 +68,7 @@ def only_side_in(source: Source, refusal: InputError) -> Side | None:
 
 
 def _role(source: Source) -> str:
-    """Return what an uploaded file holds: "data", "names", "thresholds" or "corrections"."""
+    """Return what an uploaded file holds: "data", "names" or "thresholds"."""
     if b"cutline-thresholds" in source.data[:200]:
         return "thresholds"
     if len(source.data) > (LARGEST_PACKED_NAMES_FILE if unpacker(source.data[:16]) else LARGEST_NAMES_FILE):
@@ -85,8 +82,6 @@ def _role(source: Source) -> str:
 def _role_of_small_file(source: Source) -> str:
     if is_model_config(source):
         return "names"
-    if holds_corrections(source):
-        return "corrections"
     if source.data[:6] == b"\x93NUMPY":
         is_vector_of_text = re.search(rb"'descr': '[<>|][US].*'shape': \(\d+,\)", source.data[:200])
         return "names" if is_vector_of_text and _are_distinct(read_names(source) or ()) else "data"

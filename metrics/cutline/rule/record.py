@@ -234,6 +234,7 @@ class TuningData(JsonRecord):
 
     Attributes:
         rows, fingerprint: The number of rows, and a hash that recognises the same scores and truth.
+        uncorrected: If true labels were corrected, the fingerprint of the data without the corrections.
         in_review: The share of rows that went to review.
         column: The name of the score column, if there was only one.
         matching: How predicted spans were matched to true ones.
@@ -250,6 +251,7 @@ class TuningData(JsonRecord):
     weights: tuple[float, ...] | None = optional(None)
     sample: bool = optional(False)
     digests: Mapping[str, str] | None = optional(None)
+    uncorrected: str | None = optional(None)
 
 
 @dataclass(frozen=True)

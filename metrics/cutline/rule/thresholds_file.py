@@ -17,6 +17,7 @@ import numpy as np
 
 from cutline.arrays import Array
 from cutline.errors import InputError, located
+from cutline.finding import LABELS_CORRECTED
 from cutline.paths import local_path
 from cutline.phrases import listing, quoted
 from cutline.rule.codec import DecodeError, decoded_at, decoder_for, number
@@ -249,7 +250,11 @@ def _record(document: Mapping[str, Any], rule: Rule) -> Record:
         return record
     named = zip(rule.spec.names, labels, strict=True)
     labels = tuple(_as_edited(label) if name in edited else label for name, label in named)
-    findings = tuple(finding for finding in record.findings if finding.labels and edited.isdisjoint(finding.labels))
+    findings = tuple(
+        finding
+        for finding in record.findings
+        if finding.code == LABELS_CORRECTED or (finding.labels and edited.isdisjoint(finding.labels))
+    )
     return replace(record, labels=labels, expected=Expected(), findings=findings)
 
 

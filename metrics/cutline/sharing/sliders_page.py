@@ -25,7 +25,7 @@ from cutline.workspace.state import WorkspaceState
 
 FOLDER = Path(__file__).parent / "browser"
 # These findings change what the counts mean, so they are shown whatever their severity.
-ABOUT_THE_COUNTS = ("labels-corrected", "unknown-truth", "weighted-sample", "summary")
+ABOUT_THE_COUNTS = ("unknown-truth", "weighted-sample", "summary")
 
 
 def obstacle_to_sliders(state: WorkspaceState) -> str | None:

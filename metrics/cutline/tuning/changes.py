@@ -6,10 +6,14 @@ estimates stay true of the thresholds. If the data changes, they do not.
 """
 
 import hashlib
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from cutline.arrays import Array
 from cutline.caching import cached_per_object
+from cutline.data.corrections import is_corrected, uncorrected
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import recorded_population
 from cutline.errors import InputError
@@ -49,8 +53,11 @@ def changed_data(dataset: Dataset, tuned: Thresholds) -> list[str]:
     return [name for name, is_different in differs.items() if is_different]
 
 
-def has_the_rows_of(dataset: Dataset, tuned: Thresholds) -> bool:
-    """Return whether `tuned` was made from exactly these scores and this truth, in any order of rows and labels."""
+def has_the_rows_of(dataset: Dataset, tuned: Thresholds, even_if_corrected: bool = False) -> bool:
+    """Return whether `tuned` was made from exactly these scores and this truth, in any order of rows and labels.
+
+    With `even_if_corrected`, the truth is compared as it was before any corrections, on both sides.
+    """
     if dataset.rows != tuned.record.data.rows:
         return False
     try:
@@ -59,7 +66,16 @@ def has_the_rows_of(dataset: Dataset, tuned: Thresholds) -> bool:
         return False
     if spec != dataset.spec or len(places) != len(tuned.names):
         return False
-    return dataset.fingerprint_as(tuned.names, np.argsort(places)) == tuned.record.data.fingerprint
+    then, now = tuned.record.data, fingerprints(dataset, tuned.names, np.argsort(places))
+    if now["fingerprint"] == then.fingerprint:
+        return True
+    return even_if_corrected and (now["uncorrected"] or now["fingerprint"]) == (then.uncorrected or then.fingerprint)
+
+
+def fingerprints(dataset: Dataset, names: Sequence[str], labels: Array) -> dict[str, Any]:
+    """Return the fields of `TuningData` that recognise `dataset`. The other arguments are those of `fingerprint_as`."""
+    before = uncorrected(dataset).fingerprint_as(names, labels) if is_corrected(dataset) else None
+    return {"fingerprint": dataset.fingerprint_as(names, labels), "uncorrected": before}
 
 
 def weight_totals(dataset: Dataset) -> tuple[float, ...] | None:

@@ -18,6 +18,7 @@ from cutline.data.decisions import Decisions
 from cutline.data.population import SAMPLE_WEIGHT, Population
 from cutline.data.score_levels import flagged_levels
 from cutline.errors import InputError
+from cutline.finding import LABELS_CORRECTED
 from cutline.measures.metrics import F1, Cost
 from cutline.rule.edits import cut_checksums
 from cutline.rule.expected import Expected
@@ -27,7 +28,14 @@ from cutline.rule.rule import FLAG, OVERALL, Rule
 from cutline.rule.thresholds import Thresholds
 from cutline.stats.histogram import histograms_of
 from cutline.tuning.calibrating import Curves, calibration_curves
-from cutline.tuning.changes import changed_data, column_digests, other_input, weight_totals
+from cutline.tuning.changes import (
+    changed_data,
+    column_digests,
+    fingerprints,
+    has_the_rows_of,
+    other_input,
+    weight_totals,
+)
 from cutline.tuning.findings import about_labels
 from cutline.tuning.goals import Fixed, Goal
 from cutline.tuning.label_goals import goals_for
@@ -61,7 +69,7 @@ def untuned_thresholds(decisions: Decisions, curves: Curves = ()) -> Thresholds:
     in_review = Review.of(decisions).review if decisions.rule.has_review else None
     data = TuningData(
         rows=dataset.rows,
-        fingerprint=dataset.fingerprint if dataset.has_truth else None,
+        **fingerprints(dataset, dataset.names, np.arange(len(dataset.names))) if dataset.has_truth else {},
         in_review=None if in_review is None else round(in_review, 9),
         column=dataset.reading.column,
         matching=dataset.reading.matching,
@@ -174,8 +182,8 @@ class CurrentTuning:
 
     @property
     def is_same_rows(self) -> bool:
-        """Whether there is a tuning, and it was made on these rows, however they were weighted."""
-        return self.tuned is not None and "rows" not in self._changed_data
+        """Whether there is a tuning, and it was made on these rows, however they were weighted or corrected."""
+        return self.tuned is not None and has_the_rows_of(self.decisions.dataset, self.tuned, even_if_corrected=True)
 
     @cached_property
     def last_valid_records(self) -> list[LabelRecord | None]:
@@ -262,6 +270,7 @@ class CurrentTuning:
             record = self._last_record_with(record)
         if any(self.records) and not all(label and not label.edited for label in self.records):
             findings = about_labels(untuned.names, labels, record.settings.confidence, could_be_guaranteed(record))
+            findings += [finding for finding in record.findings if finding.code == LABELS_CORRECTED]
             record = replace(record, expected=Expected(), findings=tuple(findings))
         return _in_the_order_of(self.tuned, Thresholds(untuned.rule, record), self.decisions.dataset)
 
@@ -328,5 +337,5 @@ def _in_the_order_of(old: Thresholds, new: Thresholds, dataset: Dataset) -> Thre
         return new
     places, names = np.array(order), tuple(new.names[place] for place in order)
     rule = new.rule.for_labels(replace(new.rule.spec, names=names, tie_order=None), places)
-    data = replace(new.record.data, fingerprint=dataset.fingerprint_as(names, places))
+    data = replace(new.record.data, **fingerprints(dataset, names, places))
     return Thresholds(rule, replace(new.record, labels=tuple(new.record.labels[place] for place in places), data=data))

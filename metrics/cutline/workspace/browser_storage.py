@@ -146,8 +146,11 @@ class BrowserStorage:
                 state, losses = state.with_corrections_of(before)
                 warnings += losses
             elif is_corrected(before.data) and not corrections_in(before.data).same_as(corrections_in(state.data)):
-                warnings.append(f"They replace the {corrections_in_words(before.data)} that you had here.")
-            self.workspace.commit("restore earlier work", state, f"Restored your earlier {saved.in_words}.", warnings)
+                warnings.append(
+                    f"The saved corrections replace the {corrections_in_words(before.data)} that you had here."
+                )
+            restored = "thresholds and goals" if warnings else saved.in_words
+            self.workspace.commit("restore earlier work", state, f"Restored your earlier {restored}.", warnings)
 
     def decline_offer(self) -> None:
         """Stop offering the saved work. The user's new work may then overwrite it."""

@@ -60,7 +60,7 @@ class Card:
         image: Its thumbnail as a data URL. It is "" if the file cannot be shown, and None if the data has no images.
         marked: For entities, the text with its true and with its flagged spans, each as (text, tag) pieces.
         labels: The label that the row is listed for, and then those that are true, flagged or corrected.
-        note: Which entity is meant, or how many labels were left out.
+        note: Which entity is meant, how many labels were left out, or that the row has no class.
     """
 
     row: int
@@ -105,6 +105,8 @@ def cards_of(decisions: Decisions, entries: list[Entry], images: ImageFolder | N
             return Card(entry.row, texts, facts, image, marked, note=entry.span)
         lines, left_out = _label_lines(decisions, entry)
         note = f"{left_out:,} more true or flagged labels are not shown." if left_out else ""
+        if isinstance(data, MulticlassDataset) and data.classes[entry.row] == len(data.names):
+            note = "In truth, this row belongs to none of the classes."
         return Card(entry.row, texts, facts, image, labels=lines, note=note)
 
     return [card(entry) for entry in entries]
@@ -141,11 +143,11 @@ def _label_lines(decisions: Decisions, entry: Entry) -> tuple[list[LabelLine], i
     labels = list(dict.fromkeys([*first, *others[np.argsort(-scores[others], kind="stable")].tolist()]))
 
     def line(label: int) -> LabelLine:
-        score, known = float(shown_scores(data, scores[label])), int(truth[label])
+        score, known = float(shown_scores(data, label, scores[label])), int(truth[label])
         is_corrected = label in in_the_file
         return LabelLine(
             name=data.names[label],
-            score="no score" if np.isnan(score) else f"score {rough_text(score)}",
+            score="no saved score" if np.isnan(score) else f"score {rough_text(score)}",
             decision="flagged" if flagged[label] else "in review" if reviewed[label] else "not flagged",
             truth=TRUTH_WORDS[known],
             is_wrong=known >= 0 and known != int(flagged[label]),

@@ -41,10 +41,6 @@ class InputFiles:
     def dropped(cls, sources: Sequence[Source], options: ReadOptions) -> Self:
         """Build an instance from files that the user dropped into an upload box. One of them may list label names."""
         files = sort_uploads(sources)
-        if files.corrections:
-            raise InputError(
-                f"{files.corrections.name}: corrections apply only to the open data, and not to this file."
-            )
         if not files.data:
             raise InputError(f"{sources[0].name}: it holds no predictions. Add the file of scores.")
         return cls(files.data, replace(options, names=read_names(files.names) or options.names))

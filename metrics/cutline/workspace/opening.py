@@ -9,6 +9,7 @@ from cutline.data.reading import Reading
 from cutline.data.truth import NoTruthError
 from cutline.diagnosis.study import COMPANIONS
 from cutline.errors import AmbiguityError, InputError, located, message_of, reword
+from cutline.reading.corrections_file import is_meant_for, may_hold_corrections
 from cutline.reading.label_names import read_names
 from cutline.reading.refusals import NoScoresError
 from cutline.reading.source import Source
@@ -32,13 +33,14 @@ def open_uploads(
     but may have been meant for the new data. They are used if that has no names of its own.
     """
     uploads = sort_uploads(sources)
-    if uploads.corrections and len(sources) == 1:
-        return correcting.apply_file(before, uploads.corrections)
     thresholds = Thresholds(*read_thresholds(uploads.thresholds)) if uploads.thresholds else None
     state, warnings, test_file = before, list[str](), None
     answer, options = options.use_as, replace(options, use_as=None)
+    recorded = thresholds.record.reading if thresholds else NO_OPTIONS
+    uploads, corrections = _without_corrections(uploads, before, options, recorded)
+    if corrections and len(sources) == 1:
+        return correcting.apply_file(before, corrections)
     if uploads.data:
-        recorded = thresholds.record.reading if thresholds else NO_OPTIONS
         files = _read_data(uploads, options, recorded)
         if len(sources) == 1 and (use := use_of_new_file(before.files, files.study.data, answer)) != OTHER_DATA:
             return add_companion(before, "test", sources, options) if use == TEST_FILE else add_part(before, sources[0])
@@ -64,13 +66,32 @@ def open_uploads(
             loaded, about_thresholds = saving.load_thresholds(state.files, thresholds, state.settings)
         state, losses = loaded.with_corrections_of(state)
         warnings += [*about_thresholds, *losses]
-    if uploads.corrections:
-        _, state, _, about_corrections = correcting.apply_file(state, uploads.corrections)
+    if corrections:
+        _, state, _, about_corrections = correcting.apply_file(state, corrections)
         warnings += about_corrections
     action = f"open {', '.join(source.name for source in sources)}"
     roles = _roles(uploads, state.data.reading) + ([(test_file.name, "test")] if test_file else [])
+    roles += [(corrections.name, "corrections")] if corrections else []
     change = Change(action, state, f"Opened {files_with_roles(roles)}.", warnings)
     return _with_removed_files(change, before) if uploads.data else change
+
+
+def _without_corrections(
+    uploads: Uploads, before: WorkspaceState, options: ReadOptions, recorded: ReadOptions
+) -> tuple[Uploads, Source | None]:
+    """Take the file of corrections out of the uploaded data, if there is one, and return it apart.
+
+    It can look like data, so it is judged against the data that it would correct: the other files, or the open data.
+    """
+    candidates = [source for source in uploads.data if may_hold_corrections(source)]
+    if len(candidates) != 1:
+        return uploads, None
+    others = replace(uploads, data=tuple(source for source in uploads.data if source is not candidates[0]))
+    try:
+        data = _read_data(others, options, recorded).study.data if others.data else before.data
+    except (NoTruthError, NoScoresError):  # it is the other half of a pair
+        return uploads, None
+    return (others, candidates[0]) if is_meant_for(candidates[0], data) else (uploads, None)
 
 
 def _read_data(uploads: Uploads, options: ReadOptions, recorded: ReadOptions) -> OpenFiles:
@@ -101,7 +122,7 @@ def _roles(uploads: Uploads, reading: Reading) -> list[tuple[str, str]]:
         data = [(in_a_sentence(reading.parts), "parts")]
     elif len(data) > 1:
         data = list(zip(reading.files, ("scores", "truth") if reading.joined else ("class", "class"), strict=True))
-    extras = (uploads.names, "names"), (uploads.thresholds, "thresholds"), (uploads.corrections, "corrections")
+    extras = (uploads.names, "names"), (uploads.thresholds, "thresholds")
     return data + [(source.name, role) for source, role in extras if source]
 
 

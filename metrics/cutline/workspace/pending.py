@@ -15,7 +15,7 @@ from cutline.workspace.wording import files_with_roles
 
 UploadOpener = Callable[[Sequence[Source], ReadOptions], None]
 
-SIDES, EXTRAS = ("scores", "truth"), ("names", "thresholds", "corrections")
+SIDES, EXTRAS = ("scores", "truth"), ("names", "thresholds")
 
 
 @dataclass
@@ -65,7 +65,6 @@ class PendingUploads:
             if self.refusal is None or isinstance(self.refusal, AmbiguityError) or len(self.refused) > 1:
                 return
             self.dismiss_refusal()  # The new files did not help the refused one, so they may be meant for others.
-            self.waiting |= extras
         if self.sides:
             self._open_data(self.sides, opener, list(extras))
         else:
@@ -83,8 +82,6 @@ class PendingUploads:
         """Forget the refused file. Of a pair that did not fit together, the file that came first still waits."""
         last = self.refused[-1:]
         self.waiting = {role: source for role, source in self.waiting.items() if not _is_among(source, last)}
-        if not self.sides:
-            self.waiting.pop("corrections", None)
         self.refusal, self.refused, self.options = None, (), NO_OPTIONS
 
     def clear(self) -> None:
@@ -102,15 +99,9 @@ class PendingUploads:
         return f"Received {files}, but no data that fits. Now drop the predictions. {self.replaced}".strip()
 
     def _open_extras(self, opener: UploadOpener, needed: Sequence[str]) -> None:
-        """Apply label names or thresholds to the open data. If they do not fit it, they wait for other data.
-
-        Corrections that do not fit are refused. If they waited, their row numbers might fit other data by chance.
-        """
+        """Apply label names or thresholds to the open data. If they do not fit it, they wait for other data."""
         error = self._attempt((), opener, needed)
         if isinstance(error, AmbiguityError):
-            self._refuse((), error)
-        elif error is not None and "corrections" in self.waiting:
-            del self.waiting["corrections"]
             self._refuse((), error)
         elif error is not None:
             self.cause, self.refusal = error, None
@@ -153,7 +144,7 @@ class PendingUploads:
         Names or thresholds that do not fit are left waiting, unless their role is `needed`, as for those just dropped.
         """
         extras = [role for role in EXTRAS if role in self.waiting]
-        optional = [role for role in extras if role not in (*needed, "corrections")]
+        optional = [role for role in extras if role not in needed]
         omissions = dict.fromkeys([(), *((role,) for role in optional), tuple(optional)])
         errors: list[InputError] = []
         for omitted in omissions:

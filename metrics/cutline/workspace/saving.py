@@ -135,7 +135,7 @@ def to_memo(state: WorkspaceState) -> str:
         "thresholds": rule.thresholds[..., moved].tolist(),
     }
     if corrections := stored_corrections.to_stored(state.data):
-        memo["corrections"] = corrections
+        memo["corrections"] = corrections  # pages/common/storage.js relies on this key being the last
     return json.dumps(memo, separators=(",", ":"))
 
 

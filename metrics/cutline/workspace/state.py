@@ -17,6 +17,7 @@ from cutline.diagnosis.study import Study
 from cutline.errors import InputError
 from cutline.phrases import threshold_text
 from cutline.rule.thresholds import Thresholds
+from cutline.tuning.changes import fingerprints
 from cutline.tuning.current import CurrentTuning
 from cutline.tuning.findings import about_labels
 from cutline.tuning.goals import is_same_goal
@@ -57,7 +58,7 @@ class WorkspaceState:
 
     @property
     def data(self) -> Dataset:
-        """The open data, with the user's corrections, weights, prevalence and amounts. `study.data` has none."""
+        """The open data, with the user's corrections, weights, prevalence and amounts."""
         return self.sliders.data
 
     @cached_property
@@ -217,7 +218,9 @@ class WorkspaceState:
             for names in (old.names, data.names)
         )
         findings = (*renamed, *(each for each in record.findings if not each.labels and each not in before))
-        record = replace(record, data=replace(record.data, fingerprint=data.fingerprint), findings=findings)
+        record = replace(
+            record, data=replace(record.data, **fingerprints(data, data.names, in_order)), findings=findings
+        )
         return Thresholds(replace(tuned.rule, spec=data.spec), record)
 
 

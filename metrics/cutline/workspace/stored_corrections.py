@@ -14,7 +14,6 @@ from cutline.caching import cached_per_object
 from cutline.data.corrections import Corrections, correctable, corrections_in, truth_at, uncorrected, with_only
 from cutline.data.dataset import Dataset
 from cutline.data.row_values import values_at
-from cutline.errors import InputError
 from cutline.reading.joining import id_texts
 
 MOST_STORED = 20_000  # cells. The work is sent to the browser after every move, and its storage is small.
@@ -45,10 +44,10 @@ def restored(data: Dataset, stored: Mapping[str, Any] | None) -> tuple[Dataset, 
         return data, [f"{NOT_STORED} Drop your file of corrections to apply them again."]
     cells = Corrections.of(*(stored[name] for name in Corrections._fields))
     if _digest(data, cells) != stored["digest"]:
-        raise InputError(
-            "nothing was restored. The saved work has corrected labels, and was done on these rows in another order "
-            "or with other ids. Open the file that you corrected, and restore the work there."
-        )
+        return data, [
+            "The corrected labels were not restored, because they were made on these rows in another order, or with "
+            "other ids. Open the file that you corrected to get them back."
+        ]
     return with_only(data, cells), []
 
 

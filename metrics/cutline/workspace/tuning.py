@@ -11,7 +11,7 @@ from cutline.data.decisions import Decisions
 from cutline.data.scores import TRUNCATED
 from cutline.diagnosis.verdicts import best_f1
 from cutline.errors import InputError, located
-from cutline.finding import Finding
+from cutline.finding import LABELS_CORRECTED, Finding
 from cutline.phrases import listing
 from cutline.rule.expected import Expected
 from cutline.rule.record import LabelRecord
@@ -35,7 +35,7 @@ from cutline.workspace.unmet_goals import (
 if TYPE_CHECKING:
     from cutline.diagnosis.comparison import Comparison
 
-STILL_TRUE_WITH_LOCKS = ("guarantee-dropped", TRUNCATED)  # the codes of findings that rest on no estimate
+STILL_TRUE_WITH_LOCKS = ("guarantee-dropped", TRUNCATED, LABELS_CORRECTED)  # these findings rest on no estimate
 MOST_ROUNDS = 3  # Without its guarantee, a goal is tested in smaller slices too, and may prove to be unmet there.
 
 

@@ -30,7 +30,9 @@ export function thresholdsText(data, openingChoice, choice) {
   const workspace = { ...opening.tuning.workspace, global: choice.globalThresholds, pinned };
   const withoutStaleParts = {
     expected: {},
-    findings: opening.findings.filter(({ labels }) => labels.length && !labels.some((name) => moved.has(name))),
+    findings: opening.findings.filter(
+      ({ code, labels }) => code === "labels-corrected" || (labels.length && !labels.some((name) => moved.has(name))),
+    ),
     data: { ...opening.data, in_review: undefined },
     test_vectors: undefined,
   };

@@ -39,7 +39,7 @@ interface Position {
 /** The keys of a thresholds file that a move affects. docs/thresholds-file.md describes them. */
 interface ThresholdsDocument {
   labels: { name: string; tuned_on: Record<string, number | null>; calibration?: object }[];
-  findings: { labels: string[] }[];
+  findings: { code: string; labels: string[] }[];
   tuning: { workspace: object };
   data: object;
 }
