@@ -19,6 +19,7 @@ SECTIONS = (
     "simulation",
     "guarantees",
     "estimator",
+    "metric",
     "files",
     "dashboard",
     "sharing",

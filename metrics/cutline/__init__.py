@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cutline.adapters.estimator import TunedClassifier
     from cutline.adapters.notebook import show
+    from cutline.adapters.optional_metric import ThresholdMetric
     from cutline.adapters.trainer import compute_metrics, logits_to_onehot, macro_f1_score, micro_f1_score
     from cutline.api.check import check
     from cutline.api.compare import compare
@@ -28,6 +29,7 @@ __all__ = [
     "Evaluation",
     "InputError",
     "Predictions",
+    "ThresholdMetric",
     "Thresholds",
     "TunedClassifier",
     "check",
@@ -50,6 +52,7 @@ __all__ = [
 _MODULES = {
     "adapters.estimator": ("TunedClassifier",),
     "adapters.notebook": ("show",),
+    "adapters.optional_metric": ("ThresholdMetric",),
     "adapters.trainer": ("compute_metrics", "logits_to_onehot", "macro_f1_score", "micro_f1_score"),
     "api.check": ("check",),
     "api.compare": ("compare",),

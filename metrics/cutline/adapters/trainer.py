@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 
 from cutline.api.evaluate import evaluate
-from cutline.api.predictions import Names, Predictions, dataset_of, label_names
+from cutline.api.predictions import Names, Predictions, label_names
 from cutline.api.tune import tune
 from cutline.arrays import Array, ArrayLike, as_array, as_numbers, is_tensor
+from cutline.data.dataset import Dataset
 from cutline.data.decisions import ThresholdsLike
 from cutline.data.truth import IGNORED, yes_or_no
+from cutline.diagnosis.label_metrics import AREA_KEYS, mean_areas, nan_as_none
 from cutline.errors import InputError
 from cutline.measures.counts import Counts
-from cutline.measures.metrics import MAIN_KEYS
+from cutline.measures.metrics import ACCURACY, MAIN_METRICS
 from cutline.phrases import listing
 from cutline.rule.record import TunedOn
 from cutline.rule.scale import Scale
@@ -148,30 +150,34 @@ class _ComputeMetrics:
         logits, truth = (output.predictions, output.label_ids) if hasattr(output, "label_ids") else output[:2]
         logits = logits[0] if isinstance(logits, tuple) else logits  # some models return hidden states too
         predictions = Predictions(logits, truth, names=self.names, kind="logits")
-        metrics = self._at_thresholds(predictions)
-        if self.goal is not None:
-            metrics |= {f"tuned_{name}": value for name, value in _tuned_metrics(tune(predictions, self.goal)).items()}
-        return {name: value for name, value in metrics.items() if value is not None}
+        decisions = evaluate(predictions, self.thresholds).decisions
+        metrics = metrics_at(decisions.dataset, decisions.counts, has_names=self.names is not None)
+        return metrics if self.goal is None else metrics | tuned_metrics(tune(predictions, self.goal))
 
-    def _at_thresholds(self, predictions: Predictions) -> dict[str, float]:
-        """Return the metrics at the fixed thresholds, by name."""
-        result, head = evaluate(predictions, self.thresholds).to_dict(), dataset_of(predictions).spec.head
-        metrics = _flattened({average: result[average] for average in ("macro", "micro", "weighted")})
-        if self.names is not None:
-            metrics |= {f"f1_{label['name']}": label["f1"] for label in result["labels"]}
-        if head is None:
-            return metrics
-        label = result["labels"][0]
-        metrics |= {key: label[key] for key in (*MAIN_KEYS, "accuracy", "roc_auc", "average_precision")}
-        if head.columns == 1:
-            return metrics
-        both = _both_classes(*(label[count] for count in ("tp", "fp", "fn", "tn")))
-        if self.names is not None:
+
+def metrics_at(dataset: Dataset, counts: Counts, has_names: bool) -> dict[str, float]:
+    """Return the metrics at fixed thresholds by name, given each label's `counts`. Undefined areas are left out."""
+    head, areas = dataset.spec.head, mean_areas(dataset)
+    metrics = _flattened({name: rates | areas.get(name, {}) for name, rates in dataset.averages(counts).items()})
+    if has_names:
+        metrics |= {f"f1_{name}": f1 for name, f1 in zip(dataset.names, counts.f1.tolist(), strict=True)}
+    if head is not None:
+        metrics |= {metric.key: float(metric.of(counts)[0]) for metric in (*MAIN_METRICS, ACCURACY)}
+        metrics |= dict(zip(AREA_KEYS, nan_as_none(dataset.areas[:, 0]), strict=True))
+    if head is not None and head.columns == 2:
+        both = _both_classes(*(float(count[0]) for count in (counts.tp, counts.fp, counts.fn, counts.tn)))
+        if has_names:
             metrics[f"f1_{head.classes[1 - head.positive]}"] = float(both.f1[1])
-        return metrics | _flattened(_averages_of_present_classes(both))
+        metrics |= _flattened(_averages_of_present_classes(both))
+    return {name: value for name, value in metrics.items() if value is not None}
 
 
-def _tuned_metrics(chosen: Thresholds) -> dict[str, Any]:
+def tuned_metrics(chosen: Thresholds) -> dict[str, float]:
+    """Return the held-out estimates of a tuning, under names such as tuned_macro_f1."""
+    return {f"tuned_{name}": value for name, value in _estimates(chosen).items() if value is not None}
+
+
+def _estimates(chosen: Thresholds) -> dict[str, Any]:
     """Return the held-out estimates of a tuning, named like the metrics at fixed thresholds. Some may be None.
 
     An estimate that lacks only positives is 0, because a `Trainer` stops if its `metric_for_best_model` is missing.
