@@ -197,7 +197,7 @@ def test_a_bad_batch_is_refused_at_the_latest_by_compute(scores, truth, keywords
 ON_TWO_PROCESSES = """
 import json, sys, torch, cutline
 rank = int(sys.argv[1])
-torch.distributed.init_process_group("gloo", torch.distributed.FileStore("store", 2), rank=rank, world_size=2)
+torch.distributed.init_process_group("gloo", store=torch.distributed.FileStore("store", 2), rank=rank, world_size=2)
 logits, truth = torch.load("rows.pt")
 results = []
 for parts in ([slice(1, None, 2), slice(0, None, 2)], [slice(None), None]):  # the second process may get no batch
@@ -246,3 +246,53 @@ except InputError as error:
 """
     out = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert 'pip install ".[torchmetrics]"' in out
+
+
+@pytest.mark.parametrize("rows", [1, 2, 7])
+@pytest.mark.parametrize("task", TASKS)
+def test_a_few_rows_with_one_class_give_the_key_that_a_checkpoint_watches(task, rows):
+    logits, truth = (side[:rows] for side in made(task))
+    result = counted(cutline.ThresholdMetric(TASKS[task], goal="f1"), logits, truth * 0).compute()
+    assert 0 <= result["tuned_macro_f1"].item() <= 1
+
+
+@pytest.mark.end_to_end
+@pytest.mark.filterwarnings("ignore")
+def test_lightning_keeps_the_checkpoint_that_is_best_after_tuning(folder):
+    import lightning
+
+    # The first epoch is the better one at 0.5. The second separates the classes far better, but is shifted.
+    by_epoch = [LOGITS, torch.tensor(multilabel(600, separation=5)[0]) / 4 - 9]
+
+    class Scripted(lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.weight, self.metric = torch.nn.Parameter(torch.zeros(())), cutline.ThresholdMetric(NAMES, goal="f1")
+            self.at_default = {}
+
+        def training_step(self, rows):
+            return self.weight**2
+
+        def validation_step(self, rows):
+            self.metric.update(by_epoch[self.current_epoch][rows].bfloat16(), TRUTH[rows])
+
+        def on_validation_epoch_end(self):
+            self.log_dict(result := self.metric.compute())
+            self.chosen, self.at_default[self.current_epoch] = self.metric.tuned(), result["macro_f1"].item()
+            self.metric.reset()
+
+        def on_save_checkpoint(self, checkpoint):
+            checkpoint["thresholds"] = self.chosen.to_dict()
+
+        def configure_optimizers(self):
+            return torch.optim.SGD(self.parameters(), 0.1)
+
+    best = lightning.pytorch.callbacks.ModelCheckpoint("kept", monitor="tuned_macro_f1", mode="max")
+    settings = {"precision": "bf16-true", "accelerator": "cpu", "logger": False, "enable_progress_bar": False}
+    model, rows = Scripted(), torch.utils.data.DataLoader(range(600), 50)
+    lightning.Trainer(max_epochs=2, callbacks=[best], **settings).fit(model, rows, rows)
+    checkpoint = torch.load(best.best_model_path, weights_only=True)
+    assert model.at_default[0] == pytest.approx(f1_score(TRUTH, LOGITS > 0, average="macro"))
+    assert checkpoint["epoch"] == 1 and model.at_default[1] < model.at_default[0]
+    chosen = cutline.Thresholds.from_dict(checkpoint["thresholds"])
+    assert f1_score(TRUTH, chosen.apply(by_epoch[1]), average="macro") > 0.97
