@@ -15,6 +15,7 @@ from cutline.diagnosis.comparison import Comparison
 MANUAL = (Path(__file__).parent.parent / "docs" / "python.md").read_text(encoding="utf-8")
 INTERNAL_PARTS = "labels slices files averages whole_rows review verdicts good_thresholds findings"
 PRIVATE = {"Thresholds.labels", *(f"Evaluation.{part}" for part in INTERNAL_PARTS.split())}
+PRIVATE |= {"ThresholdMetric.is_differentiable", "ThresholdMetric.full_state_update"}  # settings for torchmetrics
 FROM_SCIKIT_LEARN = re.compile(r"TunedClassifier\.(set_.*_request|.*_)")
 NOT_CALLED = {"Evaluation", "Thresholds", "InputError"}
 

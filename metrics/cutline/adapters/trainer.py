@@ -13,10 +13,10 @@ from cutline.arrays import Array, ArrayLike, as_array, as_numbers, is_tensor
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import ThresholdsLike
 from cutline.data.truth import IGNORED, yes_or_no
-from cutline.diagnosis.label_metrics import AREA_KEYS, mean_areas, nan_as_none
+from cutline.diagnosis.label_metrics import mean_areas, nan_as_none
 from cutline.errors import InputError
 from cutline.measures.counts import Counts
-from cutline.measures.metrics import ACCURACY, MAIN_METRICS
+from cutline.measures.metrics import ACCURACY, AREA_KEYS, MAIN_METRICS
 from cutline.phrases import listing
 from cutline.rule.record import TunedOn
 from cutline.rule.scale import Scale
