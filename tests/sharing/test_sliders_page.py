@@ -74,7 +74,9 @@ def test_no_id_or_text_is_in_the_file_unless_examples_are_asked_for(cli):
 
 
 def test_serious_findings_and_corrected_labels_are_shown():
-    corrected = Finding("labels-corrected", "Three labels were corrected, so <these> metrics are optimistic.")
+    corrected = Finding(
+        "labels-corrected", "Three labels were corrected, so <these> metrics are optimistic.", severity="warning"
+    )
     data = replace(dataset_of(cutline.Predictions(-SCORES, TRUTH, names=NAMES, kind="logits")), notes=(corrected,))
     page_text = sliders_page(WorkspaceState.at_default(OpenFiles(Study("val", data))), with_examples=False)
     assert "Negatives score higher than positives" in page_text and html.escape(corrected.message) in page_text

@@ -1,6 +1,7 @@
 """Corrections in a workspace: undo, stale tunings, other readings, uploads, and the work that the browser keeps."""
 
 import gc
+import io
 import json
 import weakref
 
@@ -19,7 +20,7 @@ from cutline.workspace.files import InputFiles, OpenFiles
 from cutline.workspace.more_files import ANOTHER_PART
 from cutline.workspace.pending import PendingUploads
 from cutline.workspace.workspace import Workspace
-from made import multilabel, wide
+from made import NAMES, multilabel, wide
 
 SCORES, TRUTH = multilabel(80)
 FRAME = wide(SCORES, TRUTH).assign(id=[f"r{row}" for row in range(80)], w=np.arange(80) % 3 + 1, text="a b c d")
@@ -157,6 +158,16 @@ def test_the_upload_box_applies_corrections_alone_or_with_their_data():
     pending.drop([fixes(5), csv(FRAME)], workspace.open)
     assert changed_cells(workspace) == [[5, 2]] and "fixes.csv (corrections)" in workspace.notice.text
     assert "closed with its 3 corrections" in workspace.notice.text
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_binary_data_opens_with_corrections_from_a_workbook(seed, folder):
+    scores = multilabel(80, seed=seed)[0]
+    cutline.save("val.npz", scores, TRUTH, names=NAMES, columns={"id": FRAME.id})
+    pd.read_csv(io.BytesIO(fixes(3, 9).data)).to_excel("fixes.xlsx", index=False)
+    workspace = opened()
+    workspace.open([Source.of("val.npz"), Source.of("fixes.xlsx")])
+    assert workspace.state.study.title == "val.npz" and changed_cells(workspace) == [[3, 2], [9, 2]]
 
 
 def test_an_older_list_of_errors_does_not_take_corrections_back():

@@ -22,7 +22,7 @@ from cutline.reading import column_names
 from cutline.reading.formats.registry import read_tables
 from cutline.reading.joining import counts_up, id_texts, without_padding
 from cutline.reading.loading import Frame, source_of
-from cutline.reading.source import Source, damage_as, decode, head_of
+from cutline.reading.source import Source, damage_as, head_of
 from cutline.reading.table import Field, Table
 from cutline.rule.names import NO, YES, name_key, place_of_class
 
@@ -77,8 +77,8 @@ def may_hold_corrections(source: Source) -> bool:
     """
     if len(source.data) > LARGEST_GUESSED_FILE:
         return False
-    head = str(decode(head_of(source.data))).casefold()
-    if source.suffix != ".xlsx" and not all(name in head for name in NEEDED):  # this spares other files a parse
+    head = head_of(source.data).replace(b"\0", b"").lower()  # without its zeros, UTF-16 reads as ASCII
+    if source.suffix != ".xlsx" and not all(name.encode() in head for name in NEEDED):  # this spares others a parse
         return False
     try:
         table = _table_in(source)
