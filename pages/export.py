@@ -8,13 +8,14 @@ from cutline.data.corrections import corrections_in_words, is_corrected
 from cutline.data.decisions import Decisions
 from cutline.data.slicing import Slicing
 from cutline.diagnosis.evaluation import Evaluation, with_blanks_for_no_value
+from cutline.errors import InputError
 from cutline.render.evaluation import paper_table
 from cutline.render.report import report_page
 from cutline.render.table_files import WRITERS
-from cutline.rule.snippets import snippet
+from cutline.rule.snippets import LANGUAGES, reads_the_file
 from cutline.sharing.sliders_page import obstacle_to_sliders, sliders_page
 from cutline.workspace.outcome import outcome_in_words
-from cutline.workspace.wording import as_a_sentence
+from cutline.workspace.wording import as_a_sentence, error_sentence
 from pages.common.corrections import show_correction_downloads
 from pages.common.display import show_text
 from pages.common.downloads import download_button, download_csv, download_thresholds
@@ -23,7 +24,7 @@ from pages.common.opening import upload_box
 from pages.common.widgets import choose_view
 
 PAPER_FORMATS = {".csv": "CSV", ".md": "Markdown", ".tex": "LaTeX"}
-LIBRARIES = {"NumPy": "numpy", "PyTorch": "torch"}
+TALLEST_CODE = 24  # In lines. Longer code scrolls.
 SHARE_OF_F1_TO_REQUIRE = 0.9  # The example command requires this share of the present macro-F1.
 
 workspace = open_page()
@@ -83,8 +84,23 @@ def show_report_download() -> None:
 
 
 def show_code() -> None:
-    library = choose_view("Library", LIBRARIES, "library") if data.has_negatives else "NumPy"
-    st.code(snippet(workspace.thresholds(), LIBRARIES[library]), "python", wrap_lines=True)
+    languages = {language.title: name for name, language in LANGUAGES.items()}
+    if data.has_spans:  # Their code is plain Python, whatever the library.
+        languages = {"Python": "numpy", "SQL": "sql", "JavaScript": "javascript"}
+    name = languages[choose_view("Language", languages, "language")]
+    language, chosen = LANGUAGES[name], workspace.thresholds()
+    try:
+        code = chosen.code(name)
+    except InputError as error:
+        show_text(error_sentence(error), "aside")
+        return
+    if reads_the_file(chosen.rule, name, None):
+        show_text("This code reads thresholds.json, so download that too.", "aside")
+    else:
+        show_text("The thresholds are inside this code, so export it again whenever you change them.", "aside")
+    st.code(code, language.syntax, wrap_lines=True, height=480 if code.count("\n") > TALLEST_CODE else "content")
+    file = f"thresholds{language.suffix}"
+    download_button(f"Download {file}", lambda: code, file, f"code-{name}")
 
 
 def show_commands() -> None:
@@ -110,7 +126,7 @@ for column, show_section in zip(st.columns(len(sections), border=True), sections
     with column:
         show_section()
 if has_thresholds:
-    with st.expander("Python code that applies thresholds.json, without cutline"):
+    with st.expander("Code that applies the thresholds without cutline: Python, SQL or JavaScript"):
         show_code()
     with st.expander("Commands that apply and check thresholds.json"):
         show_commands()

@@ -12,7 +12,6 @@ import pytest
 import torch
 
 import cutline
-from cutline.rule.snippets import snippet
 from made import multiclass, multilabel
 
 MANUAL = Path(__file__).parents[2] / "docs" / "thresholds-file.md"
@@ -51,7 +50,7 @@ def tuned_by_slice(slices):
 def exported(chosen, library="numpy"):
     chosen.save("thresholds.json")
     scope = {}
-    exec(snippet(chosen, library), scope)
+    exec(chosen.code(library), scope)
     return scope["flagged"]
 
 
@@ -95,7 +94,7 @@ def test_exact_text_wins_and_a_value_with_no_slice_is_reported(folder, slices, v
 
 
 def test_the_exported_code_refuses_a_file_of_another_kind(folder):
-    code = snippet(cutline.tune(cutline.Predictions(*multilabel(ROWS))), "numpy")
+    code = cutline.tune(cutline.Predictions(*multilabel(ROWS))).code("numpy")
     cutline.tune(cutline.Predictions(*multiclass(ROWS))).save("thresholds.json")
     with pytest.raises(ValueError, match="another kind of thresholds file"):
         exec(code, {})

@@ -17,7 +17,6 @@ from agreement.test_one_answer import Tuned, by_the_manual
 from agreement.verdicts import flags_of, same_verdicts
 from cutline.data.population import Population
 from cutline.diagnosis.study import Study
-from cutline.rule.snippets import snippet
 from cutline.workspace.files import OpenFiles
 from cutline.workspace.workspace import Workspace
 from joint_cases import holds, value_of
@@ -80,7 +79,7 @@ def test_the_file_and_the_exported_code_decide_as_the_manual_says(tuned):
     np.testing.assert_array_equal(chosen.for_review(case.scores), tuned.in_review)
     for library, as_array in (("numpy", np.array), ("torch", torch.tensor)):
         scope = {}
-        exec(snippet(chosen, library), scope)
+        exec(chosen.code(library), scope)
         with np.errstate(over="ignore"):
             np.testing.assert_array_equal(scope["flagged"](as_array(case.scores)), tuned.flagged)
 

@@ -14,9 +14,9 @@ from sklearn.metrics import confusion_matrix
 
 import cutline
 from agreement.drawing import KINDS, TASKS, Case, draw
+from agreement.exports import EXPORTS, assert_agrees
 from agreement.verdicts import flags_of, same_verdicts
 from cutline.diagnosis.study import Study
-from cutline.rule.snippets import snippet
 from cutline.workspace.files import OpenFiles
 from cutline.workspace.workspace import Workspace
 
@@ -138,7 +138,7 @@ def test_both_snippets_and_the_test_vectors(tuned):
     vectors = pd.DataFrame(document["test_vectors"])
     for library, as_array in (("numpy", np.array), ("torch", torch.tensor)):
         scope = {}
-        exec(snippet(tuned.chosen, library), scope)
+        exec(tuned.chosen.code(library), scope)
         made_up = as_array(np.array(vectors.scores.tolist())), *([vectors["slice"]] if tuned.by() else [])
         with np.errstate(over="ignore"):
             np.testing.assert_array_equal(scope["flagged"](as_array(tuned.case.scores), **tuned.by()), tuned.flagged)
@@ -147,6 +147,15 @@ def test_both_snippets_and_the_test_vectors(tuned):
                 np.testing.assert_array_equal(queued, tuned.in_review)
                 assert scope["for_review"](*made_up).tolist() == vectors.review.tolist()
         assert scope["flagged"](*made_up).tolist() == vectors.flagged.tolist()
+
+
+@pytest.mark.parametrize("export", ["module", "sql", "javascript"])
+def test_the_other_exports(tuned, export):
+    """SQLite has only doubles, so it decides as `apply` does for float64 scores."""
+    scores = tuned.case.scores
+    if scores.dtype.name not in EXPORTS[export].precisions:
+        scores = scores.astype(np.float64)
+    assert_agrees(export, tuned.chosen, scores, **tuned.by())
 
 
 def test_evaluate_with_nothing_stated_and_with_the_thresholds_copied(tuned):

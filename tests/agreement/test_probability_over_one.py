@@ -10,7 +10,6 @@ import torch
 from scipy.special import expit, softmax
 
 import cutline
-from cutline.rule.snippets import snippet
 from made import multiclass, multilabel, span_rows
 
 LOGITS, TRUTH = (column[:, 0] for column in multilabel(labels=1))
@@ -83,7 +82,7 @@ def test_apply_and_the_exported_code_agree(cli, threshold):
     expected = (threshold < ONE_COLUMN).tolist()
     assert chosen.apply(scores).ravel().tolist() == expected
     for library, array in (("numpy", np.asarray), ("torch", torch.tensor)):
-        exec(snippet(chosen, library), exported := {})
+        exec(chosen.code(library), exported := {})
         assert exported["flagged"](array(scores)).ravel().tolist() == expected
     np.save("new.npy", scores)
     cli("apply", "new.npy", "--thresholds", "thresholds.json", "--out", "flags.csv")
@@ -97,5 +96,5 @@ def test_spans_agree_too(folder, threshold):
     span["score"] = 1.00001
     Path("spans.json").write_text(json.dumps(rows))
     chosen = at_threshold(cutline.load("spans.json"), threshold)
-    exec(snippet(chosen, "numpy"), exported := {})
+    exec(chosen.code("numpy"), exported := {})
     assert chosen.apply([span]).tolist() == exported["flagged"]([span]) == [threshold < 1]

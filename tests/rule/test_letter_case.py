@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 
 import cutline
 from cutline.rule.names import positions_of
-from cutline.rule.snippets import snippet
 from made import NAMES, counts_of, multilabel, span_rows
 
 SPELLINGS = st.lists(st.sampled_from(["joy", "Joy", "JOY", "fear", "FEAR", "x"]), unique=True)
@@ -38,7 +37,7 @@ def test_the_exported_code_matches_entity_types_in_any_case(folder):
     Path("spans.json").write_text(json.dumps(span_rows()))
     chosen = cutline.tune(cutline.load("spans.json"))
     chosen.save("thresholds.json")
-    exec(snippet(chosen, "numpy"), exported := {})
+    exec(chosen.code("numpy"), exported := {})
     spans = [span for row in span_rows(seed=1) for span in row["predictions"]]
     mixed = [span | {"label": span["label"].swapcase()} if at % 2 else span for at, span in enumerate(spans)]
     assert exported["flagged"](mixed) == chosen.apply(spans).tolist()

@@ -11,7 +11,6 @@ import torch
 from scipy.special import expit, softmax
 
 import cutline
-from cutline.rule.snippets import snippet
 from made import NAMES, counts_of, multiclass, multilabel, span_rows
 
 SAMPLES = Path(__file__).parent.parent / "samples"
@@ -30,7 +29,7 @@ HEADS = {
 def exported(chosen, library):
     chosen.save("thresholds.json")
     scope = {}
-    exec(snippet(chosen, library), scope)
+    exec(chosen.code(library), scope)
     return scope["flagged"]
 
 
@@ -201,7 +200,7 @@ def test_spans_with_slices_and_review_decide_alike_everywhere(folder):
     spans, by = zip(*((span, row["source"]) for row in rows for span in row["predictions"]), strict=True)
     flagged, queued, scope = chosen.apply(spans, by=by), chosen.for_review(spans, by=by), {}
     chosen.save("thresholds.json")
-    exec(snippet(chosen, "numpy"), scope)
+    exec(chosen.code("numpy"), scope)
     assert (scope["flagged"](spans, by), scope["for_review"](spans, by)) == (flagged.tolist(), queued.tolist())
     table = cutline.evaluate(predictions, chosen).per_label
     assert (table.tp + table.fp).sum() == flagged.sum() > 0

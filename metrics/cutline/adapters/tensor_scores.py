@@ -11,12 +11,12 @@ def widest_float(device: torch.device) -> torch.dtype:
     return torch.float32 if device.type == "mps" else torch.float64
 
 
-def ranked(spec: ScoreSpec, scores: torch.Tensor) -> torch.Tensor:
+def ranked(spec: ScoreSpec, scores: torch.Tensor, dtype: torch.dtype | None = None) -> torch.Tensor:
     """Turn a model's scores (rows x columns) into the ranked scores that cuts apply to (rows x labels).
 
-    The result has the type `widest_float`, which holds every narrower score exactly.
+    The result has the type `dtype`. By default that is `widest_float`, which holds every narrower score exactly.
     """
-    wide = scores.to(widest_float(scores.device))
+    wide = scores.to(dtype or widest_float(scores.device))
     if spec.kind == "logprobs":
         wide = wide.clamp(min=LOG_OF_ZERO)
     elif spec.kind == "probabilities":
@@ -28,6 +28,14 @@ def ranked(spec: ScoreSpec, scores: torch.Tensor) -> torch.Tensor:
     elif spec.classes_compete and spec.kind == "logprobs":
         wide = wide.exp()
     return -wide if spec.lower_is_positive else wide
+
+
+def top_class(spec: ScoreSpec, values: torch.Tensor) -> torch.Tensor:
+    """Return the top class of each row of ranked scores (rows x classes), as `ScoreSpec.top_class` does."""
+    if spec.tie_order is None:
+        return values.argmax(dim=1)
+    order = torch.tensor(spec.tie_order, device=values.device)
+    return order[values[:, order].argmax(dim=1)]
 
 
 def _of_the_positive_class(spec: ScoreSpec, head: BinaryHead, scores: torch.Tensor) -> torch.Tensor:

@@ -26,7 +26,7 @@ from cutline.reading import column_names
 from cutline.reading.source import Source
 from cutline.rule.calibrator import Calibrator
 from cutline.rule.read_options import ReadOptions
-from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
+from cutline.rule.rule import FLAG, OVERALL, REVIEW, VERDICTS, Rule
 from cutline.rule.spec import Alignment, ScoreSpec
 from cutline.rule.thresholds import Thresholds
 from cutline.writing import atomically, csv_text, guarded_columns, write_text
@@ -35,7 +35,6 @@ SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet", ".npy", ".npz")
 CELLS_AT_ONCE = 2**22
 # These findings change no decision: the first concerns only curves, and the rule overrules the guess in the second.
 IRRELEVANT_FINDINGS = (TRUNCATED, BY_RANGE)
-VERDICTS = ("pass", "review", "flag")  # for a score that passes neither cut, the lower cut, or both
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 
 from cutline.arrays import Array, as_array, precision_of
 from cutline.errors import InputError
+from cutline.messages import Option
 from cutline.phrases import listing, quoted
 from cutline.rule.batch import SPLIT_WORDS, batch_of, spans_of, spec_of_columns, starts_with_a_word_piece
 from cutline.rule.rule import Rule
@@ -61,7 +62,7 @@ class Decider:
         if self.rule.spec.scores_spans:
             return self._passing_spans(scores, kind, by, levels)
         ranked, (rule, scale, back, _) = self._read_rows(scores, kind)
-        slice_of_row = self._slice_of_rows(by, ranked.shape[1])
+        slice_of_row = self.slice_of_rows(by, ranked.shape[1])
         passed = [rule.decide(ranked, scale, slice_of_row, level).T for level in levels]
         return passed if back is None else [flags[:, back] for flags in passed]
 
@@ -77,6 +78,25 @@ class Decider:
         for doubt in doubts:
             _warn(doubt)
         return probabilities
+
+    def rule_for(self, kind: str | None) -> Rule:
+        """Return the rule for scores of this `kind`, or of the recorded kind, with its cuts converted as in `passing`.
+
+        An export needs this. It is made before there are any scores, so it cannot guess their kind.
+        """
+        _check_kind(kind)
+        spec = self.rule.spec
+        if spec.scores_spans:
+            given = replace(spec, kind=kind or spec.units, from_tokens=False, guessed=frozenset())
+            aligned, places, _ = spec.align(given)
+            return self.rule.for_labels(aligned, places)
+        if (read_as := kind or spec.kind) is None:
+            raise InputError(
+                "these thresholds do not say what the scores are. Say so with ",
+                Option("scores_are"),
+                f", which is one of {listing(KINDS)}.",
+            )
+        return self._layout_for(spec.width, None, read_as, "float64").rule
 
     def _read_rows(self, scores: Any, kind: str | None) -> tuple[Array, Layout]:
         """Validate a batch, and return its ranked scores (labels x rows) with the `Layout` that they are in."""
@@ -134,16 +154,19 @@ class Decider:
     def _match_layout(self, key: tuple[Any, ...], precision: str) -> Layout:
         """Build and cache the `Layout` for a cache `key`, which begins with (number of columns, their names, kind)."""
         width, columns, kind = key[:3]
-        given, assumed = spec_of_columns(self.rule.spec, width, columns, kind, kind_is_guessed=False)
-        spec, places, doubts = self.rule.spec.align(given)
-        in_order = np.array_equal(places, np.arange(len(places)))
-        rule = self.rule.for_labels(spec, places)
-        layout = Layout(rule, spec.scale(precision), None if in_order else np.argsort(places), (*assumed, *doubts))
+        layout = self._layout_for(width, columns, kind, precision)
         if len(self._layouts) < MOST_LAYOUTS:
             self._layouts[key] = layout
         return layout
 
-    def _slice_of_rows(self, by: Any, rows: int) -> Array | None:
+    def _layout_for(self, width: int, columns: tuple[str, ...] | None, kind: str, precision: str) -> Layout:
+        given, assumed = spec_of_columns(self.rule.spec, width, columns, kind, kind_is_guessed=False)
+        spec, places, doubts = self.rule.spec.align(given)
+        in_order = np.array_equal(places, np.arange(len(places)))
+        rule = self.rule.for_labels(spec, places)
+        return Layout(rule, spec.scale(precision), None if in_order else np.argsort(places), (*assumed, *doubts))
+
+    def slice_of_rows(self, by: Any, rows: int) -> Array | None:
         """Check the caller's `by` and return each row's slice number, or None if the rule has no slices."""
         rule = self.rule
         if by is None and not rule.slices:
@@ -166,7 +189,7 @@ class Decider:
     def _passing_spans(self, spans: Any, kind: str | None, by: Any, levels: tuple[int, ...]) -> list[Array]:
         """Do the work of `passing` for a list of spans. Each span is compared with the cut of its entity type."""
         labels, ranked, scale = self._read_spans(spans, kind)
-        slices = self._slice_of_rows(by, len(labels))
+        slices = self.slice_of_rows(by, len(labels))
         cuts = self.rule.cuts_on(scale)[0 if slices is None else slices, :, labels]
         return [scale.flags(ranked, cuts[:, level]) for level in levels]
 

@@ -18,7 +18,7 @@ SCORE_WORDS = (
 )
 
 
-# The exported code (snippets.py) contains the source of the next six functions. They may use only `re`, `struct`,
+# The exported Python (snippets/python.py) has the source of the next six functions. They may use only `re`, `struct`,
 # `unicodedata`, `datetime`, `Sequence` and built-in names, also in their annotations.
 
 

@@ -15,6 +15,7 @@ from cutline.rule.spec import MANY_SCORES, ScoreSpec
 
 OVERALL = 0  # the slice number of rows that belong to no slice
 FLAG, REVIEW = 0, 1  # the levels: the index of the cut that flags a row, and of the cut that sends it to review
+VERDICTS = ("pass", "review", "flag")  # for a score that passes neither cut, the lower cut, or both
 OTHER_SCALE = 2.0  # a raw threshold above this was not made for scores within 0 to 1
 
 

@@ -148,7 +148,12 @@ class Scale:
         values = np.asarray(cuts, np.float64)
         if self.edges is not None:
             return np.asarray(self.edges[np.searchsorted(self.bin_centres, values, side="right")])
-        return values if self.units in ("logits", "logprobs") else rounded(values, self.precision)
+        return rounded(values, self.precision) if self.rounds_cuts else values
+
+    @property
+    def rounds_cuts(self) -> bool:
+        """Whether a cut is rounded to the precision of the scores before they are compared."""
+        return self.units not in ("logits", "logprobs") and self.precision != "float64"
 
     def limits(self, cuts: Any, dtype: Any) -> Array:
         """Return the `effective` cuts as numbers of type `dtype`. A score of that type is flagged if it is higher."""

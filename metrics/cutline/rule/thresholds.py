@@ -11,14 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cutline.arrays import ArrayLike
+from cutline.errors import missing_extra
 from cutline.rule.deciding import Decider
 from cutline.rule.record import Record
 from cutline.rule.rule import FLAG, OVERALL, REVIEW, Rule
-from cutline.rule.thresholds_file import FILE_NAME, read_thresholds
+from cutline.rule.thresholds_file import FILE_NAME, read_document, read_thresholds
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
 
+    from cutline.adapters.threshold_module import ThresholdModule
     from cutline.rule.calibrator import Calibrator
 
 ScoresLike = ArrayLike | Mapping[str, Any] | Sequence[Mapping[str, Any]]
@@ -206,6 +208,53 @@ class Thresholds:
 
         return Calibrator.of(self.rule.spec, self.record)
 
+    def module(self, *, kind: str | None = None) -> "ThresholdModule":
+        """Return a `torch.nn.Module` that takes scores (rows x columns) and gives the booleans that `apply` gives.
+
+        Put it after the model. Its cuts go into the `state_dict` and follow the model to a device, and a cast to half
+        precision does not move them. It can be exported to ONNX. docs/serving.md covers slices, review and NaN.
+
+        Args:
+            kind: The kind of score that it will get, if that differs from the kind that was tuned on. A plain
+                {label: threshold} file needs it.
+
+        Example:
+            >>> import torch
+            >>> val = cutline.Predictions([[2.0, -1.0], [-3.0, 0.5]], [[1, 0], [0, 1]], names=["joy", "fear"])
+            >>> decide = cutline.tune(val, {"joy": "fixed:0.3", "fear": "fixed:0.8"}).module()
+            >>> decide(torch.tensor([[0.0, 0.0], [-2.0, 3.0]])).tolist()
+            [[True, False], [False, True]]
+        """
+        try:
+            from cutline.adapters.threshold_module import ThresholdModule
+        except ImportError:
+            raise missing_extra("Thresholds.module needs PyTorch", "torch") from None
+        return ThresholdModule(self._decider.rule_for(kind))
+
+    def code(self, language: str, *, kind: str | None = None) -> str:
+        """Return source code that makes the decisions of `apply` where cutline is not installed.
+
+        Its first lines say which columns it expects. docs/serving.md has the details.
+
+        Args:
+            language: "numpy" or "torch", for a function `flagged(scores)` that reads thresholds.json; "sql", for a
+                query of a table `scores`; or "javascript", for an ES module that exports `flagged(row)`.
+            kind: As for `module`.
+
+        Example:
+            >>> import sqlite3
+            >>> val = cutline.Predictions([[2.0, -1.0], [-3.0, 0.5]], [[1, 0], [0, 1]], names=["joy", "fear"])
+            >>> query = cutline.tune(val, {"joy": "fixed:0.3", "fear": "fixed:0.8"}).code("sql")
+            >>> database = sqlite3.connect(":memory:")
+            >>> _ = database.execute("CREATE TABLE scores AS SELECT 0.0 AS joy, 0.0 AS fear")
+            >>> database.execute(query).fetchall()
+            [(1, 0)]
+            >>> database.close()
+        """
+        from cutline.rule.snippets import source_code
+
+        return source_code(self._decider, language, kind)
+
     def to_dict(self) -> dict[str, Any]:
         """Return the contents of the file that `save` writes, as docs/thresholds-file.md describes it.
 
@@ -217,6 +266,18 @@ class Thresholds:
         from cutline.rule.thresholds_writing import to_document
 
         return to_document(self.rule, self.record)
+
+    @classmethod
+    def from_dict(cls, document: Mapping[str, Any]) -> "Thresholds":
+        """Undo `to_dict`, so that thresholds can be kept in a checkpoint. The `document` is checked as a file is.
+
+        Example:
+            >>> val = cutline.Predictions([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1])
+            >>> checkpoint = {"thresholds": cutline.tune(val, "fixed:0.3").to_dict()}
+            >>> cutline.Thresholds.from_dict(checkpoint["thresholds"])
+            <Thresholds {'positive': 0.3}>
+        """
+        return cls(*read_document(document))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the thresholds file to `path`. If the write fails, any old file stays as it was.

@@ -52,6 +52,26 @@ def read_thresholds(given: Any) -> tuple[Rule, Record]:
         return from_document(_parsed(data))
 
 
+def read_document(document: Any) -> tuple[Rule, Record]:
+    """Read the contents of a thresholds file that are given as dicts and lists.
+
+    They pass through JSON, so that they are checked as a file is, and the result shares nothing with the caller's.
+    """
+    try:
+        text = json.dumps(document, default=_as_json_value)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"these thresholds cannot be read ({error}). Give what `to_dict` returns.") from None
+    return from_document(_parsed(text))
+
+
+def _as_json_value(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, np.generic):
+        return value.item()
+    raise TypeError(f"a {type(value).__name__} is not a JSON value")
+
+
 def _contents(given: Any) -> tuple[str, Any]:
     """Return the file's name for messages, and its bytes or text. At most one byte over the limit is read."""
     if hasattr(given, "read"):

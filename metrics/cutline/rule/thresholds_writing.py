@@ -49,7 +49,7 @@ def to_document(rule: Rule, record: Record) -> dict[str, Any]:
         return dict(zip(spec.names, rule.thresholds[OVERALL, FLAG].tolist(), strict=True))
     labels = [
         {"name": name, **cuts, **label.to_dict()}
-        for name, cuts, label in zip(spec.names, _cuts_by_label(rule), record.labels, strict=True)
+        for name, cuts, label in zip(spec.names, cuts_by_label(rule), record.labels, strict=True)
     ]
     return {**header_of(rule), "labels": labels, **record.to_dict(), "test_vectors": vectors_of(rule)}
 
@@ -59,7 +59,7 @@ def written_cuts(spec: ScoreSpec, cuts: Array) -> Array:
     return np.asarray((0.0 - cuts if spec.lower_is_positive else cuts).clip(-LARGEST, LARGEST))
 
 
-def _cuts_by_label(rule: Rule) -> list[dict[str, Any]]:
+def cuts_by_label(rule: Rule) -> list[dict[str, Any]]:
     """Return the keys `threshold`, `cut`, `review` and `slices` of each label."""
     assert rule.cuts is not None
     written = written_cuts(rule.spec, rule.cuts)

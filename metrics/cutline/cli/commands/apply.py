@@ -2,12 +2,13 @@
 
 from argparse import ArgumentParser, Namespace
 
-from cutline.api.apply import VERDICTS, DecisionTable, calibrate, decide, write_decisions
+from cutline.api.apply import DecisionTable, calibrate, decide, write_decisions
 from cutline.cli import arguments, inputs
 from cutline.cli.printing import complain, say
 from cutline.errors import InputError
 from cutline.monitoring.drift_findings import shift_warnings
 from cutline.phrases import counted
+from cutline.rule.rule import VERDICTS
 from cutline.rule.thresholds import Thresholds
 
 
