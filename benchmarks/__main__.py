@@ -12,6 +12,7 @@ SECTIONS = (
     "headline",
     "arrays",
     "serving",
+    "scoring",
     "entities",
     "tuning",
     "joint",

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cutline.adapters.estimator import TunedClassifier
     from cutline.adapters.notebook import show
+    from cutline.adapters.scoring.score import score
     from cutline.adapters.optional_metric import ThresholdMetric
     from cutline.adapters.trainer import compute_metrics, logits_to_onehot, macro_f1_score, micro_f1_score
     from cutline.api.check import check
@@ -43,6 +44,7 @@ __all__ = [
     "report",
     "sample",
     "save",
+    "score",
     "show",
     "summarize",
     "tune",
@@ -52,6 +54,7 @@ __all__ = [
 _MODULES = {
     "adapters.estimator": ("TunedClassifier",),
     "adapters.notebook": ("show",),
+    "adapters.scoring.score": ("score",),
     "adapters.optional_metric": ("ThresholdMetric",),
     "adapters.trainer": ("compute_metrics", "logits_to_onehot", "macro_f1_score", "micro_f1_score"),
     "api.check": ("check",),

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from cutline.errors import InputError
 from cutline.phrases import listing
 from cutline.rule.names import value_text
 from cutline.writing import atomically
+
+# No other column may have one of these names. The last two are arguments of `np.savez`.
+TAKEN_NAMES = frozenset({"truth", "names", "scores", "logits", "probabilities", "file", "allow_pickle"})
 
 
 def save(
@@ -55,18 +58,31 @@ def save(
         known, listed = _truth_to_save(dataset, known, listed, are_headings=names is None)
     elif values.dtype.kind != "f":
         raise InputError("cutline.save takes token logits padded to one length. Save lists of tags as JSON Lines.")
-    arrays = {kind if kind in ("logits", "probabilities") else "scores": values, "truth": known}
-    if listed:
-        arrays["names"] = np.array(listed)
-    facts = {"task": dataset.task, "precision": precision_of(values), "kind": kind or "", "cutline_predictions": 1}
-    facts |= {"lower_is_positive": True} if lower_is_positive else {}
-    arrays |= {name: np.array(value) for name, value in facts.items()}
+    arrays = main_arrays(values, known, listed, dataset.task, kind)
+    arrays |= {"lower_is_positive": np.array(True)} if lower_is_positive else {}
     saved_columns = dataset.columns if columns else {}
-    if clash := set(saved_columns) & {*arrays, "names", "scores", "logits", "probabilities", "file", "allow_pickle"}:
+    if clash := set(saved_columns) & {*arrays, *TAKEN_NAMES}:
         raise InputError(f"the column name {listing(clash)} is taken in this format. Choose another.")
-    arrays |= saved_columns
     with atomically(path) as file:
-        np.savez(file, **{name: _storable(array) for name, array in arrays.items()})  # type: ignore[arg-type]
+        write_arrays(file, {**arrays, **saved_columns})
+
+
+def main_arrays(
+    scores: Array, truth: Array | None, names: Sequence[str] | None, task: str, kind: str | None
+) -> dict[str, Array]:
+    """Return the arrays of a file of predictions by name, without the other columns. The scores must stay first."""
+    arrays = {kind if kind in ("logits", "probabilities") else "scores": scores}
+    if truth is not None:
+        arrays["truth"] = truth
+    if names:
+        arrays["names"] = np.array(names)
+    facts = {"task": task, "precision": precision_of(scores), "kind": kind or "", "cutline_predictions": 1}
+    return arrays | {name: np.array(value) for name, value in facts.items()}
+
+
+def write_arrays(file: IO[bytes], arrays: Mapping[str, Array]) -> None:
+    """Write `arrays` to an open file, as an NPZ file that holds no pickle."""
+    np.savez(file, **{name: _storable(array) for name, array in arrays.items()})  # type: ignore[arg-type]
 
 
 def _truth_to_save(

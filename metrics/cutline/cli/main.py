@@ -13,6 +13,7 @@ from cutline.cli.commands import PURPOSES
 from cutline.errors import InputError, is_out_of_memory, message_of
 
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141  # exit statuses; shells use 130 for SIGINT and 141 for SIGPIPE
+SLOW_COMMANDS = ("ner", "score", "summarize")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -28,7 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     command = import_module(f"cutline.cli.commands.{name}")
     parser = ArgumentParser(f"cutline {name}", description=f"{purpose[0].upper()}{purpose[1:]}.", allow_abbrev=False)
     command.add_arguments(parser)
-    return _status_of(command.run, parser.parse_intermixed_args(given[1:]), is_slow=name in ("ner", "summarize"))
+    return _status_of(command.run, parser.parse_intermixed_args(given[1:]), is_slow=name in SLOW_COMMANDS)
 
 
 def _overview() -> ArgumentParser:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cutline import limits
-from cutline.arrays import Array, as_numbers, is_sequence
+from cutline.arrays import Array, as_numbers, is_sequence, objects
 from cutline.data.sparse_matrix import Sparse
 from cutline.data.tags import TAG, are_bare_tags
 from cutline.data.truth import BLANK, is_number
@@ -53,6 +53,7 @@ class Field:
         exact: A pandas Series of ids exactly as they were saved, since parsing can change them (as floats round large
             integers). If it is set, output files use it in place of `values`.
         written: A pandas Series of the text from which `values` was parsed, kept in case the column is a row id.
+        class_names: The names that the column's class numbers have, if the `datasets` package saved it as `ClassLabel`.
     """
 
     name: str
@@ -65,6 +66,7 @@ class Field:
     heading: str = ""
     exact: Any = None
     written: Any = None
+    class_names: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.values)
@@ -123,6 +125,16 @@ class Field:
         if list(positions) != list(range(self.width)):
             values = values.take_places(positions) if self.is_sparse else values[:, positions]
         return replace(self, values=values, keys=None if keys is None else tuple(keys), order=None)
+
+    def with_classes_named(self) -> "Field":
+        """Return the field with its `class_names` in place of the class numbers. Any other field is unchanged."""
+        if not self.class_names or self.is_text:
+            return self
+        name_of = dict(enumerate(self.class_names))  # -1 means that a row has no label
+        if self.is_vector:
+            return replace(self, values=pd.Series([name_of.get(number, "") for number in self.values], dtype="str"))
+        rows = [None if row is None else [name_of.get(number, number) for number in row] for row in self.values]
+        return replace(self, values=objects(rows))
 
     @cached_property
     def sample(self) -> Array:

@@ -1,6 +1,8 @@
 """Parquet and Feather files, and the conversion of any Arrow table to fields."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -91,7 +93,32 @@ def from_arrow(table: Any, named: bool = True) -> Table:
     """Convert an Arrow table. `named` is False if the parser made up the column names."""
     columns = list(zip(table.column_names, table.columns, strict=True))
     converted = parallel_map(lambda column: list(_fields(*column, named)), columns, table.num_rows * len(columns))
-    return Table.of(field for fields in converted for field in fields)
+    return with_class_labels(Table.of(field for fields in converted for field in fields), _features(table))
+
+
+def _features(table: Any) -> Any:
+    """Return the description of each column that the `datasets` package leaves in an Arrow table, if there is one."""
+    try:
+        return json.loads((table.schema.metadata or {})[b"huggingface"])["info"]["features"] or {}
+    except (KeyError, TypeError, ValueError):
+        return {}
+
+
+def with_class_labels(table: Table, features: Mapping[str, Any]) -> Table:
+    """Give its `class_names` to each field that the `features` of the `datasets` package describe as a `ClassLabel`."""
+    return table.with_fields(
+        replace(field, class_names=_class_names(features[field.name])) if field.name in features else field
+        for field in table.fields
+    )
+
+
+def _class_names(feature: Any) -> tuple[str, ...]:
+    """Return the names of a `ClassLabel`, or of a list of them. Any other feature has none."""
+    if isinstance(feature, list):
+        return _class_names(feature[0])
+    if feature.get("_type") == "ClassLabel":
+        return tuple(feature["names"])
+    return _class_names(feature["feature"]) if "_type" in feature and "feature" in feature else ()
 
 
 def _fields(name: str, column: Any, named: bool) -> Iterator[Field]:

@@ -9,19 +9,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import pyarrow as pa
 
 from cutline import limits
-from cutline.arrays import objects
 from cutline.data.truth import is_number
 from cutline.errors import InputError, located
 from cutline.reading import column_names
-from cutline.reading.formats.columnar import arrow_table, from_arrow
+from cutline.reading.formats.columnar import arrow_table, from_arrow, with_class_labels
 from cutline.reading.source import DATASET_SPLITS, DATASET_STATE, Source, damage_as, too_large
 from cutline.reading.table import Field, Table
-
-Names = tuple[str, ...]
 
 
 def read_saved_dataset(folder: Path) -> list[Table]:
@@ -46,8 +42,7 @@ def _read_split(folder: Path) -> Table:
     rows = pa.concat_tables(map(_read_shard, shards))
     limits.check_cells(rows.num_rows, rows.num_columns, limits.TABLE_CELLS)
     features = _json_in(folder / "dataset_info.json").get("features") or {}
-    classes = {column: names for column, feature in features.items() if (names := _class_names(feature))}
-    return _with_class_names(from_arrow(rows), classes)
+    return _with_class_names(with_class_labels(from_arrow(rows), features))
 
 
 def _read_shard(shard: Source) -> Any:
@@ -55,21 +50,13 @@ def _read_shard(shard: Source) -> Any:
         return arrow_table(shard)
 
 
-def _class_names(feature: Any) -> Names:
-    """Return the names of a `ClassLabel`, or of a list of them. Any other feature has none."""
-    if isinstance(feature, list):
-        return _class_names(feature[0])
-    if feature.get("_type") == "ClassLabel":
-        return tuple(feature["names"])
-    return _class_names(feature["feature"]) if "_type" in feature and "feature" in feature else ()
-
-
-def _with_class_names(table: Table, classes: dict[str, Names]) -> Table:
-    """Use the `classes` of the truth as the label names, and write the classes of other columns out.
+def _with_class_names(table: Table) -> Table:
+    """Use the classes of the truth as the label names, and write the classes of other columns out.
 
     The truth keeps its numbers, as beside an id2label, unless they could be mistaken for names that are numbers too.
     If several columns with different classes could be the truth, the table gets no label names.
     """
+    classes = {field.name: field.class_names for field in table.fields if field.class_names}
     truths = [column for column in classes if column_names.suggests_truth(column)] or list(classes)
     choices = {classes[column] for column in truths}
     if len(choices) != 1:
@@ -77,14 +64,7 @@ def _with_class_names(table: Table, classes: dict[str, Names]) -> Table:
     (label_names,) = choices
 
     def written_out(field: Field) -> Field:
-        names = classes.get(field.name)
-        keeps_numbers = names == label_names and not any(map(is_number, label_names))
-        if names is None or keeps_numbers:
-            return field
-        name_of = dict(enumerate(names))  # -1 means that a row has no label
-        if field.is_vector:
-            return replace(field, values=pd.Series([name_of.get(number, "") for number in field.values], dtype="str"))
-        rows = [None if row is None else [name_of.get(number, number) for number in row] for row in field.values]
-        return replace(field, values=objects(rows))
+        keeps_numbers = field.class_names == label_names and not any(map(is_number, label_names))
+        return field if keeps_numbers else field.with_classes_named()
 
     return replace(table, fields=tuple(map(written_out, table.fields)), names=label_names)

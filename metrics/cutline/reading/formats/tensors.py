@@ -17,6 +17,7 @@ from cutline.data.sparse_matrix import Sparse
 from cutline.errors import InputError, missing_extra
 from cutline.progress import report
 from cutline.reading.formats.nested import from_tree
+from cutline.reading.formats.packed_text import with_texts_unpacked
 from cutline.reading.source import Source, check_archive, damage_as
 from cutline.reading.table import Field, Table
 
@@ -81,7 +82,7 @@ def read_npz(source: Source) -> list[Table]:
     arrays = npz_arrays(source)
     if {"format", "shape", "data"} <= arrays.keys():
         return [Table.of([_scipy_matrix(source, arrays["shape"])])]
-    (table,) = from_tree(arrays)
+    (table,) = from_tree(with_texts_unpacked(arrays))
     if table.facts.get("precision") == "bfloat16":  # cutline.save stores these as float32
         table = table.with_fields(
             replace(field, values=field.values.view(BFLOAT16)) if field.values.dtype == np.float32 else field
