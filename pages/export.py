@@ -1,4 +1,4 @@
-"""The Export page: downloads of the thresholds file, tables and report, and example code that applies the file."""
+"""The Export page: downloads of the thresholds file, tables and report, and code that applies the rule."""
 
 from functools import partial
 
@@ -87,20 +87,23 @@ def show_code() -> None:
     languages = {language.title: name for name, language in LANGUAGES.items()}
     if data.has_spans:  # Their code is plain Python, whatever the library.
         languages = {"Python": "numpy", "SQL": "sql", "JavaScript": "javascript"}
-    name = languages[choose_view("Language", languages, "language")]
+    top_row = st.container(horizontal=True, vertical_alignment="center")
+    with top_row:
+        name = languages[choose_view("Language", languages, "language")]
     language, chosen = LANGUAGES[name], workspace.thresholds()
     try:
         code = chosen.code(name)
     except InputError as error:
         show_text(error_sentence(error), "aside")
         return
+    with top_row:
+        file = f"thresholds{language.suffix}"
+        download_button(f"Download {file}", lambda: code, file, f"code-{name}")
     if reads_the_file(chosen.rule, name, None):
         show_text("This code reads thresholds.json, so download that too.", "aside")
     else:
         show_text("The thresholds are inside this code, so export it again whenever you change them.", "aside")
     st.code(code, language.syntax, wrap_lines=True, height=480 if code.count("\n") > TALLEST_CODE else "content")
-    file = f"thresholds{language.suffix}"
-    download_button(f"Download {file}", lambda: code, file, f"code-{name}")
 
 
 def show_commands() -> None:

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import torch
 
@@ -151,13 +152,24 @@ def test_the_code_starts_by_saying_which_columns_it_expects(language, spec, word
 def test_python_takes_a_data_frame_by_name_and_refuses_another_width(library):
     chosen, logits = made_up_rule(SPECS["multilabel logits"], with_slices=False), multilabel(50)[0]
     flagged, frame = python_of(chosen, library)["flagged"], pd.DataFrame(logits, columns=chosen.names)
-    for scores in (frame.iloc[:, ::-1].assign(id="x"), pd.DataFrame(logits), logits.tolist()):
+    shuffled = frame.iloc[:, ::-1].assign(id="x")
+    for scores in (shuffled, pl.DataFrame(shuffled.to_dict("list")), pd.DataFrame(logits), logits.tolist()):
         np.testing.assert_array_equal(flagged(scores), chosen.apply(logits))
     with pytest.raises(KeyError, match="'b'"):
         flagged(frame.rename(columns={"b": "other"}))
     for scores in (logits[:, :1], frame.iloc[0], torch.zeros(2, 3, 4)):
         with pytest.raises(ValueError, match=r"shape \(rows, 4\)"):
             flagged(scores)
+
+
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+def test_python_takes_one_slice_for_all_rows_or_one_for_each(library):
+    chosen, logits = made_up_rule(SPECS["multilabel logits"], with_slices=True), multilabel(4)[0]
+    flagged = python_of(chosen, library)["flagged"]
+    np.testing.assert_array_equal(flagged(logits, "west"), chosen.apply(logits, by="west"))
+    assert flagged(logits[:0], []).shape == (0, 4)
+    with pytest.raises((ValueError, RuntimeError), match="shape"):
+        flagged(logits[:1], ["west", "east"])
 
 
 def test_python_for_two_columns_refuses_a_file_for_other_classes():
@@ -177,7 +189,8 @@ def test_javascript_takes_an_object_and_refuses_what_apply_refuses():
     flags, *errors = node(code, f"[{good}, {bad}].map((row) => attempt(() => rule.flagged(row)))")
     assert flags == [True, False] and all("must" in error for error in errors)
     by_slice = made_up_rule(SPECS["one column logits"], with_slices=True).code("javascript")
-    assert "Give the slice too" in node(by_slice, "attempt(() => rule.flagged(0.5))")
+    errors = node(by_slice, "[() => rule.flagged(0.5), () => [0.5].map(rule.flagged)].map(attempt)")
+    assert all("differ by slice" in error for error in errors)
 
 
 def test_an_unknown_language_is_refused():

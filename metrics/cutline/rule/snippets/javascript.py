@@ -52,8 +52,10 @@ function labelOf(span) {
 }"""
 
 SLICE_OF = """\
-function sliceOf(value) {
-  if (value === undefined) throw new TypeError("The cuts differ by slice. Give the slice too, or null for none.");
+function sliceOf(value, count) {
+  if (value === undefined || count !== 2) { // in rows.map(flagged), the index would be taken for the slice
+    throw new TypeError("The cuts differ by slice. Give two arguments: the scores, and their slice or null.");
+  }
   const text = String(value ?? "").trim();
   const number = /^(true|false)$/i.test(text) ? Number(text.toLowerCase() === "true") : value;
   const key = typeof number !== "number" ? number : Number.isInteger(number) ? BigInt(number) : Math.fround(number);
@@ -183,7 +185,7 @@ def _ranking_steps(spec: ScoreSpec) -> list[str]:
 def _exports(rule: Rule) -> list[str]:
     given = "spans" if rule.spec.scores_spans else "row"
     arguments, index = (f"{given}, by", "[slice]") if rule.slices else (given, "")
-    start = ["const slice = sliceOf(by);"] * bool(rule.slices)
+    start = ["const slice = sliceOf(by, arguments.length);"] * bool(rule.slices)
     bodies = {"flagged": [*start, f"return passing({given}, CUTS{index});"]}
     if rule.has_review:
         bodies["forReview"] = [

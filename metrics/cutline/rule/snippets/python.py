@@ -202,15 +202,21 @@ def _cut_lookup(rule: Rule) -> str:
     return _function(f"cut_of(label{name}{review})", steps)
 
 
+def _one_slice_for_all(rule: Rule, batch: str) -> list[str]:
+    """Return the statement that repeats a `by` that is one name, which would otherwise be read letter by letter."""
+    return [f"by = [by] * len({batch}) if isinstance(by, str) else by"] if rule.slices else []
+
+
 def _code_for_spans(rule: Rule) -> list[str]:
     """Return the top-level blocks of source code that apply a rule to a list of spans."""
     by, name, review = _optional_arguments(rule)
     limited = {"probabilities": 'min(span["score"], 1)', "logprobs": 'max(span["score"], -1e30)'}
     score = limited.get(rule.spec.units, 'span["score"]')
     test = f"{score} > cut_of(label_of(span){name}{review})"
-    loop = "for span, name in zip(spans, map(slice_of, by))" if by else "for span in spans"
+    loop = "for span, name in zip(spans, map(slice_of, by), strict=True)" if by else "for span in spans"
     parts = [*_sources(name_key, positions_of), LABEL_OF, _cut_lookup(rule)]
-    parts.append(_function(f"flagged(spans{by}{review and ', review=False'})", [f"return [{test} {loop}]"]))
+    steps = [*_one_slice_for_all(rule, "spans"), f"return [{test} {loop}]"]
+    parts.append(_function(f"flagged(spans{by}{review and ', review=False'})", steps))
     if review:
         both = f"zip(flagged(spans{by}, review=True), flagged(spans{by}))"
         parts.append(_function(f"for_review(spans{by})", [f"return [low and not high for low, high in {both}]"]))
@@ -230,8 +236,9 @@ def _code_for_rows(rule: Rule, library: Library) -> list[str]:
     cuts = library.array.format(f"[{cuts_of_row} for name in map(slice_of, by)]" if by else cuts_of_row)
     signature = f"flagged(scores{by}{review and ', review=False'})"
     if by:
-        cuts += ".reshape(-1, len(labels))"  # an empty batch would have no columns
-    parts = [*reading, _cut_lookup(rule), _function(signature, [f"cuts = {cuts}", *steps], kind)]
+        cuts += ".reshape(len(scores), len(labels))"  # this fails unless there is one slice for each row
+    steps[1:1] = [*_one_slice_for_all(rule, "scores"), f"cuts = {cuts}"]
+    parts = [*reading, _cut_lookup(rule), _function(signature, steps, kind)]
     if review:
         band = f"return flagged(scores{by}, review=True) & ~flagged(scores{by})"
         parts.append(_function(f"for_review(scores{by})", [band]))
