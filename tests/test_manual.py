@@ -22,7 +22,7 @@ def lessons():
     """A recipe stands alone; another page is read from top to bottom."""
     pages = {
         name: (ROOT / "docs" / f"{name}.md").read_text(encoding="utf-8")
-        for name in ("guide", "integrations", "scikit-learn", "training")
+        for name in ("guide", "integrations", "scikit-learn", "training", "serving")
     }
     recipes = (ROOT / "docs" / "recipes.md").read_text(encoding="utf-8").split("\n## ")[1:]
     return pages | {recipe.partition("\n")[0]: recipe for recipe in recipes}
