@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from cutline.adapters.tensor_scores import ranked, widest_float
+from cutline.adapters.tensor_scores import ranked, top_class, widest_float
 from cutline.api.predictions import Predictions, dataset_of
 from cutline.arrays import Array
 from cutline.data.decisions import Decisions, ThresholdsLike
@@ -113,7 +113,7 @@ class BatchCounter:
         stride = tallies.bins.shape[-1]
         if self.spec.classes_compete:
             tallies.bins[1].view(-1).scatter_add_(0, (line * stride + bins).view(-1), weights)
-            is_top = self._top_class(values)[:, None] == labels
+            is_top = top_class(self.spec, values)[:, None] == labels
             bins, is_flagged = bins * is_top, is_flagged & is_top
         tallies.bins[0].view(-1).scatter_add_(0, bins.add_(line, alpha=stride).view(-1), weights)
         tallies.outcomes.view(-1).scatter_add_(0, (line * 2 + is_flagged).view(-1), weights)
@@ -136,12 +136,6 @@ class BatchCounter:
             return is_positive, is_positive.any(dim=1, keepdim=True), is_ignored
         is_zero, is_one = truth == 0, truth == 1
         return is_one if self.spec.head is None or self.positive else is_zero, is_zero | is_one, is_ignored
-
-    def _top_class(self, values: torch.Tensor) -> torch.Tensor:
-        if self.spec.tie_order is None:
-            return values.argmax(dim=1)
-        order = torch.tensor(self.spec.tie_order, device=values.device)
-        return order[values[:, order].argmax(dim=1)]
 
     def counts(self, tallies: Tallies) -> Counts:
         """Return each label's exact counts at its cut."""
