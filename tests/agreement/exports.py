@@ -145,7 +145,7 @@ def run_sql(chosen, scores, by, kind):
 def node(code, expression):
     """Return the value of a JavaScript `expression`, in which `rule` is the module `code`. `attempt` catches errors."""
     if shutil.which("node") is None:
-        (pytest.fail if os.environ.get("CUTLINE_NEEDS_NODE") else pytest.skip)("Node.js is not installed.")
+        (pytest.fail if os.environ.get("CUTLINE_SKIP_NOTHING") else pytest.skip)("Node.js is not installed.")
     Path("rule.mjs").write_text(code, encoding="utf-8")
     script = f"""
         import * as rule from "./rule.mjs";
