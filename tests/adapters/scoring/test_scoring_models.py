@@ -35,7 +35,7 @@ def edit_config(folder, **changes):
 
 def test_the_command_and_the_function_give_the_same_predictions(model, cli):
     frame = PETS_FRAME.assign(text=[LONG + "é", *TEXTS[1:]], id=[f"{row:03}" for row in range(12)], task="a", size=0.5)
-    frame.to_csv("val.csv", index=False)
+    frame.assign(format="a", shape=1, data=2).to_csv("val.csv", index=False)  # as a scipy.sparse file names its arrays
     run = cli("score", model(PETS), "val.csv", "--out", "val.npz", "--batch-size", 5)
     assert run.status == 0 and "truncated: 1" in run.out and "Truncated to the model's 16 tokens: 1 of 12" in run.err
     with pytest.warns(UserWarning, match="1 of 12 texts"):

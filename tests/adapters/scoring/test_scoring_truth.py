@@ -197,6 +197,7 @@ def test_without_truth_the_scores_cannot_be_evaluated(model, data, options, warn
         (2, {"is_spam": [0, 1] * 3}, {}, "'is_spam' and 'none'"),
         (PETS, {"label": ["cat"] * 6}, {"truth_column": "animal"}, "no column 'animal'"),
         (PETS, {"text_pair": TEXTS}, {}, "'text' and 'text_pair'. Choose one with text="),
+        (PETS, {"text": [""] * 6, "day": ["2024-01-05"] * 6}, {}, "no column clearly holds the texts"),
         (PETS, {"size": range(6)}, {"text": "size"}, "does not hold texts"),
         (PETS, {}, {"text": ["text"] * 3}, "one text or a pair"),
         (PETS, {}, {"batch_size": 0}, "batch_size= takes a whole number"),

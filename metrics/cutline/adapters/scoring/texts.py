@@ -72,6 +72,8 @@ def text_fields(table: Table, requested: Sequence[str], used: Collection[Field])
             Option("text", fields[0].name),
             ".",
         )
+    if not likely:
+        raise AmbiguityError("no column clearly holds the texts. It could be", "text", [field.name for field in fields])
     if len(fields) > 1:
         cause = "several columns could be the text (for a model of pairs, name two, in the order that it takes them)"
         raise AmbiguityError(cause, "text", [field.name for field in fields])

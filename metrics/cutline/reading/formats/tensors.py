@@ -80,7 +80,7 @@ def npz_arrays(source: Source) -> dict[str, Array]:
 
 def read_npz(source: Source) -> list[Table]:
     arrays = npz_arrays(source)
-    if {"format", "shape", "data"} <= arrays.keys():
+    if {"format", "shape", "data"} <= arrays.keys() and "cutline_predictions" not in arrays:
         return [Table.of([_scipy_matrix(source, arrays["shape"])])]
     (table,) = from_tree(with_texts_unpacked(arrays))
     if table.facts.get("precision") == "bfloat16":  # cutline.save stores these as float32
