@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cutline.adapters.estimator import TunedClassifier
     from cutline.adapters.notebook import show
-    from cutline.adapters.scoring.score import score
     from cutline.adapters.optional_metric import ThresholdMetric
+    from cutline.adapters.scoring.score import score
     from cutline.adapters.trainer import compute_metrics, logits_to_onehot, macro_f1_score, micro_f1_score
     from cutline.api.check import check
     from cutline.api.compare import compare
