@@ -106,7 +106,7 @@ def test_a_pretrained_model_and_a_csv_become_a_served_rule(run_lesson):
     assert cutline.evaluate(val).per_label.tp.tolist() == [27]
     with closing(sqlite3.connect(":memory:")) as database, np.load("val.npz") as saved:
         pd.DataFrame(saved["logits"], columns=["NEGATIVE", "POSITIVE"]).to_sql("scores", database)
-        assert (pd.read_sql(Path("thresholds.sql").read_text(), database).POSITIVE == served).all()
+        assert (served == pd.read_sql(Path("thresholds.sql").read_text(), database).POSITIVE).all()
 
 
 def test_every_link_of_the_manual_leads_somewhere():

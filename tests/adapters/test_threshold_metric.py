@@ -16,7 +16,7 @@ from torchmetrics.classification import MultilabelF1Score
 
 import cutline
 from cutline.api.predictions import dataset_of
-from cutline.data.summary import Summary
+from cutline.data.summary import Summary, bin_edges
 from made import NAMES, multiclass, multilabel, tables
 
 LOGITS, TRUTH = map(torch.tensor, multilabel(600))
@@ -83,6 +83,15 @@ def test_its_state_is_the_summary_of_the_same_rows_and_its_counts_are_those_of_e
     assert (summary.bins.sum(axis=0) == wanted.bins.sum(axis=0)).all()
     assert np.array_equal(summary.curve_bins, wanted.curve_bins)
     assert np.array_equal(list(counter.counts(metric._tallies)), list(cutline.evaluate(val, 0.3).decisions.counts))
+
+
+def test_logits_on_and_beside_every_edge_fall_into_the_summarys_bins():
+    edges = np.concatenate([bin_edges("logits")[1:-1], [-1e300, -31, 31, 1e300]])
+    logits = np.concatenate([np.nextafter(edges, -np.inf), edges, np.nextafter(edges, np.inf)])
+    truth = np.arange(len(logits)) % 2
+    _, summary = counted(cutline.ThresholdMetric(1), torch.tensor(logits), torch.tensor(truth), 9999)._summary()
+    wanted = Summary.of(dataset_of(cutline.Predictions(logits, truth, kind="logits")), np.zeros(len(truth)))
+    assert (summary.bins.sum(axis=0) == wanted.bins.sum(axis=0)).all()
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -25,6 +25,10 @@ VALID_RANGES: dict[str | None, tuple[float, float]] = {
     "probabilities": (0, 1 + OVERSHOOT),
     "logprobs": (-np.inf, LOG_OVERSHOOT),
 }
+# The logits are divided into equal steps, each of which has at most one of the `bin_edges` inside it. No finite edge
+# lies beyond them. `LOGIT_STEPS` has the upper end of each step.
+STEPS_IN_A_LOGIT, FARTHEST_LOGIT = 64, 31
+LOGIT_STEPS = np.linspace(-FARTHEST_LOGIT, FARTHEST_LOGIT, 2 * FARTHEST_LOGIT * STEPS_IN_A_LOGIT + 1)
 EXAMPLE_SCORES = {"logits": -2.0, "probabilities": 0.1, "logprobs": -2.0}
 
 
@@ -51,11 +55,15 @@ class Tallies(NamedTuple):
 
 
 class _Limits(NamedTuple):
-    """Constants for one device and one type of score. `labels` is 0, 1, 2 and so on."""
+    """Constants for one device and one type of score.
+
+    `labels` is 0, 1, 2 and so on. For logits, `first_bins` has the lowest bin that each step of `LOGIT_STEPS` reaches.
+    """
 
     edges: torch.Tensor
     cuts: torch.Tensor
     labels: torch.Tensor
+    first_bins: torch.Tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,26 +105,30 @@ class BatchCounter:
             edges, cuts = (
                 floored(scale.effective(cuts), PRECISIONS.get(wide, "float64")) for cuts in (self.edges, self.cuts)
             )
-            parts = edges, cuts, np.arange(len(cuts))
+            parts = edges, cuts, np.arange(len(cuts)), edges.searchsorted(LOGIT_STEPS - 1 / STEPS_IN_A_LOGIT, "right")
             self._limits[key] = _Limits(*(torch.from_numpy(part).to(scores.device) for part in parts))
         return self._limits[key]
 
     def add(self, tallies: Tallies, scores: torch.Tensor, truth: torch.Tensor) -> None:
         """Add a batch to `tallies`. `scores` is rows x columns, and `truth` is the same or holds each row's class."""
-        edges, cuts, labels = self._limits_for(scores)
+        edges, cuts, labels, first_bins = self._limits_for(scores)
         is_positive, is_known, is_ignored = self._read_truth(truth, labels)
         values = ranked(self.spec, scores).contiguous()
-        bins, is_flagged = torch.bucketize(values, edges[:-1]), values > cuts
+        is_flagged, are_logits = values > cuts, self.spec.units == "logits"
+        bins = _bins_of_logits(values, edges, first_bins) if are_logits else torch.bucketize(values, edges[:-1])
 
         # `line` indexes the first two axes of a tally together: negative or positive, and the label.
-        line, weights = is_positive * scores.shape[1] + labels, is_known.expand_as(values).reshape(-1).long()
+        line, weights = (
+            torch.where(is_positive, labels + scores.shape[1], labels),
+            is_known.expand_as(values).reshape(-1).long(),
+        )
         stride = tallies.bins.shape[-1]
         if self.spec.classes_compete:
             tallies.bins[1].view(-1).scatter_add_(0, (line * stride + bins).view(-1), weights)
             is_top = top_class(self.spec, values)[:, None] == labels
             bins, is_flagged = bins * is_top, is_flagged & is_top
         tallies.bins[0].view(-1).scatter_add_(0, bins.add_(line, alpha=stride).view(-1), weights)
-        tallies.outcomes.view(-1).scatter_add_(0, (line * 2 + is_flagged).view(-1), weights)
+        tallies.outcomes.view(-1).scatter_add_(0, is_flagged.add(line, alpha=2).view(-1), weights)
         tallies.rows[int(truth.ndim == 1)].add_(is_known.any(dim=1).sum())
 
         largest = torch.finfo(scores.dtype).max
@@ -159,6 +171,13 @@ class BatchCounter:
             bins=folds,
             curve_bins=planes[1].copy() if self.spec.classes_compete else None,
         )
+
+
+def _bins_of_logits(logits: torch.Tensor, edges: torch.Tensor, first_bins: torch.Tensor) -> torch.Tensor:
+    """Return the bins that `torch.bucketize` would, but several times faster: one lookup and one comparison."""
+    steps = logits.nan_to_num().clamp_(-FARTHEST_LOGIT, FARTHEST_LOGIT).mul_(STEPS_IN_A_LOGIT).ceil_().long()
+    bins = first_bins.take(steps.add_(FARTHEST_LOGIT * STEPS_IN_A_LOGIT))
+    return bins.add_(logits > edges.take(bins))
 
 
 def on_example_rows(
