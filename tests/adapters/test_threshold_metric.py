@@ -140,6 +140,29 @@ def test_logits_within_0_to_1_stay_logits_and_get_a_warning():
         assert metric.compute()["micro_recall"].item() == 1
 
 
+def test_softmax_probabilities_given_as_logits_get_a_warning():
+    logits, classes = made("multiclass")
+    with pytest.warns(UserWarning, match="kind="):
+        counted(cutline.ThresholdMetric(4), logits.softmax(1), classes).compute()
+
+
+@pytest.mark.parametrize("names", [["2", "1", "0"], ["1", "2", "3"], ["1", "0"]])
+def test_a_class_index_is_a_position_even_if_the_names_are_numbers(names):
+    logits, classes = map(torch.tensor, multiclass(200, len(names)))
+    wanted = f1_score(classes, logits.argmax(1), average=None)
+    in_a_loop = floats(counted(cutline.ThresholdMetric(names), logits, classes).compute())
+    for result in (in_a_loop, cutline.compute_metrics(names)((logits, classes))):
+        assert [result[f"f1_{name}"] for name in names] == pytest.approx(wanted)
+
+
+def test_it_counts_outside_inference_mode_after_a_reset_inside_it():
+    metric = cutline.ThresholdMetric(4)
+    with torch.inference_mode():
+        wanted = floats(counted(metric).compute())
+        metric.reset()
+    assert floats(counted(metric).compute()) == wanted
+
+
 def test_casts_copies_and_resets_change_nothing():
     wanted = floats(counted(cutline.ThresholdMetric(4, 0.123456, goal="f1")).compute())
     metric = counted(cutline.ThresholdMetric(4, 0.123456, goal="f1"), -LOGITS)

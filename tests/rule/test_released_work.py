@@ -62,3 +62,8 @@ def test_work_kept_in_a_browser_is_restored():
     workspace = restored.to_dict()["tuning"]["workspace"]
     assert (workspace["locked"], workspace["own_goals"], warnings) == (["fear"], {"joy": "recall>=0.8"}, [])
     assert state.tuned == cutline.Thresholds.load(SAMPLES / "thresholds-v1.json")
+
+
+def test_a_file_with_long_texts_opens():
+    texts = cutline.load(SAMPLES / "predictions-v1-long-texts.npz").column("text").tolist()
+    assert [text.strip() for text in texts] == [("What a joy, déjà vu. " * 5).strip(), "Short."]

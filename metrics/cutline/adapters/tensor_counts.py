@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from cutline.adapters.tensor_scores import ranked, top_class, widest_float
+from cutline.adapters.trainer import classes_by_position
 from cutline.api.predictions import Predictions, dataset_of
 from cutline.arrays import Array
 from cutline.data.decisions import Decisions, ThresholdsLike
@@ -41,16 +42,18 @@ class Tallies(NamedTuple):
         outcomes: The exact counts at the thresholds, as 2 (negatives, positives) x columns x 2 (not flagged, flagged).
         rows: The number of rows with any known truth, by the form of their truth: a column for each label, or a class.
         invalid: The numbers of scores and of truths that cannot be counted, such as NaN.
+        beyond_0_to_1: The number of scores that cannot be probabilities.
     """
 
     bins: torch.Tensor
     outcomes: torch.Tensor
     rows: torch.Tensor
     invalid: torch.Tensor
+    beyond_0_to_1: torch.Tensor
 
     @classmethod
     def zeros(cls, columns: int, bins: int, may_be_multiclass: bool) -> "Tallies":
-        shapes = (1 + may_be_multiclass, 2, columns, bins), (2, columns, 2), (2,), (2,)
+        shapes = (1 + may_be_multiclass, 2, columns, bins), (2, columns, 2), (2,), (2,), ()
         return cls(*(torch.zeros(shape, dtype=torch.int64) for shape in shapes))
 
 
@@ -136,6 +139,7 @@ class BatchCounter:
         is_out_of_range = scores.clamp(lowest, highest) != scores  # NaN too
         tallies.invalid[0].add_((is_out_of_range & is_known).sum())
         tallies.invalid[1].add_((is_known == is_ignored).sum())
+        tallies.beyond_0_to_1.add_((scores.clamp(0, 1) != scores).sum())
 
     def _read_truth(self, truth: torch.Tensor, labels: torch.Tensor) -> tuple[torch.Tensor, ...]:
         """Return three masks that broadcast to rows x labels: the positives, the valid truths, and the ignored ones."""
@@ -189,4 +193,5 @@ def on_example_rows(
     """
     truth = np.array([[0] * columns, [1] * columns] if task == "multilabel" else [0, 1])
     scores = np.full((2, columns), EXAMPLE_SCORES[kind])
-    return Decisions.of(dataset_of(Predictions(scores, truth, names=names, kind=kind, task=task)), thresholds)
+    example = Predictions(scores, classes_by_position(truth, names), names=names, kind=kind, task=task)
+    return Decisions.of(dataset_of(example), thresholds)

@@ -20,7 +20,7 @@ from cutline.data.summary import Summary
 from cutline.data.truth import IGNORED
 from cutline.errors import InputError
 from cutline.phrases import counted, listing, quoted
-from cutline.rule.spec import kind_in_doubt
+from cutline.rule.spec import MANY_SCORES
 from cutline.rule.thresholds import Thresholds
 from cutline.tuning.label_goals import goals_for
 
@@ -88,12 +88,12 @@ class ThresholdMetric(Metric):  # type: ignore[misc]
                 refusals.append(refusal)
         if not self._counters:
             raise refusals[0]
-        for name, zeros in self._no_tallies()._asdict().items():
-            self.add_state(name, zeros, dist_reduce_fx="sum")
         # A MetricCollection lets metrics share one state if theirs are equal after the first batch, which can happen
-        # with different thresholds. This constant tells such metrics apart.
+        # with different thresholds. This constant tells them apart. Older releases compare only the first state.
         settings = [(counter.spec, counter.cuts.tolist()) for counter in self._counters.values()]
         self.add_state("settings", torch.tensor(list(hashlib.sha256(repr(settings).encode()).digest())), "max")
+        for name, zeros in self._no_tallies()._asdict().items():
+            self.add_state(name, zeros, dist_reduce_fx="sum")
 
     def _possible_tasks(self, task: str | None) -> tuple[str, ...]:
         """Return the one task, or else the task for a truth with a column for each label and that for classes."""
@@ -140,7 +140,8 @@ class ThresholdMetric(Metric):  # type: ignore[misc]
         """
         counter, scores, truth = self._read_batch(logits, truth)
         if self.bins.device != scores.device:
-            self.to(scores.device)
+            with torch.inference_mode(False):  # see `reset`
+                self.to(scores.device)
         counter.add(self._tallies, scores, truth)
 
     def forward(self, logits: torch.Tensor, truth: torch.Tensor) -> dict[str, torch.Tensor]:
@@ -157,6 +158,21 @@ class ThresholdMetric(Metric):  # type: ignore[misc]
         counter.add(tallies, scores, truth)
         self._refuse_invalid(tallies)
         return self._as_tensors(metrics_at(counter.summary(tallies), counter.counts(tallies), self._names is not None))
+
+    def reset(self) -> None:
+        """Forget all rows, as at the end of an epoch.
+
+        Example:
+            >>> import torch
+            >>> metric = cutline.ThresholdMetric(1)
+            >>> metric.update(torch.tensor([-3.0]), torch.tensor([1]))
+            >>> metric.reset()
+            >>> metric.update(torch.tensor([3.0]), torch.tensor([1]))
+            >>> metric.compute()["recall"].item()
+            1.0
+        """
+        with torch.inference_mode(False):  # a tensor that is made in that mode cannot be changed outside it
+            super().reset()
 
     def _read_batch(self, logits: torch.Tensor, truth: torch.Tensor) -> tuple[BatchCounter, torch.Tensor, torch.Tensor]:
         """Check the shapes of a batch. Return its task's counter, the scores as rows x columns, and the truth."""
@@ -223,8 +239,7 @@ class ThresholdMetric(Metric):  # type: ignore[misc]
             raise InputError("some batches had a column of truth for each label, and others a class for each row.")
         counter = self._counter(self._tasks[0 if by_label else -1])
         summary = counter.summary(self._tallies)
-        has_plain_scores = not counter.spec.ends_in_a_softmax
-        if has_plain_scores and kind_in_doubt(self._kind, *summary.ranking.score_range, summary.rows):
+        if self._kind == "logits" and summary.rows >= MANY_SCORES and not self.beyond_0_to_1:
             message = 'All scores lie within 0 to 1, but are read as logits. If they are not, set kind="probabilities".'
             warnings.warn(message, UserWarning, stacklevel=2)
         return counter, summary

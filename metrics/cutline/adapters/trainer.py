@@ -12,7 +12,7 @@ from cutline.api.tune import tune
 from cutline.arrays import Array, ArrayLike, as_array, as_numbers, is_tensor
 from cutline.data.dataset import Dataset
 from cutline.data.decisions import ThresholdsLike
-from cutline.data.truth import IGNORED, yes_or_no
+from cutline.data.truth import IGNORED, is_number, yes_or_no
 from cutline.diagnosis.label_metrics import mean_areas, nan_as_none
 from cutline.errors import InputError
 from cutline.measures.counts import Counts
@@ -149,10 +149,23 @@ class _ComputeMetrics:
     def __call__(self, output: Any) -> dict[str, float]:
         logits, truth = (output.predictions, output.label_ids) if hasattr(output, "label_ids") else output[:2]
         logits = logits[0] if isinstance(logits, tuple) else logits  # some models return hidden states too
-        predictions = Predictions(logits, truth, names=self.names, kind="logits")
+        predictions = Predictions(logits, classes_by_position(truth, self.names), names=self.names, kind="logits")
         decisions = evaluate(predictions, self.thresholds).decisions
         metrics = metrics_at(decisions.dataset, decisions.counts, has_names=self.names is not None)
         return metrics if self.goal is None else metrics | tuned_metrics(tune(predictions, self.goal))
+
+
+def classes_by_position(truth: Any, names: tuple[str, ...] | None) -> Any:
+    """Return a truth of class indices as names, if the names are numbers too. Any other truth is returned as it is.
+
+    In training, the class 0 is the first output. `Predictions` would match it to an output that is named "0".
+    """
+    if not names or len(names) < 2 or not any(map(is_number, names)):
+        return truth
+    indices = as_array(truth)
+    if indices.ndim != 1 or indices.dtype.kind not in "iu" or not np.isin(indices, [*range(len(names)), IGNORED]).all():
+        return truth
+    return np.array([*names, ""])[np.where(indices == IGNORED, -1, indices)]
 
 
 def metrics_at(dataset: Dataset, counts: Counts, has_names: bool) -> dict[str, float]:

@@ -209,3 +209,21 @@ def test_bad_data_is_refused_before_the_weights_are_loaded(model, monkeypatch, l
     monkeypatch.delattr(loading, "load_model")
     with pytest.raises(cutline.InputError, match=message):
         scored(model(labels), data, **options)
+
+
+def test_a_cell_with_a_label_that_the_model_lacks_keeps_its_other_labels(model):
+    _, truth, said = scored(model(MOODS, **MULTI), {"labels": ["joy", "fear", "anger", "joy|neutral", "joy", "fear"]})
+    assert truth[3] == [1, 0, 0] and "'neutral'" in said
+
+
+def test_one_soft_value_in_a_labels_column_is_refused(model):
+    with pytest.raises(cutline.InputError, match=r"'joy' holds '0\.7'"):
+        scored(model(MOODS, **MULTI), BY_MOOD | {"joy": [1, 0, 0.7, 0, 1, 0]})
+
+
+@pytest.mark.parametrize("rows", [6, 1000])
+def test_a_stray_quote_in_a_tsv_swallows_no_rows(model, folder, rows):
+    lines = [f"good film number {row}" for row in range(rows)]
+    lines[1], lines[-2] = '"good film, he said', 'a 5" film was in it'
+    (folder / "val.tsv").write_text("text\tlabel\n" + "".join(f"{line}\tcat\n" for line in lines))
+    assert scored(model(PETS), "val.tsv")[0].column("text").tolist() == lines

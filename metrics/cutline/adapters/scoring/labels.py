@@ -30,7 +30,7 @@ from cutline.phrases import listing, quoted
 from cutline.reading import column_names
 from cutline.reading.candidates import truth_candidates
 from cutline.reading.column_names import Rating
-from cutline.reading.layouts.class_column import classes_by_name, classes_by_position
+from cutline.reading.layouts.class_column import classes_by_name, classes_by_position, split_cells
 from cutline.reading.layouts.label_columns import columns_by_position
 from cutline.reading.proposal import ColumnCandidate, InputTables
 from cutline.reading.table import Field, Table
@@ -55,7 +55,9 @@ def true_labels(table: Table, head: Head, requested: str | None) -> Truth:
     likely = [*by_label, *(single for single in singles if _is_surely_truth(single, head, tables))]
     read = partial(_read, head=head, tables=tables)
     if likely or requested is not None:
-        return only_truth(likely or found, read, head)
+        truth = only_truth(likely or found, read, head)
+        _refuse_unread_label_columns(table, truth)
+        return truth
     if possible := [single for single in singles if _could_be_truth(single.first, head)]:
         raise question_about(possible)
     return Truth(head.task, head.names)
@@ -130,7 +132,37 @@ def _read(columns: ColumnCandidate, head: Head, tables: InputTables) -> Truth:
     proposal = classes_by_name(_outputs(head), named, tables) or classes_by_position(_outputs(head), named, tables)
     convert = proposal.sides[1].convert if proposal else None  # this splits a cell such as "joy|fear"
     field = convert(named.first) if convert else named.first
+    if head.is_multilabel and field.is_text and (delimiter := _delimiter_in_unknown_cells(field, head)):
+        field = split_cells(delimiter, head.width, field)
     return _from_classes(field.array, columns, head) if field.is_vector else _from_lists(field.array, columns, head)
+
+
+def _delimiter_in_unknown_cells(field: Field, head: Head) -> str | None:
+    """Return the delimiter in a cell such as "joy|neutral", which is not a label of the model but holds one."""
+    unknown = [
+        cell for cell, place in zip(field.distinct, places_of(field.distinct, head.names), strict=True) if place < 0
+    ]
+    for delimiter in "|;,":
+        parts = [part.strip() for cell in unknown for part in cell.split(delimiter)]
+        if max(places_of(parts, head.names), default=-1) >= 0:
+            return delimiter
+    return None
+
+
+def _refuse_unread_label_columns(table: Table, truth: Truth) -> None:
+    """Refuse a column that is named after a label with no other truth, but does not hold yes or no."""
+    if truth.task != "multilabel" or truth.values is None:
+        return
+    lacking = [name for name, column in zip(truth.names, truth.values.T, strict=True) if (column == IGNORED).all()]
+    for field in table.vectors:
+        names = [field.title, *([column_names.subject(field.title) or ""] * column_names.suggests_truth(field.title))]
+        if max(positions_of(names, lacking)) >= 0:
+            for value in field.distinct:
+                if value.lower() not in YES | NO | BLANK:
+                    raise InputError(
+                        f"the column {quoted(field.title)} holds {quoted(value)}, and a label's truth must be 0 or 1. "
+                        "Correct it, or rename the column if it is not the truth."
+                    )
 
 
 def _checked(values: Array, names: Sequence[str] | None, width: int, task: str) -> tuple[MatrixDataset, list[str]]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +24,10 @@ MOST_DEFAULT_TOKENS = 2  # beside its special tokens, a tokenizer that found no 
 NEEDS_ITS_CODE = (
     "needs its own code, which cutline never runs. If you trust it, run it yourself, and give its logits to "
     "cutline.Predictions or cutline.save."
+)
+NO_PREFIX_SPACE = (
+    "Words are scored with add_prefix_space=True, but this model's tokenizer was saved without it, so its pipeline "
+    'will give other scores. Set "add_prefix_space": true in its tokenizer_config.json.'
 )
 NO_SAFETENSORS = (
     "this model has no weights in safetensors. A file such as pytorch_model.bin is a pickle, which can run code when "
@@ -102,7 +107,15 @@ def load_tokenizer(location: str, head: Head) -> Any:
         raise InputError("this model has no tokenizer. Save it in the same folder, with tokenizer.save_pretrained.")
     if head.tags_tokens and not tokenizer.is_fast:
         raise InputError("this tokenizer cannot say which word a token is from. Save a fast one, as tokenizer.json.")
+    if head.tags_tokens and _reads_a_first_word_differently(location, tokenizer):
+        warnings.warn(NO_PREFIX_SPACE, UserWarning, stacklevel=4)
     return tokenizer
+
+
+def _reads_a_first_word_differently(location: str, tokenizer: Any) -> bool:
+    """Return whether the tokenizer as it was saved, which a pipeline uses, splits a text unlike `tokenizer`."""
+    as_saved = transformers.AutoTokenizer.from_pretrained(location, trust_remote_code=False)
+    return bool(as_saved("word")["input_ids"] != tokenizer("word")["input_ids"])
 
 
 def load_model(location: str, config: Any, head: Head, device: Any) -> Any:

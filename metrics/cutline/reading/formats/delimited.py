@@ -35,6 +35,7 @@ SEPARATORS = (",", ";", "\t", "|", " ", NO_SEPARATOR)
 # cutline's own CSV files put an apostrophe before text that a spreadsheet would run as a formula.
 ESCAPED_FORMULA = "^'" + FORMULA.removeprefix("^")
 SPACES_AROUND_A_LINE = re.compile(rb"(?m)^(\xef\xbb\xbf)? +| +(?=\r?$)")
+UNCLOSED_QUOTE = re.compile(rb'(?m)(?:^|\t)"(?:[^"\n]|"")*+$')
 WIDE_ENCODINGS = ("utf_16", "utf_32")  # text in any other is parsed in place, which saves a copy
 MOST_LINES_IN_A_CELL = 10_000
 MISSING = ["", "nan", "NaN", "NA", "N/A", "null", "None"]
@@ -52,6 +53,7 @@ class Dialect:
     has_quotes: bool
     longest_line: int  # in bytes
     wanted_columns: Collection[str] | None = None  # None means all
+    quote: str | bool = '"'  # False means that a quote is a character like any other
 
 
 def read_delimited(source: Source, separator: str | None = None) -> list[Table]:
@@ -222,6 +224,8 @@ def _read_body(name: str, body: Any, dialect: Dialect) -> Table:
     """Parse the rows under the header: quickly if they are regular, and otherwise in a slower, tolerant way."""
     if dialect.separator == " ":
         body = arrow_buffer(re.sub(rb" {2,}", b" ", SPACES_AROUND_A_LINE.sub(b"", body.to_pybytes())))
+    if dialect.separator == "\t" and _has_stray_quotes(body, dialect.header.width):
+        dialect = replace(dialect, quote=False)
     try:
         parsed = _parse(name, body, dialect, tolerant=False)
         if not any(map(pa.types.is_binary, parsed.schema.types)):
@@ -243,6 +247,16 @@ def _read_body(name: str, body: Any, dialect: Dialect) -> Table:
             raise
 
 
+def _has_stray_quotes(body: Any, width: int) -> bool:
+    """Return whether a TSV has a cell that opens a quote and does not close it, though every line is a whole row.
+
+    Such files are written without quoting. Read with it, that cell would swallow the rows up to the next quote.
+    """
+    if width < 2 or not re.search(b'"', body) or not UNCLOSED_QUOTE.search(body):
+        return False
+    return all(line.count(b"\t") == width - 1 for line in body.to_pybytes().splitlines() if line.strip())
+
+
 def _parse(name: str, body: Any, dialect: Dialect, tolerant: bool) -> Any:
     """Return an Arrow table. `tolerant` reads every cell as text, skips comments, and allows very long cells."""
 
@@ -257,6 +271,7 @@ def _parse(name: str, body: Any, dialect: Dialect, tolerant: bool) -> Any:
     )
     parse_options = pyarrow.csv.ParseOptions(
         delimiter=dialect.separator,
+        quote_char=dialect.quote,
         newlines_in_values=tolerant or dialect.has_quotes,
         invalid_row_handler=on_ragged_row if tolerant else None,
     )

@@ -125,7 +125,7 @@ def _match_classes(scores: ColumnCandidate, truth: ColumnCandidate, tables: Inpu
     if delimiter is None and by_name and _lists_at_most_one_label(field, scores):
         delimiter = "|"
     if delimiter is not None:
-        truth = replace(truth, convert=partial(_split_cells, delimiter, scores.width))
+        truth = replace(truth, convert=partial(split_cells, delimiter, scores.width))
     elif field.values.ndim > 1:
         truth = replace(truth, convert=lambda matrix: replace(matrix, values=objects(matrix.values.tolist())))
     return ClassMatch(scores, truth, labels, are_numbers, by_name) if scores.width > 1 else None
@@ -214,7 +214,7 @@ def _is_multi_hot(items: Sequence[str], width: int) -> bool:
     return len(items) == width and set(items) <= {"0", "1"}
 
 
-def _split_cells(delimiter: str, width: int, truth: Field) -> Field:
+def split_cells(delimiter: str, width: int, truth: Field) -> Field:
     """Return the truth as a list of labels for each row, or with shape (rows, labels) if its cells are multi-hot."""
     if not delimiter:
         return replace(truth, values=np.array([list(cell.ljust(width, "?")) for cell in truth.array], object))
