@@ -1,18 +1,21 @@
 """Gives `ThresholdMetric` even without torchmetrics, so that `from cutline import *` works. Making one then fails."""
 
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from cutline.errors import missing_extra
 
 __all__ = ["ThresholdMetric"]
 
-if TYPE_CHECKING or (find_spec("torchmetrics") and find_spec("torch")):
+try:
     from cutline.adapters.torch_metric import ThresholdMetric
-else:
+except ImportError as error:
+    _cause = error
+    if not TYPE_CHECKING:
 
-    class ThresholdMetric:
-        """A `torchmetrics.Metric` with a threshold for each label. It needs the extra "torchmetrics"."""
+        class ThresholdMetric:
+            """A `torchmetrics.Metric` with a threshold for each label. It needs the extra "torchmetrics"."""
 
-        def __init__(self, *arguments: object, **keywords: object) -> None:
-            raise missing_extra("cutline.ThresholdMetric needs torchmetrics", "torchmetrics")
+            def __init__(self, *arguments: object, **keywords: object) -> None:
+                if not isinstance(_cause, ModuleNotFoundError):  # it is installed, but broken
+                    raise _cause
+                raise missing_extra("cutline.ThresholdMetric needs torchmetrics", "torchmetrics") from _cause
