@@ -10,7 +10,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import f1_score
+from sklearn import metrics
 from torchmetrics import MetricCollection
 from torchmetrics.classification import MultilabelF1Score
 
@@ -26,6 +26,11 @@ def counted(metric, scores=LOGITS, truth=TRUTH, batch_size=64):
     for batch in zip(scores.split(batch_size), truth.split(batch_size), strict=True):
         metric.update(*batch)
     return metric
+
+
+def f1_score(truth, flagged, **options):
+    """scikit-learn's, whose older releases do not take tensors."""
+    return metrics.f1_score(np.array(truth.tolist()), np.array(flagged.tolist()), **options)
 
 
 def floats(result):
