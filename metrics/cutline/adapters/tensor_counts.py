@@ -19,13 +19,9 @@ from cutline.data.summary import FOLDS, Summary, bin_edges
 from cutline.data.truth import IGNORED
 from cutline.measures.counts import Counts
 from cutline.rule.scale import Scale, floored
-from cutline.rule.spec import LOG_OVERSHOOT, OVERSHOOT, ScoreSpec
+from cutline.rule.spec import VALID_RANGES, ScoreSpec
 
 PRECISIONS = {torch.float16: "float16", torch.bfloat16: "bfloat16", torch.float32: "float32"}
-VALID_RANGES: dict[str | None, tuple[float, float]] = {
-    "probabilities": (0, 1 + OVERSHOOT),
-    "logprobs": (-np.inf, LOG_OVERSHOOT),
-}
 # The logits are divided into equal steps, each of which has at most one of the `bin_edges` inside it. No finite edge
 # lies beyond them. `LOGIT_STEPS` has the upper end of each step.
 STEPS_IN_A_LOGIT, FARTHEST_LOGIT = 64, 31

@@ -9,7 +9,6 @@ import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import count as numbers_from
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,7 +17,7 @@ from cutline.arrays import Array
 from cutline.data.cells import Cells, Mistakes, RowCuts
 from cutline.data.population import SAMPLE_WEIGHT, Column, Population, checked_weights, negative_factors
 from cutline.data.reading import Reading
-from cutline.data.row_values import column_of, row_positions, values_at
+from cutline.data.row_values import column_of, numbered_name, row_positions, values_at
 from cutline.data.truth import ClassCodes, NoTruthError
 from cutline.errors import AmbiguityError, InputError
 from cutline.finding import Finding
@@ -210,7 +209,7 @@ class Dataset:
 
     def with_column(self, name: str, values: Array) -> Self:
         """Return a copy with one more column. A saved column of the same name is renamed: "file" to "file (2)"."""
-        other_name = next(free for number in numbers_from(2) if (free := f"{name} ({number})") not in self.columns)
+        other_name = numbered_name(name, self.columns)
         columns = {other_name if key == name else key: column for key, column in self.columns.items()}
         id_column = other_name if self.id_column == name else self.id_column
         return replace(self, columns={**columns, name: values}, id_column=id_column)

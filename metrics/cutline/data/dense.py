@@ -12,6 +12,7 @@ from cutline.data.cells import Cells, Mistakes, RowCuts
 from cutline.data.dataset import Dataset
 from cutline.data.scores import Scores
 from cutline.data.sparse_matrix import Sparse
+from cutline.data.truth import TRUTH_WORDS
 from cutline.errors import AmbiguityError
 from cutline.finding import Finding
 from cutline.measures.confusion import Confusion, ConfusionMasks, pair_counts
@@ -200,7 +201,7 @@ class MatrixDataset(Dataset):
         for label, name in enumerate(self.names[:labels]):
             scores = self.scores[label, rows]
             columns[f"{name}: score"] = -scores if self.spec.lower_is_positive else scores
-            columns[f"{name}: truth"] = np.array(["no", "yes", "unknown"])[self.truth[label, rows]]
+            columns[f"{name}: truth"] = np.array(TRUTH_WORDS)[self.truth[label, rows]]
         return columns
 
 

@@ -1,6 +1,7 @@
 """Picks rows, and the values that a dataset's other columns have in them."""
 
 from collections.abc import Mapping
+from itertools import count as numbers_from
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,11 @@ def values_at(values: Any, rows: Array) -> Any:
     if hasattr(values, "iloc"):
         return values.iloc[rows].reset_index(drop=True)
     return values[rows] if isinstance(values, np.ndarray) else [values[row] for row in rows.tolist()]
+
+
+def numbered_name(name: str, columns: Mapping[str, Any]) -> str:
+    """Return the first of "name (2)", "name (3)" and so on that is not among `columns`."""
+    return next(free for number in numbers_from(2) if (free := f"{name} ({number})") not in columns)
 
 
 def column_of(columns: Mapping[str, Any], rows: int, source: Column) -> Array:

@@ -22,6 +22,7 @@ from cutline.rule.spec import ScoreSpec
 BLANK = frozenset({"", "nan", "none", "null", "<na>", "na", "n/a", "#n/a", "?", "-", "-100"})
 IGNORED = -100
 UNKNOWN_TRUTH = "unknown-truth"  # the code of the finding about it
+TRUTH_WORDS = ("no", "yes", "unknown")  # indexed by a truth of 0, 1 or -1
 BLANK_IS_NO = Finding(
     "blank-means-no",
     Message(

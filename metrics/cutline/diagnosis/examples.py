@@ -16,6 +16,7 @@ from cutline.data.dataset import Dataset
 from cutline.data.decisions import Decisions
 from cutline.data.dense import MulticlassDataset
 from cutline.data.truncation import was_saved
+from cutline.data.truth import TRUTH_WORDS
 from cutline.reading.corrections_file import LABEL, SCORE, TRUE_CLASS, TRUTH
 from cutline.rule.names import value_text
 from cutline.rule.rule import REVIEW
@@ -112,7 +113,7 @@ def near_the_threshold(
             cuts.of(label, cells.rows[picked])
         )
     nearest = picked[_lowest_first(past_the_cut if is_flagged else -past_the_cut, most)]
-    truth = np.array(["no", "yes", "unknown"])[cells.truth[nearest]]
+    truth = np.array(TRUTH_WORDS)[cells.truth[nearest]]
     return len(picked), _cells_frame(dataset, label, nearest, {"flagged": is_flagged, "applies": truth})
 
 

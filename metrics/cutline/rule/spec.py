@@ -33,6 +33,11 @@ LIKE_LOGPROBS = Message(
 # hierarchical softmax does so at each level of its tree.
 OVERSHOOT = 5e-4
 LOG_OVERSHOOT = 1e-6  # a float32 log-probability may exceed 0 by this much
+# The lowest and the highest valid score, for the kinds that have limits. Any other score need only be finite.
+VALID_RANGES: dict[str | None, tuple[float, float]] = {
+    "probabilities": (0.0, 1 + OVERSHOOT),
+    "logprobs": (-math.inf, LOG_OVERSHOOT),
+}
 
 
 @dataclass(frozen=True)

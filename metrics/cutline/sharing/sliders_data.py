@@ -21,7 +21,6 @@ from cutline.tuning.current import is_fixed_text
 from cutline.workspace.counting import SliderCounter, ranked_files
 from cutline.workspace.displayed_metrics import FOR_THE_GOAL, MetricLayout
 from cutline.workspace.estimates import headline_estimates
-from cutline.workspace.goal_settings import GoalSettings, goal_error
 from cutline.workspace.outcome import Outcome
 from cutline.workspace.payload import NO_ROC_CURVE, board_payload, metrics_part
 from cutline.workspace.saving import export_thresholds
@@ -37,7 +36,7 @@ def sliders_data(state: WorkspaceState, with_examples: bool) -> dict[str, Any]:
     files, test_file_problem = ranked_files(state)
     if test_file_problem:
         raise InputError(test_file_problem)
-    goal = GoalSettings.goal if goal_error(data, state.settings.goal) else state.settings.goal
+    goal = state.settings.goal_or_default(data)
     layouts = {
         choice: MetricLayout.of(choice, goal, state.sliders.rule.has_review, rows_per_day=None)
         for choice in MetricLayout.choices(data)

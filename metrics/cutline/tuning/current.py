@@ -183,7 +183,10 @@ class CurrentTuning:
     @property
     def is_same_rows(self) -> bool:
         """Whether there is a tuning, and it was made on these rows, however they were weighted or corrected."""
-        return self.tuned is not None and has_the_rows_of(self.decisions.dataset, self.tuned, even_if_corrected=True)
+        if self.tuned is None:
+            return False
+        is_unchanged = "rows" not in self._changed_data  # this is cached, and spares most calls a second hash
+        return is_unchanged or has_the_rows_of(self.decisions.dataset, self.tuned, even_if_corrected=True)
 
     @cached_property
     def last_valid_records(self) -> list[LabelRecord | None]:

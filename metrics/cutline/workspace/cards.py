@@ -10,6 +10,7 @@ from cutline.data.corrections import may_have_no_class, replaced_truth
 from cutline.data.decisions import Decisions
 from cutline.data.dense import MatrixDataset, MulticlassDataset
 from cutline.data.spans import SpanDataset
+from cutline.data.truth import TRUTH_WORDS
 from cutline.diagnosis.examples import shown_scores
 from cutline.phrases import rough_text
 from cutline.rule.rule import FLAG, REVIEW
@@ -19,7 +20,6 @@ from cutline.workspace.row_texts import saved_values, text_columns
 LONGEST_TEXT = 50_000  # characters
 LONGEST_FACT = 120
 MOST_FACTS, MOST_LABELS = 10, 12
-TRUTH_WORDS = {1: "yes", 0: "no", -1: "unknown"}
 
 
 class Entry(NamedTuple):

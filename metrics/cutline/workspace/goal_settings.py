@@ -76,6 +76,10 @@ class GoalSettings:
         """Return the review goal and the distinct goals of `labels`, without any that cannot be parsed."""
         return [goal for goal in map(parsed_goal, {self.review or "", *map(self.goal_of, labels)}) if goal]
 
+    def goal_or_default(self, data: Dataset) -> str:
+        """Return the common goal, or the default one if it is mistyped or does not suit `data`."""
+        return GoalSettings.goal if goal_error(data, self.goal) else self.goal
+
     def first_error(self, data: Dataset) -> Message | None:
         """Return the error of the first goal that the tuner would refuse for `data`, or None if all are valid."""
         prefixes = {self.review: "the review goal: "} if self.review else {}

@@ -26,7 +26,7 @@ from cutline.workspace.actions import ACTIONS, TUNING_ACTIONS
 from cutline.workspace.counting import RankedFile, SliderCounter, ranked_files
 from cutline.workspace.displayed_metrics import FOR_THE_GOAL, LabelCosts, MetricLayout
 from cutline.workspace.files import InputFiles, OpenFiles
-from cutline.workspace.goal_settings import DEFAULT_REVIEW_GOAL, GoalSettings, goal_error
+from cutline.workspace.goal_settings import DEFAULT_REVIEW_GOAL, GoalSettings
 from cutline.workspace.outcome import outcome_of
 from cutline.workspace.payload import board_payload
 from cutline.workspace.production import Production
@@ -157,7 +157,7 @@ class Workspace:
 
     def _layout(self) -> MetricLayout:
         state, view = self.state, self.view
-        goal = GoalSettings.goal if goal_error(state.data, state.settings.goal) else state.settings.goal
+        goal = state.settings.goal_or_default(state.data)
         return MetricLayout.of(view.layout, goal, state.sliders.rule.has_review, view.rows_per_day)
 
     def counter(self) -> SliderCounter:

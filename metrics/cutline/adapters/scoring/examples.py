@@ -4,7 +4,6 @@ import io
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
 from typing import IO, Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from cutline.api.save import TAKEN_NAMES, main_arrays, write_arrays
 from cutline.arrays import Array, objects
 from cutline.data.dataset import Dataset
 from cutline.data.reading import NO_TRUTH
+from cutline.data.row_values import numbered_name
 from cutline.phrases import counted, quoted
 from cutline.reading import column_names
 from cutline.reading.assembly import other_columns
@@ -73,8 +73,7 @@ class Examples:
         arrays = main_arrays(logits, self.truth.values, self.truth.names, self.truth.task, "logits")
         taken = {*arrays, *TAKEN_NAMES, "lower_is_positive"}
         for name, values in self.columns.items():
-            numbered = (free for number in count(2) if (free := f"{name} ({number})") not in self.columns)
-            key = next(numbered) if name in taken else name
+            key = numbered_name(name, self.columns) if name in taken else name
             if isinstance(values, np.ndarray) and values.dtype != object:
                 arrays[key] = values
             else:

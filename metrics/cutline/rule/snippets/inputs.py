@@ -1,6 +1,5 @@
 """What exported code takes, in any language: its columns, its valid scores and its slices, and the words for them."""
 
-import math
 import textwrap
 from datetime import datetime
 
@@ -8,7 +7,7 @@ from cutline.errors import InputError
 from cutline.phrases import counted, listing, quoted
 from cutline.rule.names import slice_key
 from cutline.rule.rule import Rule
-from cutline.rule.spec import LOG_OVERSHOOT, OVERSHOOT, ScoreSpec
+from cutline.rule.spec import VALID_RANGES, ScoreSpec
 
 COMMENT_WIDTH = 100  # characters
 MOST_LISTED = 30  # names in a comment
@@ -32,8 +31,7 @@ def column_names(spec: ScoreSpec) -> tuple[str, ...]:
 
 def valid_range(spec: ScoreSpec) -> tuple[float, float]:
     """Return the lowest and the highest score that `apply` accepts."""
-    ranges = {"probabilities": (0.0, 1 + OVERSHOOT), "logprobs": (-math.inf, LOG_OVERSHOOT)}
-    return ranges.get(spec.kind or "", (-HIGHEST_SCORE, HIGHEST_SCORE))
+    return VALID_RANGES.get(spec.kind, (-HIGHEST_SCORE, HIGHEST_SCORE))
 
 
 def rounds_cuts(spec: ScoreSpec) -> bool:
