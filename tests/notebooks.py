@@ -53,20 +53,13 @@ def notebook(browser, folder, cells, python=sys.executable):
         try:
             _wait_for(port, lab)
             page = visit(browser, f"http://127.0.0.1:{port}/doc/tree/test.ipynb?token={token}")
-            page.add_locator_handler(page.locator(".jp-Dialog"), _accept)
-            page.locator('.jp-Notebook-ExecutionIndicator[data-status="idle"]').wait_for()
+            # The toolbar's indicator shows "idle" before there is a kernel, so wait for the status bar. A cell that is
+            # run too early makes JupyterLab start a second kernel, and widgets are then never drawn.
+            page.locator("#jp-main-statusbar").get_by_text("tested | Idle").wait_for()
             yield page
             page.context.close()
         finally:
             lab.terminate()  # which stops the kernel too
-
-
-def _accept(dialog):
-    """On a busy machine JupyterLab may open with a question, such as which kernel to use. There is only ours."""
-    print(f"JupyterLab asked: {dialog.inner_text()}")
-    if (kernels := dialog.locator("select")).count():
-        kernels.select_option(label="tested")  # the list may open on "No Kernel"
-    dialog.locator("button.jp-mod-accept").last.click()
 
 
 def _wait_for(port, process):
