@@ -216,3 +216,10 @@ def test_a_cell_outside_the_data_is_refused(cell):
     workspace = opened()
     workspace.receive({"client": "a", "data_id": workspace.data_id, "actions": [[1, "correct", *cell, True]]})
     assert "not in the open data" in workspace.refusal and not len(corrections_in(workspace.state.data).rows)
+
+
+def test_data_that_is_dropped_with_its_corrections_is_read_once(monkeypatch):
+    workspace, read, names = opened(), OpenFiles.read, []
+    monkeypatch.setattr(OpenFiles, "read", lambda main, *others: names.append(main.name) or read(main, *others))
+    workspace.open([fixes(5), csv(FRAME, "new.csv")])
+    assert names == ["new.csv"] and changed_cells(workspace) == [[5, 2]]

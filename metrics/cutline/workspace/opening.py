@@ -37,11 +37,11 @@ def open_uploads(
     state, warnings, test_file = before, list[str](), None
     answer, options = options.use_as, replace(options, use_as=None)
     recorded = thresholds.record.reading if thresholds else NO_OPTIONS
-    uploads, corrections = _without_corrections(uploads, before, options, recorded)
+    uploads, corrections, already_read = _without_corrections(uploads, before, options, recorded)
     if corrections and len(sources) == 1:
         return correcting.apply_file(before, corrections)
     if uploads.data:
-        files = _read_data(uploads, options, recorded)
+        files = already_read or _read_data(uploads, options, recorded)
         if len(sources) == 1 and (use := use_of_new_file(before.files, files.study.data, answer)) != OTHER_DATA:
             return add_companion(before, "test", sources, options) if use == TEST_FILE else add_part(before, sources[0])
         if (position := test_file_among(files.study.data, answer)) is not None:
@@ -78,20 +78,23 @@ def open_uploads(
 
 def _without_corrections(
     uploads: Uploads, before: WorkspaceState, options: ReadOptions, recorded: ReadOptions
-) -> tuple[Uploads, Source | None]:
+) -> tuple[Uploads, Source | None, OpenFiles | None]:
     """Take the file of corrections out of the uploaded data, if there is one, and return it apart.
 
     It can look like data, so it is judged against the data that it would correct: the other files, or the open data.
+    If the remaining files were read for that, they are returned too.
     """
     candidates = [source for source in uploads.data if may_hold_corrections(source)]
     if len(candidates) != 1:
-        return uploads, None
+        return uploads, None, None
     others = replace(uploads, data=tuple(source for source in uploads.data if source is not candidates[0]))
     try:
-        data = _read_data(others, options, recorded).study.data if others.data else before.data
+        files = _read_data(others, options, recorded) if others.data else None
     except (NoTruthError, NoScoresError):  # it is the other half of a pair
-        return uploads, None
-    return (others, candidates[0]) if is_meant_for(candidates[0], data) else (uploads, None)
+        return uploads, None, None
+    if is_meant_for(candidates[0], files.study.data if files else before.data):
+        return others, candidates[0], files
+    return uploads, None, None
 
 
 def _read_data(uploads: Uploads, options: ReadOptions, recorded: ReadOptions) -> OpenFiles:
