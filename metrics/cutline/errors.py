@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from cutline.messages import Message, Option
+from cutline.messages import Message, Option, as_keyword
 from cutline.phrases import listing
 
 
@@ -64,6 +64,19 @@ def located(place: str) -> Iterator[None]:
             f"{place}: too large for this machine's memory, or for the memory limit of this process. "
             "Save it as Parquet or CSV and run `cutline summarize`."
         ) from None
+
+
+@contextmanager
+def naming_own_keywords() -> Iterator[None]:
+    """Spell the options in any `InputError` as plain keywords: `column=`, and not `load(..., column=...)`.
+
+    This is for a public function that takes those options itself.
+    """
+    try:
+        yield
+    except InputError as error:
+        error.args = (Message(message_of(error), spelling=as_keyword),)
+        raise
 
 
 def is_out_of_memory(error: BaseException) -> bool:

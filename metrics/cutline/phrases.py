@@ -10,8 +10,12 @@ LONGEST_NAME = 250  # long enough for the description of a medical code, which m
 
 def quoted(value: object, longest: int = LONGEST_NAME) -> str:
     """Put a value in quotes, cutting it short with "…" if it has more than `longest` characters."""
-    text = str(value)
-    return repr(text if len(text) <= longest else text[: longest - 1] + "…")
+    return repr(shortened(str(value), longest))
+
+
+def shortened(text: str, longest: int) -> str:
+    """Return `text` with at most `longest` characters, of which the last is "…" if any were cut off."""
+    return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
 def listing(values: Iterable[object], most: int = 5) -> str:

@@ -163,11 +163,6 @@ def _is_list_of_files(given: object) -> bool:
     return isinstance(given, list) and bool(given) and all(isinstance(item, Source | Frame) for item in given)
 
 
-def files_of(given: Iterable[Any]) -> list[Source | Frame]:
-    """Open paths, open files and pandas data frames as one list for `open_data`."""
-    return [Frame.of(item) if hasattr(item, "iloc") else source_of(item) for item in given]
-
-
 def _is_read_as_a_file(given: object, context: FileContext, truth: TruthUse) -> bool:
     """Return whether `given` is a data frame that must be searched for its score and truth columns, like a file.
 

@@ -5,13 +5,13 @@ from typing import IO, Any
 
 import pandas as pd
 
-from cutline.api.inputs import TruthUse, files_of, open_data
+from cutline.api.inputs import TruthUse, open_data
 from cutline.api.predictions import FilePath, Names, Predictions, wrapped
 from cutline.data.reading import NO_TRUTH
-from cutline.errors import InputError, message_of
-from cutline.messages import Message, as_keyword
+from cutline.errors import InputError, naming_own_keywords
 from cutline.reading.corrections_file import with_corrections_from
 from cutline.reading.label_names import read_names
+from cutline.reading.loading import files_of
 from cutline.rule.read_options import ReadOptions
 
 
@@ -87,10 +87,6 @@ def load(
     if not (files := files_of(listed)):
         raise InputError("no files were given. If the list came from a pattern, check that it matches some.")
     use: TruthUse = "optional" if truth_column == NO_TRUTH else "required"
-    try:
+    with naming_own_keywords():
         dataset = open_data(files, truth, options, truth=use)
         return wrapped(dataset if corrections is None else with_corrections_from(dataset, corrections))
-    except InputError as error:
-        # Name this function's own keywords, as in `column=`, and not `load(..., column=...)`.
-        error.args = (Message(message_of(error), spelling=as_keyword),)
-        raise

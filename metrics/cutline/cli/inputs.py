@@ -3,13 +3,14 @@
 from argparse import Namespace
 from dataclasses import fields, replace
 
-from cutline.api.inputs import TruthUse, files_of, open_data
+from cutline.api.inputs import TruthUse, open_data
 from cutline.data.decisions import read_as_tuned
 from cutline.diagnosis.study import Study, title_of
 from cutline.errors import InputError, located
 from cutline.phrases import quoted
 from cutline.reading.corrections_file import with_corrections_from
 from cutline.reading.label_names import read_names
+from cutline.reading.loading import files_of
 from cutline.reading.training_files import load_history, load_training
 from cutline.rule.read_options import ReadOptions
 from cutline.rule.thresholds import Thresholds

@@ -66,16 +66,12 @@ def corrections_frame(dataset: Dataset) -> "pd.DataFrame":
     """Return the corrections as a corrections file has them, with the ids or scores that identify the rows."""
     import pandas as pd
 
-    from cutline.reading.corrections_file import has_telling_ids
+    from cutline.reading.corrections_file import LABEL, ROW, SCORE, TRUTH, has_telling_ids
 
     data, cells = correctable(dataset), as_listed(dataset)
-    columns: dict[str, Any] = {
-        "row": cells.rows,
-        "label": np.array(data.names, object)[cells.labels],
-        "truth": cells.truth,
-    }
+    columns: dict[str, Any] = {ROW: cells.rows, LABEL: np.array(data.names, object)[cells.labels], TRUTH: cells.truth}
     if not has_telling_ids(data):
-        columns["score"] = data.scale.thresholds(data.scores[cells.labels, cells.rows])
+        columns[SCORE] = data.scale.thresholds(data.scores[cells.labels, cells.rows])
     if data.id_column is not None:
         columns[data.id_column] = np.asarray(values_at(data.columns[data.id_column], cells.rows))
     return pd.DataFrame(columns)

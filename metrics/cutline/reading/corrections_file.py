@@ -21,7 +21,7 @@ from cutline.phrases import listing, quoted
 from cutline.reading import column_names
 from cutline.reading.formats.registry import read_tables
 from cutline.reading.joining import counts_up, id_texts, without_padding
-from cutline.reading.loading import Frame, source_of
+from cutline.reading.loading import Frame, files_of
 from cutline.reading.source import Source, damage_as, head_of
 from cutline.reading.table import Field, Table
 from cutline.rule.names import NO, YES, name_key, place_of_class
@@ -37,7 +37,7 @@ FOR_OTHER_ROWS = "These corrections seem to be for other data, or for the same r
 
 def with_corrections_from(dataset: Dataset, given: Any) -> Dataset:
     """Return `dataset` with the corrections in `given`: a path, an open file, an upload or a pandas data frame."""
-    source = Frame.of(given) if hasattr(given, "iloc") else source_of(given)
+    (source,) = files_of([given])
     with located(source.name):
         data, table = correctable(dataset), _table_in(source)
         rows = _row_numbers(_needed(table, ROW), data)

@@ -1,6 +1,6 @@
 """Reads files and data frames into a dataset, or into scores alone."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import permutations, product
@@ -71,6 +71,11 @@ def _arrow_column(column: Any) -> Any:
 def source_of(given: Any) -> Source | Frame:
     """Open a path or a file object. A `Source` or a `Frame` is returned as it is."""
     return given if isinstance(given, Frame) else Source.of(given)
+
+
+def files_of(given: Iterable[Any]) -> list[Source | Frame]:
+    """Open paths, open files and pandas data frames, in any mix."""
+    return [Frame.of(item) if hasattr(item, "iloc") else source_of(item) for item in given]
 
 
 def summary_in(source: Source | Frame, options: ReadOptions) -> Dataset | None:

@@ -12,7 +12,7 @@ from cutline.data.dense import MatrixDataset, MulticlassDataset
 from cutline.data.spans import SpanDataset
 from cutline.data.truth import TRUTH_WORDS
 from cutline.diagnosis.examples import shown_scores
-from cutline.phrases import rough_text
+from cutline.phrases import rough_text, shortened
 from cutline.rule.rule import FLAG, REVIEW
 from cutline.workspace.images import ImageFolder
 from cutline.workspace.row_texts import saved_values, text_columns
@@ -95,7 +95,8 @@ def cards_of(decisions: Decisions, entries: list[Entry], images: ImageFolder | N
     def card(entry: Entry) -> Card:
         values = saved_values(data, entry.row)
         texts = [(name, _at_most(text, LONGEST_TEXT)) for name, text in values.items() if name in prose]
-        facts = [(name, _shortened(text)) for name, text in values.items() if name not in prose][:MOST_FACTS]
+        other_columns = [name for name in values if name not in prose][:MOST_FACTS]
+        facts = [(name, shortened(values[name], LONGEST_FACT)) for name in other_columns]
         image = (images.thumbnail(values.get(image_column, "")) or "") if images and image_column else None
         if isinstance(data, SpanDataset):
             marked = data.marked_row(decisions.row_cuts(), entry.row)
@@ -114,10 +115,6 @@ def cards_of(decisions: Decisions, entries: list[Entry], images: ImageFolder | N
 
 def _at_most(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[:length]} […and {len(text) - length:,} more characters]"
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= LONGEST_FACT else f"{text[: LONGEST_FACT - 1]}…"
 
 
 def _label_lines(decisions: Decisions, entry: Entry) -> tuple[list[LabelLine], int]:

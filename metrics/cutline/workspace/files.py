@@ -10,12 +10,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from cutline.api.inputs import files_of, open_data, read_leniently
+from cutline.api.inputs import open_data, read_leniently
 from cutline.data.dataset import Dataset
 from cutline.diagnosis.leaks import is_the_same_data
 from cutline.diagnosis.study import Study, title_of
 from cutline.errors import InputError, message_of
 from cutline.reading.label_names import read_names
+from cutline.reading.loading import files_of
 from cutline.reading.parts import SAME_LAYOUT
 from cutline.reading.source import Source
 from cutline.reading.training_files import load_history, load_training

@@ -16,8 +16,8 @@ from cutline.adapters.scoring.truth import Truth
 from cutline.api.predictions import FilePath, Predictions, wrapped
 from cutline.arrays import Array
 from cutline.data.unlabelled import SPANS_NEED_TRUTH
-from cutline.errors import InputError, located, message_of, missing_extra
-from cutline.messages import Message, Option, as_keyword
+from cutline.errors import InputError, located, missing_extra, naming_own_keywords
+from cutline.messages import Option
 from cutline.phrases import counted, listing
 
 
@@ -50,14 +50,11 @@ def score(
         >>> cutline.score("distilbert/distilbert-base-uncased-finetuned-sst-2-english", "reviews.csv")  # doctest: +SKIP
         <Predictions: binary, 872 rows, 1 label, logits>
     """
-    try:
+    with naming_own_keywords():
         job = Job.checked(model, data, text, truth_column, sheet, batch_size, device)
         if job.truth.task == "spans" and job.truth.values is None:
             raise InputError(f"{SPANS_NEED_TRUTH} To save the scores alone, run the command `cutline score`.")
         return wrapped(job.examples.dataset(job.run().logits))
-    except InputError as error:
-        error.args = (Message(message_of(error), spelling=as_keyword),)  # these are this function's own keywords
-        raise
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from cutline.rule.names import name_key, positions_of, slice_key, slice_lookup, slice_number, value_text
 from cutline.rule.rule import Rule
+from cutline.rule.scale import LOG_OF_ZERO
 from cutline.rule.snippets.inputs import column_names, columns_in_words, comment, scores_in_words, slices_in_words
 from cutline.rule.spec import ScoreSpec
 from cutline.rule.thresholds_writing import cuts_by_label, header_of
@@ -210,7 +211,7 @@ def _one_slice_for_all(rule: Rule, batch: str) -> list[str]:
 def _code_for_spans(rule: Rule) -> list[str]:
     """Return the top-level blocks of source code that apply a rule to a list of spans."""
     by, name, review = _optional_arguments(rule)
-    limited = {"probabilities": 'min(span["score"], 1)', "logprobs": 'max(span["score"], -1e30)'}
+    limited = {"probabilities": 'min(span["score"], 1)', "logprobs": f'max(span["score"], {LOG_OF_ZERO})'}
     score = limited.get(rule.spec.units, 'span["score"]')
     test = f"{score} > cut_of(label_of(span){name}{review})"
     loop = "for span, name in zip(spans, map(slice_of, by), strict=True)" if by else "for span in spans"
@@ -262,7 +263,7 @@ def _ranking_steps(spec: ScoreSpec, library: Library) -> list[str]:
     head = spec.head
     if spec.classes_compete:
         return {"logits": [library.softmax], "logprobs": [library.exp]}.get(spec.kind or "", [])
-    finite = ["scores.clip(-1e30, None)  # the log of 0"] if spec.kind == "logprobs" else []
+    finite = [f"scores.clip({LOG_OF_ZERO}, None)  # the log of 0"] if spec.kind == "logprobs" else []
     if head is None or (head.columns == 1 and not head.turned):
         return finite
     if head.columns == 2:
